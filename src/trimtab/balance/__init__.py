@@ -1,0 +1,1 @@
+"""Balancers, bounds and replay: pure functions over the Loads table."""

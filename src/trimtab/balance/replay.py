@@ -1,0 +1,124 @@
+"""Replay as a study: a grid of settings, their totals, and the one to use."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trimtab.balance.causal import RECORDED, Replayer, Setting, Step, persistence
+from trimtab.balance.known_loads import balance_phase, flaws, problem_of
+from trimtab.balance.strategies import TAKES_A_BUDGET, Limits, check_strategy, departures
+from trimtab.tables import Loads, Result
+
+SETTING = ["strategy", "period", "budget"]
+_CHARM_OPTIONS = {
+    "greedy": "+balancer GreedyLB",
+    "refine": "+balancer RefineLB (Charm++ 6.10)",
+    "greedy-refine": "+balancer GreedyRefineLB +LBPercentMoves {percent} (Charm++ 6.10)",
+    "greedy-refine-v8": "+balancer GreedyRefineLB (Charm++ 7 or 8)",
+}
+
+
+def grid(strategies: Sequence[str], periods: Sequence[int], budgets: Sequence[Limits]) -> list[Setting]:
+    """Every combination that can differ: a balancer that takes no budget runs once for each period."""
+    settings = []
+    for strategy, period, limits in product(strategies, periods, budgets):
+        if strategy not in TAKES_A_BUDGET:
+            limits = Limits()
+        settings.append(Setting(strategy, 1 if strategy in ("none", RECORDED) else period, limits))
+    return list(dict.fromkeys(settings))
+
+
+def replay(loads: Loads, settings: Sequence[Setting], migration_cost: float = 0.0) -> Result:
+    """The tables of `trimtab replay`. One pass over the trace serves every setting."""
+    for setting in settings:
+        check_strategy(setting.strategy, also=(RECORDED,))
+    asked = list(dict.fromkeys(settings))
+    unbalanced = next((setting for setting in asked if setting.strategy == "none"), Setting("none"))
+    replayers = [Replayer(setting) for setting in dict.fromkeys([*asked, unbalanced])]
+    rows: dict[Setting, list[dict[str, Any]]] = {replayer.setting: [] for replayer in replayers}
+    predictions, notes, step, objects, pes = [], dict.fromkeys(loads.notes), None, 0, 0
+    for phase in loads:
+        previous, step = step, Step.after(step, phase, problem_of(phase))
+        objects, pes = max(objects, len(phase.objects)), max(pes, len(phase.pes))
+        predictions += [persistence(previous, step)] if previous else []
+        for replayer in replayers:
+            rows[replayer.setting].append(replayer.run(step, loads.pe_capacity))
+            notes |= dict.fromkeys(departures(replayer.setting.strategy, step.problem))
+    phases = pd.DataFrame([row for setting in asked for row in rows[setting]])
+    summary = {
+        "unit": loads.unit,
+        "phases": len(loads.phase_ids),
+        "objects": objects,
+        "pes": pes,
+        "migration_cost": migration_cost,
+        "unbalanced_total": sum(row["max_load"] for row in rows[unbalanced]),
+        "candidates": max(setting.limits.candidates for setting in asked),
+    }
+    columns = ["phase", "common_objects", "correlation", "relative_error"]
+    tables = {"phases": phases, "persistence": pd.DataFrame(predictions, columns=columns)}
+    return concluded(Result("replay", tables, summary, [*notes, *_gap_note(loads.phase_ids)]))
+
+
+def concluded(result: Result) -> Result:
+    """`result` with the totals of its phases table, and a recommendation."""
+    phases, summary = result.tables["phases"], result.summary
+    groups = phases.groupby(SETTING, sort=False)
+    totals = groups[["max_load", "load_bound", "migrations", "crossing_bytes", "memory_moved"]].sum(min_count=1)
+    totals = totals.rename(columns={"max_load": "total_load", "load_bound": "total_bound"})
+    totals.insert(0, "total_time", totals["total_load"] + totals["migrations"] * summary["migration_cost"])
+    totals.insert(1, "speedup", summary["unbalanced_total"] / totals["total_time"])
+    totals = totals.assign(within_budget=groups["within_budget"].all(), stranded=groups["stranded"].sum())
+    totals = totals.assign(over_capacity=groups["over_capacity"].max()).reset_index()
+    totals["charm_options"] = [_charm_options(row, summary["objects"]) for row in totals.itertuples()]
+    summary = summary | {
+        "recommended": _best(totals),
+        "recommended_charm": _best(totals[totals["charm_options"] != ""]),
+    }
+    notes = [note for key, rows in groups for note in flaws(describe(*key), rows)]
+    return Result(result.study, result.tables | {"totals": totals}, summary, result.notes + notes)
+
+
+def describe(strategy: str, period: int, budget: str) -> str:
+    if strategy in ("none", RECORDED):
+        return strategy
+    when = "every phase" if period == 1 else f"every {period} phases"
+    return f"{strategy} {when}" + ("" if budget == "unlimited" else f" with a budget of {budget}")
+
+
+def _best(totals: pd.DataFrame) -> dict[str, Any] | None:
+    """The fewest migrations among sound settings within 0.1% of the least total."""
+    sound = totals[(totals["strategy"] != RECORDED) & totals["within_budget"] & (totals["stranded"] == 0)]
+    close = sound[sound["total_time"] <= sound["total_time"].min() * 1.001]
+    ranked = close.sort_values(["migrations", "total_time"], kind="stable").to_dict("records")
+    return ranked[0] if ranked else None
+
+
+def _charm_options(setting: Any, objects: int) -> str:
+    budget = "100%" if setting.budget == "unlimited" else setting.budget
+    percent = budget[:-1] if budget.endswith("%") else f"{min(100, 100 * int(budget) // max(objects, 1))}"
+    return _CHARM_OPTIONS.get(setting.strategy, "").format(percent=percent)
+
+
+def _gap_note(phase_ids: Sequence[int]) -> list[str]:
+    if len(phase_ids) == 1:
+        return ["The trace has one phase, so a causal replay has nothing to score; see the known-loads results."]
+    if (np.diff(phase_ids) == 1).all():
+        return []
+    return [
+        f"Phase ids have gaps ({len(phase_ids)} phases from {phase_ids[0]} to {phase_ids[-1]}). "
+        "Periods and totals count the phases in the trace, not their ids."
+    ]
+
+
+def known_loads(loads: Loads, settings: Sequence[Setting]) -> pd.DataFrame:
+    """Each phase balanced from its recorded placement, for each strategy and budget of the grid."""
+    pairs = dict.fromkeys((setting.strategy, setting.limits) for setting in settings if setting.strategy != RECORDED)
+    return pd.DataFrame(
+        {"strategy": strategy, "budget": limits.budget_label}
+        | balance_phase(phase, strategy, limits, loads.pe_capacity).summary
+        for phase in loads
+        for strategy, limits in pairs or [("none", Limits())]
+    )

@@ -1,0 +1,1 @@
+"""`trim`: the lowest maximum load for a budget, or the fewest migrations for a load."""

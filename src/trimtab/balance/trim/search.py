@@ -1,0 +1,131 @@
+"""trim's outer searches, over the target load and over the number of migrations."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from trimtab.balance.bounds import ROUNDING, Bounds
+from trimtab.balance.greedy import lightest_first
+from trimtab.balance.problem import Problem
+from trimtab.balance.trim.instance import Reduction
+from trimtab.balance.trim.pack import pack
+from trimtab.balance.trim.repair import repair
+from trimtab.tables import Ints
+
+DEFAULT_TOLERANCE = 1.003 - ROUNDING
+PRECISION = 2e-5
+"""Loads this close to the bound, or to a target that failed, are not worth more search."""
+EFFORT = 600_000
+"""Steps weighed in one local search. It is a count, never a time, so that results repeat."""
+
+
+class _Placement(NamedTuple):
+    place: Ints
+    load: float
+    moves: int
+
+
+def trim(problem: Problem, bounds: Bounds, budget: int | None = None, max_load: float | None = None) -> Ints:
+    problem.require_solvable()
+    reduction = Reduction(problem)
+    if not len(reduction.objects):
+        return problem.home.copy()
+    search = _Search(reduction, bounds)
+    allowed = len(reduction.objects) if budget is None else max(budget, bounds.forced)
+    if max_load is not None:
+        target = max_load / reduction.unit * (1 + ROUNDING / 2)
+        best = search.fewest_moves(target, allowed)
+        if best is None:
+            best = search.lowest_load(allowed)
+            best = search.fewest_moves(max(target, best.load), allowed, best)
+    else:
+        best = search.lowest_load(allowed)
+        tolerance = DEFAULT_TOLERANCE if budget is None else 1 + ROUNDING / 2
+        best = search.fewest_moves(best.load * tolerance, allowed, best)
+    assert best is not None
+    return reduction.mapping(best.place)
+
+
+class _Search:
+    def __init__(self, reduction: Reduction, bounds: Bounds) -> None:
+        self.instance, self.bounds, self.unit = reduction.instance, bounds, reduction.unit
+        self.count = len(self.instance.home)
+        # Tiny problems are exhausted long before the full effort is spent.
+        self.effort = min(EFFORT, 2000 * self.count**2)
+
+    def _scored(self, place: Ints) -> _Placement:
+        work, stall, home, slowness, base = self.instance[:5]
+        load = base + np.bincount(place, work * slowness[place] + stall, len(base))
+        return _Placement(place, float(load.max()), int(np.count_nonzero(place != home)))
+
+    def _packings(self, target: float) -> Iterator[_Placement]:
+        """Shedding the largest objects takes fewest moves, unless no gap can take them."""
+        instance = self.instance
+        gaps = np.sort((target - instance.home_load) / instance.slowness)
+        gaps = gaps[gaps > 0]
+        largest = instance.work[0] + instance.stall[0]
+        yield _Placement(*pack(instance, target, np.inf))
+        for limit in gaps[[-1, len(gaps) // 2]] if len(gaps) else ():
+            if limit < largest:
+                yield _Placement(*pack(instance, target, limit + 1))
+
+    def _repaired(self, start: _Placement, target: float, budget: int) -> _Placement | None:
+        place, effort_left = repair(self.instance, start.place, target, budget, self.effort)
+        return self._scored(place) if effort_left >= 0 else None
+
+    def _greedy(self, keep_homes: bool) -> _Placement:
+        work, stall, home, slowness, base, home_load = self.instance[:6]
+        place, moving = home.copy(), np.flatnonzero(home < 0) if keep_homes else np.arange(self.count)
+        start = home_load if keep_homes else base
+        place[moving] = lightest_first((work + stall)[moving], start, 1 / slowness, np.arange(len(base)))[0]
+        return self._scored(place)
+
+    def lowest_load(self, budget: int) -> _Placement:
+        best = self._greedy(keep_homes=True)
+        bound = float(np.rint(self.bounds.load(budget) / self.unit))
+        failed, step = bound, PRECISION
+        while best.load > failed * (1 + 2 * PRECISION):
+            # Gallop up from the bound, which is usually close, then bisect.
+            target = min(failed * (1 + step), (failed + best.load) / 2)
+            for packing in self._packings(target):
+                if packing.moves <= budget and packing.load < best.load:
+                    best = packing
+                if best.load <= target or packing.moves > 1.5 * budget + 8:
+                    break
+            if best.load > target:
+                failed, step = target, step * 4
+        if best.load > bound * 1.001 and budget >= self.count // 2:
+            greedy = self._greedy(keep_homes=False)
+            best = greedy if greedy.moves <= budget and greedy.load < best.load else best
+        return self._lowered(best, bound, budget)
+
+    def _lowered(self, best: _Placement, bound: float, budget: int) -> _Placement:
+        precision = PRECISION if self.count < 20_000 else 25 * PRECISION
+        failed, failures = bound, 0
+        while best.load > bound * (1 + precision) and failures < 4:
+            failed = failed if failed < best.load else bound
+            target = best.load - max((best.load - failed) / (2 + 2 * failures), best.load * precision / 2)
+            lower = self._repaired(best, target, budget)
+            best, failed, failures = (best, target, failures + 1) if lower is None else (lower, failed, failures)
+        return best
+
+    def fewest_moves(self, target: float, budget: int, known: _Placement | None = None) -> _Placement | None:
+        """None if no placement within both limits was found."""
+        if target * self.unit < self.bounds.load(budget) * (1 - ROUNDING):
+            return known
+        bound = self.bounds.migrations(target * self.unit)
+        if known is not None and known.moves <= bound:
+            return known
+        best = known
+        packings = sorted(self._packings(target), key=lambda packing: (packing.load > target, packing.moves))
+        for packing in packings:
+            if best is None or packing.moves < best.moves:
+                allowed = budget if best is None else best.moves - 1
+                fits = packing.load <= target and packing.moves <= allowed
+                best = packing if fits else self._repaired(packing, target, allowed) or best
+        step = max(1, (best.moves - bound) // 4) if best else 0
+        while best and best.moves > bound and step:
+            fewer = self._repaired(best, target, max(bound, best.moves - step))
+            best, step = (best, step // 4 if step > 3 else int(step > 1)) if fewer is None else (fewer, step)
+        return best

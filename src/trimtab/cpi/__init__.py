@@ -1,0 +1,1 @@
+"""The two CPIs: pure functions over the Counts table."""

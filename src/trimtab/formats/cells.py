@@ -1,0 +1,128 @@
+"""From the text of a table's cells to typed values."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Kind = Literal["text", "number", "integer", "flag", "time"]
+
+EPOCH_MS = 1e10  # beyond this, a double no longer holds nanoseconds
+FORMULA = r"[=+\-@\t\r]"
+_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_GROUPED = r"^[+-]?[1-9]\d{0,2}(,\d{3})+$"
+_MISSING = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "<not counted>", "<not supported>"])
+_TRUE = pa.array(["1", "1.0", "true", "t", "yes", "y"])
+_FALSE = pa.array(["0", "0.0", "false", "f", "no", "n"])
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    required: bool = True
+    may_be_empty: bool = False
+    aliases: tuple[str, ...] = ()
+
+
+class BadCell(Exception):
+    def __init__(self, row: int, cause: str) -> None:
+        self.row, self.cause = row, cause
+
+
+def _refuse(bad: pa.Array, cells: pa.Array, column: Column, cause: str) -> None:
+    row = pc.index(pc.fill_null(bad, False), True).as_py()
+    if row >= 0:
+        raise BadCell(row, f"{column.name} is {str(cells[row].as_py())[:60]!r}, {cause}")
+
+
+class CellParser:
+    """Parses one file's batches, and remembers what its numbers have shown about their notation."""
+
+    def __init__(self, delimiter: str) -> None:
+        self.delimiter = delimiter
+        self.origin: int | None = None
+        self.saw_point = False
+        self.saw_comma = False
+        self.comma_is_decimal = delimiter == ";"
+
+    def parse(self, cells: pa.Array, column: Column) -> pa.Array:
+        """Empty cells come back null."""
+        if column.kind == "text":
+            return self._text(cells)
+        if column.kind == "flag":
+            return self._flags(cells, column)
+        if column.kind == "integer":
+            return self._integers(cells, column)
+        if pa.types.is_string(cells.type):
+            cells = self._plain_numbers(cells, column)
+        values = pc.cast(cells, pa.float64(), safe=False)
+        _refuse(pc.is_inf(values), cells, column, "which is not a finite number")
+        if not column.may_be_empty:
+            _refuse(pc.is_nan(values), cells, column, "which is not a number")
+        return self._from_origin(cells, values) if column.kind == "time" else values
+
+    def _text(self, cells: pa.Array) -> pa.Array:
+        text = pc.cast(cells, pa.string())
+        if pc.any(pc.starts_with(text, "'")).as_py():
+            text = pc.replace_substring_regex(text, f"^'('*{FORMULA})", r"\1")  # the guard that we write
+        return pc.dictionary_encode(pc.if_else(pc.equal(text, ""), None, text))
+
+    def _flags(self, cells: pa.Array, column: Column) -> pa.Array:
+        words = pc.utf8_lower(pc.fill_null(pc.cast(cells, pa.string()), ""))
+        true, empty = pc.is_in(words, _TRUE), pc.equal(words, "")
+        known = pc.or_(pc.or_(true, empty), pc.is_in(words, _FALSE))
+        _refuse(pc.invert(known), cells, column, "but must be true or false (or yes, no, 1, 0)")
+        return pc.if_else(empty, None, true)
+
+    def _integers(self, cells: pa.Array, column: Column) -> pa.Array:
+        text = pc.fill_null(pc.cast(cells, pa.string()), "")
+        if not pc.all(pc.ascii_is_decimal(text)).as_py():
+            text = pc.replace_substring_regex(text, r"^\+|[.,]00?$", "")
+            whole = pc.match_substring_regex(text, r"^(-?\d+)?$")
+            _refuse(pc.invert(whole), cells, column, "which is not a whole number")
+        _refuse(pc.greater(pc.binary_length(text), 18), cells, column, "which has too many digits")
+        return pc.cast(pc.if_else(pc.equal(text, ""), None, text), pa.int64())
+
+    def _plain_numbers(self, cells: pa.Array, column: Column) -> pa.Array:
+        """The cells with a decimal point for their decimal mark, or null."""
+        comma, point = pc.match_substring(cells, ","), pc.match_substring(cells, ".")
+        self.saw_point |= bool(pc.any(point).as_py())
+        self.saw_comma |= bool(pc.any(comma).as_py())
+        if self.saw_comma and self.saw_point:
+            cause = "but this file's numbers hold both commas and points; save them without digit grouping"
+            _refuse(comma, cells, column, cause)
+            _refuse(point, cells, column, cause)
+        text = cells
+        if self.saw_comma:
+            grouped = pc.match_substring_regex(cells, _GROUPED)
+            self.comma_is_decimal |= bool(pc.any(pc.and_not(comma, grouped)).as_py())
+            if not self.comma_is_decimal:
+                cause = "where the comma may be a decimal mark or group digits; save plain numbers"
+                _refuse(grouped, cells, column, cause)
+            text = pc.replace_substring(cells, ",", ".")
+        try:
+            pc.cast(text, pa.float64())
+        except pa.ArrowInvalid:
+            empty = pc.is_in(pc.utf8_lower(text), _MISSING) if column.may_be_empty else pc.equal(text, "")
+            number = pc.match_substring_regex(text, _NUMBER)
+            _refuse(pc.invert(pc.or_(empty, number)), cells, column, "which is not a number")
+            return pc.if_else(empty, None, text)
+        return text
+
+    def _from_origin(self, cells: pa.Array, values: pa.Array) -> pa.Array:
+        """Subtract the origin from the digits, before a double has rounded them."""
+        if self.origin is None:
+            first = pc.min(values).as_py() or 0
+            self.origin = math.floor(first) if EPOCH_MS < first < 2**53 else 0
+        rounded = pc.subtract(values, float(self.origin))
+        if not self.origin or not pa.types.is_string(cells.type):
+            return rounded
+        parts = pc.extract_regex(cells, r"^(?P<whole>\d{1,15})(?P<fraction>\.\d+)$")
+        whole, fraction = (
+            pc.cast(pc.struct_field(parts, name), pa.float64()) for name in ("whole", "fraction")
+        )
+        return pc.coalesce(pc.add(pc.subtract(whole, np.float64(self.origin)), fraction), rounded)

@@ -1,0 +1,1 @@
+"""Imbalance metrics: pure functions over the Tasks table."""

@@ -1,0 +1,1 @@
+"""Campaigns on this host, and the store that keeps their raw records."""
