@@ -1,6 +1,8 @@
 """What every part of the config shares: strictness, hints, and one message for what is wrong."""
 
 import difflib
+import hashlib
+import re
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
@@ -66,3 +68,11 @@ def _explained(error: ValidationError) -> str:
 
 def _is_type_name(key: str) -> bool:
     return "[" in key or key.startswith("constrained-") or key in ("int", "float", "str", "bool")
+
+
+def slug(name: str) -> str:
+    """A file name that stands for `name` alone, whatever characters that holds."""
+    if re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,59}", name):
+        return name
+    readable = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:40] or "x"
+    return f"{readable}-{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:8]}"

@@ -1,0 +1,74 @@
+"""The tables of `trimtab cpi`."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trimtab.cpi import experiments
+from trimtab.cpi.runs import assess, grouping, is_disturbed, mixing_warnings, texts, usable
+from trimtab.cpi.slopes import levels, slope_row, verdict_row
+from trimtab.errors import InputError
+from trimtab.tables import Result
+
+
+def _by_group(runs: pd.DataFrame, keys: list[str], rows_of: Callable[[Any], Iterable[dict[str, Any]]]) -> pd.DataFrame:
+    groups = runs.groupby(keys, sort=False, dropna=False) if keys else [((), runs)] * bool(len(runs))
+    return pd.DataFrame(
+        dict(zip(keys, key, strict=True)) | {"basis": group["basis"].iloc[0]} | row
+        for key, group in groups
+        for row in rows_of(group)
+    )
+
+
+def analyse_cpi(counts: pd.DataFrame, by: Sequence[str] | None = None, intervals: pd.DataFrame | None = None) -> Result:
+    """`intervals` has time_s, cpi, ref_cpi and cpu_use, for the runs that its `record` column names."""
+    keys = grouping(counts, by)
+    runs = assess(counts)
+    sound, valid, experiment = usable(runs), runs[runs["valid"]], texts(runs, "experiment")
+    swept, across = runs[sound & runs["valid"]], [key for key in keys if key != "antagonist"]
+    studied = runs[~experiment.isin(["twin", "multiplexing"])]
+    slopes = _by_group(studied, keys, lambda group: [slope_row(group[sound[group.index]])])
+    first = [*keys, "cpi_slope", "ref_cpi_slope"]
+    tables = {
+        "runs": runs,
+        "slopes": slopes.reindex(columns=first + [name for name in slopes if name not in first]),
+        "verdicts": _by_group(studied, keys, lambda group: [verdict_row(group)]),
+        "levels": levels(swept, keys),
+    }
+    optional = {
+        "interference": _by_group(swept, across, experiments.interference),
+        "tracking": _by_group(swept, across, experiments.tracking),
+        "multiplexing": _by_group(valid[experiment[valid.index] == "multiplexing"], across, experiments.multiplexing),
+        "projected": _by_group(valid[experiment[valid.index] != "multiplexing"], across, experiments.projection),
+    }
+    if intervals is not None and len(intervals):
+        counted = swept[swept["basis"] == "counted"]
+        optional["detector"] = _by_group(counted, across, lambda group: experiments.detector(group, intervals))
+    optional["projected"] = optional["projected"].assign(basis="projected")
+    tables |= {name: table for name, table in optional.items() if len(table)}
+    notes = mixing_warnings(counts.loc[studied.index], keys)
+    if "ref_source" in slopes and (slopes["ref_source"] == "elapsed_s").any():
+        notes.append(
+            "Without ref-cycles, ref_cpi_slope is the slope of elapsed time per instruction, which includes time "
+            "off the CPU, and slopes use the requested frequency."
+        )
+    summary = {"by": keys, "runs": len(runs), "valid": len(valid), "verified": int(runs["verified"].sum())}
+    return Result("cpi", tables, summary, notes)
+
+
+def fitted_share(study: Result, workload: str, where: Mapping[str, str]) -> tuple[float, str]:
+    """A workload's stall share, clipped to 0..1, and its basis. A projection serves where nothing was fitted."""
+    for name, column in (("slopes", "cpi_slope"), ("projected", "stall_share")):
+        table = study.tables.get(name, pd.DataFrame(columns=[column])).dropna(subset=column)
+        table = table if "antagonist" in where else table[~is_disturbed(table)]
+        for label, value in {"workload": workload, **where}.items():
+            table = table[texts(table, label).str.lower() == value.lower()]
+        found = table.drop_duplicates(table.columns.intersection(study.summary.get("by", [])).to_list() or None)
+        if len(found) > 1:
+            labels = [key for key in study.summary["by"] if key in found and found[key].nunique() > 1]
+            raise InputError(f"stall_share: {workload} has {len(found)} slopes; choose with where: {', '.join(labels)}")
+        if len(found):
+            return float(np.clip(found[column].iloc[0], 0, 1)), found["basis"].iloc[0]
+    raise InputError(f"stall_share: the CPI study has no slope for the workload {workload!r} {dict(where) or ''}")

@@ -1,0 +1,121 @@
+"""How the two CPIs move with frequency, and which one to trust."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from trimtab.cpi.runs import numbers, texts
+from trimtab.tables import Floats
+
+MIN_SPAN = 1.1
+"""Frequencies must differ by this factor, or a slope is only noise."""
+STEADY = 0.10
+"""A CPI that the clock alone moves by more than this is no good for spotting interference."""
+
+
+def _margin(error: Any, freedom: Any) -> Any:
+    """Half of a 95% confidence interval; NaN with no degree of freedom."""
+    return error * stdtrit(np.where(freedom > 0, freedom, np.nan), 0.975)
+
+
+def log_slope(frequency: pd.Series, value: pd.Series) -> tuple[float, float]:
+    """The least-squares slope of log value against log frequency, and its margin."""
+    known = frequency.notna() & value.notna()
+    x, y = np.log(frequency[known].to_numpy()), np.log(value[known].to_numpy())
+    if len(x) < 2 or np.ptp(x) < np.log(MIN_SPAN):
+        return np.nan, np.nan
+    x, y = x - x.mean(), y - y.mean()
+    slope = x @ y / (x @ x)
+    error = np.sqrt(((y - slope * x) ** 2).sum() / max(len(x) - 2, 1) / (x @ x))
+    return float(slope), float(_margin(error, len(x) - 2))
+
+
+def ns_per_instruction(runs: pd.DataFrame) -> pd.Series:
+    """From ref-cycles where there are any, and otherwise from elapsed time."""
+    counted = runs["ref_cpi"] / numbers(runs, "nominal_ghz")
+    return counted if counted.notna().any() else 1e3 / runs["mips"]
+
+
+def _frequency(runs: pd.DataFrame) -> tuple[pd.Series, str]:
+    if runs["achieved_ghz"].notna().any():
+        return runs["achieved_ghz"], "achieved"
+    if runs["ref_cpi"].notna().any():  # a slope needs the frequency only up to a factor
+        return runs["cpi"] / runs["ref_cpi"], "relative"
+    return numbers(runs, "requested_ghz"), "requested"
+
+
+def _two_term_fit(ghz: Floats, nanoseconds: Floats) -> dict[str, float]:
+    """time = core cycles / f + stall time, for one instruction."""
+    terms = np.stack([1 / ghz, np.ones(len(ghz))], axis=1) / nanoseconds[:, None]
+    core, stall = np.linalg.lstsq(terms, np.ones(len(ghz)))[0]
+    residual = np.sqrt(np.mean((terms @ [core, stall] - 1) ** 2)) if len(ghz) > 2 else np.nan
+    return {"core_cpi": core, "stall_ns": stall, "fit_residual": residual}
+
+
+def slope_row(runs: pd.DataFrame) -> dict[str, Any]:
+    """The row of slopes.csv for one group's usable runs."""
+    frequency, source = _frequency(runs)
+    # An estimate's clock is a probe's, whose noise would pass for a slope.
+    if (runs["basis"] == "estimated").any() and numbers(runs, "requested_ghz").nunique() < 2:
+        frequency = frequency * np.nan
+    has_ref, time = runs["ref_cpi"].notna().any(), ns_per_instruction(runs)
+    cpi_slope, cpi_margin = log_slope(frequency, runs["cpi"])
+    ref_slope, ref_margin = log_slope(frequency, runs["ref_cpi"] if has_ref else time)
+    known = frequency.notna() & time.notna()
+    can_fit = source != "relative" and not np.isnan(log_slope(frequency, time)[0])
+    fit = _two_term_fit(frequency[known].to_numpy(), time[known].to_numpy()) if can_fit else {}
+    return {
+        "cpi_slope": cpi_slope,
+        "ref_cpi_slope": ref_slope,
+        "cpi_slope_margin": cpi_margin,
+        "ref_cpi_slope_margin": ref_margin,
+        "runs": len(runs),
+        "frequency": source,
+        "ref_source": "ref_cycles" if has_ref else "elapsed_s" if time.notna().any() else "",
+        **dict.fromkeys(["core_cpi", "stall_ns", "fit_residual"], np.nan),
+        **fit,
+        "basis": "".join(runs["basis"][:1]),
+    }
+
+
+def verdict_row(runs: pd.DataFrame) -> dict[str, Any]:
+    """Which CPI holds still when only the clock changes. Only counted runs at verified frequencies count."""
+    runs = runs[runs["verified"]]
+    ghz = runs["achieved_ghz"]
+    slope, margin = log_slope(ghz, runs["cpi"])
+    row = {"verdict": "none", "stall_share": np.nan, "cpi_change": np.nan, "ref_cpi_change": np.nan}
+    if np.isnan(margin) or numbers(runs, "requested_ghz").nunique() < 2:
+        return row | {"evidence": "Needs three counted runs at two or more verified frequencies, 10% apart."}
+    span = ghz.max() / ghz.min()
+    cpi_change, ref_change = span**slope - 1, span ** (slope - 1) - 1
+    steadier, drift = ("cycles", abs(slope)) if slope < 0.5 else ("ref-cycles", abs(slope - 1))
+    if span**drift - 1 > STEADY:
+        verdict = "neither" if span ** (drift - margin) - 1 > STEADY or abs(slope - 0.5) > margin else "undecided"
+    else:
+        verdict = steadier if abs(slope - 0.5) > margin else "undecided"
+    evidence = (
+        f"From {ghz.min():.2f} to {ghz.max():.2f} GHz the clock alone moves cycles CPI by {cpi_change:+.0%} and "
+        f"ref-cycles CPI by {ref_change:+.0%} (slope {slope:.2f} ± {margin:.2f}, {len(runs)} verified runs)."
+    )
+    changes = {"cpi_change": cpi_change, "ref_cpi_change": ref_change}
+    return {"verdict": verdict, "stall_share": float(np.clip(slope, 0, 1)), **changes, "evidence": evidence}
+
+
+def level_of(runs: pd.DataFrame) -> pd.Series:
+    """What was asked of the clock: a frequency, turbo, or nothing."""
+    asked = numbers(runs, "requested_ghz").map("{:g}".format, na_action="ignore")
+    return asked.astype("str").fillna(texts(runs, "level", "unpinned").replace("", "unpinned"))
+
+
+def levels(runs: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Means over the valid runs at each level, with 95% margins."""
+    runs = runs.assign(level=level_of(runs), ns_per_instruction=ns_per_instruction(runs) if len(runs) else np.nan)
+    groups = runs.groupby(list(dict.fromkeys([*keys, "level", "basis"])), sort=False)
+    table = groups.size().to_frame("runs")
+    for name in ("cpi", "ref_cpi"):
+        table[name], table[f"{name}_margin"] = groups[name].mean(), _margin(groups[name].sem(), groups[name].count() - 1)
+    means = ["requested_ghz", "achieved_ghz", "ns_per_instruction", "mips", "latency_p50_ms", "latency_p99_ms"]
+    means += ["cpu_utilization", "ref_utilization", "cycle_utilization"]
+    return table.join(groups[[name for name in means if name in runs and name not in keys]].mean()).reset_index()

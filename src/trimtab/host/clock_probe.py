@@ -1,0 +1,57 @@
+"""Drives c/clocks.c and prints JSON. It runs as a child, so that it can be pinned and MPI starts apart.
+
+usage: python -m trimtab.host.clock_probe LIBRARY CPU (all | rates | wtime)
+"""
+
+import ctypes
+import json
+import os
+import platform
+import sys
+import time
+from typing import Any
+
+CPU_COUNTER, WTIME = -1, -2
+POSIX = {"monotonic": 1, "monotonic_raw": 4, "monotonic_coarse": 6, "realtime": 0, "thread_cpu": 3}
+RATE_SECONDS = 0.1
+
+
+def _call(function: Any, *arguments: Any) -> list[float]:
+    out = (ctypes.c_double * 4)()
+    function(*arguments, out)
+    return list(out)
+
+
+def _rate(library: Any, clock: int) -> dict[str, float]:
+    rate, error, *_ = _call(library.measure_rate, clock, ctypes.c_double(RATE_SECONDS))
+    return {"rate": rate, "rate_error": error}
+
+
+def _everything(library: Any, clock: int, cpus: list[int]) -> dict[str, Any]:
+    steps = zip(["cost_ns", "step_ticks", "backward", "readings"], _call(library.measure_steps, clock), strict=True)
+    backward, migrations, *_ = _call(library.measure_migrations, clock, (ctypes.c_int * len(cpus))(*cpus), len(cpus))
+    measured = dict(steps) | {"backward_across": backward, "migrations": migrations} | _rate(library, clock)
+    if clock == CPU_COUNTER:  # it states no rate, so its drift is against an earlier measurement
+        return measured | {"later": _rate(library, clock)}
+    return measured | ({"stated_resolution_ns": time.clock_getres(clock) * 1e9} if clock >= 0 else {})
+
+
+def probe(path: str, cpu: int, part: str) -> dict[str, Any]:
+    library, cpus = ctypes.CDLL(path), sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, {cpu})
+    if part == "wtime":
+        from mpi4py import MPI
+
+        library.use_wtime(ctypes.CDLL(MPI.__file__).MPI_Wtime)
+        return {"mpi_wtime": _everything(library, WTIME, cpus) | {"stated_resolution_ns": MPI.Wtick() * 1e9}}
+    counter = "tsc" if platform.machine() == "x86_64" else "cntvct"
+    clocks = POSIX | ({counter: CPU_COUNTER} if library.has_cpu_counter() else {})
+    if part == "all":
+        return {name: _everything(library, clock, cpus) for name, clock in clocks.items()}
+    rate, counted, *_ = _call(library.measure_core_clock)
+    core = {"core_cycles": {"rate": rate, "basis": "counted" if counted else "estimated"}}
+    return core | {name: _rate(library, clocks[name]) for name in ("monotonic", counter) if name in clocks}
+
+
+if __name__ == "__main__":
+    print(json.dumps(probe(sys.argv[1], int(sys.argv[2]), sys.argv[3])))

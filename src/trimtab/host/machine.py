@@ -1,0 +1,87 @@
+"""What this host is, and which of its CPUs to use."""
+
+import os
+import platform
+import re
+from pathlib import Path
+from typing import Any
+
+from trimtab.errors import HostError
+from trimtab.host.sysfs import CPU, Sysfs
+
+_CORE_TYPES = ("cpu_core", "cpu_atom")
+
+
+def host_name() -> str:
+    return os.environ.get("SLURMD_NODENAME") or platform.node()
+
+
+def siblings(sysfs: Sysfs, cpu: int) -> set[int]:
+    return sysfs.cpus(f"{CPU}/cpu{cpu}/topology/thread_siblings_list") | {cpu}
+
+
+def choose_cpu(sysfs: Sysfs, asked: int | None) -> int:
+    allowed = os.sched_getaffinity(0)
+    if asked is not None and asked not in allowed:
+        raise HostError(f"CPU {asked} is not one that this process may use: {sorted(allowed)}")
+    if asked is not None:
+        return asked
+    preferred = allowed & sysfs.cpus("devices/cpu_core/cpus") or allowed
+    return max(preferred, key=lambda cpu: (sysfs.number(f"{CPU}/cpu{cpu}/cpu_capacity") or 0, cpu))
+
+
+def core_type(sysfs: Sysfs, cpu: int) -> str:
+    """The PMU of `cpu` on a processor with several core types, and otherwise empty."""
+    arm = [Path(name).parent.name for name in sysfs.names("devices/armv*/cpus")]
+    types = [*_CORE_TYPES, *(arm if len(arm) > 1 else [])]
+    return next((name for name in types if cpu in sysfs.cpus(f"devices/{name}/cpus")), "")
+
+
+def neighbours(sysfs: Sysfs, cpu: int, most: int) -> list[int]:
+    """One CPU on each of the other cores of the socket. The siblings of `cpu` stay idle."""
+    def socket(one: int) -> int | None:
+        return sysfs.number(f"{CPU}/cpu{one}/topology/physical_package_id")
+
+    chosen, taken = [], siblings(sysfs, cpu)
+    for other in sorted(os.sched_getaffinity(0), reverse=True):
+        if other not in taken and socket(other) == socket(cpu):
+            chosen.append(other)
+            taken |= siblings(sysfs, other)
+    return chosen[:most]
+
+
+def throttle_count(sysfs: Sysfs, cpu: int) -> int:
+    return sum(sysfs.number(name) or 0 for name in sysfs.names(f"{CPU}/cpu{cpu}/thermal_throttle/*_throttle_count"))
+
+
+def kernel_setting(name: str) -> str | None:
+    return Sysfs(Path("/proc/sys/kernel")).read(name)
+
+
+def describe(sysfs: Sysfs, cpu: int) -> dict[str, Any]:
+    """Everything about the host that a reader of its measurements may need."""
+    cpuinfo = Path("/proc/cpuinfo").read_text()
+    model = re.search(r"^(?:model name|CPU part|cpu)\s*: (.*)", cpuinfo, re.MULTILINE)
+    patterns = [
+        f"{CPU}/cpu{cpu}/cpufreq/scaling_[dgm]*",
+        f"{CPU}/cpu{cpu}/cpufreq/energy_performance_preference",
+        f"{CPU}/cpufreq/boost",
+        f"{CPU}/*_pstate/[mns]*",
+        f"{CPU}/intel_uncore_frequency/*/*_freq_khz",
+        "kernel/mm/transparent_hugepage/enabled",
+    ]
+    return {
+        "name": host_name(),
+        "cpu_model": model[1] if model else platform.processor(),
+        "architecture": platform.machine(),
+        "kernel": platform.release(),
+        "cpus": os.cpu_count(),
+        "cpu": cpu,
+        "siblings": sorted(siblings(sysfs, cpu)),
+        "flags": [flag for flag in ("constant_tsc", "nonstop_tsc", "hypervisor") if f" {flag}" in cpuinfo],
+        "clocksource": sysfs.read("devices/system/clocksource/clocksource0/current_clocksource"),
+        "perf_event_paranoid": kernel_setting("perf_event_paranoid"),
+        "nmi_watchdog": kernel_setting("nmi_watchdog"),
+        "load_average": os.getloadavg()[0],
+        "sysfs": {name: sysfs.read(name) for pattern in patterns for name in sysfs.names(pattern)},
+    }

@@ -1,0 +1,51 @@
+"""The compiler and valgrind."""
+
+import hashlib
+import os
+import re
+import shutil
+from pathlib import Path
+
+from trimtab.errors import HostError
+from trimtab.host.processes import run
+
+SOURCES = Path(__file__).parent / "c"
+FLAGS = ["-O2", "-std=gnu11"]
+
+
+def compiler() -> str | None:
+    return next(filter(None, map(shutil.which, [os.environ.get("CC", "cc"), "gcc", "clang"])), None)
+
+
+def version(program: str | None) -> str | None:
+    if program is None or not shutil.which(program):
+        return None
+    return run([program, "--version"], 30).stdout.partition("\n")[0] or None
+
+
+def sources_digest() -> str:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(SOURCES.glob("*.[ch]")))).hexdigest()[:16]
+
+
+def build(name: str, folder: Path, shared: bool = False) -> Path:
+    """Compile `c/<name>.c` into `folder`."""
+    program, target = compiler(), folder / name
+    if program is None:
+        raise HostError("no C compiler: install gcc or clang")
+    # A copy, since the user who compiles may not be able to read the installation.
+    sources = shutil.copytree(SOURCES, folder / f"{name}-sources")
+    options = [*FLAGS, *["-shared", "-fPIC"] * shared, "-o", str(target)]
+    done = run([program, *options, str(sources / f"{name}.c"), "-lm"], 120)
+    if done.status != 0:
+        raise HostError(f"the C compiler {program} failed, so install a working gcc or clang: {done.stderr[-400:]}")
+    return target
+
+
+def count_instructions(command: list[str], folder: Path, timeout_s: float) -> int:
+    """User-mode instructions inside the functions named kernel_*, by valgrind."""
+    options = ["--tool=callgrind", "--toggle-collect=kernel_*", f"--callgrind-out-file={folder / 'callgrind.out'}"]
+    done = run(["valgrind", *options, *command], timeout_s)
+    collected = re.search(r"Collected : (\d+)", done.stderr)
+    if done.status != 0 or not collected:
+        raise HostError(f"valgrind could not count {command[1]}: {done.stderr[-400:] or 'it timed out'}")
+    return int(collected[1])

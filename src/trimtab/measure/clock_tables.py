@@ -1,0 +1,79 @@
+"""From raw clock records to the tables of `trimtab clocks`."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trimtab.measure.store import Record
+from trimtab.tables import Result
+
+STEADY_RATE = 1e-3
+"""A tick rate holds if it varies less than this across frequencies."""
+ORIGINS_S = {"1 second": 1, "1 hour": 3600, "1 day": 86_400, "1 year": 31_557_600, "Unix epoch": 1.8e9}
+_COUNTERS = ("tsc", "cntvct")
+
+
+def clock_tables(records: Mapping[str, Record]) -> Result:
+    """`records` are by node type. Each keeps rows of its own."""
+    rows: dict[str, list[dict[str, Any]]] = {"clocks": [], "rates": [], "ranks": []}
+    chosen, notes = [], []
+    for node, record in records.items():
+        where = {"host": record["host"]["name"], "machine": node}
+        rates = _rate_rows(record)
+        clocks = [_clock_row(name, raw, record, rates) | where for name, raw in record["clocks"].items()]
+        rows["clocks"] += clocks
+        rows["rates"] += [row | where for row in rates]
+        rows["ranks"] += [row | where | {"host": row["host"]} for row in record["ranks"]]
+        chosen.append(_recommended(clocks, record["host"]) | where)
+        notes += record["notes"]
+    tables = {name: pd.DataFrame(table) for name, table in rows.items() if table}
+    tables["doubles"] = pd.DataFrame(
+        {"origin": name, "origin_s": float(seconds), "resolution_ns": math.ulp(seconds) * 1e9}
+        for name, seconds in ORIGINS_S.items()
+    )
+    return Result("clocks", tables, {"recommended": chosen, "hosts": [record["host"] for record in records.values()]}, notes)
+
+
+def _rate_rows(record: Record) -> list[dict[str, Any]]:
+    return [
+        {"clock": name, "level": str(level["level"]), "ticks_per_s": raw["rate"], "basis": raw.get("basis", "counted")}
+        for level in record["rates"]
+        for name, raw in level["clocks"].items()
+    ]
+
+
+def _clock_row(name: str, raw: dict[str, Any], record: Record, rates: list[dict[str, Any]]) -> dict[str, Any]:
+    ticks_per_s = raw["rate"] if name in _COUNTERS else 1e9
+    later = raw.get("later", raw)
+    resolution_ns = (raw["step_ticks"] or np.nan) * 1e9 / ticks_per_s
+    by_level = [row["ticks_per_s"] for row in rates if row["clock"] == name]
+    return {
+        "clock": name,
+        "resolution_ns": resolution_ns,
+        "cost_ns": raw["cost_ns"],
+        "backward_steps": int(raw["backward"] + raw["backward_across"]),
+        "ticks_per_s": round(ticks_per_s),
+        "domain": record["clock_domain"],
+        "stated_resolution_ns": raw.get("stated_resolution_ns", 1e9 / ticks_per_s),
+        "readings": int(raw["readings"]),
+        "backward_across_cpus": int(raw["backward_across"]),
+        "migrations": int(raw["migrations"]),
+        "drift_ppm": 1e6 * (later["rate"] / ticks_per_s - 1),
+        "drift_error_ppm": 1e6 * (raw["rate_error"] + (later["rate_error"] if later is not raw else 0)),
+        "rate_spread": max(by_level) / min(by_level) - 1 if len(by_level) > 1 else np.nan,
+        "shortest_interval_ns": 100 * np.maximum(resolution_ns, raw["cost_ns"]),
+    }
+
+
+def _recommended(clocks: list[dict[str, Any]], host: dict[str, Any]) -> dict[str, Any]:
+    """CLOCK_MONOTONIC, unless it misbehaves or another sound clock times intervals half as long."""
+    trusts_tsc = {"constant_tsc", "nonstop_tsc"} <= set(host["flags"]) and host["clocksource"] == "tsc"
+    eligible = {"monotonic", "monotonic_raw", "cntvct", *["tsc"] * trusts_tsc}
+    sound = [row for row in clocks if row["clock"] in eligible and not row["backward_steps"] and not row["rate_spread"] > STEADY_RATE]
+    if not sound:
+        return {"clock": None}
+    best = min(sound, key=lambda row: row["shortest_interval_ns"] * (1 if row["clock"] == "monotonic" else 2))
+    return {name: best[name] for name in ("clock", "shortest_interval_ns", "cost_ns", "resolution_ns")}

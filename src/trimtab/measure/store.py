@@ -1,0 +1,78 @@
+"""The store of raw records. A record is written once, whole, and never changed or removed."""
+
+import hashlib
+import json
+import os
+import tempfile
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from trimtab import __version__, clock
+from trimtab.config.base import slug
+from trimtab.config.measuring import Measuring
+from trimtab.errors import InputError
+from trimtab.formats.files import parse_json, read_document
+from trimtab.formats.results import plain
+
+RECORD_VERSION = 1
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """A folder of records."""
+
+    path: Path
+
+    def has(self, name: str) -> bool:
+        return (self.path / f"{name}.json").exists()
+
+    def read(self, name: str) -> Record:
+        path = self.path / f"{name}.json"
+        if not path.exists():
+            raise InputError(f"{path}: this raw record is missing; restore it, or set a new series to measure again")
+        record = parse_json(read_document(path), path)
+        if not isinstance(record, dict) or record.get("format_version") != RECORD_VERSION:
+            raise InputError(f"{path}: not a record of format version {RECORD_VERSION}; it may need a newer trimtab")
+        return record
+
+    def write(self, name: str, content: Record) -> Record:
+        record = {
+            "format_version": RECORD_VERSION,
+            "trimtab_version": __version__,
+            "written": datetime.now(UTC).isoformat(timespec="seconds"),
+            "clock_domain": clock.domain(),
+            "clock_ticks": clock.ticks(),
+            **content,
+        }
+        self.path.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", dir=self.path, prefix=".partial-") as file:
+            json.dump(plain(record), file, indent=1)
+            file.flush()
+            os.fchmod(file.fileno(), 0o444)
+            os.fsync(file.fileno())
+            # Unlike a rename, a link fails where the name is taken.
+            os.link(file.name, self.path / f"{name}.json")
+        return self.read(name)
+
+    def shelves(self) -> list["Shelf"]:
+        return [Shelf(path) for path in sorted(self.path.glob("*/"))]
+
+    def checksums(self) -> dict[str, str]:
+        return {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in sorted(self.path.glob("*.json"))}
+
+
+def study_shelf(store: Path, study: str, settings: Measuring, node: str) -> Shelf:
+    """Where the campaigns with these settings are, one folder for each host and method."""
+    node_type = settings.nodes[node].model_dump(exclude_defaults=True) if node in settings.nodes else {}
+    digest = hashlib.sha256(json.dumps([settings.defining(), node_type], sort_keys=True).encode()).hexdigest()[:12]
+    return Shelf(store / study / f"series-{slug(settings.series)}" / f"{slug(node)}-{digest}")
+
+
+def missing_records(shelf: Shelf) -> InputError:
+    return InputError(
+        f"{shelf.path}: no complete set of raw records for this study, and measuring is off; "
+        "restore measurements/, or the settings that it was measured with"
+    )
