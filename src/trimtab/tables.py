@@ -62,7 +62,8 @@ class Messages:
 class Phase:
     """What a balancer sees at one step. `home` holds positions in `pes`, or FOREIGN.
 
-    `ended` marks objects known to have finished by the end of the phase.
+    `ended` marks objects known to have finished by the end of the phase, and `presence`
+    is the share of the phase for which each held its memory.
     """
 
     id: int
@@ -75,6 +76,7 @@ class Phase:
     stall_share: Floats | None = None
     messages: Messages | None = None
     ended: Flags | None = None
+    presence: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -116,6 +118,19 @@ class Tasks:
     rows: pd.DataFrame
     resources: pd.DataFrame
     origin_ms: int = 0
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """A converted cluster trace. `rows(table, start_s, end_s, columns)` reads what overlaps a time range."""
+
+    machines: pd.DataFrame  # by name: cores, failure_domain_1
+    container_log: pd.DataFrame | None
+    rows: Callable[[str, int, int, list[str]], pd.DataFrame]
+    tables: frozenset[str]
+    span_s: tuple[int, int]
+    machine_memory_bytes: float | None = None
     notes: Sequence[str] = ()
 
 

@@ -62,7 +62,8 @@ def pushed_over(phase: Phase, problem: Problem, mapping: Ints, capacity: float |
     def over(placement: Ints) -> Flags:
         past = problem.pe_loads(placement) > (np.inf if capacity is None else capacity)
         if phase.memory is not None and phase.pes.memory is not None:
-            held = np.bincount(placement + 1, np.nan_to_num(phase.memory), len(past) + 1)[1:]
+            sizes = np.nan_to_num(phase.memory) * (1 if phase.presence is None else phase.presence)
+            held = np.bincount(placement + 1, sizes, len(past) + 1)[1:]
             past |= held > phase.pes.memory
         return past
 

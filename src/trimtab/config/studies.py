@@ -1,6 +1,8 @@
 """The config of the studies that read traces."""
 
+import re
 from typing import Annotated, Literal, Self
+from urllib.parse import unquote, urlsplit
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -19,6 +21,12 @@ class Download(Section):
     """Where to fetch the file."""
     sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$"), AnyCase]
     """Its checksum; any other content is refused."""
+
+    @property
+    def name(self) -> str:
+        """The file's own name, by which formats are recognised, cut down to safe characters."""
+        last = unquote(urlsplit(self.url).path).rpartition("/")[2]
+        return re.sub(r"[^A-Za-z0-9._-]", "_", last).lstrip(".")[-100:] or "download"
 
 
 class Traced(Section):
@@ -140,3 +148,8 @@ class Alibaba(ClusterSelection, Traced):
     """The replay to run, if any."""
     synthetic: bool = False
     """Labels the data as generated wherever it shows."""
+
+    @property
+    def parts(self) -> list[range]:
+        size = max(1, self.split_s // self.window_s)
+        return [self.windows[at : at + size] for at in range(0, len(self.windows), size)]
