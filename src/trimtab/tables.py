@@ -88,6 +88,7 @@ class Loads:
     unit: str = "s"
     notes: Sequence[str] = ()
     pe_capacity: float | None = None
+    memory_unit: str = "bytes"
 
     @classmethod
     def of(cls, phases: Sequence[Phase], unit: str = "s", notes: Sequence[str] = ()) -> "Loads":
@@ -130,6 +131,7 @@ class Cluster:
     rows: Callable[[str, int, int, list[str]], pd.DataFrame]
     tables: frozenset[str]
     span_s: tuple[int, int]
+    row_count: int
     machine_memory_bytes: float | None = None
     notes: Sequence[str] = ()
 

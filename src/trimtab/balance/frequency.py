@@ -107,7 +107,9 @@ def _sweep(loads: Loads, spreads: Sequence[float], limits: Limits) -> pd.DataFra
         problems = [two_term(phase, np.linspace(1, 1 - spread, len(phase.pes)), share) for phase in phases]
         times = [_known_loads(true, view, limits, phase.id)[0] for true, phase in zip(problems, phases, strict=True)]
         rows.append((spread, share, view, sum(times)))
-    return _with_loss(pd.DataFrame(rows, columns=["spread", "stall_share", "view", "total_time"]), ["spread", "stall_share"])
+    return _with_loss(
+        pd.DataFrame(rows, columns=["spread", "stall_share", "view", "total_time"]), ["spread", "stall_share"]
+    )
 
 
 def _with_loss(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:

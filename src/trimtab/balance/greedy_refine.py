@@ -224,9 +224,7 @@ def _assign(
 
 
 @kernel
-def _stay_under_cap(
-    pes: Ints, keys: Floats, slots: Ints, work: Floats, home: Ints, speed: Floats, cap: float
-) -> Ints:
+def _stay_under_cap(pes: Ints, keys: Floats, slots: Ints, work: Floats, home: Ints, speed: Floats, cap: float) -> Ints:
     chosen = np.empty(len(work), np.int32)
     for index in range(len(work)):
         slot, own = _ONE, home[index]

@@ -50,6 +50,7 @@ def replay(loads: Loads, settings: Sequence[Setting], migration_cost: float = 0.
     phases = pd.DataFrame([row for setting in asked for row in rows[setting]])
     summary = {
         "unit": loads.unit,
+        "memory_unit": loads.memory_unit,
         "phases": len(loads.phase_ids),
         "objects": objects,
         "pes": pes,

@@ -27,6 +27,8 @@ class Limits:
 
     def __post_init__(self) -> None:
         text = self.budget_label
+        if text == "unlimited":
+            object.__setattr__(self, "max_moves", None)
         if self.max_moves is not None and not re.fullmatch(r"[0-9]{1,18}|[0-9]{1,3}(\.[0-9]{1,9})?%", text):
             raise InputError(f"the migration budget {text!r} must be a whole number, or a share such as 5%")
         if (self.percent or 0) > 100:

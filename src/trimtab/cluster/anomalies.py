@@ -58,10 +58,15 @@ def anomalies(windows: Windows, part: range, spec: pd.DataFrame) -> pd.DataFrame
         rows = _samples(windows, piece, cpi2.WINDOW_SAMPLES)
         rows["threshold"] = rows["application"].astype("str").map(limits).astype(float)
         outlier = (rows["cpi"] > rows["threshold"] + 0.5 / CPI_UNIT).to_numpy()
-        rows = rows[cpi2.anomalies(pd.factorize(rows["container"])[0], rows["minute"].to_numpy(), outlier) & rows["inside"]]
+        rows = rows[
+            cpi2.anomalies(pd.factorize(rows["container"])[0], rows["minute"].to_numpy(), outlier) & rows["inside"]
+        ]
         series = windows.series(piece) if len(rows) else {}
         cell = rows["time_s"].to_numpy(int) // windows.width - piece.start, rows["machine"].to_numpy(int)
-        loads = {f"machine_{name}": series[name].utilization[cell] if name in series else np.nan for name in ("measured", "attributed")}
+        loads = {
+            f"machine_{name}": series[name].utilization[cell] if name in series else np.nan
+            for name in ("measured", "attributed")
+        }
         shown = rows[["time_s", "application", "container", "machine", "cpi", "threshold"]]
         found.append(shown.assign(machine=windows.machines.index[cell[1]], **loads))
     types = {"time_s": int, "application": "str", "container": "str", "machine": "str", "cpi": float}

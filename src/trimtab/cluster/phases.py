@@ -21,9 +21,12 @@ def cluster_loads(windows: Windows, part: range | None = None) -> Loads:
         raise InputError("a replay of the Alibaba trace needs its batch_instance table")
     size = windows.cluster.machine_memory_bytes
     notes = [*windows.cluster.notes, WHAT_IF, f"Phases are windows of {windows.width} s, and loads are mean cores."]
-    notes.append("Memory is in bytes." if size else "Memory is in percent of the largest machine.")
+    memory_unit = "bytes" if size else "percent of one machine"
+    notes.append(f"Memory is in {memory_unit}.")
     read = partial(_phase, windows, _pe_ids(windows.machines.index), size / 100 if size else 1.0)
-    return Loads(windows.all if part is None else part, read, "cores", notes, float(windows.machines["cores"].max()))
+    return Loads(
+        windows.all if part is None else part, read, "cores", notes, float(windows.machines["cores"].max()), memory_unit
+    )
 
 
 def _pe_ids(names: pd.Index) -> Ints:
@@ -44,7 +47,9 @@ def _phase(windows: Windows, pe_ids: Ints, memory_unit: float, number: int) -> P
     containers = windows.held("container_usage", window, "container", ["cores", "memory_pct"])
     background, held = (windows.integrate(containers, name, window)[0][0] for name in ("cores", "memory_pct"))
     count = len(pe_ids)
-    pes = Pes(pe_ids, np.ones(count), background, np.ones(count, bool), (100 - held) * memory_unit, windows.machines.index)
+    pes = Pes(
+        pe_ids, np.ones(count), background, np.ones(count, bool), (100 - held) * memory_unit, windows.machines.index
+    )
     return Phase(
         number,
         pd.Index(rows["object"]),

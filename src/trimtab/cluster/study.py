@@ -28,8 +28,13 @@ def analyse_part(windows: Windows, part: range) -> Result:
             frames["metrics"].append(_metrics(name, series, steps, windows.width))
             frames["heat"].append(_heat(name, series, steps, names))
             if len(windows.all) * len(names) <= MAX_UTILIZATION_CELLS:
-                cells = {"step": np.repeat(steps, len(names)), "resource": names[np.tile(np.arange(len(names)), len(steps))]}
-                frames["utilization"].append(pd.DataFrame(cells | {"utilization": series.utilization.ravel(), "series": name}))
+                cells = {
+                    "step": np.repeat(steps, len(names)),
+                    "resource": names[np.tile(np.arange(len(names)), len(steps))],
+                }
+                frames["utilization"].append(
+                    pd.DataFrame(cells | {"utilization": series.utilization.ravel(), "series": name})
+                )
             shares = np.rint(np.where(known, series.utilization, 0) * SHARE_UNIT).astype(np.int64)
             for key, value in ((f"{name}_sum", shares), (f"{name}_windows", known)):
                 totals[key] = totals.get(key, 0) + value.sum(axis=0)
@@ -44,7 +49,12 @@ def _metrics(name: str, series: Series, steps: Any, width: int) -> pd.DataFrame:
     p99 = pd.DataFrame(series.utilization).quantile(0.99, axis=1).to_numpy()
     return pd.DataFrame(
         {"model": "homogeneous", "step": steps, **metrics, "abe_ms": np.nan, "nmabe_ms": np.nan, "series": name}
-        | {"start_s": steps * width, "cv": metrics["std"] / mean, "p99_over_mean": p99 / mean, "coverage": series.coverage}
+        | {
+            "start_s": steps * width,
+            "cv": metrics["std"] / mean,
+            "p99_over_mean": p99 / mean,
+            "coverage": series.coverage,
+        }
     )
 
 
@@ -68,7 +78,10 @@ def merge(windows: Windows, parts: Sequence[Result], found: Sequence[pd.DataFram
             rows = pd.concat([part.tables[name] for part in parts])
             tables[name] = rows.sort_values(["series", "step"], kind="stable", ignore_index=True)
     sums = sum(part.tables["sums"].set_index("resource") for part in parts)
-    means = {name: sums[f"{name}_sum"] / sums[f"{name}_windows"] / SHARE_UNIT for name in tables["metrics"]["series"].unique()}  # type: ignore[index]
+    means = {
+        name: sums[f"{name}_sum"] / sums[f"{name}_windows"] / SHARE_UNIT
+        for name in tables["metrics"]["series"].unique()
+    }  # type: ignore[index]
     actual = "measured" if "measured" in means else next(iter(means))
     busy_ms = sums[f"{actual}_sum"] / SHARE_UNIT * windows.width * 1000  # type: ignore[index]
     tables["resources"] = pd.DataFrame({"busy_ms": busy_ms} | means).reset_index()
@@ -81,7 +94,9 @@ def merge(windows: Windows, parts: Sequence[Result], found: Sequence[pd.DataFram
         need = f"{anomalies.MIN_CONTAINERS} containers with {anomalies.MIN_SAMPLES} samples each"
         notes.append(f"{thin:,} of {len(spec):,} applications have no CPI spec, which takes {need}.")
     if "utilization" not in tables:
-        notes.append(f"utilization.csv is left out past {MAX_UTILIZATION_CELLS:,} windows times machines; see heat.csv.")
+        notes.append(
+            f"utilization.csv is left out past {MAX_UTILIZATION_CELLS:,} windows times machines; see heat.csv."
+        )
     span = {"start_s": windows.all.start * windows.width, "end_s": windows.all.stop * windows.width}
     summary = {"window_s": windows.width, **span, "machines": len(windows.machines), "synthetic": synthetic}
     return Result("cluster", tables, summary, notes)

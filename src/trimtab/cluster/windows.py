@@ -14,7 +14,8 @@ from trimtab.tables import Cluster, Floats
 
 MAX_HOLD_S = 300
 """A sample holds until the next one, but no longer than this. The rest of a gap is missing, not zero."""
-SLICE_S = 600
+SLICE_ROWS = 1_000_000
+SLICE_CELLS = 200_000
 MAX_WINDOWS = 100_000
 
 
@@ -34,14 +35,19 @@ class Windows:
         first, last = cluster.span_s
         if selection.start_s >= last or selection.end_s <= first:
             raise InputError(
-                f"the time range {selection.start_s} to {selection.end_s} s holds nothing; the trace runs from {first} to {last} s"
+                f"the time range {selection.start_s} to {selection.end_s} s holds nothing; the trace runs from "
+                f"{first} to {last} s"
             )
         if len(self.all) > MAX_WINDOWS:
-            raise InputError(f"{len(self.all):,} windows are past the limit of {MAX_WINDOWS:,}; widen them or shorten the range")
+            raise InputError(
+                f"{len(self.all):,} windows are past the limit of {MAX_WINDOWS:,}; widen them or shorten the range"
+            )
 
     def slices(self, windows: range) -> Iterator[range]:
         """Short runs of windows, so that memory does not grow with the range."""
-        size = max(1, SLICE_S // self.width)
+        first, last = self.cluster.span_s
+        rows_in_a_window = max(1, self.cluster.row_count * self.width // (last - first))
+        size = max(1, min(SLICE_ROWS // rows_in_a_window, SLICE_CELLS // len(self.machines)))
         return (windows[at : at + size] for at in range(0, len(windows), size))
 
     def read(self, table: str, windows: range, columns: list[str], look_back_s: int = 0) -> pd.DataFrame:
@@ -64,7 +70,9 @@ class Windows:
     def integrate(self, rows: pd.DataFrame, value: str, windows: range) -> tuple[Floats, Floats, Floats]:
         """For each window and machine: the mean of the summed value, and how many rows knew it and were there."""
         low, high, width = windows.start * self.width, windows.stop * self.width, self.width
-        start, end = (rows[name].to_numpy(float).clip(low, high).astype(np.int64) - low for name in ("start_s", "end_s"))
+        start, end = (
+            rows[name].to_numpy(float).clip(low, high).astype(np.int64) - low for name in ("start_s", "end_s")
+        )
         spans = np.where(end > start, (end - 1) // width - start // width + 1, 0)
         row = np.repeat(np.arange(len(rows)), spans)
         window = (start // width)[row] + np.arange(len(row)) - np.repeat(np.cumsum(spans) - spans, spans)
@@ -72,7 +80,9 @@ class Windows:
         values, shape = rows[value].to_numpy(float)[row], (len(windows), len(self.machines))
         cell = window * shape[1] + rows["machine"].to_numpy(np.int64)[row]
         weights = seconds * np.nan_to_num(values), seconds * ~np.isnan(values), seconds
-        total, known, present = (np.bincount(cell, weight, shape[0] * shape[1]).reshape(shape) / width for weight in weights)
+        total, known, present = (
+            np.bincount(cell, weight, shape[0] * shape[1]).reshape(shape) / width for weight in weights
+        )
         return total, known, present
 
     def series(self, windows: range) -> dict[str, Series]:
@@ -80,20 +90,32 @@ class Windows:
         tables, cores, series = self.cluster.tables, self.machines["cores"].to_numpy(), {}
         with np.errstate(divide="ignore", invalid="ignore"):
             if "machine_usage" in tables:
-                total, known, _ = self.integrate(self.held("machine_usage", windows, "machine", ["cpu_share"]), "cpu_share", windows)
+                total, known, _ = self.integrate(
+                    self.held("machine_usage", windows, "machine", ["cpu_share"]), "cpu_share", windows
+                )
                 series["measured"] = Series(total / known, known.mean(axis=1))
             attempts = self.read("batch_instance", windows, ["start_s", "end_s", "cores", "requested_cores"])
             usage = self.integrate(self.held("container_usage", windows, "container", ["cores"]), "cores", windows)
             alive = self.integrate(self._on_chosen(self.containers), "requested_cores", windows)
             sources = {
-                "attributed": ("cores", (*usage[:2], np.maximum(usage[2], alive[2])), {"batch_instance", "container_usage"}),
-                "requested": ("requested_cores", alive, {"container_meta", *["batch_task"] * ("batch_instance" in tables)}),
+                "attributed": (
+                    "cores",
+                    (*usage[:2], np.maximum(usage[2], alive[2])),
+                    {"batch_instance", "container_usage"},
+                ),
+                "requested": (
+                    "requested_cores",
+                    alive,
+                    {"container_meta", *["batch_task"] * ("batch_instance" in tables)},
+                ),
             }
             for name, (column, containers, needs) in sources.items():
                 if tables & needs:
                     total, known, present = np.add(self.integrate(attempts, column, windows), containers)
                     unknown = (known == 0) & (present > 0)
-                    series[name] = Series(np.where(unknown, np.nan, total / cores), known.sum(axis=1) / present.sum(axis=1))
+                    series[name] = Series(
+                        np.where(unknown, np.nan, total / cores), known.sum(axis=1) / present.sum(axis=1)
+                    )
         return series
 
 
@@ -105,7 +127,9 @@ def _chosen_machines(machines: pd.DataFrame, selection: ClusterSelection) -> pd.
         chosen |= hits
     if selection.failure_domains:
         if unknown := set(selection.failure_domains) - set(machines["failure_domain_1"][chosen]):
-            raise InputError(f"no chosen machine is in the failure domain {min(unknown)}; domains come from machine_meta")
+            raise InputError(
+                f"no chosen machine is in the failure domain {min(unknown)}; domains come from machine_meta"
+            )
         chosen &= machines["failure_domain_1"].isin(selection.failure_domains).to_numpy()
     return machines.loc[sorted(names[chosen], key=natural_key)]
 

@@ -24,7 +24,9 @@ class NodeType(Section):
 class Measuring(Section):
     series: str = "1"
     """Names the set of raw records. Change it to measure again; the old ones stay."""
-    frequencies: Annotated[Literal["auto", "none"], AnyCase] | Annotated[list[Level], OneOrMore, Field(min_length=1)] = "auto"
+    frequencies: (
+        Annotated[Literal["auto", "none"], AnyCase] | Annotated[list[Level], OneOrMore, Field(min_length=1)]
+    ) = "auto"
     """A list of GHz and `turbo`, all of which must be pinned; `auto` to choose where the host can pin; or `none`."""
     levels: Annotated[int, Field(ge=2, le=50)] = 4
     """How many frequencies `auto` chooses, besides turbo."""
@@ -65,6 +67,10 @@ class CountsFile(Section):
     """The rate of ref-cycles."""
     labels: dict[str, str | bool] = {}
     """Further columns, such as `antagonist: true`."""
+
+    @property
+    def source(self) -> str | list[Download]:
+        return self.file if isinstance(self.file, str) else [self.file]
 
     @model_validator(mode="before")
     @classmethod

@@ -11,7 +11,7 @@ from trimtab.config.base import AnyCase, Names, OneOrMore, Section
 Strategy = Annotated[
     Literal["none", "recorded", "greedy", "refine", "greedy-refine", "greedy-refine-v8", "trim"], AnyCase
 ]
-Budget = NonNegativeInt | Annotated[str, Field(pattern=r"^(100|[0-9]{1,2}(\.[0-9]+)?) ?%$")]
+Budget = NonNegativeInt | Annotated[str, Field(pattern=r"^((100|[0-9]{1,2}(\.[0-9]+)?) ?%|unlimited)$")]
 Model = Annotated[Literal["homogeneous", "power", "heterogeneous"], AnyCase]
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -41,8 +41,8 @@ class Grid(Section):
     """The balancers to replay."""
     periods: Annotated[list[PositiveInt], OneOrMore, Field(min_length=1)] = [1]
     """Balance after every K-th phase."""
-    budgets: Annotated[list[Budget], OneOrMore, Field(min_length=1)] = ["100%"]
-    """Migrations allowed at each step, as counts or shares of all objects."""
+    budgets: Annotated[list[Budget], OneOrMore, Field(min_length=1)] = ["unlimited"]
+    """Migrations allowed at each step, as counts, shares of all objects, or `unlimited`."""
     migration_cost: NonNegativeFloat = 0.0
     """What one migration adds to the total, in the trace's unit."""
     candidates: Annotated[int, Field(ge=1, le=225)] = 225
@@ -82,7 +82,7 @@ class FrequencyReplay(Traced):
     """The share of a load that a faster clock cannot shorten: a number, `trace` for its column, or a fitted slope."""
     period: PositiveInt = 1
     """The period of the causal replay."""
-    budget: Budget | None = None
+    budget: Budget = "unlimited"
     """Migrations allowed at each step."""
     spreads: Annotated[list[Annotated[float, Field(gt=0, lt=1)]], OneOrMore, Field(min_length=1)] = [0.1, 0.3, 0.5]
     """For the figure: how far the slowest PE lies below the reference, as a share of it."""

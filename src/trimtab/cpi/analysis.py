@@ -28,6 +28,7 @@ def analyse_cpi(counts: pd.DataFrame, by: Sequence[str] | None = None, intervals
     runs = assess(counts)
     sound, valid, experiment = usable(runs), runs[runs["valid"]], texts(runs, "experiment")
     swept, across = runs[sound & runs["valid"]], [key for key in keys if key != "antagonist"]
+    counted = swept[swept["basis"] == "counted"]
     studied = runs[~experiment.isin(["twin", "multiplexing"])]
     slopes = _by_group(studied, keys, lambda group: [slope_row(group[sound[group.index]])])
     first = [*keys, "cpi_slope", "ref_cpi_slope"]
@@ -39,12 +40,11 @@ def analyse_cpi(counts: pd.DataFrame, by: Sequence[str] | None = None, intervals
     }
     optional = {
         "interference": _by_group(swept, across, experiments.interference),
-        "tracking": _by_group(swept, across, experiments.tracking),
+        "tracking": _by_group(counted, across, experiments.tracking),
         "multiplexing": _by_group(valid[experiment[valid.index] == "multiplexing"], across, experiments.multiplexing),
         "projected": _by_group(valid[experiment[valid.index] != "multiplexing"], across, experiments.projection),
     }
     if intervals is not None and len(intervals):
-        counted = swept[swept["basis"] == "counted"]
         optional["detector"] = _by_group(counted, across, lambda group: experiments.detector(group, intervals))
     optional["projected"] = optional["projected"].assign(basis="projected")
     tables |= {name: table for name, table in optional.items() if len(table)}

@@ -41,11 +41,15 @@ def interference(runs: pd.DataFrame) -> Rows:
 def tracking(runs: pd.DataFrame) -> Rows:
     """Rank correlation of each CPI with latency and throughput, over all levels and with or without antagonist."""
     has_latency = numbers(runs, "latency_p50_ms").notna().any()
-    for outcome in ("latency_p50_ms", "latency_p99_ms", "throughput_per_s") if has_latency else ("throughput_per_s", "mips"):
+    for outcome in (
+        ("latency_p50_ms", "latency_p99_ms", "throughput_per_s") if has_latency else ("throughput_per_s", "mips")
+    ):
         pairs = runs[list(METRICS)].assign(outcome=numbers(runs, outcome)).dropna(subset="outcome")
         if len(pairs) >= 4:
             correlation = pairs.corr(method="spearman")["outcome"]
-            yield {"outcome": outcome, "runs": len(pairs)} | {f"{name}_correlation": correlation[name] for name in METRICS}
+            yield {"outcome": outcome, "runs": len(pairs)} | {
+                f"{name}_correlation": correlation[name] for name in METRICS
+            }
 
 
 def multiplexing(runs: pd.DataFrame) -> Rows:
@@ -57,7 +61,13 @@ def multiplexing(runs: pd.DataFrame) -> Rows:
         if len(chosen) and not np.isnan(truth):
             error = (chosen["cpi"] / truth - 1).abs()
             running = numbers(chosen, "running_pct").mean()
-            yield {"events": name, "runs": len(chosen), "running_pct": running, "mean_error": error.mean(), "max_error": error.max()}
+            yield {
+                "events": name,
+                "runs": len(chosen),
+                "running_pct": running,
+                "mean_error": error.mean(),
+                "max_error": error.max(),
+            }
 
 
 def detector(runs: pd.DataFrame, intervals: pd.DataFrame) -> Rows:

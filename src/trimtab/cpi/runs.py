@@ -1,5 +1,6 @@
 """Each run's two CPIs and achieved frequency, and whether it can be trusted."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -84,7 +85,8 @@ def usable(runs: pd.DataFrame) -> pd.Series:
 
 
 def grouping(counts: pd.DataFrame, by: Sequence[str] | None) -> list[str]:
-    for name in by or ():
+    by = [re.sub(r"\W+", "_", name.casefold()).strip("_") for name in by or ()]
+    for name in by:
         if name not in counts:
             raise InputError(f"cannot group by {name!r}; the columns are {', '.join(counts.columns)}")
     keys = list(dict.fromkeys(by or [name for name in DEFAULT_GROUPING if name in counts]))

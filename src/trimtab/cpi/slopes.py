@@ -115,7 +115,10 @@ def levels(runs: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     groups = runs.groupby(list(dict.fromkeys([*keys, "level", "basis"])), sort=False)
     table = groups.size().to_frame("runs")
     for name in ("cpi", "ref_cpi"):
-        table[name], table[f"{name}_margin"] = groups[name].mean(), _margin(groups[name].sem(), groups[name].count() - 1)
+        table[name], table[f"{name}_margin"] = (
+            groups[name].mean(),
+            _margin(groups[name].sem(), groups[name].count() - 1),
+        )
     means = ["requested_ghz", "achieved_ghz", "ns_per_instruction", "mips", "latency_p50_ms", "latency_p99_ms"]
     means += ["cpu_utilization", "ref_utilization", "cycle_utilization"]
     return table.join(groups[[name for name in means if name in runs and name not in keys]].mean()).reset_index()

@@ -122,7 +122,5 @@ class CellParser:
         if not self.origin or not pa.types.is_string(cells.type):
             return rounded
         parts = pc.extract_regex(cells, r"^(?P<whole>\d{1,15})(?P<fraction>\.\d+)$")
-        whole, fraction = (
-            pc.cast(pc.struct_field(parts, name), pa.float64()) for name in ("whole", "fraction")
-        )
+        whole, fraction = (pc.cast(pc.struct_field(parts, name), pa.float64()) for name in ("whole", "fraction"))
         return pc.coalesce(pc.add(pc.subtract(whole, np.float64(self.origin)), fraction), rounded)

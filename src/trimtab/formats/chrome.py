@@ -139,6 +139,8 @@ class _File:
         on_gpu = category.isin(ON_GPU).groupby(labels["resource"]).any()
         resources = pd.DataFrame({"resource_type": on_gpu.map({True: "GPU", False: "CPU"}), "node": node})
         labels = labels.astype("category")
-        labels["role"] = np.where(category.isin(ANNOTATIONS), np.int8(Role.ANNOTATION), roles_by_name(labels["kind"].array))
+        labels["role"] = np.where(
+            category.isin(ANNOTATIONS), np.int8(Role.ANNOTATION), roles_by_name(labels["kind"].array)
+        )
         times = {"start_ms": np.asarray(self.start) + self.base_ns, "end_ms": np.asarray(self.end) + self.base_ns}
         return labels.take(np.asarray(self.label)).reset_index(drop=True).assign(**times), resources

@@ -57,7 +57,7 @@ def read_counters(path: Path) -> tuple[pd.DataFrame, list[str]]:
     if not quantities & {*EVENTS, "r008"}:
         raise InputError(f"{path}: no cycles, ref-cycles or instructions event here; is it the output of perf stat?")
     if "r008" in quantities and "instructions" not in quantities:
-        note = f"{path}: raw event r008 was read as instructions, which holds on Arm only."
+        note = f"{path.name}: raw event r008 was read as instructions, which holds on Arm only."
         return counter_rows(readings, {"r008": "instructions"}), [note]
     return counter_rows(readings), []
 
@@ -84,7 +84,9 @@ def counter_rows(readings: Sequence[Reading], stand_ins: dict[str, str] | None =
             row["running_pct"] = min(row.get("running_pct", 100.0), reading.running_pct)
     types = {"time_s": "float64", "scope": "str"} | dict.fromkeys(EVENTS, "Int64")
     types |= {"running_pct": "float64", "cpu_ns": "float64"}
-    table = pd.DataFrame({name: pd.array([row.get(name) for row in rows.values()], kind) for name, kind in types.items()})
+    table = pd.DataFrame(
+        {name: pd.array([row.get(name) for row in rows.values()], kind) for name, kind in types.items()}
+    )
     counts = table[EVENTS].astype(float).replace(0, np.nan)
     table["cpi"], table["ref_cpi"] = (counts[name] / counts["instructions"] for name in EVENTS[:2])
     return table.assign(cpu_s=table.pop("cpu_ns") / 1e9)

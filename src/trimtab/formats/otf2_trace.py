@@ -14,7 +14,9 @@ from trimtab.tables import Role, Tasks
 
 
 def anchor_file(path: Path) -> Path | None:
-    return next((file for file in (sorted(path.iterdir()) if path.is_dir() else [path]) if file.suffix == ".otf2"), None)
+    return next(
+        (file for file in (sorted(path.iterdir()) if path.is_dir() else [path]) if file.suffix == ".otf2"), None
+    )
 
 
 def read_otf2(path: Path) -> Tasks:

@@ -28,7 +28,7 @@ _TEXT = re.compile(
     rf"(?P<value>{_UNCOUNTED}|\d+(?:[,.' \xa0\u202f\u2019]\d+)*)\s+(?P<words>[A-Za-z][^#(]*)(?P<tail>.*)"
 )
 _RUNNING = re.compile(r"[(\[](\d+[.,]\d+)%[)\]]\s*$")
-_MENTION = re.compile(r'[,;|\t]([\w]+/)?(cpu-cycles|cycles|ref-cycles|instructions)[:/\w]*([,;|\t]|$)')
+_MENTION = re.compile(r"[,;|\t]([\w]+/)?(cpu-cycles|cycles|ref-cycles|instructions)[:/\w]*([,;|\t]|$)")
 _LOCALE = "perf wrote this under a locale with a decimal comma, which breaks its output; record again with LC_ALL=C"
 
 
@@ -67,7 +67,11 @@ def parse_perf_stat(lines: Iterable[tuple[int, str]], source: str) -> list[Readi
 
 def _reading(line: str) -> Reading | None:
     if line.lstrip().startswith("{"):
-        return _json(line) if re.search(r'^\s*\{"(counter-value|interval|cpu|core|socket)"|"counter-value"', line) else None
+        return (
+            _json(line)
+            if re.search(r'^\s*\{"(counter-value|interval|cpu|core|socket)"|"counter-value"', line)
+            else None
+        )
     for separator in ";\t|, ":
         if separator in line and (reading := _separated(line, separator)):
             return reading
@@ -128,7 +132,9 @@ def _json(line: str) -> Reading | None:
         row = json.loads(line)
         if "counter-value" not in row:
             return None
-        places = [str(row[key]) for key in ("core", "cache", "cluster", "die", "socket", "node", "thread") if key in row]
+        places = [
+            str(row[key]) for key in ("core", "cache", "cluster", "die", "socket", "node", "thread") if key in row
+        ]
         scope = f"CPU{row['cpu']}" if "cpu" in row else "".join(places[:1])
         value, running = str(row["counter-value"]), float(row["pcnt-running"])
         time = str(row["interval"]) if "interval" in row else None

@@ -39,7 +39,8 @@ def staged(out: Path, inputs: Sequence[Path] = ()) -> Iterator[Path]:
     try:
         yield stage
         names = {entry.name for entry in stage.iterdir()}
-        doomed = [out / name for name in (SUMMARY, *sorted(names | _earlier_files(out)))]
+        names_going = names | (_earlier_files(out) if SUMMARY in names else set())
+        doomed = [out / name for name in sorted(names_going, key=lambda name: name != SUMMARY)]
         _refuse_overwriting(doomed, inputs)
         out.mkdir(exist_ok=True)
         for path in doomed:
@@ -57,10 +58,10 @@ def _earlier_files(out: Path) -> set[str]:
 
 
 def _refuse_overwriting(doomed: Sequence[Path], inputs: Sequence[Path]) -> None:
-    for source in inputs:
-        for path in filter(Path.exists, doomed):
-            if source.resolve().is_relative_to(path.resolve()) or source.resolve() == path.parent.resolve():
-                raise InputError(f"{path}: writing here would replace the input {source}; choose another --out")
+    for source in (path.resolve() for path in inputs):
+        for path in (path.resolve() for path in doomed if path.exists()):
+            if source.is_relative_to(path) or source == path.parent:
+                raise InputError(f"{path}: writing here would replace part of the input; choose another --out")
 
 
 def write_result(result: Result, out: Path, inputs: Sequence[Path] = ()) -> None:

@@ -196,9 +196,7 @@ def _csv_batches(path: Path, header: Header) -> Iterator[list[pa.Array]]:
     with open_bytes(path) as stream:
         for batch in arrow_csv.open_csv(
             stream,
-            arrow_csv.ReadOptions(
-                column_names=names, skip_rows=header.line, block_size=1 << 21, use_threads=False
-            ),
+            arrow_csv.ReadOptions(column_names=names, skip_rows=header.line, block_size=1 << 21, use_threads=False),
             arrow_csv.ParseOptions(
                 delimiter=header.delimiter,
                 newlines_in_values=True,

@@ -104,4 +104,6 @@ def tasks_as_tables(tasks: Tasks) -> Result:
         rows[name] = [str(tasks.origin_ms + Decimal(f"{time:.9f}")) for time in rows[name]]
     first = ["resource", "start_ms", "end_ms", "kind", "resource_type", "node", "role"]
     summary = {"table": "tasks", "rows": len(rows), "resources": len(tasks.resources)}
-    return Result("convert", {"tasks": rows[first + [name for name in rows if name not in first]]}, summary, [*tasks.notes])
+    return Result(
+        "convert", {"tasks": rows[first + [name for name in rows if name not in first]]}, summary, [*tasks.notes]
+    )

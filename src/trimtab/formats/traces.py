@@ -14,7 +14,11 @@ from trimtab.formats.tasks_table import TASKS, read_tasks_table
 from trimtab.tables import Loads, Tasks
 
 ALIBABA = "alibaba"
-LOAD_READERS: dict[str, Callable[[Path], Loads]] = {"loads": read_loads_table, "charm": charm.read_charm, "vt": vt.read_vt}
+LOAD_READERS: dict[str, Callable[[Path], Loads]] = {
+    "loads": read_loads_table,
+    "charm": charm.read_charm,
+    "vt": vt.read_vt,
+}
 TASK_READERS: dict[str, Callable[[Path], Tasks]] = {
     "tasks": read_tasks_table,
     "chrome": chrome.read_chrome,
@@ -38,7 +42,9 @@ def recognise(path: Path, asked: str | None = None) -> str:
     with reading(path):
         found = _of_folder(path) if path.is_dir() else _of_file(path)
     if found is None:
-        raise InputError(f"{path}: no trace is recognised in this folder; name a file, or a --format: {', '.join(FORMATS)}")
+        raise InputError(
+            f"{path}: no trace is recognised in this folder; name a file, or a --format: {', '.join(FORMATS)}"
+        )
     return found
 
 
@@ -69,33 +75,51 @@ def _of_file(path: Path) -> str:
         "charm": lambda: start.startswith(charm.MAGIC),
         "otf2": lambda: otf2_trace.anchor_file(path),
         "paje": lambda: re.search(rb"^%\s*EventDef", start, re.MULTILINE),
-        "pj_dump": lambda: re.match(rb"\s*(Nature|Container|State|Variable|Event|Link), ?[^\n]*(\d\.\d|, 0, |ResourceId)", start),
+        "pj_dump": lambda: re.match(
+            rb"\s*(Nature|Container|State|Variable|Event|Link), ?[^\n]*(\d\.\d|, 0, |ResourceId)", start
+        ),
         "vt": lambda: vt.has_rank_files(path) and not _is_chrome(path),
         "chrome": lambda: _is_chrome(path) or chrome.trace_files(path.parent).count(path),
     }
     if found := next((name for name, test in tests.items() if test()), None):
         return found
-    lacks = {name: len(missing_columns(closest_header(path, columns), columns)) for name, columns in (("tasks", TASKS), ("loads", OBJECTS))}
+    lacks = {
+        name: len(missing_columns(closest_header(path, columns), columns))
+        for name, columns in (("tasks", TASKS), ("loads", OBJECTS))
+    }
     return min(lacks, key=lacks.__getitem__)
 
 
 def read_loads(path: Path, trace_format: str | None = None) -> Loads:
     """A Loads table, Charm++ dumps or vt files."""
     name = recognise(path, trace_format)
-    if name == "tasks" and trace_format is None and path.is_file() and missing_columns(closest_header(path, TASKS), TASKS):
+    if (
+        name == "tasks"
+        and trace_format is None
+        and path.is_file()
+        and missing_columns(closest_header(path, TASKS), TASKS)
+    ):
         name = "loads"  # neither table fits: name what this one lacks
     if name not in LOAD_READERS:
-        raise InputError(f"{path}: a trace of the {name} format has no object loads to balance; try `trimtab imbalance`")
+        raise InputError(
+            f"{path}: a trace of the {name} format has no object loads to balance; try `trimtab imbalance`"
+        )
     return LOAD_READERS[name](path)
 
 
-def read_tasks(path: Path, trace_format: str | None = None, time_unit: str | None = None, state_type: str | None = None) -> Tasks:
+def read_tasks(
+    path: Path, trace_format: str | None = None, time_unit: str | None = None, state_type: str | None = None
+) -> Tasks:
     """A Tasks table, or a Paje, pj_dump, Chrome or OTF2 trace."""
     name = recognise(path, trace_format)
     if name in PAJE_READERS:
-        return PAJE_READERS[name]((table_in(path, _WORKER_STATES) if path.is_dir() else None) or path, time_unit, state_type)
+        return PAJE_READERS[name](
+            (table_in(path, _WORKER_STATES) if path.is_dir() else None) or path, time_unit, state_type
+        )
     if time_unit or state_type:
         raise InputError(f"{path}: a time unit or state type applies to Paje traces only, and this is {name}")
     if name not in TASK_READERS:
-        raise InputError(f"{path}: a trace of the {name} format has no timed tasks; `trimtab replay` gives its imbalance by phase")
+        raise InputError(
+            f"{path}: a trace of the {name} format has no timed tasks; `trimtab replay` gives its imbalance by phase"
+        )
     return TASK_READERS[name](path)

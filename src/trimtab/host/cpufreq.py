@@ -95,7 +95,8 @@ class Cpufreq:
                 return
             if time.monotonic() > deadline:
                 raise HostError(
-                    f"cannot pin {khz / 1e6:g} GHz: {self.driver} keeps its limits at {low / 1e6:g} to {high / 1e6:g} GHz"
+                    f"cannot pin {khz / 1e6:g} GHz: {self.driver} keeps its limits at {low / 1e6:g} to "
+                    f"{high / 1e6:g} GHz"
                 )
             time.sleep(0.02)
 

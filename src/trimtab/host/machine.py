@@ -39,6 +39,7 @@ def core_type(sysfs: Sysfs, cpu: int) -> str:
 
 def neighbours(sysfs: Sysfs, cpu: int, most: int) -> list[int]:
     """One CPU on each of the other cores of the socket. The siblings of `cpu` stay idle."""
+
     def socket(one: int) -> int | None:
         return sysfs.number(f"{CPU}/cpu{one}/topology/physical_package_id")
 

@@ -51,4 +51,6 @@ def stat(
         elapsed_s = time.monotonic() - began
         counts, ended = (path.read_text() if path.exists() else "" for path in (output, status))
         shown = [word.replace(str(folder), "$TMP") for word in command]
-    return Outcome(shown, counts, int(ended) if ended else None, done.status is None, elapsed_s, done.stdout, done.stderr)
+    return Outcome(
+        shown, counts, int(ended) if ended else None, done.status is None, elapsed_s, done.stdout, done.stderr
+    )

@@ -53,7 +53,10 @@ def run(command: Sequence[str], timeout_s: float, environment: Mapping[str, str]
             status = None
             with suppress(subprocess.TimeoutExpired):
                 status = process.wait(timeout_s)
-        tails = [os.pread(file.fileno(), KEPT_OUTPUT_BYTES, max(0, file.seek(0, 2) - KEPT_OUTPUT_BYTES)) for file in (out, err)]
+        tails = [
+            os.pread(file.fileno(), KEPT_OUTPUT_BYTES, max(0, file.seek(0, 2) - KEPT_OUTPUT_BYTES))
+            for file in (out, err)
+        ]
     return Finished(status, *(tail.decode(errors="replace") for tail in tails))
 
 

@@ -37,7 +37,9 @@ def compare_ranks() -> list[dict[str, Any]] | None:
                 world.send(read(), dest=0)
             continue
         for row in rows:
-            error, offset = min(_exchange(world, row["rank"], read) for _ in range(EXCHANGES)) if row["rank"] else (0, 0)
+            error, offset = (
+                min(_exchange(world, row["rank"], read) for _ in range(EXCHANGES)) if row["rank"] else (0, 0)
+            )
             row |= {f"{name}_offset_ns": offset, f"{name}_error_ns": error}
     MPI.Finalize()
     return rows

@@ -25,7 +25,9 @@ def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
     step_ms = options.step_ms or round_step(selection.span[1] - selection.span[0])
     segments, overlaps = busy_segments(selection)
     if not len(segments.task):
-        raise InputError("no busy task takes any time after 0 and inside the chosen range; widen the range or the kinds")
+        raise InputError(
+            "no busy task takes any time after 0 and inside the chosen range; widen the range or the kinds"
+        )
     corrected = slice_steps(selection, segments, step_ms)
     sliced = starvz.slice_steps(selection, step_ms) if options.compat else corrected
     metrics, power_task = _metrics(selection, sliced, options)
@@ -48,6 +50,7 @@ def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
         "overlaps": overlaps,
         "power_task": power_task,
         "timeline_sampled": sampled,
+        "duration_percentiles_ms": _duration_percentiles(selection),
         **blame.whole_run(selection, by_resource, corrected),
     }
     return Result("imbalance", tables, summary, selection.notes + _notes(selection, options, overlaps, power_task))
@@ -68,6 +71,13 @@ def _metrics(selection: Selection, sliced: Sliced, options: ImbalanceOptions) ->
     frames = [pd.DataFrame({"model": model} | shared | values) for model, values in by_model.items()]
     table = pd.concat(frames).reindex(columns=["model", "step", *METRICS, "start_ms", "end_ms"])
     return table[table["model"].isin(options.models)].reset_index(drop=True), power_task
+
+
+def _duration_percentiles(selection: Selection) -> list[float]:
+    """From an even sample, which is enough to tell whether the clock can time the tasks."""
+    every = max(1, len(selection.busy) // 50_000)
+    durations = (selection.end[::every] - selection.start[::every])[selection.busy[::every]]
+    return np.percentile(durations, range(101)).tolist() if len(durations) else []
 
 
 def _utilization(selection: Selection, sliced: Sliced) -> pd.DataFrame:
@@ -104,4 +114,6 @@ def compare(runs: Mapping[str, Result]) -> Result:
         frames = [run.tables[table].assign(run=name)[["run", *run.tables[table]]] for name, run in runs.items()]
         tables[table] = pd.concat(frames, ignore_index=True)
     unequal = tables["runs"]["step_ms"].nunique() > 1
-    return Result("compare", tables, notes=["The runs use different steps, so only their whole-run figures compare."] * unequal)
+    return Result(
+        "compare", tables, notes=["The runs use different steps, so only their whole-run figures compare."] * unequal
+    )

@@ -50,7 +50,10 @@ def _solve(block: Ints, alone: Floats, fixed: Floats) -> Floats:
     loads = coo_array(
         (
             np.concatenate([np.minimum(alone[job, on_type] / scale[block[job]], 1e12), -np.ones(len(limits))]),
-            (np.concatenate([block[job] * types + on_type, limits]), np.concatenate([shares, len(job) + limits // types])),
+            (
+                np.concatenate([block[job] * types + on_type, limits]),
+                np.concatenate([shares, len(job) + limits // types]),
+            ),
         ),
         shape=(len(limits), columns),
     )

@@ -56,7 +56,9 @@ def nodes(by_resource: pd.DataFrame) -> pd.DataFrame:
 def kinds(selection: Selection, segments: Segments) -> pd.DataFrame:
     """Each kind's spread over the resources of the types that run it, the costliest first."""
     count, type_of = len(selection.roster), selection.resource_type
-    cell, keys = pd.factorize(selection.kind[segments.task].astype(np.int64) * count + selection.resource[segments.task])
+    cell, keys = pd.factorize(
+        selection.kind[segments.task].astype(np.int64) * count + selection.resource[segments.task]
+    )
     busy = np.bincount(cell, segments.end - segments.start)
     cells = pd.DataFrame({"kind": keys // count, "resource": keys % count, "busy": busy.astype(float)})
     cells = cells.assign(type=type_of[cells["resource"]]).sort_values(["busy", "resource"], ascending=[False, True])
@@ -73,10 +75,9 @@ def kinds(selection: Selection, segments: Segments) -> pd.DataFrame:
 
 
 def worst_intervals(selection: Selection, sliced: Sliced) -> pd.DataFrame:
-    """Runs of steps with at least half of the worst step's imbalance, by the time that they lost."""
+    """Runs of steps that each lost at least half as much as the worst step, the costliest run first."""
     lost = lost_by_step(sliced)
-    rate = lost / sliced.widths
-    bad = np.concatenate([[False], (rate >= rate.max() / 2) & (rate > 1e-9), [False]])
+    bad = np.concatenate([[False], (lost >= lost.max() / 2) & (lost > 1e-9 * sliced.widths), [False]])
     first, past = np.flatnonzero(bad[1:] != bad[:-1]).reshape(-1, 2).T
     so_far = np.concatenate([[0], np.cumsum(lost)])
     rows = []

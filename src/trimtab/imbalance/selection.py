@@ -54,7 +54,9 @@ def select(
     real = role != Role.ANNOTATION
     if busy:
         # Busy kinds keep the time of other work nested in them; waiting still takes its own away.
-        role = np.where(_matching(kinds, busy, "busy")[kind], Role.BUSY, np.where(role == Role.IDLE, role, Role.ANNOTATION))
+        role = np.where(
+            _matching(kinds, busy, "busy")[kind], Role.BUSY, np.where(role == Role.IDLE, role, Role.ANNOTATION)
+        )
     if idle:
         role = np.where(_matching(kinds, idle, "idle")[kind], Role.IDLE, role)
     real |= role == Role.BUSY

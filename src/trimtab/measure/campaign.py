@@ -61,7 +61,9 @@ def _measure_if_better(study: Shelf, settings: Cpi, sysfs: Sysfs, folder: Path) 
         return []
     quality = [BASES.index(method.basis), int(pinner.method is not None), len(workloads)]
     if best is None or quality > best.read("plan")["quality"]:
-        name = f"{slug(machine.host_name())}-{method.basis}-{'pinned' if pinner.method else 'unpinned'}-{len(workloads)}"
+        name = (
+            f"{slug(machine.host_name())}-{method.basis}-{'pinned' if pinner.method else 'unpinned'}-{len(workloads)}"
+        )
         campaign = _Campaign(Shelf(study.path / name), settings, sysfs, cpu, pinner, program, folder)
         campaign.complete(method, workloads, quality)
     return []
@@ -117,7 +119,9 @@ class _Campaign:
 
     def _finish_run(self, plan: Record, index: int, run: Run) -> None:
         own = self.settings.commands.get(run.workload)
-        command = own.run if own else built_in_command(self.program, run.workload, self.settings, run.experiment == "twin")
+        command = (
+            own.run if own else built_in_command(self.program, run.workload, self.settings, run.experiment == "twin")
+        )
         if plan["method"]["basis"] == "estimated" and not own and not self.shelf.has(instructions_name(run)):
             instructions = tools.count_instructions(command, self.folder, 50 * self.settings.timeout_s)
             self.shelf.write(instructions_name(run), {"command": command[1:], "instructions": instructions})

@@ -34,7 +34,9 @@ def clock_tables(records: Mapping[str, Record]) -> Result:
         {"origin": name, "origin_s": float(seconds), "resolution_ns": math.ulp(seconds) * 1e9}
         for name, seconds in ORIGINS_S.items()
     )
-    return Result("clocks", tables, {"recommended": chosen, "hosts": [record["host"] for record in records.values()]}, notes)
+    return Result(
+        "clocks", tables, {"recommended": chosen, "hosts": [record["host"] for record in records.values()]}, notes
+    )
 
 
 def _rate_rows(record: Record) -> list[dict[str, Any]]:
@@ -72,7 +74,11 @@ def _recommended(clocks: list[dict[str, Any]], host: dict[str, Any]) -> dict[str
     """CLOCK_MONOTONIC, unless it misbehaves or another sound clock times intervals half as long."""
     trusts_tsc = {"constant_tsc", "nonstop_tsc"} <= set(host["flags"]) and host["clocksource"] == "tsc"
     eligible = {"monotonic", "monotonic_raw", "cntvct", *["tsc"] * trusts_tsc}
-    sound = [row for row in clocks if row["clock"] in eligible and not row["backward_steps"] and not row["rate_spread"] > STEADY_RATE]
+    sound = [
+        row
+        for row in clocks
+        if row["clock"] in eligible and not row["backward_steps"] and not row["rate_spread"] > STEADY_RATE
+    ]
     if not sound:
         return {"clock": None}
     best = min(sound, key=lambda row: row["shortest_interval_ns"] * (1 if row["clock"] == "monotonic" else 2))

@@ -41,7 +41,13 @@ def measure_clocks(settings: Clocks, rank_rows: list[dict[str, Any]] | None = No
     with exclusive_host(sysfs), scratch_folder() as folder:
         cpu = machine.choose_cpu(sysfs, settings.cpu)
         host, pinner = machine.describe(sysfs, cpu), Pinner(sysfs, cpu, settings)
-        probe = [sys.executable, "-m", "trimtab.host.clock_probe", str(tools.build("clocks", folder, shared=True)), str(cpu)]
+        probe = [
+            sys.executable,
+            "-m",
+            "trimtab.host.clock_probe",
+            str(tools.build("clocks", folder, shared=True)),
+            str(cpu),
+        ]
         clocks = _output([*probe, "all"])
         if find_spec("mpi4py"):
             try:
@@ -51,10 +57,19 @@ def measure_clocks(settings: Clocks, rank_rows: list[dict[str, Any]] | None = No
         else:
             notes.append("MPI_Wtime was not measured: install the mpi extra.")
         with pinner.active():
-            rates = [{"level": level, "clocks": _output([*pinner.hold(level), *probe, "rates"])} for level in pinner.levels()]
+            rates = [
+                {"level": level, "clocks": _output([*pinner.hold(level), *probe, "rates"])} for level in pinner.levels()
+            ]
         notes += [] if pinner.method else [f"Tick rates were not compared across frequencies: {pinner.obstacle}."]
         rank_rows = rank_rows or (_launch_ranks(settings.ranks, folder) if settings.ranks else [])
-    return {"settings": settings.model_dump(mode="json"), "host": host, "clocks": clocks, "rates": rates, "ranks": rank_rows, "notes": notes}
+    return {
+        "settings": settings.model_dump(mode="json"),
+        "host": host,
+        "clocks": clocks,
+        "rates": rates,
+        "ranks": rank_rows,
+        "notes": notes,
+    }
 
 
 def _outside_any_job() -> list[str]:

@@ -24,7 +24,9 @@ class Run:
     events: str = "alone"
 
 
-def plan_runs(settings: Cpi, workloads: Sequence[str], levels: Sequence[Level], experiments: Sequence[str]) -> list[Run]:
+def plan_runs(
+    settings: Cpi, workloads: Sequence[str], levels: Sequence[Level], experiments: Sequence[str]
+) -> list[Run]:
     """Shuffled, so that drift such as warming up falls on every combination alike."""
     repeats, runs = range(1, settings.repeats + 1), []
     for experiment in ("sweep", "antagonist"):

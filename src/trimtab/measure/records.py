@@ -63,14 +63,21 @@ def counts_row(shelf: Shelf, plan: Record, record: Record) -> tuple[dict[str, An
         try:
             intervals = _intervals(record, method, is_built_in and run.workload in BATCH_BUILT_INS)
             row |= run_totals(intervals) | {"nominal_ghz": method.nominal_ghz}
-            row |= {} if "elapsed_s" in reported or intervals["time_s"].isna().all() else {"elapsed_s": intervals["time_s"].max()}
+            row |= (
+                {}
+                if "elapsed_s" in reported or intervals["time_s"].isna().all()
+                else {"elapsed_s": intervals["time_s"].max()}
+            )
             samples = interval_samples(intervals)
         except InputError as error:
             fault = fault or str(error)
     elif is_built_in and "probed_ghz" in reported:
         nominal = reported.get("tsc_ghz", float("nan"))
         row |= {"cpu_s": reported["cpu_s"], "nominal_ghz": nominal}
-        row |= {"cycles": reported["cpu_s"] * reported["probed_ghz"] * 1e9, "ref_cycles": reported["cpu_s"] * nominal * 1e9}
+        row |= {
+            "cycles": reported["cpu_s"] * reported["probed_ghz"] * 1e9,
+            "ref_cycles": reported["cpu_s"] * nominal * 1e9,
+        }
         if method.basis == "estimated":
             row["instructions"] = shelf.read(instructions_name(run))["instructions"]
     return row | {"valid": not fault, "reason": fault}, samples

@@ -8,7 +8,7 @@ import numpy as np
 
 from trimtab.balance.trim.instance import Instance
 from trimtab.jit import inlined, kernel
-from trimtab.tables import Floats, Ints
+from trimtab.tables import Ints
 
 OWN_SAMPLE = 24
 PE_SAMPLE = 64

@@ -94,7 +94,9 @@ def convert_alibaba(source: Path, folder: Path, machine_memory_bytes: float | No
                     raise InputError(f"{path}, {error}") from None
                 if "machine" in rows.column_names:
                     machines.update(pc.unique(rows["machine"]).to_pylist())
-                    times = [rows[name].to_numpy() for name in ("time_s", "start_s", "end_s") if name in rows.column_names]
+                    times = [
+                        rows[name].to_numpy() for name in ("time_s", "start_s", "end_s") if name in rows.column_names
+                    ]
                     if len(rows) and table not in _LOGS:
                         first, last = min(first, times[0].min()), max(last, times[-1].max() + (len(times) == 1))
                 log.append(rows) if table in _LOGS else _write_by_hour(writer, rows)
@@ -116,13 +118,17 @@ def convert_alibaba(source: Path, folder: Path, machine_memory_bytes: float | No
         "machine_memory_bytes": machine_memory_bytes,
         "parquet_files": sum(1 for _ in folder.rglob("*.parquet")),
     }
-    write_into(Result("convert", {"machines": pd.DataFrame({"machine": sorted(machines)}, dtype="str")}, summary), folder)
+    write_into(
+        Result("convert", {"machines": pd.DataFrame({"machine": sorted(machines)}, dtype="str")}, summary), folder
+    )
 
 
 def _with_bytes(rows: pa.Table, machine_memory_bytes: float | None) -> pa.Table:
     for name in rows.column_names if machine_memory_bytes else ():
         if name.endswith("memory_pct"):
-            rows = rows.append_column(name.replace("_pct", "_bytes"), pc.multiply(rows[name], (machine_memory_bytes or 0) / 100))
+            rows = rows.append_column(
+                name.replace("_pct", "_bytes"), pc.multiply(rows[name], (machine_memory_bytes or 0) / 100)
+            )
     return rows
 
 
@@ -151,8 +157,12 @@ def open_converted(folder: Path) -> Cluster:
         return _rows_between(folder / table, start_s, end_s, columns)
 
     start_s, end_s = summary["time_range_s"]
-    tables = frozenset(summary["tables"])
-    return Cluster(machines, logs.get("container_meta"), rows, tables, (int(start_s), int(end_s)), summary["machine_memory_bytes"], notes)
+    extent = (
+        frozenset(summary["tables"]),
+        (int(start_s), int(end_s)),
+        sum(tally["used"] for tally in summary["tables"].values()),
+    )
+    return Cluster(machines, logs.get("container_meta"), rows, *extent, summary["machine_memory_bytes"], notes)
 
 
 def _read(path: Path, **options: Any) -> pa.Table:

@@ -32,7 +32,9 @@ _BLOCK_BYTES = 1 << 24
 
 
 def _v2017(path: Path) -> InputError:
-    return InputError(f"{path}: this is Alibaba's v2017 trace, whose columns and units differ; trimtab reads v2018 only")
+    return InputError(
+        f"{path}: this is Alibaba's v2017 trace, whose columns and units differ; trimtab reads v2018 only"
+    )
 
 
 def has_tables(path: Path) -> bool:
@@ -48,7 +50,9 @@ def table_files(path: Path) -> dict[str, Path]:
                 raise _v2017(file)
             found.setdefault(match[1].lower(), file)
     if not found:
-        raise InputError(f"{path}: no Alibaba table here; they are named {', '.join(COLUMNS)} with .csv, .csv.gz or .tar.gz")
+        raise InputError(
+            f"{path}: no Alibaba table here; they are named {', '.join(COLUMNS)} with .csv, .csv.gz or .tar.gz"
+        )
     return {name: found[name] for name in COLUMNS if name in found}
 
 
@@ -102,7 +106,9 @@ def _after_header(table: str, path: Path, block: bytes, names: list[str]) -> tup
     cells = first.decode("utf-8-sig").lower().split(delimiter)
     if len(cells) == _V2017_WIDTHS.get(table):
         raise _v2017(path)
-    if headers and [cell.strip('" \r').replace("mpki", "mkpi") for cell in cells] != [n.replace("mpki", "mkpi") for n in names]:
+    if headers and [cell.strip('" \r').replace("mpki", "mkpi") for cell in cells] != [
+        n.replace("mpki", "mkpi") for n in names
+    ]:
         raise InputError(f"{path}, line {headers[0] + 1}: the columns of {table} must be, in order: {', '.join(names)}")
     cut = headers[0] + 1 if headers else 0
     return b"\n".join(lines[cut:]), delimiter, cut

@@ -204,5 +204,10 @@ def _untimed(start: Ints, end: Ints) -> dict[str, Flags]:
 
 
 def _traffic(batch: _Batch) -> dict[str, Floats]:
-    published = {"memory_bandwidth_pct": "mem_gps", "net_in_pct": "net_in", "net_out_pct": "net_out", "disk_io_pct": "disk_io_percent"}
+    published = {
+        "memory_bandwidth_pct": "mem_gps",
+        "net_in_pct": "net_in",
+        "net_out_pct": "net_out",
+        "disk_io_pct": "disk_io_percent",
+    }
     return {name: batch.percent(column) for name, column in published.items()}

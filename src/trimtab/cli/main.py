@@ -1,0 +1,53 @@
+"""The `trimtab` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import errno
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from trimtab import __version__
+from trimtab.cli import counters, project, steps, traces
+from trimtab.errors import TrimtabError
+
+app = typer.Typer(
+    help="CPI at pinned frequencies, clock checks, load-balancer replay and imbalance metrics.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for commands in (project, counters, traces):
+    app.add_typer(commands.app)
+app.add_typer(steps.app, name="step", hidden=True)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"trimtab {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="trimtab")
+    except TrimtabError as error:
+        print(f"trimtab: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else str(error)
+        print(f"trimtab: {f'{error.filename}: ' if error.filename else ''}{cause}", file=sys.stderr)
+        sys.exit(2 if error.errno in (errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG) else 1)
+    except MemoryError:
+        print("trimtab: out of memory; give it more, or choose a shorter range or a wider step", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""The kinds of figure: for each, the rows that it shows and how they are drawn."""

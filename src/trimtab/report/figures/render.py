@@ -1,0 +1,122 @@
+"""Drawing a kind of figure into files that are the same, byte for byte, every time."""
+
+import io
+import logging
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import matplotlib.style
+import pandas as pd
+from matplotlib.figure import Figure
+
+from trimtab.config import figures as declared
+from trimtab.config.figures import Labels
+from trimtab.errors import InputError
+from trimtab.formats.results import write_csv
+from trimtab.report.figures import cluster, cpi, imbalance, replay
+from trimtab.report.figures.style import RC, WIDTHS, Kind
+from trimtab.tables import Result
+
+KINDS: dict[str, Kind] = cpi.KINDS | replay.KINDS | imbalance.KINDS | cluster.KINDS
+_UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+
+
+def provenance_mark(rows: pd.DataFrame, result: Result) -> str:
+    """The words that every figure of an estimate, a model or generated data must carry."""
+    if result.study == "frequency":
+        return f"Model, not a measurement; stall shares {result.summary['share_basis']}"
+    bases = set(rows["basis"]) if "basis" in rows and result.study == "cpi" else set()
+    marks = {
+        "Estimated, not counted": "estimated" in bases,
+        "Projected by a model, not measured": "projected" in bases,
+        "Synthetic data": result.summary.get("synthetic"),
+        "StarVZ's formulas, quirks included": result.summary.get("compat"),
+    }
+    return "; ".join(mark for mark, holds in marks.items() if holds)
+
+
+@contextmanager
+def _house_style() -> Iterator[None]:
+    logging.getLogger("fontTools").setLevel(logging.ERROR)
+    with matplotlib.style.context(["default", RC]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+def render(
+    kind: Kind,
+    rows: pd.DataFrame,
+    result: Result,
+    width: float,
+    formats: Sequence[str],
+    labels: Labels | None = None,
+    height: float | None = None,
+) -> dict[str, bytes]:
+    labels, images = labels or Labels(), {}
+    for name in formats:
+        # Drawn anew for each format: a layout starts from the one before it, and would differ.
+        with _house_style():
+            figure = Figure(figsize=(width, 2.5), layout="constrained")
+            kind.draw(figure, rows, result)
+            _relabel(figure, labels)
+            if heading := "\n".join(filter(None, [labels.title, provenance_mark(rows, result)])):
+                figure.suptitle(heading, fontstyle="normal" if labels.title else "italic")
+            figure.set_figheight(height or figure.get_figheight())
+            figure.savefig(image := io.BytesIO(), format=name, metadata=_UNDATED[name])
+        images[name] = image.getvalue()
+    return images
+
+
+def _relabel(figure: Figure, labels: Labels) -> None:
+    def renamed(text: str) -> str:
+        return labels.names.get(text.strip(), text)
+
+    if labels.y is not None and figure.get_supylabel():
+        figure.supylabel(labels.y)
+    for axes in figure.axes:
+        if labels.x is not None and axes.get_xlabel():
+            axes.set_xlabel(labels.x)
+        if labels.y is not None and not figure.get_supylabel() and axes.get_label() != "<colorbar>":
+            axes.set_ylabel(labels.y)
+        if (title := axes.get_title("left")) in labels.names:
+            axes.set_title(renamed(title))
+        ticks = [tick.get_text() for tick in axes.get_yticklabels()] if labels.names else []
+        if labels.names.keys() & set(ticks):
+            axes.set_yticks(axes.get_yticks(), [renamed(tick) for tick in ticks])
+    for text in (text for legend in figure.legends for text in legend.get_texts()):
+        text.set_text(renamed(text.get_text()))
+
+
+def _selected(rows: pd.DataFrame, select: Mapping[str, Sequence[str | bool]]) -> pd.DataFrame:
+    for column, values in select.items():
+        if column not in rows:
+            raise InputError(f"select: the figure's data has no column {column!r}; it has {', '.join(rows.columns)}")
+        cells = rows[column].astype("str").str.lower().str.removesuffix(".0")
+        wanted = [str(value).lower().removesuffix(".0") for value in values]
+        if absent := [value for value in wanted if not (cells == value).any()]:
+            present = ", ".join(rows[column].dropna().astype("str").unique()[:20])
+            raise InputError(f"select: no row has {column} {absent[0]!r}; the values are {present}")
+        rows = rows[cells.isin(wanted)]
+    return rows
+
+
+def write_declared(figure: declared.Figure, result: Result, stem: Path) -> None:
+    """A figure of the config in each of its formats, with its data as CSV."""
+    kind = KINDS[figure.kind]
+    rows = kind.rows(result) if kind.study == result.study and result.tables else None
+    if rows is None:
+        able = [
+            name
+            for name, other in KINDS.items()
+            if other.study == result.study and result.tables and other.rows(result) is not None
+        ]
+        raise InputError(
+            f"{figure.data} has no data for a {figure.kind} figure; it can give: {', '.join(able) or 'none'}"
+        )
+    rows = _selected(rows, figure.select)
+    width = WIDTHS[figure.width] if isinstance(figure.width, str) else figure.width
+    for suffix, image in render(kind, rows, result, width, figure.formats, figure.labels, figure.height).items():
+        stem.with_suffix(f".{suffix}").write_bytes(image)
+    write_csv(rows, stem.with_suffix(".csv"))

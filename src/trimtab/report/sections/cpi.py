@@ -1,0 +1,209 @@
+"""Which CPI to trust."""
+
+import pandas as pd
+
+from trimtab.cpi.slopes import STEADY
+from trimtab.report.sections.section import Section, columns
+from trimtab.report.words import count, group_names, listing, number
+from trimtab.tables import Result
+
+HEADING = "Cycles CPI against ref-cycles CPI"
+_VERDICTS = {
+    "cycles": "cycles CPI holds steady for",
+    "ref-cycles": "ref-cycles CPI holds steady for",
+    "neither": "neither holds steady, so compare at one frequency only, for",
+    "undecided": "the runs are too noisy to decide for",
+}
+_CPI_NAMES = {"cpi": "cycles CPI", "ref_cpi": "ref-cycles CPI"}
+
+
+def cpi_section(result: Result) -> Section:
+    if not result.tables:
+        return Section(HEADING, ["No CPI was measured. " + " ".join(result.notes)])
+    keys, runs = result.summary["by"], result.tables["runs"]
+    named = {name: table.assign(group=group_names(table, keys, runs)) for name, table in result.tables.items()}
+    findings = [*_answer(named), *_invalid(runs), *_experiments(named)]
+    slopes = named["slopes"].dropna(subset="cpi_slope")
+    numbers = {f"{row.group}/cpi-slope": _labelled(row.cpi_slope, row.basis) for row in slopes.itertuples()}
+    for row in named["levels"].itertuples():
+        numbers |= {
+            f"{row.group}/{row.level}/{name.replace('_', '-')}": _labelled(getattr(row, name), row.basis)
+            for name in _CPI_NAMES
+        }
+    return Section(
+        HEADING,
+        findings,
+        _tables(named),
+        _method(result),
+        numbers=numbers | {"runs": len(runs), "valid-runs": int(runs["valid"].sum())},
+    )
+
+
+def _labelled(value: float, basis: str) -> str:
+    return number(value) + (f" ({basis})" if basis != "counted" and pd.notna(value) else "")
+
+
+def _answer(tables: dict[str, pd.DataFrame]) -> list[str]:
+    verdicts, levels, slopes = tables["verdicts"], tables["levels"], tables["slopes"].dropna(subset="cpi_slope")
+    decided = verdicts[verdicts["verdict"] != "none"] if len(verdicts) else verdicts
+    if len(decided):
+        clauses = [
+            f"{words} {listing(names) if len(decided) <= 8 else count(len(names), 'group')}"
+            for verdict, words in _VERDICTS.items()
+            if (names := decided["group"][decided["verdict"] == verdict].to_list())
+        ]
+        ends = decided.sort_values("stall_share").iloc[[0, -1]].drop_duplicates("group")
+        return [
+            f"When only the clock changes, {'; '.join(clauses)}.",
+            *(f"{row.group}: {row.evidence}" for row in ends.itertuples()),
+        ]
+    if levels.empty:
+        return ["No run gave a CPI; the runs were only timed, or all are invalid. The caveats say why."]
+    low, high = levels.loc[levels["cpi"].idxmin()], levels.loc[levels["cpi"].idxmax()]
+    spread = f"cycles CPI runs from {number(low['cpi'])} ({low['group']}) to {number(high['cpi'])} ({high['group']})"
+    if "counted" not in set(levels["basis"]):
+        return [f"These CPIs are estimates, not counts, and cannot settle which CPI is better. Estimated {spread}."]
+    if len(slopes):
+        steadier = f"cycles CPI is the steadier in {(slopes['cpi_slope'] < 0.5).sum()} of {count(len(slopes), 'group')}"
+        extent = f"slopes from {slopes['cpi_slope'].min():.2f} to {slopes['cpi_slope'].max():.2f}"
+        return [
+            f"No verdict: too few runs had their frequency verified by counters. Taken as they are, {steadier}, with "
+            f"{extent}."
+        ]
+    return [f"No verdict, since no workload ran at several verified frequencies. Counted {spread}."]
+
+
+def _invalid(runs: pd.DataFrame) -> list[str]:
+    reasons = runs["reason"][~runs["valid"]].str.partition(":")[0].value_counts() if not runs["valid"].all() else {}
+    causes = ", ".join(f"{reason} ({times:,})" for reason, times in reasons.items())
+    return [f"{(~runs['valid']).sum():,} of {count(len(runs), 'run')} are invalid: {causes}."] if causes else []
+
+
+def _experiments(tables: dict[str, pd.DataFrame]) -> list[str]:
+    findings = []
+    if (table := tables.get("interference")) is not None and table["slowdown"].notna().any():
+        worst = table.loc[table["slowdown"].idxmax()]
+        findings.append(
+            f"The antagonist costs {worst['group']} most: {worst['slowdown'] - 1:+.0%} time per instruction "
+            f"({worst['basis']})."
+        )
+        for row in table.dropna(subset="hidden_from_ghz").nlargest(1, "slowdown").itertuples():
+            findings.append(
+                f"A higher clock hides it: disturbed at level {row.level}, {row.group} is {row.slowdown - 1:.0%} "
+                "slower, "
+                f"yet its ref-cycles CPI is no worse than when quiet at {row.hidden_from_ghz:.2f} GHz."
+            )
+    for metric, rows in tables["detector"].groupby("metric") if "detector" in tables else ():
+        sums = rows[["false_alarms", "clock_changes", "missed", "interfered"]].sum()
+        findings.append(
+            f"With {_CPI_NAMES[metric]}, CPI2 raised false alarms in {sums['false_alarms']} of "
+            f"{sums['clock_changes']} runs "
+            f"where only the clock changed, and missed {sums['missed']} of {sums['interfered']} runs with interference."
+        )
+    if (table := tables.get("multiplexing")) is not None:
+        errors = ", ".join(f"{error:.1%} {name}" for name, error in table.groupby("events")["max_error"].max().items())
+        findings.append(f"With counters overbooked, the worst error of cycles CPI was: {errors}.")
+    return findings
+
+
+def _tables(named: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    slopes = (
+        named["slopes"]
+        .merge(named["verdicts"][["group", "verdict", "cpi_change", "ref_cpi_change"]])
+        .dropna(subset="cpi_slope")
+        if len(named["slopes"])
+        else None
+    )
+    runs = named["runs"]
+    timed = (
+        runs.groupby("group", as_index=False)["elapsed_s"].mean()
+        if named["levels"].empty and "elapsed_s" in runs
+        else None
+    )
+    shown = {
+        "Verdicts": (
+            slopes,
+            {
+                "verdict": "Use",
+                "cpi_slope": "Cycles slope",
+                "cpi_slope_margin": "±",
+                "ref_cpi_slope": "Ref-cycles slope",
+                "core_cpi": "Core CPI",
+                "stall_ns": "Stall (ns)",
+                "fit_residual": "Residual",
+            },
+        ),
+        "Means at each level": (
+            named["levels"],
+            {
+                "level": "Level",
+                "runs": "Runs",
+                "achieved_ghz": "GHz",
+                "cpi": "Cycles CPI",
+                "cpi_margin": "± cycles",
+                "ref_cpi": "Ref-cycles CPI",
+                "ref_cpi_margin": "± ref",
+                "mips": "MIPS",
+                "latency_p99_ms": "p99 (ms)",
+                "cpu_utilization": "CPU use",
+                "ref_utilization": "By ref-cycles",
+            },
+        ),
+        "Disturbed / quiet": (
+            named.get("interference"),
+            {
+                "level": "Level",
+                "slowdown": "Time",
+                "cpi_ratio": "Cycles CPI",
+                "ref_cpi_ratio": "Ref-cycles CPI",
+                "hidden_from_ghz": "Looks quiet at (GHz)",
+            },
+        ),
+        "CPI2 detector": (
+            named.get("detector"),
+            {
+                "metric": "Metric",
+                "false_alarms": "False alarms",
+                "clock_changes": "Clock changes",
+                "missed": "Missed",
+                "interfered": "Interfered",
+                "antagonist_score": "Antagonist score",
+            },
+        ),
+        "Rank correlation with performance": (
+            named.get("tracking"),
+            {"outcome": "Outcome", "cpi_correlation": "Cycles CPI", "ref_cpi_correlation": "Ref-cycles CPI"},
+        ),
+        "Mean duration": (timed, {"elapsed_s": "Elapsed (s)"}),
+    }
+    return {
+        title: columns(table.sort_values("group", kind="stable"), group="Group", **headings, basis="Basis")
+        for title, (table, headings) in shown.items()
+        if table is not None and len(table)
+    }
+
+
+def _method(result: Result) -> list[str]:
+    method = [
+        "Time = core cycles / frequency + stall time. Ref-cycles count that time and cycles count time x frequency, "
+        "so the slope of log cycles CPI on log frequency is the stall share, and the slope of ref-cycles CPI is 1 "
+        "lower.",
+        f"A CPI holds steady if the clock alone moves it by at most {STEADY:.0%} over the verified range. ± is a 95% "
+        "interval.",
+    ]
+    for plan in result.summary.get("campaigns", []):
+        host, how = plan["host"], plan["method"]
+        counting = {
+            "counted": f"perf counted {', '.join(how['hardware_events'])} as one group; the reference is {how['ref_source']}",
+            "estimated": "instructions are valgrind's, cycles are CPU time x a probed clock rate, and ref-cycles are CPU "
+            "time x the TSC rate, so both CPIs are one quantity under two scales",
+            "timed": "runs were only timed",
+        }
+        method.append(
+            f"On {host['name']} ({host['cpu_model']}), CPU {host['cpu']}, in shuffled order: {counting[how['basis']]}."
+        )
+    if "projected" in result.tables:
+        method.append(
+            "Projected curves take the time of a twin that fits in cache as the part that scales with the clock."
+        )
+    return method

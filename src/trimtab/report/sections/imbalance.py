@@ -1,0 +1,195 @@
+"""When a run was imbalanced, and who was to blame."""
+
+import pandas as pd
+
+from trimtab.imbalance.analysis import WHOLE_RUN
+from trimtab.imbalance.blame import PERSISTENT_SHARE
+from trimtab.report.sections.section import Section, columns
+from trimtab.report.words import count, duration, listing, number
+from trimtab.tables import Result
+
+_WHOLE_RUN = {
+    "load_balance": ("Load balance", "mean / max busy time", "1"),
+    "communication_efficiency": ("Communication efficiency", "max busy time / run time", "1"),
+    "parallel_efficiency": ("Parallel efficiency", "mean busy time / run time", "1"),
+    "lost_ms": ("Time lost, whole run (ms)", "max - mean busy time", "0"),
+    "lost_in_steps_ms": ("Time lost, by step (ms)", "sum over steps of (M - m) x width", "0"),
+}
+_BY_STEP = {
+    "ip": ("IP", "IT / M x n / (n - 1)", "0"),
+    "it": ("IT", "M - AVG", "0"),
+    "std": ("STD", "standard deviation of u", "0"),
+    "avg": ("AVG", "m", "1"),
+    "pi": ("PI", "M / m - 1", "0"),
+}
+
+
+def imbalance_section(result: Result) -> Section:
+    summary, tables = result.summary, result.tables
+    efficiency = (
+        f"Load balance is {summary['load_balance']:.2f} and parallel efficiency "
+        f"{summary['parallel_efficiency']:.2f}, where 1 is ideal. "
+        f"In steps of {summary['step_ms']:g} ms, imbalance lost {duration(summary['lost_in_steps_ms'])} of "
+        f"{duration(summary['run_ms'])}."
+    )
+    findings = [f"{_straggler(result)} {efficiency}", *_slowest_nodes(tables["nodes"])]
+    for row in tables["intervals"].head(1).itertuples():
+        findings.append(
+            f"The worst interval, {row.start_ms:,.10g} to {row.end_ms:,.10g} ms, lost {duration(row.lost_ms)}; "
+            f"{row.busiest} was busiest."
+        )
+    for row in tables["kinds"].head(1).query("lost_ms > 0").itertuples():
+        findings.append(
+            f"The most uneven kind is {row.kind[:80]}: {duration(row.max_ms)} on the worst resource against a mean "
+            f"of {duration(row.mean_ms)} (worst: {row.worst_resources})."
+        )
+    whole = [(name, summary[key], formula, ideal) for key, (name, formula, ideal) in _WHOLE_RUN.items()]
+    means = tables["metrics"].groupby("model", sort=False)[list(_BY_STEP)].mean()
+    by_step = pd.DataFrame(list(_BY_STEP.values()), list(_BY_STEP), ["Metric", "Homogeneous formula", "Ideal"]).join(
+        means.T.rename(columns=str.capitalize)
+    )
+    shown = {
+        "The whole run": pd.DataFrame(whole, columns=["Metric", "Value", "Formula", "Ideal"]),
+        "Means over the steps": by_step,
+        "Resources, busiest first": columns(
+            tables["resources"].sort_values("busy_ms", ascending=False, kind="stable"),
+            resource="Resource",
+            resource_type="Type",
+            node="Node",
+            busy_ms="Busy (ms)",
+            busiest_share="Busiest in this share of the loss",
+        ),
+        "Task kinds": columns(
+            tables["kinds"],
+            kind="Kind",
+            total_ms="Total (ms)",
+            lost_ms="max - mean (ms)",
+            pi="max / mean - 1",
+            worst_resources="Worst resources",
+        ),
+        "Worst intervals": columns(
+            tables["intervals"], start_ms="From (ms)", end_ms="To (ms)", lost_ms="Lost (ms)", busiest="Busiest"
+        ),
+    }
+    method = [
+        f"{count(summary['tasks'], 'task')} on n = {count(summary['resources'], 'resource')}. In a step, u is the "
+        "share of it that a resource is busy, M the largest u and m the mean.",
+        "The power family weights AVG by each resource's power p, 1 / its mean time for "
+        f"{summary['power_task'] or 'a reference kind'}, "
+        "and IP = IT / M x P / (P - p), with P the sum of the powers.",
+        "The heterogeneous family takes AVG = ABE / width, where ABE is the least time in which the resource types "
+        "could share the "
+        "step's work, and IP = IT / M x nmABE / ABE, where nmABE is that with one resource fewer of the busiest type.",
+    ]
+    caveats = ["The whole-run figures treat all resources as equal, though they are of several types."] * (
+        tables["resources"]["resource_type"].nunique() > 1
+    )
+    numbers = {key.replace("_", "-"): summary[key] for key in [*WHOLE_RUN, "tasks", "resources"]}
+    return Section("Imbalance", findings, shown, method, caveats, numbers)
+
+
+def _straggler(result: Result) -> str:
+    resources, stragglers = result.tables["resources"], result.summary["stragglers"]
+    top = resources.loc[resources["busy_ms"].idxmax()]
+    described = (
+        f"{top['resource']} ({top['resource_type']})" if resources["resource_type"].nunique() > 1 else top["resource"]
+    )
+    most = (
+        f"{described} has the most busy time, {duration(top['busy_ms'])} against a mean of "
+        f"{duration(resources['busy_ms'].mean())}"
+    )
+    return {
+        "persistent": (
+            f"The straggler persists: {listing(stragglers)}, busiest during at least {PERSISTENT_SHARE:.0%} of the "
+            f"lost time. {most}."
+        ),
+        "rotating": (
+            f"The straggler rotates: no resource is busiest during more than {resources['busiest_share'].max():.0%} "
+            f"of the lost time. {most}."
+        ),
+        "none": f"There is no straggler; {most}.",
+    }[result.summary["straggler_pattern"]]
+
+
+def _slowest_nodes(nodes: pd.DataFrame) -> list[str]:
+    findings = []
+    for resource_type, group in nodes.groupby("resource_type"):
+        if len(group) > 1 and group["mean_busy_ms"].any():
+            top = group.loc[group["mean_busy_ms"].idxmax()]
+            above = top["mean_busy_ms"] / group["mean_busy_ms"].mean() - 1
+            findings.append(
+                f"Of {count(len(group), 'node')}, {top['node']} has the busiest resources of type {resource_type}, "
+                f"{above:.0%} above the mean."
+            )
+    return findings[:3]
+
+
+def compare_section(result: Result) -> Section:
+    runs = result.tables["runs"]
+    first, *others = runs.itertuples()
+    findings = [
+        f"{run.run} takes {run.run_ms / first.run_ms:.2f} times as long as {first.run}, with a load balance of "
+        f"{run.load_balance:.2f} "
+        f"against {first.load_balance:.2f} and a parallel efficiency of {run.parallel_efficiency:.2f} against "
+        f"{first.parallel_efficiency:.2f}."
+        for run in others
+    ]
+    headings = {key: name for key, (name, _, _) in _WHOLE_RUN.items()}
+    table = columns(
+        runs, run="Run", resources="Resources", run_ms="Run time (ms)", **headings, straggler_pattern="Straggler"
+    )
+    return Section(
+        "Runs side by side",
+        findings,
+        {"The runs": table},
+        [f"{name} = {formula}; ideal {ideal}." for name, formula, ideal in _WHOLE_RUN.values()],
+    )
+
+
+def cluster_section(result: Result) -> Section:
+    summary, applications, found = result.summary, result.tables["applications"], result.tables["anomalies"]
+    groups = result.tables["metrics"].groupby("series")
+    series = groups[["pi", "cv", "p99_over_mean"]].median().join(groups[["avg", "coverage"]].mean()).dropna(subset="pi")
+    series = series.reindex([name for name in ("measured", "attributed", "requested") if name in series.index])
+    findings = [
+        f"By {row.Index} load, the busiest of {summary['machines']:,} machines is {row.pi:.0%} above the mean in the "
+        "median window of "
+        f"{summary['window_s']} s; mean load is {row.avg:.1%} of capacity, at a coverage of {row.coverage:.1%}."
+        for row in series.itertuples()
+    ] or ["The chosen machines have no load in this time range."]
+    if applications["threshold"].notna().any():
+        load = found["machine_measured"].median()
+        beside = f", on machines at a median measured load of {load:.0%}" if pd.notna(load) else ""
+        findings.append(
+            f"CPI2 finds {len(found):,} anomalous samples, in "
+            f"{count(found['application'].nunique(), 'application')}{beside}."
+        )
+    tables = {
+        "Over the windows": columns(
+            series.reset_index(),
+            series="Series",
+            pi="Median max / mean - 1",
+            cv="Median std / mean",
+            p99_over_mean="Median p99 / mean",
+            avg="Mean load",
+            coverage="Coverage",
+        ),
+        "Applications": columns(
+            applications.dropna(subset="threshold").sort_values("anomalies", ascending=False, kind="stable"),
+            application="Application",
+            mean_cpi="Mean CPI",
+            threshold="Threshold",
+            anomalies="Anomalies",
+        ),
+    }
+    method = [
+        f"From {summary['start_s']:,} to {summary['end_s']:,} s. Measured load is machine_usage; attributed is batch "
+        "attempts plus containers; requested is their plans.",
+        "Samples are weighted by time and held for at most 300 s. Longer gaps are missing, not zero, and lower the "
+        "coverage.",
+    ]
+    caveats = [
+        "Do not compare across the series: in the real trace, attributed load explains only part of the measured load."
+    ]
+    numbers = {f"{row.Index}-imbalance": number(row.pi) for row in series.itertuples()}
+    return Section("Cluster imbalance", findings, tables, method, caveats, numbers)

@@ -1,0 +1,200 @@
+"""Which balancer, how often, with how many migrations."""
+
+from typing import Any
+
+import pandas as pd
+
+from trimtab.balance.replay import describe
+from trimtab.report.sections.section import Section, columns
+from trimtab.report.words import count, number
+from trimtab.tables import Result
+
+_KNOWN_LOADS = "Known loads: each phase is balanced from its recorded placement, with its loads known in advance."
+_BOUND = "The bound is the least that any balancer could reach; it may not be attainable."
+
+
+def replay_section(result: Result) -> Section:
+    summary, totals, unit = result.summary, result.tables["totals"], result.summary["unit"]
+    findings = _recommendation(result) if summary["phases"] > 1 else []
+    tables = {
+        "Causal replay": columns(
+            totals.sort_values("total_time", kind="stable"),
+            strategy="Strategy",
+            period="Period",
+            budget="Budget",
+            total_time=f"Total ({unit})",
+            speedup="Speed-up",
+            total_bound=f"Bound ({unit})",
+            migrations="Migrations",
+            within_budget="In budget",
+            crossing_bytes="Bytes across PEs",
+            **({"memory_moved": "Memory moved"} if totals["memory_moved"].any() else {}),
+            over_capacity="Most PEs past capacity",
+        )
+    }
+    if "known_loads" in result.tables:
+        known = _known_totals(result.tables["known_loads"], ["strategy", "budget"])
+        sound = known[known["within_budget"]] if known["within_budget"].any() else known
+        best = sound.sort_values(["max_load", "migrations"]).iloc[0]
+        findings.append(_known_sentence(best["strategy"], best, unit))
+        tables["Known loads"] = _known_table(known, unit)
+    correlation = result.tables["persistence"]["correlation"].dropna()
+    if len(correlation):
+        weak = " That is weak, so a causal balancer has little to go on." * bool(correlation.median() < 0.5)
+        findings.append(
+            f"One phase's loads predict the next with a median correlation of {correlation.median():.2f}.{weak}"
+        )
+    method = [
+        f"{count(summary['phases'], 'phase')} of up to {summary['objects']:,} objects on {summary['pes']:,} PEs. The "
+        "replay is causal: "
+        "the first phase runs as recorded, and each placement is decided on one phase and scored on those after it.",
+        f"The total is the sum of the phases' maximum loads, plus {summary['migration_cost']:g} {unit} for each "
+        f"migration. {_BOUND}",
+        _KNOWN_LOADS,
+    ]
+    caveats = ["A replay is a model: loads are taken not to depend on placement, and messages cost nothing."]
+    caveats += ["Migrations are free here; set migration_cost to charge for them."] * (not summary["migration_cost"])
+    if "greedy-refine" in set(totals["strategy"]) and summary["pes"] < summary["candidates"]:
+        caveats.append(
+            f"greedy-refine chose among {summary['candidates']} candidates, but a live job on {summary['pes']} PEs "
+            f"has only {summary['pes']}; set candidates to match."
+        )
+    numbers = {
+        name.replace("_", "-"): value
+        for name, value in (summary["recommended"] or {}).items()
+        if name in ("strategy", "period", "budget", "speedup", "migrations", "total_time")
+    }
+    return Section(
+        "Load-balancing replay",
+        findings or ["The trace has one phase, so there is nothing to replay."],
+        tables,
+        method,
+        caveats,
+        numbers,
+    )
+
+
+def _setting(row: dict[str, Any]) -> str:
+    return describe(row["strategy"], row["period"], row["budget"])
+
+
+def _recommendation(result: Result) -> list[str]:
+    summary, totals = result.summary, result.tables["totals"]
+    best, charm, before = summary["recommended"], summary["recommended_charm"], summary["unbalanced_total"]
+    if not before:
+        return ["The trace holds no load."]
+    ceiling = f"No balancer could exceed {before / totals['total_bound'].min():.2f}."
+    if best is None or best["strategy"] == "none" or best["speedup"] <= 1:
+        return [f"Do not balance with these settings: none that keeps its budget beats the first placement. {ceiling}"]
+    if summary["unit"] == "cores":
+        gain = (
+            f"the busiest machine carries {number(best['total_load'] / summary['phases'])} cores on average in place "
+            f"of {number(before / summary['phases'])}, a factor of {best['speedup']:.2f}"
+        )
+    else:
+        gain = (
+            f"{number(best['total_time'])} {summary['unit']} in place of {number(before)} with no balancing, a "
+            f"speed-up of {best['speedup']:.2f}"
+        )
+    findings = [f"Use {_setting(best)}: {gain}, for {count(best['migrations'], 'migration')}. {ceiling}"]
+    if summary["unit"] == "cores":
+        findings.append(
+            f"The memory that it moves comes to {number(best['memory_moved'])} {summary['memory_unit']}, and it "
+            f"pushes {count(best['over_capacity'] or 0, 'machine')} past capacity in its worst window."
+        )
+    elif charm == best:
+        findings.append(f"In Charm++ that is {charm['charm_options']}, calling AtSync at that period.")
+    elif charm and charm["speedup"] > 1:
+        findings.append(
+            f"Of Charm++'s own balancers, use {_setting(charm)}, for a speed-up of {charm['speedup']:.2f} with "
+            f"{count(charm['migrations'], 'migration')}: {charm['charm_options']}, calling AtSync at that period."
+        )
+    return findings
+
+
+def _known_totals(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    sums = dict.fromkeys(["max_load_before", "max_load", "load_bound", "migrations", "migrations_bound"], "sum")
+    groups = rows.groupby(keys, sort=False)
+    extras = {"memory_moved": groups["memory_moved"].sum(min_count=1), "over_capacity": groups["over_capacity"].max()}
+    return groups.agg(sums | {"within_budget": "all"}).assign(**extras).reset_index()
+
+
+def _known_sentence(strategy: str, row: pd.Series, unit: str) -> str:
+    return (
+        f"With the loads known in advance, {strategy} takes the summed maximum load from "
+        f"{number(row['max_load_before'])} to "
+        f"{number(row['max_load'])} {unit} (bound {number(row['load_bound'])}) with "
+        f"{count(row['migrations'], 'migration')} (bound {row['migrations_bound']:,})."
+    )
+
+
+def _known_table(rows: pd.DataFrame, unit: str) -> pd.DataFrame:
+    return columns(
+        rows,
+        strategy="Strategy",
+        budget="Budget",
+        phase="Phase",
+        max_load_before=f"Before ({unit})",
+        max_load=f"After ({unit})",
+        load_bound=f"Bound ({unit})",
+        migrations="Migrations",
+        migrations_bound="Fewest possible",
+        within_budget="In budget",
+        memory_moved="Memory moved",
+        over_capacity="Most PEs past capacity",
+    )
+
+
+def balance_section(result: Result) -> Section:
+    strategy, unit, rows = result.summary["strategy"], result.summary["unit"], result.tables["summary"]
+    total = _known_totals(rows.assign(strategy=strategy), ["strategy"]).iloc[0]
+    return Section(
+        "Balancing with known loads",
+        [_known_sentence(strategy, total, unit)],
+        {"Phases": _known_table(rows, unit)},
+        [_KNOWN_LOADS, _BOUND],
+    )
+
+
+def frequency_section(result: Result) -> Section:
+    summary, totals, sweep = result.summary, result.tables["totals"], result.tables["sweep"]
+    lost = totals[totals["mode"] == "known loads"].set_index("view")["lost_pct"]
+    causal = totals[totals["mode"] == "causal"].set_index("view")["lost_pct"]
+    worst = sweep.groupby("view")["lost_pct"].max()
+    findings = [
+        f"In this model, with a stall share of {summary['stall_share']:.2f} ({summary['share_basis']}), one "
+        "balancing step fed wall time "
+        f"loses {lost['wall time']:.1f}% and one fed time x speed {lost['time x speed']:.1f}%, against one that "
+        "knows both terms.",
+        f"In a causal replay, which corrects itself at each step, they differ from it by {causal['wall time']:+.1f}% "
+        f"and {causal['time x speed']:+.1f}%.",
+        f"Over all shares and spreads, the model's wall time view loses up to {worst['wall time']:.1f}%, and time x "
+        f"speed up to {worst['time x speed']:.1f}%.",
+    ]
+    table = columns(
+        totals,
+        mode="Mode",
+        view="View",
+        total_time=f"Total ({summary['unit']})",
+        lost_pct="Lost (%)",
+        migrations="Migrations",
+        basis="Basis",
+    )
+    method = [
+        f"Loads hold at {summary['reference_ghz']:g} GHz. On a PE of speed s, an object takes load x ((1 - share) / "
+        "s + share). "
+        "trim balances under each view, and all are scored on that time.",
+        "Wall time takes all PEs as equal. Time x speed, as in Charm++, takes the whole load to scale with the clock.",
+        "The figure balances up to four phases once, with known loads.",
+    ]
+    numbers = {
+        f"{view.replace(' ', '-')}-lost-pct": f"{lost[view]:.1f} (model)" for view in ("wall time", "time x speed")
+    }
+    return Section(
+        "Frequency-aware replay (a model)",
+        findings,
+        {"The configured frequencies": table},
+        method,
+        ["No run was measured at these frequencies."],
+        numbers,
+    )

@@ -1,0 +1,1 @@
+"""What the Snakefile needs to know, and the manifest of a run."""

@@ -1,0 +1,8 @@
+"""Where the Snakefile and its folders are: inside the wheel, or at the top of a checkout."""
+
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parents[1]
+BUNDLE = PACKAGE / "bundle" if (PACKAGE / "bundle").is_dir() else PACKAGE.parents[1]
+SNAKEFILE = BUNDLE / "Snakefile"
+LOCAL_CONFIG = Path("config/config.yaml")
