@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.signedinteger[Any]]
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 
 FOREIGN = -1

@@ -30,9 +30,9 @@ class Problem:
         return Problem(self.costs(mapping), self.work, self.stall, mapping, self.migratable, self.pes)
 
     def only(self, kept: Flags) -> "Problem":
-        columns = self.load, self.work, self.stall, self.home, self.migratable
-        load, work, stall, home, migratable = (column[kept] for column in columns)
-        return Problem(load, work, stall, home, migratable, self.pes)
+        return Problem(
+            self.load[kept], self.work[kept], self.stall[kept], self.home[kept], self.migratable[kept], self.pes
+        )
 
     def costs(self, mapping: Ints) -> Floats:
         return np.where(mapping == self.home, self.load, self.work / home_speed(mapping, self.pes) + self.stall)

@@ -39,7 +39,8 @@ def replay(loads: Loads, settings: Sequence[Setting], migration_cost: float = 0.
     unbalanced = next((setting for setting in asked if setting.strategy == "none"), Setting("none"))
     replayers = [Replayer(setting) for setting in dict.fromkeys([*asked, unbalanced])]
     rows: dict[Setting, list[dict[str, Any]]] = {replayer.setting: [] for replayer in replayers}
-    predictions, notes, step, objects, pes = [], dict.fromkeys(loads.notes), None, 0, 0
+    predictions: list[dict[str, Any]] = []
+    notes, step, objects, pes = dict.fromkeys(loads.notes), None, 0, 0
     for phase in loads:
         previous, step = step, Step.after(step, phase, problem_of(phase))
         objects, pes = max(objects, len(phase.objects)), max(pes, len(phase.pes))
@@ -90,8 +91,10 @@ def describe(strategy: str, period: int, budget: str) -> str:
 
 
 def _best(totals: pd.DataFrame) -> dict[str, Any] | None:
-    """The fewest migrations among sound settings within 0.1% of the least total."""
-    sound = totals[(totals["strategy"] != RECORDED) & totals["within_budget"] & (totals["stranded"] == 0)]
+    """The fewest migrations within 0.1% of the least total. A broken budget counts only if no balancer kept it."""
+    sound = totals[(totals["strategy"] != RECORDED) & (totals["stranded"] == 0)]
+    if sound["within_budget"][sound["strategy"] != "none"].any():
+        sound = sound[sound["within_budget"]]
     close = sound[sound["total_time"] <= sound["total_time"].min() * 1.001]
     ranked = close.sort_values(["migrations", "total_time"], kind="stable").to_dict("records")
     return ranked[0] if ranked else None

@@ -27,7 +27,7 @@ def _samples(windows: Windows, part: range, look_back_min: int = 0) -> pd.DataFr
 
 def moments(windows: Windows, part: range) -> pd.DataFrame:
     """samples, total and squares for each application and container."""
-    sums = []
+    sums: list[pd.DataFrame] = []
     for piece in windows.slices(part):
         rows = _samples(windows, piece).query("inside")
         cpi = (rows["cpi"] * CPI_UNIT).round().astype(np.int64)

@@ -72,18 +72,18 @@ def specs_of(parts: Sequence[Result]) -> pd.DataFrame:
 
 def merge(windows: Windows, parts: Sequence[Result], found: Sequence[pd.DataFrame], synthetic: bool = False) -> Result:
     """`found` holds each part's anomalies."""
-    tables = {}
+    tables: dict[str, pd.DataFrame] = {}
     for name in ("metrics", "heat", "utilization"):
         if name in parts[0].tables:
             rows = pd.concat([part.tables[name] for part in parts])
             tables[name] = rows.sort_values(["series", "step"], kind="stable", ignore_index=True)
-    sums = sum(part.tables["sums"].set_index("resource") for part in parts)
+    sums: Any = sum(part.tables["sums"].set_index("resource") for part in parts)
     means = {
         name: sums[f"{name}_sum"] / sums[f"{name}_windows"] / SHARE_UNIT
         for name in tables["metrics"]["series"].unique()
-    }  # type: ignore[index]
+    }
     actual = "measured" if "measured" in means else next(iter(means))
-    busy_ms = sums[f"{actual}_sum"] / SHARE_UNIT * windows.width * 1000  # type: ignore[index]
+    busy_ms = sums[f"{actual}_sum"] / SHARE_UNIT * windows.width * 1000
     tables["resources"] = pd.DataFrame({"busy_ms": busy_ms} | means).reset_index()
     tables["anomalies"] = pd.concat(found, ignore_index=True)
     spec = specs_of(parts)

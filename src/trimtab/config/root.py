@@ -72,7 +72,8 @@ class _TextLoader(yaml.BaseLoader):
         return super().construct_object(node, deep)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        own, merged = {}, {}
+        own: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
         for key_node, value_node in node.value:
             key, value = str(key_node.value), self.construct_object(value_node, deep=True)
             if key in own:

@@ -36,7 +36,8 @@ def assess(counts: pd.DataFrame) -> pd.DataFrame:
         for name in ("cycles", "ref_cycles", "instructions", "elapsed_s", "nominal_ghz", "requested_ghz")
     )
     basis, achieved = texts(counts, "basis", "counted"), nominal * cycles / ref
-    miss = achieved / requested - 1
+    # Ungrouped counts come from different windows, so their ratio checks nothing; its error is the finding.
+    miss = (achieved / requested - 1).mask(texts(counts, "events") == "ungrouped")
     missed = (basis == "counted") & (miss.abs() > FREQUENCY_TOLERANCE + 1e-12)
     reason = _faults(counts, cycles, instructions)
     detail = [f"{MISSED}: ran at {got:.2f} GHz, not {asked:g}" for got, asked in zip(achieved, requested, strict=True)]

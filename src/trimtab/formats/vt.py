@@ -153,8 +153,8 @@ def _gather(path: Path, rank: int, phase_id: int, record: dict[str, Any], into: 
                 raise ValueError(f"it names the unknown or wrong PE {task['node']!r:.40} in the file of rank {rank}")
             if not isinstance(migratable, bool):
                 raise ValueError("migratable must be true or false")
-            size = (task.get("user_defined") or {}).get("task_serialized_bytes")
-            memory = math.nan if size is None else _amount(size, "task_serialized_bytes")
+            stated = (task.get("user_defined") or {}).get("task_serialized_bytes")
+            memory = math.nan if stated is None else _amount(stated, "task_serialized_bytes")
             into.objects[name] = rank, _amount(task["time"], "the load (time)"), migratable, memory
 
 

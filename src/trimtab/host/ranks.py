@@ -23,13 +23,13 @@ def compare_ranks() -> list[dict[str, Any]] | None:
     """Every rank calls this, and MPI ends with it. Rank 0 gets a row for each rank, and the others None."""
     try:
         from mpi4py import MPI
-    except (ImportError, RuntimeError) as error:
-        raise HostError(f"comparing ranks needs the mpi extra and an MPI library ({error})") from None
-    world, began = MPI.COMM_WORLD, MPI.Wtime()
+    except (ImportError, RuntimeError) as cause:
+        raise HostError(f"comparing ranks needs the mpi extra and an MPI library ({cause})") from None
+    world: Any = MPI.COMM_WORLD
+    origin = world.bcast(MPI.Wtime())
     own = {"rank": world.rank, "host": host_name(), "domain": clock.domain()}
     rows = world.gather(own | {"wtime_is_global": bool(world.Get_attr(MPI.WTIME_IS_GLOBAL))})
     timers = {"ticks": clock.ticks, "wtime": lambda: round((MPI.Wtime() - origin) * 1e9)}
-    origin = world.bcast(began)
     for name, read in timers.items():
         if world.rank:
             for _ in range(EXCHANGES):

@@ -83,7 +83,7 @@ def bounds_with_and_without(step: Ints, time: Floats, type_of: Ints, tied: Flags
     counts = np.tile(np.bincount(type_of).astype(float), (len(tied), 1))
     without = np.full(len(tied), np.inf)
     for one in range(counts.shape[1]):
-        steps, fewer = tied[:, type_of == one].any(axis=1), counts.copy()
+        steps, fewer = np.asarray(tied[:, type_of == one].any(axis=1)), counts.copy()
         fewer[:, one] -= 1
         without[steps] = np.minimum(without, area_bounds(step[steps[step]], time[steps[step]], fewer))[steps]
     return area_bounds(step, time, counts), without

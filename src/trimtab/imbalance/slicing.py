@@ -81,10 +81,10 @@ def step_edges(selection: Selection, step_ms: float) -> tuple[int, Floats]:
 def busy_segments(selection: Selection) -> tuple[Segments, int]:
     """The segments inside the span, and how many tasks start while another runs on their resource."""
     order = _by_resource_and_start(selection.resource, selection.start, selection.end, len(selection.roster))
-    *segments, overlaps = _owned(
+    task, start, end, overlaps = _owned(
         order, selection.resource, selection.start, selection.end, selection.busy, *selection.span
     )
-    return Segments(*segments), overlaps
+    return Segments(task, start, end), overlaps
 
 
 def slice_steps(selection: Selection, segments: Segments, step_ms: float) -> Sliced:

@@ -54,7 +54,7 @@ def power_family(selection: Selection, sliced: Sliced, kind: int) -> Metrics:
 
 
 def heterogeneous_family(selection: Selection, sliced: Sliced) -> Metrics:
-    pieces = Pieces(*(column[selection.start[sliced.pieces.task] > 0] for column in sliced.pieces))
+    pieces = Pieces._make(column[selection.start[sliced.pieces.task] > 0] for column in sliced.pieces)
     steps, width, by_name = len(sliced.widths), sliced.edges[1], np.array(_byte_order(selection))
     utilization = _utilization(selection, pieces, steps, width)
     first_busiest = by_name[utilization[:, by_name].argmax(axis=1)]

@@ -85,8 +85,9 @@ class _Campaign:
             if not self.shelf.has("plan"):
                 self.shelf.write("plan", self._plan(method, workloads) | {"host": host, "quality": quality})
             plan = self.shelf.read("plan")
-            if (plan["method"]["hardware_events"], plan["host"]["cpu"]) != (method.hardware_events, self.cpu):
-                raise HostError(f"{self.shelf.path} was begun with other events or another CPU; set a new series")
+            begun = plan["method"]["hardware_events"], plan["host"]["cpu"], plan["workloads_digest"]
+            if begun != (method.hardware_events, self.cpu, tools.sources_digest()):
+                raise HostError(f"{self.shelf.path} was begun with other events, CPU or built-ins; set a new series")
             with progress("Measuring", len(plan["runs"])) as advance:
                 for index, run in enumerate(plan["runs"]):
                     self._finish_run(plan, index, Run(**run))

@@ -74,7 +74,8 @@ def _intervals(runs: Runs) -> pd.DataFrame | None:
 
 def imported_cpi_result(files: Sequence[tuple[Path, CountsFile]], by: Sequence[str]) -> Result:
     """Counts tables and perf stat files, analysed together."""
-    frames, runs, notes = [], [], []
+    frames, notes = [], []
+    runs: Runs = []
     for path, entry in files:
         labels: dict[str, Any] = {
             name.lower(): str(value).lower() if isinstance(value, bool) else value
@@ -94,6 +95,6 @@ def imported_cpi_result(files: Sequence[tuple[Path, CountsFile]], by: Sequence[s
         counts["valid"] = counts["valid"].fillna(True).astype(bool)
     texts = [name for name in counts if not pd.api.types.is_numeric_dtype(counts[name])]
     counts[texts] = counts[texts].astype("str").fillna({"basis": "counted"}).fillna("")
-    result = analyse_cpi(counts, by or None, _intervals(list(runs)))
+    result = analyse_cpi(counts, by or None, _intervals(runs))
     result.notes += notes
     return result

@@ -20,7 +20,7 @@ def diagnose() -> list[tuple[str, str]]:
         method, program = find_method(sysfs, cpu, folder)
     outlook = {
         "counted": f"Counted by perf, as {method.events()[0] if method.has_perf else ''}.",
-        "estimated": "Estimated from valgrind's instructions and CPU time. Estimates cannot settle which CPI is better.",
+        "estimated": "Estimated, from valgrind and CPU time. Estimates cannot settle which CPI is better.",
         "timed": "Cannot be measured or estimated; workloads are only timed.",
     }
     lines = [("Host", f"{host['name']}: {host['cpu_model']}, {host['cpus']} CPUs, Linux {host['kernel']}.")]

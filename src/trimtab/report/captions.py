@@ -11,9 +11,13 @@ CAPTIONS = {
     "cpi-multiplexing": "The error of CPI when counters are overbooked. Alone, it is run-to-run noise.",
     "clock-costs": "What each clock costs, and the shortest interval that it times to 1%.",
     "clock-rates": "Tick rates at each pinned frequency. A timer's line is flat; core cycles are the contrast.",
-    "max-load-by-phase": "Causal replay: the maximum load in each phase, for each strategy's best setting, above the bound.",
+    "max-load-by-phase": (
+        "Causal replay: the maximum load in each phase, for each strategy's best setting, above the bound."
+    ),
     "replay-grid": "Causal replay: speed-up over no balancing, migration cost included. A star marks a broken budget.",
-    "frontier": "Known loads, in the phase with most to gain: what each migration buys. Nothing can lie below the bound.",
+    "frontier": (
+        "Known loads, in the phase with most to gain: what each migration buys. Nothing can lie below the bound."
+    ),
     "pe-loads": "Known loads, in the same phase: PE loads as recorded, and after each strategy with no budget.",
     "balanced-phases": "Known loads: the maximum load of each phase before and after, above the bound.",
     "frequency-views": (

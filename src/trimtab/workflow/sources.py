@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,8 @@ from trimtab.workflow.bundle import BUNDLE, LOCAL_CONFIG
 def load_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> tuple[Config, Path]:
     """The config, and the folder that its paths are relative to. The example is used only if there is no other."""
     base = Path.cwd() if files or LOCAL_CONFIG.exists() else BUNDLE
-    files, content = files or [base / LOCAL_CONFIG], {}
-    for layer in [*map(read_yaml, files), overrides]:
-        content = _merged(content, layer)
+    files = files or [base / LOCAL_CONFIG]
+    content = reduce(_merged, [*map(read_yaml, files), overrides])
     return Config.checked(content, ", ".join(map(str, files))), base
 
 

@@ -43,7 +43,7 @@ class Reduction:
         home = np.where(must_move, -1, position[problem.home])[self.objects].astype(np.int32)
         base = np.rint((problem.pinned_load + problem.pes.background)[self.pes] / self.unit)
         count, bins = len(home), len(speed) + 1
-        home_load = base + np.bincount(home + 1, work * slowness[home] + stall, bins)[1:]
+        home_load = base + np.bincount(home + 1, work * slowness[home] + stall, bins)[1:].astype(float)
         residents = np.sort((home + 1).astype(np.int64) * count + np.arange(count)) % max(count, 1)
         first_resident = np.cumsum(np.bincount(home + 1, None, bins))
         self.instance = Instance(work, stall, home, slowness, base, home_load, residents, first_resident)

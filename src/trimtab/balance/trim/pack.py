@@ -47,7 +47,7 @@ def pack(instance: Instance, target: float, size_limit: float) -> tuple[Ints, fl
         for item in items:
             if place[item] != home[item]:
                 older[item], newest[place[item]] = newest[place[item]], item
-    return place, load.max(), np.count_nonzero(place != home)
+    return place, load.max(), int(np.count_nonzero(place != home))
 
 
 @kernel
@@ -70,7 +70,7 @@ def _shed(instance: Instance, members: Ints, pe: int, excess: float, ceiling: fl
     order = np.argsort(-cost, kind="mergesort")
     items, cost = items[order], cost[order]
     covered = np.cumsum(cost)
-    count = np.searchsorted(covered, excess) + 1
+    count = int(np.searchsorted(covered, excess)) + 1
     if count > len(items):
         return list(items[:0])
     if count == 1:

@@ -8,6 +8,7 @@ import numpy as np
 from trimtab.balance.bounds import ROUNDING, Bounds
 from trimtab.balance.greedy import lightest_first
 from trimtab.balance.problem import Problem
+from trimtab.balance.trim.exhaust import FOUND, GAVE_UP, MOST_OBJECTS, exhaust
 from trimtab.balance.trim.instance import Reduction
 from trimtab.balance.trim.pack import pack
 from trimtab.balance.trim.repair import repair
@@ -32,17 +33,14 @@ def trim(problem: Problem, bounds: Bounds, budget: int | None = None, max_load: 
     if not len(reduction.objects):
         return problem.home.copy()
     search = _Search(reduction, bounds)
-    allowed = len(reduction.objects) if budget is None else max(budget, bounds.forced)
-    if max_load is not None:
-        target = max_load / reduction.unit * (1 + ROUNDING / 2)
-        best = search.fewest_moves(target, allowed)
-        if best is None:
-            best = search.lowest_load(allowed)
-            best = search.fewest_moves(max(target, best.load), allowed, best)
-    else:
-        best = search.lowest_load(allowed)
-        tolerance = DEFAULT_TOLERANCE if budget is None else 1 + ROUNDING / 2
-        best = search.fewest_moves(best.load * tolerance, allowed, best)
+    allowed = search.count if budget is None else min(max(budget, bounds.forced), search.count)
+    target = None if max_load is None else max_load / reduction.unit * (1 + ROUNDING / 2)
+    best = None if target is None else search.fewest_moves(target, allowed)
+    if best is None:
+        lowest = search.lowest_load(allowed)
+        best = search.fewest_moves(max(target or 0, lowest.load * (1 + ROUNDING / 2)), allowed, lowest)
+    if best and budget is None and target is None:
+        best = search.fewest_moves(best.load * DEFAULT_TOLERANCE, allowed, best)
     assert best is not None
     return reduction.mapping(best.place)
 
@@ -51,8 +49,6 @@ class _Search:
     def __init__(self, reduction: Reduction, bounds: Bounds) -> None:
         self.instance, self.bounds, self.unit = reduction.instance, bounds, reduction.unit
         self.count = len(self.instance.home)
-        # Tiny problems are exhausted long before the full effort is spent.
-        self.effort = min(EFFORT, 2000 * self.count**2)
 
     def _scored(self, place: Ints) -> _Placement:
         work, stall, home, slowness, base = self.instance[:5]
@@ -71,8 +67,12 @@ class _Search:
                 yield _Placement(*pack(instance, target, limit + 1))
 
     def _repaired(self, start: _Placement, target: float, budget: int) -> _Placement | None:
-        place, effort_left = repair(self.instance, start.place, target, budget, self.effort)
-        return self._scored(place) if effort_left >= 0 else None
+        if self.count <= MOST_OBJECTS:
+            place, outcome = exhaust(self.instance, target, budget, EFFORT)
+            if outcome != GAVE_UP:
+                return self._scored(place) if outcome == FOUND else None
+        place, mended = repair(self.instance, start.place, target, budget, EFFORT)
+        return self._scored(place) if mended else None
 
     def _greedy(self, keep_homes: bool) -> _Placement:
         work, stall, home, slowness, base, home_load = self.instance[:6]
@@ -105,7 +105,9 @@ class _Search:
         failed, failures = bound, 0
         while best.load > bound * (1 + precision) and failures < 4:
             failed = failed if failed < best.load else bound
-            target = best.load - max((best.load - failed) / (2 + 2 * failures), best.load * precision / 2)
+            # Each failure shortens the stride, and the last attempts take any gain at all.
+            stride = (best.load - failed) / (2 + 4 * failures) if failures < 3 else 0
+            target = best.load - max(stride, best.load * precision / 2, 1)
             lower = self._repaired(best, target, budget)
             best, failed, failures = (best, target, failures + 1) if lower is None else (lower, failed, failures)
         return best

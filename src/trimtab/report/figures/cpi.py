@@ -1,5 +1,7 @@
 """Figures of the CPI study and the clock check."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import seaborn as sns
@@ -119,7 +121,7 @@ def _slopes(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     [axes] = panels(figure, height=min(8, 0.9 + 0.16 * len(names)))
     entries = {}
     for at, (series, group) in enumerate(rows.groupby("series")):
-        look = {"color": style.CYCLE[at % 8], "fmt": style.MARKERS[at % 6], "elinewidth": 0.6}
+        look: dict[str, Any] = {"color": style.CYCLE[at % 8], "fmt": style.MARKERS[at % 6], "elinewidth": 0.6}
         y = names.get_indexer(group["name"]) + 0.6 * ((at + 0.5) / rows["series"].nunique() - 0.5)
         entries[series] = axes.errorbar(group["cpi_slope"], y, xerr=group["cpi_slope_margin"].fillna(0), **look)[0]
     for x in (0, 1):
@@ -226,7 +228,7 @@ def _clock_rates(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     groups, entries = rows.groupby("machine"), {}
     for axes, (machine, group) in zip(panels(figure, len(groups), 2), groups, strict=True):
         for at, ((clock, basis), line) in enumerate(group.groupby(["clock", "basis"])):
-            look = {
+            look: dict[str, Any] = {
                 "marker": style.MARKERS[at],
                 "color": style.CYCLE[at],
                 "markerfacecolor": "none",

@@ -63,7 +63,7 @@ def _stack(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
     tall = float(np.clip(0.4 + 0.11 * len(result.tables["resources"]), 0.9, 2.0))
     heights = [tall if name in (HEAT, TIMELINE) else 1.0 for name, _ in groups]
     grid = panels(figure, len(groups), 1, sum(heights) / len(groups) + 0.1, sharex=True, height_ratios=heights)
-    entries = {}
+    entries: dict[str, object] = {}
     for axes, (name, group) in zip(grid, groups, strict=True):
         if name == HEAT:
             _heat_map(figure, axes, group, int(tall / 0.13))
@@ -85,7 +85,7 @@ def _edges(rows: pd.DataFrame) -> list[float]:
 def _metrics(axes: Axes, rows: pd.DataFrame, model: str) -> dict[str, object]:
     for name, group in rows.groupby("name", sort=False):
         look = {"fill": True, "alpha": 0.25, "linewidth": 0} if name == "AVG" else {"baseline": None}
-        axes.stairs(group["value"], _edges(group), color=COLOURS[name], **look)  # type: ignore[arg-type]
+        axes.stairs(group["value"], _edges(group), color=COLOURS[name], **look)
     axes.set(ylim=(0, 1.03), ylabel="Share (0 to 1)", title=f"{model.capitalize()} metrics")
     return {
         name: key(COLOURS[name], linewidth=5, alpha=0.25) if name == "AVG" else key(COLOURS[name])

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
@@ -74,7 +73,7 @@ def panels(figure: Figure, count: int = 1, per_row: int = 1, height: float = 2.3
     return grid[:count]
 
 
-def key(colour: str, marker: str = "", line: str = "-", **style: Any) -> Line2D:
+def key(colour: str, marker: str = "", line: Any = "-", **style: Any) -> Line2D:
     return Line2D([], [], color=colour, marker=marker, linestyle=line, **style)
 
 
@@ -111,7 +110,7 @@ def log_axis(axis: Any) -> None:
 
 def name_rows(axes: Axes, names: Sequence[str], most: int = 40, length: int = 26) -> None:
     """Label the rows of the y axis from the top, leaving some out where they would collide."""
-    at = np.arange(0, len(names), -(-len(names) // most))
+    at = range(0, len(names), -(-len(names) // most))
     axes.set_yticks(at, [shortened(names[row], length) for row in at])
     axes.set_ylim(len(names) - 0.5, -0.5)
 

@@ -14,7 +14,8 @@ def clocks_section(result: Result) -> Section:
     if not result.tables:
         return Section(HEADING, ["The clocks were not measured. " + " ".join(result.notes)])
     clocks, doubles = result.tables["clocks"], result.tables["doubles"]
-    findings, numbers = [], {}
+    findings = []
+    numbers: dict[str, object] = {}
     for best in result.summary["recommended"]:
         if best["clock"] is None:
             findings.append(f"On {best['host']}, no clock is both ordered and steady; trust no short interval.")

@@ -193,10 +193,11 @@ def _method(result: Result) -> list[str]:
     ]
     for plan in result.summary.get("campaigns", []):
         host, how = plan["host"], plan["method"]
+        events = ", ".join(how["hardware_events"])
         counting = {
-            "counted": f"perf counted {', '.join(how['hardware_events'])} as one group; the reference is {how['ref_source']}",
-            "estimated": "instructions are valgrind's, cycles are CPU time x a probed clock rate, and ref-cycles are CPU "
-            "time x the TSC rate, so both CPIs are one quantity under two scales",
+            "counted": f"perf counted {events} as one group; the reference is {how['ref_source']}",
+            "estimated": "instructions are valgrind's, cycles are CPU time x a probed clock rate, and ref-cycles "
+            "are CPU time x the TSC rate, so both CPIs are one quantity under two scales",
             "timed": "runs were only timed",
         }
         method.append(

@@ -75,7 +75,9 @@ def replay_section(result: Result) -> Section:
 
 
 def _setting(row: dict[str, Any]) -> str:
-    return describe(row["strategy"], row["period"], row["budget"])
+    return describe(row["strategy"], row["period"], row["budget"]) + (
+        "" if row["within_budget"] else ", which it breaks"
+    )
 
 
 def _recommendation(result: Result) -> list[str]:

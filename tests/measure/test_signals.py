@@ -1,0 +1,77 @@
+"""The host ends as it was found, whatever ends the campaign."""
+
+import json
+import signal
+import subprocess
+
+import pytest
+from standins.host import DRIVERS, STRICT_DRIVER, fake_host
+from support import QUICK_CPI, TRIMTAB, contents, needs, trimtab, wait_for
+
+from trimtab.host.guard import saved_state
+
+pytestmark = needs("cc", "taskset")
+
+
+def start(folder, **more):
+    """A campaign whose third run waits for as long as the file `hold` exists."""
+    script = 'echo >>count; if [ "$(wc -l <count)" -eq 3 ]; then touch hold; while [ -e hold ]; do sleep 0.02; done; fi'
+    settings = QUICK_CPI | {
+        "workloads": [],
+        "commands": {"w": {"run": ["sh", "-c", script]}},
+        "frequencies": [1.2, 2.4],
+    }
+    command = [*TRIMTAB, "step", "records", json.dumps(settings | more), "receipt.json", "cpi", "default", "--measure"]
+    return subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True)
+
+
+@pytest.mark.parametrize(
+    ("driver", "number"), list(zip(DRIVERS, [signal.SIGINT, signal.SIGTERM, signal.SIGHUP] * 2, strict=True))
+)
+def test_a_signal_restores_the_tree(driver, number, tmp_path, monkeypatch):
+    tree = fake_host(tmp_path, monkeypatch, driver)
+    before = contents(tree)
+    with start(tmp_path, write_command=STRICT_DRIVER) as process:
+        wait_for((tmp_path / "hold").exists)
+        assert contents(tree) != before
+        process.send_signal(number)
+        assert process.wait(60) == 128 + number
+    assert contents(tree) == before
+    assert not saved_state().exists()
+
+
+@pytest.mark.parametrize("by", ["restore", "the next start"])
+def test_after_sigkill_the_tree_is_restored_and_the_campaign_resumes(by, tmp_path, monkeypatch):
+    tree = fake_host(tmp_path, monkeypatch)
+    before = contents(tree)
+    with start(tmp_path) as process:
+        wait_for((tmp_path / "hold").exists)
+        assert "a campaign is running" in trimtab("restore", status=1).stderr
+        process.kill()
+    kept = contents(tmp_path / "measurements")
+    assert contents(tree) != before
+    if by == "restore":
+        assert "Restored" in trimtab("restore").stdout
+        assert contents(tree) == before
+    with start(tmp_path) as process:
+        assert process.wait(60) == 0
+    assert contents(tree) == before
+    assert kept.items() < contents(tmp_path / "measurements").items()
+    assert (tmp_path / "count").read_text().count("\n") == 5  # four runs, and the one that was killed
+
+
+def test_a_second_campaign_waits_for_the_first(tmp_path, monkeypatch):
+    fake_host(tmp_path, monkeypatch)
+    with start(tmp_path) as first:
+        wait_for((tmp_path / "hold").exists)
+        with start(tmp_path, series="2") as second:
+            assert "Waiting for another" in second.stderr.readline()
+            (tmp_path / "hold").unlink()
+            assert (first.wait(60), second.wait(60)) == (0, 0)
+
+
+def test_a_saved_state_that_names_other_files_is_refused(tmp_path, monkeypatch):
+    fake_host(tmp_path, monkeypatch)
+    saved_state().write_text(json.dumps({"boot_id": "", "files": {"../victim": "1"}}))
+    assert "not a state that trimtab saved" in trimtab("restore", status=1).stderr
+    assert not (tmp_path / "victim").exists()

@@ -1,0 +1,75 @@
+"""Stands in for `perf stat`: runs the workload, and prints counts from a model and the sysfs tree's frequency.
+
+STANDIN holds words that choose its behaviour: user-only, no-ref-cycles, no-mperf, hybrid, ignores-limit,
+multiplexes, throttles.
+"""
+
+import os
+import random
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+NOMINAL_GHZ = 2.0
+MODEL = {"compute": (1.0, 0.0), "chase": (0.1, 20.0), "stream": (1.0, 0.5)}  # core cycles and stall ns an instruction
+ANTAGONIST_STALL = 1.4
+INTERVALS = 12
+
+
+def frequency_ghz(behaviour):
+    root = Path(os.environ["TRIMTAB_SYSFS"]) / "devices/system/cpu"
+    if "throttles" in behaviour:
+        for counter in root.glob("cpu*/thermal_throttle/core_throttle_count"):
+            counter.write_text(f"{int(counter.read_text()) + 1}\n")
+    limits = [int(path.read_text()) for path in root.glob("cpufreq/policy*/scaling_max_freq")]
+    # The fastest of the siblings sets their shared clock.
+    return 3.0 if "ignores-limit" in behaviour or not limits else int(os.environ.get("STANDIN_KHZ", max(limits))) / 1e6
+
+
+def has_antagonist(workload):
+    wanted = b"".join(word.encode() + b"\0antagonist" for word in workload if word.endswith("/workloads"))
+    listing = subprocess.run("cat /proc/[0-9]*/cmdline", shell=True, capture_output=True).stdout
+    return bool(wanted) and wanted in listing
+
+
+def rows(events, workload, behaviour, grouped):
+    name = next((word for word in workload if word in MODEL), "compute")
+    core, stall = MODEL[name]
+    ghz, instructions = frequency_ghz(behaviour), 10**8
+    stall *= ANTAGONIST_STALL if has_antagonist(workload) else 1
+    overbooked = len(events) > 8 or "multiplexes" in behaviour
+    for interval in range(INTERVALS):
+        nanoseconds = instructions * (core / ghz + stall) * (1 + 0.004 * (interval % 3 - 1))
+        counts = {
+            "cycles": nanoseconds * ghz * (1.1 if overbooked and not grouped else 1),
+            "instructions": instructions,
+        }
+        counts |= {"task-clock": nanoseconds, "branch-misses": random.randrange(99)}
+        counts |= {} if "no-ref-cycles" in behaviour else {"ref-cycles": nanoseconds * NOMINAL_GHZ}
+        counts |= {} if "no-mperf" in behaviour else {"mperf": nanoseconds * NOMINAL_GHZ}
+        for event in events:
+            base = re.sub(r"^\w+/|[/:]u?$", "", event)
+            assert ("hybrid" in behaviour) == event.startswith("cpu_core/") or base in ("task-clock", "mperf")
+            shown = event + ":u" * ("user-only" in behaviour and not event.endswith("u"))
+            running = "40.00" if overbooked and base != "task-clock" else "100.00"
+            value = f"{round(counts[base])};" if base in counts else "<not supported>;"
+            yield (interval + 1) * nanoseconds / 1e9, f"{value};{shown};1000;{running};;"
+
+
+def main(arguments):
+    if arguments == ["--version"]:
+        return print("perf version stand-in")
+    options, workload = arguments[: arguments.index("--")], arguments[arguments.index("--") + 1 :]
+    subprocess.run(workload, env={name: value for name, value in os.environ.items() if name != "TRIMTAB_CTL"})
+    listed = options[options.index("-e") + 1]
+    events = re.sub("[{}]", "", listed).split(",")
+    found = list(rows(events, workload, os.environ.get("STANDIN", "").split(), "{" in listed))
+    times = [max(time for time, _ in found[: at + 1][:: len(events)]) for at in range(len(found))]
+    lines = [f"{time:.9f};{row}" for time, (_, row) in zip(times, found, strict=True)]
+    whole = [row for _, row in found[len(events) : 2 * len(events)]]
+    Path(options[options.index("-o") + 1]).write_text("\n".join(lines if "-I" in options else whole) + "\n")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
