@@ -204,12 +204,19 @@ def _csv_batches(path: Path, header: Header) -> Iterator[list[pa.Array]]:
             ),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         ):
-            cells = [pc.utf8_trim_whitespace(column) for column in batch.columns]
+            cells = [_unpadded(column) for column in batch.columns]
             if pc.any(pc.equal(cells[0], "")).as_py():
                 filled = reduce(pc.or_, [pc.not_equal(column, "") for column in cells])
                 cells = [column.filter(filled) for column in cells]
             _refuse_open_quote(path, header, cells[-1])
             yield cells
+
+
+def _unpadded(cells: pa.Array) -> pa.Array:
+    trimmed = pc.utf8_trim_whitespace(cells)
+    if pc.any(pc.starts_with(trimmed, '"')).as_py():  # a quote after a space is no quote to the CSV parser
+        return pc.utf8_trim_whitespace(pc.replace_substring_regex(cells, r'^\s+"(.*)"\s*$', r"\1"))
+    return trimmed
 
 
 def _refuse_open_quote(path: Path, header: Header, last_column: pa.Array) -> None:

@@ -1,0 +1,147 @@
+"""Installed, as a module, from a download, and under Slurm."""
+
+import functools
+import hashlib
+import http.server
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import threading
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from support import QUICK_CPI, RESOURCES, ROOT, TRIMTAB, contents, needs, study, trimtab, write
+
+UV = Path(sys.executable).with_name("uv")
+COUNTS = "workload,instructions,cycles,requested_ghz\nw,10,10,1\nw,10,20,2\n"
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=600, **options)
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-6000:]
+    return done.stdout + done.stderr
+
+
+@pytest.mark.skipif(not UV.exists(), reason="needs the uv that scripts/setup installs")
+@needs("git", "cc")
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_installed_it_works_in_another_folder(source, tmp_path):
+    repository, environment = tmp_path / "repository", tmp_path / "an environment"
+    shutil.copytree(
+        ROOT, repository, ignore=shutil.ignore_patterns(".*", "results", "measurements", "tests", "__pycache__")
+    )
+    # The dependencies and the build backend are borrowed from this environment; trimtab is not.
+    run(sys.executable, "-m", "venv", "--without-pip", environment)
+    write(next(environment.glob("lib/*/site-packages")) / "borrowed.pth", sysconfig.get_path("purelib"))
+    options = ["--offline", "--no-build-isolation", "--python", environment / "bin/python"]
+    if source == "wheel":
+        run(UV, "build", "--wheel", *options, cwd=repository)
+        wanted = next(repository.glob("dist/*.whl"))
+    else:
+        run(
+            "sh",
+            "-c",
+            "git init -q && git add . && git -c user.name=test -c user.email=test@example.org commit -qm test",
+            cwd=repository,
+        )
+        wanted, options = f"trimtab @ git+{repository.as_uri()}", options[1:]
+    run(UV, "pip", "install", "--no-deps", "--no-cache", *options, wanted)
+    shutil.rmtree(repository)
+
+    command, folder = environment / "bin/trimtab", tmp_path / "study"
+    run(command, "init", folder)
+    assert "rule measure:" in run(command, "run", "--dry-run", cwd=folder)
+    assert "bundle/resources/stencil3d" in run(command, "run", "--dry-run", "--profile", "profiles/slurm", cwd=tmp_path)
+    if source == "wheel":
+        write(folder / "counts.csv", COUNTS)
+        run(
+            command,
+            "run",
+            cwd=study(folder, clocks={"host": {"frequencies": "none"}}, cpi={"mine": {"counts": "counts.csv"}}),
+        )
+        assert "times intervals" in (folder / "results/report/index.html").read_text()
+
+
+def test_another_workflow_uses_ours_as_a_module(tmp_path):
+    write(tmp_path / "counts.csv", COUNTS)
+    snakefile = """
+from trimtab.workflow import SNAKEFILE
+
+module trimtab:
+    snakefile: str(SNAKEFILE)
+    config: {"cpi": {"mine": {"counts": "counts.csv"}}}
+    prefix: "perf"
+
+use rule * from trimtab as trimtab_*
+"""
+    write(tmp_path / "Snakefile", snakefile)
+    run(sys.executable, "-m", "snakemake", "--cores", 2, "trimtab_all", cwd=tmp_path)
+    assert "slopes from 1.00" in (tmp_path / "perf/results/report/index.html").read_text()
+
+
+@pytest.fixture
+def served():
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=RESOURCES)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield lambda name: {
+            "url": f"http://127.0.0.1:{server.server_port}/{name}",
+            "sha256": hashlib.sha256((RESOURCES / name).read_bytes()).hexdigest(),
+        }
+        server.shutdown()
+
+
+def test_traces_by_url_and_time_ranges_as_separate_jobs(served, tmp_path):
+    tables = [served(f"alibaba-synthetic/{name}.csv.gz") for name in ("batch_instance", "machine_usage")]
+    cluster = {"trace": tables, "end_s": 174_000, "window_s": 300, "split_s": 600, "replay": {"strategies": ["greedy"]}}
+    study(tmp_path, imbalance={"a <b>/$c": {"trace": served("cholesky/tasks.csv")}}, alibaba={"real": cluster})
+    log = trimtab("run", "imbalance", "results/alibaba-replay/real", cwd=tmp_path).stderr
+    assert log.count("localrule cluster_load_in_range:") == log.count("localrule balance_cluster_range:") == 2
+    assert len(pd.read_csv(next(tmp_path.glob("results/imbalance/a-b-c-*/resources.csv")))) == 4
+    assert pd.read_csv(tmp_path / "results/alibaba-replay/real/known_loads.csv")["phase"].to_list() == [
+        576,
+        577,
+        578,
+        579,
+    ]
+
+    study(tmp_path, imbalance={"a": {"trace": served("cholesky/tasks.csv") | {"sha256": "0" * 64}}})
+    assert "does not match the sha256" in trimtab("run", cwd=tmp_path, status=1).stdout
+
+
+@needs("slurmctld", "slurmd", "munged", "sbatch", "ip", "unshare", "cc")
+@pytest.mark.skipif(os.geteuid() != 0, reason="starting a Slurm cluster needs root")
+def test_slurm_gives_the_same_tables_as_a_local_run(tmp_path):
+    pytest.importorskip("snakemake_executor_plugin_slurm")
+    config = {
+        "cpi": {
+            "node": QUICK_CPI | {"frequencies": "none", "nodes": {"small": {"partition": "main", "constraint": "toy"}}}
+        },
+        "replay": {"run": {"trace": str(RESOURCES / "stencil3d"), "strategies": ["greedy-refine"]}},
+    }
+    targets, remote, local = (
+        ["results/cpi/node", "results/replay/run"],
+        study(tmp_path / "on slurm", **config),
+        study(tmp_path / "local", **config),
+    )
+    quick = ["--slurm-init-seconds-before-status-checks=1", "--seconds-between-status-checks=1", "--retries=0"]
+    cluster = [
+        "unshare",
+        "--net",
+        "--uts",
+        "bash",
+        Path(__file__).with_name("one_node_slurm.sh"),
+        tmp_path / "jobs.txt",
+    ]
+    run(*cluster, *TRIMTAB, "run", *targets, "--profile", "profiles/slurm", *quick, cwd=remote)
+    jobs = (tmp_path / "jobs.txt").read_text().splitlines()
+    assert [("OverSubscribe=NO" in job and "Features=toy" in job) for job in jobs].count(True) == 1
+    assert len(jobs) == 3
+
+    shutil.copytree(remote / "measurements", local / "measurements")
+    trimtab("run", *targets, cwd=local)
+    for target in targets:
+        assert contents(remote / target) == contents(local / target)
