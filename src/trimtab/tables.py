@@ -77,6 +77,7 @@ class Phase:
     messages: Messages | None = None
     ended: Flags | None = None
     presence: Floats | None = None
+    coverage: float = 1.0  # the share of the phase's object-time whose load is known
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,7 @@ class Tasks:
 class Cluster:
     """A converted cluster trace. `rows(table, start_s, end_s, columns)` reads what overlaps a time range."""
 
-    machines: pd.DataFrame  # by name: cores, failure_domain_1
+    machines: pd.DataFrame  # by name: cores, failure_domain_1, joined_s
     container_log: pd.DataFrame | None
     rows: Callable[[str, int, int, list[str]], pd.DataFrame]
     tables: frozenset[str]

@@ -114,3 +114,22 @@ def test_the_views_agree_in_the_limits(share, ghz, agree):
     agreeing = totals["view"].isin(agree)
     assert (totals["lost_pct"][agreeing] == 0).all()
     assert (totals["lost_pct"][~agreeing & (totals["mode"] == "known loads")] > 1).all()
+
+
+def test_a_balancer_that_takes_no_budget_is_still_judged_against_it():
+    loads = Loads.of([phase([4, 3, 2, 1], [1, 1, 1, 1], number=number) for number in range(2)])
+    result = replay(loads, grid(["greedy", "trim"], [1], [Limits(0), Limits(1)]))
+    assert result.tables["totals"]["within_budget"].to_list() == [False, True, True]
+    assert result.summary["recommended"]["strategy"] == "trim"
+
+
+def test_a_percentage_is_of_all_objects_and_not_of_those_that_live_on():
+    ended = np.arange(10) > 1
+    phases = [phase([1] * 10, [0] * 10, ended=ended), phase([1, 1], [0, 0], number=1)]
+    assert replay(Loads.of(phases), [Setting("trim", 1, Limits("10%"))]).tables["phases"]["migrations"].sum() == 1
+
+
+def test_the_bound_never_lies_above_a_result():
+    phases = [phase([2, 2], [0, 1], number=number, unavailable=[1]) for number in range(2)]
+    table = replay(Loads.of(phases), grid(["recorded", "trim"], [1], [Limits()])).tables["phases"]
+    assert table["load_bound"].to_list() == table["max_load"].to_list() == [2, 2, 2, 4]

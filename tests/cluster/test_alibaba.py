@@ -15,7 +15,8 @@ from trimtab.cluster.study import analyse_part, cluster_imbalance, merge, specs_
 from trimtab.cluster.windows import Windows
 from trimtab.config.studies import Alibaba, ClusterSelection
 from trimtab.errors import InputError
-from trimtab.formats.alibaba.converted import convert_alibaba, open_converted
+from trimtab.formats.alibaba.conversion import convert_alibaba
+from trimtab.formats.alibaba.converted import open_converted
 from trimtab.formats.results import read_summary, staged
 
 TABLES = {
@@ -189,3 +190,19 @@ def test_the_real_samples(tmp_path):
     )
     with pytest.raises(InputError, match="v2017"):
         converted(shared("alibaba2017"), tmp_path / "old")
+
+
+def test_time_outside_the_trace_and_machines_that_join_later_are_not_idle(tmp_path):
+    meta = "".join(f"m_{number},{time},1,1,96,100,USING\n" for number, time in ((1, 0), (2, 0), (3, 9000)))
+    attempts = "".join(f"{number},M,j,1,T,90,210,m_{number},1,1,4800,1,1,1\n" for number in (1, 2))
+    folder = converted(published(tmp_path / "in", machine_meta=meta, batch_instance=attempts), tmp_path / "out")
+    chosen = windows(folder, start_s=0, end_s=6000)
+    metrics = cluster_imbalance(chosen).tables["metrics"]
+    assert metrics[["avg", "pi", "coverage"]].to_numpy().tolist() == [[0.5, 0, 0.5], [0.5, 0, 1], [0.5, 0, 0.5]]
+    assert cluster_loads(chosen).phase(2).pes.available.tolist() == [True, True, False]
+
+
+def test_a_replay_says_how_much_load_is_unknown(small):
+    result = replay(cluster_loads(windows(small, start_s=3600, end_s=3660)), [Setting("none")])
+    assert result.tables["phases"]["coverage"].to_list() == [0.75]
+    assert "a load for 75.0% of the time" in result.notes[-1]

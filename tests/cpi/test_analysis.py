@@ -124,3 +124,58 @@ def test_the_published_arm_sweep():
     assert (both["ref_cpi_slope"] - both["time_per_instruction_slope"]).abs().max() < 0.01
     assert (result.summary["valid"], result.summary["verified"]) == (234, 0)
     assert set(both["frequency"]) == {"requested"}
+
+
+def test_a_verdict_needs_its_whole_interval():
+    noisy = sweep("w", 1, 0)
+    noisy[["cycles", "ref_cycles"]] *= np.array([[1], [1.2], [0.9], [1.15], [1]])
+    assert analyse_cpi(noisy).tables["verdicts"][["verdict", "steadier"]].to_numpy().tolist() == [
+        ["undecided", "cycles"]
+    ]
+
+
+def test_a_run_that_barely_ran_is_multiplexed(tmp_path):
+    assert analyse_cpi(sweep("w", 1, 0, (1, 2), running_pct=[0, 100])).tables["runs"]["reason"].to_list() == [
+        "multiplexed",
+        "",
+    ]
+    rows = [(1, "9", "100.00"), (2, "<not counted>", "0.00")]
+    text = "".join(
+        f"{time}.000000000;{count};;{name};0;{running};;\n"
+        for time, count, running in rows
+        for name in ("cycles", "instructions")
+    )
+    assert imported_cpi_result([(write(tmp_path / "p", text), CountsFile(file=""))], []).summary["valid"] == 0
+
+
+def test_a_clock_that_neighbours_lower_is_no_interference():
+    runs = [sweep("w", 1, 0, [ghz], antagonist=label) for ghz, label in ((4.6, "none"), (4.0, "hog"))]
+    [row] = (
+        analyse_cpi(pd.concat(runs, ignore_index=True).drop(columns="requested_ghz"))
+        .tables["interference"]
+        .itertuples()
+    )
+    assert np.isnan(row.slowdown)
+    assert row.ghz_ratio == pytest.approx(4 / 4.6)
+
+
+def test_a_services_slowdown_comes_from_cpu_time_and_not_its_fixed_duration():
+    counts = pd.DataFrame(
+        {
+            "workload": "w",
+            "antagonist": ["no", "yes"],
+            "instructions": 1,
+            "cycles": [2, 3],
+            "cpu_s": [2, 3],
+            "elapsed_s": 9,
+        }
+    )
+    assert analyse_cpi(counts).tables["interference"]["slowdown"].to_list() == [1.5]
+
+
+def test_users_labels_named_like_ours_are_just_labels():
+    result = analyse_cpi(
+        pd.concat([sweep("w", 1, 0, experiment="dvfs", level=level) for level in ("O0", "O3")], ignore_index=True)
+    )
+    assert result.tables["slopes"]["runs"].to_list() == [10]
+    assert "several values of level" in result.notes[0]

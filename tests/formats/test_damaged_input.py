@@ -32,7 +32,7 @@ def as_tasks(path):
 
 
 VT = json.dumps(vt_documents()[0]).encode()
-COUNTS = "workload,instructions,cycles,ref_cycles,nominal_ghz,requested_ghz,basis\nw,5,4,8,2,1,counted\nw,5,8,8,2,2,counted\n"
+COUNTS = "workload,instructions,cycles,ref_cycles,nominal_ghz,requested_ghz\nw,5,4,8,2,1\nw,5,8,8,2,2\n"
 SEEDS = {
     "perf.csv": (
         read_counters,

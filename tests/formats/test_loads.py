@@ -89,7 +89,7 @@ def test_vt_repeated_and_skipped_phases_and_whole_ids(tmp_path):
 def test_a_placement_written_as_vt_reads_back(tmp_path):
     source = write_vt(tmp_path / "in", vt_documents())
     mapping = balance(read_loads(source), "trim", Limits()).tables["mapping"]
-    vt.write_vt(source, mapping, tmp_path / "out")
+    vt.write_vt(source, mapping, [0, 1, 3], tmp_path / "out")
     tables = loads_as_tables(read_loads(tmp_path / "out")).tables
     assert len(tables["objects"].merge(mapping)) == len(mapping) == 6
     assert tables["comm"]["bytes"].to_list() == [64, 64]
@@ -139,3 +139,11 @@ def test_published_vt_sets():
             assert ours == pytest.approx(
                 [row[key] for key in ("objects", "migratable", "total_load", "max_rank_load", "imbalance")], rel=1e-12
             )
+
+
+def test_a_phase_with_no_objects_survives_conversion(tmp_path):
+    documents = vt_documents()
+    for document in documents:
+        document["phases"].append({"id": 4, "tasks": []})
+    write_result(loads_as_tables(read_loads(write_vt(tmp_path / "in", documents))), tmp_path / "out")
+    assert read_loads(tmp_path / "out").phase_ids == [0, 1, 3, 4]

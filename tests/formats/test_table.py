@@ -90,3 +90,11 @@ def test_a_result_replaces_an_earlier_one_whole_and_spares_other_files(tmp_path)
         write_result(Result("any", {"new": table}), tmp_path, [tmp_path / "old.csv"])
     write_result(Result("any", {"new": table}), tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["mine.txt", "new.csv", "summary.json"]
+
+
+def test_a_folder_of_the_users_is_never_replaced_and_a_killed_commands_is_cleared(tmp_path):
+    write(tmp_path / "out/figures/mine.pdf", "")
+    write(tmp_path / "out/.out.partial-x/half.csv", "")
+    with pytest.raises(InputError, match="is in the way"), staged(tmp_path / "out") as stage:
+        (stage / "figures").mkdir()
+    assert sorted(path.name for path in (tmp_path / "out").rglob("*")) == ["figures", "mine.pdf"]

@@ -134,3 +134,11 @@ def test_a_published_otf2_trace():
     assert busy(shared("tasks/otf2/ping-pong-otf2")) == {
         f"MPI Rank {row.location}/Master thread": row.busy_ms for row in rows.itertuples()
     }
+
+
+def test_a_declared_worker_with_no_state_is_idle_and_a_name_keeps_its_commas(tmp_path):
+    path = write(
+        tmp_path / "t.csv", PJ_DUMP.replace("real work", "f(int, int)") + "Container, 0, Rank, 0, 1, 1, rank 2\n"
+    )
+    assert busy(path) == {"rank 0": 7, "rank 1": 4, "rank 2": 0}
+    assert "f(int, int)" in set(read_tasks(path).rows["kind"])

@@ -29,7 +29,7 @@ def test_each_driver_recovers_the_model_and_ends_as_found(driver, tmp_path, monk
     before = contents(tree)
     result = campaign(tmp_path, workloads=["stream"], repeats=1, levels=3, write_command=STRICT_DRIVER)
     assert contents(tree) == before
-    runs, [slope] = result.tables["runs"].set_index("level"), result.tables["slopes"].to_dict("records")
+    runs, [slope] = result.tables["runs"].set_index("clock_level"), result.tables["slopes"].to_dict("records")
     assert runs["achieved_ghz"].to_dict() == pytest.approx({"1.2": 1.2, "1.8": 1.8, "2.4": 2.4, "turbo": 3.0})
     assert runs["verified"].to_dict() == {"1.2": True, "1.8": True, "2.4": True, "turbo": False}
     assert (slope["core_cpi"], slope["stall_ns"]) == pytest.approx((1.0, 0.5), rel=1e-4)
@@ -50,7 +50,7 @@ def test_all_three_experiments(tmp_path, monkeypatch):
     verdicts = tables["verdicts"].query("antagonist == 'false'").set_index("workload")["verdict"]
     assert verdicts.to_dict() == {"compute": "cycles", "chase": "ref-cycles", "stream": "neither"}
     # Disturbed at 2.4 GHz, stream takes 1 / 2.4 + 0.7 = 1.12 ns; quiet at 1.2 GHz it takes 1.33.
-    hidden = tables["interference"].set_index(["workload", "level"])["hidden_from_ghz"]
+    hidden = tables["interference"].set_index(["workload", "clock_level"])["hidden_from_ghz"]
     assert hidden["stream", "2.4"] == pytest.approx(1.2)
     detector = tables["detector"].set_index(["workload", "metric"])
     assert detector["false_alarms"].unstack().loc[["compute", "chase"], ["cpi", "ref_cpi"]].to_numpy().tolist() == [
@@ -89,7 +89,7 @@ def test_user_only_counts_of_a_command_are_not_set_against_task_clock(tmp_path, 
 
 def test_a_driver_that_ignores_the_limit_is_an_error_and_its_runs_are_kept(tmp_path, monkeypatch):
     fake_host(tmp_path, monkeypatch, "amd-pstate-epp", "ignores-limit")
-    with pytest.raises(HostError, match=r"cannot pin 1.2 GHz: the counters show 3.00 GHz in all 6 runs"):
+    with pytest.raises(HostError, match=r"cannot pin the level 1.2: 6 runs missed it .*ran at 3.00 GHz"):
         campaign(tmp_path, frequencies=[1.2])
     assert len(list((tmp_path / "store").rglob("run-*.json"))) == 6
 
@@ -217,3 +217,26 @@ def test_under_sudo_workloads_run_as_the_user(tmp_path, monkeypatch):
     campaign(tmp_path, workloads=[], commands={"who": {"run": ["id", "-u"]}}, repeats=1)
     [record] = (tmp_path / "store").rglob("run-*.json")
     assert json.loads(record.read_text())["stdout"] == "65534\n"
+
+
+def test_an_ignored_limit_is_caught_without_a_reference_counter(tmp_path, monkeypatch):
+    fake_host(tmp_path, monkeypatch, behaviour="no-ref-cycles user-only ignores-limit")
+    with pytest.raises(HostError, match=r"ran at 3.00 GHz or more"):
+        campaign(tmp_path, workloads=[], commands={"mine": {"run": ["true"]}}, frequencies=[1.2], retries=0)
+
+
+def test_turbo_that_never_comes_is_an_error(tmp_path, monkeypatch):
+    fake_host(tmp_path, monkeypatch)
+    monkeypatch.setenv("STANDIN_KHZ", "2400000")
+    with pytest.raises(HostError, match=r"ran at 2.40 GHz, not turbo"):
+        campaign(tmp_path, frequencies=[2.4, "turbo"], retries=0)
+
+
+def test_a_marked_region_has_no_duration_unless_the_program_reports_one(tmp_path, monkeypatch):
+    fake_host(tmp_path, monkeypatch, None)
+    commands = {
+        name: {"run": ["echo", line], "marks_region": True}
+        for name, line in (("silent", ""), ("telling", '{"elapsed_s": 2}'))
+    }
+    mips = campaign(tmp_path, workloads=[], commands=commands, repeats=1).tables["runs"].set_index("workload")["mips"]
+    assert mips.dropna().to_dict() == {"telling": 600}

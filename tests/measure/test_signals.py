@@ -1,14 +1,19 @@
 """The host ends as it was found, whatever ends the campaign."""
 
 import json
+import os
+import shutil
 import signal
 import subprocess
 
 import pytest
 from standins.host import DRIVERS, STRICT_DRIVER, fake_host
-from support import QUICK_CPI, TRIMTAB, contents, needs, trimtab, wait_for
+from support import QUICK_CPI, TRIMTAB, contents, needs, trimtab, wait_for, write
 
-from trimtab.host.guard import saved_state
+from trimtab.errors import HostError
+from trimtab.host.cpufreq import Cpufreq
+from trimtab.host.guard import restoring, saved_state
+from trimtab.host.sysfs import CPU, Sysfs
 
 pytestmark = needs("cc", "taskset")
 
@@ -75,3 +80,32 @@ def test_a_saved_state_that_names_other_files_is_refused(tmp_path, monkeypatch):
     saved_state().write_text(json.dumps({"boot_id": "", "files": {"../victim": "1"}}))
     assert "not a state that trimtab saved" in trimtab("restore", status=1).stderr
     assert not (tmp_path / "victim").exists()
+
+
+def test_nohup_still_protects_a_campaign(tmp_path, monkeypatch):
+    fake_host(tmp_path, monkeypatch)
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    with start(tmp_path) as process:
+        signal.signal(signal.SIGHUP, before)
+        wait_for((tmp_path / "hold").exists)
+        process.send_signal(signal.SIGHUP)
+        (tmp_path / "hold").unlink()
+        assert process.wait(60) == 0
+
+
+def test_limits_that_a_turbo_switch_resets_elsewhere_are_restored(tmp_path, monkeypatch):
+    tree = fake_host(tmp_path, monkeypatch, "cppc_cpufreq")
+    other = shutil.copytree(tree / CPU / "cpufreq/policy0", tree / CPU / "cpufreq/policy9")
+    write(other / "related_cpus", "9000\n")
+    before, sysfs = contents(tree), Sysfs(tree)
+    with restoring(sysfs, Cpufreq(sysfs, max(os.sched_getaffinity(0))).snapshot()):
+        write(other / "scaling_max_freq", "3000000\n")
+    assert contents(tree) == before
+
+
+def test_a_restore_that_has_no_effect_is_an_error_and_keeps_the_state(tmp_path, monkeypatch):
+    tree = fake_host(tmp_path, monkeypatch)
+    cpufreq = Cpufreq(Sysfs(tree), max(os.sched_getaffinity(0)))
+    with pytest.raises(HostError, match="not fully restored"), restoring(Sysfs(tree, ["true"]), cpufreq.snapshot()):
+        cpufreq.pin(1_200_000)
+    assert saved_state().exists()

@@ -116,9 +116,16 @@ def test_traces_by_url_and_time_ranges_as_separate_jobs(served, tmp_path):
 @pytest.mark.skipif(os.geteuid() != 0, reason="starting a Slurm cluster needs root")
 def test_slurm_gives_the_same_tables_as_a_local_run(tmp_path):
     pytest.importorskip("snakemake_executor_plugin_slurm")
+    # The measuring job must sit in the batch step, from where it can ask srun for a frequency.
+    step = 'test -z "$SLURM_STEP_ID" && srun --overlap --ntasks=1 --cpu-freq=2000000-2000000:performance echo pinned'
     config = {
         "cpi": {
-            "node": QUICK_CPI | {"frequencies": "none", "nodes": {"small": {"partition": "main", "constraint": "toy"}}}
+            "node": QUICK_CPI
+            | {
+                "commands": {"step": {"run": ["sh", "-c", step]}},
+                "frequencies": "none",
+                "nodes": {"small": {"partition": "main", "constraint": "toy"}},
+            }
         },
         "replay": {"run": {"trace": str(RESOURCES / "stencil3d"), "strategies": ["greedy-refine"]}},
     }
@@ -140,6 +147,7 @@ def test_slurm_gives_the_same_tables_as_a_local_run(tmp_path):
     jobs = (tmp_path / "jobs.txt").read_text().splitlines()
     assert [("OverSubscribe=NO" in job and "Features=toy" in job) for job in jobs].count(True) == 1
     assert len(jobs) == 3
+    assert any(b'"stdout": "pinned' in record for record in contents(remote / "measurements").values())
 
     shutil.copytree(remote / "measurements", local / "measurements")
     trimtab("run", *targets, cwd=local)

@@ -69,7 +69,7 @@ def test_elsewhere_and_without_tools_every_byte_is_regenerated(example, tmp_path
     for name in ("config", "resources", "measurements"):
         shutil.copytree(example / name, tmp_path / name)
     (tmp_path / "bin").mkdir()
-    for name in ("bash", "tee"):
+    for name in ("bash", "tee", "which"):
         (tmp_path / "bin" / name).symlink_to(shutil.which(name))
     trimtab("run", "regenerate", cwd=tmp_path, env=os.environ | {"PATH": str(tmp_path / "bin")})
     theirs, ours = (

@@ -118,8 +118,8 @@ def test_after_a_full_disk_the_next_run_finishes(full, expected, small_disk, tmp
     write(small_disk / "filler", bytes((4 << 20) - (16 << 10)))
     assert "No space left on device" in trimtab("run", TABLES, "results/cpi/a", cwd=folder, status=1).stdout
     assert contents(tree) == before
-    kept = contents(folder / "measurements")
     (small_disk / "filler").unlink()
+    kept = contents(folder / "measurements")
     trimtab("run", TABLES, "results/cpi/a", cwd=folder)
     assert contents(folder / TABLES) == expected
     assert kept.items() <= contents(folder / "measurements").items()

@@ -73,10 +73,14 @@ class Replayer:
             "mean_load": metrics.pop("avg"),
             **booked,
             **self.setting.labels,
-            "load_bound": load_floor(step.problem.moved_to(mapping)),
+            # No balancer acts before the first phase, and a recording may use PEs that no balancer can.
+            "load_bound": min(
+                float(loads.max()), load_floor(step.problem.moved_to(mapping)) if self.phases_run > 1 else np.inf
+            ),
             **metrics,
             "crossing_bytes": _crossing_bytes(step.phase, mapping),
             "over_capacity": pushed_over(step.phase, step.problem, mapping, capacity),
+            "coverage": step.phase.coverage,
         }
 
     def _decide(self) -> tuple[Ints, dict[str, Any]]:
@@ -88,8 +92,8 @@ class Replayer:
         live = np.ones(len(self.mapping), bool) if ended is None else ~ended
         seen = self.view(previous.problem.moved_to(self.mapping).only(live))
         decided = self.mapping.copy()
-        decided[live] = place(strategy, seen, limits, previous.phase.id).mapping
-        moved, allowed = decided != self.mapping, limits.allowed(strategy, len(seen.load))
+        decided[live] = place(strategy, seen, limits, previous.phase.id, len(live)).mapping
+        moved, allowed = decided != self.mapping, limits.allowed(strategy, len(live))
         return decided, {
             "migrations": int(moved.sum()),
             "memory_moved": memory_of(previous.phase, moved),

@@ -45,8 +45,19 @@ def balance_phase(phase: Phase, strategy: str, limits: Limits, capacity: float |
         "pinned_moved": int(((mapping != problem.home) & ~problem.migratable).sum()),
         "memory_moved": memory_of(phase, mapping != problem.home),
         "over_capacity": pushed_over(phase, problem, mapping, capacity),
+        "coverage": phase.coverage,
     }
-    return Balanced(placement, summary, departures(strategy, problem))
+    foreign = ["Foreign objects are on no PE before balancing, so max_load_before leaves their load out."]
+    return Balanced(placement, summary, departures(strategy, problem) + foreign * bool((problem.home == FOREIGN).any()))
+
+
+def coverage_note(rows: pd.DataFrame) -> list[str]:
+    if rows["coverage"].min() > 1 - ROUNDING:
+        return []
+    return [
+        f"The trace gives a load for {rows['coverage'].mean():.1%} of the time that its objects and containers ran "
+        f"({rows['coverage'].min():.1%} in the worst phase). The rest is left out, so true loads are higher."
+    ]
 
 
 def memory_of(phase: Phase, objects: Flags) -> float:
@@ -106,4 +117,6 @@ def balance(loads: Loads, strategy: str, limits: Limits, phase_id: int | None = 
     if candidates:
         tables["candidates"] = pd.concat(candidates, ignore_index=True)
     summary = {"strategy": strategy, "budget": limits.budget_label, "unit": loads.unit}
-    return Result("balance", tables, summary, notes + flaws(strategy, tables["summary"]))
+    return Result(
+        "balance", tables, summary, notes + flaws(strategy, tables["summary"]) + coverage_note(tables["summary"])
+    )

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from trimtab.balance.causal import RECORDED, Replayer, Setting, Step, persistence
-from trimtab.balance.known_loads import balance_phase, flaws, problem_of
+from trimtab.balance.greedy_refine import allowed_moves
+from trimtab.balance.known_loads import balance_phase, coverage_note, flaws, problem_of
 from trimtab.balance.strategies import TAKES_A_BUDGET, Limits, check_strategy, departures
 from trimtab.tables import Loads, Result
 
@@ -22,12 +23,17 @@ _CHARM_OPTIONS = {
 
 
 def grid(strategies: Sequence[str], periods: Sequence[int], budgets: Sequence[Limits]) -> list[Setting]:
-    """Every combination that can differ: a balancer that takes no budget runs once for each period."""
+    """Every combination that can differ. A balancer that takes no budget is judged against the loosest."""
+    unlimited = [Limits()] * any(limits.max_moves is None for limits in budgets)
+    by_size = sorted(budgets, key=lambda limits: limits.allowed("trim", 10**9) or 0)
+    loosest = unlimited or list({limits.percent is None: limits for limits in by_size}.values())
     settings = []
-    for strategy, period, limits in product(strategies, periods, budgets):
-        if strategy not in TAKES_A_BUDGET:
-            limits = Limits()
-        settings.append(Setting(strategy, 1 if strategy in ("none", RECORDED) else period, limits))
+    for strategy in strategies:
+        if strategy in ("none", RECORDED):
+            settings.append(Setting(strategy))
+        else:
+            chosen = budgets if strategy in TAKES_A_BUDGET else loosest
+            settings += [Setting(strategy, period, limits) for period, limits in product(periods, chosen)]
     return list(dict.fromkeys(settings))
 
 
@@ -57,7 +63,7 @@ def replay(loads: Loads, settings: Sequence[Setting], migration_cost: float = 0.
         "pes": pes,
         "migration_cost": migration_cost,
         "unbalanced_total": sum(row["max_load"] for row in rows[unbalanced]),
-        "candidates": max(setting.limits.candidates for setting in asked),
+        "candidates": min(setting.limits.candidates for setting in asked),
     }
     columns = ["phase", "common_objects", "correlation", "relative_error"]
     tables = {"phases": phases, "persistence": pd.DataFrame(predictions, columns=columns)}
@@ -80,7 +86,9 @@ def concluded(result: Result) -> Result:
         "recommended_charm": _best(totals[totals["charm_options"] != ""]),
     }
     notes = [note for key, rows in groups for note in flaws(describe(*key), rows)]
-    return Result(result.study, result.tables | {"totals": totals}, summary, result.notes + notes)
+    return Result(
+        result.study, result.tables | {"totals": totals}, summary, result.notes + notes + coverage_note(phases)
+    )
 
 
 def describe(strategy: str, period: int, budget: str) -> str:
@@ -101,9 +109,15 @@ def _best(totals: pd.DataFrame) -> dict[str, Any] | None:
 
 
 def _charm_options(setting: Any, objects: int) -> str:
-    budget = "100%" if setting.budget == "unlimited" else setting.budget
-    percent = budget[:-1] if budget.endswith("%") else f"{min(100, 100 * int(budget) // max(objects, 1))}"
-    return _CHARM_OPTIONS.get(setting.strategy, "").format(percent=percent)
+    options = _CHARM_OPTIONS.get(setting.strategy, "")
+    allowed = Limits(setting.budget).allowed("greedy-refine", objects)
+    if allowed is None or setting.strategy != "greedy-refine":
+        return options.format(percent=100)
+    # The option takes a whole percentage, which may not give this budget exactly.
+    asked = Limits(setting.budget).percent or 0
+    percent = min(range(101), key=lambda whole: (abs(allowed_moves(objects, whole) - allowed), abs(whole - asked)))
+    nearest = allowed_moves(objects, percent)
+    return options.format(percent=percent) + f", which allows {nearest} migrations" * (nearest != allowed)
 
 
 def _gap_note(phase_ids: Sequence[int]) -> list[str]:

@@ -92,9 +92,10 @@ def check_strategy(name: str, also: tuple[str, ...] = ()) -> None:
         raise InputError(f"unknown strategy {name!r}; choose from {', '.join([*STRATEGIES, *also])}")
 
 
-def place(strategy: str, problem: Problem, limits: Limits, phase_id: int) -> Placement:
+def place(strategy: str, problem: Problem, limits: Limits, phase_id: int, objects: int | None = None) -> Placement:
+    """A percentage is of `objects`, where the phase has more than the problem."""
     try:
-        return STRATEGIES[strategy](problem, limits, limits.allowed(strategy, len(problem.load)))
+        return STRATEGIES[strategy](problem, limits, limits.allowed(strategy, objects or len(problem.load)))
     except InputError as error:
         raise InputError(f"phase {phase_id}: {strategy} cannot run: {error}") from None
 

@@ -47,9 +47,10 @@ def report(
 ) -> None:
     """Make figures and one HTML page from other commands' results."""
     from trimtab.config.base import slug
-    from trimtab.formats.results import read_result, staged
+    from trimtab.formats.results import read_result, staged, write_into
     from trimtab.report.chapter import write_chapter
     from trimtab.report.page import write_page
+    from trimtab.tables import Result
 
     names = [folder.resolve().name for folder in folders]
     names = [name if names.count(name) == 1 else f"{name}-{at}" for at, name in enumerate(names, 1)]
@@ -59,6 +60,7 @@ def report(
             chapter.mkdir(parents=True)
             write_chapter(read_result(folder), name, name, chapter)
         findings = write_page(title, chapters, None, stage)
+        write_into(Result("report", {}), stage)
     print(*findings, f"Wrote {out / 'index.html'}.", sep="\n")
 
 

@@ -32,7 +32,8 @@ def opened_cluster(trace: Path) -> Iterator["Cluster"]:
     """A converted Alibaba trace, or a published one converted into a temporary folder."""
     import tempfile
 
-    from trimtab.formats.alibaba.converted import convert_alibaba, is_converted, open_converted
+    from trimtab.formats.alibaba.conversion import convert_alibaba
+    from trimtab.formats.alibaba.converted import is_converted, open_converted
 
     if is_converted(trace):
         yield open_converted(trace)

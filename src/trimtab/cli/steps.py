@@ -25,6 +25,12 @@ def _write(result: "Result", out: Path) -> None:
     write_result(result, out)
 
 
+def _write_part(name: str, table: Any, out: Path) -> None:
+    from trimtab.tables import Result
+
+    _write(Result("cluster-part", {name: table} if len(table.columns) else {}), out)
+
+
 def _read(folders: list[Path] | None) -> list["Result"]:
     from trimtab.formats.results import read_result
 
@@ -134,7 +140,8 @@ def convert(settings: str, out: Path, trace: Path) -> None:
     import shutil
 
     from trimtab.config.studies import Alibaba
-    from trimtab.formats.alibaba.converted import convert_alibaba, is_converted
+    from trimtab.formats.alibaba.conversion import convert_alibaba
+    from trimtab.formats.alibaba.converted import is_converted
     from trimtab.formats.results import staged
 
     with staged(out) as stage:
@@ -165,10 +172,9 @@ def cluster_load(settings: str, out: Path, converted: Path, part: int) -> None:
 def cluster_anomalies(settings: str, out: Path, converted: Path, part: int, loads: list[Path]) -> None:
     from trimtab.cluster.anomalies import anomalies
     from trimtab.cluster.study import specs_of
-    from trimtab.tables import Result
 
     study, windows = _cluster(settings, converted)
-    _write(Result("cluster-part", {"anomalies": anomalies(windows, study.parts[part], specs_of(_read(loads)))}), out)
+    _write_part("anomalies", anomalies(windows, study.parts[part], specs_of(_read(loads))), out)
 
 
 @app.command()
@@ -177,19 +183,18 @@ def cluster(settings: str, out: Path, converted: Path, parts: list[Path]) -> Non
 
     (study, windows), results = _cluster(settings, converted), _read(parts)
     loads, found = results[: len(study.parts)], results[len(study.parts) :]
-    _write(merge(windows, loads, [part.tables["anomalies"] for part in found], study.synthetic), out)
+    _write(merge(windows, loads, [part.tables["anomalies"] for part in found if part.tables], study.synthetic), out)
 
 
 @app.command()
 def cluster_known(settings: str, out: Path, converted: Path, part: int, threads: int = 1) -> None:
     from trimtab.balance.replay import known_loads
     from trimtab.cluster.phases import cluster_loads
-    from trimtab.tables import Result
 
     study, windows = _cluster(settings, converted)
     assert study.replay
     known = known_loads(cluster_loads(windows, study.parts[part]), _grid(study.replay, threads))
-    _write(Result("cluster-part", {"known_loads": known}), out)
+    _write_part("known_loads", known, out)
 
 
 @app.command()
@@ -202,7 +207,9 @@ def cluster_replay(settings: str, out: Path, converted: Path, known: list[Path],
     study, windows = _cluster(settings, converted)
     assert study.replay
     result = replay(cluster_loads(windows), _grid(study.replay, threads), study.replay.migration_cost)
-    result.tables["known_loads"] = pd.concat([part.tables["known_loads"] for part in _read(known)], ignore_index=True)
+    result.tables["known_loads"] = pd.concat(
+        [part.tables["known_loads"] for part in _read(known) if part.tables], ignore_index=True
+    )
     result.summary["synthetic"] = study.synthetic
     _write(result, out)
 

@@ -84,7 +84,7 @@ def convert(
 ) -> None:
     """Turn a trace into trimtab's tables."""
     from trimtab.formats import traces
-    from trimtab.formats.alibaba.converted import convert_alibaba
+    from trimtab.formats.alibaba.conversion import convert_alibaba
     from trimtab.formats.loads_table import loads_as_tables
     from trimtab.formats.results import staged, write_result
     from trimtab.formats.tasks_table import tasks_as_tables
@@ -143,7 +143,7 @@ def balance(
         result = known_loads.balance(loads, strategy, limits, phase)
     with staged(out, [trace]) as stage:
         if write_vt:
-            vt.write_vt(trace, result.tables["mapping"], stage / "vt")
+            vt.write_vt(trace, result.tables["mapping"], result.tables["summary"]["phase"].to_list(), stage / "vt")
         write_into(result, stage)
     tell(result, balance_section)
 

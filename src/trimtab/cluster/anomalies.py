@@ -54,7 +54,7 @@ def specs(sums: pd.DataFrame) -> pd.DataFrame:
 def anomalies(windows: Windows, part: range, spec: pd.DataFrame) -> pd.DataFrame:
     """Each anomaly, with its machine's load in that window."""
     limits, found = spec.set_index("application")["threshold"], []
-    for piece in windows.slices(part):
+    for piece in windows.slices(windows.within_trace(part)):
         rows = _samples(windows, piece, cpi2.WINDOW_SAMPLES)
         rows["threshold"] = rows["application"].astype("str").map(limits).astype(float)
         outlier = (rows["cpi"] > rows["threshold"] + 0.5 / CPI_UNIT).to_numpy()
@@ -69,5 +69,7 @@ def anomalies(windows: Windows, part: range, spec: pd.DataFrame) -> pd.DataFrame
         }
         shown = rows[["time_s", "application", "container", "machine", "cpi", "threshold"]]
         found.append(shown.assign(machine=windows.machines.index[cell[1]], **loads))
+    if not found:
+        return pd.DataFrame()
     types = {"time_s": int, "application": "str", "container": "str", "machine": "str", "cpi": float}
     return pd.concat([rows.astype(types) for rows in found]).sort_values(["time_s", "container"], ignore_index=True)

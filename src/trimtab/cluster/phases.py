@@ -20,12 +20,17 @@ def cluster_loads(windows: Windows, part: range | None = None) -> Loads:
     if "batch_instance" not in windows.cluster.tables:
         raise InputError("a replay of the Alibaba trace needs its batch_instance table")
     size = windows.cluster.machine_memory_bytes
-    notes = [*windows.cluster.notes, WHAT_IF, f"Phases are windows of {windows.width} s, and loads are mean cores."]
+    notes = [*windows.notes, WHAT_IF, f"Phases are windows of {windows.width} s, and loads are mean cores."]
     memory_unit = "bytes" if size else "percent of one machine"
     notes.append(f"Memory is in {memory_unit}.")
     read = partial(_phase, windows, _pe_ids(windows.machines.index), size / 100 if size else 1.0)
     return Loads(
-        windows.all if part is None else part, read, "cores", notes, float(windows.machines["cores"].max()), memory_unit
+        windows.all if part is None else windows.within_trace(part),
+        read,
+        "cores",
+        notes,
+        float(windows.machines["cores"].max()),
+        memory_unit,
     )
 
 
@@ -38,7 +43,8 @@ def _pe_ids(names: pd.Index) -> Ints:
 def _phase(windows: Windows, pe_ids: Ints, memory_unit: float, number: int) -> Phase:
     window, low, high = range(number, number + 1), number * windows.width, (number + 1) * windows.width
     columns = ["instance", "seq_no", "start_s", "end_s", "finished_s", "cores", "memory_pct"]
-    rows = windows.read("batch_instance", window, columns).dropna(subset="cores")
+    attempts = windows.read("batch_instance", window, columns)
+    rows = attempts.dropna(subset="cores")
     presence = (rows["end_s"].clip(upper=high) - rows["start_s"].clip(lower=low)) / windows.width
     names = rows["instance"].astype("str").fillna("") + ":" + rows["seq_no"].astype("str")
     rows = rows.assign(object=names, presence=presence, load=rows["cores"] * presence)
@@ -48,7 +54,12 @@ def _phase(windows: Windows, pe_ids: Ints, memory_unit: float, number: int) -> P
     background, held = (windows.integrate(containers, name, window)[0][0] for name in ("cores", "memory_pct"))
     count = len(pe_ids)
     pes = Pes(
-        pe_ids, np.ones(count), background, np.ones(count, bool), (100 - held) * memory_unit, windows.machines.index
+        pe_ids,
+        np.ones(count),
+        background,
+        windows.joined(window)[0],
+        (100 - held) * memory_unit,
+        windows.machines.index,
     )
     return Phase(
         number,
@@ -60,6 +71,7 @@ def _phase(windows: Windows, pe_ids: Ints, memory_unit: float, number: int) -> P
         memory=rows["memory_pct"].to_numpy(float) * memory_unit,
         ended=rows["finished_s"].to_numpy() <= high,
         presence=rows["presence"].to_numpy(float),
+        coverage=float(windows.attributed(window, attempts, containers).coverage[0]),
     )
 
 

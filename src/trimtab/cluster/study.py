@@ -19,6 +19,9 @@ SHARE_UNIT = 10**9
 
 
 def analyse_part(windows: Windows, part: range) -> Result:
+    """A part that lies outside the trace has no tables."""
+    if not (part := windows.within_trace(part)):
+        return Result("cluster-part", {})
     frames: dict[str, list[pd.DataFrame]] = {"metrics": [], "heat": [], "utilization": []}
     names = windows.machines.index
     totals: dict[str, Any] = {}
@@ -67,12 +70,13 @@ def _heat(name: str, series: Series, steps: Any, machines: pd.Index) -> pd.DataF
 
 
 def specs_of(parts: Sequence[Result]) -> pd.DataFrame:
-    return anomalies.specs(anomalies.add_moments([part.tables["moments"] for part in parts]))
+    return anomalies.specs(anomalies.add_moments([part.tables["moments"] for part in parts if part.tables]))
 
 
 def merge(windows: Windows, parts: Sequence[Result], found: Sequence[pd.DataFrame], synthetic: bool = False) -> Result:
     """`found` holds each part's anomalies."""
     tables: dict[str, pd.DataFrame] = {}
+    parts = [part for part in parts if part.tables]
     for name in ("metrics", "heat", "utilization"):
         if name in parts[0].tables:
             rows = pd.concat([part.tables[name] for part in parts])
@@ -89,7 +93,7 @@ def merge(windows: Windows, parts: Sequence[Result], found: Sequence[pd.DataFram
     spec = specs_of(parts)
     counts = tables["anomalies"]["application"].value_counts()
     tables["applications"] = spec.assign(anomalies=spec["application"].map(counts).fillna(0).astype(int))
-    notes = list(windows.cluster.notes)
+    notes = list(windows.notes)
     if thin := int(spec["threshold"].isna().sum()):
         need = f"{anomalies.MIN_CONTAINERS} containers with {anomalies.MIN_SAMPLES} samples each"
         notes.append(f"{thin:,} of {len(spec):,} applications have no CPI spec, which takes {need}.")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import pandas as pd
 from trimtab.config.studies import ClusterSelection
 from trimtab.errors import InputError
 from trimtab.imbalance.selection import listed, natural_key
-from trimtab.tables import Cluster, Floats
+from trimtab.tables import Cluster, Flags, Floats
 
 MAX_HOLD_S = 300
 """A sample holds until the next one, but no longer than this. The rest of a gap is missing, not zero."""
@@ -29,19 +30,30 @@ class Series:
 
 class Windows:
     def __init__(self, cluster: Cluster, selection: ClusterSelection) -> None:
-        self.cluster, self.width, self.all = cluster, selection.window_s, selection.windows
+        self.cluster, self.width, self.notes = cluster, selection.window_s, list(cluster.notes)
         self.machines = _chosen_machines(cluster.machines, selection)
-        self.containers = _lifetimes(cluster.container_log)
+        self.containers = self._on_chosen(_lifetimes(cluster.container_log))
         first, last = cluster.span_s
         if selection.start_s >= last or selection.end_s <= first:
             raise InputError(
                 f"the time range {selection.start_s} to {selection.end_s} s holds nothing; the trace runs from "
                 f"{first} to {last} s"
             )
+        self.all = self.within_trace(selection.windows)
+        if self.all != selection.windows:
+            self.notes.append(f"The time range was cut to the trace, which runs from {first} to {last} s.")
         if len(self.all) > MAX_WINDOWS:
             raise InputError(
                 f"{len(self.all):,} windows are past the limit of {MAX_WINDOWS:,}; widen them or shorten the range"
             )
+
+    def within_trace(self, windows: range) -> range:
+        first, last = self.cluster.span_s
+        return range(max(windows.start, first // self.width), min(windows.stop, -(-last // self.width)))
+
+    def joined(self, windows: range) -> Flags:
+        """Windows by machines: whether the machine is in the cluster yet."""
+        return (np.array(windows)[:, None] + 1) * self.width > self.machines["joined_s"].to_numpy()
 
     def slices(self, windows: range) -> Iterator[range]:
         """Short runs of windows, so that memory does not grow with the range."""
@@ -87,36 +99,45 @@ class Windows:
 
     def series(self, windows: range) -> dict[str, Series]:
         """Measured, attributed and requested load, as far as the trace's tables give them."""
-        tables, cores, series = self.cluster.tables, self.machines["cores"].to_numpy(), {}
-        with np.errstate(divide="ignore", invalid="ignore"):
-            if "machine_usage" in tables:
-                total, known, _ = self.integrate(
-                    self.held("machine_usage", windows, "machine", ["cpu_share"]), "cpu_share", windows
-                )
-                series["measured"] = Series(total / known, known.mean(axis=1))
-            attempts = self.read("batch_instance", windows, ["start_s", "end_s", "cores", "requested_cores"])
-            usage = self.integrate(self.held("container_usage", windows, "container", ["cores"]), "cores", windows)
-            alive = self.integrate(self._on_chosen(self.containers), "requested_cores", windows)
-            sources = {
-                "attributed": (
-                    "cores",
-                    (*usage[:2], np.maximum(usage[2], alive[2])),
-                    {"batch_instance", "container_usage"},
-                ),
-                "requested": (
-                    "requested_cores",
-                    alive,
-                    {"container_meta", *["batch_task"] * ("batch_instance" in tables)},
-                ),
-            }
-            for name, (column, containers, needs) in sources.items():
-                if tables & needs:
-                    total, known, present = np.add(self.integrate(attempts, column, windows), containers)
-                    unknown = (known == 0) & (present > 0)
-                    series[name] = Series(
-                        np.where(unknown, np.nan, total / cores), known.sum(axis=1) / present.sum(axis=1)
-                    )
+        tables, series = self.cluster.tables, {}
+        if "machine_usage" in tables:
+            samples = self.held("machine_usage", windows, "machine", ["cpu_share"])
+            total, known, _ = self.integrate(samples, "cpu_share", windows)
+            series["measured"] = Series(
+                _ratio(total, known), _ratio(known.sum(axis=1), self.joined(windows).sum(axis=1))
+            )
+        attempts = self.read("batch_instance", windows, ["start_s", "end_s", "cores", "requested_cores"])
+        usage = self.held("container_usage", windows, "container", ["cores"])
+        if tables & {"batch_instance", "container_usage"}:
+            series["attributed"] = self.attributed(windows, attempts, usage)
+        if "container_meta" in tables or {"batch_task", "batch_instance"} <= tables:
+            batch, containers = (self._traced(rows, "requested_cores", windows) for rows in (attempts, self.containers))
+            series["requested"] = self._summed(windows, *(batch + containers))
         return series
+
+    def attributed(self, windows: range, attempts: pd.DataFrame, usage: pd.DataFrame) -> Series:
+        used = self._traced(usage, "cores", windows)
+        # A live container with no sample is there, though its load is unknown.
+        used[2] = np.maximum(used[2], self._traced(self.containers, "requested_cores", windows)[2])
+        return self._summed(windows, *(used + self._traced(attempts, "cores", windows)))
+
+    def _traced(self, rows: pd.DataFrame, value: str, windows: range) -> Any:
+        """`integrate` over the time that the trace spans, as one array."""
+        inside = {name: rows[name].astype(float).clip(*self.cluster.span_s) for name in ("start_s", "end_s")}
+        return np.array(self.integrate(rows.assign(**inside), value, windows))
+
+    def _summed(self, windows: range, total: Floats, known: Floats, present: Floats) -> Series:
+        traced = (
+            np.diff(np.clip(np.arange(windows.start, windows.stop + 1) * self.width, *self.cluster.span_s)) / self.width
+        )
+        shares = _ratio(total / self.machines["cores"].to_numpy(), traced[:, None])
+        unknown = ((known == 0) & (present > 0)) | ~self.joined(windows)
+        coverage: Any = np.nan_to_num(_ratio(known.sum(axis=1), present.sum(axis=1)), nan=1.0) * traced
+        return Series(np.where(unknown, np.nan, shares), coverage)
+
+
+def _ratio(above: Any, below: Any) -> Floats:
+    return above / np.where(below > 0, below, np.nan)
 
 
 def _chosen_machines(machines: pd.DataFrame, selection: ClusterSelection) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trimtab.cpi import experiments
-from trimtab.cpi.runs import assess, grouping, is_disturbed, mixing_warnings, texts, usable
+from trimtab.cpi.runs import assess, grouping, in_sweep, is_disturbed, mixing_warnings, texts, usable
 from trimtab.cpi.slopes import levels, slope_row, verdict_row
 from trimtab.errors import InputError
 from trimtab.tables import Result
@@ -29,7 +29,7 @@ def analyse_cpi(counts: pd.DataFrame, by: Sequence[str] | None = None, intervals
     sound, valid, experiment = usable(runs), runs[runs["valid"]], texts(runs, "experiment")
     swept, across = runs[sound & runs["valid"]], [key for key in keys if key != "antagonist"]
     counted = swept[swept["basis"] == "counted"]
-    studied = runs[~experiment.isin(["twin", "multiplexing"])]
+    studied = runs[in_sweep(runs)]
     slopes = _by_group(studied, keys, lambda group: [slope_row(group[sound[group.index]])])
     first = [*keys, "cpi_slope", "ref_cpi_slope"]
     tables = {
@@ -49,10 +49,10 @@ def analyse_cpi(counts: pd.DataFrame, by: Sequence[str] | None = None, intervals
     optional["projected"] = optional["projected"].assign(basis="projected")
     tables |= {name: table for name, table in optional.items() if len(table)}
     notes = mixing_warnings(counts.loc[studied.index], keys)
-    if "ref_source" in slopes and (slopes["ref_source"] == "elapsed_s").any():
+    if "ref_source" in slopes and slopes["ref_source"].isin(["elapsed_s", "cpu_s"]).any():
         notes.append(
-            "Without ref-cycles, ref_cpi_slope is the slope of elapsed time per instruction, which includes time "
-            "off the CPU, and slopes use the requested frequency."
+            "Without ref-cycles, slopes use the requested frequency, and ref_cpi_slope is that of CPU time per "
+            "instruction or else of elapsed time, which includes time off the CPU; ref_source says which."
         )
     summary = {"by": keys, "runs": len(runs), "valid": len(valid), "verified": int(runs["verified"].sum())}
     return Result("cpi", tables, summary, notes)
@@ -70,5 +70,7 @@ def fitted_share(study: Result, workload: str, where: Mapping[str, str]) -> tupl
             labels = [key for key in study.summary["by"] if key in found and found[key].nunique() > 1]
             raise InputError(f"stall_share: {workload} has {len(found)} slopes; choose with where: {', '.join(labels)}")
         if len(found):
-            return float(np.clip(found[column].iloc[0], 0, 1)), found["basis"].iloc[0]
+            unverified = (texts(found, "frequency") == "requested").all()
+            basis = found["basis"].iloc[0] + (" at unverified frequencies" if unverified else "")
+            return float(np.clip(found[column].iloc[0], 0, 1)), basis
     raise InputError(f"stall_share: the CPI study has no slope for the workload {workload!r} {dict(where) or ''}")

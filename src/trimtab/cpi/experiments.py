@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trimtab.cpi import cpi2
-from trimtab.cpi.runs import is_disturbed, numbers, texts
+from trimtab.cpi.runs import FREQUENCY_TOLERANCE, is_disturbed, numbers, texts
 from trimtab.cpi.slopes import level_of, ns_per_instruction
 
 METRICS = ("cpi", "ref_cpi")
@@ -19,22 +19,29 @@ def _clock(runs: pd.DataFrame) -> pd.Series:
     return runs["achieved_ghz"].fillna(numbers(runs, "requested_ghz"))
 
 
+def _same_clock(ghz_ratio: Any, runs: pd.DataFrame) -> Any:
+    """Busy neighbours lower an unpinned or turbo clock, and that is no interference. A probe is too noisy to tell."""
+    return np.logical_not(abs(ghz_ratio - 1) > FREQUENCY_TOLERANCE) | (runs["basis"] != "counted").all()
+
+
 def interference(runs: pd.DataFrame) -> Rows:
     """Disturbed against quiet runs at each level, and the slower clock at which quiet runs look the same."""
-    runs = runs.assign(level=level_of(runs), time=ns_per_instruction(runs), ghz=_clock(runs))
+    runs = runs.assign(clock_level=level_of(runs), time=ns_per_instruction(runs), ghz=_clock(runs))
     quiet, disturbed = (
-        runs[is_disturbed(runs) == wanted].groupby("level")[["ghz", "time", *METRICS]].mean().sort_values("ghz")
+        runs[is_disturbed(runs) == wanted].groupby("clock_level")[["ghz", "time", *METRICS]].mean().sort_values("ghz")
         for wanted in (False, True)
     )
     for level in disturbed.index.intersection(quiet.index):
         ratio = disturbed.loc[level] / quiet.loc[level]
+        slowdown = ratio["time"] if _same_clock(ratio["ghz"], runs) else np.nan
         as_slow = quiet[(quiet["time"] >= disturbed["time"][level]) & (quiet["ghz"] < quiet["ghz"][level])]
         yield {
-            "level": level,
-            "slowdown": ratio["time"],
+            "clock_level": level,
+            "slowdown": slowdown,
+            "ghz_ratio": ratio["ghz"],
             "cpi_ratio": ratio["cpi"],
             "ref_cpi_ratio": ratio["ref_cpi"],
-            "hidden_from_ghz": as_slow["ghz"].max() if ratio["time"] >= REAL_SLOWDOWN else np.nan,
+            "hidden_from_ghz": as_slow["ghz"].max() if slowdown >= REAL_SLOWDOWN else np.nan,
         }
 
 
@@ -60,7 +67,7 @@ def multiplexing(runs: pd.DataFrame) -> Rows:
         chosen = runs[events == name]
         if len(chosen) and not np.isnan(truth):
             error = (chosen["cpi"] / truth - 1).abs()
-            running = numbers(chosen, "running_pct").mean()
+            running = chosen["running_pct"].mean() if "running_pct" in chosen else np.nan
             yield {
                 "events": name,
                 "runs": len(chosen),
@@ -72,16 +79,17 @@ def multiplexing(runs: pd.DataFrame) -> Rows:
 
 def detector(runs: pd.DataFrame, intervals: pd.DataFrame) -> Rows:
     """CPI2 with each CPI, its spec learnt from the quiet runs at the middle frequency."""
-    runs = runs.assign(level=level_of(runs), disturbed=is_disturbed(runs), time=ns_per_instruction(runs))
+    runs = runs.assign(clock_level=level_of(runs), disturbed=is_disturbed(runs), time=ns_per_instruction(runs))
     runs = runs[runs["record"].isin(intervals["record"])].set_index("record")
     quiet = runs[~runs["disturbed"]]
     if quiet.empty:
         return
-    by_clock = _clock(quiet).groupby(quiet["level"]).mean().sort_values().index
-    baseline = by_clock[(len(by_clock) - 1) // 2]
-    slowdown = runs["time"] / runs["level"].map(quiet.groupby("level")["time"].mean())
-    clock_only = ~runs["disturbed"] & (runs["level"] != baseline)
-    harmed, learnt = runs["disturbed"] & ~(slowdown < REAL_SLOWDOWN), ~runs["disturbed"] & ~clock_only
+    clocks = _clock(quiet).groupby(quiet["clock_level"]).mean().sort_values()
+    baseline = clocks.index[(len(clocks) - 1) // 2]
+    slowdown = runs["time"] / runs["clock_level"].map(quiet.groupby("clock_level")["time"].mean())
+    clock_only = ~runs["disturbed"] & (runs["clock_level"] != baseline)
+    same_clock = _same_clock(_clock(runs) / runs["clock_level"].map(clocks), runs)
+    harmed, learnt = runs["disturbed"] & same_clock & ~(slowdown < REAL_SLOWDOWN), ~runs["disturbed"] & ~clock_only
     samples = intervals[intervals["record"].isin(runs.index)]
     samples = samples.assign(number=samples.groupby("record").cumcount())
     for metric in METRICS:
@@ -93,6 +101,7 @@ def detector(runs: pd.DataFrame, intervals: pd.DataFrame) -> Rows:
         outlier = (used[metric] > limit).to_numpy()
         anomaly = cpi2.anomalies(pd.factorize(used["record"])[0], used["number"].to_numpy(), outlier)
         alarmed = runs.index.isin(used["record"][anomaly])
+        could_alarm = used["record"].value_counts().reindex(runs.index) >= cpi2.OUTLIERS_IN_AN_ANOMALY
         suspect = used["record"].map(runs["disturbed"]).to_numpy(float)
         yield {
             "metric": metric,
@@ -101,10 +110,11 @@ def detector(runs: pd.DataFrame, intervals: pd.DataFrame) -> Rows:
             "samples": len(used),
             "outliers": int(outlier.sum()),
             "anomalies": int(anomaly.sum()),
-            "clock_changes": int(clock_only.sum()),
+            "clock_changes": int((clock_only & could_alarm).sum()),
             "false_alarms": int((clock_only & alarmed).sum()),
-            "interfered": int(harmed.sum()),
-            "missed": int((harmed & ~alarmed).sum()),
+            "interfered": int((harmed & could_alarm).sum()),
+            "missed": int((harmed & could_alarm & ~alarmed).sum()),
+            "too_short": int((~could_alarm).sum()),
             "antagonist_score": cpi2.antagonist_score(used[metric].to_numpy(), suspect, limit),
         }
 

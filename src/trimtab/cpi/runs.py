@@ -12,8 +12,8 @@ FREQUENCY_TOLERANCE = 0.03
 MIN_RUNNING_PCT = 99.0  # perf rounds down: 99.9 prints as 99.00
 MISSED = "missed its frequency"
 DEFAULT_GROUPING = ("workload", "machine", "host", "threads", "antagonist")
-_NOT_LABELS = {"run", "repeat", "attempt", "samples", "record", "level", "reason", "experiment", "events", "basis"}
-_QUIET = {"", "false", "no", "n", "none", "off", "0", "quiet"}
+_NOT_LABELS = {"run", "repeat", "attempt", "samples", "record", "clock_level", "reason", "basis"}
+_QUIET = {"", "false", "no", "n", "none", "off", "0", "quiet", "baseline", "alone", "idle"}
 
 
 def numbers(runs: pd.DataFrame, name: str) -> pd.Series:
@@ -42,6 +42,10 @@ def assess(counts: pd.DataFrame) -> pd.DataFrame:
     reason = _faults(counts, cycles, instructions)
     detail = [f"{MISSED}: ran at {got:.2f} GHz, not {asked:g}" for got, asked in zip(achieved, requested, strict=True)]
     reason = reason.mask((reason == "") & missed, pd.Series(detail, counts.index, "str"))
+    # With no reference counter, cycles over CPU time is still a lower limit of the frequency.
+    at_least = (cycles / numbers(counts, "cpu_s") / 1e9).where(ref.isna() & (basis == "counted"))
+    too_fast = (at_least > requested * (1 + FREQUENCY_TOLERANCE)) & (texts(counts, "events") != "ungrouped")
+    reason = reason.mask((reason == "") & too_fast, at_least.map(f"{MISSED}: ran at {{:.2f}} GHz or more".format))
     runs = counts.drop(columns=["valid", "verified", "reason"], errors="ignore").assign(
         basis=basis,
         achieved_ghz=achieved,
@@ -65,7 +69,7 @@ def assess(counts: pd.DataFrame) -> pd.DataFrame:
 def _faults(counts: pd.DataFrame, cycles: pd.Series, instructions: pd.Series) -> pd.Series:
     """Why each run is invalid, whatever its frequency; empty if it is not."""
     reason = texts(counts, "reason").where(~counts["valid"], "") if "valid" in counts else texts(counts, "")
-    multiplexed = numbers(counts, "running_pct") < MIN_RUNNING_PCT
+    multiplexed = counts.get("running_pct", numbers(counts, "")) < MIN_RUNNING_PCT
     forced = texts(counts, "events").isin(["grouped", "ungrouped"])
     checks = {
         "marked invalid in the input": ~counts["valid"] if "valid" in counts else False,
@@ -79,10 +83,13 @@ def _faults(counts: pd.DataFrame, cycles: pd.Series, instructions: pd.Series) ->
     return reason
 
 
+def in_sweep(runs: pd.DataFrame) -> pd.Series:
+    return ~texts(runs, "experiment").isin(["twin", "multiplexing"])
+
+
 def usable(runs: pd.DataFrame) -> pd.Series:
-    """Runs whose counts are sound, if perhaps at another frequency than was asked for."""
-    in_sweep = texts(runs, "experiment", "sweep").isin(["sweep", "antagonist", ""])
-    return in_sweep & (runs["valid"] | runs["reason"].str.startswith(MISSED))
+    """Runs whose counts are sound, if perhaps at another, known frequency than was asked for."""
+    return in_sweep(runs) & (runs["valid"] | (runs["reason"].str.startswith(MISSED) & runs["achieved_ghz"].notna()))
 
 
 def grouping(counts: pd.DataFrame, by: Sequence[str] | None) -> list[str]:
@@ -99,11 +106,13 @@ def mixing_warnings(counts: pd.DataFrame, keys: list[str]) -> list[str]:
     for name in counts.columns.difference([*keys, *_NOT_LABELS], sort=False):
         if _is_label(counts[name]) and (mixed := int((counts.groupby(keys)[name].nunique() > 1).sum())):
             warnings.append(f"Warning: {mixed} groups mix several values of {name}; add it to --by to keep them apart.")
+    if texts(counts, "antagonist").nunique() > 1 and is_disturbed(counts).all():
+        warnings.append("Warning: no value of antagonist marks a quiet run; use false or none for those.")
     return warnings
 
 
 def _is_label(column: pd.Series) -> bool:
-    """Text, or a few whole numbers. Any other number is taken for a measurement."""
+    """Text, or a few distinct numbers. Any other number is taken for a measurement."""
     if pd.api.types.is_numeric_dtype(column):
         return False
     values = pd.to_numeric(column[column != ""], errors="coerce")

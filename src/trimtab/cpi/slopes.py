@@ -32,10 +32,19 @@ def log_slope(frequency: pd.Series, value: pd.Series) -> tuple[float, float]:
     return float(slope), float(_margin(error, len(x) - 2))
 
 
+def _time_per_instruction(runs: pd.DataFrame) -> tuple[pd.Series, str]:
+    """Nanoseconds, from the best source there is. Elapsed time is the last: a service's is fixed by its rate."""
+    nanoseconds = {
+        "ref_cycles": numbers(runs, "ref_cycles") / numbers(runs, "nominal_ghz"),
+        "cpu_s": numbers(runs, "cpu_s") * 1e9,
+        "elapsed_s": numbers(runs, "elapsed_s") * 1e9,
+    }
+    source = next((name for name, times in nanoseconds.items() if times.notna().any()), "")
+    return nanoseconds[source or "cpu_s"] / numbers(runs, "instructions"), source
+
+
 def ns_per_instruction(runs: pd.DataFrame) -> pd.Series:
-    """From ref-cycles where there are any, and otherwise from elapsed time."""
-    counted = runs["ref_cpi"] / numbers(runs, "nominal_ghz")
-    return counted if counted.notna().any() else 1e3 / runs["mips"]
+    return _time_per_instruction(runs)[0]
 
 
 def _frequency(runs: pd.DataFrame) -> tuple[pd.Series, str]:
@@ -60,7 +69,7 @@ def slope_row(runs: pd.DataFrame) -> dict[str, Any]:
     # An estimate's clock is a probe's, whose noise would pass for a slope.
     if (runs["basis"] == "estimated").any() and numbers(runs, "requested_ghz").nunique() < 2:
         frequency = frequency * np.nan
-    has_ref, time = runs["ref_cpi"].notna().any(), ns_per_instruction(runs)
+    has_ref, (time, time_source) = runs["ref_cpi"].notna().any(), _time_per_instruction(runs)
     cpi_slope, cpi_margin = log_slope(frequency, runs["cpi"])
     ref_slope, ref_margin = log_slope(frequency, runs["ref_cpi"] if has_ref else time)
     known = frequency.notna() & time.notna()
@@ -73,7 +82,7 @@ def slope_row(runs: pd.DataFrame) -> dict[str, Any]:
         "ref_cpi_slope_margin": ref_margin,
         "runs": len(runs),
         "frequency": source,
-        "ref_source": "ref_cycles" if has_ref else "elapsed_s" if time.notna().any() else "",
+        "ref_source": "ref_cycles" if has_ref else time_source,
         **dict.fromkeys(["core_cpi", "stall_ns", "fit_residual"], np.nan),
         **fit,
         "basis": "".join(runs["basis"][:1]),
@@ -85,34 +94,39 @@ def verdict_row(runs: pd.DataFrame) -> dict[str, Any]:
     runs = runs[runs["verified"]]
     ghz = runs["achieved_ghz"]
     slope, margin = log_slope(ghz, runs["cpi"])
-    row = {"verdict": "none", "stall_share": np.nan, "cpi_change": np.nan, "ref_cpi_change": np.nan}
+    row = {"verdict": "none", "steadier": "", "stall_share": np.nan, "cpi_change": np.nan, "ref_cpi_change": np.nan}
     if np.isnan(margin) or numbers(runs, "requested_ghz").nunique() < 2:
         return row | {"evidence": "Needs three counted runs at two or more verified frequencies, 10% apart."}
     span = ghz.max() / ghz.min()
     cpi_change, ref_change = span**slope - 1, span ** (slope - 1) - 1
     steadier, drift = ("cycles", abs(slope)) if slope < 0.5 else ("ref-cycles", abs(slope - 1))
-    if span**drift - 1 > STEADY:
-        verdict = "neither" if span ** (drift - margin) - 1 > STEADY or abs(slope - 0.5) > margin else "undecided"
-    else:
-        verdict = steadier if abs(slope - 0.5) > margin else "undecided"
+    # The whole confidence interval must lie on one side of the limit.
+    least, most = (span ** (drift + side * margin) - 1 for side in (-1, 1))
+    verdict = steadier if most <= STEADY else "neither" if least > STEADY else "undecided"
     evidence = (
         f"From {ghz.min():.2f} to {ghz.max():.2f} GHz the clock alone moves cycles CPI by {cpi_change:+.0%} and "
         f"ref-cycles CPI by {ref_change:+.0%} (slope {slope:.2f} ± {margin:.2f}, {len(runs)} verified runs)."
     )
     changes = {"cpi_change": cpi_change, "ref_cpi_change": ref_change}
-    return {"verdict": verdict, "stall_share": float(np.clip(slope, 0, 1)), **changes, "evidence": evidence}
+    return {
+        "verdict": verdict,
+        "steadier": steadier,
+        "stall_share": float(np.clip(slope, 0, 1)),
+        **changes,
+        "evidence": evidence,
+    }
 
 
 def level_of(runs: pd.DataFrame) -> pd.Series:
     """What was asked of the clock: a frequency, turbo, or nothing."""
     asked = numbers(runs, "requested_ghz").map("{:g}".format, na_action="ignore")
-    return asked.astype("str").fillna(texts(runs, "level", "unpinned").replace("", "unpinned"))
+    return asked.astype("str").fillna(texts(runs, "clock_level", "unpinned").replace("", "unpinned"))
 
 
 def levels(runs: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """Means over the valid runs at each level, with 95% margins."""
-    runs = runs.assign(level=level_of(runs), ns_per_instruction=ns_per_instruction(runs) if len(runs) else np.nan)
-    groups = runs.groupby(list(dict.fromkeys([*keys, "level", "basis"])), sort=False)
+    runs = runs.assign(clock_level=level_of(runs), ns_per_instruction=ns_per_instruction(runs) if len(runs) else np.nan)
+    groups = runs.groupby(list(dict.fromkeys([*keys, "clock_level", "basis"])), sort=False)
     table = groups.size().to_frame("runs")
     for name in ("cpi", "ref_cpi"):
         table[name], table[f"{name}_margin"] = (

@@ -80,7 +80,8 @@ def counter_rows(readings: Sequence[Reading], stand_ins: dict[str, str] | None =
         seen[key, quantity] += 1
         row = rows.setdefault((key, seen[key, quantity]), {"time_s": reading.time_s, "scope": scope})
         row[quantity], row["cpu_ns"] = reading.value, clocks.get(_place(reading))
-        if reading.value is not None and reading.running_pct is not None:
+        # An event that was not counted shows 100% if it never had to run, and less if it got no turn.
+        if reading.running_pct is not None and (reading.value is not None or reading.running_pct < 100):
             row["running_pct"] = min(row.get("running_pct", 100.0), reading.running_pct)
     types = {"time_s": "float64", "scope": "str"} | dict.fromkeys(EVENTS, "Int64")
     types |= {"running_pct": "float64", "cpu_ns": "float64"}

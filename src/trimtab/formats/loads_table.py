@@ -57,7 +57,10 @@ def read_loads_table(path: Path) -> Loads:
     everywhere = None if pes else _pes_seen(objects, notes)
     pes_by_phase = _by_phase(pes.rows) if pes else {}
     phases = []
-    for phase_id, rows in _by_phase(objects.rows).items():
+    by_phase = _by_phase(objects.rows)
+    # A phase that only the pes table lists has no objects, and still counts.
+    empty = {} if None in by_phase else {key: objects.rows[:0] for key in pes_by_phase if key is not None}
+    for phase_id, rows in (empty | by_phase).items():
         listed = pes_by_phase.get(phase_id if None not in pes_by_phase else None)
         if listed is None and phase_id is None and len(pes_by_phase) == 1:
             [listed] = pes_by_phase.values()

@@ -10,7 +10,7 @@ import pandas as pd
 
 from trimtab.errors import InputError
 from trimtab.formats.tasks_table import WAITING, assemble, roles_by_name
-from trimtab.tables import Tasks
+from trimtab.tables import Role, Tasks
 
 WORKER_STATE = "Worker State"
 MS_PER_UNIT = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}
@@ -76,11 +76,21 @@ class States:
         rows[["start_ms", "end_ms"]] -= rows["start_ms"].min() if from_first or self.origin else 0.0
         rows[["start_ms", "end_ms"]] *= MS_PER_UNIT[unit]
         rows["role"] = roles_by_name(rows["kind"].array, RUNTIME_STATE if is_starpu else WAITING)
-        names = labels["resource"].cat.categories
+        rows = self._with_idle_containers(rows)
+        names = rows["resource"].astype("category").cat.categories
         described = [_starpu_worker(name) if is_starpu else self.containers.get(name, ("all", "0")) for name in names]
         notes = [f"Tasks are the states of type {chosen!r}."] * (len(types) > 1)
         notes += [f"Paje states no time unit; times were read as {unit} (see the time unit option)."] * (not time_unit)
         return assemble(path, rows, pd.DataFrame(described, names, ["resource_type", "node"]), notes)
+
+    def _with_idle_containers(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """A declared worker that never has a state is idle, not absent."""
+        working = set(rows["resource"].unique())
+        types = {self.containers[name][0] for name in working & self.containers.keys()}
+        idle = [name for name, (kind, _) in self.containers.items() if kind in types and name not in working]
+        instant = dict.fromkeys(["start_ms", "end_ms"], rows["start_ms"].min())
+        marks = pd.DataFrame({"resource": idle, "kind": "Idle", **instant, "role": np.int8(Role.IDLE)})
+        return pd.concat([rows, marks]) if idle else rows
 
 
 def _choose_type(path: Path, types: list[str], asked: str | None) -> str:

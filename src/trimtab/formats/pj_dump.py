@@ -40,4 +40,9 @@ def read_pj_dump(path: Path, time_unit: str | None = None, state_type: str | Non
 
 def _add(states: States, fields: list[str]) -> None:
     _, container, state_type, start, end, _, _, value = (field.strip() for field in fields[:_STATE_FIELDS])
+    # Nothing is quoted, so a name such as f(int, int) runs on until its brackets close.
+    for more in fields[_STATE_FIELDS:]:
+        if sum(map(value.count, "(<[")) <= sum(map(value.count, ")>]")):
+            break
+        value += ", " + more.strip()
     states.close(states.open(container, state_type, value, parse_time(start)), parse_time(end))

@@ -1,11 +1,13 @@
 """Writing a command's folder of tables, whole or not at all, and reading it back."""
 
+import fcntl
 import json
 import math
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -34,21 +36,42 @@ def staged(out: Path, inputs: Sequence[Path] = ()) -> Iterator[Path]:
     if out.exists() and not out.is_dir():
         raise InputError(f"{out}: the output must be a folder, but this is a file")
     out.parent.mkdir(parents=True, exist_ok=True)
-    home = out if out.exists() else out.parent
-    stage = Path(tempfile.mkdtemp(prefix=f".{out.name}.partial-", dir=home))
-    try:
+    with _scratch(out if out.exists() else out.parent, f".{out.name}.partial-") as stage:
         yield stage
         names = {entry.name for entry in stage.iterdir()}
-        names_going = names | (_earlier_files(out) if SUMMARY in names else set())
-        doomed = [out / name for name in sorted(names_going, key=lambda name: name != SUMMARY)]
+        earlier = _earlier_files(out) if SUMMARY in names else set()
+        doomed = [out / name for name in sorted(names | earlier, key=lambda name: name != SUMMARY)]
         _refuse_overwriting(doomed, inputs)
+        for path in doomed:
+            if path.is_dir() and path.name not in earlier:
+                raise InputError(f"{path}: this folder is in the way and no result's; move it, or choose another --out")
         out.mkdir(exist_ok=True)
         for path in doomed:
             shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
         for name in sorted(names, key=lambda name: name == SUMMARY):
             (stage / name).rename(out / name)
-    finally:
-        shutil.rmtree(stage, ignore_errors=True)
+
+
+@contextmanager
+def _scratch(home: Path, prefix: str) -> Iterator[Path]:
+    """A folder that is locked while in use, so that one which a killed command left can be told and removed."""
+    for old in (entry for entry in home.iterdir() if entry.name.startswith(prefix)):
+        with _locked(old) as abandoned:
+            if abandoned:
+                shutil.rmtree(old, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=prefix, dir=home) as name, _locked(Path(name)):
+        yield Path(name)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[bool]:
+    with ExitStack() as stack:
+        held = False
+        with suppress(OSError):
+            stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            held = True
+        yield held
 
 
 def _earlier_files(out: Path) -> set[str]:

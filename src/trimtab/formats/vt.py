@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -210,8 +210,8 @@ def _phase(phase_id: int, gathered: _Gathered, pes: Pes) -> Phase:
     )
 
 
-def write_vt(source: Path, mapping: pd.DataFrame, folder: Path) -> None:
-    """The source's files again, for the phases in `mapping`, with each task on its new rank.
+def write_vt(source: Path, mapping: pd.DataFrame, phase_ids: Sequence[int], folder: Path) -> None:
+    """The source's files again, for these phases, with each task on its new rank.
 
     Every field of a task is kept. A message record follows the end whose rank recorded it.
     """
@@ -225,7 +225,7 @@ def write_vt(source: Path, mapping: pd.DataFrame, folder: Path) -> None:
     for document in documents:
         document["phases"] = []
         document.get("metadata", {}).pop("phases", None)
-    for phase_id, ranks in ranks_by_phase.items():
+    for phase_id in phase_ids:
         before = [phases.get(phase_id, {}) for phases in recorded]
         after = [{**record, "id": int(phase_id), "tasks": [], "communications": []} for record in before]
         for old_rank, record in enumerate(before):
@@ -233,7 +233,7 @@ def write_vt(source: Path, mapping: pd.DataFrame, folder: Path) -> None:
             moved = {}
             for task in record.get("tasks") or []:
                 name = _object_name(task["entity"])
-                moved[name] = ranks[name]
+                moved[name] = ranks_by_phase[phase_id][name]
                 after[moved[name]]["tasks"].append({**task, "node": moved[name]})
             for message in record.get("communications") or []:
                 sender, receiver = _object_name(message["from"]), _object_name(message["to"])

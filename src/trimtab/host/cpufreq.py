@@ -43,6 +43,9 @@ class Cpufreq:
             files = ["scaling_governor", "energy_performance_preference", "scaling_max_freq", "scaling_min_freq"]
             files += ["scaling_setspeed"] * (self.sysfs.read(f"{policy}/scaling_governor") == "userspace")
             names += [f"{policy}/{file}" for file in files]
+        # Some drivers reset every policy's limits when turbo is switched.
+        others = [policy for policy in self.sysfs.names(POLICIES) if policy not in self.policies]
+        names += [f"{policy}/scaling_{end}_freq" for policy in others for end in ("max", "min")]
         return {name: value for name in names if (value := self.sysfs.read(name))}
 
     def set_turbo(self, on: bool) -> bool:
@@ -116,16 +119,26 @@ def _write_limits(sysfs: Sysfs, policy: str, low: int, high: int) -> None:
 
 
 def restore(sysfs: Sysfs, snapshot: Snapshot) -> None:
-    """Tries every file, and then raises for those that are still wrong."""
-    failures = []
-    for name, value in snapshot.items():
-        policy, _, file = name.rpartition("/")
-        try:
-            if file == "scaling_max_freq":
-                _write_limits(sysfs, policy, int(snapshot[f"{policy}/scaling_min_freq"]), int(value))
-            elif file != "scaling_min_freq":
-                _write_if_different(sysfs, name, value)
-        except HostError as error:
-            failures.append(str(error))
-    if failures and any(sysfs.read(name) != value for name, value in snapshot.items()):
-        raise HostError(f"the host is not fully restored; run `trimtab restore` as root: {'; '.join(failures)}")
+    """Write until every file reads as it did. The kernel accepts any limit, so only reading it back tells."""
+    deadline, failures = time.monotonic() + APPLY_TIMEOUT_S, []
+    pinned = {name.rpartition("/")[0] for name in snapshot if name.endswith("/scaling_governor")}
+    wrong = [name for name, value in snapshot.items() if name.rpartition("/")[0] in pinned or sysfs.read(name) != value]
+    while wrong:
+        for name in wrong:
+            try:
+                _put_back(sysfs, snapshot, name)
+            except HostError as error:
+                failures.append(str(error))
+        time.sleep(0.05)
+        wrong = [name for name, value in snapshot.items() if sysfs.read(name) != value]
+        if wrong and time.monotonic() > deadline:
+            cause = failures[-1] if failures else f"{wrong[0]} reads {sysfs.read(wrong[0])}, not {snapshot[wrong[0]]}"
+            raise HostError(f"the host is not fully restored ({cause}); run `trimtab restore` as root")
+
+
+def _put_back(sysfs: Sysfs, snapshot: Snapshot, name: str) -> None:
+    policy, _, file = name.rpartition("/")
+    if file in ("scaling_min_freq", "scaling_max_freq"):
+        _write_limits(sysfs, policy, *(int(snapshot[f"{policy}/scaling_{end}_freq"]) for end in ("min", "max")))
+    else:
+        _write_if_different(sysfs, name, snapshot[name])

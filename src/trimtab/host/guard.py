@@ -55,7 +55,8 @@ def host_lock(wait: bool = True) -> Iterator[None]:
 
 @contextmanager
 def _handling(handler: Callable[..., Any] | signal.Handlers) -> Iterator[None]:
-    before = {number: signal.signal(number, handler) for number in _SIGNALS}
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    before = {number: signal.signal(number, handler) for number in _SIGNALS[: 2 if under_nohup else 3]}
     try:
         yield
     finally:

@@ -44,6 +44,7 @@ def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
     }
     summary = {
         "step_ms": step_ms,
+        "origin_ms": selection.origin_ms,
         "compat": options.compat,
         "tasks": int(selection.busy.sum()),
         "resources": len(selection.roster),
@@ -65,7 +66,7 @@ def _metrics(selection: Selection, sliced: Sliced, options: ImbalanceOptions) ->
             by_model["power"], power_task = rules.power_family(selection, sliced, kind), selection.kinds[kind]
     if "heterogeneous" in options.models:
         by_model["heterogeneous"] = rules.heterogeneous_family(selection, sliced)
-    edges = selection.origin_ms + sliced.edges
+    edges = sliced.edges
     shared = {"step": sliced.first_step + np.arange(len(edges) - 1), "start_ms": edges[:-1], "end_ms": edges[1:]}
     shared["std"] = by_model["homogeneous"]["std"]
     frames = [pd.DataFrame({"model": model} | shared | values) for model, values in by_model.items()]
@@ -91,6 +92,10 @@ def _notes(selection: Selection, options: ImbalanceOptions, overlaps: int, power
     notes = []
     if options.compat:
         notes.append("Utilisation and the step metrics follow StarVZ 0.8.4, quirks included; whole-run figures do not.")
+    if selection.origin_ms:
+        notes.append(
+            f"To keep their precision, start_ms and end_ms in the results count from {selection.origin_ms} ms."
+        )
     if overlaps:
         notes.append(f"{overlaps:,} tasks start inside another on their resource; the later one owns that time.")
     if early := int((selection.start < -selection.origin_ms).sum()):

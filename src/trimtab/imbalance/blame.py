@@ -84,6 +84,6 @@ def worst_intervals(selection: Selection, sliced: Sliced) -> pd.DataFrame:
     for at in np.argsort(so_far[first] - so_far[past], kind="stable")[:WORST_INTERVALS]:
         steps = slice(first[at], past[at])
         busy = np.einsum("i,ij->j", sliced.widths[steps], sliced.utilization[steps])
-        start, end = selection.origin_ms + sliced.edges[[first[at], past[at]]]
+        start, end = sliced.edges[[first[at], past[at]]]
         rows.append((start, end, lost[steps].sum(), selection.roster.index[busy.argmax()]))
     return pd.DataFrame(rows, columns=["start_ms", "end_ms", "lost_ms", "busiest"])

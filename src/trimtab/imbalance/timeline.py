@@ -18,8 +18,8 @@ def timeline(selection: Selection, segments: Segments) -> tuple[pd.DataFrame, bo
     table = {
         "resource": selection.roster.index[selection.resource[task]],
         "kind": selection.kinds[selection.kind[task]],
-        "start_ms": start + selection.origin_ms,
-        "end_ms": end + selection.origin_ms,
+        "start_ms": start,
+        "end_ms": end,
     }
     return pd.DataFrame(table), sampled
 

@@ -106,7 +106,9 @@ class _Campaign:
         notes += [] if self.pinner.method else [f"The frequency was not pinned: {self.pinner.obstacle}."]
         experiments = [name for name in asked if not obstacles.get(name)] or ["sweep"]
         programs = {"perf": "perf", "valgrind": "valgrind", "compiler": tools.compiler()}
+        levels = self.pinner.levels()
         return {
+            "base_ghz": self.pinner.base_ghz,
             "settings": self.settings.model_dump(mode="json"),
             "method": asdict(method),
             "pinned_by": self.pinner.method,
@@ -115,7 +117,7 @@ class _Campaign:
             "tools": {name: tools.version(program) for name, program in programs.items()},
             "workloads_digest": tools.sources_digest(),
             "notes": [*method.advice, *notes],
-            "runs": [asdict(run) for run in plan_runs(self.settings, workloads, self.pinner.levels(), experiments)],
+            "runs": [asdict(run) for run in plan_runs(self.settings, workloads, levels, experiments)],
         }
 
     def _finish_run(self, plan: Record, index: int, run: Run) -> None:
@@ -155,11 +157,12 @@ class _Campaign:
 
 def _refuse_unpinned_levels(campaign: Shelf, settings: Cpi) -> None:
     runs = assess(pd.DataFrame(row for row, _ in campaign_runs(campaign)))
-    for ghz, at_level in runs.groupby("requested_ghz") if isinstance(settings.frequencies, list) else ():
-        missed = at_level[at_level["reason"].str.startswith(MISSED)]
-        if len(missed) and not at_level["verified"].any():
+    swept = runs[runs["experiment"] == "sweep"] if isinstance(settings.frequencies, list) else runs[:0]
+    for level, at_level in swept.groupby("clock_level"):
+        missed = at_level["reason"][at_level["reason"].str.startswith(MISSED)]
+        if len(missed) and not (at_level["valid"] & at_level["achieved_ghz"].notna()).any():
             raise HostError(
-                f"cannot pin {ghz:g} GHz: the counters show {missed['achieved_ghz'].median():.2f} GHz in all "
-                f"{len(missed)} runs, so the driver, firmware or Slurm ignores the limit. The records are in "
-                f"{campaign.path}. Mend the host and set a new series, or leave this frequency out"
+                f"cannot pin the level {level}: {len(missed)} runs missed it and none reached it (one"
+                f"{missed.iloc[0].removeprefix(MISSED + ':')}), so the driver, firmware or Slurm ignores the limit. "
+                f"The records are in {campaign.path}. Mend the host and set a new series, or leave this level out"
             )

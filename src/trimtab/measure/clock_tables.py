@@ -29,6 +29,11 @@ def clock_tables(records: Mapping[str, Record]) -> Result:
         rows["ranks"] += [row | where | {"host": row["host"]} for row in record["ranks"]]
         chosen.append(_recommended(clocks, record["host"]) | where)
         notes += record["notes"]
+        if record["host"]["clocksource"] in ("tsc", "arch_sys_counter", "kvm-clock"):
+            notes.append(
+                "The kernel's clocks here derive from the CPU's own counter, so rates and drift show that they agree "
+                "with one another, and would not show the counter itself changing pace."
+            )
     tables = {name: pd.DataFrame(table) for name, table in rows.items() if table}
     tables["doubles"] = pd.DataFrame(
         {"origin": name, "origin_s": float(seconds), "resolution_ns": math.ulp(seconds) * 1e9}
@@ -58,7 +63,7 @@ def _clock_row(name: str, raw: dict[str, Any], record: Record, rates: list[dict[
         "cost_ns": raw["cost_ns"],
         "backward_steps": int(raw["backward"] + raw["backward_across"]),
         "ticks_per_s": round(ticks_per_s),
-        "domain": record["clock_domain"],
+        "domain": _domain(name, record),
         "stated_resolution_ns": raw.get("stated_resolution_ns", 1e9 / ticks_per_s),
         "readings": int(raw["readings"]),
         "backward_across_cpus": int(raw["backward_across"]),
@@ -68,6 +73,12 @@ def _clock_row(name: str, raw: dict[str, Any], record: Record, rates: list[dict[
         "rate_spread": max(by_level) / min(by_level) - 1 if len(by_level) > 1 else np.nan,
         "shortest_interval_ns": 100 * np.maximum(resolution_ns, raw["cost_ns"]),
     }
+
+
+def _domain(clock: str, record: Record) -> str:
+    """Readings of different clocks never compare, and these two promise nothing beyond their own process."""
+    shared = record["clock_domain"].replace("monotonic", clock.removesuffix("_coarse"))
+    return f"{shared}-{record['clock_ticks']}" if clock in ("thread_cpu", "mpi_wtime") else shared
 
 
 def _recommended(clocks: list[dict[str, Any]], host: dict[str, Any]) -> dict[str, Any]:

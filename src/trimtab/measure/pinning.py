@@ -22,6 +22,7 @@ class Pinner:
         self.cpufreq = Cpufreq(sysfs, cpu, settings.pin_all_cpus)
         self.method, self.obstacle = self._method()
         self._current: Level = UNPINNED
+        self.base_ghz: float | None = None  # the highest without turbo, known after `levels`
         if self.method is None and isinstance(settings.frequencies, list):
             raise HostError(f"the config asks for frequencies, but {self.obstacle}")
 
@@ -49,7 +50,7 @@ class Pinner:
         if self.method == "sysfs":
             self.cpufreq.set_turbo(False)
         offered = [khz / 1e6 for khz in self.cpufreq.frequencies_khz()]
-        asked = self.settings.frequencies
+        asked, self.base_ghz = self.settings.frequencies, offered[-1]
         if isinstance(asked, list):
             levels = [self._checked(level, offered, has_turbo) for level in asked]
         else:

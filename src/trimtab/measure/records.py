@@ -1,6 +1,7 @@
 """From a campaign's raw records to the Counts table."""
 
 import json
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count, takewhile
@@ -8,10 +9,12 @@ from typing import Any
 
 import pandas as pd
 
+from trimtab.cpi.runs import MISSED
 from trimtab.errors import InputError
 from trimtab.formats.counts import counter_rows, interval_samples, run_totals
 from trimtab.measure.method import Method, readings_of
-from trimtab.measure.plan import AMOUNTS, BATCH_BUILT_INS, Run, instructions_name, run_name
+from trimtab.measure.pinning import TURBO
+from trimtab.measure.plan import BATCH_BUILT_INS, Run, instructions_name, run_name
 from trimtab.measure.store import Record, Shelf
 
 _REPORTED = ("elapsed_s", "latency_p50_ms", "latency_p95_ms", "latency_p99_ms", "throughput_per_s")
@@ -42,45 +45,53 @@ def _fault(record: Record) -> str:
 def counts_row(shelf: Shelf, plan: Record, record: Record) -> tuple[dict[str, Any], pd.DataFrame | None]:
     """A run's row of the Counts table, and its interval samples."""
     run, method, reported = Run(**record["run"]), Method(**plan["method"]), _reported(record["stdout"])
-    is_built_in = run.workload in AMOUNTS and run.workload not in plan["settings"]["commands"]
-    row: dict[str, Any] = {
+    command, fault, samples = plan["settings"]["commands"].get(run.workload), _fault(record), None
+    row = _labels(run, plan, record) | dict.fromkeys(_COLUMNS, math.nan) | {"elapsed_s": record["elapsed_s"]}
+    row |= {} if isinstance(run.level, str) else {"requested_ghz": run.level}
+    if method.basis == "counted":
+        try:
+            intervals = _intervals(record, method, not command and run.workload in BATCH_BUILT_INS)
+            row |= run_totals(intervals) | {"nominal_ghz": method.nominal_ghz, "elapsed_s": intervals["time_s"].max()}
+            fault, samples = fault or _short_of_turbo(run, row, plan), interval_samples(intervals)
+        except InputError as error:
+            fault = fault or str(error)
+    elif not command and "probed_ghz" in reported:
+        row |= _estimates(reported)
+        if method.basis == "estimated":
+            row["instructions"] = shelf.read(instructions_name(run))["instructions"]
+    if command and command["marks_region"]:
+        row["elapsed_s"] = math.nan  # only the program knows how long its region took
+    row |= {name: reported[name] for name in _REPORTED if name in reported}
+    return row | {"valid": not fault, "reason": fault}, samples
+
+
+def _labels(run: Run, plan: Record, record: Record) -> dict[str, Any]:
+    return {
         "workload": run.workload,
         "host": plan["host"]["name"],
         "antagonist": str(run.experiment == "antagonist").lower(),
         "experiment": run.experiment,
         "events": run.events,
-        "level": run.level if isinstance(run.level, str) else f"{run.level:g}",
+        "clock_level": run.level if isinstance(run.level, str) else f"{run.level:g}",
         "repeat": run.repeat,
         "attempt": record["attempt"],
-        "basis": "counted" if method.basis == "counted" else "estimated",
-        **dict.fromkeys(_COLUMNS, float("nan")),
-        "elapsed_s": record["elapsed_s"],
-        **{name: reported[name] for name in _REPORTED if name in reported},
+        "basis": "counted" if plan["method"]["basis"] == "counted" else "estimated",
     }
-    row |= {} if isinstance(run.level, str) else {"requested_ghz": run.level}
-    fault, samples = _fault(record), None
-    if method.basis == "counted":
-        try:
-            intervals = _intervals(record, method, is_built_in and run.workload in BATCH_BUILT_INS)
-            row |= run_totals(intervals) | {"nominal_ghz": method.nominal_ghz}
-            row |= (
-                {}
-                if "elapsed_s" in reported or intervals["time_s"].isna().all()
-                else {"elapsed_s": intervals["time_s"].max()}
-            )
-            samples = interval_samples(intervals)
-        except InputError as error:
-            fault = fault or str(error)
-    elif is_built_in and "probed_ghz" in reported:
-        nominal = reported.get("tsc_ghz", float("nan"))
-        row |= {"cpu_s": reported["cpu_s"], "nominal_ghz": nominal}
-        row |= {
-            "cycles": reported["cpu_s"] * reported["probed_ghz"] * 1e9,
-            "ref_cycles": reported["cpu_s"] * nominal * 1e9,
-        }
-        if method.basis == "estimated":
-            row["instructions"] = shelf.read(instructions_name(run))["instructions"]
-    return row | {"valid": not fault, "reason": fault}, samples
+
+
+def _estimates(reported: dict[str, float]) -> dict[str, float]:
+    """From thread CPU time, which unlike task-clock leaves out what a hypervisor takes."""
+    nominal, nanoseconds = reported.get("tsc_ghz", math.nan), reported["cpu_s"] * 1e9
+    counts = {"cycles": nanoseconds * reported["probed_ghz"], "ref_cycles": nanoseconds * nominal}
+    return counts | {"cpu_s": reported["cpu_s"], "nominal_ghz": nominal}
+
+
+def _short_of_turbo(run: Run, row: dict[str, Any], plan: Record) -> str:
+    """Beside an antagonist, turbo may rightly fall to the base frequency."""
+    achieved = row["nominal_ghz"] * row["cycles"] / (row["ref_cycles"] or math.nan)
+    if run.level == TURBO and run.experiment == "sweep" and achieved <= plan["base_ghz"] * 1.01:
+        return f"{MISSED}: ran at {achieved:.2f} GHz, not turbo"
+    return ""
 
 
 def _intervals(record: Record, method: Method, stays_in_user_mode: bool) -> pd.DataFrame:

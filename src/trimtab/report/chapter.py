@@ -35,7 +35,7 @@ SECTIONS: dict[str, Callable[[Result], Section]] = {
 def write_chapter(result: Result, name: str, key: str, folder: Path) -> None:
     """`key` starts the names of its LaTeX numbers."""
     if result.study not in SECTIONS:
-        raise InputError(f"{name}: a {result.study} folder is a command's input; there is nothing in it to report")
+        raise InputError(f"{name}: a {result.study} folder holds nothing to report")
     section = SECTIONS[result.study](result)
     mark = "Synthetic data." if result.summary.get("synthetic") else ""
     chapter = {

@@ -47,7 +47,7 @@ def measurement(plan: Plan) -> dict[str, Any]:
         "slurm_extra": "--exclusive",
         "slurm_partition": plan.node_type("partition"),
         "constraint": plan.node_type("constraint"),
-        # The plugin then leaves the job in the batch step, with all of the node's CPUs and free to call srun.
-        "mpi": "srun",
-        "tasks": 1,
+        # With this key the plugin leaves the job in the batch step, with all of the node's CPUs and free to
+        # call srun; with a false value it still submits an ordinary job.
+        "mpi": 0,
     }

@@ -107,7 +107,7 @@ def _best_step(
 
     A step is an object, its new PE, and an object that comes back in exchange or -1.
     """
-    work, stall, home, slowness = instance.work, instance.stall, instance.home, instance.slowness
+    work, stall, home, slowness, base = instance.work, instance.stall, instance.home, instance.slowness, instance.base
     place, load, weight, targets, partners = search.place, search.load, search.weight, search.targets, search.partners
     owned, shared_targets, shared_partners, weighed = _sample_for(search, limit)
     best_item = best_to = best_partner = -1
@@ -132,6 +132,8 @@ def _best_step(
             partner = partners[option - reach] if option >= reach else -1
             to = place[partner] if partner >= 0 else targets[option]
             if to == here or (0 <= partner < item and origin != to):
+                continue
+            if base[to] + work[item] * slowness[to] + stall[item] > target:  # too large for that PE even alone
                 continue
             mine, theirs = relieved, load[to] - target + work[item] * slowness[to] + stall[item]
             moves = int(origin != to) - int(origin != here)

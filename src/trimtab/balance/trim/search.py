@@ -17,6 +17,8 @@ from trimtab.tables import Ints
 DEFAULT_TOLERANCE = 1.003 - ROUNDING
 PRECISION = 2e-5
 """Loads this close to the bound, or to a target that failed, are not worth more search."""
+SMALL = 20_000
+"""Up to this many objects, a local search reaches all of the problem and is worth repeating."""
 EFFORT = 600_000
 """Steps weighed in one local search. It is a count, never a time, so that results repeat."""
 
@@ -36,9 +38,11 @@ def trim(problem: Problem, bounds: Bounds, budget: int | None = None, max_load: 
     allowed = search.count if budget is None else min(max(budget, bounds.forced), search.count)
     target = None if max_load is None else max_load / reduction.unit * (1 + ROUNDING / 2)
     best = None if target is None else search.fewest_moves(target, allowed)
-    if best is None:
+    # Working down from the lowest load finds what working up from the recorded placement can miss.
+    if best is None or (search.count <= SMALL and best.moves > 1.5 * bounds.migrations(max_load or 0) + 1):
         lowest = search.lowest_load(allowed)
-        best = search.fewest_moves(max(target or 0, lowest.load * (1 + ROUNDING / 2)), allowed, lowest)
+        other = search.fewest_moves(max(target or 0, lowest.load * (1 + ROUNDING / 2)), allowed, lowest)
+        best = other if best is None or (other and other.load <= (target or 0) and other.moves < best.moves) else best
     if best and budget is None and target is None:
         best = search.fewest_moves(best.load * DEFAULT_TOLERANCE, allowed, best)
     assert best is not None
@@ -101,14 +105,15 @@ class _Search:
         return self._lowered(best, bound, budget)
 
     def _lowered(self, best: _Placement, bound: float, budget: int) -> _Placement:
-        precision = PRECISION if self.count < 20_000 else 25 * PRECISION
+        precision = PRECISION if self.count <= SMALL else 25 * PRECISION
         failed, failures = bound, 0
-        while best.load > bound * (1 + precision) and failures < 4:
+        while best.load > bound * (1 + precision) and failures < 5:
             failed = failed if failed < best.load else bound
             # Each failure shortens the stride, and the last attempts take any gain at all.
             stride = (best.load - failed) / (2 + 4 * failures) if failures < 3 else 0
             target = best.load - max(stride, best.load * precision / 2, 1)
-            lower = self._repaired(best, target, budget)
+            # The last attempt starts afresh, in case the best placement is a dead end.
+            lower = self._repaired(best if failures < 4 else next(self._packings(target)), target, budget)
             best, failed, failures = (best, target, failures + 1) if lower is None else (lower, failed, failures)
         return best
 

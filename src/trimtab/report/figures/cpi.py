@@ -31,7 +31,7 @@ def _long(result: Result, table: pd.DataFrame, kept: list[str], apart: tuple[str
 
 def _by_workload_rows(result: Result) -> pd.DataFrame | None:
     levels = result.tables["levels"]
-    return _long(result, levels, ["level"]).sort_values("group", kind="stable") if len(levels) else None
+    return _long(result, levels, ["clock_level"]).sort_values("group", kind="stable") if len(levels) else None
 
 
 def _by_workload(figure: Figure, rows: pd.DataFrame, _: Result) -> None:

@@ -56,9 +56,9 @@ def _stack_rows(result: Result) -> pd.DataFrame:
 
 
 def _stack(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
-    origin = np.floor(rows["start_ms"].min()) if rows["start_ms"].min() > 1e9 else 0.0
-    unit, scale = ("s", 1e3) if rows["end_ms"].max() - origin > 1e4 else ("ms", 1.0)
-    rows = rows.assign(start=(rows["start_ms"] - origin) / scale, end=(rows["end_ms"] - origin) / scale)
+    origin = result.summary["origin_ms"]
+    unit, scale = ("s", 1e3) if rows["end_ms"].max() > 1e4 else ("ms", 1.0)
+    rows = rows.assign(start=rows["start_ms"] / scale, end=rows["end_ms"] / scale)
     groups = list(rows.groupby("panel", sort=False))
     tall = float(np.clip(0.4 + 0.11 * len(result.tables["resources"]), 0.9, 2.0))
     heights = [tall if name in (HEAT, TIMELINE) else 1.0 for name, _ in groups]

@@ -84,7 +84,8 @@ def _rates(result: Result) -> list[str]:
         for chosen, words in ((holds, "held"), (~holds, "did not hold"))
         if chosen.any()
     ]
-    factor = core["ticks_per_s"].max() / core["ticks_per_s"].min()
+    by_node = core.groupby("machine")["ticks_per_s"]
+    factor = (by_node.max() / by_node.min()).min()
     unmoved = " The core clock barely moved, so the pinning had no effect and this shows nothing." * bool(factor < 1.1)
     return [
         f"While the core clock ({core['basis'].iloc[0]}) changed by a factor of {factor:.2f}, the rate of "

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from trimtab.cpi.slopes import STEADY
+from trimtab.cpi.runs import in_sweep
+from trimtab.cpi.slopes import STEADY, level_of
 from trimtab.report.sections.section import Section, columns
 from trimtab.report.words import count, group_names, listing, number
 from trimtab.tables import Result
@@ -12,7 +13,7 @@ _VERDICTS = {
     "cycles": "cycles CPI holds steady for",
     "ref-cycles": "ref-cycles CPI holds steady for",
     "neither": "neither holds steady, so compare at one frequency only, for",
-    "undecided": "the runs are too noisy to decide for",
+    "undecided": "the runs are too few or too noisy to decide for",
 }
 _CPI_NAMES = {"cpi": "cycles CPI", "ref_cpi": "ref-cycles CPI"}
 
@@ -27,7 +28,7 @@ def cpi_section(result: Result) -> Section:
     numbers = {f"{row.group}/cpi-slope": _labelled(row.cpi_slope, row.basis) for row in slopes.itertuples()}
     for row in named["levels"].itertuples():
         numbers |= {
-            f"{row.group}/{row.level}/{name.replace('_', '-')}": _labelled(getattr(row, name), row.basis)
+            f"{row.group}/{row.clock_level}/{name.replace('_', '-')}": _labelled(getattr(row, name), row.basis)
             for name in _CPI_NAMES
         }
     return Section(
@@ -52,9 +53,13 @@ def _answer(tables: dict[str, pd.DataFrame]) -> list[str]:
             for verdict, words in _VERDICTS.items()
             if (names := decided["group"][decided["verdict"] == verdict].to_list())
         ]
+        steadier = decided["steadier"] == "cycles"
+        lean = f" Cycles CPI is the steadier in {steadier.sum()} and ref-cycles CPI in {(~steadier).sum()}." * (
+            len(decided) > 8
+        )
         ends = decided.sort_values("stall_share").iloc[[0, -1]].drop_duplicates("group")
         return [
-            f"When only the clock changes, {'; '.join(clauses)}.",
+            f"When only the clock changes, {'; '.join(clauses)}.{lean}",
             *(f"{row.group}: {row.evidence}" for row in ends.itertuples()),
         ]
     if levels.empty:
@@ -89,7 +94,7 @@ def _experiments(tables: dict[str, pd.DataFrame]) -> list[str]:
         )
         for row in table.dropna(subset="hidden_from_ghz").nlargest(1, "slowdown").itertuples():
             findings.append(
-                f"A higher clock hides it: disturbed at level {row.level}, {row.group} is {row.slowdown - 1:.0%} "
+                f"A higher clock hides it: disturbed at level {row.clock_level}, {row.group} is {row.slowdown - 1:.0%} "
                 "slower, "
                 f"yet its ref-cycles CPI is no worse than when quiet at {row.hidden_from_ghz:.2f} GHz."
             )
@@ -115,11 +120,12 @@ def _tables(named: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
         else None
     )
     runs = named["runs"]
-    timed = (
-        runs.groupby("group", as_index=False)["elapsed_s"].mean()
-        if named["levels"].empty and "elapsed_s" in runs
-        else None
-    )
+    sound = runs[in_sweep(runs) & (runs["valid"] | runs["reason"].str.endswith("were not counted"))]
+    timed = None
+    if named["levels"].empty and "elapsed_s" in runs:
+        timed = (
+            sound.groupby(["group", level_of(sound).rename("clock_level"), "basis"])["elapsed_s"].mean().reset_index()
+        )
     shown = {
         "Verdicts": (
             slopes,
@@ -136,7 +142,7 @@ def _tables(named: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
         "Means at each level": (
             named["levels"],
             {
-                "level": "Level",
+                "clock_level": "Level",
                 "runs": "Runs",
                 "achieved_ghz": "GHz",
                 "cpi": "Cycles CPI",
@@ -152,8 +158,9 @@ def _tables(named: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
         "Disturbed / quiet": (
             named.get("interference"),
             {
-                "level": "Level",
+                "clock_level": "Level",
                 "slowdown": "Time",
+                "ghz_ratio": "Clock",
                 "cpi_ratio": "Cycles CPI",
                 "ref_cpi_ratio": "Ref-cycles CPI",
                 "hidden_from_ghz": "Looks quiet at (GHz)",
@@ -167,6 +174,7 @@ def _tables(named: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
                 "clock_changes": "Clock changes",
                 "missed": "Missed",
                 "interfered": "Interfered",
+                "too_short": "Too short to judge",
                 "antagonist_score": "Antagonist score",
             },
         ),
@@ -174,7 +182,10 @@ def _tables(named: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
             named.get("tracking"),
             {"outcome": "Outcome", "cpi_correlation": "Cycles CPI", "ref_cpi_correlation": "Ref-cycles CPI"},
         ),
-        "Mean duration": (timed, {"elapsed_s": "Elapsed (s)"}),
+        "Mean duration": (
+            timed if timed is None else timed.assign(basis="timed"),
+            {"clock_level": "Level", "elapsed_s": "Elapsed (s)"},
+        ),
     }
     return {
         title: columns(table.sort_values("group", kind="stable"), group="Group", **headings, basis="Basis")

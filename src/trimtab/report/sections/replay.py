@@ -85,7 +85,8 @@ def _recommendation(result: Result) -> list[str]:
     best, charm, before = summary["recommended"], summary["recommended_charm"], summary["unbalanced_total"]
     if not before:
         return ["The trace holds no load."]
-    ceiling = f"No balancer could exceed {before / totals['total_bound'].min():.2f}."
+    bound = totals["total_bound"][totals["strategy"] != "recorded"].min()
+    ceiling = "" if pd.isna(bound) else f"No balancer could exceed {before / bound:.2f}."
     if best is None or best["strategy"] == "none" or best["speedup"] <= 1:
         return [f"Do not balance with these settings: none that keeps its budget beats the first placement. {ceiling}"]
     if summary["unit"] == "cores":
@@ -110,6 +111,10 @@ def _recommendation(result: Result) -> list[str]:
         findings.append(
             f"Of Charm++'s own balancers, use {_setting(charm)}, for a speed-up of {charm['speedup']:.2f} with "
             f"{count(charm['migrations'], 'migration')}: {charm['charm_options']}, calling AtSync at that period."
+        )
+    if charm and charm["strategy"] == "greedy-refine" and summary["pes"] < summary["candidates"] and len(findings) > 1:
+        findings[-1] += (
+            f" A live job on {summary['pes']} PEs has only {summary['pes']} of the candidates replayed here."
         )
     return findings
 
