@@ -56,7 +56,8 @@ def test_in_a_browser_names_stay_text_and_nothing_overflows(width, folder, tmp_p
     probe = """<script>onload = () => { const page = frames[0].document; document.body.textContent = JSON.stringify({
       title: page.title, scripts: page.scripts.length, text: page.body.innerText,
       overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
-      images: [...page.images].map(image => image.naturalWidth && image.clientWidth / image.naturalWidth)}) }</script>"""
+      images: [...page.images].map(image => image.naturalWidth && image.clientWidth / image.naturalWidth),
+    }) }</script>"""
     frame = write(
         tmp_path / "frame.html",
         f'<meta charset="utf-8"><iframe width="{width}" height="800" '

@@ -11,6 +11,7 @@ from trimtab.balance.causal import RECORDED, Replayer, Setting, Step, persistenc
 from trimtab.balance.greedy_refine import allowed_moves
 from trimtab.balance.known_loads import balance_phase, coverage_note, flaws, problem_of
 from trimtab.balance.strategies import TAKES_A_BUDGET, Limits, check_strategy, departures
+from trimtab.config.studies import Grid
 from trimtab.tables import Loads, Result
 
 SETTING = ["strategy", "period", "budget"]
@@ -35,6 +36,11 @@ def grid(strategies: Sequence[str], periods: Sequence[int], budgets: Sequence[Li
             chosen = budgets if strategy in TAKES_A_BUDGET else loosest
             settings += [Setting(strategy, period, limits) for period, limits in product(periods, chosen)]
     return list(dict.fromkeys(settings))
+
+
+def settings_of(study: Grid, threads: int = 1) -> list[Setting]:
+    budgets = [Limits(budget, None, study.candidates, threads) for budget in study.budgets]
+    return grid(study.strategies, study.periods, budgets)
 
 
 def replay(loads: Loads, settings: Sequence[Setting], migration_cost: float = 0.0) -> Result:

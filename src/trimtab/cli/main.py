@@ -1,6 +1,8 @@
 """The `trimtab` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
 import errno
+import gc
 import os
 import signal
 import sys
@@ -39,7 +41,17 @@ def _options(
     pass
 
 
+def _spare_the_cpu() -> None:
+    # Imports and JSON make millions of lasting objects, which the collector would walk again and again.
+    gc.set_threshold(200_000, 50, 100)
+    atexit.register(gc.freeze)
+    # No analysis gains from BLAS threads, and they spin. Workloads must not inherit the setting.
+    if not {"run", "records"} & set(sys.argv[1:3]):
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
 def main() -> None:
+    _spare_the_cpu()
     # As an exception, a termination still removes what was half written.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -9,9 +9,8 @@ import typer
 from trimtab.errors import InputError
 
 if TYPE_CHECKING:
-    from trimtab.balance.causal import Setting
     from trimtab.cluster.windows import Windows
-    from trimtab.config.studies import Alibaba, Grid
+    from trimtab.config.studies import Alibaba
     from trimtab.tables import Result
 
 app = typer.Typer()
@@ -81,23 +80,16 @@ def clocks(out: Path, receipts: list[Path]) -> None:
     _write(clocks_result(receipts), out)
 
 
-def _grid(grid: "Grid", threads: int) -> list["Setting"]:
-    from trimtab.balance.replay import grid as combinations
-    from trimtab.balance.strategies import Limits
-
-    budgets = [Limits(budget, None, grid.candidates, threads) for budget in grid.budgets]
-    return combinations(grid.strategies, grid.periods, budgets)
-
-
 @app.command()
 def replay(settings: str, out: Path, trace: Path, threads: int = 1) -> None:
     from trimtab.balance.frontier import replay_study
+    from trimtab.balance.replay import settings_of
     from trimtab.config.studies import Replay
     from trimtab.formats.traces import read_loads
 
     study = Replay.model_validate_json(settings)
     loads = read_loads(_located(study.trace, trace), study.format)
-    _write(replay_study(loads, _grid(study, threads), study.migration_cost, threads), out)
+    _write(replay_study(loads, settings_of(study, threads), study.migration_cost, threads), out)
 
 
 @app.command()
@@ -188,12 +180,12 @@ def cluster(settings: str, out: Path, converted: Path, parts: list[Path]) -> Non
 
 @app.command()
 def cluster_known(settings: str, out: Path, converted: Path, part: int, threads: int = 1) -> None:
-    from trimtab.balance.replay import known_loads
+    from trimtab.balance.replay import known_loads, settings_of
     from trimtab.cluster.phases import cluster_loads
 
     study, windows = _cluster(settings, converted)
     assert study.replay
-    known = known_loads(cluster_loads(windows, study.parts[part]), _grid(study.replay, threads))
+    known = known_loads(cluster_loads(windows, study.parts[part]), settings_of(study.replay, threads))
     _write_part("known_loads", known, out)
 
 
@@ -201,12 +193,12 @@ def cluster_known(settings: str, out: Path, converted: Path, part: int, threads:
 def cluster_replay(settings: str, out: Path, converted: Path, known: list[Path], threads: int = 1) -> None:
     import pandas as pd
 
-    from trimtab.balance.replay import replay
+    from trimtab.balance.replay import replay, settings_of
     from trimtab.cluster.phases import cluster_loads
 
     study, windows = _cluster(settings, converted)
     assert study.replay
-    result = replay(cluster_loads(windows), _grid(study.replay, threads), study.replay.migration_cost)
+    result = replay(cluster_loads(windows), settings_of(study.replay, threads), study.replay.migration_cost)
     result.tables["known_loads"] = pd.concat(
         [part.tables["known_loads"] for part in _read(known) if part.tables], ignore_index=True
     )

@@ -38,11 +38,12 @@ def analyse_cpi(counts: pd.DataFrame, by: Sequence[str] | None = None, intervals
         "verdicts": _by_group(studied, keys, lambda group: [verdict_row(group)]),
         "levels": levels(swept, keys),
     }
+    modelled = runs[runs["valid"] & (experiment != "multiplexing") & (experiment == "twin").any()]
     optional = {
-        "interference": _by_group(swept, across, experiments.interference),
+        "interference": _by_group(swept if is_disturbed(swept).any() else swept[:0], across, experiments.interference),
         "tracking": _by_group(counted, across, experiments.tracking),
         "multiplexing": _by_group(valid[experiment[valid.index] == "multiplexing"], across, experiments.multiplexing),
-        "projected": _by_group(valid[experiment[valid.index] != "multiplexing"], across, experiments.projection),
+        "projected": _by_group(modelled, across, experiments.projection),
     }
     if intervals is not None and len(intervals):
         optional["detector"] = _by_group(counted, across, lambda group: experiments.detector(group, intervals))

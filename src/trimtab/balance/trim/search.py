@@ -19,7 +19,7 @@ PRECISION = 2e-5
 """Loads this close to the bound, or to a target that failed, are not worth more search."""
 SMALL = 20_000
 """Up to this many objects, a local search reaches all of the problem and is worth repeating."""
-EFFORT = 600_000
+EFFORT = 400_000
 """Steps weighed in one local search. It is a count, never a time, so that results repeat."""
 
 
@@ -41,10 +41,12 @@ def trim(problem: Problem, bounds: Bounds, budget: int | None = None, max_load: 
     # Working down from the lowest load finds what working up from the recorded placement can miss.
     if best is None or (search.count <= SMALL and best.moves > 1.5 * bounds.migrations(max_load or 0) + 1):
         lowest = search.lowest_load(allowed)
-        other = search.fewest_moves(max(target or 0, lowest.load * (1 + ROUNDING / 2)), allowed, lowest)
+        # At the lowest load itself there is no slack, and a short search finds what there is to find.
+        effort = EFFORT if target else EFFORT // 8
+        other = search.fewest_moves(max(target or 0, lowest.load * (1 + ROUNDING / 2)), allowed, lowest, effort)
         best = other if best is None or (other and other.load <= (target or 0) and other.moves < best.moves) else best
     if best and budget is None and target is None:
-        best = search.fewest_moves(best.load * DEFAULT_TOLERANCE, allowed, best)
+        best = search.fewest_moves(best.load * DEFAULT_TOLERANCE, allowed, best, EFFORT // 2)
     assert best is not None
     return reduction.mapping(best.place)
 
@@ -70,12 +72,12 @@ class _Search:
             if limit < largest:
                 yield _Placement(*pack(instance, target, limit + 1))
 
-    def _repaired(self, start: _Placement, target: float, budget: int) -> _Placement | None:
+    def _repaired(self, start: _Placement, target: float, budget: int, effort: int = EFFORT) -> _Placement | None:
         if self.count <= MOST_OBJECTS:
             place, outcome = exhaust(self.instance, target, budget, EFFORT)
             if outcome != GAVE_UP:
                 return self._scored(place) if outcome == FOUND else None
-        place, mended = repair(self.instance, start.place, target, budget, EFFORT)
+        place, mended = repair(self.instance, start.place, target, budget, effort)
         return self._scored(place) if mended else None
 
     def _greedy(self, keep_homes: bool) -> _Placement:
@@ -117,7 +119,9 @@ class _Search:
             best, failed, failures = (best, target, failures + 1) if lower is None else (lower, failed, failures)
         return best
 
-    def fewest_moves(self, target: float, budget: int, known: _Placement | None = None) -> _Placement | None:
+    def fewest_moves(
+        self, target: float, budget: int, known: _Placement | None = None, effort: int = EFFORT
+    ) -> _Placement | None:
         """None if no placement within both limits was found."""
         if target * self.unit < self.bounds.load(budget) * (1 - ROUNDING):
             return known
@@ -130,9 +134,9 @@ class _Search:
             if best is None or packing.moves < best.moves:
                 allowed = budget if best is None else best.moves - 1
                 fits = packing.load <= target and packing.moves <= allowed
-                best = packing if fits else self._repaired(packing, target, allowed) or best
+                best = packing if fits else self._repaired(packing, target, allowed, effort) or best
         step = max(1, (best.moves - bound) // 4) if best else 0
         while best and best.moves > bound and step:
-            fewer = self._repaired(best, target, max(bound, best.moves - step))
+            fewer = self._repaired(best, target, max(bound, best.moves - step), effort)
             best, step = (best, step // 4 if step > 3 else int(step > 1)) if fewer is None else (fewer, step)
         return best

@@ -1,0 +1,120 @@
+"""Speed and quality against the targets. Times are CPU seconds, user plus system, in yardsticks (Y)."""
+
+import argparse
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import growth
+import make_inputs
+import pandas as pd
+from timing import command, compute, generated
+
+from trimtab.balance.greedy_refine import Candidates, winner
+from trimtab.balance.known_loads import balance_phase
+from trimtab.balance.problem import Problem
+from trimtab.balance.strategies import Limits, place
+from trimtab.config.studies import ImbalanceOptions
+from trimtab.formats.traces import read_loads, read_tasks
+from trimtab.imbalance.analysis import imbalance
+
+VT = "nolb-8color-16nodes-every50phases"
+
+
+def balancers(work, _):
+    small = read_loads(generated(work, "loads", 100_000, 1024)).phase(0)
+    large = read_loads(path := generated(work, "loads", 1_000_000, 16384)).phase(0)
+    yield "greedy-refine, 100,000 objects, compute", compute(lambda: Candidates(Problem.of(small)).table()), 3, "Y"
+    for threads in (1, 2):
+        began, cpu = time.monotonic(), time.process_time()
+        Candidates(Problem.of(large)).table(threads=threads)
+        yield f"greedy-refine, a million, {threads} threads, compute", time.process_time() - cpu, 50, "Y"
+        yield "  wall time", time.monotonic() - began, None, "s"
+    yield "  the command's peak memory", command("balance", path, "--strategy", "greedy-refine")[1], 1000, "MB"
+    for budget in ("1%", "5%", "100%"):
+        seconds = compute(lambda budget=budget: place("trim", Problem.of(large), Limits(budget), 0))
+        yield f"trim, a million, budget {budget}, compute", seconds, 8, "Y"
+    candidates = Candidates(problem := Problem.of(small))
+    theirs = problem.max_load(candidates.mapping(winner(candidates.table(), len(small.load))))
+    ours = balance_phase(small, "trim", Limits(max_load=theirs)).summary
+    assert ours["reached_load"]
+    yield "trim to greedy-refine's load, 100,000 objects", ours["migrations"], 4200, "migrations"
+
+
+def vt(_, data):
+    if not (data / VT).exists():
+        print(f"skipped: {data / VT} is not here")
+        return
+    for strategy in ("greedy-refine", "trim"):
+        yield f"vt, 20 phases, {strategy}, command", command("balance", data / VT, "--strategy", strategy)[0], 10, "Y"
+    lbaf = pd.read_csv(data / "lbaf_results.csv").query("dataset == @VT and repeat == 0").set_index("phase")
+    rows = [
+        balance_phase(phase, "trim", Limits(max_load=lbaf["final_max_load"][phase.id])).summary
+        for phase in read_loads(data / VT)
+    ]
+    assert all(row["reached_load"] for row in rows)
+    yield "trim to LBAF's loads, 20 phases", sum(row["migrations"] for row in rows), 385, "migrations"
+
+
+def metrics(work, _):
+    tasks = read_tasks(path := generated(work, "tasks", 1_000_000))
+    for model, target in (("homogeneous", 0.5), ("heterogeneous", 2)):
+        options = ImbalanceOptions(step_ms=100, models=model)
+        yield (
+            f"{model} metrics, a million tasks, compute",
+            compute(lambda options=options: imbalance(tasks, options)),
+            target,
+            "Y",
+        )
+    seconds, megabytes = command("imbalance", path, "--step", 100)
+    yield "all three families, command", seconds, 12, "Y"
+    yield "  peak memory", megabytes, 600, "MB"
+    yield (
+        "  ten times the tasks",
+        command("imbalance", generated(work, "tasks", 10_000_000), "--step", 100)[0] / seconds,
+        12,
+        "times",
+    )
+
+
+def alibaba(work, _, rows=10_000_000):
+    seconds, megabytes = command("convert", generated(work, "alibaba", rows))
+    yield f"convert Alibaba, {rows:,} rows, command", seconds, 45 * rows // 10_000_000, "Y"
+    yield "  peak memory", megabytes, 1000, "MB"
+
+
+GROUPS = {
+    "help": lambda *_: [("trimtab --help", min(command("--help", out=False)[0] for _ in range(3)), 1, "Y")],
+    "balancers": balancers,
+    "vt": vt,
+    "metrics": metrics,
+    "alibaba": alibaba,
+    "alibaba-100m": lambda work, data: alibaba(work, data, 100_000_000),
+    "growth": growth.rows,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "groups", nargs="*", default=list(GROUPS)[:5], help=f"of {', '.join(GROUPS)}; the last two on request"
+    )
+    parser.add_argument("--vt", type=Path, default=Path("../shared/data/vt"), help="the folder of LBAF's data sets")
+    arguments = parser.parse_args()
+    yardstick, missed = make_inputs.yardstick(), 0
+    print(f"Y = {yardstick:.3f} s")
+    with tempfile.TemporaryDirectory(prefix="trimtab-bench-") as work:
+        for group in arguments.groups:
+            for name, measured, target, unit in GROUPS[group](Path(work), arguments.vt):
+                value = measured / yardstick if unit == "Y" else measured
+                missed += (over := target is not None and value > target)
+                print(
+                    f"{name:58}{value:9.2f} {unit:11}" + f"target {target}" * (target is not None) + "  MISSED" * over,
+                    flush=True,
+                )
+    sys.exit(bool(missed))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,46 @@
+"""CPU time of a function, CPU time and peak memory of a command, and generated inputs."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+# A child's peak memory starts from its parent's, so a small process stands between.
+_MEASURE = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
+"""
+
+
+def compute(function):
+    """The best of three, so that loading the compiled code is not counted."""
+    times = []
+    for _ in range(3):
+        began = time.process_time()
+        function()
+        times.append(time.process_time() - began)
+    return min(times)
+
+
+def command(*arguments, out=True):
+    """Seconds and megabytes. `out` is a folder to keep, True for a temporary one, or False for none."""
+    with tempfile.TemporaryDirectory() as scratch:
+        words = [*arguments, *(["--out", scratch if out is True else out] if out else [])]
+        measured = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "trimtab", *map(str, words)]
+        done = subprocess.run(measured, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return tuple(map(float, done.stdout.split()))
+
+
+def generated(work, what, rows, pes=1024):
+    path = work / f"{what}-{rows}{'.csv' * (what == 'tasks')}"
+    if not path.exists():
+        maker = Path(__file__).with_name("make_inputs.py")
+        subprocess.run(
+            [sys.executable, maker, what, path, f"--rows={rows}", f"--pes={pes}"], check=True, capture_output=True
+        )
+    return path
