@@ -104,8 +104,8 @@ def verdict_row(runs: pd.DataFrame) -> dict[str, Any]:
     least, most = (span ** (drift + side * margin) - 1 for side in (-1, 1))
     verdict = steadier if most <= STEADY else "neither" if least > STEADY else "undecided"
     evidence = (
-        f"From {ghz.min():.2f} to {ghz.max():.2f} GHz the clock alone moves cycles CPI by {cpi_change:+.0%} and "
-        f"ref-cycles CPI by {ref_change:+.0%} (slope {slope:.2f} ± {margin:.2f}, {len(runs)} verified runs)."
+        f"From {ghz.min():.2f} to {ghz.max():.2f} GHz the clock alone moves cycles CPI by {cpi_change:+z.0%} and "
+        f"ref-cycles CPI by {ref_change:+z.0%} (slope {slope:z.2f} ± {margin:.2f}, {len(runs)} verified runs)."
     )
     changes = {"cpi_change": cpi_change, "ref_cpi_change": ref_change}
     return {

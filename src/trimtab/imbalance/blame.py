@@ -10,7 +10,6 @@ from trimtab.imbalance.selection import Selection
 from trimtab.imbalance.slicing import Segments, Sliced
 from trimtab.tables import Floats
 
-PERSISTENT_SHARE = 0.75
 NEGLIGIBLE_LOSS = 0.01
 WORST_INTERVALS = 5
 
@@ -28,10 +27,17 @@ def resources(selection: Selection, segments: Segments, sliced: Sliced) -> pd.Da
     return table.join(selection.roster.reset_index(drop=True)).assign(busiest_share=share)
 
 
+def persistent_share(resources: int) -> float:
+    """Half of the lost time, or for two resources more, since one of them always has half."""
+    return 0.75 if resources == 2 else 0.5
+
+
 def whole_run(selection: Selection, by_resource: pd.DataFrame, sliced: Sliced) -> dict[str, Any]:
     busy, run_ms = by_resource["busy_ms"].to_numpy(), selection.span[1] - selection.span[0]
     lost = float(lost_by_step(sliced).sum())
-    often = by_resource[by_resource["busiest_share"] >= PERSISTENT_SHARE].sort_values("busy_ms", ascending=False)
+    often = by_resource[by_resource["busiest_share"] >= persistent_share(len(busy))].sort_values(
+        "busy_ms", ascending=False
+    )
     if lost <= NEGLIGIBLE_LOSS * run_ms or len(often) > len(busy) / 2:
         pattern = "none"
     else:

@@ -61,8 +61,8 @@ def _figures(result: Result, folder: Path) -> list[dict[str, str]]:
     figures = []
     (folder / "narrow").mkdir()
     for name, kind in KINDS.items():
-        rows = kind.rows(result) if kind.study == result.study and kind.in_report and result.tables else None
-        if rows is None or rows.empty:
+        rows = kind.rows(result) if kind.study == result.study and result.tables else None
+        if rows is None or rows.empty or not kind.in_report(rows):
             continue
         write_csv(rows, folder / f"{name}.csv")
         for suffix, image in render(kind, rows, result, WIDTHS["page"], ["svg", "png"]).items():

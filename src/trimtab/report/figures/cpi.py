@@ -8,6 +8,7 @@ import seaborn as sns
 from matplotlib.figure import Figure
 
 from trimtab.cpi.runs import is_disturbed, numbers, usable
+from trimtab.cpi.slopes import log_slope
 from trimtab.report.figures import style
 from trimtab.report.figures.style import COLOURS, CYCLES, REF_CYCLES, Kind, key, legend, log_axis, name_rows, panels
 from trimtab.report.words import group_names
@@ -70,8 +71,8 @@ def _panel_groups(rows: pd.DataFrame, most: int) -> list[str]:
     names = list(rows["group"].unique())
     if len(names) <= most:
         return names
-    values = rows[rows["metric"] == rows["metric"].iloc[0]].groupby("group")["value"]
-    by_rise = (values.last() / values.first()).sort_values(kind="stable").index
+    first = rows[rows["metric"] == rows["metric"].iloc[0]].groupby("group")
+    by_rise = pd.Series({name: log_slope(group["ghz"], group["value"])[0] for name, group in first}).sort_values().index
     return list(by_rise[np.linspace(0, len(by_rise) - 1, most).round().astype(int)])
 
 
@@ -119,9 +120,15 @@ def _slope_rows(result: Result) -> pd.DataFrame | None:
 def _slopes(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     names = rows.groupby("name")["cpi_slope"].mean().sort_values().index
     [axes] = panels(figure, height=min(8, 0.9 + 0.16 * len(names)))
-    entries = {}
+    entries, sizes = {}, rows["series"].value_counts()
+    named = sizes.index if len(sizes) <= 6 else sizes.index[:5][sizes[:5] > 1]
+    rows = rows.assign(series=rows["series"].where(rows["series"].isin(named), "other"))
     for at, (series, group) in enumerate(rows.groupby("series")):
-        look: dict[str, Any] = {"color": style.CYCLE[at % 8], "fmt": style.MARKERS[at % 6], "elinewidth": 0.6}
+        look: dict[str, Any] = {
+            "color": style.GREY if series == "other" else style.CYCLE[at],
+            "fmt": style.MARKERS[at],
+            "elinewidth": 0.6,
+        }
         y = names.get_indexer(group["name"]) + 0.6 * ((at + 0.5) / rows["series"].nunique() - 0.5)
         entries[series] = axes.errorbar(group["cpi_slope"], y, xerr=group["cpi_slope_margin"].fillna(0), **look)[0]
     for x in (0, 1):
@@ -129,7 +136,7 @@ def _slopes(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     name_rows(axes, list(names), 60, 18 if style.is_narrow(figure) else 44)
     axes.grid(axis="y")
     axes.set_xlabel("Slope of log cycles CPI on log frequency\n(0: cycles CPI holds; 1: ref-cycles CPI holds)")
-    if 1 < len(entries) <= 12:
+    if len(entries) > 1:
         legend(figure, entries)
 
 
@@ -246,7 +253,7 @@ def _clock_rates(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
 KINDS = {
     "cpi-vs-frequency": Kind("cpi", _frequency_rows, _frequency),
     "cpi-slopes": Kind("cpi", _slope_rows, _slopes),
-    "cpi-by-workload": Kind("cpi", _by_workload_rows, _by_workload),
+    "cpi-by-workload": Kind("cpi", _by_workload_rows, _by_workload, lambda rows: rows["group"].nunique() <= 30),
     "cpi-detector": Kind("cpi", _detector_rows, _detector),
     "cpi-multiplexing": Kind("cpi", lambda result: result.tables.get("multiplexing"), _multiplexing),
     "clock-costs": Kind("clocks", lambda result: result.tables.get("clocks"), _clock_costs),

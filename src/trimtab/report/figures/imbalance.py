@@ -179,8 +179,8 @@ def _compare(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
 KINDS = {
     "imbalance-stack": Kind("imbalance", _stack_rows, _stack),
     "busy-by-resource": Kind("imbalance", lambda result: result.tables["resources"], _busy),
-    "imbalance-over-time": Kind("imbalance", _metric_rows, _stack, in_report=False),
-    "utilization-heat-map": Kind("imbalance", _heat_rows, _stack, in_report=False),
-    "task-timeline": Kind("imbalance", _timeline_rows, _stack, in_report=False),
+    "imbalance-over-time": Kind("imbalance", _metric_rows, _stack, lambda _: False),
+    "utilization-heat-map": Kind("imbalance", _heat_rows, _stack, lambda _: False),
+    "task-timeline": Kind("imbalance", _timeline_rows, _stack, lambda _: False),
     "compare-runs": Kind("compare", _compare_rows, _compare),
 }

@@ -54,7 +54,7 @@ class Kind:
     study: str
     rows: Callable[[Result], pd.DataFrame | None]  # None where the result has nothing to show
     draw: Callable[[Figure, pd.DataFrame, Result], None]
-    in_report: bool = True
+    in_report: Callable[[pd.DataFrame], bool] = lambda rows: True
 
 
 def is_narrow(figure: Figure) -> bool:

@@ -59,7 +59,7 @@ def _answer(tables: dict[str, pd.DataFrame]) -> list[str]:
         )
         ends = decided.sort_values("stall_share").iloc[[0, -1]].drop_duplicates("group")
         return [
-            f"When only the clock changes, {'; '.join(clauses)}.{lean}",
+            f"{_advice(set(decided['verdict']))} When only the clock changes, {'; '.join(clauses)}.{lean}",
             *(f"{row.group}: {row.evidence}" for row in ends.itertuples()),
         ]
     if levels.empty:
@@ -76,6 +76,13 @@ def _answer(tables: dict[str, pd.DataFrame]) -> list[str]:
             f"{extent}."
         ]
     return [f"No verdict, since no workload ran at several verified frequencies. Counted {spread}."]
+
+
+def _advice(verdicts: set[str]) -> str:
+    settled = verdicts - {"undecided"}
+    if settled in ({"cycles"}, {"ref-cycles"}):
+        return f"Watch {min(settled)} CPI."
+    return "Neither CPI is safe for all of these workloads." if settled else "There is no verdict yet."
 
 
 def _invalid(runs: pd.DataFrame) -> list[str]:

@@ -3,7 +3,6 @@
 import pandas as pd
 
 from trimtab.imbalance.analysis import WHOLE_RUN
-from trimtab.imbalance.blame import PERSISTENT_SHARE
 from trimtab.report.sections.section import Section, columns
 from trimtab.report.words import count, duration, listing, number
 from trimtab.tables import Result
@@ -89,26 +88,25 @@ def imbalance_section(result: Result) -> Section:
 
 
 def _straggler(result: Result) -> str:
-    resources, stragglers = result.tables["resources"], result.summary["stragglers"]
-    top = resources.loc[resources["busy_ms"].idxmax()]
-    described = (
-        f"{top['resource']} ({top['resource_type']})" if resources["resource_type"].nunique() > 1 else top["resource"]
-    )
-    most = (
-        f"{described} has the most busy time, {duration(top['busy_ms'])} against a mean of "
-        f"{duration(resources['busy_ms'].mean())}"
-    )
-    return {
-        "persistent": (
-            f"The straggler persists: {listing(stragglers)}, busiest during at least {PERSISTENT_SHARE:.0%} of the "
-            f"lost time. {most}."
-        ),
-        "rotating": (
-            f"The straggler rotates: no resource is busiest during more than {resources['busiest_share'].max():.0%} "
-            f"of the lost time. {most}."
-        ),
-        "none": f"There is no straggler; {most}.",
-    }[result.summary["straggler_pattern"]]
+    resources, stragglers = result.tables["resources"].set_index("resource"), result.summary["stragglers"]
+
+    def named(name: str) -> str:
+        return f"{name} ({resources['resource_type'][name]})" if resources["resource_type"].nunique() > 1 else name
+
+    busy, share = resources["busy_ms"], resources["busiest_share"]
+    most = f"the most busy time, {duration(busy.max())} against a mean of {duration(busy.mean())}."
+    most = f"It has {most}" if stragglers == [busy.idxmax()] else f"{named(busy.idxmax())} has {most}"
+    if result.summary["straggler_pattern"] == "persistent":
+        during = f"{share[stragglers].min():.0%}" + " or more" * (len(stragglers) > 1)
+        return (
+            f"The straggler persists: {listing([*map(named, stragglers)])}, busiest during {during} of the lost "
+            f"time. {most}"
+        )
+    if result.summary["straggler_pattern"] == "rotating":
+        return (
+            f"The straggler rotates: no resource is busiest during more than {share.max():.0%} of the lost time. {most}"
+        )
+    return f"There is no straggler. {most}"
 
 
 def _slowest_nodes(nodes: pd.DataFrame) -> list[str]:
