@@ -38,22 +38,22 @@ rule all:
 
 rule cpi:
     input:
-        plan.chapters("cpi"),
+        plan.target("cpi"),
 
 
 rule clocks:
     input:
-        plan.chapters("clocks"),
+        plan.target("clocks"),
 
 
 rule replay:
     input:
-        plan.chapters("replay", "frequency", "alibaba-replay"),
+        plan.target("replay"),
 
 
 rule imbalance:
     input:
-        plan.chapters("imbalance", "compare", "alibaba"),
+        plan.target("imbalance"),
 
 
 rule figures:

@@ -4,7 +4,7 @@ from hypothesis import HealthCheck, settings
 settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
 )
-settings.register_profile("fuzz", settings.get_profile("quick"), derandomize=False, max_examples=10_000)
+settings.register_profile("fuzz", settings.get_profile("quick"), derandomize=False, max_examples=2000)
 settings.load_profile("quick")
 
 

@@ -90,6 +90,7 @@ class Loads:
     notes: Sequence[str] = ()
     pe_capacity: float | None = None
     memory_unit: str = "bytes"
+    may_be_charm: bool = True
 
     @classmethod
     def of(cls, phases: Sequence[Phase], unit: str = "s", notes: Sequence[str] = ()) -> "Loads":

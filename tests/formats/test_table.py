@@ -58,6 +58,7 @@ def test_gzip_and_parquet(tmp_path):
         ("title\nobject,pe,load\n\na,0,1\nb,0,x\n", "line 5: load is 'x', which is not a number"),
         ("object,pe,load\na,0,nan\n", "line 2: load is 'nan'"),
         ("object,pe,load\na,0,\n", "line 2: load is empty"),
+        ("object,pe,load\na,0,1\nb,1,2\nTotal,1,3\n", "line 4: this is a row of totals"),
         ("object,pe,load\na,0.5,1\n", "not a whole number"),
         ("object,pe,load\na,0,1\nb,0\n", "line 3: 2 cells, but the header has 3"),
         ('object,pe,load\na,0,"1,234"\n', "may be a decimal mark or group digits"),

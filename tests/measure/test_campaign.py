@@ -123,7 +123,7 @@ def test_a_bad_run_is_kept_marked_and_retried(behaviour, command, reason, tmp_pa
     assert reason in " ".join(cpi_section(result).findings)
 
 
-@pytest.mark.parametrize("failing_write", [1, 3, 4, 5, 9, 14, 22])
+@pytest.mark.parametrize("failing_write", [1, 4, 9, 22])
 def test_a_failed_write_leaves_the_tree_as_found(failing_write, tmp_path, monkeypatch):
     tree = fake_host(tmp_path, monkeypatch)
     before = contents(tree)

@@ -109,7 +109,7 @@ def test_traces_by_url_and_time_ranges_as_separate_jobs(served, tmp_path):
     ]
 
     study(tmp_path, imbalance={"a": {"trace": served("cholesky/tasks.csv") | {"sha256": "0" * 64}}})
-    assert "does not match the sha256" in trimtab("run", cwd=tmp_path, status=1).stdout
+    assert "does not match the sha256" in trimtab("run", cwd=tmp_path, status=2).stdout
 
 
 @needs("slurmctld", "slurmd", "munged", "sbatch", "ip", "unshare", "cc")

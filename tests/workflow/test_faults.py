@@ -66,12 +66,12 @@ def test_a_sweep_killed_in_each_stage_finishes_with_the_model_and_every_record(e
     next((folder / "measurements").rglob("run-00002-1.json")).unlink()
     assert (
         "run-00002-1.json: this raw record is missing"
-        in trimtab("run", "--config", "measure=false", "--", "cpi", cwd=folder, status=1).stdout
+        in trimtab("run", "--config", "measure=false", "--", "cpi", cwd=folder, status=2).stdout
     )
 
 
 def test_regenerate_never_measures(tmp_path):
-    done = trimtab("run", "regenerate", cwd=study(tmp_path, clocks={"host": None}), status=1)
+    done = trimtab("run", "regenerate", cwd=study(tmp_path, clocks={"host": None}), status=2)
     assert "measuring is off" in done.stdout
     assert not (tmp_path / "measurements").exists()
 
@@ -87,7 +87,7 @@ def test_a_failed_rule_shows_its_cause_and_a_bad_config_exits_2(tmp_path):
     write(tmp_path / "t.csv", "resource,start_ms,end_ms\na,2,1\n")
     assert (
         "line 2: the task ends 1 ms before"
-        in trimtab("run", cwd=study(tmp_path, imbalance={"a": {"trace": "t.csv"}}), status=1).stdout
+        in trimtab("run", cwd=study(tmp_path, imbalance={"a": {"trace": "t.csv"}}), status=2).stderr.splitlines()[-1]
     )
     assert (
         "imbalance.a.trace: u.csv does not exist"

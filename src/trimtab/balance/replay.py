@@ -63,6 +63,8 @@ def replay(loads: Loads, settings: Sequence[Setting], migration_cost: float = 0.
     phases = pd.DataFrame([row for setting in asked for row in rows[setting]])
     summary = {
         "unit": loads.unit,
+        "may_be_charm": loads.may_be_charm,
+        "phase_spacing": int(np.median(np.diff(loads.phase_ids))) if predictions else 1,
         "memory_unit": loads.memory_unit,
         "phases": len(loads.phase_ids),
         "objects": objects,

@@ -3,16 +3,18 @@
 import atexit
 import errno
 import gc
+import io
 import os
 import signal
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 from trimtab import __version__
 from trimtab.cli import counters, project, steps, traces
 from trimtab.errors import TrimtabError
+from trimtab.workflow.launch import note_failure
 
 app = typer.Typer(
     help="CPI at pinned frequencies, clock checks, load-balancer replay and imbalance metrics.",
@@ -54,15 +56,23 @@ def main() -> None:
     _spare_the_cpu()
     # As an exception, a termination still removes what was half written.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="trimtab")
     except TrimtabError as error:
-        print(f"trimtab: {error}", file=sys.stderr)
-        sys.exit(error.exit_status)
+        _fail(str(error), error.exit_status)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else str(error)
-        print(f"trimtab: {f'{error.filename}: ' if error.filename else ''}{cause}", file=sys.stderr)
-        sys.exit(2 if error.errno in (errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG) else 1)
+        is_bad_path = error.errno in (errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG)
+        _fail(f"{error.filename}: {cause}" if error.filename else cause, 2 if is_bad_path else 1)
     except MemoryError:
-        print("trimtab: out of memory; give it more, or choose a shorter range or a wider step", file=sys.stderr)
-        sys.exit(1)
+        _fail("out of memory; give it more, or choose a shorter range or a wider step", 1)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"trimtab: {message}", file=sys.stderr)
+    if sys.argv[1:2] == ["step"]:
+        note_failure(message, status)
+    sys.exit(status)

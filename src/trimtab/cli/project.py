@@ -23,7 +23,7 @@ def run() -> None:
     """
     from trimtab.workflow.launch import run_workflow
 
-    run_workflow(sys.argv[sys.argv.index("run") + 1 :])
+    raise typer.Exit(run_workflow(sys.argv[sys.argv.index("run") + 1 :]))
 
 
 @app.command()

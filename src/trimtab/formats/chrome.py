@@ -40,6 +40,10 @@ def read_chrome(path: Path) -> Tasks:
     origin = rows["start_ms"].min()
     rows = rows.assign(start_ms=(rows["start_ms"] - origin) / 1e6, end_ms=(rows["end_ms"] - origin) / 1e6)
     notes = [note for file in files for note in file.notes]
+    if len(files) == 1 and by_rank:
+        notes.append(
+            "This is one rank's file, so it compares threads and streams; name a folder of all ranks' to compare those."
+        )
     return assemble(path, rows, pd.concat([resources for _, resources in frames]), notes)
 
 

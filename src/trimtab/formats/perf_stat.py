@@ -28,7 +28,7 @@ _TEXT = re.compile(
     rf"(?P<value>{_UNCOUNTED}|\d+(?:[,.' \xa0\u202f\u2019]\d+)*)\s+(?P<words>[A-Za-z][^#(]*)(?P<tail>.*)"
 )
 _RUNNING = re.compile(r"[(\[](\d+[.,]\d+)%[)\]]\s*$")
-_MENTION = re.compile(r"[,;|\t]([\w]+/)?(cpu-cycles|cycles|ref-cycles|instructions)[:/\w]*([,;|\t]|$)")
+_MENTION = re.compile(r"[,;|\t] ?([\w]+/)?(cpu-cycles|cycles|ref-cycles|instructions)[:/\w]* ?([,;|\t]|$)")
 _LOCALE = "perf wrote this under a locale with a decimal comma, which breaks its output; record again with LC_ALL=C"
 
 
@@ -107,6 +107,8 @@ def _separated(line: str, separator: str) -> Reading | None:
     fields = match.groupdict()
     running = float(fields["running"].replace(",", ".")) if "running" in fields else None
     value = fields["value"].replace(",", ".")
+    if re.search(r"\.\d{3}$", value):
+        raise ValueError(f"the count {fields['value']} has grouped digits, which perf's CSV never has")
     return _build(fields["event"], value, fields["unit"], running, fields["time"], _scope(match), fields.get("cgroup"))
 
 

@@ -15,14 +15,14 @@ _STATE_FIELDS = 8
 def read_pj_dump(path: Path, time_unit: str | None = None, state_type: str | None = None) -> Tasks:
     every, with_job, job_at, left_out = States(), States(), None, 0
     for number, line in numbered_lines(path):
-        fields = line.rstrip("\r\n").split(", " if ", " in line[:11] else ",")
+        fields = [field.strip() for field in line.split(", " if ", " in line[:11] else ",")]
         try:
             if fields[0] == "Nature":
                 job_at = fields.index("JobId") if "JobId" in fields else None
             elif fields[0] == "Container" and len(fields) >= 7:
                 every.add_container(fields[6], fields[2], fields[1])
             elif fields[0] == "State" and len(fields) >= _STATE_FIELDS:
-                has_job = job_at is not None and len(fields) > job_at and fields[job_at].strip() not in ("", "NA")
+                has_job = job_at is not None and len(fields) > job_at and fields[job_at] not in ("", "NA")
                 _add(with_job if has_job else every, fields)
                 left_out += not has_job
             elif fields[0] in ("State", "Container"):
@@ -39,10 +39,10 @@ def read_pj_dump(path: Path, time_unit: str | None = None, state_type: str | Non
 
 
 def _add(states: States, fields: list[str]) -> None:
-    _, container, state_type, start, end, _, _, value = (field.strip() for field in fields[:_STATE_FIELDS])
+    _, container, state_type, start, end, _, _, value = fields[:_STATE_FIELDS]
     # Nothing is quoted, so a name such as f(int, int) runs on until its brackets close.
     for more in fields[_STATE_FIELDS:]:
         if sum(map(value.count, "(<[")) <= sum(map(value.count, ")>]")):
             break
-        value += ", " + more.strip()
+        value += ", " + more
     states.close(states.open(container, state_type, value, parse_time(start)), parse_time(end))

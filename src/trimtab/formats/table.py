@@ -75,7 +75,17 @@ def read_table(
             row = pc.index(pc.is_null(parsed[column.name]), True).as_py()
             raise InputError(f"{_place(path, header, row)}: {column.name} is empty")
     rows = parsed.to_pandas(self_destruct=True, split_blocks=True)
+    _refuse_total(path, header, rows)
     return Table(path, header, rows, [] if keep_others else list(others.values()), parser.origin or 0)
+
+
+def _refuse_total(path: Path, header: Header, rows: pd.DataFrame) -> None:
+    """A spreadsheet's row of totals would pass for one more resource or workload."""
+    last = rows.iloc[-1]
+    if len(rows) > 2 and any(re.fullmatch(r"(grand )?totals?:?|sum:?", str(cell).lower()) for cell in last):
+        amounts = rows.select_dtypes("float")
+        if (np.isclose(amounts[:-1].sum(), amounts.iloc[-1], rtol=1e-6) & (amounts.iloc[-1] != 0)).any():
+            raise InputError(f"{_place(path, header, len(rows) - 1)}: this is a row of totals; remove it")
 
 
 def table_in(folder: Path, stem: str) -> Path | None:

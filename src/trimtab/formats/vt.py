@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -182,7 +182,7 @@ def read_vt(path: Path) -> Loads:
     phases = [_phase(phase_id, phase, pes) for phase_id, phase in kept.items()]
     left_out = sum(len(kept[phase.id].messages) - len(phase.messages or ()) for phase in phases)
     notes = [f"{len(skipped):,} phases are marked as skipped on some rank, and left out."] if skipped else []
-    return Loads.of(phases, notes=notes + messages_note(left_out))
+    return replace(Loads.of(phases, notes=notes + messages_note(left_out)), may_be_charm=False)
 
 
 def _check_rank(metadata: dict[str, Any], rank: int, ranks: int) -> None:

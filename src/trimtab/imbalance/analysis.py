@@ -96,6 +96,10 @@ def _notes(selection: Selection, options: ImbalanceOptions, overlaps: int, power
         notes.append(
             f"To keep their precision, start_ms and end_ms in the results count from {selection.origin_ms} ms."
         )
+    if any(kind.lower().startswith("nccl") for kind in selection.kinds[pd.unique(selection.kind[selection.busy])]):
+        notes.append(
+            "NCCL kernels count as busy, though they may only wait for other ranks; see the idle option, as 'nccl*'."
+        )
     if overlaps:
         notes.append(f"{overlaps:,} tasks start inside another on their resource; the later one owns that time.")
     if early := int((selection.start < -selection.origin_ms).sum()):

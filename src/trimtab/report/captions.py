@@ -2,7 +2,7 @@
 
 CAPTIONS = {
     "cpi-vs-frequency": (
-        "Both CPIs against frequency, on log axes. A flat line is a CPI that the clock does not move. Past twelve "
+        "Both CPIs against frequency, on log axes. A flat line is a CPI that the clock does not move. Of many "
         "groups, a pick is shown, from the flattest cycles CPI to the steepest."
     ),
     "cpi-slopes": "The share of time that a faster clock cannot shorten, with 95% intervals.",
@@ -14,7 +14,10 @@ CAPTIONS = {
     "max-load-by-phase": (
         "Causal replay: the maximum load in each phase, for each strategy's best setting, above the bound."
     ),
-    "replay-grid": "Causal replay: speed-up over no balancing, migration cost included. A star marks a broken budget.",
+    "replay-grid": (
+        "Causal replay: speed-up over no balancing, migration cost included, and migrations. A star marks a broken "
+        "budget."
+    ),
     "frontier": (
         "Known loads, in the phase with most to gain: what each migration buys. Nothing can lie below the bound."
     ),
@@ -25,8 +28,8 @@ CAPTIONS = {
         "frequencies spread evenly."
     ),
     "imbalance-stack": (
-        "Imbalance over time in each family, utilisation, and the tasks. IP and IT are 0 at best; a gap in IP is an "
-        "idle step."
+        "Imbalance over time in each family, utilisation, and the tasks. AVG is mean utilisation, IT how far the "
+        "busiest resource lies above it, and IP that as a share of the most possible. Dashes mark the worst interval."
     ),
     "busy-by-resource": "Each resource's busy time over the whole run.",
     "imbalance-over-time": "Imbalance over time in each family.",

@@ -19,7 +19,7 @@ from trimtab.report.words import number
 from trimtab.tables import Result
 
 CHAPTER = "chapter.json"
-ROWS_ON_THE_PAGE = 25
+ROWS_ON_THE_PAGE = 20
 SECTIONS: dict[str, Callable[[Result], Section]] = {
     "cpi": cpi.cpi_section,
     "clocks": clocks.clocks_section,

@@ -1,6 +1,8 @@
 """Starting Snakemake on the packaged workflow."""
 
 import fcntl
+import json
+import os
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
@@ -9,12 +11,35 @@ from pathlib import Path
 
 from trimtab.workflow.bundle import BUNDLE, SNAKEFILE
 
+_STATE = Path(".snakemake")
+_FAILURES = _STATE / "trimtab-failures"
+_PAGE = Path("results/report/index.html")
 
-def run_workflow(arguments: Sequence[str]) -> None:
+
+def run_workflow(arguments: Sequence[str]) -> int:
+    """Ends with what Snakemake's own output buries: the causes of failure, or where the report is."""
     from snakemake.cli import main
 
-    with _our_turn(Path(".snakemake")):
-        main(["--snakefile", str(SNAKEFILE), *_with_packaged_profiles(arguments)])
+    with _our_turn(_STATE):
+        _FAILURES.write_text("")
+        status = 0
+        try:
+            main(["--snakefile", str(SNAKEFILE), *_with_packaged_profiles(arguments)])
+        except SystemExit as stopped:
+            status = stopped.code if isinstance(stopped.code, int) else int(stopped.code is not None)
+        failures = [json.loads(line) for line in dict.fromkeys(_FAILURES.read_text().splitlines())] if status else []
+        _FAILURES.unlink()
+    for message, _ in failures:
+        print(f"trimtab: {message}", file=sys.stderr)
+    if not status and _PAGE.exists():
+        print(f"The report is {_PAGE}.", file=sys.stderr)
+    return max([status, *(own for _, own in failures)])
+
+
+def note_failure(message: str, status: int) -> None:
+    """For a job to tell the `trimtab run` that started it, if one did."""
+    with suppress(OSError), os.fdopen(os.open(_FAILURES, os.O_WRONLY | os.O_APPEND), "w") as failures:
+        print(json.dumps([message, status]), file=failures)
 
 
 def _with_packaged_profiles(arguments: Sequence[str]) -> Iterator[str]:

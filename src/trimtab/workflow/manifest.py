@@ -80,6 +80,9 @@ def differences(manifest: dict[str, Any], config: Config) -> Iterator[str]:
             path = Path(name.replace(_PACKAGED, str(BUNDLE), 1))
             if not path.is_file() or _checksum(path) != checksum:
                 yield f"{part[:-1]} {name}: {'changed' if path.is_file() else 'missing'}"
+    for folder in sorted(Path("results/paper").glob("*/")):
+        if not any(f"{folder}/" in name for name in manifest["outputs"]):
+            yield f"output {folder}: not in the manifest; a figure that the config does not declare is never rebuilt"
 
 
 def _changed(place: str, before: Any, now: Any) -> Iterator[str]:

@@ -12,12 +12,18 @@ from trimtab.config.base import slug
 from trimtab.config.root import Config
 from trimtab.config.studies import Download, FittedShare
 from trimtab.errors import InputError
-from trimtab.workflow.bundle import PACKAGE, SNAKEFILE
+from trimtab.workflow.bundle import LOCAL_CONFIG, PACKAGE, SNAKEFILE
 from trimtab.workflow.sources import check_inputs, files_of, load_config, local_path, named_inputs
 
 MACHINE_TOKENS = 1000
 """Locally a measurement takes all of them and any other job one, so nothing runs beside a measurement."""
 ANY_NODE = "default"
+TARGETS = {
+    "cpi": ["cpi"],
+    "clocks": ["clocks"],
+    "replay": ["replay", "frequency", "alibaba-replay"],
+    "imbalance": ["imbalance", "compare", "alibaba"],
+}
 OfWildcards = Callable[[Any], Any]
 
 
@@ -47,11 +53,23 @@ class Plan:
         except InputError as error:
             print(f"trimtab: {error}", file=sys.stderr)
             raise SystemExit(error.exit_status) from None
+        if workflow.is_main_process:
+            self._announce()
         # Snakemake tells its targets only after the rules are read, which is too late to leave one out.
         self.may_measure = self.config.measure and "regenerate" not in sys.argv
         self.analysis_code, self.report_code = code_digest(), code_digest("report", "formats")
         self.reader_code = code_digest("formats")
         self.tools = [name for name in ("perf", "cc", "gcc", "clang", "valgrind") if shutil.which(name)]
+
+    def _announce(self) -> None:
+        if self.base != Path.cwd():
+            print(f"There is no {LOCAL_CONFIG} in this folder, so this runs the example.", file=sys.stderr)
+        for target, studies in TARGETS.items():
+            if target in sys.argv and not self.chapters(*studies):
+                print(f"The config lists no {target} study, so that target has nothing to do.", file=sys.stderr)
+
+    def target(self, name: str) -> list[str]:
+        return self.chapters(*TARGETS[name])
 
     def _name(self, study: str, wildcards: Any) -> str:
         names = {slug(name): name for name in getattr(self.config, study.removesuffix("-replay"))}

@@ -115,11 +115,15 @@ def _after_header(table: str, path: Path, block: bytes, names: list[str]) -> tup
 
 
 def _parsed(path: Path, block: bytes, types: dict[str, Any], delimiter: str, lines_before: int) -> pa.Table:
+    if delimiter.encode() + b" " in block[:4096] or b" " + delimiter.encode() in block[:4096]:
+        block = re.sub(rb" *([,;\t\n]) *", rb"\1", block)  # no published cell holds a space
     try:
         return arrow_csv.read_csv(
             pa.BufferReader(block),
             arrow_csv.ReadOptions(column_names=list(types), use_threads=False, block_size=len(block) + 1),
-            arrow_csv.ParseOptions(delimiter=delimiter),
+            arrow_csv.ParseOptions(
+                delimiter=delimiter, invalid_row_handler=lambda row: "error" if row.text.strip() else "skip"
+            ),
             arrow_csv.ConvertOptions(column_types=types, strings_can_be_null=True, null_values=[""]),
         )
     except pa.ArrowInvalid as error:

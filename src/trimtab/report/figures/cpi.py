@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from trimtab.cpi.runs import is_disturbed, numbers, usable
 from trimtab.cpi.slopes import log_slope
+from trimtab.imbalance.selection import natural_key
 from trimtab.report.figures import style
 from trimtab.report.figures.style import COLOURS, CYCLES, REF_CYCLES, Kind, key, legend, log_axis, name_rows, panels
 from trimtab.report.words import group_names
@@ -36,8 +37,8 @@ def _by_workload_rows(result: Result) -> pd.DataFrame | None:
 
 
 def _by_workload(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
-    names = list(rows["group"].unique())
-    [axes] = panels(figure, height=min(8, 0.7 + 0.22 * len(names)))
+    names = sorted(rows["group"].unique(), key=natural_key)
+    [axes] = panels(figure, height=0.7 + 0.2 * len(names))
     for shift, (metric, group) in zip((-0.17, 0.17), rows.groupby("metric"), strict=False):
         y, margin = pd.Index(names).get_indexer(group["group"]) + shift, group["margin"].fillna(0)
         bars = [np.minimum(margin, 0.9 * group["value"]), margin]
@@ -45,7 +46,7 @@ def _by_workload(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
             group["value"], y, xerr=bars, fmt="o" if metric == CYCLES else "s", color=COLOURS[metric], elinewidth=0.8
         )
     log_axis(axes.xaxis)
-    name_rows(axes, names, 60, 20 if style.is_narrow(figure) else 48)
+    name_rows(axes, names, len(names), 20 if style.is_narrow(figure) else 48)
     axes.grid(axis="y")
     axes.set_xlabel("CPI (cycles per instruction)")
     legend(figure, {name: key(COLOURS[name], "o" if name == CYCLES else "s", "") for name in rows["metric"].unique()})
@@ -68,7 +69,7 @@ def _frequency_rows(result: Result) -> pd.DataFrame | None:
 
 def _panel_groups(rows: pd.DataFrame, most: int) -> list[str]:
     """All groups, or an even pick from the flattest to the steepest."""
-    names = list(rows["group"].unique())
+    names = sorted(rows["group"].unique(), key=natural_key)
     if len(names) <= most:
         return names
     first = rows[rows["metric"] == rows["metric"].iloc[0]].groupby("group")
@@ -118,6 +119,10 @@ def _slope_rows(result: Result) -> pd.DataFrame | None:
 
 
 def _slopes(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
+    if len(rows) <= 30 and rows["series"].nunique() > 6:  # too many for colours, but few enough for a row each
+        rows = rows.assign(
+            name=rows["series"] if rows["name"].nunique() == 1 else rows["name"] + ", " + rows["series"], series="all"
+        )
     names = rows.groupby("name")["cpi_slope"].mean().sort_values().index
     [axes] = panels(figure, height=min(8, 0.9 + 0.16 * len(names)))
     entries, sizes = {}, rows["series"].value_counts()
@@ -135,7 +140,7 @@ def _slopes(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
         axes.axvline(x, color=style.GREY, linewidth=0.6, zorder=0)
     name_rows(axes, list(names), 60, 18 if style.is_narrow(figure) else 44)
     axes.grid(axis="y")
-    axes.set_xlabel("Slope of log cycles CPI on log frequency\n(0: cycles CPI holds; 1: ref-cycles CPI holds)")
+    axes.set_xlabel("Log-log slope of cycles CPI\n(0: cycles hold; 1: ref-cycles)")
     if len(entries) > 1:
         legend(figure, entries)
 

@@ -1,5 +1,8 @@
 """Figures of a task trace. Each panel is cut to a size that can be drawn, however large the trace."""
 
+import re
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import seaborn as sns
@@ -71,6 +74,9 @@ def _stack(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
             entries |= (
                 _timeline(axes, group, result, int(tall / 0.13)) if name == TIMELINE else _metrics(axes, group, name)
             )
+    for worst in result.tables["intervals"].head(1).itertuples():
+        for axes, time in product(grid[:-1] if len(grid) > 1 else grid, (worst.start_ms, worst.end_ms)):
+            axes.axvline(time / scale, color=style.BLACK, linestyle="--", linewidth=0.6)
     grid[-1].set(
         xlabel=f"Time ({unit})" + f" from {origin:.0f} ms" * bool(origin), xlim=(rows["start"].min(), rows["end"].max())
     )
@@ -123,9 +129,12 @@ def _timeline(axes: Axes, rows: pd.DataFrame, result: Result, labels: int) -> di
     axes.add_collection(PolyCollection(corners, facecolors=faces, linewidths=0, antialiased=False, rasterized=True))  # type: ignore[arg-type]
     name_rows(axes, list(names), labels, 12 if style.is_narrow(axes.figure) else 24)  # type: ignore[arg-type]
     axes.set_title("Tasks, sampled" if result.summary["timeline_sampled"] else "Tasks")
-    entries: dict[str, object] = {
-        f"{style.shortened(kind, 24)} ": key(colour, "s", "") for kind, colour in colours.items()
-    }
+    entries: dict[str, object] = {}
+    for kind, colour in colours.items():
+        label = style.shortened(re.sub(r"^void |(?<=\w)[<(].{20,}", "", kind), 24)  # without a long C++ signature
+        while label in entries or label in COLOURS:
+            label += " "
+        entries[label] = key(colour, "s", "")
     return entries | ({"other kinds": key(style.GREY, "s", "")} if rows["kind"].nunique() > MOST_KINDS else {})
 
 

@@ -5,6 +5,7 @@ import logging
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import matplotlib.style
@@ -31,6 +32,7 @@ def provenance_mark(rows: pd.DataFrame, result: Result) -> str:
     marks = {
         "Estimated, not counted": "estimated" in bases,
         "Projected by a model, not measured": "projected" in bases,
+        "Replayed, not measured": result.study in ("replay", "balance"),
         "Synthetic data": result.summary.get("synthetic"),
         "StarVZ's formulas, quirks included": result.summary.get("compat"),
     }
@@ -55,11 +57,13 @@ def render(
     height: float | None = None,
 ) -> dict[str, bytes]:
     labels, images = labels or Labels(), {}
+    rename = partial(_renamed, labels.names)
     for name in formats:
         # Drawn anew for each format: a layout starts from the one before it, and would differ.
         with _house_style():
             figure = Figure(figsize=(width, 2.5), layout="constrained")
-            kind.draw(figure, rows, result)
+            # Group names are changed before drawing, which may shorten them.
+            kind.draw(figure, rows.assign(group=rows["group"].map(rename)) if "group" in rows else rows, result)
             _relabel(figure, labels)
             if heading := "\n".join(filter(None, [labels.title, provenance_mark(rows, result)])):
                 figure.suptitle(heading, fontstyle="normal" if labels.title else "italic")
@@ -69,10 +73,12 @@ def render(
     return images
 
 
-def _relabel(figure: Figure, labels: Labels) -> None:
-    def renamed(text: str) -> str:
-        return labels.names.get(text.strip(), text)
+def _renamed(names: Mapping[str, str], text: str) -> str:
+    return names.get(text.strip(), ", ".join(names.get(part, part) for part in text.split(", ")))
 
+
+def _relabel(figure: Figure, labels: Labels) -> None:
+    renamed = partial(_renamed, labels.names)
     if labels.y is not None and figure.get_supylabel():
         figure.supylabel(labels.y)
     for axes in figure.axes:

@@ -13,15 +13,28 @@ from trimtab.tables import Result
 
 def _by_phase_rows(result: Result) -> pd.DataFrame:
     totals, phases = result.tables["totals"], result.tables["phases"]
-    best = totals.loc[totals.groupby("strategy", sort=False)["total_time"].idxmin(), SETTING]
-    rows = phases.merge(best)[[*SETTING, "phase", "max_load"]]
-    bound = phases.groupby("phase", as_index=False)["load_bound"].min().rename(columns={"load_bound": "max_load"})
-    return pd.concat([rows, bound.assign(strategy="bound")], ignore_index=True)
+    rows = phases.merge(totals[[*SETTING, "total_time"]])[[*SETTING, "total_time", "phase", "max_load"]]
+    bound = phases[phases["strategy"] != "recorded"].groupby("phase", as_index=False)["load_bound"].min()
+    return pd.concat(
+        [rows, bound.rename(columns={"load_bound": "max_load"}).assign(strategy="bound")], ignore_index=True
+    )
 
 
-def _by_phase(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
+def _best_by_phase(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
+    """Of each strategy's settings among the rows, the one with the least total."""
+    best = rows.sort_values("total_time", kind="stable").drop_duplicates("strategy")[SETTING]
+    labels = {
+        row.strategy: f"{row.strategy}, period {row.period:.0f}" + f", {row.budget}" * (row.budget != "unlimited")
+        for row in best.itertuples()
+        if row.strategy not in ("none", "recorded", "bound")
+    }
+    _by_phase(figure, rows.merge(best), result, labels)
+
+
+def _by_phase(figure: Figure, rows: pd.DataFrame, result: Result, labels: dict[str, str] | None = None) -> None:
     [axes] = panels(figure)
-    legend(figure, lines(axes, rows, "phase", "max_load", "strategy"))
+    entries = lines(axes, rows, "phase", "max_load", "strategy")
+    legend(figure, {(labels or {}).get(name, name): line for name, line in entries.items()})
     axes.set(
         xlabel="Phase",
         ylabel=f"Maximum PE load ({result.summary['unit']})",
@@ -45,20 +58,23 @@ def _grid_rows(result: Result) -> pd.DataFrame | None:
 def _grid(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     rows = rows.assign(
         name=rows["strategy"] + (", " + rows["budget"]).where(rows["budget"] != "unlimited", ""),
-        text=rows["speedup"].map("{:.3f}".format) + np.where(rows["within_budget"], "", "*"),
+        text=rows["speedup"].map("{:.2f}".format)
+        + np.where(rows["within_budget"], "", "*")
+        + rows["migrations"].map("\n({:,})".format),
     )
     order = rows["name"].unique()
     values, texts = (
         rows.pivot(index="name", columns="period", values=name).reindex(order) for name in ("speedup", "text")
     )
-    [axes] = panels(figure, height=0.5 + 0.22 * len(values))
+    [axes] = panels(figure, height=0.5 + 0.3 * len(values))
     colour_bar = {"label": "Speed-up"}
     sns.heatmap(
         values,
         annot=texts,
         fmt="",
         cmap=style.HEAT,
-        annot_kws={"size": 7},
+        vmin=min(1, rows["speedup"].min()),
+        annot_kws={"size": 7, "linespacing": 1},
         linewidths=0.5,
         cbar=not style.is_narrow(figure),
         cbar_kws=colour_bar,
@@ -112,7 +128,7 @@ def _views(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
 
 
 KINDS = {
-    "max-load-by-phase": Kind("replay", _by_phase_rows, _by_phase),
+    "max-load-by-phase": Kind("replay", _by_phase_rows, _best_by_phase),
     "replay-grid": Kind("replay", _grid_rows, _grid),
     "frontier": Kind("replay", lambda result: result.tables.get("frontier"), _frontier),
     "pe-loads": Kind("replay", lambda result: result.tables.get("pe_loads"), _pe_loads),

@@ -49,9 +49,13 @@ def _answer(tables: dict[str, pd.DataFrame]) -> list[str]:
     decided = verdicts[verdicts["verdict"] != "none"] if len(verdicts) else verdicts
     if len(decided):
         clauses = [
-            f"{words} {listing(names) if len(decided) <= 8 else count(len(names), 'group')}"
+            f"{words} {listing(names) if len(decided) <= 8 else f'{len(names)} of {len(decided)} groups'}"
             for verdict, words in _VERDICTS.items()
-            if (names := decided["group"][decided["verdict"] == verdict].to_list())
+            if (
+                names := decided["group"][decided["verdict"] == verdict]
+                .str.replace(", (.*)", r" (\1)", regex=True)
+                .to_list()
+            )
         ]
         steadier = decided["steadier"] == "cycles"
         lean = f" Cycles CPI is the steadier in {steadier.sum()} and ref-cycles CPI in {(~steadier).sum()}." * (
@@ -60,6 +64,7 @@ def _answer(tables: dict[str, pd.DataFrame]) -> list[str]:
         ends = decided.sort_values("stall_share").iloc[[0, -1]].drop_duplicates("group")
         return [
             f"{_advice(set(decided['verdict']))} When only the clock changes, {'; '.join(clauses)}.{lean}",
+            *_trends(decided),
             *(f"{row.group}: {row.evidence}" for row in ends.itertuples()),
         ]
     if levels.empty:
@@ -76,6 +81,22 @@ def _answer(tables: dict[str, pd.DataFrame]) -> list[str]:
             f"{extent}."
         ]
     return [f"No verdict, since no workload ran at several verified frequencies. Counted {spread}."]
+
+
+def _trends(verdicts: pd.DataFrame) -> list[str]:
+    """Numeric labels, such as threads, with which the stall share clearly moves."""
+    findings = []
+    for label in verdicts.columns[: verdicts.columns.get_loc("basis")]:
+        values = pd.to_numeric(verdicts[label], errors="coerce")
+        if len(verdicts) >= 8 and values.notna().all() and values.nunique() > 1:
+            correlation = values.corr(verdicts["stall_share"], method="spearman")
+            if abs(correlation) >= 0.5:
+                low, high = ("cycles", "ref-cycles") if correlation > 0 else ("ref-cycles", "cycles")
+                findings.append(
+                    f"The choice follows {label}: low values favour {low} CPI and high ones {high} CPI "
+                    f"(rank correlation {correlation:.2f} with the stall share)."
+                )
+    return findings
 
 
 def _advice(verdicts: set[str]) -> str:

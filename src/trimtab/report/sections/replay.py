@@ -82,41 +82,61 @@ def _setting(row: dict[str, Any]) -> str:
 
 def _recommendation(result: Result) -> list[str]:
     summary, totals = result.summary, result.tables["totals"]
-    best, charm, before = summary["recommended"], summary["recommended_charm"], summary["unbalanced_total"]
+    best, before, unit = summary["recommended"], summary["unbalanced_total"], summary["unit"]
     if not before:
         return ["The trace holds no load."]
     bound = totals["total_bound"][totals["strategy"] != "recorded"].min()
-    ceiling = "" if pd.isna(bound) else f"No balancer could exceed {before / bound:.2f}."
+    ceiling = "" if pd.isna(bound) else f" No balancer could exceed {before / bound:.2f}."
     if best is None or best["strategy"] == "none" or best["speedup"] <= 1:
-        return [f"Do not balance with these settings: none that keeps its budget beats the first placement. {ceiling}"]
-    if summary["unit"] == "cores":
-        gain = (
-            f"the busiest machine carries {number(best['total_load'] / summary['phases'])} cores on average in place "
-            f"of {number(before / summary['phases'])}, a factor of {best['speedup']:.2f}"
-        )
-    else:
-        gain = (
-            f"{number(best['total_time'])} {summary['unit']} in place of {number(before)} with no balancing, a "
-            f"speed-up of {best['speedup']:.2f}"
-        )
-    findings = [f"Use {_setting(best)}: {gain}, for {count(best['migrations'], 'migration')}. {ceiling}"]
-    if summary["unit"] == "cores":
-        findings.append(
-            f"The memory that it moves comes to {number(best['memory_moved'])} {summary['memory_unit']}, and it "
-            f"pushes {count(best['over_capacity'] or 0, 'machine')} past capacity in its worst window."
-        )
-    elif charm == best:
-        findings.append(f"In Charm++ that is {charm['charm_options']}, calling AtSync at that period.")
-    elif charm and charm["speedup"] > 1:
-        findings.append(
-            f"Of Charm++'s own balancers, use {_setting(charm)}, for a speed-up of {charm['speedup']:.2f} with "
-            f"{count(charm['migrations'], 'migration')}: {charm['charm_options']}, calling AtSync at that period."
-        )
-    if charm and charm["strategy"] == "greedy-refine" and summary["pes"] < summary["candidates"] and len(findings) > 1:
-        findings[-1] += (
-            f" A live job on {summary['pes']} PEs has only {summary['pes']} of the candidates replayed here."
-        )
-    return findings
+        return [f"Do not balance with these settings: none that keeps its budget beats the first placement.{ceiling}"]
+    gain = f"{number(best['total_time'])} {unit} in place of {number(before)} with no balancing, a speed-up"
+    if unit == "cores":
+        after, recorded = (number(total / summary["phases"]) for total in (best["total_load"], before))
+        gain = f"the busiest machine carries {after} cores on average in place of {recorded}, a factor"
+    spacing = f" (the trace has one phase in {summary['phase_spacing']})" * (summary["phase_spacing"] > 1)
+    free = "" if summary["migration_cost"] else ", taken as free"
+    answer = (
+        f"Use {_setting(best)}{spacing}: {gain} of {best['speedup']:.2f}, for "
+        f"{count(best['migrations'], 'migration')}{free}."
+    )
+    return [answer + _thriftier(result) + ceiling, *(_memory(summary) if unit == "cores" else _in_charm(summary))]
+
+
+def _thriftier(result: Result) -> str:
+    """The setting that takes the lead first as migrations get dearer."""
+    totals, best = result.tables["totals"], result.summary["recommended"]
+    sound = totals["within_budget"] & (totals["stranded"] == 0) & ~totals["strategy"].isin(["none", "recorded"])
+    fewer = totals[sound & (totals["migrations"] < best["migrations"]) & (totals["total_load"] > best["total_load"])]
+    if fewer.empty:
+        return ""
+    break_even = (fewer["total_load"] - best["total_load"]) / (best["migrations"] - fewer["migrations"])
+    other = fewer.loc[break_even.idxmin()]
+    return (
+        f" Once a migration costs over {number(break_even.min())} {result.summary['unit']}, {_setting(other)} is "
+        "better, "
+        f"with {other['migrations']:,}."
+    )
+
+
+def _memory(summary: dict[str, Any]) -> list[str]:
+    best = summary["recommended"]
+    return [
+        f"The memory that it moves comes to {number(best['memory_moved'])} {summary['memory_unit']}, and it pushes "
+        f"{count(best['over_capacity'] or 0, 'machine')} past capacity in its worst window."
+    ]
+
+
+def _in_charm(summary: dict[str, Any]) -> list[str]:
+    charm = summary["recommended_charm"]
+    if not summary["may_be_charm"] or not charm or charm["speedup"] <= 1:
+        return []
+    lead = "In Charm++ that is"
+    if charm != summary["recommended"]:
+        gain = f"for a speed-up of {charm['speedup']:.2f} with {count(charm['migrations'], 'migration')}"
+        lead = f"Of Charm++'s own balancers, use {_setting(charm)}, {gain}:"
+    fewer = charm["strategy"] == "greedy-refine" and summary["pes"] < summary["candidates"]
+    caveat = f" A live job on {summary['pes']} PEs has only {summary['pes']} of the candidates replayed here." * fewer
+    return [f"{lead} {charm['charm_options']}, calling AtSync at that period.{caveat}"]
 
 
 def _known_totals(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
