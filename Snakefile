@@ -3,7 +3,7 @@ from snakemake.utils import min_version
 min_version("9.27")
 
 from trimtab.report.captions import CAPTIONS
-from trimtab.workflow.plan import MACHINE_TOKENS, Plan
+from trimtab.workflow.plan import MACHINE_TOKENS, Plan, store_listing
 from trimtab.workflow.resources import analysis, measurement
 
 plan = Plan(workflow, config)

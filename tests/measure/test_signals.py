@@ -18,7 +18,7 @@ from trimtab.host.sysfs import CPU, Sysfs
 pytestmark = needs("cc", "taskset")
 
 
-def start(folder, **more):
+def start(folder, on_hangup=signal.SIG_DFL, **more):
     """A campaign whose third run waits for as long as the file `hold` exists."""
     script = 'echo >>count; if [ "$(wc -l <count)" -eq 3 ]; then touch hold; while [ -e hold ]; do sleep 0.02; done; fi'
     settings = QUICK_CPI | {
@@ -27,7 +27,13 @@ def start(folder, **more):
         "frequencies": [1.2, 2.4],
     }
     command = [*TRIMTAB, "step", "records", json.dumps(settings | more), "receipt.json", "cpi", "default", "--measure"]
-    return subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        command,
+        cwd=folder,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, on_hangup),
+    )
 
 
 @pytest.mark.parametrize(
@@ -84,9 +90,7 @@ def test_a_saved_state_that_names_other_files_is_refused(tmp_path, monkeypatch):
 
 def test_nohup_still_protects_a_campaign(tmp_path, monkeypatch):
     fake_host(tmp_path, monkeypatch)
-    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    with start(tmp_path) as process:
-        signal.signal(signal.SIGHUP, before)
+    with start(tmp_path, signal.SIG_IGN) as process:
         wait_for((tmp_path / "hold").exists)
         process.send_signal(signal.SIGHUP)
         (tmp_path / "hold").unlink()

@@ -82,6 +82,10 @@ def test_elsewhere_and_without_tools_every_byte_is_regenerated(example, tmp_path
     assert "Everything matches" in trimtab("verify", example / "results/manifest.json", cwd=tmp_path).stdout
     (tmp_path / "resources/stencil3d/lb.dat.3").write_text("")
     next((tmp_path / "measurements").rglob("run-00001-1.json")).unlink()
+    assert (
+        "raw record is missing"
+        in trimtab("run", "regenerate", "--until", "find_records", cwd=tmp_path, status=2).stderr
+    )
     config = tmp_path / "config/config.yaml"
     config.write_text(config.read_text().replace("stall_share: 0.5", "stall_share: 0.6"))
     told = trimtab("verify", cwd=tmp_path, status=1).stdout

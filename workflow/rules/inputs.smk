@@ -48,6 +48,7 @@ else:
             **analysis(),
         params:
             settings=plan.settings(None, "by"),
+            store=store_listing(),
         shell:
             "{resources.python:q} -m trimtab step records {params.settings:q} {output:q} {wildcards.study}"
             " {wildcards.node} 2>&1 | tee {log:q}"

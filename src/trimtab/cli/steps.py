@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from trimtab.errors import InputError
+from trimtab.workflow.bundle import STORE
 
 if TYPE_CHECKING:
     from trimtab.cluster.windows import Windows
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 Paths = Annotated[list[Path] | None, typer.Argument()]
-STORE = Path("measurements")
 
 
 def _write(result: "Result", out: Path) -> None:

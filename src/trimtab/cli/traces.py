@@ -220,7 +220,8 @@ def imbalance(
     from trimtab.formats.tasks_table import read_roster
     from trimtab.formats.traces import ALIBABA, read_tasks, recognise
     from trimtab.imbalance import analysis
-    from trimtab.report.sections.imbalance import cluster_section, imbalance_section
+    from trimtab.report.sections.cluster import cluster_section
+    from trimtab.report.sections.imbalance import imbalance_section
 
     for_tasks = given(
         power_task=power_task, compat=compat, busy=busy, idle=idle, from_ms=from_ms, to_ms=to_ms, time_unit=time_unit

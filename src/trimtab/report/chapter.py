@@ -13,7 +13,7 @@ from trimtab.report import latex
 from trimtab.report.captions import CAPTIONS
 from trimtab.report.figures.render import KINDS, render
 from trimtab.report.figures.style import WIDTHS
-from trimtab.report.sections import clocks, cpi, imbalance, replay
+from trimtab.report.sections import clocks, cluster, cpi, frequency, imbalance, replay
 from trimtab.report.sections.section import Section
 from trimtab.report.words import number
 from trimtab.tables import Result
@@ -25,10 +25,10 @@ SECTIONS: dict[str, Callable[[Result], Section]] = {
     "clocks": clocks.clocks_section,
     "replay": replay.replay_section,
     "balance": replay.balance_section,
-    "frequency": replay.frequency_section,
+    "frequency": frequency.frequency_section,
     "imbalance": imbalance.imbalance_section,
     "compare": imbalance.compare_section,
-    "cluster": imbalance.cluster_section,
+    "cluster": cluster.cluster_section,
 }
 
 

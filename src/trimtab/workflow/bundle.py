@@ -6,3 +6,4 @@ PACKAGE = Path(__file__).resolve().parents[1]
 BUNDLE = PACKAGE / "bundle" if (PACKAGE / "bundle").is_dir() else PACKAGE.parents[1]
 SNAKEFILE = BUNDLE / "Snakefile"
 LOCAL_CONFIG = Path("config/config.yaml")
+STORE = Path("measurements")

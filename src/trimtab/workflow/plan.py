@@ -12,7 +12,7 @@ from trimtab.config.base import slug
 from trimtab.config.root import Config
 from trimtab.config.studies import Download, FittedShare
 from trimtab.errors import InputError
-from trimtab.workflow.bundle import LOCAL_CONFIG, PACKAGE, SNAKEFILE
+from trimtab.workflow.bundle import LOCAL_CONFIG, PACKAGE, SNAKEFILE, STORE
 from trimtab.workflow.sources import check_inputs, files_of, load_config, local_path, named_inputs
 
 MACHINE_TOKENS = 1000
@@ -33,6 +33,11 @@ def code_digest(*parts: str) -> str:
     top = {file: file.relative_to(PACKAGE).parts[0] for file in files}
     chosen = [file for file in files if (top[file] in parts if parts else top[file] != "report")]
     return hashlib.sha256(b"".join(file.read_bytes() for file in chosen)).hexdigest()[:16]
+
+
+def store_listing() -> str:
+    """As a param, it makes a run that may not measure notice a record that has gone."""
+    return hashlib.sha256(str(sorted(map(str, STORE.rglob("*.json")))).encode()).hexdigest()[:16]
 
 
 def download_folder(files: list[Download]) -> str:

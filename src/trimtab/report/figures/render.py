@@ -16,11 +16,11 @@ from trimtab.config import figures as declared
 from trimtab.config.figures import Labels
 from trimtab.errors import InputError
 from trimtab.formats.results import write_csv
-from trimtab.report.figures import cluster, cpi, imbalance, replay
+from trimtab.report.figures import clocks, cluster, cpi, imbalance, replay
 from trimtab.report.figures.style import RC, WIDTHS, Kind
 from trimtab.tables import Result
 
-KINDS: dict[str, Kind] = cpi.KINDS | replay.KINDS | imbalance.KINDS | cluster.KINDS
+KINDS: dict[str, Kind] = cpi.KINDS | clocks.KINDS | replay.KINDS | imbalance.KINDS | cluster.KINDS
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 
 

@@ -1,0 +1,43 @@
+"""What users stored with format version 1 opens, whole. Never rewrite these fixtures; add newer ones beside them."""
+
+import json
+
+import pytest
+from support import FIXTURES, QUICK_CPI, write
+
+from trimtab.cluster.phases import cluster_loads
+from trimtab.cluster.windows import Windows
+from trimtab.config.measuring import Clocks, Cpi
+from trimtab.config.studies import ClusterSelection
+from trimtab.errors import InputError
+from trimtab.formats.alibaba.converted import open_converted
+from trimtab.formats.traces import read_loads, read_tasks
+from trimtab.measure.collect import clocks_result, measured_cpi_result, receipt
+
+STORED = FIXTURES / "format-1"
+
+
+def found(settings, folder):
+    return [
+        write(folder / "receipt", json.dumps(receipt(STORED / "measurements", settings, "default", may_measure=False)))
+    ]
+
+
+def test_raw_records(tmp_path):
+    runs = measured_cpi_result(found(Cpi(**QUICK_CPI), tmp_path), Cpi(**QUICK_CPI)).tables["runs"]
+    assert runs["instructions"].to_list() == [2_400_008] * 4
+    assert runs["valid"].all()
+    assert len(clocks_result(found(Clocks(), tmp_path)).tables["clocks"]) == 7
+
+
+def test_converted_traces():
+    assert [phase.load.tolist() for phase in read_loads(STORED / "loads")] == [[2, 1], [2, 1], [5, 0.5]]
+    assert read_tasks(STORED / "tasks").rows["role"].value_counts().to_dict() == {0: 3, 2: 2}
+    windows = Windows(open_converted(STORED / "alibaba"), ClusterSelection(start_s=3540, end_s=3720))
+    assert 60 * sum(phase.load.sum() for phase in cluster_loads(windows)) == pytest.approx(146)
+
+
+def test_a_later_format_is_refused_by_name(tmp_path):
+    write(tmp_path / "summary.json", '{"format_version": 2}')
+    with pytest.raises(InputError, match="needs a newer trimtab"):
+        read_loads(tmp_path)
