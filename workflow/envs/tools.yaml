@@ -1,7 +1,6 @@
 # For `--sdm conda`: the programs that measurements use. Python and trimtab stay those that started the run.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - c-compiler
   - linux-perf
