@@ -123,6 +123,14 @@ def test_a_missing_rank_and_a_file_that_unpacks_too_far(tmp_path, monkeypatch):
         read_loads(tmp_path)
 
 
+def test_a_small_file_cannot_repeat_itself_without_bound(tmp_path):
+    [document, _] = vt_documents()
+    document["phases"] = [{"id": 0, "tasks": [vt_task(number, 0, 1) for number in range(100)]}]
+    document["metadata"]["phases"] = {"identical_to_previous": {"range": [[1, 99_999]]}}
+    with pytest.raises(InputError, match="more than 2,000,000 tasks"):
+        read_loads(write_vt(tmp_path, [document]))
+
+
 def test_published_vt_sets():
     for name, expected in json.loads(shared("vt/expected.json").read_text()).items():
         loads = read_loads(shared(f"vt/{name}"))

@@ -10,7 +10,6 @@ MIN_CPU_USE = 0.25
 OUTLIERS_IN_AN_ANOMALY = 3
 WINDOW_SAMPLES = 5
 """CPI2 samples once a minute and looks back five minutes."""
-NAMES_AN_ANTAGONIST = 0.35
 
 
 def threshold(mean: Any, deviation: Any) -> Any:

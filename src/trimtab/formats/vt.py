@@ -20,6 +20,7 @@ from trimtab.formats.loads_table import messages_note
 from trimtab.tables import Loads, Messages, Pes, Phase
 
 MAX_REPEATED_PHASES = 100_000
+MAX_REPEATED_TASKS = 2_000_000
 _NAME = re.compile(r"(?P<stem>.+)\.(?P<rank>[0-9]{1,9})\.json(\.br)?", re.IGNORECASE)
 
 
@@ -133,6 +134,9 @@ def _phases_of(path: Path, document: dict[str, Any]) -> dict[int, dict[str, Any]
             if last is None or phase_id >= 2**63:
                 raise ValueError(f"phase {phase_id} is out of range, or repeats a phase that was never written")
             phases[phase_id] = last
+        repeats = (phase for phase_id, phase in phases.items() if phase_id not in written)
+        if sum(len(phase.get("tasks") or []) for phase in repeats) > MAX_REPEATED_TASKS:
+            raise ValueError(f"its repeated phases come to more than {MAX_REPEATED_TASKS:,} tasks")
         return phases
 
 

@@ -60,9 +60,6 @@ class Shelf:
     def shelves(self) -> list["Shelf"]:
         return [Shelf(path) for path in sorted(self.path.glob("*/"))]
 
-    def checksums(self) -> dict[str, str]:
-        return {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in sorted(self.path.glob("*.json"))}
-
 
 def study_shelf(store: Path, study: str, settings: Measuring, node: str) -> Shelf:
     """Where the campaigns with these settings are, one folder for each host and method."""

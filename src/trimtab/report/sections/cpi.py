@@ -16,6 +16,64 @@ _VERDICTS = {
     "undecided": "the runs are too few or too noisy to decide for",
 }
 _CPI_NAMES = {"cpi": "cycles CPI", "ref_cpi": "ref-cycles CPI"}
+_TABLES = {
+    "slopes": (
+        "Verdicts",
+        {
+            "verdict": "Use",
+            "cpi_slope": "Cycles slope",
+            "cpi_slope_margin": "±",
+            "ref_cpi_slope": "Ref-cycles slope",
+            "core_cpi": "Core CPI",
+            "stall_ns": "Stall (ns)",
+            "fit_residual": "Residual",
+        },
+    ),
+    "levels": (
+        "Means at each level",
+        {
+            "clock_level": "Level",
+            "runs": "Runs",
+            "achieved_ghz": "GHz",
+            "cpi": "Cycles CPI",
+            "cpi_margin": "± cycles",
+            "ref_cpi": "Ref-cycles CPI",
+            "ref_cpi_margin": "± ref",
+            "mips": "MIPS",
+            "latency_p99_ms": "p99 (ms)",
+            "cpu_utilization": "CPU use",
+            "ref_utilization": "By ref-cycles",
+        },
+    ),
+    "interference": (
+        "Disturbed / quiet",
+        {
+            "clock_level": "Level",
+            "slowdown": "Time",
+            "ghz_ratio": "Clock",
+            "cpi_ratio": "Cycles CPI",
+            "ref_cpi_ratio": "Ref-cycles CPI",
+            "hidden_from_ghz": "Looks quiet at (GHz)",
+        },
+    ),
+    "detector": (
+        "CPI2 detector",
+        {
+            "metric": "Metric",
+            "false_alarms": "False alarms",
+            "clock_changes": "Clock changes",
+            "missed": "Missed",
+            "interfered": "Interfered",
+            "too_short": "Too short to judge",
+            "antagonist_score": "Antagonist score",
+        },
+    ),
+    "tracking": (
+        "Rank correlation with performance",
+        {"outcome": "Outcome", "cpi_correlation": "Cycles CPI", "ref_cpi_correlation": "Ref-cycles CPI"},
+    ),
+    "timed": ("Mean duration", {"clock_level": "Level", "elapsed_s": "Elapsed (s)"}),
+}
 
 
 def cpi_section(result: Result) -> Section:
@@ -140,85 +198,17 @@ def _experiments(tables: dict[str, pd.DataFrame]) -> list[str]:
 
 
 def _tables(named: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
-    slopes = (
-        named["slopes"]
-        .merge(named["verdicts"][["group", "verdict", "cpi_change", "ref_cpi_change"]])
-        .dropna(subset="cpi_slope")
-        if len(named["slopes"])
-        else None
-    )
-    runs = named["runs"]
-    sound = runs[in_sweep(runs) & (runs["valid"] | runs["reason"].str.endswith("were not counted"))]
-    timed = None
+    runs, tables = named["runs"], dict(named)
+    if len(named["slopes"]):
+        tables["slopes"] = named["slopes"].merge(named["verdicts"][["group", "verdict"]]).dropna(subset="cpi_slope")
     if named["levels"].empty and "elapsed_s" in runs:
-        timed = (
-            sound.groupby(["group", level_of(sound).rename("clock_level"), "basis"])["elapsed_s"].mean().reset_index()
-        )
-    shown = {
-        "Verdicts": (
-            slopes,
-            {
-                "verdict": "Use",
-                "cpi_slope": "Cycles slope",
-                "cpi_slope_margin": "±",
-                "ref_cpi_slope": "Ref-cycles slope",
-                "core_cpi": "Core CPI",
-                "stall_ns": "Stall (ns)",
-                "fit_residual": "Residual",
-            },
-        ),
-        "Means at each level": (
-            named["levels"],
-            {
-                "clock_level": "Level",
-                "runs": "Runs",
-                "achieved_ghz": "GHz",
-                "cpi": "Cycles CPI",
-                "cpi_margin": "± cycles",
-                "ref_cpi": "Ref-cycles CPI",
-                "ref_cpi_margin": "± ref",
-                "mips": "MIPS",
-                "latency_p99_ms": "p99 (ms)",
-                "cpu_utilization": "CPU use",
-                "ref_utilization": "By ref-cycles",
-            },
-        ),
-        "Disturbed / quiet": (
-            named.get("interference"),
-            {
-                "clock_level": "Level",
-                "slowdown": "Time",
-                "ghz_ratio": "Clock",
-                "cpi_ratio": "Cycles CPI",
-                "ref_cpi_ratio": "Ref-cycles CPI",
-                "hidden_from_ghz": "Looks quiet at (GHz)",
-            },
-        ),
-        "CPI2 detector": (
-            named.get("detector"),
-            {
-                "metric": "Metric",
-                "false_alarms": "False alarms",
-                "clock_changes": "Clock changes",
-                "missed": "Missed",
-                "interfered": "Interfered",
-                "too_short": "Too short to judge",
-                "antagonist_score": "Antagonist score",
-            },
-        ),
-        "Rank correlation with performance": (
-            named.get("tracking"),
-            {"outcome": "Outcome", "cpi_correlation": "Cycles CPI", "ref_cpi_correlation": "Ref-cycles CPI"},
-        ),
-        "Mean duration": (
-            timed if timed is None else timed.assign(basis="timed"),
-            {"clock_level": "Level", "elapsed_s": "Elapsed (s)"},
-        ),
-    }
+        sound = runs[in_sweep(runs) & (runs["valid"] | runs["reason"].str.endswith("were not counted"))]
+        means = sound.groupby(["group", level_of(sound).rename("clock_level")])["elapsed_s"].mean()
+        tables["timed"] = means.reset_index().assign(basis="timed")
     return {
-        title: columns(table.sort_values("group", kind="stable"), group="Group", **headings, basis="Basis")
-        for title, (table, headings) in shown.items()
-        if table is not None and len(table)
+        title: columns(tables[name].sort_values("group", kind="stable"), group="Group", **headings, basis="Basis")
+        for name, (title, headings) in _TABLES.items()
+        if len(tables.get(name, ()))
     }
 
 
