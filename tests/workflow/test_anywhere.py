@@ -54,7 +54,8 @@ def test_installed_it_works_in_another_folder(source, tmp_path):
     command, folder = environment / "bin/trimtab", tmp_path / "study"
     run(command, "init", folder)
     assert "rule measure:" in run(command, "run", "--dry-run", cwd=folder)
-    assert "bundle/resources/stencil3d" in run(command, "run", "--dry-run", "--profile", "profiles/slurm", cwd=tmp_path)
+    planned = run(command, "run", "--dry-run", "--profile", "profiles/slurm", cwd=tmp_path)
+    assert all(words in planned for words in ("runs the example", "bundle/resources/stencil3d", "a path with a space"))
     if source == "wheel":
         write(folder / "counts.csv", COUNTS)
         run(
@@ -114,6 +115,7 @@ def test_traces_by_url_and_time_ranges_as_separate_jobs(served, tmp_path):
 
 @needs("slurmctld", "slurmd", "munged", "sbatch", "ip", "unshare", "cc")
 @pytest.mark.skipif(os.geteuid() != 0, reason="starting a Slurm cluster needs root")
+@pytest.mark.skipif(" " in sys.executable, reason="Snakemake does not quote the interpreter's path in job scripts")
 def test_slurm_gives_the_same_tables_as_a_local_run(tmp_path):
     pytest.importorskip("snakemake_executor_plugin_slurm")
     # The measuring job must sit in the batch step, from where it can ask srun for a frequency.

@@ -20,6 +20,8 @@ def run_workflow(arguments: Sequence[str]) -> int:
     """Ends with what Snakemake's own output buries: the causes of failure, or where the report is."""
     from snakemake.cli import main
 
+    if " " in sys.executable and any("slurm" in argument for argument in arguments):
+        print(f"Slurm jobs will fail: Snakemake cannot start {sys.executable}, a path with a space.", file=sys.stderr)
     with _our_turn(_STATE):
         _FAILURES.write_text("")
         status = 0
