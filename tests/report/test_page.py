@@ -9,15 +9,16 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
-from support import needs, tasks, write
+from support import RESOURCES, needs, tasks, write
 
+from trimtab import api
 from trimtab.config.figures import Figure
 from trimtab.config.studies import ImbalanceOptions
 from trimtab.errors import InputError
 from trimtab.imbalance.analysis import imbalance
 from trimtab.report import latex
 from trimtab.report.chapter import write_chapter
-from trimtab.report.figures.render import KINDS, provenance_mark, write_declared
+from trimtab.report.figures.render import KINDS, provenance_mark, render, write_declared
 from trimtab.report.page import write_page
 from trimtab.tables import Result
 
@@ -135,3 +136,8 @@ def test_what_is_drawn_does_not_grow_with_the_trace():
     drawn = KINDS["imbalance-stack"].rows(imbalance(tasks(*rows), ImbalanceOptions(step_ms=0.1, models="homogeneous")))
     assert drawn.groupby("panel")["name"].nunique()[["heat map", "timeline"]].to_list() == [128, 128]
     assert np.mean(drawn.query("panel == 'heat map'")["value"]) == pytest.approx(48 / 58, abs=0.02)
+
+
+def test_a_crowded_figure_is_the_same_every_time():
+    result, kind = api.imbalance(RESOURCES / "cholesky/tasks.csv"), KINDS["imbalance-stack"]
+    assert len({render(kind, kind.rows(result), result, 3.4, ["svg"])["svg"] for _ in range(8)}) == 1

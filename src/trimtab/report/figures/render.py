@@ -68,9 +68,22 @@ def render(
             if heading := "\n".join(filter(None, [labels.title, provenance_mark(rows, result)])):
                 figure.suptitle(heading, fontstyle="normal" if labels.title else "italic")
             figure.set_figheight(height or figure.get_figheight())
+            _fix_layout(figure)
             figure.savefig(image := io.BytesIO(), format=name, metadata=_UNDATED[name])
         images[name] = image.getvalue()
     return images
+
+
+def _fix_layout(figure: Figure) -> None:
+    """The layout's solver varies in the last bit from run to run, and SVG ids are hashes of the positions."""
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")
+    for axes in figure.axes:
+        left, bottom, width, height = (round(edge, 6) for edge in axes.get_position(original=True).bounds)
+        axes.set_position((left, bottom, width, height))
+    for heading in figure.texts:
+        x, y = heading.get_position()
+        heading.set_position((round(x, 6), round(y, 6)))
 
 
 def _renamed(names: Mapping[str, str], text: str) -> str:
