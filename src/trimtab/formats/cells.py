@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 Kind = Literal["text", "number", "integer", "flag", "time"]
 
 EPOCH_MS = 1e10  # beyond this, a double no longer holds nanoseconds
-FORMULA = r"[=+\-@\t\r]"
+_FORMULA = r"[=+\-@\t\r]"
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _GROUPED = r"^[+-]?[1-9]\d{0,2}(,\d{3})+$"
 _MISSING = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "<not counted>", "<not supported>"])
@@ -37,6 +37,18 @@ def _refuse(bad: pa.Array, cells: pa.Array, column: Column, cause: str) -> None:
     row = pc.index(pc.fill_null(bad, False), True).as_py()
     if row >= 0:
         raise BadCell(row, f"{column.name} is {str(cells[row].as_py())[:60]!r}, {cause}")
+
+
+def guarded(words: pa.Array) -> pa.Array:
+    """Text that a spreadsheet would run as a formula gets a leading quote."""
+    quoted = pc.replace_substring_regex(words, f"^('*{_FORMULA})", r"'\1")
+    return pc.if_else(pc.match_substring_regex(words, r"^[+-]?[\d.]+$"), words, quoted)
+
+
+def unguarded(words: pa.Array) -> pa.Array:
+    if not pc.any(pc.starts_with(words, "'")).as_py():
+        return words
+    return pc.replace_substring_regex(words, f"^'('*{_FORMULA})", r"\1")
 
 
 class CellParser:
@@ -66,9 +78,7 @@ class CellParser:
         return self._from_origin(cells, values) if column.kind == "time" else values
 
     def _text(self, cells: pa.Array) -> pa.Array:
-        text = pc.cast(cells, pa.string())
-        if pc.any(pc.starts_with(text, "'")).as_py():
-            text = pc.replace_substring_regex(text, f"^'('*{FORMULA})", r"\1")  # the guard that we write
+        text = unguarded(pc.cast(cells, pa.string()))
         return pc.dictionary_encode(pc.if_else(pc.equal(text, ""), None, text))
 
     def _flags(self, cells: pa.Array, column: Column) -> pa.Array:

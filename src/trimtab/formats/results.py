@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from trimtab.errors import InputError
-from trimtab.formats.cells import FORMULA
+from trimtab.formats.cells import guarded, unguarded
 from trimtab.formats.files import parse_json, read_document, reading
 from trimtab.tables import Result
 
@@ -133,20 +133,15 @@ def write_csv(frame: pd.DataFrame, sink: Path | IO[bytes]) -> None:
         if kind == "text":
             cells = cells if isinstance(cells, pa.DictionaryArray) else pc.dictionary_encode(cells)
             cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
-            words = _guarded(pc.cast(cells.dictionary, pa.large_string()))
+            words = guarded(pc.cast(cells.dictionary, pa.large_string()))
             quoting = "needed" if _needs_quotes(words) else quoting
             cells = pa.DictionaryArray.from_arrays(cells.indices, words)
         columns.append(cells)
-    names = _guarded(pa.array(list(frame.columns), pa.string()))
+    names = guarded(pa.array(list(frame.columns), pa.string()))
     options = arrow_csv.WriteOptions(
         quoting_style=quoting, quoting_header="needed" if _needs_quotes(names) else "none", batch_size=1 << 15
     )
     arrow_csv.write_csv(pa.table(columns, names=names.to_pylist()), sink, options)
-
-
-def _guarded(words: pa.Array) -> pa.Array:
-    guarded = pc.replace_substring_regex(words, f"^('*{FORMULA})", r"'\1")
-    return pc.if_else(pc.match_substring_regex(words, r"^[+-]?[\d.]+$"), words, guarded)
 
 
 def _needs_quotes(words: pa.Array) -> bool:
@@ -188,5 +183,5 @@ def _read_own(path: Path, kinds: dict[str, str]) -> pd.DataFrame:
         raise InputError(f"{path}: changed since trimtab wrote it ({str(error)[:200]})") from None
     for at, (name, kind) in enumerate(kinds.items()):
         if kind == "text":
-            table = table.set_column(at, name, pc.replace_substring_regex(table[at], f"^'('*{FORMULA})", r"\1"))
+            table = table.set_column(at, name, unguarded(table[at]))
     return table.to_pandas()
