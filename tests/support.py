@@ -1,5 +1,6 @@
 """Builders and runners that several test files share."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,10 @@ import pandas as pd
 import pytest
 import yaml
 
+from trimtab.config.measuring import Cpi
 from trimtab.formats.tasks_table import assemble
+from trimtab.measure.collect import measured_cpi_result
+from trimtab.measure.receipts import receipt
 from trimtab.tables import Pes, Phase
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -85,3 +89,19 @@ def write(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(text if isinstance(text, bytes) else text.encode())
     return path
+
+
+def campaign(folder, may_measure=True, **settings):
+    """The result of a quick campaign, whose records go to `folder`/store."""
+    settings = Cpi(**QUICK_CPI | settings)
+    return measured_cpi_result([receipt(folder / "store", settings, "default", may_measure)], settings)
+
+
+def in_slurm(jobs_file, node="CPUs=2"):
+    """What to put before a command that needs a Slurm cluster."""
+    return ["unshare", "--net", "--uts", "--mount", "bash", ROOT / "tests/workflow/one_node_slurm.sh", jobs_file, node]
+
+
+def needs_slurm(test):
+    root = pytest.mark.skipif(os.geteuid() != 0, reason="starting a Slurm cluster needs root")
+    return pytest.mark.slow(root(needs("slurmctld", "slurmd", "munged", "sbatch", "ip", "unshare", "cc")(test)))

@@ -1,7 +1,5 @@
 """What users stored with format version 1 opens, whole. Never rewrite these fixtures; add newer ones beside them."""
 
-import json
-
 import pytest
 from support import FIXTURES, QUICK_CPI, write
 
@@ -12,22 +10,32 @@ from trimtab.config.studies import ClusterSelection
 from trimtab.errors import InputError
 from trimtab.formats.alibaba.converted import open_converted
 from trimtab.formats.traces import read_loads, read_tasks
-from trimtab.measure.collect import clocks_result, measured_cpi_result, receipt
+from trimtab.measure.collect import clocks_result, measured_cpi_result
+from trimtab.measure.receipts import receipt
 
 STORED = FIXTURES / "format-1"
 
 
-def found(settings, folder):
-    return [
-        write(folder / "receipt", json.dumps(receipt(STORED / "measurements", settings, "default", may_measure=False)))
-    ]
+def found(settings):
+    return [receipt(STORED / "measurements", settings, "default", may_measure=False)]
 
 
-def test_raw_records(tmp_path):
-    runs = measured_cpi_result(found(Cpi(**QUICK_CPI), tmp_path), Cpi(**QUICK_CPI)).tables["runs"]
+def test_raw_records():
+    runs = measured_cpi_result(found(Cpi(**QUICK_CPI)), Cpi(**QUICK_CPI)).tables["runs"]
     assert runs["instructions"].to_list() == [2_400_008] * 4
     assert runs["valid"].all()
-    assert len(clocks_result(found(Clocks(), tmp_path)).tables["clocks"]) == 7
+    assert len(clocks_result(found(Clocks())).tables["clocks"]) == 7
+
+
+def test_counted_records():
+    study = Cpi(
+        workloads="compute", levels=3, repeats=1, retries=0, scale=0.03, footprint_mib=4, settle_s=0.01, interval_ms=10
+    )
+    runs = measured_cpi_result(found(study), study).tables["runs"].set_index("clock_level")
+    assert runs["cpi"].to_list() == pytest.approx([2] * 4)
+    assert runs["verified"].to_dict() == {"0.5": False, "1": True, "1.5": False, "turbo": False}
+    assert runs["reason"]["turbo"] == "missed its frequency: ran at 1.00 GHz, not turbo"
+    assert runs["ref_cpi"]["1"] == pytest.approx(4, rel=0.001)  # by the nominal rate in the record
 
 
 def test_converted_traces():

@@ -3,24 +3,20 @@
 import json
 import os
 import shutil
+from contextlib import nullcontext
 
 import pytest
 from standins.host import DRIVERS, STRICT_DRIVER, fake_host
-from support import QUICK_CPI, contents, needs, write
+from support import QUICK_CPI, campaign, contents, needs, write
 
 from trimtab.config.measuring import Cpi
 from trimtab.errors import HostError, InputError
-from trimtab.measure.collect import measured_cpi_result, receipt
+from trimtab.measure.collect import measured_cpi_result
 from trimtab.measure.doctor import diagnose
+from trimtab.measure.receipts import receipt
 from trimtab.report.sections.cpi import cpi_section
 
 pytestmark = needs("cc", "taskset")
-
-
-def campaign(folder, may_measure=True, **settings):
-    settings = Cpi(**QUICK_CPI | settings)
-    found = receipt(folder / "store", settings, "default", may_measure)
-    return measured_cpi_result([write(folder / "receipt.json", json.dumps(found))], settings)
 
 
 @pytest.mark.parametrize("driver", DRIVERS)
@@ -30,8 +26,12 @@ def test_each_driver_recovers_the_model_and_ends_as_found(driver, tmp_path, monk
     result = campaign(tmp_path, workloads=["stream"], repeats=1, levels=3, write_command=STRICT_DRIVER)
     assert contents(tree) == before
     runs, [slope] = result.tables["runs"].set_index("clock_level"), result.tables["slopes"].to_dict("records")
-    assert runs["achieved_ghz"].to_dict() == pytest.approx({"1.2": 1.2, "1.8": 1.8, "2.4": 2.4, "turbo": 3.0})
-    assert runs["verified"].to_dict() == {"1.2": True, "1.8": True, "2.4": True, "turbo": False}
+    expected = {"1.2": 1.2, "1.8": 1.8, "2.4": 2.4, "turbo": 3.0}
+    if driver == "amd-pstate":  # whole steps of 26.5 MHz: its lowest level, 0.4, comes out 6% higher
+        expected = {"0.5": 0.5035, "1.4": 1.4045, "2.4": 2.4115, "turbo": 3.021}
+        assert "left out: 0.4 ran at 0.42 GHz." in " ".join(result.notes)
+    assert runs["achieved_ghz"].to_dict() == pytest.approx(expected)
+    assert runs["verified"].to_dict() == {level: level != "turbo" for level in expected}
     assert (slope["core_cpi"], slope["stall_ns"]) == pytest.approx((1.0, 0.5), rel=1e-4)
 
 
@@ -87,10 +87,10 @@ def test_user_only_counts_of_a_command_are_not_set_against_task_clock(tmp_path, 
     assert runs["ref_cpi"].isna().all()
 
 
-def test_a_driver_that_ignores_the_limit_is_an_error_and_its_runs_are_kept(tmp_path, monkeypatch):
-    fake_host(tmp_path, monkeypatch, "amd-pstate-epp", "ignores-limit")
-    with pytest.raises(HostError, match=r"cannot pin the level 1.2: 6 runs missed it .*ran at 3.00 GHz"):
-        campaign(tmp_path, frequencies=[1.2])
+def test_a_level_that_fails_only_under_the_workload_is_an_error_and_its_runs_are_kept(tmp_path, monkeypatch):
+    fake_host(tmp_path, monkeypatch, behaviour="slows-under-load")
+    with pytest.raises(HostError, match=r"cannot pin the level 2: 6 runs missed it .*ran at 1.80 GHz"):
+        campaign(tmp_path, workloads=["stream"], frequencies=[2.0])
     assert len(list((tmp_path / "store").rglob("run-*.json"))) == 6
 
 
@@ -123,13 +123,16 @@ def test_a_bad_run_is_kept_marked_and_retried(behaviour, command, reason, tmp_pa
     assert reason in " ".join(cpi_section(result).findings)
 
 
-@pytest.mark.parametrize("failing_write", [1, 4, 9, 22])
+@pytest.mark.parametrize("failing_write", [1, 2, 5, 10, 23, 45])
 def test_a_failed_write_leaves_the_tree_as_found(failing_write, tmp_path, monkeypatch):
+    """A turbo switch that fails is left to the counters, and a restore tries again; any other failure is an error."""
     tree = fake_host(tmp_path, monkeypatch)
     before = contents(tree)
-    monkeypatch.setenv("STANDIN_FAIL_AT", str(write(tmp_path / "countdown", str(failing_write + 1))))
-    with pytest.raises(HostError, match="Input/output error"):
+    countdown = write(tmp_path / "countdown", str(failing_write))
+    monkeypatch.setenv("STANDIN_FAIL_AT", str(countdown))
+    with pytest.raises(HostError, match="Input/output error") if failing_write not in (2, 23) else nullcontext():
         campaign(tmp_path, frequencies=[1.2, 2.4], write_command=STRICT_DRIVER)
+    assert int(countdown.read_text()) <= 0
     assert contents(tree) == before
 
 
@@ -166,9 +169,7 @@ def test_slurm_pins_where_sysfs_cannot_be_written(tmp_path, monkeypatch):
 def test_node_types_are_never_pooled(tmp_path, monkeypatch):
     fake_host(tmp_path, monkeypatch, None)
     settings = Cpi(**QUICK_CPI, nodes={"old": {"partition": "a"}, "new": {"partition": "b"}}, by=["workload"])
-    receipts = [
-        write(tmp_path / node, json.dumps(receipt(tmp_path / "store", settings, node, True))) for node in settings.nodes
-    ]
+    receipts = [receipt(tmp_path / "store", settings, node, True) for node in settings.nodes]
     assert measured_cpi_result(receipts, settings).tables["levels"].set_index("machine")["runs"].to_dict() == {
         "old": 2,
         "new": 2,
@@ -207,7 +208,7 @@ def test_with_fewer_tools_the_study_and_the_doctor_name_what_to_install(programs
     result = campaign(tmp_path)
     assert advice in " ".join(result.notes)
     assert advice in " ".join(sentence for _, sentence in diagnose())
-    assert cpi_section(result).findings[0].startswith("No ")
+    assert cpi_section(result).findings[0].startswith(("No CPI", "There is no CPI"))
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
@@ -220,8 +221,10 @@ def test_under_sudo_workloads_run_as_the_user(tmp_path, monkeypatch):
 
 
 def test_an_ignored_limit_is_caught_without_a_reference_counter(tmp_path, monkeypatch):
-    fake_host(tmp_path, monkeypatch, behaviour="no-ref-cycles user-only ignores-limit")
-    with pytest.raises(HostError, match=r"ran at 3.00 GHz or more"):
+    fake_host(tmp_path, monkeypatch, behaviour="no-ref-cycles user-only")
+    monkeypatch.setattr("trimtab.measure.levels.misses", lambda *_: False)  # as if it had held in its trial
+    monkeypatch.setenv("STANDIN_KHZ", "3000000")
+    with pytest.raises(HostError, match=r"ran at 2.97 GHz or more"):
         campaign(tmp_path, workloads=[], commands={"mine": {"run": ["true"]}}, frequencies=[1.2], retries=0)
 
 

@@ -12,7 +12,6 @@ from trimtab import clock
 from trimtab.config.measuring import Clocks
 from trimtab.measure.clock_tables import clock_tables
 from trimtab.measure.clocks import measure_clocks
-from trimtab.measure.store import Shelf
 from trimtab.report.sections.clocks import clocks_section
 
 PRINT_CLOCK = [sys.executable, "-c", "from trimtab import clock; print(clock.domain(), clock.ticks())"]
@@ -73,7 +72,7 @@ def test_rates_at_each_level_and_two_ranks_of_one_domain(tmp_path, monkeypatch):
     mpiexec()
     tree = fake_host(tmp_path, monkeypatch)
     before = contents(tree)
-    record = Shelf(tmp_path).write("r", measure_clocks(Clocks(frequencies=[1.2, 2.4], settle_s=0, ranks=2)))
+    record = measure_clocks(Clocks(frequencies=[1.2, 2.4], settle_s=0, ranks=2))
     assert contents(tree) == before
     result = clock_tables({"default": record})
     assert set(result.tables["rates"]["level"]) == {"1.2", "2.4"}
@@ -82,5 +81,5 @@ def test_rates_at_each_level_and_two_ranks_of_one_domain(tmp_path, monkeypatch):
     assert abs(ranks["ticks_offset_ns"][1]) <= ranks["ticks_error_ns"][1]
     assert "2 ranks lie in 1 clock domain," in " ".join(clocks_section(result).findings)
 
-    record["clocks"]["monotonic"]["backward"] = 1
+    record.clocks["monotonic"].backward = 1
     assert clock_tables({"default": record}).summary["recommended"][0]["clock"] != "monotonic"

@@ -1,17 +1,14 @@
 """The real perf, PMU and cpufreq, where this host has them."""
 
-import json
 import os
 import subprocess
 
 import pytest
-from support import needs, write
+from support import campaign, needs
 
-from trimtab.config.measuring import Cpi
 from trimtab.host import machine, perf, tools
 from trimtab.host.cpufreq import Cpufreq
 from trimtab.host.sysfs import Sysfs
-from trimtab.measure.collect import measured_cpi_result, receipt
 from trimtab.measure.method import readings_of
 
 pytestmark = needs("perf", "cc", "taskset")
@@ -23,8 +20,7 @@ def require_event(event):
 
 
 def measured(folder, **settings):
-    study = Cpi(repeats=2, scale=0.3, **settings)
-    return measured_cpi_result([write(folder / "r", json.dumps(receipt(folder, study, "default", True)))], study)
+    return campaign(folder, scale=0.3, footprint_mib=256, settle_s=0.2, **settings)
 
 
 def test_perf_counts_the_region_of_interest_only(tmp_path):

@@ -1,9 +1,10 @@
 """Stands in for `perf stat`: runs the workload, and prints counts from a model and the sysfs tree's frequency.
 
-STANDIN holds words that choose its behaviour: user-only, no-ref-cycles, no-mperf, hybrid, ignores-limit,
-multiplexes, throttles.
+STANDIN holds words that choose its behaviour: user-only, no-ref-cycles, no-mperf, no-branch-misses, hybrid,
+ignores-limit, rounds-up, slows-under-load, multiplexes, throttles.
 """
 
+import math
 import os
 import random
 import re
@@ -15,16 +16,30 @@ NOMINAL_GHZ = 2.0
 MODEL = {"compute": (1.0, 0.0), "chase": (0.1, 20.0), "stream": (1.0, 0.5)}  # core cycles and stall ns an instruction
 ANTAGONIST_STALL = 1.4
 INTERVALS = 12
+PERFORMANCE_STEP_GHZ = 0.0265
+START_UP_SHARE = 0.01  # of a run that is counted from its start, spent in the kernel
 
 
-def frequency_ghz(behaviour):
+def frequency_ghz(behaviour, workload):
     root = Path(os.environ["TRIMTAB_SYSFS"]) / "devices/system/cpu"
     if "throttles" in behaviour:
         for counter in root.glob("cpu*/thermal_throttle/core_throttle_count"):
             counter.write_text(f"{int(counter.read_text()) + 1}\n")
-    limits = [int(path.read_text()) for path in root.glob("cpufreq/policy*/scaling_max_freq")]
+    policies = list(root.glob("cpufreq/policy*"))
+    if "ignores-limit" in behaviour or not policies:
+        return 3.0
     # The fastest of the siblings sets their shared clock.
-    return 3.0 if "ignores-limit" in behaviour or not limits else int(os.environ.get("STANDIN_KHZ", max(limits))) / 1e6
+    ghz = int(os.environ.get("STANDIN_KHZ", max(map(policy_khz, policies)))) / 1e6
+    if "rounds-up" in behaviour:
+        ghz = math.ceil(ghz / PERFORMANCE_STEP_GHZ) * PERFORMANCE_STEP_GHZ
+    return 0.9 * ghz if "slows-under-load" in behaviour and "compute" not in workload else ghz
+
+
+def policy_khz(policy):
+    limit = int((policy / "scaling_max_freq").read_text())
+    if limit == 2_401_000:  # ACPI's name for turbo
+        return 3_000_000 if int((policy / ".turbo").read_text()) else 2_400_000
+    return limit
 
 
 def has_antagonist(workload):
@@ -33,19 +48,21 @@ def has_antagonist(workload):
     return bool(wanted) and wanted in listing
 
 
-def rows(events, workload, behaviour, grouped):
+def rows(events, workload, behaviour, grouped, marks_region):
     name = next((word for word in workload if word in MODEL), "compute")
     core, stall = MODEL[name]
-    ghz, instructions = frequency_ghz(behaviour), 10**8
+    ghz, instructions = frequency_ghz(behaviour, workload), 10**8
     stall *= ANTAGONIST_STALL if has_antagonist(workload) else 1
-    overbooked = len(events) > 8 or "multiplexes" in behaviour
+    filler = "stalled-cycles-frontend" if "no-branch-misses" in behaviour else "branch-misses"
+    in_kernel = START_UP_SHARE if "user-only" in behaviour and not marks_region else 0
+    overbooked = sum(filler in event for event in events) > 8 or "multiplexes" in behaviour
     for interval in range(INTERVALS):
         nanoseconds = instructions * (core / ghz + stall) * (1 + 0.004 * (interval % 3 - 1))
         counts = {
             "cycles": nanoseconds * ghz * (1.1 if overbooked and not grouped else 1),
             "instructions": instructions,
         }
-        counts |= {"task-clock": nanoseconds, "branch-misses": random.randrange(99)}
+        counts |= {"task-clock": nanoseconds * (1 + in_kernel), filler: random.randrange(99)}
         counts |= {} if "no-ref-cycles" in behaviour else {"ref-cycles": nanoseconds * NOMINAL_GHZ}
         counts |= {} if "no-mperf" in behaviour else {"mperf": nanoseconds * NOMINAL_GHZ}
         for event in events:
@@ -64,7 +81,7 @@ def main(arguments):
     subprocess.run(workload, env={name: value for name, value in os.environ.items() if name != "TRIMTAB_CTL"})
     listed = options[options.index("-e") + 1]
     events = re.sub("[{}]", "", listed).split(",")
-    found = list(rows(events, workload, os.environ.get("STANDIN", "").split(), "{" in listed))
+    found = list(rows(events, workload, os.environ.get("STANDIN", "").split(), "{" in listed, "--control" in options))
     times = [max(time for time, _ in found[: at + 1][:: len(events)]) for at in range(len(found))]
     lines = [f"{time:.9f};{row}" for time, (_, row) in zip(times, found, strict=True)]
     whole = [row for _, row in found[len(events) : 2 * len(events)]]

@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# usage, as root inside `unshare --net --uts`: one_node_slurm.sh JOBS_FILE COMMAND...
+# usage, as root inside `unshare --net --uts`: one_node_slurm.sh JOBS_FILE NODE COMMAND...
 # Runs COMMAND beside a one-node Slurm on loopback, lists its jobs in JOBS_FILE, and stops the daemons by pid.
 set -euo pipefail
 jobs_file=$1
-shift
+node=$2 # its CPUs, as slurm.conf describes them
+shift 2
 state=$(mktemp -d)
 chmod 755 "$state"
 mkdir "$state/bin" "$state/state" "$state/spool"
@@ -29,7 +30,7 @@ StateSaveLocation=$state/state
 SlurmdSpoolDir=$state/spool
 SlurmctldPidFile=$state/slurmctld.pid
 SlurmdPidFile=$state/slurmd.pid
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=2 RealMemory=8000 Features=toy
+NodeName=localhost NodeAddr=127.0.0.1 $node RealMemory=8000 Features=toy
 PartitionName=main Nodes=ALL Default=YES State=UP
 CONF
 # The plugin strips SLURM_CONF from a job's environment before it calls srun.

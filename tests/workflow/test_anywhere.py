@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import http.server
-import os
 import shutil
 import subprocess
 import sys
@@ -13,8 +12,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import QUICK_CPI, RESOURCES, ROOT, TRIMTAB, contents, needs, study, trimtab, write
+from support import QUICK_CPI, RESOURCES, ROOT, TRIMTAB, contents, in_slurm, needs, needs_slurm, study, trimtab, write
 
+pytestmark = pytest.mark.slow
 UV = Path(sys.executable).with_name("uv")
 COUNTS = "workload,instructions,cycles,requested_ghz\nw,10,10,1\nw,10,20,2\n"
 
@@ -113,8 +113,7 @@ def test_traces_by_url_and_time_ranges_as_separate_jobs(served, tmp_path):
     assert "does not match the sha256" in trimtab("run", cwd=tmp_path, status=2).stdout
 
 
-@needs("slurmctld", "slurmd", "munged", "sbatch", "ip", "unshare", "cc")
-@pytest.mark.skipif(os.geteuid() != 0, reason="starting a Slurm cluster needs root")
+@needs_slurm
 @pytest.mark.skipif(" " in sys.executable, reason="Snakemake does not quote the interpreter's path in job scripts")
 def test_slurm_gives_the_same_tables_as_a_local_run(tmp_path):
     pytest.importorskip("snakemake_executor_plugin_slurm")
@@ -137,14 +136,7 @@ def test_slurm_gives_the_same_tables_as_a_local_run(tmp_path):
         study(tmp_path / "local", **config),
     )
     quick = ["--slurm-init-seconds-before-status-checks=1", "--seconds-between-status-checks=1", "--retries=0"]
-    cluster = [
-        "unshare",
-        "--net",
-        "--uts",
-        "bash",
-        Path(__file__).with_name("one_node_slurm.sh"),
-        tmp_path / "jobs.txt",
-    ]
+    cluster = in_slurm(tmp_path / "jobs.txt")
     run(*cluster, *TRIMTAB, "run", *targets, "--profile", "profiles/slurm", *quick, cwd=remote)
     jobs = (tmp_path / "jobs.txt").read_text().splitlines()
     assert [("OverSubscribe=NO" in job and "Features=toy" in job) for job in jobs].count(True) == 1

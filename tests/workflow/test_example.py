@@ -10,7 +10,7 @@ import sys
 import pytest
 from support import ROOT, contents, needs, trimtab
 
-pytestmark = needs("cc")
+pytestmark = [needs("cc"), pytest.mark.slow]
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ import pytest
 from standins.host import fake_host
 from support import QUICK_CPI, RESOURCES, TRIMTAB, contents, needs, study, trimtab, wait_for, write
 
-pytestmark = needs("cc")
+pytestmark = [needs("cc"), pytest.mark.slow]
 CHOLESKY = {"run": {"trace": str(RESOURCES / "cholesky/tasks.csv"), "models": ["homogeneous"]}}
 TABLES = "results/imbalance/run"
 

@@ -48,7 +48,7 @@ def _spare_the_cpu() -> None:
     gc.set_threshold(200_000, 50, 100)
     atexit.register(gc.freeze)
     # No analysis gains from BLAS threads, and they spin. Workloads must not inherit the setting.
-    if not {"run", "records"} & set(sys.argv[1:3]):
+    if not {"run", "records", "measure"} & set(sys.argv[1:3]):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 

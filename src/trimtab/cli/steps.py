@@ -54,30 +54,34 @@ def download(settings: str, out: Path) -> None:
 @app.command()
 def records(settings: str, out: Path, study: str, node: str, measure: bool = False) -> None:
     from trimtab.config.measuring import Clocks, Cpi
-    from trimtab.formats.results import write_json
-    from trimtab.measure.collect import receipt
+    from trimtab.measure.receipts import receipt
 
     model: type[Cpi | Clocks] = Cpi if study == "cpi" else Clocks
-    write_json(receipt(STORE, model.model_validate_json(settings), node, measure), out)
+    receipt(STORE, model.model_validate_json(settings), node, measure).write(out)
 
 
 @app.command()
 def cpi(settings: str, out: Path, inputs: list[Path]) -> None:
     from trimtab.config.measuring import Cpi
     from trimtab.measure.collect import imported_cpi_result, measured_cpi_result
+    from trimtab.measure.receipts import Receipt
 
     study = Cpi.model_validate_json(settings)
     files = [
         (_located(entry.source, path), entry) for entry, path in zip(study.counts, inputs, strict=bool(study.counts))
     ]
-    _write(imported_cpi_result(files, study.by) if files else measured_cpi_result(inputs, study), out)
+    if files:
+        _write(imported_cpi_result(files, study.by), out)
+    else:
+        _write(measured_cpi_result([Receipt.read(path) for path in inputs], study), out)
 
 
 @app.command()
 def clocks(out: Path, receipts: list[Path]) -> None:
     from trimtab.measure.collect import clocks_result
+    from trimtab.measure.receipts import Receipt
 
-    _write(clocks_result(receipts), out)
+    _write(clocks_result([Receipt.read(path) for path in receipts]), out)
 
 
 @app.command()

@@ -51,10 +51,10 @@ class Section(BaseModel):
         try:
             return cls.model_validate(given)
         except ValidationError as error:
-            raise InputError(f"{source}: {_explained(error)}") from None
+            raise InputError(f"{source}: {explained(error)}") from None
 
 
-def _explained(error: ValidationError) -> str:
+def explained(error: ValidationError) -> str:
     causes: dict[str, list[str]] = {}
     for detail in error.errors():
         # Pydantic names each member of a union that it tried; users need only their own keys.

@@ -7,6 +7,8 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from trimtab.config.base import AnyCase, Names, OneOrMore, Section
 from trimtab.config.studies import Download
 
+ANY_NODE = "default"
+"""The node type of a study that names none."""
 Ghz = Annotated[float, Field(gt=0, le=20)]
 Level = Ghz | Annotated[Literal["turbo"], AnyCase]
 BuiltIn = Annotated[Literal["compute", "chase", "stream", "phased", "service"], AnyCase]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from trimtab.cpi import experiments
 from trimtab.cpi.runs import assess, grouping, in_sweep, is_disturbed, mixing_warnings, texts, usable
-from trimtab.cpi.slopes import levels, slope_row, verdict_row
+from trimtab.cpi.slopes import SLOPE_COLUMNS, VERDICT_COLUMNS, levels, slope_row, timings, verdict_row
 from trimtab.errors import InputError
 from trimtab.tables import Result
 
@@ -22,20 +22,26 @@ def _by_group(runs: pd.DataFrame, keys: list[str], rows_of: Callable[[Any], Iter
     )
 
 
+def _with_columns(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """A table with no rows still has its header."""
+    return table.reindex(columns=list(dict.fromkeys(names)))
+
+
 def analyse_cpi(counts: pd.DataFrame, by: Sequence[str] | None = None, intervals: pd.DataFrame | None = None) -> Result:
     """`intervals` has time_s, cpi, ref_cpi and cpu_use, for the runs that its `record` column names."""
     keys = grouping(counts, by)
     runs = assess(counts)
     sound, valid, experiment = usable(runs), runs[runs["valid"]], texts(runs, "experiment")
-    swept, across = runs[sound & runs["valid"]], [key for key in keys if key != "antagonist"]
+    has_cpi = runs["basis"] != "timed"
+    swept, across = runs[sound & runs["valid"] & has_cpi], [key for key in keys if key != "antagonist"]
     counted = swept[swept["basis"] == "counted"]
-    studied = runs[in_sweep(runs)]
+    studied = runs[in_sweep(runs) & has_cpi]
     slopes = _by_group(studied, keys, lambda group: [slope_row(group[sound[group.index]])])
-    first = [*keys, "cpi_slope", "ref_cpi_slope"]
+    verdicts = _by_group(studied, keys, lambda group: [verdict_row(group)])
     tables = {
-        "runs": runs,
-        "slopes": slopes.reindex(columns=first + [name for name in slopes if name not in first]),
-        "verdicts": _by_group(studied, keys, lambda group: [verdict_row(group)]),
+        "runs": runs.drop(columns="missed_frequency"),
+        "slopes": _with_columns(slopes, [*keys, *SLOPE_COLUMNS]),
+        "verdicts": _with_columns(verdicts, [*keys, *VERDICT_COLUMNS]),
         "levels": levels(swept, keys),
     }
     modelled = runs[runs["valid"] & (experiment != "multiplexing") & (experiment == "twin").any()]
@@ -43,6 +49,7 @@ def analyse_cpi(counts: pd.DataFrame, by: Sequence[str] | None = None, intervals
         "interference": _by_group(swept if is_disturbed(swept).any() else swept[:0], across, experiments.interference),
         "tracking": _by_group(counted, across, experiments.tracking),
         "multiplexing": _by_group(valid[experiment[valid.index] == "multiplexing"], across, experiments.multiplexing),
+        "timings": timings(valid[in_sweep(valid) & (valid["basis"] == "timed")], keys),
         "projected": _by_group(modelled, across, experiments.projection),
     }
     if intervals is not None and len(intervals):
@@ -50,7 +57,7 @@ def analyse_cpi(counts: pd.DataFrame, by: Sequence[str] | None = None, intervals
     optional["projected"] = optional["projected"].assign(basis="projected")
     tables |= {name: table for name, table in optional.items() if len(table)}
     notes = mixing_warnings(counts.loc[studied.index], keys)
-    if "ref_source" in slopes and slopes["ref_source"].isin(["elapsed_s", "cpu_s"]).any():
+    if len(slopes) and slopes.dropna(subset="cpi_slope")["ref_source"].isin(["elapsed_s", "cpu_s"]).any():
         notes.append(
             "Without ref-cycles, slopes use the requested frequency, and ref_cpi_slope is that of CPU time per "
             "instruction or else of elapsed time, which includes time off the CPU; ref_source says which."

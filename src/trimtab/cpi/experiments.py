@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from trimtab.cpi import cpi2
-from trimtab.cpi.runs import FREQUENCY_TOLERANCE, is_disturbed, numbers, texts
+from trimtab.cpi.runs import is_disturbed, numbers, texts
 from trimtab.cpi.slopes import level_of, ns_per_instruction
+from trimtab.model.counts import FREQUENCY_TOLERANCE
 
 METRICS = ("cpi", "ref_cpi")
 REAL_SLOWDOWN = 1.05

@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import fields
 
 import numpy as np
 import pandas as pd
 
 from trimtab.errors import InputError
+from trimtab.model.counts import Counts, Fault, find_fault
 
-FREQUENCY_TOLERANCE = 0.03
-MIN_RUNNING_PCT = 99.0  # perf rounds down: 99.9 prints as 99.00
-MISSED = "missed its frequency"
 DEFAULT_GROUPING = ("workload", "machine", "host", "threads", "antagonist")
 _NOT_LABELS = {"run", "repeat", "attempt", "samples", "record", "clock_level", "reason", "basis"}
 _QUIET = {"", "false", "no", "n", "none", "off", "0", "quiet", "baseline", "alone", "idle"}
@@ -30,35 +29,31 @@ def is_disturbed(runs: pd.DataFrame) -> pd.Series:
 
 
 def assess(counts: pd.DataFrame) -> pd.DataFrame:
-    """The table of runs.csv."""
-    cycles, ref, instructions, elapsed, nominal, requested = (
-        numbers(counts, name)
-        for name in ("cycles", "ref_cycles", "instructions", "elapsed_s", "nominal_ghz", "requested_ghz")
-    )
-    basis, achieved = texts(counts, "basis", "counted"), nominal * cycles / ref
-    # Ungrouped counts come from different windows, so their ratio checks nothing; its error is the finding.
-    miss = (achieved / requested - 1).mask(texts(counts, "events") == "ungrouped")
-    missed = (basis == "counted") & (miss.abs() > FREQUENCY_TOLERANCE + 1e-12)
-    reason = _faults(counts, cycles, instructions)
-    detail = [f"{MISSED}: ran at {got:.2f} GHz, not {asked:g}" for got, asked in zip(achieved, requested, strict=True)]
-    reason = reason.mask((reason == "") & missed, pd.Series(detail, counts.index, "str"))
-    # With no reference counter, cycles over CPU time is still a lower limit of the frequency.
-    at_least = (cycles / numbers(counts, "cpu_s") / 1e9).where(ref.isna() & (basis == "counted"))
-    too_fast = (at_least > requested * (1 + FREQUENCY_TOLERANCE)) & (texts(counts, "events") != "ungrouped")
-    reason = reason.mask((reason == "") & too_fast, at_least.map(f"{MISSED}: ran at {{:.2f}} GHz or more".format))
+    """The table of runs.csv, and the column `missed_frequency`."""
+    cycles = numbers(counts, "cycles")
+    ref_cycles = numbers(counts, "ref_cycles")
+    instructions = numbers(counts, "instructions")
+    elapsed_s = numbers(counts, "elapsed_s")
+    nominal_ghz = numbers(counts, "nominal_ghz")
+    basis = texts(counts, "basis", "counted")
+    achieved_ghz = nominal_ghz * cycles / ref_cycles
+    miss = (achieved_ghz / numbers(counts, "requested_ghz") - 1).mask(texts(counts, "events") == "ungrouped")
+    faults = _faults(counts)
+    valid = pd.Series([fault is None for fault in faults], counts.index, bool)
     runs = counts.drop(columns=["valid", "verified", "reason"], errors="ignore").assign(
         basis=basis,
-        achieved_ghz=achieved,
+        achieved_ghz=achieved_ghz,
         cpi=cycles / instructions,
-        ref_cpi=ref / instructions,
-        valid=reason == "",
-        verified=(reason == "") & (basis == "counted") & miss.notna(),
-        reason=reason,
+        ref_cpi=ref_cycles / instructions,
+        valid=valid,
+        verified=valid & (basis == "counted") & miss.notna(),
+        reason=pd.Series([fault.reason if fault else "" for fault in faults], counts.index, "str"),
         identity_error=miss,
-        mips=instructions / elapsed / 1e6,
-        cpu_utilization=numbers(counts, "cpu_s") / elapsed,
-        ref_utilization=ref / (nominal * 1e9 * elapsed),
-        cycle_utilization=cycles / (nominal * 1e9 * elapsed),
+        mips=instructions / elapsed_s / 1e6,
+        cpu_utilization=numbers(counts, "cpu_s") / elapsed_s,
+        ref_utilization=ref_cycles / (nominal_ghz * 1e9 * elapsed_s),
+        cycle_utilization=cycles / (nominal_ghz * 1e9 * elapsed_s),
+        missed_frequency=[fault is not None and fault.missed_frequency for fault in faults],
     )
     for name in runs.columns.intersection(["cycles", "ref_cycles", "instructions"]):
         if (runs[name].dropna() % 1 == 0).all() and not (runs[name] >= 2**63).any():
@@ -66,21 +61,17 @@ def assess(counts: pd.DataFrame) -> pd.DataFrame:
     return runs
 
 
-def _faults(counts: pd.DataFrame, cycles: pd.Series, instructions: pd.Series) -> pd.Series:
-    """Why each run is invalid, whatever its frequency; empty if it is not."""
-    reason = texts(counts, "reason").where(~counts["valid"], "") if "valid" in counts else texts(counts, "")
-    multiplexed = counts.get("running_pct", numbers(counts, "")) < MIN_RUNNING_PCT
-    forced = texts(counts, "events").isin(["grouped", "ungrouped"])
-    checks = {
-        "marked invalid in the input": ~counts["valid"] if "valid" in counts else False,
-        "instructions were not counted": instructions.isna(),
-        "cycles were not counted": cycles.isna(),
-        "multiplexed": multiplexed & ~forced,
-        "multiplexing could not be forced": forced & ~multiplexed,
-    }
-    for cause, holds in checks.items():
-        reason = reason.mask((reason == "") & holds, cause)
-    return reason
+def _faults(counts: pd.DataFrame) -> list[Fault | None]:
+    measures = counts.reindex(columns=[field.name for field in fields(Counts)]).astype(float).to_numpy().tolist()
+    context = zip(
+        texts(counts, "basis", "counted"), numbers(counts, "requested_ghz"), texts(counts, "events"), strict=True
+    )
+    faults = [find_fault(Counts(*values), *labels) for values, labels in zip(measures, context, strict=True)]
+    if "valid" in counts:
+        reasons = texts(counts, "reason").to_list()
+        for at in np.flatnonzero(~counts["valid"]):
+            faults[at] = Fault.from_column(reasons[at])
+    return faults
 
 
 def in_sweep(runs: pd.DataFrame) -> pd.Series:
@@ -89,7 +80,7 @@ def in_sweep(runs: pd.DataFrame) -> pd.Series:
 
 def usable(runs: pd.DataFrame) -> pd.Series:
     """Runs whose counts are sound, if perhaps at another, known frequency than was asked for."""
-    return in_sweep(runs) & (runs["valid"] | (runs["reason"].str.startswith(MISSED) & runs["achieved_ghz"].notna()))
+    return in_sweep(runs) & (runs["valid"] | (runs["missed_frequency"] & runs["achieved_ghz"].notna()))
 
 
 def grouping(counts: pd.DataFrame, by: Sequence[str] | None) -> list[str]:

@@ -13,6 +13,11 @@ MIN_SPAN = 1.1
 """Frequencies must differ by this factor, or a slope is only noise."""
 STEADY = 0.10
 """A CPI that the clock alone moves by more than this is no good for spotting interference."""
+SLOPE_COLUMNS = (
+    *("cpi_slope", "ref_cpi_slope", "basis", "cpi_slope_margin", "ref_cpi_slope_margin", "runs"),
+    *("frequency", "ref_source", "core_cpi", "stall_ns", "fit_residual"),
+)
+VERDICT_COLUMNS = ("basis", "verdict", "steadier", "stall_share", "cpi_change", "ref_cpi_change", "evidence")
 
 
 def _margin(error: Any, freedom: Any) -> Any:
@@ -136,3 +141,13 @@ def levels(runs: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     means = ["requested_ghz", "achieved_ghz", "ns_per_instruction", "mips", "latency_p50_ms", "latency_p99_ms"]
     means += ["cpu_utilization", "ref_utilization", "cycle_utilization"]
     return table.join(groups[[name for name in means if name in runs and name not in keys]].mean()).reset_index()
+
+
+def timings(runs: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """The mean duration at each level, with its 95% margin, for runs that were only timed."""
+    runs = runs.assign(clock_level=level_of(runs), elapsed_s=numbers(runs, "elapsed_s")).dropna(subset="elapsed_s")
+    elapsed_s = runs.groupby(list(dict.fromkeys([*keys, "clock_level", "basis"])), sort=False)["elapsed_s"]
+    table = elapsed_s.size().to_frame("runs")
+    table["elapsed_s"] = elapsed_s.mean()
+    table["elapsed_margin_s"] = _margin(elapsed_s.sem(), table["runs"] - 1)
+    return table.reset_index()

@@ -1,6 +1,6 @@
 """The Counts table, read from a file or made from perf's readings."""
 
-from collections import Counter
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,11 @@ import pandas as pd
 from trimtab.errors import InputError
 from trimtab.formats.cells import Column
 from trimtab.formats.files import numbered_lines
-from trimtab.formats.perf_stat import Reading, parse_perf_stat
+from trimtab.formats.perf_intervals import EVENTS, Interval, gather_intervals, last_time_s, run_totals
+from trimtab.formats.perf_stat import parse_perf_stat
 from trimtab.formats.table import closest_header, missing_columns, read_table
 
-EVENTS = ["cycles", "ref_cycles", "instructions"]
-BASES = ("counted", "estimated", "projected")
+BASES = ("counted", "estimated", "projected", "timed")
 _MEASURES = (
     *("ref_cycles", "elapsed_s", "cpu_s", "requested_ghz", "nominal_ghz", "running_pct"),
     *("latency_p50_ms", "latency_p95_ms", "latency_p99_ms", "throughput_per_s"),
@@ -50,78 +50,76 @@ def read_counts(path: Path) -> pd.DataFrame:
     return rows
 
 
-def read_counters(path: Path) -> tuple[pd.DataFrame, list[str]]:
-    """The table of `trimtab counters`, plus cpu_s, and notes."""
+def read_intervals(path: Path) -> tuple[list[Interval], list[str]]:
+    """The intervals in a perf stat file, and notes."""
     readings = parse_perf_stat(numbered_lines(path), str(path))
     quantities = {reading.quantity for reading in readings}
     if not quantities & {*EVENTS, "r008"}:
         raise InputError(f"{path}: no cycles, ref-cycles or instructions event here; is it the output of perf stat?")
     if "r008" in quantities and "instructions" not in quantities:
         note = f"{path.name}: raw event r008 was read as instructions, which holds on Arm only."
-        return counter_rows(readings, {"r008": "instructions"}), [note]
-    return counter_rows(readings), []
+        return gather_intervals(readings, {"r008": "instructions"}), [note]
+    return gather_intervals(readings), []
 
 
-def counter_rows(readings: Sequence[Reading], stand_ins: dict[str, str] | None = None) -> pd.DataFrame:
-    """A row for each interval and scope. Core types and privilege levels are never added or divided across."""
-    named = [((stand_ins or {}).get(reading.quantity, reading.quantity), reading) for reading in readings]
-    several_levels = len({reading.modifiers for quantity, reading in named if quantity in EVENTS}) > 1
-    clocks = {_place(reading): reading.value for quantity, reading in named if quantity == "task_clock"}
-    rows: dict[Any, dict[str, Any]] = {}
-    seen: Counter[Any] = Counter()
-    for quantity, reading in named:
-        if quantity not in EVENTS:
-            continue
-        cgroup = reading.cgroup and f"cgroup={reading.cgroup}"
-        level = f":{reading.modifiers}" if several_levels and reading.modifiers else ""
-        scope = " ".join(filter(None, [reading.scope, reading.pmu, cgroup, level]))
-        key = reading.block, reading.time_s, scope
-        # An event that comes again belongs to another group or run, and starts another row.
-        seen[key, quantity] += 1
-        row = rows.setdefault((key, seen[key, quantity]), {"time_s": reading.time_s, "scope": scope})
-        row[quantity], row["cpu_ns"] = reading.value, clocks.get(_place(reading))
-        # An event that was not counted shows 100% if it never had to run, and less if it got no turn.
-        if reading.running_pct is not None and (reading.value is not None or reading.running_pct < 100):
-            row["running_pct"] = min(row.get("running_pct", 100.0), reading.running_pct)
-    types = {"time_s": "float64", "scope": "str"} | dict.fromkeys(EVENTS, "Int64")
-    types |= {"running_pct": "float64", "cpu_ns": "float64"}
+def read_counters(path: Path) -> tuple[pd.DataFrame, list[str]]:
+    """The table of `trimtab counters`, plus cpu_s, and notes."""
+    intervals, notes = read_intervals(path)
+    return interval_table(intervals, "Int64"), notes
+
+
+def interval_table(intervals: Sequence[Interval], count_type: str) -> pd.DataFrame:
     table = pd.DataFrame(
-        {name: pd.array([row.get(name) for row in rows.values()], kind) for name, kind in types.items()}
+        {
+            "time_s": pd.array([interval.time_s for interval in intervals], "float64"),
+            "scope": pd.array([interval.scope for interval in intervals], "str"),
+            **{name: pd.array([interval.counts.get(name) for interval in intervals], count_type) for name in EVENTS},
+            "running_pct": pd.array([interval.running_pct for interval in intervals], "float64"),
+        }
     )
     counts = table[EVENTS].astype(float).replace(0, np.nan)
-    table["cpi"], table["ref_cpi"] = (counts[name] / counts["instructions"] for name in EVENTS[:2])
-    return table.assign(cpu_s=table.pop("cpu_ns") / 1e9)
+    return table.assign(
+        cpi=counts["cycles"] / counts["instructions"],
+        ref_cpi=counts["ref_cycles"] / counts["instructions"],
+        cpu_s=pd.array([interval.cpu_s for interval in intervals], "float64"),
+    )
 
 
-def _place(reading: Reading) -> tuple[Any, ...]:
-    return reading.block, reading.time_s, reading.scope, reading.cgroup
-
-
-def run_totals(intervals: pd.DataFrame) -> dict[str, float]:
-    """One scope's intervals as one run. An interval that lacks one of the run's events counts for none."""
-    counts = intervals[EVENTS].astype(float)
-    whole = counts.dropna(axis=1, how="all").notna().all(axis=1)
-    totals = counts.assign(cpu_s=intervals["cpu_s"])[whole].sum(min_count=1).to_dict()
-    return totals | {"running_pct": intervals["running_pct"].min()}
-
-
-def interval_samples(intervals: pd.DataFrame) -> pd.DataFrame:
+def interval_samples(intervals: Sequence[Interval]) -> pd.DataFrame:
     """time_s, both CPIs and the CPU use of each interval in which something was counted."""
-    length = intervals["time_s"].diff().fillna(intervals["time_s"])
-    samples = intervals[["time_s", "cpi", "ref_cpi"]].assign(cpu_use=intervals["cpu_s"] / length)
+    table = interval_table(intervals, "float64")
+    length = table["time_s"].diff().fillna(table["time_s"])
+    samples = table[["time_s", "cpi", "ref_cpi"]].assign(cpu_use=table["cpu_s"] / length)
     return samples.dropna(subset=["time_s"]).dropna(subset=["cpi", "ref_cpi"], how="all")
 
 
 def perf_file_runs(path: Path, labels: dict[str, Any]) -> tuple[list[tuple[dict[str, Any], pd.DataFrame]], list[str]]:
     """Each run in a perf stat file, as a Counts row and its interval samples. Each scope is its own workload."""
-    rows, notes = read_counters(path)
+    intervals, notes = read_intervals(path)
+    by_scope: dict[str, list[Interval]] = {}
+    for interval in intervals:
+        by_scope.setdefault(interval.scope, []).append(interval)
+    name = labels.get("workload") or path.stem
     runs = []
-    for scope, scoped in rows.groupby("scope", sort=False):
-        name = labels.get("workload") or path.stem
-        named = labels | {"workload": f"{name} [{scope}]" if scope else name}
-        timed = scoped[scoped["time_s"].notna()]
-        # Counts with no time beside intervals are perf's summary of them.
-        restarts = (timed["time_s"].diff() <= 0).cumsum()
-        for _, run in timed.groupby(restarts) if len(timed) else scoped.groupby(scoped.index):
-            runs.append((named | run_totals(run) | {"elapsed_s": run["time_s"].max()}, interval_samples(run)))
+    for scope, scoped in by_scope.items():
+        for run in _split_into_runs(scoped):
+            totals = run_totals(run)
+            row = labels | {"workload": f"{name} [{scope}]" if scope else name}
+            row |= {column: getattr(totals, column) for column in (*EVENTS, "cpu_s", "running_pct")}
+            row["elapsed_s"] = last_time_s(run)
+            runs.append((row, interval_samples(run)))
     return runs, notes
+
+
+def _split_into_runs(intervals: Sequence[Interval]) -> list[list[Interval]]:
+    """A run begins wherever the time starts again. Counts with no time beside intervals are perf's summary of them."""
+    runs: list[list[Interval]] = []
+    previous_s = math.inf
+    for interval in intervals:
+        if interval.time_s is None:
+            continue
+        if interval.time_s <= previous_s:
+            runs.append([])
+        runs[-1].append(interval)
+        previous_s = interval.time_s
+    return runs or [[interval] for interval in intervals]

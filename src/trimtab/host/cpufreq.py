@@ -1,5 +1,6 @@
 """Pinning a CPU's frequency through cpufreq, and putting back what was there."""
 
+import math
 import time
 from contextlib import suppress
 
@@ -10,6 +11,7 @@ from trimtab.host.sysfs import CPU, Sysfs
 NO_TURBO = f"{CPU}/intel_pstate/no_turbo"
 BOOST = f"{CPU}/cpufreq/boost"
 POLICIES = f"{CPU}/cpufreq/policy*"
+APPLY_DELAY_S = 0.05  # the kernel applies a limit as deferred work
 APPLY_TIMEOUT_S = 2.0
 STEP_KHZ = 100_000
 
@@ -17,11 +19,20 @@ Snapshot = dict[str, str]
 """The value of each file that pinning may change, in the order in which they are restored."""
 
 
+class ClampedError(HostError):
+    """The kernel took a limit, and then kept another."""
+
+    def __init__(self, message: str, kept_khz: int) -> None:
+        super().__init__(message)
+        self.kept_khz = kept_khz
+
+
 class Cpufreq:
     """The policies that set the clock of one CPU: its own, its siblings', and the rest of its hardware domain's."""
 
     def __init__(self, sysfs: Sysfs, cpu: int, all_cpus: bool = False) -> None:
-        self.sysfs, self.cpu = sysfs, cpu
+        self.sysfs = sysfs
+        self.cpu = cpu
         covers = {
             policy: sysfs.cpus(f"{policy}/related_cpus")
             for policy in sysfs.names(POLICIES)
@@ -32,21 +43,53 @@ class Cpufreq:
         self.policies = [policy for policy, cpus in covers.items() if self.own and (all_cpus or cpus & domain)]
         self.driver = sysfs.read(f"{self.own}/scaling_driver")
 
+    def _khz(self, file: str) -> int:
+        """0 where the CPU's own policy lacks the file."""
+        return self.sysfs.number(f"{self.own}/{file}") or 0
+
     def writable(self) -> bool:
         return bool(self.policies) and self.sysfs.can_write(f"{self.own}/scaling_max_freq")
 
-    def snapshot(self) -> Snapshot:
-        """Take it before turbo goes off, which lowers the limits that are read."""
-        names = [NO_TURBO, BOOST, *self.sysfs.names(f"{POLICIES}/boost")]
+    def check_write_command(self) -> None:
+        """Write the governor that is set already: that changes nothing, and fails if the command may not write."""
+        governor = f"{self.own}/scaling_governor"
+        self.sysfs.write(governor, self.sysfs.read(governor))
+
+    def snapshot(self, turbo_is_on: bool = False) -> Snapshot:
+        """Take it before turbo goes off, which lowers the limits that are read.
+
+        `turbo_is_on` overrules the policies' flags; see `boost_flags_disagree`.
+        """
+        flags = self.sysfs.names(f"{POLICIES}/boost")
+        names = [NO_TURBO, BOOST, *flags]
         for policy in self.policies:
             # `performance` refuses a change of preference, so the governor goes back first.
             files = ["scaling_governor", "energy_performance_preference", "scaling_max_freq", "scaling_min_freq"]
-            files += ["scaling_setspeed"] * (self.sysfs.read(f"{policy}/scaling_governor") == "userspace")
+            if self.sysfs.read(f"{policy}/scaling_governor") == "userspace":
+                files.append("scaling_setspeed")
             names += [f"{policy}/{file}" for file in files]
         # Some drivers reset every policy's limits when turbo is switched.
         others = [policy for policy in self.sysfs.names(POLICIES) if policy not in self.policies]
         names += [f"{policy}/scaling_{end}_freq" for policy in others for end in ("max", "min")]
-        return {name: value for name in names if (value := self.sysfs.read(name))}
+        values = {name: value for name in names if (value := self.sysfs.read(name))}
+        if turbo_is_on:
+            values |= {name: "1" for name in flags if name in values}
+        return values
+
+    def boost_flags_disagree(self) -> bool:
+        """The host's switch is on and every policy's is off.
+
+        Either someone switched them all off, or the kernel never set them, as with acpi-cpufreq from Linux 6.6 to 6.9.
+        Then turbo is on, and writing the zeros back would end it.
+        """
+        flags = {self.sysfs.read(name) for name in self.sysfs.names(f"{POLICIES}/boost")}
+        return self.sysfs.read(BOOST) == "1" and flags - {None} == {"0"}
+
+    def lets_load_reach_the_top(self) -> bool:
+        """Whether, as things stand, neither the governor nor a limit would keep a busy CPU out of turbo."""
+        governor = self.sysfs.read(f"{self.own}/scaling_governor")
+        is_capped = self._khz("scaling_max_freq") < self.frequencies_khz()[-1]
+        return governor in ("performance", "schedutil", "ondemand") and not is_capped
 
     def set_turbo(self, on: bool) -> bool:
         """Whether the host let it be switched. Firmware may forbid it; each run's counters tell in any case."""
@@ -60,32 +103,44 @@ class Cpufreq:
                 _write_if_different(self.sysfs, name, str(value))
         return bool(switches) and all(self.sysfs.number(name) == value for name, value in switches.items())
 
-    def frequencies_khz(self) -> list[int]:
-        """What can be pinned without turbo, in rising order. Ask while turbo is off."""
-        number = self.sysfs.number
+    def _listed_khz(self) -> list[int]:
         listed = sorted(map(int, (self.sysfs.read(f"{self.own}/scaling_available_frequencies") or "").split()))
-        if listed:
-            # ACPI lists turbo as the base frequency plus 1 MHz.
-            return listed[:-1] if len(listed) > 1 and listed[-1] - listed[-2] == 1000 else listed
-        low = number(f"{self.own}/cpuinfo_min_freq") or STEP_KHZ
-        nominal = 1000 * (number(f"{CPU}/cpu{self.cpu}/acpi_cppc/nominal_freq") or 0)
-        base = number(f"{self.own}/base_frequency") or nominal
-        high = min(filter(None, [base, number(f"{self.own}/cpuinfo_max_freq")]), default=low)
-        return list(range(-(-low // STEP_KHZ) * STEP_KHZ, high + 1, STEP_KHZ)) or [high]
+        # ACPI lists turbo as the base frequency plus 1 MHz.
+        if len(listed) > 1 and listed[-1] - listed[-2] == 1000:
+            return listed[:-1]
+        return listed
+
+    def base_khz(self) -> int | None:
+        """The highest frequency without turbo, where the host states it. cpuinfo_max_freq changes with turbo."""
+        nominal_mhz = self.sysfs.number(f"{CPU}/cpu{self.cpu}/acpi_cppc/nominal_freq") or 0
+        return max(self._listed_khz(), default=0) or self._khz("base_frequency") or 1000 * nominal_mhz or None
+
+    def highest_kept_khz(self) -> int:
+        """Ask for the maximum, and read what the kernel makes of it. With turbo off, that is the base frequency."""
+        _write_limits(self.sysfs, self.own, self._khz("cpuinfo_min_freq"), self._khz("cpuinfo_max_freq"))
+        time.sleep(APPLY_DELAY_S)
+        return self._khz("scaling_max_freq")
+
+    def frequencies_khz(self, ceiling_khz: int | None = None) -> list[int]:
+        """What the host offers without turbo, in rising order, as far as its files and `ceiling_khz` tell."""
+        if listed := self._listed_khz():
+            return listed
+        low = self._khz("cpuinfo_min_freq") or STEP_KHZ
+        high = min(filter(None, [self.base_khz(), self._khz("cpuinfo_max_freq"), ceiling_khz]), default=low)
+        first_step = math.ceil(low / STEP_KHZ) * STEP_KHZ
+        return list(range(first_step, high + 1, STEP_KHZ)) or [high]
 
     def pin(self, khz: int | None) -> None:
         """Pin every policy to `khz`, or for None run as fast as turbo allows."""
         self.set_turbo(khz is None)
-        targets = {}
         for policy in self.policies:
             governors = (self.sysfs.read(f"{policy}/scaling_available_governors") or "").split()
             if "performance" in governors:
                 _write_if_different(self.sysfs, f"{policy}/scaling_governor", "performance")
-            highest = self.sysfs.number(f"{policy}/cpuinfo_max_freq") or 0
-            targets[policy] = khz or highest
-            _write_limits(self.sysfs, policy, targets[policy], targets[policy])
+            target = khz or self.sysfs.number(f"{policy}/cpuinfo_max_freq") or 0
+            _write_limits(self.sysfs, policy, target, target)
             if self.sysfs.read(f"{policy}/scaling_governor") == "userspace":
-                self.sysfs.write(f"{policy}/scaling_setspeed", targets[policy])
+                self.sysfs.write(f"{policy}/scaling_setspeed", target)
         if khz is not None:
             self._await_limits(khz)
 
@@ -93,14 +148,13 @@ class Cpufreq:
         """The kernel accepts any limit, clamps it, and applies it a little later."""
         deadline = time.monotonic() + APPLY_TIMEOUT_S
         while True:
-            low, high = (self.sysfs.number(f"{self.own}/scaling_{end}_freq") or 0 for end in ("min", "max"))
+            low = self._khz("scaling_min_freq")
+            high = self._khz("scaling_max_freq")
             if abs(low - khz) <= khz / 100 and abs(high - khz) <= khz / 100:
                 return
             if time.monotonic() > deadline:
-                raise HostError(
-                    f"cannot pin {khz / 1e6:g} GHz: {self.driver} keeps its limits at {low / 1e6:g} to "
-                    f"{high / 1e6:g} GHz"
-                )
+                kept = f"{self.driver} keeps its limits at {low / 1e6:g} to {high / 1e6:g} GHz"
+                raise ClampedError(f"cannot pin {khz / 1e6:g} GHz: {kept}", high)
             time.sleep(0.02)
 
 
@@ -120,7 +174,8 @@ def _write_limits(sysfs: Sysfs, policy: str, low: int, high: int) -> None:
 
 def restore(sysfs: Sysfs, snapshot: Snapshot) -> None:
     """Write until every file reads as it did. The kernel accepts any limit, so only reading it back tells."""
-    deadline, failures = time.monotonic() + APPLY_TIMEOUT_S, []
+    deadline = time.monotonic() + APPLY_TIMEOUT_S
+    failures = []
     pinned = {name.rpartition("/")[0] for name in snapshot if name.endswith("/scaling_governor")}
     wrong = [name for name, value in snapshot.items() if name.rpartition("/")[0] in pinned or sysfs.read(name) != value]
     while wrong:
@@ -129,7 +184,7 @@ def restore(sysfs: Sysfs, snapshot: Snapshot) -> None:
                 _put_back(sysfs, snapshot, name)
             except HostError as error:
                 failures.append(str(error))
-        time.sleep(0.05)
+        time.sleep(APPLY_DELAY_S)
         wrong = [name for name, value in snapshot.items() if sysfs.read(name) != value]
         if wrong and time.monotonic() > deadline:
             cause = failures[-1] if failures else f"{wrong[0]} reads {sysfs.read(wrong[0])}, not {snapshot[wrong[0]]}"

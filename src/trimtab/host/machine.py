@@ -3,13 +3,30 @@
 import os
 import platform
 import re
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from trimtab.errors import HostError
 from trimtab.host.sysfs import CPU, Sysfs
 
-_CORE_TYPES = ("cpu_core", "cpu_atom")
+
+@dataclass(frozen=True)
+class Host:
+    """Everything about the host that a reader of its measurements may need."""
+
+    name: str
+    cpu_model: str
+    architecture: str
+    kernel: str
+    cpus: int | None
+    cpu: int
+    siblings: list[int]
+    flags: list[str]
+    clocksource: str | None
+    perf_event_paranoid: str | None
+    nmi_watchdog: str | None
+    load_average: float
+    sysfs: dict[str, str | None]
 
 
 def host_name() -> str:
@@ -26,15 +43,22 @@ def choose_cpu(sysfs: Sysfs, asked: int | None) -> int:
         raise HostError(f"CPU {asked} is not one that this process may use: {sorted(allowed)}")
     if asked is not None:
         return asked
-    preferred = allowed & sysfs.cpus("devices/cpu_core/cpus") or allowed
+    preferred = allowed & _core_pmus(sysfs).get("cpu_core", set()) or allowed
     return max(preferred, key=lambda cpu: (sysfs.number(f"{CPU}/cpu{cpu}/cpu_capacity") or 0, cpu))
+
+
+def _core_pmus(sysfs: Sysfs) -> dict[str, set[int]]:
+    """The CPUs of each PMU that counts on cores. Other PMUs have a `cpumask` file in place of `cpus`."""
+    files = [*sysfs.names("bus/event_source/devices/*/cpus"), *sysfs.names("devices/cpu_*/cpus")]
+    return {Path(file).parent.name: sysfs.cpus(file) for file in files}
 
 
 def core_type(sysfs: Sysfs, cpu: int) -> str:
     """The PMU of `cpu` on a processor with several core types, and otherwise empty."""
-    arm = [Path(name).parent.name for name in sysfs.names("devices/armv*/cpus")]
-    types = [*_CORE_TYPES, *(arm if len(arm) > 1 else [])]
-    return next((name for name in types if cpu in sysfs.cpus(f"devices/{name}/cpus")), "")
+    pmus = _core_pmus(sysfs)
+    if len(pmus) < 2 and "cpu_core" not in pmus:
+        return ""
+    return next((name for name, cpus in pmus.items() if cpu in cpus), "")
 
 
 def neighbours(sysfs: Sysfs, cpu: int, most: int) -> list[int]:
@@ -59,8 +83,7 @@ def kernel_setting(name: str) -> str | None:
     return Sysfs(Path("/proc/sys/kernel")).read(name)
 
 
-def describe(sysfs: Sysfs, cpu: int) -> dict[str, Any]:
-    """Everything about the host that a reader of its measurements may need."""
+def describe(sysfs: Sysfs, cpu: int) -> Host:
     cpuinfo = Path("/proc/cpuinfo").read_text()
     model = re.search(r"^(?:model name|CPU part|cpu)\s*: (.*)", cpuinfo, re.MULTILINE)
     patterns = [
@@ -71,18 +94,18 @@ def describe(sysfs: Sysfs, cpu: int) -> dict[str, Any]:
         f"{CPU}/intel_uncore_frequency/*/*_freq_khz",
         "kernel/mm/transparent_hugepage/enabled",
     ]
-    return {
-        "name": host_name(),
-        "cpu_model": model[1] if model else platform.processor(),
-        "architecture": platform.machine(),
-        "kernel": platform.release(),
-        "cpus": os.cpu_count(),
-        "cpu": cpu,
-        "siblings": sorted(siblings(sysfs, cpu)),
-        "flags": [flag for flag in ("constant_tsc", "nonstop_tsc", "hypervisor") if f" {flag}" in cpuinfo],
-        "clocksource": sysfs.read("devices/system/clocksource/clocksource0/current_clocksource"),
-        "perf_event_paranoid": kernel_setting("perf_event_paranoid"),
-        "nmi_watchdog": kernel_setting("nmi_watchdog"),
-        "load_average": os.getloadavg()[0],
-        "sysfs": {name: sysfs.read(name) for pattern in patterns for name in sysfs.names(pattern)},
-    }
+    return Host(
+        name=host_name(),
+        cpu_model=model[1] if model else platform.processor(),
+        architecture=platform.machine(),
+        kernel=platform.release(),
+        cpus=os.cpu_count(),
+        cpu=cpu,
+        siblings=sorted(siblings(sysfs, cpu)),
+        flags=[flag for flag in ("constant_tsc", "nonstop_tsc", "hypervisor") if f" {flag}" in cpuinfo],
+        clocksource=sysfs.read("devices/system/clocksource/clocksource0/current_clocksource"),
+        perf_event_paranoid=kernel_setting("perf_event_paranoid"),
+        nmi_watchdog=kernel_setting("nmi_watchdog"),
+        load_average=os.getloadavg()[0],
+        sysfs={name: sysfs.read(name) for pattern in patterns for name in sysfs.names(pattern)},
+    )

@@ -1,9 +1,9 @@
 """Running a command under `perf stat`."""
 
 import os
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from trimtab.host.processes import hand_to_user, on_cpu, run, scratch_folder
 
@@ -33,24 +33,40 @@ def stat(
 ) -> Outcome:
     """With no events the workload runs without perf."""
     with scratch_folder() as folder:
-        output, status, control, answers = (folder / name for name in ("perf.csv", "status", "ctl", "ack"))
-        perf = ["perf", "stat", "-x", ";", "-o", str(output), "-e", ",".join(events)] if events else []
-        perf += ["-I", str(interval_ms)] if events and interval_ms else []
+        output = folder / "perf.csv"
+        status_file = folder / "status"
+        command = ["sh", "-c", _NOTE_STATUS, "sh", str(status_file), *workload]
         environment = {}
-        if events and marks_region:
-            for fifo in (control, answers):
-                os.mkfifo(fifo)
-                hand_to_user(fifo)
-            perf += ["-D", "-1", "--control", f"fifo:{control},{answers}"]
-            environment = {"TRIMTAB_CTL": str(control), "TRIMTAB_ACK": str(answers)}
-        noted = ["sh", "-c", _NOTE_STATUS, "sh", str(status), *workload]
+        if events:
+            options = ["-x", ";", "-o", str(output), "-e", ",".join(events)]
+            if interval_ms:
+                options += ["-I", str(interval_ms)]
+            if marks_region:
+                control = _fifo(folder / "ctl")
+                answers = _fifo(folder / "ack")
+                options += ["-D", "-1", "--control", f"fifo:{control},{answers}"]
+                environment = {"TRIMTAB_CTL": control, "TRIMTAB_ACK": answers}
+            command = ["perf", "stat", *options, "--", *command]
         # perf is pinned too: were only its child, the child's first moments would count on another CPU.
-        command = [*launcher, *on_cpu(cpu, [*perf, *["--"] * bool(perf), *noted])]
-        began = time.monotonic()
+        command = [*launcher, *on_cpu(cpu, command)]
         done = run(command, timeout_s, environment)
-        elapsed_s = time.monotonic() - began
-        counts, ended = (path.read_text() if path.exists() else "" for path in (output, status))
-        shown = [word.replace(str(folder), "$TMP") for word in command]
-    return Outcome(
-        shown, counts, int(ended) if ended else None, done.status is None, elapsed_s, done.stdout, done.stderr
-    )
+        status = _text_of(status_file)
+        return Outcome(
+            command=[word.replace(str(folder), "$TMP") for word in command],
+            perf_output=_text_of(output),
+            status=int(status) if status else None,
+            timed_out=done.status is None,
+            elapsed_s=done.elapsed_s,
+            stdout=done.stdout,
+            stderr=done.stderr,
+        )
+
+
+def _fifo(path: Path) -> str:
+    os.mkfifo(path)
+    hand_to_user(path)
+    return str(path)
+
+
+def _text_of(path: Path) -> str:
+    return path.read_text() if path.exists() else ""

@@ -4,20 +4,30 @@ import os
 import signal
 import subprocess
 import tempfile
+import threading
+import time
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from trimtab.errors import HostError
 
 KEPT_OUTPUT_BYTES = 4000
+GRACE_S = 3
+"""How long a process has to end after SIGTERM."""
+_MARK = "TRIMTAB_PROCESS"
+"""A variable that all descendants of one process inherit, by which they are found."""
+_WATCHDOG = ["sh", "-c", f"trap '' TERM; read _; kill -TERM 0; sleep {GRACE_S}; kill -KILL 0"]
+"""Leads a process group, and ends it when its input closes: even after our SIGKILL."""
 
 
 @dataclass(frozen=True)
 class Finished:
     status: int | None  # None after a timeout
+    elapsed_s: float
     stdout: str
     stderr: str
 
@@ -50,14 +60,24 @@ def run(command: Sequence[str], timeout_s: float, environment: Mapping[str, str]
     """Run to the end or the timeout, and keep the last of its output."""
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         with _process(command, environment, stdin=subprocess.DEVNULL, stdout=out, stderr=err) as process:
-            status = None
-            with suppress(subprocess.TimeoutExpired):
-                status = process.wait(timeout_s)
-        tails = [
-            os.pread(file.fileno(), KEPT_OUTPUT_BYTES, max(0, file.seek(0, 2) - KEPT_OUTPUT_BYTES))
-            for file in (out, err)
-        ]
-    return Finished(status, *(tail.decode(errors="replace") for tail in tails))
+            began = time.monotonic()
+            status = _wait(process, timeout_s)
+            elapsed_s = time.monotonic() - began
+        return Finished(status, elapsed_s, _tail(out), _tail(err))
+
+
+def _wait(process: "subprocess.Popen[bytes]", timeout_s: float) -> int | None:
+    """Popen's own wait with a timeout polls, and would add up to 50 ms to the time of a run."""
+    waiter = threading.Thread(target=process.wait, daemon=True)
+    waiter.start()
+    waiter.join(min(timeout_s, threading.TIMEOUT_MAX))
+    return process.returncode
+
+
+def _tail(file: IO[bytes]) -> str:
+    size = file.seek(0, os.SEEK_END)
+    file.seek(max(0, size - KEPT_OUTPUT_BYTES))
+    return file.read(KEPT_OUTPUT_BYTES).decode(errors="replace")
 
 
 @contextmanager
@@ -73,16 +93,50 @@ def alongside(command: Sequence[str]) -> Iterator["subprocess.Popen[bytes]"]:
 def _process(
     command: Sequence[str], environment: Mapping[str, str] | None, **streams: Any
 ) -> Iterator["subprocess.Popen[bytes]"]:
-    # The watchdog leads the process group, and kills it when its input closes: even after our SIGKILL.
-    watchdog = subprocess.Popen(["sh", "-c", "read _; kill -9 0"], stdin=subprocess.PIPE, process_group=0)
+    mark = uuid.uuid4().hex
+    variables = {**os.environ, "LC_ALL": "C", **(environment or {}), _MARK: mark}
+    quiet = subprocess.DEVNULL
+    watchdog = subprocess.Popen(_WATCHDOG, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, process_group=0)
     with watchdog:
-        variables = {**os.environ, "LC_ALL": "C", **(environment or {})}
         try:
             process = subprocess.Popen(command, env=variables, process_group=watchdog.pid, **streams, **_as_user())
         except OSError as error:
+            watchdog.kill()
             raise HostError(f"cannot start {command[0]}: {error.strerror}") from None
         with process:
             try:
                 yield process
             finally:
-                os.killpg(watchdog.pid, signal.SIGKILL)
+                _stop_group(watchdog.pid, process)
+                _kill_marked(mark)
+
+
+def _stop_group(group: int, process: "subprocess.Popen[bytes]") -> None:
+    """SIGTERM first: srun passes that on to its step, which would outlive a SIGKILL of srun."""
+    try:
+        if process.poll() is None:
+            os.killpg(group, signal.SIGTERM)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(GRACE_S)
+    finally:
+        os.killpg(group, signal.SIGKILL)
+
+
+def _kill_marked(mark: str) -> None:
+    """Kill what left the process group, as a daemon or a Slurm step does, and wait until it has gone."""
+    deadline = time.monotonic() + GRACE_S
+    while (survivors := _marked(mark)) and time.monotonic() < deadline:
+        for pid in survivors:
+            with suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
+        time.sleep(0.01)
+
+
+def _marked(mark: str) -> list[int]:
+    wanted = f"{_MARK}={mark}".encode()
+    found = []
+    for pid in filter(str.isdecimal, os.listdir("/proc")):  # noqa: PTH208
+        with suppress(OSError):  # it has ended, or is another user's
+            if wanted in Path("/proc", pid, "environ").read_bytes():
+                found.append(int(pid))
+    return found

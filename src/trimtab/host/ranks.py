@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,26 @@ EXCHANGES = 200
 LAUNCHER_VARIABLES = ("PMI_", "PMIX_", "OMPI_", "HYDRA_", "SLURM_")
 
 
+@dataclass(frozen=True)
+class Rank:
+    """One rank's clocks against rank 0's: `trimtab.clock.ticks`, and MPI_Wtime."""
+
+    rank: int
+    host: str
+    domain: str
+    wtime_is_global: bool
+    ticks_offset_ns: int
+    ticks_error_ns: int
+    wtime_offset_ns: int
+    wtime_error_ns: int
+
+
 def under_mpiexec() -> bool:
     sizes = (os.environ.get(name, "1") for name in ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE"))
     return any(size != "1" for size in sizes) or ("PMIX_RANK" in os.environ and "SLURM_STEP_ID" not in os.environ)
 
 
-def compare_ranks() -> list[dict[str, Any]] | None:
+def compare_ranks() -> list[Rank] | None:
     """Every rank calls this, and MPI ends with it. Rank 0 gets a row for each rank, and the others None."""
     try:
         from mpi4py import MPI
@@ -37,12 +52,11 @@ def compare_ranks() -> list[dict[str, Any]] | None:
                 world.send(read(), dest=0)
             continue
         for row in rows:
-            error, offset = (
-                min(_exchange(world, row["rank"], read) for _ in range(EXCHANGES)) if row["rank"] else (0, 0)
-            )
+            exchanges = [_exchange(world, row["rank"], read) for _ in range(EXCHANGES)] if row["rank"] else [(0, 0)]
+            error, offset = min(exchanges)
             row |= {f"{name}_offset_ns": offset, f"{name}_error_ns": error}
     MPI.Finalize()
-    return rows
+    return None if rows is None else [Rank(**row) for row in rows]
 
 
 def _exchange(world: Any, rank: int, read: Any) -> tuple[int, int]:
@@ -55,4 +69,4 @@ def _exchange(world: Any, rank: int, read: Any) -> tuple[int, int]:
 
 
 if __name__ == "__main__" and (gathered := compare_ranks()):
-    Path(sys.argv[1]).write_text(json.dumps(gathered))
+    Path(sys.argv[1]).write_text(json.dumps([asdict(rank) for rank in gathered]))

@@ -23,19 +23,24 @@ def version(program: str | None) -> str | None:
     return run([program, "--version"], 30).stdout.partition("\n")[0] or None
 
 
+def versions() -> dict[str, str | None]:
+    return {"perf": version("perf"), "valgrind": version("valgrind"), "compiler": version(compiler())}
+
+
 def sources_digest() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(SOURCES.glob("*.[ch]")))).hexdigest()[:16]
 
 
 def build(name: str, folder: Path, shared: bool = False) -> Path:
     """Compile `c/<name>.c` into `folder`."""
-    program, target = compiler(), folder / name
+    program = compiler()
+    target = folder / name
     if program is None:
         raise HostError("no C compiler: install gcc or clang")
     # A copy, since the user who compiles may not be able to read the installation.
     sources = shutil.copytree(SOURCES, folder / f"{name}-sources")
-    options = [*FLAGS, *["-shared", "-fPIC"] * shared, "-o", str(target)]
-    done = run([program, *options, str(sources / f"{name}.c"), "-lm"], 120)
+    options = [*FLAGS, "-shared", "-fPIC"] if shared else FLAGS
+    done = run([program, *options, "-o", str(target), str(sources / f"{name}.c"), "-lm"], 120)
     if done.status != 0:
         raise HostError(f"the C compiler {program} failed, so install a working gcc or clang: {done.stderr[-400:]}")
     return target

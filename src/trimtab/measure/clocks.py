@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from trimtab import clock
 from trimtab.config.base import slug
 from trimtab.config.measuring import Clocks
 from trimtab.errors import HostError
@@ -16,60 +17,69 @@ from trimtab.host import machine, ranks, tools
 from trimtab.host.guard import exclusive_host
 from trimtab.host.processes import run, scratch_folder
 from trimtab.host.sysfs import Sysfs
+from trimtab.measure.clock_record import RECORD, ClockRecord, RatesAtLevel
+from trimtab.measure.levels import choose_levels
 from trimtab.measure.pinning import Pinner
-from trimtab.measure.store import Record, Shelf, missing_records
-
-RECORD = "clocks"
+from trimtab.measure.probe import probe_host
+from trimtab.measure.store import Shelf, missing_records
 
 
 def stored_clocks(study: Shelf, settings: Clocks, may_measure: bool = True) -> tuple[Shelf | None, list[str]]:
     """The shelf with the record for these settings, measured now if the store lacks one; or why there is none."""
     shelf = next((shelf for shelf in study.shelves() if shelf.has(RECORD)), None)
-    if shelf is None:
-        if not may_measure:
-            raise missing_records(study)
-        if tools.compiler() is None:
-            return None, ["The clocks are measured in compiled code, and there is no C compiler: install gcc or clang."]
-        shelf, record = Shelf(study.path / slug(machine.host_name())), measure_clocks(settings)
-        if not shelf.has(RECORD):
-            shelf.write(RECORD, record)
+    if shelf is not None:
+        return shelf, []
+    if not may_measure:
+        raise missing_records(study)
+    if tools.compiler() is None:
+        return None, ["The clocks are measured in compiled code, and there is no C compiler: install gcc or clang."]
+    record = measure_clocks(settings)
+    shelf = Shelf(study.path / slug(machine.host_name()))
+    if not shelf.has(RECORD):  # another run may have measured while this one waited for the host
+        shelf.write(RECORD, record)
     return shelf, []
 
 
-def measure_clocks(settings: Clocks, rank_rows: list[dict[str, Any]] | None = None) -> Record:
-    sysfs, notes = Sysfs.of_host(settings.write_command), []
+def measure_clocks(settings: Clocks, rank_rows: Sequence[ranks.Rank] = ()) -> ClockRecord:
+    sysfs = Sysfs.of_host(settings.write_command)
+    notes = []
     with exclusive_host(sysfs), scratch_folder() as folder:
         cpu = machine.choose_cpu(sysfs, settings.cpu)
-        host, pinner = machine.describe(sysfs, cpu), Pinner(sysfs, cpu, settings)
-        probe = [
-            sys.executable,
-            "-m",
-            "trimtab.host.clock_probe",
-            str(tools.build("clocks", folder, shared=True)),
-            str(cpu),
-        ]
-        clocks = _output([*probe, "all"])
-        if find_spec("mpi4py"):
-            try:
-                clocks |= _output([*_outside_any_job(), *probe, "wtime"])
-            except HostError as error:
-                notes.append(f"MPI_Wtime was not measured: {error}")
-        else:
-            notes.append("MPI_Wtime was not measured: install the mpi extra.")
+        host = machine.describe(sysfs, cpu)
+        library = tools.build("clocks", folder, shared=True)
+        reader = [sys.executable, "-m", "trimtab.host.clock_probe", str(library), str(cpu)]
+        pinner = Pinner(sysfs, probe_host(sysfs, cpu, folder), settings)
+        clocks = _output([*reader, "all"])
+        try:
+            clocks |= _mpi_wtime(reader)
+        except HostError as error:
+            notes.append(f"MPI_Wtime was not measured: {error}")
+        levels = choose_levels(pinner)
         with pinner.active():
             rates = [
-                {"level": level, "clocks": _output([*pinner.hold(level), *probe, "rates"])} for level in pinner.levels()
+                RatesAtLevel(level=level, clocks=_output([*pinner.hold(level), *reader, "rates"]))
+                for level in levels.held
             ]
-        notes += [] if pinner.method else [f"Tick rates were not compared across frequencies: {pinner.obstacle}."]
-        rank_rows = rank_rows or (_launch_ranks(settings.ranks, folder) if settings.ranks else [])
-    return {
-        "settings": settings.model_dump(mode="json"),
-        "host": host,
-        "clocks": clocks,
-        "rates": rates,
-        "ranks": rank_rows,
-        "notes": notes,
-    }
+        if not pinner.method:
+            notes.append(f"Tick rates were not compared across frequencies: {pinner.obstacle}.")
+        if settings.ranks and not rank_rows:
+            rank_rows = _launch_ranks(settings.ranks, folder)
+    return ClockRecord(
+        clock_domain=clock.domain(),
+        clock_ticks=clock.ticks(),
+        settings=settings.model_dump(mode="json"),
+        host=host,
+        clocks=clocks,
+        rates=rates,
+        ranks=list(rank_rows),
+        notes=notes + levels.notes,
+    )
+
+
+def _mpi_wtime(reader: Sequence[str]) -> Any:
+    if not find_spec("mpi4py"):
+        raise HostError("install the mpi extra.")
+    return _output([*_outside_any_job(), *reader, "wtime"])
 
 
 def _outside_any_job() -> list[str]:

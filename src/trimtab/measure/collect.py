@@ -1,70 +1,89 @@
-"""Receipts, which tie a workflow's results to raw records, and the tables made from what they name."""
+"""From raw records and perf's files to the tables of a study."""
 
-import json
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from trimtab.config.base import slug
-from trimtab.config.measuring import Clocks, CountsFile, Cpi
+from trimtab.config.measuring import CountsFile, Cpi
 from trimtab.cpi.analysis import analyse_cpi
-from trimtab.formats.counts import is_counts_table, perf_file_runs, read_counts
-from trimtab.measure.campaign import measure_cpi
+from trimtab.formats.counts import interval_samples, is_counts_table, perf_file_runs, read_counts
+from trimtab.measure.clock_record import RECORD, ClockRecord
 from trimtab.measure.clock_tables import clock_tables
-from trimtab.measure.clocks import RECORD, stored_clocks
-from trimtab.measure.records import campaign_runs
-from trimtab.measure.store import Shelf, study_shelf
+from trimtab.measure.plan import Plan, level_name
+from trimtab.measure.receipts import Receipt
+from trimtab.measure.records import Attempt, finished_attempts
+from trimtab.measure.store import Shelf
 from trimtab.tables import Result
 
 Runs = list[tuple[dict[str, Any], pd.DataFrame | None]]
+_REPORTED = ("latency_p50_ms", "latency_p95_ms", "latency_p99_ms", "throughput_per_s")
 
 
-def receipt(store: Path, settings: Cpi | Clocks, node_slug: str, may_measure: bool) -> dict[str, Any]:
-    """Find or measure a study's records. Where nothing can be measured, the receipt says why."""
-    node = next((name for name in settings.nodes if slug(name) == node_slug), node_slug)
-    if isinstance(settings, Cpi):
-        shelf, notes = measure_cpi(study_shelf(store, "cpi", settings, node), settings, may_measure)
-    else:
-        shelf, notes = stored_clocks(study_shelf(store, "clocks", settings, node), settings, may_measure)
-    return {"node": node, "campaign": shelf and str(shelf.path), "notes": notes}
+def _opened(receipts: Sequence[Receipt]) -> tuple[dict[str, Shelf], list[str]]:
+    shelves = {receipt.node: Shelf(receipt.campaign) for receipt in receipts if receipt.campaign}
+    return shelves, [note for receipt in receipts for note in receipt.notes]
 
 
-def _opened(receipts: Sequence[Path]) -> tuple[dict[str, Shelf], list[str]]:
-    contents = [json.loads(path.read_bytes()) for path in receipts]
-    shelves = {content["node"]: Shelf(Path(content["campaign"])) for content in contents if content["campaign"]}
-    return shelves, [note for content in contents for note in content["notes"]]
-
-
-def clocks_result(receipts: Sequence[Path]) -> Result:
+def clocks_result(receipts: Sequence[Receipt]) -> Result:
     shelves, notes = _opened(receipts)
-    result = (
-        clock_tables({node: shelf.read(RECORD) for node, shelf in shelves.items()}) if shelves else Result("clocks", {})
-    )
+    if not shelves:
+        return Result("clocks", {}, notes=notes)
+    result = clock_tables({node: shelf.read(RECORD, ClockRecord) for node, shelf in shelves.items()})
     result.notes += notes
     return result
 
 
-def measured_cpi_result(receipts: Sequence[Path], settings: Cpi) -> Result:
+def measured_cpi_result(receipts: Sequence[Receipt], settings: Cpi) -> Result:
     shelves, notes = _opened(receipts)
     if not shelves:
         return Result("cpi", {}, notes=notes)
+    plans = {node: shelf.read("plan", Plan) for node, shelf in shelves.items()}
     runs: Runs = []
     for node, shelf in shelves.items():
-        for row, samples in campaign_runs(shelf):
-            runs.append(
-                (row | ({"machine": node, "record": f"{node}/{row['record']}"} if settings.nodes else {}), samples)
-            )
-    # Whatever the grouping, records of different nodes are never pooled.
-    by = [*settings.by, *["host", "machine"] * (len(shelves) > 1)] if settings.by else None
+        for attempt in finished_attempts(shelf):
+            row = _counts_row(attempt, plans[node].host.name)
+            if settings.nodes:
+                row |= {"machine": node, "record": f"{node}/{attempt.name}"}
+            runs.append((row, interval_samples(attempt.intervals) if attempt.intervals else None))
+    by = list(settings.by)
+    if by and len(shelves) > 1:  # whatever the grouping, records of different nodes are never pooled
+        by += ["host", "machine"]
     result = analyse_cpi(pd.DataFrame(row for row, _ in runs), by, _intervals(runs))
-    plans = [shelf.read("plan") for shelf in shelves.values()]
-    result.summary["campaigns"] = [
-        {key: plan[key] for key in ("host", "method", "pinned_by", "driver", "tools")} for plan in plans
-    ]
-    result.notes += notes + [note for plan in plans for note in plan["notes"]]
+    described = {"host", "method", "pinned_by", "driver", "tools"}
+    result.summary["campaigns"] = [plan.model_dump(mode="json", include=described) for plan in plans.values()]
+    result.notes += notes + [note for plan in plans.values() for note in plan.notes]
     return result
+
+
+def _counts_row(attempt: Attempt, host: str) -> dict[str, Any]:
+    run = attempt.run
+    counts = attempt.counts
+    row = {
+        "workload": run.workload,
+        "host": host,
+        "antagonist": str(run.experiment == "antagonist").lower(),
+        "experiment": run.experiment,
+        "events": run.events,
+        "clock_level": level_name(run.level),
+        "repeat": run.repeat,
+        "attempt": attempt.number,
+        "basis": attempt.basis,
+        "instructions": counts.instructions,
+        "cycles": counts.cycles,
+        "ref_cycles": counts.ref_cycles,
+        "elapsed_s": attempt.elapsed_s,
+        "cpu_s": counts.cpu_s,
+        "requested_ghz": math.nan if isinstance(run.level, str) else run.level,
+        "nominal_ghz": counts.nominal_ghz,
+    }
+    if attempt.basis == "counted":
+        row["running_pct"] = counts.running_pct
+    row |= {name: attempt.reported[name] for name in _REPORTED if name in attempt.reported}
+    reason = attempt.fault.reason if attempt.fault else ""
+    return row | {"valid": attempt.fault is None, "reason": reason, "record": attempt.name}
 
 
 def _intervals(runs: Runs) -> pd.DataFrame | None:

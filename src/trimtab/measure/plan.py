@@ -1,13 +1,24 @@
-"""The runs of a CPI campaign, and the command of each."""
+"""The plan of a CPI campaign: its method, its runs, and the command of each."""
 
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
+from typing import Literal, NamedTuple, get_args
+
+from pydantic import BaseModel, ConfigDict
 
 from trimtab.config.measuring import Cpi
-from trimtab.measure.pinning import TURBO, UNPINNED, Level
+from trimtab.host.machine import Host
+from trimtab.measure.method import Arrangement, Method
+
+TURBO = "turbo"
+UNPINNED = "unpinned"
+Level = float | str
+"""A frequency in GHz, TURBO or UNPINNED."""
+PinnedBy = Literal["sysfs", "slurm"]
+Experiment = Literal["sweep", "antagonist", "multiplexing", "twin"]
 
 AMOUNTS = {"compute": 300e6, "chase": 3e6, "stream": 100e6, "phased": 50, "service": 1000}
 """Steps, cache lines, phases or requests at scale 1."""
@@ -17,29 +28,83 @@ TWIN_BYTES = 16 << 10
 
 @dataclass(frozen=True)
 class Run:
-    experiment: str
+    experiment: Experiment
     workload: str
     level: Level
     repeat: int
-    events: str = "alone"
+    events: Arrangement = "alone"
+
+
+@dataclass(frozen=True)
+class LevelTrial:
+    level: Level
+    achieved_ghz: float | None  # None without counters
+    holds: bool
+
+
+class Quality(NamedTuple):
+    """Of two campaigns with equal settings, the greater is used."""
+
+    basis: int  # the position in BASES
+    pinned: int
+    workloads: int
+
+
+class StoredCommand(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    run: list[str]
+    marks_region: bool
+
+
+class StoredSettings(BaseModel):
+    """Not the config's model: a stored plan must open whatever a later release requires of a config."""
+
+    model_config = ConfigDict(extra="allow")
+
+    commands: dict[str, StoredCommand]
+
+
+class Plan(BaseModel):
+    """The record `plan`. A field that is added needs a default, for the plans that are stored already."""
+
+    base_ghz: float | None
+    settings: StoredSettings
+    method: Method
+    pinned_by: PinnedBy | None
+    driver: str | None
+    antagonist_cpus: list[int]
+    tools: dict[str, str | None]
+    workloads_digest: str
+    notes: list[str]
+    runs: list[Run]
+    host: Host
+    quality: Quality
+    trials: list[LevelTrial] = []
+
+
+def level_name(level: Level) -> str:
+    return level if isinstance(level, str) else f"{level:g}"
 
 
 def plan_runs(
     settings: Cpi, workloads: Sequence[str], levels: Sequence[Level], experiments: Sequence[str]
 ) -> list[Run]:
     """Shuffled, so that drift such as warming up falls on every combination alike."""
-    repeats, runs = range(1, settings.repeats + 1), []
-    for experiment in ("sweep", "antagonist"):
-        if experiment in experiments or (experiment == "sweep" and "antagonist" in experiments):
-            runs += [Run(experiment, *combination) for combination in product(workloads, levels, repeats)]
-    built_ins = [name for name in workloads if name in BATCH_BUILT_INS]
+    repeats = range(1, settings.repeats + 1)
+    batch = [name for name in workloads if name in BATCH_BUILT_INS and name not in settings.commands]
+    runs = []
+    if "sweep" in experiments or "antagonist" in experiments:
+        runs += [Run("sweep", *combination) for combination in product(workloads, levels, repeats)]
+    if "antagonist" in experiments:
+        runs += [Run("antagonist", *combination) for combination in product(workloads, levels, repeats)]
     if runs and list(levels) == [UNPINNED]:
-        runs += [Run("twin", name, UNPINNED, repeat) for name, repeat in product(built_ins, repeats)]
+        runs += [Run("twin", name, UNPINNED, repeat) for name, repeat in product(batch, repeats)]
     if "multiplexing" in experiments:
-        level = [level for level in levels if level != TURBO or len(levels) == 1][-1]
-        names = dict.fromkeys([*workloads, *["phased"] * bool(built_ins)])
-        combinations = product(names, repeats, ("alone", "grouped", "ungrouped"))
-        runs += [Run("multiplexing", name, level, repeat, events) for name, repeat, events in combinations]
+        steady = [level for level in levels if level != TURBO] or levels
+        names = dict.fromkeys([*workloads, "phased"] if batch else workloads)
+        combinations = product(names, repeats, get_args(Arrangement))
+        runs += [Run("multiplexing", name, steady[-1], repeat, events) for name, repeat, events in combinations]
     random.Random(settings.seed).shuffle(runs)
     return runs
 
@@ -55,4 +120,4 @@ def run_name(index: int, attempt: int) -> str:
 
 
 def instructions_name(run: Run) -> str:
-    return f"instructions-{run.workload}" + "-twin" * (run.experiment == "twin")
+    return f"instructions-{run.workload}-twin" if run.experiment == "twin" else f"instructions-{run.workload}"

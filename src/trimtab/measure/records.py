@@ -1,111 +1,144 @@
-"""From a campaign's raw records to the Counts table."""
+"""A campaign's raw records, and what each says of its run."""
 
 import json
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import count, takewhile
-from typing import Any
 
-import pandas as pd
+from pydantic import BaseModel
 
-from trimtab.cpi.runs import MISSED
 from trimtab.errors import InputError
-from trimtab.formats.counts import counter_rows, interval_samples, run_totals
-from trimtab.measure.method import Method, readings_of
-from trimtab.measure.pinning import TURBO
-from trimtab.measure.plan import BATCH_BUILT_INS, Run, instructions_name, run_name
-from trimtab.measure.store import Record, Shelf
-
-_REPORTED = ("elapsed_s", "latency_p50_ms", "latency_p95_ms", "latency_p99_ms", "throughput_per_s")
-_COLUMNS = ["instructions", "cycles", "ref_cycles", "elapsed_s", "cpu_s", "requested_ghz", "nominal_ghz"]
+from trimtab.formats.perf_intervals import Interval, last_time_s
+from trimtab.measure.method import Basis
+from trimtab.measure.plan import BATCH_BUILT_INS, TURBO, Plan, Run, instructions_name, run_name
+from trimtab.measure.store import Shelf
+from trimtab.model.counts import Counts, Fault, falls_short_of_turbo, find_fault
 
 
-def attempts(shelf: Shelf, index: int) -> list[str]:
+class RunRecord(BaseModel):
+    """One attempt at one run of the plan."""
+
+    run: Run
+    attempt: int
+    command: list[str]
+    perf_output: str
+    status: int | None
+    timed_out: bool
+    elapsed_s: float
+    stdout: str
+    stderr: str
+    throttled: bool
+    antagonist_stopped: bool
+
+
+class InstructionsRecord(BaseModel):
+    """valgrind's count for a built-in, where there is no PMU."""
+
+    command: list[str]
+    instructions: int
+
+
+class DoneRecord(BaseModel):
+    """Written last: a campaign that has it is finished."""
+
+    records: list[str]
+
+
+@dataclass(frozen=True)
+class Attempt:
+    name: str
+    run: Run
+    number: int
+    basis: Basis
+    counts: Counts
+    elapsed_s: float
+    intervals: list[Interval]
+    reported: dict[str, float]
+    fault: Fault | None
+
+
+def attempt_names(shelf: Shelf, index: int) -> list[str]:
     return list(takewhile(shelf.has, (run_name(index, attempt) for attempt in count(1))))
 
 
-def _reported(stdout: str) -> dict[str, float]:
+def finished_attempts(shelf: Shelf) -> Iterator[Attempt]:
+    """Every attempt of a finished campaign, the invalid ones too."""
+    plan = shelf.read("plan", Plan)
+    for name in shelf.read("done", DoneRecord).records:
+        yield read_attempt(shelf, plan, name)
+
+
+def reported_numbers(stdout: str) -> dict[str, float]:
     """The numbers in a workload's last line, if that is a JSON object."""
-    with suppress(ValueError, AttributeError, IndexError, RecursionError):
+    with suppress(ValueError, AttributeError, IndexError, RecursionError, OverflowError):
         line = json.loads(stdout.strip().splitlines()[-1])
         return {name: float(value) for name, value in line.items() if type(value) in (int, float)}
     return {}
 
 
-def _fault(record: Record) -> str:
-    if record["timed_out"]:
-        return "the workload timed out"
-    if record["status"] != 0:
-        cause = "did not run" if record["status"] is None else f"failed with status {record['status']}"
-        return f"the workload {cause}" + "".join(f": {line}" for line in record["stderr"].strip().splitlines()[-1:])
-    return "throttled" if record["throttled"] else "the antagonist stopped" if record["antagonist_stopped"] else ""
-
-
-def counts_row(shelf: Shelf, plan: Record, record: Record) -> tuple[dict[str, Any], pd.DataFrame | None]:
-    """A run's row of the Counts table, and its interval samples."""
-    run, method, reported = Run(**record["run"]), Method(**plan["method"]), _reported(record["stdout"])
-    command, fault, samples = plan["settings"]["commands"].get(run.workload), _fault(record), None
-    row = _labels(run, plan, record) | dict.fromkeys(_COLUMNS, math.nan) | {"elapsed_s": record["elapsed_s"]}
-    row |= {} if isinstance(run.level, str) else {"requested_ghz": run.level}
-    if method.basis == "counted":
+def read_attempt(shelf: Shelf, plan: Plan, name: str) -> Attempt:
+    record = shelf.read(name, RunRecord)
+    run = record.run
+    command = plan.settings.commands.get(run.workload)
+    reported = reported_numbers(record.stdout)
+    fault = _process_fault(record)
+    basis = plan.method.basis
+    if command and basis == "estimated":
+        basis = "timed"  # only the built-ins report what an estimate needs
+    counts = Counts()
+    intervals: list[Interval] = []
+    elapsed_s = record.elapsed_s
+    if basis == "counted":
         try:
-            intervals = _intervals(record, method, not command and run.workload in BATCH_BUILT_INS)
-            row |= run_totals(intervals) | {"nominal_ghz": method.nominal_ghz, "elapsed_s": intervals["time_s"].max()}
-            fault, samples = fault or _short_of_turbo(run, row, plan), interval_samples(intervals)
+            intervals = plan.method.intervals(record.perf_output, not command and run.workload in BATCH_BUILT_INS)
+            counts = plan.method.totals(intervals)
+            elapsed_s = last_time_s(intervals)
         except InputError as error:
-            fault = fault or str(error)
+            fault = fault or Fault(str(error))
     elif not command and "probed_ghz" in reported:
-        row |= _estimates(reported)
-        if method.basis == "estimated":
-            row["instructions"] = shelf.read(instructions_name(run))["instructions"]
-    if command and command["marks_region"]:
-        row["elapsed_s"] = math.nan  # only the program knows how long its region took
-    row |= {name: reported[name] for name in _REPORTED if name in reported}
-    return row | {"valid": not fault, "reason": fault}, samples
+        counts = _estimates(reported)
+        if basis == "estimated":
+            counts = replace(counts, instructions=shelf.read(instructions_name(run), InstructionsRecord).instructions)
+    if command and command.marks_region:
+        elapsed_s = math.nan  # only the program knows how long its region took
+    requested_ghz = math.nan if isinstance(run.level, str) else run.level
+    fault = fault or _turbo_fault(run, counts, plan) or find_fault(counts, basis, requested_ghz, run.events)
+    elapsed_s = reported.get("elapsed_s", elapsed_s)
+    return Attempt(name, run, record.attempt, basis, counts, elapsed_s, intervals, reported, fault)
 
 
-def _labels(run: Run, plan: Record, record: Record) -> dict[str, Any]:
-    return {
-        "workload": run.workload,
-        "host": plan["host"]["name"],
-        "antagonist": str(run.experiment == "antagonist").lower(),
-        "experiment": run.experiment,
-        "events": run.events,
-        "clock_level": run.level if isinstance(run.level, str) else f"{run.level:g}",
-        "repeat": run.repeat,
-        "attempt": record["attempt"],
-        "basis": "counted" if plan["method"]["basis"] == "counted" else "estimated",
-    }
+def _process_fault(record: RunRecord) -> Fault | None:
+    if record.timed_out:
+        return Fault("the workload timed out")
+    if record.status != 0:
+        cause = "did not run" if record.status is None else f"failed with status {record.status}"
+        last_line = record.stderr.strip().rpartition("\n")[2]
+        return Fault(f"the workload {cause}: {last_line}" if last_line else f"the workload {cause}")
+    if record.throttled:
+        return Fault("throttled")
+    if record.antagonist_stopped:
+        return Fault("the antagonist stopped")
+    return None
 
 
-def _estimates(reported: dict[str, float]) -> dict[str, float]:
-    """From thread CPU time, which unlike task-clock leaves out what a hypervisor takes."""
-    nominal, nanoseconds = reported.get("tsc_ghz", math.nan), reported["cpu_s"] * 1e9
-    counts = {"cycles": nanoseconds * reported["probed_ghz"], "ref_cycles": nanoseconds * nominal}
-    return counts | {"cpu_s": reported["cpu_s"], "nominal_ghz": nominal}
-
-
-def _short_of_turbo(run: Run, row: dict[str, Any], plan: Record) -> str:
+def _turbo_fault(run: Run, counts: Counts, plan: Plan) -> Fault | None:
     """Beside an antagonist, turbo may rightly fall to the base frequency."""
-    achieved = row["nominal_ghz"] * row["cycles"] / (row["ref_cycles"] or math.nan)
-    if run.level == TURBO and run.experiment == "sweep" and achieved <= plan["base_ghz"] * 1.01:
-        return f"{MISSED}: ran at {achieved:.2f} GHz, not turbo"
-    return ""
+    if run.level != TURBO or run.experiment != "sweep" or plan.method.basis != "counted":
+        return None
+    if falls_short_of_turbo(counts.achieved_ghz, plan.base_ghz or math.nan):
+        return Fault.missed(f"ran at {counts.achieved_ghz:.2f} GHz, not turbo")
+    return None
 
 
-def _intervals(record: Record, method: Method, stays_in_user_mode: bool) -> pd.DataFrame:
-    rows = counter_rows(readings_of(record["perf_output"]), {"mperf": "ref_cycles"})
-    # task-clock includes kernel time, so it cannot stand beside user-only counts of a workload that has much.
-    if method.ref_source == "task-clock" and (stays_in_user_mode or not method.user_only):
-        rows["ref_cycles"] = (rows["cpu_s"] * 1e9 * method.nominal_ghz).where(rows["cycles"].notna())
-        rows["ref_cpi"] = rows["ref_cycles"] / rows["instructions"].astype(float)
-    return rows
-
-
-def campaign_runs(shelf: Shelf) -> Iterator[tuple[dict[str, Any], pd.DataFrame | None]]:
-    """Every attempt of a finished campaign, the invalid ones too."""
-    plan = shelf.read("plan")
-    for name in shelf.read("done")["records"]:
-        row, samples = counts_row(shelf, plan, shelf.read(name))
-        yield row | {"record": name}, samples
+def _estimates(reported: dict[str, float]) -> Counts:
+    """From thread CPU time, which unlike task-clock leaves out what a hypervisor takes."""
+    nominal_ghz = reported.get("tsc_ghz", math.nan)
+    nanoseconds = reported["cpu_s"] * 1e9
+    return Counts(
+        cycles=nanoseconds * reported["probed_ghz"],
+        ref_cycles=nanoseconds * nominal_ghz,
+        cpu_s=reported["cpu_s"],
+        nominal_ghz=nominal_ghz,
+    )

@@ -7,17 +7,18 @@ import tempfile
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
 
 from trimtab import __version__, clock
-from trimtab.config.base import slug
+from trimtab.config.base import explained, slug
 from trimtab.config.measuring import Measuring
 from trimtab.errors import InputError
 from trimtab.formats.files import parse_json, read_document
-from trimtab.formats.results import plain
 
 RECORD_VERSION = 1
-Record = dict[str, Any]
+Record = TypeVar("Record", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -29,33 +30,35 @@ class Shelf:
     def has(self, name: str) -> bool:
         return (self.path / f"{name}.json").exists()
 
-    def read(self, name: str) -> Record:
+    def read(self, name: str, model: type[Record]) -> Record:
         path = self.path / f"{name}.json"
         if not path.exists():
             raise InputError(f"{path}: this raw record is missing; restore it, or set a new series to measure again")
         record = parse_json(read_document(path), path)
         if not isinstance(record, dict) or record.get("format_version") != RECORD_VERSION:
             raise InputError(f"{path}: not a record of format version {RECORD_VERSION}; it may need a newer trimtab")
-        return record
+        try:
+            return model.model_validate(record)
+        except ValidationError as error:
+            raise InputError(f"{path}: this raw record is damaged ({explained(error)}); restore it") from None
 
-    def write(self, name: str, content: Record) -> Record:
+    def write(self, name: str, content: BaseModel) -> None:
         record = {
             "format_version": RECORD_VERSION,
             "trimtab_version": __version__,
             "written": datetime.now(UTC).isoformat(timespec="seconds"),
             "clock_domain": clock.domain(),
             "clock_ticks": clock.ticks(),
-            **content,
+            **content.model_dump(mode="json"),
         }
         self.path.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile("w", dir=self.path, prefix=".partial-") as file:
-            json.dump(plain(record), file, indent=1)
+            json.dump(record, file, indent=1)
             file.flush()
             os.fchmod(file.fileno(), 0o444)
             os.fsync(file.fileno())
             # Unlike a rename, a link fails where the name is taken.
             os.link(file.name, self.path / f"{name}.json")
-        return self.read(name)
 
     def shelves(self) -> list["Shelf"]:
         return [Shelf(path) for path in sorted(self.path.glob("*/"))]

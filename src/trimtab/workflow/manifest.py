@@ -4,6 +4,7 @@ import hashlib
 import json
 import platform
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,10 @@ from typing import Any
 from trimtab.config.root import Config
 from trimtab.errors import InputError
 from trimtab.formats.files import parse_json, read_document
+from trimtab.host.machine import Host
+from trimtab.measure.clock_record import RECORD, ClockRecord
+from trimtab.measure.plan import Plan
+from trimtab.measure.receipts import Receipt
 from trimtab.measure.store import Shelf
 from trimtab.workflow.bundle import BUNDLE
 from trimtab.workflow.plan import code_digest
@@ -45,17 +50,21 @@ def _settings(config: Config) -> dict[str, Any]:
     return config.model_dump(mode="json", exclude={"measure"})
 
 
+def _host_of(shelf: Shelf) -> Host:
+    return shelf.read("plan", Plan).host if shelf.has("plan") else shelf.read(RECORD, ClockRecord).host
+
+
 def build_manifest(
     config: Config, inputs: Sequence[Path], receipts: Sequence[Path], outputs: Sequence[Path]
 ) -> dict[str, Any]:
-    campaigns = [json.loads(path.read_bytes())["campaign"] for path in receipts]
-    shelves = [Shelf(Path(campaign)) for campaign in campaigns if campaign]
+    campaigns = [Receipt.read(path).campaign for path in receipts]
+    shelves = [Shelf(campaign) for campaign in campaigns if campaign]
     return {
         "format_version": 1,
         "config": _settings(config),
         "versions": _versions(),
         "seeds": {f"cpi/{name}": study.seed for name, study in config.cpi.items() if not study.counts},
-        "hosts": {str(shelf.path): shelf.read("plan" if shelf.has("plan") else "clocks")["host"] for shelf in shelves},
+        "hosts": {str(shelf.path): asdict(_host_of(shelf)) for shelf in shelves},
         "inputs": _checksums(inputs),
         "records": _checksums([shelf.path for shelf in shelves]),
         "outputs": _checksums(outputs),

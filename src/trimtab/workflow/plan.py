@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from trimtab.config.base import slug
+from trimtab.config.measuring import ANY_NODE
 from trimtab.config.root import Config
 from trimtab.config.studies import Download, FittedShare
 from trimtab.errors import InputError
@@ -17,7 +18,6 @@ from trimtab.workflow.sources import check_inputs, files_of, load_config, local_
 
 MACHINE_TOKENS = 1000
 """Locally a measurement takes all of them and any other job one, so nothing runs beside a measurement."""
-ANY_NODE = "default"
 TARGETS = {
     "cpi": ["cpi"],
     "clocks": ["clocks"],

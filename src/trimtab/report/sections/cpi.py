@@ -1,14 +1,17 @@
 """Which CPI to trust."""
 
+from typing import Any
+
 import pandas as pd
 
-from trimtab.cpi.runs import in_sweep
 from trimtab.cpi.slopes import STEADY, level_of
 from trimtab.report.sections.section import Section, columns
-from trimtab.report.words import count, group_names, listing, number
+from trimtab.report.words import count, duration, group_names, listing, number
 from trimtab.tables import Result
 
 HEADING = "Cycles CPI against ref-cycles CPI"
+MOST_NAMED = 8
+"""With more groups than this, a finding sums them up."""
 _VERDICTS = {
     "cycles": "cycles CPI holds steady for",
     "ref-cycles": "ref-cycles CPI holds steady for",
@@ -72,7 +75,10 @@ _TABLES = {
         "Rank correlation with performance",
         {"outcome": "Outcome", "cpi_correlation": "Cycles CPI", "ref_cpi_correlation": "Ref-cycles CPI"},
     ),
-    "timed": ("Mean duration", {"clock_level": "Level", "elapsed_s": "Elapsed (s)"}),
+    "timings": (
+        "Mean duration",
+        {"clock_level": "Level", "runs": "Runs", "elapsed_s": "Elapsed (s)", "elapsed_margin_s": "±"},
+    ),
 }
 
 
@@ -81,7 +87,7 @@ def cpi_section(result: Result) -> Section:
         return Section(HEADING, ["No CPI was measured. " + " ".join(result.notes)])
     keys, runs = result.summary["by"], result.tables["runs"]
     named = {name: table.assign(group=group_names(table, keys, runs)) for name, table in result.tables.items()}
-    findings = [*_answer(named), *_invalid(runs), *_experiments(named)]
+    findings = [*_answer(named), *_timings(named), *_experiments(named), *_invalid(runs)]
     slopes = named["slopes"].dropna(subset="cpi_slope")
     numbers = {f"{row.group}/cpi-slope": _labelled(row.cpi_slope, row.basis) for row in slopes.itertuples()}
     for row in named["levels"].itertuples():
@@ -126,7 +132,7 @@ def _answer(tables: dict[str, pd.DataFrame]) -> list[str]:
             *(f"{row.group}: {row.evidence}" for row in ends.itertuples()),
         ]
     if levels.empty:
-        return ["No run gave a CPI; the runs were only timed, or all are invalid. The caveats say why."]
+        return _without_levels(tables)
     low, high = levels.loc[levels["cpi"].idxmin()], levels.loc[levels["cpi"].idxmax()]
     spread = f"cycles CPI runs from {number(low['cpi'])} ({low['group']}) to {number(high['cpi'])} ({high['group']})"
     if "counted" not in set(levels["basis"]):
@@ -138,7 +144,44 @@ def _answer(tables: dict[str, pd.DataFrame]) -> list[str]:
             f"No verdict: too few runs had their frequency verified by counters. Taken as they are, {steadier}, with "
             f"{extent}."
         ]
-    return [f"No verdict, since no workload ran at several verified frequencies. Counted {spread}."]
+    no_verdict = "There is no verdict on which CPI to watch, since no workload ran at several verified frequencies."
+    if len(levels) > MOST_NAMED:
+        return [f"{no_verdict} Counted {spread}."]
+    runs = tables["runs"]
+    return [*(_level_sentence(row, runs[runs["group"] == row.group]) for row in levels.itertuples()), no_verdict]
+
+
+def _level_sentence(level: Any, runs: pd.DataFrame) -> str:
+    margin = "" if pd.isna(level.cpi_margin) else f" ± {level.cpi_margin:.3f}"
+    if runs["verified"][level_of(runs) == level.clock_level].any():
+        clock = f"at a verified {level.achieved_ghz:.2f} GHz"
+    elif pd.notna(level.achieved_ghz):
+        clock = f"at a mean of {level.achieved_ghz:.2f} GHz"
+    else:
+        clock = "at a frequency that could not be checked"
+    reference = "" if pd.isna(level.ref_cpi) else f" Its ref-cycles CPI is {level.ref_cpi:.3f}."
+    basis = "" if level.basis == "counted" else f", {level.basis}"
+    return (
+        f"{level.group} has a cycles CPI of {level.cpi:.3f}{margin} {clock} "
+        f"({count(level.runs, 'run')}{basis}).{reference}"
+    )
+
+
+def _without_levels(tables: dict[str, pd.DataFrame]) -> list[str]:
+    if "multiplexing" in tables:
+        return []  # that experiment's own finding is the answer
+    if "timings" in tables:
+        return ["There is no CPI, since this host counted no cycles; the runs were only timed."]
+    return ["No run gave a CPI. The caveats say why."]
+
+
+def _timings(tables: dict[str, pd.DataFrame]) -> list[str]:
+    findings = []
+    for row in tables["timings"].head(MOST_NAMED).itertuples() if "timings" in tables else ():
+        margin = "" if pd.isna(row.elapsed_margin_s) else f" ± {duration(1e3 * row.elapsed_margin_s)}"
+        level = "" if row.clock_level == "unpinned" else f" at level {row.clock_level}"
+        findings.append(f"{row.group} takes {duration(1e3 * row.elapsed_s)}{margin}{level} ({count(row.runs, 'run')}).")
+    return findings
 
 
 def _trends(verdicts: pd.DataFrame) -> list[str]:
@@ -186,6 +229,8 @@ def _experiments(tables: dict[str, pd.DataFrame]) -> list[str]:
             )
     for metric, rows in tables["detector"].groupby("metric") if "detector" in tables else ():
         sums = rows[["false_alarms", "clock_changes", "missed", "interfered"]].sum()
+        if not sums["clock_changes"] and not sums["interfered"]:
+            continue  # the detector had nothing to find
         findings.append(
             f"With {_CPI_NAMES[metric]}, CPI2 raised false alarms in {sums['false_alarms']} of "
             f"{sums['clock_changes']} runs "
@@ -198,13 +243,9 @@ def _experiments(tables: dict[str, pd.DataFrame]) -> list[str]:
 
 
 def _tables(named: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
-    runs, tables = named["runs"], dict(named)
+    tables = dict(named)
     if len(named["slopes"]):
         tables["slopes"] = named["slopes"].merge(named["verdicts"][["group", "verdict"]]).dropna(subset="cpi_slope")
-    if named["levels"].empty and "elapsed_s" in runs:
-        sound = runs[in_sweep(runs) & (runs["valid"] | runs["reason"].str.endswith("were not counted"))]
-        means = sound.groupby(["group", level_of(sound).rename("clock_level")])["elapsed_s"].mean()
-        tables["timed"] = means.reset_index().assign(basis="timed")
     return {
         title: columns(tables[name].sort_values("group", kind="stable"), group="Group", **headings, basis="Basis")
         for name, (title, headings) in _TABLES.items()

@@ -1,0 +1,1 @@
+"""What readers produce and studies take. docs/tables.md defines the columns."""

@@ -1,0 +1,149 @@
+"""Runs as root inside the guest. Each scenario leaves a folder in /job/out, which test_guest.py judges.
+
+Starting Python with trimtab's libraries takes most of a minute there, so each command is a fork of this process.
+"""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+import traceback
+from pathlib import Path
+
+CPU = Path("/sys/devices/system/cpu")
+PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
+USER = 1000
+LOOP = ["sh", "-c", "i=0; while [ $i -lt 3000 ]; do i=$((i + 1)); done"]
+HANG = ["sh", "-c", "touch hanging; exec sleep 100000"]
+ONCE_AT_1_GHZ = ["--frequency", "1.0", "--repeats", "1"]
+SMALL = ["--scale", "0.02", "--footprint-mib", "4"]
+
+
+def cpufreq():
+    """Every setting, read without trimtab's help."""
+    files = ["boost", *(f"policy*/scaling_{name}" for name in ("governor", "min_freq", "max_freq", "setspeed"))]
+    settings = {}
+    for path in sorted(path for pattern in files for path in (CPU / "cpufreq").glob(pattern)):
+        try:
+            settings[str(path.relative_to(CPU / "cpufreq"))] = path.read_text().strip()
+        except OSError as error:
+            settings[str(path.relative_to(CPU / "cpufreq"))] = error.strerror
+    return settings
+
+
+def set_up(settings):
+    for name, value in settings.items():
+        (CPU / name).write_text(str(value))
+    time.sleep(0.1)
+
+
+def start(arguments, user=0):
+    pid = os.fork()
+    if pid:
+        return pid
+    status = 70
+    try:
+        for descriptor, name in ((1, "stdout"), (2, "stderr")):
+            os.dup2(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_APPEND), descriptor)
+        os.setgid(user)
+        os.setuid(user)
+        sys.argv = ["trimtab", *arguments]
+        sys.modules["trimtab.cli.main"].main()
+    except SystemExit as stopped:
+        status = stopped.code or 0
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)
+
+
+def finish(pid):
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+
+def measure(*arguments, user=0):
+    return {"status": finish(start(["measure", "--out", "out", *arguments], user))}
+
+
+def from_a_shell():
+    with Path("stdout").open("w") as stdout, Path("stderr").open("w") as stderr:
+        command = [sys.executable, "-m", "trimtab", "measure", "--frequency", "1.0", "--out", "out", "--", *LOOP]
+        return {"status": subprocess.run(command, stdout=stdout, stderr=stderr).returncode}
+
+
+def interrupted(number):
+    pid = start(["measure", "--out", "out", *ONCE_AT_1_GHZ, "--", *HANG])
+    while not Path("hanging").exists() and os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None:
+        time.sleep(0.1)
+    facts = {"during": cpufreq()}
+    os.kill(pid, number)
+    facts["status"] = finish(pid)
+    if number == signal.SIGKILL:
+        facts["killed"] = cpufreq()
+        facts["restore_status"] = finish(start(["restore"]))
+    time.sleep(1)
+    facts["sleepers"] = subprocess.run(["busybox", "pgrep", "-f", "sleep 100000"], capture_output=True).stdout.decode()
+    return facts
+
+
+def scenario(name, action, *arguments, **options):
+    folder = Path("/tmp", name)
+    folder.mkdir()
+    folder.chmod(0o777)
+    os.chdir(folder)
+    before = cpufreq()
+    facts = action(*arguments, **options)
+    facts |= {"before": before, "after": cpufreq(), "state_left": Path("/var/tmp/trimtab-cpufreq.json").exists()}
+    (folder / "facts.json").write_text(json.dumps(facts))
+    shutil.copytree(folder, Path("/job/out", name))
+
+
+def preload():
+    for name in ("cli.main", "measure.receipts", "measure.collect", "formats.results", "report.sections.cpi"):
+        __import__(f"trimtab.{name}")
+
+
+def counting():
+    scenario("command", from_a_shell)
+    preload()
+    built_ins = [word for name in ("compute", "chase", "stream", "phased", "service") for word in ("--workload", name)]
+    scenario("built-ins", measure, *ONCE_AT_1_GHZ, *SMALL, *built_ins)
+    scenario("auto", measure, "--repeats", "1", "--", *LOOP)
+    scenario("listed", measure, *(f"--frequency={level}" for level in (0.5, 1.0, 1.5, "turbo")), "--", *LOOP)
+    scenario("multiplexing", measure, *ONCE_AT_1_GHZ, *SMALL, "--workload", "compute", "--experiment", "multiplexing")
+
+    unpinned = ["--repeats", "1", "--", *LOOP]
+    scenario("paranoid-3", measure, *unpinned, user=USER)
+    PARANOID.write_text("2")
+    scenario("paranoid-2", measure, *unpinned, user=USER)
+    through_sudo = [*ONCE_AT_1_GHZ, *SMALL, "--workload", "compute", "--write-command", "sudo -n tee"]
+    scenario("sudo-refused", measure, *through_sudo, user=USER)
+    Path("/etc/sudoers.d/tee").write_text("user ALL=(root) NOPASSWD: /usr/bin/tee\n")
+    scenario("sudo", measure, *through_sudo, user=USER)
+
+
+def restoring():
+    preload()
+    set_up({"cpufreq/policy1/scaling_min_freq": 1_000_000})
+    scenario("failing", measure, *ONCE_AT_1_GHZ, "--", "false")
+    scenario("sigterm", interrupted, signal.SIGTERM)
+    scenario("sigkill", interrupted, signal.SIGKILL)
+
+    hosts = {
+        "userspace": {"cpufreq/policy1/scaling_governor": "userspace", "cpufreq/policy1/scaling_setspeed": 1_500_000},
+        "boost": {"cpufreq/policy1/scaling_governor": "schedutil", "cpufreq/boost": 1},
+        "offline": {"cpu1/online": 0},
+    }
+    for name, settings in hosts.items():
+        set_up(settings)
+        scenario(name, measure, *ONCE_AT_1_GHZ, "--", *LOOP)
+        scenario(f"{name}-sigkill", interrupted, signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    {"counting": counting, "restoring": restoring}[sys.argv[1]]()

@@ -1,0 +1,157 @@
+"""Real perf on a real kernel, with a PMU driver and cpufreq, on an emulated processor.
+
+Every instruction there takes two cycles, and the clock is 1 GHz whatever cpufreq is told.
+"""
+
+import compileall
+import json
+import shutil
+import subprocess
+from pathlib import Path
+from types import SimpleNamespace
+
+import pandas as pd
+import pytest
+from support import ROOT, needs, write
+
+HERE = Path(__file__).parent
+pytestmark = [needs("qemu-system-aarch64"), pytest.mark.slow]
+
+
+def booted(folder, part):
+    guest = Path(subprocess.check_output([HERE / "build", "--where"], text=True).strip())
+    if not guest.exists():
+        pytest.skip("the guest is not built: run tests/guest/build as root")
+    shutil.copytree(ROOT / "src/trimtab", folder / "trimtab", ignore=shutil.ignore_patterns("__pycache__"))
+    compileall.compile_dir(folder / "trimtab", quiet=1)
+    shutil.copy(HERE / "scenarios.py", folder)
+    write(folder / "run.sh", f"python3 /job/scenarios.py {part}\n")
+    folder.chmod(0o755)
+    status = subprocess.run([HERE / "boot", guest, folder]).returncode
+    assert status == 0, (folder / "log").read_text()[-4000:]
+
+    def outcome(name):
+        found = folder / "out" / name
+        streams = {stream: (found / stream).read_text() for stream in ("stdout", "stderr")}
+        facts = SimpleNamespace(out=found / "out", **streams, **json.loads((found / "facts.json").read_text()))
+        assert "Traceback" not in facts.stderr
+        assert facts.after == facts.before
+        assert not facts.state_left
+        return facts
+
+    return outcome
+
+
+@pytest.fixture(scope="module")
+def counting(tmp_path_factory):
+    return booted(tmp_path_factory.mktemp("counting"), "counting")
+
+
+@pytest.fixture(scope="module")
+def restoring(tmp_path_factory):
+    return booted(tmp_path_factory.mktemp("restoring"), "restoring")
+
+
+def verified_runs(outcome):
+    assert outcome.status == 0, outcome.stderr
+    runs = pd.read_csv(outcome.out / "runs.csv")
+    assert runs["verified"].all()
+    assert runs["cpi"].to_list() == pytest.approx([2] * len(runs), abs=0.0005)
+    assert runs["achieved_ghz"].to_list() == pytest.approx([1] * len(runs), abs=0.03)
+    return runs
+
+
+def test_one_command_gives_a_verified_cpi_of_two(counting):
+    outcome = counting("command")
+    assert len(verified_runs(outcome)) == 5
+    assert outcome.stdout.startswith("sh has a cycles CPI of 2.000 ± 0.000 at a verified 1.00 GHz (5 runs).")
+
+
+def test_the_built_ins_are_counted_over_their_region_only(counting):
+    instructions = verified_runs(counting("built-ins")).set_index("workload")["instructions"]
+    assert len(instructions) == 5
+    # Four instructions a step. The set-up, which probes the clock, would add 45 million.
+    assert instructions["compute"] == pytest.approx(4 * 6e6, rel=0.01)
+    assert instructions["chase"] < 1e6
+
+
+def test_auto_leaves_out_the_levels_that_miss(counting):
+    outcome = counting("auto")
+    assert verified_runs(outcome)["clock_level"].to_list() == [1.0]
+    assert "left out: 0.5 ran at 1.00 GHz, 1.5 ran at 1.00 GHz, turbo ran at 1.00 GHz." in outcome.stderr
+
+
+def test_listed_levels_that_miss_fail_before_any_run(counting):
+    outcome = counting("listed")
+    assert outcome.status == 1
+    for level in ("0.5", "1.5", "turbo"):
+        assert f"cannot pin the level {level}: in a trial it missed its frequency and ran at 1.00 GHz" in outcome.stderr
+    assert "the level 1:" not in outcome.stderr
+    assert not list(outcome.out.rglob("*.json"))
+
+
+def test_the_kernel_multiplexes_overbooked_counters(counting):
+    outcome = counting("multiplexing")
+    assert outcome.status == 0, outcome.stderr
+    table = pd.read_csv(outcome.out / "multiplexing.csv").query("workload == 'compute'").set_index("events")
+    assert table["running_pct"]["alone"] == 100
+    assert 0 < table["running_pct"]["grouped"] < 90
+    assert 0 < table["running_pct"]["ungrouped"] < 90
+    assert table["max_error"]["grouped"] < 0.001
+    assert outcome.stdout.startswith("With counters overbooked")
+
+
+def test_at_paranoid_3_a_user_is_told_why_the_command_is_only_timed(counting):
+    outcome = counting("paranoid-3")
+    assert outcome.status == 0
+    assert "kernel.perf_event_paranoid is 3. Set it to 2 or less" in outcome.stderr
+    assert "cpufreq is not writable" in outcome.stderr
+    assert pd.read_csv(outcome.out / "runs.csv")[["basis", "valid"]].to_numpy().tolist() == [["timed", True]]
+
+
+def test_at_paranoid_2_a_user_counts_user_mode(counting):
+    outcome = counting("paranoid-2")
+    assert "Only user mode is counted" in outcome.stderr
+    assert pd.read_csv(outcome.out / "runs.csv")["cpi"].to_list() == pytest.approx([2], abs=0.0005)
+
+
+def test_a_user_pins_through_sudo(counting):
+    verified_runs(counting("sudo"))
+    refused = counting("sudo-refused")
+    assert refused.status == 1
+    assert "cannot write" in refused.stderr
+    assert "not fully restored" not in refused.stderr
+
+
+def test_cpufreq_is_restored_after_a_failing_workload(restoring):
+    outcome = restoring("failing")
+    assert outcome.status == 1
+    assert "failed with status 1" in outcome.stderr
+
+
+def test_cpufreq_is_restored_after_sigterm(restoring):
+    outcome = restoring("sigterm")
+    assert outcome.during["policy1/scaling_max_freq"] == "1000000" != outcome.before["policy1/scaling_max_freq"]
+    assert (outcome.status, outcome.sleepers) == (143, "")
+
+
+@pytest.mark.parametrize("name", ["sigkill", "userspace-sigkill", "boost-sigkill", "offline-sigkill"])
+def test_cpufreq_is_restored_by_command_after_sigkill(name, restoring):
+    outcome = restoring(name)
+    assert outcome.killed == outcome.during != outcome.before
+    assert (outcome.restore_status, outcome.sleepers) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("name", "setting", "value"),
+    [
+        ("userspace", "policy1/scaling_setspeed", "1500000"),
+        ("boost", "boost", "1"),
+        ("offline", "policy1/scaling_governor", "Device or resource busy"),
+    ],
+)
+def test_other_hosts_measure_the_same_and_end_as_found(name, setting, value, restoring):
+    outcome = restoring(name)
+    assert outcome.before[setting] == value
+    # The stand-in for ref-cycles ticks at the base frequency of 1.5 GHz, with boost on or off.
+    assert verified_runs(outcome)["ref_cpi"].to_list() == pytest.approx([3], rel=0.03)

@@ -1,0 +1,37 @@
+"""Pinning through a real one-node Slurm. It cannot change this host's clock, but it starts and ends the steps."""
+
+import json
+import subprocess
+
+import pytest
+from standins.host import fake_host
+from support import TRIMTAB, in_slurm, needs_slurm, write
+
+JOB = """
+mount --bind -o ro sys sys  # so that even root must go through srun
+salloc --exclusive "$@"
+"""
+# Each attempt looks for the earlier ones, before the end of the allocation could hide them.
+WORKLOAD = """
+for pid in $(cat pids 2>/dev/null); do
+    [ -n "$(cat /proc/$pid/cmdline 2>/dev/null | tr -d '\\0')" ] && echo $pid >>survivors
+done
+echo $$ >>pids
+echo $SLURM_STEP_ID >>steps
+trap '' TERM
+exec sleep 300
+"""
+
+
+@needs_slurm
+@pytest.mark.parametrize("node", ["CPUs=2", "CPUs=1 Sockets=1 CoresPerSocket=1 ThreadsPerCore=2"])
+def test_steps_start_and_one_that_times_out_leaves_no_process(node, tmp_path, monkeypatch):
+    fake_host(tmp_path, monkeypatch)
+    monkeypatch.setenv("STANDIN_KHZ", "1800000")
+    measure = [*TRIMTAB, "measure", "--frequency=1.8", "--repeats=1", "--timeout-s=2", "--out=out"]
+    job = ["sh", write(tmp_path / "job.sh", JOB), *measure, "--", "sh", write(tmp_path / "workload.sh", WORKLOAD)]
+    done = subprocess.run([*in_slurm(tmp_path / "jobs", node), *job], cwd=tmp_path, capture_output=True, text=True)
+    assert "the workload timed out" in done.stderr, done.stderr
+    assert json.loads((tmp_path / "out/summary.json").read_text())["campaigns"][0]["pinned_by"] == "slurm"
+    assert len(set((tmp_path / "steps").read_text().split())) == 3
+    assert not (tmp_path / "survivors").exists()
