@@ -95,6 +95,9 @@ def read_attempt(shelf: Shelf, plan: Plan, name: str) -> Attempt:
             intervals = plan.method.intervals(record.perf_output, not command and run.workload in BATCH_BUILT_INS)
             counts = plan.method.totals(intervals)
             elapsed_s = last_time_s(intervals)
+            if run.events != "alone" and plan.method.ref_source == "task-clock":
+                # task-clock ran throughout and the counters only in turns, so their ratio is no frequency.
+                counts = replace(counts, ref_cycles=math.nan, cpu_s=math.nan)
         except InputError as error:
             fault = fault or Fault(str(error))
     elif not command and "probed_ghz" in reported:
