@@ -12,11 +12,12 @@ import pandas as pd
 import pytest
 import yaml
 
-from trimtab.config.measuring import Cpi
-from trimtab.formats.tasks_table import assemble
-from trimtab.measure.collect import measured_cpi_result
+from trimtab.execute import Places, execute
 from trimtab.measure.receipts import receipt
-from trimtab.tables import Pes, Phase
+from trimtab.model.loads import Pes, Phase
+from trimtab.readers.tasks_table import assemble
+from trimtab.studies import study_named
+from trimtab.studies.cpi.options import Cpi
 
 ROOT = Path(__file__).resolve().parents[1]
 FIXTURES = ROOT / "tests/fixtures"
@@ -93,8 +94,12 @@ def write(path, text):
 
 def campaign(folder, may_measure=True, **settings):
     """The result of a quick campaign, whose records go to `folder`/store."""
-    settings = Cpi(**QUICK_CPI | settings)
-    return measured_cpi_result([receipt(folder / "store", settings, "default", may_measure)], settings)
+    options = Cpi(**QUICK_CPI | settings)
+    return analysed("cpi", options, [receipt(folder / "store", options.campaign, "default", may_measure)])
+
+
+def analysed(study, options, receipts):
+    return execute(study_named(study), options, Places(receipts=lambda _: receipts))
 
 
 def in_slurm(jobs_file, node="CPUs=2"):

@@ -5,14 +5,14 @@ import re
 import subprocess
 import sys
 from pathlib import Path
-from typing import get_args
 
 import pytest
 from support import RESOURCES, ROOT, needs, write
 
 from trimtab import api
-from trimtab.config.figures import FigureKind
-from trimtab.config.root import Config, read_yaml
+from trimtab.config.figures import KINDS
+from trimtab.config.root import Config
+from trimtab.config.yaml_text import read_yaml
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(sh|python|yaml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -44,7 +44,7 @@ def test_links(page):
 
 def test_the_manual_names_every_figure_public_name_and_folder():
     listed = {
-        "paper-figures.md": get_args(FigureKind),
+        "paper-figures.md": KINDS,
         "python-api.md": api.__all__,
         "architecture.md": [path.name for path in (ROOT / "src/trimtab").glob("[a-z]*") if path.suffix != ".typed"],
     }

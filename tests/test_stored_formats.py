@@ -1,17 +1,17 @@
 """What users stored with format version 1 opens, whole. Never rewrite these fixtures; add newer ones beside them."""
 
 import pytest
-from support import FIXTURES, QUICK_CPI, write
+from support import FIXTURES, QUICK_CPI, analysed, write
 
-from trimtab.cluster.phases import cluster_loads
-from trimtab.cluster.windows import Windows
-from trimtab.config.measuring import Clocks, Cpi
-from trimtab.config.studies import ClusterSelection
 from trimtab.errors import InputError
-from trimtab.formats.alibaba.converted import open_converted
-from trimtab.formats.traces import read_loads, read_tasks
-from trimtab.measure.collect import clocks_result, measured_cpi_result
 from trimtab.measure.receipts import receipt
+from trimtab.measure.settings import Clocks
+from trimtab.readers.alibaba.converted import open_converted
+from trimtab.readers.traces import read_loads, read_tasks
+from trimtab.studies.cluster.phases import cluster_loads
+from trimtab.studies.cluster.selection import ClusterSelection
+from trimtab.studies.cluster.windows import Windows
+from trimtab.studies.cpi.options import Cpi
 
 STORED = FIXTURES / "format-1"
 
@@ -21,17 +21,17 @@ def found(settings):
 
 
 def test_raw_records():
-    runs = measured_cpi_result(found(Cpi(**QUICK_CPI)), Cpi(**QUICK_CPI)).tables["runs"]
+    runs = analysed("cpi", Cpi(**QUICK_CPI), found(Cpi(**QUICK_CPI))).tables["runs"]
     assert runs["instructions"].to_list() == [2_400_008] * 4
     assert runs["valid"].all()
-    assert len(clocks_result(found(Clocks())).tables["clocks"]) == 7
+    assert len(analysed("clocks", Clocks(), found(Clocks())).tables["clocks"]) == 7
 
 
 def test_counted_records():
     study = Cpi(
         workloads="compute", levels=3, repeats=1, retries=0, scale=0.03, footprint_mib=4, settle_s=0.01, interval_ms=10
     )
-    runs = measured_cpi_result(found(study), study).tables["runs"].set_index("clock_level")
+    runs = analysed("cpi", study, found(study)).tables["runs"].set_index("clock_level")
     assert runs["cpi"].to_list() == pytest.approx([2] * 4)
     assert runs["verified"].to_dict() == {"0.5": False, "1": True, "1.5": False, "turbo": False}
     assert runs["reason"]["turbo"] == "missed its frequency: ran at 1.00 GHz, not turbo"

@@ -11,13 +11,14 @@ import make_inputs
 import pandas as pd
 from timing import command, compute, generated
 
-from trimtab.balance.greedy_refine import Candidates, winner
-from trimtab.balance.known_loads import balance_phase
-from trimtab.balance.problem import Problem
-from trimtab.balance.strategies import Limits, place
-from trimtab.config.studies import ImbalanceOptions
-from trimtab.formats.traces import read_loads, read_tasks
-from trimtab.imbalance.analysis import imbalance
+from trimtab.balancers.balancer import built_in
+from trimtab.balancers.limits import Limits
+from trimtab.balancers.problem import Problem
+from trimtab.balancers.strategies.greedy_refine import Candidates, winner
+from trimtab.readers.traces import read_loads, read_tasks
+from trimtab.studies.balance.known_loads import balance_phase
+from trimtab.studies.imbalance.analysis import imbalance
+from trimtab.studies.imbalance.options import ImbalanceOptions
 
 VT = "nolb-8color-16nodes-every50phases"
 
@@ -33,11 +34,11 @@ def balancers(work, _):
         yield "  wall time", time.monotonic() - began, None, "s"
     yield "  the command's peak memory", command("balance", path, "--strategy", "greedy-refine")[1], 1000, "MB"
     for budget in ("1%", "5%", "100%"):
-        seconds = compute(lambda budget=budget: place("trim", Problem.of(large), Limits(budget), 0))
+        seconds = compute(lambda budget=budget: built_in("trim").place(Problem.of(large), Limits(budget), 0))
         yield f"trim, a million, budget {budget}, compute", seconds, 8, "Y"
     candidates = Candidates(problem := Problem.of(small))
     theirs = problem.max_load(candidates.mapping(winner(candidates.table(), len(small.load))))
-    ours = balance_phase(small, "trim", Limits(max_load=theirs)).summary
+    ours = balance_phase(small, built_in("trim"), Limits(max_load=theirs)).summary
     assert ours["reached_load"]
     yield "trim to greedy-refine's load, 100,000 objects", ours["migrations"], 4200, "migrations"
 
@@ -50,7 +51,7 @@ def vt(_, data):
         yield f"vt, 20 phases, {strategy}, command", command("balance", data / VT, "--strategy", strategy)[0], 10, "Y"
     lbaf = pd.read_csv(data / "lbaf_results.csv").query("dataset == @VT and repeat == 0").set_index("phase")
     rows = [
-        balance_phase(phase, "trim", Limits(max_load=lbaf["final_max_load"][phase.id])).summary
+        balance_phase(phase, built_in("trim"), Limits(max_load=lbaf["final_max_load"][phase.id])).summary
         for phase in read_loads(data / VT)
     ]
     assert all(row["reached_load"] for row in rows)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trimtab.tables import Floats
+from trimtab.model.arrays import Floats
 
 
 def spread_metrics(loads: Floats) -> dict[str, Floats]:

@@ -1,16 +1,14 @@
-from typing import get_args
-
 import pytest
 from support import ROOT, write
 
 from trimtab.config import reference
-from trimtab.config.figures import FigureKind
-from trimtab.config.measuring import Cpi
-from trimtab.config.root import Config, read_yaml
+from trimtab.config.figures import KINDS
+from trimtab.config.root import Config
+from trimtab.config.yaml_text import read_yaml
 from trimtab.errors import InputError
-from trimtab.measure.store import study_shelf
-from trimtab.report.captions import CAPTIONS
-from trimtab.report.figures.render import KINDS
+from trimtab.measure.naming import NEVER_NAMED, UNNAMED, UNNAMED_IN_A_COMMAND, study_shelf
+from trimtab.measure.settings import Campaign, Clocks, Command
+from trimtab.studies import all_studies
 from trimtab.workflow.sources import load_config
 
 
@@ -29,7 +27,9 @@ def test_the_shipped_configs_are_valid(path):
 
 
 def test_every_kind_of_figure_can_be_declared_and_has_a_caption():
-    assert set(get_args(FigureKind)) | {"balanced-phases"} == set(KINDS) == set(CAPTIONS)
+    assert len(set(KINDS)) == len(KINDS)
+    for study in all_studies():
+        assert set(study.figures()) == {name for name, caption in study.captions().items() if caption}
 
 
 def test_a_users_config_inherits_nothing_from_the_example(tmp_path):
@@ -75,5 +75,10 @@ def test_errors(text, message, tmp_path):
 
 def test_the_name_of_stored_records_never_changes(tmp_path):
     """Users' measurements are found by this name in every release."""
-    shelf = study_shelf(tmp_path, "cpi", Cpi(workloads=["chase"], frequencies=[1.2, "turbo"], repeats=5), "default")
+    shelf = study_shelf(tmp_path, Campaign(workloads=["chase"], frequencies=[1.2, "turbo"], repeats=5), "default")
     assert str(shelf.path.relative_to(tmp_path)) == "cpi/series-1/default-5f26365640e1"
+
+
+def test_every_measuring_setting_has_a_line_in_the_table_of_names():
+    assert {*Campaign.model_fields, *Clocks.model_fields} == {*UNNAMED, *NEVER_NAMED}
+    assert set(Command.model_fields) == {"run", *UNNAMED_IN_A_COMMAND}

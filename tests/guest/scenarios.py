@@ -104,7 +104,15 @@ def scenario(name, action, *arguments, **options):
 
 
 def preload():
-    for name in ("cli.main", "measure.receipts", "measure.collect", "formats.results", "report.sections.cpi"):
+    for name in (
+        "cli.main",
+        "measure.receipts",
+        "cli.flags",
+        "execute",
+        "publish",
+        "studies.cpi.run",
+        "studies.cpi.findings",
+    ):
         __import__(f"trimtab.{name}")
 
 

@@ -7,14 +7,13 @@ from contextlib import nullcontext
 
 import pytest
 from standins.host import DRIVERS, STRICT_DRIVER, fake_host
-from support import QUICK_CPI, campaign, contents, needs, write
+from support import QUICK_CPI, analysed, campaign, contents, needs, write
 
-from trimtab.config.measuring import Cpi
 from trimtab.errors import HostError, InputError
-from trimtab.measure.collect import measured_cpi_result
 from trimtab.measure.doctor import diagnose
 from trimtab.measure.receipts import receipt
-from trimtab.report.sections.cpi import cpi_section
+from trimtab.studies.cpi.findings import findings
+from trimtab.studies.cpi.options import Cpi
 
 pytestmark = needs("cc", "taskset")
 
@@ -60,7 +59,7 @@ def test_all_three_experiments(tmp_path, monkeypatch):
     assert detector["missed"]["chase"].to_dict() == {"cpi": 2, "ref_cpi": 0}
     errors = tables["multiplexing"].groupby("events")["max_error"].max()
     assert errors.to_dict() == pytest.approx({"alone": 0, "grouped": 0, "ungrouped": 0.1}, abs=1e-6)
-    assert "A higher clock hides it" in " ".join(cpi_section(result).findings)
+    assert "A higher clock hides it" in " ".join(findings(result).findings)
 
 
 @pytest.mark.parametrize(
@@ -120,7 +119,7 @@ def test_a_bad_run_is_kept_marked_and_retried(behaviour, command, reason, tmp_pa
     assert runs["attempt"].to_list() == [1, 2]
     assert not runs["valid"].any()
     assert runs["reason"].str.contains(reason).all()
-    assert reason in " ".join(cpi_section(result).findings)
+    assert reason in " ".join(findings(result).findings)
 
 
 @pytest.mark.parametrize("failing_write", [1, 2, 5, 10, 23, 45])
@@ -169,8 +168,8 @@ def test_slurm_pins_where_sysfs_cannot_be_written(tmp_path, monkeypatch):
 def test_node_types_are_never_pooled(tmp_path, monkeypatch):
     fake_host(tmp_path, monkeypatch, None)
     settings = Cpi(**QUICK_CPI, nodes={"old": {"partition": "a"}, "new": {"partition": "b"}}, by=["workload"])
-    receipts = [receipt(tmp_path / "store", settings, node, True) for node in settings.nodes]
-    assert measured_cpi_result(receipts, settings).tables["levels"].set_index("machine")["runs"].to_dict() == {
+    receipts = [receipt(tmp_path / "store", settings.campaign, node, True) for node in settings.nodes]
+    assert analysed("cpi", settings, receipts).tables["levels"].set_index("machine")["runs"].to_dict() == {
         "old": 2,
         "new": 2,
     }
@@ -196,7 +195,7 @@ def test_without_perf_the_cpis_are_labelled_estimates(tmp_path, monkeypatch):
     assert 0 < runs["latency_p50_ms"]["service"] <= runs["latency_p99_ms"]["service"]
     assert set(result.tables["verdicts"]["verdict"]) == {"none"}
     assert set(result.tables["projected"]["basis"]) == {"projected"}
-    assert "cannot settle" in cpi_section(result).findings[0]
+    assert "cannot settle" in findings(result).findings[0]
     assert any("install linux-perf" in note for note in result.notes)
 
 
@@ -208,7 +207,7 @@ def test_with_fewer_tools_the_study_and_the_doctor_name_what_to_install(programs
     result = campaign(tmp_path)
     assert advice in " ".join(result.notes)
     assert advice in " ".join(sentence for _, sentence in diagnose())
-    assert cpi_section(result).findings[0].startswith(("No CPI", "There is no CPI"))
+    assert findings(result).findings[0].startswith(("No CPI", "There is no CPI"))
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")

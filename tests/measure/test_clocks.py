@@ -9,10 +9,10 @@ from standins.host import fake_host
 from support import TRIMTAB, contents, needs, trimtab
 
 from trimtab import clock
-from trimtab.config.measuring import Clocks
-from trimtab.measure.clock_tables import clock_tables
 from trimtab.measure.clocks import measure_clocks
-from trimtab.report.sections.clocks import clocks_section
+from trimtab.measure.settings import Clocks
+from trimtab.studies.clocks.findings import findings
+from trimtab.studies.clocks.tables import clock_tables
 
 PRINT_CLOCK = [sys.executable, "-c", "from trimtab import clock; print(clock.domain(), clock.ticks())"]
 
@@ -79,7 +79,7 @@ def test_rates_at_each_level_and_two_ranks_of_one_domain(tmp_path, monkeypatch):
     assert result.tables["clocks"].set_index("clock")["rate_spread"]["monotonic"] < 1e-3
     ranks = result.tables["ranks"]
     assert abs(ranks["ticks_offset_ns"][1]) <= ranks["ticks_error_ns"][1]
-    assert "2 ranks lie in 1 clock domain," in " ".join(clocks_section(result).findings)
+    assert "2 ranks lie in 1 clock domain," in " ".join(findings(result).findings)
 
     record.clocks["monotonic"].backward = 1
     assert clock_tables({"default": record}).summary["recommended"][0]["clock"] != "monotonic"

@@ -13,15 +13,18 @@ from support import RESOURCES, needs, tasks, write
 
 from trimtab import api
 from trimtab.config.figures import Figure
-from trimtab.config.studies import ImbalanceOptions
 from trimtab.errors import InputError
-from trimtab.imbalance.analysis import imbalance
+from trimtab.model.result import Result
+from trimtab.publish import chapter_of
 from trimtab.report import latex
 from trimtab.report.chapter import write_chapter
-from trimtab.report.figures.render import KINDS, provenance_mark, render, write_declared
 from trimtab.report.page import write_page
-from trimtab.tables import Result
+from trimtab.report.render import provenance_mark, render, write_declared
+from trimtab.studies import study_named
+from trimtab.studies.imbalance.analysis import imbalance
+from trimtab.studies.imbalance.options import ImbalanceOptions
 
+KINDS = study_named("imbalance").figures()
 NAMES = ["<script>document.title='run'</script>", '"it\'s" $a_b^$', "_größe & 日本語", r"\end{tabular}%"]
 RESULT = imbalance(
     tasks(*((name, 0, 10 - 2 * at, name) for at, name in enumerate(NAMES)), (NAMES[0], 10, 10.001, "brief")),
@@ -33,7 +36,7 @@ RESULT = imbalance(
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("page")
     (folder / "chapter").mkdir()
-    write_chapter(RESULT, NAMES[0], "imbalance/odd", folder / "chapter")
+    write_chapter(chapter_of(RESULT, NAMES[0]), NAMES[0], "imbalance/odd", folder / "chapter")
     chapter = json.loads((folder / "chapter/chapter.json").read_text())
     write(
         folder / "chapter/chapter.json", json.dumps(chapter | {"timers": [{"host": "h", "shortest_interval_ns": 3000}]})
@@ -103,7 +106,7 @@ def test_a_declared_figure_has_its_size_fonts_selection_and_data(tmp_path):
         formats=["pdf", "svg"],
         height=2,
     )
-    write_declared(figure, RESULT, tmp_path / "f")
+    write_declared(figure, KINDS, RESULT, tmp_path / "f")
     pdf, svg = (tmp_path / "f.pdf").read_bytes(), (tmp_path / "f.svg").read_text()
     assert b"/MediaBox [ 0 0 244.8 144 ]" in pdf
     assert b"/FontFile2" in pdf
@@ -120,15 +123,15 @@ def test_a_declared_figure_has_its_size_fonts_selection_and_data(tmp_path):
 )
 def test_a_figure_with_nothing_to_show_is_an_error(declared, message, tmp_path):
     with pytest.raises(InputError, match=message):
-        write_declared(Figure(data="", **declared), RESULT, tmp_path / "f")
+        write_declared(Figure(data="", **declared), KINDS, RESULT, tmp_path / "f")
 
 
 def test_estimates_and_models_are_marked():
-    assert (
-        provenance_mark(pd.DataFrame({"basis": ["counted", "estimated"]}), Result("cpi", {}))
-        == "Estimated, not counted"
-    )
-    assert "Model" in provenance_mark(pd.DataFrame(), Result("frequency", {}, {"share_basis": "counted"}))
+    rows = pd.DataFrame({"basis": ["counted", "estimated"]})
+    for kind in study_named("cpi").figures().values():
+        assert provenance_mark(kind, rows, Result("cpi", {})) == "Estimated, not counted"
+    for kind in study_named("frequency").figures().values():
+        assert "Model" in provenance_mark(kind, pd.DataFrame(), Result("frequency", {}, {"share_basis": "counted"}))
 
 
 def test_what_is_drawn_does_not_grow_with_the_trace():

@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from trimtab.cli.shared import Out
 from trimtab.errors import InputError
 
 app = typer.Typer()
@@ -37,31 +36,6 @@ def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> N
     target.parent.mkdir(parents=True, exist_ok=True)
     target.write_bytes((BUNDLE / "config/template.yaml").read_bytes())
     print(f"Wrote {target}. Edit it, then run `trimtab run` in {folder.resolve()}.")
-
-
-@app.command()
-def report(
-    folders: Annotated[list[Path], typer.Argument(metavar="RESULT...", help="Folders that other commands wrote.")],
-    out: Out,
-    title: Annotated[str, typer.Option(help="The page's title.")] = "trimtab report",
-) -> None:
-    """Make figures and one HTML page from other commands' results."""
-    from trimtab.config.base import slug
-    from trimtab.formats.results import read_result, staged, write_into
-    from trimtab.report.chapter import write_chapter
-    from trimtab.report.page import write_page
-    from trimtab.tables import Result
-
-    names = [folder.resolve().name for folder in folders]
-    names = [name if names.count(name) == 1 else f"{name}-{at}" for at, name in enumerate(names, 1)]
-    with staged(out, folders) as stage:
-        chapters = [stage / "figures" / slug(name) for name in names]
-        for folder, name, chapter in zip(folders, names, chapters, strict=True):
-            chapter.mkdir(parents=True)
-            write_chapter(read_result(folder), name, name, chapter)
-        findings = write_page(title, chapters, None, stage)
-        write_into(Result("report", {}), stage)
-    print(*findings, f"Wrote {out / 'index.html'}.", sep="\n")
 
 
 @app.command()

@@ -1,61 +1,22 @@
 """The config of a paper's figures."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from trimtab.config.base import AnyCase, OneOrMore, Section
+from trimtab.options import AnyCase
+from trimtab.report.declared import Declared
+from trimtab.studies import all_studies
 
-FigureKind = Literal[
-    "cpi-by-workload",
-    "cpi-vs-frequency",
-    "cpi-slopes",
-    "cpi-detector",
-    "cpi-multiplexing",
-    "clock-costs",
-    "clock-rates",
-    "max-load-by-phase",
-    "replay-grid",
-    "frontier",
-    "pe-loads",
-    "frequency-views",
-    "imbalance-stack",
-    "imbalance-over-time",
-    "utilization-heat-map",
-    "task-timeline",
-    "busy-by-resource",
-    "compare-runs",
-    "cluster-imbalance",
-    "cluster-heat-map",
-    "requested-vs-used",
-    "cpi-anomalies",
-]
-Inches = Annotated[float, Field(ge=1.5, le=30)]
+KINDS = [name for study in all_studies() for name in study.figure_names()]
 
 
-class Labels(Section):
-    title: str | None = None
-    """A title above the figure."""
-    x: str | None = None
-    """Replaces the label of the x axis."""
-    y: str | None = None
-    """Replaces the label of the y axis."""
-    names: dict[str, str] = {}
-    """Other words for names in legends, panel titles and ticks."""
+def _known_kind(name: str) -> str:
+    if name not in KINDS:
+        raise ValueError(f"the kinds of figure are {', '.join(KINDS)}")
+    return name
 
 
-class Figure(Section):
-    kind: Annotated[FigureKind, AnyCase]
+class Figure(Declared):
+    kind: Annotated[str, AnyCase, AfterValidator(_known_kind), Field(json_schema_extra={"enum": list(KINDS)})]
     """What to draw; docs/paper-figures.md lists the kinds."""
-    data: str
-    """The result to draw from, as `study/name`, such as `replay/stencil3d`."""
-    select: dict[str, Annotated[list[str | bool], OneOrMore]] = {}
-    """Keeps the rows of the figure's CSV whose column has one of the values."""
-    labels: Labels = Labels()
-    """Text to change."""
-    width: Annotated[Literal["column", "page"], AnyCase] | Inches = "column"
-    """`column` (3.4 in), `page` (7 in), or inches."""
-    height: Inches | None = None
-    """In inches; chosen from the content if not given."""
-    formats: Annotated[list[Annotated[Literal["pdf", "svg", "png"], AnyCase]], OneOrMore, Field(min_length=1)] = ["pdf"]
-    """The files to write."""

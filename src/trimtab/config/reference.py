@@ -1,33 +1,19 @@
 """The reference and the JSON schema, from the models. `python -m trimtab.config.reference` rewrites both."""
 
+import inspect
 import json
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, get_args, get_origin
 
-from trimtab.config import figures, measuring, studies
-from trimtab.config.base import Section
+from pydantic.fields import FieldInfo
+
 from trimtab.config.root import Config
+from trimtab.options import Section
 
-_SECTIONS: dict[str, type[Section]] = {
-    "Top level": Config,
-    "`cpi.<name>`": measuring.Cpi,
-    "`cpi.<name>.commands.<name>`": measuring.Command,
-    "`cpi.<name>.counts[]`": measuring.CountsFile,
-    "`cpi.<name>.nodes.<name>`, `clocks.<name>.nodes.<name>`": measuring.NodeType,
-    "`clocks.<name>`": measuring.Clocks,
-    "`replay.<name>`": studies.Replay,
-    "`frequency.<name>`": studies.FrequencyReplay,
-    "`frequency.<name>.frequencies[]`": studies.FrequencyRule,
-    "`frequency.<name>.stall_share`, as a fitted slope": studies.FittedShare,
-    "`imbalance.<name>`": studies.Imbalance,
-    "`alibaba.<name>`": studies.Alibaba,
-    "`alibaba.<name>.replay`": studies.Grid,
-    "A download, in place of a path": studies.Download,
-    "`figures.<name>`": figures.Figure,
-    "`figures.<name>.labels`": figures.Labels,
-}
 _HEAD = """# Config reference
 
-<!-- Generated from src/trimtab/config by `python -m trimtab.config.reference`. -->
+<!-- Generated from the options in src/trimtab by `python -m trimtab.config.reference`. -->
 
 The workflow reads the file given with `--configfile`, or else `config/config.yaml` in the working folder,
 or else the packaged example. It never merges your file with the example. Paths are relative to the working
@@ -37,16 +23,41 @@ A study's results go to `results/<study>/<name>/`; a name with other characters 
 """
 
 
+def _nested(annotation: Any, place: str) -> Iterator[tuple[type[Section], str]]:
+    """The sections that a key can hold, each with how its place is written."""
+    if inspect.isclass(annotation) and issubclass(annotation, Section):
+        yield annotation, place
+        for name, field in annotation.model_fields.items():
+            yield from _nested(field.annotation, f"{place}.{name}" if place else name)
+        return
+    suffixes: dict[Any, str] = {dict: ".<name>", list: "[]"}
+    for part in get_args(annotation):
+        yield from _nested(part, place + suffixes.get(get_origin(annotation), ""))
+
+
+def _sections() -> dict[str, type[Section]]:
+    places: dict[type[Section], list[str]] = {}
+    for model, place in _nested(Config, ""):
+        places.setdefault(model, []).append(f"`{place}`" if place else "Top level")
+    return {", ".join(names[:2]) + (" and the like" if names[2:] else ""): model for model, names in places.items()}
+
+
 def markdown() -> str:
     lines = [_HEAD]
-    for title, model in _SECTIONS.items():
+    for title, model in _sections().items():
         lines += [f"## {title}", "", "| Key | Default | Meaning |", "|---|---|---|"]
         for name, field in model.model_fields.items():
-            is_empty = field.default in (None, [], {}) or isinstance(field.default, Section)
-            default = "required" if field.is_required() else "" if is_empty else f"`{json.dumps(field.default)}`"
-            lines.append(f"| `{name}` | {default.replace(chr(34), '')} | {field.description} |")
+            lines.append(f"| `{name}` | {_default(field)} | {field.description} |")
         lines.append("")
     return "\n".join(lines)
+
+
+def _default(field: FieldInfo) -> str:
+    if field.is_required():
+        return "required"
+    if field.default in (None, [], {}) or isinstance(field.default, Section):
+        return ""
+    return f"`{json.dumps(field.default)}`".replace('"', "")
 
 
 def schema() -> str:

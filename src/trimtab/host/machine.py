@@ -3,30 +3,11 @@
 import os
 import platform
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from trimtab.errors import HostError
 from trimtab.host.sysfs import CPU, Sysfs
-
-
-@dataclass(frozen=True)
-class Host:
-    """Everything about the host that a reader of its measurements may need."""
-
-    name: str
-    cpu_model: str
-    architecture: str
-    kernel: str
-    cpus: int | None
-    cpu: int
-    siblings: list[int]
-    flags: list[str]
-    clocksource: str | None
-    perf_event_paranoid: str | None
-    nmi_watchdog: str | None
-    load_average: float
-    sysfs: dict[str, str | None]
+from trimtab.model.host import Host
 
 
 def host_name() -> str:

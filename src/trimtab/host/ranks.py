@@ -3,30 +3,17 @@
 import json
 import os
 import sys
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from trimtab import clock
 from trimtab.errors import HostError
 from trimtab.host.machine import host_name
+from trimtab.model.host import Rank
 
 EXCHANGES = 200
 LAUNCHER_VARIABLES = ("PMI_", "PMIX_", "OMPI_", "HYDRA_", "SLURM_")
-
-
-@dataclass(frozen=True)
-class Rank:
-    """One rank's clocks against rank 0's: `trimtab.clock.ticks`, and MPI_Wtime."""
-
-    rank: int
-    host: str
-    domain: str
-    wtime_is_global: bool
-    ticks_offset_ns: int
-    ticks_error_ns: int
-    wtime_offset_ns: int
-    wtime_error_ns: int
 
 
 def under_mpiexec() -> bool:

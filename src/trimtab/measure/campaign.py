@@ -5,8 +5,6 @@ from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from trimtab.config.base import slug
-from trimtab.config.measuring import Cpi
 from trimtab.errors import HostError
 from trimtab.host import machine, perf, tools
 from trimtab.host.guard import exclusive_host
@@ -36,13 +34,15 @@ from trimtab.measure.records import (
     finished_attempts,
     read_attempt,
 )
+from trimtab.measure.settings import Campaign
 from trimtab.measure.store import Shelf, missing_records
+from trimtab.options import slug
 from trimtab.progress import progress
 
 VALGRIND_SLOWDOWN = 50
 
 
-def measure_cpi(study: Shelf, settings: Cpi, may_measure: bool = True) -> tuple[Shelf | None, list[str]]:
+def measure_cpi(study: Shelf, settings: Campaign, may_measure: bool = True) -> tuple[Shelf | None, list[str]]:
     """The campaign that answers these settings, measured now if the store lacks one; or why there is none.
 
     A finished campaign is reused, from whichever host. Only its own host measures again, beside it,
@@ -71,7 +71,7 @@ def _quality_of(campaign: Shelf) -> Quality:
     return campaign.read("plan", Plan).quality
 
 
-def _measure_if_better(study: Shelf, settings: Cpi, sysfs: Sysfs, folder: Path) -> list[str]:
+def _measure_if_better(study: Shelf, settings: Campaign, sysfs: Sysfs, folder: Path) -> list[str]:
     best = best_finished(study)  # again, now that the lock is held
     probe = probe_host(sysfs, machine.choose_cpu(sysfs, settings.cpu), folder)
     built_ins = list(dict.fromkeys(settings.workloads)) if probe.program else []
@@ -79,7 +79,7 @@ def _measure_if_better(study: Shelf, settings: Cpi, sysfs: Sysfs, folder: Path) 
     if not workloads:
         return probe.method.advice
     try:
-        campaign = _Campaign(settings, sysfs, Pinner(sysfs, probe, settings), workloads, folder)
+        campaign = _Runner(settings, sysfs, Pinner(sysfs, probe, settings), workloads, folder)
     except HostError:
         if best is None:
             raise
@@ -94,8 +94,8 @@ def _measure_if_better(study: Shelf, settings: Cpi, sysfs: Sysfs, folder: Path) 
 
 
 @dataclass(frozen=True)
-class _Campaign:
-    settings: Cpi
+class _Runner:
+    settings: Campaign
     sysfs: Sysfs
     pinner: Pinner
     workloads: list[str]
@@ -214,7 +214,7 @@ class _Campaign:
             )
 
 
-def _refuse_unpinned_levels(campaign: Shelf, settings: Cpi) -> None:
+def _refuse_unpinned_levels(campaign: Shelf, settings: Campaign) -> None:
     """A level that held in its trial may still fail under the workloads, which draw more power."""
     if not isinstance(settings.frequencies, list):
         return

@@ -10,18 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from trimtab import clock
-from trimtab.config.base import slug
-from trimtab.config.measuring import Clocks
 from trimtab.errors import HostError
 from trimtab.host import machine, ranks, tools
 from trimtab.host.guard import exclusive_host
 from trimtab.host.processes import run, scratch_folder
 from trimtab.host.sysfs import Sysfs
-from trimtab.measure.clock_record import RECORD, ClockRecord, RatesAtLevel
 from trimtab.measure.levels import choose_levels
 from trimtab.measure.pinning import Pinner
 from trimtab.measure.probe import probe_host
+from trimtab.measure.settings import Clocks
 from trimtab.measure.store import Shelf, missing_records
+from trimtab.model.clocks import RECORD, ClockRecord, RatesAtLevel
+from trimtab.options import slug
 
 
 def stored_clocks(study: Shelf, settings: Clocks, may_measure: bool = True) -> tuple[Shelf | None, list[str]]:
@@ -40,7 +40,11 @@ def stored_clocks(study: Shelf, settings: Clocks, may_measure: bool = True) -> t
     return shelf, []
 
 
-def measure_clocks(settings: Clocks, rank_rows: Sequence[ranks.Rank] = ()) -> ClockRecord:
+def measure_clocks(settings: Clocks) -> ClockRecord:
+    """Under mpiexec every rank calls this. They compare their clocks, and all but rank 0 then exit."""
+    rank_rows = ranks.compare_ranks() if ranks.under_mpiexec() else []
+    if rank_rows is None:
+        raise SystemExit(0)
     sysfs = Sysfs.of_host(settings.write_command)
     notes = []
     with exclusive_host(sysfs), scratch_folder() as folder:

@@ -2,13 +2,13 @@
 
 from importlib.util import find_spec
 
-from trimtab.config.measuring import Measuring
 from trimtab.host import machine, tools
 from trimtab.host.guard import saved_state
 from trimtab.host.processes import scratch_folder
 from trimtab.host.sysfs import Sysfs
 from trimtab.measure.pinning import Pinner
 from trimtab.measure.probe import probe_host
+from trimtab.measure.settings import Measuring
 
 
 def diagnose() -> list[tuple[str, str]]:

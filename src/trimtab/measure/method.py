@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from trimtab.formats.perf_intervals import Interval, gather_intervals, run_totals
-from trimtab.formats.perf_stat import Reading, parse_perf_stat
 from trimtab.model.counts import Counts
+from trimtab.readers.perf_intervals import Interval, gather_intervals, run_totals
+from trimtab.readers.perf_stat import Reading, parse_perf_stat
 
 Basis = Literal["timed", "estimated", "counted"]
 BASES: tuple[Basis, ...] = ("timed", "estimated", "counted")

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
-from trimtab.config.measuring import Measuring
 from trimtab.errors import HostError
 from trimtab.host.cpufreq import Cpufreq
 from trimtab.host.guard import restoring
 from trimtab.host.sysfs import Sysfs
 from trimtab.measure.plan import UNPINNED, Level, PinnedBy
 from trimtab.measure.probe import Probe
+from trimtab.measure.settings import Measuring
 from trimtab.model.counts import falls_short_of_turbo
 
 

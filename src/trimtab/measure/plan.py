@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple, get_args
 
 from pydantic import BaseModel, ConfigDict
 
-from trimtab.config.measuring import Cpi
-from trimtab.host.machine import Host
 from trimtab.measure.method import Arrangement, Method
+from trimtab.measure.settings import Campaign
+from trimtab.model.host import Host
 
 TURBO = "turbo"
 UNPINNED = "unpinned"
@@ -88,7 +88,7 @@ def level_name(level: Level) -> str:
 
 
 def plan_runs(
-    settings: Cpi, workloads: Sequence[str], levels: Sequence[Level], experiments: Sequence[str]
+    settings: Campaign, workloads: Sequence[str], levels: Sequence[Level], experiments: Sequence[str]
 ) -> list[Run]:
     """Shuffled, so that drift such as warming up falls on every combination alike."""
     repeats = range(1, settings.repeats + 1)
@@ -109,7 +109,7 @@ def plan_runs(
     return runs
 
 
-def built_in_command(program: Path | None, name: str, settings: Cpi, twin: bool = False) -> list[str]:
+def built_in_command(program: Path | None, name: str, settings: Campaign, twin: bool = False) -> list[str]:
     amount = max(1, round(AMOUNTS.get(name, 0) * settings.scale))
     footprint = TWIN_BYTES if twin else settings.footprint_mib << 20
     return [str(program), name, str(amount), str(footprint), str(settings.request_rate_per_s)]

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from trimtab.errors import HostError
-from trimtab.formats.perf_stat import Reading
 from trimtab.host import perf, tools
 from trimtab.host.cpufreq import Cpufreq
 from trimtab.host.machine import core_type, kernel_setting
@@ -15,6 +14,7 @@ from trimtab.host.sysfs import Sysfs
 from trimtab.measure.method import Arrangement, Basis, Method, event_name, readings_of
 from trimtab.measure.records import reported_numbers
 from trimtab.model.counts import MIN_RUNNING_PCT, Counts
+from trimtab.readers.perf_stat import Reading
 
 _SPELLINGS = (("cycles", "instructions"), ("cpu-cycles", "instructions"), ("cpu_cycles", "inst_retired"))
 """A PMU that is named may know only the events in its sysfs folder, as Arm's do under perf 6.1."""

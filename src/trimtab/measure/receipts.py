@@ -1,15 +1,18 @@
 """Receipts, which tie a workflow's results to raw records."""
 
+import time
 from itertools import count
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from trimtab.config.base import slug
-from trimtab.config.measuring import ANY_NODE, Clocks, Cpi
 from trimtab.measure.campaign import best_finished, measure_cpi
-from trimtab.measure.clocks import stored_clocks
-from trimtab.measure.store import study_shelf
+from trimtab.measure.clocks import measure_clocks, stored_clocks
+from trimtab.measure.naming import study_shelf
+from trimtab.measure.settings import ANY_NODE, Campaign, Clocks
+from trimtab.measure.store import Shelf
+from trimtab.model.clocks import RECORD
+from trimtab.options import slug
 
 
 class Receipt(BaseModel):
@@ -18,6 +21,7 @@ class Receipt(BaseModel):
     node: str
     campaign: Path | None
     notes: list[str]
+    record: str = RECORD  # which one in that folder, for a clock check
 
     @classmethod
     def read(cls, path: Path) -> "Receipt":
@@ -27,17 +31,23 @@ class Receipt(BaseModel):
         path.write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
 
 
-def receipt(store: Path, settings: Cpi | Clocks, node_slug: str, may_measure: bool) -> Receipt:
+def receipt(store: Path, settings: Campaign | Clocks, node_slug: str, may_measure: bool) -> Receipt:
     """Find or measure a study's records."""
     node = next((name for name in settings.nodes if slug(name) == node_slug), node_slug)
-    if isinstance(settings, Cpi):
-        shelf, notes = measure_cpi(study_shelf(store, "cpi", settings, node), settings, may_measure)
+    if isinstance(settings, Campaign):
+        shelf, notes = measure_cpi(study_shelf(store, settings, node), settings, may_measure)
     else:
-        shelf, notes = stored_clocks(study_shelf(store, "clocks", settings, node), settings, may_measure)
+        shelf, notes = stored_clocks(study_shelf(store, settings, node), settings, may_measure)
     return Receipt(node=node, campaign=shelf.path if shelf else None, notes=notes)
 
 
-def in_a_new_series(store: Path, settings: Cpi) -> Cpi:
-    """`settings` in the first series that has no finished campaign: a new one, or one that was interrupted."""
+def measured_anew(store: Path, settings: Campaign | Clocks) -> Receipt:
+    """For a command, which has no config to name a series. It takes the first that has no finished measurement."""
+    store.mkdir(parents=True, exist_ok=True)  # so that a bad folder fails before the campaign
+    if isinstance(settings, Clocks):
+        name = f"clocks-{time.time_ns()}"
+        Shelf(store).write(name, measure_clocks(settings))
+        return Receipt(node=ANY_NODE, campaign=store, notes=[], record=name)
     candidates = (settings.model_copy(update={"series": str(number)}) for number in count(1))
-    return next(one for one in candidates if not best_finished(study_shelf(store, "cpi", one, ANY_NODE)))
+    unfinished = next(one for one in candidates if not best_finished(study_shelf(store, one, ANY_NODE)))
+    return receipt(store, unfinished, ANY_NODE, may_measure=True)

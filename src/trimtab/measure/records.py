@@ -10,11 +10,11 @@ from itertools import count, takewhile
 from pydantic import BaseModel
 
 from trimtab.errors import InputError
-from trimtab.formats.perf_intervals import Interval, last_time_s
 from trimtab.measure.method import Basis
 from trimtab.measure.plan import BATCH_BUILT_INS, TURBO, Plan, Run, instructions_name, run_name
 from trimtab.measure.store import Shelf
 from trimtab.model.counts import Counts, Fault, falls_short_of_turbo, find_fault
+from trimtab.readers.perf_intervals import Interval, last_time_s
 
 
 class RunRecord(BaseModel):

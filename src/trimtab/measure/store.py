@@ -1,6 +1,5 @@
 """The store of raw records. A record is written once, whole, and never changed or removed."""
 
-import hashlib
 import json
 import os
 import tempfile
@@ -12,10 +11,9 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from trimtab import __version__, clock
-from trimtab.config.base import explained, slug
-from trimtab.config.measuring import Measuring
 from trimtab.errors import InputError
-from trimtab.formats.files import parse_json, read_document
+from trimtab.options import explained
+from trimtab.readers.files import parse_json, read_document
 
 RECORD_VERSION = 1
 Record = TypeVar("Record", bound=BaseModel)
@@ -62,13 +60,6 @@ class Shelf:
 
     def shelves(self) -> list["Shelf"]:
         return [Shelf(path) for path in sorted(self.path.glob("*/"))]
-
-
-def study_shelf(store: Path, study: str, settings: Measuring, node: str) -> Shelf:
-    """Where the campaigns with these settings are, one folder for each host and method."""
-    node_type = settings.nodes[node].model_dump(exclude_defaults=True) if node in settings.nodes else {}
-    digest = hashlib.sha256(json.dumps([settings.defining(), node_type], sort_keys=True).encode()).hexdigest()[:12]
-    return Shelf(store / study / f"series-{slug(settings.series)}" / f"{slug(node)}-{digest}")
 
 
 def missing_records(shelf: Shelf) -> InputError:

@@ -1,74 +1,69 @@
 """One result's part of the report: its figures with their data, its tables as LaTeX, and its text."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from trimtab.errors import InputError
-from trimtab.formats.results import write_csv, write_json
+from trimtab.model.result import Result
+from trimtab.readers.results import write_csv, write_json
 from trimtab.report import latex
-from trimtab.report.captions import CAPTIONS
-from trimtab.report.figures.render import KINDS, render
-from trimtab.report.figures.style import WIDTHS
-from trimtab.report.sections import clocks, cluster, cpi, frequency, imbalance, replay
-from trimtab.report.sections.section import Section
+from trimtab.report.figure import FigureKind
+from trimtab.report.render import render
+from trimtab.report.section import Section
+from trimtab.report.style import WIDTHS
 from trimtab.report.words import number
-from trimtab.tables import Result
 
 CHAPTER = "chapter.json"
 ROWS_ON_THE_PAGE = 20
-SECTIONS: dict[str, Callable[[Result], Section]] = {
-    "cpi": cpi.cpi_section,
-    "clocks": clocks.clocks_section,
-    "replay": replay.replay_section,
-    "balance": replay.balance_section,
-    "frequency": frequency.frequency_section,
-    "imbalance": imbalance.imbalance_section,
-    "compare": imbalance.compare_section,
-    "cluster": cluster.cluster_section,
-}
 
 
-def write_chapter(result: Result, name: str, key: str, folder: Path) -> None:
+@dataclass(frozen=True)
+class Chapter:
+    result: Result
+    section: Section
+    figures: Mapping[str, FigureKind]
+    captions: Mapping[str, str]
+
+
+def write_chapter(content: Chapter, name: str, key: str, folder: Path) -> None:
     """`key` starts the names of its LaTeX numbers."""
-    if result.study not in SECTIONS:
-        raise InputError(f"{name}: a {result.study} folder holds nothing to report")
-    section = SECTIONS[result.study](result)
+    result = content.result
+    section = content.section
     mark = "Synthetic data." if result.summary.get("synthetic") else ""
     chapter = {
         "name": name,
         "heading": section.heading,
         "findings": [f"{mark} {section.findings[0]}".strip(), *section.findings[1:]],
-        "figures": _figures(result, folder),
+        "figures": _figures(content, folder),
         "tables": [_table(title, table, folder, mark) for title, table in section.tables.items() if len(table)],
         "method": section.method,
         "caveats": [*result.notes, *section.caveats] if result.tables else [],
         "numbers": {
             f"{key}/{label}": number(value) + " (synthetic)" * bool(mark) for label, value in section.numbers.items()
         },
-        "timers": [best for best in result.summary.get("recommended", []) if best["clock"]]
-        if result.study == "clocks"
-        else [],
-        "duration_percentiles_ms": result.summary.get("duration_percentiles_ms", []),
+        "timers": section.timers,
+        "duration_percentiles_ms": section.duration_percentiles_ms,
     }
     write_json(chapter, folder / CHAPTER)
 
 
-def _figures(result: Result, folder: Path) -> list[dict[str, str]]:
+def _figures(content: Chapter, folder: Path) -> list[dict[str, str]]:
+    result = content.result
     figures = []
     (folder / "narrow").mkdir()
-    for name, kind in KINDS.items():
-        rows = kind.rows(result) if kind.study == result.study and result.tables else None
+    for name, kind in content.figures.items():
+        rows = kind.rows(result) if result.tables else None
         if rows is None or rows.empty or not kind.in_report(rows):
             continue
         write_csv(rows, folder / f"{name}.csv")
         for suffix, image in render(kind, rows, result, WIDTHS["page"], ["svg", "png"]).items():
             (folder / f"{name}.{suffix}").write_bytes(image)
         (folder / "narrow" / f"{name}.svg").write_bytes(render(kind, rows, result, WIDTHS["column"], ["svg"])["svg"])
-        figures.append({"name": name, "caption": CAPTIONS[name]})
+        figures.append({"name": name, "caption": content.captions[name]})
     return figures
 
 

@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trimtab.cpi.runs import is_disturbed
-
 
 def number(value: Any) -> str:
     """Three significant digits, or all of those before the point."""
@@ -36,21 +34,3 @@ def count(amount: float, noun: str) -> str:
 def listing(names: Sequence[str], most: int = 4) -> str:
     shown = [*names[:most], *([f"{len(names) - most:,} more"] if len(names) > most else [])]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
-
-
-def group_names(table: pd.DataFrame, keys: Sequence[str], whole: pd.DataFrame, apart: Sequence[str] = ()) -> pd.Series:
-    """A name for each row: its workload, then those of its labels that vary in `whole`."""
-    varying = [
-        key for key in keys if key in table and key not in apart and (key == "workload" or whole[key].nunique() > 1)
-    ]
-    parts = []
-    for key in sorted(varying, key=lambda key: key != "workload"):
-        values = table[key].astype("str").fillna("")
-        if key == "antagonist":
-            parts.append(
-                values.mask(values.str.lower().isin(["true", "yes", "1"]), "antagonist").where(is_disturbed(table), "")
-            )
-        else:
-            parts.append(values.mask(values.str.fullmatch(r"[\d.]+") & (key != "workload"), f"{key} " + values))
-    names = [", ".join(filter(None, row)) or "quiet" for row in zip(*parts, strict=True)] if parts else "all"
-    return pd.Series(names, table.index, "str")

@@ -11,12 +11,12 @@ from typing import Any
 
 from trimtab.config.root import Config
 from trimtab.errors import InputError
-from trimtab.formats.files import parse_json, read_document
-from trimtab.host.machine import Host
-from trimtab.measure.clock_record import RECORD, ClockRecord
 from trimtab.measure.plan import Plan
 from trimtab.measure.receipts import Receipt
 from trimtab.measure.store import Shelf
+from trimtab.model.clocks import RECORD, ClockRecord
+from trimtab.model.host import Host
+from trimtab.readers.files import parse_json, read_document
 from trimtab.workflow.bundle import BUNDLE
 from trimtab.workflow.plan import code_digest
 from trimtab.workflow.sources import files_of

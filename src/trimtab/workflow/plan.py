@@ -8,11 +8,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from trimtab.config.base import slug
-from trimtab.config.measuring import ANY_NODE
 from trimtab.config.root import Config
-from trimtab.config.studies import Download, FittedShare
 from trimtab.errors import InputError
+from trimtab.measure.settings import ANY_NODE
+from trimtab.options import Download, slug
+from trimtab.studies.frequency.options import FittedShare
 from trimtab.workflow.bundle import LOCAL_CONFIG, PACKAGE, SNAKEFILE, STORE
 from trimtab.workflow.sources import check_inputs, files_of, load_config, local_path, named_inputs
 

@@ -6,9 +6,10 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from trimtab.config.root import Config, read_yaml
-from trimtab.config.studies import Download
+from trimtab.config.root import Config
+from trimtab.config.yaml_text import read_yaml
 from trimtab.errors import InputError
+from trimtab.options import Download
 from trimtab.workflow.bundle import BUNDLE, LOCAL_CONFIG
 
 

@@ -1,1 +1,0 @@
-"""Balancers, bounds and replay: pure functions over the Loads table."""

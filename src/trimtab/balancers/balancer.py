@@ -1,0 +1,73 @@
+"""What a balancer declares."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from importlib import import_module
+
+import pandas as pd
+
+from trimtab.balancers.limits import Limits
+from trimtab.balancers.problem import Problem
+from trimtab.errors import InputError
+from trimtab.model.arrays import Ints
+
+
+@dataclass(frozen=True)
+class Placement:
+    mapping: Ints  # each object's PE, by position
+    candidates: pd.DataFrame | None = None  # rank, max_load and migrations of the placements that it chose among
+
+
+Function = Callable[[Problem, Limits, int | None], Placement]
+"""Takes the problem, the limits, and the budget as a number of migrations, or None."""
+
+
+def without_limits(function: Callable[[Problem], Ints]) -> Function:
+    return lambda problem, limits, allowed: Placement(function(problem))
+
+
+def _rounded_down(objects: int, percent: Fraction) -> int:
+    return math.floor(percent * objects / 100)
+
+
+@dataclass(frozen=True)
+class Balancer:
+    name: str
+    function: Function
+    takes_budget: bool = False
+    """If not, a replay runs it once, and judges it against the loosest budget."""
+    takes_candidates: bool = False
+    """Whether it honours `Limits.candidates`."""
+    ever_moves: bool = True
+    """If not, a replay has no period or budget for it."""
+    follows_the_trace: bool = False
+    """Whether a replay puts each phase's objects where the trace has them."""
+    is_built_in: bool = True
+    colour: str | None = None
+    """In every figure; one is chosen if it has none."""
+    charm_options: str = ""
+    """How to ask Charm++ for it. `{percent}` stands for the budget."""
+    share_of: Callable[[int, Fraction], int] = _rounded_down
+    """The migrations that a percentage of so many objects allows."""
+    departures: Callable[[Problem], list[str]] = lambda problem: []
+    """Notes for a problem that the original balancer has no rule for."""
+
+    def allowed(self, limits: Limits, objects: int) -> int | None:
+        if limits.is_unlimited:
+            return None
+        if limits.percent is None:
+            return int(limits.budget_label)
+        return self.share_of(objects, limits.percent)
+
+    def place(self, problem: Problem, limits: Limits, phase_id: int, objects: int | None = None) -> Placement:
+        """A percentage is of `objects`, where the phase has more than the problem."""
+        try:
+            return self.function(problem, limits, self.allowed(limits, objects or len(problem.load)))
+        except InputError as error:
+            raise InputError(f"phase {phase_id}: {self.name} cannot run: {error}") from error.__cause__
+
+
+def built_in(name: str) -> Balancer:
+    return import_module(f"trimtab.balancers.strategies.{name.replace('-', '_')}").BALANCER

@@ -1,0 +1,9 @@
+"""Whatever the traced run did."""
+
+from trimtab.balancers.balancer import Balancer, without_limits
+from trimtab.balancers.names import RECORDED
+from trimtab.palette import BLACK
+
+BALANCER = Balancer(
+    RECORDED, without_limits(lambda problem: problem.home), ever_moves=False, follows_the_trace=True, colour=BLACK
+)

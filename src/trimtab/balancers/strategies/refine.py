@@ -1,0 +1,170 @@
+"""Charm++'s RefineLB: move objects off overloaded PEs, under a limit found by bisection.
+
+Its faults are kept: the answer is the last attempt, even a failed one, and an emptied PE's load goes stale.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trimtab.balancers.balancer import Balancer, without_limits
+from trimtab.balancers.problem import Problem
+from trimtab.balancers.strategies.greedy import rehome
+from trimtab.jit import kernel
+from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.model.loads import FOREIGN
+from trimtab.palette import GREEN
+
+_NONE = -1
+
+
+class _State(NamedTuple):
+    time: Floats
+    home: Ints
+    migratable: Flags
+    speed: Floats
+    background: Floats
+    available: Flags
+    place: Ints
+    newest: Ints  # each PE's list of objects runs from here through `older`
+    older: Ints
+    total: Floats
+    load: Floats
+
+
+def refine(problem: Problem) -> Ints:
+    if (problem.home == FOREIGN).any():
+        # The original has no foreign objects; they start on the lightest PEs.
+        placed = np.where(problem.home == FOREIGN, rehome(problem, problem.home), problem.home)
+        problem = problem.moved_to(placed)
+    pes, count = problem.pes, len(problem.load)
+    state = _State(
+        *(problem.load, problem.home, problem.migratable, pes.speed, pes.background, pes.available),
+        *(problem.home.copy(), np.full(len(pes), _NONE), np.full(count, _NONE)),
+        *(np.zeros(len(pes)), pes.background.copy()),
+    )
+    _refine(state)
+    return state.place
+
+
+@kernel
+def _refine(state: _State) -> None:
+    _put_home(state)
+    available = np.flatnonzero(state.available)
+    for pe in np.flatnonzero(~state.available):
+        while state.newest[pe] != _NONE:
+            _move(state, state.newest[pe], available[0])
+    average = 0.0
+    for amount in np.concatenate((state.time, state.background[available])):
+        average += amount
+    average /= len(available)
+    if average == 0:
+        return
+    low, high = 0, int((state.load[available].max() / average - 1.05) / 0.01 + 1)
+    if _attempt(state, low, average) or not _attempt(state, high, average):
+        return
+    while high - low > 1:
+        middle = (low + high) // 2
+        _put_home(state)
+        if _attempt(state, middle, average):
+            high = middle
+        else:
+            low = middle
+
+
+@kernel
+def _put_home(state: _State) -> None:
+    state.newest[:] = _NONE
+    state.total[:] = 0.0
+    for item in range(len(state.time)):
+        _enter(state, item, state.home[item])
+
+
+@kernel
+def _cost(state: _State, item: int, pe: int) -> float:
+    return state.time[item] * (state.speed[state.home[item]] / state.speed[pe])
+
+
+@kernel
+def _enter(state: _State, item: int, pe: int) -> None:
+    state.place[item], state.older[item], state.newest[pe] = pe, state.newest[pe], item
+    state.total[pe] += _cost(state, item, pe)
+    state.load[pe] = state.total[pe] + state.background[pe]
+
+
+@kernel
+def _move(state: _State, item: int, to: int) -> None:
+    pe = state.place[item]
+    if state.newest[pe] == item:
+        state.newest[pe] = state.older[item]
+    else:
+        newer = state.newest[pe]
+        while state.older[newer] != item:
+            newer = state.older[newer]
+        state.older[newer] = state.older[item]
+    state.total[pe] -= _cost(state, item, pe)
+    state.load[pe] = state.total[pe] + state.background[pe]
+    _enter(state, item, to)
+
+
+@kernel
+def _attempt(state: _State, step: int, average: float) -> bool:
+    limit, load, available = (step * 0.01 + 1.05) * average, state.load, state.available
+    heavy = list(np.flatnonzero((load > limit) | (~available & (state.newest != _NONE))))
+    light = list(np.flatnonzero(available & (load < average)))  # scanned from its end: newest first
+    while heavy:
+        heaviest = 0
+        for at in range(len(heavy)):
+            if load[heavy[at]] > load[heavy[heaviest]]:
+                heaviest = at
+        donor = heavy.pop(heaviest)
+        item, at = _best_pair(state, donor, light, limit)
+        if item == _NONE:
+            return False
+        _move(state, item, light[at])
+        if load[light[at]] > average:
+            light.pop(at)
+        if load[donor] > limit or (not available[donor] and state.newest[donor] != _NONE):
+            heavy.append(donor)
+        elif available[donor] and load[donor] < average:
+            light.append(donor)
+    return True
+
+
+@kernel
+def _best_pair(state: _State, donor: int, light: list[int], limit: float) -> tuple[int, int]:
+    time, speed, load = state.time, state.speed, state.load
+    best, best_at, best_time = _NONE, 0, 0.0
+    least_better_work = 0.0  # a PE without room for this cannot improve on the best pair
+    for at in range(len(light) - 1, -1, -1):
+        pe = light[at]
+        if least_better_work / speed[pe] * (1 - 1e-12) + load[pe] >= limit:
+            continue
+        item = state.newest[donor]
+        while item != _NONE:
+            if state.migratable[item] and time[item] > best_time and _cost(state, item, pe) + load[pe] < limit:
+                best, best_at, best_time = item, at, time[item]
+            item = state.older[item]
+        least_better_work, item = np.inf, state.newest[donor]
+        while item != _NONE:
+            if state.migratable[item] and time[item] > best_time:
+                least_better_work = min(least_better_work, time[item] * speed[state.home[item]])
+            item = state.older[item]
+        if least_better_work == np.inf:
+            break
+    return best, best_at
+
+
+def _departures(problem: Problem) -> list[str]:
+    if (problem.home == FOREIGN).any():
+        return ["RefineLB has no foreign objects; refine first puts them on the lightest PEs."]
+    return []
+
+
+BALANCER = Balancer(
+    "refine",
+    without_limits(refine),
+    colour=GREEN,
+    charm_options="+balancer RefineLB (Charm++ 6.10)",
+    departures=_departures,
+)

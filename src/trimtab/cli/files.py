@@ -1,0 +1,76 @@
+"""Commands that turn files into trimtab's tables, and results into a page."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trimtab.cli.shared import Out, tell
+
+app = typer.Typer()
+Option = typer.Option
+
+
+@app.command()
+def counters(file: Annotated[Path, typer.Argument(metavar="FILE", help="perf stat's text, CSV or JSON.")]) -> None:
+    """Print perf stat's counts and both CPIs as CSV, a row for each interval and scope."""
+    from trimtab.readers.counts import read_counters
+    from trimtab.readers.results import write_csv
+
+    rows, notes = read_counters(file)
+    for note in notes:
+        print(note, file=sys.stderr)
+    write_csv(rows.drop(columns="cpu_s"), sys.stdout.buffer)
+
+
+@app.command()
+def convert(
+    trace: Annotated[Path, typer.Argument(metavar="TRACE", help="A file or folder.")],
+    out: Out,
+    trace_format: Annotated[
+        str | None, Option("--format", metavar="NAME", help="The trace's format, where it is not recognised.")
+    ] = None,
+    time_unit: Annotated[str | None, Option(metavar="s|ms|us|ns", help="Paje: the unit of its times.")] = None,
+    state_type: Annotated[str | None, Option(metavar="NAME", help="Paje: the state type that holds the tasks.")] = None,
+    machine_memory_bytes: Annotated[
+        float | None, Option(min=1, metavar="N", help="Alibaba: the largest machine's memory.")
+    ] = None,
+) -> None:
+    """Turn a trace into trimtab's tables."""
+    from trimtab.model.cluster import Cluster
+    from trimtab.model.loads import Loads
+    from trimtab.model.trace import Tasks
+    from trimtab.readers.alibaba.conversion import convert_alibaba
+    from trimtab.readers.loads_table import loads_as_tables
+    from trimtab.readers.reader import ReadOptions
+    from trimtab.readers.results import staged, write_result
+    from trimtab.readers.tasks_table import tasks_as_tables
+    from trimtab.readers.traces import read_trace, recognise
+
+    reader = recognise(trace, trace_format)
+    if reader.gives is Cluster:
+        with staged(out, [trace]) as stage:
+            convert_alibaba(trace, stage, machine_memory_bytes)
+        return
+    content = read_trace(reader, trace, ReadOptions(time_unit, state_type, machine_memory_bytes))
+    assert isinstance(content, Loads | Tasks)
+    result = loads_as_tables(content) if isinstance(content, Loads) else tasks_as_tables(content)
+    write_result(result, out, [trace])
+    tell(result)
+
+
+@app.command()
+def report(
+    folders: Annotated[list[Path], typer.Argument(metavar="RESULT...", help="Folders that other commands wrote.")],
+    out: Out,
+    title: Annotated[str, Option(help="The page's title.")] = "trimtab report",
+) -> None:
+    """Make figures and one HTML page from other commands' results."""
+    from trimtab.publish import write_report
+    from trimtab.readers.results import read_result
+
+    names = [folder.resolve().name for folder in folders]
+    names = [name if names.count(name) == 1 else f"{name}-{at}" for at, name in enumerate(names, 1)]
+    findings = write_report(list(zip(names, map(read_result, folders), strict=True)), out, title, folders)
+    print(*findings, f"Wrote {out / 'index.html'}.", sep="\n")

@@ -1,0 +1,33 @@
+"""Commands on this host."""
+
+import shlex
+import textwrap
+from typing import Annotated
+
+import typer
+
+app = typer.Typer()
+
+
+@app.command()
+def doctor() -> None:
+    """Say what this host can measure, and how to get the rest."""
+    from trimtab.measure.doctor import diagnose
+
+    for topic, sentence in diagnose():
+        print(textwrap.fill(sentence, 100, initial_indent=f"{topic:11}", subsequent_indent=" " * 11))
+
+
+@app.command()
+def restore(
+    write_command: Annotated[
+        str, typer.Option(metavar="COMMAND", help="How to write sysfs without root, such as 'sudo -n tee'.")
+    ] = "",
+) -> None:
+    """Put back the frequency settings that a killed campaign left."""
+    from trimtab.host.guard import host_lock, restore_saved
+    from trimtab.host.sysfs import Sysfs
+
+    with host_lock(wait=False):
+        restored = restore_saved(Sysfs.of_host(shlex.split(write_command)))
+    print("Restored the frequency settings." if restored else "Nothing to restore.")

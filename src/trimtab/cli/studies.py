@@ -1,0 +1,82 @@
+"""A command for each study, and `trimtab measure`. Only the one that is asked for is built."""
+
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from trimtab import studies
+from trimtab.cli.shared import Out, tell
+
+Threads = Annotated[int | None, typer.Option(min=1, metavar="N", help="Threads to use; all CPUs by default.")]
+Program = Annotated[
+    list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="Your program; the built-ins if not given.")
+]
+MEASURE = "Count a command, or the built-in workloads, at pinned frequencies. Raw records collect in DIR/records."
+OPTIONS = "the options"
+
+
+def add_commands(app: typer.Typer, asked: str | None) -> None:
+    measure = _measure_command() if asked == "measure" else _listed_only
+    app.command("measure", help=MEASURE, context_settings={"allow_interspersed_args": False})(measure)
+    for name in studies.study_names():
+        package = import_module(f"{studies.__name__}.{name}")
+        if getattr(package, "HAS_COMMAND", True):
+            app.command(name, help=package.__doc__)(_study_command(name) if name == asked else _listed_only)
+
+
+def _listed_only() -> None:
+    """Stands in `trimtab --help` for a command that is not the one being run."""
+
+
+def _study_command(name: str) -> Callable[..., None]:
+    from trimtab.cli.flags import with_flags
+
+    study = studies.study_named(name)
+
+    def on_one_thread(given: dict[str, Any], out: Out) -> None:
+        _execute(name, given, out)
+
+    def on_threads(given: dict[str, Any], out: Out, threads: Threads = None) -> None:
+        _execute(name, given, out, threads)
+
+    action = on_threads if study.threads > 1 else on_one_thread
+    return with_flags(study.options, study.not_in_command, action, study.command_defaults)
+
+
+def _measure_command() -> Callable[..., None]:
+    from trimtab.cli.flags import with_flags
+
+    def action(given: dict[str, Any], out: Out, program: Program = None) -> None:
+        if program:
+            name = Path(program[0]).name
+            if name in [*given.get("workloads", []), "phased"]:
+                name = f"my-{name}"
+            given = {"workloads": [], "commands": {name: {"run": program}}} | given
+        _execute("cpi", given, out)
+
+    return with_flags(studies.study_named("cpi").options, {"counts", "commands", "series", "nodes"}, action, {})
+
+
+def _execute(name: str, given: dict[str, Any], out: Path, threads: int | None = None) -> None:
+    from trimtab.measure.receipts import measured_anew
+    from trimtab.studies.needs import Records, Results
+
+    study = studies.study_named(name)
+    options = study.options.checked(given, OPTIONS)
+    needs = study.needs(options).values()
+    # Measured first, so that no analysis library is loaded beside a measurement.
+    receipts = [measured_anew(out / "records", need.settings) for need in needs if isinstance(need, Records)]
+
+    from trimtab.execute import Places, execute
+    from trimtab.readers.results import write_result
+
+    result = execute(study, options, Places(receipts=lambda _: receipts, threads=threads))
+    inputs: Sequence[object] = [
+        *(source for need in needs for _, source in need.sources()),
+        *(folder for need in needs if isinstance(need, Results) for folder in need.names),
+    ]
+    write_result(result, out, [Path(str(source)) for source in inputs])
+    tell(result)

@@ -1,1 +1,0 @@
-"""The two CPIs: pure functions over the Counts table."""

@@ -1,1 +1,0 @@
-"""Imbalance metrics: pure functions over the Tasks table."""

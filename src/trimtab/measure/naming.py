@@ -1,0 +1,64 @@
+"""The name under which the store keeps a measurement: a digest of the settings that differ from this table."""
+
+import hashlib
+import json
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from trimtab.measure.settings import Campaign, Measuring
+from trimtab.measure.store import Shelf
+from trimtab.options import slug
+
+UNNAMED: dict[str, JsonValue] = {
+    "frequencies": "auto",
+    "levels": 4,
+    "cpu": None,
+    "pin_all_cpus": False,
+    "settle_s": 0.2,
+    "ranks": None,
+    "workloads": ["compute", "chase", "stream"],
+    "commands": {},
+    "experiments": ["sweep"],
+    "repeats": 5,
+    "retries": 2,
+    "seed": 0,
+    "scale": 1.0,
+    "footprint_mib": 256,
+    "request_rate_per_s": 1000.0,
+    "antagonists": 4,
+    "interval_ms": 50,
+    "timeout_s": 600.0,
+}
+"""Never change a value here: stored records would change their meaning. A model's default may change.
+
+A new setting gets the value at which it measures as before.
+"""
+UNNAMED_IN_A_COMMAND: dict[str, JsonValue] = {"marks_region": False}
+NEVER_NAMED = {"series", "nodes", "write_command"}
+
+
+def _differing(values: dict[str, JsonValue], table: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    return {name: value for name, value in values.items() if name not in table or value != table[name]}
+
+
+def defining(stored: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    """Those of the settings, as a plan stores them, that say what was measured."""
+    named = _differing({name: value for name, value in stored.items() if name in UNNAMED}, UNNAMED)
+    commands = named.get("commands")
+    if isinstance(commands, dict):
+        named["commands"] = {
+            name: _differing(command, UNNAMED_IN_A_COMMAND)
+            for name, command in commands.items()
+            if isinstance(command, dict)
+        }
+    return named
+
+
+def study_shelf(store: Path, settings: Measuring, node: str) -> Shelf:
+    """Where the campaigns with these settings are, one folder for each host and method."""
+    study = "cpi" if isinstance(settings, Campaign) else "clocks"
+    node_type = settings.nodes[node].model_dump(exclude_none=True) if node in settings.nodes else {}
+    description = json.dumps([defining(settings.model_dump(mode="json")), node_type], sort_keys=True)
+    digest = hashlib.sha256(description.encode()).hexdigest()[:12]
+    return Shelf(store / study / f"series-{slug(settings.series)}" / f"{slug(node)}-{digest}")

@@ -1,0 +1,107 @@
+"""The settings of a measurement. Each needs a line in naming.py."""
+
+import shlex
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from trimtab.options import AnyCase, Flag, Names, OneOrMore, Section
+
+ANY_NODE = "default"
+"""The node type of a study that names none."""
+Ghz = Annotated[float, Field(gt=0, le=20)]
+Level = Ghz | Annotated[Literal["turbo"], AnyCase]
+BuiltIn = Annotated[Literal["compute", "chase", "stream", "phased", "service"], AnyCase]
+Experiment = Annotated[Literal["sweep", "antagonist", "multiplexing"], AnyCase]
+SlurmName = Annotated[str, Field(pattern=r"^[\w.,&|*\[\]()-]+$")]
+
+
+def _lone_word(given: Any) -> Any:
+    """A flag that can be repeated gives a list."""
+    is_lone = isinstance(given, list) and len(given) == 1 and str(given[0]).lower() in ("auto", "none")
+    return given[0] if is_lone else given
+
+
+class NodeType(Section):
+    partition: SlurmName | None = None
+    """Its Slurm partition."""
+    constraint: SlurmName | None = None
+    """Its Slurm features."""
+
+
+class Measuring(Section):
+    series: str = "1"
+    """Names the set of raw records. Change it to measure again; the old ones stay."""
+    frequencies: Annotated[
+        Annotated[Literal["auto", "none"], AnyCase] | Annotated[list[Level], OneOrMore, Field(min_length=1)],
+        BeforeValidator(_lone_word),
+        Flag("frequency", "GHZ"),
+    ] = "auto"
+    """A list of GHz and `turbo`, all of which must be pinned; `auto` to choose where the host can pin; or `none`."""
+    levels: Annotated[int, Field(ge=2, le=50)] = 4
+    """How many frequencies `auto` chooses, besides turbo."""
+    cpu: NonNegativeInt | None = None
+    """The CPU to measure on; the last allowed one of the fastest core type if not given."""
+    pin_all_cpus: bool = False
+    """Pin every CPU, for processors whose cores share one clock without saying so."""
+    settle_s: NonNegativeFloat = 0.2
+    """The wait after each change of frequency."""
+    write_command: Annotated[Names, Flag(metavar="COMMAND", split=shlex.split)] = []
+    """A command that copies its input to the sysfs file named last, such as `[sudo, -n, tee]`."""
+    nodes: dict[str, NodeType] = {}
+    """Under Slurm, the node types to measure and compare, by name."""
+
+
+class Command(Section):
+    run: Annotated[Names, Field(min_length=1)]
+    """The program and its arguments, as a list. No shell reads them."""
+    marks_region: bool = False
+    """The program switches counting on and off itself, through `TRIMTAB_CTL` and `TRIMTAB_ACK`."""
+
+
+class Campaign(Measuring):
+    workloads: Annotated[list[BuiltIn], OneOrMore, Flag("workload", "NAME")] = ["compute", "chase", "stream"]
+    """The built-in workloads to run, of compute, chase, stream, phased and service."""
+    commands: dict[str, Command] = {}
+    """Your own workloads, by name."""
+    experiments: Annotated[list[Experiment], OneOrMore, Field(min_length=1), Flag("experiment", "NAME")] = ["sweep"]
+    """`antagonist` repeats the sweep beside a memory-bandwidth hog; `multiplexing` overbooks the counters."""
+    repeats: Annotated[int, Field(ge=1, le=10_000)] = 5
+    """Runs of each combination."""
+    retries: Annotated[int, Field(ge=0, le=20)] = 2
+    """Further attempts after an invalid run."""
+    seed: NonNegativeInt = 0
+    """Shuffles the order of the runs."""
+    scale: Annotated[float, Field(ge=0.001, le=10_000)] = 1.0
+    """Multiplies the work of the built-ins, which take about half a second at 1."""
+    footprint_mib: PositiveInt = 256
+    """The memory that the built-ins and antagonists walk; keep it well above the last-level cache."""
+    request_rate_per_s: PositiveFloat = 1000.0
+    """The arrival rate of the `service` workload."""
+    antagonists: PositiveInt = 4
+    """The most CPUs that run an antagonist."""
+    interval_ms: Annotated[int, Field(ge=10)] = 50
+    """The length of the samples that feed the CPI2 detector."""
+    timeout_s: PositiveFloat = 600.0
+    """A run that takes longer is stopped and invalid."""
+
+    @model_validator(mode="after")
+    def _something_to_run(self) -> Self:
+        if not self.workloads and not self.commands:
+            raise ValueError("there is nothing to run: give workloads or commands")
+        if clash := sorted(set(self.commands) & {*self.workloads, "phased"}):
+            raise ValueError(f"the command {clash[0]!r} has the name of a built-in workload")
+        return self
+
+
+class Clocks(Measuring):
+    ranks: Annotated[int, Field(ge=2)] | None = None
+    """Also compare the clocks of this many MPI ranks, started with `mpiexec`."""

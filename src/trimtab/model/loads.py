@@ -1,0 +1,100 @@
+"""A load-balancing trace: objects on processing elements (PEs), phase by phase."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from trimtab.model.arrays import Flags, Floats, Ints
+
+FOREIGN = -1
+"""The home of an object that arrives from outside the PEs."""
+
+
+@dataclass(frozen=True)
+class Pes:
+    """The processing elements of one phase, in id order."""
+
+    ids: Ints
+    speed: Floats
+    background: Floats
+    available: Flags
+    memory: Floats | None = None
+    names: Sequence[str] | None = None
+
+    @classmethod
+    def plain(cls, ids: Ints) -> "Pes":
+        return cls(ids, np.ones(len(ids)), np.zeros(len(ids)), np.ones(len(ids), bool))
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+@dataclass(frozen=True)
+class Messages:
+    """Traffic between objects of one phase, by their positions in it."""
+
+    source: Ints
+    target: Ints
+    size_bytes: Floats
+    count: Floats
+
+    @classmethod
+    def between(cls, objects: pd.Index, records: pd.DataFrame) -> "Messages":
+        """The records whose two ends are both objects; `len` tells how many that leaves."""
+        source = objects.get_indexer(records["src_object"])
+        target = objects.get_indexer(records["dst_object"])
+        known = (source >= 0) & (target >= 0)
+        size, count = (records[name].to_numpy(float)[known] for name in ("bytes", "messages"))
+        return cls(source[known], target[known], size, count)
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+
+@dataclass(frozen=True)
+class Phase:
+    """What a balancer sees at one step. `home` holds positions in `pes`, or FOREIGN.
+
+    `ended` marks objects known to have finished by the end of the phase, and `presence`
+    is the share of the phase for which each held its memory.
+    """
+
+    id: int
+    objects: pd.Index
+    home: Ints
+    load: Floats
+    migratable: Flags
+    pes: Pes
+    memory: Floats | None = None
+    stall_share: Floats | None = None
+    messages: Messages | None = None
+    ended: Flags | None = None
+    presence: Floats | None = None
+    coverage: float = 1.0  # the share of the phase's object-time whose load is known
+
+
+@dataclass(frozen=True)
+class Loads:
+    """A load-balancing trace. Iterating yields its phases in order; a large one reads each on demand."""
+
+    phase_ids: Sequence[int]
+    phase: Callable[[int], Phase]
+    unit: str = "s"
+    notes: Sequence[str] = ()
+    pe_capacity: float | None = None
+    memory_unit: str = "bytes"
+    may_be_charm: bool = True
+    is_cluster: bool = False  # PEs are machines, and loads are mean cores
+    write_vt: Callable[[pd.DataFrame, Sequence[int], Path], None] | None = None
+    """For a vt trace: writes its files again, with a mapping of some phases, into a folder."""
+
+    @classmethod
+    def of(cls, phases: Sequence[Phase], unit: str = "s", notes: Sequence[str] = ()) -> "Loads":
+        by_id = {phase.id: phase for phase in phases}
+        return cls(sorted(by_id), by_id.__getitem__, unit, notes)
+
+    def __iter__(self) -> Iterator[Phase]:
+        return map(self.phase, self.phase_ids)

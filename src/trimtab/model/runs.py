@@ -1,0 +1,17 @@
+"""Runs as the CPI study takes them."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Runs:
+    counts: pd.DataFrame
+    """The Counts table. It has no row where nothing could be measured."""
+    samples: pd.DataFrame | None = None
+    """time_s, cpi, ref_cpi and cpu_use of each interval, for the runs that its `record` column names."""
+    campaigns: list[dict[str, Any]] = field(default_factory=list)
+    """For each node type that was measured, the part of its plan that says where and how."""
+    notes: list[str] = field(default_factory=list)

@@ -1,0 +1,127 @@
+"""What the options of all studies share: strictness, hints, flags, and one message for what is wrong."""
+
+import difflib
+import hashlib
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
+from urllib.parse import unquote, urlsplit
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from trimtab.errors import InputError
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) or value is None else [value]
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+OneOrMore = BeforeValidator(_listed)
+AnyCase = BeforeValidator(_lower)
+Names = Annotated[list[str], OneOrMore]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        """Keys match in any letter case, and one with no value takes its default."""
+        if not isinstance(given, dict):
+            return {} if given is None else given
+        values: dict[str, Any] = {}
+        for key, value in given.items():
+            name = str(key).strip().lower().replace("-", "_")
+            if name not in cls.model_fields:
+                close = difflib.get_close_matches(name, cls.model_fields, 1)
+                hint = f"did you mean {close[0]!r}?" if close else f"the keys here are {', '.join(cls.model_fields)}"
+                raise ValueError(f"unknown key {key!r}; {hint}")
+            if name in values:
+                raise ValueError(f"the key {name!r} is given twice")
+            values[name] = value
+        return {name: value for name, value in values.items() if value is not None}
+
+    @classmethod
+    def checked(cls, given: Any, source: str) -> Self:
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            raise InputError(f"{source}: {explained(error)}") from None
+
+    def refuse(self, names: set[str], applies_to: str) -> None:
+        """Raise if one of these options is given."""
+        for name in self.model_dump(include=names, exclude_defaults=True):
+            raise InputError(f"the option {name.replace('_', '-')} applies to {applies_to} only")
+
+
+def explained(error: ValidationError) -> str:
+    causes: dict[str, list[str]] = {}
+    for detail in error.errors():
+        # Pydantic names each member of a union that it tried; users need only their own keys.
+        keys = [str(key) for key in detail["loc"] if not _is_type_name(str(key))]
+        cause = detail["msg"].removeprefix("Value error, ")
+        if isinstance(detail["input"], str | int | float):
+            cause += f" (it is {detail['input']!r})"
+        causes.setdefault(".".join(keys), []).append(cause)
+    sentences = []
+    for place, found in causes.items():
+        alternatives = ", or ".join(dict.fromkeys(found))
+        sentences.append(f"{place}: {alternatives}" if place else alternatives)
+    return "; ".join(sentences)
+
+
+def _is_type_name(key: str) -> bool:
+    return "[" in key or key.startswith("constrained-") or key in ("int", "float", "str", "bool")
+
+
+def slug(name: str) -> str:
+    """A file name that stands for `name` alone, whatever characters that holds."""
+    if re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,59}", name):
+        return name
+    readable = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:40] or "x"
+    return f"{readable}-{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:8]}"
+
+
+class Download(Section):
+    url: Annotated[str, Field(pattern=r"^https?://")]
+    """Where to fetch the file."""
+    sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$"), AnyCase]
+    """Its checksum; any other content is refused."""
+
+    @property
+    def name(self) -> str:
+        """The file's own name, by which formats are recognised, cut down to safe characters."""
+        last = unquote(urlsplit(self.url).path).rpartition("/")[2]
+        return re.sub(r"[^A-Za-z0-9._-]", "_", last).lstrip(".")[-100:] or "download"
+
+
+Source = str | list[Download]
+"""A path, or the downloads that make up a file or a folder."""
+
+
+@dataclass(frozen=True)
+class Flag:
+    """How an option looks on the command line, where that is not its own name with dashes."""
+
+    name: str | None = None
+    metavar: str | None = None
+    is_argument: bool = False
+    split: Callable[[str], list[str]] | None = None
+    """For a list that is given as one word. Any other list repeats its flag."""
+
+
+class Traced(Section):
+    trace: Annotated[
+        str | Annotated[list[Download], OneOrMore, Field(min_length=1)], Flag(metavar="TRACE", is_argument=True)
+    ]
+    """A file or folder. In a config, also a `url` and `sha256`, or a list of those that make up one folder."""
+    format: Annotated[str | None, AnyCase, Flag(metavar="NAME")] = None
+    """The trace's format, where it is not recognised."""

@@ -1,0 +1,49 @@
+"""What every process of trimtab does first and last: a command, or a job of the workflow."""
+
+import atexit
+import errno
+import gc
+import io
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from trimtab.errors import TrimtabError
+
+
+def set_up_process(starts_workloads: bool) -> None:
+    # Imports and JSON make millions of lasting objects, which the collector would walk again and again.
+    gc.set_threshold(200_000, 50, 100)
+    atexit.register(gc.freeze)
+    # No analysis gains from BLAS threads, and they spin. Workloads must not inherit the setting.
+    if not starts_workloads:
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # As an exception, a termination still removes what was half written.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+@contextmanager
+def reporting_errors(also: Callable[[str, int], None] = lambda message, status: None) -> Iterator[None]:
+    """Ends the process with one message, and no traceback, for a failure that the user can act on."""
+    try:
+        yield
+    except (TrimtabError, OSError, MemoryError) as error:
+        message, status = _explained(error)
+        print(f"trimtab: {message}", file=sys.stderr)
+        also(message, status)
+        sys.exit(status)
+
+
+def _explained(error: TrimtabError | OSError | MemoryError) -> tuple[str, int]:
+    if isinstance(error, TrimtabError):
+        return str(error), error.exit_status
+    if isinstance(error, MemoryError):
+        return "out of memory; give it more, or choose a shorter range or a wider step", 1
+    cause = os.strerror(error.errno) if error.errno else str(error)
+    is_bad_path = error.errno in (errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG)
+    return f"{error.filename}: {cause}" if error.filename else cause, 2 if is_bad_path else 1

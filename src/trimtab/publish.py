@@ -1,0 +1,46 @@
+"""From results to findings, figures and a page. This joins the studies to the report, which knows none of them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from trimtab.errors import InputError
+from trimtab.model.result import Result
+from trimtab.options import slug
+from trimtab.readers.results import staged, write_into
+from trimtab.studies import study_named, study_names
+
+if TYPE_CHECKING:
+    from trimtab.report.chapter import Chapter
+
+
+def findings_of(result: Result) -> list[str]:
+    return study_named(result.study).findings(result).findings if result.study in study_names() else []
+
+
+def chapter_of(result: Result, name: str) -> "Chapter":
+    from trimtab.report.chapter import Chapter  # matplotlib, which the findings do without
+
+    if result.study not in study_names():
+        raise InputError(f"{name}: a {result.study} folder holds nothing to report")
+    study = study_named(result.study)
+    return Chapter(result, study.findings(result), study.figures(), study.captions())
+
+
+def write_report(
+    results: Sequence[tuple[str, Result]], out: Path, title: str, inputs: Sequence[Path] = ()
+) -> list[str]:
+    """Writes the figures of these named results and their page, and returns the leading findings."""
+    from trimtab.report.chapter import write_chapter
+    from trimtab.report.page import write_page
+
+    with staged(out, inputs) as stage:
+        folders = []
+        for name, result in results:
+            folder = stage / "figures" / slug(name)
+            folder.mkdir(parents=True)
+            write_chapter(chapter_of(result, name), name, name, folder)
+            folders.append(folder)
+        findings = write_page(title, folders, None, stage)
+        write_into(Result("report", {}), stage)
+    return findings

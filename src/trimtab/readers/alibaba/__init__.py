@@ -1,0 +1,32 @@
+"""Alibaba's cluster-trace-v2018. docs/alibaba.md explains its units and traps."""
+
+from pathlib import Path
+
+from trimtab.errors import InputError
+from trimtab.model.cluster import Cluster
+from trimtab.readers.alibaba.converted import is_converted, open_converted
+from trimtab.readers.alibaba.source import has_tables, table_files
+from trimtab.readers.files import files_under
+from trimtab.readers.reader import Reader, ReadOptions
+
+
+def _read(path: Path, options: ReadOptions) -> Cluster:
+    if is_converted(path):
+        return open_converted(path)
+    if options.scratch is None:
+        raise InputError(f"{path}: the Alibaba trace is not read whole; give it to a study")
+    from trimtab.readers.alibaba.conversion import convert_alibaba
+
+    folder = options.scratch()
+    convert_alibaba(path, folder, options.machine_memory_bytes)
+    return open_converted(folder)
+
+
+READER = Reader(
+    "alibaba",
+    Cluster,
+    recognises=lambda path: is_converted(path) or has_tables(path),
+    files=lambda path: files_under(path) if is_converted(path) else list(table_files(path).values()),
+    read=_read,
+    order=10,
+)

@@ -1,0 +1,81 @@
+"""Opening input files: gzip, the limit on what one may unpack to, and errors that name the file."""
+
+import gzip
+import json
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, cast
+
+from trimtab.errors import InputError
+
+MAX_DOCUMENT_BYTES = 1 << 30
+"""For files that are parsed whole. Streamed ones have no limit on size."""
+MAX_LINE_CHARS = 1 << 20
+
+
+@contextmanager
+def reading(path: object) -> Iterator[None]:
+    """Turn a failure to read `path` into an InputError."""
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 text ({error.reason}); save it as UTF-8") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{path}: the compressed data is cut short or corrupt ({error})") from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror or error}") from None
+
+
+def files_under(path: Path) -> list[Path]:
+    """The file itself, or those in the folder and below it that are not hidden."""
+    if not path.is_dir():
+        return [path] if path.exists() else []
+    files = (file for file in path.rglob("*") if file.is_file())
+    return sorted(file for file in files if not any(part.startswith(".") for part in file.relative_to(path).parts))
+
+
+def open_bytes(path: Path) -> IO[bytes]:
+    return cast(IO[bytes], gzip.open(path)) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
+def open_text(path: Path) -> IO[str]:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    return cast(IO[str], opener(path, "rt", encoding="utf-8-sig"))
+
+
+def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+    with reading(path), open_text(path) as text:
+        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_CHARS), ""), 1):
+            if len(line) == MAX_LINE_CHARS:
+                raise InputError(f"{path}, line {number}: longer than {MAX_LINE_CHARS:,} characters")
+            yield number, line
+
+
+def head(path: Path, size: int = 1 << 16) -> bytes:
+    with reading(path), open_bytes(path) as stream:
+        return stream.read(size)
+
+
+def read_document(path: Path) -> bytes:
+    with reading(path):
+        too_large = path.stat().st_size > MAX_DOCUMENT_BYTES
+        data = b"" if too_large else path.read_bytes()
+    if too_large:
+        raise too_large_error(path)
+    return data
+
+
+def too_large_error(path: Path) -> InputError:
+    return InputError(f"{path}: holds more than {MAX_DOCUMENT_BYTES >> 20:,} MiB, the limit for this format")
+
+
+def parse_json(data: bytes | bytearray, path: Path) -> Any:
+    try:
+        with reading(path):
+            return json.loads(data)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}, column {error.colno}: bad JSON: {error.msg}") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{path}: the JSON is nested too deeply, or holds a number too long") from None

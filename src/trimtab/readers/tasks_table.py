@@ -1,0 +1,121 @@
+"""The Tasks table and the roster, and the assembly of Tasks that every trace reader shares."""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trimtab.errors import InputError
+from trimtab.model.result import Result
+from trimtab.model.trace import Role, Tasks
+from trimtab.readers.cells import Column
+from trimtab.readers.files import numbered_lines
+from trimtab.readers.reader import Reader
+from trimtab.readers.results import read_summary
+from trimtab.readers.table import Frame, TableSource, closest_header, missing_columns, read_table, table_files, table_in
+
+ROSTER = (
+    Column("resource", "text", aliases=("ResourceId",)),
+    Column("resource_type", "text", False),
+    Column("node", "text", False),
+)
+TASKS = (
+    *ROSTER,
+    Column("start_ms", "time", aliases=("Start",)),
+    Column("end_ms", "time", aliases=("End",)),
+    Column("duration_ms", "number", False, aliases=("Duration",)),
+    Column("kind", "text", False, True, aliases=("Value",)),
+    Column("role", "text", False),
+)
+WAITING = re.compile(r"idle|sleeping|p?mpi_\w+(\(.*)?", re.IGNORECASE)
+
+
+def roles_by_name(kinds: pd.Categorical, idle: re.Pattern[str] = WAITING) -> Any:
+    is_idle = np.array([bool(idle.fullmatch(name)) for name in kinds.categories], bool)
+    return np.where(is_idle, Role.IDLE, Role.BUSY).astype(np.int8)[kinds.codes]
+
+
+def assemble(path: Path, rows: pd.DataFrame, resources: pd.DataFrame, notes: Sequence[str] = ()) -> Tasks:
+    """Tasks from a reader's rows. An inner task must follow an outer one with the same times."""
+    if rows.empty:
+        raise InputError(f"{path}: the trace holds no task; check that tracing was on and the file is whole")
+    rows = rows.astype({"resource": "category", "kind": "category"}).reset_index(drop=True)
+    if "role" not in rows:
+        rows["role"] = roles_by_name(rows["kind"].array)
+    rows["resource"] = rows["resource"].cat.remove_unused_categories()
+    return Tasks(rows, resources.loc[rows["resource"].cat.categories], notes=notes)
+
+
+def read_tasks_table(path: TableSource) -> Tasks:
+    if isinstance(path, Path) and path.is_dir():
+        read_summary(path)
+        path = table_in(path, "tasks") or path / "tasks.csv"
+    table = read_table(path, TASKS)
+    rows = table.rows
+    table.refuse(
+        rows["end_ms"] < rows["start_ms"],
+        lambda row: f"the task ends {row['start_ms'] - row['end_ms']:g} ms before its start; mend or remove the row",
+    )
+    if "duration_ms" in rows:
+        table.refuse(rows["duration_ms"] < 0, "the duration is negative")
+    kinds = rows["kind"].array if "kind" in rows else pd.Categorical.from_codes(np.full(len(rows), -1), [])
+    if kinds.isna().any():
+        kinds = kinds.set_categories(kinds.categories.union(["task"])).fillna("task")
+    if "role" in rows:
+        roles = np.array([Role.__members__.get(name.upper(), -1) for name in rows["role"].cat.categories], np.int8)
+        rows["role"] = roles[rows["role"].cat.codes]
+        table.refuse(rows["role"] < 0, "role must be busy, idle or annotation")
+    else:
+        rows["role"] = roles_by_name(kinds)
+    rows["kind"] = kinds
+    resource, first = rows["resource"].cat.codes.to_numpy(), rows.drop_duplicates("resource")
+    resources = pd.DataFrame({"resource_type": "all", "node": "0"}, index=rows["resource"].cat.categories)
+    for name in ("resource_type", "node"):
+        if name in rows:
+            own = np.zeros(len(resources), np.int32)
+            own[first["resource"].cat.codes] = first[name].cat.codes
+            cause = f"has a second {name}; give each resource a name of its own"
+            table.refuse(own[resource] != rows[name].cat.codes, lambda row, cause=cause: f"{row['resource']} {cause}")  # type: ignore[misc]
+            resources[name] = rows.pop(name).cat.categories[own]
+    return Tasks(rows, resources, table.origin)
+
+
+def read_roster(path: TableSource) -> pd.DataFrame:
+    """A table of resource, [resource_type, node], or a bare list of names, one a line."""
+    if isinstance(path, Frame) or not missing_columns(closest_header(path, ROSTER), ROSTER):
+        table = read_table(path, ROSTER)
+        table.refuse(table.rows["resource"].duplicated(), lambda row: f"{row['resource']} is listed twice")
+        return table.rows.astype("str").set_index("resource")
+    names = {number: line.strip().strip('"') for number, line in numbered_lines(path) if line.strip()}
+    for number, name in names.items():
+        if re.search(r"[,;\t]", name):
+            raise InputError(f"{path}, line {number}: list one name a line, or add a header with a resource column")
+    return pd.DataFrame(index=pd.Index(list(dict.fromkeys(names.values())), dtype="str"))
+
+
+def tasks_as_tables(tasks: Tasks) -> Result:
+    rows = tasks.rows.copy()
+    rows["role"] = pd.Categorical.from_codes(rows["role"], [role.name.lower() for role in Role])
+    for name in tasks.resources:
+        rows[name] = rows["resource"].map(tasks.resources[name])
+    for name in ("start_ms", "end_ms") if tasks.origin_ms else ():
+        rows[name] = [str(tasks.origin_ms + Decimal(f"{time:.9f}")) for time in rows[name]]
+    first = ["resource", "start_ms", "end_ms", "kind", "resource_type", "node", "role"]
+    summary = {"table": "tasks", "rows": len(rows), "resources": len(tasks.resources)}
+    return Result(
+        "convert", {"tasks": rows[first + [name for name in rows if name not in first]]}, summary, [*tasks.notes]
+    )
+
+
+READER = Reader(
+    "tasks",
+    Tasks,
+    recognises=lambda path: path.is_dir() and table_in(path, "tasks") is not None,
+    files=lambda path: table_files(path, "tasks"),
+    read=lambda path, _: read_tasks_table(path),
+    order=40,
+)

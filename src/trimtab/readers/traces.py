@@ -1,0 +1,96 @@
+"""Recognising a trace's format, and reading it."""
+
+import pkgutil
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+from trimtab import readers
+from trimtab.errors import InputError
+from trimtab.model.cluster import Cluster
+from trimtab.model.loads import Loads
+from trimtab.model.trace import Tasks
+from trimtab.readers.files import reading
+from trimtab.readers.loads_table import OBJECTS
+from trimtab.readers.reader import Reader, ReadOptions, Trace
+from trimtab.readers.table import closest_header, missing_columns
+from trimtab.readers.tasks_table import TASKS
+
+
+@cache
+def all_readers() -> dict[str, Reader]:
+    modules = [import_module(f"{readers.__name__}.{found.name}") for found in pkgutil.iter_modules(readers.__path__)]
+    declared = [module.READER for module in modules if hasattr(module, "READER")]
+    return {reader.name: reader for reader in sorted(declared, key=lambda reader: reader.order)}
+
+
+def recognise(path: Path, asked: str | None = None, wants_loads: bool = False) -> Reader:
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    choices = ", ".join(all_readers())
+    if asked is not None:
+        name = asked.lower().replace("-", "_")
+        if name not in all_readers():
+            raise InputError(f"unknown format {asked!r}; choose from {choices}")
+        return all_readers()[name]
+    with reading(path):
+        for reader in all_readers().values():
+            if reader.recognises(path):
+                return reader
+    if path.is_dir():
+        raise InputError(f"{path}: no trace is recognised in this folder; name a file, or a --format: {choices}")
+    return all_readers()[_closest_table(path, wants_loads)]
+
+
+def _closest_table(path: Path, wants_loads: bool) -> str:
+    """Where neither table fits, the reader that is chosen names the columns that are missing."""
+    lacks_for_tasks = len(missing_columns(closest_header(path, TASKS), TASKS))
+    lacks_for_loads = len(missing_columns(closest_header(path, OBJECTS), OBJECTS))
+    if lacks_for_loads < lacks_for_tasks or (wants_loads and lacks_for_tasks):
+        return "loads"
+    return "tasks"
+
+
+def loads_reader(path: Path, trace_format: str | None = None) -> Reader:
+    reader = recognise(path, trace_format, wants_loads=True)
+    if reader.gives is Tasks:
+        raise InputError(
+            f"{path}: a trace of the {reader.name} format has no object loads to balance; try `trimtab imbalance`"
+        )
+    return reader
+
+
+def tasks_reader(path: Path, trace_format: str | None = None) -> Reader:
+    reader = recognise(path, trace_format)
+    if reader.gives is Loads:
+        raise InputError(
+            f"{path}: a trace of the {reader.name} format has no timed tasks; "
+            "`trimtab replay` gives its imbalance by phase"
+        )
+    return reader
+
+
+def read_trace(reader: Reader, path: Path, options: ReadOptions) -> Trace:
+    if (options.time_unit or options.state_type) and reader.gives is Tasks and not reader.has_states:
+        raise InputError(f"{path}: a time unit or state type applies to Paje traces only, and this is {reader.name}")
+    if options.machine_memory_bytes and reader.gives is not Cluster:
+        raise InputError("the option machine-memory-bytes applies to the Alibaba trace only")
+    return reader.read(path, options)
+
+
+def read_loads(path: Path, trace_format: str | None = None) -> Loads:
+    """A Loads table, Charm++ dumps or vt files."""
+    loads = read_trace(loads_reader(path, trace_format), path, ReadOptions())
+    if not isinstance(loads, Loads):
+        raise InputError(f"{path}: the Alibaba trace is not read whole; give it to a study")
+    return loads
+
+
+def read_tasks(
+    path: Path, trace_format: str | None = None, time_unit: str | None = None, state_type: str | None = None
+) -> Tasks:
+    """A Tasks table, or a Paje, pj_dump, Chrome or OTF2 trace."""
+    tasks = read_trace(tasks_reader(path, trace_format), path, ReadOptions(time_unit, state_type))
+    if not isinstance(tasks, Tasks):
+        raise InputError(f"{path}: the Alibaba trace is not read whole; give it to a study")
+    return tasks

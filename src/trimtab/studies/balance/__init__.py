@@ -1,0 +1,1 @@
+"""Balance each phase from its recorded placement, with its loads known."""

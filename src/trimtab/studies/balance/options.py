@@ -1,0 +1,29 @@
+"""The options of balancing with known loads."""
+
+from typing import Annotated
+
+from pydantic import NonNegativeFloat, PositiveInt
+
+from trimtab.balancers.limits import ALL_CANDIDATES, UNLIMITED
+from trimtab.balancers.names import Budget, Strategy
+from trimtab.options import Flag, Section, Traced
+from trimtab.studies.cluster.selection import WindowedSelection
+
+
+class Balancing(Section):
+    strategy: Annotated[Strategy, Flag(metavar="NAME")]
+    """none, greedy, refine, greedy-refine, greedy-refine-v8, trim, or your own as `FILE.py:FUNCTION`."""
+    phase: int | None = None
+    """Only the phase with this id."""
+    max_moves: Annotated[Budget, Flag(metavar="N|P%")] = UNLIMITED
+    """Migrations allowed in each phase, as a count or a share of all objects."""
+    max_load: NonNegativeFloat | None = None
+    """For `trim`: reach this load with the fewest migrations."""
+    write_vt: bool = False
+    """Also write a vt trace's new placement as vt files, in the folder `vt`."""
+    candidates: Annotated[PositiveInt, Flag(metavar="P")] = ALL_CANDIDATES
+    """Limits `greedy-refine` to its first P candidates, as a live job on P PEs is."""
+
+
+class Balance(WindowedSelection, Balancing, Traced):
+    pass

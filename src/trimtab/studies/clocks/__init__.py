@@ -1,0 +1,1 @@
+"""Measure this host's clocks. Under mpiexec, also compare the ranks' clocks."""

@@ -1,0 +1,13 @@
+from trimtab.studies.compare.options import Compare
+from trimtab.studies.needs import Results
+from trimtab.studies.study import Study
+
+STUDY = Study(
+    name="compare",
+    options=Compare,
+    needs=lambda options: {"runs": Results("imbalance", options.runs)},
+    description="Lists of `imbalance` studies to set side by side, by name.",
+    rule="compare_runs",
+    target="imbalance",
+    order=60,
+)

@@ -1,0 +1,1 @@
+"""Compare the two CPIs across frequencies, and say which to trust."""

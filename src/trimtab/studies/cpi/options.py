@@ -1,0 +1,61 @@
+"""The options of a CPI study."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import model_validator
+
+from trimtab.measure.settings import Campaign, Ghz
+from trimtab.options import Download, Flag, Names, OneOrMore, Section, Source
+
+
+class CountsFile(Section):
+    file: str | Download
+    """A Counts table, or what perf stat wrote."""
+    workload: str | None = None
+    """For perf stat output: the workload; the file's name if not given."""
+    requested_ghz: Ghz | None = None
+    """The frequency that was asked for."""
+    nominal_ghz: Ghz | None = None
+    """The rate of ref-cycles."""
+    labels: dict[str, str | bool] = {}
+    """Further columns, such as `antagonist: true`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_file(cls, given: Any) -> Any:
+        is_download = isinstance(given, dict) and "url" in given
+        return {"file": given} if isinstance(given, str) or is_download else given
+
+    @property
+    def source(self) -> Source:
+        return self.file if isinstance(self.file, str) else [self.file]
+
+    @property
+    def columns(self) -> dict[str, str | float]:
+        """What is added to each of the file's runs."""
+        columns: dict[str, str | float] = {}
+        for name, value in self.labels.items():
+            columns[name.lower()] = str(value).lower() if isinstance(value, bool) else value
+        return columns | self.model_dump(include={"workload", "requested_ghz", "nominal_ghz"}, exclude_none=True)
+
+
+def _at_commas(text: str) -> list[str]:
+    return [name for name in text.split(",") if name.strip()]
+
+
+class Cpi(Campaign):
+    counts: Annotated[list[CountsFile], OneOrMore, Flag(metavar="COUNTS...", is_argument=True)] = []
+    """Counts tables or perf stat's files, to analyse in place of measuring. In a config, also entries with labels."""
+    by: Annotated[Names, Flag(metavar="COL,COL", split=_at_commas)] = []
+    """The columns that make a group; workload, machine, host, threads and antagonist if not given."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        measuring = sorted(set(self.model_dump(exclude_defaults=True)) - {"counts", "by"})
+        if self.counts and measuring:
+            raise ValueError(f"a study with counts measures nothing, so {measuring[0]} has no effect; remove one")
+        return self
+
+    @property
+    def campaign(self) -> Campaign:
+        return Campaign(**{name: getattr(self, name) for name in Campaign.model_fields})

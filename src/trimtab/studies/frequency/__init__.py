@@ -1,0 +1,1 @@
+"""Model what a balancer loses when PEs run at different frequencies."""

@@ -1,0 +1,1 @@
+"""Compute imbalance over time, and name the stragglers."""

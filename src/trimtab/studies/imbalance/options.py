@@ -1,0 +1,46 @@
+"""The options of an imbalance study."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveFloat
+
+from trimtab.options import AnyCase, Flag, Names, OneOrMore, Section, Traced
+from trimtab.studies.cluster.selection import OptionalSelection
+
+Model = Annotated[Literal["homogeneous", "power", "heterogeneous"], AnyCase]
+
+
+class ImbalanceOptions(Section):
+    step_ms: Annotated[PositiveFloat | None, Flag("step", "MS")] = None
+    """The step width; a round one that gives up to 200 steps if not given."""
+    models: Annotated[list[Model], OneOrMore, Field(min_length=1), Flag("model", "NAME")] = [
+        "homogeneous",
+        "power",
+        "heterogeneous",
+    ]
+    """The families of metrics."""
+    power_task: Annotated[str | None, Flag(metavar="KIND")] = None
+    """The kind whose mean duration sets each resource's power."""
+    compat: Annotated[Literal["starvz"] | None, AnyCase, Flag(metavar="starvz")] = None
+    """Reproduce StarVZ 0.8.4, quirks included."""
+    busy: Annotated[Names, Flag(metavar="PATTERN")] = []
+    """Patterns, with `*` and `?`, for the only kinds that count as busy."""
+    idle: Annotated[Names, Flag(metavar="PATTERN")] = []
+    """Patterns for further kinds that are waiting."""
+    from_ms: float | None = None
+    """The start of the time range."""
+    to_ms: float | None = None
+    """Its end."""
+
+
+class TaskReading(Section):
+    roster: Annotated[str | None, Flag(metavar="FILE")] = None
+    """A file that lists the resources that could have run tasks."""
+    time_unit: Annotated[Literal["s", "ms", "us", "ns"] | None, AnyCase, Flag(metavar="s|ms|us|ns")] = None
+    """The unit of a Paje trace: ms for StarPU's and s for others, if not given."""
+    state_type: Annotated[str | None, Flag(metavar="NAME")] = None
+    """The Paje state type that holds the tasks."""
+
+
+class Imbalance(OptionalSelection, TaskReading, ImbalanceOptions, Traced):
+    pass

@@ -1,0 +1,29 @@
+"""The settings that a replay compares."""
+
+from typing import Annotated
+
+from pydantic import Field, NonNegativeFloat, PositiveInt
+
+from trimtab.balancers.limits import ALL_CANDIDATES, UNLIMITED
+from trimtab.balancers.names import Budget, Strategy
+from trimtab.options import Flag, OneOrMore, Section
+
+_SOME = Field(min_length=1)
+
+
+class Grid(Section):
+    strategies: Annotated[list[Strategy], OneOrMore, _SOME, Flag("strategy", "NAME")] = [
+        "none",
+        "greedy",
+        "greedy-refine",
+        "trim",
+    ]
+    """The balancers to replay: any that `balance` takes, or `recorded`."""
+    periods: Annotated[list[PositiveInt], OneOrMore, _SOME, Flag("period", "K")] = [1]
+    """Balance after every K-th phase."""
+    budgets: Annotated[list[Budget], OneOrMore, _SOME, Flag("max-moves", "N|P%")] = [UNLIMITED]
+    """Migrations allowed at each step, as counts, shares of all objects, or `unlimited`."""
+    migration_cost: NonNegativeFloat = 0.0
+    """What one migration adds to the total, in the trace's unit."""
+    candidates: Annotated[PositiveInt, Flag(metavar="P")] = ALL_CANDIDATES
+    """Limits `greedy-refine` to its first P candidates, as a live job on P PEs is."""

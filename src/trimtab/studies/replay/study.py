@@ -1,0 +1,23 @@
+from trimtab.studies.needs import Balancers, LoadsTrace, Need, Threads
+from trimtab.studies.replay.options import Replay
+from trimtab.studies.study import Study
+
+
+def _needs(options: Replay) -> dict[str, Need]:
+    return {
+        "balancers": Balancers(options.strategies),
+        "trace": LoadsTrace(options.trace, options.format),
+        "threads": Threads(),
+    }
+
+
+STUDY = Study(
+    name="replay",
+    options=Replay,
+    needs=_needs,
+    description="Load-balancing traces to replay, by name.",
+    rule="replay_trace",
+    target="replay",
+    order=30,
+    threads=8,
+)

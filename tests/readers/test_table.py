@@ -1,0 +1,101 @@
+"""The one table reader, on files as people save them."""
+
+import gzip
+
+import pandas as pd
+import pytest
+from support import write
+
+from trimtab.errors import InputError
+from trimtab.model.result import Result
+from trimtab.readers.loads_table import OBJECTS
+from trimtab.readers.results import read_result, staged, write_result
+from trimtab.readers.table import read_table
+
+CLEAN = "object,pe,load,migratable\nNA,0,1.5,true\n007,1,0.25,false\n"
+EXPECTED = [["NA", 0, 1.5, True], ["007", 1, 0.25, False]]
+
+
+def rows(path):
+    return read_table(path, OBJECTS).rows[["object", "pe", "load", "migratable"]].to_numpy().tolist()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " , "),
+        CLEAN.upper(),
+        "My run, by hand\n\n" + CLEAN,
+        "sep=,\n" + CLEAN,
+        CLEAN.replace("\n", "\n\n,,,\n  \n"),
+        CLEAN.replace("\n", ",,\n"),
+        CLEAN.replace("true", "Yes").replace("false", "0").replace(",1,", ",1.0,"),
+        CLEAN.replace("1.5", '"1,5"').replace("0.25", '"0,25"').rstrip(),
+        'Migratable, Load, PE, Object\nyes, 1.5E+00, 0, "NA"\nno, .25, 1, "007"\n',
+    ],
+)
+def test_the_same_rows_however_they_are_saved(text, tmp_path):
+    assert rows(write(tmp_path / "objects.csv", text)) == EXPECTED
+
+
+def test_gzip_and_parquet(tmp_path):
+    pd.DataFrame(EXPECTED, columns=["Object", "pe", "load", "migratable"]).to_parquet(tmp_path / "o.parquet")
+    assert rows(tmp_path / "o.parquet") == rows(write(tmp_path / "o.csv.gz", gzip.compress(CLEAN.encode()))) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        ("object,pe,load\n\n", "no rows"),
+        ("object,pe,cost\na,0,1\n", "line 1: no column named load"),
+        ("object,pe,load,Load\na,0,1,2\n", "two columns are named load"),
+        ("title\nobject,pe,load\n\na,0,1\nb,0,x\n", "line 5: load is 'x', which is not a number"),
+        ("object,pe,load\na,0,nan\n", "line 2: load is 'nan'"),
+        ("object,pe,load\na,0,\n", "line 2: load is empty"),
+        ("object,pe,load\na,0,1\nb,1,2\nTotal,1,3\n", "line 4: this is a row of totals"),
+        ("object,pe,load\na,0.5,1\n", "not a whole number"),
+        ("object,pe,load\na,0,1\nb,0\n", "line 3: 2 cells, but the header has 3"),
+        ('object,pe,load\na,0,"1,234"\n', "may be a decimal mark or group digits"),
+        ("object;pe;load\na;0;1.234\nb;0;0,5\n", "both commas and points"),
+        ('pe,load,object\n0,1,"a\n0,1,b\n', "line 2: a quote is not closed"),
+        (CLEAN.replace("true", "maybe"), "must be true or false"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_anything_else_gets_its_cause(text, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        rows(write(tmp_path / "objects.csv", text))
+
+
+def test_names_stay_text_in_a_spreadsheet_and_come_back_unchanged(tmp_path):
+    names = ["=1+1", "@x", "'=kept", "-7", 'a "b", c', "NA", "two\nlines"]
+    write_result(Result("any", {"objects": pd.DataFrame({"object": names, "pe": 0, "load": 1.0})}), tmp_path)
+    assert pd.read_csv(tmp_path / "objects.csv")["object"][:4].to_list() == ["'=1+1", "'@x", "''=kept", "-7"]
+    assert read_result(tmp_path).tables["objects"]["object"].to_list() == names
+    assert read_table(tmp_path / "objects.csv", OBJECTS).rows["object"].to_list() == names
+
+
+def test_a_result_replaces_an_earlier_one_whole_and_spares_other_files(tmp_path):
+    table = pd.DataFrame({"a": [1]})
+    write_result(Result("any", {"old": table}), tmp_path)
+    write(tmp_path / "mine.txt", "")
+    with pytest.raises(ZeroDivisionError), staged(tmp_path) as stage:
+        write(stage / "half.csv", str(1 / 0))
+    with pytest.raises(InputError, match="would replace part of the input"):
+        write_result(Result("any", {"new": table}), tmp_path, [tmp_path / "old.csv"])
+    write_result(Result("any", {"new": table}), tmp_path)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["mine.txt", "new.csv", "summary.json"]
+
+
+def test_a_folder_of_the_users_is_never_replaced_and_a_killed_commands_is_cleared(tmp_path):
+    write(tmp_path / "out/figures/mine.pdf", "")
+    write(tmp_path / "out/.out.partial-x/half.csv", "")
+    with pytest.raises(InputError, match="is in the way"), staged(tmp_path / "out") as stage:
+        (stage / "figures").mkdir()
+    assert sorted(path.name for path in (tmp_path / "out").rglob("*")) == ["figures", "mine.pdf"]
