@@ -17,6 +17,7 @@ from trimtab.studies.cluster.options import Alibaba
 from trimtab.studies.cluster.parts import analyse_part, cluster_imbalance, merge, specs_of
 from trimtab.studies.cluster.phases import cluster_loads
 from trimtab.studies.cluster.selection import ClusterSelection
+from trimtab.studies.cluster.series import load_series
 from trimtab.studies.cluster.windows import Windows
 from trimtab.studies.replay.causal import Setting
 from trimtab.studies.replay.totals import replay
@@ -73,7 +74,7 @@ def test_units_and_the_count_of_every_row(small):
 
 
 def test_the_three_series_by_hand(small):
-    series = windows(small).series(range(60, 61))
+    series = load_series(windows(small), range(60, 61))
     assert series["measured"].utilization[0] == pytest.approx([(15 * 0.1 + 45 * 0.5) / 60, 0.2])
     assert series["measured"].coverage == [0.75]  # m_2's sample runs out after 300 s
     assert series["attributed"].utilization[0] * 96 == pytest.approx([1.51, 3])
@@ -184,7 +185,7 @@ def test_the_real_samples(tmp_path):
         300
         * chosen.integrate(
             chosen.read("batch_instance", chosen.all, ["start_s", "end_s", "cores"]), "cores", chosen.all
-        )[0]
+        ).total
     )
     assert summary["core_seconds"] == pytest.approx(cells.sum()) == expected["batch_instance"]["core_seconds_usable"]
     assert cells[378_000 // 300].sum() == pytest.approx(

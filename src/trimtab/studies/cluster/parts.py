@@ -1,15 +1,18 @@
 """The cluster's imbalance. Time ranges are analysed apart and then merged, to the same result for any split."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from trimtab.model.arrays import Ints
 from trimtab.model.result import Result
 from trimtab.spread import spread_metrics
 from trimtab.studies.cluster import anomalies
-from trimtab.studies.cluster.windows import Series, Windows
+from trimtab.studies.cluster.series import Series, load_series
+from trimtab.studies.cluster.summary import ClusterSummary, SeriesName
+from trimtab.studies.cluster.windows import Windows
 
 HEAT_ROWS = 64
 MAX_UTILIZATION_CELLS = 3_000_000
@@ -20,39 +23,45 @@ SHARE_UNIT = 10**9
 
 def analyse_part(windows: Windows, part: range) -> Result:
     """A part that lies outside the trace has no tables."""
-    if not (part := windows.within_trace(part)):
+    part = windows.within_trace(part)
+    if not part:
         return Result("cluster-part", {})
-    frames: dict[str, list[pd.DataFrame]] = {"metrics": [], "heat": [], "utilization": []}
-    names = windows.machines.index
-    totals: dict[str, Any] = {}
+    machines = windows.machines.index
+    frames: dict[str, list[pd.DataFrame]] = defaultdict(list)
+    sums: dict[str, Ints] = defaultdict(lambda: np.zeros(len(machines), np.int64))
     for piece in windows.slices(part):
-        for name, series in windows.series(piece).items():
-            steps, known = np.array(piece), ~np.isnan(series.utilization)
+        steps = np.array(piece)
+        for name, series in load_series(windows, piece).items():
             frames["metrics"].append(_metrics(name, series, steps, windows.width))
-            frames["heat"].append(_heat(name, series, steps, names))
-            if len(windows.all) * len(names) <= MAX_UTILIZATION_CELLS:
-                cells = {
-                    "step": np.repeat(steps, len(names)),
-                    "resource": names[np.tile(np.arange(len(names)), len(steps))],
-                }
-                frames["utilization"].append(
-                    pd.DataFrame(cells | {"utilization": series.utilization.ravel(), "series": name})
-                )
-            shares = np.rint(np.where(known, series.utilization, 0) * SHARE_UNIT).astype(np.int64)
-            for key, value in ((f"{name}_sum", shares), (f"{name}_windows", known)):
-                totals[key] = totals.get(key, 0) + value.sum(axis=0)
-    tables = {name: pd.concat(parts, ignore_index=True) for name, parts in frames.items() if parts}
-    tables |= {"sums": pd.DataFrame({"resource": names} | totals), "moments": anomalies.moments(windows, part)}
+            frames["heat"].append(_heat(name, series, steps, machines))
+            if _keeps_utilization(windows):
+                frames["utilization"].append(_utilization(name, series, steps, machines))
+            is_known = ~np.isnan(series.utilization)
+            billionths = np.rint(np.where(is_known, series.utilization, 0) * SHARE_UNIT).astype(np.int64)
+            sums[f"{name}_sum"] += billionths.sum(axis=0)
+            sums[f"{name}_windows"] += is_known.sum(axis=0)
+    tables = {table: pd.concat(pieces, ignore_index=True) for table, pieces in frames.items()}
+    tables["sums"] = pd.DataFrame({"resource": machines, **sums})
+    tables["moments"] = anomalies.moments(windows, part)
     return Result("cluster-part", tables)
 
 
-def _metrics(name: str, series: Series, steps: Any, width: int) -> pd.DataFrame:
+def _keeps_utilization(windows: Windows) -> bool:
+    return len(windows.all) * len(windows.machines) <= MAX_UTILIZATION_CELLS
+
+
+def _metrics(name: SeriesName, series: Series, steps: Ints, width: int) -> pd.DataFrame:
     metrics = spread_metrics(series.utilization)
     mean = np.where(metrics["avg"] > 0, metrics["avg"], np.nan)
     p99 = pd.DataFrame(series.utilization).quantile(0.99, axis=1).to_numpy()
     return pd.DataFrame(
-        {"model": "homogeneous", "step": steps, **metrics, "abe_ms": np.nan, "nmabe_ms": np.nan, "series": name}
-        | {
+        {
+            "model": "homogeneous",
+            "step": steps,
+            **metrics,
+            "abe_ms": np.nan,
+            "nmabe_ms": np.nan,
+            "series": name.value,
             "start_s": steps * width,
             "cv": metrics["std"] / mean,
             "p99_over_mean": p99 / mean,
@@ -61,12 +70,31 @@ def _metrics(name: str, series: Series, steps: Any, width: int) -> pd.DataFrame:
     )
 
 
-def _heat(name: str, series: Series, steps: Any, machines: pd.Index) -> pd.DataFrame:
-    group = np.arange(len(machines)) * min(HEAT_ROWS, len(machines)) // len(machines)
+def _heat(name: SeriesName, series: Series, steps: Ints, machines: pd.Index) -> pd.DataFrame:
+    """The mean load of each group of neighbouring machines."""
+    groups = min(HEAT_ROWS, len(machines))
+    group = np.arange(len(machines)) * groups // len(machines)
     means = pd.DataFrame(series.utilization.T).groupby(group).mean().to_numpy().T
-    first = np.searchsorted(group, np.arange(means.shape[1]))
-    cells = {"step": np.repeat(steps, len(first)), "first_machine": machines[np.tile(first, len(steps))]}
-    return pd.DataFrame({"series": name} | cells | {"utilization": means.ravel()})
+    first_of_group = np.searchsorted(group, np.arange(groups))
+    return pd.DataFrame(
+        {
+            "series": name.value,
+            "step": np.repeat(steps, groups),
+            "first_machine": machines[np.tile(first_of_group, len(steps))],
+            "utilization": means.ravel(),
+        }
+    )
+
+
+def _utilization(name: SeriesName, series: Series, steps: Ints, machines: pd.Index) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "step": np.repeat(steps, len(machines)),
+            "resource": machines[np.tile(np.arange(len(machines)), len(steps))],
+            "utilization": series.utilization.ravel(),
+            "series": name.value,
+        }
+    )
 
 
 def specs_of(parts: Sequence[Result]) -> pd.DataFrame:
@@ -75,38 +103,57 @@ def specs_of(parts: Sequence[Result]) -> pd.DataFrame:
 
 def merge(windows: Windows, parts: Sequence[Result], found: Sequence[pd.DataFrame], synthetic: bool = False) -> Result:
     """`found` holds each part's anomalies."""
-    tables: dict[str, pd.DataFrame] = {}
     parts = [part for part in parts if part.tables]
-    for name in ("metrics", "heat", "utilization"):
-        if name in parts[0].tables:
-            rows = pd.concat([part.tables[name] for part in parts])
-            tables[name] = rows.sort_values(["series", "step"], kind="stable", ignore_index=True)
-    sums: Any = sum(part.tables["sums"].set_index("resource") for part in parts)
-    means = {
-        name: sums[f"{name}_sum"] / sums[f"{name}_windows"] / SHARE_UNIT
-        for name in tables["metrics"]["series"].unique()
-    }
-    actual = "measured" if "measured" in means else next(iter(means))
-    busy_ms = sums[f"{actual}_sum"] / SHARE_UNIT * windows.width * 1000
-    tables["resources"] = pd.DataFrame({"busy_ms": busy_ms} | means).reset_index()
+    tables = {"metrics": _joined(parts, "metrics"), "heat": _joined(parts, "heat")}
+    if _keeps_utilization(windows):
+        tables["utilization"] = _joined(parts, "utilization")
+    names = [SeriesName(name) for name in tables["metrics"]["series"].unique()]
+    tables["resources"] = _resources(parts, names, windows.width)
     tables["anomalies"] = pd.concat(found, ignore_index=True)
-    spec = specs_of(parts)
-    counts = tables["anomalies"]["application"].value_counts()
-    tables["applications"] = spec.assign(anomalies=spec["application"].map(counts).fillna(0).astype(int))
+    tables["applications"] = _applications(specs_of(parts), tables["anomalies"])
+    summary = ClusterSummary(
+        window_s=windows.width,
+        start_s=windows.all.start * windows.width,
+        end_s=windows.all.stop * windows.width,
+        machines=len(windows.machines),
+        synthetic=synthetic,
+    )
+    return Result("cluster", tables, dict(summary), _notes(windows, tables["applications"]))
+
+
+def _joined(parts: Sequence[Result], table: str) -> pd.DataFrame:
+    rows = pd.concat([part.tables[table] for part in parts])
+    return rows.sort_values(["series", "step"], kind="stable", ignore_index=True)
+
+
+def _resources(parts: Sequence[Result], names: Sequence[SeriesName], window_s: int) -> pd.DataFrame:
+    """Each machine's busy time, and its mean load by each series."""
+    sums = pd.concat([part.tables["sums"] for part in parts]).groupby("resource", sort=False).sum()
+    means = {name.value: sums[f"{name}_sum"] / sums[f"{name}_windows"] / SHARE_UNIT for name in names}
+    most_direct = next(name for name in SeriesName if name in names)
+    busy_ms = sums[f"{most_direct}_sum"] / SHARE_UNIT * window_s * 1000
+    return pd.DataFrame({"busy_ms": busy_ms, **means}).reset_index()
+
+
+def _applications(specs: pd.DataFrame, found: pd.DataFrame) -> pd.DataFrame:
+    counts = found["application"].value_counts()
+    return specs.assign(anomalies=specs["application"].map(counts).fillna(0).astype(int))
+
+
+def _notes(windows: Windows, applications: pd.DataFrame) -> list[str]:
     notes = list(windows.notes)
-    if thin := int(spec["threshold"].isna().sum()):
+    if thin := int(applications["threshold"].isna().sum()):
         need = f"{anomalies.MIN_CONTAINERS} containers with {anomalies.MIN_SAMPLES} samples each"
-        notes.append(f"{thin:,} of {len(spec):,} applications have no CPI spec, which takes {need}.")
-    if "utilization" not in tables:
+        notes.append(f"{thin:,} of {len(applications):,} applications have no CPI spec, which takes {need}.")
+    if not _keeps_utilization(windows):
         notes.append(
             f"utilization.csv is left out past {MAX_UTILIZATION_CELLS:,} windows times machines; see heat.csv."
         )
-    span = {"start_s": windows.all.start * windows.width, "end_s": windows.all.stop * windows.width}
-    summary = {"window_s": windows.width, **span, "machines": len(windows.machines), "synthetic": synthetic}
-    return Result("cluster", tables, summary, notes)
+    return notes
 
 
 def cluster_imbalance(windows: Windows, synthetic: bool = False) -> Result:
     """The whole range in one process."""
     parts = [analyse_part(windows, windows.all)]
-    return merge(windows, parts, [anomalies.anomalies(windows, windows.all, specs_of(parts))], synthetic)
+    found = anomalies.anomalies(windows, windows.all, specs_of(parts))
+    return merge(windows, parts, [found], synthetic)

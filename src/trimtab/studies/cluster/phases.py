@@ -10,6 +10,7 @@ from trimtab.model.arrays import Ints
 from trimtab.model.cluster import Cluster
 from trimtab.model.loads import Loads, Pes, Phase
 from trimtab.studies.cluster.selection import DEFAULT_WINDOW_S, WindowedSelection
+from trimtab.studies.cluster.series import attributed
 from trimtab.studies.cluster.windows import Windows
 
 WHAT_IF = (
@@ -21,7 +22,8 @@ WHAT_IF = (
 def selected_loads(trace: Loads | Cluster, options: WindowedSelection) -> Loads:
     """For a study that takes either kind of trace."""
     if isinstance(trace, Cluster):
-        return cluster_loads(Windows(trace, options.selection(trace.span_s, options.window_s or DEFAULT_WINDOW_S)))
+        selection = options.selection(trace.span_s, options.window_s or DEFAULT_WINDOW_S)
+        return cluster_loads(Windows(trace, selection))
     options.refuse_selection()
     return trace
 
@@ -30,18 +32,26 @@ def cluster_loads(windows: Windows, part: range | None = None) -> Loads:
     """Each phase is read when it is asked for, so memory follows one phase."""
     if "batch_instance" not in windows.cluster.tables:
         raise InputError("a replay of the Alibaba trace needs its batch_instance table")
-    size = windows.cluster.machine_memory_bytes
-    notes = [*windows.notes, WHAT_IF, f"Phases are windows of {windows.width} s, and loads are mean cores."]
-    memory_unit = "bytes" if size else "percent of one machine"
-    notes.append(f"Memory is in {memory_unit}.")
-    read = partial(_phase, windows, _pe_ids(windows.machines.index), size / 100 if size else 1.0)
+    machine_bytes = windows.cluster.machine_memory_bytes
+    if machine_bytes:
+        memory_unit = "bytes"
+        units_per_percent = machine_bytes / 100
+    else:
+        memory_unit = "percent of one machine"
+        units_per_percent = 1.0
+    notes = [
+        *windows.notes,
+        WHAT_IF,
+        f"Phases are windows of {windows.width} s, and loads are mean cores.",
+        f"Memory is in {memory_unit}.",
+    ]
     return Loads(
-        windows.all if part is None else windows.within_trace(part),
-        read,
-        "cores",
-        notes,
-        float(windows.machines["cores"].max()),
-        memory_unit,
+        phase_ids=windows.all if part is None else windows.within_trace(part),
+        phase=partial(_phase, windows, _pe_ids(windows.machines.index), units_per_percent),
+        unit="cores",
+        notes=notes,
+        pe_capacity=float(windows.machines["cores"].max()),
+        memory_unit=memory_unit,
         is_cluster=True,
     )
 
@@ -49,42 +59,51 @@ def cluster_loads(windows: Windows, part: range | None = None) -> Loads:
 def _pe_ids(names: pd.Index) -> Ints:
     """The number in m_123 where all names have a distinct one, and otherwise the position."""
     numbers = pd.to_numeric(names.str.extract(r"^m_([0-9]{1,9})$", expand=False)).to_numpy(float)
-    return numbers.astype(np.int64) if (np.diff(numbers, prepend=-1) > 0).all() else np.arange(len(names))
+    always_rise = (np.diff(numbers, prepend=-1) > 0).all()
+    return numbers.astype(np.int64) if always_rise else np.arange(len(names))
 
 
-def _phase(windows: Windows, pe_ids: Ints, memory_unit: float, number: int) -> Phase:
-    window, low, high = range(number, number + 1), number * windows.width, (number + 1) * windows.width
+def _phase(windows: Windows, pe_ids: Ints, units_per_percent: float, number: int) -> Phase:
+    window = range(number, number + 1)
+    start_s = window.start * windows.width
+    end_s = window.stop * windows.width
     columns = ["instance", "seq_no", "start_s", "end_s", "finished_s", "cores", "memory_pct"]
     attempts = windows.read("batch_instance", window, columns)
+    containers = windows.held("container_usage", window, "container", ["cores", "memory_pct"])
+    [container_cores] = windows.integrate(containers, "cores", window).total
+    [container_memory_pct] = windows.integrate(containers, "memory_pct", window).total
+    [has_joined] = windows.joined(window)
+    [coverage] = attributed(windows, window, attempts, containers).coverage
+    pes = Pes(
+        ids=pe_ids,
+        speed=np.ones(len(pe_ids)),
+        background=container_cores,
+        available=has_joined,
+        memory=(100 - container_memory_pct) * units_per_percent,
+        names=windows.machines.index,
+    )
+    rows = _objects(attempts, start_s, end_s)
+    return Phase(
+        id=number,
+        objects=pd.Index(rows["object"]),
+        home=rows["machine"].to_numpy(np.int32),
+        load=rows["load"].to_numpy(float, copy=True),
+        migratable=np.ones(len(rows), bool),
+        pes=pes,
+        memory=rows["memory_pct"].to_numpy(float) * units_per_percent,
+        ended=rows["finished_s"].to_numpy() <= end_s,
+        presence=rows["presence"].to_numpy(float),
+        coverage=float(coverage),
+    )
+
+
+def _objects(attempts: pd.DataFrame, start_s: int, end_s: int) -> pd.DataFrame:
+    """The attempts whose usage is known, each with a name and its mean cores over the window."""
     rows = attempts.dropna(subset="cores")
-    presence = (rows["end_s"].clip(upper=high) - rows["start_s"].clip(lower=low)) / windows.width
+    presence = (rows["end_s"].clip(upper=end_s) - rows["start_s"].clip(lower=start_s)) / (end_s - start_s)
     names = rows["instance"].astype("str").fillna("") + ":" + rows["seq_no"].astype("str")
     rows = rows.assign(object=names, presence=presence, load=rows["cores"] * presence)
-    if rows["object"].duplicated().any():
-        rows = _one_row_each(rows)
-    containers = windows.held("container_usage", window, "container", ["cores", "memory_pct"])
-    background, held = (windows.integrate(containers, name, window)[0][0] for name in ("cores", "memory_pct"))
-    count = len(pe_ids)
-    pes = Pes(
-        pe_ids,
-        np.ones(count),
-        background,
-        windows.joined(window)[0],
-        (100 - held) * memory_unit,
-        windows.machines.index,
-    )
-    return Phase(
-        number,
-        pd.Index(rows["object"]),
-        rows["machine"].to_numpy(np.int32),
-        rows["load"].to_numpy(float, copy=True),
-        np.ones(len(rows), bool),
-        pes,
-        memory=rows["memory_pct"].to_numpy(float) * memory_unit,
-        ended=rows["finished_s"].to_numpy() <= high,
-        presence=rows["presence"].to_numpy(float),
-        coverage=float(windows.attributed(window, attempts, containers).coverage[0]),
-    )
+    return _one_row_each(rows) if rows["object"].duplicated().any() else rows
 
 
 def _one_row_each(rows: pd.DataFrame) -> pd.DataFrame:

@@ -1,9 +1,9 @@
-"""The chosen machines of a cluster, and their load in each window of time."""
+"""The chosen machines of a cluster, and their rows in each window of time."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,20 +18,29 @@ MAX_HOLD_S = 300
 """A sample holds until the next one, but no longer than this. The rest of a gap is missing, not zero."""
 SLICE_ROWS = 1_000_000
 SLICE_CELLS = 200_000
+"""A slice holds about this many rows of the trace at most, and this many windows times machines."""
 MAX_WINDOWS = 100_000
 
 
 @dataclass(frozen=True)
-class Series:
-    """Shares of capacity, windows by machines, and the share of each window's load that is known."""
+class Integral:
+    """Means over each window, as arrays of windows by machines."""
 
-    utilization: Floats
-    coverage: Floats
+    total: Floats  # of the rows' values, added up
+    known: Floats  # of the number of rows that have a value
+    present: Floats  # of the number of rows
+
+    def __add__(self, other: "Integral") -> "Integral":
+        return Integral(self.total + other.total, self.known + other.known, self.present + other.present)
 
 
 class Windows:
+    """Window n covers the seconds from n x width to (n + 1) x width. `all` holds the chosen ones."""
+
     def __init__(self, cluster: Cluster, selection: ClusterSelection) -> None:
-        self.cluster, self.width, self.notes = cluster, selection.window_s, list(cluster.notes)
+        self.cluster = cluster
+        self.width = selection.window_s
+        self.notes = list(cluster.notes)
         self.machines = _chosen_machines(cluster.machines, selection)
         self.containers = self._on_chosen(_lifetimes(cluster.container_log))
         first, last = cluster.span_s
@@ -50,11 +59,12 @@ class Windows:
 
     def within_trace(self, windows: range) -> range:
         first, last = self.cluster.span_s
-        return range(max(windows.start, first // self.width), min(windows.stop, -(-last // self.width)))
+        return range(max(windows.start, first // self.width), min(windows.stop, math.ceil(last / self.width)))
 
     def joined(self, windows: range) -> Flags:
         """Windows by machines: whether the machine is in the cluster yet."""
-        return (np.array(windows)[:, None] + 1) * self.width > self.machines["joined_s"].to_numpy()
+        ends_s = (np.array(windows) + 1) * self.width
+        return ends_s[:, None] > self.machines["joined_s"].to_numpy()
 
     def slices(self, windows: range) -> Iterator[range]:
         """Short runs of windows, so that memory does not grow with the range."""
@@ -65,7 +75,8 @@ class Windows:
 
     def read(self, table: str, windows: range, columns: list[str], look_back_s: int = 0) -> pd.DataFrame:
         """The chosen machines' rows, with each machine as its position."""
-        start, end = windows.start * self.width - look_back_s, windows.stop * self.width
+        start = windows.start * self.width - look_back_s
+        end = windows.stop * self.width
         return self._on_chosen(self.cluster.rows(table, start, end, ["machine", *columns]))
 
     def _on_chosen(self, rows: pd.DataFrame) -> pd.DataFrame:
@@ -74,77 +85,51 @@ class Windows:
         return rows.assign(machine=position)[position >= 0]
 
     def held(self, table: str, windows: range, owner: str, columns: list[str]) -> pd.DataFrame:
-        """Usage samples as intervals."""
-        rows = self.read(table, windows, [*dict.fromkeys(["time_s", *columns, *{owner} - {"machine"}])], MAX_HOLD_S)
-        rows = rows.sort_values([owner, "time_s"], kind="stable")
-        following = rows["time_s"].shift(-1).where(rows[owner].shift(-1) == rows[owner], np.inf)
-        return rows.assign(start_s=rows["time_s"], end_s=np.minimum(following, rows["time_s"] + MAX_HOLD_S))
+        """Usage samples as intervals. `owner` is the column that tells whose sample each is."""
+        wanted = ["time_s", *columns]
+        if owner != "machine":  # which is always read
+            wanted.append(owner)
+        rows = self.read(table, windows, wanted, MAX_HOLD_S).sort_values([owner, "time_s"], kind="stable")
+        has_next = rows[owner].shift(-1) == rows[owner]
+        next_s = rows["time_s"].shift(-1).where(has_next, np.inf)
+        return rows.assign(start_s=rows["time_s"], end_s=np.minimum(next_s, rows["time_s"] + MAX_HOLD_S))
 
-    def integrate(self, rows: pd.DataFrame, value: str, windows: range) -> tuple[Floats, Floats, Floats]:
-        """For each window and machine: the mean of the summed value, and how many rows knew it and were there."""
-        low, high, width = windows.start * self.width, windows.stop * self.width, self.width
-        start, end = (
-            rows[name].to_numpy(float).clip(low, high).astype(np.int64) - low for name in ("start_s", "end_s")
-        )
-        spans = np.where(end > start, (end - 1) // width - start // width + 1, 0)
+    def integrate(self, rows: pd.DataFrame, value: str, windows: range) -> Integral:
+        """Spread rows that last from start_s to end_s over the windows."""
+        width = self.width
+        low = windows.start * width
+        high = windows.stop * width
+        start = rows["start_s"].to_numpy(float).clip(low, high).astype(np.int64) - low
+        end = rows["end_s"].to_numpy(float).clip(low, high).astype(np.int64) - low
+        first_window = start // width
+        last_window = (end - 1) // width
+        spans = np.where(end > start, last_window - first_window + 1, 0)
+
+        # From here on there is an entry for each row in each window that it touches.
         row = np.repeat(np.arange(len(rows)), spans)
-        window = (start // width)[row] + np.arange(len(row)) - np.repeat(np.cumsum(spans) - spans, spans)
+        place_in_row = np.arange(len(row)) - np.repeat(np.cumsum(spans) - spans, spans)
+        window = first_window[row] + place_in_row
         seconds = np.minimum(end[row], (window + 1) * width) - np.maximum(start[row], window * width)
-        values, shape = rows[value].to_numpy(float)[row], (len(windows), len(self.machines))
-        cell = window * shape[1] + rows["machine"].to_numpy(np.int64)[row]
-        weights = seconds * np.nan_to_num(values), seconds * ~np.isnan(values), seconds
-        total, known, present = (
-            np.bincount(cell, weight, shape[0] * shape[1]).reshape(shape) / width for weight in weights
+        values = rows[value].to_numpy(float)[row]
+        machines = len(self.machines)
+        cell = window * machines + rows["machine"].to_numpy(np.int64)[row]
+
+        def mean(weights: Floats) -> Floats:
+            return np.bincount(cell, weights, len(windows) * machines).reshape(len(windows), machines) / width
+
+        return Integral(
+            total=mean(seconds * np.nan_to_num(values)),
+            known=mean(np.where(np.isnan(values), 0, seconds)),
+            present=mean(seconds),
         )
-        return total, known, present
-
-    def series(self, windows: range) -> dict[str, Series]:
-        """Measured, attributed and requested load, as far as the trace's tables give them."""
-        tables, series = self.cluster.tables, {}
-        if "machine_usage" in tables:
-            samples = self.held("machine_usage", windows, "machine", ["cpu_share"])
-            total, known, _ = self.integrate(samples, "cpu_share", windows)
-            series["measured"] = Series(
-                _ratio(total, known), _ratio(known.sum(axis=1), self.joined(windows).sum(axis=1))
-            )
-        attempts = self.read("batch_instance", windows, ["start_s", "end_s", "cores", "requested_cores"])
-        usage = self.held("container_usage", windows, "container", ["cores"])
-        if tables & {"batch_instance", "container_usage"}:
-            series["attributed"] = self.attributed(windows, attempts, usage)
-        if "container_meta" in tables or {"batch_task", "batch_instance"} <= tables:
-            batch, containers = (self._traced(rows, "requested_cores", windows) for rows in (attempts, self.containers))
-            series["requested"] = self._summed(windows, *(batch + containers))
-        return series
-
-    def attributed(self, windows: range, attempts: pd.DataFrame, usage: pd.DataFrame) -> Series:
-        used = self._traced(usage, "cores", windows)
-        # A live container with no sample is there, though its load is unknown.
-        used[2] = np.maximum(used[2], self._traced(self.containers, "requested_cores", windows)[2])
-        return self._summed(windows, *(used + self._traced(attempts, "cores", windows)))
-
-    def _traced(self, rows: pd.DataFrame, value: str, windows: range) -> Any:
-        """`integrate` over the time that the trace spans, as one array."""
-        inside = {name: rows[name].astype(float).clip(*self.cluster.span_s) for name in ("start_s", "end_s")}
-        return np.array(self.integrate(rows.assign(**inside), value, windows))
-
-    def _summed(self, windows: range, total: Floats, known: Floats, present: Floats) -> Series:
-        traced = (
-            np.diff(np.clip(np.arange(windows.start, windows.stop + 1) * self.width, *self.cluster.span_s)) / self.width
-        )
-        shares = _ratio(total / self.machines["cores"].to_numpy(), traced[:, None])
-        unknown = ((known == 0) & (present > 0)) | ~self.joined(windows)
-        coverage: Any = np.nan_to_num(_ratio(known.sum(axis=1), present.sum(axis=1)), nan=1.0) * traced
-        return Series(np.where(unknown, np.nan, shares), coverage)
-
-
-def _ratio(above: Any, below: Any) -> Floats:
-    return above / np.where(below > 0, below, np.nan)
 
 
 def _chosen_machines(machines: pd.DataFrame, selection: ClusterSelection) -> pd.DataFrame:
-    names, chosen = machines.index, np.full(len(machines), not selection.machines)
-    for pattern in selection.machines:
-        if not (hits := np.array([fnmatchcase(name, pattern) for name in names])).any():
+    names = machines.index
+    chosen = np.zeros(len(names), bool)
+    for pattern in selection.machines or ["*"]:
+        hits = np.array([fnmatchcase(name, pattern) for name in names])
+        if not hits.any():
             raise InputError(f"the pattern {pattern!r} matches no machine. The trace has: {listed(names)}")
         chosen |= hits
     if selection.failure_domains:

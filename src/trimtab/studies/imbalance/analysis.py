@@ -1,4 +1,4 @@
-"""The tables of `trimtab imbalance`, and two runs side by side."""
+"""From a task trace to the tables and summary of `trimtab imbalance`."""
 
 import numpy as np
 import pandas as pd
@@ -11,17 +11,19 @@ from trimtab.studies.imbalance import blame, families, starvz
 from trimtab.studies.imbalance.options import ImbalanceOptions
 from trimtab.studies.imbalance.selection import Selection, select
 from trimtab.studies.imbalance.slicing import Sliced, busy_segments, round_step, slice_steps
+from trimtab.studies.imbalance.summary import ImbalanceSummary
 from trimtab.studies.imbalance.timeline import timeline
 
 METRICS = ["ip", "it", "std", "avg", "pi", "abe_ms", "nmabe_ms"]
-WHOLE_RUN = ["run_ms", "load_balance", "communication_efficiency", "parallel_efficiency", "lost_ms", "lost_in_steps_ms"]
+SAMPLED_DURATIONS = 50_000
+"""An even sample of about this size is enough to tell whether a clock can time the tasks."""
 
 
 def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | None = None) -> Result:
     if options.compat and (options.from_ms is not None or options.to_ms is not None):
         raise InputError("StarVZ's metrics have no time range; drop the range or --compat")
     selection = select(tasks, roster, options.busy, options.idle, options.from_ms, options.to_ms)
-    step_ms = options.step_ms or round_step(selection.span[1] - selection.span[0])
+    step_ms = options.step_ms or round_step(selection.run_ms)
     segments, overlaps = busy_segments(selection)
     if not len(segments.task):
         raise InputError(
@@ -29,9 +31,11 @@ def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
         )
     corrected = slice_steps(selection, segments, step_ms)
     sliced = starvz.slice_steps(selection, step_ms) if options.compat else corrected
-    metrics, power_task = _metrics(selection, sliced, options)
+    power_kind = _power_kind(selection, options)
     by_resource = blame.resources(selection, segments, corrected)
-    drawn, sampled = timeline(selection, segments)
+    whole_run = blame.whole_run(selection, by_resource, corrected)
+    drawn, is_sampled = timeline(selection, segments)
+    metrics = _metrics(selection, sliced, options, power_kind)
     tables = {
         "utilization": _utilization(selection, sliced),
         "metrics": metrics,
@@ -41,53 +45,68 @@ def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
         "intervals": blame.worst_intervals(selection, corrected),
         "timeline": drawn,
     }
-    summary = {
+    summary: ImbalanceSummary = {
         "step_ms": step_ms,
         "origin_ms": selection.origin_ms,
         "compat": options.compat,
         "tasks": int(selection.busy.sum()),
         "resources": len(selection.roster),
         "overlaps": overlaps,
-        "power_task": power_task,
-        "timeline_sampled": sampled,
+        "power_task": None if power_kind is None else selection.kinds[power_kind],
+        "timeline_sampled": is_sampled,
         "duration_percentiles_ms": _duration_percentiles(selection),
-        **blame.whole_run(selection, by_resource, corrected),
+        **whole_run,
+        **blame.stragglers(by_resource, whole_run),
     }
-    return Result("imbalance", tables, summary, selection.notes + _notes(selection, options, overlaps, power_task))
+    return Result("imbalance", tables, dict(summary), selection.notes + _notes(selection, options, summary))
 
 
-def _metrics(selection: Selection, sliced: Sliced, options: ImbalanceOptions) -> tuple[pd.DataFrame, str | None]:
+def _power_kind(selection: Selection, options: ImbalanceOptions) -> int | None:
+    """The kind that sets the resources' powers, if the power family is wanted and can be had."""
+    if "power" not in options.models:
+        return None
+    # StarVZ needs the kind on every resource. Otherwise one resource of each type will do.
+    group = np.arange(len(selection.roster)) if options.compat else selection.resource_type
+    return families.reference_kind(selection, group, options.power_task)
+
+
+def _metrics(selection: Selection, sliced: Sliced, options: ImbalanceOptions, power_kind: int | None) -> pd.DataFrame:
     rules = starvz if options.compat else families
-    by_model, power_task = {"homogeneous": spread_metrics(sliced.utilization)}, None
-    if "power" in options.models:
-        group = np.arange(len(selection.roster)) if options.compat else selection.resource_type
-        if (kind := families.reference_kind(selection, group, options.power_task)) is not None:
-            by_model["power"], power_task = rules.power_family(selection, sliced, kind), selection.kinds[kind]
+    by_model = {"homogeneous": spread_metrics(sliced.utilization)}
+    if power_kind is not None:
+        by_model["power"] = rules.power_family(selection, sliced, power_kind)
     if "heterogeneous" in options.models:
         by_model["heterogeneous"] = rules.heterogeneous_family(selection, sliced)
-    edges = sliced.edges
-    shared = {"step": sliced.first_step + np.arange(len(edges) - 1), "start_ms": edges[:-1], "end_ms": edges[1:]}
-    shared["std"] = by_model["homogeneous"]["std"]
-    frames = [pd.DataFrame({"model": model} | shared | values) for model, values in by_model.items()]
+    shared = {
+        "step": sliced.steps,
+        "start_ms": sliced.edges[:-1],
+        "end_ms": sliced.edges[1:],
+        "std": by_model["homogeneous"]["std"],
+    }
+    frames = [pd.DataFrame({"model": model, **shared, **values}) for model, values in by_model.items()]
     table = pd.concat(frames).reindex(columns=["model", "step", *METRICS, "start_ms", "end_ms"])
-    return table[table["model"].isin(options.models)].reset_index(drop=True), power_task
+    return table[table["model"].isin(options.models)].reset_index(drop=True)
 
 
 def _duration_percentiles(selection: Selection) -> list[float]:
-    """From an even sample, which is enough to tell whether the clock can time the tasks."""
-    every = max(1, len(selection.busy) // 50_000)
-    durations = (selection.end[::every] - selection.start[::every])[selection.busy[::every]]
+    every = max(1, len(selection.busy) // SAMPLED_DURATIONS)
+    durations = selection.end[::every] - selection.start[::every]
+    durations = durations[selection.busy[::every]]
     return np.percentile(durations, range(101)).tolist() if len(durations) else []
 
 
 def _utilization(selection: Selection, sliced: Sliced) -> pd.DataFrame:
-    steps, count = sliced.utilization.shape
-    resource = pd.Categorical.from_codes(np.tile(np.arange(count, dtype=np.int32), steps), selection.roster.index)
-    step = np.repeat(sliced.first_step + np.arange(steps), count)
-    return pd.DataFrame({"step": step, "resource": resource, "utilization": sliced.utilization.ravel()}, copy=False)
+    steps, resources = sliced.utilization.shape
+    positions = np.tile(np.arange(resources, dtype=np.int32), steps)
+    cells = {
+        "step": np.repeat(sliced.steps, resources),
+        "resource": pd.Categorical.from_codes(positions, selection.roster.index),
+        "utilization": sliced.utilization.ravel(),
+    }
+    return pd.DataFrame(cells, copy=False)
 
 
-def _notes(selection: Selection, options: ImbalanceOptions, overlaps: int, power_task: str | None) -> list[str]:
+def _notes(selection: Selection, options: ImbalanceOptions, summary: ImbalanceSummary) -> list[str]:
     notes = []
     if options.compat:
         notes.append("Utilisation and the step metrics follow StarVZ 0.8.4, quirks included; whole-run figures do not.")
@@ -95,15 +114,16 @@ def _notes(selection: Selection, options: ImbalanceOptions, overlaps: int, power
         notes.append(
             f"To keep their precision, start_ms and end_ms in the results count from {selection.origin_ms} ms."
         )
-    if any(kind.lower().startswith("nccl") for kind in selection.kinds[pd.unique(selection.kind[selection.busy])]):
+    busy_kinds = selection.kinds[pd.unique(selection.kind[selection.busy])]
+    if any(kind.lower().startswith("nccl") for kind in busy_kinds):
         notes.append(
             "NCCL kernels count as busy, though they may only wait for other ranks; see the idle option, as 'nccl*'."
         )
-    if overlaps:
+    if overlaps := summary["overlaps"]:
         notes.append(f"{overlaps:,} tasks start inside another on their resource; the later one owns that time.")
     if early := int((selection.start < -selection.origin_ms).sum()):
         notes.append(f"{early:,} tasks start before time 0; time before 0 counts nowhere.")
-    if "power" in options.models and power_task is None:
+    if "power" in options.models and summary["power_task"] is None:
         where = "resource" if options.compat else "resource type"
         what = f"{options.power_task} does not run" if options.power_task else "no task kind runs"
         notes.append(f"The power metrics are left out: {what} on every {where}.")

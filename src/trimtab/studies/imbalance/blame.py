@@ -1,17 +1,18 @@
 """The run as a whole: how much time imbalance cost, when, and on which resources and kinds."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from trimtab.model.arrays import Floats
-from trimtab.studies.imbalance.families import busiest
+from trimtab.studies.imbalance.families import TIE, busiest
 from trimtab.studies.imbalance.selection import Selection
 from trimtab.studies.imbalance.slicing import Segments, Sliced
+from trimtab.studies.imbalance.summary import StragglerPattern, Stragglers, WholeRun
 
 NEGLIGIBLE_LOSS = 0.01
+"""A run that loses no more than this share of its time has no straggler."""
 WORST_INTERVALS = 5
+WORST_RESOURCES = 3
 
 
 def lost_by_step(sliced: Sliced) -> Floats:
@@ -22,9 +23,22 @@ def lost_by_step(sliced: Sliced) -> Floats:
 def resources(selection: Selection, segments: Segments, sliced: Sliced) -> pd.DataFrame:
     busy = np.bincount(selection.resource[segments.task], segments.end - segments.start, len(selection.roster))
     lost = lost_by_step(sliced)
-    share = np.einsum("i,ij->j", lost, busiest(sliced.utilization)) / lost.sum() if lost.sum() else np.nan
+    lost_while_busiest = np.einsum("i,ij->j", lost, busiest(sliced.utilization))
+    share = lost_while_busiest / lost.sum() if lost.sum() else np.nan
     table = pd.DataFrame({"resource": selection.roster.index, "busy_ms": busy.astype(float)})
     return table.join(selection.roster.reset_index(drop=True)).assign(busiest_share=share)
+
+
+def whole_run(selection: Selection, by_resource: pd.DataFrame, sliced: Sliced) -> WholeRun:
+    busy = by_resource["busy_ms"].to_numpy()
+    return WholeRun(
+        run_ms=selection.run_ms,
+        load_balance=busy.mean() / busy.max(),
+        communication_efficiency=busy.max() / selection.run_ms,
+        parallel_efficiency=busy.mean() / selection.run_ms,
+        lost_ms=busy.max() - busy.mean(),
+        lost_in_steps_ms=float(lost_by_step(sliced).sum()),
+    )
 
 
 def persistent_share(resources: int) -> float:
@@ -32,26 +46,16 @@ def persistent_share(resources: int) -> float:
     return 0.75 if resources == 2 else 0.5
 
 
-def whole_run(selection: Selection, by_resource: pd.DataFrame, sliced: Sliced) -> dict[str, Any]:
-    busy, run_ms = by_resource["busy_ms"].to_numpy(), selection.span[1] - selection.span[0]
-    lost = float(lost_by_step(sliced).sum())
-    often = by_resource[by_resource["busiest_share"] >= persistent_share(len(busy))].sort_values(
-        "busy_ms", ascending=False
-    )
-    if lost <= NEGLIGIBLE_LOSS * run_ms or len(often) > len(busy) / 2:
-        pattern = "none"
-    else:
-        pattern = "persistent" if len(often) else "rotating"
-    return {
-        "run_ms": run_ms,
-        "load_balance": busy.mean() / busy.max() if busy.max() else np.nan,
-        "communication_efficiency": busy.max() / run_ms,
-        "parallel_efficiency": busy.mean() / run_ms,
-        "lost_ms": busy.max() - busy.mean(),
-        "lost_in_steps_ms": lost,
-        "straggler_pattern": pattern,
-        "stragglers": often["resource"].to_list() if pattern == "persistent" else [],
-    }
+def stragglers(by_resource: pd.DataFrame, run: WholeRun) -> Stragglers:
+    often_busiest = by_resource[by_resource["busiest_share"] >= persistent_share(len(by_resource))]
+    is_negligible = run["lost_in_steps_ms"] <= NEGLIGIBLE_LOSS * run["run_ms"]
+    are_the_majority = len(often_busiest) > len(by_resource) / 2
+    if is_negligible or are_the_majority:
+        return Stragglers(straggler_pattern=StragglerPattern.NONE.value, stragglers=[])
+    if often_busiest.empty:
+        return Stragglers(straggler_pattern=StragglerPattern.ROTATING.value, stragglers=[])
+    names = often_busiest.sort_values("busy_ms", ascending=False)["resource"].to_list()
+    return Stragglers(straggler_pattern=StragglerPattern.PERSISTENT.value, stragglers=names)
 
 
 def nodes(by_resource: pd.DataFrame) -> pd.DataFrame:
@@ -61,35 +65,45 @@ def nodes(by_resource: pd.DataFrame) -> pd.DataFrame:
 
 def kinds(selection: Selection, segments: Segments) -> pd.DataFrame:
     """Each kind's spread over the resources of the types that run it, the costliest first."""
-    count, type_of = len(selection.roster), selection.resource_type
-    cell, keys = pd.factorize(
-        selection.kind[segments.task].astype(np.int64) * count + selection.resource[segments.task]
-    )
-    busy = np.bincount(cell, segments.end - segments.start)
-    cells = pd.DataFrame({"kind": keys // count, "resource": keys % count, "busy": busy.astype(float)})
-    cells = cells.assign(type=type_of[cells["resource"]]).sort_values(["busy", "resource"], ascending=[False, True])
+    cells = _busy_by_kind_and_resource(selection, segments)
     ran = cells.drop_duplicates(["kind", "type"])
-    able = pd.Series(np.bincount(type_of)[ran["type"]]).groupby(ran["kind"].to_numpy()).sum()
+    size_of_type = np.bincount(selection.resource_type)
+    able_resources = pd.Series(size_of_type[ran["type"]]).groupby(ran["kind"].to_numpy()).sum()
     table = cells.groupby("kind")["busy"].agg(total_ms="sum", max_ms="max")
-    table["mean_ms"] = table["total_ms"] / able
-    table = table.assign(lost_ms=table["max_ms"] - table["mean_ms"], pi=table["max_ms"] / table["mean_ms"] - 1)
-    worst = cells.groupby("kind").head(3)
+    table["mean_ms"] = table["total_ms"] / able_resources
+    table["lost_ms"] = table["max_ms"] - table["mean_ms"]
+    table["pi"] = table["max_ms"] / table["mean_ms"] - 1
+    worst = cells.groupby("kind").head(WORST_RESOURCES)
     names = pd.Series(selection.roster.index[worst["resource"]].to_numpy(object))
     table["worst_resources"] = names.groupby(worst["kind"].to_numpy()).agg(", ".join)
     table.insert(0, "kind", selection.kinds[table.index])
     return table.reset_index(drop=True).sort_values(["lost_ms", "kind"], ascending=[False, True], ignore_index=True)
 
 
+def _busy_by_kind_and_resource(selection: Selection, segments: Segments) -> pd.DataFrame:
+    """kind, resource, type and busy, the busiest first."""
+    count = len(selection.roster)
+    pair = selection.kind[segments.task].astype(np.int64) * count + selection.resource[segments.task]
+    cell, pairs = pd.factorize(pair)
+    kind, resource = np.divmod(pairs, count)
+    busy = np.bincount(cell, segments.end - segments.start)
+    cells = pd.DataFrame({"kind": kind, "resource": resource, "type": selection.resource_type[resource], "busy": busy})
+    return cells.sort_values(["busy", "resource"], ascending=[False, True])
+
+
 def worst_intervals(selection: Selection, sliced: Sliced) -> pd.DataFrame:
     """Runs of steps that each lost at least half as much as the worst step, the costliest run first."""
     lost = lost_by_step(sliced)
-    bad = np.concatenate([[False], (lost >= lost.max() / 2) & (lost > 1e-9 * sliced.widths), [False]])
-    first, past = np.flatnonzero(bad[1:] != bad[:-1]).reshape(-1, 2).T
-    so_far = np.concatenate([[0], np.cumsum(lost)])
+    is_bad = (lost >= lost.max() / 2) & (lost > TIE * sliced.widths)
+    changes = np.flatnonzero(np.diff(is_bad, prepend=False, append=False))
+    first = changes[0::2]
+    past = changes[1::2]
+    lost_so_far = np.concatenate([[0], np.cumsum(lost)])
+    lost_in_run = lost_so_far[past] - lost_so_far[first]
     rows = []
-    for at in np.argsort(so_far[first] - so_far[past], kind="stable")[:WORST_INTERVALS]:
-        steps = slice(first[at], past[at])
+    for run in np.argsort(-lost_in_run, kind="stable")[:WORST_INTERVALS]:
+        steps = slice(first[run], past[run])
         busy = np.einsum("i,ij->j", sliced.widths[steps], sliced.utilization[steps])
-        start, end = sliced.edges[[first[at], past[at]]]
-        rows.append((start, end, lost[steps].sum(), selection.roster.index[busy.argmax()]))
+        name = selection.roster.index[busy.argmax()]
+        rows.append((sliced.edges[steps.start], sliced.edges[steps.stop], lost[steps].sum(), name))
     return pd.DataFrame(rows, columns=["start_ms", "end_ms", "lost_ms", "busiest"])

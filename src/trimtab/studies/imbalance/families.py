@@ -1,7 +1,5 @@
 """The power-weighted and heterogeneous metrics. docs/metrics.md defines them."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -13,6 +11,7 @@ from trimtab.studies.imbalance.selection import Selection
 from trimtab.studies.imbalance.slicing import Sliced
 
 TIE = 1e-9
+"""Utilisations that are this close differ by rounding alone."""
 Metrics = dict[str, Floats]
 
 
@@ -22,29 +21,37 @@ def busiest(utilization: Floats) -> Flags:
 
 def reference_kind(selection: Selection, group: Ints, asked: str | None) -> int | None:
     """The kind asked for, or the one with most time among those that every group of resources runs."""
-    kinds, groups = len(selection.kinds), group.max() + 1
-    duration = (selection.end - selection.start) * selection.busy
+    kinds = len(selection.kinds)
+    groups = group.max() + 1
+    duration = np.where(selection.busy, selection.end - selection.start, 0.0)
     timed = duration > 0
     pairs = pd.unique(selection.kind[timed].astype(np.int64) * groups + group[selection.resource[timed]])
-    everywhere = np.bincount(pairs // groups, minlength=kinds) == groups
-    if asked is None:
-        total = np.bincount(selection.kind, duration, kinds) * everywhere
-        return int(np.lexsort((selection.kinds.to_numpy(str), -total))[0]) if everywhere.any() else None
-    ran = selection.kinds[np.unique(pairs // groups)]
-    if asked not in ran:
-        raise InputError(f"the power task {asked!r} is no busy kind of the trace, which has: {listed(ran)}")
-    return selection.kinds.get_loc(asked) if everywhere[selection.kinds.get_loc(asked)] else None
+    groups_running = np.bincount(pairs // groups, minlength=kinds)
+    runs_everywhere = groups_running == groups
+    if asked is not None:
+        ran = selection.kinds[groups_running > 0]
+        if asked not in ran:
+            raise InputError(f"the power task {asked!r} is no busy kind of the trace, which has: {listed(ran)}")
+        kind = selection.kinds.get_loc(asked)
+        return kind if runs_everywhere[kind] else None
+    total_ms = np.bincount(selection.kind, duration, kinds)
+    candidates = np.flatnonzero(runs_everywhere).tolist()
+    return min(candidates, key=lambda kind: (-total_ms[kind], selection.kinds[kind]), default=None)
 
 
 def powers(selection: Selection, kind: int, duration: Floats) -> Floats:
     """1 / the mean duration of `kind` on each resource; NaN where it never ran."""
-    chosen, resources = (selection.kind == kind) & selection.busy, len(selection.roster)
-    total = np.bincount(selection.resource[chosen], duration[chosen], resources)
-    return np.bincount(selection.resource[chosen], None, resources) / np.where(total > 0, total, np.nan)
+    chosen = (selection.kind == kind) & selection.busy
+    resource = selection.resource[chosen]
+    tasks = np.bincount(resource, minlength=len(selection.roster))
+    total_ms = np.bincount(resource, duration[chosen], minlength=len(selection.roster))
+    return tasks / np.where(total_ms > 0, total_ms, np.nan)
 
 
 def power_metrics(utilization: Floats, power: Floats, tied: Flags) -> Metrics:
-    peak, total = utilization.max(axis=1), power.sum()
+    """Of the resources `tied` for busiest, the least powerful counts as the busiest."""
+    peak = utilization.max(axis=1)
+    total = power.sum()
     average = np.minimum(np.einsum("ij,j->i", utilization, power) / total, peak)
     others = total - np.where(tied, power, np.inf).min(axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -54,37 +61,59 @@ def power_metrics(utilization: Floats, power: Floats, tied: Flags) -> Metrics:
 
 def power_family(selection: Selection, sliced: Sliced, kind: int) -> Metrics:
     power = pd.Series(powers(selection, kind, selection.end - selection.start))
-    power = power.fillna(power.groupby(selection.resource_type).transform("mean"))
-    return power_metrics(sliced.utilization, power.to_numpy(), busiest(sliced.utilization))
+    mean_of_type = power.groupby(selection.resource_type).transform("mean")
+    return power_metrics(sliced.utilization, power.fillna(mean_of_type).to_numpy(), busiest(sliced.utilization))
 
 
 def heterogeneous_family(selection: Selection, sliced: Sliced) -> Metrics:
-    task, step, length = sliced.pieces
-    type_of, kinds = selection.resource_type, len(selection.kinds)
-    types = type_of.max() + 1
-    job, keys = pd.factorize(step.astype(np.int64) * kinds + selection.kind[task], sort=True)
-    cell = job * types + type_of[selection.resource[task]]
-    spent = np.bincount(cell, length, len(keys) * types).reshape(-1, types)
-    done = np.bincount(cell, length / (selection.end - selection.start)[task], len(keys) * types).reshape(-1, types)
-    whole_spent, whole_done = np.zeros((kinds, types)), np.zeros((kinds, types))
-    np.add.at(whole_spent, keys % kinds, spent)
-    np.add.at(whole_done, keys % kinds, done)
+    step, time = _job_times(selection, sliced)
+    abe, nmabe = bounds_with_and_without(step, time, selection.resource_type, busiest(sliced.utilization))
+    peak = sliced.utilization.max(axis=1)
+    average = np.minimum(abe / sliced.widths, peak)
     with np.errstate(divide="ignore", invalid="ignore"):
-        cost = np.where(done > 0, spent / done, (whole_spent / whole_done)[keys % kinds])
-        time = cost * done.sum(axis=1, keepdims=True)
-        abe, nmabe = bounds_with_and_without(keys // kinds, time, type_of, busiest(sliced.utilization))
-        peak = sliced.utilization.max(axis=1)
-        average = np.minimum(abe / sliced.widths, peak)
-        ip = np.where(np.isinf(nmabe), np.nan, np.minimum(1, (peak - average) / peak * nmabe / abe))
+        ip = np.minimum(1, (peak - average) / peak * nmabe / abe)
+    ip[np.isinf(nmabe)] = np.nan
     return {"ip": ip, "it": peak - average, "avg": average, "abe_ms": abe, "nmabe_ms": nmabe}
 
 
-def bounds_with_and_without(step: Ints, time: Floats, type_of: Ints, tied: Flags) -> tuple[Any, Any]:
+def _job_times(selection: Selection, sliced: Sliced) -> tuple[Ints, Floats]:
+    """The step of each job, and its time on each type. A job is all the work of one kind in one step.
+
+    A type that did none of the job is taken to run the kind at its pace over the whole trace.
+    """
+    task, step, length = sliced.pieces
+    kinds = len(selection.kinds)
+    types = selection.resource_type.max() + 1
+    job, keys = pd.factorize(step.astype(np.int64) * kinds + selection.kind[task], sort=True)
+    step_of_job, kind_of_job = np.divmod(keys, kinds)
+    cell = job * types + selection.resource_type[selection.resource[task]]
+
+    def by_job(values: Floats) -> Floats:
+        return np.bincount(cell, values, len(keys) * types).astype(float, copy=False).reshape(-1, types)
+
+    def over_the_trace(values: Floats) -> Floats:
+        by_kind = np.zeros((kinds, types))
+        np.add.at(by_kind, kind_of_job, values)
+        return by_kind[kind_of_job]
+
+    spent_ms = by_job(length)
+    tasks_done = by_job(length / (selection.end - selection.start)[task])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        usual_ms_per_task = over_the_trace(spent_ms) / over_the_trace(tasks_done)
+        ms_per_task = np.where(tasks_done > 0, spent_ms / tasks_done, usual_ms_per_task)
+        return step_of_job, ms_per_task * tasks_done.sum(axis=1, keepdims=True)
+
+
+def bounds_with_and_without(step: Ints, time: Floats, type_of: Ints, tied: Flags) -> tuple[Floats, Floats]:
     """Each step's area bound, and the least one with a resource fewer of a type that is `tied` for busiest."""
-    counts = np.tile(np.bincount(type_of).astype(float), (len(tied), 1))
-    without = np.full(len(tied), np.inf)
-    for one in range(counts.shape[1]):
-        steps, fewer = np.asarray(tied[:, type_of == one].any(axis=1)), counts.copy()
-        fewer[:, one] -= 1
-        without[steps] = np.minimum(without, area_bounds(step[steps[step]], time[steps[step]], fewer))[steps]
+    steps = len(tied)
+    counts = np.tile(np.bincount(type_of).astype(float), (steps, 1))
+    without = np.full(steps, np.inf)
+    for resource_type in range(counts.shape[1]):
+        is_busiest = np.asarray(tied[:, type_of == resource_type].any(axis=1))
+        jobs = is_busiest[step]
+        fewer = counts.copy()
+        fewer[:, resource_type] -= 1
+        bounds = area_bounds(step[jobs], time[jobs], fewer)
+        without[is_busiest] = np.minimum(without, bounds)[is_busiest]
     return area_bounds(step, time, counts), without

@@ -1,57 +1,136 @@
 """When a run was imbalanced, and who was to blame."""
 
+from typing import NamedTuple
+
 import pandas as pd
 
 from trimtab.model.result import Result
 from trimtab.report.section import Section, columns
 from trimtab.report.words import count, duration, listing
-from trimtab.studies.imbalance.analysis import WHOLE_RUN
+from trimtab.studies.imbalance.advice import Advice, BusiestNode, Interval, Resource, UnevenKind, advise
+from trimtab.studies.imbalance.summary import WHOLE_RUN, ImbalanceSummary, StragglerPattern, summary_of
 
-WHOLE_RUN_FORMULAS = {
-    "load_balance": ("Load balance", "mean / max busy time", "1"),
-    "communication_efficiency": ("Communication efficiency", "max busy time / run time", "1"),
-    "parallel_efficiency": ("Parallel efficiency", "mean busy time / run time", "1"),
-    "lost_ms": ("Time lost, whole run (ms)", "max - mean busy time", "0"),
-    "lost_in_steps_ms": ("Time lost, by step (ms)", "sum over steps of (M - m) x width", "0"),
+MAX_NODE_SENTENCES = 3
+MAX_KIND_CHARS = 80  # a GPU kernel's name can run to pages
+
+
+class Definition(NamedTuple):
+    heading: str
+    formula: str
+    ideal: str
+
+
+WHOLE_RUN_DEFINITIONS = {
+    "load_balance": Definition("Load balance", "mean / max busy time", "1"),
+    "communication_efficiency": Definition("Communication efficiency", "max busy time / run time", "1"),
+    "parallel_efficiency": Definition("Parallel efficiency", "mean busy time / run time", "1"),
+    "lost_ms": Definition("Time lost, whole run (ms)", "max - mean busy time", "0"),
+    "lost_in_steps_ms": Definition("Time lost, by step (ms)", "sum over steps of (M - m) x width", "0"),
 }
-_BY_STEP = {
-    "ip": ("IP", "IT / M x n / (n - 1)", "0"),
-    "it": ("IT", "M - AVG", "0"),
-    "std": ("STD", "standard deviation of u", "0"),
-    "avg": ("AVG", "m", "1"),
-    "pi": ("PI", "M / m - 1", "0"),
+_STEP_DEFINITIONS = {
+    "ip": Definition("IP", "IT / M x n / (n - 1)", "0"),
+    "it": Definition("IT", "M - AVG", "0"),
+    "std": Definition("STD", "standard deviation of u", "0"),
+    "avg": Definition("AVG", "m", "1"),
+    "pi": Definition("PI", "M / m - 1", "0"),
 }
 
 
 def findings(result: Result) -> Section:
-    summary, tables = result.summary, result.tables
-    efficiency = (
+    summary = summary_of(result)
+    advice = advise(result)
+    sentences = [f"{_straggler(advice)} {_most_busy(advice)} {_efficiency(summary)}"]
+    sentences += [_node(node) for node in advice.busiest_nodes[:MAX_NODE_SENTENCES]]
+    if advice.worst_interval:
+        sentences.append(_interval(advice.worst_interval))
+    if advice.most_uneven_kind:
+        sentences.append(_kind(advice.most_uneven_kind))
+    caveats = []
+    if advice.has_several_types:
+        caveats.append("The whole-run figures treat all resources as equal, though they are of several types.")
+    return Section(
+        "Imbalance",
+        sentences,
+        _tables(result, advice),
+        _method(summary),
+        caveats,
+        numbers={key.replace("_", "-"): result.summary[key] for key in [*WHOLE_RUN, "tasks", "resources"]},
+        duration_percentiles_ms=summary["duration_percentiles_ms"],
+    )
+
+
+def _named(resource: Resource, advice: Advice) -> str:
+    return f"{resource.name} ({resource.type})" if advice.has_several_types else resource.name
+
+
+def _straggler(advice: Advice) -> str:
+    blame = advice.blame
+    match blame.pattern:
+        case StragglerPattern.PERSISTENT:
+            names = listing([_named(resource, advice) for resource in blame.stragglers])
+            share = f"{blame.least_straggler_share:.0%}"
+            if len(blame.stragglers) > 1:
+                share += " or more"
+            return f"The straggler persists: {names}, busiest during {share} of the lost time."
+        case StragglerPattern.ROTATING:
+            share = f"{blame.largest_share:.0%}"
+            return f"The straggler rotates: no resource is busiest during more than {share} of the lost time."
+        case StragglerPattern.NONE:
+            return "There is no straggler."
+
+
+def _most_busy(advice: Advice) -> str:
+    blame = advice.blame
+    who = "It" if blame.stragglers == [blame.busiest] else _named(blame.busiest, advice)
+    most = duration(blame.max_busy_ms)
+    return f"{who} has the most busy time, {most} against a mean of {duration(blame.mean_busy_ms)}."
+
+
+def _efficiency(summary: ImbalanceSummary) -> str:
+    return (
         f"Load balance is {summary['load_balance']:.2f} and parallel efficiency "
         f"{summary['parallel_efficiency']:.2f}, where 1 is ideal. "
         f"In steps of {summary['step_ms']:g} ms, imbalance lost {duration(summary['lost_in_steps_ms'])} of "
         f"{duration(summary['run_ms'])}."
     )
-    sentences = [f"{_straggler(result)} {efficiency}", *_slowest_nodes(tables["nodes"])]
-    for row in tables["intervals"].head(1).itertuples():
-        sentences.append(
-            f"The worst interval, {row.start_ms:,.10g} to {row.end_ms:,.10g} ms, lost {duration(row.lost_ms)}; "
-            f"{row.busiest} was busiest."
-        )
-    for row in tables["kinds"].head(1).query("lost_ms > 0").itertuples():
-        sentences.append(
-            f"The most uneven kind is {row.kind[:80]}: {duration(row.max_ms)} on the worst resource against a mean "
-            f"of {duration(row.mean_ms)} (worst: {row.worst_resources})."
-        )
-    whole = [(name, summary[key], formula, ideal) for key, (name, formula, ideal) in WHOLE_RUN_FORMULAS.items()]
-    means = tables["metrics"].groupby("model", sort=False)[list(_BY_STEP)].mean()
-    by_step = pd.DataFrame(list(_BY_STEP.values()), list(_BY_STEP), ["Metric", "Homogeneous formula", "Ideal"]).join(
-        means.T.rename(columns=str.capitalize)
+
+
+def _node(node: BusiestNode) -> str:
+    return (
+        f"Of {count(node.nodes, 'node')}, {node.name} has the busiest resources of type {node.resource_type}, "
+        f"{node.above_mean:.0%} above the mean."
     )
-    shown = {
-        "The whole run": pd.DataFrame(whole, columns=["Metric", "Value", "Formula", "Ideal"]),
-        "Means over the steps": by_step,
+
+
+def _interval(worst: Interval) -> str:
+    return (
+        f"The worst interval, {worst.start_ms:,.10g} to {worst.end_ms:,.10g} ms, lost {duration(worst.lost_ms)}; "
+        f"{worst.busiest} was busiest."
+    )
+
+
+def _kind(kind: UnevenKind) -> str:
+    return (
+        f"The most uneven kind is {kind.name[:MAX_KIND_CHARS]}: {duration(kind.max_ms)} on the worst resource "
+        f"against a mean of {duration(kind.mean_ms)} (worst: {kind.worst_resources})."
+    )
+
+
+def _tables(result: Result, advice: Advice) -> dict[str, pd.DataFrame]:
+    whole_run = [
+        (metric.heading, result.summary[key], metric.formula, metric.ideal)
+        for key, metric in WHOLE_RUN_DEFINITIONS.items()
+    ]
+    step_definitions = pd.DataFrame(
+        list(_STEP_DEFINITIONS.values()),
+        index=list(_STEP_DEFINITIONS),
+        columns=["Metric", "Homogeneous formula", "Ideal"],
+    )
+    return {
+        "The whole run": pd.DataFrame(whole_run, columns=["Metric", "Value", "Formula", "Ideal"]),
+        "Means over the steps": step_definitions.join(advice.step_means.rename(columns=str.capitalize)),
         "Resources, busiest first": columns(
-            tables["resources"].sort_values("busy_ms", ascending=False, kind="stable"),
+            result.tables["resources"].sort_values("busy_ms", ascending=False, kind="stable"),
             resource="Resource",
             resource_type="Type",
             node="Node",
@@ -59,7 +138,7 @@ def findings(result: Result) -> Section:
             busiest_share="Busiest in this share of the loss",
         ),
         "Task kinds": columns(
-            tables["kinds"],
+            result.tables["kinds"],
             kind="Kind",
             total_ms="Total (ms)",
             lost_ms="max - mean (ms)",
@@ -67,64 +146,19 @@ def findings(result: Result) -> Section:
             worst_resources="Worst resources",
         ),
         "Worst intervals": columns(
-            tables["intervals"], start_ms="From (ms)", end_ms="To (ms)", lost_ms="Lost (ms)", busiest="Busiest"
+            result.tables["intervals"], start_ms="From (ms)", end_ms="To (ms)", lost_ms="Lost (ms)", busiest="Busiest"
         ),
     }
-    method = [
+
+
+def _method(summary: ImbalanceSummary) -> list[str]:
+    reference = summary["power_task"] or "a reference kind"
+    return [
         f"{count(summary['tasks'], 'task')} on n = {count(summary['resources'], 'resource')}. In a step, u is the "
         "share of it that a resource is busy, M the largest u and m the mean.",
-        "The power family weights AVG by each resource's power p, 1 / its mean time for "
-        f"{summary['power_task'] or 'a reference kind'}, "
+        f"The power family weights AVG by each resource's power p, 1 / its mean time for {reference}, "
         "and IP = IT / M x P / (P - p), with P the sum of the powers.",
         "The heterogeneous family takes AVG = ABE / width, where ABE is the least time in which the resource types "
-        "could share the "
-        "step's work, and IP = IT / M x nmABE / ABE, where nmABE is that with one resource fewer of the busiest type.",
+        "could share the step's work, and IP = IT / M x nmABE / ABE, where nmABE is that with one resource fewer of "
+        "the busiest type.",
     ]
-    caveats = ["The whole-run figures treat all resources as equal, though they are of several types."] * (
-        tables["resources"]["resource_type"].nunique() > 1
-    )
-    numbers = {key.replace("_", "-"): summary[key] for key in [*WHOLE_RUN, "tasks", "resources"]}
-    return Section(
-        "Imbalance",
-        sentences,
-        shown,
-        method,
-        caveats,
-        numbers,
-        duration_percentiles_ms=summary["duration_percentiles_ms"],
-    )
-
-
-def _straggler(result: Result) -> str:
-    resources, stragglers = result.tables["resources"].set_index("resource"), result.summary["stragglers"]
-
-    def named(name: str) -> str:
-        return f"{name} ({resources['resource_type'][name]})" if resources["resource_type"].nunique() > 1 else name
-
-    busy, share = resources["busy_ms"], resources["busiest_share"]
-    most = f"the most busy time, {duration(busy.max())} against a mean of {duration(busy.mean())}."
-    most = f"It has {most}" if stragglers == [busy.idxmax()] else f"{named(busy.idxmax())} has {most}"
-    if result.summary["straggler_pattern"] == "persistent":
-        during = f"{share[stragglers].min():.0%}" + " or more" * (len(stragglers) > 1)
-        return (
-            f"The straggler persists: {listing([*map(named, stragglers)])}, busiest during {during} of the lost "
-            f"time. {most}"
-        )
-    if result.summary["straggler_pattern"] == "rotating":
-        return (
-            f"The straggler rotates: no resource is busiest during more than {share.max():.0%} of the lost time. {most}"
-        )
-    return f"There is no straggler. {most}"
-
-
-def _slowest_nodes(nodes: pd.DataFrame) -> list[str]:
-    sentences = []
-    for resource_type, group in nodes.groupby("resource_type"):
-        if len(group) > 1 and group["mean_busy_ms"].any():
-            top = group.loc[group["mean_busy_ms"].idxmax()]
-            above = top["mean_busy_ms"] / group["mean_busy_ms"].mean() - 1
-            sentences.append(
-                f"Of {count(len(group), 'node')}, {top['node']} has the busiest resources of type {resource_type}, "
-                f"{above:.0%} above the mean."
-            )
-    return sentences[:3]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -31,9 +31,15 @@ class Selection:
     origin_ms: int
     notes: list[str]
 
-    @property
+    @cached_property
     def resource_type(self) -> Ints:
+        """A number for each resource's type."""
         return pd.factorize(self.roster["resource_type"], sort=True)[0]
+
+    @property
+    def run_ms(self) -> float:
+        first, last = self.span
+        return last - first
 
 
 def select(
@@ -44,72 +50,120 @@ def select(
     from_ms: float | None = None,
     to_ms: float | None = None,
 ) -> Selection:
-    rows, notes = tasks.rows, list(tasks.notes)
-    kinds, kind = rows["kind"].cat.categories, rows["kind"].cat.codes.to_numpy()
-    role = rows["role"].to_numpy()
-    real = role != Role.ANNOTATION
+    rows = tasks.rows
+    kinds = rows["kind"].cat.categories
+    kind = rows["kind"].cat.codes.to_numpy()
+    names = rows["resource"].cat.categories
+    name = rows["resource"].cat.codes.to_numpy()
+    role = _roles(rows, busy, idle)
+    # Annotations neither put a resource on the roster nor lengthen the run. Work that `busy` leaves out does.
+    is_real = (rows["role"].to_numpy() != Role.ANNOTATION) | (role == Role.BUSY)
+
+    notes = list(tasks.notes)
+    members = tasks.resources.loc[_occurring(names, name[is_real])]
+    if roster is not None:
+        notes += _roster_notes(roster.index, members.index)
+        members = _completed(roster, members)
+    members = members.loc[sorted(members.index, key=natural_key)]
+    resource = members.index.get_indexer(names).astype(np.int32)[name]
+    is_member = resource >= 0
+
+    is_busy = role == Role.BUSY
+    if not (is_busy & is_member).any():
+        raise InputError(f"no task counts as busy; name the busy kinds with --busy. The trace has: {listed(kinds)}")
+    if not is_busy.all():
+        counted = _occurring(kinds, kind[is_busy])
+        passed_over = _occurring(kinds, kind[~is_busy])
+        notes.append(f"Counted as busy: {listed(counted)}. Not counted: {listed(passed_over)}.")
+
+    start = rows["start_ms"].to_numpy()
+    end = rows["end_ms"].to_numpy()
+    first = float(start.min(where=is_real & is_member, initial=np.inf))
+    last = float(end.max(where=is_real & is_member, initial=-np.inf))
+    owns_time = is_member & (role != Role.ANNOTATION)
+    kept = slice(None) if owns_time.all() else owns_time  # a slice copies nothing
+    return Selection(
+        roster=members,
+        kinds=kinds,
+        resource=resource[kept],
+        kind=kind[kept].astype(np.int32),
+        start=start[kept],
+        end=end[kept],
+        stated_duration=rows["duration_ms"].to_numpy()[kept] if "duration_ms" in rows else None,
+        busy=is_busy[kept],
+        span=_span(first, last, tasks.origin_ms, from_ms, to_ms),
+        origin_ms=tasks.origin_ms,
+        notes=notes,
+    )
+
+
+def _occurring(names: pd.Index, positions: Ints) -> pd.Index:
+    return names[np.bincount(positions, minlength=len(names)) > 0]
+
+
+def _roles(rows: pd.DataFrame, busy: Sequence[str], idle: Sequence[str]) -> Ints:
+    """Each task's role, once the user's patterns are applied."""
+    role = rows["role"].to_numpy(copy=True)
     if busy:
         # Busy kinds keep the time of other work nested in them; waiting still takes its own away.
-        role = np.where(
-            _matching(kinds, busy, "busy")[kind], Role.BUSY, np.where(role == Role.IDLE, role, Role.ANNOTATION)
-        )
+        role[role == Role.BUSY] = Role.ANNOTATION
+        role[_matching(rows["kind"], busy, "busy")] = Role.BUSY
     if idle:
-        role = np.where(_matching(kinds, idle, "idle")[kind], Role.IDLE, role)
-    real |= role == Role.BUSY
-    names, codes = rows["resource"].cat.categories, rows["resource"].cat.codes.to_numpy()
-    seen = tasks.resources.loc[names[np.bincount(codes[real], minlength=len(names)) > 0]]
-    members = seen if roster is None else _completed(roster, seen, notes)
-    members = members.loc[sorted(members.index, key=natural_key)]
-    resource = members.index.get_indexer(names).astype(np.int32)[codes]
-    real &= resource >= 0
-    kept: Any = (resource >= 0) & (role != Role.ANNOTATION)
-    if not (role[kept] == Role.BUSY).any():
-        raise InputError(f"no task counts as busy; name the busy kinds with --busy. The trace has: {listed(kinds)}")
-    passed_over = kinds[np.bincount(kind[role != Role.BUSY], minlength=len(kinds)) > 0]
-    if len(passed_over):
-        counted = kinds[np.bincount(kind[role == Role.BUSY], minlength=len(kinds)) > 0]
-        notes.append(f"Counted as busy: {listed(counted)}. Not counted: {listed(passed_over)}.")
-    start, end = rows["start_ms"].to_numpy(), rows["end_ms"].to_numpy()
-    first, last = start.min(where=real, initial=np.inf), end.max(where=real, initial=-np.inf)
-    span = _span(float(first), float(last), tasks.origin_ms, from_ms, to_ms)
-    kept = slice(None) if kept.all() else kept
-    stated = rows["duration_ms"].to_numpy()[kept] if "duration_ms" in rows else None
-    columns = resource[kept], kind[kept].astype(np.int32), start[kept], end[kept]
-    return Selection(members, kinds, *columns, stated, role[kept] == Role.BUSY, span, tasks.origin_ms, notes)
+        role[_matching(rows["kind"], idle, "idle")] = Role.IDLE
+    return role
 
 
-def _matching(kinds: pd.Index, patterns: Sequence[str], option: str) -> Flags:
+def _matching(kind_of_task: pd.Series, patterns: Sequence[str], option: str) -> Flags:
+    kinds = kind_of_task.cat.categories
     matched = np.zeros(len(kinds), bool)
     for pattern in patterns:
         hits = np.array([kind == pattern or fnmatchcase(kind.casefold(), pattern.casefold()) for kind in kinds])
         if not hits.any():
             raise InputError(f"the {option} pattern {pattern!r} matches no task kind. The trace has: {listed(kinds)}")
         matched |= hits
-    return matched
+    return matched[kind_of_task.cat.codes.to_numpy()]
 
 
-def _completed(roster: pd.DataFrame, seen: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+def _completed(roster: pd.DataFrame, seen: pd.DataFrame) -> pd.DataFrame:
     """The user's roster, with the types and nodes that it leaves out taken from the trace."""
-    absent, outside = roster.index.difference(seen.index), seen.index.difference(roster.index)
-    if len(absent) == len(roster):
+    if not roster.index.isin(seen.index).any():
         raise InputError(f"the roster names no resource of the trace, which has: {listed(seen.index)}")
     members = roster.reindex(columns=seen.columns).astype(object).fillna(seen).fillna({"node": "0"})
     types = set(seen["resource_type"])
     for name in members.index[members["resource_type"].isna()]:
-        named = [kind for kind in types if len(types) == 1 or kind == re.sub(r"[\d_]", "", name)]
-        if not named:
-            raise InputError(f"the roster's {name} ran no task, so its type is unknown; add a resource_type column")
-        members.loc[name, "resource_type"] = named[0]
-    notes.append(f"The roster has {len(roster):,} resources, of which {len(roster) - len(absent):,} are in the trace.")
-    notes += [f"In the roster but not in the trace, so idle throughout: {listed(absent)}."] * bool(len(absent))
-    notes += [f"Not in the roster, so their tasks are left out: {listed(outside)}."] * bool(len(outside))
+        members.loc[name, "resource_type"] = _type_of_unseen(name, types)
     return members.astype("str")
 
 
+def _type_of_unseen(name: str, types: set[str]) -> str:
+    """The trace's only type, or the one in the name, as CUDA is in 1_CUDA0_0."""
+    if len(types) == 1:
+        return next(iter(types))
+    in_the_name = re.sub(r"[\d_]", "", name)
+    if in_the_name not in types:
+        raise InputError(f"the roster's {name} ran no task, so its type is unknown; add a resource_type column")
+    return in_the_name
+
+
+def _roster_notes(roster: pd.Index, seen: pd.Index) -> list[str]:
+    absent = roster.difference(seen)
+    outside = seen.difference(roster)
+    notes = [f"The roster has {len(roster):,} resources, of which {len(roster) - len(absent):,} are in the trace."]
+    if len(absent):
+        notes.append(f"In the roster but not in the trace, so idle throughout: {listed(absent)}.")
+    if len(outside):
+        notes.append(f"Not in the roster, so their tasks are left out: {listed(outside)}.")
+    return notes
+
+
 def _span(first: float, last: float, origin: int, from_ms: float | None, to_ms: float | None) -> tuple[float, float]:
-    if any(limit is not None and np.isnan(limit) for limit in (from_ms, to_ms)):
+    """The tasks' span, cut to the user's range and to time after 0. The range does not count from `origin`."""
+    asked_low = 0.0 if from_ms is None else from_ms
+    asked_high = np.inf if to_ms is None else to_ms
+    if np.isnan(asked_low) or np.isnan(asked_high):
         raise InputError("the time range must be given in numbers")
-    low, high = max(first, max(0.0, from_ms or 0.0) - origin), min(last, np.inf if to_ms is None else to_ms - origin)
+    low = max(first, max(0.0, asked_low) - origin)
+    high = min(last, asked_high - origin)
     if not low < high:
         raise InputError(
             f"no time is left to analyse: the tasks run from {origin + first:.15g} to {origin + last:.15g} ms, "

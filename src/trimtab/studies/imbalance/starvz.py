@@ -10,6 +10,9 @@ from trimtab.studies.imbalance.families import Metrics, bounds_with_and_without,
 from trimtab.studies.imbalance.selection import Selection
 from trimtab.studies.imbalance.slicing import MAX_CELLS, Pieces, Sliced, check_size
 
+FENCE = 1.5
+"""Tukey's: a duration this many interquartile ranges above the upper quartile is an outlier."""
+
 
 def _durations(selection: Selection) -> Floats:
     return selection.end - selection.start if selection.stated_duration is None else selection.stated_duration
@@ -19,20 +22,27 @@ def slice_steps(selection: Selection, width: float) -> Sliced:
     if selection.origin_ms:
         raise InputError("StarVZ counts steps from time 0; subtract the trace's epoch origin, or drop --compat")
     check_size(selection.span[1], width, len(selection.roster))
+    pieces = _pieces(selection, width)
+    steps = int(np.floor(selection.span[1] / width)) + 1
+    return Sliced(0, np.arange(steps + 1) * width, pieces, _utilization(selection, pieces, steps, width))
+
+
+def _pieces(selection: Selection, width: float) -> Pieces:
     tasks = np.flatnonzero(selection.busy & (selection.start >= 0))
-    first, last = np.floor(selection.start[tasks] / width), np.floor(selection.end[tasks] / width)
+    first = np.floor(selection.start[tasks] / width)
+    last = np.floor(selection.end[tasks] / width)
     spans = (last - first + 1).astype(np.int64)
     if spans.sum() > len(tasks) + MAX_CELLS:
         raise InputError(f"overlapping tasks give more than {MAX_CELLS:,} pieces; use a wider step")
+    # From here on there is a row for each piece.
     task, first, last = (np.repeat(column, spans) for column in (tasks, first, last))
-    step = first + np.arange(len(task)) - np.repeat(np.cumsum(spans) - spans, spans)
-    length = np.select(
-        [first == last, step == first, step == last],
-        [_durations(selection)[task], (first + 1) * width - selection.start[task], selection.end[task] - last * width],
-        width,
-    )
-    pieces, steps = Pieces(task, step.astype(np.int64), length), int(np.floor(selection.span[1] / width)) + 1
-    return Sliced(0, np.arange(steps + 1) * width, pieces, _utilization(selection, pieces, steps, width))
+    place_in_task = np.arange(len(task)) - np.repeat(np.cumsum(spans) - spans, spans)
+    step = first + place_in_task
+    whole_task = _durations(selection)[task]
+    head = (first + 1) * width - selection.start[task]
+    tail = selection.end[task] - last * width
+    length = np.select([first == last, step == first, step == last], [whole_task, head, tail], default=width)
+    return Pieces(task, step.astype(np.int64), length)
 
 
 def _utilization(selection: Selection, pieces: Pieces, steps: int, width: float) -> Floats:
@@ -47,7 +57,9 @@ def _byte_order(selection: Selection) -> list[int]:
 
 
 def power_family(selection: Selection, sliced: Sliced, kind: int) -> Metrics:
-    by_name, nodes = _byte_order(selection), selection.roster["node"].to_list()
+    """StarVZ sorts utilisations by name and powers by node, and pairs them by position."""
+    by_name = _byte_order(selection)
+    nodes = selection.roster["node"].to_list()
     by_node = sorted(by_name, key=lambda at: natural_key(nodes[at]))
     utilization = sliced.utilization[:, by_name]
     tied = utilization == utilization.max(axis=1, keepdims=True)
@@ -55,22 +67,28 @@ def power_family(selection: Selection, sliced: Sliced, kind: int) -> Metrics:
 
 
 def heterogeneous_family(selection: Selection, sliced: Sliced) -> Metrics:
-    pieces = Pieces._make(column[selection.start[sliced.pieces.task] > 0] for column in sliced.pieces)
-    steps, width, by_name = len(sliced.widths), sliced.edges[1], np.array(_byte_order(selection))
+    starts_after_zero = selection.start[sliced.pieces.task] > 0
+    pieces = Pieces._make(column[starts_after_zero] for column in sliced.pieces)
+    steps = len(sliced.widths)
+    width = sliced.widths[0]
     utilization = _utilization(selection, pieces, steps, width)
+    by_name = np.array(_byte_order(selection))
     first_busiest = by_name[utilization[:, by_name].argmax(axis=1)]
     tied = np.arange(len(by_name)) == first_busiest[:, None]
     time = _job_times(selection, pieces)
     step = time.index.get_level_values("step").to_numpy()
-    bounds = bounds_with_and_without(step, time.to_numpy(), selection.resource_type, tied)
+    bound, bound_without = bounds_with_and_without(step, time.to_numpy(), selection.resource_type, tied)
     has_pieces = np.bincount(pieces.step, minlength=steps) > 0
-    abe, nmabe = (np.where(has_pieces, np.minimum(width, bound), np.nan) for bound in bounds)
+    abe = np.where(has_pieces, np.minimum(width, bound), np.nan)
+    nmabe = np.where(has_pieces, np.minimum(width, bound_without), np.nan)
     peak = utilization.max(axis=1)
+    average = abe / width
     with np.errstate(divide="ignore", invalid="ignore"):
-        ip = np.where(np.isinf(bounds[1]), np.nan, np.clip((peak - abe / width) / peak * nmabe / abe, 0, 1))
+        ip = np.clip((peak - average) / peak * nmabe / abe, 0, 1)
+    ip[np.isinf(bound_without)] = np.nan
+    it = np.clip(peak - average, 0, 1)
     std = utilization.std(axis=1, ddof=1) if len(by_name) > 1 else np.full(steps, np.nan)
-    it = np.clip(peak - abe / width, 0, 1)
-    return {"ip": ip, "it": it, "std": std, "avg": abe / width, "abe_ms": abe, "nmabe_ms": nmabe}
+    return {"ip": ip, "it": it, "std": std, "avg": average, "abe_ms": abe, "nmabe_ms": nmabe}
 
 
 def _job_times(selection: Selection, pieces: Pieces) -> pd.DataFrame:
@@ -84,8 +102,10 @@ def _job_times(selection: Selection, pieces: Pieces) -> pd.DataFrame:
             "duration": _durations(selection)[pieces.task],
         }
     ).query("duration > 0")
-    pair = ["step", "kind", "type"]
-    lower, upper = (rows.groupby(pair)["duration"].transform("quantile", share) for share in (0.25, 0.75))
-    cost = rows[rows["duration"] <= upper + 1.5 * (upper - lower)].groupby(pair)["duration"].mean().unstack()
+    cell = ["step", "kind", "type"]
+    lower = rows.groupby(cell)["duration"].transform("quantile", 0.25)
+    upper = rows.groupby(cell)["duration"].transform("quantile", 0.75)
+    usual = rows[rows["duration"] <= upper + FENCE * (upper - lower)]
+    cost = usual.groupby(cell)["duration"].mean().unstack()
     work = (rows["length"] / rows["duration"]).groupby([rows["step"], rows["kind"]]).sum()
     return cost.reindex(columns=range(selection.resource_type.max() + 1)).mul(work, axis=0).astype(float)

@@ -3,12 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from trimtab.model.arrays import Floats
 from trimtab.studies.imbalance.selection import Selection
 from trimtab.studies.imbalance.slicing import Segments
 
 MAX_EXACT_SEGMENTS = 20_000
 SAMPLED_RESOURCES = 128
 SAMPLED_INSTANTS = 800
+_NO_KIND = -1
 
 
 def timeline(selection: Selection, segments: Segments) -> tuple[pd.DataFrame, bool]:
@@ -27,15 +29,21 @@ def timeline(selection: Selection, segments: Segments) -> tuple[pd.DataFrame, bo
 def _sample(selection: Selection, segments: Segments) -> Segments:
     count = len(selection.roster)
     edges = np.linspace(*selection.span, SAMPLED_INSTANTS + 1)
-    instants = (edges[:-1] + edges[1:]) / 2
     bounds = np.searchsorted(selection.resource[segments.task], np.arange(count + 1))
-    parts = []
-    for resource in np.unique(np.linspace(0, count - 1, SAMPLED_RESOURCES).round().astype(int)):
-        low, high = bounds[resource : resource + 2]
-        at = low + np.searchsorted(segments.start[low:high], instants, side="right") - 1
-        busy = (at >= low) & (segments.end[at] > instants)
-        kind = np.where(busy, selection.kind[segments.task[at]], -1)
-        first = np.flatnonzero(np.diff(kind, prepend=-2))
-        past, shown = np.append(first[1:], len(kind)), busy[first]
-        parts.append((segments.task[at[first[shown]]], edges[first[shown]], edges[past[shown]]))
-    return Segments(*map(np.concatenate, zip(*parts, strict=True)))
+    chosen = np.unique(np.linspace(0, count - 1, SAMPLED_RESOURCES).round().astype(int))
+    parts = [_sample_one(selection, segments, slice(bounds[one], bounds[one + 1]), edges) for one in chosen]
+    return Segments._make(np.concatenate(column) for column in zip(*parts, strict=True))
+
+
+def _sample_one(selection: Selection, segments: Segments, own: slice, edges: Floats) -> Segments:
+    """What one resource does at the middle of each cell between `edges`. Neighbours of one kind are joined."""
+    instants = (edges[:-1] + edges[1:]) / 2
+    latest = own.start + np.searchsorted(segments.start[own], instants, side="right") - 1
+    is_busy = (latest >= own.start) & (segments.end[latest] > instants)
+    task = segments.task[latest]
+    kind = np.where(is_busy, selection.kind[task], _NO_KIND)
+    changes = np.flatnonzero(np.diff(kind)) + 1
+    first = np.append(0, changes)
+    past = np.append(changes, len(kind))
+    shown = is_busy[first]
+    return Segments(task[first[shown]], edges[first[shown]], edges[past[shown]])
