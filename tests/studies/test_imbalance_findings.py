@@ -1,0 +1,317 @@
+"""Every number in the findings of `imbalance` and `compare`, worked by hand."""
+
+import math
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+from pytest import approx  # noqa: PT013
+from support import tasks
+
+from trimtab.api import compare
+from trimtab.readers.results import read_result, write_result
+from trimtab.studies import study_named
+from trimtab.studies.imbalance.analysis import imbalance
+from trimtab.studies.imbalance.options import ImbalanceOptions
+
+# In steps of 10 ms:   100  110  120  130   busy
+#                 C0     1    1    1   .5     35
+#                 C1     1   .5    0    1     25
+#                 C2     1    0   .2    0     12
+#               mean     1   .5   .4   .5     24
+#  (max - mean) x 10     0    5    6    5     16 ms lost in all
+THREE = tasks(
+    ("C0", 100, 135, "solve"),
+    ("C1", 100, 115, "solve"),
+    ("C1", 130, 140, "io"),
+    ("C2", 100, 110, "solve"),
+    ("C2", 120, 122, "io"),
+)
+
+
+def analyse(trace, roster=None, **options):
+    return imbalance(trace, ImbalanceOptions(**{"step_ms": 10} | options), roster)
+
+
+def section(result):
+    return study_named(result.study).findings(result)
+
+
+def said(trace, **options):
+    return section(analyse(trace, **options)).findings
+
+
+def rows(table):
+    return table.to_numpy().tolist()
+
+
+def turns(*steps):
+    """In each step of 10 ms, the resources with these digits are busy and the others are idle."""
+    return tasks(*((f"C{digit}", 10 * at, 10 * at + 10) for at, digits in enumerate(steps) for digit in digits))
+
+
+def test_the_sentences():
+    assert said(THREE) == [
+        # C0 is busiest while 5 + 6 of the 16 ms are lost: 69%. 24 / 35 = 0.69, and 24 / 40 = 0.60.
+        "The straggler persists: C0, busiest during 69% of the lost time. "
+        "It has the most busy time, 35.0 ms against a mean of 24.0 ms. "
+        "Load balance is 0.69 and parallel efficiency 0.60, where 1 is ideal. "
+        "In steps of 10 ms, imbalance lost 16.0 ms of 40.0 ms.",
+        # Three steps lose at least 6 / 2. In them C0 works for 25 ms, and C1 for 15.
+        "The worst interval, 110 to 140 ms, lost 16.0 ms; C0 was busiest.",
+        # (35 + 15 + 10) / 3 = 20
+        "The most uneven kind is solve: 35.0 ms on the worst resource against a mean of 20.0 ms (worst: C0, C1, C2).",
+    ]
+
+
+def test_a_stored_result_gives_the_same_sentences(tmp_path):
+    write_result(analyse(THREE), tmp_path)
+    assert section(read_result(tmp_path)).findings == said(THREE)
+
+
+def test_the_headline_numbers_and_the_tables():
+    shown = section(analyse(THREE))
+    assert shown.numbers == approx(
+        {
+            "run-ms": 140 - 100,
+            "load-balance": 24 / 35,
+            "communication-efficiency": 35 / 40,
+            "parallel-efficiency": 24 / 40,
+            "lost-ms": 35 - 24,
+            "lost-in-steps-ms": 16,
+            "tasks": 5,
+            "resources": 3,
+        }
+    )
+    assert shown.tables["The whole run"]["Value"].to_list() == approx([24 / 35, 35 / 40, 24 / 40, 11, 16])
+    assert rows(shown.tables["Resources, busiest first"]) == [
+        ["C0", "C", "0", 35, approx(11 / 16)],
+        ["C1", "C", "0", 25, approx(5 / 16)],
+        ["C2", "C", "0", 12, 0],
+    ]
+    # io has a mean of (10 + 2) / 3 = 4, since C0 could run it too.
+    assert rows(shown.tables["Task kinds"]) == [
+        ["solve", 60, 35 - 20, 35 / 20 - 1, "C0, C1, C2"],
+        ["io", 12, 10 - 4, 10 / 4 - 1, "C1, C2"],
+    ]
+    assert shown.method[0].startswith("5 tasks on n = 3 resources.")
+    assert "its mean time for solve," in shown.method[1]
+    assert shown.caveats == []
+
+
+def test_the_means_over_the_steps():
+    means = section(analyse(THREE)).tables["Means over the steps"].set_index("Metric")
+    # The third step's deviations are .6, -.4 and -.2, and their squares add up to .56.
+    std = (0 + 0.5 + math.sqrt(0.56 / 2) + 0.5) / 4
+    it = (0 + 0.5 + 0.6 + 0.5) / 4
+    equal = {"IP": it * 3 / 2, "IT": it, "STD": std, "AVG": 0.6}
+    assert means["Homogeneous"].to_dict() == approx(equal | {"PI": (0 + 1 + 1.5 + 1) / 4})
+    assert means["Heterogeneous"].dropna().to_dict() == approx(equal)  # there is one type
+    # The powers 1/35, 1/15 and 1/10 are as 6 : 14 : 21, with a sum of 41. So the steps' AVGs are 41, 6 + 7,
+    # 6 + 4.2 and 3 + 14, over 41. The busiest resource leaves the others a power of 35, 35 and 27.
+    average = (41 + 13 + 10.2 + 17) / 41 / 4
+    ip = (0 + 28 / 35 + 30.8 / 35 + 24 / 27) / 4
+    assert means["Power"].dropna().to_dict() == approx({"IP": ip, "IT": 1 - average, "STD": std, "AVG": average})
+
+
+def test_the_families_where_even_the_busiest_resource_is_partly_idle():
+    trace = tasks(("C0", 0, 8), ("C1", 0, 4), ("G0", 0, 2), ("G0", 2, 4), ("G0", 4, 10, "idle"))
+    result = analyse(trace)
+    steps = result.tables["metrics"].set_index("model")
+    # u = .8, .4 and .4, with a mean of 8/15.
+    expected = [(4 / 15) / 0.8 * 3 / 2, 4 / 15, 0.8 / (8 / 15) - 1]
+    assert steps.loc["homogeneous", ["ip", "it", "pi"]].to_list() == approx(expected)
+    # The powers 1/8, 1/4 and 1/2 are as 1 : 2 : 4. AVG = (.8 + .8 + 1.6) / 7, and IT = 2.4 / 7.
+    assert steps.loc["power", ["ip", "it", "avg"]].to_list() == approx([2.4 / 7 / 0.8 * 7 / 6, 2.4 / 7, 3.2 / 7])
+    # A task takes 6 ms on a C and 2 on the G. The 4 tasks take 4 / (2/6 + 1/2) = 4.8 ms, or 4 / (1/6 + 1/2) = 6
+    # with one C fewer.
+    expected = [4.8, 6, 0.48, 0.32, 0.32 / 0.8 * 6 / 4.8]
+    assert steps.loc["heterogeneous", ["abe_ms", "nmabe_ms", "avg", "it", "ip"]].to_list() == approx(expected)
+    assert result.summary["tasks"] == 4
+    assert section(result).caveats == [
+        "The whole-run figures treat all resources as equal, though they are of several types."
+    ]
+
+
+def test_the_area_bound_shares_what_it_can_around_work_that_is_tied_to_one_type():
+    first = [("C0", 0, 8, "a"), ("G0", 0, 2, "a"), ("G0", 2, 5, "gpu only")]
+    second = [("C0", 10, 13, "cpu only"), ("C0", 13, 19, "a"), ("G0", 10, 11, "a"), ("G0", 11, 12, "a")]
+    steps = analyse(tasks(*first, *second), models="heterogeneous").tables["metrics"]
+    # With x tasks of a on C0: 8x = 3 + 2(2 - x) gives 5.6 ms. Then 3 + 6x = 3 - x leaves all of a on G0: 3 ms.
+    assert steps["abe_ms"].to_list() == approx([5.6, 3])
+    assert steps["nmabe_ms"].to_list() == approx([3 + 2 * 2, math.inf])
+
+
+def test_the_reference_kind_has_the_most_time_among_those_that_every_type_runs():
+    common = [("C0", 0, 1, "b"), ("G0", 0, 2, "b"), ("C0", 1, 2, "a"), ("C0", 2, 9, "cpu only"), ("C1", 0, 9, "idle")]
+    assert analyse(tasks(*common, ("G0", 2, 3, "a"))).summary["power_task"] == "b"  # 3 ms against 2
+    assert analyse(tasks(*common, ("G0", 2, 4, "a"))).summary["power_task"] == "a"  # a tie goes by name
+    without = analyse(tasks(*common), power_task="cpu only")
+    assert "The power metrics are left out: cpu only does not run on every resource type." in without.notes
+    assert "Power" not in section(without).tables["Means over the steps"]
+
+
+@pytest.mark.parametrize(
+    ("steps", "verdict"),
+    [
+        # A resource that works alone loses as much in one step as in another, so its share is its share of the steps.
+        ("0123", "The straggler rotates: no resource is busiest during more than 25% of the lost time."),
+        ("000123", "The straggler persists: C0, busiest during 50% of the lost time."),
+        ("0" * 49 + "123" * 17, "The straggler rotates: no resource is busiest during more than 49% of the lost time."),
+        ("00012", "The straggler persists: C0, busiest during 60% of the lost time."),
+        # Of two resources, one always has half.
+        ("0001", "The straggler persists: C0, busiest during 75% of the lost time."),
+        ("0" * 37 + "1" * 13, "The straggler rotates: no resource is busiest during more than 74% of the lost time."),
+    ],
+    ids=["25%", "50%", "49%", "60% of three", "75% of two", "74% of two"],
+)
+def test_the_share_that_makes_a_straggler(steps, verdict):
+    assert said(turns(*steps))[0].startswith(verdict)
+
+
+def test_half_of_the_resources_can_be_stragglers_but_no_more():
+    # Each step with two at work loses 5 ms, and C1's own step 7.5. C0 has 10 / 17.5 = 57%, and C1 has all of it.
+    assert said(turns("0123", "01", "01", "1"))[0].startswith(
+        "The straggler persists: C1 and C0, busiest during 57% or more of the lost time. "
+        "C1 has the most busy time, 40.0 ms against a mean of 22.5 ms."  # (30 + 40 + 10 + 10) / 4
+    )
+    assert said(turns("0123", "012"))[0].startswith("There is no straggler. C0 has the most busy time")
+    assert said(turns("012", "01"))[0].startswith("There is no straggler.")
+
+
+def test_a_loss_of_one_percent_makes_no_straggler():
+    # C1 sits out one step, which loses 5 ms: 1% of 50 steps, and 1.02% of 49.
+    assert said(turns("0", *["01"] * 49))[0].startswith("There is no straggler.")
+    assert said(turns("0", *["01"] * 48))[0].startswith("The straggler persists: C0, busiest during 100%")
+
+
+def test_the_straggler_need_not_have_the_most_busy_time():
+    # G0 is busiest in three steps that lose 1 - 1.9 / 3 each, and C0 in one that loses 1 - 1 / 3: 1.1 / 1.767 = 62%.
+    steps = [row for at in (0, 10, 20) for row in (("G0", at, at + 10), ("C0", at, at + 9))]
+    assert said(tasks(*steps, ("C0", 30, 40), ("C1", 0, 1, "idle")))[0].startswith(
+        "The straggler persists: G0 (G), busiest during 62% of the lost time. "
+        "C0 (C) has the most busy time, 37.0 ms against a mean of 22.3 ms."  # (37 + 0 + 30) / 3
+    )
+
+
+def test_a_balanced_run_has_no_interval_and_no_kind_to_blame():
+    # The mean of three equal utilisations can round to just below them.
+    for end in (1, 7, 10):
+        trace = tasks(*((name, 0, end) for name in ("C0", "C1", "C2")), ("C0", end, 10, "idle"))
+        [only] = said(trace)
+        assert only.startswith("There is no straggler.")
+
+
+def test_the_worst_intervals():
+    # C0 always works, so a step loses half of the time for which C1 is idle in it.
+    idle_ms = [4, 0, 8, 3.875, 5, 5, 0, 6, 0, 4, 0, 7, 0, 4]
+    second = [("C1", 8 * at, 8 * at + 8 - idle) for at, idle in enumerate(idle_ms)]
+    table = section(analyse(tasks(("C0", 0, 112), *second), step_ms=8)).tables["Worst intervals"]
+    # Steps count from half of the worst, which 4 is and 3.875 is not. Five are kept, and of equals the earliest.
+    expected = [(32, 48, 5), (16, 24, 4), (88, 96, 3.5), (56, 64, 3), (0, 8, 2)]
+    assert rows(table) == [[start, end, approx(lost), "C0"] for start, end, lost in expected]
+
+
+def test_an_intervals_busiest_resource_is_weighed_by_time():
+    # The last step is 4 ms wide. C0's utilisations add up to more, .3 + 1 against .8, but it works 7 ms against 8.
+    trace = tasks(("C0", 0, 3), ("C0", 10, 14), ("C1", 0, 8))
+    # (.8 - .55) x 10 + (1 - .5) x 4
+    assert "The worst interval, 0 to 14 ms, lost 4.50 ms; C1 was busiest." in said(trace)
+
+
+def test_a_kind_is_spread_over_the_types_that_run_it():
+    on_cpus = [(f"C{number}", 0, end, "k" * 100) for number, end in enumerate([1, 2, 3, 10])]
+    trace = tasks(*on_cpus, ("C4", 0, 1, "other"), ("G0", 0, 10, "other"), ("H0", 0, 1, "third"))
+    # 16 / 5 = 3.2 over the Cs, and 11 / 6 over the Cs and the G.
+    table = analyse(trace).tables["kinds"]
+    assert table["mean_ms"].to_list() == approx([11 / 6, 3.2, 1])
+    assert table["worst_resources"].to_list() == ["G0, C4", "C3, C2, C1", "H0"]
+    assert said(tasks(*on_cpus))[-1].startswith(f"The most uneven kind is {'k' * 80}: 10.0 ms")
+
+
+def test_a_kind_that_loses_less_than_a_millisecond_is_named():
+    assert said(tasks(("C0", 0, 1), ("C1", 0, 0.5)))[-1] == (
+        "The most uneven kind is k: 1.00 ms on the worst resource against a mean of 750 µs (worst: C0, C1)."
+    )
+
+
+def node_sentences(*work):
+    """Each is a resource, its node and its busy time."""
+    trace = tasks(*((name, 0, busy_ms) for name, _, busy_ms in work), nodes=[node for _, node, _ in work])
+    return [sentence for sentence in said(trace) if sentence.startswith("Of ")]
+
+
+def test_the_busiest_node_of_each_type():
+    cpus = [("C0", "x", 9), ("C1", "x", 1), ("C2", "y", 8), ("C3", "z", 2)]
+    on_one_node = [("A0", "x", 9), ("A1", "x", 1)]
+    never_busy = [("B0", "x", 0), ("B1", "y", 0)]
+    # The nodes' means are 5, 8 and 2, and 8 / 5 = 1.6.
+    assert node_sentences(*cpus, *on_one_node, *never_busy) == [
+        "Of 3 nodes, y has the busiest resources of type C, 60% above the mean."
+    ]
+
+
+def test_nodes_are_named_for_three_types_at_most():
+    work = [row for letter in "ABCD" for row in ((f"{letter}0", "x", 3), (f"{letter}1", "y", 1))]
+    assert node_sentences(*work) == [
+        f"Of 2 nodes, x has the busiest resources of type {letter}, 50% above the mean." for letter in "ABC"
+    ]
+
+
+def test_the_percentiles_of_the_busy_tasks_durations():
+    trace = tasks(("C0", 5, 6), ("C1", 5, 106), ("C2", 5, 900, "idle"))
+    assert section(analyse(trace)).duration_percentiles_ms == approx(list(range(1, 102)))
+
+
+def test_the_counts_in_the_notes():
+    before_zero = [("C0", -2, 4), ("C1", -0.5, 1, "ncclAllReduce")]
+    nested = [("C0", 1, 2), ("C0", 2, 3), ("C0", 3, 4), ("C0", 3.5, 3.5)]  # an instant takes no time from anything
+    roster = pd.DataFrame(index=["C0", "C1", "C2", "C3", "C4"])
+    assert analyse(tasks(*before_zero, *nested, ("C2", 0, 1), ("C9", 0, 50)), roster).notes == [
+        "The roster has 5 resources, of which 3 are in the trace.",
+        "In the roster but not in the trace, so idle throughout: C3, C4.",
+        "Not in the roster, so their tasks are left out: C9.",
+        "NCCL kernels count as busy, though they may only wait for other ranks; see the idle option, as 'nccl*'.",
+        "3 tasks start inside another on their resource; the later one owns that time.",
+        "2 tasks start before time 0; time before 0 counts nowhere.",
+    ]
+    assert analyse(THREE).notes == []
+
+
+def test_the_run_lasts_as_long_as_the_chosen_resources_and_range():
+    assert analyse(THREE, pd.DataFrame(index=["C2"])).summary["run_ms"] == 122 - 100
+    late = replace(THREE, origin_ms=1000)
+    result = analyse(late, from_ms=1105, to_ms=1132)
+    assert result.summary["run_ms"] == 27
+    assert result.tables["resources"]["busy_ms"].to_list() == [27, 10 + 2, 5 + 2]
+    assert result.tables["metrics"]["step"].unique().tolist() == [110, 111, 112, 113]
+    assert result.notes == ["To keep their precision, start_ms and end_ms in the results count from 1000 ms."]
+
+
+def test_each_run_is_compared_with_the_first():
+    faster = tasks(("C0", 0, 30), ("C1", 0, 24))
+    slower = tasks(("C0", 0, 20), ("C1", 40, 50))
+    result = compare({"old": analyse(THREE), "new": analyse(faster), "bad": analyse(slower)})
+    shown = section(result)
+    assert shown.findings == [
+        # 30 / 40, 27 / 30 and 27 / 30
+        "new takes 0.75 times as long as old, with a load balance of 0.90 against 0.69 "
+        "and a parallel efficiency of 0.90 against 0.60.",
+        # 50 / 40, 15 / 20 and 15 / 50
+        "bad takes 1.25 times as long as old, with a load balance of 0.75 against 0.69 "
+        "and a parallel efficiency of 0.30 against 0.60.",
+    ]
+    # Three steps lose 5 ms each, and C0 is busiest in two of them.
+    assert rows(shown.tables["The runs"])[2] == ["bad", 2, 50, 0.75, 20 / 50, 0.3, 20 - 15, 15, "rotating"]
+    assert rows(result.tables["kinds"][["run", "kind"]]) == [
+        ["old", "solve"],
+        ["old", "io"],
+        ["new", "k"],
+        ["bad", "k"],
+    ]
+    assert result.notes == []
+
+
+def test_runs_with_different_steps_get_a_note():
+    result = compare({"fine": analyse(THREE, step_ms=5), "coarse": analyse(THREE)})
+    assert result.notes == ["The runs use different steps, so only their whole-run figures compare."]
