@@ -13,7 +13,7 @@ from support import FIXTURES, SHARED, shared, write
 from trimtab.balancers.balancer import built_in
 from trimtab.balancers.limits import Limits
 from trimtab.errors import InputError
-from trimtab.readers import files, vt
+from trimtab.readers import files
 from trimtab.readers.loads_table import loads_as_tables
 from trimtab.readers.results import write_result
 from trimtab.readers.traces import read_loads, recognise
@@ -90,7 +90,7 @@ def test_vt_repeated_and_skipped_phases_and_whole_ids(tmp_path):
 def test_a_placement_written_as_vt_reads_back(tmp_path):
     source = write_vt(tmp_path / "in", vt_documents())
     mapping = balance(read_loads(source), built_in("trim"), Limits()).tables["mapping"]
-    vt.write_vt(source, mapping, [0, 1, 3], tmp_path / "out")
+    read_loads(source).write_vt(mapping, [0, 1, 3], tmp_path / "out")
     tables = loads_as_tables(read_loads(tmp_path / "out")).tables
     assert len(tables["objects"].merge(mapping)) == len(mapping) == 6
     assert tables["comm"]["bytes"].to_list() == [64, 64]

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 Kind = Literal["text", "number", "integer", "flag", "time"]
 
 EPOCH_MS = 1e10  # beyond this, a double no longer holds nanoseconds
+MAX_DIGITS = 18  # what always fits 64 bits
 _FORMULA = r"[=+\-@\t\r]"
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _GROUPED = r"^[+-]?[1-9]\d{0,2}(,\d{3})+$"
@@ -30,7 +31,8 @@ class Column:
 
 class BadCell(Exception):
     def __init__(self, row: int, cause: str) -> None:
-        self.row, self.cause = row, cause
+        self.row = row
+        self.cause = cause
 
 
 def _refuse(bad: pa.Array, cells: pa.Array, column: Column, cause: str) -> None:
@@ -83,7 +85,8 @@ class CellParser:
 
     def _flags(self, cells: pa.Array, column: Column) -> pa.Array:
         words = pc.utf8_lower(pc.fill_null(pc.cast(cells, pa.string()), ""))
-        true, empty = pc.is_in(words, _TRUE), pc.equal(words, "")
+        true = pc.is_in(words, _TRUE)
+        empty = pc.equal(words, "")
         known = pc.or_(pc.or_(true, empty), pc.is_in(words, _FALSE))
         _refuse(pc.invert(known), cells, column, "but must be true or false (or yes, no, 1, 0)")
         return pc.if_else(empty, None, true)
@@ -94,12 +97,13 @@ class CellParser:
             text = pc.replace_substring_regex(text, r"^\+|[.,]00?$", "")
             whole = pc.match_substring_regex(text, r"^(-?\d+)?$")
             _refuse(pc.invert(whole), cells, column, "which is not a whole number")
-        _refuse(pc.greater(pc.binary_length(text), 18), cells, column, "which has too many digits")
+        _refuse(pc.greater(pc.binary_length(text), MAX_DIGITS), cells, column, "which has too many digits")
         return pc.cast(pc.if_else(pc.equal(text, ""), None, text), pa.int64())
 
     def _plain_numbers(self, cells: pa.Array, column: Column) -> pa.Array:
         """The cells with a decimal point for their decimal mark, or null."""
-        comma, point = pc.match_substring(cells, ","), pc.match_substring(cells, ".")
+        comma = pc.match_substring(cells, ",")
+        point = pc.match_substring(cells, ".")
         self.saw_point |= bool(pc.any(point).as_py())
         self.saw_comma |= bool(pc.any(comma).as_py())
         if self.saw_comma and self.saw_point:

@@ -12,19 +12,22 @@ import pandas as pd
 
 from trimtab.errors import InputError
 from trimtab.model.trace import Role, Tasks
-from trimtab.readers.files import head, open_text, reading
+from trimtab.readers.files import entries, head, open_text, reading
 from trimtab.readers.json_stream import JsonStream
 from trimtab.readers.reader import Reader
 from trimtab.readers.tasks_table import assemble, roles_by_name
 
 ANNOTATIONS = {"user_annotation", "gpu_user_annotation", "Trace"}
 ON_GPU = {"kernel", "Kernel", "gpu_memcpy", "gpu_memset", "Memcpy", "Memset", "gpu_user_annotation"}
-_MAX_NS = 2**62
+_SUFFIXES = (".json", ".json.gz")
+_MAX_NS = 2**62  # so that the sum of two times fits 64 bits
+_END = -1
 
 
 def trace_files(path: Path) -> list[Path]:
-    candidates = sorted(path.iterdir()) if path.is_dir() else [path]
-    return [file for file in candidates if file == path or file.name.lower().endswith((".json", ".json.gz"))]
+    if not path.is_dir():
+        return [path]
+    return [file for file in entries(path) if file.name.lower().endswith(_SUFFIXES)]
 
 
 def read_chrome(path: Path) -> Tasks:
@@ -59,12 +62,14 @@ def _nanoseconds(value: Any, name: str) -> int:
 class _File:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.rank: Any = None
+        self.rank: int | None = None
         self.base_ns = 0
         self.notes: list[str] = []
         self.labels: dict[tuple[str, str, str], int] = {}  # resource, name, category
-        self.label, self.start, self.end = array("i"), array("q"), array("q")
-        self.marks: dict[str, list[tuple[int, int]]] = defaultdict(list)  # time, and a label or -1 for an end
+        self.label = array("i")
+        self.start = array("q")
+        self.end = array("q")
+        self.marks: dict[str, list[tuple[int, int]]] = defaultdict(list)  # time, and a label or _END
         with reading(path), open_text(path) as text:
             self._read(JsonStream(text, path))
         self._pair_marks()
@@ -77,7 +82,10 @@ class _File:
             self._read_events(stream, may_be_unclosed=True)
         else:
             for key in stream.keys():  # noqa: SIM118
-                value = self._read_events(stream) if key == "traceEvents" else stream.value()
+                if key == "traceEvents":
+                    self._read_events(stream)
+                    continue
+                value = stream.value()
                 if key == "distributedInfo" and isinstance(value, dict) and type(value.get("rank")) is int:
                     self.rank = value["rank"]
                 elif key == "baseTimeNanoseconds" and type(value) is int and 0 <= value < _MAX_NS:
@@ -85,7 +93,7 @@ class _File:
         if stream.peek():
             raise stream.error("text follows the end of the trace")
 
-    def _read_events(self, stream: JsonStream, may_be_unclosed: bool = False) -> Any:
+    def _read_events(self, stream: JsonStream, may_be_unclosed: bool = False) -> None:
         for number, event in enumerate(stream.items(may_be_unclosed)):
             try:
                 if not isinstance(event, dict):
@@ -98,9 +106,10 @@ class _File:
                 raise InputError(f"{self.path}, event {number}: {error}") from None
 
     def _add(self, event: dict[str, Any]) -> None:
-        resource, time = f"{event.get('pid', 0)}:{event.get('tid', 0)}", _nanoseconds(event["ts"], "ts")
+        resource = f"{event.get('pid', 0)}:{event.get('tid', 0)}"
+        time = _nanoseconds(event["ts"], "ts")
         if event["ph"] == "E":
-            self.marks[resource].append((time, -1))
+            self.marks[resource].append((time, _END))
             return
         key = resource, str(event.get("name") or "task"), str(event.get("cat", ""))
         label = self.labels.setdefault(key, len(self.labels))
@@ -119,11 +128,12 @@ class _File:
 
     def _pair_marks(self) -> None:
         last = max([*(max(marks)[0] for marks in self.marks.values()), max(self.end, default=-_MAX_NS)])
-        unopened = unclosed = 0
+        unopened = 0
+        unclosed = 0
         for marks in self.marks.values():
             stack: list[int] = []
             for time, label in sorted(marks, key=lambda mark: mark[0]):
-                if label >= 0:
+                if label != _END:
                     stack.append(len(self.label))
                     self._append(label, time, last)
                 elif stack:
@@ -160,7 +170,14 @@ def has_events(path: Path) -> bool:
 
 
 def _recognises(path: Path) -> bool:
-    return has_events(path) or (path.is_file() and path.name.lower().endswith((".json", ".json.gz")))
+    return has_events(path) or (path.is_file() and path.name.lower().endswith(_SUFFIXES))
 
 
-READER = Reader("chrome", Tasks, _recognises, trace_files, lambda path, _: read_chrome(path), order=80)
+READER = Reader(
+    "chrome",
+    Tasks,
+    recognises=_recognises,
+    files=trace_files,
+    read=lambda path, _: read_chrome(path),
+    order=80,
+)

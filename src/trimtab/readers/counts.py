@@ -18,16 +18,25 @@ from trimtab.readers.table import Frame, TableSource, closest_header, missing_co
 
 BASES = ("counted", "estimated", "projected", "timed")
 _MEASURES = (
-    *("ref_cycles", "elapsed_s", "cpu_s", "requested_ghz", "nominal_ghz", "running_pct"),
-    *("latency_p50_ms", "latency_p95_ms", "latency_p99_ms", "throughput_per_s"),
+    "ref_cycles",
+    "elapsed_s",
+    "cpu_s",
+    "requested_ghz",
+    "nominal_ghz",
+    "running_pct",
+    "latency_p50_ms",
+    "latency_p95_ms",
+    "latency_p99_ms",
+    "throughput_per_s",
 )
+_FREQUENCIES = ("requested_ghz", "nominal_ghz")
 COUNTS = (
     Column("workload", "text"),
     Column("instructions", "number", may_be_empty=True),
     Column("cycles", "number", may_be_empty=True),
-    *(Column(name, "number", False, True) for name in _MEASURES),
-    Column("basis", "text", False),
-    Column("valid", "flag", False),
+    *(Column(name, "number", required=False, may_be_empty=True) for name in _MEASURES),
+    Column("basis", "text", required=False),
+    Column("valid", "flag", required=False),
 )
 MAX_GHZ = 20
 
@@ -43,7 +52,7 @@ def read_counts(path: TableSource) -> pd.DataFrame:
     rows = table.rows
     for name in rows.columns.intersection([*_MEASURES, *EVENTS]):
         table.refuse(rows[name] < 0, f"{name} is negative")
-        if name.endswith("_ghz"):
+        if name in _FREQUENCIES:
             table.refuse((rows[name] == 0) | (rows[name] > MAX_GHZ), f"{name} is 0 or above {MAX_GHZ}; give it in GHz")
     texts = rows.select_dtypes("category").columns
     rows[texts] = rows[texts].astype("str").fillna("")

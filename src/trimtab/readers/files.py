@@ -33,7 +33,21 @@ def files_under(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path] if path.exists() else []
     files = (file for file in path.rglob("*") if file.is_file())
-    return sorted(file for file in files if not any(part.startswith(".") for part in file.relative_to(path).parts))
+    return sorted(file for file in files if not _is_hidden(file.relative_to(path)))
+
+
+def _is_hidden(path: Path) -> bool:
+    return any(part.startswith(".") for part in path.parts)
+
+
+def entries(path: Path) -> list[Path]:
+    """What a folder holds, in order; or the file itself."""
+    return sorted(path.iterdir()) if path.is_dir() else [path]
+
+
+def only_file(path: Path) -> list[Path]:
+    """The files of a format that has just one."""
+    return [path] if path.is_file() else []
 
 
 def open_bytes(path: Path) -> IO[bytes]:
@@ -60,11 +74,9 @@ def head(path: Path, size: int = 1 << 16) -> bytes:
 
 def read_document(path: Path) -> bytes:
     with reading(path):
-        too_large = path.stat().st_size > MAX_DOCUMENT_BYTES
-        data = b"" if too_large else path.read_bytes()
-    if too_large:
-        raise too_large_error(path)
-    return data
+        if path.stat().st_size > MAX_DOCUMENT_BYTES:
+            raise too_large_error(path)
+        return path.read_bytes()
 
 
 def too_large_error(path: Path) -> InputError:

@@ -18,17 +18,23 @@ class JsonStream:
     """Fractions come as Decimal, so that epoch times keep every digit."""
 
     def __init__(self, text: IO[str], path: Path) -> None:
-        self._text, self._path = text, path
-        self._buffer, self._at, self._dropped = "", 0, 0
+        self._text = text
+        self._path = path
+        self._buffer = ""
+        self._at = 0
+        self._dropped = 0  # the characters before the buffer
         self._decode = json.JSONDecoder(parse_float=Decimal).raw_decode
 
     def error(self, cause: str, at: int | None = None) -> InputError:
-        return InputError(f"{self._path}, character {self._dropped + (self._at if at is None else at):,}: {cause}")
+        in_buffer = self._at if at is None else at
+        return InputError(f"{self._path}, character {self._dropped + in_buffer:,}: {cause}")
 
     def _read_more(self) -> bool:
         more = self._text.read(max(_CHUNK, len(self._buffer) - self._at))
         if more:
-            self._buffer, self._dropped, self._at = self._buffer[self._at :] + more, self._dropped + self._at, 0
+            self._buffer = self._buffer[self._at :] + more
+            self._dropped += self._at
+            self._at = 0
         return bool(more)
 
     def peek(self) -> str:

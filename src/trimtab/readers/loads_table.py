@@ -11,42 +11,43 @@ from trimtab.errors import InputError
 from trimtab.model.loads import FOREIGN, Loads, Messages, Pes, Phase
 from trimtab.model.result import Result
 from trimtab.readers.cells import Column
+from trimtab.readers.folders import table_files, table_in
 from trimtab.readers.reader import Reader
 from trimtab.readers.results import read_summary
-from trimtab.readers.table import Table, TableSource, read_table, table_files, table_in
+from trimtab.readers.table import Table, TableSource, read_table
 
-_PHASE = Column("phase", "integer", False)
+_PHASE = Column("phase", "integer", required=False)
 OBJECTS = (
     _PHASE,
     Column("object", "text"),
     Column("pe", "integer"),
     Column("load", "number"),
-    Column("migratable", "flag", False),
-    Column("memory", "number", False, True),
-    Column("stall_share", "number", False),
+    Column("migratable", "flag", required=False),
+    Column("memory", "number", required=False, may_be_empty=True),
+    Column("stall_share", "number", required=False),
 )
 PES = (
     _PHASE,
     Column("pe", "integer"),
-    Column("name", "text", False, True),
-    Column("speed", "number", False),
-    Column("background", "number", False),
-    Column("available", "flag", False),
-    Column("memory", "number", False, True),
+    Column("name", "text", required=False, may_be_empty=True),
+    Column("speed", "number", required=False),
+    Column("background", "number", required=False),
+    Column("available", "flag", required=False),
+    Column("memory", "number", required=False, may_be_empty=True),
 )
 COMM = (
     _PHASE,
     Column("src_object", "text", may_be_empty=True),
     Column("dst_object", "text", may_be_empty=True),
     Column("bytes", "number"),
-    Column("messages", "number", False),
+    Column("messages", "number", required=False),
 )
 
 
 def read_loads_table(path: Path) -> Loads:
     if not path.is_dir():
         loads = loads_from(path)
-        if path.stem.lower() == "objects" and table_in(path.parent, "pes"):
+        if _unread_pes_table(path):
             unread = "The pes table beside this file was not read; name the folder to use it."
             return replace(loads, notes=[*loads.notes, unread])
         return loads
@@ -57,36 +58,67 @@ def read_loads_table(path: Path) -> Loads:
     return replace(loads_from(objects_path, table_in(path, "pes"), table_in(path, "comm")), unit=unit)
 
 
+def _unread_pes_table(path: Path) -> Path | None:
+    """The table that a user who names objects.csv, and not its folder, may expect to be read."""
+    return table_in(path.parent, "pes") if path.stem.lower() == "objects" else None
+
+
+def _files(path: Path) -> list[Path]:
+    if path.is_dir():
+        return table_files(path, "objects", "pes", "comm")
+    beside = _unread_pes_table(path)  # which adds a note
+    return [path, beside] if beside else [path]
+
+
 def loads_from(
     objects_path: TableSource, pes_path: TableSource | None = None, comm_path: TableSource | None = None
 ) -> Loads:
     objects = _read_objects(objects_path)
-    pes = _read_pes(pes_path) if pes_path else None
-    notes = [
-        f"{table.path.name}: these columns are not part of the table and were ignored: {', '.join(table.ignored)}."
-        for table in (objects, pes)
-        if table and table.ignored
-    ]
-    everywhere = None if pes else _pes_seen(objects, notes)
-    pes_by_phase = _by_phase(pes.rows) if pes else {}
-    phases = []
-    by_phase = _by_phase(objects.rows)
-    # A phase that only the pes table lists has no objects, and still counts.
-    empty = {} if None in by_phase else {key: objects.rows[:0] for key in pes_by_phase if key is not None}
-    for phase_id, rows in (empty | by_phase).items():
-        listed = pes_by_phase.get(phase_id if None not in pes_by_phase else None)
-        if listed is None and phase_id is None and len(pes_by_phase) == 1:
-            [listed] = pes_by_phase.values()
-        if everywhere is None and listed is None:
-            raise InputError(f"{pes_path}: no rows for phase {phase_id or 0}, which {objects_path.name} has")
-        phases.append(_phase(phase_id or 0, objects, rows, _pes(listed) if everywhere is None else everywhere))
+    notes = _ignored_note(objects)
+    if pes_path:
+        pes = _read_pes(pes_path)
+        notes += _ignored_note(pes)
+        phases = _phases_on_listed_pes(objects, pes)
+    else:
+        seen = _pes_seen(objects)
+        if seen.ids[-1] - seen.ids[0] + 1 > len(seen):
+            notes.append("PE ids have gaps. Only PEs that hold an object count; list idle ones in a pes table.")
+        phases = [_phase(phase_id or 0, objects, rows, seen) for phase_id, rows in _by_phase(objects.rows).items()]
     if comm_path:
-        phases = _with_messages(phases, comm_path, notes)
+        phases, left_out = _with_messages(phases, comm_path)
+        notes += messages_note(left_out)
     return Loads.of(phases, "s", notes)
 
 
+def _ignored_note(table: Table) -> list[str]:
+    if not table.ignored:
+        return []
+    return [f"{table.path.name}: these columns are not part of the table and were ignored: {', '.join(table.ignored)}."]
+
+
+def _phases_on_listed_pes(objects: Table, pes: Table) -> list[Phase]:
+    objects_by_phase = _by_phase(objects.rows)
+    pes_by_phase = _by_phase(pes.rows)
+    if "phase" in objects.rows and "phase" in pes.rows:
+        # A phase that only the pes table lists has no objects, and still counts.
+        objects_by_phase = dict.fromkeys(pes_by_phase, objects.rows[:0]) | objects_by_phase
+    phases = []
+    for phase_id, rows in objects_by_phase.items():
+        if "phase" not in pes.rows or (phase_id is None and len(pes_by_phase) == 1):
+            listed = pes.rows
+        elif phase_id in pes_by_phase:
+            listed = pes_by_phase[phase_id]
+        else:
+            raise InputError(f"{pes.path}: no rows for phase {phase_id or 0}, which {objects.path.name} has")
+        phases.append(_phase(phase_id or 0, objects, rows, _pes(listed)))
+    return phases
+
+
 def _by_phase(rows: pd.DataFrame) -> dict[int | None, pd.DataFrame]:
-    return {int(key): group for key, group in rows.groupby("phase")} if "phase" in rows else {None: rows}
+    """A table without a phase column is all under None."""
+    if "phase" not in rows:
+        return {None: rows}
+    return {int(phase_id): group for phase_id, group in rows.groupby("phase")}
 
 
 def _refuse_repeated(table: Table, key: str) -> None:
@@ -122,12 +154,10 @@ def _read_pes(path: TableSource) -> Table:
     return table
 
 
-def _pes_seen(objects: Table, notes: list[str]) -> Pes:
+def _pes_seen(objects: Table) -> Pes:
     ids = np.setdiff1d(objects.rows["pe"].unique(), [FOREIGN])
     if not len(ids):
         raise InputError(f"{objects.path}: every object is foreign; add a pes table that lists the PEs")
-    if ids[-1] - ids[0] + 1 > len(ids):
-        notes.append("PE ids have gaps. Only PEs that hold an object count; list idle ones in a pes table.")
     return Pes.plain(ids)
 
 
@@ -140,12 +170,12 @@ def _column(rows: pd.DataFrame, name: str, default: Any = None) -> Any:
 def _pes(rows: pd.DataFrame) -> Pes:
     rows = rows.sort_values("pe")
     return Pes(
-        _column(rows, "pe"),
-        _column(rows, "speed", 1.0),
-        _column(rows, "background", 0.0),
-        _column(rows, "available", True),
-        _column(rows, "memory"),
-        _column(rows, "name"),
+        ids=_column(rows, "pe"),
+        speed=_column(rows, "speed", 1.0),
+        background=_column(rows, "background", 0.0),
+        available=_column(rows, "available", True),
+        memory=_column(rows, "memory"),
+        names=_column(rows, "name"),
     )
 
 
@@ -155,39 +185,49 @@ def _phase(phase_id: int, table: Table, rows: pd.DataFrame, pes: Pes) -> Phase:
     if len(unknown):
         table.refuse(table.rows.index == unknown[0], lambda row: f"unknown PE {row['pe']}: not in the pes table")
     return Phase(
-        phase_id,
-        pd.Index(rows["object"].cat.categories.take(rows["object"].cat.codes)),
-        home.astype(np.int32),
-        _column(rows, "load"),
-        _column(rows, "migratable", True),
-        pes,
-        _column(rows, "memory"),
-        _column(rows, "stall_share"),
+        id=phase_id,
+        objects=pd.Index(rows["object"].cat.categories.take(rows["object"].cat.codes)),
+        home=home.astype(np.int32),
+        load=_column(rows, "load"),
+        migratable=_column(rows, "migratable", True),
+        pes=pes,
+        memory=_column(rows, "memory"),
+        stall_share=_column(rows, "stall_share"),
     )
 
 
-def _with_messages(phases: list[Phase], path: TableSource, notes: list[str]) -> list[Phase]:
+def _with_messages(phases: list[Phase], path: TableSource) -> tuple[list[Phase], int]:
+    """The phases with their messages, and how many records fit no phase's objects."""
     table = read_table(path, COMM, may_have_no_rows=True)
     if table.rows.empty:
-        return phases
+        return phases, 0
     _refuse_negative(table, "bytes", "messages")
     rows = table.rows.astype({"src_object": "str", "dst_object": "str"})
-    by_phase = _by_phase(rows if "messages" in rows else rows.assign(messages=1.0))
-    known = {phase.id for phase in phases}
-    result, left_out = [], sum(len(rows) for key, rows in by_phase.items() if key not in known | {None})
+    if "messages" not in rows:
+        rows["messages"] = 1.0
+    left_out = 0
+    if "phase" in rows:
+        left_out += int((~rows["phase"].isin([phase.id for phase in phases])).sum())
+    by_phase = _by_phase(rows)
+    completed = []
     for phase in phases:
-        records = by_phase.get(phase.id, by_phase.get(None))
+        records = by_phase.get(phase.id if "phase" in rows else None)
         if records is None:
-            result.append(phase)
+            completed.append(phase)
             continue
-        single = records["dst_object"].isin(phase.objects)
-        multicast = records[~single].assign(dst_object=records["dst_object"][~single].str.split(" "))
-        records = pd.concat([records[single], multicast.explode("dst_object")])
+        records = _one_receiver_each(records, phase.objects)
         messages = Messages.between(phase.objects, records)
         left_out += len(records) - len(messages)
-        result.append(replace(phase, messages=messages))
-    notes.extend(messages_note(left_out))
-    return result
+        completed.append(replace(phase, messages=messages))
+    return completed, left_out
+
+
+def _one_receiver_each(records: pd.DataFrame, objects: pd.Index) -> pd.DataFrame:
+    """A multicast lists its receivers with spaces between them."""
+    is_single = records["dst_object"].isin(objects)
+    multicasts = records[~is_single]
+    multicasts = multicasts.assign(dst_object=multicasts["dst_object"].str.split(" "))
+    return pd.concat([records[is_single], multicasts.explode("dst_object")])
 
 
 def messages_note(left_out: int) -> list[str]:
@@ -202,7 +242,8 @@ def loads_as_tables(loads: Loads) -> Result:
         parts[table].append(pd.DataFrame({name: cells for name, cells in columns.items() if cells is not None}))
 
     for phase in loads:
-        pes, messages = phase.pes, phase.messages
+        pes = phase.pes
+        messages = phase.messages
         add(
             "objects",
             phase=phase.id,
@@ -241,7 +282,7 @@ READER = Reader(
     "loads",
     Loads,
     recognises=lambda path: path.is_dir() and table_in(path, "objects") is not None,
-    files=lambda path: table_files(path, "objects", "pes", "comm"),
+    files=_files,
     read=lambda path, _: read_loads_table(path),
     order=30,
 )

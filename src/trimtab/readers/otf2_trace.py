@@ -10,15 +10,13 @@ import pandas as pd
 
 from trimtab.errors import InputError
 from trimtab.model.trace import Role, Tasks
-from trimtab.readers.files import files_under
+from trimtab.readers.files import entries, files_under
 from trimtab.readers.reader import Reader
 from trimtab.readers.tasks_table import WAITING, assemble
 
 
 def anchor_file(path: Path) -> Path | None:
-    return next(
-        (file for file in (sorted(path.iterdir()) if path.is_dir() else [path]) if file.suffix == ".otf2"), None
-    )
+    return next((file for file in entries(path) if file.suffix == ".otf2"), None)
 
 
 def read_otf2(path: Path) -> Tasks:
@@ -39,7 +37,9 @@ def read_otf2(path: Path) -> Tasks:
 
 def _tasks(path: Path, trace: Any, otf2: Any) -> Tasks:
     labels: dict[tuple[Any, Any], int] = {}
-    label, start, end = array("i"), array("Q"), array("Q")
+    label = array("i")
+    start = array("Q")
+    end = array("Q")
     stacks: dict[Any, list[int]] = defaultdict(list)
     for location, event in trace.events:
         if isinstance(event, otf2.events.Enter):
@@ -54,14 +54,11 @@ def _tasks(path: Path, trace: Any, otf2: Any) -> Tasks:
     for location, stack in stacks.items():
         if stack:
             raise InputError(f"{path}: {_name(location)} never leaves a region; the trace is cut short")
-    barriers = otf2.RegionRole.BARRIER, otf2.RegionRole.IMPLICIT_BARRIER
-    described = [
-        (_name(location), region.name, Role(bool(WAITING.fullmatch(region.name)) or region.region_role in barriers))
-        for location, region in labels
-    ]
+    described = [(_name(location), region.name, _role(region, otf2)) for location, region in labels]
     rows = pd.DataFrame(described, columns=["resource", "kind", "role"])
     rows = rows.astype({"resource": "category", "kind": "category", "role": np.int8}).take(np.asarray(label))
-    origin, ms_per_tick = min(start, default=0), 1000 / trace.timer_resolution
+    origin = min(start, default=0)
+    ms_per_tick = 1000 / trace.timer_resolution
     rows = rows.assign(
         start_ms=(np.asarray(start) - origin) * ms_per_tick, end_ms=(np.asarray(end) - origin) * ms_per_tick
     )
@@ -73,6 +70,11 @@ def _tasks(path: Path, trace: Any, otf2: Any) -> Tasks:
     if resources.index.has_duplicates:
         raise InputError(f"{path}: two locations are named {resources.index[resources.index.duplicated()][0]}")
     return assemble(path, rows, resources)
+
+
+def _role(region: Any, otf2: Any) -> Role:
+    is_barrier = region.region_role in (otf2.RegionRole.BARRIER, otf2.RegionRole.IMPLICIT_BARRIER)
+    return Role.IDLE if is_barrier or WAITING.fullmatch(region.name) else Role.BUSY
 
 
 def _name(location: Any) -> str:

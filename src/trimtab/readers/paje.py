@@ -8,7 +8,7 @@ from pathlib import Path
 
 from trimtab.errors import InputError
 from trimtab.model.trace import Tasks
-from trimtab.readers.files import head, numbered_lines
+from trimtab.readers.files import head, numbered_lines, only_file
 from trimtab.readers.paje_states import States, parse_time
 from trimtab.readers.reader import Reader
 
@@ -38,7 +38,9 @@ def _events(path: Path) -> Iterator[tuple[int, str, dict[str, str]]]:
         if words[0].startswith("%"):
             words = line.strip()[1:].split()
             if words[:1] == ["EventDef"] and len(words) == 3:
-                definitions[words[2]] = words[1], (defining := [])
+                _, name, number_in_file = words
+                defining = []
+                definitions[number_in_file] = name, defining
             elif len(words) == 2:
                 defining.append(_OLD_FIELD_NAMES.get(words[0], words[0]))
             elif words != ["EndEventDef"]:
@@ -90,16 +92,21 @@ class _Machine:
     def _destroy(self, container: str, time: Decimal) -> None:
         doomed = [container]
         while doomed:
-            for stack in self.open.pop(name := doomed.pop(), {}).values():
+            name = doomed.pop()
+            for stack in self.open.pop(name, {}).values():
                 self._close(stack, len(stack), time)
             doomed += self.children.pop(name, [])
 
     def _change_state(self, event: str, fields: dict[str, str], time: Decimal) -> None:
-        container, state_type = self.containers[fields["Container"]], self.types[fields["Type"]]
+        container = self.containers[fields["Container"]]
+        state_type = self.types[fields["Type"]]
         stack = self.open[container][state_type]
-        if event == "PajePopState" and not stack:
-            raise ValueError(f"{container} pops a state, but none is open")
-        self._close(stack, {"PajePushState": 0, "PajePopState": 1}.get(event, len(stack)), time)
+        if event == "PajePopState":
+            if not stack:
+                raise ValueError(f"{container} pops a state, but none is open")
+            self._close(stack, 1, time)
+        elif event != "PajePushState":  # setting or resetting ends every open state
+            self._close(stack, len(stack), time)
         if event in ("PajePushState", "PajeSetState"):
             value = self.values.get((state_type, fields["Value"]), fields["Value"])
             stack.append(self.states.open(container, state_type, value, time))
@@ -121,8 +128,8 @@ def _recognises(path: Path) -> bool:
 READER = Reader(
     "paje",
     Tasks,
-    _recognises,
-    files=lambda path: [path],
+    recognises=_recognises,
+    files=only_file,
     read=lambda path, options: read_paje(path, options.time_unit, options.state_type),
     order=45,
     has_states=True,

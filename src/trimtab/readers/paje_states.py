@@ -19,6 +19,7 @@ RUNTIME_STATE = re.compile(
     "|HandleRequests|Initializing|Overhead|Progressing|PushingOutput|Scheduling|Submitt?ing task|Waiting all tasks",
     re.IGNORECASE,
 )
+_MAX_EXPONENT = 20  # an epoch time in nanoseconds has 18
 _EPOCH = 10**9  # in any unit, a first state this late has an origin outside the run
 
 
@@ -27,7 +28,7 @@ def parse_time(text: str) -> Decimal:
         time = Decimal(text)
     except InvalidOperation:
         time = Decimal("NaN")
-    if not time.is_finite() or time.adjusted() > 20:
+    if not time.is_finite() or time.adjusted() > _MAX_EXPONENT:
         raise ValueError(f"the time {text[:40]!r} is not a number")
     return time
 
@@ -39,7 +40,9 @@ class States:
         self.containers: dict[str, tuple[str, str]] = {}
         self.origin: Decimal | None = None
         self._labels: dict[tuple[str, str, str], int] = {}
-        self._label, self._start, self._end = array("i"), array("d"), array("d")
+        self._label = array("i")
+        self._start = array("d")
+        self._end = array("d")
 
     def add_container(self, name: str, container_type: str, parent: str) -> str:
         """Returns a name that no other container has."""
@@ -73,14 +76,18 @@ class States:
         # StarPU sets a task's state twice at one instant, the second time with its details.
         restated = rows.duplicated(["resource", "kind", "start_ms"], keep="last")
         rows = rows[~(restated & (rows["end_ms"] == rows["start_ms"]))]
-        rows[["start_ms", "end_ms"]] -= rows["start_ms"].min() if from_first or self.origin else 0.0
+        if from_first or self.origin:
+            rows[["start_ms", "end_ms"]] -= rows["start_ms"].min()
         rows[["start_ms", "end_ms"]] *= MS_PER_UNIT[unit]
         rows["role"] = roles_by_name(rows["kind"].array, RUNTIME_STATE if is_starpu else WAITING)
         rows = self._with_idle_containers(rows)
         names = rows["resource"].astype("category").cat.categories
         described = [_starpu_worker(name) if is_starpu else self.containers.get(name, ("all", "0")) for name in names]
-        notes = [f"Tasks are the states of type {chosen!r}."] * (len(types) > 1)
-        notes += [f"Paje states no time unit; times were read as {unit} (see the time unit option)."] * (not time_unit)
+        notes = []
+        if len(types) > 1:
+            notes.append(f"Tasks are the states of type {chosen!r}.")
+        if not time_unit:
+            notes.append(f"Paje states no time unit; times were read as {unit} (see the time unit option).")
         return assemble(path, rows, pd.DataFrame(described, names, ["resource_type", "node"]), notes)
 
     def _with_idle_containers(self, rows: pd.DataFrame) -> pd.DataFrame:

@@ -1,7 +1,6 @@
 """What `perf stat` prints: its text, its CSV with any separator, and its JSON lines."""
 
 import json
-import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -29,6 +28,11 @@ _TEXT = re.compile(
 )
 _RUNNING = re.compile(r"[(\[](\d+[.,]\d+)%[)\]]\s*$")
 _MENTION = re.compile(r"[,;|\t] ?([\w]+/)?(cpu-cycles|cycles|ref-cycles|instructions)[:/\w]* ?([,;|\t]|$)")
+_STARTS_WITH_A_COUNT = re.compile(r"\s*[\d<]")
+_PERFS_JSON = re.compile(r'^\s*\{"(counter-value|interval|cpu|core|socket)"|"counter-value"')
+_JSON_SCOPES = ("core", "cache", "cluster", "die", "socket", "node", "thread")
+_SPLIT_BY_DECIMAL_COMMAS = re.compile(r"[a-z/:]\w*,(\d+,\d\d%,)?\d+,\d{1,3},\d\d(,|$)")
+_NS_PER_MS = 1e6
 _LOCALE = "perf wrote this under a locale with a decimal comma, which breaks its output; record again with LC_ALL=C"
 
 
@@ -49,12 +53,17 @@ class Reading:
 
 def parse_perf_stat(lines: Iterable[tuple[int, str]], source: str) -> list[Reading]:
     """Lines that are no reading, such as the workload's own output, are passed over."""
-    readings, block, has_running = [], 0, False
+    readings = []
+    block = 0
+    has_running = False
     for number, raw in lines:
         line = raw.rstrip()
-        block += line.startswith("# started on") or "Performance counter stats" in line
+        if line.startswith("# started on") or "Performance counter stats" in line:
+            block += 1
+        if len(line) >= MAX_READING_CHARS or line.startswith("#"):
+            continue
         try:
-            reading = _reading(line) if len(line) < MAX_READING_CHARS and not line.startswith("#") else None
+            reading = _reading(line)
             if reading and reading.running_pct is None and has_running:
                 raise ValueError("the row has fewer fields than those above it; the file may be truncated")
         except ValueError as error:
@@ -67,22 +76,21 @@ def parse_perf_stat(lines: Iterable[tuple[int, str]], source: str) -> list[Readi
 
 def _reading(line: str) -> Reading | None:
     if line.lstrip().startswith("{"):
-        return (
-            _json(line)
-            if re.search(r'^\s*\{"(counter-value|interval|cpu|core|socket)"|"counter-value"', line)
-            else None
-        )
+        return _json(line) if _PERFS_JSON.search(line) else None
     for separator in ";\t|, ":
         if separator in line and (reading := _separated(line, separator)):
             return reading
-    if (reading := _text(line)) is None and _MENTION.search(line) and re.match(r"\s*[\d<]", line):
+    reading = _text(line)
+    if reading is None and _MENTION.search(line) and _STARTS_WITH_A_COUNT.match(line):
         raise ValueError("this row names a counter but cannot be read; the file may be truncated or corrupt")
     return reading
 
 
 @cache
 def _row_patterns(separator: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    bar, mark = re.escape(separator), r"\." if separator == "," else "[.,]"
+    """A whole row, and one that ends with its event."""
+    bar = re.escape(separator)
+    mark = r"\." if separator == "," else "[.,]"
     row = (
         rf"\s*(?:(?P<time>{_TIME}){bar})?(?:(?P<aggregate>{_AGGREGATE}){bar}\d+{bar}|(?P<single>{_SINGLE}){bar})?"
         rf"(?P<value>{_UNCOUNTED}|\d+(?:{mark}\d+)?){bar}(?:(?P<unit>[A-Za-z]*){bar})?"
@@ -98,10 +106,11 @@ def _row_patterns(separator: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
 def _separated(line: str, separator: str) -> Reading | None:
     full, old = _row_patterns(separator)
     match = full.fullmatch(line)
-    if not match and separator == "," and re.search(r"[a-z/:]\w*,(\d+,\d\d%,)?\d+,\d{1,3},\d\d(,|$)", line):
+    if not match and separator == "," and _SPLIT_BY_DECIMAL_COMMAS.search(line):
         raise ValueError(_LOCALE)
     # Before release 4.1 a row ended with its event.
-    match = match or (old.fullmatch(line) if separator != " " else None)
+    if not match and separator != " ":
+        match = old.fullmatch(line)
     if not match:
         return None
     fields = match.groupdict()
@@ -117,16 +126,30 @@ def _text(line: str) -> Reading | None:
     if not match:
         return None
     words = match["words"].split()
-    unit = words.pop(0) if words[0] in ("msec", "ns") and len(words) > 1 else "msec" * ("(msec)" in match["tail"])
-    if not _event(words[0])[0] or len(words) > 2:
+    if words[0] in ("msec", "ns") and len(words) > 1:
+        unit = words.pop(0)
+    elif "(msec)" in match["tail"]:
+        unit = "msec"
+    else:
+        unit = None
+    event, *after = words
+    quantity, _, _ = _event(event)
+    if not quantity or len(after) > 1:
         return None
-    groups = re.split(r"\D", match["value"])
-    # Only a time has a fraction, and a fraction never has three digits.
-    fraction = groups.pop() if len(groups) > 1 and len(groups[-1]) != 3 else "0"
-    value = match["value"] if match["value"].startswith("<") else f"{''.join(groups)}.{fraction}"
+    cgroup = after[0] if after else None
     running = _RUNNING.search(match["tail"])
     percent = float(running[1].replace(",", ".")) if running else 100.0
-    return _build(words[0], value, unit, percent, match["time"], _scope(match), words[1] if len(words) > 1 else "")
+    return _build(event, _ungrouped(match["value"]), unit, percent, match["time"], _scope(match), cgroup)
+
+
+def _ungrouped(value: str) -> str:
+    """1,234.50 or 1.234,50 as 1234.50. Only a time has a fraction, and a fraction never has three digits."""
+    if re.fullmatch(_UNCOUNTED, value):
+        return value
+    groups = re.split(r"\D", value)
+    has_fraction = len(groups) > 1 and len(groups[-1]) != 3
+    fraction = groups.pop() if has_fraction else "0"
+    return f"{''.join(groups)}.{fraction}"
 
 
 def _json(line: str) -> Reading | None:
@@ -134,11 +157,10 @@ def _json(line: str) -> Reading | None:
         row = json.loads(line)
         if "counter-value" not in row:
             return None
-        places = [
-            str(row[key]) for key in ("core", "cache", "cluster", "die", "socket", "node", "thread") if key in row
-        ]
-        scope = f"CPU{row['cpu']}" if "cpu" in row else "".join(places[:1])
-        value, running = str(row["counter-value"]), float(row["pcnt-running"])
+        place = next((str(row[key]) for key in _JSON_SCOPES if key in row), "")
+        scope = f"CPU{row['cpu']}" if "cpu" in row else place
+        value = str(row["counter-value"])
+        running = float(row["pcnt-running"])
         time = str(row["interval"]) if "interval" in row else None
         return _build(str(row["event"]), value, row.get("unit"), running, time, scope, str(row.get("cgroup", "")))
     except (ValueError, KeyError, TypeError, RecursionError):
@@ -157,18 +179,26 @@ def _event(name: str) -> tuple[str, str, str]:
     levels = "".join(sorted(set(modifiers + after) & set("ukh")))
     if pmu and not re.match(r"cpu|arm|apple|msr", pmu):  # uncore units have "cycles" too
         return "", pmu, levels
-    return _QUANTITY.get(event.lower(), ""), "" if pmu in ("cpu", "msr") else pmu, levels
+    core_type = "" if pmu in ("cpu", "msr") else pmu
+    return _QUANTITY.get(event.lower(), ""), core_type, levels
 
 
 def _build(
     event: str, value: str, unit: str | None, running: float | None, time: str | None, scope: str, cgroup: str | None
 ) -> Reading:
     quantity, pmu, modifiers = _event(event)
-    count = None
-    if not re.fullmatch(_UNCOUNTED, value):
-        whole = value.partition(".")[0]
-        if not math.isfinite(float(value)) or not 0 <= float(value) < 2**63 / (1e6 if unit == "msec" else 1):
-            raise ValueError(f"the count of {event} is out of range")
-        count = round(float(value) * 1e6) if unit == "msec" else int(whole)
-    time_s = None if time in (None, "summary") else float(str(time))
+    count = _count(event, value, unit)
+    time_s = None if time is None or time == "summary" else float(time)
     return Reading(quantity, count, running, time_s, scope, pmu, cgroup or "", modifiers)
+
+
+def _count(event: str, value: str, unit: str | None) -> int | None:
+    if re.fullmatch(_UNCOUNTED, value):
+        return None
+    amount = float(value) * _NS_PER_MS if unit == "msec" else float(value)
+    if not 0 <= amount < 2**63:
+        raise ValueError(f"the count of {event} is out of range")
+    if unit == "msec":
+        return round(amount)
+    whole, _, _ = value.partition(".")  # from the digits, since a double would round a large count
+    return int(whole)

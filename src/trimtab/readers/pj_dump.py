@@ -6,28 +6,38 @@ from pathlib import Path
 
 from trimtab.errors import InputError
 from trimtab.model.trace import Tasks
-from trimtab.readers.files import head, numbered_lines
+from trimtab.readers.files import head, numbered_lines, only_file
+from trimtab.readers.folders import table_in
 from trimtab.readers.paje_states import States, parse_time
 from trimtab.readers.reader import Reader
-from trimtab.readers.table import table_in
 
 RECORDS = ("State", "Container", "Event", "Variable", "Link", "Nature")
+_FIRST_FIELD_CHARS = len("Container, ")
+_CONTAINER_FIELDS = 7
 _STATE_FIELDS = 8
 
 
 def read_pj_dump(path: Path, time_unit: str | None = None, state_type: str | None = None) -> Tasks:
-    every, with_job, job_at, left_out = States(), States(), None, 0
+    every = States()
+    with_job = States()
+    job_at = None
+    left_out = 0
     for number, line in numbered_lines(path):
-        fields = [field.strip() for field in line.split(", " if ", " in line[:11] else ",")]
+        separator = ", " if ", " in line[:_FIRST_FIELD_CHARS] else ","
+        fields = [field.strip() for field in line.split(separator)]
         try:
             if fields[0] == "Nature":
                 job_at = fields.index("JobId") if "JobId" in fields else None
-            elif fields[0] == "Container" and len(fields) >= 7:
-                every.add_container(fields[6], fields[2], fields[1])
+            elif fields[0] == "Container" and len(fields) >= _CONTAINER_FIELDS:
+                _, parent, container_type, _, _, _, name = fields[:_CONTAINER_FIELDS]
+                every.add_container(name, container_type, parent)
             elif fields[0] == "State" and len(fields) >= _STATE_FIELDS:
                 has_job = job_at is not None and len(fields) > job_at and fields[job_at] not in ("", "NA")
-                _add(with_job if has_job else every, fields)
-                left_out += not has_job
+                if has_job:
+                    _add(with_job, fields)
+                else:
+                    _add(every, fields)
+                    left_out += 1
             elif fields[0] in ("State", "Container"):
                 raise ValueError("the row has too few fields; the file may be truncated")
             elif line.strip() and fields[0] not in RECORDS and not line.startswith("#"):
@@ -68,8 +78,8 @@ def _recognises(path: Path) -> bool:
 READER = Reader(
     "pj_dump",
     Tasks,
-    _recognises,
-    files=lambda path: [_states_file(path)],
+    recognises=_recognises,
+    files=lambda path: only_file(_states_file(path)),
     read=lambda path, options: read_pj_dump(_states_file(path), options.time_unit, options.state_type),
     order=50,
     has_states=True,

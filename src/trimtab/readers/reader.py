@@ -27,7 +27,10 @@ class Reader:
     recognises: Callable[[Path], bool]
     """Whether a file or folder is in this format."""
     files: Callable[[Path], list[Path]]
-    """Every file whose content can change what `read` gives."""
+    """Every file whose content or presence can change what `read` gives.
+
+    The workflow's checksums rest on it. It is asked on every run, so it lists files and parses no trace.
+    """
     read: Callable[[Path, ReadOptions], Trace]
     order: int
     """Readers are asked in this order, the surest first."""

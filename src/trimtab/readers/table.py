@@ -1,11 +1,8 @@
 """The one reader of users' tables: CSV as people and spreadsheets save it, or Parquet."""
 
-import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from itertools import islice
 from pathlib import Path
 from typing import Any, TypeGuard
 
@@ -13,17 +10,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv as arrow_csv
 import pyarrow.parquet as parquet
 
 from trimtab.errors import InputError
 from trimtab.names import snake_case
+from trimtab.readers import csv_text
 from trimtab.readers.cells import BadCell, CellParser, Column
-from trimtab.readers.files import numbered_lines, open_bytes, reading
+from trimtab.readers.csv_text import Header
+from trimtab.readers.files import reading
 
-DELIMITERS = ",;\t|"
-MAX_TITLE_LINES = 50
-SUFFIXES = (".csv", ".parquet", ".csv.gz", ".tsv", ".txt")
+PARQUET_BATCH_ROWS = 1 << 18
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?")
 
 
 @dataclass(frozen=True)
@@ -41,21 +38,14 @@ TableSource = Path | Frame
 
 
 @dataclass(frozen=True)
-class Header:
-    names: list[str]
-    line: int = 0
-    delimiter: str = ","
-
-
-@dataclass(frozen=True)
 class Table:
     """Typed rows, with text as categories. A column that is absent or wholly empty is left out."""
 
     path: TableSource
     header: Header
     rows: pd.DataFrame
-    ignored: list[str]
-    origin: int = 0
+    ignored: list[str]  # the columns that were not asked for
+    origin: int = 0  # what was subtracted from its times
 
     def refuse(self, bad: Any, cause: str | Callable[[Any], str]) -> None:
         """Raise at the first row where `bad` holds. `cause` may be a function of that row."""
@@ -74,7 +64,9 @@ def read_table(
     wanted = _match(path, header, columns)
     others = {at: name for at, name in enumerate(header.names) if at not in wanted and name}
     if keep_others:
-        wanted |= {at: Column(snake_case(name), "text", False, True) for at, name in others.items()}
+        wanted |= {
+            at: Column(snake_case(name), "text", required=False, may_be_empty=True) for at, name in others.items()
+        }
         _refuse_repeats(path, header, wanted)
     parser = CellParser(header.delimiter)
     parsed = _parse(path, header, dict(sorted(wanted.items())), parser)
@@ -90,35 +82,21 @@ def read_table(
             row = pc.index(pc.is_null(parsed[column.name]), True).as_py()
             raise InputError(f"{_place(path, header, row)}: {column.name} is empty")
     rows = parsed.to_pandas(self_destruct=True, split_blocks=True)
-    _refuse_total(path, header, rows)
-    return Table(path, header, rows, [] if keep_others else list(others.values()), parser.origin or 0)
+    if _ends_with_totals(rows):
+        raise InputError(f"{_place(path, header, len(rows) - 1)}: this is a row of totals; remove it")
+    ignored = [] if keep_others else list(others.values())
+    return Table(path, header, rows, ignored, parser.origin or 0)
 
 
-def _refuse_total(path: TableSource, header: Header, rows: pd.DataFrame) -> None:
+def _ends_with_totals(rows: pd.DataFrame) -> bool:
     """A spreadsheet's row of totals would pass for one more resource or workload."""
-    last = rows.iloc[-1]
-    if len(rows) > 2 and any(re.fullmatch(r"(grand )?totals?:?|sum:?", str(cell).lower()) for cell in last):
-        amounts = rows.select_dtypes("float")
-        if (np.isclose(amounts[:-1].sum(), amounts.iloc[-1], rtol=1e-6) & (amounts.iloc[-1] != 0)).any():
-            raise InputError(f"{_place(path, header, len(rows) - 1)}: this is a row of totals; remove it")
-
-
-def table_in(folder: Path, stem: str) -> Path | None:
-    """The file of `folder` that holds the table called `stem`."""
-    names = {stem + suffix for suffix in SUFFIXES}
-    with reading(folder):
-        found = sorted(path for path in folder.iterdir() if path.name.lower() in names)
-    if len(found) > 1:
-        raise InputError(f"{folder}: both {found[0].name} and {found[1].name} could be the {stem} table")
-    return found[0] if found else None
-
-
-def table_files(path: Path, *stems: str) -> list[Path]:
-    """The file itself; or the folder's tables of these names, and the summary that `convert` puts beside them."""
-    if not path.is_dir():
-        return [path]
-    found = [*(table_in(path, stem) for stem in stems), path / "summary.json"]
-    return [file for file in found if file and file.exists()]
+    is_labelled = any(_TOTAL.fullmatch(str(cell).lower()) for cell in rows.iloc[-1])
+    if len(rows) <= 2 or not is_labelled:
+        return False
+    amounts = rows.select_dtypes("float")
+    last = amounts.iloc[-1]
+    is_the_sum = np.isclose(amounts[:-1].sum(), last, rtol=1e-6)
+    return bool((is_the_sum & (last != 0)).any())
 
 
 def _key(name: str) -> str:
@@ -141,18 +119,14 @@ def _is_text(path: TableSource) -> TypeGuard[Path]:
 def _candidate_headers(path: TableSource) -> Iterator[Header]:
     if isinstance(path, Frame):
         yield Header([str(name) for name in path.rows.columns])
-        return
-    if not _is_text(path):
+    elif _is_text(path):
+        yield from csv_text.candidate_headers(path)
+    else:
         try:
             with reading(path):
                 yield Header(parquet.read_schema(path).names)
         except pa.ArrowException as error:
             raise InputError(f"{path}: not a readable Parquet file ({error})") from None
-        return
-    for number, line in islice(numbered_lines(path), MAX_TITLE_LINES):
-        for delimiter in DELIMITERS:
-            names = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])
-            yield Header([name.strip() for name in names], number, delimiter)
 
 
 def missing_columns(header: Header, columns: Sequence[Column]) -> list[str]:
@@ -191,7 +165,8 @@ def _refuse_repeats(path: TableSource, header: Header, wanted: dict[int, Column]
 
 
 def _parse(path: TableSource, header: Header, wanted: dict[int, Column], parser: CellParser) -> pa.Table:
-    batches, done = [], 0
+    batches = []
+    done = 0
     try:
         with reading(path):
             for cells in _batches(path, header):
@@ -202,7 +177,7 @@ def _parse(path: TableSource, header: Header, wanted: dict[int, Column], parser:
         raise InputError(f"{_place(path, header, done + bad.row)}: {bad.cause}") from None
     except pa.ArrowException as error:
         if _is_text(path):
-            _refuse_ragged(path, header)
+            csv_text.refuse_ragged(path, header)
         raise InputError(f"{path}: cannot be read as a table ({str(error)[:200]})") from None
     return pa.concat_tables(batches) if batches else pa.table({})
 
@@ -212,9 +187,9 @@ def _batches(path: TableSource, header: Header) -> Iterator[list[pa.Array]]:
         if len(path.rows):
             yield [_plain(_arrow_cells(cells)) for _, cells in path.rows.items()]
     elif _is_text(path):
-        yield from _csv_batches(path, header)
+        yield from csv_text.batches(path, header)
     else:
-        for batch in parquet.ParquetFile(path).iter_batches(1 << 18):
+        for batch in parquet.ParquetFile(path).iter_batches(PARQUET_BATCH_ROWS):
             yield [_plain(cells) for cells in batch.columns]
 
 
@@ -228,66 +203,6 @@ def _plain(cells: pa.Array) -> pa.Array:
     return pc.cast(cells, pa.string()) if any(test(cells.type) for test in textual) else cells
 
 
-def _is_blank(text: str, header: Header) -> bool:
-    return not text.replace(header.delimiter, "").replace('""', "").strip()
-
-
-def _csv_batches(path: Path, header: Header) -> Iterator[list[pa.Array]]:
-    if not any(line.strip() for _, line in islice(numbered_lines(path), header.line, None)):
-        return
-    names = [str(at) for at in range(len(header.names))]
-    with open_bytes(path) as stream:
-        for batch in arrow_csv.open_csv(
-            stream,
-            arrow_csv.ReadOptions(column_names=names, skip_rows=header.line, block_size=1 << 21, use_threads=False),
-            arrow_csv.ParseOptions(
-                delimiter=header.delimiter,
-                newlines_in_values=True,
-                invalid_row_handler=lambda row: "skip" if _is_blank(row.text, header) else "error",
-            ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        ):
-            cells = [_unpadded(column) for column in batch.columns]
-            if pc.any(pc.equal(cells[0], "")).as_py():
-                filled = reduce(pc.or_, [pc.not_equal(column, "") for column in cells])
-                cells = [column.filter(filled) for column in cells]
-            _refuse_open_quote(path, header, cells[-1])
-            yield cells
-
-
-def _unpadded(cells: pa.Array) -> pa.Array:
-    trimmed = pc.utf8_trim_whitespace(cells)
-    if pc.any(pc.starts_with(trimmed, '"')).as_py():  # a quote after a space is no quote to the CSV parser
-        return pc.utf8_trim_whitespace(pc.replace_substring_regex(cells, r'^\s+"(.*)"\s*$', r"\1"))
-    return trimmed
-
-
-def _refuse_open_quote(path: Path, header: Header, last_column: pa.Array) -> None:
-    """An unclosed quote in the last column swallows the rows below it and breaks nothing else."""
-    if len(last_column) and "\n" in last_column[-1].as_py():
-        _refuse_ragged(path, header, strict=True)
-
-
-def _records(path: Path, header: Header, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-    """Each row with its line number. Slow, and so only used to place an error."""
-    lines = (line for _, line in islice(numbered_lines(path), header.line, None))
-    reader = csv.reader(lines, delimiter=header.delimiter, strict=strict)
-    line = header.line + 1
-    try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells):
-                yield line, cells
-            line = header.line + reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{path}, line {line}: a quote is not closed properly ({error})") from None
-
-
-def _refuse_ragged(path: Path, header: Header, strict: bool = False) -> None:
-    for line, cells in _records(path, header, strict):
-        if len(cells) != len(header.names):
-            raise InputError(f"{path}, line {line}: {len(cells)} cells, but the header has {len(header.names)}")
-
-
 def _place(path: TableSource, header: Header, row: int) -> str:
-    record = next(islice(_records(path, header), row, None), None) if _is_text(path) else None
-    return f"{path}, line {record[0]}" if record else f"{path}, row {row + 1}"
+    line = csv_text.line_of_row(path, header, row) if _is_text(path) else None
+    return f"{path}, line {line}" if line else f"{path}, row {row + 1}"

@@ -4,37 +4,39 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from trimtab.errors import InputError
+from trimtab.model.arrays import Ints
 from trimtab.model.result import Result
 from trimtab.model.trace import Role, Tasks
 from trimtab.readers.cells import Column
 from trimtab.readers.files import numbered_lines
+from trimtab.readers.folders import table_files, table_in
 from trimtab.readers.reader import Reader
 from trimtab.readers.results import read_summary
-from trimtab.readers.table import Frame, TableSource, closest_header, missing_columns, read_table, table_files, table_in
+from trimtab.readers.table import Frame, Table, TableSource, closest_header, missing_columns, read_table
 
 ROSTER = (
     Column("resource", "text", aliases=("ResourceId",)),
-    Column("resource_type", "text", False),
-    Column("node", "text", False),
+    Column("resource_type", "text", required=False),
+    Column("node", "text", required=False),
 )
 TASKS = (
     *ROSTER,
     Column("start_ms", "time", aliases=("Start",)),
     Column("end_ms", "time", aliases=("End",)),
-    Column("duration_ms", "number", False, aliases=("Duration",)),
-    Column("kind", "text", False, True, aliases=("Value",)),
-    Column("role", "text", False),
+    Column("duration_ms", "number", required=False, aliases=("Duration",)),
+    Column("kind", "text", required=False, may_be_empty=True, aliases=("Value",)),
+    Column("role", "text", required=False),
 )
+UNNAMED_KIND = "task"
 WAITING = re.compile(r"idle|sleeping|p?mpi_\w+(\(.*)?", re.IGNORECASE)
 
 
-def roles_by_name(kinds: pd.Categorical, idle: re.Pattern[str] = WAITING) -> Any:
+def roles_by_name(kinds: pd.Categorical, idle: re.Pattern[str] = WAITING) -> Ints:
     is_idle = np.array([bool(idle.fullmatch(name)) for name in kinds.categories], bool)
     return np.where(is_idle, Role.IDLE, Role.BUSY).astype(np.int8)[kinds.codes]
 
@@ -52,7 +54,7 @@ def assemble(path: Path, rows: pd.DataFrame, resources: pd.DataFrame, notes: Seq
 
 def read_tasks_table(path: TableSource) -> Tasks:
     if isinstance(path, Path) and path.is_dir():
-        read_summary(path)
+        read_summary(path)  # refuses a folder that a newer release wrote
         path = table_in(path, "tasks") or path / "tasks.csv"
     table = read_table(path, TASKS)
     rows = table.rows
@@ -62,26 +64,46 @@ def read_tasks_table(path: TableSource) -> Tasks:
     )
     if "duration_ms" in rows:
         table.refuse(rows["duration_ms"] < 0, "the duration is negative")
-    kinds = rows["kind"].array if "kind" in rows else pd.Categorical.from_codes(np.full(len(rows), -1), [])
-    if kinds.isna().any():
-        kinds = kinds.set_categories(kinds.categories.union(["task"])).fillna("task")
-    if "role" in rows:
-        roles = np.array([Role.__members__.get(name.upper(), -1) for name in rows["role"].cat.categories], np.int8)
-        rows["role"] = roles[rows["role"].cat.codes]
-        table.refuse(rows["role"] < 0, "role must be busy, idle or annotation")
-    else:
-        rows["role"] = roles_by_name(kinds)
+    kinds = _kinds(rows)
+    rows["role"] = _stated_roles(table) if "role" in rows else roles_by_name(kinds)
     rows["kind"] = kinds
-    resource, first = rows["resource"].cat.codes.to_numpy(), rows.drop_duplicates("resource")
     resources = pd.DataFrame({"resource_type": "all", "node": "0"}, index=rows["resource"].cat.categories)
     for name in ("resource_type", "node"):
         if name in rows:
-            own = np.zeros(len(resources), np.int32)
-            own[first["resource"].cat.codes] = first[name].cat.codes
-            cause = f"has a second {name}; give each resource a name of its own"
-            table.refuse(own[resource] != rows[name].cat.codes, lambda row, cause=cause: f"{row['resource']} {cause}")  # type: ignore[misc]
-            resources[name] = rows.pop(name).cat.categories[own]
+            resources[name] = _of_each_resource(table, name)
+            del rows[name]
     return Tasks(rows, resources, table.origin)
+
+
+def _kinds(rows: pd.DataFrame) -> pd.Categorical:
+    if "kind" not in rows:
+        return pd.Categorical.from_codes(np.zeros(len(rows), np.int8), [UNNAMED_KIND])
+    kinds = rows["kind"].array
+    if kinds.isna().any():
+        return kinds.set_categories(kinds.categories.union([UNNAMED_KIND])).fillna(UNNAMED_KIND)
+    return kinds
+
+
+def _stated_roles(table: Table) -> Ints:
+    words = table.rows["role"].cat
+    unknown = -1
+    roles = np.array([Role.__members__.get(word.upper(), unknown) for word in words.categories], np.int8)[words.codes]
+    table.refuse(roles == unknown, "role must be busy, idle or annotation")
+    return roles
+
+
+def _of_each_resource(table: Table, column: str) -> pd.Index:
+    """The one value that each resource has in a column."""
+    resources = table.rows["resource"].cat
+    values = table.rows[column].cat
+    first_rows = table.rows.drop_duplicates("resource")
+    own = np.zeros(len(resources.categories), np.int32)
+    own[first_rows["resource"].cat.codes] = first_rows[column].cat.codes
+    table.refuse(
+        own[resources.codes] != values.codes,
+        lambda row: f"{row['resource']} has a second {column}; give each resource a name of its own",
+    )
+    return values.categories[own]
 
 
 def read_roster(path: TableSource) -> pd.DataFrame:
@@ -102,13 +124,14 @@ def tasks_as_tables(tasks: Tasks) -> Result:
     rows["role"] = pd.Categorical.from_codes(rows["role"], [role.name.lower() for role in Role])
     for name in tasks.resources:
         rows[name] = rows["resource"].map(tasks.resources[name])
-    for name in ("start_ms", "end_ms") if tasks.origin_ms else ():
-        rows[name] = [str(tasks.origin_ms + Decimal(f"{time:.9f}")) for time in rows[name]]
+    if tasks.origin_ms:
+        # As text, since a double cannot hold an epoch time to the nanosecond.
+        for name in ("start_ms", "end_ms"):
+            rows[name] = [str(tasks.origin_ms + Decimal(f"{time:.9f}")) for time in rows[name]]
     first = ["resource", "start_ms", "end_ms", "kind", "resource_type", "node", "role"]
+    others = [name for name in rows if name not in first]
     summary = {"table": "tasks", "rows": len(rows), "resources": len(tasks.resources)}
-    return Result(
-        "convert", {"tasks": rows[first + [name for name in rows if name not in first]]}, summary, [*tasks.notes]
-    )
+    return Result("convert", {"tasks": rows[first + others]}, summary, list(tasks.notes))
 
 
 READER = Reader(

@@ -19,6 +19,7 @@ from trimtab.readers.tasks_table import TASKS
 
 @cache
 def all_readers() -> dict[str, Reader]:
+    """Each module of this package that declares a READER."""
     modules = [import_module(f"{readers.__name__}.{found.name}") for found in pkgutil.iter_modules(readers.__path__)]
     declared = [module.READER for module in modules if hasattr(module, "READER")]
     return {reader.name: reader for reader in sorted(declared, key=lambda reader: reader.order)}

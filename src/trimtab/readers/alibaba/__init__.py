@@ -4,10 +4,13 @@ from pathlib import Path
 
 from trimtab.errors import InputError
 from trimtab.model.cluster import Cluster
-from trimtab.readers.alibaba.converted import is_converted, open_converted
+from trimtab.readers.alibaba.converted import converted_files, is_converted, open_converted
 from trimtab.readers.alibaba.source import has_tables, table_files
-from trimtab.readers.files import files_under
 from trimtab.readers.reader import Reader, ReadOptions
+
+
+def _files(path: Path) -> list[Path]:
+    return converted_files(path) if is_converted(path) else list(table_files(path).values())
 
 
 def _read(path: Path, options: ReadOptions) -> Cluster:
@@ -26,7 +29,7 @@ READER = Reader(
     "alibaba",
     Cluster,
     recognises=lambda path: is_converted(path) or has_tables(path),
-    files=lambda path: files_under(path) if is_converted(path) else list(table_files(path).values()),
+    files=_files,
     read=_read,
     order=10,
 )

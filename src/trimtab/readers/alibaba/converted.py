@@ -1,7 +1,10 @@
 """The converted trace, read by time range."""
 
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, cast
 
 import numpy as np
 import pandas as pd
@@ -11,52 +14,86 @@ import pyarrow.parquet as parquet
 
 from trimtab.errors import InputError
 from trimtab.model.cluster import Cluster
-from trimtab.readers.alibaba.source import COLUMNS
-from trimtab.readers.files import reading
-from trimtab.readers.results import read_result, read_summary
+from trimtab.readers.alibaba.columns import COLUMNS
+from trimtab.readers.files import only_file, reading
+from trimtab.readers.results import SUMMARY, read_result, read_summary
 
 HOUR_S = 3600
 DEFAULT_CORES = 96
 LOGS = ("machine_meta", "container_meta")
+"""These tables are small, and kept whole. The others are split by hour."""
 
 
-def parquet_files(folder: Path) -> int:
-    return sum(1 for table in COLUMNS for pattern in (".parquet", "/*/*.parquet") for _ in folder.glob(table + pattern))
+class Tally(TypedDict):
+    """What became of a published table's rows."""
+
+    rows: int
+    used: int
+    excluded: Counter[str]  # rows, by reason
+    invalid_cells: Counter[str]  # by column
+
+
+class ConversionSummary(TypedDict):
+    table: str
+    rows: int  # this and the next two are of batch_instance
+    excluded: Mapping[str, int]
+    core_seconds: float
+    tables: Mapping[str, Tally]
+    time_range_s: Sequence[float | None]
+    machine_memory_bytes: float | None
+    parquet_files: int
+
+
+def parquet_files(folder: Path) -> list[Path]:
+    patterns = [pattern for table in COLUMNS for pattern in (f"{table}.parquet", f"{table}/*/*.parquet")]
+    return sorted(file for pattern in patterns for file in folder.glob(pattern))
+
+
+def converted_files(folder: Path) -> list[Path]:
+    return [*only_file(folder / SUMMARY), *only_file(folder / "machines.csv"), *parquet_files(folder)]
 
 
 def is_converted(path: Path) -> bool:
-    return path.is_dir() and (read_summary(path) or {}).get("table") == "alibaba"
+    summary = read_summary(path) if path.is_dir() else None
+    return summary is not None and summary.get("table") == "alibaba"
 
 
 def open_converted(folder: Path) -> Cluster:
     result = read_result(folder)
-    summary = result.summary
-    if parquet_files(folder) != summary["parquet_files"]:
+    summary = cast(ConversionSummary, result.summary)
+    if len(parquet_files(folder)) != summary["parquet_files"]:
         raise InputError(f"{folder}: Parquet files were added or removed since the conversion; convert again")
-    if summary["time_range_s"][0] is None:
+    start_s, end_s = summary["time_range_s"]
+    if start_s is None or end_s is None:
         raise InputError(f"{folder}: no usable row of batch_instance, machine_usage or container_usage")
-    logs = {name: _read(folder / f"{name}.parquet").to_pandas() for name in LOGS if name in summary["tables"]}
-    machines = pd.DataFrame(index=pd.Index(result.tables["machines"]["machine"]), columns=["cores", "failure_domain_1"])
-    if "machine_meta" in logs:
-        latest = logs["machine_meta"].sort_values("time_s", kind="stable").groupby("machine").last()
+    tallies = summary["tables"]
+    logs = {name: _read(folder / f"{name}.parquet").to_pandas() for name in LOGS if name in tallies}
+    machines = _machines(result.tables["machines"], logs.get("machine_meta"))
+    notes = [f"The trace has no {name} table." for name in COLUMNS if name not in tallies]
+    has_a_size = machines["cores"] > 0
+    if unsized := int((~has_a_size).sum()):
+        notes.append(f"{unsized:,} machines are not in machine_meta, and are taken to have {DEFAULT_CORES} cores.")
+    machines["cores"] = machines["cores"].where(has_a_size, DEFAULT_CORES)
+    return Cluster(
+        machines=machines,
+        container_log=logs.get("container_meta"),
+        rows=partial(_rows_between, folder),
+        tables=frozenset(tallies),
+        span_s=(int(start_s), int(end_s)),
+        row_count=sum(tally["used"] for tally in tallies.values()),
+        machine_memory_bytes=summary["machine_memory_bytes"],
+        notes=notes,
+    )
+
+
+def _machines(seen: pd.DataFrame, log: pd.DataFrame | None) -> pd.DataFrame:
+    machines = pd.DataFrame(index=pd.Index(seen["machine"]), columns=["cores", "failure_domain_1"])
+    if log is not None:
+        latest = log.sort_values("time_s", kind="stable").groupby("machine").last()
         machines = latest[machines.columns].reindex(machines.index)
     # Only machine_meta can show that a machine was not there yet; without it, a first row may just be its first task.
-    machines["joined_s"] = np.where(machines["cores"].isna(), 0, result.tables["machines"]["first_seen_s"])
-    notes = [f"The trace has no {name} table." for name in COLUMNS if name not in summary["tables"]]
-    if unsized := int((~(machines["cores"].astype(float) > 0)).sum()):
-        notes.append(f"{unsized:,} machines are not in machine_meta, and are taken to have {DEFAULT_CORES} cores.")
-    machines["cores"] = machines["cores"].astype(float).where(lambda cores: cores > 0, DEFAULT_CORES)
-
-    def rows(table: str, start_s: int, end_s: int, columns: list[str]) -> pd.DataFrame:
-        return _rows_between(folder / table, start_s, end_s, columns)
-
-    start_s, end_s = summary["time_range_s"]
-    extent = (
-        frozenset(summary["tables"]),
-        (int(start_s), int(end_s)),
-        sum(tally["used"] for tally in summary["tables"].values()),
-    )
-    return Cluster(machines, logs.get("container_meta"), rows, *extent, summary["machine_memory_bytes"], notes)
+    machines["joined_s"] = np.where(machines["cores"].isna(), 0, seen["first_seen_s"])
+    return machines.astype({"cores": float})
 
 
 def _read(path: Path, **options: Any) -> pa.Table:
@@ -67,10 +104,13 @@ def _read(path: Path, **options: Any) -> pa.Table:
         raise InputError(f"{path}: not a readable Parquet file ({error}); convert again") from None
 
 
-def _rows_between(folder: Path, start_s: int, end_s: int, columns: list[str]) -> pd.DataFrame:
-    first, last = ("time_s", "time_s") if "time_s" in columns else ("start_s", "end_s")
-    wanted = (pc.field(first) < end_s) & (pc.field(last) >= start_s + (first != last))
+def _rows_between(folder: Path, table: str, start_s: int, end_s: int, columns: list[str]) -> pd.DataFrame:
+    """The samples that lie in the range, or the attempts that overlap it."""
+    if "time_s" in columns:
+        wanted = (pc.field("time_s") < end_s) & (pc.field("time_s") >= start_s)
+    else:
+        wanted = (pc.field("start_s") < end_s) & (pc.field("end_s") > start_s)
     hours = range(max(0, start_s) // HOUR_S, (end_s - 1) // HOUR_S + 1)
-    paths = [path for hour in hours for path in sorted(folder.glob(f"hour={hour}/*.parquet"))]
+    paths = [path for hour in hours for path in sorted(folder.glob(f"{table}/hour={hour}/*.parquet"))]
     parts = [_read(path, columns=columns, filters=wanted) for path in paths]
     return pa.concat_tables(parts).to_pandas() if parts else pd.DataFrame(columns=columns, dtype=int)

@@ -11,24 +11,16 @@ import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from trimtab.errors import InputError
-from trimtab.readers.files import MAX_LINE_CHARS, reading
+from trimtab.readers.alibaba.columns import COLUMNS
+from trimtab.readers.files import MAX_LINE_CHARS, entries, reading
 
-# In the order of conversion: a table comes after those that it is joined with. Numbers are marked with #.
-COLUMNS = {
-    "machine_meta": "machine_id #time_stamp failure_domain_1 failure_domain_2 #cpu_num #mem_size status",
-    "container_meta": "container_id machine_id #time_stamp app_du status #cpu_request #cpu_limit #mem_size",
-    "batch_task": "task_name #instance_num job_name task_type status #start_time #end_time #plan_cpu #plan_mem",
-    "batch_instance": "instance_name task_name job_name task_type status #start_time #end_time machine_id #seq_no "
-    "#total_seq_no #cpu_avg #cpu_max #mem_avg #mem_max",
-    "machine_usage": "machine_id #time_stamp #cpu_util_percent #mem_util_percent #mem_gps #mkpi #net_in #net_out "
-    "#disk_io_percent",
-    "container_usage": "container_id machine_id #time_stamp #cpu_util_percent #mem_util_percent #cpi #mem_gps #mpki "
-    "#net_in #net_out #disk_io_percent",
-}
 _V2017_WIDTHS = {"batch_instance": 12, "batch_task": 8, "container_usage": 12}
 _V2017_ONLY = ("server_event", "server_usage", "container_event")
 _NAME = re.compile(rf"({'|'.join([*COLUMNS, *_V2017_ONLY])})\.(csv|csv\.gz|tar\.gz)", re.IGNORECASE)
+_IN_A_HEADER = re.compile(rb"machine_id|start_time", re.IGNORECASE)
 _BLOCK_BYTES = 1 << 24
+_HEADER_LINES = 10  # a header is looked for in this many
+_PADDING_BYTES = 4096  # spaces around the cells are looked for in this many
 
 
 def _v2017(path: Path) -> InputError:
@@ -38,13 +30,13 @@ def _v2017(path: Path) -> InputError:
 
 
 def has_tables(path: Path) -> bool:
-    return any(_NAME.fullmatch(file.name) for file in (path.iterdir() if path.is_dir() else [path]))
+    return any(_NAME.fullmatch(file.name) for file in entries(path))
 
 
 def table_files(path: Path) -> dict[str, Path]:
     """The file of each table that is there. An unpacked copy is preferred to its archive."""
     found: dict[str, Path] = {}
-    for file in sorted(path.iterdir()) if path.is_dir() else [path]:
+    for file in entries(path):
         if match := _NAME.fullmatch(file.name):
             if match[1].lower() in _V2017_ONLY:
                 raise _v2017(file)
@@ -58,15 +50,16 @@ def table_files(path: Path) -> dict[str, Path]:
 
 def batches(table: str, path: Path, advance: Callable[[float], None]) -> Iterator[pa.Table]:
     """The table's rows, a block at a time. `advance` is told the bytes of the file that were read."""
-    types = {name.lstrip("#"): pa.float64() if "#" in name else pa.string() for name in COLUMNS[table].split()}
+    types = COLUMNS[table]
     try:
         with reading(path), path.open("rb") as raw:
             position = 0
             for stream in _streams(path, raw):
-                lines_before, delimiter = 0, ""
+                lines_before = 0
+                delimiter = None
                 for block in _blocks(path, stream):
-                    if not delimiter:
-                        block, delimiter, lines_before = _after_header(table, path, block, list(types))
+                    if delimiter is None:
+                        block, delimiter, lines_before = _after_header(table, path, block)
                     if block.strip():
                         yield _parsed(path, block, types, delimiter, lines_before)
                     lines_before += block.count(b"\n")
@@ -97,25 +90,31 @@ def _blocks(path: Path, stream: IO[bytes]) -> Iterator[bytes]:
         yield block + rest
 
 
-def _after_header(table: str, path: Path, block: bytes, names: list[str]) -> tuple[bytes, str, int]:
+def _after_header(table: str, path: Path, block: bytes) -> tuple[bytes, str, int]:
     """The published files have no header, but copies often do. Returns the rest, the delimiter and the lines cut."""
-    lines = block.split(b"\n", 10)
-    headers = [at for at, line in enumerate(lines[:10]) if re.search(rb"machine_id|start_time", line, re.IGNORECASE)]
-    first = lines[headers[0]] if headers else block.lstrip().partition(b"\n")[0]
+    lines = block.split(b"\n", _HEADER_LINES)
+    header_at = next((at for at, line in enumerate(lines[:_HEADER_LINES]) if _IN_A_HEADER.search(line)), None)
+    first = block.lstrip().partition(b"\n")[0] if header_at is None else lines[header_at]
     delimiter = max(",;\t", key=lambda mark: first.count(mark.encode()))
-    cells = first.decode("utf-8-sig").lower().split(delimiter)
+    cells = first.decode("utf-8-sig").split(delimiter)
     if len(cells) == _V2017_WIDTHS.get(table):
         raise _v2017(path)
-    if headers and [cell.strip('" \r').replace("mpki", "mkpi") for cell in cells] != [
-        n.replace("mpki", "mkpi") for n in names
-    ]:
-        raise InputError(f"{path}, line {headers[0] + 1}: the columns of {table} must be, in order: {', '.join(names)}")
-    cut = headers[0] + 1 if headers else 0
-    return b"\n".join(lines[cut:]), delimiter, cut
+    if header_at is None:
+        return block, delimiter, 0
+    names = list(COLUMNS[table])
+    if list(map(_spelling, cells)) != list(map(_spelling, names)):
+        raise InputError(f"{path}, line {header_at + 1}: the columns of {table} must be, in order: {', '.join(names)}")
+    return b"\n".join(lines[header_at + 1 :]), delimiter, header_at + 1
 
 
-def _parsed(path: Path, block: bytes, types: dict[str, Any], delimiter: str, lines_before: int) -> pa.Table:
-    if delimiter.encode() + b" " in block[:4096] or b" " + delimiter.encode() in block[:4096]:
+def _spelling(name: str) -> str:
+    """The published schema has both mpki and mkpi."""
+    return name.lower().strip('" \r').replace("mpki", "mkpi")
+
+
+def _parsed(path: Path, block: bytes, types: dict[str, pa.DataType], delimiter: str, lines_before: int) -> pa.Table:
+    start = block[:_PADDING_BYTES]
+    if f"{delimiter} ".encode() in start or f" {delimiter}".encode() in start:
         block = re.sub(rb" *([,;\t\n]) *", rb"\1", block)  # no published cell holds a space
     try:
         return arrow_csv.read_csv(
@@ -127,9 +126,18 @@ def _parsed(path: Path, block: bytes, types: dict[str, Any], delimiter: str, lin
             arrow_csv.ConvertOptions(column_types=types, strings_can_be_null=True, null_values=[""]),
         )
     except pa.ArrowInvalid as error:
-        row = re.search(r"Row #(\d+): ", str(error))
-        column = re.search(r"column #(\d+)", str(error))
-        filled = [at for at, line in enumerate(block.split(b"\n"), 1) if line.strip(b"\r")]
-        place = f", line {lines_before + filled[min(int(row[1]), len(filled)) - 1]}" if row else ""
-        place += f", {list(types)[int(column[1])]}" if column else ""
-        raise InputError(f"{path}{place}: {str(error)[row.end() if row else 0 :][:200]}") from None
+        raise _placed(str(error), path, block, list(types), lines_before) from None
+
+
+def _placed(message: str, path: Path, block: bytes, names: list[str], lines_before: int) -> InputError:
+    """Arrow's message, with the file's line and the column's name in place of its own numbers."""
+    place = str(path)
+    cause = message
+    if row := re.search(r"Row #(\d+): ", message):
+        filled_lines = [at for at, line in enumerate(block.split(b"\n"), 1) if line.strip(b"\r")]
+        number = min(int(row[1]), len(filled_lines))  # Arrow counts no empty line
+        place += f", line {lines_before + filled_lines[number - 1]}"
+        cause = message[row.end() :]
+    if column := re.search(r"column #(\d+)", message):
+        place += f", {names[int(column[1])]}"
+    return InputError(f"{place}: {cause[:200]}")
