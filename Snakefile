@@ -2,9 +2,10 @@ from snakemake.utils import min_version
 
 min_version("9.27")
 
-from trimtab.report.captions import CAPTIONS
-from trimtab.workflow.plan import MACHINE_TOKENS, Plan, store_listing
-from trimtab.workflow.resources import analysis, measurement
+from trimtab.studies import all_studies
+from trimtab.workflow.plan import RUN_JOB, Plan
+from trimtab.workflow.resources import MACHINE_TOKENS, analysis, measurement
+from trimtab.workflow.server import start_job_server
 
 plan = Plan(workflow, config)
 workflow.register_resource("machine", MACHINE_TOKENS)
@@ -22,12 +23,14 @@ wildcard_constraints:
 
 
 include: "workflow/rules/inputs.smk"
-include: "workflow/rules/cpi.smk"
-include: "workflow/rules/clocks.smk"
-include: "workflow/rules/replay.smk"
-include: "workflow/rules/imbalance.smk"
+include: "workflow/rules/studies.smk"
 include: "workflow/rules/alibaba.smk"
 include: "workflow/rules/report.smk"
+
+
+onstart:
+    if workflow.local_exec:
+        start_job_server()
 
 
 rule all:
@@ -58,11 +61,10 @@ rule imbalance:
 
 rule figures:
     input:
-        plan.chapters(),
-        plan.paper_figures(),
+        plan.figures(),
 
 
 # Like `all`, but it measures nothing: a record that the store lacks is an error.
 rule regenerate:
     input:
-        rules.page.output,
+        plan.without_measuring,

@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from trimtab.execute import Places, execute
-from trimtab.measure.receipts import receipt
+from trimtab.measure.receipts import Wanted
 from trimtab.model.loads import Pes, Phase
 from trimtab.readers.tasks_table import assemble
 from trimtab.studies import study_named
@@ -95,7 +95,7 @@ def write(path, text):
 def campaign(folder, may_measure=True, **settings):
     """The result of a quick campaign, whose records go to `folder`/store."""
     options = Cpi(**QUICK_CPI | settings)
-    return analysed("cpi", options, [receipt(folder / "store", options.campaign, "default", may_measure)])
+    return analysed("cpi", options, [Wanted(folder / "store", options.campaign).receipt(may_measure)])
 
 
 def analysed(study, options, receipts):

@@ -4,7 +4,7 @@ import pytest
 from support import FIXTURES, QUICK_CPI, analysed, write
 
 from trimtab.errors import InputError
-from trimtab.measure.receipts import receipt
+from trimtab.measure.receipts import Wanted
 from trimtab.measure.settings import Clocks
 from trimtab.readers.alibaba.converted import open_converted
 from trimtab.readers.traces import read_loads, read_tasks
@@ -17,7 +17,7 @@ STORED = FIXTURES / "format-1"
 
 
 def found(settings):
-    return [receipt(STORED / "measurements", settings, "default", may_measure=False)]
+    return [Wanted(STORED / "measurements", settings).receipt(may_measure=False)]
 
 
 def test_raw_records():

@@ -28,7 +28,7 @@ def set_up_process(starts_workloads: bool) -> None:
 
 
 @contextmanager
-def reporting_errors(also: Callable[[str, int], None] = lambda message, status: None) -> Iterator[None]:
+def reporting_errors(also: Callable[[str, int], object] = lambda message, status: None) -> Iterator[None]:
     """Ends the process with one message, and no traceback, for a failure that the user can act on."""
     try:
         yield

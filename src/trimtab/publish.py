@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trimtab.errors import InputError
+from trimtab.folders import staged
 from trimtab.model.result import Result
 from trimtab.options import slug
-from trimtab.readers.results import staged, write_into
+from trimtab.readers.results import write_into
 from trimtab.studies import study_named, study_names
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from support import QUICK_CPI, analysed, campaign, contents, needs, write
 
 from trimtab.errors import HostError, InputError
 from trimtab.measure.doctor import diagnose
-from trimtab.measure.receipts import receipt
+from trimtab.measure.receipts import Wanted
 from trimtab.studies.cpi.findings import findings
 from trimtab.studies.cpi.options import Cpi
 
@@ -105,21 +105,27 @@ def test_a_frequency_that_cannot_be_pinned_fails_before_any_run(driver, message,
     ("behaviour", "command", "reason"),
     [
         ("", ["sh", "-c", "kill -9 $$"], "failed with status 137"),
-        ("", ["no-such-program; echo $HOME"], "failed with status 127"),
         ("", ["sleep", "30"], "timed out"),
         ("multiplexes", ["true"], "multiplexed"),
         ("throttles", ["true"], "throttled"),
     ],
 )
-def test_a_bad_run_is_kept_marked_and_retried(behaviour, command, reason, tmp_path, monkeypatch):
+def test_a_workload_with_no_valid_run_fails_and_keeps_its_records(behaviour, command, reason, tmp_path, monkeypatch):
     fake_host(tmp_path, monkeypatch, None, behaviour)
     commands, timeout_s = {"mine": {"run": command}}, 0.5 if "sleep" in command else 60
-    result = campaign(tmp_path, workloads=[], commands=commands, repeats=1, retries=1, timeout_s=timeout_s)
-    runs = result.tables["runs"]
-    assert runs["attempt"].to_list() == [1, 2]
-    assert not runs["valid"].any()
-    assert runs["reason"].str.contains(reason).all()
-    assert reason in " ".join(findings(result).findings)
+    with pytest.raises(HostError, match=f"no run of mine is valid: .*{reason}"):
+        campaign(tmp_path, workloads=[], commands=commands, repeats=1, retries=1, timeout_s=timeout_s)
+    records = sorted(path.stem for path in (tmp_path / "store").rglob("*.json"))
+    assert records == ["failed", "plan", "run-00000-1", "run-00000-2"]
+
+
+def test_an_invalid_attempt_is_kept_and_marked_beside_its_retry(tmp_path, monkeypatch):
+    fake_host(tmp_path, monkeypatch, None)
+    monkeypatch.chdir(tmp_path)
+    commands = {"mine": {"run": ["sh", "-c", "test -e tried || { touch tried; exit 3; }"]}}
+    result = campaign(tmp_path, workloads=[], commands=commands, repeats=1)
+    assert result.tables["runs"][["attempt", "valid"]].to_numpy().tolist() == [[1, False], [2, True]]
+    assert "failed with status 3" in " ".join(findings(result).findings)
 
 
 @pytest.mark.parametrize("failing_write", [1, 2, 5, 10, 23, 45])
@@ -168,7 +174,7 @@ def test_slurm_pins_where_sysfs_cannot_be_written(tmp_path, monkeypatch):
 def test_node_types_are_never_pooled(tmp_path, monkeypatch):
     fake_host(tmp_path, monkeypatch, None)
     settings = Cpi(**QUICK_CPI, nodes={"old": {"partition": "a"}, "new": {"partition": "b"}}, by=["workload"])
-    receipts = [receipt(tmp_path / "store", settings.campaign, node, True) for node in settings.nodes]
+    receipts = [Wanted(tmp_path / "store", settings.campaign, node).receipt(True) for node in settings.nodes]
     assert analysed("cpi", settings, receipts).tables["levels"].set_index("machine")["runs"].to_dict() == {
         "old": 2,
         "new": 2,

@@ -5,15 +5,19 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from standins.host import DRIVERS, STRICT_DRIVER, fake_host
-from support import QUICK_CPI, TRIMTAB, contents, needs, trimtab, wait_for, write
+from support import QUICK_CPI, contents, needs, trimtab, wait_for, write
 
 from trimtab.errors import HostError
 from trimtab.host.cpufreq import Cpufreq
 from trimtab.host.guard import restoring, saved_state
 from trimtab.host.sysfs import CPU, Sysfs
+from trimtab.workflow.jobs import Job, Request
+from trimtab.workflow.layout import Layout
 
 pytestmark = needs("cc", "taskset")
 
@@ -26,7 +30,11 @@ def start(folder, on_hangup=signal.SIG_DFL, **more):
         "commands": {"w": {"run": ["sh", "-c", script]}},
         "frequencies": [1.2, 2.4],
     }
-    command = [*TRIMTAB, "step", "records", json.dumps(settings | more), "receipt.json", "cpi", "default", "--measure"]
+    receipt = Path("results/receipt.json")
+    job = Job(step="records", outputs=[receipt], settings={"campaign": settings | more}, node="default")
+    request = Request(job=job, job_digest=job.digest(), layout=Layout(folder))
+    (folder / "results").mkdir(exist_ok=True)
+    command = [sys.executable, "-m", "trimtab.workflow.job", write(folder / "request.json", request.model_dump_json())]
     return subprocess.Popen(
         command,
         cwd=folder,

@@ -83,8 +83,7 @@ def test_elsewhere_and_without_tools_every_byte_is_regenerated(example, tmp_path
     (tmp_path / "resources/stencil3d/lb.dat.3").write_text("")
     next((tmp_path / "measurements").rglob("run-00001-1.json")).unlink()
     assert (
-        "raw record is missing"
-        in trimtab("run", "regenerate", "--until", "find_records", cwd=tmp_path, status=2).stderr
+        "raw record is missing" in trimtab("run", "regenerate", "--until", "analyse_cpi", cwd=tmp_path, status=2).stderr
     )
     config = tmp_path / "config/config.yaml"
     config.write_text(config.read_text().replace("stall_share: 0.5", "stall_share: 0.6"))

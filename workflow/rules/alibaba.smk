@@ -1,6 +1,6 @@
 rule convert_alibaba:
     input:
-        unpack(plan.conversion_inputs),
+        plan.inputs("results/converted/{key}"),
     output:
         directory("results/converted/{key}"),
     log:
@@ -10,16 +10,14 @@ rule convert_alibaba:
     resources:
         **analysis(streams=True),
     params:
-        settings=plan.conversion_settings,
-        code=plan.reader_code,
+        job=plan.request,
     shell:
-        "{resources.python:q} -m trimtab step convert {params.settings:q} {output:q} {input.trace:q}"
-        " 2>&1 | tee {log:q}"
+        RUN_JOB
 
 
 rule cluster_load_in_range:
     input:
-        trace=plan.converted,
+        plan.inputs("results/parts/{name}/load-{part}"),
     output:
         directory("results/parts/{name}/load-{part}"),
     log:
@@ -29,18 +27,14 @@ rule cluster_load_in_range:
     resources:
         **analysis(streams=True),
     params:
-        settings=plan.settings("alibaba", "replay"),
-        code=plan.analysis_code,
+        job=plan.request,
     shell:
-        "{resources.python:q} -m trimtab step cluster-load {params.settings:q} {output:q} {input:q}"
-        " {wildcards.part} 2>&1 | tee {log:q}"
+        RUN_JOB
 
 
-# An application's CPI spec needs the whole range, so anomalies wait for every part's sums.
 rule cluster_anomalies_in_range:
     input:
-        trace=plan.converted,
-        loads=plan.parts("load"),
+        plan.inputs("results/parts/{name}/anomalies-{part}"),
     output:
         directory("results/parts/{name}/anomalies-{part}"),
     log:
@@ -50,18 +44,14 @@ rule cluster_anomalies_in_range:
     resources:
         **analysis(streams=True),
     params:
-        settings=plan.settings("alibaba", "replay"),
-        code=plan.analysis_code,
+        job=plan.request,
     shell:
-        "{resources.python:q} -m trimtab step cluster-anomalies {params.settings:q} {output:q}"
-        " {input.trace:q} {wildcards.part} {input.loads:q} 2>&1 | tee {log:q}"
+        RUN_JOB
 
 
 rule merge_cluster_ranges:
     input:
-        plan.converted,
-        plan.parts("load"),
-        plan.parts("anomalies"),
+        plan.inputs("results/alibaba/{name}"),
     output:
         directory("results/alibaba/{name}"),
     log:
@@ -71,15 +61,14 @@ rule merge_cluster_ranges:
     resources:
         **analysis(streams=True),
     params:
-        settings=plan.settings("alibaba", "replay"),
-        code=plan.analysis_code,
+        job=plan.request,
     shell:
-        "{resources.python:q} -m trimtab step cluster {params.settings:q} {output:q} {input:q} 2>&1 |" " tee {log:q}"
+        RUN_JOB
 
 
 rule balance_cluster_range:
     input:
-        trace=plan.converted,
+        plan.inputs("results/parts/{name}/known-{part}"),
     output:
         directory("results/parts/{name}/known-{part}"),
     log:
@@ -90,18 +79,14 @@ rule balance_cluster_range:
     resources:
         **analysis(streams=True),
     params:
-        settings=plan.settings("alibaba"),
-        code=plan.analysis_code,
+        job=plan.request,
     shell:
-        "{resources.python:q} -m trimtab step cluster-known {params.settings:q} {output:q} {input:q}"
-        " {wildcards.part} --threads {threads} 2>&1 | tee {log:q}"
+        RUN_JOB
 
 
-# A causal replay carries its placement forward, so it cannot be split by time.
 rule replay_cluster:
     input:
-        plan.converted,
-        plan.parts("known"),
+        plan.inputs("results/alibaba-replay/{name}"),
     output:
         directory("results/alibaba-replay/{name}"),
     log:
@@ -112,8 +97,6 @@ rule replay_cluster:
     resources:
         **analysis(streams=True),
     params:
-        settings=plan.settings("alibaba"),
-        code=plan.analysis_code,
+        job=plan.request,
     shell:
-        "{resources.python:q} -m trimtab step cluster-replay {params.settings:q} {output:q} {input:q}"
-        " --threads {threads} 2>&1 | tee {log:q}"
+        RUN_JOB

@@ -1,6 +1,6 @@
 rule chapter:
     input:
-        "results/{study}/{name}",
+        plan.inputs("results/figures/{study}/{name}"),
     output:
         report(
             directory("results/figures/{study}/{name}"),
@@ -17,16 +17,15 @@ rule chapter:
     resources:
         **analysis(),
     params:
-        title=plan.title,
-        captions=CAPTIONS,
-        code=plan.report_code,
+        job=plan.request,
+        captions=plan.captions,
     shell:
-        "{resources.python:q} -m trimtab step chapter {params.title:q} {output:q} {input:q} 2>&1 | tee" " {log:q}"
+        RUN_JOB
 
 
 rule paper_figure:
     input:
-        plan.figure_data,
+        plan.inputs("results/paper/{name}"),
     output:
         directory("results/paper/{name}"),
     log:
@@ -36,19 +35,14 @@ rule paper_figure:
     resources:
         **analysis(),
     params:
-        settings=plan.settings("figures"),
-        code=plan.report_code,
+        job=plan.request,
     shell:
-        "{resources.python:q} -m trimtab step figure {params.settings:q} {output:q} {input:q} 2>&1 | tee" " {log:q}"
+        RUN_JOB
 
 
 rule manifest:
     input:
-        plan.input_paths(),
-        plan.receipts(),
-        plan.results(),
-        plan.chapters(),
-        plan.paper_figures(),
+        plan.inputs("results/manifest.json"),
     output:
         "results/manifest.json",
     log:
@@ -58,18 +52,14 @@ rule manifest:
     resources:
         **analysis(streams=True),
     params:
-        settings=plan.whole_config(),
-        counts=[len(plan.input_paths()), len(plan.receipts())],
-        code=plan.analysis_code,
+        job=plan.request,
     shell:
-        "{resources.python:q} -m trimtab step manifest {params.settings:q} {output:q} {params.counts}"
-        " {input:q} 2>&1 | tee {log:q}"
+        RUN_JOB
 
 
 rule page:
     input:
-        rules.manifest.output,
-        plan.chapters(),
+        plan.inputs("results/report/index.html"),
     output:
         page="results/report/index.html",
         numbers="results/report/numbers.tex",
@@ -80,6 +70,6 @@ rule page:
     resources:
         **analysis(),
     params:
-        code=plan.report_code,
+        job=plan.request,
     shell:
-        "{resources.python:q} -m trimtab step page {output.page:q} {input:q} 2>&1 | tee {log:q}"
+        RUN_JOB

@@ -38,13 +38,14 @@ def convert(
     ] = None,
 ) -> None:
     """Turn a trace into trimtab's tables."""
+    from trimtab.folders import staged
     from trimtab.model.cluster import Cluster
     from trimtab.model.loads import Loads
     from trimtab.model.trace import Tasks
     from trimtab.readers.alibaba.conversion import convert_alibaba
     from trimtab.readers.loads_table import loads_as_tables
     from trimtab.readers.reader import ReadOptions
-    from trimtab.readers.results import staged, write_result
+    from trimtab.readers.results import write_result
     from trimtab.readers.tasks_table import tasks_as_tables
     from trimtab.readers.traces import read_trace, recognise
 

@@ -38,17 +38,52 @@ def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> N
     print(f"Wrote {target}. Edit it, then run `trimtab run` in {folder.resolve()}.")
 
 
+ConfigFile = Annotated[Path | None, typer.Option(metavar="FILE", help="The config, if not config/config.yaml.")]
+
+
 @app.command()
 def verify(
     manifest: Annotated[Path, typer.Argument(metavar="[MANIFEST]")] = Path("results/manifest.json"),
-    configfile: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The config, if not config/config.yaml.")
-    ] = None,
+    configfile: ConfigFile = None,
 ) -> None:
     """Say what differs from a manifest: config, versions, inputs, records, outputs. Exits 1 if anything does."""
-    from trimtab.workflow.manifest import differences, read_manifest
+    from trimtab.workflow.manifest import read_manifest
     from trimtab.workflow.sources import load_config
+    from trimtab.workflow.verify import differences, unchecked
 
-    found = list(differences(read_manifest(manifest), load_config([configfile] if configfile else [], {})[0]))
+    content = read_manifest(manifest)
+    config, _ = load_config([configfile] if configfile else [], {})
+    found = list(differences(content, config))
+    if absent := unchecked(content):
+        print(f"Measured, but not here to be checked: {', '.join(absent)}.", file=sys.stderr)
     print("\n".join(found) or f"Everything matches {manifest}.")
     raise typer.Exit(bool(found))
+
+
+@app.command()
+def clean(
+    configfile: ConfigFile = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be removed.")] = False,
+) -> None:
+    """Remove the results that the config no longer asks for. Raw records and your own files stay."""
+    from trimtab.workflow.bundle import LOCAL_CONFIG
+    from trimtab.workflow.graph import jobs_of
+    from trimtab.workflow.launch import our_turn
+    from trimtab.workflow.layout import Layout
+    from trimtab.workflow.leftovers import clearing_of, left_over
+    from trimtab.workflow.sources import load_config
+
+    if configfile is None and not LOCAL_CONFIG.exists():
+        raise InputError(f"there is no {LOCAL_CONFIG} here to say which results to keep; name one with --configfile")
+    config, base = load_config([configfile] if configfile else [], {})
+    layout = Layout(base)
+    with our_turn():
+        clearings = [clearing_of(output, layout) for output in left_over(layout, jobs_of(config, layout))]
+        for clearing in clearings:
+            if not dry_run:
+                clearing.carry_out(layout)
+            print(f"{'Would remove' if dry_run else 'Removed'} {clearing.output}")
+            for file in clearing.kept:
+                print(f"  but not {file}, which someone added or edited")
+    if not clearings:
+        print("Nothing is left over.")

@@ -57,7 +57,9 @@ def _measure_command() -> Callable[..., None]:
             given = {"workloads": [], "commands": {name: {"run": program}}} | given
         _execute("cpi", given, out)
 
-    return with_flags(studies.study_named("cpi").options, {"counts", "commands", "series", "nodes"}, action, {})
+    return with_flags(
+        studies.study_named("cpi").options, {"counts", "commands", "build", "series", "nodes"}, action, {}
+    )
 
 
 def _execute(name: str, given: dict[str, Any], out: Path, threads: int | None = None) -> None:

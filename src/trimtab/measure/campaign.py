@@ -1,15 +1,18 @@
 """Running a CPI campaign into the store, one resumable run at a time."""
 
-import math
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
+from itertools import count
 from pathlib import Path
 
+from trimtab.checksums import Checksums
 from trimtab.errors import HostError
 from trimtab.host import machine, perf, tools
 from trimtab.host.guard import exclusive_host
 from trimtab.host.processes import alongside, on_cpu, scratch_folder
 from trimtab.host.sysfs import Sysfs
+from trimtab.measure.build import Build, Named, Watch, as_stored, build_of, named_by, refuse_what_cannot_start
 from trimtab.measure.levels import Levels, choose_levels
 from trimtab.measure.method import BASES
 from trimtab.measure.pinning import Pinner
@@ -20,77 +23,116 @@ from trimtab.measure.plan import (
     StoredSettings,
     built_in_command,
     instructions_name,
-    level_name,
     plan_runs,
     run_name,
 )
 from trimtab.measure.probe import probe_host
 from trimtab.measure.records import (
-    Attempt,
     DoneRecord,
     InstructionsRecord,
     RunRecord,
     attempt_names,
-    finished_attempts,
     read_attempt,
 )
+from trimtab.measure.reuse import EarlierRuns
 from trimtab.measure.settings import Campaign
-from trimtab.measure.store import Shelf, missing_records
+from trimtab.measure.store import Shelf
+from trimtab.measure.stored import DONE, FAILED, FailedRecord, StoredCampaign, choose_campaign
 from trimtab.options import slug
 from trimtab.progress import progress
 
 VALGRIND_SLOWDOWN = 50
+CANNOT_EXECUTE = (126, 127)
+"""The exit statuses of the shell and the loader for a program that they cannot run."""
 
 
-def measure_cpi(study: Shelf, settings: Campaign, may_measure: bool = True) -> tuple[Shelf | None, list[str]]:
-    """The campaign that answers these settings, measured now if the store lacks one; or why there is none.
+@dataclass(frozen=True)
+class Order:
+    """What is to be measured, and where its records go."""
+
+    study: Shelf
+    settings: Campaign
+    node: str
+    checksums: Checksums
+    study_name: str = ""
+
+    def stored(self, may_measure: bool = True) -> StoredCampaign | None:
+        return choose_campaign(self.study, self.settings, self.checksums, may_measure, self.study_name)
+
+
+def measure_cpi(order: Order) -> list[str]:
+    """Measures unless the store has a campaign that is as good. Returns why nothing can be measured, if so.
 
     A finished campaign is reused, from whichever host. Only its own host measures again, beside it,
     and only on having gained a better method, such as counters in place of estimates.
     """
-    best = best_finished(study)
-    if may_measure and (best is None or best.read("plan", Plan).host.name == machine.host_name()):
-        sysfs = Sysfs.of_host(settings.write_command)
-        with exclusive_host(sysfs), scratch_folder() as folder:
-            advice = _measure_if_better(study, settings, sysfs, folder)
-        best = best_finished(study)
-        if best is None:
-            return None, advice
-    if best is None:
-        raise missing_records(study)
-    _refuse_unpinned_levels(best, settings)
-    return best, []
+    stored = order.stored()
+    if stored and (order.settings.build or stored.plan.host.name != machine.host_name()):
+        return []
+    try:
+        refuse_what_cannot_start(order.settings.commands)
+    except HostError:
+        if stored is None:
+            raise
+        return []
+    sysfs = Sysfs.of_host(order.settings.write_command)
+    with exclusive_host(sysfs), scratch_folder() as folder:
+        return _measure_if_better(order, sysfs, folder)
 
 
-def best_finished(study: Shelf) -> Shelf | None:
-    finished = [shelf for shelf in study.shelves() if shelf.has("done")]
-    return max(finished, key=_quality_of, default=None)
-
-
-def _quality_of(campaign: Shelf) -> Quality:
-    return campaign.read("plan", Plan).quality
-
-
-def _measure_if_better(study: Shelf, settings: Campaign, sysfs: Sysfs, folder: Path) -> list[str]:
-    best = best_finished(study)  # again, now that the lock is held
+def _measure_if_better(order: Order, sysfs: Sysfs, folder: Path) -> list[str]:
+    settings = order.settings
+    stored = order.stored()  # again, now that the lock is held
     probe = probe_host(sysfs, machine.choose_cpu(sysfs, settings.cpu), folder)
     built_ins = list(dict.fromkeys(settings.workloads)) if probe.program else []
     workloads = [*built_ins, *settings.commands]
     if not workloads:
         return probe.method.advice
     try:
-        campaign = _Runner(settings, sysfs, Pinner(sysfs, probe, settings), workloads, folder)
+        runner = _Runner(settings, sysfs, Pinner(sysfs, probe, settings), workloads, folder)
     except HostError:
-        if best is None:
+        if stored is None:
             raise
         return []
-    if best is not None and campaign.quality <= _quality_of(best):
+    if stored is not None and runner.quality <= stored.plan.quality:
         return []
-    levels = choose_levels(campaign.pinner)
+    levels = choose_levels(runner.pinner)
     # The trials may have shown that this host cannot pin after all.
-    if best is None or campaign.quality > _quality_of(best):
-        campaign.complete(Shelf(study.path / campaign.name), levels)
+    if stored is None or runner.quality > stored.plan.quality:
+        runner.complete(order, levels)
     return []
+
+
+def _open_campaign(order: Order, name: str) -> StoredCampaign:
+    """The unfinished campaign of this build, or an empty folder beside the others."""
+    for number in count(1):
+        campaign = StoredCampaign(Shelf(order.study.path / (name if number == 1 else f"{name}-{number}")))
+        if not campaign.shelf.has("plan"):
+            break
+        has_known_build = campaign.build() is not None or not order.settings.commands
+        if not campaign.has_ended and has_known_build and not campaign.changed_files(order.settings, order.checksums):
+            break
+    return campaign
+
+
+def _end(campaign: StoredCampaign, settings: Campaign) -> None:
+    shelf = campaign.shelf
+    if cause := campaign.failure(settings):
+        shelf.write(FAILED, FailedRecord(cause=cause))
+        raise HostError(f"{cause}. The records are in {shelf.path}, and the next run tries again")
+    records = [name for index in range(len(campaign.plan.runs)) for name in attempt_names(shelf, index)]
+    shelf.write(DONE, DoneRecord(records=records))
+
+
+def _check_files(campaign: StoredCampaign, touched: Sequence[Named]) -> None:
+    for file in touched:
+        if file.role == "argument":
+            campaign.note_output(file.name)
+        elif file.checksum(Checksums()) != (campaign.build() or {}).get(file):
+            raise HostError(
+                f"{file.name} changed while it was being measured. Run again to measure it as it is now; "
+                "a file that the program itself writes cannot be one of its inputs"
+            )
 
 
 @dataclass(frozen=True)
@@ -111,22 +153,29 @@ class _Runner:
         pinned = "pinned" if self.pinner.method else "unpinned"
         return f"{slug(machine.host_name())}-{self.pinner.probe.method.basis}-{pinned}-{len(self.workloads)}"
 
-    def complete(self, shelf: Shelf, levels: Levels) -> None:
-        if not shelf.has("plan"):
-            shelf.write("plan", self._plan(levels))
-        plan = shelf.read("plan", Plan)
+    def complete(self, order: Order, levels: Levels) -> None:
+        campaign = _open_campaign(order, self.name)
+        named = named_by(self.settings.commands.values())
+        watch = Watch(file for file in named if file.files())
+        if not campaign.shelf.has("plan"):
+            campaign.shelf.write("plan", self._plan(levels, build_of(named, order.checksums)))
+        plan = campaign.plan
         probe = self.pinner.probe
         begun_with = (plan.method.hardware_events, plan.host.cpu, plan.workloads_digest)
         if begun_with != (probe.method.hardware_events, probe.cpu, tools.sources_digest()):
-            raise HostError(f"{shelf.path} was begun with other events, CPU or built-ins; set a new series")
+            raise HostError(f"{campaign.shelf.path} was begun with other events, CPU or built-ins; set a new series")
+        earlier = EarlierRuns(campaign, self.settings, order.node, order.checksums)
+        for output in {name for other in earlier.campaigns for name in other.outputs()}:
+            campaign.note_output(output)
         with self.pinner.active(), progress("Measuring", len(plan.runs)) as advance:
             for index in range(len(plan.runs)):
-                self._finish_run(shelf, plan, index)
+                self._finish_run(campaign, index, earlier, watch)
                 advance(1)
-        records = [name for index in range(len(plan.runs)) for name in attempt_names(shelf, index)]
-        shelf.write("done", DoneRecord(records=records))
+                if _could_not_start(campaign, index):
+                    break
+        _end(campaign, self.settings)
 
-    def _plan(self, levels: Levels) -> Plan:
+    def _plan(self, levels: Levels, build: Build) -> Plan:
         probe = self.pinner.probe
         method = probe.method
         asked = self.settings.experiments
@@ -159,16 +208,24 @@ class _Runner:
             host=machine.describe(self.sysfs, probe.cpu),
             quality=self.quality,
             trials=levels.trials,
+            files=as_stored(build),
         )
 
-    def _finish_run(self, shelf: Shelf, plan: Plan, index: int) -> None:
+    def _finish_run(self, campaign: StoredCampaign, index: int, earlier: EarlierRuns, watch: Watch) -> None:
+        shelf = campaign.shelf
+        plan = campaign.plan
         run = plan.runs[index]
         if plan.method.basis == "estimated" and run.workload not in self.settings.commands:
             self._count_instructions(shelf, run)
+        if not shelf.has(run_name(index, 1)):
+            for record in earlier.attempts_at(run):
+                shelf.write(run_name(index, record.attempt), record)
         for attempt in range(1, self.settings.retries + 2):
             name = run_name(index, attempt)
             if not shelf.has(name):
-                shelf.write(name, self._measure(plan, run, attempt))
+                record = self._measure(plan, run, attempt)
+                _check_files(campaign, watch.touched())
+                shelf.write(name, record)
             if read_attempt(shelf, plan, name).fault is None:
                 return
 
@@ -214,20 +271,10 @@ class _Runner:
             )
 
 
-def _refuse_unpinned_levels(campaign: Shelf, settings: Campaign) -> None:
-    """A level that held in its trial may still fail under the workloads, which draw more power."""
-    if not isinstance(settings.frequencies, list):
-        return
-    by_level: dict[str, list[Attempt]] = {}
-    for attempt in finished_attempts(campaign):
-        if attempt.run.experiment == "sweep":
-            by_level.setdefault(level_name(attempt.run.level), []).append(attempt)
-    for level, attempts in by_level.items():
-        missed = [attempt.fault for attempt in attempts if attempt.fault and attempt.fault.missed_frequency]
-        reached = any(not attempt.fault and not math.isnan(attempt.counts.achieved_ghz) for attempt in attempts)
-        if missed and not reached:
-            raise HostError(
-                f"cannot pin the level {level}: {len(missed)} runs missed it and none reached it (one "
-                f"{missed[0].reason}), so the driver, firmware or Slurm ignores the limit. "
-                f"The records are in {campaign.path}. Mend the host and set a new series, or leave this level out"
-            )
+def _could_not_start(campaign: StoredCampaign, index: int) -> bool:
+    """Whether every attempt at a workload's first run ended as it does when, say, a shared library is missing."""
+    runs = campaign.plan.runs
+    records = [campaign.shelf.read(name, RunRecord) for name in attempt_names(campaign.shelf, index)]
+    if not all(record.status in CANNOT_EXECUTE for record in records):
+        return False
+    return all(earlier.workload != runs[index].workload for earlier in runs[:index])

@@ -19,25 +19,26 @@ from trimtab.measure.levels import choose_levels
 from trimtab.measure.pinning import Pinner
 from trimtab.measure.probe import probe_host
 from trimtab.measure.settings import Clocks
-from trimtab.measure.store import Shelf, missing_records
+from trimtab.measure.store import Shelf
 from trimtab.model.clocks import RECORD, ClockRecord, RatesAtLevel
 from trimtab.options import slug
 
 
-def stored_clocks(study: Shelf, settings: Clocks, may_measure: bool = True) -> tuple[Shelf | None, list[str]]:
-    """The shelf with the record for these settings, measured now if the store lacks one; or why there is none."""
-    shelf = next((shelf for shelf in study.shelves() if shelf.has(RECORD)), None)
-    if shelf is not None:
-        return shelf, []
-    if not may_measure:
-        raise missing_records(study)
+def stored_clocks(study: Shelf) -> Shelf | None:
+    return next((shelf for shelf in study.shelves() if shelf.has(RECORD)), None)
+
+
+def measure_clocks_once(study: Shelf, settings: Clocks) -> list[str]:
+    """Measures unless the store has a record. Returns why nothing can be measured, if so."""
+    if stored_clocks(study):
+        return []
     if tools.compiler() is None:
-        return None, ["The clocks are measured in compiled code, and there is no C compiler: install gcc or clang."]
+        return ["The clocks are measured in compiled code, and there is no C compiler: install gcc or clang."]
     record = measure_clocks(settings)
     shelf = Shelf(study.path / slug(machine.host_name()))
     if not shelf.has(RECORD):  # another run may have measured while this one waited for the host
         shelf.write(RECORD, record)
-    return shelf, []
+    return []
 
 
 def measure_clocks(settings: Clocks) -> ClockRecord:

@@ -10,6 +10,7 @@ from trimtab.measure.plan import Plan, level_name
 from trimtab.measure.receipts import Receipt
 from trimtab.measure.records import Attempt, finished_attempts
 from trimtab.measure.store import Shelf
+from trimtab.measure.stored import StoredCampaign
 from trimtab.model.clocks import ClockRecord, ClockRecords
 from trimtab.model.runs import Runs
 from trimtab.readers.counts import interval_samples, joined_samples
@@ -35,7 +36,8 @@ def measured_runs(receipts: Sequence[Receipt], names_nodes: bool) -> Runs:
     campaigns = []
     for node, shelf in shelves.items():
         plan = shelf.read("plan", Plan)
-        for attempt in finished_attempts(shelf):
+        attempts = list(finished_attempts(shelf))
+        for attempt in attempts:
             row = _counts_row(attempt, plan.host.name)
             if names_nodes:
                 row |= {"machine": node, "record": f"{node}/{attempt.name}"}
@@ -43,8 +45,26 @@ def measured_runs(receipts: Sequence[Receipt], names_nodes: bool) -> Runs:
             if attempt.intervals:
                 samples[row["record"]] = interval_samples(attempt.intervals)
         campaigns.append(plan.model_dump(mode="json", include={"host", "method", "pinned_by", "driver", "tools"}))
-        notes += plan.notes
+        notes += [*plan.notes, *_notes_on_origin(StoredCampaign(shelf), attempts)]
     return Runs(pd.DataFrame(rows), joined_samples(samples), campaigns, notes)
+
+
+def _notes_on_origin(campaign: StoredCampaign, attempts: Sequence[Attempt]) -> list[str]:
+    notes = []
+    copied = [attempt.origin.day for attempt in attempts if attempt.origin]
+    if copied:
+        notes.append(
+            f"{len(copied)} of the {len(attempts)} runs are reused from an earlier campaign, measured on "
+            f"{campaign.plan.host.name} on {', '.join(sorted(set(copied)))}."
+        )
+    if campaign.plan.files is None and campaign.plan.settings.commands:
+        notes.append(
+            "These records hold no checksum of the program, so they may be of another build. "
+            "Set a new series to measure again."
+        )
+    if outputs := campaign.outputs():
+        notes.append(f"{', '.join(outputs)} changed during the runs, and so counts as an output, not as an input.")
+    return notes
 
 
 def _counts_row(attempt: Attempt, host: str) -> dict[str, Any]:

@@ -35,7 +35,9 @@ UNNAMED: dict[str, JsonValue] = {
 A new setting gets the value at which it measures as before.
 """
 UNNAMED_IN_A_COMMAND: dict[str, JsonValue] = {"marks_region": False}
-NEVER_NAMED = {"series", "nodes", "write_command"}
+NEVER_NAMED = {"series", "nodes", "write_command", "build"}
+NEVER_NAMED_IN_A_COMMAND = {"inputs"}
+"""Their checksums tell campaigns apart."""
 
 
 def _differing(values: dict[str, JsonValue], table: dict[str, JsonValue]) -> dict[str, JsonValue]:
@@ -48,17 +50,27 @@ def defining(stored: dict[str, JsonValue]) -> dict[str, JsonValue]:
     commands = named.get("commands")
     if isinstance(commands, dict):
         named["commands"] = {
-            name: _differing(command, UNNAMED_IN_A_COMMAND)
-            for name, command in commands.items()
-            if isinstance(command, dict)
+            name: _defining_a_command(command) for name, command in commands.items() if isinstance(command, dict)
         }
     return named
 
 
+def _defining_a_command(command: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    named = {name: value for name, value in command.items() if name not in NEVER_NAMED_IN_A_COMMAND}
+    return _differing(named, UNNAMED_IN_A_COMMAND)
+
+
 def study_shelf(store: Path, settings: Measuring, node: str) -> Shelf:
-    """Where the campaigns with these settings are, one folder for each host and method."""
+    """Where the campaigns with these settings are, one folder for each host, method and build."""
     study = "cpi" if isinstance(settings, Campaign) else "clocks"
+    return Shelf(store / study / f"series-{slug(settings.series)}" / _folder_name(settings, node))
+
+
+def with_other_repeats(study: Shelf, settings: Campaign, node: str, repeats: int) -> Shelf:
+    return Shelf(study.path.with_name(_folder_name(settings.model_copy(update={"repeats": repeats}), node)))
+
+
+def _folder_name(settings: Measuring, node: str) -> str:
     node_type = settings.nodes[node].model_dump(exclude_none=True) if node in settings.nodes else {}
     description = json.dumps([defining(settings.model_dump(mode="json")), node_type], sort_keys=True)
-    digest = hashlib.sha256(description.encode()).hexdigest()[:12]
-    return Shelf(store / study / f"series-{slug(settings.series)}" / f"{slug(node)}-{digest}")
+    return f"{slug(node)}-{hashlib.sha256(description.encode()).hexdigest()[:12]}"

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, get_args
 
 from pydantic import BaseModel, ConfigDict
 
+from trimtab.measure.build import MeasuredFile
 from trimtab.measure.method import Arrangement, Method
 from trimtab.measure.settings import Campaign
 from trimtab.model.host import Host
@@ -63,6 +64,7 @@ class StoredSettings(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     commands: dict[str, StoredCommand]
+    repeats: int
 
 
 class Plan(BaseModel):
@@ -81,6 +83,7 @@ class Plan(BaseModel):
     host: Host
     quality: Quality
     trials: list[LevelTrial] = []
+    files: list[MeasuredFile] | None = None  # release 1 recorded none
 
 
 def level_name(level: Level) -> str:

@@ -1,18 +1,30 @@
 """Receipts, which tie a workflow's results to raw records."""
 
+import sys
 import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from trimtab.measure.campaign import best_finished, measure_cpi
-from trimtab.measure.clocks import measure_clocks, stored_clocks
+from trimtab.checksums import Checksums
+from trimtab.errors import HostError
+from trimtab.folders import files_under
+from trimtab.measure.build import MeasuredFile, as_stored, named_by
+from trimtab.measure.campaign import Order, measure_cpi
+from trimtab.measure.clocks import measure_clocks, measure_clocks_once, stored_clocks
 from trimtab.measure.naming import study_shelf
 from trimtab.measure.settings import ANY_NODE, Campaign, Clocks
-from trimtab.measure.store import Shelf
-from trimtab.model.clocks import RECORD
-from trimtab.options import slug
+from trimtab.measure.store import Shelf, missing_records
+from trimtab.measure.stored import ASSUMED, DONE, StoredCampaign, finished_campaigns, note_use
+from trimtab.model.clocks import RECORD, ClockRecord
+from trimtab.model.host import Host
+
+
+def _to_the_console(sentence: str) -> None:
+    print(sentence, file=sys.stderr)
 
 
 class Receipt(BaseModel):
@@ -27,18 +39,110 @@ class Receipt(BaseModel):
     def read(cls, path: Path) -> "Receipt":
         return cls.model_validate_json(path.read_bytes())
 
+    def files(self) -> list[Path]:
+        """The raw records that an analysis reads."""
+        if self.campaign is None:
+            return []
+        return [file for file in files_under(self.campaign) if file.stem != ASSUMED]
+
     def write(self, path: Path) -> None:
         path.write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
 
 
-def receipt(store: Path, settings: Campaign | Clocks, node_slug: str, may_measure: bool) -> Receipt:
-    """Find or measure a study's records."""
-    node = next((name for name in settings.nodes if slug(name) == node_slug), node_slug)
-    if isinstance(settings, Campaign):
-        shelf, notes = measure_cpi(study_shelf(store, settings, node), settings, may_measure)
-    else:
-        shelf, notes = stored_clocks(study_shelf(store, settings, node), settings, may_measure)
-    return Receipt(node=node, campaign=shelf.path if shelf else None, notes=notes)
+@dataclass(frozen=True)
+class Wanted:
+    """The records of one study on one node type."""
+
+    store: Path
+    settings: Campaign | Clocks
+    node: str = ANY_NODE
+    study_name: str = ""
+    checksums: Checksums = field(default_factory=Checksums)
+
+    @property
+    def shelf(self) -> Shelf:
+        return study_shelf(self.store, self.settings, self.node)
+
+    def _order(self, settings: Campaign) -> Order:
+        return Order(self.shelf, settings, self.node, self.checksums, self.study_name)
+
+    def stored(self, may_measure: bool) -> Shelf | None:
+        """The records that would be used now, without measuring."""
+        if isinstance(self.settings, Clocks):
+            return stored_clocks(self.shelf)
+        campaign = self._order(self.settings).stored(may_measure)
+        return campaign.shelf if campaign else None
+
+    def has_a_build_to_assume(self, shelf: Shelf) -> bool:
+        if isinstance(self.settings, Clocks):
+            return False
+        return bool(StoredCampaign(shelf).build_to_assume(self.settings, self.checksums))
+
+    def receipt(self, may_measure: bool, tell: Callable[[str], None] = _to_the_console) -> Receipt:
+        """Find or measure the records."""
+        before = self.stored(may_measure)
+        if before is None and not may_measure:
+            raise missing_records(self.shelf)
+        if before is None and (news := self._rebuilt()):
+            tell(news)
+        notes = self._measure() if may_measure else []
+        shelf = self.stored(may_measure)
+        if shelf is None:
+            return Receipt(node=self.node, campaign=None, notes=notes)
+        if isinstance(self.settings, Campaign):
+            campaign = StoredCampaign(shelf)
+            if cause := campaign.unpinned_level(self.settings):
+                raise HostError(f"{cause}. The records are in {shelf.path}")
+            if may_measure:
+                note_use(campaign, self.settings, self.checksums, self.study_name)
+        if shelf == before:
+            tell(self.reuse_of(shelf))
+        return Receipt(node=self.node, campaign=shelf.path, notes=[])
+
+    def _measure(self) -> list[str]:
+        if isinstance(self.settings, Clocks):
+            return measure_clocks_once(self.shelf, self.settings)
+        return measure_cpi(self._order(self.settings))
+
+    def _rebuilt(self) -> str | None:
+        if isinstance(self.settings, Clocks):
+            return None
+        for campaign in finished_campaigns(self.shelf)[-1:]:
+            if changed := campaign.changed_files(self.settings, self.checksums):
+                return (
+                    f"{', '.join(changed)} changed after the records of {origin_of(campaign.shelf).day}, which stay. "
+                    f"To keep a study on those, give it `build: {campaign.build_label()}`."
+                )
+        return None
+
+    def reuse_of(self, shelf: Shelf) -> str:
+        origin = origin_of(shelf)
+        sentence = f"Reusing the records that were measured on {origin.host.name} on {origin.day}."
+        if isinstance(self.settings, Clocks):
+            return sentence
+        campaign = StoredCampaign(shelf)
+        if changed := campaign.changed_files(self.settings, self.checksums):
+            sentence += f" They are of the build {origin.build}, and {', '.join(changed)} here is another."
+        named = named_by(self.settings.commands.values())
+        if missing := [file.name for file in named if file.role != "argument" and not file.files()]:
+            sentence += f" {', '.join(missing)} is not here to compare with them."
+        return sentence
+
+
+@dataclass(frozen=True)
+class RecordsOrigin:
+    host: Host
+    day: str
+    build: str = ""
+    files: list[MeasuredFile] = field(default_factory=list)
+
+
+def origin_of(shelf: Shelf) -> RecordsOrigin:
+    if shelf.has(RECORD):
+        return RecordsOrigin(shelf.read(RECORD, ClockRecord).host, shelf.day(RECORD))
+    campaign = StoredCampaign(shelf)
+    files = as_stored(campaign.build() or {}) if campaign.plan.files else []
+    return RecordsOrigin(campaign.plan.host, shelf.day(DONE), campaign.build_label(), files)
 
 
 def measured_anew(store: Path, settings: Campaign | Clocks) -> Receipt:
@@ -48,6 +152,6 @@ def measured_anew(store: Path, settings: Campaign | Clocks) -> Receipt:
         name = f"clocks-{time.time_ns()}"
         Shelf(store).write(name, measure_clocks(settings))
         return Receipt(node=ANY_NODE, campaign=store, notes=[], record=name)
-    candidates = (settings.model_copy(update={"series": str(number)}) for number in count(1))
-    unfinished = next(one for one in candidates if not best_finished(study_shelf(store, one, ANY_NODE)))
-    return receipt(store, unfinished, ANY_NODE, may_measure=True)
+    candidates = (Wanted(store, settings.model_copy(update={"series": str(number)})) for number in count(1))
+    unfinished = next(wanted for wanted in candidates if not finished_campaigns(wanted.shelf))
+    return unfinished.receipt(may_measure=True)

@@ -17,6 +17,13 @@ from trimtab.model.counts import Counts, Fault, falls_short_of_turbo, find_fault
 from trimtab.readers.perf_intervals import Interval, last_time_s
 
 
+class Origin(BaseModel):
+    """Where and when a run that was copied from an earlier campaign was measured."""
+
+    record: str
+    day: str
+
+
 class RunRecord(BaseModel):
     """One attempt at one run of the plan."""
 
@@ -31,6 +38,7 @@ class RunRecord(BaseModel):
     stderr: str
     throttled: bool
     antagonist_stopped: bool
+    origin: Origin | None = None
 
 
 class InstructionsRecord(BaseModel):
@@ -57,10 +65,15 @@ class Attempt:
     intervals: list[Interval]
     reported: dict[str, float]
     fault: Fault | None
+    origin: Origin | None
 
 
 def attempt_names(shelf: Shelf, index: int) -> list[str]:
     return list(takewhile(shelf.has, (run_name(index, attempt) for attempt in count(1))))
+
+
+def attempts_of_run(shelf: Shelf, plan: Plan, index: int) -> list[Attempt]:
+    return [read_attempt(shelf, plan, name) for name in attempt_names(shelf, index)]
 
 
 def finished_attempts(shelf: Shelf) -> Iterator[Attempt]:
@@ -109,7 +122,7 @@ def read_attempt(shelf: Shelf, plan: Plan, name: str) -> Attempt:
     requested_ghz = math.nan if isinstance(run.level, str) else run.level
     fault = fault or _turbo_fault(run, counts, plan) or find_fault(counts, basis, requested_ghz, run.events)
     elapsed_s = reported.get("elapsed_s", elapsed_s)
-    return Attempt(name, run, record.attempt, basis, counts, elapsed_s, intervals, reported, fault)
+    return Attempt(name, run, record.attempt, basis, counts, elapsed_s, intervals, reported, fault, record.origin)
 
 
 def _process_fault(record: RunRecord) -> Fault | None:

@@ -65,6 +65,8 @@ class Command(Section):
     """The program and its arguments, as a list. No shell reads them."""
     marks_region: bool = False
     """The program switches counting on and off itself, through `TRIMTAB_CTL` and `TRIMTAB_ACK`."""
+    inputs: Names = []
+    """Further files and folders that it reads, such as its libraries. If one changes, it is measured again."""
 
 
 class Campaign(Measuring):
@@ -72,6 +74,8 @@ class Campaign(Measuring):
     """The built-in workloads to run, of compute, chase, stream, phased and service."""
     commands: dict[str, Command] = {}
     """Your own workloads, by name."""
+    build: Annotated[Annotated[str, Field(pattern=r"^[0-9a-f]{8}$")] | None, AnyCase] = None
+    """Keeps the study on the stored records of this build of your programs, whatever is built since."""
     experiments: Annotated[list[Experiment], OneOrMore, Field(min_length=1), Flag("experiment", "NAME")] = ["sweep"]
     """`antagonist` repeats the sweep beside a memory-bandwidth hog; `multiplexing` overbooks the counters."""
     repeats: Annotated[int, Field(ge=1, le=10_000)] = 5

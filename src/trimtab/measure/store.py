@@ -19,6 +19,10 @@ RECORD_VERSION = 1
 Record = TypeVar("Record", bound=BaseModel)
 
 
+class _Dated(BaseModel):
+    written: str
+
+
 @dataclass(frozen=True)
 class Shelf:
     """A folder of records."""
@@ -40,11 +44,21 @@ class Shelf:
         except ValidationError as error:
             raise InputError(f"{path}: this raw record is damaged ({explained(error)}); restore it") from None
 
+    def names(self, prefix: str) -> list[str]:
+        return sorted(path.stem for path in self.path.glob(f"{prefix}*.json"))
+
+    def written(self, name: str) -> str:
+        """The time in UTC, as ISO 8601."""
+        return self.read(name, _Dated).written
+
+    def day(self, name: str) -> str:
+        return self.written(name).partition("T")[0]
+
     def write(self, name: str, content: BaseModel) -> None:
         record = {
             "format_version": RECORD_VERSION,
             "trimtab_version": __version__,
-            "written": datetime.now(UTC).isoformat(timespec="seconds"),
+            "written": datetime.now(UTC).isoformat(timespec="milliseconds"),
             "clock_domain": clock.domain(),
             "clock_ticks": clock.ticks(),
             **content.model_dump(mode="json"),

@@ -1,13 +1,8 @@
 """Writing a command's folder of tables, whole or not at all, and reading it back."""
 
-import fcntl
 import json
 import math
-import os
-import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,73 +13,13 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from trimtab.errors import InputError
+from trimtab.folders import SUMMARY, staged
 from trimtab.model.result import Result
 from trimtab.readers.cells import guarded, unguarded
 from trimtab.readers.files import parse_json, read_document, reading
 
 FORMAT_VERSION = 1
-SUMMARY = "summary.json"
 _TYPES = {"text": pa.string(), "number": pa.float64(), "integer": pa.int64(), "flag": pa.bool_()}
-
-
-@contextmanager
-def staged(out: Path, inputs: Sequence[Path] = ()) -> Iterator[Path]:
-    """A scratch folder whose contents replace an earlier result in `out` if the block succeeds.
-
-    The summary leaves first and arrives last, so a folder that has one is complete.
-    """
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out}: the output must be a folder, but this is a file")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with _scratch(out if out.exists() else out.parent, f".{out.name}.partial-") as stage:
-        yield stage
-        names = {entry.name for entry in stage.iterdir()}
-        earlier = _earlier_files(out) if SUMMARY in names else set()
-        doomed = [out / name for name in sorted(names | earlier, key=lambda name: name != SUMMARY)]
-        _refuse_overwriting(doomed, inputs)
-        for path in doomed:
-            if path.is_dir() and path.name not in earlier:
-                raise InputError(f"{path}: this folder is in the way and no result's; move it, or choose another --out")
-        out.mkdir(exist_ok=True)
-        for path in doomed:
-            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
-        for name in sorted(names, key=lambda name: name == SUMMARY):
-            (stage / name).rename(out / name)
-
-
-@contextmanager
-def _scratch(home: Path, prefix: str) -> Iterator[Path]:
-    """A folder that is locked while in use, so that one which a killed command left can be told and removed."""
-    for old in (entry for entry in home.iterdir() if entry.name.startswith(prefix)):
-        with _locked(old) as abandoned:
-            if abandoned:
-                shutil.rmtree(old, ignore_errors=True)
-    with tempfile.TemporaryDirectory(prefix=prefix, dir=home) as name, _locked(Path(name)):
-        yield Path(name)
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[bool]:
-    with ExitStack() as stack:
-        held = False
-        with suppress(OSError):
-            stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            held = True
-        yield held
-
-
-def _earlier_files(out: Path) -> set[str]:
-    """What an earlier command wrote here, which would pass for part of the new result."""
-    earlier = read_summary(out) or {}
-    return {entry.name for entry in out.iterdir()} & set(earlier.get("files", [])) if earlier else set()
-
-
-def _refuse_overwriting(doomed: Sequence[Path], inputs: Sequence[Path]) -> None:
-    for source in (path.resolve() for path in inputs):
-        for path in (path.resolve() for path in doomed if path.exists()):
-            if source.is_relative_to(path) or source == path.parent:
-                raise InputError(f"{path}: writing here would replace part of the input; choose another --out")
 
 
 def write_result(result: Result, out: Path, inputs: Sequence[Path] = ()) -> None:
@@ -129,7 +64,8 @@ def _kinds(frame: pd.DataFrame) -> dict[str, str]:
 
 def write_csv(frame: pd.DataFrame, sink: Path | IO[bytes]) -> None:
     """Numbers keep every digit. Text that a spreadsheet would run as a formula gets a leading quote."""
-    columns, quoting = [], "none"
+    columns = []
+    quoting = "none"
     for name, kind in _kinds(frame).items():
         cells = pa.array(frame[name], from_pandas=True)
         if kind == "text":

@@ -49,6 +49,9 @@ class Study(Generic[Options]):
     def _module(self, name: str) -> Any:
         return import_module(f"{__package__}.{self.name}.{name}")
 
+    def import_analysis(self) -> None:
+        self._module("run")
+
     def run(self, options: Options, inputs: Mapping[str, object]) -> "Result":
         return self._module("run").run(options, **inputs)
 

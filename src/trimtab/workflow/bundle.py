@@ -7,3 +7,5 @@ BUNDLE = PACKAGE / "bundle" if (PACKAGE / "bundle").is_dir() else PACKAGE.parent
 SNAKEFILE = BUNDLE / "Snakefile"
 LOCAL_CONFIG = Path("config/config.yaml")
 STORE = Path("measurements")
+STATE = Path(".snakemake/trimtab")
+"""Requests, triggers and remembered checksums. Deleting it costs only time."""

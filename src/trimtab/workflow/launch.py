@@ -1,47 +1,50 @@
 """Starting Snakemake on the packaged workflow."""
 
 import fcntl
-import json
-import os
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from trimtab.workflow import console
 from trimtab.workflow.bundle import BUNDLE, SNAKEFILE
 
 _STATE = Path(".snakemake")
-_FAILURES = _STATE / "trimtab-failures"
-_PAGE = Path("results/report/index.html")
 
 
 def run_workflow(arguments: Sequence[str]) -> int:
-    """Ends with what Snakemake's own output buries: the causes of failure, or where the report is."""
+    """Ends with what Snakemake's own output buries: what was reused, the causes of failure, or where the report is."""
     from snakemake.cli import main
 
     if " " in sys.executable and any("slurm" in argument for argument in arguments):
         print(f"Slurm jobs will fail: Snakemake cannot start {sys.executable}, a path with a space.", file=sys.stderr)
-    with _our_turn(_STATE):
-        _FAILURES.write_text("")
-        status = 0
+    status = 0
+    with our_turn(), console.collecting(_STATE / "trimtab-messages") as messages:
         try:
             main(["--snakefile", str(SNAKEFILE), *_with_packaged_profiles(arguments)])
         except SystemExit as stopped:
             status = stopped.code if isinstance(stopped.code, int) else int(stopped.code is not None)
-        failures = [json.loads(line) for line in dict.fromkeys(_FAILURES.read_text().splitlines())] if status else []
-        _FAILURES.unlink()
-    for message, _ in failures:
-        print(f"trimtab: {message}", file=sys.stderr)
-    if not status and _PAGE.exists():
-        print(f"The report is {_PAGE}.", file=sys.stderr)
-    return max([status, *(own for _, own in failures)])
+        if not status and (sentence := _about_the_page()):
+            console.keep(sentence)
+    for remark in (message for message in messages if not message.status):
+        print(remark.text, file=sys.stderr)
+    if not status:  # a job that failed may have succeeded on its retry
+        return 0
+    for failure in (message for message in messages if message.status):
+        print(f"trimtab: {failure.text}", file=sys.stderr)
+    return max([status, *(message.status for message in messages)])
 
 
-def note_failure(message: str, status: int) -> None:
-    """For a job to tell the `trimtab run` that started it, if one did."""
-    with suppress(OSError), os.fdopen(os.open(_FAILURES, os.O_WRONLY | os.O_APPEND), "w") as failures:
-        print(json.dumps([message, status]), file=failures)
+def _about_the_page() -> str | None:
+    from trimtab.workflow.plan import Plan
+
+    plan = Plan.latest
+    if plan is None or not plan.layout.page.exists():
+        return None
+    if plan.page_was_asked_for() and plan.is_up_to_date():
+        return f"The report is {plan.layout.page}."
+    return "This run did not write the report; `trimtab run` with no target does."
 
 
 def _with_packaged_profiles(arguments: Sequence[str]) -> Iterator[str]:
@@ -57,10 +60,10 @@ def _with_packaged_profiles(arguments: Sequence[str]) -> Iterator[str]:
 
 
 @contextmanager
-def _our_turn(state: Path) -> Iterator[None]:
+def our_turn() -> Iterator[None]:
     """Wait for another run in this folder, and clear the locks of one that was killed."""
-    state.mkdir(exist_ok=True)
-    with (state / "trimtab-run").open("a+") as marker:
+    _STATE.mkdir(exist_ok=True)
+    with (_STATE / "trimtab-run").open("a+") as marker:
         try:
             fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -70,7 +73,7 @@ def _our_turn(state: Path) -> Iterator[None]:
             yield
             return
         if marker.seek(0, 2):
-            shutil.rmtree(state / "locks", ignore_errors=True)
+            shutil.rmtree(_STATE / "locks", ignore_errors=True)
         print("running", file=marker, flush=True)
         try:
             yield

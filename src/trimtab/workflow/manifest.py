@@ -1,102 +1,118 @@
-"""What went into a run and what came out, and what has changed since."""
+"""What went into a run and what came out, from the provenance of its jobs."""
 
-import hashlib
-import json
-import platform
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict
-from importlib.metadata import version
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+
+from pydantic import BaseModel, JsonValue, ValidationError
 
 from trimtab.config.root import Config
-from trimtab.errors import InputError
-from trimtab.measure.plan import Plan
-from trimtab.measure.receipts import Receipt
+from trimtab.errors import InputError, TrimtabError
+from trimtab.measure.build import MeasuredFile
+from trimtab.measure.receipts import Receipt, origin_of
+from trimtab.measure.settings import Campaign
 from trimtab.measure.store import Shelf
-from trimtab.model.clocks import RECORD, ClockRecord
 from trimtab.model.host import Host
-from trimtab.readers.files import parse_json, read_document
-from trimtab.workflow.bundle import BUNDLE
-from trimtab.workflow.plan import code_digest
-from trimtab.workflow.sources import files_of
+from trimtab.readers.files import read_document
+from trimtab.workflow.bundle import STORE
+from trimtab.workflow.code import versions
+from trimtab.workflow.jobs import Job, Step
+from trimtab.workflow.layout import Layout, located
+from trimtab.workflow.provenance import Provenance, provenance_of
+from trimtab.workflow.records import title_of, wanted_by
 
-_PACKAGES = ("trimtab", "snakemake", "numpy", "pandas", "scipy", "numba", "pyarrow", "matplotlib", "seaborn")
-_PACKAGED = "<packaged>"
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+_QUOTED: tuple[Step, ...] = ("analysis", "cluster_merge", "cluster_replay", "chapter", "paper_figure")
+"""The steps whose outputs a paper may quote."""
 
 
-def _checksums(paths: Sequence[Path]) -> dict[str, str]:
-    files = dict.fromkeys(file for path in paths for file in files_of(path.absolute()))
-    return {_portable(file): _checksum(file) for file in files}
+class Measurement(BaseModel):
+    study: str
+    records: str
+    host: str
+    day: str
+    build: str
+    files: list[MeasuredFile]
 
 
-def _portable(path: Path) -> str:
-    if path.is_relative_to(Path.cwd()):
-        return str(path.relative_to(Path.cwd()))
-    return str(_PACKAGED / path.relative_to(BUNDLE)) if path.is_relative_to(BUNDLE / "resources") else str(path)
+class Manifest(BaseModel):
+    """A field that is added needs a default, for the manifests that are published already."""
+
+    format_version: int = 1
+    config: dict[str, JsonValue]
+    versions: dict[str, str]
+    seeds: dict[str, int] = {}
+    hosts: dict[str, Host] = {}
+    measurements: list[Measurement] = []
+    results: str = "results"
+    listed: dict[str, list[str]] = {}
+    """The files of each trace."""
+    inputs: dict[str, str]
+    records: dict[str, str]
+    outputs: dict[str, str]
 
 
-def _versions() -> dict[str, str]:
-    versions = {"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}}
-    return versions | {"trimtab source": code_digest()[:8] + code_digest("report")[:8]}
-
-
-def _settings(config: Config) -> dict[str, Any]:
+def settings_of(config: Config) -> dict[str, JsonValue]:
     return config.model_dump(mode="json", exclude={"measure"})
 
 
-def _host_of(shelf: Shelf) -> Host:
-    return shelf.read("plan", Plan).host if shelf.has("plan") else shelf.read(RECORD, ClockRecord).host
+def read_manifest(path: Path) -> Manifest:
+    try:
+        return Manifest.model_validate_json(read_document(path))
+    except ValidationError:
+        raise InputError(f"{path}: not a manifest that trimtab wrote") from None
 
 
-def build_manifest(
-    config: Config, inputs: Sequence[Path], receipts: Sequence[Path], outputs: Sequence[Path]
-) -> dict[str, Any]:
-    campaigns = [Receipt.read(path).campaign for path in receipts]
-    shelves = [Shelf(campaign) for campaign in campaigns if campaign]
-    return {
-        "format_version": 1,
-        "config": _settings(config),
-        "versions": _versions(),
-        "seeds": {f"cpi/{name}": study.seed for name, study in config.cpi.items() if not study.counts},
-        "hosts": {str(shelf.path): asdict(_host_of(shelf)) for shelf in shelves},
-        "inputs": _checksums(inputs),
-        "records": _checksums([shelf.path for shelf in shelves]),
-        "outputs": _checksums(outputs),
-    }
-
-
-def read_manifest(path: Path) -> dict[str, Any]:
-    manifest = parse_json(read_document(path), path)
-    if not isinstance(manifest, dict) or not {"config", "versions", "inputs", "records", "outputs"} <= manifest.keys():
-        raise InputError(f"{path}: not a manifest that trimtab wrote")
+def build_manifest(config: Config, jobs: Sequence[Job], layout: Layout) -> Manifest:
+    records = [_provenance(job, layout) for job in jobs]
+    _refuse_mixed_contents(records)
+    manifest = Manifest(
+        config=settings_of(config), versions=versions(), results=str(layout.results), inputs={}, records={}, outputs={}
+    )
+    written = {name for record in records for name in record.wrote}
+    for job, record in zip(jobs, records, strict=True):
+        manifest.listed |= record.listed
+        for name, checksum in record.read.items():
+            if located(name).is_relative_to(STORE):
+                manifest.records[name] = checksum
+            elif name not in written:
+                manifest.inputs[name] = checksum
+        if job.step == "download":
+            manifest.inputs |= record.wrote
+        elif job.step in _QUOTED:
+            manifest.outputs |= record.wrote
+        elif job.step == "records":
+            _add_measurement(manifest, job)
     return manifest
 
 
-def differences(manifest: dict[str, Any], config: Config) -> Iterator[str]:
-    # Through the model again, so that keys added since the manifest was written take their defaults.
-    yield from _changed(
-        "config", _settings(Config.checked(manifest["config"], "the manifest's config")), _settings(config)
-    )
-    yield from _changed("version", manifest["versions"], _versions())
-    for part in ("inputs", "records", "outputs"):
-        for name, checksum in manifest[part].items():
-            path = Path(name.replace(_PACKAGED, str(BUNDLE), 1))
-            if not path.is_file() or _checksum(path) != checksum:
-                yield f"{part[:-1]} {name}: {'changed' if path.is_file() else 'missing'}"
-    for folder in sorted(Path("results/paper").glob("*/")):
-        if not any(f"{folder}/" in name for name in manifest["outputs"]):
-            yield f"output {folder}: not in the manifest; a figure that the config does not declare is never rebuilt"
+def _provenance(job: Job, layout: Layout) -> Provenance:
+    record = provenance_of(job.output, layout)
+    if record is None or record.job_digest != job.digest():
+        raise TrimtabError(f"{job.output} was not made with this config and code; run the whole workflow again")
+    return record
 
 
-def _changed(place: str, before: Any, now: Any) -> Iterator[str]:
-    if isinstance(before, dict) and isinstance(now, dict):
-        for key in before | now:
-            yield from _changed(f"{place}{'.' if ' ' in place else ' '}{key}", before.get(key), now.get(key))
-    elif before != now:
-        yield f"{place}: was {json.dumps(before)}, is {json.dumps(now)}"
+def _refuse_mixed_contents(records: Sequence[Provenance]) -> None:
+    seen: dict[str, str] = {}
+    for record in records:
+        for name, checksum in (record.read | record.wrote).items():
+            if seen.setdefault(name, checksum) != checksum:
+                raise TrimtabError(f"{name} changed between two jobs that use it; run again")
+
+
+def _add_measurement(manifest: Manifest, job: Job) -> None:
+    settings = wanted_by(job).settings
+    if isinstance(settings, Campaign):
+        manifest.seeds[f"{job.study}/{job.name}"] = settings.seed
+    if campaign := Receipt.read(job.output).campaign:
+        origin = origin_of(Shelf(campaign))
+        manifest.hosts[str(campaign)] = origin.host
+        manifest.measurements.append(
+            Measurement(
+                study=title_of(job),
+                records=str(campaign),
+                host=origin.host.name,
+                day=origin.day,
+                build=origin.build,
+                files=origin.files,
+            )
+        )

@@ -1,209 +1,188 @@
-"""The config as the rules see it: their targets, inputs, params and resources."""
+"""The config as the rules see it: their targets, inputs and params.
 
-import hashlib
-import json
+Snakemake goes by time stamps, and results must follow content. So each job has a trigger file among its inputs.
+Where the job's provenance no longer holds, the plan rewrites that file; where it holds, the file counts as ancient.
+"""
+
 import shutil
 import sys
+import time
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, NoReturn
 
-from trimtab.config.root import Config
+from snakemake.io import ancient, local
+
+from trimtab.checksums import digest
+from trimtab.config.root import CLUSTER_REPLAY, Config
 from trimtab.errors import InputError
-from trimtab.measure.settings import ANY_NODE
-from trimtab.options import Download, slug
-from trimtab.studies.frequency.options import FittedShare
-from trimtab.workflow.bundle import LOCAL_CONFIG, PACKAGE, SNAKEFILE, STORE
-from trimtab.workflow.sources import check_inputs, files_of, load_config, local_path, named_inputs
+from trimtab.studies import all_studies
+from trimtab.workflow import console, records
+from trimtab.workflow.bundle import LOCAL_CONFIG, SNAKEFILE, STATE
+from trimtab.workflow.graph import jobs_of
+from trimtab.workflow.jobs import Job, Request
+from trimtab.workflow.layout import Layout, located
+from trimtab.workflow.leftovers import left_over
+from trimtab.workflow.provenance import CHECKSUMS, strangers_in, why_stale
+from trimtab.workflow.sources import check_inputs, load_config
 
-MACHINE_TOKENS = 1000
-"""Locally a measurement takes all of them and any other job one, so nothing runs beside a measurement."""
-TARGETS = {
-    "cpi": ["cpi"],
-    "clocks": ["clocks"],
-    "replay": ["replay", "frequency", "alibaba-replay"],
-    "imbalance": ["imbalance", "compare", "alibaba"],
-}
-OfWildcards = Callable[[Any], Any]
-
-
-def code_digest(*parts: str) -> str:
-    """A checksum of the library's folders, or of all but `report`. As a param, it reruns a rule after an edit."""
-    files = [file for file in sorted(PACKAGE.rglob("*")) if file.suffix in (".py", ".html")]
-    top = {file: file.relative_to(PACKAGE).parts[0] for file in files}
-    chosen = [file for file in files if (top[file] in parts if parts else top[file] != "report")]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in chosen)).hexdigest()[:16]
+RUN_JOB = "{resources.python:q} -m trimtab.workflow.job {params.job[0]:q} 2>&1 | tee {log:q}"
+"""The command of every rule."""
+_MOST_NAMED = 8
+_MEASURING_TOOLS = ("perf", "cc", "gcc", "clang", "valgrind")
+InputFunction = Callable[[Any], list[Any]]
 
 
-def store_listing() -> str:
-    """As a param, it makes a run that may not measure notice a record that has gone."""
-    return hashlib.sha256(str(sorted(map(str, STORE.rglob("*.json")))).encode()).hexdigest()[:16]
-
-
-def download_folder(files: list[Download]) -> str:
-    key = hashlib.sha256(json.dumps([(file.name, file.sha256) for file in files]).encode()).hexdigest()[:16]
-    return f"results/downloads/{key}"
+def _stop(error: InputError) -> NoReturn:
+    """Snakemake would bury an exception in a traceback."""
+    print(f"trimtab: {error}", file=sys.stderr)
+    raise SystemExit(error.exit_status) from None
 
 
 class Plan:
+    latest: ClassVar["Plan | None"] = None
+    """For `trimtab run`, in whose process Snakemake reads the Snakefile."""
+
     def __init__(self, workflow: Any, given: dict[str, Any]) -> None:
         self.workflow = workflow
+        self.is_module = Path(str(workflow.main_snakefile)).resolve() != SNAKEFILE
+        results = Path(workflow.modifier.path_modifier.replace_prefix("results/", "output"))
         try:
-            if Path(str(workflow.main_snakefile)).resolve() == SNAKEFILE:
-                files = [Path(file) for file in workflow.overwrite_configfiles or []]
-                self.config, self.base = load_config(files, workflow.config_settings.config)
-            else:  # a module: the config is whatever the other workflow passed
-                self.config, self.base = Config.checked(given, "the module's config"), Path.cwd()
-            check_inputs(self.config, self.base)
+            self.config, base = self._config(given)
+            self.layout = Layout(base, results)
+            check_inputs(self.config, self.layout)
         except InputError as error:
-            print(f"trimtab: {error}", file=sys.stderr)
-            raise SystemExit(error.exit_status) from None
-        if workflow.is_main_process:
+            _stop(error)
+        self.jobs = jobs_of(self.config, self.layout)
+        self.tools = [name for name in _MEASURING_TOOLS if shutil.which(name)]
+        self._is_stale: dict[Path, bool] = {}
+        self._will_run: dict[Path, bool] = {}
+        self._checksum_of = cache(CHECKSUMS.of)
+        if workflow.is_main_process and not self.is_module:
             self._announce()
-        # Snakemake tells its targets only after the rules are read, which is too late to leave one out.
-        self.may_measure = self.config.measure and "regenerate" not in sys.argv
-        self.analysis_code, self.report_code = code_digest(), code_digest("report", "formats")
-        self.reader_code = code_digest("formats")
-        self.tools = [name for name in ("perf", "cc", "gcc", "clang", "valgrind") if shutil.which(name)]
+        Plan.latest = self
+
+    def _config(self, given: dict[str, Any]) -> tuple[Config, Path]:
+        if self.is_module:
+            return Config.checked(given, "the module's config"), Path.cwd()
+        files = [Path(file) for file in self.workflow.overwrite_configfiles or []]
+        return load_config(files, self.workflow.config_settings.config)
 
     def _announce(self) -> None:
-        if self.base != Path.cwd():
+        if self.layout.base != Path.cwd():
             print(f"There is no {LOCAL_CONFIG} in this folder, so this runs the example.", file=sys.stderr)
-        for target, studies in TARGETS.items():
-            if target in sys.argv and not self.chapters(*studies):
-                print(f"The config lists no {target} study, so that target has nothing to do.", file=sys.stderr)
+        if outputs := left_over(self.layout, self.jobs):
+            names = ", ".join(map(str, outputs[:_MOST_NAMED]))
+            more = f" and {len(outputs) - _MOST_NAMED} more" if len(outputs) > _MOST_NAMED else ""
+            console.say(f"The config no longer asks for {names}{more}. `trimtab clean` removes them.")
 
-    def target(self, name: str) -> list[str]:
-        return self.chapters(*TARGETS[name])
+    @property
+    def may_measure(self) -> bool:
+        return self.config.measure and not records.is_measuring_forbidden()
 
-    def _name(self, study: str, wildcards: Any) -> str:
-        names = {slug(name): name for name in getattr(self.config, study.removesuffix("-replay"))}
-        if wildcards.name not in names:
-            raise InputError(f"the config has no {study} study named {wildcards.name}")
-        return names[wildcards.name]
+    def target(self, name: str) -> InputFunction:
+        """The chapters of the studies that belong to a target."""
+        keys = [study.key for study in all_studies() if study.target == name]
+        if name == "replay":
+            keys.append(CLUSTER_REPLAY)
 
-    def entry(self, study: str, wildcards: Any) -> Any:
-        return getattr(self.config, study)[self._name(study, wildcards)]
+        def chapters(wildcards: Any) -> list[Any]:
+            found = [self.layout.chapter(key, title) for key, title in self.config.results() if key in keys]
+            if not found:
+                console.say(f"The config lists no {name} study, so that target has nothing to do.")
+            return [local(str(path)) for path in found]
 
-    def title(self, wildcards: Any) -> str:
-        return json.dumps(self._name(wildcards.study, wildcards))
+        return chapters
 
-    def settings(self, study: str | None = None, *without: str) -> OfWildcards:
-        """One study's settings as JSON, which is the rule's narrow param."""
-        return lambda wildcards: self.entry(study or wildcards.study, wildcards).model_dump_json(
-            exclude=set(without), exclude_defaults=True
-        )
+    def figures(self) -> list[Any]:
+        return [local(str(job.output)) for job in self.jobs.values() if job.step in ("chapter", "paper_figure")]
 
-    def chapters(self, *studies: str) -> list[str]:
-        return [
-            f"results/figures/{study}/{slug(name)}"
-            for study, name in self.config.results()
-            if not studies or study in studies
-        ]
+    def without_measuring(self, wildcards: Any) -> list[Any]:
+        """The input of `regenerate`. Snakemake asks for it however that rule is reached, and before any job runs."""
+        records.forbid_measuring()
+        return [local(str(output)) for output in self.jobs[self.layout.page].outputs]
 
-    def results(self) -> list[str]:
-        return [f"results/{study}/{slug(name)}" for study, name in self.config.results()]
+    def job(self, pattern: str, wildcards: Any) -> Job:
+        output = self.layout.results / Path(pattern.format_map(dict(wildcards.items()))).relative_to("results")
+        if output not in self.jobs:
+            raise InputError(f"the config asks for no {output}")
+        return self.jobs[output]
 
-    def paper_figures(self) -> list[str]:
-        return [f"results/paper/{slug(name)}" for name in self.config.figures]
+    def inputs(self, pattern: str, measures: bool | None = None) -> InputFunction:
+        """For the rule with this output. Two rules write receipts, and `measures` says which one this is."""
 
-    def _located(self, source: str | list[Download]) -> tuple[str, list[str]]:
-        if not isinstance(source, str):
-            return download_folder(source), []
-        path = local_path(self.base, source)
-        return str(path), [str(file) for file in files_of(path) if file != path]
+        def files(wildcards: Any) -> list[Any]:
+            if measures is not None and measures != self.may_measure:
+                return [local(str(STATE / "the other rule applies"))]
+            job = self.job(pattern, wildcards)
+            if self.workflow.is_main_process and self._needs_to_run(job):
+                self._refuse_deleting_strangers(job)
+            trigger = local(str(_trigger_of(job)))
+            upstream = [local(str(path)) for path in job.upstream]
+            return [trigger if self._is_stale.get(job.output) else ancient(trigger), *upstream, *self._sources(job)]
 
-    def trace(self, study: str) -> OfWildcards:
-        def inputs(wildcards: Any) -> dict[str, Any]:
-            settings = self.entry(study, wildcards)
-            trace, files = self._located(settings.trace)
-            roster, share = getattr(settings, "roster", None), getattr(settings, "stall_share", None)
-            other = (
-                [self._located(roster)[0]]
-                if roster
-                else [f"results/cpi/{slug(share.cpi)}"]
-                if isinstance(share, FittedShare)
-                else []
-            )
-            return {"trace": trace, "files": files, "other": other}
+        return files
 
-        return inputs
+    def _sources(self, job: Job) -> list[Any]:
+        """Snakemake would read braces as wildcards. The workflow around a module may be about to rewrite a trace."""
+        paths = [local(str(located(name))) for name in job.sources if not {"{", "}"} & set(str(located(name)))]
+        return paths if self.is_module else [ancient(path) for path in paths]
 
-    def downloads(self) -> dict[str, list[Download]]:
-        return {
-            download_folder(source): source for _, source in named_inputs(self.config) if not isinstance(source, str)
-        }
+    def _needs_to_run(self, job: Job) -> bool:
+        if job.output not in self._will_run:
+            is_stale = self._is_stale[job.output] = self._set_trigger(job)
+            upstream = [self._needs_to_run(self.jobs[path]) for path in job.upstream]
+            self._will_run[job.output] = is_stale or any(upstream)
+        return self._will_run[job.output]
 
-    def download(self, wildcards: Any) -> str:
-        return json.dumps([file.model_dump() for file in self.downloads()[f"results/downloads/{wildcards.key}"]])
+    def _set_trigger(self, job: Job) -> bool:
+        reason = self._why_stale(job)
+        trigger = _trigger_of(job)
+        if reason or not trigger.exists():
+            trigger.parent.mkdir(parents=True, exist_ok=True)
+            trigger.write_text(f"{job.output}: {reason} ({time.time_ns()})\n", errors="backslashreplace")
+        if not reason and job.step == "records" and (sentence := records.reuse_by(job)):
+            console.say(sentence)
+        return reason is not None
 
-    def _receipts(self, study: str, name: str) -> list[str]:
-        settings = getattr(self.config, study)[name]
-        nodes = [] if getattr(settings, "counts", None) else settings.nodes or [ANY_NODE]
-        return [f"results/receipts/{study}/{slug(name)}/{slug(node)}.json" for node in nodes]
+    def _why_stale(self, job: Job) -> str | None:
+        reason = why_stale(job, self.layout, self._checksum_of)
+        if reason is None and job.step == "records":
+            return records.why_another_receipt(job, self.may_measure)
+        return reason
 
-    def receipts(self) -> list[str]:
-        return [
-            path
-            for study, name in self.config.results()
-            if study in ("cpi", "clocks")
-            for path in self._receipts(study, name)
-        ]
+    def _refuse_deleting_strangers(self, job: Job) -> None:
+        for file in strangers_in(job.output, self.layout):
+            _stop(InputError(f"{file}: trimtab did not write this, and Snakemake would delete it; move it elsewhere"))
 
-    def records(self, study: str) -> OfWildcards:
-        """A study's receipts, or the files that it reads in place of measuring."""
+    def request(self, wildcards: Any, output: Any) -> tuple[str, str]:
+        """The path of the job's request, and its trigger's content, which counts even if an output's time is wrong."""
+        job = self.jobs[Path(output[0])]
+        may_measure = self.config.measure or job.step != "records"
+        request = Request(job=job, job_digest=job.digest(), layout=self.layout, may_measure=may_measure)
+        text = request.model_dump_json(indent=1)
+        path = STATE / "requests" / f"{digest(text)[:16]}.json"
+        if not path.exists() or path.read_text(encoding="utf-8") != text:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8")
+        return str(path), digest(_trigger_of(job).read_text())[:8]
 
-        def inputs(wildcards: Any) -> list[str]:
-            files = [self._located(counts.source)[0] for counts in getattr(self.entry(study, wildcards), "counts", [])]
-            return files or self._receipts(study, self._name(study, wildcards))
+    def captions(self, wildcards: Any) -> dict[str, str]:
+        return _all_captions()
 
-        return inputs
+    def page_was_asked_for(self) -> bool:
+        return self.layout.page in self._will_run
 
-    def node_type(self, key: str) -> OfWildcards:
-        def value(wildcards: Any) -> str | None:
-            nodes = {slug(name): node for name, node in self.entry(wildcards.study, wildcards).nodes.items()}
-            return getattr(nodes.get(wildcards.node), key, None)
+    def is_up_to_date(self) -> bool:
+        self._checksum_of = cache(CHECKSUMS.of)
+        return not any(map(self._why_stale, self.jobs.values()))
 
-        return value
 
-    def compared(self, wildcards: Any) -> list[str]:
-        return [f"results/imbalance/{slug(name)}" for name in self.entry("compare", wildcards)]
+def _trigger_of(job: Job) -> Path:
+    return STATE / "triggers" / digest(str(job.output))[:16]
 
-    def compared_names(self, wildcards: Any) -> str:
-        return json.dumps(self.entry("compare", wildcards))
 
-    def parts(self, kind: str) -> OfWildcards:
-        folder = "results/parts/{0.name}/{1}-{2}"
-        return lambda wildcards: [
-            folder.format(wildcards, kind, at) for at in range(len(self.entry("alibaba", wildcards).parts))
-        ]
-
-    def converted(self, wildcards: Any) -> str:
-        """Studies of one trace share its conversion."""
-        return f"results/converted/{self._conversion_key(self.entry('alibaba', wildcards))}"
-
-    def _conversion_key(self, settings: Any) -> str:
-        return hashlib.sha256(settings.model_dump_json(include={"trace", "machine_memory_bytes"}).encode()).hexdigest()[
-            :16
-        ]
-
-    def _to_convert(self, wildcards: Any) -> Any:
-        return next(
-            settings for settings in self.config.alibaba.values() if self._conversion_key(settings) == wildcards.key
-        )
-
-    def conversion_inputs(self, wildcards: Any) -> dict[str, Any]:
-        return dict(zip(("trace", "files"), self._located(self._to_convert(wildcards).trace), strict=True))
-
-    def conversion_settings(self, wildcards: Any) -> str:
-        return self._to_convert(wildcards).model_dump_json(include={"trace", "machine_memory_bytes"})
-
-    def figure_data(self, wildcards: Any) -> str:
-        study, name = self.entry("figures", wildcards).data.split("/", 1)
-        return f"results/{study}/{slug(name)}"
-
-    def input_paths(self) -> list[str]:
-        return list(dict.fromkeys(self._located(source)[0] for _, source in named_inputs(self.config)))
-
-    def whole_config(self) -> str:
-        return self.config.model_dump_json(exclude={"measure"}, exclude_defaults=True)
+@cache
+def _all_captions() -> dict[str, str]:
+    return {name: caption for study in all_studies() for name, caption in study.captions().items()}

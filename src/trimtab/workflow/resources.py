@@ -4,8 +4,18 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from trimtab.workflow.plan import MACHINE_TOKENS, Plan
+from trimtab.folders import files_under
+from trimtab.measure.settings import Campaign, NodeType
+from trimtab.workflow.plan import Plan
+from trimtab.workflow.records import wanted_by
 
+MACHINE_TOKENS = 1000
+"""Locally a measurement takes all of them and any other job one, so nothing runs beside a measurement."""
+_BASE_MB = 1000
+_MOST_MB_WHEN_STREAMING = 4000
+_BASE_MINUTES = 15
+_MOST_MINUTES = 600
+_MINUTES_TO_MEASURE = 60
 _UNPACKS_TO = {".gz": 8, ".br": 20, ".parquet": 4}
 _MB_FOR_EACH_MB = 8
 _MB_A_MINUTE = 50
@@ -13,8 +23,7 @@ _MB_A_MINUTE = 50
 
 def _size_mb(inputs: Any) -> float:
     """The inputs' size once unpacked."""
-    paths = [Path(name) for name in inputs]
-    files = {file for path in paths for file in (path.rglob("*") if path.is_dir() else [path]) if file.is_file()}
+    files = {file for name in inputs for file in files_under(Path(name))}
     return sum(file.stat().st_size * _UNPACKS_TO.get(file.suffix, 1) for file in files) / 1e6
 
 
@@ -23,30 +32,39 @@ def analysis(streams: bool = False) -> dict[str, Any]:
 
     def mem_mb(wildcards: Any, input: Any, attempt: int) -> int:
         by_size = _MB_FOR_EACH_MB * _size_mb(input)
-        return int((1000 + (min(by_size, 4000) if streams else by_size)) * 2 ** (attempt - 1))
+        if streams:
+            by_size = min(by_size, _MOST_MB_WHEN_STREAMING)
+        return int((_BASE_MB + by_size) * 2 ** (attempt - 1))
 
     def runtime(wildcards: Any, input: Any, attempt: int) -> int:
-        return int((15 + min(_size_mb(input) / _MB_A_MINUTE, 600)) * 2 ** (attempt - 1))
+        by_size = min(_size_mb(input) / _MB_A_MINUTE, _MOST_MINUTES)
+        return int((_BASE_MINUTES + by_size) * 2 ** (attempt - 1))
 
     # As a resource and not a param, the interpreter's path reruns nothing when it changes.
     return {"python": sys.executable, "machine": 1, "mem_mb": mem_mb, "runtime": runtime}
 
 
-def measurement(plan: Plan) -> dict[str, Any]:
+def measurement(plan: Plan, pattern: str) -> dict[str, Any]:
     """The whole machine. A campaign that runs out of time resumes on its retry."""
 
     def mem_mb(wildcards: Any) -> int:
-        settings = plan.entry(wildcards.study, wildcards)
-        return 1000 + getattr(settings, "footprint_mib", 0) * (1 + getattr(settings, "antagonists", 0))
+        settings = wanted_by(plan.job(pattern, wildcards)).settings
+        if isinstance(settings, Campaign):
+            return _BASE_MB + settings.footprint_mib * (1 + settings.antagonists)
+        return _BASE_MB
+
+    def node_type(wildcards: Any) -> NodeType:
+        wanted = wanted_by(plan.job(pattern, wildcards))
+        return wanted.settings.nodes.get(wanted.node, NodeType())
 
     return {
         "python": sys.executable,
         "machine": lambda wildcards: MACHINE_TOKENS if plan.workflow.local_exec else 1,
         "mem_mb": mem_mb,
-        "runtime": lambda wildcards, attempt: 60 * 2 ** (attempt - 1),
+        "runtime": lambda wildcards, attempt: _MINUTES_TO_MEASURE * 2 ** (attempt - 1),
         "slurm_extra": "--exclusive",
-        "slurm_partition": plan.node_type("partition"),
-        "constraint": plan.node_type("constraint"),
+        "slurm_partition": lambda wildcards: node_type(wildcards).partition,
+        "constraint": lambda wildcards: node_type(wildcards).constraint,
         # With this key the plugin leaves the job in the batch step, with all of the node's CPUs and free to
         # call srun; with a false value it still submits an ordinary job.
         "mpi": 0,

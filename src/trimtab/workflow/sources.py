@@ -1,7 +1,7 @@
 """Which config a run uses, and which files it names."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -9,8 +9,12 @@ from typing import Any
 from trimtab.config.root import Config
 from trimtab.config.yaml_text import read_yaml
 from trimtab.errors import InputError
-from trimtab.options import Download
-from trimtab.workflow.bundle import BUNDLE, LOCAL_CONFIG
+from trimtab.folders import files_under
+from trimtab.workflow.bundle import BUNDLE, LOCAL_CONFIG, STORE
+from trimtab.workflow.layout import Layout
+
+_STANDS_FOR_ITS_RUN = re.compile(r"(?P<run>.+?)(\.[0-9]+\.json(\.br)?|\.otf2)", re.IGNORECASE)
+"""One vt rank's file, or an OTF2 anchor."""
 
 
 def load_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> tuple[Config, Path]:
@@ -27,44 +31,30 @@ def _merged(below: Any, above: Any) -> Any:
     return {**below, **{key: _merged(below.get(key), value) for key, value in above.items()}}
 
 
-def named_inputs(config: Config) -> Iterator[tuple[str, str | list[Download]]]:
-    """Each path or download, with its place in the config."""
-    for study in ("replay", "frequency", "imbalance", "alibaba"):
-        for name, settings in getattr(config, study).items():
-            yield f"{study}.{name}.trace", settings.trace
-            if getattr(settings, "roster", None):
-                yield f"{study}.{name}.roster", settings.roster
-    for name, cpi in config.cpi.items():
-        for counts in cpi.counts:
-            yield f"cpi.{name}.counts", counts.source
+def check_inputs(config: Config, layout: Layout) -> None:
+    for study, name, options in config.entries():
+        sources = [source for need in study.needs(options).values() for source in need.sources()]
+        for option, source in sources:
+            if isinstance(source, str) and not layout.path_of(source).exists():
+                place = f"{study.key}.{name}.{option}"
+                raise InputError(f"{place}: {source} does not exist (paths are relative to {layout.base})")
 
 
-def local_path(base: Path, name: str) -> Path:
-    return base / Path(name).expanduser()
+def listing(path: Path, results: Path) -> list[str]:
+    """The files among which a reader of `path` chooses, by name.
 
-
-def check_inputs(config: Config, base: Path) -> None:
-    for place, source in named_inputs(config):
-        if isinstance(source, str) and not local_path(base, source).exists():
-            raise InputError(f"{place}: {source} does not exist (paths are relative to {base})")
-
-
-def files_of(path: Path) -> list[Path]:
-    """Every file that reading the trace at `path` may open."""
+    Asking the reader would import pandas, which a run with nothing to do has no time for.
+    """
     if path.is_dir():
-        return sorted(file for file in path.rglob("*") if file.is_file() and not _is_hidden(file, path))
-    # One vt rank's file, or an OTF2 anchor, stands for the others of its run.
-    if run := re.fullmatch(r"(.+?)(\.[0-9]+\.json(\.br)?|\.otf2)", path.name):
-        others = [other for other in path.parent.iterdir() if (other.name + ".").startswith(run[1] + ".")]
-        return sorted(file for other in others for file in (files_of(other) if other.is_dir() else [other]))
-    return [path]
+        return _names(path, files_under(path), results)
+    if match := _STANDS_FOR_ITS_RUN.fullmatch(path.name):
+        beside = [other for other in path.parent.iterdir() if f"{other.name}.".startswith(f"{match['run']}.")]
+        return _names(path.parent, [file for other in beside for file in files_under(other)], results)
+    return [path.name] if path.exists() else []
 
 
-def _is_hidden(file: Path, top: Path) -> bool:
-    """Hidden files, and the workflow's own where a trace lies in the working folder."""
-    ours = any(
-        file.is_relative_to(Path.cwd() / name)
-        for name in ("results", "measurements")
-        if not top.is_relative_to(Path.cwd() / name)
-    )
-    return ours or any(part.startswith(".") for part in file.relative_to(top).parts)
+def _names(folder: Path, files: Sequence[Path], results: Path) -> list[str]:
+    """Without the workflow's own files, where a trace lies in the working folder."""
+    ours = [own.absolute() for own in (results, STORE) if not folder.absolute().is_relative_to(own.absolute())]
+    theirs = [file for file in files if not any(map(file.absolute().is_relative_to, ours))]
+    return sorted(str(file.relative_to(folder)) for file in theirs)

@@ -8,7 +8,7 @@ STUDY = Study(
     options=Alibaba,
     needs=lambda options: {"cluster": ClusterTrace(options.trace, options.format, options.machine_memory_bytes)},
     description="Studies of Alibaba's v2018 cluster trace, by name.",
-    rule=None,  # the workflow splits it by time range; see workflow/cluster_jobs.py
+    rule=None,  # the workflow splits it by time range; see workflow/graph.py
     target="imbalance",
     order=70,
 )

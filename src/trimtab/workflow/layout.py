@@ -1,0 +1,69 @@
+"""Where a run keeps each thing."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from trimtab.checksums import digest
+from trimtab.options import Download, Source, slug
+from trimtab.workflow.bundle import BUNDLE
+
+_PACKAGED = "<packaged>"
+
+
+@dataclass(frozen=True)
+class Layout:
+    base: Path
+    """The config's paths are relative to this folder."""
+    results: Path = Path("results")
+    """Another workflow can give its module a prefix."""
+
+    @property
+    def manifest(self) -> Path:
+        return self.results / "manifest.json"
+
+    @property
+    def page(self) -> Path:
+        return self.results / "report/index.html"
+
+    @property
+    def numbers(self) -> Path:
+        return self.results / "report/numbers.tex"
+
+    def result(self, key: str, name: str) -> Path:
+        return self.results / key / slug(name)
+
+    def chapter(self, key: str, name: str) -> Path:
+        return self.results / "figures" / key / slug(name)
+
+    def receipt(self, key: str, name: str, node: str) -> Path:
+        return self.results / "receipts" / key / slug(name) / f"{slug(node)}.json"
+
+    def downloads(self, files: list[Download]) -> Path:
+        contents = json.dumps([(file.name, file.sha256) for file in files])
+        return self.results / "downloads" / digest(contents)[:16]
+
+    def path_of(self, source: Source) -> Path:
+        """A download of one file is that file; of several, their folder."""
+        if isinstance(source, str):
+            return self.base / Path(source).expanduser()
+        folder = self.downloads(source)
+        return folder / source[0].name if len(source) == 1 else folder
+
+    def provenance(self, output: Path) -> Path:
+        return self.results / "provenance" / f"{output.relative_to(self.results)}.json"
+
+
+def portable(path: Path) -> str:
+    """The name of a file in a record, which is the same wherever the study or trimtab is installed."""
+    path = path.absolute()
+    if path.is_relative_to(Path.cwd()):
+        return str(path.relative_to(Path.cwd()))
+    if path.is_relative_to(BUNDLE / "resources"):
+        return str(_PACKAGED / path.relative_to(BUNDLE))
+    return str(path)
+
+
+def located(name: str) -> Path:
+    """The reverse of `portable`."""
+    return BUNDLE / Path(name).relative_to(_PACKAGED) if name.startswith(f"{_PACKAGED}/") else Path(name)

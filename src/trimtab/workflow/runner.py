@@ -1,0 +1,79 @@
+"""Running one job, and recording what it read and wrote."""
+
+import shutil
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+
+from trimtab.errors import InputError
+from trimtab.folders import files_under
+from trimtab.process import reporting_errors, set_up_process
+from trimtab.studies import study_named
+from trimtab.workflow import console
+from trimtab.workflow.jobs import Job, Request, Step
+from trimtab.workflow.provenance import Ledger
+
+ATTEMPTS = 3
+"""A job starts again if an input changes while it runs."""
+_MODULES: dict[Step, str] = {
+    "download": "inputs",
+    "records": "inputs",
+    "analysis": "studies",
+    "conversion": "cluster",
+    "cluster_load": "cluster",
+    "cluster_anomalies": "cluster",
+    "cluster_merge": "cluster",
+    "cluster_balance": "cluster",
+    "cluster_replay": "cluster",
+    "chapter": "figures",
+    "paper_figure": "figures",
+    "manifest": "report",
+    "page": "report",
+}
+"""The module of `steps` that has a function of the step's name."""
+
+
+def _read(path: str) -> Request:
+    return Request.model_validate_json(Path(path).read_bytes())
+
+
+def _function_of(job: Job) -> Callable[[Request, Ledger], None]:
+    return getattr(import_module(f"{__package__}.steps.{_MODULES[job.step]}"), job.step)
+
+
+def import_libraries_of(request_file: str) -> None:
+    job = _read(request_file).job
+    _function_of(job)
+    if job.step == "analysis":
+        study_named(job.study).import_analysis()
+
+
+def run_request(request_file: str) -> None:
+    request = _read(request_file)
+    set_up_process(starts_workloads=request.job.step == "records")
+    with reporting_errors(also=console.keep):
+        request.layout.provenance(request.job.output).unlink(missing_ok=True)
+        for _ in range(ATTEMPTS):
+            changed = _attempt(request)
+            if not changed:
+                return
+            print(f"{changed[0]} changed while it was being read.", flush=True)
+            shutil.rmtree(request.job.output, ignore_errors=True)
+        raise InputError(f"{changed[0]} keeps changing; run again when it is complete")
+
+
+def _attempt(request: Request) -> list[str]:
+    """Returns the inputs that changed meanwhile."""
+    ledger = Ledger(request)
+    if request.job.step != "manifest":  # it reads the provenance of the other jobs, and not their outputs
+        ledger.will_read(file for output in request.job.upstream for file in files_under(output))
+    try:
+        _function_of(request.job)(request, ledger)
+    except InputError:
+        if changed := ledger.changed_meanwhile():  # half of a line is no fault of the finished file
+            return changed
+        raise
+    changed = ledger.changed_meanwhile()
+    if not changed:
+        ledger.close()
+    return changed

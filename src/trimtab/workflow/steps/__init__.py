@@ -1,0 +1,1 @@
+"""What the jobs do: a function for each step, which takes the request and the ledger."""

@@ -1,0 +1,37 @@
+"""The last two jobs: the manifest, and the page that shows it."""
+
+import tempfile
+from pathlib import Path
+
+from trimtab.checksums import Checksums
+from trimtab.config.root import Config
+from trimtab.report.page import write_page
+from trimtab.workflow.graph import jobs_of
+from trimtab.workflow.jobs import Job, Request
+from trimtab.workflow.layout import portable
+from trimtab.workflow.manifest import Manifest, build_manifest, read_manifest
+from trimtab.workflow.provenance import Ledger
+
+
+def _write_page(page_job: Job, content: Manifest, folder: Path) -> list[str]:
+    chapters = page_job.upstream[1:]
+    return write_page(str(content.config["title"]), chapters, content.model_dump(mode="json"), folder)
+
+
+def manifest(request: Request, ledger: Ledger) -> None:
+    layout = request.layout
+    config = Config.model_validate(request.job.settings)
+    jobs = jobs_of(config, layout)
+    ledger.will_read(layout.provenance(output) for output in request.job.upstream)
+    content = build_manifest(config, [jobs[output] for output in request.job.upstream], layout)
+    # The page shows the manifest, and the manifest vouches for the page, so it is drafted here for its checksums.
+    with tempfile.TemporaryDirectory(prefix="trimtab-") as draft:
+        _write_page(jobs[layout.page], content, Path(draft))
+        for output in jobs[layout.page].outputs:
+            content.outputs[portable(output)] = Checksums().of(Path(draft, output.name)) or ""
+    request.job.output.write_text(content.model_dump_json(indent=1) + "\n", encoding="utf-8")
+
+
+def page(request: Request, ledger: Ledger) -> None:
+    job = request.job
+    print(*_write_page(job, read_manifest(request.layout.manifest), job.output.parent), sep="\n")

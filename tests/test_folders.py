@@ -1,0 +1,111 @@
+"""`--out` replaces only what an earlier result there lists."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+from support import RESOURCES, contents, trimtab, write
+
+from trimtab import checksums
+from trimtab.checksums import Checksums
+from trimtab.errors import InputError
+from trimtab.folders import staged
+from trimtab.model.result import Result
+from trimtab.readers.results import write_into
+
+TASKS = "resource,start_ms,end_ms\na,0,4\nb,0,2\n"
+LOADS = "object,pe,load\na,0,1\nb,0,1\nc,1,1\n"
+
+
+def publish(out, *names):
+    with staged(out) as stage:
+        for name in names:
+            write(stage / name, "ours")
+        write_into(Result("test", {}), stage)
+
+
+@pytest.mark.parametrize(
+    ("command", "mine"),
+    [
+        (["imbalance", "t.csv"], "metrics.csv"),
+        (["imbalance", "t.csv"], "summary.json"),
+        (["balance", "l.csv", "--strategy", "none"], "mapping.csv"),
+        (["convert", "l.csv"], "objects.csv"),
+        (["convert", RESOURCES / "alibaba-synthetic"], "machine_usage"),
+    ],
+)
+def test_a_command_refuses_to_overwrite_a_users_file(command, mine, tmp_path):
+    for name, text in {"t.csv": TASKS, "l.csv": LOADS, mine: '{"format_version": 1}'}.items():
+        write(tmp_path / name, text)
+    before = contents(tmp_path)
+    assert f"{mine}: this is in the way" in trimtab(*command, "--out", ".", cwd=tmp_path, status=2).stderr
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("release_1", [False, True])
+def test_a_report_replaces_its_own_figures_and_keeps_strangers(release_1, tmp_path):
+    write(tmp_path / "t.csv", TASKS)
+    trimtab("imbalance", "t.csv", "--out", "old", cwd=tmp_path)
+    mine = [write(tmp_path / "page/figures/mine.png", "mine")]
+    trimtab("report", "old", "--out", "page", cwd=tmp_path)
+    mine.append(write(tmp_path / "page/figures/old/annotated.png", "mine"))
+    if release_1:
+        summary = json.loads((tmp_path / "page/summary.json").read_text())
+        del summary["files_in_folders"]
+        write(tmp_path / "page/summary.json", json.dumps(summary))
+    (tmp_path / "old").rename(tmp_path / "new")
+    trimtab("report", "new", "--out", "page", cwd=tmp_path)
+    assert [file.read_text() for file in mine] == ["mine", "mine"]
+    assert list(contents(tmp_path / "page/figures/old")) == ["annotated.png"]
+
+
+def test_what_the_earlier_result_had_and_the_new_one_lacks_goes(tmp_path):
+    publish(tmp_path, "a.csv", "vt/data.0.json")
+    publish(tmp_path, "b.csv")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["b.csv", "summary.json"]
+
+
+def test_a_link_is_a_users_file(tmp_path):
+    (tmp_path / "a.csv").symlink_to("nowhere")
+    with pytest.raises(InputError, match=r"a\.csv: this is in the way"):
+        publish(tmp_path, "a.csv")
+
+
+def test_a_summary_cannot_list_files_outside_its_folder(tmp_path):
+    outside = write(tmp_path / "outside", "mine")
+    summary = {"format_version": 1, "study": "test", "files": ["../outside", str(outside)]}
+    write(tmp_path / "out/summary.json", json.dumps(summary))
+    publish(tmp_path / "out", "a.csv")
+    assert outside.exists()
+
+
+def test_after_a_kill_in_the_middle_the_next_command_finishes(tmp_path, monkeypatch):
+    publish(tmp_path, "a.csv", "b.csv")
+    rename = Path.rename
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "rename", lambda old, new: 1 / 0 if new.name == "c.csv" else rename(old, new))
+        with pytest.raises(ZeroDivisionError):
+            publish(tmp_path, "b.csv", "c.csv")
+    assert list(contents(tmp_path)) == ["b.csv"]
+    publish(tmp_path, "b.csv")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["b.csv", "summary.json"]
+
+
+def test_a_large_file_is_read_once_until_it_changes_whatever_its_time_stamp(tmp_path, monkeypatch):
+    reads = []
+    read = checksums._read_checksum
+    monkeypatch.setattr(checksums, "_read_checksum", lambda path: reads.append(path) or read(path))
+    remembering = Checksums(tmp_path / "cache")
+    trace = write(tmp_path / "trace", b"a" * checksums.SMALL_BYTES)
+    remembering.of(trace)
+    assert not (tmp_path / "cache").exists()  # it was written just now
+
+    monkeypatch.setattr(checksums, "SETTLED_NS", -(10**9))
+    first = remembering.of(trace)
+    assert (remembering.of(trace), len(reads)) == (first, 2)
+    status = trace.stat()
+    while trace.stat().st_ctime_ns == status.st_ctime_ns:
+        write(trace, b"b" * checksums.SMALL_BYTES)
+        os.utime(trace, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert remembering.of(trace) != first
