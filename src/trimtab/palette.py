@@ -9,3 +9,7 @@ PURPLE = "#CC79A7"
 YELLOW = "#F0E442"
 BLACK = "#000000"
 GREY = "#8c8c8c"
+
+# Not of that set: two dark ones, for figures that have used up the others.
+BROWN = "#6b3d00"
+INDIGO = "#4b0082"

@@ -4,21 +4,24 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
+from pydantic import TypeAdapter
 
+from trimtab.model.precision import Timer
 from trimtab.model.result import Result
-from trimtab.readers.results import write_csv, write_json
+from trimtab.readers.results import write_csv
 from trimtab.report import latex
+from trimtab.report.chapter_file import NARROW, CaptionedFigure, ChapterFile, Table
 from trimtab.report.figure import FigureKind
 from trimtab.report.render import render
 from trimtab.report.section import Section
 from trimtab.report.style import WIDTHS
 from trimtab.report.words import number
 
-CHAPTER = "chapter.json"
 ROWS_ON_THE_PAGE = 20
+_SYNTHETIC = "Synthetic data."
+_TIMERS = TypeAdapter(list[Timer])
 
 
 @dataclass(frozen=True)
@@ -33,49 +36,52 @@ def write_chapter(content: Chapter, name: str, key: str, folder: Path) -> None:
     """`key` starts the names of its LaTeX numbers."""
     result = content.result
     section = content.section
-    mark = "Synthetic data." if result.summary.get("synthetic") else ""
-    chapter = {
-        "name": name,
-        "heading": section.heading,
-        "findings": [f"{mark} {section.findings[0]}".strip(), *section.findings[1:]],
-        "figures": _figures(content, folder),
-        "tables": [_table(title, table, folder, mark) for title, table in section.tables.items() if len(table)],
-        "method": section.method,
-        "caveats": [*result.notes, *section.caveats] if result.tables else [],
-        "numbers": {
-            f"{key}/{label}": number(value) + " (synthetic)" * bool(mark) for label, value in section.numbers.items()
-        },
-        "timers": section.timers,
-        "duration_percentiles_ms": section.duration_percentiles_ms,
-    }
-    write_json(chapter, folder / CHAPTER)
+    findings = list(section.findings)
+    numbers = {f"{key}/{label}": number(value) for label, value in section.numbers.items()}
+    table_remark = ""
+    if result.summary.get("synthetic"):
+        findings[0] = f"{_SYNTHETIC} {findings[0]}"
+        numbers = {label: f"{text} (synthetic)" for label, text in numbers.items()}
+        table_remark = _SYNTHETIC
+    tables = [_write_table(title, rows, table_remark, folder) for title, rows in section.tables.items() if len(rows)]
+    # The notes of a study that was skipped, and so has no tables, are its findings already.
+    caveats = [*result.notes, *section.caveats] if result.tables else []
+    chapter = ChapterFile(
+        name=name,
+        heading=section.heading,
+        findings=findings,
+        figures=_write_figures(content, folder),
+        tables=tables,
+        method=section.method,
+        caveats=caveats,
+        numbers=numbers,
+        timers=_TIMERS.validate_python(section.timers),
+        duration_percentiles_ms=section.duration_percentiles_ms,
+    )
+    chapter.write(folder)
 
 
-def _figures(content: Chapter, folder: Path) -> list[dict[str, str]]:
-    result = content.result
-    figures = []
-    (folder / "narrow").mkdir()
+def _write_figures(content: Chapter, folder: Path) -> list[CaptionedFigure]:
+    (folder / NARROW).mkdir()
+    written = []
     for name, kind in content.figures.items():
-        rows = kind.rows(result) if result.tables else None
+        rows = kind.rows_of(content.result)
         if rows is None or rows.empty or not kind.in_report(rows):
             continue
+        wide = render(kind, rows, content.result, WIDTHS["page"], ["svg", "png"])
+        narrow = render(kind, rows, content.result, WIDTHS["column"], ["svg"])
         write_csv(rows, folder / f"{name}.csv")
-        for suffix, image in render(kind, rows, result, WIDTHS["page"], ["svg", "png"]).items():
-            (folder / f"{name}.{suffix}").write_bytes(image)
-        (folder / "narrow" / f"{name}.svg").write_bytes(render(kind, rows, result, WIDTHS["column"], ["svg"])["svg"])
-        figures.append({"name": name, "caption": content.captions[name]})
-    return figures
+        (folder / f"{name}.svg").write_bytes(wide["svg"])
+        (folder / f"{name}.png").write_bytes(wide["png"])
+        (folder / NARROW / f"{name}.svg").write_bytes(narrow["svg"])
+        written.append(CaptionedFigure(name=name, caption=content.captions[name]))
+    return written
 
 
-def _table(title: str, table: pd.DataFrame, folder: Path, remark: str) -> dict[str, Any]:
-    headings, rows = list(table.columns), [list(map(number, row)) for row in table.itertuples(index=False)]
+def _write_table(title: str, table: pd.DataFrame, remark: str, folder: Path) -> Table:
+    headings = list(table.columns)
     numeric = [dtype.kind in "fiu" for dtype in table.dtypes]
+    rows = [[number(cell) for cell in row] for row in table.itertuples(index=False)]
     stem = re.sub(r"\W+", "-", title.lower())
     (folder / f"table-{stem}.tex").write_text(latex.tabular(headings, rows, numeric, remark), encoding="utf-8")
-    return {
-        "title": title,
-        "headings": headings,
-        "numeric": numeric,
-        "rows": rows[:ROWS_ON_THE_PAGE],
-        "total": len(rows),
-    }
+    return Table(title=title, headings=headings, numeric=numeric, rows=rows[:ROWS_ON_THE_PAGE], total=len(rows))

@@ -9,14 +9,33 @@ from matplotlib.figure import Figure
 from trimtab.model.result import Result
 
 
+def _no_mark(rows: pd.DataFrame, result: Result) -> str:
+    return ""
+
+
+def always(rows: pd.DataFrame) -> bool:
+    return True
+
+
+def never(rows: pd.DataFrame) -> bool:
+    return False
+
+
 @dataclass(frozen=True)
 class FigureKind:
     rows: Callable[[Result], pd.DataFrame | None]
-    """The figure's data, or None where the result has nothing to show."""
+    """The figure's data, or None where the result has nothing to show. They become its CSV file."""
     draw: Callable[[Figure, pd.DataFrame, Result], None]
+    """Draws those rows, or the user's selection of them, on an empty figure that has its final width."""
     order: int
     """Its place among its study's figures."""
-    mark: Callable[[pd.DataFrame, Result], str] = lambda rows, result: ""
+    mark: Callable[[pd.DataFrame, Result], str] = _no_mark
     """The words that it must carry if it shows an estimate or a model."""
-    in_report: Callable[[pd.DataFrame], bool] = lambda rows: True
+    in_report: Callable[[pd.DataFrame], bool] = always
     """If not, it is drawn only where the config declares it."""
+    name_column: str | None = None
+    """A column of names that `draw` shortens or splits. The user's other words for them go in before it does."""
+
+    def rows_of(self, result: Result) -> pd.DataFrame | None:
+        """A study that was skipped has no tables, and `rows` need not allow for that."""
+        return self.rows(result) if result.tables else None

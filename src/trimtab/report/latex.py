@@ -3,39 +3,63 @@
 import re
 from collections.abc import Mapping, Sequence
 
-_SPECIAL = {
-    **{character: "\\" + character for character in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "±": r"$\pm$", "µ": r"$\mu$", "\n": " ", "\r": " "},
-    **{"[": "{[}", "*": "{*}"},  # at the start of a row, these would belong to the \\ before them
-}
+_ESCAPES = str.maketrans(
+    {
+        "&": r"\&",
+        "%": r"\%",
+        "$": r"\$",
+        "#": r"\#",
+        "_": r"\_",
+        "{": r"\{",
+        "}": r"\}",
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "|": r"\textbar{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "±": r"$\pm$",
+        "µ": r"$\mu$",
+        "\n": " ",
+        "\r": " ",
+        # At the start of a row, these two would belong to the \\ before them.
+        "[": "{[}",
+        "*": "{*}",
+    }
+)
+_LOOK_UP_COMMAND = (
+    r"\providecommand{\trimtab}[1]{\ifcsname trimtab:#1\endcsname\csname trimtab:#1\endcsname"
+    r"\else\PackageError{trimtab}{No number named #1}{}\fi}"
+)
 
 
 def escaped(text: str) -> str:
-    return text.translate(str.maketrans(_SPECIAL))
+    return text.translate(_ESCAPES)
 
 
 def tabular(headings: Sequence[str], rows: Sequence[Sequence[str]], numeric: Sequence[bool], remark: str = "") -> str:
-    def line(cells: Sequence[str]) -> str:
-        return " & ".join(map(escaped, cells)) + r" \\"
+    alignment = "".join("r" if is_numeric else "l" for is_numeric in numeric)
+    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\hline", _row(headings), r"\hline"]
+    lines += [_row(cells) for cells in rows]
+    lines.append(r"\hline")
+    if remark:
+        lines.append(rf"\multicolumn{{{len(headings)}}}{{l}}{{{escaped(remark)}}} \\")
+    lines.append(r"\end{tabular}")
+    return "\n".join(lines) + "\n"
 
-    alignment = "".join("r" if right else "l" for right in numeric)
-    foot = [rf"\multicolumn{{{len(headings)}}}{{l}}{{{escaped(remark)}}} \\"] if remark else []
-    body = [r"\hline", line(headings), r"\hline", *map(line, rows), r"\hline", *foot]
-    return "\n".join([rf"\begin{{tabular}}{{{alignment}}}", *body, r"\end{tabular}", ""])
+
+def _row(cells: Sequence[str]) -> str:
+    return " & ".join(escaped(cell) for cell in cells) + r" \\"
 
 
 def macros(numbers: Mapping[str, str]) -> str:
     r"""Defines \trimtab{key}. A key that does not exist is a LaTeX error, not an empty space."""
-    lines = [
-        r"\providecommand{\trimtab}[1]{\ifcsname trimtab:#1\endcsname\csname trimtab:#1\endcsname"
-        r"\else\PackageError{trimtab}{No number named #1}{}\fi}"
-    ]
-    used: set[str] = set()
+    lines = [_LOOK_UP_COMMAND]
+    taken: set[str] = set()
     for key, value in numbers.items():
-        safe = re.sub(r"[^A-Za-z0-9./]+", "-", key)
-        while safe in used:
-            safe += "+"
-        used.add(safe)
-        lines.append(rf"\expandafter\def\csname trimtab:{safe}\endcsname{{{escaped(value)}}}")
-    return "\n".join([*lines, ""])
+        safe_key = re.sub(r"[^A-Za-z0-9./]+", "-", key)
+        while safe_key in taken:  # two keys may differ only in what was replaced
+            safe_key += "+"
+        taken.add(safe_key)
+        lines.append(rf"\expandafter\def\csname trimtab:{safe_key}\endcsname{{{escaped(value)}}}")
+    return "\n".join(lines) + "\n"

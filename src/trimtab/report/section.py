@@ -1,30 +1,41 @@
+"""What a study has to say about a result."""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import pandas as pd
 
+from trimtab.model.precision import Timer
 from trimtab.report.words import number
+
+_IDENTIFIERS = ("phase", "step", "pe", "time_s")
+"""Columns of numbers that name something. They are printed as they are, and not rounded."""
 
 
 @dataclass
 class Section:
-    """The first finding answers the study's question. `numbers` are the headline figures, for LaTeX."""
-
     heading: str
     findings: list[str]
+    """The first answers the study's question."""
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    """By title."""
     method: list[str] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
-    numbers: dict[str, Any] = field(default_factory=dict)
-    timers: list[dict[str, Any]] = field(default_factory=list)
-    """host and shortest_interval_ns of the clocks that it recommends."""
+    numbers: Mapping[str, object] = field(default_factory=dict)
+    """The headline numbers, for LaTeX."""
+    timers: Sequence[Timer | Mapping[str, object]] = ()
+    """The clocks that it recommends. An entry of a summary will do, if it has a timer's fields."""
     duration_percentiles_ms: list[float] = field(default_factory=list)
     """Of the durations that it rests on. The page warns if they are too short for those clocks."""
 
 
 def columns(table: pd.DataFrame, **headings: str) -> pd.DataFrame:
     """The named columns that hold anything, under headings for readers."""
-    present = [name for name in headings if name in table and (table.empty or table[name].map(number).ne("").any())]
-    shown = table[present].rename(columns=headings)
-    identifiers = [headings[name] for name in present if name in ("phase", "step", "pe", "time_s")]
-    return shown.astype(dict.fromkeys(identifiers, "str"))
+    present = [name for name in headings if name in table and not _is_blank(table[name])]
+    as_text = {name: "str" for name in present if name in _IDENTIFIERS}
+    return table[present].astype(as_text).rename(columns=headings)
+
+
+def _is_blank(column: pd.Series) -> bool:
+    """A table with no rows keeps its headings."""
+    return not column.empty and not any(number(cell) for cell in column)

@@ -7,30 +7,59 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+_ROUNDING_NOISE = 1e-12
+_UNITS_IN_MS = {"s": 1e3, "ms": 1.0, "µs": 1e-3}
+_NANOSECOND_IN_MS = 1e-6
+
 
 def number(value: Any) -> str:
-    """Three significant digits, or all of those before the point."""
+    """Any cell of a table as text. A number has three significant digits, or all of those before the point."""
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     if isinstance(value, str):
         return value
     if value is None or pd.isna(value):
         return ""
-    if isinstance(value, int | np.integer) or 1000 <= abs(value) < math.inf:
+    if isinstance(value, int | np.integer):
         return f"{value:,.0f}"
-    return "0" if abs(value) < 1e-12 else f"{value:#.3g}".rstrip(".").replace("1.00e+03", "1,000")
+    if abs(value) < _ROUNDING_NOISE:
+        return "0"
+    three_digits = f"{value:#.3g}"
+    if 1000 <= abs(float(three_digits)) < math.inf:
+        return f"{value:,.0f}"
+    return three_digits.removesuffix(".")
 
 
 def duration(ms: float) -> str:
-    units = [("s", 1e3), ("ms", 1.0), ("µs", 1e-3), ("ns", 1e-6)]
-    unit, size = next(((unit, size) for unit, size in units if abs(ms) >= size), units[-1] if ms else units[1])
-    return f"{number(ms / size)} {unit}"
+    """In the largest unit that gives at least 1."""
+    if ms == 0:
+        return "0 ms"
+    for unit, size in _UNITS_IN_MS.items():
+        if abs(ms) >= size:
+            return f"{number(ms / size)} {unit}"
+    return f"{number(ms / _NANOSECOND_IN_MS)} ns"
 
 
 def count(amount: float, noun: str) -> str:
-    return f"{amount:,.0f} {noun}" + ("" if amount == 1 else "s")
+    ending = "" if amount == 1 else "s"
+    return f"{amount:,.0f} {noun}{ending}"
 
 
 def listing(names: Sequence[str], most: int = 4) -> str:
-    shown = [*names[:most], *([f"{len(names) - most:,} more"] if len(names) > most else [])]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    """Such as "a, b and c", or "a, b and 7 more"."""
+    shown = list(names[:most])
+    if len(names) > most:
+        shown.append(f"{len(names) - most:,} more")
+    if len(shown) < 2:
+        return "".join(shown)
+    return f"{', '.join(shown[:-1])} and {shown[-1]}"
+
+
+def shortened(name: str, length: int) -> str:
+    """On one line of at most `length` letters. It keeps the end too, where names such as worker_17 differ."""
+    name = " ".join(str(name).split())
+    if len(name) <= length:
+        return name
+    tail = length // 3
+    head = length - tail - 1
+    return f"{name[:head]}…{name[-tail:]}"

@@ -1,42 +1,50 @@
 """Tick rates at each pinned frequency. A timer's line is flat; core cycles are the contrast."""
 
-from typing import Any
-
 import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from trimtab.model.result import Result
-from trimtab.report import style
+from trimtab.report import parts, style
 from trimtab.report.figure import FigureKind
-from trimtab.report.style import legend, panels
 
 
-def _rate_rows(result: Result) -> pd.DataFrame | None:
+def _rows(result: Result) -> pd.DataFrame | None:
     rates = result.tables.get("rates")
     if rates is None or rates["level"].nunique() < 2:
         return None
-    return rates.assign(
-        relative_rate=rates["ticks_per_s"] / rates.groupby(["machine", "clock"])["ticks_per_s"].transform("first")
-    )
+    at_first_level = rates.groupby(["machine", "clock"])["ticks_per_s"].transform("first")
+    return rates.assign(relative_rate=rates["ticks_per_s"] / at_first_level)
 
 
-def _clock_rates(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
-    groups, entries = rows.groupby("machine"), {}
-    for axes, (machine, group) in zip(panels(figure, len(groups), 2), groups, strict=True):
-        for at, ((clock, basis), line) in enumerate(group.groupby(["clock", "basis"])):
-            look: dict[str, Any] = {
-                "marker": style.MARKERS[at],
-                "color": style.CYCLE[at],
-                "markerfacecolor": "none",
-                "markersize": 3 + 1.5 * at,
-            }
-            [entries[clock + " (estimated)" * (basis != "counted")]] = axes.plot(
-                line["level"], line["relative_rate"], **look
-            )
-        axes.set(
-            xlabel="Pinned frequency (GHz)", ylabel="Rate / rate at the first level", title=machine * (len(groups) > 1)
+def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
+    machines = rows.groupby("machine")
+    grid = parts.panels(figure, len(machines), per_row=2)
+    entries: dict[str, Artist] = {}
+    for axes, (machine, rates) in zip(grid, machines, strict=True):
+        entries |= _draw_clocks(axes, rates)
+        axes.set(xlabel="Pinned frequency (GHz)", ylabel="Rate / rate at the first level")
+        if len(machines) > 1:
+            axes.set_title(machine)
+    parts.legend(figure, entries.items())
+
+
+def _draw_clocks(axes: Axes, rates: pd.DataFrame) -> dict[str, Artist]:
+    lines: dict[str, Artist] = {}
+    for position, ((clock, basis), points) in enumerate(rates.groupby(["clock", "basis"])):
+        # Steady clocks lie on one another, so their markers are hollow and each is larger than the last.
+        [line] = axes.plot(
+            points["level"],
+            points["relative_rate"],
+            color=style.nth_colour(position),
+            marker=style.nth_marker(position),
+            markerfacecolor="none",
+            markersize=3 + 1.5 * position,
         )
-    legend(figure, entries)
+        label = clock if basis == "counted" else f"{clock} (estimated)"
+        lines[label] = line
+    return lines
 
 
-KIND = FigureKind(_rate_rows, _clock_rates, order=2)
+KIND = FigureKind(_rows, _draw, order=2)

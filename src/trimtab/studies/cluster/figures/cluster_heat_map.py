@@ -1,42 +1,43 @@
 """Load by machine, or group of machines, each series on its own scale. White is missing data."""
 
+import math
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from trimtab.model.result import Result
-from trimtab.report import style
+from trimtab.report import parts
 from trimtab.report.figure import FigureKind
-from trimtab.report.style import name_rows, panels
+from trimtab.studies.cluster.figures._shared import HOUR_S, TIME_LABEL
 
-HOURS = "Time in the trace (h)"
-MOST_COLUMNS = 500
+_MOST_COLUMNS = 500
+_SMALLEST_SCALE = 0.01  # an idle series still needs a range for its colours
 
 
-def _heat_rows(result: Result) -> pd.DataFrame:
+def _rows(result: Result) -> pd.DataFrame:
+    """Where there are too many windows, neighbouring ones are averaged."""
     heat = result.tables["heat"]
-    first, joined = heat["step"].min(), -(-heat["step"].nunique() // MOST_COLUMNS)
-    hour = (first + (heat["step"] - first) // joined * joined) * result.summary["window_s"] / 3600
-    return (
-        heat.groupby(["series", "first_machine", hour.rename("time_h")], sort=False)["utilization"].mean().reset_index()
-    )
+    first_step = heat["step"].min()
+    steps_per_column = math.ceil(heat["step"].nunique() / _MOST_COLUMNS)
+    column = (heat["step"] - first_step) // steps_per_column
+    start_h = (first_step + column * steps_per_column) * result.summary["window_s"] / HOUR_S
+    cells = heat.groupby(["series", "first_machine", start_h.rename("time_h")], sort=False)
+    return cells["utilization"].mean().reset_index()
 
 
-def _heat(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
-    groups = rows.groupby("series")
-    grid = panels(figure, len(groups), 1, 1.4, sharex=True)
-    for axes, (series, group) in zip(grid, groups, strict=True):
-        names = list(group["first_machine"].unique())
-        cells = group.pivot(index="first_machine", columns="time_h", values="utilization").reindex(names)
-        edges = [*cells.columns, result.summary["end_s"] / 3600]
-        top = max(0.01, np.nan_to_num(group["utilization"].max()))
-        mesh = axes.pcolormesh(
-            edges, np.arange(len(names) + 1) - 0.5, cells, cmap=style.HEAT, vmin=0, vmax=top, rasterized=True
-        )
-        figure.colorbar(mesh, cax=axes.inset_axes((1.015, 0, 0.02, 1)))
-        name_rows(axes, names, 8)
+def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
+    by_series = rows.groupby("series")
+    grid = parts.panels(figure, len(by_series), height=1.4, sharex=True)
+    for axes, (series, loads) in zip(grid, by_series, strict=True):
+        names = list(loads["first_machine"].unique())
+        cells = loads.pivot(index="first_machine", columns="time_h", values="utilization").reindex(names)
+        edges = [*cells.columns, result.summary["end_s"] / HOUR_S]
+        highest = max(_SMALLEST_SCALE, np.nan_to_num(loads["utilization"].max()))
+        parts.heat_map(figure, axes, cells, edges, highest=highest)
+        parts.name_rows(axes, names, most=8)
         axes.set_title(f"{series.capitalize()} load (share of capacity)")
-    grid[-1].set_xlabel(HOURS)
+    grid[-1].set_xlabel(TIME_LABEL)
 
 
-KIND = FigureKind(_heat_rows, _heat, order=2)
+KIND = FigureKind(_rows, _draw, order=2)

@@ -1,28 +1,41 @@
 """Imbalance across machines in each window (0 at best), and how much of each series is known."""
 
+from typing import NamedTuple
+
 import pandas as pd
 from matplotlib.figure import Figure
 
 from trimtab.model.result import Result
+from trimtab.report import parts
 from trimtab.report.figure import FigureKind
-from trimtab.report.style import legend, lines, panels
-
-HOURS = "Time in the trace (h)"
+from trimtab.studies.cluster.figures._shared import HOUR_S, SERIES_COLOURS, TIME_LABEL
 
 
-def _metric_rows(result: Result) -> pd.DataFrame:
+class _Panel(NamedTuple):
+    column: str
+    label: str
+    top: float | None = None
+
+
+_PANELS = (
+    _Panel("pi", "max / mean - 1"),
+    _Panel("cv", "std / mean"),
+    _Panel("coverage", "Coverage (0 to 1)", top=1.05),
+)
+
+
+def _rows(result: Result) -> pd.DataFrame:
     metrics = result.tables["metrics"]
-    return metrics[["series", "pi", "cv", "avg", "coverage"]].assign(time_h=metrics["start_s"] / 3600)
+    return metrics[["series", "pi", "cv", "avg", "coverage"]].assign(time_h=metrics["start_s"] / HOUR_S)
 
 
-def _over_time(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
-    labels = {"pi": "max / mean - 1", "cv": "std / mean", "coverage": "Coverage (0 to 1)"}
-    grid = panels(figure, 3, 1, 1.15, sharex=True)
-    for axes, (name, label) in zip(grid, labels.items(), strict=True):
-        entries = lines(axes, rows, "time_h", name, "series")
-        axes.set(ylabel=label, ylim=(0, 1.05 if name == "coverage" else None))
-    grid[-1].set_xlabel(HOURS)
-    legend(figure, entries)
+def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
+    grid = parts.panels(figure, len(_PANELS), height=1.15, sharex=True)
+    for axes, panel in zip(grid, _PANELS, strict=True):
+        lines = parts.lines(axes, rows, x="time_h", y=panel.column, by="series", colours=SERIES_COLOURS)
+        axes.set(ylabel=panel.label, ylim=(0, panel.top))
+    grid[-1].set_xlabel(TIME_LABEL)
+    parts.legend(figure, lines.items())
 
 
-KIND = FigureKind(_metric_rows, _over_time, order=1)
+KIND = FigureKind(_rows, _draw, order=1)

@@ -1,33 +1,35 @@
 """Each CPI2 anomaly of a container, against its machine's load at the time."""
 
 import pandas as pd
-import seaborn as sns
 from matplotlib.figure import Figure
 
 from trimtab import palette
 from trimtab.model.result import Result
+from trimtab.report import parts
 from trimtab.report.figure import FigureKind
-from trimtab.report.style import panels
+
+_MOST_VECTOR_POINTS = 2000
 
 
-def _anomaly_rows(result: Result) -> pd.DataFrame | None:
-    found = result.tables["anomalies"]
-    load = "machine_measured" if found["machine_measured"].notna().any() else "machine_attributed"
-    rows = found[["time_s", "application", "container", load]].assign(excess=found["cpi"] / found["threshold"]).dropna()
-    return rows if len(rows) else None
+def _load_series(result: Result) -> str:
+    is_measured = result.tables["anomalies"]["machine_measured"].notna().any()
+    return "measured" if is_measured else "attributed"
 
 
-def _anomalies(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
-    [axes] = panels(figure, height=2.0)
-    load = rows.columns[3]
-    sns.scatterplot(
-        rows, x=load, y="excess", s=10, linewidth=0, color=palette.PURPLE, rasterized=len(rows) > 2000, ax=axes
-    )
-    axes.set(
-        xlabel=f"Machine load, {load.removeprefix('machine_')} (share of capacity)",
-        ylabel="CPI / its threshold",
-        xlim=(0, None),
-    )
+def _rows(result: Result) -> pd.DataFrame | None:
+    anomalies = result.tables["anomalies"]
+    rows = anomalies[["time_s", "application", "container", f"machine_{_load_series(result)}"]]
+    rows = rows.assign(excess=anomalies["cpi"] / anomalies["threshold"]).dropna()
+    return None if rows.empty else rows
 
 
-KIND = FigureKind(_anomaly_rows, _anomalies, order=4)
+def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
+    axes = parts.panel(figure, height=2.0)
+    series = _load_series(result)
+    rasterized = len(rows) > _MOST_VECTOR_POINTS
+    load = rows[f"machine_{series}"]
+    axes.scatter(load, rows["excess"], color=palette.PURPLE, s=10, linewidths=0, rasterized=rasterized)
+    axes.set(xlabel=f"Machine load, {series} (share of capacity)", ylabel="CPI / its threshold", xlim=(0, None))
+
+
+KIND = FigureKind(_rows, _draw, order=4)

@@ -1,35 +1,37 @@
 """Each machine's mean requested load against its mean use."""
 
 import pandas as pd
-import seaborn as sns
 from matplotlib.figure import Figure
 
 from trimtab import palette
 from trimtab.model.result import Result
-from trimtab.report import style
+from trimtab.report import parts
 from trimtab.report.figure import FigureKind
-from trimtab.report.style import legend, panels
+from trimtab.studies.cluster.figures._shared import SERIES_COLOURS
 
 
-def _requested_rows(result: Result) -> pd.DataFrame | None:
+def _used_series(machines: pd.DataFrame) -> str:
+    return "attributed" if "attributed" in machines else "measured"
+
+
+def _rows(result: Result) -> pd.DataFrame | None:
     machines = result.tables["resources"]
-    used = next((name for name in ("attributed", "measured") if name in machines), None)
-    rows = machines[["resource", "requested", used]].dropna() if used and "requested" in machines else []
-    return rows if len(rows) else None
+    used = _used_series(machines)
+    if used not in machines or "requested" not in machines:
+        return None
+    rows = machines[["resource", "requested", used]].dropna()
+    return None if rows.empty else rows
 
 
-def _requested(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
-    [axes] = panels(figure)
-    used = rows.columns[-1]
-    sns.scatterplot(rows, x="requested", y=used, s=12, linewidth=0, color=style.COLOURS[used], alpha=0.7, ax=axes)
-    line = axes.axline((0, 0), slope=1, color=palette.GREY, linestyle=":")
-    axes.set(
-        xlabel="Requested (share of capacity)",
-        ylabel=f"Used, {used} (share of capacity)",
-        xlim=(0, None),
-        ylim=(0, None),
-    )
-    legend(figure, {"a machine": style.key(style.COLOURS[used], "o", ""), "used = requested": line})
+def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
+    axes = parts.panel(figure)
+    used = _used_series(rows)
+    colour = SERIES_COLOURS[used]
+    axes.scatter(rows["requested"], rows[used], color=colour, s=12, linewidths=0, alpha=0.7)
+    diagonal = axes.axline((0, 0), slope=1, color=palette.GREY, linestyle=":")
+    axes.set(xlabel="Requested (share of capacity)", xlim=(0, None))
+    axes.set(ylabel=f"Used, {used} (share of capacity)", ylim=(0, None))
+    parts.legend(figure, [("a machine", parts.marker_key(colour, "o")), ("used = requested", diagonal)])
 
 
-KIND = FigureKind(_requested_rows, _requested, order=3)
+KIND = FigureKind(_rows, _draw, order=3)

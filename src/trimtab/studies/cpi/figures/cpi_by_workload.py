@@ -6,33 +6,43 @@ from matplotlib.figure import Figure
 
 from trimtab.model.result import Result
 from trimtab.names import natural_key
-from trimtab.report import style
+from trimtab.report import parts, style
 from trimtab.report.figure import FigureKind
-from trimtab.report.style import COLOURS, CYCLES, key, legend, log_axis, name_rows, panels
-from trimtab.studies.cpi.figures._shared import _long, basis_mark
+from trimtab.studies.cpi.figures._shared import CPI_LABEL, METRIC_COLOURS, METRIC_MARKERS, basis_mark, row_per_metric
+
+_MOST_GROUPS_IN_REPORT = 30
+_SHIFTS_IN_ROW = (-0.17, 0.17)
+_LONGEST_LOWER_BAR = 0.9  # as a share of the value, since a log axis has no room for 0
 
 
-def _by_workload_rows(result: Result) -> pd.DataFrame | None:
+def _rows(result: Result) -> pd.DataFrame | None:
     levels = result.tables["levels"]
-    return _long(result, levels, ["clock_level"]).sort_values("group", kind="stable") if len(levels) else None
+    if levels.empty:
+        return None
+    return row_per_metric(result, levels, ["clock_level"]).sort_values("group", kind="stable")
 
 
-def _by_workload(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
+def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     names = sorted(rows["group"].unique(), key=natural_key)
-    [axes] = panels(figure, height=0.7 + 0.2 * len(names))
-    for shift, (metric, group) in zip((-0.17, 0.17), rows.groupby("metric"), strict=False):
-        y, margin = pd.Index(names).get_indexer(group["group"]) + shift, group["margin"].fillna(0)
-        bars = [np.minimum(margin, 0.9 * group["value"]), margin]
-        axes.errorbar(
-            group["value"], y, xerr=bars, fmt="o" if metric == CYCLES else "s", color=COLOURS[metric], elinewidth=0.8
-        )
-    log_axis(axes.xaxis)
-    name_rows(axes, names, len(names), 20 if style.is_narrow(figure) else 48)
+    axes = parts.panel(figure, height=0.7 + 0.2 * len(names))
+    entries = []
+    for shift, (metric, levels) in zip(_SHIFTS_IN_ROW, rows.groupby("metric"), strict=False):
+        colour = METRIC_COLOURS[metric]
+        marker = METRIC_MARKERS[metric]
+        y = pd.Index(names).get_indexer(levels["group"]) + shift
+        above = levels["margin"].fillna(0)
+        below = np.minimum(above, _LONGEST_LOWER_BAR * levels["value"])
+        axes.errorbar(levels["value"], y, xerr=[below, above], fmt=marker, color=colour, elinewidth=0.8)
+        entries.append((metric, parts.marker_key(colour, marker)))
+    parts.log_x(axes)
+    parts.name_rows(axes, names, most=len(names), length=20 if style.is_narrow(figure) else 48)
     axes.grid(axis="y")
-    axes.set_xlabel("CPI (cycles per instruction)")
-    legend(figure, {name: key(COLOURS[name], "o" if name == CYCLES else "s", "") for name in rows["metric"].unique()})
+    axes.set_xlabel(CPI_LABEL)
+    parts.legend(figure, entries)
 
 
-KIND = FigureKind(
-    _by_workload_rows, _by_workload, order=3, mark=basis_mark, in_report=lambda rows: rows["group"].nunique() <= 30
-)
+def _has_few_groups(rows: pd.DataFrame) -> bool:
+    return rows["group"].nunique() <= _MOST_GROUPS_IN_REPORT
+
+
+KIND = FigureKind(_rows, _draw, order=3, mark=basis_mark, in_report=_has_few_groups, name_column="group")

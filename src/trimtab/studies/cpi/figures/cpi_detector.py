@@ -1,57 +1,42 @@
 """The errors of the CPI2 detector with each CPI, over all workloads."""
 
 import pandas as pd
-import seaborn as sns
 from matplotlib.figure import Figure
 
 from trimtab.model.result import Result
+from trimtab.report import parts, style
 from trimtab.report.figure import FigureKind
-from trimtab.report.style import COLOURS, key, legend, panels
-from trimtab.studies.cpi.figures._shared import METRICS, basis_mark
+from trimtab.studies.cpi.figures._shared import METRIC_COLOURS, METRIC_NAMES, basis_mark, grouped_bars
+
+_FALSE_ALARMS = "False alarms on a clock change"
+_MISSED = "Missed interference"
+_ON_THE_AXIS = {_FALSE_ALARMS: "False alarms\non a clock change", _MISSED: _MISSED}
 
 
-def _detector_rows(result: Result) -> pd.DataFrame | None:
-    table = result.tables.get("detector")
-    if table is None:
+def _rows(result: Result) -> pd.DataFrame | None:
+    detector = result.tables.get("detector")
+    if detector is None:
         return None
-    sums = table.groupby(["metric", "basis"], as_index=False)[
-        ["false_alarms", "clock_changes", "missed", "interfered"]
-    ].sum()
-    errors = {
-        "False alarms on a clock change": ("false_alarms", "clock_changes"),
-        "Missed interference": ("missed", "interfered"),
-    }
-    frames = [
-        sums[["basis"]].assign(
-            metric=sums["metric"].map(METRICS),
-            error=name,
-            runs=sums[out_of],
-            share_pct=100 * sums[count] / sums[out_of],
-        )
-        for name, (count, out_of) in errors.items()
-    ]
-    rows = pd.concat(frames).dropna()
-    return rows if len(rows) else None
+    counts = ["false_alarms", "clock_changes", "missed", "interfered"]
+    sums = detector.groupby(["metric", "basis"], as_index=False)[counts].sum()
+    false_alarms = _error_rows(sums, _FALSE_ALARMS, errors=sums["false_alarms"], runs=sums["clock_changes"])
+    missed = _error_rows(sums, _MISSED, errors=sums["missed"], runs=sums["interfered"])
+    rows = pd.concat([false_alarms, missed]).dropna()
+    return None if rows.empty else rows
 
 
-def _detector(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
-    [axes] = panels(figure, height=1.3)
-    wrapped = rows.assign(error=rows["error"].str.replace(" on ", "\non "))
-    sns.barplot(
-        wrapped,
-        x="share_pct",
-        y="error",
-        hue="metric",
-        palette=COLOURS,
-        saturation=1,
-        errorbar=None,
-        legend=False,
-        ax=axes,
-    )
-    for bars in axes.containers:
-        axes.bar_label(bars, fmt="%.0f%%", padding=2, fontsize=7)  # type: ignore[arg-type]
-    axes.set(xlabel="Share of runs (%)", ylabel="", xlim=(0, 115))
-    legend(figure, {name: key(COLOURS[name], "s", "") for name in rows["metric"].unique()})
+def _error_rows(sums: pd.DataFrame, name: str, errors: pd.Series, runs: pd.Series) -> pd.DataFrame:
+    metric = sums["metric"].map(METRIC_NAMES)
+    return sums[["basis"]].assign(metric=metric, error=name, runs=runs, share_pct=100 * errors / runs)
 
 
-KIND = FigureKind(_detector_rows, _detector, order=4, mark=basis_mark)
+def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
+    axes = parts.panel(figure, height=1.3)
+    rows = rows.assign(error=rows["error"].map(_ON_THE_AXIS))
+    for bars in grouped_bars(axes, rows, x="share_pct", y="error", by="metric", colours=METRIC_COLOURS):
+        axes.bar_label(bars, fmt="%.0f%%", padding=2, fontsize=style.SMALL_TEXT_PT)
+    axes.set(xlabel="Share of runs (%)", xlim=(0, 115))  # with room for the label of a full bar
+    parts.legend(figure, [(metric, parts.marker_key(METRIC_COLOURS[metric])) for metric in rows["metric"].unique()])
+
+
+KIND = FigureKind(_rows, _draw, order=4, mark=basis_mark)

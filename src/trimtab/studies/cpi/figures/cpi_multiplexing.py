@@ -1,33 +1,29 @@
 """The error of CPI when counters are overbooked. Alone, it is run-to-run noise."""
 
 import pandas as pd
-import seaborn as sns
 from matplotlib.figure import Figure
 
 from trimtab import palette
 from trimtab.model.result import Result
+from trimtab.report import parts
 from trimtab.report.figure import FigureKind
-from trimtab.report.style import key, legend, panels
-from trimtab.studies.cpi.figures._shared import basis_mark
+from trimtab.studies.cpi.figures._shared import basis_mark, grouped_bars
+
+_COLOURS = {"alone": palette.GREY, "grouped": palette.GREEN, "ungrouped": palette.PURPLE}
 
 
-def _multiplexing(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
-    [axes] = panels(figure, height=0.7 + 0.4 * rows["workload"].nunique())
-    colours = {"alone": palette.GREY, "grouped": palette.GREEN, "ungrouped": palette.PURPLE}
-    shown = rows.assign(error_pct=100 * rows["mean_error"])
-    sns.barplot(
-        shown,
-        x="error_pct",
-        y="workload",
-        hue="events",
-        palette=colours,
-        saturation=1,
-        errorbar=None,
-        legend=False,
-        ax=axes,
-    )
-    axes.set(xlabel="Mean error of cycles CPI (%)", ylabel="")
-    legend(figure, {name: key(colours[name], "s", "") for name in rows["events"].unique()})
+def _rows(result: Result) -> pd.DataFrame | None:
+    return result.tables.get("multiplexing")
 
 
-KIND = FigureKind(lambda result: result.tables.get("multiplexing"), _multiplexing, order=5, mark=basis_mark)
+def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
+    rows = rows.assign(error_pct=100 * rows["mean_error"])
+    if "workload" not in rows:  # the runs are grouped by other columns
+        rows = rows.assign(workload="all")
+    axes = parts.panel(figure, height=0.7 + 0.4 * rows["workload"].nunique())
+    grouped_bars(axes, rows, x="error_pct", y="workload", by="events", colours=_COLOURS)
+    axes.set_xlabel("Mean error of cycles CPI (%)")
+    parts.legend(figure, [(events, parts.marker_key(_COLOURS[events])) for events in rows["events"].unique()])
+
+
+KIND = FigureKind(_rows, _draw, order=5, mark=basis_mark)

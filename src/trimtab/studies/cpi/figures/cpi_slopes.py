@@ -1,51 +1,71 @@
 """The share of time that a faster clock cannot shorten, with 95% intervals."""
 
-from typing import Any
-
 import pandas as pd
 from matplotlib.figure import Figure
 
 from trimtab import palette
 from trimtab.model.result import Result
-from trimtab.report import style
+from trimtab.report import parts, style
 from trimtab.report.figure import FigureKind
-from trimtab.report.style import legend, name_rows, panels
-from trimtab.studies.cpi.figures._shared import basis_mark
+from trimtab.studies.cpi.figures._shared import basis_mark, without_repeats
 from trimtab.studies.cpi.names import group_names
 
-
-def _slope_rows(result: Result) -> pd.DataFrame | None:
-    slopes, keys = result.tables["slopes"].dropna(subset="cpi_slope"), result.summary["by"]
-    rows = slopes[list(dict.fromkeys([*keys, "cpi_slope", "cpi_slope_margin", "basis"]))]
-    series = group_names(slopes, [name for name in keys if name != "workload"], slopes)
-    return rows.assign(name=slopes.get("workload", "all"), series=series) if len(slopes) else None
+_MOST_SERIES = 6  # each has a marker of its own
+_MOST_SLOPES_FOR_A_ROW_EACH = 30
+_SERIES_SHARE_OF_ROW = 0.6
+_OTHER = "other"
 
 
-def _slopes(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
-    if len(rows) <= 30 and rows["series"].nunique() > 6:  # too many for colours, but few enough for a row each
-        rows = rows.assign(
-            name=rows["series"] if rows["name"].nunique() == 1 else rows["name"] + ", " + rows["series"], series="all"
-        )
+def _rows(result: Result) -> pd.DataFrame | None:
+    """`name` is the workload, which gets a row of the figure. `series` is the other labels, which get a colour."""
+    slopes = result.tables["slopes"].dropna(subset="cpi_slope")
+    if slopes.empty:
+        return None
+    keys = result.summary["by"]
+    rows = slopes[without_repeats([*keys, "cpi_slope", "cpi_slope_margin", "basis"])]
+    series = group_names(slopes, [key for key in keys if key != "workload"], slopes)
+    return rows.assign(name=slopes.get("workload", "all"), series=series)
+
+
+def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
+    rows = _with_few_series(rows)
     names = rows.groupby("name")["cpi_slope"].mean().sort_values().index
-    [axes] = panels(figure, height=min(8, 0.9 + 0.16 * len(names)))
-    entries, sizes = {}, rows["series"].value_counts()
-    named = sizes.index if len(sizes) <= 6 else sizes.index[:5][sizes[:5] > 1]
-    rows = rows.assign(series=rows["series"].where(rows["series"].isin(named), "other"))
-    for at, (series, group) in enumerate(rows.groupby("series")):
-        look: dict[str, Any] = {
-            "color": palette.GREY if series == "other" else style.CYCLE[at],
-            "fmt": style.MARKERS[at],
-            "elinewidth": 0.6,
-        }
-        y = names.get_indexer(group["name"]) + 0.6 * ((at + 0.5) / rows["series"].nunique() - 0.5)
-        entries[series] = axes.errorbar(group["cpi_slope"], y, xerr=group["cpi_slope_margin"].fillna(0), **look)[0]
-    for x in (0, 1):
-        axes.axvline(x, color=palette.GREY, linewidth=0.6, zorder=0)
-    name_rows(axes, list(names), 60, 18 if style.is_narrow(figure) else 44)
+    axes = parts.panel(figure, height=min(8, 0.9 + 0.16 * len(names)))
+    by_series = rows.groupby("series")
+    entries = []
+    for position, (series, slopes) in enumerate(by_series):
+        shift = _SERIES_SHARE_OF_ROW * ((position + 0.5) / len(by_series) - 0.5)
+        points, _caps, _bars = axes.errorbar(
+            slopes["cpi_slope"],
+            names.get_indexer(slopes["name"]) + shift,
+            xerr=slopes["cpi_slope_margin"].fillna(0),
+            color=palette.GREY if series == _OTHER else style.nth_colour(position),
+            fmt=style.nth_marker(position),
+            elinewidth=style.THIN_LINE_PT,
+        )
+        entries.append((series, points))
+    for slope in (0, 1):
+        axes.axvline(slope, color=palette.GREY, linewidth=style.THIN_LINE_PT, zorder=0)
+    parts.name_rows(axes, list(names), most=60, length=18 if style.is_narrow(figure) else 44)
     axes.grid(axis="y")
     axes.set_xlabel("Log-log slope of cycles CPI\n(0: cycles hold; 1: ref-cycles)")
     if len(entries) > 1:
-        legend(figure, entries)
+        parts.legend(figure, entries)
 
 
-KIND = FigureKind(_slope_rows, _slopes, order=2, mark=basis_mark)
+def _with_few_series(rows: pd.DataFrame) -> pd.DataFrame:
+    """Where there are too many series for colours, each slope gets a row, or else the small series are joined."""
+    sizes = rows["series"].value_counts()
+    if len(sizes) <= _MOST_SERIES:
+        return rows
+    if len(rows) <= _MOST_SLOPES_FOR_A_ROW_EACH:
+        names = rows["series"]
+        if rows["name"].nunique() > 1:
+            names = rows["name"] + ", " + names
+        return rows.assign(name=names, series="all")
+    largest = sizes.head(_MOST_SERIES - 1)
+    is_kept = rows["series"].isin(largest[largest > 1].index)
+    return rows.assign(series=rows["series"].where(is_kept, _OTHER))
+
+
+KIND = FigureKind(_rows, _draw, order=2, mark=basis_mark)

@@ -2,80 +2,137 @@
 pick is shown, from the flattest cycles CPI to the steepest.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from trimtab import palette
+from trimtab.model.counts import Fault
 from trimtab.model.result import Result
 from trimtab.names import natural_key
-from trimtab.report import style
+from trimtab.report import parts, style
 from trimtab.report.figure import FigureKind
-from trimtab.report.style import COLOURS, CYCLES, key, legend, log_axis, panels
-from trimtab.studies.cpi.figures._shared import _long, basis_mark
-from trimtab.studies.cpi.runs import is_disturbed, numbers, usable
+from trimtab.report.words import shortened
+from trimtab.studies.cpi.figures._shared import CPI_LABEL, METRIC_COLOURS, METRIC_MARKERS, basis_mark, row_per_metric
+from trimtab.studies.cpi.runs import is_disturbed, usable
 from trimtab.studies.cpi.slopes import log_slope
 
-MOST_PANELS = 12
+
+class _Grid(NamedTuple):
+    per_row: int
+    most_panels: int
+    title_length: int
 
 
-def _frequency_rows(result: Result) -> pd.DataFrame | None:
-    runs, slopes = result.tables["runs"], result.tables["slopes"]
-    if slopes["cpi_slope"].isna().all():
-        if "projected" not in result.tables:
-            return None
-        runs = result.tables["projected"].assign(valid=True)
+_WIDE = _Grid(per_row=3, most_panels=12, title_length=34)
+_NARROW = _Grid(per_row=2, most_panels=6, title_length=22)
+_LEAST_MARGIN = 1.1  # the factor between the outermost CPI and the end of its axis
+
+
+def _rows(result: Result) -> pd.DataFrame | None:
+    if result.tables["slopes"]["cpi_slope"].notna().any():
+        points = _measured_points(result.tables["runs"])
+    elif "projected" in result.tables:
+        points = result.tables["projected"].assign(valid=True)
     else:
-        runs = runs[usable(runs)]
-        runs = runs.assign(ghz=runs["achieved_ghz"].fillna(numbers(runs, "requested_ghz"))).dropna(subset="ghz")
-    rows = _long(
-        result, runs.assign(disturbed=is_disturbed(runs)), ["ghz", "disturbed", "valid"], apart=("antagonist",)
-    )
-    return rows.drop(columns="margin").sort_values(["group", "ghz"], kind="stable") if len(rows) else None
+        return None
+    points = points.assign(disturbed=is_disturbed(points))
+    rows = row_per_metric(result, points, ["ghz", "disturbed", "valid"], not_in_names=["antagonist"])
+    if rows.empty:
+        return None
+    return rows.drop(columns="margin").sort_values(["group", "ghz"], kind="stable")
 
 
-def _panel_groups(rows: pd.DataFrame, most: int) -> list[str]:
+def _measured_points(runs: pd.DataFrame) -> pd.DataFrame:
+    """The usable runs whose frequency is known, with it as `ghz`."""
+    # runs.csv holds a run's fault only as its reason.
+    missed = [Fault.from_column(reason).missed_frequency for reason in runs["reason"].fillna("")]
+    runs = runs[usable(runs.assign(missed_frequency=missed))]
+    ghz = runs["achieved_ghz"]
+    if "requested_ghz" in runs:
+        ghz = ghz.fillna(runs["requested_ghz"].astype(float).replace(0, np.nan))
+    return runs.assign(ghz=ghz).dropna(subset="ghz")
+
+
+def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
+    grid = _NARROW if style.is_narrow(figure) else _WIDE
+    names = _groups_to_show(rows, grid.most_panels)
+    panels = parts.panels(figure, len(names), height=1.75, per_row=grid.per_row)
+    entries: dict[str, Artist] = {}
+    for axes, name in zip(panels, names, strict=True):
+        group = rows[rows["group"] == name]
+        for (metric, disturbed), points in group.groupby(["metric", "disturbed"]):
+            if (points["basis"] == "projected").all():
+                entries |= _draw_projection(axes, points, metric)
+            else:
+                entries |= _draw_runs(axes, points, metric, disturbed)
+        _scale_axes(axes, group)
+        workload_and_labels = name.split(", ", 1)
+        title = "\n".join(shortened(line, grid.title_length) for line in workload_and_labels)
+        axes.set_title(title, fontsize=style.SMALL_TEXT_PT)
+        axes.set_xlabel("Frequency (GHz)")
+    figure.supylabel(CPI_LABEL)
+    parts.legend(figure, entries.items())
+
+
+def _groups_to_show(rows: pd.DataFrame, most: int) -> list[str]:
     """All groups, or an even pick from the flattest to the steepest."""
     names = sorted(rows["group"].unique(), key=natural_key)
     if len(names) <= most:
         return names
-    first = rows[rows["metric"] == rows["metric"].iloc[0]].groupby("group")
-    by_rise = pd.Series({name: log_slope(group["ghz"], group["value"])[0] for name, group in first}).sort_values().index
-    return list(by_rise[np.linspace(0, len(by_rise) - 1, most).round().astype(int)])
+    first_metric = rows[rows["metric"] == rows["metric"].iloc[0]]
+    slopes = {}
+    for name, points in first_metric.groupby("group"):
+        slopes[name], _margin = log_slope(points["ghz"], points["value"])
+    flattest_first = pd.Series(slopes).sort_values().index
+    picks = np.linspace(0, len(flattest_first) - 1, most).round().astype(int)
+    return list(flattest_first[picks])
 
 
-def _frequency(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
-    per_row = 2 if style.is_narrow(figure) else 3
-    names, entries = _panel_groups(rows, MOST_PANELS if per_row == 3 else MOST_PANELS // 2), {}
-    for axes, name in zip(panels(figure, len(names), per_row, 1.75), names, strict=True):
-        shown = rows[rows["group"] == name]
-        for (metric, disturbed), group in shown.groupby(["metric", "disturbed"]):
-            colour, label = COLOURS[metric], metric + ", antagonist" * disturbed
-            if (group["basis"] == "projected").all():
-                [entries[f"{metric}, projected"]] = axes.plot(group["ghz"], group["value"], "--", color=colour)
-                continue
-            marker, face = "o" if metric == CYCLES else "s", "white" if disturbed else colour
-            good, missed = group[group["valid"]], group[~group["valid"]]
-            axes.plot(good["ghz"], good["value"], marker, color=colour, markerfacecolor=face, markersize=3)
-            axes.plot(missed["ghz"], missed["value"], "x", color=palette.BLACK, markeredgewidth=0.7)
-            entries[label] = key(colour, marker, "", markerfacecolor=face)
-            entries |= {"missed its frequency": key(palette.BLACK, "x", "")} if len(missed) else {}
-            if np.ptp(group["ghz"]) > 0:
-                ends = np.array([group["ghz"].min(), group["ghz"].max()])
-                fit = np.polyfit(np.log(group["ghz"]), np.log(group["value"]), 1)
-                axes.plot(ends, np.exp(np.polyval(fit, np.log(ends))), color=colour, linewidth=0.6, zorder=1)
-        # At least as tall as the frequencies are wide, so that a flat line looks flat.
-        low, high, span = shown["value"].min(), shown["value"].max(), shown["ghz"].max() / shown["ghz"].min()
-        pad = max(1.1, np.sqrt(span * low / high))
-        axes.set_ylim(low / pad, high * pad)
-        log_axis(axes.xaxis)
-        log_axis(axes.yaxis)
-        axes.set_title(
-            "\n".join(style.shortened(part, 22 if per_row == 2 else 34) for part in name.split(", ", 1)), fontsize=7
-        )
-        axes.set_xlabel("Frequency (GHz)")
-    figure.supylabel("CPI (cycles per instruction)")
-    legend(figure, entries)
+def _draw_projection(axes: Axes, points: pd.DataFrame, metric: str) -> dict[str, Artist]:
+    [line] = axes.plot(points["ghz"], points["value"], "--", color=METRIC_COLOURS[metric])
+    return {f"{metric}, projected": line}
 
 
-KIND = FigureKind(_frequency_rows, _frequency, order=1, mark=basis_mark)
+def _draw_runs(axes: Axes, runs: pd.DataFrame, metric: str, disturbed: bool) -> dict[str, Artist]:
+    colour = METRIC_COLOURS[metric]
+    marker = METRIC_MARKERS[metric]
+    face = "white" if disturbed else colour
+    label = f"{metric}, antagonist" if disturbed else metric
+    valid = runs[runs["valid"]]
+    axes.plot(valid["ghz"], valid["value"], marker, color=colour, markerfacecolor=face, markersize=3)
+    entries: dict[str, Artist] = {label: parts.marker_key(colour, marker, face)}
+    missed = runs[~runs["valid"]]
+    if not missed.empty:
+        axes.plot(missed["ghz"], missed["value"], "x", color=palette.BLACK, markeredgewidth=0.7)
+        entries["missed its frequency"] = parts.marker_key(palette.BLACK, "x")
+    if runs["ghz"].nunique() > 1:
+        _draw_trend(axes, runs, colour)
+    return entries
+
+
+def _draw_trend(axes: Axes, runs: pd.DataFrame, colour: str) -> None:
+    """The straight line, on log axes, that fits the runs best."""
+    fit = np.polyfit(np.log(runs["ghz"]), np.log(runs["value"]), deg=1)
+    ends_ghz = np.array([runs["ghz"].min(), runs["ghz"].max()])
+    ends_cpi = np.exp(np.polyval(fit, np.log(ends_ghz)))
+    axes.plot(ends_ghz, ends_cpi, color=colour, linewidth=style.THIN_LINE_PT, zorder=1)
+
+
+def _scale_axes(axes: Axes, group: pd.DataFrame) -> None:
+    """The CPI axis spans at least the ratio that the frequencies span, so that a flat line looks flat."""
+    lowest = group["value"].min()
+    highest = group["value"].max()
+    frequency_ratio = group["ghz"].max() / group["ghz"].min()
+    missing_ratio = frequency_ratio * lowest / highest
+    margin = max(_LEAST_MARGIN, np.sqrt(missing_ratio))
+    axes.set_ylim(lowest / margin, highest * margin)
+    parts.log_x(axes)
+    parts.log_y(axes)
+
+
+KIND = FigureKind(_rows, _draw, order=1, mark=basis_mark, name_column="group")

@@ -5,25 +5,33 @@ spread evenly.
 import pandas as pd
 from matplotlib.figure import Figure
 
+from trimtab import palette
 from trimtab.model.result import Result
-from trimtab.report import style
+from trimtab.report import parts, style
 from trimtab.report.figure import FigureKind
-from trimtab.report.style import legend, lines, panels
+
+_VIEW_COLOURS = {"wall time": palette.ORANGE, "time x speed": palette.SKY, "both terms": palette.BLACK}
 
 
-def _views(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
-    groups, narrow = rows.groupby("spread"), style.is_narrow(figure)
-    grid = panels(figure, len(groups), 1 if narrow else 3, 1.4 if narrow else 1.9, sharey=True)
-    for axes, (spread, group) in zip(grid, groups, strict=True):
-        entries = lines(axes, group, "stall_share", "lost_pct", "view")
+def _rows(result: Result) -> pd.DataFrame:
+    return result.tables["sweep"]
+
+
+def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
+    by_spread = rows.groupby("spread")
+    if style.is_narrow(figure):
+        grid = parts.panels(figure, len(by_spread), height=1.4, sharey=True)
+    else:
+        grid = parts.panels(figure, len(by_spread), height=1.9, per_row=3, sharey=True)
+    for axes, (spread, losses) in zip(grid, by_spread, strict=True):
+        lines = parts.lines(axes, losses, x="stall_share", y="lost_pct", by="view", colours=_VIEW_COLOURS)
         axes.set(xlabel="Stall share (0 to 1)", title=f"Slowest PE {spread:.0%} below the reference")
     figure.supylabel("Time lost to the view (%)")
-    legend(figure, entries)
+    parts.legend(figure, lines.items())
 
 
-KIND = FigureKind(
-    lambda result: result.tables["sweep"],
-    _views,
-    order=1,
-    mark=lambda _, result: f"Model, not a measurement; stall shares {result.summary['share_basis']}",
-)
+def _mark(_: pd.DataFrame, result: Result) -> str:
+    return f"Model, not a measurement; stall shares {result.summary['share_basis']}"
+
+
+KIND = FigureKind(_rows, _draw, order=1, mark=_mark)

@@ -1,34 +1,40 @@
 """Each resource's busy time over the whole run."""
 
+import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
 from trimtab import palette
 from trimtab.model.result import Result
-from trimtab.report import style
+from trimtab.report import parts, style
 from trimtab.report.figure import FigureKind
-from trimtab.report.style import key, legend, name_rows, panels
-from trimtab.studies.imbalance.figures._panels import compat_mark
+from trimtab.studies.imbalance.figures._marks import compat_mark
+
+_ALL_BARS_PT = 170  # the thickness that the bars share in the tallest panel
+_MOST_VECTOR_BARS = 200
+_MOST_TYPES_IN_LEGEND = 8  # colours repeat after that
 
 
-def _busy(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
-    [axes] = panels(figure, height=min(3.5, 0.6 + 0.15 * len(rows)))
-    entries, rows = {}, rows.reset_index(drop=True)
-    for at, (name, group) in enumerate(rows.groupby("resource_type")):
-        colour = style.CYCLE[at % 8]
-        axes.hlines(
-            group.index,
-            0,
-            group["busy_ms"],
-            colour,
-            linewidth=min(7, max(0.3, 170 / len(rows))),
-            rasterized=len(rows) > 200,
-        )
-        entries[name] = key(colour, "s", "")
-    entries["mean"] = axes.axvline(rows["busy_ms"].mean(), color=palette.BLACK, linestyle=":")
-    name_rows(axes, rows["resource"].to_list(), 24)
+def _rows(result: Result) -> pd.DataFrame:
+    return result.tables["resources"]
+
+
+def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
+    rows = rows.reset_index(drop=True)
+    axes = parts.panel(figure, height=min(3.5, 0.6 + 0.15 * len(rows)))
+    thickness = np.clip(_ALL_BARS_PT / len(rows), min=0.3, max=7)
+    rasterized = len(rows) > _MOST_VECTOR_BARS
+    types: list[tuple[str, Artist]] = []
+    for position, (name, resources) in enumerate(rows.groupby("resource_type")):
+        colour = style.nth_colour(position)
+        axes.hlines(resources.index, 0, resources["busy_ms"], colour, linewidth=thickness, rasterized=rasterized)
+        types.append((name, parts.marker_key(colour)))
+    mean = axes.axvline(rows["busy_ms"].mean(), color=palette.BLACK, linestyle=":")
+    parts.name_rows(axes, rows["resource"].to_list(), most=24)
     axes.set(xlabel="Busy time (ms)", xlim=(0, None))
-    legend(figure, dict(list(entries.items())[-9:]) if len(entries) > 2 else {"mean": entries["mean"]})
+    named_types = types[-_MOST_TYPES_IN_LEGEND:] if len(types) > 1 else []
+    parts.legend(figure, [*named_types, ("mean", mean)])
 
 
-KIND = FigureKind(lambda result: result.tables["resources"], _busy, order=2, mark=compat_mark)
+KIND = FigureKind(_rows, _draw, order=2, mark=compat_mark)

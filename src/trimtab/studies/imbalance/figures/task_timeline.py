@@ -1,6 +1,8 @@
 """The tasks on each resource."""
 
-from trimtab.report.figure import FigureKind
-from trimtab.studies.imbalance.figures._panels import _stack, _timeline_rows, compat_mark
+from trimtab.report.figure import FigureKind, never
+from trimtab.studies.imbalance.figures._marks import compat_mark
+from trimtab.studies.imbalance.figures._panels import draw_stack
+from trimtab.studies.imbalance.figures._rows import timeline_rows
 
-KIND = FigureKind(_timeline_rows, _stack, order=5, mark=compat_mark, in_report=lambda _: False)
+KIND = FigureKind(timeline_rows, draw_stack, order=5, mark=compat_mark, in_report=never)

@@ -1,6 +1,8 @@
 """Utilisation by resource and step."""
 
-from trimtab.report.figure import FigureKind
-from trimtab.studies.imbalance.figures._panels import _heat_rows, _stack, compat_mark
+from trimtab.report.figure import FigureKind, never
+from trimtab.studies.imbalance.figures._marks import compat_mark
+from trimtab.studies.imbalance.figures._panels import draw_stack
+from trimtab.studies.imbalance.figures._rows import heat_map_rows
 
-KIND = FigureKind(_heat_rows, _stack, order=4, mark=compat_mark, in_report=lambda _: False)
+KIND = FigureKind(heat_map_rows, draw_stack, order=4, mark=compat_mark, in_report=never)

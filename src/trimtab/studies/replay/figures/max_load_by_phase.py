@@ -3,30 +3,38 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
+from trimtab.balancers.names import BOUND, NONE, RECORDED
 from trimtab.model.result import Result
+from trimtab.report import parts
 from trimtab.report.figure import FigureKind
-from trimtab.studies.balance.figures._shared import _by_phase, replayed_mark
+from trimtab.studies.balance.figures._shared import draw_max_loads, replayed_mark
+from trimtab.studies.replay.figures._shared import with_budget
 from trimtab.studies.replay.totals import SETTING
 
 
-def _by_phase_rows(result: Result) -> pd.DataFrame:
-    totals, phases = result.tables["totals"], result.tables["phases"]
-    rows = phases.merge(totals[[*SETTING, "total_time"]])[[*SETTING, "total_time", "phase", "max_load"]]
-    bound = phases[phases["strategy"] != "recorded"].groupby("phase", as_index=False)["load_bound"].min()
-    return pd.concat(
-        [rows, bound.rename(columns={"load_bound": "max_load"}).assign(strategy="bound")], ignore_index=True
-    )
+def _rows(result: Result) -> pd.DataFrame:
+    phases = result.tables["phases"]
+    totals = result.tables["totals"][[*SETTING, "total_time"]]
+    replayed = phases.merge(totals)[[*SETTING, "total_time", "phase", "max_load"]]
+    lowest_bounds = phases[phases["strategy"] != RECORDED].groupby("phase", as_index=False)["load_bound"].min()
+    bound = lowest_bounds.rename(columns={"load_bound": "max_load"}).assign(strategy=BOUND)
+    return pd.concat([replayed, bound], ignore_index=True)
 
 
-def _best_by_phase(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
+def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
     """Of each strategy's settings among the rows, the one with the least total."""
     best = rows.sort_values("total_time", kind="stable").drop_duplicates("strategy")[SETTING]
     labels = {
-        row.strategy: f"{row.strategy}, period {row.period:.0f}" + f", {row.budget}" * (row.budget != "unlimited")
-        for row in best.itertuples()
-        if row.strategy not in ("none", "recorded", "bound")
+        setting.strategy: _label(setting.strategy, setting.period, setting.budget) for setting in best.itertuples()
     }
-    _by_phase(figure, rows.merge(best), result, labels)
+    lines = draw_max_loads(figure, rows.merge(best), result)
+    parts.legend(figure, [(labels[strategy], line) for strategy, line in lines.items()])
 
 
-KIND = FigureKind(_by_phase_rows, _best_by_phase, order=1, mark=replayed_mark)
+def _label(strategy: str, period: float, budget: str) -> str:
+    if strategy in (NONE, RECORDED, BOUND):
+        return strategy
+    return with_budget(f"{strategy}, period {period:.0f}", budget)
+
+
+KIND = FigureKind(_rows, _draw, order=1, mark=replayed_mark)

@@ -2,51 +2,63 @@
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from trimtab.balancers.names import NONE, RECORDED
 from trimtab.model.result import Result
-from trimtab.report import style
+from trimtab.report import parts, style
 from trimtab.report.figure import FigureKind
-from trimtab.report.style import panels
 from trimtab.studies.balance.figures._shared import replayed_mark
+from trimtab.studies.replay.figures._shared import with_budget
 from trimtab.studies.replay.totals import SETTING
 
+_SMALLEST_SCALE = 0.01  # equal speed-ups still need a range for their colour
+_DARK_SHARE_OF_SCALE = 0.55  # up to here, white is the easier to read on the heat map's colours
 
-def _grid_rows(result: Result) -> pd.DataFrame | None:
+
+def _rows(result: Result) -> pd.DataFrame | None:
     totals = result.tables["totals"]
-    rows = totals[~totals["strategy"].isin(["none", "recorded"])][[*SETTING, "speedup", "migrations", "within_budget"]]
-    return rows if len(rows) > 1 and result.summary["phases"] > 1 and rows["speedup"].notna().all() else None
+    balanced = totals[~totals["strategy"].isin([NONE, RECORDED])]
+    if len(balanced) < 2 or result.summary["phases"] < 2 or balanced["speedup"].isna().any():
+        return None
+    return balanced[[*SETTING, "speedup", "migrations", "within_budget"]]
 
 
-def _grid(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
-    rows = rows.assign(
-        name=rows["strategy"] + (", " + rows["budget"]).where(rows["budget"] != "unlimited", ""),
-        text=rows["speedup"].map("{:.2f}".format)
-        + np.where(rows["within_budget"], "", "*")
-        + rows["migrations"].map("\n({:,})".format),
-    )
-    order = rows["name"].unique()
-    values, texts = (
-        rows.pivot(index="name", columns="period", values=name).reindex(order) for name in ("speedup", "text")
-    )
-    [axes] = panels(figure, height=0.5 + 0.3 * len(values))
-    colour_bar = {"label": "Speed-up"}
-    sns.heatmap(
-        values,
-        annot=texts,
-        fmt="",
-        cmap=style.HEAT,
-        vmin=min(1, rows["speedup"].min()),
-        annot_kws={"size": 7, "linespacing": 1},
-        linewidths=0.5,
-        cbar=not style.is_narrow(figure),
-        cbar_kws=colour_bar,
-        yticklabels=True,
-        ax=axes,
-    )
-    axes.set(xlabel="Period (phases)", ylabel="")
-    axes.tick_params(length=0, labelrotation=0)
+def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
+    rows = rows.assign(name=list(map(with_budget, rows["strategy"], rows["budget"])))
+    speedups = rows.pivot(index="name", columns="period", values="speedup").reindex(rows["name"].unique())
+    axes = parts.panel(figure, height=0.5 + 0.3 * len(speedups))
+    lowest = min(1, rows["speedup"].min())
+    highest = max(rows["speedup"].max(), lowest + _SMALLEST_SCALE)
+    mesh = axes.pcolormesh(speedups, cmap=style.HEAT, vmin=lowest, vmax=highest, edgecolors="white", linewidth=0.5)
+    if not style.is_narrow(figure):
+        colour_bar = figure.colorbar(mesh, cax=parts.colour_bar_axes(axes), label="Speed-up")
+        colour_bar.ax.spines[:].set_visible(False)
+    dark_below = lowest + _DARK_SHARE_OF_SCALE * (highest - lowest)
+    _write_in_cells(axes, rows, speedups, dark_below)
+    axes.set_xticks(np.arange(len(speedups.columns)) + 0.5, speedups.columns)
+    axes.set_yticks(np.arange(len(speedups.index)) + 0.5, speedups.index)
+    axes.invert_yaxis()
+    axes.set_xlabel("Period (phases)")
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
 
 
-KIND = FigureKind(_grid_rows, _grid, order=2, mark=replayed_mark)
+def _write_in_cells(axes: Axes, rows: pd.DataFrame, speedups: pd.DataFrame, dark_below: float) -> None:
+    for setting in rows.itertuples():
+        star = "" if setting.within_budget else "*"
+        axes.text(
+            speedups.columns.get_loc(setting.period) + 0.5,
+            speedups.index.get_loc(setting.name) + 0.5,
+            f"{setting.speedup:.2f}{star}\n({setting.migrations:,})",
+            color="white" if setting.speedup < dark_below else style.INK,
+            fontsize=style.SMALL_TEXT_PT,
+            linespacing=1,
+            horizontalalignment="center",
+            verticalalignment="center",
+            in_layout=False,
+        )
+
+
+KIND = FigureKind(_rows, _draw, order=2, mark=replayed_mark)

@@ -1,0 +1,7 @@
+"""What the figures of a cluster share."""
+
+from trimtab import palette
+
+HOUR_S = 3600
+TIME_LABEL = "Time in the trace (h)"
+SERIES_COLOURS = {"measured": palette.BLACK, "attributed": palette.BLUE, "requested": palette.ORANGE}
