@@ -1,4 +1,4 @@
-"""The page and the figures, with names that are hard to print."""
+"""The page, with names that are hard to print."""
 
 import html
 import json
@@ -6,25 +6,21 @@ import os
 import re
 import subprocess
 
-import numpy as np
 import pandas as pd
 import pytest
-from support import RESOURCES, needs, tasks, write
+from support import needs, tasks, write
 
-from trimtab import api
-from trimtab.config.figures import Figure
-from trimtab.errors import InputError
+from trimtab.model.precision import Timer
 from trimtab.model.result import Result
 from trimtab.publish import chapter_of
 from trimtab.report import latex
-from trimtab.report.chapter import write_chapter
+from trimtab.report.chapter import Chapter, write_chapter
+from trimtab.report.chapter_file import ChapterFile
 from trimtab.report.page import write_page
-from trimtab.report.render import provenance_mark, render, write_declared
-from trimtab.studies import study_named
+from trimtab.report.section import Section
 from trimtab.studies.imbalance.analysis import imbalance
 from trimtab.studies.imbalance.options import ImbalanceOptions
 
-KINDS = study_named("imbalance").figures()
 NAMES = ["<script>document.title='run'</script>", '"it\'s" $a_b^$', "_größe & 日本語", r"\end{tabular}%"]
 RESULT = imbalance(
     tasks(*((name, 0, 10 - 2 * at, name) for at, name in enumerate(NAMES)), (NAMES[0], 10, 10.001, "brief")),
@@ -75,12 +71,11 @@ def test_in_a_browser_names_stay_text_and_nothing_overflows(width, folder, tmp_p
         "--disable-background-networking",
         "--disable-component-update",
         "--disable-sync",
-    ]
-    flags += [
         "--allow-file-access-from-files",
         f"--user-data-dir={tmp_path / 'profile'}",
-        *["--no-sandbox"] * (os.geteuid() == 0),
     ]
+    if os.geteuid() == 0:
+        flags.append("--no-sandbox")
     dom = subprocess.run(
         ["chromium", *flags, "--dump-dom", frame.as_uri()], capture_output=True, text=True, timeout=120
     ).stdout
@@ -96,51 +91,46 @@ def test_latex_escapes_names(folder):
     assert r"\csname trimtab:imbalance/odd/load-balance\endcsname{0.700}" in (folder / "numbers.tex").read_text()
 
 
-def test_a_declared_figure_has_its_size_fonts_selection_and_data(tmp_path):
-    labels = {"title": "$5_x", "x": "When", "names": {"IT": "lost"}}
-    figure = Figure(
-        kind="imbalance-over-time",
-        data="",
-        select={"panel": "homogeneous"},
-        labels=labels,
-        formats=["pdf", "svg"],
-        height=2,
-    )
-    write_declared(figure, KINDS, RESULT, tmp_path / "f")
-    pdf, svg = (tmp_path / "f.pdf").read_bytes(), (tmp_path / "f.svg").read_text()
-    assert b"/MediaBox [ 0 0 244.8 144 ]" in pdf
-    assert b"/FontFile2" in pdf
-    assert all(f"<!-- {text} -->" in svg for text in ("$5_x", "When", "lost"))
-    assert set(pd.read_csv(tmp_path / "f.csv")["panel"]) == {"homogeneous"}
+def test_a_chapter_has_each_figure_in_every_form(folder):
+    chapter = folder / "chapter"
+    files = {str(path.relative_to(chapter)) for path in chapter.rglob("*.*") if path.suffix != ".tex"}
+    forms = ["{}.csv", "{}.png", "{}.svg", "narrow/{}.svg"]
+    figures = {form.format(name) for form in forms for name in ("imbalance-stack", "busy-by-resource")}
+    assert files == {"chapter.json", *figures}
+
+
+def test_synthetic_data_is_marked_in_findings_tables_and_numbers(tmp_path):
+    section = Section("Heading", ["First.", "Second."], {"Loads": pd.DataFrame({"load": [1.5]})}, numbers={"n": 2})
+    write_chapter(Chapter(Result("any", {}, {"synthetic": True}), section, {}, {}), "name", "key", tmp_path)
+    chapter = ChapterFile.read(tmp_path)
+    assert chapter.findings == ["Synthetic data. First.", "Second."]
+    assert chapter.numbers == {"key/n": "2 (synthetic)"}
+    assert "Synthetic data." in (tmp_path / "table-loads.tex").read_text()
 
 
 @pytest.mark.parametrize(
-    ("declared", "message"),
+    ("shortest_ms", "warning"),
     [
-        ({"kind": "frontier"}, "it can give: imbalance-stack"),
-        ({"kind": "task-timeline", "select": {"kind": "x"}}, "no row has kind 'x'"),
+        (1, None),
+        (1.5, "Up to 1% of this trace's durations are below 1.50 ms, the shortest interval that coarse times"),
+        (30.5, "About 30% of this trace's durations are below 30.5 ms"),
+        (101, "About 100% of"),
+        (102, "All of"),
     ],
 )
-def test_a_figure_with_nothing_to_show_is_an_error(declared, message, tmp_path):
-    with pytest.raises(InputError, match=message):
-        write_declared(Figure(data="", **declared), KINDS, RESULT, tmp_path / "f")
-
-
-def test_estimates_and_models_are_marked():
-    rows = pd.DataFrame({"basis": ["counted", "estimated"]})
-    for kind in study_named("cpi").figures().values():
-        assert provenance_mark(kind, rows, Result("cpi", {})) == "Estimated, not counted"
-    for kind in study_named("frequency").figures().values():
-        assert "Model" in provenance_mark(kind, pd.DataFrame(), Result("frequency", {}, {"share_basis": "counted"}))
-
-
-def test_what_is_drawn_does_not_grow_with_the_trace():
-    rows = [(f"CPU{resource}", 10 * at, 10 * at + 8) for resource in range(4000) for at in range(6)]
-    drawn = KINDS["imbalance-stack"].rows(imbalance(tasks(*rows), ImbalanceOptions(step_ms=0.1, models="homogeneous")))
-    assert drawn.groupby("panel")["name"].nunique()[["heat map", "timeline"]].to_list() == [128, 128]
-    assert np.mean(drawn.query("panel == 'heat map'")["value"]) == pytest.approx(48 / 58, abs=0.02)
-
-
-def test_a_crowded_figure_is_the_same_every_time():
-    result, kind = api.imbalance(RESOURCES / "cholesky/tasks.csv"), KINDS["imbalance-stack"]
-    assert len({render(kind, kind.rows(result), result, 3.4, ["svg"])["svg"] for _ in range(8)}) == 1
+def test_durations_are_judged_by_the_coarsest_clock_of_any_chapter(shortest_ms, warning, tmp_path):
+    timers = [Timer("fine", 10), Timer("coarse", shortest_ms * 1e6), Timer("unknown", None)]
+    sections = {
+        "clocks": Section("Clocks", ["-"], timers=timers),
+        "trace": Section("Trace", ["-"], duration_percentiles_ms=list(range(1, 102))),
+    }
+    for name, section in sections.items():
+        (tmp_path / name).mkdir()
+        write_chapter(Chapter(Result(name, {}), section, {}, {}), name, name, tmp_path / name)
+    write_page("Title", [tmp_path / name for name in sections], None, tmp_path)
+    page = html.unescape((tmp_path / "index.html").read_text())
+    warnings = re.findall('class="warning">(.*)<', page)
+    if warning is None:
+        assert warnings == []
+    else:
+        assert [text[: len(warning)] for text in warnings] == [warning]
