@@ -52,6 +52,10 @@ class Study(Generic[Options]):
     def import_analysis(self) -> None:
         self._module("run")
 
+    def import_drawing(self) -> None:
+        self._module("findings")
+        self.figures()
+
     def run(self, options: Options, inputs: Mapping[str, object]) -> "Result":
         return self._module("run").run(options, **inputs)
 

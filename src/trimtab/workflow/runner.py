@@ -46,6 +46,11 @@ def import_libraries_of(request_file: str) -> None:
     _function_of(job)
     if job.step == "analysis":
         study_named(job.study).import_analysis()
+    elif job.step in ("chapter", "paper_figure"):
+        from trimtab.readers.results import read_summary
+
+        if summary := read_summary(job.upstream[0]):
+            study_named(summary["study"]).import_drawing()
 
 
 def run_request(request_file: str) -> None:
