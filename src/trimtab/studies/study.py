@@ -49,6 +49,13 @@ class Study(Generic[Options]):
     def _module(self, name: str) -> Any:
         return import_module(f"{__package__}.{self.name}.{name}")
 
+    def import_analysis(self) -> None:
+        self._module("run")
+
+    def import_drawing(self) -> None:
+        self._module("findings")
+        self.figures()
+
     def run(self, options: Options, inputs: Mapping[str, object]) -> "Result":
         return self._module("run").run(options, **inputs)
 
