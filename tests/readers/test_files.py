@@ -14,6 +14,7 @@ from trimtab.readers.loads_table import loads_as_tables
 from trimtab.readers.reader import ReadOptions
 from trimtab.readers.tasks_table import tasks_as_tables
 from trimtab.readers.traces import all_readers, recognise
+from trimtab.workflow.sources import listing
 
 OBJECTS = "object,pe,load\na,0,1\nb,1,2\n"
 PES = "pe,speed\n0,1\n1,2\n2,1\n"
@@ -128,6 +129,7 @@ TRACES = {
     "otf2": [otf2_folder, otf2_anchor],
     "alibaba": [alibaba_published, alibaba_converted, alibaba_with_a_linked_table],
 }
+MAKERS = [make for makers in TRACES.values() for make in makers]
 
 
 def content(path, scratch):
@@ -164,6 +166,15 @@ def test_the_listed_files_alone_give_the_same_trace(name, make, tmp_path):
     assert content(copy, tmp_path / "scratch-copy") == content(path, tmp_path / "scratch-original")
 
 
+# The listing enters no linked folder. A conversion's files are fixed, so it has no added one to notice there.
+@pytest.mark.parametrize("make", [make for make in MAKERS if make is not alibaba_with_a_linked_table])
+def test_the_workflow_lists_every_file_that_the_reader_does(make, tmp_path):
+    folder = tmp_path / "trace"
+    path = make(folder)
+    listed = {folder / name for name in listing(path, tmp_path / "results")}
+    assert set(recognise(path).files(path)) <= listed
+
+
 @pytest.mark.parametrize(
     ("make", "added"),
     [
@@ -183,6 +194,7 @@ def test_a_further_rank_phase_or_table_is_listed_without_being_parsed(make, adde
     before = reader.files(path)
     file = write(tmp_path / "trace" / added, "not valid in any format")
     assert sorted(reader.files(path)) == sorted([*before, file])
+    assert added in listing(path, tmp_path / "results")
 
 
 @pytest.mark.parametrize("name", ["charm", "loads", "tasks", "paje", "pj_dump", "chrome", "otf2"])

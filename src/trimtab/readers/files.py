@@ -28,18 +28,6 @@ def reading(path: object) -> Iterator[None]:
         raise InputError(f"{path}: cannot be read: {error.strerror or error}") from None
 
 
-def files_under(path: Path) -> list[Path]:
-    """The file itself, or those in the folder and below it that are not hidden."""
-    if not path.is_dir():
-        return [path] if path.exists() else []
-    files = (file for file in path.rglob("*") if file.is_file())
-    return sorted(file for file in files if not _is_hidden(file.relative_to(path)))
-
-
-def _is_hidden(path: Path) -> bool:
-    return any(part.startswith(".") for part in path.parts)
-
-
 def entries(path: Path) -> list[Path]:
     """What a folder holds, in order; or the file itself."""
     return sorted(path.iterdir()) if path.is_dir() else [path]

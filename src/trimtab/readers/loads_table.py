@@ -11,10 +11,10 @@ from trimtab.errors import InputError
 from trimtab.model.loads import FOREIGN, Loads, Messages, Pes, Phase
 from trimtab.model.result import Result
 from trimtab.readers.cells import Column
-from trimtab.readers.folders import table_files, table_in
 from trimtab.readers.reader import Reader
 from trimtab.readers.results import read_summary
 from trimtab.readers.table import Table, TableSource, read_table
+from trimtab.readers.table_folder import table_files, table_in
 
 _PHASE = Column("phase", "integer", required=False)
 OBJECTS = (

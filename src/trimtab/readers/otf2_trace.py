@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from trimtab.errors import InputError
+from trimtab.folders import files_under
 from trimtab.model.trace import Role, Tasks
-from trimtab.readers.files import entries, files_under
+from trimtab.readers.files import entries
 from trimtab.readers.reader import Reader
 from trimtab.readers.tasks_table import WAITING, assemble
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from trimtab.errors import InputError
 from trimtab.model.trace import Tasks
 from trimtab.readers.files import head, numbered_lines, only_file
-from trimtab.readers.folders import table_in
 from trimtab.readers.paje_states import States, parse_time
 from trimtab.readers.reader import Reader
+from trimtab.readers.table_folder import table_in
 
 RECORDS = ("State", "Container", "Event", "Variable", "Link", "Nature")
 _FIRST_FIELD_CHARS = len("Container, ")

@@ -29,7 +29,8 @@ class Reader:
     files: Callable[[Path], list[Path]]
     """Every file whose content or presence can change what `read` gives.
 
-    The workflow's checksums rest on it. It is asked on every run, so it lists files and parses no trace.
+    The workflow checksums these before they are read, so this parses no trace. It notices an added file
+    through `workflow.sources.listing`, which must name each of them too.
     """
     read: Callable[[Path, ReadOptions], Trace]
     order: int

@@ -14,10 +14,10 @@ from trimtab.model.result import Result
 from trimtab.model.trace import Role, Tasks
 from trimtab.readers.cells import Column
 from trimtab.readers.files import numbered_lines
-from trimtab.readers.folders import table_files, table_in
 from trimtab.readers.reader import Reader
 from trimtab.readers.results import read_summary
 from trimtab.readers.table import Frame, Table, TableSource, closest_header, missing_columns, read_table
+from trimtab.readers.table_folder import table_files, table_in
 
 ROSTER = (
     Column("resource", "text", aliases=("ResourceId",)),

@@ -50,6 +50,8 @@ def listing(path: Path, results: Path) -> list[str]:
     if match := _STANDS_FOR_ITS_RUN.fullmatch(path.name):
         beside = [other for other in path.parent.iterdir() if f"{other.name}.".startswith(f"{match['run']}.")]
         return _names(path.parent, [file for other in beside for file in files_under(other)], results)
+    if path.stem.lower() == "objects":  # its reader notes a pes table beside it
+        return _names(path.parent, [*files_under(path), *path.parent.glob("[Pp][Ee][Ss].*")], results)
     return [path.name] if path.exists() else []
 
 

@@ -18,7 +18,7 @@ class Plans:
     """The cores that each task asked for. All tasks are added before any is looked up."""
 
     def __init__(self) -> None:
-        self._keys = [np.empty(0, np.uint64)]
+        self._keys: list[Ints] = [np.empty(0, np.uint64)]
         self._cpu_percent = [np.empty(0, np.float32)]
 
     def add(self, tasks: pa.Table, cpu_percent: Floats) -> None:

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from trimtab.errors import InputError
+from trimtab.folders import SUMMARY
 from trimtab.readers.files import reading
-from trimtab.readers.results import SUMMARY
 
 SUFFIXES = (".csv", ".parquet", ".csv.gz", ".tsv", ".txt")
 
