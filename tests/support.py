@@ -1,5 +1,6 @@
 """Builders and runners that several test files share."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -23,6 +24,7 @@ ROOT = Path(__file__).resolve().parents[1]
 FIXTURES = ROOT / "tests/fixtures"
 RESOURCES = ROOT / "resources"
 SHARED = ROOT.parent / "shared/data"
+RELEASE_1 = json.loads((FIXTURES / "release-1/surface.json").read_text())
 TRIMTAB = [sys.executable, "-m", "trimtab"]
 QUICK_CPI = {"workloads": ["compute"], "repeats": 2, "scale": 0.002, "footprint_mib": 1, "settle_s": 0}
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import growth
 import make_inputs
 import pandas as pd
+import start_up
 from timing import command, compute, generated
 
 from trimtab.balancers.balancer import built_in
@@ -91,6 +92,7 @@ GROUPS = {
     "vt": vt,
     "metrics": metrics,
     "alibaba": alibaba,
+    "start-up": start_up.rows,
     "alibaba-100m": lambda work, data: alibaba(work, data, 100_000_000),
     "growth": growth.rows,
 }
@@ -99,22 +101,25 @@ GROUPS = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "groups", nargs="*", default=list(GROUPS)[:5], help=f"of {', '.join(GROUPS)}; the last two on request"
+        "groups", nargs="*", default=list(GROUPS)[:-2], help=f"of {', '.join(GROUPS)}; the last two on request"
     )
     parser.add_argument("--vt", type=Path, default=Path("../shared/data/vt"), help="the folder of LBAF's data sets")
     arguments = parser.parse_args()
-    yardstick, missed = make_inputs.yardstick(), 0
+    yardstick = make_inputs.yardstick()
+    missed = False
     print(f"Y = {yardstick:.3f} s")
     with tempfile.TemporaryDirectory(prefix="trimtab-bench-") as work:
         for group in arguments.groups:
             for name, measured, target, unit in GROUPS[group](Path(work), arguments.vt):
                 value = measured / yardstick if unit == "Y" else measured
-                missed += (over := target is not None and value > target)
-                print(
-                    f"{name:58}{value:9.2f} {unit:11}" + f"target {target}" * (target is not None) + "  MISSED" * over,
-                    flush=True,
-                )
-    sys.exit(bool(missed))
+                line = f"{name:58}{value:9.2f} {unit:11}"
+                if target is not None:
+                    line += f"target {target}"
+                    if value > target:
+                        line += "  MISSED"
+                        missed = True
+                print(line, flush=True)
+    sys.exit(missed)
 
 
 if __name__ == "__main__":

@@ -25,19 +25,20 @@ def compute(function):
     return min(times)
 
 
-def command(*arguments, out=True):
+def command(*arguments, out=True, **process):
     """Seconds and megabytes. `out` is a folder to keep, True for a temporary one, or False for none."""
     with tempfile.TemporaryDirectory() as scratch:
         words = [*arguments, *(["--out", scratch if out is True else out] if out else [])]
         measured = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "trimtab", *map(str, words)]
-        done = subprocess.run(measured, capture_output=True, text=True)
+        done = subprocess.run(measured, capture_output=True, text=True, **process)
     if done.returncode:
         sys.exit(done.stderr)
     return tuple(map(float, done.stdout.split()))
 
 
 def generated(work, what, rows, pes=1024):
-    path = work / f"{what}-{rows}{'.csv' * (what == 'tasks')}"
+    suffix = ".csv" if what == "tasks" else ""
+    path = work / f"{what}-{rows}{suffix}"
     if not path.exists():
         maker = Path(__file__).with_name("make_inputs.py")
         subprocess.run(

@@ -8,7 +8,8 @@ import subprocess
 import sys
 
 import pytest
-from support import ROOT, contents, needs, trimtab
+import surface
+from support import RELEASE_1, ROOT, contents, needs, trimtab
 
 pytestmark = [needs("cc"), pytest.mark.slow]
 
@@ -38,6 +39,12 @@ def test_the_report_answers_each_study(example):
     ):
         assert words in findings
     assert (example / "results/paper/frontier/frontier.pdf").exists()
+
+
+def test_every_table_of_release_1_starts_with_its_columns(example):
+    now = surface.columns(example)
+    for table, header in RELEASE_1["columns"].items():
+        assert f"{now[table]},".startswith(f"{header},"), table
 
 
 def test_a_second_run_does_nothing_and_so_does_plain_snakemake(example):
