@@ -32,6 +32,7 @@ def test_steps_start_and_one_that_times_out_leaves_no_process(node, tmp_path, mo
     job = ["sh", write(tmp_path / "job.sh", JOB), *measure, "--", "sh", write(tmp_path / "workload.sh", WORKLOAD)]
     done = subprocess.run([*in_slurm(tmp_path / "jobs", node), *job], cwd=tmp_path, capture_output=True, text=True)
     assert "the workload timed out" in done.stderr, done.stderr
-    assert json.loads((tmp_path / "out/summary.json").read_text())["campaigns"][0]["pinned_by"] == "slurm"
+    [plan] = (tmp_path / "out/records").rglob("plan.json")
+    assert json.loads(plan.read_text())["pinned_by"] == "slurm"
     assert len(set((tmp_path / "steps").read_text().split())) == 3
     assert not (tmp_path / "survivors").exists()

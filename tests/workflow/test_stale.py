@@ -114,7 +114,7 @@ def stay(problem):
         write(tmp_path / "mine.py", code)
         os.utime(tmp_path / "mine.py", (0, 0))
         trimtab("run", "results/balance/a", cwd=tmp_path)
-        assert pd.read_csv(tmp_path / "results/balance/a/summary.csv")["max_load_after"].to_list() == [max_load]
+        assert pd.read_csv(tmp_path / "results/balance/a/summary.csv")["max_load"].to_list() == [max_load]
 
 
 def test_config_text_stays_text(tmp_path):
@@ -131,7 +131,7 @@ def test_config_text_stays_text(tmp_path):
 def test_a_study_that_is_compared_with_itself_is_an_error(tmp_path):
     write(tmp_path / "a.csv", tasks(4))
     study(tmp_path, imbalance={"a": {"trace": "a.csv"}}, compare={"c": ["a", "a"]})
-    assert "twice" in trimtab("run", cwd=tmp_path, status=2).stderr
+    assert "two or more different" in trimtab("run", cwd=tmp_path, status=2).stderr
 
 
 @needs("cc")

@@ -4,6 +4,7 @@ Snakemake goes by time stamps, and results must follow content. So each job has 
 Where the job's provenance no longer holds, the plan rewrites that file; where it holds, the file counts as ancient.
 """
 
+import os
 import shutil
 import sys
 import time
@@ -127,6 +128,7 @@ class Plan:
     def _sources(self, job: Job) -> list[Any]:
         """Snakemake would read braces as wildcards. The workflow around a module may be about to rewrite a trace."""
         paths = [local(str(located(name))) for name in job.sources if not {"{", "}"} & set(str(located(name)))]
+        paths = [path for path in paths if not _is_dated_ahead(Path(path))]
         return paths if self.is_module else [ancient(path) for path in paths]
 
     def _needs_to_run(self, job: Job) -> bool:
@@ -142,6 +144,7 @@ class Plan:
         if reason or not trigger.exists():
             trigger.parent.mkdir(parents=True, exist_ok=True)
             trigger.write_text(f"{job.output}: {reason} ({time.time_ns()})\n", errors="backslashreplace")
+        _date_back([trigger, *job.outputs, job.output / ".snakemake_timestamp"])
         if not reason and job.step == "records" and (sentence := records.reuse_by(job)):
             console.say(sentence)
         return reason is not None
@@ -181,6 +184,16 @@ class Plan:
 
 def _trigger_of(job: Job) -> Path:
     return STATE / "triggers" / digest(str(job.output))[:16]
+
+
+def _is_dated_ahead(path: Path) -> bool:
+    """Snakemake fails a job whose output is older than an input."""
+    return path.exists() and path.stat().st_mtime > time.time()
+
+
+def _date_back(own_files: list[Path]) -> None:
+    for path in filter(_is_dated_ahead, own_files):
+        os.utime(path)
 
 
 @cache
