@@ -2,6 +2,7 @@
 
 import gzip
 
+import numpy as np
 import pandas as pd
 import pytest
 from support import write
@@ -43,6 +44,13 @@ def test_the_same_rows_however_they_are_saved(text, tmp_path):
     assert rows(write(tmp_path / "objects.csv", text)) == EXPECTED
 
 
+def test_whole_numbers_and_flags_as_numpy_saves_them(tmp_path):
+    path = tmp_path / "objects.csv"
+    cells = [[1, 9_876_543_210, 0.5, 0], [2, -1, 2, 1]]
+    np.savetxt(path, cells, delimiter=",", header="object,pe,load,migratable")
+    assert [row[1:] for row in rows(path)] == [[9_876_543_210, 0.5, False], [-1, 2, True]]
+
+
 def test_gzip_and_parquet(tmp_path):
     pd.DataFrame(EXPECTED, columns=["Object", "pe", "load", "migratable"]).to_parquet(tmp_path / "o.parquet")
     assert rows(tmp_path / "o.parquet") == rows(write(tmp_path / "o.csv.gz", gzip.compress(CLEAN.encode()))) == EXPECTED
@@ -60,6 +68,8 @@ def test_gzip_and_parquet(tmp_path):
         ("object,pe,load\na,0,\n", "line 2: load is empty"),
         ("object,pe,load\na,0,1\nb,1,2\nTotal,1,3\n", "line 4: this is a row of totals"),
         ("object,pe,load\na,0.5,1\n", "not a whole number"),
+        ("object,pe,load\na,1.25e+01,1\n", "pe is '1.25e.01', which is not a whole number"),
+        ("object,pe,load\na,1.23457E+11,1\n", "not a whole number"),
         ("object,pe,load\na,0,1\nb,0\n", "line 3: 2 cells, but the header has 3"),
         ('object,pe,load\na,0,"1,234"\n', "may be a decimal mark or group digits"),
         ("object;pe;load\na;0;1.234\nb;0;0,5\n", "both commas and points"),
@@ -93,9 +103,9 @@ def test_a_result_replaces_an_earlier_one_whole_and_spares_other_files(tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["mine.txt", "new.csv", "summary.json"]
 
 
-def test_a_folder_of_the_users_is_never_replaced_and_a_killed_commands_is_cleared(tmp_path):
+def test_a_file_of_the_users_is_never_replaced_and_a_killed_commands_is_cleared(tmp_path):
     write(tmp_path / "out/figures/mine.pdf", "")
     write(tmp_path / "out/.out.partial-x/half.csv", "")
     with pytest.raises(InputError, match="is in the way"), staged(tmp_path / "out") as stage:
-        (stage / "figures").mkdir()
+        write(stage / "figures/mine.pdf", "ours")
     assert sorted(path.name for path in (tmp_path / "out").rglob("*")) == ["figures", "mine.pdf"]

@@ -15,6 +15,7 @@ MAX_DIGITS = 18  # what always fits 64 bits
 _FORMULA = r"[=+\-@\t\r]"
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _GROUPED = r"^[+-]?[1-9]\d{0,2}(,\d{3})+$"
+_EXACT_EXPONENT = r"^-?\d(\.\d+)?[eE]\+?0?\d$"  # with a larger one, a spreadsheet may have dropped digits
 _MISSING = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "<not counted>", "<not supported>"])
 _TRUE = pa.array(["1", "1.0", "true", "t", "yes", "y"])
 _FALSE = pa.array(["0", "0.0", "false", "f", "no", "n"])
@@ -53,6 +54,13 @@ def unguarded(words: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(words, f"^'('*{_FORMULA})", r"\1")
 
 
+def _without_exponents(text: pa.Array) -> pa.Array:
+    """numpy.savetxt writes 12 as 1.200000000000000000e+01."""
+    has_exponent = pc.match_substring_regex(text, _EXACT_EXPONENT)
+    values = pc.cast(pc.if_else(has_exponent, text, None), pa.float64())
+    return pc.coalesce(pc.cast(values, pa.string()), text)
+
+
 class CellParser:
     """Parses one file's batches, and remembers what its numbers have shown about their notation."""
 
@@ -85,6 +93,8 @@ class CellParser:
 
     def _flags(self, cells: pa.Array, column: Column) -> pa.Array:
         words = pc.utf8_lower(pc.fill_null(pc.cast(cells, pa.string()), ""))
+        if pc.any(pc.match_substring(words, "+")).as_py():
+            words = _without_exponents(words)
         true = pc.is_in(words, _TRUE)
         empty = pc.equal(words, "")
         known = pc.or_(pc.or_(true, empty), pc.is_in(words, _FALSE))
@@ -94,7 +104,7 @@ class CellParser:
     def _integers(self, cells: pa.Array, column: Column) -> pa.Array:
         text = pc.fill_null(pc.cast(cells, pa.string()), "")
         if not pc.all(pc.ascii_is_decimal(text)).as_py():
-            text = pc.replace_substring_regex(text, r"^\+|[.,]00?$", "")
+            text = pc.replace_substring_regex(_without_exponents(text), r"^\+|[.,]00?$", "")
             whole = pc.match_substring_regex(text, r"^(-?\d+)?$")
             _refuse(pc.invert(whole), cells, column, "which is not a whole number")
         _refuse(pc.greater(pc.binary_length(text), MAX_DIGITS), cells, column, "which has too many digits")

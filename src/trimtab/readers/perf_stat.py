@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 
 from trimtab.errors import InputError
 
@@ -172,6 +172,7 @@ def _scope(match: re.Match[str]) -> str:
     return match["aggregate"] or match["single"] or ""
 
 
+@lru_cache
 def _event(name: str) -> tuple[str, str, str]:
     """Quantity, PMU and modifiers of cycles, cycles:u, cpu_core/cycles:u/ or cpu_core/cycles/u."""
     pmu, event, after = name.split("/") if name.count("/") == 2 else ("", name, "")
