@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, lru_cache
 
 from trimtab.errors import InputError
@@ -36,7 +36,7 @@ _NS_PER_MS = 1e6
 _LOCALE = "perf wrote this under a locale with a decimal comma, which breaks its output; record again with LC_ALL=C"
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Reading:
     """One event over one interval and scope. Counts are already scaled; task_clock is in nanoseconds."""
 
@@ -70,7 +70,8 @@ def parse_perf_stat(lines: Iterable[tuple[int, str]], source: str) -> list[Readi
             raise InputError(f"{source}, line {number}: {error}") from None
         if reading:
             has_running |= reading.running_pct is not None
-            readings.append(replace(reading, block=block))
+            reading.block = block
+            readings.append(reading)
     return readings
 
 

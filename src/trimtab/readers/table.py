@@ -90,7 +90,8 @@ def read_table(
 
 def _ends_with_totals(rows: pd.DataFrame) -> bool:
     """A spreadsheet's row of totals would pass for one more resource or workload."""
-    is_labelled = any(_TOTAL.fullmatch(str(cell).lower()) for cell in rows.iloc[-1])
+    last_cells = [cells.iloc[-1] for _, cells in rows.items()]  # a whole row would copy every category
+    is_labelled = any(_TOTAL.fullmatch(str(cell).lower()) for cell in last_cells)
     if len(rows) <= 2 or not is_labelled:
         return False
     amounts = rows.select_dtypes("float")
