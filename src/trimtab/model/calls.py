@@ -1,0 +1,101 @@
+"""What a call of MPI, gloo or NCCL does, by its name."""
+
+import re
+from enum import IntEnum
+from typing import NamedTuple
+
+CYCLE_END = "end of profiling cycle"
+"""The kind of a rank's time from the end of its own recording to the start of the next cycle."""
+
+
+class Library(IntEnum):
+    NONE = 0
+    MPI = 1
+    GLOO = 2
+    NCCL = 3
+    PROFILER = 4
+
+
+class Operation(IntEnum):
+    NONE = 0
+    INIT = 1
+    FINALIZE = 2
+    SEND = 3
+    START_SEND = 4
+    RECEIVE = 5
+    START_RECEIVE = 6
+    EXCHANGE = 7
+    PROBE = 8
+    WAIT = 9
+    WAIT_ALL = 10
+    ALL_TO_ALL = 11
+    FROM_ROOT = 12
+    TO_ROOT = 13
+    OTHER = 14
+
+
+COLLECTIVES = (Operation.ALL_TO_ALL, Operation.FROM_ROOT, Operation.TO_ROOT)
+
+
+class Call(NamedTuple):
+    library: Library = Library.NONE
+    operation: Operation = Operation.NONE
+    name: str = ""
+    """The same on every rank that takes part, such as allreduce."""
+    is_nonblocking: bool = False
+    """For a collective: it only starts here, and a later wait completes it."""
+    takes_any: bool = False
+    """It takes whichever message or request is ready first."""
+
+
+_NAMES = {
+    Operation.INIT: "init initthread",
+    Operation.FINALIZE: "finalize",
+    Operation.SEND: "send ssend bsend rsend",
+    Operation.START_SEND: "isend issend ibsend irsend start startall",
+    Operation.RECEIVE: "recv mrecv recvanysource",
+    Operation.START_RECEIVE: "irecv imrecv",
+    Operation.EXCHANGE: "sendrecv sendrecvreplace",
+    Operation.PROBE: "probe mprobe",
+    Operation.WAIT: "wait waitany test testany",
+    Operation.WAIT_ALL: "waitall waitsome testall testsome",
+    Operation.ALL_TO_ALL: (
+        "barrier allreduce allgather allgatherv alltoall alltoallv alltoallw reducescatter reducescatterblock "
+        "sparseallreduce generic"
+    ),
+    Operation.FROM_ROOT: "bcast broadcast scatter scatterv",
+    Operation.TO_ROOT: "reduce gather gatherv",
+}
+_OPERATIONS = {name: operation for operation, names in _NAMES.items() for name in names.split()}
+_TAKE_ANY = {"waitany", "waitsome", "testany", "testsome", "recvanysource"}
+_MPI = re.compile(r"p?mpi_(\w+?)(?:_f08|_c)?_*(?:\(.*)?", re.IGNORECASE)
+_REPLAYED = re.compile(r"action_(\w+)", re.IGNORECASE)  # SimGrid's replay of a recorded run
+_GLOO = re.compile(r"gloo:(\w+?)(?:_base|_coalesced|_into_tensor\w*)?")
+_NCCL = re.compile(r"(?:void )?nccl(?:Dev)?(?:Kernel_([A-Za-z]+)|([A-Za-z]+?)(?:Ring|Tree|Kernel)).*")
+
+
+def call_named(kind: str) -> Call:
+    """A task that is no such call gets the library NONE."""
+    if kind == CYCLE_END:
+        return Call(Library.PROFILER, Operation.ALL_TO_ALL, kind)
+    if match := _MPI.fullmatch(kind):
+        return _call(Library.MPI, match[1])
+    if match := _GLOO.fullmatch(kind):
+        return _call(Library.GLOO, match[1])
+    if match := _NCCL.fullmatch(kind):
+        return _call(Library.NCCL, match[1] or match[2])
+    if match := _REPLAYED.fullmatch(kind):
+        replayed = _call(Library.MPI, match[1])
+        if replayed.operation != Operation.OTHER:
+            return replayed
+    return Call()
+
+
+def _call(library: Library, spelling: str) -> Call:
+    name = spelling.lower().replace("_", "")
+    if name in _OPERATIONS:
+        return Call(library, _OPERATIONS[name], name, takes_any=name in _TAKE_ANY)
+    blocking = _OPERATIONS.get(name.removeprefix("i"))
+    if blocking in COLLECTIVES:
+        return Call(library, blocking, name, is_nonblocking=True)
+    return Call(library, Operation.OTHER, name)
