@@ -1,13 +1,39 @@
 """The options of an imbalance study."""
 
-from typing import Annotated, Literal
+import math
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveFloat
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat
 
 from trimtab.options import AnyCase, Flag, Names, OneOrMore, Section, Traced
 from trimtab.studies.cluster.selection import OptionalSelection
 
 Model = Annotated[Literal["homogeneous", "power", "heterogeneous"], AnyCase]
+MAX_FACTOR = 1e6
+
+
+def rank_and_factor(text: str) -> tuple[str, float]:
+    rank, _, number = text.rpartition("=")
+    try:
+        factor = float(number.replace(",", "."))
+    except ValueError:
+        factor = math.nan
+    if not rank.strip() or not 0 <= factor <= MAX_FACTOR:
+        raise ValueError(f"write RANK=FACTOR, such as rank2=0.5, with a factor from 0 to {MAX_FACTOR:,.0f}")
+    return rank.strip(), factor
+
+
+def _checked(text: str) -> str:
+    rank_and_factor(text)
+    return text
+
+
+def _as_texts(given: Any) -> Any:
+    """A config may map ranks to factors."""
+    return [f"{rank}={factor}" for rank, factor in given.items()] if isinstance(given, dict) else given
+
+
+WhatIf = Annotated[list[Annotated[str, AfterValidator(_checked)]], OneOrMore, BeforeValidator(_as_texts)]
 
 
 class ImbalanceOptions(Section):
@@ -31,6 +57,8 @@ class ImbalanceOptions(Section):
     """The start of the time range."""
     to_ms: float | None = None
     """Its end."""
+    what_if: Annotated[WhatIf, Flag(metavar="RANK=FACTOR")] = []
+    """Predict the run with a rank's work multiplied by a factor, each on its own: rank2=0.5 halves it."""
 
 
 class TaskReading(Section):

@@ -7,8 +7,8 @@ from trimtab.model.trace import Tasks
 from trimtab.studies.cluster.parts import cluster_imbalance
 from trimtab.studies.cluster.selection import DEFAULT_WINDOW_S
 from trimtab.studies.cluster.windows import Windows
-from trimtab.studies.imbalance.analysis import imbalance
 from trimtab.studies.imbalance.options import Imbalance, ImbalanceOptions, TaskReading
+from trimtab.studies.imbalance.ranked import with_causes
 
 _FOR_TASKS_ONLY = {*ImbalanceOptions.model_fields, *TaskReading.model_fields} - {"step_ms", "models"}
 
@@ -17,7 +17,7 @@ def run(options: Imbalance, roster: pd.DataFrame | None, trace: Tasks | Cluster)
     if isinstance(trace, Cluster):
         return _of_a_cluster(options, trace)
     options.refuse_selection()
-    return imbalance(trace, options, roster)
+    return with_causes(trace, options, roster)
 
 
 def _of_a_cluster(options: Imbalance, cluster: Cluster) -> Result:

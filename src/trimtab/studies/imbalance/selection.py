@@ -55,7 +55,7 @@ def select(
     kind = rows["kind"].cat.codes.to_numpy()
     names = rows["resource"].cat.categories
     name = rows["resource"].cat.codes.to_numpy()
-    role = _roles(rows, busy, idle)
+    role = roles(rows, busy, idle)
     # Annotations neither put a resource on the roster nor lengthen the run. Work that `busy` leaves out does.
     is_real = (rows["role"].to_numpy() != Role.ANNOTATION) | (role == Role.BUSY)
 
@@ -101,7 +101,7 @@ def _occurring(names: pd.Index, positions: Ints) -> pd.Index:
     return names[np.bincount(positions, minlength=len(names)) > 0]
 
 
-def _roles(rows: pd.DataFrame, busy: Sequence[str], idle: Sequence[str]) -> Ints:
+def roles(rows: pd.DataFrame, busy: Sequence[str], idle: Sequence[str]) -> Ints:
     """Each task's role, once the user's patterns are applied."""
     role = rows["role"].to_numpy(copy=True)
     if busy:

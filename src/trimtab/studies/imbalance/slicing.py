@@ -91,8 +91,8 @@ def step_edges(selection: Selection, step_ms: float) -> tuple[int, Floats]:
 
 def busy_segments(selection: Selection) -> tuple[Segments, int]:
     """The segments inside the span, and how many tasks start while another runs on their resource."""
-    order = _by_resource_and_start(selection.resource, selection.start, selection.end, len(selection.roster))
-    task, start, end, overlaps = _owned(
+    order = by_resource_and_start(selection.resource, selection.start, selection.end, len(selection.roster))
+    task, start, end, overlaps = owned(
         order, selection.resource, selection.start, selection.end, selection.busy, *selection.span
     )
     return Segments(task, start, end), overlaps
@@ -112,7 +112,7 @@ def busy_by_step(pieces: Pieces, resource: Ints, steps: int, resources: int) -> 
 
 
 @kernel
-def _by_resource_and_start(resource: Ints, start: Floats, end: Floats, resources: int) -> Ints:
+def by_resource_and_start(resource: Ints, start: Floats, end: Floats, resources: int) -> Ints:
     """Of equal starts the longer comes first, and of equal times the earlier row."""
     bounds = np.zeros(resources + 1, np.int64)
     bounds[1:] = np.cumsum(np.bincount(resource, minlength=resources))
@@ -131,7 +131,7 @@ def _by_resource_and_start(resource: Ints, start: Floats, end: Floats, resources
 
 
 @kernel
-def _owned(
+def owned(
     order: Ints, resource: Ints, start: Floats, end: Floats, busy: Flags, low: float, high: float
 ) -> tuple[Ints, Floats, Floats, int]:
     """Sweep each resource with a stack of open tasks; the one on top owns the time."""

@@ -1,0 +1,110 @@
+"""From a trace of ranks to the tables and summary of its causes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from trimtab.studies.imbalance.causes import waits
+from trimtab.studies.imbalance.causes.call_paths import work_of
+from trimtab.studies.imbalance.causes.doubts import doubts_and_notes, unmatched_ms
+from trimtab.studies.imbalance.causes.gains import ALL_RANKS, Gains, Verdict
+from trimtab.studies.imbalance.causes.perfetto import MarkedTrace
+from trimtab.studies.imbalance.causes.run_model import RunModel
+from trimtab.studies.imbalance.causes.steps import step_table
+from trimtab.studies.imbalance.causes.timeline import drawable, with_names
+from trimtab.studies.imbalance.causes.what_if import predicted_ms, what_if_table
+from trimtab.studies.imbalance.summary import BusiestRank, Cause, Causes, RankFigures
+
+
+@dataclass(frozen=True)
+class Analysis:
+    tables: dict[str, pd.DataFrame]
+    figures: RankFigures
+    causes: Causes
+    notes: list[str]
+    write_trace: Callable[[Path], None]
+
+
+def analyse(model: RunModel, what_if: list[str]) -> Analysis:
+    replay = model.replay
+    names = model.rows.names
+    work = work_of(model)
+    has_transfer, has_work = replay.critical_path()
+    path = waits.critical_path(model, has_transfer, has_work)
+    waiting = waits.waiting(model)
+    working = waits.working(model, work)
+    by_rank = waits.rank_table(model, waiting, path)
+    gains = Gains(model, work, has_work)
+    verdict = gains.verdict()
+    culprits = [verdict.cause.rank] if verdict.cause and verdict.cause.rank != ALL_RANKS else []
+    columns = ["rank", "state", "start_ms", "end_ms"]
+    drawn, is_sampled = drawable(pd.concat([working[columns], waiting[columns]]), model.calls.span, culprits)
+    tables = {
+        "ranks": by_rank,
+        "causes": _cause_table(gains),
+        "what_if": what_if_table(model, what_if),
+        "critical_path": with_names(path, names),
+        "rank_timeline": with_names(drawn, names),
+    }
+    if model.rows.is_step.any():
+        tables["steps"] = step_table(model, work)
+
+    doubts, notes = doubts_and_notes(model, path)
+    if skipped := int(tables["causes"]["gain_ms"].isna().sum()):
+        notes.append(
+            f"The {skipped:,} rows of causes.csv with the least to gain were not replayed, and have no gain_ms."
+        )
+    work_ms = by_rank["work_ms"].to_numpy()
+    ideal_ms = max(replay.ideal_ms(), work_ms.max())
+    figures = RankFigures(
+        run_ms=replay.run_ms,
+        load_balance=work_ms.mean() / work_ms.max(),
+        communication_efficiency=work_ms.max() / replay.run_ms,
+        parallel_efficiency=work_ms.mean() / replay.run_ms,
+        lost_ms=work_ms.max() - work_ms.mean(),
+    )
+    causes = Causes(
+        ranks=len(names),
+        missing_ranks=list(model.rows.ranks.missing),
+        cause=_cause(gains, verdict),
+        slow_ranks=names[verdict.slow_ranks].to_list(),
+        busiest_rank=_busiest(model, work_ms),
+        serialisation_efficiency=work_ms.max() / ideal_ms,
+        transfer_efficiency=ideal_ms / replay.run_ms,
+        ideal_ms=ideal_ms,
+        noise_ms=verdict.noise_ms,
+        rounds=verdict.rounds,
+        unmatched_ms=unmatched_ms(path),
+        doubts=[doubt.value for doubt in doubts],
+        rank_timeline_sampled=is_sampled,
+    )
+    return Analysis(tables, figures, causes, notes, MarkedTrace(model, work, working, waiting, path).write)
+
+
+def _cause_table(gains: Gains) -> pd.DataFrame:
+    rows = gains.table
+    labels = {path: gains.work.label(path) for path in rows["path"].unique()}
+    columns = {
+        "rank": pd.Categorical.from_codes(rows["rank"], gains.model.rows.names).astype("str"),
+        "kind": rows["path"].map(labels).to_numpy(),
+        **{name: rows[name].to_numpy() for name in ("gain_ms", "critical_ms", "time_ms", "excess_ms")},
+    }
+    return pd.DataFrame(columns)
+
+
+def _cause(gains: Gains, verdict: Verdict) -> Cause | None:
+    if verdict.cause is None:
+        return None
+    rank, path, gain_ms = verdict.cause
+    name = None if rank == ALL_RANKS else gains.model.rows.names[rank]
+    return Cause(rank=name, kind=gains.work.label(path), gain_ms=gain_ms)
+
+
+def _busiest(model: RunModel, work_ms: np.ndarray) -> BusiestRank:
+    """People suspect it first, so the findings say what it would gain to take away all of its work."""
+    rank = int(work_ms.argmax())
+    most_gain_ms = max(0.0, model.replay.run_ms - predicted_ms(model, rank, 0))
+    return BusiestRank(rank=model.rows.names[rank], most_gain_ms=round(most_gain_ms, 9))

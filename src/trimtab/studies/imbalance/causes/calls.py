@@ -1,0 +1,216 @@
+"""Each rank as streams of calls.
+
+A rank's main stream is its calls in order, and the time between them is its work. A call that runs beside the work is
+on a side stream. There it starts once the main stream has launched it, and the main stream waits for it where no work
+covers it. Markers, which take no time, stand where a stream begins, ends, launches or finishes something.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.model.calls import Library, Operation
+from trimtab.studies.imbalance.causes.intervals import UNCOVERED, innermost, overlay
+from trimtab.studies.imbalance.causes.rows import RankRows
+
+NO_ROW = -1
+QUEUED_MS = 0.05
+"""A call that starts this soon after the last one on its stream was waiting for the stream, not for its launch."""
+
+
+@dataclass(frozen=True)
+class Calls:
+    """In order of stream and then time. Stream r is the main stream of rank r, and the side streams follow."""
+
+    rows: RankRows
+    stream: Ints
+    rank: Ints
+    start: Floats
+    end: Floats
+    row: Ints
+    """NO_ROW for a marker, and for the part of a side call that a main stream waits out."""
+    owner: Ints
+    """For such a part, the side call. For any other call, itself."""
+    inner_source: Ints
+    inner_target: Ints
+    """Inside a rank: each target cannot end before its source starts."""
+
+    def __len__(self) -> int:
+        return len(self.stream)
+
+    @property
+    def ranks(self) -> int:
+        return len(self.rows.names)
+
+    @cached_property
+    def is_main(self) -> Flags:
+        return self.stream < self.ranks
+
+    @cached_property
+    def is_first(self) -> Flags:
+        return np.diff(self.stream, prepend=-1) > 0
+
+    @cached_property
+    def is_last(self) -> Flags:
+        return np.append(self.is_first[1:], True)
+
+    @cached_property
+    def work(self) -> Floats:
+        """Before each call. Side streams have none."""
+        return np.where(self.is_first, 0, self.start - np.roll(self.end, 1))
+
+    def of_kind(self, by_kind: list[int] | list[bool]) -> np.ndarray:
+        """A property of each call's kind; 0 for a call with no row."""
+        values = np.array(by_kind)
+        return np.where(self.row == NO_ROW, values.dtype.type(0), values[self.rows.kind[self.row]])
+
+    @cached_property
+    def operation(self) -> Ints:
+        return self.of_kind([call.operation for call in self.rows.call_of_kind]).astype(np.int8)
+
+    @cached_property
+    def library(self) -> Ints:
+        return self.of_kind([call.library for call in self.rows.call_of_kind]).astype(np.int8)
+
+    @cached_property
+    def is_nonblocking(self) -> Flags:
+        return self.of_kind([call.is_nonblocking for call in self.rows.call_of_kind])
+
+    def doing(self, *operations: Operation) -> Flags:
+        return np.isin(self.operation, operations)
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return float(self.start[self.is_main].min()), float(self.end[self.is_main].max())
+
+    def shifted(self, offsets: Floats) -> "Calls":
+        """With each rank's offset taken off its times."""
+        return replace(self, start=self.start - offsets[self.rank], end=self.end - offsets[self.rank])
+
+    def clipped(self, low: float, high: float) -> "Calls":
+        return replace(self, start=self.start.clip(low, high), end=self.end.clip(low, high))
+
+
+class _Block(NamedTuple):
+    stream: Ints
+    rank: Ints
+    start: Floats
+    end: Floats
+    row: Ints
+    place: Ints  # orders the calls of a stream that start at one time
+
+
+class _Builder:
+    """Collects calls in any order. `add` returns the numbers by which they are known until `finish`."""
+
+    def __init__(self, rows: RankRows) -> None:
+        self.rows = rows
+        self.blocks: list[_Block] = []
+        self.count = 0
+        self.sources = [np.empty(0, int)]
+        self.targets = [np.empty(0, int)]
+        self.parts = np.empty(0, int)
+        self.owners = np.empty(0, int)
+
+    def add(self, stream: Ints, rank: Ints, start: Floats, end: Floats, place: Ints | int, row: Ints | int) -> Ints:
+        size = len(stream)
+        self.blocks.append(_Block(stream, rank, start, end, np.broadcast_to(row, size), np.broadcast_to(place, size)))
+        self.count += size
+        return np.arange(self.count - size, self.count)
+
+    def link(self, sources: Ints, targets: Ints) -> None:
+        self.sources.append(sources)
+        self.targets.append(targets)
+
+    def finish(self) -> Calls:
+        joined = _Block._make(np.concatenate(column) for column in zip(*self.blocks, strict=True))
+        order = np.lexsort((joined.place, joined.start, joined.stream))
+        position = np.empty_like(order)
+        position[order] = np.arange(len(order))
+        owner = np.arange(len(order))
+        owner[position[self.parts]] = position[self.owners]
+        return Calls(
+            rows=self.rows,
+            stream=joined.stream[order].astype(np.int32),
+            rank=joined.rank[order].astype(np.int32),
+            start=joined.start[order],
+            end=joined.end[order],
+            row=joined.row[order],
+            owner=owner,
+            inner_source=position[np.concatenate(self.sources)],
+            inner_target=position[np.concatenate(self.targets)],
+        )
+
+
+_BEGIN, _LAUNCH, _CALL, _END = range(4)
+
+
+def calls_of(rows: RankRows) -> Calls:
+    builder = _Builder(rows)
+    begin, end = rows.span
+    ranks = np.arange(len(rows.names))
+    builder.add(ranks, ranks, begin, begin, _BEGIN, NO_ROW)
+    builder.add(ranks, ranks, end, end, _END, NO_ROW)
+    is_inside = (rows.end >= begin[rows.rank]) & (rows.start <= end[rows.rank])
+    is_inside &= ~np.isin(rows.operation, (Operation.INIT, Operation.FINALIZE))
+    direct = _outermost(rows, rows.is_direct_call & is_inside)
+    rank = rows.rank[direct]
+    builder.add(rank, rank, *_times_in_span(rows, direct), _CALL, direct)
+    overlapped = _outermost(rows, rows.is_overlapped_call & is_inside)
+    if len(overlapped):
+        _add_side_streams(builder, overlapped)
+    return builder.finish()
+
+
+def _times_in_span(rows: RankRows, chosen: Ints) -> tuple[Floats, Floats]:
+    begin, end = (bound[rows.rank[chosen]] for bound in rows.span)
+    return rows.start[chosen].clip(begin, end), rows.end[chosen].clip(begin, end)
+
+
+def _outermost(rows: RankRows, is_call: Flags) -> Ints:
+    """In order of resource and time, without those that start inside another call, as PMPI_Send does in MPI_Send."""
+    chosen = np.flatnonzero(is_call)
+    start = rows.start[chosen]
+    end = rows.end[chosen]
+    # Of calls that start together, those that take no time came first, and the longest holds the others.
+    chosen = chosen[np.lexsort((np.where(end > start, -end, -np.inf), start, rows.resource[chosen]))]
+    resource = rows.resource[chosen]
+    reached = np.maximum.accumulate(resource + 1j * rows.end[chosen])  # by resource first, and then by time
+    is_inside = np.zeros(len(chosen), bool)
+    is_inside[1:] = (reached.real[:-1] == resource[1:]) & (rows.start[chosen[1:]] < reached.imag[:-1])
+    return chosen[~is_inside]
+
+
+def _add_side_streams(builder: _Builder, chosen: Ints) -> None:
+    rows = builder.rows
+    rank = rows.rank[chosen]
+    stream = len(rows.names) + rows.resource[chosen]
+    start, end = _times_in_span(rows, chosen)
+    is_first = np.diff(stream, prepend=-1) > 0
+    is_last = np.append(is_first[1:], True)
+    free_since = np.where(is_first, rows.span[0][rank], np.roll(end, 1))
+    place = 3 * np.arange(len(chosen))
+    ready = builder.add(stream, rank, free_since, start, place, NO_ROW)
+    calls = builder.add(stream, rank, start, end, place + 1, chosen)
+    # What starts when a call is done: the next one's wait to be ready, or else a closing marker.
+    done = np.roll(ready, -1)
+    done[is_last] = builder.add(stream[is_last], rank[is_last], end[is_last], end[is_last], place[is_last] + 2, NO_ROW)
+
+    is_launched = is_first | (start - free_since > QUEUED_MS) | (rows.library[chosen] == Library.PROFILER)
+    launcher = rank[is_launched]
+    launches = builder.add(launcher, launcher, start[is_launched], start[is_launched], _LAUNCH, NO_ROW)
+    builder.link(launches, ready[is_launched])
+
+    call, open_time = innermost(rank, start, end)
+    pieces = overlay(open_time, rows.by_rank(rows.is_evident_work)[1])
+    is_bare = pieces.top == UNCOVERED
+    call = call[pieces.base[is_bare]]
+    parts = builder.add(rank[call], rank[call], pieces.start[is_bare], pieces.end[is_bare], _CALL, NO_ROW)
+    builder.parts = parts
+    builder.owners = calls[call]
+    # Work that resumed before the call ended was not waiting for its end.
+    lasts_to_the_end = pieces.end[is_bare] == end[call]
+    builder.link(done[call[lasts_to_the_end]], parts[lasts_to_the_end])

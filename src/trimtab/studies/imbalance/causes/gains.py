@@ -1,0 +1,201 @@
+"""What each kind of work on each rank costs the run, and which of them is the cause."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from trimtab.model.arrays import Flags, Floats
+from trimtab.studies.imbalance.causes import rounds as by_round
+from trimtab.studies.imbalance.causes.call_paths import ROOT, Work
+from trimtab.studies.imbalance.causes.run_model import RunModel
+
+ALL_RANKS = -1
+LEAST_GAIN = 0.01
+"""A smaller share of the run is no cause, however steady."""
+NOISE_MARGIN = 2
+"""Real noise has longer tails than the normal noise that the estimate assumes."""
+LEAST_PATH = 0.005
+"""A call path that takes less of the run on every rank is not looked at."""
+MOST_PATHS = 100
+MOST_OUTERMOST_PATHS = 12
+MOST_REPLAYS = 100
+"""They go to the rows with the most excess on the critical path, which bounds a gain. So the cost is linear in ranks."""
+MOST_OF_THE_EXCESS = 0.75
+"""A callee with this share of its caller's excess is the better answer."""
+THE_SAME_TIME = 0.9
+"""A callee with this share of its caller's time says nothing that its caller does not."""
+RANKS_LOOKED_INTO = 8
+
+
+class _Excess(NamedTuple):
+    """Of one call path. The arrays are by rank."""
+
+    time_ms: Floats
+    excess_ms: Floats
+    critical_ms: Floats
+    bound_ms: Floats
+    """The excess on the critical path. No fix can shorten that path, and so the run, by more."""
+
+
+class Candidate(NamedTuple):
+    rank: int
+    path: int
+    gain_ms: float
+
+
+class Verdict(NamedTuple):
+    cause: Candidate | None
+    slow_ranks: list[int]
+    """For a cause with no rank: those that are steadily slow in it. None are where the slow rank changes."""
+    noise_ms: float
+    rounds: int
+
+
+@dataclass(frozen=True, eq=False)
+class Gains:
+    model: RunModel
+    work: Work
+    is_critical: Flags
+    """By call, for the work before it."""
+
+    @cached_property
+    def rounds(self) -> by_round.Rounds:
+        return by_round.rounds_of(self.model)
+
+    @cached_property
+    def _looked_at(self) -> Flags:
+        work = self.work
+        cell, pairs = pd.factorize(work.path.astype(np.int64) * self.rounds.ranks + self.model.calls.rank[work.call])
+        most_on_a_rank = np.zeros(len(work.tree.parent))
+        np.maximum.at(most_on_a_rank, pairs // self.rounds.ranks, np.bincount(cell, work.length))
+        size = work.tree.with_descendants(most_on_a_rank)
+        is_chosen = np.zeros(len(size), bool)
+        is_chosen[np.argsort(-size, kind="stable")[:MOST_PATHS]] = True
+        return is_chosen & (size >= LEAST_PATH * self.model.replay.run_ms)
+
+    def _children(self, path: int) -> list[int]:
+        children = self.work.tree.children(path)
+        return children[self._looked_at[children]].tolist()
+
+    def _time_by_call(self, path: int) -> Floats:
+        inside = self.work.tree.subtree(path)[self.work.path]
+        return np.bincount(self.work.call, self.work.length * inside, len(self.model.calls))
+
+    def _by_round(self, time_by_call: Floats) -> Floats:
+        return self.rounds.totals(np.arange(len(time_by_call)), time_by_call)
+
+    def _savings(self, path: int) -> tuple[Floats, Floats]:
+        """By call: the path's time, and what it would save at the median of the other ranks in that round."""
+        time = self._time_by_call(path)
+        totals = self._by_round(time)
+        excess = (totals - by_round.median_of_the_others(totals)).clip(0)
+        share = np.divide(excess, totals, out=np.zeros_like(totals), where=totals > 0)
+        return time, time * share.ravel()[self.rounds.cell]
+
+    @cache  # noqa: B019
+    def excess(self, path: int) -> _Excess:
+        time, saving = self._savings(path)
+        rank = self.model.calls.rank
+        columns = (time, saving, time * self.is_critical, saving * self.is_critical)
+        return _Excess._make(np.bincount(rank, column, self.rounds.ranks) for column in columns)
+
+    def _bound(self, path: int, rank: int) -> float:
+        bounds = self.excess(path).bound_ms
+        return float(bounds.sum() if rank == ALL_RANKS else bounds[rank])
+
+    @cached_property
+    def _outermost(self) -> list[int]:
+        """The paths just below the frames that all work shares; ROOT too, if they leave work out or are several."""
+        path = ROOT
+        while len(children := self._children(path)) == 1 and self.work.is_shared_by_all(children[0]):
+            path = children[0]
+        if not children:
+            return [path]
+        children.sort(key=lambda child: -self.work.total_ms[child])
+        return [ROOT, *children[:MOST_OUTERMOST_PATHS]]
+
+    def _telling_path(self, rank: int) -> int:
+        """The call path that holds most of the rank's excess, and no deeper than it takes to leave other work out."""
+        chain = [self._outermost[0]]
+        children = self._outermost[1:]
+        while children:
+            best = max(children, key=lambda child: self._bound(child, rank))
+            if self._bound(best, rank) <= MOST_OF_THE_EXCESS * self._bound(chain[-1], rank):
+                break
+            chain.append(best)
+            children = self._children(best)
+        total = self.work.total_ms
+        return next(path for path in chain[1:] or chain if total[chain[-1]] >= THE_SAME_TIME * total[path])
+
+    @cached_property
+    def _suspects(self) -> dict[int, int]:
+        """The telling path of the ranks with the most excess on the critical path, and of all ranks at once."""
+        bounds = np.max([self.excess(path).bound_ms for path in self._outermost], axis=0)
+        ranks = np.argsort(-bounds, kind="stable")[:RANKS_LOOKED_INTO]
+        return {int(rank): self._telling_path(rank) for rank in [*ranks[bounds[ranks] > 0], ALL_RANKS]}
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """rank, path, gain_ms and critical_ms, the largest gain first."""
+        frames = []
+        for path in dict.fromkeys([*self._suspects.values(), *self._outermost]):
+            excess = self.excess(path)
+            columns = {name: np.append(values, values.sum()) for name, values in excess._asdict().items()}
+            frames.append(pd.DataFrame({"rank": [*range(self.rounds.ranks), ALL_RANKS], "path": path, **columns}))
+        rows = pd.concat(frames, ignore_index=True).query("time_ms > 0")
+        rows = rows.assign(is_suspect=rows["rank"].map(self._suspects) == rows["path"], gain_ms=0.0)
+        rows = rows.sort_values(["is_suspect", "bound_ms"], ascending=False, kind="stable")
+        rows.loc[rows["bound_ms"] > 0, "gain_ms"] = np.nan
+        for path, own in rows[rows["bound_ms"] > 0].head(MOST_REPLAYS).groupby("path"):
+            saving = self._savings(path)[1]
+            rows.loc[own.index, "gain_ms"] = [self._gain(saving, rank) for rank in own["rank"]]
+        # Of gains that differ only by rounding, the one that says most comes first.
+        steps = (rows["gain_ms"] / self.model.replay.run_ms).round(9)
+        keys = pd.DataFrame({"gain": -steps, "of_all": rows["rank"] == ALL_RANKS, "root": rows["path"] == ROOT})
+        return rows.loc[keys.assign(critical=-rows["critical_ms"]).sort_values([*keys, "critical"]).index]
+
+    def _gain(self, saving: Floats, rank: int) -> float:
+        calls = self.model.calls
+        if rank != ALL_RANKS:
+            saving = saving * (calls.rank == rank)
+        replay = self.model.replay
+        return max(0.0, round(replay.run_ms - replay.predicted_ms(calls.work - saving), 9))
+
+    def _steady_lead_ms(self, path: int, ranks: list[int]) -> list[float]:
+        times = self._by_round(self._time_by_call(path))
+        if not times.any():
+            return [0.0] * len(ranks)
+        times = times[by_round.working_rounds(times)]
+        lead = times - by_round.median_of_the_others(times)
+        comparisons = self.rounds.ranks * len(self._outermost)
+        return [by_round.steady_lead_ms(lead[:, rank], comparisons) for rank in ranks]
+
+    def verdict(self) -> Verdict:
+        all_work = self._by_round(self.model.calls.work)
+        least = LEAST_GAIN * self.model.replay.run_ms
+        noise = max(least, NOISE_MARGIN * by_round.noise_ms(all_work))
+        rounds = int(by_round.working_rounds(all_work).sum())
+        suspects = self.table[self.table["is_suspect"]]
+        found = [Candidate(*row) for row in suspects[["rank", "path", "gain_ms"]].itertuples(index=False)]
+        of_all = next((one for one in found if one.rank == ALL_RANKS), Candidate(ALL_RANKS, ROOT, 0.0))
+        alone = next((one for one in found if one.rank != ALL_RANKS), None)
+        # A steady lead is real even where each round's noise is larger.
+        if alone and alone.gain_ms > least and (alone.gain_ms > noise or self._is_steady(alone, least)):
+            if alone.gain_ms > of_all.gain_ms / 2 or of_all.gain_ms <= noise:
+                return Verdict(alone, [], noise, rounds)
+        slow_ranks = self._steadily_slow(of_all.path, least) if of_all.gain_ms > least else []
+        if of_all.gain_ms > noise or len(slow_ranks) > 1:
+            return Verdict(of_all, slow_ranks, noise, rounds)
+        return Verdict(None, [], noise, rounds)
+
+    def _is_steady(self, candidate: Candidate, least: float) -> bool:
+        return self._steady_lead_ms(candidate.path, [candidate.rank])[0] > least
+
+    def _steadily_slow(self, path: int, least: float) -> list[int]:
+        """The slowest first."""
+        excess = self.excess(path).excess_ms
+        ranks = [rank for rank in np.argsort(-excess, kind="stable").tolist() if excess[rank] > least]
+        return [rank for rank, lead in zip(ranks, self._steady_lead_ms(path, ranks), strict=True) if lead > least]

@@ -1,0 +1,150 @@
+"""From a trace's messages to the calls that sent and received them, and to who waited."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.model.calls import Operation
+from trimtab.studies.imbalance.causes.calls import NO_ROW, Calls
+from trimtab.studies.imbalance.causes.dependencies import NO_CALL, TOLERANCE_MS, Dependencies, Wait, joined, pairs
+from trimtab.studies.imbalance.causes.intervals import first_at_or_after, last_at_or_before
+
+_SENDING = (Operation.SEND, Operation.START_SEND, Operation.EXCHANGE)
+_RECEIVING = (Operation.RECEIVE, Operation.EXCHANGE, Operation.WAIT, Operation.WAIT_ALL)
+MIN_MESSAGES_TO_TELL = 6
+"""Fewer can arrive in the order of their sends by chance."""
+
+
+class Messages(NamedTuple):
+    send: Ints
+    receive: Ints
+    any_source: Flags
+    outside_calls: int
+    """Those that are left out, since they start or end where the rank is in no call."""
+
+
+def placed_messages(calls: Calls) -> Messages:
+    """`calls` must still be on the ranks' own clocks."""
+    rows = calls.rows
+    table = rows.ranks.messages
+    sender = _resources(table["sender"], rows.resources)
+    receiver = _resources(table["receiver"], rows.resources)
+    sent = table["send_ms"].to_numpy()
+    received = table["receive_ms"].to_numpy()
+    is_recorded = calls.row != NO_ROW
+    send = _call_at(calls, calls.doing(*_SENDING), sender, sent, one_each=True)
+    receive = _call_at(calls, calls.doing(*_RECEIVING), receiver, received)
+    # A table may call its waiting anything.
+    send = np.where(send == NO_CALL, _call_at(calls, is_recorded, sender, sent), send)
+    receive = np.where(receive == NO_CALL, _call_at(calls, is_recorded, receiver, received), receive)
+    is_placed = (send != NO_CALL) & (receive != NO_CALL)
+    begin, end = (bound[rows.rank_of_resource[sender]] for bound in rows.span)
+    is_in_the_run = (begin <= sent) & (sent <= end)
+    any_source = table["any_source"].to_numpy(bool)
+    return Messages(send[is_placed], receive[is_placed], any_source[is_placed], int((is_in_the_run & ~is_placed).sum()))
+
+
+def _resources(names: pd.Series, resources: pd.Index) -> Ints:
+    as_categories = names.astype("category").cat
+    return resources.get_indexer(as_categories.categories)[as_categories.codes]
+
+
+def _call_at(calls: Calls, is_candidate: Flags, resource: Ints, time: Floats, one_each: bool = False) -> Ints:
+    """The first candidate on the resource that is open at that time.
+
+    With `one_each`, messages of one instant go to the successive calls that are open then.
+    """
+    candidates = np.flatnonzero(is_candidate)
+    if not len(candidates) or not len(time):
+        return np.full(len(time), NO_CALL)
+    lane = calls.rows.resource[calls.row[candidates]]
+    order = np.argsort(lane, kind="stable")
+    candidates = candidates[order]
+    lane = lane[order]
+    first = first_at_or_after(lane, calls.end[candidates], resource, time)
+    last = last_at_or_before(lane, calls.start[candidates], resource, time)
+    found = first
+    if one_each:
+        starting_now = first_at_or_after(lane, calls.start[candidates], resource, time)
+        earlier_ones = pd.Series(time).groupby([resource, time], sort=False).cumcount().to_numpy()
+        found = np.where(starting_now == NO_CALL, last, np.minimum(starting_now + earlier_ones, last))
+    return np.where((first != NO_CALL) & (first <= last), candidates[found], NO_CALL)
+
+
+def message_dependencies(calls: Calls, messages: Messages) -> Dependencies:
+    send = messages.send
+    receive = messages.receive
+    # A probe does the waiting for the receive that follows it.
+    was_probed = (calls.operation[receive - 1] == Operation.PROBE) & (calls.start[send] <= calls.end[receive - 1])
+    return joined(
+        [
+            pairs(send, receive, Wait.LATE_SENDER),
+            pairs(send[was_probed], receive[was_probed] - 1, Wait.LATE_SENDER),
+            _late_receivers(calls, send, receive),
+        ]
+    )
+
+
+def _late_receivers(calls: Calls, send: Ints, receive: Ints) -> Dependencies:
+    """A small message is buffered, and its send returns at once. A large one's lasts until the receive has begun."""
+    is_blocking_send = calls.doing(Operation.SEND, Operation.EXCHANGE)[send]
+    is_blocking_receive = ~calls.doing(Operation.WAIT, Operation.WAIT_ALL)[receive]
+    holder = np.where(is_blocking_send, send, _next(calls, calls.doing(Operation.WAIT, Operation.WAIT_ALL), send))
+    post = np.where(is_blocking_receive, receive, _last_post(calls, receive, calls.end[holder]))
+    # Neither a request's wait nor its post is recorded, so a message that is nonblocking at both ends is left alone.
+    is_known = (holder != NO_CALL) & (post != NO_CALL) & (is_blocking_send | is_blocking_receive)
+    began = calls.start[post]
+    began_meanwhile = (calls.start[holder] <= began) & (began < calls.end[holder])
+    # A receive that came first this time would hold up such a send if it came later.
+    takes_time = calls.end[holder] - calls.start[holder] > TOLERANCE_MS
+    ends_on_arrival = np.abs(calls.end[holder] - calls.end[receive]) <= TOLERANCE_MS
+    would_hold = is_blocking_receive & takes_time & ends_on_arrival & (began < calls.end[holder])
+    # An exchange stays open for its own receive, which says nothing of its send.
+    is_exchange = calls.operation[holder] == Operation.EXCHANGE
+    holds = is_known & np.where(is_exchange, would_hold, began_meanwhile | would_hold)
+    return pairs(post[holds], holder[holds], Wait.LATE_RECEIVER)
+
+
+def _next(calls: Calls, is_candidate: Flags, after: Ints) -> Ints:
+    candidates = np.flatnonzero(is_candidate)
+    found = np.append(candidates, NO_CALL)[np.searchsorted(candidates, after, side="right")]
+    return np.where(calls.stream[found] == calls.stream[after], found, NO_CALL)
+
+
+def _last_post(calls: Calls, completion: Ints, time: Floats) -> Ints:
+    """The receiver's last nonblocking receive before both its completion and that time."""
+    posts = np.flatnonzero(calls.doing(Operation.START_RECEIVE))
+    before = np.minimum(time, calls.start[completion])
+    found = last_at_or_before(calls.stream[posts], calls.start[posts], calls.stream[completion], before)
+    return np.append(posts, NO_CALL)[found]
+
+
+def ranks_that_take_any_source(calls: Calls, messages: Messages) -> Ints:
+    """By the trace's word, or by the names of their calls."""
+    takes_any = calls.of_kind([call.takes_any for call in calls.rows.call_of_kind])
+    receives = messages.receive[messages.any_source | takes_any[messages.receive]]
+    return np.unique(calls.rank[receives])
+
+
+def ranks_that_seem_to_take_any_source(calls: Calls, messages: Messages) -> Ints:
+    """Their blocking receives always take the oldest message, from senders in no fixed turn. OTF2 shows it no other way."""
+    is_blocking = calls.operation[messages.receive] == Operation.RECEIVE
+    order = np.argsort(messages.receive[is_blocking], kind="stable")
+    send = messages.send[is_blocking][order]
+    receiver = calls.rank[messages.receive[is_blocking][order]]
+    ranks, firsts = np.unique(receiver, return_index=True)
+    found = []
+    for rank, own in zip(ranks, np.split(send, firsts[1:]), strict=False):
+        takes_the_oldest = (np.diff(calls.start[own]) >= -TOLERANCE_MS).all()
+        if len(own) >= MIN_MESSAGES_TO_TELL and takes_the_oldest and not _repeats(calls.rank[own]):
+            found.append(rank)
+    return np.array(found, int)
+
+
+def _repeats(senders: Ints) -> bool:
+    """Whether the changes of sender go round in one order."""
+    turns = senders[np.diff(senders, prepend=-1) != 0]
+    period = len(np.unique(turns))
+    return bool((turns[period:] == turns[:-period]).all())

@@ -1,0 +1,123 @@
+"""Rounds: the stretches between synchronisations, in which the ranks' work is compared."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.model.calls import COLLECTIVES, Operation
+from trimtab.studies.imbalance.causes.calls import Calls
+from trimtab.studies.imbalance.causes.run_model import RunModel
+
+_SYNCHRONISING = (Operation.RECEIVE, Operation.EXCHANGE, Operation.WAIT, Operation.WAIT_ALL, *COLLECTIVES)
+SIGMAS_IN_A_MAD = 1.4826
+"""For normal noise, the standard deviation is this many median absolute deviations."""
+MIN_ROUNDS = 3
+"""Fewer say nothing about noise."""
+FALSE_ALARM_RATE = 0.01
+
+
+@dataclass(frozen=True)
+class Rounds:
+    count: int
+    ranks: int
+    cell: Ints
+    """By call: round x ranks + rank, for the work before it."""
+
+    def totals(self, call: Ints, values: Floats) -> Floats:
+        """By round and rank."""
+        return np.bincount(self.cell[call], values, self.count * self.ranks).reshape(self.count, self.ranks)
+
+
+def rounds_of(model: RunModel) -> Rounds:
+    """Ranks that wait in the same calls are compared between those; others between the collectives of all ranks."""
+    calls = model.calls
+    if calls.is_main.all():
+        choices = [calls.doing(*_SYNCHRONISING), calls.doing(*COLLECTIVES)]
+        ends = next((chosen for chosen in choices if _is_alike_on_all_ranks(calls, chosen)), None)
+    else:
+        ends = None
+    if ends is None:
+        ends = _where_all_ranks_wait(model)
+    before = np.cumsum(ends) - ends
+    number = np.where(calls.is_main, before - before[calls.is_first][calls.rank], 0)
+    return Rounds(int(number.max()) + 1, calls.ranks, number * calls.ranks + calls.rank)
+
+
+def _is_alike_on_all_ranks(calls: Calls, chosen: Flags) -> bool:
+    counts = np.bincount(calls.rank[chosen], minlength=calls.ranks)
+    if not counts[0] or (counts != counts[0]).any():
+        return False
+    operations = calls.operation[chosen].reshape(calls.ranks, -1)
+    return bool((operations == operations[0]).all())
+
+
+def _where_all_ranks_wait(model: RunModel) -> Flags:
+    """The calls of the main streams that end a collective of all ranks. One that work covers on any rank is none."""
+    calls = model.calls
+    instances = model.collectives.instances
+    waiter = np.where(calls.is_main, np.arange(len(calls)), -1)
+    parts = calls.inner_target[calls.is_main[calls.inner_target]]
+    waiter[calls.owner[parts]] = parts
+    # The rank that a call of no length was for has nothing to wait out, and its launch ends its round.
+    is_launch = calls.is_main[calls.inner_source]
+    launched = calls.inner_target[is_launch] + 1
+    is_instant = calls.end[launched] == calls.start[launched]
+    waiter[launched[is_instant]] = calls.inner_source[is_launch][is_instant]
+    waiting = waiter[instances.call]
+    is_of_all = np.bincount(instances.instance, waiting >= 0) == calls.ranks
+    ends = np.zeros(len(calls), bool)
+    ends[waiting[is_of_all[instances.instance]]] = True
+    return ends
+
+
+def median_of_the_others(times: Floats) -> Floats:
+    """For each round and rank."""
+    ordered = np.sort(times, axis=1)
+    middle = times.shape[1] // 2
+    below = ordered[:, [middle - 1]]
+    centre = ordered[:, [middle]]
+    if times.shape[1] % 2 == 0:
+        return np.where(times <= below, centre, below)
+    above = ordered[:, [middle + 1]]
+    lower = np.where(times < centre, centre, below)
+    upper = np.where(times > centre, centre, above)
+    return (lower + upper) / 2
+
+
+def _sigma(values: Floats) -> float:
+    return SIGMAS_IN_A_MAD * float(np.median(np.abs(values - np.median(values, axis=0))))
+
+
+def working_rounds(work: Floats) -> Flags:
+    """Those that hold 99% of the work. Two collectives in a row make a round with next to none, which has no noise."""
+    longest = work.max(axis=1)
+    ordered = np.sort(longest)
+    return longest >= ordered[np.searchsorted(np.cumsum(ordered), 0.01 * ordered.sum(), side="right")]
+
+
+def noise_ms(work: Floats) -> float:
+    """What the ordinary scatter of work costs a run: in each round, the lead of the slowest of n ranks by chance.
+
+    It takes medians, so neither a lasting difference nor a slow rank in each round adds to it.
+    """
+    work = work[working_rounds(work)]
+    rounds, ranks = work.shape
+    if rounds < MIN_ROUNDS:
+        return 0.0
+    sigma = _sigma(work - median_of_the_others(work))
+    if ranks <= 3:
+        # Here one slow rank in each round would move every median, but not the fastest rank's time.
+        sigma = min(sigma, 2 * _sigma(work.min(axis=1)))
+    return rounds * sigma * math.sqrt(2 * math.log(ranks))
+
+
+def steady_lead_ms(lead: Floats, comparisons: int) -> float:
+    """The least total that a rank's lead over the others is sure to have, among that many comparisons."""
+    from scipy.special import stdtrit
+
+    if len(lead) < MIN_ROUNDS:
+        return 0.0
+    quantile = stdtrit(len(lead) - 1, 1 - FALSE_ALARM_RATE / comparisons)
+    return float(lead.sum() - quantile * lead.std(ddof=1) * math.sqrt(len(lead)))

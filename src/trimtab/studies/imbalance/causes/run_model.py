@@ -1,0 +1,60 @@
+"""A trace of ranks, made ready to replay: on one clock, with its calls matched, and with what did not match."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from trimtab.errors import InputError
+from trimtab.model.arrays import Flags
+from trimtab.model.calls import Operation
+from trimtab.studies.imbalance.causes import collectives
+from trimtab.studies.imbalance.causes.calls import NO_ROW, Calls, calls_of
+from trimtab.studies.imbalance.causes.clocks import Offsets, clock_offsets
+from trimtab.studies.imbalance.causes.dependencies import Wait, joined, pairs
+from trimtab.studies.imbalance.causes.messages import Messages, message_dependencies, placed_messages
+from trimtab.studies.imbalance.causes.replay import Replay
+from trimtab.studies.imbalance.causes.rows import RankRows
+
+
+@dataclass(frozen=True)
+class RunModel:
+    replay: Replay
+    offsets: Offsets
+    messages: Messages
+    collectives: collectives.Matched
+    has_unnamed_communicator: bool
+    is_explained: Flags
+    """By call. The time of the others is taken as fixed, though it may be waiting for another rank."""
+
+    @property
+    def calls(self) -> Calls:
+        return self.replay.calls
+
+    @property
+    def rows(self) -> RankRows:
+        return self.calls.rows
+
+
+def model_of(rows: RankRows, from_ms: float = -np.inf, to_ms: float = np.inf) -> RunModel:
+    recorded = calls_of(rows)
+    messages = placed_messages(recorded)
+    communicators = collectives.communicators(recorded)
+    offsets = clock_offsets(recorded, communicators, messages)
+    calls = recorded.shifted(offsets.ms)
+    matched = collectives.matched(calls, communicators)
+    dependencies = joined(
+        [
+            pairs(calls.inner_source, calls.inner_target, Wait.TRANSFER),
+            message_dependencies(calls, messages),
+            collectives.collective_dependencies(calls, matched.instances, messages.receive),
+        ]
+    )
+    is_explained = (calls.row == NO_ROW) | calls.doing(Operation.START_SEND, Operation.START_RECEIVE)
+    for known in (dependencies.member, dependencies.waiter, matched.instances.call):
+        is_explained[known] = True
+    replay = Replay(calls.clipped(from_ms, to_ms), dependencies)
+    if replay.run_ms <= 0 or not replay.calls.work.any():
+        begin, end = calls.span
+        raise InputError(f"no rank works inside the chosen range; their run lasts from {begin:.10g} to {end:.10g} ms")
+    has_unnamed = not all(communicator.is_named for communicator in communicators)
+    return RunModel(replay, offsets, messages, matched, has_unnamed, is_explained[calls.owner])
