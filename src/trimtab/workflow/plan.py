@@ -144,7 +144,7 @@ class Plan:
         if reason or not trigger.exists():
             trigger.parent.mkdir(parents=True, exist_ok=True)
             trigger.write_text(f"{job.output}: {reason} ({time.time_ns()})\n", errors="backslashreplace")
-        _date_back([trigger, *job.outputs, job.output / ".snakemake_timestamp"])
+        _date_back(trigger, job, is_stale=reason is not None)
         if not reason and job.step == "records" and (sentence := records.reuse_by(job)):
             console.say(sentence)
         return reason is not None
@@ -191,9 +191,15 @@ def _is_dated_ahead(path: Path) -> bool:
     return path.exists() and path.stat().st_mtime > time.time()
 
 
-def _date_back(own_files: list[Path]) -> None:
-    for path in filter(_is_dated_ahead, own_files):
+def _date_back(trigger: Path, job: Job, is_stale: bool) -> None:
+    """Stale outputs must be older than their trigger, in case Snakemake has lost its record of the params."""
+    outputs = [path for path in [*job.outputs, job.output / ".snakemake_timestamp"] if path.exists()]
+    for path in filter(_is_dated_ahead, [trigger, *outputs]):
         os.utime(path)
+    if is_stale:
+        earlier = trigger.stat().st_mtime - 1
+        for path in outputs:
+            os.utime(path, (earlier, earlier))
 
 
 @cache
