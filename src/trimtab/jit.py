@@ -1,21 +1,189 @@
-"""The one way that kernels are compiled. numba converts their arguments, so only results keep their types."""
+"""Kernels: loops that run as plain Python while their work is small, and through numba once that pays.
 
-from collections.abc import Callable
-from typing import TypeVar
+Importing numba costs half a second, and compiling a kernel one to ten. A kernel therefore starts as the function
+that it is written as, and is compiled when its arguments are large or it has used up its share of time.
 
-import numba
+Both ways must give the same bits, which tests/balancers/test_jit.py checks. So, in a kernel:
+
+- Add floats in a loop. numpy's `sum` adds in pairs, and numba's from left to right.
+- Do not mix float32 with other floats in arithmetic. numpy keeps float32 where numba widens it.
+- Take an int64 for anything that can pass 2**31. numpy keeps int32 where numba widens it.
+- Keep its constants in its own file or a callee's. The cache notices edits to those files only.
+"""
+
+import os
+import threading
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from enum import Enum
+from functools import cache, cached_property
+from pathlib import Path
+from types import CodeType, FunctionType
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from trimtab.errors import InputError
 
 Returned = TypeVar("Returned")
 
+SECONDS_BEFORE_IMPORT = 0.03
+"""How long all kernels together run as Python before numba is imported. A large job loses this much."""
+SECONDS_BEFORE_COMPILING = 3.0
+"""How long a kernel that is not in numba's cache runs as Python. It is about what compiling one costs."""
+LARGE = 30_000
+"""A call cannot change ways once it has begun, so one with more array elements than this is compiled at once."""
+MODE_VARIABLE = "TRIMTAB_KERNELS"
+
+
+class Mode(Enum):
+    AUTO = "auto"
+    COMPILED = "compiled"
+    PYTHON = "python"
+
 
 def kernel(function: Callable[..., Returned]) -> Callable[..., Returned]:
-    """Compile without fastmath, so that results are the same to the bit on every machine.
+    """numba converts a kernel's arguments, so only its result keeps its type for mypy."""
+    return _Kernel(function)
 
-    numba's cache only notices edits to a kernel's own file: keep a kernel and its callees together.
-    """
-    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+
+def hot_loop(function: Callable[..., Returned]) -> Callable[..., Returned]:
+    """A kernel that takes nearly all of its callers' time. It is compiled early, even while they run as Python."""
+    return _Kernel(function, is_hot=True)
 
 
 def inlined(function: Callable[..., Returned]) -> Callable[..., Returned]:
     """For helpers in a hot loop, where a call would count references to each of its arrays."""
-    return numba.njit(inline="always", error_model="numpy")(function)
+    return _Kernel(function, is_inlined=True)
+
+
+class _Process:
+    """What the kernels of this process have done so far. A race between threads only shifts when one is compiled."""
+
+    python_seconds = 0.0
+    compiled_kernels = 0
+    lock = threading.Lock()
+
+
+class _Kernel(Generic[Returned]):
+    def __init__(self, function: Callable[..., Returned], is_hot: bool = False, is_inlined: bool = False) -> None:
+        self.function = function
+        self.is_hot = is_hot
+        self.is_inlined = is_inlined
+        self.is_compiled = False
+        self.python_seconds = 0.0
+
+    def __call__(self, *arguments: Any) -> Returned:
+        mode = _mode(os.environ.get(MODE_VARIABLE))
+        if mode is Mode.PYTHON:
+            return self._run_as_python(arguments)
+        if not self.is_compiled:
+            with _Process.lock:  # so that threads share one compilation
+                if mode is Mode.COMPILED or self._compiling_pays(arguments):
+                    self._compiled = self._entry_point
+                    self.is_compiled = True
+                    _Process.compiled_kernels += 1
+        if self.is_compiled:
+            return self._compiled(*arguments)
+        return self._run_as_python(arguments)
+
+    def _compiling_pays(self, arguments: tuple[Any, ...]) -> bool:
+        if _elements(arguments) > LARGE:
+            return True
+        if _Process.python_seconds < SECONDS_BEFORE_IMPORT and not _Process.compiled_kernels:
+            return False
+        return self.is_hot or self._is_cached or self.python_seconds > SECONDS_BEFORE_COMPILING
+
+    def _run_as_python(self, arguments: tuple[Any, ...]) -> Returned:
+        began = time.thread_time()
+        compiled_before = _Process.compiled_kernels
+        with np.errstate(all="ignore"):  # compiled code overflows and divides by zero silently
+            result = self._python(*arguments)
+        if _Process.compiled_kernels == compiled_before:  # otherwise the time went into compiling a hot loop
+            seconds = time.thread_time() - began
+            self.python_seconds += seconds
+            _Process.python_seconds += seconds
+        return _with_python_scalars(result)
+
+    @cached_property
+    def _python(self) -> Callable[..., Returned]:
+        return _with_callees(self.function, lambda callee: callee if callee.is_hot else callee._python)
+
+    @cached_property
+    def _entry_point(self) -> Any:
+        """Compiled for calls from Python, and kept in numba's cache."""
+        return self._njit(cache=True, nogil=True)
+
+    @cached_property
+    def _callee(self) -> Any:
+        """Compiled for calls from other kernels. Without the wrapper for Python, that is much quicker."""
+        return self._njit(no_cpython_wrapper=True, inline="always" if self.is_inlined else "never")
+
+    def _njit(self, **options: object) -> Any:
+        import numba
+
+        function = _with_callees(self.function, lambda callee: callee._callee)
+        function.__qualname__ = self._name_in_cache
+        # Without fastmath, so that results are the same to the bit on every machine.
+        return numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+
+    @cached_property
+    def _files(self) -> set[str]:
+        """Its own source file, and those of all that it calls."""
+        files = {self.function.__code__.co_filename}
+        for callee in _callees(self.function).values():
+            files |= callee._files
+        return files
+
+    @cached_property
+    def _name_in_cache(self) -> str:
+        """Holds a checksum of the sources, since numba would miss an edit to a callee in another file."""
+        sources = b"".join(Path(file).read_bytes() for file in sorted(self._files))
+        return f"{self.function.__name__}_{zlib.crc32(sources):08x}"
+
+    @cached_property
+    def _is_cached(self) -> bool:
+        """Whether numba has an index file for it. A wrong answer costs only time."""
+        folder = Path(self._entry_point.stats.cache_path)
+        return any(folder.glob(f"*.{self._name_in_cache}-*.nbi"))
+
+
+@cache
+def _mode(text: str | None) -> Mode:
+    try:
+        return Mode(text) if text else Mode.AUTO
+    except ValueError:
+        choices = ", ".join(mode.value for mode in Mode)
+        raise InputError(f"{MODE_VARIABLE} is {text!r}; choose from {choices}") from None
+
+
+def _with_callees(function: Callable[..., Any], form_of: Callable[[_Kernel[Any]], object]) -> FunctionType:
+    """A copy of `function` that calls the chosen form of each kernel."""
+    callees = {name: form_of(callee) for name, callee in _callees(function).items()}
+    return FunctionType(function.__code__, function.__globals__ | callees, argdefs=function.__defaults__)
+
+
+def _callees(function: Callable[..., Any]) -> dict[str, _Kernel[Any]]:
+    named = {name: function.__globals__.get(name) for name in _names_in(function.__code__)}
+    return {name: value for name, value in named.items() if isinstance(value, _Kernel)}
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):  # a comprehension
+            yield from _names_in(constant)
+
+
+def _elements(value: object) -> int:
+    if isinstance(value, tuple):
+        return sum(map(_elements, value))
+    return value.size if isinstance(value, np.ndarray) else 0
+
+
+def _with_python_scalars(result: Any) -> Any:
+    """As numba returns them."""
+    if type(result) is tuple:
+        return tuple(map(_with_python_scalars, result))
+    return result.item() if isinstance(result, np.generic) else result

@@ -63,5 +63,6 @@ def test_mappings(folder):
 
 
 def test_only_greedy_refine_rounds_its_budget_in_single_precision():
-    assert (Limits("53%").allowed("greedy-refine", 100), Limits("53%").allowed("trim", 100)) == (52, 53)
-    assert Limits("29%").allowed("trim", 100) == 29  # 0.29 * 100 is 28.999... in doubles
+    assert built_in("greedy-refine").allowed(Limits("53%"), 100) == 52
+    assert built_in("trim").allowed(Limits("53%"), 100) == 53
+    assert built_in("trim").allowed(Limits("29%"), 100) == 29  # 0.29 * 100 is 28.999... in doubles

@@ -11,7 +11,7 @@ from support import FIXTURES, RESOURCES, phase, shared
 
 from trimtab.balancers.balancer import built_in
 from trimtab.balancers.bounds import Bounds
-from trimtab.balancers.limits import Limits
+from trimtab.balancers.limits import UNLIMITED, Limits
 from trimtab.balancers.names import built_in_names
 from trimtab.balancers.problem import Problem
 from trimtab.readers.traces import read_loads
@@ -20,7 +20,8 @@ from trimtab.studies.frequency.views import two_term
 
 
 def trim(problem, max_moves=None, max_load=None):
-    return built_in("trim").place(problem, Limits(max_moves, max_load), 0).mapping
+    limits = Limits(UNLIMITED if max_moves is None else max_moves, max_load)
+    return built_in("trim").place(problem, limits, 0).mapping
 
 
 def random_phase(seed, objects=10, pes=4):
@@ -134,7 +135,7 @@ def test_trim_beats_greedy_refine(where):
         problem = Problem.of(made)
         for budget in ("1%", "5%", "20%", "100%"):
             theirs = built_in("greedy-refine").place(problem, Limits(budget), 0).mapping
-            if problem.migrations(theirs) <= Limits(budget).allowed("trim", len(theirs)):
+            if problem.migrations(theirs) <= built_in("trim").allowed(Limits(budget), len(theirs)):
                 assert problem.max_load(trim(problem, budget)) <= 1.001 * problem.max_load(theirs)
         ours = trim(problem, max_load=1.001 * problem.max_load(theirs))
         assert problem.max_load(ours) <= 1.001000001 * problem.max_load(theirs)

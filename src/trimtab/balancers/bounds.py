@@ -11,6 +11,11 @@ ROUNDING = 1e-9
 
 
 class Bounds:
+    """A PE holds loads 5, 3 and 1. Removing the largest is the quickest way down, so its levels are 9, 4 and 1.
+
+    Each level above a target costs one migration: a target of 4 needs one, and a target of 3 needs two.
+    """
+
     def __init__(self, problem: Problem) -> None:
         pes = problem.pes
         must_move = problem.stranded(problem.home)
@@ -18,7 +23,6 @@ class Bounds:
         base = problem.pinned_load + pes.background
         free = np.flatnonzero(problem.migratable & ~must_move)
         smallest_first = free[np.argsort(problem.load[free])]
-        # Each value is a PE's load before it sheds one more object, largest first.
         self._levels = np.sort(_running_loads(problem.load[smallest_first], problem.home[smallest_first], base))
         self.floor = load_floor(problem)
 
@@ -29,13 +33,19 @@ class Bounds:
 
     def load(self, budget: int | None = None) -> float:
         """No placement within this budget has a lower maximum load."""
-        spare = len(self._levels) if budget is None else max(0, budget - self.forced)
-        return max(self.floor, float(self._levels[-spare - 1])) if spare < len(self._levels) else self.floor
+        if budget is None:
+            return self.floor
+        spare = max(0, budget - self.forced)
+        if spare >= len(self._levels):
+            return self.floor
+        highest_left = float(self._levels[-spare - 1])
+        return max(self.floor, highest_left)
 
 
 @kernel
 def _running_loads(load: Floats, home: Ints, base: Floats) -> Floats:
-    totals, levels = base.copy(), np.empty(len(load))
+    totals = base.copy()
+    levels = np.empty(len(load))
     for index in range(len(load)):
         totals[home[index]] += load[index]
         levels[index] = totals[home[index]]
@@ -43,10 +53,12 @@ def _running_loads(load: Floats, home: Ints, base: Floats) -> Floats:
 
 
 def load_floor(problem: Problem) -> float:
-    """The bound with no limit on migrations."""
+    """The bound for any budget: the heaviest fixed load, the largest object on its best PE, or an even spread."""
     pes = problem.pes
-    base, speed = (problem.pinned_load + pes.background)[pes.available], pes.speed[pes.available]
-    work, stall = problem.work[problem.migratable], problem.stall[problem.migratable]
+    base = (problem.pinned_load + pes.background)[pes.available]
+    speed = pes.speed[pes.available]
+    work = problem.work[problem.migratable]
+    stall = problem.stall[problem.migratable]
     if not len(work):
         return float(base.max())
     largest = np.argmax(work / speed.max() + stall)

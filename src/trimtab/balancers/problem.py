@@ -40,9 +40,11 @@ class Problem:
 
     def pe_loads(self, mapping: Ints) -> Floats:
         """Each PE's load. An unavailable PE counts only while it holds an object; otherwise it is NaN."""
-        placed, count = mapping != FOREIGN, len(self.pes)
+        placed = mapping != FOREIGN
+        count = len(self.pes)
         loads = np.bincount(mapping[placed], self.costs(mapping)[placed], count) + self.pes.background
-        return np.where(self.pes.available | (np.bincount(mapping[placed], None, count) > 0), loads, np.nan)
+        holds_objects = np.bincount(mapping[placed], minlength=count) > 0
+        return np.where(self.pes.available | holds_objects, loads, np.nan)
 
     def max_load(self, mapping: Ints) -> float:
         return float(np.nanmax(self.pe_loads(mapping)))
@@ -53,6 +55,11 @@ class Problem:
     def stranded(self, mapping: Ints) -> Flags:
         """The objects that `mapping` leaves on no PE, or on an unavailable one."""
         return (mapping == FOREIGN) | ~self.pes.available[mapping]
+
+    @property
+    def usable_home(self) -> Ints:
+        """Each object's home, or FOREIGN if it cannot stay there."""
+        return np.where(self.stranded(self.home), FOREIGN, self.home).astype(np.int32)
 
     @cached_property
     def pinned_load(self) -> Floats:
@@ -85,5 +92,6 @@ def descending(values: Floats) -> Ints:
     ties = ordered[1:] == ordered[:-1]
     if not ties.any():
         return order
+    # Number the runs of equal values, and sort one key that holds both the run and the position.
     run = np.concatenate([[0], np.cumsum(~ties)])
     return np.sort(run * len(values) + order) % len(values)

@@ -11,11 +11,8 @@ from trimtab.palette import ORANGE
 
 def greedy(problem: Problem) -> Ints:
     problem.require_solvable()
-    pes, order = problem.pes, problem.by_decreasing_work
-    mapping = problem.home.copy()
-    start = problem.pinned_load + pes.background
-    mapping[order] = lightest_first(problem.work[order], start, pes.speed, np.flatnonzero(pes.available))[0]
-    return mapping
+    fixed = problem.pinned_load + problem.pes.background
+    return _with_placed(problem, problem.home, problem.by_decreasing_work, fixed)
 
 
 def rehome(problem: Problem, mapping: Ints) -> Ints:
@@ -23,11 +20,15 @@ def rehome(problem: Problem, mapping: Ints) -> Ints:
     stranded = np.flatnonzero(problem.stranded(mapping))
     if not len(stranded):
         return mapping
-    pes, result = problem.pes, mapping.copy()
-    stranded = stranded[np.argsort(-problem.work[stranded], kind="stable")]
-    loads = problem.pe_loads(mapping)
-    result[stranded] = lightest_first(problem.work[stranded], loads, pes.speed, np.flatnonzero(pes.available))[0]
-    return result
+    largest_first = stranded[np.argsort(-problem.work[stranded], kind="stable")]
+    return _with_placed(problem, mapping, largest_first, problem.pe_loads(mapping))
+
+
+def _with_placed(problem: Problem, mapping: Ints, objects: Ints, start: Floats) -> Ints:
+    pes = problem.pes
+    placed = mapping.copy()
+    placed[objects], _ = lightest_first(problem.work[objects], start, pes.speed, np.flatnonzero(pes.available))
+    return placed
 
 
 @kernel
@@ -36,26 +37,32 @@ def lightest_first(work: Floats, start: Floats, speed: Floats, available: Ints) 
 
     Ties fall as they do in GNU libstdc++'s heap, which the recorded results depend on.
     """
-    heap, keys, count = available.copy(), start[available], len(available)
-    for slot in range(count // 2 - 1, -1, -1):
-        _refill(heap, keys, slot, count, heap[slot], keys[slot])
-    chosen, peak = np.empty(len(work), np.int32), 0.0
+    heap = available.copy()
+    keys = start[available]
+    last = len(heap) - 1
+    for slot in range(len(heap) // 2 - 1, -1, -1):
+        _refill(heap, keys, slot, len(heap), heap[slot], keys[slot])
+
+    chosen = np.empty(len(work), np.int32)
+    peak = 0.0
     for index in range(len(work)):
         pe = heap[0]
         load = keys[0] + work[index] / speed[pe]
-        _refill(heap, keys, 0, count - 1, heap[count - 1], keys[count - 1])
-        _rise(heap, keys, count - 1, 0, pe, load)
-        chosen[index], peak = pe, max(peak, load)
+        _refill(heap, keys, 0, last, heap[last], keys[last])  # pop it
+        _rise(heap, keys, last, 0, pe, load)  # and push it with its new load
+        chosen[index] = pe
+        peak = max(peak, load)
     return chosen, peak
 
 
 @kernel
 def _refill(heap: Ints, keys: Floats, top: int, count: int, pe: int, key: float) -> None:
+    """Sink a hole from `top` to the bottom of the first `count` slots, and let `pe` rise from there."""
     hole = top
     while 2 * hole + 1 < count:
         child = 2 * hole + 1
         if child + 1 < count:
-            child += keys[child + 1] <= keys[child]
+            child += int(keys[child + 1] <= keys[child])  # a sum, since a branch here is unpredictable
         heap[hole], keys[hole] = heap[child], keys[child]
         hole = child
     _rise(heap, keys, hole, top, pe, key)

@@ -10,11 +10,16 @@ import numpy as np
 from trimtab.balancers.balancer import Balancer, without_limits
 from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies.greedy import rehome
-from trimtab.jit import kernel
+from trimtab.jit import hot_loop, kernel
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.loads import FOREIGN
 from trimtab.palette import GREEN
 
+FIRST_LIMIT = 1.05
+LIMIT_STEP = 0.01
+"""The limits that Charm++ tries are 1.05, 1.06 and so on, times the mean load."""
+_BELOW_ROUNDING = 1 - 1e-12
+"""Keeps a shortcut from skipping a PE that the exact test, which rounds differently, would take."""
 _NONE = -1
 
 
@@ -28,8 +33,8 @@ class _State(NamedTuple):
     place: Ints
     newest: Ints  # each PE's list of objects runs from here through `older`
     older: Ints
-    total: Floats
-    load: Floats
+    total: Floats  # of each PE's objects
+    load: Floats  # the same with the background
 
 
 def refine(problem: Problem) -> Ints:
@@ -37,11 +42,19 @@ def refine(problem: Problem) -> Ints:
         # The original has no foreign objects; they start on the lightest PEs.
         placed = np.where(problem.home == FOREIGN, rehome(problem, problem.home), problem.home)
         problem = problem.moved_to(placed)
-    pes, count = problem.pes, len(problem.load)
+    pes = problem.pes
     state = _State(
-        *(problem.load, problem.home, problem.migratable, pes.speed, pes.background, pes.available),
-        *(problem.home.copy(), np.full(len(pes), _NONE), np.full(count, _NONE)),
-        *(np.zeros(len(pes)), pes.background.copy()),
+        time=problem.load,
+        home=problem.home,
+        migratable=problem.migratable,
+        speed=pes.speed,
+        background=pes.background,
+        available=pes.available,
+        place=problem.home.copy(),
+        newest=np.full(len(pes), _NONE),
+        older=np.full(len(problem.load), _NONE),
+        total=np.zeros(len(pes)),
+        load=pes.background.copy(),
     )
     _refine(state)
     return state.place
@@ -60,8 +73,13 @@ def _refine(state: _State) -> None:
     average /= len(available)
     if average == 0:
         return
-    low, high = 0, int((state.load[available].max() / average - 1.05) / 0.01 + 1)
-    if _attempt(state, low, average) or not _attempt(state, high, average):
+
+    # Bisect between the first limit and one that the heaviest PE already keeps.
+    low = 0
+    high = int((state.load[available].max() / average - FIRST_LIMIT) / LIMIT_STEP + 1)
+    if _attempt(state, low, average):
+        return
+    if not _attempt(state, high, average):
         return
     while high - low > 1:
         middle = (low + high) // 2
@@ -87,7 +105,9 @@ def _cost(state: _State, item: int, pe: int) -> float:
 
 @kernel
 def _enter(state: _State, item: int, pe: int) -> None:
-    state.place[item], state.older[item], state.newest[pe] = pe, state.newest[pe], item
+    state.place[item] = pe
+    state.older[item] = state.newest[pe]
+    state.newest[pe] = item
     state.total[pe] += _cost(state, item, pe)
     state.load[pe] = state.total[pe] + state.background[pe]
 
@@ -107,9 +127,11 @@ def _move(state: _State, item: int, to: int) -> None:
     _enter(state, item, to)
 
 
-@kernel
+@hot_loop
 def _attempt(state: _State, step: int, average: float) -> bool:
-    limit, load, available = (step * 0.01 + 1.05) * average, state.load, state.available
+    """Move objects off the heaviest PE, one at a time. Returns whether that brought every PE within the limit."""
+    limit = (step * LIMIT_STEP + FIRST_LIMIT) * average
+    load, available = state.load, state.available
     heavy = list(np.flatnonzero((load > limit) | (~available & (state.newest != _NONE))))
     light = list(np.flatnonzero(available & (load < average)))  # scanned from its end: newest first
     while heavy:
@@ -133,19 +155,25 @@ def _attempt(state: _State, step: int, average: float) -> bool:
 
 @kernel
 def _best_pair(state: _State, donor: int, light: list[int], limit: float) -> tuple[int, int]:
+    """The donor's largest object that fits on a light PE, and that PE's position in `light`."""
     time, speed, load = state.time, state.speed, state.load
-    best, best_at, best_time = _NONE, 0, 0.0
+    best = _NONE
+    best_at = 0
+    best_time = 0.0
     least_better_work = 0.0  # a PE without room for this cannot improve on the best pair
     for at in range(len(light) - 1, -1, -1):
         pe = light[at]
-        if least_better_work / speed[pe] * (1 - 1e-12) + load[pe] >= limit:
+        if least_better_work / speed[pe] * _BELOW_ROUNDING + load[pe] >= limit:
             continue
         item = state.newest[donor]
         while item != _NONE:
             if state.migratable[item] and time[item] > best_time and _cost(state, item, pe) + load[pe] < limit:
-                best, best_at, best_time = item, at, time[item]
+                best = item
+                best_at = at
+                best_time = time[item]
             item = state.older[item]
-        least_better_work, item = np.inf, state.newest[donor]
+        least_better_work = np.inf
+        item = state.newest[donor]
         while item != _NONE:
             if state.migratable[item] and time[item] > best_time:
                 least_better_work = min(least_better_work, time[item] * speed[state.home[item]])

@@ -1,7 +1,9 @@
-"""`trim`: the lowest maximum load for a budget, or the fewest migrations for a load."""
+"""`trim`: the lowest maximum load for a budget, or the fewest migrations for a load.
+
+Start reading at `search`, which calls the rest. docs/trim.md has a worked example.
+"""
 
 from trimtab.balancers.balancer import Balancer, Placement
-from trimtab.balancers.bounds import Bounds
 from trimtab.balancers.limits import Limits
 from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies.trim.search import trim
@@ -9,8 +11,7 @@ from trimtab.palette import RED
 
 
 def _place(problem: Problem, limits: Limits, allowed: int | None) -> Placement:
-    problem.require_solvable()
-    return Placement(trim(problem, Bounds(problem), allowed, limits.max_load))
+    return Placement(trim(problem, allowed, limits.max_load))
 
 
 BALANCER = Balancer("trim", _place, takes_budget=True, colour=RED)
