@@ -75,12 +75,11 @@ class _Kernel(Generic[Returned]):
         self.python_seconds = 0.0
 
     def __call__(self, *arguments: Any) -> Returned:
-        mode = _mode(os.environ.get(MODE_VARIABLE))
-        if mode is Mode.PYTHON:
+        if mode() is Mode.PYTHON:
             return self._run_as_python(arguments)
         if not self.is_compiled:
             with _Process.lock:  # so that threads share one compilation
-                if mode is Mode.COMPILED or self._compiling_pays(arguments):
+                if mode() is Mode.COMPILED or self._compiling_pays(arguments):
                     self._compiled = self._entry_point
                     self.is_compiled = True
                     _Process.compiled_kernels += 1
@@ -108,7 +107,15 @@ class _Kernel(Generic[Returned]):
 
     @cached_property
     def _python(self) -> Callable[..., Returned]:
-        return _with_callees(self.function, lambda callee: callee if callee.is_hot else callee._python)
+        return _with_callees(self.function, lambda callee: callee._inside_python)
+
+    @property
+    def _inside_python(self) -> Callable[..., Returned]:
+        """How a kernel that runs as Python calls this one."""
+        if not self.is_hot:
+            return self._python
+        # An int here and a np.int32 there would have it compiled twice.
+        return lambda *arguments: self(*_with_python_scalars(arguments))
 
     @cached_property
     def _entry_point(self) -> Any:
@@ -150,7 +157,8 @@ class _Kernel(Generic[Returned]):
 
 
 @cache
-def _mode(text: str | None) -> Mode:
+def mode() -> Mode:
+    text = os.environ.get(MODE_VARIABLE)
     try:
         return Mode(text) if text else Mode.AUTO
     except ValueError:
