@@ -1,7 +1,7 @@
 """Kernels: loops that run as plain Python while their work is small, and through numba once that pays.
 
 Importing numba costs half a second, and compiling a kernel one to ten. A kernel therefore starts as the function
-that it is written as, and is compiled when its arguments are large or it has used up its share of time.
+that it is written as, and is compiled when its arguments are large or the process has spent enough time in kernels.
 
 Both ways must give the same bits, which tests/balancers/test_jit.py checks. So, in a kernel:
 
@@ -28,10 +28,10 @@ from trimtab.errors import InputError
 
 Returned = TypeVar("Returned")
 
-SECONDS_BEFORE_IMPORT = 0.03
+SECONDS_BEFORE_IMPORT = 0.02
 """How long all kernels together run as Python before numba is imported. A large job loses this much."""
-SECONDS_BEFORE_COMPILING = 3.0
-"""How long a kernel that is not in numba's cache runs as Python. It is about what compiling one costs."""
+SECONDS_BEFORE_COMPILING = 1.5
+"""The same before those that are not in numba's cache are compiled. No run loses more to a cache that is empty."""
 LARGE = 30_000
 """A call cannot change ways once it has begun, so one with more array elements than this is compiled at once."""
 MODE_VARIABLE = "TRIMTAB_KERNELS"
@@ -72,7 +72,6 @@ class _Kernel(Generic[Returned]):
         self.is_hot = is_hot
         self.is_inlined = is_inlined
         self.is_compiled = False
-        self.python_seconds = 0.0
 
     def __call__(self, *arguments: Any) -> Returned:
         if mode() is Mode.PYTHON:
@@ -92,7 +91,7 @@ class _Kernel(Generic[Returned]):
             return True
         if _Process.python_seconds < SECONDS_BEFORE_IMPORT and not _Process.compiled_kernels:
             return False
-        return self.is_hot or self._is_cached or self.python_seconds > SECONDS_BEFORE_COMPILING
+        return self.is_hot or self._is_cached or _Process.python_seconds > SECONDS_BEFORE_COMPILING
 
     def _run_as_python(self, arguments: tuple[Any, ...]) -> Returned:
         began = time.thread_time()
@@ -100,9 +99,7 @@ class _Kernel(Generic[Returned]):
         with np.errstate(all="ignore"):  # compiled code overflows and divides by zero silently
             result = self._python(*arguments)
         if _Process.compiled_kernels == compiled_before:  # otherwise the time went into compiling a hot loop
-            seconds = time.thread_time() - began
-            self.python_seconds += seconds
-            _Process.python_seconds += seconds
+            _Process.python_seconds += time.thread_time() - began
         return _with_python_scalars(result)
 
     @cached_property
