@@ -1,5 +1,6 @@
 """The public Python API: each command as a function that returns its tables. See docs/python-api.md."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -9,17 +10,18 @@ import pandas as pd
 
 from trimtab.balancers.arrays import trim
 from trimtab.balancers.names import in_memory
-from trimtab.balancers.plug_ins import BalancingProblem, UsersFunction
+from trimtab.balancers.plug_ins import BalancingProblem, Named, UsersFunction
 from trimtab.errors import InputError, TrimtabError
 from trimtab.execute import Places, execute
-from trimtab.measure.receipts import measured_anew
+from trimtab.measure.receipts import Receipt, measured_anew
+from trimtab.measure.settings import Campaign, Clocks
 from trimtab.model.result import Result
 from trimtab.publish import findings_of, write_report
 from trimtab.readers import counts as counts_table
 from trimtab.readers import traces
 from trimtab.readers.loads_table import loads_as_tables
 from trimtab.readers.tasks_table import tasks_as_tables
-from trimtab.studies import study_named, study_names
+from trimtab.studies import needs, study_named, study_names
 
 __all__ = [
     "BalancingProblem",
@@ -48,11 +50,15 @@ def run(study: str, /, *, threads: int | None = None, records: str | Path | None
     """Any study, with the options of its section in the config. One that measures keeps raw records in `records`."""
     if study not in study_names():
         raise InputError(f"unknown study {study!r}; choose from {', '.join(study_names())}")
+    if threads is not None and threads < 1:
+        raise InputError(f"{study}: threads must be 1 or more")
     stand_ins = _StandIns()
     given = {name: stand_ins.text_for(value, name) for name, value in options.items()}
     checked = study_named(study).options.checked(given, study)
+    for need in study_named(study).needs(checked).values():
+        stand_ins.check_kinds(need)
 
-    def receipts(settings: Any) -> list[Any]:
+    def receipts(settings: Campaign | Clocks) -> list[Receipt]:
         if records is None:
             raise InputError(f"{study}: measuring needs `records`, a folder for the raw records")
         return [measured_anew(Path(records), settings)]
@@ -65,35 +71,59 @@ class _StandIns:
     """Options hold text. Each data frame, result or function among them gets a text that stands for it."""
 
     def __init__(self) -> None:
-        self.values: dict[str, Any] = {}
+        self.values: dict[str, object] = {}
 
-    def text_for(self, value: Any, option: str) -> Any:
-        if isinstance(value, Path):
-            return str(value)
-        if isinstance(value, np.generic | np.ndarray):
-            return value.tolist()
-        if isinstance(value, Mapping) and value and all(isinstance(item, Result) for item in value.values()):
-            self.values |= {str(name): result for name, result in value.items()}
-            return list(map(str, value))
-        is_tables = isinstance(value, Mapping) and any(isinstance(item, pd.DataFrame) for item in value.values())
-        if is_tables or isinstance(value, pd.DataFrame):
-            return self._kept(value, f"the data frame {option}")
-        if isinstance(value, Result):
-            return self._kept(value, f"{value.study} result")
+    def text_for(self, value: object, option: str) -> object:
+        match value:
+            case os.PathLike():
+                return os.fspath(value)
+            case np.generic() | np.ndarray():
+                return value.tolist()
+            case pd.DataFrame():
+                return self._kept(value, f"the data frame {option}")
+            case Result():
+                return self._kept(value, f"{value.study} result")
+            case Mapping():
+                return self._text_for_mapping(value, option)
+            case list() | tuple() | range():
+                return [self.text_for(item, option) for item in value]
         if callable(value):
-            self.values[in_memory(id(value))] = value
-            return in_memory(id(value))
-        if isinstance(value, Mapping):
-            return {key: self.text_for(item, option) for key, item in value.items()}
-        if isinstance(value, list | tuple | range):
-            return [self.text_for(item, option) for item in value]
+            text = in_memory(id(value))
+            self.values[text] = value
+            return text
         return value
 
-    def _kept(self, value: Any, text: str) -> str:
+    def _text_for_mapping(self, value: Mapping[Any, Any], option: str) -> object:
+        items = value.values()
+        if any(isinstance(item, pd.DataFrame) for item in items):  # the tables of one trace
+            tables = {str(name): table for name, table in value.items() if table is not None}
+            if not all(isinstance(table, pd.DataFrame) for table in tables.values()):
+                raise InputError(f"{option}: if one table is a data frame, all must be")
+            return self._kept(tables, f"the data frames {option}")
+        if value and all(isinstance(item, Result) for item in items):  # results by name
+            return [self._kept(result, str(name)) for name, result in value.items()]
+        if value and all(callable(item) for item in items):  # balancers by name
+            return [self.text_for(Named(str(name), function), option) for name, function in value.items()]
+        return {key: self.text_for(item, option) for key, item in value.items()}
+
+    def _kept(self, value: object, text: str) -> str:
         if text in self.values:
             text = f"{text} {len(self.values) + 1}"
         self.values[text] = value
         return text
+
+    def check_kinds(self, need: needs.Need) -> None:
+        """As text, a function or a result passes for a file's name, so the options cannot refuse it."""
+        tables = (pd.DataFrame, Mapping) if isinstance(need, needs.LoadsTrace) else pd.DataFrame
+        for option, source in need.sources():
+            self._require(str(source), tables, f"{option} must be a path or a data frame")
+        if isinstance(need, needs.Results):
+            for name in need.names:
+                self._require(name, Result, f"a result of {need.study}, or its folder, is needed")
+
+    def _require(self, text: str, kinds: type | tuple[type, ...], message: str) -> None:
+        if text in self.values and not isinstance(self.values[text], kinds):
+            raise InputError(f"{message}, but a {type(self.values[text]).__name__} was given")
 
 
 def cpi(counts: Table | Sequence[Table], *, by: Sequence[str] | None = None, **options: Any) -> Result:
@@ -112,7 +142,7 @@ def imbalance(trace: Table, **options: Any) -> Result:
     return run("imbalance", trace=trace, **options)
 
 
-def compare(runs: Mapping[str, Result] | Sequence[str | Path], **options: Any) -> Result:
+def compare(runs: Mapping[str, Result] | Sequence[Result | str | Path], **options: Any) -> Result:
     return run("compare", runs=runs, **options)
 
 

@@ -34,19 +34,21 @@ def trim(
 ) -> Ints:
     """Each object's new PE. `load`, `home` and `migratable` are by object, and the last three by PE."""
     options = _Options.checked({"pe_count": pe_count, "max_moves": max_moves, "max_load": max_load}, "trim")
-    loads = _numbers(load, "load", np.size(load))
-    homes = _numbers(home, "home", len(loads), least=FOREIGN)
+    loads = _numbers(load, "load")
+    if loads.ndim != 1:
+        raise InputError("trim: load must be a flat list of numbers")
+    homes = _one_each(home, "home", len(loads), least=FOREIGN)
     if (homes % 1 != 0).any() or (homes >= options.pe_count).any():
         raise InputError(f"trim: home must hold whole numbers below {options.pe_count}")
     pes = Pes(
         ids=np.arange(options.pe_count),
-        speed=_numbers(speed, "speed", options.pe_count),
-        background=_numbers(background, "background", options.pe_count),
-        available=_numbers(available, "available", options.pe_count) != 0,
+        speed=_one_each(speed, "speed", options.pe_count),
+        background=_one_each(background, "background", options.pe_count),
+        available=_one_each(available, "available", options.pe_count) != 0,
     )
     if not pes.speed.all():
         raise InputError("trim: speed must be above 0")
-    movable = _numbers(migratable, "migratable", len(loads)) != 0
+    movable = _one_each(migratable, "migratable", len(loads)) != 0
     if (~movable & (homes == FOREIGN)).any():
         raise InputError("trim: an object that arrives from outside must be migratable")
     on_pe = homes.astype(np.int32)
@@ -56,12 +58,21 @@ def trim(
     return balancer.function(problem, limits, balancer.allowed(limits, len(loads))).mapping
 
 
-def _numbers(given: ArrayLike, name: str, count: int, least: int = 0) -> Floats:
-    """One value stands for all."""
+def _one_each(given: ArrayLike, name: str, count: int, least: int = 0) -> Floats:
+    """A single number stands for all."""
+    values = _numbers(given, name, least)
+    if values.ndim == 0:
+        return np.full(count, values)
+    if values.shape != (count,):
+        raise InputError(f"trim: {name} must be one number, or a flat list of {count}")
+    return values
+
+
+def _numbers(given: ArrayLike, name: str, least: int = 0) -> Floats:
     try:
-        values = np.broadcast_to(np.asarray(given, float), count).copy()
+        values = np.array(given, float)
     except (ValueError, TypeError):
-        raise InputError(f"trim: {name} must be a flat list of {count} numbers") from None
+        raise InputError(f"trim: {name} must be a flat list of numbers") from None
     if not (np.isfinite(values) & (values >= least)).all():
         raise InputError(f"trim: {name} must hold finite numbers, {least} or more")
     return values

@@ -1,10 +1,13 @@
 """Users' own balancers: loading one, showing it the problem, and checking its answer."""
 
+import contextlib
+import importlib.metadata
+import reprlib
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import EntryPoint
 from pathlib import Path
 from types import ModuleType
@@ -36,19 +39,40 @@ class BalancingProblem:
 UsersFunction = Callable[[BalancingProblem], ArrayLike]
 
 
+@dataclass(frozen=True)
+class Named:
+    """A user's function under another name than its own."""
+
+    name: str
+    function: UsersFunction
+
+    def __call__(self, problem: BalancingProblem) -> ArrayLike:
+        return self.function(problem)
+
+
 def from_function(function: UsersFunction, name: str | None = None) -> Balancer:
     def place(problem: Problem, limits: Limits, allowed: int | None) -> Placement:
         with _blamed("it raised"):
-            answer = np.asarray(function(_shown(problem, allowed)))
+            answer = function(_shown(problem, allowed))
         return Placement(_checked(answer, problem))
 
-    name = name or getattr(function, "__name__", type(function).__name__)
-    return Balancer(str(name), place, takes_budget=True, is_built_in=False)
+    return Balancer(name or _name_of(function), place, takes_budget=True, is_built_in=False)
+
+
+def _name_of(function: UsersFunction) -> str:
+    if isinstance(function, Named):
+        return function.name
+    if isinstance(function, partial):
+        return _name_of(function.func)
+    return str(getattr(function, "__name__", type(function).__name__))
 
 
 def from_entry_point(point: EntryPoint) -> Balancer:
     with _blamed(f"the balancer {point.name} ({point.value}) cannot be loaded: it raised"):
-        return from_function(point.load(), point.name)
+        function = point.load()
+    if not callable(function):
+        raise InputError(f"the balancer {point.name} ({point.value}) is not a function")
+    return from_function(function, point.name)
 
 
 def from_file(path: Path, function_name: str) -> Balancer:
@@ -72,24 +96,38 @@ def modules_under(folder: Path) -> list[Path]:
     folder = folder.resolve()
     found = []
     for name, module in list(sys.modules.items()):
-        file = getattr(module, "__dict__", {}).get("__file__")
+        file = getattr(module, "__dict__", {}).get("__file__")  # getattr on a lazy module would import it
+        if not file:
+            continue
         top = name.partition(".")[0]
-        if file and (Path(file).is_relative_to(folder / top) or Path(file) == folder / f"{top}.py"):
+        if Path(file) == folder / f"{top}.py" or Path(file).is_relative_to(folder / top):
             found.append(Path(file))
     return sorted(found)
 
 
-@contextmanager
+@contextlib.contextmanager
 def _blamed(lead: str) -> Iterator[None]:
+    """Turns what a user's code raises into one message, with the line in their code."""
     try:
         yield
     except (Exception, SystemExit) as error:
         if isinstance(error, SystemExit) and not _is_users(error):
             raise
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
-        own = [frame for frame in frames if "contextlib" not in frame.filename]
-        place = f" ({Path(own[0].filename).name}, line {own[0].lineno})" if own else ""
-        raise InputError(f"{lead} {type(error).__name__}{place}: {error}") from error
+        raise InputError(f"{lead} {type(error).__name__}{_where(error)}: {error}") from error
+
+
+def _where(error: BaseException) -> str:
+    """The deepest line in the first file of the user's that the error passed through."""
+    plumbing = (__file__, contextlib.__file__, importlib.__file__, importlib.metadata.__file__)
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if frame.filename not in plumbing and not frame.filename.startswith("<frozen")
+    ]
+    if not frames:
+        return ""
+    deepest = [frame for frame in frames if frame.filename == frames[0].filename][-1]
+    return f" ({Path(deepest.filename).name}, line {deepest.lineno})"
 
 
 def _is_users(stop: SystemExit) -> bool:
@@ -111,12 +149,10 @@ def _shown(problem: Problem, allowed: int | None) -> BalancingProblem:
     )
 
 
-def _checked(answer: np.ndarray, problem: Problem) -> Ints:
-    objects = len(problem.load)
-    if answer.shape != (objects,):
-        gave = f"{len(answer)} values" if answer.ndim == 1 else f"{answer!r:.60}" if answer.ndim == 0 else "a table"
-        raise InputError(f"it must return a PE for each of the {objects} objects, but gave {gave}")
-    if objects and (answer.dtype.kind not in "iuf" or not (np.floor(answer) == answer).all()):
+def _checked(given: object, problem: Problem) -> Ints:
+    answer = _one_for_each(given, len(problem.load))
+    is_whole = answer.dtype.kind in "iuf" and (np.floor(answer) == answer).all()
+    if len(answer) and not is_whole:
         raise InputError("it must return whole numbers")
     outside = np.flatnonzero((answer < 0) | (answer >= len(problem.pes)))
     if len(outside):
@@ -126,3 +162,18 @@ def _checked(answer: np.ndarray, problem: Problem) -> Ints:
     if len(moved):
         raise InputError(f"it moved object {moved[0]}, which is pinned (not migratable)")
     return answer.astype(np.int32)
+
+
+def _one_for_each(given: object, objects: int) -> np.ndarray:
+    wanted = f"it must return a list or array with a PE for each of the {objects} objects"
+    try:
+        answer = np.asarray(given)
+    except (ValueError, TypeError):
+        raise InputError(f"{wanted}, but gave {reprlib.repr(given)}") from None
+    if answer.ndim == 0:
+        raise InputError(f"{wanted}, but gave {reprlib.repr(given)}")
+    if answer.ndim > 1:
+        raise InputError(f"{wanted}, but gave an array of shape {answer.shape}")
+    if len(answer) != objects:
+        raise InputError(f"{wanted}, but its answer has length {len(answer)}")
+    return answer

@@ -1,6 +1,6 @@
 """`trim`: the lowest maximum load for a budget, or the fewest migrations for a load.
 
-Start reading at `search`, which calls the rest. docs/trim.md has a worked example.
+Start reading at `search`, which calls the rest. docs/balancers.md has a worked example.
 """
 
 from trimtab.balancers.balancer import Balancer, Placement
