@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from samples import vt_documents, write_vt
 from support import FIXTURES, RESOURCES, contents, trimtab, write
 
 from trimtab import api
@@ -117,6 +118,13 @@ def test_results_are_compared_and_reported_by_name(tmp_path):
     assert "Two runs" in page.read_text()
 
 
+def test_the_new_placement_can_be_written_as_vt_files(tmp_path):
+    result = api.balance(write_vt(tmp_path / "in", vt_documents()), "greedy", write_vt=True)
+    result.folders["vt"](tmp_path / "out")
+    written = api.read_loads(tmp_path / "out")["objects"].set_index(["phase", "object"])["pe"]
+    assert written.to_dict() == result.tables["mapping"].set_index(["phase", "object"])["pe"].to_dict()
+
+
 def test_a_fitted_stall_share_comes_from_a_result():
     share = {"cpi": api.cpi(COUNTS), "workload": "w"}
     result = api.run("frequency", trace=OBJECTS, reference_ghz=3, stall_share=share)
@@ -136,6 +144,9 @@ def test_a_fitted_stall_share_comes_from_a_result():
         (lambda: api.replay({"objects": OBJECTS, "pes": "pes.csv"}), "if one table is a data frame, all must be"),
         (lambda: api.replay(api.imbalance(TASKS)), "trace must be a path or a data frame, but a Result was given"),
         (lambda: api.imbalance({"tasks": TASKS}), "trace must be a path or a data frame, but a dict was given"),
+        (lambda: api.imbalance(TASKS, time_unit="s"), "apply to files, but the trace is a data frame"),
+        (lambda: api.replay(OBJECTS, format="vt"), "apply to files, but the trace is a data frame"),
+        (lambda: api.run("cluster", trace="any", replay={"periods": 2}), "give the trace to replay"),
         (lambda: api.compare([TASKS, TASKS]), "a result of imbalance, or its folder, is needed"),
         (lambda: api.compare([api.imbalance(TASKS), api.cpi(COUNTS)]), "not a result of `trimtab imbalance`"),
     ],

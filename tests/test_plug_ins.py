@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from support import trimtab, write
+from support import RESOURCES, trimtab, write
 
 from trimtab import api
 from trimtab.execute import Places, execute
@@ -86,6 +86,12 @@ def test_it_stands_beside_ours_in_every_table_and_figure(folder):
             figure = Figure()
             kind.draw(figure, kind.rows(one), one)
             assert any("round_robin" in text.get_text() for text in figure.findobj(Text)), name
+
+
+def test_it_can_replay_the_cluster_trace():
+    window = {"start_s": 172_800, "end_s": 173_400, "window_s": 120}
+    result = api.replay(RESOURCES / "alibaba-synthetic", strategies=partial(shifted, by=1), causal_only=True, **window)
+    assert result.tables["totals"].set_index("strategy")["migrations"]["shifted"] > 0
 
 
 def test_the_report_command_needs_only_the_result(folder):
@@ -183,8 +189,8 @@ def test_one_that_cannot_be_found_is_named(folder, strategy, message):
 
 def test_variants_of_one_function_need_names():
     variants = {f"by-{by}": partial(shifted, by=by) for by in (0, 1)}
-    totals = api.replay(OBJECTS, strategies=variants, causal_only=True).tables["totals"]
-    assert totals[["strategy", "migrations"]].to_numpy().tolist() == [["by-0", 0], ["by-1", 6]]
+    totals = api.replay(OBJECTS, strategies=["none", variants], causal_only=True).tables["totals"]
+    assert totals[["strategy", "migrations"]].to_numpy().tolist() == [["none", 0], ["by-0", 0], ["by-1", 6]]
     with pytest.raises(api.InputError, match="there is another strategy named shifted"):
         api.replay(OBJECTS, strategies=list(variants.values()))
     with pytest.raises(api.InputError, match="there is another strategy named trim"):

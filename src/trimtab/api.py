@@ -1,7 +1,7 @@
 """The public Python API: each command as a function that returns its tables. See docs/python-api.md."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -22,6 +22,7 @@ from trimtab.readers import traces
 from trimtab.readers.loads_table import loads_as_tables
 from trimtab.readers.tasks_table import tasks_as_tables
 from trimtab.studies import needs, study_named, study_names
+from trimtab.studies.cluster.options import Alibaba
 
 __all__ = [
     "BalancingProblem",
@@ -55,8 +56,11 @@ def run(study: str, /, *, threads: int | None = None, records: str | Path | None
     stand_ins = _StandIns()
     given = {name: stand_ins.text_for(value, name) for name, value in options.items()}
     checked = study_named(study).options.checked(given, study)
+    if isinstance(checked, Alibaba) and checked.replay:
+        raise InputError(f"{study}: in the workflow its replay is a study of its own; give the trace to replay()")
     for need in study_named(study).needs(checked).values():
         stand_ins.check_kinds(need)
+        stand_ins.check_reading_options(need)
 
     def receipts(settings: Campaign | Clocks) -> list[Receipt]:
         if records is None:
@@ -86,12 +90,22 @@ class _StandIns:
             case Mapping():
                 return self._text_for_mapping(value, option)
             case list() | tuple() | range():
-                return [self.text_for(item, option) for item in value]
+                return self._texts_for(value, option)
         if callable(value):
             text = in_memory(id(value))
             self.values[text] = value
             return text
         return value
+
+    def _texts_for(self, items: Iterable[object], option: str) -> list[object]:
+        texts: list[object] = []
+        for item in items:
+            text = self.text_for(item, option)
+            if isinstance(item, Mapping) and isinstance(text, list):  # named things join the list that they are in
+                texts.extend(text)
+            else:
+                texts.append(text)
+        return texts
 
     def _text_for_mapping(self, value: Mapping[Any, Any], option: str) -> object:
         items = value.values()
@@ -120,6 +134,14 @@ class _StandIns:
         if isinstance(need, needs.Results):
             for name in need.names:
                 self._require(name, Result, f"a result of {need.study}, or its folder, is needed")
+
+    def check_reading_options(self, need: needs.Need) -> None:
+        """A data frame passes through no reader, so these would be ignored."""
+        if not isinstance(need, needs.LoadsTrace | needs.TaskTrace) or str(need.source) not in self.values:
+            return
+        has_paje_options = isinstance(need, needs.TaskTrace) and (need.time_unit or need.state_type)
+        if need.format or has_paje_options:
+            raise InputError("format, time_unit and state_type apply to files, but the trace is a data frame")
 
     def _require(self, text: str, kinds: type | tuple[type, ...], message: str) -> None:
         if text in self.values and not isinstance(self.values[text], kinds):
