@@ -73,7 +73,7 @@ def charge(pes: Ints, keys: Floats, slots: Ints, slot: Slot, cost: float) -> flo
     hole = _rise(pes, keys, slots, last, load)
     pes[hole], keys[hole] = pe, load
     slots[pe] = hole
-    return load
+    return float(load)
 
 
 @inlined

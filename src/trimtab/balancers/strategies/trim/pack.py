@@ -156,7 +156,7 @@ def _larger_of_best_pair(minus_size: Floats, skip: Ints, gap: float, largest: in
     count = len(minus_size)
     best = largest
     least_waste = gap + minus_size[largest]
-    half = np.searchsorted(minus_size, -gap / 2)  # the larger of a pair fills at least half of the gap
+    half = int(np.searchsorted(minus_size, -gap / 2))  # the larger of a pair fills at least half of the gap
     stride = max(1, (half - largest) // PAIR_TRIALS)
     for trial in range(largest, min(half + 1, count), stride):
         larger = _next_free(skip, trial)
