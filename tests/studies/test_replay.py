@@ -11,7 +11,8 @@ from trimtab.model.loads import Loads, Messages
 from trimtab.readers.traces import read_loads
 from trimtab.studies.balance.known_loads import balance
 from trimtab.studies.frequency.options import FrequencyReplay
-from trimtab.studies.frequency.views import frequency_replay, two_term
+from trimtab.studies.frequency.tables import frequency_replay
+from trimtab.studies.frequency.views import two_term
 from trimtab.studies.replay.causal import Setting
 from trimtab.studies.replay.totals import grid, replay
 

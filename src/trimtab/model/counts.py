@@ -4,8 +4,13 @@ import math
 from dataclasses import dataclass
 
 FREQUENCY_TOLERANCE = 0.03
+"""A run within this share of the frequency that was asked for ran at it."""
 MIN_RUNNING_PCT = 99.0  # perf rounds down: 99.9 prints as 99.00
+TURBO_FACTOR = 1.01
+"""Turbo is any clock more than 1% above the highest that can be had without it."""
 MISSED = "missed its frequency"
+"""How runs.csv, which has no other column for it, begins the reason of such a run."""
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -38,21 +43,25 @@ class Counts:
 
     @property
     def achieved_ghz(self) -> float:
-        return self.nominal_ghz * self.cycles / (self.ref_cycles or math.nan)
+        if self.ref_cycles == 0:
+            return math.nan
+        return self.nominal_ghz * self.cycles / self.ref_cycles
 
     @property
     def least_ghz(self) -> float:
         """With no reference counter, cycles over CPU time is still a lower limit of the frequency."""
-        return self.cycles / (self.cpu_s or math.nan) / 1e9
+        if self.cpu_s == 0:
+            return math.nan
+        return self.cycles / self.cpu_s / 1e9
 
 
 def find_fault(counts: Counts, basis: str, requested_ghz: float, arrangement: str) -> Fault | None:
     """`arrangement` is the `events` column: `grouped` and `ungrouped` runs overbook the counters on purpose."""
     if basis == "timed":
         return None
-    if not counts.instructions > 0:
+    if not _was_counted(counts.instructions):
         return Fault("instructions were not counted")
-    if not counts.cycles > 0:
+    if not _was_counted(counts.cycles):
         return Fault("cycles were not counted")
     multiplexed = counts.running_pct < MIN_RUNNING_PCT
     overbooked = arrangement in ("grouped", "ungrouped")
@@ -63,19 +72,25 @@ def find_fault(counts: Counts, basis: str, requested_ghz: float, arrangement: st
     # Ungrouped counts come from different windows, so their ratio checks nothing; its error is the finding.
     if basis != "counted" or arrangement == "ungrouped":
         return None
+    return _frequency_fault(counts, requested_ghz)
+
+
+def _was_counted(count: float) -> bool:
+    return count > 0  # and so not NaN
+
+
+def _frequency_fault(counts: Counts, requested_ghz: float) -> Fault | None:
     if misses(counts.achieved_ghz, requested_ghz):
         return Fault.missed(f"ran at {counts.achieved_ghz:.2f} GHz, not {requested_ghz:g}")
-    if not counts.ref_cycles > 0 and counts.least_ghz > requested_ghz * (1 + FREQUENCY_TOLERANCE):
+    if not _was_counted(counts.ref_cycles) and counts.least_ghz > requested_ghz * (1 + FREQUENCY_TOLERANCE):
         return Fault.missed(f"ran at {counts.least_ghz:.2f} GHz or more")
     return None
 
 
 def misses(achieved_ghz: float, requested_ghz: float) -> bool:
     """False where either is unknown."""
-    rounding = 1e-12
-    return abs(achieved_ghz / requested_ghz - 1) > FREQUENCY_TOLERANCE + rounding
+    return abs(achieved_ghz / requested_ghz - 1) > FREQUENCY_TOLERANCE + _ROUNDING
 
 
 def falls_short_of_turbo(achieved_ghz: float, base_ghz: float) -> bool:
-    """Turbo is any clock more than 1% above the highest that can be had without it."""
-    return achieved_ghz <= base_ghz * 1.01
+    return achieved_ghz <= base_ghz * TURBO_FACTOR

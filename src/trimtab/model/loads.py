@@ -19,14 +19,16 @@ class Pes:
 
     ids: Ints
     speed: Floats
-    background: Floats
+    background: Floats  # load that belongs to no object
     available: Flags
     memory: Floats | None = None
     names: Sequence[str] | None = None
 
     @classmethod
     def plain(cls, ids: Ints) -> "Pes":
-        return cls(ids, np.ones(len(ids)), np.zeros(len(ids)), np.ones(len(ids), bool))
+        """Equal, idle and available."""
+        count = len(ids)
+        return cls(ids, speed=np.ones(count), background=np.zeros(count), available=np.ones(count, bool))
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -47,8 +49,9 @@ class Messages:
         source = objects.get_indexer(records["src_object"])
         target = objects.get_indexer(records["dst_object"])
         known = (source >= 0) & (target >= 0)
-        size, count = (records[name].to_numpy(float)[known] for name in ("bytes", "messages"))
-        return cls(source[known], target[known], size, count)
+        size_bytes = records["bytes"].to_numpy(float)
+        count = records["messages"].to_numpy(float)
+        return cls(source[known], target[known], size_bytes[known], count[known])
 
     def __len__(self) -> int:
         return len(self.source)
@@ -84,9 +87,9 @@ class Loads:
     phase: Callable[[int], Phase]
     unit: str = "s"
     notes: Sequence[str] = ()
-    pe_capacity: float | None = None
+    pe_capacity: float | None = None  # the most load that a PE can carry
     memory_unit: str = "bytes"
-    may_be_charm: bool = True
+    may_be_charm: bool = True  # whether advice on Charm++'s options can apply
     is_cluster: bool = False  # PEs are machines, and loads are mean cores
     write_vt: Callable[[pd.DataFrame, Sequence[int], Path], None] | None = None
     """For a vt trace: writes its files again, with a mapping of some phases, into a folder."""

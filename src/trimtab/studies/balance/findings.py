@@ -5,24 +5,28 @@ import pandas as pd
 from trimtab.model.result import Result
 from trimtab.report.section import Section, columns
 from trimtab.report.words import count, number
+from trimtab.studies.balance.advice import KnownTotal, advise
+from trimtab.studies.balance.summary import summary_of
 
 KNOWN_LOADS = "Known loads: each phase is balanced from its recorded placement, with its loads known in advance."
 BOUND = "The bound is the least that any balancer could reach; it may not be attainable."
 
 
-def known_totals(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    sums = dict.fromkeys(["max_load_before", "max_load", "load_bound", "migrations", "migrations_bound"], "sum")
-    groups = rows.groupby(keys, sort=False)
-    extras = {"memory_moved": groups["memory_moved"].sum(min_count=1), "over_capacity": groups["over_capacity"].max()}
-    return groups.agg(sums | {"within_budget": "all"}).assign(**extras).reset_index()
+def findings(result: Result) -> Section:
+    unit = summary_of(result)["unit"]
+    return Section(
+        "Balancing with known loads",
+        [known_sentence(advise(result), unit)],
+        {"Phases": known_table(result.tables["summary"], unit)},
+        [KNOWN_LOADS, BOUND],
+    )
 
 
-def known_sentence(strategy: str, row: pd.Series, unit: str) -> str:
+def known_sentence(total: KnownTotal, unit: str) -> str:
     return (
-        f"With the loads known in advance, {strategy} takes the summed maximum load from "
-        f"{number(row['max_load_before'])} to "
-        f"{number(row['max_load'])} {unit} (bound {number(row['load_bound'])}) with "
-        f"{count(row['migrations'], 'migration')} (bound {row['migrations_bound']:,})."
+        f"With the loads known in advance, {total.strategy} takes the summed maximum load "
+        f"from {number(total.max_load_before)} to {number(total.max_load)} {unit} (bound {number(total.load_bound)}) "
+        f"with {count(total.migrations, 'migration')} (bound {total.migrations_bound:,})."
     )
 
 
@@ -40,15 +44,4 @@ def known_table(rows: pd.DataFrame, unit: str) -> pd.DataFrame:
         within_budget="In budget",
         memory_moved="Memory moved",
         over_capacity="Most PEs past capacity",
-    )
-
-
-def findings(result: Result) -> Section:
-    strategy, unit, rows = result.summary["strategy"], result.summary["unit"], result.tables["summary"]
-    total = known_totals(rows.assign(strategy=strategy), ["strategy"]).iloc[0]
-    return Section(
-        "Balancing with known loads",
-        [known_sentence(strategy, total, unit)],
-        {"Phases": known_table(rows, unit)},
-        [KNOWN_LOADS, BOUND],
     )

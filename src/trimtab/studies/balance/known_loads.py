@@ -1,7 +1,8 @@
 """Balancing each phase from its recorded placement, with its loads known in advance."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import pandas as pd
@@ -11,15 +12,36 @@ from trimtab.balancers.bounds import ROUNDING, Bounds
 from trimtab.balancers.limits import Limits
 from trimtab.balancers.problem import Problem
 from trimtab.errors import InputError
-from trimtab.model.arrays import Flags, Ints
+from trimtab.model.arrays import Ints
 from trimtab.model.loads import FOREIGN, Loads, Phase
 from trimtab.model.result import Result
+from trimtab.studies.balance.capacity import memory_of, pushed_over
+from trimtab.studies.balance.notes import coverage_note, flaws
+from trimtab.studies.balance.summary import Summary
+
+
+class BalancedRow(TypedDict):
+    """The columns of summary.csv."""
+
+    phase: int
+    max_load_before: float
+    max_load: float
+    migrations: int
+    load_bound: float
+    migrations_bound: int
+    within_budget: bool
+    reached_load: bool
+    stranded: int
+    pinned_moved: int
+    memory_moved: float
+    over_capacity: float
+    coverage: float
 
 
 @dataclass(frozen=True)
 class Balanced:
     placement: Placement
-    summary: dict[str, Any]
+    summary: BalancedRow
     notes: list[str]
 
 
@@ -32,94 +54,65 @@ def problem_of(phase: Phase) -> Problem:
 def balance_phase(phase: Phase, balancer: Balancer, limits: Limits, capacity: float | None = None) -> Balanced:
     problem = problem_of(phase)
     placement = balancer.place(problem, limits, phase.id)
-    mapping, bounds = placement.mapping, Bounds(problem)
+    mapping = placement.mapping
+    moved = mapping != problem.home
+    max_load = problem.max_load(mapping)
+    migrations = problem.migrations(mapping)
     allowed = balancer.allowed(limits, len(mapping))
-    max_load, migrations = problem.max_load(mapping), problem.migrations(mapping)
-    summary = {
-        "phase": phase.id,
-        "max_load_before": problem.max_load(problem.home),
-        "max_load": max_load,
-        "migrations": migrations,
-        "load_bound": bounds.load(allowed),
-        "migrations_bound": bounds.migrations(max_load),
-        "within_budget": allowed is None or migrations <= allowed,
-        "reached_load": limits.max_load is None or max_load <= limits.max_load * (1 + ROUNDING),
-        "stranded": int(problem.stranded(mapping).sum()),
-        "pinned_moved": int(((mapping != problem.home) & ~problem.migratable).sum()),
-        "memory_moved": memory_of(phase, mapping != problem.home),
-        "over_capacity": pushed_over(phase, problem, mapping, capacity),
-        "coverage": phase.coverage,
-    }
-    foreign = ["Foreign objects are on no PE before balancing, so max_load_before leaves their load out."]
-    return Balanced(placement, summary, balancer.departures(problem) + foreign * bool((problem.home == FOREIGN).any()))
-
-
-def coverage_note(rows: pd.DataFrame) -> list[str]:
-    if rows["coverage"].min() > 1 - ROUNDING:
-        return []
-    return [
-        f"The trace gives a load for {rows['coverage'].mean():.1%} of the time that its objects and containers ran "
-        f"({rows['coverage'].min():.1%} in the worst phase). The rest is left out, so true loads are higher."
-    ]
-
-
-def memory_of(phase: Phase, objects: Flags) -> float:
-    return np.nan if phase.memory is None else float(np.nansum(phase.memory[objects]))
-
-
-def pushed_over(phase: Phase, problem: Problem, mapping: Ints, capacity: float | None) -> float:
-    """The PEs that `mapping` puts past their load or memory capacity, and the recording did not."""
-    has_memory = phase.memory is not None and phase.pes.memory is not None
-    if capacity is None and not has_memory:
-        return np.nan
-
-    def over(placement: Ints) -> Flags:
-        past = problem.pe_loads(placement) > (np.inf if capacity is None else capacity)
-        if phase.memory is not None and phase.pes.memory is not None:
-            sizes = np.nan_to_num(phase.memory) * (1 if phase.presence is None else phase.presence)
-            held = np.bincount(placement + 1, sizes, len(past) + 1)[1:]
-            past |= held > phase.pes.memory
-        return past
-
-    return float((over(mapping) & ~over(problem.home)).sum())
-
-
-def flaws(strategy: str, summary: pd.DataFrame) -> list[str]:
-    """A sentence for each way in which the results are not what was asked for."""
-    checks = {
-        "within_budget": (False, "broke its migration budget"),
-        "reached_load": (False, "did not reach the load asked for"),
-        "stranded": (True, "left objects on an unavailable PE, or on none,"),
-        "pinned_moved": (True, "moved objects that are not migratable"),
-    }
-    counts = {
-        what: int((summary[column].astype(bool) == bad).sum())
-        for column, (bad, what) in checks.items()
-        if column in summary
-    }
-    return [f"{strategy} {what} in {count} of {len(summary)} phases." for what, count in counts.items() if count]
+    bounds = Bounds(problem)
+    row = BalancedRow(
+        phase=phase.id,
+        max_load_before=problem.max_load(problem.home),
+        max_load=max_load,
+        migrations=migrations,
+        load_bound=bounds.load(allowed),
+        migrations_bound=bounds.migrations(max_load),
+        within_budget=allowed is None or migrations <= allowed,
+        reached_load=limits.max_load is None or max_load <= limits.max_load * (1 + ROUNDING),
+        stranded=int(problem.stranded(mapping).sum()),
+        pinned_moved=int((moved & ~problem.migratable).sum()),
+        memory_moved=memory_of(phase, moved),
+        over_capacity=pushed_over(phase, problem, mapping, capacity),
+        coverage=phase.coverage,
+    )
+    notes = list(balancer.departures(problem))
+    if (problem.home == FOREIGN).any():
+        notes.append("Foreign objects are on no PE before balancing, so max_load_before leaves their load out.")
+    return Balanced(placement, row, notes)
 
 
 def balance(loads: Loads, balancer: Balancer, limits: Limits, phase_id: int | None = None) -> Result:
     """The tables of `trimtab balance`."""
-    strategy = balancer.name
-    if phase_id is not None and phase_id not in loads.phase_ids:
-        ids = loads.phase_ids
-        raise InputError(f"the trace has no phase {phase_id}; its {len(ids)} phases run from {ids[0]} to {ids[-1]}")
-    mappings, summaries, candidates, notes = [], [], [], list(loads.notes)
-    for phase in loads if phase_id is None else [loads.phase(phase_id)]:
+    mappings = []
+    rows = []
+    candidates = []
+    notes = list(loads.notes)
+    for phase in _chosen_phases(loads, phase_id):
         balanced = balance_phase(phase, balancer, limits, loads.pe_capacity)
-        mapping = balanced.placement.mapping
-        pe = np.where(mapping == FOREIGN, FOREIGN, phase.pes.ids[mapping])
-        mappings.append(pd.DataFrame({"phase": phase.id, "object": phase.objects, "pe": pe}))
-        summaries.append(balanced.summary)
+        mappings.append(_mapping_table(phase, balanced.placement.mapping))
+        rows.append(balanced.summary)
         notes += balanced.notes
-        if (table := balanced.placement.candidates) is not None:
-            candidates.append(table.assign(phase=phase.id)[["phase", *table.columns]])
-    tables = {"mapping": pd.concat(mappings, ignore_index=True), "summary": pd.DataFrame(summaries)}
+        if (tried := balanced.placement.candidates) is not None:
+            candidates.append(tried.assign(phase=phase.id)[["phase", *tried.columns]])
+    tables = {"mapping": pd.concat(mappings, ignore_index=True), "summary": pd.DataFrame(rows)}
     if candidates:
         tables["candidates"] = pd.concat(candidates, ignore_index=True)
-    summary = {"strategy": strategy, "budget": limits.budget_label, "unit": loads.unit}
-    return Result(
-        "balance", tables, summary, notes + flaws(strategy, tables["summary"]) + coverage_note(tables["summary"])
-    )
+    notes += flaws(balancer.name, tables["summary"])
+    notes += coverage_note(tables["summary"])
+    summary = Summary(strategy=balancer.name, budget=limits.budget_label, unit=loads.unit)
+    return Result("balance", tables, dict(summary), notes)
+
+
+def _chosen_phases(loads: Loads, phase_id: int | None) -> Iterable[Phase]:
+    if phase_id is None:
+        return loads
+    ids = loads.phase_ids
+    if phase_id not in ids:
+        raise InputError(f"the trace has no phase {phase_id}; its {len(ids)} phases run from {ids[0]} to {ids[-1]}")
+    return [loads.phase(phase_id)]
+
+
+def _mapping_table(phase: Phase, mapping: Ints) -> pd.DataFrame:
+    """`mapping` holds the PEs' positions, and the table their ids."""
+    pe = np.where(mapping == FOREIGN, FOREIGN, phase.pes.ids[mapping])
+    return pd.DataFrame({"phase": phase.id, "object": phase.objects, "pe": pe})

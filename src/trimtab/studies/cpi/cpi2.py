@@ -1,27 +1,38 @@
 """The CPI2 detector (Zhang et al., EuroSys 2013): outliers, anomalies and the antagonist score."""
 
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
+import pandas as pd
 
 from trimtab.model.arrays import Flags, Floats, Ints
 
 MIN_CPU_USE = 0.25
+"""A sample that used less of a CPU says too little, and is ignored."""
+SIGMAS = 2
+"""An outlier lies more than this many standard deviations above the mean."""
 OUTLIERS_IN_AN_ANOMALY = 3
 WINDOW_SAMPLES = 5
 """CPI2 samples once a minute and looks back five minutes."""
 
+Cpis = TypeVar("Cpis", float, Floats, pd.Series)
 
-def threshold(mean: Any, deviation: Any) -> Any:
-    return mean + 2 * deviation
+
+def threshold(mean: Cpis, deviation: Cpis) -> Cpis:
+    return mean + SIGMAS * deviation
 
 
 def anomalies(task: Ints, sample: Ints, outlier: Flags) -> Flags:
     """The outliers that are a task's third within the window. Rows are sorted by task, then sample number."""
-    at, back = np.flatnonzero(outlier), OUTLIERS_IN_AN_ANOMALY - 1
-    now, then = at[back:], at[:-back]
+    outliers = np.flatnonzero(outlier)
+    # Each outlier is paired with the one that came two outliers before it.
+    back = OUTLIERS_IN_AN_ANOMALY - 1
+    last = outliers[back:]
+    first = outliers[:-back]
+    same_task = task[last] == task[first]
+    within_window = sample[last] - sample[first] < WINDOW_SAMPLES
     anomaly = np.zeros(len(outlier), bool)
-    anomaly[now] = (task[now] == task[then]) & (sample[now] - sample[then] < WINDOW_SAMPLES)
+    anomaly[last] = same_task & within_window
     return anomaly
 
 

@@ -1,6 +1,6 @@
 """The options of a CPI study."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import model_validator
 
@@ -22,9 +22,11 @@ class CountsFile(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _bare_file(cls, given: Any) -> Any:
+    def _bare_file(cls, given: object) -> object:
         is_download = isinstance(given, dict) and "url" in given
-        return {"file": given} if isinstance(given, str) or is_download else given
+        if isinstance(given, str) or is_download:
+            return {"file": given}
+        return given
 
     @property
     def source(self) -> Source:

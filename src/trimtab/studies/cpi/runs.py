@@ -1,31 +1,33 @@
 """Each run's two CPIs and achieved frequency, and whether it can be trusted."""
 
-import re
-from collections.abc import Sequence
 from dataclasses import fields
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from trimtab.errors import InputError
 from trimtab.model.counts import Counts, Fault, find_fault
 
-DEFAULT_GROUPING = ("workload", "machine", "host", "threads", "antagonist")
-_NOT_LABELS = {"run", "repeat", "attempt", "samples", "record", "clock_level", "reason", "basis"}
+CPIS = ("cpi", "ref_cpi")
+"""The columns of cycles CPI and ref-cycles CPI."""
+UNPINNED = "unpinned"
+TimeSource = Literal["ref_cycles", "cpu_s", "elapsed_s", ""]
 _QUIET = {"", "false", "no", "n", "none", "off", "0", "quiet", "baseline", "alone", "idle"}
+_PAST_INT64 = 2**63
 
 
 def numbers(runs: pd.DataFrame, name: str) -> pd.Series:
     """A measured column, with NaN where it is absent or 0."""
-    return runs[name].astype(float).replace(0, np.nan) if name in runs else pd.Series(np.nan, runs.index)
+    if name not in runs:
+        return pd.Series(np.nan, runs.index)
+    return runs[name].astype(float).replace(0, np.nan)
 
 
 def texts(runs: pd.DataFrame, name: str, default: str = "") -> pd.Series:
-    return runs[name].astype("str").fillna(default) if name in runs else pd.Series(default, runs.index, "str")
-
-
-def is_disturbed(runs: pd.DataFrame) -> pd.Series:
-    return ~texts(runs, "antagonist").str.lower().isin(_QUIET)
+    """A column of labels, with `default` where it is absent."""
+    if name not in runs:
+        return pd.Series(default, runs.index, "str")
+    return runs[name].astype("str").fillna(default)
 
 
 def assess(counts: pd.DataFrame) -> pd.DataFrame:
@@ -37,7 +39,10 @@ def assess(counts: pd.DataFrame) -> pd.DataFrame:
     nominal_ghz = numbers(counts, "nominal_ghz")
     basis = texts(counts, "basis", "counted")
     achieved_ghz = nominal_ghz * cycles / ref_cycles
-    miss = (achieved_ghz / numbers(counts, "requested_ghz") - 1).mask(texts(counts, "events") == "ungrouped")
+    nominal_cycles = nominal_ghz * 1e9 * elapsed_s
+    miss = achieved_ghz / numbers(counts, "requested_ghz") - 1
+    # Ungrouped counts come from different windows, so their ratio checks nothing.
+    miss = miss.mask(texts(counts, "events") == "ungrouped")
     faults = _faults(counts)
     valid = pd.Series([fault is None for fault in faults], counts.index, bool)
     runs = counts.drop(columns=["valid", "verified", "reason"], errors="ignore").assign(
@@ -51,27 +56,40 @@ def assess(counts: pd.DataFrame) -> pd.DataFrame:
         identity_error=miss,
         mips=instructions / elapsed_s / 1e6,
         cpu_utilization=numbers(counts, "cpu_s") / elapsed_s,
-        ref_utilization=ref_cycles / (nominal_ghz * 1e9 * elapsed_s),
-        cycle_utilization=cycles / (nominal_ghz * 1e9 * elapsed_s),
+        ref_utilization=ref_cycles / nominal_cycles,
+        cycle_utilization=cycles / nominal_cycles,
         missed_frequency=[fault is not None and fault.missed_frequency for fault in faults],
     )
     for name in runs.columns.intersection(["cycles", "ref_cycles", "instructions"]):
-        if (runs[name].dropna() % 1 == 0).all() and not (runs[name] >= 2**63).any():
+        if _holds_integers(runs[name]):
             runs[name] = runs[name].astype("Int64")
     return runs
 
 
+def _holds_integers(column: pd.Series) -> bool:
+    known = column.dropna()
+    return bool((known % 1 == 0).all() and (known < _PAST_INT64).all())
+
+
 def _faults(counts: pd.DataFrame) -> list[Fault | None]:
-    measures = counts.reindex(columns=[field.name for field in fields(Counts)]).astype(float).to_numpy().tolist()
-    context = zip(
-        texts(counts, "basis", "counted"), numbers(counts, "requested_ghz"), texts(counts, "events"), strict=True
+    measures = counts.reindex(columns=[field.name for field in fields(Counts)]).astype(float)
+    rows = zip(
+        measures.to_numpy().tolist(),
+        texts(counts, "basis", "counted"),
+        numbers(counts, "requested_ghz"),
+        texts(counts, "events"),
+        strict=True,
     )
-    faults = [find_fault(Counts(*values), *labels) for values, labels in zip(measures, context, strict=True)]
-    if "valid" in counts:
+    faults = [find_fault(Counts(*values), basis, ghz, events) for values, basis, ghz, events in rows]
+    if "valid" in counts:  # whoever measured a run may know of a fault that its counts do not show
         reasons = texts(counts, "reason").to_list()
-        for at in np.flatnonzero(~counts["valid"]):
-            faults[at] = Fault.from_column(reasons[at])
+        for row in np.flatnonzero(~counts["valid"]):
+            faults[row] = Fault.from_column(reasons[row])
     return faults
+
+
+def is_disturbed(runs: pd.DataFrame) -> pd.Series:
+    return ~texts(runs, "antagonist").str.lower().isin(_QUIET)
 
 
 def in_sweep(runs: pd.DataFrame) -> pd.Series:
@@ -80,31 +98,42 @@ def in_sweep(runs: pd.DataFrame) -> pd.Series:
 
 def usable(runs: pd.DataFrame) -> pd.Series:
     """Runs whose counts are sound, if perhaps at another, known frequency than was asked for."""
-    return in_sweep(runs) & (runs["valid"] | (runs["missed_frequency"] & runs["achieved_ghz"].notna()))
+    at_another_frequency = _missed_frequency(runs) & runs["achieved_ghz"].notna()
+    return in_sweep(runs) & (runs["valid"] | at_another_frequency)
 
 
-def grouping(counts: pd.DataFrame, by: Sequence[str] | None) -> list[str]:
-    by = [re.sub(r"\W+", "_", name.casefold()).strip("_") for name in by or ()]
-    for name in by:
-        if name not in counts:
-            raise InputError(f"cannot group by {name!r}; the columns are {', '.join(counts.columns)}")
-    keys = list(dict.fromkeys(by or [name for name in DEFAULT_GROUPING if name in counts]))
-    return keys + ["basis"] * (texts(counts, "basis").nunique() > 1 and "basis" not in keys)
+def _missed_frequency(runs: pd.DataFrame) -> pd.Series:
+    if "missed_frequency" in runs:
+        return runs["missed_frequency"]
+    # runs.csv, which the figures are drawn from, stores a fault as its reason alone.
+    faults = [Fault.from_column(reason) for reason in texts(runs, "reason")]
+    return pd.Series([fault.missed_frequency for fault in faults], runs.index, bool)
 
 
-def mixing_warnings(counts: pd.DataFrame, keys: list[str]) -> list[str]:
-    warnings = []
-    for name in counts.columns.difference([*keys, *_NOT_LABELS], sort=False):
-        if _is_label(counts[name]) and (mixed := int((counts.groupby(keys)[name].nunique() > 1).sum())):
-            warnings.append(f"Warning: {mixed} groups mix several values of {name}; add it to --by to keep them apart.")
-    if texts(counts, "antagonist").nunique() > 1 and is_disturbed(counts).all():
-        warnings.append("Warning: no value of antagonist marks a quiet run; use false or none for those.")
-    return warnings
+def level_of(runs: pd.DataFrame) -> pd.Series:
+    """What was asked of the clock: a frequency, turbo, or nothing."""
+    frequency = numbers(runs, "requested_ghz").map("{:g}".format, na_action="ignore")
+    name = texts(runs, "clock_level").replace("", UNPINNED)
+    return frequency.astype("str").fillna(name)
 
 
-def _is_label(column: pd.Series) -> bool:
-    """Text, or a few distinct numbers. Any other number is taken for a measurement."""
-    if pd.api.types.is_numeric_dtype(column):
-        return False
-    values = pd.to_numeric(column[column != ""], errors="coerce")
-    return bool(values.isna().any()) or values.nunique() <= min(20, max(2, len(values) // 2))
+def time_source(runs: pd.DataFrame) -> TimeSource:
+    """The best measure of time that any of the runs has. Elapsed time is the last: a service's is fixed by its rate."""
+    best_first: tuple[TimeSource, ...] = ("ref_cycles", "cpu_s", "elapsed_s")
+    for source in best_first:
+        if _nanoseconds(runs, source).notna().any():
+            return source
+    return ""
+
+
+def ns_per_instruction(runs: pd.DataFrame) -> pd.Series:
+    source = time_source(runs)
+    if not source:
+        return pd.Series(np.nan, runs.index)
+    return _nanoseconds(runs, source) / numbers(runs, "instructions")
+
+
+def _nanoseconds(runs: pd.DataFrame, source: TimeSource) -> pd.Series:
+    if source == "ref_cycles":
+        return numbers(runs, "ref_cycles") / numbers(runs, "nominal_ghz")
+    return numbers(runs, source) * 1e9

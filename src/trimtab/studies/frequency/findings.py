@@ -2,25 +2,15 @@
 
 from trimtab.model.result import Result
 from trimtab.report.section import Section, columns
+from trimtab.studies.frequency.advice import Advice, advise
+from trimtab.studies.frequency.summary import Summary, summary_of
 
 
 def findings(result: Result) -> Section:
-    summary, totals, sweep = result.summary, result.tables["totals"], result.tables["sweep"]
-    lost = totals[totals["mode"] == "known loads"].set_index("view")["lost_pct"]
-    causal = totals[totals["mode"] == "causal"].set_index("view")["lost_pct"]
-    worst = sweep.groupby("view")["lost_pct"].max()
-    sentences = [
-        f"In this model, with a stall share of {summary['stall_share']:.2f} ({summary['share_basis']}), one "
-        "balancing step fed wall time "
-        f"loses {lost['wall time']:.1f}% and one fed time x speed {lost['time x speed']:.1f}%, against one that "
-        "knows both terms.",
-        f"In a causal replay, which corrects itself at each step, they differ from it by {causal['wall time']:+.1f}% "
-        f"and {causal['time x speed']:+.1f}%.",
-        f"Over all shares and spreads, the model's wall time view loses up to {worst['wall time']:.1f}%, and time x "
-        f"speed up to {worst['time x speed']:.1f}%.",
-    ]
+    summary = summary_of(result)
+    advice = advise(result)
     table = columns(
-        totals,
+        result.tables["totals"],
         mode="Mode",
         view="View",
         total_time=f"Total ({summary['unit']})",
@@ -28,21 +18,40 @@ def findings(result: Result) -> Section:
         migrations="Migrations",
         basis="Basis",
     )
-    method = [
-        f"Loads hold at {summary['reference_ghz']:g} GHz. On a PE of speed s, an object takes load x ((1 - share) / "
-        "s + share). "
+    numbers = {
+        "wall-time-lost-pct": f"{advice.known_loads.wall_time_pct:.1f} (model)",
+        "time-x-speed-lost-pct": f"{advice.known_loads.time_x_speed_pct:.1f} (model)",
+    }
+    return Section(
+        "Frequency-aware replay (a model)",
+        _sentences(advice, summary),
+        {"The configured frequencies": table},
+        _method(summary),
+        ["No run was measured at these frequencies."],
+        numbers,
+    )
+
+
+def _sentences(advice: Advice, summary: Summary) -> list[str]:
+    known = advice.known_loads
+    causal = advice.causal
+    worst = advice.worst_in_sweep
+    return [
+        f"In this model, with a stall share of {summary['stall_share']:.2f} ({summary['share_basis']}), "
+        f"one balancing step fed wall time loses {known.wall_time_pct:.1f}% "
+        f"and one fed time x speed {known.time_x_speed_pct:.1f}%, against one that knows both terms.",
+        "In a causal replay, which corrects itself at each step, "
+        f"they differ from it by {causal.wall_time_pct:+.1f}% and {causal.time_x_speed_pct:+.1f}%.",
+        f"Over all shares and spreads, the model's wall time view loses up to {worst.wall_time_pct:.1f}%, "
+        f"and time x speed up to {worst.time_x_speed_pct:.1f}%.",
+    ]
+
+
+def _method(summary: Summary) -> list[str]:
+    return [
+        f"Loads hold at {summary['reference_ghz']:g} GHz. "
+        "On a PE of speed s, an object takes load x ((1 - share) / s + share). "
         "trim balances under each view, and all are scored on that time.",
         "Wall time takes all PEs as equal. Time x speed, as in Charm++, takes the whole load to scale with the clock.",
         "The figure balances up to four phases once, with known loads.",
     ]
-    numbers = {
-        f"{view.replace(' ', '-')}-lost-pct": f"{lost[view]:.1f} (model)" for view in ("wall time", "time x speed")
-    }
-    return Section(
-        "Frequency-aware replay (a model)",
-        sentences,
-        {"The configured frequencies": table},
-        method,
-        ["No run was measured at these frequencies."],
-        numbers,
-    )

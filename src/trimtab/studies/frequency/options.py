@@ -8,6 +8,7 @@ from trimtab.balancers.names import Budget
 from trimtab.options import Flag, OneOrMore, Section, Traced
 
 Share = Annotated[float, Field(ge=0, le=1)]
+Spread = Annotated[float, Field(gt=0, lt=1)]
 
 
 class FrequencyRule(Section):
@@ -41,7 +42,5 @@ class FrequencyReplay(Traced):
     """The period of the causal replay."""
     budget: Annotated[Budget, Flag("max-moves", "N|P%")] = "unlimited"
     """Migrations allowed at each step."""
-    spreads: Annotated[
-        list[Annotated[float, Field(gt=0, lt=1)]], OneOrMore, Field(min_length=1), Flag("spread", "X")
-    ] = [0.1, 0.3, 0.5]
+    spreads: Annotated[list[Spread], OneOrMore, Field(min_length=1), Flag("spread", "X")] = [0.1, 0.3, 0.5]
     """For the figure: how far the slowest PE lies below the reference, as a share of it."""

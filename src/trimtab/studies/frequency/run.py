@@ -1,20 +1,29 @@
+from dataclasses import asdict
+
 from trimtab.errors import InputError
 from trimtab.model.cluster import Cluster
 from trimtab.model.loads import Loads
 from trimtab.model.result import Result
-from trimtab.studies.cpi.analysis import fitted_share
+from trimtab.studies.cpi.stall_share import fitted_share
+from trimtab.studies.frequency.advice import advise
 from trimtab.studies.frequency.options import FittedShare, FrequencyReplay
-from trimtab.studies.frequency.views import frequency_replay
+from trimtab.studies.frequency.tables import frequency_replay
 
 
 def run(options: FrequencyReplay, trace: Loads | Cluster, stall_share: dict[str, Result]) -> Result:
     """`stall_share` holds the CPI study that the option of that name takes its slope from, if it does."""
     if isinstance(trace, Cluster):
         raise InputError("the Alibaba trace has no frequencies; try `trimtab replay`")
+    share, basis = _share_and_basis(options, stall_share)
+    result = frequency_replay(trace, options, share, basis)
+    result.summary["advice"] = asdict(advise(result))
+    return result
+
+
+def _share_and_basis(options: FrequencyReplay, cpi_studies: dict[str, Result]) -> tuple[float | None, str]:
     asked = options.stall_share
     if isinstance(asked, FittedShare):
-        share, basis = fitted_share(stall_share[asked.cpi], asked.workload, asked.where)
-        return frequency_replay(trace, options, share, basis)
+        return fitted_share(cpi_studies[asked.cpi], asked.workload, asked.where)
     if asked == "trace":
-        return frequency_replay(trace, options, None, "from the trace")
-    return frequency_replay(trace, options, asked, "assumed")
+        return None, "from the trace"
+    return asked, "assumed"

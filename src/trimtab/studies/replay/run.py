@@ -1,9 +1,12 @@
+from dataclasses import asdict
+
 from trimtab.balancers.balancer import Balancer
 from trimtab.balancers.limits import Limits
 from trimtab.model.cluster import Cluster
 from trimtab.model.loads import Loads
 from trimtab.model.result import Result
 from trimtab.studies.cluster.phases import selected_loads
+from trimtab.studies.replay.advice import advise
 from trimtab.studies.replay.frontier import frontier, pe_loads
 from trimtab.studies.replay.options import Replay
 from trimtab.studies.replay.totals import known_loads, replay, settings_of
@@ -14,17 +17,21 @@ def run(options: Replay, balancers: list[Balancer], trace: Loads | Cluster, thre
     loads = selected_loads(trace, options)
     settings = settings_of(options, balancers, threads)
     result = replay(loads, settings, options.migration_cost)
-    if options.causal_only:
-        return result
-    known = result.tables["known_loads"] = known_loads(loads, settings)
-    if loads.is_cluster:  # no one would run GreedyRefine's candidates on a cluster's tasks
-        return result
-    most_to_gain = (known["max_load_before"] - known["load_bound"]).idxmax()
-    phase = loads.phase(int(known["phase"][most_to_gain]))
-    moving = [balancer for balancer in dict.fromkeys(balancers) if balancer.ever_moves]
-    limits = Limits(candidates=options.candidates, threads=threads)
-    result.tables["pe_loads"] = pe_loads(phase, moving, limits)
-    if moving and (points := frontier(phase, moving, limits)) is not None:
-        result.tables["frontier"] = points
-    result.summary["detail_phase"] = phase.id
+    if not options.causal_only:
+        result.tables["known_loads"] = known_loads(loads, settings)
+        if not loads.is_cluster:  # no one would run GreedyRefine's candidates on a cluster's tasks
+            _add_detail(result, loads, balancers, Limits(candidates=options.candidates, threads=threads))
+    result.summary["advice"] = asdict(advise(result))
     return result
+
+
+def _add_detail(result: Result, loads: Loads, balancers: list[Balancer], limits: Limits) -> None:
+    known = result.tables["known_loads"]
+    to_gain = known["max_load_before"] - known["load_bound"]
+    phase = loads.phase(int(known["phase"][to_gain.idxmax()]))
+    moving = [balancer for balancer in dict.fromkeys(balancers) if balancer.ever_moves]
+    result.summary["detail_phase"] = phase.id
+    result.tables["pe_loads"] = pe_loads(phase, moving, limits)
+    points = frontier(phase, moving, limits) if moving else None
+    if points is not None:
+        result.tables["frontier"] = points

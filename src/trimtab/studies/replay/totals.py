@@ -1,23 +1,34 @@
-"""Replay as a study: a grid of settings, their totals, and the one to use."""
+"""Every setting of a grid taken through a trace, and the totals of each."""
 
 from collections.abc import Sequence
-from fractions import Fraction
+from dataclasses import dataclass, field
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from trimtab.balancers.balancer import Balancer, built_in
 from trimtab.balancers.limits import Limits
-from trimtab.balancers.names import NONE, RECORDED
+from trimtab.balancers.names import NONE
 from trimtab.model.loads import Loads
 from trimtab.model.result import Result
-from trimtab.studies.balance.known_loads import balance_phase, coverage_note, flaws, problem_of
-from trimtab.studies.replay.causal import Replayer, Setting, Step, persistence
+from trimtab.studies.balance.known_loads import balance_phase, problem_of
+from trimtab.studies.balance.notes import coverage_note
+from trimtab.studies.replay.causal import PhaseRow, Replayer, Setting, Step
+from trimtab.studies.replay.charm import charm_options
+from trimtab.studies.replay.choice import recommended
 from trimtab.studies.replay.grid import Grid
+from trimtab.studies.replay.notes import flaws_of_settings, gap_note
+from trimtab.studies.replay.persistence import Persistence, persistence
+from trimtab.studies.replay.summary import Summary
 
 SETTING = ["strategy", "period", "budget"]
+"""The columns that name a setting."""
+
+
+def settings_of(study: Grid, balancers: Sequence[Balancer], threads: int = 1) -> list[Setting]:
+    budgets = [Limits(budget, candidates=study.candidates, threads=threads) for budget in study.budgets]
+    return grid(balancers, study.periods, budgets)
 
 
 def grid(balancers: Sequence[Balancer], periods: Sequence[int], budgets: Sequence[Limits]) -> list[Setting]:
@@ -36,120 +47,129 @@ def _loosest(budgets: Sequence[Limits]) -> list[Limits]:
     """The largest count and the largest share, since which of those is looser depends on the phase."""
     if any(limits.is_unlimited for limits in budgets):
         return [Limits()]
-    by_size = sorted(budgets, key=lambda limits: built_in(NONE).allowed(limits, 10**9) or 0)
-    return list({limits.percent is None: limits for limits in by_size}.values())
+    counts = [limits for limits in budgets if limits.percent is None]
+    shares = [limits for limits in budgets if limits.percent is not None]
+    kinds = [sorted(kind, key=_size) for kind in (counts, shares) if kind]
+    kinds.sort(key=lambda kind: _size(kind[0]))
+    return [kind[-1] for kind in kinds]
 
 
-def settings_of(study: Grid, balancers: Sequence[Balancer], threads: int = 1) -> list[Setting]:
-    budgets = [Limits(budget, None, study.candidates, threads) for budget in study.budgets]
-    return grid(balancers, study.periods, budgets)
+def _size(limits: Limits) -> int:
+    """The migrations that a budget allows among so many objects that no two shares round to the same."""
+    many_objects = 10**9
+    return built_in(NONE).allowed(limits, many_objects) or 0
+
+
+@dataclass
+class _Pass:
+    """What one pass over a trace gathers."""
+
+    rows: dict[Setting, list[PhaseRow]]
+    persistence: list[Persistence] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    most_objects: int = 0
+    most_pes: int = 0
 
 
 def replay(loads: Loads, settings: Sequence[Setting], migration_cost: float = 0.0) -> Result:
-    """The tables of `trimtab replay`. One pass over the trace serves every setting."""
+    """The causal tables of `trimtab replay`, and the setting to use."""
     asked = list(dict.fromkeys(settings))
-    unbalanced = next((setting for setting in asked if setting.strategy == "none"), Setting(built_in(NONE)))
-    replayers = [Replayer(setting) for setting in dict.fromkeys([*asked, unbalanced])]
-    rows: dict[Setting, list[dict[str, Any]]] = {replayer.setting: [] for replayer in replayers}
-    predictions: list[dict[str, Any]] = []
-    notes, step, objects, pes = dict.fromkeys(loads.notes), None, 0, 0
+    unbalanced = _unbalanced_setting(asked)
+    replayed = _one_pass(loads, [*asked, unbalanced])
+    unbalanced_total = sum(row["max_load"] for row in replayed.rows[unbalanced])
+    phases = pd.DataFrame([row for setting in asked for row in replayed.rows[setting]])
+    by_setting = phases.groupby(SETTING, sort=False)
+    totals = _totals(by_setting, migration_cost, unbalanced_total)
+    options = {setting.labels: charm_options(setting, replayed.most_objects) for setting in asked}
+    totals["charm_options"] = [options[labels] for labels in totals.index]
+    totals = totals.reset_index()
+    summary = Summary(
+        unit=loads.unit,
+        is_cluster=loads.is_cluster,
+        may_be_charm=loads.may_be_charm,
+        phase_spacing=_spacing(loads.phase_ids),
+        memory_unit=loads.memory_unit,
+        phases=len(loads.phase_ids),
+        objects=replayed.most_objects,
+        pes=replayed.most_pes,
+        migration_cost=migration_cost,
+        unbalanced_total=unbalanced_total,
+        candidates=min(setting.limits.candidates for setting in asked),
+        recommended=recommended(totals),
+        recommended_charm=recommended(totals[totals["charm_options"] != ""]),
+    )
+    tables = {
+        "phases": phases,
+        "persistence": pd.DataFrame(replayed.persistence, columns=Persistence._fields),
+        "totals": totals,
+    }
+    notes = list(dict.fromkeys([*loads.notes, *replayed.notes]))
+    notes += gap_note(loads.phase_ids)
+    notes += flaws_of_settings(by_setting)
+    notes += coverage_note(phases)
+    return Result("replay", tables, dict(summary), notes)
+
+
+def _unbalanced_setting(asked: Sequence[Setting]) -> Setting:
+    """Speed-ups are against no balancing, which is replayed even if it was not asked for."""
+    for setting in asked:
+        if setting.strategy == NONE:
+            return setting
+    return Setting(built_in(NONE))
+
+
+def _one_pass(loads: Loads, settings: Sequence[Setting]) -> _Pass:
+    """A large trace reads each phase on demand, so one pass serves every setting."""
+    replayers = {setting: Replayer(setting) for setting in settings}
+    gathered = _Pass(rows={setting: [] for setting in settings})
+    previous = None
     for phase in loads:
-        previous, step = step, Step.after(step, phase, problem_of(phase))
-        objects, pes = max(objects, len(phase.objects)), max(pes, len(phase.pes))
-        predictions += [persistence(previous, step)] if previous else []
-        for replayer in replayers:
-            rows[replayer.setting].append(replayer.run(step, loads.pe_capacity))
-            notes |= dict.fromkeys(replayer.setting.balancer.departures(step.problem))
-    phases = pd.DataFrame([row for setting in asked for row in rows[setting]])
-    summary = {
-        "unit": loads.unit,
-        "is_cluster": loads.is_cluster,
-        "may_be_charm": loads.may_be_charm,
-        "phase_spacing": int(np.median(np.diff(loads.phase_ids))) if predictions else 1,
-        "memory_unit": loads.memory_unit,
-        "phases": len(loads.phase_ids),
-        "objects": objects,
-        "pes": pes,
-        "migration_cost": migration_cost,
-        "unbalanced_total": sum(row["max_load"] for row in rows[unbalanced]),
-        "candidates": min(setting.limits.candidates for setting in asked),
-    }
-    columns = ["phase", "common_objects", "correlation", "relative_error"]
-    tables = {"phases": phases, "persistence": pd.DataFrame(predictions, columns=columns)}
-    return concluded(Result("replay", tables, summary, [*notes, *_gap_note(loads.phase_ids)]), asked)
+        step = Step.after(previous, phase, problem_of(phase))
+        gathered.most_objects = max(gathered.most_objects, len(phase.objects))
+        gathered.most_pes = max(gathered.most_pes, len(phase.pes))
+        if previous is not None:
+            gathered.persistence.append(persistence(previous, step))
+        for setting, replayer in replayers.items():
+            gathered.rows[setting].append(replayer.run(step, loads.pe_capacity))
+            gathered.notes += setting.balancer.departures(step.problem)
+        previous = step
+    return gathered
 
 
-def concluded(result: Result, settings: Sequence[Setting]) -> Result:
-    """`result` with the totals of its phases table, and a recommendation."""
-    phases, summary = result.tables["phases"], result.summary
-    groups = phases.groupby(SETTING, sort=False)
-    totals = groups[["max_load", "load_bound", "migrations", "crossing_bytes", "memory_moved"]].sum(min_count=1)
-    totals = totals.rename(columns={"max_load": "total_load", "load_bound": "total_bound"})
-    totals.insert(0, "total_time", totals["total_load"] + totals["migrations"] * summary["migration_cost"])
-    totals.insert(1, "speedup", summary["unbalanced_total"] / totals["total_time"])
-    totals = totals.assign(within_budget=groups["within_budget"].all(), stranded=groups["stranded"].sum())
-    totals = totals.assign(over_capacity=groups["over_capacity"].max()).reset_index()
-    options = {tuple(setting.labels.values()): _charm_options(setting, summary["objects"]) for setting in settings}
-    totals["charm_options"] = [options[key] for key in totals[SETTING].itertuples(index=False, name=None)]
-    summary = summary | {
-        "recommended": _best(totals),
-        "recommended_charm": _best(totals[totals["charm_options"] != ""]),
-    }
-    notes = [note for key, rows in groups for note in flaws(describe(*key), rows)]
-    return Result(
-        result.study, result.tables | {"totals": totals}, summary, result.notes + notes + coverage_note(phases)
+def _totals(by_setting: pd.api.typing.DataFrameGroupBy, migration_cost: float, unbalanced_total: float) -> pd.DataFrame:
+    sums = by_setting[["max_load", "load_bound", "migrations", "crossing_bytes", "memory_moved"]].sum(min_count=1)
+    total_time = sums["max_load"] + sums["migrations"] * migration_cost
+    return pd.DataFrame(
+        {
+            "total_time": total_time,
+            "speedup": unbalanced_total / total_time,
+            "total_load": sums["max_load"],
+            "total_bound": sums["load_bound"],
+            "migrations": sums["migrations"],
+            "crossing_bytes": sums["crossing_bytes"],
+            "memory_moved": sums["memory_moved"],
+            "within_budget": by_setting["within_budget"].all(),
+            "stranded": by_setting["stranded"].sum(),
+            "over_capacity": by_setting["over_capacity"].max(),
+        }
     )
 
 
-def describe(strategy: str, period: int, budget: str) -> str:
-    if strategy in ("none", RECORDED):
-        return strategy
-    when = "every phase" if period == 1 else f"every {period} phases"
-    return f"{strategy} {when}" + ("" if budget == "unlimited" else f" with a budget of {budget}")
-
-
-def _best(totals: pd.DataFrame) -> dict[str, Any] | None:
-    """The fewest migrations within 0.1% of the least total. A broken budget counts only if no balancer kept it."""
-    sound = totals[(totals["strategy"] != RECORDED) & (totals["stranded"] == 0)]
-    if sound["within_budget"][sound["strategy"] != "none"].any():
-        sound = sound[sound["within_budget"]]
-    close = sound[sound["total_time"] <= sound["total_time"].min() * 1.001]
-    ranked = close.sort_values(["migrations", "total_time"], kind="stable").to_dict("records")
-    return ranked[0] if ranked else None
-
-
-def _charm_options(setting: Setting, objects: int) -> str:
-    balancer = setting.balancer
-    allowed = balancer.allowed(setting.limits, objects)
-    if allowed is None or not balancer.takes_budget or not balancer.charm_options:
-        return balancer.charm_options.format(percent=100)
-    # The option takes a whole percentage, which may not give this budget exactly.
-    asked = setting.limits.percent or 0
-    allows = {whole: balancer.share_of(objects, Fraction(whole)) for whole in range(101)}
-    percent = min(allows, key=lambda whole: (abs(allows[whole] - allowed), abs(whole - asked)))
-    options = balancer.charm_options.format(percent=percent)
-    return options if allows[percent] == allowed else f"{options}, which allows {allows[percent]} migrations"
-
-
-def _gap_note(phase_ids: Sequence[int]) -> list[str]:
+def _spacing(phase_ids: Sequence[int]) -> int:
     if len(phase_ids) == 1:
-        return ["The trace has one phase, so a causal replay has nothing to score; see the known-loads results."]
-    if (np.diff(phase_ids) == 1).all():
-        return []
-    return [
-        f"Phase ids have gaps ({len(phase_ids)} phases from {phase_ids[0]} to {phase_ids[-1]}). "
-        "Periods and totals count the phases in the trace, not their ids."
-    ]
+        return 1
+    return int(np.median(np.diff(phase_ids)))
 
 
 def known_loads(loads: Loads, settings: Sequence[Setting]) -> pd.DataFrame:
     """Each phase balanced from its recorded placement, for each strategy and budget of the grid."""
-    pairs = dict.fromkeys(
-        (setting.balancer, setting.limits) for setting in settings if not setting.balancer.follows_the_trace
-    )
-    return pd.DataFrame(
-        {"strategy": balancer.name, "budget": limits.budget_label}
-        | balance_phase(phase, balancer, limits, loads.pe_capacity).summary
-        for phase in loads
-        for balancer, limits in pairs or [(built_in(NONE), Limits())]
-    )
+    placing = [setting for setting in settings if not setting.balancer.follows_the_trace]
+    if not placing:
+        placing = [Setting(built_in(NONE))]
+    whatever_the_period = dict.fromkeys((setting.balancer, setting.limits) for setting in placing)
+    rows = []
+    for phase in loads:
+        for balancer, limits in whatever_the_period:
+            balanced = balance_phase(phase, balancer, limits, loads.pe_capacity)
+            rows.append({"strategy": balancer.name, "budget": limits.budget_label, **balanced.summary})
+    return pd.DataFrame(rows)

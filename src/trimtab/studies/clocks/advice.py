@@ -1,0 +1,81 @@
+"""The numbers that the findings tell, from a clock check's tables."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from trimtab.model.result import Result
+from trimtab.studies.clocks.choice import STEADY_RATE
+
+MIN_CORE_FACTOR = 1.1
+"""Unless the core's clock changed by this factor, a rate that holds proves nothing."""
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Which clocks kept their rate while the core's clock changed."""
+
+    held: list[str]
+    did_not_hold: list[str]
+    core_factor: float  # fastest over slowest, on the node type where that is least
+    core_basis: str
+    core_moved: bool
+
+
+@dataclass(frozen=True)
+class Ranks:
+    ranks: int
+    domains: int
+    wtime_is_global: bool
+    wtime_offset_ns: int  # of the rank that may lie furthest from rank 0
+    wtime_error_ns: int
+
+
+@dataclass(frozen=True)
+class Advice:
+    stepped_backward: list[str]
+    readings: int
+    migrations: int
+    rates: Rates | None
+    ranks: Ranks | None
+    unix_time_resolution_ns: float  # of a double
+
+
+def advise(result: Result) -> Advice:
+    clocks = result.tables["clocks"]
+    doubles = result.tables["doubles"].set_index("origin")
+    compared = clocks.dropna(subset="rate_spread")
+    return Advice(
+        stepped_backward=clocks["clock"][clocks["backward_steps"] > 0].to_list(),
+        readings=int(clocks["readings"].sum()),
+        migrations=int(clocks["migrations"].sum()),
+        rates=_rates(compared, result.tables["rates"]) if len(compared) else None,
+        ranks=_ranks(result.tables["ranks"]) if "ranks" in result.tables else None,
+        unix_time_resolution_ns=doubles["resolution_ns"]["Unix epoch"],
+    )
+
+
+def _rates(clocks: pd.DataFrame, rates: pd.DataFrame) -> Rates:
+    holds = clocks["rate_spread"] <= STEADY_RATE
+    core = rates[rates["clock"] == "core_cycles"]
+    by_machine = core.groupby("machine")["ticks_per_s"]
+    factor = float((by_machine.max() / by_machine.min()).min())
+    return Rates(
+        held=clocks["clock"][holds].to_list(),
+        did_not_hold=clocks["clock"][~holds].to_list(),
+        core_factor=factor,
+        core_basis=core["basis"].iloc[0],
+        core_moved=factor >= MIN_CORE_FACTOR,
+    )
+
+
+def _ranks(ranks: pd.DataFrame) -> Ranks:
+    at_most_ns = ranks["wtime_offset_ns"].abs() + ranks["wtime_error_ns"]
+    furthest = ranks.loc[at_most_ns.idxmax()]
+    return Ranks(
+        ranks=len(ranks),
+        domains=ranks["domain"].nunique(),
+        wtime_is_global=bool(ranks["wtime_is_global"].all()),
+        wtime_offset_ns=int(furthest["wtime_offset_ns"]),
+        wtime_error_ns=int(furthest["wtime_error_ns"]),
+    )

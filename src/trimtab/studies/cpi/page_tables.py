@@ -1,0 +1,82 @@
+"""The CPI study's tables as the report shows them."""
+
+import pandas as pd
+
+from trimtab.report.section import columns
+
+_TABLES = {
+    "slopes": (
+        "Verdicts",
+        {
+            "verdict": "Use",
+            "cpi_slope": "Cycles slope",
+            "cpi_slope_margin": "±",
+            "ref_cpi_slope": "Ref-cycles slope",
+            "core_cpi": "Core CPI",
+            "stall_ns": "Stall (ns)",
+            "fit_residual": "Residual",
+        },
+    ),
+    "levels": (
+        "Means at each level",
+        {
+            "clock_level": "Level",
+            "runs": "Runs",
+            "achieved_ghz": "GHz",
+            "cpi": "Cycles CPI",
+            "cpi_margin": "± cycles",
+            "ref_cpi": "Ref-cycles CPI",
+            "ref_cpi_margin": "± ref",
+            "mips": "MIPS",
+            "latency_p99_ms": "p99 (ms)",
+            "cpu_utilization": "CPU use",
+            "ref_utilization": "By ref-cycles",
+        },
+    ),
+    "interference": (
+        "Disturbed / quiet",
+        {
+            "clock_level": "Level",
+            "slowdown": "Time",
+            "ghz_ratio": "Clock",
+            "cpi_ratio": "Cycles CPI",
+            "ref_cpi_ratio": "Ref-cycles CPI",
+            "hidden_from_ghz": "Looks quiet at (GHz)",
+        },
+    ),
+    "detector": (
+        "CPI2 detector",
+        {
+            "metric": "Metric",
+            "false_alarms": "False alarms",
+            "clock_changes": "Clock changes",
+            "missed": "Missed",
+            "interfered": "Interfered",
+            "too_short": "Too short to judge",
+            "antagonist_score": "Antagonist score",
+        },
+    ),
+    "tracking": (
+        "Rank correlation with performance",
+        {"outcome": "Outcome", "cpi_correlation": "Cycles CPI", "ref_cpi_correlation": "Ref-cycles CPI"},
+    ),
+    "timings": (
+        "Mean duration",
+        {"clock_level": "Level", "runs": "Runs", "elapsed_s": "Elapsed (s)", "elapsed_margin_s": "±"},
+    ),
+}
+"""The title of each table, and the heading of each column that is shown."""
+
+
+def page_tables(named: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    """By title. `named` are the result's tables, with the column `group`."""
+    tables = dict(named)
+    if len(named["slopes"]):
+        with_verdicts = named["slopes"].merge(named["verdicts"][["group", "verdict"]])
+        tables["slopes"] = with_verdicts.dropna(subset="cpi_slope")
+    shown = {}
+    for name, (title, headings) in _TABLES.items():
+        if name in tables and len(tables[name]):
+            rows = tables[name].sort_values("group", kind="stable")
+            shown[title] = columns(rows, group="Group", **headings, basis="Basis")
+    return shown

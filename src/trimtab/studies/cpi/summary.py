@@ -1,0 +1,37 @@
+"""What summary.json holds for a CPI study, beside the advice."""
+
+from typing import Literal, NotRequired, TypedDict, cast
+
+from trimtab.model.result import Result
+
+
+class CampaignHost(TypedDict):
+    name: str
+    cpu_model: str
+    cpu: int
+
+
+class CampaignMethod(TypedDict):
+    basis: Literal["counted", "estimated", "timed"]
+    hardware_events: list[str]
+    ref_source: str
+
+
+class CampaignFacts(TypedDict):
+    """The parts of a campaign's plan that the report tells of. The JSON has more."""
+
+    host: CampaignHost
+    method: CampaignMethod
+
+
+class Summary(TypedDict):
+    by: list[str]  # the columns that make a group
+    runs: int
+    valid: int
+    verified: int
+    campaigns: NotRequired[list[CampaignFacts]]  # one for each node type that trimtab measured
+
+
+def summary_of(result: Result) -> Summary:
+    """Only for a result that has tables."""
+    return cast(Summary, result.summary)

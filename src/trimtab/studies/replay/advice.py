@@ -1,0 +1,134 @@
+"""The numbers that the findings tell, from a replay's tables and its recommended setting."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from trimtab.balancers.names import NONE, RECORDED
+from trimtab.model.result import Result
+from trimtab.studies.balance.advice import KnownTotal, best_known
+from trimtab.studies.replay.summary import Summary, Total, summary_of
+
+WEAK_CORRELATION = 0.5
+GREEDY_REFINE = "greedy-refine"
+"""The balancer that has one candidate placement for each PE of a live job."""
+
+
+@dataclass(frozen=True)
+class BreakEven:
+    """The setting that takes the lead first as migrations get dearer."""
+
+    migration_cost: float
+    setting: Total
+
+
+@dataclass(frozen=True)
+class InCharm:
+    """The best of Charm++'s own balancers, where it gains anything."""
+
+    setting: Total
+    is_the_recommended: bool
+    has_fewer_candidates: bool  # in a live job than in the replay
+
+
+@dataclass(frozen=True)
+class Gain:
+    """What the recommended setting gains over no balancing."""
+
+    setting: Total
+    mean_max_load: float  # of a phase
+    mean_max_load_unbalanced: float
+    break_even: BreakEven | None
+    in_charm: InCharm | None
+
+
+@dataclass(frozen=True)
+class Predictability:
+    median_correlation: float
+    is_weak: bool
+
+
+@dataclass(frozen=True)
+class Advice:
+    gain: Gain | None  # None where it is best not to balance
+    greatest_speedup: float | None  # that perfect balance would give
+    known_loads: KnownTotal | None
+    predictability: Predictability | None
+    replayed_too_many_candidates: bool
+
+
+def advise(result: Result) -> Advice:
+    summary = summary_of(result)
+    totals = result.tables["totals"]
+    known = result.tables.get("known_loads")
+    return Advice(
+        gain=_gain(totals, summary),
+        greatest_speedup=_greatest_speedup(totals, summary["unbalanced_total"]),
+        known_loads=None if known is None else best_known(known),
+        predictability=_predictability(result.tables["persistence"]),
+        replayed_too_many_candidates=any(_has_fewer_candidates(name, summary) for name in totals["strategy"]),
+    )
+
+
+def _gain(totals: pd.DataFrame, summary: Summary) -> Gain | None:
+    best = summary["recommended"]
+    if best is None or best["strategy"] == NONE or not _gains(best, summary):
+        return None
+    return Gain(
+        setting=best,
+        mean_max_load=best["total_load"] / summary["phases"],
+        mean_max_load_unbalanced=summary["unbalanced_total"] / summary["phases"],
+        break_even=_break_even(totals, best),
+        in_charm=_in_charm(summary, best),
+    )
+
+
+def _gains(setting: Total, summary: Summary) -> bool:
+    return setting["total_time"] < summary["unbalanced_total"]
+
+
+def _greatest_speedup(totals: pd.DataFrame, unbalanced_total: float) -> float | None:
+    bounds = totals["total_bound"][totals["strategy"] != RECORDED]  # a recording may use PEs that no balancer can
+    if bounds.empty or not unbalanced_total:
+        return None
+    return float(unbalanced_total / bounds.min())
+
+
+def _break_even(totals: pd.DataFrame, best: Total) -> BreakEven | None:
+    """A setting with 6 s more load and 3 fewer migrations is as good once a migration costs 2 s."""
+    balances = ~totals["strategy"].isin([NONE, RECORDED])
+    sound = totals[balances & totals["within_budget"] & (totals["stranded"] == 0)]
+    extra_load = sound["total_load"] - best["total_load"]
+    migrations_saved = best["migrations"] - sound["migrations"]
+    is_thriftier = (migrations_saved > 0) & (extra_load > 0)
+    if not is_thriftier.any():
+        return None
+    costs = extra_load[is_thriftier] / migrations_saved[is_thriftier]
+    return BreakEven(float(costs.min()), sound.loc[costs.idxmin()].to_dict())
+
+
+def _in_charm(summary: Summary, best: Total) -> InCharm | None:
+    charm = summary["recommended_charm"]
+    if not summary["may_be_charm"] or charm is None or not _gains(charm, summary):
+        return None
+    return InCharm(
+        setting=charm,
+        is_the_recommended=_labels(charm) == _labels(best),
+        has_fewer_candidates=_has_fewer_candidates(charm["strategy"], summary),
+    )
+
+
+def _labels(setting: Total) -> tuple[str, int, str]:
+    return setting["strategy"], setting["period"], setting["budget"]
+
+
+def _has_fewer_candidates(strategy: str, summary: Summary) -> bool:
+    return strategy == GREEDY_REFINE and summary["pes"] < summary["candidates"]
+
+
+def _predictability(persistence: pd.DataFrame) -> Predictability | None:
+    correlations = persistence["correlation"].dropna()
+    if correlations.empty:
+        return None
+    median = float(correlations.median())
+    return Predictability(median, is_weak=median < WEAK_CORRELATION)

@@ -1,0 +1,289 @@
+"""Slopes, verdicts and the CPI study's answer, on cases worked by hand."""
+
+import numpy as np
+import pytest
+from cpi_runs import at, rows, sentences, studied, with_share
+
+from trimtab.errors import InputError
+from trimtab.studies.cpi.findings import findings
+from trimtab.studies.cpi.runs import usable
+from trimtab.studies.cpi.stall_share import fitted_share
+
+NAN = np.nan
+
+
+def close(expected):
+    return pytest.approx(expected, abs=1e-3, nan_ok=True)
+
+
+def test_a_slope_its_margin_and_what_the_clock_does_to_each_cpi():
+    # In logs to base 4, x is 0, 0, 1, 1 and y is 0, 1, s, s + 1 with s = log 3 = 0.7925, which is the slope.
+    # The residuals are ±0.5, so the variance is 1 / (4 - 2). The sum of (x - 0.5)^2 is 1.
+    # Student's t for 2 degrees of freedom is 4.3027, and the margin is 4.3027 x sqrt(0.5) = 3.042.
+    # At 4 times the clock, cycles CPI is 3 times as high, and ref-cycles CPI 3 / 4 as high.
+    result = studied([at(0.5, 1), at(0.5, 4), at(2, 3), at(2, 12)])
+    [slope] = rows(result, "slopes")
+    assert [slope["cpi_slope"], slope["ref_cpi_slope"]] == close([0.7925, -0.2075])
+    assert [slope["cpi_slope_margin"], slope["ref_cpi_slope_margin"]] == close([3.042, 3.042])
+    assert [slope["runs"], slope["frequency"], slope["ref_source"]] == [4, "achieved", "ref_cycles"]
+    [verdict] = rows(result, "verdicts")
+    assert [verdict["stall_share"], verdict["cpi_change"], verdict["ref_cpi_change"]] == close([0.7925, 2, -0.25])
+    assert verdict["steadier"] == "ref-cycles"
+    assert sentences(result) == [
+        "There is no verdict yet. When only the clock changes, the runs are too few or too noisy to decide for w.",
+        "w: From 0.50 to 2.00 GHz the clock alone moves cycles CPI by +200% and ref-cycles CPI by -25% "
+        "(slope 0.79 ± 3.04, 4 verified runs).",
+    ]
+    assert findings(result).numbers == {
+        "w/cpi-slope": "0.792",
+        "w/0.5/cpi": "2.50",  # (1 + 4) / 2
+        "w/0.5/ref-cpi": "10.0",  # 2.5 x 2 GHz / 0.5 GHz
+        "w/2/cpi": "7.50",
+        "w/2/ref-cpi": "7.50",
+        "runs": 4,
+        "valid-runs": 4,
+    }
+
+
+def test_two_runs_give_a_slope_with_no_margin_and_no_verdict():
+    # The times are 2 / 1 = 2 and 3 / 2 = 1.5 ns, which is 1 / GHz + 1.
+    result = studied([at(1, 2), at(2, 3)])
+    [slope] = rows(result, "slopes")
+    fit = [slope["cpi_slope_margin"], slope["core_cpi"], slope["stall_ns"], slope["fit_residual"]]
+    assert fit == close([NAN, 1, 1, NAN])
+    assert result.tables["verdicts"]["verdict"].to_list() == ["none"]
+
+
+@pytest.mark.parametrize(("ghz", "expected"), [(1.09, NAN), (1.11, 0)])
+def test_a_slope_needs_frequencies_a_tenth_apart(ghz, expected):
+    [slope] = rows(studied([at(1, 1), at(ghz, 1)]), "slopes")
+    assert [slope["cpi_slope"], slope["stall_ns"]] == close([expected, expected])
+
+
+def test_the_two_term_fit_weighs_relative_errors():
+    # At both clocks the times are 1 and 2 ns. (t / 1 - 1)^2 + (t / 2 - 1)^2 is least at t = 1.5 / 1.25 = 1.2.
+    # The errors are 0.2 and -0.4, whose root mean square is sqrt(0.1).
+    [slope] = rows(studied([at(1, 1), at(1, 2), at(2, 2), at(2, 4)]), "slopes")
+    assert [slope["core_cpi"], slope["stall_ns"], slope["fit_residual"]] == close([0, 1.2, 0.3162])
+
+
+@pytest.mark.parametrize(
+    ("without", "frequency", "ref_source", "core_cpi"),
+    [
+        (["nominal_ghz"], "relative", "ref_cycles", NAN),
+        (["ref_cycles"], "requested", "cpu_s", 3),
+        (["ref_cycles", "cpu_s"], "requested", "elapsed_s", 6),
+    ],
+)
+def test_what_stands_in_for_a_missing_count(without, frequency, ref_source, core_cpi):
+    # A steady CPI of 3 takes 3 / GHz ns of CPU time, and here twice that elapses.
+    result = studied([at(ghz, 3, elapsed_s=6 / ghz) for ghz in (1, 2, 4)], without)
+    [slope] = rows(result, "slopes")
+    assert [slope["cpi_slope"], slope["ref_cpi_slope"], slope["core_cpi"]] == close([0, -1, core_cpi])
+    assert [slope["frequency"], slope["ref_source"]] == [frequency, ref_source]
+    assert any("Without ref-cycles" in note for note in result.notes) == (frequency == "requested")
+
+
+def test_an_estimate_has_a_slope_only_where_frequencies_were_asked_for():
+    runs = [at(1, 1, basis="estimated"), at(2, 2, basis="estimated")]
+    assert studied(runs).tables["slopes"]["cpi_slope"].to_list() == close([1])
+    assert studied(runs, ["requested_ghz"]).tables["slopes"]["cpi_slope"].to_list() == close([NAN])
+
+
+def test_a_run_that_missed_its_frequency_serves_the_slope_and_no_level():
+    result = studied([at(1, 1), at(2, 2, requested_ghz=3), at(4, 9, cycles=0)])
+    [slope] = rows(result, "slopes")
+    assert [slope["cpi_slope"], slope["runs"]] == close([1, 2])
+    assert result.tables["levels"]["clock_level"].to_list() == ["1"]
+    assert result.tables["runs"]["identity_error"].to_list() == close([0, 2 / 3 - 1, NAN])
+    assert usable(result.tables["runs"]).to_list() == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("rise", "verdict"),
+    [
+        (1.03, "cycles"),  # 1.03 x 1.0624 = 1.094
+        (1.04, "undecided"),  # 1.04 x 1.0624 = 1.105
+        (1.16, "undecided"),  # 1.16 / 1.0624 = 1.092
+        (1.18, "neither"),  # 1.18 / 1.0624 = 1.111
+        (1 / 1.18, "neither"),
+        (4 / 1.03, "ref-cycles"),
+        (4 / 1.18, "neither"),
+    ],
+)
+def test_a_cpi_holds_steady_if_its_whole_interval_is_within_a_tenth(rise, verdict):
+    # Residuals of ±log 1.01 make the rise from 1 to 4 GHz uncertain by a factor of 1.01^(4.3027 x sqrt 2) = 1.0624.
+    runs = [at(1, 1.01), at(1, 1 / 1.01), at(4, rise * 1.01), at(4, rise / 1.01)]
+    assert studied(runs).tables["verdicts"]["verdict"].to_list() == [verdict]
+
+
+def test_the_steadier_cpi_changes_at_a_slope_of_a_half_and_shares_are_clipped():
+    runs = [run for share in (-0.2, 0.49, 0.51, 1.2) for run in with_share(share, workload=f"w{share}")]
+    verdicts = studied(runs).tables["verdicts"]
+    assert verdicts["steadier"].to_list() == ["cycles", "cycles", "ref-cycles", "ref-cycles"]
+    assert verdicts["stall_share"].to_list() == close([0, 0.49, 0.51, 1])
+
+
+@pytest.mark.parametrize(
+    ("shares", "answer"),
+    [
+        ([0, 0], "Watch cycles CPI. When only the clock changes, cycles CPI holds steady for a and b."),
+        ([1, 1], "Watch ref-cycles CPI. When only the clock changes, ref-cycles CPI holds steady for a and b."),
+        (
+            [1, 0],
+            "Neither CPI is safe for all of these workloads. When only the clock changes, "
+            "cycles CPI holds steady for b; ref-cycles CPI holds steady for a.",
+        ),
+    ],
+)
+def test_the_answer_for_two_workloads(shares, answer):
+    runs = with_share(shares[0], workload="a") + with_share(shares[1], workload="b") + [at(1, 1, workload="alone")]
+    assert sentences(studied(runs))[0] == answer
+
+
+def by_threads(shares):
+    return studied([run for at, share in enumerate(shares) for run in with_share(share, threads=str(at + 1))])
+
+
+def test_many_groups_are_counted_and_their_extremes_shown():
+    # 4^0.04 = 1.057 is steady and 4^0.3 = 1.52 is not.
+    # Two neighbours are out of order, so the rank correlation is 1 - 6 x 2 / (9 x 80) = 0.983.
+    result = by_threads([0.01, 0, 0.02, 0.03, 0.04, 0.3, 0.96, 0.98, 1])
+    lead, trend, flattest, steepest = sentences(result)
+    assert lead == (
+        "Neither CPI is safe for all of these workloads. When only the clock changes, "
+        "cycles CPI holds steady for 5 of 9 groups; ref-cycles CPI holds steady for 3 of 9 groups; "
+        "neither holds steady, so compare at one frequency only, for 1 of 9 groups. "
+        "Cycles CPI is the steadier in 6 and ref-cycles CPI in 3."
+    )
+    assert trend == (
+        "The choice follows threads: low values favour cycles CPI and high ones ref-cycles CPI "
+        "(rank correlation 0.98 with the stall share)."
+    )
+    assert flattest.startswith("w, threads 2: From 1.00 to 4.00 GHz the clock alone moves cycles CPI by +0%")
+    assert steepest.startswith("w, threads 9: From 1.00 to 4.00 GHz the clock alone moves cycles CPI by +300%")
+
+
+@pytest.mark.parametrize(
+    ("ranks", "trends"),
+    [
+        # The rank correlation of 8 groups is 1 - 6 d / 504, where d sums the squared differences of ranks.
+        ([5, 4, 3, 2, 1, 6, 7, 8], [(0.524, "cycles", "ref-cycles")]),  # d = 40
+        ([8, 7, 6, 1, 2, 3, 4, 5], [(-0.524, "ref-cycles", "cycles")]),  # the same, backward
+        ([5, 4, 3, 2, 1, 8, 7, 6], []),  # d = 48 gives 0.43
+        ([1, 2, 3, 4, 5, 6, 7], []),  # too few
+    ],
+)
+def test_a_trend_needs_eight_groups_and_a_rank_correlation_of_a_half(ranks, trends):
+    found = by_threads([rank**2 / 100 for rank in ranks]).summary["advice"]["answer"]["trends"]
+    told = [
+        (round(trend["correlation"], 3), trend["low_values_favour"], trend["high_values_favour"]) for trend in found
+    ]
+    assert told == trends
+
+
+def test_unverified_slopes_are_counted_but_give_no_verdict():
+    runs = with_share(0.1, workload="a") + with_share(0.4, workload="b") + with_share(0.6, workload="c")
+    assert sentences(studied(runs, ["ref_cycles"])) == [
+        "No verdict: too few runs had their frequency verified by counters. "
+        "Taken as they are, cycles CPI is the steadier in 2 of 3 groups, with slopes from 0.10 to 0.60."
+    ]
+
+
+def test_at_one_frequency_each_workloads_cpi_is_told():
+    # 1, 2 and 3 have a standard deviation of 1, so the margin is 4.3027 / sqrt 3 = 2.484.
+    runs = [at(4, cpi, workload="a") for cpi in (1, 2, 3)]
+    runs.append(at(1, 5, workload="b", requested_ghz=None))
+    runs.append(at(1, 7, workload="c", ref_cycles=None))
+    assert sentences(studied(runs)) == [
+        "a has a cycles CPI of 2.000 ± 2.484 at a verified 4.00 GHz (3 runs). Its ref-cycles CPI is 1.000.",
+        "b has a cycles CPI of 5.000 at a mean of 1.00 GHz (1 run). Its ref-cycles CPI is 10.000.",
+        "c has a cycles CPI of 7.000 at a frequency that could not be checked (1 run).",
+        "There is no verdict on which CPI to watch, since no workload ran at several verified frequencies.",
+    ]
+
+
+def test_the_means_at_a_level():
+    # The runs take 0.25 and 0.75 s of CPU time in 1 s, at 4 GHz, which is twice the nominal rate.
+    runs = [at(4, 1, elapsed_s=1, latency_p99_ms=10), at(4, 3, elapsed_s=1, latency_p99_ms=20)]
+    [level] = rows(studied(runs), "levels")
+    assert level == close(
+        {
+            "workload": "w",
+            "clock_level": "4",
+            "basis": "counted",
+            "runs": 2,
+            "cpi": 2,
+            "cpi_margin": 12.706,  # Student's t for 1 degree of freedom, times a standard error of 1
+            "ref_cpi": 1,
+            "ref_cpi_margin": 6.353,
+            "requested_ghz": 4,
+            "achieved_ghz": 4,
+            "ns_per_instruction": 0.5,
+            "mips": 1000,
+            "latency_p99_ms": 15,
+            "cpu_utilization": 0.5,
+            "ref_utilization": 0.5,
+            "cycle_utilization": 1,
+        }
+    )
+
+
+@pytest.mark.parametrize(("basis", "lead"), [("counted", "There is no verdict"), ("estimated", "These CPIs are")])
+def test_many_levels_or_estimates_are_told_as_a_range(basis, lead):
+    runs = [at(2, cpi, workload=f"w{cpi}", basis=basis) for cpi in (5, 9, 1, 2, 3, 4, 6, 7, 8)]
+    [sentence] = sentences(studied(runs))
+    assert sentence.startswith(lead)
+    assert sentence.endswith(f"{basis.title()} cycles CPI runs from 1.00 (w1) to 9.00 (w9).")
+
+
+def test_timed_runs_give_a_duration():
+    # 2, 4 and 6 s have a standard deviation of 2, so the margin is 4.3027 x 2 / sqrt 3 = 4.97.
+    runs = [{"workload": "w", "basis": "timed", "elapsed_s": seconds} for seconds in (2, 4, 6, None)]
+    runs.append({"workload": "w", "basis": "timed", "elapsed_s": 0.5, "clock_level": "turbo"})
+    assert sentences(studied(runs)) == [
+        "There is no CPI, since this host counted no cycles; the runs were only timed.",
+        "w takes 4.00 s ± 4.97 s (3 runs).",
+        "w takes 500 ms at level turbo (1 run).",
+    ]
+
+
+def test_invalid_runs_are_counted_by_cause():
+    runs = [at(1, 1, cycles=0), at(1, 1, requested_ghz=2), at(1, 1, requested_ghz=3), at(1, 1)]
+    result = studied(runs)
+    assert sentences(result)[-1] == "3 of 4 runs are invalid: missed its frequency (2), cycles were not counted (1)."
+    assert [result.summary[key] for key in ("runs", "valid", "verified")] == [4, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("columns", "reason"),
+    [
+        ({"requested_ghz": 2 / 1.03}, ""),
+        ({"requested_ghz": 1.94}, "missed its frequency: ran at 2.00 GHz, not 1.94"),  # 3.1% over
+        ({"requested_ghz": 2.07}, "missed its frequency: ran at 2.00 GHz, not 2.07"),  # 3.4% under
+        ({"requested_ghz": 1.95, "ref_cycles": 0}, ""),
+        ({"requested_ghz": 1.94, "ref_cycles": 0}, "missed its frequency: ran at 2.00 GHz or more"),
+        ({"requested_ghz": 1, "ref_cycles": 0, "cpu_s": 0}, ""),
+        ({"requested_ghz": 1, "basis": "estimated"}, ""),
+        ({"requested_ghz": 1, "events": "ungrouped", "running_pct": 50}, ""),
+        ({"running_pct": 99}, ""),
+        ({"running_pct": 98.9}, "multiplexed"),
+        ({"running_pct": 100, "events": "grouped"}, "multiplexing could not be forced"),
+        ({"instructions": 0}, "instructions were not counted"),
+        ({"valid": False, "reason": "throttled"}, "throttled"),
+        ({"valid": False}, "marked invalid in the input"),
+    ],
+)
+def test_why_a_run_is_invalid(columns, reason):
+    [run] = rows(studied([at(2, 1, **columns)]), "runs")
+    assert (run["valid"], run["reason"]) == (reason == "", reason)
+
+
+def test_a_fitted_share_comes_from_the_quiet_runs_unless_asked():
+    runs = with_share(0.25, antagonist="none") + with_share(0.75, antagonist="hog") + with_share(0, workload="other")
+    result = studied(runs)
+    assert fitted_share(result, "W", {}) == close((0.25, "counted"))
+    assert fitted_share(result, "w", {"antagonist": "hog"}) == close((0.75, "counted"))
+    assert fitted_share(studied(runs, ["ref_cycles"]), "w", {}) == close((0.25, "counted at unverified frequencies"))
+    with pytest.raises(InputError, match="no slope for the workload 'absent'"):
+        fitted_share(result, "absent", {})

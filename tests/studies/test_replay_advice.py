@@ -1,0 +1,230 @@
+"""What a replay recommends, and the numbers that it gives, on cases worked by hand."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import phase
+
+from trimtab.balancers.balancer import Balancer, built_in, without_limits
+from trimtab.model.loads import Loads
+from trimtab.studies.replay.findings import findings
+from trimtab.studies.replay.options import Replay
+from trimtab.studies.replay.run import run
+
+
+def placing(name, mapping, **declared):
+    return Balancer(name, without_limits(lambda problem: np.array(mapping)), **declared)
+
+
+def replayed(loads, *balancers, causal_only=True, **options):
+    balancers = [built_in(balancer) if isinstance(balancer, str) else balancer for balancer in balancers]
+    return run(Replay(trace="t", causal_only=causal_only, **options), balancers, loads, 1)
+
+
+def sentences(result):
+    return findings(result).findings
+
+
+def crowded(numbers=(0, 1), **more):
+    """Four objects of 3 s on the first of four PEs. Two phases take 24 s, and at best 12 + 3."""
+    return Loads.of([phase([3, 3, 3, 3], [0, 0, 0, 0], pes=4, number=number, **more) for number in numbers])
+
+
+SPREAD = placing("spread", [0, 1, 2, 3])  # 12 + 3 s, for 3 migrations
+HALVES = placing("halves", [0, 0, 1, 1])  # 12 + 6 s, for 2
+ONE = placing("one", [0, 0, 0, 1])  # 12 + 9 s, for 1
+
+
+def test_the_recommendation_with_its_break_even_cost_and_its_ceiling():
+    # 15 s and 3 migrations of 0.5 s are 16.5 s, and 24 / 16.5 = 1.45. Free migrations would give 24 / 15 = 1.6.
+    # A budget of 1 costs 6 s more and saves 2 migrations, so it is as good at 3 s for each.
+    result = replayed(crowded(), "trim", budgets=[1, "unlimited"], migration_cost=0.5, causal_only=False)
+    section = findings(result)
+    assert section.findings == [
+        "Use trim every phase: 16.5 s in place of 24.0 with no balancing, a speed-up of 1.45, for 3 migrations. "
+        "Once a migration costs over 3.00 s, trim every phase with a budget of 1 is better, with 1. "
+        "No balancer could exceed 1.60.",
+        "With the loads known in advance, trim takes the summed maximum load from 24.0 to 6.00 s (bound 6.00) "
+        "with 6 migrations (bound 6).",
+    ]
+    setting = {"strategy": "trim", "period": 1, "budget": "unlimited"}
+    assert section.numbers == pytest.approx(setting | {"total-time": 16.5, "speedup": 24 / 16.5, "migrations": 3})
+    assert section.method[0].startswith("2 phases of up to 4 objects on 4 PEs.")
+    assert result.summary["advice"]["gain"]["break_even"]["migration_cost"] == 3
+
+
+def test_the_setting_that_breaks_even_first_is_named():
+    # Loads 4, 3, 2, 1 spread out have a maximum of 4, for 3 migrations.
+    # `two` has 5 and saves one migration: 1 s for each. `one` has 9 and saves two: 2.5 s for each.
+    loads = Loads.of([phase([4, 3, 2, 1], [0, 0, 0, 0], pes=4, number=number) for number in (0, 1)])
+    answer = sentences(replayed(loads, ONE, placing("two", [0, 1, 1, 0]), SPREAD))[0]
+    assert "taken as free. Once a migration costs over 1.00 s, two every phase is better, with 2." in answer
+
+
+def test_only_a_sound_balancer_with_fewer_migrations_can_break_even():
+    stranding = placing("stranding", [0, 0, 0, 3])
+    as_many = placing("as-many", [0, 1, 1, 1])
+    best = placing("best", [0, 1, 1, 2])
+    result = replayed(crowded(unavailable=[3]), "none", "recorded", stranding, as_many, best)
+    assert result.summary["recommended"]["strategy"] == "best"
+    assert result.summary["advice"]["gain"]["break_even"] is None
+
+
+@pytest.mark.parametrize(("small", "strategy"), [(1.9, "none"), (2.1, "apart")])
+def test_fewer_migrations_win_within_a_thousandth_of_the_least_total(small, strategy):
+    # Moving the small object saves its load once, in a total of 2,002.
+    loads = Loads.of([phase([1000, small], [0, 0], number=number) for number in (0, 1)])
+    assert replayed(loads, placing("apart", [0, 1]), "none").summary["recommended"]["strategy"] == strategy
+
+
+def test_a_broken_budget_counts_only_if_no_balancer_kept_its_own():
+    assert replayed(crowded(), "none", SPREAD, HALVES, budgets=[2]).summary["recommended"]["strategy"] == "halves"
+    answer = sentences(replayed(crowded(), "none", SPREAD, budgets=[2]))[0]
+    assert answer.startswith("Use spread every phase with a budget of 2, which it breaks: 15.0 s")
+
+
+def test_a_placement_that_strands_objects_is_never_recommended():
+    result = replayed(crowded(unavailable=[3]), SPREAD, ONE)
+    assert result.summary["recommended"]["strategy"] == "one"
+    assert result.notes == ["spread every phase left objects on an unavailable PE, or on none, in 1 of 2 phases."]
+
+
+@pytest.mark.parametrize(("cost", "answer"), [(2.9, "Use spread"), (3, "Do not balance")])
+def test_migrations_that_cost_all_of_the_gain(cost, answer):
+    # 3 migrations save 9 s.
+    [sentence] = sentences(replayed(crowded(), SPREAD, migration_cost=cost))
+    assert sentence.startswith(answer)
+    assert sentence.endswith("No balancer could exceed 1.60.")
+
+
+def test_a_recording_alone_or_no_load_or_one_phase_gives_no_advice():
+    assert sentences(replayed(crowded(), "recorded")) == [
+        "Do not balance with these settings: none that keeps its budget beats the first placement."
+    ]
+    idle = Loads.of([phase([0], [0], number=number) for number in (0, 1)])
+    assert sentences(replayed(idle, "none")) == ["The trace holds no load."]
+    assert sentences(replayed(crowded([0]), SPREAD)) == ["The trace has one phase, so there is nothing to replay."]
+
+
+def test_a_period_and_the_spacing_of_phases():
+    # Balanced after the second phase, four take 12 + 12 + 3 + 3 s. The ids lie 50, 50 and 200 apart.
+    result = replayed(crowded([0, 50, 100, 300]), SPREAD, periods=[2])
+    assert sentences(result)[0].startswith(
+        "Use spread every 2 phases (the trace has one phase in 50): 30.0 s in place of 48.0 with no balancing"
+    )
+    assert result.notes[0].startswith("Phase ids have gaps (4 phases from 0 to 300).")
+
+
+def test_a_cluster_is_told_in_mean_cores_and_memory_whatever_its_unit_is_called():
+    # (12 + 6) / 2 phases = 9 cores. Objects of 30 and 40 move, and give the second machine 6 of its 5 cores.
+    loads = crowded(memory=np.array([10.0, 20, 30, 40]))
+    cluster = replace(loads, is_cluster=True, pe_capacity=5, memory_unit="GB")
+    assert sentences(replayed(cluster, HALVES)) == [
+        "Use halves every phase: the busiest machine carries 9.00 cores on average in place of 12.0, "
+        "a factor of 1.33, for 2 migrations, taken as free. No balancer could exceed 1.60.",
+        "The memory that it moves comes to 70.0 GB, and it pushes 1 machine past capacity in its worst window.",
+    ]
+    assert "18.0 cores in place of 24.0 with" in sentences(replayed(replace(loads, unit="cores"), HALVES))[0]
+
+
+def test_the_best_of_charms_own_balancers():
+    in_charm = replace(HALVES, charm_options="+balancer Halves")
+    assert sentences(replayed(crowded(), SPREAD, in_charm))[1] == (
+        "Of Charm++'s own balancers, use halves every phase, for a speed-up of 1.33 with 2 migrations: "
+        "+balancer Halves, calling AtSync at that period."
+    )
+    assert sentences(replayed(crowded(), ONE, in_charm))[1] == (
+        "In Charm++ that is +balancer Halves, calling AtSync at that period."
+    )
+    assert len(sentences(replayed(replace(crowded(), may_be_charm=False), in_charm))) == 1
+    useless = placing("useless", [0, 0, 0, 0], charm_options="+balancer Useless")
+    assert len(sentences(replayed(crowded(), SPREAD, useless))) == 1
+
+
+@pytest.mark.parametrize(("candidates", "warns"), [(4, False), (5, True)])
+def test_a_live_job_has_one_candidate_for_each_pe(candidates, warns):
+    section = findings(replayed(crowded(), "greedy-refine", candidates=candidates))
+    assert section.findings[1].endswith("A live job on 4 PEs has only 4 of the candidates replayed here.") == warns
+    assert ("chose among 5 candidates, but a live job on 4 PEs" in section.caveats[-1]) == warns
+
+
+@pytest.mark.parametrize(
+    ("objects", "budget", "options"),
+    [
+        (4, "unlimited", "100"),
+        (4, "30%", "30"),  # 25% to 49% all allow one of 4
+        (4, 1, "25"),
+        (4, 4, "100"),
+        (4, 0, "0"),
+        (300, 10, "3, which allows 9 migrations"),  # 4% would allow 12
+    ],
+)
+def test_a_budget_as_charms_whole_percentage(objects, budget, options):
+    balancer = placing("still", [0] * objects, takes_budget=True, charm_options="{percent}")
+    loads = Loads.of([phase([1] * objects, [0] * objects)])
+    assert replayed(loads, balancer, budgets=[budget]).tables["totals"]["charm_options"].to_list() == [options]
+
+
+@pytest.mark.parametrize(
+    ("budgets", "judged_against"),
+    [([2, "50%", 3, "25%", 1], ["3", "50%"]), (["5%", "10%"], ["10%"]), ([1, "unlimited"], ["unlimited"])],
+)
+def test_a_balancer_that_takes_no_budget_gets_the_loosest_of_each_kind(budgets, judged_against):
+    assert replayed(crowded(), SPREAD, budgets=budgets).tables["totals"]["budget"].to_list() == judged_against
+
+
+def phases_of(*loads):
+    return Loads.of([phase(load, [0] * len(load), number=number) for number, load in enumerate(loads)])
+
+
+def test_persistence_is_the_median_correlation_of_each_phase_with_the_next():
+    # About their mean the loads are -1.5, -0.5, 0.5, 1.5, whose squares sum to 5. Swapping the last two gives 4 / 5.
+    # The third phase mirrors the second, and the fourth doubles the third.
+    result = replayed(phases_of([1, 2, 3, 4], [1, 2, 4, 3], [4, 3, 1, 2], [8, 6, 2, 4]), "none")
+    assert result.tables["persistence"]["correlation"].to_list() == pytest.approx([0.8, -1, 1])
+    assert result.tables["persistence"]["relative_error"].to_list() == [2 / 10, 8 / 10, 10 / 20]
+    assert sentences(result)[-1] == "One phase's loads predict the next with a median correlation of 0.80."
+
+
+def test_a_correlation_under_a_half_is_weak():
+    # (2.25 - 0.25 + 0.75 - 0.75) / 5 = 0.4
+    assert sentences(replayed(phases_of([1, 2, 3, 4], [1, 3, 4, 2]), "none"))[-1].endswith(
+        "of 0.40. That is weak, so a causal balancer has little to go on."
+    )
+
+
+def test_persistence_pairs_migratable_objects_by_name():
+    # Only a and b count: 1 and 2 become 1.5 and 2.5. Then they are equal, and then there is no common object.
+    phases = [
+        phase([1, 2, 9, 9], [0] * 4, names="abcd"),
+        phase([2.5, 1.5, 1, 7], [0] * 4, number=1, names="bace", pinned=[2]),
+        phase([2, 2], [0, 0], number=2, names="ab"),
+        phase([1], [0], number=3, names="z"),
+    ]
+    table = replayed(Loads.of(phases), "none").tables["persistence"]
+    expected = [[1, 2, 1, 0.25], [2, 2, np.nan, 0.25], [3, 0, np.nan, np.nan]]
+    assert table.to_numpy() == pytest.approx(np.array(expected), nan_ok=True)
+
+
+def test_with_known_loads_the_least_load_within_its_budget_is_told():
+    wasteful = placing("wasteful", [1, 1, 2, 2])  # as even as halves, with 4 migrations
+    result = replayed(crowded(), wasteful, HALVES, ONE, causal_only=False)
+    assert result.summary["advice"]["known_loads"]["strategy"] == "halves"
+    result = replayed(crowded(), SPREAD, ONE, budgets=[1], periods=[1, 2], causal_only=False)
+    assert "one takes the summed maximum load from 24.0 to 18.0 s (bound 18.0) with 2" in sentences(result)[-1]
+
+
+def test_the_phase_with_most_to_gain_is_shown_in_detail():
+    # The first phase is heavier, but even. In the second, each move takes 3 s from the 12.
+    phases = [phase([20] * 4, [0, 1, 2, 3], pes=4), phase([3] * 4, [0] * 4, pes=4, number=5)]
+    result = replayed(Loads.of(phases), "none", replace(HALVES, is_built_in=False), causal_only=False, candidates=2)
+    assert result.summary["detail_phase"] == 5
+    pe_loads = result.tables["pe_loads"].groupby("strategy")["load"].agg(list).to_dict()
+    assert pe_loads == {"recorded": [12, 0, 0, 0], "halves": [6, 6, 0, 0]}
+    frontier = result.tables["frontier"].groupby("series")[["migrations", "max_load"]]
+    points = {series: rows.to_numpy().tolist() for series, rows in frontier}
+    assert points["trim"] == [[0, 12], [1, 9], [2, 6], [3, 3]]
+    assert points["bound"][:4] == points["trim"]
+    assert points["halves"] == [[2, 6]]
+    assert len(points["greedy-refine"]) == 2
