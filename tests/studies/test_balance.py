@@ -9,6 +9,7 @@ from support import phase
 from trimtab.balancers.balancer import Balancer, built_in, without_limits
 from trimtab.errors import InputError
 from trimtab.model.loads import FOREIGN, Loads
+from trimtab.studies.balance.advice import advise
 from trimtab.studies.balance.findings import findings
 from trimtab.studies.balance.options import Balance
 from trimtab.studies.balance.run import run
@@ -36,7 +37,7 @@ def test_the_sums_and_bounds_of_two_phases():
         "With the loads known in advance, mine takes the summed maximum load from 18.0 to 11.0 s (bound 9.00) "
         "with 6 migrations (bound 2)."
     ]
-    assert result.summary["advice"]["max_load"] == 5 + 6
+    assert advise(result).max_load == 5 + 6
     assert result.notes == []
 
 

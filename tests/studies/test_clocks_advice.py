@@ -6,6 +6,7 @@ import pytest
 from trimtab.measure.settings import Clocks
 from trimtab.model.clocks import ClockReadings, ClockRecord, ClockRecords, Rate, RatesAtLevel
 from trimtab.model.host import Host, Rank
+from trimtab.studies.clocks.advice import advise
 from trimtab.studies.clocks.findings import findings
 from trimtab.studies.clocks.run import run
 
@@ -91,7 +92,7 @@ def test_the_findings_of_a_sound_host():
     where = {"host": "h", "machine": "node0"}
     best = {"clock": "monotonic", "shortest_interval_ns": 3000, "cost_ns": 20, "resolution_ns": 30, **where}
     assert result.summary["recommended"] == section.timers == [best]
-    assert result.summary["advice"]["unix_time_resolution_ns"] == pytest.approx(238.4186)
+    assert advise(result).unix_time_resolution_ns == pytest.approx(238.4186)
 
 
 def choice(clocks, **more):

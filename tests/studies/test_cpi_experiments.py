@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from cpi_runs import at, rows, sentences, studied
 
+from trimtab.studies.cpi.advice import advise
 from trimtab.studies.cpi.stall_share import fitted_share
 
 NAN = np.nan
@@ -115,7 +116,7 @@ def test_cpi2_is_not_blamed_for_a_run_whose_clock_differed():
     unpinned = {"requested_ghz": None}
     result = sampled((quiet(2, **unpinned), [1, 2, 3]), (disturbed(1.9, 2, **unpinned), [2, 2, 2]))
     assert result.tables["detector"]["interfered"].to_list() == [0, 0]
-    assert result.summary["advice"]["detector"] == []
+    assert advise(result).detector == []
 
 
 def test_cpi2_needs_two_quiet_samples():

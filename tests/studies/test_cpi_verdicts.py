@@ -5,6 +5,7 @@ import pytest
 from cpi_runs import at, rows, sentences, studied, with_share
 
 from trimtab.errors import InputError
+from trimtab.studies.cpi.advice import advise
 from trimtab.studies.cpi.findings import findings
 from trimtab.studies.cpi.runs import usable
 from trimtab.studies.cpi.stall_share import fitted_share
@@ -175,10 +176,8 @@ def test_many_groups_are_counted_and_their_extremes_shown():
     ],
 )
 def test_a_trend_needs_eight_groups_and_a_rank_correlation_of_a_half(ranks, trends):
-    found = by_threads([rank**2 / 100 for rank in ranks]).summary["advice"]["answer"]["trends"]
-    told = [
-        (round(trend["correlation"], 3), trend["low_values_favour"], trend["high_values_favour"]) for trend in found
-    ]
+    found = advise(by_threads([rank**2 / 100 for rank in ranks])).answer.trends
+    told = [(round(trend.correlation, 3), trend.low_values_favour, trend.high_values_favour) for trend in found]
     assert told == trends
 
 

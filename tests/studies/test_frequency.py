@@ -7,6 +7,7 @@ from support import phase
 
 from trimtab.errors import InputError
 from trimtab.model.loads import Loads
+from trimtab.studies.frequency.advice import Losses, advise
 from trimtab.studies.frequency.findings import findings
 from trimtab.studies.frequency.options import FrequencyReplay
 from trimtab.studies.frequency.run import run
@@ -50,7 +51,7 @@ def test_what_each_view_loses():
         "Over all shares and spreads, the model's wall time view loses up to 42.9%, and time x speed up to 40.0%.",
     ]
     assert section.numbers == {"wall-time-lost-pct": "25.0 (model)", "time-x-speed-lost-pct": "16.7 (model)"}
-    assert result.summary["advice"]["causal"] == {"wall_time_pct": 9.375, "time_x_speed_pct": 6.25}
+    assert advise(result).causal == Losses(wall_time_pct=9.375, time_x_speed_pct=6.25)
 
 
 @pytest.mark.parametrize(("view", "on_the_fast_pe"), [("wall time", 7), ("time x speed", 1.75), ("both terms", 2.5)])

@@ -8,6 +8,7 @@ from support import phase
 
 from trimtab.balancers.balancer import Balancer, built_in, without_limits
 from trimtab.model.loads import Loads
+from trimtab.studies.replay.advice import advise
 from trimtab.studies.replay.findings import findings
 from trimtab.studies.replay.options import Replay
 from trimtab.studies.replay.run import run
@@ -51,7 +52,7 @@ def test_the_recommendation_with_its_break_even_cost_and_its_ceiling():
     setting = {"strategy": "trim", "period": 1, "budget": "unlimited"}
     assert section.numbers == pytest.approx(setting | {"total-time": 16.5, "speedup": 24 / 16.5, "migrations": 3})
     assert section.method[0].startswith("2 phases of up to 4 objects on 4 PEs.")
-    assert result.summary["advice"]["gain"]["break_even"]["migration_cost"] == 3
+    assert advise(result).gain.break_even.migration_cost == 3
 
 
 def test_the_setting_that_breaks_even_first_is_named():
@@ -68,7 +69,7 @@ def test_only_a_sound_balancer_with_fewer_migrations_can_break_even():
     best = placing("best", [0, 1, 1, 2])
     result = replayed(crowded(unavailable=[3]), "none", "recorded", stranding, as_many, best)
     assert result.summary["recommended"]["strategy"] == "best"
-    assert result.summary["advice"]["gain"]["break_even"] is None
+    assert advise(result).gain.break_even is None
 
 
 @pytest.mark.parametrize(("small", "strategy"), [(1.9, "none"), (2.1, "apart")])
@@ -210,7 +211,7 @@ def test_persistence_pairs_migratable_objects_by_name():
 def test_with_known_loads_the_least_load_within_its_budget_is_told():
     wasteful = placing("wasteful", [1, 1, 2, 2])  # as even as halves, with 4 migrations
     result = replayed(crowded(), wasteful, HALVES, ONE, causal_only=False)
-    assert result.summary["advice"]["known_loads"]["strategy"] == "halves"
+    assert advise(result).known_loads.strategy == "halves"
     result = replayed(crowded(), SPREAD, ONE, budgets=[1], periods=[1, 2], causal_only=False)
     assert "one takes the summed maximum load from 24.0 to 18.0 s (bound 18.0) with 2" in sentences(result)[-1]
 

@@ -1,4 +1,3 @@
-from dataclasses import asdict
 from functools import partial
 
 from trimtab.balancers.balancer import Balancer
@@ -7,7 +6,6 @@ from trimtab.errors import InputError
 from trimtab.model.cluster import Cluster
 from trimtab.model.loads import Loads
 from trimtab.model.result import Result
-from trimtab.studies.balance.advice import advise
 from trimtab.studies.balance.known_loads import balance
 from trimtab.studies.balance.options import Balance
 from trimtab.studies.cluster.phases import selected_loads
@@ -19,7 +17,6 @@ def run(options: Balance, balancers: list[Balancer], trace: Loads | Cluster, thr
         raise InputError("the option write-vt applies to vt traces only")
     limits = Limits(options.max_moves, options.max_load, options.candidates, threads)
     result = balance(loads, balancers[0], limits, options.phase)
-    result.summary["advice"] = asdict(advise(result))
     if options.write_vt and loads.write_vt:
         phase_ids = result.tables["summary"]["phase"].to_list()
         result.folders["vt"] = partial(loads.write_vt, result.tables["mapping"], phase_ids)

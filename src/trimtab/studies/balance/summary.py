@@ -1,4 +1,4 @@
-"""What summary.json holds for a balance study, beside the advice."""
+"""What summary.json holds for a balance study."""
 
 from typing import TypedDict, cast
 

@@ -1,9 +1,6 @@
-from dataclasses import asdict
-
 from trimtab.measure.settings import Clocks
 from trimtab.model.clocks import ClockRecords
 from trimtab.model.result import Result
-from trimtab.studies.clocks.advice import advise
 from trimtab.studies.clocks.tables import clock_tables
 
 
@@ -11,6 +8,5 @@ def run(options: Clocks, records: ClockRecords) -> Result:
     if not records.by_node:
         return Result("clocks", {}, notes=list(records.notes))
     result = clock_tables(records.by_node)
-    result.summary["advice"] = asdict(advise(result))
     result.notes += records.notes
     return result

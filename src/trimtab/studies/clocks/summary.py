@@ -1,4 +1,4 @@
-"""What summary.json holds for a clock check, beside the advice."""
+"""What summary.json holds for a clock check."""
 
 from typing import NotRequired, TypedDict, cast
 

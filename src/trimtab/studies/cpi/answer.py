@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
 
 import pandas as pd
 
@@ -34,7 +33,6 @@ class Verdicts:
     ref_cycles_steadier: int
     trends: list[Trend]
     evidence: dict[str, str]  # of the groups with the least and the greatest stall share
-    kind: Literal["verdicts"] = "verdicts"
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,6 @@ class UnverifiedSlopes:
     cycles_steadier: int
     least: float
     greatest: float
-    kind: Literal["unverified slopes"] = "unverified slopes"
 
 
 @dataclass(frozen=True)
@@ -70,7 +67,6 @@ class OnlyLevels:
     lowest: Level  # by cycles CPI
     highest: Level
     levels: list[Level]
-    kind: Literal["levels"] = "levels"
 
 
 Answer = Verdicts | UnverifiedSlopes | OnlyLevels

@@ -1,8 +1,5 @@
-from dataclasses import asdict
-
 from trimtab.model.result import Result
 from trimtab.model.runs import Runs
-from trimtab.studies.cpi.advice import advise
 from trimtab.studies.cpi.analysis import analyse_cpi
 from trimtab.studies.cpi.options import Cpi
 
@@ -16,6 +13,5 @@ def run(options: Cpi, runs: Runs) -> Result:
     result = analyse_cpi(runs.counts, by, runs.samples)
     if runs.campaigns:
         result.summary["campaigns"] = runs.campaigns
-    result.summary["advice"] = asdict(advise(result))
     result.notes += runs.notes
     return result

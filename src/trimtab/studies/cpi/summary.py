@@ -1,4 +1,4 @@
-"""What summary.json holds for a CPI study, beside the advice."""
+"""What summary.json holds for a CPI study."""
 
 from typing import Literal, NotRequired, TypedDict, cast
 

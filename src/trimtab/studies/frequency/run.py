@@ -1,11 +1,8 @@
-from dataclasses import asdict
-
 from trimtab.errors import InputError
 from trimtab.model.cluster import Cluster
 from trimtab.model.loads import Loads
 from trimtab.model.result import Result
 from trimtab.studies.cpi.stall_share import fitted_share
-from trimtab.studies.frequency.advice import advise
 from trimtab.studies.frequency.options import FittedShare, FrequencyReplay
 from trimtab.studies.frequency.tables import frequency_replay
 
@@ -15,9 +12,7 @@ def run(options: FrequencyReplay, trace: Loads | Cluster, stall_share: dict[str,
     if isinstance(trace, Cluster):
         raise InputError("the Alibaba trace has no frequencies; try `trimtab replay`")
     share, basis = _share_and_basis(options, stall_share)
-    result = frequency_replay(trace, options, share, basis)
-    result.summary["advice"] = asdict(advise(result))
-    return result
+    return frequency_replay(trace, options, share, basis)
 
 
 def _share_and_basis(options: FrequencyReplay, cpi_studies: dict[str, Result]) -> tuple[float | None, str]:

@@ -1,4 +1,4 @@
-"""What summary.json holds for a frequency-aware replay, beside the advice."""
+"""What summary.json holds for a frequency-aware replay."""
 
 from typing import TypedDict, cast
 

@@ -1,12 +1,9 @@
-from dataclasses import asdict
-
 from trimtab.balancers.balancer import Balancer
 from trimtab.balancers.limits import Limits
 from trimtab.model.cluster import Cluster
 from trimtab.model.loads import Loads
 from trimtab.model.result import Result
 from trimtab.studies.cluster.phases import selected_loads
-from trimtab.studies.replay.advice import advise
 from trimtab.studies.replay.frontier import frontier, pe_loads
 from trimtab.studies.replay.options import Replay
 from trimtab.studies.replay.totals import known_loads, replay, settings_of
@@ -21,7 +18,6 @@ def run(options: Replay, balancers: list[Balancer], trace: Loads | Cluster, thre
         result.tables["known_loads"] = known_loads(loads, settings)
         if not loads.is_cluster:  # no one would run GreedyRefine's candidates on a cluster's tasks
             _add_detail(result, loads, balancers, Limits(candidates=options.candidates, threads=threads))
-    result.summary["advice"] = asdict(advise(result))
     return result
 
 

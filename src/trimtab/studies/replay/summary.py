@@ -1,4 +1,4 @@
-"""What summary.json holds for a replay, beside the advice."""
+"""What summary.json holds for a replay."""
 
 from typing import NotRequired, TypedDict, cast
 
