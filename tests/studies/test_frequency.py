@@ -105,6 +105,10 @@ def test_the_traces_shares_are_weighted_by_load():
     assert (summary["stall_share"], summary["share_basis"]) == (0.625, "from the trace")
 
 
+def test_a_trace_with_no_load_has_no_stall():
+    assert modelled([phase([0], [0])]).summary["stall_share"] == 0
+
+
 def test_a_share_from_a_cpi_study():
     cpi = studied(with_share(0.25, threads="1") + with_share(0.75, threads="8"))
     asked = {"cpi": "c", "workload": "w", "where": {"threads": "8"}}

@@ -99,12 +99,21 @@ def test_migrations_that_cost_all_of_the_gain(cost, answer):
     assert sentence.endswith("No balancer could exceed 1.60.")
 
 
+def test_the_ceiling_comes_from_the_least_bound_of_any_setting():
+    # The second phase pins the objects where they are, so its bound is 12 s unbalanced and 3 s spread out.
+    pinned = phase([3, 3, 3, 3], [0, 0, 0, 0], pes=4, number=1, pinned=[0, 1, 2, 3])
+    result = replayed(Loads.of([*crowded([0]), pinned]), "none", SPREAD)
+    assert result.tables["totals"]["total_bound"].to_list() == [12 + 12, 12 + 3]
+    assert advise(result).greatest_speedup == 24 / 15
+
+
 def test_a_recording_alone_or_no_load_or_one_phase_gives_no_advice():
     assert sentences(replayed(crowded(), "recorded")) == [
         "Do not balance with these settings: none that keeps its budget beats the first placement."
     ]
     idle = Loads.of([phase([0], [0], number=number) for number in (0, 1)])
     assert sentences(replayed(idle, "none")) == ["The trace holds no load."]
+    assert replayed(idle, "none").summary["recommended"]["strategy"] == "none"
     assert sentences(replayed(crowded([0]), SPREAD)) == ["The trace has one phase, so there is nothing to replay."]
 
 
@@ -129,6 +138,13 @@ def test_a_cluster_is_told_in_mean_cores_and_memory_whatever_its_unit_is_called(
     assert "18.0 cores in place of 24.0 with" in sentences(replayed(replace(loads, unit="cores"), HALVES))[0]
 
 
+@pytest.mark.parametrize(("unit", "effect"), [("cores", "the busiest machine carries 9.00 cores"), ("s", "18.0 s")])
+def test_a_summary_of_release_1_tells_a_cluster_by_its_unit(unit, effect):
+    result = replayed(replace(crowded(memory=np.ones(4)), unit=unit), HALVES)
+    del result.summary["is_cluster"]
+    assert sentences(result)[0].startswith(f"Use halves every phase: {effect}")
+
+
 def test_the_best_of_charms_own_balancers():
     in_charm = replace(HALVES, charm_options="+balancer Halves")
     assert sentences(replayed(crowded(), SPREAD, in_charm))[1] == (
@@ -145,7 +161,7 @@ def test_the_best_of_charms_own_balancers():
 
 @pytest.mark.parametrize(("candidates", "warns"), [(4, False), (5, True)])
 def test_a_live_job_has_one_candidate_for_each_pe(candidates, warns):
-    section = findings(replayed(crowded(), "greedy-refine", candidates=candidates))
+    section = findings(replayed(crowded(), "none", "greedy-refine", candidates=candidates))
     assert section.findings[1].endswith("A live job on 4 PEs has only 4 of the candidates replayed here.") == warns
     assert ("chose among 5 candidates, but a live job on 4 PEs" in section.caveats[-1]) == warns
 
@@ -193,8 +209,11 @@ def test_a_correlation_under_a_half_is_weak():
     assert sentences(replayed(phases_of([1, 2, 3, 4], [1, 3, 4, 2]), "none"))[-1].endswith(
         "of 0.40. That is weak, so a causal balancer has little to go on."
     )
+    # (1 + 0 + 0) / 2 = 0.5
+    assert sentences(replayed(phases_of([1, 2, 3], [1, 3, 2]), "none"))[-1].endswith("of 0.50.")
 
 
+@pytest.mark.filterwarnings("error")  # numpy warns if it is asked to correlate equal loads
 def test_persistence_pairs_migratable_objects_by_name():
     # Only a and b count: 1 and 2 become 1.5 and 2.5. Then they are equal, and then there is no common object.
     phases = [

@@ -75,6 +75,7 @@ Answer = Verdicts | UnverifiedSlopes | OnlyLevels
 def best_answer(tables: Mapping[str, pd.DataFrame]) -> Answer | None:
     """`tables` have the column `group`. None if no run gave a CPI."""
     verdicts = tables["verdicts"]
+    # Release 1 wrote no header for a table with no rows.
     if len(verdicts) and (verdicts["verdict"] != "none").any():
         return _verdicts(verdicts[verdicts["verdict"] != "none"])
     if tables["levels"].empty:
