@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from cpi_runs import at, rows, sentences, studied
 
+from trimtab.readers.results import read_result, write_result
 from trimtab.studies.cpi.advice import advise
 from trimtab.studies.cpi.stall_share import fitted_share
 
@@ -151,6 +152,15 @@ def test_multiplexing_errors_are_against_the_median_with_the_counters_alone():
     assert table.loc["ungrouped"].to_list() == close([2, 30, 0.3, 0.5])
     assert sentences(result) == [
         "With counters overbooked, the worst error of cycles CPI was: 20.0% alone, 50.0% ungrouped."
+    ]
+
+
+def test_a_result_of_release_1_whose_verdicts_have_no_header_is_still_told(tmp_path):
+    result = studied([at(2, 1, experiment="multiplexing", events="alone", running_pct=100)])
+    result.tables["verdicts"] = pd.DataFrame()
+    write_result(result, tmp_path / "out")
+    assert sentences(read_result(tmp_path / "out")) == [
+        "With counters overbooked, the worst error of cycles CPI was: 0.0% alone."
     ]
 
 

@@ -63,6 +63,12 @@ def test_what_each_view_expects_of_a_move_to_a_faster_pe(view, on_the_fast_pe):
     assert seen.max_load(np.array([1])) == on_the_fast_pe
 
 
+def test_speed_matters_while_any_object_has_work_that_scales():
+    # On a PE of twice the speed, the object that only stalls still takes 4 s, and the other 2 s.
+    seen = VIEWS["both terms"](two_term(phase([4, 4], [0, 0]), np.array([1, 2]), np.array([1, 0])))
+    assert seen.max_load(np.array([1, 1])) == 4 + 2
+
+
 @pytest.mark.parametrize(
     ("rules", "times"),
     [

@@ -108,6 +108,8 @@ def read_result(folder: Path) -> Result:
 
 
 def _read_own(path: Path, kinds: dict[str, str]) -> pd.DataFrame:
+    if not kinds:  # release 1 wrote an empty file for a table with no columns
+        return pd.DataFrame()
     types = {name: _TYPES[kind] for name, kind in kinds.items()}
     try:
         with reading(path):
