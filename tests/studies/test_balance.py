@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from support import phase
 
 from trimtab.balancers.balancer import Balancer, built_in, without_limits
 from trimtab.errors import InputError
 from trimtab.model.loads import FOREIGN, Loads
-from trimtab.studies.balance.advice import advise
+from trimtab.studies.balance.advice import advise, best_known, known_totals
 from trimtab.studies.balance.findings import findings
 from trimtab.studies.balance.options import Balance
 from trimtab.studies.balance.run import run
@@ -39,6 +40,21 @@ def test_the_sums_and_bounds_of_two_phases():
     ]
     assert advise(result).max_load == 5 + 6
     assert result.notes == []
+
+
+def test_each_strategys_totals_and_the_best_that_kept_its_budget_in_every_phase():
+    phases = pd.DataFrame(
+        {
+            "strategy": ["wild", "wild", "tame", "tame"],
+            "max_load": [1, 2, 3, 4],
+            "within_budget": [True, False, True, True],
+            "memory_moved": [10, 20, 5, np.nan],
+            "over_capacity": [1, 2, 0, 0],
+        }
+    ).assign(budget="1", max_load_before=9, load_bound=1, migrations=1, migrations_bound=1)
+    totals = known_totals(phases)[["strategy", "max_load", "within_budget", "memory_moved", "over_capacity"]]
+    assert totals.to_numpy().tolist() == [["wild", 1 + 2, False, 10 + 20, 2], ["tame", 3 + 4, True, 5, 0]]
+    assert best_known(phases).strategy == "tame"
 
 
 def test_the_bound_on_the_load_knows_the_budget():
