@@ -45,10 +45,14 @@ def test_what_each_view_loses():
     # With no stall, 5 | 5 take 10 s where 7 | 3 take 7. With only stall, 7 | 3 take 7 s where 5 | 5 take 5.
     section = findings(result)
     assert section.findings == [
-        "In this model, with a stall share of 0.50 (assumed), one balancing step fed wall time loses 25.0% "
-        "and one fed time x speed 16.7%, against one that knows both terms.",
-        "In a causal replay, which corrects itself at each step, they differ from it by +9.4% and +6.2%.",
-        "Over all shares and spreads, the model's wall time view loses up to 42.9%, and time x speed up to 40.0%.",
+        "In this model, with a stall share of 0.50 (assumed), "
+        "a balancer that ignores the PEs' clock speeds makes the run 25.0% longer "
+        "than one that knows speeds and stalls. One that scales all loads by clock speed, as Charm++ does, "
+        "makes it 16.7% longer.",
+        "That is for one balancing step with known loads. In a causal replay, which corrects itself at each step, "
+        "the two change the run's time by +9.4% and +6.2%.",
+        "Over all of the model's stall shares and spreads of speed, "
+        "ignoring the clock costs up to 42.9%, and scaling by it up to 40.0%.",
     ]
     assert section.numbers == {"wall-time-lost-pct": "25.0 (model)", "time-x-speed-lost-pct": "16.7 (model)"}
     assert advise(result).causal == Losses(wall_time_pct=9.375, time_x_speed_pct=6.25)

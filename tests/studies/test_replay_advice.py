@@ -45,7 +45,7 @@ def test_the_recommendation_with_its_break_even_cost_and_its_ceiling():
     assert section.findings == [
         "Use trim every phase: 16.5 s in place of 24.0 with no balancing, a speed-up of 1.45, for 3 migrations. "
         "Once a migration costs over 3.00 s, trim every phase with a budget of 1 is better, with 1. "
-        "No balancer could exceed 1.60.",
+        "Even perfect balance would give a speed-up of only 1.60.",
         "With the loads known in advance, trim takes the summed maximum load from 24.0 to 6.00 s (bound 6.00) "
         "with 6 migrations (bound 6).",
     ]
@@ -96,7 +96,7 @@ def test_migrations_that_cost_all_of_the_gain(cost, answer):
     # 3 migrations save 9 s.
     [sentence] = sentences(replayed(crowded(), SPREAD, migration_cost=cost))
     assert sentence.startswith(answer)
-    assert sentence.endswith("No balancer could exceed 1.60.")
+    assert sentence.endswith("Even perfect balance would give a speed-up of only 1.60.")
 
 
 def test_the_ceiling_comes_from_the_least_bound_of_any_setting():
@@ -132,7 +132,8 @@ def test_a_cluster_is_told_in_mean_cores_and_memory_whatever_its_unit_is_called(
     cluster = replace(loads, is_cluster=True, pe_capacity=5, memory_unit="GB")
     assert sentences(replayed(cluster, HALVES)) == [
         "Use halves every phase: the busiest machine carries 9.00 cores on average in place of 12.0, "
-        "a factor of 1.33, for 2 migrations, taken as free. No balancer could exceed 1.60.",
+        "a factor of 1.33, for 2 migrations, taken as free. "
+        "Even perfect balance would give a speed-up of only 1.60.",
         "The memory that it moves comes to 70.0 GB, and it pushes 1 machine past capacity in its worst window.",
     ]
     assert "18.0 cores in place of 24.0 with" in sentences(replayed(replace(loads, unit="cores"), HALVES))[0]

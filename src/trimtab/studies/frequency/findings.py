@@ -38,12 +38,14 @@ def _sentences(advice: Advice, summary: Summary) -> list[str]:
     worst = advice.worst_in_sweep
     return [
         f"In this model, with a stall share of {summary['stall_share']:.2f} ({summary['share_basis']}), "
-        f"one balancing step fed wall time loses {known.wall_time_pct:.1f}% "
-        f"and one fed time x speed {known.time_x_speed_pct:.1f}%, against one that knows both terms.",
-        "In a causal replay, which corrects itself at each step, "
-        f"they differ from it by {causal.wall_time_pct:+.1f}% and {causal.time_x_speed_pct:+.1f}%.",
-        f"Over all shares and spreads, the model's wall time view loses up to {worst.wall_time_pct:.1f}%, "
-        f"and time x speed up to {worst.time_x_speed_pct:.1f}%.",
+        f"a balancer that ignores the PEs' clock speeds makes the run {known.wall_time_pct:.1f}% longer "
+        "than one that knows speeds and stalls. One that scales all loads by clock speed, as Charm++ does, "
+        f"makes it {known.time_x_speed_pct:.1f}% longer.",
+        "That is for one balancing step with known loads. In a causal replay, which corrects itself at each step, "
+        f"the two change the run's time by {causal.wall_time_pct:+.1f}% and {causal.time_x_speed_pct:+.1f}%.",
+        "Over all of the model's stall shares and spreads of speed, "
+        f"ignoring the clock costs up to {worst.wall_time_pct:.1f}%, "
+        f"and scaling by it up to {worst.time_x_speed_pct:.1f}%.",
     ]
 
 

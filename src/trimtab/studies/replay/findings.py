@@ -34,7 +34,9 @@ def _recommendation(advice: Advice, summary: Summary) -> list[str]:
     if not summary["unbalanced_total"]:
         return ["The trace holds no load."]
     gain = advice.gain
-    ceiling = "" if advice.greatest_speedup is None else f" No balancer could exceed {advice.greatest_speedup:.2f}."
+    ceiling = ""
+    if advice.greatest_speedup is not None:
+        ceiling = f" Even perfect balance would give a speed-up of only {advice.greatest_speedup:.2f}."
     if gain is None:
         return [f"Do not balance with these settings: none that keeps its budget beats the first placement.{ceiling}"]
     answer = _use(gain, summary)
