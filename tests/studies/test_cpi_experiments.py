@@ -56,6 +56,11 @@ def test_a_slowdown_needs_counted_clocks_within_three_percent(ghz, basis, slowdo
     assert ratios == close([slowdown, ghz / 2, 3, 3 * 2 / ghz])
 
 
+def test_a_slowdown_compares_means():
+    [row] = rows(studied([quiet(2, 1), quiet(2, 1), quiet(2, 4), disturbed(2, 3)]), "interference")
+    assert row["slowdown"] == close(3 / 2)
+
+
 def sampled(*runs_and_cpis):
     """Each run with its samples of cycles CPI. Ref-cycles CPI is always 1. A pair also gives the CPU use."""
     runs = []
@@ -105,12 +110,19 @@ def test_cpi2_learns_at_the_middle_frequency_and_alarms_two_sigma_above_it():
     ]
 
 
-@pytest.mark.parametrize(("cpis", "anomalies"), [([9, 1, 9, 1, 9], 1), ([9, 1, 1, 9, 1, 9], 0)])
+@pytest.mark.parametrize(("cpis", "anomalies"), [([1, 9, 1, 9, 1, 9], 1), ([9, 1, 1, 9, 1, 9], 0)])
 def test_an_anomaly_is_three_outliers_within_five_samples(cpis, anomalies):
     result = sampled((quiet(1), [1, 2]), (quiet(2), cpis))
     row = rows(result, "detector")[0]
     assert (row["baseline_level"], row["outliers"], row["anomalies"]) == ("1", 3, anomalies)
     assert f"false alarms in {anomalies} of 1 runs" in sentences(result)[-2]
+
+
+def test_cpi2s_alarms_are_summed_over_the_workloads():
+    runs = []
+    for workload in ("a", "b"):
+        runs += [(quiet(1, workload=workload), [1, 2]), (quiet(2, workload=workload), [9, 9, 9])]
+    assert "false alarms in 2 of 2 runs" in sentences(sampled(*runs))[-2]
 
 
 def test_cpi2_is_not_blamed_for_a_run_whose_clock_differed():
@@ -138,6 +150,8 @@ def test_tracking_is_a_rank_correlation():
     # With two neighbours out of order it is 1 - 6 x 2 / (4 x 15) = 0.8. Three values of p99 are too few.
     service = tracked(latency_p50_ms=[1, 2, 50, 3], latency_p99_ms=[1, 2, 3, None], throughput_per_s=[9, 8, 7, 1])
     assert service == {"latency_p50_ms": close([4, 0.8, -0.8]), "throughput_per_s": close([4, -1, 1])}
+    few_medians = tracked(latency_p50_ms=[1, None, None, None], latency_p99_ms=[1, 2, 3, 4])
+    assert few_medians == {"latency_p99_ms": close([4, 1, -1])}
     assert tracked(elapsed_s=[1, 2, 3, 4]) == {"mips": close([4, -1, 1])}
 
 
@@ -173,6 +187,14 @@ def test_a_projection_takes_the_twins_cycles_as_the_core_and_the_rest_as_stall()
     assert table["cpi"].to_list() == close([4.4, 5, 5.6, 6.2, 6.8, 7.4, 8])
     assert table["ref_cpi"].iloc[[0, -1]].to_list() == close([8.8, 6.4])
     assert fitted_share(result, "w", {}) == close((0.75, "projected"))
+
+
+def test_a_projection_is_not_moved_by_one_odd_run():
+    # The medians are a CPI of 8 at 2.5 GHz, with a nominal rate of 2 GHz.
+    odd = at(5, 30, nominal_ghz=4, ref_cycles=24e9)
+    untimed = at(2.5, 8, cpu_s=None)
+    table = studied([at(2.5, 8), at(2.5, 8), odd, untimed, at(2.5, 2, experiment="twin")]).tables["projected"]
+    assert table[["ghz", "cpi", "ref_cpi"]].iloc[-1].to_list() == close([2.5, 8, 6.4])
 
 
 def test_a_twin_that_is_slower_means_no_stall_and_a_lone_twin_nothing():

@@ -62,10 +62,20 @@ def test_a_slope_needs_frequencies_a_tenth_apart(ghz, expected):
 
 
 def test_the_two_term_fit_weighs_relative_errors():
-    # At both clocks the times are 1 and 2 ns. (t / 1 - 1)^2 + (t / 2 - 1)^2 is least at t = 1.5 / 1.25 = 1.2.
-    # The errors are 0.2 and -0.4, whose root mean square is sqrt(0.1).
-    [slope] = rows(studied([at(1, 1), at(1, 2), at(2, 2), at(2, 4)]), "slopes")
-    assert [slope["core_cpi"], slope["stall_ns"], slope["fit_residual"]] == close([0, 1.2, 0.3162])
+    # At both clocks the times are 1, 1 and 2 ns. 2 (t / 1 - 1)^2 + (t / 2 - 1)^2 is least at t = 2.5 / 2.25 = 10 / 9.
+    # The errors are 1 / 9, 1 / 9 and -4 / 9, whose root mean square is sqrt(6) / 9.
+    [slope] = rows(studied([at(ghz, ns * ghz) for ghz in (1, 2) for ns in (1, 1, 2)]), "slopes")
+    assert [slope["core_cpi"], slope["stall_ns"], slope["fit_residual"]] == close([0, 10 / 9, 0.2722])
+
+
+@pytest.mark.parametrize(
+    ("without", "lacking", "ref_source"), [([], "ref_cycles", "ref_cycles"), (["ref_cycles"], "requested_ghz", "cpu_s")]
+)
+def test_a_run_whose_frequency_is_unknown_is_left_out_of_the_fits(without, lacking, ref_source):
+    runs = [at(1, 3), at(2, 3), at(4, 3), at(8, 99, **{lacking: None})]
+    [slope] = rows(studied(runs, without), "slopes")
+    assert [slope["cpi_slope"], slope["ref_cpi_slope"], slope["core_cpi"]] == close([0, -1, 3])
+    assert slope["ref_source"] == ref_source
 
 
 @pytest.mark.parametrize(
