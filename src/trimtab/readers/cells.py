@@ -11,9 +11,11 @@ import pyarrow.compute as pc
 Kind = Literal["text", "number", "integer", "flag", "time"]
 
 EPOCH_MS = 1e10  # beyond this, a double no longer holds nanoseconds
+MAX_DIGITS = 18  # what always fits 64 bits
 _FORMULA = r"[=+\-@\t\r]"
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _GROUPED = r"^[+-]?[1-9]\d{0,2}(,\d{3})+$"
+_EXACT_EXPONENT = r"^-?\d(\.\d+)?[eE]\+?0?\d$"  # with a larger one, a spreadsheet may have dropped digits
 _MISSING = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "<not counted>", "<not supported>"])
 _TRUE = pa.array(["1", "1.0", "true", "t", "yes", "y"])
 _FALSE = pa.array(["0", "0.0", "false", "f", "no", "n"])
@@ -30,7 +32,8 @@ class Column:
 
 class BadCell(Exception):
     def __init__(self, row: int, cause: str) -> None:
-        self.row, self.cause = row, cause
+        self.row = row
+        self.cause = cause
 
 
 def _refuse(bad: pa.Array, cells: pa.Array, column: Column, cause: str) -> None:
@@ -49,6 +52,13 @@ def unguarded(words: pa.Array) -> pa.Array:
     if not pc.any(pc.starts_with(words, "'")).as_py():
         return words
     return pc.replace_substring_regex(words, f"^'('*{_FORMULA})", r"\1")
+
+
+def _without_exponents(text: pa.Array) -> pa.Array:
+    """numpy.savetxt writes 12 as 1.200000000000000000e+01."""
+    has_exponent = pc.match_substring_regex(text, _EXACT_EXPONENT)
+    values = pc.cast(pc.if_else(has_exponent, text, None), pa.float64())
+    return pc.coalesce(pc.cast(values, pa.string()), text)
 
 
 class CellParser:
@@ -83,7 +93,10 @@ class CellParser:
 
     def _flags(self, cells: pa.Array, column: Column) -> pa.Array:
         words = pc.utf8_lower(pc.fill_null(pc.cast(cells, pa.string()), ""))
-        true, empty = pc.is_in(words, _TRUE), pc.equal(words, "")
+        if pc.any(pc.match_substring(words, "+")).as_py():
+            words = _without_exponents(words)
+        true = pc.is_in(words, _TRUE)
+        empty = pc.equal(words, "")
         known = pc.or_(pc.or_(true, empty), pc.is_in(words, _FALSE))
         _refuse(pc.invert(known), cells, column, "but must be true or false (or yes, no, 1, 0)")
         return pc.if_else(empty, None, true)
@@ -91,15 +104,16 @@ class CellParser:
     def _integers(self, cells: pa.Array, column: Column) -> pa.Array:
         text = pc.fill_null(pc.cast(cells, pa.string()), "")
         if not pc.all(pc.ascii_is_decimal(text)).as_py():
-            text = pc.replace_substring_regex(text, r"^\+|[.,]00?$", "")
+            text = pc.replace_substring_regex(_without_exponents(text), r"^\+|[.,]00?$", "")
             whole = pc.match_substring_regex(text, r"^(-?\d+)?$")
             _refuse(pc.invert(whole), cells, column, "which is not a whole number")
-        _refuse(pc.greater(pc.binary_length(text), 18), cells, column, "which has too many digits")
+        _refuse(pc.greater(pc.binary_length(text), MAX_DIGITS), cells, column, "which has too many digits")
         return pc.cast(pc.if_else(pc.equal(text, ""), None, text), pa.int64())
 
     def _plain_numbers(self, cells: pa.Array, column: Column) -> pa.Array:
         """The cells with a decimal point for their decimal mark, or null."""
-        comma, point = pc.match_substring(cells, ","), pc.match_substring(cells, ".")
+        comma = pc.match_substring(cells, ",")
+        point = pc.match_substring(cells, ".")
         self.saw_point |= bool(pc.any(point).as_py())
         self.saw_comma |= bool(pc.any(comma).as_py())
         if self.saw_comma and self.saw_point:

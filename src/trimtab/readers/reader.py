@@ -27,7 +27,11 @@ class Reader:
     recognises: Callable[[Path], bool]
     """Whether a file or folder is in this format."""
     files: Callable[[Path], list[Path]]
-    """Every file whose content can change what `read` gives."""
+    """Every file whose content or presence can change what `read` gives.
+
+    The workflow checksums these before they are read, so this parses no trace. It notices an added file
+    through `workflow.sources.listing`, which must name each of them too.
+    """
     read: Callable[[Path, ReadOptions], Trace]
     order: int
     """Readers are asked in this order, the surest first."""
