@@ -60,6 +60,8 @@ class Plan:
         self._is_stale: dict[Path, bool] = {}
         self._will_run: dict[Path, bool] = {}
         self._checksum_of = cache(CHECKSUMS.of)
+        if workflow.is_main_process:
+            self._create_triggers()
         if workflow.is_main_process and not self.is_module:
             self._announce()
         Plan.latest = self
@@ -69,6 +71,13 @@ class Plan:
             return Config.checked(given, "the module's config"), Path.cwd()
         files = [Path(file) for file in self.workflow.overwrite_configfiles or []]
         return load_config(files, self.workflow.config_settings.config)
+
+    def _create_triggers(self) -> None:
+        """All at once, since Snakemake lists their folder only once."""
+        for trigger in map(_trigger_of, self.jobs.values()):
+            if not trigger.exists():
+                trigger.parent.mkdir(parents=True, exist_ok=True)
+                trigger.touch()
 
     def _announce(self) -> None:
         if self.layout.base != Path.cwd():
@@ -141,8 +150,7 @@ class Plan:
     def _set_trigger(self, job: Job) -> bool:
         reason = self._why_stale(job)
         trigger = _trigger_of(job)
-        if reason or not trigger.exists():
-            trigger.parent.mkdir(parents=True, exist_ok=True)
+        if reason:
             trigger.write_text(f"{job.output}: {reason} ({time.time_ns()})\n", errors="backslashreplace")
         _date_back(trigger, job, is_stale=reason is not None)
         if not reason and job.step == "records" and (sentence := records.reuse_by(job)):
