@@ -5,6 +5,8 @@ from trimtab.studies.clocks.tables import clock_tables
 
 
 def run(options: Clocks, records: ClockRecords) -> Result:
-    result = clock_tables(records.by_node) if records.by_node else Result("clocks", {})
+    if not records.by_node:
+        return Result("clocks", {}, notes=list(records.notes))
+    result = clock_tables(records.by_node)
     result.notes += records.notes
     return result
