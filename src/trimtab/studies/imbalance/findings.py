@@ -8,6 +8,7 @@ from trimtab.model.result import Result
 from trimtab.report.section import Section, columns
 from trimtab.report.words import count, duration, listing
 from trimtab.studies.imbalance.advice import Advice, BusiestNode, Interval, Resource, UnevenKind, advise
+from trimtab.studies.imbalance.causes.findings import with_causes
 from trimtab.studies.imbalance.summary import WHOLE_RUN, ImbalanceSummary, StragglerPattern, summary_of
 
 MAX_NODE_SENTENCES = 3
@@ -48,7 +49,7 @@ def findings(result: Result) -> Section:
     caveats = []
     if advice.has_several_types:
         caveats.append("The whole-run figures treat all resources as equal, though they are of several types.")
-    return Section(
+    section = Section(
         "Imbalance",
         sentences,
         _tables(result, advice),
@@ -57,6 +58,7 @@ def findings(result: Result) -> Section:
         numbers={key.replace("_", "-"): result.summary[key] for key in [*WHOLE_RUN, "tasks", "resources"]},
         duration_percentiles_ms=summary["duration_percentiles_ms"],
     )
+    return with_causes(section, result)
 
 
 def _named(resource: Resource, advice: Advice) -> str:

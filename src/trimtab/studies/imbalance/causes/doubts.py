@@ -72,7 +72,7 @@ def doubts_and_notes(model: RunModel, critical_path: pd.DataFrame) -> tuple[list
         first = cut[calls.end[cut].argmin()]
         notes.append(
             f"The dependencies form a cycle, first on {names[calls.rank[first]]} at {calls.end[first]:.10g} ms, so "
-            f"the trace's times or messages are wrong. The replay keeps the length of the calls where it cut one: {len(cut):,}."
+            f"the trace's times or messages are wrong. The replay cut it in {len(cut):,} of the calls."
         )
     if collectives.inferred:
         doubts.append(Doubt.INFERRED_COMMUNICATORS)
@@ -96,6 +96,6 @@ def _on_clocks(model: RunModel) -> list[str]:
     worst = np.abs(offsets).argmax()
     direction = "ahead" if offsets[worst] > 0 else "behind"
     return [
-        f"The ranks' clocks are offset, {model.rows.names[worst]}'s the most: {abs(offsets[worst]):.4g} ms {direction}. "
-        "All results are corrected for that; ranks.csv has the offsets."
+        f"The ranks' clocks are offset, {model.rows.names[worst]}'s the most: {abs(offsets[worst]):.4g} ms "
+        f"{direction}. All results are corrected for that; ranks.csv has the offsets."
     ]

@@ -22,7 +22,7 @@ LEAST_PATH = 0.005
 MOST_PATHS = 100
 MOST_OUTERMOST_PATHS = 12
 MOST_REPLAYS = 100
-"""They go to the rows with the most excess on the critical path, which bounds a gain. So the cost is linear in ranks."""
+"""So that the cost is linear in ranks. They go to the rows with the largest bound."""
 MOST_OF_THE_EXCESS = 0.75
 """A callee with this share of its caller's excess is the better answer."""
 THE_SAME_TIME = 0.9
@@ -183,8 +183,10 @@ class Gains:
         of_all = next((one for one in found if one.rank == ALL_RANKS), Candidate(ALL_RANKS, ROOT, 0.0))
         alone = next((one for one in found if one.rank != ALL_RANKS), None)
         # A steady lead is real even where each round's noise is larger.
-        if alone and alone.gain_ms > least and (alone.gain_ms > noise or self._is_steady(alone, least)):
-            if alone.gain_ms > of_all.gain_ms / 2 or of_all.gain_ms <= noise:
+        if alone and alone.gain_ms > least:
+            is_real = alone.gain_ms > noise or self._is_steady(alone, least)
+            gives_the_most = alone.gain_ms > of_all.gain_ms / 2 or of_all.gain_ms <= noise
+            if is_real and gives_the_most:
                 return Verdict(alone, [], noise, rounds)
         slow_ranks = self._steadily_slow(of_all.path, least) if of_all.gain_ms > least else []
         if of_all.gain_ms > noise or len(slow_ranks) > 1:

@@ -129,7 +129,7 @@ def ranks_that_take_any_source(calls: Calls, messages: Messages) -> Ints:
 
 
 def ranks_that_seem_to_take_any_source(calls: Calls, messages: Messages) -> Ints:
-    """Their blocking receives always take the oldest message, from senders in no fixed turn. OTF2 shows it no other way."""
+    """OTF2 does not record it. Such a rank always takes the oldest message, from senders in no fixed turn."""
     is_blocking = calls.operation[messages.receive] == Operation.RECEIVE
     order = np.argsort(messages.receive[is_blocking], kind="stable")
     send = messages.send[is_blocking][order]

@@ -118,7 +118,7 @@ class RankRows:
 
     @cached_property
     def is_on_main_thread(self) -> Flags:
-        """A rank's main thread has the most MPI calls; failing that the profiler's steps; failing that the most work."""
+        """A rank's main thread has the most MPI calls, or else the profiler's steps, or else the most work."""
 
         def total(rows: Flags) -> Ints:
             return np.bincount(self.resource[rows], minlength=len(self.resources))
