@@ -38,7 +38,7 @@ def analyse(model: RunModel, what_if: list[str]) -> Analysis:
     working = waits.working(model, work)
     by_rank = waits.rank_table(model, waiting, path)
     gains = Gains(model, work, has_work)
-    verdict = gains.verdict()
+    verdict = gains.verdict(unmatched_ms(path))
     culprits = [verdict.cause.rank] if verdict.cause and verdict.cause.rank != ALL_RANKS else []
     columns = ["rank", "state", "start_ms", "end_ms"]
     drawn, is_sampled = drawable(pd.concat([working[columns], waiting[columns]]), model.calls.span, culprits)

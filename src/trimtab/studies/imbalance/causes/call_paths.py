@@ -8,7 +8,7 @@ import pandas as pd
 
 from trimtab.jit import kernel
 from trimtab.model.arrays import Floats, Ints
-from trimtab.studies.imbalance.causes.intervals import Intervals, label_of, overlay
+from trimtab.studies.imbalance.causes.intervals import Intervals, label_of, overlay, sums
 from trimtab.studies.imbalance.causes.rows import STEP, RankRows
 from trimtab.studies.imbalance.causes.run_model import RunModel
 from trimtab.studies.imbalance.slicing import by_resource_and_start
@@ -32,7 +32,7 @@ class Tree:
     @cached_property
     def levels(self) -> list[Ints]:
         """The paths of each depth, from 1."""
-        levels = []
+        levels: list[Ints] = []
         first = 1
         while first < len(self.parent):
             past = int(np.searchsorted(self.parent, first))
@@ -83,7 +83,7 @@ class Work:
     @cached_property
     def total_ms(self) -> Floats:
         """By path, with all that it calls."""
-        return self.tree.with_descendants(np.bincount(self.path, self.length, len(self.tree.parent)))
+        return self.tree.with_descendants(sums(self.path, self.length, len(self.tree.parent)))
 
     def is_shared_by_all(self, path: int) -> bool:
         return bool(self.total_ms[path] >= SHARED_BY_ALL * self.total_ms[ROOT])

@@ -5,6 +5,7 @@ on a side stream. There it starts once the main stream has launched it, and the 
 covers it. Markers, which take no time, stand where a stream begins, ends, launches or finishes something.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -62,7 +63,7 @@ class Calls:
         """Before each call. Side streams have none."""
         return np.where(self.is_first, 0, self.start - np.roll(self.end, 1))
 
-    def of_kind(self, by_kind: list[int] | list[bool]) -> np.ndarray:
+    def of_kind(self, by_kind: Sequence[int]) -> np.ndarray:
         """A property of each call's kind; 0 for a call with no row."""
         values = np.array(by_kind)
         return np.where(self.row == NO_ROW, values.dtype.type(0), values[self.rows.kind[self.row]])

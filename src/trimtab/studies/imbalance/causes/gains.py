@@ -10,6 +10,7 @@ import pandas as pd
 from trimtab.model.arrays import Flags, Floats
 from trimtab.studies.imbalance.causes import rounds as by_round
 from trimtab.studies.imbalance.causes.call_paths import ROOT, Work
+from trimtab.studies.imbalance.causes.intervals import sums
 from trimtab.studies.imbalance.causes.run_model import RunModel
 
 ALL_RANKS = -1
@@ -82,7 +83,7 @@ class Gains:
 
     def _time_by_call(self, path: int) -> Floats:
         inside = self.work.tree.subtree(path)[self.work.path]
-        return np.bincount(self.work.call, self.work.length * inside, len(self.model.calls))
+        return sums(self.work.call, self.work.length * inside, len(self.model.calls))
 
     def _by_round(self, time_by_call: Floats) -> Floats:
         return self.rounds.totals(np.arange(len(time_by_call)), time_by_call)
@@ -173,25 +174,31 @@ class Gains:
         comparisons = self.rounds.ranks * len(self._outermost)
         return [by_round.steady_lead_ms(lead[:, rank], comparisons) for rank in ranks]
 
-    def verdict(self) -> Verdict:
+    def verdict(self, unmatched_ms: float) -> Verdict:
+        """`unmatched_ms` of the critical path may hide a cause, so a smaller gain is none."""
         all_work = self._by_round(self.model.calls.work)
-        least = LEAST_GAIN * self.model.replay.run_ms
+        least = max(LEAST_GAIN * self.model.replay.run_ms, unmatched_ms)
         noise = max(least, NOISE_MARGIN * by_round.noise_ms(all_work))
         rounds = int(by_round.working_rounds(all_work).sum())
         suspects = self.table[self.table["is_suspect"]]
         found = [Candidate(*row) for row in suspects[["rank", "path", "gain_ms"]].itertuples(index=False)]
         of_all = next((one for one in found if one.rank == ALL_RANKS), Candidate(ALL_RANKS, ROOT, 0.0))
-        alone = next((one for one in found if one.rank != ALL_RANKS), None)
-        # A steady lead is real even where each round's noise is larger.
-        if alone and alone.gain_ms > least:
-            is_real = alone.gain_ms > noise or self._is_steady(alone, least)
-            gives_the_most = alone.gain_ms > of_all.gain_ms / 2 or of_all.gain_ms <= noise
-            if is_real and gives_the_most:
-                return Verdict(alone, [], noise, rounds)
+        alone = [one for one in found if one.rank != ALL_RANKS]
+        if alone and self._stands_out(alone, of_all, least, noise):
+            return Verdict(alone[0], [], noise, rounds)
         slow_ranks = self._steadily_slow(of_all.path, least) if of_all.gain_ms > least else []
         if of_all.gain_ms > noise or len(slow_ranks) > 1:
             return Verdict(of_all, slow_ranks, noise, rounds)
         return Verdict(None, [], noise, rounds)
+
+    def _stands_out(self, alone: list[Candidate], of_all: Candidate, least: float, noise: float) -> bool:
+        """Whether the first rank gives most of the gain. Of two that take turns, one always gives half."""
+        first, *others = alone
+        if first.gain_ms <= least or any(other.gain_ms > first.gain_ms / 2 for other in others):
+            return False
+        if self._is_steady(first, least):  # a steady lead is real even where each round's noise is larger
+            return first.gain_ms > (of_all.gain_ms - noise) / 2
+        return first.gain_ms > max(noise, of_all.gain_ms / 2)
 
     def _is_steady(self, candidate: Candidate, least: float) -> bool:
         return self._steady_lead_ms(candidate.path, [candidate.rank])[0] > least

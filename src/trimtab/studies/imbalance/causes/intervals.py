@@ -26,6 +26,10 @@ class Pieces(NamedTuple):
     end: Floats
 
 
+def sums(group: Ints, values: Floats, groups: int) -> Floats:
+    return np.bincount(group, values, groups).astype(float, copy=False)
+
+
 def innermost(lane: Ints, start: Floats, end: Floats) -> tuple[Ints, Intervals]:
     """Of tasks that may overlap, the one that began last owns the time. Returns each stretch's task too."""
     lane = lane.astype(np.int32, copy=False)

@@ -8,6 +8,7 @@ import numpy as np
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import COLLECTIVES, Operation
 from trimtab.studies.imbalance.causes.calls import Calls
+from trimtab.studies.imbalance.causes.intervals import sums
 from trimtab.studies.imbalance.causes.run_model import RunModel
 
 _SYNCHRONISING = (Operation.RECEIVE, Operation.EXCHANGE, Operation.WAIT, Operation.WAIT_ALL, *COLLECTIVES)
@@ -27,7 +28,7 @@ class Rounds:
 
     def totals(self, call: Ints, values: Floats) -> Floats:
         """By round and rank."""
-        return np.bincount(self.cell[call], values, self.count * self.ranks).reshape(self.count, self.ranks)
+        return sums(self.cell[call], values, self.count * self.ranks).reshape(self.count, self.ranks)
 
 
 def rounds_of(model: RunModel) -> Rounds:
@@ -40,7 +41,7 @@ def rounds_of(model: RunModel) -> Rounds:
         ends = None
     if ends is None:
         ends = _where_all_ranks_wait(model)
-    before = np.cumsum(ends) - ends
+    before: Ints = np.cumsum(ends) - ends
     number = np.where(calls.is_main, before - before[calls.is_first][calls.rank], 0)
     return Rounds(int(number.max()) + 1, calls.ranks, number * calls.ranks + calls.rank)
 
