@@ -13,7 +13,12 @@ from trimtab.readers.paje_states import States, parse_time
 from trimtab.readers.reader import Reader
 
 _FIELD = re.compile(r'"([^"]*)"|(\S+)')
-_OLD_FIELD_NAMES = {"ContainerType": "Type", "EntityType": "Type"}
+_OLD_FIELD_NAMES = {
+    "ContainerType": "Type",
+    "EntityType": "Type",
+    "SourceContainer": "StartContainer",
+    "DestContainer": "EndContainer",
+}
 
 
 def read_paje(path: Path, time_unit: str | None = None, state_type: str | None = None) -> Tasks:
@@ -81,10 +86,16 @@ class _Machine:
                 self._destroy(self.containers[fields["Name"]], time)
             elif event.endswith("State"):
                 self._change_state(event, fields, time)
+            elif event in ("PajeStartLink", "PajeEndLink"):
+                is_start = event == "PajeStartLink"
+                container = self.containers[fields["StartContainer" if is_start else "EndContainer"]]
+                top = max((stack[-1] for stack in self.open[container].values() if stack), default=-1)
+                self.states.links.append((is_start, container, time, self.types[fields["Type"]], fields["Key"], top))
 
     def _create(self, fields: dict[str, str]) -> None:
         parent = self.containers[fields["Container"]]
         name = self.states.add_container(fields["Name"], self.types[fields["Type"]], parent)
+        self.states.created[name] = parse_time(fields["Time"])
         self.containers.setdefault(fields["Name"], name)
         self.containers[fields.get("Alias", fields["Name"])] = name
         self.children[parent].append(name)

@@ -2,14 +2,19 @@
 
 import re
 from array import array
+from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from trimtab.errors import InputError
-from trimtab.model.trace import Role, Tasks
+from trimtab.model.calls import Library
+from trimtab.model.trace import Ranks, Role, Tasks
+from trimtab.readers.paje_links import LinkEnds, inside, messages_of
+from trimtab.readers.ranks import calls_of, resources_with, with_work_between_calls
 from trimtab.readers.tasks_table import WAITING, assemble, roles_by_name
 
 WORKER_STATE = "Worker State"
@@ -39,6 +44,8 @@ class States:
     def __init__(self) -> None:
         self.containers: dict[str, tuple[str, str]] = {}
         self.origin: Decimal | None = None
+        self.created: dict[str, Decimal] = {}
+        self.links: list[tuple[bool, str, Decimal, str, str, int]] = []
         self._labels: dict[tuple[str, str, str], int] = {}
         self._label = array("i")
         self._start = array("d")
@@ -74,12 +81,32 @@ class States:
         rows = rows.assign(start_ms=np.asarray(self._start), end_ms=np.asarray(self._end))
         rows = rows[rows.pop("type") == chosen]
         # StarPU sets a task's state twice at one instant, the second time with its details.
-        restated = rows.duplicated(["resource", "kind", "start_ms"], keep="last")
+        restated = rows.duplicated(["resource", "kind", "start_ms"], keep="last") & ~calls_of(rows, Library.MPI)
         rows = rows[~(restated & (rows["end_ms"] == rows["start_ms"]))]
-        if from_first or self.origin:
-            rows[["start_ms", "end_ms"]] -= rows["start_ms"].min()
+        shift = rows["start_ms"].min() if from_first or self.origin else 0.0
+        rows[["start_ms", "end_ms"]] -= shift
         rows[["start_ms", "end_ms"]] *= MS_PER_UNIT[unit]
         rows["role"] = roles_by_name(rows["kind"].array, RUNTIME_STATE if is_starpu else WAITING)
+        callers = resources_with(rows, calls_of(rows, Library.MPI))
+        ranks = None
+        if len(callers) and not is_starpu:
+
+            def in_ms(time: Decimal) -> float:
+                return (float(time - (self.origin or 0)) - shift) * MS_PER_UNIT[unit]
+
+            links = [link for link in self.links if link[1] in callers and link[3] != "MIGRATE_LINK"]
+            calls = [inside(kind) for kind in labels["kind"]]
+            ends = LinkEnds(
+                np.array([link[0] for link in links], bool),
+                callers.get_indexer([link[1] for link in links]),
+                np.array([in_ms(link[2]) for link in links]),
+                pd.factorize(np.array([link[3] for link in links]))[0],
+                pa.chunked_array([[link[4] for link in links]], pa.string()),
+                np.array([calls[self._label[link[5]]] if link[5] >= 0 else 0 for link in links]),
+            )
+            ranks = Ranks(pd.Series(callers, callers), *messages_of(ends, callers))
+            created = pd.Series({name: max(0, in_ms(time)) for name, time in self.created.items()})
+            rows = with_work_between_calls(rows, ranks.of_resource, created)
         rows = self._with_idle_containers(rows)
         names = rows["resource"].astype("category").cat.categories
         described = [_starpu_worker(name) if is_starpu else self.containers.get(name, ("all", "0")) for name in names]
@@ -88,7 +115,9 @@ class States:
             notes.append(f"Tasks are the states of type {chosen!r}.")
         if not time_unit:
             notes.append(f"Paje states no time unit; times were read as {unit} (see the time unit option).")
-        return assemble(path, rows, pd.DataFrame(described, names, ["resource_type", "node"]), notes)
+        return replace(
+            assemble(path, rows, pd.DataFrame(described, names, ["resource_type", "node"]), notes), ranks=ranks
+        )
 
     def _with_idle_containers(self, rows: pd.DataFrame) -> pd.DataFrame:
         """A declared worker that never has a state is idle, not absent."""

@@ -10,6 +10,7 @@ import pandas as pd
 
 from trimtab.errors import InputError
 from trimtab.model.arrays import Ints
+from trimtab.model.calls import Library, call_named
 from trimtab.model.result import Result
 from trimtab.model.trace import Role, Tasks
 from trimtab.readers.cells import Column
@@ -37,7 +38,9 @@ WAITING = re.compile(r"idle|sleeping|p?mpi_\w+(\(.*)?", re.IGNORECASE)
 
 
 def roles_by_name(kinds: pd.Categorical, idle: re.Pattern[str] = WAITING) -> Ints:
-    is_idle = np.array([bool(idle.fullmatch(name)) for name in kinds.categories], bool)
+    is_idle = np.array(
+        [bool(idle.fullmatch(name)) or call_named(name).library == Library.MPI for name in kinds.categories], bool
+    )
     return np.where(is_idle, Role.IDLE, Role.BUSY).astype(np.int8)[kinds.codes]
 
 

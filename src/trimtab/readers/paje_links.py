@@ -1,0 +1,156 @@
+"""From the starts and ends of Paje links to messages."""
+
+from collections import defaultdict, deque
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.model.calls import Operation, call_named
+
+_SIMGRID_KEY = r"^-?\d{1,9}_-?\d{1,9}_-?\d{1,10}_\d+$"  # sender, receiver, tag and a serial number
+_ANY = -1
+
+
+class Inside(IntEnum):
+    """The calls in which SimGrid writes a key of another form."""
+
+    OTHER = 0
+    SENDRECV = 1
+    START = 2
+
+
+def inside(kind: str) -> Inside:
+    call = call_named(kind)
+    if call.operation == Operation.EXCHANGE:
+        return Inside.SENDRECV
+    return Inside.START if call.name in ("start", "startall") else Inside.OTHER
+
+
+class LinkEnds(NamedTuple):
+    """The starts and the ends of links, in the file's order."""
+
+    is_start: Flags
+    resource: Ints
+    time: Floats
+    link_type: Ints
+    key: pa.ChunkedArray
+    call: Ints  # the Inside that is open on the resource
+
+    def where(self, chosen: Flags) -> "LinkEnds":
+        if chosen.all():
+            return self
+        return LinkEnds(
+            self.is_start[chosen],
+            self.resource[chosen],
+            self.time[chosen],
+            self.link_type[chosen],
+            self.key.filter(chosen),
+            self.call[chosen],
+        )
+
+
+class _Pairs(NamedTuple):
+    start: Ints
+    end: Ints
+
+
+def has_simgrid_keys(links: LinkEnds) -> bool:
+    return bool(pc.all(pc.match_substring_regex(links.key, _SIMGRID_KEY)).as_py())
+
+
+def messages_of(links: LinkEnds, resources: pd.Index) -> tuple[pd.DataFrame, int]:
+    """The messages of Ranks, and the number of starts and ends that belong to none."""
+    keys = pc.dictionary_encode(links.key).combine_chunks().indices.to_numpy()
+    pairs = _first_in_first_out(_numbered(keys, links.link_type), links.is_start)
+    any_source = np.zeros(len(keys), bool)
+    if 2 * len(pairs.start) < len(keys) and has_simgrid_keys(links):
+        # A persistent receive ends a link where it is started, and again where it completes.
+        links = links.where(links.is_start | (links.call != Inside.START))
+        pairs, any_source = _simgrid_pairs(links)
+    order = np.argsort(pairs.start)
+    start = pairs.start[order]
+    end = pairs.end[order]
+    columns = {
+        "sender": pd.Categorical.from_codes(links.resource[start], resources),
+        "receiver": pd.Categorical.from_codes(links.resource[end], resources),
+        "send_ms": links.time[start],
+        "receive_ms": links.time[end],
+        "any_source": any_source[end],
+    }
+    return pd.DataFrame(columns), len(links.time) - 2 * len(start)
+
+
+def _numbered(*columns: Ints) -> Ints:
+    """A number for each combination of values."""
+    numbers = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        codes, values = pd.factorize(column)
+        if len(values) > 1:
+            numbers = pd.factorize(numbers * len(values) + codes)[0]
+    return numbers
+
+
+def _first_in_first_out(channel: Ints, is_start: Flags) -> _Pairs:
+    """Pairs each channel's n-th start with its n-th end."""
+    order = np.argsort(2 * channel + ~is_start, kind="stable")
+    sizes = np.bincount(channel)
+    starts = np.bincount(channel[is_start], minlength=len(sizes))
+    paired = np.minimum(starts, sizes - starts)
+    nth = np.arange(paired.sum()) - np.repeat(np.cumsum(paired) - paired, paired)
+    at = np.repeat(np.cumsum(sizes) - sizes, paired) + nth
+    return _Pairs(order[at], order[at + np.repeat(starts, paired)])
+
+
+def _simgrid_pairs(links: LinkEnds) -> tuple[_Pairs, Flags]:
+    """SimGrid's keys pair up only where both sides name the same actors and tag. This pairs as MPI does."""
+    numbers = pc.cast(pc.list_flatten(pc.split_pattern(links.key, "_")), pa.int64()).to_numpy().reshape(-1, 4)
+    sender, receiver, tag, _ = numbers.T
+    is_wild = ~links.is_start & (sender < 0)
+    tag = np.maximum(tag, _ANY)
+    # Releases differ in how they number a call's peer, so the reading that pairs more is taken.
+    readings = [_actors(links, sender, receiver), (sender, receiver)]
+    found = [_as_mpi_matches(links, np.where(is_wild, _ANY, source), target, tag) for source, target in readings]
+    return max(found, key=lambda pairs: len(pairs.start)), is_wild
+
+
+def _actors(links: LinkEnds, sender: Ints, receiver: Ints) -> tuple[Ints, Ints]:
+    """Actors count from 1. MPI_Sendrecv names its peer by world rank, and MPI_Start names the actor after its peer."""
+    is_exchange = links.call == Inside.SENDRECV
+    sender = sender + (is_exchange & ~links.is_start)
+    receiver = receiver + (is_exchange & links.is_start)
+    is_started = links.is_start & (links.call == Inside.START)
+    last_actor = np.where(links.is_start, sender, receiver).max()
+    return sender, np.where(is_started, np.where(receiver < 0, last_actor, receiver - 1), receiver)
+
+
+def _as_mpi_matches(links: LinkEnds, sender: Ints, receiver: Ints, tag: Ints) -> _Pairs:
+    is_wild = ~links.is_start & ((sender == _ANY) | (tag == _ANY))
+    has_choice = np.isin(receiver, receiver[is_wild])
+    fixed = np.flatnonzero(~has_choice)
+    pairs = _first_in_first_out(_numbered(sender[fixed], receiver[fixed], tag[fixed]), links.is_start[fixed])
+    chosen = _oldest_that_fits(links, np.flatnonzero(has_choice), np.column_stack([sender, receiver, tag]))
+    return _Pairs(np.append(fixed[pairs.start], chosen.start), np.append(fixed[pairs.end], chosen.end))
+
+
+def _oldest_that_fits(links: LinkEnds, chosen: Ints, envelopes: Ints) -> _Pairs:
+    """Each end in turn takes the oldest start that is left for it. Age is by the file's order: clocks may differ."""
+    starts = chosen[links.is_start[chosen]]
+    ends = chosen[~links.is_start[chosen]]
+    queues: dict[tuple[int, ...], deque[int]] = defaultdict(deque)
+    for start, (sender, receiver, tag) in zip(starts.tolist(), envelopes[starts].tolist(), strict=True):
+        for source in (sender, _ANY):
+            queues[source, receiver, tag].append(start)
+            queues[source, receiver, _ANY].append(start)
+    end_of: dict[int, int] = {}
+    for end, envelope in zip(ends.tolist(), envelopes[ends].tolist(), strict=True):
+        queue = queues[tuple(envelope)]
+        while queue and queue[0] in end_of:
+            queue.popleft()
+        if queue and (queue[0] < end or links.time[queue[0]] <= links.time[end]):
+            end_of[queue.popleft()] = end
+    return _Pairs(np.array(list(end_of), int), np.array(list(end_of.values()), int))
