@@ -66,7 +66,7 @@ def _write_figures(content: Chapter, folder: Path) -> list[CaptionedFigure]:
     written = []
     for name, kind in content.figures.items():
         rows = kind.rows_of(content.result)
-        if rows is None or rows.empty or not kind.in_report(rows):
+        if rows is None or rows.empty or not kind.in_report(rows, content.result):
             continue
         wide = render(kind, rows, content.result, WIDTHS["page"], ["svg", "png"])
         narrow = render(kind, rows, content.result, WIDTHS["column"], ["svg"])

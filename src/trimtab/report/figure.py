@@ -13,11 +13,11 @@ def _no_mark(rows: pd.DataFrame, result: Result) -> str:
     return ""
 
 
-def always(rows: pd.DataFrame) -> bool:
+def always(rows: pd.DataFrame, result: Result) -> bool:
     return True
 
 
-def never(rows: pd.DataFrame) -> bool:
+def never(rows: pd.DataFrame, result: Result) -> bool:
     return False
 
 
@@ -31,7 +31,7 @@ class FigureKind:
     """Its place among its study's figures."""
     mark: Callable[[pd.DataFrame, Result], str] = _no_mark
     """The words that it must carry if it shows an estimate or a model."""
-    in_report: Callable[[pd.DataFrame], bool] = always
+    in_report: Callable[[pd.DataFrame, Result], bool] = always
     """If not, it is drawn only where the config declares it."""
     name_column: str | None = None
     """A column of names that `draw` shortens or splits. The user's other words for them go in before it does."""

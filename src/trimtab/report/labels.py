@@ -44,8 +44,8 @@ def _replace_y_label(figure: Figure, label: str) -> None:
 
 def _rename_title_and_rows(axes: Axes, names: Mapping[str, str]) -> None:
     title = axes.get_title("left")
-    if title in names:
-        axes.set_title(names[title])
+    if renamed(title, names) != title:
+        axes.set_title(renamed(title, names))
     ticks = [tick.get_text() for tick in axes.get_yticklabels()]
     if any(tick in names for tick in ticks):
         axes.set_yticks(axes.get_yticks(), [renamed(tick, names) for tick in ticks])

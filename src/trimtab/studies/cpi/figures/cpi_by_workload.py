@@ -41,7 +41,7 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     parts.legend(figure, entries)
 
 
-def _has_few_groups(rows: pd.DataFrame) -> bool:
+def _has_few_groups(rows: pd.DataFrame, _: Result) -> bool:
     return rows["group"].nunique() <= _MOST_GROUPS_IN_REPORT
 
 

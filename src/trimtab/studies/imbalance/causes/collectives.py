@@ -153,20 +153,25 @@ def _by_time(calls: Calls, chosen: Ints) -> Instances:
 def _sweep(rank: Ints, start: Floats, end: Floats, by_start: Ints, by_end: Ints, ranks: int) -> Ints:
     """The first call to end opens a collective. It has the calls that were open then and end before the next arrival.
 
-    A call that outlasts an arrival may have been waiting for it. A member's own next call is no such arrival.
+    A call that outlasts an arrival may have been waiting for it. A member's own next call counts as one only
+    if the call ends nearer to it than that is to the collective's end, since members do not all leave at once.
     """
     instance = np.empty(len(rank), np.int64)
     latest_instance = np.full(ranks, -1)
     current = -1
     opened = -np.inf
     arrival = 0
+    last_arrival = -np.inf
     for call in by_end:
         is_member = start[call] <= opened and latest_instance[rank[call]] != current
         while arrival < len(rank) and start[by_start[arrival]] <= end[call]:
             newcomer = by_start[arrival]
-            if start[newcomer] > opened and latest_instance[rank[newcomer]] != current:
+            last_arrival = start[newcomer]
+            if last_arrival > opened and latest_instance[rank[newcomer]] != current:
                 is_member = False
             arrival += 1
+        if end[call] - last_arrival < last_arrival - opened:
+            is_member = False
         if not is_member:
             current += 1
             opened = end[call]

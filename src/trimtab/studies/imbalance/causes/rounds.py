@@ -32,7 +32,7 @@ class Rounds:
 
 
 def rounds_of(model: RunModel) -> Rounds:
-    """Ranks that wait in the same calls are compared between those; others between the collectives of all ranks."""
+    """Ranks that wait equally often are compared between those waits; others between the collectives of all ranks."""
     calls = model.calls
     if calls.is_main.all():
         choices = [calls.doing(*_SYNCHRONISING), calls.doing(*COLLECTIVES)]
@@ -50,8 +50,8 @@ def _is_alike_on_all_ranks(calls: Calls, chosen: Flags) -> bool:
     counts = np.bincount(calls.rank[chosen], minlength=calls.ranks)
     if not counts[0] or (counts != counts[0]).any():
         return False
-    operations = calls.operation[chosen].reshape(calls.ranks, -1)
-    return bool((operations == operations[0]).all())
+    is_collective = calls.doing(*COLLECTIVES)[chosen].reshape(calls.ranks, -1)
+    return bool((is_collective == is_collective[0]).all())
 
 
 def _where_all_ranks_wait(model: RunModel) -> Flags:

@@ -1,13 +1,11 @@
 """Panels of a task trace, stacked over one time axis: metrics, a heat map of utilisation, and the tasks."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import StepPatch
@@ -15,17 +13,23 @@ from matplotlib.patches import StepPatch
 from trimtab import palette
 from trimtab.model.result import Result
 from trimtab.report import parts, style
-from trimtab.report.words import shortened
+from trimtab.studies.imbalance.figures._lanes import boxes, kind_label, time_unit
 from trimtab.studies.imbalance.figures._rows import HEAT_MAP, TIMELINE
 
 _SHADED_METRIC = "AVG"
-_SHADE_ALPHA = 0.25
-_METRIC_COLOURS = {"IP": palette.RED, "IT": palette.BLUE, _SHADED_METRIC: palette.GREY}
-_KIND_COLOURS = (palette.SKY, palette.ORANGE, palette.GREEN, palette.PURPLE, palette.YELLOW, palette.BLUE, palette.RED)
+_SHADE_ALPHA = 0.35
+_METRIC_LINE_PT = 0.8
+_METRIC_LINES = {"IP": (0, (1, 1)), "IT": "solid"}
+"""In ink, since the colours are the task kinds'."""
+_METRIC_NAMES = {"AVG": "AVG, mean utilisation", "IT": "IT, busiest above the mean", "IP": "IP, share of the worst case"}
+_FAMILY_TITLES = {
+    "homogeneous": "Homogeneous metrics, all resources alike",
+    "power": "Power metrics, weighted by speed",
+    "heterogeneous": "Heterogeneous metrics, by resource type",
+}
+_KIND_COLOURS = (palette.SKY, palette.ORANGE, palette.GREEN, palette.PURPLE, palette.YELLOW, palette.BLUE, palette.BROWN)
 _OTHER_KINDS_COLOUR = palette.GREY
-_CPP_SIGNATURE = re.compile(r"^void |(?<=\w)[<(].{20,}")  # the return type, and a long list of parameters
-_SECONDS_ABOVE_MS = 10_000
-_GAPS_BETWEEN_ROWS_BELOW = 50
+
 
 # In inches.
 _METRICS_HEIGHT = 1.0
@@ -35,7 +39,7 @@ _ROW_LABEL_HEIGHT = 0.13
 
 def draw_stack(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
     """A panel for each value of `panel` in the rows."""
-    unit, unit_ms = _time_unit(rows)
+    unit, unit_ms = time_unit(rows["end_ms"].max())
     rows = rows.assign(start=rows["start_ms"] / unit_ms, end=rows["end_ms"] / unit_ms)
     by_panel = list(rows.groupby("panel", sort=False))
     heights = [_resources_height(result) if name in (HEAT_MAP, TIMELINE) else _METRICS_HEIGHT for name, _ in by_panel]
@@ -59,13 +63,6 @@ def draw_stack(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
     grid[-1].set_xlim(rows["start"].min(), rows["end"].max())
     if metric_keys or kind_keys:
         parts.legend(figure, [*metric_keys.items(), *kind_keys])
-
-
-def _time_unit(rows: pd.DataFrame) -> tuple[str, float]:
-    """Its name, and its length in milliseconds."""
-    if rows["end_ms"].max() > _SECONDS_ABOVE_MS:
-        return "s", 1000.0
-    return "ms", 1.0
 
 
 def _time_label(unit: str, origin_ms: float) -> str:
@@ -95,23 +92,24 @@ def _mark_worst_interval(axes: Axes, result: Result, unit_ms: float) -> None:
         return
     worst = intervals.iloc[0]
     for time_ms in (worst["start_ms"], worst["end_ms"]):
-        axes.axvline(time_ms / unit_ms, color=palette.BLACK, linestyle="--", linewidth=style.THIN_LINE_PT)
+        axes.axvline(time_ms / unit_ms, color=palette.RED, linestyle="--", linewidth=style.THIN_LINE_PT)
 
 
 def _draw_metrics(axes: Axes, rows: pd.DataFrame, family: str) -> dict[str, Artist]:
     keys: dict[str, Artist] = {}
     for name, steps in rows.groupby("name", sort=False):
-        colour = _METRIC_COLOURS[name]
         values = steps["value"]
         edges = _time_edges(steps)
         if name == _SHADED_METRIC:
-            stairs = StepPatch(values, edges, facecolor=colour, alpha=_SHADE_ALPHA, linewidth=0)
-            keys[name] = Line2D([], [], color=colour, alpha=_SHADE_ALPHA, linewidth=5)
+            stairs = StepPatch(values, edges, facecolor=palette.GREY, alpha=_SHADE_ALPHA, linewidth=0)
+            key = Line2D([], [], color=palette.GREY, alpha=_SHADE_ALPHA, linewidth=5)
         else:
-            stairs = StepPatch(values, edges, baseline=None, fill=False, edgecolor=colour)  # type: ignore[arg-type]
-            keys[name] = parts.line_key(colour)
+            key = Line2D([], [], color=style.INK, linestyle=_METRIC_LINES[name], linewidth=_METRIC_LINE_PT)  # type: ignore[arg-type]
+            stairs = StepPatch(values, edges, baseline=None, fill=False, edgecolor=style.INK)  # type: ignore[arg-type]
+            stairs.set(linestyle=_METRIC_LINES[name], linewidth=_METRIC_LINE_PT)
+        keys[_METRIC_NAMES[name]] = key
         axes.add_artist(stairs)  # Axes.stairs would walk through every step to find limits, which are set here
-    axes.set(ylim=(0, 1.03), yticks=[0, 0.5, 1], ylabel="Share (0 to 1)", title=f"{family.capitalize()} metrics")
+    axes.set(ylim=(0, 1.03), yticks=[0, 0.5, 1], ylabel="Share (0 to 1)", title=_FAMILY_TITLES[family])
     return keys
 
 
@@ -130,13 +128,14 @@ def _draw_timeline(figure: Figure, axes: Axes, rows: pd.DataFrame, result: Resul
     if is_sampled:
         resources = resources[resources.isin(rows["name"])]
     colours = _colours_of_longest_kinds(rows)
-    axes.add_collection(_task_boxes(rows, pd.Index(resources), colours), autolim=False)
+    faces = rows["kind"].map(colours).fillna(_OTHER_KINDS_COLOUR).to_list()
+    boxes(axes, pd.Index(resources), rows["name"], rows["start"], rows["end"], faces)
     _name_resources(figure, axes, resources.to_list(), result)
     axes.set_title("Tasks, sampled" if is_sampled else "Tasks")
 
     entries: list[tuple[str, Artist]] = []
     for kind, colour in colours.items():
-        label = shortened(_CPP_SIGNATURE.sub("", kind), 24)
+        label = kind_label(kind, 24)
         entries.append((label, parts.marker_key(colour)))
     if rows["kind"].nunique() > len(colours):
         entries.append(("other kinds", parts.marker_key(_OTHER_KINDS_COLOUR)))
@@ -147,15 +146,3 @@ def _colours_of_longest_kinds(rows: pd.DataFrame) -> dict[str, str]:
     time_by_kind = (rows["end"] - rows["start"]).groupby(rows["kind"]).sum()
     longest = time_by_kind.nlargest(len(_KIND_COLOURS)).index
     return dict(zip(sorted(longest), _KIND_COLOURS, strict=False))
-
-
-def _task_boxes(rows: pd.DataFrame, resources: pd.Index, colours: dict[str, str]) -> PolyCollection:
-    half_height = 0.42 if len(resources) < _GAPS_BETWEEN_ROWS_BELOW else 0.5
-    middle = resources.get_indexer(rows["name"])
-    low = middle - half_height
-    high = middle + half_height
-    corners_x = rows[["start", "start", "end", "end"]].to_numpy()
-    corners_y = np.column_stack([low, high, high, low])
-    corners = np.stack([corners_x, corners_y], axis=2)
-    faces = rows["kind"].map(colours).fillna(_OTHER_KINDS_COLOUR).to_list()
-    return PolyCollection(corners, facecolors=faces, linewidths=0, antialiased=False, rasterized=True)  # type: ignore[arg-type]

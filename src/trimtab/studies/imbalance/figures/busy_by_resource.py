@@ -9,7 +9,7 @@ from trimtab import palette
 from trimtab.model.result import Result
 from trimtab.report import parts, style
 from trimtab.report.figure import FigureKind
-from trimtab.studies.imbalance.figures._marks import compat_mark
+from trimtab.studies.imbalance.figures._marks import compat_mark, has_no_ranks
 
 _ALL_BARS_PT = 170  # the thickness that the bars share in the tallest panel
 _MOST_VECTOR_BARS = 200
@@ -37,4 +37,4 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     parts.legend(figure, [*named_types, ("mean", mean)])
 
 
-KIND = FigureKind(_rows, _draw, order=2, mark=compat_mark)
+KIND = FigureKind(_rows, _draw, order=12, mark=compat_mark, in_report=has_no_ranks)

@@ -5,4 +5,4 @@ from trimtab.studies.imbalance.figures._marks import compat_mark
 from trimtab.studies.imbalance.figures._panels import draw_stack
 from trimtab.studies.imbalance.figures._rows import metric_rows
 
-KIND = FigureKind(metric_rows, draw_stack, order=3, mark=compat_mark, in_report=never)
+KIND = FigureKind(metric_rows, draw_stack, order=13, mark=compat_mark, in_report=never)

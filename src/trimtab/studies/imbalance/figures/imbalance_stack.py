@@ -1,18 +1,31 @@
-"""Imbalance over time in each family, utilisation, and the tasks. AVG is mean utilisation, IT how far the busiest
-resource lies above it, and IP that as a share of the most possible. Dashes mark the worst interval.
+"""Imbalance over time, utilisation, and the tasks. AVG is mean utilisation, IT how far the busiest
+resource lies above it, and IP that as a share of the most possible. Red dashes mark the worst interval.
 """
 
+import numpy as np
 import pandas as pd
 
 from trimtab.model.result import Result
 from trimtab.report.figure import FigureKind
-from trimtab.studies.imbalance.figures._marks import compat_mark
+from trimtab.studies.imbalance.figures._marks import compat_mark, has_no_ranks
 from trimtab.studies.imbalance.figures._panels import draw_stack
 from trimtab.studies.imbalance.figures._rows import heat_map_rows, metric_rows, timeline_rows
 
+_INVISIBLE = 0.02
+
 
 def _rows(result: Result) -> pd.DataFrame:
-    return pd.concat([metric_rows(result), heat_map_rows(result), timeline_rows(result)], ignore_index=True)
+    return pd.concat([_without_repeats(metric_rows(result)), heat_map_rows(result), timeline_rows(result)], ignore_index=True)
 
 
-KIND = FigureKind(_rows, draw_stack, order=1, mark=compat_mark)
+def _without_repeats(rows: pd.DataFrame) -> pd.DataFrame:
+    """On resources of one type, the families come out the same to the eye."""
+    shown: dict[str, np.ndarray] = {}
+    for family, own in rows.groupby("panel", sort=False):
+        values = own["value"].fillna(0).to_numpy()
+        if all(np.abs(values - other).mean() > _INVISIBLE for other in shown.values()):
+            shown[family] = values
+    return rows[rows["panel"].isin(shown)]
+
+
+KIND = FigureKind(_rows, draw_stack, order=11, mark=compat_mark, in_report=has_no_ranks)

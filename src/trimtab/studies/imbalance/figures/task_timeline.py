@@ -5,4 +5,4 @@ from trimtab.studies.imbalance.figures._marks import compat_mark
 from trimtab.studies.imbalance.figures._panels import draw_stack
 from trimtab.studies.imbalance.figures._rows import timeline_rows
 
-KIND = FigureKind(timeline_rows, draw_stack, order=5, mark=compat_mark, in_report=never)
+KIND = FigureKind(timeline_rows, draw_stack, order=15, mark=compat_mark, in_report=never)

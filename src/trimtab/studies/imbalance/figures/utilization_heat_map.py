@@ -5,4 +5,4 @@ from trimtab.studies.imbalance.figures._marks import compat_mark
 from trimtab.studies.imbalance.figures._panels import draw_stack
 from trimtab.studies.imbalance.figures._rows import heat_map_rows
 
-KIND = FigureKind(heat_map_rows, draw_stack, order=4, mark=compat_mark, in_report=never)
+KIND = FigureKind(heat_map_rows, draw_stack, order=14, mark=compat_mark, in_report=never)

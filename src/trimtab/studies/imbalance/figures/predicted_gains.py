@@ -1,0 +1,43 @@
+"""What the run would gain if a kind of work took no longer on a rank than on the others, each on its own."""
+
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.figure import Figure
+
+from trimtab import palette
+from trimtab.model.result import Result
+from trimtab.report import parts, style
+from trimtab.report.figure import FigureKind
+from trimtab.report.words import shortened
+from trimtab.studies.imbalance.figures._lanes import kind_label, time_unit
+
+_MOST_BARS = 8
+_LEAST_SHARE = 0.001
+_ALL_RANKS = "all ranks"
+
+
+def _rows(result: Result) -> pd.DataFrame | None:
+    if "causes" not in result.tables:
+        return None
+    causes = result.tables["causes"]
+    gaining = causes[causes["gain_ms"] > _LEAST_SHARE * result.summary["run_ms"]]
+    return gaining.head(_MOST_BARS).fillna({"rank": _ALL_RANKS}) if len(gaining) else None
+
+
+def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
+    summary = result.summary
+    unit, unit_ms = time_unit(summary["run_ms"])
+    cause = summary["cause"] or {"rank": "", "kind": ""}
+    is_the_cause = (rows["rank"] == (cause["rank"] or _ALL_RANKS)) & (rows["kind"] == cause["kind"])
+    axes = parts.panel(figure, height=0.55 + 0.17 * len(rows))
+    axes.barh(range(len(rows)), rows["gain_ms"] / unit_ms, color=is_the_cause.map({True: palette.RED, False: palette.GREY}))
+    length = 14 if style.is_narrow(figure) else 36
+    names = [f"{shortened(row.rank, 14)}, {kind_label(row.kind, length)}" for row in rows.itertuples()]
+    parts.name_rows(axes, names, length=max(map(len, names)))
+    axes.set_xlabel(f"Gain ({unit}) in a run of {summary['run_ms'] / unit_ms:,.0f} {unit}")
+    noise = axes.axvline(summary["noise_ms"] / unit_ms, color=palette.BLACK, linestyle=":")
+    keys: list[tuple[str, Artist]] = [("the cause", parts.marker_key(palette.RED))] if is_the_cause.any() else []
+    parts.legend(figure, [*keys, ("noise", noise)])
+
+
+KIND = FigureKind(_rows, _draw, order=2, mark=lambda rows, result: "Predicted by a model")

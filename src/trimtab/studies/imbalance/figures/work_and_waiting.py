@@ -1,0 +1,15 @@
+"""Each rank's work, and what it waited for, over the whole run."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from trimtab.model.result import Result
+from trimtab.report.figure import FigureKind
+from trimtab.studies.imbalance.figures._lanes import STATES, stacked_bars
+
+
+def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
+    stacked_bars(figure, rows, {f"{state}_ms": look for state, look in STATES.items()}, "Time")
+
+
+KIND = FigureKind(lambda result: result.tables.get("ranks"), _draw, order=3)
