@@ -71,7 +71,8 @@ _TAKE_ANY = {"waitany", "waitsome", "testany", "testsome", "recvanysource"}
 _MPI = re.compile(r"p?mpi_(\w+?)(?:_f08|_c)?_*(?:\(.*)?", re.IGNORECASE)
 _REPLAYED = re.compile(r"action_(\w+)", re.IGNORECASE)  # SimGrid's replay of a recorded run
 _GLOO = re.compile(r"gloo:(\w+?)(?:_base|_coalesced|_into_tensor\w*)?")
-_NCCL = re.compile(r"(?:void )?nccl(?:Dev)?(?:Kernel_([A-Za-z]+)|([A-Za-z]+?)(?:Ring|Tree|Kernel)).*")
+_NCCL = re.compile(r"(?:void )?nccl(?:Symk?)?(?:Dev)?(?:Kernel_([A-Za-z]+)|([A-Za-z]+?)(?:Ring|Tree|Kernel)).*")
+_RCCL = re.compile(r"(?:void )?(?:rccl_main_kernel|rcclGenericKernel|mscclKernel_).*")  # one kernel for any collective
 
 
 def call_named(kind: str) -> Call:
@@ -84,6 +85,8 @@ def call_named(kind: str) -> Call:
         return _call(Library.GLOO, match[1])
     if match := _NCCL.fullmatch(kind):
         return _call(Library.NCCL, match[1] or match[2])
+    if _RCCL.fullmatch(kind):
+        return _call(Library.NCCL, "generic")
     if match := _REPLAYED.fullmatch(kind):
         replayed = _call(Library.MPI, match[1])
         if replayed.operation != Operation.OTHER:

@@ -41,8 +41,8 @@ class Tasks:
 
     `rows` has resource and kind (categorical), start_ms, end_ms, role and perhaps duration_ms.
     For collectives it may have communicator and root (categorical; a root is a rank's name), empty on other rows.
-    `resources` is indexed by name, with resource_type and node. Times count from `origin_ms`,
-    so that a trace with an epoch origin keeps its precision.
+    `resources` is indexed by name, with resource_type, node and perhaps the thread's own name.
+    Times count from `origin_ms`, so that a trace with an epoch origin keeps its precision.
     """
 
     rows: pd.DataFrame

@@ -1,27 +1,36 @@
-"""Chrome trace JSON, as PyTorch's profiler and many others write it: one file, or a folder with one a rank."""
+"""Chrome trace JSON, as PyTorch's profiler and many others write it: one file, or a folder of the ranks' files."""
 
 import re
-from array import array
-from collections import defaultdict
-from decimal import Decimal
+from collections import Counter, defaultdict
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from trimtab.errors import InputError
-from trimtab.model.trace import Role, Tasks
-from trimtab.readers.files import entries, head, open_text, reading
-from trimtab.readers.json_stream import JsonStream
+from trimtab.model.arrays import Ints
+from trimtab.model.calls import COLLECTIVES, Call, Library
+from trimtab.model.trace import Ranks, Tasks
+from trimtab.names import listed
+from trimtab.readers.chrome_cycles import follow_each_other, join_cycles
+from trimtab.readers.chrome_events import Label
+from trimtab.readers.chrome_file import TraceFile, read_file
+from trimtab.readers.files import entries, head
 from trimtab.readers.reader import Reader
-from trimtab.readers.tasks_table import assemble, roles_by_name
 
-ANNOTATIONS = {"user_annotation", "gpu_user_annotation", "Trace"}
-ON_GPU = {"kernel", "Kernel", "gpu_memcpy", "gpu_memset", "Memcpy", "Memset", "gpu_user_annotation"}
 _SUFFIXES = (".json", ".json.gz")
-_MAX_NS = 2**62  # so that the sum of two times fits 64 bits
-_END = -1
+_DEFAULT_GROUP = "0"  # PyTorch's name for the group of all ranks
+
+
+class _Source(NamedTuple):
+    """A file, and how its resources are named."""
+
+    file: TraceFile
+    node: str
+    prefix: str
+    rank: str | None
 
 
 def trace_files(path: Path) -> list[Path]:
@@ -34,132 +43,108 @@ def read_chrome(path: Path) -> Tasks:
     paths = trace_files(path)
     if not paths:
         raise InputError(f"{path}: the folder holds no .json or .json.gz file")
-    files = [_File(file) for file in paths]
-    ranks = [file.rank for file in files]
-    by_rank = None not in ranks and len(set(ranks)) == len(ranks)
-    frames = []
+    files = [read_file(file) for file in paths]
+    stated: dict[str, list[TraceFile]] = defaultdict(list)
     for file in files:
-        node = f"rank{file.rank}" if by_rank else file.path.name
-        frames.append(file.rows(node, prefix=f"{node}/" if len(files) > 1 else ""))
-    rows = pd.concat([rows for rows, _ in frames], ignore_index=True)
-    origin = rows["start_ms"].min()
-    rows = rows.assign(start_ms=(rows["start_ms"] - origin) / 1e6, end_ms=(rows["end_ms"] - origin) / 1e6)
-    notes = [note for file in files for note in file.notes]
-    if len(files) == 1 and by_rank:
+        if file.header.rank is not None:
+            stated[f"rank{file.header.rank}"].append(file)
+    distinct = {rank: own for rank, own in stated.items() if follow_each_other(own)}
+    sources = _sources(files, distinct)
+    notes = join_cycles(distinct)
+    if copied := [rank for rank in stated if rank not in distinct]:
+        notes.append(f"Files of {listed(copied)} overlap in time, so each is taken as a rank of its own.")
+    if len(files) == 1 and stated:
         notes.append(
             "This is one rank's file, so it compares threads and streams; name a folder of all ranks' to compare those."
         )
-    return assemble(path, rows, pd.concat([resources for _, resources in frames]), notes)
+    rows = _rows(sources)
+    resources = _resources(sources).loc[rows["resource"].cat.categories]
+    tasks = Tasks(rows, resources, notes=[*(note for file in files for note in file.notes), *notes])
+    rank_of_resource = {name: rank for source in sources for name, rank in _ranks_in(source).items()}
+    if not rank_of_resource:
+        return tasks
+    world_size = max(file.header.world_size for file in files) if stated else 0
+    missing = [f"rank{number}" for number in range(world_size) if f"rank{number}" not in stated]
+    return replace(tasks, ranks=Ranks(pd.Series(rank_of_resource, dtype="str"), missing=missing))
 
 
-def _nanoseconds(value: Any, name: str) -> int:
-    number = Decimal(value) if isinstance(value, str) and value.replace(".", "", 1).isdecimal() else value
-    if type(number) not in (int, Decimal) or not -_MAX_NS // 1000 < number < _MAX_NS // 1000:
-        raise ValueError(f"{name} is {value!r:.40}, which is not a time in microseconds")
-    return round(number * 1000)
+def _sources(files: list[TraceFile], distinct: dict[str, list[TraceFile]]) -> list[_Source]:
+    """`distinct` has the ranks that the metadata names, without those whose files are copies."""
+    stated_rank = {file.path: rank for rank, own in distinct.items() for file in own}
+    is_by_rank = len(stated_rank) == len(files)
+    in_one_file = files[0].resource_types().values() if len(files) == 1 else ()
+    has_ranks = len(set(in_one_file)) > 1 or any(call.library for file in files for call in file.calls())
+    takers = Counter([*distinct, *(_stem(file.path) for file in files if file.path not in stated_rank)])
+    sources = []
+    for file in files:
+        rank = stated_rank.get(file.path)
+        node = stated_rank[file.path] if is_by_rank else file.path.name
+        if rank and len(distinct[rank]) > 1:
+            node = rank
+        if rank is None and (has_ranks or file.header.rank is not None):
+            rank = _stem(file.path) if takers[_stem(file.path)] == 1 else file.path.name
+        sources.append(_Source(file, node, f"{node}/" if len(files) > 1 else "", rank))
+    return sources
 
 
-class _File:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.rank: int | None = None
-        self.base_ns = 0
-        self.notes: list[str] = []
-        self.labels: dict[tuple[str, str, str], int] = {}  # resource, name, category
-        self.label = array("i")
-        self.start = array("q")
-        self.end = array("q")
-        self.marks: dict[str, list[tuple[int, int]]] = defaultdict(list)  # time, and a label or _END
-        with reading(path), open_text(path) as text:
-            self._read(JsonStream(text, path))
-        self._pair_marks()
-        if not self.label:
-            raise InputError(f"{path}: no complete (X) or begin and end (B, E) events; is it a Chrome trace?")
+def _stem(path: Path) -> str:
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
 
-    def _read(self, stream: JsonStream) -> None:
-        if stream.peek() == "[":
-            # The format lets a bare array go without its closing bracket.
-            self._read_events(stream, may_be_unclosed=True)
-        else:
-            for key in stream.keys():  # noqa: SIM118
-                if key == "traceEvents":
-                    self._read_events(stream)
-                    continue
-                value = stream.value()
-                if key == "distributedInfo" and isinstance(value, dict) and type(value.get("rank")) is int:
-                    self.rank = value["rank"]
-                elif key == "baseTimeNanoseconds" and type(value) is int and 0 <= value < _MAX_NS:
-                    self.base_ns = value
-        if stream.peek():
-            raise stream.error("text follows the end of the trace")
 
-    def _read_events(self, stream: JsonStream, may_be_unclosed: bool = False) -> None:
-        for number, event in enumerate(stream.items(may_be_unclosed)):
-            try:
-                if not isinstance(event, dict):
-                    raise ValueError("it is not an object")
-                if event.get("ph") in ("X", "B", "E"):
-                    self._add(event)
-            except KeyError as error:
-                raise InputError(f"{self.path}, event {number}: the field {error} is missing") from None
-            except ValueError as error:
-                raise InputError(f"{self.path}, event {number}: {error}") from None
+def _ranks_in(source: _Source) -> dict[str, str]:
+    """By resource. A file is one rank, unless several of its processes call MPI."""
+    file = source.file
+    if source.rank is None:
+        return {}
+    callers = {label.pid for label, call in zip(file.labels, file.calls(), strict=True) if call.library == Library.MPI}
+    if len(callers) < 2 or file.header.rank is not None:
+        return {source.prefix + label.resource: source.rank for label in file.labels}
+    rank_prefix = f"{source.rank}/" if source.prefix else ""
+    return {source.prefix + at.resource: f"{rank_prefix}pid{at.pid}" for at in file.labels if at.pid in callers}
 
-    def _add(self, event: dict[str, Any]) -> None:
-        resource = f"{event.get('pid', 0)}:{event.get('tid', 0)}"
-        time = _nanoseconds(event["ts"], "ts")
-        if event["ph"] == "E":
-            self.marks[resource].append((time, _END))
-            return
-        key = resource, str(event.get("name") or "task"), str(event.get("cat", ""))
-        label = self.labels.setdefault(key, len(self.labels))
-        if event["ph"] == "B":
-            self.marks[resource].append((time, label))
-            return
-        duration = _nanoseconds(event["dur"], "dur")
-        if duration < 0:
-            raise ValueError("dur is negative, so it ends before its start; mend or remove the event")
-        self._append(label, time, time + duration)
 
-    def _append(self, label: int, start: int, end: int) -> None:
-        self.label.append(label)
-        self.start.append(start)
-        self.end.append(end)
+def _rows(sources: list[_Source]) -> pd.DataFrame:
+    files = [source.file for source in sources]
+    first_labels = np.cumsum([0, *(len(file.labels) for file in files[:-1])], dtype=np.int32)
+    label = np.concatenate([file.rows.label + first for file, first in zip(files, first_labels, strict=True)])
+    origin = min(file.rows.start.min() for file in files)
+    columns = {
+        "resource": _by_row([source.prefix + at.resource for source in sources for at in source.file.labels], label),
+        "kind": _by_row([at.kind for file in files for at in file.labels], label),
+        "role": np.array([role for file in files for role in file.roles], np.int8)[label],
+        "start_ms": np.concatenate([(file.rows.start - origin) / 1e6 for file in files]),
+        "end_ms": np.concatenate([(file.rows.end - origin) / 1e6 for file in files]),
+    }
+    communicators = [
+        _communicator(file, at, call) for file in files for at, call in zip(file.labels, file.calls(), strict=True)
+    ]
+    if any(communicators):
+        columns["communicator"] = _by_row(communicators, label)
+    return pd.DataFrame(columns, copy=False)
 
-    def _pair_marks(self) -> None:
-        last = max([*(max(marks)[0] for marks in self.marks.values()), max(self.end, default=-_MAX_NS)])
-        unopened = 0
-        unclosed = 0
-        for marks in self.marks.values():
-            stack: list[int] = []
-            for time, label in sorted(marks, key=lambda mark: mark[0]):
-                if label != _END:
-                    stack.append(len(self.label))
-                    self._append(label, time, last)
-                elif stack:
-                    self.end[stack.pop()] = time
-                else:
-                    unopened += 1
-            unclosed += len(stack)
-        if unopened:
-            self.notes.append(f"{self.path.name}: {unopened:,} end events have no begin, and were left out.")
-        if unclosed:
-            self.notes.append(f"{self.path.name}: {unclosed:,} begin events have no end, and last until the trace's.")
 
-    def rows(self, node: str, prefix: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The tasks, with times still in whole nanoseconds, and their resources."""
-        cleaned = [[text.encode(errors="replace").decode() for text in key] for key in self.labels]
-        labels = pd.DataFrame(cleaned, columns=["resource", "kind", "category"])
-        labels["resource"] = prefix + labels["resource"]
-        category = labels.pop("category")
-        on_gpu = category.isin(ON_GPU).groupby(labels["resource"]).any()
-        resources = pd.DataFrame({"resource_type": on_gpu.map({True: "GPU", False: "CPU"}), "node": node})
-        labels = labels.astype("category")
-        labels["role"] = np.where(
-            category.isin(ANNOTATIONS), np.int8(Role.ANNOTATION), roles_by_name(labels["kind"].array)
-        )
-        times = {"start_ms": np.asarray(self.start) + self.base_ns, "end_ms": np.asarray(self.end) + self.base_ns}
-        return labels.take(np.asarray(self.label)).reset_index(drop=True).assign(**times), resources
+def _by_row(of_label: list[str] | list[str | None], label: Ints) -> pd.Categorical:
+    return pd.Categorical(pd.array(of_label, dtype="str"))[label]
+
+
+def _communicator(file: TraceFile, label: Label, call: Call) -> str | None:
+    # A call that copies to or from a GPU is drawn again on the GPU's row.
+    if call.operation not in COLLECTIVES or label.category == "gpu_user_annotation":
+        return None
+    if label.group is None and file.header.group_count == 1 and call.library in (Library.GLOO, Library.NCCL):
+        return _DEFAULT_GROUP
+    return label.group
+
+
+def _resources(sources: list[_Source]) -> pd.DataFrame:
+    described: dict[str, tuple[str, str, str]] = {}
+    for source in sources:
+        for resource, resource_type in source.file.resource_types().items():
+            name = source.prefix + resource
+            if name not in described:
+                described[name] = resource_type, source.node, source.file.thread_names.get(resource, "")
+    resources = pd.DataFrame(list(described.values()), list(described), ["resource_type", "node", "name"])
+    return resources if (resources["name"] != "").any() else resources.drop(columns="name")
 
 
 def has_events(path: Path) -> bool:

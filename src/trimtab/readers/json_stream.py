@@ -1,17 +1,21 @@
-"""Walking a JSON document that is too large to hold, one value at a time."""
+"""Walking a JSON document that is too large to hold, a value or a batch of values at a time."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from trimtab.errors import InputError
 
+Item = TypeVar("Item")
+
 MAX_VALUE_CHARS = 1 << 26
 _CHUNK = 1 << 20
+_SMALLEST_BATCH_CHARS = 1 << 11
 _SPACE = re.compile(r"\s*")
+_OPENING = re.compile(r'\{\s*"[^"]*"')
 
 
 class JsonStream:
@@ -69,15 +73,50 @@ class JsonStream:
             except (RecursionError, ValueError, ArithmeticError):
                 raise self.error("the JSON is nested too deeply, or holds a number too long") from None
 
-    def items(self, may_be_unclosed: bool = False) -> Iterator[Any]:
+    def batches(
+        self, decode: Callable[[str], list[Item] | None], convert: Callable[[Any], Item], may_be_unclosed: bool = False
+    ) -> Iterator[list[Item]]:
+        """An array's items. `decode` reads the text of an array quickly, or gives None if it cannot.
+
+        What it cannot read is parsed one value at a time and given to `convert`, so that an error keeps its place.
+        """
         self.take("[")
+        size = _CHUNK
         while self.peek() != "]":
             if may_be_unclosed and not self.peek():
                 return
-            yield self.value()
+            batch = self._batch(decode, size)
+            if batch:
+                size = min(2 * size, _CHUNK)
+            elif size > _SMALLEST_BATCH_CHARS:
+                size //= 4
+                continue
+            else:
+                batch = [convert(self.value())]
+                size = min(2 * size, _CHUNK)
+            yield batch
             if self.peek() != "]" and (self.peek() or not may_be_unclosed):
                 self.take(",")
         self.take("]")
+
+    def _batch(self, decode: Callable[[str], list[Item] | None], size: int) -> list[Item] | None:
+        """The items up to the last one, within `size` characters, that seems to open as the first does.
+
+        A wrong guess cuts a string or a nested value in two, and then the text does not decode.
+        """
+        if len(self._buffer) - self._at < size:
+            self._read_more()
+        opening = _OPENING.match(self._buffer, self._at)
+        if not opening:
+            return None
+        next_item = self._buffer.rfind(opening[0], opening.end(), self._at + size)
+        comma = self._buffer.rfind(",", self._at, max(next_item, 0))
+        if comma < 0:
+            return None
+        batch = decode(f"[{self._buffer[self._at : comma]}]")
+        if batch:
+            self._at = comma
+        return batch
 
     def keys(self) -> Iterator[Any]:
         """Yields each key of an object; the caller consumes its value."""

@@ -26,7 +26,9 @@ def resources(selection: Selection, segments: Segments, sliced: Sliced) -> pd.Da
     lost_while_busiest = np.einsum("i,ij->j", lost, busiest(sliced.utilization))
     share = lost_while_busiest / lost.sum() if lost.sum() else np.nan
     table = pd.DataFrame({"resource": selection.roster.index, "busy_ms": busy.astype(float)})
-    return table.join(selection.roster.reset_index(drop=True)).assign(busiest_share=share)
+    roster = selection.roster.reset_index(drop=True)
+    thread_names = roster.filter(["name"])
+    return table.join(roster.drop(columns=thread_names.columns)).assign(busiest_share=share).join(thread_names)
 
 
 def whole_run(selection: Selection, by_resource: pd.DataFrame, sliced: Sliced) -> WholeRun:
