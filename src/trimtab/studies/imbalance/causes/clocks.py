@@ -85,9 +85,13 @@ def _from_ends(calls: Calls, together: Instances) -> tuple[Floats, float]:
             break
         offsets = np.where(np.isnan(offsets), found, offsets)
     offsets = np.nan_to_num(offsets)
-    corrected = end - offsets[rank]
-    spread = largest_in_each(instance, corrected, together.count_of)
-    spread += largest_in_each(instance, -corrected, together.count_of)
+    # Once more, against the members' mean, so that the choice of the reference leaves no trace.
+    corrected = pd.Series(end - offsets[rank])
+    remainder = (corrected - corrected.groupby(instance).transform("mean")).groupby(rank).median()
+    offsets[remainder.index] += remainder
+    end = end - offsets[rank]
+    spread = largest_in_each(instance, end, together.count_of)
+    spread += largest_in_each(instance, -end, together.count_of)
     return offsets, float(np.percentile(spread, 90))
 
 

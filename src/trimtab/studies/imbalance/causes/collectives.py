@@ -151,30 +151,27 @@ def _by_time(calls: Calls, chosen: Ints) -> Instances:
 
 @kernel
 def _sweep(rank: Ints, start: Floats, end: Floats, by_start: Ints, by_end: Ints, ranks: int) -> Ints:
-    """The first call to end opens a collective. It has the calls that were open then and end before the next arrival.
+    """The first call to end opens a collective, and others that were open then may be part of it.
 
-    A call that outlasts an arrival may have been waiting for it. A member's own next call counts as one only
-    if the call ends nearer to it than that is to the collective's end, since members do not all leave at once.
+    Members do not all leave at once. But a call that ends nearer to a later arrival than that is to the first
+    departure was waiting for that arrival.
     """
     instance = np.empty(len(rank), np.int64)
     latest_instance = np.full(ranks, -1)
     current = -1
     opened = -np.inf
+    completed = -np.inf  # the last arrival before that, which is a member's
     arrival = 0
-    last_arrival = -np.inf
     for call in by_end:
-        is_member = start[call] <= opened and latest_instance[rank[call]] != current
-        while arrival < len(rank) and start[by_start[arrival]] <= end[call]:
-            newcomer = by_start[arrival]
-            last_arrival = start[newcomer]
-            if last_arrival > opened and latest_instance[rank[newcomer]] != current:
-                is_member = False
+        while arrival + 1 < len(rank) and start[by_start[arrival + 1]] <= end[call]:
             arrival += 1
-        if end[call] - last_arrival < last_arrival - opened:
-            is_member = False
+        arrived = start[by_start[arrival]]
+        was_open = start[call] <= opened and latest_instance[rank[call]] != current
+        is_member = was_open and (start[call] == completed or end[call] - arrived >= arrived - opened)
         if not is_member:
             current += 1
             opened = end[call]
+            completed = arrived
         instance[call] = current
         latest_instance[rank[call]] = current
     return instance

@@ -29,6 +29,8 @@ MOST_OF_THE_EXCESS = 0.75
 THE_SAME_TIME = 0.9
 """A callee with this share of its caller's time says nothing that its caller does not."""
 RANKS_LOOKED_INTO = 8
+CLEAR_LEAD = 1.5
+"""A rank that is not steadily slow is named only with this many times the gain of the next."""
 
 
 class _Excess(NamedTuple):
@@ -148,6 +150,8 @@ class Gains:
             frames.append(pd.DataFrame({"rank": [*range(self.rounds.ranks), ALL_RANKS], "path": path, **columns}))
         rows = pd.concat(frames, ignore_index=True).query("time_ms > 0")
         rows = rows.assign(is_suspect=rows["rank"].map(self._suspects) == rows["path"], gain_ms=0.0)
+        if len(self._outermost) > 1:  # all of a rank's work would only repeat the row of the kind that is to blame
+            rows = rows[rows["is_suspect"] | (rows["path"] != ROOT)]
         rows = rows.sort_values(["is_suspect", "bound_ms"], ascending=False, kind="stable")
         rows.loc[rows["bound_ms"] > 0, "gain_ms"] = np.nan
         for path, own in rows[rows["bound_ms"] > 0].head(MOST_REPLAYS).groupby("path"):
@@ -194,11 +198,11 @@ class Gains:
     def _stands_out(self, alone: list[Candidate], of_all: Candidate, least: float, noise: float) -> bool:
         """Whether the first rank gives most of the gain. Of two that take turns, one always gives half."""
         first, *others = alone
-        if first.gain_ms <= least or any(other.gain_ms > first.gain_ms / 2 for other in others):
+        if first.gain_ms <= least:
             return False
         if self._is_steady(first, least):  # a steady lead is real even where each round's noise is larger
             return first.gain_ms > (of_all.gain_ms - noise) / 2
-        return first.gain_ms > max(noise, of_all.gain_ms / 2)
+        return first.gain_ms > max(noise, of_all.gain_ms / 2, *(CLEAR_LEAD * other.gain_ms for other in others))
 
     def _is_steady(self, candidate: Candidate, least: float) -> bool:
         return self._steady_lead_ms(candidate.path, [candidate.rank])[0] > least

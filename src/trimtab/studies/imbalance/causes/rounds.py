@@ -17,6 +17,8 @@ SIGMAS_IN_A_MAD = 1.4826
 MIN_ROUNDS = 3
 """Fewer say nothing about noise."""
 FALSE_ALARM_RATE = 0.01
+BATCHES = 10
+"""Neighbouring rounds may share their noise, or be different phases of a step, so they are tested in batches."""
 
 
 @dataclass(frozen=True)
@@ -120,5 +122,6 @@ def steady_lead_ms(lead: Floats, comparisons: int) -> float:
 
     if len(lead) < MIN_ROUNDS:
         return 0.0
+    lead = np.array([batch.sum() for batch in np.array_split(lead, min(len(lead), BATCHES))])
     quantile = stdtrit(len(lead) - 1, 1 - FALSE_ALARM_RATE / comparisons)
     return float(lead.sum() - quantile * lead.std(ddof=1) * math.sqrt(len(lead)))
