@@ -14,6 +14,7 @@ LOW_EFFICIENCY = 0.9
 NO_GAIN = 0.001
 """A share of the run."""
 MAX_KIND_CHARS = 100
+ALL_RANKS_NAME = "all ranks"
 _ANY_WORK = (ALL_WORK, "computing")
 """Kinds that say no more than "work" does."""
 _WAITS = {
@@ -177,11 +178,16 @@ def _efficiencies(causes: Causes, summary: ImbalanceSummary) -> str:
     )
 
 
+def named_causes(result: Result) -> pd.DataFrame:
+    causes = result.tables["causes"]
+    return causes.assign(rank=causes["rank"].fillna("").replace("", ALL_RANKS_NAME))
+
+
 def _tables(result: Result) -> dict[str, pd.DataFrame]:
     tables = result.tables
     found = {
         "Causes": columns(
-            tables["causes"].fillna({"rank": "all ranks"}),
+            named_causes(result),
             rank="Rank",
             kind="Kind",
             gain_ms="Predicted gain (ms)",

@@ -9,26 +9,26 @@ from trimtab.model.result import Result
 from trimtab.report import parts, style
 from trimtab.report.figure import FigureKind
 from trimtab.report.words import shortened
+from trimtab.studies.imbalance.causes.findings import ALL_RANKS_NAME, named_causes
 from trimtab.studies.imbalance.figures._lanes import kind_label, time_unit
 
 _MOST_BARS = 8
 _LEAST_SHARE = 0.001
-_ALL_RANKS = "all ranks"
 
 
 def _rows(result: Result) -> pd.DataFrame | None:
     if "causes" not in result.tables:
         return None
-    causes = result.tables["causes"]
+    causes = named_causes(result)
     gaining = causes[causes["gain_ms"] > _LEAST_SHARE * result.summary["run_ms"]]
-    return gaining.head(_MOST_BARS).fillna({"rank": _ALL_RANKS}) if len(gaining) else None
+    return gaining.head(_MOST_BARS) if len(gaining) else None
 
 
 def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
     summary = result.summary
     unit, unit_ms = time_unit(summary["run_ms"])
     cause = summary["cause"] or {"rank": "", "kind": ""}
-    is_the_cause = (rows["rank"] == (cause["rank"] or _ALL_RANKS)) & (rows["kind"] == cause["kind"])
+    is_the_cause = (rows["rank"] == (cause["rank"] or ALL_RANKS_NAME)) & (rows["kind"] == cause["kind"])
     axes = parts.panel(figure, height=0.55 + 0.17 * len(rows))
     axes.barh(
         range(len(rows)), rows["gain_ms"] / unit_ms, color=is_the_cause.map({True: palette.RED, False: palette.GREY})
