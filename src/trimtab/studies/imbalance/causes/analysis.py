@@ -35,13 +35,11 @@ def analyse(model: RunModel, what_if: list[str]) -> Analysis:
     has_transfer, has_work = replay.critical_path()
     path = waits.critical_path(model, has_transfer, has_work)
     waiting = waits.waiting(model)
-    working = waits.working(model, work)
-    by_rank = waits.rank_table(model, waiting, path)
+    by_rank = waits.rank_table(model, waiting, has_work)
     gains = Gains(model, work, has_work)
     verdict = gains.verdict(unmatched_ms(path))
     culprits = [verdict.cause.rank] if verdict.cause and verdict.cause.rank != ALL_RANKS else []
-    columns = ["rank", "state", "start_ms", "end_ms"]
-    drawn, is_sampled = drawable(pd.concat([working[columns], waiting[columns]]), model.calls.span, culprits)
+    drawn, is_sampled = drawable(model.calls, waiting, culprits)
     tables = {
         "ranks": by_rank,
         "causes": _cause_table(gains),
@@ -81,7 +79,7 @@ def analyse(model: RunModel, what_if: list[str]) -> Analysis:
         doubts=[doubt.value for doubt in doubts],
         rank_timeline_sampled=is_sampled,
     )
-    return Analysis(tables, figures, causes, notes, MarkedTrace(model, work, working, waiting, path).write)
+    return Analysis(tables, figures, causes, notes, MarkedTrace(model, work, waiting, path).write)
 
 
 def _cause_table(gains: Gains) -> pd.DataFrame:

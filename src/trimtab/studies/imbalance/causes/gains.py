@@ -22,8 +22,9 @@ LEAST_PATH = 0.005
 """A call path that takes less of the run on every rank is not looked at."""
 MOST_PATHS = 100
 MOST_OUTERMOST_PATHS = 12
-MOST_REPLAYS = 100
-"""So that the cost is linear in ranks. They go to the rows with the largest bound."""
+REPLAYED_CALLS = 5_000_000
+FEWEST_REPLAYS = 16
+"""Together these keep the cost linear in ranks. The replays go to the rows with the largest bound."""
 MOST_OF_THE_EXCESS = 0.75
 """A callee with this share of its caller's excess is the better answer."""
 THE_SAME_TIME = 0.9
@@ -154,7 +155,8 @@ class Gains:
             rows = rows[rows["is_suspect"] | (rows["path"] != ROOT)]
         rows = rows.sort_values(["is_suspect", "bound_ms"], ascending=False, kind="stable")
         rows.loc[rows["bound_ms"] > 0, "gain_ms"] = np.nan
-        for path, own in rows[rows["bound_ms"] > 0].head(MOST_REPLAYS).groupby("path"):
+        replays = max(FEWEST_REPLAYS, REPLAYED_CALLS // len(self.model.calls))
+        for path, own in rows[rows["bound_ms"] > 0].head(replays).groupby("path"):
             saving = self._savings(path)[1]
             rows.loc[own.index, "gain_ms"] = [self._gain(saving, rank) for rank in own["rank"]]
         # Of gains that differ only by rounding, the one that says most comes first.
@@ -200,9 +202,10 @@ class Gains:
         first, *others = alone
         if first.gain_ms <= least:
             return False
-        if self._is_steady(first, least):  # a steady lead is real even where each round's noise is larger
-            return first.gain_ms > (of_all.gain_ms - noise) / 2
-        return first.gain_ms > max(noise, of_all.gain_ms / 2, *(CLEAR_LEAD * other.gain_ms for other in others))
+        if first.gain_ms > max(noise, of_all.gain_ms / 2, *(CLEAR_LEAD * other.gain_ms for other in others)):
+            return True
+        # A steady lead is real even where each round's noise is larger.
+        return first.gain_ms > (of_all.gain_ms - noise) / 2 and self._is_steady(first, least)
 
     def _is_steady(self, candidate: Candidate, least: float) -> bool:
         return self._steady_lead_ms(candidate.path, [candidate.rank])[0] > least

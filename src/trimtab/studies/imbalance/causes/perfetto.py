@@ -1,92 +1,140 @@
 """The ranks' work and waits and the critical path, as a Chrome trace that Perfetto opens."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from trimtab.model.arrays import Ints
-from trimtab.studies.imbalance.causes.call_paths import Work
+from trimtab.jit import inlined, kernel
+from trimtab.model.arrays import Floats, Ints
+from trimtab.studies.imbalance.causes.call_paths import ROOT, Work
+from trimtab.studies.imbalance.causes.dependencies import NO_CALL
 from trimtab.studies.imbalance.causes.run_model import RunModel
-from trimtab.studies.imbalance.causes.waits import STATES
+from trimtab.studies.imbalance.causes.waits import STATES, WORK, Stretches, Waiting
 
-_BATCH = 100_000
+_BATCH = 50_000
 _CRITICAL_PATH = 1
 """Its thread. The ranks' follow."""
+_NUMBERS_BYTES = 80
+"""Enough for what follows an event's name."""
+_ZERO = ord("0")
+_POINT = ord(".")
+
+
+class _Events(NamedTuple):
+    category: str
+    names: Sequence[str]
+    name: Ints
+    thread: Ints
+    start: Floats
+    end: Floats
 
 
 @dataclass(frozen=True)
 class MarkedTrace:
     model: RunModel
     work: Work
-    working: pd.DataFrame
-    waiting: pd.DataFrame
+    waiting: Waiting
     critical_path: pd.DataFrame
 
     def write(self, path: Path) -> None:
-        ranks = self.model.rows.names
-        threads = enumerate(["Critical path", *ranks], _CRITICAL_PATH)
         metadata = [{"ph": "M", "name": "process_name", "pid": 1, "args": {"name": "Ranks"}}]
-        metadata += [
-            {"ph": "M", "name": "thread_name", "pid": 1, "tid": tid, "args": {"name": name}} for tid, name in threads
-        ]
+        for thread, name in enumerate(["Critical path", *self.model.rows.names], _CRITICAL_PATH):
+            metadata.append({"ph": "M", "name": "thread_name", "pid": 1, "tid": thread, "args": {"name": name}})
         with path.open("wb") as sink:
             sink.write(b'{"traceEvents":[\n' + ",\n".join(map(json.dumps, metadata)).encode())
-            self._write_critical_path(sink)
-            self._write_work(sink)
-            self._write_waits(sink)
+            for events in self._events():
+                sink.writelines(_as_json(events, self.model.replay.begin))
             sink.write(b"\n]}\n")
 
-    def _write_critical_path(self, sink: IO[bytes]) -> None:
+    def _events(self) -> Iterator[_Events]:
         path = self.critical_path
-        label, pairs = pd.factorize(path["rank"].astype(np.int64) * len(STATES) + path["state"])
         ranks = self.model.rows.names
+        name, pairs = pd.factorize(path["rank"].to_numpy(np.int64) * len(STATES) + path["state"].to_numpy())
         names = [f"{ranks[pair // len(STATES)]}: {_words(pair % len(STATES))}" for pair in pairs]
-        self._write_events(sink, "critical path", path.assign(rank=-1), names, label)
+        times = (path[column].to_numpy(copy=True) for column in ("start_ms", "end_ms"))
+        yield _Events("critical", names, name, np.full(len(path), _CRITICAL_PATH), *times)
 
-    def _write_work(self, sink: IO[bytes]) -> None:
-        label, paths = pd.factorize(self.working["path"])
-        names = [self.work.label(path) if path else "work" for path in paths]
-        self._write_events(sink, "work", self.working, names, label)
+        work = self.work
+        name, paths = pd.factorize(work.path)
+        names = [WORK if path == ROOT else work.label(path) for path in paths]
+        yield _Events("work", names, name, _thread(self.model.calls.rank[work.call]), work.start, work.end)
+        yield from map(self._waits, self.waiting)
 
-    def _write_waits(self, sink: IO[bytes]) -> None:
+    def _waits(self, part: Stretches) -> _Events:
         rows = self.model.rows
-        call = self.waiting["call"].to_numpy()
-        kind = np.where(call >= 0, rows.kind[self.model.calls.row[call]], -1).astype(np.int64)
-        label, pairs = pd.factorize(kind * len(STATES) + self.waiting["state"].to_numpy())
+        kind = np.where(part.call == NO_CALL, -1, rows.kind[self.model.calls.row[part.call]]).astype(np.int64)
+        name, pairs = pd.factorize(kind * len(STATES) + part.state)
         names = []
-        for kind_code, state in zip(*np.divmod(pairs, len(STATES)), strict=True):
-            names.append(f"{_words(state)} in {rows.kinds[kind_code]}" if kind_code >= 0 else _words(state))
-        self._write_events(sink, "wait", self.waiting, names, label)
-
-    def _write_events(
-        self, sink: IO[bytes], category: str, rows: pd.DataFrame, names: Sequence[str], label: Ints
-    ) -> None:
-        """Whole nanoseconds, since Perfetto drops a slice that overlaps its neighbour by a rounding error."""
-        heads = pa.array(
-            [f',\n{{"ph":"X","cat":"{category}","name":{json.dumps(name)},"pid":1,"tid":' for name in names]
-        )
-        origin = self.model.replay.begin
-        for first in range(0, len(rows), _BATCH):
-            batch = rows.iloc[first : first + _BATCH]
-            start, end = (((batch[name] - origin) * 1e6).round().to_numpy(np.int64) for name in ("start_ms", "end_ms"))
-            thread = pa.array(batch["rank"].to_numpy() + _CRITICAL_PATH + 1).cast(pa.string())
-            head = heads.take(label[first : first + _BATCH])
-            pieces = [head, thread, ',"ts":', _microseconds(start), ',"dur":', _microseconds(end - start), "}"]
-            events = pc.binary_join_element_wise(*pieces, "")
-            sink.write(events.buffers()[2][: pc.sum(pc.binary_length(events)).as_py()])
+        for code, state in zip(*np.divmod(pairs, len(STATES)), strict=True):
+            names.append(f"{_words(state)} in {rows.kinds[code]}" if code >= 0 else _words(state))
+        return _Events("wait", names, name, _thread(part.rank), part.start, part.end)
 
 
-def _microseconds(nanoseconds: Ints) -> pa.Array:
-    digits = pc.ascii_lpad(pa.array(nanoseconds).cast(pa.string()), 4, "0")
-    return pc.binary_replace_slice(digits.cast(pa.binary()), -3, -3, ".").cast(pa.string())
+def _thread(rank: Ints) -> Ints:
+    return rank.astype(np.int64) + _CRITICAL_PATH + 1
 
 
 def _words(state: int) -> str:
     return STATES[state].replace("_", " ")
+
+
+def _as_json(events: _Events, origin: float) -> Iterator[memoryview]:
+    """In whole nanoseconds, since Perfetto drops a slice that overlaps its neighbour by a rounding error."""
+    heads = [f',\n{{"ph":"X","cat":"{events.category}","name":{json.dumps(name)},"pid":1,"tid":' for name in events.names]
+    phrases = [*heads, ',"ts":', ',"dur":', "}"]
+    text = np.frombuffer(bytearray("".join(phrases).encode()), np.uint8)
+    bounds = np.cumsum([0, *map(len, phrases)])
+    for first in range(0, len(events.name), _BATCH):
+        batch = slice(first, first + _BATCH)
+        start, end = (((times[batch] - origin) * 1e6).round().astype(np.int64) for times in (events.start, events.end))
+        name = events.name[batch]
+        out = np.empty(np.diff(bounds)[name].sum() + _NUMBERS_BYTES * len(name), np.uint8)
+        yield out[: _fill(out, text, bounds, name, events.thread[batch], start, end)].data
+
+
+@kernel
+def _fill(out: Ints, text: Ints, bounds: Ints, name: Ints, thread: Ints, start: Ints, end: Ints) -> int:
+    """Formatting a million events takes Python seconds. The last three phrases stand between the numbers."""
+    phrases = len(bounds) - 1
+    at = 0
+    for event in range(len(name)):
+        at = _put_phrase(out, at, text, bounds, name[event])
+        at = _put_number(out, at, thread[event], 0)
+        at = _put_phrase(out, at, text, bounds, phrases - 3)
+        at = _put_number(out, at, start[event], 3)
+        at = _put_phrase(out, at, text, bounds, phrases - 2)
+        at = _put_number(out, at, end[event] - start[event], 3)
+        at = _put_phrase(out, at, text, bounds, phrases - 1)
+    return at
+
+
+@inlined
+def _put_phrase(out: Ints, at: int, text: Ints, bounds: Ints, phrase: int) -> int:
+    for letter in range(bounds[phrase], bounds[phrase + 1]):
+        out[at] = text[letter]
+        at += 1
+    return at
+
+
+@inlined
+def _put_number(out: Ints, at: int, number: int, decimals: int) -> int:
+    digits = 1
+    rest = number // 10
+    while rest > 0 or digits <= decimals:
+        digits += 1
+        rest //= 10
+    past = at + digits + (1 if decimals else 0)
+    place = past
+    for digit in range(digits):
+        if decimals and digit == decimals:
+            place -= 1
+            out[place] = _POINT
+        place -= 1
+        out[place] = _ZERO + number % 10
+        number //= 10
+    return past

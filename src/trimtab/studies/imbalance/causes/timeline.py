@@ -3,39 +3,37 @@
 import numpy as np
 import pandas as pd
 
-from trimtab.studies.imbalance.causes.intervals import last_at_or_before
-from trimtab.studies.imbalance.causes.waits import STATES
+from trimtab.model.arrays import Floats, Ints
+from trimtab.studies.imbalance.causes.calls import Calls
+from trimtab.studies.imbalance.causes.waits import STATES, WORK, Stretches, Waiting, as_table, work_between
 
-MAX_EXACT_STRETCHES = 20_000
+MAX_EXACT_CALLS = 7_000
 SAMPLED_RANKS = 128
 SAMPLED_INSTANTS = 800
 
 
-def drawable(stretches: pd.DataFrame, span: tuple[float, float], first_ranks: list[int]) -> tuple[pd.DataFrame, bool]:
-    """rank, state, start_ms and end_ms, and whether they are a sample. A sample of the ranks has `first_ranks`."""
-    ordered = stretches.iloc[np.lexsort((stretches["start_ms"], stretches["rank"]))]
-    joined = _joined(ordered)
-    if len(joined) <= MAX_EXACT_STRETCHES:
-        return joined, False
-    last_rank = joined["rank"].max()
-    ranks = np.union1d(np.linspace(0, last_rank, SAMPLED_RANKS).round(), first_ranks).astype(int)
-    edges = np.linspace(*span, SAMPLED_INSTANTS + 1)
-    rank = np.repeat(ranks, SAMPLED_INSTANTS)
-    start = np.tile(edges[:-1], len(ranks))
-    end = np.tile(edges[1:], len(ranks))
-    at = last_at_or_before(joined["rank"].to_numpy(), joined["start_ms"].to_numpy(), rank, (start + end) / 2)
-    cells = pd.DataFrame({"rank": rank, "state": joined["state"].to_numpy()[at], "start_ms": start, "end_ms": end})
-    return _joined(cells), True
+def drawable(calls: Calls, waiting: Waiting, kept_ranks: list[int]) -> tuple[pd.DataFrame, bool]:
+    """rank, state, start_ms and end_ms, and whether they are a sample. A sample of the ranks has `kept_ranks`."""
+    if len(calls) <= MAX_EXACT_CALLS:
+        work = work_between(calls, np.flatnonzero(calls.is_main & ~calls.is_first))
+        return as_table([work, *waiting]).sort_values(["rank", "start_ms"], ignore_index=True), False
+    evenly_spaced = np.linspace(0, calls.ranks - 1, SAMPLED_RANKS).round()
+    edges = np.linspace(*calls.span, SAMPLED_INSTANTS + 1)
+    return as_table([_sample(waiting, rank, edges) for rank in np.union1d(evenly_spaced, kept_ranks).astype(int)]), True
 
 
-def _joined(ordered: pd.DataFrame) -> pd.DataFrame:
-    """Neighbours of one rank and state become one. The stretches of a rank leave no gaps."""
-    rank = ordered["rank"].to_numpy()
-    state = ordered["state"].to_numpy()
-    first = np.flatnonzero((np.diff(rank, prepend=-1) != 0) | (np.diff(state, prepend=-1) != 0))
-    last = np.append(first[1:], len(rank)) - 1
-    times = {"start_ms": ordered["start_ms"].to_numpy()[first], "end_ms": ordered["end_ms"].to_numpy()[last]}
-    return pd.DataFrame({"rank": rank[first], "state": state[first], **times})
+def _sample(waiting: Waiting, rank: int, edges: Floats) -> Stretches:
+    """What the rank does at the middle of each cell between `edges`. Neighbours of one state are joined."""
+    instants = (edges[:-1] + edges[1:]) / 2
+    state: Ints = np.full(len(instants), STATES.index(WORK), np.int8)
+    for part in waiting:
+        first, past = np.searchsorted(part.rank, np.array([rank, rank + 1], part.rank.dtype))
+        at = first + np.searchsorted(part.start[first:past], instants, side="right") - 1
+        is_inside = (at >= first) & (instants < part.end[at]) if past > first else np.zeros(len(at), bool)
+        state[is_inside] = part.state[at[is_inside]]
+    changes = np.flatnonzero(np.diff(state, prepend=-1))
+    ranks = np.full(len(changes), rank)
+    return Stretches(ranks, state[changes], edges[changes], np.append(edges[changes[1:]], edges[-1]), ranks)
 
 
 def with_names(stretches: pd.DataFrame, ranks: pd.Index) -> pd.DataFrame:
