@@ -18,6 +18,7 @@ from trimtab.readers.chrome_cycles import follow_each_other, join_cycles
 from trimtab.readers.chrome_events import Label
 from trimtab.readers.chrome_file import TraceFile, read_file
 from trimtab.readers.files import entries, head
+from trimtab.readers.ranks import WORK_BETWEEN_CALLS, with_work_between_calls
 from trimtab.readers.reader import Reader
 
 _SUFFIXES = (".json", ".json.gz")
@@ -65,7 +66,10 @@ def read_chrome(path: Path) -> Tasks:
         return tasks
     world_size = max(file.header.world_size for file in files) if stated else 0
     missing = [f"rank{number}" for number in range(world_size) if f"rank{number}" not in stated]
-    return replace(tasks, ranks=Ranks(pd.Series(rank_of_resource, dtype="str"), missing=missing))
+    ranks = Ranks(pd.Series(rank_of_resource, dtype="str"), missing=missing)
+    with_work = with_work_between_calls(rows, ranks.of_resource)
+    notes = [*tasks.notes, WORK_BETWEEN_CALLS] if len(with_work) > len(rows) else list(tasks.notes)
+    return replace(tasks, rows=with_work, notes=notes, ranks=ranks)
 
 
 def _sources(files: list[TraceFile], distinct: dict[str, list[TraceFile]]) -> list[_Source]:
