@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-
 from support import FIXTURES, shared
+
 from trimtab.errors import InputError
 from trimtab.model.calls import CYCLE_END, Library, Operation, call_named
 from trimtab.model.trace import Role

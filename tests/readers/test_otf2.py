@@ -4,8 +4,8 @@ import shutil
 from contextlib import contextmanager
 
 import pytest
-
 from support import FIXTURES, shared
+
 from trimtab.readers.otf2_trace import read_otf2
 
 otf2 = pytest.importorskip("otf2")

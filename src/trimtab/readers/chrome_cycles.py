@@ -103,7 +103,7 @@ def _keep_thread_ids(files: list[TraceFile]) -> None:
     known = files[0].resource_types()
     for file in files[1:]:
         own = file.resource_types()
-        earlier_id = {}
+        earlier_id: dict[str, str] = {}
         for resource_type in set(own.values()):
             gone = [name for name in known if known[name] == resource_type and name not in own]
             new = [name for name in own if own[name] == resource_type and name not in known]
