@@ -1,135 +1,190 @@
 """Paje trace files, read directly."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator
-from decimal import Decimal
 from pathlib import Path
 
-from trimtab.errors import InputError
-from trimtab.model.trace import Tasks
-from trimtab.readers.files import head, numbered_lines, only_file
-from trimtab.readers.paje_states import States, parse_time
-from trimtab.readers.reader import Reader
+import numpy as np
+import pandas as pd
+import pyarrow as pa
 
-_FIELD = re.compile(r'"([^"]*)"|(\S+)')
-_OLD_FIELD_NAMES = {
-    "ContainerType": "Type",
-    "EntityType": "Type",
-    "SourceContainer": "StartContainer",
-    "DestContainer": "EndContainer",
-}
+from trimtab.errors import InputError
+from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.model.calls import Library, call_named
+from trimtab.model.trace import Tasks
+from trimtab.readers.files import head, only_file
+from trimtab.readers.paje_events import ROOT, UNDEFINED, Action, Aliases, Events
+from trimtab.readers.paje_links import Inside, LinkEnds, carries_messages, inside
+from trimtab.readers.paje_stacks import NEVER, Changes, closers, stable_order
+from trimtab.readers.paje_states import States, choose_type, cut_short_note, is_forward, odd_events_note
+from trimtab.readers.paje_words import BadLine, parse_times, since
+from trimtab.readers.reader import Reader
 
 
 def read_paje(path: Path, time_unit: str | None = None, state_type: str | None = None) -> Tasks:
-    machine = _Machine()
-    for number, name, fields in _events(path):
-        try:
-            machine.handle(name, fields)
-        except KeyError as error:
-            raise InputError(f"{path}, line {number}: {name} needs {error}, which is not defined") from None
-        except ValueError as error:
-            raise InputError(f"{path}, line {number}: {error}") from None
-    return machine.finish().tasks(path, time_unit, state_type)
+    try:
+        states = _Trace(path, state_type).states()
+    except BadLine as bad:
+        raise InputError(f"{path}, line {bad.line}: {bad.cause}") from None
+    pa.default_memory_pool().release_unused()
+    return states.tasks(path, time_unit)
 
 
-def _events(path: Path) -> Iterator[tuple[int, str, dict[str, str]]]:
-    definitions: dict[str, tuple[str, list[str]]] = {}
-    defining: list[str] = []
-    for number, line in numbered_lines(path):
-        words = [quoted or bare for quoted, bare in _FIELD.findall(line)] if '"' in line else line.split()
-        if not words or words[0].startswith("#"):
-            continue
-        if words[0].startswith("%"):
-            words = line.strip()[1:].split()
-            if words[:1] == ["EventDef"] and len(words) == 3:
-                _, name, number_in_file = words
-                defining = []
-                definitions[number_in_file] = name, defining
-            elif len(words) == 2:
-                defining.append(_OLD_FIELD_NAMES.get(words[0], words[0]))
-            elif words != ["EndEventDef"]:
-                raise InputError(f"{path}, line {number}: not a line of an event definition")
-            continue
-        if words[0] not in definitions:
-            raise InputError(f"{path}, line {number}: event {words[0][:40]!r} has no %EventDef")
-        name, fields = definitions[words[0]]
-        if len(words) <= len(fields):
-            raise InputError(f"{path}, line {number}: {name} has too few fields; the file may be truncated")
-        yield number, name, dict(zip(fields, words[1:], strict=False))
+class _Trace:
+    """The changes of one type of state, with their aliases resolved."""
 
+    def __init__(self, path: Path, state_type: str | None) -> None:
+        self.events = Events(path)
+        self.origin = self.events.origin or 0
+        self.resources = pd.Index(sorted(self.events.containers.keys() | {ROOT}), dtype="str")
+        self.notes: list[str] = []
+        table = self._joined(self.events.states)
+        kinds_by_type: dict[str, list[str]] = {}
+        if table.num_rows:
+            entity_type, types = self._names(table, "type", self.events.type_aliases)
+            labels, label = self._labels(table, entity_type, types)
+            for name, word in labels:
+                kinds_by_type.setdefault(name, []).append(self.events.value_aliases[name, word])
+        self.types = sorted(kinds_by_type)
+        self.chosen = choose_type(path, kinds_by_type, state_type)
+        line = table["line"].to_numpy()
+        kind, self.kinds = self.events.value_aliases.resolve(labels, label, line)
+        changes = Changes(self._containers(table), line, table["action"].to_numpy(), table["time"].to_numpy(), kind)
+        if len(types) > 1:
+            changes = changes.at(entity_type == types.index(self.chosen))
+        self.is_in_time_order = bool((np.diff(changes.time) >= 0).all())
+        del table, line, kind, label, entity_type
+        changes = self._with_destructions(changes)
+        self.changes = changes.at(stable_order(changes.container))
 
-class _Machine:
-    """Follows the events, and keeps a stack of open states for each container and state type."""
+    def _joined(self, batches: list[pa.RecordBatch]) -> pa.Table:
+        """Empties `batches`. A last line that was cut inside a container's name is left out."""
+        if batches and batches[-1]["line"][0].as_py() == self.events.unfinished_line:
+            last = batches[-1].to_pylist()[0]
+            if last["container"] not in self.events.container_aliases or last["type"] not in self.events.type_aliases:
+                self.events.is_cut_short = True
+                batches.pop()
+        table = pa.Table.from_batches(batches).combine_chunks() if batches else pa.table({})
+        batches.clear()
+        pa.default_memory_pool().release_unused()
+        return table
 
-    def __init__(self) -> None:
-        self.states = States()
-        self.types = {"0": "0"}
-        self.containers = {"0": "0"}
-        self.children: dict[str, list[str]] = defaultdict(list)
-        self.values: dict[tuple[str, str], str] = {}
-        self.open: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-        self.latest = Decimal(0)
+    def _names(self, table: pa.Table, column: str, aliases: Aliases) -> tuple[Ints, list[str]]:
+        words = table[column].combine_chunks()
+        line = table["line"].to_numpy()
+        codes, names = aliases.resolve(words.dictionary.to_pylist(), words.indices.to_numpy(), line)
+        if (codes == UNDEFINED).any():
+            at = np.argmax(codes == UNDEFINED)
+            raise BadLine(line[at], f"the event needs the {column} {words[at].as_py()[:40]!r}, which is not defined")
+        return codes, names
 
-    def handle(self, event: str, fields: dict[str, str]) -> None:
-        if event == "PajeDefineEntityValue":
-            self.values[self.types[fields["Type"]], fields.get("Alias", fields["Name"])] = fields["Name"]
-        elif event.startswith("PajeDefine"):
-            self.types.setdefault(fields["Name"], fields["Name"])
-            self.types[fields.get("Alias", fields["Name"])] = fields["Name"]
-        else:
-            time = parse_time(fields["Time"])
-            self.latest = max(self.latest, time)
-            if event == "PajeCreateContainer":
-                self._create(fields)
-            elif event == "PajeDestroyContainer":
-                self._destroy(self.containers[fields["Name"]], time)
-            elif event.endswith("State"):
-                self._change_state(event, fields, time)
-            elif event in ("PajeStartLink", "PajeEndLink"):
-                is_start = event == "PajeStartLink"
-                container = self.containers[fields["StartContainer" if is_start else "EndContainer"]]
-                top = max((stack[-1] for stack in self.open[container].values() if stack), default=-1)
-                self.states.links.append((is_start, container, time, self.types[fields["Type"]], fields["Key"], top))
+    def _containers(self, table: pa.Table) -> Ints:
+        codes, names = self._names(table, "container", self.events.container_aliases)
+        return self.resources.get_indexer(names).astype(np.int32)[codes]
 
-    def _create(self, fields: dict[str, str]) -> None:
-        parent = self.containers[fields["Container"]]
-        name = self.states.add_container(fields["Name"], self.types[fields["Type"]], parent)
-        self.states.created[name] = parse_time(fields["Time"])
-        self.containers.setdefault(fields["Name"], name)
-        self.containers[fields.get("Alias", fields["Name"])] = name
-        self.children[parent].append(name)
+    def _labels(self, table: pa.Table, entity_type: Ints, types: list[str]) -> tuple[list[tuple[str, str]], Ints]:
+        """The types and value words of the states that are opened, and each event's position among them."""
+        values = table["value"].combine_chunks()
+        words = values.dictionary.to_pylist()
+        opens = table["action"].to_numpy() <= Action.SET
+        label = np.zeros(len(opens), np.int32)
+        label[opens], pairs = pd.factorize(entity_type[opens] * np.int64(len(words)) + values.indices.to_numpy()[opens])
+        labels = [(types[pair // len(words)], words[pair % len(words)]) for pair in pairs.tolist()]
+        for name, word in labels:
+            if (name, word) not in self.events.value_aliases:
+                self.events.value_aliases.define((name, word), word, 0)
+        return labels, label
 
-    def _destroy(self, container: str, time: Decimal) -> None:
-        doomed = [container]
-        while doomed:
-            name = doomed.pop()
-            for stack in self.open.pop(name, {}).values():
-                self._close(stack, len(stack), time)
-            doomed += self.children.pop(name, [])
+    def _with_destructions(self, changes: Changes) -> Changes:
+        if not self.events.destructions:
+            return changes
+        names, lines, times = zip(*self.events.destructions, strict=True)
+        added = (
+            self.resources.get_indexer(names),
+            lines,
+            Action.RESET,
+            [since(time, self.origin) for time in times],
+            0,
+        )
+        at = np.searchsorted(changes.line, lines)
+        return Changes._make(np.insert(column, at, cells) for column, cells in zip(changes, added, strict=True))
 
-    def _change_state(self, event: str, fields: dict[str, str], time: Decimal) -> None:
-        container = self.containers[fields["Container"]]
-        state_type = self.types[fields["Type"]]
-        stack = self.open[container][state_type]
-        if event == "PajePopState":
-            if not stack:
-                raise ValueError(f"{container} pops a state, but none is open")
-            self._close(stack, 1, time)
-        elif event != "PajePushState":  # setting or resetting ends every open state
-            self._close(stack, len(stack), time)
-        if event in ("PajePushState", "PajeSetState"):
-            value = self.values.get((state_type, fields["Value"]), fields["Value"])
-            stack.append(self.states.open(container, state_type, value, time))
+    def states(self) -> States:
+        closer, is_stray = closers(self.changes)
+        self.notes += odd_events_note(self.changes.line[is_stray], "Pops with no state open are ignored")
+        opened = self.changes.at(self.changes.opens)
+        end = self._ends(opened, closer)
+        kept = is_forward(opened.time, end, opened.line, self.notes)
+        kept = np.flatnonzero(kept)[np.argsort(opened.line[kept], kind="stable")]
+        columns = {
+            "resource": pd.Categorical.from_codes(opened.container[kept], self.resources),
+            "kind": pd.Categorical.from_codes(opened.kind[kept], self.kinds),
+            "start_ms": opened.time[kept],
+            "end_ms": end[kept],
+        }
+        links = self._links() if self._mpi_calls().any() else None
+        if self.events.is_cut_short:
+            self.notes.append(cut_short_note(self.events.unfinished_line))
+        rows = pd.DataFrame(columns, copy=False)
+        return States(rows, self.events.containers, self.types, self.chosen, self.origin, self.notes, links)
 
-    def _close(self, stack: list[int], count: int, time: Decimal) -> None:
-        for _ in range(count):
-            self.states.close(stack.pop(), time)
+    def _mpi_calls(self) -> Flags:
+        return np.array([call_named(kind).library == Library.MPI for kind in self.kinds])
 
-    def finish(self) -> States:
-        for container in list(self.open):
-            self._destroy(container, self.latest)
-        return self.states
+    def _ends(self, opened: Changes, closer: Ints) -> Floats:
+        end = self.changes.time[closer]
+        is_open = closer == NEVER
+        end[is_open] = since(self.events.latest, self.origin)
+        if self._mpi_calls().any() and not self.is_in_time_order:  # the last event may be on another rank's clock
+            last = np.searchsorted(self.changes.container, opened.container[is_open], side="right") - 1
+            end[is_open] = self.changes.time[last]
+        is_pushed = opened.action == Action.PUSH
+        lost = self._lost_their_pop(opened, closer, is_pushed & (is_open | (self.changes.action[closer] != Action.POP)))
+        end[lost] = opened.time[lost + 1]
+        is_open[lost] = False
+        self.notes += odd_events_note(opened.line[lost], "MPI calls that never return end where the next state begins")
+        self.notes += odd_events_note(opened.line[is_open & is_pushed], "States that are never closed last to the end")
+        return end
+
+    def _lost_their_pop(self, opened: Changes, closer: Ints, is_unpopped: Flags) -> Ints:
+        """Where a container lacks a pop, its MPI calls that hold other states. They would hide the rest of its run."""
+        suspects = np.isin(opened.container, opened.container[is_unpopped]) & self._mpi_calls()[opened.kind]
+        calls = np.flatnonzero(suspects[:-1] & (opened.container[:-1] == opened.container[1:]))
+        holds_the_next = (closer[calls] == NEVER) | (self.changes.line[closer[calls]] > opened.line[calls + 1])
+        name = pd.factorize(np.array([call_named(kind).name for kind in self.kinds]))[0]
+        is_a_wrapper = name[opened.kind[calls]] == name[opened.kind[calls + 1]]  # as MPI_Send is of PMPI_Send
+        return calls[holds_the_next & (is_unpopped[calls] | ~is_a_wrapper)]
+
+    def _links(self) -> LinkEnds | None:
+        table = self._joined(self.events.links)
+        if not table.num_rows:
+            return None
+        line = table["line"].to_numpy()
+        link_type, types = self._names(table, "type", self.events.type_aliases)
+        # A link may join things that are no containers, such as the routers of a platform.
+        words = table["container"].combine_chunks()
+        codes, names = self.events.container_aliases.resolve(
+            words.dictionary.to_pylist(), words.indices.to_numpy(), line
+        )
+        container = np.append(self.resources.get_indexer(names), UNDEFINED).astype(np.int32)[codes]
+        links = LinkEnds(
+            is_start=table["action"].to_numpy() == Action.START_LINK,
+            resource=container,
+            time=parse_times(table["time"].combine_chunks(), line, self.origin),
+            link_type=link_type,
+            key=table["value"],
+            call=self._calls_open_at(container, line),
+        )
+        return links.where(np.array([carries_messages(name) for name in types])[link_type] & (container != UNDEFINED))
+
+    def _calls_open_at(self, container: Ints, line: Ints) -> Ints:
+        call_of_kind = np.array([inside(kind) for kind in self.kinds], np.int8)
+        if (call_of_kind == Inside.OTHER).all():
+            return np.full(len(line), Inside.OTHER, np.int8)
+        changes = self.changes
+        lines = np.int64(max(line.max(), changes.line.max())) + 1
+        last = np.searchsorted(changes.container * lines + changes.line, container * lines + line) - 1
+        is_inside = (changes.container[last] == container) & changes.opens[last]
+        return np.where(is_inside, call_of_kind[changes.kind[last]], np.int8(Inside.OTHER))
 
 
 def _recognises(path: Path) -> bool:

@@ -1,5 +1,6 @@
 """From the starts and ends of Paje links to messages."""
 
+import re
 from collections import defaultdict, deque
 from enum import IntEnum
 from typing import NamedTuple
@@ -11,9 +12,11 @@ import pyarrow.compute as pc
 
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import Operation, call_named
+from trimtab.model.trace import no_messages
 
 _SIMGRID_KEY = r"^-?\d{1,9}_-?\d{1,9}_-?\d{1,10}_\d+$"  # sender, receiver, tag and a serial number
-_ANY = -1
+_NO_MESSAGE = re.compile("migrat|topology", re.IGNORECASE)
+_ANY = -(2**40)  # no actor and no tag
 
 
 class Inside(IntEnum):
@@ -59,18 +62,27 @@ class _Pairs(NamedTuple):
     end: Ints
 
 
-def has_simgrid_keys(links: LinkEnds) -> bool:
-    return bool(pc.all(pc.match_substring_regex(links.key, _SIMGRID_KEY)).as_py())
+def carries_messages(link_type: str) -> bool:
+    return not _NO_MESSAGE.search(link_type)
+
+
+def has_simgrid_key(keys: pa.ChunkedArray) -> Flags:
+    return pc.match_substring_regex(keys, _SIMGRID_KEY).to_numpy()
 
 
 def messages_of(links: LinkEnds, resources: pd.Index) -> tuple[pd.DataFrame, int]:
     """The messages of Ranks, and the number of starts and ends that belong to none."""
+    if not len(links.time):
+        return no_messages(), 0
     keys = pc.dictionary_encode(links.key).combine_chunks().indices.to_numpy()
     pairs = _first_in_first_out(_numbered(keys, links.link_type), links.is_start)
     any_source = np.zeros(len(keys), bool)
-    if 2 * len(pairs.start) < len(keys) and has_simgrid_keys(links):
+    total = len(keys)
+    if 2 * len(pairs.start) < total and (is_simgrid := has_simgrid_key(links.key)).mean() > 0.5:
         # A persistent receive ends a link where it is started, and again where it completes.
-        links = links.where(links.is_start | (links.call != Inside.START))
+        is_early_end = ~links.is_start & (links.call == Inside.START)
+        total -= int(is_early_end.sum())
+        links = links.where(is_simgrid & ~is_early_end)
         pairs, any_source = _simgrid_pairs(links)
     order = np.argsort(pairs.start)
     start = pairs.start[order]
@@ -82,7 +94,7 @@ def messages_of(links: LinkEnds, resources: pd.Index) -> tuple[pd.DataFrame, int
         "receive_ms": links.time[end],
         "any_source": any_source[end],
     }
-    return pd.DataFrame(columns), len(links.time) - 2 * len(start)
+    return pd.DataFrame(columns), total - 2 * len(start)
 
 
 def _numbered(*columns: Ints) -> Ints:
@@ -110,12 +122,18 @@ def _simgrid_pairs(links: LinkEnds) -> tuple[_Pairs, Flags]:
     """SimGrid's keys pair up only where both sides name the same actors and tag. This pairs as MPI does."""
     numbers = pc.cast(pc.list_flatten(pc.split_pattern(links.key, "_")), pa.int64()).to_numpy().reshape(-1, 4)
     sender, receiver, tag, _ = numbers.T
-    is_wild = ~links.is_start & (sender < 0)
-    tag = np.maximum(tag, _ANY)
-    # Releases differ in how they number a call's peer, so the reading that pairs more is taken.
-    readings = [_actors(links, sender, receiver), (sender, receiver)]
-    found = [_as_mpi_matches(links, np.where(is_wild, _ANY, source), target, tag) for source, target in readings]
-    return max(found, key=lambda pairs: len(pairs.start)), is_wild
+    any_source = ~links.is_start & (sender < 0)
+    any_tag = (tag < 0) & ~np.isin(tag, tag[links.is_start])  # a collective's own messages have negative tags too
+    tag = np.where(any_tag, _ANY, tag)
+
+    def paired(source: Ints, target: Ints) -> _Pairs:
+        return _as_mpi_matches(links, np.where(any_source, _ANY, source), target, tag)
+
+    pairs = paired(*_actors(links, sender, receiver))
+    if 2 * len(pairs.start) < len(tag) and (links.call != Inside.OTHER).any():
+        # Older releases name the peer's own actor in every call.
+        pairs = max(pairs, paired(sender, receiver), key=lambda found: len(found.start))
+    return pairs, any_source
 
 
 def _actors(links: LinkEnds, sender: Ints, receiver: Ints) -> tuple[Ints, Ints]:
@@ -124,7 +142,7 @@ def _actors(links: LinkEnds, sender: Ints, receiver: Ints) -> tuple[Ints, Ints]:
     sender = sender + (is_exchange & ~links.is_start)
     receiver = receiver + (is_exchange & links.is_start)
     is_started = links.is_start & (links.call == Inside.START)
-    last_actor = np.where(links.is_start, sender, receiver).max()
+    last_actor = np.where(links.is_start, sender, receiver).max(initial=0)
     return sender, np.where(is_started, np.where(receiver < 0, last_actor, receiver - 1), receiver)
 
 
@@ -145,7 +163,8 @@ def _oldest_that_fits(links: LinkEnds, chosen: Ints, envelopes: Ints) -> _Pairs:
     for start, (sender, receiver, tag) in zip(starts.tolist(), envelopes[starts].tolist(), strict=True):
         for source in (sender, _ANY):
             queues[source, receiver, tag].append(start)
-            queues[source, receiver, _ANY].append(start)
+            if tag >= 0:
+                queues[source, receiver, _ANY].append(start)
     end_of: dict[int, int] = {}
     for end, envelope in zip(ends.tolist(), envelopes[ends].tolist(), strict=True):
         queue = queues[tuple(envelope)]

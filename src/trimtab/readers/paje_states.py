@@ -1,20 +1,22 @@
-"""From Paje states to Tasks: which state type holds the work, its unit, and which states are idle."""
+"""From Paje states to Tasks: which state type holds the work, its unit, which states are idle, and who is a rank."""
 
 import re
-from array import array
-from dataclasses import replace
-from decimal import Decimal, InvalidOperation
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from trimtab.errors import InputError
-from trimtab.model.calls import Library
+from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.model.calls import Library, call_named
 from trimtab.model.trace import Ranks, Role, Tasks
-from trimtab.readers.paje_links import LinkEnds, inside, messages_of
-from trimtab.readers.ranks import calls_of, resources_with, with_work_between_calls
+from trimtab.readers.paje_links import LinkEnds, messages_of
+from trimtab.readers.paje_words import EPOCH, BadLine, since
+from trimtab.readers.ranks import WORK_BETWEEN_CALLS, calls_of, resources_with, with_work_between_calls
 from trimtab.readers.tasks_table import WAITING, assemble, roles_by_name
 
 WORKER_STATE = "Worker State"
@@ -24,121 +26,156 @@ RUNTIME_STATE = re.compile(
     "|HandleRequests|Initializing|Overhead|Progressing|PushingOutput|Scheduling|Submitt?ing task|Waiting all tasks",
     re.IGNORECASE,
 )
-_MAX_EXPONENT = 20  # an epoch time in nanoseconds has 18
-_EPOCH = 10**9  # in any unit, a first state this late has an origin outside the run
+MAX_BACKWARD_SHARE = 0.01
+"""More states than this that end before they start are no odd events, but a file out of order."""
+_TIMES = ["start_ms", "end_ms"]
 
 
-def parse_time(text: str) -> Decimal:
-    try:
-        time = Decimal(text)
-    except InvalidOperation:
-        time = Decimal("NaN")
-    if not time.is_finite() or time.adjusted() > _MAX_EXPONENT:
-        raise ValueError(f"the time {text[:40]!r} is not a number")
-    return time
+class Container(NamedTuple):
+    resource_type: str = "all"
+    node: str = "0"
+    created: Decimal | None = None
 
 
-class States:
-    """Collects states in compact columns."""
-
-    def __init__(self) -> None:
-        self.containers: dict[str, tuple[str, str]] = {}
-        self.origin: Decimal | None = None
-        self.created: dict[str, Decimal] = {}
-        self.links: list[tuple[bool, str, Decimal, str, str, int]] = []
-        self._labels: dict[tuple[str, str, str], int] = {}
-        self._label = array("i")
-        self._start = array("d")
-        self._end = array("d")
-
-    def add_container(self, name: str, container_type: str, parent: str) -> str:
+class Containers(dict[str, Container]):
+    def add(self, name: str, container_type: str, parent: str, created: Decimal | None) -> str:
         """Returns a name that no other container has."""
-        if name in self.containers:
-            name = f"{name} ({len(self.containers)})"
-        self.containers[name] = container_type, parent
+        if name in self:
+            name = f"{name} ({len(self)})"
+        self[name] = Container(container_type, parent, created)
         return name
 
-    def open(self, container: str, state_type: str, value: str, time: Decimal) -> int:
-        if self.origin is None:
-            self.origin = time if time > _EPOCH else Decimal(0)
-        self._label.append(self._labels.setdefault((container, state_type, value), len(self._labels)))
-        self._start.append(float(time - self.origin))
-        self._end.append(0.0)
-        return len(self._label) - 1
 
-    def close(self, state: int, time: Decimal) -> None:
-        self._end[state] = float(time - (self.origin or 0))
-        if self._end[state] < self._start[state]:
-            raise ValueError("a state ends before its start; sort the events by time")
+@dataclass(frozen=True)
+class States:
+    """The states of the chosen type, in the order in which they began. Times are in the file's unit, from `origin`."""
 
-    def tasks(self, path: Path, time_unit: str | None, state_type: str | None, from_first: bool = False) -> Tasks:
-        labels = pd.DataFrame(list(self._labels), columns=["resource", "type", "kind"], dtype="category")
-        types = list(labels["type"].cat.categories)
-        chosen = _choose_type(path, types, state_type)
-        is_starpu = WORKER_STATE in types
+    rows: pd.DataFrame
+    containers: Containers
+    types: Collection[str]
+    chosen: str
+    origin: int
+    notes: list[str]
+    links: LinkEnds | None = None
+    """Their resources are positions among the categories of the rows' resources."""
+
+    def tasks(self, path: Path, time_unit: str | None, from_first: bool = False) -> Tasks:
+        is_starpu = WORKER_STATE in self.types
         unit = time_unit or ("ms" if is_starpu else "s")
-        rows = labels.take(np.asarray(self._label)).reset_index(drop=True)
-        rows = rows.assign(start_ms=np.asarray(self._start), end_ms=np.asarray(self._end))
-        rows = rows[rows.pop("type") == chosen]
-        # StarPU sets a task's state twice at one instant, the second time with its details.
-        restated = rows.duplicated(["resource", "kind", "start_ms"], keep="last") & ~calls_of(rows, Library.MPI)
-        rows = rows[~(restated & (rows["end_ms"] == rows["start_ms"]))]
-        shift = rows["start_ms"].min() if from_first or self.origin else 0.0
-        rows[["start_ms", "end_ms"]] -= shift
-        rows[["start_ms", "end_ms"]] *= MS_PER_UNIT[unit]
-        rows["role"] = roles_by_name(rows["kind"].array, RUNTIME_STATE if is_starpu else WAITING)
-        callers = resources_with(rows, calls_of(rows, Library.MPI))
-        ranks = None
-        if len(callers) and not is_starpu:
-
-            def in_ms(time: Decimal) -> float:
-                return (float(time - (self.origin or 0)) - shift) * MS_PER_UNIT[unit]
-
-            links = [link for link in self.links if link[1] in callers and link[3] != "MIGRATE_LINK"]
-            calls = [inside(kind) for kind in labels["kind"]]
-            ends = LinkEnds(
-                np.array([link[0] for link in links], bool),
-                callers.get_indexer([link[1] for link in links]),
-                np.array([in_ms(link[2]) for link in links]),
-                pd.factorize(np.array([link[3] for link in links]))[0],
-                pa.chunked_array([[link[4] for link in links]], pa.string()),
-                np.array([calls[self._label[link[5]]] if link[5] >= 0 else 0 for link in links]),
-            )
-            ranks = Ranks(pd.Series(callers, callers), *messages_of(ends, callers))
-            created = pd.Series({name: max(0, in_ms(time)) for name, time in self.created.items()})
-            rows = with_work_between_calls(rows, ranks.of_resource, created)
-        rows = self._with_idle_containers(rows)
-        names = rows["resource"].astype("category").cat.categories
-        described = [_starpu_worker(name) if is_starpu else self.containers.get(name, ("all", "0")) for name in names]
         notes = []
-        if len(types) > 1:
-            notes.append(f"Tasks are the states of type {chosen!r}.")
+        if len(self.types) > 1:
+            notes.append(f"Tasks are the states of type {self.chosen!r}.")
         if not time_unit:
             notes.append(f"Paje states no time unit; times were read as {unit} (see the time unit option).")
-        return replace(
-            assemble(path, rows, pd.DataFrame(described, names, ["resource_type", "node"]), notes), ranks=ranks
-        )
+        rows = _without_restated(self.rows)
+        rows = rows.assign(role=roles_by_name(rows["kind"].array, RUNTIME_STATE if is_starpu else WAITING))
+        idle = self._without_states(rows)
+        ranks = None if is_starpu else self._ranks(rows, idle)
+        if ranks:
+            recorded = len(rows)
+            rows = with_work_between_calls(rows, ranks.of_resource, self._created())
+            if len(rows) > recorded:
+                notes.append(WORK_BETWEEN_CALLS)
+        zero = rows["start_ms"].min() if from_first or self.origin else 0.0
+        for name in _TIMES:
+            rows[name] = (rows[name] - zero) * MS_PER_UNIT[unit]
+        if ranks:
+            for name in ("send_ms", "receive_ms"):
+                ranks.messages[name] = (ranks.messages[name] - zero) * MS_PER_UNIT[unit]
+        rows = _with_idle_marks(rows, idle)
+        return replace(assemble(path, rows, self._described(rows, is_starpu), [*notes, *self.notes]), ranks=ranks)
 
-    def _with_idle_containers(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """A declared worker that never has a state is idle, not absent."""
-        working = set(rows["resource"].unique())
-        types = {self.containers[name][0] for name in working & self.containers.keys()}
-        idle = [name for name, (kind, _) in self.containers.items() if kind in types and name not in working]
-        instant = dict.fromkeys(["start_ms", "end_ms"], rows["start_ms"].min())
-        marks = pd.DataFrame({"resource": idle, "kind": "Idle", **instant, "role": np.int8(Role.IDLE)})
-        return pd.concat([rows, marks]) if idle else rows
+    def _described(self, rows: pd.DataFrame, is_starpu: bool) -> pd.DataFrame:
+        names = rows["resource"].astype("category").cat.categories
+        found = [_starpu_worker(name) if is_starpu else self.containers.get(name, Container()) for name in names]
+        return pd.DataFrame([(each.resource_type, each.node) for each in found], names, ["resource_type", "node"])
+
+    def _without_states(self, rows: pd.DataFrame) -> list[str]:
+        """The declared containers that never have a state, while others of their type do."""
+        working = set(resources_with(rows, np.ones(len(rows), bool)))
+        types = {self.containers[name].resource_type for name in working & self.containers.keys()}
+        return [name for name, each in self.containers.items() if each.resource_type in types and name not in working]
+
+    def _ranks(self, rows: pd.DataFrame, idle: list[str]) -> Ranks | None:
+        callers = resources_with(rows, calls_of(rows, Library.MPI))
+        if callers.empty:
+            return None
+        types = {self.containers.get(name, Container()).resource_type for name in callers}
+        missing = [name for name in idle if self.containers[name].resource_type in types]
+        ranks = Ranks(pd.Series(callers, callers), missing=missing)
+        if self.links is None:
+            return ranks
+        rank = callers.get_indexer(rows["resource"].cat.categories).astype(np.int32)[self.links.resource]
+        messages, unmatched = messages_of(self.links._replace(resource=rank).where(rank >= 0), callers)
+        return replace(ranks, messages=messages, unmatched_messages=unmatched)
+
+    def _created(self) -> pd.Series:
+        """A tracer with an epoch clock may still create its containers at 0."""
+        created = {
+            name: since(each.created, self.origin)
+            for name, each in self.containers.items()
+            if each.created is not None and (each.created > EPOCH or not self.origin)
+        }
+        return pd.Series(created, dtype=float)
 
 
-def _choose_type(path: Path, types: list[str], asked: str | None) -> str:
+def _without_restated(rows: pd.DataFrame) -> pd.DataFrame:
+    """StarPU sets a task's state twice at one instant, the second time with its details."""
+    is_instant = (rows["end_ms"] == rows["start_ms"]) & ~calls_of(rows, Library.MPI)
+    if not is_instant.any():
+        return rows
+    return rows[~(is_instant & rows.duplicated(["resource", "kind", "start_ms"], keep="last"))]
+
+
+def _with_idle_marks(rows: pd.DataFrame, idle: list[str]) -> pd.DataFrame:
+    """A declared worker that never has a state is idle, not absent."""
+    if not idle:
+        return rows
+    instant = dict.fromkeys(_TIMES, rows["start_ms"].min())
+    return pd.concat([rows, pd.DataFrame({"resource": idle, "kind": "Idle", **instant, "role": np.int8(Role.IDLE)})])
+
+
+def choose_type(path: Path, kinds_by_type: Mapping[str, Collection[str]], asked: str | None) -> str:
+    types = sorted(kinds_by_type)
     if not types:
         raise InputError(f"{path}: the trace holds no state; check that tracing was on and the file is whole")
-    chosen = asked or (types[0] if len(types) == 1 else WORKER_STATE)
-    if chosen not in types:
+    chosen = asked or _evident_type(kinds_by_type)
+    if chosen is None or chosen not in types:
         raise InputError(f"{path}: name the state type that holds the tasks (--state-type): {', '.join(types)}")
     return chosen
 
 
-def _starpu_worker(name: str) -> tuple[str, str]:
+def _evident_type(kinds_by_type: Mapping[str, Collection[str]]) -> str | None:
+    """StarPU's workers' type, or the only type, or the only one with MPI calls."""
+    if WORKER_STATE in kinds_by_type:
+        return WORKER_STATE
+    types = list(kinds_by_type)
+    if len(types) > 1:
+        types = [name for name in types if any(call_named(kind).library == Library.MPI for kind in kinds_by_type[name])]
+    return types[0] if len(types) == 1 else None
+
+
+def is_forward(start: Floats, end: Floats, line: Ints, notes: list[str]) -> Flags:
+    """Adds a note about the other states, or refuses them if they are many."""
+    backward = line[end < start]
+    if len(backward) > max(1, MAX_BACKWARD_SHARE * len(line)):
+        raise BadLine(backward.min(), "a state ends before its start; sort each container's events by time")
+    notes += odd_events_note(backward, "States that end before their start are left out")
+    return end >= start
+
+
+def odd_events_note(lines: Ints, treatment: str) -> list[str]:
+    if not len(lines):
+        return []
+    count = f"{len(lines):,}, the first" if len(lines) > 1 else "one,"
+    return [f"{treatment}: {count} on line {lines.min()}."]
+
+
+def cut_short_note(line: int | None) -> str:
+    return f"The last line ({line}) is cut short and is left out; the run may have gone on."
+
+
+def _starpu_worker(name: str) -> Container:
     """The type and node in a name such as CPU3 or 1_CUDA0_0."""
     node, worker = name.split("_", 1) if re.match(r"\d+_\D", name) else ("0", name)
-    return re.sub(r"[\d_]", "", worker) or "all", node
+    return Container(re.sub(r"[\d_]", "", worker) or "all", node)
