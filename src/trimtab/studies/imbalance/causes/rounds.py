@@ -8,6 +8,7 @@ import numpy as np
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import COLLECTIVES, Operation
 from trimtab.studies.imbalance.causes.calls import Calls
+from trimtab.studies.imbalance.causes.intervals import sums
 from trimtab.studies.imbalance.causes.run_model import RunModel
 
 _SYNCHRONISING = (Operation.RECEIVE, Operation.EXCHANGE, Operation.WAIT, Operation.WAIT_ALL, *COLLECTIVES)
@@ -16,6 +17,8 @@ SIGMAS_IN_A_MAD = 1.4826
 MIN_ROUNDS = 3
 """Fewer say nothing about noise."""
 FALSE_ALARM_RATE = 0.01
+BATCHES = 10
+"""Neighbouring rounds may share their noise, or be different phases of a step, so they are tested in batches."""
 
 
 @dataclass(frozen=True)
@@ -27,11 +30,11 @@ class Rounds:
 
     def totals(self, call: Ints, values: Floats) -> Floats:
         """By round and rank."""
-        return np.bincount(self.cell[call], values, self.count * self.ranks).reshape(self.count, self.ranks)
+        return sums(self.cell[call], values, self.count * self.ranks).reshape(self.count, self.ranks)
 
 
 def rounds_of(model: RunModel) -> Rounds:
-    """Ranks that wait in the same calls are compared between those; others between the collectives of all ranks."""
+    """Ranks that wait equally often are compared between those waits; others between the collectives of all ranks."""
     calls = model.calls
     if calls.is_main.all():
         choices = [calls.doing(*_SYNCHRONISING), calls.doing(*COLLECTIVES)]
@@ -40,7 +43,7 @@ def rounds_of(model: RunModel) -> Rounds:
         ends = None
     if ends is None:
         ends = _where_all_ranks_wait(model)
-    before = np.cumsum(ends) - ends
+    before: Ints = np.cumsum(ends) - ends
     number = np.where(calls.is_main, before - before[calls.is_first][calls.rank], 0)
     return Rounds(int(number.max()) + 1, calls.ranks, number * calls.ranks + calls.rank)
 
@@ -49,8 +52,8 @@ def _is_alike_on_all_ranks(calls: Calls, chosen: Flags) -> bool:
     counts = np.bincount(calls.rank[chosen], minlength=calls.ranks)
     if not counts[0] or (counts != counts[0]).any():
         return False
-    operations = calls.operation[chosen].reshape(calls.ranks, -1)
-    return bool((operations == operations[0]).all())
+    is_collective = calls.doing(*COLLECTIVES)[chosen].reshape(calls.ranks, -1)
+    return bool((is_collective == is_collective[0]).all())
 
 
 def _where_all_ranks_wait(model: RunModel) -> Flags:
@@ -119,5 +122,6 @@ def steady_lead_ms(lead: Floats, comparisons: int) -> float:
 
     if len(lead) < MIN_ROUNDS:
         return 0.0
+    lead = np.array([batch.sum() for batch in np.array_split(lead, min(len(lead), BATCHES))])
     quantile = stdtrit(len(lead) - 1, 1 - FALSE_ALARM_RATE / comparisons)
     return float(lead.sum() - quantile * lead.std(ddof=1) * math.sqrt(len(lead)))
