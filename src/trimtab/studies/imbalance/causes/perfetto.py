@@ -85,7 +85,9 @@ def _words(state: int) -> str:
 
 def _as_json(events: _Events, origin: float) -> Iterator[memoryview]:
     """In whole nanoseconds, since Perfetto drops a slice that overlaps its neighbour by a rounding error."""
-    heads = [f',\n{{"ph":"X","cat":"{events.category}","name":{json.dumps(name)},"pid":1,"tid":' for name in events.names]
+    heads = [
+        f',\n{{"ph":"X","cat":"{events.category}","name":{json.dumps(name)},"pid":1,"tid":' for name in events.names
+    ]
     phrases = [*heads, ',"ts":', ',"dur":', "}"]
     text = np.frombuffer(bytearray("".join(phrases).encode()), np.uint8)
     bounds = np.cumsum([0, *map(len, phrases)])

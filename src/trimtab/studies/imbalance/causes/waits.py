@@ -35,7 +35,9 @@ class Waiting(NamedTuple):
     after_the_end: Stretches
 
 
-def _stretches(rank: Ints, state: Ints | int, start: Floats | float, end: Floats | float, call: Ints | int) -> Stretches:
+def _stretches(
+    rank: Ints, state: Ints | int, start: Floats | float, end: Floats | float, call: Ints | int
+) -> Stretches:
     """Without those of no length."""
     takes_time = np.greater(end, start)
     return Stretches._make(np.broadcast_to(column, len(rank))[takes_time] for column in (rank, state, start, end, call))
@@ -76,7 +78,9 @@ def rank_table(model: RunModel, waits: Waiting, has_critical_work: Flags) -> pd.
     calls = model.calls
     by_class = np.zeros((calls.ranks, len(Wait)))
     for part in waits:
-        by_class += sums(part.rank * len(Wait) + part.state, part.end - part.start, by_class.size).reshape(by_class.shape)
+        by_class += sums(part.rank * len(Wait) + part.state, part.end - part.start, by_class.size).reshape(
+            by_class.shape
+        )
     columns = {
         "rank": model.rows.names,
         "work_ms": sums(calls.rank, calls.work, calls.ranks),
