@@ -14,16 +14,16 @@ STEP_METRICS = ["ip", "it", "std", "avg", "pi"]
 class Resource:
     name: str
     type: str
+    thread_name: str  # empty if the trace gives none
 
 
 @dataclass(frozen=True)
 class Blame:
-    """A resource's share is the part of the lost time during which it was the busiest."""
+    """Among the resources that are peers."""
 
     pattern: StragglerPattern
     stragglers: list[Resource]
-    least_straggler_share: float  # NaN without stragglers
-    largest_share: float  # NaN if no time was lost
+    peers: int
     busiest: Resource
     max_busy_ms: float
     mean_busy_ms: float
@@ -44,12 +44,13 @@ class Interval:
     start_ms: float
     end_ms: float
     lost_ms: float
-    busiest: str
+    busiest: Resource
 
 
 @dataclass(frozen=True)
 class UnevenKind:
     name: str
+    lost_in_steps_ms: float | None  # release 1 did not store it
     max_ms: float
     mean_ms: float
     worst_resources: str
@@ -62,32 +63,38 @@ class Advice:
     worst_interval: Interval | None
     most_uneven_kind: UnevenKind | None
     step_means: pd.DataFrame  # STEP_METRICS by family
-    has_several_types: bool
+    has_several_types: bool  # among the peers
 
 
 def advise(result: Result) -> Advice:
     tables = result.tables
+    summary = summary_of(result)
+    peers = tables["resources"].set_index("resource")
+    if summary["peer_type"] is not None:
+        peers = peers[peers["resource_type"] == summary["peer_type"]]
     return Advice(
-        blame=_blame(tables["resources"].set_index("resource"), summary_of(result)),
+        blame=_blame(peers, summary),
         busiest_nodes=_busiest_nodes(tables["nodes"]),
-        worst_interval=_worst_interval(tables["intervals"]),
+        worst_interval=_worst_interval(tables["intervals"], peers),
         most_uneven_kind=_most_uneven_kind(tables["kinds"]),
         step_means=tables["metrics"].groupby("model", sort=False)[STEP_METRICS].mean().T,
-        has_several_types=tables["resources"]["resource_type"].nunique() > 1,
+        has_several_types=peers["resource_type"].nunique() > 1,
     )
 
 
-def _blame(resources: pd.DataFrame, summary: ImbalanceSummary) -> Blame:
-    types = resources["resource_type"]
-    busy_ms = resources["busy_ms"]
-    shares = resources["busiest_share"]
-    busiest = busy_ms.idxmax()
+def _resource(peers: pd.DataFrame, name: str) -> Resource:
+    row = peers.loc[name]
+    thread_name = row.get("name")
+    return Resource(name, row["resource_type"], "" if pd.isna(thread_name) or thread_name == name else thread_name)
+
+
+def _blame(peers: pd.DataFrame, summary: ImbalanceSummary) -> Blame:
+    busy_ms = peers["busy_ms"]
     return Blame(
         pattern=StragglerPattern(summary["straggler_pattern"]),
-        stragglers=[Resource(name, types[name]) for name in summary["stragglers"]],
-        least_straggler_share=shares[summary["stragglers"]].min(),
-        largest_share=shares.max(),
-        busiest=Resource(busiest, types[busiest]),
+        stragglers=[_resource(peers, name) for name in summary["stragglers"]],
+        peers=len(peers),
+        busiest=_resource(peers, busy_ms.idxmax()),
         max_busy_ms=busy_ms.max(),
         mean_busy_ms=busy_ms.mean(),
     )
@@ -104,15 +111,16 @@ def _busiest_nodes(nodes: pd.DataFrame) -> list[BusiestNode]:
     return found
 
 
-def _worst_interval(intervals: pd.DataFrame) -> Interval | None:
+def _worst_interval(intervals: pd.DataFrame, peers: pd.DataFrame) -> Interval | None:
     if intervals.empty:
         return None
     worst = intervals.iloc[0]
-    return Interval(worst["start_ms"], worst["end_ms"], worst["lost_ms"], worst["busiest"])
+    return Interval(worst["start_ms"], worst["end_ms"], worst["lost_ms"], _resource(peers, worst["busiest"]))
 
 
 def _most_uneven_kind(kinds: pd.DataFrame) -> UnevenKind | None:
     worst = kinds.iloc[0]
-    if worst["lost_ms"] > 0:
-        return UnevenKind(worst["kind"], worst["max_ms"], worst["mean_ms"], worst["worst_resources"])
+    charged_ms = worst.get("lost_in_steps_ms")
+    if worst.get("lost_in_steps_ms", worst["lost_ms"]) > 0:
+        return UnevenKind(worst["kind"], charged_ms, worst["max_ms"], worst["mean_ms"], worst["worst_resources"])
     return None

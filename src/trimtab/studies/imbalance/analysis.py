@@ -11,6 +11,8 @@ from trimtab.studies.imbalance import blame, families, starvz
 from trimtab.studies.imbalance.options import ImbalanceOptions
 from trimtab.studies.imbalance.selection import Selection, select
 from trimtab.studies.imbalance.slicing import Sliced, busy_segments, round_step, slice_steps
+from trimtab.studies.imbalance.slow_kinds import charges
+from trimtab.studies.imbalance.straggler import stragglers
 from trimtab.studies.imbalance.summary import ImbalanceSummary
 from trimtab.studies.imbalance.timeline import timeline
 
@@ -33,7 +35,8 @@ def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
     sliced = starvz.slice_steps(selection, step_ms) if options.compat else corrected
     power_kind = _power_kind(selection, options)
     by_resource = blame.resources(selection, segments, corrected)
-    whole_run = blame.whole_run(selection, by_resource, corrected)
+    peers = blame.peers(by_resource, corrected, has_ranks=tasks.ranks is not None)
+    charged = charges(selection, corrected, peers)
     drawn, is_sampled = timeline(selection, segments)
     metrics = _metrics(selection, sliced, options, power_kind)
     tables = {
@@ -41,8 +44,8 @@ def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
         "metrics": metrics,
         "resources": by_resource,
         "nodes": blame.nodes(by_resource),
-        "kinds": blame.kinds(selection, segments),
-        "intervals": blame.worst_intervals(selection, corrected),
+        "kinds": blame.kinds(selection, segments, charged.lost_ms),
+        "intervals": blame.worst_intervals(corrected, peers),
         "timeline": drawn,
     }
     summary: ImbalanceSummary = {
@@ -51,12 +54,15 @@ def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
         "compat": options.compat,
         "tasks": int(selection.busy.sum()),
         "resources": len(selection.roster),
+        "peer_type": peers.resource_type,
+        "single_rank": tasks.ranks is not None and tasks.ranks.of_resource.nunique() == 1,
         "overlaps": overlaps,
         "power_task": None if power_kind is None else selection.kinds[power_kind],
         "timeline_sampled": is_sampled,
         "duration_percentiles_ms": _duration_percentiles(selection),
-        **whole_run,
-        **blame.stragglers(by_resource, whole_run),
+        **blame.whole_run(selection, by_resource, peers),
+        **stragglers(peers.names, peers.utilization, corrected.edges),
+        "slow_kind": charged.slow_kind,
     }
     return Result("imbalance", tables, dict(summary), selection.notes + _notes(selection, options, summary))
 
@@ -117,7 +123,8 @@ def _notes(selection: Selection, options: ImbalanceOptions, summary: ImbalanceSu
     busy_kinds = selection.kinds[pd.unique(selection.kind[selection.busy])]
     if any(kind.lower().startswith("nccl") for kind in busy_kinds):
         notes.append(
-            "NCCL kernels count as busy, though they may only wait for other ranks; see the idle option, as 'nccl*'."
+            "NCCL kernels count towards busy time, though they may only wait for other ranks; "
+            "see the idle option, as 'nccl*'."
         )
     if overlaps := summary["overlaps"]:
         notes.append(f"{overlaps:,} tasks start inside another on their resource; the later one owns that time.")

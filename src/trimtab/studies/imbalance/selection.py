@@ -128,7 +128,7 @@ def _completed(roster: pd.DataFrame, seen: pd.DataFrame) -> pd.DataFrame:
     """The user's roster, with the types and nodes that it leaves out taken from the trace."""
     if not roster.index.isin(seen.index).any():
         raise InputError(f"the roster names no resource of the trace, which has: {listed(seen.index)}")
-    members = roster.reindex(columns=seen.columns).astype(object).fillna(seen).fillna({"node": "0"})
+    members = roster.reindex(columns=seen.columns).astype(object).fillna(seen).fillna({"node": "0", "name": ""})
     types = set(seen["resource_type"])
     for name in members.index[members["resource_type"].isna()]:
         members.loc[name, "resource_type"] = _type_of_unseen(name, types)

@@ -10,6 +10,7 @@ class StragglerPattern(StrEnum):
     NONE = "none"
     PERSISTENT = "persistent"
     ROTATING = "rotating"
+    UNCLEAR = "unclear"  # too close to call between those two
 
 
 class RankFigures(TypedDict):
@@ -29,6 +30,7 @@ class WholeRun(RankFigures):
 class Stragglers(TypedDict):
     straggler_pattern: str  # a value of StragglerPattern
     stragglers: list[str]  # the busiest first; empty unless the pattern is persistent
+    lasting_share: list[float] | None  # lost_ms / lost_in_steps_ms, and the two ends of its 95% interval
 
 
 class Cause(TypedDict):
@@ -70,6 +72,9 @@ class ImbalanceSummary(WholeRun, Stragglers):
     compat: str | None
     tasks: int
     resources: int
+    peer_type: str | None  # the type that the whole-run figures are among, if they are not among all resources
+    single_rank: bool
+    slow_kind: str | None
     overlaps: int
     power_task: str | None
     timeline_sampled: bool
@@ -77,10 +82,11 @@ class ImbalanceSummary(WholeRun, Stragglers):
 
 
 WHOLE_RUN = list(WholeRun.__annotations__)
+_SINCE_RELEASE_1 = {"lasting_share": None, "peer_type": None, "single_rank": False, "slow_kind": None}
 
 
 def summary_of(result: Result) -> ImbalanceSummary:
-    return cast(ImbalanceSummary, result.summary)
+    return cast(ImbalanceSummary, _SINCE_RELEASE_1 | result.summary)
 
 
 def causes_of(result: Result) -> Causes | None:
