@@ -1,15 +1,19 @@
 """The options of a comparison."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import field_validator, model_validator
 
-from trimtab.options import Flag, Section
+from trimtab.options import Flag, Names, Section
 
 
 class Compare(Section):
     runs: Annotated[list[str], Flag(metavar="RESULT...", is_argument=True)]
     """Two or more results of `imbalance`: their folders, or in a config their names. The list may stand alone."""
+    groups: Annotated[Names, Flag("group", "TEXT")] = []
+    """Results whose names hold the same one of these texts are repeats, and each group is compared with the first."""
+    weak_scaling: bool = False
+    """The problem grows in proportion to the number of ranks. Otherwise every run solves the same problem."""
 
     @model_validator(mode="before")
     @classmethod
@@ -26,3 +30,11 @@ class Compare(Section):
         if len(set(runs)) < 2:
             raise ValueError("name two or more different results to compare")
         return runs
+
+    @model_validator(mode="after")
+    def _groups_can_be_compared(self) -> Self:
+        if self.groups and (len(set(self.groups)) < 2 or not all(self.groups)):
+            raise ValueError("name two or more different groups, none of them empty")
+        if self.groups and self.weak_scaling:
+            raise ValueError("groups are compared by run time, and not by size; drop them or weak scaling")
+        return self

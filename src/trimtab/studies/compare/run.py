@@ -1,13 +1,19 @@
 """Runs side by side."""
 
+import math
 from collections.abc import Mapping
 
 import pandas as pd
 
 from trimtab.errors import InputError
 from trimtab.model.result import Result
+from trimtab.names import listed
+from trimtab.studies.compare.common_steps import common_steps
+from trimtab.studies.compare.groups import group_of, group_table
 from trimtab.studies.compare.options import Compare
-from trimtab.studies.imbalance.summary import WHOLE_RUN
+from trimtab.studies.compare.scaling import scaling_table
+from trimtab.studies.compare.summary import Scaling
+from trimtab.studies.imbalance.summary import WHOLE_RUN, causes_of, summary_of
 
 _FROM_THE_SUMMARY = ["resources", "step_ms", *WHOLE_RUN, "straggler_pattern"]
 
@@ -16,20 +22,71 @@ def run(options: Compare, runs: Mapping[str, Result]) -> Result:
     for name, result in runs.items():
         if result.study != "imbalance":
             raise InputError(f"{name}: not a result of `trimtab imbalance` on a task trace")
-    tables = {
-        "runs": pd.DataFrame([_row(name, result) for name, result in runs.items()]),
-        "metrics": _stacked(runs, "metrics"),
-        "kinds": _stacked(runs, "kinds"),
-    }
-    notes = []
-    if tables["runs"]["step_ms"].nunique() > 1:
-        notes.append("The runs use different steps, so only their whole-run figures compare.")
-    return Result("compare", tables, notes=notes)
+    table = pd.DataFrame([_row(name, result) for name, result in runs.items()])
+    compared = Result(
+        "compare", {"runs": table, "metrics": _stacked(runs, "metrics"), "kinds": _stacked(runs, "kinds")}
+    )
+    if table["step_ms"].nunique() > 1:
+        compared.notes.append("The runs use different steps, so only their whole-run figures compare.")
+        if (steps := common_steps(runs)) is not None:
+            compared.tables["common_steps"] = steps
+
+    if options.groups:
+        table["group"] = [group_of(name, options.groups) for name in runs]
+        compared.tables["groups"] = group_table(table, options.groups)
+        compared.notes += _copies_notes(table, "group")
+    elif table["ranks"].nunique() > 1:
+        compared.tables["scaling"] = scaling_table(table, options.weak_scaling)
+        unit = "rank" if any(map(_has_ranks, runs.values())) else "resource"
+        compared.summary |= Scaling(weak_scaling=options.weak_scaling, size_unit=unit)
+        compared.notes += _copies_notes(table, "ranks") + _size_notes(runs)
+    elif options.weak_scaling:
+        raise InputError(f"weak scaling needs runs of two or more sizes, and all have the size {table['ranks'][0]:,}")
+    return compared
 
 
 def _row(name: str, result: Result) -> dict[str, object]:
     figures = {key: result.summary[key] for key in _FROM_THE_SUMMARY}
-    return {"run": name, **figures}
+    causes = causes_of(result)
+    return {
+        "run": name,
+        **figures,
+        "ranks": _size(result),
+        "serialisation_efficiency": float(causes["serialisation_efficiency"]) if causes else math.nan,
+        "transfer_efficiency": float(causes["transfer_efficiency"]) if causes else math.nan,
+    }
+
+
+def _has_ranks(result: Result) -> bool:
+    return causes_of(result) is not None or summary_of(result)["single_rank"]
+
+
+def _size(result: Result) -> int:
+    if causes := causes_of(result):
+        return causes["ranks"] + len(causes["missing_ranks"])
+    summary = summary_of(result)
+    return 1 if summary["single_rank"] else summary["resources"]
+
+
+def _size_notes(runs: Mapping[str, Result]) -> list[str]:
+    notes = []
+    without_ranks = [name for name, result in runs.items() if not _has_ranks(result)]
+    if 0 < len(without_ranks) < len(runs):
+        notes.append(
+            f"These results have no ranks, so each of their resources counts as one: {listed(without_ranks)}. "
+            "If release 1 wrote them, analyse their traces again, since their figures include the start-up."
+        )
+    incomplete = [name for name, result in runs.items() if (causes := causes_of(result)) and causes["missing_ranks"]]
+    if incomplete:
+        notes.append(f"Ranks are missing from {listed(incomplete)}. They count as working like the mean of the others.")
+    return notes
+
+
+def _copies_notes(runs: pd.DataFrame, repeats_share: str) -> list[str]:
+    copies = runs["run"][runs.duplicated([repeats_share, *WHOLE_RUN])].to_list()
+    if not copies:
+        return []
+    return [f"Equal in every figure to an earlier repeat: {listed(copies)}. A copy makes the intervals too narrow."]
 
 
 def _stacked(runs: Mapping[str, Result], table: str) -> pd.DataFrame:

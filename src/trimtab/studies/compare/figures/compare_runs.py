@@ -1,31 +1,68 @@
-"""The runs' imbalance (IT, 0 at best) and mean utilisation (AVG, 1 at best)."""
+"""The runs' imbalance (IT, 0 at best) and mean utilisation (AVG, 1 at best). A panel holds steps of one width."""
 
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from trimtab.model.result import Result
 from trimtab.report import parts, style
 from trimtab.report.figure import FigureKind
+from trimtab.report.words import count
+from trimtab.studies.compare.summary import scaling_of
 
 _PANELS = {"it": "IT (0 to 1)", "avg": "AVG (0 to 1)"}
 
 
 def _rows(result: Result) -> pd.DataFrame:
+    steps = _steps(result)
+    run_start_ms = steps.groupby("run")["start_ms"].transform("min")
+    return steps[["run", "model", "it", "avg"]].assign(
+        time_ms=steps["start_ms"] - run_start_ms, end_ms=steps["end_ms"] - run_start_ms, step_ms=steps["step_ms"]
+    )
+
+
+def _steps(result: Result) -> pd.DataFrame:
+    if "common_steps" in result.tables:
+        return result.tables["common_steps"].assign(model="homogeneous")
     metrics = result.tables["metrics"]
     first_family = metrics[metrics["model"] == metrics["model"].iloc[0]]
-    run_start_ms = first_family.groupby("run")["start_ms"].transform("min")
-    return first_family[["run", "model", "it", "avg"]].assign(time_ms=first_family["start_ms"] - run_start_ms)
+    return first_family.merge(result.tables["runs"][["run", "step_ms"]], on="run")
 
 
-def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
-    colours = {run: style.nth_colour(position) for position, run in enumerate(rows["run"].unique())}
-    grid = parts.panels(figure, len(_PANELS), height=1.3, sharex=True)
-    for axes, (column, label) in zip(grid, _PANELS.items(), strict=True):
-        for run, steps in rows.groupby("run", sort=False):
-            axes.plot(steps["time_ms"], steps[column], color=colours[run], drawstyle="steps-post")
-        axes.set(ylabel=label, ylim=(0, 1.03))
-    grid[-1].set_xlabel("Time from each run's start (ms)")
-    parts.legend(figure, [(run, parts.line_key(colour)) for run, colour in colours.items()])
+def _labels(result: Result) -> pd.Series:
+    """By run. Repeats share a label, and so a colour."""
+    runs = result.tables["runs"].set_index("run", drop=False)
+    if scaling := scaling_of(result):
+        if runs["ranks"].duplicated().any():
+            return runs["ranks"].map(lambda size: count(size, scaling["size_unit"]))
+    return runs.get("group", runs["run"])
+
+
+def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
+    rows = rows.assign(label=rows["run"].map(_labels(result)))
+    colours = {label: style.nth_colour(position) for position, label in enumerate(rows["label"].unique())}
+    widths = rows["step_ms"].nunique()
+    per_row = 1 if widths == 1 else len(_PANELS)
+    grid = parts.panels(figure, widths * len(_PANELS), height=1.3, per_row=per_row, sharex=widths == 1)
+    unused = iter(grid)
+    for step_ms, of_one_width in rows.groupby("step_ms", sort=False):
+        for position, (column, label) in enumerate(_PANELS.items()):
+            axes = next(unused)
+            _lines(axes, of_one_width, column, colours)
+            axes.set(ylabel=label, ylim=(0, 1.03), title="" if position else f"Steps of {step_ms:g} ms")
+    if widths == 1:
+        grid[-1].set_xlabel("Time from each run's start (ms)")
+    else:
+        for axes in grid[-per_row:]:
+            axes.set_xlabel("Time (ms)")
+    parts.legend(figure, [(label, parts.line_key(colour)) for label, colour in colours.items()])
+
+
+def _lines(axes: Axes, rows: pd.DataFrame, column: str, colours: dict[str, str]) -> None:
+    for _, steps in rows.groupby("run", sort=False):
+        last = steps.iloc[-1]
+        times = [*steps["time_ms"], last["end_ms"]]
+        axes.plot(times, [*steps[column], last[column]], color=colours[last["label"]], drawstyle="steps-post")
 
 
 KIND = FigureKind(_rows, _draw, order=1)

@@ -52,7 +52,9 @@ def panel_of_rows(figure: Figure, names: Sequence[str]) -> Axes:
     return axes
 
 
-def boxes(axes: Axes, lanes: pd.Index, lane: pd.Series, start: pd.Series, end: pd.Series, faces: list[str] | str) -> None:
+def boxes(
+    axes: Axes, lanes: pd.Index, lane: pd.Series, start: pd.Series, end: pd.Series, faces: list[str] | str
+) -> None:
     half_height = 0.42 if len(lanes) < _GAPS_BETWEEN_ROWS_BELOW else 0.5
     middle = lanes.get_indexer(lane)
     low = middle - half_height

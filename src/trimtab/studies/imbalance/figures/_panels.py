@@ -21,13 +21,25 @@ _SHADE_ALPHA = 0.35
 _METRIC_LINE_PT = 0.8
 _METRIC_LINES = {"IP": (0, (1, 1)), "IT": "solid"}
 """In ink, since the colours are the task kinds'."""
-_METRIC_NAMES = {"AVG": "AVG, mean utilisation", "IT": "IT, busiest above the mean", "IP": "IP, share of the worst case"}
+_METRIC_NAMES = {
+    "AVG": "AVG, mean utilisation",
+    "IT": "IT, busiest above the mean",
+    "IP": "IP, share of the worst case",
+}
 _FAMILY_TITLES = {
     "homogeneous": "Homogeneous metrics, all resources alike",
     "power": "Power metrics, weighted by speed",
     "heterogeneous": "Heterogeneous metrics, by resource type",
 }
-_KIND_COLOURS = (palette.SKY, palette.ORANGE, palette.GREEN, palette.PURPLE, palette.YELLOW, palette.BLUE, palette.BROWN)
+_KIND_COLOURS = (
+    palette.SKY,
+    palette.ORANGE,
+    palette.GREEN,
+    palette.PURPLE,
+    palette.YELLOW,
+    palette.BLUE,
+    palette.BROWN,
+)
 _OTHER_KINDS_COLOUR = palette.GREY
 
 

@@ -15,7 +15,9 @@ _INVISIBLE = 0.02
 
 
 def _rows(result: Result) -> pd.DataFrame:
-    return pd.concat([_without_repeats(metric_rows(result)), heat_map_rows(result), timeline_rows(result)], ignore_index=True)
+    return pd.concat(
+        [_without_repeats(metric_rows(result)), heat_map_rows(result), timeline_rows(result)], ignore_index=True
+    )
 
 
 def _without_repeats(rows: pd.DataFrame) -> pd.DataFrame:

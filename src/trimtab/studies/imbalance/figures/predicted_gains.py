@@ -30,7 +30,9 @@ def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
     cause = summary["cause"] or {"rank": "", "kind": ""}
     is_the_cause = (rows["rank"] == (cause["rank"] or _ALL_RANKS)) & (rows["kind"] == cause["kind"])
     axes = parts.panel(figure, height=0.55 + 0.17 * len(rows))
-    axes.barh(range(len(rows)), rows["gain_ms"] / unit_ms, color=is_the_cause.map({True: palette.RED, False: palette.GREY}))
+    axes.barh(
+        range(len(rows)), rows["gain_ms"] / unit_ms, color=is_the_cause.map({True: palette.RED, False: palette.GREY})
+    )
     length = 14 if style.is_narrow(figure) else 36
     names = [f"{shortened(row.rank, 14)}, {kind_label(row.kind, length)}" for row in rows.itertuples()]
     parts.name_rows(axes, names, length=max(map(len, names)))

@@ -1,0 +1,45 @@
+"""Repeats that the user has named, such as those before and after a change."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from trimtab.errors import InputError
+from trimtab.names import listed
+from trimtab.studies.compare.estimates import as_columns, mean, ratio
+
+
+def group_of(run: str, groups: Sequence[str]) -> str:
+    """The group whose name is part of the run's. A run named noopt-1 is in noopt, and not in opt."""
+    found = [group for group in groups if group in run]
+    if not found:
+        raise InputError(f"{run} is in no group: its name holds none of {listed(groups)}")
+    longest = max(found, key=len)
+    if not all(group in longest for group in found):
+        raise InputError(f"{run} is in several groups: its name holds {listed(found)}")
+    return longest
+
+
+def group_table(runs: pd.DataFrame, groups: Sequence[str]) -> pd.DataFrame:
+    members = {group: runs[runs["group"] == group] for group in groups}
+    for group, repeats in members.items():
+        if repeats.empty:
+            raise InputError(f"the group {group} has no run; the runs are {listed(runs['run'].to_list())}")
+        if repeats["ranks"].nunique() > 1:
+            raise InputError(
+                f"the runs of the group {group} differ in size, so they are no repeats; "
+                "compare one size at a time, or name no groups to see how they scale"
+            )
+    first = members[groups[0]]
+    return pd.DataFrame([_row(group, repeats, first) for group, repeats in members.items()])
+
+
+def _row(group: str, repeats: pd.DataFrame, first: pd.DataFrame) -> dict[str, object]:
+    one = mean(pd.Series(1.0, first.index))
+    estimates = {
+        "run_ms": mean(repeats["run_ms"]),
+        "time_ratio": one if repeats is first else ratio(repeats["run_ms"], first["run_ms"]),
+        "load_balance": mean(repeats["load_balance"]).at_most(1),
+        "parallel_efficiency": mean(repeats["parallel_efficiency"]).at_most(1),
+    }
+    return {"group": group, "ranks": repeats["ranks"].iloc[0], "repeats": len(repeats), **as_columns(estimates)}

@@ -1,0 +1,86 @@
+"""Speed-up and POP's efficiencies against the number of ranks. docs/scaling.md defines them."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from trimtab.studies.compare.estimates import Estimate, as_columns, mean, ratio
+
+EFFICIENCIES = {
+    "global_efficiency": "global efficiency",
+    "parallel_efficiency": "parallel efficiency",
+    "load_balance": "load balance",
+    "communication_efficiency": "communication efficiency",
+    "serialisation_efficiency": "serialisation efficiency",
+    "transfer_efficiency": "transfer efficiency",
+    "computation_scaling": "computation scaling",
+}
+_OF_ONE_RUN = [name for name in EFFICIENCIES if name not in ("global_efficiency", "computation_scaling")]
+
+
+@dataclass(frozen=True)
+class Fall:
+    """What is left of an efficiency at the largest size, as a share of its value at the smallest."""
+
+    efficiency: str
+    left: Estimate
+
+
+@dataclass(frozen=True)
+class Limit:
+    steepest: Fall
+    rivals: list[str]  # efficiencies that are not shown to fall less
+
+
+def scaling_table(runs: pd.DataFrame, is_weak: bool) -> pd.DataFrame:
+    base, *larger = _by_size(runs, is_weak)
+    return pd.DataFrame([_row(base, _of_the_base(base)), *(_row(size, _against(size, base)) for size in larger)])
+
+
+def _by_size(runs: pd.DataFrame, is_weak: bool) -> list[pd.DataFrame]:
+    """The smallest first. Work and cost add up over the ranks, and are for one problem of the smallest's size."""
+    problems = runs["ranks"] / runs["ranks"].min() if is_weak else 1
+    cost_ms = runs["run_ms"] * runs["ranks"] / problems
+    runs = runs.assign(cost_ms=cost_ms, work_ms=cost_ms * runs["parallel_efficiency"])
+    return [size for _, size in runs.groupby("ranks")]
+
+
+def _of_the_base(base: pd.DataFrame) -> dict[str, Estimate]:
+    one = mean(pd.Series(1.0, base.index))
+    return {"speedup": one, "computation_scaling": one, "global_efficiency": _efficiency(base, "parallel_efficiency")}
+
+
+def _against(size: pd.DataFrame, base: pd.DataFrame) -> dict[str, Estimate]:
+    ideal_speedup = size["ranks"].iloc[0] / base["ranks"].iloc[0]
+    return {
+        "speedup": ratio(base["cost_ms"], size["cost_ms"]).times(ideal_speedup),
+        "computation_scaling": ratio(base["work_ms"], size["work_ms"]),
+        "global_efficiency": ratio(base["work_ms"], size["cost_ms"]),
+    }
+
+
+def _efficiency(size: pd.DataFrame, name: str) -> Estimate:
+    return mean(size[name]).at_most(1)
+
+
+def _row(size: pd.DataFrame, relative: dict[str, Estimate]) -> dict[str, float]:
+    found = {"run_ms": mean(size["run_ms"]), **relative, **{name: _efficiency(size, name) for name in _OF_ONE_RUN}}
+    in_order = {name: found[name] for name in ["run_ms", "speedup", *EFFICIENCIES]}
+    return {"ranks": size["ranks"].iloc[0], "repeats": len(size), **as_columns(in_order)}
+
+
+def limit(runs: pd.DataFrame, is_weak: bool) -> Limit:
+    """Of the efficiencies whose product is the global one, that which falls most from the smallest size to the largest."""
+    base, *_, largest = [size.assign(computation_scaling=1 / size["work_ms"]) for size in _by_size(runs, is_weak)]
+    split = ["serialisation_efficiency", "transfer_efficiency"]
+    has_split = base[split].notna().all(axis=None) and largest[split].notna().all(axis=None)
+    factors = ["load_balance", *(split if has_split else ["communication_efficiency"]), "computation_scaling"]
+    falls = [Fall(name, ratio(largest[name], base[name])) for name in factors]
+    steepest, *others = sorted(falls, key=lambda fall: fall.left.value)
+
+    def is_rival(name: str) -> bool:
+        # Two efficiencies of one run are not independent, so their ratio is taken run by run.
+        worst = steepest.efficiency
+        return not ratio(largest[worst] / largest[name], base[worst] / base[name]).high < 1
+
+    return Limit(steepest, [fall.efficiency for fall in others if is_rival(fall.efficiency)])

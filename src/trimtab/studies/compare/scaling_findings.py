@@ -1,0 +1,111 @@
+"""How a program scales, and what limits that."""
+
+import pandas as pd
+
+from trimtab.model.result import Result
+from trimtab.report.section import Section
+from trimtab.report.words import count, listing, number
+from trimtab.studies.compare.estimates import Estimate, from_columns
+from trimtab.studies.compare.scaling import EFFICIENCIES, Limit, limit
+from trimtab.studies.compare.summary import Scaling
+from trimtab.studies.compare.words import INTERVALS, cell, with_interval
+
+NOTABLE_FALL = 0.01
+_MEANINGS = {
+    "load_balance": "the work is spread less evenly",
+    "communication_efficiency": "even the busiest waits for more of the run",
+    "serialisation_efficiency": "ranks wait for each other in turn",
+    "transfer_efficiency": "moving data takes more of the run",
+    "computation_scaling": "the same problem takes more work in all",
+}
+
+
+def scaling_section(result: Result, scaling: Scaling) -> Section:
+    table = result.tables["scaling"]
+    base = table.iloc[0]
+    largest = table.iloc[-1]
+    span = f"from {base['ranks']:,.0f} to {count(largest['ranks'], scaling['size_unit'])}"
+    found = limit(result.tables["runs"], scaling["weak_scaling"])
+    sentences = [
+        f"{_limit(found, base, largest, span)} {_speedup(base, largest, scaling)}",
+        *_single_runs(table, scaling["size_unit"]),
+        _assumption(scaling),
+    ]
+    numbers = {name.replace("_", "-"): largest[name] for name in ["speedup", *EFFICIENCIES] if pd.notna(largest[name])}
+    return Section("Scaling", sentences, {"Scaling": _table(table, scaling)}, _method(), numbers=numbers)
+
+
+def _limit(found: Limit, base: pd.Series, largest: pd.Series, span: str) -> str:
+    name = found.steepest.efficiency
+    left = found.steepest.left
+    words = EFFICIENCIES[name]
+    change = f"from {base[name]:.2f} to {largest[name]:.2f}"
+    if not left.has_interval:
+        if left.value > 1 - NOTABLE_FALL:
+            return f"In these runs no efficiency falls by {NOTABLE_FALL:.0%} or more {span}, but that needs repeats."
+        return f"In these runs {words} falls most {span}, {change}, but without repeats that may be noise."
+    if left.high > 1 - NOTABLE_FALL:
+        return (
+            f"The runs do not show what limits scaling {span}: the efficiency that does worst, {words}, changes by "
+            f"{left.value - 1:+.1%} (95% interval {left.low - 1:+.1%} to {left.high - 1:+.1%})."
+        )
+    fall = f"a fall of {1 - left.value:.1%} (95% interval {1 - left.high:.1%} to {1 - left.low:.1%})"
+    if found.rivals:
+        rivals = listing([EFFICIENCIES[rival] for rival in found.rivals])
+        return (
+            f"{words.capitalize()} is one limit to scaling {span}: it goes {change}, {fall}. "
+            f"The runs do not show that it falls more than {rivals}."
+        )
+    return f"{words.capitalize()} limits scaling {span}: {_MEANINGS[name]}. It goes {change}, {fall}."
+
+
+def _speedup(base: pd.Series, largest: pd.Series, scaling: Scaling) -> str:
+    speedup = from_columns(largest, "speedup")
+    what = "scaled speed-up" if scaling["weak_scaling"] else "speed-up"
+    ideal = largest["ranks"] / base["ranks"]
+    sentence = f"The {what} is {with_interval(speedup)}, where {ideal:,.4g} is ideal."
+    return sentence + _doubt(speedup)
+
+
+def _doubt(speedup: Estimate) -> str:
+    return " The runs show neither a gain nor a loss." if speedup.low <= 1 <= speedup.high else ""
+
+
+def _single_runs(table: pd.DataFrame, unit: str) -> list[str]:
+    sizes = [f"{size:,}" for size in table["ranks"][table["repeats"] == 1]]
+    if not sizes:
+        return []
+    return [
+        f"There is only one run at each of these numbers of {unit}s: {listing(sizes)}. "
+        "A figure that rests on one run has no interval, so repeat those runs."
+    ]
+
+
+def _assumption(scaling: Scaling) -> str:
+    if scaling["weak_scaling"]:
+        return f"This assumes weak scaling: the problem grows in proportion to the {scaling['size_unit']}s."
+    return (
+        "This assumes strong scaling: every run solves the same problem. "
+        f"If the problem grows with the {scaling['size_unit']}s, use the weak-scaling option."
+    )
+
+
+def _table(table: pd.DataFrame, scaling: Scaling) -> pd.DataFrame:
+    """A column for each size, as POP prints it."""
+    names = {"run_ms": "run time (ms)", "speedup": "speed-up", **EFFICIENCIES}
+    known = [name for name in names if table[name].notna().any()]
+    shown = {"Metric": ["Repeats", *(names[name].capitalize() for name in known)]}
+    for _, row in table.iterrows():
+        cells = [cell(from_columns(row, name)) for name in known]
+        shown[count(row["ranks"], scaling["size_unit"])] = [number(int(row["repeats"])), *cells]
+    return pd.DataFrame(shown)
+
+
+def _method() -> list[str]:
+    return [
+        "Runs of one size count as repeats, and the smallest size is the base. Computation scaling = the base's total "
+        "work / this size's, for a problem of one size. Global efficiency = parallel efficiency x computation scaling.",
+        "Communication efficiency = serialisation efficiency x transfer efficiency. Those two come from a replay with "
+        "an ideal network, which is a model.",
+        INTERVALS,
+    ]

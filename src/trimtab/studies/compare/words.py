@@ -1,0 +1,26 @@
+"""Estimates as a reader wants them."""
+
+from trimtab.report.words import number
+from trimtab.studies.compare.estimates import Estimate
+
+INTERVALS = "Figures are geometric means over the repeats, with 95% intervals in brackets."
+_MOST_DIGITS = 6
+
+
+def _texts(estimate: Estimate) -> list[str]:
+    """With enough digits to tell the interval's ends apart."""
+    texts = [number(value) for value in estimate]
+    for digits in range(4, _MOST_DIGITS + 1):
+        if estimate.low < estimate.high and texts[1] == texts[2]:
+            texts = [f"{value:#,.{digits}g}".removesuffix(".") for value in estimate]
+    return texts
+
+
+def with_interval(estimate: Estimate) -> str:
+    value, low, high = _texts(estimate)
+    return f"{value} (95% interval {low} to {high})" if estimate.has_interval else value
+
+
+def cell(estimate: Estimate) -> str:
+    value, low, high = _texts(estimate)
+    return f"{value} ({low} to {high})" if estimate.low < estimate.high else value
