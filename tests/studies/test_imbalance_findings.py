@@ -52,15 +52,18 @@ def turns(*steps):
 
 def test_the_sentences():
     assert said(THREE) == [
-        # C0 is busiest while 5 + 6 of the 16 ms are lost: 69%. 24 / 35 = 0.69, and 24 / 40 = 0.60.
-        "The straggler persists: C0, busiest during 69% of the lost time. "
-        "It has the most busy time, 35.0 ms against a mean of 24.0 ms. "
-        "Load balance is 0.69 and parallel efficiency 0.60, where 1 is ideal. "
-        "In steps of 10 ms, imbalance lost 16.0 ms of 40.0 ms.",
+        "40% of the run is lost to imbalance (16.0 ms of 40.0 ms), but it is too close to call whether one straggler "
+        "stays behind or resources take turns.",
+        # 24 / 35 = 0.69, and 24 / 40 = 0.60.
+        "C0 has the most busy time, 35.0 ms against a mean of 24.0 ms. "
+        "Load balance is 0.69 and parallel efficiency 0.60, where 1 is ideal.",
+        # C0 is 0, 5, 6 and 0 ms above the mean: 11 / 16. That leaves residuals of 0, 1.56, 1.88 and -3.44 ms, each
+        # over five parts. The margin is 2.093 x sqrt(17.8 / 5 x 20 / 19) / 16 = 25%.
+        "69% of the loss in steps of 10 ms remains when busy time is added up over the whole run "
+        "(95% interval 43% to 94%). A lasting straggler needs more than half.",
         # Three steps lose at least 6 / 2. In them C0 works for 25 ms, and C1 for 15.
         "The worst interval, 110 to 140 ms, lost 16.0 ms; C0 was busiest.",
-        # (35 + 15 + 10) / 3 = 20
-        "The most uneven kind is solve: 35.0 ms on the worst resource against a mean of 20.0 ms (worst: C0, C1, C2).",
+        "No one kind of task clearly accounts for most of the loss.",
     ]
 
 
@@ -90,9 +93,10 @@ def test_the_headline_numbers_and_the_tables():
         ["C2", "C", "0", 12, 0],
     ]
     # io has a mean of (10 + 2) / 3 = 4, since C0 could run it too.
+    # C0 holds up three steps with 30 ms of solve, and C1 the last with 10 ms of io. The means are 20 and 4.
     assert rows(shown.tables["Task kinds"]) == [
-        ["solve", 60, 35 - 20, 35 / 20 - 1, "C0, C1, C2"],
-        ["io", 12, 10 - 4, 10 / 4 - 1, "C1, C2"],
+        ["solve", 60, approx(30 - 20), 35 - 20, 35 / 20 - 1, "C0, C1, C2"],
+        ["io", 12, approx(10 - 4), 10 - 4, 10 / 4 - 1, "C1, C2"],
     ]
     assert shown.method[0].startswith("5 tasks on n = 3 resources.")
     assert "its mean time for solve," in shown.method[1]
@@ -152,54 +156,57 @@ def test_the_reference_kind_has_the_most_time_among_those_that_every_type_runs()
 
 
 @pytest.mark.parametrize(
-    ("steps", "verdict"),
+    ("steps", "pattern"),
     [
-        # A resource that works alone loses as much in one step as in another, so its share is its share of the steps.
-        ("0123", "The straggler rotates: no resource is busiest during more than 25% of the lost time."),
-        ("000123", "The straggler persists: C0, busiest during 50% of the lost time."),
-        ("0" * 49 + "123" * 17, "The straggler rotates: no resource is busiest during more than 49% of the lost time."),
-        ("00012", "The straggler persists: C0, busiest during 60% of the lost time."),
-        # Of two resources, one always has half.
-        ("0001", "The straggler persists: C0, busiest during 75% of the lost time."),
-        ("0" * 37 + "1" * 13, "The straggler rotates: no resource is busiest during more than 74% of the lost time."),
+        ("0123", "rotating"),
+        ("01" * 20, "rotating"),
+        ("000123", "unclear"),
+        ("0" * 49 + "123" * 17, "unclear"),
+        ("0001", "unclear"),
+        ("0" * 37 + "1" * 13, "unclear"),
+        ("0001" * 20, "unclear"),  # C0's lead is half of the loss exactly
+        ("00001" * 20, "persistent"),
+        ("001" * 20, "rotating"),
+        ("0" * 19 + "1", "persistent"),
     ],
-    ids=["25%", "50%", "49%", "60% of three", "75% of two", "74% of two"],
 )
-def test_the_share_that_makes_a_straggler(steps, verdict):
-    assert said(turns(*steps))[0].startswith(verdict)
+def test_the_share_that_makes_a_straggler(steps, pattern):
+    assert analyse(turns(*steps)).summary["straggler_pattern"] == pattern
+
+
+def test_the_sentence_for_a_straggler_that_rotates():
+    assert said(turns(*"0123"))[0] == (
+        "The straggler rotates from one resource to another, and 75% of the run is lost to imbalance "
+        "(30.0 ms of 40.0 ms)."
+    )
 
 
 def test_half_of_the_resources_can_be_stragglers_but_no_more():
-    # Each step with two at work loses 5 ms, and C1's own step 7.5. C0 has 10 / 17.5 = 57%, and C1 has all of it.
-    assert said(turns("0123", "01", "01", "1"))[0].startswith(
-        "The straggler persists: C1 and C0, busiest during 57% or more of the lost time. "
-        "C1 has the most busy time, 40.0 ms against a mean of 22.5 ms."  # (30 + 40 + 10 + 10) / 4
+    # Each step with two at work loses 5 ms, and C1's own step 7.5.
+    assert said(turns("0123", "01", "01", "1"))[0].startswith("C1 and C0 are the stragglers, and 44% of the run")
+    assert said(turns("0123", "012"))[0] == (
+        "There is no straggler, since the busiest resource is hardly ahead of a typical one. "
+        "Still, 12% of the run is lost to imbalance (2.50 ms of 20.0 ms)."
     )
-    assert said(turns("0123", "012"))[0].startswith("There is no straggler. C0 has the most busy time")
-    assert said(turns("012", "01"))[0].startswith("There is no straggler.")
+    assert said(turns("012", "01"))[0].startswith("There is no straggler")
 
 
 def test_a_loss_of_one_percent_makes_no_straggler():
     # C1 sits out one step, which loses 5 ms: 1% of 50 steps, and 1.02% of 49.
-    assert said(turns("0", *["01"] * 49))[0].startswith("There is no straggler.")
-    assert said(turns("0", *["01"] * 48))[0].startswith("The straggler persists: C0, busiest during 100%")
+    assert said(turns("0", *["01"] * 49))[0] == "There is no straggler, and at most 1% of the run is lost to imbalance."
+    assert said(turns("0", *["01"] * 48))[0].startswith("C0 is the straggler, and 1% of the run")
 
 
-def test_the_straggler_need_not_have_the_most_busy_time():
-    # G0 is busiest in three steps that lose 1 - 1.9 / 3 each, and C0 in one that loses 1 - 1 / 3: 1.1 / 1.767 = 62%.
-    steps = [row for at in (0, 10, 20) for row in (("G0", at, at + 10), ("C0", at, at + 9))]
-    assert said(tasks(*steps, ("C0", 30, 40), ("C1", 0, 1, "idle")))[0].startswith(
-        "The straggler persists: G0 (G), busiest during 62% of the lost time. "
-        "C0 (C) has the most busy time, 37.0 ms against a mean of 22.3 ms."  # (37 + 0 + 30) / 3
-    )
+def test_a_resources_type_is_named_where_there_are_several():
+    assert said(tasks(("G0", 0, 30), ("C0", 0, 10)))[0].startswith("G0 (G) is the straggler")
 
 
 def test_a_balanced_run_has_no_interval_and_no_kind_to_blame():
     # The mean of three equal utilisations can round to just below them.
     for end in (1, 7, 10):
         trace = tasks(*((name, 0, end) for name in ("C0", "C1", "C2")), ("C0", end, 10, "idle"))
-        [only] = said(trace)
-        assert only.startswith("There is no straggler.")
+        answer, _ = said(trace)
+        assert answer.startswith("There is no straggler")
 
 
 def test_the_worst_intervals():
@@ -223,15 +230,15 @@ def test_a_kind_is_spread_over_the_types_that_run_it():
     on_cpus = [(f"C{number}", 0, end, "k" * 100) for number, end in enumerate([1, 2, 3, 10])]
     trace = tasks(*on_cpus, ("C4", 0, 1, "other"), ("G0", 0, 10, "other"), ("H0", 0, 1, "third"))
     # 16 / 5 = 3.2 over the Cs, and 11 / 6 over the Cs and the G.
-    table = analyse(trace).tables["kinds"]
+    table = analyse(trace).tables["kinds"].sort_values("lost_ms", ascending=False)
     assert table["mean_ms"].to_list() == approx([11 / 6, 3.2, 1])
     assert table["worst_resources"].to_list() == ["G0, C4", "C3, C2, C1", "H0"]
-    assert said(tasks(*on_cpus))[-1].startswith(f"The most uneven kind is {'k' * 80}: 10.0 ms")
+    assert said(tasks(*on_cpus))[-1] == f"Most of the loss comes from the kind {'k' * 80}: 6.00 ms of 6.00 ms."
 
 
 def test_a_kind_that_loses_less_than_a_millisecond_is_named():
     assert said(tasks(("C0", 0, 1), ("C1", 0, 0.5)))[-1] == (
-        "The most uneven kind is k: 1.00 ms on the worst resource against a mean of 750 µs (worst: C0, C1)."
+        "Most of the loss comes from the kind k: 250 µs of 250 µs."
     )
 
 
@@ -293,7 +300,7 @@ def test_each_run_is_compared_with_the_first():
     slower = tasks(("C0", 0, 20), ("C1", 40, 50))
     result = compare({"old": analyse(THREE), "new": analyse(faster), "bad": analyse(slower)})
     shown = section(result)
-    assert shown.findings == [
+    assert shown.findings[-2:] == [
         # 30 / 40, 27 / 30 and 27 / 30
         "new takes 0.75 times as long as old, with a load balance of 0.90 against 0.69 "
         "and a parallel efficiency of 0.90 against 0.60.",
@@ -301,8 +308,8 @@ def test_each_run_is_compared_with_the_first():
         "bad takes 1.25 times as long as old, with a load balance of 0.75 against 0.69 "
         "and a parallel efficiency of 0.30 against 0.60.",
     ]
-    # Three steps lose 5 ms each, and C0 is busiest in two of them.
-    assert rows(shown.tables["The runs"])[2] == ["bad", 2, 50, 0.75, 20 / 50, 0.3, 20 - 15, 15, "rotating"]
+    # Three steps lose 5 ms each, and a third of that remains over the whole run.
+    assert rows(shown.tables["The runs"])[2] == ["bad", 2, 50, 0.75, 20 / 50, 0.3, 20 - 15, 15, "unclear"]
     assert rows(result.tables["kinds"][["run", "kind"]]) == [
         ["old", "solve"],
         ["old", "io"],

@@ -70,7 +70,7 @@ def test_planted_stragglers_are_named(workers, planted, step_ms):
         assert summary["slow_kind"] == "assemble"
 
 
-@pytest.mark.parametrize(("step_ms", "gap_ms"), [(None, 0), (None, 0.5), (1, 0), (30, 0), (100, 0)])
+@pytest.mark.parametrize(("step_ms", "gap_ms"), [(None, 0), (None, 0.5), (1, 0), (30, 0), (100, 0), (130, 0.5)])
 @pytest.mark.parametrize("workers", [2, 4, 8])
 def test_a_rotating_slow_kind_is_found(workers, step_ms, gap_ms):
     for seed in SEEDS:

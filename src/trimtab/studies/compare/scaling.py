@@ -70,7 +70,7 @@ def _row(size: pd.DataFrame, relative: dict[str, Estimate]) -> dict[str, float]:
 
 
 def limit(runs: pd.DataFrame, is_weak: bool) -> Limit:
-    """Of the efficiencies whose product is the global one, that which falls most from the smallest size to the largest."""
+    """The factor of global efficiency that falls most from the smallest size to the largest."""
     base, *_, largest = [size.assign(computation_scaling=1 / size["work_ms"]) for size in _by_size(runs, is_weak)]
     split = ["serialisation_efficiency", "transfer_efficiency"]
     has_split = base[split].notna().all(axis=None) and largest[split].notna().all(axis=None)

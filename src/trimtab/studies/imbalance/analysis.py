@@ -11,7 +11,7 @@ from trimtab.studies.imbalance import blame, families, starvz
 from trimtab.studies.imbalance.options import ImbalanceOptions
 from trimtab.studies.imbalance.selection import Selection, select
 from trimtab.studies.imbalance.slicing import Sliced, busy_segments, round_step, slice_steps
-from trimtab.studies.imbalance.slow_kinds import charges
+from trimtab.studies.imbalance.slow_kinds import charges, fine_steps
 from trimtab.studies.imbalance.straggler import stragglers
 from trimtab.studies.imbalance.summary import ImbalanceSummary
 from trimtab.studies.imbalance.timeline import timeline
@@ -19,6 +19,12 @@ from trimtab.studies.imbalance.timeline import timeline
 METRICS = ["ip", "it", "std", "avg", "pi", "abe_ms", "nmabe_ms"]
 SAMPLED_DURATIONS = 50_000
 """An even sample of about this size is enough to tell whether a clock can time the tasks."""
+_NCCL_WITHOUT_RANKS = (
+    "NCCL kernels count as busy, though they may only wait for other ranks; see the idle option, as 'nccl*'."
+)
+_NCCL_BETWEEN_RANKS = (
+    "NCCL kernels count as busy in the step metrics and the resources' busy time, but as waiting for ranks and causes."
+)
 
 
 def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | None = None) -> Result:
@@ -36,7 +42,9 @@ def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
     power_kind = _power_kind(selection, options)
     by_resource = blame.resources(selection, segments, corrected)
     peers = blame.peers(by_resource, corrected, has_ranks=tasks.ranks is not None)
-    charged = charges(selection, corrected, peers)
+    ranks = tasks.ranks.of_resource.nunique() if tasks.ranks else 0
+    # Between ranks the replay names the slow kind, so finer steps are not worth their time.
+    charged = charges(selection, corrected if ranks > 1 else fine_steps(selection, segments, corrected, peers), peers)
     drawn, is_sampled = timeline(selection, segments)
     metrics = _metrics(selection, sliced, options, power_kind)
     tables = {
@@ -55,7 +63,7 @@ def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
         "tasks": int(selection.busy.sum()),
         "resources": len(selection.roster),
         "peer_type": peers.resource_type,
-        "single_rank": tasks.ranks is not None and tasks.ranks.of_resource.nunique() == 1,
+        "single_rank": ranks == 1,
         "overlaps": overlaps,
         "power_task": None if power_kind is None else selection.kinds[power_kind],
         "timeline_sampled": is_sampled,
@@ -64,7 +72,7 @@ def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
         **stragglers(peers.names, peers.utilization, corrected.edges),
         "slow_kind": charged.slow_kind,
     }
-    return Result("imbalance", tables, dict(summary), selection.notes + _notes(selection, options, summary))
+    return Result("imbalance", tables, dict(summary), selection.notes + _notes(selection, options, summary, ranks))
 
 
 def _power_kind(selection: Selection, options: ImbalanceOptions) -> int | None:
@@ -112,7 +120,7 @@ def _utilization(selection: Selection, sliced: Sliced) -> pd.DataFrame:
     return pd.DataFrame(cells, copy=False)
 
 
-def _notes(selection: Selection, options: ImbalanceOptions, summary: ImbalanceSummary) -> list[str]:
+def _notes(selection: Selection, options: ImbalanceOptions, summary: ImbalanceSummary, ranks: int) -> list[str]:
     notes = []
     if options.compat:
         notes.append("Utilisation and the step metrics follow StarVZ 0.8.4, quirks included; whole-run figures do not.")
@@ -122,10 +130,7 @@ def _notes(selection: Selection, options: ImbalanceOptions, summary: ImbalanceSu
         )
     busy_kinds = selection.kinds[pd.unique(selection.kind[selection.busy])]
     if any(kind.lower().startswith("nccl") for kind in busy_kinds):
-        notes.append(
-            "NCCL kernels count towards busy time, though they may only wait for other ranks; "
-            "see the idle option, as 'nccl*'."
-        )
+        notes.append(_NCCL_BETWEEN_RANKS if ranks > 1 else _NCCL_WITHOUT_RANKS)
     if overlaps := summary["overlaps"]:
         notes.append(f"{overlaps:,} tasks start inside another on their resource; the later one owns that time.")
     if early := int((selection.start < -selection.origin_ms).sum()):

@@ -94,8 +94,9 @@ def _straggler(advice: Advice, summary: ImbalanceSummary) -> str:
     match blame.pattern:
         case StragglerPattern.PERSISTENT:
             names = listing([_named(resource, advice) for resource in blame.stragglers])
-            are = "is the straggler" if len(blame.stragglers) == 1 else "are the stragglers"
-            return f"{names} {are}, and {loss}. The straggler persists through the run."
+            if len(blame.stragglers) > 1:
+                return f"{names} are the stragglers, and {loss}. The stragglers persist through the run."
+            return f"{names} is the straggler, and {loss}. The straggler persists through the run."
         case StragglerPattern.ROTATING:
             return f"The straggler rotates from one resource to another, and {loss}."
         case StragglerPattern.UNCLEAR:
@@ -128,7 +129,7 @@ def _lasting(summary: ImbalanceSummary) -> list[str]:
         return []
     share, low, high = summary["lasting_share"]
     return [
-        f"Of the loss in steps of {summary['step_ms']:g} ms, {share:.0%} remains when busy time is added up over the "
+        f"{share:.0%} of the loss in steps of {summary['step_ms']:g} ms remains when busy time is added up over the "
         f"whole run (95% interval {low:.0%} to {high:.0%}). A lasting straggler needs more than half."
     ]
 

@@ -4,15 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trimtab.jit import kernel
 from trimtab.model.arrays import Floats, Ints
-from trimtab.studies.imbalance.blame import Peers
+from trimtab.studies.imbalance.blame import Peers, lost_by_step
 from trimtab.studies.imbalance.families import TIE
 from trimtab.studies.imbalance.selection import Selection
-from trimtab.studies.imbalance.slicing import Sliced
+from trimtab.studies.imbalance.slicing import Segments, Sliced, slice_steps
 from trimtab.studies.imbalance.straggler import MOST, share_of
 
 NEAR_TIE = 0.5
 """As a share of a mean step's M - m. Short gaps between tasks must not decide who holds up a step."""
+STEPS_PER_TASK = 2
+MAX_FINE_CELLS = 1_000_000
 
 
 class Charges(NamedTuple):
@@ -20,12 +23,22 @@ class Charges(NamedTuple):
     slow_kind: str | None  # the one that clearly accounts for most of the loss
 
 
+def fine_steps(selection: Selection, segments: Segments, sliced: Sliced, peers: Peers) -> Sliced:
+    """Steps shorter than a task. A longer one can hold the end of one resource's delay and the cause of another's."""
+    tasks_per_peer = peers.is_peer[selection.resource[segments.task]].sum() // len(peers.names)
+    steps = min(STEPS_PER_TASK * int(tasks_per_peer), MAX_FINE_CELLS // len(selection.roster))
+    return slice_steps(selection, segments, float(selection.run_ms) / steps) if steps > len(sliced.widths) else sliced
+
+
 def charges(selection: Selection, sliced: Sliced, peers: Peers) -> Charges:
     """Shares the loss among the kinds on which the steps' busiest resources spent more time than the mean."""
     pieces = sliced.pieces
     resource = selection.resource[pieces.task]
     kind = selection.kind[pieces.task]
-    holder = np.flatnonzero(peers.is_peer)[_holders(peers, sliced)]
+    utilization = sliced.utilization if peers.is_peer.all() else sliced.utilization.compress(peers.is_peer, axis=1)
+    lost_ms = lost_by_step(utilization, sliced.widths)
+    tied_from = utilization.max(axis=1) - NEAR_TIE * lost_ms.sum() / selection.run_ms - TIE
+    holder = np.flatnonzero(peers.is_peer)[_holders(utilization, utilization.argmax(axis=1), tied_from)]
     part_of_mean = peers.is_peer / len(peers.names)
     excess_ms = pieces.length * ((resource == holder[pieces.step]) - part_of_mean[resource])
     by_kind = np.bincount(kind, excess_ms, len(selection.kinds))
@@ -39,22 +52,21 @@ def charges(selection: Selection, sliced: Sliced, peers: Peers) -> Charges:
     # A kind's excess comes before the loss that it causes, so they are compared over each holder's whole turn.
     turns = np.flatnonzero(np.diff(holder, prepend=-1))
     turn_edges = np.append(sliced.edges[turns], sliced.edges[-1])
-    share = share_of(np.add.reduceat(by_step, turns), np.add.reduceat(peers.lost_ms, turns), turn_edges)
+    share = share_of(np.add.reduceat(by_step, turns), np.add.reduceat(lost_ms, turns), turn_edges)
     part = by_kind / by_kind.sum()
     is_clear = min(share.low, part[worst]) > MOST
     return Charges(part * peers.lost_ms.sum(), selection.kinds[worst] if is_clear else None)
 
 
-def _holders(peers: Peers, sliced: Sliced) -> Ints:
+@kernel
+def _holders(utilization: Floats, busiest: Ints, tied_from: Floats) -> Ints:
     """The peer that holds up each step. A tie goes to the one that holds up the next step.
 
     While a resource falls behind in a slow kind, the others are still busy with what follows it. The loss shows only
     later, when the resource runs an innocent kind alone.
     """
-    utilization = peers.utilization
-    holder = utilization.argmax(axis=1)
-    tied_from = utilization.max(axis=1) - NEAR_TIE * peers.lost_ms.sum() / sliced.widths.sum() - TIE
-    for step in reversed(range(len(holder) - 1)):
+    holder = busiest.copy()
+    for step in range(len(holder) - 2, -1, -1):
         if utilization[step, holder[step + 1]] >= tied_from[step]:
             holder[step] = holder[step + 1]
     return holder

@@ -32,9 +32,9 @@ def _steps(result: Result) -> pd.DataFrame:
 def _labels(result: Result) -> pd.Series:
     """By run. Repeats share a label, and so a colour."""
     runs = result.tables["runs"].set_index("run", drop=False)
-    if scaling := scaling_of(result):
-        if runs["ranks"].duplicated().any():
-            return runs["ranks"].map(lambda size: count(size, scaling["size_unit"]))
+    scaling = scaling_of(result)
+    if scaling and runs["ranks"].duplicated().any():
+        return runs["ranks"].map(lambda size: count(size, scaling["size_unit"]))
     return runs.get("group", runs["run"])
 
 
