@@ -231,7 +231,7 @@ def test_steps_that_cannot_be_joined_get_panels_of_their_own():
     result = api.compare({"long": workers(1000, 500), "short": workers(10, 5)})
     panels = drawn(result, "compare-runs").axes
     assert [len(axes.lines) for axes in panels] == [1, 1, 1, 1]
-    assert [axes.get_title("left") for axes in panels[::2]] == ["Steps of 5 ms", "Steps of 0.05 ms"]
+    assert [axes.get_title() for axes in panels[::2]] == ["Steps of 5 ms", "Steps of 0.05 ms"]
 
 
 @pytest.mark.parametrize("width", [3.4, 7])

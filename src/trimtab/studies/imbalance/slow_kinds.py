@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.jit import kernel
 from trimtab.model.arrays import Floats, Ints
 from trimtab.studies.imbalance.blame import Peers, lost_by_step
 from trimtab.studies.imbalance.families import TIE
@@ -38,7 +37,7 @@ def charges(selection: Selection, sliced: Sliced, peers: Peers) -> Charges:
     utilization = sliced.utilization if peers.is_peer.all() else sliced.utilization.compress(peers.is_peer, axis=1)
     lost_ms = lost_by_step(utilization, sliced.widths)
     tied_from = utilization.max(axis=1) - NEAR_TIE * lost_ms.sum() / selection.run_ms - TIE
-    holder = np.flatnonzero(peers.is_peer)[_holders(utilization, utilization.argmax(axis=1), tied_from)]
+    holder = np.flatnonzero(peers.is_peer)[_holders(utilization, tied_from)]
     part_of_mean = peers.is_peer / len(peers.names)
     excess_ms = pieces.length * ((resource == holder[pieces.step]) - part_of_mean[resource])
     by_kind = np.bincount(kind, excess_ms, len(selection.kinds))
@@ -58,15 +57,14 @@ def charges(selection: Selection, sliced: Sliced, peers: Peers) -> Charges:
     return Charges(part * peers.lost_ms.sum(), selection.kinds[worst] if is_clear else None)
 
 
-@kernel
-def _holders(utilization: Floats, busiest: Ints, tied_from: Floats) -> Ints:
+def _holders(utilization: Floats, tied_from: Floats) -> Ints:
     """The peer that holds up each step. A tie goes to the one that holds up the next step.
 
     While a resource falls behind in a slow kind, the others are still busy with what follows it. The loss shows only
     later, when the resource runs an innocent kind alone.
     """
-    holder = busiest.copy()
-    for step in range(len(holder) - 2, -1, -1):
+    holder = utilization.argmax(axis=1)
+    for step in reversed(range(len(holder) - 1)):
         if utilization[step, holder[step + 1]] >= tied_from[step]:
             holder[step] = holder[step + 1]
     return holder

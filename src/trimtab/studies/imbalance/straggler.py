@@ -41,7 +41,7 @@ def stragglers(names: pd.Index, utilization: Floats, edges: Floats) -> Straggler
     if lasting.high < MOST:
         pattern = StragglerPattern.ROTATING
     elif lead_ms.sum() <= negligible_ms:
-        pattern = StragglerPattern.NONE
+        pattern = StragglerPattern.ROTATING if lasting.value < MOST else StragglerPattern.NONE
     # One idle resource puts all the others above the mean, so the lead over the typical one must be steady too.
     elif lasting.low > MOST and share_of(lead_ms, np.abs(lead_ms), edges).low > MOST:
         pattern = StragglerPattern.PERSISTENT

@@ -34,13 +34,15 @@ def _labels(result: Result) -> pd.Series:
     runs = result.tables["runs"].set_index("run", drop=False)
     scaling = scaling_of(result)
     if scaling and runs["ranks"].duplicated().any():
-        return runs["ranks"].map(lambda size: count(size, scaling["size_unit"]))
+        return runs["ranks"].sort_values().map(lambda size: count(size, scaling["size_unit"]))
     return runs.get("group", runs["run"])
 
 
 def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
-    rows = rows.assign(label=rows["run"].map(_labels(result)))
-    colours = {label: style.nth_colour(position) for position, label in enumerate(rows["label"].unique())}
+    labels = _labels(result)
+    rows = rows.assign(label=rows["run"].map(labels))
+    shown = labels[labels.isin(rows["label"])].unique()
+    colours = {label: style.nth_colour(position) for position, label in enumerate(shown)}
     widths = rows["step_ms"].nunique()
     per_row = 1 if widths == 1 else len(_PANELS)
     grid = parts.panels(figure, widths * len(_PANELS), height=1.3, per_row=per_row, sharex=widths == 1)

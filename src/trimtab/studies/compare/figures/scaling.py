@@ -66,8 +66,8 @@ def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
         keys += _speedup(next(unused), by_metric["speedup"], result)
     highest = max(1.0, rows.loc[rows["metric"] != "speedup", "value"].max())
     for (title, names), axes in zip(efficiencies.items(), unused, strict=True):
-        keys += [(EFFICIENCIES[name], _line(axes, by_metric[name], name)) for name in names]
-        axes.set(title=title, ylabel="Efficiency (1 is ideal)", ylim=(0, highest * _HEADROOM))
+        keys += [(EFFICIENCIES[name].removesuffix(" efficiency"), _line(axes, by_metric[name], name)) for name in names]
+        axes.set(title=title, ylabel="Efficiency", ylim=(0, highest * _HEADROOM))
         axes.grid(axis="y")
     for axes in grid:
         _size_axis(axes, sorted(rows["ranks"].unique()))
