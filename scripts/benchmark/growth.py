@@ -2,6 +2,7 @@
 
 import json
 
+import causes
 import numpy as np
 import pandas as pd
 from timing import command, generated
@@ -91,3 +92,4 @@ def rows(work, _):
             12,
             "times",
         )
+    yield from causes.growth_rows(work)

@@ -6,6 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import causes
 import growth
 import make_inputs
 import pandas as pd
@@ -91,6 +92,7 @@ GROUPS = {
     "balancers": balancers,
     "vt": vt,
     "metrics": metrics,
+    "causes": causes.rows,
     "alibaba": alibaba,
     "start-up": start_up.rows,
     "alibaba-100m": lambda work, data: alibaba(work, data, 100_000_000),

@@ -29,19 +29,22 @@ def command(*arguments, out=True, **process):
     """Seconds and megabytes. `out` is a folder to keep, True for a temporary one, or False for none."""
     with tempfile.TemporaryDirectory() as scratch:
         words = [*arguments, *(["--out", scratch if out is True else out] if out else [])]
-        measured = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "trimtab", *map(str, words)]
-        done = subprocess.run(measured, capture_output=True, text=True, **process)
+        return program(sys.executable, "-m", "trimtab", *words, **process)
+
+
+def program(*words, **process):
+    """Seconds and megabytes."""
+    done = subprocess.run([sys.executable, "-c", _MEASURE, *map(str, words)], capture_output=True, text=True, **process)
     if done.returncode:
         sys.exit(done.stderr)
     return tuple(map(float, done.stdout.split()))
 
 
-def generated(work, what, rows, pes=1024):
+def generated(work, what, rows, pes=1024, ranks=64):
     suffix = ".csv" if what == "tasks" else ""
-    path = work / f"{what}-{rows}{suffix}"
+    path = work / f"{what}-{rows}-{ranks}{suffix}"
     if not path.exists():
         maker = Path(__file__).with_name("make_inputs.py")
-        subprocess.run(
-            [sys.executable, maker, what, path, f"--rows={rows}", f"--pes={pes}"], check=True, capture_output=True
-        )
+        sizes = [f"--rows={rows}", f"--pes={pes}", f"--ranks={ranks}"]
+        subprocess.run([sys.executable, maker, what, path, *sizes], check=True, capture_output=True)
     return path

@@ -61,6 +61,11 @@ def tasks_file(folder):
     return write(folder / "run.csv", TASKS)
 
 
+def tasks_beside_their_messages(folder):
+    write(folder / "messages.csv", "sender,receiver,send_ms,receive_ms\na,b,1,2\n")
+    return write(folder / "tasks.csv", "resource,start_ms,end_ms\na,0,1\nb,2,3\n")
+
+
 def tasks_converted(folder):
     return shutil.copytree(FIXTURES / "format-1/tasks", folder, dirs_exist_ok=True)
 
@@ -122,7 +127,7 @@ TRACES = {
     "charm": [charm_folder, charm_file],
     "vt": [vt_folder, vt_file],
     "loads": [loads_folder, loads_converted, loads_file_beside_its_pes],
-    "tasks": [tasks_file, tasks_converted],
+    "tasks": [tasks_file, tasks_beside_their_messages, tasks_converted],
     "paje": [paje_file],
     "pj_dump": [pj_dump_file, starvz_folder],
     "chrome": [chrome_file, chrome_folder],

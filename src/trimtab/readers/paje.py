@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from trimtab.errors import InputError
 from trimtab.model.arrays import Flags, Floats, Ints
-from trimtab.model.calls import Library, call_named
+from trimtab.model.calls import call_named
 from trimtab.model.trace import Tasks
 from trimtab.readers.files import head, only_file
 from trimtab.readers.paje_events import ROOT, UNDEFINED, Action, Aliases, Events
@@ -17,6 +17,7 @@ from trimtab.readers.paje_links import Inside, LinkEnds, carries_messages, insid
 from trimtab.readers.paje_stacks import NEVER, Changes, closers, stable_order
 from trimtab.readers.paje_states import States, choose_type, cut_short_note, is_forward, odd_events_note
 from trimtab.readers.paje_words import BadLine, parse_times, since
+from trimtab.readers.ranks import is_mpi_call
 from trimtab.readers.reader import Reader
 
 
@@ -113,8 +114,8 @@ class _Trace:
         self.notes += odd_events_note(self.changes.line[is_stray], "Pops with no state open are ignored")
         opened = self.changes.at(self.changes.opens)
         end = self._ends(opened, closer)
-        kept = is_forward(opened.time, end, opened.line, self.notes)
-        kept = np.flatnonzero(kept)[np.argsort(opened.line[kept], kind="stable")]
+        kept = np.flatnonzero(is_forward(opened.time, end, opened.line, self.notes))
+        kept = kept[np.argsort(opened.line[kept], kind="stable")]
         columns = {
             "resource": pd.Categorical.from_codes(opened.container[kept], self.resources),
             "kind": pd.Categorical.from_codes(opened.kind[kept], self.kinds),
@@ -128,7 +129,7 @@ class _Trace:
         return States(rows, self.events.containers, self.types, self.chosen, self.origin, self.notes, links)
 
     def _mpi_calls(self) -> Flags:
-        return np.array([call_named(kind).library == Library.MPI for kind in self.kinds])
+        return np.array([is_mpi_call(kind) for kind in self.kinds])
 
     def _ends(self, opened: Changes, closer: Ints) -> Floats:
         end = self.changes.time[closer]

@@ -108,9 +108,10 @@ class Aliases:
 
     def resolve(self, words: Sequence[Hashable], word: Ints, line: Ints) -> tuple[Ints, list[str]]:
         """Each use's position among the sorted names, or UNDEFINED; and those names."""
-        known = [(at, *meaning) for at, each in enumerate(words) for meaning in self._meanings.get(each, [(0, None)])]
+        histories: list[Sequence[tuple[int, str | None]]] = [self._meanings.get(each) or [(0, None)] for each in words]
+        known = [(at, since, name) for at, history in enumerate(histories) for since, name in history]
         names = sorted({name for _, _, name in known if name is not None})
-        positions = {name: at for at, name in enumerate(names)}
+        positions: dict[str | None, int] = {name: at for at, name in enumerate(names)}
         meanings = np.array([positions.get(name, UNDEFINED) for _, _, name in known], np.int32)
         if len(known) == len(words):
             return meanings[word], names
@@ -159,7 +160,7 @@ class Events:
         is_header = block.initial == ord("%")
         is_event = ~is_header & (block.initial != ord("#"))
         done = 0
-        for row in np.flatnonzero(is_header):
+        for row in np.flatnonzero(is_header).tolist():
             self._read_events(block, done + np.flatnonzero(is_event[done:row]))
             self._read_header(" ".join(block.words_of(row))[1:].split(), int(block.line[row]))
             done = row

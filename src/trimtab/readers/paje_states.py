@@ -12,11 +12,11 @@ import pandas as pd
 
 from trimtab.errors import InputError
 from trimtab.model.arrays import Flags, Floats, Ints
-from trimtab.model.calls import Library, call_named
+from trimtab.model.calls import Library
 from trimtab.model.trace import Ranks, Role, Tasks
 from trimtab.readers.paje_links import LinkEnds, messages_of
 from trimtab.readers.paje_words import EPOCH, BadLine, since
-from trimtab.readers.ranks import WORK_BETWEEN_CALLS, calls_of, resources_with, with_work_between_calls
+from trimtab.readers.ranks import WORK_BETWEEN_CALLS, calls_of, is_mpi_call, resources_with, with_work_between_calls
 from trimtab.readers.tasks_table import WAITING, assemble, roles_by_name
 
 WORKER_STATE = "Worker State"
@@ -151,7 +151,7 @@ def _evident_type(kinds_by_type: Mapping[str, Collection[str]]) -> str | None:
         return WORKER_STATE
     types = list(kinds_by_type)
     if len(types) > 1:
-        types = [name for name in types if any(call_named(kind).library == Library.MPI for kind in kinds_by_type[name])]
+        types = [name for name in types if any(map(is_mpi_call, kinds_by_type[name]))]
     return types[0] if len(types) == 1 else None
 
 

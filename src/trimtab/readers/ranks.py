@@ -11,6 +11,10 @@ COMPUTING = "computing"
 WORK_BETWEEN_CALLS = f"Where only MPI calls were recorded, the time between them counts as work, {COMPUTING!r}."
 
 
+def is_mpi_call(kind: str) -> bool:
+    return call_named(kind).library == Library.MPI
+
+
 def calls_of(rows: pd.DataFrame, *libraries: Library) -> Flags:
     kinds = rows["kind"].array
     return np.array([call_named(kind).library in libraries for kind in kinds.categories], bool)[kinds.codes]

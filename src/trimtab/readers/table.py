@@ -57,9 +57,16 @@ class Table:
 
 
 def read_table(
-    path: TableSource, columns: Sequence[Column], keep_others: bool = False, may_have_no_rows: bool = False
+    path: TableSource,
+    columns: Sequence[Column],
+    keep_others: bool = False,
+    may_have_no_rows: bool = False,
+    origin: int | None = None,
 ) -> Table:
-    """Read `columns`, and with `keep_others` every other named column as text."""
+    """Read `columns`, and with `keep_others` every other named column as text.
+
+    Times count from `origin`, or else from one that suits them.
+    """
     header = find_header(path, columns)
     wanted = _match(path, header, columns)
     others = {at: name for at, name in enumerate(header.names) if at not in wanted and name}
@@ -69,6 +76,7 @@ def read_table(
         }
         _refuse_repeats(path, header, wanted)
     parser = CellParser(header.delimiter)
+    parser.origin = origin
     parsed = _parse(path, header, dict(sorted(wanted.items())), parser)
     if not parsed.num_rows:
         if may_have_no_rows:
@@ -82,22 +90,25 @@ def read_table(
             row = pc.index(pc.is_null(parsed[column.name]), True).as_py()
             raise InputError(f"{_place(path, header, row)}: {column.name} is empty")
     rows = parsed.to_pandas(self_destruct=True, split_blocks=True)
-    if _ends_with_totals(rows):
+    if _ends_with_totals(rows, columns):
         raise InputError(f"{_place(path, header, len(rows) - 1)}: this is a row of totals; remove it")
     ignored = [] if keep_others else list(others.values())
     return Table(path, header, rows, ignored, parser.origin or 0)
 
 
-def _ends_with_totals(rows: pd.DataFrame) -> bool:
-    """A spreadsheet's row of totals would pass for one more resource or workload."""
-    last_cells = [cells.iloc[-1] for _, cells in rows.items()]  # a whole row would copy every category
-    is_labelled = any(_TOTAL.fullmatch(str(cell).lower()) for cell in last_cells)
-    if len(rows) <= 2 or not is_labelled:
+def _ends_with_totals(rows: pd.DataFrame, columns: Sequence[Column]) -> bool:
+    """A spreadsheet's row of totals would pass for one more resource or workload. Its label stands for their name."""
+    names = [rows[column.name] for column in columns if column.required and column.kind == "text"]
+    labels = [cells for cells in names if _TOTAL.fullmatch(str(cells.iloc[-1]).lower())]
+    if len(rows) <= 2 or not any((cells == cells.iloc[-1]).sum() == 1 for cells in labels):
         return False
     amounts = rows.select_dtypes("float")
-    last = amounts.iloc[-1]
+    last = amounts.iloc[-1].to_numpy()
     is_the_sum = np.isclose(amounts[:-1].sum(), last, rtol=1e-6)
-    return bool((is_the_sum & (last != 0)).any())
+    # One task's start is often the sum of the others' by chance.
+    is_time = amounts.columns.isin([column.name for column in columns if column.kind == "time"])
+    is_evidence = ~is_time | is_the_sum[is_time].all()
+    return bool((is_the_sum & is_evidence & (last != 0)).any())
 
 
 def _key(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 
@@ -9,16 +10,18 @@ import numpy as np
 import pandas as pd
 
 from trimtab.errors import InputError
+from trimtab.folders import SUMMARY
 from trimtab.model.arrays import Ints
-from trimtab.model.calls import Library, call_named
 from trimtab.model.result import Result
 from trimtab.model.trace import Role, Tasks
 from trimtab.readers.cells import Column
 from trimtab.readers.files import numbered_lines
+from trimtab.readers.ranks import is_mpi_call
 from trimtab.readers.reader import Reader
 from trimtab.readers.results import read_summary
 from trimtab.readers.table import Frame, Table, TableSource, closest_header, missing_columns, read_table
 from trimtab.readers.table_folder import table_files, table_in
+from trimtab.readers.table_ranks import Converted, with_ranks
 
 ROSTER = (
     Column("resource", "text", aliases=("ResourceId",)),
@@ -32,15 +35,16 @@ TASKS = (
     Column("duration_ms", "number", required=False, aliases=("Duration",)),
     Column("kind", "text", required=False, may_be_empty=True, aliases=("Value",)),
     Column("role", "text", required=False),
+    Column("rank", "text", required=False, may_be_empty=True),
+    Column("communicator", "text", required=False, may_be_empty=True),
+    Column("root", "text", required=False, may_be_empty=True),
 )
 UNNAMED_KIND = "task"
 WAITING = re.compile(r"idle|sleeping|p?mpi_\w+(\(.*)?", re.IGNORECASE)
 
 
 def roles_by_name(kinds: pd.Categorical, idle: re.Pattern[str] = WAITING) -> Ints:
-    is_idle = np.array(
-        [bool(idle.fullmatch(name)) or call_named(name).library == Library.MPI for name in kinds.categories], bool
-    )
+    is_idle = np.array([bool(idle.fullmatch(name)) or is_mpi_call(name) for name in kinds.categories], bool)
     return np.where(is_idle, Role.IDLE, Role.BUSY).astype(np.int8)[kinds.codes]
 
 
@@ -70,12 +74,39 @@ def read_tasks_table(path: TableSource) -> Tasks:
     kinds = _kinds(rows)
     rows["role"] = _stated_roles(table) if "role" in rows else roles_by_name(kinds)
     rows["kind"] = kinds
+    has_nodes = "node" in rows
     resources = pd.DataFrame({"resource_type": "all", "node": "0"}, index=rows["resource"].cat.categories)
     for name in ("resource_type", "node"):
         if name in rows:
             resources[name] = _of_each_resource(table, name)
             del rows[name]
-    return Tasks(rows, resources, table.origin)
+    tasks = Tasks(rows, resources, table.origin)
+    if isinstance(path, Path) and _stands_for_its_folder(path):
+        return with_ranks(tasks, table_in(path.parent, "messages"), has_nodes, _converted(path.parent))
+    return with_ranks(tasks, None, has_nodes, Converted())
+
+
+def _stands_for_its_folder(path: Path) -> bool:
+    return path.name.lower().startswith("tasks.")
+
+
+def _converted(folder: Path) -> Converted:
+    summary = None
+    with suppress(InputError):  # beside a file that was named, it may be any program's
+        summary = read_summary(folder)
+    if summary is None or summary.get("table") != "tasks":
+        return Converted()
+    unmatched = summary.get("unmatched_messages", 0)
+    missing = summary.get("missing_ranks", [])
+    if not isinstance(unmatched, int) or not isinstance(missing, list):
+        raise InputError(f"{folder / SUMMARY}: changed since trimtab wrote it; convert the trace again")
+    return Converted(summary.get("ranks") == 0, unmatched, [str(name) for name in missing])
+
+
+def _files(path: Path) -> list[Path]:
+    if path.is_file() and _stands_for_its_folder(path):
+        return [path, *table_files(path.parent, "messages")]
+    return table_files(path, "tasks", "messages")
 
 
 def _kinds(rows: pd.DataFrame) -> pd.Categorical:
@@ -127,21 +158,33 @@ def tasks_as_tables(tasks: Tasks) -> Result:
     rows["role"] = pd.Categorical.from_codes(rows["role"], [role.name.lower() for role in Role])
     for name in tasks.resources:
         rows[name] = rows["resource"].map(tasks.resources[name])
-    if tasks.origin_ms:
-        # As text, since a double cannot hold an epoch time to the nanosecond.
-        for name in ("start_ms", "end_ms"):
-            rows[name] = [str(tasks.origin_ms + Decimal(f"{time:.9f}")) for time in rows[name]]
     first = ["resource", "start_ms", "end_ms", "kind", "resource_type", "node", "role"]
     others = [name for name in rows if name not in first]
-    summary = {"table": "tasks", "rows": len(rows), "resources": len(tasks.resources)}
-    return Result("convert", {"tasks": rows[first + others]}, summary, list(tasks.notes))
+    tables = {"tasks": _with_origin(rows[first + others], ("start_ms", "end_ms"), tasks.origin_ms)}
+    summary: dict[str, object] = {"table": "tasks", "rows": len(rows), "resources": len(tasks.resources), "ranks": 0}
+    if ranks := tasks.ranks:
+        tables["tasks"]["rank"] = rows["resource"].map(ranks.of_resource)
+        if len(ranks.messages):
+            tables["messages"] = _with_origin(ranks.messages, ("send_ms", "receive_ms"), tasks.origin_ms)
+        summary["ranks"] = ranks.of_resource.nunique()
+        summary["messages"] = len(ranks.messages)
+        summary["unmatched_messages"] = ranks.unmatched_messages
+        summary["missing_ranks"] = list(ranks.missing)
+    return Result("convert", tables, summary, list(tasks.notes))
+
+
+def _with_origin(table: pd.DataFrame, times: Sequence[str], origin_ms: int) -> pd.DataFrame:
+    """As text, since a double cannot hold an epoch time to the nanosecond."""
+    if not origin_ms:
+        return table
+    return table.assign(**{name: [str(origin_ms + Decimal(f"{time:.9f}")) for time in table[name]] for name in times})
 
 
 READER = Reader(
     "tasks",
     Tasks,
     recognises=lambda path: path.is_dir() and table_in(path, "tasks") is not None,
-    files=lambda path: table_files(path, "tasks"),
+    files=_files,
     read=lambda path, _: read_tasks_table(path),
     order=40,
 )

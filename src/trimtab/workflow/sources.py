@@ -9,7 +9,7 @@ from typing import Any
 from trimtab.config.root import Config
 from trimtab.config.yaml_text import read_yaml
 from trimtab.errors import InputError
-from trimtab.folders import files_under
+from trimtab.folders import SUMMARY, files_under
 from trimtab.workflow.bundle import BUNDLE, LOCAL_CONFIG, STORE
 from trimtab.workflow.layout import Layout
 
@@ -52,6 +52,9 @@ def listing(path: Path, results: Path) -> list[str]:
         return _names(path.parent, [file for other in beside for file in files_under(other)], results)
     if path.stem.lower() == "objects":  # its reader notes a pes table beside it
         return _names(path.parent, [*files_under(path), *path.parent.glob("[Pp][Ee][Ss].*")], results)
+    if path.name.lower().startswith("tasks.") and path.exists():  # read with the messages and summary beside it
+        beside = [file for file in path.parent.iterdir() if file.name.lower().startswith(("messages.", SUMMARY))]
+        return _names(path.parent, [path, *beside], results)
     return [path.name] if path.exists() else []
 
 

@@ -1,0 +1,33 @@
+"""`imbalance` with its causes, on traces of ranks."""
+
+import shutil
+
+from timing import command, generated, program
+
+EVENTS = 1_000_000
+RANKS = 64
+MAX_GROWTH = 11
+
+
+def rows(work, _):
+    command("imbalance", generated(work, "ring", EVENTS // 10))  # fills the cache of compiled code
+    seconds = {}
+    for what, name, target in (("paje", "Paje", 16), ("ring", "Paje with links", None), ("chrome", "Chrome", 18)):
+        seconds[what], megabytes = command("imbalance", generated(work, what, EVENTS))
+        yield f"causes, a million events, {name}, command", seconds[what], target, "Y"
+        yield "  peak memory", megabytes, 600, "MB"
+    if not shutil.which("pj_dump"):
+        print("skipped: pj_dump is not installed")
+        return
+    parsing, _ = program("pj_dump", generated(work, "paje", EVENTS))
+    yield "pj_dump, the same Paje file", parsing, None, "Y"
+    yield "  trimtab takes", seconds["paje"] / parsing, 1, "times"
+
+
+def growth_rows(work):
+    for what in ("paje", "chrome"):
+        usual, _ = command("imbalance", generated(work, what, EVENTS))
+        longer, _ = command("imbalance", generated(work, what, 10 * EVENTS))
+        yield f"causes, {what}, ten times the events", longer / usual, MAX_GROWTH, "times"
+        wider, _ = command("imbalance", generated(work, what, 10 * EVENTS, ranks=10 * RANKS))
+        yield f"causes, {what}, ten times the ranks, each as long", wider / usual, MAX_GROWTH, "times"
