@@ -1,13 +1,14 @@
 """One phase as a placement problem, and the score of a placement."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from trimtab.balancers.memory import Memory, sum_by_pe
 from trimtab.errors import InputError
 from trimtab.model.arrays import Flags, Floats, Ints
-from trimtab.model.loads import FOREIGN, Pes, Phase
+from trimtab.model.loads import FOREIGN, Costs, Messages, Pes, Phase
 
 
 @dataclass(frozen=True)
@@ -20,20 +21,36 @@ class Problem:
     home: Ints
     migratable: Flags
     pes: Pes
+    memory: Memory | None = None
+    messages: Messages | None = None
+    costs_per_byte: Costs = Costs()
 
     @classmethod
     def of(cls, phase: Phase) -> "Problem":
         work = phase.load * home_speed(phase.home, phase.pes)
-        return cls(phase.load, work, np.zeros(len(work)), phase.home, phase.migratable, phase.pes)
+        stall = np.zeros(len(work))
+        return cls(
+            phase.load,
+            work,
+            stall,
+            phase.home,
+            phase.migratable,
+            phase.pes,
+            Memory.of(phase),
+            phase.messages,
+            phase.costs,
+        )
 
     def moved_to(self, mapping: Ints) -> "Problem":
         """The same objects, with `mapping` as their homes."""
-        return Problem(self.costs(mapping), self.work, self.stall, mapping, self.migratable, self.pes)
+        return replace(self, load=self.costs(mapping), home=mapping)
 
     def only(self, kept: Flags) -> "Problem":
-        return Problem(
-            self.load[kept], self.work[kept], self.stall[kept], self.home[kept], self.migratable[kept], self.pes
-        )
+        if kept.all():
+            return self
+        by_object = {name: getattr(self, name)[kept] for name in ("load", "work", "stall", "home", "migratable")}
+        memory = self.memory.only(kept) if self.memory else None
+        return replace(self, **by_object, memory=memory, messages=_among(self.messages, kept))
 
     def costs(self, mapping: Ints) -> Floats:
         return np.where(mapping == self.home, self.load, self.work / home_speed(mapping, self.pes) + self.stall)
@@ -48,6 +65,38 @@ class Problem:
 
     def max_load(self, mapping: Ints) -> float:
         return float(np.nanmax(self.pe_loads(mapping)))
+
+    def pe_times(self, mapping: Ints) -> Floats:
+        """Each PE's load, plus what its messages and its blocks away from home cost. docs/placement.md has the model."""
+        times = self.pe_loads(mapping)
+        if self.messages is not None and self.costs_per_byte.byte:
+            times += self.costs_per_byte.byte * np.maximum(*self.sent_and_received(mapping))
+        if self.memory and self.costs_per_byte.homing:
+            times += self.costs_per_byte.homing * self.memory.away_from_home(mapping)
+        return times
+
+    def sent_and_received(self, mapping: Ints) -> tuple[Floats, Floats]:
+        """Each PE's bytes to and from other PEs."""
+        count = len(self.pes)
+        if self.messages is None:
+            return np.zeros(count), np.zeros(count)
+        source = mapping[self.messages.source]
+        target = mapping[self.messages.target]
+        crossing = self.messages.size_bytes * (source != target)
+        return sum_by_pe(source, crossing, count), sum_by_pe(target, crossing, count)
+
+    def max_time(self, mapping: Ints) -> float:
+        return float(np.nanmax(self.pe_times(mapping)))
+
+    @property
+    def costs_more_than_load(self) -> bool:
+        has_messages = self.messages is not None and len(self.messages) > 0
+        has_blocks = self.memory is not None and len(self.memory.block_size) > 0
+        return (has_messages and self.costs_per_byte.byte > 0) or (has_blocks and self.costs_per_byte.homing > 0)
+
+    def memory_excess(self, mapping: Ints) -> Floats:
+        """By how much each PE is over its limit; 0 where it is not."""
+        return self.memory.excess(mapping) if self.memory else np.zeros(len(self.pes))
 
     def migrations(self, mapping: Ints) -> int:
         return int(np.count_nonzero(mapping != self.home))
@@ -79,6 +128,16 @@ class Problem:
         if stuck.any():
             pe = self.pes.ids[self.home[np.argmax(stuck)]]
             raise InputError(f"PE {pe} is unavailable but holds an object that is not migratable")
+
+
+def _among(messages: Messages | None, kept: Flags) -> Messages | None:
+    if messages is None:
+        return None
+    position = np.cumsum(kept) - 1
+    stays = kept[messages.source] & kept[messages.target]
+    source = position[messages.source[stays]]
+    target = position[messages.target[stays]]
+    return Messages(source, target, messages.size_bytes[stays], messages.count[stays])
 
 
 def home_speed(home: Ints, pes: Pes) -> Floats:

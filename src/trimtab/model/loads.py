@@ -11,6 +11,7 @@ from trimtab.model.arrays import Flags, Floats, Ints
 
 FOREIGN = -1
 """The home of an object that arrives from outside the PEs."""
+NO_BLOCK = -1
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,9 @@ class Pes:
     speed: Floats
     background: Floats  # load that belongs to no object
     available: Flags
-    memory: Floats | None = None
+    memory: Floats | None = None  # the limit; NaN for none
     names: Sequence[str] | None = None
+    working_memory: Floats | None = None  # what it needs with no object on it
 
     @classmethod
     def plain(cls, ids: Ints) -> "Pes":
@@ -58,6 +60,24 @@ class Messages:
 
 
 @dataclass(frozen=True)
+class Blocks:
+    """Data that objects share. A PE holds one copy of each block that its objects use."""
+
+    of_object: Ints  # a position in `ids`, or NO_BLOCK
+    ids: pd.Index
+    size: Floats
+    home: Ints  # a PE's position, or FOREIGN
+
+
+@dataclass(frozen=True)
+class Costs:
+    """Seconds for each byte that passes between PEs, and for each byte of a block that is held away from its home."""
+
+    byte: float = 0.0
+    homing: float = 0.0
+
+
+@dataclass(frozen=True)
 class Phase:
     """What a balancer sees at one step. `home` holds positions in `pes`, or FOREIGN.
 
@@ -77,6 +97,10 @@ class Phase:
     ended: Flags | None = None
     presence: Floats | None = None
     coverage: float = 1.0  # the share of the phase's object-time whose load is known
+    footprint: Floats | None = None  # what each object holds on its PE, where that is not its size, `memory`
+    working_memory: Floats | None = None  # what each needs only while it runs, so a PE needs the largest
+    blocks: Blocks | None = None
+    costs: Costs = Costs()
 
 
 @dataclass(frozen=True)
