@@ -58,6 +58,11 @@ def inlined(function: Callable[..., Returned]) -> Callable[..., Returned]:
     return _Kernel(function, is_inlined=True)
 
 
+def lean(function: Callable[..., Returned]) -> Callable[..., Returned]:
+    """A kernel that makes no array, and calls none that does. Its calls count no references, so they are cheap."""
+    return _Kernel(function, is_lean=True)
+
+
 class _Process:
     """What the kernels of this process have done so far. A race between threads only shifts when one is compiled."""
 
@@ -67,10 +72,13 @@ class _Process:
 
 
 class _Kernel(Generic[Returned]):
-    def __init__(self, function: Callable[..., Returned], is_hot: bool = False, is_inlined: bool = False) -> None:
+    def __init__(
+        self, function: Callable[..., Returned], is_hot: bool = False, is_inlined: bool = False, is_lean: bool = False
+    ) -> None:
         self.function = function
         self.is_hot = is_hot
         self.is_inlined = is_inlined
+        self.is_lean = is_lean
         self.is_compiled = False
 
     def __call__(self, *arguments: Any) -> Returned:
@@ -130,7 +138,7 @@ class _Kernel(Generic[Returned]):
         function = _with_callees(self.function, lambda callee: callee._callee)
         function.__qualname__ = self._name_in_cache
         # Without fastmath, so that results are the same to the bit on every machine.
-        return numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+        return numba.njit(error_model="numpy", no_cfunc_wrapper=True, _nrt=not self.is_lean, **options)(function)
 
     @cached_property
     def _files(self) -> set[str]:

@@ -13,7 +13,7 @@ SLACK = 1 + 1e-12
 
 @dataclass(frozen=True)
 class Memory:
-    """A PE needs its base, one copy of each block that its objects use, their footprints, and their largest working set."""
+    """A PE needs its base, its objects' footprints, their largest working set, and a copy of each of their blocks."""
 
     footprint: Floats
     working: Floats

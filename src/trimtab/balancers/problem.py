@@ -1,6 +1,6 @@
 """One phase as a placement problem, and the score of a placement."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,7 +23,7 @@ class Problem:
     pes: Pes
     memory: Memory | None = None
     messages: Messages | None = None
-    costs_per_byte: Costs = Costs()
+    costs_per_byte: Costs = field(default_factory=Costs)
 
     @classmethod
     def of(cls, phase: Phase) -> "Problem":
@@ -67,7 +67,7 @@ class Problem:
         return float(np.nanmax(self.pe_loads(mapping)))
 
     def pe_times(self, mapping: Ints) -> Floats:
-        """Each PE's load, plus what its messages and its blocks away from home cost. docs/placement.md has the model."""
+        """Each PE's load, plus what its messages and its blocks away from home cost."""
         times = self.pe_loads(mapping)
         if self.messages is not None and self.costs_per_byte.byte:
             times += self.costs_per_byte.byte * np.maximum(*self.sent_and_received(mapping))
