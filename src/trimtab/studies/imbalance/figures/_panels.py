@@ -86,7 +86,7 @@ def _time_label(unit: str, origin_ms: float) -> str:
 def _resources_height(result: Result) -> float:
     """The inches of a panel that has a row for each resource."""
     wanted = 0.4 + 0.11 * len(result.tables["resources"])
-    return float(np.clip(wanted, min=0.9, max=2.0))
+    return float(np.clip(wanted, 0.9, 2.0))
 
 
 def _name_resources(figure: Figure, axes: Axes, names: Sequence[str], result: Result) -> None:

@@ -23,7 +23,7 @@ def _rows(result: Result) -> pd.DataFrame:
 def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     rows = rows.reset_index(drop=True)
     axes = parts.panel(figure, height=min(3.5, 0.6 + 0.15 * len(rows)))
-    thickness = np.clip(_ALL_BARS_PT / len(rows), min=0.3, max=7)
+    thickness = np.clip(_ALL_BARS_PT / len(rows), 0.3, 7)
     rasterized = len(rows) > _MOST_VECTOR_BARS
     types: list[tuple[str, Artist]] = []
     for position, (name, resources) in enumerate(rows.groupby("resource_type")):
