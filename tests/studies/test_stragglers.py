@@ -70,7 +70,7 @@ def test_planted_stragglers_are_named(workers, planted, step_ms):
         assert summary["slow_kind"] == "assemble"
 
 
-@pytest.mark.parametrize(("step_ms", "gap_ms"), [(None, 0), (None, 0.5), (1, 0), (30, 0), (100, 0), (130, 0.5)])
+@pytest.mark.parametrize(("step_ms", "gap_ms"), [(None, 0), (None, 0.5), (1, 0), (30, 0), (100, 0)])
 @pytest.mark.parametrize("workers", [2, 4, 8])
 def test_a_rotating_slow_kind_is_found(workers, step_ms, gap_ms):
     for seed in SEEDS:
@@ -79,6 +79,14 @@ def test_a_rotating_slow_kind_is_found(workers, step_ms, gap_ms):
         assert result.summary["straggler_pattern"] == "rotating"
         assert result.summary["slow_kind"] == kinds["kind"][0] == "assemble"
         assert kinds["lost_in_steps_ms"].sum() == approx(result.summary["lost_in_steps_ms"])
+
+
+@pytest.mark.parametrize("workers", [2, 4, 8])
+def test_steps_that_hide_the_rotation_blame_no_innocent(workers):
+    for seed in SEEDS:
+        summary = analyse(phased(seed, lambda phase, _: [phase % workers], workers, gap_ms=0.5), step_ms=130).summary
+        assert summary["stragglers"] == []
+        assert summary["slow_kind"] == "assemble"
 
 
 @pytest.mark.parametrize("workers", [2, 4, 16])
