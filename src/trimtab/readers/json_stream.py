@@ -12,7 +12,7 @@ from trimtab.errors import InputError
 Item = TypeVar("Item")
 
 MAX_VALUE_CHARS = 1 << 26
-_CHUNK = 1 << 20
+_CHUNK = 1 << 18
 _SMALLEST_BATCH_CHARS = 1 << 11
 _SPACE = re.compile(r"\s*")
 _OPENING = re.compile(r'\{\s*"[^"]*"')
