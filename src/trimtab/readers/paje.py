@@ -12,7 +12,7 @@ from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import call_named
 from trimtab.model.trace import Tasks
 from trimtab.readers.files import head, only_file
-from trimtab.readers.paje_events import ROOT, UNDEFINED, Action, Aliases, Events
+from trimtab.readers.paje_events import ROOT, UNDEFINED, Action, Aliases, Events, code_type
 from trimtab.readers.paje_links import Inside, LinkEnds, carries_messages, inside
 from trimtab.readers.paje_stacks import NEVER, Changes, closers, stable_order
 from trimtab.readers.paje_states import States, choose_type, cut_short_note, is_forward, odd_events_note
@@ -52,7 +52,7 @@ class _Trace:
         changes = Changes(self._containers(table), line, table["action"].to_numpy(), table["time"].to_numpy(), kind)
         if len(types) > 1:
             changes = changes.at(entity_type == types.index(self.chosen))
-        self.is_in_time_order = bool((np.diff(changes.time) >= 0).all())
+        self.is_in_time_order = bool((changes.time[:-1] <= changes.time[1:]).all())
         del table, line, kind, label, entity_type
         changes = self._with_destructions(changes)
         self.changes = changes.at(stable_order(changes.container))
@@ -80,15 +80,16 @@ class _Trace:
 
     def _containers(self, table: pa.Table) -> Ints:
         codes, names = self._names(table, "container", self.events.container_aliases)
-        return self.resources.get_indexer(names).astype(np.int32)[codes]
+        return self.resources.get_indexer(names).astype(code_type(len(self.resources)))[codes]
 
     def _labels(self, table: pa.Table, entity_type: Ints, types: list[str]) -> tuple[list[tuple[str, str]], Ints]:
         """The types and value words of the states that are opened, and each event's position among them."""
         values = table["value"].combine_chunks()
         words = values.dictionary.to_pylist()
         opens = table["action"].to_numpy() <= Action.SET
-        label = np.zeros(len(opens), np.int32)
-        label[opens], pairs = pd.factorize(entity_type[opens] * np.int64(len(words)) + values.indices.to_numpy()[opens])
+        codes, pairs = pd.factorize(entity_type[opens].astype(np.int64) * len(words) + values.indices.to_numpy()[opens])
+        label = np.zeros(len(opens), code_type(len(pairs)))
+        label[opens] = codes
         labels = [(types[pair // len(words)], words[pair % len(words)]) for pair in pairs.tolist()]
         for name, word in labels:
             if (name, word) not in self.events.value_aliases:
@@ -99,20 +100,20 @@ class _Trace:
         if not self.events.destructions:
             return changes
         names, lines, times = zip(*self.events.destructions, strict=True)
-        added = (
-            self.resources.get_indexer(names),
-            lines,
-            Action.RESET,
-            [since(time, self.origin) for time in times],
-            0,
+        resets = Changes(
+            container=self.resources.get_indexer(names),
+            line=np.array(lines),
+            action=np.full(len(lines), Action.RESET),
+            time=np.array([since(time, self.origin) for time in times]),
+            kind=np.zeros(len(lines), int),
         )
-        at = np.searchsorted(changes.line, lines)
-        return Changes._make(np.insert(column, at, cells) for column, cells in zip(changes, added, strict=True))
+        at = np.searchsorted(changes.line, resets.line)
+        return Changes._make(np.insert(column, at, cells) for column, cells in zip(changes, resets, strict=True))
 
     def states(self) -> States:
         closer, is_stray = closers(self.changes)
         self.notes += odd_events_note(self.changes.line[is_stray], "Pops with no state open are ignored")
-        opened = self.changes.at(self.changes.opens)
+        opened = self.changes.at(np.flatnonzero(self.changes.opens))
         end = self._ends(opened, closer)
         kept = np.flatnonzero(is_forward(opened.time, end, opened.line, self.notes))
         kept = kept[np.argsort(opened.line[kept], kind="stable")]
@@ -183,7 +184,7 @@ class _Trace:
             return np.full(len(line), Inside.OTHER, np.int8)
         changes = self.changes
         lines = np.int64(max(line.max(), changes.line.max())) + 1
-        last = np.searchsorted(changes.container * lines + changes.line, container * lines + line) - 1
+        last = np.searchsorted(lines * changes.container + changes.line, lines * container + line) - 1
         is_inside = (changes.container[last] == container) & changes.opens[last]
         return np.where(is_inside, call_of_kind[changes.kind[last]], np.int8(Inside.OTHER))
 

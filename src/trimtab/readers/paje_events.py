@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trimtab.model.arrays import Ints
+from trimtab.model.arrays import Floats, Ints
 from trimtab.readers.paje_states import Containers
 from trimtab.readers.paje_words import BadLine, Block, blocks, origin_for, parse_time, parse_times
 
@@ -83,6 +83,11 @@ class _EventDef:
         return [self.fields.index(name) + 1 if name else 0 for name in needed]
 
 
+def code_type(count: int) -> np.dtype:
+    """The narrowest signed type for so many positions. Much of a large file's time goes into fresh memory."""
+    return np.min_scalar_type(-count - 1)
+
+
 class Aliases:
     """What each word stands for. A word that is defined again has its new meaning from that line on."""
 
@@ -112,7 +117,7 @@ class Aliases:
         known = [(at, since, name) for at, history in enumerate(histories) for since, name in history]
         names = sorted({name for _, _, name in known if name is not None})
         positions: dict[str | None, int] = {name: at for at, name in enumerate(names)}
-        meanings = np.array([positions.get(name, UNDEFINED) for _, _, name in known], np.int32)
+        meanings = np.array([positions.get(name, UNDEFINED) for _, _, name in known], code_type(len(names)))
         if len(known) == len(words):
             return meanings[word], names
         defined = np.array([at + 1j * since for at, since, _ in known])  # sorts by word, and then by line
@@ -198,11 +203,10 @@ class Events:
                 "value": value,
             }
 
-        timed = np.flatnonzero(positions[0][event])
+        timed = np.flatnonzero((positions[0][event] > 0) & (action > Action.RESET))
         if len(timed):
             words = block.words(first[timed] + positions[0][event[timed]])
-            last = parse_times(words, line[timed], 0).argmax()
-            self.latest = max(self.latest, parse_time(words[last].as_py()))
+            self._reach(words, parse_times(words, line[timed], 0))
         if len(states := np.flatnonzero(action <= Action.RESET)):
             self._add_states(columns(states))
         if len(links := np.flatnonzero((action == Action.START_LINK) | (action == Action.END_LINK))):
@@ -226,9 +230,14 @@ class Events:
     def _add_states(self, columns: dict[str, pa.Array]) -> None:
         if self.origin is None:
             self.origin = origin_for(parse_time(columns["time"][0].as_py()))
-        columns["time"] = pa.array(parse_times(columns["time"], columns["line"].to_numpy(), self.origin))
+        times = parse_times(columns["time"], columns["line"].to_numpy(), self.origin)
+        self._reach(columns["time"], times)
+        columns["time"] = pa.array(times)
         columns["value"] = pc.dictionary_encode(columns["value"])
         self.states.append(pa.record_batch(columns))
+
+    def _reach(self, words: pa.Array, times: Floats) -> None:
+        self.latest = max(self.latest, parse_time(words[times.argmax()].as_py()))
 
     def _define(self, event: _EventDef, words: list[str], line: int) -> None:
         fields = dict(zip(event.fields, words[1:], strict=False))

@@ -37,14 +37,15 @@ def closers(changes: Changes) -> tuple[Ints, Flags]:
 
     `changes` are in order of container and then line.
     """
-    is_first = np.diff(changes.container, prepend=-1) > 0
+    is_first = np.append(True, changes.container[1:] != changes.container[:-1])
     clears = is_first | (changes.action == Action.SET) | (changes.action == Action.RESET)
     is_pop = changes.action == Action.POP
     depth = _depth_after(changes.opens.astype(np.int8) - is_pop, clears)
     is_stray = is_pop & (clears | (np.roll(depth, 1) == 0))
 
-    next_clearing = np.append(np.where(is_first, NEVER, np.arange(len(clears)))[clears][1:], NEVER).astype(np.int32)
-    closer = next_clearing[np.cumsum(clears, dtype=np.int32) - 1]
+    clearings = np.flatnonzero(clears)
+    next_clearing = np.append(np.where(is_first[clearings], NEVER, clearings)[1:], NEVER).astype(np.int32)
+    closer = np.repeat(next_clearing, np.diff(clearings, append=len(clears)))
     # Among the pushes and pops of one level, a pop comes right after its push.
     paired = np.flatnonzero(changes.opens | (is_pop & ~is_stray)).astype(np.int32)
     paired = paired[stable_order((depth + is_pop)[paired])]
