@@ -32,6 +32,8 @@ frequency:
     stall_share: 0.5
 
 imbalance:
+  simulated-chain:
+    trace: resources/chain/slow.paje.gz
   cholesky:
     trace: resources/cholesky/tasks.csv
 

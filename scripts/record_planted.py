@@ -13,7 +13,8 @@ PROGRAMS = ["chain", "halves", "grid", "ring", "overlap", "receiver", "farm"]
 RANKS = 8
 PLATFORM = """<?xml version='1.0'?>
 <!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">
-<platform version="4.1"><cluster id="c" prefix="n" suffix="" radical="0-7" speed="1Gf" bw="10GBps" lat="1us"/></platform>
+<platform version="4.1"><cluster id="c" prefix="n" suffix="" radical="0-7" speed="1Gf" bw="10GBps" lat="1us"/>
+</platform>
 """
 _PUSH_STATE = "12"
 

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from pytest import approx
 from ranked_runs import analysed, by_rank, headline, predicted, trace
 
 from trimtab.errors import InputError
@@ -42,7 +41,7 @@ def test_a_late_sender():
         ["b", "work", 11, 15],
     ]
     summary = result.summary
-    assert summary["cause"] == {"rank": "a", "kind": "pack", "gain_ms": approx(15 - 7)}
+    assert summary["cause"] == {"rank": "a", "kind": "pack", "gain_ms": pytest.approx(15 - 7)}
     assert summary["serialisation_efficiency"] == 12 / 14
     assert summary["transfer_efficiency"] == 14 / 15
     assert (summary["load_balance"], summary["parallel_efficiency"]) == (9 / 12, 9 / 15)
@@ -116,7 +115,7 @@ def test_a_rank_waits_only_for_the_part_of_a_collective_that_its_work_does_not_c
     result = analysed(trace(two_buckets("fast", 5, 10) + two_buckets("slow", 10, 20)), what_if="slow=0.5")
     assert by_rank(result, "wait_ms") == {"fast": 13, "slow": 3}
     # At equal speed the first all-reduce is hidden in the backward pass, and the second ends at 13.
-    assert result.summary["cause"] == {"rank": "slow", "kind": "backward", "gain_ms": approx(25 - 15)}
+    assert result.summary["cause"] == {"rank": "slow", "kind": "backward", "gain_ms": pytest.approx(25 - 15)}
     assert predicted(result) == [15]
 
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from pytest import approx
 from ranked_runs import RECORDED, analysed, by_rank, headline, predicted
 
 from trimtab.readers.traces import read_tasks
@@ -27,14 +26,14 @@ WITHIN = 0.005
         ("pytorch/slow", "rank2", "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"),
         ("uftrace/slow", "rank2", "assemble"),
         ("uftrace/rotate", None, "assemble"),
-        ("eztrace", "P#2T#0", "computing"),
+        ("eztrace", "P#2T#0", "Working"),
     ],
 )
 def test_the_planted_cause_is_in_the_headline(name, rank, kind):
     result = analysed(name)
     assert (result.summary["cause"]["rank"], result.summary["cause"]["kind"]) == (rank, kind)
     assert headline(result).startswith(f"{rank} holds up the run" if rank else "Uneven work")
-    assert kind == "computing" or kind in headline(result)
+    assert kind in ("computing", "Working") or kind in headline(result)
     assert result.summary["doubts"] == []
 
 
@@ -57,23 +56,24 @@ def test_two_copies_of_one_rank_are_in_balance(tmp_path):
     for name in "ab":
         shutil.copy(RECORDED / "pytorch/slow/rank2.json.gz", tmp_path / f"{name}.json.gz")
     summary = analysed(tmp_path).summary
-    assert (summary["load_balance"], summary["cause"]) == (approx(1), None)
+    assert (summary["load_balance"], summary["cause"]) == (pytest.approx(1), None)
 
 
-def test_start_up_does_not_count():
-    assert analysed("uftrace/slow").summary["parallel_efficiency"] == approx(0.69, abs=0.01)
+@pytest.mark.parametrize(("name", "within"), [("uftrace/slow", 0.01), ("eztrace", 0.05)])
+def test_start_up_does_not_count(name, within):
+    assert analysed(name).summary["parallel_efficiency"] == pytest.approx(0.69, abs=within)
 
 
 def test_the_data_loader_is_most_of_the_slow_ranks_steps_and_the_others_wait():
     steps = analysed("pytorch/slow").tables["steps"].groupby("rank").sum()
-    assert steps.loc["rank2", "data_loading_ms"] == approx(2456, abs=1)
-    assert steps["communication_ms"].drop("rank2").to_list() == approx([2450] * 3, rel=0.05)
+    assert steps.loc["rank2", "data_loading_ms"] == pytest.approx(2456, abs=1)
+    assert steps["communication_ms"].drop("rank2").to_list() == pytest.approx([2450] * 3, rel=0.05)
 
 
 def test_offset_clocks_are_corrected_and_said_to_be():
     result = analysed("eztrace")
     offsets = by_rank(result, "clock_offset_ms")
-    assert offsets["P#1T#0"] - offsets["P#0T#0"] == approx(365, abs=3)
+    assert offsets["P#1T#0"] - offsets["P#0T#0"] == pytest.approx(365, abs=3)
     assert any("clocks are offset" in note for note in result.notes)
     assert not any("clocks" in note for note in analysed("pytorch/slow").notes)
 
@@ -82,7 +82,7 @@ def test_offset_clocks_are_corrected_and_said_to_be():
 def test_the_reruns_of_five_patterns_are_predicted(name):
     reruns = RERUNS[RERUNS["trace"] == name]
     result = analysed(f"simgrid/{name}", what_if=[f"{row.resource}={row.factor}" for row in reruns.itertuples()])
-    assert predicted(result) == approx(reruns["rerun_ms"].to_list(), abs=WITHIN * result.summary["run_ms"])
+    assert predicted(result) == pytest.approx(reruns["rerun_ms"].to_list(), abs=WITHIN * result.summary["run_ms"])
 
 
 @pytest.mark.parametrize(
@@ -103,8 +103,8 @@ def test_our_own_programs_against_their_reruns(program, rank, doubts):
     result = analysed(f"own/{program}.paje.gz", what_if=[f"{row.rank}={row.factor}" for row in reruns.itertuples()])
     summary = result.summary
     assert (summary["cause"]["rank"], summary["doubts"]) == (rank, doubts)
-    assert summary["run_ms"] - summary["cause"]["gain_ms"] == approx(fixed_ms, abs=WITHIN * summary["run_ms"])
-    assert predicted(result) == approx(reruns["rerun_ms"].to_list(), abs=WITHIN * summary["run_ms"])
+    assert summary["run_ms"] - summary["cause"]["gain_ms"] == pytest.approx(fixed_ms, abs=WITHIN * summary["run_ms"])
+    assert predicted(result) == pytest.approx(reruns["rerun_ms"].to_list(), abs=WITHIN * summary["run_ms"])
 
 
 def test_where_work_is_handed_out_on_demand_the_headline_says_that_the_model_cannot_hold():
@@ -126,9 +126,9 @@ def test_the_replay_the_critical_path_and_each_ranks_time_give_back_the_run(name
     result = analysed(name, what_if=[f"{rank}=1" for rank in ranks["rank"]])
     run_ms = result.summary["run_ms"]
     path = result.tables["critical_path"]
-    assert predicted(result) == approx([run_ms] * len(ranks), rel=1e-9)
-    assert (path["end_ms"] - path["start_ms"]).sum() == approx(run_ms, rel=1e-9)
-    assert (ranks["work_ms"] + ranks["wait_ms"]).to_list() == approx([run_ms] * len(ranks), rel=1e-9)
+    assert predicted(result) == pytest.approx([run_ms] * len(ranks), rel=1e-9)
+    assert (path["end_ms"] - path["start_ms"]).sum() == pytest.approx(run_ms, rel=1e-9)
+    assert (ranks["work_ms"] + ranks["wait_ms"]).to_list() == pytest.approx([run_ms] * len(ranks), rel=1e-9)
 
 
 def shifted_and_renamed(tasks, seed):
@@ -154,7 +154,14 @@ def test_shifting_clocks_and_renaming_ranks_changes_no_answer(name):
     changed, new_names = shifted_and_renamed(tasks, seed=1)
     after = analysed(changed)
     cause = before.summary["cause"]
-    expected = cause and cause | {"rank": new_names.get(cause["rank"]), "gain_ms": approx(cause["gain_ms"], rel=1e-6)}
+    expected = cause and cause | {
+        "rank": new_names.get(cause["rank"]),
+        "gain_ms": pytest.approx(cause["gain_ms"], rel=1e-6),
+    }
     assert after.summary["cause"] == expected
     for key in ("run_ms", "load_balance", "serialisation_efficiency", "transfer_efficiency"):
-        assert after.summary[key] == approx(before.summary[key], rel=1e-6)
+        assert after.summary[key] == pytest.approx(before.summary[key], rel=1e-6)
+
+
+def test_the_straggler_of_a_trace_of_ranks_is_its_cause():
+    assert analysed("simgrid/chain.paje").summary["stragglers"] == ["rank-1"]

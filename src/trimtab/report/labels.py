@@ -9,9 +9,10 @@ from trimtab.report.declared import Labels
 
 
 def renamed(text: str, names: Mapping[str, str]) -> str:
-    """Replaces the whole text, or else each part of one such as "trim, period 2"."""
-    if text in names:
-        return names[text]
+    """Replaces the whole text, with any explanation in brackets, or else each part of one such as "trim, period 2"."""
+    for whole in (text, text.partition(" (")[0]):
+        if whole in names:
+            return names[whole]
     return ", ".join(names.get(part, part) for part in text.split(", "))
 
 

@@ -15,7 +15,7 @@ from trimtab.studies.imbalance.causes.rows import RankRows
 from trimtab.studies.imbalance.causes.run_model import RunModel, model_of
 from trimtab.studies.imbalance.options import ImbalanceOptions
 from trimtab.studies.imbalance.selection import roles
-from trimtab.studies.imbalance.summary import NO_CAUSES
+from trimtab.studies.imbalance.summary import NO_CAUSES, Causes, StragglerPattern
 
 PERFETTO_TRACE = "perfetto.json"
 
@@ -33,7 +33,7 @@ def with_causes(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | 
     result = imbalance(_on_one_clock(tasks, model), options, roster)
     found = analyse(model, options.what_if)
     result.tables |= found.tables
-    result.summary |= found.causes
+    result.summary |= {**found.causes, **_straggler(found.causes, rows)}
     result.notes += found.notes
     result.folders[PERFETTO_TRACE] = found.write_trace
     if options.busy or roster is not None:
@@ -43,6 +43,18 @@ def with_causes(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | 
     if missing := rows.ranks.missing:
         result.notes.append(f"Missing from the trace: {listed(missing)}, of {len(missing) + len(rows.names):,} ranks.")
     return result
+
+
+def _straggler(causes: Causes, rows: RankRows) -> dict[str, object]:
+    """Busy time would name the busiest rank, whether or not anybody waits for it."""
+    cause = causes["cause"]
+    if cause is None:
+        return {"straggler_pattern": StragglerPattern.NONE.value, "stragglers": []}
+    ranks = [cause["rank"]] if cause["rank"] else causes["slow_ranks"]
+    leads = rows.resources[np.unique(rows.resource[rows.is_on_main_thread])]
+    resource_of = {rows.ranks.of_resource[resource]: resource for resource in leads}
+    pattern = StragglerPattern.PERSISTENT if ranks else StragglerPattern.ROTATING
+    return {"straggler_pattern": pattern.value, "stragglers": [resource_of[rank] for rank in ranks]}
 
 
 def _range(options: ImbalanceOptions, origin_ms: int) -> tuple[float, float]:
@@ -56,4 +68,5 @@ def _on_one_clock(tasks: Tasks, model: RunModel) -> Tasks:
         return tasks
     offset = np.append(model.offsets.ms, 0)[model.rows.rank]
     rows = tasks.rows
+    offset += min(0, (rows["start_ms"] - offset).min() - min(0, rows["start_ms"].min()))  # time before 0 counts nowhere
     return replace(tasks, rows=rows.assign(start_ms=rows["start_ms"] - offset, end_ms=rows["end_ms"] - offset))

@@ -119,7 +119,8 @@ def matched(calls: Calls, found: list[Communicator]) -> Matched:
         else:
             instances = _by_time(calls, ending_together(calls, instances).call)
             inferred += int((instances.sizes > 1)[instances.instance].sum())
-        instances = instances.only((instances.sizes > 1)[instances.instance])
+        if not (communicator.is_named and communicator.is_regular):  # MPI_COMM_SELF has one member
+            instances = instances.only((instances.sizes > 1)[instances.instance])
         unmatched += len(communicator.by_order.call) - len(instances.call)
         parts.append(Instances(instances.call, instances.instance + first))
         first += instances.count_of

@@ -15,7 +15,7 @@ NO_GAIN = 0.001
 """A share of the run."""
 MAX_KIND_CHARS = 100
 ALL_RANKS_NAME = "all ranks"
-_ANY_WORK = (ALL_WORK, "computing")
+_ANY_WORK = (ALL_WORK, "computing", "Working")
 """Kinds that say no more than "work" does."""
 _WAITS = {
     "late_sender_ms": "waiting for a late sender",

@@ -80,7 +80,8 @@ class RankRows:
     @cached_property
     def library(self) -> Ints:
         library = np.array([call.library for call in self.call_of_kind], np.int8)[self.kind]
-        return np.where(self.rank >= 0, library, np.int8(Library.NONE))
+        is_redrawn = (library == Library.GLOO) & self._is_on_a_gpu  # the profiler repeats an annotation there
+        return np.where((self.rank >= 0) & ~is_redrawn, library, np.int8(Library.NONE))
 
     @cached_property
     def operation(self) -> Ints:

@@ -52,9 +52,19 @@ def model_of(rows: RankRows, from_ms: float = -np.inf, to_ms: float = np.inf) ->
     is_explained = (calls.row == NO_ROW) | calls.doing(Operation.START_SEND, Operation.START_RECEIVE)
     for known in (dependencies.member, dependencies.waiter, matched.instances.call):
         is_explained[known] = True
-    replay = Replay(calls.clipped(from_ms, to_ms), dependencies)
+    replay = Replay(calls.clipped(max(from_ms, _start_up_end(calls)), to_ms), dependencies)
     if replay.run_ms <= 0 or not replay.calls.work.any():
         begin, end = calls.span
         raise InputError(f"no rank works inside the chosen range; their run lasts from {begin:.10g} to {end:.10g} ms")
     has_unnamed = not all(communicator.is_named for communicator in communicators)
     return RunModel(replay, offsets, messages, matched, has_unnamed, is_explained[calls.owner])
+
+
+def _start_up_end(calls: Calls) -> float:
+    """Without MPI_Init, ranks that all begin with one collective are starting up until the last of them is there."""
+    begins = np.flatnonzero(calls.is_first & calls.is_main)
+    if calls.rows.is_init.any() or not calls.doing(Operation.ALL_TO_ALL)[begins + 1].all():
+        return -np.inf
+    latest = float(calls.start[begins].max())
+    # A table may leave out the work before a rank's only call.
+    return latest if len(calls) > 3 * calls.ranks else -np.inf

@@ -22,14 +22,14 @@ _METRIC_LINE_PT = 0.8
 _METRIC_LINES = {"IP": (0, (1, 1)), "IT": "solid"}
 """In ink, since the colours are the task kinds'."""
 _METRIC_NAMES = {
-    "AVG": "AVG, mean utilisation",
-    "IT": "IT, busiest above the mean",
-    "IP": "IP, share of the worst case",
+    "AVG": "AVG (mean utilisation)",
+    "IT": "IT (busiest above the mean)",
+    "IP": "IP (share of the worst case)",
 }
 _FAMILY_TITLES = {
-    "homogeneous": "Homogeneous metrics, all resources alike",
-    "power": "Power metrics, weighted by speed",
-    "heterogeneous": "Heterogeneous metrics, by resource type",
+    "homogeneous": "Homogeneous metrics (all resources alike)",
+    "power": "Power metrics (weighted by speed)",
+    "heterogeneous": "Heterogeneous metrics (by resource type)",
 }
 _KIND_COLOURS = (
     palette.SKY,
