@@ -5,13 +5,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from importlib import import_module
+from typing import Protocol
 
 import pandas as pd
 
 from trimtab.balancers.limits import Limits
 from trimtab.balancers.problem import Problem
 from trimtab.errors import InputError
-from trimtab.model.arrays import Ints
+from trimtab.model.arrays import Flags, Floats, Ints
+
+ABSENT = -1
+"""The position of an object or a PE in a phase that lacks it. An object on such a PE is thereby FOREIGN."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,24 @@ class Placement:
 
 Function = Callable[[Problem, Limits, int | None], Placement]
 """Takes the problem, the limits, and the budget as a number of migrations, or None."""
+
+
+@dataclass(frozen=True)
+class Observed:
+    """A phase that has just run in a replay."""
+
+    problem: Problem  # each object's home is where it ran
+    earlier_object: Ints  # each object's position in the phase before, or ABSENT
+    earlier_pe: Ints  # the same for each PE
+    live: Flags  # the objects that are not known to have ended
+    migration_costs: Floats  # by object
+
+
+class Learner(Protocol):
+    """Is shown every phase of one replay, in order, and may remember them."""
+
+    def place(self, seen: Observed, allowed: int | None) -> Ints:
+        """The PE of each live object in the next phase."""
 
 
 def without_limits(function: Callable[[Problem], Ints]) -> Function:
@@ -53,6 +75,8 @@ class Balancer:
     """The migrations that a percentage of so many objects allows."""
     departures: Callable[[Problem], list[str]] = lambda problem: []
     """Notes for a problem that the original balancer has no rule for."""
+    learner: Callable[[], Learner] | None = None
+    """Makes what a replay asks in place of `function`. It decides for itself when to balance, so it has no period."""
 
     def allowed(self, limits: Limits, objects: int) -> int | None:
         if limits.is_unlimited:

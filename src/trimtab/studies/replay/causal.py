@@ -6,7 +6,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from trimtab.balancers.balancer import Balancer
+from trimtab.balancers.balancer import ABSENT, Balancer, Observed
 from trimtab.balancers.bounds import load_floor
 from trimtab.balancers.limits import Limits
 from trimtab.balancers.problem import Problem
@@ -15,9 +15,6 @@ from trimtab.model.arrays import Flags, Ints
 from trimtab.model.loads import FOREIGN, Phase
 from trimtab.spread import spread_metrics
 from trimtab.studies.balance.capacity import memory_of, pushed_over
-
-ABSENT = -1
-"""The position of an object or a PE in a phase that lacks it. An object on such a PE is thereby FOREIGN."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +55,14 @@ class Step:
     def was_there_before(self) -> Flags:
         return self.earlier_object != ABSENT
 
+    @property
+    def earlier_pe(self) -> Ints:
+        """Each PE's position in the previous phase, or ABSENT."""
+        earlier = np.full(len(self.phase.pes), ABSENT)
+        stayed = np.flatnonzero(self.later_pe != ABSENT)
+        earlier[self.later_pe[stayed]] = stayed
+        return earlier
+
 
 class PhaseRow(TypedDict):
     """The columns of phases.csv."""
@@ -96,9 +101,16 @@ class Decision:
 class Replayer:
     """Carries one setting through the trace. `view` is what the balancer is shown of the true costs."""
 
-    def __init__(self, setting: Setting, view: Callable[[Problem], Problem] = lambda problem: problem) -> None:
+    def __init__(
+        self,
+        setting: Setting,
+        view: Callable[[Problem], Problem] = lambda problem: problem,
+        migration_cost: float = 0.0,
+    ) -> None:
         self.setting = setting
         self.view = view
+        self.migration_cost = migration_cost
+        self.learner = setting.balancer.learner() if setting.balancer.learner else None
         self.previous: Step | None = None
         self.mapping: Ints = np.empty(0, np.int32)
         self.phases_run = 0
@@ -144,12 +156,18 @@ class Replayer:
         phase = self.previous.phase
         objects = len(self.mapping)
         live = np.ones(objects, bool) if phase.ended is None else ~phase.ended
-        seen = self.view(self.previous.problem.moved_to(self.mapping).only(live))
+        as_run = self.previous.problem.moved_to(self.mapping)
+        seen = self.view(as_run.only(live))
+        allowed = balancer.allowed(self.setting.limits, objects)
         decided = self.mapping.copy()
-        decided[live] = balancer.place(seen, self.setting.limits, phase.id, objects).mapping
+        if self.learner:
+            costs = np.full(objects, self.migration_cost)
+            observed = Observed(self.view(as_run), self.previous.earlier_object, self.previous.earlier_pe, live, costs)
+            decided[live] = self.learner.place(observed, allowed)
+        else:
+            decided[live] = balancer.place(seen, self.setting.limits, phase.id, objects).mapping
         moved = decided != self.mapping
         migrations = int(moved.sum())
-        allowed = balancer.allowed(self.setting.limits, objects)
         return Decision(
             mapping=decided,
             migrations=migrations,

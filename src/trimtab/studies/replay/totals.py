@@ -39,7 +39,8 @@ def grid(balancers: Sequence[Balancer], periods: Sequence[int], budgets: Sequenc
             settings.append(Setting(balancer))
             continue
         chosen = budgets if balancer.takes_budget else _loosest(budgets)
-        settings += [Setting(balancer, period, limits) for period, limits in product(periods, chosen)]
+        its_periods = [1] if balancer.learner else periods
+        settings += [Setting(balancer, period, limits) for period, limits in product(its_periods, chosen)]
     return list(dict.fromkeys(settings))
 
 
@@ -75,7 +76,7 @@ def replay(loads: Loads, settings: Sequence[Setting], migration_cost: float = 0.
     """The causal tables of `trimtab replay`, and the setting to use."""
     asked = list(dict.fromkeys(settings))
     unbalanced = _unbalanced_setting(asked)
-    replayed = _one_pass(loads, [*asked, unbalanced])
+    replayed = _one_pass(loads, [*asked, unbalanced], migration_cost)
     unbalanced_total = sum(row["max_load"] for row in replayed.rows[unbalanced])
     phases = pd.DataFrame([row for setting in asked for row in replayed.rows[setting]])
     by_setting = phases.groupby(SETTING, sort=False)
@@ -118,9 +119,9 @@ def _unbalanced_setting(asked: Sequence[Setting]) -> Setting:
     return Setting(built_in(NONE))
 
 
-def _one_pass(loads: Loads, settings: Sequence[Setting]) -> _Pass:
+def _one_pass(loads: Loads, settings: Sequence[Setting], migration_cost: float) -> _Pass:
     """A large trace reads each phase on demand, so one pass serves every setting."""
-    replayers = {setting: Replayer(setting) for setting in settings}
+    replayers = {setting: Replayer(setting, migration_cost=migration_cost) for setting in settings}
     gathered = _Pass(rows={setting: [] for setting in settings})
     previous = None
     for phase in loads:
