@@ -12,6 +12,15 @@ SLACK = 1 + 1e-12
 
 
 @dataclass(frozen=True)
+class Unfit:
+    """An object that is too large even for the PE with most room."""
+
+    position: int
+    needed: float
+    limit: float
+
+
+@dataclass(frozen=True)
 class Memory:
     """A PE needs its base, its objects' footprints, their largest working set, and a copy of each of their blocks."""
 
@@ -52,6 +61,15 @@ class Memory:
     def alone(self) -> Floats:
         """What each object needs on a PE of its own, besides that PE's base."""
         return self.footprint + self.working + np.append(self.block_size, 0)[self.block]
+
+    def fits_nowhere(self) -> Unfit | None:
+        if not len(self.footprint):
+            return None
+        roomiest = np.argmax(self.limit - self.base)
+        needed = self.base[roomiest] + self.alone()
+        if needed.max() <= self.limit[roomiest] * SLACK:
+            return None
+        return Unfit(int(needed.argmax()), float(needed.max()), float(self.limit[roomiest]))
 
     def by_pe(self, mapping: Ints) -> Floats:
         count = len(self.base)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -103,6 +104,11 @@ class Phase:
     costs: Costs = Costs()
 
 
+class VtWriter(Protocol):
+    def __call__(self, mapping: pd.DataFrame, phase_ids: Sequence[int], folder: Path, marks_homes: bool = ...) -> None:
+        """Writes a vt trace's files again, with a mapping of some phases, into a folder."""
+
+
 @dataclass(frozen=True)
 class Loads:
     """A load-balancing trace. Iterating yields its phases in order; a large one reads each on demand."""
@@ -115,8 +121,7 @@ class Loads:
     memory_unit: str = "bytes"
     may_be_charm: bool = True  # whether advice on Charm++'s options can apply
     is_cluster: bool = False  # PEs are machines, and loads are mean cores
-    write_vt: Callable[[pd.DataFrame, Sequence[int], Path], None] | None = None
-    """For a vt trace: writes its files again, with a mapping of some phases, into a folder."""
+    write_vt: VtWriter | None = None
 
     @classmethod
     def of(cls, phases: Sequence[Phase], unit: str = "s", notes: Sequence[str] = ()) -> "Loads":

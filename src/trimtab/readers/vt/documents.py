@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -106,6 +107,25 @@ def object_name(entity: JsonObject) -> str:
         return str(_whole(entity["id"], "id"))
     group = entity.get("collection_id", entity.get("objgroup_id", ""))
     return f"{entity['home']}:{group}:{_whole(entity['seq_id'], 'seq_id')}"
+
+
+def end_name(entity: JsonObject) -> str:
+    """An end of a message may lack its home; `names_without_home` tells which object it then is."""
+    return object_name(entity if "home" in entity else {**entity, "home": ""})
+
+
+def names_without_home(names: Iterable[str]) -> dict[str, str]:
+    """The objects' names, by what `end_name` gives without a home. Where two would share that, neither is listed."""
+    shortened = {name: name[name.index(":") :] for name in names if ":" in name}
+    uses = Counter(shortened.values())
+    return {short: name for name, short in shortened.items() if uses[short] == 1}
+
+
+def is_placeholder(task: JsonObject) -> bool:
+    """vt 1.5 and 1.6 add this task, which is no object, to phase 0 of every rank."""
+    entity = task["entity"]
+    is_idle = task.get("time") == 0 and not task.get("user_defined")
+    return entity.get("id") == 0 and entity.get("migratable") is False and is_idle
 
 
 def marked(document: JsonObject, mark: str) -> set[int]:

@@ -14,34 +14,42 @@ from trimtab.readers.loads_table import messages_note
 from trimtab.readers.vt.documents import (
     JsonObject,
     amount,
+    end_name,
     errors_at,
+    is_placeholder,
     marked,
+    names_without_home,
     object_name,
     phases_of,
     rank_files,
     read_rank,
 )
+from trimtab.readers.vt.memory import MemoryFields, if_any_known
 
 
 @dataclass
 class _Gathered:
     """One phase, as the ranks' files add to it."""
 
+    memory: MemoryFields
     ranks: set[int] = field(default_factory=set)
-    homes: dict[str, int] = field(default_factory=dict)  # by object, in the order of the three lists below
+    homes: dict[str, int] = field(default_factory=dict)  # by object, in the order of the two lists below
     loads: list[float] = field(default_factory=list)
     migratable: list[bool] = field(default_factory=list)
-    memory: list[float] = field(default_factory=list)
+    placeholders: int = 0
     messages: list[tuple[str, str, float, float]] = field(default_factory=list)
 
     def add_message(self, message: JsonObject) -> None:
-        sender = object_name(message["from"])
-        receiver = object_name(message["to"])
+        sender = end_name(message["from"])
+        receiver = end_name(message["to"])
         size = amount(message["bytes"], "bytes")
         count = amount(message.get("messages", 1), "messages")
         self.messages.append((sender, receiver, size, count))
 
     def add_task(self, task: JsonObject, rank: int) -> None:
+        if is_placeholder(task):
+            self.placeholders += 1
+            return
         name = object_name(task["entity"])
         if name in self.homes:
             raise ValueError(f"object {name} is a duplicate; rank {self.homes[name]} has it too")
@@ -50,23 +58,24 @@ class _Gathered:
         migratable = task["entity"].get("migratable", True)
         if not isinstance(migratable, bool):
             raise ValueError("migratable must be true or false")
-        size = (task.get("user_defined") or {}).get("task_serialized_bytes")
         self.homes[name] = rank
         self.migratable.append(migratable)
-        self.memory.append(math.nan if size is None else amount(size, "task_serialized_bytes"))
+        self.memory.add(task, rank)
         self.loads.append(amount(task["time"], "the load (time)"))
 
 
 def read_vt(path: Path) -> Loads:
     paths = rank_files(path)
-    gathered: dict[int, _Gathered] = defaultdict(_Gathered)
+    gathered: dict[int, _Gathered] = defaultdict(lambda: _Gathered(MemoryFields(len(paths))))
     skipped: set[int] = set()
     working_ranks = set()
+    alphas = []
     for rank, file in enumerate(paths):
         document = read_rank(file)
         with errors_at(file, "metadata"):
             skipped_here = marked(document, "skipped")
             _check_rank(document.get("metadata", {}), rank, len(paths))
+            alphas.append(_alpha(document.get("metadata", {})))
         skipped |= skipped_here
         if document["phases"] or skipped_here:
             working_ranks.add(rank)
@@ -78,11 +87,17 @@ def read_vt(path: Path) -> Loads:
     for phase_id, phase in kept.items():
         if absent := working_ranks - phase.ranks:
             raise InputError(f"{paths[min(absent)]}: phase {phase_id} is missing, and not marked as skipped")
-    pes = Pes.plain(np.arange(len(paths)))
+    pes = replace(Pes.plain(np.arange(len(paths))), speed=1 / np.array(alphas))
     phases = [_phase(phase_id, phase, pes) for phase_id, phase in kept.items()]
     notes = []
     if skipped:
         notes.append(f"{len(skipped):,} phases are marked as skipped on some rank, and left out.")
+    if placeholders := sum(phase.placeholders for phase in kept.values()):
+        notes.append(f"vt's placeholder tasks, with id 0 and no time, are left out: {placeholders:,} in all.")
+    if any(phase.memory.has_block_without_size for phase in kept.values()):
+        notes.append("Some tasks have a shared_id but no shared_bytes, so their blocks are taken to need no memory.")
+    if (pes.speed != 1).any():
+        notes.append("A task's load is its time multiplied by the rank_alpha of the rank that it is on, as in LBAF.")
     recorded = sum(len(phase.messages) for phase in kept.values())
     usable = sum(len(phase.messages) for phase in phases if phase.messages)
     notes += messages_note(recorded - usable)
@@ -100,6 +115,13 @@ def _gather(path: Path, rank: int, phase_id: int, record: JsonObject, into: _Gat
             into.add_task(task, rank)
 
 
+def _alpha(metadata: JsonObject) -> float:
+    alpha = amount(metadata.get("rank_alpha", 1), "rank_alpha")
+    if alpha == 0 or math.isinf(1 / alpha):
+        raise ValueError("rank_alpha must be above 0; it is 1 / speed")
+    return alpha
+
+
 def _check_rank(metadata: JsonObject, rank: int, ranks: int) -> None:
     if metadata.get("rank", rank) != rank:
         raise ValueError(f"it says rank {metadata['rank']!r:.40}, but the file's name says {rank}")
@@ -111,15 +133,22 @@ def _check_rank(metadata: JsonObject, rank: int, ranks: int) -> None:
 
 def _phase(phase_id: int, gathered: _Gathered, pes: Pes) -> Phase:
     objects = pd.Index(list(gathered.homes), dtype="str")
-    memory = np.array(gathered.memory, float)
+    home = np.array(list(gathered.homes.values()), np.int32)
+    memory = gathered.memory
     records = pd.DataFrame(gathered.messages, columns=["src_object", "dst_object", "bytes", "messages"])
+    if len(records) and (full_names := names_without_home(gathered.homes)):
+        for end in ("src_object", "dst_object"):
+            records[end] = [full_names.get(name, name) for name in records[end]]
     return Phase(
         id=phase_id,
         objects=objects,
-        home=np.array(list(gathered.homes.values()), np.int32),
-        load=np.array(gathered.loads, float),
+        home=home,
+        load=np.array(gathered.loads, float) / pes.speed[home],
         migratable=np.array(gathered.migratable, bool),
-        pes=pes,
-        memory=None if np.isnan(memory).all() else memory,
+        pes=replace(pes, working_memory=memory.working_by_rank()),
+        memory=if_any_known(memory.serialized, otherwise=math.nan),
         messages=Messages.between(objects, records) if len(records) else None,
+        footprint=if_any_known(memory.footprint),
+        working_memory=if_any_known(memory.working),
+        blocks=memory.shared_blocks(),
     )

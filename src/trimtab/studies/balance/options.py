@@ -7,6 +7,7 @@ from pydantic import NonNegativeFloat, PositiveInt
 from trimtab.balancers.limits import ALL_CANDIDATES, UNLIMITED
 from trimtab.balancers.names import Budget, Strategy
 from trimtab.options import Flag, Section, Traced
+from trimtab.studies.balance.cost_options import CostOptions
 from trimtab.studies.cluster.selection import WindowedSelection
 
 
@@ -25,5 +26,5 @@ class Balancing(Section):
     """Limits `greedy-refine` to its first P candidates, as a live job on P PEs is."""
 
 
-class Balance(WindowedSelection, Balancing, Traced):
+class Balance(WindowedSelection, CostOptions, Balancing, Traced):
     pass

@@ -6,18 +6,20 @@ from trimtab.errors import InputError
 from trimtab.model.cluster import Cluster
 from trimtab.model.loads import Loads
 from trimtab.model.result import Result
+from trimtab.studies.balance.costs import with_costs
 from trimtab.studies.balance.known_loads import balance
 from trimtab.studies.balance.options import Balance
 from trimtab.studies.cluster.phases import selected_loads
 
 
 def run(options: Balance, balancers: list[Balancer], trace: Loads | Cluster, threads: int) -> Result:
-    loads = selected_loads(trace, options)
+    loads = with_costs(selected_loads(trace, options), options)
     if options.write_vt and loads.write_vt is None:
         raise InputError("the option write-vt applies to vt traces only")
     limits = Limits(options.max_moves, options.max_load, options.candidates, threads)
     result = balance(loads, balancers[0], limits, options.phase)
     if options.write_vt and loads.write_vt:
         phase_ids = result.tables["summary"]["phase"].to_list()
-        result.folders["vt"] = partial(loads.write_vt, result.tables["mapping"], phase_ids)
+        marks_homes = options.homing_cost > 0
+        result.folders["vt"] = partial(loads.write_vt, result.tables["mapping"], phase_ids, marks_homes=marks_homes)
     return result

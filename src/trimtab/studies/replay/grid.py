@@ -6,12 +6,13 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from trimtab.balancers.limits import ALL_CANDIDATES, UNLIMITED
 from trimtab.balancers.names import Budget, Strategy
-from trimtab.options import Flag, OneOrMore, Section
+from trimtab.options import Flag, OneOrMore
+from trimtab.studies.balance.cost_options import CostOptions
 
 _SOME = Field(min_length=1)
 
 
-class Grid(Section):
+class Grid(CostOptions):
     strategies: Annotated[list[Strategy], OneOrMore, _SOME, Flag("strategy", "NAME")] = [
         "none",
         "greedy",

@@ -14,6 +14,7 @@ from trimtab.readers.alibaba.conversion import convert_alibaba
 from trimtab.readers.alibaba.converted import is_converted, open_converted
 from trimtab.readers.results import read_result, write_result
 from trimtab.studies import needs
+from trimtab.studies.balance.costs import with_costs
 from trimtab.studies.cluster.anomalies import anomalies
 from trimtab.studies.cluster.options import Alibaba
 from trimtab.studies.cluster.parts import analyse_part, merge, specs_of
@@ -83,8 +84,10 @@ def _settings(options: Alibaba, request: Request, ledger: Ledger) -> Iterator[li
 def cluster_balance(request: Request, ledger: Ledger) -> None:
     job = request.job
     options, windows = _opened(job)
+    assert options.replay
+    loads = with_costs(cluster_loads(windows, options.parts[job.part]), options.replay)
     with _settings(options, request, ledger) as settings:
-        _write_part(job, "known_loads", known_loads(cluster_loads(windows, options.parts[job.part]), settings))
+        _write_part(job, "known_loads", known_loads(loads, settings))
 
 
 def cluster_replay(request: Request, ledger: Ledger) -> None:
@@ -92,7 +95,7 @@ def cluster_replay(request: Request, ledger: Ledger) -> None:
     options, windows = _opened(job)
     assert options.replay
     with _settings(options, request, ledger) as settings:
-        result = replay(cluster_loads(windows), settings, options.replay.migration_cost)
+        result = replay(with_costs(cluster_loads(windows), options.replay), settings, options.replay.migration_cost)
     known = [part.tables["known_loads"] for part in _parts(job) if part.tables]
     result.tables["known_loads"] = pd.concat(known, ignore_index=True)
     result.summary["synthetic"] = options.synthetic
