@@ -5,12 +5,16 @@ from dataclasses import dataclass
 import pandas as pd
 
 from trimtab.model.result import Result
+from trimtab.studies.balance.memory_words import Overflow
+from trimtab.studies.balance.stored import with_times
 from trimtab.studies.balance.summary import summary_of
+
+_SUMMED = ["max_load_before", "max_load", "load_bound", "migrations", "migrations_bound", "max_time_before", "max_time"]
 
 
 @dataclass(frozen=True)
 class KnownTotal:
-    """What one strategy does with known loads, summed over the phases."""
+    """What one strategy does with known loads, summed over the phases. Memory is the most in any phase."""
 
     strategy: str
     max_load_before: float
@@ -18,6 +22,18 @@ class KnownTotal:
     load_bound: float
     migrations: int
     migrations_bound: int
+    max_time_before: float
+    max_time: float
+    max_memory_before: float | None = None
+    max_memory: float | None = None
+    has_memory_limit: bool = False
+    overflow: Overflow | None = None
+    crossing_bytes_before: float | None = None
+    crossing_bytes: float | None = None
+
+    @property
+    def costs_more_than_load(self) -> bool:
+        return self.max_time != self.max_load or self.max_time_before != self.max_load_before
 
 
 def advise(result: Result) -> KnownTotal:
@@ -27,20 +43,21 @@ def advise(result: Result) -> KnownTotal:
 
 def known_totals(phases: pd.DataFrame) -> pd.DataFrame:
     """A row for each strategy and budget."""
-    groups = phases.groupby(["strategy", "budget"], sort=False)
-    totals = groups[["max_load_before", "max_load", "load_bound", "migrations", "migrations_bound"]].sum()
+    groups = with_times(phases).groupby(["strategy", "budget"], sort=False)
+    totals = groups[_SUMMED].sum()
     totals["within_budget"] = groups["within_budget"].all()
-    totals["memory_moved"] = groups["memory_moved"].sum(min_count=1)
-    totals["over_capacity"] = groups["over_capacity"].max()
-    return totals.reset_index()
+    amounts = groups[["memory_moved", "crossing_bytes_before", "crossing_bytes"]].sum(min_count=1)
+    peaks = groups[["over_capacity", "max_memory_before", "max_memory", "memory_excess"]].max()
+    return totals.join([amounts, peaks]).reset_index()
 
 
 def best_known(phases: pd.DataFrame) -> KnownTotal:
-    """The least load, then the fewest migrations. A broken budget counts only if nothing kept its own."""
+    """The least excess of memory, then time, then migrations. A broken budget counts only if nothing kept its own."""
     totals = known_totals(phases)
     if totals["within_budget"].any():
         totals = totals[totals["within_budget"]]
-    best = totals.sort_values(["max_load", "migrations"]).iloc[0]
+    best = totals.sort_values(["memory_excess", "max_time", "migrations"]).iloc[0]
+    own_phases = phases[(phases["strategy"] == best["strategy"]) & (phases["budget"] == best["budget"])]
     return KnownTotal(
         strategy=best["strategy"],
         max_load_before=float(best["max_load_before"]),
@@ -48,4 +65,17 @@ def best_known(phases: pd.DataFrame) -> KnownTotal:
         load_bound=float(best["load_bound"]),
         migrations=int(best["migrations"]),
         migrations_bound=int(best["migrations_bound"]),
+        max_time_before=float(best["max_time_before"]),
+        max_time=float(best["max_time"]),
+        max_memory_before=if_known(best["max_memory_before"]),
+        max_memory=if_known(best["max_memory"]),
+        has_memory_limit=bool(pd.notna(best["memory_excess"])),
+        overflow=Overflow.worst(with_times(own_phases)),
+        crossing_bytes_before=if_known(best["crossing_bytes_before"]),
+        crossing_bytes=if_known(best["crossing_bytes"]),
     )
+
+
+def if_known(value: float | None) -> float | None:
+    """A table has NaN where JSON has null."""
+    return None if value is None or pd.isna(value) else float(value)

@@ -1,10 +1,42 @@
 """What a placement does to memory, and to the PEs' capacities."""
 
+from typing import TypedDict
+
 import numpy as np
 
 from trimtab.balancers.problem import Problem
 from trimtab.model.arrays import Flags, Ints
-from trimtab.model.loads import FOREIGN, Phase
+from trimtab.model.loads import Phase
+
+
+class MemoryUse(TypedDict):
+    """Columns of summary.csv and phases.csv. They are NaN where the trace says nothing of memory, or of a limit."""
+
+    max_memory: float
+    memory_excess: float  # of the PE that is furthest over its limit
+    over_limit_pe: float  # that PE's id
+    over_limit_memory: float  # what it needs
+    pes_over_limit: float
+
+
+def memory_use(problem: Problem, mapping: Ints) -> MemoryUse:
+    use = MemoryUse(
+        max_memory=np.nan, memory_excess=np.nan, over_limit_pe=np.nan, over_limit_memory=np.nan, pes_over_limit=np.nan
+    )
+    if problem.memory is None:
+        return use
+    needed = problem.memory.by_pe(mapping)
+    use["max_memory"] = float(needed.max())
+    if not problem.memory.is_limited:
+        return use
+    excess = problem.memory.excess(mapping)
+    use["memory_excess"] = float(excess.max())
+    use["pes_over_limit"] = float(np.count_nonzero(excess))
+    if excess.any():
+        worst = excess.argmax()
+        use["over_limit_pe"] = float(problem.pes.ids[worst])
+        use["over_limit_memory"] = float(needed[worst])
+    return use
 
 
 def memory_of(phase: Phase, objects: Flags) -> float:
@@ -13,25 +45,18 @@ def memory_of(phase: Phase, objects: Flags) -> float:
     return float(np.nansum(phase.memory[objects]))
 
 
-def pushed_over(phase: Phase, problem: Problem, mapping: Ints, capacity: float | None) -> float:
+def pushed_over(problem: Problem, mapping: Ints, capacity: float | None) -> float:
     """How many PEs `mapping` puts past their load or memory capacity, and the recording did not. NaN with neither."""
-    has_memory = phase.memory is not None and phase.pes.memory is not None
-    if capacity is None and not has_memory:
+    has_limit = problem.memory is not None and problem.memory.is_limited
+    if capacity is None and not has_limit:
         return np.nan
-    over = _past_capacity(phase, problem, mapping, capacity)
-    over_already = _past_capacity(phase, problem, problem.home, capacity)
+    over = _past_capacity(problem, mapping, capacity)
+    over_already = _past_capacity(problem, problem.home, capacity)
     return float((over & ~over_already).sum())
 
 
-def _past_capacity(phase: Phase, problem: Problem, mapping: Ints, capacity: float | None) -> Flags:
-    past = np.zeros(len(phase.pes), bool)
+def _past_capacity(problem: Problem, mapping: Ints, capacity: float | None) -> Flags:
+    past = problem.memory_excess(mapping) > 0
     if capacity is not None:
         past |= problem.pe_loads(mapping) > capacity
-    if phase.memory is not None and phase.pes.memory is not None:
-        sizes = np.nan_to_num(phase.memory)
-        if phase.presence is not None:
-            sizes = sizes * phase.presence
-        placed = mapping != FOREIGN
-        held = np.bincount(mapping[placed], weights=sizes[placed], minlength=len(phase.pes))
-        past |= held > phase.pes.memory
     return past

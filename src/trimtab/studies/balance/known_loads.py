@@ -10,14 +10,17 @@ import pandas as pd
 from trimtab.balancers.balancer import Balancer, Placement
 from trimtab.balancers.bounds import ROUNDING, Bounds
 from trimtab.balancers.limits import Limits
+from trimtab.balancers.names import RECORDED
 from trimtab.balancers.problem import Problem
 from trimtab.errors import InputError
 from trimtab.model.arrays import Ints
 from trimtab.model.loads import FOREIGN, Loads, Phase
 from trimtab.model.result import Result
-from trimtab.studies.balance.capacity import memory_of, pushed_over
+from trimtab.studies.balance.by_pe import pe_table
+from trimtab.studies.balance.capacity import memory_of, memory_use, pushed_over
 from trimtab.studies.balance.notes import coverage_note, flaws
 from trimtab.studies.balance.summary import Summary
+from trimtab.studies.balance.traffic import TimeByByteCost, crossing_bytes
 
 
 class BalancedRow(TypedDict):
@@ -36,6 +39,17 @@ class BalancedRow(TypedDict):
     memory_moved: float
     over_capacity: float
     coverage: float
+    max_time_before: float
+    max_time: float
+    time_bound: float
+    crossing_bytes_before: float
+    crossing_bytes: float
+    max_memory_before: float
+    max_memory: float  # from here on, the fields of MemoryUse
+    memory_excess: float
+    over_limit_pe: float
+    over_limit_memory: float
+    pes_over_limit: float
 
 
 @dataclass(frozen=True)
@@ -43,6 +57,13 @@ class Balanced:
     placement: Placement
     summary: BalancedRow
     notes: list[str]
+    problem: Problem
+
+    @property
+    def interest(self) -> tuple[float, float]:
+        """The phase to look at closely is the furthest over a memory limit, or else has most to gain."""
+        row = self.summary
+        return float(np.nan_to_num(row["memory_excess"])), row["max_time_before"] - row["time_bound"]
 
 
 def problem_of(phase: Phase) -> Problem:
@@ -60,25 +81,33 @@ def balance_phase(phase: Phase, balancer: Balancer, limits: Limits, capacity: fl
     migrations = problem.migrations(mapping)
     allowed = balancer.allowed(limits, len(mapping))
     bounds = Bounds(problem)
+    load_bound = bounds.load(allowed)
     row = BalancedRow(
         phase=phase.id,
         max_load_before=problem.max_load(problem.home),
         max_load=max_load,
         migrations=migrations,
-        load_bound=bounds.load(allowed),
+        load_bound=load_bound,
         migrations_bound=bounds.migrations(max_load),
         within_budget=allowed is None or migrations <= allowed,
         reached_load=limits.max_load is None or max_load <= limits.max_load * (1 + ROUNDING),
         stranded=int(problem.stranded(mapping).sum()),
         pinned_moved=int((moved & ~problem.migratable).sum()),
         memory_moved=memory_of(phase, moved),
-        over_capacity=pushed_over(phase, problem, mapping, capacity),
+        over_capacity=pushed_over(problem, mapping, capacity),
         coverage=phase.coverage,
+        max_time_before=problem.max_time(problem.home),
+        max_time=problem.max_time(mapping),
+        time_bound=load_bound,
+        crossing_bytes_before=crossing_bytes(problem, problem.home),
+        crossing_bytes=crossing_bytes(problem, mapping),
+        max_memory_before=memory_use(problem, problem.home)["max_memory"],
+        **memory_use(problem, mapping),
     )
     notes = list(balancer.departures(problem))
     if (problem.home == FOREIGN).any():
         notes.append("Foreign objects are on no PE before balancing, so max_load_before leaves their load out.")
-    return Balanced(placement, row, notes)
+    return Balanced(placement, row, notes, problem)
 
 
 def balance(loads: Loads, balancer: Balancer, limits: Limits, phase_id: int | None = None) -> Result:
@@ -87,19 +116,40 @@ def balance(loads: Loads, balancer: Balancer, limits: Limits, phase_id: int | No
     rows = []
     candidates = []
     notes = list(loads.notes)
+    detail = None
+    before = TimeByByteCost()
+    after = TimeByByteCost()
     for phase in _chosen_phases(loads, phase_id):
         balanced = balance_phase(phase, balancer, limits, loads.pe_capacity)
         mappings.append(_mapping_table(phase, balanced.placement.mapping))
         rows.append(balanced.summary)
         notes += balanced.notes
+        before.add(balanced.problem, balanced.problem.home)
+        after.add(balanced.problem, balanced.placement.mapping)
+        if detail is None or balanced.interest > detail.interest:
+            detail = balanced
         if (tried := balanced.placement.candidates) is not None:
             candidates.append(tried.assign(phase=phase.id)[["phase", *tried.columns]])
     tables = {"mapping": pd.concat(mappings, ignore_index=True), "summary": pd.DataFrame(rows)}
     if candidates:
         tables["candidates"] = pd.concat(candidates, ignore_index=True)
+    assert detail is not None
+    tables["pe_loads"] = pe_table(
+        detail.problem, {RECORDED: detail.problem.home, balancer.name: detail.placement.mapping}
+    )
     notes += flaws(balancer.name, tables["summary"])
     notes += coverage_note(tables["summary"])
-    summary = Summary(strategy=balancer.name, budget=limits.budget_label, unit=loads.unit)
+    costs = detail.problem.costs_per_byte
+    summary = Summary(
+        strategy=balancer.name,
+        budget=limits.budget_label,
+        unit=loads.unit,
+        memory_unit=loads.memory_unit,
+        byte_cost=costs.byte,
+        homing_cost=costs.homing,
+        detail_phase=detail.summary["phase"],
+        break_even_byte_cost=None if costs.byte else after.overtaken_at(before),
+    )
     return Result("balance", tables, dict(summary), notes)
 
 

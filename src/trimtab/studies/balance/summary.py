@@ -1,6 +1,6 @@
 """What summary.json holds for a balance study."""
 
-from typing import TypedDict, cast
+from typing import NotRequired, TypedDict, cast
 
 from trimtab.model.result import Result
 
@@ -9,7 +9,15 @@ class Summary(TypedDict):
     strategy: str
     budget: str
     unit: str
+    memory_unit: str
+    byte_cost: float
+    homing_cost: float
+    detail_phase: NotRequired[int]  # the phase of pe_loads.csv
+    break_even_byte_cost: float | None  # above it, placements made with free messages are slower than the recorded
+
+
+_IN_RELEASE_1 = {"memory_unit": "bytes", "byte_cost": 0.0, "homing_cost": 0.0, "break_even_byte_cost": None}
 
 
 def summary_of(result: Result) -> Summary:
-    return cast(Summary, result.summary)
+    return cast(Summary, _IN_RELEASE_1 | result.summary)

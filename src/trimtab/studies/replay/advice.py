@@ -7,6 +7,7 @@ import pandas as pd
 from trimtab.balancers.names import NONE, RECORDED
 from trimtab.model.result import Result
 from trimtab.studies.balance.advice import KnownTotal, best_known
+from trimtab.studies.balance.stored import with_times
 from trimtab.studies.replay.summary import Summary, Total, summary_of
 
 WEAK_CORRELATION = 0.5
@@ -98,13 +99,17 @@ def _break_even(totals: pd.DataFrame, best: Total) -> BreakEven | None:
     """A setting with 6 s more load and 3 fewer migrations is as good once a migration costs 2 s."""
     balances = ~totals["strategy"].isin([NONE, RECORDED])
     sound = totals[balances & totals["within_budget"] & (totals["stranded"] == 0)]
-    extra_load = sound["total_load"] - best["total_load"]
+    extra_load = _without_migration_cost(sound) - _without_migration_cost(pd.DataFrame([best])).iloc[0]
     migrations_saved = best["migrations"] - sound["migrations"]
     is_thriftier = (migrations_saved > 0) & (extra_load > 0)
     if not is_thriftier.any():
         return None
     costs = extra_load[is_thriftier] / migrations_saved[is_thriftier]
     return BreakEven(float(costs.min()), sound.loc[costs.idxmin()].to_dict())
+
+
+def _without_migration_cost(totals: pd.DataFrame) -> pd.Series:
+    return with_times(totals)["total_max_time"] + totals.get("transfer_time", 0)
 
 
 def _in_charm(summary: Summary, best: Total) -> InCharm | None:

@@ -14,7 +14,8 @@ from trimtab.balancers.strategies.greedy import rehome
 from trimtab.model.arrays import Flags, Ints
 from trimtab.model.loads import FOREIGN, Phase
 from trimtab.spread import spread_metrics
-from trimtab.studies.balance.capacity import memory_of, pushed_over
+from trimtab.studies.balance.capacity import memory_of, memory_use, pushed_over
+from trimtab.studies.balance.traffic import crossing_bytes
 
 ABSENT = -1
 """The position of an object or a PE in a phase that lacks it. An object on such a PE is thereby FOREIGN."""
@@ -80,6 +81,13 @@ class PhaseRow(TypedDict):
     crossing_bytes: float
     over_capacity: float
     coverage: float
+    max_time: float
+    transfer_time: float  # the byte cost of the objects that moved
+    max_memory: float  # from here on, the fields of MemoryUse
+    memory_excess: float
+    over_limit_pe: float
+    over_limit_memory: float
+    pes_over_limit: float
 
 
 @dataclass(frozen=True)
@@ -110,13 +118,14 @@ class Replayer:
         pe_loads = pe_loads[~np.isnan(pe_loads)]
         max_load = float(pe_loads.max())
         spread = {name: float(values[0]) for name, values in spread_metrics(pe_loads[None, :]).items()}
+        memory_moved = decision.memory_moved + memory_of(step.phase, forced)
         row = PhaseRow(
             strategy=self.setting.strategy,
             phase=step.phase.id,
             max_load=max_load,
             mean_load=spread["avg"],
             migrations=decision.migrations + int(forced.sum()),
-            memory_moved=decision.memory_moved + memory_of(step.phase, forced),
+            memory_moved=memory_moved,
             within_budget=decision.within_budget,
             stranded=decision.stranded,
             period=self.setting.period,
@@ -126,9 +135,12 @@ class Replayer:
             it=spread["it"],
             std=spread["std"],
             pi=spread["pi"],
-            crossing_bytes=_crossing_bytes(step.phase, mapping),
-            over_capacity=pushed_over(step.phase, step.problem, mapping, capacity),
+            crossing_bytes=crossing_bytes(step.problem, mapping),
+            over_capacity=pushed_over(step.problem, mapping, capacity),
             coverage=step.phase.coverage,
+            max_time=step.problem.max_time(mapping),
+            transfer_time=step.phase.costs.byte * float(np.nan_to_num(memory_moved)),
+            **memory_use(step.problem, mapping),
         )
         self.previous = step
         self.mapping = mapping
@@ -176,11 +188,3 @@ class Replayer:
             return max_load
         floor = load_floor(step.problem.moved_to(mapping))
         return min(max_load, floor)  # a recording may use PEs that no balancer can
-
-
-def _crossing_bytes(phase: Phase, mapping: Ints) -> float:
-    messages = phase.messages
-    if messages is None:
-        return np.nan
-    crosses = mapping[messages.source] != mapping[messages.target]
-    return float(messages.size_bytes[crosses].sum())

@@ -6,8 +6,9 @@ from trimtab.model.result import Result
 from trimtab.report.section import Section, columns
 from trimtab.report.words import count, number
 from trimtab.studies.balance.advice import known_totals
-from trimtab.studies.balance.findings import BOUND, KNOWN_LOADS, known_sentence, known_table
+from trimtab.studies.balance.findings import BOUND, KNOWN_LOADS, cost_model, known_table
 from trimtab.studies.replay.advice import Advice, BreakEven, Gain, InCharm, Predictability, advise
+from trimtab.studies.replay.cost_findings import cost_sentences, known_loads_sentences
 from trimtab.studies.replay.notes import describe
 from trimtab.studies.replay.summary import Summary, Total, summary_of
 
@@ -16,8 +17,9 @@ def findings(result: Result) -> Section:
     summary = summary_of(result)
     advice = advise(result)
     sentences = _recommendation(advice, summary) if summary["phases"] > 1 else []
+    sentences += cost_sentences(result, advice.gain.setting if advice.gain else None)
     if advice.known_loads:
-        sentences.append(known_sentence(advice.known_loads, summary["unit"]))
+        sentences += known_loads_sentences(advice.known_loads, summary)
     if advice.predictability:
         sentences.append(_predictability(advice.predictability))
     return Section(
@@ -71,7 +73,7 @@ def _use(gain: Gain, summary: Summary) -> str:
             f"with no balancing, a speed-up of {best['speedup']:.2f}"
         )
     price = count(best["migrations"], "migration")
-    if not summary["migration_cost"]:
+    if not summary["migration_cost"] and not best.get("transfer_time"):
         price += ", taken as free"
     return f"Use {setting}: {effect}, for {price}."
 
@@ -130,6 +132,8 @@ def _page_tables(tables: dict[str, pd.DataFrame], unit: str) -> dict[str, pd.Dat
         crossing_bytes="Bytes across PEs",
         memory_moved="Memory moved",
         over_capacity="Most PEs past capacity",
+        max_memory="Peak memory",
+        memory_excess="Over the limit by",
     )
     if "known_loads" in tables:
         shown["Known loads"] = known_table(known_totals(tables["known_loads"]), unit)
@@ -137,20 +141,25 @@ def _page_tables(tables: dict[str, pd.DataFrame], unit: str) -> dict[str, pd.Dat
 
 
 def _method(summary: Summary) -> list[str]:
+    costs = cost_model(summary["byte_cost"], summary["homing_cost"], summary["unit"])
+    moved_bytes = " and the byte cost of the object's size" if summary["byte_cost"] else ""
     return [
         f"{count(summary['phases'], 'phase')} of up to {summary['objects']:,} objects on {summary['pes']:,} PEs. "
         "The replay is causal: the first phase runs as recorded, "
         "and each placement is decided on one phase and scored on those after it.",
-        "The total is the sum of the phases' maximum loads, "
-        f"plus {summary['migration_cost']:g} {summary['unit']} for each migration. {BOUND}",
+        f"The total is the sum of the phases' maximum {'times' if costs else 'loads'}, "
+        f"plus {summary['migration_cost']:g} {summary['unit']} for each migration{moved_bytes}. {BOUND}",
+        *costs,
         KNOWN_LOADS,
     ]
 
 
 def _caveats(advice: Advice, summary: Summary) -> list[str]:
-    caveats = ["A replay is a model: loads are taken not to depend on placement, and messages cost nothing."]
+    messages = "cost only their bytes" if summary["byte_cost"] else "cost nothing"
+    caveats = [f"A replay is a model: loads are taken not to depend on placement, and messages {messages}."]
     if not summary["migration_cost"]:
-        caveats.append("Migrations are free here; set migration_cost to charge for them.")
+        beyond_bytes = ", but for the bytes that they move" if summary["byte_cost"] else ""
+        caveats.append(f"Migrations are free here{beyond_bytes}; set migration_cost to charge for them.")
     if advice.replayed_too_many_candidates:
         caveats.append(
             f"greedy-refine chose among {summary['candidates']} candidates, but a live job on {summary['pes']} PEs "

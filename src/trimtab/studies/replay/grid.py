@@ -25,6 +25,6 @@ class Grid(CostOptions):
     budgets: Annotated[list[Budget], OneOrMore, _SOME, Flag("max-moves", "N|P%")] = [UNLIMITED]
     """Migrations allowed at each step, as counts, shares of all objects, or `unlimited`."""
     migration_cost: NonNegativeFloat = 0.0
-    """What one migration adds to the total, in the trace's unit."""
+    """What one migration adds to the total, in the trace's unit, besides the byte cost of the object's size."""
     candidates: Annotated[PositiveInt, Flag(metavar="P")] = ALL_CANDIDATES
     """Limits `greedy-refine` to its first P candidates, as a live job on P PEs is."""

@@ -7,6 +7,7 @@ import pandas as pd
 
 from trimtab.balancers.limits import UNLIMITED
 from trimtab.balancers.names import NONE, RECORDED
+from trimtab.studies.balance.memory_words import over_limit_note
 from trimtab.studies.balance.notes import flaws
 
 
@@ -30,8 +31,9 @@ def gap_note(phase_ids: Sequence[int]) -> list[str]:
     ]
 
 
-def flaws_of_settings(by_setting: pd.api.typing.DataFrameGroupBy) -> list[str]:
+def flaws_of_settings(by_setting: pd.api.typing.DataFrameGroupBy, memory_unit: str) -> list[str]:
     notes = []
     for (strategy, period, budget), phases in by_setting:
         notes += flaws(describe(strategy, period, budget), phases)
+        notes += over_limit_note(describe(strategy, period, budget), phases, memory_unit)
     return notes

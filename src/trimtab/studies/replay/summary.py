@@ -11,7 +11,7 @@ class Total(TypedDict):
     strategy: str
     period: int
     budget: str
-    total_time: float  # total_load, and the cost of the migrations
+    total_time: float  # total_max_time, and the cost of the migrations
     speedup: float
     total_load: float
     total_bound: float
@@ -22,6 +22,20 @@ class Total(TypedDict):
     stranded: int
     over_capacity: float | None
     charm_options: str  # empty for a balancer that Charm++ lacks
+    total_max_time: float
+    transfer_time: float  # the byte cost of the objects that moved
+    max_memory: float | None
+    memory_excess: float | None
+    within_memory: bool  # in every phase but the first, which runs as recorded
+
+
+class Overtaking(TypedDict):
+    """A setting whose placements beat the recommended ones once a byte costs more than this."""
+
+    strategy: str
+    period: int
+    budget: str
+    byte_cost: float
 
 
 class Summary(TypedDict):
@@ -38,11 +52,25 @@ class Summary(TypedDict):
     candidates: int
     recommended: Total | None
     recommended_charm: Total | None  # the best of Charm++'s own balancers
+    byte_cost: float
+    homing_cost: float
+    unbalanced_max_memory: float | None
+    unbalanced_crossing_bytes: float | None
+    overtaking: list[Overtaking]  # empty where a byte cost was given
     detail_phase: NotRequired[int]  # the phase of pe_loads.csv and frontier.csv
 
 
+_IN_RELEASE_1: dict[str, object] = {
+    "byte_cost": 0.0,
+    "homing_cost": 0.0,
+    "unbalanced_max_memory": None,
+    "unbalanced_crossing_bytes": None,
+    "overtaking": [],
+}
+
+
 def summary_of(result: Result) -> Summary:
-    summary = dict(result.summary)
+    summary = _IN_RELEASE_1 | result.summary
     if "is_cluster" not in summary:  # release 1 wrote none, and measured only a cluster's loads in cores
         summary["is_cluster"] = summary["unit"] == "cores"
     return cast(Summary, summary)

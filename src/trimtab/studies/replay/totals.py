@@ -1,5 +1,6 @@
 """Every setting of a grid taken through a trace, and the totals of each."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
@@ -10,10 +11,12 @@ import pandas as pd
 from trimtab.balancers.balancer import Balancer, built_in
 from trimtab.balancers.limits import Limits
 from trimtab.balancers.names import NONE
-from trimtab.model.loads import Loads
+from trimtab.model.loads import Costs, Loads
 from trimtab.model.result import Result
 from trimtab.studies.balance.known_loads import balance_phase, problem_of
 from trimtab.studies.balance.notes import coverage_note
+from trimtab.studies.balance.traffic import TimeByByteCost
+from trimtab.studies.replay.byte_costs import Labels, overtaking
 from trimtab.studies.replay.causal import PhaseRow, Replayer, Setting, Step
 from trimtab.studies.replay.charm import charm_options
 from trimtab.studies.replay.choice import recommended
@@ -69,20 +72,23 @@ class _Pass:
     notes: list[str] = field(default_factory=list)
     most_objects: int = 0
     most_pes: int = 0
+    costs: Costs = field(default_factory=Costs)
+    by_byte_cost: dict[Labels, TimeByByteCost] = field(default_factory=lambda: defaultdict(TimeByByteCost))
 
 
 def replay(loads: Loads, settings: Sequence[Setting], migration_cost: float = 0.0) -> Result:
     """The causal tables of `trimtab replay`, and the setting to use."""
     asked = list(dict.fromkeys(settings))
     unbalanced = _unbalanced_setting(asked)
-    replayed = _one_pass(loads, [*asked, unbalanced])
-    unbalanced_total = sum(row["max_load"] for row in replayed.rows[unbalanced])
+    replayed = _one_pass(loads, [*asked, unbalanced], migration_cost)
+    unbalanced_phases = pd.DataFrame(replayed.rows[unbalanced])
+    unbalanced_total = sum(row["max_time"] for row in replayed.rows[unbalanced])
     phases = pd.DataFrame([row for setting in asked for row in replayed.rows[setting]])
     by_setting = phases.groupby(SETTING, sort=False)
     totals = _totals(by_setting, migration_cost, unbalanced_total)
     options = {setting.labels: charm_options(setting, replayed.most_objects) for setting in asked}
     totals["charm_options"] = [options[labels] for labels in totals.index]
-    totals = totals.reset_index()
+    totals = totals.join(_model_totals(by_setting)).reset_index()
     summary = Summary(
         unit=loads.unit,
         is_cluster=loads.is_cluster,
@@ -97,7 +103,14 @@ def replay(loads: Loads, settings: Sequence[Setting], migration_cost: float = 0.
         candidates=min(setting.limits.candidates for setting in asked),
         recommended=recommended(totals),
         recommended_charm=recommended(totals[totals["charm_options"] != ""]),
+        byte_cost=replayed.costs.byte,
+        homing_cost=replayed.costs.homing,
+        unbalanced_max_memory=float(unbalanced_phases["max_memory"].max()),
+        unbalanced_crossing_bytes=float(unbalanced_phases["crossing_bytes"].sum(min_count=1)),
+        overtaking=[],
     )
+    if summary["recommended"] and not summary["byte_cost"] and phases["crossing_bytes"].any():
+        summary["overtaking"] = overtaking(summary["recommended"], totals, replayed.by_byte_cost, unbalanced.labels)
     tables = {
         "phases": phases,
         "persistence": pd.DataFrame(replayed.persistence, columns=Persistence._fields),
@@ -105,7 +118,7 @@ def replay(loads: Loads, settings: Sequence[Setting], migration_cost: float = 0.
     }
     notes = list(dict.fromkeys([*loads.notes, *replayed.notes]))
     notes += gap_note(loads.phase_ids)
-    notes += flaws_of_settings(by_setting)
+    notes += flaws_of_settings(by_setting, loads.memory_unit)
     notes += coverage_note(phases)
     return Result("replay", tables, dict(summary), notes)
 
@@ -118,7 +131,7 @@ def _unbalanced_setting(asked: Sequence[Setting]) -> Setting:
     return Setting(built_in(NONE))
 
 
-def _one_pass(loads: Loads, settings: Sequence[Setting]) -> _Pass:
+def _one_pass(loads: Loads, settings: Sequence[Setting], migration_cost: float) -> _Pass:
     """A large trace reads each phase on demand, so one pass serves every setting."""
     replayers = {setting: Replayer(setting) for setting in settings}
     gathered = _Pass(rows={setting: [] for setting in settings})
@@ -127,10 +140,15 @@ def _one_pass(loads: Loads, settings: Sequence[Setting]) -> _Pass:
         step = Step.after(previous, phase, problem_of(phase))
         gathered.most_objects = max(gathered.most_objects, len(phase.objects))
         gathered.most_pes = max(gathered.most_pes, len(phase.pes))
+        gathered.costs = phase.costs
         if previous is not None:
             gathered.persistence.append(persistence(previous, step))
         for setting, replayer in replayers.items():
-            gathered.rows[setting].append(replayer.run(step, loads.pe_capacity))
+            row = replayer.run(step, loads.pe_capacity)
+            gathered.rows[setting].append(row)
+            times = gathered.by_byte_cost[setting.labels]
+            times.add(step.problem, replayer.mapping)
+            times.add_migrations(row["migrations"] * migration_cost, row["memory_moved"])
             gathered.notes += setting.balancer.departures(step.problem)
         previous = step
     return gathered
@@ -138,7 +156,7 @@ def _one_pass(loads: Loads, settings: Sequence[Setting]) -> _Pass:
 
 def _totals(by_setting: pd.api.typing.DataFrameGroupBy, migration_cost: float, unbalanced_total: float) -> pd.DataFrame:
     sums = by_setting[["max_load", "load_bound", "migrations", "crossing_bytes", "memory_moved"]].sum(min_count=1)
-    total_time = sums["max_load"] + sums["migrations"] * migration_cost
+    total_time = by_setting["max_time"].sum() + by_setting["transfer_time"].sum() + sums["migrations"] * migration_cost
     return pd.DataFrame(
         {
             "total_time": total_time,
@@ -153,6 +171,16 @@ def _totals(by_setting: pd.api.typing.DataFrameGroupBy, migration_cost: float, u
             "over_capacity": by_setting["over_capacity"].max(),
         }
     )
+
+
+def _model_totals(by_setting: pd.api.typing.DataFrameGroupBy) -> pd.DataFrame:
+    return by_setting.agg(
+        total_max_time=("max_time", "sum"),
+        transfer_time=("transfer_time", "sum"),
+        max_memory=("max_memory", "max"),
+        memory_excess=("memory_excess", "max"),
+        within_memory=("memory_excess", lambda excess: not (excess.iloc[1:] > 0).any()),
+    ).astype({"within_memory": bool})
 
 
 def _spacing(phase_ids: Sequence[int]) -> int:
