@@ -1,6 +1,7 @@
 """Users' own balancers: loading one, showing it the problem, and checking its answer."""
 
 import contextlib
+import copy
 import importlib.metadata
 import reprlib
 import sys
@@ -17,9 +18,11 @@ from numpy.typing import ArrayLike
 
 from trimtab.balancers.balancer import Balancer, Placement
 from trimtab.balancers.limits import Limits
+from trimtab.balancers.memory import Memory
 from trimtab.balancers.problem import Problem
 from trimtab.errors import InputError
 from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.model.loads import Messages
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,10 @@ class BalancingProblem:
     background: Floats
     available: Flags
     max_moves: int | None
+    memory: Memory | None = None  # None where the trace says nothing of it
+    messages: Messages | None = None
+    byte_cost: float = 0.0
+    homing_cost: float = 0.0
 
 
 UsersFunction = Callable[[BalancingProblem], ArrayLike]
@@ -146,6 +153,10 @@ def _shown(problem: Problem, allowed: int | None) -> BalancingProblem:
         background=pes.background.copy(),
         available=pes.available.copy(),
         max_moves=allowed,
+        memory=copy.deepcopy(problem.memory),
+        messages=copy.deepcopy(problem.messages),
+        byte_cost=problem.costs_per_byte.byte,
+        homing_cost=problem.costs_per_byte.homing,
     )
 
 

@@ -15,6 +15,8 @@ MAX_DIGITS = 18  # what always fits 64 bits
 _FORMULA = r"[=+\-@\t\r]"
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _GROUPED = r"^[+-]?[1-9]\d{0,2}(,\d{3})+$"
+_GROUPED_BY_A_POINT = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
+_BELOW_A_THOUSAND = r"^[+-]?\d{1,3}$"
 _EXACT_EXPONENT = r"^-?\d(\.\d+)?[eE]\+?0?\d$"  # with a larger one, a spreadsheet may have dropped digits
 _MISSING = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "<not counted>", "<not supported>"])
 _TRUE = pa.array(["1", "1.0", "true", "t", "yes", "y"])
@@ -70,6 +72,7 @@ class CellParser:
         self.saw_point = False
         self.saw_comma = False
         self.comma_is_decimal = delimiter == ";"
+        self.point_is_decimal = delimiter != ";"
 
     def parse(self, cells: pa.Array, column: Column) -> pa.Array:
         """Empty cells come back null."""
@@ -120,6 +123,8 @@ class CellParser:
             cause = "but this file's numbers hold both commas and points; save them without digit grouping"
             _refuse(comma, cells, column, cause)
             _refuse(point, cells, column, cause)
+        if self.saw_point and not self.point_is_decimal:
+            self._refuse_grouping_points(cells, point, column)
         text = cells
         if self.saw_comma:
             grouped = pc.match_substring_regex(cells, _GROUPED)
@@ -136,6 +141,16 @@ class CellParser:
             _refuse(pc.invert(pc.or_(empty, number)), cells, column, "which is not a number")
             return pc.if_else(empty, None, text)
         return text
+
+    def _refuse_grouping_points(self, cells: pa.Array, point: pa.Array, column: Column) -> None:
+        """A spreadsheet that separates with semicolons writes 700 and 1250 as 700 and 1.250."""
+        grouped = pc.match_substring_regex(cells, _GROUPED_BY_A_POINT)
+        self.point_is_decimal = bool(pc.any(pc.and_not(point, grouped)).as_py())
+        if not self.point_is_decimal and pc.any(pc.match_substring_regex(cells, _BELOW_A_THOUSAND)).as_py():
+            cause = (
+                "where the point may be a decimal mark or group digits; save without grouping, or separate with commas"
+            )
+            _refuse(grouped, cells, column, cause)
 
     def _from_origin(self, cells: pa.Array, values: pa.Array) -> pa.Array:
         """Subtract the origin from the digits, before a double has rounded them."""

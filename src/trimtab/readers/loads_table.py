@@ -8,15 +8,18 @@ import numpy as np
 import pandas as pd
 
 from trimtab.errors import InputError
+from trimtab.model.arrays import Floats
 from trimtab.model.loads import FOREIGN, Loads, Messages, Pes, Phase
 from trimtab.model.result import Result
 from trimtab.readers.cells import Column
+from trimtab.readers.loads_blocks import block_columns, blocks_of, check_blocks
 from trimtab.readers.reader import Reader
 from trimtab.readers.results import read_summary
 from trimtab.readers.table import Table, TableSource, read_table
 from trimtab.readers.table_folder import table_files, table_in
 
 _PHASE = Column("phase", "integer", required=False)
+_WORKING_MEMORY = Column("working_memory", "number", required=False, may_be_empty=True)
 OBJECTS = (
     _PHASE,
     Column("object", "text"),
@@ -25,6 +28,11 @@ OBJECTS = (
     Column("migratable", "flag", required=False),
     Column("memory", "number", required=False, may_be_empty=True),
     Column("stall_share", "number", required=False),
+    Column("footprint", "number", required=False, may_be_empty=True),
+    _WORKING_MEMORY,
+    Column("block", "text", required=False, may_be_empty=True),
+    Column("block_bytes", "number", required=False, may_be_empty=True),
+    Column("block_home", "integer", required=False, may_be_empty=True),
 )
 PES = (
     _PHASE,
@@ -34,6 +42,7 @@ PES = (
     Column("background", "number", required=False),
     Column("available", "flag", required=False),
     Column("memory", "number", required=False, may_be_empty=True),
+    _WORKING_MEMORY,
 )
 COMM = (
     _PHASE,
@@ -54,8 +63,9 @@ def read_loads_table(path: Path) -> Loads:
     objects_path = table_in(path, "objects")
     if objects_path is None:
         raise InputError(f"{path}: the folder has no objects.csv or objects.parquet")
-    unit = (read_summary(path) or {}).get("unit", "s")
-    return replace(loads_from(objects_path, table_in(path, "pes"), table_in(path, "comm")), unit=unit)
+    summary = read_summary(path) or {}
+    loads = loads_from(objects_path, table_in(path, "pes"), table_in(path, "comm"))
+    return replace(loads, unit=summary.get("unit", "s"), may_be_charm=summary.get("may_be_charm", True))
 
 
 def _unread_pes_table(path: Path) -> Path | None:
@@ -135,19 +145,20 @@ def _refuse_negative(table: Table, *names: str) -> None:
 def _read_objects(path: TableSource) -> Table:
     table = read_table(path, OBJECTS)
     rows = table.rows
-    _refuse_negative(table, "load", "memory", "stall_share")
+    _refuse_negative(table, "load", "memory", "stall_share", "footprint", "working_memory", "block_bytes")
     _refuse_repeated(table, "object")
     table.refuse(rows["pe"] < FOREIGN, lambda row: f"unknown PE {row['pe']}; only -1 (foreign) may be negative")
     if "stall_share" in rows:
         table.refuse(rows["stall_share"] > 1, "stall_share is above 1; it is a share, not a percentage")
     if "migratable" in rows:
         table.refuse((rows["pe"] == FOREIGN) & ~rows["migratable"], "a foreign object must be migratable")
+    check_blocks(table)
     return table
 
 
 def _read_pes(path: TableSource) -> Table:
     table = read_table(path, PES)
-    _refuse_negative(table, "pe", "background", "memory")
+    _refuse_negative(table, "pe", "background", "memory", "working_memory")
     _refuse_repeated(table, "pe")
     if "speed" in table.rows:
         table.refuse(table.rows["speed"] <= 0, "speed must be above 0")
@@ -176,6 +187,7 @@ def _pes(rows: pd.DataFrame) -> Pes:
         available=_column(rows, "available", True),
         memory=_column(rows, "memory"),
         names=_column(rows, "name"),
+        working_memory=_column(rows, "working_memory"),
     )
 
 
@@ -193,7 +205,17 @@ def _phase(phase_id: int, table: Table, rows: pd.DataFrame, pes: Pes) -> Phase:
         pes=pes,
         memory=_column(rows, "memory"),
         stall_share=_column(rows, "stall_share"),
+        footprint=_footprint(rows),
+        working_memory=_column(rows, "working_memory"),
+        blocks=blocks_of(table, rows, home, pes),
     )
+
+
+def _footprint(rows: pd.DataFrame) -> Floats | None:
+    """An object that is given none holds its size."""
+    if "footprint" in rows and "memory" in rows:
+        return rows["footprint"].fillna(rows["memory"]).to_numpy(copy=True)
+    return _column(rows, "footprint")
 
 
 def _with_messages(phases: list[Phase], path: TableSource) -> tuple[list[Phase], int]:
@@ -253,6 +275,9 @@ def loads_as_tables(loads: Loads) -> Result:
             migratable=phase.migratable,
             memory=phase.memory,
             stall_share=phase.stall_share,
+            footprint=phase.footprint,
+            working_memory=phase.working_memory,
+            **block_columns(phase),
         )
         add(
             "pes",
@@ -263,6 +288,7 @@ def loads_as_tables(loads: Loads) -> Result:
             background=pes.background,
             available=pes.available,
             memory=pes.memory,
+            working_memory=pes.working_memory,
         )
         if messages:
             add(
@@ -274,7 +300,13 @@ def loads_as_tables(loads: Loads) -> Result:
                 messages=messages.count,
             )
     tables = {name: pd.concat(frames, ignore_index=True) for name, frames in parts.items() if frames}
-    summary = {"table": "loads", "unit": loads.unit, "phases": len(loads.phase_ids), "rows": len(tables["objects"])}
+    summary = {
+        "table": "loads",
+        "unit": loads.unit,
+        "phases": len(loads.phase_ids),
+        "rows": len(tables["objects"]),
+        "may_be_charm": loads.may_be_charm,
+    }
     return Result("convert", tables, summary, list(loads.notes))
 
 

@@ -56,6 +56,7 @@ class Advice:
     known_loads: KnownTotal | None
     predictability: Predictability | None
     replayed_too_many_candidates: bool
+    no_object_recurs: bool = False
 
 
 def advise(result: Result) -> Advice:
@@ -68,6 +69,7 @@ def advise(result: Result) -> Advice:
         known_loads=None if known is None else best_known(known),
         predictability=_predictability(result.tables["persistence"]),
         replayed_too_many_candidates=any(_has_fewer_candidates(name, summary) for name in totals["strategy"]),
+        no_object_recurs=summary["no_object_recurs"],
     )
 
 

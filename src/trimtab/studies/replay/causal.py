@@ -82,6 +82,7 @@ class PhaseRow(TypedDict):
     over_capacity: float
     coverage: float
     max_time: float
+    time_bound: float
     transfer_time: float  # the byte cost of the objects that moved
     max_memory: float  # from here on, the fields of MemoryUse
     memory_excess: float
@@ -119,6 +120,7 @@ class Replayer:
         max_load = float(pe_loads.max())
         spread = {name: float(values[0]) for name, values in spread_metrics(pe_loads[None, :]).items()}
         memory_moved = decision.memory_moved + memory_of(step.phase, forced)
+        load_bound = self._load_bound(step, mapping, max_load)
         row = PhaseRow(
             strategy=self.setting.strategy,
             phase=step.phase.id,
@@ -130,7 +132,7 @@ class Replayer:
             stranded=decision.stranded,
             period=self.setting.period,
             budget=self.setting.limits.budget_label,
-            load_bound=self._load_bound(step, mapping, max_load),
+            load_bound=load_bound,
             ip=spread["ip"],
             it=spread["it"],
             std=spread["std"],
@@ -139,6 +141,7 @@ class Replayer:
             over_capacity=pushed_over(step.problem, mapping, capacity),
             coverage=step.phase.coverage,
             max_time=step.problem.max_time(mapping),
+            time_bound=load_bound,
             transfer_time=step.phase.costs.byte * float(np.nan_to_num(memory_moved)),
             **memory_use(step.problem, mapping),
         )

@@ -35,6 +35,11 @@ def findings(result: Result) -> Section:
 def _recommendation(advice: Advice, summary: Summary) -> list[str]:
     if not summary["unbalanced_total"]:
         return ["The trace holds no load."]
+    if advice.no_object_recurs:
+        return [
+            "The replay cannot tell whether to balance: no object recurs from one phase to the next, so no placement "
+            "carries forward. If the objects do live on, record the trace with ids that stay the same."
+        ]
     gain = advice.gain
     ceiling = ""
     if advice.greatest_speedup is not None:

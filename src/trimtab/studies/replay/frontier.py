@@ -1,6 +1,7 @@
-"""One phase in detail: maximum load against migrations, and PE loads before and after."""
+"""One phase in detail: time against migrations, and each PE before and after."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +11,20 @@ from trimtab.balancers.balancer import Balancer, built_in
 from trimtab.balancers.bounds import Bounds
 from trimtab.balancers.limits import Limits
 from trimtab.balancers.names import BOUND, RECORDED
+from trimtab.balancers.problem import Problem
+from trimtab.balancers.strategies.greedy_refine import Candidates
+from trimtab.model.arrays import Ints
 from trimtab.model.loads import Phase
+from trimtab.studies.balance.by_pe import pe_table
 from trimtab.studies.balance.known_loads import problem_of
 
 FRONTIER_POINTS = 16
 """Each costs a run of a balancer."""
+POINTS_WITH_COSTS = 6
+"""A search under a memory limit or byte costs takes much longer."""
 BOUND_POINTS = 200
+CANDIDATES = "greedy-refine"
+"""This series is all the placements that GreedyRefine chooses from."""
 
 
 class Point(NamedTuple):
@@ -24,35 +33,53 @@ class Point(NamedTuple):
     series: str
     migrations: int
     max_load: float
+    max_time: float
+    within_memory: bool = True
+
+    @classmethod
+    def of(cls, series: str, problem: Problem, mapping: Ints) -> "Point":
+        fits = not problem.memory_excess(mapping).any()
+        return cls(series, problem.migrations(mapping), problem.max_load(mapping), problem.max_time(mapping), fits)
 
 
 def frontier(phase: Phase, asked: Sequence[Balancer], limits: Limits) -> pd.DataFrame | None:
-    """The points of trim and users' balancers at several budgets, of the bound, and of GreedyRefine's candidates.
+    """The points of trim and the other balancers at several budgets, of the bound, and of GreedyRefine's candidates.
 
     None for a phase that pins an object to an unavailable PE, which neither trim nor GreedyRefine takes.
     """
     problem = problem_of(phase)
     if (problem.stranded(problem.home) & ~problem.migratable).any():
         return None
-    greedy_refine = built_in("greedy-refine")
-    candidates = greedy_refine.place(problem, limits, phase.id).candidates
-    assert candidates is not None
     trim = built_in("trim")
-    users_balancers = [balancer for balancer in asked if not balancer.is_built_in]
     bounds = Bounds(problem)
-    enough = problem.migrations(trim.place(problem, Limits("100%"), phase.id).mapping)
+    with_any_budget = Point.of(trim.name, problem, trim.place(problem, Limits("100%"), phase.id).mapping)
+    enough = with_any_budget.migrations
+    budgets = _budgets(bounds.forced, enough, FRONTIER_POINTS if _is_load_alone(problem) else POINTS_WITH_COSTS)
+    others = [balancer for balancer in asked if balancer.name not in (trim.name, CANDIDATES)]
     points = []
-    for balancer in [trim, *users_balancers]:
-        for budget in _budgets(bounds.forced, enough, FRONTIER_POINTS):
-            mapping = balancer.place(problem, Limits(budget), phase.id).mapping
-            points.append(Point(balancer.name, problem.migrations(mapping), problem.max_load(mapping)))
+    for balancer in [trim, *others]:
+        tried = [replace(limits, max_moves=budget) for budget in budgets] if balancer.takes_budget else [limits]
+        points += [Point.of(balancer.name, problem, balancer.place(problem, one, phase.id).mapping) for one in tried]
+    cloud = _candidates(problem, limits)
     # The bound's line runs under every point.
-    most = max(int(candidates["migrations"].max()), enough, *(point.migrations for point in points))
+    most = max(enough, *(point.migrations for point in [*points, *cloud]))
     for budget in [*_budgets(bounds.forced, enough, BOUND_POINTS), most]:
-        points.append(Point(BOUND, budget, bounds.load(budget)))
-    lines = pd.DataFrame(points).drop_duplicates()
-    cloud = candidates.assign(series=greedy_refine.name)[lines.columns]
-    return pd.concat([lines, cloud], ignore_index=True)
+        bound = bounds.load(budget)
+        points.append(Point(BOUND, budget, bound, bound))
+    return pd.DataFrame([*dict.fromkeys(points), *cloud])
+
+
+def _is_load_alone(problem: Problem) -> bool:
+    has_limit = problem.memory is not None and problem.memory.is_limited
+    return not has_limit and not problem.costs_more_than_load
+
+
+def _candidates(problem: Problem, limits: Limits) -> list[Point]:
+    candidates = Candidates(problem)
+    table = candidates.table(limits.candidates, limits.threads)
+    if _is_load_alone(problem):
+        return [Point(CANDIDATES, row.migrations, row.max_load, row.max_load) for row in table.itertuples()]
+    return [Point.of(CANDIDATES, problem, candidates.mapping(rank)) for rank in table["rank"]]
 
 
 def _budgets(least: int, most: int, at_most: int) -> list[int]:
@@ -65,8 +92,4 @@ def pe_loads(phase: Phase, balancers: Sequence[Balancer], limits: Limits) -> pd.
     mappings = {RECORDED: problem.home}
     for balancer in balancers:
         mappings[balancer.name] = balancer.place(problem, limits, phase.id).mapping
-    frames = [
-        pd.DataFrame({"strategy": name, "pe": phase.pes.ids, "load": problem.pe_loads(mapping)})
-        for name, mapping in mappings.items()
-    ]
-    return pd.concat(frames, ignore_index=True)
+    return pe_table(problem, mappings)

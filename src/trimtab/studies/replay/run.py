@@ -24,7 +24,7 @@ def run(options: Replay, balancers: list[Balancer], trace: Loads | Cluster, thre
 
 def _add_detail(result: Result, loads: Loads, balancers: list[Balancer], limits: Limits) -> None:
     known = result.tables["known_loads"]
-    to_gain = known["max_load_before"] - known["load_bound"]
+    to_gain = known["max_time_before"] - known["time_bound"]
     phase = loads.phase(int(known["phase"][to_gain.idxmax()]))
     moving = [balancer for balancer in dict.fromkeys(balancers) if balancer.ever_moves]
     result.summary["detail_phase"] = phase.id

@@ -57,6 +57,7 @@ class Summary(TypedDict):
     unbalanced_max_memory: float | None
     unbalanced_crossing_bytes: float | None
     overtaking: list[Overtaking]  # empty where a byte cost was given
+    no_object_recurs: bool  # no migratable object is in two phases in a row
     detail_phase: NotRequired[int]  # the phase of pe_loads.csv and frontier.csv
 
 
@@ -66,6 +67,7 @@ _IN_RELEASE_1: dict[str, object] = {
     "unbalanced_max_memory": None,
     "unbalanced_crossing_bytes": None,
     "overtaking": [],
+    "no_object_recurs": False,
 }
 
 

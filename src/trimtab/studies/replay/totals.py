@@ -72,6 +72,8 @@ class _Pass:
     notes: list[str] = field(default_factory=list)
     most_objects: int = 0
     most_pes: int = 0
+    has_movable: bool = False
+    has_recurring: bool = False  # among the movable objects
     costs: Costs = field(default_factory=Costs)
     by_byte_cost: dict[Labels, TimeByByteCost] = field(default_factory=lambda: defaultdict(TimeByByteCost))
 
@@ -108,6 +110,7 @@ def replay(loads: Loads, settings: Sequence[Setting], migration_cost: float = 0.
         unbalanced_max_memory=float(unbalanced_phases["max_memory"].max()),
         unbalanced_crossing_bytes=float(unbalanced_phases["crossing_bytes"].sum(min_count=1)),
         overtaking=[],
+        no_object_recurs=len(loads.phase_ids) > 1 and replayed.has_movable and not replayed.has_recurring,
     )
     if summary["recommended"] and not summary["byte_cost"] and phases["crossing_bytes"].any():
         summary["overtaking"] = overtaking(summary["recommended"], totals, replayed.by_byte_cost, unbalanced.labels)
@@ -141,6 +144,8 @@ def _one_pass(loads: Loads, settings: Sequence[Setting], migration_cost: float) 
         gathered.most_objects = max(gathered.most_objects, len(phase.objects))
         gathered.most_pes = max(gathered.most_pes, len(phase.pes))
         gathered.costs = phase.costs
+        gathered.has_movable |= bool(phase.migratable.any())
+        gathered.has_recurring |= bool((step.was_there_before & phase.migratable).any())
         if previous is not None:
             gathered.persistence.append(persistence(previous, step))
         for setting, replayer in replayers.items():

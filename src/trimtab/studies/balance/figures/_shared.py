@@ -16,20 +16,29 @@ from trimtab.report import parts
 _SPARE_COLOURS = (palette.BLUE, palette.BROWN, palette.INDIGO, palette.YELLOW)
 
 
-def draw_max_loads(figure: Figure, rows: pd.DataFrame, result: Result) -> dict[str, Artist]:
-    """Each strategy's maximum load by phase. Returns the lines by strategy, for the legend."""
+def draw_max_times(figure: Figure, rows: pd.DataFrame, result: Result) -> dict[str, Artist]:
+    """Each strategy's maximum time by phase. Returns the lines by strategy, for the legend."""
     axes = parts.panel(figure)
     colours = strategy_colours(rows["strategy"])
-    lines = parts.lines(axes, rows, x="phase", y="max_load", by="strategy", colours=colours, dotted=BOUND)
-    highest = rows["max_load"].max()
+    lines = parts.lines(axes, rows, x="phase", y="max_time", by="strategy", colours=colours, dotted=BOUND)
+    highest = rows["max_time"].max()
     top = 1.05 * highest if highest > 0 else 1
-    axes.set(xlabel="Phase", ylabel=max_load_label(result), ylim=(0, top))
+    axes.set(xlabel="Phase", ylabel=max_time_label(result), ylim=(0, top))
     parts.whole_ticks(axes.xaxis)
     return lines
 
 
-def max_load_label(result: Result) -> str:
-    return f"Maximum PE load ({result.summary['unit']})"
+def has_costs(result: Result) -> bool:
+    """Without them, a PE's time is its load."""
+    return bool(result.summary.get("byte_cost") or result.summary.get("homing_cost"))
+
+
+def max_time_label(result: Result) -> str:
+    return f"Maximum PE {'time' if has_costs(result) else 'load'} ({result.summary['unit']})"
+
+
+def detail_title(result: Result) -> str:
+    return f"Phase {result.summary['detail_phase']}"
 
 
 def replayed_mark(rows: pd.DataFrame, result: Result) -> str:

@@ -1,4 +1,4 @@
-"""Known loads: the maximum load of each phase before and after, above the bound."""
+"""Known loads: the maximum time of each phase before and after, above the bound."""
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -7,17 +7,25 @@ from trimtab.balancers.names import BOUND, RECORDED
 from trimtab.model.result import Result
 from trimtab.report import parts
 from trimtab.report.figure import FigureKind
-from trimtab.studies.balance.figures._shared import draw_max_loads, replayed_mark
+from trimtab.studies.balance.figures._shared import draw_max_times, replayed_mark
+from trimtab.studies.balance.stored import with_times
 
 
 def _rows(result: Result) -> pd.DataFrame:
-    table = result.tables["summary"]
-    series = {"max_load_before": RECORDED, "max_load": result.summary["strategy"], "load_bound": BOUND}
-    return pd.concat(table[["phase"]].assign(strategy=name, max_load=table[column]) for column, name in series.items())
+    table = with_times(result.tables["summary"])
+    series = [
+        (RECORDED, "max_load_before", "max_time_before"),
+        (result.summary["strategy"], "max_load", "max_time"),
+        (BOUND, "load_bound", "time_bound"),
+    ]
+    return pd.concat(
+        table[["phase"]].assign(strategy=name, max_load=table[load], max_time=table[time])
+        for name, load, time in series
+    )
 
 
 def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
-    lines = draw_max_loads(figure, rows, result)
+    lines = draw_max_times(figure, rows, result)
     parts.legend(figure, lines.items())
 
 

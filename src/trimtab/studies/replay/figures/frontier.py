@@ -4,35 +4,51 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
+from trimtab import palette
 from trimtab.balancers.names import BOUND
 from trimtab.model.result import Result
 from trimtab.report import parts
 from trimtab.report.figure import FigureKind
-from trimtab.studies.balance.figures._shared import max_load_label, replayed_mark, strategy_colours
-from trimtab.studies.replay.figures._shared import detail_title
+from trimtab.studies.balance.figures._shared import detail_title, max_time_label, replayed_mark, strategy_colours
+from trimtab.studies.balance.stored import with_times
+from trimtab.studies.replay.frontier import CANDIDATES
 
-_CANDIDATES = "greedy-refine"
-"""This series is all the placements that GreedyRefine chooses from, and so a cloud and no curve."""
+_COLUMNS = ["series", "migrations", "max_load", "max_time", "within_memory"]
 
 
 def _rows(result: Result) -> pd.DataFrame | None:
-    return result.tables.get("frontier")
+    table = result.tables.get("frontier")
+    if table is None:
+        return None
+    return with_times(table).assign(within_memory=table.get("within_memory", True))[_COLUMNS]
 
 
 def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
+    """GreedyRefine's candidates are a cloud and no curve. A placement that does not fit in memory is a cross."""
     axes = parts.panel(figure)
     colours = strategy_colours(rows["series"])
-    is_candidate = rows["series"] == _CANDIDATES
+    is_candidate = rows["series"] == CANDIDATES
+    fits = rows["within_memory"]
     entries: dict[str, Artist] = {}
     if is_candidate.any():
-        cloud = rows[is_candidate]
-        axes.scatter(cloud["migrations"], cloud["max_load"], color=colours[_CANDIDATES], s=12, linewidths=0)
-        entries[f"{_CANDIDATES} candidates"] = parts.marker_key(colours[_CANDIDATES], "o")
+        cloud = rows[is_candidate & fits]
+        axes.scatter(cloud["migrations"], cloud["max_time"], color=colours[CANDIDATES], s=12, linewidths=0)
+        entries[f"{CANDIDATES} candidates"] = parts.marker_key(colours[CANDIDATES], "o")
     curves = rows[~is_candidate].sort_values("migrations", kind="stable")
     entries |= parts.lines(
-        axes, curves, x="migrations", y="max_load", by="series", colours=colours, dotted=BOUND, drawstyle="steps-post"
+        axes, curves, x="migrations", y="max_time", by="series", colours=colours, dotted=BOUND, drawstyle="steps-post"
     )
-    axes.set(xlabel="Migrations (objects)", ylabel=max_load_label(result), title=detail_title(result))
+    for name, points in curves.groupby("series"):
+        if len(points) == 1:  # a balancer that takes no budget would be lost in the cloud
+            lone = points[points["within_memory"]]
+            axes.plot(lone["migrations"], lone["max_time"], "D", color=colours[name], markersize=4)
+            entries[name] = parts.marker_key(colours[name], "D")
+    if not fits.all():
+        unfit = rows[~fits]
+        crosses = unfit["series"].map(colours).to_list()
+        axes.scatter(unfit["migrations"], unfit["max_time"], color=crosses, marker="x", s=22, linewidths=0.8)
+        entries["over the memory limit"] = parts.marker_key(palette.BLACK, "x")
+    axes.set(xlabel="Migrations (objects)", ylabel=max_time_label(result), title=detail_title(result))
     parts.whole_ticks(axes.xaxis)
     parts.legend(figure, entries.items())
 

@@ -1,4 +1,4 @@
-"""Causal replay: the maximum load in each phase, for each strategy's best setting, above the bound."""
+"""Causal replay: the maximum time in each phase, for each strategy's best setting, above the bound."""
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -7,17 +7,20 @@ from trimtab.balancers.names import BOUND, NONE, RECORDED
 from trimtab.model.result import Result
 from trimtab.report import parts
 from trimtab.report.figure import FigureKind
-from trimtab.studies.balance.figures._shared import draw_max_loads, replayed_mark
+from trimtab.studies.balance.figures._shared import draw_max_times, replayed_mark
+from trimtab.studies.balance.stored import with_times
 from trimtab.studies.replay.figures._shared import with_budget
 from trimtab.studies.replay.totals import SETTING
 
 
 def _rows(result: Result) -> pd.DataFrame:
-    phases = result.tables["phases"]
+    phases = with_times(result.tables["phases"])
     totals = result.tables["totals"][[*SETTING, "total_time"]]
-    replayed = phases.merge(totals)[[*SETTING, "total_time", "phase", "max_load"]]
+    replayed = phases.merge(totals)[[*SETTING, "total_time", "phase", "max_load", "max_time"]]
     lowest_bounds = phases[phases["strategy"] != RECORDED].groupby("phase", as_index=False)["load_bound"].min()
-    bound = lowest_bounds.rename(columns={"load_bound": "max_load"}).assign(strategy=BOUND)
+    bound = lowest_bounds.rename(columns={"load_bound": "max_load"}).assign(
+        strategy=BOUND, max_time=lowest_bounds["load_bound"]
+    )
     return pd.concat([replayed, bound], ignore_index=True)
 
 
@@ -27,7 +30,7 @@ def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
     labels = {
         setting.strategy: _label(setting.strategy, setting.period, setting.budget) for setting in best.itertuples()
     }
-    lines = draw_max_loads(figure, rows.merge(best), result)
+    lines = draw_max_times(figure, rows.merge(best), result)
     parts.legend(figure, [(labels[strategy], line) for strategy, line in lines.items()])
 
 
