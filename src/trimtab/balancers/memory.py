@@ -62,6 +62,8 @@ class Memory:
         return self.base + blocks + sum_by_pe(mapping, self.footprint, count) + largest_working[:-1]
 
     def excess(self, mapping: Ints) -> Floats:
+        if not self.is_limited:
+            return np.zeros(len(self.base))
         needed = self.by_pe(mapping)
         return np.where(needed > self.limit * SLACK, needed - self.limit, 0)
 

@@ -37,7 +37,7 @@ class Schedule(NamedTuple):
 
 @hot_loop
 def anneal(state: State, schedule: Schedule, budget: int) -> Ints:
-    """The best placement on the way: the least overflow, then the least time down to the floor, then fewest migrations."""
+    """The best placement on the way: by overflow, then time down to the floor, then migrations."""
     best = state.place.copy()
     best_score = _score(state, schedule.floor)
     heat = schedule.heat

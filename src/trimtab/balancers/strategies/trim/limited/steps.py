@@ -41,7 +41,7 @@ def next_object(state: State, pe: int) -> int:
 
 @lean
 def destination(state: State, one: int, favourite: int) -> int:
-    """The object's home, a PE that has its block or a neighbour, the favourite, or any PE. NOBODY if that will not do."""
+    """The object's home, a PE with its block or a neighbour, the favourite, or any PE; or NOBODY."""
     choice = below(state, 8)
     neighbours = state.first_neighbour[one + 1] - state.first_neighbour[one]
     block = state.block[one]
