@@ -16,7 +16,7 @@ import threading
 import time
 import zlib
 from collections.abc import Callable, Iterator
-from enum import Enum
+from enum import Enum, auto
 from functools import cache, cached_property
 from pathlib import Path
 from types import CodeType, FunctionType
@@ -43,24 +43,37 @@ class Mode(Enum):
     PYTHON = "python"
 
 
+class _Kind(Enum):
+    PLAIN = auto()
+    HOT = auto()
+    LONG = auto()
+    INLINED = auto()
+    LEAN = auto()
+
+
 def kernel(function: Callable[..., Returned]) -> Callable[..., Returned]:
     """numba converts a kernel's arguments, so only its result keeps its type for mypy."""
-    return _Kernel(function)
+    return _Kernel(function, _Kind.PLAIN)
 
 
 def hot_loop(function: Callable[..., Returned]) -> Callable[..., Returned]:
     """A kernel that takes nearly all of its callers' time. It is compiled early, even while they run as Python."""
-    return _Kernel(function, is_hot=True)
+    return _Kernel(function, _Kind.HOT)
+
+
+def long_search(function: Callable[..., Returned]) -> Callable[..., Returned]:
+    """A kernel that takes millions of steps however small its arguments are, and so is always compiled."""
+    return _Kernel(function, _Kind.LONG)
 
 
 def inlined(function: Callable[..., Returned]) -> Callable[..., Returned]:
     """For helpers in a hot loop, where a call would count references to each of its arrays."""
-    return _Kernel(function, is_inlined=True)
+    return _Kernel(function, _Kind.INLINED)
 
 
 def lean(function: Callable[..., Returned]) -> Callable[..., Returned]:
     """A kernel that makes no array, and calls none that does. Its calls count no references, so they are cheap."""
-    return _Kernel(function, is_lean=True)
+    return _Kernel(function, _Kind.LEAN)
 
 
 class _Process:
@@ -72,13 +85,9 @@ class _Process:
 
 
 class _Kernel(Generic[Returned]):
-    def __init__(
-        self, function: Callable[..., Returned], is_hot: bool = False, is_inlined: bool = False, is_lean: bool = False
-    ) -> None:
+    def __init__(self, function: Callable[..., Returned], kind: _Kind) -> None:
         self.function = function
-        self.is_hot = is_hot
-        self.is_inlined = is_inlined
-        self.is_lean = is_lean
+        self.kind = kind
         self.is_compiled = False
 
     def __call__(self, *arguments: Any) -> Returned:
@@ -95,11 +104,11 @@ class _Kernel(Generic[Returned]):
         return self._run_as_python(arguments)
 
     def _compiling_pays(self, arguments: tuple[Any, ...]) -> bool:
-        if _elements(arguments) > LARGE:
+        if self.kind is _Kind.LONG or _elements(arguments) > LARGE:
             return True
         if _Process.python_seconds < SECONDS_BEFORE_IMPORT and not _Process.compiled_kernels:
             return False
-        return self.is_hot or self._is_cached or _Process.python_seconds > SECONDS_BEFORE_COMPILING
+        return self.kind is _Kind.HOT or self._is_cached or _Process.python_seconds > SECONDS_BEFORE_COMPILING
 
     def _run_as_python(self, arguments: tuple[Any, ...]) -> Returned:
         began = time.thread_time()
@@ -117,7 +126,7 @@ class _Kernel(Generic[Returned]):
     @property
     def _inside_python(self) -> Callable[..., Returned]:
         """How a kernel that runs as Python calls this one."""
-        if not self.is_hot:
+        if self.kind is not _Kind.HOT:
             return self._python
         # An int here and a np.int32 there would have it compiled twice.
         return lambda *arguments: self(*_with_python_scalars(arguments))
@@ -130,7 +139,7 @@ class _Kernel(Generic[Returned]):
     @cached_property
     def _callee(self) -> Any:
         """Compiled for calls from other kernels. Without the wrapper for Python, that is much quicker."""
-        return self._njit(no_cpython_wrapper=True, inline="always" if self.is_inlined else "never")
+        return self._njit(no_cpython_wrapper=True, inline="always" if self.kind is _Kind.INLINED else "never")
 
     def _njit(self, **options: object) -> Any:
         import numba
@@ -138,7 +147,7 @@ class _Kernel(Generic[Returned]):
         function = _with_callees(self.function, lambda callee: callee._callee)
         function.__qualname__ = self._name_in_cache
         # Without fastmath, so that results are the same to the bit on every machine.
-        return numba.njit(error_model="numpy", no_cfunc_wrapper=True, _nrt=not self.is_lean, **options)(function)
+        return numba.njit(error_model="numpy", no_cfunc_wrapper=True, _nrt=self.kind is not _Kind.LEAN, **options)(function)
 
     @cached_property
     def _files(self) -> set[str]:

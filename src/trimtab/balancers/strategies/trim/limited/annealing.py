@@ -14,7 +14,7 @@ from trimtab.balancers.strategies.trim.limited.state import (
     undo,
 )
 from trimtab.balancers.strategies.trim.limited.steps import below, destination, may_fit, next_object, shapes, trade
-from trimtab.jit import hot_loop, lean
+from trimtab.jit import lean, long_search
 from trimtab.model.arrays import Ints
 
 STAGES = 100
@@ -35,7 +35,7 @@ class Schedule(NamedTuple):
     effort: int
 
 
-@hot_loop
+@long_search
 def anneal(state: State, schedule: Schedule, budget: int) -> Ints:
     """The best placement on the way: by overflow, then time down to the floor, then migrations."""
     best = state.place.copy()

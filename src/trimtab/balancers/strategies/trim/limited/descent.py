@@ -12,16 +12,16 @@ from trimtab.balancers.strategies.trim.limited.state import (
     undo,
 )
 from trimtab.balancers.strategies.trim.limited.steps import destination, may_fit, next_object, shapes, trade
-from trimtab.jit import hot_loop, lean
+from trimtab.jit import lean, long_search
 from trimtab.model.arrays import Flags
 
 LEAST_GAIN = 1e-9
 """A share of a PE's time or limit. Less is rounding."""
-PATIENCE = 8
+PATIENCE = 100
 """A PE is given up after this many samples without a step that helps."""
 
 
-@hot_loop
+@long_search
 def descend(state: State, floor: float, enough: float, budget: int, sample: int, effort: int) -> None:
     """First gets PEs under their memory limits, and then lowers the slowest until it is down to `enough`.
 

@@ -22,12 +22,14 @@ TOLERANCE = 1.001
 SAMPLE_FOR_EACH_OBJECT = 16
 """A step of the descent is the best of this many for each object of a mean PE, within SAMPLES."""
 SAMPLES = (200, 4_000)
+SAMPLE_OF_CLUSTERS = 300
+"""The most where there are blocks: a PE has few clusters to choose from, and each trial moves many objects."""
 DESCENT_EFFORT = 6_000_000
 MOST_STEPS_FOR_EACH_OBJECT = 0.1
 """A problem with many objects takes smaller samples, so that this many steps fit into its effort."""
 DESCENT_FLOOR = 0.5
 """A share of the bound. Traffic that a step adds to a quick PE counts too, since that PE will fill up later."""
-ANNEALING_EFFORT = 6_000_000
+ANNEALING_EFFORT = 4_000_000
 ANNEALING_FOR_EACH_OBJECT = 25_000
 WITHOUT_FULL_PES = 10
 """Annealing gets this many times less effort where no memory limit makes dead ends."""
@@ -46,6 +48,8 @@ class _Heat(NamedTuple):
 
 _HEATS = (_Heat(0.003, 0.0003), _Heat(0.03, 0.002), _Heat(0.3, 0.003))
 """The coolest first, since it keeps most objects where they are."""
+MOST_HEAT_FOR_A_GAP = 10
+"""Times the distance to the bound."""
 _PACKING_HEAT = _Heat(0.5, 0.005)
 """For getting under the limits at all, as a share of a mean object's memory."""
 
@@ -87,6 +91,7 @@ class _Search:
         self.enough = max(bound * TOLERANCE, self.max_time) if max_time is None or max_time < bound else max_time
         self.objects = len(problem.load)
         self.objects_on_a_pe = self.objects / int(problem.pes.available.sum())
+        self.has_blocks = problem.memory is not None and len(problem.memory.block_size) > 0
         self.found: list[_Scored] = []
 
     def best(self, tolerance: float = 1 + ROUNDING) -> _Scored:
@@ -106,7 +111,7 @@ class _Search:
         problem = self.problem
         recorded = rehome(problem, problem.home)
         has_full_pes = bool(problem.memory_excess(plain).any())
-        is_nearly_plain = not problem.costs_more_than_load and not (problem.memory and len(problem.memory.block_size))
+        is_nearly_plain = not problem.costs_more_than_load and not self.has_blocks
         self._add(recorded)
         self._add(plain)
         # Balancing by load alone scatters blocks and neighbours, and is a good start only without them.
@@ -118,12 +123,19 @@ class _Search:
         if has_full_pes or self.objects <= MOST_OBJECTS_TO_POLISH:
             for heat in _HEATS:
                 if not self._is_done():
-                    self._anneal(heat, has_full_pes)
+                    self._anneal(self._heat_for_the_gap(heat), has_full_pes)
+
+    def _heat_for_the_gap(self, heat: _Heat) -> _Heat:
+        """Near the bound, more heat would throw away more than it can find, so a cooler search is repeated."""
+        gap = self.best().time / self.bound - 1
+        return heat if self.best().overflow or heat.first <= MOST_HEAT_FOR_A_GAP * gap else _HEATS[0]
 
     def _descend(self, start: Ints) -> None:
         effort = max(DESCENT_EFFORT, int(SAMPLES[0] * self.objects))
         affordable = effort / (MOST_STEPS_FOR_EACH_OBJECT * self.objects)
         sample = int(np.clip(min(SAMPLE_FOR_EACH_OBJECT * self.objects_on_a_pe, affordable), *SAMPLES))
+        if self.has_blocks:
+            sample = min(sample, SAMPLE_OF_CLUSTERS)
         state = state_of(self.problem, start)
         descend(state, DESCENT_FLOOR * self.bound, float(self.enough), self.budget, sample, effort)
         self._add(state.place)
@@ -141,15 +153,14 @@ class _Search:
 
     def _anneal(self, heat: _Heat, has_full_pes: bool) -> None:
         best = self.best()
-        floor = max(self.bound, self.max_time)
         first, last = ((share * best.time) ** 2 for share in heat)
         memory = self.problem.memory
         schedule = Schedule(
-            floor=float(floor),
+            floor=float(max(self.bound, self.max_time)),
             heat=first,
             cooling=(heat.last / heat.first) ** (2 / STAGES),
             migration_weight=last * min(1.0, MIGRATIONS_FOR_EACH_PE / self.objects_on_a_pe),
             overflow_weight=best.time**2 / float(memory.alone().mean()) if memory and best.overflow else 0.0,
             effort=self._effort() // (1 if has_full_pes else WITHOUT_FULL_PES),
         )
-        self._add(anneal(state_of(self.problem, best.mapping), schedule, self.budget))
+        self._add(anneal(state_of(self.problem, best.mapping, seed=len(self.found)), schedule, self.budget))

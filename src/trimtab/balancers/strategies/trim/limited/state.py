@@ -56,7 +56,7 @@ class State(NamedTuple):
     counters: Ints
 
 
-def state_of(problem: Problem, start: Ints) -> State:
+def state_of(problem: Problem, start: Ints, seed: int = 1) -> State:
     objects = len(start)
     pes = len(problem.pes)
     memory = problem.memory or _no_memory(objects, pes)
@@ -92,7 +92,7 @@ def state_of(problem: Problem, start: Ints) -> State:
         following=np.zeros(objects, np.int64),
         preceding=np.zeros(objects, np.int64),
         journal=np.zeros((2 * users.max(initial=1) + 2, 2), np.int64),
-        counters=np.array([problem.migrations(start), 0, 1]),
+        counters=np.array([problem.migrations(start), 0, seed]),
     )
     _fill(state, np.random.default_rng(0).permutation(objects))
     return state
