@@ -10,6 +10,7 @@ import causes
 import growth
 import make_inputs
 import pandas as pd
+import placements
 import start_up
 from timing import command, compute, generated
 
@@ -91,6 +92,7 @@ GROUPS = {
     "help": lambda *_: [("trimtab --help", min(command("--help", out=False)[0] for _ in range(3)), 1, "Y")],
     "balancers": balancers,
     "vt": vt,
+    "placements": placements.rows,
     "metrics": metrics,
     "causes": causes.rows,
     "alibaba": alibaba,

@@ -147,7 +147,9 @@ class _Kernel(Generic[Returned]):
         function = _with_callees(self.function, lambda callee: callee._callee)
         function.__qualname__ = self._name_in_cache
         # Without fastmath, so that results are the same to the bit on every machine.
-        return numba.njit(error_model="numpy", no_cfunc_wrapper=True, _nrt=self.kind is not _Kind.LEAN, **options)(function)
+        return numba.njit(error_model="numpy", no_cfunc_wrapper=True, _nrt=self.kind is not _Kind.LEAN, **options)(
+            function
+        )
 
     @cached_property
     def _files(self) -> set[str]:

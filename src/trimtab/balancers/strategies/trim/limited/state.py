@@ -67,13 +67,20 @@ def state_of(problem: Problem, start: Ints, seed: int = 1) -> State:
     totals[LOAD] = problem.pes.background
     totals[SENT], totals[RECEIVED] = (problem.costs_per_byte.byte * side for side in problem.sent_and_received(start))
     totals[HELD] = memory.base
+    first_neighbour, neighbour, seconds_out, seconds_in = _neighbours(problem)
+    # Copies of fixed types, so that the kernels are compiled only once.
     state = State(
-        *_copies(float, problem.work, problem.stall),
-        *_copies(np.int64, problem.home),
-        *_copies(bool, problem.migratable),
-        *_copies(float, memory.footprint, memory.working),
-        *_copies(np.int64, memory.block),
-        *_neighbours(problem),
+        work=problem.work.astype(float),
+        stall=problem.stall.astype(float),
+        home=problem.home.astype(np.int64),
+        migratable=problem.migratable.copy(),
+        footprint=memory.footprint.astype(float),
+        working=memory.working.astype(float),
+        block=memory.block.astype(np.int64),
+        first_neighbour=first_neighbour,
+        neighbour=neighbour,
+        seconds_out=seconds_out,
+        seconds_in=seconds_in,
         first_user=np.append(0, np.cumsum(users)),
         user=user,
         block_size=memory.block_size.astype(float),
@@ -96,11 +103,6 @@ def state_of(problem: Problem, start: Ints, seed: int = 1) -> State:
     )
     _fill(state, np.random.default_rng(0).permutation(objects))
     return state
-
-
-def _copies(dtype: type, *arrays: np.ndarray) -> list[np.ndarray]:
-    """Writable and of one type, so that the kernels are compiled once."""
-    return [np.array(array, dtype) for array in arrays]
 
 
 def _no_memory(objects: int, pes: int) -> Memory:
