@@ -35,7 +35,7 @@ def _metis(problem):
 
 
 def _grid(work):
-    make_inputs.grid(work / "grid", seed=1)
+    make_inputs.grid(work / "grid", seed=0)
     problem = Problem.of(replace(read_loads(work / "grid").phase(0), costs=Costs(byte=1e-8)))
     strategies = {"trim": (lambda: built_in("trim").place(problem, Limits(), 0).mapping, 346, 800)}
     strategies["METIS"] = (lambda: _metis(problem), None, None)
