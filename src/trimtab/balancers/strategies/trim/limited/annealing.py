@@ -14,7 +14,7 @@ from trimtab.balancers.strategies.trim.limited.state import (
     undo,
 )
 from trimtab.balancers.strategies.trim.limited.steps import below, destination, may_fit, next_object, shapes, trade
-from trimtab.jit import hot_loop, lean
+from trimtab.jit import lean, long_search
 from trimtab.model.arrays import Ints
 
 STAGES = 100
@@ -35,9 +35,9 @@ class Schedule(NamedTuple):
     effort: int
 
 
-@hot_loop
+@long_search
 def anneal(state: State, schedule: Schedule, budget: int) -> Ints:
-    """The best placement on the way: the least overflow, then the least time down to the floor, then fewest migrations."""
+    """The best placement on the way: by overflow, then time down to the floor, then migrations."""
     best = state.place.copy()
     best_score = _score(state, schedule.floor)
     heat = schedule.heat
