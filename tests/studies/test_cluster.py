@@ -113,9 +113,11 @@ def test_a_replay_reports_memory_moved_and_machines_pushed_past_capacity(tmp_pat
     loads = cluster_loads(
         windows(converted(published(tmp_path / "in", batch_instance=rows), tmp_path / "out"), start_s=60, end_s=180)
     )
-    last = replay(loads, [Setting(built_in("trim"))]).tables["phases"].iloc[-1]
-    assert (last["migrations"], last["over_capacity"]) == (1, 1)
-    assert last["memory_moved"] in (30, 60)
+    phases = replay(loads, [Setting(built_in("refine")), Setting(built_in("trim"))]).tables["phases"]
+    refine, trim = phases.groupby("strategy").tail(1).itertuples()
+    assert (refine.migrations, refine.over_capacity, refine.over_limit_pe) == (1, 1, 2)
+    assert refine.memory_moved in (30, 60)
+    assert (trim.over_capacity, trim.memory_excess) == (0, 0)
 
 
 def test_archives_headers_and_windows_line_ends_give_the_same(tmp_path):

@@ -20,8 +20,8 @@ from trimtab.studies.balance.known_loads import problem_of
 
 FRONTIER_POINTS = 16
 """Each costs a run of a balancer."""
-POINTS_WITH_COSTS = 6
-"""A search under a memory limit or byte costs takes much longer."""
+POINTS_WITH_COSTS = 8
+"""A search under a memory limit or byte costs takes much longer. The points crowd where the curve is steep."""
 BOUND_POINTS = 200
 CANDIDATES = "greedy-refine"
 """This series is all the placements that GreedyRefine chooses from."""
@@ -52,9 +52,8 @@ def frontier(phase: Phase, asked: Sequence[Balancer], limits: Limits) -> pd.Data
         return None
     trim = built_in("trim")
     bounds = Bounds(problem)
-    with_any_budget = Point.of(trim.name, problem, trim.place(problem, Limits("100%"), phase.id).mapping)
-    enough = with_any_budget.migrations
-    budgets = _budgets(bounds.forced, enough, FRONTIER_POINTS if _is_load_alone(problem) else POINTS_WITH_COSTS)
+    enough = problem.migrations(trim.place(problem, Limits("100%"), phase.id).mapping)
+    budgets = _budgets_to_try(problem, bounds.forced, enough)
     others = [balancer for balancer in asked if balancer.name not in (trim.name, CANDIDATES)]
     points = []
     for balancer in [trim, *others]:
@@ -80,6 +79,13 @@ def _candidates(problem: Problem, limits: Limits) -> list[Point]:
     if _is_load_alone(problem):
         return [Point(CANDIDATES, row.migrations, row.max_load, row.max_load) for row in table.itertuples()]
     return [Point.of(CANDIDATES, problem, candidates.mapping(rank)) for rank in table["rank"]]
+
+
+def _budgets_to_try(problem: Problem, least: int, most: int) -> list[int]:
+    if _is_load_alone(problem):
+        return _budgets(least, most, FRONTIER_POINTS)
+    shares = np.linspace(0, 1, POINTS_WITH_COSTS) ** 2
+    return np.unique(np.ceil(least + shares * (most - least)).astype(int)).tolist()
 
 
 def _budgets(least: int, most: int, at_most: int) -> list[int]:
