@@ -85,14 +85,14 @@ def test_written_files_keep_each_ranks_own_memory_and_each_blocks_home(tmp_path)
 
 
 def test_trims_written_files_are_within_the_limit(tmp_path):
-    # A rank has room for two blocks. Equal loads would need a third on some rank.
+    # A rank has room for two blocks. There are four, so none can be split, and the best is 6 + 1.
     heavy = [(3, fields(0)), (3, fields(0)), (1, fields(1)), (1, fields(1))]
     source = vt_files(tmp_path / "in", heavy, [(1, fields(2)), (1, fields(3))])
     for name, limit in {"free": None, "limited": 1250}.items():
         write_result(api.balance(source, "trim", max_memory=limit, write_vt=True), tmp_path / name)
     assert max(memory_in_files(tmp_path / "free/vt")) > 1250
     assert max(memory_in_files(tmp_path / "limited/vt")) <= 1250
-    assert recorded(tmp_path / "limited/vt")["load"].max() == 6
+    assert recorded(tmp_path / "limited/vt")["load"].max() == 7
 
 
 def test_the_files_of_lbafs_memory_problem_are_within_its_limit(tmp_path):

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from trimtab.report.words import number
-
 MULTIPLIED = 1.5
 """Traffic that grows by less than this factor gets no finding."""
 _BYTES_IN = {"TB": 1e12, "GB": 1e9, "MB": 1e6, "kB": 1e3}
@@ -50,7 +48,9 @@ def scale_of(amount: float, unit: str) -> tuple[float, str]:
 def size(amount: float, unit: str = "bytes") -> str:
     divisor, name = scale_of(amount, unit)
     scaled = amount / divisor
-    return f"{number(int(scaled) if scaled.is_integer() else scaled)} {name}"
+    if scaled.is_integer() or round(scaled, 1) >= 100:
+        return f"{scaled:,.0f} {name}"
+    return f"{scaled:#.3g} {name}"
 
 
 def overflow_words(overflow: Overflow, unit: str) -> str:
