@@ -99,7 +99,7 @@ def test_traces_by_url_and_time_ranges_as_separate_jobs(served, tmp_path):
     tables = [served(f"alibaba-synthetic/{name}.csv.gz") for name in ("batch_instance", "machine_usage")]
     cluster = {"trace": tables, "end_s": 174_000, "window_s": 300, "split_s": 600, "replay": {"strategies": ["greedy"]}}
     study(tmp_path, imbalance={"a <b>/$c": {"trace": served("cholesky/tasks.csv")}}, alibaba={"real": cluster})
-    log = trimtab("run", "imbalance", "results/alibaba-replay/real", cwd=tmp_path).stderr
+    log = trimtab("run", "--full-log", "imbalance", "results/alibaba-replay/real", cwd=tmp_path).stderr
     assert log.count("localrule cluster_load_in_range:") == log.count("localrule balance_cluster_range:") == 2
     assert len(pd.read_csv(next(tmp_path.glob("results/imbalance/a-b-c-*/resources.csv")))) == 4
     assert pd.read_csv(tmp_path / "results/alibaba-replay/real/known_loads.csv")["phase"].to_list() == [
@@ -110,7 +110,7 @@ def test_traces_by_url_and_time_ranges_as_separate_jobs(served, tmp_path):
     ]
 
     study(tmp_path, imbalance={"a": {"trace": served("cholesky/tasks.csv") | {"sha256": "0" * 64}}})
-    assert "does not match the sha256" in trimtab("run", cwd=tmp_path, status=2).stdout
+    assert "does not match the sha256" in trimtab("run", cwd=tmp_path, status=2).stderr
 
 
 @needs_slurm

@@ -19,12 +19,20 @@ def example(tmp_path_factory):
     folder = tmp_path_factory.mktemp("example") / "a study's folder"
     for name in ("config", "resources"):
         shutil.copytree(ROOT / name, folder / name)
-    trimtab(
+    done = trimtab(
         "run",
         cwd=folder,
         env=os.environ | {"TRIMTAB_STATE_DIR": str(folder.parent), "TRIMTAB_SYSFS": str(folder.parent)},
     )
+    (folder.parent / "console").write_text(done.stderr + done.stdout)
     return folder
+
+
+def test_the_console_has_progress_the_findings_and_the_page_in_60_lines(example):
+    console = (example.parent / "console").read_text()
+    assert len(console.splitlines()) <= 60
+    for words in ("[##########]", "rank-1 holds up the run", "The report is results/report/index.html."):
+        assert words in console
 
 
 def test_the_report_answers_each_study(example):

@@ -66,7 +66,7 @@ def test_a_sweep_killed_in_each_stage_finishes_with_the_model_and_every_record(e
     next((folder / "measurements").rglob("run-00002-1.json")).unlink()
     assert (
         "run-00002-1.json: this raw record is missing"
-        in trimtab("run", "--config", "measure=false", "--", "cpi", cwd=folder, status=2).stdout
+        in trimtab("run", "--config", "measure=false", "--", "cpi", cwd=folder, status=2).stderr
     )
 
 
@@ -116,7 +116,7 @@ def test_after_a_full_disk_the_next_run_finishes(full, expected, small_disk, tmp
     folder = study(tmp_path / "study", imbalance=CHOLESKY, cpi={"a": QUICK_CPI | {"frequencies": [1.2, 2.4]}})
     (folder / full).symlink_to(small_disk)
     write(small_disk / "filler", bytes((4 << 20) - (16 << 10)))
-    assert "No space left on device" in trimtab("run", TABLES, "results/cpi/a", cwd=folder, status=1).stdout
+    assert "No space left on device" in trimtab("run", TABLES, "results/cpi/a", cwd=folder, status=1).stderr
     assert contents(tree) == before
     (small_disk / "filler").unlink()
     kept = contents(folder / "measurements")

@@ -43,11 +43,11 @@ def folder(finished, tmp_path):
 
 def test_a_trace_with_an_older_time_reruns_what_depends_on_it_and_no_more(folder):
     os.utime(folder / "b/tasks.csv")
-    assert jobs(trimtab("run", cwd=folder)) == []
+    assert jobs(trimtab("run", "--full-log", cwd=folder)) == []
     os.utime(write(folder / "older.csv", tasks(7)), (0, 0))
     (folder / "older.csv").rename(folder / "a.csv")
     assert "input a.csv: changed" in trimtab("verify", cwd=folder, status=1).stdout
-    assert jobs(trimtab("run", cwd=folder)) == ["analyse_imbalance", "chapter", "manifest", "page", "all"]
+    assert jobs(trimtab("run", "--full-log", cwd=folder)) == ["analyse_imbalance", "chapter", "manifest", "page", "all"]
     assert busiest_ms(folder) == 7
     assert "Everything matches" in trimtab("verify", cwd=folder).stdout
 

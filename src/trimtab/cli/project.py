@@ -19,6 +19,7 @@ def run() -> None:
 
     It reads config/config.yaml, or --configfile FILE, or else runs the example.
     Targets: all, cpi, clocks, replay, imbalance, figures, regenerate.
+    It shows progress and then the findings; --full-log shows all of Snakemake's output instead.
     """
     from trimtab.workflow.launch import run_workflow
 
@@ -58,6 +59,36 @@ def verify(
         print(f"Measured, but not here to be checked: {', '.join(absent)}.", file=sys.stderr)
     print("\n".join(found) or f"Everything matches {manifest}.")
     raise typer.Exit(bool(found))
+
+
+@app.command()
+def pack(
+    out: Annotated[Path, typer.Argument(metavar="[ARCHIVE]")] = Path("artifact.tar.gz"),
+    configfile: ConfigFile = None,
+    max_input_mb: Annotated[float, typer.Option(min=0, metavar="MB", help="Larger inputs are only listed.")] = 100,
+) -> None:
+    """Pack all that a reviewer needs to regenerate and verify the results: config, inputs, records and trimtab."""
+    from trimtab.workflow.artifact import artifact_of
+    from trimtab.workflow.bundle import LOCAL_CONFIG
+    from trimtab.workflow.layout import Layout
+    from trimtab.workflow.manifest import read_manifest
+    from trimtab.workflow.sources import load_config
+    from trimtab.workflow.verify import differences
+
+    config_file = configfile or LOCAL_CONFIG
+    manifest_file = Layout(Path()).manifest
+    if not config_file.exists() or not manifest_file.exists():
+        raise InputError(
+            f"packing needs {config_file} and {manifest_file}; run `trimtab run` in a study's folder first"
+        )
+    manifest = read_manifest(manifest_file)
+    for difference in differences(manifest, load_config([config_file], {})[0]):
+        raise InputError(f"the results are not up to date ({difference}); `trimtab verify` lists all that differs")
+    artifact = artifact_of(manifest, manifest_file, config_file, max_input_mb * 1e6)
+    artifact.write(out)
+    print(f"Wrote {out}, {out.stat().st_size / 1e6:,.1f} MB. Its README has the lines to regenerate and verify.")
+    for name in artifact.left_out:
+        print(f"Not packed, since it is large or outside this folder: {name}", file=sys.stderr)
 
 
 @app.command()

@@ -2,49 +2,72 @@
 
 import fcntl
 import shutil
+import signal
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from trimtab.workflow import console
 from trimtab.workflow.bundle import BUNDLE, SNAKEFILE
 
 _STATE = Path(".snakemake")
+_ASK_FOR_MORE = ("--verbose", "--printshellcmds", "-p", "--debug", "--debug-dag")
+_INTERRUPTED = 128 + signal.SIGINT
 
 
 def run_workflow(arguments: Sequence[str]) -> int:
-    """Ends with what Snakemake's own output buries: what was reused, the causes of failure, or where the report is."""
-    from snakemake.cli import main
+    from trimtab.workflow import outcome
+    from trimtab.workflow.display import displaying
+    from trimtab.workflow.plan import Plan
 
     if " " in sys.executable and any("slurm" in argument for argument in arguments):
         print(f"Slurm jobs will fail: Snakemake cannot start {sys.executable}, a path with a space.", file=sys.stderr)
+    shows_all = not {outcome.FULL_LOG, *_ASK_FOR_MORE}.isdisjoint(arguments)
+    theirs = [argument for argument in arguments if argument != outcome.FULL_LOG]
+    with our_turn():
+        with console.collecting(_STATE / "trimtab-messages") as messages, ExitStack() as stack:
+            display = None if shows_all else stack.enter_context(displaying())
+            if display:
+                Plan.on_start = display.start
+            status = _snakemake(theirs)
+        # A job that failed may have succeeded on its retry, so a cause counts only if the run failed.
+        causes = [message for message in messages if message.status]
+        ran = display is not None and (display.has_started or display.had_nothing_to_do)
+        if status == _INTERRUPTED:
+            outcome.tell_interruption()
+        elif status and (ran or causes):
+            outcome.tell_failure(causes, display)
+            return max([status, *(cause.status for cause in causes)])
+        else:
+            if display and not ran:
+                outcome.release_held_output(display)
+            if display and display.had_nothing_to_do:
+                print("Nothing to be done: the results are up to date.", file=sys.stderr)
+            if Plan.latest and not status:
+                outcome.tell_success(Plan.latest, [message for message in messages if not message.status], ran)
+    return status
+
+
+def _snakemake(arguments: Sequence[str]) -> int:
+    """Snakemake ends after Ctrl-C as it does after a failure, so the signal is noted here."""
+    from snakemake.cli import main
+
+    interrupts = []
+
+    def interrupt(number: int, frame: object) -> None:
+        interrupts.append(number)
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, interrupt)
     status = 0
-    with our_turn(), console.collecting(_STATE / "trimtab-messages") as messages:
-        try:
-            main(["--snakefile", str(SNAKEFILE), *_with_packaged_profiles(arguments)])
-        except SystemExit as stopped:
-            status = stopped.code if isinstance(stopped.code, int) else int(stopped.code is not None)
-        if not status and (sentence := _about_the_page()):
-            console.keep(sentence)
-    for remark in (message for message in messages if not message.status):
-        print(remark.text, file=sys.stderr)
-    if not status:  # a job that failed may have succeeded on its retry
-        return 0
-    for failure in (message for message in messages if message.status):
-        print(f"trimtab: {failure.text}", file=sys.stderr)
-    return max([status, *(message.status for message in messages)])
-
-
-def _about_the_page() -> str | None:
-    from trimtab.workflow.plan import Plan
-
-    plan = Plan.latest
-    if plan is None or not plan.layout.page.exists():
-        return None
-    if plan.page_was_asked_for() and plan.is_up_to_date():
-        return f"The report is {plan.layout.page}."
-    return "This run did not write the report; `trimtab run` with no target does."
+    try:
+        main(["--snakefile", str(SNAKEFILE), *_with_packaged_profiles(arguments)])
+    except SystemExit as stopped:
+        status = stopped.code if isinstance(stopped.code, int) else int(stopped.code is not None)
+    except KeyboardInterrupt:
+        pass
+    return _INTERRUPTED if interrupts else status
 
 
 def _with_packaged_profiles(arguments: Sequence[str]) -> Iterator[str]:

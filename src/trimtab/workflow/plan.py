@@ -20,7 +20,7 @@ from trimtab.config.root import CLUSTER_REPLAY, Config
 from trimtab.errors import InputError
 from trimtab.studies import all_studies
 from trimtab.workflow import console, records
-from trimtab.workflow.bundle import LOCAL_CONFIG, SNAKEFILE, STATE
+from trimtab.workflow.bundle import BUNDLE, LOCAL_CONFIG, SNAKEFILE, STATE
 from trimtab.workflow.graph import jobs_of
 from trimtab.workflow.jobs import Job, Request
 from trimtab.workflow.layout import Layout, located
@@ -37,17 +37,20 @@ InputFunction = Callable[[Any], list[Any]]
 
 def _stop(error: InputError) -> NoReturn:
     """Snakemake would bury an exception in a traceback."""
-    print(f"trimtab: {error}", file=sys.stderr)
+    if not console.keep(str(error), error.exit_status):
+        print(f"trimtab: {error}", file=sys.stderr)
     raise SystemExit(error.exit_status) from None
 
 
 class Plan:
     latest: ClassVar["Plan | None"] = None
     """For `trimtab run`, in whose process Snakemake reads the Snakefile."""
+    on_start: ClassVar[Callable[[], None]] = staticmethod(lambda: None)
+    """Is called when jobs begin to run."""
 
     def __init__(self, workflow: Any, given: dict[str, Any]) -> None:
         self.workflow = workflow
-        self.is_module = Path(str(workflow.main_snakefile)).resolve() != SNAKEFILE
+        self.is_module = Path(str(workflow.main_snakefile)).resolve() not in (SNAKEFILE, BUNDLE / "workflow/Snakefile")
         results = Path(workflow.modifier.path_modifier.replace_prefix("results/", "output"))
         try:
             self.config, base = self._config(given)
@@ -81,7 +84,7 @@ class Plan:
 
     def _announce(self) -> None:
         if self.layout.base != Path.cwd():
-            print(f"There is no {LOCAL_CONFIG} in this folder, so this runs the example.", file=sys.stderr)
+            console.say(f"There is no {LOCAL_CONFIG} in this folder, so this runs the example.")
         if outputs := left_over(self.layout, self.jobs):
             names = ", ".join(map(str, outputs[:_MOST_NAMED]))
             more = f" and {len(outputs) - _MOST_NAMED} more" if len(outputs) > _MOST_NAMED else ""
@@ -184,6 +187,15 @@ class Plan:
 
     def page_was_asked_for(self) -> bool:
         return self.layout.page in self._will_run
+
+    def chapters_asked_for(self) -> list[Path]:
+        """Those that hold now. An option such as --until may have left others as they were."""
+        self._checksum_of = cache(CHECKSUMS.of)
+        asked = [job for job in self.jobs.values() if job.step == "chapter" and job.output in self._will_run]
+        return [job.output for job in asked if self._holds(job)]
+
+    def _holds(self, job: Job) -> bool:
+        return not self._why_stale(job) and all(self._holds(self.jobs[path]) for path in job.upstream)
 
     def is_up_to_date(self) -> bool:
         self._checksum_of = cache(CHECKSUMS.of)

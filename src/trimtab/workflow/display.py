@@ -1,0 +1,126 @@
+"""A progress bar in place of Snakemake's output, which is held back in case it turns out to be the answer."""
+
+import logging
+import os
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import IO
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+from snakemake.common import NOTHING_TO_BE_DONE_MSG
+from snakemake.logging import logger
+from snakemake_interface_logger_plugins.common import LogEvent
+
+_LONGEST_STATUS = 60
+_STDOUT, _STDERR = 1, 2
+
+
+class Display:
+    """It redraws only when something happens, so that no timer disturbs a measurement."""
+
+    def __init__(self, terminal: IO[str]) -> None:
+        self.has_started = False
+        self.had_nothing_to_do = False
+        self.errors: list[str] = []
+        self.failed_logs: list[str] = []
+        self.held_output = bytearray()
+        self.held_errors = b""
+        self._terminal = terminal
+        self._total = 0
+        self._tenths_shown = 0
+        console = Console(file=terminal)
+        columns = (BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}", markup=False))
+        self._bar = Progress(
+            *columns,
+            console=console,
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+            disable=not terminal.isatty(),
+        )
+        self._task = self._bar.add_task("")
+
+    def start(self) -> None:
+        """When jobs begin to run. A dry run, or a question such as --list-rules, never gets here."""
+        self.has_started = True
+        self._bar.update(self._task, total=self._total)
+        self._bar.start()
+
+    def stop(self) -> None:
+        if self.has_started and not self._bar.disable:
+            self._bar.stop()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        """Sees each of Snakemake's messages, and lets it through."""
+        fields = vars(record)
+        match fields.get("event"):
+            case LogEvent.RUN_INFO:
+                self._total = fields.get("stats", {}).get("total", self._total)
+            case LogEvent.JOB_INFO:
+                self._show_status(" ".join([fields["rule_name"], *map(str, fields["wildcards"].values())]))
+            case LogEvent.PROGRESS:
+                self._advance(fields["done"], fields["total"])
+            case LogEvent.JOB_ERROR:
+                self.failed_logs += fields["log"]
+            case LogEvent.ERROR:
+                self.errors.append(record.getMessage())
+        self.had_nothing_to_do |= record.msg == NOTHING_TO_BE_DONE_MSG
+        return True
+
+    def follow(self, descriptor: int) -> None:
+        """Shows the jobs' latest line, such as how far a campaign has got."""
+        with os.fdopen(descriptor, "rb") as lines:
+            for line in lines:
+                self.held_output += line
+                self._show_status(line.decode(errors="replace"))
+
+    def _show_status(self, text: str) -> None:
+        printable = "".join(letter for letter in text if letter.isprintable())
+        self._bar.update(self._task, description=printable[:_LONGEST_STATUS], refresh=self.has_started)
+
+    def _advance(self, done: int, total: int) -> None:
+        self._bar.update(self._task, completed=done, total=total, refresh=self.has_started)
+        tenths = 10 * done // total
+        if self._bar.disable and tenths > self._tenths_shown:
+            self._tenths_shown = tenths
+            print(f"[{'#' * tenths:10}] {done} of {total} jobs", file=self._terminal, flush=True)
+
+
+@contextmanager
+def _redirected(descriptor: int, to: int) -> Iterator[None]:
+    """For this process and the jobs that it starts."""
+    saved = os.dup(descriptor)
+    os.dup2(to, descriptor)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os.dup2(saved, descriptor)
+        os.close(saved)
+
+
+@contextmanager
+def displaying() -> Iterator[Display]:
+    with os.fdopen(os.dup(_STDERR), "w", errors="replace") as terminal, tempfile.TemporaryFile() as errors:
+        display = Display(terminal)
+        source, sink = os.pipe()
+        follower = threading.Thread(target=display.follow, args=[source], daemon=True)
+        follower.start()
+        with ExitStack() as stack:
+            stack.enter_context(_redirected(_STDOUT, sink))
+            stack.enter_context(_redirected(_STDERR, errors.fileno()))
+            os.close(sink)
+            logger.addFilter(display)
+            stack.callback(logger.removeFilter, display)
+            stack.callback(display.stop)
+            yield display
+        if not display.has_started:  # otherwise the job server still holds the pipe, and nobody wants the output
+            follower.join()
+        errors.seek(0)
+        display.held_errors = errors.read()
