@@ -28,7 +28,7 @@ def test_a_failure_shows_its_cause_first(tmp_path):
     assert len(lines) == 1
     assert re.fullmatch("trimtab: .*place.*ZeroDivisionError.*", lines[0])
     died = trimtab("run", cwd=with_plug_in(tmp_path, "os.abort()"), status=1).stderr
-    assert died.startswith("trimtab: the job was killed")
+    assert died.startswith("trimtab: the job for results/balance/a was killed")
 
 
 def test_ctrl_c_on_a_terminal_says_how_to_resume_and_the_run_does(tmp_path):

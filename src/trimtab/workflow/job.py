@@ -21,14 +21,14 @@ def _connected() -> socket.socket | None:
     return connection
 
 
-def _measures(request: str) -> bool:
+def _job(request: str) -> dict[str, str]:
     with open(request, "rb") as file:  # noqa: PTH123
-        return json.load(file)["job"]["step"] == "records"
+        return json.load(file)["job"]
 
 
 def main(request: str) -> int:
     # A measurement gets a process of its own, in which no analysis library is loaded.
-    connection = None if _measures(request) else _connected()
+    connection = None if _job(request)["step"] == "records" else _connected()
     if connection is None:
         from trimtab.workflow.runner import run_request
 
@@ -39,7 +39,11 @@ def main(request: str) -> int:
         connection.sendall(json.dumps([request, dict(os.environ)]).encode() + b"\n")
         status = connection.recv(1)
     if not status:
-        print("trimtab: the job was killed, perhaps for lack of memory", file=sys.stderr)
+        from trimtab.workflow import console
+
+        cause = f"the job for {_job(request)['outputs'][0]} was killed, perhaps for lack of memory"
+        console.keep(cause, 1)
+        print(f"trimtab: {cause}", file=sys.stderr)
         return 1
     return status[0]
 

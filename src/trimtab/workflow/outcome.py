@@ -50,7 +50,7 @@ def tell_failure(causes: Sequence[Message], display: Display | None) -> None:
     logs = [Path(log) for log in display.failed_logs if Path(log).exists() and Path(log).stat().st_size]
     if logs:
         *earlier, last = logs[0].read_text(errors="replace").splitlines()[-LOG_LINES:]
-        print(f"trimtab: {last}", f"It is the end of {logs[0]}, after:", *earlier, sep="\n", file=sys.stderr)
+        print(f"trimtab: {last}", f"{logs[0]} ends:", *earlier, last, sep="\n", file=sys.stderr)
     else:
         print(f"trimtab: {display.errors[0] if display.errors else 'the workflow failed'}", file=sys.stderr)
     print(f"Snakemake's log is in .snakemake/log; {FULL_LOG} shows it during a run.", file=sys.stderr)
