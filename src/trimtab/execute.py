@@ -45,7 +45,7 @@ class Places:
     """Where a front end keeps the things that the options name."""
 
     path_of: Callable[[Source], Path] = _as_a_path
-    result_folder: Callable[[str, str], Path] = lambda study, name: Path(name)
+    result_folder: Callable[[str], Path] = Path
     receipts: Callable[[Campaign | Clocks], list[Receipt]] = _no_receipts
     in_memory: Mapping[str, Any] = field(default_factory=dict)
     """The API's data frames, results and functions, by the text that stands for each in the options."""
@@ -88,7 +88,7 @@ class Inputs(ExitStack):
             case needs.Balancers():
                 return self._balancers(need.strategies)
             case needs.Results():
-                return {name: self._result(need.study, name) for name in need.names}
+                return {name: self._result(need.studies, name) for name in need.names}
             case needs.Threads():
                 return self.places.threads or len(os.sched_getaffinity(0))
         raise TypeError(f"nothing provides {need}")
@@ -128,10 +128,11 @@ class Inputs(ExitStack):
         options = ReadOptions(need.time_unit, need.state_type, scratch=self._scratch)
         return self._read(tasks_reader(path, need.format), path, options)
 
-    def _result(self, study: str, name: str) -> Result:
-        result = self._given(name) or read_result(self.places.result_folder(study, name))
-        if result.study != study:
-            raise InputError(f"{name}: not a result of `trimtab {study}`, but of a {result.study} study")
+    def _result(self, studies: Sequence[str], name: str) -> Result:
+        result = self._given(name) or read_result(self.places.result_folder(name))
+        if result.study not in studies:
+            wanted = " or ".join(f"`trimtab {study}`" for study in studies)
+            raise InputError(f"{name}: not a result of {wanted}, but of a {result.study} study")
         return result
 
     def _balancers(self, strategies: Sequence[str]) -> list[Balancer]:

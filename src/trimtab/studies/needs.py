@@ -92,6 +92,12 @@ class Results(Need):
 
     study: str
     names: Sequence[str]
+    or_of: str | None = None
+    """A second study whose results will do."""
+
+    @property
+    def studies(self) -> list[str]:
+        return [self.study, self.or_of] if self.or_of else [self.study]
 
 
 class Threads(Need):

@@ -10,7 +10,6 @@ from trimtab.checksums import digest
 from trimtab.config.root import CLUSTER_REPLAY, Config
 from trimtab.measure.settings import ANY_NODE, Campaign
 from trimtab.options import Source, slug
-from trimtab.studies import study_named
 from trimtab.studies.cluster.options import Alibaba
 from trimtab.studies.needs import Balancers, Need, Records, Results
 from trimtab.studies.study import Study
@@ -25,7 +24,7 @@ def jobs_of(config: Config, layout: Layout) -> dict[Path, Job]:
         if isinstance(options, Alibaba):
             jobs += _cluster_jobs(name, options, layout)
         else:
-            jobs += _study_jobs(study, name, options, layout)
+            jobs += _study_jobs(study, name, options, config, layout)
     chapters = list(_chapter_jobs(config, layout))
     jobs += [*chapters, *_paper_jobs(config, layout)]
     manifest = Job(
@@ -77,7 +76,7 @@ def _records_jobs(study: Study[Any], name: str, need: Records, layout: Layout) -
     ]
 
 
-def _study_jobs(study: Study[Any], name: str, options: BaseModel, layout: Layout) -> list[Job]:
+def _study_jobs(study: Study[Any], name: str, options: BaseModel, config: Config, layout: Layout) -> list[Job]:
     needs = study.needs(options).values()
     before = _download_jobs(_sources(needs), layout)
     other_results = []
@@ -85,7 +84,7 @@ def _study_jobs(study: Study[Any], name: str, options: BaseModel, layout: Layout
         if isinstance(need, Records):
             before += _records_jobs(study, name, need, layout)
         elif isinstance(need, Results):
-            other_results += [layout.result(study_named(need.study).key, other) for other in need.names]
+            other_results += [layout.result(config.study_of(need).key, other) for other in need.names]
     analysis = Job(
         step="analysis",
         outputs=[layout.result(study.key, name)],

@@ -93,12 +93,12 @@ class Plan:
 
     def target(self, name: str) -> InputFunction:
         """The chapters of the studies that belong to a target."""
-        keys = [study.key for study in all_studies() if study.target == name]
-        if name == "replay":
-            keys.append(CLUSTER_REPLAY)
+
+        def belongs(key: str, title: str) -> bool:
+            return name == ("replay" if key == CLUSTER_REPLAY else self.config.target_of(key, title))
 
         def chapters(wildcards: Any) -> list[Any]:
-            found = [self.layout.chapter(key, title) for key, title in self.config.results() if key in keys]
+            found = [self.layout.chapter(key, title) for key, title in self.config.results() if belongs(key, title)]
             if not found:
                 console.say(f"The config lists no {name} study, so that target has nothing to do.")
             return [local(str(path)) for path in found]

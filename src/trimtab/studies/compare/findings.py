@@ -6,6 +6,8 @@ from trimtab.model.result import Result
 from trimtab.report.section import Section, columns
 from trimtab.studies.compare.advice import Run, advise
 from trimtab.studies.compare.estimates import from_columns
+from trimtab.studies.compare.programs.findings import programs_section
+from trimtab.studies.compare.programs.summary import summary_of
 from trimtab.studies.compare.scaling_findings import scaling_section
 from trimtab.studies.compare.summary import scaling_of
 from trimtab.studies.compare.words import INTERVALS, cell, with_interval
@@ -20,6 +22,8 @@ _GROUP_HEADINGS = {
 
 
 def findings(result: Result) -> Section:
+    if programs := summary_of(result):
+        return programs_section(result, programs)
     each_run = _each_run(result)
     if "groups" in result.tables:
         section = _groups(result.tables["groups"])

@@ -9,7 +9,7 @@ from trimtab.options import Flag, Names, Section
 
 class Compare(Section):
     runs: Annotated[list[str], Flag(metavar="RESULT...", is_argument=True)]
-    """Two or more results of `imbalance`: their folders, or in a config their names. The list may stand alone."""
+    """Two or more results of `imbalance`, or of `cpi`: folders, or in a config names. The list may stand alone."""
     groups: Annotated[Names, Flag("group", "TEXT")] = []
     """Results whose names hold the same one of these texts are repeats, and each group is compared with the first."""
     weak_scaling: bool = False

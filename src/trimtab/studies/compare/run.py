@@ -11,6 +11,7 @@ from trimtab.names import listed
 from trimtab.studies.compare.common_steps import common_steps
 from trimtab.studies.compare.groups import group_of, group_table
 from trimtab.studies.compare.options import Compare
+from trimtab.studies.compare.programs.changes import compare_programs
 from trimtab.studies.compare.scaling import scaling_table
 from trimtab.studies.compare.summary import Scaling
 from trimtab.studies.imbalance.summary import WHOLE_RUN, causes_of, summary_of
@@ -19,9 +20,21 @@ _FROM_THE_SUMMARY = ["resources", "step_ms", *WHOLE_RUN, "straggler_pattern"]
 
 
 def run(options: Compare, runs: Mapping[str, Result]) -> Result:
-    for name, result in runs.items():
-        if result.study != "imbalance":
-            raise InputError(f"{name}: not a result of `trimtab imbalance` on a task trace")
+    of_programs = [name for name, result in runs.items() if result.study == "cpi"]
+    of_traces = [name for name in runs if name not in of_programs]
+    if of_programs and of_traces:
+        raise InputError(
+            f"{of_programs[0]}: not a result of `trimtab imbalance`, as {of_traces[0]} is, but of a CPI study. "
+            "The two kinds cannot be compared; give results of one kind"
+        )
+    if of_traces:
+        return _compare_traces(options, runs)
+    if options.weak_scaling:
+        raise InputError("weak scaling applies to results of `trimtab imbalance`, and these are of a CPI study")
+    return compare_programs(runs, options.groups)
+
+
+def _compare_traces(options: Compare, runs: Mapping[str, Result]) -> Result:
     table = pd.DataFrame([_row(name, result) for name, result in runs.items()])
     compared = Result(
         "compare", {"runs": table, "metrics": _stacked(runs, "metrics"), "kinds": _stacked(runs, "kinds")}

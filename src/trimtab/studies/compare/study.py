@@ -5,8 +5,8 @@ from trimtab.studies.study import Study
 STUDY = Study(
     name="compare",
     options=Compare,
-    needs=lambda options: {"runs": Results("imbalance", options.runs)},
-    description="Lists of `imbalance` studies to set side by side, by name.",
+    needs=lambda options: {"runs": Results("imbalance", options.runs, or_of="cpi")},
+    description="Lists of `imbalance` studies, or of `cpi` studies, to set side by side, by name.",
     rule="compare_runs",
     target="imbalance",
     order=60,

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from trimtab.model.result import Result
+from trimtab.studies.cpi.alarm_rates import Rates, overall_rates
 from trimtab.studies.cpi.answer import Answer, best_answer
+from trimtab.studies.cpi.margins import Effect
 from trimtab.studies.cpi.names import named_tables
 
 
@@ -16,7 +19,8 @@ class Harm:
     group: str
     clock_level: str
     basis: str
-    extra_time: float  # as a share of a quiet run's time per instruction
+    slowdown: Effect  # over a quiet run's time per instruction
+    is_shown: bool
     hidden_from_ghz: float
 
 
@@ -29,6 +33,19 @@ class DetectorScore:
     clock_changes: int
     missed: int
     interfered: int
+    rates: Rates | None
+
+
+@dataclass(frozen=True)
+class Overbooking:
+    """What one arrangement of the events does to cycles CPI, in the group where it does most."""
+
+    events: str
+    group: str
+    bias: Effect  # over the CPI with the counters to itself
+    scatter: Effect
+    is_biased: bool
+    is_scattered: bool
 
 
 @dataclass(frozen=True)
@@ -37,7 +54,7 @@ class Advice:
     worst_harm: Harm | None
     worst_hidden_harm: Harm | None  # that a faster clock hides from ref-cycles CPI
     detector: list[DetectorScore]
-    multiplexing_errors: dict[str, float]  # the worst, for each arrangement of the events
+    overbooking: list[Overbooking] | None  # None without that experiment
     invalid_runs: int
     invalid_causes: dict[str, int]  # the commonest first
 
@@ -48,36 +65,79 @@ def advise(result: Result) -> Advice:
     interference = tables.get("interference")
     return Advice(
         answer=best_answer(tables),
-        worst_harm=_worst_harm(interference, having="slowdown"),
-        worst_hidden_harm=_worst_harm(interference, having="hidden_from_ghz"),
+        worst_harm=_worst_harm(interference),
+        worst_hidden_harm=_worst_hidden_harm(interference),
         detector=_detector_scores(tables.get("detector")),
-        multiplexing_errors=_multiplexing_errors(tables.get("multiplexing")),
+        overbooking=_overbooking(tables.get("multiplexing")),
         invalid_runs=len(invalid),
         invalid_causes=_causes(invalid["reason"]),
     )
 
 
-def _worst_harm(interference: pd.DataFrame | None, having: str) -> Harm | None:
-    """Among the rows that have a value in the column `having`."""
-    if interference is None or interference[having].isna().all():
-        return None
-    rows = interference.dropna(subset=having)
-    worst = rows.loc[rows["slowdown"].idxmax()]
-    return Harm(worst["group"], worst["clock_level"], worst["basis"], worst["slowdown"] - 1, worst["hidden_from_ghz"])
+def _effect(row: pd.Series, name: str) -> Effect:
+    """Release 1 stored no intervals."""
+    return Effect(*(row.get(column, np.nan) for column in (name, f"{name}_low", f"{name}_high")))
+
+
+def _harms(interference: pd.DataFrame | None) -> list[Harm]:
+    if interference is None:
+        return []
+    return [
+        Harm(
+            group=row["group"],
+            clock_level=row["clock_level"],
+            basis=row["basis"],
+            slowdown=_effect(row, "slowdown"),
+            is_shown=row.get("shown", False),
+            hidden_from_ghz=row["hidden_from_ghz"],
+        )
+        for _, row in interference.dropna(subset="slowdown").iterrows()
+    ]
+
+
+def _worst_harm(interference: pd.DataFrame | None) -> Harm | None:
+    """One that is shown comes before one that has an interval, and that before the rest."""
+    return max(
+        _harms(interference),
+        key=lambda harm: (harm.is_shown, pd.notna(harm.slowdown.low), harm.slowdown.value),
+        default=None,
+    )
+
+
+def _worst_hidden_harm(interference: pd.DataFrame | None) -> Harm | None:
+    hidden = [harm for harm in _harms(interference) if harm.is_shown and pd.notna(harm.hidden_from_ghz)]
+    return max(hidden, key=lambda harm: harm.slowdown.value, default=None)
 
 
 def _detector_scores(detector: pd.DataFrame | None) -> list[DetectorScore]:
     if detector is None:
         return []
-    sums = detector.groupby("metric")[["false_alarms", "clock_changes", "missed", "interfered"]].sum()
-    scores = [DetectorScore(**row) for row in sums.reset_index().to_dict("records")]
+    scores = []
+    for metric, rows in detector.groupby("metric"):
+        sums = rows[["false_alarms", "clock_changes", "missed", "interfered"]].sum()
+        scores.append(DetectorScore(metric, **sums.to_dict(), rates=overall_rates(rows)))
     return [score for score in scores if score.clock_changes or score.interfered]  # else it had nothing to find
 
 
-def _multiplexing_errors(multiplexing: pd.DataFrame | None) -> dict[str, float]:
+def _overbooking(multiplexing: pd.DataFrame | None) -> list[Overbooking] | None:
     if multiplexing is None:
-        return {}
-    return multiplexing.groupby("events")["max_error"].max().to_dict()
+        return None
+    worst = {}
+    for _, row in multiplexing[multiplexing["events"] != "alone"].sort_values("mean_error").iterrows():
+        found = Overbooking(
+            events=row["events"],
+            group=row["group"],
+            bias=_effect(row, "bias"),
+            scatter=_effect(row, "scatter"),
+            is_biased=row.get("bias_shown", False),
+            is_scattered=row.get("scatter_shown", False),
+        )
+        worst[found.events] = max(found, worst.get(found.events, found), key=_shows_an_error)
+    return [worst[events] for events in sorted(worst)]
+
+
+def _shows_an_error(row: Overbooking) -> bool:
+    return row.is_biased or row.is_scattered
 
 
 def _causes(reasons: pd.Series) -> dict[str, int]:

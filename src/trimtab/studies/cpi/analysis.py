@@ -6,14 +6,15 @@ import pandas as pd
 
 from trimtab.model.result import Result
 from trimtab.studies.cpi.detector import detector
-from trimtab.studies.cpi.experiments import multiplexing, projection, tracking
+from trimtab.studies.cpi.experiments import multiplexing, projection, tracking, with_shown_errors
 from trimtab.studies.cpi.groups import by_group, grouping, mixing_warnings
-from trimtab.studies.cpi.interference import interference
+from trimtab.studies.cpi.headline import which_to_watch
+from trimtab.studies.cpi.interference import interference, with_shown_harm
 from trimtab.studies.cpi.levels import levels, timings
 from trimtab.studies.cpi.runs import assess, in_sweep, is_disturbed, texts, usable
 from trimtab.studies.cpi.slopes import SlopeRow, slope_row
 from trimtab.studies.cpi.summary import Summary
-from trimtab.studies.cpi.verdicts import VerdictRow, verdict_row
+from trimtab.studies.cpi.verdicts import VerdictRow, samples_by_run, verdict_row
 
 _WITHOUT_REF_CYCLES = (
     "Without ref-cycles, slopes use the requested frequency, and ref_cpi_slope is that of CPU time per "
@@ -21,14 +22,23 @@ _WITHOUT_REF_CYCLES = (
 )
 
 
-def analyse_cpi(counts: pd.DataFrame, by: Sequence[str] | None = None, intervals: pd.DataFrame | None = None) -> Result:
-    """`intervals` has time_s, cpi, ref_cpi and cpu_use, for the runs that its `record` column names."""
-    keys = grouping(counts, by)
+def analyse_cpi(
+    counts: pd.DataFrame,
+    by: Sequence[str] | None = None,
+    intervals: pd.DataFrame | None = None,
+    labels: Sequence[str] = (),
+) -> Result:
+    """`intervals` has time_s, cpi, ref_cpi and cpu_use, for the runs that its `record` column names.
+
+    `labels` are the columns of a scan's parameters.
+    """
+    keys = grouping(counts, by, labels)
     runs = assess(counts)
     valid = runs[runs["valid"]]
     sweep = _sweep(runs)
     slopes = by_group(sweep, keys, lambda group: [slope_row(group[usable(group)])])
-    verdicts = by_group(sweep, keys, lambda group: [verdict_row(group)])
+    samples_of = samples_by_run(intervals)
+    verdicts = by_group(sweep, keys, lambda group: [verdict_row(group, samples_of)])
     tables = {
         "runs": runs.drop(columns="missed_frequency"),
         "slopes": _with_columns(slopes, [*keys, *SlopeRow.__annotations__]),
@@ -41,6 +51,7 @@ def analyse_cpi(counts: pd.DataFrame, by: Sequence[str] | None = None, intervals
     if fitted["ref_source"].isin(["elapsed_s", "cpu_s"]).any():
         notes.append(_WITHOUT_REF_CYCLES)
     summary = Summary(by=keys, runs=len(runs), valid=len(valid), verified=int(runs["verified"].sum()))
+    summary["watch"] = which_to_watch(tables["verdicts"])
     return Result("cpi", tables, dict(summary), notes)
 
 
@@ -62,9 +73,9 @@ def _experiments(valid: pd.DataFrame, keys: list[str], intervals: pd.DataFrame |
     counted = sweep[sweep["basis"] == "counted"]
     tables = {}
     if is_disturbed(sweep).any():
-        tables["interference"] = by_group(sweep, across, interference)
+        tables["interference"] = with_shown_harm(by_group(sweep, across, interference))
     tables["tracking"] = by_group(counted, across, tracking)
-    tables["multiplexing"] = by_group(valid[experiment == "multiplexing"], across, multiplexing)
+    tables["multiplexing"] = with_shown_errors(by_group(valid[experiment == "multiplexing"], across, multiplexing))
     tables["timings"] = timings(valid[in_sweep(valid) & (valid["basis"] == "timed")], keys)
     if (experiment == "twin").any():
         projected = by_group(valid[experiment != "multiplexing"], across, projection)

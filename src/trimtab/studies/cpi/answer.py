@@ -2,14 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 import pandas as pd
 
+from trimtab.studies.cpi.headline import OTHER, Watch, speak_against, which_to_watch, with_intervals
+from trimtab.studies.cpi.margins import rank_correlation
 from trimtab.studies.cpi.runs import level_of
 from trimtab.studies.cpi.verdicts import EVEN_SLOPE, CpiName, Verdict
 
 MIN_GROUPS_FOR_A_TREND = 8
 CLEAR_CORRELATION = 0.5
+
+Standing = Literal[Verdict, "not-cycles", "not-ref-cycles"]
+"""A group's verdict. An undecided group may still rule one CPI out."""
+_RULING_OUT: dict[CpiName, Standing] = {"cycles": "not-cycles", "ref-cycles": "not-ref-cycles"}
 
 
 @dataclass(frozen=True)
@@ -18,17 +25,22 @@ class Trend:
 
     label: str
     correlation: float  # of ranks
+    low: float
+    high: float
     low_values_favour: CpiName
     high_values_favour: CpiName
 
 
 @dataclass(frozen=True)
 class Verdicts:
-    """Some groups ran at several verified frequencies."""
+    """Some groups ran at several frequencies that the counters show."""
 
-    overall: Verdict
-    groups: int
-    names: dict[Verdict, list[str]]  # the groups that have each verdict
+    watch: Watch
+    groups: int  # with a verdict or without
+    names: dict[Standing, list[str]]
+    ruled_out: list[CpiName]  # by any group
+    observed: list[str]  # the groups whose clock was not pinned
+    has_two_levels: bool
     cycles_steadier: int
     ref_cycles_steadier: int
     trends: list[Trend]
@@ -41,6 +53,7 @@ class UnverifiedSlopes:
 
     groups: int
     cycles_steadier: int
+    ref_cycles_steadier: int
     least: float
     greatest: float
 
@@ -77,13 +90,14 @@ def best_answer(tables: Mapping[str, pd.DataFrame]) -> Answer | None:
     verdicts = tables["verdicts"]
     # Release 1 wrote no header for a table with no rows.
     if len(verdicts) and (verdicts["verdict"] != "none").any():
-        return _verdicts(verdicts[verdicts["verdict"] != "none"])
+        return _verdicts(with_intervals(verdicts, tables["slopes"]))
     if tables["levels"].empty:
         return None
     any_counted = bool((tables["levels"]["basis"] == "counted").any())
-    slopes = tables["slopes"]["cpi_slope"].dropna()
+    fitted = tables["slopes"].dropna(subset="cpi_slope")
+    slopes = fitted["cpi_slope"]
     if any_counted and len(slopes):
-        return UnverifiedSlopes(len(slopes), int((slopes < EVEN_SLOPE).sum()), slopes.min(), slopes.max())
+        return UnverifiedSlopes(len(slopes), *_shown_steadier(fitted), slopes.min(), slopes.max())
     levels = _levels(tables["levels"], tables["runs"])
     lowest = levels[tables["levels"]["cpi"].argmin()]
     highest = levels[tables["levels"]["cpi"].argmax()]
@@ -91,25 +105,32 @@ def best_answer(tables: Mapping[str, pd.DataFrame]) -> Answer | None:
 
 
 def _verdicts(verdicts: pd.DataFrame) -> Verdicts:
-    extremes = verdicts.sort_values("stall_share").iloc[[0, -1]].drop_duplicates("group")
+    judged = verdicts[verdicts["verdict"] != "none"]
+    extremes = judged.sort_values("stall_share").iloc[[0, -1]].drop_duplicates("group")
+    cycles_steadier, ref_cycles_steadier = _shown_steadier(judged)
     return Verdicts(
-        overall=_overall(set(verdicts["verdict"])),
+        watch=which_to_watch(verdicts),
         groups=len(verdicts),
-        names={verdict: rows["group"].to_list() for verdict, rows in verdicts.groupby("verdict")},
-        cycles_steadier=int((verdicts["steadier"] == "cycles").sum()),
-        ref_cycles_steadier=int((verdicts["steadier"] == "ref-cycles").sum()),
-        trends=_trends(verdicts),
+        names={standing: names.to_list() for standing, names in verdicts["group"].groupby(_standings(verdicts))},
+        ruled_out=[name for name in OTHER if speak_against(judged, name).any()],
+        observed=judged["group"][judged["clock"] == "observed"].to_list(),
+        has_two_levels=bool((judged["clock_levels"] == 2).any()),
+        cycles_steadier=cycles_steadier,
+        ref_cycles_steadier=ref_cycles_steadier,
+        trends=_trends(judged),
         evidence=extremes.set_index("group")["evidence"].to_dict(),
     )
 
 
-def _overall(verdicts: set[Verdict]) -> Verdict:
-    settled = verdicts - {"undecided"}
-    if not settled:
-        return "undecided"
-    if len(settled) > 1:
-        return "neither"
-    return settled.pop()
+def _standings(verdicts: pd.DataFrame) -> pd.Series:
+    if_undecided = verdicts["ruled_out"].map(lambda name: _RULING_OUT.get(name, "undecided"))
+    return verdicts["verdict"].mask(verdicts["verdict"] == "undecided", if_undecided)
+
+
+def _shown_steadier(slopes: pd.DataFrame) -> tuple[int, int]:
+    """In how many groups the whole interval favours cycles CPI, and in how many ref-cycles CPI."""
+    lead = EVEN_SLOPE - slopes["cpi_slope"]
+    return int((lead > slopes["cpi_slope_margin"]).sum()), int((-lead > slopes["cpi_slope_margin"]).sum())
 
 
 def _trends(verdicts: pd.DataFrame) -> list[Trend]:
@@ -121,11 +142,11 @@ def _trends(verdicts: pd.DataFrame) -> list[Trend]:
         values = pd.to_numeric(verdicts[label], errors="coerce")
         if values.isna().any() or values.nunique() == 1:
             continue
-        correlation = values.corr(verdicts["stall_share"], method="spearman")
-        if correlation >= CLEAR_CORRELATION:
-            trends.append(Trend(label, correlation, low_values_favour="cycles", high_values_favour="ref-cycles"))
-        elif correlation <= -CLEAR_CORRELATION:
-            trends.append(Trend(label, correlation, low_values_favour="ref-cycles", high_values_favour="cycles"))
+        correlation, low, high, _ = rank_correlation(values, verdicts["stall_share"])
+        if correlation >= CLEAR_CORRELATION and low > 0:
+            trends.append(Trend(label, correlation, low, high, "cycles", "ref-cycles"))
+        elif correlation <= -CLEAR_CORRELATION and high < 0:
+            trends.append(Trend(label, correlation, low, high, "ref-cycles", "cycles"))
     return trends
 
 

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from trimtab.studies.cpi import cpi2
+from trimtab.studies.cpi.alarm_rates import alarm_rates
 from trimtab.studies.cpi.groups import Rows
 from trimtab.studies.cpi.interference import REAL_SLOWDOWN, clock_differs, with_conditions
 from trimtab.studies.cpi.runs import CPIS
@@ -30,7 +31,13 @@ def detector(runs: pd.DataFrame, intervals: pd.DataFrame) -> Rows:
         if len(spec) < MIN_SPEC_SAMPLES:
             continue
         limit = cpi2.threshold(spec.mean(), spec.std())
-        yield {"metric": metric, "baseline_level": baseline, "threshold": limit, **_score(runs, used, metric, limit)}
+        yield {
+            "metric": metric,
+            "baseline_level": baseline,
+            "threshold": limit,
+            **_score(runs, used, metric, limit),
+            **alarm_rates(runs, used, metric, limit),
+        }
 
 
 def _middle_level(ghz_by_level: pd.Series) -> str:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from trimtab.studies.cpi.groups import Rows
+from trimtab.studies.cpi.margins import Effect, rank_correlation, ratio_of_means, ratio_of_spreads, stand_out
 from trimtab.studies.cpi.runs import CPIS, is_disturbed, numbers, texts
 
 MIN_RUNS_TO_CORRELATE = 4
@@ -22,19 +23,27 @@ def tracking(runs: pd.DataFrame) -> Rows:
         pairs = runs[list(CPIS)].assign(outcome=numbers(runs, outcome)).dropna(subset="outcome")
         if len(pairs) < MIN_RUNS_TO_CORRELATE:
             continue
-        correlation = pairs.corr(method="spearman")["outcome"]
+        cycles = rank_correlation(pairs["cpi"], pairs["outcome"])
+        ref_cycles = rank_correlation(pairs["ref_cpi"], pairs["outcome"])
         yield {
             "outcome": outcome,
             "runs": len(pairs),
-            "cpi_correlation": correlation["cpi"],
-            "ref_cpi_correlation": correlation["ref_cpi"],
+            "cpi_correlation": cycles.value,
+            "ref_cpi_correlation": ref_cycles.value,
+            **_ends("cpi_correlation", cycles),
+            **_ends("ref_cpi_correlation", ref_cycles),
         }
+
+
+def _ends(name: str, effect: Effect) -> dict[str, float]:
+    return {f"{name}_low": effect.low, f"{name}_high": effect.high}
 
 
 def multiplexing(runs: pd.DataFrame) -> Rows:
     """How far CPI strays from its value with the counters to itself."""
     events = texts(runs, "events")
-    true_cpi = runs["cpi"][events == "alone"].median()
+    alone = runs["cpi"][events == "alone"]
+    true_cpi = alone.median()
     if np.isnan(true_cpi):
         return
     for arrangement in ("alone", "grouped", "ungrouped"):
@@ -42,13 +51,31 @@ def multiplexing(runs: pd.DataFrame) -> Rows:
         if chosen.empty:
             continue
         error = (chosen["cpi"] / true_cpi - 1).abs()
+        bias = scatter = Effect(np.nan)
+        if arrangement != "alone":
+            bias = ratio_of_means(chosen["cpi"], alone)
+            scatter = ratio_of_spreads(chosen["cpi"], alone)
         yield {
             "events": arrangement,
             "runs": len(chosen),
             "running_pct": chosen["running_pct"].mean() if "running_pct" in chosen else np.nan,
             "mean_error": error.mean(),
             "max_error": error.max(),
+            "bias": bias.value,
+            **_ends("bias", bias),
+            "bias_p_value": bias.p_value,
+            "scatter": scatter.value,
+            **_ends("scatter", scatter),
+            "scatter_p_value": scatter.p_value,
         }
+
+
+def with_shown_errors(table: pd.DataFrame) -> pd.DataFrame:
+    """Whether each row of `multiplexing` shows a bias, and more scatter, once the number of tests is allowed for."""
+    if table.empty:
+        return table
+    shown = stand_out(pd.concat({"bias": table["bias_p_value"], "scatter": table["scatter_p_value"]}))
+    return table.assign(bias_shown=shown["bias"], scatter_shown=shown["scatter"] & (table["scatter"] > 1))
 
 
 def projection(runs: pd.DataFrame) -> Rows:

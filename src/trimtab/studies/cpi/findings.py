@@ -4,31 +4,18 @@ import pandas as pd
 
 from trimtab.model.result import Result
 from trimtab.report.section import Section
-from trimtab.report.words import count, duration, listing, number
+from trimtab.report.words import count, duration, number
 from trimtab.studies.cpi.advice import Advice, advise
 from trimtab.studies.cpi.answer import Answer, Level, OnlyLevels, UnverifiedSlopes, Verdicts
+from trimtab.studies.cpi.experiment_findings import detector_findings, interference_findings, multiplexing_findings
 from trimtab.studies.cpi.names import named_tables
 from trimtab.studies.cpi.page_tables import page_tables
 from trimtab.studies.cpi.runs import UNPINNED
 from trimtab.studies.cpi.summary import CampaignFacts, Summary, summary_of
-from trimtab.studies.cpi.verdicts import STEADY, Verdict
+from trimtab.studies.cpi.verdict_findings import MOST_NAMED, verdict_findings
+from trimtab.studies.cpi.verdicts import STEADY
 
 HEADING = "Cycles CPI against ref-cycles CPI"
-MOST_NAMED = 8
-"""With more groups than this, a finding sums them up."""
-_OVERALL: dict[Verdict, str] = {
-    "cycles": "Watch cycles CPI.",
-    "ref-cycles": "Watch ref-cycles CPI.",
-    "neither": "Neither CPI is safe for all of these workloads.",
-    "undecided": "There is no verdict yet.",
-}
-_VERDICTS: dict[Verdict, str] = {
-    "cycles": "cycles CPI holds steady for",
-    "ref-cycles": "ref-cycles CPI holds steady for",
-    "neither": "neither holds steady, so compare at one frequency only, for",
-    "undecided": "the runs are too few or too noisy to decide for",
-}
-_CPI_NAMES = {"cpi": "cycles CPI", "ref_cpi": "ref-cycles CPI"}
 
 
 def findings(result: Result) -> Section:
@@ -40,9 +27,9 @@ def findings(result: Result) -> Section:
     sentences = _answer(advice.answer) if advice.answer else _no_answer(tables)
     if "timings" in tables:
         sentences += _timings(tables["timings"])
-    sentences += _interference(advice)
-    sentences += _detector(advice)
-    sentences += _multiplexing(advice)
+    sentences += interference_findings(advice)
+    sentences += detector_findings(advice)
+    sentences += multiplexing_findings(advice)
     sentences += _invalid(advice, summary)
     return Section(HEADING, sentences, page_tables(tables), _method(result), numbers=_numbers(tables, summary))
 
@@ -50,45 +37,16 @@ def findings(result: Result) -> Section:
 def _answer(answer: Answer) -> list[str]:
     match answer:
         case Verdicts():
-            return _verdicts(answer)
+            return verdict_findings(answer)
         case UnverifiedSlopes():
             return [
                 "No verdict: too few runs had their frequency verified by counters. Taken as they are, "
-                f"cycles CPI is the steadier in {answer.cycles_steadier} of {count(answer.groups, 'group')}, "
+                f"cycles CPI is shown to be the steadier in {answer.cycles_steadier} of "
+                f"{count(answer.groups, 'group')} and ref-cycles CPI in {answer.ref_cycles_steadier}, "
                 f"with slopes from {answer.least:.2f} to {answer.greatest:.2f}."
             ]
         case OnlyLevels():
             return _only_levels(answer)
-
-
-def _verdicts(answer: Verdicts) -> list[str]:
-    are_many = answer.groups > MOST_NAMED
-    clauses = []
-    for verdict, words in _VERDICTS.items():
-        names = answer.names.get(verdict)
-        if names and are_many:
-            clauses.append(f"{words} {len(names)} of {answer.groups} groups")
-        elif names:
-            clauses.append(f"{words} {listing([_bracketed(name) for name in names])}")
-    lead = f"{_OVERALL[answer.overall]} When only the clock changes, {'; '.join(clauses)}."
-    if are_many:
-        lead += (
-            f" Cycles CPI is the steadier in {answer.cycles_steadier} and ref-cycles CPI in "
-            f"{answer.ref_cycles_steadier}."
-        )
-    trends = [
-        f"The choice follows {trend.label}: low values favour {trend.low_values_favour} CPI and high ones "
-        f"{trend.high_values_favour} CPI (rank correlation {trend.correlation:.2f} with the stall share)."
-        for trend in answer.trends
-    ]
-    evidence = [f"{group}: {sentence}" for group, sentence in answer.evidence.items()]
-    return [lead, *trends, *evidence]
-
-
-def _bracketed(group: str) -> str:
-    """`chase, threads 8` becomes `chase (threads 8)`, which can stand in a list."""
-    workload, comma, labels = group.partition(", ")
-    return f"{workload} ({labels})" if comma else group
 
 
 def _only_levels(answer: OnlyLevels) -> list[str]:
@@ -128,43 +86,23 @@ def _no_answer(tables: dict[str, pd.DataFrame]) -> list[str]:
 
 
 def _timings(timings: pd.DataFrame) -> list[str]:
-    sentences = []
-    for row in timings.head(MOST_NAMED).itertuples():
-        mean = duration(1e3 * row.elapsed_s)
-        margin = "" if pd.isna(row.elapsed_margin_s) else f" ± {duration(1e3 * row.elapsed_margin_s)}"
-        level = "" if row.clock_level == UNPINNED else f" at level {row.clock_level}"
-        sentences.append(f"{row.group} takes {mean}{margin}{level} ({count(row.runs, 'run')}).")
+    sentences = [_timing(row) for _, row in timings.head(MOST_NAMED).iterrows()]
+    if len(timings) > MOST_NAMED:
+        sentences.append(f"timings.csv has {len(timings) - MOST_NAMED:,} more.")
     return sentences
 
 
-def _interference(advice: Advice) -> list[str]:
-    sentences = []
-    if worst := advice.worst_harm:
-        sentences.append(
-            f"The antagonist costs {worst.group} most: {worst.extra_time:+.0%} time per instruction ({worst.basis})."
-        )
-    if hidden := advice.worst_hidden_harm:
-        sentences.append(
-            f"A higher clock hides it: disturbed at level {hidden.clock_level}, "
-            f"{hidden.group} is {hidden.extra_time:.0%} slower, "
-            f"yet its ref-cycles CPI is no worse than when quiet at {hidden.hidden_from_ghz:.2f} GHz."
-        )
-    return sentences
+def _timing(row: pd.Series) -> str:
+    def time(column: str) -> str:
+        return duration(1e3 * row[column])
 
-
-def _detector(advice: Advice) -> list[str]:
-    return [
-        f"With {_CPI_NAMES[score.metric]}, CPI2 raised false alarms in {score.false_alarms} of {score.clock_changes} "
-        f"runs where only the clock changed, and missed {score.missed} of {score.interfered} runs with interference."
-        for score in advice.detector
-    ]
-
-
-def _multiplexing(advice: Advice) -> list[str]:
-    if not advice.multiplexing_errors:
-        return []
-    errors = ", ".join(f"{error:.1%} {arrangement}" for arrangement, error in advice.multiplexing_errors.items())
-    return [f"With counters overbooked, the worst error of cycles CPI was: {errors}."]
+    margin = "" if pd.isna(row["elapsed_margin_s"]) else f" ± {time('elapsed_margin_s')}"
+    level = "" if row["clock_level"] == UNPINNED else f" at level {row['clock_level']}"
+    spread = ""
+    if pd.notna(row.get("elapsed_std_s")):
+        spread = f", from {time('elapsed_min_s')} to {time('elapsed_max_s')}"
+        spread += f", with a standard deviation of {time('elapsed_std_s')}"
+    return f"{row['group']} takes {time('elapsed_s')}{margin}{level} ({count(row['runs'], 'run')}{spread})."
 
 
 def _invalid(advice: Advice, summary: Summary) -> list[str]:
@@ -193,14 +131,20 @@ def _with_basis(value: float, basis: str) -> str:
 
 
 def _method(result: Result) -> list[str]:
+    campaigns = summary_of(result).get("campaigns", [])
+    # A host that could estimate the built-ins still only times a user's command.
+    if (result.tables["runs"]["basis"] == "timed").all():
+        hosts = [_on_host(campaign, "runs were only timed") for campaign in campaigns]
+        return ["± is the 95% interval of the mean duration.", *hosts]
     method = [
         "Time = core cycles / frequency + stall time. Ref-cycles count that time and cycles count time x frequency, "
         "so the slope of log cycles CPI on log frequency is the stall share, and the slope of ref-cycles CPI is 1 "
         "lower.",
-        f"A CPI holds steady if the clock alone moves it by at most {STEADY:.0%} over the verified range. ± is a 95% "
-        "interval.",
+        f"A CPI holds steady if the clock alone moves it by at most {STEADY:.0%} over the range that was seen. "
+        "± and ranges in brackets are 95% intervals. A slope's allows for noise that the runs at one frequency "
+        "share or, where the clock was only observed, that neighbours in time share.",
     ]
-    method += [_campaign(campaign) for campaign in summary_of(result).get("campaigns", [])]
+    method += [_campaign(campaign) for campaign in campaigns]
     if "projected" in result.tables:
         method.append(
             "Projected curves take the time of a twin that fits in cache as the part that scales with the clock."
@@ -209,7 +153,6 @@ def _method(result: Result) -> list[str]:
 
 
 def _campaign(campaign: CampaignFacts) -> str:
-    host = campaign["host"]
     method = campaign["method"]
     match method["basis"]:
         case "counted":
@@ -222,4 +165,9 @@ def _campaign(campaign: CampaignFacts) -> str:
             )
         case "timed":
             how = "runs were only timed"
+    return _on_host(campaign, how)
+
+
+def _on_host(campaign: CampaignFacts, how: str) -> str:
+    host = campaign["host"]
     return f"On {host['name']} ({host['cpu_model']}), CPU {host['cpu']}, in shuffled order: {how}."

@@ -11,21 +11,25 @@ from trimtab.studies.cpi.runs import is_disturbed, texts
 DEFAULT_GROUPING = ("workload", "machine", "host", "threads", "antagonist")
 MOST_LABEL_VALUES = 20
 """A column with more distinct numbers than this is a measurement."""
-_NOT_LABELS = {"run", "repeat", "attempt", "samples", "record", "clock_level", "reason", "basis"}
+_NOT_LABELS = {"run", "repeat", "attempt", "samples", "record", "clock_level", "reason", "basis", "energy_j", "time_s"}
 
 Rows = Iterable[Mapping[str, object]]
 
 
-def grouping(counts: pd.DataFrame, by: Sequence[str] | None) -> list[str]:
+def grouping(counts: pd.DataFrame, by: Sequence[str] | None, labels: Sequence[str] = ()) -> list[str]:
     """The columns that make a group. Runs of different bases never share one."""
     names = by or [name for name in DEFAULT_GROUPING if name in counts]
     keys = [_column_named(name, counts) for name in names]
+    if not by:
+        keys += labels
     if texts(counts, "basis").nunique() > 1:
         keys.append("basis")
     return list(dict.fromkeys(keys))
 
 
 def _column_named(given: str, counts: pd.DataFrame) -> str:
+    if given in counts:
+        return given
     name = re.sub(r"\W+", "_", given.casefold()).strip("_")  # as the reader spells a header
     if name not in counts:
         raise InputError(f"cannot group by {name!r}; the columns are {', '.join(counts.columns)}")

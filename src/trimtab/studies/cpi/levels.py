@@ -30,12 +30,15 @@ def levels(runs: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
 
 
 def timings(runs: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """The mean duration, for runs that were only timed."""
+    """The mean duration and its spread, for runs that were only timed."""
     runs = runs.assign(elapsed_s=numbers(runs, "elapsed_s")).dropna(subset="elapsed_s")
     elapsed_s = _by_level(runs, keys)["elapsed_s"]
     table = elapsed_s.size().to_frame("runs")
     table["elapsed_s"] = elapsed_s.mean()
     table["elapsed_margin_s"] = margins_of_means(elapsed_s)
+    table["elapsed_std_s"] = elapsed_s.std()
+    table["elapsed_min_s"] = elapsed_s.min()
+    table["elapsed_max_s"] = elapsed_s.max()
     return table.reset_index()
 
 

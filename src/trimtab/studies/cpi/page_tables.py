@@ -9,6 +9,8 @@ _TABLES = {
         "Verdicts",
         {
             "verdict": "Use",
+            "ruled_out": "Ruled out",
+            "clock": "Clock",
             "cpi_slope": "Cycles slope",
             "cpi_slope_margin": "±",
             "ref_cpi_slope": "Ref-cycles slope",
@@ -38,6 +40,9 @@ _TABLES = {
         {
             "clock_level": "Level",
             "slowdown": "Time",
+            "slowdown_low": "From",
+            "slowdown_high": "To",
+            "shown": "Effect shown",
             "ghz_ratio": "Clock",
             "cpi_ratio": "Cycles CPI",
             "ref_cpi_ratio": "Ref-cycles CPI",
@@ -48,7 +53,10 @@ _TABLES = {
         "CPI2 detector",
         {
             "metric": "Metric",
-            "false_alarms": "False alarms",
+            "false_alarm_rate": "False alarms a sample",
+            "baseline_alarm_rate": "At the baseline",
+            "rate_margin": "± difference",
+            "false_alarms": "Runs with a false alarm",
             "clock_changes": "Clock changes",
             "missed": "Missed",
             "interfered": "Interfered",
@@ -58,11 +66,27 @@ _TABLES = {
     ),
     "tracking": (
         "Rank correlation with performance",
-        {"outcome": "Outcome", "cpi_correlation": "Cycles CPI", "ref_cpi_correlation": "Ref-cycles CPI"},
+        {
+            "outcome": "Outcome",
+            "cpi_correlation": "Cycles CPI",
+            "cpi_correlation_low": "Cycles from",
+            "cpi_correlation_high": "Cycles to",
+            "ref_cpi_correlation": "Ref-cycles CPI",
+            "ref_cpi_correlation_low": "Ref from",
+            "ref_cpi_correlation_high": "Ref to",
+        },
     ),
     "timings": (
         "Mean duration",
-        {"clock_level": "Level", "runs": "Runs", "elapsed_s": "Elapsed (s)", "elapsed_margin_s": "±"},
+        {
+            "clock_level": "Level",
+            "runs": "Runs",
+            "elapsed_s": "Elapsed (s)",
+            "elapsed_margin_s": "±",
+            "elapsed_std_s": "Standard deviation",
+            "elapsed_min_s": "Least",
+            "elapsed_max_s": "Most",
+        },
     ),
 }
 """The title of each table, and the heading of each column that is shown."""
@@ -72,7 +96,8 @@ def page_tables(named: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
     """By title. `named` are the result's tables, with the column `group`."""
     tables = dict(named)
     if len(named["slopes"]):
-        with_verdicts = named["slopes"].merge(named["verdicts"][["group", "verdict"]])
+        # A verdict from the intervals of one run has a slope where the runs have none.
+        with_verdicts = named["slopes"].combine_first(named["verdicts"])
         tables["slopes"] = with_verdicts.dropna(subset="cpi_slope")
     shown = {}
     for name, (title, headings) in _TABLES.items():

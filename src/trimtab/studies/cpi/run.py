@@ -10,7 +10,7 @@ def run(options: Cpi, runs: Runs) -> Result:
     by = list(options.by)
     if by and len(runs.campaigns) > 1:  # whatever the grouping, records of different nodes are never pooled
         by += ["host", "machine"]
-    result = analyse_cpi(runs.counts, by, runs.samples)
+    result = analyse_cpi(runs.counts, by, runs.samples, runs.labels)
     if runs.campaigns:
         result.summary["campaigns"] = runs.campaigns
     result.notes += runs.notes

@@ -11,6 +11,7 @@ from trimtab.model.counts import Counts, Fault, find_fault
 CPIS = ("cpi", "ref_cpi")
 """The columns of cycles CPI and ref-cycles CPI."""
 UNPINNED = "unpinned"
+TURBO = "turbo"
 TimeSource = Literal["ref_cycles", "cpu_s", "elapsed_s", ""]
 _QUIET = {"", "false", "no", "n", "none", "off", "0", "quiet", "baseline", "alone", "idle"}
 _PAST_INT64 = 2**63
@@ -114,6 +115,7 @@ def level_of(runs: pd.DataFrame) -> pd.Series:
     """What was asked of the clock: a frequency, turbo, or nothing."""
     frequency = numbers(runs, "requested_ghz").map("{:g}".format, na_action="ignore")
     name = texts(runs, "clock_level").replace("", UNPINNED)
+    name = name.mask(name.str.lower() == TURBO, TURBO)
     return frequency.astype("str").fillna(name)
 
 

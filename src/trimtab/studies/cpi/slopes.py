@@ -5,14 +5,17 @@ from typing import Literal, NamedTuple, TypedDict
 import numpy as np
 import pandas as pd
 
-from trimtab.model.arrays import Floats
-from trimtab.studies.cpi.margins import margin
-from trimtab.studies.cpi.runs import TimeSource, ns_per_instruction, numbers, time_source
+from trimtab.studies.cpi.runs import UNPINNED, TimeSource, level_of, ns_per_instruction, numbers, time_source
+from trimtab.studies.cpi.slope_margins import (
+    FITTED_TERMS,
+    fitted_slope,
+    margin_of_levels,
+    margin_of_runs,
+    margin_of_stretches,
+)
 
 MIN_SPAN = 1.1
 """Frequencies must differ by this factor, or a slope is only noise."""
-FITTED_TERMS = 2
-"""Both fits have two unknowns, so two runs fit exactly and say nothing of the error."""
 
 FrequencySource = Literal["achieved", "relative", "requested"]
 
@@ -48,21 +51,24 @@ class TwoTerms(NamedTuple):
 
 def slope_row(runs: pd.DataFrame) -> SlopeRow:
     """For one group's usable runs, of which there may be none."""
+    runs = in_order_of_time(runs)
     frequency, source = _frequency(runs)
     # An estimate's clock is a probe's, whose noise would pass for a slope.
     if (runs["basis"] == "estimated").any() and numbers(runs, "requested_ghz").nunique() < 2:
         frequency = pd.Series(np.nan, runs.index)
     time = ns_per_instruction(runs)
     has_ref_cycles = runs["ref_cpi"].notna().any()
-    cycles = log_slope(frequency, runs["cpi"])
-    ref_cycles = log_slope(frequency, runs["ref_cpi"] if has_ref_cycles else time)
+    levels = _set_levels(runs)
+    cycles = log_slope(frequency, runs["cpi"], levels)
+    # The margin expects the shape of cycles CPI, which a time has once it is multiplied by the frequency.
+    time_in_cycles = log_slope(frequency, frequency * (runs["ref_cpi"] if has_ref_cycles else time), levels)
     fit = TwoTerms() if source == "relative" else _two_term_fit(frequency, time)
     return SlopeRow(
         cpi_slope=cycles.value,
-        ref_cpi_slope=ref_cycles.value,
+        ref_cpi_slope=time_in_cycles.value - 1,
         basis=runs["basis"].iloc[0] if len(runs) else "",
         cpi_slope_margin=cycles.margin,
-        ref_cpi_slope_margin=ref_cycles.margin,
+        ref_cpi_slope_margin=time_in_cycles.margin,
         runs=len(runs),
         frequency=source,
         ref_source="ref_cycles" if has_ref_cycles else time_source(runs),
@@ -72,20 +78,26 @@ def slope_row(runs: pd.DataFrame) -> SlopeRow:
     )
 
 
-def log_slope(frequency: pd.Series, value: pd.Series) -> Slope:
-    """The least-squares slope of log value against log frequency, and its 95% margin."""
-    known = frequency.notna() & value.notna()
+def in_order_of_time(runs: pd.DataFrame) -> pd.DataFrame:
+    """By the column time_s if every run has one, and otherwise as they stand."""
+    if "time_s" not in runs:
+        return runs
+    time_s = pd.to_numeric(runs["time_s"], errors="coerce")
+    return runs if time_s.isna().any() else runs.iloc[time_s.argsort(kind="stable")]
+
+
+def log_slope(frequency: pd.Series, cpi: pd.Series, levels: pd.Series | None = None) -> Slope:
+    """The least-squares slope of log CPI against log frequency, and its 95% margin.
+
+    Runs at one of the `levels` may share their noise. Without levels, neighbours in time may.
+    """
+    known = frequency.notna() & cpi.notna()
     if not _spans_enough(frequency[known]):
         return Slope()
-    x = _centred_logs(frequency[known])
-    y = _centred_logs(value[known])
-    slope = float(x @ y / (x @ x))
-    degrees_of_freedom = len(x) - FITTED_TERMS
-    if not degrees_of_freedom:
-        return Slope(slope)
-    variance = ((y - slope * x) ** 2).sum() / degrees_of_freedom
-    standard_error = np.sqrt(variance / (x @ x))
-    return Slope(slope, margin(standard_error, degrees_of_freedom))
+    x = np.log(frequency[known].to_numpy(float))
+    y = np.log(cpi[known].to_numpy(float))
+    with_shared_noise = margin_of_stretches(x, y) if levels is None else margin_of_levels(x, y, levels[known])
+    return Slope(fitted_slope(x, y), float(np.fmax(margin_of_runs(x, y), with_shared_noise)))
 
 
 def _spans_enough(frequency: pd.Series) -> bool:
@@ -94,9 +106,10 @@ def _spans_enough(frequency: pd.Series) -> bool:
     return bool(np.ptp(np.log(frequency.to_numpy())) >= np.log(MIN_SPAN))
 
 
-def _centred_logs(values: pd.Series) -> Floats:
-    logs = np.log(values.to_numpy())
-    return logs - logs.mean()
+def _set_levels(runs: pd.DataFrame) -> pd.Series | None:
+    """None unless the clock was set to two levels or more."""
+    levels = level_of(runs)
+    return levels if levels[levels != UNPINNED].nunique() > 1 else None
 
 
 def _frequency(runs: pd.DataFrame) -> tuple[pd.Series, FrequencySource]:

@@ -3,6 +3,7 @@
 from typing import Literal, NotRequired, TypedDict, cast
 
 from trimtab.model.result import Result
+from trimtab.studies.cpi.headline import Watch
 
 
 class CampaignHost(TypedDict):
@@ -29,6 +30,7 @@ class Summary(TypedDict):
     runs: int
     valid: int
     verified: int
+    watch: NotRequired[Watch]  # release 1 wrote none
     campaigns: NotRequired[list[CampaignFacts]]  # one for each node type that trimtab measured
 
 

@@ -1,11 +1,12 @@
 """The job of a study."""
 
 import os
+from pathlib import Path
 
 from trimtab.execute import Places, execute
 from trimtab.measure.receipts import Receipt
 from trimtab.readers.results import write_result
-from trimtab.studies import study_named
+from trimtab.studies import all_studies, study_named
 from trimtab.workflow.jobs import Request
 from trimtab.workflow.provenance import Ledger
 
@@ -19,9 +20,13 @@ def places_of(request: Request, ledger: Ledger) -> Places:
         ledger.will_read(file for receipt in found for file in receipt.files())
         return found
 
+    def result_folder(name: str) -> Path:
+        folders = (layout.result(study.key, name) for study in all_studies())
+        return next(folder for folder in folders if folder in request.job.upstream)
+
     return Places(
         path_of=layout.path_of,
-        result_folder=lambda study, name: layout.result(study_named(study).key, name),
+        result_folder=result_folder,
         receipts=receipts,
         threads=int(os.environ.get("OMP_NUM_THREADS", 1)),  # Snakemake sets it to the job's threads
         before_reading=ledger.will_read,

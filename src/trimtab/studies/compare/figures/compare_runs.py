@@ -13,7 +13,9 @@ from trimtab.studies.compare.summary import scaling_of
 _PANELS = {"it": "IT (0 to 1)", "avg": "AVG (0 to 1)"}
 
 
-def _rows(result: Result) -> pd.DataFrame:
+def _rows(result: Result) -> pd.DataFrame | None:
+    if "metrics" not in result.tables:
+        return None
     steps = _steps(result)
     run_start_ms = steps.groupby("run")["start_ms"].transform("min")
     return steps[["run", "model", "it", "avg"]].assign(

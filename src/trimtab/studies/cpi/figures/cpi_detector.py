@@ -1,4 +1,6 @@
-"""The errors of the CPI2 detector with each CPI, over all workloads."""
+"""The errors of the CPI2 detector with each CPI, over all workloads. False alarms at the baseline frequency are what
+noise alone gives.
+"""
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -6,11 +8,19 @@ from matplotlib.figure import Figure
 from trimtab.model.result import Result
 from trimtab.report import parts, style
 from trimtab.report.figure import FigureKind
+from trimtab.studies.cpi.alarm_rates import overall_rates
 from trimtab.studies.cpi.figures._shared import METRIC_COLOURS, METRIC_NAMES, basis_mark, grouped_bars
 
 _FALSE_ALARMS = "False alarms on a clock change"
 _MISSED = "Missed interference"
-_ON_THE_AXIS = {_FALSE_ALARMS: "False alarms\non a clock change", _MISSED: _MISSED}
+_AT_OTHER_CLOCKS = "False alarms at other frequencies"
+_AT_BASELINE = "False alarms at the baseline"
+_ON_THE_AXIS = {
+    _AT_OTHER_CLOCKS: "False alarms at other\nfrequencies (samples)",
+    _AT_BASELINE: "False alarms at the\nbaseline (samples)",
+    _FALSE_ALARMS: "False alarms at other\nfrequencies (runs)",
+    _MISSED: "Missed interference\n(runs)",
+}
 
 
 def _rows(result: Result) -> pd.DataFrame | None:
@@ -20,9 +30,21 @@ def _rows(result: Result) -> pd.DataFrame | None:
     counts = ["false_alarms", "clock_changes", "missed", "interfered"]
     sums = detector.groupby(["metric", "basis"], as_index=False)[counts].sum()
     false_alarms = _error_rows(sums, _FALSE_ALARMS, errors=sums["false_alarms"], runs=sums["clock_changes"])
+    if "false_alarm_rate" in detector:  # release 1 counted only runs
+        false_alarms = _sample_rows(detector)
     missed = _error_rows(sums, _MISSED, errors=sums["missed"], runs=sums["interfered"])
-    rows = pd.concat([false_alarms, missed]).dropna()
+    rows = pd.concat([false_alarms, missed]).dropna(subset="share_pct")
     return None if rows.empty else rows
+
+
+def _sample_rows(detector: pd.DataFrame) -> pd.DataFrame:
+    rows = []
+    for (metric, basis), groups in detector.groupby(["metric", "basis"]):
+        if rates := overall_rates(groups):
+            name = METRIC_NAMES[metric]
+            rows.append((basis, name, _AT_OTHER_CLOCKS, groups["clock_changes"].sum(), 100 * rates.other_clocks))
+            rows.append((basis, name, _AT_BASELINE, groups["baseline_runs"].sum(), 100 * rates.baseline))
+    return pd.DataFrame(rows, columns=["basis", "metric", "error", "runs", "share_pct"])
 
 
 def _error_rows(sums: pd.DataFrame, name: str, errors: pd.Series, runs: pd.Series) -> pd.DataFrame:
@@ -31,11 +53,11 @@ def _error_rows(sums: pd.DataFrame, name: str, errors: pd.Series, runs: pd.Serie
 
 
 def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
-    axes = parts.panel(figure, height=1.3)
+    axes = parts.panel(figure, height=0.5 + 0.4 * rows["error"].nunique())
     rows = rows.assign(error=rows["error"].map(_ON_THE_AXIS))
     for bars in grouped_bars(axes, rows, x="share_pct", y="error", by="metric", colours=METRIC_COLOURS):
-        axes.bar_label(bars, fmt="%.0f%%", padding=2, fontsize=style.SMALL_TEXT_PT)
-    axes.set(xlabel="Share of runs (%)", xlim=(0, 115))  # with room for the label of a full bar
+        axes.bar_label(bars, fmt="%.1f%%", padding=2, fontsize=style.SMALL_TEXT_PT)
+    axes.set(xlabel="Share (%)", xlim=(0, 125))  # with room for the label of a full bar
     parts.legend(figure, [(metric, parts.marker_key(METRIC_COLOURS[metric])) for metric in rows["metric"].unique()])
 
 

@@ -1,0 +1,87 @@
+"""Each measure after over before, with its 95% interval. A hollow mark is a change that the runs do not show. Of many
+workloads, those that changed most are drawn.
+"""
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from trimtab import palette
+from trimtab.model.result import Result
+from trimtab.report import parts, style
+from trimtab.report.figure import FigureKind
+from trimtab.report.words import shortened
+from trimtab.studies.compare.programs.advice import row_names, workloads
+from trimtab.studies.compare.programs.metrics import METRICS
+from trimtab.studies.compare.programs.summary import summary_of
+
+_MOST_PANELS = 6
+_SHOWN = "change shown"
+_NOT_SHOWN = "no change shown"
+_NO_INTERVAL = "one repeat"
+_LOOKS = {
+    _SHOWN: (palette.BLUE, "o", palette.BLUE),
+    _NOT_SHOWN: (palette.GREY, "o", "white"),
+    _NO_INTERVAL: (palette.GREY, "s", "white"),
+}
+_LEAST_MARGIN = 1.03
+_MOST_ROOM_FOR_INTERVALS = 2  # two repeats can give an interval of any width
+
+
+def _rows(result: Result) -> pd.DataFrame | None:
+    summary = summary_of(result)
+    if summary is None:
+        return None
+    changes = result.tables["changes"]
+    ranks = {
+        (workload.result, workload.name): rank
+        for rank, workload in enumerate(workloads(changes, summary["labels"], changes))
+    }
+    names = row_names(changes, summary["labels"], changes)
+    rows = changes[["result", "metric", "ratio", "low", "high", "stands_out", "basis"]].assign(workload=names)
+    rows["rank"] = [ranks[key] for key in zip(rows["result"], names, strict=True)]
+    return rows.sort_values("rank", kind="stable")
+
+
+def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
+    rows = rows[rows["rank"].isin(rows["rank"].unique()[:_MOST_PANELS])]
+    looks = rows["stands_out"].map({True: _SHOWN, False: _NOT_SHOWN}).mask(rows["low"].isna(), _NO_INTERVAL)
+    groups = rows.assign(look=looks).groupby("rank")
+    per_row = 1 if style.is_narrow(figure) else 2
+    grid = parts.panels(figure, len(groups), height=0.5 + 0.16 * groups.size().max(), per_row=per_row, sharex=True)
+    for axes, (_rank, group) in zip(grid, groups, strict=True):
+        _panel(axes, group)
+        title = group["workload"].iloc[0]
+        if rows["result"].nunique() > 1:
+            title = f"{group['result'].iloc[0]}: {title}"
+        axes.set_title(shortened(title, 36), fontsize=style.SMALL_TEXT_PT)
+    grid[0].set_xlim(_limits(rows))
+    parts.log_x(grid[0])
+    for axes in grid[-per_row:]:
+        axes.set_xlabel("After / before")
+    parts.legend(figure, [(look, parts.marker_key(*_LOOKS[look])) for look in _LOOKS if (looks == look).any()])
+
+
+def _panel(axes: Axes, rows: pd.DataFrame) -> None:
+    axes.axvline(1, color=palette.BLACK, linewidth=style.THIN_LINE_PT, zorder=1)
+    for position, row in enumerate(rows.itertuples()):
+        colour, marker, face = _LOOKS[row.look]
+        axes.plot([row.low, row.high], [position, position], color=colour)
+        axes.plot(row.ratio, position, marker, color=colour, markerfacecolor=face)
+    parts.name_rows(axes, [METRICS[name].words.removeprefix("the ") for name in rows["metric"]])
+
+
+def _limits(rows: pd.DataFrame) -> tuple[float, float]:
+    least = min(1, rows["ratio"].min())
+    most = max(1, rows["ratio"].max())
+    low = max(least / _MOST_ROOM_FOR_INTERVALS, min(least, rows["low"].fillna(1).min()))
+    high = min(most * _MOST_ROOM_FOR_INTERVALS, max(most, rows["high"].fillna(1).max()))
+    margin = max(_LEAST_MARGIN, (high / low) ** 0.05)
+    return low / margin, high * margin
+
+
+def _mark(rows: pd.DataFrame, _: Result) -> str:
+    return "Instructions, CPI and clock are estimated, not counted" if (rows["basis"] == "estimated").any() else ""
+
+
+KIND = FigureKind(_rows, _draw, order=3, mark=_mark, name_column="workload")

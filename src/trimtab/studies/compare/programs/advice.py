@@ -1,0 +1,98 @@
+"""What changed in each workload, and what explains it. This follows from a stored result alone."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from trimtab.studies.compare.programs.matching import LEVEL
+from trimtab.studies.compare.programs.metrics import METRICS, Metric, Role
+from trimtab.studies.cpi.margins import Effect
+from trimtab.studies.cpi.names import group_names
+from trimtab.studies.cpi.runs import TURBO, UNPINNED
+
+MATERIAL = 0.2
+"""A part explains a change in time if it makes up this share of it, on a log scale."""
+
+
+@dataclass(frozen=True)
+class Move:
+    """One metric of one workload."""
+
+    metric: Metric
+    ratio: Effect
+    significant: bool
+    stands_out: bool
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    result: str
+    basis: str
+    moves: list[Move]
+
+    def with_role(self, *roles: Role) -> list[Move]:
+        return [move for move in self.moves if move.metric.role in roles]
+
+    @property
+    def outcomes(self) -> list[Move]:
+        """Time comes first."""
+        return self.with_role("time", "outcome")
+
+    @property
+    def changed(self) -> list[Move]:
+        return [move for move in self.outcomes if move.stands_out]
+
+    @property
+    def has_interval(self) -> bool:
+        return not math.isnan(self.outcomes[0].ratio.low)
+
+
+@dataclass(frozen=True)
+class Explanation:
+    causes: list[Move]  # the largest first
+    against: list[Move]  # parts that moved the other way
+    explained: float  # the share of the change that the two lists make up
+
+
+def row_names(rows: pd.DataFrame, labels: Sequence[str], whole: pd.DataFrame) -> pd.Series:
+    """The workload, and those of its labels that vary in `whole`."""
+    names = group_names(rows, ["workload", *labels], whole, apart=[LEVEL])
+    if whole[LEVEL].nunique() < 2:
+        return names
+    level = rows[LEVEL]
+    return names + ", " + level.where(level.isin([TURBO, UNPINNED]), level + " GHz")
+
+
+def workloads(changes: pd.DataFrame, labels: Sequence[str], whole: pd.DataFrame) -> list[Workload]:
+    """The largest change that stands out comes first."""
+    names = row_names(changes, labels, whole)
+    found = [
+        Workload(name, result, rows["basis"].iloc[0], [_move(row) for _, row in rows.iterrows()])
+        for (result, name), rows in changes.groupby(["result", names], sort=False)
+    ]
+    return sorted(found, key=_weight, reverse=True)
+
+
+def _move(row: pd.Series) -> Move:
+    ratio = Effect(row["ratio"], row["low"], row["high"], row["p_value"])
+    return Move(METRICS[row["metric"]], ratio, row["significant"], row["stands_out"])
+
+
+def _weight(workload: Workload) -> tuple[float, bool]:
+    largest = max((abs(math.log(move.ratio.value)) for move in workload.changed), default=0)
+    return largest, workload.has_interval
+
+
+def explain(time: Move, parts: Sequence[Move]) -> Explanation:
+    """Time x 1.21 from instructions x 1.1 and CPI x 1.1 gives each a share of a half."""
+
+    def share(part: Move) -> float:
+        return part.metric.power_in_time * math.log(part.ratio.value) / math.log(time.ratio.value)
+
+    shown = sorted((part for part in parts if part.significant), key=share, reverse=True)
+    causes = [part for part in shown if share(part) >= MATERIAL]
+    against = [part for part in shown if share(part) <= -MATERIAL]
+    return Explanation(causes, against, sum(map(share, [*causes, *against])))

@@ -1,0 +1,145 @@
+"""The ratio of each metric, after over before."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypedDict
+
+import numpy as np
+import pandas as pd
+
+from trimtab.errors import InputError
+from trimtab.model.result import Result
+from trimtab.names import listed
+from trimtab.studies.compare.groups import group_of
+from trimtab.studies.compare.programs.matching import Side, differences, label_names, labels_to_match, side_of
+from trimtab.studies.compare.programs.metrics import METRICS, comparable
+from trimtab.studies.compare.programs.summary import Summary
+from trimtab.studies.cpi.margins import ratio_of_means, stand_out
+
+
+class Change(TypedDict):
+    """The columns of changes.csv between the workload and its other labels."""
+
+    metric: str
+    ratio: float
+    low: float
+    high: float
+    significant: bool
+    stands_out: bool  # once the number of comparisons is allowed for
+    p_value: float
+    before: float
+    after: float
+    repeats_before: int
+    repeats_after: int
+    basis: str
+    result: str
+
+
+def compare_programs(results: Mapping[str, Result], groups: Sequence[str]) -> Result:
+    names = label_names(results)
+    before, *others = [side_of(name, members, names) for name, members in _grouped(results, groups).items()]
+    changes = pd.concat([_changes(before, after) for after in others], ignore_index=True)
+    is_outcome = changes["metric"].map(lambda name: METRICS[name].role in ("time", "outcome"))
+    changes["stands_out"] = changes["p_value"].groupby(is_outcome).transform(stand_out).astype(bool)
+    tables = {"changes": changes}
+    unmatched = [row for after in others for row in _unmatched(before, after)]
+    if unmatched:
+        tables["unmatched"] = pd.DataFrame(unmatched)
+    summary = Summary(
+        before=before.name,
+        labels=[_column_of(name) for name in names if name != "workload"],
+        differences=[difference for after in others for difference in differences(before, after)],
+        repeats_are_results=all(side.measures["source"].nunique() > 1 for side in (before, *others)),
+    )
+    return Result("compare", tables, dict(summary), _notes(results, changes))
+
+
+def _grouped(results: Mapping[str, Result], groups: Sequence[str]) -> dict[str, dict[str, Result]]:
+    members: dict[str, dict[str, Result]] = {name: {} for name in groups or results}
+    for name, result in results.items():
+        members[group_of(name, groups) if groups else name][name] = result
+    for group, found in members.items():
+        if not found:
+            raise InputError(f"the group {group} has no result; the results are {listed(list(results))}")
+    return members
+
+
+def _column_of(label: str) -> str:
+    """A user's label may have the name of one of our columns."""
+    return f"label_{label}" if label in [*Change.__annotations__, "only_in", "missing_from"] else label
+
+
+def _labels_of(side: Side, rows: pd.Index) -> dict[str, str]:
+    return {_column_of(name): value for name, value in side.labels.loc[rows[0]].items()}
+
+
+def _changes(before: Side, after: Side) -> pd.DataFrame:
+    names = labels_to_match(before, after)
+    old = before.rows_by(names)
+    new = after.rows_by(names)
+    shared = [key for key in old if key in new]
+    if not shared:
+        raise InputError(
+            f"the workloads of {before.name} and {after.name} do not match in {', '.join(names)}: the first has "
+            f"{listed([', '.join(key) for key in old])}, and the second {listed([', '.join(key) for key in new])}"
+        )
+    rows = []
+    for key in shared:
+        labels = _labels_of(after, new[key])
+        changes = _of_one_workload(before.measures.loc[old[key]], after.measures.loc[new[key]], after.name)
+        rows += [{"workload": labels["workload"], **change, **labels} for change in changes]
+    if not rows:
+        raise InputError(f"{before.name} and {after.name} have no measure in common, not even elapsed_s")
+    return pd.DataFrame(rows)
+
+
+def _of_one_workload(before: pd.DataFrame, after: pd.DataFrame, result: str) -> Iterator[Change]:
+    bases = sorted({*before["basis"], *after["basis"]})
+    for metric in comparable(before, after):
+        old = _repeats(before, metric)
+        new = _repeats(after, metric)
+        ratio = ratio_of_means(new, old)
+        yield Change(
+            metric=metric,
+            ratio=ratio.value,
+            low=ratio.low,
+            high=ratio.high,
+            significant=ratio.low > 1 or ratio.high < 1,
+            stands_out=False,
+            p_value=ratio.p_value,
+            before=_geometric_mean(old),
+            after=_geometric_mean(new),
+            repeats_before=len(old),
+            repeats_after=len(new),
+            basis=bases[0] if len(bases) == 1 else "mixed",
+            result=result,
+        )
+
+
+def _repeats(runs: pd.DataFrame, metric: str) -> pd.Series:
+    """Of several results each is one repeat, since its runs share the state that the host was in."""
+    by_result = runs.dropna(subset=metric).groupby("source", sort=False)[metric]
+    return by_result.agg(_geometric_mean) if by_result.ngroups > 1 else runs[metric].dropna()
+
+
+def _geometric_mean(values: pd.Series) -> float:
+    return float(np.exp(np.log(values).mean()))
+
+
+def _unmatched(before: Side, after: Side) -> Iterator[dict[str, str]]:
+    names = labels_to_match(before, after)
+    for side, other in ((before, after), (after, before)):
+        there = other.rows_by(names)
+        for key, rows in side.rows_by(names).items():
+            if key not in there or not comparable(side.measures.loc[rows], other.measures.loc[there[key]]):
+                yield {**_labels_of(side, rows), "only_in": side.name, "missing_from": other.name}
+
+
+def _notes(results: Mapping[str, Result], changes: pd.DataFrame) -> list[str]:
+    notes = []
+    for name, result in results.items():
+        valid = result.tables["runs"]["valid"]
+        if not valid.all():
+            notes.append(f"Invalid runs of {name} are left out: {(~valid).sum():,} of {len(valid):,}.")
+    if (changes["basis"] == "mixed").any():
+        notes.append("Counted, estimated and timed runs meet here. Between those, instructions and CPI do not compare.")
+    return notes

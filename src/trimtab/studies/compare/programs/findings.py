@@ -1,0 +1,162 @@
+"""Whether a program got faster or slower, and why."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from trimtab.model.result import Result
+from trimtab.report.section import Section, columns
+from trimtab.report.words import count, listing
+from trimtab.studies.compare.programs.advice import MATERIAL, Move, Workload, explain, row_names, workloads
+from trimtab.studies.compare.programs.matching import LEVEL
+from trimtab.studies.compare.programs.summary import Difference, Summary
+from trimtab.studies.cpi.experiment_findings import interval, percent
+
+MOST_TOLD = 6
+_METHOD = [
+    "A ratio is after over before, of geometric means, with Welch's 95% interval. It is significant if that leaves "
+    "out 1. A finding reports a change only if it also stands out among all the comparisons, by Holm's rule.",
+    "Time = instructions x cycles CPI / clock / busy CPUs. A faster clock itself raises the cycles CPI of code that "
+    "waits for memory.",
+]
+_ONE_SITTING = (
+    "The intervals know only how runs differ within a result. Whatever else changed on the host between two results "
+    "counts as a change; to allow for that, measure each several times in turns, and compare them as groups."
+)
+
+
+def programs_section(result: Result, summary: Summary) -> Section:
+    changes = result.tables["changes"]
+    unmatched = result.tables.get("unmatched")
+    whole = pd.concat([changes, unmatched])
+    found = workloads(changes, summary["labels"], whole)
+    sentences = [_workload(workload, summary["before"]) for workload in found[:MOST_TOLD]]
+    if len(found) > 1:
+        sentences.insert(0, _overview(found, summary["before"]))
+    if len(found) > MOST_TOLD:
+        sentences.append(f"changes.csv has the other {len(found) - MOST_TOLD:,}.")
+    sentences += [_difference(difference, summary["before"]) for difference in summary["differences"]]
+    if unmatched is not None:
+        sentences += _unmatched(unmatched.assign(name=row_names(unmatched, summary["labels"], whole)))
+    table = _table(changes.assign(workload=row_names(changes, summary["labels"], whole)))
+    caveats = [] if summary["repeats_are_results"] else [_ONE_SITTING]
+    return Section("Before and after", sentences, {"After over before": table}, list(_METHOD), caveats)
+
+
+def _overview(found: Sequence[Workload], before: str) -> str:
+    after = listing(list(dict.fromkeys(workload.result for workload in found)))
+    names: dict[str, list[str]] = {}
+    for workload in found:
+        names.setdefault(_standing(workload), []).append(workload.name)
+    clauses = [f"{standing} {len(among):,} ({_listing(among)})" for standing, among in names.items()]
+    return f"Of {count(len(found), 'comparison')} of {after} with {before}, {listing(clauses, len(clauses))}."
+
+
+def _listing(names: Sequence[str]) -> str:
+    """A name may hold commas."""
+    more = [f"{len(names) - MOST_TOLD:,} more"] if len(names) > MOST_TOLD else []
+    return "; ".join([*names[:MOST_TOLD], *more])
+
+
+def _standing(workload: Workload) -> str:
+    if not workload.has_interval:
+        return "there are too few repeats to tell in"
+    if not workload.changed:
+        return "no change is shown in"
+    first = workload.changed[0]
+    return f"{first.metric.words} {'rises' if first.ratio.value > 1 else 'falls'} in"
+
+
+def _workload(workload: Workload, before: str) -> str:
+    sides = f"in {workload.result} than in {before}"
+    first = workload.outcomes[0]
+    if not workload.has_interval:
+        return (
+            f"Whether {workload.name} differs between {before} and {workload.result} cannot be told, since one repeat "
+            "gives no interval; measure each at least three times. "
+            f"In these runs {first.metric.words} differs by {percent(first.ratio.value)}, which may be noise."
+        )
+    if not workload.changed:
+        sentences = [f"No change is shown for {workload.name} from {before} to {workload.result}.", _unchanged(first)]
+    elif first.stands_out and first.metric.role == "time":
+        sentences = [
+            f"{workload.name} is {'slower' if first.ratio.value > 1 else 'faster'} {sides}: {_moved(first, workload)}."
+        ]
+        return " ".join([*sentences, *_why(first, workload), *_also(workload.changed[1:], workload)])
+    else:
+        lead = workload.changed[0]
+        direction = "higher" if lead.ratio.value > 1 else "lower"
+        sentences = [f"{workload.name} has {direction} {lead.metric.words} {sides}: {_change(lead)}."]
+        if not first.stands_out:
+            sentences.append(_unchanged(first))
+    parts = [part for part in workload.with_role("part") if part.stands_out]
+    return " ".join([*sentences, *_also([*workload.changed[1:], *parts], workload)])
+
+
+def _unchanged(move: Move) -> str:
+    chance = ", which chance can give among so many comparisons" if move.significant else ""
+    return f"The change in {move.metric.words} has a {interval(move.ratio)}{chance}."
+
+
+def _change(move: Move) -> str:
+    return f"{percent(move.ratio.value)} ({interval(move.ratio)})"
+
+
+def _moved(move: Move, workload: Workload) -> str:
+    mark = f", {workload.basis}" if move.metric.from_counters and workload.basis != "counted" else ""
+    return f"{move.metric.words} {percent(move.ratio.value)} ({interval(move.ratio)}{mark})"
+
+
+def _all_moved(moves: Sequence[Move], workload: Workload) -> str:
+    return listing([_moved(move, workload) for move in moves], len(moves))
+
+
+def _also(moves: Sequence[Move], workload: Workload) -> list[str]:
+    return [f"Other measures changed: {_all_moved(moves, workload)}."] if moves else []
+
+
+def _why(time: Move, workload: Workload) -> list[str]:
+    parts = workload.with_role("part")
+    if not parts:
+        return ["Timings alone cannot tell whether instructions, CPI or the clock explains it."]
+    why = explain(time, parts)
+    if not why.causes:
+        measured = listing([part.metric.words for part in parts])
+        return [f"The cause is not shown: no change in {measured} is both clear and large enough to explain it."]
+    extent = "That" if why.explained >= 1 - MATERIAL else "Part of that"
+    sentences = [f"{extent} is explained by {_all_moved(why.causes, workload)}."]
+    if why.against:
+        sentences.append(f"Working against it: {_all_moved(why.against, workload)}.")
+    return sentences
+
+
+def _difference(difference: Difference, before: str) -> str:
+    label = {"workload": "workload's name", LEVEL: "frequency"}.get(difference["label"], difference["label"])
+    return (
+        f"The {label} does not match: it is {difference['before']} in {before} and {difference['after']} in "
+        f"{difference['result']}. Each has only that one, so they were compared."
+    )
+
+
+def _unmatched(rows: pd.DataFrame) -> list[str]:
+    return [
+        f"These workloads of {side} have no match in {other}, and are not compared: {_listing(names.to_list())}."
+        for (side, other), names in rows.groupby(["only_in", "missing_from"], sort=False)["name"]
+    ]
+
+
+def _table(changes: pd.DataFrame) -> pd.DataFrame:
+    return columns(
+        changes,
+        result="Result",
+        workload="Workload",
+        metric="Metric",
+        before="Before",
+        after="After",
+        ratio="Ratio",
+        low="From",
+        high="To",
+        significant="Significant",
+        stands_out="Stands out",
+        basis="Basis",
+    )
