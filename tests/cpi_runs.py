@@ -1,6 +1,7 @@
 """Made-up runs for the CPI study, with counts that can be worked by hand."""
 
 import pandas as pd
+from scipy.signal import lfilter
 
 from trimtab.model.runs import Runs
 from trimtab.studies.cpi.findings import findings
@@ -31,3 +32,10 @@ def sentences(result):
 
 def rows(result, table):
     return result.tables[table].to_dict("records")
+
+
+def wandering(random, count, correlation):
+    """Noise with a standard deviation of 1, and this correlation between neighbours."""
+    steps = random.normal(size=count)
+    steps[1:] *= (1 - correlation**2) ** 0.5
+    return lfilter([1], [1, -correlation], steps)

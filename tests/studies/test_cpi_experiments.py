@@ -27,14 +27,14 @@ def disturbed(ghz, cpi, **columns):
 def test_the_antagonists_cost_and_the_clock_that_hides_it():
     # Quiet runs take 1, 0.5 and 0.25 ns an instruction. Disturbed at 4 GHz it is 0.375 ns, which beats both others.
     # At 2 GHz the antagonist costs 4%, too little to count. At 1 GHz there is no slower clock.
-    result = studied([quiet(4), quiet(1), quiet(2), disturbed(4, 1.5), disturbed(2, 1.04), disturbed(1, 3)])
+    result = studied([quiet(4), quiet(1), quiet(2), disturbed(4, 1.5), disturbed(2, 1.04), disturbed(1, 3)] * 2)
     table = result.tables["interference"]
     assert table["clock_level"].to_list() == ["1", "2", "4"]
     assert table["slowdown"].to_list() == close([3, 1.04, 1.5])
     assert table["hidden_from_ghz"].to_list() == close([NAN, NAN, 2])
     assert sentences(result)[-2:] == [
-        "The antagonist costs w most: +200% time per instruction (counted).",
-        "A higher clock hides it: disturbed at level 4, w is 50% slower, "
+        "The antagonist costs w most: +200% time per instruction (95% interval +200% to +200%; counted).",
+        "A higher clock hides it: disturbed at level 4, w takes +50% time (95% interval +50% to +50%), "
         "yet its ref-cycles CPI is no worse than when quiet at 2.00 GHz.",
     ]
 
@@ -100,14 +100,19 @@ def test_cpi2_learns_at_the_middle_frequency_and_alarms_two_sigma_above_it():
             "too_short": 1,
             # Of the 12 disturbed samples, six add 1 - 4 / 8, three 2 / 4 - 1, and three 3 / 4 - 1.
             "antagonist_score": 0.75 / 12,
+            "clock_samples": 6,
+            "false_alarm_rate": 1 / 6,
+            "baseline_runs": 1,
+            "baseline_alarm_rate": 0,
+            "rate_margin": NAN,
         }
     )
-    assert sentences(result)[-2:] == [
-        "With cycles CPI, CPI2 raised false alarms in 1 of 2 runs where only the clock changed, "
-        "and missed 1 of 2 runs with interference.",
-        "With ref-cycles CPI, CPI2 raised false alarms in 0 of 2 runs where only the clock changed, "
-        "and missed 2 of 2 runs with interference.",
-    ]
+    assert sentences(result)[-2] == (
+        "With cycles CPI, CPI2 raised a false alarm on 16.7% of the quiet samples at other frequencies, and on 0.0% "
+        "at the baseline frequency. For the clock no effect is shown, since there is no interval without repeats. "
+        "It missed 1 of 2 runs with interference."
+    )
+    assert sentences(result)[-1].endswith("It missed 2 of 2 runs with interference.")
 
 
 @pytest.mark.parametrize(("cpis", "anomalies"), [([1, 9, 1, 9, 1, 9], 1), ([9, 1, 1, 9, 1, 9], 0)])
@@ -115,14 +120,15 @@ def test_an_anomaly_is_three_outliers_within_five_samples(cpis, anomalies):
     result = sampled((quiet(1), [1, 2]), (quiet(2), cpis))
     row = rows(result, "detector")[0]
     assert (row["baseline_level"], row["outliers"], row["anomalies"]) == ("1", 3, anomalies)
-    assert f"false alarms in {anomalies} of 1 runs" in sentences(result)[-2]
+    assert f"a false alarm on {anomalies / 6:.1%} of the quiet samples" in sentences(result)[-2]
 
 
 def test_cpi2s_alarms_are_summed_over_the_workloads():
     runs = []
     for workload in ("a", "b"):
         runs += [(quiet(1, workload=workload), [1, 2]), (quiet(2, workload=workload), [9, 9, 9])]
-    assert "false alarms in 2 of 2 runs" in sentences(sampled(*runs))[-2]
+    [cycles, _] = advise(sampled(*runs)).detector
+    assert [cycles.false_alarms, cycles.clock_changes, cycles.rates.other_clocks] == close([2, 2, 1 / 3])
 
 
 def test_cpi2_is_not_blamed_for_a_run_whose_clock_differed():
@@ -164,9 +170,8 @@ def test_multiplexing_errors_are_against_the_median_with_the_counters_alone():
     table = result.tables["multiplexing"].set_index("events")[["runs", "running_pct", "mean_error", "max_error"]]
     assert table.loc["alone"].to_list() == close([3, 100, 0.25 / 3, 0.2])
     assert table.loc["ungrouped"].to_list() == close([2, 30, 0.3, 0.5])
-    assert sentences(result) == [
-        "With counters overbooked, the worst error of cycles CPI was: 20.0% alone, 50.0% ungrouped."
-    ]
+    [sentence] = sentences(result)
+    assert sentence.startswith("With counters overbooked and events ungrouped, no effect is shown on cycles CPI")
 
 
 def test_a_result_of_release_1_whose_verdicts_have_no_header_is_still_told(tmp_path):
@@ -174,7 +179,7 @@ def test_a_result_of_release_1_whose_verdicts_have_no_header_is_still_told(tmp_p
     result.tables["verdicts"] = pd.DataFrame()
     write_result(result, tmp_path / "out")
     assert sentences(read_result(tmp_path / "out")) == [
-        "With counters overbooked, the worst error of cycles CPI was: 0.0% alone."
+        "For multiplexing no effect is shown, since there is no valid run with the counters overbooked."
     ]
 
 

@@ -30,11 +30,14 @@ def test_a_slope_its_margin_and_what_the_clock_does_to_each_cpi():
     [verdict] = rows(result, "verdicts")
     assert [verdict["stall_share"], verdict["cpi_change"], verdict["ref_cpi_change"]] == close([0.7925, 2, -0.25])
     assert verdict["steadier"] == "ref-cycles"
-    assert sentences(result) == [
-        "There is no verdict yet. When only the clock changes, the runs are too few or too noisy to decide for w.",
-        "w: From 0.50 to 2.00 GHz the clock alone moves cycles CPI by +200% and ref-cycles CPI by -25% "
-        "(slope 0.79 ± 3.04, 4 verified runs).",
-    ]
+    lead, evidence, two_levels = sentences(result)
+    assert lead.startswith("There is no verdict yet: measure at more frequencies, with more repeats.")
+    # 4^(0.7925 ± 3.042) is 0.044 to 203.6, and a quarter of that for ref-cycles CPI.
+    assert evidence == (
+        "w: From 0.50 to 2.00 GHz, no effect is shown on cycles CPI (-96% to +20,263%), and no effect is shown on "
+        "ref-cycles CPI (-99% to +4,991%). The slope is 0.79 ± 3.04, from 4 verified runs."
+    )
+    assert two_levels.startswith("With two frequencies")
     assert findings(result).numbers == {
         "w/cpi-slope": "0.792",
         "w/0.5/cpi": "2.50",  # (1 + 4) / 2
@@ -142,13 +145,13 @@ def test_the_steadier_cpi_changes_at_a_slope_of_a_half_and_shares_are_clipped():
         ([1, 1], "Watch ref-cycles CPI. When only the clock changes, ref-cycles CPI holds steady for a and b."),
         (
             [1, 0],
-            "Neither CPI is safe for all of these workloads. When only the clock changes, "
-            "cycles CPI holds steady for b; ref-cycles CPI holds steady for a.",
+            "It depends on the workload: neither CPI is safe for all of them, so choose for each. "
+            "When only the clock changes, cycles CPI holds steady for b; ref-cycles CPI holds steady for a.",
         ),
     ],
 )
 def test_the_answer_for_two_workloads(shares, answer):
-    runs = with_share(shares[0], workload="a") + with_share(shares[1], workload="b") + [at(1, 1, workload="alone")]
+    runs = with_share(shares[0], workload="a") + with_share(shares[1], workload="b")
     assert sentences(studied(runs))[0] == answer
 
 
@@ -162,30 +165,31 @@ def test_many_groups_are_counted_and_their_extremes_shown():
     result = by_threads([0.01, 0, 0.02, 0.03, 0.04, 0.3, 0.96, 0.98, 1])
     lead, trend, flattest, steepest = sentences(result)
     assert lead == (
-        "Neither CPI is safe for all of these workloads. When only the clock changes, "
-        "cycles CPI holds steady for 5 of 9 groups; ref-cycles CPI holds steady for 3 of 9 groups; "
+        "It depends on the workload: neither CPI is safe for all of them, so choose for each. "
+        "When only the clock changes, cycles CPI holds steady for 5 of 9 groups; "
+        "ref-cycles CPI holds steady for 3 of 9 groups; "
         "neither holds steady, so compare at one frequency only, for 1 of 9 groups. "
-        "Cycles CPI is the steadier in 6 and ref-cycles CPI in 3."
+        "Cycles CPI is shown to be the steadier in 6 and ref-cycles CPI in 3."
     )
     assert trend == (
         "The choice follows threads: low values favour cycles CPI and high ones ref-cycles CPI "
-        "(rank correlation 0.98 with the stall share)."
+        "(rank correlation 0.98 with the stall share, 95% interval 0.89 to 1.00)."
     )
-    assert flattest.startswith("w, threads 2: From 1.00 to 4.00 GHz the clock alone moves cycles CPI by +0%")
-    assert steepest.startswith("w, threads 9: From 1.00 to 4.00 GHz the clock alone moves cycles CPI by +300%")
+    assert flattest.startswith("w, threads 2: From 1.00 to 4.00 GHz, no effect is shown on cycles CPI")
+    assert steepest.startswith("w, threads 9: From 1.00 to 4.00 GHz, cycles CPI moves by +300% (+300% to +300%)")
 
 
 @pytest.mark.parametrize(
     ("ranks", "trends"),
     [
         # The rank correlation of 8 groups is 1 - 6 d / 504, where d sums the squared differences of ranks.
-        ([5, 4, 3, 2, 1, 6, 7, 8], [(0.524, "cycles", "ref-cycles")]),  # d = 40
-        ([8, 7, 6, 1, 2, 3, 4, 5], [(-0.524, "ref-cycles", "cycles")]),  # the same, backward
-        ([5, 4, 3, 2, 1, 8, 7, 6], []),  # d = 48 gives 0.43
+        ([3, 2, 1, 4, 5, 6, 7, 8], [(0.905, "cycles", "ref-cycles")]),  # d = 8
+        ([8, 7, 6, 5, 4, 1, 2, 3], [(-0.905, "ref-cycles", "cycles")]),  # the same, backward
+        ([5, 4, 3, 2, 1, 6, 7, 8], []),  # d = 40 gives 0.52, which chance often gives too
         ([1, 2, 3, 4, 5, 6, 7], []),  # too few
     ],
 )
-def test_a_trend_needs_eight_groups_and_a_rank_correlation_of_a_half(ranks, trends):
+def test_a_trend_needs_eight_groups_and_a_rank_correlation_that_is_shown(ranks, trends):
     found = advise(by_threads([rank**2 / 100 for rank in ranks])).answer.trends
     told = [(round(trend.correlation, 3), trend.low_values_favour, trend.high_values_favour) for trend in found]
     assert told == trends
@@ -195,7 +199,8 @@ def test_unverified_slopes_are_counted_but_give_no_verdict():
     runs = with_share(0.1, workload="a") + with_share(0.4, workload="b") + with_share(0.6, workload="c")
     assert sentences(studied(runs, ["ref_cycles"])) == [
         "No verdict: too few runs had their frequency verified by counters. "
-        "Taken as they are, cycles CPI is the steadier in 2 of 3 groups, with slopes from 0.10 to 0.60."
+        "Taken as they are, cycles CPI is shown to be the steadier in 2 of 3 groups and ref-cycles CPI in 1, "
+        "with slopes from 0.10 to 0.60."
     ]
 
 
@@ -252,7 +257,7 @@ def test_timed_runs_give_a_duration():
     runs.append({"workload": "w", "basis": "timed", "elapsed_s": 0.5, "clock_level": "turbo"})
     assert sentences(studied(runs)) == [
         "There is no CPI, since this host counted no cycles; the runs were only timed.",
-        "w takes 4.00 s ± 4.97 s (3 runs).",
+        "w takes 4.00 s ± 4.97 s (3 runs, from 2.00 s to 6.00 s, with a standard deviation of 2.00 s).",
         "w takes 500 ms at level turbo (1 run).",
     ]
 

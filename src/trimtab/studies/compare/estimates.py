@@ -54,7 +54,7 @@ def _from_logs(centre: float, margin: float) -> Estimate:
 
 
 def as_columns(estimates: dict[str, Estimate]) -> dict[str, float]:
-    cells = {}
+    cells: dict[str, float] = {}
     for name, estimate in estimates.items():
         cells |= {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
     return cells

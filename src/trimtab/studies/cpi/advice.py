@@ -122,7 +122,7 @@ def _detector_scores(detector: pd.DataFrame | None) -> list[DetectorScore]:
 def _overbooking(multiplexing: pd.DataFrame | None) -> list[Overbooking] | None:
     if multiplexing is None:
         return None
-    worst = {}
+    worst: dict[str, Overbooking] = {}
     for _, row in multiplexing[multiplexing["events"] != "alone"].sort_values("mean_error").iterrows():
         found = Overbooking(
             events=row["events"],

@@ -49,7 +49,7 @@ class Cpi(Campaign):
     counts: Annotated[list[CountsFile], OneOrMore, Flag(metavar="COUNTS...", is_argument=True)] = []
     """Counts tables or perf stat's files, to analyse in place of measuring. In a config, also entries with labels."""
     by: Annotated[Names, Flag(metavar="COL,COL", split=_at_commas)] = []
-    """The columns that make a group; workload, machine, host, threads, antagonist and a scan's parameters if not given."""
+    """The columns that make a group; by default workload, machine, host, threads, antagonist and scan parameters."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -9,6 +9,7 @@ from trimtab.studies.cpi.runs import UNPINNED, TimeSource, level_of, ns_per_inst
 from trimtab.studies.cpi.slope_margins import (
     FITTED_TERMS,
     fitted_slope,
+    margin_of_drift,
     margin_of_levels,
     margin_of_runs,
     margin_of_stretches,
@@ -89,14 +90,17 @@ def in_order_of_time(runs: pd.DataFrame) -> pd.DataFrame:
 def log_slope(frequency: pd.Series, cpi: pd.Series, levels: pd.Series | None = None) -> Slope:
     """The least-squares slope of log CPI against log frequency, and its 95% margin.
 
-    Runs at one of the `levels` may share their noise. Without levels, neighbours in time may.
+    Runs at one of the `levels` may share their noise. So may neighbours in time, which is the order of the runs.
     """
     known = frequency.notna() & cpi.notna()
     if not _spans_enough(frequency[known]):
         return Slope()
     x = np.log(frequency[known].to_numpy(float))
     y = np.log(cpi[known].to_numpy(float))
-    with_shared_noise = margin_of_stretches(x, y) if levels is None else margin_of_levels(x, y, levels[known])
+    if levels is None:
+        with_shared_noise = margin_of_stretches(x, y)
+    else:
+        with_shared_noise = np.fmax(margin_of_levels(x, y, levels[known]), margin_of_drift(x, y, levels[known]))
     return Slope(fitted_slope(x, y), float(np.fmax(margin_of_runs(x, y), with_shared_noise)))
 
 

@@ -87,10 +87,10 @@ def samples_by_run(intervals: pd.DataFrame | None) -> SamplesOf:
 
 def verdict_row(runs: pd.DataFrame, samples_of: SamplesOf) -> VerdictRow:
     """From the runs whose clock was set, or else from those whose clock was left to wander."""
-    runs = runs[runs["valid"] & (runs["basis"] == "counted")]
+    runs = in_order_of_time(runs[runs["valid"] & (runs["basis"] == "counted")])
     fit = _pinned_fit(runs)
     if fit is None and numbers(runs, "requested_ghz").isna().any():
-        fit = _observed_fit(in_order_of_time(runs), "run") or _observed_fit(samples_of(runs), "sample")
+        fit = _observed_fit(runs, "run") or _observed_fit(samples_of(runs), "sample")
     return _NO_VERDICT if fit is None else _judged(fit)
 
 
