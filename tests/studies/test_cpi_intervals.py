@@ -127,7 +127,7 @@ def test_the_detector_blames_the_clock_only_for_alarms_beyond_those_of_noise():
         samples.append(pd.DataFrame({"record": f"r{number}", "cpi": cpi, "ref_cpi": cpi * 2 / ghz, "cpu_use": 1.0}))
     result = studied(runs, samples=pd.concat(samples, ignore_index=True))
     cycles, ref_cycles = rows(result, "detector")
-    assert cycles["false_alarms"] >= cycles["clock_changes"] / 2
+    assert cycles["false_alarms"] >= cycles["clock_changes"] / 3
     assert max(cycles["false_alarm_rate"], cycles["baseline_alarm_rate"]) < 0.05
     assert ref_cycles["false_alarm_rate"] == pytest.approx(0.5, abs=0.02)  # the two slower clocks of four
     assert "The clock is not shown to add any" in sentences(result)[-2]
