@@ -22,14 +22,14 @@ _METRIC_LINE_PT = 0.8
 _METRIC_LINES = {"IP": (0, (1, 1)), "IT": "solid"}
 """In ink, since the colours are the task kinds'."""
 _METRIC_NAMES = {
-    "AVG": "AVG, mean utilisation",
-    "IT": "IT, busiest above the mean",
-    "IP": "IP, share of the worst case",
+    "AVG": "AVG (mean utilisation)",
+    "IT": "IT (busiest above the mean)",
+    "IP": "IP (share of the worst case)",
 }
 _FAMILY_TITLES = {
-    "homogeneous": "Homogeneous metrics, all resources alike",
-    "power": "Power metrics, weighted by speed",
-    "heterogeneous": "Heterogeneous metrics, by resource type",
+    "homogeneous": "Homogeneous metrics (all resources alike)",
+    "power": "Power metrics (weighted by speed)",
+    "heterogeneous": "Heterogeneous metrics (by resource type)",
 }
 _KIND_COLOURS = (
     palette.SKY,
@@ -86,7 +86,7 @@ def _time_label(unit: str, origin_ms: float) -> str:
 def _resources_height(result: Result) -> float:
     """The inches of a panel that has a row for each resource."""
     wanted = 0.4 + 0.11 * len(result.tables["resources"])
-    return float(np.clip(wanted, min=0.9, max=2.0))
+    return float(np.clip(wanted, 0.9, 2.0))
 
 
 def _name_resources(figure: Figure, axes: Axes, names: Sequence[str], result: Result) -> None:
