@@ -45,7 +45,7 @@ def test_lulesh_groups_that_only_rule_cycles_cpi_out_count():
     counts = read_counts(shared("counters/sweeps/intel_lulesh.csv")).query(
         "machine == 'xeon_8360y' and threads == '18'"
     )
-    kernels = ["CalcKinematicsForElems", "CalcEnergyForElems:KERNEL_1", "CalcSoundSpeedForElems"]
+    kernels = ["CalcKinematicsForElems", "EvalEOSForElems", "UpdateVolumesForElems"]
     kernels.append("ApplyAccelerationBoundaryConditionsForNodes")
     result = studied(counts[counts["workload"].isin(kernels)])
     verdicts = result.tables["verdicts"]
