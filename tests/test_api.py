@@ -143,7 +143,7 @@ def test_a_fitted_stall_share_comes_from_a_result():
         (lambda: api.replay({"object": OBJECTS}), "objects, and perhaps pes and comm; not object"),
         (lambda: api.replay({"objects": OBJECTS, "pes": "pes.csv"}), "if one table is a data frame, all must be"),
         (lambda: api.replay(api.imbalance(TASKS)), "trace must be a path or a data frame, but a Result was given"),
-        (lambda: api.imbalance({"tasks": TASKS}), "trace must be a path or a data frame, but a dict was given"),
+        (lambda: api.imbalance({"task": TASKS}), "tasks, and perhaps messages; not task"),
         (lambda: api.imbalance(TASKS, time_unit="s"), "apply to files, but the trace is a data frame"),
         (lambda: api.replay(OBJECTS, format="vt"), "apply to files, but the trace is a data frame"),
         (lambda: api.run("cluster", trace="any", replay={"periods": 2}), "give the trace to replay"),

@@ -36,6 +36,7 @@ __all__ = [
     "imbalance",
     "read_counts",
     "read_loads",
+    "read_task_tables",
     "read_tasks",
     "replay",
     "report",
@@ -44,7 +45,7 @@ __all__ = [
 ]
 
 Table: TypeAlias = str | Path | pd.DataFrame
-LoadsTables: TypeAlias = Table | Mapping[str, pd.DataFrame]
+Tables: TypeAlias = Table | Mapping[str, pd.DataFrame]
 
 
 def run(study: str, /, *, threads: int | None = None, records: str | Path | None = None, **options: Any) -> Result:
@@ -128,7 +129,7 @@ class _StandIns:
 
     def check_kinds(self, need: needs.Need) -> None:
         """As text, a function or a result passes for a file's name, so the options cannot refuse it."""
-        tables = (pd.DataFrame, Mapping) if isinstance(need, needs.LoadsTrace) else pd.DataFrame
+        tables = (pd.DataFrame, Mapping) if isinstance(need, needs.LoadsTrace | needs.TaskTrace) else pd.DataFrame
         for option, source in need.sources():
             self._require(str(source), tables, f"{option} must be a path or a data frame")
         if isinstance(need, needs.Results):
@@ -152,15 +153,15 @@ def cpi(counts: Table | Sequence[Table], *, by: Sequence[str] | None = None, **o
     return run("cpi", counts=counts, by=by, **options)
 
 
-def balance(trace: LoadsTables, strategy: str | UsersFunction, **options: Any) -> Result:
+def balance(trace: Tables, strategy: str | UsersFunction, **options: Any) -> Result:
     return run("balance", trace=trace, strategy=strategy, **options)
 
 
-def replay(trace: LoadsTables, **options: Any) -> Result:
+def replay(trace: Tables, **options: Any) -> Result:
     return run("replay", trace=trace, **options)
 
 
-def imbalance(trace: Table, **options: Any) -> Result:
+def imbalance(trace: Tables, **options: Any) -> Result:
     return run("imbalance", trace=trace, **options)
 
 
@@ -191,4 +192,12 @@ def read_loads(trace: str | Path, *, format: str | None = None) -> dict[str, pd.
 def read_tasks(
     trace: str | Path, *, format: str | None = None, time_unit: str | None = None, state_type: str | None = None
 ) -> pd.DataFrame:
-    return tasks_as_tables(traces.read_tasks(Path(trace), format, time_unit, state_type)).tables["tasks"]
+    """The Tasks table alone. `read_task_tables` gives the messages too."""
+    return read_task_tables(trace, format=format, time_unit=time_unit, state_type=state_type)["tasks"]
+
+
+def read_task_tables(
+    trace: str | Path, *, format: str | None = None, time_unit: str | None = None, state_type: str | None = None
+) -> dict[str, pd.DataFrame]:
+    """The tables tasks and, if the trace has any, messages."""
+    return tasks_as_tables(traces.read_tasks(Path(trace), format, time_unit, state_type)).tables

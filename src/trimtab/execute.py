@@ -122,8 +122,14 @@ class Inputs(ExitStack):
         return loads_from(frames["objects"], frames.get("pes"), frames.get("comm"))
 
     def _tasks(self, need: needs.TaskTrace) -> Trace:
-        if self._given(need.source) is not None:
+        given = self._given(need.source)
+        if isinstance(given, pd.DataFrame):
             return read_tasks_table(self._table(need.source))
+        if given is not None:
+            if "tasks" not in given or set(given) - {"tasks", "messages"}:
+                raise InputError(f"the tables of a trace are tasks, and perhaps messages; not {', '.join(given)}")
+            frames = {name: Frame(f"the data frame of {name}", rows) for name, rows in given.items()}
+            return read_tasks_table(frames["tasks"], frames.get("messages"))
         path = self.places.path_of(need.source)
         options = ReadOptions(need.time_unit, need.state_type, scratch=self._scratch)
         return self._read(tasks_reader(path, need.format), path, options)

@@ -56,6 +56,8 @@ def verify(
     found = list(differences(content, config))
     if absent := unchecked(content):
         print(f"Measured, but not here to be checked: {', '.join(absent)}.", file=sys.stderr)
+    if not content.covers_the_report:
+        print("This manifest does not cover the page or numbers.tex, so they were not checked.", file=sys.stderr)
     print("\n".join(found) or f"Everything matches {manifest}.")
     raise typer.Exit(bool(found))
 

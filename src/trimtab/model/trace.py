@@ -33,6 +33,13 @@ class Ranks:
     """Sends without their receive, and receives without their send. `messages` leaves them out."""
     missing: Sequence[str] = ()
     """Ranks that the run had and the trace lacks."""
+    copies: int = 0
+    """How many of the trace's ranks only repeat another, from a second file of one process."""
+
+    @property
+    def launched(self) -> int:
+        """How many ranks the run had."""
+        return self.of_resource.nunique() - self.copies + len(self.missing)
 
 
 @dataclass(frozen=True)

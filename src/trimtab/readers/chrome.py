@@ -66,7 +66,8 @@ def read_chrome(path: Path) -> Tasks:
         return tasks
     world_size = max(file.header.world_size for file in files) if stated else 0
     missing = [f"rank{number}" for number in range(world_size) if f"rank{number}" not in stated]
-    ranks = Ranks(pd.Series(rank_of_resource, dtype="str"), missing=missing)
+    copies = sum(len(stated[rank]) - 1 for rank in copied)
+    ranks = Ranks(pd.Series(rank_of_resource, dtype="str"), missing=missing, copies=copies)
     with_work = with_work_between_calls(rows, ranks.of_resource)
     notes = [*tasks.notes, WORK_BETWEEN_CALLS] if len(with_work) > len(rows) else list(tasks.notes)
     return replace(tasks, rows=with_work, notes=notes, ranks=ranks)

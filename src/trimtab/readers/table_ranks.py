@@ -14,7 +14,7 @@ from trimtab.model.trace import Ranks, Role, Tasks, no_messages
 from trimtab.names import listed
 from trimtab.readers.cells import Column
 from trimtab.readers.ranks import WORK_BETWEEN_CALLS, calls_of, resources_with, with_work_between_calls
-from trimtab.readers.table import Table, closest_header, missing_columns, read_table
+from trimtab.readers.table import Table, TableSource, closest_header, missing_columns, read_table
 
 _PEERS = ("sender", "receiver")
 
@@ -45,21 +45,24 @@ class Converted:
     is_of_workers: bool = False
     unmatched_messages: int = 0
     missing_ranks: Sequence[str] = ()
+    copied_ranks: int = 0
 
 
-def with_ranks(tasks: Tasks, messages_path: Path | None, has_nodes: bool, converted: Converted) -> Tasks:
+def with_ranks(tasks: Tasks, messages: TableSource | None, has_nodes: bool, converted: Converted) -> Tasks:
     """`tasks.rows` may still have the column rank."""
     notes = list(tasks.notes)
     stated = _stated_ranks(tasks.rows, notes)
     rows = tasks.rows.drop(columns="rank", errors="ignore")
-    table = _read_messages(messages_path, tasks.origin_ms, notes) if messages_path else None
+    table = _read_messages(messages, tasks.origin_ms, notes) if messages else None
     if stated is not None:
         of_resource = stated
     elif converted.is_of_workers and table is None:
         of_resource = pd.Series([], dtype="str")
     else:
         of_resource = _evident_ranks(rows, tasks.resources["node"] if has_nodes else None, table)
-    ranks = Ranks(of_resource, no_messages(), converted.unmatched_messages, converted.missing_ranks)
+    ranks = Ranks(
+        of_resource, no_messages(), converted.unmatched_messages, converted.missing_ranks, converted.copied_ranks
+    )
     if table is not None:
         ranks = _with_messages(ranks, table, rows, notes)
     if of_resource.empty:
@@ -115,7 +118,14 @@ def _roots(roots: pd.Categorical, of_resource: pd.Series, notes: list[str]) -> p
     return pd.Categorical.from_codes(np.append(found, -1)[roots.codes], ranks)
 
 
-def _read_messages(path: Path, origin_ms: int, notes: list[str]) -> Table | None:
+def _read_messages(source: TableSource, origin_ms: int, notes: list[str]) -> Table | None:
+    if isinstance(source, Path) and not _is_a_table_of_messages(source, notes):
+        return None
+    table = read_table(source, MESSAGES, may_have_no_rows=True, origin=origin_ms)
+    return table if len(table.rows) else None
+
+
+def _is_a_table_of_messages(path: Path, notes: list[str]) -> bool:
     """A file with none of the columns is taken for something else, such as a log."""
     try:
         lacking = missing_columns(closest_header(path, MESSAGES), MESSAGES)
@@ -123,12 +133,11 @@ def _read_messages(path: Path, origin_ms: int, notes: list[str]) -> Table | None
         if path.suffix.lower() != ".txt" and path.stat().st_size:
             raise
         notes.append(f"No messages were read: {error}.")
-        return None
+        return False
     if len(lacking) == sum(column.required for column in MESSAGES):
         notes.append(f"{path.name} is not read: it has none of the columns {', '.join(lacking)}.")
-        return None
-    table = read_table(path, MESSAGES, may_have_no_rows=True, origin=origin_ms)
-    return table if len(table.rows) else None
+        return False
+    return True
 
 
 def _with_messages(ranks: Ranks, table: Table, rows: pd.DataFrame, notes: list[str]) -> Ranks:

@@ -59,7 +59,8 @@ def assemble(path: Path, rows: pd.DataFrame, resources: pd.DataFrame, notes: Seq
     return Tasks(rows, resources.loc[rows["resource"].cat.categories], notes=notes)
 
 
-def read_tasks_table(path: TableSource) -> Tasks:
+def read_tasks_table(path: TableSource, messages: Frame | None = None) -> Tasks:
+    """A file's messages are found beside it."""
     if isinstance(path, Path) and path.is_dir():
         read_summary(path)  # refuses a folder that a newer release wrote
         path = table_in(path, "tasks") or path / "tasks.csv"
@@ -83,7 +84,7 @@ def read_tasks_table(path: TableSource) -> Tasks:
     tasks = Tasks(rows, resources, table.origin)
     if isinstance(path, Path) and _stands_for_its_folder(path):
         return with_ranks(tasks, table_in(path.parent, "messages"), has_nodes, _converted(path.parent))
-    return with_ranks(tasks, None, has_nodes, Converted())
+    return with_ranks(tasks, messages, has_nodes, Converted())
 
 
 def _stands_for_its_folder(path: Path) -> bool:
@@ -98,9 +99,10 @@ def _converted(folder: Path) -> Converted:
         return Converted()
     unmatched = summary.get("unmatched_messages", 0)
     missing = summary.get("missing_ranks", [])
-    if not isinstance(unmatched, int) or not isinstance(missing, list):
+    copies = summary.get("copied_ranks", 0)
+    if not isinstance(unmatched, int) or not isinstance(copies, int) or not isinstance(missing, list):
         raise InputError(f"{folder / SUMMARY}: changed since trimtab wrote it; convert the trace again")
-    return Converted(summary.get("ranks") == 0, unmatched, [str(name) for name in missing])
+    return Converted(summary.get("ranks") == 0, unmatched, [str(name) for name in missing], copies)
 
 
 def _files(path: Path) -> list[Path]:
@@ -170,6 +172,8 @@ def tasks_as_tables(tasks: Tasks) -> Result:
         summary["messages"] = len(ranks.messages)
         summary["unmatched_messages"] = ranks.unmatched_messages
         summary["missing_ranks"] = list(ranks.missing)
+        if ranks.copies:
+            summary["copied_ranks"] = ranks.copies
     return Result("convert", tables, summary, list(tasks.notes))
 
 

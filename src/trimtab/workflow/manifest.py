@@ -49,6 +49,11 @@ class Manifest(BaseModel):
     records: dict[str, str]
     outputs: dict[str, str]
 
+    @property
+    def covers_the_report(self) -> bool:
+        """Release 1 listed neither the page nor numbers.tex, and its manifests do not name `results` either."""
+        return "results" in self.model_fields_set
+
 
 def settings_of(config: Config) -> dict[str, JsonValue]:
     return config.model_dump(mode="json", exclude={"measure"})

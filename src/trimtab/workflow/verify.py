@@ -9,7 +9,7 @@ from trimtab.config.root import Config
 from trimtab.folders import files_under
 from trimtab.measure.build import from_stored
 from trimtab.workflow.code import versions
-from trimtab.workflow.layout import located, portable
+from trimtab.workflow.layout import Layout, located, portable
 from trimtab.workflow.manifest import Manifest, settings_of
 from trimtab.workflow.sources import listing
 
@@ -69,8 +69,12 @@ def _other_builds(manifest: Manifest) -> Iterator[str]:
 
 
 def _unlisted_outputs(manifest: Manifest) -> Iterator[str]:
-    for top in sorted(Path(manifest.results).glob("[!.]*")):
+    layout = Layout(Path.cwd(), Path(manifest.results))
+    expected = {*manifest.outputs, *manifest.inputs}
+    if not manifest.covers_the_report:
+        expected |= {portable(layout.page), portable(layout.numbers)}
+    for top in sorted(layout.results.glob("[!.]*")):
         if top.name not in _NEVER_QUOTED:
             for name in map(portable, files_under(top)):
-                if name not in manifest.outputs and name not in manifest.inputs:
+                if name not in expected:
                     yield f"output {name}: not in the manifest, so it is added or left over"

@@ -134,7 +134,8 @@ def _notes(selection: Selection, options: ImbalanceOptions, summary: ImbalanceSu
     if overlaps := summary["overlaps"]:
         notes.append(f"{overlaps:,} tasks start inside another on their resource; the later one owns that time.")
     if early := int((selection.start < -selection.origin_ms).sum()):
-        notes.append(f"{early:,} tasks start before time 0; time before 0 counts nowhere.")
+        counts = "counts only for the ranks and causes" if ranks > 1 else "counts nowhere"
+        notes.append(f"{early:,} tasks start before time 0; time before 0 {counts}.")
     if "power" in options.models and summary["power_task"] is None:
         where = "resource" if options.compat else "resource type"
         what = f"{options.power_task} does not run" if options.power_task else "no task kind runs"

@@ -60,6 +60,8 @@ class Causes(TypedDict):
     unmatched_ms: float
     doubts: list[str]  # values of Doubt
     rank_timeline_sampled: bool
+    launched_ranks: int  # with the missing ones, and without copies
+    stall_ms: float | None  # from the run's start, if most of a rank's excess lies in one round
 
 
 NO_CAUSES = {"cause": None, "serialisation_efficiency": None, "transfer_efficiency": None}

@@ -78,6 +78,8 @@ def analyse(model: RunModel, what_if: list[str]) -> Analysis:
         unmatched_ms=unmatched_ms(path),
         doubts=[doubt.value for doubt in doubts],
         rank_timeline_sampled=is_sampled,
+        launched_ranks=model.rows.ranks.launched,
+        stall_ms=gains.stall_ms(verdict),
     )
     return Analysis(tables, figures, causes, notes, MarkedTrace(model, work, waiting, path).write)
 

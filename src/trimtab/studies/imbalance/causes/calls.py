@@ -14,6 +14,7 @@ import numpy as np
 
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import Library, Operation
+from trimtab.studies.imbalance.causes.dependencies import TOLERANCE_MS
 from trimtab.studies.imbalance.causes.intervals import UNCOVERED, innermost, overlay
 from trimtab.studies.imbalance.causes.rows import RankRows
 
@@ -212,6 +213,6 @@ def _add_side_streams(builder: _Builder, chosen: Ints) -> None:
     parts = builder.add(rank[call], rank[call], pieces.start[is_bare], pieces.end[is_bare], _CALL, NO_ROW)
     builder.parts = parts
     builder.owners = calls[call]
-    # Work that resumed before the call ended was not waiting for its end.
-    lasts_to_the_end = pieces.end[is_bare] == end[call]
+    # Work that resumed before the call ended was not waiting for its end, unless that is only a rounded time.
+    lasts_to_the_end = pieces.end[is_bare] >= end[call] - TOLERANCE_MS
     builder.link(done[call[lasts_to_the_end]], parts[lasts_to_the_end])

@@ -1,6 +1,8 @@
 """How far the answer holds: what the trace lacks, and what the model cannot follow."""
 
+from collections.abc import Iterator
 from enum import StrEnum
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,8 +13,8 @@ from trimtab.studies.imbalance.causes import messages
 from trimtab.studies.imbalance.causes.dependencies import Wait
 from trimtab.studies.imbalance.causes.run_model import RunModel
 
-MUCH_UNMATCHED = 0.05
-"""If a larger share of the critical path is calls that could not be matched, the first finding says so."""
+MUCH_OF_THE_PATH = 0.05
+"""If unmatched calls or a late start take a larger share of the critical path, the first finding says so."""
 
 
 class Doubt(StrEnum):
@@ -20,6 +22,7 @@ class Doubt(StrEnum):
 
     ANY_SOURCE = "any_source"
     UNMATCHED = "unmatched"
+    LATE_START = "late_start"
     MISSING_RANKS = "missing_ranks"
     CYCLE = "cycle"
     INFERRED_COMMUNICATORS = "inferred_communicators"
@@ -31,71 +34,116 @@ def unmatched_ms(critical_path: pd.DataFrame) -> float:
     return float((unmatched["end_ms"] - unmatched["start_ms"]).sum())
 
 
+class _Remark(NamedTuple):
+    doubt: Doubt | None = None
+    note: str = ""
+
+
 def doubts_and_notes(model: RunModel, critical_path: pd.DataFrame) -> tuple[list[Doubt], list[str]]:
-    calls = model.calls
-    names = model.rows.names
-    trace = model.rows.ranks
-    collectives = model.collectives
-    doubts = []
-    notes = _on_clocks(model)
-
-    stated = messages.ranks_that_take_any_source(calls, model.messages)
-    seeming = np.setdiff1d(messages.ranks_that_seem_to_take_any_source(calls, model.messages), stated)
-    for ranks, verb in ((stated, "take"), (seeming, "seem to take")):
-        if len(ranks):
-            doubts.append(Doubt.ANY_SOURCE)
-            notes.append(
-                f"Receives of {listed(names[ranks])} {verb} a message from any source. The replay keeps the recorded "
-                "order of messages, so it cannot follow work that is handed out on demand."
-            )
-    if lost := trace.unmatched_messages + model.messages.outside_calls:
-        notes.append(
-            f"Unmatched messages: {lost:,}, beside {len(model.messages.send):,} that were matched. "
-            "They lack their other end, or start or end outside any call."
-        )
-    if collectives.unmatched or collectives.lacking_members:
-        notes.append(
-            f"Of the calls of collectives, {collectives.unmatched:,} could not be matched with any other rank's, "
-            f"and {collectives.lacking_members:,} with only some."
-        )
-    unmatched = unmatched_ms(critical_path) / model.replay.run_ms
-    if unmatched > MUCH_UNMATCHED:
-        doubts.append(Doubt.UNMATCHED)
-    if unmatched > MUCH_UNMATCHED or lost or collectives.unmatched:
-        notes.append(
-            f"Calls that could not be matched are {unmatched:.1%} of the critical path. The replay keeps their length."
-        )
-    if trace.missing:
-        doubts.append(Doubt.MISSING_RANKS)
-    if len(cut := model.replay.cut_calls):
-        doubts.append(Doubt.CYCLE)
-        first = cut[calls.end[cut].argmin()]
-        notes.append(
-            f"The dependencies form a cycle, first on {names[calls.rank[first]]} at {calls.end[first]:.10g} ms, so "
-            f"the trace's times or messages are wrong. The replay cut it in {len(cut):,} of the calls."
-        )
-    if collectives.inferred:
-        doubts.append(Doubt.INFERRED_COMMUNICATORS)
-        notes.append(
-            "The collectives do not match in order on all ranks, as happens with sub-communicators that the trace "
-            f"does not name. {collectives.inferred:,} calls were grouped by the times at which they end."
-        )
-    elif len(collectives.instances.call) and model.has_unnamed_communicator:
-        notes.append("The trace names no communicator, so collectives are matched by their order on each rank.")
-    if calls.is_nonblocking.any():
-        notes.append("A nonblocking collective is taken to complete in the first wait that ends late enough.")
-    if np.isin(calls.library, (Library.NONE, Library.PROFILER)).all() and not len(model.messages.send):
-        doubts.append(Doubt.NO_CALLS)
-    return list(dict.fromkeys(doubts)), notes
+    remarks = [
+        *_on_clocks(model),
+        *_on_any_source(model),
+        *_on_a_late_start(model, critical_path),
+        *_on_unmatched_calls(model, critical_path),
+        *_on_cycles(model),
+        *_on_collectives(model),
+    ]
+    found = {remark.doubt for remark in remarks}
+    if model.rows.ranks.missing:
+        found.add(Doubt.MISSING_RANKS)
+    if np.isin(model.calls.library, (Library.NONE, Library.PROFILER)).all() and not len(model.messages.send):
+        found.add(Doubt.NO_CALLS)
+    return [doubt for doubt in Doubt if doubt in found], [remark.note for remark in remarks]
 
 
-def _on_clocks(model: RunModel) -> list[str]:
+def _on_clocks(model: RunModel) -> Iterator[_Remark]:
     if not model.offsets.are_evident:
-        return []
+        return
     offsets = model.offsets.ms
     worst = np.abs(offsets).argmax()
     direction = "ahead" if offsets[worst] > 0 else "behind"
-    return [
-        f"The ranks' clocks are offset, {model.rows.names[worst]}'s the most: {abs(offsets[worst]):.4g} ms "
-        f"{direction}. All results are corrected for that; ranks.csv has the offsets."
-    ]
+    yield _Remark(
+        note=f"The ranks' clocks are offset, {model.rows.names[worst]}'s the most: {abs(offsets[worst]):.4g} ms "
+        f"{direction}. The results are corrected for that; ranks.csv has the offsets."
+    )
+
+
+def _on_any_source(model: RunModel) -> Iterator[_Remark]:
+    stated = messages.ranks_that_take_any_source(model.calls, model.messages)
+    seeming = np.setdiff1d(messages.ranks_that_seem_to_take_any_source(model.calls, model.messages), stated)
+    for ranks, verb in ((stated, "take"), (seeming, "seem to take")):
+        if len(ranks):
+            yield _Remark(
+                Doubt.ANY_SOURCE,
+                f"Receives of {listed(model.rows.names[ranks])} {verb} a message from any source. The replay keeps "
+                "the recorded order of messages, so it cannot follow work that is handed out on demand.",
+            )
+
+
+def _on_a_late_start(model: RunModel, critical_path: pd.DataFrame) -> Iterator[_Remark]:
+    """Messages show only a clock that is behind its sender's. One that is ahead looks like a rank that starts late."""
+    has_common_instant = model.rows.is_init.any() or len(model.collectives.instances.call) > 0
+    if has_common_instant or not len(model.messages.send):
+        return
+    first = critical_path.iloc[0]
+    late_ms = first["end_ms"] - first["start_ms"]
+    if first["state"] == Wait.START_AND_END and late_ms > MUCH_OF_THE_PATH * model.replay.run_ms:
+        yield _Remark(
+            Doubt.LATE_START,
+            f"{model.rows.names[int(first['rank'])]} starts {late_ms:.4g} ms after the first rank, or its clock is "
+            "ahead. MPI_Init or a barrier in the trace would tell which.",
+        )
+
+
+def _on_unmatched_calls(model: RunModel, critical_path: pd.DataFrame) -> Iterator[_Remark]:
+    collectives = model.collectives
+    lost = model.rows.ranks.unmatched_messages + model.messages.outside_calls
+    if lost:
+        yield _Remark(
+            note=f"Unmatched messages: {lost:,}, beside {len(model.messages.send):,} that were matched. "
+            "They lack their other end, or start or end outside any call."
+        )
+    if collectives.unmatched or collectives.lacking_members:
+        yield _Remark(
+            note=f"Of the calls of collectives, {collectives.unmatched:,} could not be matched with any other rank's, "
+            f"and {collectives.lacking_members:,} with only some."
+        )
+    share = unmatched_ms(critical_path) / model.replay.run_ms
+    is_much = share > MUCH_OF_THE_PATH
+    if is_much or lost or collectives.unmatched:
+        yield _Remark(
+            Doubt.UNMATCHED if is_much else None,
+            f"Calls that could not be matched are {share:.1%} of the critical path. The replay keeps their length.",
+        )
+
+
+def _on_cycles(model: RunModel) -> Iterator[_Remark]:
+    calls = model.calls
+    cut = model.replay.cut_calls
+    if len(cut):
+        first = cut[calls.end[cut].argmin()]
+        yield _Remark(
+            Doubt.CYCLE,
+            f"The dependencies form a cycle, first on {model.rows.names[calls.rank[first]]} at {calls.end[first]:.10g} "
+            f"ms, so the trace's times or messages are wrong. The replay cut it in {len(cut):,} of the calls.",
+        )
+
+
+def _on_collectives(model: RunModel) -> Iterator[_Remark]:
+    collectives = model.collectives
+    if collectives.inferred:
+        yield _Remark(
+            Doubt.INFERRED_COMMUNICATORS,
+            "The collectives do not match in order on all ranks, as happens with sub-communicators that the trace "
+            f"does not name. {collectives.inferred:,} calls were grouped by the times at which they end.",
+        )
+    elif len(collectives.instances.call) and model.has_unnamed_communicator:
+        yield _Remark(note="The trace names no communicator, so collectives are matched by their order on each rank.")
+    if model.stray_waits:
+        yield _Remark(
+            Doubt.INFERRED_COMMUNICATORS,
+            f"One root cannot explain the wait in {model.stray_waits:,} calls of broadcasts or reductions, as happens "
+            "with sub-communicators. Each is taken to wait for the rank that arrived just before it ended.",
+        )
+    if model.calls.is_nonblocking.any():
+        yield _Remark(note="A nonblocking collective is taken to complete in the first wait that ends late enough.")

@@ -65,26 +65,29 @@ def _cause(causes: Causes, cause: Cause, run_ms: float) -> list[str]:
             "that took no longer than on the other ranks" if kind else "its work took no longer than the other ranks'"
         )
         sentences = [f"{cause['rank']} holds up the run{where}.", f"If {what}, {outcome}."]
+        if causes["stall_ms"] is not None:
+            sentences.append(
+                f"Most of that is one stall, {duration(causes['stall_ms'])} into the run, so see whether it recurs."
+            )
         busiest = causes["busiest_rank"]
         if busiest["rank"] != cause["rank"] and busiest["most_gain_ms"] < cause["gain_ms"] / 2:
             gain_ms = busiest["most_gain_ms"]
             gain = "nothing" if gain_ms < NO_GAIN * run_ms else f"at most {duration(gain_ms)}"
             sentences.append(f"{busiest['rank']} is the busiest, but speeding it up gains {gain}.")
         return sentences
+    uneven_work = f"Uneven work in {kind}" if kind else "Uneven work"
     if len(causes["slow_ranks"]) > 1:
         who = f"Several ranks hold up the run together{where}: {listing(causes['slow_ranks'])}."
     elif causes["slow_ranks"] or causes["rounds"] < MIN_ROUNDS:
-        who = f"Uneven work{' in ' + kind if kind else ''} holds up the run, and no one rank gives most of it."
+        who = f"{uneven_work} holds up the run, and no one rank gives most of it."
     else:
-        who = (
-            f"Uneven work{' in ' + kind if kind else ''} holds up the run, and the slow rank changes from step to step."
-        )
+        who = f"{uneven_work} holds up the run, and the slow rank changes from step to step."
     return [who, f"If no rank took longer over it than the typical one, {outcome}."]
 
 
 def _no_cause(causes: Causes, summary: ImbalanceSummary) -> list[str]:
     run_ms = summary["run_ms"]
-    if Doubt.UNMATCHED in causes["doubts"]:
+    if Doubt.UNMATCHED in causes["doubts"] or Doubt.LATE_START in causes["doubts"]:
         return ["The trace cannot tell what holds up the run."]
     if Doubt.MISSING_RANKS in causes["doubts"]:
         return ["No rank in the trace holds up the run."]
@@ -119,10 +122,12 @@ def _doubt(doubt: Doubt, causes: Causes, run_ms: float) -> str:
                 f"{causes['unmatched_ms'] / run_ms:.0%} of the run passes in calls that could not be matched with "
                 "another rank's, and a cause may hide there."
             )
+        case Doubt.LATE_START:
+            return "A rank starts late or its clock is ahead; record MPI_Init or a barrier to tell which."
         case Doubt.MISSING_RANKS:
             missing = causes["missing_ranks"]
             verb = "is" if len(missing) == 1 else "are"
-            total = len(missing) + causes["ranks"]
+            total = causes["launched_ranks"]
             return f"But {listing(missing)} of {total:,} ranks {verb} missing, and the cause may lie there."
         case Doubt.CYCLE:
             return "The trace has a cycle of dependencies, so this holds only away from the calls in it."

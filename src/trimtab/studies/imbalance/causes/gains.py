@@ -1,7 +1,7 @@
 """What each kind of work on each rank costs the run, and which of them is the cause."""
 
-from dataclasses import dataclass
-from functools import cache, cached_property
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +32,8 @@ THE_SAME_TIME = 0.9
 RANKS_LOOKED_INTO = 8
 CLEAR_LEAD = 1.5
 """A rank that is not steadily slow is named only with this many times the gain of the next."""
+ONE_STALL = 0.75
+"""A round with this share of a rank's excess is a stall, which another run may not have."""
 
 
 class _Excess(NamedTuple):
@@ -64,6 +66,7 @@ class Gains:
     work: Work
     is_critical: Flags
     """By call, for the work before it."""
+    _excess_of_path: dict[int, _Excess] = field(default_factory=dict, init=False)
 
     @cached_property
     def rounds(self) -> by_round.Rounds:
@@ -99,12 +102,13 @@ class Gains:
         share = np.divide(excess, totals, out=np.zeros_like(totals), where=totals > 0)
         return time, time * share.ravel()[self.rounds.cell]
 
-    @cache  # noqa: B019
     def excess(self, path: int) -> _Excess:
-        time, saving = self._savings(path)
-        rank = self.model.calls.rank
-        columns = (time, saving, time * self.is_critical, saving * self.is_critical)
-        return _Excess._make(np.bincount(rank, column, self.rounds.ranks) for column in columns)
+        if path not in self._excess_of_path:
+            time, saving = self._savings(path)
+            columns = (time, saving, time * self.is_critical, saving * self.is_critical)
+            by_rank = (np.bincount(self.model.calls.rank, column, self.rounds.ranks) for column in columns)
+            self._excess_of_path[path] = _Excess._make(by_rank)
+        return self._excess_of_path[path]
 
     def _bound(self, path: int, rank: int) -> float:
         bounds = self.excess(path).bound_ms
@@ -144,25 +148,37 @@ class Gains:
     @cached_property
     def table(self) -> pd.DataFrame:
         """rank, path, gain_ms and critical_ms, the largest gain first."""
+        rows = self._with_gains(self._rows_worth_showing())
+        # Of gains that differ only by rounding, the one that says most comes first.
+        keys = {
+            "gain": -(rows["gain_ms"] / self.model.replay.run_ms).round(9),
+            "of_all": rows["rank"] == ALL_RANKS,
+            "root": rows["path"] == ROOT,
+            "critical": -rows["critical_ms"],
+        }
+        return rows.loc[pd.DataFrame(keys).sort_values(list(keys)).index]
+
+    def _rows_worth_showing(self) -> pd.DataFrame:
         frames = []
         for path in dict.fromkeys([*self._suspects.values(), *self._outermost]):
             excess = self.excess(path)
             columns = {name: np.append(values, values.sum()) for name, values in excess._asdict().items()}
             frames.append(pd.DataFrame({"rank": [*range(self.rounds.ranks), ALL_RANKS], "path": path, **columns}))
         rows = pd.concat(frames, ignore_index=True).query("time_ms > 0")
-        rows = rows.assign(is_suspect=rows["rank"].map(self._suspects) == rows["path"], gain_ms=0.0)
+        rows = rows.assign(is_suspect=rows["rank"].map(self._suspects) == rows["path"])
         if len(self._outermost) > 1:  # all of a rank's work would only repeat the row of the kind that is to blame
             rows = rows[rows["is_suspect"] | (rows["path"] != ROOT)]
+        return rows
+
+    def _with_gains(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """A row that might gain, and is not among those replayed, gets NaN."""
         rows = rows.sort_values(["is_suspect", "bound_ms"], ascending=False, kind="stable")
-        rows.loc[rows["bound_ms"] > 0, "gain_ms"] = np.nan
+        rows["gain_ms"] = np.where(rows["bound_ms"] > 0, np.nan, 0.0)
         replays = max(FEWEST_REPLAYS, REPLAYED_CALLS // len(self.model.calls))
         for path, own in rows[rows["bound_ms"] > 0].head(replays).groupby("path"):
             saving = self._savings(path)[1]
             rows.loc[own.index, "gain_ms"] = [self._gain(saving, rank) for rank in own["rank"]]
-        # Of gains that differ only by rounding, the one that says most comes first.
-        steps = (rows["gain_ms"] / self.model.replay.run_ms).round(9)
-        keys = pd.DataFrame({"gain": -steps, "of_all": rows["rank"] == ALL_RANKS, "root": rows["path"] == ROOT})
-        return rows.loc[keys.assign(critical=-rows["critical_ms"]).sort_values([*keys, "critical"]).index]
+        return rows
 
     def _gain(self, saving: Floats, rank: int) -> float:
         calls = self.model.calls
@@ -196,6 +212,17 @@ class Gains:
         if of_all.gain_ms > noise or len(slow_ranks) > 1:
             return Verdict(of_all, slow_ranks, noise, rounds)
         return Verdict(None, [], noise, rounds)
+
+    def stall_ms(self, verdict: Verdict) -> float | None:
+        """If the cause is one rank in one round, how far into the run that work begins."""
+        cause = verdict.cause
+        if cause is None or cause.rank == ALL_RANKS or verdict.rounds < by_round.MIN_ROUNDS:
+            return None
+        calls = self.model.calls
+        saving = self._savings(cause.path)[1] * (calls.rank == cause.rank)
+        if self._by_round(saving).max() < ONE_STALL * saving.sum():
+            return None
+        return float(calls.end[saving.argmax() - 1] - self.model.replay.begin)
 
     def _stands_out(self, alone: list[Candidate], of_all: Candidate, least: float, noise: float) -> bool:
         """Whether the first rank gives most of the gain. Of two that take turns, one always gives half."""

@@ -34,18 +34,51 @@ class Rounds:
 
 
 def rounds_of(model: RunModel) -> Rounds:
-    """Ranks that wait equally often are compared between those waits; others between the collectives of all ranks."""
     calls = model.calls
-    if calls.is_main.all():
-        choices = [calls.doing(*_SYNCHRONISING), calls.doing(*COLLECTIVES)]
-        ends = next((chosen for chosen in choices if _is_alike_on_all_ranks(calls, chosen)), None)
-    else:
-        ends = None
-    if ends is None:
-        ends = _where_all_ranks_wait(model)
+    by_waits = _ending_in(calls, _shared_waits(model))
+    hand_overs = _hand_overs(calls)
+    if not calls.is_main.all() or not _is_alike_on_all_ranks(calls, hand_overs):
+        return by_waits
+    by_hand_overs = _ending_in(calls, hand_overs)
+    if by_waits.count <= MIN_ROUNDS and by_hand_overs.count > by_waits.count:  # a pipeline
+        return by_hand_overs
+    if by_waits.count == by_hand_overs.count:
+        # If one rank works and then receives, and another receives and then works, their waits are a round apart.
+        return min(by_waits, by_hand_overs, key=lambda rounds: _unevenness(rounds, calls))
+    return by_waits
+
+
+def _ending_in(calls: Calls, ends: Flags) -> Rounds:
     before: Ints = np.cumsum(ends) - ends
     number = np.where(calls.is_main, before - before[calls.is_first][calls.rank], 0)
     return Rounds(int(number.max()) + 1, calls.ranks, number * calls.ranks + calls.rank)
+
+
+def _unevenness(rounds: Rounds, calls: Calls) -> float:
+    return float(np.ptp(rounds.totals(np.arange(len(calls)), calls.work), axis=1).sum())
+
+
+def _shared_waits(model: RunModel) -> Flags:
+    """Ranks that wait equally often are compared between those waits; others between the collectives of all ranks."""
+    calls = model.calls
+    if calls.is_main.all():
+        for operations in (_SYNCHRONISING, COLLECTIVES):
+            if _is_alike_on_all_ranks(calls, calls.doing(*operations)):
+                return calls.doing(*operations)
+    return _where_all_ranks_wait(model)
+
+
+def _hand_overs(calls: Calls) -> Flags:
+    """Where a rank is done with a piece of work: its sends.
+
+    A pipeline's last stage has none. It is done at each receive but the first, and at its end.
+    """
+    is_send = calls.doing(Operation.SEND)
+    never_sends = np.bincount(calls.rank[is_send], minlength=calls.ranks) == 0
+    is_done = (calls.doing(Operation.RECEIVE) | calls.is_last) & never_sends[calls.rank]
+    done = np.flatnonzero(is_done)
+    is_done[done[np.diff(calls.rank[done], prepend=-1) != 0]] = False
+    return is_send | is_done
 
 
 def _is_alike_on_all_ranks(calls: Calls, chosen: Flags) -> bool:

@@ -14,6 +14,11 @@ from trimtab.studies.imbalance.causes.dependencies import Wait, joined, pairs
 from trimtab.studies.imbalance.causes.messages import Messages, message_dependencies, placed_messages
 from trimtab.studies.imbalance.causes.replay import Replay
 from trimtab.studies.imbalance.causes.rows import RankRows
+from trimtab.studies.imbalance.causes.stray_waits import NO_STRAY_WAITS, stray_waits
+
+
+class NoWorkError(InputError):
+    """There is nothing to replay."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,7 @@ class RunModel:
     messages: Messages
     collectives: collectives.Matched
     has_unnamed_communicator: bool
+    stray_waits: int
     is_explained: Flags
     """By call. The time of the others is taken as fixed, though it may be waiting for another rank."""
 
@@ -42,11 +48,15 @@ def model_of(rows: RankRows, from_ms: float = -np.inf, to_ms: float = np.inf) ->
     offsets = clock_offsets(recorded, communicators, messages)
     calls = recorded.shifted(offsets.ms)
     matched = collectives.matched(calls, communicators)
+    has_unnamed = not all(communicator.is_named for communicator in communicators)
+    in_collectives = collectives.collective_dependencies(calls, matched.instances, messages.receive)
+    stray = stray_waits(calls, matched.instances, in_collectives) if has_unnamed else NO_STRAY_WAITS
     dependencies = joined(
         [
             pairs(calls.inner_source, calls.inner_target, Wait.TRANSFER),
             message_dependencies(calls, messages),
-            collectives.collective_dependencies(calls, matched.instances, messages.receive),
+            in_collectives,
+            stray,
         ]
     )
     is_explained = (calls.row == NO_ROW) | calls.doing(Operation.START_SEND, Operation.START_RECEIVE)
@@ -55,9 +65,9 @@ def model_of(rows: RankRows, from_ms: float = -np.inf, to_ms: float = np.inf) ->
     replay = Replay(calls.clipped(max(from_ms, _start_up_end(calls)), to_ms), dependencies)
     if replay.run_ms <= 0 or not replay.calls.work.any():
         begin, end = calls.span
-        raise InputError(f"no rank works inside the chosen range; their run lasts from {begin:.10g} to {end:.10g} ms")
-    has_unnamed = not all(communicator.is_named for communicator in communicators)
-    return RunModel(replay, offsets, messages, matched, has_unnamed, is_explained[calls.owner])
+        where = "" if np.isinf([from_ms, to_ms]).all() else " inside the chosen range"
+        raise NoWorkError(f"no rank works{where} in their run, which lasts from {begin:.10g} to {end:.10g} ms")
+    return RunModel(replay, offsets, messages, matched, has_unnamed, len(stray.waiter), is_explained[calls.owner])
 
 
 def _start_up_end(calls: Calls) -> float:

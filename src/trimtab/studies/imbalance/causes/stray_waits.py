@@ -1,0 +1,47 @@
+"""Waits in broadcasts and reductions that one root cannot explain.
+
+Where a trace names no communicator, the rooted collectives of several groups are matched as one, and all roots but
+one are lost. What gives them away is a call that lasts long, and ends just after another rank arrives.
+"""
+
+import numpy as np
+
+from trimtab.model.calls import Operation
+from trimtab.studies.imbalance.causes.calls import Calls
+from trimtab.studies.imbalance.causes.collectives import Instances
+from trimtab.studies.imbalance.causes.dependencies import NO_CALL, Dependencies, Wait, pairs, releasers
+from trimtab.studies.imbalance.causes.intervals import last_at_or_before
+
+JUST_AFTER = 0.25
+"""The time from the arrival to the call's end is at most this share of the time that the call waited for it."""
+FEWEST_WAITS = 3
+LEAST_SHARE = 0.01
+"""Some rank must have that many such waits, over this share of the run. Less may be chance."""
+NO_STRAY_WAITS = pairs(np.empty(0, int), np.empty(0, int), Wait.LATE_MEMBER)
+
+
+def stray_waits(calls: Calls, instances: Instances, known: Dependencies) -> Dependencies:
+    """Each such call depends on the arrival that ended it."""
+    is_rooted = calls.doing(Operation.FROM_ROOT, Operation.TO_ROOT) & ~calls.is_nonblocking
+    call, instance = instances.only(is_rooted[instances.call])
+    if not len(call):
+        return NO_STRAY_WAITS
+    by_arrival = np.lexsort((calls.start[call], instance))
+    call = call[by_arrival]
+    instance = instance[by_arrival]
+    last_arrival = call[last_at_or_before(instance, calls.start[call], instance, calls.end[call])]
+
+    releaser = releasers(known, calls.start)[0][call]
+    explained_until = calls.start[np.where(releaser == NO_CALL, call, releaser)]
+    waited = calls.start[last_arrival] - explained_until
+    is_stray = calls.end[call] - calls.start[last_arrival] < JUST_AFTER * waited
+
+    begin, end = calls.span
+    rank = calls.rank[call[is_stray]]
+    is_often = np.bincount(rank) >= FEWEST_WAITS
+    is_long = np.bincount(rank, waited[is_stray]) > LEAST_SHARE * (end - begin)
+    if not (is_often & is_long).any():
+        return NO_STRAY_WAITS
+    waiter = call[is_stray]
+    wait = np.where(calls.operation[waiter] == Operation.FROM_ROOT, Wait.LATE_ROOT, Wait.LATE_MEMBER)
+    return pairs(last_arrival[is_stray], waiter, Wait.LATE_MEMBER)._replace(wait=wait)
