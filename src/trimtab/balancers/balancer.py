@@ -1,7 +1,8 @@
 """What a balancer declares."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from importlib import import_module
@@ -87,8 +88,13 @@ class Balancer:
 
     def place(self, problem: Problem, limits: Limits, phase_id: int, objects: int | None = None) -> Placement:
         """A percentage is of `objects`, where the phase has more than the problem."""
-        try:
+        with self.named_in_errors(phase_id):
             return self.function(problem, limits, self.allowed(limits, objects or len(problem.load)))
+
+    @contextmanager
+    def named_in_errors(self, phase_id: int) -> Iterator[None]:
+        try:
+            yield
         except InputError as error:
             raise InputError(f"phase {phase_id}: {self.name} cannot run: {error}") from error.__cause__
 

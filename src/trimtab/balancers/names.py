@@ -11,6 +11,7 @@ from trimtab.balancers import strategies
 
 NONE = "none"
 RECORDED = "recorded"
+AUTO = "auto"
 BOUND = "bound"
 """Not a strategy, but a series beside them in tables and figures."""
 ENTRY_POINTS = "trimtab.balancers"

@@ -8,7 +8,7 @@ from trimtab.balancers.names import NONE, RECORDED
 from trimtab.model.result import Result
 from trimtab.studies.balance.advice import KnownTotal, best_known
 from trimtab.studies.balance.stored import with_times
-from trimtab.studies.replay.summary import Summary, Total, summary_of
+from trimtab.studies.replay.summary import Evidence, Summary, Total, summary_of
 
 WEAK_CORRELATION = 0.5
 GREEDY_REFINE = "greedy-refine"
@@ -57,19 +57,29 @@ class Advice:
     predictability: Predictability | None
     replayed_too_many_candidates: bool
     no_object_recurs: bool = False
+    unproven: Evidence | None = None  # of a setting that is ahead on this trace, but may not be on the next
+    needed_for_memory: Total | None = None  # the recommended setting, where it shows no gain in time
+    nothing_fits: bool = False  # in memory: neither a usable balancer nor the first placement
 
 
 def advise(result: Result) -> Advice:
     summary = summary_of(result)
     totals = result.tables["totals"]
     known = result.tables.get("known_loads")
+    best = summary["recommended"]
+    evidence = summary["evidence"]
+    balances = best is not None and best["strategy"] != NONE
+    is_unproven = evidence is not None and not evidence["is_shown"]
     return Advice(
-        gain=_gain(totals, summary),
+        gain=None if is_unproven else _gain(totals, summary),
         greatest_speedup=_greatest_speedup(totals, summary["unbalanced_total"]),
         known_loads=None if known is None else best_known(known),
         predictability=_predictability(result.tables["persistence"]),
         replayed_too_many_candidates=any(_has_fewer_candidates(name, summary) for name in totals["strategy"]),
         no_object_recurs=summary["no_object_recurs"],
+        unproven=evidence if is_unproven and not balances else None,
+        needed_for_memory=best if is_unproven and balances else None,
+        nothing_fits=best is not None and not best.get("within_memory", True),
     )
 
 
@@ -100,7 +110,7 @@ def _greatest_speedup(totals: pd.DataFrame, unbalanced_total: float) -> float | 
 def _break_even(totals: pd.DataFrame, best: Total) -> BreakEven | None:
     """A setting with 6 s more load and 3 fewer migrations is as good once a migration costs 2 s."""
     balances = ~totals["strategy"].isin([NONE, RECORDED])
-    sound = totals[balances & totals["within_budget"] & (totals["stranded"] == 0)]
+    sound = totals[balances & totals["within_budget"] & (totals["stranded"] == 0) & totals.get("within_memory", True)]
     extra_load = _without_migration_cost(sound) - _without_migration_cost(pd.DataFrame([best])).iloc[0]
     migrations_saved = best["migrations"] - sound["migrations"]
     is_thriftier = (migrations_saved > 0) & (extra_load > 0)

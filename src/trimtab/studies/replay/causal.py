@@ -11,7 +11,7 @@ from trimtab.balancers.bounds import load_floor
 from trimtab.balancers.limits import Limits
 from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies.greedy import rehome
-from trimtab.model.arrays import Flags, Ints
+from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.loads import FOREIGN, Phase
 from trimtab.spread import spread_metrics
 from trimtab.studies.balance.capacity import memory_of, memory_use, pushed_over
@@ -176,9 +176,10 @@ class Replayer:
         allowed = balancer.allowed(self.setting.limits, objects)
         decided = self.mapping.copy()
         if self.learner:
-            costs = np.full(objects, self.migration_cost)
+            costs = self._migration_costs(phase)
             observed = Observed(self.view(as_run), self.previous.earlier_object, self.previous.earlier_pe, live, costs)
-            decided[live] = self.learner.place(observed, allowed)
+            with balancer.named_in_errors(phase.id):
+                decided[live] = self.learner.place(observed, allowed)
         else:
             decided[live] = balancer.place(seen, self.setting.limits, phase.id, objects).mapping
         moved = decided != self.mapping
@@ -190,6 +191,10 @@ class Replayer:
             within_budget=allowed is None or migrations <= allowed,
             stranded=int(seen.stranded(decided[live]).sum()),
         )
+
+    def _migration_costs(self, phase: Phase) -> Floats:
+        sizes = np.zeros(len(phase.load)) if phase.memory is None else np.nan_to_num(phase.memory)
+        return self.migration_cost + phase.costs.byte * sizes
 
     def _carry(self, step: Step, decided: Ints) -> tuple[Ints, Flags]:
         """This phase's placement, and the objects that moved to get there without the balancer."""

@@ -1,22 +1,67 @@
 """Which setting to recommend."""
 
+from dataclasses import dataclass
+
+import numpy as np
 import pandas as pd
 
 from trimtab.balancers.names import NONE, RECORDED
-from trimtab.studies.replay.summary import Total
+from trimtab.model.arrays import Floats
+from trimtab.studies.replay.held_out import Unrest, held_out_saving
+from trimtab.studies.replay.summary import Evidence, Total
 
 AS_GOOD = 1.001
 """A total within 0.1% of the least is as good as it, and then fewer migrations decide."""
 
 
-def recommended(totals: pd.DataFrame) -> Total | None:
+@dataclass(frozen=True)
+class Choice:
+    recommended: Total
+    evidence: Evidence | None  # None where no balancer is ahead even on the phases that would choose it
+
+
+def choose(totals: pd.DataFrame, times: Floats, unrest: Unrest) -> Choice:
+    """`totals` includes no balancing. Its index gives each setting's row in `times`, which has a column a phase."""
+    unbalanced = totals[totals["strategy"] == NONE].iloc[:1]
+    stay = _best(unbalanced)
+    balancers = _usable_balancers(totals)
+    if balancers.empty:
+        return Choice(stay, None)
+    best = _best(pd.concat([unbalanced, balancers]) if stay["within_memory"] else balancers)
+    if best["strategy"] == NONE:
+        return Choice(stay, None)
+    evidence = _evidence(best, balancers, times[unbalanced.index[0]], times[balancers.index], unrest)
+    is_needed = not stay["within_memory"]
+    return Choice(best if evidence["is_shown"] or is_needed else stay, evidence)
+
+
+def _usable_balancers(totals: pd.DataFrame) -> pd.DataFrame:
     """A setting that broke its budget counts only if no balancer kept its own."""
-    sound = totals[(totals["strategy"] != RECORDED) & (totals["stranded"] == 0)]
-    balancers = sound[sound["strategy"] != NONE]
-    if balancers["within_budget"].any():
-        sound = sound[sound["within_budget"]]
-    as_good = sound[sound["total_time"] <= sound["total_time"].min() * AS_GOOD]
-    if as_good.empty:
-        return None
-    ranked = as_good.sort_values(["migrations", "total_time"], kind="stable")
-    return ranked.to_dict("records")[0]
+    balances = ~totals["strategy"].isin([NONE, RECORDED])
+    sound = totals[balances & (totals["stranded"] == 0) & totals["within_memory"]]
+    return sound[sound["within_budget"]] if sound["within_budget"].any() else sound
+
+
+def _best(totals: pd.DataFrame) -> Total:
+    as_good = totals[totals["total_time"] <= totals["total_time"].min() * AS_GOOD]
+    return as_good.sort_values(["migrations", "total_time"], kind="stable").to_dict("records")[0]
+
+
+def _evidence(best: Total, balancers: pd.DataFrame, unbalanced: Floats, times: Floats, unrest: Unrest) -> Evidence:
+    paid = (balancers["total_time"] - balancers["total_max_time"]).to_numpy()
+    saving = held_out_saving(unbalanced - times, paid, unrest)
+    total = float(unbalanced.sum())
+    least_total = float(balancers["total_bound"].min())
+
+    def speedup(saved: float) -> float:
+        remaining = max(total - saved, least_total)
+        return total / remaining if remaining > 0 else np.nan
+
+    return Evidence(
+        best=best,
+        speedup=speedup(saving.estimate),
+        speedup_low=speedup(saving.estimate - saving.margin),
+        speedup_high=speedup(saving.estimate + saving.margin),
+        phases=saving.phases,
+        is_shown=saving.estimate > saving.margin,
+    )

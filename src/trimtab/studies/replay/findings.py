@@ -9,15 +9,16 @@ from trimtab.studies.balance.advice import known_totals
 from trimtab.studies.balance.findings import BOUND, KNOWN_LOADS, cost_model, known_table
 from trimtab.studies.replay.advice import Advice, BreakEven, Gain, InCharm, Predictability, advise
 from trimtab.studies.replay.cost_findings import cost_sentences, known_loads_sentences
+from trimtab.studies.replay.evidence_findings import HELD_OUT, how_sure, no_gain_shown
 from trimtab.studies.replay.notes import describe
-from trimtab.studies.replay.summary import Summary, Total, summary_of
+from trimtab.studies.replay.summary import Evidence, Summary, Total, summary_of
 
 
 def findings(result: Result) -> Section:
     summary = summary_of(result)
     advice = advise(result)
     sentences = _recommendation(advice, summary) if summary["phases"] > 1 else []
-    sentences += cost_sentences(result, advice.gain.setting if advice.gain else None)
+    sentences += cost_sentences(result, advice.gain.setting if advice.gain else advice.needed_for_memory)
     if advice.known_loads:
         sentences += known_loads_sentences(advice.known_loads, summary)
     if advice.predictability:
@@ -28,7 +29,7 @@ def findings(result: Result) -> Section:
         _page_tables(result.tables, summary["unit"]),
         _method(summary),
         _caveats(advice, summary),
-        _numbers(summary["recommended"]),
+        _numbers(summary["recommended"]) | _interval(advice, summary["evidence"]),
     )
 
 
@@ -45,8 +46,8 @@ def _recommendation(advice: Advice, summary: Summary) -> list[str]:
     if advice.greatest_speedup is not None:
         ceiling = f" Even perfect balance would give a speed-up of only {advice.greatest_speedup:.2f}."
     if gain is None:
-        return [f"Do not balance with these settings: none that keeps its budget beats the first placement.{ceiling}"]
-    answer = _use(gain, summary)
+        return [_without_gain(advice, summary) + ceiling]
+    answer = f"{_use(gain, summary)} {how_sure(summary['evidence'])}"
     if gain.break_even:
         answer += " " + _break_even(gain.break_even, summary["unit"])
     sentences = [answer + ceiling]
@@ -55,6 +56,25 @@ def _recommendation(advice: Advice, summary: Summary) -> list[str]:
     elif gain.in_charm:
         sentences.append(_in_charm(gain.in_charm, summary["pes"]))
     return sentences
+
+
+def _without_gain(advice: Advice, summary: Summary) -> str:
+    if needed := advice.needed_for_memory:
+        return (
+            f"Use {_setting(needed)} to stay within the memory limit, which the first placement breaks. "
+            f"It takes {count(needed['migrations'], 'migration')}, and no gain in time is shown. "
+            f"{how_sure(summary['evidence'])}"
+        )
+    if advice.nothing_fits:
+        return (
+            "No setting can be recommended: none keeps the memory limit in every phase, and nor does the first "
+            "placement. Give the PEs more memory, or try trim or auto with a larger budget."
+        )
+    if advice.unproven:
+        return no_gain_shown(advice.unproven)
+    has_limit = summary["recommended"] and pd.notna(summary["recommended"].get("memory_excess"))
+    limits = "its budget and the memory limit" if has_limit else "its budget"
+    return f"Do not balance with these settings: none that keeps {limits} beats the first placement."
 
 
 def _setting(total: Total) -> str:
@@ -151,10 +171,11 @@ def _method(summary: Summary) -> list[str]:
     return [
         f"{count(summary['phases'], 'phase')} of up to {summary['objects']:,} objects on {summary['pes']:,} PEs. "
         "The replay is causal: the first phase runs as recorded, "
-        "and each placement is decided on one phase and scored on those after it.",
+        "and each placement is decided on the phases so far and scored on those after them.",
         f"The total is the sum of the phases' maximum {'times' if costs else 'loads'}, "
         f"plus {summary['migration_cost']:g} {summary['unit']} for each migration{moved_bytes}. {BOUND}",
         *costs,
+        *([HELD_OUT] if summary["evidence"] else []),
         KNOWN_LOADS,
     ]
 
@@ -184,3 +205,9 @@ def _numbers(best: Total | None) -> dict[str, object]:
         "speedup": best["speedup"],
         "migrations": best["migrations"],
     }
+
+
+def _interval(advice: Advice, evidence: Evidence | None) -> dict[str, object]:
+    if advice.gain is None or evidence is None:
+        return {}
+    return {"speedup-low": evidence["speedup_low"], "speedup-high": evidence["speedup_high"]}

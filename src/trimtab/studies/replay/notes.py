@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from trimtab.balancers.limits import UNLIMITED
-from trimtab.balancers.names import NONE, RECORDED
+from trimtab.balancers.names import AUTO, NONE, RECORDED
 from trimtab.studies.balance.memory_words import over_limit_note
 from trimtab.studies.balance.notes import flaws
 
@@ -15,9 +15,10 @@ def describe(strategy: str, period: int, budget: str) -> str:
     if strategy in (NONE, RECORDED):
         return strategy
     when = "every phase" if period == 1 else f"every {period} phases"
+    name = strategy if strategy == AUTO else f"{strategy} {when}"
     if budget == UNLIMITED:
-        return f"{strategy} {when}"
-    return f"{strategy} {when} with a budget of {budget}"
+        return name
+    return f"{name} with a budget of {budget}"
 
 
 def gap_note(phase_ids: Sequence[int]) -> list[str]:

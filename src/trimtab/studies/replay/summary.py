@@ -38,6 +38,17 @@ class Overtaking(TypedDict):
     byte_cost: float
 
 
+class Evidence(TypedDict):
+    """The speed-up of choosing the best setting, on phases that did not choose it, with its interval."""
+
+    best: Total  # on all phases
+    speedup: float
+    speedup_low: float
+    speedup_high: float
+    phases: int  # that were scored; with only one, the interval comes from the change in the PEs' times
+    is_shown: bool  # the whole interval is above 1
+
+
 class Summary(TypedDict):
     unit: str
     is_cluster: bool
@@ -51,13 +62,14 @@ class Summary(TypedDict):
     unbalanced_total: float
     candidates: int
     recommended: Total | None
-    recommended_charm: Total | None  # the best of Charm++'s own balancers
+    recommended_charm: Total | None  # the best of Charm++'s own balancers, where its gain is shown
     byte_cost: float
     homing_cost: float
     unbalanced_max_memory: float | None
     unbalanced_crossing_bytes: float | None
     overtaking: list[Overtaking]  # empty where a byte cost was given
     no_object_recurs: bool  # no migratable object is in two phases in a row
+    evidence: Evidence | None  # None where no balancer is ahead
     detail_phase: NotRequired[int]  # the phase of pe_loads.csv and frontier.csv
 
 
@@ -68,6 +80,7 @@ _IN_RELEASE_1: dict[str, object] = {
     "unbalanced_crossing_bytes": None,
     "overtaking": [],
     "no_object_recurs": False,
+    "evidence": None,
 }
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from trimtab.balancers.balancer import Balancer, built_in
 from trimtab.balancers.limits import Limits
 from trimtab.balancers.names import NONE
+from trimtab.model.arrays import Floats
 from trimtab.model.loads import Costs, Loads
 from trimtab.model.result import Result
 from trimtab.studies.balance.known_loads import balance_phase, problem_of
@@ -19,11 +20,12 @@ from trimtab.studies.balance.traffic import TimeByByteCost
 from trimtab.studies.replay.byte_costs import Labels, overtaking
 from trimtab.studies.replay.causal import PhaseRow, Replayer, Setting, Step
 from trimtab.studies.replay.charm import charm_options
-from trimtab.studies.replay.choice import recommended
+from trimtab.studies.replay.choice import Choice, choose
 from trimtab.studies.replay.grid import Grid
+from trimtab.studies.replay.held_out import Unrest
 from trimtab.studies.replay.notes import flaws_of_settings, gap_note
 from trimtab.studies.replay.persistence import Persistence, persistence
-from trimtab.studies.replay.summary import Summary
+from trimtab.studies.replay.summary import Summary, Total
 
 SETTING = ["strategy", "period", "budget"]
 """The columns that name a setting."""
@@ -77,21 +79,22 @@ class _Pass:
     has_recurring: bool = False  # among the movable objects
     costs: Costs = field(default_factory=Costs)
     by_byte_cost: dict[Labels, TimeByByteCost] = field(default_factory=lambda: defaultdict(TimeByByteCost))
+    unrest: Unrest = field(default_factory=lambda: Unrest(np.inf, 0))
 
 
 def replay(loads: Loads, settings: Sequence[Setting], migration_cost: float = 0.0) -> Result:
     """The causal tables of `trimtab replay`, and the setting to use."""
     asked = list(dict.fromkeys(settings))
     unbalanced = _unbalanced_setting(asked)
-    replayed = _one_pass(loads, [*asked, unbalanced], migration_cost)
+    replayed = _one_pass(loads, asked, unbalanced, migration_cost)
     unbalanced_phases = pd.DataFrame(replayed.rows[unbalanced])
     unbalanced_total = sum(row["max_time"] for row in replayed.rows[unbalanced])
     phases = pd.DataFrame([row for setting in asked for row in replayed.rows[setting]])
     by_setting = phases.groupby(SETTING, sort=False)
-    totals = _totals(by_setting, migration_cost, unbalanced_total)
-    options = {setting.labels: charm_options(setting, replayed.most_objects) for setting in asked}
-    totals["charm_options"] = [options[labels] for labels in totals.index]
-    totals = totals.join(_model_totals(by_setting)).reset_index()
+    with_unbalanced = _all_totals(replayed, migration_cost, unbalanced_total)
+    totals = with_unbalanced.iloc[: by_setting.ngroups].copy()
+    times = _times(replayed)
+    choice = choose(with_unbalanced, times, replayed.unrest)
     summary = Summary(
         unit=loads.unit,
         is_cluster=loads.is_cluster,
@@ -104,17 +107,18 @@ def replay(loads: Loads, settings: Sequence[Setting], migration_cost: float = 0.
         migration_cost=migration_cost,
         unbalanced_total=unbalanced_total,
         candidates=min(setting.limits.candidates for setting in asked),
-        recommended=recommended(totals),
-        recommended_charm=recommended(totals[totals["charm_options"] != ""]),
+        recommended=choice.recommended,
+        recommended_charm=_recommended_charm(choice, with_unbalanced, times, replayed.unrest),
         byte_cost=replayed.costs.byte,
         homing_cost=replayed.costs.homing,
         unbalanced_max_memory=float(unbalanced_phases["max_memory"].max()),
         unbalanced_crossing_bytes=float(unbalanced_phases["crossing_bytes"].sum(min_count=1)),
         overtaking=[],
         no_object_recurs=len(loads.phase_ids) > 1 and replayed.has_movable and not replayed.has_recurring,
+        evidence=choice.evidence,
     )
-    if summary["recommended"] and not summary["byte_cost"] and phases["crossing_bytes"].any():
-        summary["overtaking"] = overtaking(summary["recommended"], totals, replayed.by_byte_cost, unbalanced.labels)
+    if choice.recommended["strategy"] != NONE and not summary["byte_cost"] and phases["crossing_bytes"].any():
+        summary["overtaking"] = overtaking(choice.recommended, totals, replayed.by_byte_cost, unbalanced.labels)
     tables = {
         "phases": phases,
         "persistence": pd.DataFrame(replayed.persistence, columns=Persistence._fields),
@@ -127,6 +131,28 @@ def replay(loads: Loads, settings: Sequence[Setting], migration_cost: float = 0.
     return Result("replay", tables, dict(summary), notes)
 
 
+def _all_totals(replayed: _Pass, migration_cost: float, unbalanced_total: float) -> pd.DataFrame:
+    """A row for each setting that was replayed, in that order."""
+    phases = pd.DataFrame([row for rows in replayed.rows.values() for row in rows])
+    by_setting = phases.groupby(SETTING, sort=False)
+    totals = _totals(by_setting, migration_cost, unbalanced_total)
+    options = {setting.labels: charm_options(setting, replayed.most_objects) for setting in replayed.rows}
+    totals["charm_options"] = [options[labels] for labels in totals.index]
+    return totals.join(_model_totals(by_setting)).reset_index()
+
+
+def _times(replayed: _Pass) -> Floats:
+    """A row for each row of the totals, and a column for each phase."""
+    by_labels = {setting.labels: [row["max_time"] for row in rows] for setting, rows in replayed.rows.items()}
+    return np.array(list(by_labels.values()))
+
+
+def _recommended_charm(choice: Choice, totals: pd.DataFrame, times: Floats, unrest: Unrest) -> Total | None:
+    if not choice.recommended["charm_options"]:
+        choice = choose(totals[(totals["charm_options"] != "") | (totals["strategy"] == NONE)], times, unrest)
+    return None if choice.recommended["strategy"] == NONE else choice.recommended
+
+
 def _unbalanced_setting(asked: Sequence[Setting]) -> Setting:
     """Speed-ups are against no balancing, which is replayed even if it was not asked for."""
     for setting in asked:
@@ -135,11 +161,13 @@ def _unbalanced_setting(asked: Sequence[Setting]) -> Setting:
     return Setting(built_in(NONE))
 
 
-def _one_pass(loads: Loads, settings: Sequence[Setting], migration_cost: float) -> _Pass:
+def _one_pass(loads: Loads, asked: Sequence[Setting], unbalanced: Setting, migration_cost: float) -> _Pass:
     """A large trace reads each phase on demand, so one pass serves every setting."""
+    settings = [*asked, unbalanced]
     replayers = {setting: Replayer(setting, migration_cost=migration_cost) for setting in settings}
     gathered = _Pass(rows={setting: [] for setting in settings})
     previous = None
+    times_before = np.empty(0)
     for phase in loads:
         step = Step.after(previous, phase, problem_of(phase))
         gathered.most_objects = max(gathered.most_objects, len(phase.objects))
@@ -156,6 +184,9 @@ def _one_pass(loads: Loads, settings: Sequence[Setting], migration_cost: float) 
             times.add(step.problem, replayer.mapping)
             times.add_migrations(row["migrations"] * migration_cost, row["memory_moved"])
             gathered.notes += setting.balancer.departures(step.problem)
+        times_now = step.problem.pe_times(replayers[unbalanced].mapping)
+        gathered.unrest = Unrest.between(np.append(times_before, np.nan)[step.earlier_pe], times_now)
+        times_before = times_now
         previous = step
     return gathered
 

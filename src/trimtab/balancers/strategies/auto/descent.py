@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.balancers.strategies.auto.outlook import Outlook, expected_maximum
-from trimtab.jit import hot_loop, inlined
+from trimtab.balancers.memory import SLACK
+from trimtab.balancers.strategies.auto.outlook import Outlook, soft_maximum
+from trimtab.jit import hot_loop, lean
 from trimtab.model.arrays import Floats, Ints
 
 NOBODY = -1
@@ -23,6 +24,8 @@ SOFTNESS_IN_GAP = 8
 
 That understates a step's gain by up to the same factor, so the search goes on until steps pay that much less.
 """
+LARGEST_EXPONENT = 100.0
+"""Keeps a hopeless step from overflowing."""
 
 
 class _State(NamedTuple):
@@ -56,7 +59,7 @@ def descend(outlook: Outlook, price: Floats, budget: int) -> Ints:
     state = _start(outlook, price)
     available = np.flatnonzero(outlook.problem.pes.available)
     failures = np.zeros(len(state.speed), np.int64)
-    least = expected_maximum(state.times[available].T, outlook.softness)
+    least = soft_maximum(state.times[available], outlook.softness)
     worth_making = 0
     moved = 0
     paid = 0.0
@@ -66,7 +69,7 @@ def descend(outlook: Outlook, price: Floats, budget: int) -> Ints:
         moved = _take_steps(state, next_round, failures, moved, budget)
         number += 1
         paid += price[state.log[before:moved]].sum()
-        total = expected_maximum(state.times[available].T, outlook.softness) + paid
+        total = soft_maximum(state.times[available], outlook.softness) + paid
         if total < least:
             least = total
             worth_making = moved
@@ -81,6 +84,7 @@ def _start(outlook: Outlook, price: Floats) -> _State:
     by_size = problem.by_decreasing_work
     by_home = by_size[np.argsort(home[by_size], kind="stable")]
     memory = problem.memory
+    room = memory.limit * SLACK - memory.by_pe(home) if memory else np.full(len(problem.pes), np.inf)
     nothing = np.zeros(len(home))
     return _State(
         work=np.ascontiguousarray((problem.work + outlook.surprises).T),
@@ -90,8 +94,8 @@ def _start(outlook: Outlook, price: Floats) -> _State:
         by_home=by_home,
         first=np.searchsorted(home[by_home], np.arange(len(problem.pes) + 1)),
         speed=problem.pes.speed.astype(float),
-        times=np.ascontiguousarray(outlook.pe_times(home).T),
-        room=memory.limit - memory.by_pe(home) if memory else np.full(len(problem.pes), np.inf),
+        times=outlook.pe_times(home),
+        room=room - outlook.headroom,
         needs=memory.alone() if memory else nothing,
         frees=memory.footprint if memory else nothing,
         log=np.zeros(len(home), np.int64),
@@ -146,7 +150,7 @@ def _take_steps(state: _State, now: _Round, failures: Ints, moved: int, budget: 
     return moved
 
 
-@inlined
+@lean
 def _best_between(state: _State, now: _Round, giver: int, taker: int, may_swap: bool) -> tuple[int, int, float]:
     """The object to give, the one to take or NOBODY, and the fall of the soft maximum for each unit of price."""
     best = (NOBODY, NOBODY, 0.0)
@@ -172,7 +176,7 @@ def _best_between(state: _State, now: _Round, giver: int, taker: int, may_swap: 
     return best
 
 
-@inlined
+@lean
 def _sampled(state: _State, pe: int, turn: int, sample: int, shift: int) -> int:
     """One of a sample that spans the sizes of the PE's objects, or NOBODY if that one has left."""
     count = state.first[pe + 1] - state.first[pe]
@@ -180,16 +184,16 @@ def _sampled(state: _State, pe: int, turn: int, sample: int, shift: int) -> int:
     return chosen if state.mapping[chosen] == pe else NOBODY
 
 
-@inlined
+@lean
 def _fits(state: _State, giver: int, taker: int, given: int, taken: int) -> bool:
     if taken == NOBODY:
-        return bool(state.needs[given] <= state.room[taker])
-    fits_there = state.needs[given] - state.frees[taken] <= state.room[taker]
+        return bool(state.needs[given] <= max(0.0, state.room[taker]))
+    fits_there = state.needs[given] - state.frees[taken] <= max(0.0, state.room[taker])
     fits_here = state.needs[taken] - state.frees[given] <= max(0.0, state.room[giver])
     return bool(fits_there and fits_here)
 
 
-@inlined
+@lean
 def _pressure(state: _State, now: _Round, giver: int, taker: int, given: int, taken: int) -> float:
     """What the two PEs add to the soft maximum after the step, to first order."""
     pressure = 0.0
@@ -199,12 +203,16 @@ def _pressure(state: _State, now: _Round, giver: int, taker: int, given: int, ta
             work -= state.work[taken, scenario]
         here = state.times[giver, scenario] - work / state.speed[giver] - now.highest[scenario]
         there = state.times[taker, scenario] + work / state.speed[taker] - now.highest[scenario]
-        terms = math.exp(min(here / now.softness, 100.0)) + math.exp(min(there / now.softness, 100.0))
-        pressure += terms / now.totals[scenario]
+        pressure += (_term(here, now.softness) + _term(there, now.softness)) / now.totals[scenario]
     return now.softness * pressure / len(now.totals)
 
 
-@inlined
+@lean
+def _term(above_highest: float, softness: float) -> float:
+    return math.exp(min(above_highest / softness, LARGEST_EXPONENT))
+
+
+@lean
 def _move(state: _State, item: int, to: int, moved: int) -> int:
     home = state.home[item]
     for scenario in range(state.work.shape[1]):

@@ -11,16 +11,16 @@ LONG_MEAN_PHASES = 16
 """The long mean is a plain one up to this many phases, and then forgets at that pace."""
 FIRST_WEIGHTS = np.array([0.5, 0.0, 0.0, 0.5, 0.0, 0.0, 0.0])
 """The blend before there is any evidence, in the order of `_guesses`."""
-FIRST_WEIGHTS_WORTH = 2.0
+FIRST_WEIGHTS_WORTH = 0.5
 """They count as this many observed values, which steadies a fit to few series."""
 SWEEPS = 50
 """Of the fit. The guesses are alike, so their weights settle slowly, but the blend settles fast."""
 KEPT_ERRORS = 8
-TREND=0
+"""The phases whose errors serve as scenarios. The search's time grows with them."""
 
 
 class Forecaster:
-    """It foretells each series' share. What all series gain or lose together does not matter to a placement."""
+    """What all series gain or lose together does not change a placement, so the past is scaled to the latest phase."""
 
     def __init__(self) -> None:
         self.recent = np.empty((3, 0))  # the latest first
@@ -29,7 +29,6 @@ class Forecaster:
         self.age = np.empty(0)
         self.forecast = np.empty(0)
         self.errors = np.empty((0, 0))  # a row for each phase, the latest first
-        self.change = np.empty(0)  # of the forecast, by the latest phase
         self.products = np.zeros((len(FIRST_WEIGHTS), len(FIRST_WEIGHTS)))
         self.matches = np.zeros(len(FIRST_WEIGHTS))
 
@@ -41,6 +40,7 @@ class Forecaster:
         growth = values[is_known].sum() / before if before > 0 else 1.0
 
         def carried(past: Floats, otherwise: Floats | float) -> Floats:
+            """In the order and at the scale of `values`; a new series gets `otherwise`."""
             result = np.broadcast_to(otherwise, (*past.shape[:-1], len(values))).copy()
             result[..., is_known] = past[..., known] * growth
             return result
@@ -58,13 +58,14 @@ class Forecaster:
         long_mean = carried(self.long_mean, values)
         self.long_mean = long_mean + (values - long_mean) / np.minimum(age, LONG_MEAN_PHASES)
         self.forecast = self._blend(values)
-        self.change = self.forecast - expected
 
     def _guesses(self) -> Floats:
-        """The last value suits a drift, the one before an alternation, a median bursts, and a mean noise."""
+        """The last value suits a drift, the one before it an alternation, the median and least bursts, a mean noise."""
         last, before_last, _ = self.recent
         least = self.recent.min(axis=0)
-        return np.array([last, before_last, np.median(self.recent, axis=0), self.short_mean, self.long_mean, least, 2*last-before_last])
+        median = np.median(self.recent, axis=0)
+        trend = 2 * last - before_last
+        return np.array([last, before_last, median, self.short_mean, self.long_mean, least, trend])
 
     def _weigh(self, guesses: Floats, values: Floats) -> None:
         """Adds a phase to the sums of a least-squares fit. Each phase counts alike, however wild it is."""

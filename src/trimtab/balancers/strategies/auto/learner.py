@@ -1,13 +1,24 @@
-"""One decision after each phase."""
+"""The decision after each phase: of a few placements, the one with the least expected time and price."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from trimtab.balancers.balancer import Observed
+from trimtab.balancers.limits import Limits
+from trimtab.balancers.problem import Problem
+from trimtab.balancers.strategies import trim
 from trimtab.balancers.strategies.auto.descent import descend
-from trimtab.balancers.strategies.auto.outlook import History
-from trimtab.model.arrays import Ints
+from trimtab.balancers.strategies.auto.history import History
+from trimtab.balancers.strategies.auto.outlook import Outlook
+from trimtab.model.arrays import Floats, Ints
 
 LEAST_PRICE = 0.01
+"""Even a free migration must save this share of the mean PE's time over the number of objects."""
+TRIM_TRIALS = 3
+BUDGET_DIVISOR = 4
+"""trim is asked so many times at most, each time with its last answer's migrations over this as the budget."""
+
 
 class Auto:
     def __init__(self) -> None:
@@ -16,8 +27,64 @@ class Auto:
     def place(self, seen: Observed, allowed: int | None) -> Ints:
         self.history.add(seen)
         outlook = self.history.outlook(seen)
-        problem = outlook.problem
-        if outlook.horizon == 0 or not problem.work.any():
-            return problem.home
-        price = seen.migration_costs[seen.live] / outlook.horizon + LEAST_PRICE * problem.work.mean() / len(problem.pes)
-        return descend(outlook, price, len(price) if allowed is None else allowed)
+        mapping = _decide(outlook, seen.migration_costs[seen.live], allowed)
+        self.history.note_placement(outlook.problem, mapping)
+        return mapping
+
+
+@dataclass(frozen=True)
+class _Judge:
+    outlook: Outlook
+    price: Floats  # of moving each object, spread over the horizon
+
+    def score(self, mapping: Ints) -> tuple[float, float]:
+        """Memory comes before time."""
+        problem = self.outlook.problem
+        paid = self.price[mapping != problem.home].sum()
+        return float(problem.memory_excess(mapping).sum()), self.outlook.expected_time(mapping) + paid
+
+
+def _decide(outlook: Outlook, migration_costs: Floats, allowed: int | None) -> Ints:
+    problem = outlook.problem
+    if not problem.migratable.any():
+        return problem.home
+    start = _mended(problem, allowed)
+    mean_time = np.nanmean(problem.pe_times(start))
+    if outlook.horizon == 0 or mean_time == 0:
+        return start
+    judge = _Judge(outlook, migration_costs / outlook.horizon + LEAST_PRICE * mean_time / len(start))
+    left = len(start) if allowed is None else allowed - problem.migrations(start)
+    placements = [start, descend(outlook.moved_to(start), judge.price, left)]
+    if _needs_trim(problem):
+        placements += _from_trim(judge, allowed)
+    return min(placements, key=judge.score).astype(problem.home.dtype)
+
+
+def _mended(problem: Problem, allowed: int | None) -> Ints:
+    """With the moves that are due at any price: off unavailable PEs, and off those over their memory limit."""
+    home = problem.home
+    if not problem.stranded(home).any() and not problem.memory_excess(home).any():
+        return home
+    return trim.BALANCER.function(problem, Limits(max_load=problem.max_time(home)), allowed).mapping
+
+
+def _needs_trim(problem: Problem) -> bool:
+    """The descent does not see what a step does to messages, or that objects which move together share memory."""
+    memory = problem.memory
+    shares_memory = memory is not None and memory.is_limited and bool((memory.alone() > memory.footprint).any())
+    return problem.costs_more_than_load or shares_memory
+
+
+def _from_trim(judge: _Judge, budget: int | None) -> list[Ints]:
+    """Its answers for ever smaller budgets, until one is no better than the last."""
+    problem = judge.outlook.problem
+    answers: list[Ints] = []
+    for _ in range(TRIM_TRIALS):
+        answer = trim.BALANCER.function(problem, Limits(), budget).mapping
+        if answers and judge.score(answer) >= judge.score(answers[-1]):
+            break
+        answers.append(answer)
+        budget = problem.migrations(answer) // BUDGET_DIVISOR
+        if budget == 0:
+            break
+    return answers

@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from trimtab.balancers.names import BOUND, NONE, RECORDED
+from trimtab.balancers.names import AUTO, BOUND, NONE, RECORDED
 from trimtab.model.result import Result
 from trimtab.report import parts
 from trimtab.report.figure import FigureKind
@@ -37,7 +37,7 @@ def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
 def _label(strategy: str, period: float, budget: str) -> str:
     if strategy in (NONE, RECORDED, BOUND):
         return strategy
-    return with_budget(f"{strategy}, period {period:.0f}", budget)
+    return with_budget(strategy if strategy == AUTO else f"{strategy}, period {period:.0f}", budget)
 
 
 KIND = FigureKind(_rows, _draw, order=1, mark=replayed_mark)

@@ -1,0 +1,160 @@
+"""What `auto` learns from the phases so far: the loads to expect, and how wrong that has been."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from trimtab.balancers.balancer import ABSENT, Observed
+from trimtab.balancers.problem import Problem, home_speed
+from trimtab.balancers.strategies.auto.forecast import RETAINED, Forecaster
+from trimtab.balancers.strategies.auto.outlook import Outlook
+from trimtab.model.arrays import Floats, Ints
+
+FIRST_ERROR = 0.5
+"""Until a forecast has been checked, each load is taken to be off by this share. A first phase is often unusual."""
+LONGEST_HORIZON = 4
+"""In phases. A saving is expected to last as long as the run has so far, up to this."""
+LEAST_RECURRENCE = 0.05
+"""Where less of the errors recurs, one scenario does as well as many, and is quicker."""
+WILDEST_SCENARIO = 2
+"""Times the median error, so that one odd phase does not steer many decisions."""
+HEADROOM_QUANTILE = 0.99
+"""Of the PEs' unforeseen needs for memory. On a large machine the very largest would forbid every move."""
+
+
+class _RecentMean:
+    def __init__(self) -> None:
+        self.total = 0.0
+        self.weight = 0.0
+
+    def add(self, value: float) -> None:
+        self.total = RETAINED * self.total + value
+        self.weight = RETAINED * self.weight + 1
+
+    def value(self, otherwise: float) -> float:
+        return self.total / self.weight if self.weight else otherwise
+
+
+class History:
+    def __init__(self) -> None:
+        self.phases = 0
+        self.work = Forecaster()  # of the migratable objects
+        self.fixed = Forecaster()  # by PE: its background, its pinned objects, and the objects that are new on it
+        self.position = np.empty(0, int)  # in `work`, of each object of the last phase
+        self.error = _RecentMean()  # of a PE's load, as a share of the mean load
+        self.recurrence = _RecentMean()
+        self.survival = _RecentMean()  # the share of the work that is still there a phase later
+        self.planned_room: Floats | None = None
+        self.headroom = 0.0
+
+    def add(self, seen: Observed) -> None:
+        problem = seen.problem
+        movable = problem.migratable
+        earlier = np.append(self.position, ABSENT)[seen.earlier_object[movable]]
+        expected = self.work.forecast
+        if expected.any():
+            self.survival.add(expected[earlier[earlier != ABSENT]].sum() / expected.sum())
+        self.work.observe(problem.work[movable], earlier)
+        self.fixed.observe(self._fixed_loads(seen), seen.earlier_pe)
+        self.position = np.where(movable, np.cumsum(movable) - 1, ABSENT)
+        self._learn_errors(problem)
+        self._learn_headroom(seen)
+        self.phases += 1
+
+    def note_placement(self, problem: Problem, mapping: Ints) -> None:
+        self.planned_room = _room(problem, mapping)
+
+    def outlook(self, seen: Observed) -> Outlook:
+        """For the live objects. The pinned ones have no load of their own in it, since it is in the background."""
+        problem = seen.problem
+        work = np.zeros(len(problem.work))
+        work[problem.migratable] = self.work.forecast
+        pes = replace(problem.pes, background=self.fixed.forecast)
+        load = work / home_speed(problem.home, pes)
+        forecast = replace(problem, load=load, work=work, stall=np.zeros(len(work)), pes=pes)
+        return Outlook(
+            problem=forecast.only(seen.live),
+            surprises=self._surprises(problem)[:, seen.live],
+            softness=self._softness(forecast),
+            horizon=self._horizon(),
+            headroom=self.headroom,
+        )
+
+    def _fixed_loads(self, seen: Observed) -> Floats:
+        problem = seen.problem
+        is_fixed = ~problem.migratable
+        if self.phases:
+            is_fixed |= seen.earlier_object == ABSENT
+        return problem.pes.background + np.bincount(problem.home[is_fixed], problem.load[is_fixed], len(problem.pes))
+
+    def _learn_errors(self, problem: Problem) -> None:
+        """Measured on whole PEs, so that objects which err together count in full."""
+        pes = problem.pes
+        mean_load = _mean_load(problem)
+        if not self.work.errors.size or mean_load == 0:
+            return
+        of_objects = np.bincount(problem.home[problem.migratable], self.work.errors[0], len(pes)) / pes.speed
+        errors = of_objects + self.fixed.errors[0]
+        self.error.add(errors[pes.available].std() / mean_load)
+        if len(self.work.errors) > 1:
+            self.recurrence.add(_recurrence(self.work.errors))
+
+    def _learn_headroom(self, seen: Observed) -> None:
+        room = _room(seen.problem, seen.problem.home)
+        if room is None or self.planned_room is None:
+            return
+        planned = np.append(self.planned_room, np.inf)[seen.earlier_pe]
+        is_limited = np.isfinite(planned) & np.isfinite(room)
+        if is_limited.any():
+            lost = np.quantile(planned[is_limited] - room[is_limited], HEADROOM_QUANTILE, method="higher")
+            self.headroom = max(RETAINED * self.headroom, float(lost))
+
+    def _surprises(self, problem: Problem) -> Floats:
+        """Past errors, as far as they tend to come back. They show which objects grow together."""
+        share = self.recurrence.value(otherwise=0)
+        errors = self.work.errors
+        if share < LEAST_RECURRENCE or not errors.size:
+            return np.zeros((1, len(problem.work)))
+        sizes = errors.std(axis=1)
+        most = WILDEST_SCENARIO * np.quantile(sizes, 0.5, method="lower")
+        errors = errors * np.divide(most, sizes, out=np.ones(len(sizes)), where=sizes > most)[:, None]
+        surprises = np.zeros((len(errors), len(problem.work)))
+        surprises[:, problem.migratable] = np.sqrt(share) * (errors - errors.mean(axis=0))
+        return surprises
+
+    def _softness(self, forecast: Problem) -> float:
+        """Of P normal errors, the largest is about sqrt(2 ln P) standard deviations, and varies by one over that."""
+        pes = int(forecast.pes.available.sum())
+        if self.error.weight:
+            error = self.error.value(otherwise=0) * _mean_load(forecast)
+        else:
+            error = FIRST_ERROR * np.sqrt(np.sum(forecast.load**2) / pes)
+        return float(error / np.sqrt(2 * np.log(max(pes, 2))))
+
+    def _horizon(self) -> float:
+        """Objects of which two thirds live on from each phase have two more phases to live, on average."""
+        horizon = min(self.phases, LONGEST_HORIZON)
+        survival = self.survival.value(otherwise=1)
+        return horizon if survival >= 1 else min(horizon, survival / (1 - survival))
+
+
+def _mean_load(problem: Problem) -> float:
+    return float(np.nanmean(problem.pe_loads(problem.home)))
+
+
+def _room(problem: Problem, mapping: Ints) -> Floats | None:
+    memory = problem.memory
+    return memory.limit - memory.by_pe(mapping) if memory and memory.is_limited else None
+
+
+def _recurrence(errors: Floats) -> float:
+    """The share of the latest errors that a mix of the earlier ones explains, beyond what chance would."""
+    latest = errors[0]
+    earlier = errors[1:]
+    size = latest @ latest
+    chance = len(earlier) / len(latest)
+    if chance >= 1 or size == 0:
+        return 0.0
+    mix = np.linalg.lstsq(earlier @ earlier.T, earlier @ latest, rcond=None)[0]
+    explained = (mix @ earlier) @ latest / size
+    return float((explained - chance) / (1 - chance))

@@ -1,0 +1,41 @@
+"""How sure a replay's recommendation is, and why it names no balancer where it does not."""
+
+from trimtab.studies.replay.held_out import CONFIDENCE, MOST_BLOCKS
+from trimtab.studies.replay.notes import describe
+from trimtab.studies.replay.summary import Evidence
+
+HELD_OUT = (
+    f"To check a gain, the phases are cut into up to {MOST_BLOCKS} runs, and each run is scored with the setting "
+    "that is best on the others. A balancer is recommended only if the whole interval of that speed-up is above 1."
+)
+
+
+def how_sure(evidence: Evidence | None) -> str:
+    if evidence is None:  # release 1 wrote none
+        return "That gain was not checked on phases that did not choose the setting; replay the trace again for that."
+    if evidence["phases"] == 1:
+        return f"Only one phase scores it; going by how little the loads change, the speed-up is {_range(evidence)}."
+    return f"On phases that did not choose the setting, the speed-up is {_range(evidence)}."
+
+
+def no_gain_shown(evidence: Evidence) -> str:
+    best = evidence["best"]
+    setting = describe(best["strategy"], best["period"], best["budget"])
+    if evidence["phases"] == 1:
+        doubt = "only one phase scores it, and the loads change enough for that to be chance:"
+    else:
+        doubt = "on phases that did not choose the setting, the speed-up is"
+    return (
+        "Do not balance on the strength of this trace: no gain is shown. "
+        f"The best setting, {setting}, has a speed-up of {best['speedup']:.2f}, but {doubt} {_range(evidence)}. "
+        "A trace with more phases could show a smaller gain."
+    )
+
+
+def _range(evidence: Evidence) -> str:
+    low = evidence["speedup_low"]
+    digits = 3 if round(low, 2) == 1 else 2  # so that it shows on which side of 1 the interval ends
+    return (
+        f"{evidence['speedup']:.{digits}f} "
+        f"({CONFIDENCE:.0%} interval {low:.{digits}f} to {evidence['speedup_high']:.{digits}f})"
+    )

@@ -1,0 +1,70 @@
+"""What choosing the best setting gains on phases that had no part in the choice."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from trimtab.model.arrays import Floats
+
+CONFIDENCE = 0.9
+"""Of the interval. A gain is shown if all of it is above 0, which noise should bring about once in 20 traces."""
+MOST_BLOCKS = 8
+"""A long trace is held out in runs of phases, since neighbouring phases are alike and would vouch for each other."""
+_TAIL = (1 - CONFIDENCE) / 2
+
+
+@dataclass(frozen=True)
+class Saving:
+    """Over the whole trace, in its unit."""
+
+    estimate: float
+    margin: float  # the interval reaches this far to either side
+    phases: int  # that it was scored on
+
+
+@dataclass(frozen=True)
+class Unrest:
+    """How much the PEs' times changed into the last phase, with no balancing."""
+
+    change: float  # the standard deviation over the PEs
+    pes: int
+
+    @classmethod
+    def between(cls, before: Floats, after: Floats) -> "Unrest":
+        """Both are by PE, with NaN for one that is absent. What all PEs gain together is no unrest."""
+        in_both = ~np.isnan(before + after)
+        before = before[in_both]
+        after = after[in_both]
+        if len(after) < 2 or not before.any():
+            return cls(np.inf, len(after))
+        return cls(float(np.std(after - before * after.sum() / before.sum(), ddof=1)), len(after))
+
+
+def held_out_saving(saved: Floats, paid: Floats, unrest: Unrest) -> Saving:
+    """`saved` has the time that each setting (row) saves in each phase, and `paid` what all its migrations cost.
+
+    A migration serves the phases after it too, so its cost is spread over them all.
+    """
+    differs = saved.any(axis=0)
+    if not differs.any():
+        return Saving(-float(paid.min()), 0.0, saved.shape[1] - 1)
+    saved = saved[:, differs.argmax() :]  # until some setting has acted there is nothing to score
+    phases = saved.shape[1]
+    gains = saved - paid[:, None] / phases
+    if phases == 1:
+        return _from_one_phase(gains[:, 0], unrest)
+    blocks = np.array_split(gains, min(phases, MOST_BLOCKS), axis=1)
+    held_out = [block[np.argmax(gains.sum(axis=1) - block.sum(axis=1))] for block in blocks]
+    error = np.std([block.mean() for block in held_out], ddof=1) / np.sqrt(len(blocks))
+    margin = stdtrit(len(blocks) - 1, 1 - _TAIL) * error * phases
+    return Saving(float(np.concatenate(held_out).sum()), float(margin), phases)
+
+
+def _from_one_phase(gains: Floats, unrest: Unrest) -> Saving:
+    """No phase can be held out. A gain is a difference of two PEs' times, so by chance it varies as their change does.
+
+    The interval is widened so that it holds for all settings at once, and therefore for the best.
+    """
+    margin = stdtrit(max(unrest.pes - 1, 1), 1 - _TAIL / len(gains)) * unrest.change
+    return Saving(float(gains.max()), float(margin), 1)
