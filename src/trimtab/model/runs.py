@@ -15,3 +15,8 @@ class Runs:
     campaigns: list[dict[str, Any]] = field(default_factory=list)
     """For each node type that was measured, the part of its plan that says where and how."""
     notes: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+    """The columns of `counts` that hold a scan's parameters, as text; empty where a workload has no such parameter.
+
+    Runs that differ in one of them are different workloads, and are never pooled.
+    """
