@@ -9,11 +9,18 @@ import typer
 
 from trimtab import studies
 from trimtab.cli.shared import Out, tell
+from trimtab.errors import InputError
 
 Threads = Annotated[int | None, typer.Option(min=1, metavar="N", help="Threads to use; all CPUs by default.")]
 Program = Annotated[
     list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="Your program; the built-ins if not given.")
 ]
+Setup = Annotated[str | None, typer.Option(metavar="COMMAND", help="Runs before each run, and is not counted.")]
+Cleanup = Annotated[str | None, typer.Option(metavar="COMMAND", help="Runs after each run, and is not counted.")]
+Warmup = Annotated[str | None, typer.Option(metavar="N", help="Runs that come first, and are not counted.")]
+Scan = Annotated[list[str] | None, typer.Option(metavar="NAME=A,B", help="Measure with each value in place of {NAME}.")]
+Env = Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="An environment variable for the command.")]
+Cwd = Annotated[str | None, typer.Option(metavar="DIR", help="The folder in which the command runs.")]
 MEASURE = "Count a command, or the built-in workloads, at pinned frequencies. Raw records collect in DIR/records."
 OPTIONS = "the options"
 
@@ -48,18 +55,52 @@ def _study_command(name: str) -> Callable[..., None]:
 
 def _measure_command() -> Callable[..., None]:
     from trimtab.cli.flags import with_flags
+    from trimtab.measure.commands import words_of
 
-    def action(given: dict[str, Any], out: Out, program: Program = None) -> None:
+    def action(
+        given: dict[str, Any],
+        out: Out,
+        program: Program = None,
+        setup: Setup = None,
+        cleanup: Cleanup = None,
+        warmup: Warmup = None,
+        scan: Scan = None,
+        env: Env = None,
+        cwd: Cwd = None,
+    ) -> None:
+        around = {
+            "setup": words_of(setup or ""),
+            "cleanup": words_of(cleanup or ""),
+            "warmup": warmup,
+            "scan": {name: values.split(",") for name, values in _assignments("--scan", scan).items()},
+            "env": _assignments("--env", env),
+            "cwd": cwd,
+        }
+        around = {key: value for key, value in around.items() if value}
         if program:
             name = Path(program[0]).name
             if name in [*given.get("workloads", []), "phased"]:
                 name = f"my-{name}"
-            given = {"workloads": [], "commands": {name: {"run": program}}} | given
+            given = {"workloads": [], "commands": {name: {"run": program, **around}}} | given
+        elif around:
+            raise InputError(f"--{next(iter(around))} applies to a command of your own; give one after --")
         _execute("cpi", given, out)
 
     return with_flags(
         studies.study_named("cpi").options, {"counts", "commands", "build", "series", "nodes"}, action, {}
     )
+
+
+def _assignments(flag: str, texts: list[str] | None) -> dict[str, str]:
+    values = {}
+    for text in texts or []:
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise InputError(f"{flag} takes a name, `=` and what it is set to, not {text!r}")
+        if name in values:
+            raise InputError(f"{flag} gives {name} twice")
+        values[name] = value
+    return values
 
 
 def _execute(name: str, given: dict[str, Any], out: Path, threads: int | None = None) -> None:

@@ -2,10 +2,11 @@
 
 import math
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 
 from trimtab.errors import HostError
-from trimtab.host.machine import siblings
+from trimtab.host.machine import whole_cores
 from trimtab.host.sysfs import CPU, Sysfs
 
 NO_TURBO = f"{CPU}/intel_pstate/no_turbo"
@@ -28,9 +29,12 @@ class ClampedError(HostError):
 
 
 class Cpufreq:
-    """The policies that set the clock of one CPU: its own, its siblings', and the rest of its hardware domain's."""
+    """The policies that set the clocks of some CPUs: their own, their siblings', and their hardware domains'.
 
-    def __init__(self, sysfs: Sysfs, cpu: int, all_cpus: bool = False) -> None:
+    What the host offers is read from the policy of `cpu`.
+    """
+
+    def __init__(self, sysfs: Sysfs, cpu: int, all_cpus: bool = False, others: Sequence[int] = ()) -> None:
         self.sysfs = sysfs
         self.cpu = cpu
         covers = {
@@ -39,7 +43,12 @@ class Cpufreq:
             if sysfs.read(f"{policy}/scaling_max_freq")  # an offline CPU's policy refuses reads
         }
         self.own = next((policy for policy, cpus in covers.items() if cpu in cpus), "")
-        domain = siblings(sysfs, cpu) | sysfs.cpus(f"{self.own}/freqdomain_cpus")
+        measured = {cpu, *others}
+        self.measured_policies = [policy for policy, cpus in covers.items() if cpus & measured]
+        self.without_policy = sorted(measured.difference(*covers.values()))
+        domain = whole_cores(sysfs, measured)
+        for policy in self.measured_policies:
+            domain |= sysfs.cpus(f"{policy}/freqdomain_cpus")
         self.policies = [policy for policy, cpus in covers.items() if self.own and (all_cpus or cpus & domain)]
         self.driver = sysfs.read(f"{self.own}/scaling_driver")
 
@@ -142,14 +151,15 @@ class Cpufreq:
             if self.sysfs.read(f"{policy}/scaling_governor") == "userspace":
                 self.sysfs.write(f"{policy}/scaling_setspeed", target)
         if khz is not None:
-            self._await_limits(khz)
+            for policy in self.measured_policies:
+                self._await_limits(policy, khz)
 
-    def _await_limits(self, khz: int) -> None:
+    def _await_limits(self, policy: str, khz: int) -> None:
         """The kernel accepts any limit, clamps it, and applies it a little later."""
         deadline = time.monotonic() + APPLY_TIMEOUT_S
         while True:
-            low = self._khz("scaling_min_freq")
-            high = self._khz("scaling_max_freq")
+            low = self.sysfs.number(f"{policy}/scaling_min_freq") or 0
+            high = self.sysfs.number(f"{policy}/scaling_max_freq") or 0
             if abs(low - khz) <= khz / 100 and abs(high - khz) <= khz / 100:
                 return
             if time.monotonic() > deadline:

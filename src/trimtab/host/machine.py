@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from trimtab.errors import HostError
@@ -42,18 +43,23 @@ def core_type(sysfs: Sysfs, cpu: int) -> str:
     return next((name for name, cpus in pmus.items() if cpu in cpus), "")
 
 
-def neighbours(sysfs: Sysfs, cpu: int, most: int) -> list[int]:
-    """One CPU on each of the other cores of the socket. The siblings of `cpu` stay idle."""
+def whole_cores(sysfs: Sysfs, cpus: Iterable[int]) -> set[int]:
+    return {sibling for cpu in cpus for sibling in siblings(sysfs, cpu)}
+
+
+def neighbours(sysfs: Sysfs, cpu: int, in_use: Iterable[int]) -> list[int]:
+    """One CPU on each core of the socket of `cpu` that has none in use."""
 
     def socket(one: int) -> int | None:
         return sysfs.number(f"{CPU}/cpu{one}/topology/physical_package_id")
 
-    chosen, taken = [], siblings(sysfs, cpu)
+    chosen = []
+    taken = whole_cores(sysfs, in_use)
     for other in sorted(os.sched_getaffinity(0), reverse=True):
         if other not in taken and socket(other) == socket(cpu):
             chosen.append(other)
             taken |= siblings(sysfs, other)
-    return chosen[:most]
+    return chosen
 
 
 def throttle_count(sysfs: Sysfs, cpu: int) -> int:

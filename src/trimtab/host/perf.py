@@ -1,14 +1,25 @@
-"""Running a command under `perf stat`."""
+"""Running a command under `perf stat`: to its end, or as a server that is counted when we say so."""
 
 import os
-from collections.abc import Sequence
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from trimtab.host.processes import hand_to_user, on_cpu, run, scratch_folder
+from trimtab.host.processes import GRACE_S, POLL_S, Cpus, Finished, Started, on_cpu, run, scratch_folder, started
+from trimtab.host.switches import Fifos, Switch, fifos, relaying
 
 # perf exits 0 when its workload is killed, and with -I whenever it fails, so a shell notes the status.
 _NOTE_STATUS = 'status=$1; shift; "$@"; echo $? >"$status"'
+_MARK_THE_WHOLE = (
+    'status=$1; ctl=$2; ack=$3; shift 3; tell() { echo "$1" >"$ctl"; read -r _ <"$ack"; }; '
+    'tell enable; "$@"; ended=$?; tell disable; echo $ended >"$status"'
+)
+_NOTE_PID_AND_STATUS = 'status=$1; pid=$2; shift 2; "$@" & echo $! >"$pid"; wait $! 2>&-; echo $? >"$status"'
+_OUTPUT = "perf.csv"
+_STATUS = "status"
+_PID = "pid"
 
 
 @dataclass(frozen=True)
@@ -25,48 +36,109 @@ class Outcome:
 def stat(
     workload: Sequence[str],
     events: Sequence[str],
-    cpu: int,
+    cpus: Cpus,
     timeout_s: float = 60,
     marks_region: bool = False,
     interval_ms: int | None = None,
     launcher: Sequence[str] = (),
+    meter: Switch | None = None,
 ) -> Outcome:
-    """With no events the workload runs without perf."""
-    with scratch_folder() as folder:
-        output = folder / "perf.csv"
-        status_file = folder / "status"
-        command = ["sh", "-c", _NOTE_STATUS, "sh", str(status_file), *workload]
+    """With no events the workload runs without perf. `meter` is on while the workload, or its region, runs."""
+    with scratch_folder() as folder, ExitStack() as stack:
+        to_perf = stack.enter_context(fifos(folder)) if events and marks_region else None
+        to_relay = stack.enter_context(relaying(folder, meter, to_perf)) if meter else None
+        shell = ["sh", "-c", _NOTE_STATUS, "sh", str(folder / _STATUS)]
         environment = {}
-        if events:
-            options = ["-x", ";", "-o", str(output), "-e", ",".join(events)]
-            if interval_ms:
-                options += ["-I", str(interval_ms)]
-            if marks_region:
-                control = _fifo(folder / "ctl")
-                answers = _fifo(folder / "ack")
-                options += ["-D", "-1", "--control", f"fifo:{control},{answers}"]
-                environment = {"TRIMTAB_CTL": control, "TRIMTAB_ACK": answers}
-            command = ["perf", "stat", *options, "--", *command]
+        if marks_region and (listener := to_relay or to_perf):
+            environment = listener.environment
+        elif to_relay:
+            paths = [folder / _STATUS, to_relay.control, to_relay.answers]
+            shell = ["sh", "-c", _MARK_THE_WHOLE, "sh", *map(str, paths)]
+        counted = [*_perf(folder, events, interval_ms, to_perf), *shell, *workload]
         # perf is pinned too: were only its child, the child's first moments would count on another CPU.
-        command = [*launcher, *on_cpu(cpu, command)]
-        done = run(command, timeout_s, environment)
-        status = _text_of(status_file)
-        return Outcome(
-            command=[word.replace(str(folder), "$TMP") for word in command],
-            perf_output=_text_of(output),
-            status=int(status) if status else None,
-            timed_out=done.status is None,
-            elapsed_s=done.elapsed_s,
-            stdout=done.stdout,
-            stderr=done.stderr,
-        )
+        command = [*launcher, *on_cpu(cpus, counted)]
+        return _outcome(command, folder, run(command, timeout_s, environment))
 
 
-def _fifo(path: Path) -> str:
-    os.mkfifo(path)
-    hand_to_user(path)
-    return str(path)
+def _perf(
+    folder: Path, events: Sequence[str], interval_ms: int | None, control: Fifos | None, whole_host: bool = False
+) -> list[str]:
+    """What goes before the workload."""
+    if not events:
+        return []
+    options = ["-x", ";", "-o", str(folder / _OUTPUT), "-e", ",".join(events)]
+    if interval_ms:
+        options += ["-I", str(interval_ms)]
+    if control:
+        options += control.perf_options
+    if whole_host:
+        options.append("-a")
+    return ["perf", "stat", *options, "--"]
+
+
+def _outcome(command: Sequence[str], folder: Path, done: Finished) -> Outcome:
+    return Outcome(
+        command=[word.replace(str(folder), "$TMP") for word in command],
+        perf_output=_text_of(folder / _OUTPUT),
+        status=_number_in(folder / _STATUS),
+        timed_out=done.status is None,
+        elapsed_s=done.elapsed_s,
+        stdout=done.stdout,
+        stderr=done.stderr,
+    )
+
+
+@dataclass(frozen=True)
+class Server:
+    """A program that runs until it is stopped. Counting starts off."""
+
+    command: list[str]
+    folder: Path
+    process: Started
+    control: Fifos | None
+
+    def has_ended(self) -> bool:
+        return self.process.has_ended() or _number_in(self.folder / _STATUS) is not None
+
+    def switch(self, on: bool) -> None:
+        if self.control:
+            self.control.tell_perf(on, self.has_ended)
+
+    def stop(self) -> Outcome:
+        """Only the program gets the signals, so that perf lives to print its counts."""
+        while not self.has_ended() and _number_in(self.folder / _PID) is None:
+            self.process.finish(POLL_S)
+        for number in (signal.SIGTERM, signal.SIGKILL):
+            pid = _number_in(self.folder / _PID)
+            if pid and not self.has_ended():
+                with suppress(ProcessLookupError):
+                    os.kill(pid, number)
+            done = self.process.finish(GRACE_S)
+        return _outcome(self.command, self.folder, done)
+
+
+@contextmanager
+def serving(
+    workload: Sequence[str],
+    events: Sequence[str],
+    cpus: Cpus,
+    interval_ms: int | None = None,
+    launcher: Sequence[str] = (),
+    whole_host: bool = False,
+) -> Iterator[Server]:
+    with scratch_folder() as folder, fifos(folder) as pair:
+        control = pair if events else None
+        shell = ["sh", "-c", _NOTE_PID_AND_STATUS, "sh", str(folder / _STATUS), str(folder / _PID)]
+        counted = [*_perf(folder, events, interval_ms, control, whole_host), *shell, *workload]
+        command = [*launcher, *on_cpu(cpus, counted)]
+        with started(command) as process:
+            yield Server(command, folder, process, control)
 
 
 def _text_of(path: Path) -> str:
     return path.read_text() if path.exists() else ""
+
+
+def _number_in(path: Path) -> int | None:
+    text = _text_of(path)
+    return int(text) if text else None

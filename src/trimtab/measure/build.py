@@ -10,7 +10,8 @@ from typing import Literal
 from trimtab.checksums import Checksums, Stamp, digest, stamp_of
 from trimtab.errors import HostError
 from trimtab.folders import files_under
-from trimtab.measure.settings import Command
+from trimtab.measure.programs import Program, every_program
+from trimtab.measure.settings import Campaign
 
 Role = Literal["program", "input", "argument"]
 """An argument that names a file counts as an input, unless the program turns out to write it."""
@@ -54,15 +55,14 @@ Build = Mapping[Named, str]
 """The checksum of each file that exists."""
 
 
-def named_by(commands: Iterable[Command]) -> list[Named]:
+def named_by(settings: Campaign) -> list[Named]:
     named = set()
-    for command in commands:
-        program, *arguments = command.run
-        named.add(Named("program", program))
-        named.update(Named("input", name) for name in command.inputs)
-        for argument in arguments:
-            named.add(Named("argument", argument))
-            named.add(Named("argument", argument.rpartition("=")[2]))  # as in --config=FILE
+    for program in every_program(settings):
+        named.add(Named("program", program.executable))
+        named.update(Named("input", program.from_here(name)) for name in program.inputs)
+        for argument in program.words[1:]:
+            named.add(Named("argument", program.from_here(argument)))
+            named.add(Named("argument", program.from_here(argument.rpartition("=")[2])))  # as in --config=FILE
     return sorted(named)
 
 
@@ -91,25 +91,33 @@ def differing(measured: Build, named: Iterable[Named], checksums: Checksums) -> 
     return list(dict.fromkeys(file.name for file, checksum in now.items() if measured.get(file) != checksum))
 
 
-def refuse_what_cannot_start(commands: Mapping[str, Command]) -> None:
-    for name, command in commands.items():
-        if obstacle := _obstacle(command):
-            raise HostError(f"the workload {name} cannot start: {obstacle}. Nothing was measured")
+def refuse_what_cannot_start(settings: Campaign) -> None:
+    for program in every_program(settings):
+        if obstacle := _obstacle(program):
+            raise HostError(f"{program.title} cannot start: {obstacle}. Nothing was measured")
 
 
-def _obstacle(command: Command) -> str | None:
-    program = command.run[0]
+def _obstacle(command: Program) -> str | None:
+    if not command.folder.is_dir():
+        return f"its folder {command.cwd} does not exist"
+    program = command.executable
     found = shutil.which(program)
     if found is None:
         if "/" not in program:
-            hint = f"; write ./{program} for the one in this folder" if stamp_of(Path(program)) else ""
-            return f"there is no program {program} on the PATH{hint}"
+            return f"there is no program {program} on the PATH{_hint(command)}"
         return f"{program} is not executable" if Path(program).exists() else f"{program} does not exist; build it first"
     interpreter = _interpreter(Path(found))
     if interpreter and not shutil.which(interpreter):
         return f"the first line of {program} names the interpreter {interpreter!r}, which does not exist"
-    missing = [name for name in command.inputs if not Path(name).expanduser().exists()]
+    missing = [name for name in map(command.from_here, command.inputs) if not Path(name).expanduser().exists()]
     return f"its input {missing[0]} does not exist" if missing else None
+
+
+def _hint(command: Program) -> str:
+    program = command.executable
+    if stamp_of(command.folder / program):
+        return f"; write ./{program} for the one in this folder"
+    return "; give the command as a list of words, since no shell reads it" if " " in program else ""
 
 
 def _interpreter(program: Path) -> str | None:

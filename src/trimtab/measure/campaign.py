@@ -1,21 +1,24 @@
 """Running a CPI campaign into the store, one resumable run at a time."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
 from trimtab.checksums import Checksums
 from trimtab.errors import HostError
-from trimtab.host import machine, perf, tools
+from trimtab.host import energy, machine, tools
 from trimtab.host.guard import exclusive_host
-from trimtab.host.processes import alongside, on_cpu, scratch_folder
+from trimtab.host.processes import scratch_folder
 from trimtab.host.sysfs import Sysfs
+from trimtab.measure.attempts import Attempts, rehearse
 from trimtab.measure.build import Build, Named, Watch, as_stored, build_of, named_by, refuse_what_cannot_start
+from trimtab.measure.event_trials import arrange_events
+from trimtab.measure.events import ExtraEvent
 from trimtab.measure.levels import Levels, choose_levels
 from trimtab.measure.method import BASES
 from trimtab.measure.pinning import Pinner
+from trimtab.measure.placement import Placement, place
 from trimtab.measure.plan import (
     Plan,
     Quality,
@@ -70,7 +73,7 @@ def measure_cpi(order: Order) -> list[str]:
     if stored and (order.settings.build or stored.plan.host.name != machine.host_name()):
         return []
     try:
-        refuse_what_cannot_start(order.settings.commands)
+        refuse_what_cannot_start(order.settings)
     except HostError:
         if stored is None:
             raise
@@ -83,19 +86,24 @@ def measure_cpi(order: Order) -> list[str]:
 def _measure_if_better(order: Order, sysfs: Sysfs, folder: Path) -> list[str]:
     settings = order.settings
     stored = order.stored()  # again, now that the lock is held
-    probe = probe_host(sysfs, machine.choose_cpu(sysfs, settings.cpu), folder)
+    placement = place(sysfs, settings)
+    probe = probe_host(sysfs, placement.measured[-1], folder)
     built_ins = list(dict.fromkeys(settings.workloads)) if probe.program else []
     workloads = [*built_ins, *settings.commands]
     if not workloads:
         return probe.method.advice
     try:
-        runner = _Runner(settings, sysfs, Pinner(sysfs, probe, settings), workloads, folder)
+        extra_events = arrange_events(probe, settings.events)
+        energy_source = energy.find_source(sysfs) if settings.energy else None
+        pinner = Pinner(sysfs, probe, settings, placement.measured)
     except HostError:
         if stored is None:
             raise
         return []
+    runner = _Runner(settings, sysfs, pinner, workloads, folder, placement, extra_events, energy_source)
     if stored is not None and runner.quality <= stored.plan.quality:
         return []
+    rehearse(settings, placement)
     levels = choose_levels(runner.pinner)
     # The trials may have shown that this host cannot pin after all.
     if stored is None or runner.quality > stored.plan.quality:
@@ -142,6 +150,9 @@ class _Runner:
     pinner: Pinner
     workloads: list[str]
     folder: Path
+    placement: Placement
+    extra_events: list[ExtraEvent]
+    energy_source: energy.EnergySource | None
 
     @property
     def quality(self) -> Quality:
@@ -155,7 +166,7 @@ class _Runner:
 
     def complete(self, order: Order, levels: Levels) -> None:
         campaign = _open_campaign(order, self.name)
-        named = named_by(self.settings.commands.values())
+        named = named_by(self.settings)
         watch = Watch(file for file in named if file.files())
         if not campaign.shelf.has("plan"):
             campaign.shelf.write("plan", self._plan(levels, build_of(named, order.checksums)))
@@ -167,9 +178,10 @@ class _Runner:
         earlier = EarlierRuns(campaign, self.settings, order.node, order.checksums)
         for output in {name for other in earlier.campaigns for name in other.outputs()}:
             campaign.note_output(output)
+        attempts = Attempts(self.settings, plan, self.sysfs, probe.program)
         with self.pinner.active(), progress("Measuring", len(plan.runs)) as advance:
             for index in range(len(plan.runs)):
-                self._finish_run(campaign, index, earlier, watch)
+                self._finish_run(campaign, index, earlier, watch, attempts)
                 advance(1)
                 if _could_not_start(campaign, index):
                     break
@@ -178,11 +190,11 @@ class _Runner:
     def _plan(self, levels: Levels, build: Build) -> Plan:
         probe = self.pinner.probe
         method = probe.method
-        asked = self.settings.experiments
-        neighbours = machine.neighbours(self.sysfs, probe.cpu, self.settings.antagonists)
+        asked = self.settings.asked_experiments
+        neighbours = self.placement.antagonist
         obstacles = {}
-        if "antagonist" in asked and not (neighbours and probe.program):
-            obstacles["antagonist"] = "it needs a second core and a C compiler"
+        if "antagonist" in asked and not self.settings.antagonist and not (neighbours and probe.program):
+            obstacles["antagonist"] = "it needs a core of its own and a C compiler"
         if "multiplexing" in asked:
             if method.basis != "counted":
                 obstacles["multiplexing"] = "it needs hardware counters"
@@ -203,15 +215,21 @@ class _Runner:
             antagonist_cpus=neighbours,
             tools=tools.versions(),
             workloads_digest=tools.sources_digest(),
-            notes=[*method.advice, *notes, *levels.notes],
+            notes=[*method.advice, *notes, *levels.notes, *_further_runs_note(self.extra_events)],
             runs=plan_runs(self.settings, self.workloads, levels.held, experiments),
             host=machine.describe(self.sysfs, probe.cpu),
             quality=self.quality,
             trials=levels.trials,
             files=as_stored(build),
+            cpus=self.placement.measured,
+            client_cpus=self.placement.clients,
+            extra_events=self.extra_events,
+            energy=self.energy_source,
         )
 
-    def _finish_run(self, campaign: StoredCampaign, index: int, earlier: EarlierRuns, watch: Watch) -> None:
+    def _finish_run(
+        self, campaign: StoredCampaign, index: int, earlier: EarlierRuns, watch: Watch, attempts: Attempts
+    ) -> None:
         shelf = campaign.shelf
         plan = campaign.plan
         run = plan.runs[index]
@@ -223,52 +241,27 @@ class _Runner:
         for attempt in range(1, self.settings.retries + 2):
             name = run_name(index, attempt)
             if not shelf.has(name):
-                record = self._measure(plan, run, attempt)
+                record = attempts.make(run, attempt, self.pinner.hold(run.level))
                 _check_files(campaign, watch.touched())
                 shelf.write(name, record)
             if read_attempt(shelf, plan, name).fault is None:
                 return
 
-    def _built_in(self, name: str, twin: bool = False) -> list[str]:
-        return built_in_command(self.pinner.probe.program, name, self.settings, twin)
-
     def _count_instructions(self, shelf: Shelf, run: Run) -> None:
         if shelf.has(instructions_name(run)):
             return
-        command = self._built_in(run.workload, twin=run.experiment == "twin")
+        command = built_in_command(
+            self.pinner.probe.program, run.workload, self.settings, twin=run.experiment == "twin"
+        )
         instructions = tools.count_instructions(command, self.folder, VALGRIND_SLOWDOWN * self.settings.timeout_s)
         shelf.write(instructions_name(run), InstructionsRecord(command=command[1:], instructions=instructions))
 
-    def _measure(self, plan: Plan, run: Run, attempt: int) -> RunRecord:
-        own = self.settings.commands.get(run.workload)
-        cpu = plan.host.cpu
-        launcher = self.pinner.hold(run.level)
-        # Under multiplexing an interval may miss an event altogether, so those runs are counted whole.
-        sampled = plan.method.basis == "counted" and run.experiment != "multiplexing"
-        busy_cpus = plan.antagonist_cpus if run.experiment == "antagonist" else []
-        marks_region = own.marks_region if own else True
-        # A command that is only timed runs without perf, whose start would add to its time.
-        needs_perf = plan.method.basis == "counted" or marks_region
-        with ExitStack() as stack:
-            hog = self._built_in("antagonist")
-            antagonists = [stack.enter_context(alongside(on_cpu(other, hog))) for other in busy_cpus]
-            throttles = machine.throttle_count(self.sysfs, cpu)
-            outcome = perf.stat(
-                own.run if own else self._built_in(run.workload, twin=run.experiment == "twin"),
-                plan.method.events(run.events) if needs_perf else [],
-                cpu,
-                self.settings.timeout_s,
-                marks_region=marks_region,
-                interval_ms=self.settings.interval_ms if sampled else None,
-                launcher=launcher,
-            )
-            return RunRecord(
-                run=run,
-                attempt=attempt,
-                **asdict(outcome),
-                throttled=machine.throttle_count(self.sysfs, cpu) > throttles,
-                antagonist_stopped=any(process.poll() is not None for process in antagonists),
-            )
+
+def _further_runs_note(extras: Sequence[ExtraEvent]) -> list[str]:
+    apart = ", ".join(extra.column for extra in extras if extra.run)
+    return (
+        [f"Counted in further runs of the workload, not in the one that gives a row's time: {apart}."] if apart else []
+    )
 
 
 def _could_not_start(campaign: StoredCampaign, index: int) -> bool:
@@ -277,4 +270,4 @@ def _could_not_start(campaign: StoredCampaign, index: int) -> bool:
     records = [campaign.shelf.read(name, RunRecord) for name in attempt_names(campaign.shelf, index)]
     if not all(record.status in CANNOT_EXECUTE for record in records):
         return False
-    return all(earlier.workload != runs[index].workload for earlier in runs[:index])
+    return all(earlier.name != runs[index].name for earlier in runs[:index])

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 import pandas as pd
 
+from trimtab.measure.commands import Reported
 from trimtab.measure.plan import Plan, level_name
 from trimtab.measure.receipts import Receipt
 from trimtab.measure.records import Attempt, finished_attempts
@@ -15,7 +16,8 @@ from trimtab.model.clocks import ClockRecord, ClockRecords
 from trimtab.model.runs import Runs
 from trimtab.readers.counts import interval_samples, joined_samples
 
-_REPORTED = ("latency_p50_ms", "latency_p95_ms", "latency_p99_ms", "throughput_per_s")
+_REPORTED = get_args(Reported)
+_FACTS = {"host", "method", "pinned_by", "driver", "tools", "cpus", "client_cpus", "extra_events", "energy"}
 
 
 def _opened(receipts: Sequence[Receipt]) -> tuple[dict[str, Shelf], list[str]]:
@@ -34,6 +36,7 @@ def measured_runs(receipts: Sequence[Receipt], names_nodes: bool) -> Runs:
     rows = []
     samples = {}
     campaigns = []
+    labels = []
     for node, shelf in shelves.items():
         plan = shelf.read("plan", Plan)
         attempts = list(finished_attempts(shelf))
@@ -41,12 +44,24 @@ def measured_runs(receipts: Sequence[Receipt], names_nodes: bool) -> Runs:
             row = _counts_row(attempt, plan.host.name)
             if names_nodes:
                 row |= {"machine": node, "record": f"{node}/{attempt.name}"}
+            row |= dict.fromkeys(plan.labels, "") | dict(attempt.run.parameters) | attempt.extras
             rows.append(row)
             if attempt.intervals:
                 samples[row["record"]] = interval_samples(attempt.intervals)
-        campaigns.append(plan.model_dump(mode="json", include={"host", "method", "pinned_by", "driver", "tools"}))
-        notes += [*plan.notes, *_notes_on_origin(StoredCampaign(shelf), attempts)]
-    return Runs(pd.DataFrame(rows), joined_samples(samples), campaigns, notes)
+        campaigns.append(plan.model_dump(mode="json", include=_FACTS))
+        labels = plan.labels  # all node types have the same
+        notes += [*plan.notes, *_notes_on_origin(StoredCampaign(shelf), attempts), *_silent_clients(plan, attempts)]
+    return Runs(pd.DataFrame(rows), joined_samples(samples), campaigns, notes, labels)
+
+
+def _silent_clients(plan: Plan, attempts: Sequence[Attempt]) -> list[str]:
+    reporting = {attempt.run.workload for attempt in attempts if attempt.reported.keys() & set(_REPORTED)}
+    return [
+        f"The client of {name} reported neither latency nor throughput. End its output with a line of JSON, "
+        "or name the fields of its last line."
+        for name in plan.client_cpus
+        if name not in reporting
+    ]
 
 
 def _notes_on_origin(campaign: StoredCampaign, attempts: Sequence[Attempt]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from trimtab.errors import HostError
 from trimtab.host.cpufreq import ClampedError
@@ -42,7 +42,8 @@ def choose_levels(pinner: Pinner) -> Levels:
 
 
 def _outcome(trial: LevelTrial) -> str:
-    return f"ran at {trial.achieved_ghz:.2f} GHz"
+    place = "" if trial.cpu is None else f" on CPU {trial.cpu}"
+    return f"ran at {trial.achieved_ghz:.2f} GHz{place}"
 
 
 class _Trials:
@@ -113,8 +114,16 @@ class _Trials:
             return LevelTrial(level, error.kept_khz / 1e6, holds=False)
         if self.pinner.probe.method.basis != "counted":
             return LevelTrial(level, None, holds=True)
+        for cpu in self.pinner.cpus:
+            trial = self._count_on(cpu, level, launcher)
+            if not trial.holds:
+                return replace(trial, cpu=cpu) if len(self.pinner.cpus) > 1 else trial
+        return trial
+
+    def _count_on(self, cpu: int, level: Level, launcher: Sequence[str]) -> LevelTrial:
+        probe = replace(self.pinner.probe, cpu=cpu)
         for _ in range(ATTEMPTS):
-            trial = self.pinner.probe.trial(launcher)
+            trial = probe.trial(launcher)
             if trial.complaint:
                 raise HostError(f"cannot run at the level {level_name(level)}: {trial.complaint}")
             ghz = trial.counts.achieved_ghz

@@ -29,12 +29,33 @@ UNNAMED: dict[str, JsonValue] = {
     "antagonists": 4,
     "interval_ms": 50,
     "timeout_s": 600.0,
+    "cpus": [],
+    "events": [],
+    "energy": False,
+    "antagonist": None,
 }
 """Never change a value here: stored records would change their meaning. A model's default may change.
 
 A new setting gets the value at which it measures as before.
 """
-UNNAMED_IN_A_COMMAND: dict[str, JsonValue] = {"marks_region": False}
+UNNAMED_IN_A_COMMAND: dict[str, JsonValue] = {
+    "marks_region": False,
+    "setup": [],
+    "cleanup": [],
+    "warmup": 0,
+    "env": {},
+    "cwd": None,
+    "scan": {},
+    "client": None,
+}
+UNNAMED_IN_A_CLIENT: dict[str, JsonValue] = {
+    "cpus": [],
+    "port": None,
+    "ready": [],
+    "ready_timeout_s": 30.0,
+    "fields": {},
+}
+UNNAMED_IN_AN_ANTAGONIST: dict[str, JsonValue] = {"cpus": [], "head_start_s": 0.5}
 NEVER_NAMED = {"series", "nodes", "write_command", "build"}
 NEVER_NAMED_IN_A_COMMAND = {"inputs"}
 """Their checksums tell campaigns apart."""
@@ -52,12 +73,22 @@ def defining(stored: dict[str, JsonValue]) -> dict[str, JsonValue]:
         named["commands"] = {
             name: _defining_a_command(command) for name, command in commands.items() if isinstance(command, dict)
         }
+    antagonist = named.get("antagonist")
+    if isinstance(antagonist, dict):
+        named["antagonist"] = _differing(_without_inputs(antagonist), UNNAMED_IN_AN_ANTAGONIST)
     return named
 
 
+def _without_inputs(program: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    return {name: value for name, value in program.items() if name not in NEVER_NAMED_IN_A_COMMAND}
+
+
 def _defining_a_command(command: dict[str, JsonValue]) -> dict[str, JsonValue]:
-    named = {name: value for name, value in command.items() if name not in NEVER_NAMED_IN_A_COMMAND}
-    return _differing(named, UNNAMED_IN_A_COMMAND)
+    named = _differing(_without_inputs(command), UNNAMED_IN_A_COMMAND)
+    client = named.get("client")
+    if isinstance(client, dict):
+        named["client"] = _differing(client, UNNAMED_IN_A_CLIENT)
+    return named
 
 
 def study_shelf(store: Path, settings: Measuring, node: str) -> Shelf:

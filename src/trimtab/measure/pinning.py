@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -20,10 +20,11 @@ from trimtab.model.counts import falls_short_of_turbo
 class Pinner:
     """`method` is how it pins; where that is None, `obstacle` says why."""
 
-    def __init__(self, sysfs: Sysfs, probe: Probe, settings: Measuring) -> None:
+    def __init__(self, sysfs: Sysfs, probe: Probe, settings: Measuring, cpus: Sequence[int] = ()) -> None:
         self.probe = probe
         self.settings = settings
-        self.cpufreq = Cpufreq(sysfs, probe.cpu, settings.pin_all_cpus)
+        self.cpus = list(cpus) or [probe.cpu]
+        self.cpufreq = Cpufreq(sysfs, probe.cpu, settings.pin_all_cpus, cpus)
         self.method, self.obstacle = self._method()
         self._current: Level = UNPINNED
         if self.method is None and isinstance(settings.frequencies, list):
@@ -36,6 +37,8 @@ class Pinner:
             return None, "the settings say frequencies: none"
         if not self.cpufreq.policies:
             return None, "this host has no cpufreq driver; virtual machines seldom do"
+        if self.cpufreq.without_policy:
+            return None, f"CPU {self.cpufreq.without_policy[0]} has no cpufreq policy"
         if self.cpufreq.writable():
             return "sysfs", ""
         if "SLURM_JOB_ID" in os.environ and shutil.which("srun"):

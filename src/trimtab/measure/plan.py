@@ -2,14 +2,17 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
 from pydantic import BaseModel, ConfigDict
 
+from trimtab.host.energy import EnergySource
 from trimtab.measure.build import MeasuredFile
+from trimtab.measure.commands import Parameters, point_name
+from trimtab.measure.events import ExtraEvent
 from trimtab.measure.method import Arrangement, Method
 from trimtab.measure.settings import Campaign
 from trimtab.model.host import Host
@@ -34,6 +37,12 @@ class Run:
     level: Level
     repeat: int
     events: Arrangement = "alone"
+    parameters: Parameters = ()
+
+    @property
+    def name(self) -> str:
+        """The workload, with its point of the scan."""
+        return point_name(self.workload, self.parameters)
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,7 @@ class LevelTrial:
     level: Level
     achieved_ghz: float | None  # None without counters
     holds: bool
+    cpu: int | None = None  # the one that missed, where there are several
 
 
 class Quality(NamedTuple):
@@ -51,11 +61,19 @@ class Quality(NamedTuple):
     workloads: int
 
 
+class StoredClient(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    fields: dict[str, int]
+
+
 class StoredCommand(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     run: list[str]
     marks_region: bool
+    scan: dict[str, list[str]] = {}
+    client: StoredClient | None = None
 
 
 class StoredSettings(BaseModel):
@@ -84,6 +102,22 @@ class Plan(BaseModel):
     quality: Quality
     trials: list[LevelTrial] = []
     files: list[MeasuredFile] | None = None  # release 1 recorded none
+    cpus: list[int] = []
+    client_cpus: dict[str, list[int]] = {}
+    extra_events: list[ExtraEvent] = []
+    energy: EnergySource | None = None
+
+    @property
+    def measured_cpus(self) -> list[int]:
+        return self.cpus or [self.host.cpu]
+
+    @property
+    def labels(self) -> list[str]:
+        """The parameters of all scans."""
+        return list(dict.fromkeys(name for command in self.settings.commands.values() for name in command.scan))
+
+    def extra_events_of(self, run: Run) -> list[ExtraEvent]:
+        return self.extra_events if run.experiment in ("sweep", "antagonist") else []
 
 
 def level_name(level: Level) -> str:
@@ -108,8 +142,13 @@ def plan_runs(
         names = dict.fromkeys([*workloads, "phased"] if batch else workloads)
         combinations = product(names, repeats, get_args(Arrangement))
         runs += [Run("multiplexing", name, steady[-1], repeat, events) for name, repeat, events in combinations]
+    runs = [replace(run, parameters=point) for run in runs for point in _points(settings, run.workload)]
     random.Random(settings.seed).shuffle(runs)
     return runs
+
+
+def _points(settings: Campaign, workload: str) -> list[Parameters]:
+    return settings.commands[workload].points() if workload in settings.commands else [()]
 
 
 def built_in_command(program: Path | None, name: str, settings: Campaign, twin: bool = False) -> list[str]:

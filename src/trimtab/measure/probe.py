@@ -44,11 +44,13 @@ class Probe:
     cpu: int
     program: Path | None
 
-    def trial(self, launcher: Sequence[str] = (), arrangement: Arrangement = "alone") -> Trial:
+    def count(self, events: Sequence[str], launcher: Sequence[str] = ()) -> perf.Outcome:
         """Count a loop that stays in user mode. The built-in one leaves its start-up out, which is kernel time."""
         command = [str(self.program), "compute", str(_TRIAL_STEPS), "0", "1"] if self.program else _BUSY_LOOP
-        events = self.method.events(arrangement)
-        outcome = perf.stat(command, events, self.cpu, marks_region=self.program is not None, launcher=launcher)
+        return perf.stat(command, events, self.cpu, marks_region=self.program is not None, launcher=launcher)
+
+    def trial(self, launcher: Sequence[str] = (), arrangement: Arrangement = "alone") -> Trial:
+        outcome = self.count(self.method.events(arrangement), launcher)
         intervals = self.method.intervals(outcome.perf_output, stays_in_user_mode=True)
         last_line = outcome.stderr.strip().rpartition("\n")[2]
         return Trial(

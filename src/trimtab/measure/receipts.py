@@ -123,7 +123,7 @@ class Wanted:
         campaign = StoredCampaign(shelf)
         if changed := campaign.changed_files(self.settings, self.checksums):
             sentence += f" They are of the build {origin.build}, and {', '.join(changed)} here is another."
-        named = named_by(self.settings.commands.values())
+        named = named_by(self.settings)
         if missing := [file.name for file in named if file.role != "argument" and not file.files()]:
             sentence += f" {', '.join(missing)} is not here to compare with them."
         return sentence

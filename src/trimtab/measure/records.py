@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count, takewhile
@@ -10,6 +10,7 @@ from itertools import count, takewhile
 from pydantic import BaseModel
 
 from trimtab.errors import InputError
+from trimtab.measure.events import rows_of, total
 from trimtab.measure.method import Basis
 from trimtab.measure.plan import BATCH_BUILT_INS, TURBO, Plan, Run, instructions_name, run_name
 from trimtab.measure.store import Shelf
@@ -39,6 +40,11 @@ class RunRecord(BaseModel):
     throttled: bool
     antagonist_stopped: bool
     origin: Origin | None = None
+    problem: str = ""
+    """Why it is invalid, where that lies with a server, a client, a warm-up run or a further run."""
+    energy_j: float | None = None
+    further_outputs: list[str] = []
+    """perf's output for each further run, which counts the extra events that did not fit in this one."""
 
 
 class InstructionsRecord(BaseModel):
@@ -66,6 +72,7 @@ class Attempt:
     reported: dict[str, float]
     fault: Fault | None
     origin: Origin | None
+    extras: dict[str, float]  # extra events and energy, by column
 
 
 def attempt_names(shelf: Shelf, index: int) -> list[str]:
@@ -91,12 +98,30 @@ def reported_numbers(stdout: str) -> dict[str, float]:
     return {}
 
 
+def numbers_in_fields(stdout: str, fields: Mapping[str, int]) -> dict[str, float]:
+    """Those that are there. Commas part the last line's fields, or else white space does."""
+    line = _last_line(stdout)
+    cells = line.split(",") if "," in line else line.split()
+    numbers = {}
+    for name, position in fields.items():
+        with suppress(ValueError, IndexError):
+            numbers[name] = float(cells[position - 1].strip().strip('"'))
+    return {name: value for name, value in numbers.items() if 0 <= value < math.inf}
+
+
+def _last_line(output: str) -> str:
+    return "".join(output.strip().splitlines()[-1:])
+
+
 def read_attempt(shelf: Shelf, plan: Plan, name: str) -> Attempt:
     record = shelf.read(name, RunRecord)
     run = record.run
     command = plan.settings.commands.get(run.workload)
-    reported = reported_numbers(record.stdout)
-    fault = _process_fault(record)
+    client = command.client if command else None
+    fields = client.fields if client else {}
+    reported = numbers_in_fields(record.stdout, fields) if fields else reported_numbers(record.stdout)
+    extras = _extras(record, plan)
+    fault = _process_fault(record) or _unreported(record, fields, reported)
     basis = plan.method.basis
     if command and basis == "estimated":
         basis = "timed"  # only the built-ins report what an estimate needs
@@ -119,13 +144,44 @@ def read_attempt(shelf: Shelf, plan: Plan, name: str) -> Attempt:
             counts = replace(counts, instructions=shelf.read(instructions_name(run), InstructionsRecord).instructions)
     if command and command.marks_region:
         elapsed_s = math.nan  # only the program knows how long its region took
+    if client:
+        elapsed_s = record.elapsed_s  # perf's clock also ran while the server started
     requested_ghz = math.nan if isinstance(run.level, str) else run.level
     fault = fault or _turbo_fault(run, counts, plan) or find_fault(counts, basis, requested_ghz, run.events)
+    fault = fault or _uncounted(extras)
     elapsed_s = reported.get("elapsed_s", elapsed_s)
-    return Attempt(name, run, record.attempt, basis, counts, elapsed_s, intervals, reported, fault, record.origin)
+    return Attempt(
+        name, run, record.attempt, basis, counts, elapsed_s, intervals, reported, fault, record.origin, extras
+    )
+
+
+def _extras(record: RunRecord, plan: Plan) -> dict[str, float]:
+    """NaN for what should have been counted, and was not."""
+    events = plan.extra_events_of(record.run)
+    outputs = [record.perf_output, *record.further_outputs] if events else []
+    rows = {number: rows_of(output) for number, output in enumerate(outputs)}
+    values = {event.column: total(rows.get(event.run, []), event.printed) for event in events}
+    if plan.energy:
+        values["energy_j"] = record.energy_j or None
+    return {column: math.nan if value is None else value for column, value in values.items()}
+
+
+def _uncounted(extras: Mapping[str, float]) -> Fault | None:
+    missing = [column for column, value in extras.items() if math.isnan(value)]
+    return Fault(f"{missing[0]} was not counted throughout") if missing else None
+
+
+def _unreported(record: RunRecord, fields: Mapping[str, int], reported: Mapping[str, float]) -> Fault | None:
+    for name, position in fields.items():
+        if name not in reported:
+            line = _last_line(record.stdout)
+            return Fault(f"the client reported no {name}: field {position} of its last line, {line!r}, is no number")
+    return None
 
 
 def _process_fault(record: RunRecord) -> Fault | None:
+    if record.problem:
+        return Fault(record.problem)
     if record.timed_out:
         return Fault("the workload timed out")
     if record.status != 0:

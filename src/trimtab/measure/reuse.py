@@ -52,9 +52,10 @@ def _siblings(new: StoredCampaign, settings: Campaign, node: str) -> list[Stored
 
 def _measured_alike(earlier: Plan, new: Plan) -> bool:
     def conditions(plan: Plan) -> object:
-        host = (plan.host.name, plan.host.cpu_model, plan.host.kernel, plan.host.cpu, plan.antagonist_cpus)
+        host = (plan.host.name, plan.host.cpu_model, plan.host.kernel, plan.measured_cpus, plan.antagonist_cpus)
         method = (plan.method.basis, plan.method.ref_source, plan.method.events("grouped"))
-        return host, method, plan.pinned_by, plan.workloads_digest, plan.tools
+        extras = (plan.client_cpus, plan.extra_events, plan.energy)
+        return host, method, extras, plan.pinned_by, plan.workloads_digest, plan.tools
 
     return conditions(earlier) == conditions(new)
 

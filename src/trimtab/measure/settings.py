@@ -1,9 +1,10 @@
 """The settings of a measurement. Each needs a line in naming.py."""
 
-import shlex
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     NonNegativeFloat,
@@ -13,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from trimtab.measure.commands import TAKEN_COLUMNS, Antagonist, Command, CpuList, words_of
 from trimtab.options import AnyCase, Flag, Names, OneOrMore, Section
 
 ANY_NODE = "default"
@@ -54,19 +56,31 @@ class Measuring(Section):
     """Pin every CPU, for processors whose cores share one clock without saying so."""
     settle_s: NonNegativeFloat = 0.2
     """The wait after each change of frequency."""
-    write_command: Annotated[Names, Flag(metavar="COMMAND", split=shlex.split)] = []
+    write_command: Annotated[Names, Flag(metavar="COMMAND", split=words_of)] = []
     """A command that copies its input to the sysfs file named last, such as `[sudo, -n, tee]`."""
     nodes: dict[str, NodeType] = {}
     """Under Slurm, the node types to measure and compare, by name."""
 
 
-class Command(Section):
-    run: Annotated[Names, Field(min_length=1)]
-    """The program and its arguments, as a list. No shell reads them."""
-    marks_region: bool = False
-    """The program switches counting on and off itself, through `TRIMTAB_CTL` and `TRIMTAB_ACK`."""
-    inputs: Names = []
-    """Further files and folders that it reads, such as its libraries. If one changes, it is measured again."""
+def _single_events(given: Any) -> Any:
+    """Split at commas as perf does, but for those within `pmu/.../`."""
+    if not isinstance(given, list) or not all(isinstance(text, str) for text in given):
+        return given
+    return [event.strip() for text in given for event in re.findall(r"(?:/[^/]*/|[^,])+", text)]
+
+
+def _event_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w./:=,*@-]*", name):
+        raise ValueError("name each event as `perf list` does, with no braces; trimtab arranges them")
+    return name
+
+
+def event_column(event: str) -> str:
+    """`L1-dcache-loads:u` is kept as `l1_dcache_loads_u`."""
+    return re.sub(r"[\W_]+", "_", event.lower()).strip("_")
+
+
+Events = Annotated[list[Annotated[str, AfterValidator(_event_name)]], BeforeValidator(_single_events), OneOrMore]
 
 
 class Campaign(Measuring):
@@ -96,6 +110,36 @@ class Campaign(Measuring):
     """The length of the samples that feed the CPI2 detector."""
     timeout_s: PositiveFloat = 600.0
     """A run that takes longer is stopped and invalid."""
+    cpus: Annotated[CpuList, Flag(metavar="LIST")] = []
+    """The CPUs that your programs run on, such as `0-3,8`, in place of `cpu`. All are pinned and verified."""
+    events: Annotated[Events, Flag("event", "NAME")] = []
+    """Further events of perf, each kept as a column. Those that do not fit beside the CPI group get further runs."""
+    energy: bool = False
+    """Also count the joules of each run, and find the frequency of least energy."""
+    antagonist: Annotated[Antagonist | None, Flag(metavar="COMMAND", split=words_of)] = None
+    """Your own antagonist, in place of the built-in hog. It adds the `antagonist` experiment."""
+
+    @property
+    def asked_experiments(self) -> list[str]:
+        implied = ["antagonist"] if self.antagonist else []
+        return list(dict.fromkeys([*self.experiments, *implied]))
+
+    @model_validator(mode="after")
+    def _one_choice_of_cpus(self) -> Self:
+        if self.cpus and self.cpu is not None:
+            raise ValueError("give either cpu or cpus")
+        return self
+
+    @model_validator(mode="after")
+    def _a_column_for_each_event(self) -> Self:
+        taken = {*TAKEN_COLUMNS, *(name for command in self.commands.values() for name in command.scan)}
+        for event in self.events:
+            if event_column(event) in taken:
+                raise ValueError(
+                    f"the results have a column {event_column(event)} already; leave out the event {event}"
+                )
+            taken.add(event_column(event))
+        return self
 
     @model_validator(mode="after")
     def _something_to_run(self) -> Self:

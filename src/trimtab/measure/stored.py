@@ -83,13 +83,13 @@ class StoredCampaign:
 
     def changed_files(self, settings: Campaign, checksums: Checksums) -> list[str]:
         known = self.build()
-        return [] if known is None else build.differing(known, build.named_by(settings.commands.values()), checksums)
+        return [] if known is None else build.differing(known, build.named_by(settings), checksums)
 
     def build_to_assume(self, settings: Campaign, checksums: Checksums) -> Build:
         """Empty unless its build is unknown. Any argument might be an output, so none is included."""
         if self.build() is not None:
             return {}
-        named = [file for file in build.named_by(settings.commands.values()) if file.role != "argument"]
+        named = [file for file in build.named_by(settings) if file.role != "argument"]
         return build.build_of(named, checksums)
 
     def attempts(self, index: int) -> list[Attempt]:
@@ -102,10 +102,10 @@ class StoredCampaign:
     def _workload_without_a_run(self) -> str | None:
         faults: dict[str, str | None] = {}
         for index, run in enumerate(self.plan.runs):
-            if run.workload in faults and faults[run.workload] is None:
+            if run.name in faults and faults[run.name] is None:
                 continue
             for attempt in self.attempts(index)[-1:]:
-                faults[run.workload] = attempt.fault.reason if attempt.fault else None
+                faults[run.name] = attempt.fault.reason if attempt.fault else None
         causes = [f"no run of {workload} is valid: {reason}" for workload, reason in faults.items() if reason]
         return "; ".join(causes) or None
 
@@ -183,7 +183,7 @@ def _last_used(study: Shelf, study_name: str) -> str | None:
 
 def note_use(campaign: StoredCampaign, settings: Campaign, checksums: Checksums, study_name: str) -> None:
     """Keep what a later run needs to choose between builds."""
-    if not settings.commands:
+    if not settings.commands and not settings.antagonist:
         return
     study = Shelf(campaign.shelf.path.parent)
     with suppress(FileExistsError):  # a study with the same settings was quicker

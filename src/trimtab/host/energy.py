@@ -1,0 +1,147 @@
+"""The energy that the processor packages and their memory use, from powercap or from perf's power events."""
+
+import os
+import re
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from threading import Event, Lock
+from typing import Literal, Protocol
+
+from trimtab.errors import HostError
+from trimtab.host import perf
+from trimtab.host.sysfs import Sysfs
+
+READ_EVERY_S = 1.0
+"""A counter may wrap once between two readings. One of 65 kJ takes two minutes for that at 500 W."""
+_ZONES = "class/powercap/intel-rapl:*"  # AMD's have this name too; intel-rapl-mmio repeats a package
+_WHOLE_PARTS = re.compile(r"package-.*|dram")  # core and uncore lie within a package, and psys holds them all
+_POWER_EVENTS = ("energy-pkg", "energy-ram")
+_TRIAL_S = 0.1
+_UJ_PER_J = 1e6
+
+
+@dataclass(frozen=True)
+class EnergySource:
+    kind: Literal["powercap", "perf"]
+    counters: list[str]  # the zones' folders, or perf's events
+
+
+class Meter(Protocol):
+    def switch(self, on: bool) -> None: ...
+
+    def joules(self) -> float:
+        """What was used while it was on. Ask once, at the end."""
+
+
+def find_source(sysfs: Sysfs) -> EnergySource:
+    """The first whose counters do advance."""
+    zones = [zone for zone in sysfs.names(_ZONES) if _WHOLE_PARTS.fullmatch(sysfs.read(f"{zone}/name") or "")]
+    offered = [name for name in _POWER_EVENTS if sysfs.read(f"bus/event_source/devices/power/events/{name}")]
+    candidates = []
+    if zones:
+        candidates.append(EnergySource("powercap", zones))
+    if offered and shutil.which("perf"):
+        candidates.append(EnergySource("perf", [f"power/{name}/" for name in offered]))
+    obstacles = []
+    for source in candidates:
+        try:
+            _try(sysfs, source)
+        except HostError as error:
+            obstacles.append(str(error))
+        else:
+            return source
+    cause = "; ".join(obstacles) or "it has neither powercap's RAPL zones nor perf's power/ events"
+    raise HostError(f"this host cannot count energy: {cause}. Nothing was measured")
+
+
+def _try(sysfs: Sysfs, source: EnergySource) -> None:
+    with metering(sysfs, source) as meter:
+        meter.switch(True)
+        time.sleep(_TRIAL_S)
+        meter.switch(False)
+        if meter.joules() == 0:
+            raise HostError(f"{source.kind}'s energy counters stand still")
+
+
+def metering(sysfs: Sysfs, source: EnergySource) -> AbstractContextManager[Meter]:
+    return _powercap(sysfs, source.counters) if source.kind == "powercap" else _power_events(source.counters)
+
+
+class _Powercap:
+    def __init__(self, sysfs: Sysfs, zones: Sequence[str]) -> None:
+        self._sysfs = sysfs
+        self._ranges_uj = {zone: self._read(f"{zone}/max_energy_range_uj") for zone in zones}
+        self._last_uj: dict[str, int] = {}  # empty while it is off
+        self._used_uj = 0
+        self._lock = Lock()
+
+    def _read(self, name: str) -> int:
+        value = self._sysfs.number(name)
+        if value is None:
+            raise HostError(f"{self._sysfs.root / name} cannot be read; on most kernels only root may")
+        return value
+
+    def _advance(self) -> dict[str, int]:
+        now_uj = {zone: self._read(f"{zone}/energy_uj") for zone in self._ranges_uj}
+        for zone, before_uj in self._last_uj.items():
+            self._used_uj += now_uj[zone] - before_uj
+            if now_uj[zone] < before_uj:
+                self._used_uj += self._ranges_uj[zone]
+        return now_uj
+
+    def switch(self, on: bool) -> None:
+        with self._lock:
+            now_uj = self._advance()
+            self._last_uj = now_uj if on else {}
+
+    def follow(self, ended: Event) -> None:
+        while not ended.wait(READ_EVERY_S):
+            with self._lock:
+                if self._last_uj:
+                    self._last_uj = self._advance()
+
+    def joules(self) -> float:
+        return self._used_uj / _UJ_PER_J
+
+
+@contextmanager
+def _powercap(sysfs: Sysfs, zones: Sequence[str]) -> Iterator[Meter]:
+    meter = _Powercap(sysfs, zones)
+    ended = Event()
+    with ThreadPoolExecutor(1) as thread:
+        following = thread.submit(meter.follow, ended)
+        try:
+            yield meter
+        finally:
+            ended.set()
+        following.result()
+
+
+@dataclass(frozen=True)
+class _PowerEvents:
+    """The kernel widens these counters to 64 bits, so they do not wrap."""
+
+    server: perf.Server
+    events: Sequence[str]
+
+    def switch(self, on: bool) -> None:
+        self.server.switch(on)
+
+    def joules(self) -> float:
+        rows = [line.split(";") for line in self.server.stop().perf_output.splitlines()]
+        values = [row[0] for row in rows if row[1:2] == ["Joules"] and row[0] != "<not supported>"]
+        if len(values) != len(self.events):
+            raise HostError(f"perf cannot count {', '.join(self.events)}, which needs kernel.perf_event_paranoid=0")
+        return sum(float(value) for value in values if value != "<not counted>")
+
+
+@contextmanager
+def _power_events(events: Sequence[str]) -> Iterator[Meter]:
+    """They count for the whole host, and so need a perf of their own."""
+    with perf.serving(["sleep", "infinity"], events, sorted(os.sched_getaffinity(0)), whole_host=True) as server:
+        server.switch(False)  # its answer shows that perf is up
+        yield _PowerEvents(server, events)
