@@ -6,8 +6,10 @@ from trimtab.config.figures import KINDS
 from trimtab.config.root import Config
 from trimtab.config.yaml_text import read_yaml
 from trimtab.errors import InputError
+from trimtab.measure import naming
+from trimtab.measure.commands import Antagonist, Client, Command
 from trimtab.measure.naming import NEVER_NAMED, NEVER_NAMED_IN_A_COMMAND, UNNAMED, UNNAMED_IN_A_COMMAND, study_shelf
-from trimtab.measure.settings import Campaign, Clocks, Command
+from trimtab.measure.settings import Campaign, Clocks
 from trimtab.studies import all_studies
 from trimtab.workflow.sources import load_config
 
@@ -82,3 +84,5 @@ def test_the_name_of_stored_records_never_changes(tmp_path):
 def test_every_measuring_setting_has_a_line_in_the_table_of_names():
     assert {*Campaign.model_fields, *Clocks.model_fields} == {*UNNAMED, *NEVER_NAMED}
     assert set(Command.model_fields) == {"run", *UNNAMED_IN_A_COMMAND, *NEVER_NAMED_IN_A_COMMAND}
+    assert set(Client.model_fields) == {"run", *naming.UNNAMED_IN_A_CLIENT}
+    assert set(Antagonist.model_fields) == {"run", *naming.UNNAMED_IN_AN_ANTAGONIST, *NEVER_NAMED_IN_A_COMMAND}

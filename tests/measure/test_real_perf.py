@@ -69,3 +69,14 @@ def test_every_run_is_counted_and_valid(processor, privileged, fake_pmu, tmp_pat
     assert runs["cpi"].to_list() == pytest.approx([1] * 3, rel=0.05)  # every event counts nanoseconds
     # Software events never run out of counters, and the probe finds that out.
     assert "no event that this processor counts would overbook" in " ".join(result.notes)
+
+
+def test_energy_comes_from_perfs_power_events_where_there_is_no_powercap(fake_pmu, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(fake_pmu / "bin"), prepend=os.pathsep)
+    for variable in ("SYSFS_PATH", "TRIMTAB_SYSFS"):
+        monkeypatch.setenv(variable, str(fake_pmu / "xeon"))
+    commands = {"mine": {"run": ["sleep", "0.3"], "setup": ["sleep", "0.3"]}}
+    result = campaign(tmp_path, workloads=[], commands=commands, repeats=1, energy=True)
+    assert result.summary["campaigns"][0]["energy"]["counters"] == ["power/energy-pkg/", "power/energy-ram/"]
+    [run] = result.tables["runs"].itertuples()
+    assert 60 * 0.3 <= run.energy_j <= 60 * run.elapsed_s * 1.05  # 50 W and 10 W

@@ -49,9 +49,10 @@ _PROCESSORS = {
 }
 
 
-def fake_host(folder, monkeypatch, driver="intel_pstate", behaviour="", **files):
+def fake_host(folder, monkeypatch, driver="intel_pstate", behaviour="", every_cpu=False, **files):
     """Every real CPU has an SMT sibling, with a policy of its own except under cppc. Returns the tree.
 
+    Only the last CPU has cpufreq, unless `every_cpu` is set.
     `behaviour` is for perf.py, and `files` replace those of each policy.
     """
     tree = folder / "sys"
@@ -64,6 +65,8 @@ def fake_host(folder, monkeypatch, driver="intel_pstate", behaviour="", **files)
         if driver in _WITH_CPPC:
             write(root / f"cpu{cpu}/acpi_cppc/nominal_freq", "2400\n")
     covered = [f"{measured} {measured + 5000}"] if driver == "cppc_cpufreq" else [measured, measured + 5000]
+    if every_cpu:
+        covered += cpus[:-1]
     for number, related in enumerate(covered if driver else []):
         policy = _COMMON | DRIVERS[driver] | {"scaling_driver": driver, "related_cpus": related} | files
         policy |= {f".{name}": policy[name] for name in ("scaling_min_freq", "scaling_max_freq")}

@@ -1,7 +1,7 @@
 """Stands in for `perf stat`: runs the workload, and prints counts from a model and the sysfs tree's frequency.
 
 STANDIN holds words that choose its behaviour: user-only, no-ref-cycles, no-mperf, no-branch-misses, hybrid,
-ignores-limit, rounds-up, slows-under-load, multiplexes, throttles.
+ignores-limit, rounds-up, slows-under-load, multiplexes, throttles. With STANDIN_SLOW_CPU set, that CPU runs at 1 GHz.
 """
 
 import math
@@ -10,12 +10,15 @@ import random
 import re
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 NOMINAL_GHZ = 2.0
 MODEL = {"compute": (1.0, 0.0), "chase": (0.1, 20.0), "stream": (1.0, 0.5)}  # core cycles and stall ns an instruction
 ANTAGONIST_STALL = 1.4
 INTERVALS = 12
+EXTRAS = {"cache-misses": 1000, "cache-references": 2000, "branches": 3000, "page-faults": 7}  # in each interval
+COUNTERS = 4  # for the hardware events among those, and the CPI group
 PERFORMANCE_STEP_GHZ = 0.0265
 START_UP_SHARE = 0.01  # of a run that is counted from its start, spent in the kernel
 
@@ -25,6 +28,8 @@ def frequency_ghz(behaviour, workload):
     if "throttles" in behaviour:
         for counter in root.glob("cpu*/thermal_throttle/core_throttle_count"):
             counter.write_text(f"{int(counter.read_text()) + 1}\n")
+    if {os.environ.get("STANDIN_SLOW_CPU")} == set(map(str, os.sched_getaffinity(0))):
+        return 1.0
     policies = list(root.glob("cpufreq/policy*"))
     if "ignores-limit" in behaviour or not policies:
         return 3.0
@@ -56,13 +61,15 @@ def rows(events, workload, behaviour, grouped, marks_region):
     filler = "stalled-cycles-frontend" if "no-branch-misses" in behaviour else "branch-misses"
     in_kernel = START_UP_SHARE if "user-only" in behaviour and not marks_region else 0
     overbooked = sum(filler in event for event in events) > 8 or "multiplexes" in behaviour
+    on_counters = [event for event in events if not re.match("task-clock|page-faults|msr/", event)]
+    overbooked |= len(on_counters) > COUNTERS and any(name in event for name in EXTRAS for event in events)
     for interval in range(INTERVALS):
         nanoseconds = instructions * (core / ghz + stall) * (1 + 0.004 * (interval % 3 - 1))
         counts = {
             "cycles": nanoseconds * ghz * (1.1 if overbooked and not grouped else 1),
             "instructions": instructions,
         }
-        counts |= {"task-clock": nanoseconds * (1 + in_kernel), filler: random.randrange(99)}
+        counts |= {"task-clock": nanoseconds * (1 + in_kernel), filler: random.randrange(99)} | EXTRAS
         counts |= {} if "no-ref-cycles" in behaviour else {"ref-cycles": nanoseconds * NOMINAL_GHZ}
         counts |= {} if "no-mperf" in behaviour else {"mperf": nanoseconds * NOMINAL_GHZ}
         for event in events:
@@ -74,11 +81,20 @@ def rows(events, workload, behaviour, grouped, marks_region):
             yield (interval + 1) * nanoseconds / 1e9, f"{value};{shown};1000;{running};;"
 
 
+def answer(control):
+    """As perf does, to each line in the first FIFO. What is counted comes from the model all the same."""
+    commands, answers = (os.open(path, os.O_RDWR) for path in control.removeprefix("fifo:").split(","))
+    while os.read(commands, 100):
+        os.write(answers, b"ack\n\0")
+
+
 def main(arguments):
     if arguments == ["--version"]:
         return print("perf version stand-in")
     options, workload = arguments[: arguments.index("--")], arguments[arguments.index("--") + 1 :]
-    subprocess.run(workload, env={name: value for name, value in os.environ.items() if name != "TRIMTAB_CTL"})
+    if "--control" in options:
+        threading.Thread(target=answer, args=[options[options.index("--control") + 1]], daemon=True).start()
+    subprocess.run(workload)
     listed = options[options.index("-e") + 1]
     events = re.sub("[{}]", "", listed).split(",")
     found = list(rows(events, workload, os.environ.get("STANDIN", "").split(), "{" in listed, "--control" in options))

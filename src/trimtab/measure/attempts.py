@@ -12,7 +12,7 @@ from trimtab.host.switches import Switch
 from trimtab.host.sysfs import Sysfs
 from trimtab.measure.commands import Command, point_name
 from trimtab.measure.events import events_of_run, further_runs
-from trimtab.measure.lifecycle import Result, Service, disturbing, how_it_ended, prepared
+from trimtab.measure.lifecycle import Execution, Service, disturbing, with_setup_and_cleanup
 from trimtab.measure.placement import Placement
 from trimtab.measure.plan import Plan, Run, built_in_command
 from trimtab.measure.programs import Programs
@@ -21,10 +21,10 @@ from trimtab.measure.settings import Campaign
 
 
 def rehearse(settings: Campaign, placement: Placement) -> None:
-    """Start each set-up, server and antagonist once, so that one that fails does so before the host is touched."""
+    """Try each set-up, server and antagonist, so that one that fails does so before the host is touched."""
     try:
         for name, command in settings.commands.items():
-            for point in command.points():
+            for point in command.points() if command.setup or command.client else []:
                 programs = Programs.of(point_name(name, point), command.at(point))
                 service = _service(programs, command, placement.clients.get(name, []), settings.timeout_s)
                 _rehearse_one(programs, service, placement.measured, settings.timeout_s)
@@ -36,13 +36,15 @@ def rehearse(settings: Campaign, placement: Placement) -> None:
 
 
 def _rehearse_one(programs: Programs, service: Service | None, cpus: Sequence[int], timeout_s: float) -> None:
-    if not programs.setup and not service:
-        return  # a clean-up may need what the run leaves
-    # For the same reason, its failure means nothing here.
-    with prepared(programs, timeout_s, cleanup_may_fail=True):
-        if service:
-            with service.up([], cpus) as server:
-                server.stop()
+    """The workload runs too: a set-up or a clean-up may undo what it does, and fail without it."""
+
+    def execute() -> Execution:
+        if service is None:
+            return Execution(perf.stat(programs.main.line, [], cpus, timeout_s))
+        with service.up([], cpus) as server:
+            return service.load(server, warmup=0, meter=None)
+
+    with_setup_and_cleanup(programs, timeout_s, execute)
 
 
 def _service(programs: Programs, command: Command, cpus: Sequence[int], timeout_s: float) -> Service | None:
@@ -76,11 +78,11 @@ class Attempts:
             result, energy_j = self._main_run(run, launcher)
             further_outputs = []
             for number in further_runs(self._plan.extra_events_of(run)):
-                if _problem(result):
+                if result.failure:
                     break
                 further = self._execute(run, _Counting(events_of_run(self._plan.extra_events, number), launcher))
                 further_outputs.append(further.outcome.perf_output)
-                if problem := _problem(further):
+                if problem := further.failure:
                     result = replace(result, problem=f"a further run for extra events failed: {problem}")
             return RunRecord(
                 run=run,
@@ -105,7 +107,7 @@ class Attempts:
         hogs = [stack.enter_context(alongside(on_cpu(cpu, hog))) for cpu in cpus]
         return [lambda: any(process.poll() is not None for process in hogs)]
 
-    def _main_run(self, run: Run, launcher: Sequence[str]) -> tuple[Result, float | None]:
+    def _main_run(self, run: Run, launcher: Sequence[str]) -> tuple[Execution, float | None]:
         """The run that gives the CPI and the time, and the joules that it took."""
         counting = self._main_counting(run, launcher)
         if failed := self._warm_up(run, counting):
@@ -128,19 +130,19 @@ class Attempts:
         interval_ms = None if run.experiment == "multiplexing" else self._settings.interval_ms
         return _Counting(events, launcher, interval_ms)
 
-    def _warm_up(self, run: Run, counting: _Counting) -> Result | None:
+    def _warm_up(self, run: Run, counting: _Counting) -> Execution | None:
         """Returns the warm-up run that failed, if one did. A server starts anew for each run, and warms up then."""
         own = self._settings.commands.get(run.workload)
         if own and not own.client and self._last_workload != run.name:
             for _ in range(own.warmup):
                 result = self._execute(run, counting)
-                if problem := _problem(result):
+                if problem := result.failure:
                     self._last_workload = ""
                     return replace(result, problem=f"a warm-up run failed: {problem}")
         self._last_workload = run.name
         return None
 
-    def _execute(self, run: Run, counting: _Counting) -> Result:
+    def _execute(self, run: Run, counting: _Counting) -> Execution:
         settings = self._settings
         own = settings.commands.get(run.workload)
         if own is None:
@@ -149,13 +151,16 @@ class Attempts:
         cpus = self._plan.measured_cpus
         programs = Programs.of(run.name, own.at(run.parameters))
         service = _service(programs, own, self._plan.client_cpus.get(run.workload, []), settings.timeout_s)
-        with prepared(programs, settings.timeout_s):
+
+        def execute() -> Execution:
             if service is None:
                 return self._count(programs.main.line, cpus, counting, own.marks_region)
             with service.up(counting.events, cpus, counting.interval_ms, counting.launcher) as server:
                 return service.load(server, own.warmup, counting.meter)
 
-    def _count(self, line: Sequence[str], cpus: Sequence[int], counting: _Counting, marks_region: bool) -> Result:
+        return with_setup_and_cleanup(programs, settings.timeout_s, execute)
+
+    def _count(self, line: Sequence[str], cpus: Sequence[int], counting: _Counting, marks_region: bool) -> Execution:
         outcome = perf.stat(
             line,
             counting.events,
@@ -166,13 +171,4 @@ class Attempts:
             launcher=counting.launcher,
             meter=counting.meter,
         )
-        return Result(outcome)
-
-
-def _problem(result: Result) -> str:
-    outcome = result.outcome
-    if result.problem:
-        return result.problem
-    if outcome.timed_out:
-        return "it timed out"
-    return "" if outcome.status == 0 else how_it_ended(outcome.status, outcome.stderr)
+        return Execution(outcome)

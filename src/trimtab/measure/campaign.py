@@ -103,7 +103,8 @@ def _measure_if_better(order: Order, sysfs: Sysfs, folder: Path) -> list[str]:
     runner = _Runner(settings, sysfs, pinner, workloads, folder, placement, extra_events, energy_source)
     if stored is not None and runner.quality <= stored.plan.quality:
         return []
-    rehearse(settings, placement)
+    if pinner.method:
+        rehearse(settings, placement)
     levels = choose_levels(runner.pinner)
     # The trials may have shown that this host cannot pin after all.
     if stored is None or runner.quality > stored.plan.quality:

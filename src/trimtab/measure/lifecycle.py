@@ -2,7 +2,7 @@
 
 import socket
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
@@ -33,8 +33,22 @@ def _failure(program: Program, done: Finished) -> str:
     return ""
 
 
-@contextmanager
-def prepared(programs: Programs, timeout_s: float, cleanup_may_fail: bool = False) -> Iterator[None]:
+@dataclass(frozen=True)
+class Execution:
+    outcome: perf.Outcome
+    problem: str = ""  # what makes the run invalid, where the outcome does not show it
+
+    @property
+    def failure(self) -> str:
+        """Empty if it succeeded."""
+        if self.problem:
+            return self.problem
+        if self.outcome.timed_out:
+            return "it timed out"
+        return "" if self.outcome.status == 0 else how_it_ended(self.outcome.status, self.outcome.stderr)
+
+
+def with_setup_and_cleanup(programs: Programs, timeout_s: float, execute: Callable[[], Execution]) -> Execution:
     """What the set-up leaves running lives until the clean-up has ended."""
     with ExitStack() as stack:
         try:
@@ -42,11 +56,13 @@ def prepared(programs: Programs, timeout_s: float, cleanup_may_fail: bool = Fals
                 done = stack.enter_context(started(programs.setup.line)).finish(timeout_s)
                 if failure := _failure(programs.setup, done):
                     raise HostError(failure)
-            yield
-        finally:  # after another failure, that one is told of
+            execution = execute()
+        finally:
             failure = _failure(programs.cleanup, run(programs.cleanup.line, timeout_s)) if programs.cleanup else ""
-        if failure and not cleanup_may_fail:
-            raise HostError(failure)
+    # After a run that failed, a clean-up may well fail too, and must not hide the cause.
+    if failure and not execution.failure:
+        raise HostError(failure)
+    return execution
 
 
 @contextmanager
@@ -57,12 +73,6 @@ def disturbing(antagonist: Antagonist, cpus: Sequence[int]) -> Iterator[Started]
             ending = how_it_ended(done.status, done.stderr, done.stdout)
             raise HostError(f"the antagonist must run until it is stopped, but it ended at once with {ending}")
         yield process
-
-
-@dataclass(frozen=True)
-class Result:
-    outcome: perf.Outcome
-    problem: str = ""  # what makes the run invalid, where the outcome does not show it
 
 
 @dataclass(frozen=True)
@@ -107,7 +117,7 @@ class Service:
         port = self.settings.port
         return "" if port and _takes_connections(port) else f"nothing listens on port {port} of {LOOPBACK}"
 
-    def load(self, server: perf.Server, warmup: int, meter: Switch | None) -> Result:
+    def load(self, server: perf.Server, warmup: int, meter: Switch | None) -> Execution:
         """Run the client, and stop the server. The counts are the server's; the time and output are the client's."""
         counters = [server.switch, meter] if meter else [server.switch]
         for switches in [*([] for _ in range(warmup)), counters]:
@@ -122,7 +132,7 @@ class Service:
             ending = how_it_ended(ended.status, ended.stderr, ended.stdout)
             problem = f"{self.server.title} ended before its client did, with {ending}"
         outcome = replace(ended, status=done.status, elapsed_s=done.elapsed_s, stdout=done.stdout, stderr=done.stderr)
-        return Result(outcome, problem)
+        return Execution(outcome, problem)
 
     def _run_client(self, server: perf.Server, switches: Sequence[Switch]) -> Finished:
         for switch in switches:

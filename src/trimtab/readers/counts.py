@@ -28,6 +28,7 @@ _MEASURES = (
     "latency_p95_ms",
     "latency_p99_ms",
     "throughput_per_s",
+    "energy_j",
 )
 _FREQUENCIES = ("requested_ghz", "nominal_ghz")
 COUNTS = (
