@@ -20,6 +20,29 @@ LOOP = ["sh", "-c", "i=0; while [ $i -lt 3000 ]; do i=$((i + 1)); done"]
 HANG = ["sh", "-c", "touch hanging; exec sleep 100000"]
 ONCE_AT_1_GHZ = ["--frequency", "1.0", "--repeats", "1"]
 SMALL = ["--scale", "0.02", "--footprint-mib", "4"]
+# The last child notes both CPUs' limits. Each other one runs the loop on a CPU of its own.
+ON_EACH_CPU = [
+    "sh",
+    "-c",
+    f'for cpu in {{on}}; do taskset -c $cpu "$@" & done; wait; cat {CPU}/cpufreq/policy?/scaling_m??_freq >limits',
+    "sh",
+    *LOOP,
+]
+COMPILE_ONCE = """#!/bin/sh
+[ "$1" = --version ] && exec gcc "$@"
+for word; do [ "$before" = -o ] && target=$word; before=$word; done
+kept=/tmp/compiled-${target##*/}
+[ -e "$kept" ] || { gcc "$@" && cp "$target" "$kept"; } || exit
+cp "$kept" "$target"
+"""
+
+
+def compile_once():
+    """Every campaign compiles the same built-ins, which is slow on an emulated processor."""
+    compiler = Path("/tmp/compile-once")
+    compiler.write_text(COMPILE_ONCE)
+    compiler.chmod(0o755)
+    os.environ["CC"] = str(compiler)
 
 
 def cpufreq():
@@ -116,6 +139,11 @@ def preload():
         __import__(f"trimtab.{name}")
 
 
+def on_two_cpus():
+    events = ["--event", "stall_frontend,inst_retired,page-faults"]
+    return measure(*ONCE_AT_1_GHZ, "--cpus", "0-1", *events, "--scan", "on=0,0 1", "--", *ON_EACH_CPU)
+
+
 def counting():
     scenario("command", from_a_shell)
     preload()
@@ -124,6 +152,7 @@ def counting():
     scenario("auto", measure, "--repeats", "1", "--", *LOOP)
     scenario("listed", measure, *(f"--frequency={level}" for level in (0.5, 1.0, 1.5, "turbo")), "--", *LOOP)
     scenario("multiplexing", measure, *ONCE_AT_1_GHZ, *SMALL, "--workload", "compute", "--experiment", "multiplexing")
+    scenario("two-cpus", on_two_cpus)
 
     unpinned = ["--repeats", "1", "--", *LOOP]
     scenario("paranoid-3", measure, *unpinned, user=USER)
@@ -154,4 +183,5 @@ def restoring():
 
 
 if __name__ == "__main__":
+    compile_once()
     {"counting": counting, "restoring": restoring}[sys.argv[1]]()

@@ -101,6 +101,19 @@ def test_the_kernel_multiplexes_overbooked_counters(counting):
     assert outcome.stdout.startswith("With counters overbooked")
 
 
+def test_children_on_two_cpus_are_counted_with_extra_events(counting):
+    outcome = counting("two-cpus")
+    runs = verified_runs(outcome).set_index("on")
+    assert (outcome.out.parent / "limits").read_text().split() == ["1000000"] * 4
+    assert runs["instructions"]["0 1"] == pytest.approx(2 * runs["instructions"]["0"], rel=0.15)
+    assert runs["running_pct"].to_list() == [100, 100]
+    # The same event under Arm's own name, from a further run. This processor never stalls.
+    assert runs["inst_retired"].to_list() == pytest.approx(runs["instructions"].to_list(), rel=0.05)
+    assert runs["stall_frontend"].to_list() == [0, 0]
+    assert (runs["page_faults"] > 0).all()
+    assert "not in the one that gives a row's time: inst_retired." in outcome.stderr
+
+
 def test_at_paranoid_3_a_user_is_told_why_the_command_is_only_timed(counting):
     outcome = counting("paranoid-3")
     assert outcome.status == 0

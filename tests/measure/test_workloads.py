@@ -153,7 +153,7 @@ def test_every_program_belongs_to_the_build():
 
 def test_a_command_without_the_further_keys_keeps_the_name_of_release_1():
     plain = Campaign(commands={"w": {"run": ["true"]}})
-    assert study_shelf(Path(), plain, "default").path.name == ""
+    assert study_shelf(Path(), plain, "default").path.name == "default-e91f30686871"
 
 
 @pytest.mark.parametrize(

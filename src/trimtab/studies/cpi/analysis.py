@@ -6,6 +6,7 @@ import pandas as pd
 
 from trimtab.model.result import Result
 from trimtab.studies.cpi.detector import detector
+from trimtab.studies.cpi.energy import energy_table
 from trimtab.studies.cpi.experiments import multiplexing, projection, tracking, with_shown_errors
 from trimtab.studies.cpi.groups import by_group, grouping, mixing_warnings
 from trimtab.studies.cpi.headline import which_to_watch
@@ -77,6 +78,7 @@ def _experiments(valid: pd.DataFrame, keys: list[str], intervals: pd.DataFrame |
     tables["tracking"] = by_group(counted, across, tracking)
     tables["multiplexing"] = with_shown_errors(by_group(valid[experiment == "multiplexing"], across, multiplexing))
     tables["timings"] = timings(valid[in_sweep(valid) & (valid["basis"] == "timed")], keys)
+    tables["energy"] = energy_table(valid, keys)
     if (experiment == "twin").any():
         projected = by_group(valid[experiment != "multiplexing"], across, projection)
         tables["projected"] = projected.assign(basis="projected")

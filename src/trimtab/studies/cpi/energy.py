@@ -8,11 +8,10 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from trimtab.studies.cpi.groups import Rows, by_group
-from trimtab.studies.cpi.runs import UNPINNED, in_sweep, level_of, numbers
+from trimtab.studies.cpi.runs import TURBO, UNPINNED, in_sweep, level_of, numbers
 
 RISK = 0.05
 """That any one of a group's comparisons in one quantity misses the truth."""
-TURBO = "turbo"
 _UNITS = {"energy": "j", "time": "s", "energy_delay": "js"}
 _EQUAL_WITHIN = 1e-9
 

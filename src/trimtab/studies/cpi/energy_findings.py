@@ -5,8 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from trimtab.report.words import count, listing, number
-from trimtab.studies.cpi.energy import TURBO
-from trimtab.studies.cpi.runs import UNPINNED
+from trimtab.studies.cpi.runs import TURBO, UNPINNED
 
 MOST_GROUPS = 8
 HEADINGS = {

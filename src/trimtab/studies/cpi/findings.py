@@ -4,9 +4,10 @@ import pandas as pd
 
 from trimtab.model.result import Result
 from trimtab.report.section import Section
-from trimtab.report.words import count, duration, number
+from trimtab.report.words import count, duration, listing, number
 from trimtab.studies.cpi.advice import Advice, advise
 from trimtab.studies.cpi.answer import Answer, Level, OnlyLevels, UnverifiedSlopes, Verdicts
+from trimtab.studies.cpi.energy_findings import energy_findings
 from trimtab.studies.cpi.experiment_findings import detector_findings, interference_findings, multiplexing_findings
 from trimtab.studies.cpi.names import named_tables
 from trimtab.studies.cpi.page_tables import page_tables
@@ -27,6 +28,7 @@ def findings(result: Result) -> Section:
     sentences = _answer(advice.answer) if advice.answer else _no_answer(tables)
     if "timings" in tables:
         sentences += _timings(tables["timings"])
+    sentences += energy_findings(tables)
     sentences += interference_findings(advice)
     sentences += detector_findings(advice)
     sentences += multiplexing_findings(advice)
@@ -170,4 +172,6 @@ def _campaign(campaign: CampaignFacts) -> str:
 
 def _on_host(campaign: CampaignFacts, how: str) -> str:
     host = campaign["host"]
-    return f"On {host['name']} ({host['cpu_model']}), CPU {host['cpu']}, in shuffled order: {how}."
+    cpus = campaign.get("cpus", [])
+    place = f"CPUs {listing([str(cpu) for cpu in cpus], MOST_NAMED)}" if len(cpus) > 1 else f"CPU {host['cpu']}"
+    return f"On {host['name']} ({host['cpu_model']}), {place}, in shuffled order: {how}."

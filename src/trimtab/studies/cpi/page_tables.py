@@ -3,6 +3,7 @@
 import pandas as pd
 
 from trimtab.report.section import columns
+from trimtab.studies.cpi import energy_findings
 
 _TABLES = {
     "slopes": (
@@ -88,6 +89,7 @@ _TABLES = {
             "elapsed_max_s": "Most",
         },
     ),
+    "energy": ("Energy of a run", energy_findings.HEADINGS),
 }
 """The title of each table, and the heading of each column that is shown."""
 

@@ -23,6 +23,7 @@ class CampaignFacts(TypedDict):
 
     host: CampaignHost
     method: CampaignMethod
+    cpus: NotRequired[list[int]]  # release 1 wrote none
 
 
 class Summary(TypedDict):
