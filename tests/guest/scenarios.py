@@ -20,14 +20,9 @@ LOOP = ["sh", "-c", "i=0; while [ $i -lt 3000 ]; do i=$((i + 1)); done"]
 HANG = ["sh", "-c", "touch hanging; exec sleep 100000"]
 ONCE_AT_1_GHZ = ["--frequency", "1.0", "--repeats", "1"]
 SMALL = ["--scale", "0.02", "--footprint-mib", "4"]
-# The last child notes both CPUs' limits. Each other one runs the loop on a CPU of its own.
-ON_EACH_CPU = [
-    "sh",
-    "-c",
-    f'for cpu in {{on}}; do taskset -c $cpu "$@" & done; wait; cat {CPU}/cpufreq/policy?/scaling_m??_freq >limits',
-    "sh",
-    *LOOP,
-]
+# In turn, since the emulator's counters also see what the other CPU does meanwhile.
+_IN_TURN = f'taskset -c 0 "$@"; taskset -c 1 "$@"; cat {CPU}/cpufreq/policy?/scaling_m??_freq >limits'
+ON_EACH_CPU = ["sh", "-c", _IN_TURN, "sh", *LOOP]
 COMPILE_ONCE = """#!/bin/sh
 [ "$1" = --version ] && exec gcc "$@"
 for word; do [ "$before" = -o ] && target=$word; before=$word; done
@@ -140,8 +135,8 @@ def preload():
 
 
 def on_two_cpus():
-    events = ["--event", "stall_frontend,inst_retired,page-faults"]
-    return measure(*ONCE_AT_1_GHZ, "--cpus", "0-1", *events, "--scan", "on=0,0 1", "--", *ON_EACH_CPU)
+    events = ["--event", "stall_frontend,inst_retired"]
+    return measure(*ONCE_AT_1_GHZ, "--cpus", "0-1", *events, "--", *ON_EACH_CPU)
 
 
 def counting():

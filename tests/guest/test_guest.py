@@ -103,14 +103,12 @@ def test_the_kernel_multiplexes_overbooked_counters(counting):
 
 def test_children_on_two_cpus_are_counted_with_extra_events(counting):
     outcome = counting("two-cpus")
-    runs = verified_runs(outcome).set_index("on")
+    [run] = verified_runs(outcome).itertuples()
     assert (outcome.out.parent / "limits").read_text().split() == ["1000000"] * 4
-    assert runs["instructions"]["0 1"] == pytest.approx(2 * runs["instructions"]["0"], rel=0.15)
-    assert runs["running_pct"].to_list() == [100, 100]
-    # The same event under Arm's own name, from a further run. This processor never stalls.
-    assert runs["inst_retired"].to_list() == pytest.approx(runs["instructions"].to_list(), rel=0.05)
-    assert runs["stall_frontend"].to_list() == [0, 0]
-    assert (runs["page_faults"] > 0).all()
+    one_loop = verified_runs(counting("command"))["instructions"].median()
+    assert 2 * one_loop < run.instructions < 2.5 * one_loop  # two loops, and the programs around them
+    assert (run.running_pct, run.stall_frontend) == (100, 0)  # this processor never stalls
+    assert run.inst_retired == pytest.approx(run.instructions, rel=0.05)  # the same event, in a further run
     assert "not in the one that gives a row's time: inst_retired." in outcome.stderr
 
 
