@@ -12,6 +12,15 @@ SLACK = 1 + 1e-12
 
 
 @dataclass(frozen=True)
+class Unfit:
+    """An object that is too large even for the PE with most room."""
+
+    position: int
+    needed: float
+    limit: float
+
+
+@dataclass(frozen=True)
 class Memory:
     """A PE needs its base, its objects' footprints, their largest working set, and a copy of each of their blocks."""
 
@@ -53,6 +62,15 @@ class Memory:
         """What each object needs on a PE of its own, besides that PE's base."""
         return self.footprint + self.working + np.append(self.block_size, 0)[self.block]
 
+    def fits_nowhere(self) -> Unfit | None:
+        if not len(self.footprint):
+            return None
+        roomiest = np.argmax(self.limit - self.base)
+        needed = self.base[roomiest] + self.alone()
+        if needed.max() <= self.limit[roomiest] * SLACK:
+            return None
+        return Unfit(int(needed.argmax()), float(needed.max()), float(self.limit[roomiest]))
+
     def by_pe(self, mapping: Ints) -> Floats:
         count = len(self.base)
         pe, block = self._copies(mapping)
@@ -62,6 +80,8 @@ class Memory:
         return self.base + blocks + sum_by_pe(mapping, self.footprint, count) + largest_working[:-1]
 
     def excess(self, mapping: Ints) -> Floats:
+        if not self.is_limited:
+            return np.zeros(len(self.base))
         needed = self.by_pe(mapping)
         return np.where(needed > self.limit * SLACK, needed - self.limit, 0)
 

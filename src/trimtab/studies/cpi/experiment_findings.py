@@ -38,8 +38,8 @@ def _harm(harm: Harm) -> str:
     if not harm.is_shown:
         chance = ", which chance can give among so many comparisons" if slowdown.low > 1 else ""
         return (
-            f"For the antagonist no effect is shown. Where the runs differ most, in {harm.group}, the change in time "
-            f"per instruction has a {interval(slowdown)}{chance} ({harm.basis})."
+            f"For the antagonist no effect is shown on time per instruction ({interval(slowdown)} for {harm.group}, "
+            f"which differs most{chance}; {harm.basis})."
         )
     change = f"{percent(slowdown.value)} time per instruction ({interval(slowdown)}; {harm.basis})"
     if slowdown.value < 1:

@@ -1,5 +1,5 @@
-"""Each measure after over before, with its 95% interval. A hollow mark is a change that the runs do not show. Of many
-workloads, those that changed most are drawn.
+"""Each measure after over before, with its 95% interval. A filled mark stands out among all the comparisons.
+Of many workloads, those that changed most are drawn.
 """
 
 import pandas as pd
@@ -16,11 +16,13 @@ from trimtab.studies.compare.programs.metrics import METRICS
 from trimtab.studies.compare.programs.summary import summary_of
 
 _MOST_PANELS = 6
-_SHOWN = "change shown"
+_SHOWN = "stands out"
+_SIGNIFICANT = "significant only"
 _NOT_SHOWN = "no change shown"
 _NO_INTERVAL = "one repeat"
 _LOOKS = {
     _SHOWN: (palette.BLUE, "o", palette.BLUE),
+    _SIGNIFICANT: (palette.BLUE, "D", "white"),
     _NOT_SHOWN: (palette.GREY, "o", "white"),
     _NO_INTERVAL: (palette.GREY, "s", "white"),
 }
@@ -38,14 +40,16 @@ def _rows(result: Result) -> pd.DataFrame | None:
         for rank, workload in enumerate(workloads(changes, summary["labels"], changes))
     }
     names = row_names(changes, summary["labels"], changes)
-    rows = changes[["result", "metric", "ratio", "low", "high", "stands_out", "basis"]].assign(workload=names)
+    rows = changes[["result", "metric", "ratio", "low", "high", "significant", "stands_out", "basis"]]
+    rows = rows.assign(workload=names)
     rows["rank"] = [ranks[key] for key in zip(rows["result"], names, strict=True)]
     return rows.sort_values("rank", kind="stable")
 
 
 def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     rows = rows[rows["rank"].isin(rows["rank"].unique()[:_MOST_PANELS])]
-    looks = rows["stands_out"].map({True: _SHOWN, False: _NOT_SHOWN}).mask(rows["low"].isna(), _NO_INTERVAL)
+    looks = rows["significant"].map({True: _SIGNIFICANT, False: _NOT_SHOWN})
+    looks = looks.mask(rows["stands_out"], _SHOWN).mask(rows["low"].isna(), _NO_INTERVAL)
     groups = rows.assign(look=looks).groupby("rank")
     per_row = 1 if style.is_narrow(figure) else 2
     grid = parts.panels(figure, len(groups), height=0.5 + 0.16 * groups.size().max(), per_row=per_row, sharex=True)
@@ -57,6 +61,7 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
         axes.set_title(shortened(title, 36), fontsize=style.SMALL_TEXT_PT)
     grid[0].set_xlim(_limits(rows))
     parts.log_x(grid[0])
+    grid[0].minorticks_off()
     for axes in grid[-per_row:]:
         axes.set_xlabel("After / before")
     parts.legend(figure, [(look, parts.marker_key(*_LOOKS[look])) for look in _LOOKS if (looks == look).any()])

@@ -95,7 +95,7 @@ def _workload(workload: Workload, before: str) -> str:
 
 def _unchanged(move: Move) -> str:
     chance = ", which chance can give among so many comparisons" if move.significant else ""
-    return f"The change in {move.metric.words} has a {interval(move.ratio)}{chance}."
+    return f"For {move.metric.words} no effect is shown ({interval(move.ratio)}{chance})."
 
 
 def _change(move: Move) -> str:
