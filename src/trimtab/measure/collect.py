@@ -51,7 +51,7 @@ def measured_runs(receipts: Sequence[Receipt], names_nodes: bool) -> Runs:
         campaigns.append(plan.model_dump(mode="json", include=_FACTS))
         labels = plan.labels  # all node types have the same
         notes += [*plan.notes, *_notes_on_origin(StoredCampaign(shelf), attempts), *_silent_clients(plan, attempts)]
-    return Runs(pd.DataFrame(rows), joined_samples(samples), campaigns, notes, labels)
+    return Runs(pd.DataFrame(rows), joined_samples(samples), campaigns, notes, labels=labels)
 
 
 def _silent_clients(plan: Plan, attempts: Sequence[Attempt]) -> list[str]:
