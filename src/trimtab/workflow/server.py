@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import traceback
 from contextlib import suppress
 from pathlib import Path
@@ -24,6 +25,7 @@ from typing import NoReturn
 from trimtab.process import set_up_process
 from trimtab.workflow.job import SERVER_VARIABLE
 
+_SECONDS_TO_TIDY_UP = 5
 _MAIN = "import sys; from trimtab.workflow.server import serve; serve(int(sys.argv[1]))"
 
 
@@ -118,3 +120,5 @@ def _end_with(client: socket.socket) -> None:
     with suppress(OSError):
         client.recv(1)
     os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(_SECONDS_TO_TIDY_UP)  # Python sees no signal inside a long call, such as a kernel
+    os._exit(128 + signal.SIGTERM)
