@@ -69,6 +69,14 @@ def test_verify_covers_the_page_the_latex_and_added_files_and_a_run_mends_the_ou
     assert contents(folder / "results/report") == before
 
 
+def test_a_manifest_of_release_1_never_listed_the_report_so_that_is_not_added(folder):
+    manifest = json.loads((folder / "results/manifest.json").read_text())
+    old = {key: manifest[key] for key in ("config", "versions", "inputs", "records")}
+    old["outputs"] = {name: checksum for name, checksum in manifest["outputs"].items() if "/report/" not in name}
+    write(folder / "old.json", json.dumps(old))
+    assert "does not cover the page" in trimtab("verify", "old.json", cwd=folder).stderr
+
+
 def test_a_target_that_writes_no_page_points_to_none(folder):
     write(folder / "a.csv", tasks(7))
     for arguments in (["imbalance"], ["--dry-run"]):

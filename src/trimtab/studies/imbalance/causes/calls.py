@@ -148,6 +148,7 @@ class _Builder:
 
 
 _BEGIN, _LAUNCH, _CALL, _END = range(4)
+"""The places of calls that start at one time on a main stream."""
 
 
 def calls_of(rows: RankRows) -> Calls:
@@ -194,7 +195,7 @@ def _add_side_streams(builder: _Builder, chosen: Ints) -> None:
     is_first = np.diff(stream, prepend=-1) > 0
     is_last = np.append(is_first[1:], True)
     free_since = np.where(is_first, rows.span[0][rank], np.roll(end, 1))
-    place = 3 * np.arange(len(chosen))
+    place = 3 * np.arange(len(chosen))  # the wait to be ready, the call, and perhaps a closing marker
     ready = builder.add(stream, rank, free_since, start, place, NO_ROW)
     calls = builder.add(stream, rank, start, end, place + 1, chosen)
     # What starts when a call is done: the next one's wait to be ready, or else a closing marker.

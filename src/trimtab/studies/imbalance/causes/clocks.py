@@ -7,7 +7,13 @@ import pandas as pd
 
 from trimtab.model.arrays import Floats
 from trimtab.studies.imbalance.causes.calls import Calls
-from trimtab.studies.imbalance.causes.collectives import Communicator, Instances, ending_together, is_possible
+from trimtab.studies.imbalance.causes.collectives import (
+    Communicator,
+    Instances,
+    ending_together,
+    is_possible,
+    numbered_through,
+)
 from trimtab.studies.imbalance.causes.dependencies import TOLERANCE_MS, largest_in_each
 from trimtab.studies.imbalance.causes.messages import Messages
 
@@ -50,22 +56,25 @@ def _from_init(calls: Calls) -> tuple[Floats, bool]:
     if np.isnan(ended).any():
         return np.zeros(calls.ranks), False
     is_exact = bool((began == ended).all())
-    return (ended - ended.min() if began.max() > ended.min() else np.zeros(calls.ranks)), is_exact
+    if began.max() <= ended.min():  # all were in it at once, so the clocks may well agree
+        return np.zeros(calls.ranks), is_exact
+    return ended - ended.min(), is_exact
 
 
 def _regular_collectives(calls: Calls, communicators: list[Communicator]) -> tuple[Instances, bool]:
-    """Where a trace starts with a rank's next collective, an offset of one step would fit as well; so none of those."""
-    parts = [Instances(np.empty(0, int), np.empty(0, int))]
-    first = 0
+    """The all-to-all collectives that can set the clocks, and whether their communicators are all named.
+
+    Ranks with unequal numbers of calls qualify only after MPI_Init. Otherwise one rank's trace may start a step later.
+    """
+    parts = []
     is_named = True
+    starts_with_init = calls.rows.is_init.any()
     for communicator in communicators:
         instances = ending_together(calls, communicator.by_order)
-        starts_with_init = calls.rows.is_init.any()
         if len(instances.call) and (communicator.is_regular or (communicator.names_agree and starts_with_init)):
-            parts.append(Instances(instances.call, instances.instance + first))
-            first += instances.count_of
+            parts.append(instances)
             is_named &= communicator.is_named and communicator.is_regular
-    return Instances(*map(np.concatenate, zip(*parts, strict=True))), is_named
+    return numbered_through(parts), is_named
 
 
 def _from_ends(calls: Calls, together: Instances) -> tuple[Floats, float]:

@@ -1,5 +1,6 @@
 """Which collective calls belong together, and who waits in each."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +43,18 @@ class Instances(NamedTuple):
         return Instances(self.call[is_kept], np.unique(self.instance[is_kept], return_inverse=True)[1])
 
 
+def numbered_through(parts: Sequence[Instances]) -> Instances:
+    """As one, with each part's collectives numbered after those of the part before."""
+    calls = [np.empty(0, int)]
+    instances = [np.empty(0, int)]
+    first = 0
+    for part in parts:
+        calls.append(part.call)
+        instances.append(part.instance + first)
+        first += part.count_of
+    return Instances(np.concatenate(calls), np.concatenate(instances))
+
+
 class Communicator(NamedTuple):
     """Where a trace names none, all collectives of one library count as one communicator's."""
 
@@ -68,15 +81,15 @@ def communicators(calls: Calls) -> list[Communicator]:
         rank = calls.rank[call]
         by_order = Instances(call, np.arange(len(call)) - np.searchsorted(rank, rank))
         sizes = by_order.sizes
-        names_agree = (
-            name[call] == largest_in_each(by_order.instance, name[call], len(sizes))[by_order.instance]
-        ).all()
+        one_members_name = largest_in_each(by_order.instance, name[call], len(sizes))
+        names_agree = (name[call] == one_members_name[by_order.instance]).all()
         is_named = code >= 0 or library == Library.PROFILER
         found.append(Communicator(by_order, is_named, names_agree and sizes[0] == sizes[-1], names_agree))
     return found
 
 
 def _names(calls: Calls) -> Ints:
+    """A number for each call's name, which MPI_Barrier and PMPI_Barrier share."""
     return calls.of_kind(pd.factorize(np.array([call.name for call in calls.rows.call_of_kind]))[0].tolist())
 
 
@@ -107,8 +120,7 @@ class Matched(NamedTuple):
 
 def matched(calls: Calls, found: list[Communicator]) -> Matched:
     """`calls` must be on one clock."""
-    parts = [Instances(np.empty(0, int), np.empty(0, int))]
-    first = 0
+    parts = []
     inferred = 0
     unmatched = 0
     lacking_members = 0
@@ -122,9 +134,8 @@ def matched(calls: Calls, found: list[Communicator]) -> Matched:
         if not (communicator.is_named and communicator.is_regular):  # MPI_COMM_SELF has one member
             instances = instances.only((instances.sizes > 1)[instances.instance])
         unmatched += len(communicator.by_order.call) - len(instances.call)
-        parts.append(Instances(instances.call, instances.instance + first))
-        first += instances.count_of
-    return Matched(Instances(*map(np.concatenate, zip(*parts, strict=True))), inferred, unmatched, lacking_members)
+        parts.append(instances)
+    return Matched(numbered_through(parts), inferred, unmatched, lacking_members)
 
 
 def _order_holds(calls: Calls, communicator: Communicator) -> bool:

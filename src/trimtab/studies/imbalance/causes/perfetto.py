@@ -60,8 +60,8 @@ class MarkedTrace:
         yield _Events("critical", names, name, np.full(len(path), _CRITICAL_PATH), *times)
 
         work = self.work
-        name, paths = pd.factorize(work.path)
-        names = [WORK if path == ROOT else work.label(path) for path in paths]
+        name, call_paths = pd.factorize(work.path)
+        names = [WORK if call_path == ROOT else work.label(call_path) for call_path in call_paths]
         yield _Events("work", names, name, _thread(self.model.calls.rank[work.call]), work.start, work.end)
         yield from map(self._waits, self.waiting)
 

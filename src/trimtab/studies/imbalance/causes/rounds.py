@@ -40,7 +40,8 @@ def rounds_of(model: RunModel) -> Rounds:
     if not calls.is_main.all() or not _is_alike_on_all_ranks(calls, hand_overs):
         return by_waits
     by_hand_overs = _ending_in(calls, hand_overs)
-    if by_waits.count <= MIN_ROUNDS and by_hand_overs.count > by_waits.count:  # a pipeline
+    # A pipeline's ranks share next to no waits. The count includes the stretch after the last one.
+    if by_waits.count <= MIN_ROUNDS and by_hand_overs.count > by_waits.count:
         return by_hand_overs
     if by_waits.count == by_hand_overs.count:
         # If one rank works and then receives, and another receives and then works, their waits are a round apart.

@@ -7,7 +7,7 @@ from trimtab.model.arrays import Ints
 from trimtab.model.calls import Library
 from trimtab.studies.imbalance.causes.call_paths import Work
 from trimtab.studies.imbalance.causes.intervals import UNCOVERED, Intervals, overlay
-from trimtab.studies.imbalance.causes.rows import DATA_LOADING, STEP
+from trimtab.studies.imbalance.causes.rows import DATA_LOADING
 from trimtab.studies.imbalance.causes.run_model import RunModel
 
 PARTS = ["compute_ms", "data_loading_ms", "communication_ms", "idle_ms"]
@@ -33,7 +33,7 @@ def step_table(model: RunModel, work: Work) -> pd.DataFrame:
     table = pd.DataFrame(
         {
             "rank": rows.names[steps.lane],
-            "step": [int(kind.rpartition("#")[2]) for kind in rows.kinds[rows.kind[step_row]] if STEP.fullmatch(kind)],
+            "step": [int(kind.rpartition("#")[2]) for kind in rows.kinds[rows.kind[step_row]]],
             "duration_ms": end - start,
             "compute_ms": time_in_each_step(rank[is_compute], work.start[is_compute], work.end[is_compute]),
             "data_loading_ms": time_in_each_step(rank[is_loading], work.start[is_loading], work.end[is_loading]),

@@ -78,9 +78,8 @@ def rank_table(model: RunModel, waits: Waiting, has_critical_work: Flags) -> pd.
     calls = model.calls
     by_class = np.zeros((calls.ranks, len(Wait)))
     for part in waits:
-        by_class += sums(part.rank * len(Wait) + part.state, part.end - part.start, by_class.size).reshape(
-            by_class.shape
-        )
+        cell = part.rank * len(Wait) + part.state
+        by_class += sums(cell, part.end - part.start, by_class.size).reshape(by_class.shape)
     columns = {
         "rank": model.rows.names,
         "work_ms": sums(calls.rank, calls.work, calls.ranks),
