@@ -14,6 +14,7 @@ import numpy as np
 
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import Library, Operation
+from trimtab.studies.imbalance.causes.dependencies import TOLERANCE_MS
 from trimtab.studies.imbalance.causes.intervals import UNCOVERED, innermost, overlay
 from trimtab.studies.imbalance.causes.rows import RankRows
 
@@ -147,6 +148,7 @@ class _Builder:
 
 
 _BEGIN, _LAUNCH, _CALL, _END = range(4)
+"""The places of calls that start at one time on a main stream."""
 
 
 def calls_of(rows: RankRows) -> Calls:
@@ -193,7 +195,7 @@ def _add_side_streams(builder: _Builder, chosen: Ints) -> None:
     is_first = np.diff(stream, prepend=-1) > 0
     is_last = np.append(is_first[1:], True)
     free_since = np.where(is_first, rows.span[0][rank], np.roll(end, 1))
-    place = 3 * np.arange(len(chosen))
+    place = 3 * np.arange(len(chosen))  # the wait to be ready, the call, and perhaps a closing marker
     ready = builder.add(stream, rank, free_since, start, place, NO_ROW)
     calls = builder.add(stream, rank, start, end, place + 1, chosen)
     # What starts when a call is done: the next one's wait to be ready, or else a closing marker.
@@ -212,6 +214,6 @@ def _add_side_streams(builder: _Builder, chosen: Ints) -> None:
     parts = builder.add(rank[call], rank[call], pieces.start[is_bare], pieces.end[is_bare], _CALL, NO_ROW)
     builder.parts = parts
     builder.owners = calls[call]
-    # Work that resumed before the call ended was not waiting for its end.
-    lasts_to_the_end = pieces.end[is_bare] == end[call]
+    # Work that resumed before the call ended was not waiting for its end, unless that is only a rounded time.
+    lasts_to_the_end = pieces.end[is_bare] >= end[call] - TOLERANCE_MS
     builder.link(done[call[lasts_to_the_end]], parts[lasts_to_the_end])
