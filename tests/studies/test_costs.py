@@ -165,3 +165,13 @@ def test_a_result_without_times_is_told_and_drawn_by_its_loads():
     stored = replace(result, tables={"summary": result.tables["summary"].loc[:, :"coverage"]}, summary=summary)
     assert api.findings(stored) == api.findings(result)
     assert [line.get_ydata()[0] for line in drawn(stored, "balanced-phases").axes[0].lines] == [8, 8, 8]
+
+
+def test_a_replay_without_times_is_told_and_drawn_by_its_loads():
+    result = api.replay(ODD / "capacity", strategies="greedy", candidates=2)
+    last = {"phases": "coverage", "known_loads": "coverage", "totals": "charm_options"}
+    last |= {"frontier": "max_load", "pe_loads": "load", "persistence": "relative_error"}
+    stored = replace(result, tables={name: result.tables[name].loc[:, :column] for name, column in last.items()})
+    assert "greedy takes the summed maximum load from 24.0 to 15.0 s" in " ".join(api.findings(stored))
+    labels = [drawn(stored, kind).axes[0].get_ylabel() for kind in ("max-load-by-phase", "frontier", "pe-loads")]
+    assert labels == ["Maximum PE load (s)", "Maximum PE load (s)", "Load (s)"]

@@ -1,5 +1,7 @@
 """Shared blocks, as the columns block, block_bytes and block_home of the objects table."""
 
+import unicodedata
+
 import numpy as np
 import pandas as pd
 
@@ -31,6 +33,20 @@ def _refuse_second(table: Table, column: str, first: pd.Series, what: str) -> No
         differs,
         lambda row: f"block {row['block']} has two {what}: {column} is {row[column]:,.15g} here, {earlier:,.15g} above",
     )
+
+
+def alike_blocks_note(table: Table) -> list[str]:
+    """A name that was typed in two ways makes two blocks, and a PE would pay for both."""
+    if "block" not in table.rows:
+        return []
+    seen: dict[str, str] = {}
+    for name in table.rows["block"].cat.categories:
+        earlier = seen.setdefault(unicodedata.normalize("NFKC", name).casefold(), name)
+        if earlier != name:
+            return [
+                f"The blocks {earlier!r} and {name!r} differ only in letter case or Unicode form, and count as two."
+            ]
+    return []
 
 
 def blocks_of(table: Table, rows: pd.DataFrame, home: Ints, pes: Pes) -> Blocks | None:

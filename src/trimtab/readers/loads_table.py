@@ -12,7 +12,7 @@ from trimtab.model.arrays import Floats
 from trimtab.model.loads import FOREIGN, Loads, Messages, Pes, Phase
 from trimtab.model.result import Result
 from trimtab.readers.cells import Column
-from trimtab.readers.loads_blocks import block_columns, blocks_of, check_blocks
+from trimtab.readers.loads_blocks import alike_blocks_note, block_columns, blocks_of, check_blocks
 from trimtab.readers.reader import Reader
 from trimtab.readers.results import read_summary
 from trimtab.readers.table import Table, TableSource, read_table
@@ -84,7 +84,7 @@ def loads_from(
     objects_path: TableSource, pes_path: TableSource | None = None, comm_path: TableSource | None = None
 ) -> Loads:
     objects = _read_objects(objects_path)
-    notes = _ignored_note(objects)
+    notes = _ignored_note(objects) + alike_blocks_note(objects)
     if pes_path:
         pes = _read_pes(pes_path)
         notes += _ignored_note(pes)
