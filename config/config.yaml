@@ -17,7 +17,7 @@ clocks:
 replay:
   stencil3d:
     trace: resources/stencil3d
-    strategies: [none, greedy, refine, greedy-refine, trim]
+    strategies: [none, greedy, refine, greedy-refine, trim, auto]
     periods: [1, 2, 4]
     budgets: [5%, 20%]
     migration_cost: 0.002

@@ -6,6 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import causal
 import causes
 import growth
 import make_inputs
@@ -93,6 +94,7 @@ GROUPS = {
     "balancers": balancers,
     "vt": vt,
     "placements": placements.rows,
+    "causal": causal.rows,
     "metrics": metrics,
     "causes": causes.rows,
     "alibaba": alibaba,

@@ -44,13 +44,16 @@ def test_the_recommendation_with_its_break_even_cost_and_its_ceiling():
     section = findings(result)
     assert section.findings == [
         "Use trim every phase: 16.5 s in place of 24.0 with no balancing, a speed-up of 1.45, for 3 migrations. "
+        "Only one phase scores it; going by how little the loads change, "
+        "the speed-up is 1.45 (90% interval 1.45 to 1.45). "
         "Once a migration costs over 3.00 s, trim every phase with a budget of 1 is better, with 1. "
         "Even perfect balance would give a speed-up of only 1.60.",
         "With the loads known in advance, trim takes the summed maximum load from 24.0 to 6.00 s (bound 6.00) "
         "with 6 migrations (bound 6).",
     ]
     setting = {"strategy": "trim", "period": 1, "budget": "unlimited"}
-    assert section.numbers == pytest.approx(setting | {"total-time": 16.5, "speedup": 24 / 16.5, "migrations": 3})
+    speedups = dict.fromkeys(["speedup", "speedup-low", "speedup-high"], 24 / 16.5)
+    assert section.numbers == pytest.approx(setting | speedups | {"total-time": 16.5, "migrations": 3})
     assert section.method[0].startswith("2 phases of up to 4 objects on 4 PEs.")
     assert advise(result).gain.break_even.migration_cost == 3
 
@@ -60,7 +63,7 @@ def test_the_setting_that_breaks_even_first_is_named():
     # `two` has 5 and saves one migration: 1 s for each. `one` has 9 and saves two: 2.5 s for each.
     loads = Loads.of([phase([4, 3, 2, 1], [0, 0, 0, 0], pes=4, number=number) for number in (0, 1)])
     answer = sentences(replayed(loads, ONE, placing("two", [0, 1, 1, 0]), SPREAD))[0]
-    assert "taken as free. Once a migration costs over 1.00 s, two every phase is better, with 2." in answer
+    assert "Once a migration costs over 1.00 s, two every phase is better, with 2." in answer
 
 
 def test_only_a_sound_balancer_with_fewer_migrations_can_break_even():
@@ -133,6 +136,8 @@ def test_a_cluster_is_told_in_mean_cores_and_memory_whatever_its_unit_is_called(
     assert sentences(replayed(cluster, HALVES)) == [
         "Use halves every phase: the busiest machine carries 9.00 cores on average in place of 12.0, "
         "a factor of 1.33, for 2 migrations, taken as free. "
+        "Only one phase scores it; going by how little the loads change, "
+        "the speed-up is 1.33 (90% interval 1.33 to 1.33). "
         "Even perfect balance would give a speed-up of only 1.60.",
         "The memory that it moves comes to 70.0 GB, and it pushes 1 machine past capacity in its worst window.",
     ]

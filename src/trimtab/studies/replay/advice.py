@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from trimtab.balancers.names import NONE, RECORDED
+from trimtab.balancers.names import AUTO, NONE, RECORDED
 from trimtab.model.result import Result
 from trimtab.studies.balance.advice import KnownTotal, best_known
 from trimtab.studies.balance.stored import with_times
@@ -91,7 +91,7 @@ def _gain(totals: pd.DataFrame, summary: Summary) -> Gain | None:
         setting=best,
         mean_max_load=best["total_load"] / summary["phases"],
         mean_max_load_unbalanced=summary["unbalanced_total"] / summary["phases"],
-        break_even=_break_even(totals, best),
+        break_even=None if best["strategy"] == AUTO else _break_even(totals, best),  # auto would adapt to the cost
         in_charm=_in_charm(summary, best),
     )
 

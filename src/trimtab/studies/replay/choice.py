@@ -51,7 +51,7 @@ def _evidence(best: Total, balancers: pd.DataFrame, unbalanced: Floats, times: F
     paid = (balancers["total_time"] - balancers["total_max_time"]).to_numpy()
     saving = held_out_saving(unbalanced - times, paid, unrest)
     total = float(unbalanced.sum())
-    least_total = float(balancers["total_bound"].min())
+    least_total = float(max(balancers["total_bound"].min(), unbalanced[0]))  # no setting changes the first phase
 
     def speedup(saved: float) -> float:
         remaining = max(total - saved, least_total)

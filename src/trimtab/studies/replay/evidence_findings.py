@@ -28,7 +28,7 @@ def no_gain_shown(evidence: Evidence) -> str:
     return (
         "Do not balance on the strength of this trace: no gain is shown. "
         f"The best setting, {setting}, has a speed-up of {best['speedup']:.2f}, but {doubt} {_range(evidence)}. "
-        "A trace with more phases could show a smaller gain."
+        "A trace with more phases would narrow that interval."
     )
 
 

@@ -18,10 +18,11 @@ class Grid(CostOptions):
         "greedy",
         "greedy-refine",
         "trim",
+        "auto",
     ]
     """The balancers to replay: any that `balance` takes, or `recorded`."""
     periods: Annotated[list[PositiveInt], OneOrMore, _SOME, Flag("period", "K")] = [1]
-    """Balance after every K-th phase."""
+    """Balance after every K-th phase. `auto` takes no period."""
     budgets: Annotated[list[Budget], OneOrMore, _SOME, Flag("max-moves", "N|P%")] = [UNLIMITED]
     """Migrations allowed at each step, as counts, shares of all objects, or `unlimited`."""
     migration_cost: NonNegativeFloat = 0.0

@@ -234,7 +234,10 @@ def known_loads(loads: Loads, settings: Sequence[Setting]) -> pd.DataFrame:
     whatever_the_period = dict.fromkeys((setting.balancer, setting.limits) for setting in placing)
     rows = []
     for phase in loads:
+        by_function = {}  # auto shares trim's
         for balancer, limits in whatever_the_period:
-            balanced = balance_phase(phase, balancer, limits, loads.pe_capacity)
-            rows.append({"strategy": balancer.name, "budget": limits.budget_label, **balanced.summary})
+            key = (balancer.function, limits)
+            if key not in by_function:
+                by_function[key] = balance_phase(phase, balancer, limits, loads.pe_capacity).summary
+            rows.append({"strategy": balancer.name, "budget": limits.budget_label, **by_function[key]})
     return pd.DataFrame(rows)

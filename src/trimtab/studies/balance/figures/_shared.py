@@ -13,7 +13,7 @@ from trimtab.balancers.names import BOUND, built_in_names
 from trimtab.model.result import Result
 from trimtab.report import parts
 
-_SPARE_COLOURS = (palette.BLUE, palette.BROWN, palette.INDIGO, palette.YELLOW)
+_SPARE_COLOURS = (palette.BLUE, palette.BROWN, palette.YELLOW)
 
 
 def draw_max_times(figure: Figure, rows: pd.DataFrame, result: Result) -> dict[str, Artist]:
