@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
 
 from trimtab.model.arrays import Floats
 
@@ -57,7 +56,7 @@ def held_out_saving(saved: Floats, paid: Floats, unrest: Unrest) -> Saving:
     blocks = np.array_split(gains, min(phases, MOST_BLOCKS), axis=1)
     held_out = [block[np.argmax(gains.sum(axis=1) - block.sum(axis=1))] for block in blocks]
     error = np.std([block.mean() for block in held_out], ddof=1) / np.sqrt(len(blocks))
-    margin = stdtrit(len(blocks) - 1, 1 - _TAIL) * error * phases
+    margin = _student(len(blocks) - 1, _TAIL) * error * phases
     return Saving(float(np.concatenate(held_out).sum()), float(margin), phases)
 
 
@@ -66,5 +65,11 @@ def _from_one_phase(gains: Floats, unrest: Unrest) -> Saving:
 
     The interval is widened so that it holds for all settings at once, and therefore for the best.
     """
-    margin = stdtrit(max(unrest.pes - 1, 1), 1 - _TAIL / len(gains)) * unrest.change
+    margin = _student(max(unrest.pes - 1, 1), _TAIL / len(gains)) * unrest.change
     return Saving(float(gains.max()), float(margin), 1)
+
+
+def _student(degrees_of_freedom: int, tail: float) -> float:
+    from scipy.special import stdtrit  # slow to import
+
+    return float(stdtrit(degrees_of_freedom, 1 - tail))

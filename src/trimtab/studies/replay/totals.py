@@ -167,7 +167,7 @@ def _one_pass(loads: Loads, asked: Sequence[Setting], unbalanced: Setting, migra
     replayers = {setting: Replayer(setting, migration_cost=migration_cost) for setting in settings}
     gathered = _Pass(rows={setting: [] for setting in settings})
     previous = None
-    times_before = np.empty(0)
+    times_before: Floats = np.empty(0)
     for phase in loads:
         step = Step.after(previous, phase, problem_of(phase))
         gathered.most_objects = max(gathered.most_objects, len(phase.objects))

@@ -123,25 +123,31 @@ def _rank(state: _State, available: Ints, failures: Ints, softness: float, numbe
 @hot_loop
 def _take_steps(state: _State, now: _Round, failures: Ints, moved: int, budget: int) -> int:
     """The best step of each giver. Returns how many objects have moved in all."""
+    used = 0  # the takers that have had a step in this round, which go to the front of their list
     for rank in range(len(now.givers)):
         if moved == budget:
             break
         giver = now.givers[rank]
         best = (NOBODY, NOBODY, NOBODY)
         best_yield = 1 / SOFTNESS_IN_GAP
-        skipped = (rank + failures[giver] * len(now.givers)) * TAKERS
+        skipped = used + failures[giver] * (rank + 1) * TAKERS
         for turn in range(min(TAKERS, len(now.takers))):
-            taker = now.takers[(skipped + turn) % len(now.takers)]
+            slot = (skipped + turn) % len(now.takers)
+            taker = now.takers[slot]
             if taker == giver:
                 continue
             given, taken, step_yield = _best_between(state, now, giver, taker, budget - moved > 1)
             if step_yield > best_yield:
-                best = (given, taker, taken)
+                best = (given, slot, taken)
                 best_yield = step_yield
-        given, taker, taken = best
+        given, slot, taken = best
         if given == NOBODY:
             failures[giver] += 1
             continue
+        taker = now.takers[slot]
+        now.takers[slot] = now.takers[used]
+        now.takers[used] = taker
+        used += 1
         failures[giver] = 0
         failures[taker] = 0
         moved = _move(state, given, taker, moved)

@@ -1,5 +1,7 @@
 """The next value of each of many series, such as objects' loads, from a blend that is fitted to all of them."""
 
+from itertools import product
+
 import numpy as np
 
 from trimtab.balancers.balancer import ABSENT
@@ -13,8 +15,6 @@ FIRST_WEIGHTS = np.array([0.5, 0.0, 0.0, 0.5, 0.0, 0.0, 0.0])
 """The blend before there is any evidence, in the order of `_guesses`."""
 FIRST_WEIGHTS_WORTH = 0.5
 """They count as this many observed values, which steadies a fit to few series."""
-SWEEPS = 50
-"""Of the fit. The guesses are alike, so their weights settle slowly, but the blend settles fast."""
 KEPT_ERRORS = 8
 """The phases whose errors serve as scenarios. The search's time grows with them."""
 
@@ -27,8 +27,8 @@ class Forecaster:
         self.short_mean = np.empty(0)
         self.long_mean = np.empty(0)
         self.age = np.empty(0)
-        self.forecast = np.empty(0)
-        self.errors = np.empty((0, 0))  # a row for each phase, the latest first
+        self.forecast: Floats = np.empty(0)
+        self.errors: Floats = np.empty((0, 0))  # a row for each phase, the latest first
         self.products = np.zeros((len(FIRST_WEIGHTS), len(FIRST_WEIGHTS)))
         self.matches = np.zeros(len(FIRST_WEIGHTS))
 
@@ -88,10 +88,10 @@ class Forecaster:
 
 
 def _fit(products: Floats, matches: Floats) -> Floats:
-    """Least squares with no weight below 0, one weight at a time."""
-    weights = FIRST_WEIGHTS.copy()
-    for _ in range(SWEEPS):
-        for at in range(len(weights)):
-            shortfall = matches[at] - products[at] @ weights
-            weights[at] = max(0.0, weights[at] + shortfall / products[at, at])
-    return weights
+    """Least squares with no weight below 0. There are few guesses, so every subset of them is tried."""
+    count = len(matches)
+    is_used = np.array(list(product([False, True], repeat=count)))
+    systems = np.where(is_used[:, :, None] & is_used[:, None, :], products, np.eye(count))
+    weights = np.linalg.solve(systems, np.where(is_used, matches, 0)[:, :, None])[:, :, 0]
+    allowed = weights[(weights >= 0).all(axis=1)]
+    return allowed[np.argmax(allowed @ matches)]  # the squared error falls by this product
