@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from trimtab.model.series import Series
+
 
 @dataclass(frozen=True)
 class Runs:
@@ -15,3 +17,5 @@ class Runs:
     campaigns: list[dict[str, Any]] = field(default_factory=list)
     """For each node type that was measured, the part of its plan that says where and how."""
     notes: list[str] = field(default_factory=list)
+    watched: list[Series] = field(default_factory=list)
+    """The intervals of those runs that were only watched: nobody set their clock or disturbed them on purpose."""

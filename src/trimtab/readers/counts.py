@@ -1,19 +1,18 @@
 """The Counts table, read from a file or made from perf's readings."""
 
-import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from trimtab.errors import InputError
 from trimtab.model.runs import Runs
+from trimtab.model.series import SAMPLE_COLUMNS, with_cpis
 from trimtab.readers.cells import Column
-from trimtab.readers.files import numbered_lines
-from trimtab.readers.perf_intervals import EVENTS, Interval, gather_intervals, last_time_s, run_totals
-from trimtab.readers.perf_stat import parse_perf_stat
+from trimtab.readers.perf_intervals import EVENTS, Interval
+from trimtab.readers.perf_table import read_perf_table
+from trimtab.readers.prometheus import read_prometheus
+from trimtab.readers.prometheus_file import is_prometheus_export
+from trimtab.readers.recordings import Labels, Recording, is_samples_table, read_samples, sound_rows, watched_series
 from trimtab.readers.table import Frame, TableSource, closest_header, missing_columns, read_table
 
 BASES = ("counted", "estimated", "projected", "timed")
@@ -62,79 +61,27 @@ def read_counts(path: TableSource) -> pd.DataFrame:
     return rows
 
 
-def read_intervals(path: Path) -> tuple[list[Interval], list[str]]:
-    """The intervals in a perf stat file, and notes."""
-    readings = parse_perf_stat(numbered_lines(path), str(path))
-    quantities = {reading.quantity for reading in readings}
-    if not quantities & {*EVENTS, "r008"}:
-        raise InputError(f"{path}: no cycles, ref-cycles or instructions event here; is it the output of perf stat?")
-    if "r008" in quantities and "instructions" not in quantities:
-        note = f"{path.name}: raw event r008 was read as instructions, which holds on Arm only."
-        return gather_intervals(readings, {"r008": "instructions"}), [note]
-    return gather_intervals(readings), []
-
-
 def read_counters(path: Path) -> tuple[pd.DataFrame, list[str]]:
     """The table of `trimtab counters`, plus cpu_s, and notes."""
-    intervals, notes = read_intervals(path)
-    return interval_table(intervals, "Int64"), notes
-
-
-def interval_table(intervals: Sequence[Interval], count_type: str) -> pd.DataFrame:
-    table = pd.DataFrame(
-        {
-            "time_s": pd.array([interval.time_s for interval in intervals], "float64"),
-            "scope": pd.array([interval.scope for interval in intervals], "str"),
-            **{name: pd.array([interval.counts.get(name) for interval in intervals], count_type) for name in EVENTS},
-            "running_pct": pd.array([interval.running_pct for interval in intervals], "float64"),
-        }
-    )
-    counts = table[EVENTS].astype(float).replace(0, np.nan)
-    return table.assign(
-        cpi=counts["cycles"] / counts["instructions"],
-        ref_cpi=counts["ref_cycles"] / counts["instructions"],
-        cpu_s=pd.array([interval.cpu_s for interval in intervals], "float64"),
-    )
+    table, notes = read_perf_table(path)
+    table = with_cpis(table.astype({"scope": "str"}))
+    return table[[*SAMPLE_COLUMNS, "cpu_s"]], notes
 
 
 def interval_samples(intervals: Sequence[Interval]) -> pd.DataFrame:
     """time_s, both CPIs and the CPU use of each interval in which something was counted."""
-    table = interval_table(intervals, "float64")
-    length = table["time_s"].diff().fillna(table["time_s"])
-    samples = table[["time_s", "cpi", "ref_cpi"]].assign(cpu_use=table["cpu_s"] / length)
+    columns = {
+        "time_s": [interval.time_s for interval in intervals],
+        "cpu_s": [interval.cpu_s for interval in intervals],
+        **{name: [interval.counts.get(name) for interval in intervals] for name in EVENTS},
+    }
+    return _samples(pd.DataFrame(columns, dtype="float64"))
+
+
+def _samples(rows: pd.DataFrame) -> pd.DataFrame:
+    length = rows["time_s"].diff().fillna(rows["time_s"])
+    samples = with_cpis(rows)[["time_s", "cpi", "ref_cpi"]].assign(cpu_use=rows["cpu_s"] / length)
     return samples.dropna(subset=["time_s"]).dropna(subset=["cpi", "ref_cpi"], how="all")
-
-
-def perf_file_runs(path: Path, labels: dict[str, Any]) -> tuple[list[tuple[dict[str, Any], pd.DataFrame]], list[str]]:
-    """Each run in a perf stat file, as a Counts row and its interval samples. Each scope is its own workload."""
-    intervals, notes = read_intervals(path)
-    by_scope: dict[str, list[Interval]] = {}
-    for interval in intervals:
-        by_scope.setdefault(interval.scope, []).append(interval)
-    name = labels.get("workload") or path.stem
-    runs = []
-    for scope, scoped in by_scope.items():
-        for run in _split_into_runs(scoped):
-            totals = run_totals(run)
-            row = labels | {"workload": f"{name} [{scope}]" if scope else name}
-            row |= {column: getattr(totals, column) for column in (*EVENTS, "cpu_s", "running_pct")}
-            row["elapsed_s"] = last_time_s(run)
-            runs.append((row, interval_samples(run)))
-    return runs, notes
-
-
-def _split_into_runs(intervals: Sequence[Interval]) -> list[list[Interval]]:
-    """A run begins wherever the time starts again. Counts with no time beside intervals are perf's summary of them."""
-    runs: list[list[Interval]] = []
-    previous_s = math.inf
-    for interval in intervals:
-        if interval.time_s is None:
-            continue
-        if interval.time_s <= previous_s:
-            runs.append([])
-        runs[-1].append(interval)
-        previous_s = interval.time_s
-    return runs or [[interval] for interval in intervals]
 
 
 def joined_samples(by_record: Mapping[str, pd.DataFrame]) -> pd.DataFrame | None:
@@ -142,25 +89,50 @@ def joined_samples(by_record: Mapping[str, pd.DataFrame]) -> pd.DataFrame | None
     return pd.concat(frames, ignore_index=True) if frames else None
 
 
-def read_runs(files: Sequence[tuple[TableSource, Mapping[str, Any]]]) -> Runs:
-    """Counts tables and perf stat's files together, each with the columns to add to its runs."""
+def read_runs(files: Sequence[tuple[TableSource, Labels]]) -> Runs:
+    """Counts tables, perf stat's files and Prometheus exports together, each with the columns to add to its runs."""
     tables = []
-    rows: list[dict[str, Any]] = []
-    samples = {}
-    notes = []
+    recordings = []
+    exports: list[tuple[Path, Labels]] = []
     for source, labels in files:
-        if isinstance(source, Frame) or is_counts_table(source):
+        if isinstance(source, Frame):
             tables.append(read_counts(source).assign(**labels))
-            continue
-        runs, remarks = perf_file_runs(source, dict(labels))
-        notes += remarks
-        for row, intervals in runs:
-            record = f"{source.name}#{len(rows) + 1}"
-            rows.append(row | {"record": record})
-            samples[record] = intervals
+        elif is_prometheus_export(source):
+            exports.append((source, labels))
+        elif not is_counts_table(source):
+            recordings.append(Recording.of_table(source, *read_perf_table(source), labels))
+        elif is_samples_table(source):
+            recordings.append(Recording.of_table(source, read_samples(source), [], labels))
+        else:
+            tables.append(read_counts(source).assign(**labels))
+    return runs_of([*recordings, *_exported(exports)], tables)
+
+
+def _exported(exports: Sequence[tuple[Path, Labels]]) -> list[Recording]:
+    """Files with the same labels are read as one, since each may hold one event."""
+    by_labels: dict[frozenset[tuple[str, str | float]], list[Path]] = {}
+    for path, labels in exports:
+        by_labels.setdefault(frozenset(labels.items()), []).append(path)
+    return [
+        Recording(paths[0], *read_prometheus(paths), dict(sorted(labels)), covers_its_time=False)
+        for labels, paths in by_labels.items()
+    ]
+
+
+def runs_of(recordings: Sequence[Recording], tables: Sequence[pd.DataFrame] = ()) -> Runs:
+    """Each scope of a recording is its own workload."""
+    rows: list[dict[str, str | float]] = []
+    samples = {}
+    for recording in recordings:
+        for series in recording.series:
+            record = f"{recording.path.name}#{len(rows) + 1}"
+            rows.append(recording.counts_row(series) | {"record": record})
+            if recording.covers_its_time:
+                samples[record] = _samples(sound_rows(series))
     counts = pd.concat([*tables, pd.DataFrame(rows)] if rows else tables, ignore_index=True)
     if "valid" in counts:
         counts["valid"] = counts["valid"].fillna(True).astype(bool)
     texts = [name for name in counts if not pd.api.types.is_numeric_dtype(counts[name])]
     counts[texts] = counts[texts].astype("str").fillna({"basis": "counted"}).fillna("")
-    return Runs(counts, joined_samples(samples), notes=notes)
+    notes = [note for recording in recordings for note in recording.notes]
+    return Runs(counts, joined_samples(samples), notes=notes, watched=watched_series(recordings))

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from trimtab.model.counts import Counts
-from trimtab.readers.perf_stat import Reading
+from trimtab.readers.perf_stat import Reading, Sort
 
 EVENTS = ["cycles", "ref_cycles", "instructions"]
 
@@ -32,7 +32,7 @@ def gather_intervals(readings: Sequence[Reading], stand_ins: Mapping[str, str] |
     intervals: dict[tuple[object, ...], Interval] = {}
     seen: Counter[tuple[object, ...]] = Counter()
     for quantity, reading in events:
-        scope = _scope(reading, several_levels)
+        scope = scope_name(reading, several_levels)
         key = (reading.block, reading.time_s, scope)
         # An event that comes again belongs to another group or run, and starts another row.
         seen[key, quantity] += 1
@@ -47,7 +47,7 @@ def _place(reading: Reading) -> tuple[object, ...]:
     return reading.block, reading.time_s, reading.scope, reading.cgroup
 
 
-def _scope(reading: Reading, names_level: bool) -> str:
+def scope_name(reading: Reading | Sort, names_level: bool) -> str:
     cgroup = f"cgroup={reading.cgroup}" if reading.cgroup else ""
     level = f":{reading.modifiers}" if names_level and reading.modifiers else ""
     return " ".join(filter(None, [reading.scope, reading.pmu, cgroup, level]))

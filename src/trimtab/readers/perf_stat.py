@@ -3,8 +3,9 @@
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 from trimtab.errors import InputError
 
@@ -21,18 +22,23 @@ _QUANTITY = {name: quantity for quantity, names in _EVENTS.items() for name in n
 _UNCOUNTED = r"<not counted>|<not supported>"
 _TIME = r"\d+\.\d{9}|summary"
 _AGGREGATE = r"S\d+(?:-[A-Z]+\d+)*|N\d+"
-_SINGLE = r"CPU\d+|[^\s,;|]+-\d+"
+_SINGLE = r"CPU\d+|[^\s,;|]+-\d+|\S.{0,14}?-\d+"  # a thread names itself with any 15 characters
 _TEXT = re.compile(
     rf"\s*(?:(?P<time>{_TIME})\s+)?(?:(?P<aggregate>{_AGGREGATE})\s+\d+\s+|(?P<single>{_SINGLE})\s+)?"
     rf"(?P<value>{_UNCOUNTED}|\d+(?:[,.' \xa0\u202f\u2019]\d+)*)\s+(?P<words>[A-Za-z][^#(]*)(?P<tail>.*)"
 )
 _RUNNING = re.compile(r"[(\[](\d+[.,]\d+)%[)\]]\s*$")
 _MENTION = re.compile(r"[,;|\t] ?([\w]+/)?(cpu-cycles|cycles|ref-cycles|instructions)[:/\w]* ?([,;|\t]|$)")
+_CONTINUATION = re.compile(rf"\s*(?:(?:{_TIME})\s+)?(?:(?:{_AGGREGATE})\s+\d+\s+|(?:{_SINGLE})\s+)?#")
+_LIKE_A_COUNT = re.compile(
+    r"(?:(?<![\w.])\d+(?:[.,]\d{3})*|<not counted>)[\s,;|]+(?:\w+/)?(?:cpu-cycles|cycles|ref-cycles|instructions)\b"
+)
 _STARTS_WITH_A_COUNT = re.compile(r"\s*[\d<]")
 _PERFS_JSON = re.compile(r'^\s*\{"(counter-value|interval|cpu|core|socket)"|"counter-value"')
 _JSON_SCOPES = ("core", "cache", "cluster", "die", "socket", "node", "thread")
 _SPLIT_BY_DECIMAL_COMMAS = re.compile(r"[a-z/:]\w*,(\d+,\d\d%,)?\d+,\d{1,3},\d\d(,|$)")
 _NS_PER_MS = 1e6
+_MOST_LINES_NAMED = 5
 _LOCALE = "perf wrote this under a locale with a decimal comma, which breaks its output; record again with LC_ALL=C"
 
 
@@ -49,38 +55,152 @@ class Reading:
     cgroup: str = ""
     modifiers: str = ""
     block: int = 0  # which invocation of perf, where a file holds several
+    in_ms: bool = False  # whether the line gave milliseconds
+
+
+class Sort(NamedTuple):
+    """What a line counts, and for whom."""
+
+    quantity: str
+    scope: str
+    pmu: str
+    cgroup: str
+    modifiers: str
 
 
 def parse_perf_stat(lines: Iterable[tuple[int, str]], source: str) -> list[Reading]:
     """Lines that are no reading, such as the workload's own output, are passed over."""
-    readings = []
-    block = 0
-    has_running = False
-    for number, raw in lines:
+    parser = Parser(source)
+    readings = {number: reading for number, line in lines if (reading := parser.read(number, line))}
+    parser.finish()
+    for number in parser.late_shares.keys() & readings.keys():
+        readings[number].running_pct = parser.late_shares[number]
+    return [reading for number, reading in readings.items() if number not in parser.passed_over]
+
+
+@dataclass
+class Parser:
+    """Reads lines in order. A later line can change what an earlier one means, so the public fields amend them."""
+
+    source: str
+    block_starts: list[int] = field(default_factory=list)
+    late_shares: dict[int, float] = field(default_factory=dict)
+    """The running share of each line that has it on a continuation line."""
+    passed_over: set[int] = field(default_factory=set)
+    """Lines that look like counts, and are not perf's or cannot be read."""
+    _loose: list[int] = field(default_factory=list)  # counts with no heading above them and, so far, no footer below
+    _fault: InputError | None = None  # the first among those lines
+    _in_report: bool = False  # between perf's heading and its footer
+    _saw_perf: bool = False
+    _has_running: bool = False
+    _continued: tuple[int, int] = (0, 0)  # the last continuation line, and the line that it belongs to
+
+    def read(self, number: int, raw: str) -> Reading | None:
         line = raw.rstrip()
-        if line.startswith("# started on") or "Performance counter stats" in line:
-            block += 1
-        if len(line) >= MAX_READING_CHARS or line.startswith("#"):
-            continue
+        if self._is_frame(number, line) or line.startswith("#"):
+            return None
+        if len(line) >= MAX_READING_CHARS:
+            return self._pass_over(number, line[:MAX_READING_CHARS])
         try:
-            reading = _reading(line)
-            if reading and reading.running_pct is None and has_running:
-                raise ValueError("the row has fewer fields than those above it; the file may be truncated")
+            return self._reading(number, line)
         except ValueError as error:
-            raise InputError(f"{source}, line {number}: {error}") from None
-        if reading:
-            has_running |= reading.running_pct is not None
-            reading.block = block
-            readings.append(reading)
-    return readings
+            self._fault = self._fault or InputError(f"{self.source}, line {number}: {error}")
+            if self._in_report or self._has_running:
+                raise self._fault from None
+            self._loose.append(number)
+            return None
+
+    def finish(self) -> None:
+        if self._fault:
+            raise self._fault
+        if self._saw_perf:
+            self.passed_over.update(self._loose)
+
+    def notes(self, name: str) -> list[str]:
+        if not self.passed_over:
+            return []
+        numbers = sorted(self.passed_over)
+        listed = ", ".join(map(str, numbers[:_MOST_LINES_NAMED]))
+        if len(numbers) > _MOST_LINES_NAMED:
+            listed += f" and {len(numbers) - _MOST_LINES_NAMED:,} more"
+        subject = f"line {listed} looks like a count" if len(numbers) == 1 else f"lines {listed} look like counts"
+        return [f"{name}: {subject}, but not as perf prints them; left out as the program's own output."]
+
+    def _is_frame(self, number: int, line: str) -> bool:
+        if line.startswith("# started on"):
+            self.block_starts.append(number)
+            self._in_report = False
+        elif "Performance counter stats" in line:
+            self.block_starts.append(number)
+            self.passed_over.update(self._loose)
+            self._loose.clear()
+            self._fault = None
+            self._in_report = True
+            self._saw_perf = True
+        elif "seconds time elapsed" in line:
+            if self._fault:
+                raise self._fault
+            self._loose.clear()
+            self._in_report = False
+        else:
+            return False
+        return True
+
+    def _reading(self, number: int, line: str) -> Reading | None:
+        if "#" in line and _CONTINUATION.match(line):
+            self._continue(number, line)
+            return None
+        row = _row(line)
+        reading = row or _text_or_fault(line)
+        if reading is None:
+            return self._pass_over(number, line)
+        if reading.running_pct is None and self._has_running:
+            raise ValueError("the row has fewer fields than those above it; the file may be truncated")
+        is_whole_row = row is not None and row.running_pct is not None
+        if is_whole_row or reading.time_s is not None:
+            if self._fault:
+                raise self._fault
+            self._saw_perf = True
+            self._has_running |= reading.running_pct is not None
+        elif not self._in_report:
+            self._loose.append(number)
+        reading.block = len(self.block_starts)
+        return reading
+
+    def _continue(self, number: int, line: str) -> None:
+        last, owner = self._continued
+        if last != number - 1:
+            owner = number - 1
+        self._continued = (number, owner)
+        if running := _RUNNING.search(line):
+            self.late_shares[owner] = float(running[1].replace(",", "."))
+
+    def _pass_over(self, number: int, line: str) -> Reading | None:
+        if looks_like_a_count(line):
+            self.passed_over.add(number)
+        return None
 
 
-def _reading(line: str) -> Reading | None:
+def looks_like_a_count(line: str) -> bool:
+    return bool(_LIKE_A_COUNT.search(line))
+
+
+def reading_of(line: str) -> Reading | None:
+    """What the line says by itself. Raises ValueError if it is damaged."""
+    return _row(line) or _text_or_fault(line)
+
+
+def _row(line: str) -> Reading | None:
+    """A line of CSV or JSON."""
     if line.lstrip().startswith("{"):
         return _json(line) if _PERFS_JSON.search(line) else None
     for separator in ";\t|, ":
         if separator in line and (reading := _separated(line, separator)):
             return reading
+    return None
+
+
+def _text_or_fault(line: str) -> Reading | None:
     reading = _text(line)
     if reading is None and _MENTION.search(line) and _STARTS_WITH_A_COUNT.match(line):
         raise ValueError("this row names a counter but cannot be read; the file may be truncated or corrupt")
@@ -107,6 +227,8 @@ def _row_patterns(separator: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
 def _separated(line: str, separator: str) -> Reading | None:
     full, old = _row_patterns(separator)
     match = full.fullmatch(line)
+    if not match and separator != " " and " " in line:  # as with -x ' ;'
+        match = full.fullmatch(separator.join(cell.strip(" ") for cell in line.split(separator)))
     if not match and separator == "," and _SPLIT_BY_DECIMAL_COMMAS.search(line):
         raise ValueError(_LOCALE)
     # Before release 4.1 a row ended with its event.
@@ -191,7 +313,7 @@ def _build(
     quantity, pmu, modifiers = _event(event)
     count = _count(event, value, unit)
     time_s = None if time is None or time == "summary" else float(time)
-    return Reading(quantity, count, running, time_s, scope, pmu, cgroup or "", modifiers)
+    return Reading(quantity, count, running, time_s, scope, pmu, cgroup or "", modifiers, in_ms=unit == "msec")
 
 
 def _count(event: str, value: str, unit: str | None) -> int | None:
