@@ -13,6 +13,8 @@ import time
 import traceback
 from pathlib import Path
 
+from watch_scenarios import watching
+
 CPU = Path("/sys/devices/system/cpu")
 PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
 USER = 1000
@@ -137,6 +139,7 @@ def counting():
 
 def restoring():
     preload()
+    watching(scenario, start, finish)
     set_up({"cpufreq/policy1/scaling_min_freq": 1_000_000})
     scenario("failing", measure, *ONCE_AT_1_GHZ, "--", "false")
     scenario("sigterm", interrupted, signal.SIGTERM)

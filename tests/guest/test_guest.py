@@ -24,7 +24,8 @@ def booted(folder, part):
         pytest.skip("the guest is not built: run tests/guest/build as root")
     shutil.copytree(ROOT / "src/trimtab", folder / "trimtab", ignore=shutil.ignore_patterns("__pycache__"))
     compileall.compile_dir(folder / "trimtab", quiet=1)
-    shutil.copy(HERE / "scenarios.py", folder)
+    for scenarios in HERE.glob("*scenarios.py"):
+        shutil.copy(scenarios, folder)
     write(folder / "run.sh", f"python3 /job/scenarios.py {part}\n")
     folder.chmod(0o755)
     status = subprocess.run([HERE / "boot", guest, folder]).returncode
@@ -155,3 +156,23 @@ def test_other_hosts_measure_the_same_and_end_as_found(name, setting, value, res
     assert outcome.before[setting] == value
     # The stand-in for ref-cycles ticks at the base frequency of 1.5 GHz, with boost on or off.
     assert verified_runs(outcome)["ref_cpi"].to_list() == pytest.approx([3], rel=0.03)
+
+
+def test_a_process_and_a_cgroup_are_watched_until_sigterm(restoring):
+    outcome = restoring("watch")
+    assert (outcome.status, outcome.perfs_left) == (0, ""), outcome.stderr
+    busy = [f"pid={outcome.pid}", "cgroup=pods/web"]
+    alerts = pd.read_csv(outcome.out / "alerts.csv").set_index("scope")
+    assert alerts["typical"][busy].to_list() == pytest.approx([2, 2], abs=0.005)
+    assert alerts["threshold"][busy].to_list() == [2.2, 2.2]
+    assert alerts["intervals"]["cgroup=init.scope"] == 0
+    assert pd.read_csv(outcome.out / "anomalies.csv").empty
+    assert set(pd.read_csv(outcome.out / "gaps.csv").query("reason == 'ended'")["scope"]) == set(busy)
+    assert "cgroup=pods/web ended while it was watched." in outcome.stderr
+
+
+def test_a_user_is_told_what_watching_a_cgroup_needs(restoring):
+    outcome = restoring("watch-refused")
+    assert outcome.status == 1
+    assert "Cgroups need root, CAP_PERFMON, or kernel.perf_event_paranoid at 0 or less; it is 2." in outcome.stderr
+    assert not outcome.out.exists()

@@ -85,6 +85,9 @@ def main(arguments):
     times = [max(time for time, _ in found[: at + 1][:: len(events)]) for at in range(len(found))]
     lines = [f"{time:.9f};{row}" for time, (_, row) in zip(times, found, strict=True)]
     whole = [row for _, row in found[len(events) : 2 * len(events)]]
+    if "-G" in options:
+        cgroups = [options[at + 1].partition(",")[0] for at, word in enumerate(options) if word == "-G"]
+        lines = [line.replace(";1000;", f";{cgroup};1000;") for line in lines for cgroup in cgroups]
     Path(options[options.index("-o") + 1]).write_text("\n".join(lines if "-I" in options else whole) + "\n")
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from trimtab import __version__
-from trimtab.cli import files, host, project, studies
+from trimtab.cli import files, host, project, studies, watch
 from trimtab.process import reporting_errors, set_up_process
 
 
@@ -35,7 +35,7 @@ def build_app(asked: str | None) -> typer.Typer:
         callback=_options,
     )
     studies.add_commands(app, asked)
-    for commands in (files, project, host):
+    for commands in (watch, files, project, host):
         app.add_typer(commands.app)
     return app
 

@@ -94,6 +94,17 @@ def probe_host(sysfs: Sysfs, cpu: int, folder: Path) -> Probe:
     return Probe(Method(basis, has_perf, advice=advice), cpu, program)
 
 
+def counting_method(sysfs: Sysfs, cpu: int) -> Method:
+    """The best events that count here, found without loading the host: nothing is compiled, and no rate is measured."""
+    has_perf = bool(shutil.which("perf")) and bool(_readings(["task-clock"], cpu))
+    for method in _candidates(sysfs, cpu) if has_perf else ():
+        output = perf.stat(["true"], method.events(), cpu).perf_output
+        counts = method.totals(method.intervals(output, stays_in_user_mode=True))
+        if all(count > 0 for count in (counts.cycles, counts.instructions, counts.ref_cycles)):
+            return replace(method, advice=_caveats(method))
+    raise HostError(_why_not_counted(has_perf))
+
+
 def _why_not_counted(has_perf: bool) -> str:
     if not shutil.which("perf"):
         return "perf is missing: install linux-perf (Debian), linux-tools-generic (Ubuntu) or perf (Fedora, RHEL)."

@@ -9,6 +9,7 @@ from trimtab.studies.cpi.advice import Advice, advise
 from trimtab.studies.cpi.answer import Answer, Level, OnlyLevels, UnverifiedSlopes, Verdicts
 from trimtab.studies.cpi.names import named_tables
 from trimtab.studies.cpi.page_tables import page_tables
+from trimtab.studies.cpi.production.findings import with_watched
 from trimtab.studies.cpi.runs import UNPINNED
 from trimtab.studies.cpi.summary import CampaignFacts, Summary, summary_of
 from trimtab.studies.cpi.verdicts import STEADY, Verdict
@@ -44,7 +45,8 @@ def findings(result: Result) -> Section:
     sentences += _detector(advice)
     sentences += _multiplexing(advice)
     sentences += _invalid(advice, summary)
-    return Section(HEADING, sentences, page_tables(tables), _method(result), numbers=_numbers(tables, summary))
+    section = Section(HEADING, sentences, page_tables(tables), _method(result), numbers=_numbers(tables, summary))
+    return with_watched(section, result)
 
 
 def _answer(answer: Answer) -> list[str]:

@@ -10,7 +10,7 @@ from trimtab.options import Download, Flag, Names, OneOrMore, Section, Source
 
 class CountsFile(Section):
     file: str | Download
-    """A Counts table, or what perf stat wrote."""
+    """A Counts table, what perf stat wrote, or a Prometheus range query as JSON."""
     workload: str | None = None
     """For perf stat output: the workload; the file's name if not given."""
     requested_ghz: Ghz | None = None
@@ -47,7 +47,7 @@ def _at_commas(text: str) -> list[str]:
 
 class Cpi(Campaign):
     counts: Annotated[list[CountsFile], OneOrMore, Flag(metavar="COUNTS...", is_argument=True)] = []
-    """Counts tables or perf stat's files, to analyse in place of measuring. In a config, also entries with labels."""
+    """Counts tables, perf stat's files or Prometheus exports, to analyse. In a config, also entries with labels."""
     by: Annotated[Names, Flag(metavar="COL,COL", split=_at_commas)] = []
     """The columns that make a group; workload, machine, host, threads and antagonist if not given."""
 

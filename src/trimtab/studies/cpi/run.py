@@ -2,6 +2,7 @@ from trimtab.model.result import Result
 from trimtab.model.runs import Runs
 from trimtab.studies.cpi.analysis import analyse_cpi
 from trimtab.studies.cpi.options import Cpi
+from trimtab.studies.cpi.production.tables import add_watched
 
 
 def run(options: Cpi, runs: Runs) -> Result:
@@ -13,5 +14,6 @@ def run(options: Cpi, runs: Runs) -> Result:
     result = analyse_cpi(runs.counts, by, runs.samples)
     if runs.campaigns:
         result.summary["campaigns"] = runs.campaigns
+    add_watched(result, runs.watched)
     result.notes += runs.notes
     return result

@@ -1,0 +1,101 @@
+"""Both CPIs of each scope over time, with the threshold of the one to alert on. Scopes with incidents come first."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from trimtab import palette
+from trimtab.model.result import Result
+from trimtab.model.series import FIRST_UNIX_TIME_S
+from trimtab.report import parts, style
+from trimtab.report.figure import FigureKind
+from trimtab.report.words import shortened
+from trimtab.studies.cpi.figures._shared import CPI_LABEL, METRIC_COLOURS, METRIC_NAMES, basis_mark
+from trimtab.studies.cpi.production.curves import BLEND, curves
+
+_MOST_PANELS = 8
+_MOST_NARROW_PANELS = 4
+_NAMES = METRIC_NAMES | {BLEND: "blend of both"}
+_COLOURS = METRIC_COLOURS | {_NAMES[BLEND]: palette.GREEN}
+_ALERTED = {"cycles": _NAMES["cpi"], "ref-cycles": _NAMES["ref_cpi"], "blend": _NAMES[BLEND]}
+_UNITS_IN_S = {"days": 86400, "h": 3600, "s": 1}
+_LEAST_UNITS = 3
+_FAINT = 0.4
+_LETTERS_PER_INCH = 13
+_LEAST_RANGE = 1.3
+"""The y axis spans at least this factor, so that a steady CPI looks steady."""
+
+
+def _rows(result: Result) -> pd.DataFrame | None:
+    if "alerts" not in result.tables:
+        return None
+    rows = curves(result)
+    return None if rows is None else rows.assign(metric=rows["metric"].map(_NAMES))
+
+
+def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
+    scopes = rows["scope"].unique()
+    shown = scopes[: _MOST_NARROW_PANELS if style.is_narrow(figure) else _MOST_PANELS]
+    per_row = 2 if len(shown) > _MOST_NARROW_PANELS else 1
+    rows = rows[rows["scope"].isin(shown)]
+    origin_s, unit = _time_axis(rows["time_s"])
+    alerts = result.tables["alerts"].set_index("scope")
+    anomalies = result.tables["anomalies"]
+    keys: dict[str, Artist] = {}
+    all_axes = parts.panels(figure, len(shown), height=1.25, per_row=per_row, sharex=True)
+    for axes, scope in zip(all_axes, shown, strict=True):
+        own = rows[rows["scope"] == scope]
+        shift_s = origin_s if own["time_s"].max() >= FIRST_UNIX_TIME_S else 0
+        own = own.assign(time=(own["time_s"] - shift_s) / _UNITS_IN_S[unit])
+        spans = (anomalies.loc[anomalies["scope"] == scope, ["start_s", "end_s"]] - shift_s) / _UNITS_IN_S[unit]
+        keys |= _draw_scope(axes, own, alerts.loc[scope], spans)
+        axes.set_title(shortened(scope, int(_LETTERS_PER_INCH * figure.get_figwidth() / per_row)))
+    label = f"Time ({unit})"
+    if origin_s:
+        label += f" since {pd.Timestamp(origin_s, unit='s'):%Y-%m-%d %H:%M} UTC"
+    for axes in all_axes[-per_row:]:
+        axes.set_xlabel(label)
+    if len(shown) < len(scopes):
+        all_axes[0].set_title(f"{len(shown)} of {len(scopes):,} scopes", loc="right", fontstyle="italic")
+    figure.supylabel(CPI_LABEL if len(shown) > 1 else "CPI")
+    parts.legend(figure, sorted(keys.items(), key=lambda entry: entry[0] not in _COLOURS))
+
+
+def _time_axis(time_s: pd.Series) -> tuple[float, str]:
+    """The whole minute from which dated times are counted, or 0; and the unit."""
+    is_dated = time_s >= FIRST_UNIX_TIME_S
+    origin_s = 60 * math.floor(time_s[is_dated].min() / 60) if is_dated.any() else 0
+    length_s = (time_s - origin_s * is_dated).max()
+    return origin_s, next((unit for unit, size in _UNITS_IN_S.items() if length_s >= _LEAST_UNITS * size), "s")
+
+
+def _draw_scope(axes: Axes, rows: pd.DataFrame, alert: pd.Series, spans: pd.DataFrame) -> dict[str, Artist]:
+    """The CPI to alert on is drawn strongly, and in front."""
+    keys: dict[str, Artist] = {}
+    has_threshold = pd.notna(alert["threshold"])
+    for metric, points in rows.groupby("metric", sort=False):
+        is_faint = has_threshold and metric != _ALERTED[alert["alert_on"]]
+        is_known = points["value"].notna()
+        is_alone = is_known & ~is_known.shift(1, fill_value=False) & ~is_known.shift(-1, fill_value=False)
+        [line] = axes.plot(points["time"], points["value"], ".-", color=_COLOURS[metric], markevery=is_alone.to_list())
+        line.set(linewidth=0.8, markersize=1.5, alpha=_FAINT if is_faint else 1, zorder=2 if is_faint else 3)
+        keys[metric] = parts.line_key(_COLOURS[metric])
+    if has_threshold:
+        keys["threshold of the bold CPI"] = axes.axhline(
+            alert["threshold"], color=style.INK, linestyle="--", linewidth=style.THIN_LINE_PT, zorder=4
+        )
+    for start, end in spans.to_numpy():
+        axes.axvspan(start, end, color=palette.YELLOW, linewidth=1, alpha=0.6, zorder=1)
+        keys["incident"] = Patch(color=palette.YELLOW, alpha=0.6)
+    low, high = axes.get_ylim()
+    room = max(_LEAST_RANGE * low - high, 0) / 2
+    axes.set_ylim(np.maximum(low - room, 0), high + room)
+    return keys
+
+
+KIND = FigureKind(_rows, _draw, order=-1, mark=basis_mark)

@@ -1,0 +1,94 @@
+"""How a scope's cycles CPI follows a clock that nobody set, and so which CPI to alert on.
+
+`clock` is log(cycles / ref-cycles) and `cpi` is log(cycles CPI). Then cpi - weight x clock is log(cycles CPI) at the
+weight 0, log(ref-cycles CPI) at 1, and ignores the clock at a weight equal to the stall share.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from trimtab.model.arrays import Floats
+from trimtab.studies.cpi.cpi2 import OUTLIERS_IN_AN_ANOMALY
+from trimtab.studies.cpi.margins import margin
+from trimtab.studies.cpi.verdicts import EVEN_SLOPE, STEADY
+
+Metric = Literal["cycles", "ref-cycles", "blend"]
+Grounds = Literal["shown", "unsure", "steady clock", "one CPI", "too few intervals"]
+
+MIN_CLOCK_SPAN = 1.05
+"""A clock that moves by less than this factor hardly tells the two CPIs apart."""
+_SHARES_TRIED = np.linspace(0, 1, 21)
+_MOST_POINTS_TRIED = 1000
+_STRETCHES = 10
+
+
+@dataclass(frozen=True)
+class Following:
+    stall_share: float
+    margin: float
+    slowest: float
+    fastest: float
+
+    @property
+    def span(self) -> float:
+        return self.fastest - self.slowest
+
+
+@dataclass(frozen=True)
+class Choice:
+    metric: Metric
+    weight: float
+    grounds: Grounds
+
+
+def rough_stall_share(clock: Floats, cpi: Floats) -> float:
+    """The share that fits most intervals closely. Square roots let the rest, an incident perhaps, pull very little."""
+    stride = math.ceil(len(cpi) / _MOST_POINTS_TRIED)
+    rest = cpi[::stride] - np.outer(_SHARES_TRIED, clock[::stride])
+    misfit = np.sqrt(np.abs(rest - np.median(rest, axis=1, keepdims=True))).sum(axis=1)
+    return float(_SHARES_TRIED[misfit.argmin()])
+
+
+def following(clock: Floats, cpi: Floats) -> Following:
+    """By least squares, on intervals without an incident. The clock's ends are those that could raise an alarm."""
+    ordered = np.sort(clock)
+    slowest = float(ordered[OUTLIERS_IN_AN_ANOMALY - 1])
+    fastest = float(ordered[-OUTLIERS_IN_AN_ANOMALY])
+    if fastest == slowest:
+        return Following(0.0, math.nan, slowest, fastest)
+    x = clock - clock.mean()
+    slope = float(x @ cpi / (x @ x))
+    residual = cpi - cpi.mean() - slope * x
+    return Following(min(max(slope, 0.0), 1.0), _slope_margin(x, residual), slowest, fastest)
+
+
+def _slope_margin(x: Floats, residual: Floats) -> float:
+    """Neighbouring intervals are alike. This is the wider of two allowances: by correlation, and by stretches."""
+    alike = neighbour_correlation(x) * neighbour_correlation(residual)
+    independent = max(len(x) * (1 - alike) / (1 + alike) - 2, 1)
+    by_correlation = margin(math.sqrt(residual @ residual / (x @ x) / independent), int(independent))
+    pulls = np.array([stretch.sum() for stretch in np.array_split(x * residual, _STRETCHES)])
+    by_stretches = margin(math.sqrt(_STRETCHES * pulls.var(ddof=1)) / float(x @ x), _STRETCHES - 1)
+    return max(by_correlation, by_stretches)
+
+
+def neighbour_correlation(values: Floats) -> float:
+    """Of each value with the next, and not below 0."""
+    deviations = values - values.mean()
+    squares = deviations @ deviations
+    return max(float(deviations[1:] @ deviations[:-1] / squares), 0.0) if squares else 0.0
+
+
+def choose(fit: Following) -> Choice:
+    if fit.span < math.log(MIN_CLOCK_SPAN):
+        return Choice("cycles", 0.0, "steady clock")
+    steepness = min(fit.stall_share, 1 - fit.stall_share)
+    if (steepness - fit.margin) * fit.span > math.log1p(STEADY):
+        return Choice("blend", round(fit.stall_share, 2), "shown")
+    grounds: Grounds = "shown" if steepness + fit.margin < EVEN_SLOPE else "unsure"
+    if fit.stall_share < EVEN_SLOPE:
+        return Choice("cycles", 0.0, grounds)
+    return Choice("ref-cycles", 1.0, grounds)

@@ -1,0 +1,79 @@
+"""A threshold for one scope's CPI, and the episodes above it. All values are logarithms.
+
+An alarm is CPI2's: three of five intervals above the threshold. That is, the median of five is above it, so the
+threshold is set by how much that median varies.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import ndtri, stdtrit
+
+from trimtab.model.arrays import Flags, Floats
+from trimtab.studies.cpi.cpi2 import OUTLIERS_IN_AN_ANOMALY, WINDOW_SAMPLES
+from trimtab.studies.cpi.production.clock import neighbour_correlation
+from trimtab.studies.cpi.verdicts import STEADY
+
+FALSE_ALARM_CHANCE = 0.005
+"""That noise alone raises an alarm anywhere in one scope's recording."""
+_ONE_SIGMA_BELOW = 0.1587
+_UPPER_QUANTILES = np.array([0.8413, 0.95])
+_LEAST_DEGREES_OF_FREEDOM = 5
+_SUSPECT_SIGMAS = 4
+
+
+@dataclass(frozen=True)
+class Limit:
+    typical: float
+    threshold: float
+
+
+def medians(values: Floats) -> Floats:
+    """Of each value and its neighbours. The first and last few share a window."""
+    windows = np.sort(sliding_window_view(values, WINDOW_SAMPLES), axis=1)
+    return np.pad(windows[:, WINDOW_SAMPLES // 2], WINDOW_SAMPLES // 2, mode="edge")
+
+
+def rough_limit(values: Floats) -> Limit:
+    """From the lower half alone, which an incident hardly touches."""
+    low, typical = np.quantile(medians(values), [_ONE_SIGMA_BELOW, 0.5])
+    return Limit(typical, typical + max(_SUSPECT_SIGMAS * (typical - low), math.log1p(STEADY)))
+
+
+def limit(quiet: Floats, without_clock: Floats, by_clock: float) -> Limit:
+    """`by_clock` is how far above its typical value the clock alone takes this CPI."""
+    typical = float(np.median(quiet))
+    return Limit(typical, typical + max(by_clock + _reach_of_noise(without_clock), math.log1p(STEADY)))
+
+
+def _reach_of_noise(values: Floats) -> float:
+    """Noise that is slow to change shows less of its range in a short recording, and Student's t allows for that."""
+    smooth = medians(values)
+    above = np.quantile(smooth, _UPPER_QUANTILES) - np.median(smooth)
+    sigma = max(float(smooth.std()), *(above / ndtri(_UPPER_QUANTILES)))
+    alike = neighbour_correlation(smooth) ** 2
+    degrees_of_freedom = max(len(values) * (1 - alike) / (1 + alike), _LEAST_DEGREES_OF_FREEDOM)
+    return float(-sigma * stdtrit(degrees_of_freedom, FALSE_ALARM_CHANCE / len(values)))
+
+
+def raised(values: Floats, limit: Limit) -> Flags:
+    """Each alarm, with the intervals around it until the CPI is half-way back. So one incident is one stretch."""
+    smooth = medians(values)
+    is_high = smooth > (limit.typical + limit.threshold) / 2
+    stretch = np.cumsum(np.append(True, is_high[1:] != is_high[:-1]))
+    return np.isin(stretch, stretch[smooth > limit.threshold])
+
+
+def episodes(values: Floats, limit: Limit, start_s: Floats, time_s: Floats) -> list[slice]:
+    """From the first interval above the threshold to the last. A long gap ends an episode."""
+    rows = np.flatnonzero(raised(values, limit))
+    longest_gap_s = WINDOW_SAMPLES * np.median(np.diff(time_s))
+    is_break = (np.diff(rows) > 1) | (start_s[rows[1:]] - time_s[rows[:-1]] > longest_gap_s)
+    found = []
+    for stretch in np.split(rows, np.flatnonzero(is_break) + 1):
+        above = stretch[values[stretch] > limit.threshold]
+        if len(above) >= OUTLIERS_IN_AN_ANOMALY:
+            found.append(slice(above[0], above[-1] + 1))
+    return found

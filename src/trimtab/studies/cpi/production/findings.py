@@ -1,0 +1,214 @@
+"""What to alert on, and when the incidents were."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+import pandas as pd
+
+from trimtab.model.result import Result
+from trimtab.model.series import FIRST_UNIX_TIME_S
+from trimtab.report.section import Section, columns
+from trimtab.report.words import count, listing, number
+from trimtab.studies.cpi.cpi2 import OUTLIERS_IN_AN_ANOMALY, WINDOW_SAMPLES
+from trimtab.studies.cpi.production.alerts import MIN_INTERVALS
+from trimtab.studies.cpi.production.clock import MIN_CLOCK_SPAN
+from trimtab.studies.cpi.production.episodes import FALSE_ALARM_CHANCE
+from trimtab.studies.cpi.production.tables import is_all_watched, worst_first
+from trimtab.studies.cpi.verdicts import STEADY
+
+HEADING = "Which CPI to alert on"
+_MOST_NAMED = 4
+_LAST_UNIX_TIME_S = 1e11  # a larger number is in another unit
+_RECURRING_EPISODES = 5
+_NOTABLE_LOWER_SHARE = 0.1
+_METRICS = {"cycles": "cycles CPI", "ref-cycles": "ref-cycles CPI", "blend": "a blend of the two"}
+_METHOD = [
+    "Cycles / ref-cycles tells the clock of each interval. The slope of log cycles CPI on its logarithm, outside "
+    "incidents, is the stall share: cycles CPI is the steadier below 0.5, and ref-cycles CPI above. Where the clock "
+    f"alone moves both by over {STEADY:.0%}, they are blended. ± is a 95% interval.",
+    "The threshold is learnt outside incidents. It allows for the clocks that were seen, and for so much noise that "
+    f"about 1 in {1 / FALSE_ALARM_CHANCE:.0f} such recordings of a scope would raise a false alarm. It is at least "
+    f"{STEADY:.0%} above the typical CPI. What fills over half of a recording counts as normal.",
+]
+
+
+def watched_findings(result: Result) -> Section:
+    alerts = worst_first(result)
+    anomalies = result.tables["anomalies"]
+    judged = alerts.dropna(subset="threshold")
+    sentences = []
+    if len(judged):
+        sentences = [f"{_advice(judged)} {_certainty(judged)}", _incidents(anomalies, judged), *_doubts(judged)]
+    sentences += _unjudged(alerts[alerts["threshold"].isna()])
+    sentences += _estimates(alerts[alerts["basis"] == "estimated"])
+    sentences += _gaps(result.tables["gaps"])
+    return Section(HEADING, sentences, _tables(result, alerts), list(_METHOD), numbers=_numbers(judged, anomalies))
+
+
+def _names(alerts: pd.DataFrame) -> str:
+    return listing(alerts["scope"].to_list(), _MOST_NAMED)
+
+
+def _advice(judged: pd.DataFrame) -> str:
+    rule = f"in {OUTLIERS_IN_AN_ANOMALY} of {WINDOW_SAMPLES} intervals"
+    if len(judged) <= _MOST_NAMED:
+        clauses = [
+            f"{row.scope} when its {_formula(row)} is above {number(row.threshold)}" for row in judged.itertuples()
+        ]
+        return f"Alert on {', and on '.join(clauses)}, {rule}."
+    shares = [f"{_METRICS[metric]} for {scopes:,}" for metric, scopes in judged["alert_on"].value_counts().items()]
+    return f"Alert on {listing(shares)} of the {len(judged):,} scopes, when above the threshold in alerts.csv {rule}."
+
+
+def _formula(row: Any) -> str:
+    if row.alert_on != "blend":
+        return _METRICS[row.alert_on]
+    return f"blend of both CPIs, cycles^{1 - row.ref_weight:.2f} x ref-cycles^{row.ref_weight:.2f} / instructions,"
+
+
+def _certainty(judged: pd.DataFrame) -> str:
+    sentences = []
+    for grounds, rows in judged.groupby("grounds", sort=False):
+        whom = "" if len(rows) == len(judged) else f" for {_names(rows)}"
+        match grounds:
+            case "shown":
+                sentences.append(
+                    f"The choice{whom} is the CPI that held steadier while the clock moved by up to "
+                    f"{rows['clock_span'].max() - 1:.0%}. That was observed, not pinned, and load and clock may move "
+                    "together."
+                )
+            case "unsure":
+                sentences.append(f"The data cannot tell which CPI is the steadier{whom}; watch for longer.")
+            case "steady clock":
+                sentences.append(
+                    f"The clock moved by under {MIN_CLOCK_SPAN - 1:.0%}{whom}, so either CPI serves for now, and the "
+                    "data cannot tell which would withstand a change of clock."
+                )
+            case "one CPI":
+                sentences.append(
+                    f"Only one CPI was counted{whom}, so a change of clock cannot be ruled out as the cause of a rise, "
+                    "and may hide one. Count both cycles and ref-cycles to tell."
+                )
+    return " ".join(sentences)
+
+
+def _incidents(anomalies: pd.DataFrame, judged: pd.DataFrame) -> str:
+    if anomalies.empty:
+        rises = judged["threshold"] / judged["typical"] - 1
+        least, most = f"{rises.min():.0%}", f"{rises.max():.0%}"
+        rise = least if least == most else f"{least} to {most}, depending on the scope,"
+        return f"No incident was found. A rise of under {rise} would not have counted as one."
+    largest = anomalies.loc[(anomalies["rise"] * anomalies["intervals"]).nlargest(_MOST_NAMED).index]
+    told = "; ".join(
+        f"{row.scope} {_period(row.start_s, row.end_s)}, with its CPI {row.rise:.0%} above the usual"
+        for row in largest.itertuples()
+    )
+    if len(anomalies) == 1:
+        return f"There was 1 incident: {told}."
+    lead = f"There were {len(anomalies):,} incidents, in {count(anomalies['scope'].nunique(), 'scope')}"
+    return f"{lead}: {told}." if len(largest) == len(anomalies) else f"{lead}; see anomalies.csv. The largest: {told}."
+
+
+def _period(start_s: float, end_s: float) -> str:
+    return f"from {_moment(start_s)} to {_moment(end_s)}"
+
+
+def _moment(time_s: float) -> str:
+    if FIRST_UNIX_TIME_S <= time_s < _LAST_UNIX_TIME_S:
+        return f"{datetime.fromtimestamp(time_s, UTC):%Y-%m-%d %H:%M:%S} UTC"
+    digits = f"{time_s:,.2f}".rstrip("0").removesuffix(".")
+    return f"{digits} s"
+
+
+def _doubts(judged: pd.DataFrame) -> Iterator[str]:
+    recurring = judged[judged["episodes"] >= _RECURRING_EPISODES]
+    if len(recurring):
+        yield f"Incidents recur in {_names(recurring)}; check that they are not phases of the workload itself."
+    lower = judged[judged["lower_share"] >= _NOTABLE_LOWER_SHARE]
+    if len(lower):
+        yield (
+            f"The CPI of {_names(lower)} was well below the usual for up to {lower['lower_share'].max():.0%} of the "
+            "time. If that lower level is the healthy one, the rest is an incident and the threshold is too high."
+        )
+
+
+def _unjudged(alerts: pd.DataFrame) -> Iterator[str]:
+    brief = alerts[alerts["intervals"] > 0]
+    if len(brief):
+        so_far = [
+            f"{row.scope} has a {_METRICS[row.alert_on]} of {number(row.typical)} ({count(row.intervals, 'interval')})"
+            for row in brief.itertuples()
+        ]
+        yield (
+            f"Watch {_names(brief)} for longer: a threshold takes {MIN_INTERVALS} usable intervals. "
+            f"So far, {listing(so_far, _MOST_NAMED)}."
+        )
+    silent = alerts[alerts["intervals"] == 0]
+    if len(silent):
+        yield f"There is no CPI for {_names(silent)}: no interval has cycles and instructions. Perhaps nothing ran."
+
+
+def _estimates(alerts: pd.DataFrame) -> Iterator[str]:
+    if len(alerts):
+        yield (
+            f"The CPIs of {_names(alerts)} are estimates: the counters ran only part of the time in most intervals, "
+            "and the counts were scaled up. Count fewer events, as one group."
+        )
+
+
+def _gaps(gaps: pd.DataFrame) -> Iterator[str]:
+    if len(gaps):
+        reasons = ", ".join(f"{reason} ({stretches:,})" for reason, stretches in gaps["reason"].value_counts().items())
+        yield f"Stretches that were not judged, as gaps.csv lists them: {reasons}."
+
+
+def _tables(result: Result, alerts: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    anomalies = _with_times(result.tables["anomalies"])
+    return {
+        "Alerts": columns(
+            alerts,
+            scope="Scope",
+            alert_on="Alert on",
+            threshold="Above",
+            typical="Typical",
+            episodes="Incidents",
+            grounds="Grounds",
+            stall_share="Stall share",
+            stall_share_margin="±",
+            intervals="Intervals",
+            basis="Basis",
+        ),
+        "Incidents": columns(
+            anomalies, scope="Scope", start="From", end="To", alert_on="In", value="CPI", threshold="Threshold"
+        ),
+    }
+
+
+def _with_times(table: pd.DataFrame) -> pd.DataFrame:
+    return table.assign(start=table["start_s"].map(_moment), end=table["end_s"].map(_moment))
+
+
+def _numbers(judged: pd.DataFrame, anomalies: pd.DataFrame) -> dict[str, str | int]:
+    numbers: dict[str, str | int] = {"incidents": len(anomalies)}
+    for row in judged.itertuples():
+        label = "" if row.basis == "counted" else f" ({row.basis})"
+        numbers[f"{row.scope}/threshold"] = number(row.threshold) + label
+    return numbers
+
+
+def with_watched(section: Section, result: Result) -> Section:
+    """`section` tells of the runs as wholes. It leads only if some of them were more than watched."""
+    if "alerts" not in result.tables:
+        return section
+    watched = watched_findings(result)
+    if is_all_watched(result):
+        return replace(watched, tables=watched.tables | section.tables, numbers={**section.numbers, **watched.numbers})
+    return replace(
+        section,
+        findings=section.findings + watched.findings,
+        tables=section.tables | watched.tables,
+        method=section.method + watched.method,
+        numbers={**section.numbers, **watched.numbers},
+    )
