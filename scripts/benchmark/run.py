@@ -10,6 +10,7 @@ import causes
 import growth
 import make_inputs
 import pandas as pd
+import production
 import start_up
 from timing import command, compute, generated
 
@@ -93,6 +94,7 @@ GROUPS = {
     "vt": vt,
     "metrics": metrics,
     "causes": causes.rows,
+    "production": production.rows,
     "alibaba": alibaba,
     "start-up": start_up.rows,
     "alibaba-100m": lambda work, data: alibaba(work, data, 100_000_000),

@@ -1,4 +1,4 @@
-"""Both CPIs of each scope over time, with the threshold of the one to alert on. Scopes with incidents come first."""
+"""Both CPIs of each scope over time, with the threshold of the bolder one. Scopes with incidents come first."""
 
 import math
 
@@ -86,12 +86,12 @@ def _draw_scope(axes: Axes, rows: pd.DataFrame, alert: pd.Series, spans: pd.Data
         line.set(linewidth=0.8, markersize=1.5, alpha=_FAINT if is_faint else 1, zorder=2 if is_faint else 3)
         keys[metric] = parts.line_key(_COLOURS[metric])
     if has_threshold:
-        keys["threshold of the bold CPI"] = axes.axhline(
+        keys["threshold"] = axes.axhline(
             alert["threshold"], color=style.INK, linestyle="--", linewidth=style.THIN_LINE_PT, zorder=4
         )
     for start, end in spans.to_numpy():
-        axes.axvspan(start, end, color=palette.YELLOW, linewidth=1, alpha=0.6, zorder=1)
-        keys["incident"] = Patch(color=palette.YELLOW, alpha=0.6)
+        axes.axvspan(start, end, color=palette.YELLOW, linewidth=1, alpha=_FAINT, zorder=1)
+        keys["incident"] = Patch(color=palette.YELLOW, alpha=_FAINT)
     low, high = axes.get_ylim()
     room = max(_LEAST_RANGE * low - high, 0) / 2
     axes.set_ylim(np.maximum(low - room, 0), high + room)

@@ -21,7 +21,8 @@ Grounds = Literal["shown", "unsure", "steady clock", "one CPI", "too few interva
 MIN_CLOCK_SPAN = 1.05
 """A clock that moves by less than this factor hardly tells the two CPIs apart."""
 _SHARES_TRIED = np.linspace(0, 1, 21)
-_MOST_POINTS_TRIED = 1000
+_LAGS = (1, 3, 9)  # in intervals; a slow clock hardly changes from one to the next
+_MOST_CHANGES_TRIED = 1000
 _STRETCHES = 10
 
 
@@ -45,11 +46,15 @@ class Choice:
 
 
 def rough_stall_share(clock: Floats, cpi: Floats) -> float:
-    """The share that fits most intervals closely. Square roots let the rest, an incident perhaps, pull very little."""
-    stride = math.ceil(len(cpi) / _MOST_POINTS_TRIED)
-    rest = cpi[::stride] - np.outer(_SHARES_TRIED, clock[::stride])
-    misfit = np.sqrt(np.abs(rest - np.median(rest, axis=1, keepdims=True))).sum(axis=1)
-    return float(_SHARES_TRIED[misfit.argmin()])
+    """From changes between nearby intervals, which an incident spoils only at its two ends.
+
+    Square roots let those few pull very little.
+    """
+    clock_changes = np.concatenate([clock[lag:] - clock[:-lag] for lag in _LAGS])
+    cpi_changes = np.concatenate([cpi[lag:] - cpi[:-lag] for lag in _LAGS])
+    largest = np.argsort(np.abs(clock_changes))[-_MOST_CHANGES_TRIED:]
+    unexplained = cpi_changes[largest] - np.outer(_SHARES_TRIED, clock_changes[largest])
+    return float(_SHARES_TRIED[np.sqrt(np.abs(unexplained)).sum(axis=1).argmin()])
 
 
 def following(clock: Floats, cpi: Floats) -> Following:

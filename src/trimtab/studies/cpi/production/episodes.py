@@ -55,7 +55,8 @@ def _reach_of_noise(values: Floats) -> float:
     sigma = max(float(smooth.std()), *(above / ndtri(_UPPER_QUANTILES)))
     alike = neighbour_correlation(smooth) ** 2
     degrees_of_freedom = max(len(values) * (1 - alike) / (1 + alike), _LEAST_DEGREES_OF_FREEDOM)
-    return float(-sigma * stdtrit(degrees_of_freedom, FALSE_ALARM_CHANCE / len(values)))
+    chances_to_cross = max(len(values) * math.sqrt(1 - alike), 1)
+    return float(-sigma * stdtrit(degrees_of_freedom, FALSE_ALARM_CHANCE / chances_to_cross))
 
 
 def raised(values: Floats, limit: Limit) -> Flags:
