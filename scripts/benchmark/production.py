@@ -31,7 +31,9 @@ def perf_file(path):
     with path.open("w") as sink:
         for number, interval in enumerate(counts, 1):
             time = f"{STEP_S * number:16.9f}"
-            sink.writelines(f"{time},{count}{tail}" for count, tail in zip(interval.ravel().tolist(), tails, strict=True))
+            sink.writelines(
+                f"{time},{count}{tail}" for count, tail in zip(interval.ravel().tolist(), tails, strict=True)
+            )
     return path
 
 

@@ -29,7 +29,7 @@ def one_ends_and_then_sigterm(start, finish):
     pid = start([*WATCH, "--pid", str(alone.pid), "--cgroup", str(CGROUP), "--cgroup", "/init.scope"])
     wait_for_an_interval(pid, f"pid={alone.pid}.csv", "cgroups.csv")
     for worker in (contained, alone):
-        worker.stdin.close()
+        os.write(worker.stdin.fileno(), b"go\n")
         time.sleep(0.3)
         worker.kill()
         worker.wait()

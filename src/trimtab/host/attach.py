@@ -3,6 +3,7 @@
 import os
 import subprocess
 import tempfile
+import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -54,7 +55,7 @@ class Attached:
             return ""
         self.errors.seek(0)
         said = self.errors.read().decode(errors="replace").partition("Usage:")[0].replace("Error:", "")
-        return " ".join(said.split())[:_COMPLAINT_CHARS] or f"it ended with status {status}"
+        return textwrap.shorten(said, _COMPLAINT_CHARS) or f"it ended with status {status}"
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from trimtab.errors import InputError
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.readers.files import MAX_LINE_CHARS, open_text, reading
-from trimtab.readers.perf_stat import Parser, Reading, Sort, looks_like_a_count, reading_of
+from trimtab.readers.perf_stat import Parser, Reading, Sort, is_continuation, looks_like_a_count, reading_of
 
 NOT_COUNTED = -1
 _CHUNK_CHARS = 1 << 22
@@ -173,7 +173,7 @@ def _example(line: str) -> Reading | None:
 
 def _is_another_event(line: str) -> bool:
     """In perf's text, the line of an event that trimtab does not know gives no reading."""
-    return re.match(_TEXT, line) is not None and not looks_like_a_count(line)
+    return re.match(_TEXT, line) is not None and not is_continuation(line) and not looks_like_a_count(line)
 
 
 def _agree(found: Reading, columns: Columns, row: int) -> bool:

@@ -147,7 +147,7 @@ class Parser:
         return True
 
     def _reading(self, number: int, line: str) -> Reading | None:
-        if "#" in line and _CONTINUATION.match(line):
+        if is_continuation(line):
             self._continue(number, line)
             return None
         row = _row(line)
@@ -179,6 +179,11 @@ class Parser:
         if looks_like_a_count(line):
             self.passed_over.add(number)
         return None
+
+
+def is_continuation(line: str) -> bool:
+    """Whether it only adds a metric to the count above it."""
+    return "#" in line and bool(_CONTINUATION.match(line))
 
 
 def looks_like_a_count(line: str) -> bool:

@@ -17,7 +17,7 @@ from trimtab.studies.cpi.production.clock import (
     following,
     rough_stall_share,
 )
-from trimtab.studies.cpi.production.episodes import Limit, episodes, limit, raised, rough_limit
+from trimtab.studies.cpi.production.episodes import Limit, episodes, limit, lowered, ordinary, rough_limit
 from trimtab.studies.cpi.production.marks import counts_of_cycles
 
 MIN_INTERVALS = 20
@@ -95,11 +95,10 @@ def alert(series: Series, marks: Ints) -> tuple[AlertRow, list[EpisodeRow]]:
         metric = judged.choice.metric
         _add_choice(row, judged)
     found = _episode_rows(series.scope, metric, judged, floats(rows["start_s"]), floats(rows["time_s"]))
-    mirrored = Limit(-judged.limit.typical, judged.limit.threshold - 2 * judged.limit.typical)
     row["threshold"] = _from_log(judged.limit.threshold)
     row["typical"] = math.exp(judged.limit.typical)
     row["episodes"] = len(found)
-    row["lower_share"] = float(raised(-judged.values, mirrored).mean())
+    row["lower_share"] = float(lowered(judged.values, judged.limit).mean())
     return row, found
 
 
@@ -116,11 +115,11 @@ def _add_choice(row: AlertRow, judged: _Judgement) -> None:
 def _judge(cpi: Floats, clock: Floats) -> _Judgement:
     """Learns from the intervals outside incidents, finds the incidents anew, and goes on until they stay the same."""
     without_clock = cpi - rough_stall_share(clock, cpi) * clock
-    quiet = ~raised(without_clock, rough_limit(without_clock))
+    quiet = ordinary(without_clock, rough_limit(without_clock))
     for _ in range(_MOST_ROUNDS):
         judged = _learn(cpi, clock, quiet)
         before = quiet
-        quiet = ~raised(judged.values, judged.limit)
+        quiet = ordinary(judged.values, judged.limit)
         if np.array_equal(quiet, before):
             break
     return judged

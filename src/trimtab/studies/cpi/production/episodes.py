@@ -37,9 +37,10 @@ def medians(values: Floats) -> Floats:
 
 
 def rough_limit(values: Floats) -> Limit:
-    """From the lower half alone, which an incident hardly touches."""
-    low, typical = np.quantile(medians(values), [_ONE_SIGMA_BELOW, 0.5])
-    return Limit(typical, typical + max(_SUSPECT_SIGMAS * (typical - low), math.log1p(STEADY)))
+    """From the narrower half of the values: an incident widens only the upper one, and a light phase the lower."""
+    low, typical, high = np.quantile(medians(values), [_ONE_SIGMA_BELOW, 0.5, 1 - _ONE_SIGMA_BELOW])
+    sigma = min(typical - low, high - typical)
+    return Limit(typical, typical + max(_SUSPECT_SIGMAS * sigma, math.log1p(STEADY)))
 
 
 def limit(quiet: Floats, without_clock: Floats, by_clock: float) -> Limit:
@@ -65,6 +66,17 @@ def raised(values: Floats, limit: Limit) -> Flags:
     is_high = smooth > (limit.typical + limit.threshold) / 2
     stretch = np.cumsum(np.append(True, is_high[1:] != is_high[:-1]))
     return np.isin(stretch, stretch[smooth > limit.threshold])
+
+
+def lowered(values: Floats, limit: Limit) -> Flags:
+    """The stretches that lie as far below the typical value as an alarm does above it."""
+    return raised(2 * limit.typical - values, limit)
+
+
+def ordinary(values: Floats, limit: Limit) -> Flags:
+    """The intervals to learn from: those neither raised nor lowered, or all if too few would be left."""
+    is_ordinary = ~raised(values, limit) & ~lowered(values, limit)
+    return is_ordinary if is_ordinary.sum() >= 2 * WINDOW_SAMPLES else np.ones(len(values), bool)
 
 
 def episodes(values: Floats, limit: Limit, start_s: Floats, time_s: Floats) -> list[slice]:
