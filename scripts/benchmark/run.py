@@ -11,6 +11,7 @@ import growth
 import make_inputs
 import pandas as pd
 import production
+import placements
 import start_up
 from timing import command, compute, generated
 
@@ -92,6 +93,7 @@ GROUPS = {
     "help": lambda *_: [("trimtab --help", min(command("--help", out=False)[0] for _ in range(3)), 1, "Y")],
     "balancers": balancers,
     "vt": vt,
+    "placements": placements.rows,
     "metrics": metrics,
     "causes": causes.rows,
     "production": production.rows,
