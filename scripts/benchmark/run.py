@@ -10,8 +10,8 @@ import causes
 import growth
 import make_inputs
 import pandas as pd
-import production
 import placements
+import production
 import start_up
 from timing import command, compute, generated
 

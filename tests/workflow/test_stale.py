@@ -43,11 +43,11 @@ def folder(finished, tmp_path):
 
 def test_a_trace_with_an_older_time_reruns_what_depends_on_it_and_no_more(folder):
     os.utime(folder / "b/tasks.csv")
-    assert jobs(trimtab("run", cwd=folder)) == []
+    assert jobs(trimtab("run", "--full-log", cwd=folder)) == []
     os.utime(write(folder / "older.csv", tasks(7)), (0, 0))
     (folder / "older.csv").rename(folder / "a.csv")
     assert "input a.csv: changed" in trimtab("verify", cwd=folder, status=1).stdout
-    assert jobs(trimtab("run", cwd=folder)) == ["analyse_imbalance", "chapter", "manifest", "page", "all"]
+    assert jobs(trimtab("run", "--full-log", cwd=folder)) == ["analyse_imbalance", "chapter", "manifest", "page", "all"]
     assert busiest_ms(folder) == 7
     assert "Everything matches" in trimtab("verify", cwd=folder).stdout
 
@@ -67,6 +67,14 @@ def test_verify_covers_the_page_the_latex_and_added_files_and_a_run_mends_the_ou
     ]
     trimtab("run", cwd=folder)
     assert contents(folder / "results/report") == before
+
+
+def test_a_manifest_of_release_1_never_listed_the_report_so_that_is_not_added(folder):
+    manifest = json.loads((folder / "results/manifest.json").read_text())
+    old = {key: manifest[key] for key in ("config", "versions", "inputs", "records")}
+    old["outputs"] = {name: checksum for name, checksum in manifest["outputs"].items() if "/report/" not in name}
+    write(folder / "old.json", json.dumps(old))
+    assert "does not cover the page" in trimtab("verify", "old.json", cwd=folder).stderr
 
 
 def test_a_target_that_writes_no_page_points_to_none(folder):

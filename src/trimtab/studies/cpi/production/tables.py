@@ -1,13 +1,13 @@
 """The tables that watched runs add to a CPI study."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from trimtab.model.result import Result
 from trimtab.model.series import COUNT_COLUMNS, SAMPLE_COLUMNS, Series, with_cpis
+from trimtab.studies.cpi.headline import Watch
 from trimtab.studies.cpi.production.alerts import AlertRow, EpisodeRow, alert
 from trimtab.studies.cpi.production.marks import GapRow, gap_rows, marks_of
 
@@ -56,7 +56,7 @@ def _samples(watched: Sequence[Series]) -> pd.DataFrame:
     return with_cpis(pd.DataFrame(columns, copy=False))[SAMPLE_COLUMNS]
 
 
-def _which_to_watch(alerts: Sequence[AlertRow]) -> Literal["cycles", "ref-cycles", "depends", "undecided"]:
+def _which_to_watch(alerts: Sequence[AlertRow]) -> Watch:
     shown = {row["alert_on"] for row in alerts if row["grounds"] == "shown"}
     if not shown:
         return "undecided"
