@@ -15,7 +15,7 @@ MIN_SPEC_SAMPLES = 2
 def detector(runs: pd.DataFrame, intervals: pd.DataFrame) -> Rows:
     """For one group's counted runs. What is normal, the spec, is learnt from the quiet runs at the middle frequency."""
     runs = with_conditions(runs)
-    runs = runs[runs["record"].isin(intervals["record"])].set_index("record")
+    runs = runs[runs["record"].isin(intervals["record"].unique())].set_index("record")
     quiet = runs[~runs["disturbed"]]
     if quiet.empty:
         return
@@ -64,7 +64,7 @@ def _score(runs: pd.DataFrame, samples: pd.DataFrame, metric: str, limit: float)
     outlier = cpi > limit
     run_number, _ = pd.factorize(samples["record"])
     anomaly = cpi2.anomalies(run_number, samples["number"].to_numpy(), outlier)
-    alarmed = runs.index.isin(samples["record"][anomaly])
+    alarmed = runs.index.isin(samples["record"][anomaly].unique())
     samples_in_run = samples["record"].value_counts().reindex(runs.index)
     could_alarm = samples_in_run >= cpi2.OUTLIERS_IN_AN_ANOMALY
     antagonist_use = samples["record"].map(runs["disturbed"]).to_numpy(float)

@@ -23,7 +23,7 @@ _MOST_NAMED = 4
 _LAST_UNIX_TIME_S = 1e11  # a larger number is in another unit
 _RECURRING_EPISODES = 5
 _NOTABLE_LOWER_SHARE = 0.1
-_METRICS = {"cycles": "cycles CPI", "ref-cycles": "ref-cycles CPI", "blend": "a blend of the two"}
+_METRICS = {"cycles": "cycles CPI", "ref-cycles": "ref-cycles CPI", "blend": "a blend of both"}
 _METHOD = [
     "Cycles / ref-cycles tells the clock of each interval. The slope of log cycles CPI on its logarithm, outside "
     "incidents, is the stall share: cycles CPI is the steadier below 0.5, and ref-cycles CPI above. Where the clock "
@@ -58,7 +58,8 @@ def _advice(judged: pd.DataFrame) -> str:
             f"{row.scope} when its {_formula(row)} is above {number(row.threshold)}" for row in judged.itertuples()
         ]
         return f"Alert on {', and on '.join(clauses)}, {rule}."
-    shares = [f"{_METRICS[metric]} for {scopes:,}" for metric, scopes in judged["alert_on"].value_counts().items()]
+    scopes = judged["alert_on"].value_counts()
+    shares = [f"{name} for {scopes[metric]:,}" for metric, name in _METRICS.items() if metric in scopes]
     return f"Alert on {listing(shares)} of the {len(judged):,} scopes, when above the threshold in alerts.csv {rule}."
 
 
@@ -199,12 +200,12 @@ def _numbers(judged: pd.DataFrame, anomalies: pd.DataFrame) -> dict[str, str | i
 
 
 def with_watched(section: Section, result: Result) -> Section:
-    """`section` tells of the runs as wholes. It leads only if some of them were more than watched."""
+    """`section` tells of the runs as wholes. It is kept only if some of them were more than watched."""
     if "alerts" not in result.tables:
         return section
     watched = watched_findings(result)
     if is_all_watched(result):
-        return replace(watched, tables=watched.tables | section.tables, numbers={**section.numbers, **watched.numbers})
+        return replace(watched, numbers={**section.numbers, **watched.numbers})
     return replace(
         section,
         findings=section.findings + watched.findings,
