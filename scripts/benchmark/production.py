@@ -55,5 +55,5 @@ def prometheus_file(path):
 def rows(work, _):
     for name, file in (("perf", perf_file(work / "day.csv")), ("Prometheus", prometheus_file(work / "day.json"))):
         seconds, megabytes = command("cpi", file)
-        yield f"cpi, a day of {CGROUPS} cgroups, {name}, command", seconds, 100, "Y"
+        yield f"cpi, a day of {CGROUPS} cgroups, {name}, command", seconds, 60, "s"
         yield "  peak memory", megabytes, 1000, "MB"

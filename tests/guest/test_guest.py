@@ -164,7 +164,9 @@ def test_a_process_and_a_cgroup_are_watched_until_sigterm(restoring):
     busy = [f"pid={outcome.pid}", "cgroup=pods/web"]
     alerts = pd.read_csv(outcome.out / "alerts.csv").set_index("scope")
     assert alerts["typical"][busy].to_list() == pytest.approx([2, 2], abs=0.005)
-    assert alerts["threshold"][busy].to_list() == [2.2, 2.2]
+    assert alerts["intervals"][busy].min() >= 5
+    samples = pd.read_csv(outcome.out / "samples.csv")
+    assert samples.groupby("scope")["ref_cpi"].median()[busy].to_list() == pytest.approx([3, 3], rel=0.03)
     assert alerts["intervals"]["cgroup=init.scope"] == 0
     assert pd.read_csv(outcome.out / "anomalies.csv").empty
     assert set(pd.read_csv(outcome.out / "gaps.csv").query("reason == 'ended'")["scope"]) == set(busy)

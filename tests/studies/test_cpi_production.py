@@ -132,6 +132,11 @@ def test_ends_holes_and_idleness_are_marked_and_raise_no_alarm(tmp_path):
     ]
 
 
+def test_a_timer_that_is_late_leaves_no_gap(tmp_path):
+    table = counts(size=30).set_axis(np.cumsum([0.01, 0.01, 0.07] * 10))
+    assert analysed(tmp_path, a=table).tables["gaps"].empty
+
+
 def test_an_incident_goes_over_a_short_gap_but_not_a_long_one(tmp_path):
     table = counts(incident=(100, 60, 0.5)).drop(index=[1100, *range(1310, 1510, 10)])
     assert cells(analysed(tmp_path, a=table).tables["anomalies"], "start_s", "end_s") == [[1000, 1300], [1500, 1600]]
@@ -162,7 +167,8 @@ def test_the_figure_puts_incidents_first_and_keeps_a_brief_one_among_many_interv
     rows = kind.rows(result)
     figure = Figure(figsize=(3.4, 3))
     kind.draw(figure, rows, result)
-    assert [axes.get_title("left") or axes.get_title() for axes in figure.axes] == ["pod4", "pod9", "pod0", "pod1"]
+    assert figure.get_supylabel().endswith("in 4 of 10 scopes")
+    assert [axes.get_title() for axes in figure.axes] == ["pod4", "pod9", "pod0", "pod1"]
     brief = rows.query("scope == 'pod9' and metric == 'cycles CPI'")
     assert len(brief) < 410
     assert brief["value"].max() == pytest.approx(1.5, rel=0.05)

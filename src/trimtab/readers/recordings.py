@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from trimtab.errors import InputError
 from trimtab.model.arrays import Flags, Floats
 from trimtab.model.series import COUNT_COLUMNS, Mark, Series, floats, is_mostly_multiplexed, multiplexed
 from trimtab.readers.cells import Column
@@ -19,7 +18,10 @@ Labels = Mapping[str, str | float]
 
 _EXPERIMENT_LABELS = {"requested_ghz", "antagonist", "clock_level", "experiment"}
 _GAP_STEPS = 1.75
-"""One missing interval makes two steps, and a timer that is merely late makes less."""
+"""One missing interval makes two steps."""
+_LATENESS_S = 0.5
+"""On a busy host perf may read its counters this much too late. It then misses nothing."""
+_TIME_DECIMALS = 9
 _SAMPLES = (
     Column("time_s", "number", may_be_empty=True),
     Column("scope", "text", required=False, may_be_empty=True),
@@ -108,7 +110,8 @@ def _starts_and_ends(time_s: Floats) -> tuple[Floats, Floats]:
         times = pd.unique(time_s[rows])
         lengths = np.diff(times, prepend=0)
         step = np.median(lengths[1:]) if len(times) > 1 else lengths[0]
-        starts = np.where(lengths > _GAP_STEPS * step, times - step, np.append(0, times[:-1]))
+        after_a_gap = lengths > max(_GAP_STEPS * step, step + _LATENESS_S)
+        starts = np.where(after_a_gap, (times - step).round(_TIME_DECIMALS), np.append(0, times[:-1]))
         start_s[rows] = starts[np.searchsorted(times, time_s[rows])]
         end_s[rows] = times[-1]
     return start_s, end_s
@@ -143,8 +146,6 @@ def read_samples(path: Path) -> pd.DataFrame:
     """As `read_perf_table` gives it."""
     table = read_table(path, _SAMPLES)
     rows = table.rows
-    if rows.empty:
-        raise InputError(f"{path}: the table has no rows")
     numbers = rows.reindex(columns=["time_s", *COUNT_COLUMNS, "running_pct", "cpu_s"]).astype(float)
     for name in numbers:
         table.refuse(numbers[name] < 0, f"{name} is negative")

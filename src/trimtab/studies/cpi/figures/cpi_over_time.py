@@ -61,8 +61,9 @@ def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
     for axes in all_axes[-per_row:]:
         axes.set_xlabel(label)
     if len(shown) < len(scopes):
-        all_axes[0].set_title(f"{len(shown)} of {len(scopes):,} scopes", loc="right", fontstyle="italic")
-    figure.supylabel(CPI_LABEL if len(shown) > 1 else "CPI")
+        figure.supylabel(f"{CPI_LABEL}, in {len(shown)} of {len(scopes):,} scopes")
+    else:
+        figure.supylabel(CPI_LABEL if len(shown) > 1 else "CPI")
     parts.legend(figure, sorted(keys.items(), key=lambda entry: entry[0] not in _COLOURS))
 
 

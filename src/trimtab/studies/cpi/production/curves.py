@@ -38,7 +38,8 @@ def _points(samples: pd.DataFrame, gaps: pd.DataFrame, anomalies: pd.DataFrame) 
     if len(samples) > MOST_POINTS:
         width_s = (time_s[-1] - time_s[0]) / MOST_POINTS
         is_incident = _within(time_s, anomalies)
-        starts_a_slice = (np.diff((time_s - time_s[0]) // width_s) > 0) | (is_incident[1:] != is_incident[:-1])
+        slices = np.minimum((time_s - time_s[0]) // width_s, MOST_POINTS - 1)
+        starts_a_slice = (np.diff(slices) > 0) | (is_incident[1:] != is_incident[:-1])
         samples = samples.groupby(np.append(0, np.cumsum(starts_a_slice))).median()
     visible = gaps[gaps["end_s"] - gaps["start_s"] > width_s]
     breaks = pd.DataFrame({"time_s": visible["end_s"]})
