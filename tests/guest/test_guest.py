@@ -102,6 +102,17 @@ def test_the_kernel_multiplexes_overbooked_counters(counting):
     assert outcome.stdout.startswith("With counters overbooked")
 
 
+def test_children_on_two_cpus_are_counted_with_extra_events(counting):
+    outcome = counting("two-cpus")
+    [run] = verified_runs(outcome).itertuples()
+    assert (outcome.out.parent / "limits").read_text().split() == ["1000000"] * 4
+    one_loop = verified_runs(counting("command"))["instructions"].median()
+    assert 2 * one_loop < run.instructions < 2.5 * one_loop  # two loops, and the programs around them
+    assert (run.running_pct, run.stall_frontend) == (100, 0)  # this processor never stalls
+    assert run.inst_retired == pytest.approx(run.instructions, rel=0.05)  # the same event, in a further run
+    assert "not in the one that gives a row's time: inst_retired." in outcome.stderr
+
+
 def test_at_paranoid_3_a_user_is_told_why_the_command_is_only_timed(counting):
     outcome = counting("paranoid-3")
     assert outcome.status == 0
