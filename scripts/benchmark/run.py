@@ -6,6 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import budgets
 import causes
 import growth
 import make_inputs
@@ -95,6 +96,7 @@ GROUPS = {
     "causes": causes.rows,
     "alibaba": alibaba,
     "start-up": start_up.rows,
+    "budgets": budgets.rows,
     "alibaba-100m": lambda work, data: alibaba(work, data, 100_000_000),
     "growth": growth.rows,
 }
@@ -103,7 +105,7 @@ GROUPS = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "groups", nargs="*", default=list(GROUPS)[:-2], help=f"of {', '.join(GROUPS)}; the last two on request"
+        "groups", nargs="*", default=list(GROUPS)[:-3], help=f"of {', '.join(GROUPS)}; the last three on request"
     )
     parser.add_argument("--vt", type=Path, default=Path("../shared/data/vt"), help="the folder of LBAF's data sets")
     arguments = parser.parse_args()

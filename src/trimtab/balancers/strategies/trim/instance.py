@@ -16,6 +16,17 @@ HOMELESS = -1
 """The home of an object that must move: it comes from outside, or its PE is unavailable."""
 
 
+class Scored(NamedTuple):
+    place: Ints
+    load: float
+    moves: int
+
+    def or_better(self, other: "Scored", budget: int) -> "Scored":
+        """`other` if it keeps the budget, and has a lower load or the same with fewer moves."""
+        is_better = (other.load, other.moves) < (self.load, self.moves)
+        return other if is_better and other.moves <= budget else self
+
+
 class Instance(NamedTuple):
     """Movable objects, largest first, on the available PEs.
 
@@ -30,6 +41,11 @@ class Instance(NamedTuple):
     home_load: Floats  # each PE's load with all of its residents on it
     residents: Ints  # the objects by home and then largest first, starting with the homeless
     first_resident: Ints  # where each PE's objects start in `residents`, and where the last PE's end
+
+    def scored(self, place: Ints) -> Scored:
+        costs = self.work * self.slowness[place] + self.stall
+        load = self.base + np.bincount(place, costs, len(self.base))
+        return Scored(place, float(load.max()), int(np.count_nonzero(place != self.home)))
 
 
 class Reduction:
@@ -57,6 +73,10 @@ class Reduction:
         mapping = self.problem.home.copy()
         mapping[self.objects] = self.pes[place]
         return mapping
+
+    def place(self, mapping: Ints) -> Ints:
+        """The inverse, for a mapping that uses only available PEs."""
+        return np.searchsorted(self.pes, mapping[self.objects]).astype(np.int32)
 
 
 def _on_the_fastest_pe(problem: Problem, pes: Ints) -> tuple[Floats, Floats, Floats]:
