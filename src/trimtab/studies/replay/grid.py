@@ -6,12 +6,13 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from trimtab.balancers.limits import ALL_CANDIDATES, UNLIMITED
 from trimtab.balancers.names import Budget, Strategy
-from trimtab.options import Flag, OneOrMore, Section
+from trimtab.options import Flag, OneOrMore
+from trimtab.studies.balance.cost_options import CostOptions
 
 _SOME = Field(min_length=1)
 
 
-class Grid(Section):
+class Grid(CostOptions):
     strategies: Annotated[list[Strategy], OneOrMore, _SOME, Flag("strategy", "NAME")] = [
         "none",
         "greedy",
@@ -24,6 +25,6 @@ class Grid(Section):
     budgets: Annotated[list[Budget], OneOrMore, _SOME, Flag("max-moves", "N|P%")] = [UNLIMITED]
     """Migrations allowed at each step, as counts, shares of all objects, or `unlimited`."""
     migration_cost: NonNegativeFloat = 0.0
-    """What one migration adds to the total, in the trace's unit."""
+    """What one migration adds to the total, in the trace's unit, besides the byte cost of the object's size."""
     candidates: Annotated[PositiveInt, Flag(metavar="P")] = ALL_CANDIDATES
     """Limits `greedy-refine` to its first P candidates, as a live job on P PEs is."""
