@@ -10,7 +10,7 @@ from scipy.optimize import LinearConstraint, milp
 from support import FIXTURES, RESOURCES, phase, shared
 
 from trimtab.balancers.balancer import built_in
-from trimtab.balancers.bounds import Bounds
+from trimtab.balancers.bounds import ROUNDING, Bounds
 from trimtab.balancers.limits import UNLIMITED, Limits
 from trimtab.balancers.names import built_in_names
 from trimtab.balancers.problem import Problem
@@ -133,10 +133,12 @@ def test_trim_beats_greedy_refine(where):
     ratios = []
     for made in (made for folder in folders for made in read_loads(folder)):
         problem = Problem.of(made)
+        peak_by_moves = {}
         for budget in ("1%", "5%", "20%", "100%"):
             theirs = built_in("greedy-refine").place(problem, Limits(budget), 0).mapping
-            if problem.migrations(theirs) <= built_in("trim").allowed(Limits(budget), len(theirs)):
-                assert problem.max_load(trim(problem, budget)) <= 1.001 * problem.max_load(theirs)
+            peak_by_moves[problem.migrations(theirs)] = problem.max_load(theirs)
+        for moves, peak in peak_by_moves.items():
+            assert problem.max_load(trim(problem, moves)) <= peak * (1 + ROUNDING)
         ours = trim(problem, max_load=1.001 * problem.max_load(theirs))
         assert problem.max_load(ours) <= 1.001000001 * problem.max_load(theirs)
         assert problem.migrations(ours) <= problem.migrations(theirs)

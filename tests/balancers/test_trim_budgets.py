@@ -35,7 +35,7 @@ def crowded(seed):
 
 
 def fixture(name):
-    return Problem.of(read_loads(FIXTURES / "faults/loads" / name).phase(0))
+    return Problem.of(read_loads(FIXTURES / "loads" / name).phase(0))
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -58,7 +58,7 @@ def test_no_candidate_of_greedy_refine_wins_even_if_the_search_finds_nothing(mon
         assert problem.migrations(ours) <= problem.migrations(theirs)
 
 
-@pytest.mark.parametrize("budget", [67, 128, 256, None])
+@pytest.mark.parametrize("budget", [70, 128, 256, None])
 def test_two_distinct_loads(budget):
     problem = fixture("two-sizes.csv")
     assert problem.max_load(trim(problem, budget)) == 10

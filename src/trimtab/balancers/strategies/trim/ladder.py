@@ -28,14 +28,18 @@ class Ladder:
         self.level_off = min(bounds.migrations(bounds.floor), targets.count)  # here the bound stops falling
         self.rungs = _rungs(self.forced, self.level_off, targets.count)
         self.resolution = PRECISION if targets.count <= MOST_OBJECTS else RESOLUTION
+        self._searched: dict[int, Scored] = {}
 
     def lowest_load(self, budget: int) -> Scored:
-        """The best of the searches' answer and the packings up to the budget. Neither rises with the budget."""
+        """The best of three: the halving, the top rung's placement, and the packings. None rises with the budget."""
         targets = self.targets
         packing_budget = self._packing_budget(budget)
         best = self._with_packing(targets.start, packing_budget)
         if targets.may_beat(best, budget):
             best = best.or_better(self._by_halving(budget), budget)
+        if budget >= self.level_off and targets.may_beat(best, budget):
+            # A search with room to move often finds what a tight one misses, and then needs few migrations.
+            best = best.or_better(self._at_rung(targets.count), budget)
         while packing_budget > self.forced and targets.may_beat(best, packing_budget - 1):
             packing_budget = self._packing_budget(packing_budget - 1)
             best = self._with_packing(best, packing_budget)
@@ -57,7 +61,7 @@ class Ladder:
         high = self.rungs[at + 1]
         if self._is_level(at_low, self.targets.bound(high)):
             return at_low
-        at_high = at_low.or_better(self._search(high), high)
+        at_high = at_low.or_better(self._at_rung(high), high)
 
         while low < budget < at_high.moves and not self._is_level(at_low, at_high.load):
             middle = (low + high) // 2
@@ -76,8 +80,13 @@ class Ladder:
         for rung in reversed(self.rungs[: top + 1]):
             if not self.targets.may_beat(best, rung):
                 break
-            best = best.or_better(self._search(rung), rung)
+            best = best.or_better(self._at_rung(rung), rung)
         return best
+
+    def _at_rung(self, rung: int) -> Scored:
+        if rung not in self._searched:
+            self._searched[rung] = self._search(rung)
+        return self._searched[rung]
 
     def _search(self, budget: int, not_below: float = 0.0) -> Scored:
         """The lowest load, and then fewer migrations, which can lower the load a little more."""
