@@ -96,7 +96,9 @@ def test_a_figure_with_nothing_to_show_is_an_error(declared, message, trace, tmp
 
 def test_estimates_and_models_are_marked():
     rows = pd.DataFrame({"basis": ["counted", "estimated"]})
-    for kind in study_named("cpi").figures().values():
+    kinds = study_named("cpi").figures()
+    del kinds["cpi-energy"]  # joules come from a meter, whatever the CPI's basis
+    for kind in kinds.values():
         assert provenance_mark(kind, rows, Result("cpi", {})) == "Estimated, not counted"
     for kind in study_named("frequency").figures().values():
         assert "Model" in provenance_mark(kind, pd.DataFrame(), Result("frequency", {}, {"share_basis": "counted"}))
