@@ -12,6 +12,8 @@ IDLE_SHARE = 0.05
 """With less than this share of a busy interval's cycles, a CPI tells of cold caches and not of the workload."""
 _BUSY_QUANTILE = 0.9
 _ENDED_STEPS = 1.5
+_STOPPING_S = 0.5
+"""Each process has a perf of its own, and they do not all stop at one instant."""
 _TIME_ROUNDING_S = 1e-3
 
 
@@ -75,5 +77,5 @@ def _stretches(series: Series, marks: Ints) -> Iterator[tuple[float, float, Mark
     for first, after in zip(firsts, np.append(firsts[1:], len(marks)), strict=True):
         if marks[first] != Mark.NONE:
             yield start_s[first], time_s[after - 1], Mark(marks[first]), after - first
-    if series.end_s - time_s[-1] > _ENDED_STEPS * np.median(time_s - start_s):
+    if series.end_s - time_s[-1] > max(_ENDED_STEPS * np.median(time_s - start_s), _STOPPING_S):
         yield time_s[-1], series.end_s, Mark.ENDED, 0
