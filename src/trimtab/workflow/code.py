@@ -12,7 +12,7 @@ from trimtab.checksums import digest
 from trimtab.workflow.bundle import PACKAGE
 
 Scope = Literal["none", "readers", "analysis", "all"]
-_PACKAGES = ("trimtab", "snakemake", "numpy", "pandas", "scipy", "numba", "pyarrow", "matplotlib")
+_PACKAGES = ("trimtab", "snakemake", "numpy", "pandas", "scipy", "numba", "pyarrow", "matplotlib", "seaborn")
 
 
 def _only_presents(file: Path) -> bool:
