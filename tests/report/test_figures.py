@@ -16,7 +16,8 @@ from trimtab.model.result import Result
 from trimtab.readers.results import read_result, write_result
 from trimtab.report import parts
 from trimtab.report.layout import lay_out
-from trimtab.report.render import provenance_mark, render, write_declared
+from trimtab.report.paper import write_declared
+from trimtab.report.render import provenance_mark, render
 from trimtab.report.style import house_style
 from trimtab.studies import study_named
 

@@ -27,9 +27,40 @@ rule paper_figure:
     input:
         plan.inputs("results/paper/{name}"),
     output:
-        directory("results/paper/{name}"),
+        report(
+            directory("results/paper/{name}"),
+            patterns=["page/{image}.png"],
+            caption="../report/paper.rst",
+            category="paper",
+            subcategory="figures",
+            labels={"figure": "{name}"},
+        ),
     log:
         "results/logs/paper/{name}.log",
+    conda:
+        "../envs/tools.yaml"
+    resources:
+        **analysis(),
+    params:
+        job=plan.request,
+    shell:
+        RUN_JOB
+
+
+rule paper_table:
+    input:
+        plan.inputs("results/tables/{name}"),
+    output:
+        report(
+            directory("results/tables/{name}"),
+            patterns=["{table}.tex"],
+            caption="../report/paper.rst",
+            category="paper",
+            subcategory="tables",
+            labels={"table": "{name}"},
+        ),
+    log:
+        "results/logs/tables/{name}.log",
     conda:
         "../envs/tools.yaml"
     resources:

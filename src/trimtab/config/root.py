@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import Field, create_model, model_validator
 
-from trimtab.config.figures import Figure
+from trimtab.config.figures import KINDS, Figure, Member
 from trimtab.options import Section
+from trimtab.report.declared import DeclaredTable, Exhibit, Style
 from trimtab.studies import all_studies, study_named
 from trimtab.studies.cluster.options import Alibaba
 from trimtab.studies.needs import Results
@@ -24,6 +25,12 @@ class _Config(Section):
     """If false, nothing is measured, and a record that `measurements/` lacks is an error."""
     figures: dict[str, Figure] = {}
     """A paper's figures, by name."""
+    tables: dict[str, DeclaredTable] = {}
+    """A paper's tables, by name."""
+    style: Style = Style()
+    """For all of `figures` and `tables`."""
+    patterns: dict[str, dict[str, dict[str, str]]] = {}
+    """trimtab fills this in: for each study whose `trace` is a pattern, the studies that it made, with their parts."""
 
     def entries(self) -> Iterator[tuple[Study[Any], str, Any]]:
         """Each study of the config, with its name and options."""
@@ -37,6 +44,22 @@ class _Config(Section):
             yield study.key, name
             if isinstance(options, Alibaba) and options.replay:
                 yield CLUSTER_REPLAY, name
+
+    def members(self, exhibit: Exhibit) -> list[Member]:
+        """The results that a figure or table shows, each once."""
+        found = [member for reference in exhibit.references for member in self._members(reference)]
+        return list({(member.key, member.name): member for member in found}.values())
+
+    def _members(self, reference: str) -> list[Member]:
+        key, _, name = reference.partition("/")
+        listed_under = "alibaba" if key == CLUSTER_REPLAY else key
+        if matches := self.patterns.get(f"{listed_under}/{name}"):
+            return [Member(key=key, name=match, study=name, parts=parts) for match, parts in matches.items()]
+        for pattern, matches in self.patterns.items():
+            pattern_key, _, study = pattern.partition("/")
+            if pattern_key == listed_under and name in matches:
+                return [Member(key=key, name=name, study=study, parts=matches[name])]
+        return [Member(key=key, name=name, study=name)]
 
     def study_of(self, need: Results) -> Study[Any]:
         """The study that has most of the named results; of two that have as many, the first."""
@@ -52,8 +75,10 @@ class _Config(Section):
         return study.target
 
     def _references(self) -> Iterator[tuple[str, str]]:
-        for name, figure in self.figures.items():
-            yield f"figures.{name}.data", figure.data
+        for key in ("figures", "tables"):
+            for name, exhibit in getattr(self, key).items():
+                for member in self.members(exhibit):
+                    yield f"{key}.{name}.data", f"{member.key}/{member.name}"
         for study, name, options in self.entries():
             for option, need in study.needs(options).items():
                 if isinstance(need, Results):
@@ -74,6 +99,13 @@ class _Config(Section):
         for place, result in self._references():
             if result not in known:
                 raise ValueError(f"{place}: there is no {result}; the config has {', '.join(known) or 'no study'}")
+        for name, figure in self.figures.items():
+            members = self.members(figure)
+            if figure.kind in KINDS and len(members) > 1:
+                raise ValueError(
+                    f"figures.{name}.data: the kind {figure.kind} draws one result, and this names {len(members)}; "
+                    f"name one, such as {members[0].key}/{members[0].name}, or use the kind plot"
+                )
         if not known:
             raise ValueError(f"it lists no study; add one under {', '.join(study.key for study in all_studies())}")
         return self

@@ -13,6 +13,7 @@ from trimtab import __version__
 from trimtab.model.precision import Timer, TooShort, too_short
 from trimtab.report import latex
 from trimtab.report.chapter_file import NARROW, CaptionedFigure, ChapterFile
+from trimtab.report.exhibits import PageEntry
 from trimtab.report.words import duration
 
 
@@ -31,7 +32,9 @@ class _PageChapter:
     """Those that only follow from other chapters."""
 
 
-def write_page(title: str, folders: Sequence[Path], manifest: dict[str, Any] | None, out: Path) -> list[str]:
+def write_page(
+    title: str, folders: Sequence[Path], manifest: dict[str, Any] | None, out: Path, declared: Sequence[PageEntry] = ()
+) -> list[str]:
     """Writes index.html and numbers.tex from the chapters in `folders`, and returns the leading findings."""
     texts = [ChapterFile.read(folder) for folder in folders]
     timers = [timer for text in texts for timer in text.timers]
@@ -41,7 +44,7 @@ def write_page(title: str, folders: Sequence[Path], manifest: dict[str, Any] | N
     )
     config = json.dumps(manifest["config"], indent=2, ensure_ascii=False) if manifest else ""
     page = environment.get_template("page.html").render(
-        title=title, chapters=chapters, manifest=manifest, config=config, version=__version__
+        title=title, chapters=chapters, manifest=manifest, config=config, version=__version__, declared=declared
     )
     (out / "index.html").write_text(page, encoding="utf-8")
     numbers = {key: value for text in texts for key, value in text.numbers.items()}

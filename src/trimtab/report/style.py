@@ -7,8 +7,12 @@ from contextlib import contextmanager
 
 import matplotlib.style
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
+from trimtab.errors import InputError
 from trimtab.palette import BLACK, BLUE, GREEN, ORANGE, PURPLE, RED, SKY, YELLOW
+from trimtab.report.data import nearest
+from trimtab.report.declared import Style
 
 WIDTHS = {"column": 3.4, "page": 7.0}
 """In inches, like all sizes of figures."""
@@ -58,15 +62,64 @@ _RC = {
     "svg.hashsalt": "trimtab",  # ids are random without it
     "savefig.dpi": 200,
 }
+_FONTS = {
+    "serif": {"font.family": ["STIXGeneral", "DejaVu Serif"], "mathtext.fontset": "stix"},
+    "monospace": {"font.family": "DejaVu Sans Mono"},
+}
+_OF_FULL_SIZE = ("font.size", "figure.labelsize", "figure.titlesize", "axes.labelsize", "axes.titlesize")
+_OF_SMALL_SIZE = ("xtick.labelsize", "ytick.labelsize", "legend.fontsize", "legend.title_fontsize")
+_REFUSED = {
+    "text.usetex": "it needs a LaTeX, whose output differs between machines",
+    "text.parse_math": "names from a trace stay text",
+    "svg.hashsalt": "the files must be the same every time",
+    "savefig.bbox": "the figure must keep its declared width",
+    "figure.autolayout": "trimtab lays the figure out",
+    "figure.constrained_layout.use": "trimtab lays the figure out",
+    "figure.figsize": "use width and height",
+    "backend": "use formats",
+}
+
+
+def _settings_of(style: Style) -> dict[str, object]:
+    size = style.size or TEXT_PT
+    settings: dict[str, object] = dict(_FONTS.get(style.font or "", {}))
+    settings |= dict.fromkeys(_OF_FULL_SIZE, size)
+    settings |= dict.fromkeys(_OF_SMALL_SIZE, size * SMALL_TEXT_PT / TEXT_PT)
+    validators = matplotlib.RcParams.validate
+    for key, value in style.rc.items():
+        if key in _REFUSED:
+            raise InputError(f"style.rc: {key} cannot be set: {_REFUSED[key]}")
+        if key not in validators:
+            raise InputError(f"style.rc: matplotlib has no setting {key!r}; {nearest(key, validators, most=0)}")
+        try:
+            settings[key] = validators[key](value)
+        except (ValueError, TypeError) as error:
+            raise InputError(f"style.rc: {key}: {error}") from None
+    return settings
 
 
 @contextmanager
-def house_style() -> Iterator[None]:
+def house_style(style: Style | None = None) -> Iterator[None]:
     """Draw and save inside this. It also sets aside the user's own matplotlib settings."""
     logging.getLogger("fontTools").setLevel(logging.ERROR)
-    with matplotlib.style.context(["default", _RC]), warnings.catch_warnings():
+    with matplotlib.style.context(["default", _RC, _settings_of(style or Style())]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
+
+
+def small_text_pt() -> float:
+    """Under the style that is in force."""
+    return matplotlib.rcParams["font.size"] * SMALL_TEXT_PT / TEXT_PT
+
+
+def resize_small_text(figure: Figure) -> None:
+    """The fixed kinds set some titles and notes in the house style's small size, and those follow a style too."""
+    if matplotlib.rcParams["font.size"] == SMALL_TEXT_PT:
+        return
+    for axes in figure.axes:
+        for text in axes.get_children():
+            if isinstance(text, Text) and text.get_fontsize() == SMALL_TEXT_PT:
+                text.set_fontsize(small_text_pt())
 
 
 def is_narrow(figure: Figure) -> bool:

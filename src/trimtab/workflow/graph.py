@@ -7,9 +7,11 @@ from typing import Any
 from pydantic import BaseModel, JsonValue
 
 from trimtab.checksums import digest
+from trimtab.config.figures import PaperSettings
 from trimtab.config.root import CLUSTER_REPLAY, Config
 from trimtab.measure.settings import ANY_NODE, Campaign
 from trimtab.options import Source, slug
+from trimtab.report.declared import Exhibit
 from trimtab.studies.cluster.options import Alibaba
 from trimtab.studies.needs import Balancers, Need, Records, Results
 from trimtab.studies.study import Study
@@ -25,8 +27,8 @@ def jobs_of(config: Config, layout: Layout) -> dict[Path, Job]:
             jobs += _cluster_jobs(name, options, layout)
         else:
             jobs += _study_jobs(study, name, options, config, layout)
-    chapters = list(_chapter_jobs(config, layout))
-    jobs += [*chapters, *_paper_jobs(config, layout)]
+    shown = [*_chapter_jobs(config, layout), *_paper_jobs(config, layout)]
+    jobs += shown
     manifest = Job(
         step="manifest",
         outputs=[layout.manifest],
@@ -36,7 +38,7 @@ def jobs_of(config: Config, layout: Layout) -> dict[Path, Job]:
     page = Job(
         step="page",
         outputs=[layout.page, layout.numbers],
-        upstream=[layout.manifest, *(chapter.output for chapter in chapters)],
+        upstream=[layout.manifest, *(job.output for job in shown)],
     )
     return {job.output: job for job in [*jobs, manifest, page]}
 
@@ -145,12 +147,19 @@ def _chapter_jobs(config: Config, layout: Layout) -> Iterator[Job]:
 
 
 def _paper_jobs(config: Config, layout: Layout) -> Iterator[Job]:
-    for name, figure in config.figures.items():
-        key, _, result = figure.data.partition("/")
-        yield Job(
-            step="paper_figure",
-            outputs=[layout.result("paper", name)],
-            upstream=[layout.result(key, result)],
-            settings=_given(figure),
+    def job_of(step: Step, folder: str, name: str, exhibit: Exhibit) -> Job:
+        members = config.members(exhibit)
+        styled = exhibit.model_copy(update={"style": exhibit.style.over(config.style)})
+        return Job(
+            step=step,
+            outputs=[layout.result(folder, name)],
+            upstream=[layout.result(member.key, member.name) for member in members],
+            settings=_given(PaperSettings(declared=_given(styled), members=members)),
             name=name,
         )
+
+    for name, figure in config.figures.items():
+        scripts = _local([figure.script_file], layout) if figure.script_file else []
+        yield job_of("paper_figure", "paper", name, figure).model_copy(update={"sources": scripts, "kind": figure.kind})
+    for name, table in config.tables.items():
+        yield job_of("paper_table", "tables", name, table)

@@ -21,6 +21,7 @@ Step = Literal[
     "cluster_replay",
     "chapter",
     "paper_figure",
+    "paper_table",
     "manifest",
     "page",
 ]
@@ -30,6 +31,7 @@ _CODE: dict[Step, Scope] = {
     "conversion": "readers",
     "chapter": "all",
     "paper_figure": "all",
+    "paper_table": "all",
     "manifest": "all",
     "page": "all",
 }
@@ -50,6 +52,8 @@ class Job(BaseModel):
     name: str = ""
     node: str = ""
     part: int = 0
+    kind: str = ""
+    """Of a declared figure."""
 
     @property
     def output(self) -> Path:

@@ -16,7 +16,7 @@ _MARK = ".snakemake_timestamp"
 
 def left_over(layout: Layout, wanted: Collection[Path]) -> list[Path]:
     folders = [f"{key}/*" for key in (*(study.key for study in all_studies()), CLUSTER_REPLAY)]
-    folders += ["figures/*/*", "paper/*", "parts/*/*", "converted/*", "downloads/*"]
+    folders += ["figures/*/*", "paper/*", "tables/*", "parts/*/*", "converted/*", "downloads/*"]
     outputs = {mark.parent for pattern in folders for mark in layout.results.glob(f"{pattern}/{_MARK}")}
     outputs.update(layout.results.glob("receipts/*/*/*.json"))
     records = layout.results / "provenance"

@@ -20,7 +20,7 @@ from trimtab.workflow.layout import Layout, located
 from trimtab.workflow.provenance import Provenance, provenance_of
 from trimtab.workflow.records import title_of, wanted_by
 
-_QUOTED: tuple[Step, ...] = ("analysis", "cluster_merge", "cluster_replay", "chapter", "paper_figure")
+_QUOTED: tuple[Step, ...] = ("analysis", "cluster_merge", "cluster_replay", "chapter", "paper_figure", "paper_table")
 """The steps whose outputs a paper may quote."""
 
 

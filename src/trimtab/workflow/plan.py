@@ -16,6 +16,7 @@ from typing import Any, ClassVar, NoReturn
 from snakemake.io import ancient, local
 
 from trimtab.checksums import digest
+from trimtab.config.patterns import expanded
 from trimtab.config.root import CLUSTER_REPLAY, Config
 from trimtab.errors import InputError
 from trimtab.studies import all_studies
@@ -71,7 +72,7 @@ class Plan:
 
     def _config(self, given: dict[str, Any]) -> tuple[Config, Path]:
         if self.is_module:
-            return Config.checked(given, "the module's config"), Path.cwd()
+            return Config.checked(expanded(given, Path.cwd()), "the module's config"), Path.cwd()
         files = [Path(file) for file in self.workflow.overwrite_configfiles or []]
         return load_config(files, self.workflow.config_settings.config)
 
@@ -109,7 +110,8 @@ class Plan:
         return chapters
 
     def figures(self) -> list[Any]:
-        return [local(str(job.output)) for job in self.jobs.values() if job.step in ("chapter", "paper_figure")]
+        steps = ("chapter", "paper_figure", "paper_table")
+        return [local(str(job.output)) for job in self.jobs.values() if job.step in steps]
 
     def without_measuring(self, wildcards: Any) -> list[Any]:
         """The input of `regenerate`. Snakemake asks for it however that rule is reached, and before any job runs."""

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from trimtab.checksums import Checksums, Stamp, stamp_of
 from trimtab.folders import files_under, listed_files
+from trimtab.report.exhibits import ENTRY, PREVIEW
 from trimtab.workflow.bundle import STATE
 from trimtab.workflow.jobs import Job, Request
 from trimtab.workflow.layout import Layout, located, portable
@@ -94,8 +95,9 @@ def own_files(output: Path, layout: Layout) -> set[Path]:
     # It was killed before it wrote its provenance, or it is release 1's.
     if output.is_file():
         return {output}
-    if output.parent == layout.results / "paper":
-        return {output / f"{output.name}.{suffix}" for suffix in ("csv", "pdf", "svg", "png")}
+    if output.parent in (layout.results / "paper", layout.results / "tables"):
+        for_the_paper = [f"{output.name}.{suffix}" for suffix in ("csv", "pdf", "svg", "png", "tex")]
+        return {output / name for name in (*for_the_paper, ENTRY, PREVIEW)}
     if output.parent == layout.results / "downloads":
         return set(files_under(output))
     return listed_files(output)

@@ -8,6 +8,7 @@ from pathlib import Path
 from trimtab.errors import InputError
 from trimtab.folders import files_under
 from trimtab.process import reporting_errors, set_up_process
+from trimtab.report.declared import PLOT
 from trimtab.studies import study_named
 from trimtab.workflow import console
 from trimtab.workflow.jobs import Job, Request, Step
@@ -26,7 +27,8 @@ _MODULES: dict[Step, str] = {
     "cluster_balance": "cluster",
     "cluster_replay": "cluster",
     "chapter": "figures",
-    "paper_figure": "figures",
+    "paper_figure": "paper",
+    "paper_table": "paper",
     "manifest": "report",
     "page": "report",
 }
@@ -46,6 +48,8 @@ def import_libraries_of(request_file: str) -> None:
     _function_of(job)
     if job.step == "analysis":
         study_named(job.study).import_analysis()
+    elif job.step == "paper_figure" and job.kind == PLOT:
+        import_module("trimtab.report.plot")
     elif job.step in ("chapter", "paper_figure"):
         from trimtab.readers.results import read_summary
 

@@ -6,6 +6,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from trimtab.config.patterns import expanded
 from trimtab.config.root import Config
 from trimtab.config.yaml_text import read_yaml
 from trimtab.errors import InputError
@@ -22,7 +23,7 @@ def load_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> tuple[Co
     base = Path.cwd() if files or LOCAL_CONFIG.exists() else BUNDLE
     files = files or [base / LOCAL_CONFIG]
     content = reduce(_merged, [*map(read_yaml, files), overrides])
-    return Config.checked(content, ", ".join(map(str, files))), base
+    return Config.checked(expanded(content, base), ", ".join(map(str, files))), base
 
 
 def _merged(below: Any, above: Any) -> Any:
@@ -38,6 +39,10 @@ def check_inputs(config: Config, layout: Layout) -> None:
             if isinstance(source, str) and not layout.path_of(source).exists():
                 place = f"{study.key}.{name}.{option}"
                 raise InputError(f"{place}: {source} does not exist (paths are relative to {layout.base})")
+    for name, figure in config.figures.items():
+        if figure.script_file and not layout.path_of(figure.script_file).is_file():
+            place = f"figures.{name}.script"
+            raise InputError(f"{place}: {figure.script_file} does not exist (paths are relative to {layout.base})")
 
 
 def listing(path: Path, results: Path) -> list[str]:

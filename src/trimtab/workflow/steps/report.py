@@ -5,6 +5,7 @@ from pathlib import Path
 
 from trimtab.checksums import Checksums
 from trimtab.config.root import Config
+from trimtab.report.exhibits import ENTRY, PageEntry
 from trimtab.report.page import write_page
 from trimtab.workflow.graph import jobs_of
 from trimtab.workflow.jobs import Job, Request
@@ -14,8 +15,10 @@ from trimtab.workflow.provenance import Ledger
 
 
 def _write_page(page_job: Job, content: Manifest, folder: Path) -> list[str]:
-    chapters = page_job.upstream[1:]
-    return write_page(str(content.config["title"]), chapters, content.model_dump(mode="json"), folder)
+    shown = page_job.upstream[1:]
+    declared = [PageEntry.read(output) for output in shown if (output / ENTRY).exists()]
+    chapters = [output for output in shown if not (output / ENTRY).exists()]
+    return write_page(str(content.config["title"]), chapters, content.model_dump(mode="json"), folder, declared)
 
 
 def manifest(request: Request, ledger: Ledger) -> None:

@@ -1,0 +1,128 @@
+"""Studies whose trace is a pattern, which stand for a study of each matching file."""
+
+import glob
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from trimtab.errors import InputError
+from trimtab.names import natural_key
+from trimtab.options import Traced
+from trimtab.studies import all_studies
+
+_WILDCARD = re.compile(r"\{([^\W\d]\w*)\}|\*+")
+_EXTENSIONS = re.compile(r"(?<=.)(\.[A-Za-z][A-Za-z0-9]*)+$")
+_ADDED_COLUMNS = ("study", "result")
+Parts = dict[str, str]
+
+
+@dataclass(frozen=True)
+class _Match:
+    name: str
+    path: str
+    parts: Parts
+
+
+def expanded(content: Mapping[str, Any], base: Path) -> dict[str, Any]:
+    """The config as if each match had been listed. What is malformed is left for the options to explain."""
+    config = dict(content)
+    patterns: dict[str, dict[str, Parts]] = {}
+    for study in all_studies():
+        key = _as_written(study.key, config)
+        if issubclass(study.options, Traced) and isinstance(config.get(key), Mapping):
+            config[key], found = _expanded_studies(study.key, config[key], base)
+            patterns |= found
+    if not patterns:
+        return config
+    if _as_written("patterns", config) in config:
+        raise InputError("patterns: trimtab fills this key in; remove it")
+    key = _as_written("compare", config)
+    if isinstance(config.get(key), Mapping):
+        config[key] = {name: _with_matches(options, patterns) for name, options in config[key].items()}
+    return config | {"patterns": patterns}
+
+
+def _as_written(key: str, section: Mapping[str, Any]) -> str:
+    return next((given for given in section if str(given).strip().lower() == key), key)
+
+
+def _expanded_studies(
+    key: str, listed: Mapping[str, Any], base: Path
+) -> tuple[dict[str, Any], dict[str, dict[str, Parts]]]:
+    studies: dict[str, Any] = {}
+    patterns = {}
+    for name, options in listed.items():
+        trace_key = _as_written("trace", options) if isinstance(options, Mapping) else None
+        if trace_key is None or not _is_pattern(options.get(trace_key), base):
+            studies[name] = options
+            continue
+        try:
+            matches = _matches(str(name), options[trace_key], base)
+        except InputError as error:
+            raise InputError(f"{key}.{name}.trace: {error}") from None
+        for match in matches:
+            if match.name in studies or (match.name in listed and match.name != name):
+                raise InputError(
+                    f"{key}.{name}.trace: {match.path} would be named {match.name}, like another study; "
+                    "rename one, or write {name} for each *"
+                )
+            studies[match.name] = {**options, trace_key: match.path}
+        patterns[f"{key}/{name}"] = {match.name: match.parts for match in matches}
+    return studies, patterns
+
+
+def _is_pattern(trace: object, base: Path) -> bool:
+    if not isinstance(trace, str) or not _WILDCARD.search(trace):
+        return False
+    return not os.path.lexists(base / Path(trace).expanduser())
+
+
+def _matches(study: str, written: str, base: Path) -> list[_Match]:
+    pattern = str(Path(written).expanduser())
+    literals = _WILDCARD.split(pattern)[::2]
+    expression = _expression(pattern)
+    paths = glob.glob("*".join(map(glob.escape, literals)), root_dir=base)  # noqa: PTH207, as it skips hidden files
+    fixed_folder = literals[0].rpartition("/")[0]
+    matches = []
+    for path in sorted(paths, key=natural_key):
+        if found := expression.fullmatch(path):
+            if "*" in pattern:
+                name = _EXTENSIONS.sub("", path.removeprefix(fixed_folder).lstrip("/")).replace("/", "-")
+            else:
+                name = "-".join([study, *found.groupdict().values()])
+            matches.append(_Match(name, path, found.groupdict()))
+    if not matches:
+        raise InputError(f"{written} is no file, and as a pattern it matches nothing (paths are relative to {base})")
+    return matches
+
+
+def _expression(pattern: str) -> re.Pattern[str]:
+    """A part takes as little as it can, and one that occurs twice must be the same both times."""
+    pieces = _WILDCARD.split(pattern)
+    expression = re.escape(pieces[0])
+    seen = set()
+    for part, literal in zip(pieces[1::2], pieces[2::2], strict=True):
+        if part in _ADDED_COLUMNS:
+            raise InputError(f"{{{part}}} is a column that trimtab adds itself; give that part another name")
+        if part is None:
+            expression += "[^/]*"
+        elif part in seen:
+            expression += f"(?P={part})"
+        else:
+            expression += f"(?P<{part}>[^/]+?)"
+        seen.add(part)
+        expression += re.escape(literal)
+    return re.compile(expression)
+
+
+def _with_matches(comparison: Any, patterns: Mapping[str, Mapping[str, Parts]]) -> Any:
+    if isinstance(comparison, Mapping):
+        key = _as_written("runs", comparison)
+        return {**comparison, key: _with_matches(comparison[key], patterns)} if key in comparison else comparison
+    names = [comparison] if isinstance(comparison, str) else comparison
+    if not isinstance(names, list | tuple):
+        return comparison
+    return [match for name in names for match in patterns.get(f"imbalance/{name}", [name])]

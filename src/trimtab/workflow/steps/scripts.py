@@ -1,0 +1,96 @@
+"""Running a user's function that draws a figure."""
+
+import random
+import runpy
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from trimtab.errors import InputError
+from trimtab.readers.results import write_csv
+from trimtab.report.data import Named, nearest
+from trimtab.report.declared import Declared
+from trimtab.report.labels import Renamer
+from trimtab.report.paper import joined, put_in_words, write_figure
+from trimtab.workflow.steps.marks import marks_of
+
+
+class _Watched(dict[str, Any]):
+    """Notes which keys a script asks for, since those decide the figure's mark."""
+
+    def __init__(self, content: dict[str, Any]) -> None:
+        super().__init__(content)
+        self.asked: set[str] = set()
+
+    def __getitem__(self, key: str) -> Any:
+        self.asked.add(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401, as that is this method
+
+
+def write_scripted(declared: Declared, file: Path, results: Sequence[Named], name: str, stem: Path) -> None:
+    function = _function_in(file, str(declared.script).rpartition(":")[2])
+
+    def draw(figure: Figure, renamed: Renamer) -> str:
+        random.seed(0)
+        np.random.seed(0)
+        matplotlib.rcParams["text.parse_math"] = True  # as in any script; the style's context ends it
+        copies = [named.labelled() for named in results]
+        watched = [(_Watched(copy.tables), _Watched(copy.summary)) for copy in copies]
+        given = {
+            named.reference: replace(copy, tables=tables, summary=summary)
+            for named, copy, (tables, summary) in zip(results, copies, watched, strict=True)
+        }
+        with _blamed(file):
+            rows = function(given, figure)
+        if not figure.axes:
+            raise InputError(f"script: {declared.script} drew nothing on the figure that it was given")
+        if isinstance(rows, pd.DataFrame):
+            write_csv(rows.rename(columns=str), stem.with_suffix(".csv"))
+        put_in_words(figure, declared, renamed)
+        pairs = zip(results, watched, strict=True)
+        return joined([mark for named, (tables, summary) in pairs for mark in _marks(named, tables, summary)])
+
+    write_figure(declared, draw, name, stem)
+
+
+def _marks(named: Named, tables: _Watched, summary: _Watched) -> list[str]:
+    result = named.result
+    marks = marks_of(result, pd.DataFrame(), sorted(summary.asked))
+    for name in sorted(tables.asked & set(result.tables)):
+        marks += marks_of(result, result.tables[name], list(result.tables[name].columns))
+    return marks
+
+
+def _function_in(file: Path, name: str) -> Callable[..., object]:
+    """The file may import its neighbours, as a script does."""
+    sys.dont_write_bytecode = True  # Python's cache misses an edit that keeps a file's size and time
+    if str(file.parent) not in sys.path:
+        sys.path.append(str(file.parent))
+    with _blamed(file):
+        names = runpy.run_path(str(file), run_name=f"trimtab_figure_{file.stem}")
+    if not callable(names.get(name)):
+        functions = [other for other, value in names.items() if callable(value)]
+        raise InputError(f"script: {file.name} has no function named {name}; {nearest(name, functions)}")
+    return names[name]
+
+
+@contextmanager
+def _blamed(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
+        place = f"{file.name}, line {lines[-1]}," if lines else file.name
+        raise InputError(f"script: {place} raised {type(error).__name__}: {error}") from error
