@@ -107,4 +107,4 @@ def _move_legend(figure: Figure, place: LegendPlace) -> None:
     if place == "right":
         figure.legend(keys, labels, title=title, loc="outside right center")
     elif place != "none":
-        figure.axes[0].legend(keys, labels, title=title).set_loc(place.replace("-", " "))
+        figure.axes[0].legend(keys, labels, title=title).set(loc=place.replace("-", " "))

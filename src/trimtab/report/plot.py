@@ -4,6 +4,7 @@ import itertools
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -51,10 +52,6 @@ class Plot:
     def omissions(self) -> str:
         missing = int((~self.is_drawable).sum())
         return f"No value in {missing:,} of {len(self.rows):,} rows" if missing else ""
-
-    @property
-    def is_horizontal(self) -> bool:
-        return self.declared.mark in ("bar", "box") and not is_numeric(self.rows[self.columns["y"]])
 
     def shows_numbers(self, key: str) -> bool:
         return key in self.number_keys or (
@@ -110,13 +107,13 @@ def _check_numbers(plot: Plot) -> None:
 def draw_plot(figure: Figure, plot: Plot, renamed: Renamer, known_colours: Mapping[str, str]) -> None:
     rows = _by_key(plot)
     colours = _colours(rows, known_colours)
-    row_names = _levels(rows, "row", _MOST_PANELS) or [None]
-    column_names = _levels(rows, "column", _MOST_PANELS // len(row_names)) or [None]
+    row_names = _levels(rows, "row", _MOST_PANELS) or [""]
+    column_names = _levels(rows, "column", _MOST_PANELS // len(row_names)) or [""]
     cells = list(itertools.product(row_names, column_names))
     height = 1.8 if len(row_names) == 1 else 1.3
     panels = parts.panels(figure, len(cells), height=height, per_row=len(column_names), sharex=True, sharey=True)
     for axes, cell in zip(panels, cells, strict=True):
-        facets = {key: name for key, name in zip(("row", "column"), cell, strict=True) if name is not None}
+        facets = {key: name for key, name in zip(("row", "column"), cell, strict=True) if key in rows}
         shown = rows[plot.is_drawable.to_numpy()]
         for key, name in facets.items():
             shown = shown[shown[key] == name]
@@ -265,7 +262,7 @@ def _entry(plot: Plot, key: str, name: str, renamed: Renamer) -> str:
 def _add_legend(figure: Figure, plot: Plot, rows: pd.DataFrame, colours: dict[str, str], renamed: Renamer) -> None:
     markers = _markers(rows)
     share_a_column = plot.columns.get("colour") == plot.columns.get("marker")
-    line = "-" if plot.declared.mark in ("line", "ecdf") else ""
+    line: Literal["-", ""] = "-" if plot.declared.mark in ("line", "ecdf") else ""
     plain = {"line": "", "ecdf": "", "dot": "o"}.get(plot.declared.mark, "s")
     entries: list[tuple[str, Artist]] = []
     for name, colour in colours.items():

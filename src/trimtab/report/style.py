@@ -62,7 +62,7 @@ _RC = {
     "svg.hashsalt": "trimtab",  # ids are random without it
     "savefig.dpi": 200,
 }
-_FONTS = {
+_FONTS: dict[str, dict[str, object]] = {
     "serif": {"font.family": ["STIXGeneral", "DejaVu Serif"], "mathtext.fontset": "stix"},
     "monospace": {"font.family": "DejaVu Sans Mono"},
 }

@@ -81,7 +81,7 @@ def _mark(results: Sequence[Named], rows: pd.DataFrame, shown: Sequence[str]) ->
     for named in results:
         own = rows[rows["result"] == named.labels["result"]]
         if len(own):
-            marks += marks_of(named.result, own, shown)
+            marks += marks_of(named.result, own, [name for name in shown if name not in named.labels])
     return joined(marks)
 
 
