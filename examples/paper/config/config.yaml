@@ -6,9 +6,6 @@ style: {font: serif, size: 8}
 imbalance:
   run: {trace: "traces/scale-{ranks}-{seed}.paje.gz"}   # simulated by SimGrid
 
-compare:
-  scaling: [run]
-
 replay:
   stencil3d:
     trace: resources/stencil3d

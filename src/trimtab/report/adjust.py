@@ -91,9 +91,11 @@ def _draw_line(axes: Axes, line: Line) -> None:
         anchor = (x[last_shown], y[last_shown])
     drawn.set(color=GREY, linestyle="--", linewidth=style.THIN_LINE_PT, marker="", zorder=1.5)
     if line.label:
-        offset = (-2, -2) if line.slope is None else (-14, -1)
+        offset = (-2, -2) if line.slope is None else (-8, 0)
         label = axes.annotate(line.label, anchor, offset, drawn.get_transform(), "offset points")
-        label.set(ha="right", va="top", fontsize=style.small_text_pt(), in_layout=False)
+        label.set(
+            ha="right", va="top" if line.slope is None else "center", fontsize=style.small_text_pt(), in_layout=False
+        )
 
 
 def _move_legend(figure: Figure, place: LegendPlace) -> None:

@@ -28,11 +28,11 @@ _MOST_COLOURS = 40
 _MOST_PANELS = 48
 _MOST_MARKED_POINTS = 40
 _MOST_VECTOR_POINTS = 5000
-_MOST_CELL_LABELS = 16
+_MOST_CELL_LABELS = 10
 _LETTERS_PER_INCH = 12
 _CONFIDENCE = 0.95
-_INTERVAL = "interval"
-"""The id of an interval's lines, which unlike points may reach below a log axis."""
+_NOT_DATA = "not-data"
+"""The id of lines that, unlike points, may reach below a log axis."""
 
 
 @dataclass(frozen=True)
@@ -180,6 +180,8 @@ def _draw_panel(axes: Axes, plot: Plot, shown: pd.DataFrame, rows: pd.DataFrame,
     orient = "y" if plot.number_keys == ["x"] else "x"
     markers = _markers(rows)
     shapes: dict[str, object] = {"style": "marker", "markers": markers} if markers else {"marker": "o"}
+    side_by_side = bool(colours) and plot.columns["colour"] != plot.columns.get(orient)
+    grouped = {"y": "y", "orient": orient, "dodge": side_by_side}
     match declared.mark:
         case "dot" if interval is None:
             is_crowded = len(shown) > _MOST_VECTOR_POINTS
@@ -192,17 +194,17 @@ def _draw_panel(axes: Axes, plot: Plot, shown: pd.DataFrame, rows: pd.DataFrame,
             errors = {"errorbar": interval, "err_style": "band" if is_dense else "bars"}
             sns.lineplot(**common, **shapes, **look, **errors, y="y", orient=orient)
         case "bar":
-            thin = {"linewidth": style.THIN_LINE_PT, "gid": _INTERVAL}
-            sns.barplot(**common, y="y", orient=orient, errorbar=interval, err_kws=thin, saturation=1)
+            thin = {"linewidth": style.THIN_LINE_PT, "gid": _NOT_DATA}
+            sns.barplot(**common, **grouped, errorbar=interval, err_kws=thin, saturation=1)
         case "box":
-            sns.boxplot(**common, y="y", orient=orient, saturation=1, linewidth=style.THIN_LINE_PT, fliersize=2)
+            sns.boxplot(**common, **grouped, saturation=1, linewidth=style.THIN_LINE_PT, fliersize=2)
         case "histogram":
             edges = _bin_edges(rows["x"][plot.is_drawable.to_numpy()], declared)
             sns.histplot(**common, bins=edges, element="step", alpha=0.4)
         case "ecdf":
             sns.ecdfplot(**common)
             for line in axes.lines:  # it starts at minus infinity, which is no point of the data
-                line.set_gid(_INTERVAL)
+                line.set_gid(_NOT_DATA)
         case "heat-map":
             _draw_cells(axes, shown, rows)
 
