@@ -12,6 +12,7 @@ import growth
 import make_inputs
 import pandas as pd
 import placements
+import production
 import start_up
 from timing import command, compute, generated
 
@@ -96,6 +97,7 @@ GROUPS = {
     "placements": placements.rows,
     "metrics": metrics,
     "causes": causes.rows,
+    "production": production.rows,
     "alibaba": alibaba,
     "start-up": start_up.rows,
     "budgets": budgets.rows,

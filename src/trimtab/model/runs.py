@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from trimtab.model.series import Series
+
 
 @dataclass(frozen=True)
 class Runs:
@@ -20,3 +22,5 @@ class Runs:
 
     Runs that differ in one of them are different workloads, and are never pooled.
     """
+    watched: list[Series] = field(default_factory=list)
+    """The intervals of those runs that were only watched: nobody set their clock or disturbed them on purpose."""

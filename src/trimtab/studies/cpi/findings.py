@@ -11,6 +11,7 @@ from trimtab.studies.cpi.energy_findings import energy_findings
 from trimtab.studies.cpi.experiment_findings import detector_findings, interference_findings, multiplexing_findings
 from trimtab.studies.cpi.names import named_tables
 from trimtab.studies.cpi.page_tables import page_tables
+from trimtab.studies.cpi.production.findings import with_watched
 from trimtab.studies.cpi.runs import UNPINNED
 from trimtab.studies.cpi.summary import CampaignFacts, Summary, summary_of
 from trimtab.studies.cpi.verdict_findings import MOST_NAMED, verdict_findings
@@ -33,7 +34,8 @@ def findings(result: Result) -> Section:
     sentences += detector_findings(advice)
     sentences += multiplexing_findings(advice)
     sentences += _invalid(advice, summary)
-    return Section(HEADING, sentences, page_tables(tables), _method(result), numbers=_numbers(tables, summary))
+    section = Section(HEADING, sentences, page_tables(tables), _method(result), numbers=_numbers(tables, summary))
+    return with_watched(section, result)
 
 
 def _answer(answer: Answer) -> list[str]:
