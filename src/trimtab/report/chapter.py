@@ -14,6 +14,7 @@ from trimtab.readers.results import write_csv
 from trimtab.report import latex
 from trimtab.report.chapter_file import NARROW, CaptionedFigure, ChapterFile, Table
 from trimtab.report.figure import FigureKind
+from trimtab.report.overview import overview
 from trimtab.report.render import render
 from trimtab.report.section import Section
 from trimtab.report.style import WIDTHS
@@ -68,14 +69,20 @@ def _write_figures(content: Chapter, folder: Path) -> list[CaptionedFigure]:
         rows = kind.rows_of(content.result)
         if rows is None or rows.empty or not kind.in_report(rows, content.result):
             continue
-        wide = render(kind, rows, content.result, WIDTHS["page"], ["svg", "png"])
-        narrow = render(kind, rows, content.result, WIDTHS["column"], ["svg"])
+        wide = _images(kind, rows, content.result, WIDTHS["page"], ["svg", "png"])
+        narrow = _images(kind, rows, content.result, WIDTHS["column"], ["svg"])
         write_csv(rows, folder / f"{name}.csv")
         (folder / f"{name}.svg").write_bytes(wide["svg"])
         (folder / f"{name}.png").write_bytes(wide["png"])
         (folder / NARROW / f"{name}.svg").write_bytes(narrow["svg"])
         written.append(CaptionedFigure(name=name, caption=content.captions[name]))
     return written
+
+
+def _images(kind: FigureKind, rows: pd.DataFrame, result: Result, width: float, formats: list[str]) -> dict[str, bytes]:
+    """Nobody declared these figures, so no key could mend one that is crowded: it is drawn as well as it can be."""
+    kind, rows = overview(kind, rows, width)
+    return render(kind, rows, result, width, formats)
 
 
 def _write_table(title: str, table: pd.DataFrame, remark: str, folder: Path) -> Table:

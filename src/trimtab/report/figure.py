@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -21,6 +22,12 @@ def never(rows: pd.DataFrame, result: Result) -> bool:
     return False
 
 
+class Pick(NamedTuple):
+    rows: pd.DataFrame
+    note: str = ""
+    """What the figure must say if these are not all the rows."""
+
+
 @dataclass(frozen=True)
 class FigureKind:
     rows: Callable[[Result], pd.DataFrame | None]
@@ -35,6 +42,8 @@ class FigureKind:
     """If not, it is drawn only where the config declares it."""
     name_column: str | None = None
     """A column of names that `draw` shortens or splits. The user's other words for them go in before it does."""
+    pick: Callable[[pd.DataFrame, float], Pick] | None = None
+    """The rows to draw at this width where the user selected none. `draw` itself leaves nothing out."""
 
     def rows_of(self, result: Result) -> pd.DataFrame | None:
         """A study that was skipped has no tables, and `rows` need not allow for that."""

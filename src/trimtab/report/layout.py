@@ -1,11 +1,18 @@
 """Placing a figure's panels once, at the same positions in every process."""
 
+import textwrap
+import warnings
+
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.ticker import FixedLocator, LogLocator, MaxNLocator
+
+from trimtab.report.fit import is_crowded, shown_ticks
 
 _TITLE_PAD_OVER_MULTIPLIER_PT = 14
+_WRAPPED_SHARE_OF_WIDTH = 0.9  # some lines have wider letters than others
 
 
 def lay_out(figure: Figure) -> None:
@@ -15,8 +22,36 @@ def lay_out(figure: Figure) -> None:
             _pin_label_if_empty(part.xaxis)
             _pin_label_if_empty(part.yaxis)
     # The figure is not given the engine: it would then draw itself twice for every file.
-    ConstrainedLayoutEngine().execute(figure)
+    _wrap_headings(figure)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "constrained_layout not applied")  # fit.py says what to change
+        ConstrainedLayoutEngine().execute(figure)
+        if _thin_crowded_numbers(figure):
+            ConstrainedLayoutEngine().execute(figure)
     _round_positions(figure)
+
+
+def _wrap_headings(figure: Figure) -> None:
+    """A title or a mark that is wider than the figure takes more lines. Mathematics cannot be broken."""
+    for heading in figure.texts:
+        share_that_fits = figure.bbox.width / max(1, heading.get_window_extent().width)
+        if share_that_fits < 1 and not (heading.get_parse_math() and "$" in heading.get_text()):
+            lines = heading.get_text().splitlines()
+            length = max(1, int(_WRAPPED_SHARE_OF_WIDTH * share_that_fits * max(map(len, lines))))
+            heading.set_text("\n".join(textwrap.fill(line, length) for line in lines))
+
+
+def _thin_crowded_numbers(figure: Figure) -> bool:
+    """Where an axis chose its own ticks and their numbers touch, keeps every other one. Says whether any did."""
+    thinned = False
+    for axes in figure.axes:
+        for axis in (axes.xaxis, axes.yaxis):
+            if not isinstance(axis.get_major_locator(), MaxNLocator | LogLocator):
+                continue
+            while is_crowded(axis):
+                axis.set_major_locator(FixedLocator([tick.get_loc() for tick in shown_ticks(axis)[::2]]))
+                thinned = True
+    return thinned
 
 
 def _lift_title_over_multiplier(axes: Axes) -> None:

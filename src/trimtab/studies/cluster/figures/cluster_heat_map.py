@@ -35,7 +35,7 @@ def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
         edges = [*cells.columns, result.summary["end_s"] / HOUR_S]
         highest = max(_SMALLEST_SCALE, np.nan_to_num(loads["utilization"].max()))
         parts.heat_map(figure, axes, cells, edges, highest=highest)
-        parts.name_rows(axes, names, most=8)
+        parts.name_some_rows(axes, names)
         axes.set_title(f"{series.capitalize()} load (share of capacity)")
     grid[-1].set_xlabel(TIME_LABEL)
 

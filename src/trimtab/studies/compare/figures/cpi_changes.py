@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from trimtab import palette
 from trimtab.model.result import Result
 from trimtab.report import parts, style
-from trimtab.report.figure import FigureKind
-from trimtab.report.words import shortened
+from trimtab.report.figure import FigureKind, Pick
+from trimtab.report.short_names import short_names
 from trimtab.studies.compare.programs.advice import row_names, workloads
 from trimtab.studies.compare.programs.metrics import METRICS
 from trimtab.studies.compare.programs.summary import summary_of
@@ -46,19 +46,27 @@ def _rows(result: Result) -> pd.DataFrame | None:
     return rows.sort_values("rank", kind="stable")
 
 
+def _pick(rows: pd.DataFrame, _width: float) -> Pick:
+    ranks = rows["rank"].unique()
+    if len(ranks) <= _MOST_PANELS:
+        return Pick(rows)
+    shown = rows[rows["rank"].isin(ranks[:_MOST_PANELS])]
+    return Pick(shown, f"The {_MOST_PANELS} of {len(ranks):,} workloads that changed most")
+
+
 def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
-    rows = rows[rows["rank"].isin(rows["rank"].unique()[:_MOST_PANELS])]
     looks = rows["significant"].map({True: _SIGNIFICANT, False: _NOT_SHOWN})
     looks = looks.mask(rows["stands_out"], _SHOWN).mask(rows["low"].isna(), _NO_INTERVAL)
-    groups = rows.assign(look=looks).groupby("rank")
+    names = rows["workload"]
+    if rows["result"].nunique() > 1:
+        names = rows["result"] + ": " + names
+    titles = short_names(names, parts.letters(figure, 34, 34))
+    groups = rows.assign(look=looks, title=names).groupby("rank")
     per_row = 1 if style.is_narrow(figure) else 2
     grid = parts.panels(figure, len(groups), height=0.5 + 0.16 * groups.size().max(), per_row=per_row, sharex=True)
     for axes, (_rank, group) in zip(grid, groups, strict=True):
         _panel(axes, group)
-        title = group["workload"].iloc[0]
-        if rows["result"].nunique() > 1:
-            title = f"{group['result'].iloc[0]}: {title}"
-        axes.set_title(shortened(title, 36), fontsize=style.SMALL_TEXT_PT)
+        axes.set_title(titles[group["title"].iloc[0]], fontsize=parts.small_text_pt())
     grid[0].set_xlim(_limits(rows))
     parts.log_x(grid[0])
     grid[0].minorticks_off()
@@ -89,4 +97,4 @@ def _mark(rows: pd.DataFrame, _: Result) -> str:
     return "Instructions, CPI and clock are estimated, not counted" if (rows["basis"] == "estimated").any() else ""
 
 
-KIND = FigureKind(_rows, _draw, order=3, mark=_mark, name_column="workload")
+KIND = FigureKind(_rows, _draw, order=3, mark=_mark, name_column="workload", pick=_pick)

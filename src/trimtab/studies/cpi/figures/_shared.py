@@ -9,6 +9,8 @@ from matplotlib.container import BarContainer
 
 from trimtab import palette
 from trimtab.model.result import Result
+from trimtab.report import parts
+from trimtab.report.short_names import short_names
 from trimtab.studies.cpi.names import group_names
 
 _CYCLES = "cycles CPI"
@@ -36,6 +38,13 @@ def row_per_metric(
     return pd.concat(frames, ignore_index=True).dropna(subset="value")
 
 
+def group_labels(names: Sequence[str], length: int) -> dict[str, str]:
+    """Each group's workload, and its other labels on a second line. No two are equal."""
+    lines = {name: name.split(", ", 1) for name in names}
+    short = short_names([line for own in lines.values() for line in own], length)
+    return {name: "\n".join(short[line] for line in own) for name, own in lines.items()}
+
+
 def without_repeats(columns: Sequence[str]) -> list[str]:
     """Users may group by any column, even one that a figure keeps anyway."""
     return list(dict.fromkeys(columns))
@@ -47,7 +56,7 @@ def basis_mark(rows: pd.DataFrame, _: Result) -> str:
 
 
 def grouped_bars(
-    axes: Axes, rows: pd.DataFrame, *, x: str, y: str, by: str, colours: Mapping[str, str]
+    axes: Axes, rows: pd.DataFrame, *, x: str, y: str, by: str, colours: Mapping[str, str], length: int | None = None
 ) -> list[BarContainer]:
     """A row for each value of `y`, with a bar for each value of `by`. A bar is the mean of its rows' `x`."""
     names = pd.Index(rows[y].unique())
@@ -57,6 +66,5 @@ def grouped_bars(
         lengths = series_rows.groupby(y)[x].mean()
         tops = names.get_indexer(lengths.index) - _BARS_SHARE_OF_ROW / 2 + position * thickness
         containers.append(axes.barh(tops, lengths, thickness, align="edge", color=colours[series], edgecolor="white"))
-    axes.set_yticks(range(len(names)), names)
-    axes.set_ylim(len(names) - 0.5, -0.5)
+    parts.name_rows(axes, names.to_list(), length=length)
     return containers

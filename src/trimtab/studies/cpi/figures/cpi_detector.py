@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from trimtab.model.result import Result
-from trimtab.report import parts, style
+from trimtab.report import parts
 from trimtab.report.figure import FigureKind
 from trimtab.studies.cpi.alarm_rates import overall_rates
 from trimtab.studies.cpi.figures._shared import METRIC_COLOURS, METRIC_NAMES, basis_mark, grouped_bars
@@ -56,7 +56,7 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     axes = parts.panel(figure, height=0.5 + 0.4 * rows["error"].nunique())
     rows = rows.assign(error=rows["error"].map(_ON_THE_AXIS))
     for bars in grouped_bars(axes, rows, x="share_pct", y="error", by="metric", colours=METRIC_COLOURS):
-        axes.bar_label(bars, fmt="%.1f%%", padding=2, fontsize=style.SMALL_TEXT_PT)
+        axes.bar_label(bars, fmt="%.1f%%", padding=2, fontsize=parts.small_text_pt())
     axes.set(xlabel="Share (%)", xticks=range(0, 101, 25), xlim=(0, 125))  # with room for the label of a full bar
     parts.legend(figure, [(metric, parts.marker_key(METRIC_COLOURS[metric])) for metric in rows["metric"].unique()])
 

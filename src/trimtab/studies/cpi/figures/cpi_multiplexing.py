@@ -21,7 +21,9 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     if "workload" not in rows:  # the runs are grouped by other columns
         rows = rows.assign(workload="all")
     axes = parts.panel(figure, height=0.7 + 0.4 * rows["workload"].nunique())
-    grouped_bars(axes, rows, x="error_pct", y="workload", by="events", colours=_COLOURS)
+    grouped_bars(
+        axes, rows, x="error_pct", y="workload", by="events", colours=_COLOURS, length=parts.letters(figure, 20, 48)
+    )
     axes.set_xlabel("Mean error of cycles CPI (%)")
     parts.legend(figure, [(events, parts.marker_key(_COLOURS[events])) for events in rows["events"].unique()])
 

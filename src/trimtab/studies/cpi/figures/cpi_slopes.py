@@ -13,6 +13,7 @@ from trimtab.studies.cpi.names import group_names
 _MOST_SERIES = 6  # each has a marker of its own
 _MOST_SLOPES_FOR_A_ROW_EACH = 30
 _SERIES_SHARE_OF_ROW = 0.6
+_MOST_NAMED_ROWS = 60
 _OTHER = "other"
 
 
@@ -30,7 +31,8 @@ def _rows(result: Result) -> pd.DataFrame | None:
 def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     rows = _with_few_series(rows)
     names = rows.groupby("name")["cpi_slope"].mean().sort_values().index
-    axes = parts.panel(figure, height=min(8, 0.9 + 0.16 * len(names)))
+    row_height = 0.16 if rows["series"].nunique() > 1 else 0.125
+    axes = parts.panel(figure, height=min(8, 0.9 + row_height * len(names)))
     by_series = rows.groupby("series")
     entries = []
     for position, (series, slopes) in enumerate(by_series):
@@ -46,7 +48,8 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
         entries.append((series, points))
     for slope in (0, 1):
         axes.axvline(slope, color=palette.GREY, linewidth=style.THIN_LINE_PT, zorder=0)
-    parts.name_rows(axes, list(names), most=60, length=18 if style.is_narrow(figure) else 44)
+    name_rows = parts.name_rows if len(names) <= _MOST_NAMED_ROWS else parts.name_some_rows
+    name_rows(axes, list(names), length=parts.letters(figure, 22, 44))
     axes.grid(axis="y")
     axes.set_xlabel("Log-log slope of cycles CPI\n(0: cycles hold; 1: ref-cycles)")
     if len(entries) > 1:

@@ -1,5 +1,5 @@
 """Both CPIs against frequency, on log axes. A flat line is a CPI that the clock does not move. Of many groups, a
-pick is shown, from the flattest cycles CPI to the steepest.
+pick is shown, which runs from the flattest cycles CPI to the steepest.
 """
 
 from typing import NamedTuple
@@ -15,9 +15,15 @@ from trimtab.model.counts import Fault
 from trimtab.model.result import Result
 from trimtab.names import natural_key
 from trimtab.report import parts, style
-from trimtab.report.figure import FigureKind
-from trimtab.report.words import shortened
-from trimtab.studies.cpi.figures._shared import CPI_LABEL, METRIC_COLOURS, METRIC_MARKERS, basis_mark, row_per_metric
+from trimtab.report.figure import FigureKind, Pick
+from trimtab.studies.cpi.figures._shared import (
+    CPI_LABEL,
+    METRIC_COLOURS,
+    METRIC_MARKERS,
+    basis_mark,
+    group_labels,
+    row_per_metric,
+)
 from trimtab.studies.cpi.runs import is_disturbed, usable
 from trimtab.studies.cpi.slopes import log_slope
 
@@ -25,11 +31,11 @@ from trimtab.studies.cpi.slopes import log_slope
 class _Grid(NamedTuple):
     per_row: int
     most_panels: int
-    title_length: int
+    """Where the user selected none."""
 
 
-_WIDE = _Grid(per_row=3, most_panels=12, title_length=34)
-_NARROW = _Grid(per_row=2, most_panels=6, title_length=22)
+_WIDE = _Grid(per_row=3, most_panels=12)
+_NARROW = _Grid(per_row=2, most_panels=6)
 _LEAST_MARGIN = 1.1  # the factor between the outermost CPI and the end of its axis
 
 
@@ -60,8 +66,10 @@ def _measured_points(runs: pd.DataFrame) -> pd.DataFrame:
 
 def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     grid = _NARROW if style.is_narrow(figure) else _WIDE
-    names = _groups_to_show(rows, grid.most_panels)
-    panels = parts.panels(figure, len(names), height=1.75, per_row=grid.per_row)
+    names = sorted(rows["group"].unique(), key=natural_key)
+    titles = group_labels(names, parts.letters(figure, 22, 34))
+    is_one_row = len(names) <= grid.per_row
+    panels = parts.panels(figure, len(names), height=1.75 if is_one_row else 1.45, per_row=grid.per_row)
     entries: dict[str, Artist] = {}
     for axes, name in zip(panels, names, strict=True):
         group = rows[rows["group"] == name]
@@ -71,26 +79,27 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
             else:
                 entries |= _draw_runs(axes, points, metric, disturbed)
         _scale_axes(axes, group)
-        workload_and_labels = name.split(", ", 1)
-        title = "\n".join(shortened(line, grid.title_length) for line in workload_and_labels)
-        axes.set_title(title, fontsize=style.SMALL_TEXT_PT)
+        axes.set_title(titles[name], fontsize=parts.small_text_pt())
+    for axes in panels[-grid.per_row :]:
         axes.set_xlabel("Frequency (GHz)")
     figure.supylabel(CPI_LABEL)
     parts.legend(figure, entries.items())
 
 
-def _groups_to_show(rows: pd.DataFrame, most: int) -> list[str]:
+def _pick(rows: pd.DataFrame, width: float) -> Pick:
     """All groups, or an even pick from the flattest to the steepest."""
-    names = sorted(rows["group"].unique(), key=natural_key)
-    if len(names) <= most:
-        return names
+    most = (_WIDE if width >= style.WIDTHS["page"] else _NARROW).most_panels
+    groups = rows["group"].nunique()
+    if groups <= most:
+        return Pick(rows)
     first_metric = rows[rows["metric"] == rows["metric"].iloc[0]]
     slopes = {}
     for name, points in first_metric.groupby("group"):
         slopes[name], _margin = log_slope(points["ghz"], points["value"])
     flattest_first = pd.Series(slopes).sort_values().index
     picks = np.linspace(0, len(flattest_first) - 1, most).round().astype(int)
-    return list(flattest_first[picks])
+    shown = rows[rows["group"].isin(flattest_first[picks])]
+    return Pick(shown, f"{shown['group'].nunique()} of {groups:,} groups, spread over all slopes")
 
 
 def _draw_projection(axes: Axes, points: pd.DataFrame, metric: str) -> dict[str, Artist]:
@@ -135,4 +144,4 @@ def _scale_axes(axes: Axes, group: pd.DataFrame) -> None:
     parts.log_y(axes)
 
 
-KIND = FigureKind(_rows, _draw, order=1, mark=basis_mark, name_column="group")
+KIND = FigureKind(_rows, _draw, order=1, mark=basis_mark, name_column="group", pick=_pick)

@@ -1,7 +1,8 @@
 """What the figures with a row for each resource or rank share."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,8 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from trimtab import palette
-from trimtab.report import parts, style
-from trimtab.report.words import shortened
+from trimtab.report import parts
+from trimtab.report.short_names import short_names
 
 STATES = {
     "work": ("work", palette.SKY),
@@ -34,8 +35,13 @@ _ROW_INCHES = 0.14
 _MOST_INCHES = 3.0
 
 
-def kind_label(kind: str, length: int) -> str:
-    return shortened(_CPP_SIGNATURE.sub("", _DATA_LOADER.sub(r"\1", kind)), length)
+def kind_labels(kinds: Iterable[str], length: int) -> dict[str, str]:
+    """Kinds that differ only in their parameters keep them."""
+    plain = {kind: _CPP_SIGNATURE.sub("", _DATA_LOADER.sub(r"\1", kind)) for kind in kinds}
+    uses = Counter(plain.values())
+    names = {kind: name if uses[name] == 1 else kind for kind, name in plain.items()}
+    short = short_names(names.values(), length)
+    return {kind: short[name] for kind, name in names.items()}
 
 
 def time_unit(longest_ms: float) -> tuple[str, float]:
@@ -48,7 +54,7 @@ def time_unit(longest_ms: float) -> tuple[str, float]:
 def panel_of_rows(figure: Figure, names: Sequence[str]) -> Axes:
     height = min(_MOST_INCHES, 0.5 + _ROW_INCHES * len(names))
     axes = parts.panel(figure, height=height)
-    parts.name_rows(axes, names, most=int(height / _ROW_INCHES), length=14 if style.is_narrow(figure) else 24)
+    parts.name_some_rows(axes, names, length=parts.letters(figure, 14, 24))
     return axes
 
 

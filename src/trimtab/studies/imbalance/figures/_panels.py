@@ -13,7 +13,7 @@ from matplotlib.patches import StepPatch
 from trimtab import palette
 from trimtab.model.result import Result
 from trimtab.report import parts, style
-from trimtab.studies.imbalance.figures._lanes import boxes, kind_label, time_unit
+from trimtab.studies.imbalance.figures._lanes import boxes, kind_labels, time_unit
 from trimtab.studies.imbalance.figures._rows import HEAT_MAP, TIMELINE
 
 _SHADED_METRIC = "AVG"
@@ -46,7 +46,6 @@ _OTHER_KINDS_COLOUR = palette.GREY
 # In inches.
 _METRICS_HEIGHT = 1.0
 _TITLE_HEIGHT = 0.1
-_ROW_LABEL_HEIGHT = 0.13
 
 
 def draw_stack(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
@@ -62,7 +61,7 @@ def draw_stack(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
     kind_keys: list[tuple[str, Artist]] = []
     for axes, (name, panel_rows) in zip(grid, by_panel, strict=True):
         if name == HEAT_MAP:
-            _draw_heat_map(figure, axes, panel_rows, result)
+            _draw_heat_map(figure, axes, panel_rows)
         elif name == TIMELINE:
             kind_keys = _draw_timeline(figure, axes, panel_rows, result)
         else:
@@ -89,9 +88,8 @@ def _resources_height(result: Result) -> float:
     return float(np.clip(wanted, 0.9, 2.0))
 
 
-def _name_resources(figure: Figure, axes: Axes, names: Sequence[str], result: Result) -> None:
-    most = int(_resources_height(result) / _ROW_LABEL_HEIGHT)
-    parts.name_rows(axes, names, most=most, length=12 if style.is_narrow(figure) else 24)
+def _name_resources(figure: Figure, axes: Axes, names: Sequence[str]) -> None:
+    parts.name_some_rows(axes, names, length=parts.letters(figure, 12, 24))
 
 
 def _time_edges(rows: pd.DataFrame) -> list[float]:
@@ -125,16 +123,16 @@ def _draw_metrics(axes: Axes, rows: pd.DataFrame, family: str) -> dict[str, Arti
     return keys
 
 
-def _draw_heat_map(figure: Figure, axes: Axes, rows: pd.DataFrame, result: Result) -> None:
+def _draw_heat_map(figure: Figure, axes: Axes, rows: pd.DataFrame) -> None:
     names = list(rows["name"].unique())
     cells = rows.pivot(index="name", columns="start", values="value").reindex(names)
     parts.heat_map(figure, axes, cells, _time_edges(rows), highest=1, ticks=[0, 0.5, 1])
-    _name_resources(figure, axes, names, result)
+    _name_resources(figure, axes, names)
     axes.set_title("Utilisation (0 to 1)")
 
 
 def _draw_timeline(figure: Figure, axes: Axes, rows: pd.DataFrame, result: Result) -> list[tuple[str, Artist]]:
-    """Returns the legend's entries. Two kinds may have one label, once it is shortened."""
+    """Returns the legend's entries."""
     is_sampled = result.summary["timeline_sampled"]
     resources = result.tables["resources"]["resource"]
     if is_sampled:
@@ -142,13 +140,11 @@ def _draw_timeline(figure: Figure, axes: Axes, rows: pd.DataFrame, result: Resul
     colours = _colours_of_longest_kinds(rows)
     faces = rows["kind"].map(colours).fillna(_OTHER_KINDS_COLOUR).to_list()
     boxes(axes, pd.Index(resources), rows["name"], rows["start"], rows["end"], faces)
-    _name_resources(figure, axes, resources.to_list(), result)
+    _name_resources(figure, axes, resources.to_list())
     axes.set_title("Tasks, sampled" if is_sampled else "Tasks")
 
-    entries: list[tuple[str, Artist]] = []
-    for kind, colour in colours.items():
-        label = kind_label(kind, 24)
-        entries.append((label, parts.marker_key(colour)))
+    labels = kind_labels(colours, 24)
+    entries: list[tuple[str, Artist]] = [(labels[kind], parts.marker_key(colour)) for kind, colour in colours.items()]
     if rows["kind"].nunique() > len(colours):
         entries.append(("other kinds", parts.marker_key(_OTHER_KINDS_COLOUR)))
     return entries

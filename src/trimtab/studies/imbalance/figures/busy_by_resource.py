@@ -25,15 +25,16 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     axes = parts.panel(figure, height=min(3.5, 0.6 + 0.15 * len(rows)))
     thickness = np.clip(_ALL_BARS_PT / len(rows), 0.3, 7)
     rasterized = len(rows) > _MOST_VECTOR_BARS
+    has_few_types = rows["resource_type"].nunique() <= _MOST_TYPES_IN_LEGEND
     types: list[tuple[str, Artist]] = []
     for position, (name, resources) in enumerate(rows.groupby("resource_type")):
-        colour = style.nth_colour(position)
+        colour = style.nth_colour(position if has_few_types else 0)
         axes.hlines(resources.index, 0, resources["busy_ms"], colour, linewidth=thickness, rasterized=rasterized)
         types.append((name, parts.marker_key(colour)))
     mean = axes.axvline(rows["busy_ms"].mean(), color=palette.BLACK, linestyle=":")
-    parts.name_rows(axes, rows["resource"].to_list(), most=24)
+    parts.name_some_rows(axes, rows["resource"].to_list(), length=parts.letters(figure, 20, 26))
     axes.set(xlabel="Busy time (ms)", xlim=(0, None))
-    named_types = types[-_MOST_TYPES_IN_LEGEND:] if len(types) > 1 else []
+    named_types = types if has_few_types and len(types) > 1 else []
     parts.legend(figure, [*named_types, ("mean", mean)])
 
 

@@ -6,11 +6,11 @@ from matplotlib.figure import Figure
 
 from trimtab import palette
 from trimtab.model.result import Result
-from trimtab.report import parts, style
+from trimtab.report import parts
 from trimtab.report.figure import FigureKind
-from trimtab.report.words import shortened
+from trimtab.report.short_names import short_names
 from trimtab.studies.imbalance.causes.findings import ALL_RANKS_NAME, named_causes
-from trimtab.studies.imbalance.figures._lanes import kind_label, time_unit
+from trimtab.studies.imbalance.figures._lanes import kind_labels, time_unit
 
 _MOST_BARS = 8
 _LEAST_SHARE = 0.001
@@ -33,9 +33,9 @@ def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
     axes.barh(
         range(len(rows)), rows["gain_ms"] / unit_ms, color=is_the_cause.map({True: palette.RED, False: palette.GREY})
     )
-    length = 14 if style.is_narrow(figure) else 36
-    names = [f"{shortened(row.rank, 14)}, {kind_label(row.kind, length)}" for row in rows.itertuples()]
-    parts.name_rows(axes, names, length=max(map(len, names)))
+    ranks = short_names(rows["rank"], 14)
+    kinds = kind_labels(rows["kind"], parts.letters(figure, 14, 36))
+    parts.name_rows(axes, [f"{ranks[row.rank]}, {kinds[row.kind]}" for row in rows.itertuples()], length=None)
     axes.set_xlabel(f"Gain ({unit}) in a run of {summary['run_ms'] / unit_ms:,.0f} {unit}")
     noise = axes.axvline(summary["noise_ms"] / unit_ms, color=palette.BLACK, linestyle=":")
     keys: list[tuple[str, Artist]] = [("the cause", parts.marker_key(palette.RED))] if is_the_cause.any() else []

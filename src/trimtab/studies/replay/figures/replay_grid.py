@@ -53,7 +53,7 @@ def _write_in_cells(axes: Axes, rows: pd.DataFrame, speedups: pd.DataFrame, dark
             speedups.index.get_loc(setting.name) + 0.5,
             f"{setting.speedup:.2f}{star}\n({setting.migrations:,})",
             color="white" if setting.speedup < dark_below else style.INK,
-            fontsize=style.SMALL_TEXT_PT,
+            fontsize=parts.small_text_pt(),
             linespacing=1,
             horizontalalignment="center",
             verticalalignment="center",

@@ -1,0 +1,20 @@
+"""A figure of which nobody selected the rows may show fewer than all, and then says so."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from trimtab.model.result import Result
+from trimtab.report.figure import FigureKind
+
+
+def overview(kind: FigureKind, rows: pd.DataFrame, width: float) -> tuple[FigureKind, pd.DataFrame]:
+    """The rows that suit this width, and the kind with a mark that tells of the others."""
+    if kind.pick is None:
+        return kind, rows
+    pick = kind.pick(rows, width)
+
+    def mark(shown: pd.DataFrame, result: Result) -> str:
+        return "; ".join(words for words in (kind.mark(shown, result), pick.note) if words)
+
+    return replace(kind, mark=mark), pick.rows
