@@ -44,7 +44,7 @@ def folder(tmp_path_factory):
 def test_findings_come_first_and_nothing_is_loaded_from_outside(folder):
     page = (folder / "index.html").read_text()
     assert (
-        page.index("The straggler persists") < page.index("<figure>") < page.index("Method") < page.index("Provenance")
+        page.index("The straggler persists") < page.index("<figure>") < page.index("Method") < page.rindex("Provenance")
     )
     assert "durations are below 3.00 µs" in page
     assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|srcset|href)="([^"]*)"', page))
@@ -53,9 +53,13 @@ def test_findings_come_first_and_nothing_is_loaded_from_outside(folder):
 @needs("chromium")
 @pytest.mark.parametrize("width", [375, 1280])
 def test_in_a_browser_names_stay_text_and_nothing_overflows(width, folder, tmp_path):
-    probe = """<script>onload = () => { const page = frames[0].document; document.body.textContent = JSON.stringify({
+    probe = """<script>onload = () => { const page = frames[0].document;
+      page.querySelectorAll("details").forEach(fold => fold.open = true);
+      document.body.textContent = JSON.stringify({
       title: page.title, scripts: page.scripts.length, text: page.body.innerText,
       overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+      answer: page.querySelector(".answer").getBoundingClientRect(),
+      key: page.querySelector(".lead img").getBoundingClientRect(),
       images: [...page.images].map(image => image.naturalWidth && image.clientWidth / image.naturalWidth),
     }) }</script>"""
     frame = write(
@@ -83,6 +87,24 @@ def test_in_a_browser_names_stay_text_and_nothing_overflows(width, folder, tmp_p
     assert (seen["title"], seen["scripts"], seen["overflow"]) == (NAMES[1], 0, 0)
     assert all(name in seen["text"] for name in NAMES)
     assert min(seen["images"]) > 0.95  # each figure loaded, and its type is not shrunk
+    is_beside = seen["key"]["left"] >= seen["answer"]["right"] and seen["key"]["top"] < seen["answer"]["bottom"]
+    assert is_beside == (width == 1280)
+
+
+def test_the_contents_lead_to_every_section_and_only_the_key_figure_is_unfolded(folder):
+    page = (folder / "index.html").read_text()
+    contents = page[page.index("<nav") : page.index("</nav>")]
+    assert re.findall('href="#(.*?)"', contents) == re.findall('<section id="(.*?)"', page)
+    unfolded = re.sub("<details>.*?</details>", "", page, flags=re.DOTALL)
+    assert (unfolded.count("<figure>"), page.count("<figure>")) == (1, 2)
+
+
+def test_only_long_tables_are_folded(tmp_path):
+    tables = {"Short": pd.DataFrame({"n": range(5)}), "Long": pd.DataFrame({"n": range(6)})}
+    write_chapter(Chapter(Result("any", {}), Section("Heading", ["-"], tables), {}, {}), "name", "key", tmp_path)
+    write_page("Title", [tmp_path], None, tmp_path)
+    folds = re.findall(r"<details( open)?>\s*<summary>(\w+)", (tmp_path / "index.html").read_text())
+    assert folds == [(" open", "Short"), ("", "Long")]
 
 
 def test_latex_escapes_names(folder):

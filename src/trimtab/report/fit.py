@@ -14,7 +14,7 @@ from trimtab.errors import InputError
 _TALLEST_PAGE = 11.0
 _SMALLEST_PANEL = 0.25
 _SLACK = 0.02  # the box of a text is a little larger than its ink
-_GAP_BETWEEN_TICKS = 0.02
+_GAP_BETWEEN_TICKS = 0.04
 
 _TALLER = "raise `height`, `select` fewer rows, or lower `style.size`"
 _WIDER = "raise `width`, shorten the text with `labels`, or lower `style.size`"
@@ -47,6 +47,11 @@ def is_crowded(axis: Axis) -> bool:
     padding = (_GAP_BETWEEN_TICKS if side_by_side else -_SLACK) * axis.figure.dpi / 2
     boxes = [label.get_window_extent().padded(padding) for label in labels]
     return any(first.overlaps(second) for first, second in pairwise(boxes))
+
+
+def titles_of(axes: Axes) -> list[Text]:
+    """Left, centre and right; matplotlib hands out only the centre one."""
+    return [child for child in axes.get_children() if isinstance(child, Text) and child not in axes.texts]
 
 
 def _misfits(figure: Figure) -> Iterator[str]:
@@ -95,7 +100,7 @@ def _headings(figure: Figure, panels: list[Axes]) -> Iterator[Text]:
     yield from figure.texts
     for axes in panels:
         yield from (axes.xaxis.label, axes.yaxis.label)
-        yield from (child for child in axes.get_children() if isinstance(child, Text) and child not in axes.texts)
+        yield from titles_of(axes)
 
 
 def _is_shown(text: Text) -> bool:

@@ -7,9 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator, LogLocator, MaxNLocator
 
-from trimtab.report.fit import is_crowded, shown_ticks
+from trimtab.report.fit import is_crowded, shown_ticks, titles_of
 
 _TITLE_PAD_OVER_MULTIPLIER_PT = 14
 _WRAPPED_SHARE_OF_WIDTH = 0.9  # some lines have wider letters than others
@@ -22,23 +23,38 @@ def lay_out(figure: Figure) -> None:
             _pin_label_if_empty(part.xaxis)
             _pin_label_if_empty(part.yaxis)
     # The figure is not given the engine: it would then draw itself twice for every file.
-    _wrap_headings(figure)
+    for heading in figure.texts:
+        _wrap(heading, figure.bbox.width)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "constrained_layout not applied")  # fit.py says what to change
         ConstrainedLayoutEngine().execute(figure)
-        if _thin_crowded_numbers(figure):
+        wrapped = _wrap_panels_words(figure)
+        if _thin_crowded_numbers(figure) or wrapped:
             ConstrainedLayoutEngine().execute(figure)
     _round_positions(figure)
 
 
-def _wrap_headings(figure: Figure) -> None:
-    """A title or a mark that is wider than the figure takes more lines. Mathematics cannot be broken."""
-    for heading in figure.texts:
-        share_that_fits = figure.bbox.width / max(1, heading.get_window_extent().width)
-        if share_that_fits < 1 and not (heading.get_parse_math() and "$" in heading.get_text()):
-            lines = heading.get_text().splitlines()
-            length = max(1, int(_WRAPPED_SHARE_OF_WIDTH * share_that_fits * max(map(len, lines))))
-            heading.set_text("\n".join(textwrap.fill(line, length) for line in lines))
+def _wrap_panels_words(figure: Figure) -> bool:
+    """Breaks the titles and x labels that run off the figure. Says whether there were any."""
+    wrapped = []
+    for axes in figure.axes:
+        for title in titles_of(axes):
+            if title.get_horizontalalignment() == "left":
+                wrapped.append(_wrap(title, figure.bbox.width - axes.bbox.x0))
+        middle = (axes.bbox.x0 + axes.bbox.x1) / 2
+        wrapped.append(_wrap(axes.xaxis.label, 2 * min(middle, figure.bbox.width - middle)))
+    return any(wrapped)
+
+
+def _wrap(text: Text, room_px: float) -> bool:
+    """Gives a text more lines if it is too wide, and says whether it did. Mathematics cannot be broken."""
+    width_px = text.get_window_extent().width
+    if not 0 < room_px < width_px or (text.get_parse_math() and "$" in text.get_text()):
+        return False
+    lines = text.get_text().splitlines()
+    length = max(1, int(_WRAPPED_SHARE_OF_WIDTH * room_px / width_px * max(map(len, lines))))
+    text.set_text("\n".join(textwrap.fill(line, length, break_long_words=False) for line in lines))
+    return True
 
 
 def _thin_crowded_numbers(figure: Figure) -> bool:

@@ -13,8 +13,10 @@ from trimtab.model.result import Result
 from trimtab.readers.results import write_csv
 from trimtab.report.declared import Declared, Labels
 from trimtab.report.figure import FigureKind
+from trimtab.report.fit import require_fit
 from trimtab.report.labels import relabel, renamed
 from trimtab.report.layout import lay_out
+from trimtab.report.overview import overview
 from trimtab.report.style import WIDTHS, house_style
 
 _UNDATED: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
@@ -38,6 +40,7 @@ def render(
     formats: Sequence[str],
     labels: Labels | None = None,
     height: float | None = None,
+    must_fit: bool = False,
 ) -> dict[str, bytes]:
     """The contents of a file in each format. The figure is drawn and laid out once for all of them."""
     with house_style():
@@ -45,6 +48,8 @@ def render(
         if height is not None:
             figure.set_figheight(height)
         lay_out(figure)
+        if must_fit:
+            require_fit(figure, height)
         return {suffix: _saved(figure, suffix) for suffix in formats}
 
 
@@ -80,9 +85,10 @@ def write_declared(figure: Declared, kinds: Mapping[str, FigureKind], result: Re
     for column, values in figure.select.items():
         rows = _selected(rows, column, values)
     width = WIDTHS[figure.width] if isinstance(figure.width, str) else figure.width
+    kind, shown = (kind, rows) if figure.select else overview(kind, rows, width)
     for suffix in figure.formats:
         # Each format on its own, so that nothing which saving one leaves in the figure can reach another.
-        images = render(kind, rows, result, width, [suffix], figure.labels, figure.height)
+        images = render(kind, shown, result, width, [suffix], figure.labels, figure.height, must_fit=True)
         stem.with_suffix(f".{suffix}").write_bytes(images[suffix])
     write_csv(rows, stem.with_suffix(".csv"))
 

@@ -22,6 +22,8 @@ _PANELS = (
     _Panel("cv", "std / mean"),
     _Panel("coverage", "Coverage (0 to 1)", top=1.05),
 )
+_FLATTENING_RATIO = 20  # on a linear axis, a series that is this much lower lies on the axis
+_HEADROOM = 1.5
 
 
 def _rows(result: Result) -> pd.DataFrame:
@@ -34,8 +36,17 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     for axes, panel in zip(grid, _PANELS, strict=True):
         lines = parts.lines(axes, rows, x="time_h", y=panel.column, by="series", colours=SERIES_COLOURS)
         axes.set(ylabel=panel.label, ylim=(0, panel.top))
+        if panel.top is None and _differ_in_magnitude(rows, panel.column):
+            axes.set_yscale("symlog", linthresh=1)  # linear up to 1, so that perfect balance keeps its place
+            axes.yaxis.set_major_formatter("{x:,g}")
+            axes.set_ylim(0, _HEADROOM * rows[panel.column].max())
     grid[-1].set_xlabel(TIME_LABEL)
     parts.legend(figure, lines.items())
+
+
+def _differ_in_magnitude(rows: pd.DataFrame, column: str) -> bool:
+    peaks = rows.groupby("series")[column].max()
+    return bool(peaks.max() > _FLATTENING_RATIO * max(1, peaks.min()))
 
 
 KIND = FigureKind(_rows, _draw, order=1)

@@ -1,8 +1,11 @@
 """The runs' imbalance (IT, 0 at best) and mean utilisation (AVG, 1 at best). A panel holds steps of one width."""
 
+from typing import Literal
+
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from trimtab.model.result import Result
 from trimtab.report import parts, style
@@ -10,6 +13,8 @@ from trimtab.report.figure import FigureKind
 from trimtab.report.words import count
 from trimtab.studies.compare.summary import scaling_of
 
+_Dashes = Literal["-", "--", ":", "-."]
+_DASHES: tuple[_Dashes, ...] = ("-", "--", ":", "-.")
 _PANELS = {"it": "IT (0 to 1)", "avg": "AVG (0 to 1)"}
 
 
@@ -44,7 +49,7 @@ def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
     labels = _labels(result)
     rows = rows.assign(label=rows["run"].map(labels))
     shown = labels[labels.isin(rows["label"])].unique()
-    colours = {label: style.nth_colour(position) for position, label in enumerate(shown)}
+    looks = {label: _look(position) for position, label in enumerate(shown)}
     widths = rows["step_ms"].nunique()
     per_row = 1 if widths == 1 else len(_PANELS)
     grid = parts.panels(figure, widths * len(_PANELS), height=1.3, per_row=per_row, sharex=widths == 1)
@@ -52,21 +57,31 @@ def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
     for step_ms, of_one_width in rows.groupby("step_ms", sort=False):
         for position, (column, label) in enumerate(_PANELS.items()):
             axes = next(unused)
-            _lines(axes, of_one_width, column, colours)
+            _lines(axes, of_one_width, column, looks)
             axes.set(ylabel=label, ylim=(0, 1.03), title="" if position else f"Steps of {step_ms:g} ms")
     if widths == 1:
         grid[-1].set_xlabel("Time from each run's start (ms)")
     else:
         for axes in grid[-per_row:]:
             axes.set_xlabel("Time (ms)")
-    parts.legend(figure, [(label, parts.line_key(colour)) for label, colour in colours.items()])
+    parts.legend(
+        figure, [(label, Line2D([], [], color=colour, linestyle=dashes)) for label, (colour, dashes) in looks.items()]
+    )
 
 
-def _lines(axes: Axes, rows: pd.DataFrame, column: str, colours: dict[str, str]) -> None:
+def _look(position: int) -> tuple[str, _Dashes]:
+    """When the colours run out, they come again with other dashes."""
+    colour = style.nth_colour(position)
+    earlier_uses = sum(style.nth_colour(earlier) == colour for earlier in range(position))
+    return colour, _DASHES[earlier_uses % len(_DASHES)]
+
+
+def _lines(axes: Axes, rows: pd.DataFrame, column: str, looks: dict[str, tuple[str, _Dashes]]) -> None:
     for _, steps in rows.groupby("run", sort=False):
         last = steps.iloc[-1]
         times = [*steps["time_ms"], last["end_ms"]]
-        axes.plot(times, [*steps[column], last[column]], color=colours[last["label"]], drawstyle="steps-post")
+        colour, dashes = looks[last["label"]]
+        axes.plot(times, [*steps[column], last[column]], color=colour, linestyle=dashes, drawstyle="steps-post")
 
 
 KIND = FigureKind(_rows, _draw, order=1)

@@ -22,6 +22,7 @@ from trimtab.studies.cpi.figures._shared import (
 _MOST_GROUPS_FOR_A_ROW_EACH = 30
 _SHIFTS_IN_ROW = (-0.17, 0.17)
 _LONGEST_LOWER_BAR = 0.9  # as a share of the value, since a log axis has no room for 0
+_SMALL_MARKER_PT = 1.8
 # In inches.
 _ROW = 0.2
 _CLOSE_ROW = 0.13
@@ -42,6 +43,7 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     labels = group_labels(names, parts.letters(figure, 22, 48))
     axes = parts.panel(figure, height=0.7 + _row_height(labels.values()) * len(names))
     axes.set_title(title, fontsize=parts.small_text_pt())
+    size = _SMALL_MARKER_PT if len(names) < rows["group"].nunique() else None
     entries = []
     for shift, (metric, levels) in zip(_SHIFTS_IN_ROW, rows.groupby("metric"), strict=False):
         colour = METRIC_COLOURS[metric]
@@ -49,7 +51,7 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
         y = pd.Index(names).get_indexer(levels["row"]) + shift
         above = levels["margin"].fillna(0)
         below = np.minimum(above, _LONGEST_LOWER_BAR * levels["value"])
-        axes.errorbar(levels["value"], y, xerr=[below, above], fmt=marker, color=colour, elinewidth=0.8)
+        axes.errorbar(levels["value"], y, xerr=[below, above], fmt=marker, color=colour, elinewidth=0.8, ms=size)
         entries.append((metric, parts.marker_key(colour, marker)))
     parts.log_x(axes)
     parts.name_rows(axes, [labels[name] for name in names], length=None)

@@ -1,4 +1,6 @@
-"""What the run would gain if a kind of work took no longer on a rank than on the others, each on its own."""
+"""What the run would gain if a kind of work took no longer on a rank than on the others, each on its own. The
+largest gains are shown.
+"""
 
 import pandas as pd
 from matplotlib.artist import Artist

@@ -31,6 +31,8 @@ def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
         setting.strategy: _label(setting.strategy, setting.period, setting.budget) for setting in best.itertuples()
     }
     lines = draw_max_times(figure, rows.merge(best), result)
+    if len(rows[SETTING].drop_duplicates()) > len(best):
+        figure.axes[0].set_title("Each strategy's best setting only")
     parts.legend(figure, [(labels[strategy], line) for strategy, line in lines.items()])
 
 
