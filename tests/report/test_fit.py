@@ -7,9 +7,9 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure as Canvas
 from support import tasks
-from test_figures import declare
 
 from trimtab import api
+from trimtab.config.figures import Figure
 from trimtab.errors import InputError
 from trimtab.publish import chapter_of
 from trimtab.report import parts
@@ -17,8 +17,10 @@ from trimtab.report.chapter import Chapter, write_chapter
 from trimtab.report.figure import FigureKind
 from trimtab.report.fit import is_crowded, require_fit, shown_ticks
 from trimtab.report.layout import lay_out
+from trimtab.report.paper import write_declared
 from trimtab.report.short_names import short_names
 from trimtab.report.style import house_style
+from trimtab.studies import study_named
 
 WORKLOADS = [f"ComputeTheEnergyOfKernel{number}ForAllTheElements" for number in range(8)]
 
@@ -37,7 +39,8 @@ def sweep():
 
 
 def texts_of(result, folder, **declared):
-    declare(result, folder / "f", formats="svg", **declared)
+    figure = Figure(data="a/b", formats="svg", **declared)
+    write_declared(figure, study_named(result.study).figures(), result, folder / "f")
     return re.findall("<!-- (.*) -->", (folder / "f.svg").read_text())
 
 

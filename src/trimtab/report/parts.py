@@ -4,17 +4,15 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
-import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, Locator, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from trimtab.report import style
 from trimtab.report.short_names import short_names
@@ -32,18 +30,13 @@ _PLAIN_NUMBERS = (1e-4, 1e5)  # outside these, a tick is shorter as a power of t
 _ROW_LABEL_SPACING = 1.2  # in heights of its type
 
 
-def small_text_pt() -> float:
-    """The size of ticks and legends in the current style."""
-    return float(FontProperties(size=matplotlib.rcParams["ytick.labelsize"]).get_size_in_points())
-
-
 def letters(figure: Figure, narrow: int, wide: int) -> int:
     """How long a name may be. `narrow` and `wide` hold for the default type, at column and at page width."""
     return round((narrow if style.is_narrow(figure) else wide) / _type_scale())
 
 
 def _type_scale() -> float:
-    return small_text_pt() / style.SMALL_TEXT_PT
+    return style.small_text_pt() / style.SMALL_TEXT_PT
 
 
 def panel(figure: Figure, height: float = 2.3) -> Axes:
@@ -200,11 +193,12 @@ def name_some_rows(axes: Axes, names: Sequence[str], *, length: int = 26) -> Non
     axes.set_ylim(len(names) - 0.5, -0.5)
 
 
-class _RowsWithRoom(Locator):
+class _RowsWithRoom(FixedLocator):
     def __init__(self, axes: Axes, count: int) -> None:
+        super().__init__(range(count))
         self._axes = axes
         self._count = count
-        self._label_pt = _ROW_LABEL_SPACING * small_text_pt()
+        self._label_pt = _ROW_LABEL_SPACING * style.small_text_pt()
 
     def __call__(self) -> Sequence[float]:
         height_pt = 72 * self._axes.bbox.height / self._axes.figure.dpi

@@ -66,7 +66,7 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     grid = parts.panels(figure, len(groups), height=0.5 + 0.16 * groups.size().max(), per_row=per_row, sharex=True)
     for axes, (_rank, group) in zip(grid, groups, strict=True):
         _panel(axes, group)
-        axes.set_title(titles[group["title"].iloc[0]], fontsize=parts.small_text_pt())
+        axes.set_title(titles[group["title"].iloc[0]], fontsize=style.small_text_pt())
     grid[0].set_xlim(_limits(rows))
     parts.log_x(grid[0])
     grid[0].minorticks_off()

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from trimtab.model.result import Result
 from trimtab.names import natural_key
-from trimtab.report import parts
+from trimtab.report import parts, style
 from trimtab.report.figure import FigureKind
 from trimtab.studies.cpi.figures._shared import (
     CPI_LABEL,
@@ -42,7 +42,7 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     names = sorted(row_names.unique(), key=natural_key)
     labels = group_labels(names, parts.letters(figure, 22, 48))
     axes = parts.panel(figure, height=0.7 + _row_height(labels.values()) * len(names))
-    axes.set_title(title, fontsize=parts.small_text_pt())
+    axes.set_title(title, fontsize=style.small_text_pt())
     size = _SMALL_MARKER_PT if len(names) < rows["group"].nunique() else None
     entries = []
     for shift, (metric, levels) in zip(_SHIFTS_IN_ROW, rows.groupby("metric"), strict=False):

@@ -71,4 +71,4 @@ def _with_few_series(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(series=rows["series"].where(is_kept, _OTHER))
 
 
-KIND = FigureKind(_rows, _draw, order=2, mark=basis_mark)
+KIND = FigureKind(_rows, _draw, order=2, mark=basis_mark, name_column="name")

@@ -79,7 +79,7 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
             else:
                 entries |= _draw_runs(axes, points, metric, disturbed)
         _scale_axes(axes, group)
-        axes.set_title(titles[name], fontsize=parts.small_text_pt())
+        axes.set_title(titles[name], fontsize=style.small_text_pt())
     for axes in panels[-grid.per_row :]:
         axes.set_xlabel("Frequency (GHz)")
     figure.supylabel(CPI_LABEL)

@@ -1,0 +1,151 @@
+"""Plots, scripts, styles and tables, on results that can be checked by hand."""
+
+import pandas as pd
+import pytest
+from support import write
+
+from trimtab import api
+from trimtab.config.figures import Figure
+from trimtab.errors import InputError
+from trimtab.model.result import Result
+from trimtab.report import paper
+from trimtab.report.data import Named, rows_of
+from trimtab.report.declared import DeclaredTable
+from trimtab.studies import study_named
+from trimtab.workflow.steps.marks import marks_of
+from trimtab.workflow.steps.paper import write_plot
+from trimtab.workflow.steps.scripts import write_scripted
+
+
+def named(ranks, seed, balance):
+    kinds = pd.DataFrame({"kind": ["$a$", "b"], "ms": [balance, 2.0], "gain_ms": [0.0, None]})
+    result = Result("imbalance", {"kinds": kinds}, {"load_balance": balance, "synthetic": True})
+    name = f"run-{ranks}-{seed}"
+    return Named(f"imbalance/{name}", result, {"study": "run", "result": name, "ranks": ranks, "seed": seed})
+
+
+RESULTS = [named(16, 1, 0.5), named(16, 2, 0.7), named(4, 1, 0.8), named(4, 2, 1.0)]
+BY_RANKS = {"x": "ranks", "y": "load_balance"}
+
+
+@pytest.fixture
+def finished(monkeypatch):
+    """The figures that would have been saved."""
+    figures = []
+    monkeypatch.setattr(paper, "saved", lambda figure, suffix: figures.append(figure) or b"")
+    return figures
+
+
+@pytest.fixture
+def plot(tmp_path, finished):
+    def drawn(**keys):
+        declared = Figure.checked({"kind": "plot", "data": "imbalance/run", "formats": "png", **keys}, "f")
+        write_plot(declared, RESULTS, "f", tmp_path / "f")
+        return finished[-1]
+
+    return drawn
+
+
+@pytest.mark.parametrize(("interval", "margin"), [("sd", 0.14142), ("se", 0.1), ("range", 0.1), ("ci", 1.27062)])
+def test_a_line_has_the_mean_and_interval_of_the_rows_that_share_an_x(plot, interval, margin):
+    figure = plot(**BY_RANKS, interval=interval, scales={"x": "log2"}, limits={"y": [0, 1]})
+    [axes] = figure.axes
+    assert axes.lines[0].get_ydata() == pytest.approx([0.9, 0.6])
+    assert axes.collections[0].get_segments()[0][:, 1] == pytest.approx([0.9 - margin, 0.9 + margin], abs=1e-4)
+    assert (axes.get_xscale(), axes.get_ylim()) == ("log", (0, 1))
+    assert figure.get_suptitle() == "Synthetic data"
+
+
+def test_the_other_marks_show_the_right_values(plot):
+    bars = plot(**BY_RANKS, mark="bar").axes[0].patches
+    assert [bar.get_height() for bar in bars] == pytest.approx([0.9, 0.6])
+    assert len(plot(**BY_RANKS, mark="dot").axes[0].collections[0].get_offsets()) == 4
+    assert len(plot(**BY_RANKS, mark="box").axes[0].patches) == 2
+    assert list(plot(x="load_balance", mark="ecdf").axes[0].lines[0].get_xdata()[1:]) == [0.5, 0.7, 0.8, 1.0]
+    assert plot(x="load_balance", mark="histogram", bins=2).axes[0].dataLim.y1 == 2
+    cells = plot(x="ranks", y="seed", colour="load_balance", mark="heat-map").axes[0].collections[0]
+    assert cells.get_array().tolist() == [[0.8, 0.5], [1.0, 0.7]]
+
+
+def test_only_the_configs_words_are_mathematics(plot):
+    figure = plot(table="kinds", x="ranks", y="ms", colour="kind", column="seed", labels={"names": {"b": "$b_1$"}})
+    texts = figure.legends[0].get_texts()
+    assert {text.get_text(): text.get_parse_math() for text in texts} == {"$a$": False, "$b_1$": True}
+    assert [axes.get_title("left") for axes in figure.axes] == ["seed 1", "seed 2"]
+
+
+def test_a_plot_says_what_is_predicted_and_what_has_no_value(plot):
+    heading = " ".join(plot(table="kinds", x="ranks", y="gain_ms").get_suptitle().split())
+    assert heading == "Predicted by a model; Synthetic data; No value in 4 of 8 rows"
+
+
+def test_estimates_keep_their_mark_in_a_table_that_does_not_state_them():
+    result = Result("cpi", {"runs": pd.DataFrame({"basis": ["counted", "estimated"]})})
+    assert marks_of(result, pd.DataFrame({"cpi": [1.0]}), ["cpi"]) == ["Estimated, not counted"]
+    assert marks_of(result, result.tables["runs"][:1], ["cpi"]) == []
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"y": "load_balanse"}, "y: .* did you mean 'load_balance'"),
+        ({"table": "kind"}, "did you mean 'kinds'"),
+        ({"labels": {"names": {"nobody": "x"}}}, "labels.names: 'nobody' matches nothing"),
+        ({"labels": {"y": r"$\nosuch$"}}, "cannot be drawn"),
+        ({"style": {"rc": {"axes.gird": "true"}}}, "did you mean 'axes.grid'"),
+        ({"table": "kinds", "y": "gain_ms", "scales": {"y": "log"}}, "scales.y: a log axis cannot show 0"),
+        ({"mark": "box", "interval": "sd"}, "interval does not apply to the mark box"),
+        ({"mark": "bar", "scales": {"x": "log"}}, "shows names"),
+    ],
+)
+def test_a_plot_that_cannot_be_drawn_names_the_key(plot, keys, message):
+    with pytest.raises(InputError, match=message):
+        plot(**BY_RANKS | keys)
+
+
+def test_a_fixed_kind_takes_a_style(finished, tmp_path):
+    tasks = pd.DataFrame({"resource": ["CPU0", "CPU1"], "start_ms": 0, "end_ms": [10, 8], "kind": "a"})
+    style = {"font": "serif", "size": 10, "rc": {"axes.facecolor": "black"}}
+    declared = Figure(kind="busy-by-resource", data="", style=style, labels={"x": "$t$"}, formats="png")
+    paper.write_declared(declared, study_named("imbalance").figures(), api.imbalance(tasks), tmp_path / "f")
+    axes = finished[0].axes[0]
+    label = axes.xaxis.label
+    assert (label.get_fontfamily()[0], label.get_fontsize(), label.get_parse_math()) == ("STIXGeneral", 10, True)
+    assert axes.get_facecolor() == (0, 0, 0, 1)
+
+
+def test_a_script_is_marked_by_what_it_reads_and_blamed_by_line(finished, tmp_path):
+    code = "def draw(results, figure):\n    figure.subplots().plot(results['imbalance/run-4-1'].tables[{!r}]['seed'])\n"
+    declared = Figure(kind="script", data="", script="mine.py:draw", formats="png")
+    write_scripted(declared, write(tmp_path / "mine.py", code.format("kinds")), RESULTS, "f", tmp_path / "f")
+    assert finished[0].get_suptitle() == "Synthetic data; Includes a model's predictions"
+    with pytest.raises(InputError, match=r"mine\.py, line 2, raised KeyError"):
+        write_scripted(declared, write(tmp_path / "mine.py", code.format("x")), RESULTS, "f", tmp_path / "f")
+
+
+def table(folder, **keys):
+    declared = DeclaredTable(data="imbalance/run", **keys)
+    paper.write_table(declared, rows_of(declared, RESULTS), "Synthetic data", "t", folder / "t")
+    return (folder / "t.tex").read_text()
+
+
+def test_a_table_averages_rounds_and_keeps_its_mark(tmp_path):
+    headings = {"load_balance": r"$\bar{L}$ in %"}
+    latex = table(tmp_path, rows="ranks", columns="load_balance", rounding=2, interval="sd", headings=headings)
+    assert r"ranks & $\bar{L}$ in \% \\" in latex
+    assert "4 & 0.90 $\\pm$ 0.14 \\\\\n16 & 0.60 $\\pm$ 0.14" in latex
+    assert "Synthetic data" in latex
+    assert r"\$a\$ & " in table(tmp_path, table="kinds", columns=["kind", "ms"])
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"columns": ["result", "load_balance"], "rounding": 15, "width": 1.5}, "width: the table needs"),
+        ({"columns": "result", "rows": "ranks"}, "result is text"),
+        ({"columns": "ranks", "headings": {"rank": "R"}}, "did you mean 'ranks'"),
+    ],
+)
+def test_a_table_that_cannot_be_set_names_the_key(tmp_path, keys, message):
+    with pytest.raises(InputError, match=message):
+        table(tmp_path, **keys)
