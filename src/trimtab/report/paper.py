@@ -17,8 +17,10 @@ from trimtab.report.data import selected
 from trimtab.report.declared import Declared, DeclaredTable, Exhibit
 from trimtab.report.exhibits import PREVIEW, PageEntry
 from trimtab.report.figure import FigureKind
+from trimtab.report.fit import require_fit
 from trimtab.report.labels import Renamer, allow_mathematics, relabel, rename_texts
 from trimtab.report.layout import lay_out
+from trimtab.report.overview import overview
 from trimtab.report.render import add_heading, empty_figure, provenance_mark, saved
 from trimtab.report.table import fitted_latex, table_of
 
@@ -61,6 +63,7 @@ def _finished(declared: Declared, draw: Drawing) -> tuple[Figure, str]:
     if declared.height is not None:
         figure.set_figheight(declared.height)
     lay_out(figure)
+    require_fit(figure, declared.height)
     return figure, mark
 
 
@@ -82,13 +85,15 @@ def write_declared(
         source = declared.references[0]
         raise InputError(f"{source} has no data for a {declared.kind} figure; it can give: {possible or 'none'}")
     rows = selected(all_rows, declared.select)
+    shown = rows
+    if not declared.select:
+        kind, shown = overview(kind, rows, _width_of(declared))
 
     def draw(figure: Figure, renamed: Renamer) -> str:
-        named = rows.assign(**{kind.name_column: rows[kind.name_column].map(renamed)}) if kind.name_column else rows
+        named = shown.assign(**{kind.name_column: shown[kind.name_column].map(renamed)}) if kind.name_column else shown
         kind.draw(figure, named, result)
-        style.resize_small_text(figure)
         put_in_words(figure, declared, renamed)
-        return provenance_mark(kind, rows, result)
+        return provenance_mark(kind, shown, result)
 
     write_figure(declared, draw, name, stem)
     write_csv(rows, stem.with_suffix(".csv"))

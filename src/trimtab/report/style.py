@@ -7,7 +7,6 @@ from contextlib import contextmanager
 
 import matplotlib.style
 from matplotlib.figure import Figure
-from matplotlib.text import Text
 
 from trimtab.errors import InputError
 from trimtab.palette import BLACK, BLUE, GREEN, ORANGE, PURPLE, RED, SKY, YELLOW
@@ -110,16 +109,6 @@ def house_style(style: Style | None = None) -> Iterator[None]:
 def small_text_pt() -> float:
     """Under the style that is in force."""
     return matplotlib.rcParams["font.size"] * SMALL_TEXT_PT / TEXT_PT
-
-
-def resize_small_text(figure: Figure) -> None:
-    """The fixed kinds set some titles and notes in the house style's small size, and those follow a style too."""
-    if matplotlib.rcParams["font.size"] == SMALL_TEXT_PT:
-        return
-    for axes in figure.axes:
-        for text in axes.get_children():
-            if isinstance(text, Text) and text.get_fontsize() == SMALL_TEXT_PT:
-                text.set_fontsize(small_text_pt())
 
 
 def is_narrow(figure: Figure) -> bool:
