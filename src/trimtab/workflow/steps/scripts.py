@@ -54,6 +54,7 @@ def write_scripted(declared: Declared, file: Path, results: Sequence[Named], nam
         }
         with _blamed(file):
             rows = function(given, figure)
+            figure.draw_without_rendering()  # a fault in its mathematics shows only now
         if not figure.axes:
             raise InputError(f"script: {declared.script} drew nothing on the figure that it was given")
         if isinstance(rows, pd.DataFrame):
