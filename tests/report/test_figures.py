@@ -16,7 +16,8 @@ from trimtab.model.result import Result
 from trimtab.readers.results import read_result, write_result
 from trimtab.report import parts
 from trimtab.report.layout import lay_out
-from trimtab.report.render import provenance_mark, render, write_declared
+from trimtab.report.paper import write_declared
+from trimtab.report.render import provenance_mark, render
 from trimtab.report.style import house_style
 from trimtab.studies import study_named
 
@@ -96,7 +97,9 @@ def test_a_figure_with_nothing_to_show_is_an_error(declared, message, trace, tmp
 
 def test_estimates_and_models_are_marked():
     rows = pd.DataFrame({"basis": ["counted", "estimated"]})
-    for kind in study_named("cpi").figures().values():
+    kinds = study_named("cpi").figures()
+    del kinds["cpi-energy"]  # joules come from a meter, whatever the CPI's basis
+    for kind in kinds.values():
         assert provenance_mark(kind, rows, Result("cpi", {})) == "Estimated, not counted"
     for kind in study_named("frequency").figures().values():
         assert "Model" in provenance_mark(kind, pd.DataFrame(), Result("frequency", {}, {"share_basis": "counted"}))
