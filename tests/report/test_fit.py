@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure as Canvas
-from support import tasks
 
 from trimtab import api
 from trimtab.config.figures import Figure
@@ -83,7 +82,8 @@ def test_a_figure_that_does_not_fit_names_the_key(declared, key, sweep, tmp_path
 
 
 def test_a_legend_on_the_data_is_an_error(tmp_path):
-    trace = api.imbalance(tasks(*((f"CPU{at}", 0, 10 - at, f"kind {at}") for at in range(7))), step_ms=1)
+    tasks = [(f"CPU{at}", 0, 10 - at, f"kind {at}") for at in range(7)]
+    trace = api.imbalance(pd.DataFrame(tasks, columns=["resource", "start_ms", "end_ms", "kind"]), step_ms=1)
     with pytest.raises(InputError, match=r"legend lies on a panel; raise `height`"):
         texts_of(trace, tmp_path, kind="imbalance-stack", height=1.5)
 
@@ -124,7 +124,7 @@ def test_ranks_labels_ticks_titles_and_the_legend_adapt_to_the_room():
         axes.set(xlim=(100_000, 900_000), title="A title that is a good deal wider than the panel under it")
         parts.legend(figure, [(f"WWWWWWWW{at}", parts.line_key("black")) for at in range(6)])
         lay_out(figure)
-        require_fit(figure, None)
+        require_fit(figure)
         assert 4 < len(shown_ticks(axes.yaxis)) < 16
         assert not is_crowded(axes.xaxis)
         assert "\n" in axes.get_title("left")

@@ -21,13 +21,18 @@ _WIDER = "raise `width`, shorten the text with `labels`, or lower `style.size`"
 _LARGER = "raise `height` or `width`, shorten the text with `labels`, or lower `style.size`"
 
 
-def require_fit(figure: Figure, declared_height: float | None) -> None:
-    width, height = figure.get_size_inches()
-    if declared_height is None and height > _TALLEST_PAGE:
+def require_room_on_a_page(figure: Figure) -> None:
+    """For a figure whose height follows from its content."""
+    height = figure.get_figheight()
+    if height > _TALLEST_PAGE:
         raise InputError(
-            f"the figure would be {height:.0f} inches high, which no page holds; "
+            f"the figure would be {height:.1f} inches high, which no page holds; "
             "`select` fewer rows, raise `width`, or set `height` to have it that high"
         )
+
+
+def require_fit(figure: Figure) -> None:
+    width, height = figure.get_size_inches()
     for misfit in _misfits(figure):
         raise InputError(f"the figure does not fit in {width:.3g} by {height:.3g} inches: {misfit}")
 

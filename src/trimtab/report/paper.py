@@ -17,7 +17,7 @@ from trimtab.report.data import selected
 from trimtab.report.declared import Declared, DeclaredTable, Exhibit
 from trimtab.report.exhibits import PREVIEW, PageEntry
 from trimtab.report.figure import FigureKind
-from trimtab.report.fit import require_fit
+from trimtab.report.fit import require_fit, require_room_on_a_page
 from trimtab.report.labels import Renamer, allow_mathematics, relabel, rename_texts
 from trimtab.report.layout import lay_out
 from trimtab.report.overview import overview
@@ -60,10 +60,12 @@ def _finished(declared: Declared, draw: Drawing) -> tuple[Figure, str]:
     add_heading(figure, labels.title, mark)
     given = [labels.title, labels.x, labels.y, labels.colour, *labels.names.values()]
     allow_mathematics(figure, [*given, *(line.label for line in declared.lines)])
-    if declared.height is not None:
+    if declared.height is None:
+        require_room_on_a_page(figure)
+    else:
         figure.set_figheight(declared.height)
     lay_out(figure)
-    require_fit(figure, declared.height)
+    require_fit(figure)
     return figure, mark
 
 
