@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from trimtab.model.result import Result
@@ -83,5 +84,16 @@ def _experiments(valid: pd.DataFrame, keys: list[str], intervals: pd.DataFrame |
         projected = by_group(valid[experiment != "multiplexing"], across, projection)
         tables["projected"] = projected.assign(basis="projected")
     if intervals is not None and len(intervals):
-        tables["detector"] = by_group(counted, across, lambda group: detector(group, intervals))
+        tables["detector"] = _detector_table(counted, across, intervals)
     return {name: table for name, table in tables.items() if len(table)}
+
+
+def _detector_table(runs: pd.DataFrame, keys: list[str], intervals: pd.DataFrame) -> pd.DataFrame:
+    """Each group is given its own intervals only, since all together there may be millions."""
+    rows_of = intervals.groupby("record").indices
+
+    def own(group: pd.DataFrame) -> pd.DataFrame:
+        rows = [rows_of[record] for record in group["record"].unique() if record in rows_of]
+        return intervals.take(np.sort(np.concatenate(rows)) if rows else [])
+
+    return by_group(runs, keys, lambda group: detector(group, own(group)))
