@@ -10,12 +10,14 @@ from matplotlib.figure import Figure as Canvas
 from trimtab import api
 from trimtab.config.figures import Figure
 from trimtab.errors import InputError
+from trimtab.model.result import Result
 from trimtab.publish import chapter_of
 from trimtab.report import parts
 from trimtab.report.chapter import Chapter, write_chapter
 from trimtab.report.figure import FigureKind
 from trimtab.report.fit import is_crowded, require_fit, shown_ticks
 from trimtab.report.layout import lay_out
+from trimtab.report.overview import first_few
 from trimtab.report.paper import write_declared
 from trimtab.report.short_names import short_names
 from trimtab.report.style import house_style
@@ -128,3 +130,18 @@ def test_ranks_labels_ticks_titles_and_the_legend_adapt_to_the_room():
         assert 4 < len(shown_ticks(axes.yaxis)) < 16
         assert not is_crowded(axes.xaxis)
         assert "\n" in axes.get_title("left")
+
+
+def test_numbers_that_overflow_their_cells_are_an_error(tmp_path):
+    settings = [("trim", 1, f"{percent}%", 1.5, 1200, True) for percent in range(1, 7)]
+    columns = ["strategy", "period", "budget", "speedup", "migrations", "within_budget"]
+    replay = Result("replay", {"totals": pd.DataFrame(settings, columns=columns)}, {"phases": 8})
+    with pytest.raises(InputError, match="cells overlap; raise `height`"):
+        texts_of(replay, tmp_path, kind="replay-grid", height=1.5)
+
+
+def test_the_first_few_are_counted_only_if_there_are_more():
+    rows = pd.DataFrame({"scope": ["b", "a", "c", "a"]})
+    pick = first_few(rows, "scope", ["a", "b", "c"], 2, "scopes")
+    assert (pick.rows["scope"].to_list(), pick.note) == (["b", "a", "a"], "The first 2 of 3 scopes")
+    assert first_few(rows, "scope", ["a", "b", "c"], 3, "scopes").note == ""

@@ -6,7 +6,7 @@ from itertools import combinations, pairwise
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, Tick
 from matplotlib.figure import Figure
-from matplotlib.text import Text
+from matplotlib.text import Annotation, Text
 
 from trimtab.errors import InputError
 
@@ -98,6 +98,10 @@ def _misfits_of_panel(axes: Axes) -> Iterator[str]:
         yield f"no width is left for the data; {_WIDER}"
     if is_crowded(axes.xaxis):
         yield f"the labels of the x axis overlap; {_WIDER}"
+    in_cells = [text for text in axes.texts if not text.get_in_layout() and not isinstance(text, Annotation)]
+    boxes = [text.get_window_extent().padded(-_SLACK * axes.figure.dpi / 2) for text in in_cells]
+    if any(box.count_overlaps(boxes) > 1 for box in boxes):
+        yield "the numbers in the cells overlap; raise `height` or `width`, `select` fewer rows, or lower `style.size`"
 
 
 def _headings(figure: Figure, panels: list[Axes]) -> Iterator[Text]:

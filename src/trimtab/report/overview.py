@@ -1,11 +1,12 @@
 """A figure of which nobody selected the rows may show fewer than all, and then says so."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import pandas as pd
 
 from trimtab.model.result import Result
-from trimtab.report.figure import FigureKind
+from trimtab.report.figure import FigureKind, Pick
 
 
 def overview(kind: FigureKind, rows: pd.DataFrame, width: float) -> tuple[FigureKind, pd.DataFrame]:
@@ -18,3 +19,10 @@ def overview(kind: FigureKind, rows: pd.DataFrame, width: float) -> tuple[Figure
         return "; ".join(words for words in (kind.mark(shown, result), pick.note) if words)
 
     return replace(kind, mark=mark), pick.rows
+
+
+def first_few(rows: pd.DataFrame, column: str, in_order: Sequence[object], most: int, noun: str) -> Pick:
+    """The rows whose `column` has one of the first `most` values."""
+    if len(in_order) <= most:
+        return Pick(rows)
+    return Pick(rows[rows[column].isin(in_order[:most])], f"The first {most} of {len(in_order):,} {noun}")

@@ -1,5 +1,5 @@
 """Energy, time and energy x delay at each level of the clock, as a share of their values at the highest level, with
-95% intervals. A ring marks each level that may have the least energy. The first groups by name are shown.
+95% intervals. A ring marks each level that may have the least energy.
 """
 
 import numpy as np
@@ -12,8 +12,9 @@ from trimtab import palette
 from trimtab.model.result import Result
 from trimtab.names import natural_key
 from trimtab.report import parts, style
-from trimtab.report.figure import FigureKind
-from trimtab.report.words import shortened
+from trimtab.report.figure import FigureKind, Pick
+from trimtab.report.overview import first_few
+from trimtab.studies.cpi.figures._shared import group_labels
 from trimtab.studies.cpi.names import group_names
 from trimtab.studies.cpi.runs import UNPINNED
 
@@ -22,8 +23,8 @@ _SERIES = {
     "energy_delay": ("energy x delay", palette.BLACK, "^"),
     "energy": ("energy", palette.BLUE, "o"),
 }
-_ROWS_OF_PANELS = 3
-_TITLE_LENGTH = 30
+_MOST_PANELS = 9
+_MOST_NARROW_PANELS = 3
 _MOST_TICKS = 6
 
 
@@ -37,13 +38,19 @@ def _rows(result: Result) -> pd.DataFrame | None:
     return swept if len(swept) else None
 
 
+def _pick(rows: pd.DataFrame, width: float) -> Pick:
+    most = _MOST_PANELS if width >= style.WIDTHS["page"] else _MOST_NARROW_PANELS
+    return first_few(rows, "group", sorted(rows["group"].unique(), key=natural_key), most, "groups")
+
+
 def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     per_row = 1 if style.is_narrow(figure) else 3
-    names = sorted(rows["group"].unique(), key=natural_key)[: per_row * _ROWS_OF_PANELS]
+    names = sorted(rows["group"].unique(), key=natural_key)
+    titles = group_labels(names, parts.letters(figure, 40, 30))
     entries: dict[str, Artist] = {}
     for axes, name in zip(parts.panels(figure, len(names), height=1.9, per_row=per_row), names, strict=True):
         entries |= _draw_group(axes, rows[rows["group"] == name])
-        axes.set_title(shortened(name, _TITLE_LENGTH), fontsize=style.SMALL_TEXT_PT)
+        axes.set_title(titles[name], fontsize=style.small_text_pt())
     figure.supylabel("Of the highest level (%)")
     parts.legend(figure, entries.items())
 
@@ -68,4 +75,4 @@ def _draw_group(axes: Axes, levels: pd.DataFrame) -> dict[str, Artist]:
     return entries
 
 
-KIND = FigureKind(_rows, _draw, order=6, name_column="group")
+KIND = FigureKind(_rows, _draw, order=6, name_column="group", pick=_pick)

@@ -13,8 +13,9 @@ from trimtab import palette
 from trimtab.model.result import Result
 from trimtab.model.series import FIRST_UNIX_TIME_S
 from trimtab.report import parts, style
-from trimtab.report.figure import FigureKind
-from trimtab.report.words import shortened
+from trimtab.report.figure import FigureKind, Pick
+from trimtab.report.overview import first_few
+from trimtab.report.short_names import short_names
 from trimtab.studies.cpi.figures._shared import CPI_LABEL, METRIC_COLOURS, METRIC_NAMES, basis_mark
 from trimtab.studies.cpi.production.curves import BLEND, curves
 
@@ -38,11 +39,15 @@ def _rows(result: Result) -> pd.DataFrame | None:
     return None if rows is None else rows.assign(metric=rows["metric"].map(_NAMES))
 
 
+def _pick(rows: pd.DataFrame, width: float) -> Pick:
+    most = _MOST_PANELS if width >= style.WIDTHS["page"] else _MOST_NARROW_PANELS
+    return first_few(rows, "scope", list(rows["scope"].unique()), most, "scopes")
+
+
 def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
-    scopes = rows["scope"].unique()
-    shown = scopes[: _MOST_NARROW_PANELS if style.is_narrow(figure) else _MOST_PANELS]
-    per_row = 2 if len(shown) > _MOST_NARROW_PANELS else 1
-    rows = rows[rows["scope"].isin(shown)]
+    shown = rows["scope"].unique()
+    per_row = 2 if len(shown) > _MOST_NARROW_PANELS and not style.is_narrow(figure) else 1
+    titles = short_names(shown, int(_LETTERS_PER_INCH * figure.get_figwidth() / per_row))
     origin_s, unit = _time_axis(rows["time_s"])
     alerts = result.tables["alerts"].set_index("scope")
     anomalies = result.tables["anomalies"]
@@ -54,16 +59,13 @@ def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
         own = own.assign(time=(own["time_s"] - shift_s) / _UNITS_IN_S[unit])
         spans = (anomalies.loc[anomalies["scope"] == scope, ["start_s", "end_s"]] - shift_s) / _UNITS_IN_S[unit]
         keys |= _draw_scope(axes, own, alerts.loc[scope], spans)
-        axes.set_title(shortened(scope, int(_LETTERS_PER_INCH * figure.get_figwidth() / per_row)))
+        axes.set_title(titles[scope])
     label = f"Time ({unit})"
     if origin_s:
         label += f" since {pd.Timestamp(origin_s, unit='s'):%Y-%m-%d %H:%M} UTC"
     for axes in all_axes[-per_row:]:
         axes.set_xlabel(label)
-    if len(shown) < len(scopes):
-        figure.supylabel(f"{CPI_LABEL}, in {len(shown)} of {len(scopes):,} scopes")
-    else:
-        figure.supylabel(CPI_LABEL if len(shown) > 1 else "CPI")
+    figure.supylabel(CPI_LABEL if len(shown) > 1 else "CPI")
     parts.legend(figure, sorted(keys.items(), key=lambda entry: entry[0] not in _COLOURS))
 
 
@@ -99,4 +101,4 @@ def _draw_scope(axes: Axes, rows: pd.DataFrame, alert: pd.Series, spans: pd.Data
     return keys
 
 
-KIND = FigureKind(_rows, _draw, order=-1, mark=basis_mark)
+KIND = FigureKind(_rows, _draw, order=-1, mark=basis_mark, pick=_pick)
