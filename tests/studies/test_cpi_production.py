@@ -166,8 +166,9 @@ def test_the_figure_puts_incidents_first_and_keeps_a_brief_one_among_many_interv
     kind = study_named("cpi").figures()["cpi-over-time"]
     rows = kind.rows(result)
     figure = Figure(figsize=(3.4, 3))
-    kind.draw(figure, rows, result)
-    assert figure.get_supylabel().endswith("in 4 of 10 scopes")
+    pick = kind.pick(rows, 3.4)
+    kind.draw(figure, pick.rows, result)
+    assert pick.note == "The first 4 of 10 scopes"
     assert [axes.get_title() for axes in figure.axes] == ["pod4", "pod9", "pod0", "pod1"]
     brief = rows.query("scope == 'pod9' and metric == 'cycles CPI'")
     assert len(brief) < 410
