@@ -6,6 +6,12 @@ settings.register_profile(
 )
 settings.register_profile("fuzz", settings.get_profile("quick"), derandomize=False, max_examples=2000)
 settings.load_profile("quick")
+SLOWEST_FIRST = ["guest", "workflow", "measure"]
+
+
+def pytest_collection_modifyitems(items):
+    """So that no worker starts a long file while the others have run out."""
+    items.sort(key=lambda item: [*SLOWEST_FIRST, item.path.parent.name].index(item.path.parent.name))
 
 
 @pytest.fixture(autouse=True)

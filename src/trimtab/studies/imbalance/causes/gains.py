@@ -219,7 +219,7 @@ class Gains:
         if cause is None or cause.rank == ALL_RANKS or verdict.rounds < by_round.MIN_ROUNDS:
             return None
         calls = self.model.calls
-        saving = self._savings(cause.path)[1] * (calls.rank == cause.rank)
+        saving = np.where(calls.rank == cause.rank, self._savings(cause.path)[1], 0)
         if self._by_round(saving).max() < ONE_STALL * saving.sum():
             return None
         return float(calls.end[saving.argmax() - 1] - self.model.replay.begin)
