@@ -15,13 +15,16 @@ from trimtab.balancers.strategies.trim.targets import PRECISION, TARGET_SLACK, T
 
 RESOLUTION = 3e-4
 """Halving ends when the two ends' loads are within this share. A smaller one takes more searches."""
+PES_AT_FULL_EFFORT = 32
+"""Fewer PEs need fewer steps, so their searches get less effort. That pays for making several."""
 PACKING_DIGITS = 8
 """One packing is cheap, so it is tried at every budget that has this many binary digits and then zeros."""
 
 
 class Ladder:
-    def __init__(self, targets: Targets, saving_effort: int) -> None:
+    def __init__(self, targets: Targets, effort: int, saving_effort: int) -> None:
         self.targets = targets
+        self.effort = effort * min(len(targets.instance.base), PES_AT_FULL_EFFORT) // PES_AT_FULL_EFFORT
         self.saving_effort = saving_effort
         bounds = targets.bounds
         self.forced = bounds.forced
@@ -90,7 +93,7 @@ class Ladder:
 
     def _search(self, budget: int, not_below: float = 0.0) -> Scored:
         """The lowest load, and then fewer migrations, which can lower the load a little more."""
-        lowest = self.targets.lowest_load(budget, not_below)
+        lowest = self.targets.lowest_load(budget, self.effort, not_below)
         thrifty = self.targets.fewest_moves(lowest.load * TARGET_SLACK, lowest, budget, self.saving_effort)
         return thrifty if thrifty is not None and thrifty.load >= not_below else lowest
 

@@ -89,10 +89,10 @@ class _Search:
         return direct
 
     def _lowest_of_one_search(self) -> Scored:
-        return self.targets.lowest_load(self.budget)
+        return self.targets.lowest_load(self.budget, EFFORT)
 
     def _lowest_of_all(self) -> Scored:
-        own = Ladder(self.targets, EFFORT_AT_LOWEST_LOAD).lowest_load(self.budget)
+        own = Ladder(self.targets, EFFORT, EFFORT_AT_LOWEST_LOAD).lowest_load(self.budget)
         if not self.targets.may_beat(own, self.budget):
             return own
         return no_worse_than_greedy_refine(self.reduction, own, self.budget)

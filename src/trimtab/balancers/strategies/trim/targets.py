@@ -36,6 +36,8 @@ CLOSE = 1.001
 """A load within this factor of its bound is not worth a search of another kind."""
 ANEW_DIVISOR = 4
 """Placing everything anew is tried only where one object in this many may move."""
+FEW_ON_EACH_PE = 8
+"""With more objects on each PE than this, relabelling the PEs brings too few of them home to pay."""
 REMEMBERED_PLACES = 4_000_000
 """The searches at different budgets ask for the same packings, so the latest are kept, up to this many objects."""
 
@@ -51,11 +53,11 @@ MOVES_DIVISOR = 4
 class Targets:
     """Loads and targets are in the instance's unit. No answer depends on what was asked before."""
 
-    def __init__(self, reduction: Reduction, bounds: Bounds, effort: int) -> None:
+    def __init__(self, reduction: Reduction, bounds: Bounds, exhaust_effort: int) -> None:
         self.instance = reduction.instance
         self.unit = reduction.unit
         self.bounds = bounds
-        self.effort = effort
+        self.exhaust_effort = exhaust_effort
         self.count = len(self.instance.home)
         self._pack = _remembering_pack(self.instance)
 
@@ -75,10 +77,10 @@ class Targets:
         """The optimum if it meets both limits, as it usually does with a small budget and many objects on each PE."""
         return self._pack(self.bound(budget) * TARGET_SLACK, np.inf)
 
-    def lowest_load(self, budget: int, not_below: float = 0.0) -> Scored:
+    def lowest_load(self, budget: int, effort: int, not_below: float = 0.0) -> Scored:
         """The lowest load found within the budget. Placements with a load under `not_below` are passed over."""
         bound = max(self.bound(budget), not_below)
-        return self._lowered(self._best_packing(budget, bound, not_below), budget, bound, not_below)
+        return self._lowered(self._best_packing(budget, bound, not_below), budget, effort, bound, not_below)
 
     def _best_packing(self, budget: int, bound: float, not_below: float) -> Scored:
         """Gallop up from the bound, which is usually close, and bisect once a target has been met."""
@@ -95,16 +97,22 @@ class Targets:
             if best.load > target:
                 failed = target
                 step *= GALLOP
-        if best.load > bound * CLOSE and budget >= self.count // ANEW_DIVISOR and self._anew.load >= not_below:
-            best = best.or_better(self._anew, budget)
+        may_place_anew = best.load > bound * CLOSE and budget >= self.count // ANEW_DIVISOR
+        if may_place_anew and not_below <= self._anew.load < best.load:
+            best = best.or_better(self._anew_near_home, budget)
         return best
 
     @cached_property
     def _anew(self) -> Scored:
-        place = placed_anew(self.instance)
-        return self.instance.scored(relabelled(self.instance, place) if self.count <= SMALL else place)
+        return self.instance.scored(placed_anew(self.instance))
 
-    def _lowered(self, best: Scored, budget: int, bound: float, not_below: float) -> Scored:
+    @cached_property
+    def _anew_near_home(self) -> Scored:
+        if self.count > min(SMALL, FEW_ON_EACH_PE * len(self.instance.base)):
+            return self._anew
+        return self.instance.scored(relabelled(self.instance, self._anew.place))
+
+    def _lowered(self, best: Scored, budget: int, effort: int, bound: float, not_below: float) -> Scored:
         """Ask the local search for ever lower targets, until it has failed too often."""
         precision = PRECISION if self.count <= SMALL else LARGE_PRECISION
         failed = bound
@@ -118,7 +126,7 @@ class Targets:
             target = best.load - stride
             is_last_attempt = failures == MOST_FAILURES - 1
             start = next(self._packings(target)) if is_last_attempt else best
-            lower = self._repaired(start, target, budget, self.effort)
+            lower = self._repaired(start, target, budget, effort)
             if lower is None or lower.load < not_below:
                 failed = target
                 failures += 1
@@ -176,7 +184,7 @@ class Targets:
     def _repaired(self, start: Scored, target: float, budget: int, effort: int) -> Scored | None:
         """A placement within both limits, if one is found."""
         if self.count <= MOST_OBJECTS:
-            place, outcome = exhaust(self.instance, target, budget, self.effort)
+            place, outcome = exhaust(self.instance, target, budget, self.exhaust_effort)
             if outcome is Outcome.FOUND:
                 return self.instance.scored(place)
             if outcome is Outcome.IMPOSSIBLE:
