@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import budgets
+import causal
 import causes
 import growth
 import make_inputs
@@ -95,6 +96,7 @@ GROUPS = {
     "balancers": balancers,
     "vt": vt,
     "placements": placements.rows,
+    "causal": causal.rows,
     "metrics": metrics,
     "causes": causes.rows,
     "production": production.rows,
