@@ -6,17 +6,18 @@ import pandas as pd
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure as Canvas
-from support import tasks
 
 from trimtab import api
 from trimtab.config.figures import Figure
 from trimtab.errors import InputError
+from trimtab.model.result import Result
 from trimtab.publish import chapter_of
 from trimtab.report import parts
 from trimtab.report.chapter import Chapter, write_chapter
 from trimtab.report.figure import FigureKind
 from trimtab.report.fit import is_crowded, require_fit, shown_ticks
 from trimtab.report.layout import lay_out
+from trimtab.report.overview import first_few
 from trimtab.report.paper import write_declared
 from trimtab.report.short_names import short_names
 from trimtab.report.style import house_style
@@ -83,7 +84,8 @@ def test_a_figure_that_does_not_fit_names_the_key(declared, key, sweep, tmp_path
 
 
 def test_a_legend_on_the_data_is_an_error(tmp_path):
-    trace = api.imbalance(tasks(*((f"CPU{at}", 0, 10 - at, f"kind {at}") for at in range(7))), step_ms=1)
+    tasks = [(f"CPU{at}", 0, 10 - at, f"kind {at}") for at in range(7)]
+    trace = api.imbalance(pd.DataFrame(tasks, columns=["resource", "start_ms", "end_ms", "kind"]), step_ms=1)
     with pytest.raises(InputError, match=r"legend lies on a panel; raise `height`"):
         texts_of(trace, tmp_path, kind="imbalance-stack", height=1.5)
 
@@ -124,7 +126,22 @@ def test_ranks_labels_ticks_titles_and_the_legend_adapt_to_the_room():
         axes.set(xlim=(100_000, 900_000), title="A title that is a good deal wider than the panel under it")
         parts.legend(figure, [(f"WWWWWWWW{at}", parts.line_key("black")) for at in range(6)])
         lay_out(figure)
-        require_fit(figure, None)
+        require_fit(figure)
         assert 4 < len(shown_ticks(axes.yaxis)) < 16
         assert not is_crowded(axes.xaxis)
         assert "\n" in axes.get_title("left")
+
+
+def test_numbers_that_overflow_their_cells_are_an_error(tmp_path):
+    settings = [("trim", 1, f"{percent}%", 1.5, 1200, True) for percent in range(1, 7)]
+    columns = ["strategy", "period", "budget", "speedup", "migrations", "within_budget"]
+    replay = Result("replay", {"totals": pd.DataFrame(settings, columns=columns)}, {"phases": 8})
+    with pytest.raises(InputError, match="cells overlap; raise `height`"):
+        texts_of(replay, tmp_path, kind="replay-grid", height=1.5)
+
+
+def test_the_first_few_are_counted_only_if_there_are_more():
+    rows = pd.DataFrame({"scope": ["b", "a", "c", "a"]})
+    pick = first_few(rows, "scope", ["a", "b", "c"], 2, "scopes")
+    assert (pick.rows["scope"].to_list(), pick.note) == (["b", "a", "a"], "The first 2 of 3 scopes")
+    assert first_few(rows, "scope", ["a", "b", "c"], 3, "scopes").note == ""
