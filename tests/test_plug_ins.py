@@ -177,7 +177,7 @@ def test_the_command_gives_one_message_and_writes_nothing(folder):
     [
         ("gone", r"the balancer gone \(no_such_package:f\) cannot be loaded: it raised ModuleNotFoundError: No module"),
         ("module", r"the balancer module \(their_package\) is not a function"),
-        ("typo", "choose from greedy, .*, gone, module, or name your own as FILE.py:FUNCTION"),
+        ("typo", "choose from auto, .*, gone, module, or name your own as FILE.py:FUNCTION"),
         ("absent.py:f", "absent.py: no such file"),
     ],
 )
