@@ -58,7 +58,9 @@ def rows(work, data):
         if not (data / name).exists():
             print(f"skipped: {data / name} is not here")
             continue
-        seconds, _ = command("balance", data / name, "--strategy", "trim", "--max-memory", "8e9", out=work / name)
+        arguments = ("balance", data / name, "--strategy", "trim", "--max-memory", "8e9")
+        command(*arguments)  # fills the cache of compiled code
+        seconds, _ = command(*arguments, out=work / name)
         [row] = pd.read_csv(work / name / "summary.csv").itertuples()
         yield f"{name}, maximum load", row.max_load, load, "s"
         yield "  peak memory of a PE", row.max_memory / 1e9, 8, "GB"

@@ -7,15 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from trimtab.balancers import names, plug_ins
 from trimtab.balancers.balancer import Balancer, built_in
 from trimtab.errors import InputError
-from trimtab.measure.collect import clock_records, measured_runs
-from trimtab.measure.receipts import Receipt
 from trimtab.measure.settings import Campaign, Clocks
 from trimtab.model.result import Result
 from trimtab.options import Section, Source
@@ -29,6 +27,9 @@ from trimtab.readers.traces import loads_reader, read_trace, recognise, tasks_re
 from trimtab.studies import needs
 from trimtab.studies.study import Study
 
+if TYPE_CHECKING:
+    from trimtab.measure.receipts import Receipt
+
 
 def _as_a_path(source: Source) -> Path:
     if not isinstance(source, str):
@@ -36,7 +37,7 @@ def _as_a_path(source: Source) -> Path:
     return Path(source)
 
 
-def _no_receipts(settings: Campaign | Clocks) -> list[Receipt]:
+def _no_receipts(settings: Campaign | Clocks) -> list["Receipt"]:
     raise InputError("there is nothing to analyse: name the counts, or measure them")
 
 
@@ -46,7 +47,7 @@ class Places:
 
     path_of: Callable[[Source], Path] = _as_a_path
     result_folder: Callable[[str], Path] = Path
-    receipts: Callable[[Campaign | Clocks], list[Receipt]] = _no_receipts
+    receipts: Callable[[Campaign | Clocks], list["Receipt"]] = _no_receipts
     in_memory: Mapping[str, Any] = field(default_factory=dict)
     """The API's data frames, results and functions, by the text that stands for each in the options."""
     threads: int | None = None
@@ -81,10 +82,8 @@ class Inputs(ExitStack):
                 return read_roster(self._table(need.source)) if need.source else None
             case needs.CountsFiles():
                 return read_runs([(self._table(file.source), file.labels) for file in need.files])
-            case needs.Records(settings=Campaign()):
-                return measured_runs(self.places.receipts(need.settings), names_nodes=bool(need.settings.nodes))
             case needs.Records():
-                return clock_records(self.places.receipts(need.settings))
+                return self._records(need.settings)
             case needs.Balancers():
                 return self._balancers(need.strategies)
             case needs.Results():
@@ -92,6 +91,14 @@ class Inputs(ExitStack):
             case needs.Threads():
                 return self.places.threads or len(os.sched_getaffinity(0))
         raise TypeError(f"nothing provides {need}")
+
+    def _records(self, settings: Campaign | Clocks) -> Any:
+        from trimtab.measure.collect import clock_records, measured_runs  # a tenth of a second that traces do without
+
+        receipts = self.places.receipts(settings)
+        if isinstance(settings, Campaign):
+            return measured_runs(receipts, names_nodes=bool(settings.nodes))
+        return clock_records(receipts)
 
     def _given(self, source: Source) -> Any:
         return self.places.in_memory.get(source) if isinstance(source, str) else None

@@ -42,7 +42,7 @@ def test_the_report_answers_each_study(example):
         "times intervals",
         "with no balancing",
         "In this model",
-        "Load balance is",
+        "holds up the run",
         "Synthetic data",
     ):
         assert words in findings

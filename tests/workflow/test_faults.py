@@ -72,7 +72,7 @@ def test_a_sweep_killed_in_each_stage_finishes_with_the_model_and_every_record(e
 
 def test_regenerate_never_measures(tmp_path):
     done = trimtab("run", "regenerate", cwd=study(tmp_path, clocks={"host": None}), status=2)
-    assert "measuring is off" in done.stdout
+    assert "measuring is off" in done.stderr
     assert not (tmp_path / "measurements").exists()
 
 

@@ -104,14 +104,18 @@ def _assignments(flag: str, texts: list[str] | None) -> dict[str, str]:
 
 
 def _execute(name: str, given: dict[str, Any], out: Path, threads: int | None = None) -> None:
-    from trimtab.measure.receipts import measured_anew
     from trimtab.studies.needs import Records, Results
 
     study = studies.study_named(name)
     options = study.options.checked(given, OPTIONS)
     needs = study.needs(options).values()
     # Measured first, so that no analysis library is loaded beside a measurement.
-    receipts = [measured_anew(out / "records", need.settings) for need in needs if isinstance(need, Records)]
+    receipts = []
+    for need in needs:
+        if isinstance(need, Records):
+            from trimtab.measure.receipts import measured_anew
+
+            receipts.append(measured_anew(out / "records", need.settings))
 
     from trimtab.execute import Places, execute
     from trimtab.readers.results import write_result

@@ -26,7 +26,6 @@ _POINT = ord(".")
 
 
 class _Events(NamedTuple):
-    category: str
     names: Sequence[str]
     name: Ints
     thread: Ints
@@ -57,12 +56,12 @@ class MarkedTrace:
         name, pairs = pd.factorize(path["rank"].to_numpy(np.int64) * len(STATES) + path["state"].to_numpy())
         names = [f"{ranks[pair // len(STATES)]}: {_words(pair % len(STATES))}" for pair in pairs]
         times = (path[column].to_numpy(copy=True) for column in ("start_ms", "end_ms"))
-        yield _Events("critical", names, name, np.full(len(path), _CRITICAL_PATH), *times)
+        yield _Events(names, name, np.full(len(path), _CRITICAL_PATH), *times)
 
         work = self.work
         name, call_paths = pd.factorize(work.path)
         names = [WORK if call_path == ROOT else work.label(call_path) for call_path in call_paths]
-        yield _Events("work", names, name, _thread(self.model.calls.rank[work.call]), work.start, work.end)
+        yield _Events(names, name, _thread(self.model.calls.rank[work.call]), work.start, work.end)
         yield from map(self._waits, self.waiting)
 
     def _waits(self, part: Stretches) -> _Events:
@@ -72,7 +71,7 @@ class MarkedTrace:
         names = []
         for code, state in zip(*np.divmod(pairs, len(STATES)), strict=True):
             names.append(f"{_words(state)} in {rows.kinds[code]}" if code >= 0 else _words(state))
-        return _Events("wait", names, name, _thread(part.rank), part.start, part.end)
+        return _Events(names, name, _thread(part.rank), part.start, part.end)
 
 
 def _thread(rank: Ints) -> Ints:
@@ -85,9 +84,7 @@ def _words(state: int) -> str:
 
 def _as_json(events: _Events, origin: float) -> Iterator[memoryview]:
     """In whole nanoseconds, since Perfetto drops a slice that overlaps its neighbour by a rounding error."""
-    heads = [
-        f',\n{{"ph":"X","cat":"{events.category}","name":{json.dumps(name)},"pid":1,"tid":' for name in events.names
-    ]
+    heads = [f',\n{{"ph":"X","name":{json.dumps(name)},"pid":1,"tid":' for name in events.names]
     phrases = [*heads, ',"ts":', ',"dur":', "}"]
     text = np.frombuffer(bytearray("".join(phrases).encode()), np.uint8)
     bounds = np.cumsum([0, *map(len, phrases)])
