@@ -7,11 +7,13 @@ import time
 from pathlib import Path
 
 import budgets
+import causal
 import causes
 import growth
 import make_inputs
 import pandas as pd
 import placements
+import production
 import start_up
 from timing import command, compute, generated
 
@@ -94,8 +96,10 @@ GROUPS = {
     "balancers": balancers,
     "vt": vt,
     "placements": placements.rows,
+    "causal": causal.rows,
     "metrics": metrics,
     "causes": causes.rows,
+    "production": production.rows,
     "alibaba": alibaba,
     "start-up": start_up.rows,
     "budgets": budgets.rows,

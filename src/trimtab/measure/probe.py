@@ -44,11 +44,13 @@ class Probe:
     cpu: int
     program: Path | None
 
-    def trial(self, launcher: Sequence[str] = (), arrangement: Arrangement = "alone") -> Trial:
+    def count(self, events: Sequence[str], launcher: Sequence[str] = ()) -> perf.Outcome:
         """Count a loop that stays in user mode. The built-in one leaves its start-up out, which is kernel time."""
         command = [str(self.program), "compute", str(_TRIAL_STEPS), "0", "1"] if self.program else _BUSY_LOOP
-        events = self.method.events(arrangement)
-        outcome = perf.stat(command, events, self.cpu, marks_region=self.program is not None, launcher=launcher)
+        return perf.stat(command, events, self.cpu, marks_region=self.program is not None, launcher=launcher)
+
+    def trial(self, launcher: Sequence[str] = (), arrangement: Arrangement = "alone") -> Trial:
+        outcome = self.count(self.method.events(arrangement), launcher)
         intervals = self.method.intervals(outcome.perf_output, stays_in_user_mode=True)
         last_line = outcome.stderr.strip().rpartition("\n")[2]
         return Trial(
@@ -92,6 +94,17 @@ def probe_host(sysfs: Sysfs, cpu: int, folder: Path) -> Probe:
         advice.append("Without counters, instructions are estimated by valgrind, which is missing: install valgrind.")
     basis: Basis = "estimated" if program and shutil.which("valgrind") else "timed"
     return Probe(Method(basis, has_perf, advice=advice), cpu, program)
+
+
+def counting_method(sysfs: Sysfs, cpu: int) -> Method:
+    """The best events that count here, found without loading the host: nothing is compiled, and no rate is measured."""
+    has_perf = bool(shutil.which("perf")) and bool(_readings(["task-clock"], cpu))
+    for method in _candidates(sysfs, cpu) if has_perf else ():
+        output = perf.stat(["true"], method.events(), cpu).perf_output
+        counts = method.totals(method.intervals(output, stays_in_user_mode=True))
+        if all(count > 0 for count in (counts.cycles, counts.instructions, counts.ref_cycles)):
+            return replace(method, advice=_caveats(method))
+    raise HostError(_why_not_counted(has_perf))
 
 
 def _why_not_counted(has_perf: bool) -> str:

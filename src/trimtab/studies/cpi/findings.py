@@ -4,12 +4,14 @@ import pandas as pd
 
 from trimtab.model.result import Result
 from trimtab.report.section import Section
-from trimtab.report.words import count, duration, number
+from trimtab.report.words import count, duration, listing, number
 from trimtab.studies.cpi.advice import Advice, advise
 from trimtab.studies.cpi.answer import Answer, Level, OnlyLevels, UnverifiedSlopes, Verdicts
+from trimtab.studies.cpi.energy_findings import energy_findings
 from trimtab.studies.cpi.experiment_findings import detector_findings, interference_findings, multiplexing_findings
 from trimtab.studies.cpi.names import named_tables
 from trimtab.studies.cpi.page_tables import page_tables
+from trimtab.studies.cpi.production.findings import with_watched
 from trimtab.studies.cpi.runs import UNPINNED
 from trimtab.studies.cpi.summary import CampaignFacts, Summary, summary_of
 from trimtab.studies.cpi.verdict_findings import MOST_NAMED, verdict_findings
@@ -27,11 +29,13 @@ def findings(result: Result) -> Section:
     sentences = _answer(advice.answer) if advice.answer else _no_answer(tables)
     if "timings" in tables:
         sentences += _timings(tables["timings"])
+    sentences += energy_findings(tables)
     sentences += interference_findings(advice)
     sentences += detector_findings(advice)
     sentences += multiplexing_findings(advice)
     sentences += _invalid(advice, summary)
-    return Section(HEADING, sentences, page_tables(tables), _method(result), numbers=_numbers(tables, summary))
+    section = Section(HEADING, sentences, page_tables(tables), _method(result), numbers=_numbers(tables, summary))
+    return with_watched(section, result)
 
 
 def _answer(answer: Answer) -> list[str]:
@@ -170,4 +174,6 @@ def _campaign(campaign: CampaignFacts) -> str:
 
 def _on_host(campaign: CampaignFacts, how: str) -> str:
     host = campaign["host"]
-    return f"On {host['name']} ({host['cpu_model']}), CPU {host['cpu']}, in shuffled order: {how}."
+    cpus = campaign.get("cpus", [])
+    place = f"CPUs {listing([str(cpu) for cpu in cpus], MOST_NAMED)}" if len(cpus) > 1 else f"CPU {host['cpu']}"
+    return f"On {host['name']} ({host['cpu_model']}), {place}, in shuffled order: {how}."

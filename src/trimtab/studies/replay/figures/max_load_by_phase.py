@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from trimtab.balancers.names import BOUND, NONE, RECORDED
+from trimtab.balancers.names import AUTO, BOUND, NONE, RECORDED
 from trimtab.model.result import Result
 from trimtab.report import parts
 from trimtab.report.figure import FigureKind
@@ -31,13 +31,15 @@ def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
         setting.strategy: _label(setting.strategy, setting.period, setting.budget) for setting in best.itertuples()
     }
     lines = draw_max_times(figure, rows.merge(best), result)
+    if len(rows[SETTING].drop_duplicates()) > len(best):
+        figure.axes[0].set_title("Each strategy's best setting only")
     parts.legend(figure, [(labels[strategy], line) for strategy, line in lines.items()])
 
 
 def _label(strategy: str, period: float, budget: str) -> str:
     if strategy in (NONE, RECORDED, BOUND):
         return strategy
-    return with_budget(f"{strategy}, period {period:.0f}", budget)
+    return with_budget(strategy if strategy == AUTO else f"{strategy}, period {period:.0f}", budget)
 
 
 KIND = FigureKind(_rows, _draw, order=1, mark=replayed_mark)

@@ -1,0 +1,65 @@
+"""The example paper, from its config to its pages."""
+
+import shutil
+import subprocess
+
+import pandas as pd
+import pytest
+from support import ROOT, contents, needs, trimtab, write
+
+from trimtab.workflow.graph import jobs_of
+from trimtab.workflow.jobs import Request
+from trimtab.workflow.layout import Layout
+from trimtab.workflow.manifest import read_manifest
+from trimtab.workflow.provenance import Ledger
+from trimtab.workflow.sources import load_config
+from trimtab.workflow.steps import paper
+from trimtab.workflow.verify import differences
+
+
+def config_here():
+    return load_config([], {})[0]
+
+
+@pytest.mark.slow
+@needs("pdflatex", "pdfinfo")
+def test_the_example_paper(tmp_path, monkeypatch):
+    folder = tmp_path / "paper"
+    shutil.copytree(ROOT / "examples/paper", folder, ignore=shutil.ignore_patterns("results", ".snakemake"))
+    monkeypatch.chdir(folder)
+    script = folder / "figures/excess.py"
+    write(script, script.read_text() + "\nimport neighbour\n")
+    write(folder / "figures/neighbour.py", "")
+    trimtab("run", cwd=folder)
+
+    for _ in range(2):
+        subprocess.run(["pdflatex", "-halt-on-error", "paper"], check=True, capture_output=True)
+    log = (folder / "paper.log").read_text(errors="replace")
+    assert "Overfull" not in log
+    assert "undefined" not in log
+    assert subprocess.check_output(["pdfinfo", "paper.pdf"], text=True).split("Pages:")[1].split()[0] == "2"
+
+    # Rank 0 has 4 ms more than the 640 ms that the ranks share, and the noise is 0.5 ms on average.
+    balance = pd.read_csv("results/tables/scaling/scaling.csv").set_index("ranks")["load_balance"]
+    planted = {ranks: (644 / ranks + 0.5) / (640 / ranks + 4.5) for ranks in (4, 16, 64)}
+    assert balance.to_dict() == pytest.approx(planted, abs=0.01)
+
+    manifest = read_manifest(folder / "results/manifest.json")
+    assert {"figures/excess.py", "figures/neighbour.py"} <= set(manifest.inputs)
+    assert {"results/tables/scaling/scaling.tex", "results/paper/excess-work/excess-work.pdf"} <= set(manifest.outputs)
+    page = (folder / "results/report/index.html").read_text()
+    assert "Files: scaling.tex" in page
+    assert "Files: balance-by-ranks.pdf" in page
+
+    layout = Layout(folder)
+    for job in jobs_of(config_here(), layout).values():
+        if job.step in ("paper_figure", "paper_table"):
+            before = contents(job.output)
+            shutil.rmtree(job.output)
+            request = Request(job=job, job_digest=job.digest(), layout=layout)
+            getattr(paper, job.step)(request, Ledger(request))
+            assert contents(job.output) == before
+
+    assert not list(differences(manifest, config_here()))
+    shutil.copy("traces/scale-4-1.paje.gz", "traces/scale-4-3.paje.gz")
+    assert any("imbalance.run-4-3" in line for line in differences(manifest, config_here()))
