@@ -6,7 +6,7 @@ from itertools import combinations, pairwise
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, Tick
 from matplotlib.figure import Figure
-from matplotlib.text import Text
+from matplotlib.text import Annotation, Text
 
 from trimtab.errors import InputError
 
@@ -21,13 +21,18 @@ _WIDER = "raise `width`, shorten the text with `labels`, or lower `style.size`"
 _LARGER = "raise `height` or `width`, shorten the text with `labels`, or lower `style.size`"
 
 
-def require_fit(figure: Figure, declared_height: float | None) -> None:
-    width, height = figure.get_size_inches()
-    if declared_height is None and height > _TALLEST_PAGE:
+def require_room_on_a_page(figure: Figure) -> None:
+    """For a figure whose height follows from its content."""
+    height = figure.get_figheight()
+    if height > _TALLEST_PAGE:
         raise InputError(
-            f"the figure would be {height:.0f} inches high, which no page holds; "
+            f"the figure would be {height:.1f} inches high, which no page holds; "
             "`select` fewer rows, raise `width`, or set `height` to have it that high"
         )
+
+
+def require_fit(figure: Figure) -> None:
+    width, height = figure.get_size_inches()
     for misfit in _misfits(figure):
         raise InputError(f"the figure does not fit in {width:.3g} by {height:.3g} inches: {misfit}")
 
@@ -93,6 +98,10 @@ def _misfits_of_panel(axes: Axes) -> Iterator[str]:
         yield f"no width is left for the data; {_WIDER}"
     if is_crowded(axes.xaxis):
         yield f"the labels of the x axis overlap; {_WIDER}"
+    in_cells = [text for text in axes.texts if not text.get_in_layout() and not isinstance(text, Annotation)]
+    boxes = [text.get_window_extent().padded(-_SLACK * axes.figure.dpi / 2) for text in in_cells]
+    if any(box.count_overlaps(boxes) > 1 for box in boxes):
+        yield "the numbers in the cells overlap; raise `height` or `width`, `select` fewer rows, or lower `style.size`"
 
 
 def _headings(figure: Figure, panels: list[Axes]) -> Iterator[Text]:

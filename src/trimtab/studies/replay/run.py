@@ -26,9 +26,15 @@ def _add_detail(result: Result, loads: Loads, balancers: list[Balancer], limits:
     known = result.tables["known_loads"]
     to_gain = known["max_time_before"] - known["time_bound"]
     phase = loads.phase(int(known["phase"][to_gain.idxmax()]))
-    moving = [balancer for balancer in dict.fromkeys(balancers) if balancer.ever_moves]
+    moving = _distinct([balancer for balancer in balancers if balancer.ever_moves])
     result.summary["detail_phase"] = phase.id
     result.tables["pe_loads"] = pe_loads(phase, moving, limits)
     points = frontier(phase, moving, limits) if moving else None
     if points is not None:
         result.tables["frontier"] = points
+
+
+def _distinct(balancers: list[Balancer]) -> list[Balancer]:
+    """With known loads auto is trim, and its lines would only hide trim's."""
+    functions = [balancer.function for balancer in balancers]
+    return [balancer for at, balancer in enumerate(balancers) if functions.index(balancer.function) == at]
