@@ -45,7 +45,7 @@ def test_the_recommendation_with_its_break_even_cost_and_its_ceiling():
     assert section.findings == [
         "Use trim every phase: 16.5 s in place of 24.0 with no balancing, a speed-up of 1.45, for 3 migrations. "
         "Only one phase scores it; going by how little the loads change, "
-        "the speed-up is 1.45 (90% interval 1.45 to 1.45). "
+        "the speed-up is 1.45 (95% interval 1.45 to 1.45). "
         "Once a migration costs over 3.00 s, trim every phase with a budget of 1 is better, with 1. "
         "Even perfect balance would give a speed-up of only 1.60.",
         "With the loads known in advance, trim takes the summed maximum load from 24.0 to 6.00 s (bound 6.00) "
@@ -137,7 +137,7 @@ def test_a_cluster_is_told_in_mean_cores_and_memory_whatever_its_unit_is_called(
         "Use halves every phase: the busiest machine carries 9.00 cores on average in place of 12.0, "
         "a factor of 1.33, for 2 migrations, taken as free. "
         "Only one phase scores it; going by how little the loads change, "
-        "the speed-up is 1.33 (90% interval 1.33 to 1.33). "
+        "the speed-up is 1.33 (95% interval 1.33 to 1.33). "
         "Even perfect balance would give a speed-up of only 1.60.",
         "The memory that it moves comes to 70.0 GB, and it pushes 1 machine past capacity in its worst window.",
     ]

@@ -30,10 +30,10 @@ def answer(result):
 
 
 def test_the_interval_by_hand():
-    # Savings of 4, 5 and 6 have a standard error of 1 / sqrt(3), and Student's t for two degrees of freedom is 2.92.
+    # Savings of 4, 5 and 6 have a standard error of 1 / sqrt(3), and Student's t for two degrees of freedom is 4.3.
     saving = held_out_saving(np.array([[0.0, 4, 5, 6]]), np.array([3.0]), CALM)
     assert (saving.estimate, saving.phases) == (15 - 3, 3)
-    assert saving.margin == pytest.approx(3 * 2.92 / np.sqrt(3), rel=1e-4)
+    assert saving.margin == pytest.approx(3 * 4.3027 / np.sqrt(3), rel=1e-4)
 
 
 def test_each_phase_is_scored_with_the_setting_that_the_others_choose():
@@ -41,13 +41,17 @@ def test_each_phase_is_scored_with_the_setting_that_the_others_choose():
     assert held_out_saving(np.array([[0.0, 5, -1], [0, -1, 5]]), np.zeros(2), CALM).estimate == -2
 
 
+def test_a_setting_with_a_later_start_is_not_chosen_for_the_phases_before_it():
+    assert held_out_saving(np.array([[0.0, 5, 5, 5], [0, 0, 6, 6]]), np.zeros(2), CALM).estimate == 5 + 5 + 5
+
+
 def test_with_one_scored_phase_the_interval_comes_from_the_change_and_widens_with_the_settings():
     # Halved, the second phase's times differ from the first's by 1, -1 and 0; they stand doubled here.
     unrest = Unrest.between(np.array([4.0, 2, 3, np.nan]), np.array([10.0, 2, 6, 9]))
     assert unrest == Unrest(2, 3)
-    assert held_out_saving(np.array([[0.0, 7]]), np.zeros(1), unrest).margin == pytest.approx(2 * 2.92, rel=1e-4)
+    assert held_out_saving(np.array([[0.0, 7]]), np.zeros(1), unrest).margin == pytest.approx(2 * 4.3027, rel=1e-4)
     both = held_out_saving(np.array([[0.0, 7], [0, 1]]), np.zeros(2), unrest)
-    assert both.margin == pytest.approx(2 * 4.303, rel=1e-4)
+    assert both.margin == pytest.approx(2 * 6.2053, rel=1e-4)
 
 
 @pytest.mark.parametrize("phases", [2, 3, 8])
@@ -60,9 +64,16 @@ def test_at_most_one_in_ten_traces_of_noise_gets_a_balancer(phases):
     assert with_a_balancer <= 2
 
 
-def test_a_lucky_setting_is_told_with_its_interval_and_not_recommended():
+def test_two_scored_phases_take_the_narrower_of_the_two_intervals():
+    saved = np.array([[0.0, 4, 6]])
+    assert held_out_saving(saved, np.zeros(1), Unrest(0.5, 3)).margin == pytest.approx(2**0.5 * 0.5 * 4.3027, rel=1e-4)
+    assert held_out_saving(saved, np.zeros(1), Unrest(50, 3)).margin == pytest.approx(2 * 12.706, rel=1e-4)
+
+
+@pytest.mark.parametrize("ours", [["trim"], ["trim", "auto"]])
+def test_a_lucky_setting_is_told_with_its_interval_and_not_recommended(ours):
     noise = read_loads(FIXTURES / "loads/noise.csv")
-    result = replayed(noise, ["greedy", "greedy-refine", "trim"], [1, 2, 4], ["5%", "20%"])
+    result = replayed(noise, ["greedy", "greedy-refine", *ours], [1, 2, 4], ["5%", "20%"])
     assert advised(result) == "none"
     assert result.summary["recommended_charm"] is None
     assert "none" not in set(result.tables["totals"]["strategy"])

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trimtab.model.arrays import Floats
+from trimtab.model.arrays import Floats, Ints
 
-CONFIDENCE = 0.9
-"""Of the interval. A gain is shown if all of it is above 0, which noise should bring about once in 20 traces."""
+CONFIDENCE = 0.95
+"""Of the interval. A gain is shown if all of it is above 0, which noise should bring about once in 40 traces."""
 MOST_BLOCKS = 8
 """A long trace is held out in runs of phases, since neighbouring phases are alike and would vouch for each other."""
 _TAIL = (1 - CONFIDENCE) / 2
@@ -52,21 +52,29 @@ def held_out_saving(saved: Floats, paid: Floats, unrest: Unrest) -> Saving:
     phases = saved.shape[1]
     gains = saved - paid[:, None] / phases
     if phases == 1:
-        return _from_one_phase(gains[:, 0], unrest)
-    blocks = np.array_split(gains, min(phases, MOST_BLOCKS), axis=1)
-    held_out = [block[np.argmax(gains.sum(axis=1) - block.sum(axis=1))] for block in blocks]
+        return Saving(float(gains.max()), _chance_margin(unrest, len(gains)), phases)  # no phase can be held out
+    blocks = np.array_split(np.arange(phases), min(phases, MOST_BLOCKS))
+    held_out = [gains[_chosen_without(block, gains, saved), block] for block in blocks]
     error = np.std([block.mean() for block in held_out], ddof=1) / np.sqrt(len(blocks))
     margin = _student(len(blocks) - 1, _TAIL) * error * phases
+    if phases == 2:  # two gains say next to nothing of their own spread
+        margin = min(margin, np.sqrt(phases) * _chance_margin(unrest, len(gains)))
     return Saving(float(np.concatenate(held_out).sum()), float(margin), phases)
 
 
-def _from_one_phase(gains: Floats, unrest: Unrest) -> Saving:
-    """No phase can be held out. A gain is a difference of two PEs' times, so by chance it varies as their change does.
+def _chosen_without(block: Ints, gains: Floats, saved: Floats) -> int:
+    """The best on the other phases, of the settings that have acted by then. One that is yet to start shows nothing."""
+    has_acted = saved[:, : block[0] + 1].any(axis=1)
+    on_the_others = gains.sum(axis=1) - gains[:, block].sum(axis=1)
+    return int(np.argmax(np.where(has_acted, on_the_others, -np.inf)))
 
-    The interval is widened so that it holds for all settings at once, and therefore for the best.
+
+def _chance_margin(unrest: Unrest, settings: int) -> float:
+    """Of one phase's gain. That is a difference of two PEs' times, so by chance it varies as their change does.
+
+    It is wide enough to hold for all settings at once, and therefore for the best.
     """
-    margin = _student(max(unrest.pes - 1, 1), _TAIL / len(gains)) * unrest.change
-    return Saving(float(gains.max()), float(margin), 1)
+    return _student(max(unrest.pes - 1, 1), _TAIL / settings) * unrest.change
 
 
 def _student(degrees_of_freedom: int, tail: float) -> float:
