@@ -28,7 +28,8 @@ def test_the_example_paper(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples/paper", folder, ignore=shutil.ignore_patterns("results", ".snakemake"))
     monkeypatch.chdir(folder)
     script = folder / "figures/excess.py"
-    write(script, script.read_text() + "\nimport neighbour\n")
+    write(script, script.read_text() + "\nimport neighbour\nopen('data/baseline.txt').close()\n")
+    write(folder / "data/baseline.txt", "1")
     write(folder / "figures/neighbour.py", "")
     trimtab("run", cwd=folder)
 
@@ -45,7 +46,11 @@ def test_the_example_paper(tmp_path, monkeypatch):
     assert balance.to_dict() == pytest.approx(planted, abs=0.01)
 
     manifest = read_manifest(folder / "results/manifest.json")
-    assert {"figures/excess.py", "figures/neighbour.py"} <= set(manifest.inputs)
+    assert {name for name in manifest.inputs if not name.startswith("traces/")} == {
+        "figures/excess.py",
+        "figures/neighbour.py",
+        "data/baseline.txt",
+    }
     assert {"results/tables/scaling/scaling.tex", "results/paper/excess-work/excess-work.pdf"} <= set(manifest.outputs)
     page = (folder / "results/report/index.html").read_text()
     assert "Files: scaling.tex" in page

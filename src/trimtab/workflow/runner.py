@@ -12,6 +12,8 @@ from trimtab.report.declared import PLOT
 from trimtab.studies import study_named
 from trimtab.workflow import console
 from trimtab.workflow.jobs import Job, Request, Step
+from trimtab.workflow.layout import located
+from trimtab.workflow.opened import files_read_under
 from trimtab.workflow.provenance import Ledger
 
 ATTEMPTS = 3
@@ -77,7 +79,7 @@ def _attempt(request: Request) -> list[str]:
     if request.job.step != "manifest":  # it reads the provenance of the other jobs, and not their outputs
         ledger.will_read(file for output in request.job.upstream for file in files_under(output))
     try:
-        _function_of(request.job)(request, ledger)
+        _run_step(request, ledger)
     except InputError:
         if changed := ledger.changed_meanwhile():  # half of a line is no fault of the finished file
             return changed
@@ -86,3 +88,14 @@ def _attempt(request: Request) -> list[str]:
     if not changed:
         ledger.close()
     return changed
+
+
+def _run_step(request: Request, ledger: Ledger) -> None:
+    step = _function_of(request.job)
+    scripts = [located(name).resolve() for name in request.job.sources if name.endswith(".py")]
+    if not scripts:
+        step(request, ledger)
+        return
+    with files_read_under([request.layout.base, *(script.parent for script in scripts)]) as opened:
+        step(request, ledger)
+    ledger.will_read(opened)
