@@ -25,7 +25,8 @@ def domain() -> str:
 
 
 def _offset() -> str:
-    offsets, namespaces = Path("/proc/self/timens_offsets"), Path("/proc/self/ns")
+    offsets = Path("/proc/self/timens_offsets")
+    namespaces = Path("/proc/self/ns")
     if not offsets.exists():
         return "0 0"
     own = (namespaces / "time").readlink()

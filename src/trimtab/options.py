@@ -58,8 +58,8 @@ class Section(BaseModel):
 
     def refuse(self, names: set[str], applies_to: str) -> None:
         """Raise if one of these options is given."""
-        for name in self.model_dump(include=names, exclude_defaults=True):
-            raise InputError(f"the option {name.replace('_', '-')} applies to {applies_to} only")
+        if given := list(self.model_dump(include=names, exclude_defaults=True)):
+            raise InputError(f"the option {given[0].replace('_', '-')} applies to {applies_to} only")
 
 
 def explained(error: ValidationError) -> str:

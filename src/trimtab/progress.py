@@ -14,9 +14,11 @@ QUIET_S = 2.0
 @contextmanager
 def progress(label: str, total: float) -> Iterator[Callable[[float], None]]:
     """Yields the function that advances it. It redraws only then, so no thread disturbs a measurement."""
-    console, began = Console(stderr=True), time.monotonic()
+    console = Console(stderr=True)
+    began = time.monotonic()
     with Progress(console=console, auto_refresh=False, disable=not console.is_terminal) as bar:
-        task, shown = bar.add_task(label, total=total), 0
+        task = bar.add_task(label, total=total)
+        shown = 0
 
         def advance(amount: float) -> None:
             nonlocal shown

@@ -14,6 +14,7 @@ from trimtab.readers.results import write_csv
 from trimtab.report import latex
 from trimtab.report.chapter_file import NARROW, CaptionedFigure, ChapterFile, Table
 from trimtab.report.figure import FigureKind
+from trimtab.report.marks import synthetic_mark
 from trimtab.report.overview import overview
 from trimtab.report.render import render
 from trimtab.report.section import Section
@@ -21,7 +22,6 @@ from trimtab.report.style import WIDTHS
 from trimtab.report.words import number
 
 ROWS_ON_THE_PAGE = 20
-_SYNTHETIC = "Synthetic data."
 _TIMERS = TypeAdapter(list[Timer])
 
 
@@ -40,10 +40,10 @@ def write_chapter(content: Chapter, name: str, key: str, folder: Path) -> None:
     findings = list(section.findings)
     numbers = {f"{key}/{label}": number(value) for label, value in section.numbers.items()}
     table_remark = ""
-    if result.summary.get("synthetic"):
-        findings[0] = f"{_SYNTHETIC} {findings[0]}"
+    if mark := synthetic_mark(result):
+        findings[0] = f"{mark}. {findings[0]}"
         numbers = {label: f"{text} (synthetic)" for label, text in numbers.items()}
-        table_remark = _SYNTHETIC
+        table_remark = f"{mark}."
     tables = [_write_table(title, rows, table_remark, folder) for title, rows in section.tables.items() if len(rows)]
     # The notes of a study that was skipped, and so has no tables, are its findings already.
     caveats = [*result.notes, *section.caveats] if result.tables else []

@@ -33,7 +33,7 @@ def require_room_on_a_page(figure: Figure) -> None:
 
 def require_fit(figure: Figure) -> None:
     width, height = figure.get_size_inches()
-    for misfit in _misfits(figure):
+    if misfit := next(_misfits(figure), None):
         raise InputError(f"the figure does not fit in {width:.3g} by {height:.3g} inches: {misfit}")
 
 

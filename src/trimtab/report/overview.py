@@ -7,6 +7,7 @@ import pandas as pd
 
 from trimtab.model.result import Result
 from trimtab.report.figure import FigureKind, Pick
+from trimtab.report.marks import joined
 
 
 def overview(kind: FigureKind, rows: pd.DataFrame, width: float) -> tuple[FigureKind, pd.DataFrame]:
@@ -16,7 +17,7 @@ def overview(kind: FigureKind, rows: pd.DataFrame, width: float) -> tuple[Figure
     pick = kind.pick(rows, width)
 
     def mark(shown: pd.DataFrame, result: Result) -> str:
-        return "; ".join(words for words in (kind.mark(shown, result), pick.note) if words)
+        return joined([kind.mark(shown, result), pick.note])
 
     return replace(kind, mark=mark), pick.rows
 

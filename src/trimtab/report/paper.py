@@ -20,6 +20,7 @@ from trimtab.report.figure import FigureKind
 from trimtab.report.fit import require_fit, require_room_on_a_page
 from trimtab.report.labels import Renamer, allow_mathematics, relabel, rename_texts
 from trimtab.report.layout import lay_out
+from trimtab.report.marks import joined
 from trimtab.report.overview import overview
 from trimtab.report.render import add_heading, empty_figure, provenance_mark, saved
 from trimtab.report.table import fitted_latex, table_of
@@ -30,10 +31,6 @@ Drawing = Callable[[Figure, Renamer], str]
 
 def _width_of(declared: Exhibit) -> float:
     return style.WIDTHS[declared.width] if isinstance(declared.width, str) else declared.width
-
-
-def joined(marks: Sequence[str | None]) -> str:
-    return "; ".join(dict.fromkeys(mark for mark in marks if mark))
 
 
 def write_figure(declared: Declared, draw: Drawing, name: str, stem: Path) -> None:

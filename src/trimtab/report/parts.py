@@ -22,7 +22,7 @@ _ROOM_FOR_LEGEND_AND_MARK = 0.45
 _LEGEND_MARGINS = 0.1
 
 _LONGEST_LEGEND_LABEL = 40
-_MOST_MARKED_POINTS = 40
+MOST_MARKED_POINTS = 40
 # The ratios of a log axis's ends below which it gets evenly spaced ticks, and ticks at 1, 2 and 5.
 _EVEN_TICKS_BELOW = 4
 _FINE_TICKS_BELOW = 150
@@ -116,7 +116,7 @@ def lines(
         [line] = axes.plot(points[x], points[y], color=colours[name], drawstyle=drawstyle, markersize=2.5)
         if name == dotted:
             line.set_linestyle(":")
-        elif len(points) <= _MOST_MARKED_POINTS:
+        elif len(points) <= MOST_MARKED_POINTS:
             line.set_marker("o")
         drawn[name] = line
     return drawn

@@ -1,6 +1,7 @@
 """The kind `plot`: any columns, drawn by seaborn. Only the job of such a figure imports this."""
 
 import itertools
+import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -26,7 +27,6 @@ _MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "p", "*", "h")
 _DISTINCT_COLOURS = 8
 _MOST_COLOURS = 40
 _MOST_PANELS = 48
-_MOST_MARKED_POINTS = 40
 _MOST_VECTOR_POINTS = 5000
 _MOST_CELL_LABELS = 10
 _LETTERS_PER_INCH = 12
@@ -187,9 +187,11 @@ def _draw_panel(axes: Axes, plot: Plot, shown: pd.DataFrame, rows: pd.DataFrame,
             is_crowded = len(shown) > _MOST_VECTOR_POINTS
             sns.scatterplot(**common, **shapes, y="y", linewidth=0, rasterized=is_crowded)
         case "line" | "dot":
-            is_dense = declared.mark == "line" and shown[orient].nunique() > _MOST_MARKED_POINTS
-            if is_dense:
-                shapes = shapes | {"markevery": 0.1} if markers else {}
+            is_dense = declared.mark == "line" and shown[orient].nunique() > parts.MOST_MARKED_POINTS
+            if is_dense and markers:
+                shapes["markevery"] = 0.1
+            elif is_dense:
+                shapes = {}
             look = {"linestyle": "" if declared.mark == "dot" else "-", "markeredgewidth": 0, "dashes": False}
             errors = {"errorbar": interval, "err_style": "band" if is_dense else "bars"}
             sns.lineplot(**common, **shapes, **look, **errors, y="y", orient=orient)
@@ -245,7 +247,7 @@ def _label_axes(axes: Axes, plot: Plot, rows: pd.DataFrame, renamed: Renamer, wi
         names = list(map(renamed, rows[key].cat.categories))
         is_heat_map = plot.declared.mark == "heat-map"
         is_long_scale = is_heat_map and is_numeric(plot.rows[plot.columns[key]])
-        stride = -(-len(names) // _MOST_CELL_LABELS) if is_long_scale else 1
+        stride = math.ceil(len(names) / _MOST_CELL_LABELS) if is_long_scale else 1
         axis.set_ticks(np.arange(len(names))[::stride] + (0.5 if is_heat_map else 0), names[::stride])
         if key == "x" and max(map(len, names)) * len(names[::stride]) > _LETTERS_PER_INCH * width:
             axes.tick_params("x", labelrotation=90)

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from trimtab.model.result import Result
 from trimtab.report.figure import FigureKind
 from trimtab.report.layout import lay_out
+from trimtab.report.marks import joined, synthetic_mark
 from trimtab.report.style import house_style
 
 _UNDATED: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
@@ -21,11 +22,7 @@ _LETTERS_PER_POINT = 1.75
 
 
 def provenance_mark(kind: FigureKind, rows: pd.DataFrame, result: Result) -> str:
-    """The words that every figure of an estimate, a model or generated data must carry."""
-    marks = [kind.mark(rows, result)]
-    if result.summary.get("synthetic"):
-        marks.append("Synthetic data")
-    return "; ".join(mark for mark in marks if mark)
+    return joined([kind.mark(rows, result), synthetic_mark(result)])
 
 
 def render(

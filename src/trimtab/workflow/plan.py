@@ -19,6 +19,7 @@ from trimtab.checksums import digest
 from trimtab.config.patterns import expanded
 from trimtab.config.root import CLUSTER_REPLAY, Config
 from trimtab.errors import InputError
+from trimtab.names import listed
 from trimtab.studies import all_studies
 from trimtab.workflow import console, records
 from trimtab.workflow.bundle import BUNDLE, LOCAL_CONFIG, SNAKEFILE, STATE
@@ -87,9 +88,8 @@ class Plan:
         if self.layout.base != Path.cwd():
             console.say(f"There is no {LOCAL_CONFIG} in this folder, so this runs the example.")
         if outputs := left_over(self.layout, self.jobs):
-            names = ", ".join(map(str, outputs[:_MOST_NAMED]))
-            more = f" and {len(outputs) - _MOST_NAMED} more" if len(outputs) > _MOST_NAMED else ""
-            console.say(f"The config no longer asks for {names}{more}. `trimtab clean` removes them.")
+            names = listed([str(output) for output in outputs], _MOST_NAMED)
+            console.say(f"The config no longer asks for {names}. `trimtab clean` removes them.")
 
     @property
     def may_measure(self) -> bool:
@@ -147,7 +147,8 @@ class Plan:
 
     def _needs_to_run(self, job: Job) -> bool:
         if job.output not in self._will_run:
-            is_stale = self._is_stale[job.output] = self._set_trigger(job)
+            is_stale = self._set_trigger(job)
+            self._is_stale[job.output] = is_stale
             upstream = [self._needs_to_run(self.jobs[path]) for path in job.upstream]
             self._will_run[job.output] = is_stale or any(upstream)
         return self._will_run[job.output]

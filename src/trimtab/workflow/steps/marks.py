@@ -5,6 +5,7 @@ from collections.abc import Collection
 import pandas as pd
 
 from trimtab.model.result import Result
+from trimtab.report.marks import synthetic_mark
 
 _BASES = {
     "estimated": "Estimated, not counted",
@@ -38,8 +39,8 @@ def marks_of(result: Result, rows: pd.DataFrame, shown: Collection[str]) -> list
     marks += [mark for basis, mark in _BASES.items() if basis in bases]
     if result.summary.get("compat"):
         marks.append("StarVZ's formulas, quirks included")
-    if result.summary.get("synthetic"):
-        marks.append("Synthetic data")
+    if mark := synthetic_mark(result):
+        marks.append(mark)
     return marks
 
 

@@ -17,7 +17,8 @@ from trimtab.readers.results import read_result, write_csv
 from trimtab.report.data import Named, rows_of, typed_parts
 from trimtab.report.declared import PLOT, DeclaredTable
 from trimtab.report.labels import Renamer
-from trimtab.report.paper import joined, write_declared, write_figure, write_table
+from trimtab.report.marks import joined
+from trimtab.report.paper import write_declared, write_figure, write_table
 from trimtab.studies import study_named
 from trimtab.workflow.jobs import Job, Request
 from trimtab.workflow.provenance import Ledger

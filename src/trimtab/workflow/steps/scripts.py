@@ -20,7 +20,8 @@ from trimtab.readers.results import write_csv
 from trimtab.report.data import Named, nearest
 from trimtab.report.declared import Declared
 from trimtab.report.labels import Renamer
-from trimtab.report.paper import joined, put_in_words, write_figure
+from trimtab.report.marks import joined
+from trimtab.report.paper import put_in_words, write_figure
 from trimtab.workflow.steps.marks import marks_of
 
 
