@@ -11,7 +11,9 @@ import sys
 import time
 from typing import Any
 
-CPU_COUNTER, WTIME = -1, -2
+# As c/clocks.c numbers the clocks.
+CPU_COUNTER = -1
+WTIME = -2
 POSIX = {"monotonic": 1, "monotonic_raw": 4, "monotonic_coarse": 6, "realtime": 0, "thread_cpu": 3}
 RATE_SECONDS = 0.1
 
@@ -28,28 +30,50 @@ def _rate(library: Any, clock: int) -> dict[str, float]:
 
 
 def _everything(library: Any, clock: int, cpus: list[int]) -> dict[str, Any]:
-    steps = zip(["cost_ns", "step_ticks", "backward", "readings"], _call(library.measure_steps, clock), strict=True)
-    backward, migrations, *_ = _call(library.measure_migrations, clock, (ctypes.c_int * len(cpus))(*cpus), len(cpus))
-    measured = dict(steps) | {"backward_across": backward, "migrations": migrations} | _rate(library, clock)
+    cost_ns, step_ticks, backward, readings = _call(library.measure_steps, clock)
+    cpu_array = (ctypes.c_int * len(cpus))(*cpus)
+    backward_across, migrations, *_ = _call(library.measure_migrations, clock, cpu_array, len(cpus))
+    measured: dict[str, Any] = {
+        "cost_ns": cost_ns,
+        "step_ticks": step_ticks,
+        "backward": backward,
+        "readings": readings,
+        "backward_across": backward_across,
+        "migrations": migrations,
+        **_rate(library, clock),
+    }
     if clock == CPU_COUNTER:  # it states no rate, so its drift is against an earlier measurement
-        return measured | {"later": _rate(library, clock)}
-    return measured | ({"stated_resolution_ns": time.clock_getres(clock) * 1e9} if clock >= 0 else {})
+        measured["later"] = _rate(library, clock)
+    elif clock != WTIME:
+        measured["stated_resolution_ns"] = time.clock_getres(clock) * 1e9
+    return measured
+
+
+def _wtime(library: Any, cpus: list[int]) -> dict[str, Any]:
+    from mpi4py import MPI
+
+    library.use_wtime(ctypes.CDLL(MPI.__file__).MPI_Wtime)
+    return _everything(library, WTIME, cpus) | {"stated_resolution_ns": MPI.Wtick() * 1e9}
+
+
+def _core_cycles(library: Any) -> dict[str, Any]:
+    rate, is_counted, *_ = _call(library.measure_core_clock)
+    return {"rate": rate, "basis": "counted" if is_counted else "estimated"}
 
 
 def probe(path: str, cpu: int, part: str) -> dict[str, Any]:
-    library, cpus = ctypes.CDLL(path), sorted(os.sched_getaffinity(0))
+    library = ctypes.CDLL(path)
+    cpus = sorted(os.sched_getaffinity(0))
     os.sched_setaffinity(0, {cpu})
     if part == "wtime":
-        from mpi4py import MPI
-
-        library.use_wtime(ctypes.CDLL(MPI.__file__).MPI_Wtime)
-        return {"mpi_wtime": _everything(library, WTIME, cpus) | {"stated_resolution_ns": MPI.Wtick() * 1e9}}
+        return {"mpi_wtime": _wtime(library, cpus)}
     counter = "tsc" if platform.machine() == "x86_64" else "cntvct"
-    clocks = POSIX | ({counter: CPU_COUNTER} if library.has_cpu_counter() else {})
+    clocks = dict(POSIX)
+    if library.has_cpu_counter():
+        clocks[counter] = CPU_COUNTER
     if part == "all":
         return {name: _everything(library, clock, cpus) for name, clock in clocks.items()}
-    rate, counted, *_ = _call(library.measure_core_clock)
-    core = {"core_cycles": {"rate": rate, "basis": "counted" if counted else "estimated"}}
+    core = {"core_cycles": _core_cycles(library)}
     return core | {name: _rate(library, clocks[name]) for name in ("monotonic", counter) if name in clocks}
 
 

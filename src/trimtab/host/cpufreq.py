@@ -204,6 +204,8 @@ def restore(sysfs: Sysfs, snapshot: Snapshot) -> None:
 def _put_back(sysfs: Sysfs, snapshot: Snapshot, name: str) -> None:
     policy, _, file = name.rpartition("/")
     if file in ("scaling_min_freq", "scaling_max_freq"):
-        _write_limits(sysfs, policy, *(int(snapshot[f"{policy}/scaling_{end}_freq"]) for end in ("min", "max")))
+        low = int(snapshot[f"{policy}/scaling_min_freq"])
+        high = int(snapshot[f"{policy}/scaling_max_freq"])
+        _write_limits(sysfs, policy, low, high)
     else:
         _write_if_different(sysfs, name, snapshot[name])

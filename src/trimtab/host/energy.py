@@ -54,7 +54,7 @@ def find_source(sysfs: Sysfs) -> EnergySource:
             obstacles.append(str(error))
         else:
             return source
-    cause = "; ".join(obstacles) or "it has neither powercap's RAPL zones nor perf's power/ events"
+    cause = "; ".join(obstacles) or "it has no energy counters, neither powercap's RAPL zones nor perf's power/ events"
     raise HostError(f"this host cannot count energy: {cause}. Nothing was measured")
 
 

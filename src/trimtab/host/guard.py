@@ -54,9 +54,12 @@ def host_lock(wait: bool = True) -> Iterator[None]:
 
 
 @contextmanager
-def _handling(handler: Callable[..., Any] | signal.Handlers) -> Iterator[None]:
-    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-    before = {number: signal.signal(number, handler) for number in _SIGNALS[: 2 if under_nohup else 3]}
+def handling_signals(handler: Callable[..., Any] | signal.Handlers) -> Iterator[None]:
+    """For the signals that stop a program. Under nohup, SIGHUP stays ignored."""
+    numbers = list(_SIGNALS)
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        numbers.remove(signal.SIGHUP)
+    before = {number: signal.signal(number, handler) for number in numbers}
     try:
         yield
     finally:
@@ -73,7 +76,7 @@ def _exit_once(number: int, _frame: object) -> None:
 @contextmanager
 def exclusive_host(sysfs: Sysfs) -> Iterator[None]:
     """Lock the host, undo what a killed campaign left, and turn signals into an orderly exit."""
-    with host_lock(), _handling(_exit_once):
+    with host_lock(), handling_signals(_exit_once):
         if restore_saved(sysfs):
             print("Restored the frequency settings that an interrupted campaign left.", file=sys.stderr)
         yield
@@ -97,7 +100,7 @@ def restoring(sysfs: Sysfs, snapshot: cpufreq.Snapshot) -> Iterator[None]:
     try:
         yield
     finally:
-        with _handling(signal.SIG_IGN):
+        with handling_signals(signal.SIG_IGN):
             cpufreq.restore(sysfs, snapshot)
             saved_state().unlink()
 
@@ -112,7 +115,8 @@ def restore_saved(sysfs: Sysfs) -> bool:
         raise HostError(f"{path} holds settings that user {owner} left; that user or root must run `trimtab restore`")
     try:
         state = json.loads(path.read_text())
-        files, same_boot = state["files"], state["boot_id"] == kernel_setting("random/boot_id")
+        files = state["files"]
+        same_boot = state["boot_id"] == kernel_setting("random/boot_id")
         # Anyone can create this file, so it may name cpufreq's files and plain words only.
         if not all(_RESTORABLE.fullmatch(name) and re.fullmatch(r"\w+", value) for name, value in files.items()):
             raise ValueError("it names other files")
@@ -120,7 +124,7 @@ def restore_saved(sysfs: Sysfs) -> bool:
         raise HostError(f"{path} is not a state that trimtab saved ({error}); check cpufreq and delete it") from None
     if owner == os.geteuid() and not sysfs.write_command:
         sysfs = Sysfs(sysfs.root, state.get("write_command", ()))
-    with _handling(signal.SIG_IGN):
+    with handling_signals(signal.SIG_IGN):
         if same_boot:  # a reboot has reset them already
             cpufreq.restore(sysfs, files)
         path.unlink()

@@ -19,14 +19,20 @@ def siblings(sysfs: Sysfs, cpu: int) -> set[int]:
     return sysfs.cpus(f"{CPU}/cpu{cpu}/topology/thread_siblings_list") | {cpu}
 
 
-def choose_cpu(sysfs: Sysfs, asked: int | None) -> int:
+def refuse_forbidden(cpus: Iterable[int]) -> None:
     allowed = os.sched_getaffinity(0)
-    if asked is not None and asked not in allowed:
-        raise HostError(f"CPU {asked} is not one that this process may use: {sorted(allowed)}")
+    for cpu in cpus:
+        if cpu not in allowed:
+            raise HostError(f"CPU {cpu} is not one that this process may use: {sorted(allowed)}")
+
+
+def choose_cpu(sysfs: Sysfs, asked: int | None) -> int:
     if asked is not None:
+        refuse_forbidden([asked])
         return asked
-    preferred = allowed & _core_pmus(sysfs).get("cpu_core", set()) or allowed
-    return max(preferred, key=lambda cpu: (sysfs.number(f"{CPU}/cpu{cpu}/cpu_capacity") or 0, cpu))
+    allowed = os.sched_getaffinity(0)
+    performance_cores = allowed & _core_pmus(sysfs).get("cpu_core", set())
+    return max(performance_cores or allowed, key=lambda cpu: (sysfs.number(f"{CPU}/cpu{cpu}/cpu_capacity") or 0, cpu))
 
 
 def _core_pmus(sysfs: Sysfs) -> dict[str, set[int]]:

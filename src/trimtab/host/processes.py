@@ -42,6 +42,11 @@ class Finished:
     stderr: str
 
 
+def last_line(output: str) -> str:
+    """Where a program says why it failed, or gives its result."""
+    return "".join(output.strip().splitlines()[-1:])
+
+
 def _as_user() -> dict[str, Any]:
     """Under sudo, workloads still run as the user who called it."""
     if os.geteuid() != 0 or "SUDO_UID" not in os.environ:

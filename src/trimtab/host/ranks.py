@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -34,19 +35,28 @@ def compare_ranks() -> list[Rank] | None:
     timers = {"ticks": clock.ticks, "wtime": lambda: round((MPI.Wtime() - origin) * 1e9)}
     for name, read in timers.items():
         if world.rank:
-            for _ in range(EXCHANGES):
-                world.recv(source=0)
-                world.send(read(), dest=0)
-            continue
-        for row in rows:
-            exchanges = [_exchange(world, row["rank"], read) for _ in range(EXCHANGES)] if row["rank"] else [(0, 0)]
-            error, offset = min(exchanges)
-            row |= {f"{name}_offset_ns": offset, f"{name}_error_ns": error}
+            _answer(world, read)
+        else:
+            for row in rows:
+                row[f"{name}_error_ns"], row[f"{name}_offset_ns"] = _best_exchange(world, row["rank"], read)
     MPI.Finalize()
     return None if rows is None else [Rank(**row) for row in rows]
 
 
-def _exchange(world: Any, rank: int, read: Any) -> tuple[int, int]:
+def _answer(world: Any, read: Callable[[], int]) -> None:
+    for _ in range(EXCHANGES):
+        world.recv(source=0)
+        world.send(read(), dest=0)
+
+
+def _best_exchange(world: Any, rank: int, read: Callable[[], int]) -> tuple[int, int]:
+    """The least error, and the offset that came with it."""
+    if rank == 0:
+        return 0, 0
+    return min(_exchange(world, rank, read) for _ in range(EXCHANGES))
+
+
+def _exchange(world: Any, rank: int, read: Callable[[], int]) -> tuple[int, int]:
     """The other rank read its clock between our two readings: half their distance bounds the error."""
     before = read()
     world.send(None, dest=rank)

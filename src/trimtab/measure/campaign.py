@@ -31,6 +31,7 @@ from trimtab.measure.plan import (
 )
 from trimtab.measure.probe import probe_host
 from trimtab.measure.records import (
+    DONE,
     DoneRecord,
     InstructionsRecord,
     RunRecord,
@@ -40,7 +41,7 @@ from trimtab.measure.records import (
 from trimtab.measure.reuse import EarlierRuns
 from trimtab.measure.settings import Campaign
 from trimtab.measure.store import Shelf
-from trimtab.measure.stored import DONE, FAILED, FailedRecord, StoredCampaign, choose_campaign
+from trimtab.measure.stored import FAILED, FailedRecord, StoredCampaign, choose_campaign
 from trimtab.options import slug
 from trimtab.progress import progress
 
@@ -260,9 +261,9 @@ class _Runner:
 
 def _further_runs_note(extras: Sequence[ExtraEvent]) -> list[str]:
     apart = ", ".join(extra.column for extra in extras if extra.run)
-    return (
-        [f"Counted in further runs of the workload, not in the one that gives a row's time: {apart}."] if apart else []
-    )
+    if not apart:
+        return []
+    return [f"Counted in further runs of the workload, not in the one that gives a row's time: {apart}."]
 
 
 def _could_not_start(campaign: StoredCampaign, index: int) -> bool:

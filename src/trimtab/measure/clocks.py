@@ -13,7 +13,7 @@ from trimtab import clock
 from trimtab.errors import HostError
 from trimtab.host import machine, ranks, tools
 from trimtab.host.guard import exclusive_host
-from trimtab.host.processes import run, scratch_folder
+from trimtab.host.processes import last_line, run, scratch_folder
 from trimtab.host.sysfs import Sysfs
 from trimtab.measure.levels import choose_levels
 from trimtab.measure.pinning import Pinner
@@ -22,6 +22,8 @@ from trimtab.measure.settings import Clocks
 from trimtab.measure.store import Shelf
 from trimtab.model.clocks import RECORD, ClockRecord, RatesAtLevel
 from trimtab.options import slug
+
+_PROBE_TIMEOUT_S = 300
 
 
 def stored_clocks(study: Shelf) -> Shelf | None:
@@ -93,14 +95,14 @@ def _outside_any_job() -> list[str]:
 
 
 def _checked(command: Sequence[str]) -> str:
-    done = run(command, 300)
+    done = run(command, _PROBE_TIMEOUT_S)
     if done.status != 0:
-        raise HostError(f"the clock probe failed ({''.join(done.stderr.strip().splitlines()[-1:]) or 'no message'})")
+        raise HostError(f"the clock probe failed ({last_line(done.stderr) or 'no message'})")
     return done.stdout
 
 
 def _output(command: Sequence[str]) -> Any:
-    return json.loads(_checked(command).splitlines()[-1])
+    return json.loads(last_line(_checked(command)))
 
 
 def _launch_ranks(count: int, folder: Path) -> Any:

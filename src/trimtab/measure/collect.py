@@ -1,6 +1,5 @@
 """From raw records to what the studies take."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, get_args
 
@@ -100,7 +99,7 @@ def _counts_row(attempt: Attempt, host: str) -> dict[str, Any]:
         "ref_cycles": counts.ref_cycles,
         "elapsed_s": attempt.elapsed_s,
         "cpu_s": counts.cpu_s,
-        "requested_ghz": math.nan if isinstance(run.level, str) else run.level,
+        "requested_ghz": run.requested_ghz,
         "nominal_ghz": counts.nominal_ghz,
     }
     if attempt.basis == "counted":

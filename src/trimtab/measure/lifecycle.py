@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from trimtab.errors import HostError
 from trimtab.host import perf
-from trimtab.host.processes import POLL_S, Finished, Started, on_cpu, run, started
+from trimtab.host.processes import POLL_S, Finished, Started, last_line, on_cpu, run, started
 from trimtab.host.switches import Switch
 from trimtab.measure.commands import Antagonist, Client
 from trimtab.measure.programs import Program, Programs
@@ -19,9 +19,9 @@ _READY_POLL_S = 0.02
 
 def how_it_ended(status: int | None, stderr: str, stdout: str = "") -> str:
     """Such as `status 1: no such file`. Some programs, redis among them, complain on their standard output."""
-    last_line = (stderr.strip() or stdout.strip()).rpartition("\n")[2]
+    complaint = last_line(stderr) or last_line(stdout)
     ending = "no status" if status is None else f"status {status}"
-    return f"{ending}: {last_line}" if last_line else ending
+    return f"{ending}: {complaint}" if complaint else ending
 
 
 def _failure(program: Program, done: Finished) -> str:
@@ -120,8 +120,9 @@ class Service:
     def load(self, server: perf.Server, warmup: int, meter: Switch | None) -> Execution:
         """Run the client, and stop the server. The counts are the server's; the time and output are the client's."""
         counters = [server.switch, meter] if meter else [server.switch]
-        for switches in [*([] for _ in range(warmup)), counters]:
-            done = self._run_client(server, switches)
+        for number in range(warmup + 1):
+            is_warm_up = number < warmup
+            done = self._run_client(server, [] if is_warm_up else counters)
             if done.status != 0:
                 server.process.finish(POLL_S)  # a server that has just died may be the cause
                 break

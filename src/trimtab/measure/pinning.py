@@ -36,7 +36,7 @@ class Pinner:
         if self.settings.frequencies == "none":
             return None, "the settings say frequencies: none"
         if not self.cpufreq.policies:
-            return None, "this host has no cpufreq driver; virtual machines seldom do"
+            return None, "this host has no cpufreq driver to set the clock with; virtual machines seldom do"
         if self.cpufreq.without_policy:
             return None, f"CPU {self.cpufreq.without_policy[0]} has no cpufreq policy"
         if self.cpufreq.writable():

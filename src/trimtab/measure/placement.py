@@ -1,7 +1,6 @@
 """Which CPUs run the workloads, the antagonist and each client."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from trimtab.errors import HostError
@@ -21,7 +20,7 @@ def place(sysfs: Sysfs, settings: Campaign) -> Placement:
     measured = _measured_cpus(sysfs, settings)
     asked = {name: command.client.cpus for name, command in settings.commands.items() if command.client}
     for name, cpus in asked.items():
-        _refuse_others(sysfs, cpus)
+        machine.refuse_forbidden(cpus)
         if shared := sorted(set(cpus) & set(measured)):
             raise HostError(f"the client of {name} would share CPU {shared[0]} with its server; give it other cpus")
     antagonist = _antagonist_cpus(sysfs, settings, measured, list(asked.values()))
@@ -34,26 +33,21 @@ def place(sysfs: Sysfs, settings: Campaign) -> Placement:
     return Placement(measured, antagonist, clients)
 
 
-def _refuse_others(sysfs: Sysfs, cpus: Sequence[int]) -> None:
-    for cpu in cpus:
-        machine.choose_cpu(sysfs, cpu)
-
-
 def _measured_cpus(sysfs: Sysfs, settings: Campaign) -> list[int]:
     if not settings.cpus:
         return [machine.choose_cpu(sysfs, settings.cpu)]
-    _refuse_others(sysfs, settings.cpus)
+    machine.refuse_forbidden(settings.cpus)
     types = {machine.core_type(sysfs, cpu): cpu for cpu in settings.cpus}
     if len(types) > 1:
         examples = " and ".join(f"CPU {cpu} is {name or 'another'}" for name, cpu in types.items())
-        raise HostError(f"the cpus must be of one core type, since a PMU counts only its own: {examples}")
+        raise HostError(f"the cpus must be of one core type, since each type has counters of its own: {examples}")
     return settings.cpus
 
 
 def _antagonist_cpus(sysfs: Sysfs, settings: Campaign, measured: list[int], of_clients: list[list[int]]) -> list[int]:
     own = settings.antagonist
     if own and own.cpus:
-        _refuse_others(sysfs, own.cpus)
+        machine.refuse_forbidden(own.cpus)
         return own.cpus
     taken = [*measured, *(cpu for cpus in of_clients for cpu in cpus)]
     neighbours = machine.neighbours(sysfs, measured[-1], taken)

@@ -1,5 +1,6 @@
 """The plan of a CPI campaign: its method, its runs, and the command of each."""
 
+import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -43,6 +44,11 @@ class Run:
     def name(self) -> str:
         """The workload, with its point of the scan."""
         return point_name(self.workload, self.parameters)
+
+    @property
+    def requested_ghz(self) -> float:
+        """NaN at turbo, and unpinned."""
+        return math.nan if isinstance(self.level, str) else self.level
 
 
 @dataclass(frozen=True)

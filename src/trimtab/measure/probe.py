@@ -10,6 +10,7 @@ from trimtab.errors import HostError
 from trimtab.host import perf, tools
 from trimtab.host.cpufreq import Cpufreq
 from trimtab.host.machine import core_type, kernel_setting
+from trimtab.host.processes import last_line
 from trimtab.host.sysfs import Sysfs
 from trimtab.measure.method import Arrangement, Basis, Method, event_name, readings_of
 from trimtab.measure.records import reported_numbers
@@ -52,11 +53,10 @@ class Probe:
     def trial(self, launcher: Sequence[str] = (), arrangement: Arrangement = "alone") -> Trial:
         outcome = self.count(self.method.events(arrangement), launcher)
         intervals = self.method.intervals(outcome.perf_output, stays_in_user_mode=True)
-        last_line = outcome.stderr.strip().rpartition("\n")[2]
         return Trial(
             counts=self.method.totals(intervals),
             tsc_ghz=reported_numbers(outcome.stdout).get("tsc_ghz", math.nan),
-            complaint="" if outcome.status == 0 else last_line or "the trial run did not end",
+            complaint="" if outcome.status == 0 else last_line(outcome.stderr) or "the trial run did not end",
         )
 
     def find_filler(self) -> str | None:
@@ -76,6 +76,10 @@ def _readings(events: list[str], cpu: int) -> list[Reading]:
     return [reading for reading in readings if reading.value is not None]
 
 
+def _perf_works(cpu: int) -> bool:
+    return bool(shutil.which("perf") and _readings(["task-clock"], cpu))
+
+
 def probe_host(sysfs: Sysfs, cpu: int, folder: Path) -> Probe:
     """The best method that works here. The built-in workloads are compiled into `folder`."""
     if not shutil.which("taskset"):
@@ -86,7 +90,7 @@ def probe_host(sysfs: Sysfs, cpu: int, folder: Path) -> Probe:
     except HostError as error:
         program = None
         advice.append(f"The built-in workloads cannot run: {error}.")
-    has_perf = bool(shutil.which("perf")) and bool(_readings(["task-clock"], cpu))
+    has_perf = _perf_works(cpu)
     if has_perf and (counted := _counted_method(sysfs, cpu, program)):
         return Probe(replace(counted, advice=advice + _caveats(counted)), cpu, program)
     advice.append(_why_not_counted(has_perf))
@@ -98,8 +102,9 @@ def probe_host(sysfs: Sysfs, cpu: int, folder: Path) -> Probe:
 
 def counting_method(sysfs: Sysfs, cpu: int) -> Method:
     """The best events that count here, found without loading the host: nothing is compiled, and no rate is measured."""
-    has_perf = bool(shutil.which("perf")) and bool(_readings(["task-clock"], cpu))
-    for method in _candidates(sysfs, cpu) if has_perf else ():
+    has_perf = _perf_works(cpu)
+    candidates = _candidates(sysfs, cpu) if has_perf else ()
+    for method in candidates:
         output = perf.stat(["true"], method.events(), cpu).perf_output
         counts = method.totals(method.intervals(output, stays_in_user_mode=True))
         if all(count > 0 for count in (counts.cycles, counts.instructions, counts.ref_cycles)):
@@ -117,7 +122,7 @@ def _why_not_counted(has_perf: bool) -> str:
         )
     return (
         "perf counts no cycles and instructions together here. Use bare metal, or a virtual machine that exposes "
-        "its PMU; if they count singly, free a counter with kernel.nmi_watchdog=0."
+        "its hardware counters (PMU); if each counts alone, free a counter with kernel.nmi_watchdog=0."
     )
 
 
@@ -172,7 +177,9 @@ def _reference_ghz(trials: list[Trial]) -> float:
 def _caveats(method: Method) -> list[str]:
     caveats = []
     if method.ref_source != "ref-cycles":
-        caveats.append(f"This processor counts no ref-cycles here; {method.ref_source} stands in.")
+        caveats.append(
+            f"This processor counts no ref-cycles (ticks at a fixed rate) here; {method.ref_source} stands in."
+        )
     if method.user_only:
         caveats.append("Only user mode is counted; set kernel.perf_event_paranoid to 1 to add the kernel.")
     if method.pmu:

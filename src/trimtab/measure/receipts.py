@@ -16,9 +16,10 @@ from trimtab.measure.build import MeasuredFile, as_stored, named_by
 from trimtab.measure.campaign import Order, measure_cpi
 from trimtab.measure.clocks import measure_clocks, measure_clocks_once, stored_clocks
 from trimtab.measure.naming import study_shelf
+from trimtab.measure.records import DONE
 from trimtab.measure.settings import ANY_NODE, Campaign, Clocks
 from trimtab.measure.store import Shelf, missing_records
-from trimtab.measure.stored import ASSUMED, DONE, StoredCampaign, finished_campaigns, note_use
+from trimtab.measure.stored import ASSUMED, StoredCampaign, finished_campaigns, note_use
 from trimtab.model.clocks import RECORD, ClockRecord
 from trimtab.model.host import Host
 
@@ -105,15 +106,16 @@ class Wanted:
         return measure_cpi(self._order(self.settings))
 
     def _rebuilt(self) -> str | None:
-        if isinstance(self.settings, Clocks):
+        if isinstance(self.settings, Clocks) or not (campaigns := finished_campaigns(self.shelf)):
             return None
-        for campaign in finished_campaigns(self.shelf)[-1:]:
-            if changed := campaign.changed_files(self.settings, self.checksums):
-                return (
-                    f"{', '.join(changed)} changed after the records of {origin_of(campaign.shelf).day}, which stay. "
-                    f"To keep a study on those, give it `build: {campaign.build_label()}`."
-                )
-        return None
+        newest = campaigns[-1]
+        changed = newest.changed_files(self.settings, self.checksums)
+        if not changed:
+            return None
+        return (
+            f"{', '.join(changed)} changed after the records of {origin_of(newest.shelf).day}, which stay. "
+            f"To keep a study on those, give it `build: {newest.build_label()}`."
+        )
 
     def reuse_of(self, shelf: Shelf) -> str:
         origin = origin_of(shelf)

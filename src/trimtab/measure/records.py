@@ -10,12 +10,15 @@ from itertools import count, takewhile
 from pydantic import BaseModel
 
 from trimtab.errors import InputError
+from trimtab.host.processes import last_line
 from trimtab.measure.events import rows_of, total
 from trimtab.measure.method import Basis
 from trimtab.measure.plan import BATCH_BUILT_INS, TURBO, Plan, Run, instructions_name, run_name
 from trimtab.measure.store import Shelf
 from trimtab.model.counts import Counts, Fault, falls_short_of_turbo, find_fault
 from trimtab.readers.perf_intervals import Interval, last_time_s
+
+DONE = "done"
 
 
 class Origin(BaseModel):
@@ -86,31 +89,27 @@ def attempts_of_run(shelf: Shelf, plan: Plan, index: int) -> list[Attempt]:
 def finished_attempts(shelf: Shelf) -> Iterator[Attempt]:
     """Every attempt of a finished campaign, the invalid ones too."""
     plan = shelf.read("plan", Plan)
-    for name in shelf.read("done", DoneRecord).records:
+    for name in shelf.read(DONE, DoneRecord).records:
         yield read_attempt(shelf, plan, name)
 
 
 def reported_numbers(stdout: str) -> dict[str, float]:
     """The numbers in a workload's last line, if that is a JSON object."""
-    with suppress(ValueError, AttributeError, IndexError, RecursionError, OverflowError):
-        line = json.loads(stdout.strip().splitlines()[-1])
+    with suppress(ValueError, AttributeError, RecursionError, OverflowError):
+        line = json.loads(last_line(stdout))
         return {name: float(value) for name, value in line.items() if type(value) in (int, float)}
     return {}
 
 
 def numbers_in_fields(stdout: str, fields: Mapping[str, int]) -> dict[str, float]:
     """Those that are there. Commas part the last line's fields, or else white space does."""
-    line = _last_line(stdout)
+    line = last_line(stdout)
     cells = line.split(",") if "," in line else line.split()
     numbers = {}
     for name, position in fields.items():
         with suppress(ValueError, IndexError):
             numbers[name] = float(cells[position - 1].strip().strip('"'))
     return {name: value for name, value in numbers.items() if 0 <= value < math.inf}
-
-
-def _last_line(output: str) -> str:
-    return "".join(output.strip().splitlines()[-1:])
 
 
 def read_attempt(shelf: Shelf, plan: Plan, name: str) -> Attempt:
@@ -146,8 +145,7 @@ def read_attempt(shelf: Shelf, plan: Plan, name: str) -> Attempt:
         elapsed_s = math.nan  # only the program knows how long its region took
     if client:
         elapsed_s = record.elapsed_s  # perf's clock also ran while the server started
-    requested_ghz = math.nan if isinstance(run.level, str) else run.level
-    fault = fault or _turbo_fault(run, counts, plan) or find_fault(counts, basis, requested_ghz, run.events)
+    fault = fault or _turbo_fault(run, counts, plan) or find_fault(counts, basis, run.requested_ghz, run.events)
     fault = fault or _uncounted(extras)
     elapsed_s = reported.get("elapsed_s", elapsed_s)
     return Attempt(
@@ -174,7 +172,7 @@ def _uncounted(extras: Mapping[str, float]) -> Fault | None:
 def _unreported(record: RunRecord, fields: Mapping[str, int], reported: Mapping[str, float]) -> Fault | None:
     for name, position in fields.items():
         if name not in reported:
-            line = _last_line(record.stdout)
+            line = last_line(record.stdout)
             return Fault(f"the client reported no {name}: field {position} of its last line, {line!r}, is no number")
     return None
 
@@ -186,8 +184,8 @@ def _process_fault(record: RunRecord) -> Fault | None:
         return Fault("the workload timed out")
     if record.status != 0:
         cause = "did not run" if record.status is None else f"failed with status {record.status}"
-        last_line = record.stderr.strip().rpartition("\n")[2]
-        return Fault(f"the workload {cause}: {last_line}" if last_line else f"the workload {cause}")
+        complaint = last_line(record.stderr)
+        return Fault(f"the workload {cause}: {complaint}" if complaint else f"the workload {cause}")
     if record.throttled:
         return Fault("throttled")
     if record.antagonist_stopped:

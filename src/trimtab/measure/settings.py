@@ -91,7 +91,7 @@ class Campaign(Measuring):
     build: Annotated[Annotated[str, Field(pattern=r"^[0-9a-f]{8}$")] | None, AnyCase] = None
     """Keeps the study on the stored records of this build of your programs, whatever is built since."""
     experiments: Annotated[list[Experiment], OneOrMore, Field(min_length=1), Flag("experiment", "NAME")] = ["sweep"]
-    """`antagonist` repeats the sweep beside a memory-bandwidth hog; `multiplexing` overbooks the counters."""
+    """`sweep` runs each frequency, `antagonist` also beside a memory hog, and `multiplexing` with too many events."""
     repeats: Annotated[int, Field(ge=1, le=10_000)] = 5
     """Runs of each combination."""
     retries: Annotated[int, Field(ge=0, le=20)] = 2
@@ -101,23 +101,23 @@ class Campaign(Measuring):
     scale: Annotated[float, Field(ge=0.001, le=10_000)] = 1.0
     """Multiplies the work of the built-ins, which take about half a second at 1."""
     footprint_mib: PositiveInt = 256
-    """The memory that the built-ins and antagonists walk; keep it well above the last-level cache."""
+    """The memory that the built-in workloads and the hog walk; keep it well above the last-level cache."""
     request_rate_per_s: PositiveFloat = 1000.0
     """The arrival rate of the `service` workload."""
     antagonists: PositiveInt = 4
-    """The most CPUs that run an antagonist."""
+    """The most CPUs that run an antagonist, the program that competes with the workload."""
     interval_ms: Annotated[int, Field(ge=10)] = 50
-    """The length of the samples that feed the CPI2 detector."""
+    """The length of the samples within a run, on which false and missed alarms are counted."""
     timeout_s: PositiveFloat = 600.0
     """A run that takes longer is stopped and invalid."""
     cpus: Annotated[CpuList, Flag(metavar="LIST")] = []
     """The CPUs that your programs run on, such as `0-3,8`, in place of `cpu`. All are pinned and verified."""
     events: Annotated[Events, Flag("event", "NAME")] = []
-    """Further events of perf, each kept as a column. Those that do not fit beside the CPI group get further runs."""
+    """Further events of perf, each kept as a column. Those for which no counter is free get further runs."""
     energy: bool = False
     """Also count the joules of each run, and find the frequency of least energy."""
     antagonist: Annotated[Antagonist | None, Flag(metavar="COMMAND", split=words_of)] = None
-    """Your own antagonist, in place of the built-in hog. It adds the `antagonist` experiment."""
+    """Your own competing program, in place of the built-in hog. It adds the `antagonist` experiment."""
 
     @property
     def asked_experiments(self) -> list[str]:

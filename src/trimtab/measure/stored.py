@@ -12,12 +12,11 @@ from trimtab.errors import InputError
 from trimtab.measure import build
 from trimtab.measure.build import Build, MeasuredFile, Named
 from trimtab.measure.plan import Plan, level_name
-from trimtab.measure.records import Attempt, attempts_of_run
+from trimtab.measure.records import DONE, Attempt, attempts_of_run
 from trimtab.measure.settings import Campaign
 from trimtab.measure.store import Shelf
 from trimtab.options import slug
 
-DONE = "done"
 FAILED = "failed"
 ASSUMED = "assumed-build"
 _OUTPUT = "output-"
@@ -100,13 +99,20 @@ class StoredCampaign:
         return self.unpinned_level(settings) or self._workload_without_a_run()
 
     def _workload_without_a_run(self) -> str | None:
-        faults: dict[str, str | None] = {}
+        with_a_valid_run: set[str] = set()
+        reasons: dict[str, str] = {}
         for index, run in enumerate(self.plan.runs):
-            if run.name in faults and faults[run.name] is None:
+            if run.name in with_a_valid_run or not (attempts := self.attempts(index)):
                 continue
-            for attempt in self.attempts(index)[-1:]:
-                faults[run.name] = attempt.fault.reason if attempt.fault else None
-        causes = [f"no run of {workload} is valid: {reason}" for workload, reason in faults.items() if reason]
+            if fault := attempts[-1].fault:
+                reasons[run.name] = fault.reason
+            else:
+                with_a_valid_run.add(run.name)
+        causes = [
+            f"no run of {workload} is valid: {reason}"
+            for workload, reason in reasons.items()
+            if workload not in with_a_valid_run
+        ]
         return "; ".join(causes) or None
 
     def unpinned_level(self, settings: Campaign) -> str | None:
@@ -155,11 +161,11 @@ def choose_campaign(
         unchanged = [campaign for campaign in campaigns if not campaign.changed_files(settings, checksums)]
         campaigns = [campaign for campaign in unchanged if not campaign.failure(settings)]
     last_used = _last_used(study, study_name)
-    for used in (campaign for campaign in campaigns if campaign.shelf.path.name == last_used):
-        if not may_measure:
-            return used
+    used = next((campaign for campaign in campaigns if campaign.shelf.path.name == last_used), None)
+    if used and not may_measure:
+        return used
+    if used:
         campaigns = [campaign for campaign in campaigns if campaign.build() == used.build()]
-        break
     return max(reversed(campaigns), key=lambda campaign: campaign.plan.quality, default=None)
 
 

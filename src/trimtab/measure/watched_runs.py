@@ -30,7 +30,7 @@ def watched_runs(watched: Watched) -> Runs:
     if _time_stands_in(method):
         notes.append(f"Ref-cycles here are CPU time x {method.nominal_ghz:g} GHz; an alert must compute them so too.")
     elif method.ref_source == "task-clock":
-        notes.append("task-clock includes the kernel, and so gives no ref-cycles CPI beside counts of user mode.")
+        notes.append("CPU time includes the kernel and these counts do not, so it cannot stand in for ref-cycles.")
     runs = runs_of(_ending_together(recordings))
     return replace(runs, notes=notes + runs.notes)
 

@@ -1,11 +1,10 @@
 """Counting processes and cgroups that are running already. Nothing on the host is changed."""
 
 import os
-import signal
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -14,6 +13,7 @@ from pydantic import BaseModel
 
 from trimtab.errors import HostError
 from trimtab.host.attach import Attached, attached, cgroup_options, process_options
+from trimtab.host.guard import handling_signals
 from trimtab.host.machine import choose_cpu, describe, kernel_setting
 from trimtab.host.sysfs import Sysfs
 from trimtab.host.targets import Cgroup, Process
@@ -23,7 +23,6 @@ from trimtab.measure.store import Shelf
 from trimtab.model.host import Host
 
 _POLL_S = 0.1
-_STOPPING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _READ_ONLY = 0o444
 
 
@@ -74,7 +73,8 @@ def watch(
         _try_out(job, interval_ms)
     folder = _new_folder(records)
     files = [folder / f"{job.name}.csv" for job in jobs]
-    with _signals_noted() as signals, ExitStack() as stack:
+    signals: list[int] = []
+    with handling_signals(lambda number, _: signals.append(number)), ExitStack() as stack:
         stack.callback(_seal, files)
         perfs = [
             stack.enter_context(attached(job.options, interval_ms, file)) for job, file in zip(jobs, files, strict=True)
@@ -125,19 +125,6 @@ def _seal(files: Sequence[Path]) -> None:
     for file in files:
         if file.exists():
             file.chmod(_READ_ONLY)
-
-
-@contextmanager
-def _signals_noted() -> Iterator[list[int]]:
-    """The signals that have come. Under nohup, SIGHUP stays ignored."""
-    signals: list[int] = []
-    ignores_hang_up = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-    with ExitStack() as stack:
-        for number in _STOPPING_SIGNALS:
-            if number != signal.SIGHUP or not ignores_hang_up:
-                before = signal.signal(number, lambda received, _: signals.append(received))
-                stack.callback(signal.signal, number, before)
-        yield signals
 
 
 def _any_goes_on(jobs: Sequence[_Job], perfs: Sequence[Attached]) -> bool:
