@@ -8,6 +8,10 @@ from trimtab.studies.cpi.findings import findings
 from trimtab.studies.cpi.options import Cpi
 from trimtab.studies.cpi.run import run
 
+CYCLES_CPI = "cycles CPI (core cycles per instruction)"
+REF_CYCLES_CPI = "ref-cycles CPI (fixed-rate reference cycles per instruction)"
+"""As the findings first name them."""
+
 
 def at(ghz, cpi, **columns):
     """A run of 10^9 instructions that held its frequency. It takes cpi / ghz seconds; ref-cycles tick at 2 GHz."""

@@ -65,7 +65,9 @@ def verified_runs(outcome):
 def test_one_command_gives_a_verified_cpi_of_two(counting):
     outcome = counting("command")
     assert len(verified_runs(outcome)) == 5
-    assert outcome.stdout.startswith("sh has a cycles CPI of 2.000 ± 0.000 at a verified 1.00 GHz (5 runs).")
+    assert outcome.stdout.startswith(
+        "sh has a cycles CPI (core cycles per instruction) of 2.000 ± 0.000 at a verified 1.00 GHz (5 runs);"
+    )
 
 
 def test_the_built_ins_are_counted_over_their_region_only(counting):
@@ -99,7 +101,9 @@ def test_the_kernel_multiplexes_overbooked_counters(counting):
     assert 0 < table["running_pct"]["grouped"] < 90
     assert 0 < table["running_pct"]["ungrouped"] < 90
     assert table["max_error"]["grouped"] < 0.001
-    assert outcome.stdout.startswith("With counters overbooked")
+    answer = outcome.stdout.splitlines()[0]
+    assert "have to take turns (multiplexing)" in answer
+    assert "With cycles and instructions in one group" in answer
 
 
 def test_children_on_two_cpus_are_counted_with_extra_events(counting):

@@ -59,7 +59,7 @@ def test_all_three_experiments(tmp_path, monkeypatch):
     assert detector["missed"]["chase"].to_dict() == {"cpi": 2, "ref_cpi": 0}
     errors = tables["multiplexing"].groupby("events")["max_error"].max()
     assert errors.to_dict() == pytest.approx({"alone": 0, "grouped": 0, "ungrouped": 0.1}, abs=1e-6)
-    assert "A higher clock hides it" in " ".join(findings(result).findings)
+    assert "A faster clock can hide the harm" in " ".join(findings(result).findings)
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ def test_rates_at_each_level_and_two_ranks_of_one_domain(tmp_path, monkeypatch):
     assert result.tables["clocks"].set_index("clock")["rate_spread"]["monotonic"] < 1e-3
     ranks = result.tables["ranks"]
     assert abs(ranks["ticks_offset_ns"][1]) <= ranks["ticks_error_ns"][1]
-    assert "2 ranks lie in 1 clock domain," in " ".join(findings(result).findings)
+    assert "All 2 ranks read the same system clock," in " ".join(findings(result).findings)
 
     record.clocks["monotonic"].backward = 1
     assert clock_tables({"default": record}).summary["recommended"][0]["clock"] != "monotonic"

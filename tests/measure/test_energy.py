@@ -96,7 +96,8 @@ def test_the_least_energy_is_told_with_its_cost_in_time():
     assert result.tables["energy"]["energy_delay_js"].to_list() == pytest.approx([600, 225, 200], rel=1e-4)
     assert said(result) == (
         "w uses the least energy at 2 GHz: 75.0 ± 0.373 J a run. Against 3 GHz, the energy falls by 25.0% "
-        "(-25.4% to -24.6%), and the time rises by 50.0% (+49.1% to +50.9%). Energy x delay is least at 3 GHz."
+        "(95% interval -25.4% to -24.6%), and the time rises by 50.0% (95% interval +49.1% to +50.9%). "
+        "Energy x delay (joules times seconds) is least at 3 GHz."
     )
     assert study_named("cpi").figures()["cpi-energy"].rows(result)["may_be_least_energy"].to_list() == [0, 1, 0]
 

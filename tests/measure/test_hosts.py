@@ -34,7 +34,7 @@ def test_multiplexing_alone_runs_through_the_workflow_without_branch_misses(tmp_
     fake_host(tmp_path, monkeypatch, "cppc_cpufreq")
     study(tmp_path, cpi={"a": QUICK_CPI | {"experiments": ["multiplexing"], "frequencies": "none", "repeats": 1}})
     trimtab("run", cwd=tmp_path)
-    assert "With counters overbooked and events ungrouped" in (tmp_path / "results/report/index.html").read_text()
+    assert "With cycles and instructions counted apart" in (tmp_path / "results/report/index.html").read_text()
     errors = pd.read_csv(tmp_path / "results/cpi/a/multiplexing.csv")["max_error"]
     assert errors.max() == pytest.approx(0.1, abs=1e-6)
     assert (tmp_path / "results/cpi/a/verdicts.csv").read_text().startswith("workload,host,antagonist,basis,verdict,")

@@ -13,7 +13,9 @@ def test_a_sweep_of_a_command_gives_a_verdict_and_a_second_one_sits_beside_it(tm
     before = contents(tree)
     sweep = ["measure", "--frequency", 1.2, "--frequency", 2.4, "--repeats", 2, "--out", "out"]
     command = ["--", "sh", "-c", 'echo "$1" >>said', "sh", "--repeats {x} $HOME"]
-    assert trimtab(*sweep, *command, cwd=tmp_path).stdout.startswith("Watch cycles CPI.")
+    assert trimtab(*sweep, *command, cwd=tmp_path).stdout.startswith(
+        "Watch cycles CPI (core cycles per instruction) to spot"
+    )
     first = contents(tmp_path / "out/records")
     trimtab(*sweep, *command, cwd=tmp_path)
     assert first.items() < contents(tmp_path / "out/records").items()
@@ -34,7 +36,7 @@ def test_without_counters_a_command_is_timed_whatever_its_name(name, tmp_path, m
     write(tmp_path / name, "#!/bin/sh\nsleep 0.05\n").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
     done = trimtab("measure", "--frequency", "none", "--repeats", 2, "--out", "out", f"./{name}", cwd=tmp_path)
-    assert "the runs were only timed" in done.stdout
+    assert "The runs were only timed" in done.stdout
     [timing] = pd.read_csv(tmp_path / "out/timings.csv").itertuples()
     assert (timing.runs, timing.basis) == (2, "timed")
     assert timing.elapsed_s >= 0.05

@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 from trimtab.measure.settings import Clocks
 from trimtab.model.clocks import ClockReadings, ClockRecord, ClockRecords, Rate, RatesAtLevel
 from trimtab.model.host import Host, Rank
 from trimtab.studies.clocks.advice import advise
+from trimtab.studies.clocks.figures import clock_rates
 from trimtab.studies.clocks.findings import findings
 from trimtab.studies.clocks.run import run
 
@@ -84,9 +86,10 @@ def test_the_findings_of_a_sound_host():
     result = studied(record({"monotonic": readings(), "realtime": readings()}))
     section = findings(result)
     assert section.findings == [
-        "On h, use the monotonic clock: a reading costs 20.0 ns, and it times intervals of 3.00 µs or more to 1%.",
+        "On h, use the monotonic clock (CLOCK_MONOTONIC of clock_gettime): it times intervals of 3.00 µs or more to "
+        "within 1%. That rests on its smallest step and on the cost of a reading, which is 20.0 ns.",
         "No clock stepped backward, in 2,000 readings and 80 forced moves between CPUs.",
-        "A double that holds Unix time resolves only 238 ns; integer ticks lose nothing.",
+        "Keep times as integers: a double that holds the seconds since 1970 moves in steps of 238 ns.",
     ]
     assert section.numbers == {"node0/clock": "monotonic", "node0/cost-ns": 20, "node0/shortest-interval-ns": 3000}
     where = {"host": "h", "machine": "node0"}
@@ -118,7 +121,7 @@ def test_a_rate_may_vary_by_a_thousandth(rate, clock):
 
 def test_a_clock_that_steps_backward_is_named_and_not_recommended():
     assert sentences(record({"monotonic": readings(backward_across=1), "realtime": readings()}))[:2] == [
-        "On h, no clock is both ordered and steady; trust no short interval.",
+        "On h, trust no short interval: each clock that could time one stepped backward or changed its rate.",
         "monotonic stepped backward, in 2,000 readings and 80 forced moves between CPUs.",
     ]
 
@@ -131,9 +134,38 @@ def test_rates_while_the_cores_clock_changes():
     first = {"clock": "core_cycles", "level": "1.0", "ticks_per_s": 1.2e9, "basis": "counted"}
     assert result.tables["rates"].iloc[0].to_dict() == first | {"host": "h", "machine": "node0"}
     assert sentences(changing)[2] == (
-        "While the core clock (counted) changed by a factor of 2.50, "
-        "the rate of monotonic held and of tsc did not hold."
+        "While the CPU's frequency changed by a factor of 2.50 (counted), "
+        "monotonic ticked at a steady rate; tsc did not tick at a steady rate."
     )
+
+
+def test_a_clock_is_named_once_and_holds_only_if_it_does_on_every_node():
+    clocks = {"monotonic": readings(backward=1), "tsc": readings()}
+    nodes = [record(clocks, {"core_cycles": (1, 2), "monotonic": (1, 1), "tsc": (1, top)}) for top in (1, 2)]
+    advice = advise(studied(*nodes))
+    assert advice.stepped_backward == ["monotonic"]
+    assert (advice.rates.held, advice.rates.did_not_hold) == (["monotonic"], ["tsc"])
+
+
+def test_a_node_that_could_not_pin_casts_no_doubt_on_one_that_could():
+    rates = {"core_cycles": (1, 2), "monotonic": (1, 1)}
+    pinned = record({"monotonic": readings()}, rates)
+    unpinned = pinned.model_copy(update={"rates": [RatesAtLevel(level="unpinned", clocks=pinned.rates[0].clocks)]})
+    result = studied(pinned, unpinned)
+    assert advise(result).rates.core_factor == 2
+    assert set(clock_rates.KIND.rows_of(result)["machine"]) == {"node0"}
+
+
+def test_the_figure_of_rates_rises_with_frequency_and_gives_a_clock_one_look():
+    x86 = record({"monotonic": readings()}, {"core_cycles": (1, 2), "monotonic": (1, 1), "tsc": (1, 1)})
+    arm = record({"monotonic": readings()}, {"core_cycles": (1, 2), "cntvct": (1, 1), "monotonic": (1, 1)})
+    arm.rates.reverse()
+    result = studied(x86, arm)
+    figure = Figure()
+    clock_rates.KIND.draw(figure, clock_rates.KIND.rows_of(result), result)
+    rising = [line for axes in figure.axes for line in axes.lines if max(line.get_ydata()) != min(line.get_ydata())]
+    assert [line.get_xydata().tolist() for line in rising] == [[[1, 1], [2, 2]]] * 2
+    assert rising[0].get_color() == rising[1].get_color()
 
 
 @pytest.mark.parametrize(("factor", "shows_nothing"), [(1.09, True), (1.1, False)])
@@ -152,8 +184,9 @@ def test_the_rank_that_may_lie_furthest_from_rank_0():
         Rank(2, "g", "b", False, 0, 0, wtime_offset_ns=-400, wtime_error_ns=200),
     ]
     assert sentences(record({"monotonic": readings()}, ranks=ranks))[2] == (
-        "3 ranks lie in 2 clock domains, and MPI_WTIME_IS_GLOBAL is 0, where 0 only means no promise. "
-        "The largest offset of MPI_Wtime from rank 0 is -400 ns ± 200 ns."
+        "The 3 ranks read 2 different system clocks, so compare times only between ranks with the same domain in "
+        "ranks.csv. The largest offset of MPI_Wtime from rank 0 is -400 ns ± 200 ns, and MPI does not promise that "
+        "they agree (MPI_WTIME_IS_GLOBAL)."
     )
 
 

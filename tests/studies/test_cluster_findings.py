@@ -77,14 +77,15 @@ def test_the_sentence_on_each_series(three_machines):
     shown = findings(analyse(three_machines))
     assert shown.findings == [
         # max / mean - 1 is .5, 0 and 1.5. The means are .2, .4 and .4. m_3 misses half a window: 8.5 / 9.
-        "By measured load, the busiest of 3 machines is 50% above the mean in the median window of 60 s; "
-        "mean load is 33.3% of capacity, at a coverage of 94.4%.",
+        "By measured load (the CPU use that the machines report), the busiest of 3 machines is 50% above the mean; "
+        "resources.csv shows which machines to relieve or to fill. That is the median over windows of 60 s, and "
+        "94.4% of the load is known. Mean load is 33.3% of capacity.",
         # 1, 1.25 and 1.25. The means are .1, .4 and .4. One of the last window's four attempts has no usage: 2.75 / 3.
-        "By attributed load, the busiest of 3 machines is 125% above the mean in the median window of 60 s; "
-        "mean load is 30.0% of capacity, at a coverage of 91.7%.",
+        "By attributed load (what their jobs and containers use), the busiest is 125% above the mean, and "
+        "91.7% of the load is known. Mean load is 30.0% of capacity.",
         # .5, .2 and .71. The nine shares add up to 3.2.
-        "By requested load, the busiest of 3 machines is 50% above the mean in the median window of 60 s; "
-        "mean load is 35.6% of capacity, at a coverage of 100.0%.",
+        "By requested load (what their jobs and containers ask for), the busiest is 50% above the mean, and "
+        "100.0% of the load is known. Mean load is 35.6% of capacity.",
     ]
     assert shown.numbers == {
         "measured-imbalance": "0.500",
@@ -122,12 +123,13 @@ def test_a_range_is_widened_to_whole_windows(three_machines):
     shown = findings(analyse(three_machines, start_s=125, end_s=151, window_s=30, machines=["m_1", "m_3"]))
     assert shown.method[0].startswith("From 120 to 180 s.")
     # .9 / .55 - 1
-    assert shown.findings[1].startswith("By attributed load, the busiest of 2 machines is 64% above the mean")
+    assert "the busiest of 2 machines" in shown.findings[0]
+    assert "containers use), the busiest is 64% above the mean" in shown.findings[1]
 
 
 def test_a_range_without_load(three_machines):
     shown = findings(analyse(three_machines, end_s=90, window_s=30, machines="m_3"))
-    assert shown.findings == ["The chosen machines have no load in this time range."]
+    assert shown.findings == ["The chosen machines have no load in this time range; choose other machines or times."]
 
 
 def test_a_sample_holds_for_five_minutes(tmp_path):
@@ -202,7 +204,9 @@ def test_cpi2_on_the_applications_with_enough_samples(noisy, tmp_path):
     shown = findings(result)
     # The machines' loads are 12%, 13% and 80%.
     assert shown.findings[-1] == (
-        "CPI2 finds 3 anomalous samples, in 1 application, on machines at a median measured load of 13%."
+        "A container's CPI (cycles per instruction) stayed well above the usual for its application in 3 samples, "
+        "of 1 application, on machines at a median measured load of 13%. That may be interference or noise; "
+        "anomalies.csv says where to look."
     )
     # 20 of the 500 samples are 2, so the mean is 1.04. The squared deviations are 20 x .96^2 + 480 x .04^2 = 19.2.
     threshold = 1.04 + 2 * math.sqrt(19.2 / 499)
@@ -210,7 +214,10 @@ def test_cpi2_on_the_applications_with_enough_samples(noisy, tmp_path):
         ["noisy", approx(1.04), approx(threshold), 3],
         ["calm", 1, 1, 0],
     ]
-    assert result.notes[-1] == "2 of 4 applications have no CPI spec, which takes 5 containers with 100 samples each."
+    assert result.notes[-1] == (
+        "2 of 4 applications are not checked for high cycles per instruction, "
+        "which takes 5 containers with 100 samples each."
+    )
     write_result(result, tmp_path)
     assert findings(read_result(tmp_path)).findings == shown.findings
 
@@ -223,13 +230,13 @@ def test_outliers_before_a_part_count_towards_an_anomaly_in_it(noisy):
         assert found[["time_s", "machine_measured"]].to_numpy().tolist() == [[60 * minute, approx(load)]]
 
 
-@pytest.mark.parametrize(("slow", "found"), [(1.0006, "0 anomalous samples, in 0"), (1.0007, "1 anomalous")])
+@pytest.mark.parametrize(("slow", "found"), [(1.0006, "No container's CPI"), (1.0007, "in 1 sample, of 1")])
 def test_an_outlier_clears_the_threshold_by_more_than_rounding(slow, found, tmp_path):
     # Three of 500 samples round to 1.001: the mean is 1.000006 and the std .000077. With half of a thousandth for
     # rounding, an outlier lies above 1.00066.
     cluster = with_applications(tmp_path, application("a", [[1, 2, 3], [], [], [], []], slow=slow))
     last = findings(analyse(cluster)).findings[-1]
-    assert last.startswith(f"CPI2 finds {found}")
+    assert found in last
     assert "measured load" not in last
 
 
@@ -247,6 +254,6 @@ def test_the_samples_that_count_towards_a_spec(tmp_path):
     result = analyse(cluster)
     [spec] = result.tables["applications"].itertuples()
     assert (spec.samples, spec.mean_cpi, spec.std_cpi) == approx((2, 500, 999 / math.sqrt(2)))
-    assert not any("CPI2" in sentence for sentence in findings(result).findings)
+    assert not any("CPI" in sentence for sentence in findings(result).findings)
     # A range that starts inside a minute does not take that minute's second sample for its first.
     assert analyse(cluster, start_s=50, window_s=10).tables["applications"]["samples"].to_list() == [1]

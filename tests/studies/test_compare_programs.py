@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from cpi_runs import at, studied
+from cpi_runs import CYCLES_CPI, at, studied
 from matplotlib.figure import Figure
 from support import study, trimtab
 
@@ -51,11 +51,27 @@ def test_a_ratio_and_its_interval_by_hand():
 @pytest.mark.parametrize(
     ("change", "answer", "why"),
     [
-        ({"instructions": 1.3}, "slower in new than in old: elapsed time +30%", "explained by instructions +30%"),
-        ({"cpi": 0.8}, "faster in new than in old: elapsed time -20%", "explained by cycles CPI -20%"),
-        ({"ghz": 2.5}, "faster in new than in old: elapsed time -20%", "explained by the clock +25%"),
-        ({"waiting": 2}, "slower in new than in old: elapsed time +100%", "explained by busy CPUs -50%"),
-        ({"instructions": 0.5, "cpi": 1.5}, "elapsed time -25%", "Working against it: cycles CPI +50%"),
+        (
+            {"instructions": 1.3},
+            "slower in new than in old, so prefer old for speed: elapsed time +30%",
+            "explained by instructions +30%",
+        ),
+        (
+            {"cpi": 0.8},
+            "faster in new than in old, so prefer new for speed: elapsed time -20%",
+            f"explained by {CYCLES_CPI} -20%",
+        ),
+        (
+            {"ghz": 2.5},
+            "faster in new than in old, so prefer new for speed: elapsed time -20%",
+            "explained by the clock +25%",
+        ),
+        (
+            {"waiting": 2},
+            "slower in new than in old, so prefer old for speed: elapsed time +100%",
+            "explained by busy CPUs -50%",
+        ),
+        ({"instructions": 0.5, "cpi": 1.5}, "elapsed time -25%", f"Working against it: {CYCLES_CPI} +50%"),
         ({"instructions": 0.8, "cpi": 1.25}, "No change is shown for w", "Other measures changed: instructions -20%"),
     ],
 )
@@ -76,13 +92,13 @@ def test_the_clock_is_named_without_its_nominal_rate():
 
 def test_a_service_of_fixed_duration_is_told_by_its_latency():
     result = compared(program(latency_p99_ms=5, energy_j="10"), program(latency_p99_ms=10, energy_j="9"))
-    assert api.findings(result)[0].startswith("w has higher p99 latency in new than in old: +100%")
+    assert api.findings(result)[0].startswith("w has higher 99th-percentile latency in new than in old: +100%")
     assert ratios(result)["energy_j"] == pytest.approx(0.9)
 
 
 def test_two_commands_of_different_names_compare_on_timings_alone():
     answer, names = api.findings(compared(timed(1, workload="gzip"), timed(0.5, workload="zstd")))
-    assert answer.startswith("zstd is faster in new than in old: elapsed time -50%")
+    assert answer.startswith("zstd is faster in new than in old, so prefer new for speed: elapsed time -50%")
     assert "Timings alone cannot tell" in answer
     assert "it is gzip in old and zstd in new" in names
 

@@ -59,7 +59,7 @@ def test_only_counted_runs_support_a_verdict(basis):
 
 def test_a_group_that_mixes_a_label_gets_a_warning_and_bases_never_mix():
     counts = pd.concat([sweep("w", 1, 0, compiler="gcc"), sweep("w", 2, 0, compiler="icc")], ignore_index=True)
-    assert "mix several values of compiler" in analyse_cpi(counts).notes[0]
+    assert "different values of compiler" in analyse_cpi(counts).notes[0]
     assert analyse_cpi(counts, ["Workload", "compiler"]).notes == []
     assert len(analyse_cpi(counts.assign(basis=["counted"] * 5 + ["estimated"] * 5)).tables["slopes"]) == 2
 
@@ -177,4 +177,4 @@ def test_users_labels_named_like_ours_are_just_labels():
         pd.concat([sweep("w", 1, 0, experiment="dvfs", level=level) for level in ("O0", "O3")], ignore_index=True)
     )
     assert result.tables["slopes"]["runs"].to_list() == [10]
-    assert "several values of level" in result.notes[0]
+    assert "different values of level" in result.notes[0]

@@ -33,10 +33,16 @@ def test_the_antagonists_cost_and_the_clock_that_hides_it():
     assert table["slowdown"].to_list() == close([3, 1.04, 1.5])
     assert table["hidden_from_ghz"].to_list() == close([NAN, NAN, 2])
     assert sentences(result)[-2:] == [
-        "The antagonist costs w most: +200% time per instruction (95% interval +200% to +200%; counted).",
-        "A higher clock hides it: disturbed at level 4, w takes +50% time (95% interval +50% to +50%), "
-        "yet its ref-cycles CPI is no worse than when quiet at 2.00 GHz.",
+        "The antagonist (a competing program) costs w most: +200% time per instruction "
+        "(95% interval +200% to +200%; counted).",
+        "A faster clock can hide the harm: beside the antagonist at 4 GHz, w takes +50% time per instruction "
+        "(95% interval +50% to +50%; counted), yet its ref-cycles CPI is no worse than when it runs alone at 2.00 GHz.",
     ]
+
+
+def test_an_estimate_of_hidden_harm_says_that_it_is_one():
+    runs = [run | {"basis": "estimated"} for run in (quiet(2), quiet(4), disturbed(4, 1.5))]
+    assert "+50% to +50%; estimated), yet its ref-cycles CPI" in sentences(studied(runs * 2))[-1]
 
 
 @pytest.mark.parametrize(("cpi", "hidden_from_ghz"), [(1.06, 2), (2, 2), (2.5, 1), (4.5, NAN)])
@@ -108,11 +114,13 @@ def test_cpi2_learns_at_the_middle_frequency_and_alarms_two_sigma_above_it():
         }
     )
     assert sentences(result)[-2] == (
+        "The detector CPI2 raises an alarm when 3 of 5 samples lie well above the CPI that it learnt from quiet runs "
+        "at one frequency, the baseline. "
         "With cycles CPI, CPI2 raised a false alarm on 16.7% of the quiet samples at other frequencies, and on 0.0% "
         "at the baseline frequency. For the clock no effect is shown, since there is no interval without repeats. "
-        "It missed 1 of 2 runs with interference."
+        "CPI2 missed 1 of 2 runs with interference."
     )
-    assert sentences(result)[-1].endswith("It missed 2 of 2 runs with interference.")
+    assert sentences(result)[-1].endswith("CPI2 missed 2 of 2 runs with interference.")
 
 
 @pytest.mark.parametrize(("cpis", "anomalies"), [([1, 9, 1, 9, 1, 9], 1), ([9, 1, 1, 9, 1, 9], 0)])
@@ -171,7 +179,23 @@ def test_multiplexing_errors_are_against_the_median_with_the_counters_alone():
     assert table.loc["alone"].to_list() == close([3, 100, 0.25 / 3, 0.2])
     assert table.loc["ungrouped"].to_list() == close([2, 30, 0.3, 0.5])
     [sentence] = sentences(result)
-    assert sentence.startswith("With counters overbooked and events ungrouped, no effect is shown on cycles CPI")
+    assert sentence.startswith("Cycles CPI (core cycles per instruction) is not shown to suffer")
+    assert "With cycles and instructions counted apart, no effect is shown on cycles CPI" in sentence
+
+
+@pytest.mark.parametrize(
+    ("biased", "advice"), [("grouped", "count fewer events at a time."), ("ungrouped", "as one event group.")]
+)
+def test_the_advice_on_multiplexing_follows_the_arrangement_that_errs(biased, advice):
+    runs = [
+        at(2, cpi * (2 if events == biased else 1), experiment="multiplexing", events=events, running_pct=running_pct)
+        for events, running_pct in (("alone", 100), ("grouped", 30), ("ungrouped", 30))
+        for cpi in (0.99, 1, 1.01)
+    ]
+    [sentence] = sentences(studied(runs))
+    assert f"{advice} With cycles and instructions in one group" in sentence
+    assert "distorted" in sentence
+    assert sentence.count("is off by +100%") == 1
 
 
 def test_a_result_of_release_1_whose_verdicts_have_no_header_is_still_told(tmp_path):
@@ -179,7 +203,8 @@ def test_a_result_of_release_1_whose_verdicts_have_no_header_is_still_told(tmp_p
     result.tables["verdicts"] = pd.DataFrame()
     write_result(result, tmp_path / "out")
     assert sentences(read_result(tmp_path / "out")) == [
-        "For multiplexing no effect is shown, since there is no valid run with the counters overbooked."
+        "No valid run shows what happens when more events than counters have to take turns (multiplexing); "
+        "see the column reason of runs.csv."
     ]
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from cpi_runs import at, rows, sentences, studied, wandering, with_share
+from cpi_runs import CYCLES_CPI, REF_CYCLES_CPI, at, rows, sentences, studied, wandering, with_share
 from support import shared
 
 from trimtab.readers.counts import read_counts
@@ -27,12 +27,24 @@ NOISE = rough(0, 1, "d")
     [
         (STEADY_CYCLES + NOT_CYCLES, "depends", "It depends on the workload"),
         (NOT_CYCLES + NOT_REF_CYCLES, "depends", "It depends on the workload"),
-        (with_share(0.5), "depends", "Neither CPI is safe when the clock changes"),
-        (STEADY_CYCLES + NOT_REF_CYCLES, "cycles", "Watch cycles CPI. "),
-        ([*with_share(1), at(1, 1, workload="z")], "ref-cycles", "Watch ref-cycles CPI in the 1 group of 2 with a"),
-        (STEADY_CYCLES + NOISE, "undecided", "There is no verdict for all groups yet: watch cycles CPI for a,"),
+        (with_share(0.5), "depends", f"Neither {CYCLES_CPI} nor {REF_CYCLES_CPI} is safe when the clock changes"),
+        (
+            STEADY_CYCLES + NOT_REF_CYCLES,
+            "cycles",
+            f"Watch {CYCLES_CPI} to spot interference, rather than {REF_CYCLES_CPI}. ",
+        ),
+        (
+            [*with_share(1), at(1, 1, workload="z")],
+            "ref-cycles",
+            f"Watch {REF_CYCLES_CPI} to spot interference, rather than {CYCLES_CPI}, in the 1 group of 2 with a",
+        ),
+        (
+            STEADY_CYCLES + NOISE,
+            "undecided",
+            f"There is no verdict for all groups yet: watch {CYCLES_CPI} rather than {REF_CYCLES_CPI} for a,",
+        ),
         (NOT_CYCLES, "undecided", "There is no verdict yet, but do not rely on cycles CPI"),
-        ([at(1, 1)], "undecided", "w has a cycles CPI of"),
+        ([at(1, 1)], "undecided", f"w has a {CYCLES_CPI} of"),
     ],
 )
 def test_the_headline_covers_every_group(runs, watch, headline):
@@ -89,7 +101,8 @@ def test_unpinned_samples_give_an_observed_verdict(share, watch, without):
     result = studied(list(map(at, *production(share))), without)
     lead, warning, evidence = sentences(result)
     assert result.summary["watch"] == watch
-    assert lead.startswith(f"Watch {watch} CPI (observed, not pinned).")
+    assert lead.startswith(f"Watch {watch} CPI")
+    assert lead.split(". ")[0].endswith("; the clock was only observed, not pinned")
     assert "Load and clock may move together" in warning
     assert ("GHz" in evidence) == ("nominal_ghz" not in without)
 
@@ -122,3 +135,33 @@ def test_a_scans_parameters_keep_runs_apart_and_its_measurements_do_not():
     result = studied(runs, labels=["size"])
     assert (result.summary["by"], result.notes) == (["workload", "size"], [])
     assert "cycles CPI holds steady for w (size 1); ref-cycles CPI holds steady for w (size 64)" in sentences(result)[0]
+
+
+@pytest.mark.parametrize("label", ["time", "energy", "frequency", "clock", "threshold", "samples"])
+def test_a_label_may_have_a_name_that_the_analysis_uses_too(label):
+    def scanned(name):
+        runs = with_share(0, **{name: "1"}) + with_share(1, **{name: "2"})
+        runs = [run | {"record": str(number), "energy_j": 1 + number % 3} for number, run in enumerate(runs * 2)]
+        samples = pd.DataFrame({"record": np.repeat([run["record"] for run in runs], 3), "ref_cpi": 1, "cpu_use": 1})
+        return studied(runs, labels=[name], samples=samples.assign(cpi=np.arange(1, len(samples) + 1)))
+
+    result = scanned(label)
+    key = result.summary["by"][-1]
+    assert bool(result.notes) == (key != label)
+    for name in ("slopes", "verdicts", "levels", "energy", "detector"):
+        expected = scanned("size").tables[name]
+        pd.testing.assert_frame_equal(result.tables[name].rename(columns={key: "size"}), expected)
+
+
+def test_pooled_runs_get_the_flag_that_keeps_them_apart():
+    runs = with_share(0, size="small") + with_share(1, size="large")
+    [note] = studied(runs).notes
+    assert note.endswith("--by workload,size keeps them apart.")
+    assert studied(runs, by=["workload", "size"]).notes == []
+
+
+def test_each_term_is_explained_once_and_where_it_first_stands():
+    told = " ".join(sentences(studied(NOT_CYCLES + STEADY_CYCLES)))
+    for term in (CYCLES_CPI, REF_CYCLES_CPI, "The slope (0 if"):
+        assert told.count(term) == 1
+        assert told.index(term) == told.index(term.partition(" (")[0])

@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from cpi_runs import CYCLES_CPI, REF_CYCLES_CPI
 from matplotlib.figure import Figure
 from support import FIXTURES, write
 from watched import counts, perf_csv, series
@@ -45,7 +46,9 @@ def test_the_hour_with_one_incident(incident):
     assert cells(tables["alerts"], "alert_on", "threshold") == [["cycles", 1.1], ["ref-cycles", 2.11]]
     assert incident.summary["watch"] == "depends"
     advice, incidents, _ = api.findings(incident)
-    assert advice.startswith("Alert on cgroup=pods/web when its cycles CPI is above 1.10, and on cgroup=pods/db when")
+    assert advice.startswith(
+        f"Alert on cgroup=pods/web when its {CYCLES_CPI} is above 1.10, and on cgroup=pods/db when"
+    )
     assert "from 2,000 s to 2,300 s, with its CPI 60% above" in incidents
 
 
@@ -97,10 +100,11 @@ def test_two_slow_intervals_are_no_incident():
 @pytest.mark.parametrize(
     ("table", "sentence"),
     [
-        (counts(stall_share=0.5), "blend of both CPIs, cycles^0.48 x ref-cycles^0.52 / instructions"),
+        (counts(stall_share=0.5), f"{REF_CYCLES_CPI}, cycles^0.48 x ref-cycles^0.52 / instructions"),
+        (counts(stall_share=0.5), "or a blend where neither held steady"),
         (counts(clock="steady"), "The clock moved by under 5%"),
         (counts(clock="turbo once", stall_share=0.5, noise=0.2, memory=0.9), "cannot tell which CPI is the steadier"),
-        (counts().drop(columns="cycles"), "its ref-cycles CPI is above"),
+        (counts().drop(columns="cycles"), f"its {REF_CYCLES_CPI} is above"),
         (counts(incident=(100, 260, 0.5)), "well below the usual for up to 28% of the time"),
         (
             counts(size=5, noise=0),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from cpi_runs import at, rows, sentences, studied, with_share
+from cpi_runs import CYCLES_CPI, REF_CYCLES_CPI, at, rows, sentences, studied, with_share
 
 from trimtab.errors import InputError
 from trimtab.studies.cpi.advice import advise
@@ -11,6 +11,12 @@ from trimtab.studies.cpi.runs import usable
 from trimtab.studies.cpi.stall_share import fitted_share
 
 NAN = np.nan
+WHICH = f"whether to watch {CYCLES_CPI} or {REF_CYCLES_CPI}"
+STEADY = "A CPI holds steady if, with 95% confidence, the clock moves it by at most 10%."
+DEPENDS = (
+    f"It depends on the workload: neither {CYCLES_CPI} nor {REF_CYCLES_CPI} is safe for all of them, "
+    f"so choose for each. {STEADY}"
+)
 
 
 def close(expected):
@@ -31,11 +37,12 @@ def test_a_slope_its_margin_and_what_the_clock_does_to_each_cpi():
     assert [verdict["stall_share"], verdict["cpi_change"], verdict["ref_cpi_change"]] == close([0.7925, 2, -0.25])
     assert verdict["steadier"] == "ref-cycles"
     lead, evidence, two_levels = sentences(result)
-    assert lead.startswith("There is no verdict yet: measure at more frequencies, with more repeats.")
+    assert lead.startswith(f"There is no verdict yet on {WHICH}: measure at more frequencies, with more repeats.")
     # 4^(0.7925 ± 3.042) is 0.044 to 203.6, and a quarter of that for ref-cycles CPI.
     assert evidence == (
         "w: From 0.50 to 2.00 GHz, no effect is shown on cycles CPI (-96% to +20,263%), and no effect is shown on "
-        "ref-cycles CPI (-99% to +4,991%). The slope is 0.79 ± 3.04, from 4 verified runs."
+        "ref-cycles CPI (-99% to +4,991%). The slope (0 if cycles CPI ignores the clock, 1 if it rises in step) is "
+        "0.79 ± 3.04, from 4 verified runs. The ranges and ± are 95% intervals."
     )
     assert two_levels.startswith("With two frequencies")
     assert findings(result).numbers == {
@@ -141,12 +148,19 @@ def test_the_steadier_cpi_changes_at_a_slope_of_a_half_and_shares_are_clipped():
 @pytest.mark.parametrize(
     ("shares", "answer"),
     [
-        ([0, 0], "Watch cycles CPI. When only the clock changes, cycles CPI holds steady for a and b."),
-        ([1, 1], "Watch ref-cycles CPI. When only the clock changes, ref-cycles CPI holds steady for a and b."),
+        (
+            [0, 0],
+            f"Watch {CYCLES_CPI} to spot interference, rather than {REF_CYCLES_CPI}. {STEADY} "
+            "When only the clock changes, cycles CPI holds steady for a and b.",
+        ),
+        (
+            [1, 1],
+            f"Watch {REF_CYCLES_CPI} to spot interference, rather than {CYCLES_CPI}. {STEADY} "
+            "When only the clock changes, ref-cycles CPI holds steady for a and b.",
+        ),
         (
             [1, 0],
-            "It depends on the workload: neither CPI is safe for all of them, so choose for each. "
-            "When only the clock changes, cycles CPI holds steady for b; ref-cycles CPI holds steady for a.",
+            f"{DEPENDS} When only the clock changes, cycles CPI holds steady for b; ref-cycles CPI holds steady for a.",
         ),
     ],
 )
@@ -165,15 +179,16 @@ def test_many_groups_are_counted_and_their_extremes_shown():
     result = by_threads([0.01, 0, 0.02, 0.03, 0.04, 0.3, 0.96, 0.98, 1])
     lead, trend, flattest, steepest = sentences(result)
     assert lead == (
-        "It depends on the workload: neither CPI is safe for all of them, so choose for each. "
-        "When only the clock changes, cycles CPI holds steady for 5 of 9 groups; "
+        f"{DEPENDS} When only the clock changes, cycles CPI holds steady for 5 of 9 groups; "
         "ref-cycles CPI holds steady for 3 of 9 groups; "
         "neither holds steady, so compare at one frequency only, for 1 of 9 groups. "
-        "Cycles CPI is shown to be the steadier in 6 and ref-cycles CPI in 3."
+        "Cycles CPI is shown to be the steadier in 6 and ref-cycles CPI in 3; "
+        "verdicts.csv has each group of runs."
     )
     assert trend == (
-        "The choice follows threads: low values favour cycles CPI and high ones ref-cycles CPI "
-        "(rank correlation 0.98 with the stall share, 95% interval 0.89 to 1.00)."
+        "The stall share (the share of time that a faster clock cannot shorten) rises with threads, so low values "
+        "lean towards cycles CPI and high ones towards ref-cycles CPI "
+        "(rank correlation 0.98, 95% interval 0.89 to 1.00)."
     )
     assert flattest.startswith("w, threads 2: From 1.00 to 4.00 GHz, no effect is shown on cycles CPI")
     assert steepest.startswith("w, threads 9: From 1.00 to 4.00 GHz, cycles CPI moves by +300% (+300% to +300%)")
@@ -198,9 +213,10 @@ def test_a_trend_needs_eight_groups_and_a_rank_correlation_that_is_shown(ranks, 
 def test_unverified_slopes_are_counted_but_give_no_verdict():
     runs = with_share(0.1, workload="a") + with_share(0.4, workload="b") + with_share(0.6, workload="c")
     assert sentences(studied(runs, ["ref_cycles"])) == [
-        "No verdict: too few runs had their frequency verified by counters. "
-        "Taken as they are, cycles CPI is shown to be the steadier in 2 of 3 groups and ref-cycles CPI in 1, "
-        "with slopes from 0.10 to 0.60."
+        f"There is no verdict on {WHICH}: repeat the runs with ref-cycles counted and their rate given, as "
+        "`trimtab measure` does. Too few runs have counts that verify their frequency. "
+        "Taken on trust, cycles CPI is shown to be the steadier in 2 of 3 groups and ref-cycles CPI in 1. "
+        "The slope (0 if cycles CPI ignores the clock, 1 if it rises in step) is between 0.10 and 0.60."
     ]
 
 
@@ -210,10 +226,18 @@ def test_at_one_frequency_each_workloads_cpi_is_told():
     runs.append(at(1, 5, workload="b", requested_ghz=None))
     runs.append(at(1, 7, workload="c", ref_cycles=None))
     assert sentences(studied(runs)) == [
+        f"There is no verdict on {WHICH}: pin the clock, and measure at three or more frequencies, at least 10% apart. "
+        "In these runs cycles CPI is between 2.00 (a) and 7.00 (c); ± below is the 95% interval.",
         "a has a cycles CPI of 2.000 ± 2.484 at a verified 4.00 GHz (3 runs). Its ref-cycles CPI is 1.000.",
         "b has a cycles CPI of 5.000 at a mean of 1.00 GHz (1 run). Its ref-cycles CPI is 10.000.",
         "c has a cycles CPI of 7.000 at a frequency that could not be checked (1 run).",
-        "There is no verdict on which CPI to watch, since no workload ran at several verified frequencies.",
+    ]
+
+
+def test_a_single_cpi_is_the_answer():
+    assert sentences(studied([at(4, cpi) for cpi in (1, 2, 3)])) == [
+        f"w has a {CYCLES_CPI} of 2.000 ± 2.484 at a verified 4.00 GHz (3 runs); to learn which CPI to watch, measure "
+        f"at three or more frequencies, at least 10% apart. ± is the 95% interval. Its {REF_CYCLES_CPI} is 1.000."
     ]
 
 
@@ -243,12 +267,18 @@ def test_the_means_at_a_level():
     )
 
 
-@pytest.mark.parametrize(("basis", "lead"), [("counted", "There is no verdict"), ("estimated", "These CPIs are")])
-def test_many_levels_or_estimates_are_told_as_a_range(basis, lead):
+@pytest.mark.parametrize(
+    ("basis", "lead", "label"),
+    [
+        ("counted", "There is no verdict", "In these runs"),
+        ("estimated", "These runs cannot tell", "not counts. Estimated"),
+    ],
+)
+def test_many_levels_or_estimates_are_told_as_a_range(basis, lead, label):
     runs = [at(2, cpi, workload=f"w{cpi}", basis=basis) for cpi in (5, 9, 1, 2, 3, 4, 6, 7, 8)]
     [sentence] = sentences(studied(runs))
     assert sentence.startswith(lead)
-    assert sentence.endswith(f"{basis.title()} cycles CPI runs from 1.00 (w1) to 9.00 (w9).")
+    assert f"{label} cycles CPI is between 1.00 (w1) and 9.00 (w9)" in sentence
 
 
 def test_timed_runs_give_a_duration():
@@ -256,16 +286,22 @@ def test_timed_runs_give_a_duration():
     runs = [{"workload": "w", "basis": "timed", "elapsed_s": seconds} for seconds in (2, 4, 6, None)]
     runs.append({"workload": "w", "basis": "timed", "elapsed_s": 0.5, "clock_level": "turbo"})
     assert sentences(studied(runs)) == [
-        "There is no CPI, since this host counted no cycles; the runs were only timed.",
+        "There is no CPI (cycles per instruction), since no cycles were counted; `trimtab doctor` says how to count "
+        "them. The runs were only timed, and ± is the 95% interval of the mean.",
         "w takes 4.00 s ± 4.97 s (3 runs, from 2.00 s to 6.00 s, with a standard deviation of 2.00 s).",
-        "w takes 500 ms at level turbo (1 run).",
+        "w takes 500 ms at turbo (1 run).",
     ]
+
+
+def test_valid_runs_with_neither_counts_nor_a_duration_are_not_sent_to_their_reason():
+    [sentence] = sentences(studied([{"workload": "w", "basis": "timed", "elapsed_s": None}]))
+    assert "must end its output with a line of JSON that holds elapsed_s" in sentence
 
 
 def test_invalid_runs_are_counted_by_cause():
     runs = [at(1, 1, cycles=0), at(1, 1, requested_ghz=2), at(1, 1, requested_ghz=3), at(1, 1)]
     result = studied(runs)
-    assert sentences(result)[-1] == "3 of 4 runs are invalid: missed its frequency (2), cycles were not counted (1)."
+    assert sentences(result)[-1] == "3 of 4 runs are invalid: missed its frequency (2); cycles were not counted (1)."
     assert [result.summary[key] for key in ("runs", "valid", "verified")] == [4, 1, 1]
 
 

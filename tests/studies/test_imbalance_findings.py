@@ -301,14 +301,19 @@ def test_each_run_is_compared_with_the_first():
     result = compare({"old": analyse(THREE), "new": analyse(faster), "bad": analyse(slower)})
     shown = section(result)
     pairs = [compare({"old": analyse(THREE), name: analyse(run)}) for name, run in [("new", faster), ("bad", slower)]]
+    sentence = (
+        "{} takes {} times as long as old. Load balance (mean over longest busy time) is {} "
+        "against 0.69, and parallel efficiency (the mean share of time spent busy) is {} against 0.60; 1 is ideal."
+    )
     assert [section(pair).findings[-1] for pair in pairs] == [
         # 30 / 40, 27 / 30 and 27 / 30
-        "new takes 0.75 times as long as old, with a load balance of 0.90 against 0.69 "
-        "and a parallel efficiency of 0.90 against 0.60.",
+        sentence.format("new", "0.75", "0.90", "0.90"),
         # 50 / 40, 15 / 20 and 15 / 50
-        "bad takes 1.25 times as long as old, with a load balance of 0.75 against 0.69 "
-        "and a parallel efficiency of 0.30 against 0.60.",
+        sentence.format("bad", "1.25", "0.75", "0.30"),
     ]
+    assert shown.findings[-1] == (
+        "bad takes 1.25 times as long as old, with a load balance of 0.75 and a parallel efficiency of 0.30."
+    )
     # Three steps lose 5 ms each, and a third of that remains over the whole run.
     assert rows(shown.tables["The runs"])[2] == ["bad", 2, 50, 0.75, 20 / 50, 0.3, 20 - 15, 15, "unclear"]
     assert rows(result.tables["kinds"][["run", "kind"]]) == [

@@ -18,6 +18,8 @@ from trimtab.studies.compare.scaling import limit, scaling_table
 from trimtab.studies.imbalance.analysis import imbalance
 from trimtab.studies.imbalance.options import ImbalanceOptions
 
+FALLS_MOST = "load balance (how evenly the work is spread) falls most"
+
 
 def workers(*busy_ms, **options):
     trace = tasks(*((f"W{number}", 0, end) for number, end in enumerate(busy_ms)))
@@ -52,7 +54,9 @@ def test_the_planted_limit_is_named(recorded):
     }
     for name, truth in truths.items():
         assert table[name].to_numpy() == approx(truth, rel=0.01)
-    assert api.findings(result)[0].startswith("Load balance limits scaling from 4 to 64 ranks")
+    assert api.findings(result)[0].startswith(
+        "Load balance (how evenly the work is spread) limits scaling from 4 to 64 ranks, so share the work out"
+    )
     assert "assumes strong scaling" in api.findings(result)[-1]
 
 
@@ -70,7 +74,7 @@ def test_single_runs_have_no_interval_and_show_no_limit(recorded):
     result = api.compare({name: run for name, run in recorded.items() if name.endswith("1")})
     assert result.tables["scaling"].filter(regex="_(low|high)$").isna().all(axis=None)
     answer, warning, *_ = api.findings(result)
-    assert "load balance falls most" in answer
+    assert FALLS_MOST in answer
     assert "without repeats that may be noise" in answer
     assert "4, 16 and 64. A figure that rests on one run has no interval" in warning
 
@@ -81,8 +85,21 @@ def test_strong_and_weak_scaling_by_hand():
     assert api.compare(runs).tables["scaling"].loc[1, names].to_list() == approx([0.8, 200 / 400, 0.8, 0.4])
     weak = api.compare(runs, weak_scaling=True)
     assert weak.tables["scaling"].loc[1, names].to_list() == approx([1.6, 1, 0.8, 0.8])
-    assert "load balance falls most from 2 to 4 resources" in api.findings(weak)[0]
+    assert f"{FALLS_MOST} from 2 to 4 resources" in api.findings(weak)[0]
     assert "assumes weak scaling" in " ".join(api.findings(weak))
+
+
+def test_single_runs_of_one_size_are_not_taken_for_a_difference():
+    [answer] = api.findings(api.compare({"old": workers(100, 50), "new": workers(80, 70)}))
+    assert answer.startswith("new takes 0.80 times as long as old; to be sure, repeat the runs")
+    assert "may be noise" in answer
+
+
+def test_a_limit_that_comes_from_a_replay_is_labelled_as_a_models(recorded):
+    result = api.compare(recorded)
+    runs = result.tables["runs"]
+    runs["transfer_efficiency"] /= runs["ranks"]
+    assert api.findings(result)[0].startswith("Transfer efficiency (how little time goes on moving data, by a model)")
 
 
 def test_noise_shows_no_limit():
@@ -161,7 +178,7 @@ def test_results_of_release_1_compare_with_new_ones(recorded):
     result = api.compare({"old": replace(new, summary=summary, tables=tables), "new": recorded["scale-64-1"]})
     assert result.tables["scaling"]["ranks"].to_list() == [4, 64]
     assert result.tables["scaling"]["transfer_efficiency"].isna().to_list() == [True, False]
-    assert "load balance falls most" in api.findings(result)[0]
+    assert FALLS_MOST in api.findings(result)[0]
     assert "each of their resources counts as one: old" in result.notes[-1]
 
 
@@ -181,7 +198,8 @@ def test_before_and_after_from_the_command_line(tmp_path):
     done = trimtab("compare", *runs, "--group", "noopt", "--group", "opt", "--out", "both", cwd=tmp_path)
     # The margins are 4.303 x 1% / sqrt(3) and 4.303 x 1.25% / sqrt(3), or 3.98% together.
     assert (
-        "opt is faster than noopt: the ratio of their run times is 0.800 (95% interval 0.769 to 0.832)" in done.stdout
+        "opt is faster than noopt, so prefer it for speed. "
+        "The ratio of their run times is 0.800 (95% interval 0.769 to 0.832)" in done.stdout
     )
     assert read_result(tmp_path / "both").tables["groups"]["repeats"].to_list() == [3, 3]
 

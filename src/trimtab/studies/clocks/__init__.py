@@ -1,1 +1,1 @@
-"""Measure this host's clocks. Under mpiexec, also compare the ranks' clocks."""
+"""Say which of this host's clocks to time with. Under mpiexec, also compare the ranks' clocks."""

@@ -18,7 +18,7 @@ class Rates:
     held: list[str]
     did_not_hold: list[str]
     core_factor: float  # fastest over slowest, on the node type where that is least
-    core_basis: str
+    core_is_counted: bool
     core_moved: bool
 
 
@@ -46,7 +46,7 @@ def advise(result: Result) -> Advice:
     doubles = result.tables["doubles"].set_index("origin")
     compared = clocks.dropna(subset="rate_spread")
     return Advice(
-        stepped_backward=clocks["clock"][clocks["backward_steps"] > 0].to_list(),
+        stepped_backward=clocks["clock"][clocks["backward_steps"] > 0].drop_duplicates().to_list(),
         readings=int(clocks["readings"].sum()),
         migrations=int(clocks["migrations"].sum()),
         rates=_rates(compared, result.tables["rates"]) if len(compared) else None,
@@ -56,15 +56,17 @@ def advise(result: Result) -> Advice:
 
 
 def _rates(clocks: pd.DataFrame, rates: pd.DataFrame) -> Rates:
-    holds = clocks["rate_spread"] <= STEADY_RATE
-    core = rates[rates["clock"] == "core_cycles"]
+    """A clock holds only if it does on every node type."""
+    holds = clocks.groupby("clock", sort=False)["rate_spread"].max() <= STEADY_RATE
+    # A node type that could not pin has one level, and took no part.
+    core = rates[(rates["clock"] == "core_cycles") & rates["machine"].isin(clocks["machine"])]
     by_machine = core.groupby("machine")["ticks_per_s"]
     factor = float((by_machine.max() / by_machine.min()).min())
     return Rates(
-        held=clocks["clock"][holds].to_list(),
-        did_not_hold=clocks["clock"][~holds].to_list(),
+        held=holds.index[holds].to_list(),
+        did_not_hold=holds.index[~holds].to_list(),
         core_factor=factor,
-        core_basis=core["basis"].iloc[0],
+        core_is_counted=bool((core["basis"] == "counted").all()),
         core_moved=factor >= MIN_CORE_FACTOR,
     )
 

@@ -4,16 +4,25 @@ import pandas as pd
 
 from trimtab.model.result import Result
 from trimtab.report.section import Section, columns
-from trimtab.report.words import count, duration, listing, number
+from trimtab.report.words import duration, listing, number
 from trimtab.studies.clocks.advice import Advice, Ranks, Rates, advise
 from trimtab.studies.clocks.summary import Recommended, summary_of
 
 HEADING = "Clocks"
 _METHOD = (
     "Compiled loops read each clock back to back. The resolution seen is the smallest step, which is at least the "
-    "cost of a reading. The shortest interval is 100 times the larger of the two.",
-    "Drift is against the raw clock over 0.1 s of busy CPU; thread CPU time also loses whatever other tasks take.",
+    "cost of a reading. The shortest interval that is timed to 1% is 100 times the larger of the two.",
+    "Drift is how much faster a clock runs than monotonic_raw, in parts per million (ppm), over 0.1 s of busy CPU. "
+    "thread_cpu counts only its thread's time, so it also loses whatever other tasks take.",
+    "tsc and cntvct are the CPU's own tick counter, on x86 and on Arm, and mpi_wtime is MPI_Wtime. "
+    "The others are the clocks of clock_gettime.",
 )
+_HOW_TO_READ = {
+    "monotonic": "CLOCK_MONOTONIC of clock_gettime",
+    "monotonic_raw": "CLOCK_MONOTONIC_RAW of clock_gettime",
+    "tsc": "the CPU's time stamp counter",
+    "cntvct": "the CPU's own tick counter",
+}
 
 
 def findings(result: Result) -> Section:
@@ -28,8 +37,8 @@ def findings(result: Result) -> Section:
     if advice.ranks:
         sentences.append(_ranks(advice.ranks))
     sentences.append(
-        f"A double that holds Unix time resolves only {number(advice.unix_time_resolution_ns)} ns; "
-        "integer ticks lose nothing."
+        "Keep times as integers: a double that holds the seconds since 1970 moves in steps of "
+        f"{number(advice.unix_time_resolution_ns)} ns."
     )
     with_a_clock = [choice for choice in recommended if choice["clock"]]
     return Section(
@@ -47,11 +56,16 @@ def _duration(ns: float) -> str:
 
 
 def _recommendation(choice: Recommended) -> str:
-    if choice["clock"] is None:
-        return f"On {choice['host']}, no clock is both ordered and steady; trust no short interval."
+    clock = choice["clock"]
+    if clock is None:
+        return (
+            f"On {choice['host']}, trust no short interval: "
+            "each clock that could time one stepped backward or changed its rate."
+        )
     return (
-        f"On {choice['host']}, use the {choice['clock']} clock: a reading costs {number(choice['cost_ns'])} ns, "
-        f"and it times intervals of {_duration(choice['shortest_interval_ns'])} or more to 1%."
+        f"On {choice['host']}, use the {clock} clock ({_HOW_TO_READ[clock]}): it times intervals of "
+        f"{_duration(choice['shortest_interval_ns'])} or more to within 1%. "
+        f"That rests on its smallest step and on the cost of a reading, which is {number(choice['cost_ns'])} ns."
     )
 
 
@@ -66,24 +80,30 @@ def _backward_steps(advice: Advice) -> str:
 def _rates(rates: Rates) -> str:
     verdicts = []
     if rates.held:
-        verdicts.append(f"{listing(rates.held)} held")
+        verdicts.append(f"{listing(rates.held)} ticked at a steady rate")
     if rates.did_not_hold:
-        verdicts.append(f"{listing(rates.did_not_hold)} did not hold")
+        verdicts.append(f"{listing(rates.did_not_hold)} did not tick at a steady rate")
+    basis = "counted" if rates.core_is_counted else "estimated"
     sentence = (
-        f"While the core clock ({rates.core_basis}) changed by a factor of {rates.core_factor:.2f}, "
-        f"the rate of {' and of '.join(verdicts)}."
+        f"While the CPU's frequency changed by a factor of {rates.core_factor:.2f} ({basis}), {'; '.join(verdicts)}."
     )
     if not rates.core_moved:
-        sentence += " The core clock barely moved, so the pinning had no effect and this shows nothing."
+        sentence += " The frequency barely moved, so the pinning had no effect and this shows nothing."
     return sentence
 
 
 def _ranks(ranks: Ranks) -> str:
+    if ranks.domains == 1:
+        sharing = f"All {ranks.ranks:,} ranks read the same system clock, so its times compare across them."
+    else:
+        sharing = (
+            f"The {ranks.ranks:,} ranks read {ranks.domains:,} different system clocks, "
+            "so compare times only between ranks with the same domain in ranks.csv."
+        )
+    promise = "promises" if ranks.wtime_is_global else "does not promise"
     return (
-        f"{count(ranks.ranks, 'rank')} lie in {count(ranks.domains, 'clock domain')}, "
-        f"and MPI_WTIME_IS_GLOBAL is {int(ranks.wtime_is_global)}, where 0 only means no promise. "
-        "The largest offset of MPI_Wtime from rank 0 is "
-        f"{_duration(ranks.wtime_offset_ns)} ± {_duration(ranks.wtime_error_ns)}."
+        f"{sharing} The largest offset of MPI_Wtime from rank 0 is {_duration(ranks.wtime_offset_ns)} ± "
+        f"{_duration(ranks.wtime_error_ns)}, and MPI {promise} that they agree (MPI_WTIME_IS_GLOBAL)."
     )
 
 

@@ -15,8 +15,8 @@ from trimtab.studies.clocks.summary import Summary
 ORIGINS_S = {"1 second": 1, "1 hour": 3600, "1 day": 86_400, "1 year": 31_557_600, "Unix epoch": 1.8e9}
 _SOURCES_ON_THE_CPU_COUNTER = ("tsc", "arch_sys_counter", "kvm-clock")
 _ONE_COUNTER = (
-    "The kernel's clocks here derive from the CPU's own counter, so rates and drift show that they agree "
-    "with one another, and would not show the counter itself changing pace."
+    "The kernel's clocks here all read the CPU's own counter. So this check shows that they agree with one another, "
+    "and would not show that counter itself changing pace."
 )
 
 
@@ -44,7 +44,7 @@ def clock_tables(records: Mapping[str, ClockRecord]) -> Result:
         "doubles": _doubles(),
     }
     with_rows = {name: table for name, table in tables.items() if len(table)}
-    return Result("clocks", with_rows, dict(summary), notes)
+    return Result("clocks", with_rows, dict(summary), list(dict.fromkeys(notes)))
 
 
 def _rate_rows(record: ClockRecord, machine: str) -> list[dict[str, str | float]]:

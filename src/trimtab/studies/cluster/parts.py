@@ -144,7 +144,10 @@ def _notes(windows: Windows, applications: pd.DataFrame) -> list[str]:
     notes = list(windows.notes)
     if thin := int(applications["threshold"].isna().sum()):
         need = f"{anomalies.MIN_CONTAINERS} containers with {anomalies.MIN_SAMPLES} samples each"
-        notes.append(f"{thin:,} of {len(applications):,} applications have no CPI spec, which takes {need}.")
+        notes.append(
+            f"{thin:,} of {len(applications):,} applications are not checked for high cycles per instruction, "
+            f"which takes {need}."
+        )
     if not _keeps_utilization(windows):
         notes.append(
             f"utilization.csv is left out past {MAX_UTILIZATION_CELLS:,} windows times machines; see heat.csv."

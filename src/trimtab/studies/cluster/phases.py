@@ -14,8 +14,8 @@ from trimtab.studies.cluster.series import attributed
 from trimtab.studies.cluster.windows import Windows
 
 WHAT_IF = (
-    "These are what-if figures: durations are held fixed, the trace says nothing of data locality, "
-    "and even the causal replay sees each attempt's lifetime mean."
+    "These are what-if figures: durations are held fixed, and the trace says nothing of data locality. It has only "
+    "each batch attempt's mean load over its whole life, so even a balancer that looks only back sees that."
 )
 
 

@@ -1,1 +1,1 @@
-"""Set runs side by side."""
+"""Say whether a change made a program faster, or how it scales."""

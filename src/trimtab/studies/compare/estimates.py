@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from trimtab.studies.cpi.margins import margin
+
 
 class Estimate(NamedTuple):
     """The ends are NaN without repeats."""
@@ -32,6 +34,12 @@ def mean(repeats: pd.Series) -> Estimate:
     return _from_logs(*_log_mean_and_margin(repeats))
 
 
+def against_itself(repeats: pd.DataFrame) -> Estimate:
+    """Exactly 1. Like any other figure, it has an interval only with repeats."""
+    end = 1.0 if len(repeats) > 1 else math.nan
+    return Estimate(1.0, end, end)
+
+
 def ratio(above: pd.Series, below: pd.Series) -> Estimate:
     """Of two independent sets of runs. Banerjee's interval keeps its level however their spreads and counts differ."""
     log_above, margin_above = _log_mean_and_margin(above)
@@ -41,16 +49,14 @@ def ratio(above: pd.Series, below: pd.Series) -> Estimate:
 
 def _log_mean_and_margin(repeats: pd.Series) -> tuple[float, float]:
     """NaN if any of the runs lacks the figure."""
-    from scipy.special import stdtrit  # slow to import
-
     logs = np.log(repeats.to_numpy(float))
     if len(logs) < 2:
         return logs[0], math.nan
-    return logs.mean(), stdtrit(len(logs) - 1, 0.975) * logs.std(ddof=1) / math.sqrt(len(logs))
+    return logs.mean(), margin(logs.std(ddof=1) / math.sqrt(len(logs)), len(logs) - 1)
 
 
-def _from_logs(centre: float, margin: float) -> Estimate:
-    return Estimate(*np.exp([centre, centre - margin, centre + margin]).tolist())
+def _from_logs(centre: float, half_width: float) -> Estimate:
+    return Estimate(*np.exp([centre, centre - half_width, centre + half_width]).tolist())
 
 
 def as_columns(estimates: dict[str, Estimate]) -> dict[str, float]:

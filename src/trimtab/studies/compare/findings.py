@@ -13,6 +13,11 @@ from trimtab.studies.compare.summary import scaling_of
 from trimtab.studies.compare.words import INTERVALS, cell, with_interval
 from trimtab.studies.imbalance.findings import WHOLE_RUN_DEFINITIONS
 
+HEADING = "Runs side by side"
+_REPEAT = (
+    "; to be sure, repeat the runs and name the repeats with --group. "
+    "One run of each gives no interval, so a difference may be noise"
+)
 _GROUP_HEADINGS = {
     "run_ms": "Run time (ms)",
     "time_ratio": "Time over the first's",
@@ -24,27 +29,29 @@ _GROUP_HEADINGS = {
 def findings(result: Result) -> Section:
     if programs := summary_of(result):
         return programs_section(result, programs)
-    each_run = _each_run(result)
     if "groups" in result.tables:
         section = _groups(result.tables["groups"])
     elif scaling := scaling_of(result):
         section = scaling_section(result, scaling)
         if result.tables["scaling"]["repeats"].eq(1).all():
-            section.findings += each_run.findings
+            section.findings += _each_run(result, advice="")
     else:
-        return each_run
-    section.tables |= each_run.tables
-    section.method += each_run.method
+        section = Section(HEADING, _each_run(result, _REPEAT))
+    section.tables["The runs"] = _table_of_runs(result)
+    section.method += [
+        f"{heading} = {formula}; ideal {ideal}." for heading, formula, ideal in WHOLE_RUN_DEFINITIONS.values()
+    ]
     return section
 
 
 def _groups(groups: pd.DataFrame) -> Section:
-    first, *others = rows = [row for _, row in groups.iterrows()]
+    rows = [row for _, row in groups.iterrows()]
+    first, *others = rows
     table = columns(groups, group="Group", repeats="Repeats")
     for name, heading in _GROUP_HEADINGS.items():
         table[heading] = [cell(from_columns(row, name)) for row in rows]
     sentences = [_group_against(row, first["group"]) for row in others]
-    return Section("Runs side by side", sentences, {"The groups": table}, [INTERVALS])
+    return Section(HEADING, sentences, {"The groups": table}, [INTERVALS])
 
 
 def _group_against(row: pd.Series, first: str) -> str:
@@ -52,20 +59,21 @@ def _group_against(row: pd.Series, first: str) -> str:
     ratio = from_columns(row, "time_ratio")
     if not ratio.has_interval:
         return (
-            f"In these runs {name} takes {with_interval(ratio)} times as long as {first}. "
+            f"In these runs {name} takes {with_interval(ratio)} times as long as {first}; repeat both to be sure. "
             "A group of one run gives no interval, so that may be noise."
         )
-    if ratio.low <= 1 <= ratio.high:
-        answer = f"The runs show no difference between {name} and {first}"
+    if ratio.high < 1:
+        answer = f"{name} is faster than {first}, so prefer it for speed"
+    elif ratio.low > 1:
+        answer = f"{name} is slower than {first}, so prefer {first} for speed"
     else:
-        answer = f"{name} is {'faster' if ratio.high < 1 else 'slower'} than {first}"
-    return f"{answer}: the ratio of their run times is {with_interval(ratio)}."
+        answer = f"The runs show no difference between {name} and {first}; more repeats may find a small one"
+    return f"{answer}. The ratio of their run times is {with_interval(ratio)}."
 
 
-def _each_run(result: Result) -> Section:
-    first, *others = advise(result)
+def _table_of_runs(result: Result) -> pd.DataFrame:
     headings = {key: metric.heading for key, metric in WHOLE_RUN_DEFINITIONS.items()}
-    table = columns(
+    return columns(
         result.tables["runs"],
         run="Run",
         resources="Resources",
@@ -73,13 +81,23 @@ def _each_run(result: Result) -> Section:
         **headings,
         straggler_pattern="Straggler",
     )
-    method = [f"{heading} = {formula}; ideal {ideal}." for heading, formula, ideal in WHOLE_RUN_DEFINITIONS.values()]
-    return Section("Runs side by side", [_against(run, first) for run in others], {"The runs": table}, method)
 
 
-def _against(run: Run, first: Run) -> str:
-    return (
-        f"{run.name} takes {run.time_ratio:.2f} times as long as {first.name}, "
-        f"with a load balance of {run.load_balance:.2f} against {first.load_balance:.2f} "
-        f"and a parallel efficiency of {run.parallel_efficiency:.2f} against {first.parallel_efficiency:.2f}."
-    )
+def _each_run(result: Result, advice: str) -> list[str]:
+    """Against the first run. `advice` ends the first sentence."""
+    first, lead, *rest = advise(result)
+    sentences = [
+        f"{_time(lead, first)}{advice}. Load balance (mean over longest busy time) is "
+        f"{lead.load_balance:.2f} against {first.load_balance:.2f}, and parallel efficiency (the mean share of "
+        f"time spent busy) is {lead.parallel_efficiency:.2f} against {first.parallel_efficiency:.2f}; 1 is ideal."
+    ]
+    sentences += [
+        f"{_time(run, first)}, with a load balance of {run.load_balance:.2f} "
+        f"and a parallel efficiency of {run.parallel_efficiency:.2f}."
+        for run in rest
+    ]
+    return sentences
+
+
+def _time(run: Run, first: Run) -> str:
+    return f"{run.name} takes {run.time_ratio:.2f} times as long as {first.name}"

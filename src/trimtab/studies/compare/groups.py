@@ -6,7 +6,7 @@ import pandas as pd
 
 from trimtab.errors import InputError
 from trimtab.names import listed
-from trimtab.studies.compare.estimates import as_columns, mean, ratio
+from trimtab.studies.compare.estimates import against_itself, as_columns, mean, ratio
 
 
 def group_of(run: str, groups: Sequence[str]) -> str:
@@ -35,10 +35,9 @@ def group_table(runs: pd.DataFrame, groups: Sequence[str]) -> pd.DataFrame:
 
 
 def _row(group: str, repeats: pd.DataFrame, first: pd.DataFrame) -> dict[str, object]:
-    one = mean(pd.Series(1.0, first.index))
     estimates = {
         "run_ms": mean(repeats["run_ms"]),
-        "time_ratio": one if repeats is first else ratio(repeats["run_ms"], first["run_ms"]),
+        "time_ratio": against_itself(first) if repeats is first else ratio(repeats["run_ms"], first["run_ms"]),
         "load_balance": mean(repeats["load_balance"]).at_most(1),
         "parallel_efficiency": mean(repeats["parallel_efficiency"]).at_most(1),
     }

@@ -11,7 +11,7 @@ class Compare(Section):
     runs: Annotated[list[str], Flag(metavar="RESULT...", is_argument=True)]
     """Two or more results of `imbalance`, or of `cpi`: folders, or in a config names. The list may stand alone."""
     groups: Annotated[Names, Flag("group", "TEXT")] = []
-    """Results whose names hold the same one of these texts are repeats, and each group is compared with the first."""
+    """Such as `old` and `new`: results whose names hold one are repeats. Each group is compared with the first."""
     weak_scaling: bool = False
     """The problem grows in proportion to the number of ranks. Otherwise every run solves the same problem."""
 

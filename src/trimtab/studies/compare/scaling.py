@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from trimtab.studies.compare.estimates import Estimate, as_columns, mean, ratio
+from trimtab.studies.compare.estimates import Estimate, against_itself, as_columns, mean, ratio
 
 EFFICIENCIES = {
     "global_efficiency": "global efficiency",
@@ -15,6 +15,8 @@ EFFICIENCIES = {
     "transfer_efficiency": "transfer efficiency",
     "computation_scaling": "computation scaling",
 }
+FROM_A_REPLAY = ["serialisation_efficiency", "transfer_efficiency"]
+"""The two parts of communication efficiency. They are a model's."""
 _OF_ONE_RUN = [name for name in EFFICIENCIES if name not in ("global_efficiency", "computation_scaling")]
 
 
@@ -46,7 +48,7 @@ def _by_size(runs: pd.DataFrame, is_weak: bool) -> list[pd.DataFrame]:
 
 
 def _of_the_base(base: pd.DataFrame) -> dict[str, Estimate]:
-    one = mean(pd.Series(1.0, base.index))
+    one = against_itself(base)
     return {"speedup": one, "computation_scaling": one, "global_efficiency": _efficiency(base, "parallel_efficiency")}
 
 
@@ -72,9 +74,9 @@ def _row(size: pd.DataFrame, relative: dict[str, Estimate]) -> dict[str, float]:
 def limit(runs: pd.DataFrame, is_weak: bool) -> Limit:
     """The factor of global efficiency that falls most from the smallest size to the largest."""
     base, *_, largest = [size.assign(computation_scaling=1 / size["work_ms"]) for size in _by_size(runs, is_weak)]
-    split = ["serialisation_efficiency", "transfer_efficiency"]
-    has_split = base[split].notna().all(axis=None) and largest[split].notna().all(axis=None)
-    factors = ["load_balance", *(split if has_split else ["communication_efficiency"]), "computation_scaling"]
+    has_replays = all(size[FROM_A_REPLAY].notna().all(axis=None) for size in (base, largest))
+    communication = FROM_A_REPLAY if has_replays else ["communication_efficiency"]
+    factors = ["load_balance", *communication, "computation_scaling"]
     falls = [Fall(name, ratio(largest[name], base[name])) for name in factors]
     steepest, *others = sorted(falls, key=lambda fall: fall.left.value)
 

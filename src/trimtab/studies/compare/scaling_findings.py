@@ -1,22 +1,31 @@
 """How a program scales, and what limits that."""
 
+from typing import NamedTuple
+
 import pandas as pd
 
 from trimtab.model.result import Result
 from trimtab.report.section import Section
 from trimtab.report.words import count, listing, number
 from trimtab.studies.compare.estimates import Estimate, from_columns
-from trimtab.studies.compare.scaling import EFFICIENCIES, Limit, limit
+from trimtab.studies.compare.scaling import EFFICIENCIES, FROM_A_REPLAY, Limit, limit
 from trimtab.studies.compare.summary import Scaling
 from trimtab.studies.compare.words import INTERVALS, cell, with_interval
 
 NOTABLE_FALL = 0.01
-_MEANINGS = {
-    "load_balance": "the work is spread less evenly",
-    "communication_efficiency": "even the busiest waits for more of the run",
-    "serialisation_efficiency": "ranks wait for each other in turn",
-    "transfer_efficiency": "moving data takes more of the run",
-    "computation_scaling": "the same problem takes more work in all",
+
+
+class _Factor(NamedTuple):
+    meaning: str
+    remedy: str
+
+
+_FACTORS = {
+    "load_balance": _Factor("how evenly the work is spread", "share the work out more evenly"),
+    "communication_efficiency": _Factor("how little even the busiest has to wait", "communicate and wait less"),
+    "serialisation_efficiency": _Factor("how little ranks wait for each other in turn", "break up those chains"),
+    "transfer_efficiency": _Factor("how little time goes on moving data", "send less, or overlap it with work"),
+    "computation_scaling": _Factor("how little the total work grows", "look for work that is repeated or slowed"),
 }
 
 
@@ -38,30 +47,47 @@ def scaling_section(result: Result, scaling: Scaling) -> Section:
 def _limit(found: Limit, base: pd.Series, largest: pd.Series, span: str) -> str:
     name = found.steepest.efficiency
     left = found.steepest.left
-    words = EFFICIENCIES[name]
+    words = _explained(name)
     change = f"from {base[name]:.2f} to {largest[name]:.2f}"
     if not left.has_interval:
         if left.value > 1 - NOTABLE_FALL:
-            return f"In these runs no efficiency falls by {NOTABLE_FALL:.0%} or more {span}, but that needs repeats."
-        return f"In these runs {words} falls most {span}, {change}, but without repeats that may be noise."
+            return (
+                f"In these runs nothing costs {NOTABLE_FALL:.0%} or more of the efficiency {span}; "
+                "repeat them to be sure."
+            )
+        return (
+            f"In these runs {words} falls most {span}; repeat them before you act on that. "
+            f"It goes {change}, where 1 is ideal, but without repeats that may be noise."
+        )
     if left.high > 1 - NOTABLE_FALL:
         return (
-            f"The runs do not show what limits scaling {span}: the efficiency that does worst, {words}, changes by "
+            f"The runs do not show what limits scaling {span}; add repeats or larger runs to find out. "
+            f"What does worst is {words}, which changes by "
             f"{left.value - 1:+.1%} (95% interval {left.low - 1:+.1%} to {left.high - 1:+.1%})."
         )
-    fall = f"a fall of {1 - left.value:.1%} (95% interval {1 - left.high:.1%} to {1 - left.low:.1%})"
-    if found.rivals:
-        rivals = listing([EFFICIENCIES[rival] for rival in found.rivals])
-        return (
-            f"{words.capitalize()} is one limit to scaling {span}: it goes {change}, {fall}. "
-            f"The runs do not show that it falls more than {rivals}."
-        )
-    return f"{words.capitalize()} limits scaling {span}: {_MEANINGS[name]}. It goes {change}, {fall}."
+    subject = words[0].upper() + words[1:]
+    remedy = _FACTORS[name].remedy
+    fall = (
+        f"It goes {change}, where 1 is ideal: a fall of {1 - left.value:.1%} "
+        f"(95% interval {1 - left.high:.1%} to {1 - left.low:.1%})."
+    )
+    if not found.rivals:
+        return f"{subject} limits scaling {span}, so {remedy}. {fall}"
+    rivals = listing([_explained(rival) for rival in found.rivals])
+    return (
+        f"{subject} is one limit to scaling {span}, so {remedy}. {fall} "
+        f"The runs do not show that it falls more than {rivals}."
+    )
+
+
+def _explained(name: str) -> str:
+    mark = ", by a model" if name in FROM_A_REPLAY else ""
+    return f"{EFFICIENCIES[name]} ({_FACTORS[name].meaning}{mark})"
 
 
 def _speedup(base: pd.Series, largest: pd.Series, scaling: Scaling) -> str:
     speedup = from_columns(largest, "speedup")
-    what = "scaled speed-up" if scaling["weak_scaling"] else "speed-up"
+    what = "speed-up, scaled by the size of the problem," if scaling["weak_scaling"] else "speed-up"
     ideal = largest["ranks"] / base["ranks"]
     sentence = f"The {what} is {with_interval(speedup)}, where {ideal:,.4g} is ideal."
     return sentence + _doubt(speedup)
@@ -86,12 +112,12 @@ def _assumption(scaling: Scaling) -> str:
         return f"This assumes weak scaling: the problem grows in proportion to the {scaling['size_unit']}s."
     return (
         "This assumes strong scaling: every run solves the same problem. "
-        f"If the problem grows with the {scaling['size_unit']}s, use the weak-scaling option."
+        f"If the problem grows with the {scaling['size_unit']}s, give --weak-scaling (weak_scaling in a config)."
     )
 
 
 def _table(table: pd.DataFrame, scaling: Scaling) -> pd.DataFrame:
-    """A column for each size, as POP prints it."""
+    """A column for each size."""
     names = {"run_ms": "run time (ms)", "speedup": "speed-up", **EFFICIENCIES}
     known = [name for name in names if table[name].notna().any()]
     shown = {"Metric": ["Repeats", *(names[name].capitalize() for name in known)]}
@@ -105,7 +131,9 @@ def _method() -> list[str]:
     return [
         "Runs of one size count as repeats, and the smallest size is the base. Computation scaling = the base's total "
         "work / this size's, for a problem of one size. Global efficiency = parallel efficiency x computation scaling.",
+        "Parallel efficiency = load balance x communication efficiency. "
         "Communication efficiency = serialisation efficiency x transfer efficiency. Those two come from a replay with "
-        "an ideal network, which is a model.",
+        "an ideal network, which is a model. The names are those of POP, the Performance Optimisation and "
+        "Productivity project.",
         INTERVALS,
     ]

@@ -1,1 +1,1 @@
-"""Compare the two CPIs across frequencies, and say which to trust."""
+"""Say which CPI (cycles per instruction) shows interference, and not just a change of clock."""

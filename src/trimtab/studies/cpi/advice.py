@@ -47,6 +47,10 @@ class Overbooking:
     is_biased: bool
     is_scattered: bool
 
+    @property
+    def shows_an_error(self) -> bool:
+        return self.is_biased or self.is_scattered
+
 
 @dataclass(frozen=True)
 class Advice:
@@ -55,13 +59,10 @@ class Advice:
     worst_hidden_harm: Harm | None  # that a faster clock hides from ref-cycles CPI
     detector: list[DetectorScore]
     overbooking: list[Overbooking] | None  # None without that experiment
-    invalid_runs: int
-    invalid_causes: dict[str, int]  # the commonest first
 
 
 def advise(result: Result) -> Advice:
     tables = named_tables(result)
-    invalid = tables["runs"][~tables["runs"]["valid"]]
     interference = tables.get("interference")
     return Advice(
         answer=best_answer(tables),
@@ -69,8 +70,6 @@ def advise(result: Result) -> Advice:
         worst_hidden_harm=_worst_hidden_harm(interference),
         detector=_detector_scores(tables.get("detector")),
         overbooking=_overbooking(tables.get("multiplexing")),
-        invalid_runs=len(invalid),
-        invalid_causes=_causes(invalid["reason"]),
     )
 
 
@@ -132,15 +131,5 @@ def _overbooking(multiplexing: pd.DataFrame | None) -> list[Overbooking] | None:
             is_biased=row.get("bias_shown", False),
             is_scattered=row.get("scatter_shown", False),
         )
-        worst[found.events] = max(found, worst.get(found.events, found), key=_shows_an_error)
+        worst[found.events] = max(found, worst.get(found.events, found), key=lambda each: each.shows_an_error)
     return [worst[events] for events in sorted(worst)]
-
-
-def _shows_an_error(row: Overbooking) -> bool:
-    return row.is_biased or row.is_scattered
-
-
-def _causes(reasons: pd.Series) -> dict[str, int]:
-    """A reason is written as `cause: detail`."""
-    causes = reasons.str.split(":").str[0]
-    return causes.value_counts().to_dict()

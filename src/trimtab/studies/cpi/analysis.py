@@ -9,7 +9,7 @@ from trimtab.model.result import Result
 from trimtab.studies.cpi.detector import detector
 from trimtab.studies.cpi.energy import energy_table
 from trimtab.studies.cpi.experiments import multiplexing, projection, tracking, with_shown_errors
-from trimtab.studies.cpi.groups import by_group, grouping, mixing_warnings
+from trimtab.studies.cpi.groups import by_group, grouping, mixing_warnings, renamed_labels
 from trimtab.studies.cpi.headline import which_to_watch
 from trimtab.studies.cpi.interference import interference, with_shown_harm
 from trimtab.studies.cpi.levels import levels, timings
@@ -19,8 +19,9 @@ from trimtab.studies.cpi.summary import Summary
 from trimtab.studies.cpi.verdicts import VerdictRow, samples_by_run, verdict_row
 
 _WITHOUT_REF_CYCLES = (
-    "Without ref-cycles, slopes use the requested frequency, and ref_cpi_slope is that of CPU time per "
-    "instruction or else of elapsed time, which includes time off the CPU; ref_source says which."
+    "Without ref-cycles, a counter that ticks at a fixed rate, the frequency that was asked for is taken on trust. "
+    "CPU time stands in for them, or else elapsed time, which includes time off the CPU; ref_source in slopes.csv "
+    "says which."
 )
 
 
@@ -34,8 +35,10 @@ def analyse_cpi(
 
     `labels` are the columns of a scan's parameters.
     """
-    keys = grouping(counts, by, labels)
-    runs = assess(counts)
+    given_keys = grouping(counts, by, labels)
+    renamed = renamed_labels(given_keys)
+    keys = [renamed.get(key, key) for key in given_keys]
+    runs = assess(counts).assign(**{new: counts[old] for old, new in renamed.items()})
     valid = runs[runs["valid"]]
     sweep = _sweep(runs)
     slopes = by_group(sweep, keys, lambda group: [slope_row(group[usable(group)])])
@@ -48,7 +51,8 @@ def analyse_cpi(
         "levels": levels(_sweep(valid), keys),
         **_experiments(valid, keys, intervals),
     }
-    notes = mixing_warnings(counts.loc[sweep.index], keys)
+    notes = mixing_warnings(counts.loc[sweep.index], given_keys)
+    notes += [f"The results have a column {old} of their own, so yours is {new} there." for old, new in renamed.items()]
     fitted = tables["slopes"].dropna(subset="cpi_slope")
     if fitted["ref_source"].isin(["elapsed_s", "cpu_s"]).any():
         notes.append(_WITHOUT_REF_CYCLES)

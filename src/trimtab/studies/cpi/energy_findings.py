@@ -5,21 +5,10 @@ from collections.abc import Mapping
 import pandas as pd
 
 from trimtab.report.words import count, listing, number
-from trimtab.studies.cpi.runs import TURBO, UNPINNED
+from trimtab.studies.cpi.runs import UNPINNED
+from trimtab.studies.cpi.words import level_in_words
 
 MOST_GROUPS = 8
-HEADINGS = {
-    "clock_level": "Level",
-    "runs": "Runs",
-    "energy_j": "Energy (J)",
-    "energy_margin_j": "± J",
-    "time_s": "Time (s)",
-    "time_margin_s": "± s",
-    "power_w": "Power (W)",
-    "energy_delay_js": "Energy x delay (J s)",
-    "may_be_least_energy": "May be the least energy",
-}
-"""Of the table on the page."""
 
 
 def energy_findings(tables: Mapping[str, pd.DataFrame]) -> list[str]:
@@ -73,11 +62,12 @@ def _least_energy(name: str, levels: pd.DataFrame) -> str:
 def _least_energy_delay(levels: pd.DataFrame) -> str:
     if levels["energy_delay_margin_js"].isna().any():
         return ""
+    lead = " Energy x delay (joules times seconds) is least at"
     candidates = _candidates(levels, "energy_delay")
     if len(candidates) > 1:
-        return f" Energy x delay is least at one of {listing(candidates, len(candidates))}; the runs cannot tell which."
+        return f"{lead} one of {listing(candidates, len(candidates))}; the runs cannot tell which."
     least = levels.loc[levels["energy_delay_js"].idxmin()]
-    sentence = f" Energy x delay is least at {_level(least)}"
+    sentence = f"{lead} {_level(least)}"
     is_told_already = least["energy_j"] == levels["energy_j"].min()
     if is_told_already or least["clock_level"] == levels["clock_level"].iloc[-1]:
         return f"{sentence}."
@@ -90,14 +80,14 @@ def _candidates(levels: pd.DataFrame, quantity: str) -> list[str]:
 
 def _change(level: pd.Series, quantity: str) -> str:
     change, low, high = (level[f"{quantity}_ratio{end}"] - 1 for end in ("", "_low", "_high"))
-    interval = f"({low:+.1%} to {high:+.1%})"
+    interval = f"(95% interval {low:+.1%} to {high:+.1%})"
     if not (low > 0 or high < 0):
         return f"no change in {quantity} is shown {interval}"
     return f"the {quantity} {'rises' if change > 0 else 'falls'} by {abs(change):.1%} {interval}"
 
 
 def _level(level: pd.Series) -> str:
-    return TURBO if level["clock_level"] == TURBO else f"{level['clock_level']} GHz"
+    return level_in_words(level["clock_level"])
 
 
 def _joules(level: pd.Series) -> str:

@@ -1,32 +1,30 @@
 """The experiments in words. An effect is stated only where its interval shows it."""
 
 import math
+from collections.abc import Sequence
 
 from trimtab.report.words import count, number
 from trimtab.studies.cpi.advice import Advice, DetectorScore, Harm, Overbooking
+from trimtab.studies.cpi.cpi2 import OUTLIERS_IN_AN_ANOMALY, WINDOW_SAMPLES
 from trimtab.studies.cpi.margins import Effect
+from trimtab.studies.cpi.words import BY_CHANCE, CPI_NAMES, interval, level_in_words, percent
 
-_CPI_NAMES = {"cpi": "cycles CPI", "ref_cpi": "ref-cycles CPI"}
-_FINE_BELOW = 0.1
-
-
-def percent(ratio: float) -> str:
-    """1.22 is +22%, and 1.012 is +1.2%."""
-    change = ratio - 1
-    return f"{change:+z.1%}" if abs(change) < _FINE_BELOW else f"{change:+z,.0%}"
-
-
-def interval(ratio: Effect) -> str:
-    return f"95% interval {percent(ratio.low)} to {percent(ratio.high)}"
+_ANTAGONIST = "antagonist (a competing program)"
+_CPI2 = (
+    f"The detector CPI2 raises an alarm when {OUTLIERS_IN_AN_ANOMALY} of {WINDOW_SAMPLES} samples lie well above the "
+    "CPI that it learnt from quiet runs at one frequency, the baseline."
+)
+_MULTIPLEXING = "more events than counters have to take turns (multiplexing)"
+_ARRANGEMENTS = {"grouped": "in one group", "ungrouped": "counted apart"}
 
 
 def interference_findings(advice: Advice) -> list[str]:
     sentences = [_harm(advice.worst_harm)] if advice.worst_harm else []
     if hidden := advice.worst_hidden_harm:
         sentences.append(
-            f"A higher clock hides it: disturbed at level {hidden.clock_level}, {hidden.group} takes "
-            f"{percent(hidden.slowdown.value)} time ({interval(hidden.slowdown)}), "
-            f"yet its ref-cycles CPI is no worse than when quiet at {hidden.hidden_from_ghz:.2f} GHz."
+            f"A faster clock can hide the harm: beside the antagonist at {level_in_words(hidden.clock_level)}, "
+            f"{hidden.group} takes {_slowdown(hidden)}, yet its ref-cycles CPI is no worse than when it runs alone "
+            f"at {hidden.hidden_from_ghz:.2f} GHz."
         )
     return sentences
 
@@ -34,32 +32,48 @@ def interference_findings(advice: Advice) -> list[str]:
 def _harm(harm: Harm) -> str:
     slowdown = harm.slowdown
     if math.isnan(slowdown.low):
-        return "For the antagonist no effect is shown, since there is no interval. Repeat the quiet and disturbed runs."
-    if not harm.is_shown:
-        chance = ", which chance can give among so many comparisons" if slowdown.low > 1 else ""
         return (
-            f"For the antagonist no effect is shown on time per instruction ({interval(slowdown)} for {harm.group}, "
-            f"which differs most{chance}; {harm.basis})."
+            f"For the {_ANTAGONIST} no effect is shown, since there is no interval. "
+            "Repeat the runs, with it and without."
         )
-    change = f"{percent(slowdown.value)} time per instruction ({interval(slowdown)}; {harm.basis})"
+    if not harm.is_shown:
+        return (
+            f"For the {_ANTAGONIST} no effect is shown on time per instruction ({interval(slowdown)} for "
+            f"{harm.group}, which fares worst{_chance(slowdown)}; {harm.basis})."
+        )
     if slowdown.value < 1:
-        return f"The antagonist is not shown to slow anything down, and {harm.group} is faster beside it: {change}."
-    return f"The antagonist costs {harm.group} most: {change}."
+        return (
+            f"The {_ANTAGONIST} is not shown to slow anything down, and {harm.group} is faster beside it: "
+            f"{_slowdown(harm)}."
+        )
+    return f"The {_ANTAGONIST} costs {harm.group} most: {_slowdown(harm)}."
+
+
+def _slowdown(harm: Harm) -> str:
+    return f"{percent(harm.slowdown.value)} time per instruction ({interval(harm.slowdown)}; {harm.basis})"
+
+
+def _chance(ratio: Effect) -> str:
+    """Why an interval that leaves out 1 shows no effect."""
+    return "" if ratio.low <= 1 <= ratio.high else BY_CHANCE
 
 
 def detector_findings(advice: Advice) -> list[str]:
-    return [" ".join(_detector(score)) for score in advice.detector]
+    sentences = [_detector(score) for score in advice.detector]
+    if sentences:
+        sentences[0] = f"{_CPI2} {sentences[0]}"
+    return sentences
 
 
-def _detector(score: DetectorScore) -> list[str]:
-    name = _CPI_NAMES[score.metric]
+def _detector(score: DetectorScore) -> str:
+    subject = f"With {CPI_NAMES[score.metric]}, CPI2"
     sentences = []
     if score.clock_changes:
-        sentences.append(f"With {name}, CPI2 {_false_alarms(score)}")
+        sentences.append(f"{subject} {_false_alarms(score)}")
+        subject = "CPI2"
     if score.interfered:
-        subject = "It" if sentences else f"With {name}, CPI2"
         sentences.append(f"{subject} missed {score.missed} of {count(score.interfered, 'run')} with interference.")
-    return sentences
+    return " ".join(sentences)
 
 
 def _false_alarms(score: DetectorScore) -> str:
@@ -77,7 +91,8 @@ def _false_alarms(score: DetectorScore) -> str:
         return f"{seen} For the clock no effect is shown, since there is no interval without repeats."
     excess = 100 * (rates.other_clocks - rates.baseline)
     low = excess - 100 * rates.margin
-    ends = f"95% interval {low:+z.1f} to {excess + 100 * rates.margin:+z.1f}"
+    high = excess + 100 * rates.margin
+    ends = f"95% interval {low:+z.1f} to {high:+z.1f}"
     if low > 0:
         return f"{seen} The clock adds {excess:.1f} percentage points ({ends})."
     return f"{seen} The clock is not shown to add any ({ends} percentage points)."
@@ -87,8 +102,21 @@ def multiplexing_findings(advice: Advice) -> list[str]:
     if advice.overbooking is None:
         return []
     if not advice.overbooking:
-        return ["For multiplexing no effect is shown, since there is no valid run with the counters overbooked."]
-    return [f"With counters overbooked and events {row.events}, {_overbooking(row)}." for row in advice.overbooking]
+        return [f"No valid run shows what happens when {_MULTIPLEXING}; see the column reason of runs.csv."]
+    effects = [
+        f"With cycles and instructions {_ARRANGEMENTS[row.events]}, {_overbooking(row)}." for row in advice.overbooking
+    ]
+    return [" ".join([_how_to_count(advice.overbooking), *effects])]
+
+
+def _how_to_count(rows: Sequence[Overbooking]) -> str:
+    distorted = [row.events for row in rows if row.shows_an_error]
+    as_a_group = "count cycles and instructions as one event group"
+    if "grouped" in distorted:
+        return f"Cycles CPI is distorted when {_MULTIPLEXING}, so count fewer events at a time."
+    if distorted:
+        return f"Cycles CPI can be distorted when {_MULTIPLEXING}, so {as_a_group}."
+    return f"Cycles CPI is not shown to suffer when {_MULTIPLEXING}; to be safe, {as_a_group}."
 
 
 def _overbooking(row: Overbooking) -> str:
@@ -97,10 +125,10 @@ def _overbooking(row: Overbooking) -> str:
         effects.append(f"is off by {percent(row.bias.value)} ({interval(row.bias)})")
     if row.is_scattered:
         ends = f"95% interval {number(row.scatter.low)} to {number(row.scatter.high)}"
-        effects.append(f"scatters {number(row.scatter.value)} times as widely as with the counters to itself ({ends})")
+        effects.append(f"scatters {number(row.scatter.value)} times as widely as without multiplexing ({ends})")
     if effects:
         return f"the cycles CPI of {row.group} {' and '.join(effects)}"
     if math.isnan(row.bias.low):
         return "no effect is shown on cycles CPI, since there is no interval; repeat the runs"
-    chance = "" if row.bias.low <= 1 <= row.bias.high else ", which chance can give among so many comparisons"
-    return f"no effect is shown on cycles CPI ({interval(row.bias)} for {row.group}, which differs most{chance})"
+    worst = f"{row.group}, which differs most{_chance(row.bias)}"
+    return f"no effect is shown on cycles CPI ({interval(row.bias)} for {worst})"

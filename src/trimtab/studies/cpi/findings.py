@@ -1,11 +1,13 @@
 """Which CPI to trust."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from trimtab.model.result import Result
 from trimtab.report.section import Section
 from trimtab.report.words import count, duration, listing, number
-from trimtab.studies.cpi.advice import Advice, advise
+from trimtab.studies.cpi.advice import advise
 from trimtab.studies.cpi.answer import Answer, Level, OnlyLevels, UnverifiedSlopes, Verdicts
 from trimtab.studies.cpi.energy_findings import energy_findings
 from trimtab.studies.cpi.experiment_findings import detector_findings, interference_findings, multiplexing_findings
@@ -16,13 +18,19 @@ from trimtab.studies.cpi.runs import UNPINNED
 from trimtab.studies.cpi.summary import CampaignFacts, Summary, summary_of
 from trimtab.studies.cpi.verdict_findings import MOST_NAMED, verdict_findings
 from trimtab.studies.cpi.verdicts import STEADY
+from trimtab.studies.cpi.words import level_in_words, tally, with_basis, with_terms_explained
 
 HEADING = "Cycles CPI against ref-cycles CPI"
+_WHICH = "whether to watch cycles CPI or ref-cycles CPI"
+_NOT_COUNTED = (
+    "There is no CPI (cycles per instruction), since no cycles were counted; `trimtab doctor` says how to count them."
+)
+_MEASURE_MORE = "measure at three or more frequencies, at least 10% apart"
 
 
 def findings(result: Result) -> Section:
     if not result.tables:
-        return Section(HEADING, ["No CPI was measured. " + " ".join(result.notes)])
+        return Section(HEADING, ["No CPI (cycles per instruction) was measured. " + " ".join(result.notes)])
     summary = summary_of(result)
     advice = advise(result)
     tables = named_tables(result)
@@ -33,9 +41,10 @@ def findings(result: Result) -> Section:
     sentences += interference_findings(advice)
     sentences += detector_findings(advice)
     sentences += multiplexing_findings(advice)
-    sentences += _invalid(advice, summary)
+    sentences += _invalid(tables["runs"])
     section = Section(HEADING, sentences, page_tables(tables), _method(result), numbers=_numbers(tables, summary))
-    return with_watched(section, result)
+    section = with_watched(section, result)
+    return replace(section, findings=with_terms_explained(section.findings))
 
 
 def _answer(answer: Answer) -> list[str]:
@@ -43,30 +52,46 @@ def _answer(answer: Answer) -> list[str]:
         case Verdicts():
             return verdict_findings(answer)
         case UnverifiedSlopes():
-            return [
-                "No verdict: too few runs had their frequency verified by counters. Taken as they are, "
-                f"cycles CPI is shown to be the steadier in {answer.cycles_steadier} of "
-                f"{count(answer.groups, 'group')} and ref-cycles CPI in {answer.ref_cycles_steadier}, "
-                f"with slopes from {answer.least:.2f} to {answer.greatest:.2f}."
-            ]
+            return [_unverified(answer)]
         case OnlyLevels():
             return _only_levels(answer)
 
 
-def _only_levels(answer: OnlyLevels) -> list[str]:
-    spread = (
-        f"cycles CPI runs from {number(answer.lowest.cpi)} ({answer.lowest.group}) "
-        f"to {number(answer.highest.cpi)} ({answer.highest.group})"
+def _unverified(answer: UnverifiedSlopes) -> str:
+    return (
+        f"There is no verdict on {_WHICH}: repeat the runs with ref-cycles counted and their rate given, as "
+        "`trimtab measure` does. Too few runs have counts that verify their frequency. "
+        f"Taken on trust, cycles CPI is shown to be the steadier in {answer.cycles_steadier} of "
+        f"{count(answer.groups, 'group')} and ref-cycles CPI in {answer.ref_cycles_steadier}. "
+        f"The slope is {_span(f'{answer.least:z.2f}', f'{answer.greatest:z.2f}')}."
     )
+
+
+def _span(least: str, greatest: str) -> str:
+    return least if least == greatest else f"between {least} and {greatest}"
+
+
+def _only_levels(answer: OnlyLevels) -> list[str]:
+    span = _span(*(f"{number(level.cpi)} ({level.group})" for level in (answer.lowest, answer.highest)))
     if not answer.any_counted:
-        return [f"These CPIs are estimates, not counts, and cannot settle which CPI is better. Estimated {spread}."]
-    no_verdict = "There is no verdict on which CPI to watch, since no workload ran at several verified frequencies."
+        return [
+            f"These runs cannot tell {_WHICH}: measure on a host with hardware counters, as `trimtab doctor` explains. "
+            f"The CPIs here are estimates, not counts. Estimated cycles CPI is {span}."
+        ]
+    first, *others = answer.levels
+    if not others:
+        sureness = "One run gives no interval." if pd.isna(first.cpi_margin) else "± is the 95% interval."
+        return [f"{_cycles_cpi(first)}; to learn which CPI to watch, {_MEASURE_MORE}. {sureness}{_ref_cpi(first)}"]
+    lead = f"There is no verdict on {_WHICH}: pin the clock, and {_MEASURE_MORE}. In these runs cycles CPI is {span}"
     if len(answer.levels) > MOST_NAMED:
-        return [f"{no_verdict} Counted {spread}."]
-    return [*(_level(level) for level in answer.levels), no_verdict]
+        return [f"{lead}; levels.csv has each mean, with its interval."]
+    return [
+        f"{lead}; ± below is the 95% interval.",
+        *(f"{_cycles_cpi(each)}.{_ref_cpi(each)}" for each in answer.levels),
+    ]
 
 
-def _level(level: Level) -> str:
+def _cycles_cpi(level: Level) -> str:
     margin = "" if pd.isna(level.cpi_margin) else f" ± {level.cpi_margin:.3f}"
     if level.is_verified:
         clock = f"at a verified {level.achieved_ghz:.2f} GHz"
@@ -75,18 +100,25 @@ def _level(level: Level) -> str:
     else:
         clock = "at a frequency that could not be checked"
     basis = "" if level.basis == "counted" else f", {level.basis}"
-    sentence = f"{level.group} has a cycles CPI of {level.cpi:.3f}{margin} {clock} ({count(level.runs, 'run')}{basis})."
-    if pd.notna(level.ref_cpi):
-        sentence += f" Its ref-cycles CPI is {level.ref_cpi:.3f}."
-    return sentence
+    return f"{level.group} has a cycles CPI of {level.cpi:.3f}{margin} {clock} ({count(level.runs, 'run')}{basis})"
+
+
+def _ref_cpi(level: Level) -> str:
+    return "" if pd.isna(level.ref_cpi) else f" Its ref-cycles CPI is {level.ref_cpi:.3f}."
 
 
 def _no_answer(tables: dict[str, pd.DataFrame]) -> list[str]:
     if "multiplexing" in tables:
         return []  # that experiment's own finding is the answer
     if "timings" in tables:
-        return ["There is no CPI, since this host counted no cycles; the runs were only timed."]
-    return ["No run gave a CPI. The caveats say why."]
+        return [f"{_NOT_COUNTED} The runs were only timed, and ± is the 95% interval of the mean."]
+    runs = tables["runs"]
+    if (runs["valid"] & (runs["basis"] == "timed")).any():
+        return [
+            f"{_NOT_COUNTED} Nor is there a duration: a program that marks its own region must end its output with a "
+            "line of JSON that holds elapsed_s."
+        ]
+    return ["No run gave a CPI (cycles per instruction); the column reason of runs.csv says what to mend."]
 
 
 def _timings(timings: pd.DataFrame) -> list[str]:
@@ -101,7 +133,7 @@ def _timing(row: pd.Series) -> str:
         return duration(1e3 * row[column])
 
     margin = "" if pd.isna(row["elapsed_margin_s"]) else f" ± {time('elapsed_margin_s')}"
-    level = "" if row["clock_level"] == UNPINNED else f" at level {row['clock_level']}"
+    level = "" if row["clock_level"] == UNPINNED else f" at {level_in_words(row['clock_level'])}"
     spread = ""
     if pd.notna(row.get("elapsed_std_s")):
         spread = f", from {time('elapsed_min_s')} to {time('elapsed_max_s')}"
@@ -109,11 +141,13 @@ def _timing(row: pd.Series) -> str:
     return f"{row['group']} takes {time('elapsed_s')}{margin}{level} ({count(row['runs'], 'run')}{spread})."
 
 
-def _invalid(advice: Advice, summary: Summary) -> list[str]:
-    if not advice.invalid_runs:
+def _invalid(runs: pd.DataFrame) -> list[str]:
+    reasons = runs["reason"][~runs["valid"]]
+    if reasons.empty:
         return []
-    causes = ", ".join(f"{cause} ({runs:,})" for cause, runs in advice.invalid_causes.items())
-    return [f"{advice.invalid_runs:,} of {count(summary['runs'], 'run')} are invalid: {causes}."]
+    causes = reasons.str.partition(":")[0]  # a reason is written as `cause: detail`
+    verb = "is" if len(reasons) == 1 else "are"
+    return [f"{len(reasons):,} of {count(len(runs), 'run')} {verb} invalid: {tally(causes)}."]
 
 
 def _numbers(tables: dict[str, pd.DataFrame], summary: Summary) -> dict[str, str | int]:
@@ -129,9 +163,7 @@ def _numbers(tables: dict[str, pd.DataFrame], summary: Summary) -> dict[str, str
 
 
 def _with_basis(value: float, basis: str) -> str:
-    if basis == "counted" or pd.isna(value):
-        return number(value)
-    return f"{number(value)} ({basis})"
+    return "" if pd.isna(value) else with_basis(number(value), basis)
 
 
 def _method(result: Result) -> list[str]:
@@ -141,17 +173,21 @@ def _method(result: Result) -> list[str]:
         hosts = [_on_host(campaign, "runs were only timed") for campaign in campaigns]
         return ["± is the 95% interval of the mean duration.", *hosts]
     method = [
-        "Time = core cycles / frequency + stall time. Ref-cycles count that time and cycles count time x frequency, "
-        "so the slope of log cycles CPI on log frequency is the stall share, and the slope of ref-cycles CPI is 1 "
-        "lower.",
+        "Time = core cycles / frequency + stall time, such as waiting for memory. Ref-cycles count that time and "
+        "cycles count time x frequency. So the slope of log cycles CPI on log frequency is the stall share, the share "
+        "of time that a faster clock cannot shorten, and the slope of ref-cycles CPI is 1 lower.",
         f"A CPI holds steady if the clock alone moves it by at most {STEADY:.0%} over the range that was seen. "
-        "± and ranges in brackets are 95% intervals. A slope's allows for noise that the runs at one frequency "
+        "± and ranges in brackets are 95% intervals. They allow for noise that the runs at one frequency "
         "share or, where the clock was only observed, that neighbours in time share.",
+        "In the tables, a level is a setting of the clock, MIPS are millions of instructions a second, and the basis "
+        "says whether a figure is counted or estimated. Core CPI and stall are a fit of the two terms above, for one "
+        "instruction, and the residual is its relative error.",
     ]
     method += [_campaign(campaign) for campaign in campaigns]
     if "projected" in result.tables:
         method.append(
-            "Projected curves take the time of a twin that fits in cache as the part that scales with the clock."
+            "Projected curves are a model. They take the time of the same workload on data that fits in cache as the "
+            "part that scales with the clock."
         )
     return method
 
@@ -161,11 +197,12 @@ def _campaign(campaign: CampaignFacts) -> str:
     match method["basis"]:
         case "counted":
             events = ", ".join(method["hardware_events"])
-            how = f"perf counted {events} as one group; the reference is {method['ref_source']}"
+            how = f"perf counted {events} as one group, and the fixed-rate reference is {method['ref_source']}"
         case "estimated":
             how = (
-                "instructions are valgrind's, cycles are CPU time x a probed clock rate, and ref-cycles "
-                "are CPU time x the TSC rate, so both CPIs are one quantity under two scales"
+                "valgrind counted the instructions. Cycles are estimated as CPU time x a probed clock rate, and "
+                "ref-cycles as CPU time x the rate of the CPU's time stamp counter, so both CPIs are one quantity "
+                "under two scales"
             )
         case "timed":
             how = "runs were only timed"

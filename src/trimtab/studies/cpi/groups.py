@@ -1,17 +1,22 @@
 """Which runs are analysed together."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import pandas as pd
 
 from trimtab.errors import InputError
+from trimtab.names import snake_case
 from trimtab.studies.cpi.runs import is_disturbed, texts
 
 DEFAULT_GROUPING = ("workload", "machine", "host", "threads", "antagonist")
 MOST_LABEL_VALUES = 20
 """A column with more distinct numbers than this is a measurement."""
 _NOT_LABELS = {"run", "repeat", "attempt", "samples", "record", "clock_level", "reason", "basis", "energy_j", "time_s"}
+_RESULT_WORDS = {
+    *("frequency", "runs", "verdict", "steadier", "evidence", "clock", "slowdown", "shown", "outcome", "ghz"),
+    *("metric", "threshold", "samples", "outliers", "anomalies", "interfered", "missed", "bias", "scatter"),
+}
+"""The analysis has columns of these names, which a user may well give to a label too."""
 
 Rows = Iterable[Mapping[str, object]]
 
@@ -30,10 +35,15 @@ def grouping(counts: pd.DataFrame, by: Sequence[str] | None, labels: Sequence[st
 def _column_named(given: str, counts: pd.DataFrame) -> str:
     if given in counts:
         return given
-    name = re.sub(r"\W+", "_", given.casefold()).strip("_")  # as the reader spells a header
+    name = snake_case(given)  # as the reader spells a header
     if name not in counts:
         raise InputError(f"cannot group by {name!r}; the columns are {', '.join(counts.columns)}")
     return name
+
+
+def renamed_labels(keys: Sequence[str]) -> dict[str, str]:
+    """The new name of each label that a column of the results would overwrite."""
+    return {key: f"label_{key}" for key in keys if key in _RESULT_WORDS}
 
 
 def by_group(runs: pd.DataFrame, keys: list[str], rows_of: Callable[[pd.DataFrame], Rows]) -> pd.DataFrame:
@@ -56,7 +66,10 @@ def mixing_warnings(counts: pd.DataFrame, keys: list[str]) -> list[str]:
             continue
         mixed = int((counts.groupby(keys)[name].nunique() > 1).sum())
         if mixed:
-            warnings.append(f"Warning: {mixed} groups mix several values of {name}; add it to --by to keep them apart.")
+            warnings.append(
+                f"Warning: runs with different values of {name} are pooled, in {mixed:,} of the groups; "
+                f"--by {','.join([*keys, name])} keeps them apart."
+            )
     if texts(counts, "antagonist").nunique() > 1 and is_disturbed(counts).all():
         warnings.append("Warning: no value of antagonist marks a quiet run; use false or none for those.")
     return warnings

@@ -6,7 +6,7 @@ import pandas as pd
 from trimtab.model.counts import FREQUENCY_TOLERANCE
 from trimtab.studies.cpi.groups import Rows
 from trimtab.studies.cpi.margins import Effect, ratio_of_means, stand_out
-from trimtab.studies.cpi.runs import CPIS, is_disturbed, level_of, ns_per_instruction, numbers
+from trimtab.studies.cpi.runs import CPIS, best_known_ghz, is_disturbed, level_of, ns_per_instruction
 
 REAL_SLOWDOWN = 1.05
 """A disturbed run counts as harmed from this many times a quiet run's time."""
@@ -18,7 +18,7 @@ def with_conditions(runs: pd.DataFrame) -> pd.DataFrame:
         clock_level=level_of(runs),
         disturbed=is_disturbed(runs),
         time=ns_per_instruction(runs),
-        ghz=runs["achieved_ghz"].fillna(numbers(runs, "requested_ghz")),
+        ghz=best_known_ghz(runs),
     )
 
 

@@ -16,7 +16,7 @@ class CountsFile(Section):
     requested_ghz: Ghz | None = None
     """The frequency that was asked for."""
     nominal_ghz: Ghz | None = None
-    """The rate of ref-cycles."""
+    """The fixed rate at which ref-cycles tick, in GHz."""
     labels: dict[str, str | bool] = {}
     """Further columns, such as `antagonist: true`."""
 
@@ -49,7 +49,7 @@ class Cpi(Campaign):
     counts: Annotated[list[CountsFile], OneOrMore, Flag(metavar="COUNTS...", is_argument=True)] = []
     """Counts tables, perf stat's files or Prometheus exports, to analyse. In a config, also entries with labels."""
     by: Annotated[Names, Flag(metavar="COL,COL", split=_at_commas)] = []
-    """The columns that make a group; by default workload, machine, host, threads, antagonist and scan parameters."""
+    """The columns that keep runs apart; by default workload, machine, host, threads, antagonist and scan parameters."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

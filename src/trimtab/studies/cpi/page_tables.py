@@ -3,7 +3,6 @@
 import pandas as pd
 
 from trimtab.report.section import columns
-from trimtab.studies.cpi import energy_findings
 
 _TABLES = {
     "slopes": (
@@ -89,7 +88,20 @@ _TABLES = {
             "elapsed_max_s": "Most",
         },
     ),
-    "energy": ("Energy of a run", energy_findings.HEADINGS),
+    "energy": (
+        "Energy of a run",
+        {
+            "clock_level": "Level",
+            "runs": "Runs",
+            "energy_j": "Energy (J)",
+            "energy_margin_j": "± J",
+            "time_s": "Time (s)",
+            "time_margin_s": "± s",
+            "power_w": "Power (W)",
+            "energy_delay_js": "Energy x delay (J s)",
+            "may_be_least_energy": "May be the least energy",
+        },
+    ),
 }
 """The title of each table, and the heading of each column that is shown."""
 

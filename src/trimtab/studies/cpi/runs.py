@@ -119,6 +119,11 @@ def level_of(runs: pd.DataFrame) -> pd.Series:
     return frequency.astype("str").fillna(name)
 
 
+def best_known_ghz(runs: pd.DataFrame) -> pd.Series:
+    """The frequency that was achieved, or else the one that was asked for."""
+    return runs["achieved_ghz"].fillna(numbers(runs, "requested_ghz"))
+
+
 def time_source(runs: pd.DataFrame) -> TimeSource:
     """The best measure of time that any of the runs has. Elapsed time is the last: a service's is fixed by its rate."""
     best_first: tuple[TimeSource, ...] = ("ref_cycles", "cpu_s", "elapsed_s")

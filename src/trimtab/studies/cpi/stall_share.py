@@ -28,7 +28,11 @@ def fitted_share(study: Result, workload: str, where: Mapping[str, str]) -> tupl
         if row.get("frequency") == "requested":
             basis += " at unverified frequencies"
         return float(np.clip(row[column], 0, 1)), basis
-    raise InputError(f"stall_share: the CPI study has no slope for the workload {workload!r} {dict(where) or ''}")
+    labels = "".join(f", {label} {value}" for label, value in where.items())
+    raise InputError(
+        f"stall_share: the CPI study has no slope for the workload {workload!r}{labels}; "
+        "that takes runs of it at several frequencies"
+    )
 
 
 def _matching(rows: pd.DataFrame, labels: Mapping[str, str]) -> pd.DataFrame:

@@ -1,8 +1,9 @@
 """The verdicts in words."""
 
 from trimtab.report.words import count, listing
-from trimtab.studies.cpi.answer import Standing, Verdicts
+from trimtab.studies.cpi.answer import Standing, Trend, Verdicts
 from trimtab.studies.cpi.headline import OTHER
+from trimtab.studies.cpi.verdicts import STEADY
 
 MOST_NAMED = 8
 """With more groups than this, a finding sums them up."""
@@ -13,11 +14,12 @@ _STANDINGS: dict[Standing, str] = {
     "not-cycles": "cycles CPI is ruled out, though ref-cycles CPI is not shown to hold steady, for",
     "not-ref-cycles": "ref-cycles CPI is ruled out, though cycles CPI is not shown to hold steady, for",
     "undecided": "the runs are too few or too noisy to decide for",
-    "none": "the frequencies allow no verdict for",
+    "none": "there are too few runs at different frequencies for",
 }
+_RULED_OUT = {"not-cycles", "not-ref-cycles"}
 _OBSERVED = (
     "Load and clock may move together, so what looks like the clock's effect may be the load's. "
-    "Confirm it at pinned frequencies, with `trimtab measure`."
+    "Confirm it with `trimtab measure`, which pins the clock to set frequencies."
 )
 _TWO_LEVELS = (
     "With two frequencies, anything else that differed between them passes for the clock's effect, "
@@ -26,53 +28,72 @@ _TWO_LEVELS = (
 
 
 def verdict_findings(answer: Verdicts) -> list[str]:
-    lead = f"{_headline(answer)} {_standings(answer)}"
-    if answer.groups > MOST_NAMED:
-        lead += (
-            f" Cycles CPI is shown to be the steadier in {answer.cycles_steadier} and ref-cycles CPI in "
-            f"{answer.ref_cycles_steadier}."
-        )
-    sentences = [lead]
+    sentences = [_lead(answer)]
     if answer.observed:
         sentences.append(f"The clock was observed, not pinned, for {_named(answer.observed, answer)}. {_OBSERVED}")
-    sentences += [
-        f"The choice follows {trend.label}: low values favour {trend.low_values_favour} CPI and high ones "
-        f"{trend.high_values_favour} CPI (rank correlation {trend.correlation:.2f} with the stall share, "
-        f"95% interval {trend.low:.2f} to {trend.high:.2f})."
-        for trend in answer.trends
-    ]
-    sentences += [f"{group}: {sentence}" for group, sentence in answer.evidence.items()]
+    sentences += [_trend(trend) for trend in answer.trends]
+    evidence = [f"{group}: {sentence}" for group, sentence in answer.evidence.items()]
+    evidence[0] += " The ranges and ± are 95% intervals."
+    sentences += evidence
     if answer.has_two_levels:
         sentences.append(_TWO_LEVELS)
     return sentences
 
 
-def _headline(answer: Verdicts) -> str:
-    mark = " (observed, not pinned)" if answer.observed else ""
-    return f"{_what_to_do(answer)}{mark}."
+def _lead(answer: Verdicts) -> str:
+    mark = "; the clock was only observed, not pinned" if answer.observed else ""
+    lead = f"{_what_to_do(answer)}{mark}. {_test(answer)} {_standings(answer)}"
+    if answer.groups <= MOST_NAMED:
+        return lead
+    return (
+        f"{lead} Cycles CPI is shown to be the steadier in {answer.cycles_steadier} and ref-cycles CPI in "
+        f"{answer.ref_cycles_steadier}; verdicts.csv has each group of runs."
+    )
 
 
 def _what_to_do(answer: Verdicts) -> str:
     if answer.watch == "depends":
+        neither = "cycles CPI nor ref-cycles CPI is safe"
         if set(answer.names) <= {"neither", "none"}:
-            return "Neither CPI is safe when the clock changes, so compare runs at one frequency only"
-        return "It depends on the workload: neither CPI is safe for all of them, so choose for each"
+            return f"Neither {neither} when the clock changes, so compare runs at one frequency only"
+        return f"It depends on the workload: neither {neither} for all of them, so choose for each"
     if answer.watch == "undecided":
         return _undecided(answer)
+    advice = f"Watch {answer.watch} CPI to spot interference, rather than {OTHER[answer.watch]} CPI"
     if unjudged := answer.names.get("none"):
         judged = answer.groups - len(unjudged)
-        return f"Watch {answer.watch} CPI in the {count(judged, 'group')} of {answer.groups} with a verdict"
-    return f"Watch {answer.watch} CPI"
+        return f"{advice}, in the {count(judged, 'group')} of {answer.groups} with a verdict"
+    return advice
 
 
 def _undecided(answer: Verdicts) -> str:
     more = "measure at more frequencies, with more repeats"
-    for name in OTHER:
+    for name, other in OTHER.items():
         if steady := answer.names.get(name):
-            return f"There is no verdict for all groups yet: watch {name} CPI for {_named(steady, answer)}, and {more}"
+            return (
+                f"There is no verdict for all groups yet: watch {name} CPI rather than {other} CPI for "
+                f"{_named(steady, answer)}, and {more}"
+            )
     if answer.ruled_out:
-        return f"There is no verdict yet, but do not rely on {answer.ruled_out[0]} CPI; {more}"
-    return f"There is no verdict yet: {more}"
+        out = answer.ruled_out[0]
+        return f"There is no verdict yet, but do not rely on {out} CPI; to judge {OTHER[out]} CPI, {more}"
+    return f"There is no verdict yet on whether to watch cycles CPI or ref-cycles CPI: {more}"
+
+
+def _test(answer: Verdicts) -> str:
+    steady = f"A CPI holds steady if, with 95% confidence, the clock moves it by at most {STEADY:.0%}"
+    if answer.names.keys() & _RULED_OUT:
+        return f"{steady}, and is ruled out if by more."
+    return f"{steady}."
+
+
+def _trend(trend: Trend) -> str:
+    direction = "rises" if trend.correlation > 0 else "falls"
+    return (
+        f"The stall share {direction} with {trend.label}, so low values lean towards {trend.low_values_favour} CPI "
+        f"and high ones towards {trend.high_values_favour} CPI "
+        f"(rank correlation {trend.correlation:.2f}, 95% interval {trend.low:.2f} to {trend.high:.2f})."
+    )
 
 
 def _standings(answer: Verdicts) -> str:

@@ -1,4 +1,6 @@
-"""Tick rates at each pinned frequency. A timer's line is flat; core cycles are the contrast."""
+"""How fast each clock ticks at each pinned frequency, against its rate at the lowest. A good timer's line is flat.
+The core's own cycles are no timer: they show that the frequency did change.
+"""
 
 import pandas as pd
 from matplotlib.artist import Artist
@@ -9,41 +11,64 @@ from trimtab.model.result import Result
 from trimtab.report import parts, style
 from trimtab.report.figure import FigureKind
 
+_MOST_TICKS = 6
+_TURBO_STEP = 0.2  # how far turbo stands beyond the highest pinned frequency, as a share of that
+
 
 def _rows(result: Result) -> pd.DataFrame | None:
+    """Only the node types that ran at several levels, from the lowest."""
     rates = result.tables.get("rates")
-    if rates is None or rates["level"].nunique() < 2:
+    if rates is None:
         return None
-    at_first_level = rates.groupby(["machine", "clock"])["ticks_per_s"].transform("first")
-    return rates.assign(relative_rate=rates["ticks_per_s"] / at_first_level)
+    rates = rates[rates.groupby("machine")["level"].transform("nunique") > 1]
+    if rates.empty:
+        return None
+    rates = rates.sort_values("level", key=_ghz, kind="stable")
+    at_lowest_level = rates.groupby(["machine", "clock"])["ticks_per_s"].transform("first")
+    return rates.assign(relative_rate=rates["ticks_per_s"] / at_lowest_level)
+
+
+def _ghz(levels: pd.Series) -> pd.Series:
+    """NaN for turbo, which sorts last."""
+    return pd.to_numeric(levels, errors="coerce")
 
 
 def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
+    names = rows["clock"].replace("core_cycles", "core cycles")
+    rows = rows.assign(label=names.where(rows["basis"] == "counted", names + " (estimated)"))
+    labels = list(rows["label"].unique())
     machines = rows.groupby("machine")
-    grid = parts.panels(figure, len(machines), per_row=2)
+    grid = parts.panels(figure, len(machines), height=1.9, per_row=1 if style.is_narrow(figure) else 2)
     entries: dict[str, Artist] = {}
     for axes, (machine, rates) in zip(grid, machines, strict=True):
-        entries |= _draw_clocks(axes, rates)
-        axes.set(xlabel="Pinned frequency (GHz)", ylabel="Rate / rate at the first level")
+        entries |= _draw_clocks(axes, rates, labels)
+        axes.set(xlabel="Pinned frequency (GHz)", ylabel="Relative tick rate")
         if len(machines) > 1:
             axes.set_title(machine)
     parts.legend(figure, entries.items())
 
 
-def _draw_clocks(axes: Axes, rates: pd.DataFrame) -> dict[str, Artist]:
+def _draw_clocks(axes: Axes, rates: pd.DataFrame, labels: list[str]) -> dict[str, Artist]:
+    """A clock's position in `labels` gives its look, so that it is the same in every panel."""
+    ghz = _ghz(rates["level"])
+    rates = rates.assign(place=ghz.fillna(ghz.max() * (1 + _TURBO_STEP)))
     lines: dict[str, Artist] = {}
-    for position, ((clock, basis), points) in enumerate(rates.groupby(["clock", "basis"])):
+    for label, points in rates.groupby("label", sort=False):
+        position = labels.index(label)
         # Steady clocks lie on one another, so their markers are hollow and each is larger than the last.
-        [line] = axes.plot(
-            points["level"],
+        [lines[label]] = axes.plot(
+            points["place"],
             points["relative_rate"],
             color=style.nth_colour(position),
             marker=style.nth_marker(position),
             markerfacecolor="none",
             markersize=3 + 1.5 * position,
         )
-        label = clock if basis == "counted" else f"{clock} (estimated)"
-        lines[label] = line
+    levels = rates.drop_duplicates("level")
+    stride = 1 + (len(levels) - 1) // _MOST_TICKS
+    ticks = levels.iloc[::-stride]  # from the highest, so that turbo keeps its name
+    axes.set_xticks(ticks["place"], ticks["level"])
+    axes.margins(y=0.1)
     return lines
 
 

@@ -1,4 +1,4 @@
-"""Load by machine, or group of machines, each series on its own scale. White is missing data."""
+"""Load by machine, or group of machines, each kind of load on its own scale. White is missing data."""
 
 import math
 

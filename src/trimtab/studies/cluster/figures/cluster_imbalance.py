@@ -1,4 +1,6 @@
-"""Imbalance across machines in each window (0 at best), and how much of each series is known."""
+"""How far the busiest machine lies above the mean in each window, and how widely the machines spread (both 0 at
+best). Coverage is the share of the load that is known.
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,6 @@
-"""Each CPI2 anomaly of a container, against its machine's load at the time."""
+"""Each sample in which a container's CPI (cycles per instruction) stayed above its application's threshold, against
+its machine's load at the time.
+"""
 
 import pandas as pd
 from matplotlib.figure import Figure

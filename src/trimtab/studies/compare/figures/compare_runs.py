@@ -1,4 +1,6 @@
-"""The runs' imbalance (IT, 0 at best) and mean utilisation (AVG, 1 at best). A panel holds steps of one width."""
+"""The runs over time. AVG is the mean share of a step for which a resource is busy (1 at best), and IT is how far
+the busiest lies above that mean (0 at best). A panel holds steps of one width.
+"""
 
 from typing import Literal
 

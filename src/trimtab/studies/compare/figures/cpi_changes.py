@@ -1,5 +1,5 @@
-"""Each measure after over before, with its 95% interval. A filled mark stands out among all the comparisons.
-Of many workloads, those that changed most are drawn.
+"""Each measure after the change over its value before, with the 95% interval. Only a filled mark is more than chance
+can give among so many comparisons. Of many workloads, those that changed most are drawn.
 """
 
 import pandas as pd

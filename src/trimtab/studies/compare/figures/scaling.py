@@ -1,4 +1,6 @@
-"""Speed-up and POP's efficiencies against the size of the run. Bars are 95% intervals, where runs were repeated."""
+"""Speed-up and efficiencies against the size of the run. An efficiency of 1 is ideal, and the part that falls most
+is what limits scaling. Bars are 95% intervals, where runs were repeated.
+"""
 
 import pandas as pd
 from matplotlib.artist import Artist
@@ -11,7 +13,7 @@ from trimtab import palette
 from trimtab.model.result import Result
 from trimtab.report import parts, style
 from trimtab.report.figure import FigureKind
-from trimtab.studies.compare.scaling import EFFICIENCIES
+from trimtab.studies.compare.scaling import EFFICIENCIES, FROM_A_REPLAY
 from trimtab.studies.compare.summary import scaling_of
 
 _LOOKS = {
@@ -33,7 +35,6 @@ _EFFICIENCY_PANELS = {
         "transfer_efficiency",
     ],
 }
-_FROM_A_REPLAY = ["serialisation_efficiency", "transfer_efficiency"]
 _MOST_TICKS = 6
 _HEADROOM = 1.06
 # Two repeats can give an interval of any width, which must not flatten the lines.
@@ -82,7 +83,8 @@ def _speedup(axes: Axes, points: pd.DataFrame, result: Result) -> list[tuple[str
     [ideal_line] = axes.plot(points["ranks"], ideal, color=style.INK, linestyle=":")
     line = _line(axes, points, "speedup")
     drawn = pd.concat([ideal, points["value"]])
-    low, high = drawn.min(), drawn.max()
+    low = drawn.min()
+    high = drawn.max()
     bottom = max(low / _MOST_ROOM_FOR_INTERVALS, min(low, points["low"].min()))
     top = min(high * _MOST_ROOM_FOR_INTERVALS, max(high, points["high"].max()))
     margin = max(top / bottom, 2) ** 0.05
@@ -99,7 +101,7 @@ def _speedup(axes: Axes, points: pd.DataFrame, result: Result) -> list[tuple[str
 def _line(axes: Axes, points: pd.DataFrame, metric: str) -> Line2D:
     colour, marker = _LOOKS[metric]
     axes.vlines(points["ranks"], points["low"], points["high"], color=colour, linewidth=style.THIN_LINE_PT)
-    linestyle = "--" if metric in _FROM_A_REPLAY else "-"
+    linestyle = "--" if metric in FROM_A_REPLAY else "-"
     [line] = axes.plot(points["ranks"], points["value"], color=colour, marker=marker, linestyle=linestyle)
     return line
 
@@ -117,7 +119,7 @@ def _size_axis(axes: Axes, sizes: list[int]) -> None:
 
 
 def _mark(rows: pd.DataFrame, _: Result) -> str:
-    return "Dashed lines come from a replay" if rows["metric"].isin(_FROM_A_REPLAY).any() else ""
+    return "Dashed lines come from a replay, which is a model" if rows["metric"].isin(FROM_A_REPLAY).any() else ""
 
 
 KIND = FigureKind(_rows, _draw, order=0, mark=_mark)

@@ -10,7 +10,7 @@ from trimtab.studies.compare.programs.matching import LEVEL
 from trimtab.studies.compare.programs.metrics import METRICS, Metric, Role
 from trimtab.studies.cpi.margins import Effect
 from trimtab.studies.cpi.names import group_names
-from trimtab.studies.cpi.runs import TURBO, UNPINNED
+from trimtab.studies.cpi.words import level_in_words
 
 MATERIAL = 0.2
 """A part explains a change in time if it makes up this share of it, on a log scale."""
@@ -62,8 +62,7 @@ def row_names(rows: pd.DataFrame, labels: Sequence[str], whole: pd.DataFrame) ->
     names = group_names(rows, ["workload", *labels], whole, apart=[LEVEL])
     if whole[LEVEL].nunique() < 2:
         return names
-    level = rows[LEVEL]
-    return names + ", " + level.where(level.isin([TURBO, UNPINNED]), level + " GHz")
+    return names + ", " + rows[LEVEL].map(level_in_words)
 
 
 def workloads(changes: pd.DataFrame, labels: Sequence[str], whole: pd.DataFrame) -> list[Workload]:

@@ -141,5 +141,5 @@ def _notes(results: Mapping[str, Result], changes: pd.DataFrame) -> list[str]:
         if not valid.all():
             notes.append(f"Invalid runs of {name} are left out: {(~valid).sum():,} of {len(valid):,}.")
     if (changes["basis"] == "mixed").any():
-        notes.append("Counted, estimated and timed runs meet here. Between those, instructions and CPI do not compare.")
+        notes.append("Instructions and cycles are not compared between runs that were counted, estimated or timed.")
     return notes

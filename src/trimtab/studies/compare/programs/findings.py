@@ -10,14 +10,15 @@ from trimtab.report.words import count, listing
 from trimtab.studies.compare.programs.advice import MATERIAL, Move, Workload, explain, row_names, workloads
 from trimtab.studies.compare.programs.matching import LEVEL
 from trimtab.studies.compare.programs.summary import Difference, Summary
-from trimtab.studies.cpi.experiment_findings import interval, percent
+from trimtab.studies.cpi.words import BY_CHANCE, interval, percent, with_terms_explained
 
 MOST_TOLD = 6
 _METHOD = [
     "A ratio is after over before, of geometric means, with Welch's 95% interval. It is significant if that leaves "
-    "out 1. A finding reports a change only if it also stands out among all the comparisons, by Holm's rule.",
-    "Time = instructions x cycles CPI / clock / busy CPUs. A faster clock itself raises the cycles CPI of code that "
-    "waits for memory.",
+    "out 1. Among many comparisons some are so by chance. A finding reports a change only if it stands out once "
+    "their number is allowed for, by Holm's rule.",
+    "Time = instructions x cycles CPI (core cycles per instruction) / clock / busy CPUs. A faster clock itself raises "
+    "the cycles CPI of code that waits for memory.",
 ]
 _ONE_SITTING = (
     "The intervals know only how runs differ within a result. Whatever else changed on the host between two results "
@@ -40,7 +41,8 @@ def programs_section(result: Result, summary: Summary) -> Section:
         sentences += _unmatched(unmatched.assign(name=row_names(unmatched, summary["labels"], whole)))
     table = _table(changes.assign(workload=row_names(changes, summary["labels"], whole)))
     caveats = [] if summary["repeats_are_results"] else [_ONE_SITTING]
-    return Section("Before and after", sentences, {"After over before": table}, list(_METHOD), caveats)
+    findings = with_terms_explained(sentences)
+    return Section("Before and after", findings, {"After over before": table}, list(_METHOD), caveats)
 
 
 def _overview(found: Sequence[Workload], before: str) -> str:
@@ -49,7 +51,13 @@ def _overview(found: Sequence[Workload], before: str) -> str:
     for workload in found:
         names.setdefault(_standing(workload), []).append(workload.name)
     clauses = [f"{standing} {len(among):,} ({_listing(among)})" for standing, among in names.items()]
-    return f"Of {count(len(found), 'comparison')} of {after} with {before}, {listing(clauses, len(clauses))}."
+    advice = (
+        "start with the largest change, which is told next" if found[0].changed else "more repeats may find a change"
+    )
+    return (
+        f"Of {count(len(found), 'comparison')} of {after} with {before}, {listing(clauses, len(clauses))}; {advice}. "
+        "A change counts only at 95% confidence over all of them."
+    )
 
 
 def _listing(names: Sequence[str]) -> str:
@@ -68,7 +76,6 @@ def _standing(workload: Workload) -> str:
 
 
 def _workload(workload: Workload, before: str) -> str:
-    sides = f"in {workload.result} than in {before}"
     first = workload.outcomes[0]
     if not workload.has_interval:
         return (
@@ -76,30 +83,49 @@ def _workload(workload: Workload, before: str) -> str:
             "gives no interval; measure each at least three times. "
             f"In these runs {first.metric.words} differs by {percent(first.ratio.value)}, which may be noise."
         )
-    if not workload.changed:
-        sentences = [f"No change is shown for {workload.name} from {before} to {workload.result}.", _unchanged(first)]
-    elif first.stands_out and first.metric.role == "time":
-        sentences = [
-            f"{workload.name} is {'slower' if first.ratio.value > 1 else 'faster'} {sides}: {_moved(first, workload)}."
-        ]
-        return " ".join([*sentences, *_why(first, workload), *_also(workload.changed[1:], workload)])
+    if first.stands_out and first.metric.role == "time":
+        return _changed_time(workload, before)
+    if workload.changed:
+        sentences = _changed_outcome(workload, before)
     else:
-        lead = workload.changed[0]
-        direction = "higher" if lead.ratio.value > 1 else "lower"
-        sentences = [f"{workload.name} has {direction} {lead.metric.words} {sides}: {_change(lead)}."]
-        if not first.stands_out:
-            sentences.append(_unchanged(first))
+        sentences = [
+            f"No change is shown for {workload.name} from {before} to {workload.result}; "
+            "to find a smaller one, measure more repeats.",
+            _unchanged(first),
+        ]
     parts = [part for part in workload.with_role("part") if part.stands_out]
     return " ".join([*sentences, *_also([*workload.changed[1:], *parts], workload)])
 
 
+def _changed_time(workload: Workload, before: str) -> str:
+    time, *others = workload.changed
+    is_slower = time.ratio.value > 1
+    direction = "slower" if is_slower else "faster"
+    faster = before if is_slower else workload.result
+    answer = (
+        f"{workload.name} is {direction} in {workload.result} than in {before}, so prefer {faster} for speed: "
+        f"{_moved(time, workload)}."
+    )
+    return " ".join([answer, *_why(time, workload), *_also(others, workload)])
+
+
+def _changed_outcome(workload: Workload, before: str) -> list[str]:
+    """Such as latency, where time itself shows no change."""
+    lead = workload.changed[0]
+    direction = "higher" if lead.ratio.value > 1 else "lower"
+    sentences = [
+        f"{workload.name} has {direction} {lead.metric.words} in {workload.result} than in {before}: "
+        f"{percent(lead.ratio.value)} ({interval(lead.ratio)})."
+    ]
+    first = workload.outcomes[0]
+    if not first.stands_out:
+        sentences.append(_unchanged(first))
+    return sentences
+
+
 def _unchanged(move: Move) -> str:
-    chance = ", which chance can give among so many comparisons" if move.significant else ""
+    chance = BY_CHANCE if move.significant else ""
     return f"For {move.metric.words} no effect is shown ({interval(move.ratio)}{chance})."
-
-
-def _change(move: Move) -> str:
-    return f"{percent(move.ratio.value)} ({interval(move.ratio)})"
 
 
 def _moved(move: Move, workload: Workload) -> str:
@@ -118,7 +144,10 @@ def _also(moves: Sequence[Move], workload: Workload) -> list[str]:
 def _why(time: Move, workload: Workload) -> list[str]:
     parts = workload.with_role("part")
     if not parts:
-        return ["Timings alone cannot tell whether instructions, CPI or the clock explains it."]
+        return [
+            "Timings alone cannot tell whether instructions, cycles CPI or the clock explains it; "
+            "for that, measure both on a host with hardware counters."
+        ]
     why = explain(time, parts)
     if not why.causes:
         measured = listing([part.metric.words for part in parts])

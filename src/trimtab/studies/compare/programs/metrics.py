@@ -31,8 +31,8 @@ METRICS = {
     "busy_cpus": Metric("busy CPUs", "part", from_counters=True, power_in_time=-1),
     "ref_cpi": Metric("ref-cycles CPI", "other", from_counters=True),
     "latency_p50_ms": Metric("median latency", "outcome"),
-    "latency_p95_ms": Metric("p95 latency", "outcome"),
-    "latency_p99_ms": Metric("p99 latency", "outcome"),
+    "latency_p95_ms": Metric("95th-percentile latency", "outcome"),
+    "latency_p99_ms": Metric("99th-percentile latency", "outcome"),
     "throughput_per_s": Metric("throughput", "outcome"),
     "energy_j": Metric("energy", "outcome"),
 }

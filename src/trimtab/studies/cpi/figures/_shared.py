@@ -5,23 +5,23 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.container import BarContainer
 
 from trimtab import palette
 from trimtab.model.result import Result
-from trimtab.report import parts
+from trimtab.report import parts, style
 from trimtab.report.short_names import short_names
 from trimtab.studies.cpi.names import group_names
+from trimtab.studies.cpi.words import CPI_NAMES
 
-_CYCLES = "cycles CPI"
-_REF_CYCLES = "ref-cycles CPI"
-METRIC_NAMES = {"cpi": _CYCLES, "ref_cpi": _REF_CYCLES}
-METRIC_COLOURS = {_CYCLES: palette.BLUE, _REF_CYCLES: palette.RED}
-METRIC_MARKERS = {_CYCLES: "o", _REF_CYCLES: "s"}
+METRIC_COLOURS = {CPI_NAMES["cpi"]: palette.BLUE, CPI_NAMES["ref_cpi"]: palette.RED}
+METRIC_MARKERS = {CPI_NAMES["cpi"]: "o", CPI_NAMES["ref_cpi"]: "s"}
 CPI_LABEL = "CPI (cycles per instruction)"
 
 _BASIS_MARKS = {"estimated": "Estimated, not counted", "projected": "Projected by a model, not measured"}
 _BARS_SHARE_OF_ROW = 0.8
+_BAR_SHARE_OF_SLOT = 0.75
+_SHORTEST_AXIS_PCT = 1.0  # so that errors of next to nothing look like it
+_ROOM_FOR_LABELS = 1.35
 
 
 def row_per_metric(
@@ -33,7 +33,7 @@ def row_per_metric(
     shared = named[without_repeats(["group", *keys, *kept, "basis"])]
     frames = [
         shared.assign(metric=name, value=table[column], margin=table.get(f"{column}_margin", np.nan))
-        for column, name in METRIC_NAMES.items()
+        for column, name in CPI_NAMES.items()
     ]
     return pd.concat(frames, ignore_index=True).dropna(subset="value")
 
@@ -55,16 +55,22 @@ def basis_mark(rows: pd.DataFrame, _: Result) -> str:
     return "; ".join(mark for basis, mark in _BASIS_MARKS.items() if basis in bases)
 
 
-def grouped_bars(
+def percentage_bars(
     axes: Axes, rows: pd.DataFrame, *, x: str, y: str, by: str, colours: Mapping[str, str], length: int | None = None
-) -> list[BarContainer]:
+) -> None:
     """A row for each value of `y`, with a bar for each value of `by`. A bar is the mean of its rows' `x`."""
     names = pd.Index(rows[y].unique())
     thickness = _BARS_SHARE_OF_ROW / rows[by].nunique()
-    containers = []
+    longest = _SHORTEST_AXIS_PCT
     for position, (series, series_rows) in enumerate(rows.groupby(by, sort=False)):
         lengths = series_rows.groupby(y)[x].mean()
         tops = names.get_indexer(lengths.index) - _BARS_SHARE_OF_ROW / 2 + position * thickness
-        containers.append(axes.barh(tops, lengths, thickness, align="edge", color=colours[series], edgecolor="white"))
+        colour = colours[series]
+        # The edge keeps a bar of 0 in sight, so that its label can be told from its neighbour's.
+        bars = axes.barh(
+            tops, lengths, _BAR_SHARE_OF_SLOT * thickness, align="edge", color=colour, ec=colour, lw=1.5, zorder=3
+        )
+        axes.bar_label(bars, fmt="%.1f%%", padding=3, fontsize=style.small_text_pt())
+        longest = max(longest, lengths.max())
+    axes.set_xlim(0, _ROOM_FOR_LABELS * longest)
     parts.name_rows(axes, names.to_list(), length=length)
-    return containers

@@ -1,25 +1,26 @@
-"""The errors of the CPI2 detector with each CPI, over all workloads. False alarms at the baseline frequency are what
-noise alone gives.
+"""How often CPI2, a detector of interference, errs with each CPI, over all workloads. It learns what is normal at one
+frequency, the baseline, so false alarms there are what noise alone gives. Shorter bars are better.
 """
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from trimtab.model.result import Result
-from trimtab.report import parts, style
+from trimtab.report import parts
 from trimtab.report.figure import FigureKind
 from trimtab.studies.cpi.alarm_rates import overall_rates
-from trimtab.studies.cpi.figures._shared import METRIC_COLOURS, METRIC_NAMES, basis_mark, grouped_bars
+from trimtab.studies.cpi.figures._shared import METRIC_COLOURS, basis_mark, percentage_bars
+from trimtab.studies.cpi.words import CPI_NAMES
 
 _FALSE_ALARMS = "False alarms on a clock change"
 _MISSED = "Missed interference"
 _AT_OTHER_CLOCKS = "False alarms at other frequencies"
 _AT_BASELINE = "False alarms at the baseline"
 _ON_THE_AXIS = {
-    _AT_OTHER_CLOCKS: "False alarms at other\nfrequencies (samples)",
-    _AT_BASELINE: "False alarms at the\nbaseline (samples)",
-    _FALSE_ALARMS: "False alarms at other\nfrequencies (runs)",
-    _MISSED: "Missed interference\n(runs)",
+    _AT_OTHER_CLOCKS: "False alarms at other\nfrequencies (% of samples)",
+    _AT_BASELINE: "False alarms at the\nbaseline (% of samples)",
+    _FALSE_ALARMS: "False alarms at other\nfrequencies (% of runs)",
+    _MISSED: "Missed interference\n(% of runs)",
 }
 
 
@@ -41,23 +42,23 @@ def _sample_rows(detector: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for (metric, basis), groups in detector.groupby(["metric", "basis"]):
         if rates := overall_rates(groups):
-            name = METRIC_NAMES[metric]
+            name = CPI_NAMES[metric]
             rows.append((basis, name, _AT_OTHER_CLOCKS, groups["clock_changes"].sum(), 100 * rates.other_clocks))
             rows.append((basis, name, _AT_BASELINE, groups["baseline_runs"].sum(), 100 * rates.baseline))
     return pd.DataFrame(rows, columns=["basis", "metric", "error", "runs", "share_pct"])
 
 
 def _error_rows(sums: pd.DataFrame, name: str, errors: pd.Series, runs: pd.Series) -> pd.DataFrame:
-    metric = sums["metric"].map(METRIC_NAMES)
+    metric = sums["metric"].map(CPI_NAMES)
     return sums[["basis"]].assign(metric=metric, error=name, runs=runs, share_pct=100 * errors / runs)
 
 
 def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     axes = parts.panel(figure, height=0.5 + 0.4 * rows["error"].nunique())
     rows = rows.assign(error=rows["error"].map(_ON_THE_AXIS))
-    for bars in grouped_bars(axes, rows, x="share_pct", y="error", by="metric", colours=METRIC_COLOURS):
-        axes.bar_label(bars, fmt="%.1f%%", padding=2, fontsize=style.small_text_pt())
-    axes.set(xlabel="Share (%)", xticks=range(0, 101, 25), xlim=(0, 125))  # with room for the label of a full bar
+    percentage_bars(axes, rows, x="share_pct", y="error", by="metric", colours=METRIC_COLOURS)
+    axes.set_xlabel("Errors (%)")
+    axes.set_xticks([tick for tick in axes.get_xticks() if tick <= min(100, axes.get_xlim()[1])])
     parts.legend(figure, [(metric, parts.marker_key(METRIC_COLOURS[metric])) for metric in rows["metric"].unique()])
 
 

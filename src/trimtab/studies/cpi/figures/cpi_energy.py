@@ -1,5 +1,5 @@
-"""Energy, time and energy x delay at each level of the clock, as a share of their values at the highest level, with
-95% intervals. A ring marks each level that may have the least energy.
+"""Energy, time and their product (energy x delay) at each level of the clock, as a share of their values at the
+highest level, with 95% intervals. A ring marks each level that may have the least energy.
 """
 
 import numpy as np

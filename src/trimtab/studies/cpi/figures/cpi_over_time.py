@@ -1,4 +1,6 @@
-"""Both CPIs of each scope over time, with the threshold of the bolder one. Scopes with incidents come first."""
+"""Both CPIs of each scope (a process, a container or whatever else was counted) over time. The bolder line is the
+CPI to alert on, and the dashed one its threshold. Scopes with incidents come first.
+"""
 
 import math
 
@@ -16,12 +18,13 @@ from trimtab.report import parts, style
 from trimtab.report.figure import FigureKind, Pick
 from trimtab.report.overview import first_few
 from trimtab.report.short_names import short_names
-from trimtab.studies.cpi.figures._shared import CPI_LABEL, METRIC_COLOURS, METRIC_NAMES, basis_mark
+from trimtab.studies.cpi.figures._shared import CPI_LABEL, METRIC_COLOURS, basis_mark
 from trimtab.studies.cpi.production.curves import BLEND, curves
+from trimtab.studies.cpi.words import CPI_NAMES
 
 _MOST_PANELS = 8
 _MOST_NARROW_PANELS = 4
-_NAMES = METRIC_NAMES | {BLEND: "blend of both"}
+_NAMES = CPI_NAMES | {BLEND: "blend of both"}
 _COLOURS = METRIC_COLOURS | {_NAMES[BLEND]: palette.GREEN}
 _ALERTED = {"cycles": _NAMES["cpi"], "ref-cycles": _NAMES["ref_cpi"], "blend": _NAMES[BLEND]}
 _UNITS_IN_S = {"days": 86400, "h": 3600, "s": 1}

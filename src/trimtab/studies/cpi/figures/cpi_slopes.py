@@ -1,4 +1,6 @@
-"""The share of time that a faster clock cannot shorten, with 95% intervals."""
+"""How cycles CPI follows the clock, with 95% intervals. This slope is the share of time that a faster clock cannot
+shorten. Near 0, watch cycles CPI; near 1, watch ref-cycles CPI.
+"""
 
 import pandas as pd
 from matplotlib.figure import Figure

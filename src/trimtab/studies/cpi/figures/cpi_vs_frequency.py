@@ -1,5 +1,5 @@
-"""Both CPIs against frequency, on log axes. A flat line is a CPI that the clock does not move. Of many groups, a
-pick is shown, which runs from the flattest cycles CPI to the steepest.
+"""Both CPIs against frequency, on log axes. A flat line is a CPI that the clock does not move, and so the one to
+watch. Of many groups, a pick is shown, which runs from the flattest cycles CPI to the steepest.
 """
 
 from typing import NamedTuple
@@ -11,7 +11,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from trimtab import palette
-from trimtab.model.counts import Fault
 from trimtab.model.result import Result
 from trimtab.names import natural_key
 from trimtab.report import parts, style
@@ -24,7 +23,7 @@ from trimtab.studies.cpi.figures._shared import (
     group_labels,
     row_per_metric,
 )
-from trimtab.studies.cpi.runs import is_disturbed, usable
+from trimtab.studies.cpi.runs import best_known_ghz, is_disturbed, usable
 from trimtab.studies.cpi.slopes import log_slope
 
 
@@ -55,13 +54,8 @@ def _rows(result: Result) -> pd.DataFrame | None:
 
 def _measured_points(runs: pd.DataFrame) -> pd.DataFrame:
     """The usable runs whose frequency is known, with it as `ghz`."""
-    # runs.csv holds a run's fault only as its reason.
-    missed = [Fault.from_column(reason).missed_frequency for reason in runs["reason"].fillna("")]
-    runs = runs[usable(runs.assign(missed_frequency=missed))]
-    ghz = runs["achieved_ghz"]
-    if "requested_ghz" in runs:
-        ghz = ghz.fillna(runs["requested_ghz"].astype(float).replace(0, np.nan))
-    return runs.assign(ghz=ghz).dropna(subset="ghz")
+    runs = runs[usable(runs)]
+    return runs.assign(ghz=best_known_ghz(runs)).dropna(subset="ghz")
 
 
 def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:

@@ -17,17 +17,20 @@ from trimtab.studies.cpi.production.clock import MIN_CLOCK_SPAN
 from trimtab.studies.cpi.production.episodes import FALSE_ALARM_CHANCE
 from trimtab.studies.cpi.production.tables import is_all_watched, worst_first
 from trimtab.studies.cpi.verdicts import STEADY
+from trimtab.studies.cpi.words import tally, with_basis
 
 HEADING = "Which CPI to alert on"
 _MOST_NAMED = 4
 _LAST_UNIX_TIME_S = 1e11  # a larger number is in another unit
 _RECURRING_EPISODES = 5
 _NOTABLE_LOWER_SHARE = 0.1
-_METRICS = {"cycles": "cycles CPI", "ref-cycles": "ref-cycles CPI", "blend": "a blend of both"}
+_METRICS = {"cycles": "cycles CPI", "ref-cycles": "ref-cycles CPI", "blend": "a blend of cycles CPI and ref-cycles CPI"}
 _METHOD = [
-    "Cycles / ref-cycles tells the clock of each interval. The slope of log cycles CPI on its logarithm, outside "
-    "incidents, is the stall share: cycles CPI is the steadier below 0.5, and ref-cycles CPI above. Where the clock "
-    f"alone moves both by over {STEADY:.0%}, they are blended. ± is a 95% interval.",
+    "A scope is a process, a container or whatever else was counted on its own. Ref-cycles tick at a fixed rate, so "
+    "cycles / ref-cycles tells the clock of each interval.",
+    "The stall share is the share of time that a faster clock cannot shorten. It is the slope of log cycles CPI on the "
+    "log of the clock, outside incidents. Cycles CPI is the steadier below 0.5, and ref-cycles CPI above. Where the "
+    f"clock alone moves both by over {STEADY:.0%}, they are blended. ± is a 95% interval.",
     "The threshold is learnt outside incidents. It allows for the clocks that were seen, and for so much noise that "
     f"about 1 in {1 / FALSE_ALARM_CHANCE:.0f} such recordings of a scope would raise a false alarm. It is at least "
     f"{STEADY:.0%} above the typical CPI. What fills over half of a recording counts as normal.",
@@ -52,7 +55,7 @@ def _names(alerts: pd.DataFrame) -> str:
 
 
 def _advice(judged: pd.DataFrame) -> str:
-    rule = f"in {OUTLIERS_IN_AN_ANOMALY} of {WINDOW_SAMPLES} intervals"
+    rule = f"in {OUTLIERS_IN_AN_ANOMALY} of {WINDOW_SAMPLES} successive intervals"
     if len(judged) <= _MOST_NAMED:
         clauses = [
             f"{row.scope} when its {_formula(row)} is above {number(row.threshold)}" for row in judged.itertuples()
@@ -60,13 +63,17 @@ def _advice(judged: pd.DataFrame) -> str:
         return f"Alert on {', and on '.join(clauses)}, {rule}."
     scopes = judged["alert_on"].value_counts()
     shares = [f"{name} for {scopes[metric]:,}" for metric, name in _METRICS.items() if metric in scopes]
-    return f"Alert on {listing(shares)} of the {len(judged):,} scopes, when above the threshold in alerts.csv {rule}."
+    return (
+        f"Alert on {listing(shares)} of the {len(judged):,} scopes (containers, processes or the like), "
+        f"when it is above the threshold in alerts.csv {rule}."
+    )
 
 
 def _formula(row: Any) -> str:
     if row.alert_on != "blend":
         return _METRICS[row.alert_on]
-    return f"blend of both CPIs, cycles^{1 - row.ref_weight:.2f} x ref-cycles^{row.ref_weight:.2f} / instructions,"
+    formula = f"cycles^{1 - row.ref_weight:.2f} x ref-cycles^{row.ref_weight:.2f} / instructions"
+    return f"blend of cycles CPI and ref-cycles CPI, {formula},"
 
 
 def _certainty(judged: pd.DataFrame) -> str:
@@ -75,10 +82,11 @@ def _certainty(judged: pd.DataFrame) -> str:
         whom = "" if len(rows) == len(judged) else f" for {_names(rows)}"
         match grounds:
             case "shown":
+                blend = ", or a blend where neither held steady," if (rows["alert_on"] == "blend").any() else ""
                 sentences.append(
-                    f"The choice{whom} is the CPI that held steadier while the clock moved by up to "
-                    f"{rows['clock_span'].max() - 1:.0%}. That was observed, not pinned, and load and clock may move "
-                    "together."
+                    f"The choice{whom} is the CPI that held steadier{blend} while the clock moved by up to "
+                    f"{rows['clock_span'].max() - 1:.0%}. The clock was observed, not pinned, so what looks like its "
+                    "effect may be the load's."
                 )
             case "unsure":
                 sentences.append(f"The data cannot tell which CPI is the steadier{whom}; watch for longer.")
@@ -98,22 +106,19 @@ def _certainty(judged: pd.DataFrame) -> str:
 def _incidents(anomalies: pd.DataFrame, judged: pd.DataFrame) -> str:
     if anomalies.empty:
         rises = judged["threshold"] / judged["typical"] - 1
-        least, most = f"{rises.min():.0%}", f"{rises.max():.0%}"
+        least = f"{rises.min():.0%}"
+        most = f"{rises.max():.0%}"
         rise = least if least == most else f"{least} to {most}, depending on the scope,"
         return f"No incident was found. A rise of under {rise} would not have counted as one."
     largest = anomalies.loc[(anomalies["rise"] * anomalies["intervals"]).nlargest(_MOST_NAMED).index]
     told = "; ".join(
-        f"{row.scope} {_period(row.start_s, row.end_s)}, with its CPI {row.rise:.0%} above the usual"
+        f"{row.scope} from {_moment(row.start_s)} to {_moment(row.end_s)}, with its CPI {row.rise:.0%} above the usual"
         for row in largest.itertuples()
     )
     if len(anomalies) == 1:
         return f"There was 1 incident: {told}."
     lead = f"There were {len(anomalies):,} incidents, in {count(anomalies['scope'].nunique(), 'scope')}"
     return f"{lead}: {told}." if len(largest) == len(anomalies) else f"{lead}; see anomalies.csv. The largest: {told}."
-
-
-def _period(start_s: float, end_s: float) -> str:
-    return f"from {_moment(start_s)} to {_moment(end_s)}"
 
 
 def _moment(time_s: float) -> str:
@@ -148,7 +153,10 @@ def _unjudged(alerts: pd.DataFrame) -> Iterator[str]:
         )
     silent = alerts[alerts["intervals"] == 0]
     if len(silent):
-        yield f"There is no CPI for {_names(silent)}: no interval has cycles and instructions. Perhaps nothing ran."
+        yield (
+            f"There is no CPI for {_names(silent)}: no interval has both cycles and instructions. "
+            "Check that it ran, and that both were counted."
+        )
 
 
 def _estimates(alerts: pd.DataFrame) -> Iterator[str]:
@@ -161,8 +169,7 @@ def _estimates(alerts: pd.DataFrame) -> Iterator[str]:
 
 def _gaps(gaps: pd.DataFrame) -> Iterator[str]:
     if len(gaps):
-        reasons = ", ".join(f"{reason} ({stretches:,})" for reason, stretches in gaps["reason"].value_counts().items())
-        yield f"Stretches that were not judged, as gaps.csv lists them: {reasons}."
+        yield f"Some stretches of time were not judged, as gaps.csv lists: {tally(gaps['reason'])}."
 
 
 def _tables(result: Result, alerts: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -194,8 +201,7 @@ def _with_times(table: pd.DataFrame) -> pd.DataFrame:
 def _numbers(judged: pd.DataFrame, anomalies: pd.DataFrame) -> dict[str, str | int]:
     numbers: dict[str, str | int] = {"incidents": len(anomalies)}
     for row in judged.itertuples():
-        label = "" if row.basis == "counted" else f" ({row.basis})"
-        numbers[f"{row.scope}/threshold"] = number(row.threshold) + label
+        numbers[f"{row.scope}/threshold"] = with_basis(number(row.threshold), row.basis)
     return numbers
 
 
