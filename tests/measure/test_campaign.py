@@ -201,7 +201,8 @@ def test_without_perf_the_cpis_are_labelled_estimates(tmp_path, monkeypatch):
     assert 0 < runs["latency_p50_ms"]["service"] <= runs["latency_p99_ms"]["service"]
     assert set(result.tables["verdicts"]["verdict"]) == {"none"}
     assert set(result.tables["projected"]["basis"]) == {"projected"}
-    assert "cannot settle" in findings(result).findings[0]
+    assert findings(result).findings[0].startswith("These runs cannot tell")
+    assert "estimates, not counts" in findings(result).findings[0]
     assert any("install linux-perf" in note for note in result.notes)
 
 

@@ -150,6 +150,7 @@ def test_counts_that_are_always_multiplexed_are_used_as_estimates(tmp_path):
     result = api.cpi(write(tmp_path / "perf.csv", perf_csv({"a": counts(size=40)}).replace(",100.00,", ",50.00,")))
     assert cells(result.tables["alerts"], "basis", "intervals") == [["estimated", 40]]
     assert "are estimates" in api.findings(result)[-1]
+    assert "(estimated)" in api.findings(result)[0]
 
 
 def test_the_same_cgroup_in_two_files_or_runs_is_kept_apart(tmp_path):

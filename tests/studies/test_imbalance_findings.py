@@ -311,9 +311,6 @@ def test_each_run_is_compared_with_the_first():
         # 50 / 40, 15 / 20 and 15 / 50
         sentence.format("bad", "1.25", "0.75", "0.30"),
     ]
-    assert shown.findings[-1] == (
-        "bad takes 1.25 times as long as old, with a load balance of 0.75 and a parallel efficiency of 0.30."
-    )
     # Three steps lose 5 ms each, and a third of that remains over the whole run.
     assert rows(shown.tables["The runs"])[2] == ["bad", 2, 50, 0.75, 20 / 50, 0.3, 20 - 15, 15, "unclear"]
     assert rows(result.tables["kinds"][["run", "kind"]]) == [

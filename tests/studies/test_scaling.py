@@ -90,7 +90,11 @@ def test_strong_and_weak_scaling_by_hand():
 
 
 def test_single_runs_of_one_size_are_not_taken_for_a_difference():
-    [answer] = api.findings(api.compare({"old": workers(100, 50), "new": workers(80, 70)}))
+    runs = {"old": workers(100, 50), "new": workers(80, 70), "even": workers(50, 50)}
+    answer, last = api.findings(api.compare(runs))
+    assert (
+        last == "even takes 0.50 times as long as old, with a load balance of 1.00 and a parallel efficiency of 1.00."
+    )
     assert answer.startswith("new takes 0.80 times as long as old; to be sure, repeat the runs")
     assert "may be noise" in answer
 

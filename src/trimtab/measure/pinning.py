@@ -34,7 +34,7 @@ class Pinner:
 
     def _method(self) -> tuple[PinnedBy | None, str]:
         if self.settings.frequencies == "none":
-            return None, "the settings say frequencies: none"
+            return None, "none was asked for (--frequency, or frequencies in a config)"
         if not self.cpufreq.policies:
             return None, "this host has no cpufreq driver to set the clock with; virtual machines seldom do"
         if self.cpufreq.without_policy:

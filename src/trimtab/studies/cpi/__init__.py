@@ -1,1 +1,1 @@
-"""Say which CPI (cycles per instruction) shows interference, and not just a change of clock."""
+"""Say which CPI (cycles per instruction) to watch. The right one shows interference, and ignores the clock."""

@@ -58,7 +58,7 @@ def _advice(judged: pd.DataFrame) -> str:
     rule = f"in {OUTLIERS_IN_AN_ANOMALY} of {WINDOW_SAMPLES} successive intervals"
     if len(judged) <= _MOST_NAMED:
         clauses = [
-            f"{row.scope} when its {_formula(row)} is above {number(row.threshold)}" for row in judged.itertuples()
+            f"{row.scope} when its {_formula(row)} is above {_cpi(row.threshold, row)}" for row in judged.itertuples()
         ]
         return f"Alert on {', and on '.join(clauses)}, {rule}."
     scopes = judged["alert_on"].value_counts()
@@ -67,6 +67,10 @@ def _advice(judged: pd.DataFrame) -> str:
         f"Alert on {listing(shares)} of the {len(judged):,} scopes (containers, processes or the like), "
         f"when it is above the threshold in alerts.csv {rule}."
     )
+
+
+def _cpi(value: float, row: Any) -> str:
+    return with_basis(number(value), row.basis)
 
 
 def _formula(row: Any) -> str:
@@ -144,7 +148,8 @@ def _unjudged(alerts: pd.DataFrame) -> Iterator[str]:
     brief = alerts[alerts["intervals"] > 0]
     if len(brief):
         so_far = [
-            f"{row.scope} has a {_METRICS[row.alert_on]} of {number(row.typical)} ({count(row.intervals, 'interval')})"
+            f"{row.scope} has a {_METRICS[row.alert_on]} of {_cpi(row.typical, row)} "
+            f"over {count(row.intervals, 'interval')}"
             for row in brief.itertuples()
         ]
         yield (
@@ -201,7 +206,7 @@ def _with_times(table: pd.DataFrame) -> pd.DataFrame:
 def _numbers(judged: pd.DataFrame, anomalies: pd.DataFrame) -> dict[str, str | int]:
     numbers: dict[str, str | int] = {"incidents": len(anomalies)}
     for row in judged.itertuples():
-        numbers[f"{row.scope}/threshold"] = with_basis(number(row.threshold), row.basis)
+        numbers[f"{row.scope}/threshold"] = _cpi(row.threshold, row)
     return numbers
 
 
