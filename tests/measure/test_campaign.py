@@ -59,7 +59,7 @@ def test_all_three_experiments(tmp_path, monkeypatch):
     assert detector["missed"]["chase"].to_dict() == {"cpi": 2, "ref_cpi": 0}
     errors = tables["multiplexing"].groupby("events")["max_error"].max()
     assert errors.to_dict() == pytest.approx({"alone": 0, "grouped": 0, "ungrouped": 0.1}, abs=1e-6)
-    assert "A higher clock hides it" in " ".join(findings(result).findings)
+    assert "A faster clock can hide the harm" in " ".join(findings(result).findings)
 
 
 @pytest.mark.parametrize(
@@ -201,7 +201,8 @@ def test_without_perf_the_cpis_are_labelled_estimates(tmp_path, monkeypatch):
     assert 0 < runs["latency_p50_ms"]["service"] <= runs["latency_p99_ms"]["service"]
     assert set(result.tables["verdicts"]["verdict"]) == {"none"}
     assert set(result.tables["projected"]["basis"]) == {"projected"}
-    assert "cannot settle" in findings(result).findings[0]
+    assert findings(result).findings[0].startswith("These runs cannot tell")
+    assert "estimates, not counts" in findings(result).findings[0]
     assert any("install linux-perf" in note for note in result.notes)
 
 

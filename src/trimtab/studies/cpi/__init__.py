@@ -1,1 +1,1 @@
-"""Compare the two CPIs across frequencies, and say which to trust."""
+"""Say which CPI (cycles per instruction) to watch. The right one shows interference, and ignores the clock."""
