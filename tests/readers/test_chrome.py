@@ -268,3 +268,23 @@ def test_broken_json_is_refused_with_its_place(tmp_path):
     (tmp_path / "t.json").write_text(text[:place] + "?" + text[place:])
     with pytest.raises(InputError, match=f"character {place:,}: bad JSON"):
         read_chrome(tmp_path / "t.json")
+
+
+def marked(tmp_path, *marks):
+    """Each mark is a phase and a name, and they are 1 ms apart."""
+    events = [{"ph": ph, "name": name, "ts": 1000 * at, "pid": 1} for at, (ph, name) in enumerate(marks)]
+    read = read_chrome(trace(tmp_path / "marks.json", events))
+    return read, sorted(read.frame[["kind", "start_ms", "end_ms"]].itertuples(index=False, name=None))
+
+
+def test_an_end_of_a_kind_that_is_not_open_closes_nothing(tmp_path):
+    marks = [("B", "main"), ("B", "solve"), ("E", "sched"), ("B", "sched"), ("E", "sched"), ("E", "sched")]
+    read, rows = marked(tmp_path, *marks, ("E", "solve"), ("E", "main"))
+    assert rows == [("main", 0, 7), ("sched", 3, 4), ("solve", 1, 6)]
+    assert "2 end events have no begin" in " ".join(read.notes)
+
+
+@pytest.mark.parametrize("name", [None, "done"])
+def test_ends_need_not_repeat_their_begins_names(tmp_path, name):
+    _, rows = marked(tmp_path, ("B", "main"), ("B", "solve"), ("E", name), ("E", name))
+    assert rows == [("main", 0, 3), ("solve", 1, 2)]

@@ -23,6 +23,7 @@ from trimtab.readers.json_stream import JsonStream
 MAX_NS = 2**61  # so that a base, a time and a duration add up in 64 bits
 NO_TIME = -MAX_NS
 """Stands for a ts or dur that is missing, no number, or out of range."""
+UNNAMED = "task"
 _MAX_US = MAX_NS // 1000
 _EXACT_AS_A_DOUBLE_US = 2**41
 _MAX_DECIMAL_CHARS = 30  # Arrow's decimals hold 38 digits
@@ -172,7 +173,7 @@ class Events:
     ) -> tuple[int, int]:
         if ph not in _TIMED:
             return Phase.THREAD_NAME if (ph, name) == ("M", "thread_name") else Phase.OTHER, 0
-        label = Label(f"{pid}:{tid}", str(pid), name or "task", category or "", None if group is None else str(group))
+        label = Label(f"{pid}:{tid}", str(pid), name or UNNAMED, category or "", None if group is None else str(group))
         return _TIMED[ph], self.labels.setdefault(label, len(self.labels))
 
 

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from trimtab.errors import InputError
 from trimtab.model.arrays import Flags, Ints
 from trimtab.model.calls import CYCLE_END, Call, call_named
 from trimtab.model.trace import Role
 from trimtab.names import listed
-from trimtab.readers.chrome_events import NO_TIME, Events, Header, Label, Phase
+from trimtab.readers.chrome_events import NO_TIME, UNNAMED, Events, Header, Label, Phase
 from trimtab.readers.tasks_table import WAITING
 
 _PROFILER_SPAN = "Trace"
@@ -148,10 +149,15 @@ def _tasks(events: Events, is_usable: Flags, labels: list[Label], notes: list[st
     last = max(time[marks].max(), complete.end.max(initial=NO_TIME))
     resource = np.unique([one.resource for one in labels], return_inverse=True)[1][label[marks]]
     order = np.lexsort((time[marks], resource))
+    kind = np.unique([one.kind for one in labels], return_inverse=True)[1]
+    is_named = np.array([one.kind != UNNAMED for one in labels])
     parts = [complete]
     unopened = 0
     unclosed = 0
-    for own in np.split(marks[order], np.flatnonzero(np.diff(resource[order])) + 1):
+    for thread in np.split(marks[order], np.flatnonzero(np.diff(resource[order])) + 1):
+        is_stray = _is_stray(phase[thread] == Phase.BEGIN, kind[label[thread]]) & is_named[label[thread]]
+        unopened += int(is_stray.sum())
+        own = thread[~is_stray]
         is_begin = phase[own] == Phase.BEGIN
         closer = _closers(is_begin)
         is_closed = closer >= 0
@@ -163,6 +169,19 @@ def _tasks(events: Events, is_usable: Flags, labels: list[Label], notes: list[st
     if unclosed:
         notes.append(f"{unclosed:,} begin events have no end, and last until the trace's.")
     return _joined(parts)
+
+
+def _is_stray(is_begin: Flags, kind: Ints) -> Flags:
+    """Among one thread's marks, the ends of a kind that is not open, as uftrace writes for a pre-empted thread.
+
+    The format lets an end have any name. So names count only where most begins have an end with theirs.
+    """
+    step = pd.Series(np.where(is_begin, 1, -1))
+    depth = step.groupby(kind).cumsum()
+    lowest_before = (depth - step).groupby(kind).cummin()
+    is_stray = (depth < lowest_before).to_numpy()
+    ends_by_name = (~is_begin & ~is_stray).sum()
+    return is_stray & (2 * ends_by_name > is_begin.sum())
 
 
 def _closers(is_begin: Flags) -> Ints:
