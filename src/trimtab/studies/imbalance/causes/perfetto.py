@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from trimtab.jit import inlined, kernel
+from trimtab.jit import inlined, lean
 from trimtab.model.arrays import Floats, Ints
 from trimtab.studies.imbalance.causes.call_paths import ROOT, Work
 from trimtab.studies.imbalance.causes.dependencies import NO_CALL
@@ -21,7 +21,9 @@ _CRITICAL_PATH = 1
 """Its thread. The ranks' follow."""
 _NUMBERS_BYTES = 80
 """Enough for what follows an event's name."""
-_ZERO = ord("0")
+_TEN = np.uint64(10)
+"""Unsigned division is the quicker."""
+_ZERO = np.uint64(ord("0"))
 _POINT = ord(".")
 
 
@@ -96,7 +98,7 @@ def _as_json(events: _Events, origin: float) -> Iterator[memoryview]:
         yield out[: _fill(out, text, bounds, name, events.thread[batch], start, end)].data
 
 
-@kernel
+@lean
 def _fill(out: Ints, text: Ints, bounds: Ints, name: Ints, thread: Ints, start: Ints, end: Ints) -> int:
     """Formatting a million events takes Python seconds. The last three phrases stand between the numbers."""
     phrases = len(bounds) - 1
@@ -114,19 +116,22 @@ def _fill(out: Ints, text: Ints, bounds: Ints, name: Ints, thread: Ints, start: 
 
 @inlined
 def _put_phrase(out: Ints, at: int, text: Ints, bounds: Ints, phrase: int) -> int:
-    for letter in range(bounds[phrase], bounds[phrase + 1]):
-        out[at] = text[letter]
-        at += 1
-    return at
+    # Indices that cannot be negative let the compiler copy many letters at once.
+    letters = text[bounds[phrase] : bounds[phrase + 1]]
+    room = out[at:]
+    for letter in range(len(letters)):
+        room[letter] = letters[letter]
+    return at + len(letters)
 
 
 @inlined
 def _put_number(out: Ints, at: int, number: int, decimals: int) -> int:
+    unwritten = np.uint64(number)
     digits = 1
-    rest = number // 10
+    rest = unwritten // _TEN
     while rest > 0 or digits <= decimals:
         digits += 1
-        rest //= 10
+        rest //= _TEN
     past = at + digits + (1 if decimals else 0)
     place = past
     for digit in range(digits):
@@ -134,6 +139,6 @@ def _put_number(out: Ints, at: int, number: int, decimals: int) -> int:
             place -= 1
             out[place] = _POINT
         place -= 1
-        out[place] = _ZERO + number % 10
-        number //= 10
+        out[place] = _ZERO + unwritten % _TEN
+        unwritten //= _TEN
     return past
