@@ -41,7 +41,7 @@ def test_replay(tmp_path):
     )
     assert_columns(tmp_path, phases="strategy,phase,max_load,mean_load,migrations")
     assert pd.read_csv(tmp_path / "phases.csv").query("migrations > 0")["phase"].to_list() == [4, 8, 12]
-    assert done.stdout.startswith("Use trim every 4 phases with a budget of 7")
+    assert done.stdout.startswith("Use trim every 4 phases (time steps), moving at most 7 objects each time")
 
 
 def test_imbalance(tmp_path):

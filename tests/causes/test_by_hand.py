@@ -144,13 +144,16 @@ def test_a_rank_that_is_slow_in_everything_gets_no_one_kind():
         rows += [(rank, "x", 0, ms), (rank, "y", ms, 2 * ms), (rank, "MPI_Barrier", 2 * ms, 20)]
     result = analysed(trace(rows))
     assert result.summary["cause"] == {"rank": "c", "kind": "all work", "gain_ms": 10}
-    assert headline(result).startswith("c holds up the run. If its work took no longer")
+    assert headline(result).startswith("c holds up the run, so speed up its work first. If its work took no longer")
 
 
 def test_a_receive_without_its_message_is_named_and_nobody_is_blamed():
     result = analysed(trace(LATE_SENDER))
     assert result.summary["cause"] is None
-    assert headline(result).startswith("The trace cannot tell what holds up the run. 60% of the run passes in calls")
+    assert headline(result).startswith(
+        "The trace cannot tell what holds up the run, so record it again with both ends of each message. "
+        "60% of the run passes in calls"
+    )
 
 
 def test_a_message_outside_any_call_is_counted():
@@ -166,7 +169,7 @@ def test_a_cycle_is_named_and_cut():
 
 
 def test_a_missing_rank_is_named():
-    assert "But c of 3 ranks is missing" in headline(analysed(trace(LATE_SENDER, MESSAGE, missing=["c"])))
+    assert "c of 3 ranks is missing" in headline(analysed(trace(LATE_SENDER, MESSAGE, missing=["c"])))
 
 
 def test_a_rank_that_always_takes_the_oldest_message_seems_to_take_any_source():

@@ -69,7 +69,10 @@ def test_a_pipeline_has_a_round_for_each_item_so_that_its_noise_is_no_cause():
 
 def test_messages_in_one_direction_cannot_show_a_clock_that_is_ahead():
     result = analysed(pipeline(even_work(2), clock_ahead_ms=500))
-    assert headline(result).startswith("The trace cannot tell what holds up the run. A rank starts late or its clock")
+    assert headline(result).startswith(
+        "The trace cannot tell what holds up the run, so record it again with MPI_Init or a barrier in it. "
+        "A rank starts late or its clock"
+    )
 
 
 def test_two_equal_ranks_that_work_in_turn_have_no_cause():

@@ -39,8 +39,9 @@ def test_the_planted_cause_is_in_the_headline(name, rank, kind):
 
 def test_the_busiest_rank_is_cleared_where_it_is_off_the_critical_path():
     assert headline(analysed("simgrid/chain.paje")) == (
-        "rank-1 holds up the run. If its work took no longer than the other ranks', a replay predicts that the run "
-        "would take 320 ms, not 432 ms. rank-6 is the busiest, but speeding it up gains nothing."
+        "rank-1 holds up the run, so speed up its work first. If its work took no longer than the other ranks', "
+        "a model predicts that the run would take 320 ms, not 432 ms. "
+        "rank-6 is the busiest, but speeding it up gains nothing."
     )
 
 
@@ -110,6 +111,7 @@ def test_our_own_programs_against_their_reruns(program, rank, doubts):
 def test_where_work_is_handed_out_on_demand_the_headline_says_that_the_model_cannot_hold():
     result = analysed("own/farm.paje.gz", what_if="rank-1=2")
     assert "cannot follow work that is handed out on demand" in headline(result)
+    assert "so test that with a rerun before you act on it" in headline(result)
     rerun_ms = OWN_RERUNS.query("program == 'farm' and rank == 'rank-1' and factor == 2")["rerun_ms"].item()
     assert predicted(result)[0] > 1.2 * rerun_ms
 

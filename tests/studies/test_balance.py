@@ -35,11 +35,42 @@ def test_the_sums_and_bounds_of_two_phases():
     phases = [phase([5, 3, 1, 1], [0, 0, 0, 0]), phase([2, 4, 1, 1], [0, 0, 0, 0], number=1)]
     result = balanced(phases, placing(0, 1, 1, 1))
     assert findings(result).findings == [
-        "With the loads known in advance, mine takes the summed maximum load from 18.0 to 11.0 s (bound 9.00) "
-        "with 6 migrations (bound 2)."
+        "Use this placement by mine: a model predicts that it takes the busiest processor's load, summed over 2 phases "
+        "(time steps), from 18.0 to 11.0 s, by moving 6 objects. "
+        "This takes the loads as known in advance; `trimtab replay` tests a balancer that knows only the past.",
+        "No balancer could go below 9.00 s, and none could match this result with fewer than 2 moves.",
     ]
     assert advise(result).max_load == 5 + 6
     assert result.notes == []
+
+
+@pytest.mark.parametrize(
+    ("recorded", "mapping", "options", "answer"),
+    [
+        (phase([2, 1], [0, 0]), (0, 0), {}, "Keep the recorded placement, or try another balancer or budget"),
+        (phase([2, 1], [0, 1]), (1, 0), {}, "Keep the recorded placement, since mine's is no faster"),
+        (phase([2, 1], [0, 1]), (0, 0), {}, "Keep the recorded placement, since mine's is no faster"),
+        (phase([2, 1], [0, 0]), (0, 1), {"max_moves": 0}, "Use this placement by mine, but only if you can move more"),
+        (phase([2, 1], [0, 0], unavailable=[1]), (0, 1), {}, "Do not use this placement by mine, which leaves objects"),
+        (phase([2, 1], [0, 0], pinned=[1]), (0, 1), {}, "Do not use this placement by mine, which moves objects"),
+        (phase([2, 1], [0, 1], unavailable=[1]), (0, 0), {}, "Use this placement by mine, though it is no faster"),
+        (phase([2, 1], [0, FOREIGN]), (0, 1), {}, "Use this placement by mine, though it is no faster"),
+        (
+            phase([1, 1, 2], [0, 0, 1], memory=np.array([6.0, 6, 1])),
+            (0, 1, 1),
+            {"max_memory": 8},
+            "Use this placement by mine, though it is no faster",
+        ),
+    ],
+)
+def test_the_first_sentence_says_whether_to_use_the_placement(recorded, mapping, options, answer):
+    assert findings(balanced([recorded], placing(*mapping), **options)).findings[0].startswith(answer)
+
+
+def test_a_result_that_does_not_say_whether_objects_had_to_move():
+    result = balanced([phase([2, 1], [0, 1])], placing(0, 0))
+    del result.summary["needs_moves"]
+    assert findings(result).findings[0].startswith("Use this placement by mine only if some objects have to move")
 
 
 def test_each_strategys_totals_and_the_best_that_kept_its_budget_in_every_phase():
@@ -71,10 +102,10 @@ def test_each_flaw_is_counted_in_phases():
     result = balanced([sound, flawed], placing(0, 1, 1), max_moves=1, max_load=2)
     assert result.tables["summary"][["stranded", "pinned_moved"]].to_numpy().tolist() == [[0, 0], [2, 1]]
     assert result.notes == [
-        "mine broke its migration budget in 1 of 2 phases.",
+        "mine broke its budget of moves in 1 of 2 phases.",
         "mine did not reach the load asked for in 1 of 2 phases.",
-        "mine left objects on an unavailable PE, or on none, in 1 of 2 phases.",
-        "mine moved objects that are not migratable in 1 of 2 phases.",
+        "mine left objects on an unavailable processor, or on none, in 1 of 2 phases.",
+        "mine moved objects that may not move in 1 of 2 phases.",
     ]
 
 
@@ -107,13 +138,13 @@ def test_the_mapping_has_the_pes_ids_and_keeps_a_foreign_object_foreign():
     result = balanced([phase([9], [0]), recorded], placing(0, 1, FOREIGN), phase=7)
     assert result.tables["mapping"].to_numpy().tolist() == [[7, "a", 10], [7, "b", 20], [7, "c", FOREIGN]]
     assert first_row(result)["max_load_before"] == 2
-    assert result.notes[0].startswith("Foreign objects are on no PE")
+    assert result.notes[0].startswith("Some objects arrive from outside")
 
 
 def test_what_cannot_be_balanced_is_refused():
     with pytest.raises(InputError, match="no phase 5; its 3 phases run from 2 to 4"):
         balanced([phase([1], [0], number=number) for number in (2, 3, 4)], placing(0), phase=5)
-    with pytest.raises(InputError, match="phase 0: no PE is available"):
+    with pytest.raises(InputError, match=r"phase 0: no processor \(PE\) is available"):
         balanced([phase([1], [0], unavailable=[0, 1])], placing(0))
     with pytest.raises(InputError, match="vt traces only"):
         balanced([phase([1], [0])], placing(0), write_vt=True)

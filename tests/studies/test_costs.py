@@ -66,7 +66,7 @@ def test_time_counts_messages_and_homing_and_load_does_not():
     result = api.balance(trace(block="x", block_bytes=10), apart, byte_cost=0.01, homing_cost=0.2)
     [row] = result.tables["summary"].itertuples()
     assert (row.max_load, row.max_time_before, row.max_time, row.time_bound) == (4, 8, 4 + 1 + 2, 4)
-    assert "summed maximum modelled time from 8.00 to 7.00 s" in api.findings(result)[0]
+    assert "the slowest processor's time from 8.00 to 7.00 s" in api.findings(result)[0]
 
 
 def test_a_replay_charges_for_time_migrations_and_the_bytes_that_move():
@@ -81,7 +81,7 @@ def test_a_placement_over_the_limit_is_the_first_finding():
     result = api.balance(tables, apart, max_memory="8GB")  # the trace's own limit holds on PE 7
     assert api.findings(result)[0].startswith(
         "Do not use this placement by apart, which does not fit in memory: "
-        "in phase 0, PE 7 needs 6 GB, which is 1.50 GB over its limit."
+        "in phase 0 of the run, the processor PE 7 needs 6 GB, which is 1.50 GB over its limit."
     )
     assert result.tables["summary"]["over_capacity"].to_list() == [1]
     memory = drawn(result, "balanced-pes").axes[1]
@@ -89,8 +89,8 @@ def test_a_placement_over_the_limit_is_the_first_finding():
 
 
 def test_without_a_limit_the_peak_is_told():
-    sentence = api.findings(api.balance(trace(memory=[2e9, 6e9]), apart))[1]
-    assert sentence.startswith("The fullest PE needs 6 GB of memory, against 8 GB without balancing. No limit")
+    sentence = api.findings(api.balance(trace(memory=[2e9, 6e9]), apart))[2]
+    assert sentence.startswith("The fullest processor needs 6 GB of memory, against 8 GB without balancing. No limit")
 
 
 def test_a_replay_names_the_setting_that_does_not_fit():
@@ -110,7 +110,7 @@ def test_the_frontier_has_every_strategy_and_marks_what_does_not_fit():
 def test_the_byte_cost_at_which_one_placement_stops_paying():
     result = api.balance(trace(), apart)  # 4 + 100 x 0.04 = 8
     assert result.summary["break_even_byte_cost"] == pytest.approx(0.04)
-    assert "Once a byte costs over 0.04 s (a network slower than 25" in api.findings(result)[1]
+    assert "Once a byte costs over 0.04 s (a network slower than 25" in api.findings(result)[2]
 
 
 def test_a_rerun_confirms_the_byte_cost_at_which_the_advice_changes():
@@ -151,7 +151,7 @@ def test_trim_on_arrays_keeps_a_limit_or_warns():
 
 def test_a_replay_says_when_no_object_recurs():
     result = api.replay(ODD / "vt-ids-change", strategies="greedy", causal_only=True)
-    assert "no object recurs from one phase to the next" in api.findings(result)[0]
+    assert "no object recurs from one phase (time step) to the next" in api.findings(result)[0]
 
 
 def test_a_pinned_object_on_an_unavailable_pe_stops_only_the_balancers_that_refuse_it():
@@ -172,6 +172,7 @@ def test_a_replay_without_times_is_told_and_drawn_by_its_loads():
     last = {"phases": "coverage", "known_loads": "coverage", "totals": "charm_options"}
     last |= {"frontier": "max_load", "pe_loads": "load", "persistence": "relative_error"}
     stored = replace(result, tables={name: result.tables[name].loc[:, :column] for name, column in last.items()})
-    assert "greedy takes the summed maximum load from 24.0 to 15.0 s" in " ".join(api.findings(stored))
+    told = " ".join(api.findings(stored))
+    assert "greedy would take the busiest processor's load, summed over 3 phases, from 24.0 to 15.0 s" in told
     labels = [drawn(stored, kind).axes[0].get_ylabel() for kind in ("max-load-by-phase", "frontier", "pe-loads")]
     assert labels == ["Maximum PE load (s)", "Maximum PE load (s)", "Load (s)"]

@@ -45,17 +45,49 @@ def test_what_each_view_loses():
     # With no stall, 5 | 5 take 10 s where 7 | 3 take 7. With only stall, 7 | 3 take 7 s where 5 | 5 take 5.
     section = findings(result)
     assert section.findings == [
-        "In this model, with a stall share of 0.50 (assumed), "
-        "a balancer that ignores the PEs' clock speeds makes the run 25.0% longer "
-        "than one that knows speeds and stalls. One that scales all loads by clock speed, as Charm++ does, "
-        "makes it 16.7% longer.",
-        "That is for one balancing step with known loads. In a causal replay, which corrects itself at each step, "
-        "the two change the run's time by +9.4% and +6.2%.",
-        "Over all of the model's stall shares and spreads of speed, "
+        "In this model it pays to tell the balancer both the processors' clock speeds and how much of each load they "
+        "do not affect. That is not measured, and rests on a stall share of 0.50 (assumed): "
+        "the part of a load, such as waiting for memory, that a faster clock does not shorten. "
+        "Run once, with the loads known, a balancer that ignores clock speeds makes the run 25.0% longer than one that "
+        "knows speeds and stalls. One that scales all loads by clock speed, as Charm++ does, makes it 16.7% longer.",
+        "Run again and again on past loads, a balancer can correct its errors. Then ignoring the clock makes the run "
+        "9.4% longer, and scaling by it 6.2% longer.",
+        "Over all the stall shares and ranges of speed in the figure, "
         "ignoring the clock costs up to 42.9%, and scaling by it up to 40.0%.",
     ]
     assert section.numbers == {"wall-time-lost-pct": "25.0 (model)", "time-x-speed-lost-pct": "16.7 (model)"}
     assert advise(result).causal == Losses(wall_time_pct=9.375, time_x_speed_pct=6.25)
+
+
+@pytest.mark.parametrize(
+    ("stall_share", "advice"),
+    [(0, "have the balancer scale its loads by them."), (1, "give it the measured times alone.")],
+)
+def test_the_simplest_view_that_loses_nothing_is_advised(stall_share, advice):
+    assert advice in findings(modelled(ten_objects(2), stall_share=stall_share)).findings[0]
+
+
+@pytest.mark.parametrize(
+    ("losses", "view"), [((0.9, 5), "wall time"), ((1, 0.9), "time x speed"), ((1, 1), "both terms")]
+)
+def test_a_loss_of_one_percent_counts(losses, view):
+    assert Losses(*losses).simplest_good_view == view
+
+
+def test_a_loss_that_repeated_balancing_corrects_is_no_reason_to_tell_the_speeds():
+    # After 5 | 5, the objects on the slow PE are measured as slow, and the balancer soon settles on 6 | 4.
+    result = modelled(ten_objects(40))
+    assert advise(result).known_loads.wall_time_pct == 25
+    assert "hardly matter to a balancer that runs regularly, so balance regularly." in findings(result).findings[0]
+
+
+def test_equal_frequencies_give_no_advice():
+    answer = findings(modelled(ten_objects(1), frequencies=[{"ghz": 2}])).findings[0]
+    assert answer.startswith("In this model all processors run at one frequency, so there is nothing to compare")
+
+
+def test_a_trace_with_no_load_gets_no_percentages():
+    assert findings(modelled([phase([0, 0], [0, 0])])).findings == ["The trace holds no load."]
 
 
 @pytest.mark.parametrize(("view", "on_the_fast_pe"), [("wall time", 7), ("time x speed", 1.75), ("both terms", 2.5)])
@@ -127,7 +159,7 @@ def test_a_share_from_a_cpi_study():
 
 
 def test_what_the_trace_lacks_is_named():
-    with pytest.raises(InputError, match="phase 0 has no PE 5"):
+    with pytest.raises(InputError, match=r"phase 0 has no processor \(PE\) 5"):
         modelled([phase([1], [0])], [{"ghz": 1, "pes": [7, 1, 5]}])
     with pytest.raises(InputError, match="needs a stall_share column"):
         modelled([phase([1], [0])], stall_share="trace")

@@ -52,15 +52,15 @@ def turns(*steps):
 
 def test_the_sentences():
     assert said(THREE) == [
-        "40% of the run is lost to imbalance (16.0 ms of 40.0 ms), but it is too close to call whether one straggler "
-        "stays behind or resources take turns.",
-        # 24 / 35 = 0.69, and 24 / 40 = 0.60.
-        "C0 has the most busy time, 35.0 ms against a mean of 24.0 ms. "
-        "Load balance is 0.69 and parallel efficiency 0.60, where 1 is ideal.",
+        "40% of the run is lost to imbalance (16.0 ms of 40.0 ms), so even out the work, but blame no one worker yet. "
+        "It is too close to call whether the same worker stays the busiest, or the workers take turns.",
         # C0 is 0, 5, 6 and 0 ms above the mean: 11 / 16. That leaves residuals of 0, 1.56, 1.88 and -3.44 ms, each
         # over five parts. The margin is 2.093 x sqrt(17.8 / 5 x 20 / 19) / 16 = 25%.
-        "69% of the loss in steps of 10 ms remains when busy time is added up over the whole run "
-        "(95% interval 43% to 94%). A lasting straggler needs more than half.",
+        "The loss is the busiest worker's time above the mean, added up over steps of 10 ms. Over the whole run, "
+        "one worker's excess makes up 69% of it (95% interval 43% to 94%); to be blamed, it must be clearly over half.",
+        # 24 / 35 = 0.69, and 24 / 40 = 0.60.
+        "C0 has the most busy time, 35.0 ms against a mean of 24.0 ms. Load balance (mean / most busy time) is 0.69, "
+        "and parallel efficiency (mean busy time / run time) is 0.60; 1 is ideal.",
         # Three steps lose at least 6 / 2. In them C0 works for 25 ms, and C1 for 15.
         "The worst interval, 110 to 140 ms, lost 16.0 ms; C0 was busiest.",
         "No one kind of task clearly accounts for most of the loss.",
@@ -99,7 +99,7 @@ def test_the_headline_numbers_and_the_tables():
         ["io", 12, approx(10 - 4), 10 - 4, 10 / 4 - 1, "C1, C2"],
     ]
     assert shown.method[0].startswith("5 tasks on n = 3 resources.")
-    assert "its mean time for solve," in shown.method[1]
+    assert "its mean time for solve," in shown.method[2]
     assert shown.caveats == []
 
 
@@ -151,7 +151,8 @@ def test_the_reference_kind_has_the_most_time_among_those_that_every_type_runs()
     assert analyse(tasks(*common, ("G0", 2, 3, "a"))).summary["power_task"] == "b"  # 3 ms against 2
     assert analyse(tasks(*common, ("G0", 2, 4, "a"))).summary["power_task"] == "a"  # a tie goes by name
     without = analyse(tasks(*common), power_task="cpu only")
-    assert "The power metrics are left out: cpu only does not run on every resource type." in without.notes
+    assert without.notes[-1].startswith("The power metrics")
+    assert without.notes[-1].endswith("are left out: cpu only does not run on every resource type.")
     assert "Power" not in section(without).tables["Means over the steps"]
 
 
@@ -176,25 +177,34 @@ def test_the_share_that_makes_a_straggler(steps, pattern):
 
 def test_the_sentence_for_a_straggler_that_rotates():
     assert said(turns(*"0123"))[0] == (
-        "The straggler rotates from one resource to another, and 75% of the run is lost to imbalance "
-        "(30.0 ms of 40.0 ms)."
+        "The straggler, the busiest worker of the moment, rotates from one to another, so share out the work as the "
+        "run goes: 75% of the run is lost to imbalance (30.0 ms of 40.0 ms). "
+        "This goes by busy time alone, which cannot show who waits for whom."
     )
 
 
 def test_half_of_the_resources_can_be_stragglers_but_no_more():
     # Each step with two at work loses 5 ms, and C1's own step 7.5.
-    assert said(turns("0123", "01", "01", "1"))[0].startswith("C1 and C0 are the stragglers, and 44% of the run")
+    assert said(turns("0123", "01", "01", "1"))[0].startswith(
+        "C1 and C0 are the stragglers, steadily busier than the rest, so give them less work: 44% of the run"
+    )
     assert said(turns("0123", "012"))[0] == (
-        "There is no straggler, since the busiest resource is hardly ahead of a typical one. "
-        "Still, 12% of the run is lost to imbalance (2.50 ms of 20.0 ms)."
+        "There is no straggler, since the busiest worker is hardly busier than a typical one, so look at why the least "
+        "busy ones are idle: 12% of the run is lost to imbalance (2.50 ms of 20.0 ms). "
+        "This goes by busy time alone, which cannot show who waits for whom."
     )
     assert said(turns("012", "01"))[0].startswith("There is no straggler")
 
 
 def test_a_loss_of_one_percent_makes_no_straggler():
     # C1 sits out one step, which loses 5 ms: 1% of 50 steps, and 1.02% of 49.
-    assert said(turns("0", *["01"] * 49))[0] == "There is no straggler, and at most 1% of the run is lost to imbalance."
-    assert said(turns("0", *["01"] * 48))[0].startswith("C0 is the straggler, and 1% of the run")
+    assert said(turns("0", *["01"] * 49))[0] == (
+        "There is no straggler, no worker that stays busier than the rest, so leave the work where it is: "
+        "at most 1% of the run is lost to imbalance."
+    )
+    assert said(turns("0", *["01"] * 48))[0].startswith(
+        "C0 is the straggler, steadily busier than the rest, so give it less work: 1% of the run"
+    )
 
 
 def test_a_resources_type_is_named_where_there_are_several():
@@ -227,18 +237,20 @@ def test_an_intervals_busiest_resource_is_weighed_by_time():
 
 
 def test_a_kind_is_spread_over_the_types_that_run_it():
-    on_cpus = [(f"C{number}", 0, end, "k" * 100) for number, end in enumerate([1, 2, 3, 10])]
+    on_cpus = [(f"C{number}", 0, end, "k" * 120) for number, end in enumerate([1, 2, 3, 10])]
     trace = tasks(*on_cpus, ("C4", 0, 1, "other"), ("G0", 0, 10, "other"), ("H0", 0, 1, "third"))
     # 16 / 5 = 3.2 over the Cs, and 11 / 6 over the Cs and the G.
     table = analyse(trace).tables["kinds"].sort_values("lost_ms", ascending=False)
     assert table["mean_ms"].to_list() == approx([11 / 6, 3.2, 1])
     assert table["worst_resources"].to_list() == ["G0, C4", "C3, C2, C1", "H0"]
-    assert said(tasks(*on_cpus))[-1] == f"Most of the loss comes from the kind {'k' * 80}: 6.00 ms of 6.00 ms."
+    assert said(tasks(*on_cpus))[-1] == (
+        f"Most of the loss comes from tasks of the kind {'k' * 66}…{'k' * 33}: 6.00 ms of 6.00 ms."
+    )
 
 
 def test_a_kind_that_loses_less_than_a_millisecond_is_named():
     assert said(tasks(("C0", 0, 1), ("C1", 0, 0.5)))[-1] == (
-        "Most of the loss comes from the kind k: 250 µs of 250 µs."
+        "Most of the loss comes from tasks of the kind k: 250 µs of 250 µs."
     )
 
 
@@ -254,14 +266,14 @@ def test_the_busiest_node_of_each_type():
     never_busy = [("B0", "x", 0), ("B1", "y", 0)]
     # The nodes' means are 5, 8 and 2, and 8 / 5 = 1.6.
     assert node_sentences(*cpus, *on_one_node, *never_busy) == [
-        "Of 3 nodes, y has the busiest resources of type C, 60% above the mean."
+        "Of 3 nodes, y has the busiest workers of type C, 60% above the mean."
     ]
 
 
 def test_nodes_are_named_for_three_types_at_most():
     work = [row for letter in "ABCD" for row in ((f"{letter}0", "x", 3), (f"{letter}1", "y", 1))]
     assert node_sentences(*work) == [
-        f"Of 2 nodes, x has the busiest resources of type {letter}, 50% above the mean." for letter in "ABC"
+        f"Of 2 nodes, x has the busiest workers of type {letter}, 50% above the mean." for letter in "ABC"
     ]
 
 
@@ -278,7 +290,7 @@ def test_the_counts_in_the_notes():
         "The roster has 5 resources, of which 3 are in the trace.",
         "In the roster but not in the trace, so idle throughout: C3, C4.",
         "Not in the roster, so their tasks are left out: C9.",
-        "NCCL kernels count as busy, though they may only wait for other ranks; see the idle option, as 'nccl*'.",
+        "NCCL kernels count as busy, though they may only wait for other ranks; set the option idle to 'nccl*' if so.",
         "3 tasks start inside another on their resource; the later one owns that time.",
         "2 tasks start before time 0; time before 0 counts nowhere.",
     ]

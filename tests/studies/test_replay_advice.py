@@ -43,18 +43,19 @@ def test_the_recommendation_with_its_break_even_cost_and_its_ceiling():
     result = replayed(crowded(), "trim", budgets=[1, "unlimited"], migration_cost=0.5, causal_only=False)
     section = findings(result)
     assert section.findings == [
-        "Use trim every phase: 16.5 s in place of 24.0 with no balancing, a speed-up of 1.45, for 3 migrations. "
-        "Only one phase scores it; going by how little the loads change, "
-        "the speed-up is 1.45 (95% interval 1.45 to 1.45). "
-        "Once a migration costs over 3.00 s, trim every phase with a budget of 1 is better, with 1. "
-        "Even perfect balance would give a speed-up of only 1.60.",
-        "With the loads known in advance, trim takes the summed maximum load from 24.0 to 6.00 s (bound 6.00) "
-        "with 6 migrations (bound 6).",
+        "Use trim every phase (time step): a model predicts 16.5 s in place of 24.0 s with no balancing, "
+        "a speed-up of 1.45, for 3 moves in all. Only one phase tests it; going by how much the loads change, "
+        "the speed-up is 1.45 (95% interval 1.45 to 1.45).",
+        "Even perfect balance after the first phase would give a speed-up of only 1.60. "
+        "Once a move costs over 3.00 s, trim every phase with a budget to move 1 object is better, with 1 move in all.",
+        "With the loads known in advance, trim would take the busiest processor's load, summed over 2 phases, "
+        "from 24.0 to 6.00 s, by moving 6 objects. "
+        "No balancer could go below 6.00 s, and none could match this result with fewer than 6 moves.",
     ]
     setting = {"strategy": "trim", "period": 1, "budget": "unlimited"}
     speedups = dict.fromkeys(["speedup", "speedup-low", "speedup-high"], 24 / 16.5)
     assert section.numbers == pytest.approx(setting | speedups | {"total-time": 16.5, "migrations": 3})
-    assert section.method[0].startswith("2 phases of up to 4 objects on 4 PEs.")
+    assert section.method[1].startswith("2 phases of up to 4 objects on 4 PEs.")
     assert advise(result).gain.break_even.migration_cost == 3
 
 
@@ -62,8 +63,8 @@ def test_the_setting_that_breaks_even_first_is_named():
     # Loads 4, 3, 2, 1 spread out have a maximum of 4, for 3 migrations.
     # `two` has 5 and saves one migration: 1 s for each. `one` has 9 and saves two: 2.5 s for each.
     loads = Loads.of([phase([4, 3, 2, 1], [0, 0, 0, 0], pes=4, number=number) for number in (0, 1)])
-    answer = sentences(replayed(loads, ONE, placing("two", [0, 1, 1, 0]), SPREAD))[0]
-    assert "Once a migration costs over 1.00 s, two every phase is better, with 2." in answer
+    answer = sentences(replayed(loads, ONE, placing("two", [0, 1, 1, 0]), SPREAD))[1]
+    assert "Once a move costs over 1.00 s, two every phase is better, with 2 moves in all." in answer
 
 
 def test_only_a_sound_balancer_with_fewer_migrations_can_break_even():
@@ -85,21 +86,26 @@ def test_fewer_migrations_win_within_a_thousandth_of_the_least_total(small, stra
 def test_a_broken_budget_counts_only_if_no_balancer_kept_its_own():
     assert replayed(crowded(), "none", SPREAD, HALVES, budgets=[2]).summary["recommended"]["strategy"] == "halves"
     answer = sentences(replayed(crowded(), "none", SPREAD, budgets=[2]))[0]
-    assert answer.startswith("Use spread every phase with a budget of 2, which it breaks: 15.0 s")
+    assert answer.startswith(
+        "Use spread every phase (time step), though at times it moves more than the 2 objects allowed: "
+        "a model predicts 15.0 s"
+    )
 
 
 def test_a_placement_that_strands_objects_is_never_recommended():
     result = replayed(crowded(unavailable=[3]), SPREAD, ONE)
     assert result.summary["recommended"]["strategy"] == "one"
-    assert result.notes == ["spread every phase left objects on an unavailable PE, or on none, in 1 of 2 phases."]
+    assert result.notes == [
+        "spread every phase left objects on an unavailable processor, or on none, in 1 of 2 phases."
+    ]
 
 
 @pytest.mark.parametrize(("cost", "answer"), [(2.9, "Use spread"), (3, "Do not balance")])
 def test_migrations_that_cost_all_of_the_gain(cost, answer):
     # 3 migrations save 9 s.
-    [sentence] = sentences(replayed(crowded(), SPREAD, migration_cost=cost))
+    sentence = " ".join(sentences(replayed(crowded(), SPREAD, migration_cost=cost)))
     assert sentence.startswith(answer)
-    assert sentence.endswith("Even perfect balance would give a speed-up of only 1.60.")
+    assert sentence.endswith("Even perfect balance after the first phase would give a speed-up of only 1.60.")
 
 
 def test_the_ceiling_comes_from_the_least_bound_of_any_setting():
@@ -112,19 +118,24 @@ def test_the_ceiling_comes_from_the_least_bound_of_any_setting():
 
 def test_a_recording_alone_or_no_load_or_one_phase_gives_no_advice():
     assert sentences(replayed(crowded(), "recorded")) == [
-        "Do not balance with these settings: none that keeps its budget beats the first placement."
+        "Do not balance with these settings: in a model of the trace's 2 phases (time steps), "
+        "none that keeps to the moves allowed beats leaving the objects where they start."
     ]
     idle = Loads.of([phase([0], [0], number=number) for number in (0, 1)])
-    assert sentences(replayed(idle, "none")) == ["The trace holds no load."]
+    assert sentences(replayed(idle, "none")) == ["The trace holds no load, so there is nothing to balance."]
     assert replayed(idle, "none").summary["recommended"]["strategy"] == "none"
-    assert sentences(replayed(crowded([0]), SPREAD)) == ["The trace has one phase, so there is nothing to replay."]
+    assert sentences(replayed(crowded([0]), SPREAD)) == [
+        "The trace has one phase (time step), so a replay has no later one to test a balancer on; "
+        "record more, or use `trimtab balance` to place the objects of this one."
+    ]
 
 
 def test_a_period_and_the_spacing_of_phases():
     # Balanced after the second phase, four take 12 + 12 + 3 + 3 s. The ids lie 50, 50 and 200 apart.
     result = replayed(crowded([0, 50, 100, 300]), SPREAD, periods=[2])
     assert sentences(result)[0].startswith(
-        "Use spread every 2 phases (the trace has one phase in 50): 30.0 s in place of 48.0 with no balancing"
+        "Use spread every 2 phases (time steps; the trace has one in 50): "
+        "a model predicts 30.0 s in place of 48.0 s with no balancing"
     )
     assert result.notes[0].startswith("Phase ids have gaps (4 phases from 0 to 300).")
 
@@ -134,42 +145,45 @@ def test_a_cluster_is_told_in_mean_cores_and_memory_whatever_its_unit_is_called(
     loads = crowded(memory=np.array([10.0, 20, 30, 40]))
     cluster = replace(loads, is_cluster=True, pe_capacity=5, memory_unit="GB")
     assert sentences(replayed(cluster, HALVES)) == [
-        "Use halves every phase: the busiest machine carries 9.00 cores on average in place of 12.0, "
-        "a factor of 1.33, for 2 migrations, taken as free. "
-        "Only one phase scores it; going by how little the loads change, "
-        "the speed-up is 1.33 (95% interval 1.33 to 1.33). "
-        "Even perfect balance would give a speed-up of only 1.60.",
-        "The memory that it moves comes to 70.0 GB, and it pushes 1 machine past capacity in its worst window.",
+        "Use halves every phase (time step): a model predicts that the busiest machine carries 9.00 cores of load on "
+        "average in place of 12.0, a factor of 1.33, for 2 moves in all, taken as free. "
+        "Only one phase tests it; going by how much the loads change, "
+        "the speed-up is 1.33 (95% interval 1.33 to 1.33).",
+        "Even perfect balance after the first phase would give a speed-up of only 1.60.",
+        "The memory that the recommended setting moves comes to 70.0 GB, "
+        "and it pushes 1 machine past capacity in its worst phase.",
     ]
-    assert "18.0 cores in place of 24.0 with" in sentences(replayed(replace(loads, unit="cores"), HALVES))[0]
+    assert "18.0 cores in place of 24.0 cores with" in sentences(replayed(replace(loads, unit="cores"), HALVES))[0]
 
 
-@pytest.mark.parametrize(("unit", "effect"), [("cores", "the busiest machine carries 9.00 cores"), ("s", "18.0 s")])
+@pytest.mark.parametrize(
+    ("unit", "effect"), [("cores", "that the busiest machine carries 9.00 cores"), ("s", "18.0 s")]
+)
 def test_a_summary_of_release_1_tells_a_cluster_by_its_unit(unit, effect):
     result = replayed(replace(crowded(memory=np.ones(4)), unit=unit), HALVES)
     del result.summary["is_cluster"]
-    assert sentences(result)[0].startswith(f"Use halves every phase: {effect}")
+    assert sentences(result)[0].startswith(f"Use halves every phase (time step): a model predicts {effect}")
 
 
 def test_the_best_of_charms_own_balancers():
     in_charm = replace(HALVES, charm_options="+balancer Halves")
-    assert sentences(replayed(crowded(), SPREAD, in_charm))[1] == (
-        "Of Charm++'s own balancers, use halves every phase, for a speed-up of 1.33 with 2 migrations: "
-        "+balancer Halves, calling AtSync at that period."
+    assert sentences(replayed(crowded(), SPREAD, in_charm))[2] == (
+        "The best of Charm++'s own balancers is halves every phase: a speed-up of 1.33 for 2 moves. "
+        "In Charm++, call AtSync every phase and run with +balancer Halves."
     )
-    assert sentences(replayed(crowded(), ONE, in_charm))[1] == (
-        "In Charm++ that is +balancer Halves, calling AtSync at that period."
+    assert sentences(replayed(crowded(), ONE, in_charm))[2] == (
+        "In Charm++, call AtSync every phase and run with +balancer Halves."
     )
-    assert len(sentences(replayed(replace(crowded(), may_be_charm=False), in_charm))) == 1
+    assert len(sentences(replayed(replace(crowded(), may_be_charm=False), in_charm))) == 2
     useless = placing("useless", [0, 0, 0, 0], charm_options="+balancer Useless")
-    assert len(sentences(replayed(crowded(), SPREAD, useless))) == 1
+    assert len(sentences(replayed(crowded(), SPREAD, useless))) == 2
 
 
 @pytest.mark.parametrize(("candidates", "warns"), [(4, False), (5, True)])
 def test_a_live_job_has_one_candidate_for_each_pe(candidates, warns):
     section = findings(replayed(crowded(), "none", "greedy-refine", candidates=candidates))
-    assert section.findings[1].endswith("A live job on 4 PEs has only 4 of the candidates replayed here.") == warns
-    assert ("chose among 5 candidates, but a live job on 4 PEs" in section.caveats[-1]) == warns
+    assert section.findings[2].endswith("4 processors tries only 4 of the 5 placements that were tried here.") == warns
+    assert ("chose among 5 candidate placements, but a real job on 4 processors" in section.caveats[-1]) == warns
 
 
 @pytest.mark.parametrize(
@@ -207,16 +221,18 @@ def test_persistence_is_the_median_correlation_of_each_phase_with_the_next():
     result = replayed(phases_of([1, 2, 3, 4], [1, 2, 4, 3], [4, 3, 1, 2], [8, 6, 2, 4]), "none")
     assert result.tables["persistence"]["correlation"].to_list() == pytest.approx([0.8, -1, 1])
     assert result.tables["persistence"]["relative_error"].to_list() == [2 / 10, 8 / 10, 10 / 20]
-    assert sentences(result)[-1] == "One phase's loads predict the next with a median correlation of 0.80."
+    assert sentences(result)[-1] == (
+        "An object's load in one phase predicts the next with a median correlation of 0.80, where 1 is perfect."
+    )
 
 
 def test_a_correlation_under_a_half_is_weak():
     # (2.25 - 0.25 + 0.75 - 0.75) / 5 = 0.4
     assert sentences(replayed(phases_of([1, 2, 3, 4], [1, 3, 4, 2]), "none"))[-1].endswith(
-        "of 0.40. That is weak, so a causal balancer has little to go on."
+        "of 0.40, where 1 is perfect. That is weak, so a balancer has little to go on."
     )
     # (1 + 0 + 0) / 2 = 0.5
-    assert sentences(replayed(phases_of([1, 2, 3], [1, 3, 2]), "none"))[-1].endswith("of 0.50.")
+    assert sentences(replayed(phases_of([1, 2, 3], [1, 3, 2]), "none"))[-1].endswith("of 0.50, where 1 is perfect.")
 
 
 @pytest.mark.filterwarnings("error")  # numpy warns if it is asked to correlate equal loads
@@ -238,7 +254,10 @@ def test_with_known_loads_the_least_load_within_its_budget_is_told():
     result = replayed(crowded(), wasteful, HALVES, ONE, causal_only=False)
     assert advise(result).known_loads.strategy == "halves"
     result = replayed(crowded(), SPREAD, ONE, budgets=[1], periods=[1, 2], causal_only=False)
-    assert "one takes the summed maximum load from 24.0 to 18.0 s (bound 18.0) with 2" in sentences(result)[-1]
+    assert sentences(result)[-1].startswith(
+        "With the loads known in advance, one would take the busiest processor's load, summed over 2 phases, "
+        "from 24.0 to 18.0 s, by moving 2 objects. With the moves allowed, no balancer could go below 18.0 s"
+    )
 
 
 def test_the_phase_with_most_to_gain_is_shown_in_detail():

@@ -96,7 +96,7 @@ def test_recorded_traces_that_gain_get_a_balancer_and_an_interval(trace):
     result = replayed(read_loads(trace()), ["greedy", "refine"], [1, 2])
     evidence = result.summary["evidence"]
     assert 1.1 < evidence["speedup_low"] < result.summary["recommended"]["speedup"] < evidence["speedup_high"]
-    assert "On phases that did not choose the setting, the speed-up is" in answer(result)
+    assert "Checked on phases that were not used to choose it, the speed-up is" in answer(result)
 
 
 def test_a_setting_that_breaks_a_memory_limit_is_never_recommended():
@@ -104,7 +104,7 @@ def test_a_setting_that_breaks_a_memory_limit_is_never_recommended():
     assert advised(replayed(loads, ["greedy", "trim"])) == "trim"
     result = replayed(loads, ["greedy"])
     assert advised(result) == "none"
-    assert "none that keeps its budget and the memory limit beats" in answer(result)
+    assert "none that keeps to the moves allowed and the memory limit beats" in answer(result)
 
 
 def over_the_limit(limit):
@@ -116,7 +116,7 @@ def over_the_limit(limit):
 def test_a_slower_setting_is_recommended_where_the_first_placement_does_not_fit():
     result = replayed(over_the_limit(8), ["none", "trim"])
     assert advised(result) == "trim"
-    assert answer(result).startswith("Use trim every phase to stay within the memory limit")
+    assert answer(result).startswith("Use trim every phase (time step), to stay within the memory limit")
 
 
 def test_where_nothing_fits_nothing_is_recommended():
@@ -128,4 +128,4 @@ def test_where_nothing_fits_nothing_is_recommended():
 def test_a_stored_recommendation_of_release_1_is_told_as_unchecked():
     result = replayed(read_loads(FIXTURES / "loads/capacity"), ["trim"])
     del result.summary["evidence"]
-    assert "That gain was not checked on phases that did not choose the setting" in answer(result)
+    assert "That gain was not checked on phases that were not used to choose it" in answer(result)

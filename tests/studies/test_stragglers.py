@@ -47,7 +47,10 @@ def phased(seed, slow, workers=8, phases=24, jitter=0.03, gap_ms=0.0, idle=()):
 def test_a_tie_does_not_hide_the_straggler():
     result = analyse(tasks(("rank0", 0, 100, "solve"), ("rank1", 0, 80, "solve"), ("rank2", 0, 10, "solve")))
     assert result.summary["stragglers"] == ["rank0"]
-    assert api.findings(result)[0].startswith("rank0 is the straggler, and 37% of the run is lost to imbalance")
+    assert api.findings(result)[0].startswith(
+        "rank0 is the straggler, steadily busier than the rest, so give it less work: "
+        "37% of the run is lost to imbalance"
+    )
 
 
 def test_the_example_gives_one_conclusion_at_any_scale():
@@ -129,7 +132,8 @@ def test_a_thread_is_no_peer_of_a_stream():
     assert figures == approx([25 / 40, 25 / 100, 15])
     assert result.tables["intervals"]["busiest"].to_list() == ["GPU1"]
     assert api.findings(result)[0].startswith(
-        "This is the trace of one rank, so it cannot tell which rank holds up the run. "
+        "This is the trace of one rank, so it cannot tell which rank holds up the run; "
+        "for that, give a folder with every rank's trace. "
         "The figures are for its 2 GPU resources. GPU1 is the straggler"
     )
 
@@ -168,5 +172,7 @@ def test_a_result_of_release_1_still_has_findings():
         del result.summary[key]
     del result.tables["kinds"]["lost_in_steps_ms"]
     said = api.findings(result)
-    assert said[0].startswith("T1 is the straggler, and 45%")
-    assert said[-1].startswith("The most uneven kind is k: 100 ms on the worst resource against a mean of 55.0 ms")
+    assert said[0].startswith("T1 is the straggler, steadily busier than the rest, so give it less work: 45%")
+    assert said[-1].startswith(
+        "The most uneven kind of task is k: 100 ms on the worst worker against a mean of 55.0 ms"
+    )

@@ -106,6 +106,11 @@ class Problem:
         return (mapping == FOREIGN) | ~self.pes.available[mapping]
 
     @property
+    def needs_moves(self) -> bool:
+        """Whether some object cannot stay at home: its PE is unavailable, or over its memory limit."""
+        return bool(self.stranded(self.home).any() or self.memory_excess(self.home).any())
+
+    @property
     def usable_home(self) -> Ints:
         """Each object's home, or FOREIGN if it cannot stay there."""
         return np.where(self.stranded(self.home), FOREIGN, self.home).astype(np.int32)
@@ -123,11 +128,11 @@ class Problem:
 
     def require_solvable(self) -> None:
         if not self.pes.available.any():
-            raise InputError("no PE is available")
+            raise InputError("no processor (PE) is available")
         stuck = self.stranded(self.home) & ~self.migratable
         if stuck.any():
             pe = self.pes.ids[self.home[np.argmax(stuck)]]
-            raise InputError(f"PE {pe} is unavailable but holds an object that is not migratable")
+            raise InputError(f"the processor PE {pe} is unavailable but holds an object that is not migratable")
 
 
 def _among(messages: Messages | None, kept: Flags) -> Messages | None:

@@ -1,1 +1,1 @@
-"""Balance each phase from its recorded placement, with its loads known."""
+"""Find a better placement of objects for each phase (time step) of a trace, with its loads known in advance."""

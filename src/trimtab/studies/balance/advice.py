@@ -9,6 +9,8 @@ from trimtab.studies.balance.memory_words import Overflow
 from trimtab.studies.balance.stored import with_times
 from trimtab.studies.balance.summary import summary_of
 
+AS_GOOD = 1.001
+"""A total within 0.1% of the least is as good as it, and then fewer migrations decide."""
 _SUMMED = ["max_load_before", "max_load", "load_bound", "migrations", "migrations_bound", "max_time_before", "max_time"]
 
 
@@ -24,6 +26,9 @@ class KnownTotal:
     migrations_bound: int
     max_time_before: float
     max_time: float
+    phases: int
+    budget: str
+    within_budget: bool
     max_memory_before: float | None = None
     max_memory: float | None = None
     has_memory_limit: bool = False
@@ -34,6 +39,10 @@ class KnownTotal:
     @property
     def costs_more_than_load(self) -> bool:
         return self.max_time != self.max_load or self.max_time_before != self.max_load_before
+
+    @property
+    def gains_time(self) -> bool:
+        return self.max_time * AS_GOOD < self.max_time_before
 
 
 def advise(result: Result) -> KnownTotal:
@@ -67,6 +76,9 @@ def best_known(phases: pd.DataFrame) -> KnownTotal:
         migrations_bound=int(best["migrations_bound"]),
         max_time_before=float(best["max_time_before"]),
         max_time=float(best["max_time"]),
+        phases=len(own_phases),
+        budget=str(best["budget"]),
+        within_budget=bool(best["within_budget"]),
         max_memory_before=if_known(best["max_memory_before"]),
         max_memory=if_known(best["max_memory"]),
         has_memory_limit=bool(pd.notna(best["memory_excess"])),

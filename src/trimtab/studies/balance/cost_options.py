@@ -28,8 +28,8 @@ Cost = Annotated[float, Field(ge=0)]
 
 class CostOptions(Section):
     max_memory: Annotated[Bytes | None, Flag(metavar="BYTES")] = None
-    """Each PE's memory limit, where the trace gives none: `8e9`, `8GB` or `8GiB`."""
+    """The memory limit of each processor (PE), where the trace gives none: `8e9`, `8GB` or `8GiB`."""
     byte_cost: Cost = 0.0
-    """Seconds for each byte that passes between PEs."""
+    """Seconds for each byte that passes between processors: 1e-10 for a network of 10 GB/s."""
     homing_cost: Cost = 0.0
-    """Seconds for each byte of a shared block that a PE holds away from the block's home."""
+    """Seconds for each byte of a block of shared data that a processor holds away from the block's home processor."""

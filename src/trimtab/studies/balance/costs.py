@@ -37,7 +37,7 @@ def _require_room_for_each(phase: Phase) -> None:
         return
     raise InputError(
         f"phase {phase.id}: the memory limit of {unfit.limit:,.15g} bytes is below what one object needs: "
-        f"object {phase.objects[unfit.position]} needs {unfit.needed:,.15g} bytes on a PE of its own"
+        f"object {phase.objects[unfit.position]} needs {unfit.needed:,.15g} bytes on a processor of its own"
     )
 
 
@@ -48,7 +48,7 @@ def _without_effect(loads: Loads, options: CostOptions) -> list[str]:
         if not any(Memory.of(phase) for phase in loads):
             notes.append("max-memory has no effect: the trace does not say how much memory its objects need.")
         elif loads.is_cluster or all(_has_every_limit(phase) for phase in loads):
-            notes.append("max-memory has no effect: the trace gives each PE a limit of its own, which is used.")
+            notes.append("max-memory has no effect: the trace gives each processor a limit of its own, which is used.")
     if options.byte_cost and not any(phase.messages or phase.memory is not None for phase in loads):
         notes.append("byte-cost has no effect: the trace has no messages between objects, and no sizes of objects.")
     if options.homing_cost and (loads.is_cluster or not any(phase.blocks for phase in loads)):

@@ -68,7 +68,7 @@ class Balanced:
 
 def problem_of(phase: Phase) -> Problem:
     if not phase.pes.available.any():
-        raise InputError(f"phase {phase.id}: no PE is available")
+        raise InputError(f"phase {phase.id}: no processor (PE) is available")
     return Problem.of(phase)
 
 
@@ -106,7 +106,7 @@ def balance_phase(phase: Phase, balancer: Balancer, limits: Limits, capacity: fl
     )
     notes = list(balancer.departures(problem))
     if (problem.home == FOREIGN).any():
-        notes.append("Foreign objects are on no PE before balancing, so max_load_before leaves their load out.")
+        notes.append("Some objects arrive from outside, so the load before balancing leaves them out.")
     return Balanced(placement, row, notes, problem)
 
 
@@ -117,6 +117,7 @@ def balance(loads: Loads, balancer: Balancer, limits: Limits, phase_id: int | No
     candidates = []
     notes = list(loads.notes)
     detail = None
+    needs_moves = False
     before = TimeByByteCost()
     after = TimeByByteCost()
     for phase in _chosen_phases(loads, phase_id):
@@ -124,6 +125,7 @@ def balance(loads: Loads, balancer: Balancer, limits: Limits, phase_id: int | No
         mappings.append(_mapping_table(phase, balanced.placement.mapping))
         rows.append(balanced.summary)
         notes += balanced.notes
+        needs_moves |= balanced.problem.needs_moves
         before.add(balanced.problem, balanced.problem.home)
         after.add(balanced.problem, balanced.placement.mapping)
         if detail is None or balanced.interest > detail.interest:
@@ -149,6 +151,7 @@ def balance(loads: Loads, balancer: Balancer, limits: Limits, phase_id: int | No
         homing_cost=costs.homing,
         detail_phase=detail.summary["phase"],
         break_even_byte_cost=None if costs.byte else after.overtaken_at(before),
+        needs_moves=needs_moves,
     )
     return Result("balance", tables, dict(summary), notes)
 

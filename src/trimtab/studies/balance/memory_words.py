@@ -55,11 +55,11 @@ def size(amount: float, unit: str = "bytes") -> str:
 
 def overflow_words(overflow: Overflow, unit: str) -> str:
     words = (
-        f"in phase {overflow.phase}, PE {overflow.pe} needs {size(overflow.needed, unit)}, "
+        f"in phase {overflow.phase} of the run, the processor PE {overflow.pe} needs {size(overflow.needed, unit)}, "
         f"which is {size(overflow.excess, unit)} over its limit"
     )
     if overflow.pes > 1:
-        words += f" (the worst of {overflow.pes:,} PEs)"
+        words += f" (the worst of {overflow.pes:,} processors)"
     if overflow.phases > 1:
         words += f", and a limit is broken in {overflow.phases:,} phases"
     return words
@@ -71,9 +71,9 @@ def over_limit_note(setting: str, phases: pd.DataFrame, unit: str) -> list[str]:
 
 
 def peak_sentence(before: float, after: float, has_limit: bool, unit: str) -> str:
-    peaks = f"fullest PE needs {size(after, unit)} of memory, against {size(before, unit)} without balancing"
+    peaks = f"fullest processor needs {size(after, unit)} of memory, against {size(before, unit)} without balancing"
     if has_limit:
-        return f"Every PE is within its memory limit: the {peaks}."
+        return f"Every processor is within its memory limit: the {peaks}."
     return f"The {peaks}. No limit was given; set max-memory to keep to one."
 
 
@@ -83,9 +83,9 @@ def multiplies(before: float | None, after: float | None) -> bool:
 
 def traffic_sentence(before: float, after: float) -> str:
     if not before:
-        return f"Messages are taken as free, but this sends {size(after)} between PEs where none passed before."
+        return f"Messages are taken as free, but this sends {size(after)} between processors where none passed before."
     return (
-        f"Messages are taken as free, but this multiplies the bytes between PEs by {after / before:,.1f}, "
+        f"Messages are taken as free, but this multiplies the bytes between processors by {after / before:,.1f}, "
         f"from {size(before)} to {size(after)}."
     )
 

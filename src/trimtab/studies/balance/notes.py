@@ -7,12 +7,12 @@ from trimtab.balancers.bounds import ROUNDING
 
 def flaws(strategy: str, phases: pd.DataFrame) -> list[str]:
     """`phases` has a row for each phase. A replay's lacks the columns of some checks."""
-    failed = {"broke its migration budget": ~phases["within_budget"]}
+    failed = {"broke its budget of moves": ~phases["within_budget"]}
     if "reached_load" in phases:
         failed["did not reach the load asked for"] = ~phases["reached_load"]
-    failed["left objects on an unavailable PE, or on none,"] = phases["stranded"] > 0
+    failed["left objects on an unavailable processor, or on none,"] = phases["stranded"] > 0
     if "pinned_moved" in phases:
-        failed["moved objects that are not migratable"] = phases["pinned_moved"] > 0
+        failed["moved objects that may not move"] = phases["pinned_moved"] > 0
     return [
         f"{strategy} {what} in {in_phase.sum()} of {len(phases)} phases."
         for what, in_phase in failed.items()

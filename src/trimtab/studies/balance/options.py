@@ -13,17 +13,17 @@ from trimtab.studies.cluster.selection import WindowedSelection
 
 class Balancing(Section):
     strategy: Annotated[Strategy, Flag(metavar="NAME")]
-    """none, greedy, refine, greedy-refine, greedy-refine-v8, trim, or your own as `FILE.py:FUNCTION`."""
+    """The balancer: none, greedy, refine, greedy-refine, greedy-refine-v8, trim, or your own as `FILE.py:FUNCTION`."""
     phase: int | None = None
-    """Only the phase with this id."""
+    """Only the phase (time step) with this id."""
     max_moves: Annotated[Budget, Flag(metavar="N|P%")] = UNLIMITED
-    """Migrations allowed in each phase, as a count or a share of all objects."""
+    """The budget: how many objects may move in each phase, as a count or a share of all objects."""
     max_load: NonNegativeFloat | None = None
-    """For `trim`: reach this load with the fewest migrations."""
+    """For `trim`: bring the busiest processor down to this load, with the fewest moves."""
     write_vt: bool = False
     """Also write a vt trace's new placement as vt files, in the folder `vt`."""
     candidates: Annotated[PositiveInt, Flag(metavar="P")] = ALL_CANDIDATES
-    """Limits `greedy-refine` to its first P candidates, as a live job on P PEs is."""
+    """`greedy-refine` tries only its first P placements, as it does in a real job on P processors."""
 
 
 class Balance(WindowedSelection, CostOptions, Balancing, Traced):

@@ -14,9 +14,16 @@ class Summary(TypedDict):
     homing_cost: float
     detail_phase: NotRequired[int]  # the phase of pe_loads.csv
     break_even_byte_cost: float | None  # above it, placements made with free messages are slower than the recorded
+    needs_moves: bool | None  # the recorded placement breaks a memory limit, or has objects on no available PE
 
 
-_IN_RELEASE_1 = {"memory_unit": "bytes", "byte_cost": 0.0, "homing_cost": 0.0, "break_even_byte_cost": None}
+_IN_RELEASE_1 = {
+    "memory_unit": "bytes",
+    "byte_cost": 0.0,
+    "homing_cost": 0.0,
+    "break_even_byte_cost": None,
+    "needs_moves": None,
+}
 
 
 def summary_of(result: Result) -> Summary:

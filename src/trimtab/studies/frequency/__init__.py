@@ -1,1 +1,1 @@
-"""Model what a balancer loses when PEs run at different frequencies."""
+"""Model what a balancer loses when processors run at different frequencies."""

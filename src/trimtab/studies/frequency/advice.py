@@ -6,7 +6,10 @@ import pandas as pd
 
 from trimtab.model.result import Result
 from trimtab.studies.frequency.tables import CAUSAL, KNOWN_LOADS
-from trimtab.studies.frequency.views import TIME_X_SPEED, WALL_TIME
+from trimtab.studies.frequency.views import BOTH_TERMS, TIME_X_SPEED, WALL_TIME
+
+NEGLIGIBLE_PCT = 1.0
+"""The balancer itself gives up 0.3% to save migrations, so a loss of that order says nothing of a view."""
 
 
 @dataclass(frozen=True)
@@ -16,20 +19,34 @@ class Losses:
     wall_time_pct: float
     time_x_speed_pct: float
 
+    @property
+    def simplest_good_view(self) -> str:
+        if self.wall_time_pct < NEGLIGIBLE_PCT:
+            return WALL_TIME
+        if self.time_x_speed_pct < NEGLIGIBLE_PCT:
+            return TIME_X_SPEED
+        return BOTH_TERMS
+
 
 @dataclass(frozen=True)
 class Advice:
     known_loads: Losses
     causal: Losses
     worst_in_sweep: Losses
+    repeating_mends_it: bool  # ignoring the speeds loses time in one balancing, but not in a replay
 
 
 def advise(result: Result) -> Advice:
     totals = result.tables["totals"]
+    known = _worst_losses(totals[totals["mode"] == KNOWN_LOADS])
+    causal = _worst_losses(totals[totals["mode"] == CAUSAL])
+    # A replay in which no view moves anything, such as that of one phase, shows nothing.
+    has_balanced = bool(totals["migrations"][totals["mode"] == CAUSAL].any())
     return Advice(
-        known_loads=_worst_losses(totals[totals["mode"] == KNOWN_LOADS]),
-        causal=_worst_losses(totals[totals["mode"] == CAUSAL]),
+        known_loads=known,
+        causal=causal,
         worst_in_sweep=_worst_losses(result.tables["sweep"]),
+        repeating_mends_it=has_balanced and causal.wall_time_pct < NEGLIGIBLE_PCT <= known.wall_time_pct,
     )
 
 

@@ -4,6 +4,15 @@ from trimtab.model.result import Result
 from trimtab.report.section import Section, columns
 from trimtab.studies.frequency.advice import Advice, advise
 from trimtab.studies.frequency.summary import Summary, summary_of
+from trimtab.studies.frequency.views import BOTH_TERMS, TIME_X_SPEED, WALL_TIME
+
+_ANSWERS = {
+    WALL_TIME: "the processors' clock speeds hardly matter to a balancer, so give it the measured times alone",
+    TIME_X_SPEED: "the processors' clock speeds matter, so have the balancer scale its loads by them",
+    BOTH_TERMS: (
+        "it pays to tell the balancer both the processors' clock speeds and how much of each load they do not affect"
+    ),
+}
 
 
 def findings(result: Result) -> Section:
@@ -18,13 +27,14 @@ def findings(result: Result) -> Section:
         migrations="Migrations",
         basis="Basis",
     )
+    has_load = result.tables["totals"]["total_time"].any()
     numbers = {
         "wall-time-lost-pct": f"{advice.known_loads.wall_time_pct:.1f} (model)",
         "time-x-speed-lost-pct": f"{advice.known_loads.time_x_speed_pct:.1f} (model)",
     }
     return Section(
         "Frequency-aware replay (a model)",
-        _sentences(advice, summary),
+        _sentences(advice, summary) if has_load else ["The trace holds no load."],
         {"The configured frequencies": table},
         _method(summary),
         ["No run was measured at these frequencies."],
@@ -36,24 +46,50 @@ def _sentences(advice: Advice, summary: Summary) -> list[str]:
     known = advice.known_loads
     causal = advice.causal
     worst = advice.worst_in_sweep
-    return [
-        f"In this model, with a stall share of {summary['stall_share']:.2f} ({summary['share_basis']}), "
-        f"a balancer that ignores the PEs' clock speeds makes the run {known.wall_time_pct:.1f}% longer "
-        "than one that knows speeds and stalls. One that scales all loads by clock speed, as Charm++ does, "
-        f"makes it {known.time_x_speed_pct:.1f}% longer.",
-        "That is for one balancing step with known loads. In a causal replay, which corrects itself at each step, "
-        f"the two change the run's time by {causal.wall_time_pct:+.1f}% and {causal.time_x_speed_pct:+.1f}%.",
-        "Over all of the model's stall shares and spreads of speed, "
+    stalls = (
+        f"a stall share of {summary['stall_share']:.2f} ({summary['share_basis']}): "
+        "the part of a load, such as waiting for memory, that a faster clock does not shorten."
+    )
+    in_the_figure = (
+        "Over all the stall shares and ranges of speed in the figure, "
         f"ignoring the clock costs up to {worst.wall_time_pct:.1f}%, "
-        f"and scaling by it up to {worst.time_x_speed_pct:.1f}%.",
+        f"and scaling by it up to {worst.time_x_speed_pct:.1f}%."
+    )
+    if not summary["speeds_differ"]:
+        return [
+            "In this model all processors run at one frequency, so there is nothing to compare; give some of them "
+            f"another. The model has {stalls}",
+            in_the_figure,
+        ]
+    return [
+        f"In this model {_answer(advice)}. That is not measured, and rests on {stalls} "
+        "Run once, with the loads known, a balancer that ignores clock speeds makes the run "
+        f"{_change(known.wall_time_pct)} than one that knows speeds and stalls. "
+        f"One that scales all loads by clock speed, as Charm++ does, makes it {_change(known.time_x_speed_pct)}.",
+        "Run again and again on past loads, a balancer can correct its errors. Then ignoring the clock makes the run "
+        f"{_change(causal.wall_time_pct)}, and scaling by it {_change(causal.time_x_speed_pct)}.",
+        in_the_figure,
     ]
+
+
+def _answer(advice: Advice) -> str:
+    if advice.repeating_mends_it:
+        return "the processors' clock speeds hardly matter to a balancer that runs regularly, so balance regularly"
+    return _ANSWERS[advice.known_loads.simplest_good_view]
+
+
+def _change(lost_pct: float) -> str:
+    direction = "shorter" if round(lost_pct, 1) < 0 else "longer"
+    return f"{abs(lost_pct):.1f}% {direction}"
 
 
 def _method(summary: Summary) -> list[str]:
     return [
-        f"Loads hold at {summary['reference_ghz']:g} GHz. "
-        "On a PE of speed s, an object takes load x ((1 - share) / s + share). "
-        "trim balances under each view, and all are scored on that time.",
-        "Wall time takes all PEs as equal. Time x speed, as in Charm++, takes the whole load to scale with the clock.",
-        "The figure balances up to four phases once, with known loads.",
+        f"The trace's loads are taken to hold at {summary['reference_ghz']:g} GHz. On a processor (PE) at s times "
+        "that frequency, an object takes load x ((1 - stall share) / s + stall share).",
+        "A view is what the balancer, trim, is told. Wall time takes all processors as equal. Time x speed, as in "
+        "Charm++, takes the whole load to scale with the clock. Both terms is the formula above, by which all three "
+        "are scored.",
+        "With known loads, each phase (time step) is balanced with its own loads. In the causal mode, each placement "
+        "is decided on the phase before. The figure balances up to four phases with known loads.",
     ]

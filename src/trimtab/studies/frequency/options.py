@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
+from trimtab.balancers.limits import UNLIMITED
 from trimtab.balancers.names import Budget
 from trimtab.options import Flag, OneOrMore, Section, Traced
 
@@ -15,9 +16,9 @@ class FrequencyRule(Section):
     ghz: PositiveFloat
     """The frequency."""
     pes: Annotated[list[NonNegativeInt], OneOrMore] | None = None
-    """The PEs that run at it; all if not given."""
+    """The processors (PEs) that run at it; all if not given."""
     from_phase: int = 0
-    """The first phase id to which it applies."""
+    """The id of the first phase (time step) to which it applies."""
     to_phase: int | None = None
     """The last one; the end of the trace if not given."""
 
@@ -35,12 +36,12 @@ class FrequencyReplay(Traced):
     reference_ghz: PositiveFloat
     """The frequency at which the loads and shares hold, and speed is 1."""
     frequencies: Annotated[list[FrequencyRule], OneOrMore, Flag("frequency", "{ghz: X, pes: [N]}")] = []
-    """Rules for PEs that run at another frequency; a later rule overrides an earlier one."""
+    """Rules for processors (PEs) that run at another frequency; a later rule overrides an earlier one."""
     stall_share: Share | Literal["trace"] | FittedShare
     """The share of a load that a faster clock cannot shorten: a number, `trace` for its column, or a fitted slope."""
     period: PositiveInt = 1
-    """The period of the causal replay."""
-    budget: Annotated[Budget, Flag("max-moves", "N|P%")] = "unlimited"
-    """Migrations allowed at each step."""
+    """In the replay, balance after every this many phases (time steps)."""
+    budget: Annotated[Budget, Flag("max-moves", "N|P%")] = UNLIMITED
+    """How many objects may move at each balancing: a count, a share of all objects, or `unlimited`."""
     spreads: Annotated[list[Spread], OneOrMore, Field(min_length=1), Flag("spread", "X")] = [0.1, 0.3, 0.5]
-    """For the figure: how far the slowest PE lies below the reference, as a share of it."""
+    """For the figure: how far the slowest processor lies below the reference, as a share of it."""

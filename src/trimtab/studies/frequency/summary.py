@@ -10,7 +10,11 @@ class Summary(TypedDict):
     reference_ghz: float
     stall_share: float  # of the whole trace's load
     share_basis: str  # where the share comes from, in words
+    speeds_differ: bool  # between the PEs of some phase
+
+
+_IN_RELEASE_1 = {"speeds_differ": True}
 
 
 def summary_of(result: Result) -> Summary:
-    return cast(Summary, result.summary)
+    return cast(Summary, _IN_RELEASE_1 | result.summary)

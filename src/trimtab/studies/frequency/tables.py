@@ -41,10 +41,12 @@ def frequency_replay(loads: Loads, study: FrequencyReplay, stall_share: float | 
     rows = []
     total_stall = 0.0
     total_load = 0.0
+    speeds_differ = False
     step = None
     for phase in loads:
         true = two_term(phase, _speeds(phase, study), _shares(phase, stall_share))
         step = Step.after(step, phase, true)
+        speeds_differ |= bool(np.ptp(true.pes.speed) > 0)
         total_stall += true.stall.sum()
         total_load += phase.load.sum()
         for view, replayer in replayers.items():
@@ -58,6 +60,7 @@ def frequency_replay(loads: Loads, study: FrequencyReplay, stall_share: float | 
         reference_ghz=study.reference_ghz,
         stall_share=total_stall / total_load if total_load else 0.0,
         share_basis=basis,
+        speeds_differ=speeds_differ,
     )
     labelled = {name: table.assign(basis="projected") for name, table in tables.items()}
     return Result("frequency", labelled, dict(summary), list(loads.notes))
@@ -69,7 +72,7 @@ def _speeds(phase: Phase, study: FrequencyReplay) -> Floats:
     for rule in study.frequencies:
         pes = ids.tolist() if rule.pes is None else rule.pes
         if unknown := set(pes) - set(ids.tolist()):
-            raise InputError(f"frequencies: phase {phase.id} has no PE {min(unknown)}")
+            raise InputError(f"frequencies: phase {phase.id} has no processor (PE) {min(unknown)}")
         has_begun = phase.id >= rule.from_phase
         has_ended = rule.to_phase is not None and phase.id > rule.to_phase
         if has_begun and not has_ended:

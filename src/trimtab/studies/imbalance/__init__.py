@@ -1,1 +1,1 @@
-"""Compute imbalance over time, and name the stragglers."""
+"""Name the rank or worker that holds up a run, and what a fix would gain."""

@@ -20,7 +20,7 @@ METRICS = ["ip", "it", "std", "avg", "pi", "abe_ms", "nmabe_ms"]
 SAMPLED_DURATIONS = 50_000
 """An even sample of about this size is enough to tell whether a clock can time the tasks."""
 _NCCL_WITHOUT_RANKS = (
-    "NCCL kernels count as busy, though they may only wait for other ranks; see the idle option, as 'nccl*'."
+    "NCCL kernels count as busy, though they may only wait for other ranks; set the option idle to 'nccl*' if so."
 )
 _NCCL_BETWEEN_RANKS = (
     "NCCL kernels count as busy in the step metrics and the resources' busy time, but as waiting for ranks and causes."
@@ -139,5 +139,5 @@ def _notes(selection: Selection, options: ImbalanceOptions, summary: ImbalanceSu
     if "power" in options.models and summary["power_task"] is None:
         where = "resource" if options.compat else "resource type"
         what = f"{options.power_task} does not run" if options.power_task else "no task kind runs"
-        notes.append(f"The power metrics are left out: {what} on every {where}.")
+        notes.append(f"The power metrics, which weight resources by speed, are left out: {what} on every {where}.")
     return notes

@@ -6,14 +6,14 @@ import pandas as pd
 
 from trimtab.model.result import Result
 from trimtab.report.section import Section, columns
-from trimtab.report.words import count, duration, listing
+from trimtab.report.words import count, duration, listing, shortened
 from trimtab.studies.imbalance.advice import Advice, BusiestNode, Interval, Resource, UnevenKind, advise
-from trimtab.studies.imbalance.causes.findings import with_causes
+from trimtab.studies.imbalance.causes.findings import MAX_KIND_CHARS, with_causes_first
 from trimtab.studies.imbalance.straggler import NEGLIGIBLE_LOSS
 from trimtab.studies.imbalance.summary import WHOLE_RUN, ImbalanceSummary, StragglerPattern, summary_of
 
 MAX_NODE_SENTENCES = 3
-MAX_KIND_CHARS = 80  # a GPU kernel's name can run to pages
+_BY_BUSY_TIME = "This goes by busy time alone, which cannot show who waits for whom."
 
 
 class Definition(NamedTuple):
@@ -41,7 +41,7 @@ _STEP_DEFINITIONS = {
 def findings(result: Result) -> Section:
     summary = summary_of(result)
     advice = advise(result)
-    sentences = [_answer(advice, summary), f"{_most_busy(advice)} {_efficiency(summary)}", *_lasting(summary)]
+    sentences = [_answer(advice, summary), *_lasting(summary), f"{_most_busy(advice)} {_efficiency(summary)}"]
     sentences += [_node(node) for node in advice.busiest_nodes[:MAX_NODE_SENTENCES]]
     if advice.worst_interval:
         sentences.append(_interval(advice.worst_interval, advice))
@@ -52,8 +52,8 @@ def findings(result: Result) -> Section:
         caveats.append("The whole-run figures treat all resources as equal, though they are of several types.")
     if peer_type := summary["peer_type"]:
         caveats.append(
-            f"Only like resources are peers, so the time lost by step is among those of type {peer_type}. "
-            "The step metrics cover all resources."
+            f"Only resources of type {peer_type} are compared for the time lost. "
+            "The means over the steps cover all resources."
         )
     section = Section(
         "Imbalance",
@@ -64,7 +64,7 @@ def findings(result: Result) -> Section:
         numbers={key.replace("_", "-"): result.summary[key] for key in [*WHOLE_RUN, "tasks", "resources"]},
         duration_percentiles_ms=summary["duration_percentiles_ms"],
     )
-    return with_causes(section, result)
+    return with_causes_first(section, result)
 
 
 def _named(resource: Resource, advice: Advice) -> str:
@@ -77,7 +77,10 @@ def _named(resource: Resource, advice: Advice) -> str:
 def _answer(advice: Advice, summary: ImbalanceSummary) -> str:
     sentences = []
     if summary["single_rank"]:
-        sentences.append("This is the trace of one rank, so it cannot tell which rank holds up the run.")
+        sentences.append(
+            "This is the trace of one rank, so it cannot tell which rank holds up the run; "
+            "for that, give a folder with every rank's trace."
+        )
     if peer_type := summary["peer_type"]:
         peers = count(advice.blame.peers, f"{peer_type} resource")
         sentences.append(f"The figures are for its {peers}.")
@@ -95,18 +98,32 @@ def _straggler(advice: Advice, summary: ImbalanceSummary) -> str:
         case StragglerPattern.PERSISTENT:
             names = listing([_named(resource, advice) for resource in blame.stragglers])
             if len(blame.stragglers) > 1:
-                return f"{names} are the stragglers, and {loss}. The stragglers persist through the run."
-            return f"{names} is the straggler, and {loss}. The straggler persists through the run."
+                answer = f"{names} are the stragglers, steadily busier than the rest, so give them less work"
+            else:
+                answer = f"{names} is the straggler, steadily busier than the rest, so give it less work"
+            return f"{answer}: {loss}. {_BY_BUSY_TIME}"
         case StragglerPattern.ROTATING:
-            return f"The straggler rotates from one resource to another, and {loss}."
+            return (
+                "The straggler, the busiest worker of the moment, rotates from one to another, so share out the work "
+                f"as the run goes: {loss}. {_BY_BUSY_TIME}"
+            )
         case StragglerPattern.UNCLEAR:
-            return f"{loss}, but it is too close to call whether one straggler stays behind or resources take turns."
+            return (
+                f"{loss}, so even out the work, but blame no one worker yet. "
+                "It is too close to call whether the same worker stays the busiest, or the workers take turns."
+            )
         case StragglerPattern.NONE if blame.peers == 1:
-            return "There is no straggler, since there is only one resource to compare."
+            return "There is no straggler to find with only one worker; imbalance needs a trace of two or more."
         case StragglerPattern.NONE if lost_share <= NEGLIGIBLE_LOSS:
-            return f"There is no straggler, and at most {NEGLIGIBLE_LOSS:.0%} of the run is lost to imbalance."
+            return (
+                "There is no straggler, no worker that stays busier than the rest, so leave the work where it is: "
+                f"at most {NEGLIGIBLE_LOSS:.0%} of the run is lost to imbalance."
+            )
         case StragglerPattern.NONE:
-            return f"There is no straggler, since the busiest resource is hardly ahead of a typical one. Still, {loss}."
+            return (
+                "There is no straggler, since the busiest worker is hardly busier than a typical one, so look at why "
+                f"the least busy ones are idle: {loss}. {_BY_BUSY_TIME}"
+            )
 
 
 def _most_busy(advice: Advice) -> str:
@@ -119,8 +136,8 @@ def _most_busy(advice: Advice) -> str:
 
 def _efficiency(summary: ImbalanceSummary) -> str:
     return (
-        f"Load balance is {summary['load_balance']:.2f} and parallel efficiency "
-        f"{summary['parallel_efficiency']:.2f}, where 1 is ideal."
+        f"Load balance (mean / most busy time) is {summary['load_balance']:.2f}, and parallel efficiency "
+        f"(mean busy time / run time) is {summary['parallel_efficiency']:.2f}; 1 is ideal."
     )
 
 
@@ -129,14 +146,15 @@ def _lasting(summary: ImbalanceSummary) -> list[str]:
         return []
     share, low, high = summary["lasting_share"]
     return [
-        f"{share:.0%} of the loss in steps of {summary['step_ms']:g} ms remains when busy time is added up over the "
-        f"whole run (95% interval {low:.0%} to {high:.0%}). A lasting straggler needs more than half."
+        f"The loss is the busiest worker's time above the mean, added up over steps of {summary['step_ms']:g} ms. "
+        f"Over the whole run, one worker's excess makes up {share:.0%} of it (95% interval {low:.0%} to {high:.0%}); "
+        "to be blamed, it must be clearly over half."
     ]
 
 
 def _node(node: BusiestNode) -> str:
     return (
-        f"Of {count(node.nodes, 'node')}, {node.name} has the busiest resources of type {node.resource_type}, "
+        f"Of {count(node.nodes, 'node')}, {node.name} has the busiest workers of type {node.resource_type}, "
         f"{node.above_mean:.0%} above the mean."
     )
 
@@ -149,16 +167,17 @@ def _interval(worst: Interval, advice: Advice) -> str:
 
 
 def _kind(kind: UnevenKind, summary: ImbalanceSummary) -> str:
-    if kind.lost_in_steps_ms is not None:
-        if summary["slow_kind"] is None:
-            return "No one kind of task clearly accounts for most of the loss."
+    name = shortened(kind.name, MAX_KIND_CHARS)
+    if kind.lost_in_steps_ms is None:
         return (
-            f"Most of the loss comes from the kind {kind.name[:MAX_KIND_CHARS]}: "
-            f"{duration(kind.lost_in_steps_ms)} of {duration(summary['lost_in_steps_ms'])}."
+            f"The most uneven kind of task is {name}: {duration(kind.max_ms)} on the worst worker "
+            f"against a mean of {duration(kind.mean_ms)} (worst: {kind.worst_resources})."
         )
+    if summary["slow_kind"] is None:
+        return "No one kind of task clearly accounts for most of the loss."
     return (
-        f"The most uneven kind is {kind.name[:MAX_KIND_CHARS]}: {duration(kind.max_ms)} on the worst resource "
-        f"against a mean of {duration(kind.mean_ms)} (worst: {kind.worst_resources})."
+        f"Most of the loss comes from tasks of the kind {name}: "
+        f"{duration(kind.lost_in_steps_ms)} of {duration(summary['lost_in_steps_ms'])}."
     )
 
 
@@ -202,11 +221,16 @@ def _tables(result: Result, advice: Advice) -> dict[str, pd.DataFrame]:
 def _method(summary: ImbalanceSummary) -> list[str]:
     reference = summary["power_task"] or "a reference kind"
     return [
-        f"{count(summary['tasks'], 'task')} on n = {count(summary['resources'], 'resource')}. In a step of "
-        f"{summary['step_ms']:g} ms, u is the share of it that a resource is busy, M the largest u and m the mean.",
-        f"The power family weights AVG by each resource's power p, 1 / its mean time for {reference}, "
-        "and IP = IT / M x P / (P - p), with P the sum of the powers.",
-        "The heterogeneous family takes AVG = ABE / width, where ABE is the least time in which the resource types "
-        "could share the step's work, and IP = IT / M x nmABE / ABE, where nmABE is that with one resource fewer of "
-        "the busiest type.",
+        f"{count(summary['tasks'], 'task')} on n = {count(summary['resources'], 'resource')}. "
+        "A resource, or worker, is what runs tasks: a core, a thread or a GPU stream. "
+        f"The run is cut into steps of {summary['step_ms']:g} ms. A resource's utilisation u is the share of a step "
+        "for which it is busy; M is the largest u, and m the mean.",
+        "AVG is the average utilisation, and STD its standard deviation. The imbalance time IT is how far the busiest "
+        "resource lies above AVG. The imbalance percentage IP gives that as a share of the worst case, in which one "
+        "resource does all the work, and the percent imbalance PI as a share of the mean.",
+        "The homogeneous metrics take all resources to be alike. The power metrics weight AVG by each resource's "
+        f"power p, 1 / its mean time for {reference}, and IP = IT / M x P / (P - p), with P the sum of the powers.",
+        "The heterogeneous metrics rest on the area bound estimate, ABE: the least time in which the resource types "
+        "could share the step's work. AVG = ABE / the step's width, and IP = IT / M x nmABE / ABE, where nmABE is "
+        "the ABE with one resource fewer of the busiest type.",
     ]

@@ -38,32 +38,32 @@ WhatIf = Annotated[list[Annotated[str, AfterValidator(_checked)]], OneOrMore, Be
 
 class ImbalanceOptions(Section):
     step_ms: Annotated[PositiveFloat | None, Flag("step", "MS")] = None
-    """The step width; a round one that gives up to 200 steps if not given."""
+    """The width of the steps into which the run is cut; if not given, a round one that gives up to 200 steps."""
     models: Annotated[list[Model], OneOrMore, Field(min_length=1), Flag("model", "NAME")] = [
         "homogeneous",
         "power",
         "heterogeneous",
     ]
-    """The families of metrics."""
+    """The metrics by step: `homogeneous` takes workers as alike, `power` by speed, `heterogeneous` by type."""
     power_task: Annotated[str | None, Flag(metavar="KIND")] = None
-    """The kind whose mean duration sets each resource's power."""
+    """For the `power` metrics: the kind of task whose mean duration tells each worker's speed."""
     compat: Annotated[Literal["starvz"] | None, AnyCase, Flag(metavar="starvz")] = None
-    """Reproduce StarVZ 0.8.4, quirks included."""
+    """Give the same metrics as the tool StarVZ 0.8.4, quirks included."""
     busy: Annotated[Names, Flag(metavar="PATTERN")] = []
-    """Patterns, with `*` and `?`, for the only kinds that count as busy."""
+    """Patterns, with `*` and `?`, for the only kinds of task that count as busy."""
     idle: Annotated[Names, Flag(metavar="PATTERN")] = []
-    """Patterns for further kinds that are waiting."""
+    """Patterns for further kinds of task that count as waiting."""
     from_ms: float | None = None
-    """The start of the time range."""
+    """Analyse only the time from here, in ms on the trace's clock."""
     to_ms: float | None = None
-    """Its end."""
+    """Analyse only the time up to here."""
     what_if: Annotated[WhatIf, Flag(metavar="RANK=FACTOR")] = []
     """Predict the run with a rank's work multiplied by a factor, each on its own: rank2=0.5 halves it."""
 
 
 class TaskReading(Section):
     roster: Annotated[str | None, Flag(metavar="FILE")] = None
-    """A file that lists the resources that could have run tasks."""
+    """A file that lists the workers that could have run tasks, so that those that ran none count too."""
     time_unit: Annotated[Literal["s", "ms", "us", "ns"] | None, AnyCase, Flag(metavar="s|ms|us|ns")] = None
     """The unit of a Paje trace: ms for StarPU's and s for others, if not given."""
     state_type: Annotated[str | None, Flag(metavar="NAME")] = None

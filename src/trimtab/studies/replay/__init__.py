@@ -1,1 +1,1 @@
-"""Replay a trace causally, and recommend a setting. Repeat --strategy, --period or --max-moves for a grid."""
+"""Try balancers on a trace, and say which to use. Repeat --strategy, --period or --max-moves to try more."""

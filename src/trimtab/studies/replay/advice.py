@@ -8,7 +8,7 @@ from trimtab.balancers.names import AUTO, NONE, RECORDED
 from trimtab.model.result import Result
 from trimtab.studies.balance.advice import KnownTotal, best_known
 from trimtab.studies.balance.stored import with_times
-from trimtab.studies.replay.summary import Evidence, Summary, Total, summary_of
+from trimtab.studies.replay.summary import Evidence, Summary, Total, labels_of, summary_of
 
 WEAK_CORRELATION = 0.5
 GREEDY_REFINE = "greedy-refine"
@@ -130,13 +130,9 @@ def _in_charm(summary: Summary, best: Total) -> InCharm | None:
         return None
     return InCharm(
         setting=charm,
-        is_the_recommended=_labels(charm) == _labels(best),
+        is_the_recommended=labels_of(charm) == labels_of(best),
         has_fewer_candidates=_has_fewer_candidates(charm["strategy"], summary),
     )
-
-
-def _labels(setting: Total) -> tuple[str, int, str]:
-    return setting["strategy"], setting["period"], setting["budget"]
 
 
 def _has_fewer_candidates(strategy: str, summary: Summary) -> bool:

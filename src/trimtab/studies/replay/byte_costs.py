@@ -6,9 +6,7 @@ import pandas as pd
 
 from trimtab.balancers.names import NONE, RECORDED
 from trimtab.studies.balance.traffic import TimeByByteCost
-from trimtab.studies.replay.summary import Overtaking, Total
-
-Labels = tuple[str, int, str]
+from trimtab.studies.replay.summary import SETTING, Labels, Overtaking, Total, labels_of
 
 
 def overtaking(
@@ -17,9 +15,9 @@ def overtaking(
     """The settings that beat `best` as bytes get dearer, the first to do so first."""
     is_sound = totals["within_budget"] & (totals["stranded"] == 0) & ~(totals["over_capacity"] > 0)
     rivals = totals[is_sound & ~totals["strategy"].isin([NONE, RECORDED])]
-    own = times[best["strategy"], best["period"], best["budget"]]
+    own = times[labels_of(best)]
     found = []
-    for strategy, period, budget in [unbalanced, *rivals[["strategy", "period", "budget"]].itertuples(index=False)]:
+    for strategy, period, budget in [unbalanced, *rivals[SETTING].itertuples(index=False)]:
         cost = own.overtaken_at(times[strategy, period, budget])
         if cost is not None:
             found.append(Overtaking(strategy=strategy, period=period, budget=budget, byte_cost=cost))

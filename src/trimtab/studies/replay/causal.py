@@ -16,6 +16,7 @@ from trimtab.model.loads import FOREIGN, Phase
 from trimtab.spread import spread_metrics
 from trimtab.studies.balance.capacity import memory_of, memory_use, pushed_over
 from trimtab.studies.balance.traffic import crossing_bytes
+from trimtab.studies.replay.summary import Labels
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Setting:
         return self.balancer.name
 
     @property
-    def labels(self) -> tuple[str, int, str]:
+    def labels(self) -> Labels:
         """Its strategy, period and budget, as the tables have them."""
         return self.strategy, self.period, self.limits.budget_label
 

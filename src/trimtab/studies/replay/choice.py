@@ -7,11 +7,9 @@ import pandas as pd
 
 from trimtab.balancers.names import NONE, RECORDED
 from trimtab.model.arrays import Floats
+from trimtab.studies.balance.advice import AS_GOOD
 from trimtab.studies.replay.held_out import Unrest, held_out_saving
 from trimtab.studies.replay.summary import Evidence, Total
-
-AS_GOOD = 1.001
-"""A total within 0.1% of the least is as good as it, and then fewer migrations decide."""
 
 
 @dataclass(frozen=True)

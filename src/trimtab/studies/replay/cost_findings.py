@@ -6,7 +6,7 @@ from trimtab.balancers.names import NONE, RECORDED
 from trimtab.model.result import Result
 from trimtab.report.words import count
 from trimtab.studies.balance.advice import KnownTotal, if_known
-from trimtab.studies.balance.findings import SET_BYTE_COST, known_sentence, known_sentences, known_traffic
+from trimtab.studies.balance.findings import SET_BYTE_COST, bound_sentence, known_effect, known_memory, known_traffic
 from trimtab.studies.balance.memory_words import (
     Overflow,
     byte_cost_words,
@@ -16,10 +16,8 @@ from trimtab.studies.balance.memory_words import (
     traffic_sentence,
 )
 from trimtab.studies.balance.stored import with_times
-from trimtab.studies.replay.notes import describe
-from trimtab.studies.replay.summary import Overtaking, Summary, Total, summary_of
-
-_SETTING = ["strategy", "period", "budget"]
+from trimtab.studies.replay.notes import name_of
+from trimtab.studies.replay.summary import SETTING, Summary, Total, labels_of, summary_of
 
 
 def cost_sentences(result: Result, advised: Total | None) -> list[str]:
@@ -36,35 +34,36 @@ def cost_sentences(result: Result, advised: Total | None) -> list[str]:
 
 
 def known_loads_sentences(total: KnownTotal, summary: Summary) -> list[str]:
-    """With one phase they are the whole answer."""
+    """With one phase they are all that there is to say, so they tell of memory and traffic too."""
     unit = summary["unit"]
-    if summary["phases"] == 1:
-        traffic = [] if summary["byte_cost"] else known_traffic(total, None, unit)
-        return known_sentences(total, unit, summary["memory_unit"]) + traffic
-    sentence = known_sentence(total, unit)
+    memory_unit = summary["memory_unit"]
+    if total.migrations:
+        sentence = f"With the loads known in advance, {total.strategy} would take {known_effect(total, unit)}."
+    else:
+        sentence = "Even with the loads known in advance, none of these settings would beat the recorded placement."
     if total.overflow:
-        sentence += f" That does not fit in memory: {overflow_words(total.overflow, summary['memory_unit'])}."
-    return [sentence]
-
-
-def _name(setting: Total | Overtaking) -> str:
-    if setting["strategy"] == NONE:
-        return "no balancing"
-    return describe(setting["strategy"], setting["period"], setting["budget"])
+        sentence += f" That does not fit in memory: {overflow_words(total.overflow, memory_unit)}."
+    sentences = [f"{sentence} {bound_sentence(total, unit)}"]
+    if summary["phases"] == 1:
+        sentences += known_memory(total, memory_unit)
+        if not summary["byte_cost"]:
+            sentences += known_traffic(total, None, unit)
+    return sentences
 
 
 def _phases_of(setting: Total, phases: pd.DataFrame) -> pd.DataFrame:
-    labels = [setting["strategy"], setting["period"], setting["budget"]]
-    return phases[(phases[_SETTING] == labels).all(axis="columns")]
+    return phases[(phases[SETTING] == labels_of(setting)).all(axis="columns")]
 
 
 def _memory(advised: Total, phases: pd.DataFrame, summary: Summary) -> list[str]:
     unit = summary["memory_unit"]
     own = _phases_of(advised, phases)
     if overflow := Overflow.worst(own.iloc[1:]):
-        return [f"That setting does not always fit in memory: {overflow_words(overflow, unit)}."]
+        return [f"The recommended setting does not always fit in memory: {overflow_words(overflow, unit)}."]
     if overflow := Overflow.worst(own):
-        return [f"That setting fits in memory, but the recorded start does not: {overflow_words(overflow, unit)}."]
+        return [
+            f"The recommended setting fits in memory, but the first phase does not: {overflow_words(overflow, unit)}."
+        ]
     before = if_known(summary["unbalanced_max_memory"])
     after = if_known(own["max_memory"].iloc[1:].max())
     if before is None or after is None or summary["is_cluster"]:  # a cluster's peak would leave out its containers
@@ -79,13 +78,15 @@ def _others_that_do_not_fit(
     if "within_memory" not in totals:  # release 1 wrote none
         return []
     unfit = totals[~totals["within_memory"] & (totals["strategy"] != RECORDED)].sort_values("total_time", kind="stable")
-    others = [setting for setting in unfit.to_dict("records") if not advised or _name(setting) != _name(advised)]
+    others = unfit.to_dict("records")
+    if advised:
+        others = [setting for setting in others if labels_of(setting) != labels_of(advised)]
     if not others:
         return []
     fastest = others[0]
     overflow = Overflow.worst(_phases_of(fastest, phases).iloc[1:])
     assert overflow
-    sentence = f"With {_name(fastest)}, memory runs out: {overflow_words(overflow, summary['memory_unit'])}."
+    sentence = f"With {name_of(fastest)}, memory runs out: {overflow_words(overflow, summary['memory_unit'])}."
     if len(others) > 1:
         sentence += f" It also does with {count(len(others) - 1, 'other setting')}; see the notes."
     return [sentence]
@@ -102,8 +103,8 @@ def _traffic(advised: Total, summary: Summary) -> list[str]:
         return [f"{sentence} No byte cost makes another of these settings faster."]
     first, *later = rivals
     cost = byte_cost_words(first["byte_cost"], summary["unit"])
-    sentence += f" The advice changes once a byte costs over {cost}: these placements then lose to {_name(first)}"
+    sentence += f" The advice changes once a byte costs over {cost}: these placements then lose to {name_of(first)}"
     for rival in later:
         if rival["strategy"] == NONE:
-            sentence += f", and over {rival['byte_cost']:.3g} {summary['unit']} to {_name(rival)}"
+            sentence += f", and over {rival['byte_cost']:.3g} {summary['unit']} to {name_of(rival)}"
     return [f"{sentence}. {SET_BYTE_COST}"]

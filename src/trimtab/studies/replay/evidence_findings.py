@@ -1,34 +1,34 @@
 """How sure a replay's recommendation is, and why it names no balancer where it does not."""
 
 from trimtab.studies.replay.held_out import CONFIDENCE, MOST_BLOCKS
-from trimtab.studies.replay.notes import describe
+from trimtab.studies.replay.notes import name_of
 from trimtab.studies.replay.summary import Evidence
 
 HELD_OUT = (
-    f"To check a gain, the phases are cut into up to {MOST_BLOCKS} runs, and each run is scored with the setting "
+    f"To check a gain, the phases are cut into up to {MOST_BLOCKS} stretches, and each is scored with the setting "
     "that is best on the others. A balancer is recommended only if the whole interval of that speed-up is above 1."
 )
+_CHECKED = "on phases that were not used to choose it"
 
 
 def how_sure(evidence: Evidence | None) -> str:
     if evidence is None:  # release 1 wrote none
-        return "That gain was not checked on phases that did not choose the setting; replay the trace again for that."
+        return f"That gain was not checked {_CHECKED}; replay the trace again for that."
     if evidence["phases"] == 1:
-        return f"Only one phase scores it; going by how little the loads change, the speed-up is {_range(evidence)}."
-    return f"On phases that did not choose the setting, the speed-up is {_range(evidence)}."
+        return f"Only one phase tests it; going by how much the loads change, the speed-up is {_range(evidence)}."
+    return f"Checked {_CHECKED}, the speed-up is {_range(evidence)}."
 
 
 def no_gain_shown(evidence: Evidence) -> str:
     best = evidence["best"]
-    setting = describe(best["strategy"], best["period"], best["budget"])
     if evidence["phases"] == 1:
-        doubt = "only one phase scores it, and the loads change enough for that to be chance:"
+        doubt = "only one phase tests it, and the loads change enough for that to be chance:"
     else:
-        doubt = "on phases that did not choose the setting, the speed-up is"
+        doubt = f"{_CHECKED}, the speed-up is"
     return (
         "Do not balance on the strength of this trace: no gain is shown. "
-        f"The best setting, {setting}, has a speed-up of {best['speedup']:.2f}, but {doubt} {_range(evidence)}. "
-        "A trace with more phases would narrow that interval."
+        f"Over its phases (time steps), a model gives {name_of(best)} the best speed-up, {best['speedup']:.2f}, "
+        f"but {doubt} {_range(evidence)}. A longer trace may narrow that interval."
     )
 
 

@@ -2,22 +2,24 @@
 
 import pandas as pd
 
+from trimtab.balancers.limits import UNLIMITED
+from trimtab.balancers.names import AUTO
 from trimtab.model.result import Result
 from trimtab.report.section import Section, columns
 from trimtab.report.words import count, number
 from trimtab.studies.balance.advice import known_totals
-from trimtab.studies.balance.findings import BOUND, KNOWN_LOADS, cost_model, known_table
+from trimtab.studies.balance.findings import BOUND, KNOWN_LOADS, TERMS, cost_model, known_table
 from trimtab.studies.replay.advice import Advice, BreakEven, Gain, InCharm, Predictability, advise
 from trimtab.studies.replay.cost_findings import cost_sentences, known_loads_sentences
 from trimtab.studies.replay.evidence_findings import HELD_OUT, how_sure, no_gain_shown
-from trimtab.studies.replay.notes import describe
+from trimtab.studies.replay.notes import how_often, name_of, objects_allowed
 from trimtab.studies.replay.summary import Evidence, Summary, Total, summary_of
 
 
 def findings(result: Result) -> Section:
     summary = summary_of(result)
     advice = advise(result)
-    sentences = _recommendation(advice, summary) if summary["phases"] > 1 else []
+    sentences = _recommendation(advice, summary)
     sentences += cost_sentences(result, advice.gain.setting if advice.gain else advice.needed_for_memory)
     if advice.known_loads:
         sentences += known_loads_sentences(advice.known_loads, summary)
@@ -25,7 +27,7 @@ def findings(result: Result) -> Section:
         sentences.append(_predictability(advice.predictability))
     return Section(
         "Load-balancing replay",
-        sentences or ["The trace has one phase, so there is nothing to replay."],
+        sentences,
         _page_tables(result.tables, summary["unit"]),
         _method(summary),
         _caveats(advice, summary),
@@ -34,108 +36,135 @@ def findings(result: Result) -> Section:
 
 
 def _recommendation(advice: Advice, summary: Summary) -> list[str]:
+    if summary["phases"] == 1:
+        return [
+            "The trace has one phase (time step), so a replay has no later one to test a balancer on; "
+            "record more, or use `trimtab balance` to place the objects of this one."
+        ]
     if not summary["unbalanced_total"]:
-        return ["The trace holds no load."]
+        return ["The trace holds no load, so there is nothing to balance."]
     if advice.no_object_recurs:
         return [
-            "The replay cannot tell whether to balance: no object recurs from one phase to the next, so no placement "
-            "carries forward. If the objects do live on, record the trace with ids that stay the same."
+            "The replay cannot tell whether to balance, so record the trace again with object ids that stay the same. "
+            "In this one no object recurs from one phase (time step) to the next, so no placement carries forward."
+        ]
+    ceiling = []
+    if advice.greatest_speedup is not None:
+        ceiling = [
+            f"Even perfect balance after the first phase would give a speed-up of only {advice.greatest_speedup:.2f}."
         ]
     gain = advice.gain
-    ceiling = ""
-    if advice.greatest_speedup is not None:
-        ceiling = f" Even perfect balance would give a speed-up of only {advice.greatest_speedup:.2f}."
     if gain is None:
-        return [_without_gain(advice, summary) + ceiling]
-    answer = f"{_use(gain, summary)} {how_sure(summary['evidence'])}"
-    if gain.break_even:
-        answer += " " + _break_even(gain.break_even, summary["unit"])
-    sentences = [answer + ceiling]
+        return [" ".join([_without_gain(advice, summary), *ceiling])]
+    sentences = [
+        f"{_use(gain, summary)} {how_sure(summary['evidence'])}",
+        " ".join([*ceiling, *_break_even(gain.break_even, summary["unit"])]),
+    ]
     if summary["is_cluster"]:
         sentences.append(_memory(gain.setting, summary["memory_unit"]))
     elif gain.in_charm:
-        sentences.append(_in_charm(gain.in_charm, summary["pes"]))
+        sentences.append(_in_charm(gain.in_charm, summary))
     return sentences
 
 
 def _without_gain(advice: Advice, summary: Summary) -> str:
     if needed := advice.needed_for_memory:
         return (
-            f"Use {_setting(needed)} to stay within the memory limit, which the first placement breaks. "
-            f"It takes {count(needed['migrations'], 'migration')}, and no gain in time is shown. "
+            f"Use {_explained(needed, summary)}, to stay within the memory limit, which a run with no balancing "
+            f"breaks. In a model that takes {count(needed['migrations'], 'move')}, and no gain in time is shown. "
             f"{how_sure(summary['evidence'])}"
         )
     if advice.nothing_fits:
         return (
-            "No setting can be recommended: none keeps the memory limit in every phase, and nor does the first "
-            "placement. Give the PEs more memory, or try trim or auto with a larger budget."
+            "No setting can be recommended, so give the processors more memory, or try trim or auto with more moves. "
+            "In a model, every setting breaks the memory limit in some phase (time step), and so does not balancing."
         )
     if advice.unproven:
         return no_gain_shown(advice.unproven)
     has_limit = summary["recommended"] and pd.notna(summary["recommended"].get("memory_excess"))
-    limits = "its budget and the memory limit" if has_limit else "its budget"
-    return f"Do not balance with these settings: none that keeps {limits} beats the first placement."
+    limits = "the moves allowed and the memory limit" if has_limit else "the moves allowed"
+    return (
+        f"Do not balance with these settings: in a model of the trace's {summary['phases']:,} phases (time steps), "
+        f"none that keeps to {limits} beats leaving the objects where they start."
+    )
 
 
-def _setting(total: Total) -> str:
-    words = describe(total["strategy"], total["period"], total["budget"])
-    return words if total["within_budget"] else f"{words}, which it breaks"
+def _explained(setting: Total, summary: Summary) -> str:
+    """For the first sentence, whose reader knows neither phases nor budgets yet."""
+    phase = "time step" if setting["period"] == 1 else "time steps"
+    if summary["phase_spacing"] > 1:
+        phase += f"; the trace has one in {summary['phase_spacing']}"
+    if setting["strategy"] == AUTO:
+        words = f"{AUTO}, which decides after each phase ({phase}) whether to balance"
+    else:
+        words = f"{setting['strategy']} {how_often(setting['period'])} ({phase})"
+    if setting["budget"] == UNLIMITED:
+        return words
+    allowed = objects_allowed(setting["budget"])
+    if setting["within_budget"]:
+        return f"{words}, moving at most {allowed} each time"
+    return f"{words}, though at times it moves more than the {allowed} allowed"
 
 
 def _use(gain: Gain, summary: Summary) -> str:
     best = gain.setting
-    setting = _setting(best)
-    if summary["phase_spacing"] > 1:
-        setting += f" (the trace has one phase in {summary['phase_spacing']})"
+    unit = summary["unit"]
     if summary["is_cluster"]:
         effect = (
-            f"the busiest machine carries {number(gain.mean_max_load)} cores on average "
+            f"that the busiest machine carries {number(gain.mean_max_load)} cores of load on average "
             f"in place of {number(gain.mean_max_load_unbalanced)}, a factor of {best['speedup']:.2f}"
         )
     else:
         effect = (
-            f"{number(best['total_time'])} {summary['unit']} in place of {number(summary['unbalanced_total'])} "
+            f"{number(best['total_time'])} {unit} in place of {number(summary['unbalanced_total'])} {unit} "
             f"with no balancing, a speed-up of {best['speedup']:.2f}"
         )
-    price = count(best["migrations"], "migration")
+    price = f"{count(best['migrations'], 'move')} in all"
     if not summary["migration_cost"] and not best.get("transfer_time"):
         price += ", taken as free"
-    return f"Use {setting}: {effect}, for {price}."
+    return f"Use {_explained(best, summary)}: a model predicts {effect}, for {price}."
 
 
-def _break_even(break_even: BreakEven, unit: str) -> str:
-    return (
-        f"Once a migration costs over {number(break_even.migration_cost)} {unit}, "
-        f"{_setting(break_even.setting)} is better, with {break_even.setting['migrations']:,}."
-    )
+def _break_even(break_even: BreakEven | None, unit: str) -> list[str]:
+    if break_even is None:
+        return []
+    return [
+        f"Once a move costs over {number(break_even.migration_cost)} {unit}, "
+        f"{name_of(break_even.setting)} is better, with {count(break_even.setting['migrations'], 'move')} in all."
+    ]
 
 
 def _memory(best: Total, memory_unit: str) -> str:
     return (
-        f"The memory that it moves comes to {number(best['memory_moved'])} {memory_unit}, "
-        f"and it pushes {count(best['over_capacity'] or 0, 'machine')} past capacity in its worst window."
+        f"The memory that the recommended setting moves comes to {number(best['memory_moved'])} {memory_unit}, "
+        f"and it pushes {count(best['over_capacity'] or 0, 'machine')} past capacity in its worst phase."
     )
 
 
-def _in_charm(charm: InCharm, pes: int) -> str:
+def _in_charm(charm: InCharm, summary: Summary) -> str:
     best = charm.setting
-    if charm.is_the_recommended:
-        lead = "In Charm++ that is"
-    else:
-        lead = (
-            f"Of Charm++'s own balancers, use {_setting(best)}, "
-            f"for a speed-up of {best['speedup']:.2f} with {count(best['migrations'], 'migration')}:"
+    sentence = f"In Charm++, call AtSync {how_often(best['period'])} and run with {best['charm_options']}."
+    if not charm.is_the_recommended:
+        broken = "" if best["within_budget"] else ", which it breaks"
+        sentence = (
+            f"The best of Charm++'s own balancers is {name_of(best)}{broken}: a speed-up of {best['speedup']:.2f} "
+            f"for {count(best['migrations'], 'move')}. {sentence}"
         )
-    sentence = f"{lead} {best['charm_options']}, calling AtSync at that period."
     if charm.has_fewer_candidates:
-        sentence += f" A live job on {pes} PEs has only {pes} of the candidates replayed here."
+        sentence += (
+            f" It may gain less there: a job on {summary['pes']} processors tries only {summary['pes']} of the "
+            f"{summary['candidates']} placements that were tried here."
+        )
     return sentence
 
 
 def _predictability(loads: Predictability) -> str:
-    sentence = f"One phase's loads predict the next with a median correlation of {loads.median_correlation:.2f}."
+    sentence = (
+        f"An object's load in one phase predicts the next with a median correlation of {loads.median_correlation:.2f}, "
+        "where 1 is perfect."
+    )
     if loads.is_weak:
-        sentence += " That is weak, so a causal balancer has little to go on."
+        sentence += " That is weak, so a balancer has little to go on."
     return sentence
 
 
@@ -169,10 +198,11 @@ def _method(summary: Summary) -> list[str]:
     costs = cost_model(summary["byte_cost"], summary["homing_cost"], summary["unit"])
     moved_bytes = " and the byte cost of the object's size" if summary["byte_cost"] else ""
     return [
+        f"{TERMS} A setting is a balancer (strategy), a budget, and a period: the phases between two balancings.",
         f"{count(summary['phases'], 'phase')} of up to {summary['objects']:,} objects on {summary['pes']:,} PEs. "
-        "The replay is causal: the first phase runs as recorded, "
+        "The replay is causal, that is, it never looks ahead: the first phase runs as recorded, "
         "and each placement is decided on the phases so far and scored on those after them.",
-        f"The total is the sum of the phases' maximum {'times' if costs else 'loads'}, "
+        "A phase takes as long as its slowest processor. The total is the sum of the phases, "
         f"plus {summary['migration_cost']:g} {summary['unit']} for each migration{moved_bytes}. {BOUND}",
         *costs,
         *([HELD_OUT] if summary["evidence"] else []),
@@ -184,12 +214,12 @@ def _caveats(advice: Advice, summary: Summary) -> list[str]:
     messages = "cost only their bytes" if summary["byte_cost"] else "cost nothing"
     caveats = [f"A replay is a model: loads are taken not to depend on placement, and messages {messages}."]
     if not summary["migration_cost"]:
-        beyond_bytes = ", but for the bytes that they move" if summary["byte_cost"] else ""
-        caveats.append(f"Migrations are free here{beyond_bytes}; set migration_cost to charge for them.")
+        beyond_bytes = ", but for its bytes" if summary["byte_cost"] else ""
+        caveats.append(f"Moving an object is free here{beyond_bytes}; set migration_cost to charge for it.")
     if advice.replayed_too_many_candidates:
         caveats.append(
-            f"greedy-refine chose among {summary['candidates']} candidates, but a live job on {summary['pes']} PEs "
-            f"has only {summary['pes']}; set candidates to match."
+            f"greedy-refine chose among {summary['candidates']} candidate placements, but a real job on "
+            f"{summary['pes']} processors tries only {summary['pes']}; set candidates to match."
         )
     return caveats
 

@@ -20,12 +20,12 @@ class Grid(CostOptions):
         "trim",
         "auto",
     ]
-    """The balancers to replay: any that `balance` takes, or `recorded`."""
+    """The balancers to replay: any that `balance` takes, `auto`, or `recorded` for the trace's own placements."""
     periods: Annotated[list[PositiveInt], OneOrMore, _SOME, Flag("period", "K")] = [1]
-    """Balance after every K-th phase. `auto` takes no period."""
+    """Balance after every K-th phase (time step). `auto` decides that for itself."""
     budgets: Annotated[list[Budget], OneOrMore, _SOME, Flag("max-moves", "N|P%")] = [UNLIMITED]
-    """Migrations allowed at each step, as counts, shares of all objects, or `unlimited`."""
+    """Budgets: how many objects may move at each balancing, as counts, shares of all objects, or `unlimited`."""
     migration_cost: NonNegativeFloat = 0.0
-    """What one migration adds to the total, in the trace's unit, besides the byte cost of the object's size."""
+    """The time that moving one object takes, in the trace's unit, besides the byte cost of the object's size."""
     candidates: Annotated[PositiveInt, Flag(metavar="P")] = ALL_CANDIDATES
-    """Limits `greedy-refine` to its first P candidates, as a live job on P PEs is."""
+    """`greedy-refine` tries only its first P placements, as it does in a real job on P processors."""

@@ -9,21 +9,35 @@ from trimtab.balancers.limits import UNLIMITED
 from trimtab.balancers.names import AUTO, NONE, RECORDED
 from trimtab.studies.balance.memory_words import over_limit_note
 from trimtab.studies.balance.notes import flaws
+from trimtab.studies.replay.summary import Overtaking, Total, labels_of
 
 
 def describe(strategy: str, period: int, budget: str) -> str:
-    if strategy in (NONE, RECORDED):
-        return strategy
-    when = "every phase" if period == 1 else f"every {period} phases"
-    name = strategy if strategy == AUTO else f"{strategy} {when}"
+    if strategy == NONE:
+        return "no balancing"
+    if strategy == RECORDED:
+        return "the recorded placement"
+    name = strategy if strategy == AUTO else f"{strategy} {how_often(period)}"
     if budget == UNLIMITED:
         return name
-    return f"{name} with a budget of {budget}"
+    return f"{name} with a budget to move {objects_allowed(budget)}"
+
+
+def name_of(setting: Total | Overtaking) -> str:
+    return describe(*labels_of(setting))
+
+
+def how_often(period: int) -> str:
+    return "every phase" if period == 1 else f"every {period} phases"
+
+
+def objects_allowed(budget: str) -> str:
+    if budget.endswith("%"):
+        return f"{budget} of the objects"
+    return "1 object" if budget == "1" else f"{int(budget):,} objects"
 
 
 def gap_note(phase_ids: Sequence[int]) -> list[str]:
-    if len(phase_ids) == 1:
-        return ["The trace has one phase, so a causal replay has nothing to score; see the known-loads results."]
     if (np.diff(phase_ids) == 1).all():
         return []
     return [
@@ -34,7 +48,8 @@ def gap_note(phase_ids: Sequence[int]) -> list[str]:
 
 def flaws_of_settings(by_setting: pd.api.typing.DataFrameGroupBy, memory_unit: str) -> list[str]:
     notes = []
-    for (strategy, period, budget), phases in by_setting:
-        notes += flaws(describe(strategy, period, budget), phases)
-        notes += over_limit_note(describe(strategy, period, budget), phases, memory_unit)
+    for labels, phases in by_setting:
+        name = describe(*labels)
+        notes += flaws(name, phases)
+        notes += over_limit_note(name, phases, memory_unit)
     return notes

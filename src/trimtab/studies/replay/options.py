@@ -7,4 +7,4 @@ from trimtab.studies.replay.grid import Grid
 
 class Replay(WindowedSelection, Grid, Traced):
     causal_only: bool = False
-    """Leave out the results with known loads and the frontier, which take about as long as the replay."""
+    """Skip the results for loads known in advance, and their figures. That about halves the time."""

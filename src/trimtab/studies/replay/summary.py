@@ -4,6 +4,11 @@ from typing import NotRequired, TypedDict, cast
 
 from trimtab.model.result import Result
 
+SETTING = ["strategy", "period", "budget"]
+"""The columns that name a setting."""
+Labels = tuple[str, int, str]
+"""A setting's values in those columns."""
+
 
 class Total(TypedDict):
     """A row of totals.csv: one setting, summed over the phases. JSON has null where the trace gives no number."""
@@ -82,6 +87,10 @@ _IN_RELEASE_1: dict[str, object] = {
     "no_object_recurs": False,
     "evidence": None,
 }
+
+
+def labels_of(setting: Total | Overtaking) -> Labels:
+    return setting["strategy"], setting["period"], setting["budget"]
 
 
 def summary_of(result: Result) -> Summary:

@@ -17,7 +17,7 @@ from trimtab.model.result import Result
 from trimtab.studies.balance.known_loads import balance_phase, problem_of
 from trimtab.studies.balance.notes import coverage_note
 from trimtab.studies.balance.traffic import TimeByByteCost
-from trimtab.studies.replay.byte_costs import Labels, overtaking
+from trimtab.studies.replay.byte_costs import overtaking
 from trimtab.studies.replay.causal import PhaseRow, Replayer, Setting, Step
 from trimtab.studies.replay.charm import charm_options
 from trimtab.studies.replay.choice import Choice, choose
@@ -25,10 +25,7 @@ from trimtab.studies.replay.grid import Grid
 from trimtab.studies.replay.held_out import Unrest
 from trimtab.studies.replay.notes import flaws_of_settings, gap_note
 from trimtab.studies.replay.persistence import Persistence, persistence
-from trimtab.studies.replay.summary import Summary, Total
-
-SETTING = ["strategy", "period", "budget"]
-"""The columns that name a setting."""
+from trimtab.studies.replay.summary import SETTING, Labels, Summary, Total
 
 
 def settings_of(study: Grid, balancers: Sequence[Balancer], threads: int = 1) -> list[Setting]:

@@ -63,7 +63,7 @@ def _decide(outlook: Outlook, migration_costs: Floats, allowed: int | None) -> I
 def _mended(problem: Problem, allowed: int | None) -> Ints:
     """With the moves that are due at any price: off unavailable PEs, and off those over their memory limit."""
     home = problem.home
-    if not problem.stranded(home).any() and not problem.memory_excess(home).any():
+    if not problem.needs_moves:
         return home
     return trim.BALANCER.function(problem, Limits(max_load=problem.max_time(home)), allowed).mapping
 

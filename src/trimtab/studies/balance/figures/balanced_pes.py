@@ -1,6 +1,6 @@
-"""Known loads: each PE's time, and its memory where that is known, as recorded and after balancing.
+"""The time of each processor (PE), and its memory where that is known, as recorded and after balancing.
 
-The phase is the one that is furthest over a memory limit, or else has most to gain.
+The phase (time step) is the one that is furthest over a memory limit, or else has most to gain.
 """
 
 from trimtab.report.figure import FigureKind

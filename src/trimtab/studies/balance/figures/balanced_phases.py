@@ -1,4 +1,6 @@
-"""Known loads: the maximum time of each phase before and after, above the bound."""
+"""The time of the slowest processor (PE) in each phase (time step), as recorded and after balancing with the loads
+known in advance. No balancer can go below the bound.
+"""
 
 import pandas as pd
 from matplotlib.figure import Figure

@@ -1,5 +1,6 @@
-"""A model's result: the time that each view loses against a balancer that knows both terms, with PE frequencies
-spread evenly.
+"""A model's result: how much longer a run takes if the balancer ignores clock speeds (wall time), or scales all loads
+by them (time x speed), than if it also knows the stall share (both terms). That is the part of a load that a faster
+clock does not shorten. The frequencies of the processors (PEs) are spread evenly.
 """
 
 import pandas as pd

@@ -53,7 +53,7 @@ def analyse(model: RunModel, what_if: list[str]) -> Analysis:
     doubts, notes = doubts_and_notes(model, path)
     if skipped := int(tables["causes"]["gain_ms"].isna().sum()):
         notes.append(
-            f"The {skipped:,} rows of causes.csv with the least to gain were not replayed, and have no gain_ms."
+            f"The {skipped:,} rows of causes.csv with the least to gain were not modelled, and have no gain_ms."
         )
     work_ms = by_rank["work_ms"].to_numpy()
     ideal_ms = max(replay.ideal_ms(), work_ms.max())

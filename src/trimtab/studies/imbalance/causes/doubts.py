@@ -75,7 +75,7 @@ def _on_any_source(model: RunModel) -> Iterator[_Remark]:
         if len(ranks):
             yield _Remark(
                 Doubt.ANY_SOURCE,
-                f"Receives of {listed(model.rows.names[ranks])} {verb} a message from any source. The replay keeps "
+                f"Receives of {listed(model.rows.names[ranks])} {verb} a message from any source. The model keeps "
                 "the recorded order of messages, so it cannot follow work that is handed out on demand.",
             )
 
@@ -105,15 +105,16 @@ def _on_unmatched_calls(model: RunModel, critical_path: pd.DataFrame) -> Iterato
         )
     if collectives.unmatched or collectives.lacking_members:
         yield _Remark(
-            note=f"Of the calls of collectives, {collectives.unmatched:,} could not be matched with any other rank's, "
-            f"and {collectives.lacking_members:,} with only some."
+            note=f"Of the collective calls, such as barriers, {collectives.unmatched:,} could not be matched with any "
+            f"other rank's, and {collectives.lacking_members:,} with only some."
         )
     share = unmatched_ms(critical_path) / model.replay.run_ms
     is_much = share > MUCH_OF_THE_PATH
     if is_much or lost or collectives.unmatched:
         yield _Remark(
             Doubt.UNMATCHED if is_much else None,
-            f"Calls that could not be matched are {share:.1%} of the critical path. The replay keeps their length.",
+            f"Calls that could not be matched are {share:.1%} of the critical path, the chain of work and transfers "
+            "that sets the run's length. The model takes them to last as long as they did.",
         )
 
 
@@ -125,7 +126,7 @@ def _on_cycles(model: RunModel) -> Iterator[_Remark]:
         yield _Remark(
             Doubt.CYCLE,
             f"The dependencies form a cycle, first on {model.rows.names[calls.rank[first]]} at {calls.end[first]:.10g} "
-            f"ms, so the trace's times or messages are wrong. The replay cut it in {len(cut):,} of the calls.",
+            f"ms, so the trace's times or messages are wrong. The model cut it in {len(cut):,} of the calls.",
         )
 
 
@@ -134,16 +135,20 @@ def _on_collectives(model: RunModel) -> Iterator[_Remark]:
     if collectives.inferred:
         yield _Remark(
             Doubt.INFERRED_COMMUNICATORS,
-            "The collectives do not match in order on all ranks, as happens with sub-communicators that the trace "
-            f"does not name. {collectives.inferred:,} calls were grouped by the times at which they end.",
+            "The collective calls do not match in order on all ranks, as happens with sub-communicators (smaller "
+            f"groups of ranks) that the trace does not name. {collectives.inferred:,} calls were grouped by the times "
+            "at which they end.",
         )
     elif len(collectives.instances.call) and model.has_unnamed_communicator:
-        yield _Remark(note="The trace names no communicator, so collectives are matched by their order on each rank.")
+        yield _Remark(
+            note="The trace names no communicator (group of ranks), so collective calls, such as barriers, are "
+            "matched by their order on each rank."
+        )
     if model.stray_waits:
         yield _Remark(
             Doubt.INFERRED_COMMUNICATORS,
-            f"One root cannot explain the wait in {model.stray_waits:,} calls of broadcasts or reductions, as happens "
-            "with sub-communicators. Each is taken to wait for the rank that arrived just before it ended.",
+            f"{model.stray_waits:,} calls of broadcasts or reductions wait as if several groups of ranks ran their "
+            "own side by side. Each is taken to wait for the rank that arrived just before it ended.",
         )
     if model.calls.is_nonblocking.any():
         yield _Remark(note="A nonblocking collective is taken to complete in the first wait that ends late enough.")

@@ -13,40 +13,39 @@ from trimtab.studies.imbalance.summary import Cause, Causes, ImbalanceSummary, c
 LOW_EFFICIENCY = 0.9
 NO_GAIN = 0.001
 """A share of the run."""
-MAX_KIND_CHARS = 100
+MAX_KIND_CHARS = 100  # a GPU kernel's name can run to pages
 ALL_RANKS_NAME = "all ranks"
 _ANY_WORK = (ALL_WORK, "computing", "Working")
 """Kinds that say no more than "work" does."""
 _WAITS = {
-    "late_sender_ms": "waiting for a late sender",
-    "late_receiver_ms": "waiting for a late receiver",
-    "late_member_ms": "waiting for the last rank to reach a collective",
-    "late_root_ms": "waiting for the root of a broadcast",
+    "late_sender_ms": "waiting for messages that are sent late",
+    "late_receiver_ms": "waiting for another rank to take its messages",
+    "late_member_ms": "waiting for the last rank to reach a collective call, such as a barrier",
+    "late_root_ms": "waiting for the sender of a broadcast",
     "transfer_ms": "transferring data",
-    "unmatched_ms": "in calls that could not be matched",
+    "unmatched_ms": "in calls whose other side is not in the trace",
     "start_and_end_ms": "starting late or finishing early",
 }
 _STEP_PARTS = {
     "compute_ms": "compute",
     "data_loading_ms": "data loading",
-    "communication_ms": "communication that no work covers",
+    "communication_ms": "communication that no work overlaps",
     "idle_ms": "idle",
 }
 
 
-def with_causes(section: Section, result: Result) -> Section:
+def with_causes_first(section: Section, result: Result) -> Section:
     """Puts the causes in front of what the step metrics say. The straggler goes: busy time cannot name a cause."""
     causes = causes_of(result)
     if causes is None:
         return section
     summary = summary_of(result)
     tables = result.tables
-    answer = _cause(causes, causes["cause"], summary["run_ms"]) if causes["cause"] else _no_cause(causes, summary)
     section.findings = [
-        " ".join([*answer, *(_doubt(Doubt(doubt), causes, summary["run_ms"]) for doubt in causes["doubts"])]),
+        _headline(causes, summary),
         _sureness(causes),
         *(_what_if(*row) for row in tables["what_if"].itertuples(index=False)),
-        *_waiting(tables["ranks"], summary["run_ms"]),
+        *_waiting(tables["ranks"], causes, summary["run_ms"]),
         *_steps(tables.get("steps"), causes["cause"]),
         _efficiencies(causes, summary),
     ]
@@ -56,66 +55,110 @@ def with_causes(section: Section, result: Result) -> Section:
     return section
 
 
-def _cause(causes: Causes, cause: Cause, run_ms: float) -> list[str]:
-    kind = "" if cause["kind"] in _ANY_WORK else shortened(cause["kind"], MAX_KIND_CHARS)
-    where = f", in {kind}" if kind else ""
-    outcome = f"a replay predicts that the run would take {duration(run_ms - cause['gain_ms'])}, not {duration(run_ms)}"
-    if cause["rank"] is not None:
-        what = (
-            "that took no longer than on the other ranks" if kind else "its work took no longer than the other ranks'"
-        )
-        sentences = [f"{cause['rank']} holds up the run{where}.", f"If {what}, {outcome}."]
-        if causes["stall_ms"] is not None:
-            sentences.append(
-                f"Most of that is one stall, {duration(causes['stall_ms'])} into the run, so see whether it recurs."
-            )
-        busiest = causes["busiest_rank"]
-        if busiest["rank"] != cause["rank"] and busiest["most_gain_ms"] < cause["gain_ms"] / 2:
-            gain_ms = busiest["most_gain_ms"]
-            gain = "nothing" if gain_ms < NO_GAIN * run_ms else f"at most {duration(gain_ms)}"
-            sentences.append(f"{busiest['rank']} is the busiest, but speeding it up gains {gain}.")
-        return sentences
-    uneven_work = f"Uneven work in {kind}" if kind else "Uneven work"
-    if len(causes["slow_ranks"]) > 1:
-        who = f"Several ranks hold up the run together{where}: {listing(causes['slow_ranks'])}."
-    elif causes["slow_ranks"] or causes["rounds"] < MIN_ROUNDS:
-        who = f"{uneven_work} holds up the run, and no one rank gives most of it."
+def _headline(causes: Causes, summary: ImbalanceSummary) -> str:
+    run_ms = summary["run_ms"]
+    cause = causes["cause"]
+    doubts = [_doubt(Doubt(doubt), causes, run_ms) for doubt in causes["doubts"]]
+    if cause is None:
+        sentences = _no_cause(causes, summary)
+    elif cause["rank"] is None:
+        sentences = _uneven_work(causes, cause, run_ms)
     else:
-        who = f"{uneven_work} holds up the run, and the slow rank changes from step to step."
-    return [who, f"If no rank took longer over it than the typical one, {outcome}."]
+        sentences = [*_slow_rank(causes, cause, run_ms), *_innocent_busiest(causes, cause, run_ms)]
+    return " ".join([*sentences, *doubts])
+
+
+def _kind(cause: Cause) -> str:
+    return "" if cause["kind"] in _ANY_WORK else shortened(cause["kind"], MAX_KIND_CHARS)
+
+
+def _with_remedy(answer: str, remedy: str, causes: Causes) -> str:
+    """Where the model cannot follow the program, its answer is no ground for a change."""
+    if Doubt.ANY_SOURCE in causes["doubts"]:
+        return f"{answer}, as far as a model can tell, so test that with a rerun before you act on it."
+    return f"{answer}, so {remedy}."
+
+
+def _prediction(cause: Cause, run_ms: float) -> str:
+    return f"a model predicts that the run would take {duration(run_ms - cause['gain_ms'])}, not {duration(run_ms)}"
+
+
+def _slow_rank(causes: Causes, cause: Cause, run_ms: float) -> list[str]:
+    answer = f"{cause['rank']} holds up the run"
+    if kind := _kind(cause):
+        answer += f", in {kind}"
+        remedy = "speed that up first"
+        condition = "that took no longer than on the other ranks"
+    else:
+        remedy = "speed up its work first"
+        condition = "its work took no longer than the other ranks'"
+    if causes["stall_ms"] is not None:
+        answer += f", mostly by one stall, {duration(causes['stall_ms'])} into the run"
+        remedy = "first see whether that recurs"
+    return [_with_remedy(answer, remedy, causes), f"If {condition}, {_prediction(cause, run_ms)}."]
+
+
+def _innocent_busiest(causes: Causes, cause: Cause, run_ms: float) -> list[str]:
+    busiest = causes["busiest_rank"]
+    gain_ms = busiest["most_gain_ms"]
+    if busiest["rank"] == cause["rank"] or gain_ms >= cause["gain_ms"] / 2:
+        return []
+    gain = "nothing" if gain_ms < NO_GAIN * run_ms else f"at most {duration(gain_ms)}"
+    return [f"{busiest['rank']} is the busiest, but speeding it up gains {gain}."]
+
+
+def _uneven_work(causes: Causes, cause: Cause, run_ms: float) -> list[str]:
+    kind = _kind(cause)
+    in_kind = f" in {kind}" if kind else ""
+    if len(causes["slow_ranks"]) > 1:
+        answer = f"Several ranks hold up the run together{in_kind} ({listing(causes['slow_ranks'])})"
+        remedy = "speed up each of them"
+    elif causes["slow_ranks"] or causes["rounds"] < MIN_ROUNDS:
+        answer = f"Uneven work{in_kind} holds up the run, and no one rank causes most of the delay"
+        remedy = "share that work out more evenly"
+    else:
+        answer = f"Uneven work{in_kind} holds up the run, and the slow rank changes from step to step"
+        remedy = "even out the work within each step"
+    return [
+        _with_remedy(answer, remedy, causes),
+        f"If no rank took longer over that work than a typical rank, {_prediction(cause, run_ms)}.",
+    ]
 
 
 def _no_cause(causes: Causes, summary: ImbalanceSummary) -> list[str]:
-    run_ms = summary["run_ms"]
-    if Doubt.UNMATCHED in causes["doubts"] or Doubt.LATE_START in causes["doubts"]:
-        return ["The trace cannot tell what holds up the run."]
-    if Doubt.MISSING_RANKS in causes["doubts"]:
-        return ["No rank in the trace holds up the run."]
-    sentences = ["No rank holds up the run: no difference in work stands out from the noise."]
+    doubts = causes["doubts"]
+    if Doubt.UNMATCHED in doubts:
+        return ["The trace cannot tell what holds up the run, so record it again with both ends of each message."]
+    if Doubt.LATE_START in doubts:
+        return ["The trace cannot tell what holds up the run, so record it again with MPI_Init or a barrier in it."]
+    if Doubt.MISSING_RANKS in doubts:
+        return ["No rank in the trace holds up the run, so add the traces of the other ranks."]
+    run = duration(summary["run_ms"])
+    ideal = duration(causes["ideal_ms"])
     serialisation = causes["serialisation_efficiency"]
     transfer = causes["transfer_efficiency"]
     if serialisation < min(transfer, LOW_EFFICIENCY):
-        most_work_ms = serialisation * causes["ideal_ms"]
-        sentences.append(
-            "Time is lost to serialisation, as ranks wait for each other in turn: with an ideal network, a replay "
-            f"takes {duration(causes['ideal_ms'])}, though no rank works more than {duration(most_work_ms)}."
-        )
+        answer = "No rank holds up the run, but the ranks wait for each other in turn (serialisation)"
+        remedy = "let more of them work at once"
+        most_work = duration(serialisation * causes["ideal_ms"])
+        grounds = f"a model predicts {ideal} even with an instant network, though no rank works more than {most_work}"
     elif transfer < LOW_EFFICIENCY:
-        sentences.append(
-            f"Time is lost to the transfer of data: with an ideal network, a replay takes "
-            f"{duration(causes['ideal_ms'])}, not {duration(run_ms)}."
-        )
+        answer = "No rank holds up the run, but the transfer of data does"
+        remedy = "send less, or overlap it with work"
+        grounds = f"a model predicts {ideal} with an instant network, not {run}"
     else:
-        sentences.append(f"The ranks work for {summary['parallel_efficiency']:.0%} of its {duration(run_ms)}.")
-    return sentences
+        answer = "No rank holds up the run"
+        remedy = "look for gains in what all ranks do"
+        grounds = f"the ranks work for {summary['parallel_efficiency']:.0%} of the run's {run}"
+    return [_with_remedy(answer, remedy, causes), f"No difference in work stands out from the noise, and {grounds}."]
 
 
 def _doubt(doubt: Doubt, causes: Causes, run_ms: float) -> str:
     match doubt:
         case Doubt.ANY_SOURCE:
             return (
-                "Do not rely on that: a receive takes any source, and the replay cannot follow work that is handed "
-                "out on demand."
+                "Do not rely on that: a rank takes messages from whichever rank sends first, and the model cannot "
+                "follow work that is handed out on demand."
             )
         case Doubt.UNMATCHED:
             return (
@@ -123,16 +166,18 @@ def _doubt(doubt: Doubt, causes: Causes, run_ms: float) -> str:
                 "another rank's, and a cause may hide there."
             )
         case Doubt.LATE_START:
-            return "A rank starts late or its clock is ahead; record MPI_Init or a barrier to tell which."
+            return "A rank starts late or its clock is ahead, and only MPI_Init or a barrier would tell which."
         case Doubt.MISSING_RANKS:
             missing = causes["missing_ranks"]
             verb = "is" if len(missing) == 1 else "are"
-            total = causes["launched_ranks"]
-            return f"But {listing(missing)} of {total:,} ranks {verb} missing, and the cause may lie there."
+            return f"{listing(missing)} of {causes['launched_ranks']:,} ranks {verb} missing, and may be the cause."
         case Doubt.CYCLE:
-            return "The trace has a cycle of dependencies, so this holds only away from the calls in it."
+            return (
+                "Some calls seem to wait for each other in a circle (a cycle of dependencies), so this holds only "
+                "away from them."
+            )
         case Doubt.INFERRED_COMMUNICATORS:
-            return "The members of its communicators had to be guessed from the times, so confirm this with a rerun."
+            return "Which ranks communicate as a group had to be guessed from the times, so confirm this with a rerun."
         case Doubt.NO_CALLS:
             return "The trace has no communication calls, so this takes the ranks to be independent."
 
@@ -141,33 +186,33 @@ def _sureness(causes: Causes) -> str:
     if causes["rounds"] < MIN_ROUNDS:
         return "The ranks synchronise too seldom to tell a lasting difference from noise, so repeat the run to be sure."
     return (
-        f"Over {count(causes['rounds'], 'round')} between synchronisations, a gain of up to "
-        f"{duration(causes['noise_ms'])} counts as noise, unless one rank is steadily behind."
+        f"Going by the {causes['rounds']:,} stretches of work between synchronisations, a gain of up to "
+        f"{duration(causes['noise_ms'])} counts as noise, unless one rank is steadily slower than the rest."
     )
 
 
 def _what_if(rank: str, factor: float, run_ms: float, predicted_ms: float) -> str:
     return (
-        f"If the work of {rank} took {factor:g} times as long, a replay predicts {duration(predicted_ms)}, "
+        f"If the work of {rank} took {factor:g} times as long, the model predicts a run of {duration(predicted_ms)}, "
         f"against {duration(run_ms)} now."
     )
 
 
-def _waiting(ranks: pd.DataFrame, run_ms: float) -> list[str]:
+def _waiting(ranks: pd.DataFrame, causes: Causes, run_ms: float) -> list[str]:
     shares = ranks[list(_WAITS)].mean() / run_ms
     if shares.sum() < NO_GAIN:
         return []
-    largest = shares.idxmax()
-    return [
-        f"On average a rank is not working for {shares.sum():.0%} of the run. "
-        f"It spends {shares[largest]:.0%} of the run {_WAITS[largest]}."
-    ]
+    sentence = f"On average a rank is not working for {shares.sum():.0%} of the run."
+    if Doubt.NO_CALLS not in causes["doubts"]:  # without calls, what a rank waits for is the model's assumption
+        largest = shares.idxmax()
+        sentence += f" The largest part, {shares[largest]:.0%} of the run, is spent {_WAITS[largest]}."
+    return [sentence]
 
 
 def _steps(steps: pd.DataFrame | None, cause: Cause | None) -> list[str]:
     if steps is None or steps.empty:
         return []
-    who = "A mean step"
+    who = "A mean training step"
     if cause and cause["rank"] in steps["rank"].to_numpy():
         steps = steps[steps["rank"] == cause["rank"]]
         who += f" of {cause['rank']}"
@@ -177,9 +222,10 @@ def _steps(steps: pd.DataFrame | None, cause: Cause | None) -> list[str]:
 
 def _efficiencies(causes: Causes, summary: ImbalanceSummary) -> str:
     return (
-        f"Load balance is {summary['load_balance']:.2f}, serialisation efficiency "
-        f"{causes['serialisation_efficiency']:.2f}, transfer efficiency {causes['transfer_efficiency']:.2f} and "
-        f"parallel efficiency {summary['parallel_efficiency']:.2f}, where 1 is ideal."
+        f"Parallel efficiency, the share of the run for which a rank works, is {summary['parallel_efficiency']:.2f}. "
+        f"Its factors, each 1 at best, are {summary['load_balance']:.2f} for uneven work (load balance), "
+        f"{causes['serialisation_efficiency']:.2f} for waiting in turn (serialisation) and "
+        f"{causes['transfer_efficiency']:.2f} for the network (transfer)."
     )
 
 
@@ -223,10 +269,13 @@ def _tables(result: Result) -> dict[str, pd.DataFrame]:
 
 def _method(causes: Causes) -> list[str]:
     return [
-        f"Each of the {count(causes['ranks'], 'rank')} works whenever it is not waiting. Start-up and shut-down are "
-        "left out. The critical path is the chain of work and transfers that no waiting interrupts.",
-        "A gain comes from a replay, which is a model. It keeps the order of messages and the time that each "
-        "transfer took, and cuts a kind of work to its median on the other ranks, round by round.",
+        f"A rank is one process of the job. Each of the {count(causes['ranks'], 'rank')} works whenever it is not "
+        "waiting. Start-up and shut-down are left out. The critical path is the chain of work and transfers that no "
+        "waiting interrupts: it sets the run's length.",
+        "A wait is named after who was late: the sender of a message, its receiver, the last member of a collective "
+        "call such as a barrier, or the root, which sends a broadcast.",
+        "A gain comes from a model that replays the trace. It keeps the order of messages and the time that each "
+        "transfer took. Between each two synchronisations, it cuts a kind of work to its median on the other ranks.",
     ]
 
 

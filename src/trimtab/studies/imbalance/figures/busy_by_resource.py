@@ -1,4 +1,4 @@
-"""Each resource's busy time over the whole run."""
+"""The busy time of each resource (worker) over the whole run."""
 
 import numpy as np
 import pandas as pd

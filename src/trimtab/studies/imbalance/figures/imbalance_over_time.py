@@ -1,4 +1,6 @@
-"""Imbalance over time in each family."""
+"""Imbalance over time, by each family of metrics. AVG is the mean share of a step for which a worker is busy, IT how
+far the busiest worker lies above it, and IP that as a share of the worst case. Red dashes mark the worst interval.
+"""
 
 from trimtab.report.figure import FigureKind, never
 from trimtab.studies.imbalance.figures._marks import compat_mark

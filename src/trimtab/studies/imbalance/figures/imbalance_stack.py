@@ -1,5 +1,6 @@
-"""Imbalance over time, utilisation, and the tasks. AVG is mean utilisation, IT how far the busiest
-resource lies above it, and IP that as a share of the most possible. Red dashes mark the worst interval.
+"""Imbalance over time, each worker's utilisation (the share of a step for which it is busy), and the tasks. AVG is the
+mean utilisation, IT how far the busiest worker lies above it, and IP that as a share of the worst case. Red dashes mark
+the worst interval.
 """
 
 import numpy as np

@@ -1,5 +1,5 @@
-"""What the run would gain if a kind of work took no longer on a rank than on the others, each on its own. The
-largest gains are shown.
+"""A model's prediction of what the run would gain if a kind of work took no longer on a rank than on the others. Each
+bar is one fix on its own, so the bars do not add up. A gain left of the dotted line may be noise.
 """
 
 import pandas as pd

@@ -1,4 +1,6 @@
-"""Each rank's work and waiting. The line is the critical path: only work on it decides how long the run takes."""
+"""Each rank's work and waiting. A wait is named after what it waits for, such as the late sender of a message. The line
+is the critical path, the chain of work and transfers that sets the run's length: only a change on it shortens the run.
+"""
 
 import numpy as np
 import pandas as pd

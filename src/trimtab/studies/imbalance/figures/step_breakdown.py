@@ -1,4 +1,4 @@
-"""Each rank's mean training step. Communication is only the part that no work covers."""
+"""Each rank's mean training step. Communication is only the part that no work overlaps."""
 
 import pandas as pd
 from matplotlib.figure import Figure

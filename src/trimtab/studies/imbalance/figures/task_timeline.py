@@ -1,4 +1,4 @@
-"""The tasks on each resource."""
+"""The tasks on each resource (worker)."""
 
 from trimtab.report.figure import FigureKind, never
 from trimtab.studies.imbalance.figures._marks import compat_mark

@@ -1,4 +1,4 @@
-"""Utilisation by resource and step."""
+"""Each worker's utilisation: the share of each step for which it is busy."""
 
 from trimtab.report.figure import FigureKind, never
 from trimtab.studies.imbalance.figures._marks import compat_mark

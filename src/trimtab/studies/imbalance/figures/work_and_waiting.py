@@ -1,4 +1,6 @@
-"""Each rank's work, and what it waited for, over the whole run."""
+"""Each rank's work over the whole run, and what it waited for: the late sender or receiver of a message, the last rank
+to reach a collective call such as a barrier, or the root, which sends a broadcast.
+"""
 
 import pandas as pd
 from matplotlib.figure import Figure

@@ -1,4 +1,6 @@
-"""Known loads, in the phase with most to gain: what each migration buys. Nothing can lie below the bound."""
+"""What each migration (move of an object) buys: the time of the slowest processor (PE) in the phase with most to gain,
+with its loads known in advance. No balancer can go below the bound.
+"""
 
 import pandas as pd
 from matplotlib.artist import Artist

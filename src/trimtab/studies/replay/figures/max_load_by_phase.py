@@ -1,4 +1,6 @@
-"""Causal replay: the maximum time in each phase, for each strategy's best setting, above the bound."""
+"""The time of the slowest processor (PE) in each phase (time step), with each balancer at its best setting and knowing
+only earlier phases. A period of 2 is balancing every 2 phases. No balancer can go below the bound.
+"""
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -10,7 +12,7 @@ from trimtab.report.figure import FigureKind
 from trimtab.studies.balance.figures._shared import draw_max_times, replayed_mark
 from trimtab.studies.balance.stored import with_times
 from trimtab.studies.replay.figures._shared import with_budget
-from trimtab.studies.replay.totals import SETTING
+from trimtab.studies.replay.summary import SETTING
 
 
 def _rows(result: Result) -> pd.DataFrame:

@@ -1,6 +1,6 @@
-"""Known loads, in the same phase: each PE's time, and its memory where that is known.
+"""The time of each processor (PE), and its memory where that is known, in the phase with most to gain.
 
-The lines are the recorded placement, and each strategy's with no budget.
+The lines are the recorded placement, and each balancer's with the loads known in advance and no limit on moves.
 """
 
 from trimtab.report.figure import FigureKind

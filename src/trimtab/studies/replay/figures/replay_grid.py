@@ -1,4 +1,6 @@
-"""Causal replay: speed-up over no balancing, migration cost included, and migrations. A star marks a broken budget."""
+"""Speed-up over no balancing, with the cost of moves, and in brackets the objects moved. A row is a balancer and how
+many objects it may move at a time; a star marks one that moved more. The period is the phases between two balancings.
+"""
 
 import numpy as np
 import pandas as pd
@@ -11,7 +13,7 @@ from trimtab.report import parts, style
 from trimtab.report.figure import FigureKind
 from trimtab.studies.balance.figures._shared import replayed_mark
 from trimtab.studies.replay.figures._shared import with_budget
-from trimtab.studies.replay.totals import SETTING
+from trimtab.studies.replay.summary import SETTING
 
 _SMALLEST_SCALE = 0.01  # equal speed-ups still need a range for their colour
 _DARK_SHARE_OF_SCALE = 0.55  # up to here, white is the easier to read on the heat map's colours
