@@ -199,7 +199,7 @@ def test_trim_on_arrays_by_hand(options, expected):
         ({"home": [0, -1], "migratable": False}, "from outside must be migratable"),
         ({"pe_count": 0}, "pe_count"),
         ({"speed": [1, 0]}, "speed must be above 0"),
-        ({"available": False}, "no PE is available"),
+        ({"available": False}, r"no processor \(PE\) is available"),
         ({"max_moves": -1}, "the migration budget must be a whole number"),
     ],
 )

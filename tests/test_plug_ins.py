@@ -118,7 +118,7 @@ def test_it_is_told_the_problem_and_cannot_damage_it():
 
 def test_a_broken_budget_is_noted():
     assert (
-        "round_robin broke its migration budget in 3 of 3 phases."
+        "round_robin broke its budget of moves in 3 of 3 phases."
         in api.balance(OBJECTS, round_robin, max_moves=0).notes
     )
 

@@ -126,7 +126,7 @@ def test_with_nothing_to_gain_nothing_moves(made):
 def test_an_unavailable_pe_is_emptied_at_any_price():
     table = replayed([phase([1, 1], [0, 1], unavailable=[1])] * 2, cost=100)
     assert table[["migrations", "stranded"]].sum().to_list() == [1, 0]
-    with pytest.raises(InputError, match="phase 0: auto cannot run: PE 1 is unavailable"):
+    with pytest.raises(InputError, match="phase 0: auto cannot run: the processor PE 1 is unavailable"):
         replayed([phase([1, 1], [0, 1], pinned=[1], unavailable=[1])] * 2)
 
 

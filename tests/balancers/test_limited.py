@@ -13,7 +13,7 @@ from trimtab.balancers.balancer import built_in
 from trimtab.balancers.limits import Limits
 from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies.trim.limited import state as states
-from trimtab.balancers.strategies.trim.limited.enumeration import all_placements
+from trimtab.balancers.strategies.trim.limited.enumeration import all_placements, is_tiny
 from trimtab.balancers.strategies.trim.search import trim as by_load_alone
 from trimtab.model.loads import Blocks, Costs, Messages, Pes, Phase
 
@@ -73,6 +73,27 @@ def test_a_swap_where_a_move_would_not_fit():
     problem = problem_of([4, 4, 1], [0, 0, 1], 2, limit=[12, 8], memory=np.full(3, 6.0))
     mapping = placed(problem)
     assert (problem.max_load(mapping), mapping[2], problem.migrations(mapping)) == (5, 0, 2)
+
+
+def test_objects_with_no_load_are_brought_within_the_limit_or_as_near_as_can_be():
+    # 20 objects are too many to enumerate, and the bound on the time is 0.
+    problem = problem_of(np.zeros(20), np.zeros(20), 2, limit=9, memory=np.ones(20))
+    assert problem.memory_excess(placed(problem)).sum() == 20 - 2 * 9
+
+
+def test_objects_with_no_load_are_placed_by_their_messages():
+    chain = Messages(np.arange(19), np.arange(1, 20), np.ones(19), np.ones(19))
+    problem = problem_of(np.zeros(20), np.arange(20) % 2, 2, messages=chain, costs=Costs(byte=1))
+    assert problem.max_time(placed(problem, max_moves=2)) < problem.max_time(problem.home)
+
+
+def test_many_pinned_objects_with_blocks_make_a_problem_too_large_to_enumerate():
+    def with_one_movable(objects, pes):
+        each = np.arange(objects)
+        return problem_of(np.ones(objects), each % pes, pes, 99, each, np.ones(objects), migratable=each == 0)
+
+    assert is_tiny(with_one_movable(40, 20))
+    assert not is_tiny(with_one_movable(4000, 200))
 
 
 def test_neighbours_stay_together_once_a_byte_costs_more_than_it_saves():

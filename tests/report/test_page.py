@@ -43,9 +43,7 @@ def folder(tmp_path_factory):
 
 def test_findings_come_first_and_nothing_is_loaded_from_outside(folder):
     page = (folder / "index.html").read_text()
-    assert (
-        page.index("The straggler persists") < page.index("<figure>") < page.index("Method") < page.rindex("Provenance")
-    )
+    assert page.index("is the straggler") < page.index("<figure>") < page.index("Method") < page.rindex("Provenance")
     assert "durations are below 3.00 µs" in page
     assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|srcset|href)="([^"]*)"', page))
 

@@ -125,6 +125,24 @@ def test_a_rerun_confirms_the_byte_cost_at_which_the_advice_changes():
     assert replayed(1.01 * cost).summary["recommended"]["strategy"] == "none"
 
 
+def test_the_advice_never_changes_to_a_setting_that_does_not_fit():
+    def stay(problem):
+        return problem.home
+
+    result = api.replay(trace(3, memory=6), strategies=["none", stay, apart], max_memory=8, causal_only=True)
+    assert result.summary["recommended"]["strategy"] == "apart"
+    assert result.summary["overtaking"] == []
+    assert "No usable setting" in " ".join(api.findings(result))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("load", [0.0, 4.0])
+def test_a_bound_on_loads_gives_no_ceiling_where_messages_cost_time(load):
+    result = api.replay(trace(3, load=load, pe=[0, 1]), strategies="trim", byte_cost=1, causal_only=True)
+    assert api.findings(result)[0].startswith("Use trim")
+    assert "perfect balance" not in " ".join(api.findings(result))
+
+
 def test_a_users_balancer_sees_memory_messages_and_costs_and_cannot_change_them():
     def careful(problem):
         assert (problem.byte_cost, problem.messages.size_bytes.tolist()) == (0.5, [100])

@@ -93,8 +93,8 @@ def test_charm_options_match_the_setting():
 def test_faithful_flaws_are_told():
     loads = Loads.of([phase([1, 1, 1, 1], [0, 0, 0, 2], 3, unavailable=[2])])
     assert "broke its budget of moves" in balance(loads, built_in("greedy"), Limits(0)).notes[0]
-    assert "unavailable PE" in balance(loads, built_in("none"), Limits()).notes[0]
-    with pytest.raises(InputError, match="phase 0: trim cannot run: PE 1 is unavailable"):
+    assert "unavailable processor" in balance(loads, built_in("none"), Limits()).notes[0]
+    with pytest.raises(InputError, match="phase 0: trim cannot run: the processor PE 1 is unavailable"):
         balance(Loads.of([phase([1], [1], pinned=[0], unavailable=[1])]), built_in("trim"), Limits())
 
 

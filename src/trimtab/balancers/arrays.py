@@ -9,7 +9,7 @@ from pydantic import NonNegativeFloat, PositiveInt
 from trimtab.balancers.balancer import built_in
 from trimtab.balancers.limits import UNLIMITED, Limits
 from trimtab.balancers.memory import Memory
-from trimtab.balancers.names import Budget
+from trimtab.balancers.names import TRIM, Budget
 from trimtab.balancers.problem import Problem, home_speed
 from trimtab.errors import InputError
 from trimtab.model.arrays import Floats, Ints
@@ -81,7 +81,7 @@ def trim(
         )
     work = loads * home_speed(on_pe, pes)
     problem = Problem(loads, work, np.zeros(len(loads)), on_pe, movable, pes, memory if memory.is_limited else None)
-    balancer = built_in("trim")
+    balancer = built_in(TRIM)
     limits = Limits(options.max_moves, options.max_load)
     mapping = balancer.function(problem, limits, balancer.allowed(limits, len(loads))).mapping
     excess = problem.memory_excess(mapping)

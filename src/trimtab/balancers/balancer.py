@@ -61,8 +61,6 @@ class Balancer:
     function: Function
     takes_budget: bool = False
     """If not, a replay runs it once, and judges it against the loosest budget."""
-    takes_candidates: bool = False
-    """Whether it honours `Limits.candidates`."""
     ever_moves: bool = True
     """If not, a replay has no period or budget for it."""
     follows_the_trace: bool = False

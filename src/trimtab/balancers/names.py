@@ -12,6 +12,8 @@ from trimtab.balancers import strategies
 NONE = "none"
 RECORDED = "recorded"
 AUTO = "auto"
+TRIM = "trim"
+GREEDY_REFINE = "greedy-refine"
 BOUND = "bound"
 """Not a strategy, but a series beside them in tables and figures."""
 ENTRY_POINTS = "trimtab.balancers"

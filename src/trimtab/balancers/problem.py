@@ -94,6 +94,10 @@ class Problem:
         has_blocks = self.memory is not None and len(self.memory.block_size) > 0
         return (has_messages and self.costs_per_byte.byte > 0) or (has_blocks and self.costs_per_byte.homing > 0)
 
+    @property
+    def has_memory_limit(self) -> bool:
+        return self.memory is not None and self.memory.is_limited
+
     def memory_excess(self, mapping: Ints) -> Floats:
         """By how much each PE is over its limit; 0 where it is not."""
         return self.memory.excess(mapping) if self.memory else np.zeros(len(self.pes))

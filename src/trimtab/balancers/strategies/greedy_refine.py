@@ -14,6 +14,7 @@ import pandas as pd
 
 from trimtab.balancers.balancer import Balancer, Placement
 from trimtab.balancers.limits import Limits
+from trimtab.balancers.names import GREEDY_REFINE
 from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies._pe_heap import LIGHTEST, Heap, charge, heap_of
 from trimtab.jit import hot_loop, kernel
@@ -182,10 +183,9 @@ def _place(problem: Problem, limits: Limits, allowed: int | None) -> Placement:
 
 
 BALANCER = Balancer(
-    "greedy-refine",
+    GREEDY_REFINE,
     _place,
     takes_budget=True,
-    takes_candidates=True,
     colour=SKY,
     charm_options="+balancer GreedyRefineLB +LBPercentMoves {percent} (Charm++ 6.10)",
     share_of=allowed_moves,

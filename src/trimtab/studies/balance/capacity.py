@@ -47,8 +47,7 @@ def memory_of(phase: Phase, objects: Flags) -> float:
 
 def pushed_over(problem: Problem, mapping: Ints, capacity: float | None) -> float:
     """How many PEs `mapping` puts past their load or memory capacity, and the recording did not. NaN with neither."""
-    has_limit = problem.memory is not None and problem.memory.is_limited
-    if capacity is None and not has_limit:
+    if capacity is None and not problem.has_memory_limit:
         return np.nan
     over = _past_capacity(problem, mapping, capacity)
     over_already = _past_capacity(problem, problem.home, capacity)

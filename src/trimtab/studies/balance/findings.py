@@ -3,7 +3,7 @@
 import pandas as pd
 
 from trimtab.balancers.limits import UNLIMITED
-from trimtab.balancers.names import AUTO
+from trimtab.balancers.names import AUTO, TRIM
 from trimtab.model.result import Result
 from trimtab.report.section import Section, columns
 from trimtab.report.words import count, number
@@ -26,7 +26,7 @@ TERMS = (
 KNOWN_LOADS = "Known loads: each phase is balanced from its recorded placement, with its loads known in advance."
 BOUND = "The bound is a time that no balancer can go below; it may be out of reach."
 SET_BYTE_COST = "Set byte-cost to your network's seconds per byte."
-_KEEP_TO_LIMITS = ("trim", AUTO)
+_KEEP_TO_LIMITS = (TRIM, AUTO)
 
 
 def findings(result: Result) -> Section:

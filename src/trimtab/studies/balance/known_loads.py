@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypedDict
 
 import numpy as np
 import pandas as pd
@@ -17,14 +16,14 @@ from trimtab.model.arrays import Ints
 from trimtab.model.loads import FOREIGN, Loads, Phase
 from trimtab.model.result import Result
 from trimtab.studies.balance.by_pe import pe_table
-from trimtab.studies.balance.capacity import memory_of, memory_use, pushed_over
+from trimtab.studies.balance.capacity import MemoryUse, memory_of, memory_use, pushed_over
 from trimtab.studies.balance.notes import coverage_note, flaws
 from trimtab.studies.balance.summary import Summary
 from trimtab.studies.balance.traffic import TimeByByteCost, crossing_bytes
 
 
-class BalancedRow(TypedDict):
-    """The columns of summary.csv."""
+class BalancedRow(MemoryUse):
+    """The columns of summary.csv. Those of memory come last."""
 
     phase: int
     max_load_before: float
@@ -45,11 +44,6 @@ class BalancedRow(TypedDict):
     crossing_bytes_before: float
     crossing_bytes: float
     max_memory_before: float
-    max_memory: float  # from here on, the fields of MemoryUse
-    memory_excess: float
-    over_limit_pe: float
-    over_limit_memory: float
-    pes_over_limit: float
 
 
 @dataclass(frozen=True)

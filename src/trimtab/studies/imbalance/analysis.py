@@ -44,7 +44,8 @@ def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
     peers = blame.peers(by_resource, corrected, has_ranks=tasks.ranks is not None)
     ranks = tasks.ranks.of_resource.nunique() if tasks.ranks else 0
     # Between ranks the replay names the slow kind, so finer steps are not worth their time.
-    charged = charges(selection, corrected if ranks > 1 else fine_steps(selection, segments, corrected, peers), peers)
+    steps_to_charge = corrected if ranks > 1 else fine_steps(selection, segments, corrected, peers)
+    charged = charges(selection, steps_to_charge, peers)
     drawn, is_sampled = timeline(selection, segments)
     metrics = _metrics(selection, sliced, options, power_kind)
     tables = {

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from trimtab.model.arrays import Floats
+from trimtab.studies.imbalance.blame import lost_by_step
 from trimtab.studies.imbalance.summary import StragglerPattern, Stragglers
 
 NEGLIGIBLE_LOSS = 0.01
@@ -27,7 +28,7 @@ def stragglers(names: pd.Index, utilization: Floats, edges: Floats) -> Straggler
     widths = np.diff(edges)
     negligible_ms = NEGLIGIBLE_LOSS * widths.sum()
     mean = utilization.mean(axis=1)
-    lost_ms = (utilization.max(axis=1) - mean) * widths
+    lost_ms = lost_by_step(utilization, widths)
     if lost_ms.sum() <= negligible_ms:
         return Stragglers(straggler_pattern=StragglerPattern.NONE.value, stragglers=[], lasting_share=None)
 

@@ -4,15 +4,14 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from trimtab.balancers.names import AUTO, NONE, RECORDED
+from trimtab.balancers.names import AUTO, GREEDY_REFINE, NONE, RECORDED
 from trimtab.model.result import Result
 from trimtab.studies.balance.advice import KnownTotal, best_known
 from trimtab.studies.balance.stored import with_times
 from trimtab.studies.replay.summary import Evidence, Summary, Total, labels_of, summary_of
+from trimtab.studies.replay.usable import sound_and_in_budget
 
 WEAK_CORRELATION = 0.5
-GREEDY_REFINE = "greedy-refine"
-"""The balancer that has one candidate placement for each PE of a live job."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ def advise(result: Result) -> Advice:
     is_unproven = evidence is not None and not evidence["is_shown"]
     return Advice(
         gain=None if is_unproven else _gain(totals, summary),
-        greatest_speedup=_greatest_speedup(totals, summary["unbalanced_total"]),
+        greatest_speedup=_greatest_speedup(totals, summary),
         known_loads=None if known is None else best_known(known),
         predictability=_predictability(result.tables["persistence"]),
         replayed_too_many_candidates=any(_has_fewer_candidates(name, summary) for name in totals["strategy"]),
@@ -100,24 +99,25 @@ def _gains(setting: Total, summary: Summary) -> bool:
     return setting["total_time"] < summary["unbalanced_total"]
 
 
-def _greatest_speedup(totals: pd.DataFrame, unbalanced_total: float) -> float | None:
-    bounds = totals["total_bound"][totals["strategy"] != RECORDED]  # a recording may use PEs that no balancer can
-    if bounds.empty or not unbalanced_total:
+def _greatest_speedup(totals: pd.DataFrame, summary: Summary) -> float | None:
+    if summary["byte_cost"] or summary["homing_cost"]:  # the bound counts loads only, and may be far out of reach
         return None
-    return float(unbalanced_total / bounds.min())
+    bounds = totals["total_bound"][totals["strategy"] != RECORDED]  # a recording may use PEs that no balancer can
+    if bounds.empty or not summary["unbalanced_total"]:
+        return None
+    return float(summary["unbalanced_total"] / bounds.min())
 
 
 def _break_even(totals: pd.DataFrame, best: Total) -> BreakEven | None:
     """A setting with 6 s more load and 3 fewer migrations is as good once a migration costs 2 s."""
-    balances = ~totals["strategy"].isin([NONE, RECORDED])
-    sound = totals[balances & totals["within_budget"] & (totals["stranded"] == 0) & totals.get("within_memory", True)]
-    extra_load = _without_migration_cost(sound) - _without_migration_cost(pd.DataFrame([best])).iloc[0]
-    migrations_saved = best["migrations"] - sound["migrations"]
+    rivals = sound_and_in_budget(totals)
+    extra_load = _without_migration_cost(rivals) - _without_migration_cost(pd.DataFrame([best])).iloc[0]
+    migrations_saved = best["migrations"] - rivals["migrations"]
     is_thriftier = (migrations_saved > 0) & (extra_load > 0)
     if not is_thriftier.any():
         return None
     costs = extra_load[is_thriftier] / migrations_saved[is_thriftier]
-    return BreakEven(float(costs.min()), sound.loc[costs.idxmin()].to_dict())
+    return BreakEven(float(costs.min()), rivals.loc[costs.idxmin()].to_dict())
 
 
 def _without_migration_cost(totals: pd.DataFrame) -> pd.Series:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypedDict
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from trimtab.balancers.strategies.greedy import rehome
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.loads import FOREIGN, Phase
 from trimtab.spread import spread_metrics
-from trimtab.studies.balance.capacity import memory_of, memory_use, pushed_over
+from trimtab.studies.balance.capacity import MemoryUse, memory_of, memory_use, pushed_over
 from trimtab.studies.balance.traffic import crossing_bytes
 from trimtab.studies.replay.summary import Labels
 
@@ -66,8 +65,8 @@ class Step:
         return earlier
 
 
-class PhaseRow(TypedDict):
-    """The columns of phases.csv."""
+class PhaseRow(MemoryUse):
+    """The columns of phases.csv. Those of memory come last."""
 
     strategy: str
     phase: int
@@ -90,11 +89,6 @@ class PhaseRow(TypedDict):
     max_time: float
     time_bound: float
     transfer_time: float  # the byte cost of the objects that moved
-    max_memory: float  # from here on, the fields of MemoryUse
-    memory_excess: float
-    over_limit_pe: float
-    over_limit_memory: float
-    pes_over_limit: float
 
 
 @dataclass(frozen=True)

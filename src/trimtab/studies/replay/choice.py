@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from trimtab.balancers.names import NONE, RECORDED
+from trimtab.balancers.names import NONE
 from trimtab.model.arrays import Floats
 from trimtab.studies.balance.advice import AS_GOOD
 from trimtab.studies.replay.held_out import Unrest, held_out_saving
 from trimtab.studies.replay.summary import Evidence, Total
+from trimtab.studies.replay.usable import sound, sound_and_in_budget
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,8 @@ def choose(totals: pd.DataFrame, times: Floats, unrest: Unrest) -> Choice:
 
 def _usable_balancers(totals: pd.DataFrame) -> pd.DataFrame:
     """A setting that broke its budget counts only if no balancer kept its own."""
-    balances = ~totals["strategy"].isin([NONE, RECORDED])
-    sound = totals[balances & (totals["stranded"] == 0) & totals["within_memory"]]
-    return sound[sound["within_budget"]] if sound["within_budget"].any() else sound
+    in_budget = sound_and_in_budget(totals)
+    return sound(totals) if in_budget.empty else in_budget
 
 
 def _best(totals: pd.DataFrame) -> Total:

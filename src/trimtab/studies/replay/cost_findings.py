@@ -52,7 +52,7 @@ def known_loads_sentences(total: KnownTotal, summary: Summary) -> list[str]:
 
 
 def _phases_of(setting: Total, phases: pd.DataFrame) -> pd.DataFrame:
-    return phases[(phases[SETTING] == labels_of(setting)).all(axis="columns")]
+    return phases[(phases[SETTING] == list(labels_of(setting))).all(axis="columns")]
 
 
 def _memory(advised: Total, phases: pd.DataFrame, summary: Summary) -> list[str]:
@@ -100,7 +100,7 @@ def _traffic(advised: Total, summary: Summary) -> list[str]:
     sentence = traffic_sentence(before or 0, after or 0)
     rivals = summary["overtaking"]
     if not rivals:
-        return [f"{sentence} No byte cost makes another of these settings faster."]
+        return [f"{sentence} No usable setting that is slower now would overtake it at any byte cost."]
     first, *later = rivals
     cost = byte_cost_words(first["byte_cost"], summary["unit"])
     sentence += f" The advice changes once a byte costs over {cost}: these placements then lose to {name_of(first)}"

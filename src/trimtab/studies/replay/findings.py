@@ -56,10 +56,9 @@ def _recommendation(advice: Advice, summary: Summary) -> list[str]:
     gain = advice.gain
     if gain is None:
         return [" ".join([_without_gain(advice, summary), *ceiling])]
-    sentences = [
-        f"{_use(gain, summary)} {how_sure(summary['evidence'])}",
-        " ".join([*ceiling, *_break_even(gain.break_even, summary["unit"])]),
-    ]
+    sentences = [f"{_use(gain, summary)} {how_sure(summary['evidence'])}"]
+    if limits_of_the_gain := [*ceiling, *_break_even(gain.break_even, summary["unit"])]:
+        sentences.append(" ".join(limits_of_the_gain))
     if summary["is_cluster"]:
         sentences.append(_memory(gain.setting, summary["memory_unit"]))
     elif gain.in_charm:

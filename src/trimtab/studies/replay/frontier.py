@@ -10,7 +10,7 @@ import pandas as pd
 from trimtab.balancers.balancer import Balancer, built_in
 from trimtab.balancers.bounds import Bounds
 from trimtab.balancers.limits import Limits
-from trimtab.balancers.names import BOUND, RECORDED
+from trimtab.balancers.names import BOUND, GREEDY_REFINE, RECORDED, TRIM
 from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies.greedy_refine import Candidates
 from trimtab.model.arrays import Ints
@@ -23,7 +23,7 @@ FRONTIER_POINTS = 16
 POINTS_WITH_COSTS = 8
 """A search under a memory limit or byte costs takes much longer. The points crowd where the curve is steep."""
 BOUND_POINTS = 200
-CANDIDATES = "greedy-refine"
+CANDIDATES = GREEDY_REFINE
 """This series is all the placements that GreedyRefine chooses from."""
 
 
@@ -50,7 +50,7 @@ def frontier(phase: Phase, asked: Sequence[Balancer], limits: Limits) -> pd.Data
     problem = problem_of(phase)
     if (problem.stranded(problem.home) & ~problem.migratable).any():
         return None
-    trim = built_in("trim")
+    trim = built_in(TRIM)
     bounds = Bounds(problem)
     enough = problem.migrations(trim.place(problem, Limits("100%"), phase.id).mapping)
     budgets = _budgets_to_try(problem, bounds.forced, enough)
@@ -69,8 +69,7 @@ def frontier(phase: Phase, asked: Sequence[Balancer], limits: Limits) -> pd.Data
 
 
 def _is_load_alone(problem: Problem) -> bool:
-    has_limit = problem.memory is not None and problem.memory.is_limited
-    return not has_limit and not problem.costs_more_than_load
+    return not problem.has_memory_limit and not problem.costs_more_than_load
 
 
 def _candidates(problem: Problem, limits: Limits) -> list[Point]:

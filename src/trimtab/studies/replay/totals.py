@@ -115,7 +115,7 @@ def replay(loads: Loads, settings: Sequence[Setting], migration_cost: float = 0.
         evidence=choice.evidence,
     )
     if choice.recommended["strategy"] != NONE and not summary["byte_cost"] and phases["crossing_bytes"].any():
-        summary["overtaking"] = overtaking(choice.recommended, totals, replayed.by_byte_cost, unbalanced.labels)
+        summary["overtaking"] = overtaking(choice.recommended, with_unbalanced, replayed.by_byte_cost)
     tables = {
         "phases": phases,
         "persistence": pd.DataFrame(replayed.persistence, columns=Persistence._fields),

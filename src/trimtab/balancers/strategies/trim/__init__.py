@@ -6,6 +6,7 @@ docs/balancers.md has a worked example.
 
 from trimtab.balancers.balancer import Balancer, Placement
 from trimtab.balancers.limits import Limits
+from trimtab.balancers.names import TRIM
 from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies.trim.limited.search import trim_limited
 from trimtab.balancers.strategies.trim.search import trim
@@ -19,4 +20,4 @@ def _place(problem: Problem, limits: Limits, allowed: int | None) -> Placement:
     return Placement(trim_limited(problem, plain, allowed, limits.max_load))
 
 
-BALANCER = Balancer("trim", _place, takes_budget=True, colour=RED)
+BALANCER = Balancer(TRIM, _place, takes_budget=True, colour=RED)

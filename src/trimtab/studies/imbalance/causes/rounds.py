@@ -17,6 +17,8 @@ SIGMAS_IN_A_MAD = 1.4826
 MIN_ROUNDS = 3
 """Fewer say nothing about noise."""
 FALSE_ALARM_RATE = 0.01
+IDLE_ROUNDS_SHARE = 0.01
+"""The shortest rounds, up to this share of the work, are left out of the noise."""
 BATCHES = 10
 """Neighbouring rounds may share their noise, or be different phases of a step, so they are tested in batches."""
 
@@ -128,10 +130,11 @@ def _sigma(values: Floats) -> float:
 
 
 def working_rounds(work: Floats) -> Flags:
-    """Those that hold 99% of the work. Two collectives in a row make a round with next to none, which has no noise."""
+    """Two collectives in a row make a round with next to no work, which has no noise."""
     longest = work.max(axis=1)
     ordered = np.sort(longest)
-    return longest >= ordered[np.searchsorted(np.cumsum(ordered), 0.01 * ordered.sum(), side="right")]
+    first_kept = np.searchsorted(np.cumsum(ordered), IDLE_ROUNDS_SHARE * ordered.sum(), side="right")
+    return longest >= ordered[first_kept]
 
 
 def noise_ms(work: Floats) -> float:

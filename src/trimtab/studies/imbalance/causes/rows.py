@@ -12,6 +12,7 @@ from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import Call, Library, Operation, call_named
 from trimtab.model.trace import Ranks, Role, Tasks
 from trimtab.names import natural_key
+from trimtab.studies.imbalance.blame import GPU
 from trimtab.studies.imbalance.causes.intervals import Intervals, innermost
 
 STEP = re.compile(r"ProfilerStep#(\d{1,9})")
@@ -99,7 +100,7 @@ class RankRows:
     @cached_property
     def _is_on_a_gpu(self) -> Flags:
         types = self.tasks.resources["resource_type"].reindex(self.resources)
-        return (types == "GPU").to_numpy()[self.resource] & (self.rank >= 0)
+        return (types == GPU).to_numpy()[self.resource] & (self.rank >= 0)
 
     @cached_property
     def is_gpu_rank(self) -> Flags:

@@ -77,4 +77,5 @@ def _start_up_end(calls: Calls) -> float:
         return -np.inf
     latest = float(calls.start[begins].max())
     # A table may leave out the work before a rank's only call.
-    return latest if len(calls) > 3 * calls.ranks else -np.inf
+    has_one_call_each = len(calls) <= 3 * calls.ranks  # with each rank's beginning and end
+    return -np.inf if has_one_call_each else latest

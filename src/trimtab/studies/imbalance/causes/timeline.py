@@ -6,10 +6,9 @@ import pandas as pd
 from trimtab.model.arrays import Floats, Ints
 from trimtab.studies.imbalance.causes.calls import Calls
 from trimtab.studies.imbalance.causes.waits import STATES, WORK, Stretches, Waiting, as_table, work_between
+from trimtab.studies.imbalance.timeline import SAMPLED_INSTANTS, SAMPLED_RESOURCES
 
 MAX_EXACT_CALLS = 7_000
-SAMPLED_RANKS = 128
-SAMPLED_INSTANTS = 800
 
 
 def drawable(calls: Calls, waiting: Waiting, kept_ranks: list[int]) -> tuple[pd.DataFrame, bool]:
@@ -17,9 +16,10 @@ def drawable(calls: Calls, waiting: Waiting, kept_ranks: list[int]) -> tuple[pd.
     if len(calls) <= MAX_EXACT_CALLS:
         work = work_between(calls, np.flatnonzero(calls.is_main & ~calls.is_first))
         return as_table([work, *waiting]).sort_values(["rank", "start_ms"], ignore_index=True), False
-    evenly_spaced = np.linspace(0, calls.ranks - 1, SAMPLED_RANKS).round()
+    evenly_spaced = np.linspace(0, calls.ranks - 1, SAMPLED_RESOURCES).round()
     edges = np.linspace(*calls.span, SAMPLED_INSTANTS + 1)
-    return as_table([_sample(waiting, rank, edges) for rank in np.union1d(evenly_spaced, kept_ranks).astype(int)]), True
+    ranks = np.union1d(evenly_spaced, kept_ranks).astype(int)
+    return as_table([_sample(waiting, rank, edges) for rank in ranks]), True
 
 
 def _sample(waiting: Waiting, rank: int, edges: Floats) -> Stretches:

@@ -7,21 +7,20 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from trimtab.balancers.names import NONE, RECORDED
 from trimtab.model.result import Result
 from trimtab.report import parts, style
 from trimtab.report.figure import FigureKind
 from trimtab.studies.balance.figures._shared import replayed_mark
 from trimtab.studies.replay.figures._shared import with_budget
 from trimtab.studies.replay.summary import SETTING
+from trimtab.studies.replay.usable import balancing
 
 _SMALLEST_SCALE = 0.01  # equal speed-ups still need a range for their colour
 _DARK_SHARE_OF_SCALE = 0.55  # up to here, white is the easier to read on the heat map's colours
 
 
 def _rows(result: Result) -> pd.DataFrame | None:
-    totals = result.tables["totals"]
-    balanced = totals[~totals["strategy"].isin([NONE, RECORDED])]
+    balanced = balancing(result.tables["totals"])
     if len(balanced) < 2 or result.summary["phases"] < 2 or balanced["speedup"].isna().any():
         return None
     return balanced[[*SETTING, "speedup", "migrations", "within_budget"]]

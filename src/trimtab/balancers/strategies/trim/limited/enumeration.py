@@ -10,15 +10,21 @@ MOST_PLACEMENTS = 70_000
 """Such as 8 objects on 4 PEs, or 16 on 2."""
 MOST_CELLS = 2_000_000
 """Placements x (objects + messages), since pinned objects count too."""
+MOST_OPERATIONS = 200_000_000
+"""The scoring passes over those cells for each PE, and over the objects again for each block."""
 
 
 def is_tiny(problem: Problem) -> bool:
     movable = int(problem.migratable.sum())
     if movable > MOST_PLACEMENTS.bit_length():
         return False
-    placements = int(problem.pes.available.sum()) ** movable
-    width = len(problem.load) + len(problem.messages or ())
-    return placements <= MOST_PLACEMENTS and placements * width <= MOST_CELLS
+    pes = int(problem.pes.available.sum())
+    placements = pes**movable
+    objects = len(problem.load)
+    width = objects + len(problem.messages or ())
+    blocks = len(problem.memory.block_size) if problem.memory else 0
+    operations = pes * placements * (width + objects * blocks)
+    return placements <= MOST_PLACEMENTS and placements * width <= MOST_CELLS and operations <= MOST_OPERATIONS
 
 
 def all_placements(problem: Problem) -> tuple[Ints, Floats, Floats]:

@@ -63,6 +63,8 @@ class _Scored(NamedTuple):
 
 def trim_limited(problem: Problem, plain: Ints, budget: int | None, max_time: float | None) -> Ints:
     """`plain` is the best placement by load alone."""
+    if not problem.migratable.any():
+        return plain
     bounds = Bounds(problem)
     allowed = len(plain) if budget is None else max(budget, bounds.forced)
     tolerance = TOLERANCE if budget is None and max_time is None else 1 + ROUNDING
@@ -88,7 +90,7 @@ class _Search:
         self.budget = budget
         self.bound = bound
         self.max_time = max_time or 0.0
-        self.enough = max(bound * TOLERANCE, self.max_time) if max_time is None or max_time < bound else max_time
+        self.enough = bound * TOLERANCE if max_time is None or max_time < bound else max_time
         self.objects = len(problem.load)
         self.objects_on_a_pe = self.objects / int(problem.pes.available.sum())
         self.has_blocks = problem.memory is not None and len(problem.memory.block_size) > 0
@@ -127,8 +129,11 @@ class _Search:
 
     def _heat_for_the_gap(self, heat: _Heat) -> _Heat:
         """Near the bound, more heat would throw away more than it can find, so a cooler search is repeated."""
-        gap = self.best().time / self.bound - 1
-        return heat if self.best().overflow or heat.first <= MOST_HEAT_FOR_A_GAP * gap else _HEATS[0]
+        best = self.best()
+        if best.overflow or self.bound == 0:
+            return heat
+        gap = best.time / self.bound - 1
+        return heat if heat.first <= MOST_HEAT_FOR_A_GAP * gap else _HEATS[0]
 
     def _descend(self, start: Ints) -> None:
         effort = max(DESCENT_EFFORT, int(SAMPLES[0] * self.objects))

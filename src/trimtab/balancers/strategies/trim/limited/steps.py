@@ -114,7 +114,9 @@ def _move_cluster(state: State, block: int, source: int, to: int, until_even: bo
         one = state.user[at]
         if state.place[one] != source or not state.migratable[one]:
             continue
-        if not until_even or time_of(state, to) + cost_on(state, one, to) <= time_of(state, source) - cost_on(
-            state, one, source
-        ):
-            move(state, one, to)
+        if until_even:
+            taker_after = time_of(state, to) + cost_on(state, one, to)
+            giver_after = time_of(state, source) - cost_on(state, one, source)
+            if taker_after > giver_after:
+                continue
+        move(state, one, to)
