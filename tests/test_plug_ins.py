@@ -62,7 +62,9 @@ def test_a_file_an_entry_point_and_a_callable_are_scored_alike(folder):
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(site), *sys.path])}
     trimtab("balance", "trace", "--strategy", "mine.py:round_robin", "--out", "file")
     done = trimtab("balance", "trace", "--strategy", "theirs", "--out", "point", env=environment)
-    assert "theirs takes the summed maximum load from 27.0 to 18.0" in done.stdout
+    told = done.stdout
+    assert "Use this placement by theirs" in told
+    assert "the busiest processor's load, summed over 3 phases (time steps), from 27.0 to 18.0" in told
     assert json.loads((folder / "file/summary.json").read_text())["strategy"] == "round_robin"
 
     called = api.balance(OBJECTS, round_robin).tables["summary"]

@@ -78,7 +78,7 @@ def test_a_loss_that_repeated_balancing_corrects_is_no_reason_to_tell_the_speeds
     # After 5 | 5, the objects on the slow PE are measured as slow, and the balancer soon settles on 6 | 4.
     result = modelled(ten_objects(40))
     assert advise(result).known_loads.wall_time_pct == 25
-    assert "hardly matter to a balancer that runs regularly, so balance regularly." in findings(result).findings[0]
+    assert "matter to one balancing, but hardly if it is repeated, so balance often." in findings(result).findings[0]
 
 
 def test_equal_frequencies_give_no_advice():

@@ -74,7 +74,7 @@ def _sentences(advice: Advice, summary: Summary) -> list[str]:
 
 def _answer(advice: Advice) -> str:
     if advice.repeating_mends_it:
-        return "the processors' clock speeds hardly matter to a balancer that runs regularly, so balance regularly"
+        return "the processors' clock speeds matter to one balancing, but hardly if it is repeated, so balance often"
     return _ANSWERS[advice.known_loads.simplest_good_view]
 
 

@@ -86,7 +86,7 @@ def _others_that_do_not_fit(
     fastest = others[0]
     overflow = Overflow.worst(_phases_of(fastest, phases).iloc[1:])
     assert overflow
-    sentence = f"With {name_of(fastest)}, memory runs out: {overflow_words(overflow, summary['memory_unit'])}."
+    sentence = f"Memory runs out with {name_of(fastest)}: {overflow_words(overflow, summary['memory_unit'])}."
     if len(others) > 1:
         sentence += f" It also does with {count(len(others) - 1, 'other setting')}; see the notes."
     return [sentence]

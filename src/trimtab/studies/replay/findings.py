@@ -76,7 +76,8 @@ def _without_gain(advice: Advice, summary: Summary) -> str:
     if advice.nothing_fits:
         return (
             "No setting can be recommended, so give the processors more memory, or try trim or auto with more moves. "
-            "In a model, every setting breaks the memory limit in some phase (time step), and so does not balancing."
+            "In a model, each usable setting breaks the memory limit in some phase (time step), as does a run with "
+            "no balancing."
         )
     if advice.unproven:
         return no_gain_shown(advice.unproven)
