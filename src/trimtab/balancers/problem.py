@@ -94,6 +94,10 @@ class Problem:
         has_blocks = self.memory is not None and len(self.memory.block_size) > 0
         return (has_messages and self.costs_per_byte.byte > 0) or (has_blocks and self.costs_per_byte.homing > 0)
 
+    @property
+    def has_memory_limit(self) -> bool:
+        return self.memory is not None and self.memory.is_limited
+
     def memory_excess(self, mapping: Ints) -> Floats:
         """By how much each PE is over its limit; 0 where it is not."""
         return self.memory.excess(mapping) if self.memory else np.zeros(len(self.pes))
@@ -104,6 +108,11 @@ class Problem:
     def stranded(self, mapping: Ints) -> Flags:
         """The objects that `mapping` leaves on no PE, or on an unavailable one."""
         return (mapping == FOREIGN) | ~self.pes.available[mapping]
+
+    @property
+    def needs_moves(self) -> bool:
+        """Whether some object cannot stay at home: its PE is unavailable, or over its memory limit."""
+        return bool(self.stranded(self.home).any() or self.memory_excess(self.home).any())
 
     @property
     def usable_home(self) -> Ints:
@@ -123,11 +132,11 @@ class Problem:
 
     def require_solvable(self) -> None:
         if not self.pes.available.any():
-            raise InputError("no PE is available")
+            raise InputError("no processor (PE) is available")
         stuck = self.stranded(self.home) & ~self.migratable
         if stuck.any():
             pe = self.pes.ids[self.home[np.argmax(stuck)]]
-            raise InputError(f"PE {pe} is unavailable but holds an object that is not migratable")
+            raise InputError(f"the processor PE {pe} is unavailable but holds an object that is not migratable")
 
 
 def _among(messages: Messages | None, kept: Flags) -> Messages | None:

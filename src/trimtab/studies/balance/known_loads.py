@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypedDict
 
 import numpy as np
 import pandas as pd
@@ -17,14 +16,14 @@ from trimtab.model.arrays import Ints
 from trimtab.model.loads import FOREIGN, Loads, Phase
 from trimtab.model.result import Result
 from trimtab.studies.balance.by_pe import pe_table
-from trimtab.studies.balance.capacity import memory_of, memory_use, pushed_over
+from trimtab.studies.balance.capacity import MemoryUse, memory_of, memory_use, pushed_over
 from trimtab.studies.balance.notes import coverage_note, flaws
 from trimtab.studies.balance.summary import Summary
 from trimtab.studies.balance.traffic import TimeByByteCost, crossing_bytes
 
 
-class BalancedRow(TypedDict):
-    """The columns of summary.csv."""
+class BalancedRow(MemoryUse):
+    """The columns of summary.csv. Those of memory come last."""
 
     phase: int
     max_load_before: float
@@ -45,11 +44,6 @@ class BalancedRow(TypedDict):
     crossing_bytes_before: float
     crossing_bytes: float
     max_memory_before: float
-    max_memory: float  # from here on, the fields of MemoryUse
-    memory_excess: float
-    over_limit_pe: float
-    over_limit_memory: float
-    pes_over_limit: float
 
 
 @dataclass(frozen=True)
@@ -68,7 +62,7 @@ class Balanced:
 
 def problem_of(phase: Phase) -> Problem:
     if not phase.pes.available.any():
-        raise InputError(f"phase {phase.id}: no PE is available")
+        raise InputError(f"phase {phase.id}: no processor (PE) is available")
     return Problem.of(phase)
 
 
@@ -106,7 +100,7 @@ def balance_phase(phase: Phase, balancer: Balancer, limits: Limits, capacity: fl
     )
     notes = list(balancer.departures(problem))
     if (problem.home == FOREIGN).any():
-        notes.append("Foreign objects are on no PE before balancing, so max_load_before leaves their load out.")
+        notes.append("Some objects arrive from outside, so the load before balancing leaves them out.")
     return Balanced(placement, row, notes, problem)
 
 
@@ -117,6 +111,7 @@ def balance(loads: Loads, balancer: Balancer, limits: Limits, phase_id: int | No
     candidates = []
     notes = list(loads.notes)
     detail = None
+    needs_moves = False
     before = TimeByByteCost()
     after = TimeByByteCost()
     for phase in _chosen_phases(loads, phase_id):
@@ -124,6 +119,7 @@ def balance(loads: Loads, balancer: Balancer, limits: Limits, phase_id: int | No
         mappings.append(_mapping_table(phase, balanced.placement.mapping))
         rows.append(balanced.summary)
         notes += balanced.notes
+        needs_moves |= balanced.problem.needs_moves
         before.add(balanced.problem, balanced.problem.home)
         after.add(balanced.problem, balanced.placement.mapping)
         if detail is None or balanced.interest > detail.interest:
@@ -149,6 +145,7 @@ def balance(loads: Loads, balancer: Balancer, limits: Limits, phase_id: int | No
         homing_cost=costs.homing,
         detail_phase=detail.summary["phase"],
         break_even_byte_cost=None if costs.byte else after.overtaken_at(before),
+        needs_moves=needs_moves,
     )
     return Result("balance", tables, dict(summary), notes)
 
