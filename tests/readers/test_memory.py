@@ -152,7 +152,7 @@ def test_wrong_block_columns(row, message, tmp_path):
 
 def test_block_names_that_differ_only_in_case_get_a_note(tmp_path):
     [note] = read_loads(write(tmp_path / "a.csv", HEADER + "a,0,1,mesh,1,\nb,0,1,Mesh,1,\n")).notes
-    assert "'mesh' and 'Mesh' differ only in letter case" in note
+    assert "count as different: 'mesh' and 'Mesh'" in note
 
 
 def test_placeholders_are_no_objects_and_stay_on_their_ranks(tmp_path):

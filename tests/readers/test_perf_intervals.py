@@ -6,7 +6,7 @@ from support import FIXTURES, write
 
 from trimtab.errors import InputError
 from trimtab.readers import perf_columns
-from trimtab.readers.counts import EVENTS, read_counters
+from trimtab.readers.counts import EVENTS, read_counters, read_runs
 from trimtab.readers.perf_intervals import gather_intervals
 from trimtab.readers.perf_stat import Parser, parse_perf_stat
 
@@ -102,6 +102,36 @@ def test_a_line_like_a_count_is_read_or_named(text, cpis, note, tmp_path):
     table, notes = read(tmp_path, text)
     assert table["cpi"].to_list() == cpis
     assert note in notes[0] if note else not notes
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "1.2e9 cycles",
+        "1.5M instructions",
+        "[rank 0] 9 armv8_pmuv3_0/cpu_cycles/",
+        "0: 9 INST_RETIRED.ANY",
+        "0: <not supported> ref-cycles",
+        "# 9 cycles",
+        "#9,,cycles,1,100.00,,",
+        '"9","","cycles","1","100.00"',
+    ],
+)
+def test_a_count_in_another_notation_is_named(line, tmp_path):
+    table, [note] = read(tmp_path, f"{HEADING}4 cycles\n2 instructions\n{line}\n{FOOTER}")
+    assert table["cpi"].to_list() == [2]
+    assert "line 4 looks like a count" in note
+
+
+def test_a_threads_name_is_no_continuation_line(tmp_path):
+    table, notes = read(tmp_path, f"{HEADING} pool-1 #2-4102  4 cycles\n pool-1 #2-4102  2 instructions\n{FOOTER}")
+    assert (table["scope"].to_list(), table["cpi"].to_list(), notes) == (["pool-1 #2-4102"], [2], [])
+
+
+@pytest.mark.parametrize("printed", ["workload", "cycles,instructions\n1,2", "workload,cycles,instructions\nw,1,2"])
+def test_a_header_that_the_program_printed_makes_no_table_of_perfs_output(printed, tmp_path):
+    path = write(tmp_path / "perf.txt", f"{printed}\n{HEADING}4 cycles\n2 instructions\n{FOOTER}")
+    assert read_runs([(path, {})]).counts[["cycles", "instructions"]].to_numpy().tolist() == [[4, 2]]
 
 
 @pytest.mark.parametrize("damaged", ["9.000000000,4,,cycles,1", "9.000000000,1.234,,cycles,1,100.00,,"])

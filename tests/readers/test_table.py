@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from support import write
 
+from trimtab import api
 from trimtab.errors import InputError
 from trimtab.model.result import Result
 from trimtab.readers.loads_table import OBJECTS
@@ -81,6 +82,34 @@ def test_gzip_and_parquet(tmp_path):
 def test_anything_else_gets_its_cause(text, message, tmp_path):
     with pytest.raises(InputError, match=message):
         rows(write(tmp_path / "objects.csv", text))
+
+
+def test_a_row_that_only_looks_like_totals_is_read_once_it_is_moved_as_the_message_says(tmp_path):
+    path = write(tmp_path / "objects.csv", "object,pe,load\na,0,1\nb,1,2\nsum,1,3\n")
+    with pytest.raises(InputError, match="if it is data, move it up"):
+        read_table(path, OBJECTS)
+    assert len(read_table(write(path, "object,pe,load\na,0,1\nsum,1,3\nb,1,2\n"), OBJECTS).rows) == 3
+
+
+@pytest.mark.parametrize(
+    ("read", "text"),
+    [
+        (api.read_loads, "object,pe,load,memory\na,0,1,DDR4\n"),
+        (api.read_loads, "object,pe,load,block\na,0,1,north\n"),
+        (api.read_tasks, "resource,start_ms,end_ms,role\na,0,1,server\n"),
+        (api.read_tasks, "resource,start_ms,end_ms,node\na,0,1,left\na,1,2,right\n"),
+        (api.read_counts, "workload,cycles,instructions,basis\nw,1,1,cc-pVDZ\n"),
+    ],
+)
+def test_a_column_that_means_something_else_is_told_the_way_round(read, text, tmp_path):
+    with pytest.raises(InputError, match="if the column means something else, rename it"):
+        read(write(tmp_path / "table.csv", text))
+    assert len(read(write(tmp_path / "table.csv", text.replace("\n", "_of_mine\n", 1))))
+
+
+def test_a_table_that_starts_with_a_column_called_state_is_no_pj_dump(tmp_path):
+    path = write(tmp_path / "run.csv", "State,ResourceId,Start,End\nok,a,0,1.5\n")
+    assert api.read_tasks(path)["end_ms"].to_list() == [1.5]
 
 
 def test_names_stay_text_in_a_spreadsheet_and_come_back_unchanged(tmp_path):

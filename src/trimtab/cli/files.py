@@ -70,8 +70,14 @@ def report(
     """Make figures and one HTML page from other commands' results."""
     from trimtab.publish import write_report
     from trimtab.readers.results import read_result
+    from trimtab.readers.uses import Use, refuse_other_use
+    from trimtab.studies import study_names
 
+    results = [read_result(folder) for folder in folders]
+    for folder, result in zip(folders, results, strict=True):
+        if result.study not in study_names():
+            refuse_other_use(Use.RESULT, folder)
     names = [folder.resolve().name for folder in folders]
     names = [name if names.count(name) == 1 else f"{name}-{at}" for at, name in enumerate(names, 1)]
-    findings = write_report(list(zip(names, map(read_result, folders), strict=True)), out, title, folders)
+    findings = write_report(list(zip(names, results, strict=True)), out, title, folders)
     print(*findings, f"Wrote {out / 'index.html'}.", sep="\n")

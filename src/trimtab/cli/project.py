@@ -48,11 +48,13 @@ def verify(
     configfile: ConfigFile = None,
 ) -> None:
     """Say what differs from a manifest: config, versions, inputs, records, outputs. Exits 1 if anything does."""
+    from trimtab.readers.uses import Use, read_for
     from trimtab.workflow.manifest import read_manifest
     from trimtab.workflow.sources import load_config
     from trimtab.workflow.verify import differences, unchecked
 
-    content = read_manifest(manifest)
+    with read_for(Use.MANIFEST, manifest):
+        content = read_manifest(manifest)
     config, _ = load_config([configfile] if configfile else [], {})
     found = list(differences(content, config))
     if absent := unchecked(content):
@@ -84,7 +86,8 @@ def pack(
             f"packing needs {config_file} and {manifest_file}; run `trimtab run` in a study's folder first"
         )
     manifest = read_manifest(manifest_file)
-    for difference in differences(manifest, load_config([config_file], {})[0]):
+    config, _ = load_config([config_file], {})
+    if difference := next(iter(differences(manifest, config)), None):
         raise InputError(f"the results are not up to date ({difference}); `trimtab verify` lists all that differs")
     artifact = artifact_of(manifest, manifest_file, config_file, max_input_mb * 1e6)
     artifact.write(out)

@@ -6,6 +6,8 @@ from typing import Any
 import yaml
 
 from trimtab.errors import InputError
+from trimtab.readers.files import reading
+from trimtab.readers.uses import Use, read_for, refuse_other_use
 
 MAX_CONFIG_BYTES = 1 << 20
 
@@ -43,12 +45,17 @@ def parse_yaml(text: str, source: str) -> Any:
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    try:
+    if path.suffix.lower() == ".json":  # JSON is YAML too, so a trace would only seem to have unknown keys
+        refuse_other_use(Use.CONFIG, path)
+    with read_for(Use.CONFIG, path):
+        return _mapping_in(path)
+
+
+def _mapping_in(path: Path) -> dict[str, Any]:
+    with reading(path):
         if path.stat().st_size > MAX_CONFIG_BYTES:
             raise InputError(f"{path}: larger than {MAX_CONFIG_BYTES >> 20} MiB, the limit for a config")
         content = parse_yaml(path.read_text(encoding="utf-8-sig"), str(path))
-    except (OSError, UnicodeDecodeError) as error:
-        raise InputError(f"{path}: cannot be read as UTF-8 YAML: {error}") from None
     if not isinstance(content, dict | None):
         raise InputError(f"{path}: a config is a mapping of keys such as cpi, replay and imbalance")
     return content or {}

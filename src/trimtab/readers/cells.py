@@ -33,15 +33,16 @@ class Column:
 
 
 class BadCell(Exception):
-    def __init__(self, row: int, cause: str) -> None:
+    def __init__(self, row: int, column: Column, cause: str) -> None:
         self.row = row
+        self.column = column
         self.cause = cause
 
 
 def _refuse(bad: pa.Array, cells: pa.Array, column: Column, cause: str) -> None:
     row = pc.index(pc.fill_null(bad, False), True).as_py()
     if row >= 0:
-        raise BadCell(row, f"{column.name} is {str(cells[row].as_py())[:60]!r}, {cause}")
+        raise BadCell(row, column, f"{column.name} is {str(cells[row].as_py())[:60]!r}, {cause}")
 
 
 def guarded(words: pa.Array) -> pa.Array:
@@ -130,7 +131,7 @@ class CellParser:
             grouped = pc.match_substring_regex(cells, _GROUPED)
             self.comma_is_decimal |= bool(pc.any(pc.and_not(comma, grouped)).as_py())
             if not self.comma_is_decimal:
-                cause = "where the comma may be a decimal mark or group digits; save plain numbers"
+                cause = "where the comma may be a decimal mark or group digits; save with decimal points, ungrouped"
                 _refuse(grouped, cells, column, cause)
             text = pc.replace_substring(cells, ",", ".")
         try:

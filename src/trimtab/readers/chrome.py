@@ -20,6 +20,7 @@ from trimtab.readers.chrome_file import TraceFile, read_file
 from trimtab.readers.files import entries, head
 from trimtab.readers.ranks import WORK_BETWEEN_CALLS, with_work_between_calls
 from trimtab.readers.reader import Reader
+from trimtab.readers.tasks_table import lookalikes_among
 
 _SUFFIXES = (".json", ".json.gz")
 _DEFAULT_GROUP = "0"  # PyTorch's name for the group of all ranks
@@ -60,6 +61,7 @@ def read_chrome(path: Path) -> Tasks:
         )
     rows = _rows(sources)
     resources = _resources(sources).loc[rows["resource"].cat.categories]
+    notes += lookalikes_among(rows, resources)
     tasks = Tasks(rows, resources, notes=[*(note for file in files for note in file.notes), *notes])
     rank_of_resource = {name: rank for source in sources for name, rank in _ranks_in(source).items()}
     if not rank_of_resource:

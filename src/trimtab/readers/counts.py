@@ -5,15 +5,18 @@ from pathlib import Path
 
 import pandas as pd
 
+from trimtab.errors import InputError
 from trimtab.model.runs import Runs
 from trimtab.model.series import SAMPLE_COLUMNS, with_cpis
 from trimtab.readers.cells import Column
+from trimtab.readers.lookalikes import lookalike_warnings
 from trimtab.readers.perf_intervals import EVENTS, Interval
-from trimtab.readers.perf_table import read_perf_table
+from trimtab.readers.perf_table import read_perf_table, starts_as_perf_stat
 from trimtab.readers.prometheus import read_prometheus
 from trimtab.readers.prometheus_file import is_prometheus_export
 from trimtab.readers.recordings import Labels, Recording, is_samples_table, read_samples, sound_rows, watched_series
-from trimtab.readers.table import Frame, TableSource, closest_header, missing_columns, read_table
+from trimtab.readers.table import OR_RENAME, Frame, TableSource, closest_header, missing_columns, read_table
+from trimtab.readers.uses import Use, read_for
 
 BASES = ("counted", "estimated", "projected", "timed")
 _MEASURES = (
@@ -39,12 +42,16 @@ COUNTS = (
     Column("valid", "flag", required=False),
 )
 MAX_GHZ = 20
+_NO_LABELS = ["record", "reason"]
 
 
-def is_counts_table(path: Path) -> bool:
+def _is_a_table(path: Path) -> bool:
     """Also one that lacks a required column, so that the error names it. perf prints one event on a line."""
     missing = missing_columns(closest_header(path, COUNTS), COUNTS)
-    return "workload" not in missing or missing == ["workload"]
+    if "workload" in missing and len(missing) > 1:
+        return False
+    # The measured program may have printed such a header above perf's counts.
+    return path.suffix.lower() == ".parquet" or not starts_as_perf_stat(path)
 
 
 def read_counts(path: TableSource) -> pd.DataFrame:
@@ -58,13 +65,14 @@ def read_counts(path: TableSource) -> pd.DataFrame:
     rows[texts] = rows[texts].astype("str").fillna("")
     if "basis" in rows:
         rows["basis"] = rows["basis"].str.lower()
-        table.refuse(~rows["basis"].isin(BASES), f"basis must be one of {', '.join(BASES)}")
+        table.refuse(~rows["basis"].isin(BASES), f"basis must be one of {', '.join(BASES)}; {OR_RENAME}")
     return rows
 
 
 def read_counters(path: Path) -> tuple[pd.DataFrame, list[str]]:
     """The table of `trimtab counters`, plus cpu_s, and notes."""
-    table, notes = read_perf_table(path)
+    with read_for(Use.PERF_STAT, path):
+        table, notes = read_perf_table(path)
     table = with_cpis(table.astype({"scope": "str"}))
     return table[[*SAMPLE_COLUMNS, "cpu_s"]], notes
 
@@ -96,16 +104,19 @@ def read_runs(files: Sequence[tuple[TableSource, Labels]]) -> Runs:
     recordings = []
     exports: list[tuple[Path, Labels]] = []
     for source, labels in files:
-        if isinstance(source, Frame):
-            tables.append(read_counts(source).assign(**labels))
-        elif is_prometheus_export(source):
-            exports.append((source, labels))
-        elif not is_counts_table(source):
-            recordings.append(Recording.of_table(source, *read_perf_table(source), labels))
-        elif is_samples_table(source):
-            recordings.append(Recording.of_table(source, read_samples(source), [], labels))
-        else:
-            tables.append(read_counts(source).assign(**labels))
+        with read_for(Use.COUNTS, source):
+            if isinstance(source, Frame):
+                tables.append(read_counts(source).assign(**labels))
+            elif source.is_dir():
+                raise InputError(f"{source}: this is a folder; name the files of counts in it")
+            elif is_prometheus_export(source):
+                exports.append((source, labels))
+            elif not _is_a_table(source):
+                recordings.append(Recording.of_table(source, *read_perf_table(source), labels))
+            elif is_samples_table(source):
+                recordings.append(Recording.of_table(source, read_samples(source), [], labels))
+            else:
+                tables.append(read_counts(source).assign(**labels))
     return runs_of([*recordings, *_exported(exports)], tables)
 
 
@@ -136,4 +147,5 @@ def runs_of(recordings: Sequence[Recording], tables: Sequence[pd.DataFrame] = ()
     texts = [name for name in counts if not pd.api.types.is_numeric_dtype(counts[name])]
     counts[texts] = counts[texts].astype("str").fillna({"basis": "counted"}).fillna("")
     notes = [note for recording in recordings for note in recording.notes]
+    notes += lookalike_warnings({name: counts[name] for name in texts if name not in _NO_LABELS})
     return Runs(counts, joined_samples(samples), notes=notes, watched=watched_series(recordings))

@@ -1,13 +1,11 @@
 """Shared blocks, as the columns block, block_bytes and block_home of the objects table."""
 
-import unicodedata
-
 import numpy as np
 import pandas as pd
 
 from trimtab.model.arrays import Ints
 from trimtab.model.loads import FOREIGN, NO_BLOCK, Blocks, Pes, Phase
-from trimtab.readers.table import Table
+from trimtab.readers.table import OR_RENAME, Table
 
 
 def check_blocks(table: Table) -> None:
@@ -19,7 +17,9 @@ def check_blocks(table: Table) -> None:
         return
     by_block = rows.groupby(["phase", "block"], observed=True)
     size = by_block["block_bytes"].transform("first")
-    table.refuse(has_block & size.isna(), lambda row: f"block {row['block']} has no size; give it in block_bytes")
+    table.refuse(
+        has_block & size.isna(), lambda row: f"block {row['block']} has no size; give it in block_bytes or, {OR_RENAME}"
+    )
     _refuse_second(table, "block_bytes", size, "sizes")
     _refuse_second(table, "block_home", by_block["block_home"].transform("first"), "homes")
 
@@ -33,20 +33,6 @@ def _refuse_second(table: Table, column: str, first: pd.Series, what: str) -> No
         differs,
         lambda row: f"block {row['block']} has two {what}: {column} is {row[column]:,.15g} here, {earlier:,.15g} above",
     )
-
-
-def alike_blocks_note(table: Table) -> list[str]:
-    """A name that was typed in two ways makes two blocks, and a PE would pay for both."""
-    if "block" not in table.rows:
-        return []
-    seen: dict[str, str] = {}
-    for name in table.rows["block"].cat.categories:
-        earlier = seen.setdefault(unicodedata.normalize("NFKC", name).casefold(), name)
-        if earlier != name:
-            return [
-                f"The blocks {earlier!r} and {name!r} differ only in letter case or Unicode form, and count as two."
-            ]
-    return []
 
 
 def blocks_of(table: Table, rows: pd.DataFrame, home: Ints, pes: Pes) -> Blocks | None:

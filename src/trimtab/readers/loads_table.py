@@ -12,11 +12,13 @@ from trimtab.model.arrays import Floats
 from trimtab.model.loads import FOREIGN, Loads, Messages, Pes, Phase
 from trimtab.model.result import Result
 from trimtab.readers.cells import Column
-from trimtab.readers.loads_blocks import alike_blocks_note, block_columns, blocks_of, check_blocks
+from trimtab.readers.loads_blocks import block_columns, blocks_of, check_blocks
+from trimtab.readers.lookalikes import lookalike_warnings
 from trimtab.readers.reader import Reader
 from trimtab.readers.results import read_summary
 from trimtab.readers.table import Table, TableSource, read_table
 from trimtab.readers.table_folder import table_files, table_in
+from trimtab.readers.uses import Use, read_for
 
 _PHASE = Column("phase", "integer", required=False)
 _WORKING_MEMORY = Column("working_memory", "number", required=False, may_be_empty=True)
@@ -83,20 +85,31 @@ def _files(path: Path) -> list[Path]:
 def loads_from(
     objects_path: TableSource, pes_path: TableSource | None = None, comm_path: TableSource | None = None
 ) -> Loads:
-    objects = _read_objects(objects_path)
-    notes = _ignored_note(objects) + alike_blocks_note(objects)
+    with read_for(Use.LOADS, objects_path):
+        objects = _read_objects(objects_path)
+    notes = _ignored_note(objects)
+    notes += lookalike_warnings({name: objects.rows[name] for name in ("object", "block") if name in objects.rows})
     if pes_path:
         pes = _read_pes(pes_path)
         notes += _ignored_note(pes)
+        if "name" in pes.rows:
+            notes += lookalike_warnings({"PE": pes.rows["name"]})
         phases = _phases_on_listed_pes(objects, pes)
     else:
         seen = _pes_seen(objects)
         if seen.ids[-1] - seen.ids[0] + 1 > len(seen):
-            notes.append("PE ids have gaps. Only PEs that hold an object count; list idle ones in a pes table.")
+            notes.append(
+                "The numbers in the column pe have gaps. Only the processing elements (PEs) that hold an object count; "
+                "list idle ones in a pes table."
+            )
         phases = [_phase(phase_id or 0, objects, rows, seen) for phase_id, rows in _by_phase(objects.rows).items()]
     if comm_path:
-        phases, left_out = _with_messages(phases, comm_path)
-        notes += messages_note(left_out)
+        comm = read_table(comm_path, COMM, may_have_no_rows=True)
+        phases, left_out = _with_messages(phases, comm)
+        notes += _ignored_note(comm) + messages_note(left_out)
+        if left_out:
+            names = pd.concat([objects.rows["object"], comm.rows["src_object"], comm.rows["dst_object"]])
+            notes += lookalike_warnings({"object": names})
     return Loads.of(phases, "s", notes)
 
 
@@ -112,15 +125,16 @@ def _phases_on_listed_pes(objects: Table, pes: Table) -> list[Phase]:
     if "phase" in objects.rows and "phase" in pes.rows:
         # A phase that only the pes table lists has no objects, and still counts.
         objects_by_phase = dict.fromkeys(pes_by_phase, objects.rows[:0]) | objects_by_phase
+    listed = {phase_id: _pes(rows) for phase_id, rows in pes_by_phase.items()}
     phases = []
     for phase_id, rows in objects_by_phase.items():
-        if "phase" not in pes.rows or (phase_id is None and len(pes_by_phase) == 1):
-            listed = pes.rows
-        elif phase_id in pes_by_phase:
-            listed = pes_by_phase[phase_id]
+        if "phase" not in pes.rows or (phase_id is None and len(listed) == 1):
+            [own] = listed.values()
+        elif phase_id in listed:
+            own = listed[phase_id]
         else:
             raise InputError(f"{pes.path}: no rows for phase {phase_id or 0}, which {objects.path.name} has")
-        phases.append(_phase(phase_id or 0, objects, rows, _pes(listed)))
+        phases.append(_phase(phase_id or 0, objects, rows, own))
     return phases
 
 
@@ -147,11 +161,14 @@ def _read_objects(path: TableSource) -> Table:
     rows = table.rows
     _refuse_negative(table, "load", "memory", "stall_share", "footprint", "working_memory", "block_bytes")
     _refuse_repeated(table, "object")
-    table.refuse(rows["pe"] < FOREIGN, lambda row: f"unknown PE {row['pe']}; only -1 (foreign) may be negative")
+    table.refuse(
+        rows["pe"] < FOREIGN,
+        lambda row: f"unknown PE {row['pe']}; only -1, for an object from outside, may be negative",
+    )
     if "stall_share" in rows:
         table.refuse(rows["stall_share"] > 1, "stall_share is above 1; it is a share, not a percentage")
     if "migratable" in rows:
-        table.refuse((rows["pe"] == FOREIGN) & ~rows["migratable"], "a foreign object must be migratable")
+        table.refuse((rows["pe"] == FOREIGN) & ~rows["migratable"], "a foreign object (pe is -1) must be migratable")
     check_blocks(table)
     return table
 
@@ -168,7 +185,7 @@ def _read_pes(path: TableSource) -> Table:
 def _pes_seen(objects: Table) -> Pes:
     ids = np.setdiff1d(objects.rows["pe"].unique(), [FOREIGN])
     if not len(ids):
-        raise InputError(f"{objects.path}: every object is foreign; add a pes table that lists the PEs")
+        raise InputError(f"{objects.path}: every object is foreign (pe is -1); add a pes table that lists the PEs")
     return Pes.plain(ids)
 
 
@@ -218,9 +235,8 @@ def _footprint(rows: pd.DataFrame) -> Floats | None:
     return _column(rows, "footprint")
 
 
-def _with_messages(phases: list[Phase], path: TableSource) -> tuple[list[Phase], int]:
+def _with_messages(phases: list[Phase], table: Table) -> tuple[list[Phase], int]:
     """The phases with their messages, and how many records fit no phase's objects."""
-    table = read_table(path, COMM, may_have_no_rows=True)
     if table.rows.empty:
         return phases, 0
     _refuse_negative(table, "bytes", "messages")

@@ -9,10 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trimtab.errors import InputError
 from trimtab.model.arrays import Floats, Ints
 from trimtab.readers.cells import MAX_DIGITS
-from trimtab.readers.files import MAX_LINE_CHARS, open_text, reading
+from trimtab.readers.files import MAX_LINE_CHARS, open_text, reading, too_long_error
 
 BLOCK_CHARS = 1 << 20
 EPOCH = 10**9  # in any unit, a first state this late has an origin outside the run
@@ -64,7 +63,7 @@ def blocks(path: Path) -> Iterator[Block]:
                 line = block.next_line
                 yield block
             if len(rest) >= MAX_LINE_CHARS:
-                raise InputError(f"{path}, line {line}: longer than {MAX_LINE_CHARS:,} characters")
+                raise too_long_error(path, line)
             if rest:
                 yield Block(rest.encode(), line)
 

@@ -17,10 +17,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from trimtab.errors import InputError
 from trimtab.model.arrays import Flags, Floats, Ints
-from trimtab.readers.files import MAX_LINE_CHARS, open_text, reading
-from trimtab.readers.perf_stat import Parser, Reading, Sort, is_continuation, looks_like_a_count, reading_of
+from trimtab.readers.files import MAX_LINE_CHARS, open_text, reading, too_long_error
+from trimtab.readers.perf_stat import UNCOUNTED, Parser, Reading, Sort, is_continuation, looks_like_a_count, reading_of
 
 NOT_COUNTED = -1
 _CHUNK_CHARS = 1 << 22
@@ -28,15 +27,14 @@ _LINES_TRIED = 50
 _SHARE_DECIMALS = 4  # which single precision keeps
 _SEPARATOR = re.compile(r"\s*\d+\.\d{9}( *[,;|\t] *| )")
 _TIME = r"(?P<time>\d{1,10}\.\d{9})"
-_UNCOUNTED = r"<not counted>|<not supported>"
 _TEXT = (
     rf"^ *{_TIME} +(?P<place>(?:\S.*? )??) *(?:(?P<whole>\d{{1,3}}(?:[,.]\d{{3}}){{1,5}}|\d{{1,18}})"
-    rf"(?:[.,](?P<fraction>\d\d))?|{_UNCOUNTED}) +(?P<event>[A-Za-z][^#(\[]*)(?:#[^(\[]*)?"
+    rf"(?:[.,](?P<fraction>\d\d))?|{UNCOUNTED}) +(?P<event>[A-Za-z][^#(\[]*)(?:#[^(\[]*)?"
     r"(?:\((?P<running>\d+[.,]\d\d)%\))?\s*$"
 )
 _JSON = (
     rf'^\{{"interval" : {_TIME}, (?P<place>.*?)"counter-value" : '
-    rf'"(?:(?P<whole>\d{{1,18}})\.(?P<fraction>\d{{6}})|{_UNCOUNTED})", (?P<event>.*?)'
+    rf'"(?:(?P<whole>\d{{1,18}})\.(?P<fraction>\d{{6}})|{UNCOUNTED})", (?P<event>.*?)'
     r'"event-runtime" : \d+, "pcnt-running" : (?P<running>\d+\.\d\d)(?:, .*)?\}\s*$'
 )
 
@@ -90,7 +88,7 @@ def _chunks(path: Path) -> Iterator[tuple[int, pa.Array]]:
             lines = pc.split_pattern(pa.array([text.removesuffix("\n")]), "\n").flatten()
             too_long = np.flatnonzero(pc.utf8_length(lines).to_numpy() >= MAX_LINE_CHARS)
             if len(too_long):
-                raise InputError(f"{path}, line {first + too_long[0]}: longer than {MAX_LINE_CHARS:,} characters")
+                raise too_long_error(path, first + int(too_long[0]))
             yield first, lines
             first += len(lines)
 
@@ -211,6 +209,6 @@ def _csv_pattern(separator: str) -> str:
     mark = r"\." if "," in separator else "[.,]"
     return (
         rf"^ *{_TIME}{bar}(?P<place>(?:.*?{bar})??)"
-        rf"(?:(?P<whole>\d{{1,18}})(?:{mark}(?P<fraction>\d\d|\d{{6}}))?|{_UNCOUNTED}){bar}"
+        rf"(?:(?P<whole>\d{{1,18}})(?:{mark}(?P<fraction>\d\d|\d{{6}}))?|{UNCOUNTED}){bar}"
         rf"(?P<event>[A-Za-z]*{bar}[A-Za-z].*?){bar}\d+{bar}(?P<running>\d+{mark}\d\d)(?:{bar}|\s*$)"
     )

@@ -19,19 +19,26 @@ _EVENTS = {
     "r008": ("r008", "r08", "r8"),
 }
 _QUANTITY = {name: quantity for quantity, names in _EVENTS.items() for name in names}
-_UNCOUNTED = r"<not counted>|<not supported>"
+_NO_PART_OF_A_CPI = ("task_clock", "mperf")
+_HEADING = "Performance counter stats"
+_STARTED = "# started on"
+UNCOUNTED = r"<not counted>|<not supported>"
 _TIME = r"\d+\.\d{9}|summary"
 _AGGREGATE = r"S\d+(?:-[A-Z]+\d+)*|N\d+"
 _SINGLE = r"CPU\d+|[^\s,;|]+-\d+|\S.{0,14}?-\d+"  # a thread names itself with any 15 characters
 _TEXT = re.compile(
     rf"\s*(?:(?P<time>{_TIME})\s+)?(?:(?P<aggregate>{_AGGREGATE})\s+\d+\s+|(?P<single>{_SINGLE})\s+)?"
-    rf"(?P<value>{_UNCOUNTED}|\d+(?:[,.' \xa0\u202f\u2019]\d+)*)\s+(?P<words>[A-Za-z][^#(]*)(?P<tail>.*)"
+    rf"(?P<value>{UNCOUNTED}|\d+(?:[,.' \xa0\u202f\u2019]\d+)*)\s+(?P<words>[A-Za-z][^#(]*)(?P<tail>.*)"
 )
 _RUNNING = re.compile(r"[(\[](\d+[.,]\d+)%[)\]]\s*$")
 _MENTION = re.compile(r"[,;|\t] ?([\w]+/)?(cpu-cycles|cycles|ref-cycles|instructions)[:/\w]* ?([,;|\t]|$)")
-_CONTINUATION = re.compile(rf"\s*(?:(?:{_TIME})\s+)?(?:(?:{_AGGREGATE})\s+\d+\s+|(?:{_SINGLE})\s+)?#")
+_CONTINUATION = re.compile(rf"\s*(?:(?:{_TIME})\s+)?(?:(?:{_AGGREGATE})\s+\d+\s+|(?:{_SINGLE})\s+)?#(\s|$)")
+_CPI_EVENT = "|".join(re.escape(name) for name, quantity in _QUANTITY.items() if quantity not in _NO_PART_OF_A_CPI)
 _LIKE_A_COUNT = re.compile(
-    r"(?:(?<![\w.])\d+(?:[.,]\d{3})*|<not counted>)[\s,;|]+(?:\w+/)?(?:cpu-cycles|cycles|ref-cycles|instructions)\b"
+    rf"(?:\d ?[kMGT]?|{UNCOUNTED})"
+    r'["\s,;|:]+(?:unit["\s,:]+event["\s:]+)?'  # what lies between a count and its event, in any of the layouts
+    rf"(?:\w+/)?(?:{_CPI_EVENT})(?![\w-]|\.\w)",
+    re.IGNORECASE,
 )
 _STARTS_WITH_A_COUNT = re.compile(r"\s*[\d<]")
 _PERFS_JSON = re.compile(r'^\s*\{"(counter-value|interval|cpu|core|socket)"|"counter-value"')
@@ -97,9 +104,9 @@ class Parser:
 
     def read(self, number: int, raw: str) -> Reading | None:
         line = raw.rstrip()
-        if self._is_frame(number, line) or line.startswith("#"):
+        if self._is_frame(number, line):
             return None
-        if len(line) >= MAX_READING_CHARS:
+        if line.startswith("#") or len(line) >= MAX_READING_CHARS:
             return self._pass_over(number, line[:MAX_READING_CHARS])
         try:
             return self._reading(number, line)
@@ -123,14 +130,15 @@ class Parser:
         listed = ", ".join(map(str, numbers[:_MOST_LINES_NAMED]))
         if len(numbers) > _MOST_LINES_NAMED:
             listed += f" and {len(numbers) - _MOST_LINES_NAMED:,} more"
-        subject = f"line {listed} looks like a count" if len(numbers) == 1 else f"lines {listed} look like counts"
-        return [f"{name}: {subject}, but not as perf prints them; left out as the program's own output."]
+        if len(numbers) == 1:
+            return [f"{name}: line {listed} looks like a count, but is not as perf prints one, so it was left out."]
+        return [f"{name}: lines {listed} look like counts, but are not as perf prints them, so they were left out."]
 
     def _is_frame(self, number: int, line: str) -> bool:
-        if line.startswith("# started on"):
+        if line.startswith(_STARTED):
             self.block_starts.append(number)
             self._in_report = False
-        elif "Performance counter stats" in line:
+        elif _HEADING in line:
             self.block_starts.append(number)
             self.passed_over.update(self._loose)
             self._loose.clear()
@@ -190,6 +198,19 @@ def looks_like_a_count(line: str) -> bool:
     return bool(_LIKE_A_COUNT.search(line))
 
 
+def is_surely_perfs(line: str) -> bool:
+    """A table or a program may well say `1200 cycles`, but only perf writes a line such as this."""
+    if line.startswith(_STARTED) or _HEADING in line:
+        return True
+    try:
+        row = _row(line)
+        text = _text(line)
+    except ValueError:
+        return False
+    is_whole_row = row is not None and row.running_pct is not None and bool(row.quantity)
+    return is_whole_row or (text is not None and text.time_s is not None)
+
+
 def reading_of(line: str) -> Reading | None:
     """What the line says by itself. Raises ValueError if it is damaged."""
     return _row(line) or _text_or_fault(line)
@@ -219,7 +240,7 @@ def _row_patterns(separator: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
     mark = r"\." if separator == "," else "[.,]"
     row = (
         rf"\s*(?:(?P<time>{_TIME}){bar})?(?:(?P<aggregate>{_AGGREGATE}){bar}\d+{bar}|(?P<single>{_SINGLE}){bar})?"
-        rf"(?P<value>{_UNCOUNTED}|\d+(?:{mark}\d+)?){bar}(?:(?P<unit>[A-Za-z]*){bar})?"
+        rf"(?P<value>{UNCOUNTED}|\d+(?:{mark}\d+)?){bar}(?:(?P<unit>[A-Za-z]*){bar})?"
         rf"(?P<event>[\w.-]+/[^/]*/\w*|[A-Za-z][^\s{bar}]*)"
     )
     tail = (
@@ -272,7 +293,7 @@ def _text(line: str) -> Reading | None:
 
 def _ungrouped(value: str) -> str:
     """1,234.50 or 1.234,50 as 1234.50. Only a time has a fraction, and a fraction never has three digits."""
-    if re.fullmatch(_UNCOUNTED, value):
+    if re.fullmatch(UNCOUNTED, value):
         return value
     groups = re.split(r"\D", value)
     has_fraction = len(groups) > 1 and len(groups[-1]) != 3
@@ -322,7 +343,7 @@ def _build(
 
 
 def _count(event: str, value: str, unit: str | None) -> int | None:
-    if re.fullmatch(_UNCOUNTED, value):
+    if re.fullmatch(UNCOUNTED, value):
         return None
     amount = float(value) * _NS_PER_MS if unit == "msec" else float(value)
     if not 0 <= amount < 2**63:

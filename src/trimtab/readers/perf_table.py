@@ -4,6 +4,7 @@ The rules are those of perf_intervals.py, which serves a measurement and so does
 """
 
 from collections.abc import Mapping
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,17 @@ import pandas as pd
 
 from trimtab.errors import InputError
 from trimtab.model.arrays import Floats, Ints
+from trimtab.readers.files import numbered_lines
 from trimtab.readers.perf_columns import NOT_COUNTED, Columns, Readings, as_printed, read_readings
 from trimtab.readers.perf_intervals import EVENTS, scope_name
-from trimtab.readers.perf_stat import Sort
+from trimtab.readers.perf_stat import MAX_READING_CHARS, Sort, is_surely_perfs
+
+_FIRST_LINES = 200
+
+
+def starts_as_perf_stat(path: Path) -> bool:
+    first_lines = islice(numbered_lines(path), _FIRST_LINES)
+    return any(is_surely_perfs(line[:MAX_READING_CHARS].rstrip()) for _, line in first_lines)
 
 
 def read_perf_table(path: Path) -> tuple[pd.DataFrame, list[str]]:

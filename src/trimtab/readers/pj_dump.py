@@ -172,7 +172,7 @@ def _lie_in(calls: pd.DataFrame, resource: Ints, time: Floats) -> Flags:
 
 
 _FIRST_LINE = re.compile(
-    rb"(\xef\xbb\xbf)?\s*(Nature|Container|State|Variable|Event|Link), ?[^\n]*(\d\.\d|, 0, |ResourceId)"
+    rb"(\xef\xbb\xbf)?\s*(Nature,[^\r\n]*ResourceId|(Container|State|Variable|Event|Link),[^\r\n]*(\d\.\d|, 0, ))"
 )
 
 

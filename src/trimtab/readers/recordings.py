@@ -22,7 +22,7 @@ _GAP_STEPS = 1.75
 _LATENESS_S = 0.5
 """On a busy host perf may read its counters this much too late. It then misses nothing."""
 _TIME_DECIMALS = 9
-_SAMPLES = (
+SAMPLES = (
     Column("time_s", "number", may_be_empty=True),
     Column("scope", "text", required=False, may_be_empty=True),
     Column("cycles", "number", may_be_empty=True),
@@ -106,7 +106,9 @@ def _starts_and_ends(time_s: Floats) -> tuple[Floats, Floats]:
     start_s = np.full(len(time_s), np.nan)
     end_s = np.full(len(time_s), np.nan)
     timed = np.flatnonzero(~np.isnan(time_s))
-    for rows in np.split(timed, np.flatnonzero(np.diff(time_s[timed]) < 0) + 1) if len(timed) else []:
+    if not len(timed):
+        return start_s, end_s
+    for rows in np.split(timed, np.flatnonzero(np.diff(time_s[timed]) < 0) + 1):
         times = pd.unique(time_s[rows])
         lengths = np.diff(times, prepend=0)
         step = np.median(lengths[1:]) if len(times) > 1 else lengths[0]
@@ -138,13 +140,13 @@ def watched_series(recordings: Sequence[Recording]) -> list[Series]:
 
 def is_samples_table(path: Path) -> bool:
     """The table of `trimtab counters` or `trimtab watch`, which has times where a Counts table has workloads."""
-    header = closest_header(path, _SAMPLES)
-    return not missing_columns(header, _SAMPLES) and bool(missing_columns(header, [Column("workload", "text")]))
+    header = closest_header(path, SAMPLES)
+    return not missing_columns(header, SAMPLES) and bool(missing_columns(header, [Column("workload", "text")]))
 
 
 def read_samples(path: Path) -> pd.DataFrame:
     """As `read_perf_table` gives it."""
-    table = read_table(path, _SAMPLES)
+    table = read_table(path, SAMPLES)
     rows = table.rows
     numbers = rows.reindex(columns=["time_s", *COUNT_COLUMNS, "running_pct", "cpu_s"]).astype(float)
     for name in numbers:

@@ -17,6 +17,7 @@ from trimtab.folders import SUMMARY, staged
 from trimtab.model.result import Result
 from trimtab.readers.cells import guarded, unguarded
 from trimtab.readers.files import parse_json, read_document, reading
+from trimtab.readers.uses import Use, refuse_other_use
 
 FORMAT_VERSION = 1
 _TYPES = {"text": pa.string(), "number": pa.float64(), "integer": pa.int64(), "flag": pa.bool_()}
@@ -100,6 +101,9 @@ def read_summary(folder: Path) -> dict[str, Any] | None:
 def read_result(folder: Path) -> Result:
     summary = read_summary(folder)
     if summary is None:
+        if not folder.exists():
+            raise InputError(f"{folder}: no such folder")
+        refuse_other_use(Use.RESULT, folder)
         raise InputError(f"{folder}: not a folder that a trimtab command wrote; it has no {SUMMARY}")
     tables = {name: _read_own(folder / f"{name}.csv", kinds) for name, kinds in summary["columns"].items()}
     bookkeeping = ("format_version", "study", "notes", "files", "columns")

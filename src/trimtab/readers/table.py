@@ -1,7 +1,8 @@
 """The one reader of users' tables: CSV as people and spreadsheets save it, or Parquet."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeGuard
@@ -18,8 +19,13 @@ from trimtab.readers import csv_text
 from trimtab.readers.cells import BadCell, CellParser, Column
 from trimtab.readers.csv_text import Header
 from trimtab.readers.files import reading
+from trimtab.readers.workbooks import refuse_workbook
 
 PARQUET_BATCH_ROWS = 1 << 18
+MAX_PARQUET_ROWS_PER_BYTE = 10
+"""A real row takes several bytes. One that is repeated takes next to none, and a small file would fill the memory."""
+_ALWAYS_READ_ROWS = 1_000_000
+OR_RENAME = "if the column means something else, rename it"
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?")
 
 
@@ -67,7 +73,7 @@ def read_table(
 
     Times count from `origin`, or else from one that suits them.
     """
-    header = find_header(path, columns)
+    header = _find_header(path, columns)
     wanted = _match(path, header, columns)
     others = {at: name for at, name in enumerate(header.names) if at not in wanted and name}
     if keep_others:
@@ -82,18 +88,28 @@ def read_table(
         if may_have_no_rows:
             return Table(path, header, pd.DataFrame(), [])
         raise InputError(f"{path}: the table has a header but no rows")
-    for column in wanted.values():
-        empty = parsed[column.name].null_count
-        if empty == parsed.num_rows and not column.required:
-            parsed = parsed.drop_columns(column.name)
-        elif empty and not column.may_be_empty:
-            row = pc.index(pc.is_null(parsed[column.name]), True).as_py()
-            raise InputError(f"{_place(path, header, row)}: {column.name} is empty")
+    parsed = _without_empty_columns(path, header, parsed, wanted.values())
     rows = parsed.to_pandas(self_destruct=True, split_blocks=True)
     if _ends_with_totals(rows, columns):
-        raise InputError(f"{_place(path, header, len(rows) - 1)}: this is a row of totals; remove it")
+        raise InputError(
+            f"{_place(path, header, len(rows) - 1)}: this is a row of totals, to judge by its name and its sums; "
+            "remove it or, if it is data, move it up so that it is not the last row"
+        )
     ignored = [] if keep_others else list(others.values())
     return Table(path, header, rows, ignored, parser.origin or 0)
+
+
+def _without_empty_columns(path: TableSource, header: Header, parsed: pa.Table, columns: Iterable[Column]) -> pa.Table:
+    """Also refuses an empty cell where its column allows none."""
+    unused = []
+    for column in columns:
+        empty_cells = parsed[column.name].null_count
+        if empty_cells == parsed.num_rows and not column.required:
+            unused.append(column.name)
+        elif empty_cells and not column.may_be_empty:
+            row = pc.index(pc.is_null(parsed[column.name]), True).as_py()
+            raise InputError(f"{_place(path, header, row)}: {column.name} is empty; fill it in, or remove the row")
+    return parsed.drop_columns(unused)
 
 
 def _ends_with_totals(rows: pd.DataFrame, columns: Sequence[Column]) -> bool:
@@ -138,6 +154,7 @@ def _candidate_headers(path: TableSource) -> Iterator[Header]:
             with reading(path):
                 yield Header(parquet.read_schema(path).names)
         except pa.ArrowException as error:
+            refuse_workbook(path)
             raise InputError(f"{path}: not a readable Parquet file ({error})") from None
 
 
@@ -154,13 +171,22 @@ def closest_header(path: TableSource, columns: Sequence[Column]) -> Header:
     return min(on_that_line, key=lambda header: (len(missing_columns(header, columns)), -len(header.names)))
 
 
-def find_header(path: TableSource, columns: Sequence[Column]) -> Header:
+def has_columns(path: TableSource, columns: Sequence[Column]) -> bool:
+    return not missing_columns(closest_header(path, columns), columns)
+
+
+def _find_header(path: TableSource, columns: Sequence[Column]) -> Header:
     header = closest_header(path, columns)
     if missing := missing_columns(header, columns):
-        place = f"{path}, line {header.line}" if header.line else str(path)
+        refuse_workbook(path)
         found = ", ".join(header.names)[:200]
+        place = _place_of_header(path, header)
         raise InputError(f"{place}: no column named {' or '.join(missing)}; the header has: {found}")
     return header
+
+
+def _place_of_header(path: TableSource, header: Header) -> str:
+    return f"{path}, line {header.line}" if header.line else str(path)
 
 
 def _match(path: TableSource, header: Header, columns: Sequence[Column]) -> dict[int, Column]:
@@ -170,10 +196,9 @@ def _match(path: TableSource, header: Header, columns: Sequence[Column]) -> dict
 
 
 def _refuse_repeats(path: TableSource, header: Header, wanted: dict[int, Column]) -> None:
-    names = [column.name for column in wanted.values()]
-    for name in names:
-        if names.count(name) > 1:
-            raise InputError(f"{path}, line {header.line}: two columns are named {name}")
+    for name, count in Counter(column.name for column in wanted.values()).items():
+        if count > 1:
+            raise InputError(f"{_place_of_header(path, header)}: two columns are named {name}; rename or remove one")
 
 
 def _parse(path: TableSource, header: Header, wanted: dict[int, Column], parser: CellParser) -> pa.Table:
@@ -186,7 +211,10 @@ def _parse(path: TableSource, header: Header, wanted: dict[int, Column], parser:
                 batches.append(pa.table(batch))
                 done += len(cells[0])
     except BadCell as bad:
-        raise InputError(f"{_place(path, header, done + bad.row)}: {bad.cause}") from None
+        row = done + bad.row
+        may_mean_something_else = row == 0 and not bad.column.required
+        cause = f"{bad.cause}; {OR_RENAME}" if may_mean_something_else else bad.cause
+        raise InputError(f"{_place(path, header, row)}: {cause}") from None
     except pa.ArrowException as error:
         if _is_text(path):
             csv_text.refuse_ragged(path, header)
@@ -201,8 +229,19 @@ def _batches(path: TableSource, header: Header) -> Iterator[list[pa.Array]]:
     elif _is_text(path):
         yield from csv_text.batches(path, header)
     else:
-        for batch in parquet.ParquetFile(path).iter_batches(PARQUET_BATCH_ROWS):
-            yield [_plain(cells) for cells in batch.columns]
+        yield from _parquet_batches(path)
+
+
+def _parquet_batches(path: Path) -> Iterator[list[pa.Array]]:
+    file = parquet.ParquetFile(path)
+    row_count = file.metadata.num_rows
+    if row_count > max(_ALWAYS_READ_ROWS, MAX_PARQUET_ROWS_PER_BYTE * path.stat().st_size):
+        raise InputError(
+            f"{path}: its {row_count:,} rows are more than {MAX_PARQUET_ROWS_PER_BYTE} for each of its bytes, "
+            "the limit for Parquet; if that is right, save it as CSV"
+        )
+    for batch in file.iter_batches(PARQUET_BATCH_ROWS):
+        yield [_plain(cells) for cells in batch.columns]
 
 
 def _arrow_cells(cells: pd.Series) -> pa.Array:

@@ -121,6 +121,11 @@ def _roots(roots: pd.Categorical, of_resource: pd.Series, notes: list[str]) -> p
 def _read_messages(source: TableSource, origin_ms: int, notes: list[str]) -> Table | None:
     if isinstance(source, Path) and not _is_a_table_of_messages(source, notes):
         return None
+    if isinstance(source, Path) and (lacking := missing_columns(closest_header(source, MESSAGES), MESSAGES)):
+        raise InputError(
+            f"{source}: no column named {' or '.join(lacking)}; "
+            "if this is not the table of the tasks' messages, rename the file"
+        )
     table = read_table(source, MESSAGES, may_have_no_rows=True, origin=origin_ms)
     return table if len(table.rows) else None
 

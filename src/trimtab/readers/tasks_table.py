@@ -16,12 +16,14 @@ from trimtab.model.result import Result
 from trimtab.model.trace import Role, Tasks
 from trimtab.readers.cells import Column
 from trimtab.readers.files import numbered_lines
+from trimtab.readers.lookalikes import lookalike_warnings
 from trimtab.readers.ranks import is_mpi_call
 from trimtab.readers.reader import Reader
 from trimtab.readers.results import read_summary
-from trimtab.readers.table import Frame, Table, TableSource, closest_header, missing_columns, read_table
+from trimtab.readers.table import OR_RENAME, Frame, Table, TableSource, has_columns, read_table
 from trimtab.readers.table_folder import table_files, table_in
 from trimtab.readers.table_ranks import Converted, with_ranks
+from trimtab.readers.uses import Use, read_for
 
 ROSTER = (
     Column("resource", "text", aliases=("ResourceId",)),
@@ -56,7 +58,14 @@ def assemble(path: Path, rows: pd.DataFrame, resources: pd.DataFrame, notes: Seq
     if "role" not in rows:
         rows["role"] = roles_by_name(rows["kind"].array)
     rows["resource"] = rows["resource"].cat.remove_unused_categories()
-    return Tasks(rows, resources.loc[rows["resource"].cat.categories], notes=notes)
+    resources = resources.loc[rows["resource"].cat.categories]
+    return Tasks(rows, resources, notes=[*notes, *lookalikes_among(rows, resources)])
+
+
+def lookalikes_among(rows: pd.DataFrame, resources: pd.DataFrame) -> list[str]:
+    labels = {name: rows[name] for name in ("resource", "kind", "rank", "communicator") if name in rows}
+    labels |= {name: resources[name] for name in ("resource_type", "node")}
+    return lookalike_warnings(labels)
 
 
 def read_tasks_table(path: TableSource, messages: Frame | None = None) -> Tasks:
@@ -64,7 +73,8 @@ def read_tasks_table(path: TableSource, messages: Frame | None = None) -> Tasks:
     if isinstance(path, Path) and path.is_dir():
         read_summary(path)  # refuses a folder that a newer release wrote
         path = table_in(path, "tasks") or path / "tasks.csv"
-    table = read_table(path, TASKS)
+    with read_for(Use.TASKS, path):
+        table = read_table(path, TASKS)
     rows = table.rows
     table.refuse(
         rows["end_ms"] < rows["start_ms"],
@@ -81,7 +91,7 @@ def read_tasks_table(path: TableSource, messages: Frame | None = None) -> Tasks:
         if name in rows:
             resources[name] = _of_each_resource(table, name)
             del rows[name]
-    tasks = Tasks(rows, resources, table.origin)
+    tasks = Tasks(rows, resources, table.origin, lookalikes_among(rows, resources))
     if isinstance(path, Path) and _stands_for_its_folder(path):
         return with_ranks(tasks, table_in(path.parent, "messages"), has_nodes, _converted(path.parent))
     return with_ranks(tasks, messages, has_nodes, Converted())
@@ -124,7 +134,7 @@ def _stated_roles(table: Table) -> Ints:
     words = table.rows["role"].cat
     unknown = -1
     roles = np.array([Role.__members__.get(word.upper(), unknown) for word in words.categories], np.int8)[words.codes]
-    table.refuse(roles == unknown, "role must be busy, idle or annotation")
+    table.refuse(roles == unknown, f"role must be busy, idle or annotation; {OR_RENAME}")
     return roles
 
 
@@ -137,14 +147,14 @@ def _of_each_resource(table: Table, column: str) -> pd.Index:
     own[first_rows["resource"].cat.codes] = first_rows[column].cat.codes
     table.refuse(
         own[resources.codes] != values.codes,
-        lambda row: f"{row['resource']} has a second {column}; give each resource a name of its own",
+        lambda row: f"{row['resource']} has a second {column}; give each resource a name of its own or, {OR_RENAME}",
     )
     return values.categories[own]
 
 
 def read_roster(path: TableSource) -> pd.DataFrame:
     """A table of resource, [resource_type, node], or a bare list of names, one a line."""
-    if isinstance(path, Frame) or not missing_columns(closest_header(path, ROSTER), ROSTER):
+    if isinstance(path, Frame) or has_columns(path, ROSTER):
         table = read_table(path, ROSTER)
         table.refuse(table.rows["resource"].duplicated(), lambda row: f"{row['resource']} is listed twice")
         return table.rows.astype("str").set_index("resource")

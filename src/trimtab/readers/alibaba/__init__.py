@@ -7,17 +7,23 @@ from trimtab.model.cluster import Cluster
 from trimtab.readers.alibaba.converted import converted_files, is_converted, open_converted
 from trimtab.readers.alibaba.source import has_tables, table_files
 from trimtab.readers.reader import Reader, ReadOptions
+from trimtab.readers.uses import Use, read_for
+
+
+def too_large_to_hold_error(path: Path) -> InputError:
+    return InputError(f"{path}: the Alibaba trace is not read whole; give it to a study, such as imbalance or replay")
 
 
 def _files(path: Path) -> list[Path]:
-    return converted_files(path) if is_converted(path) else list(table_files(path).values())
+    with read_for(Use.CLUSTER, path):
+        return converted_files(path) if is_converted(path) else list(table_files(path).values())
 
 
 def _read(path: Path, options: ReadOptions) -> Cluster:
     if is_converted(path):
         return open_converted(path)
     if options.scratch is None:
-        raise InputError(f"{path}: the Alibaba trace is not read whole; give it to a study")
+        raise too_large_to_hold_error(path)
     from trimtab.readers.alibaba.conversion import convert_alibaba
 
     folder = options.scratch()

@@ -151,6 +151,10 @@ def phases_of(path: Path, document: JsonObject) -> dict[int, JsonObject]:
                 raise ValueError(f"phase {phase_id} is out of range, or repeats a phase that was never written")
             phases[phase_id] = last
         repeats = (phase for phase_id, phase in phases.items() if phase_id not in written)
-        if sum(len(phase.get("tasks") or []) for phase in repeats) > MAX_REPEATED_TASKS:
-            raise ValueError(f"its repeated phases come to more than {MAX_REPEATED_TASKS:,} tasks")
+        if sum(map(_record_count, repeats)) > MAX_REPEATED_TASKS:
+            raise ValueError(f"its repeated phases come to more than {MAX_REPEATED_TASKS:,} tasks and messages")
         return phases
+
+
+def _record_count(phase: JsonObject) -> int:
+    return len(phase.get("tasks") or []) + len(phase.get("communications") or [])
