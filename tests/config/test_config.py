@@ -86,3 +86,11 @@ def test_every_measuring_setting_has_a_line_in_the_table_of_names():
     assert set(Command.model_fields) == {"run", *UNNAMED_IN_A_COMMAND, *NEVER_NAMED_IN_A_COMMAND}
     assert set(Client.model_fields) == {"run", *naming.UNNAMED_IN_A_CLIENT}
     assert set(Antagonist.model_fields) == {"run", *naming.UNNAMED_IN_AN_ANTAGONIST, *NEVER_NAMED_IN_A_COMMAND}
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"), [("cpi:\n\ta:\n", "indent with spaces"), ("title:\xa0A\ncpi: {a: }\n", "no-break space")]
+)
+def test_white_space_that_an_editor_hides_is_named(text, hint, tmp_path):
+    with pytest.raises(InputError, match=hint):
+        read_yaml(write(tmp_path / "config.yaml", text))

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import FIXTURES, shared
+from samples import CHROME
+from support import FIXTURES, shared, write
 
 from trimtab.errors import InputError
 from trimtab.model.calls import CYCLE_END, Library, Operation, call_named
@@ -268,3 +269,12 @@ def test_broken_json_is_refused_with_its_place(tmp_path):
     (tmp_path / "t.json").write_text(text[:place] + "?" + text[place:])
     with pytest.raises(InputError, match=f"character {place:,}: bad JSON"):
         read_chrome(tmp_path / "t.json")
+
+
+@pytest.mark.parametrize("one", ["1.0", '"1"'])
+def test_a_rank_or_an_id_that_a_script_rewrote_is_the_same_number(one, tmp_path):
+    text = CHROME.replace('"rank": 0', f'"rank": {one}').replace('"pid": 1,', f'"pid": {one},', 3)
+    assert read_chrome(write(tmp_path / "run.json", text)).ranks.of_resource.to_dict() == {
+        "1:1": "rank1",
+        "0:stream 7": "rank1",
+    }

@@ -223,6 +223,31 @@ def test_messages_count_towards_what_vts_repeated_phases_may_unfold_to(tmp_path)
         read_loads(write_vt(tmp_path, [document]))
 
 
+ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{at + 1}: &a{at + 1} [*a{at}, *a{at}]\n" for at in range(40))
+
+
+@pytest.mark.parametrize(
+    ("read", "name", "text", "message"),
+    [
+        (read_yaml, "config.yaml", ALIASES, "more than 1,000,000 values"),
+        (read_yaml, "config.yaml", "a: " + "{a: " * 2000, "nested too deeply"),
+        (api.read_counts, "cycles.json", '{"data":' * 5000, "nested too deeply"),
+        (api.read_tasks, "a.json", CHROME.replace('"rank": 0', '"rank": 0, "world_size": 1000000000'), "the limit"),
+    ],
+    ids=["aliases", "deep config", "deep export", "world size"],
+)
+def test_a_small_file_that_stands_for_too_much_is_refused(read, name, text, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        read(write(tmp_path / name, text))
+
+
+def test_a_comm_table_without_phases_is_not_repeated_without_limit():
+    objects = pd.DataFrame({"phase": range(100), "object": "a", "pe": 0, "load": 1})
+    comm = pd.DataFrame({"src_object": "a", "dst_object": "a", "bytes": 1}, range(600_000))
+    with pytest.raises(InputError, match="repeats more than 50,000,000"):
+        api.balance({"objects": objects, "comm": comm}, "greedy")
+
+
 def test_a_decompression_bomb_is_refused_under_a_memory_cap(tmp_path):
     packer = brotli.Compressor(quality=1)
     pieces = [packer.process(b" " * (1 << 26)) for _ in range(64)]

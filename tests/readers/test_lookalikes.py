@@ -8,7 +8,7 @@ from samples import CHROME, PAJE
 from support import trimtab, write
 
 from trimtab import api
-from trimtab.readers.lookalikes import lookalike_warnings
+from trimtab.model.lookalikes import lookalike_warnings
 from trimtab.readers.traces import read_loads, read_tasks
 
 TASK = {"resource": "r", "start_ms": 0, "end_ms": 1, "kind": "k", "resource_type": "t", "node": "n"}

@@ -123,6 +123,13 @@ def test_a_count_in_another_notation_is_named(line, tmp_path):
     assert "line 4 looks like a count" in note
 
 
+def test_counts_with_no_time_beside_intervals_are_left_out_with_a_note(tmp_path):
+    path = write(tmp_path / "samples.csv", "time_s,cycles,instructions\n1,4,2\n,9,9\n3,4,2\n")
+    runs = read_runs([(path, {})])
+    assert runs.counts["cycles"].to_list() == [8]
+    assert runs.notes[0].endswith("taken for their summary and left out: 1 in all.")
+
+
 def test_a_threads_name_is_no_continuation_line(tmp_path):
     table, notes = read(tmp_path, f"{HEADING} pool-1 #2-4102  4 cycles\n pool-1 #2-4102  2 instructions\n{FOOTER}")
     assert (table["scope"].to_list(), table["cpi"].to_list(), notes) == (["pool-1 #2-4102"], [2], [])

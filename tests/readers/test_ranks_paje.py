@@ -123,7 +123,10 @@ def test_the_exchanges_that_pj_dump_joined_wrongly_are_unmatched():
 @pytest.mark.parametrize(
     ("events", "note"),
     [
-        ("13 0.1 S a\n" + BARRIER, f"Pops with no state open are ignored: one, on line {FIRST_LINE}."),
+        (
+            "13 0.1 S a\n" + BARRIER,
+            f"Ends of a state (pops) with no state open are ignored: one, on line {FIRST_LINE}.",
+        ),
         (BARRIER.removesuffix("13 1 S b\n"), f"never closed last to the end: one, on line {FIRST_LINE}."),
         ("12 0.2 S a MPI_Send\n13 0.1 S a\n" + BARRIER, "end before their start are left out"),
         (

@@ -73,6 +73,8 @@ def test_gzip_and_parquet(tmp_path):
         ("object,pe,load\na,1.23457E+11,1\n", "not a whole number"),
         ("object,pe,load\na,0,1\nb,0\n", "line 3: 2 cells, but the header has 3"),
         ('object,pe,load\na,0,"1,234"\n', "may be a decimal mark or group digits"),
+        ("object,pe,load\na,0,5\xa0000\n", "has grouped digits"),
+        ("object;pe;load\na;0;5.000.000\n", "has grouped digits"),
         ("object;pe;load\na;0;1.234\nb;0;0,5\n", "both commas and points"),
         ('pe,load,object\n0,1,"a\n0,1,b\n', "line 2: a quote is not closed"),
         (CLEAN.replace("true", "maybe"), "must be true or false"),

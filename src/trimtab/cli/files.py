@@ -14,7 +14,11 @@ Option = typer.Option
 
 @app.command()
 def counters(file: Annotated[Path, typer.Argument(metavar="FILE", help="perf stat's text, CSV or JSON.")]) -> None:
-    """Print perf stat's counts and both CPIs as CSV, a row for each interval and scope."""
+    """Print perf stat's counts as a CSV table.
+
+    There is a row for each interval and each CPU, thread or cgroup. cpi is cycles per instruction; ref_cpi counts
+    reference cycles instead, which tick at a fixed rate whatever the clock speed.
+    """
     from trimtab.readers.counts import read_counters
     from trimtab.readers.results import write_csv
 
@@ -29,15 +33,15 @@ def convert(
     trace: Annotated[Path, typer.Argument(metavar="TRACE", help="A file or folder.")],
     out: Out,
     trace_format: Annotated[
-        str | None, Option("--format", metavar="NAME", help="The trace's format, where it is not recognised.")
+        str | None, Option("--format", metavar="NAME", help="The trace's format, if trimtab does not recognise it.")
     ] = None,
     time_unit: Annotated[str | None, Option(metavar="s|ms|us|ns", help="Paje: the unit of its times.")] = None,
     state_type: Annotated[str | None, Option(metavar="NAME", help="Paje: the state type that holds the tasks.")] = None,
     machine_memory_bytes: Annotated[
-        float | None, Option(min=1, metavar="N", help="Alibaba: the largest machine's memory.")
+        float | None, Option(min=1, metavar="N", help="Alibaba: the largest machine's memory, in bytes.")
     ] = None,
 ) -> None:
-    """Turn a trace into trimtab's tables."""
+    """Turn a trace into plain tables, which the other commands read too."""
     from trimtab.folders import staged
     from trimtab.model.cluster import Cluster
     from trimtab.model.loads import Loads
@@ -77,7 +81,11 @@ def report(
     for folder, result in zip(folders, results, strict=True):
         if result.study not in study_names():
             refuse_other_use(Use.RESULT, folder)
-    names = [folder.resolve().name for folder in folders]
-    names = [name if names.count(name) == 1 else f"{name}-{at}" for at, name in enumerate(names, 1)]
-    findings = write_report(list(zip(names, results, strict=True)), out, title, folders)
+    findings = write_report(list(zip(_distinct_names(folders), results, strict=True)), out, title, folders)
     print(*findings, f"Wrote {out / 'index.html'}.", sep="\n")
+
+
+def _distinct_names(folders: list[Path]) -> list[str]:
+    """Folders of one name are told apart by their place on the command line."""
+    names = [folder.resolve().name for folder in folders]
+    return [name if names.count(name) == 1 else f"{name}-{at}" for at, name in enumerate(names, 1)]

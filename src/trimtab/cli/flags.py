@@ -7,6 +7,7 @@ from typing import Annotated, Any, get_args, get_origin
 import typer
 from pydantic.fields import FieldInfo
 
+from trimtab.cli.shared import OPTIONS
 from trimtab.config.yaml_text import parse_yaml
 from trimtab.options import Flag, Section
 
@@ -53,18 +54,35 @@ def _repeats(field: FieldInfo) -> bool:
     return list in _types(field.annotation) and flag.split is None
 
 
+def _given_as(field: FieldInfo) -> Any:
+    if field.annotation is bool:
+        return bool
+    return list[str] if _repeats(field) else str
+
+
+def _help(field: FieldInfo, default: object) -> str:
+    text = (field.description or "").replace("`", "")
+    if field.is_required() or default in (None, False, [], {}):
+        return text
+    shown = ", ".join(map(str, default)) if isinstance(default, list) else default
+    return f"{text}  [default: {shown}]"
+
+
+def _metavar(field: FieldInfo) -> str:
+    if stated := _flag(field).metavar:
+        return stated
+    return "N" if int in _types(field.annotation) else "X"
+
+
 def _parameter(name: str, field: FieldInfo, default: object) -> inspect.Parameter:
     flag = _flag(field)
-    kind: Any = bool if field.annotation is bool else list[str] if _repeats(field) else str
-    help_text = (field.description or "").replace("`", "")
-    if not field.is_required() and default not in (None, False, [], {}):
-        shown = ", ".join(map(str, default)) if isinstance(default, list) else default
-        help_text += f"  [default: {shown}]"
+    kind = _given_as(field)
+    help_text = _help(field, default)
     if flag.is_argument:
         return inspect.Parameter(
             name, _KEYWORD, annotation=Annotated[kind, typer.Argument(metavar=flag.metavar, help=help_text)]
         )
-    metavar = None if kind is bool else flag.metavar or ("N" if int in _types(field.annotation) else "X")
+    metavar = None if kind is bool else _metavar(field)
     option = typer.Option(f"--{flag.name or name.replace('_', '-')}", metavar=metavar, help=help_text)
     if field.is_required():
         return inspect.Parameter(name, _KEYWORD, annotation=Annotated[kind, option])
@@ -81,5 +99,5 @@ def _parsed(text: Any, field: FieldInfo) -> Any:
         return text
     # A section is written as in a config: {ghz: 2, pes: [0, 1]}.
     if isinstance(text, list):
-        return [parse_yaml(word, "the options") for word in text]
-    return parse_yaml(text, "the options")
+        return [parse_yaml(word, OPTIONS) for word in text]
+    return parse_yaml(text, OPTIONS)

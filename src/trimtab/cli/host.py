@@ -21,10 +21,10 @@ def doctor() -> None:
 @app.command()
 def restore(
     write_command: Annotated[
-        str, typer.Option(metavar="COMMAND", help="How to write sysfs without root, such as 'sudo -n tee'.")
+        str, typer.Option(metavar="COMMAND", help="How to write to /sys without root, such as 'sudo -n tee'.")
     ] = "",
 ) -> None:
-    """Put back the frequency settings that a killed campaign left."""
+    """Put back the CPU frequency settings after a measurement was killed."""
     from trimtab.host.guard import host_lock, restore_saved
     from trimtab.host.sysfs import Sysfs
 

@@ -21,13 +21,16 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    pass
+    """Only holds the flags that come before a command."""
 
 
 def build_app(asked: str | None) -> typer.Typer:
     """`asked` is the command that will be run."""
     app = typer.Typer(
-        help="CPI at pinned frequencies, clock checks, load-balancer replay and imbalance metrics.",
+        help=(
+            "Find out why a program is slow: which process holds up a parallel run, which load balancer would help, "
+            "and whether a change in cycles per instruction (CPI) is interference or only clock speed."
+        ),
         no_args_is_help=True,
         add_completion=False,
         rich_markup_mode=None,

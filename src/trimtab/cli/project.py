@@ -15,10 +15,10 @@ app = typer.Typer()
     context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, options_metavar="[SNAKEMAKE ARGS]"
 )
 def run() -> None:
-    """Run the workflow here, to results/report/index.html.
+    """Run every study of the config, and write results/report/index.html.
 
     It reads config/config.yaml, or --configfile FILE, or else runs the example.
-    Targets: all, cpi, clocks, replay, imbalance, figures, regenerate.
+    To run only a part, name a target: all, cpi, clocks, replay, imbalance, figures or regenerate.
     It shows progress and then the findings; --full-log shows all of Snakemake's output instead.
     """
     from trimtab.workflow.launch import run_workflow
@@ -47,7 +47,11 @@ def verify(
     manifest: Annotated[Path, typer.Argument(metavar="[MANIFEST]")] = Path("results/manifest.json"),
     configfile: ConfigFile = None,
 ) -> None:
-    """Say what differs from a manifest: config, versions, inputs, records, outputs. Exits 1 if anything does."""
+    """Check that nothing has changed since the last run.
+
+    It compares the config, versions, inputs, raw measurements and outputs with the manifest, the list of checksums
+    that `trimtab run` writes to results/manifest.json. It exits with 1 if anything differs.
+    """
     from trimtab.readers.uses import Use, read_for
     from trimtab.workflow.manifest import read_manifest
     from trimtab.workflow.sources import load_config
@@ -71,7 +75,10 @@ def pack(
     configfile: ConfigFile = None,
     max_input_mb: Annotated[float, typer.Option(min=0, metavar="MB", help="Larger inputs are only listed.")] = 100,
 ) -> None:
-    """Pack all that a reviewer needs to regenerate and verify the results: config, inputs, records and trimtab."""
+    """Pack all that a reviewer needs to regenerate the results.
+
+    The archive, artifact.tar.gz by default, holds the config, the inputs, the raw measurements and trimtab itself.
+    """
     from trimtab.workflow.artifact import artifact_of
     from trimtab.workflow.bundle import LOCAL_CONFIG
     from trimtab.workflow.layout import Layout
@@ -101,7 +108,7 @@ def clean(
     configfile: ConfigFile = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be removed.")] = False,
 ) -> None:
-    """Remove the results that the config no longer asks for. Raw records and your own files stay."""
+    """Remove the results that the config no longer asks for. Raw measurements and your own files stay."""
     from trimtab.workflow.bundle import LOCAL_CONFIG
     from trimtab.workflow.graph import jobs_of
     from trimtab.workflow.launch import our_turn

@@ -9,7 +9,9 @@ import typer
 if TYPE_CHECKING:
     from trimtab.model.result import Result
 
-Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write the results to.")]
+OPTIONS = "the options"
+"""Stands for the command line in a message, where a config's name would."""
 
 
 def tell(result: "Result") -> None:

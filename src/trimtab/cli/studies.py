@@ -1,6 +1,6 @@
 """A command for each study, and `trimtab measure`. Only the one that is asked for is built."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,12 +8,13 @@ from typing import Annotated, Any
 import typer
 
 from trimtab import studies
-from trimtab.cli.shared import Out, tell
+from trimtab.cli.shared import OPTIONS, Out, tell
 from trimtab.errors import InputError
 
 Threads = Annotated[int | None, typer.Option(min=1, metavar="N", help="Threads to use; all CPUs by default.")]
 Program = Annotated[
-    list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="Your program; the built-ins if not given.")
+    list[str] | None,
+    typer.Argument(metavar="[-- COMMAND...]", help="Your program; the built-in workloads if not given."),
 ]
 Setup = Annotated[str | None, typer.Option(metavar="COMMAND", help="Runs before each run, and is not counted.")]
 Cleanup = Annotated[str | None, typer.Option(metavar="COMMAND", help="Runs after each run, and is not counted.")]
@@ -21,13 +22,16 @@ Warmup = Annotated[str | None, typer.Option(metavar="N", help="Runs that come fi
 Scan = Annotated[list[str] | None, typer.Option(metavar="NAME=A,B", help="Measure with each value in place of {NAME}.")]
 Env = Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="An environment variable for the command.")]
 Cwd = Annotated[str | None, typer.Option(metavar="DIR", help="The folder in which the command runs.")]
-MEASURE = "Count a command, or the built-in workloads, at pinned frequencies. Raw records collect in DIR/records."
-OPTIONS = "the options"
+_MEASURE_HELP = """Measure a program's cycles per instruction (CPI).
+
+It runs the program under perf stat, at fixed clock speeds where this host allows that.
+Each run's raw counts are kept in DIR/records.
+"""
 
 
 def add_commands(app: typer.Typer, asked: str | None) -> None:
     measure = _measure_command() if asked == "measure" else _listed_only
-    app.command("measure", help=MEASURE, context_settings={"allow_interspersed_args": False})(measure)
+    app.command("measure", help=_MEASURE_HELP, context_settings={"allow_interspersed_args": False})(measure)
     for name in studies.study_names():
         package = import_module(f"{studies.__name__}.{name}")
         if getattr(package, "HAS_COMMAND", True):
@@ -79,16 +83,16 @@ def _measure_command() -> Callable[..., None]:
         around = {key: value for key, value in around.items() if value}
         if program:
             name = Path(program[0]).name
-            if name in [*given.get("workloads", []), "phased"]:
+            is_taken = name in [*given.get("workloads", []), "phased"]  # by a built-in that may run too
+            if is_taken:
                 name = f"my-{name}"
             given = {"workloads": [], "commands": {name: {"run": program, **around}}} | given
         elif around:
             raise InputError(f"--{next(iter(around))} applies to a command of your own; give one after --")
         _execute("cpi", given, out)
 
-    return with_flags(
-        studies.study_named("cpi").options, {"counts", "commands", "build", "series", "nodes"}, action, {}
-    )
+    without = {"counts", "commands", "build", "series", "nodes"}
+    return with_flags(studies.study_named("cpi").options, without, action, defaults={})
 
 
 def _assignments(flag: str, texts: list[str] | None) -> dict[str, str]:
@@ -96,7 +100,7 @@ def _assignments(flag: str, texts: list[str] | None) -> dict[str, str]:
     for text in texts or []:
         name, equals, value = text.partition("=")
         if not equals:
-            raise InputError(f"{flag} takes a name, `=` and what it is set to, not {text!r}")
+            raise InputError(f"{flag} takes a name, `=` and what it is set to, such as N=4; not {text!r}")
         if name in values:
             raise InputError(f"{flag} gives {name} twice")
         values[name] = value
@@ -121,9 +125,7 @@ def _execute(name: str, given: dict[str, Any], out: Path, threads: int | None = 
     from trimtab.readers.results import write_result
 
     result = execute(study, options, Places(receipts=lambda _: receipts, threads=threads))
-    inputs: Sequence[object] = [
-        *(source for need in needs for _, source in need.sources()),
-        *(folder for need in needs if isinstance(need, Results) for folder in need.names),
-    ]
-    write_result(result, out, [Path(str(source)) for source in inputs])
+    files = [Path(str(source)) for need in needs for _, source in need.sources()]
+    folders = [Path(folder) for need in needs if isinstance(need, Results) for folder in need.names]
+    write_result(result, out, [*files, *folders])
     tell(result)

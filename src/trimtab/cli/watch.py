@@ -23,16 +23,22 @@ def watch(
     out: Out,
     pid: Annotated[list[int] | None, Option("--pid", min=1, metavar="PID", help="A process, with its threads.")] = None,
     cgroup: Annotated[
-        list[str] | None, Option(metavar="PATH", help="A cgroup: its folder, or its path in /proc/PID/cgroup.")
+        list[str] | None,
+        Option(metavar="PATH", help="A container's control group: its folder, or its path in /proc/PID/cgroup."),
     ] = None,
     interval_ms: Annotated[
-        int, Option(min=_SHORTEST_INTERVAL_MS, max=_LONGEST_INTERVAL_MS, metavar="N", help="The length of an interval.")
+        int,
+        Option(min=_SHORTEST_INTERVAL_MS, max=_LONGEST_INTERVAL_MS, metavar="N", help="Milliseconds in an interval."),
     ] = 1000,
     duration: Annotated[
         float | None, Option(metavar="S", help="Seconds to count; until Ctrl-C or the targets' end if not given.")
     ] = None,
 ) -> None:
-    """Count running processes and cgroups, and say which CPI to alert on. perf's output collects in DIR/records."""
+    """Watch running processes or containers for interference.
+
+    It counts their cycles per instruction (CPI) in each interval, says when it was unusually high, and says whether
+    to alert on cycles or on reference cycles. perf's output is kept in DIR/records.
+    """
     from trimtab.measure import watching
 
     if not pid and not cgroup:

@@ -1,5 +1,6 @@
 """Reading YAML with every value left as text, for the options to type."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,8 @@ from trimtab.readers.files import reading
 from trimtab.readers.uses import Use, read_for, refuse_other_use
 
 MAX_CONFIG_BYTES = 1 << 20
+MAX_CONFIG_VALUES = 1_000_000
+"""With each alias counted as what it stands for, since a few lines of aliases can stand for billions."""
 
 
 class _TextLoader(yaml.BaseLoader):
@@ -24,7 +27,8 @@ class _TextLoader(yaml.BaseLoader):
         own: dict[str, Any] = {}
         merged: dict[str, Any] = {}
         for key_node, value_node in node.value:
-            key, value = str(key_node.value), self.construct_object(value_node, deep=True)
+            key = str(key_node.value)
+            value = self.construct_object(value_node, deep=True)
             if key in own:
                 raise yaml.MarkedYAMLError(problem=f"the key {key!r} is given twice", problem_mark=key_node.start_mark)
             if key == "<<" and isinstance(value, dict):
@@ -34,14 +38,40 @@ class _TextLoader(yaml.BaseLoader):
         return merged | own
 
 
+def _hint(text: str, line: int) -> str:
+    """For what an editor does not show. The parser may only stumble on the line after it."""
+    lines = text.split("\n")[max(0, line - 2) : line]
+    if any(re.match(r" *\t", each) for each in lines):
+        return "; indent with spaces, not tabs"
+    if any("\xa0" in each for each in lines):
+        return "; this line or the one above holds a no-break space, so type its spaces again"
+    return ""
+
+
 def parse_yaml(text: str, source: str) -> Any:
     try:
-        return yaml.load(text, _TextLoader)
+        content = yaml.load(text, _TextLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{source}, line {line}: {error.problem}") from None
-    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{source}, line {line}: {error.problem}{_hint(text, line)}") from None
+    except RecursionError:
+        raise InputError(f"{source}: nested too deeply to be read as YAML") from None
+    except yaml.YAMLError as error:
         raise InputError(f"{source}: cannot be read as YAML: {error}") from None
+    _refuse_too_many_values(content, source)
+    return content
+
+
+def _refuse_too_many_values(content: Any, source: str) -> None:
+    count = 0
+    waiting = [content]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict | list):
+            waiting += value.values() if isinstance(value, dict) else value
+            count += len(value)
+        if count > MAX_CONFIG_VALUES:
+            raise InputError(f"{source}: its aliases stand for more than {MAX_CONFIG_VALUES:,} values, the limit")
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

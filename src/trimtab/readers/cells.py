@@ -16,6 +16,7 @@ _FORMULA = r"[=+\-@\t\r]"
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _GROUPED = r"^[+-]?[1-9]\d{0,2}(,\d{3})+$"
 _GROUPED_BY_A_POINT = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
+_GROUPED_OTHERWISE = r"^[+-]?[1-9]\d{0,2}([.' \x{a0}\x{202f}]\d{3})+(\.\d+)?$"
 _BELOW_A_THOUSAND = r"^[+-]?\d{1,3}$"
 _EXACT_EXPONENT = r"^-?\d(\.\d+)?[eE]\+?0?\d$"  # with a larger one, a spreadsheet may have dropped digits
 _MISSING = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "<not counted>", "<not supported>"])
@@ -128,20 +129,26 @@ class CellParser:
             self._refuse_grouping_points(cells, point, column)
         text = cells
         if self.saw_comma:
-            grouped = pc.match_substring_regex(cells, _GROUPED)
-            self.comma_is_decimal |= bool(pc.any(pc.and_not(comma, grouped)).as_py())
-            if not self.comma_is_decimal:
-                cause = "where the comma may be a decimal mark or group digits; save with decimal points, ungrouped"
-                _refuse(grouped, cells, column, cause)
+            self._refuse_grouping_commas(cells, comma, column)
             text = pc.replace_substring(cells, ",", ".")
         try:
             pc.cast(text, pa.float64())
         except pa.ArrowInvalid:
             empty = pc.is_in(pc.utf8_lower(text), _MISSING) if column.may_be_empty else pc.equal(text, "")
             number = pc.match_substring_regex(text, _NUMBER)
-            _refuse(pc.invert(pc.or_(empty, number)), cells, column, "which is not a number")
+            is_bad = pc.invert(pc.or_(empty, number))
+            is_grouped = pc.and_(is_bad, pc.match_substring_regex(text, _GROUPED_OTHERWISE))
+            _refuse(is_grouped, cells, column, "which has grouped digits; save the numbers without grouping")
+            _refuse(is_bad, cells, column, "which is not a number")
             return pc.if_else(empty, None, text)
         return text
+
+    def _refuse_grouping_commas(self, cells: pa.Array, comma: pa.Array, column: Column) -> None:
+        grouped = pc.match_substring_regex(cells, _GROUPED)
+        self.comma_is_decimal |= bool(pc.any(pc.and_not(comma, grouped)).as_py())
+        if not self.comma_is_decimal:
+            cause = "where the comma may be a decimal mark or group digits; save without grouping, with decimal points"
+            _refuse(grouped, cells, column, cause)
 
     def _refuse_grouping_points(self, cells: pa.Array, point: pa.Array, column: Column) -> None:
         """A spreadsheet that separates with semicolons writes 700 and 1250 as 700 and 1.250."""

@@ -128,7 +128,7 @@ def _step(path: Path) -> int | None:
 def read_charm(path: Path) -> Loads:
     files = dump_files(path)
     if not files:
-        raise InputError(f"{path}: no Charm++ dump here; they are named like lb.dat.0 and start with {MAGIC.hex()}")
+        raise InputError(f"{path}: no Charm++ dump here; +LBDump writes them, with names like lb.dat.0")
     if len(stems := sorted({file.stem for file in files})) > 1:
         raise InputError(f"{path}: holds dumps of several runs ({', '.join(stems)}); give each a folder")
     bodies = [(file, _parse(file)) for file in files]

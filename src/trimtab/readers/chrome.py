@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter, defaultdict
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,11 +16,15 @@ from trimtab.names import listed
 from trimtab.readers.chrome_cycles import follow_each_other, join_cycles
 from trimtab.readers.chrome_events import Label
 from trimtab.readers.chrome_file import TraceFile, read_file
-from trimtab.readers.files import entries, head
-from trimtab.readers.ranks import WORK_BETWEEN_CALLS, with_work_between_calls
+from trimtab.readers.files import entries, head_of_text
+from trimtab.readers.ranks import of_ranks
 from trimtab.readers.reader import Reader
 from trimtab.readers.tasks_table import lookalikes_among
 
+MAX_MISSING_RANKS = 200_000
+"""Each is listed by name, and one number in a small file can ask for any number of them."""
+_OPENS_AS_JSON = re.compile(rb"\s*[\[{]")
+_KEY_OF_A_TRACE = re.compile(rb'"(traceEvents|ph)"\s*:')
 _SUFFIXES = (".json", ".json.gz")
 _DEFAULT_GROUP = "0"  # PyTorch's name for the group of all ranks
 
@@ -57,7 +60,8 @@ def read_chrome(path: Path) -> Tasks:
         notes.append(f"Files of {listed(copied)} overlap in time, so each is taken as a rank of its own.")
     if len(files) == 1 and stated:
         notes.append(
-            "This is one rank's file, so it compares threads and streams; name a folder of all ranks' to compare those."
+            "This is one rank's file, so only its threads and streams are compared. "
+            "To compare ranks, name a folder with a file for each."
         )
     rows = _rows(sources)
     resources = _resources(sources).loc[rows["resource"].cat.categories]
@@ -67,12 +71,14 @@ def read_chrome(path: Path) -> Tasks:
     if not rank_of_resource:
         return tasks
     world_size = max(file.header.world_size for file in files) if stated else 0
+    if world_size - len(stated) > MAX_MISSING_RANKS:
+        raise InputError(
+            f"{path}: its world_size is {world_size:,}, so more than {MAX_MISSING_RANKS:,} ranks are missing, the "
+            "limit; add their files, or lower world_size in these"
+        )
     missing = [f"rank{number}" for number in range(world_size) if f"rank{number}" not in stated]
     copies = sum(len(stated[rank]) - 1 for rank in copied)
-    ranks = Ranks(pd.Series(rank_of_resource, dtype="str"), missing=missing, copies=copies)
-    with_work = with_work_between_calls(rows, ranks.of_resource)
-    notes = [*tasks.notes, WORK_BETWEEN_CALLS] if len(with_work) > len(rows) else list(tasks.notes)
-    return replace(tasks, rows=with_work, notes=notes, ranks=ranks)
+    return of_ranks(tasks, Ranks(pd.Series(rank_of_resource, dtype="str"), missing=missing, copies=copies))
 
 
 def _sources(files: list[TraceFile], distinct: dict[str, list[TraceFile]]) -> list[_Source]:
@@ -156,9 +162,8 @@ def _resources(sources: list[_Source]) -> pd.DataFrame:
 
 def has_events(path: Path) -> bool:
     """Whether the file, or one in the folder, starts as a Chrome trace does."""
-    starts = map(head, trace_files(path))
-    is_json = re.compile(rb"(\xef\xbb\xbf)?\s*[\[{]").match
-    return any(is_json(start) and re.search(rb'"(traceEvents|ph)"\s*:', start) for start in starts)
+    starts = map(head_of_text, trace_files(path))
+    return any(_OPENS_AS_JSON.match(start) and _KEY_OF_A_TRACE.search(start) for start in starts)
 
 
 def _recognises(path: Path) -> bool:

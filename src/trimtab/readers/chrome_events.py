@@ -1,5 +1,6 @@
 """The timed events of one Chrome trace file, as columns. The file is streamed."""
 
+import re
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable
@@ -26,7 +27,6 @@ NO_TIME = -MAX_NS
 _MAX_US = MAX_NS // 1000
 _EXACT_AS_A_DOUBLE_US = 2**41
 _MAX_DECIMAL_CHARS = 30  # Arrow's decimals hold 38 digits
-_MAX_WORLD_SIZE = 1 << 20
 _EVENTS_AT_ONCE = 2000
 _GROUP = "Process Group Name"
 
@@ -114,11 +114,11 @@ class Events:
 
     def _read_header(self, key: object, value: object) -> None:
         if key == "baseTimeNanoseconds":
-            self.header.base_ns = _whole_number(value, MAX_NS)
+            self.header.base_ns = _whole_number(value) or 0
         elif key == "distributedInfo" and isinstance(value, dict):
-            self.header.rank = value["rank"] if type(value.get("rank")) is int else None
-            self.header.world_size = _whole_number(value.get("world_size"), _MAX_WORLD_SIZE)
-            self.header.group_count = _whole_number(value.get("pg_count"), _MAX_WORLD_SIZE)
+            self.header.rank = _whole_number(value.get("rank"))
+            self.header.world_size = _whole_number(value.get("world_size")) or 0
+            self.header.group_count = _whole_number(value.get("pg_count")) or 0
 
     def _read_events(self, stream: JsonStream, may_be_unclosed: bool = False) -> None:
         waiting: list[_Event] = []
@@ -138,8 +138,8 @@ class Events:
         args = value["args"] if isinstance(value.get("args"), dict) else {}
         return _Event(
             ph=_text(value.get("ph")),
-            pid=_text(value.get("pid", 0)),
-            tid=_text(value.get("tid", 0)),
+            pid=_text(value.get("pid", 0)).removesuffix(".0"),
+            tid=_text(value.get("tid", 0)).removesuffix(".0"),
             name=_text(value.get("name") or ""),
             cat=_text(value.get("cat", "")),
             ts=msgspec.Raw(ascii(str(value.get("ts"))).strip("'")),
@@ -183,8 +183,10 @@ def _decode(text: str) -> list[_Event] | None:
         return None
 
 
-def _whole_number(value: object, limit: int) -> int:
-    return value if type(value) is int and 0 <= value < limit else 0
+def _whole_number(value: object) -> int | None:
+    """Also from 3.0 and "3", which a script that rewrote the trace may leave."""
+    digits = str(value).removesuffix(".0")
+    return int(digits) if re.fullmatch(r"[0-9]{1,19}", digits) and int(digits) < MAX_NS else None
 
 
 def _text(value: object) -> str:

@@ -10,7 +10,7 @@ from trimtab.errors import InputError
 from trimtab.folders import SUMMARY
 from trimtab.readers.chrome import has_events
 from trimtab.readers.counts import COUNTS
-from trimtab.readers.files import head
+from trimtab.readers.files import head_of_text
 from trimtab.readers.loads_table import COMM, OBJECTS, PES
 from trimtab.readers.perf_table import starts_as_perf_stat
 from trimtab.readers.prometheus_file import is_prometheus_export
@@ -113,7 +113,7 @@ def _results(folder: Path) -> Iterator[Content]:
 
 
 def _other_files(path: Path) -> Iterator[Content]:
-    start = head(path)
+    start = head_of_text(path)
     if start.startswith(b"PERFILE2"):
         yield _PERF_DATA
     elif start.startswith(b"PK\x03\x04") or start.startswith(b"ustar", _TAR_MAGIC_AT):

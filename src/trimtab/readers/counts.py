@@ -6,10 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from trimtab.errors import InputError
+from trimtab.model.lookalikes import lookalike_warnings
 from trimtab.model.runs import Runs
 from trimtab.model.series import SAMPLE_COLUMNS, with_cpis
 from trimtab.readers.cells import Column
-from trimtab.readers.lookalikes import lookalike_warnings
 from trimtab.readers.perf_intervals import EVENTS, Interval
 from trimtab.readers.perf_table import read_perf_table, starts_as_perf_stat
 from trimtab.readers.prometheus import read_prometheus

@@ -87,7 +87,8 @@ def _refuse_open_quote(path: Path, header: Header, last_column: pa.Array) -> Non
 def refuse_ragged(path: Path, header: Header, strict: bool = False) -> None:
     for line, cells in _records(path, header, strict):
         if len(cells) != len(header.names):
-            raise InputError(f"{path}, line {line}: {len(cells)} cells, but the header has {len(header.names)}")
+            count = "1 cell" if len(cells) == 1 else f"{len(cells)} cells"
+            raise InputError(f"{path}, line {line}: {count}, but the header has {len(header.names)}")
 
 
 def line_of_row(path: Path, header: Header, row: int) -> int | None:

@@ -1,5 +1,6 @@
 """Opening input files: gzip, the limit on what one may unpack to, and errors that name the file."""
 
+import codecs
 import gzip
 import io
 import json
@@ -89,6 +90,10 @@ def too_long_error(path: Path, line: int) -> InputError:
 def head(path: Path, size: int = 1 << 16) -> bytes:
     with reading(path), open_bytes(path) as stream:
         return stream.read(size)
+
+
+def head_of_text(path: Path) -> bytes:
+    return head(path).removeprefix(codecs.BOM_UTF8)
 
 
 def read_document(path: Path) -> bytes:

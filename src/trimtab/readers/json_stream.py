@@ -51,8 +51,11 @@ class JsonStream:
 
     def take(self, allowed: str) -> str:
         character = self.peek()
+        if not character and not self._buffer:
+            raise InputError(f"{self._path}: the file is empty")
         if not character or character not in allowed:
-            raise self.error(f"expected {' or '.join(allowed)}; the JSON is truncated or corrupt")
+            found = repr(character) if character else "the end of the file"
+            raise self.error(f"expected {' or '.join(allowed)}, but found {found}; the JSON is truncated or corrupt")
         self._at += 1
         return character
 

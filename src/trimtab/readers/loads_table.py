@@ -10,16 +10,18 @@ import pandas as pd
 from trimtab.errors import InputError
 from trimtab.model.arrays import Floats
 from trimtab.model.loads import FOREIGN, Loads, Messages, Pes, Phase
+from trimtab.model.lookalikes import lookalike_warnings
 from trimtab.model.result import Result
 from trimtab.readers.cells import Column
 from trimtab.readers.loads_blocks import block_columns, blocks_of, check_blocks
-from trimtab.readers.lookalikes import lookalike_warnings
 from trimtab.readers.reader import Reader
 from trimtab.readers.results import read_summary
 from trimtab.readers.table import Table, TableSource, read_table
 from trimtab.readers.table_folder import table_files, table_in
 from trimtab.readers.uses import Use, read_for
 
+MAX_REPEATED_MESSAGES = 50_000_000
+"""Each phase holds its own copy of a comm table that has no phases, at 32 bytes a row."""
 _PHASE = Column("phase", "integer", required=False)
 _WORKING_MEMORY = Column("working_memory", "number", required=False, may_be_empty=True)
 OBJECTS = (
@@ -247,6 +249,12 @@ def _with_messages(phases: list[Phase], table: Table) -> tuple[list[Phase], int]
     if "phase" in rows:
         left_out += int((~rows["phase"].isin([phase.id for phase in phases])).sum())
     by_phase = _by_phase(rows)
+    if "phase" not in rows and len(rows) * (len(phases) - 1) > MAX_REPEATED_MESSAGES:
+        raise InputError(
+            f"{table.path}: with no phase column, its {len(rows):,} rows hold for each of {len(phases):,} phases, "
+            f"which repeats more than {MAX_REPEATED_MESSAGES:,}, the limit; add up the rows of each pair of objects, "
+            "or give fewer phases"
+        )
     completed = []
     for phase in phases:
         records = by_phase.get(phase.id if "phase" in rows else None)
@@ -269,8 +277,9 @@ def _one_receiver_each(records: pd.DataFrame, objects: pd.Index) -> pd.DataFrame
 
 
 def messages_note(left_out: int) -> list[str]:
-    note = f"{left_out:,} message records have an end that is no object of their phase; their bytes are left out."
-    return [note] if left_out else []
+    if not left_out:
+        return []
+    return [f"{left_out:,} message records are left out, since their sender or receiver is no object of their phase."]
 
 
 def loads_as_tables(loads: Loads) -> Result:

@@ -1,7 +1,6 @@
 """OTF2 archives, as Score-P and EZTrace write them. Needs the `otf2` extra."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,7 @@ from trimtab.names import listed
 from trimtab.readers.files import entries, reading
 from trimtab.readers.otf2_definitions import Definitions, Region
 from trimtab.readers.otf2_events import Events
-from trimtab.readers.ranks import WORK_BETWEEN_CALLS, calls_of, with_work_between_calls
+from trimtab.readers.ranks import calls_of, of_ranks
 from trimtab.readers.reader import Reader
 from trimtab.readers.tasks_table import UNNAMED_KIND, WAITING, assemble
 
@@ -36,7 +35,7 @@ def read_otf2(path: Path) -> Tasks:
         raise InputError(f"{path}: reading OTF2 needs the otf2 extra: pip install '.[otf2]' in a clone") from None
     anchor = anchor_file(path)
     if anchor is None:
-        raise InputError(f"{path}: no .otf2 anchor file here")
+        raise InputError(f"{path}: no file here ends in .otf2; name that file, or the folder that holds it")
     try:
         reader = _otf2.Reader_Open(str(anchor))
         try:
@@ -83,10 +82,8 @@ class _Archive:
         messages, unmatched = self._messages()
         lost = dict.fromkeys(self.definitions.rank(location) for location in self.lost)
         recorded = set(of_resource)
-        ranks = Ranks(of_resource, messages, unmatched, missing=[rank for rank in lost if rank not in recorded])
-        rows = with_work_between_calls(tasks.rows, of_resource)
-        notes = [*tasks.notes, WORK_BETWEEN_CALLS] if len(rows) > len(tasks.rows) else tasks.notes
-        return replace(tasks, rows=rows, notes=notes, ranks=ranks)
+        missing = [rank for rank in lost if rank not in recorded]
+        return of_ranks(tasks, Ranks(of_resource, messages, unmatched, missing))
 
     def _ms(self, ticks: Ints) -> Floats:
         return (ticks - np.uint64(self.origin)).astype(np.int64) * (1000 / self.definitions.ticks_per_second)

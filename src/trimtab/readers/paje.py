@@ -11,7 +11,7 @@ from trimtab.errors import InputError
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import call_named
 from trimtab.model.trace import Tasks
-from trimtab.readers.files import head, only_file
+from trimtab.readers.files import head_of_text, only_file
 from trimtab.readers.paje_events import ROOT, UNDEFINED, Action, Aliases, Events, code_type
 from trimtab.readers.paje_links import Inside, LinkEnds, carries_messages, inside
 from trimtab.readers.paje_stacks import NEVER, Changes, closers, stable_order
@@ -112,7 +112,9 @@ class _Trace:
 
     def states(self) -> States:
         closer, is_stray = closers(self.changes)
-        self.notes += odd_events_note(self.changes.line[is_stray], "Pops with no state open are ignored")
+        self.notes += odd_events_note(
+            self.changes.line[is_stray], "Ends of a state (pops) with no state open are ignored"
+        )
         opened = self.changes.at(np.flatnonzero(self.changes.opens))
         end = self._ends(opened, closer)
         kept = np.flatnonzero(is_forward(opened.time, end, opened.line, self.notes))
@@ -190,7 +192,7 @@ class _Trace:
 
 
 def _recognises(path: Path) -> bool:
-    return path.is_file() and bool(re.search(rb"^(\xef\xbb\xbf)?%\s*EventDef", head(path), re.MULTILINE))
+    return path.is_file() and bool(re.search(rb"^%\s*EventDef", head_of_text(path), re.MULTILINE))
 
 
 READER = Reader(

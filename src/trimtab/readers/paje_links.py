@@ -16,6 +16,7 @@ from trimtab.model.trace import no_messages
 
 _SIMGRID_KEY = r"^-?\d{1,9}_-?\d{1,9}_-?\d{1,10}_\d+$"  # sender, receiver, tag and a serial number
 _NO_MESSAGE = re.compile("migrat|topology", re.IGNORECASE)
+_MOST = 0.5  # of the keys; a trace may hold other links beside SimGrid's
 _ANY = -(2**40)  # no actor and no tag
 
 
@@ -78,7 +79,8 @@ def messages_of(links: LinkEnds, resources: pd.Index) -> tuple[pd.DataFrame, int
     pairs = _first_in_first_out(_numbered(keys, links.link_type), links.is_start)
     any_source = np.zeros(len(keys), bool)
     total = len(keys)
-    if 2 * len(pairs.start) < total and (is_simgrid := has_simgrid_key(links.key)).mean() > 0.5:
+    has_unpaired = 2 * len(pairs.start) < total
+    if has_unpaired and (is_simgrid := has_simgrid_key(links.key)).mean() > _MOST:
         # A persistent receive ends a link where it is started, and again where it completes.
         is_early_end = ~links.is_start & (links.call == Inside.START)
         total -= int(is_early_end.sum())

@@ -66,7 +66,7 @@ class States:
         if len(self.types) > 1:
             notes.append(f"Tasks are the states of type {self.chosen!r}.")
         if not time_unit:
-            notes.append(f"Paje states no time unit; times were read as {unit} (see the time unit option).")
+            notes.append(f"Paje states no time unit; times were read as {unit}. If that is wrong, set --time-unit.")
         rows = _without_restated(self.rows)
         rows = rows.assign(role=roles_by_name(rows["kind"].array, RUNTIME_STATE if is_starpu else WAITING))
         idle = self._without_states(rows)

@@ -14,7 +14,7 @@ import pyarrow as pa
 from trimtab.errors import InputError
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.trace import Tasks
-from trimtab.readers.files import head, numbered_lines, only_file
+from trimtab.readers.files import head_of_text, numbered_lines, only_file
 from trimtab.readers.paje_links import Inside, LinkEnds, carries_messages, has_simgrid_key, inside
 from trimtab.readers.paje_states import Containers, States, choose_type, cut_short_note, is_forward
 from trimtab.readers.paje_words import EPOCH, BadLine, origin_for, parse_time, since
@@ -116,8 +116,8 @@ class _Dump:
             _, parent, container_type, created, _, _, name = fields[:_CONTAINER_FIELDS]
             self.containers.add(name, container_type, parent, _creation(created))
         elif fields[0] == "State" and len(fields) >= _STATE_FIELDS:
-            has_job = self._job_at is not None and fields[self._job_at :][:1] not in ([], [""], ["NA"])
-            (self.with_job if has_job else self.others).add(fields, number)
+            rows = self.with_job if self._has_job(fields) else self.others
+            rows.add(fields, number)
         elif fields[0] == "Link" and len(fields) >= _LINK_FIELDS:
             _, _, link_type, start, end, _, _, sender, receiver, *key = fields[: _LINK_FIELDS + 1]
             if carries_messages(link_type):
@@ -126,6 +126,9 @@ class _Dump:
             raise ValueError("the row has too few fields; the file may be damaged")
         elif line.strip() and fields[0] not in RECORDS and not line.startswith("#"):
             raise ValueError(f"{fields[0][:40]!r} is not a kind of pj_dump row")
+
+    def _has_job(self, fields: list[str]) -> bool:
+        return self._job_at is not None and self._job_at < len(fields) and fields[self._job_at] not in ("", "NA")
 
 
 def _creation(text: str) -> Decimal | None:
@@ -172,17 +175,19 @@ def _lie_in(calls: pd.DataFrame, resource: Ints, time: Floats) -> Flags:
 
 
 _FIRST_LINE = re.compile(
-    rb"(\xef\xbb\xbf)?\s*(Nature,[^\r\n]*ResourceId|(Container|State|Variable|Event|Link),[^\r\n]*(\d\.\d|, 0, ))"
+    rb"\s*(Nature,[^\r\n]*ResourceId|(Container|State|Variable|Event|Link),[^\r\n]*(\d\.\d|, 0, ))"
 )
 
 
 def _states_file(path: Path) -> Path:
     """StarVZ leaves a folder, with the workers' states in one file."""
-    return (table_in(path, "paje.worker_state") if path.is_dir() else None) or path
+    if not path.is_dir():
+        return path
+    return table_in(path, "paje.worker_state") or path
 
 
 def _recognises(path: Path) -> bool:
-    return _states_file(path) != path if path.is_dir() else bool(_FIRST_LINE.match(head(path)))
+    return _states_file(path) != path if path.is_dir() else bool(_FIRST_LINE.match(head_of_text(path)))
 
 
 READER = Reader(

@@ -133,7 +133,9 @@ def _stated_kind(labels: dict[str, str]) -> bool | None:
     """Whether the series is a cumulative counter, if its labels tell."""
     if "cpi_field" in labels:
         return False
-    return True if labels.get("__name__", "").endswith("_total") else None
+    if labels.get("__name__", "").endswith("_total"):
+        return True
+    return None
 
 
 def _rise(series: Sequence[Points]) -> bool:

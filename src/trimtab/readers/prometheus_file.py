@@ -9,10 +9,10 @@ import numpy as np
 
 from trimtab.errors import InputError
 from trimtab.model.arrays import Floats
-from trimtab.readers.files import head, open_text, reading
+from trimtab.readers.files import head_of_text, open_text, reading
 from trimtab.readers.json_stream import JsonStream
 
-_OPENING = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*"(status|data|resultType|result|error)"|\[\s*\{\s*"(metric|values)")')
+_OPENING = re.compile(rb'\s*(\{\s*"(status|data|resultType|result|error)"|\[\s*\{\s*"(metric|values)")')
 _NOT_A_RANGE = "this is the answer to an instant query; ask /api/v1/query_range, with a start, an end and a step"
 
 
@@ -26,17 +26,20 @@ class Points:
 
 
 def is_prometheus_export(path: Path) -> bool:
-    return bool(_OPENING.match(head(path, 1 << 10)))
+    return bool(_OPENING.match(head_of_text(path)))
 
 
 def read_export(path: Path) -> tuple[list[Points], list[str]]:
     """Its series, and the server's warnings."""
     warnings: list[str] = []
+    series: list[Points] = []
     with reading(path), open_text(path) as text:
         stream = JsonStream(text, path)
-        series = list(_series_under(stream, path, warnings))
-        while stream.peek():  # the answers to several queries, one after another
-            series += _series_under(stream, path, warnings)
+        try:
+            while stream.peek():  # the answers to several queries, one after another
+                series += _series_under(stream, path, warnings)
+        except RecursionError:
+            raise stream.error("the JSON is nested too deeply") from None
     if not series:
         raise InputError(f"{path}: the query matched no series; check its metric, its labels and its range of time")
     return series, [f"{path.name}: Prometheus warned: {warning}" for warning in warnings]

@@ -1,11 +1,13 @@
 """What the readers of traces of ranks share."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import Library, Operation, call_named
-from trimtab.model.trace import Role
+from trimtab.model.trace import Ranks, Role, Tasks
 
 COMPUTING = "computing"
 WORK_BETWEEN_CALLS = f"Where only MPI calls were recorded, the time between them counts as work, {COMPUTING!r}."
@@ -28,6 +30,13 @@ def operations(rows: pd.DataFrame) -> Ints:
 def resources_with(rows: pd.DataFrame, chosen: Flags) -> pd.Index:
     resources = rows["resource"].array
     return resources.categories[np.bincount(resources.codes[chosen], minlength=len(resources.categories)) > 0]
+
+
+def of_ranks(tasks: Tasks, ranks: Ranks) -> Tasks:
+    """The tasks as those of these ranks, with the work between their calls."""
+    rows = with_work_between_calls(tasks.rows, ranks.of_resource)
+    notes = [*tasks.notes, WORK_BETWEEN_CALLS] if len(rows) > len(tasks.rows) else tasks.notes
+    return replace(tasks, rows=rows, notes=notes, ranks=ranks)
 
 
 def with_work_between_calls(

@@ -44,7 +44,11 @@ class Recording:
     @classmethod
     def of_table(cls, path: Path, table: pd.DataFrame, notes: list[str], labels: Labels) -> "Recording":
         """`table` is as `read_perf_table` gives it."""
-        return cls(path, list(_series_of(table)), notes, labels)
+        series = list(_series_of(table))
+        if untimed := len(table) - sum(len(each.rows) for each in series):
+            note = "rows with no time, beside rows that have one, are taken for their summary and left out"
+            notes = [*notes, f"{path.name}: {note}: {untimed:,} in all."]
+        return cls(path, series, notes, labels)
 
     def workload(self, series: Series) -> str:
         name = str(self.labels.get("workload") or self.path.stem)

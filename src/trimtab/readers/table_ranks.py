@@ -13,7 +13,7 @@ from trimtab.model.calls import Library
 from trimtab.model.trace import Ranks, Role, Tasks, no_messages
 from trimtab.names import listed
 from trimtab.readers.cells import Column
-from trimtab.readers.ranks import WORK_BETWEEN_CALLS, calls_of, resources_with, with_work_between_calls
+from trimtab.readers.ranks import calls_of, of_ranks, resources_with
 from trimtab.readers.table import Table, TableSource, closest_header, missing_columns, read_table
 
 _PEERS = ("sender", "receiver")
@@ -69,11 +69,9 @@ def with_ranks(tasks: Tasks, messages: TableSource | None, has_nodes: bool, conv
         return replace(tasks, rows=rows.drop(columns=["communicator", "root"], errors="ignore"), notes=notes)
     if "root" in rows:
         rows["root"] = _roots(rows["root"].array, of_resource, notes)
-    if not (rows["role"] == Role.BUSY).any():
-        rows = with_work_between_calls(rows, of_resource)
-        if len(rows) > len(tasks.rows):
-            notes.append(WORK_BETWEEN_CALLS)
-    return replace(tasks, rows=rows, notes=notes, ranks=ranks)
+    tasks = replace(tasks, rows=rows, notes=notes, ranks=ranks)
+    has_only_calls = not (rows["role"] == Role.BUSY).any()
+    return of_ranks(tasks, ranks) if has_only_calls else tasks
 
 
 def _stated_ranks(rows: pd.DataFrame, notes: list[str]) -> pd.Series | None:
@@ -121,11 +119,6 @@ def _roots(roots: pd.Categorical, of_resource: pd.Series, notes: list[str]) -> p
 def _read_messages(source: TableSource, origin_ms: int, notes: list[str]) -> Table | None:
     if isinstance(source, Path) and not _is_a_table_of_messages(source, notes):
         return None
-    if isinstance(source, Path) and (lacking := missing_columns(closest_header(source, MESSAGES), MESSAGES)):
-        raise InputError(
-            f"{source}: no column named {' or '.join(lacking)}; "
-            "if this is not the table of the tasks' messages, rename the file"
-        )
     table = read_table(source, MESSAGES, may_have_no_rows=True, origin=origin_ms)
     return table if len(table.rows) else None
 
@@ -142,6 +135,10 @@ def _is_a_table_of_messages(path: Path, notes: list[str]) -> bool:
     if len(lacking) == sum(column.required for column in MESSAGES):
         notes.append(f"{path.name} is not read: it has none of the columns {', '.join(lacking)}.")
         return False
+    if lacking:
+        raise InputError(
+            f"{path}: no column named {' or '.join(lacking)}; if these are not the tasks' messages, rename the file"
+        )
     return True
 
 
@@ -163,8 +160,10 @@ def _with_messages(ranks: Ranks, table: Table, rows: pd.DataFrame, notes: list[s
         )
     is_placed = (peers["sender"] >= 0) & (peers["receiver"] >= 0)
     if absent and not is_placed.any():
-        known = listed(rows["resource"].cat.categories)
-        raise InputError(f"{table.path}: no message joins two ranks; it names {listed([*absent])}, the tasks {known}")
+        raise InputError(
+            f"{table.path}: no message joins two ranks; it names {listed([*absent])}, "
+            f"but the tasks have {listed(rows['resource'].cat.categories)}"
+        )
     if absent:
         notes.append(f"{table.path} names peers that are no rank of the tasks: {listed([*absent])}.")
     times = table.rows[["send_ms", "receive_ms"]]

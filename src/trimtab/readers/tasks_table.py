@@ -12,11 +12,11 @@ import pandas as pd
 from trimtab.errors import InputError
 from trimtab.folders import SUMMARY
 from trimtab.model.arrays import Ints
+from trimtab.model.lookalikes import lookalike_warnings
 from trimtab.model.result import Result
 from trimtab.model.trace import Role, Tasks
 from trimtab.readers.cells import Column
 from trimtab.readers.files import numbered_lines
-from trimtab.readers.lookalikes import lookalike_warnings
 from trimtab.readers.ranks import is_mpi_call
 from trimtab.readers.reader import Reader
 from trimtab.readers.results import read_summary
