@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import sys
 import tarfile
 import zipfile
 
@@ -170,3 +171,22 @@ def test_a_table_of_two_kinds_serves_both_and_keeps_its_own_errors(tmp_path):
     assert len(api.read_tasks(path)) == len(api.read_loads(path)["objects"]) == 1
     with pytest.raises(InputError, match="line 2: load is 'x'"):
         api.read_loads(write(path, header + "r,0,1,a,0,x\n"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        (["--configfile", "run.xlsx"], "save the sheet as CSV"),
+        (["--cores", "1", "--configfile=run.csv"], "try `trimtab imbalance`"),
+        (["run.csv"], "try `trimtab imbalance`"),
+        (["study.yaml"], "try `trimtab run --configfile`"),
+    ],
+)
+def test_the_workflow_is_not_started_on_a_wrong_file(arguments, advice, tmp_path, monkeypatch):
+    for name in ("tasks", "workbook", "config"):
+        make, _, _ = INPUTS[name]
+        make(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["trimtab", "run", *arguments])
+    assert advice in str(CliRunner().invoke(build_app("run"), sys.argv[1:]).exception)
+    assert not (tmp_path / ".snakemake").exists()

@@ -1,5 +1,6 @@
 """Commands that work on a study's folder."""
 
+import argparse
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -23,7 +24,26 @@ def run() -> None:
     """
     from trimtab.workflow.launch import run_workflow
 
-    raise typer.Exit(run_workflow(sys.argv[sys.argv.index("run") + 1 :]))
+    arguments = sys.argv[sys.argv.index("run") + 1 :]
+    _refuse_wrong_files(arguments)
+    raise typer.Exit(run_workflow(arguments))
+
+
+def _refuse_wrong_files(arguments: list[str]) -> None:
+    """Snakemake would stumble on a config before trimtab sees it, and take an input for a target that is done."""
+    from trimtab.config.yaml_text import read_yaml
+    from trimtab.readers.uses import Use, refuse_other_use
+    from trimtab.workflow.layout import Layout
+
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--configfile", "--configfiles", nargs="*", type=Path, default=[])
+    known, _ = parser.parse_known_args(arguments)
+    for file in known.configfile:
+        read_yaml(file)
+    if arguments and not arguments[0].startswith("-"):
+        target = Path(arguments[0]).resolve()
+        if target.is_file() and not target.is_relative_to(Layout(Path()).results.resolve()):
+            refuse_other_use(Use.TARGET, Path(arguments[0]))
 
 
 @app.command()

@@ -25,6 +25,7 @@ PARQUET_BATCH_ROWS = 1 << 18
 MAX_PARQUET_ROWS_PER_BYTE = 10
 """A real row takes several bytes. One that is repeated takes next to none, and a small file would fill the memory."""
 _ALWAYS_READ_ROWS = 1_000_000
+MAX_KEPT_COLUMNS = 2000
 OR_RENAME = "if the column means something else, rename it"
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?")
 
@@ -77,6 +78,8 @@ def read_table(
     wanted = _match(path, header, columns)
     others = {at: name for at, name in enumerate(header.names) if at not in wanted and name}
     if keep_others:
+        if len(others) > MAX_KEPT_COLUMNS:
+            raise InputError(f"{path}: more than {MAX_KEPT_COLUMNS:,} columns of labels, the limit; remove some")
         wanted |= {
             at: Column(snake_case(name), "text", required=False, may_be_empty=True) for at, name in others.items()
         }

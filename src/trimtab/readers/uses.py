@@ -20,6 +20,7 @@ class Use(Enum):
     RESULT = auto()
     CONFIG = auto()
     MANIFEST = auto()
+    TARGET = auto()  # of the workflow, which no input is
 
 
 @contextmanager
