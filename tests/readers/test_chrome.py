@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import FIXTURES, shared
+from samples import CHROME
+from support import FIXTURES, shared, write
 
 from trimtab.errors import InputError
 from trimtab.model.calls import CYCLE_END, Library, Operation, call_named
@@ -288,3 +289,12 @@ def test_an_end_of_a_kind_that_is_not_open_closes_nothing(tmp_path):
 def test_ends_need_not_repeat_their_begins_names(tmp_path, name):
     _, rows = marked(tmp_path, ("B", "main"), ("B", "solve"), ("E", name), ("E", name))
     assert rows == [("main", 0, 3), ("solve", 1, 2)]
+
+
+@pytest.mark.parametrize("one", ["1.0", '"1"'])
+def test_a_rank_or_an_id_that_a_script_rewrote_is_the_same_number(one, tmp_path):
+    text = CHROME.replace('"rank": 0', f'"rank": {one}').replace('"pid": 1,', f'"pid": {one},', 3)
+    assert read_chrome(write(tmp_path / "run.json", text)).ranks.of_resource.to_dict() == {
+        "1:1": "rank1",
+        "0:stream 7": "rank1",
+    }

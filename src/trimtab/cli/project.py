@@ -1,5 +1,6 @@
 """Commands that work on a study's folder."""
 
+import argparse
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -15,15 +16,34 @@ app = typer.Typer()
     context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, options_metavar="[SNAKEMAKE ARGS]"
 )
 def run() -> None:
-    """Run the workflow here, to results/report/index.html.
+    """Run every study of the config, and write results/report/index.html.
 
     It reads config/config.yaml, or --configfile FILE, or else runs the example.
-    Targets: all, cpi, clocks, replay, imbalance, figures, regenerate.
+    To run only a part, name a target: all, cpi, clocks, replay, imbalance, figures or regenerate.
     It shows progress and then the findings; --full-log shows all of Snakemake's output instead.
     """
     from trimtab.workflow.launch import run_workflow
 
-    raise typer.Exit(run_workflow(sys.argv[sys.argv.index("run") + 1 :]))
+    arguments = sys.argv[sys.argv.index("run") + 1 :]
+    _refuse_wrong_files(arguments)
+    raise typer.Exit(run_workflow(arguments))
+
+
+def _refuse_wrong_files(arguments: list[str]) -> None:
+    """Snakemake would stumble on a config before trimtab sees it, and take an input for a target that is done."""
+    from trimtab.config.yaml_text import read_yaml
+    from trimtab.readers.uses import Use, refuse_other_use
+    from trimtab.workflow.layout import Layout
+
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--configfile", "--configfiles", nargs="*", type=Path, default=[])
+    known, _ = parser.parse_known_args(arguments)
+    for file in known.configfile:
+        read_yaml(file)
+    if arguments and not arguments[0].startswith("-"):
+        target = Path(arguments[0]).resolve()
+        if target.is_file() and not target.is_relative_to(Layout(Path()).results.resolve()):
+            refuse_other_use(Use.TARGET, Path(arguments[0]))
 
 
 @app.command()
@@ -47,12 +67,18 @@ def verify(
     manifest: Annotated[Path, typer.Argument(metavar="[MANIFEST]")] = Path("results/manifest.json"),
     configfile: ConfigFile = None,
 ) -> None:
-    """Say what differs from a manifest: config, versions, inputs, records, outputs. Exits 1 if anything does."""
+    """Check that nothing has changed since the last run.
+
+    It compares the config, versions, inputs, raw measurements and outputs with the manifest, the list of checksums
+    that `trimtab run` writes to results/manifest.json. It exits with 1 if anything differs.
+    """
+    from trimtab.readers.uses import Use, read_for
     from trimtab.workflow.manifest import read_manifest
     from trimtab.workflow.sources import load_config
     from trimtab.workflow.verify import differences, unchecked
 
-    content = read_manifest(manifest)
+    with read_for(Use.MANIFEST, manifest):
+        content = read_manifest(manifest)
     config, _ = load_config([configfile] if configfile else [], {})
     found = list(differences(content, config))
     if absent := unchecked(content):
@@ -69,7 +95,10 @@ def pack(
     configfile: ConfigFile = None,
     max_input_mb: Annotated[float, typer.Option(min=0, metavar="MB", help="Larger inputs are only listed.")] = 100,
 ) -> None:
-    """Pack all that a reviewer needs to regenerate and verify the results: config, inputs, records and trimtab."""
+    """Pack all that a reviewer needs to regenerate the results.
+
+    The archive, artifact.tar.gz by default, holds the config, the inputs, the raw measurements and trimtab itself.
+    """
     from trimtab.workflow.artifact import artifact_of
     from trimtab.workflow.bundle import LOCAL_CONFIG
     from trimtab.workflow.layout import Layout
@@ -84,7 +113,8 @@ def pack(
             f"packing needs {config_file} and {manifest_file}; run `trimtab run` in a study's folder first"
         )
     manifest = read_manifest(manifest_file)
-    for difference in differences(manifest, load_config([config_file], {})[0]):
+    config, _ = load_config([config_file], {})
+    if difference := next(iter(differences(manifest, config)), None):
         raise InputError(f"the results are not up to date ({difference}); `trimtab verify` lists all that differs")
     artifact = artifact_of(manifest, manifest_file, config_file, max_input_mb * 1e6)
     artifact.write(out)
@@ -98,7 +128,7 @@ def clean(
     configfile: ConfigFile = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be removed.")] = False,
 ) -> None:
-    """Remove the results that the config no longer asks for. Raw records and your own files stay."""
+    """Remove the results that the config no longer asks for. Raw measurements and your own files stay."""
     from trimtab.workflow.bundle import LOCAL_CONFIG
     from trimtab.workflow.graph import jobs_of
     from trimtab.workflow.launch import our_turn
