@@ -1,52 +1,120 @@
-"""The manual's commands run, its configs are valid, and its links lead somewhere."""
+"""The manual's commands run and give what its pages say, its configs are valid, and its links lead somewhere."""
 
+import json
 import os
 import re
 import subprocess
 import sys
+from decimal import Decimal
 from pathlib import Path
 
+import pandas as pd
 import pytest
-from support import RESOURCES, ROOT, needs, write
+from support import ROOT, needs, write
 
 from trimtab import api
 from trimtab.config.figures import KINDS
 from trimtab.config.root import Config
 from trimtab.config.yaml_text import read_yaml
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "resources/README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(sh|python|yaml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+QUOTE = re.compile(r"(?:^> .*\n)+", re.MULTILINE)
+RESULT_TABLE = re.compile(r"`([^`\n]+)`\sholds:\n\n((?:\|.*\n)+)")
+LINK = re.compile(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)")
+
+
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
+def run_block(language, code, page):
+    """In the working folder. Returns what a command printed."""
+    if language == "yaml":
+        name = "config/config.yaml" if code.startswith("# config/config.yaml") else "snippet.yaml"
+        Config.checked(read_yaml(write(Path(name), code)), page.name)
+        return ""
+    if language == "python":
+        exec(compile(code, page.name, "exec"), {})
+        return ""
+    done = subprocess.run(["bash", "-ec", code], capture_output=True, text=True)
+    assert done.returncode == 0, code + done.stdout[-2000:] + done.stderr[-2000:]
+    return done.stdout
+
+
+def rows_of_table(table):
+    header, _, *rows = ([cell.strip(" `") for cell in line.strip("|").split("|")] for line in table.splitlines())
+    return [dict(zip(header, row, strict=True)) for row in rows]
+
+
+def rows_of_file(path):
+    frame = pd.json_normalize(json.loads(path.read_text())) if path.suffix == ".json" else pd.read_csv(path)
+    return frame.to_dict("records")
+
+
+def shows(cell, value):
+    """A number with a decimal point may be rounded at its last digit."""
+    if pd.isna(value):
+        return cell == ""
+    if isinstance(value, bool | str):
+        return cell.lower() == str(value).lower()
+    if not cell:
+        return False
+    rounding = 10 ** Decimal(cell).as_tuple().exponent / 2 if "." in cell else 1e-9
+    return value == pytest.approx(float(cell), abs=rounding)
+
+
+def is_among(row, written):
+    return any(all(shows(cell, other[column]) for column, cell in row.items()) for other in written)
 
 
 @needs("cc")
-@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
-def test_examples(page, tmp_path):
-    (tmp_path / "resources").symlink_to(RESOURCES)
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    for language, code in BLOCK.findall(page.read_text()):
-        if language == "yaml":
-            name = "config/config.yaml" if code.startswith("# config/config.yaml") else "snippet.yaml"
-            Config.checked(read_yaml(write(tmp_path / name, code)), page.name)
-            continue
-        command = ["bash", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
-        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, code + done.stdout[-2000:] + done.stderr[-2000:]
+@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=name_of)
+def test_examples(page, tmp_path, monkeypatch):
+    for folder in ("resources", "examples", "tests"):
+        (tmp_path / folder).symlink_to(ROOT / folder)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    text = page.read_text()
+
+    printed = " ".join(run_block(language, code, page) for language, code in BLOCK.findall(text))
+
+    for quote in QUOTE.findall(text):
+        words = re.sub(r"^> ", "", quote, flags=re.MULTILINE).split()
+        assert " ".join(words) in " ".join(printed.split())
+    for file, table in RESULT_TABLE.findall(text):
+        written = rows_of_file(Path(file))
+        assert [row for row in rows_of_table(table) if not is_among(row, written)] == [], f"{file} holds {written}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_readme_quotes_a_finding_and_gives_the_time_of_its_rerun():
+    text = (ROOT / "README.md").read_text()
+    rerun = api.imbalance(ROOT / "resources/chain/fixed.paje.gz")
+    assert "rank-1" in QUOTE.search(text)[0]
+    assert f"{rerun.summary['run_ms']:.1f} ms" in text
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]+)#?([^)]*)\)", page.read_text()):
-        assert (page.parent / target).exists(), target
+    for target, anchor in LINK.findall(page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
         if anchor:
-            headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.MULTILINE)
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
-def test_the_manual_names_every_figure_public_name_and_folder():
+def test_the_pages_that_the_source_names_exist():
+    named = {name for file in ROOT.glob("src/**/*.py") for name in re.findall(r"docs/[\w-]+\.md", file.read_text())}
+    assert [name for name in sorted(named) if not (ROOT / name).exists()] == []
+
+
+def test_the_manual_names_every_page_figure_public_name_and_folder():
     listed = {
-        "paper-figures.md": KINDS,
-        "python-api.md": api.__all__,
-        "architecture.md": [path.name for path in (ROOT / "src/trimtab").glob("[a-z]*") if path.suffix != ".typed"],
+        "README.md": [name_of(page) for page in PAGES[1:]],
+        "docs/paper-figures.md": KINDS,
+        "docs/python-api.md": api.__all__,
+        "docs/architecture.md": [path.name for path in ROOT.glob("src/trimtab/[a-z]*") if path.suffix != ".typed"],
     }
     for page, names in listed.items():
-        assert [name for name in names if name not in (ROOT / "docs" / page).read_text()] == []
+        assert [name for name in names if name not in (ROOT / page).read_text()] == []

@@ -1,4 +1,4 @@
-"""Whether the same resources hold up a run of workers throughout. docs/metrics.md gives the rules."""
+"""Whether the same resources hold up a run of workers throughout. docs/stragglers.md gives the rules."""
 
 from typing import NamedTuple
 

@@ -1,7 +1,7 @@
 """`trim`: the lowest maximum load for a budget, or the fewest migrations for a load.
 
 Start reading at `search`, which calls the rest; `limited` takes over where memory or messages matter.
-docs/balancers.md has a worked example.
+docs/trim-search.md has a worked example.
 """
 
 from trimtab.balancers.balancer import Balancer, Placement

@@ -1,4 +1,4 @@
-"""The outer search under memory limits, or with costs for messages and blocks. docs/placement.md tells its story.
+"""The outer search under memory limits, or with costs for messages and blocks. docs/trim-search.md tells its story.
 
 Memory comes first, then time, then migrations. Efforts are counts of steps, never times, so that results repeat.
 After changing a constant, run tests/balancers/test_limited.py and `scripts/bench placements`.
