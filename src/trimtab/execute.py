@@ -26,6 +26,7 @@ from trimtab.readers.tasks_table import read_roster, read_tasks_table
 from trimtab.readers.traces import loads_reader, read_trace, recognise, tasks_reader
 from trimtab.studies import needs
 from trimtab.studies.study import Study
+from trimtab.users_code import modules_under
 
 if TYPE_CHECKING:
     from trimtab.measure.receipts import Receipt
@@ -170,7 +171,7 @@ class Inputs(ExitStack):
                 raise InputError(f"{file}: no such file, for the strategy {strategy}")
             self.places.before_reading([path])
             # What it imports from its folder is known only once it has run.
-            self.callback(lambda: self.places.before_reading(plug_ins.modules_under(path.parent)))
+            self.callback(lambda: self.places.before_reading(modules_under(path.parent)))
             return plug_ins.from_file(path, strategy.rpartition(":")[2])
         if strategy not in names.installed():
             raise InputError(f"unknown strategy {strategy!r}")

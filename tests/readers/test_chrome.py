@@ -275,7 +275,7 @@ def marked(tmp_path, *marks):
     """Each mark is a phase and a name, and they are 1 ms apart."""
     events = [{"ph": ph, "name": name, "ts": 1000 * at, "pid": 1} for at, (ph, name) in enumerate(marks)]
     read = read_chrome(trace(tmp_path / "marks.json", events))
-    return read, sorted(read.frame[["kind", "start_ms", "end_ms"]].itertuples(index=False, name=None))
+    return read, sorted(read.rows[["kind", "start_ms", "end_ms"]].itertuples(index=False, name=None))
 
 
 def test_an_end_of_a_kind_that_is_not_open_closes_nothing(tmp_path):

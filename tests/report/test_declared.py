@@ -119,7 +119,7 @@ def test_a_script_is_marked_by_what_it_reads_and_blamed_by_line(finished, tmp_pa
     declared = Figure(kind="script", data="", script="mine.py:draw", formats="png")
     write_scripted(declared, write(tmp_path / "mine.py", code.format("kinds")), RESULTS, "f", tmp_path / "f")
     assert finished[0].get_suptitle() == "Synthetic data; Includes a model's predictions"
-    with pytest.raises(InputError, match=r"mine\.py, line 2, raised KeyError"):
+    with pytest.raises(InputError, match=r"it raised KeyError \(mine\.py, line 2\)"):
         write_scripted(declared, write(tmp_path / "mine.py", code.format("x")), RESULTS, "f", tmp_path / "f")
 
 

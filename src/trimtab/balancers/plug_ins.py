@@ -1,17 +1,12 @@
 """Users' own balancers: loading one, showing it the problem, and checking its answer."""
 
-import contextlib
 import copy
-import importlib.metadata
 import reprlib
-import sys
-import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import EntryPoint
 from pathlib import Path
-from types import ModuleType
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +18,7 @@ from trimtab.balancers.problem import Problem
 from trimtab.errors import InputError
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.loads import Messages
+from trimtab.users_code import blamed, run_file
 
 
 @dataclass(frozen=True)
@@ -59,7 +55,7 @@ class Named:
 
 def from_function(function: UsersFunction, name: str | None = None) -> Balancer:
     def place(problem: Problem, limits: Limits, allowed: int | None) -> Placement:
-        with _blamed("it raised"):
+        with blamed("it raised"):
             answer = function(_shown(problem, allowed))
         return Placement(_checked(answer, problem))
 
@@ -75,7 +71,7 @@ def _name_of(function: UsersFunction) -> str:
 
 
 def from_entry_point(point: EntryPoint) -> Balancer:
-    with _blamed(f"the balancer {point.name} ({point.value}) cannot be loaded: it raised"):
+    with blamed(f"the balancer {point.name} ({point.value}) cannot be loaded: it raised"):
         function = point.load()
     if not callable(function):
         raise InputError(f"the balancer {point.name} ({point.value}) is not a function")
@@ -83,63 +79,12 @@ def from_entry_point(point: EntryPoint) -> Balancer:
 
 
 def from_file(path: Path, function_name: str) -> Balancer:
-    """The file may import its neighbours, as a script does."""
-    module = ModuleType(f"trimtab_balancer_{path.stem}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module  # dataclasses and pickle look their module up
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
-    with _blamed(f"the balancer {function_name} cannot be loaded from {path}: it raised"):
-        # Compiled here, since Python's cache misses an edit that keeps the file's size and time.
-        exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
+    with blamed(f"the balancer {function_name} cannot be loaded from {path}: it raised"):
+        module = run_file(path)
     function = getattr(module, function_name, None)
     if not callable(function):
         raise InputError(f"{path} has no function named {function_name}")
     return from_function(function, function_name)
-
-
-def modules_under(folder: Path) -> list[Path]:
-    """The source files imported so far from `folder`, but for those of the libraries installed there."""
-    folder = folder.resolve()
-    found = []
-    for name, module in list(sys.modules.items()):
-        file = getattr(module, "__dict__", {}).get("__file__")  # getattr on a lazy module would import it
-        if not file:
-            continue
-        top = name.partition(".")[0]
-        if Path(file) == folder / f"{top}.py" or Path(file).is_relative_to(folder / top):
-            found.append(Path(file))
-    return sorted(found)
-
-
-@contextlib.contextmanager
-def _blamed(lead: str) -> Iterator[None]:
-    """Turns what a user's code raises into one message, with the line in their code."""
-    try:
-        yield
-    except (Exception, SystemExit) as error:
-        if isinstance(error, SystemExit) and not _is_users(error):
-            raise
-        raise InputError(f"{lead} {type(error).__name__}{_where(error)}: {error}") from error
-
-
-def _where(error: BaseException) -> str:
-    """The deepest line in the first file of the user's that the error passed through."""
-    plumbing = (__file__, contextlib.__file__, importlib.__file__, importlib.metadata.__file__)
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if frame.filename not in plumbing and not frame.filename.startswith("<frozen")
-    ]
-    if not frames:
-        return ""
-    deepest = [frame for frame in frames if frame.filename == frames[0].filename][-1]
-    return f" ({Path(deepest.filename).name}, line {deepest.lineno})"
-
-
-def _is_users(stop: SystemExit) -> bool:
-    """trimtab's own handler of SIGTERM exits with 128 plus the signal's number."""
-    return not (isinstance(stop.code, int) and stop.code > 128)
 
 
 def _shown(problem: Problem, allowed: int | None) -> BalancingProblem:

@@ -1,6 +1,5 @@
 """Commands on this host."""
 
-import shlex
 import textwrap
 from typing import Annotated
 
@@ -27,7 +26,8 @@ def restore(
     """Put back the CPU frequency settings after a measurement was killed."""
     from trimtab.host.guard import host_lock, restore_saved
     from trimtab.host.sysfs import Sysfs
+    from trimtab.measure.commands import words_of
 
     with host_lock(wait=False):
-        restored = restore_saved(Sysfs.of_host(shlex.split(write_command)))
+        restored = restore_saved(Sysfs.of_host(words_of(write_command)))
     print("Restored the frequency settings." if restored else "Nothing to restore.")

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from trimtab.errors import HostError
 from trimtab.host.cpufreq import ClampedError
 from trimtab.measure.pinning import Pinner
-from trimtab.measure.plan import TURBO, UNPINNED, Level, LevelTrial, level_name
-from trimtab.model.counts import MISSED, falls_short_of_turbo, misses
+from trimtab.measure.plan import Level, LevelTrial, level_name
+from trimtab.model.counts import MISSED, TURBO, UNPINNED, falls_short_of_turbo, misses
 
 ATTEMPTS = 3
 """A trial is short, so one miss may be chance."""

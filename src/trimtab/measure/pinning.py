@@ -11,10 +11,10 @@ from trimtab.errors import HostError
 from trimtab.host.cpufreq import Cpufreq
 from trimtab.host.guard import restoring
 from trimtab.host.sysfs import Sysfs
-from trimtab.measure.plan import UNPINNED, Level, PinnedBy
+from trimtab.measure.plan import Level, PinnedBy
 from trimtab.measure.probe import Probe
 from trimtab.measure.settings import Measuring
-from trimtab.model.counts import falls_short_of_turbo
+from trimtab.model.counts import UNPINNED, falls_short_of_turbo
 
 
 class Pinner:

@@ -16,10 +16,9 @@ from trimtab.measure.commands import Parameters, point_name
 from trimtab.measure.events import ExtraEvent
 from trimtab.measure.method import Arrangement, Method
 from trimtab.measure.settings import Campaign
+from trimtab.model.counts import TURBO, UNPINNED
 from trimtab.model.host import Host
 
-TURBO = "turbo"
-UNPINNED = "unpinned"
 Level = float | str
 """A frequency in GHz, TURBO or UNPINNED."""
 PinnedBy = Literal["sysfs", "slurm"]

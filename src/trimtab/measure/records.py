@@ -13,9 +13,9 @@ from trimtab.errors import InputError
 from trimtab.host.processes import last_line
 from trimtab.measure.events import rows_of, total
 from trimtab.measure.method import Basis
-from trimtab.measure.plan import BATCH_BUILT_INS, TURBO, Plan, Run, instructions_name, run_name
+from trimtab.measure.plan import BATCH_BUILT_INS, Plan, Run, instructions_name, run_name
 from trimtab.measure.store import Shelf
-from trimtab.model.counts import Counts, Fault, falls_short_of_turbo, find_fault
+from trimtab.model.counts import TURBO, Counts, Fault, falls_short_of_turbo, find_fault
 from trimtab.readers.perf_intervals import Interval, last_time_s
 
 DONE = "done"

@@ -60,10 +60,11 @@ def nearest(name: str, known: Iterable[str], most: int = _MOST_NAMES_LISTED) -> 
     """The end of a message about a name that does not exist."""
     by_lower = {other.lower(): other for other in known}
     close = difflib.get_close_matches(name.lower(), by_lower, 1, cutoff=0.4)
-    hint = f"did you mean {by_lower[close[0]]!r}? " if close else ""
+    hint = f"did you mean {by_lower[close[0]]!r}?" if close else ""
     if most == 0:
-        return hint.strip() or "none is like it"
-    return f"{hint}There are: {listed(list(by_lower.values()), most) or 'none'}"
+        return hint or "none is like it"
+    names = listed(list(by_lower.values()), most) or "none"
+    return f"{hint} There are: {names}" if hint else f"there are: {names}"
 
 
 def require_column(key: str, column: str, columns: Collection[str]) -> None:

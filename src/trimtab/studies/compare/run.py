@@ -40,9 +40,12 @@ def _compare_traces(options: Compare, runs: Mapping[str, Result]) -> Result:
         "compare", {"runs": table, "metrics": _stacked(runs, "metrics"), "kinds": _stacked(runs, "kinds")}
     )
     if table["step_ms"].nunique() > 1:
-        compared.notes.append("The runs use different steps, so only their whole-run figures compare.")
-        if (steps := common_steps(runs)) is not None:
+        steps = common_steps(runs)
+        if steps is None:
+            compared.notes.append("The runs use different steps, so only their whole-run figures compare.")
+        else:
             compared.tables["common_steps"] = steps
+            compared.notes.append("The runs use different steps. To compare them over time, steps are joined.")
 
     if options.groups:
         table["group"] = [group_of(name, options.groups) for name in runs]

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from trimtab.model.counts import TURBO, UNPINNED
 from trimtab.studies.cpi.groups import Rows, by_group
 from trimtab.studies.cpi.margins import FALSE_ALARM_RATE, Effect, margin
-from trimtab.studies.cpi.runs import TURBO, UNPINNED, best_known_ghz, in_sweep, level_of, numbers
+from trimtab.studies.cpi.runs import best_known_ghz, in_sweep, level_of, numbers
 
 _UNITS = {"energy": "j", "time": "s", "energy_delay": "js"}
 _EQUAL_WITHIN = 1e-9

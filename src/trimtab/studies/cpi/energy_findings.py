@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from trimtab.model.counts import UNPINNED
 from trimtab.report.words import count, listing, number
-from trimtab.studies.cpi.runs import UNPINNED
 from trimtab.studies.cpi.words import level_in_words
 
 MOST_GROUPS = 8

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from trimtab.model.counts import UNPINNED
 from trimtab.model.result import Result
 from trimtab.report.section import Section
 from trimtab.report.words import count, duration, listing, number
@@ -14,7 +15,6 @@ from trimtab.studies.cpi.experiment_findings import detector_findings, interfere
 from trimtab.studies.cpi.names import named_tables
 from trimtab.studies.cpi.page_tables import page_tables
 from trimtab.studies.cpi.production.findings import with_watched
-from trimtab.studies.cpi.runs import UNPINNED
 from trimtab.studies.cpi.summary import CampaignFacts, Summary, summary_of
 from trimtab.studies.cpi.verdict_findings import MOST_NAMED, verdict_findings
 from trimtab.studies.cpi.verdicts import STEADY

@@ -6,12 +6,10 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from trimtab.model.counts import Counts, Fault, find_fault
+from trimtab.model.counts import TURBO, UNPINNED, Counts, Fault, find_fault
 
 CPIS = ("cpi", "ref_cpi")
 """The columns of cycles CPI and ref-cycles CPI."""
-UNPINNED = "unpinned"
-TURBO = "turbo"
 TimeSource = Literal["ref_cycles", "cpu_s", "elapsed_s", ""]
 _QUIET = {"", "false", "no", "n", "none", "off", "0", "quiet", "baseline", "alone", "idle"}
 _PAST_INT64 = 2**63

@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple, TypedDict
 import numpy as np
 import pandas as pd
 
-from trimtab.studies.cpi.runs import UNPINNED, TimeSource, level_of, ns_per_instruction, numbers, time_source
+from trimtab.model.counts import UNPINNED
+from trimtab.studies.cpi.runs import TimeSource, level_of, ns_per_instruction, numbers, time_source
 from trimtab.studies.cpi.slope_margins import (
     FITTED_TERMS,
     fitted_slope,

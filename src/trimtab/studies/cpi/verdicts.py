@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple, TypedDict
 import numpy as np
 import pandas as pd
 
+from trimtab.model.counts import TURBO
 from trimtab.studies.cpi.cpi2 import MIN_CPU_USE
-from trimtab.studies.cpi.runs import TURBO, level_of, numbers
+from trimtab.studies.cpi.runs import level_of, numbers
 from trimtab.studies.cpi.slope_margins import STRETCHES
 from trimtab.studies.cpi.slopes import MIN_SPAN, Slope, in_order_of_time, log_slope
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from trimtab.model.counts import TURBO, UNPINNED
 from trimtab.studies.cpi.margins import Effect
-from trimtab.studies.cpi.runs import TURBO, UNPINNED
 
 CPI_NAMES = {"cpi": "cycles CPI", "ref_cpi": "ref-cycles CPI"}
 """By column."""

@@ -9,7 +9,6 @@ from matplotlib.figure import Figure as Canvas
 
 from trimtab.balancers.balancer import built_in
 from trimtab.balancers.names import built_in_names
-from trimtab.balancers.plug_ins import modules_under
 from trimtab.config.figures import Figure, Member, PaperSettings
 from trimtab.errors import InputError
 from trimtab.folders import staged
@@ -20,6 +19,7 @@ from trimtab.report.labels import Renamer
 from trimtab.report.marks import joined
 from trimtab.report.paper import write_declared, write_figure, write_table
 from trimtab.studies import study_named
+from trimtab.users_code import modules_under
 from trimtab.workflow.jobs import Job, Request
 from trimtab.workflow.provenance import Ledger
 from trimtab.workflow.steps.marks import marks_of

@@ -1,11 +1,7 @@
 """Running a user's function that draws a figure."""
 
 import random
-import runpy
-import sys
-import traceback
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,6 +18,7 @@ from trimtab.report.declared import Declared
 from trimtab.report.labels import Renamer
 from trimtab.report.marks import joined
 from trimtab.report.paper import put_in_words, write_figure
+from trimtab.users_code import blamed, run_file
 from trimtab.workflow.steps.marks import marks_of
 
 
@@ -53,8 +50,9 @@ def write_scripted(declared: Declared, file: Path, results: Sequence[Named], nam
             named.reference: replace(copy, tables=tables, summary=summary)
             for named, copy, (tables, summary) in zip(results, copies, watched, strict=True)
         }
-        with _blamed(file):
+        with blamed("script: it raised"):
             rows = function(given, figure)
+        with blamed(f"script: drawing the figure of {file.name} raised"):
             figure.draw_without_rendering()  # a fault in its mathematics shows only now
         if not figure.axes:
             raise InputError(f"script: {declared.script} drew nothing on the figure that it was given")
@@ -76,23 +74,9 @@ def _marks(named: Named, tables: _Watched, summary: _Watched) -> list[str]:
 
 
 def _function_in(file: Path, name: str) -> Callable[..., object]:
-    """The file may import its neighbours, as a script does."""
-    sys.dont_write_bytecode = True  # Python's cache misses an edit that keeps a file's size and time
-    if str(file.parent) not in sys.path:
-        sys.path.append(str(file.parent))
-    with _blamed(file):
-        names = runpy.run_path(str(file), run_name=f"trimtab_figure_{file.stem}")
-    if not callable(names.get(name)):
-        functions = [other for other, value in names.items() if callable(value)]
+    with blamed(f"script: {file.name} cannot be loaded: it raised"):
+        module = run_file(file)
+    functions = {other: value for other, value in vars(module).items() if callable(value)}
+    if name not in functions:
         raise InputError(f"script: {file.name} has no function named {name}; {nearest(name, functions)}")
-    return names[name]
-
-
-@contextmanager
-def _blamed(file: Path) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
-        place = f"{file.name}, line {lines[-1]}," if lines else file.name
-        raise InputError(f"script: {place} raised {type(error).__name__}: {error}") from error
+    return functions[name]

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from trimtab import palette
+from trimtab.model.counts import UNPINNED
 from trimtab.model.result import Result
 from trimtab.names import natural_key
 from trimtab.report import parts, style
@@ -16,7 +17,6 @@ from trimtab.report.figure import FigureKind, Pick
 from trimtab.report.overview import first_few
 from trimtab.studies.cpi.figures._shared import group_labels
 from trimtab.studies.cpi.names import group_names
-from trimtab.studies.cpi.runs import UNPINNED
 
 _SERIES = {
     "time": ("time", palette.RED, "s"),
