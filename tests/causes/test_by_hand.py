@@ -231,3 +231,37 @@ def test_the_marked_trace_has_each_ranks_time_and_the_critical_path(tmp_path):
 )
 def test_calls_are_known_by_their_names(kind, library, operation):
     assert call_named(kind)[:2] == (library, operation)
+
+
+def training(late_end_ms=0, covered_steps=()):
+    """Six steps, in which a loads data for 10 ms and b for 30. The all-reduce takes 1 ms, and the update 1."""
+    rows = []
+    for step in range(6):
+        at = 32 * step
+        for rank, loaded in (("a", at + 10), ("b", at + 30)):
+            is_covered = rank == "b" and step in covered_steps
+            end = at + 31 + (late_end_ms if rank == "a" else 0)
+            rows += [(rank, f"ProfilerStep#{step}", at, at + 32), (rank, "enumerate(DataLoader)#next", at, loaded)]
+            rows += [(f"{rank}/gloo", "gloo:all_reduce", loaded, end)]
+            rows += [(rank, "aten::add", at + 30 if is_covered else at + 31, at + 32)]
+    return analysed(trace(rows)).summary
+
+
+def test_a_wait_counts_though_gloo_records_its_end_late():
+    cause = training(late_end_ms=0.5)["cause"]
+    assert (cause["rank"], cause["gain_ms"]) == ("b", pytest.approx(6 * 20))
+
+
+def test_each_training_step_is_a_round_though_work_covers_its_collective():
+    summary = training(covered_steps=(0, 1, 2, 4))
+    assert (summary["cause"]["rank"], summary["rounds"]) == ("b", 6)
+
+
+def test_the_files_of_two_runs_in_one_folder_are_doubted():
+    rows = []
+    for run, began, slow_ms in (("", 0, 10), (".old", 5000, 25)):
+        for rank, ms in (("a", 10), ("b", slow_ms)):
+            rows.append((rank + run, "MPI_Init", began, began + 1))
+            for at in range(began + 1, began + 1 + 5 * (slow_ms + 1), slow_ms + 1):
+                rows += [(rank + run, "solve", at, at + ms), (rank + run, "MPI_Barrier", at + ms, at + slow_ms + 1)]
+    assert "several_runs" in analysed(trace(rows)).summary["doubts"]

@@ -56,3 +56,12 @@ def test_two_slow_ranks_are_named_together_since_neither_alone_gains():
     result = analysed(in_lockstep(work))
     assert sorted(result.summary["slow_ranks"]) == ["r2", "r6"]
     assert headline(result).startswith("Several ranks hold up the run together")
+
+
+def test_a_few_short_delays_are_no_cause_but_as_small_a_steady_lead_is():
+    work = np.full((12, 3), 60.0) + np.random.default_rng(0).normal(0, 0.05, (12, 3))
+    delayed = work.copy()
+    delayed[[2, 5, 9], 1] += 7
+    assert cause_of(delayed) is None
+    work[:, 1] += 21 / 12
+    assert cause_of(work)["rank"] == "r1"

@@ -105,6 +105,7 @@ def test_the_headline_numbers_and_the_tables():
 
 def test_the_means_over_the_steps():
     means = section(analyse(THREE)).tables["Means over the steps"].set_index("Metric")
+    means.index = means.index.str.split().str[-1]
     # The third step's deviations are .6, -.4 and -.2, and their squares add up to .56.
     std = (0 + 0.5 + math.sqrt(0.56 / 2) + 0.5) / 4
     it = (0 + 0.5 + 0.6 + 0.5) / 4
@@ -203,7 +204,8 @@ def test_a_loss_of_one_percent_makes_no_straggler():
         "at most 1% of the run is lost to imbalance."
     )
     assert said(turns("0", *["01"] * 48))[0].startswith(
-        "C0 is the straggler, steadily busier than the rest, so give it less work: 1% of the run"
+        "Only 1% of the run is lost to imbalance (5.00 ms of 490 ms), so look for gains elsewhere first. "
+        "The loss comes from C0"
     )
 
 
@@ -291,7 +293,7 @@ def test_the_counts_in_the_notes():
         "In the roster but not in the trace, so idle throughout: C3, C4.",
         "Not in the roster, so their tasks are left out: C9.",
         "NCCL kernels count as busy, though they may only wait for other ranks; set the option idle to 'nccl*' if so.",
-        "3 tasks start inside another on their resource; the later one owns that time.",
+        "3 tasks start inside another, as nested calls do. That time counts once, for the inner one.",
         "2 tasks start before time 0; time before 0 counts nowhere.",
     ]
     assert analyse(THREE).notes == []

@@ -60,7 +60,7 @@ def test_the_example_gives_one_conclusion_at_any_scale():
         scaled = table.assign(start_ms=table["start_ms"] * scale, end_ms=table["end_ms"] * scale)
         result = api.imbalance(scaled, models="homogeneous")
         conclusions.add((result.summary["straggler_pattern"], result.summary["slow_kind"]))
-        assert "too close to call" in api.findings(result)[0]
+        assert "No worker is shown to stay busier than the rest" in api.findings(result)[0]
     assert conclusions == {("unclear", None)}
 
 

@@ -133,7 +133,9 @@ def _notes(selection: Selection, options: ImbalanceOptions, summary: ImbalanceSu
     if any(kind.lower().startswith("nccl") for kind in busy_kinds):
         notes.append(_NCCL_BETWEEN_RANKS if ranks > 1 else _NCCL_WITHOUT_RANKS)
     if overlaps := summary["overlaps"]:
-        notes.append(f"{overlaps:,} tasks start inside another on their resource; the later one owns that time.")
+        notes.append(
+            f"{overlaps:,} tasks start inside another, as nested calls do. That time counts once, for the inner one."
+        )
     if early := int((selection.start < -selection.origin_ms).sum()):
         counts = "counts only for the ranks and causes" if ranks > 1 else "counts nowhere"
         notes.append(f"{early:,} tasks start before time 0; time before 0 {counts}.")

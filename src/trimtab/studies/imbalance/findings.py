@@ -9,6 +9,7 @@ from trimtab.report.section import Section, columns
 from trimtab.report.words import count, duration, listing, shortened
 from trimtab.studies.imbalance.advice import Advice, BusiestNode, Interval, Resource, UnevenKind, advise
 from trimtab.studies.imbalance.causes.findings import MAX_KIND_CHARS, with_causes_first
+from trimtab.studies.imbalance.causes.gains import OCCASIONAL_DELAYS
 from trimtab.studies.imbalance.straggler import NEGLIGIBLE_LOSS
 from trimtab.studies.imbalance.summary import WHOLE_RUN, ImbalanceSummary, StragglerPattern, summary_of
 
@@ -30,11 +31,11 @@ WHOLE_RUN_DEFINITIONS = {
     "lost_in_steps_ms": Definition("Time lost, by step (ms)", "sum over steps of (M - m) x width", "0"),
 }
 _STEP_DEFINITIONS = {
-    "ip": Definition("IP", "IT / M x n / (n - 1)", "0"),
-    "it": Definition("IT", "M - AVG", "0"),
-    "std": Definition("STD", "standard deviation of u", "0"),
-    "avg": Definition("AVG", "m", "1"),
-    "pi": Definition("PI", "M / m - 1", "0"),
+    "ip": Definition("Imbalance percentage, IP", "IT / M x n / (n - 1)", "0"),
+    "it": Definition("Imbalance time, IT", "M - AVG", "0"),
+    "std": Definition("Standard deviation, STD", "standard deviation of u", "0"),
+    "avg": Definition("Average, AVG", "m", "1"),
+    "pi": Definition("Percent imbalance, PI", "M / m - 1", "0"),
 }
 
 
@@ -94,6 +95,8 @@ def _straggler(advice: Advice, summary: ImbalanceSummary) -> str:
         f"{lost_share:.0%} of the run is lost to imbalance "
         f"({duration(summary['lost_in_steps_ms'])} of {duration(summary['run_ms'])})"
     )
+    if blame.pattern != StragglerPattern.NONE and lost_share < OCCASIONAL_DELAYS:
+        return _small_loss(loss, advice)
     match blame.pattern:
         case StragglerPattern.PERSISTENT:
             names = listing([_named(resource, advice) for resource in blame.stragglers])
@@ -124,6 +127,14 @@ def _straggler(advice: Advice, summary: ImbalanceSummary) -> str:
                 "There is no straggler, since the busiest worker is hardly busier than a typical one, so look at why "
                 f"the least busy ones are idle: {loss}. {_BY_BUSY_TIME}"
             )
+
+
+def _small_loss(loss: str, advice: Advice) -> str:
+    answer = f"Only {loss}, so look for gains elsewhere first."
+    if not advice.blame.stragglers:
+        return f"{answer} No worker is shown to stay busier than the rest."
+    names = listing([_named(resource, advice) for resource in advice.blame.stragglers])
+    return f"{answer} The loss comes from {names}, but so little may be chance; a second run would tell."
 
 
 def _most_busy(advice: Advice) -> str:

@@ -21,6 +21,10 @@ from trimtab.studies.imbalance.causes.rows import RankRows
 NO_ROW = -1
 QUEUED_MS = 0.05
 """A call that starts this soon after the last one on its stream was waiting for the stream, not for its launch."""
+LATE_END_MS = 10
+LATE_END_SHARE = 0.25
+"""gloo's thread wakes the main one before it records a call's end, and may lose its CPU in between. A wait that ends
+within this time of the call, and within this share of its own length, was for that call."""
 
 
 @dataclass(frozen=True)
@@ -191,7 +195,8 @@ def _add_side_streams(builder: _Builder, chosen: Ints) -> None:
     rows = builder.rows
     rank = rows.rank[chosen]
     stream = len(rows.names) + rows.resource[chosen]
-    start, end = _times_in_span(rows, chosen)
+    start, recorded_end = _times_in_span(rows, chosen)
+    end = _without_late_ends(rows, chosen, start, recorded_end)
     is_first = np.diff(stream, prepend=-1) > 0
     is_last = np.append(is_first[1:], True)
     free_since = np.where(is_first, rows.span[0][rank], np.roll(end, 1))
@@ -207,13 +212,31 @@ def _add_side_streams(builder: _Builder, chosen: Ints) -> None:
     launches = builder.add(launcher, launcher, start[is_launched], start[is_launched], _LAUNCH, NO_ROW)
     builder.link(launches, ready[is_launched])
 
-    call, open_time = innermost(rank, start, end)
-    pieces = overlay(open_time, rows.by_rank(rows.is_evident_work)[1])
-    is_bare = pieces.top == UNCOVERED
-    call = call[pieces.base[is_bare]]
-    parts = builder.add(rank[call], rank[call], pieces.start[is_bare], pieces.end[is_bare], _CALL, NO_ROW)
+    call, bare_start, bare_end = _not_covered_by_work(rows, rank, start, end)
+    parts = builder.add(rank[call], rank[call], bare_start, bare_end, _CALL, NO_ROW)
     builder.parts = parts
     builder.owners = calls[call]
     # Work that resumed before the call ended was not waiting for its end, unless that is only a rounded time.
-    lasts_to_the_end = pieces.end[is_bare] >= end[call] - TOLERANCE_MS
+    lasts_to_the_end = bare_end >= end[call] - TOLERANCE_MS
     builder.link(done[call[lasts_to_the_end]], parts[lasts_to_the_end])
+
+
+def _not_covered_by_work(rows: RankRows, rank: Ints, start: Floats, end: Floats) -> tuple[Ints, Floats, Floats]:
+    """For each such stretch of these calls: which call it is of, its start and its end."""
+    call, open_time = innermost(rank, start, end)
+    pieces = overlay(open_time, rows.by_rank(rows.is_evident_work)[1])
+    is_bare = pieces.top == UNCOVERED
+    return call[pieces.base[is_bare]], pieces.start[is_bare], pieces.end[is_bare]
+
+
+def _without_late_ends(rows: RankRows, chosen: Ints, start: Floats, end: Floats) -> Floats:
+    rank = rows.rank[chosen]
+    is_for_a_thread = (rows.library[chosen] == Library.GLOO) & ~rows.is_gpu_rank[rank]
+    if not is_for_a_thread.any():
+        return end
+    call, bare_start, bare_end = _not_covered_by_work(rows, rank, start, end)
+    allowed_ms = np.minimum(LATE_END_MS, LATE_END_SHARE * (bare_end - bare_start))
+    is_wait = is_for_a_thread[call] & (end[call] - bare_end <= allowed_ms)
+    corrected = end.copy()
+    np.minimum.at(corrected, call[is_wait], bare_end[is_wait])
+    return corrected

@@ -20,6 +20,7 @@ MUCH_OF_THE_PATH = 0.05
 class Doubt(StrEnum):
     """A reason why the predictions may not hold. The weightiest is first."""
 
+    SEVERAL_RUNS = "several_runs"
     ANY_SOURCE = "any_source"
     UNMATCHED = "unmatched"
     LATE_START = "late_start"
@@ -49,6 +50,9 @@ def doubts_and_notes(model: RunModel, critical_path: pd.DataFrame) -> tuple[list
         *_on_collectives(model),
     ]
     found = {remark.doubt for remark in remarks}
+    # Either alone is usual: hosts' clocks differ, and ranks communicate in groups.
+    if model.collectives.inferred and np.ptp(model.offsets.ms) > model.replay.run_ms:
+        found.add(Doubt.SEVERAL_RUNS)
     if model.rows.ranks.missing:
         found.add(Doubt.MISSING_RANKS)
     if np.isin(model.calls.library, (Library.NONE, Library.PROFILER)).all() and not len(model.messages.send):

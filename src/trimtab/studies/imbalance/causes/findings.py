@@ -50,6 +50,10 @@ def with_causes_first(section: Section, result: Result) -> Section:
         _efficiencies(causes, summary),
     ]
     section.tables = _tables(result) | section.tables
+    section.caveats.append(
+        "The tables by resource, task kind, interval and step count recorded busy tasks only, in equal steps of time. "
+        "They cannot show who waits for whom; go by the causes and the ranks."
+    )
     section.method = [*_method(causes), *section.method]
     section.numbers = {**section.numbers, **_numbers(causes, summary["run_ms"])}
     return section
@@ -155,6 +159,11 @@ def _no_cause(causes: Causes, summary: ImbalanceSummary) -> list[str]:
 
 def _doubt(doubt: Doubt, causes: Causes, run_ms: float) -> str:
     match doubt:
+        case Doubt.SEVERAL_RUNS:
+            return (
+                f"Check that all {causes['ranks']:,} ranks are of one run: they were not recorded at the same time, "
+                "going by their clocks, and their calls do not match."
+            )
         case Doubt.ANY_SOURCE:
             return (
                 "Do not rely on that: a rank takes messages from whichever rank sends first, and the model cannot "

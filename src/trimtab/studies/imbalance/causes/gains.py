@@ -16,6 +16,8 @@ from trimtab.studies.imbalance.causes.run_model import RunModel
 ALL_RANKS = -1
 LEAST_GAIN = 0.01
 """A smaller share of the run is no cause, however steady."""
+OCCASIONAL_DELAYS = 0.05
+"""A host delays a rank now and then, which can cost this share of the run. Medians do not show it."""
 NOISE_MARGIN = 2
 """Real noise has longer tails than the normal noise that the estimate assumes."""
 LEAST_PATH = 0.005
@@ -202,6 +204,8 @@ class Gains:
         least = max(LEAST_GAIN * self.model.replay.run_ms, unmatched_ms)
         noise = max(least, NOISE_MARGIN * by_round.noise_ms(all_work))
         rounds = int(by_round.working_rounds(all_work).sum())
+        if rounds >= by_round.MIN_ROUNDS:  # with fewer, no smaller cause could prove steady
+            noise = max(noise, OCCASIONAL_DELAYS * self.model.replay.run_ms)
         suspects = self.table[self.table["is_suspect"]]
         found = [Candidate(*row) for row in suspects[["rank", "path", "gain_ms"]].itertuples(index=False)]
         of_all = next((one for one in found if one.rank == ALL_RANKS), Candidate(ALL_RANKS, ROOT, 0.0))

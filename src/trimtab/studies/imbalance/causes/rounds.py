@@ -93,22 +93,43 @@ def _is_alike_on_all_ranks(calls: Calls, chosen: Flags) -> bool:
 
 
 def _where_all_ranks_wait(model: RunModel) -> Flags:
-    """The calls of the main streams that end a collective of all ranks. One that work covers on any rank is none."""
+    """The calls of the main streams that end a collective of all ranks.
+
+    One that work covers on any rank is none, unless it is the last of a training step.
+    """
     calls = model.calls
     instances = model.collectives.instances
     waiter = np.where(calls.is_main, np.arange(len(calls)), -1)
     parts = calls.inner_target[calls.is_main[calls.inner_target]]
     waiter[calls.owner[parts]] = parts
-    # The rank that a call of no length was for has nothing to wait out, and its launch ends its round.
     is_launch = calls.is_main[calls.inner_source]
-    launched = calls.inner_target[is_launch] + 1
-    is_instant = calls.end[launched] == calls.start[launched]
-    waiter[launched[is_instant]] = calls.inner_source[is_launch][is_instant]
-    waiting = waiter[instances.call]
+    launch = np.full(len(calls), -1)
+    launch[calls.inner_target[is_launch] + 1] = calls.inner_source[is_launch]
+    # The rank that a call of no length was for has nothing to wait out, and its launch ends its round.
+    ends_at_launch = (calls.end == calls.start) & (launch >= 0)
+    ends_at_launch |= _last_of_each_step(model) & (waiter < 0)
+    waiting = np.where(ends_at_launch, launch, waiter)[instances.call]
     is_of_all = np.bincount(instances.instance, waiting >= 0) == calls.ranks
     ends = np.zeros(len(calls), bool)
     ends[waiting[is_of_all[instances.instance]]] = True
     return ends
+
+
+def _last_of_each_step(model: RunModel) -> Flags:
+    """Of the collectives, on each rank whose profiled steps can all have equally many."""
+    calls = model.calls
+    rows = model.rows
+    steps = np.bincount(rows.rank[rows.is_step], minlength=calls.ranks)
+    is_last = np.zeros(len(calls), bool)
+    if not steps.all():
+        return is_last
+    call = model.collectives.instances.call
+    call = call[np.lexsort((calls.start[call], calls.rank[call]))]
+    rank = calls.rank[call]
+    in_a_step, left_over = np.divmod(np.bincount(rank, minlength=calls.ranks), steps)
+    number = np.arange(len(call)) - np.searchsorted(rank, rank) + 1
+    is_last[call] = (left_over[rank] == 0) & (number % np.maximum(in_a_step[rank], 1) == 0)
+    return is_last
 
 
 def median_of_the_others(times: Floats) -> Floats:
