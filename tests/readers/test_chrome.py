@@ -298,3 +298,10 @@ def test_a_rank_or_an_id_that_a_script_rewrote_is_the_same_number(one, tmp_path)
         "1:1": "rank1",
         "0:stream 7": "rank1",
     }
+
+
+def test_a_result_that_was_written_beside_the_traces_is_no_trace(tmp_path):
+    marked(tmp_path, ("B", "main"), ("E", "main"))
+    (tmp_path / "perfetto.json").write_text((tmp_path / "marks.json").read_text())
+    (tmp_path / "summary.json").write_text('{"format_version": 1, "study": "imbalance", "files": ["perfetto.json"]}')
+    assert len(read_chrome(tmp_path).rows) == 1

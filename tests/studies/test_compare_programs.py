@@ -192,3 +192,20 @@ def test_the_workflow_compares_cpi_studies(tmp_path):
     study(tmp_path, cpi={name: {"counts": f"{name}.csv"} for name in ("old", "new")}, compare={"c": ["old", "new"]})
     trimtab("run", "results/compare/c", cwd=tmp_path)
     assert ratios(read_result(tmp_path / "results/compare/c"))["cpi"] == pytest.approx(2)
+
+
+def test_results_that_share_their_records_are_no_repeats():
+    def measured(seconds):
+        return studied(timed(seconds, record="run-1"))
+
+    results = {"old-1": measured(1), "new-1": measured(1.1), "old-2": measured(1), "new-2": measured(1.1)}
+    with pytest.raises(InputError, match=r"old-2 holds the same runs as old-1.*its own `series`"):
+        api.compare(results, groups=["old", "new"])
+    [note] = api.compare({"old": measured(1), "again": measured(1)}).notes
+    assert "again holds the same runs as old" in note
+
+
+def test_a_workload_that_is_spelled_in_two_ways_is_not_passed_over():
+    result = compared(timed(1) + timed(1, workload="Solver"), timed(1) + timed(3, workload="solver"))
+    assert "'Solver' and 'solver'" in result.notes[0]
+    assert "on one side only" in study_named("compare").findings(result).findings[0]

@@ -58,8 +58,13 @@ def test_wrong_options(options, message):
 
 
 def test_an_option_that_changes_nothing_says_so():
-    result = api.balance(trace()["objects"], "none", max_memory=1, byte_cost=1, homing_cost=1)
-    assert [note.partition(" has no effect")[0] for note in result.notes] == ["max-memory", "byte-cost", "homing-cost"]
+    result = api.balance(trace()["objects"], "none", byte_cost=1, homing_cost=1)
+    assert [note.partition(" has no effect")[0] for note in result.notes] == ["byte-cost", "homing-cost"]
+
+
+def test_a_memory_limit_that_cannot_be_checked_is_refused():
+    with pytest.raises(InputError, match="give them a column footprint"):
+        api.balance(trace()["objects"], "trim", max_memory=1)
 
 
 def test_time_counts_messages_and_homing_and_load_does_not():

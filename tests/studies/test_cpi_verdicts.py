@@ -286,11 +286,33 @@ def test_timed_runs_give_a_duration():
     runs = [{"workload": "w", "basis": "timed", "elapsed_s": seconds} for seconds in (2, 4, 6, None)]
     runs.append({"workload": "w", "basis": "timed", "elapsed_s": 0.5, "clock_level": "turbo"})
     assert sentences(studied(runs)) == [
+        "A run takes from 500 ms (w at turbo) to 4.00 s ± 4.97 s (w). ± is the 95% interval of the mean. "
         "There is no CPI (cycles per instruction), since no cycles were counted; `trimtab doctor` says how to count "
-        "them. The runs were only timed, and ± is the 95% interval of the mean.",
-        "w takes 4.00 s ± 4.97 s (3 runs, from 2.00 s to 6.00 s, with a standard deviation of 2.00 s).",
+        "them.",
         "w takes 500 ms at turbo (1 run).",
+        "w takes 4.00 s ± 4.97 s (3 runs, from 2.00 s to 6.00 s, with a standard deviation of 2.00 s).",
     ]
+
+
+def test_a_timed_server_is_told_with_its_latency_and_throughput():
+    runs = [
+        {"workload": "w", "basis": "timed", "elapsed_s": 1, "latency_p50_ms": ms, "throughput_per_s": 1000 / ms}
+        for ms in (2, 4)
+    ]
+    assert "a median latency of 3.00 ms and a throughput of 375 a second." in sentences(studied(runs))[0]
+
+
+@pytest.mark.parametrize(
+    ("factor", "told"),
+    [(2, "the time of w changes by +100% (95% interval"), (1, "no effect is shown on the time of w")],
+)
+def test_timed_runs_say_what_an_antagonist_costs(factor, told):
+    runs = [
+        {"workload": "w", "basis": "timed", "antagonist": antagonist, "elapsed_s": seconds * scale}
+        for antagonist, scale in (("false", 1), ("true", factor))
+        for seconds in (1, 1.1, 0.9, 1)
+    ]
+    assert told in sentences(studied(runs))[0]
 
 
 def test_valid_runs_with_neither_counts_nor_a_duration_are_not_sent_to_their_reason():

@@ -182,7 +182,7 @@ def test_the_best_of_charms_own_balancers():
 @pytest.mark.parametrize(("candidates", "warns"), [(4, False), (5, True)])
 def test_a_live_job_has_one_candidate_for_each_pe(candidates, warns):
     section = findings(replayed(crowded(), "none", "greedy-refine", candidates=candidates))
-    assert section.findings[2].endswith("4 processors tries only 4 of the 5 placements that were tried here.") == warns
+    assert section.findings[2].endswith("5 here but only 4 in a job on 4 processors.") == warns
     assert ("chose among 5 candidate placements, but a real job on 4 processors" in section.caveats[-1]) == warns
 
 

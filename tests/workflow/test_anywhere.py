@@ -80,7 +80,7 @@ use rule * from trimtab as trimtab_*
 """
     write(tmp_path / "Snakefile", snakefile)
     run(sys.executable, "-m", "snakemake", "--cores", 2, "trimtab_all", cwd=tmp_path)
-    assert "slopes from 1.00" in (tmp_path / "perf/results/report/index.html").read_text()
+    assert "Cycles CPI against ref-cycles CPI" in (tmp_path / "perf/results/report/index.html").read_text()
 
 
 @pytest.fixture

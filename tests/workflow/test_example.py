@@ -77,7 +77,7 @@ def test_editing_the_library_reruns_the_analysis_and_no_measurement(example, tmp
 
 def test_snakemakes_own_report_has_our_captions(example, tmp_path):
     trimtab("run", "--report", tmp_path / "report.html", cwd=example)
-    assert "what each migration buys" in (tmp_path / "report.html").read_text()
+    assert "migration (move of an object) buys" in (tmp_path / "report.html").read_text()
 
 
 def test_elsewhere_and_without_tools_every_byte_is_regenerated(example, tmp_path):

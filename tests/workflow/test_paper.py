@@ -46,7 +46,7 @@ def test_the_example_paper(tmp_path, monkeypatch):
     assert balance.to_dict() == pytest.approx(planted, abs=0.01)
 
     manifest = read_manifest(folder / "results/manifest.json")
-    assert {name for name in manifest.inputs if not name.startswith("traces/")} == {
+    assert {name for name in manifest.inputs if not name.startswith(("traces/", "resources/"))} == {
         "figures/excess.py",
         "figures/neighbour.py",
         "data/baseline.txt",

@@ -109,7 +109,8 @@ def _results(folder: Path) -> Iterator[Content]:
     if summary.get("study") == "report":
         yield Content("a finished report", "open its index.html")
     else:
-        yield Content("a result that trimtab wrote", "try `trimtab report` or `trimtab compare`", (Use.RESULT,))
+        also = " or `trimtab compare`" if summary.get("study") in ("cpi", "imbalance") else ""
+        yield Content("a result that trimtab wrote", f"try `trimtab report`{also}", (Use.RESULT,))
 
 
 def _other_files(path: Path) -> Iterator[Content]:

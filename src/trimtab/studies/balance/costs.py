@@ -13,6 +13,11 @@ from trimtab.studies.balance.cost_options import CostOptions
 def with_costs(loads: Loads, options: CostOptions) -> Loads:
     if options.byte_cost and loads.memory_unit != "bytes":
         raise InputError("a byte cost needs sizes in bytes; give the Alibaba trace its machine-memory-bytes")
+    if options.max_memory is not None and not any(Memory.of(phase) for phase in loads):
+        raise InputError(
+            "max-memory cannot be kept to, since the trace does not say how much memory its objects need; "
+            "in a table, give them a column footprint, in bytes"
+        )
     costs = Costs(options.byte_cost, options.homing_cost)
 
     def phase(phase_id: int) -> Phase:
@@ -44,11 +49,8 @@ def _require_room_for_each(phase: Phase) -> None:
 def _without_effect(loads: Loads, options: CostOptions) -> list[str]:
     """An option that changes nothing must not pass for one that was kept to."""
     notes = []
-    if options.max_memory is not None:
-        if not any(Memory.of(phase) for phase in loads):
-            notes.append("max-memory has no effect: the trace does not say how much memory its objects need.")
-        elif loads.is_cluster or all(_has_every_limit(phase) for phase in loads):
-            notes.append("max-memory has no effect: the trace gives each processor a limit of its own, which is used.")
+    if options.max_memory is not None and (loads.is_cluster or all(_has_every_limit(phase) for phase in loads)):
+        notes.append("max-memory has no effect: the trace gives each processor a limit of its own, which is used.")
     if options.byte_cost and not any(phase.messages or phase.memory is not None for phase in loads):
         notes.append("byte-cost has no effect: the trace has no messages between objects, and no sizes of objects.")
     if options.homing_cost and (loads.is_cluster or not any(phase.blocks for phase in loads)):

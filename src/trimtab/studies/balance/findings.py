@@ -7,7 +7,7 @@ from trimtab.balancers.names import AUTO, TRIM
 from trimtab.model.result import Result
 from trimtab.report.section import Section, columns
 from trimtab.report.words import count, number
-from trimtab.studies.balance.advice import KnownTotal, advise
+from trimtab.studies.balance.advice import AS_GOOD, KnownTotal, advise
 from trimtab.studies.balance.memory_words import (
     byte_cost_words,
     multiplies,
@@ -45,7 +45,7 @@ def findings(result: Result) -> Section:
     return Section(
         "Balancing with known loads",
         sentences,
-        {"Phases": known_table(phases, unit)},
+        {"Phases": known_table(phases, unit, summary["memory_unit"])},
         [TERMS, KNOWN_LOADS, BOUND, *cost_model(summary["byte_cost"], summary["homing_cost"], unit)],
     )
 
@@ -61,6 +61,8 @@ def _answer(total: KnownTotal, phases: pd.DataFrame, summary: Summary) -> str:
         return f"Do not use {placement}, which leaves objects with no available processor, though {effect}"
     if phases["pinned_moved"].any():
         return f"Do not use {placement}, which moves objects that may not move, though {effect}"
+    if not total.migrations and total.max_time <= AS_GOOD * total.load_bound:
+        return f"Keep the recorded placement, since {_no_balancer(total).lower()} could make it faster."
     if not total.migrations:
         return f"Keep the recorded placement, or try another balancer or budget, since {total.strategy} moves nothing."
     condition = "" if total.within_budget else ", but only if you can move more objects than you allowed"
@@ -91,9 +93,12 @@ def known_effect(total: KnownTotal, unit: str, phases: str = "phases") -> str:
     )
 
 
+def _no_balancer(total: KnownTotal) -> str:
+    return "No balancer" if total.budget == UNLIMITED else "With the moves allowed, no balancer"
+
+
 def bound_sentence(total: KnownTotal, unit: str) -> str:
-    balancer = "No balancer" if total.budget == UNLIMITED else "With the moves allowed, no balancer"
-    sentence = f"{balancer} could go below {number(total.load_bound)} {unit}"
+    sentence = f"{_no_balancer(total)} could go below {number(total.load_bound)} {unit}"
     if total.migrations_bound and not total.costs_more_than_load:  # that bound is on the migrations for a load
         sentence += f", and none could match this result with fewer than {count(total.migrations_bound, 'move')}"
     return f"{sentence}."
@@ -126,7 +131,7 @@ def cost_model(byte_cost: float, homing_cost: float, unit: str) -> list[str]:
     ]
 
 
-def known_table(rows: pd.DataFrame, unit: str) -> pd.DataFrame:
+def known_table(rows: pd.DataFrame, unit: str, memory_unit: str) -> pd.DataFrame:
     return columns(
         rows,
         strategy="Strategy",
@@ -136,10 +141,10 @@ def known_table(rows: pd.DataFrame, unit: str) -> pd.DataFrame:
         max_time=f"After ({unit})",
         load_bound=f"Bound ({unit})",
         migrations="Migrations",
-        migrations_bound="Fewest possible",
+        migrations_bound="Bound on migrations",
         within_budget="In budget",
         memory_moved="Memory moved",
-        over_capacity="Most PEs past capacity",
-        max_memory="Peak memory",
+        over_capacity="Most PEs that moves push past capacity",
+        max_memory=f"Peak memory ({memory_unit})",
         memory_excess="Over the limit by",
     )

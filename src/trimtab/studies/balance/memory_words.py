@@ -67,7 +67,7 @@ def overflow_words(overflow: Overflow, unit: str) -> str:
 
 def over_limit_note(setting: str, phases: pd.DataFrame, unit: str) -> list[str]:
     overflow = Overflow.worst(phases)
-    return [f"{setting} does not fit in memory: {overflow_words(overflow, unit)}."] if overflow else []
+    return [f"Memory runs out with {setting}: {overflow_words(overflow, unit)}."] if overflow else []
 
 
 def peak_sentence(before: float, after: float, has_limit: bool, unit: str) -> str:

@@ -45,7 +45,6 @@ def _compare_traces(options: Compare, runs: Mapping[str, Result]) -> Result:
             compared.notes.append("The runs use different steps, so only their whole-run figures compare.")
         else:
             compared.tables["common_steps"] = steps
-            compared.notes.append("The runs use different steps. To compare them over time, steps are joined.")
 
     if options.groups:
         table["group"] = [group_of(name, options.groups) for name in runs]

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import pandas as pd
 
-from trimtab.model.counts import UNPINNED
 from trimtab.model.result import Result
 from trimtab.report.section import Section
-from trimtab.report.words import count, duration, listing, number
+from trimtab.report.words import count, listing, number
 from trimtab.studies.cpi.advice import advise
 from trimtab.studies.cpi.answer import Answer, Level, OnlyLevels, UnverifiedSlopes, Verdicts
 from trimtab.studies.cpi.energy_findings import energy_findings
@@ -16,9 +15,10 @@ from trimtab.studies.cpi.names import named_tables
 from trimtab.studies.cpi.page_tables import page_tables
 from trimtab.studies.cpi.production.findings import with_watched
 from trimtab.studies.cpi.summary import CampaignFacts, Summary, summary_of
+from trimtab.studies.cpi.timing_findings import timing_findings
 from trimtab.studies.cpi.verdict_findings import MOST_NAMED, verdict_findings
 from trimtab.studies.cpi.verdicts import STEADY
-from trimtab.studies.cpi.words import level_in_words, tally, with_basis, with_terms_explained
+from trimtab.studies.cpi.words import tally, with_basis, with_terms_explained
 
 HEADING = "Cycles CPI against ref-cycles CPI"
 _WHICH = "whether to watch cycles CPI or ref-cycles CPI"
@@ -34,15 +34,22 @@ def findings(result: Result) -> Section:
     summary = summary_of(result)
     advice = advise(result)
     tables = named_tables(result)
-    sentences = _answer(advice.answer) if advice.answer else _no_answer(tables)
-    if "timings" in tables:
-        sentences += _timings(tables["timings"])
+    timings = timing_findings(tables["timings"], result.tables["runs"], summary["by"]) if "timings" in tables else []
+    heading = HEADING
+    if advice.answer:
+        sentences = [*_answer(advice.answer), *timings]
+    elif timings:
+        heading = "Run time"
+        margins = " ± is the 95% interval of the mean." if "±" in timings[0] else ""
+        sentences = [f"{timings[0]}{margins} {_NOT_COUNTED}", *timings[1:]]
+    else:
+        sentences = _no_answer(tables)
     sentences += energy_findings(tables)
     sentences += interference_findings(advice)
     sentences += detector_findings(advice)
     sentences += multiplexing_findings(advice)
     sentences += _invalid(tables["runs"])
-    section = Section(HEADING, sentences, page_tables(tables), _method(result), numbers=_numbers(tables, summary))
+    section = Section(heading, sentences, page_tables(tables), _method(result), numbers=_numbers(tables, summary))
     section = with_watched(section, result)
     return replace(section, findings=with_terms_explained(section.findings))
 
@@ -110,8 +117,6 @@ def _ref_cpi(level: Level) -> str:
 def _no_answer(tables: dict[str, pd.DataFrame]) -> list[str]:
     if "multiplexing" in tables:
         return []  # that experiment's own finding is the answer
-    if "timings" in tables:
-        return [f"{_NOT_COUNTED} The runs were only timed, and ± is the 95% interval of the mean."]
     runs = tables["runs"]
     if (runs["valid"] & (runs["basis"] == "timed")).any():
         return [
@@ -119,26 +124,6 @@ def _no_answer(tables: dict[str, pd.DataFrame]) -> list[str]:
             "line of JSON that holds elapsed_s."
         ]
     return ["No run gave a CPI (cycles per instruction); the column reason of runs.csv says what to mend."]
-
-
-def _timings(timings: pd.DataFrame) -> list[str]:
-    sentences = [_timing(row) for _, row in timings.head(MOST_NAMED).iterrows()]
-    if len(timings) > MOST_NAMED:
-        sentences.append(f"timings.csv has {len(timings) - MOST_NAMED:,} more.")
-    return sentences
-
-
-def _timing(row: pd.Series) -> str:
-    def time(column: str) -> str:
-        return duration(1e3 * row[column])
-
-    margin = "" if pd.isna(row["elapsed_margin_s"]) else f" ± {time('elapsed_margin_s')}"
-    level = "" if row["clock_level"] == UNPINNED else f" at {level_in_words(row['clock_level'])}"
-    spread = ""
-    if pd.notna(row.get("elapsed_std_s")):
-        spread = f", from {time('elapsed_min_s')} to {time('elapsed_max_s')}"
-        spread += f", with a standard deviation of {time('elapsed_std_s')}"
-    return f"{row['group']} takes {time('elapsed_s')}{margin}{level} ({count(row['runs'], 'run')}{spread})."
 
 
 def _invalid(runs: pd.DataFrame) -> list[str]:

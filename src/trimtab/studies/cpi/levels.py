@@ -16,6 +16,7 @@ _MEANS_WITHOUT_MARGINS = (
     "ref_utilization",
     "cycle_utilization",
 )
+_REPORTED = ("latency_p50_ms", "latency_p99_ms", "throughput_per_s")
 
 
 def levels(runs: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
@@ -32,13 +33,17 @@ def levels(runs: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
 def timings(runs: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """The mean duration and its spread, for runs that were only timed."""
     runs = runs.assign(elapsed_s=numbers(runs, "elapsed_s")).dropna(subset="elapsed_s")
-    elapsed_s = _by_level(runs, keys)["elapsed_s"]
+    reported = {name: numbers(runs, name) for name in _REPORTED if name in runs and name not in keys}
+    groups = _by_level(runs.assign(**reported), keys)
+    elapsed_s = groups["elapsed_s"]
     table = elapsed_s.size().to_frame("runs")
     table["elapsed_s"] = elapsed_s.mean()
     table["elapsed_margin_s"] = margins_of_means(elapsed_s)
     table["elapsed_std_s"] = elapsed_s.std()
     table["elapsed_min_s"] = elapsed_s.min()
     table["elapsed_max_s"] = elapsed_s.max()
+    for name in reported:
+        table[name] = groups[name].mean()
     return table.reset_index()
 
 

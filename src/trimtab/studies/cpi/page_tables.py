@@ -86,6 +86,9 @@ _TABLES = {
             "elapsed_std_s": "Standard deviation",
             "elapsed_min_s": "Least",
             "elapsed_max_s": "Most",
+            "latency_p50_ms": "Median latency (ms)",
+            "latency_p99_ms": "p99 (ms)",
+            "throughput_per_s": "Throughput (1/s)",
         },
     ),
     "energy": (

@@ -28,7 +28,7 @@ def findings(result: Result) -> Section:
     return Section(
         "Load-balancing replay",
         sentences,
-        _page_tables(result.tables, summary["unit"]),
+        _page_tables(result.tables, summary["unit"], summary["memory_unit"]),
         _method(summary),
         _caveats(advice, summary),
         _numbers(summary["recommended"]) | _interval(advice, summary["evidence"]),
@@ -75,9 +75,9 @@ def _without_gain(advice: Advice, summary: Summary) -> str:
         )
     if advice.nothing_fits:
         return (
-            "No setting can be recommended, so give the processors more memory, or try trim or auto with more moves. "
-            "In a model, each usable setting breaks the memory limit in some phase (time step), as does a run with "
-            "no balancing."
+            "No setting can be recommended, so give the processors more memory, unless you have yet to try trim "
+            "with no limit on moves. In a model, each usable setting breaks the memory limit in some phase "
+            "(time step), as does a run with no balancing."
         )
     if advice.unproven:
         return no_gain_shown(advice.unproven)
@@ -152,8 +152,8 @@ def _in_charm(charm: InCharm, summary: Summary) -> str:
         )
     if charm.has_fewer_candidates:
         sentence += (
-            f" It may gain less there: a job on {summary['pes']} processors tries only {summary['pes']} of the "
-            f"{summary['candidates']} placements that were tried here."
+            f" It may gain less there: that balancer tries several placements and keeps the best, "
+            f"{summary['candidates']} here but only {summary['pes']} in a job on {summary['pes']} processors."
         )
     return sentence
 
@@ -168,7 +168,7 @@ def _predictability(loads: Predictability) -> str:
     return sentence
 
 
-def _page_tables(tables: dict[str, pd.DataFrame], unit: str) -> dict[str, pd.DataFrame]:
+def _page_tables(tables: dict[str, pd.DataFrame], unit: str, memory_unit: str) -> dict[str, pd.DataFrame]:
     totals = tables["totals"].sort_values("total_time", kind="stable")
     if not totals["memory_moved"].any():
         totals = totals.drop(columns="memory_moved")
@@ -190,7 +190,7 @@ def _page_tables(tables: dict[str, pd.DataFrame], unit: str) -> dict[str, pd.Dat
         memory_excess="Over the limit by",
     )
     if "known_loads" in tables:
-        shown["Known loads"] = known_table(known_totals(tables["known_loads"]), unit)
+        shown["Known loads"] = known_table(known_totals(tables["known_loads"]), unit, memory_unit)
     return shown
 
 
@@ -219,7 +219,8 @@ def _caveats(advice: Advice, summary: Summary) -> list[str]:
     if advice.replayed_too_many_candidates:
         caveats.append(
             f"greedy-refine chose among {summary['candidates']} candidate placements, but a real job on "
-            f"{summary['pes']} processors tries only {summary['pes']}; set candidates to match."
+            f"{summary['pes']} processors tries only {summary['pes']}; "
+            f"to model that, give --candidates {summary['pes']}."
         )
     return caveats
 

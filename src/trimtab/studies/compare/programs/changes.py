@@ -7,13 +7,16 @@ import numpy as np
 import pandas as pd
 
 from trimtab.errors import InputError
+from trimtab.model.lookalikes import lookalike_warnings
 from trimtab.model.result import Result
 from trimtab.names import listed
 from trimtab.studies.compare.groups import group_of
 from trimtab.studies.compare.programs.matching import Side, differences, label_names, labels_to_match, side_of
-from trimtab.studies.compare.programs.metrics import METRICS, comparable
+from trimtab.studies.compare.programs.metrics import METRICS, comparable, measures
 from trimtab.studies.compare.programs.summary import Summary
 from trimtab.studies.cpi.margins import ratio_of_means, stand_out
+
+_MEASURE_APART = "Studies with equal settings share their runs; to measure each anew, give each its own `series`"
 
 
 class Change(TypedDict):
@@ -36,6 +39,8 @@ class Change(TypedDict):
 
 def compare_programs(results: Mapping[str, Result], groups: Sequence[str]) -> Result:
     names = label_names(results)
+    if groups:
+        _refuse_copies(results)
     before, *others = [side_of(name, members, names) for name, members in _grouped(results, groups).items()]
     changes = pd.concat([_changes(before, after) for after in others], ignore_index=True)
     is_outcome = changes["metric"].map(lambda name: METRICS[name].role in ("time", "outcome"))
@@ -50,7 +55,26 @@ def compare_programs(results: Mapping[str, Result], groups: Sequence[str]) -> Re
         differences=[difference for after in others for difference in differences(before, after)],
         repeats_are_results=all(side.measures["source"].nunique() > 1 for side in (before, *others)),
     )
-    return Result("compare", tables, dict(summary), _notes(results, changes))
+    labels = pd.concat([side.labels for side in (before, *others)])
+    notes = [*lookalike_warnings({name: labels[name] for name in names}), *_notes(results, changes)]
+    return Result("compare", tables, dict(summary), notes)
+
+
+def _copies(results: Mapping[str, Result]) -> Iterator[str]:
+    """Studies with equal settings share their records. Two measurements never agree in every digit."""
+    first_with: dict[str, str] = {}
+    for name, result in results.items():
+        runs = result.tables["runs"]
+        if "record" not in runs:
+            continue
+        first = first_with.setdefault(measures(runs).to_csv(index=False), name)
+        if first != name:
+            yield f"{name} holds the same runs as {first}"
+
+
+def _refuse_copies(results: Mapping[str, Result]) -> None:
+    if copy := next(_copies(results), None):
+        raise InputError(f"{copy}, so it is no repeat. {_MEASURE_APART}")
 
 
 def _grouped(results: Mapping[str, Result], groups: Sequence[str]) -> dict[str, dict[str, Result]]:
@@ -80,7 +104,8 @@ def _changes(before: Side, after: Side) -> pd.DataFrame:
     if not shared:
         raise InputError(
             f"the workloads of {before.name} and {after.name} do not match in {', '.join(names)}: the first has "
-            f"{listed([', '.join(key) for key in old])}, and the second {listed([', '.join(key) for key in new])}"
+            f"{listed([', '.join(key) for key in old])}, and the second {listed([', '.join(key) for key in new])}. "
+            "Name them alike; a workload in perf's output has the name of its file"
         )
     rows = []
     for key in shared:
@@ -135,7 +160,7 @@ def _unmatched(before: Side, after: Side) -> Iterator[dict[str, str]]:
 
 
 def _notes(results: Mapping[str, Result], changes: pd.DataFrame) -> list[str]:
-    notes = []
+    notes = [f"Warning: {copy}, so they cannot differ. {_MEASURE_APART}." for copy in _copies(results)]
     for name, result in results.items():
         valid = result.tables["runs"]["valid"]
         if not valid.all():

@@ -38,6 +38,7 @@ def programs_section(result: Result, summary: Summary) -> Section:
         sentences.append(f"changes.csv has the other {len(found) - MOST_TOLD:,}.")
     sentences += [_difference(difference, summary["before"]) for difference in summary["differences"]]
     if unmatched is not None:
+        sentences[0] += " Some workloads are on one side only, and are not compared."
         sentences += _unmatched(unmatched.assign(name=row_names(unmatched, summary["labels"], whole)))
     table = _table(changes.assign(workload=row_names(changes, summary["labels"], whole)))
     caveats = [] if summary["repeats_are_results"] else [_ONE_SITTING]
@@ -51,9 +52,10 @@ def _overview(found: Sequence[Workload], before: str) -> str:
     for workload in found:
         names.setdefault(_standing(workload), []).append(workload.name)
     clauses = [f"{standing} {len(among):,} ({_listing(among)})" for standing, among in names.items()]
-    advice = (
-        "start with the largest change, which is told next" if found[0].changed else "more repeats may find a change"
-    )
+    advice = "more repeats may find a change"
+    if found[0].changed:
+        largest = _moved(found[0].changed[0], found[0])
+        advice = f"start with the largest change, in {found[0].name}: {largest}"
     return (
         f"Of {count(len(found), 'comparison')} of {after} with {before}, {listing(clauses, len(clauses))}; {advice}. "
         "A change counts only at 95% confidence over all of them."

@@ -43,7 +43,8 @@ def watched_findings(result: Result) -> Section:
     judged = alerts.dropna(subset="threshold")
     sentences = []
     if len(judged):
-        sentences = [f"{_advice(judged)} {_certainty(judged)}", _incidents(anomalies, judged), *_doubts(judged)]
+        answer = [_advice(judged), _certainty(judged), *_who_had_incidents(judged), *_lower_level(judged)]
+        sentences = [" ".join(answer), _incidents(anomalies, judged), *_recurring(judged)]
     sentences += _unjudged(alerts[alerts["threshold"].isna()])
     sentences += _estimates(alerts[alerts["basis"] == "estimated"])
     sentences += _gaps(result.tables["gaps"])
@@ -95,8 +96,9 @@ def _certainty(judged: pd.DataFrame) -> str:
             case "unsure":
                 sentences.append(f"The data cannot tell which CPI is the steadier{whom}; watch for longer.")
             case "steady clock":
+                clock = "Outside incidents the clock" if rows["episodes"].any() else "The clock"
                 sentences.append(
-                    f"The clock moved by under {MIN_CLOCK_SPAN - 1:.0%}{whom}, so either CPI serves for now, and the "
+                    f"{clock} moved by under {MIN_CLOCK_SPAN - 1:.0%}{whom}, so either CPI serves for now, and the "
                     "data cannot tell which would withstand a change of clock."
                 )
             case "one CPI":
@@ -132,10 +134,19 @@ def _moment(time_s: float) -> str:
     return f"{digits} s"
 
 
-def _doubts(judged: pd.DataFrame) -> Iterator[str]:
+def _who_had_incidents(judged: pd.DataFrame) -> Iterator[str]:
+    troubled = judged[judged["episodes"] > 0]
+    if len(troubled):
+        yield f"That rule finds {count(troubled['episodes'].sum(), 'incident')} so far, in {_names(troubled)}."
+
+
+def _recurring(judged: pd.DataFrame) -> Iterator[str]:
     recurring = judged[judged["episodes"] >= _RECURRING_EPISODES]
     if len(recurring):
         yield f"Incidents recur in {_names(recurring)}; check that they are not phases of the workload itself."
+
+
+def _lower_level(judged: pd.DataFrame) -> Iterator[str]:
     lower = judged[judged["lower_share"] >= _NOTABLE_LOWER_SHARE]
     if len(lower):
         yield (
