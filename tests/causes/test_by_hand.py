@@ -265,3 +265,24 @@ def test_the_files_of_two_runs_in_one_folder_are_doubted():
             for at in range(began + 1, began + 1 + 5 * (slow_ms + 1), slow_ms + 1):
                 rows += [(rank + run, "solve", at, at + ms), (rank + run, "MPI_Barrier", at + ms, at + slow_ms + 1)]
     assert "several_runs" in analysed(trace(rows)).summary["doubts"]
+
+
+def test_with_two_buckets_open_a_rank_waits_for_the_first_and_then_for_the_second():
+    rows = []
+    for rank, ready in (("a", 10), ("b", 30)):
+        rows += [(rank, "aten::forward", 0, ready), (rank, "aten::backward", ready, ready + 5)]
+        rows += [(f"{rank}/one", "gloo:all_reduce", ready, 31), (f"{rank}/two", "gloo:all_reduce", ready + 5, 36)]
+        rows += [(rank, "aten::add", 36, 37)]
+    rows.append(("a", "aten::copy", 31, 31.5))  # of the first bucket
+    assert analysed(trace(rows)).summary["cause"] == {"rank": "b", "kind": "aten::forward", "gain_ms": 20}
+
+
+def test_a_root_that_waits_for_a_late_receiver_is_no_slow_transfer():
+    rows = []
+    for at in range(0, 200, 40):
+        for rank, ready, sent in (("root", 10, 30.5), ("quick", 10, 10.5), ("late", 30, 30.5)):
+            rows += [(rank, "load", at, at + ready), (rank, "MPI_Bcast", at + ready, at + sent)]
+            rows += [(rank, "solve", at + sent, at + sent + 9), (rank, "MPI_Barrier", at + sent + 9, at + 40)]
+    summary = analysed(trace(rows, communicator=["world"] * len(rows))).summary
+    assert summary["cause"] == {"rank": "late", "kind": "load", "gain_ms": pytest.approx(5 * 20)}
+    assert summary["doubts"] == []

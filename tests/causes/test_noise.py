@@ -65,3 +65,13 @@ def test_a_few_short_delays_are_no_cause_but_as_small_a_steady_lead_is():
     assert cause_of(delayed) is None
     work[:, 1] += 21 / 12
     assert cause_of(work)["rank"] == "r1"
+
+
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_a_rank_that_is_slow_in_one_of_a_steps_two_rounds_adds_no_noise(ranks):
+    work = noisy("normal", ranks, 0)[:11]
+    work[::2] += 30
+    work[::2, 1] += 25
+    summary = analysed(in_lockstep(work)).summary
+    assert summary["cause"]["rank"] == "r1"
+    assert summary["noise_ms"] < summary["cause"]["gain_ms"] / 3

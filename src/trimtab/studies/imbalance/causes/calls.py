@@ -15,7 +15,7 @@ import numpy as np
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import Library, Operation
 from trimtab.studies.imbalance.causes.dependencies import TOLERANCE_MS
-from trimtab.studies.imbalance.causes.intervals import UNCOVERED, innermost, overlay
+from trimtab.studies.imbalance.causes.intervals import UNCOVERED, first_to_end, overlay
 from trimtab.studies.imbalance.causes.rows import RankRows
 
 NO_ROW = -1
@@ -222,8 +222,11 @@ def _add_side_streams(builder: _Builder, chosen: Ints) -> None:
 
 
 def _not_covered_by_work(rows: RankRows, rank: Ints, start: Floats, end: Floats) -> tuple[Ints, Floats, Floats]:
-    """For each such stretch of these calls: which call it is of, its start and its end."""
-    call, open_time = innermost(rank, start, end)
+    """For each such stretch of these calls: which call it is of, its start and its end.
+
+    Where several are open, as with a model's buckets of gradients, the rank is waiting for the next to end.
+    """
+    call, open_time = first_to_end(rank, start, end)
     pieces = overlay(open_time, rows.by_rank(rows.is_evident_work)[1])
     is_bare = pieces.top == UNCOVERED
     return call[pieces.base[is_bare]], pieces.start[is_bare], pieces.end[is_bare]

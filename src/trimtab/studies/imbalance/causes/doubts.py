@@ -148,7 +148,12 @@ def _on_collectives(model: RunModel) -> Iterator[_Remark]:
             note="The trace names no communicator (group of ranks), so collective calls, such as barriers, are "
             "matched by their order on each rank."
         )
-    if model.stray_waits:
+    if model.stray_waits and not model.has_unnamed_communicator:
+        yield _Remark(
+            note=f"{model.stray_waits:,} calls of broadcasts or reductions end just after another rank arrives, "
+            "and are taken to wait for it."
+        )
+    elif model.stray_waits:
         yield _Remark(
             Doubt.INFERRED_COMMUNICATORS,
             f"{model.stray_waits:,} calls of broadcasts or reductions wait as if several groups of ranks ran their "

@@ -38,6 +38,13 @@ def innermost(lane: Ints, start: Floats, end: Floats) -> tuple[Ints, Intervals]:
     return task, Intervals(lane[task], begins, ends)
 
 
+def first_to_end(lane: Ints, start: Floats, end: Floats) -> tuple[Ints, Intervals]:
+    """As `innermost`, but the task that ends first owns the time. That is the same with time running backwards."""
+    task, backwards = innermost(lane, -end, -start)
+    order = np.lexsort((-backwards.end, backwards.lane))
+    return task[order], Intervals(backwards.lane[order], -backwards.end[order], -backwards.start[order])
+
+
 def overlay(base: Intervals, top: Intervals) -> Pieces:
     """Cuts each base interval where one on top begins or ends. Pieces of no length are left out."""
     base_lane = base.lane.astype(np.int32, copy=False)

@@ -21,6 +21,11 @@ IDLE_ROUNDS_SHARE = 0.01
 """The shortest rounds, up to this share of the work, are left out of the noise."""
 BATCHES = 10
 """Neighbouring rounds may share their noise, or be different phases of a step, so they are tested in batches."""
+MOST_PHASES = 8
+CLEAR_PATTERN = 3
+"""Rounds are taken as the phases of a step if that cuts the scatter by this factor."""
+_FEWEST_DIFFERENCES = 8
+_ROUNDS_SEARCHED = 200
 
 
 @dataclass(frozen=True)
@@ -107,7 +112,10 @@ def _where_all_ranks_wait(model: RunModel) -> Flags:
     launch[calls.inner_target[is_launch] + 1] = calls.inner_source[is_launch]
     # The rank that a call of no length was for has nothing to wait out, and its launch ends its round.
     ends_at_launch = (calls.end == calls.start) & (launch >= 0)
-    ends_at_launch |= _last_of_each_step(model) & (waiter < 0)
+    # If one rank's round ends at the launch, so must all: the others may work on before they wait.
+    is_covered = np.bincount(instances.instance, waiter[instances.call] < 0) > 0
+    covered = instances.call[is_covered[instances.instance]]
+    ends_at_launch[covered] |= _last_of_each_step(model)[covered] & (launch[covered] >= 0)
     waiting = np.where(ends_at_launch, launch, waiter)[instances.call]
     is_of_all = np.bincount(instances.instance, waiting >= 0) == calls.ranks
     ends = np.zeros(len(calls), bool)
@@ -150,6 +158,18 @@ def _sigma(values: Floats) -> float:
     return SIGMAS_IN_A_MAD * float(np.median(np.abs(values - np.median(values, axis=0))))
 
 
+def _sigma_within_phases(lead: Floats) -> float:
+    """A step may be several rounds, and a rank slow in only one of them. That pattern is no noise."""
+    overall = _sigma(lead)
+    first = lead[:_ROUNDS_SEARCHED]
+    for period in range(2, min(MOST_PHASES, len(first) - _FEWEST_DIFFERENCES) + 1):
+        differences = np.abs(first[period:] - first[:-period])
+        sigma = SIGMAS_IN_A_MAD * float(np.median(differences)) / math.sqrt(2)
+        if CLEAR_PATTERN * sigma < overall:
+            return sigma
+    return overall
+
+
 def working_rounds(work: Floats) -> Flags:
     """Two collectives in a row make a round with next to no work, which has no noise."""
     longest = work.max(axis=1)
@@ -167,7 +187,7 @@ def noise_ms(work: Floats) -> float:
     rounds, ranks = work.shape
     if rounds < MIN_ROUNDS:
         return 0.0
-    sigma = _sigma(work - median_of_the_others(work))
+    sigma = _sigma_within_phases(work - median_of_the_others(work))
     if ranks <= 3:
         # Here one slow rank in each round would move every median, but not the fastest rank's time.
         sigma = min(sigma, 2 * _sigma(work.min(axis=1)))

@@ -14,7 +14,7 @@ from trimtab.studies.imbalance.causes.dependencies import Wait, joined, pairs
 from trimtab.studies.imbalance.causes.messages import Messages, message_dependencies, placed_messages
 from trimtab.studies.imbalance.causes.replay import Replay
 from trimtab.studies.imbalance.causes.rows import RankRows
-from trimtab.studies.imbalance.causes.stray_waits import NO_STRAY_WAITS, stray_waits
+from trimtab.studies.imbalance.causes.stray_waits import stray_waits
 
 
 class NoWorkError(InputError):
@@ -50,7 +50,7 @@ def model_of(rows: RankRows, from_ms: float = -np.inf, to_ms: float = np.inf) ->
     matched = collectives.matched(calls, communicators)
     has_unnamed = not all(communicator.is_named for communicator in communicators)
     in_collectives = collectives.collective_dependencies(calls, matched.instances, messages.receive)
-    stray = stray_waits(calls, matched.instances, in_collectives) if has_unnamed else NO_STRAY_WAITS
+    stray = stray_waits(calls, matched.instances, in_collectives, has_unnamed)
     dependencies = joined(
         [
             pairs(calls.inner_source, calls.inner_target, Wait.TRANSFER),

@@ -1,7 +1,8 @@
 """Waits in broadcasts and reductions that one root cannot explain.
 
 Where a trace names no communicator, the rooted collectives of several groups are matched as one, and all roots but
-one are lost. What gives them away is a call that lasts long, and ends just after another rank arrives.
+one are lost. And a root may wait for its receivers, as gloo's does. What gives either away is a call that lasts long,
+and ends just after another rank arrives.
 """
 
 import numpy as np
@@ -17,15 +18,15 @@ JUST_AFTER = 0.25
 FEWEST_WAITS = 3
 LEAST_SHARE = 0.01
 """Some rank must have that many such waits, over this share of the run. Less may be chance."""
-NO_STRAY_WAITS = pairs(np.empty(0, int), np.empty(0, int), Wait.LATE_MEMBER)
+_NONE = pairs(np.empty(0, int), np.empty(0, int), Wait.LATE_MEMBER)
 
 
-def stray_waits(calls: Calls, instances: Instances, known: Dependencies) -> Dependencies:
+def stray_waits(calls: Calls, instances: Instances, known: Dependencies, may_hide_roots: bool) -> Dependencies:
     """Each such call depends on the arrival that ended it."""
     is_rooted = calls.doing(Operation.FROM_ROOT, Operation.TO_ROOT) & ~calls.is_nonblocking
     call, instance = instances.only(is_rooted[instances.call])
     if not len(call):
-        return NO_STRAY_WAITS
+        return _NONE
     by_arrival = np.lexsort((calls.start[call], instance))
     call = call[by_arrival]
     instance = instance[by_arrival]
@@ -41,7 +42,8 @@ def stray_waits(calls: Calls, instances: Instances, known: Dependencies) -> Depe
     is_often = np.bincount(rank) >= FEWEST_WAITS
     is_long = np.bincount(rank, waited[is_stray]) > LEAST_SHARE * (end - begin)
     if not (is_often & is_long).any():
-        return NO_STRAY_WAITS
+        return _NONE
     waiter = call[is_stray]
-    wait = np.where(calls.operation[waiter] == Operation.FROM_ROOT, Wait.LATE_ROOT, Wait.LATE_MEMBER)
+    is_for_a_root = (calls.operation[waiter] == Operation.FROM_ROOT) & may_hide_roots
+    wait = np.where(is_for_a_root, Wait.LATE_ROOT, Wait.LATE_MEMBER)
     return pairs(last_arrival[is_stray], waiter, Wait.LATE_MEMBER)._replace(wait=wait)
