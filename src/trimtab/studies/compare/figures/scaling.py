@@ -119,7 +119,7 @@ def _size_axis(axes: Axes, sizes: list[int]) -> None:
 
 
 def _mark(rows: pd.DataFrame, _: Result) -> str:
-    return "Dashed lines come from a replay, which is a model" if rows["metric"].isin(FROM_A_REPLAY).any() else ""
+    return "Serialisation and transfer come from a model" if rows["metric"].isin(FROM_A_REPLAY).any() else ""
 
 
 KIND = FigureKind(_rows, _draw, order=0, mark=_mark)

@@ -68,12 +68,11 @@ def draw_stack(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
             metric_keys |= _draw_metrics(axes, panel_rows, family=name)
 
     # Dashes would hide tasks in the last panel, so it gets them only if it stands alone.
-    for axes in grid[:-1] or grid:
-        _mark_worst_interval(axes, result, unit_ms)
+    interval_keys = _mark_worst_interval(grid[:-1] or grid, result, unit_ms)
     grid[-1].set_xlabel(_time_label(unit, result.summary["origin_ms"]))
     grid[-1].set_xlim(rows["start"].min(), rows["end"].max())
-    if metric_keys or kind_keys:
-        parts.legend(figure, [*metric_keys.items(), *kind_keys])
+    if keys := [*metric_keys.items(), *interval_keys, *kind_keys]:
+        parts.legend(figure, keys)
 
 
 def _time_label(unit: str, origin_ms: float) -> str:
@@ -96,13 +95,18 @@ def _time_edges(rows: pd.DataFrame) -> list[float]:
     return [*rows["start"].unique(), rows["end"].max()]
 
 
-def _mark_worst_interval(axes: Axes, result: Result, unit_ms: float) -> None:
+def _mark_worst_interval(grid: Sequence[Axes], result: Result, unit_ms: float) -> list[tuple[str, Artist]]:
+    """Returns the legend's entry."""
     intervals = result.tables["intervals"]
     if intervals.empty:
-        return
+        return []
     worst = intervals.iloc[0]
-    for time_ms in (worst["start_ms"], worst["end_ms"]):
+    lines = [
         axes.axvline(time_ms / unit_ms, color=palette.RED, linestyle="--", linewidth=style.THIN_LINE_PT)
+        for axes in grid
+        for time_ms in (worst["start_ms"], worst["end_ms"])
+    ]
+    return [("worst interval", lines[0])]
 
 
 def _draw_metrics(axes: Axes, rows: pd.DataFrame, family: str) -> dict[str, Artist]:
