@@ -107,8 +107,15 @@ def slice_steps(selection: Selection, segments: Segments, step_ms: float) -> Sli
 
 
 def busy_by_step(pieces: Pieces, resource: Ints, steps: int, resources: int) -> Floats:
-    cell = pieces.step.astype(np.int64) * resources + resource[pieces.task]
-    return np.bincount(cell, pieces.length, steps * resources).astype(float, copy=False).reshape(steps, resources)
+    busy = np.zeros((steps, resources))
+    _add_pieces(busy, *pieces, resource)
+    return busy
+
+
+@kernel
+def _add_pieces(busy: Floats, task: Ints, step: Ints, length: Floats, resource: Ints) -> None:
+    for piece in range(len(task)):
+        busy[step[piece], resource[task[piece]]] += length[piece]
 
 
 @kernel

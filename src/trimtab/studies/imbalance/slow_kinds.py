@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trimtab.jit import inlined, kernel
 from trimtab.model.arrays import Floats, Ints
 from trimtab.studies.imbalance.blame import Peers, lost_by_step
 from trimtab.studies.imbalance.families import TIE
@@ -31,23 +32,19 @@ def fine_steps(selection: Selection, segments: Segments, sliced: Sliced, peers: 
 
 def charges(selection: Selection, sliced: Sliced, peers: Peers) -> Charges:
     """Shares the loss among the kinds on which the steps' busiest resources spent more time than the mean."""
-    pieces = sliced.pieces
-    resource = selection.resource[pieces.task]
-    kind = selection.kind[pieces.task]
     utilization = sliced.utilization if peers.is_peer.all() else sliced.utilization.compress(peers.is_peer, axis=1)
     lost_ms = lost_by_step(utilization, sliced.widths)
     tied_from = utilization.max(axis=1) - NEAR_TIE * lost_ms.sum() / selection.run_ms - TIE
     holder = np.flatnonzero(peers.is_peer)[_holders(utilization, tied_from)]
     part_of_mean = peers.is_peer / len(peers.names)
-    excess_ms = pieces.length * ((resource == holder[pieces.step]) - part_of_mean[resource])
-    by_kind = np.bincount(kind, excess_ms, len(selection.kinds))
+    work = (*sliced.pieces, selection.resource, selection.kind, holder, part_of_mean)
+    by_kind = _excess_by_kind(*work, len(selection.kinds))
     by_kind[by_kind <= TIE * selection.run_ms] = 0
     if not by_kind.any() or not peers.lost_ms.any():
         return Charges(np.zeros(len(by_kind)), None)
 
     worst = by_kind.argmax()
-    is_worst = kind == worst
-    by_step = np.bincount(pieces.step[is_worst], excess_ms[is_worst], len(holder))
+    by_step = _excess_by_step(*work, worst)
     # A kind's excess comes before the loss that it causes, so they are compared over each holder's whole turn.
     turns = np.flatnonzero(np.diff(holder, prepend=-1))
     turn_edges = np.append(sliced.edges[turns], sliced.edges[-1])
@@ -55,6 +52,36 @@ def charges(selection: Selection, sliced: Sliced, peers: Peers) -> Charges:
     part = by_kind / by_kind.sum()
     is_clear = min(share.low, part[worst]) > MOST
     return Charges(part * peers.lost_ms.sum(), selection.kinds[worst] if is_clear else None)
+
+
+@kernel
+def _excess_by_kind(
+    task: Ints, step: Ints, length: Floats, resource: Ints, kind: Ints, holder: Ints, part_of_mean: Floats, kinds: int
+) -> Floats:
+    excess_ms = np.zeros(kinds)
+    for piece in range(len(task)):
+        own = resource[task[piece]]
+        excess_ms[kind[task[piece]]] += _excess(length[piece], own, holder[step[piece]], part_of_mean[own])
+    return excess_ms
+
+
+@kernel
+def _excess_by_step(
+    task: Ints, step: Ints, length: Floats, resource: Ints, kind: Ints, holder: Ints, part_of_mean: Floats, of_kind: int
+) -> Floats:
+    excess_ms = np.zeros(len(holder))
+    for piece in range(len(task)):
+        if kind[task[piece]] == of_kind:
+            own = resource[task[piece]]
+            excess_ms[step[piece]] += _excess(length[piece], own, holder[step[piece]], part_of_mean[own])
+    return excess_ms
+
+
+@inlined
+def _excess(length_ms: float, resource: int, holder: int, part_of_mean: float) -> float:
+    """A piece of work adds to its step's mean, and to the holder's time if it is the holder's."""
+    part_of_holder = 1.0 if resource == holder else 0.0
+    return length_ms * (part_of_holder - part_of_mean)
 
 
 def _holders(utilization: Floats, tied_from: Floats) -> Ints:
