@@ -9,7 +9,7 @@ from contextlib import suppress
 import brotli
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from samples import CHROME, PAJE, PJ_DUMP, vt_documents, write_vt
 from support import FIXTURES, trimtab, write
@@ -190,6 +190,7 @@ def test_the_sample_is_sound(name, tmp_path):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("name", SEEDS)
 @given(changes=edits)
+@example(changes=[("word", 266, b"-1"), ("word", 266, b"")])  # the first time of the Paje sample
 def test_only_input_errors(name, changes, tmp_path):
     use, data = SEEDS[name]
     with suppress(InputError):

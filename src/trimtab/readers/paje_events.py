@@ -228,9 +228,13 @@ class Events:
         return event_defs, event
 
     def _add_states(self, columns: dict[str, pa.Array]) -> None:
+        lines = columns["line"].to_numpy()
         if self.origin is None:
-            self.origin = origin_for(parse_time(columns["time"][0].as_py()))
-        times = parse_times(columns["time"], columns["line"].to_numpy(), self.origin)
+            try:
+                self.origin = origin_for(parse_time(columns["time"][0].as_py()))
+            except ValueError as error:
+                raise BadLine(int(lines[0]), str(error)) from None
+        times = parse_times(columns["time"], lines, self.origin)
         self._reach(columns["time"], times)
         columns["time"] = pa.array(times)
         columns["value"] = pc.dictionary_encode(columns["value"])
