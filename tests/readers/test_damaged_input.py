@@ -191,6 +191,7 @@ def test_the_sample_is_sound(name, tmp_path):
 @pytest.mark.parametrize("name", SEEDS)
 @given(changes=edits)
 @example(changes=[("word", 266, b"-1"), ("word", 266, b"")])  # the first time of the Paje sample
+@example(changes=[("word", 44, b"1e-320")])  # a count of the Counts sample
 def test_only_input_errors(name, changes, tmp_path):
     use, data = SEEDS[name]
     with suppress(InputError):

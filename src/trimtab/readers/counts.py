@@ -42,6 +42,7 @@ COUNTS = (
     Column("valid", "flag", required=False),
 )
 MAX_GHZ = 20
+_MOST = 1e30  # so that no ratio of counts and times overflows
 _NO_LABELS = ["record", "reason"]
 
 
@@ -59,6 +60,8 @@ def read_counts(path: TableSource) -> pd.DataFrame:
     rows = table.rows
     for name in rows.columns.intersection([*_MEASURES, *EVENTS]):
         table.refuse(rows[name] < 0, f"{name} is negative")
+        is_tiny = (rows[name] > 0) & (rows[name] < 1 / _MOST)
+        table.refuse(is_tiny | (rows[name] > _MOST), f"{name} is not between {1 / _MOST:g} and {_MOST:g}, the limits")
         if name in _FREQUENCIES:
             table.refuse((rows[name] == 0) | (rows[name] > MAX_GHZ), f"{name} is 0 or above {MAX_GHZ}; give it in GHz")
     texts = rows.select_dtypes("category").columns
