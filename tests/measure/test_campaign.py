@@ -214,7 +214,8 @@ def test_with_fewer_tools_the_study_and_the_doctor_name_what_to_install(programs
     result = campaign(tmp_path)
     assert advice in " ".join(result.notes)
     assert advice in " ".join(sentence for _, sentence in diagnose())
-    assert findings(result).findings[0].startswith(("No CPI", "There is no CPI"))
+    answer = findings(result).findings[0]
+    assert answer.startswith("No CPI") or "There is no CPI" in answer
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")

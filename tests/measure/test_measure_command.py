@@ -36,7 +36,8 @@ def test_without_counters_a_command_is_timed_whatever_its_name(name, tmp_path, m
     write(tmp_path / name, "#!/bin/sh\nsleep 0.05\n").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
     done = trimtab("measure", "--frequency", "none", "--repeats", 2, "--out", "out", f"./{name}", cwd=tmp_path)
-    assert "The runs were only timed" in done.stdout
+    assert done.stdout.startswith(f"my-{name} takes ")
+    assert "There is no CPI" in done.stdout
     [timing] = pd.read_csv(tmp_path / "out/timings.csv").itertuples()
     assert (timing.runs, timing.basis) == (2, "timed")
     assert timing.elapsed_s >= 0.05
