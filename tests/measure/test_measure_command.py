@@ -30,13 +30,13 @@ def test_with_no_command_it_runs_the_built_ins(tmp_path, monkeypatch):
     assert set(pd.read_csv(tmp_path / "out/levels.csv")["workload"]) == {"compute", "chase", "stream"}
 
 
-@pytest.mark.parametrize("name", ["stream", "phased"])
-def test_without_counters_a_command_is_timed_whatever_its_name(name, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("name", "shown"), [("stream", "stream"), ("phased", "my-phased")])
+def test_without_counters_a_command_is_timed_whatever_its_name(name, shown, tmp_path, monkeypatch):
     write(tmp_path / "bin/perf", "#!/bin/sh\nexit 1\n").chmod(0o755)
     write(tmp_path / name, "#!/bin/sh\nsleep 0.05\n").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
     done = trimtab("measure", "--frequency", "none", "--repeats", 2, "--out", "out", f"./{name}", cwd=tmp_path)
-    assert done.stdout.startswith(f"my-{name} takes ")
+    assert done.stdout.startswith(f"{shown} takes ")
     assert "There is no CPI" in done.stdout
     [timing] = pd.read_csv(tmp_path / "out/timings.csv").itertuples()
     assert (timing.runs, timing.basis) == (2, "timed")
