@@ -80,7 +80,8 @@ use rule * from trimtab as trimtab_*
 """
     write(tmp_path / "Snakefile", snakefile)
     run(sys.executable, "-m", "snakemake", "--cores", 2, "trimtab_all", cwd=tmp_path)
-    assert "Cycles CPI against ref-cycles CPI" in (tmp_path / "perf/results/report/index.html").read_text()
+    page = (tmp_path / "perf/results/report/index.html").read_text()
+    assert "The slope (0 if cycles CPI ignores the clock, 1 if it rises in step) is 1.00." in page
 
 
 @pytest.fixture
