@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from trimtab.errors import InputError
-from trimtab.folders import SUMMARY
+from trimtab.folders import listed_files
 from trimtab.model.arrays import Ints
 from trimtab.model.calls import COLLECTIVES, Call, Library
 from trimtab.model.trace import Ranks, Tasks
@@ -20,7 +20,6 @@ from trimtab.readers.chrome_file import TraceFile, read_file
 from trimtab.readers.files import entries, head_of_text
 from trimtab.readers.ranks import of_ranks
 from trimtab.readers.reader import Reader
-from trimtab.readers.results import read_summary
 from trimtab.readers.tasks_table import lookalikes_among
 
 MAX_MISSING_RANKS = 200_000
@@ -43,9 +42,8 @@ class _Source(NamedTuple):
 def trace_files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    summary = read_summary(path)
-    ours = [SUMMARY, *summary.get("files", [])] if summary else []
-    return [file for file in entries(path) if file.name.lower().endswith(_SUFFIXES) and file.name not in ours]
+    ours = listed_files(path)
+    return [file for file in entries(path) if file.name.lower().endswith(_SUFFIXES) and file not in ours]
 
 
 def read_chrome(path: Path) -> Tasks:

@@ -149,15 +149,15 @@ def _tasks(events: Events, is_usable: Flags, labels: list[Label], notes: list[st
     last = max(time[marks].max(), complete.end.max(initial=NO_TIME))
     resource = np.unique([one.resource for one in labels], return_inverse=True)[1][label[marks]]
     order = np.lexsort((time[marks], resource))
+    marks = marks[order]
+    resource = resource[order]
     kind = np.unique([one.kind for one in labels], return_inverse=True)[1]
     is_named = np.array([one.kind != UNNAMED for one in labels])
+    is_stray = _is_stray(phase[marks] == Phase.BEGIN, resource, kind[label[marks]]) & is_named[label[marks]]
     parts = [complete]
-    unopened = 0
+    unopened = int(is_stray.sum())
     unclosed = 0
-    for thread in np.split(marks[order], np.flatnonzero(np.diff(resource[order])) + 1):
-        is_stray = _is_stray(phase[thread] == Phase.BEGIN, kind[label[thread]]) & is_named[label[thread]]
-        unopened += int(is_stray.sum())
-        own = thread[~is_stray]
+    for own in np.split(marks[~is_stray], np.flatnonzero(np.diff(resource[~is_stray])) + 1):
         is_begin = phase[own] == Phase.BEGIN
         closer = _closers(is_begin)
         is_closed = closer >= 0
@@ -171,17 +171,18 @@ def _tasks(events: Events, is_usable: Flags, labels: list[Label], notes: list[st
     return _joined(parts)
 
 
-def _is_stray(is_begin: Flags, kind: Ints) -> Flags:
-    """Among one thread's marks, the ends of a kind that is not open, as uftrace writes for a pre-empted thread.
+def _is_stray(is_begin: Flags, thread: Ints, kind: Ints) -> Flags:
+    """The ends of a kind that is not open on their thread, as uftrace writes for one that was pre-empted.
 
-    The format lets an end have any name. So names count only where most begins have an end with theirs.
+    The format lets an end have any name. So names count only where most of a thread's begins have an end with theirs.
     """
     step = pd.Series(np.where(is_begin, 1, -1))
-    depth = step.groupby(kind).cumsum()
-    lowest_before = (depth - step).groupby(kind).cummin()
+    depth = step.groupby([thread, kind]).cumsum()
+    lowest_before = (depth - step).groupby([thread, kind]).cummin()
     is_stray = (depth < lowest_before).to_numpy()
-    ends_by_name = (~is_begin & ~is_stray).sum()
-    return is_stray & (2 * ends_by_name > is_begin.sum())
+    ends_by_name = np.bincount(thread, ~is_begin & ~is_stray)
+    names_count = 2 * ends_by_name > np.bincount(thread, is_begin)
+    return is_stray & names_count[thread]
 
 
 def _closers(is_begin: Flags) -> Ints:

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from trimtab.model.arrays import Floats, Ints
 from trimtab.readers.paje_states import Containers
-from trimtab.readers.paje_words import BadLine, Block, blocks, origin_for, parse_time, parse_times
+from trimtab.readers.paje_words import BadLine, Block, blocks, origin_for, parse_time, parse_times, time_on_line
 
 ROOT = "0"
 UNDEFINED = -1
@@ -230,10 +230,7 @@ class Events:
     def _add_states(self, columns: dict[str, pa.Array]) -> None:
         lines = columns["line"].to_numpy()
         if self.origin is None:
-            try:
-                self.origin = origin_for(parse_time(columns["time"][0].as_py()))
-            except ValueError as error:
-                raise BadLine(int(lines[0]), str(error)) from None
+            self.origin = origin_for(time_on_line(columns["time"][0].as_py(), int(lines[0])))
         times = parse_times(columns["time"], lines, self.origin)
         self._reach(columns["time"], times)
         columns["time"] = pa.array(times)

@@ -105,6 +105,13 @@ def parse_time(text: str) -> Decimal:
     return time
 
 
+def time_on_line(text: str, line: int) -> Decimal:
+    try:
+        return parse_time(text)
+    except ValueError as error:
+        raise BadLine(line, str(error)) from None
+
+
 def origin_for(first_state: Decimal) -> int:
     return int(first_state) if first_state > EPOCH else 0
 
@@ -119,10 +126,7 @@ def parse_times(words: pa.Array, lines: Ints, origin: int) -> Floats:
         pass  # a bad time, or a rare notation
     times = np.empty(len(words))
     for at, word in enumerate(words.to_pylist()):
-        try:
-            times[at] = since(parse_time(word), origin)
-        except ValueError as error:
-            raise BadLine(int(lines[at]), str(error)) from None
+        times[at] = since(time_on_line(word, int(lines[at])), origin)
     return times
 
 

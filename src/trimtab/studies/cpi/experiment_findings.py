@@ -6,10 +6,8 @@ from collections.abc import Sequence
 from trimtab.report.words import count, number
 from trimtab.studies.cpi.advice import Advice, DetectorScore, Harm, Overbooking
 from trimtab.studies.cpi.cpi2 import OUTLIERS_IN_AN_ANOMALY, WINDOW_SAMPLES
-from trimtab.studies.cpi.margins import Effect
-from trimtab.studies.cpi.words import BY_CHANCE, CPI_NAMES, interval, level_in_words, percent
+from trimtab.studies.cpi.words import ANTAGONIST, CPI_NAMES, by_chance, interval, level_in_words, percent
 
-_ANTAGONIST = "antagonist (a competing program)"
 _CPI2 = (
     f"The detector CPI2 raises an alarm when {OUTLIERS_IN_AN_ANOMALY} of {WINDOW_SAMPLES} samples lie well above the "
     "CPI that it learnt from quiet runs at one frequency, the baseline."
@@ -33,29 +31,24 @@ def _harm(harm: Harm) -> str:
     slowdown = harm.slowdown
     if math.isnan(slowdown.low):
         return (
-            f"For the {_ANTAGONIST} no effect is shown, since there is no interval. "
+            f"For the {ANTAGONIST} no effect is shown, since there is no interval. "
             "Repeat the runs, with it and without."
         )
     if not harm.is_shown:
         return (
-            f"For the {_ANTAGONIST} no effect is shown on time per instruction ({interval(slowdown)} for "
-            f"{harm.group}, which fares worst{_chance(slowdown)}; {harm.basis})."
+            f"For the {ANTAGONIST} no effect is shown on time per instruction ({interval(slowdown)} for "
+            f"{harm.group}, which fares worst{by_chance(slowdown)}; {harm.basis})."
         )
     if slowdown.value < 1:
         return (
-            f"The {_ANTAGONIST} is not shown to slow anything down, and {harm.group} is faster beside it: "
+            f"The {ANTAGONIST} is not shown to slow anything down, and {harm.group} is faster beside it: "
             f"{_slowdown(harm)}."
         )
-    return f"The {_ANTAGONIST} costs {harm.group} most: {_slowdown(harm)}."
+    return f"The {ANTAGONIST} costs {harm.group} most: {_slowdown(harm)}."
 
 
 def _slowdown(harm: Harm) -> str:
     return f"{percent(harm.slowdown.value)} time per instruction ({interval(harm.slowdown)}; {harm.basis})"
-
-
-def _chance(ratio: Effect) -> str:
-    """Why an interval that leaves out 1 shows no effect."""
-    return "" if ratio.low <= 1 <= ratio.high else BY_CHANCE
 
 
 def detector_findings(advice: Advice) -> list[str]:
@@ -130,5 +123,5 @@ def _overbooking(row: Overbooking) -> str:
         return f"the cycles CPI of {row.group} {' and '.join(effects)}"
     if math.isnan(row.bias.low):
         return "no effect is shown on cycles CPI, since there is no interval; repeat the runs"
-    worst = f"{row.group}, which differs most{_chance(row.bias)}"
+    worst = f"{row.group}, which differs most{by_chance(row.bias)}"
     return f"no effect is shown on cycles CPI ({interval(row.bias)} for {worst})"

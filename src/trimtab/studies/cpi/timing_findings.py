@@ -10,9 +10,8 @@ from trimtab.studies.cpi.margins import Effect, ratio_of_means, stand_out
 from trimtab.studies.cpi.names import group_names
 from trimtab.studies.cpi.runs import in_sweep, is_disturbed, level_of, numbers
 from trimtab.studies.cpi.verdict_findings import MOST_NAMED
-from trimtab.studies.cpi.words import BY_CHANCE, interval, level_in_words, percent
+from trimtab.studies.cpi.words import ANTAGONIST, by_chance, interval, level_in_words, percent
 
-_ANTAGONIST = "the antagonist (a competing program)"
 _LATENCIES = {"latency_p50_ms": "a median latency", "latency_p99_ms": "a 99th-percentile latency"}
 
 
@@ -70,12 +69,11 @@ def _antagonist(runs: pd.DataFrame, keys: Sequence[str]) -> str:
     name = max(ratios, key=lambda other: (is_shown[other], ratios[other].value))
     ratio = ratios[name]
     if pd.isna(ratio.low):
-        return f"To tell what {_ANTAGONIST} costs, repeat the runs, with it and without."
+        return f"To tell what the {ANTAGONIST} costs, repeat the runs, with it and without."
     if not is_shown[name]:
-        chance = "" if ratio.low <= 1 <= ratio.high else BY_CHANCE
-        return f"For {_ANTAGONIST} no effect is shown on the time of {name} ({interval(ratio)}{chance})."
+        return f"For the {ANTAGONIST} no effect is shown on the time of {name} ({interval(ratio)}{by_chance(ratio)})."
     advice = ", so keep the two apart" if ratio.value > 1 else ""
-    return f"Beside {_ANTAGONIST}, the time of {name} changes by {percent(ratio.value)} ({interval(ratio)}){advice}."
+    return f"Beside the {ANTAGONIST}, the time of {name} changes by {percent(ratio.value)} ({interval(ratio)}){advice}."
 
 
 def _disturbed_over_quiet(runs: pd.DataFrame, keys: Sequence[str]) -> dict[str, Effect]:

@@ -10,6 +10,7 @@ from trimtab.studies.cpi.margins import Effect
 
 CPI_NAMES = {"cpi": "cycles CPI", "ref_cpi": "ref-cycles CPI"}
 """By column."""
+ANTAGONIST = "antagonist (a competing program)"
 BY_CHANCE = ", which chance can give among so many comparisons"
 _MEANINGS = {
     r"(?<!-)\b[Cc]ycles CPI\b": "core cycles per instruction",
@@ -39,6 +40,11 @@ def percent(ratio: float) -> str:
 
 def interval(ratio: Effect) -> str:
     return f"95% interval {percent(ratio.low)} to {percent(ratio.high)}"
+
+
+def by_chance(ratio: Effect) -> str:
+    """Why an interval that leaves out 1 shows no effect."""
+    return "" if ratio.low <= 1 <= ratio.high else BY_CHANCE
 
 
 def level_in_words(clock_level: str) -> str:

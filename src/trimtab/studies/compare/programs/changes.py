@@ -39,8 +39,9 @@ class Change(TypedDict):
 
 def compare_programs(results: Mapping[str, Result], groups: Sequence[str]) -> Result:
     names = label_names(results)
-    if groups:
-        _refuse_copies(results)
+    copies = list(_copies(results))
+    if groups and copies:
+        raise InputError(f"{copies[0]}, so it is no repeat. {_MEASURE_APART}")
     before, *others = [side_of(name, members, names) for name, members in _grouped(results, groups).items()]
     changes = pd.concat([_changes(before, after) for after in others], ignore_index=True)
     is_outcome = changes["metric"].map(lambda name: METRICS[name].role in ("time", "outcome"))
@@ -56,7 +57,9 @@ def compare_programs(results: Mapping[str, Result], groups: Sequence[str]) -> Re
         repeats_are_results=all(side.measures["source"].nunique() > 1 for side in (before, *others)),
     )
     labels = pd.concat([side.labels for side in (before, *others)])
-    notes = [*lookalike_warnings({name: labels[name] for name in names}), *_notes(results, changes)]
+    notes = lookalike_warnings({name: labels[name] for name in names})
+    notes += [f"Warning: {copy}, so they cannot differ. {_MEASURE_APART}." for copy in copies]
+    notes += _notes(results, changes)
     return Result("compare", tables, dict(summary), notes)
 
 
@@ -70,11 +73,6 @@ def _copies(results: Mapping[str, Result]) -> Iterator[str]:
         first = first_with.setdefault(measures(runs).to_csv(index=False), name)
         if first != name:
             yield f"{name} holds the same runs as {first}"
-
-
-def _refuse_copies(results: Mapping[str, Result]) -> None:
-    if copy := next(_copies(results), None):
-        raise InputError(f"{copy}, so it is no repeat. {_MEASURE_APART}")
 
 
 def _grouped(results: Mapping[str, Result], groups: Sequence[str]) -> dict[str, dict[str, Result]]:
@@ -160,7 +158,7 @@ def _unmatched(before: Side, after: Side) -> Iterator[dict[str, str]]:
 
 
 def _notes(results: Mapping[str, Result], changes: pd.DataFrame) -> list[str]:
-    notes = [f"Warning: {copy}, so they cannot differ. {_MEASURE_APART}." for copy in _copies(results)]
+    notes = []
     for name, result in results.items():
         valid = result.tables["runs"]["valid"]
         if not valid.all():

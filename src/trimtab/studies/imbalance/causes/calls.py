@@ -15,7 +15,7 @@ import numpy as np
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import Library, Operation
 from trimtab.studies.imbalance.causes.dependencies import TOLERANCE_MS
-from trimtab.studies.imbalance.causes.intervals import UNCOVERED, first_to_end, overlay
+from trimtab.studies.imbalance.causes.intervals import UNCOVERED, Intervals, first_to_end, overlay
 from trimtab.studies.imbalance.causes.rows import RankRows
 
 NO_ROW = -1
@@ -196,7 +196,8 @@ def _add_side_streams(builder: _Builder, chosen: Ints) -> None:
     rank = rows.rank[chosen]
     stream = len(rows.names) + rows.resource[chosen]
     start, recorded_end = _times_in_span(rows, chosen)
-    end = _without_late_ends(rows, chosen, start, recorded_end)
+    _, work = rows.by_rank(rows.is_evident_work)
+    end = _without_late_ends(rows, chosen, work, start, recorded_end)
     is_first = np.diff(stream, prepend=-1) > 0
     is_last = np.append(is_first[1:], True)
     free_since = np.where(is_first, rows.span[0][rank], np.roll(end, 1))
@@ -212,7 +213,7 @@ def _add_side_streams(builder: _Builder, chosen: Ints) -> None:
     launches = builder.add(launcher, launcher, start[is_launched], start[is_launched], _LAUNCH, NO_ROW)
     builder.link(launches, ready[is_launched])
 
-    call, bare_start, bare_end = _not_covered_by_work(rows, rank, start, end)
+    call, bare_start, bare_end = _not_covered_by_work(work, rank, start, end)
     parts = builder.add(rank[call], rank[call], bare_start, bare_end, _CALL, NO_ROW)
     builder.parts = parts
     builder.owners = calls[call]
@@ -221,23 +222,23 @@ def _add_side_streams(builder: _Builder, chosen: Ints) -> None:
     builder.link(done[call[lasts_to_the_end]], parts[lasts_to_the_end])
 
 
-def _not_covered_by_work(rows: RankRows, rank: Ints, start: Floats, end: Floats) -> tuple[Ints, Floats, Floats]:
+def _not_covered_by_work(work: Intervals, rank: Ints, start: Floats, end: Floats) -> tuple[Ints, Floats, Floats]:
     """For each such stretch of these calls: which call it is of, its start and its end.
 
     Where several are open, as with a model's buckets of gradients, the rank is waiting for the next to end.
     """
     call, open_time = first_to_end(rank, start, end)
-    pieces = overlay(open_time, rows.by_rank(rows.is_evident_work)[1])
+    pieces = overlay(open_time, work)
     is_bare = pieces.top == UNCOVERED
     return call[pieces.base[is_bare]], pieces.start[is_bare], pieces.end[is_bare]
 
 
-def _without_late_ends(rows: RankRows, chosen: Ints, start: Floats, end: Floats) -> Floats:
+def _without_late_ends(rows: RankRows, chosen: Ints, work: Intervals, start: Floats, end: Floats) -> Floats:
     rank = rows.rank[chosen]
     is_for_a_thread = (rows.library[chosen] == Library.GLOO) & ~rows.is_gpu_rank[rank]
     if not is_for_a_thread.any():
         return end
-    call, bare_start, bare_end = _not_covered_by_work(rows, rank, start, end)
+    call, bare_start, bare_end = _not_covered_by_work(work, rank, start, end)
     allowed_ms = np.minimum(LATE_END_MS, LATE_END_SHARE * (bare_end - bare_start))
     is_wait = is_for_a_thread[call] & (end[call] - bare_end <= allowed_ms)
     corrected = end.copy()
