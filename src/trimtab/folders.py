@@ -100,8 +100,7 @@ def staged(out: Path, inputs: Sequence[Path] = ()) -> Iterator[Path]:
 
     The summary leaves first and arrives last, so a folder that has one is complete.
     """
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out}: the output must be a folder, but this is a file")
+    _refuse_a_file(out)
     out.parent.mkdir(parents=True, exist_ok=True)
     with _scratch(out if out.exists() else out.parent, f".{out.name}.partial-") as stage:
         yield stage
@@ -120,6 +119,17 @@ def staged(out: Path, inputs: Sequence[Path] = ()) -> Iterator[Path]:
             (out / name).parent.mkdir(parents=True, exist_ok=True)
             (stage / name).rename(out / name)
         (out / _REPLACING).unlink()
+
+
+def refuse_a_taken_folder(out: Path, names: Sequence[str]) -> None:
+    """Raise if a result with these files could not be written there. That is better known before a long run."""
+    _refuse_a_file(out)
+    _refuse_replacing_strangers([out / name for name in (SUMMARY, *names)], listed_files(out), out)
+
+
+def _refuse_a_file(out: Path) -> None:
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out}: the output must be a folder, but this is a file")
 
 
 def _list_files_in_folders(stage: Path, names: Sequence[Path]) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from trimtab import __version__
-from trimtab.cli import files, host, project, studies, watch
+from trimtab.cli import files, host, project, record, studies, watch
 from trimtab.process import reporting_errors, set_up_process
 
 
@@ -38,13 +38,13 @@ def build_app(asked: str | None) -> typer.Typer:
         callback=_options,
     )
     studies.add_commands(app, asked)
-    for commands in (watch, files, project, host):
+    for commands in (record, watch, files, project, host):
         app.add_typer(commands.app)
     return app
 
 
 def main() -> None:
     asked = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
-    set_up_process(starts_workloads=asked in ("run", "measure"))
+    set_up_process(starts_workloads=asked in ("run", "measure", "record"))
     with reporting_errors():
         build_app(asked)(prog_name="trimtab")

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
@@ -14,11 +14,11 @@ OPTIONS = "the options"
 """Stands for the command line in a message, where a config's name would."""
 
 
-def tell(result: "Result") -> None:
-    """The answer on standard output, and the notes on standard error."""
+def tell(result: "Result", stream: TextIO | None = None) -> None:
+    """Print the notes on standard error, and the answer on `stream` or standard output."""
     from trimtab.publish import findings_of
 
     for note in dict.fromkeys(result.notes):
         print(note, file=sys.stderr)
     for finding in findings_of(result):
-        print(finding)
+        print(finding, file=stream)

@@ -1,7 +1,6 @@
 """`trimtab watch`."""
 
 import math
-import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -39,13 +38,14 @@ def watch(
     It counts their cycles per instruction (CPI) in each interval, says when it was unusually high, and says whether
     to alert on cycles or on reference cycles. perf's output is kept in DIR/records.
     """
+    from trimtab.folders import refuse_a_taken_folder
     from trimtab.measure import watching
 
     if not pid and not cgroup:
         raise InputError("name what to watch, with --pid or --cgroup")
     if duration is not None and not duration > 0:
         raise InputError(f"--duration must be above 0 seconds, not {duration:g}")
-    _refuse_a_taken_folder(out)
+    refuse_a_taken_folder(out, [f"{name}.csv" for name in _ALWAYS_WRITTEN])
     watched = watching.watch(pid or [], cgroup or [], interval_ms, duration or math.inf, out / "records", _announce)
 
     # Only now, so that no analysis library is loaded beside a measurement.
@@ -61,17 +61,3 @@ def watch(
 
 def _announce(folder: Path) -> None:
     print(f"Counting into {folder}. Ctrl-C stops, and keeps what was counted.", file=sys.stderr, flush=True)
-
-
-def _refuse_a_taken_folder(out: Path) -> None:
-    """Writing the result would refuse it too, but only after hours of counting."""
-    from trimtab.folders import SUMMARY, listed_files
-
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out}: the output must be a folder, but this is a file")
-    earlier = listed_files(out)
-    for file in [out / SUMMARY, *(out / f"{name}.csv" for name in _ALWAYS_WRITTEN)]:
-        if os.path.lexists(file) and file not in earlier:
-            raise InputError(
-                f"{file}: this is in the way, and no earlier result here lists it; move it, or choose another --out"
-            )

@@ -6,6 +6,10 @@ from typing import NamedTuple
 
 CYCLE_END = "end of profiling cycle"
 """The kind of a rank's time from the end of its own recording to the start of the next cycle."""
+RECORDER_PAUSE = "trimtab writes out"
+ADDED_DELAY = "the delay that trimtab added"
+FAILED_POLLS = "MPI_Failed_polls"
+"""The time in tests and probes that the program gave up on, with nothing found."""
 
 
 class Library(IntEnum):
@@ -32,9 +36,20 @@ class Operation(IntEnum):
     FROM_ROOT = 12
     TO_ROOT = 13
     OTHER = 14
+    SCAN = 15
+    NEIGHBOURS = 16
+    MEETING = 17  # a fence, or making a communicator or window: the members may wait for each other, but need not
+    PAUSE = 18  # the tracer's own time
 
 
-COLLECTIVES = (Operation.ALL_TO_ALL, Operation.FROM_ROOT, Operation.TO_ROOT)
+COLLECTIVES = (
+    Operation.ALL_TO_ALL,
+    Operation.FROM_ROOT,
+    Operation.TO_ROOT,
+    Operation.SCAN,
+    Operation.NEIGHBOURS,
+    Operation.MEETING,
+)
 
 
 class Call(NamedTuple):
@@ -52,12 +67,12 @@ _NAMES = {
     Operation.INIT: "init initthread",
     Operation.FINALIZE: "finalize",
     Operation.SEND: "send ssend bsend rsend",
-    Operation.START_SEND: "isend issend ibsend irsend start startall",
+    Operation.START_SEND: "isend issend ibsend irsend start startall isendrecv isendrecvreplace",
     Operation.RECEIVE: "recv mrecv recvanysource",
     Operation.START_RECEIVE: "irecv imrecv",
     Operation.EXCHANGE: "sendrecv sendrecvreplace",
-    Operation.PROBE: "probe mprobe",
-    Operation.WAIT: "wait waitany test testany",
+    Operation.PROBE: "probe mprobe iprobe improbe",
+    Operation.WAIT: "wait waitany test testany requestgetstatus",
     Operation.WAIT_ALL: "waitall waitsome testall testsome",
     Operation.ALL_TO_ALL: (
         "barrier allreduce allgather allgatherv alltoall alltoallv alltoallw reducescatter reducescatterblock "
@@ -65,6 +80,13 @@ _NAMES = {
     ),
     Operation.FROM_ROOT: "bcast broadcast scatter scatterv",
     Operation.TO_ROOT: "reduce gather gatherv",
+    Operation.SCAN: "scan exscan",
+    Operation.NEIGHBOURS: "neighborallgather neighborallgatherv neighboralltoall neighboralltoallv neighboralltoallw",
+    Operation.MEETING: (
+        "commdup commdupwithinfo commcreate commcreategroup commsplit commsplittype cartcreate cartsub graphcreate "
+        "distgraphcreate distgraphcreateadjacent intercommcreate intercommmerge wincreate winallocate "
+        "winallocateshared wincreatedynamic winfence winfree"
+    ),
 }
 _OPERATIONS = {name: operation for operation, names in _NAMES.items() for name in names.split()}
 _TAKE_ANY = {"waitany", "waitsome", "testany", "testsome", "recvanysource"}
@@ -79,6 +101,8 @@ def call_named(kind: str) -> Call:
     """A task that is no such call gets the library NONE."""
     if kind == CYCLE_END:
         return Call(Library.PROFILER, Operation.ALL_TO_ALL, kind)
+    if kind == RECORDER_PAUSE:
+        return Call(Library.PROFILER, Operation.PAUSE, kind)
     if match := _MPI.fullmatch(kind):
         return _call(Library.MPI, match[1])
     if match := _GLOO.fullmatch(kind):
@@ -98,7 +122,7 @@ def _call(library: Library, spelling: str) -> Call:
     name = spelling.lower().replace("_", "")
     if name in _OPERATIONS:
         return Call(library, _OPERATIONS[name], name, takes_any=name in _TAKE_ANY)
-    blocking = _OPERATIONS.get(name.removeprefix("i"))
+    blocking = _OPERATIONS.get(name.removeprefix("i").replace("commidup", "commdup"))
     if blocking in COLLECTIVES:
         return Call(library, blocking, name, is_nonblocking=True)
     return Call(library, Operation.OTHER, name)

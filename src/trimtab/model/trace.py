@@ -1,10 +1,14 @@
 """A task trace: what each resource did, and when."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 
 import pandas as pd
+
+COUNTS = ("instructions", "cycles", "ref_cycles")
+READINGS = ("cpu_ms", *COUNTS)
+"""The columns that say what a row of work used."""
 
 
 class Role(IntEnum):
@@ -20,6 +24,25 @@ def no_messages() -> pd.DataFrame:
     return pd.DataFrame(columns=list(types)).astype(types)
 
 
+class Experiment(StrEnum):
+    UNCHANGED = "unchanged"
+    RANK_STRETCHED = "rank_stretched"
+    OTHERS_STRETCHED = "others_stretched"
+
+
+@dataclass(frozen=True)
+class Rerun:
+    """Another run of the traced program, made to test whether `rank` holds it up."""
+
+    experiment: Experiment
+    rank: str
+    factors: dict[str, float]
+    """By which the recorder stretched the work of ranks, beyond any stretch of the traced run."""
+    run_ms: float
+    work_ms: float
+    """Of all ranks, without that stretch. It tells how fast the host was."""
+
+
 @dataclass(frozen=True)
 class Ranks:
     """The processes of a parallel program, and what passed between them."""
@@ -28,13 +51,27 @@ class Ranks:
     """The rank's name, by resource. A resource that is left out belongs to no rank."""
     messages: pd.DataFrame = field(default_factory=no_messages)
     """sender and receiver are resources. send_ms lies in the call that sends, on the sender's clock, and receive_ms in
-    the call that completes the receive, on the receiver's. any_source says that the receive named no sender."""
+    the call that completes the receive, on the receiver's. any_source says that the receive named no sender.
+    A trace that follows requests also has posted_ms, in the call that posts the receive; send_done_ms, in the call
+    that completes the send; probed_ms, in a probe that found the message; size_bytes; and is_synchronous."""
     unmatched_messages: int = 0
     """Sends without their receive, and receives without their send. `messages` leaves them out."""
     missing: Sequence[str] = ()
     """Ranks that the run had and the trace lacks."""
     copies: int = 0
     """How many of the trace's ranks only repeat another, from a second file of one process."""
+    clock_error_ms: float | None = None
+    """How far the ranks' clocks may disagree, if that was measured. They are then not corrected again."""
+    counts_kernel: bool = True
+    """Whether the rows' counts cover the time in the kernel too, as their CPU time does."""
+    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """What else the trace knows of the processes. These go into the result as they are."""
+    reruns: Sequence[Rerun] = ()
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the trace is trimtab's own recording, which leaves nothing about its calls to be guessed."""
+        return self.clock_error_ms is not None
 
     @property
     def launched(self) -> int:
@@ -47,7 +84,9 @@ class Tasks:
     """A task trace.
 
     `rows` has resource and kind (categorical), start_ms, end_ms, role and perhaps duration_ms.
-    For collectives it may have communicator and root (categorical; a root is a rank's name), empty on other rows.
+    For collectives it may have communicator and root (categorical; a root is a rank's name), empty on other rows;
+    also communicator_rank for a scan, completed_ms for a nonblocking one, and is_sparse (1 or empty) for one that waits
+    only for the messages that it receives. Work may have cpu_ms, instructions, cycles and ref_cycles.
     `resources` is indexed by name, with resource_type, node and perhaps the thread's own name.
     Times count from `origin_ms`, so that a trace with an epoch origin keeps its precision.
     """

@@ -43,6 +43,7 @@ _BY_READER = {
     "paje": Content("a Paje trace", _TRY_IMBALANCE, (Use.TASKS,)),
     "pj_dump": Content("pj_dump's output", _TRY_IMBALANCE, (Use.TASKS,)),
     "otf2": Content("an OTF2 trace", _TRY_IMBALANCE, (Use.TASKS,)),
+    "recording": Content("a recording of an MPI program", _TRY_IMBALANCE, (Use.TASKS,)),
     "chrome": Content("a Chrome trace", _TRY_IMBALANCE, (Use.TASKS,)),
 }
 _BY_COLUMNS = (

@@ -29,12 +29,18 @@ def _time(name: str, *words: str) -> Column:
     return Column(name, "time", may_be_empty=True, aliases=(*spelled, words[-1]))
 
 
+_OF_REQUESTS = (
+    *(Column(name, "time", required=False, may_be_empty=True) for name in ("posted_ms", "send_done_ms", "probed_ms")),
+    Column("size_bytes", "number", required=False, may_be_empty=True),
+    Column("is_synchronous", "flag", required=False, may_be_empty=True),
+)
 MESSAGES = (
     _peer("sender", "src", "source", "from"),
     _peer("receiver", "dst", "dest", "destination", "target", "to"),
     _time("send_ms", "send", "sent", "start"),
     _time("receive_ms", "receive", "received", "recv", "end"),
     Column("any_source", "flag", required=False, may_be_empty=True),
+    *_OF_REQUESTS,
 )
 
 
@@ -46,6 +52,8 @@ class Converted:
     unmatched_messages: int = 0
     missing_ranks: Sequence[str] = ()
     copied_ranks: int = 0
+    clock_error_ms: float | None = None
+    counts_kernel: bool = True
 
 
 def with_ranks(tasks: Tasks, messages: TableSource | None, has_nodes: bool, converted: Converted) -> Tasks:
@@ -61,7 +69,13 @@ def with_ranks(tasks: Tasks, messages: TableSource | None, has_nodes: bool, conv
     else:
         of_resource = _evident_ranks(rows, tasks.resources["node"] if has_nodes else None, table)
     ranks = Ranks(
-        of_resource, no_messages(), converted.unmatched_messages, converted.missing_ranks, converted.copied_ranks
+        of_resource,
+        no_messages(),
+        converted.unmatched_messages,
+        converted.missing_ranks,
+        converted.copied_ranks,
+        converted.clock_error_ms,
+        converted.counts_kernel,
     )
     if table is not None:
         ranks = _with_messages(ranks, table, rows, notes)
@@ -171,6 +185,8 @@ def _with_messages(ranks: Ranks, table: Table, rows: pd.DataFrame, notes: list[s
     messages = pd.DataFrame({peer: pd.Categorical.from_codes(codes, resources) for peer, codes in peers.items()})
     messages[times.columns] = times
     messages["any_source"] = table.rows["any_source"].eq(True) if "any_source" in table.rows else False
+    for name in table.rows.columns.intersection([column.name for column in _OF_REQUESTS]):
+        messages[name] = table.rows[name]
     messages = messages[is_whole].reset_index(drop=True)
     if len(messages) and not messages["send_ms"].between(rows["start_ms"].min(), rows["end_ms"].max()).any():
         raise InputError(f"{table.path}: no message is sent while the tasks run; give both tables one origin and unit")

@@ -14,7 +14,7 @@ from trimtab.folders import SUMMARY
 from trimtab.model.arrays import Ints
 from trimtab.model.lookalikes import lookalike_warnings
 from trimtab.model.result import Result
-from trimtab.model.trace import Role, Tasks
+from trimtab.model.trace import READINGS, Role, Tasks
 from trimtab.readers.cells import Column
 from trimtab.readers.files import numbered_lines
 from trimtab.readers.ranks import is_mpi_call
@@ -22,7 +22,7 @@ from trimtab.readers.reader import Reader
 from trimtab.readers.results import read_summary
 from trimtab.readers.table import OR_RENAME, Frame, Table, TableSource, has_columns, read_table
 from trimtab.readers.table_folder import table_files, table_in
-from trimtab.readers.table_ranks import Converted, with_ranks
+from trimtab.readers.table_ranks import MESSAGES, Converted, with_ranks
 from trimtab.readers.uses import Use, read_for
 
 ROSTER = (
@@ -40,6 +40,9 @@ TASKS = (
     Column("rank", "text", required=False, may_be_empty=True),
     Column("communicator", "text", required=False, may_be_empty=True),
     Column("root", "text", required=False, may_be_empty=True),
+    Column("completed_ms", "time", required=False, may_be_empty=True),
+    Column("is_sparse", "flag", required=False, may_be_empty=True),
+    *(Column(name, "number", required=False, may_be_empty=True) for name in ("communicator_rank", *READINGS)),
 )
 UNNAMED_KIND = "task"
 WAITING = re.compile(r"idle|sleeping|p?mpi_\w+(\(.*)?", re.IGNORECASE)
@@ -82,6 +85,8 @@ def read_tasks_table(path: TableSource, messages: Frame | None = None) -> Tasks:
     )
     if "duration_ms" in rows:
         table.refuse(rows["duration_ms"] < 0, "the duration is negative")
+    for name in rows.columns.intersection(READINGS):
+        table.refuse(rows[name] < 0, f"{name} is negative; {OR_RENAME}")
     kinds = _kinds(rows)
     rows["role"] = _stated_roles(table) if "role" in rows else roles_by_name(kinds)
     rows["kind"] = kinds
@@ -110,9 +115,13 @@ def _converted(folder: Path) -> Converted:
     unmatched = summary.get("unmatched_messages", 0)
     missing = summary.get("missing_ranks", [])
     copies = summary.get("copied_ranks", 0)
-    if not isinstance(unmatched, int) or not isinstance(copies, int) or not isinstance(missing, list):
+    clock_error_ms = summary.get("clock_error_ms")
+    are_counts = isinstance(unmatched, int) and isinstance(copies, int)
+    if not are_counts or not isinstance(missing, list) or not isinstance(clock_error_ms, int | float | None):
         raise InputError(f"{folder / SUMMARY}: changed since trimtab wrote it; convert the trace again")
-    return Converted(summary.get("ranks") == 0, unmatched, [str(name) for name in missing], copies)
+    counts_kernel = summary.get("counts_kernel") is not False
+    missing = [str(name) for name in missing]
+    return Converted(summary.get("ranks") == 0, unmatched, missing, copies, clock_error_ms, counts_kernel)
 
 
 def _files(path: Path) -> list[Path]:
@@ -172,25 +181,31 @@ def tasks_as_tables(tasks: Tasks) -> Result:
         rows[name] = rows["resource"].map(tasks.resources[name])
     first = ["resource", "start_ms", "end_ms", "kind", "resource_type", "node", "role"]
     others = [name for name in rows if name not in first]
-    tables = {"tasks": _with_origin(rows[first + others], ("start_ms", "end_ms"), tasks.origin_ms)}
+    tables = {"tasks": _with_origin(rows[first + others], TASKS, tasks.origin_ms)}
     summary: dict[str, object] = {"table": "tasks", "rows": len(rows), "resources": len(tasks.resources), "ranks": 0}
     if ranks := tasks.ranks:
         tables["tasks"]["rank"] = rows["resource"].map(ranks.of_resource)
         if len(ranks.messages):
-            tables["messages"] = _with_origin(ranks.messages, ("send_ms", "receive_ms"), tasks.origin_ms)
+            tables["messages"] = _with_origin(ranks.messages, MESSAGES, tasks.origin_ms)
         summary["ranks"] = ranks.of_resource.nunique()
         summary["messages"] = len(ranks.messages)
         summary["unmatched_messages"] = ranks.unmatched_messages
         summary["missing_ranks"] = list(ranks.missing)
         if ranks.copies:
             summary["copied_ranks"] = ranks.copies
+        if ranks.clock_error_ms is not None:
+            summary["clock_error_ms"] = ranks.clock_error_ms
+        if "cycles" in rows:
+            summary["counts_kernel"] = ranks.counts_kernel
+        tables |= ranks.tables
     return Result("convert", tables, summary, list(tasks.notes))
 
 
-def _with_origin(table: pd.DataFrame, times: Sequence[str], origin_ms: int) -> pd.DataFrame:
+def _with_origin(table: pd.DataFrame, columns: Sequence[Column], origin_ms: int) -> pd.DataFrame:
     """As text, since a double cannot hold an epoch time to the nanosecond."""
     if not origin_ms:
         return table
+    times = table.columns.intersection([column.name for column in columns if column.kind == "time"])
     return table.assign(**{name: [str(origin_ms + Decimal(f"{time:.9f}")) for time in table[name]] for name in times})
 
 

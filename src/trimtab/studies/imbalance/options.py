@@ -1,6 +1,7 @@
 """The options of an imbalance study."""
 
 import math
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat
@@ -21,6 +22,11 @@ def rank_and_factor(text: str) -> tuple[str, float]:
     if not rank.strip() or not 0 <= factor <= MAX_FACTOR:
         raise ValueError(f"write RANK=FACTOR, such as rank2=0.5, with a factor from 0 to {MAX_FACTOR:,.0f}")
     return rank.strip(), factor
+
+
+def bare_rank(name: str) -> str:
+    """Return 2 for rank2, Rank-2 or MPI Rank 2."""
+    return re.sub(r"^(mpi)?[ _-]*rank[ _-]*", "", name.casefold())
 
 
 def _checked(text: str) -> str:

@@ -71,7 +71,7 @@ def select(
     is_busy = role == Role.BUSY
     if not (is_busy & is_member).any():
         raise InputError(f"no task counts as busy; name the busy kinds with --busy. The trace has: {listed(kinds)}")
-    if not is_busy.all():
+    if not is_busy.all() and (busy or idle or not (tasks.ranks and tasks.ranks.is_exact)):
         counted = _occurring(kinds, kind[is_busy])
         passed_over = _occurring(kinds, kind[~is_busy])
         notes.append(f"Counted as busy: {listed(counted)}. Not counted: {listed(passed_over)}.")

@@ -37,6 +37,9 @@ class Cause(TypedDict):
     rank: str | None
     kind: str
     gain_ms: float
+    why: str | None  # a value of Why
+    largest_kind: str | None  # where the kind is all work: the one with the largest share of the excess
+    largest_share: float | None
 
 
 class BusiestRank(TypedDict):
@@ -50,6 +53,8 @@ class Causes(TypedDict):
     ranks: int
     missing_ranks: list[str]
     cause: Cause | None
+    even_ms: float
+    confirmed: str | None  # a value of Confirmed, after reruns
     slow_ranks: list[str]
     busiest_rank: BusiestRank
     serialisation_efficiency: float

@@ -9,6 +9,8 @@ import pandas as pd
 
 from trimtab.studies.imbalance.causes import waits
 from trimtab.studies.imbalance.causes.call_paths import work_of
+from trimtab.studies.imbalance.causes.confirm import Confirmation, confirmation
+from trimtab.studies.imbalance.causes.dependencies import TOLERANCE_MS
 from trimtab.studies.imbalance.causes.doubts import doubts_and_notes, unmatched_ms
 from trimtab.studies.imbalance.causes.gains import ALL_RANKS, Gains, Verdict
 from trimtab.studies.imbalance.causes.perfetto import MarkedTrace
@@ -16,6 +18,7 @@ from trimtab.studies.imbalance.causes.run_model import RunModel
 from trimtab.studies.imbalance.causes.steps import step_table
 from trimtab.studies.imbalance.causes.timeline import drawable, with_names
 from trimtab.studies.imbalance.causes.what_if import predicted_ms, what_if_table
+from trimtab.studies.imbalance.causes.why import Why, explain
 from trimtab.studies.imbalance.summary import BusiestRank, Cause, Causes, RankFigures
 
 
@@ -50,6 +53,14 @@ def analyse(model: RunModel, what_if: list[str]) -> Analysis:
     if model.rows.is_step.any():
         tables["steps"] = step_table(model, work)
 
+    explanation = explain(gains, verdict.cause) if verdict.cause and culprits else None
+    if explanation:
+        tables["why"] = explanation.table
+    confirmed = _confirmation(model, verdict)
+    if confirmed:
+        tables["confirm"] = confirmed.table
+    tables |= model.rows.ranks.tables
+
     doubts, notes = doubts_and_notes(model, path)
     if skipped := int(tables["causes"]["gain_ms"].isna().sum()):
         notes.append(
@@ -67,7 +78,9 @@ def analyse(model: RunModel, what_if: list[str]) -> Analysis:
     causes = Causes(
         ranks=len(names),
         missing_ranks=list(model.rows.ranks.missing),
-        cause=_cause(gains, verdict),
+        cause=_cause(gains, verdict, explanation.why if explanation else None),
+        even_ms=gains.even_ms(),
+        confirmed=confirmed.confirmed.value if confirmed else None,
         slow_ranks=names[verdict.slow_ranks].to_list(),
         busiest_rank=_busiest(model, work_ms),
         serialisation_efficiency=work_ms.max() / ideal_ms,
@@ -95,12 +108,30 @@ def _cause_table(gains: Gains) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _cause(gains: Gains, verdict: Verdict) -> Cause | None:
+def _cause(gains: Gains, verdict: Verdict, why: Why | None) -> Cause | None:
     if verdict.cause is None:
         return None
     rank, path, gain_ms = verdict.cause
     name = None if rank == ALL_RANKS else gains.model.rows.names[rank]
-    return Cause(rank=name, kind=gains.work.label(path), gain_ms=gain_ms)
+    part = gains.largest_part(verdict.cause)
+    return Cause(
+        rank=name,
+        kind=gains.work.label(path),
+        gain_ms=gain_ms,
+        why=why.value if why else None,
+        largest_kind=gains.work.label(part[0]) if part else None,
+        largest_share=part[1] if part else None,
+    )
+
+
+def _confirmation(model: RunModel, verdict: Verdict) -> Confirmation | None:
+    """Reruns speak only of the rank that they tested, and of the whole run."""
+    cause = verdict.cause
+    begin, end = model.rows.span
+    if cause is None or cause.rank == ALL_RANKS or model.replay.run_ms < end.max() - begin.min() - TOLERANCE_MS:
+        return None
+    reruns = [rerun for rerun in model.rows.ranks.reruns if rerun.rank == model.rows.names[cause.rank]]
+    return confirmation(model, reruns, cause.gain_ms) if reruns else None
 
 
 def _busiest(model: RunModel, work_ms: np.ndarray) -> BusiestRank:

@@ -71,6 +71,8 @@ class Work:
     tree: Tree
     call: Ints
     path: Ints
+    row: Ints
+    """The innermost, or -1."""
     start: Floats
     end: Floats
     is_evident: np.ndarray
@@ -112,7 +114,7 @@ def work_of(model: RunModel) -> Work:
         kernel_row = label_of(pieces, owner, -1)
         row = np.where(kernel_row >= 0, kernel_row, row[pieces.base])
     path = np.append(path_of_row, ROOT)[row]
-    return Work(tree, call, path, pieces.start, pieces.end, np.append(rows.is_evident_work, False)[row])
+    return Work(tree, call, path, row, pieces.start, pieces.end, np.append(rows.is_evident_work, False)[row])
 
 
 def _on_one_clock(intervals: Intervals, model: RunModel) -> Intervals:

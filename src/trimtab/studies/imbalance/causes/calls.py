@@ -11,11 +11,19 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import Library, Operation
-from trimtab.studies.imbalance.causes.dependencies import TOLERANCE_MS
-from trimtab.studies.imbalance.causes.intervals import UNCOVERED, Intervals, first_to_end, overlay
+from trimtab.studies.imbalance.causes.dependencies import NO_CALL, TOLERANCE_MS
+from trimtab.studies.imbalance.causes.intervals import (
+    UNCOVERED,
+    Intervals,
+    first_at_or_after,
+    first_to_end,
+    last_at_or_before,
+    overlay,
+)
 from trimtab.studies.imbalance.causes.rows import RankRows
 
 NO_ROW = -1
@@ -84,6 +92,37 @@ class Calls:
     @cached_property
     def is_nonblocking(self) -> Flags:
         return self.of_kind([call.is_nonblocking for call in self.rows.call_of_kind])
+
+    def stated(self, column: str, chosen: Ints) -> Floats:
+        """Return these calls' values in a column that the trace may lack; NaN where it gives none."""
+        table = self.rows.tasks.rows
+        return (
+            table[column].to_numpy()[self.row[chosen]].astype(float)
+            if column in table
+            else np.full(len(chosen), np.nan)
+        )
+
+    def open_at(self, is_candidate: Flags, resource: Ints, time: Floats, one_each: bool = False) -> Ints:
+        """Return the first candidate on the resource that is open at that time, or NO_CALL.
+
+        With `one_each`, equal times go to the successive calls that are open then.
+        """
+        candidates = np.flatnonzero(is_candidate)
+        if not len(candidates) or not len(time):
+            return np.full(len(time), NO_CALL)
+        lane = self.rows.resource[self.row[candidates]]
+        order = np.argsort(lane, kind="stable")
+        candidates = candidates[order]
+        lane = lane[order]
+        time = np.nan_to_num(time, nan=np.finfo(float).max)
+        first = first_at_or_after(lane, self.end[candidates], resource, time)
+        last = last_at_or_before(lane, self.start[candidates], resource, time)
+        found = first
+        if one_each:
+            starting_now = first_at_or_after(lane, self.start[candidates], resource, time)
+            earlier_ones = pd.Series(time).groupby([resource, time], sort=False).cumcount().to_numpy()
+            found = np.where(starting_now == NO_CALL, last, np.minimum(starting_now + earlier_ones, last))
+        return np.where((first != NO_CALL) & (first <= last), candidates[found], NO_CALL)
 
     def doing(self, *operations: Operation) -> Flags:
         return np.isin(self.operation, operations)

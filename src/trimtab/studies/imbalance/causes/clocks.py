@@ -31,6 +31,8 @@ class Offsets(NamedTuple):
 
 
 def clock_offsets(calls: Calls, communicators: list[Communicator], messages: Messages) -> Offsets:
+    if calls.rows.ranks.is_exact:
+        return Offsets(np.zeros(calls.ranks), False)
     offsets, is_exact = _from_init(calls)
     scatter = TOLERANCE_MS
     together, is_named = _regular_collectives(calls, communicators)

@@ -1,6 +1,6 @@
 """Which collective calls belong together, and who waits in each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,15 +9,17 @@ import pandas as pd
 from trimtab.jit import kernel
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import COLLECTIVES, Library, Operation
-from trimtab.studies.imbalance.causes.calls import Calls
+from trimtab.studies.imbalance.causes.calls import NO_ROW, Calls
 from trimtab.studies.imbalance.causes.dependencies import (
     NO_CALL,
     TOLERANCE_MS,
     Dependencies,
     Wait,
     entry_of_largest,
+    joined,
     largest_in_each,
 )
+from trimtab.studies.imbalance.causes.intervals import last_at_or_before
 
 DRIFT_SHARE = 0.05
 """Clocks drift. A member may seem to leave before another arrives by this share of the time between collectives."""
@@ -68,6 +70,7 @@ class Communicator(NamedTuple):
 
 def communicators(calls: Calls) -> list[Communicator]:
     chosen = np.flatnonzero(calls.doing(*COLLECTIVES))
+    chosen = chosen[(calls.operation[chosen] != Operation.NEIGHBOURS) | is_sparse(calls, chosen)]
     # A rank's collectives of one communicator may be spread over several threads.
     chosen = chosen[np.lexsort((calls.start[chosen], calls.rank[chosen]))]
     table = calls.rows.tasks.rows
@@ -76,7 +79,9 @@ def communicators(calls: Calls) -> list[Communicator]:
         named = table["communicator"].cat.codes.to_numpy()[calls.row[chosen]]
     name = _names(calls)
     found = []
-    for (library, code), own in pd.Series(chosen).groupby([calls.library[chosen], named]):
+    # Where no communicator is named, calls that make one would spoil the order of the others.
+    is_apart = (named < 0) & (calls.operation[chosen] == Operation.MEETING)
+    for (library, code, apart), own in pd.Series(chosen).groupby([calls.library[chosen], named, is_apart]):
         call = own.to_numpy()
         rank = calls.rank[call]
         by_order = Instances(call, np.arange(len(call)) - np.searchsorted(rank, rank))
@@ -84,8 +89,15 @@ def communicators(calls: Calls) -> list[Communicator]:
         one_members_name = largest_in_each(by_order.instance, name[call], len(sizes))
         names_agree = (name[call] == one_members_name[by_order.instance]).all()
         is_named = code >= 0 or library == Library.PROFILER
-        found.append(Communicator(by_order, is_named, names_agree and sizes[0] == sizes[-1], names_agree))
+        is_regular = names_agree and sizes[0] == sizes[-1]
+        if not apart or (is_regular and sizes[0] == calls.ranks):
+            found.append(Communicator(by_order, is_named or apart, is_regular, names_agree))
     return found
+
+
+def is_sparse(calls: Calls, chosen: Ints) -> Flags:
+    """Whether each of these collective calls waits only for those who send to it, as messages of the trace."""
+    return calls.stated("is_sparse", chosen) == 1
 
 
 def _names(calls: Calls) -> Ints:
@@ -95,7 +107,7 @@ def _names(calls: Calls) -> Ints:
 
 def ending_together(calls: Calls, instances: Instances) -> Instances:
     is_all_to_all = calls.doing(Operation.ALL_TO_ALL) & ~calls.is_nonblocking & (calls.library != Library.PROFILER)
-    return instances.only(is_all_to_all[instances.call])
+    return instances.only(is_all_to_all[instances.call] & ~is_sparse(calls, instances.call))
 
 
 def is_possible(instances: Instances, start: Floats, end: Floats) -> bool:
@@ -139,7 +151,8 @@ def matched(calls: Calls, found: list[Communicator]) -> Matched:
 
 
 def _order_holds(calls: Calls, communicator: Communicator) -> bool:
-    if communicator.is_named and communicator.is_regular:
+    is_recorded_whole = calls.rows.ranks.is_exact and communicator.names_agree
+    if communicator.is_named and (communicator.is_regular or is_recorded_whole):
         return True
     together = ending_together(calls, communicator.by_order)
     return communicator.names_agree and is_possible(together, calls.start, calls.end)
@@ -189,31 +202,81 @@ def _sweep(rank: Ints, start: Floats, end: Floats, by_start: Ints, by_end: Ints,
     return instance
 
 
-def collective_dependencies(calls: Calls, instances: Instances, receives: Ints) -> Dependencies:
-    """`receives` are the calls that complete a message."""
+def completions(calls: Calls, instances: Instances, receives: Ints) -> Ints:
+    """Return the call in which each member's collective ends, or NO_CALL. `receives` complete a message."""
+    call = instances.call
+    completion = call.copy()
+    posts = np.flatnonzero(calls.is_nonblocking[call])
+    posts = posts[np.argsort(call[posts])]
+    if not len(posts):
+        return completion
+    if "completed_ms" in calls.rows.tasks.rows:
+        row = calls.row[call[posts]]
+        time = calls.stated("completed_ms", call[posts]) + (calls.start[call[posts]] - calls.rows.start[row])
+        completion[posts] = calls.open_at(calls.row != NO_ROW, calls.rows.resource[row], time)
+        return completion
+    is_waiter, opens = _waiters_and_openings(calls, instances)[1:]
+    can_complete = calls.doing(Operation.WAIT)
+    can_complete[receives] = False
+    can_complete |= calls.doing(Operation.WAIT_ALL)
+    not_before = np.where(is_waiter[posts], opens[instances.instance[posts]] - TOLERANCE_MS, -np.inf)
+    takes_several = calls.operation == Operation.WAIT_ALL
+    waits = np.flatnonzero(can_complete)
+    completion[posts] = _completions(call[posts], not_before, waits, takes_several, calls.stream, calls.end)
+    return completion
+
+
+def _waiters_and_openings(calls: Calls, instances: Instances) -> tuple[Flags, Flags, Floats]:
+    """Return which calls are waited for, which wait, and when the last of the former begins in each collective."""
+    operation = calls.operation[instances.call]
+    is_root = _is_root(calls, instances)
+    is_member = (operation != Operation.FROM_ROOT) | is_root
+    is_waiter = np.isin(operation, (Operation.ALL_TO_ALL, Operation.MEETING))
+    is_waiter |= np.where(is_root, operation == Operation.TO_ROOT, operation == Operation.FROM_ROOT)
+    opens = largest_in_each(instances.instance[is_member], calls.start[instances.call[is_member]], instances.count_of)
+    return is_member, is_waiter & ~is_sparse(calls, instances.call), opens
+
+
+def collective_dependencies(calls: Calls, instances: Instances, completion: Ints) -> Dependencies:
     call = instances.call
     gate = instances.instance
     operation = calls.operation[call]
-    is_root = _is_root(calls, instances)
-    is_member = (operation != Operation.FROM_ROOT) | is_root
-    is_waiter = (operation == Operation.ALL_TO_ALL) | ((operation == Operation.TO_ROOT) == is_root)
-    opens = largest_in_each(gate[is_member], calls.start[call[is_member]], instances.count_of)
-    waiter = call.copy()
-    posts = np.flatnonzero(calls.is_nonblocking[call])
-    posts = posts[np.argsort(call[posts])]
-    if len(posts):
-        can_complete = calls.doing(Operation.WAIT)
-        can_complete[receives] = False
-        can_complete |= calls.doing(Operation.WAIT_ALL)
-        waits = np.flatnonzero(can_complete)
-        not_before = np.where(is_waiter[posts], opens[gate[posts]] - TOLERANCE_MS, -np.inf)
-        takes_several = calls.operation == Operation.WAIT_ALL
-        waiter[posts] = _completions(call[posts], not_before, waits, takes_several, calls.stream, calls.end)
-    is_waiter &= (waiter != NO_CALL) & np.isfinite(opens[gate])
+    is_member, is_waiter, opens = _waiters_and_openings(calls, instances)
+    is_waiter &= (completion != NO_CALL) & np.isfinite(opens[gate])
+    # A call that ended before the last member came did not wait for it, unless the clocks may be to blame.
+    clock_error_ms = calls.rows.ranks.clock_error_ms
+    left_early = opens[gate] > calls.end[completion] + TOLERANCE_MS + (clock_error_ms or 0)
+    is_waiter &= ~(left_early & ((clock_error_ms is not None) | (operation == Operation.MEETING)))
     wait = np.where(operation == Operation.FROM_ROOT, Wait.LATE_ROOT, Wait.LATE_MEMBER)
-    return Dependencies(
-        instances.count_of, gate[is_member], call[is_member], gate[is_waiter], waiter[is_waiter], wait[is_waiter]
+    with_all = Dependencies(
+        instances.count_of, gate[is_member], call[is_member], gate[is_waiter], completion[is_waiter], wait[is_waiter]
     )
+    is_scan = (operation == Operation.SCAN) & (completion != NO_CALL) & ~is_sparse(calls, call)
+    return joined([with_all, *_scans(calls, call[is_scan], gate[is_scan], completion[is_scan])])
+
+
+def _scans(calls: Calls, call: Ints, instance: Ints, completion: Ints) -> Iterator[Dependencies]:
+    """A member waits for all below it. They form a block of 2**k members for each bit k that is set in its number."""
+    stated = calls.stated("communicator_rank", call)
+    order = np.lexsort((np.where(np.isnan(stated), calls.rank[call], stated), instance))
+    call, instance, completion = call[order], instance[order], completion[order]
+    number = np.arange(len(call)) - np.searchsorted(instance, instance)
+    for bit in range(int(number.max(initial=0)).bit_length()):
+        is_above = (number >> bit) & 1 == 1
+        gate = np.cumsum(number % (2 << bit) == 0) - 1
+        wait = np.full(is_above.sum(), Wait.LATE_MEMBER)
+        yield Dependencies(gate[-1] + 1, gate[~is_above], call[~is_above], gate[is_above], completion[is_above], wait)
+
+
+def waits_for_last_completion(calls: Calls, instances: Instances, completion: Ints) -> tuple[Ints, Ints, Ints]:
+    """As `messages.waits_for_progress`, for nonblocking collectives whose completions the trace states."""
+    is_open = calls.is_nonblocking[instances.call] & (completion != NO_CALL) & ("completed_ms" in calls.rows.tasks.rows)
+    instance = instances.instance[is_open]
+    waiter = completion[is_open]
+    order = np.lexsort((calls.start[waiter], instance))
+    instance, waiter = instance[order], waiter[order]
+    helper = waiter[last_at_or_before(instance, calls.start[waiter], instance, calls.end[waiter])]
+    return waiter, helper, np.full(len(waiter), Wait.LATE_MEMBER)
 
 
 def _is_root(calls: Calls, instances: Instances) -> Flags:

@@ -23,6 +23,7 @@ class Wait(IntEnum):
     TRANSFER = 4
     UNMATCHED = 5
     START_AND_END = 6
+    RECORDER = 7
 
 
 class Dependencies(NamedTuple):

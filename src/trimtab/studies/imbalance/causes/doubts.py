@@ -23,6 +23,7 @@ class Doubt(StrEnum):
     SEVERAL_RUNS = "several_runs"
     ANY_SOURCE = "any_source"
     UNMATCHED = "unmatched"
+    THREADS = "threads"
     LATE_START = "late_start"
     MISSING_RANKS = "missing_ranks"
     CYCLE = "cycle"
@@ -46,6 +47,7 @@ def doubts_and_notes(model: RunModel, critical_path: pd.DataFrame) -> tuple[list
         *_on_any_source(model),
         *_on_a_late_start(model, critical_path),
         *_on_unmatched_calls(model, critical_path),
+        *_on_threads(model),
         *_on_cycles(model),
         *_on_collectives(model),
     ]
@@ -122,6 +124,18 @@ def _on_unmatched_calls(model: RunModel, critical_path: pd.DataFrame) -> Iterato
         )
 
 
+def _on_threads(model: RunModel) -> Iterator[_Remark]:
+    rows = model.rows
+    is_aside = (rows.library == Library.MPI) & ~rows.is_on_main_thread
+    if not is_aside.any():
+        return
+    share = np.bincount(rows.resource[is_aside], (rows.end - rows.start)[is_aside]).max() / model.replay.run_ms
+    yield _Remark(
+        Doubt.THREADS if share > MUCH_OF_THE_PATH else None,
+        f"The model follows the thread of each rank that calls MPI most. Another spends {share:.1%} of the run in MPI.",
+    )
+
+
 def _on_cycles(model: RunModel) -> Iterator[_Remark]:
     calls = model.calls
     cut = model.replay.cut_calls
@@ -150,7 +164,7 @@ def _on_collectives(model: RunModel) -> Iterator[_Remark]:
         )
     if model.stray_waits and not model.has_unnamed_communicator:
         yield _Remark(
-            note=f"{model.stray_waits:,} calls of broadcasts or reductions end just after another rank arrives, "
+            note=f"{model.stray_waits:,} collective calls that need not wait end just after another rank arrives, "
             "and are taken to wait for it."
         )
     elif model.stray_waits:
@@ -159,5 +173,5 @@ def _on_collectives(model: RunModel) -> Iterator[_Remark]:
             f"{model.stray_waits:,} calls of broadcasts or reductions wait as if several groups of ranks ran their "
             "own side by side. Each is taken to wait for the rank that arrived just before it ended.",
         )
-    if model.calls.is_nonblocking.any():
+    if model.calls.is_nonblocking.any() and "completed_ms" not in model.rows.tasks.rows:
         yield _Remark(note="A nonblocking collective is taken to complete in the first wait that ends late enough.")

@@ -5,14 +5,17 @@ import pandas as pd
 from trimtab.model.result import Result
 from trimtab.report.section import Section, columns
 from trimtab.report.words import count, duration, listing, shortened
+from trimtab.studies.imbalance.causes import recorded_findings as recorded
 from trimtab.studies.imbalance.causes.call_paths import ALL_WORK
 from trimtab.studies.imbalance.causes.doubts import Doubt
 from trimtab.studies.imbalance.causes.rounds import MIN_ROUNDS
+from trimtab.studies.imbalance.causes.why import Why
 from trimtab.studies.imbalance.summary import Cause, Causes, ImbalanceSummary, causes_of, summary_of
 
 LOW_EFFICIENCY = 0.9
 NO_GAIN = 0.001
 """A share of the run."""
+LEAST_NAMED_SHARE = 0.2
 MAX_KIND_CHARS = 100  # a GPU kernel's name can run to pages
 ALL_RANKS_NAME = "all ranks"
 _ANY_WORK = (ALL_WORK, "computing", "Working")
@@ -25,6 +28,7 @@ _WAITS = {
     "transfer_ms": "transferring data",
     "unmatched_ms": "in calls whose other side is not in the trace",
     "start_and_end_ms": "starting late or finishing early",
+    "recorder_ms": "in the recorder, which writes out",
 }
 _STEP_PARTS = {
     "compute_ms": "compute",
@@ -42,14 +46,17 @@ def with_causes_first(section: Section, result: Result) -> Section:
     summary = summary_of(result)
     tables = result.tables
     section.findings = [
-        _headline(causes, summary),
+        _headline(causes, summary, tables),
+        *recorded.on_reruns(tables.get("confirm")),
+        *recorded.on_the_split(tables.get("why"), causes["cause"]),
         _sureness(causes),
         *(_what_if(*row) for row in tables["what_if"].itertuples(index=False)),
         *_waiting(tables["ranks"], causes, summary["run_ms"]),
+        *recorded.on_threads(tables.get("threads")),
         *_steps(tables.get("steps"), causes["cause"]),
         _efficiencies(causes, summary),
     ]
-    section.tables = _tables(result) | section.tables
+    section.tables = _tables(result) | recorded.tables(result) | section.tables
     section.caveats.append(
         "The tables by resource, task kind, interval and step count recorded busy tasks only, in equal steps of time. "
         "They cannot show who waits for whom; go by the causes and the ranks."
@@ -59,7 +66,7 @@ def with_causes_first(section: Section, result: Result) -> Section:
     return section
 
 
-def _headline(causes: Causes, summary: ImbalanceSummary) -> str:
+def _headline(causes: Causes, summary: ImbalanceSummary, tables: dict[str, pd.DataFrame]) -> str:
     run_ms = summary["run_ms"]
     cause = causes["cause"]
     doubts = [_doubt(Doubt(doubt), causes, run_ms) for doubt in causes["doubts"]]
@@ -68,12 +75,20 @@ def _headline(causes: Causes, summary: ImbalanceSummary) -> str:
     elif cause["rank"] is None:
         sentences = _uneven_work(causes, cause, run_ms)
     else:
-        sentences = [*_slow_rank(causes, cause, run_ms), *_innocent_busiest(causes, cause, run_ms)]
-    return " ".join([*sentences, *doubts])
+        sentences = [*_slow_rank(causes, cause, run_ms, tables.get("why")), *_innocent_busiest(causes, cause, run_ms)]
+    return " ".join([*sentences, *recorded.on_confirmation(causes.get("confirmed"), "confirm" in tables), *doubts])
 
 
 def _kind(cause: Cause) -> str:
     return "" if cause["kind"] in _ANY_WORK else shortened(cause["kind"], MAX_KIND_CHARS)
+
+
+def _largest_kind(cause: Cause) -> str:
+    kind = cause.get("largest_kind")
+    share = cause.get("largest_share") or 0
+    if not kind or kind in _ANY_WORK or share < LEAST_NAMED_SHARE:
+        return ""
+    return f", {'mostly' if share > 1 / 2 else 'most of all'} in {shortened(kind, MAX_KIND_CHARS)}"
 
 
 def _with_remedy(answer: str, remedy: str, causes: Causes) -> str:
@@ -87,19 +102,30 @@ def _prediction(cause: Cause, run_ms: float) -> str:
     return f"a model predicts that the run would take {duration(run_ms - cause['gain_ms'])}, not {duration(run_ms)}"
 
 
-def _slow_rank(causes: Causes, cause: Cause, run_ms: float) -> list[str]:
+def _slow_rank(causes: Causes, cause: Cause, run_ms: float, why: pd.DataFrame | None) -> list[str]:
     answer = f"{cause['rank']} holds up the run"
     if kind := _kind(cause):
         answer += f", in {kind}"
         remedy = "speed that up first"
         condition = "that took no longer than on the other ranks"
     else:
+        answer += _largest_kind(cause)
         remedy = "speed up its work first"
         condition = "its work took no longer than the other ranks'"
     if causes["stall_ms"] is not None:
         answer += f", mostly by one stall, {duration(causes['stall_ms'])} into the run"
         remedy = "first see whether that recurs"
-    return [_with_remedy(answer, remedy, causes), f"If {condition}, {_prediction(cause, run_ms)}."]
+    cut = f"If {condition}, {_prediction(cause, run_ms)}."
+    if why is None or causes["stall_ms"] is not None:
+        return [_with_remedy(answer, remedy, causes), cut]
+    reason, own_remedy = recorded.reason_and_remedy(cause["why"], why)
+    sentence = _with_remedy(f"{answer}: {reason}", own_remedy or remedy, causes)
+    even = f"the run would take {duration(causes['even_ms'])}"
+    if cause["why"] == Why.MORE_WORK:
+        return [sentence, f"With the work shared out evenly, a model predicts that {even}, not {duration(run_ms)}."]
+    if cause["why"] is None:
+        return [sentence, cut, f"If it has more work, and that is shared out evenly, {even}."]
+    return [sentence, cut]
 
 
 def _innocent_busiest(causes: Causes, cause: Cause, run_ms: float) -> list[str]:
@@ -132,7 +158,7 @@ def _uneven_work(causes: Causes, cause: Cause, run_ms: float) -> list[str]:
 def _no_cause(causes: Causes, summary: ImbalanceSummary) -> list[str]:
     doubts = causes["doubts"]
     if Doubt.UNMATCHED in doubts:
-        return ["The trace cannot tell what holds up the run, so record it again with both ends of each message."]
+        return ["The trace cannot tell what holds up the run, so record the program with `trimtab record`."]
     if Doubt.LATE_START in doubts:
         return ["The trace cannot tell what holds up the run, so record it again with MPI_Init or a barrier in it."]
     if Doubt.MISSING_RANKS in doubts:
@@ -174,6 +200,8 @@ def _doubt(doubt: Doubt, causes: Causes, run_ms: float) -> str:
                 f"{causes['unmatched_ms'] / run_ms:.0%} of the run passes in calls that could not be matched with "
                 "another rank's, and a cause may hide there."
             )
+        case Doubt.THREADS:
+            return "Several threads of a rank wait in MPI at once, and the model follows only one, so confirm this."
         case Doubt.LATE_START:
             return "A rank starts late or its clock is ahead, and only MPI_Init or a barrier would tell which."
         case Doubt.MISSING_RANKS:
@@ -208,7 +236,7 @@ def _what_if(rank: str, factor: float, run_ms: float, predicted_ms: float) -> st
 
 
 def _waiting(ranks: pd.DataFrame, causes: Causes, run_ms: float) -> list[str]:
-    shares = ranks[list(_WAITS)].mean() / run_ms
+    shares = ranks.filter(_WAITS).mean() / run_ms
     if shares.sum() < NO_GAIN:
         return []
     sentence = f"On average a rank is not working for {shares.sum():.0%} of the run."

@@ -104,6 +104,22 @@ class Gains:
         share = np.divide(excess, totals, out=np.zeros_like(totals), where=totals > 0)
         return time, time * share.ravel()[self.rounds.cell]
 
+    def excess_by_round(self, path: int) -> Floats:
+        """Return a rounds x ranks array: how much longer the path took than its median on the other ranks."""
+        return self._by_round(self._savings(path)[1])
+
+    def even_ms(self) -> float:
+        """Return the replay with each round's work shared out evenly among the ranks."""
+        calls = self.model.calls
+        cell = self.rounds.cell
+        totals = self._by_round(calls.work)
+        # A rank with no work in a round gets its share before each of that round's calls alike.
+        weight = np.where(totals.ravel()[cell] > 0, calls.work, calls.is_main & ~calls.is_first)
+        weights = self._by_round(weight)
+        mean = totals.sum(axis=1, keepdims=True) / (weights > 0).sum(axis=1, keepdims=True).clip(1)
+        factor = np.divide(mean, weights, out=np.zeros_like(weights), where=weights > 0)
+        return self.model.replay.predicted_ms(weight * factor.ravel()[cell])
+
     def excess(self, path: int) -> _Excess:
         if path not in self._excess_of_path:
             time, saving = self._savings(path)
@@ -139,6 +155,13 @@ class Gains:
             children = self._children(best)
         total = self.work.total_ms
         return next(path for path in chain[1:] or chain if total[chain[-1]] >= THE_SAME_TIME * total[path])
+
+    def largest_part(self, cause: Candidate) -> tuple[int, float] | None:
+        """If no one kind holds most of a cause, return the kind that holds more than any other, and its share."""
+        if cause.path != ROOT or len(self._outermost) == 1:
+            return None
+        path = max(self._outermost[1:], key=lambda child: self._bound(child, cause.rank))
+        return path, min(1.0, self._bound(path, cause.rank) / self._bound(ROOT, cause.rank))
 
     @cached_property
     def _suspects(self) -> dict[int, int]:

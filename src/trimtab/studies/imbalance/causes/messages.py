@@ -8,13 +8,33 @@ import pandas as pd
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import Operation
 from trimtab.studies.imbalance.causes.calls import NO_ROW, Calls
-from trimtab.studies.imbalance.causes.dependencies import NO_CALL, TOLERANCE_MS, Dependencies, Wait, joined, pairs
-from trimtab.studies.imbalance.causes.intervals import first_at_or_after, last_at_or_before
+from trimtab.studies.imbalance.causes.dependencies import (
+    NO_CALL,
+    TOLERANCE_MS,
+    Dependencies,
+    Wait,
+    joined,
+    largest_in_each,
+    pairs,
+)
+from trimtab.studies.imbalance.causes.intervals import last_at_or_before
 
 _SENDING = (Operation.SEND, Operation.START_SEND, Operation.EXCHANGE)
 _RECEIVING = (Operation.RECEIVE, Operation.EXCHANGE, Operation.WAIT, Operation.WAIT_ALL)
 MIN_MESSAGES_TO_TELL = 6
 """Fewer can arrive in the order of their sends by chance."""
+USUALLY_BUFFERED_BYTES = 4096
+"""Open MPI's limit within a node, which is the lowest of the usual ones."""
+
+
+class Requests(NamedTuple):
+    """By message, from a trace that follows requests. A call that is not known is NO_CALL."""
+
+    post: Ints
+    send_done: Ints
+    probe: Ints
+    size_bytes: Floats
+    is_synchronous: Flags
 
 
 class Messages(NamedTuple):
@@ -23,6 +43,7 @@ class Messages(NamedTuple):
     any_source: Flags
     outside_calls: int
     """Those that are left out, since they start or end where the rank is in no call."""
+    requests: Requests | None
 
 
 def placed_messages(calls: Calls) -> Messages:
@@ -34,16 +55,31 @@ def placed_messages(calls: Calls) -> Messages:
     sent = table["send_ms"].to_numpy()
     received = table["receive_ms"].to_numpy()
     is_recorded = calls.row != NO_ROW
-    send = _call_at(calls, calls.doing(*_SENDING), sender, sent, one_each=True)
-    receive = _call_at(calls, calls.doing(*_RECEIVING), receiver, received)
+    send = calls.open_at(calls.doing(*_SENDING), sender, sent, one_each=True)
+    receive = calls.open_at(calls.doing(*_RECEIVING), receiver, received)
     # A table may call its waiting anything.
-    send = np.where(send == NO_CALL, _call_at(calls, is_recorded, sender, sent), send)
-    receive = np.where(receive == NO_CALL, _call_at(calls, is_recorded, receiver, received), receive)
+    send = np.where(send == NO_CALL, calls.open_at(is_recorded, sender, sent), send)
+    receive = np.where(receive == NO_CALL, calls.open_at(is_recorded, receiver, received), receive)
     is_placed = (send != NO_CALL) & (receive != NO_CALL)
     begin, end = (bound[rows.rank_of_resource[sender]] for bound in rows.span)
     is_in_the_run = (begin <= sent) & (sent <= end)
     any_source = table["any_source"].to_numpy(bool)
-    return Messages(send[is_placed], receive[is_placed], any_source[is_placed], int((is_in_the_run & ~is_placed).sum()))
+    outside_calls = int((is_in_the_run & ~is_placed).sum())
+    requests = None
+    if "posted_ms" in table:
+        requests = _requests(calls, table[is_placed], sender[is_placed], receiver[is_placed])
+    return Messages(send[is_placed], receive[is_placed], any_source[is_placed], outside_calls, requests)
+
+
+def _requests(calls: Calls, table: pd.DataFrame, sender: Ints, receiver: Ints) -> Requests:
+    stated = table.reindex(columns=["posted_ms", "send_done_ms", "probed_ms", "size_bytes", "is_synchronous"])
+    post, send_done, probe = (
+        calls.open_at(calls.row != NO_ROW, resource, stated[name].to_numpy(float))
+        for resource, name in ((receiver, "posted_ms"), (sender, "send_done_ms"), (receiver, "probed_ms"))
+    )
+    return Requests(
+        post, send_done, probe, stated["size_bytes"].to_numpy(float), stated["is_synchronous"].eq(True).to_numpy()
+    )
 
 
 def _resources(names: pd.Series, resources: pd.Index) -> Ints:
@@ -51,31 +87,15 @@ def _resources(names: pd.Series, resources: pd.Index) -> Ints:
     return resources.get_indexer(as_categories.categories)[as_categories.codes]
 
 
-def _call_at(calls: Calls, is_candidate: Flags, resource: Ints, time: Floats, one_each: bool = False) -> Ints:
-    """The first candidate on the resource that is open at that time.
-
-    With `one_each`, messages of one instant go to the successive calls that are open then.
-    """
-    candidates = np.flatnonzero(is_candidate)
-    if not len(candidates) or not len(time):
-        return np.full(len(time), NO_CALL)
-    lane = calls.rows.resource[calls.row[candidates]]
-    order = np.argsort(lane, kind="stable")
-    candidates = candidates[order]
-    lane = lane[order]
-    first = first_at_or_after(lane, calls.end[candidates], resource, time)
-    last = last_at_or_before(lane, calls.start[candidates], resource, time)
-    found = first
-    if one_each:
-        starting_now = first_at_or_after(lane, calls.start[candidates], resource, time)
-        earlier_ones = pd.Series(time).groupby([resource, time], sort=False).cumcount().to_numpy()
-        found = np.where(starting_now == NO_CALL, last, np.minimum(starting_now + earlier_ones, last))
-    return np.where((first != NO_CALL) & (first <= last), candidates[found], NO_CALL)
-
-
 def message_dependencies(calls: Calls, messages: Messages) -> Dependencies:
     send = messages.send
     receive = messages.receive
+    if requests := messages.requests:
+        is_probed = requests.probe != NO_CALL
+        arrivals = pairs(
+            np.append(send, send[is_probed]), np.append(receive, requests.probe[is_probed]), Wait.LATE_SENDER
+        )
+        return joined([arrivals, _handshakes(calls, send, requests)])
     # A probe does the waiting for the receive that follows it.
     was_probed = (calls.operation[receive - 1] == Operation.PROBE) & (calls.start[send] <= calls.end[receive - 1])
     return joined(
@@ -85,6 +105,35 @@ def message_dependencies(calls: Calls, messages: Messages) -> Dependencies:
             _late_receivers(calls, send, receive),
         ]
     )
+
+
+def _handshakes(calls: Calls, send: Ints, requests: Requests) -> Dependencies:
+    """A send waits for its receive to be posted if it is synchronous, or too large for MPI to buffer.
+
+    The limit differs between MPIs and networks. A send that was done before its receive began shows that it is higher.
+    """
+    post = requests.post
+    done = requests.send_done
+    is_known = (post != NO_CALL) & (done != NO_CALL)
+    was_buffered = is_known & (calls.end[done] < calls.start[post])
+    node = pd.factorize(calls.rows.tasks.resources["node"].reindex(calls.rows.resources))[0]
+    own, other = (node[calls.rows.resource[calls.row[call]]] for call in (send, post))
+    route = np.where(calls.rank[send] == calls.rank[post], 0, np.where(own == other, 1, 2))
+    size = np.nan_to_num(requests.size_bytes)
+    limit = largest_in_each(route[was_buffered], size[was_buffered], 3).clip(USUALLY_BUFFERED_BYTES)
+    holds = is_known & ~was_buffered & (requests.is_synchronous | (size > limit[route]))
+    return pairs(post[holds], done[holds], Wait.LATE_RECEIVER)
+
+
+def waits_for_progress(messages: Messages) -> tuple[Ints, Ints, Ints]:
+    """Return calls that may wait for their message's other side to enter MPI, that side's call, and the class."""
+    if not (requests := messages.requests):
+        return np.empty(0, int), np.empty(0, int), np.empty(0, int)
+    is_known = requests.send_done != NO_CALL
+    done = requests.send_done[is_known]
+    receive = messages.receive[is_known]
+    wait = np.repeat([Wait.LATE_RECEIVER, Wait.LATE_SENDER], len(done))
+    return np.append(done, receive), np.append(receive, done), wait
 
 
 def _late_receivers(calls: Calls, send: Ints, receive: Ints) -> Dependencies:
@@ -130,6 +179,8 @@ def ranks_that_take_any_source(calls: Calls, messages: Messages) -> Ints:
 
 def ranks_that_seem_to_take_any_source(calls: Calls, messages: Messages) -> Ints:
     """OTF2 does not record it. Such a rank always takes the oldest message, from senders in no fixed turn."""
+    if calls.rows.ranks.is_exact:
+        return np.empty(0, int)
     is_blocking = calls.operation[messages.receive] == Operation.RECEIVE
     order = np.argsort(messages.receive[is_blocking], kind="stable")
     send = messages.send[is_blocking][order]

@@ -11,7 +11,13 @@ from trimtab.studies.imbalance.causes import collectives
 from trimtab.studies.imbalance.causes.calls import NO_ROW, Calls, calls_of
 from trimtab.studies.imbalance.causes.clocks import Offsets, clock_offsets
 from trimtab.studies.imbalance.causes.dependencies import Wait, joined, pairs
-from trimtab.studies.imbalance.causes.messages import Messages, message_dependencies, placed_messages
+from trimtab.studies.imbalance.causes.messages import (
+    Messages,
+    message_dependencies,
+    placed_messages,
+    waits_for_progress,
+)
+from trimtab.studies.imbalance.causes.progress import progress_waits
 from trimtab.studies.imbalance.causes.replay import Replay
 from trimtab.studies.imbalance.causes.rows import RankRows
 from trimtab.studies.imbalance.causes.stray_waits import stray_waits
@@ -49,18 +55,21 @@ def model_of(rows: RankRows, from_ms: float = -np.inf, to_ms: float = np.inf) ->
     calls = recorded.shifted(offsets.ms)
     matched = collectives.matched(calls, communicators)
     has_unnamed = not all(communicator.is_named for communicator in communicators)
-    in_collectives = collectives.collective_dependencies(calls, matched.instances, messages.receive)
-    stray = stray_waits(calls, matched.instances, in_collectives, has_unnamed)
-    dependencies = joined(
+    instances = matched.instances
+    completion = collectives.completions(calls, instances, messages.receive)
+    by_definition = joined(
         [
             pairs(calls.inner_source, calls.inner_target, Wait.TRANSFER),
             message_dependencies(calls, messages),
-            in_collectives,
-            stray,
+            collectives.collective_dependencies(calls, instances, completion),
         ]
     )
+    stray = stray_waits(calls, instances, by_definition, has_unnamed)
+    needing_help = (waits_for_progress(messages), collectives.waits_for_last_completion(calls, instances, completion))
+    waiter, helper, wait = map(np.concatenate, zip(*needing_help, strict=True))
+    dependencies = joined([by_definition, stray, progress_waits(calls, by_definition, waiter, helper, wait)])
     is_explained = (calls.row == NO_ROW) | calls.doing(Operation.START_SEND, Operation.START_RECEIVE)
-    for known in (dependencies.member, dependencies.waiter, matched.instances.call):
+    for known in (by_definition.member, dependencies.waiter, waiter, instances.call):
         is_explained[known] = True
     replay = Replay(calls.clipped(max(from_ms, _start_up_end(calls)), to_ms), dependencies)
     if replay.run_ms <= 0 or not replay.calls.work.any():

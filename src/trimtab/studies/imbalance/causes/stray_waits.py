@@ -1,15 +1,15 @@
-"""Waits in broadcasts and reductions that one root cannot explain.
+"""Waits in collectives that their definition does not ask for, and that an MPI's way of doing them brings about.
 
 Where a trace names no communicator, the rooted collectives of several groups are matched as one, and all roots but
-one are lost. And a root may wait for its receivers, as gloo's does. What gives either away is a call that lasts long,
-and ends just after another rank arrives.
+one are lost. A root may wait for its receivers, as gloo's does, and a scan for higher ranks, as MPICH's does. What
+gives these away is a call that lasts long, and ends just after another rank arrives.
 """
 
 import numpy as np
 
 from trimtab.model.calls import Operation
 from trimtab.studies.imbalance.causes.calls import Calls
-from trimtab.studies.imbalance.causes.collectives import Instances
+from trimtab.studies.imbalance.causes.collectives import Instances, is_sparse
 from trimtab.studies.imbalance.causes.dependencies import NO_CALL, Dependencies, Wait, pairs, releasers
 from trimtab.studies.imbalance.causes.intervals import last_at_or_before
 
@@ -23,8 +23,9 @@ _NONE = pairs(np.empty(0, int), np.empty(0, int), Wait.LATE_MEMBER)
 
 def stray_waits(calls: Calls, instances: Instances, known: Dependencies, may_hide_roots: bool) -> Dependencies:
     """Each such call depends on the arrival that ended it."""
-    is_rooted = calls.doing(Operation.FROM_ROOT, Operation.TO_ROOT) & ~calls.is_nonblocking
-    call, instance = instances.only(is_rooted[instances.call])
+    is_partial = (calls.operation[instances.call] != Operation.ALL_TO_ALL) | is_sparse(calls, instances.call)
+    is_partial &= ~calls.is_nonblocking[instances.call]
+    call, instance = instances.only(np.isin(instances.instance, instances.instance[is_partial]))
     if not len(call):
         return _NONE
     by_arrival = np.lexsort((calls.start[call], instance))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.model.calls import Operation
 from trimtab.studies.imbalance.causes.calls import Calls
 from trimtab.studies.imbalance.causes.dependencies import NO_CALL, Wait
 from trimtab.studies.imbalance.causes.intervals import sums
@@ -53,7 +54,8 @@ def work_between(calls: Calls, before: Ints) -> Stretches:
 
 
 def _once_released(model: RunModel, call: Ints) -> Ints:
-    return np.where(model.is_explained[call], np.int8(Wait.TRANSFER), np.int8(Wait.UNMATCHED))
+    state = np.where(model.is_explained[call], np.int8(Wait.TRANSFER), np.int8(Wait.UNMATCHED))
+    return np.where(model.calls.operation[call] == Operation.PAUSE, np.int8(Wait.RECORDER), state)
 
 
 def waiting(model: RunModel) -> Waiting:
@@ -84,7 +86,9 @@ def rank_table(model: RunModel, waits: Waiting, has_critical_work: Flags) -> pd.
         "rank": model.rows.names,
         "work_ms": sums(calls.rank, calls.work, calls.ranks),
         "wait_ms": by_class.sum(axis=1),
-        **{f"{STATES[wait]}_ms": by_class[:, wait] for wait in Wait},
+        **{
+            f"{STATES[wait]}_ms": by_class[:, wait] for wait in Wait if wait != Wait.RECORDER or by_class[:, wait].any()
+        },
         "critical_ms": sums(calls.rank, calls.work * has_critical_work, calls.ranks),
         "clock_offset_ms": model.offsets.ms,
     }

@@ -1,6 +1,5 @@
 """The run with one rank's work multiplied by a factor."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +8,7 @@ import pandas as pd
 from trimtab.errors import InputError
 from trimtab.names import listed
 from trimtab.studies.imbalance.causes.run_model import RunModel
-from trimtab.studies.imbalance.options import rank_and_factor
+from trimtab.studies.imbalance.options import bare_rank, rank_and_factor
 
 
 def predicted_ms(model: RunModel, rank: int, factor: float) -> float:
@@ -31,11 +30,7 @@ def _rank_named(asked: str, names: pd.Index) -> int:
     """2, rank2 and Rank-2 all find rank-2, unless another rank fits as well."""
     if asked in names:
         return names.get_loc(asked)
-    found = [rank for rank, name in enumerate(names) if _bare(name) == _bare(asked)]
+    found = [rank for rank, name in enumerate(names) if bare_rank(name) == bare_rank(asked)]
     if len(found) != 1:
         raise InputError(f"what-if: there is no rank {asked!r}; the trace has {listed(names)}")
     return found[0]
-
-
-def _bare(name: str) -> str:
-    return re.sub(r"^(mpi)?[ _-]*rank[ _-]*", "", name.casefold())

@@ -23,6 +23,7 @@ STATES = {
     "transfer": ("transfer", palette.GREEN),
     "unmatched": ("unmatched call", palette.BROWN),
     "start_and_end": ("not running", palette.GREY),
+    "recorder": ("the recorder", palette.INDIGO),
 }
 """The label and colour of each state of a rank."""
 VISIBLE_SHARE = 0.002

@@ -11,7 +11,8 @@ from trimtab.studies.imbalance.figures._lanes import STATES, stacked_bars
 
 
 def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
-    stacked_bars(figure, rows, {f"{state}_ms": look for state, look in STATES.items()}, "Time")
+    looks = {f"{state}_ms": look for state, look in STATES.items() if f"{state}_ms" in rows}
+    stacked_bars(figure, rows, looks, "Time")
 
 
 KIND = FigureKind(lambda result: result.tables.get("ranks"), _draw, order=3)

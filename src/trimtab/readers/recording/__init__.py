@@ -1,0 +1,27 @@
+"""What `trimtab record` wrote. Starting a recording needs only `format` and `folder`, so the rest is loaded on use."""
+
+from pathlib import Path
+
+from trimtab.model.trace import Tasks
+from trimtab.readers.reader import Reader
+from trimtab.readers.recording import folder
+
+
+def _files(path: Path) -> list[Path]:
+    jobs = folder.jobs_named_by(path)
+    if not jobs:
+        return []
+    run = jobs[0].parent
+    small = [file for file in (run / folder.RUN_FILE, run / folder.STRETCH_FILE) if file.exists()]
+    return [*(file for job in jobs for file in folder.call_files(job)), *small, *folder.rerun_files(run)]
+
+
+def _read(path: Path, _: object) -> Tasks:
+    from trimtab.readers.recording.tasks import read_recording
+
+    return read_recording(path)
+
+
+READER = Reader(
+    "recording", Tasks, recognises=lambda path: bool(folder.jobs_named_by(path)), files=_files, read=_read, order=5
+)

@@ -1,0 +1,152 @@
+"""One recorded MPI job: its processes, their clocks, and their calls."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from trimtab.errors import InputError
+from trimtab.model.arrays import Floats, Ints
+from trimtab.readers.recording.format import Record
+from trimtab.readers.recording.streams import MAX_RANKS, Streams
+
+NS_IN_A_MS = 1e6
+NO_CALL = -1
+UNMEASURED_DRIFT = 1e-4
+"""Two quartz clocks seldom differ in rate by more."""
+
+
+def rank_name(rank: int) -> str:
+    return f"Rank {rank}"
+
+
+@dataclass(frozen=True)
+class Job:
+    """Times in the tables are ns on each process's own clock. `ms` puts them on one."""
+
+    streams: Streams
+
+    @cached_property
+    def processes(self) -> pd.DataFrame:
+        """By rank: the PROCESS record, with `node`, and `row` for its place among those records."""
+        streams = self.streams
+        table = streams[Record.PROCESS].assign(node=streams.text_before(Record.PROCESS))
+        streams.require(table["rank"].to_numpy() == self.rank_of_file[table["file"]])
+        streams.require(table["ranks"].between(table["rank"] + 1, MAX_RANKS) & ~table["rank"].duplicated())
+        table = table[table["file"].isin(streams[Record.CALL]["file"].unique())]
+        if table.empty:
+            raise InputError(f"{streams.job}: no rank recorded a call; the disk may have been full")
+        streams.require(table["ranks"].nunique() == 1)
+        return table.reset_index(names="row").set_index("rank").sort_index()
+
+    @property
+    def size(self) -> int:
+        return int(self.processes["ranks"].iloc[0])
+
+    @cached_property
+    def rank_of_file(self) -> Ints:
+        return self.streams.files["rank"].to_numpy()
+
+    @cached_property
+    def sites(self) -> pd.DataFrame:
+        """The SITE records, with the `name` of their call."""
+        sites = self.streams[Record.SITE]
+        self.streams.require(sites["site"] == sites.groupby("file").cumcount())
+        return sites.assign(name=pd.Categorical(self.streams.text_before(Record.SITE)))
+
+    @cached_property
+    def calls(self) -> pd.DataFrame:
+        """file, rank, site (a row of `sites`), start and end. A record's `call` is a row here."""
+        calls = self.streams[Record.CALL]
+        file = calls["file"].to_numpy()
+        sites_in_file = np.bincount(self.sites["file"], minlength=len(self.rank_of_file))
+        self.streams.require(calls["site"].between(0, sites_in_file[file] - 1) & (calls["start"] < calls["end"]))
+        self.streams.require((calls["start"] >= calls["end"].shift(fill_value=0)) | (np.diff(file, prepend=-1) > 0))
+        site = calls["site"] + (np.cumsum(sites_in_file) - sites_in_file)[file]
+        return calls[["file", "start", "end"]].assign(rank=self.rank_of_file[file], site=site)
+
+    @cached_property
+    def call_names(self) -> pd.Categorical:
+        return self.sites["name"].array[self.calls["site"].to_numpy()]
+
+    def of(self, record: Record) -> pd.DataFrame:
+        """Return a kind of record with its `rank`, without those of ranks whose first file is lost."""
+        table = self.streams[record]
+        table = table.assign(rank=self.rank_of_file[table["file"]])
+        return table[table["rank"].isin(self.processes.index)]
+
+    def in_calls(self, record: Record) -> pd.DataFrame:
+        """As `of`, for records that describe a call, with that call's `start` and `end`."""
+        table = self.of(record).query("call >= 0")
+        return table.assign(**{name: self.calls[name].to_numpy()[table["call"]] for name in ("start", "end")})
+
+    @cached_property
+    def _offsets(self) -> pd.DataFrame:
+        offsets = self.of(Record.OFFSET)
+        return offsets.assign(clock=self.processes["clock"][offsets["rank"]].to_numpy())
+
+    @cached_property
+    def clocks(self) -> pd.DataFrame:
+        """By rank: its clock is `offset` ahead of rank 0's at `time`, and gains `drift` on it in each ns."""
+        first = self._offsets.groupby("clock")[["time", "offset"]].first()
+        change = self._offsets.groupby("clock")[["time", "offset"]].last() - first
+        lines = first.assign(drift=(change["offset"] / change["time"].clip(lower=1)))
+        self.streams.require(lines["drift"].abs() < 1)
+        return lines.reindex(self.processes["clock"], fill_value=0).set_index(self.processes.index)
+
+    @property
+    def clock_error_ms(self) -> float | None:
+        """How far two ranks' corrected clocks may disagree. None if a clock's offset was lost with its file."""
+        measured = self._offsets.groupby("clock").size()
+        if self.processes["clock"].nunique() > len(measured) + 1:
+            return None
+        error = float(self._offsets["round_trip"].to_numpy().max(initial=0))
+        if self.has_unmeasured_drift:
+            times = self.calls.groupby("file").agg({"start": "min", "end": "max"})
+            error += UNMEASURED_DRIFT * (times["end"] - times["start"]).max()
+        return error / NS_IN_A_MS
+
+    @property
+    def has_unmeasured_drift(self) -> bool:
+        return bool((self._offsets.groupby("clock").size() < 2).any())
+
+    @cached_property
+    def _lines_of_files(self) -> tuple[Ints, Ints, Floats]:
+        lines = self.clocks.reindex(self.rank_of_file, fill_value=0)
+        first_calls = self.calls.drop_duplicates("file").query("file in @self.processes.file")
+        origin = (first_calls["start"].to_numpy() - lines["offset"].to_numpy()[first_calls["file"]]).min()
+        return lines["offset"].to_numpy() + origin, lines["time"].to_numpy(), lines["drift"].to_numpy(float)
+
+    def ms(self, file: Ints | pd.Series, ticks: Ints | pd.Series) -> Floats:
+        """Return times on rank 0's clock, from when the first rank entered MPI_Init."""
+        zero, measured_at, drift = (column[np.asarray(file)] for column in self._lines_of_files)
+        ticks = np.asarray(ticks)
+        return (ticks - zero - drift * (ticks - measured_at)) / NS_IN_A_MS
+
+    @cached_property
+    def _middles(self) -> Floats:
+        calls = self.calls
+        return np.append((self.ms(calls["file"], calls["start"]) + self.ms(calls["file"], calls["end"])) / 2, np.nan)
+
+    def middle_ms(self, call: Ints | pd.Series) -> Floats:
+        """Return a time that lies in each of these calls and in no other of its thread; NaN for NO_CALL."""
+        return self._middles[np.asarray(call)]
+
+
+def nearest(uses: pd.DataFrame, time: str, known: pd.DataFrame, keys: list[str], direction: str) -> Ints:
+    """Return, for each use, the row of `known` with its keys whose `time` is the last before or the first after.
+
+    It is -1 where there is none. Handles are used again and again, so a key alone does not tell.
+    """
+    left = uses[keys].assign(time=uses[time], use=np.arange(len(uses))).sort_values("time", kind="stable")
+    right = known[[*keys, "time"]].assign(found=np.arange(len(known))).sort_values("time", kind="stable")
+    merged = pd.merge_asof(left.astype("int64"), right.astype("int64"), on="time", by=keys, direction=direction)
+    found = np.empty(len(uses), int)
+    found[merged["use"]] = merged["found"].fillna(-1).to_numpy(int)
+    return found
+
+
+def picked(column: pd.Series, rows: Ints, otherwise: int = -1) -> Ints:
+    """Return the column's values in these rows, which may be -1."""
+    return np.append(column.to_numpy(int), otherwise)[rows]

@@ -1,0 +1,164 @@
+"""From the files of one MPI job to a table for each kind of record."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from trimtab.errors import InputError
+from trimtab.jit import kernel
+from trimtab.model.arrays import Ints
+from trimtab.readers.files import reading
+from trimtab.readers.recording import format as raw
+from trimtab.readers.recording.folder import call_files
+from trimtab.readers.recording.format import Record
+
+MAX_RANKS = 1 << 22
+_TAGS = max(Record) + 1
+_PLACE = ["position", "call"]
+"""The number of a record in the job, and that of the next CALL record of its file, or -1."""
+_FIELD_COUNT = np.array([0, *(len(raw.fields_of(record)) for record in Record)])
+_CHAIN = np.full((_TAGS, _FIELD_COUNT.max()), raw.NO_CHAIN)
+for _record in Record:
+    _CHAIN[_record, : _FIELD_COUNT[_record]] = [raw.chain_of(field) for field in raw.fields_of(_record)]
+
+
+@dataclass(frozen=True)
+class Streams:
+    """Each table has its record's fields, the columns of _PLACE, and `file`: the row of `files` that it is from."""
+
+    job: Path
+    files: pd.DataFrame
+    """path, rank, errno (why the writing stopped, or 0) and is_damaged."""
+    tables: dict[Record, pd.DataFrame]
+    texts: list[str]
+
+    def __getitem__(self, record: Record) -> pd.DataFrame:
+        return self.tables[record]
+
+    def text_before(self, record: Record) -> list[str]:
+        found = np.searchsorted(self[Record.TEXT]["position"], self[record]["position"]) - 1
+        self.require(found >= 0)
+        return [self.texts[at] for at in found]
+
+    def runs_before(self, record: Record) -> dict[int, tuple[tuple[int, int, int], ...]]:
+        """Return the runs of numbers that come straight before records of this kind, by those records' rows."""
+        runs = self[Record.RUN]
+        position = runs["position"].to_numpy()
+        is_last = np.diff(position, append=np.iinfo(np.int64).max) > 1
+        follower = (position[is_last] + 1)[np.cumsum(is_last) - is_last]
+        owner = pd.Index(self[record]["position"]).get_indexer(follower)
+        self.require(runs["count"].between(1, MAX_RANKS))
+        found: dict[int, list[tuple[int, int, int]]] = {}
+        for row, run in zip(owner[owner >= 0], runs.loc[owner >= 0, ["first", "stride", "count"]].values, strict=True):
+            found.setdefault(int(row), []).append(tuple(run.tolist()))
+        return {row: tuple(own) for row, own in found.items()}
+
+    def require(self, holds: np.ndarray | pd.Series | bool) -> None:
+        if not np.all(holds):
+            raise InputError(f"{self.job}: these raw records are damaged, and contradict themselves; restore them")
+
+
+def numbers_in(runs: tuple[tuple[int, int, int], ...]) -> Ints:
+    return np.concatenate([np.empty(0, int), *(first + stride * np.arange(count) for first, stride, count in runs)])
+
+
+def read_streams(job: Path) -> Streams:
+    parts: dict[Record, list[Ints]] = {record: [] for record in Record}
+    files = []
+    texts = []
+    records = calls = 0
+    for path in call_files(job):
+        data = _content(path)
+        counts, end = _decode(data, _FIELD_COUNT, _CHAIN, np.zeros(_TAGS, int), np.empty(0, int), 0, 0)
+        sizes = counts * (_FIELD_COUNT + len(_PLACE))
+        firsts = np.cumsum(sizes) - sizes
+        values = np.empty(sizes.sum(), int)
+        _decode(data[:end], _FIELD_COUNT, _CHAIN, firsts.copy(), values, records, calls)
+        records += int(counts.sum())
+        calls += int(counts[Record.CALL])
+        for record in Record:
+            table = values[firsts[record] :][: sizes[record]].reshape(-1, _FIELD_COUNT[record] + len(_PLACE))
+            if record == Record.TEXT:  # its second column is where the text is
+                texts += [data[at : at + length].tobytes().decode(errors="replace") for _, at, length in table.tolist()]
+            else:
+                table[table[:, 1] == calls, 1] = -1
+            parts[record].append(table)
+        errno = data[len(raw.MAGIC) + 1] if len(data) >= raw.HEADER_BYTES else 0
+        files.append((path, _rank_of(path), int(errno), bool(data[end:].any())))
+    tables = {record: _joined(record, parts.pop(record)) for record in Record}
+    return Streams(job, pd.DataFrame(files, columns=["path", "rank", "errno", "is_damaged"]), tables, texts)
+
+
+def _content(path: Path) -> Ints:
+    with reading(path):
+        data = np.fromfile(path, np.uint8)
+    if not raw.MAGIC.startswith(data[: len(raw.MAGIC)].tobytes()):
+        raise InputError(f"{path}: not a file of trimtab's recorder, or its start is damaged")
+    if len(data) > len(raw.MAGIC) and data[len(raw.MAGIC)] != raw.VERSION:
+        raise InputError(f"{path}: format version {data[len(raw.MAGIC)]} needs a newer trimtab")
+    return data
+
+
+def _rank_of(path: Path) -> int:
+    rank = path.name.removeprefix("rank-").partition(".")[0]
+    if not rank.isdecimal() or int(rank) >= MAX_RANKS:
+        raise InputError(f"{path}: the name holds no rank; give the file its own name back, or move it away")
+    return int(rank)
+
+
+def _joined(record: Record, parts: list[Ints]) -> pd.DataFrame:
+    table = pd.DataFrame(np.concatenate(parts), columns=[*_PLACE, *raw.fields_of(record)], copy=False)
+    table["file"] = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part) for part in parts])
+    return table
+
+
+_HEADER_BYTES = raw.HEADER_BYTES
+_CHAINS = len(raw.CHAINS)
+_TEXT = Record.TEXT.value
+_CALL = Record.CALL.value
+
+
+@kernel
+def _decode(
+    data: Ints, field_count: Ints, chain: Ints, next_value: Ints, values: Ints, position: int, call: int
+) -> tuple[Ints, int]:
+    """Return how many records of each kind are whole, and where they end. Unless `values` is empty, fill it too."""
+    counts = np.zeros(len(field_count), np.int64)
+    last = np.zeros(_CHAINS, np.int64)
+    fields = np.zeros(chain.shape[1], np.int64)
+    end = _HEADER_BYTES
+    while end < len(data) and 0 < data[end] < len(field_count):
+        tag = np.int64(data[end])
+        at = end + 1
+        for field in range(field_count[tag]):
+            number = np.uint64(0)
+            shift = 0
+            while True:
+                if at == len(data) or shift > 63:
+                    return counts, end
+                byte = np.int64(data[at])
+                number |= np.uint64(byte & 127) << np.uint64(shift)
+                at += 1
+                shift += 7
+                if byte < 128:
+                    break
+            fields[field] = np.int64(number >> np.uint64(1)) ^ -np.int64(number & np.uint64(1))
+            if chain[tag, field] >= 0:
+                fields[field] += last[chain[tag, field]]
+                last[chain[tag, field]] = fields[field]
+        if tag == _TEXT and not 0 <= fields[0] <= len(data) - at:
+            return counts, end
+        if len(values):
+            row = next_value[tag]
+            values[row] = position
+            values[row + 1] = at if tag == _TEXT else call
+            for field in range(field_count[tag]):
+                values[row + 2 + field] = fields[field]
+            next_value[tag] = row + 2 + field_count[tag]
+        end = at + fields[0] if tag == _TEXT else at
+        counts[tag] += 1
+        position += 1
+        call += tag == _CALL
+    return counts, end

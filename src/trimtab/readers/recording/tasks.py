@@ -1,0 +1,180 @@
+"""From a recorded job to a task trace."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from trimtab.errors import InputError
+from trimtab.model.arrays import Ints
+from trimtab.model.calls import RECORDER_PAUSE
+from trimtab.model.trace import READINGS, Ranks, Role, Tasks
+from trimtab.names import listed
+from trimtab.readers.recording import folder, work
+from trimtab.readers.recording.communicators import Communicators
+from trimtab.readers.recording.ending import ending_of
+from trimtab.readers.recording.format import Record
+from trimtab.readers.recording.job import NO_CALL, Job, rank_name
+from trimtab.readers.recording.messages import Traffic
+from trimtab.readers.recording.places import Names
+from trimtab.readers.recording.processes import process_table, thread_table
+from trimtab.readers.recording.streams import read_streams
+
+MUCH_QUEUING = 0.1
+"""A share of all work."""
+
+
+def read_recording(path: Path) -> Tasks:
+    jobs = folder.jobs_named_by(path)
+    if not jobs:
+        raise InputError(f"{path}: no recording is here; name the folder that `trimtab record` wrote")
+    run_folder = jobs[0].parent
+    run_file = run_folder / folder.RUN_FILE
+    run = folder.read_stored(run_file, folder.RunFile) if run_file.exists() else None
+    job = Job(read_streams(max(jobs, key=_length_ns) if len(jobs) > 1 else jobs[0]))
+    traffic = Traffic(job, Communicators(job))
+    lane, resources = _lanes(job)
+    ending = ending_of(job, run)
+    rows = _rows(job, traffic, lane, resources.index, Names(job, run.places if run else {}))
+    notes = [*ending.notes, *_on_jobs(jobs, job), *_on_stretching(run_folder, job), *_on_hosts(job, rows)]
+    if run is None:
+        notes.append(f"{run_file} is missing, as after trimtab itself was killed, so functions have no names.")
+    if len(job.streams[Record.SAMPLE]):
+        notes.append("The time in each function is an estimate from samples; calls, sleeps and I/O are timed.")
+    messages, unmatched = _messages(job, traffic, lane, resources.index, ending.whole_until_ms)
+    ranks = Ranks(
+        of_resource=resources.pop("rank"),
+        messages=messages,
+        unmatched_messages=unmatched,
+        missing=[rank_name(rank) for rank in range(job.size) if rank not in job.processes.index],
+        clock_error_ms=job.clock_error_ms,
+        counts_kernel=bool(job.streams[Record.THREAD]["counts_kernel"].all()),
+        tables={"processes": process_table(job), "threads": thread_table(job)},
+        reruns=[folder.read_stored(file, folder.RerunFile).rerun for file in folder.rerun_files(run_folder)],
+    )
+    rows = _until(rows.drop(columns="queued_ms"), ending.whole_until_ms)
+    return Tasks(rows, resources, notes=notes, ranks=ranks)
+
+
+def _length_ns(job: Path) -> int:
+    calls = read_streams(job)[Record.CALL].groupby("file")["end"]
+    return int((calls.max() - calls.min()).to_numpy().max(initial=0))
+
+
+def _lanes(job: Job) -> tuple[Ints, pd.DataFrame]:
+    """Return each call's resource, and the resources. A rank whose threads call MPI in turn is one resource."""
+    calls = job.calls
+    files = job.streams.files.assign(is_first=lambda files: files.index.isin(job.processes["file"]))
+    files = files[files.index.isin(calls["file"].unique()) & files["rank"].isin(job.processes.index)]
+    files = files.sort_values(["rank", "is_first"], ascending=[True, False], kind="stable")
+    threaded = calls[calls["rank"].isin(files["rank"][~files["is_first"]])].sort_values(["rank", "start"])
+    overlaps = threaded["start"] < threaded.groupby("rank")["end"].shift(fill_value=0)
+    thread = files.groupby("rank").cumcount().where(files["rank"].isin(threaded["rank"][overlaps]), 0)
+    ranks = files["rank"].map(rank_name)
+    names = ranks.where(thread == 0, ranks + " thread " + thread.astype("str"))
+    nodes = job.processes["node"][files["rank"]].to_numpy()
+    resources = pd.DataFrame({"resource_type": "CPU", "node": nodes, "rank": ranks}).set_index(names.to_numpy())
+    resources = resources[~resources.index.duplicated()]
+    lane = pd.Series(resources.index.get_indexer(names), files.index).reindex(job.streams.files.index, fill_value=-1)
+    return lane.to_numpy()[calls["file"]], resources
+
+
+def _rows(job: Job, traffic: Traffic, lane: Ints, resources: pd.Index, names: Names) -> pd.DataFrame:
+    calls = job.calls[["file", "start", "end"]].assign(call=job.calls.index, role=np.int8(Role.IDLE))
+    calls = calls.join(_collective_columns(job, traffic))
+    between = work.work_rows(job, lane, names)
+    is_pause = between["kind"] == RECORDER_PAUSE
+    between = between.join(work.readings_of(job, between[~is_pause]))
+    between["role"] = np.where(is_pause, Role.IDLE, Role.BUSY).astype(np.int8)
+    rows = pd.concat([calls, between.drop(columns=["kind", "stretch"])], ignore_index=True)
+    rows["kind"] = pd.api.types.union_categoricals([job.call_names, between["kind"].array]).remove_unused_categories()
+    own_lane = lane[rows.pop("call")]
+    order = np.lexsort((rows["start"], own_lane))
+    order = order[own_lane[order] >= 0]
+    rows = rows.take(order).reset_index(drop=True)
+    rows["resource"] = pd.Categorical.from_codes(own_lane[order], resources)
+    file = rows.pop("file")
+    return rows.assign(start_ms=job.ms(file, rows.pop("start")), end_ms=job.ms(file, rows.pop("end")))
+
+
+def _collective_columns(job: Job, traffic: Traffic) -> pd.DataFrame:
+    """By call. Columns that no call needs are left out."""
+    table = traffic.collectives.drop_duplicates("call").set_index("call")
+    communicators = [f"communicator {number}" for number in range(table["comm"].to_numpy().max(initial=-1) + 1)]
+    columns = {
+        "communicator": pd.Categorical.from_codes(table["comm"], communicators),
+        "root": pd.Categorical.from_codes(table["root"], [rank_name(rank) for rank in range(job.size)]),
+        "communicator_rank": table["member"],
+        "is_sparse": table["sparse"].where(table["sparse"] > 0),
+        "completed_ms": job.middle_ms(table["completion"].where(table["completion"] != table.index, NO_CALL)),
+    }
+    return pd.DataFrame(columns, table.index).dropna(axis=1, how="all")
+
+
+def _messages(job: Job, traffic: Traffic, lane: Ints, resources: pd.Index, until_ms: float) -> tuple[pd.DataFrame, int]:
+    pairs, alone = traffic.messages()
+    in_collectives = traffic.sparse_messages().assign(
+        send_done=NO_CALL, post=NO_CALL, probe=NO_CALL, bytes=np.nan, synchronous=False, any_source=False
+    )
+    pairs = pd.concat([pairs, in_collectives], ignore_index=True)
+    times = {"send": "send_ms", "receive": "receive_ms", "post": "posted_ms", "send_done": "send_done_ms"}
+    messages = pd.DataFrame(
+        {
+            "sender": pd.Categorical.from_codes(lane[pairs["send"]], resources),
+            "receiver": pd.Categorical.from_codes(lane[pairs["receive"]], resources),
+            **{name: job.middle_ms(pairs[call]) for call, name in (times | {"probe": "probed_ms"}).items()},
+            "any_source": pairs["any_source"],
+            "size_bytes": pairs["bytes"].astype(float),
+            "is_synchronous": pairs["synchronous"],
+        }
+    )
+    messages["send_done_ms"] = messages["send_done_ms"].where(messages["send_done_ms"] <= until_ms)
+    is_recorded = (messages[["send_ms", "receive_ms"]] <= until_ms).all(axis=1)
+    return messages[is_recorded].reset_index(drop=True), int((job.middle_ms(np.array(alone, int)) <= until_ms).sum())
+
+
+def _until(rows: pd.DataFrame, until_ms: float) -> pd.DataFrame:
+    if np.isinf(until_ms):
+        return rows
+    # Each rank keeps its MPI_Init, even if another was cut short before that ended.
+    is_kept = (rows["start_ms"] < until_ms) | ~rows["resource"].duplicated()
+    rows = rows[is_kept].reset_index(drop=True)
+    end = rows["end_ms"].clip(upper=np.maximum(until_ms, rows["start_ms"]))
+    readings = rows.columns.intersection(READINGS)
+    rows[readings] = rows[readings].mul((end - rows["start_ms"]) / (rows["end_ms"] - rows["start_ms"]), axis=0)
+    return rows.assign(end_ms=end)
+
+
+def _on_jobs(jobs: list[Path], job: Job) -> Iterator[str]:
+    if len(jobs) > 1:
+        yield (
+            f"The command started {len(jobs):,} MPI jobs, and this is the longest, {job.streams.job.name}. "
+            f"For another, give its folder in {job.streams.job.parent} to `trimtab imbalance`."
+        )
+
+
+def _on_stretching(run: Path, job: Job) -> Iterator[str]:
+    factors = folder.read_stretch(run)
+    if stretched := [f"{rank_name(rank)} by {factor:g}" for rank, factor in factors.items() if rank < job.size]:
+        yield f"The recorder stretched the work of {listed(stretched)}, as it was asked to."
+    if absent := [rank_name(rank) for rank in factors if rank >= job.size]:
+        yield f"The job has no {listed(absent)}, so that was not stretched."
+
+
+def _on_hosts(job: Job, rows: pd.DataFrame) -> Iterator[str]:
+    if (clocks := job.processes["clock"].nunique()) > 1 and job.clock_error_ms is not None:
+        drift = "The run ended before their drift was measured" if job.has_unmeasured_drift else "So is their drift"
+        yield (
+            f"The ranks read {clocks:,} clocks, whose offsets are measured and corrected. {drift}. "
+            f"They then agree within {job.clock_error_ms:.3g} ms; processes.csv has the figures."
+        )
+    if work.offered_counters(job) > work.usable_counters(job):
+        yield "The counters are not used: they ran for only part of the time, as when another tool counts too."
+    is_work = rows["role"] == Role.BUSY
+    queued = rows["queued_ms"][is_work].sum() / max((rows["end_ms"] - rows["start_ms"])[is_work].sum(), 1e-9)
+    if queued > MUCH_QUEUING:
+        yield (
+            f"The ranks share cores: they waited for a CPU for {queued:.0%} of their work. The model takes each rank "
+            "to have its own, so its predictions may not hold on this host."
+        )

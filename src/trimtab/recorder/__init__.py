@@ -1,0 +1,1 @@
+"""The library that records an MPI program: its source, its table of calls, its build, and its launch."""
