@@ -1,3 +1,7 @@
+import fcntl
+import tempfile
+from pathlib import Path
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -12,6 +16,20 @@ SLOWEST_FIRST = ["guest", "workflow", "measure"]
 def pytest_collection_modifyitems(items):
     """So that no worker starts a long file while the others have run out."""
     items.sort(key=lambda item: [*SLOWEST_FIRST, item.path.parent.name].index(item.path.parent.name))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """A test that is marked `alone` times real ranks, so the other workers wait until it is done."""
+    run = getattr(item.config, "workerinput", {}).get("testrunuid")
+    if run is None:
+        return (yield)
+    name = Path(tempfile.gettempdir(), f"trimtab-tests-{run}")
+    with name.with_suffix(".turn").open("w") as turn, name.with_suffix(".cores").open("w") as cores:
+        fcntl.flock(turn, fcntl.LOCK_EX)  # so that tests which share cannot keep one out for ever
+        fcntl.flock(cores, fcntl.LOCK_EX if item.get_closest_marker("alone") else fcntl.LOCK_SH)
+        fcntl.flock(turn, fcntl.LOCK_UN)
+        return (yield)
 
 
 @pytest.fixture(autouse=True)

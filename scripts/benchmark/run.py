@@ -14,6 +14,7 @@ import make_inputs
 import pandas as pd
 import placements
 import production
+import recording
 import start_up
 from timing import command, compute, generated
 
@@ -99,6 +100,7 @@ GROUPS = {
     "causal": causal.rows,
     "metrics": metrics,
     "causes": causes.rows,
+    "recording": recording.rows,
     "production": production.rows,
     "alibaba": alibaba,
     "start-up": start_up.rows,

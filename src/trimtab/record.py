@@ -35,8 +35,8 @@ def record(
     command: Sequence[str], out: Path, mpicc: str | None, stretch: Mapping[int, float], most_repeats: int
 ) -> Recorded:
     """Write the records and the result to `out`. With `most_repeats` above 0, confirm the answer."""
-    refuse_what_cannot_be_recorded(command)
     recorder = build.built(build.compilers(command, mpicc))
+    refuse_what_cannot_be_recorded(command)
     folder = new_folder(out / layout.RECORDS, layout.RUN_PREFIX)
     standard_input = RepeatedInput()
     with standard_input.first() if most_repeats else nullcontext() as stdin:
@@ -52,7 +52,7 @@ def record(
             write_result(result, out, [folder])
     except (TrimtabError, OSError) as error:
         failure = TrimtabError(
-            f"{error}. The recording is kept: `trimtab imbalance {folder} --out ELSEWHERE` analyses it again"
+            f"{str(error).rstrip('.')}. The recording is kept: `trimtab imbalance {folder} --out ELSEWHERE` analyses it again"
         )
         failure.exit_status = status or failure.exit_status
         raise failure from None

@@ -2,6 +2,7 @@
 
 from importlib.util import find_spec
 
+from trimtab.errors import TrimtabError
 from trimtab.host import machine, tools
 from trimtab.host.guard import saved_state
 from trimtab.host.processes import scratch_folder
@@ -10,12 +11,13 @@ from trimtab.measure.method import Method
 from trimtab.measure.pinning import Pinner
 from trimtab.measure.probe import probe_host
 from trimtab.measure.settings import Measuring
+from trimtab.recorder import build
 
 _MODULE_OF_EXTRA = {"slurm": "snakemake_executor_plugin_slurm", "otf2": "otf2", "mpi": "mpi4py"}
 
 
 def diagnose() -> list[tuple[str, str]]:
-    """Topics and sentences. It changes nothing on the host."""
+    """Topics and sentences. It changes no setting of the host, and builds the recorder in the cache."""
     sysfs = Sysfs.of_host()
     cpu = machine.choose_cpu(sysfs, None)
     host = machine.describe(sysfs, cpu)
@@ -32,6 +34,7 @@ def diagnose() -> list[tuple[str, str]]:
     return [
         *lines,
         ("Clocks", "Can be measured." if probe.program else "Need a C compiler: install gcc or clang."),
+        ("Recording", _recording(probe.method)),
         ("Traces", "Replay and imbalance need nothing from the host."),
         ("Tools", "; ".join(version or f"no {name}" for name, version in tools.versions().items())),
         ("Extras", _extras()),
@@ -49,6 +52,19 @@ def _cpi(method: Method) -> str:
             )
         case "timed":
             return "Cycles per instruction cannot be counted or estimated; workloads are only timed."
+
+
+def _recording(method: Method) -> str:
+    try:
+        compilers = build.compilers()
+        failures = build.built(compilers).failures
+    except (TrimtabError, OSError) as error:
+        return f"Cannot record MPI programs: {error}."
+    working = [compiler for compiler in compilers if compiler not in failures]
+    sentences = [f"Can record MPI programs, through {', '.join(working)}.", *(f"{text}." for text in failures.values())]
+    if method.basis != "counted":
+        sentences.append("Without hardware counters, it tells only time off the CPU from time on it.")
+    return " ".join(sentences)
 
 
 def _frequency(pinner: Pinner) -> str:

@@ -7,8 +7,8 @@ from enum import IntEnum, StrEnum
 import pandas as pd
 
 COUNTS = ("instructions", "cycles", "ref_cycles")
-READINGS = ("cpu_ms", *COUNTS)
-"""The columns that say what a row of work used."""
+READINGS = ("cpu_ms", "queued_ms", *COUNTS)
+"""The columns that say what a row used. It is queued while it is ready to run and has no CPU."""
 
 
 class Role(IntEnum):
@@ -86,7 +86,7 @@ class Tasks:
     `rows` has resource and kind (categorical), start_ms, end_ms, role and perhaps duration_ms.
     For collectives it may have communicator and root (categorical; a root is a rank's name), empty on other rows;
     also communicator_rank for a scan, completed_ms for a nonblocking one, and is_sparse (1 or empty) for one that waits
-    only for the messages that it receives. Work may have cpu_ms, instructions, cycles and ref_cycles.
+    only for the messages that it receives. Any row may have READINGS.
     `resources` is indexed by name, with resource_type, node and perhaps the thread's own name.
     Times count from `origin_ms`, so that a trace with an epoch origin keeps its precision.
     """

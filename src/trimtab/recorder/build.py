@@ -19,6 +19,7 @@ from trimtab.recorder.calls import WrappedCall, wrapped_calls
 
 PRELOAD = "libtrimtab.so"
 AGENT = "agent"
+_RECORDER = "libtrimtab-recorder.so"
 _C = Path(__file__).parent / "c"
 _FLAGS = ["-O2", "-std=gnu11", "-shared", "-fPIC", "-pthread"]
 _COMPILERS = ["mpicc", "mpicc.openmpi", "mpicc.mpich", "mpiicx", "mpiicc"]
@@ -40,8 +41,8 @@ NO_COMPILER = (
 @dataclass(frozen=True)
 class Build:
     folder: Path
-    failures: list[str]
-    """Of compilers that could not build it. They matter only if the program uses their MPI."""
+    failures: dict[str, str]
+    """By the compilers that could not build it. They matter only if the program uses their MPI."""
 
 
 def compilers(command: Sequence[str] = (), named: str | None = None) -> list[str]:
@@ -62,62 +63,65 @@ def compilers(command: Sequence[str] = (), named: str | None = None) -> list[str
 def built(mpi_compilers: Sequence[str]) -> Build:
     if not mpi_compilers:
         raise HostError(NO_COMPILER)
+    if missing := [tool for tool in ("readelf", "nm", "addr2line", "c++filt") if not shutil.which(tool)]:
+        raise HostError(f"recording needs {', '.join(missing)}: install binutils")
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "trimtab"
     if re.search(r"[\s:]", str(cache)):
         raise HostError(f"{cache}: LD_PRELOAD cannot name a path with a space or colon; set XDG_CACHE_HOME to another")
-    headers = {}
-    failures = []
-    for compiler in mpi_compilers:
-        try:
-            headers[compiler] = _output([compiler, "-E", "-x", "c", "-"], source="#include <mpi.h>\n")
-        except HostError as error:
-            failures.append(str(error))
-    if not headers:
-        raise HostError(f"the recorder cannot be built: {failures[0]}. Install MPI's development package")
-    folder = cache / f"recorder-{_digest(headers)}"
-    if not (folder / PRELOAD).exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=cache) as scratch:
-            stage = Path(shutil.copytree(_C, Path(scratch, "build")))
-            failures += _compile(headers, stage)
-            with suppress(OSError):  # another command was quicker
-                stage.rename(folder)
-    return Build(folder, failures)
-
-
-def _digest(headers: dict[str, str]) -> str:
-    """It covers all that a build rests on, so a cache that several kinds of host share holds one for each."""
-    own = [*sorted(_C.iterdir()), *sorted(_C.parent.glob("*.py"))]
-    texts = [repr((headers, platform.machine(), platform.libc_ver())), sources.format_header(), sources.writers()]
-    return hashlib.sha256("".join([*texts, *(path.read_text() for path in own)]).encode()).hexdigest()[:16]
-
-
-def _compile(headers: dict[str, str], folder: Path) -> list[str]:
-    """Return the failures, if any compiler succeeds."""
-    (folder / "format.h").write_text(sources.format_header())
-    (folder / "writers.h").write_text(sources.writers())
     libraries = {}
     wrapped: dict[WrappedCall, None] = {}
-    failures = []
-    for number, (compiler, header) in enumerate(headers.items()):
-        declared = set(re.findall(r"\bPMPI_(\w+) *\(", header))
-        calls = [call for call in wrapped_calls() if call.name in declared]
-        (folder / "wrappers.h").write_text(sources.wrappers(calls))
-        file = f"libtrimtab-{number}.so"
+    failures = {}
+    for compiler in mpi_compilers:
         try:
-            _output([compiler, *_FLAGS, "-fvisibility=hidden", "-o", file, "recorder.c", "-ldl", "-lrt"], folder)
+            file, calls = _recorder(compiler, cache)
         except HostError as error:
-            failures.append(str(error))
+            failures[compiler] = str(error)
             continue
-        libraries[file] = re.findall(r"NEEDED.*\[(.*mpi.*)\]", _output(["readelf", "--dynamic", file], folder))
+        needed = _output(["readelf", "--dynamic", str(file)])
+        libraries[f"../{file.relative_to(cache)}"] = re.findall(r"NEEDED.*\[(.*mpi.*)\]", needed)
         wrapped |= dict.fromkeys(calls)
     if not libraries:
-        raise HostError(f"the recorder cannot be built: {failures[0]}")
-    (folder / "entry_points.h").write_text(sources.entry_points(list(wrapped), libraries))
-    _output([tools.compiler() or "cc", *_FLAGS, "-o", PRELOAD, "preload.c", "-ldl"], folder)
-    (folder / AGENT).write_text(_AGENT)
-    (folder / AGENT).chmod(0o755)
-    return failures
+        raise HostError(
+            f"the recorder cannot be built: {failures[mpi_compilers[0]]}. It needs MPI's development package"
+        )
+    generated = {"entry_points.h": sources.entry_points(list(wrapped), libraries), AGENT: _AGENT}
+    command = [tools.compiler() or "cc", *_FLAGS, "-o", PRELOAD, "preload.c", "-ldl"]
+    return Build(_cached(cache, "preload", generated, command), failures)
+
+
+def _recorder(compiler: str, cache: Path) -> tuple[Path, list[WrappedCall]]:
+    """Return the recorder for this compiler's MPI, and the calls that this MPI has."""
+    header = _output([compiler, "-E", "-x", "c", "-"], source="#include <mpi.h>\n")
+    declared = set(re.findall(r"\bPMPI_(\w+) *\(", header))
+    calls = [call for call in wrapped_calls() if call.name in declared]
+    generated = {
+        "format.h": sources.format_header(),
+        "writers.h": sources.writers(),
+        "wrappers.h": sources.wrappers(calls),
+        "mpi.i": header,  # only so that another MPI gets another build
+    }
+    command = [compiler, *_FLAGS, "-fvisibility=hidden", "-o", _RECORDER, "recorder.c", "-ldl", "-lrt"]
+    return _cached(cache, "recorder", generated, command) / _RECORDER, calls
+
+
+def _cached(cache: Path, name: str, generated: dict[str, str], command: list[str]) -> Path:
+    """Return the folder in which `command` has compiled these files. Each kind of host gets its own."""
+    files = {path.name: path.read_text() for path in sorted(_C.iterdir())} | generated
+    key = repr((files, command[1:], platform.machine(), platform.libc_ver()))
+    folder = cache / f"{name}-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
+    if folder.exists():
+        return folder
+    cache.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=cache) as scratch:
+        stage = Path(scratch, name)
+        stage.mkdir()
+        for file, text in files.items():
+            (stage / file).write_text(text)
+            (stage / file).chmod(0o755 if file == AGENT else 0o644)
+        _output(command, stage)
+        with suppress(OSError):  # another command was quicker
+            stage.rename(folder)
+    return folder
 
 
 def _output(command: list[str], folder: Path | None = None, source: str = "") -> str:

@@ -45,8 +45,6 @@ def refuse_what_cannot_be_recorded(command: Sequence[str]) -> None:
         hint = f"; write ./{command[0]} for the one in this folder" if "/" not in command[0] else ""
         exists = Path(command[0]).is_file()
         raise InputError(f"{command[0]} is not executable{hint}" if exists else f"there is no program {command[0]}")
-    if missing := [tool for tool in ("readelf", "nm", "addr2line", "c++filt") if not shutil.which(tool)]:
-        raise HostError(f"recording needs {', '.join(missing)}: install binutils")
     for program in programs_in(command):
         if re.search(r"^PMPI_Init [TW]", tool_output(["nm", "--portability", program]), re.MULTILINE):
             raise InputError(linked_statically(program))

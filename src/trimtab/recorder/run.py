@@ -54,7 +54,7 @@ def record_run(
 
 def _nothing_recorded(command: Sequence[str], build: Build, folder: Path, ended: Ended) -> TrimtabError:
     if (folder / _NO_RECORDER).exists():
-        failures = "".join(f" {failure}." for failure in build.failures)
+        failures = "".join(f" {failure}." for failure in build.failures.values())
         return HostError(
             f"nothing was recorded: the program uses {(folder / _NO_RECORDER).read_text(errors='replace')}, and no "
             f"mpicc that was found belongs to that MPI.{failures} Install its development package, or name its "

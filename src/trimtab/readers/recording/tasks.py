@@ -21,9 +21,6 @@ from trimtab.readers.recording.places import Names
 from trimtab.readers.recording.processes import process_table, thread_table
 from trimtab.readers.recording.streams import read_streams
 
-MUCH_QUEUING = 0.1
-"""A share of all work."""
-
 
 def read_recording(path: Path) -> Tasks:
     jobs = folder.jobs_named_by(path)
@@ -37,7 +34,7 @@ def read_recording(path: Path) -> Tasks:
     lane, resources = _lanes(job)
     ending = ending_of(job, run)
     rows = _rows(job, traffic, lane, resources.index, Names(job, run.places if run else {}))
-    notes = [*ending.notes, *_on_jobs(jobs, job), *_on_stretching(run_folder, job), *_on_hosts(job, rows)]
+    notes = [*ending.notes, *_on_jobs(jobs, job), *_on_stretching(run_folder, job), *_on_hosts(job)]
     if run is None:
         notes.append(f"{run_file} is missing, as after trimtab itself was killed, so functions have no names.")
     if len(job.streams[Record.SAMPLE]):
@@ -53,7 +50,9 @@ def read_recording(path: Path) -> Tasks:
         tables={"processes": process_table(job), "threads": thread_table(job)},
         reruns=[folder.read_stored(file, folder.RerunFile).rerun for file in folder.rerun_files(run_folder)],
     )
-    rows = _until(rows.drop(columns="queued_ms"), ending.whole_until_ms)
+    rows = _until(rows, ending.whole_until_ms)
+    if not (rows["role"] == Role.BUSY).any():
+        raise InputError(" ".join([f"{path}: a rank ended before its first call after MPI_Init.", *ending.notes]))
     return Tasks(rows, resources, notes=notes, ranks=ranks)
 
 
@@ -84,9 +83,7 @@ def _rows(job: Job, traffic: Traffic, lane: Ints, resources: pd.Index, names: Na
     calls = job.calls[["file", "start", "end"]].assign(call=job.calls.index, role=np.int8(Role.IDLE))
     calls = calls.join(_collective_columns(job, traffic))
     between = work.work_rows(job, lane, names)
-    is_pause = between["kind"] == RECORDER_PAUSE
-    between = between.join(work.readings_of(job, between[~is_pause]))
-    between["role"] = np.where(is_pause, Role.IDLE, Role.BUSY).astype(np.int8)
+    between["role"] = np.where(between["kind"] == RECORDER_PAUSE, Role.IDLE, Role.BUSY).astype(np.int8)
     rows = pd.concat([calls, between.drop(columns=["kind", "stretch"])], ignore_index=True)
     rows["kind"] = pd.api.types.union_categoricals([job.call_names, between["kind"].array]).remove_unused_categories()
     own_lane = lane[rows.pop("call")]
@@ -94,6 +91,7 @@ def _rows(job: Job, traffic: Traffic, lane: Ints, resources: pd.Index, names: Na
     order = order[own_lane[order] >= 0]
     rows = rows.take(order).reset_index(drop=True)
     rows["resource"] = pd.Categorical.from_codes(own_lane[order], resources)
+    rows = rows.join(work.readings_of(job, rows))
     file = rows.pop("file")
     return rows.assign(start_ms=job.ms(file, rows.pop("start")), end_ms=job.ms(file, rows.pop("end")))
 
@@ -162,7 +160,7 @@ def _on_stretching(run: Path, job: Job) -> Iterator[str]:
         yield f"The job has no {listed(absent)}, so that was not stretched."
 
 
-def _on_hosts(job: Job, rows: pd.DataFrame) -> Iterator[str]:
+def _on_hosts(job: Job) -> Iterator[str]:
     if (clocks := job.processes["clock"].nunique()) > 1 and job.clock_error_ms is not None:
         drift = "The run ended before their drift was measured" if job.has_unmeasured_drift else "So is their drift"
         yield (
@@ -171,10 +169,3 @@ def _on_hosts(job: Job, rows: pd.DataFrame) -> Iterator[str]:
         )
     if work.offered_counters(job) > work.usable_counters(job):
         yield "The counters are not used: they ran for only part of the time, as when another tool counts too."
-    is_work = rows["role"] == Role.BUSY
-    queued = rows["queued_ms"][is_work].sum() / max((rows["end_ms"] - rows["start_ms"])[is_work].sum(), 1e-9)
-    if queued > MUCH_QUEUING:
-        yield (
-            f"The ranks share cores: they waited for a CPU for {queued:.0%} of their work. The model takes each rank "
-            "to have its own, so its predictions may not hold on this host."
-        )

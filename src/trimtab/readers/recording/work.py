@@ -36,12 +36,11 @@ def work_rows(job: Job, lane: Ints, names: Names) -> pd.DataFrame:
     timed = _timed(job, stretches, names)
     running = _between(stretches, timed)
     unseen = _unseen_shares(job, stretches, running)[running["stretch"]]
-    is_unseen = unseen > 0
     seen_until = running["end"] - (unseen * (running["end"] - running["start"])).astype(int)
     parts = [
         timed,
         _by_function(running.assign(end=seen_until), *_shares(job, stretches, timed, names)),
-        running[is_unseen].assign(start=seen_until, kind=stretches["kind"].array[running["stretch"][is_unseen]]),
+        running.assign(start=seen_until, kind=stretches["kind"].array[running["stretch"]])[unseen > 0],
     ]
     kinds = pd.api.types.union_categoricals([_as_kinds(part["kind"]) for part in parts])
     rows = pd.concat([part[["stretch", "start", "end"]] for part in parts], ignore_index=True).assign(kind=kinds)

@@ -6,6 +6,7 @@
  * It also takes the PMPI_ names. Fortran's bindings call those, so they need no wrappers of their own. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
 #include <stdint.h>
@@ -49,6 +50,28 @@ static void *next_definition(const char *name) {
     return found;
 }
 
+static Word dynamic_entry(const struct link_map *file, int tag) {
+    for (const ElfW(Dyn) *entry = file->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag) return entry->d_un.d_val;
+    return 0;
+}
+
+/* mpi4py refers weakly to newer calls, to see whether its MPI has them. It finds ours, which are there for another MPI
+ * on this host. This sets each such reference back to null, through /proc since the page is read-only by now. */
+static void hide_absent_calls(const struct link_map *file, int memory) {
+    const ElfW(Rela) *relocations = (void *)dynamic_entry(file, DT_RELA);
+    const ElfW(Sym) *symbols = (void *)dynamic_entry(file, DT_SYMTAB);
+    const char *names = (void *)dynamic_entry(file, DT_STRTAB);
+    size_t count = relocations ? dynamic_entry(file, DT_RELASZ) / sizeof *relocations : 0;
+    for (size_t at = 0; at < count; at++) {
+        const ElfW(Sym) *symbol = symbols + ELF64_R_SYM(relocations[at].r_info);
+        if (ELF64_ST_BIND(symbol->st_info) != STB_WEAK || strncmp(names + symbol->st_name, "MPI_", 4)) continue;
+        void **reference = (void **)(file->l_addr + relocations[at].r_offset), *null = NULL;
+        if (file_base(*reference) != file_base(&recorder) || next_definition(names + symbol->st_name)) continue;
+        if (pwrite(memory, &null, sizeof null, (off_t)reference) < 0) return;
+    }
+}
+
 static void report_no_recorder(const char *folder, void *init) {
     char path[4200];
     Dl_info mpi;
@@ -64,6 +87,9 @@ static void open_recorder(void) {
     void *init = next_definition("PMPI_Init");
     Dl_info own;
     if (!folder || !init || !dladdr(&recorder, &own)) return;
+    int memory = open("/proc/self/mem", O_WRONLY | O_CLOEXEC);
+    for (struct link_map *file = _r_debug.r_map; file && memory >= 0; file = file->l_next) hide_absent_calls(file, memory);
+    if (memory >= 0) close(memory);
     int folder_length = strrchr(own.dli_fname, '/') - own.dli_fname;
     for (const Recorder *one = recorders; one->library && !recorder; one++) {
         char path[4200];
@@ -86,7 +112,7 @@ static void resolve(Entry *entry, const char *name) {
     pthread_once(&once, open_recorder);
     entry->real = next_definition(name);
     if (!entry->real) {
-        fprintf(stderr, "trimtab: the program calls %s, which its MPI does not have\n", name);
+        fprintf(stderr, "trimtab: the program calls %s, which its MPI does not have; name that MPI with --mpicc\n", name);
         abort();
     }
     /* Another tool that wraps MPI comes first, and reaches the recorder when it calls PMPI_. */

@@ -56,6 +56,7 @@ def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
         "kinds": blame.kinds(selection, segments, charged.lost_ms),
         "intervals": blame.worst_intervals(corrected, peers),
         "timeline": drawn,
+        **(tasks.ranks.tables if tasks.ranks else {}),
     }
     summary: ImbalanceSummary = {
         "step_ms": step_ms,

@@ -10,6 +10,7 @@ from trimtab.report.words import count, duration, listing, shortened
 from trimtab.studies.imbalance.advice import Advice, BusiestNode, Interval, Resource, UnevenKind, advise
 from trimtab.studies.imbalance.causes.findings import MAX_KIND_CHARS, with_causes_first
 from trimtab.studies.imbalance.causes.gains import OCCASIONAL_DELAYS
+from trimtab.studies.imbalance.causes.recorded_findings import on_threads
 from trimtab.studies.imbalance.straggler import NEGLIGIBLE_LOSS
 from trimtab.studies.imbalance.summary import WHOLE_RUN, ImbalanceSummary, StragglerPattern, summary_of
 
@@ -48,6 +49,7 @@ def findings(result: Result) -> Section:
         sentences.append(_interval(advice.worst_interval, advice))
     if advice.most_uneven_kind:
         sentences.append(_kind(advice.most_uneven_kind, summary))
+    sentences += on_threads(result.tables.get("threads"))
     caveats = []
     if advice.has_several_types:
         caveats.append("The whole-run figures treat all resources as equal, though they are of several types.")

@@ -11,7 +11,7 @@ from trimtab.studies.imbalance.causes import waits
 from trimtab.studies.imbalance.causes.call_paths import work_of
 from trimtab.studies.imbalance.causes.confirm import Confirmation, confirmation
 from trimtab.studies.imbalance.causes.dependencies import TOLERANCE_MS
-from trimtab.studies.imbalance.causes.doubts import doubts_and_notes, unmatched_ms
+from trimtab.studies.imbalance.causes.doubts import doubts_and_notes, queued_ms, unmatched_ms
 from trimtab.studies.imbalance.causes.gains import ALL_RANKS, Gains, Verdict
 from trimtab.studies.imbalance.causes.perfetto import MarkedTrace
 from trimtab.studies.imbalance.causes.run_model import RunModel
@@ -59,9 +59,8 @@ def analyse(model: RunModel, what_if: list[str]) -> Analysis:
     confirmed = _confirmation(model, verdict)
     if confirmed:
         tables["confirm"] = confirmed.table
-    tables |= model.rows.ranks.tables
 
-    doubts, notes = doubts_and_notes(model, path)
+    doubts, notes = doubts_and_notes(model, path, queued_ms(model, work, has_transfer, has_work))
     if skipped := int(tables["causes"]["gain_ms"].isna().sum()):
         notes.append(
             f"The {skipped:,} rows of causes.csv with the least to gain were not modelled, and have no gain_ms."

@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from trimtab.model.arrays import Flags
 from trimtab.model.calls import Library
 from trimtab.names import listed
 from trimtab.studies.imbalance.causes import messages
+from trimtab.studies.imbalance.causes.call_paths import Work
 from trimtab.studies.imbalance.causes.dependencies import Wait
 from trimtab.studies.imbalance.causes.run_model import RunModel
 
@@ -23,6 +25,7 @@ class Doubt(StrEnum):
     SEVERAL_RUNS = "several_runs"
     ANY_SOURCE = "any_source"
     UNMATCHED = "unmatched"
+    SHARED_CORES = "shared_cores"
     THREADS = "threads"
     LATE_START = "late_start"
     MISSING_RANKS = "missing_ranks"
@@ -36,13 +39,23 @@ def unmatched_ms(critical_path: pd.DataFrame) -> float:
     return float((unmatched["end_ms"] - unmatched["start_ms"]).sum())
 
 
+def queued_ms(model: RunModel, work: Work, has_transfer: Flags, has_work: Flags) -> float:
+    """Return the time on the critical path for which a rank was ready to run, and had no CPU."""
+    if "queued_ms" not in model.rows.tasks.rows:
+        return 0.0
+    rate = np.nan_to_num(model.rows.per_ms("queued_ms"))
+    in_calls = (rate[model.calls.row] * model.replay.transfer)[has_transfer]
+    return float(in_calls.sum() + (rate[work.row] * work.length)[has_work[work.call]].sum())
+
+
 class _Remark(NamedTuple):
     doubt: Doubt | None = None
     note: str = ""
 
 
-def doubts_and_notes(model: RunModel, critical_path: pd.DataFrame) -> tuple[list[Doubt], list[str]]:
+def doubts_and_notes(model: RunModel, critical_path: pd.DataFrame, queued_ms: float) -> tuple[list[Doubt], list[str]]:
     remarks = [
+        *_on_shared_cores(queued_ms / model.replay.run_ms),
         *_on_clocks(model),
         *_on_any_source(model),
         *_on_a_late_start(model, critical_path),
@@ -60,6 +73,11 @@ def doubts_and_notes(model: RunModel, critical_path: pd.DataFrame) -> tuple[list
     if np.isin(model.calls.library, (Library.NONE, Library.PROFILER)).all() and not len(model.messages.send):
         found.add(Doubt.NO_CALLS)
     return [doubt for doubt in Doubt if doubt in found], [remark.note for remark in remarks]
+
+
+def _on_shared_cores(share: float) -> Iterator[_Remark]:
+    if share > MUCH_OF_THE_PATH:
+        yield _Remark(Doubt.SHARED_CORES, f"For {share:.0%} of the critical path, a rank was waiting for a CPU.")
 
 
 def _on_clocks(model: RunModel) -> Iterator[_Remark]:

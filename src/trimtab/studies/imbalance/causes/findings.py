@@ -163,6 +163,8 @@ def _no_cause(causes: Causes, summary: ImbalanceSummary) -> list[str]:
         return ["The trace cannot tell what holds up the run, so record it again with MPI_Init or a barrier in it."]
     if Doubt.MISSING_RANKS in doubts:
         return ["No rank in the trace holds up the run, so add the traces of the other ranks."]
+    if Doubt.SHARED_CORES in doubts:
+        return ["No rank stands out as holding up the run."]
     run = duration(summary["run_ms"])
     ideal = duration(causes["ideal_ms"])
     serialisation = causes["serialisation_efficiency"]
@@ -200,6 +202,8 @@ def _doubt(doubt: Doubt, causes: Causes, run_ms: float) -> str:
                 f"{causes['unmatched_ms'] / run_ms:.0%} of the run passes in calls that could not be matched with "
                 "another rank's, and a cause may hide there."
             )
+        case Doubt.SHARED_CORES:
+            return "Ranks share cores and wait for them, which the model cannot follow, so give each a core of its own."
         case Doubt.THREADS:
             return "Several threads of a rank wait in MPI at once, and the model follows only one, so confirm this."
         case Doubt.LATE_START:

@@ -88,6 +88,11 @@ class RankRows:
     def operation(self) -> Ints:
         return np.array([call.operation for call in self.call_of_kind], np.int8)[self.kind]
 
+    def per_ms(self, reading: str) -> Floats:
+        """Return a column over each row's length. The last entry is NaN, for the row -1."""
+        length = np.where(self.end > self.start, self.end - self.start, np.nan)
+        return np.append(self.tasks.rows[reading].to_numpy(float) / length, np.nan)
+
     def where_kind(self, test: Callable[[str], object]) -> Flags:
         return np.array([bool(test(kind)) for kind in self.kinds], bool)[self.kind] & (self.rank >= 0)
 

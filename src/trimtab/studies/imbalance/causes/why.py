@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from trimtab.model.arrays import Flags, Floats
-from trimtab.model.trace import COUNTS, READINGS
+from trimtab.model.trace import COUNTS
 from trimtab.studies.imbalance.causes.gains import Candidate, Gains
 
 LEAST_COVERED = 0.9
@@ -59,9 +59,8 @@ def _totals(gains: Gains, is_chosen_round: Flags) -> pd.DataFrame:
         return gains.rounds.totals(work.call, values)[is_chosen_round].sum(axis=0)
 
     totals = {"work_ms": by_rank(work.length)}
-    length = np.where(rows.end > rows.start, rows.end - rows.start, np.nan)
-    for name in rows.tasks.rows.columns.intersection(READINGS):
-        rate = np.append(rows.tasks.rows[name].to_numpy(float) / length, np.nan)[work.row]
+    for name in rows.tasks.rows.columns.intersection(["cpu_ms", *COUNTS]):
+        rate = rows.per_ms(name)[work.row]
         covered = by_rank(work.length * ~np.isnan(rate))
         if (covered >= LEAST_COVERED * totals["work_ms"]).all():
             scale = np.divide(totals["work_ms"], covered, out=np.zeros(len(covered)), where=covered > 0)
