@@ -57,3 +57,7 @@ def by_rank(result, column):
 
 def predicted(result):
     return result.tables["what_if"]["predicted_ms"].to_list()
+
+
+def named_cause(summary):
+    return {key: summary["cause"][key] for key in ("rank", "kind", "gain_ms")}

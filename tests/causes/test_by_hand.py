@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from ranked_runs import analysed, by_rank, headline, predicted, trace
+from ranked_runs import analysed, by_rank, headline, named_cause, predicted, trace
 
 from trimtab.errors import InputError
 from trimtab.model.calls import Library, Operation, call_named
@@ -41,7 +41,7 @@ def test_a_late_sender():
         ["b", "work", 11, 15],
     ]
     summary = result.summary
-    assert summary["cause"] == {"rank": "a", "kind": "pack", "gain_ms": pytest.approx(15 - 7)}
+    assert named_cause(summary) == {"rank": "a", "kind": "pack", "gain_ms": pytest.approx(15 - 7)}
     assert summary["serialisation_efficiency"] == 12 / 14
     assert summary["transfer_efficiency"] == 14 / 15
     assert (summary["load_balance"], summary["parallel_efficiency"]) == (9 / 12, 9 / 15)
@@ -115,7 +115,7 @@ def test_a_rank_waits_only_for_the_part_of_a_collective_that_its_work_does_not_c
     result = analysed(trace(two_buckets("fast", 5, 10) + two_buckets("slow", 10, 20)), what_if="slow=0.5")
     assert by_rank(result, "wait_ms") == {"fast": 13, "slow": 3}
     # At equal speed the first all-reduce is hidden in the backward pass, and the second ends at 13.
-    assert result.summary["cause"] == {"rank": "slow", "kind": "backward", "gain_ms": pytest.approx(25 - 15)}
+    assert named_cause(result.summary) == {"rank": "slow", "kind": "backward", "gain_ms": pytest.approx(25 - 15)}
     assert predicted(result) == [15]
 
 
@@ -135,7 +135,7 @@ def test_a_kind_is_as_deep_as_it_takes_to_tell_the_cause_from_the_innocent():
         rows += [(rank, "main", 0, 40), (rank, "io", 0, 10), (rank, "solve", 10, 30 + extra), (rank, "dot", 10, 20)]
         rows += [(rank, "smooth", 20, 30 + extra), (rank, "spin", 20, 30 + extra)]
         rows += [(rank, "MPI_Barrier", 30 + extra, 40)]
-    assert analysed(trace(rows)).summary["cause"] == {"rank": "c", "kind": "solve > smooth", "gain_ms": 10}
+    assert named_cause(analysed(trace(rows)).summary) == {"rank": "c", "kind": "solve > smooth", "gain_ms": 10}
 
 
 def test_a_rank_that_is_slow_in_everything_gets_no_one_kind():
@@ -143,7 +143,7 @@ def test_a_rank_that_is_slow_in_everything_gets_no_one_kind():
     for rank, ms in (("a", 5), ("b", 5), ("c", 10)):
         rows += [(rank, "x", 0, ms), (rank, "y", ms, 2 * ms), (rank, "MPI_Barrier", 2 * ms, 20)]
     result = analysed(trace(rows))
-    assert result.summary["cause"] == {"rank": "c", "kind": "all work", "gain_ms": 10}
+    assert named_cause(result.summary) == {"rank": "c", "kind": "all work", "gain_ms": 10}
     assert headline(result).startswith("c holds up the run, so speed up its work first. If its work took no longer")
 
 
@@ -274,7 +274,7 @@ def test_with_two_buckets_open_a_rank_waits_for_the_first_and_then_for_the_secon
         rows += [(f"{rank}/one", "gloo:all_reduce", ready, 31), (f"{rank}/two", "gloo:all_reduce", ready + 5, 36)]
         rows += [(rank, "aten::add", 36, 37)]
     rows.append(("a", "aten::copy", 31, 31.5))  # of the first bucket
-    assert analysed(trace(rows)).summary["cause"] == {"rank": "b", "kind": "aten::forward", "gain_ms": 20}
+    assert named_cause(analysed(trace(rows)).summary) == {"rank": "b", "kind": "aten::forward", "gain_ms": 20}
 
 
 def test_a_root_that_waits_for_a_late_receiver_is_no_slow_transfer():
@@ -284,5 +284,5 @@ def test_a_root_that_waits_for_a_late_receiver_is_no_slow_transfer():
             rows += [(rank, "load", at, at + ready), (rank, "MPI_Bcast", at + ready, at + sent)]
             rows += [(rank, "solve", at + sent, at + sent + 9), (rank, "MPI_Barrier", at + sent + 9, at + 40)]
     summary = analysed(trace(rows, communicator=["world"] * len(rows))).summary
-    assert summary["cause"] == {"rank": "late", "kind": "load", "gain_ms": pytest.approx(5 * 20)}
+    assert named_cause(summary) == {"rank": "late", "kind": "load", "gain_ms": pytest.approx(5 * 20)}
     assert summary["doubts"] == []

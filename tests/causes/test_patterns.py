@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from ranked_runs import RECORDED, analysed, headline, in_lockstep, trace
+from ranked_runs import RECORDED, analysed, headline, in_lockstep, named_cause, trace
 
 from trimtab import api
 from trimtab.readers.results import write_result
@@ -40,7 +40,7 @@ def test_groups_that_broadcast_and_reduce_side_by_side_have_a_root_each():
                 rows += [(rank, "MPI_Bcast", began, sent), (rank, "x", sent, sent + work_ms)]
                 rows += [(rank, "MPI_Reduce", sent + work_ms, ended)]
     summary = analysed(trace(rows)).summary
-    assert summary["cause"] == {"rank": "d", "kind": "x", "gain_ms": pytest.approx(STEPS * 3)}
+    assert named_cause(summary) == {"rank": "d", "kind": "x", "gain_ms": pytest.approx(STEPS * 3)}
     assert summary["doubts"] == ["inferred_communicators"]
 
 

@@ -141,6 +141,35 @@ def on_two_cpus():
     return measure(*ONCE_AT_1_GHZ, "--cpus", "0-1", *events, "--", *ON_EACH_CPU)
 
 
+def recorded(user=0):
+    """Only the recording is made here, and the host analyses it. Both ranks take one CPU, whose counts are right."""
+    from trimtab.recorder import build
+    from trimtab.recorder.launch import launch
+
+    recorder = build.built(["mpicc.mpich"])
+    Path("out").mkdir()
+    Path("out").chmod(0o777)
+    as_user = ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"]
+    launcher = ["taskset", "-c", "0", "mpiexec.hydra", "-n", "2", "-genv", "LD_PRELOAD", "/tmp/yielding.so"]
+    with Path("stdout").open("wb") as output, Path("stderr").open("wb"):
+        return {
+            "status": launch(
+                [*as_user, *launcher, "/tmp/steps", "count", "4"], recorder, Path("out"), None, output
+            ).status
+        }
+
+
+def recording():
+    os.environ["UCX_TLS"] = "self,sysv"
+    subprocess.run("busybox ip link set lo up; mkdir -m 1777 /dev/shm", shell=True, check=True)
+    subprocess.run("mpicc.mpich -O1 /job/steps.c -o /tmp/steps", shell=True, check=True)
+    subprocess.run("gcc -shared -fPIC /job/mpi_preload.c -o /tmp/yielding.so", shell=True, check=True)
+    scenario("root", recorded)
+    for level in (3, 2):
+        PARANOID.write_text(str(level))
+        scenario(f"paranoid-{level}", recorded, USER)
+
+
 def counting():
     scenario("command", from_a_shell)
     preload()
@@ -182,4 +211,4 @@ def restoring():
 
 if __name__ == "__main__":
     compile_once()
-    {"counting": counting, "restoring": restoring}[sys.argv[1]]()
+    {"counting": counting, "restoring": restoring, "recording": recording}[sys.argv[1]]()

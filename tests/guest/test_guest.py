@@ -5,6 +5,7 @@ Every instruction there takes two cycles, and the clock is 1 GHz whatever cpufre
 
 import compileall
 import json
+import math
 import shutil
 import subprocess
 from pathlib import Path
@@ -13,6 +14,8 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 from support import ROOT, needs, write
+
+from trimtab import api
 
 HERE = Path(__file__).parent
 pytestmark = [needs("qemu-system-aarch64"), pytest.mark.slow]
@@ -24,8 +27,9 @@ def booted(folder, part):
         pytest.skip("the guest is not built: run tests/guest/build as root")
     shutil.copytree(ROOT / "src/trimtab", folder / "trimtab", ignore=shutil.ignore_patterns("__pycache__"))
     compileall.compile_dir(folder / "trimtab", quiet=1)
-    for scenarios in HERE.glob("*scenarios.py"):
-        shutil.copy(scenarios, folder)
+    programs = [ROOT / "tests/recorder/programs/steps.c", ROOT / "tests/standins/mpi_preload.c"]
+    for file in [*HERE.glob("*scenarios.py"), *programs]:
+        shutil.copy(file, folder)
     write(folder / "run.sh", f"python3 /job/scenarios.py {part}\n")
     folder.chmod(0o755)
     status = subprocess.run([HERE / "boot", guest, folder]).returncode
@@ -51,6 +55,29 @@ def counting(tmp_path_factory):
 @pytest.fixture(scope="module")
 def restoring(tmp_path_factory):
     return booted(tmp_path_factory.mktemp("restoring"), "restoring")
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    return booted(tmp_path_factory.mktemp("recording"), "recording")
+
+
+@pytest.mark.parametrize(("user", "ghz"), [("root", 1), ("paranoid-2", math.nan)])
+def test_the_recorders_counts_show_three_times_the_work(recording, user, ghz):
+    outcome = recording(user)
+    assert (outcome.status, outcome.stdout) == (0, "sum 6 of 30 ms\n")
+    result = api.imbalance(outcome.out)
+    assert (result.summary["cause"]["rank"], result.summary["cause"]["why"]) == ("Rank 1", "more_work")
+    why = result.tables["why"].set_index("why")
+    assert why["rank"]["more_work"] / why["peers"]["more_work"] == pytest.approx(3, rel=0.03)
+    assert why.loc["more_stalls", ["rank", "peers"]].to_list() == pytest.approx([2, 2], abs=0.01)
+    assert why["rank"]["lower_frequency"] == pytest.approx(ghz, abs=0.03, nan_ok=True)
+
+
+def test_a_user_who_may_not_count_is_told_so(recording):
+    result = api.imbalance(recording("paranoid-3").out)
+    assert (result.summary["cause"]["rank"], result.summary["cause"]["why"]) == ("Rank 1", None)
+    assert "Without hardware counters" in api.findings(result)[1]
 
 
 def verified_runs(outcome):

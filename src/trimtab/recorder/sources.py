@@ -14,6 +14,7 @@ def format_header() -> str:
         f'#define SUFFIX "{raw.SUFFIX}"',
         f"enum {{ ERRNO_AT = {len(raw.MAGIC) + 1}, ANY = {raw.ANY}, NO_ROOT = {raw.NO_ROOT} }};",
         f"enum {{ CHAINS = {len(raw.CHAINS)}, TAG_TEXT = {raw.Record.TEXT} }};",
+        f"enum {{ HANDLE_CHAINS = {raw.HANDLE_CHAINS}, RECENT_HANDLES = {raw.RECENT_HANDLES} }};",
     ]
     return "\n".join(lines) + "\n"
 

@@ -83,9 +83,9 @@ FIELDS = {
     Record.THREAD_TIME: "time thread thread_cpu is_mpis",  # after the thread's name; thread 0 is the whole process
 }
 CHAINS = (
-    "time start end",
     "comm",
     "request message",
+    "time start end",
     "address",
     "cpu",
     "queued",
@@ -96,6 +96,10 @@ CHAINS = (
 )
 """Each of these fields is stored as its difference from the last value of its chain, which keeps it short."""
 NO_CHAIN = -1
+HANDLE_CHAINS = 2
+RECENT_HANDLES = 31
+"""The first chains are of handles, which are far apart and recur. Each keeps the last handle for every remainder by
+this number. One that is kept is stored as twice its remainder plus 1, and another as twice its difference."""
 
 
 def fields_of(record: Record) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trimtab.errors import InputError
-from trimtab.jit import kernel
+from trimtab.jit import inlined, kernel
 from trimtab.model.arrays import Ints
 from trimtab.readers.files import reading
 from trimtab.readers.recording import format as raw
@@ -116,6 +116,8 @@ def _joined(record: Record, parts: list[Ints]) -> pd.DataFrame:
 
 _HEADER_BYTES = raw.HEADER_BYTES
 _CHAINS = len(raw.CHAINS)
+_HANDLE_CHAINS = raw.HANDLE_CHAINS
+_RECENT_HANDLES = raw.RECENT_HANDLES
 _TEXT = Record.TEXT.value
 _CALL = Record.CALL.value
 
@@ -127,6 +129,7 @@ def _decode(
     """Return how many records of each kind are whole, and where they end. Unless `values` is empty, fill it too."""
     counts = np.zeros(len(field_count), np.int64)
     last = np.zeros(_CHAINS, np.int64)
+    recent = np.zeros((_HANDLE_CHAINS, _RECENT_HANDLES), np.int64)
     fields = np.zeros(chain.shape[1], np.int64)
     end = _HEADER_BYTES
     while end < len(data) and 0 < data[end] < len(field_count):
@@ -146,8 +149,7 @@ def _decode(
                     break
             fields[field] = np.int64(number >> np.uint64(1)) ^ -np.int64(number & np.uint64(1))
             if chain[tag, field] >= 0:
-                fields[field] += last[chain[tag, field]]
-                last[chain[tag, field]] = fields[field]
+                fields[field] = _unchained(fields[field], chain[tag, field], last, recent)
         if tag == _TEXT and not 0 <= fields[0] <= len(data) - at:
             return counts, end
         if len(values):
@@ -162,3 +164,15 @@ def _decode(
         position += 1
         call += tag == _CALL
     return counts, end
+
+
+@inlined
+def _unchained(stored: int, chain: int, last: Ints, recent: Ints) -> int:
+    if chain >= _HANDLE_CHAINS:
+        last[chain] += stored
+    elif stored & 1:
+        last[chain] = recent[chain, (stored >> 1) % _RECENT_HANDLES]
+    else:
+        last[chain] += stored >> 1
+        recent[chain, np.uint64(last[chain]) % np.uint64(_RECENT_HANDLES)] = last[chain]
+    return last[chain]

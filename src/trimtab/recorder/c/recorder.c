@@ -57,7 +57,7 @@ typedef struct {
 typedef struct {
     volatile bool is_inside;
     uint8_t *at, *window;
-    int64_t chain[CHAINS];
+    int64_t chain[CHAINS], recent[HANDLE_CHAINS][RECENT_HANDLES];
     int64_t entered, left; /* the last call, or the last failed poll */
     const char *call;
     void *from;

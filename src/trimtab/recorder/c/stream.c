@@ -1,6 +1,7 @@
 /* A thread's file. It is written through a mapped window, so that what was recorded outlives even SIGKILL. */
 
 enum { WINDOW = 256 * 1024, TURN_WITH = 32 * 1024, LONGEST_RECORD = 80 };
+enum { POPULATE_WRITE = 23 }; /* from Linux 5.14, which older headers lack */
 #define MOST_KEPT_FREE (64LL << 20)
 
 static int64_t kept_free; /* on the disk, for the program's own output */
@@ -55,7 +56,8 @@ static void map_window(Thread *t, int64_t position) {
         t->window_at = start;
         t->at = window + (position - start);
         /* The page faults are taken here, where their time is marked as the recorder's. */
-        for (volatile uint8_t *page = t->at; page < window + WINDOW; page += 4096) *page = 0;
+        if (madvise(window, WINDOW, POPULATE_WRITE))
+            for (volatile uint8_t *page = t->at; page < window + WINDOW; page += 4096) *page = 0;
     }
     if (file >= 0) close(file);
 }
@@ -95,7 +97,11 @@ static inline uint8_t *put_number(uint8_t *at, int64_t number) {
 static inline int64_t chained(Thread *t, int chain, int64_t value) {
     int64_t difference = (int64_t)((uint64_t)value - (uint64_t)t->chain[chain]);
     t->chain[chain] = value;
-    return difference;
+    if (chain >= HANDLE_CHAINS) return difference;
+    int64_t slot = (uint64_t)value % RECENT_HANDLES;
+    if (t->recent[chain][slot] == value) return 2 * slot + 1;
+    t->recent[chain][slot] = value;
+    return 2 * difference;
 }
 
 static void put_text(Thread *t, const char *text) {

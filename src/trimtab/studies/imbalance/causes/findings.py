@@ -88,7 +88,7 @@ def _largest_kind(cause: Cause) -> str:
     share = cause.get("largest_share") or 0
     if not kind or kind in _ANY_WORK or share < LEAST_NAMED_SHARE:
         return ""
-    return f", {'mostly' if share > 1 / 2 else 'most of all'} in {shortened(kind, MAX_KIND_CHARS)}"
+    return f", {'mostly' if share > 1 / 2 else 'partly'} in {shortened(kind, MAX_KIND_CHARS)}"
 
 
 def _with_remedy(answer: str, remedy: str, causes: Causes) -> str:
