@@ -51,9 +51,8 @@ def record(
             )
             write_result(result, out, [folder])
     except (TrimtabError, OSError) as error:
-        failure = TrimtabError(
-            f"{str(error).rstrip('.')}. The recording is kept: `trimtab imbalance {folder} --out ELSEWHERE` analyses it again"
-        )
+        again = f"`trimtab imbalance {folder} --out ELSEWHERE` analyses it again"
+        failure = TrimtabError(f"{str(error).rstrip('.')}. The recording is kept: {again}")
         failure.exit_status = status or failure.exit_status
         raise failure from None
     return Recorded(result, status)

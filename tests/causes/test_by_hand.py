@@ -151,7 +151,7 @@ def test_a_receive_without_its_message_is_named_and_nobody_is_blamed():
     result = analysed(trace(LATE_SENDER))
     assert result.summary["cause"] is None
     assert headline(result).startswith(
-        "The trace cannot tell what holds up the run, so record it again with both ends of each message. "
+        "The trace cannot tell what holds up the run, so record the program with `trimtab record`. "
         "60% of the run passes in calls"
     )
 

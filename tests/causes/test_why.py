@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 from ranked_runs import analysed, headline, in_lockstep
 
 from trimtab import api
-from trimtab.model.trace import Experiment, Rerun
+from trimtab.model.trace import Rerun
 from trimtab.studies.imbalance.causes import confirm
+from trimtab.studies.imbalance.causes.rows import RankRows
+from trimtab.studies.imbalance.causes.run_model import model_of
 from trimtab.studies.imbalance.causes.why import split
 
 USUAL = {"cpu_ms": 10, "instructions": 20e6, "cycles": 20e6, "ref_cycles": 20e6}
@@ -84,22 +86,31 @@ def test_the_others_are_stretched_until_they_are_level():
     assert list(planned.values()) == [{}, {"a": 1.5}, {"b": 3, "d": 10}]
 
 
-def confirmed(work_in_reruns, speeds):
-    """The traced run has ten steps in which r0 works for 30 ms and r1 for 10. The reruns are simulated."""
-    tasks = in_lockstep(np.tile([30.0, 10.0], (10, 1)), transfer=0)
+TRACED = in_lockstep(np.tile([30.0, 10.0], (10, 1)), transfer=0)
+
+
+def simulated(work_ms, slowness):
+    """A round of reruns of a program whose ranks wait for each other. `slowness` has an entry for each rerun."""
+    planned = confirm.experiments(pd.Series({"r0": 300, "r1": 100}), "r0")
     reruns = []
-    for experiment, factors in confirm.experiments(pd.Series({"r0": 300, "r1": 100}), "r0").items():
-        for speed in speeds:
-            work = speed * np.array(work_in_reruns)
-            run_ms = (work * [factors.get("r0", 1), factors.get("r1", 1)]).max()
-            reruns.append(Rerun(experiment, "r0", factors, run_ms, work.sum()))
-    return analysed(replace(tasks, ranks=replace(tasks.ranks, reruns=reruns)))
+    for (experiment, factors), own in zip(planned.items(), slowness, strict=True):
+        work = own * pd.Series(work_ms, ["r0", "r1"])
+        reruns.append(
+            Rerun(experiment, "r0", factors, work.mul(pd.Series(factors), fill_value=1).max(), work.to_dict())
+        )
+    return reruns
+
+
+def confirmed(work_ms, speeds):
+    reruns = [rerun for speed in speeds for rerun in simulated(work_ms, [speed] * 3)]
+    return analysed(replace(TRACED, ranks=replace(TRACED.ranks, reruns=reruns)))
 
 
 def test_the_hosts_speed_is_taken_out():
     result = confirmed([300, 100], speeds=[1, 1.5, 2])
     table = result.tables["confirm"]
-    assert table["measured_ms"].to_list() == table["predicted_ms"].to_list() == pytest.approx([300, 450, 300])
+    for column in ("measured_ms", "predicted_ms"):
+        assert table[column].to_list() == pytest.approx([300, 450, 300])
     assert table["raw_ms"].to_list() == pytest.approx([450, 675, 450])
     assert result.summary["confirmed"] == "yes"
 
@@ -109,17 +120,15 @@ def test_a_rank_that_is_not_slow_again_is_refuted_and_two_runs_decide_nothing():
     assert confirmed([100, 100], speeds=[1, 1.1]).summary["confirmed"] == "undecided"
 
 
-@pytest.mark.parametrize(("growth", "wrong"), [(0, "no"), (200, "yes")])
-@pytest.mark.parametrize("noise", [5, 30, 100])
-def test_noise_leaves_it_undecided_and_not_wrong(growth, wrong, noise):
+@pytest.mark.parametrize(("slow_ms", "wrong"), [(300, "no"), (100, "yes")])
+@pytest.mark.parametrize("noise", [0.01, 0.1, 0.3])
+def test_noise_leaves_it_undecided_and_not_wrong(slow_ms, wrong, noise):
     generator = np.random.default_rng(1)
-    predicted = dict(zip(Experiment, [1000, 1500, 1000], strict=True))
+    model = model_of(RankRows(TRACED, TRACED.ranks, TRACED.rows["role"].to_numpy()))
     answers = []
-    for _ in range(100):
-        times = generator.normal([[1000], [1500], [1000 + growth]], noise, (3, 10))
-        looks = (
-            confirm.decide(predicted, dict(zip(Experiment, times[:, :runs], strict=True)), 200) for runs in range(3, 11)
-        )
+    for _ in range(40):
+        rounds = [simulated([slow_ms, 100], generator.lognormal(0, noise, (3, 2))) for _ in range(10)]
+        looks = (confirm.confirmation(model, sum(rounds[:count], []), 200).confirmed for count in (3, 5, 10))  # noqa: RUF017
         answers.append(next((answer for answer in looks if answer != "undecided"), "undecided"))
-    assert answers.count(wrong) <= 2
-    assert noise > 5 or "undecided" not in answers
+    assert answers.count(wrong) <= 1
+    assert noise > 0.01 or "undecided" not in answers

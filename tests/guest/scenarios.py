@@ -160,7 +160,7 @@ def recorded(user=0):
 
 
 def recording():
-    os.environ["UCX_TLS"] = "self,sysv"
+    os.environ |= {"UCX_TLS": "self,sysv", "SLEEP_WHILE_WAITING": "1"}
     subprocess.run("busybox ip link set lo up; mkdir -m 1777 /dev/shm", shell=True, check=True)
     subprocess.run("mpicc.mpich -O1 /job/steps.c -o /tmp/steps", shell=True, check=True)
     subprocess.run("gcc -shared -fPIC /job/mpi_preload.c -o /tmp/yielding.so", shell=True, check=True)

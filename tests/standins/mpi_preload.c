@@ -5,13 +5,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 /* A core for each rank: Debian's MPICH spins while it waits, and here gives its core to the others instead. */
 unsigned ucp_worker_progress(void *worker) {
     static unsigned (*real)(void *);
     if (!real) real = dlsym(dlopen("libucp.so.0", RTLD_LAZY), "ucp_worker_progress");
     unsigned events = real(worker);
-    if (!events) sched_yield();
+    if (!events) getenv("SLEEP_WHILE_WAITING") ? usleep(500) : sched_yield();
     return events;
 }
 

@@ -39,8 +39,8 @@ class Rerun:
     factors: dict[str, float]
     """By which the recorder stretched the work of ranks, beyond any stretch of the traced run."""
     run_ms: float
-    work_ms: float
-    """Of all ranks, without that stretch. It tells how fast the host was."""
+    work_ms: dict[str, float]
+    """By rank, without any stretch. It tells how fast the host was."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import pandas as pd
 from trimtab.model.arrays import Floats
 from trimtab.model.calls import ADDED_DELAY
 from trimtab.model.trace import Experiment, Rerun, Role, Tasks
+from trimtab.studies.imbalance.causes.intervals import sums
 from trimtab.studies.imbalance.causes.rows import RankRows
 from trimtab.studies.imbalance.causes.run_model import RunModel
 
@@ -32,6 +33,16 @@ class Confirmed(StrEnum):
     UNDECIDED = "undecided"
 
 
+class Outcome(NamedTuple):
+    """Of one experiment."""
+
+    predicted_ms: float
+    raw_ms: Floats
+    measured_ms: Floats
+    error_of_the_mean: Floats
+    """The jackknife's values, around 0, for what `measured_ms` owes to the ranks' mean work over all reruns."""
+
+
 class Confirmation(NamedTuple):
     confirmed: Confirmed
     table: pd.DataFrame
@@ -49,54 +60,75 @@ def experiments(work_ms: pd.Series, rank: str) -> dict[Experiment, dict[str, flo
 
 def as_rerun(tasks: Tasks, experiment: Experiment, rank: str, factors: Mapping[str, float]) -> Rerun:
     assert tasks.ranks
-    begin, end = RankRows(tasks, tasks.ranks, tasks.rows["role"].to_numpy()).span
-    return Rerun(experiment, rank, dict(factors), float(end.max() - begin.min()), _own_work_ms(tasks))
+    rows = RankRows(tasks, tasks.ranks, tasks.rows["role"].to_numpy())
+    begin, end = rows.span
+    return Rerun(experiment, rank, dict(factors), float(end.max() - begin.min()), _own_work_ms(rows).to_dict())
 
 
-def _own_work_ms(tasks: Tasks) -> float:
-    rows = tasks.rows
-    return float((rows["end_ms"] - rows["start_ms"])[(rows["role"] == Role.BUSY) & (rows["kind"] != ADDED_DELAY)].sum())
+def _own_work_ms(rows: RankRows) -> pd.Series:
+    is_own = (rows.role == Role.BUSY) & (rows.rank >= 0) & ~rows.where_kind(ADDED_DELAY.__eq__)
+    return pd.Series(sums(rows.rank[is_own], (rows.end - rows.start)[is_own], len(rows.names)), rows.names)
 
 
 def confirmation(model: RunModel, reruns: Sequence[Rerun], gain_ms: float) -> Confirmation:
-    """Set each experiment's growth over the unchanged reruns against the growth that the replay predicts."""
-    traced_work_ms = _own_work_ms(model.rows.tasks)
-    predicted = {}
-    measured: dict[Experiment, list[float]] = {}
-    for rerun in reruns:
-        factor = pd.Series(rerun.factors, dtype=float).reindex(model.rows.names, fill_value=1).to_numpy()
-        work = model.calls.work * factor[model.calls.rank]
-        predicted[rerun.experiment] = model.replay.predicted_ms(work)
-        # One speed for all ranks. With one for each, a rank that was slow only once would be confirmed.
-        at_its_speed = model.replay.predicted_ms(work * rerun.work_ms / traced_work_ms)
-        measured.setdefault(rerun.experiment, []).append(rerun.run_ms * predicted[rerun.experiment] / at_its_speed)
-    rows = []
-    for experiment in (experiment for experiment in Experiment if experiment in measured):
-        mean, half = _interval([np.array(measured[experiment])], 0.95)
-        raw_ms = np.mean([rerun.run_ms for rerun in reruns if rerun.experiment == experiment])
-        rows.append(
-            (experiment.value, predicted[experiment], mean, mean - half, mean + half, raw_ms, len(measured[experiment]))
+    """Set each experiment's growth over the unchanged reruns against the growth that the replay predicts.
+
+    The replay takes out of each rerun how fast the host was, and how far each rank was from its mean over the reruns.
+    That mean stays in. Otherwise a rank that was slow only in the traced run would be confirmed.
+    """
+    names = model.rows.names
+    traced = _own_work_ms(model.rows).to_numpy()
+    work = pd.DataFrame([rerun.work_ms for rerun in reruns], columns=names).fillna(0).to_numpy()
+    slowness = np.divide(work, traced, out=np.ones_like(work), where=traced > 0)
+    relative = slowness * traced.sum() / work.sum(axis=1, keepdims=True)
+    means_without_one = (relative.sum(axis=0) - relative) / max(1, len(reruns) - 1)
+
+    def replayed(factors: Floats) -> float:
+        return model.replay.predicted_ms(model.calls.work * factors[model.calls.rank])
+
+    outcomes = {}
+    for experiment in Experiment:
+        own = [at for at, rerun in enumerate(reruns) if rerun.experiment == experiment]
+        if not own:
+            continue
+        factors = pd.Series(reruns[own[0]].factors, dtype=float).reindex(names, fill_value=1).to_numpy()
+        raw = np.array([reruns[at].run_ms for at in own])
+        measured = raw / [replayed(factors * slowness[at]) for at in own] * replayed(factors * relative.mean(axis=0))
+        without_one = np.array([replayed(factors * mean) for mean in means_without_one])
+        outcomes[experiment] = Outcome(
+            replayed(factors), raw, measured, (len(reruns) - 1) * (without_one.mean() - without_one)
         )
-    columns = ["experiment", "predicted_ms", "measured_ms", "measured_low_ms", "measured_high_ms", "raw_ms", "runs"]
-    return Confirmation(decide(predicted, measured, gain_ms), pd.DataFrame(rows, columns=columns))
+    return Confirmation(decide(outcomes, gain_ms), pd.DataFrame(_row(*item) for item in outcomes.items()))
 
 
-def decide(
-    predicted: Mapping[Experiment, float], measured: Mapping[Experiment, Sequence[float]], gain_ms: float
-) -> Confirmed:
-    if min(len(measured.get(experiment, ())) for experiment in Experiment) < FEWEST_REPEATS:
+def _row(experiment: Experiment, outcome: Outcome) -> dict[str, object]:
+    mean, half = _interval([outcome.measured_ms, outcome.error_of_the_mean], 0.95)
+    return {
+        "experiment": experiment.value,
+        "predicted_ms": outcome.predicted_ms,
+        "measured_ms": mean,
+        "measured_low_ms": mean - half,
+        "measured_high_ms": mean + half,
+        "raw_ms": outcome.raw_ms.mean(),
+        "runs": len(outcome.raw_ms),
+    }
+
+
+def decide(outcomes: Mapping[Experiment, Outcome], gain_ms: float) -> Confirmed:
+    if len(outcomes) < len(Experiment) or min(len(one.raw_ms) for one in outcomes.values()) < FEWEST_REPEATS:
         return Confirmed.UNDECIDED
-    run_ms = predicted[Experiment.UNCHANGED]
+    unchanged = outcomes[Experiment.UNCHANGED]
     at_stake = {
-        Experiment.RANK_STRETCHED: predicted[Experiment.RANK_STRETCHED] - run_ms,
+        Experiment.RANK_STRETCHED: outcomes[Experiment.RANK_STRETCHED].predicted_ms - unchanged.predicted_ms,
         Experiment.OTHERS_STRETCHED: gain_ms,
     }
     agrees = []
     for experiment, stake_ms in at_stake.items():
-        samples = [np.array(measured[experiment]), -np.array(measured[Experiment.UNCHANGED])]
-        growth, half = _interval(samples, DECIDING_LEVEL)
-        miss = abs(growth - (predicted[experiment] - run_ms))
-        if miss - half > max(AGREEMENT * stake_ms, LEAST_DISAGREEMENT * run_ms):
+        stretched = outcomes[experiment]
+        shared_error = stretched.error_of_the_mean - unchanged.error_of_the_mean
+        growth, half = _interval([stretched.measured_ms, -unchanged.measured_ms, shared_error], DECIDING_LEVEL)
+        miss = abs(growth - (stretched.predicted_ms - unchanged.predicted_ms))
+        if miss - half > max(AGREEMENT * stake_ms, LEAST_DISAGREEMENT * unchanged.predicted_ms):
             return Confirmed.NO
         agrees.append(miss + half <= AGREEMENT * stake_ms)
     return Confirmed.YES if all(agrees) else Confirmed.UNDECIDED

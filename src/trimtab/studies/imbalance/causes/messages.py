@@ -23,6 +23,8 @@ _SENDING = (Operation.SEND, Operation.START_SEND, Operation.EXCHANGE)
 _RECEIVING = (Operation.RECEIVE, Operation.EXCHANGE, Operation.WAIT, Operation.WAIT_ALL)
 MIN_MESSAGES_TO_TELL = 6
 """Fewer can arrive in the order of their sends by chance."""
+FEW_RECEIVES = 0.01
+"""A share of a rank's receives, and of the run."""
 USUALLY_BUFFERED_BYTES = 4096
 """Open MPI's limit within a node, which is the lowest of the usual ones."""
 
@@ -171,10 +173,14 @@ def _last_post(calls: Calls, completion: Ints, time: Floats) -> Ints:
 
 
 def ranks_that_take_any_source(calls: Calls, messages: Messages) -> Ints:
-    """By the trace's word, or by the names of their calls."""
+    """By the trace's word, or by the names of their calls. A few such receives that take no time do not count."""
     takes_any = calls.of_kind([call.takes_any for call in calls.rows.call_of_kind])
     receives = messages.receive[messages.any_source | takes_any[messages.receive]]
-    return np.unique(calls.rank[receives])
+    count, of_all = (np.bincount(calls.rank[own], minlength=calls.ranks) for own in (receives, messages.receive))
+    once_each = np.unique(receives)
+    waited = np.bincount(calls.rank[once_each], (calls.end - calls.start)[once_each], calls.ranks)
+    begin, end = calls.span
+    return np.flatnonzero((count > FEW_RECEIVES * of_all) | (waited > FEW_RECEIVES * (end - begin)))
 
 
 def ranks_that_seem_to_take_any_source(calls: Calls, messages: Messages) -> Ints:

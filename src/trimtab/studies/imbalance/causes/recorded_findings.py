@@ -75,7 +75,7 @@ def on_confirmation(confirmed: str | None, has_reruns: bool) -> list[str]:
         case Confirmed.NO:
             return ["But reruns contradict this, so do not act on it."]
         case Confirmed.UNDECIDED:
-            return ["Reruns leave this undecided." if has_reruns else "No rerun has tested this, so it is undecided."]
+            return ["Reruns leave this undecided." if has_reruns else "Nothing was rerun to confirm this."]
     return []
 
 
