@@ -103,7 +103,17 @@ SIZED = (
 PES = b"pe,name,speed,available,memory,working_memory\n0,left,1,1,20,1\n1,right,2,1,15,1\n"
 COMM = b"src_object,dst_object,bytes,messages\na,b c,100,2\nb,c,50,1\n"
 CYCLES = {"a0.json": chrome_rank(0, 100), "a1.json": chrome_rank(1, 100), "b0.json": chrome_rank(0, 900)}
+RECORDED = FIXTURES / "recording-1/every-call"
+CALLS = {file.name: file.read_bytes() for file in RECORDED.glob("job-*/*")}
 SEEDS = {
+    "job/rank-1.0.calls": (
+        beside(as_tasks, {name: CALLS[name] for name in CALLS if "-1." not in name}),
+        CALLS["rank-1.0.calls"],
+    ),
+    "run/run.json": (
+        beside(as_tasks, {f"job-1/{name}": content for name, content in CALLS.items()}),
+        (RECORDED / "run.json").read_bytes(),
+    ),
     "intervals.csv": (as_counts, INTERVALS),
     "samples.csv": (as_counts, b"time_s,scope,cycles,instructions,running_pct\n1,a,4,2,100\n2,a,6,2,98\n3,a,5,2,100\n"),
     "gauges.json": (as_counts, prometheus("koordlet_container_cpi", "cpi_field", counts(size=4))),

@@ -123,7 +123,13 @@ def alibaba_with_a_linked_table(folder):
     return folder
 
 
+def recording_folder(folder):
+    shutil.copytree(FIXTURES / "recording-1/slow-rank", folder / "records/mpi-1")
+    return folder
+
+
 TRACES = {
+    "recording": [recording_folder],
     "charm": [charm_folder, charm_file],
     "vt": [vt_folder, vt_file],
     "loads": [loads_folder, loads_converted, loads_file_beside_its_pes],
