@@ -7,7 +7,7 @@ import pandas as pd
 
 from trimtab.model.trace import Ranks, Role, Tasks
 from trimtab.publish import findings_of
-from trimtab.readers.tasks_table import assemble
+from trimtab.readers.tables.tasks import assemble
 from trimtab.readers.traces import read_tasks
 from trimtab.studies.imbalance.options import ImbalanceOptions
 from trimtab.studies.imbalance.ranked import with_causes

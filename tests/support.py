@@ -16,7 +16,7 @@ import yaml
 from trimtab.execute import Places, execute
 from trimtab.measure.receipts import Wanted
 from trimtab.model.loads import Pes, Phase
-from trimtab.readers.tasks_table import assemble
+from trimtab.readers.tables.tasks import assemble
 from trimtab.studies import study_named
 from trimtab.studies.cpi.options import Cpi
 

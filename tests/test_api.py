@@ -7,7 +7,7 @@ from samples import vt_documents, write_vt
 from support import FIXTURES, RESOURCES, contents, trimtab, write
 
 from trimtab import api
-from trimtab.readers.results import write_result
+from trimtab.storage.results import write_result
 
 STENCIL = RESOURCES / "stencil3d"
 CHOLESKY = RESOURCES / "cholesky/tasks.csv"

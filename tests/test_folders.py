@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 from support import RESOURCES, contents, trimtab, write
 
-from trimtab import checksums
-from trimtab.checksums import Checksums
 from trimtab.errors import InputError
-from trimtab.folders import staged
 from trimtab.model.result import Result
-from trimtab.readers.results import write_into
+from trimtab.storage import checksums
+from trimtab.storage.checksums import Checksums
+from trimtab.storage.folders import staged
+from trimtab.storage.results import write_into
 
 TASKS = "resource,start_ms,end_ms\na,0,4\nb,0,2\n"
 LOADS = "object,pe,load\na,0,1\nb,0,1\nc,1,1\n"

@@ -3,14 +3,14 @@
 import pytest
 from support import FIXTURES, QUICK_CPI, analysed, write
 
+from trimtab.analysis.cluster.phases import cluster_loads
+from trimtab.analysis.cluster.selection import ClusterSelection
+from trimtab.analysis.cluster.windows import Windows
 from trimtab.errors import InputError
 from trimtab.measure.receipts import Wanted
-from trimtab.measure.settings import Clocks
+from trimtab.measure.settings.options import Clocks
 from trimtab.readers.alibaba.converted import open_converted
 from trimtab.readers.traces import read_loads, read_tasks
-from trimtab.studies.cluster.phases import cluster_loads
-from trimtab.studies.cluster.selection import ClusterSelection
-from trimtab.studies.cluster.windows import Windows
 from trimtab.studies.cpi.options import Cpi
 
 STORED = FIXTURES / "format-1"

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from trimtab.model.series import Series
+from trimtab.model.series import CountSeries
 
 STEP_S = 10
 NOMINAL_GHZ = 2.4
@@ -46,7 +46,7 @@ def counts(seed=0, stall_share=0.0, clock="jumps", noise=0.02, memory=0.0, size=
 def series(table, scope="s"):
     rows = table.reindex(columns=list(EVENT_NAMES)).astype(float).reset_index(names="time_s")
     rows = rows.assign(start_s=rows["time_s"] - STEP_S, running_pct=100.0, cpu_s=np.nan, mark=np.int8(0))
-    return Series(scope, rows, rows["time_s"].iloc[-1])
+    return CountSeries(scope, rows, rows["time_s"].iloc[-1])
 
 
 def perf_csv(by_cgroup):

@@ -18,14 +18,14 @@ import recording
 import start_up
 from timing import command, compute, generated
 
+from trimtab.analysis.placements.known_loads import balance_phase
 from trimtab.balancers.balancer import built_in
 from trimtab.balancers.limits import Limits
 from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies.greedy_refine import Candidates, winner
 from trimtab.readers.traces import read_loads, read_tasks
-from trimtab.studies.balance.known_loads import balance_phase
-from trimtab.studies.imbalance.analysis import imbalance
 from trimtab.studies.imbalance.options import ImbalanceOptions
+from trimtab.studies.imbalance.steps.analysis import imbalance
 
 VT = "nolb-8color-16nodes-every50phases"
 

@@ -10,17 +10,17 @@ import pandas as pd
 
 from trimtab.balancers.arrays import trim
 from trimtab.balancers.names import in_memory
-from trimtab.balancers.plug_ins import BalancingProblem, Named, UsersFunction
+from trimtab.balancers.plug_ins import BalancingProblem, NamedFunction, UsersFunction
 from trimtab.errors import InputError, TrimtabError
 from trimtab.execute import Places, execute
 from trimtab.measure.receipts import Receipt, measured_anew
-from trimtab.measure.settings import Campaign, Clocks
+from trimtab.measure.settings.options import Campaign, Clocks
 from trimtab.model.result import Result
 from trimtab.publish import findings_of, write_report
 from trimtab.readers import counts as counts_table
 from trimtab.readers import traces
-from trimtab.readers.loads_table import loads_as_tables
-from trimtab.readers.tasks_table import tasks_as_tables
+from trimtab.readers.tables.loads import loads_as_tables
+from trimtab.readers.tables.tasks import tasks_as_tables
 from trimtab.studies import needs, study_named, study_names
 from trimtab.studies.cluster.options import Alibaba
 
@@ -118,7 +118,7 @@ class _StandIns:
         if value and all(isinstance(item, Result) for item in items):  # results by name
             return [self._kept(result, str(name)) for name, result in value.items()]
         if value and all(callable(item) for item in items):  # balancers by name
-            return [self.text_for(Named(str(name), function), option) for name, function in value.items()]
+            return [self.text_for(NamedFunction(str(name), function), option) for name, function in value.items()]
         return {key: self.text_for(item, option) for key, item in value.items()}
 
     def _kept(self, value: object, text: str) -> str:

@@ -14,19 +14,19 @@ import pandas as pd
 from trimtab.balancers import names, plug_ins
 from trimtab.balancers.balancer import Balancer, built_in
 from trimtab.errors import InputError
-from trimtab.measure.settings import Campaign, Clocks
+from trimtab.measure.settings.options import Campaign, Clocks
 from trimtab.model.result import Result
-from trimtab.options import Section, Source
 from trimtab.readers.counts import read_runs
-from trimtab.readers.loads_table import loads_from
 from trimtab.readers.reader import Reader, ReadOptions, Trace
-from trimtab.readers.results import read_result
-from trimtab.readers.table import Frame, TableSource
-from trimtab.readers.tasks_table import read_roster, read_tasks_table
+from trimtab.readers.tables.loads import loads_from
+from trimtab.readers.tables.table import Frame, TableSource
+from trimtab.readers.tables.tasks import read_roster, read_tasks_table
 from trimtab.readers.traces import loads_reader, read_trace, recognise, tasks_reader
+from trimtab.storage.results import read_result
 from trimtab.studies import needs
 from trimtab.studies.study import Study
-from trimtab.users_code import modules_under
+from trimtab.support.options import Section, Source
+from trimtab.support.users_code import modules_under
 
 if TYPE_CHECKING:
     from trimtab.measure.receipts import Receipt

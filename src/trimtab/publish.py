@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trimtab.errors import InputError
-from trimtab.folders import staged
 from trimtab.model.result import Result
-from trimtab.options import slug
-from trimtab.readers.results import write_into
+from trimtab.storage.folders import staged
+from trimtab.storage.results import write_into
 from trimtab.studies import study_named, study_names
+from trimtab.support.options import slug
 
 if TYPE_CHECKING:
-    from trimtab.report.chapter import Chapter
+    from trimtab.report.page.chapter import Chapter
 
 
 def findings_of(result: Result) -> list[str]:
@@ -20,7 +20,7 @@ def findings_of(result: Result) -> list[str]:
 
 
 def chapter_of(result: Result, name: str) -> "Chapter":
-    from trimtab.report.chapter import Chapter  # matplotlib, which the findings do without
+    from trimtab.report.page.chapter import Chapter  # matplotlib, which the findings do without
 
     if result.study not in study_names():
         raise InputError(f"{name}: a {result.study} folder holds nothing to report")
@@ -32,8 +32,8 @@ def write_report(
     results: Sequence[tuple[str, Result]], out: Path, title: str, inputs: Sequence[Path] = ()
 ) -> list[str]:
     """Writes the figures of these named results and their page, and returns the leading findings."""
-    from trimtab.report.chapter import write_chapter
-    from trimtab.report.page import write_page
+    from trimtab.report.page.chapter import write_chapter
+    from trimtab.report.page.html import write_page
 
     with staged(out, inputs) as stage:
         folders = []

@@ -14,12 +14,12 @@ from trimtab.model.trace import Experiment
 from trimtab.readers.recording import folder as layout
 from trimtab.readers.recording.job import rank_name
 from trimtab.readers.recording.tasks import read_recording
-from trimtab.readers.results import write_result
 from trimtab.recorder import build
 from trimtab.recorder.launch import new_folder, refuse_what_cannot_be_recorded
 from trimtab.recorder.run import RepeatedInput, record_run
+from trimtab.storage.results import write_result
 from trimtab.studies import study_named
-from trimtab.studies.imbalance.causes import confirm
+from trimtab.studies.imbalance.causes.verdict import confirm
 from trimtab.studies.imbalance.options import Imbalance
 
 _OUTPUT = "output.txt"

@@ -6,18 +6,18 @@ import numpy as np
 import pytest
 from support import FIXTURES, RESOURCES, phase
 
-from trimtab import jit
+from trimtab.analysis.placements.causal import Replayer, Setting, Step
+from trimtab.analysis.placements.known_loads import balance
 from trimtab.balancers.balancer import built_in
 from trimtab.balancers.limits import Limits
 from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies.auto.forecast import Forecaster
 from trimtab.balancers.strategies.auto.outlook import soft_maximum
 from trimtab.errors import InputError
-from trimtab.model.loads import Blocks, Costs, Loads, Messages
+from trimtab.model.loads import Blocks, Costs, Loads, ObjectMessages
 from trimtab.readers.traces import read_loads
-from trimtab.studies.balance.known_loads import balance
-from trimtab.studies.replay.causal import Replayer, Setting, Step
 from trimtab.studies.replay.totals import grid, replay
+from trimtab.support import jit
 
 AUTO = built_in("auto")
 
@@ -158,7 +158,7 @@ def test_room_is_left_for_memory_that_keeps_growing():
 
 
 def test_objects_that_talk_stay_together():
-    messages = Messages(np.array([0, 2]), np.array([1, 3]), np.array([5.0, 5.0]), np.ones(2))
+    messages = ObjectMessages(np.array([0, 2]), np.array([1, 3]), np.array([5.0, 5.0]), np.ones(2))
     table = replayed([phase([1] * 4, [0] * 4, messages=messages, costs=Costs(byte=1))] * 3, cost=0.1)
     assert table["max_time"].to_list() == [4, 2, 2]
 

@@ -11,7 +11,7 @@ from trimtab.balancers.balancer import built_in
 from trimtab.balancers.limits import Limits
 from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies.greedy_refine import Candidates, allowed_moves, winner
-from trimtab.readers.loads_table import read_loads_table
+from trimtab.readers.tables.loads import read_loads_table
 
 OWN = sorted(FIXTURES.glob("charm/*/"))
 FOLDERS = OWN + [path for path in sorted(SHARED.glob("charm/*/*/")) if path.name not in {own.name for own in OWN}]

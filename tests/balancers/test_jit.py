@@ -9,16 +9,16 @@ import pandas as pd
 import pytest
 from support import FIXTURES, RESOURCES, phase, tasks, trimtab, write
 
-from trimtab import jit
+from trimtab.analysis.placements.known_loads import balance_phase
 from trimtab.balancers.balancer import built_in
 from trimtab.balancers.limits import Limits
 from trimtab.balancers.names import built_in_names
 from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies.trim import search
-from trimtab.readers.loads_table import read_loads_table
-from trimtab.studies.balance.known_loads import balance_phase
-from trimtab.studies.imbalance.analysis import imbalance
+from trimtab.readers.tables.loads import read_loads_table
 from trimtab.studies.imbalance.options import ImbalanceOptions
+from trimtab.studies.imbalance.steps.analysis import imbalance
+from trimtab.support import jit
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies.trim.limited import state as states
 from trimtab.balancers.strategies.trim.limited.enumeration import all_placements, is_tiny
 from trimtab.balancers.strategies.trim.search import trim as by_load_alone
-from trimtab.model.loads import Blocks, Costs, Messages, Pes, Phase
+from trimtab.model.loads import Blocks, Costs, ObjectMessages, Pes, Phase
 
 
 def problem_of(load, home, pes, limit=None, block=None, block_size=None, **more):
@@ -45,7 +45,7 @@ def with_everything(seed, objects, pes):
         block_size=[2, 3, 4, 5],
         memory=random.integers(1, 4, objects).astype(float),
         working_memory=random.integers(0, 3, objects).astype(float),
-        messages=Messages(source, target, random.uniform(0, 9, 2 * objects), np.ones(2 * objects)),
+        messages=ObjectMessages(source, target, random.uniform(0, 9, 2 * objects), np.ones(2 * objects)),
         costs=Costs(byte=0.1, homing=0.2),
         migratable=random.random(objects) < 0.9,
     )
@@ -53,7 +53,7 @@ def with_everything(seed, objects, pes):
 
 
 def test_the_cost_model_by_hand():
-    messages = Messages(np.array([0, 2, 0]), np.array([2, 1, 1]), np.array([30.0, 50, 99]), np.ones(3))
+    messages = ObjectMessages(np.array([0, 2, 0]), np.array([2, 1, 1]), np.array([30.0, 50, 99]), np.ones(3))
     problem = problem_of(
         [1, 2, 4],
         [0, 0, 1],
@@ -82,7 +82,7 @@ def test_objects_with_no_load_are_brought_within_the_limit_or_as_near_as_can_be(
 
 
 def test_objects_with_no_load_are_placed_by_their_messages():
-    chain = Messages(np.arange(19), np.arange(1, 20), np.ones(19), np.ones(19))
+    chain = ObjectMessages(np.arange(19), np.arange(1, 20), np.ones(19), np.ones(19))
     problem = problem_of(np.zeros(20), np.arange(20) % 2, 2, messages=chain, costs=Costs(byte=1))
     assert problem.max_time(placed(problem, max_moves=2)) < problem.max_time(problem.home)
 
@@ -97,7 +97,7 @@ def test_many_pinned_objects_with_blocks_make_a_problem_too_large_to_enumerate()
 
 
 def test_neighbours_stay_together_once_a_byte_costs_more_than_it_saves():
-    talking = Messages(np.array([0]), np.array([1]), np.array([10.0]), np.ones(1))
+    talking = ObjectMessages(np.array([0]), np.array([1]), np.array([10.0]), np.ones(1))
     for byte_cost, migrations in ((0.09, 1), (0.11, 0)):
         problem = problem_of([1, 1], [0, 0], 2, messages=talking, costs=Costs(byte_cost))
         assert problem.migrations(placed(problem)) == migrations
@@ -190,7 +190,7 @@ def test_counting_messages_beats_balancing_by_load_alone():
     row, column = np.indices((side, side)).reshape(2, -1)
     cells = np.arange(side * side).reshape(side, side)
     neighbours = np.concatenate([np.roll(cells, step, axis).ravel() for axis in (0, 1) for step in (1, -1)])
-    messages = Messages(np.tile(cells.ravel(), 4), neighbours, np.ones(len(neighbours)), np.ones(len(neighbours)))
+    messages = ObjectMessages(np.tile(cells.ravel(), 4), neighbours, np.ones(len(neighbours)), np.ones(len(neighbours)))
     load = np.where((row < 8) & (column < 8), 2.0, 1.0)
     problem = problem_of(load, row // 8 * 3 + column // 8, 9, messages=messages, costs=Costs(0.5))
     with_square_tiles = load.sum() / 9 + 0.5 * 4 * 8

@@ -9,13 +9,13 @@ from scipy.optimize import Bounds as Box
 from scipy.optimize import LinearConstraint, milp
 from support import FIXTURES, RESOURCES, phase, shared
 
+from trimtab.analysis.placements.known_loads import balance_phase
 from trimtab.balancers.balancer import built_in
 from trimtab.balancers.bounds import ROUNDING, Bounds
 from trimtab.balancers.limits import UNLIMITED, Limits
 from trimtab.balancers.names import built_in_names
 from trimtab.balancers.problem import Problem
 from trimtab.readers.traces import read_loads
-from trimtab.studies.balance.known_loads import balance_phase
 from trimtab.studies.frequency.views import two_term
 
 

@@ -8,7 +8,7 @@ from ranked_runs import analysed, by_rank, headline, named_cause, predicted, tra
 from trimtab.errors import InputError
 from trimtab.model.calls import Library, Operation, call_named
 from trimtab.publish import findings_of
-from trimtab.readers.results import read_result, write_result
+from trimtab.storage.results import read_result, write_result
 
 LATE_SENDER = [
     ("a", "pack", 0, 10),

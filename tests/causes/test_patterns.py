@@ -8,9 +8,9 @@ import pytest
 from ranked_runs import RECORDED, analysed, headline, in_lockstep, named_cause, trace
 
 from trimtab import api
-from trimtab.readers.results import write_result
-from trimtab.readers.tasks_table import tasks_as_tables
+from trimtab.readers.tables.tasks import tasks_as_tables
 from trimtab.readers.traces import read_tasks
+from trimtab.storage.results import write_result
 
 STEPS = 10
 

@@ -11,10 +11,10 @@ from ranked_runs import analysed, headline, in_lockstep
 
 from trimtab import api
 from trimtab.model.trace import Rerun
-from trimtab.studies.imbalance.causes import confirm
-from trimtab.studies.imbalance.causes.rows import RankRows
-from trimtab.studies.imbalance.causes.run_model import model_of
-from trimtab.studies.imbalance.causes.why import split
+from trimtab.studies.imbalance.causes.model.rows import RankRows
+from trimtab.studies.imbalance.causes.model.run_model import model_of
+from trimtab.studies.imbalance.causes.verdict import confirm
+from trimtab.studies.imbalance.causes.verdict.why import split
 
 USUAL = {"cpu_ms": 10, "instructions": 20e6, "cycles": 20e6, "ref_cycles": 20e6}
 

@@ -6,10 +6,16 @@ from trimtab.config.figures import KINDS
 from trimtab.config.root import Config
 from trimtab.config.yaml_text import read_yaml
 from trimtab.errors import InputError
-from trimtab.measure import naming
-from trimtab.measure.commands import Antagonist, Client, Command
-from trimtab.measure.naming import NEVER_NAMED, NEVER_NAMED_IN_A_COMMAND, UNNAMED, UNNAMED_IN_A_COMMAND, study_shelf
-from trimtab.measure.settings import Campaign, Clocks
+from trimtab.measure.settings.commands import Antagonist, Client, Command
+from trimtab.measure.settings.options import Campaign, Clocks
+from trimtab.measure.store import naming
+from trimtab.measure.store.naming import (
+    NEVER_NAMED,
+    NEVER_NAMED_IN_A_COMMAND,
+    UNNAMED,
+    UNNAMED_IN_A_COMMAND,
+    study_shelf,
+)
 from trimtab.studies import all_studies
 from trimtab.workflow.sources import load_config
 

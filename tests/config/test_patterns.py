@@ -4,7 +4,7 @@ import pytest
 from support import write
 
 from trimtab.errors import InputError
-from trimtab.report.data import typed_parts
+from trimtab.report.paper.data import typed_parts
 from trimtab.workflow.sources import load_config
 
 FILES = ["t/s-16-1.paje.gz", "t/s-4-1.paje.gz", "t/s-4-2.paje.gz", "t/.s-4-3.paje.gz", "t/notes.txt", "t/{odd}.csv"]

@@ -10,7 +10,7 @@ from support import QUICK_CPI, analysed, contents, needs, write
 
 from trimtab.errors import HostError, InputError
 from trimtab.measure.receipts import Wanted, origin_of
-from trimtab.measure.store import Shelf
+from trimtab.measure.store.folder import RecordFolder
 from trimtab.studies.cpi.options import Cpi
 
 pytestmark = needs("cc", "taskset")
@@ -39,7 +39,7 @@ class Measured:
         options = Cpi(**QUICK_CPI | {"workloads": [], "commands": commands} | settings)
         self.told = []
         receipt = Wanted(STORE, options.campaign, study_name=name).receipt(may_measure, self.told.append)
-        self.build = origin_of(Shelf(receipt.campaign)).build
+        self.build = origin_of(RecordFolder(receipt.campaign)).build
         self.result = analysed("cpi", options, [receipt])
         self.seconds = self.result.tables["runs"].query("valid")["elapsed_s"].to_list()
 
@@ -142,7 +142,7 @@ def test_other_repeats_add_only_the_missing_runs():
 def test_what_cannot_start_fails_before_the_host_is_touched(content, mode, command, message, monkeypatch):
     if content:
         write(Path("program"), content).chmod(mode)
-    monkeypatch.setattr("trimtab.measure.campaign.exclusive_host", lambda _: pytest.fail("the host was locked"))
+    monkeypatch.setattr("trimtab.measure.running.campaign.exclusive_host", lambda _: pytest.fail("the host was locked"))
     with pytest.raises(HostError, match=message):
         Measured(command)
     assert not STORE.exists()

@@ -229,7 +229,7 @@ def test_under_sudo_workloads_run_as_the_user(tmp_path, monkeypatch):
 
 def test_an_ignored_limit_is_caught_without_a_reference_counter(tmp_path, monkeypatch):
     fake_host(tmp_path, monkeypatch, behaviour="no-ref-cycles user-only")
-    monkeypatch.setattr("trimtab.measure.levels.misses", lambda *_: False)  # as if it had held in its trial
+    monkeypatch.setattr("trimtab.measure.running.levels.misses", lambda *_: False)  # as if it had held in its trial
     monkeypatch.setenv("STANDIN_KHZ", "3000000")
     with pytest.raises(HostError, match=r"ran at 2.97 GHz or more"):
         campaign(tmp_path, workloads=[], commands={"mine": {"run": ["true"]}}, frequencies=[1.2], retries=0)

@@ -9,8 +9,8 @@ from standins.host import fake_host
 from support import TRIMTAB, contents, needs, trimtab
 
 from trimtab import clock
-from trimtab.measure.clocks import measure_clocks
-from trimtab.measure.settings import Clocks
+from trimtab.measure.running.clocks import measure_clocks
+from trimtab.measure.settings.options import Clocks
 from trimtab.studies.clocks.findings import findings
 from trimtab.studies.clocks.tables import clock_tables
 

@@ -16,7 +16,7 @@ from trimtab.host import energy
 from trimtab.host.sysfs import CPU, Sysfs
 from trimtab.studies import study_named
 from trimtab.studies.cpi.analysis import analyse_cpi
-from trimtab.studies.cpi.energy import ratio
+from trimtab.studies.cpi.energy.levels import ratio
 from trimtab.studies.cpi.findings import findings
 
 

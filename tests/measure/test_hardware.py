@@ -9,7 +9,7 @@ from support import campaign, needs
 from trimtab.host import machine, perf, tools
 from trimtab.host.cpufreq import Cpufreq
 from trimtab.host.sysfs import Sysfs
-from trimtab.measure.method import readings_of
+from trimtab.measure.settings.method import readings_of
 
 pytestmark = needs("perf", "cc", "taskset")
 

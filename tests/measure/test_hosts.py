@@ -12,7 +12,7 @@ from support import QUICK_CPI, campaign, contents, needs, study, trimtab
 from trimtab.errors import HostError
 from trimtab.host.guard import saved_state
 from trimtab.host.sysfs import CPU
-from trimtab.measure.probe import Trial, _reference_ghz
+from trimtab.measure.running.probe import Trial, _reference_ghz
 from trimtab.model.counts import Counts
 
 pytestmark = needs("cc", "taskset")

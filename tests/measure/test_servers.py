@@ -14,10 +14,10 @@ from support import campaign, needs, wait_for
 from trimtab.errors import HostError
 from trimtab.host import perf
 from trimtab.host.processes import run
-from trimtab.measure.commands import Client
-from trimtab.measure.events import rows_of, total
-from trimtab.measure.lifecycle import Service
-from trimtab.measure.programs import Program
+from trimtab.measure.running.lifecycle import Service
+from trimtab.measure.settings.commands import Client
+from trimtab.measure.settings.events import rows_of, total
+from trimtab.measure.settings.programs import Program
 
 CPUS = sorted(os.sched_getaffinity(0))
 pytestmark = [needs("taskset"), pytest.mark.slow, pytest.mark.skipif(len(CPUS) < 2, reason="it needs two CPUs")]

@@ -16,7 +16,7 @@ from trimtab.errors import HostError
 from trimtab.host.cpufreq import Cpufreq
 from trimtab.host.guard import restoring, saved_state
 from trimtab.host.sysfs import CPU, Sysfs
-from trimtab.workflow.jobs import Job, Request
+from trimtab.workflow.jobs import Request, WorkflowJob
 from trimtab.workflow.layout import Layout
 
 pytestmark = needs("cc", "taskset")
@@ -31,7 +31,7 @@ def start(folder, on_hangup=signal.SIG_DFL, **more):
         "frequencies": [1.2, 2.4],
     }
     receipt = Path("results/receipt.json")
-    job = Job(step="records", outputs=[receipt], settings={"campaign": settings | more}, node="default")
+    job = WorkflowJob(step="records", outputs=[receipt], settings={"campaign": settings | more}, node="default")
     request = Request(job=job, job_digest=job.digest(), layout=Layout(folder))
     (folder / "results").mkdir(exist_ok=True)
     command = [sys.executable, "-m", "trimtab.workflow.job", write(folder / "request.json", request.model_dump_json())]

@@ -10,10 +10,10 @@ from support import campaign, contents, needs, trimtab, write
 
 from trimtab.errors import HostError, InputError
 from trimtab.host.sysfs import CPU
-from trimtab.measure.build import named_by
-from trimtab.measure.commands import TAKEN_COLUMNS
-from trimtab.measure.naming import study_shelf
-from trimtab.measure.settings import Campaign
+from trimtab.measure.settings.build import named_by
+from trimtab.measure.settings.commands import TAKEN_COLUMNS
+from trimtab.measure.settings.options import Campaign
+from trimtab.measure.store.naming import study_shelf
 
 CPUS = sorted(os.sched_getaffinity(0))[-2:]
 pytestmark = [needs("taskset"), pytest.mark.slow]

@@ -14,10 +14,10 @@ from trimtab.errors import InputError
 from trimtab.model.calls import CYCLE_END, Library, Operation, call_named
 from trimtab.model.trace import Role
 from trimtab.readers import json_stream
-from trimtab.readers.chrome import read_chrome
-from trimtab.readers.chrome_events import NO_TIME, nanoseconds
-from trimtab.studies.imbalance.analysis import imbalance
+from trimtab.readers.chrome.events import NO_TIME, nanoseconds
+from trimtab.readers.chrome.reader import read_chrome
 from trimtab.studies.imbalance.options import ImbalanceOptions
+from trimtab.studies.imbalance.steps.analysis import imbalance
 
 EPOCH_US = 1_700_000_000_000_000
 

@@ -16,6 +16,7 @@ from support import FIXTURES, trimtab, write
 from watched import counts, export
 
 from trimtab import api
+from trimtab.analysis.placements.known_loads import balance
 from trimtab.balancers.balancer import built_in
 from trimtab.balancers.limits import Limits
 from trimtab.config.root import Config
@@ -23,7 +24,6 @@ from trimtab.config.yaml_text import read_yaml
 from trimtab.errors import InputError
 from trimtab.readers.counts import read_counters
 from trimtab.readers.traces import read_loads
-from trimtab.studies.balance.known_loads import balance
 
 
 def as_loads(path):

@@ -10,9 +10,9 @@ from support import FIXTURES, write
 
 from trimtab.model.loads import Loads
 from trimtab.model.trace import Tasks
-from trimtab.readers.loads_table import loads_as_tables
 from trimtab.readers.reader import ReadOptions
-from trimtab.readers.tasks_table import tasks_as_tables
+from trimtab.readers.tables.loads import loads_as_tables
+from trimtab.readers.tables.tasks import tasks_as_tables
 from trimtab.readers.traces import all_readers, recognise
 from trimtab.workflow.sources import listing
 

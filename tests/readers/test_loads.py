@@ -10,14 +10,14 @@ import pytest
 from samples import BIG_ID, vt_documents, vt_task, write_vt
 from support import FIXTURES, SHARED, shared, write
 
+from trimtab.analysis.placements.known_loads import balance
 from trimtab.balancers.balancer import built_in
 from trimtab.balancers.limits import Limits
 from trimtab.errors import InputError
-from trimtab.readers import files
-from trimtab.readers.loads_table import loads_as_tables
-from trimtab.readers.results import write_result
+from trimtab.readers.tables.loads import loads_as_tables
 from trimtab.readers.traces import read_loads, recognise
-from trimtab.studies.balance.known_loads import balance
+from trimtab.storage import files
+from trimtab.storage.results import write_result
 
 
 def assert_same(ours, theirs):

@@ -10,9 +10,9 @@ from support import FIXTURES, shared, write
 
 from trimtab import api
 from trimtab.errors import InputError
-from trimtab.readers.loads_table import loads_as_tables
-from trimtab.readers.results import write_result
+from trimtab.readers.tables.loads import loads_as_tables
 from trimtab.readers.traces import read_loads
+from trimtab.storage.results import write_result
 
 ODD = FIXTURES / "loads"
 

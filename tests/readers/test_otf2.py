@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 from support import FIXTURES, shared
 
-from trimtab.readers.otf2_trace import read_otf2
+from trimtab.readers.otf2.reader import read_otf2
 
 otf2 = pytest.importorskip("otf2")
 EZTRACE = FIXTURES / "causes/eztrace"

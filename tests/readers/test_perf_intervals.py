@@ -5,10 +5,10 @@ import pytest
 from support import FIXTURES, write
 
 from trimtab.errors import InputError
-from trimtab.readers import perf_columns
 from trimtab.readers.counts import EVENTS, read_counters, read_runs
-from trimtab.readers.perf_intervals import gather_intervals
-from trimtab.readers.perf_stat import Parser, parse_perf_stat
+from trimtab.readers.perf import columns as perf_columns
+from trimtab.readers.perf.intervals import gather_intervals
+from trimtab.readers.perf.lines import Parser, parse_perf_stat
 
 HEADING = " Performance counter stats for 'a':\n"
 FOOTER = " 1.000000000 seconds time elapsed\n"

@@ -12,7 +12,7 @@ from support import FIXTURES, write
 
 from trimtab.errors import InputError
 from trimtab.model.trace import Role
-from trimtab.readers import paje_words
+from trimtab.readers.paje import words as paje_words
 from trimtab.readers.traces import read_tasks
 
 LINKS = FIXTURES / "simgrid_links"

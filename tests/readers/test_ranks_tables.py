@@ -8,9 +8,9 @@ import pytest
 from support import FIXTURES, write
 
 from trimtab.errors import InputError
-from trimtab.readers.results import write_result
-from trimtab.readers.tasks_table import tasks_as_tables
+from trimtab.readers.tables.tasks import tasks_as_tables
 from trimtab.readers.traces import read_tasks
+from trimtab.storage.results import write_result
 from trimtab.studies.imbalance.options import ImbalanceOptions
 from trimtab.studies.imbalance.ranked import with_causes
 

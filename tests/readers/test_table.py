@@ -10,9 +10,9 @@ from support import write
 from trimtab import api
 from trimtab.errors import InputError
 from trimtab.model.result import Result
-from trimtab.readers.loads_table import OBJECTS
-from trimtab.readers.results import read_result, staged, write_result
-from trimtab.readers.table import read_table
+from trimtab.readers.tables.loads import OBJECTS
+from trimtab.readers.tables.table import read_table
+from trimtab.storage.results import read_result, staged, write_result
 
 CLEAN = "object,pe,load,migratable\nNA,0,1.5,true\n007,1,0.25,false\n"
 EXPECTED = [["NA", 0, 1.5, True], ["007", 1, 0.25, False]]

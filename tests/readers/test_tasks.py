@@ -9,11 +9,11 @@ from support import shared, write
 
 from trimtab.errors import InputError
 from trimtab.readers import json_stream
-from trimtab.readers.results import write_result
-from trimtab.readers.tasks_table import tasks_as_tables
+from trimtab.readers.tables.tasks import tasks_as_tables
 from trimtab.readers.traces import read_tasks
-from trimtab.studies.imbalance.analysis import imbalance
+from trimtab.storage.results import write_result
 from trimtab.studies.imbalance.options import ImbalanceOptions
+from trimtab.studies.imbalance.steps.analysis import imbalance
 
 EPOCH = "resource,start_ms,end_ms\na,1800000000000.0000011,1800000000010.0000022\nb,1800000000005,1800000000020\n"
 SAMPLES = {

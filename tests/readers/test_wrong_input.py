@@ -18,7 +18,7 @@ from trimtab import api
 from trimtab.cli.main import build_app
 from trimtab.config.yaml_text import read_yaml
 from trimtab.errors import InputError
-from trimtab.readers.results import write_result
+from trimtab.storage.results import write_result
 
 TASKS = "resource,start_ms,end_ms\na,0,1\nb,0,2\n"
 OBJECTS = "object,pe,load\na,0,1\nb,1,2\n"

@@ -8,9 +8,9 @@ from trimtab import api
 from trimtab.config.figures import Figure
 from trimtab.errors import InputError
 from trimtab.model.result import Result
-from trimtab.report import paper
-from trimtab.report.data import Named, rows_of
-from trimtab.report.declared import DeclaredTable
+from trimtab.report.paper import files as paper
+from trimtab.report.paper.data import NamedResult, rows_of
+from trimtab.report.paper.declared import DeclaredTable
 from trimtab.studies import study_named
 from trimtab.workflow.steps.marks import marks_of
 from trimtab.workflow.steps.paper import write_plot
@@ -21,7 +21,7 @@ def named(ranks, seed, balance):
     kinds = pd.DataFrame({"kind": ["$a$", "b"], "ms": [balance, 2.0], "gain_ms": [0.0, None]})
     result = Result("imbalance", {"kinds": kinds}, {"load_balance": balance, "synthetic": True})
     name = f"run-{ranks}-{seed}"
-    return Named(f"imbalance/{name}", result, {"study": "run", "result": name, "ranks": ranks, "seed": seed})
+    return NamedResult(f"imbalance/{name}", result, {"study": "run", "result": name, "ranks": ranks, "seed": seed})
 
 
 RESULTS = [named(16, 1, 0.5), named(16, 2, 0.7), named(4, 1, 0.8), named(4, 2, 1.0)]

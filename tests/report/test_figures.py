@@ -13,12 +13,12 @@ from trimtab import api
 from trimtab.config.figures import Figure
 from trimtab.errors import InputError
 from trimtab.model.result import Result
-from trimtab.readers.results import read_result, write_result
-from trimtab.report import parts
-from trimtab.report.layout import lay_out
-from trimtab.report.paper import write_declared
-from trimtab.report.render import provenance_mark, render
-from trimtab.report.style import house_style
+from trimtab.report.figures import parts
+from trimtab.report.figures.layout import lay_out
+from trimtab.report.figures.render import provenance_mark, render
+from trimtab.report.figures.style import house_style
+from trimtab.report.paper.files import write_declared
+from trimtab.storage.results import read_result, write_result
 from trimtab.studies import study_named
 
 KINDS = study_named("imbalance").figures()

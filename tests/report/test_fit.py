@@ -12,15 +12,15 @@ from trimtab.config.figures import Figure
 from trimtab.errors import InputError
 from trimtab.model.result import Result
 from trimtab.publish import chapter_of
-from trimtab.report import parts
-from trimtab.report.chapter import Chapter, write_chapter
-from trimtab.report.figure import FigureKind
-from trimtab.report.fit import is_crowded, require_fit, shown_ticks
-from trimtab.report.layout import lay_out
-from trimtab.report.overview import first_few
-from trimtab.report.paper import write_declared
-from trimtab.report.short_names import short_names
-from trimtab.report.style import house_style
+from trimtab.report.figures import parts
+from trimtab.report.figures.fit import is_crowded, require_fit, shown_ticks
+from trimtab.report.figures.kind import FigureKind
+from trimtab.report.figures.layout import lay_out
+from trimtab.report.figures.overview import first_few
+from trimtab.report.figures.short_names import short_names
+from trimtab.report.figures.style import house_style
+from trimtab.report.page.chapter import Chapter, write_chapter
+from trimtab.report.paper.files import write_declared
 from trimtab.studies import study_named
 
 WORKLOADS = [f"ComputeTheEnergyOfKernel{number}ForAllTheElements" for number in range(8)]

@@ -14,12 +14,12 @@ from trimtab.model.precision import Timer
 from trimtab.model.result import Result
 from trimtab.publish import chapter_of
 from trimtab.report import latex
-from trimtab.report.chapter import Chapter, write_chapter
-from trimtab.report.chapter_file import ChapterFile
-from trimtab.report.page import write_page
-from trimtab.report.section import Section
-from trimtab.studies.imbalance.analysis import imbalance
+from trimtab.report.page.chapter import Chapter, write_chapter
+from trimtab.report.page.chapter_file import ChapterFile
+from trimtab.report.page.html import write_page
+from trimtab.report.section import Findings
 from trimtab.studies.imbalance.options import ImbalanceOptions
+from trimtab.studies.imbalance.steps.analysis import imbalance
 
 NAMES = ["<script>document.title='run'</script>", '"it\'s" $a_b^$', "_größe & 日本語", r"\end{tabular}%"]
 RESULT = imbalance(
@@ -99,7 +99,7 @@ def test_the_contents_lead_to_every_section_and_only_the_key_figure_is_unfolded(
 
 def test_only_long_tables_are_folded(tmp_path):
     tables = {"Short": pd.DataFrame({"n": range(5)}), "Long": pd.DataFrame({"n": range(6)})}
-    write_chapter(Chapter(Result("any", {}), Section("Heading", ["-"], tables), {}, {}), "name", "key", tmp_path)
+    write_chapter(Chapter(Result("any", {}), Findings("Heading", ["-"], tables), {}, {}), "name", "key", tmp_path)
     write_page("Title", [tmp_path], None, tmp_path)
     folds = re.findall(r"<details( open)?>\s*<summary>(\w+)", (tmp_path / "index.html").read_text())
     assert folds == [(" open", "Short"), ("", "Long")]
@@ -120,7 +120,7 @@ def test_a_chapter_has_each_figure_in_every_form(folder):
 
 
 def test_synthetic_data_is_marked_in_findings_tables_and_numbers(tmp_path):
-    section = Section("Heading", ["First.", "Second."], {"Loads": pd.DataFrame({"load": [1.5]})}, numbers={"n": 2})
+    section = Findings("Heading", ["First.", "Second."], {"Loads": pd.DataFrame({"load": [1.5]})}, numbers={"n": 2})
     write_chapter(Chapter(Result("any", {}, {"synthetic": True}), section, {}, {}), "name", "key", tmp_path)
     chapter = ChapterFile.read(tmp_path)
     assert chapter.findings == ["Synthetic data. First.", "Second."]
@@ -141,8 +141,8 @@ def test_synthetic_data_is_marked_in_findings_tables_and_numbers(tmp_path):
 def test_durations_are_judged_by_the_coarsest_clock_of_any_chapter(shortest_ms, warning, tmp_path):
     timers = [Timer("fine", 10), Timer("coarse", shortest_ms * 1e6), Timer("unknown", None)]
     sections = {
-        "clocks": Section("Clocks", ["-"], timers=timers),
-        "trace": Section("Trace", ["-"], duration_percentiles_ms=list(range(1, 102))),
+        "clocks": Findings("Clocks", ["-"], timers=timers),
+        "trace": Findings("Trace", ["-"], duration_percentiles_ms=list(range(1, 102))),
     }
     for name, section in sections.items():
         (tmp_path / name).mkdir()

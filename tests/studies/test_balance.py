@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from support import phase
 
+from trimtab.analysis.placements.known_totals import advise, best_known, known_totals
 from trimtab.balancers.balancer import Balancer, built_in, without_limits
 from trimtab.errors import InputError
 from trimtab.model.loads import FOREIGN, Loads
-from trimtab.studies.balance.advice import advise, best_known, known_totals
 from trimtab.studies.balance.findings import findings
 from trimtab.studies.balance.options import Balance
 from trimtab.studies.balance.run import run

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from trimtab.measure.settings import Clocks
+from trimtab.measure.settings.options import Clocks
 from trimtab.model.clocks import ClockReadings, ClockRecord, ClockRecords, Rate, RatesAtLevel
 from trimtab.model.host import Host, Rank
 from trimtab.studies.clocks.advice import advise

@@ -7,19 +7,19 @@ import pandas as pd
 import pytest
 from support import RESOURCES, shared, write
 
+from trimtab.analysis.cluster import anomalies
+from trimtab.analysis.cluster.parts import analyse_part, cluster_imbalance, merge, specs_of
+from trimtab.analysis.cluster.phases import cluster_loads
+from trimtab.analysis.cluster.selection import ClusterSelection
+from trimtab.analysis.cluster.series import load_series
+from trimtab.analysis.cluster.windows import Windows
+from trimtab.analysis.placements.causal import Setting
 from trimtab.balancers.balancer import built_in
 from trimtab.errors import InputError
 from trimtab.readers.alibaba.conversion import convert_alibaba
 from trimtab.readers.alibaba.converted import open_converted
-from trimtab.readers.results import read_summary, staged
-from trimtab.studies.cluster import anomalies
+from trimtab.storage.results import read_summary, staged
 from trimtab.studies.cluster.options import Alibaba
-from trimtab.studies.cluster.parts import analyse_part, cluster_imbalance, merge, specs_of
-from trimtab.studies.cluster.phases import cluster_loads
-from trimtab.studies.cluster.selection import ClusterSelection
-from trimtab.studies.cluster.series import load_series
-from trimtab.studies.cluster.windows import Windows
-from trimtab.studies.replay.causal import Setting
 from trimtab.studies.replay.totals import replay
 
 TABLES = {

@@ -6,13 +6,13 @@ import pytest
 from pytest import approx  # noqa: PT013
 from support import write
 
+from trimtab.analysis.cluster import anomalies, parts
+from trimtab.analysis.cluster.selection import ClusterSelection
+from trimtab.analysis.cluster.windows import Windows
 from trimtab.readers.alibaba.conversion import convert_alibaba
 from trimtab.readers.alibaba.converted import open_converted
-from trimtab.readers.results import read_result, write_result
-from trimtab.studies.cluster import anomalies, parts
+from trimtab.storage.results import read_result, write_result
 from trimtab.studies.cluster.findings import findings
-from trimtab.studies.cluster.selection import ClusterSelection
-from trimtab.studies.cluster.windows import Windows
 
 
 def machine(name, cores):

@@ -11,7 +11,7 @@ from trimtab import api
 from trimtab.config.root import Config
 from trimtab.errors import InputError
 from trimtab.model.result import Result
-from trimtab.readers.results import read_result, write_result
+from trimtab.storage.results import read_result, write_result
 from trimtab.studies import study_named
 
 NOISE = (0.99, 1, 1.01)

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from support import FIXTURES
 
 from trimtab import api
+from trimtab.analysis.placements.cost_options import CostOptions
 from trimtab.errors import InputError
 from trimtab.studies import study_named
-from trimtab.studies.balance.cost_options import CostOptions
 
 ODD = FIXTURES / "loads"
 

@@ -4,11 +4,11 @@ import pytest
 from support import shared, write
 
 from trimtab import api
+from trimtab.analysis.counts import cpi2
+from trimtab.analysis.counts.stall_share import fitted_share
 from trimtab.errors import InputError
 from trimtab.readers.counts import read_counts
-from trimtab.studies.cpi import cpi2
 from trimtab.studies.cpi.analysis import analyse_cpi
-from trimtab.studies.cpi.stall_share import fitted_share
 
 
 def sweep(workload, core, stall_ns, frequencies=(1.0, 1.5, 2.0, 2.5, 3.0), **labels):

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from cpi_runs import at, rows, sentences, studied
 
-from trimtab.readers.results import read_result, write_result
+from trimtab.analysis.counts.stall_share import fitted_share
+from trimtab.storage.results import read_result, write_result
 from trimtab.studies.cpi.advice import advise
-from trimtab.studies.cpi.stall_share import fitted_share
 
 NAN = np.nan
 

@@ -7,7 +7,7 @@ from cpi_runs import CYCLES_CPI, REF_CYCLES_CPI, at, rows, sentences, studied, w
 from support import shared
 
 from trimtab.readers.counts import read_counts
-from trimtab.readers.results import read_result, write_result
+from trimtab.storage.results import read_result, write_result
 from trimtab.studies.cpi.findings import findings
 
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from cpi_runs import at, rows, sentences, studied, wandering
 
-from trimtab.studies.cpi.margins import rank_correlation, ratio_of_means, stand_out
-from trimtab.studies.cpi.slopes import log_slope
+from trimtab.analysis.stats.margins import rank_correlation, ratio_of_means, stand_out
+from trimtab.studies.cpi.verdict.slopes import log_slope
 
 TRIALS = 300
 REPEATS = 5

@@ -11,7 +11,7 @@ from watched import counts, perf_csv, series
 
 from trimtab import api
 from trimtab.model.result import Result
-from trimtab.readers.results import read_result, write_result
+from trimtab.storage.results import read_result, write_result
 from trimtab.studies import study_named
 from trimtab.studies.cpi.production.alerts import alert
 from trimtab.studies.cpi.production.marks import marks_of

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from cpi_runs import CYCLES_CPI, REF_CYCLES_CPI, at, rows, sentences, studied, with_share
 
+from trimtab.analysis.counts.runs import usable
+from trimtab.analysis.counts.stall_share import fitted_share
 from trimtab.errors import InputError
 from trimtab.studies.cpi.advice import advise
 from trimtab.studies.cpi.findings import findings
-from trimtab.studies.cpi.runs import usable
-from trimtab.studies.cpi.stall_share import fitted_share
 
 NAN = np.nan
 WHICH = f"whether to watch {CYCLES_CPI} or {REF_CYCLES_CPI}"

@@ -6,9 +6,9 @@ from support import tasks, write
 
 from trimtab.api import compare
 from trimtab.errors import InputError
-from trimtab.readers.tasks_table import read_roster
-from trimtab.studies.imbalance.analysis import imbalance
+from trimtab.readers.tables.tasks import read_roster
 from trimtab.studies.imbalance.options import ImbalanceOptions
+from trimtab.studies.imbalance.steps.analysis import imbalance
 
 UNEVEN = tasks(("CPU10", 0, 30, "a"), ("CPU2", 0, 10, "a"), ("CPU2", 38, 40, "b"))
 

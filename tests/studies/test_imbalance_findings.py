@@ -9,10 +9,10 @@ from pytest import approx  # noqa: PT013
 from support import tasks
 
 from trimtab.api import compare
-from trimtab.readers.results import read_result, write_result
+from trimtab.storage.results import read_result, write_result
 from trimtab.studies import study_named
-from trimtab.studies.imbalance.analysis import imbalance
 from trimtab.studies.imbalance.options import ImbalanceOptions
+from trimtab.studies.imbalance.steps.analysis import imbalance
 
 # In steps of 10 ms:   100  110  120  130   busy
 #                 C0     1    1    1   .5     35

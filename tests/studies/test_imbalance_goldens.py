@@ -4,8 +4,8 @@ import pytest
 from support import FIXTURES, shared
 
 from trimtab.readers.traces import read_tasks
-from trimtab.studies.imbalance.analysis import imbalance
 from trimtab.studies.imbalance.options import ImbalanceOptions
+from trimtab.studies.imbalance.steps.analysis import imbalance
 
 COMMON = ["ip", "it", "std", "avg"]
 

@@ -6,8 +6,8 @@ import pandas as pd
 from pytest import approx  # noqa: PT013
 from support import tasks
 
-from trimtab.studies.imbalance.analysis import imbalance
 from trimtab.studies.imbalance.options import ImbalanceOptions
+from trimtab.studies.imbalance.steps.analysis import imbalance
 
 
 def steps(trace, model="homogeneous", step=10, roster=None, **options):

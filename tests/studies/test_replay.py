@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 from support import RESOURCES, phase
 
+from trimtab.analysis.placements.causal import Setting
+from trimtab.analysis.placements.known_loads import balance
 from trimtab.balancers.balancer import built_in
 from trimtab.balancers.limits import Limits
 from trimtab.errors import InputError
-from trimtab.model.loads import Loads, Messages
+from trimtab.model.loads import Loads, ObjectMessages
 from trimtab.readers.traces import read_loads
-from trimtab.studies.balance.known_loads import balance
 from trimtab.studies.frequency.options import FrequencyReplay
 from trimtab.studies.frequency.tables import frequency_replay
 from trimtab.studies.frequency.views import two_term
-from trimtab.studies.replay.causal import Setting
 from trimtab.studies.replay.totals import grid, replay
 
 
@@ -64,7 +64,7 @@ def test_objects_that_have_ended_are_not_moved():
 
 @pytest.mark.parametrize(("cost", "advice"), [(0.5, "trim"), (5, "none")])
 def test_totals_and_the_recommendation(cost, advice):
-    messages = Messages(np.array([0]), np.array([1]), np.array([64.0]), np.array([1.0]))
+    messages = ObjectMessages(np.array([0]), np.array([1]), np.array([64.0]), np.array([1.0]))
     loads = Loads.of(
         [
             phase([2 + number, 1], [0, 0], number=number, messages=messages, memory=np.array([8.0, 8.0]))

@@ -10,7 +10,7 @@ from trimtab.balancers.balancer import Balancer, built_in, without_limits
 from trimtab.model.loads import Loads
 from trimtab.studies.replay.advice import advise
 from trimtab.studies.replay.findings import findings
-from trimtab.studies.replay.options import Replay
+from trimtab.studies.replay.options import ReplayOptions
 from trimtab.studies.replay.run import run
 
 
@@ -20,7 +20,7 @@ def placing(name, mapping, **declared):
 
 def replayed(loads, *balancers, causal_only=True, **options):
     balancers = [built_in(balancer) if isinstance(balancer, str) else balancer for balancer in balancers]
-    return run(Replay(trace="t", causal_only=causal_only, **options), balancers, loads, 1)
+    return run(ReplayOptions(trace="t", causal_only=causal_only, **options), balancers, loads, 1)
 
 
 def sentences(result):

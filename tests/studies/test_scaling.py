@@ -11,12 +11,12 @@ from support import FIXTURES, tasks, trimtab
 
 from trimtab import api
 from trimtab.errors import InputError
-from trimtab.readers.results import read_result, write_result
+from trimtab.storage.results import read_result, write_result
 from trimtab.studies import study_named
 from trimtab.studies.compare import estimates
 from trimtab.studies.compare.scaling import limit, scaling_table
-from trimtab.studies.imbalance.analysis import imbalance
 from trimtab.studies.imbalance.options import ImbalanceOptions
+from trimtab.studies.imbalance.steps.analysis import imbalance
 
 FALLS_MOST = "load balance (how evenly the work is spread) falls most"
 

@@ -12,10 +12,10 @@ from support import RESOURCES, tasks
 
 from trimtab import api
 from trimtab.model.trace import Ranks
-from trimtab.readers.results import read_result, write_result
-from trimtab.studies.imbalance import straggler
-from trimtab.studies.imbalance.analysis import imbalance
+from trimtab.storage.results import read_result, write_result
 from trimtab.studies.imbalance.options import ImbalanceOptions
+from trimtab.studies.imbalance.steps import straggler
+from trimtab.studies.imbalance.steps.analysis import imbalance
 
 SEEDS = range(10)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 from support import write
 
-from trimtab.workflow.opened import files_read_under
+from trimtab.workflow.freshness.opened import files_read_under
 
 
 def test_only_the_studys_data_counts(tmp_path, monkeypatch):

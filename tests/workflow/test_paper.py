@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 from support import ROOT, contents, needs, trimtab, write
 
+from trimtab.workflow.archive.manifest import read_manifest
+from trimtab.workflow.archive.verify import differences
+from trimtab.workflow.freshness.provenance import Ledger
 from trimtab.workflow.graph import jobs_of
 from trimtab.workflow.jobs import Request
 from trimtab.workflow.layout import Layout
-from trimtab.workflow.manifest import read_manifest
-from trimtab.workflow.provenance import Ledger
 from trimtab.workflow.sources import load_config
 from trimtab.workflow.steps import paper
-from trimtab.workflow.verify import differences
 
 
 def config_here():

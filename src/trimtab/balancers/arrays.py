@@ -14,7 +14,7 @@ from trimtab.balancers.problem import Problem, home_speed
 from trimtab.errors import InputError
 from trimtab.model.arrays import Floats, Ints
 from trimtab.model.loads import FOREIGN, NO_BLOCK, Pes
-from trimtab.options import Section
+from trimtab.support.options import Section
 
 
 class _Options(Section):

@@ -3,8 +3,8 @@
 import numpy as np
 
 from trimtab.balancers.problem import Problem
-from trimtab.jit import kernel
 from trimtab.model.arrays import Floats, Ints
+from trimtab.support.jit import kernel
 
 ROUNDING = 1e-9
 """Loads within this share of each other count as equal."""

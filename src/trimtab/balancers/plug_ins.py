@@ -17,8 +17,8 @@ from trimtab.balancers.memory import Memory
 from trimtab.balancers.problem import Problem
 from trimtab.errors import InputError
 from trimtab.model.arrays import Flags, Floats, Ints
-from trimtab.model.loads import Messages
-from trimtab.users_code import blamed, run_file
+from trimtab.model.loads import ObjectMessages
+from trimtab.support.users_code import run_file, user_code_errors
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class BalancingProblem:
     available: Flags
     max_moves: int | None
     memory: Memory | None = None  # None where the trace says nothing of it
-    messages: Messages | None = None
+    messages: ObjectMessages | None = None
     byte_cost: float = 0.0
     homing_cost: float = 0.0
 
@@ -43,7 +43,7 @@ UsersFunction = Callable[[BalancingProblem], ArrayLike]
 
 
 @dataclass(frozen=True)
-class Named:
+class NamedFunction:
     """A user's function under another name than its own."""
 
     name: str
@@ -55,7 +55,7 @@ class Named:
 
 def from_function(function: UsersFunction, name: str | None = None) -> Balancer:
     def place(problem: Problem, limits: Limits, allowed: int | None) -> Placement:
-        with blamed("it raised"):
+        with user_code_errors("it raised"):
             answer = function(_shown(problem, allowed))
         return Placement(_checked(answer, problem))
 
@@ -63,7 +63,7 @@ def from_function(function: UsersFunction, name: str | None = None) -> Balancer:
 
 
 def _name_of(function: UsersFunction) -> str:
-    if isinstance(function, Named):
+    if isinstance(function, NamedFunction):
         return function.name
     if isinstance(function, partial):
         return _name_of(function.func)
@@ -71,7 +71,7 @@ def _name_of(function: UsersFunction) -> str:
 
 
 def from_entry_point(point: EntryPoint) -> Balancer:
-    with blamed(f"the balancer {point.name} ({point.value}) cannot be loaded: it raised"):
+    with user_code_errors(f"the balancer {point.name} ({point.value}) cannot be loaded: it raised"):
         function = point.load()
     if not callable(function):
         raise InputError(f"the balancer {point.name} ({point.value}) is not a function")
@@ -79,7 +79,7 @@ def from_entry_point(point: EntryPoint) -> Balancer:
 
 
 def from_file(path: Path, function_name: str) -> Balancer:
-    with blamed(f"the balancer {function_name} cannot be loaded from {path}: it raised"):
+    with user_code_errors(f"the balancer {function_name} cannot be loaded from {path}: it raised"):
         module = run_file(path)
     function = getattr(module, function_name, None)
     if not callable(function):

@@ -8,7 +8,7 @@ import numpy as np
 from trimtab.balancers.memory import Memory, sum_by_pe
 from trimtab.errors import InputError
 from trimtab.model.arrays import Flags, Floats, Ints
-from trimtab.model.loads import FOREIGN, Costs, Messages, Pes, Phase
+from trimtab.model.loads import FOREIGN, Costs, ObjectMessages, Pes, Phase
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Problem:
     migratable: Flags
     pes: Pes
     memory: Memory | None = None
-    messages: Messages | None = None
+    messages: ObjectMessages | None = None
     costs_per_byte: Costs = field(default_factory=Costs)
 
     @classmethod
@@ -139,14 +139,14 @@ class Problem:
             raise InputError(f"the processor PE {pe} is unavailable but holds an object that is not migratable")
 
 
-def _among(messages: Messages | None, kept: Flags) -> Messages | None:
+def _among(messages: ObjectMessages | None, kept: Flags) -> ObjectMessages | None:
     if messages is None:
         return None
     position = np.cumsum(kept) - 1
     stays = kept[messages.source] & kept[messages.target]
     source = position[messages.source[stays]]
     target = position[messages.target[stays]]
-    return Messages(source, target, messages.size_bytes[stays], messages.count[stays])
+    return ObjectMessages(source, target, messages.size_bytes[stays], messages.count[stays])
 
 
 def home_speed(home: Ints, pes: Pes) -> Floats:

@@ -20,7 +20,7 @@ def counters(file: Annotated[Path, typer.Argument(metavar="FILE", help="perf sta
     reference cycles instead, which tick at a fixed rate whatever the clock speed.
     """
     from trimtab.readers.counts import read_counters
-    from trimtab.readers.results import write_csv
+    from trimtab.storage.results import write_csv
 
     rows, notes = read_counters(file)
     for note in notes:
@@ -42,16 +42,16 @@ def convert(
     ] = None,
 ) -> None:
     """Turn a trace into plain tables, which the other commands read too."""
-    from trimtab.folders import staged
     from trimtab.model.cluster import Cluster
     from trimtab.model.loads import Loads
     from trimtab.model.trace import Tasks
     from trimtab.readers.alibaba.conversion import convert_alibaba
-    from trimtab.readers.loads_table import loads_as_tables
     from trimtab.readers.reader import ReadOptions
-    from trimtab.readers.results import write_result
-    from trimtab.readers.tasks_table import tasks_as_tables
+    from trimtab.readers.tables.loads import loads_as_tables
+    from trimtab.readers.tables.tasks import tasks_as_tables
     from trimtab.readers.traces import read_trace, recognise
+    from trimtab.storage.folders import staged
+    from trimtab.storage.results import write_result
 
     reader = recognise(trace, trace_format)
     if reader.gives is Cluster:
@@ -73,8 +73,8 @@ def report(
 ) -> None:
     """Make figures and one HTML page from other commands' results."""
     from trimtab.publish import write_report
-    from trimtab.readers.results import read_result
     from trimtab.readers.uses import Use, refuse_other_use
+    from trimtab.storage.results import read_result
     from trimtab.studies import study_names
 
     results = [read_result(folder) for folder in folders]

@@ -9,7 +9,7 @@ from pydantic.fields import FieldInfo
 
 from trimtab.cli.shared import OPTIONS
 from trimtab.config.yaml_text import parse_yaml
-from trimtab.options import Flag, Section
+from trimtab.support.options import Flag, Section
 
 _KEYWORD = inspect.Parameter.KEYWORD_ONLY
 

@@ -26,7 +26,7 @@ def restore(
     """Put back the CPU frequency settings after a measurement was killed."""
     from trimtab.host.guard import host_lock, restore_saved
     from trimtab.host.sysfs import Sysfs
-    from trimtab.measure.commands import words_of
+    from trimtab.measure.settings.commands import words_of
 
     with host_lock(wait=False):
         restored = restore_saved(Sysfs.of_host(words_of(write_command)))

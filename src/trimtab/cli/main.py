@@ -7,7 +7,7 @@ import typer
 
 from trimtab import __version__
 from trimtab.cli import files, host, project, record, studies, watch
-from trimtab.process import reporting_errors, set_up_process
+from trimtab.support.process import reporting_errors, set_up_process
 
 
 def _show_version(asked: bool) -> None:

@@ -73,9 +73,9 @@ def verify(
     that `trimtab run` writes to results/manifest.json. It exits with 1 if anything differs.
     """
     from trimtab.readers.uses import Use, read_for
-    from trimtab.workflow.manifest import read_manifest
+    from trimtab.workflow.archive.manifest import read_manifest
+    from trimtab.workflow.archive.verify import differences, unchecked
     from trimtab.workflow.sources import load_config
-    from trimtab.workflow.verify import differences, unchecked
 
     with read_for(Use.MANIFEST, manifest):
         content = read_manifest(manifest)
@@ -99,12 +99,12 @@ def pack(
 
     The archive, artifact.tar.gz by default, holds the config, the inputs, the raw measurements and trimtab itself.
     """
-    from trimtab.workflow.artifact import artifact_of
+    from trimtab.workflow.archive.artifact import artifact_of
+    from trimtab.workflow.archive.manifest import read_manifest
+    from trimtab.workflow.archive.verify import differences
     from trimtab.workflow.bundle import LOCAL_CONFIG
     from trimtab.workflow.layout import Layout
-    from trimtab.workflow.manifest import read_manifest
     from trimtab.workflow.sources import load_config
-    from trimtab.workflow.verify import differences
 
     config_file = configfile or LOCAL_CONFIG
     manifest_file = Layout(Path()).manifest
@@ -130,10 +130,10 @@ def clean(
 ) -> None:
     """Remove the results that the config no longer asks for. Raw measurements and your own files stay."""
     from trimtab.workflow.bundle import LOCAL_CONFIG
+    from trimtab.workflow.freshness.leftovers import clearing_of, left_over
     from trimtab.workflow.graph import jobs_of
     from trimtab.workflow.launch import our_turn
     from trimtab.workflow.layout import Layout
-    from trimtab.workflow.leftovers import clearing_of, left_over
     from trimtab.workflow.sources import load_config
 
     if configfile is None and not LOCAL_CONFIG.exists():

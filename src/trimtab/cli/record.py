@@ -41,7 +41,7 @@ def record(
     DIR gets the tables of `trimtab imbalance`, and the raw records in DIR/records.
     """
     from trimtab import record as recording
-    from trimtab.folders import refuse_a_taken_folder
+    from trimtab.storage.folders import refuse_a_taken_folder
 
     factors = _factors(stretch or [])
     refuse_a_taken_folder(out, [*(f"{name}.csv" for name in _WRITTEN.split()), "perfetto.json"])

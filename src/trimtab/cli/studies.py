@@ -59,7 +59,7 @@ def _study_command(name: str) -> Callable[..., None]:
 
 def _measure_command() -> Callable[..., None]:
     from trimtab.cli.flags import with_flags
-    from trimtab.measure.commands import words_of
+    from trimtab.measure.settings.commands import words_of
 
     def action(
         given: dict[str, Any],
@@ -122,7 +122,7 @@ def _execute(name: str, given: dict[str, Any], out: Path, threads: int | None = 
             receipts.append(measured_anew(out / "records", need.settings))
 
     from trimtab.execute import Places, execute
-    from trimtab.readers.results import write_result
+    from trimtab.storage.results import write_result
 
     result = execute(study, options, Places(receipts=lambda _: receipts, threads=threads))
     files = [Path(str(source)) for need in needs for _, source in need.sources()]

@@ -38,8 +38,8 @@ def watch(
     It counts their cycles per instruction (CPI) in each interval, says when it was unusually high, and says whether
     to alert on cycles or on reference cycles. perf's output is kept in DIR/records.
     """
-    from trimtab.folders import refuse_a_taken_folder
-    from trimtab.measure import watching
+    from trimtab.measure.running import watching
+    from trimtab.storage.folders import refuse_a_taken_folder
 
     if not pid and not cgroup:
         raise InputError("name what to watch, with --pid or --cgroup")
@@ -50,7 +50,7 @@ def watch(
 
     # Only now, so that no analysis library is loaded beside a measurement.
     from trimtab.measure.watched_runs import watched_runs
-    from trimtab.readers.results import write_result
+    from trimtab.storage.results import write_result
     from trimtab.studies import study_named
 
     study = study_named("cpi")

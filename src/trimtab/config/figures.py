@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field, JsonValue
 
-from trimtab.options import AnyCase
-from trimtab.report.declared import PLOT, SCRIPT, Declared
+from trimtab.report.paper.declared import PLOT, SCRIPT, Declared
 from trimtab.studies import all_studies
+from trimtab.support.options import AnyCase
 
 KINDS = [name for study in all_studies() for name in study.figure_names()]
 _ALL_KINDS = [PLOT, SCRIPT, *KINDS]

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from trimtab.errors import InputError
-from trimtab.names import natural_key
-from trimtab.options import Traced
 from trimtab.studies import all_studies
+from trimtab.support.names import natural_key
+from trimtab.support.options import Traced
 
 _WILDCARD = re.compile(r"\{([^\W\d]\w*)\}|\*+")
 _EXTENSIONS = re.compile(r"(?<=.)(\.[A-Za-z][A-Za-z0-9]*)+$")

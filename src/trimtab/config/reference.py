@@ -9,7 +9,7 @@ from typing import Any, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from trimtab.config.root import Config
-from trimtab.options import Section
+from trimtab.support.options import Section
 
 _HEAD = """# Config reference
 

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import Field, create_model, model_validator
 
 from trimtab.config.figures import KINDS, Figure, Member
-from trimtab.options import Section
-from trimtab.report.declared import DeclaredTable, Exhibit, Style
+from trimtab.report.paper.declared import DeclaredTable, Exhibit, Style
 from trimtab.studies import all_studies, study_named
 from trimtab.studies.cluster.options import Alibaba
 from trimtab.studies.needs import Results
 from trimtab.studies.study import Study
+from trimtab.support.options import Section
 
 CLUSTER_REPLAY = "alibaba-replay"
 """The folder of the second result that a cluster study can have."""

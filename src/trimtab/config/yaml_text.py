@@ -7,8 +7,8 @@ from typing import Any
 import yaml
 
 from trimtab.errors import InputError
-from trimtab.readers.files import reading
 from trimtab.readers.uses import Use, read_for, refuse_other_use
+from trimtab.storage.files import reading
 
 MAX_CONFIG_BYTES = 1 << 20
 MAX_CONFIG_VALUES = 1_000_000

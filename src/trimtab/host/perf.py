@@ -23,7 +23,7 @@ _PID = "pid"
 
 
 @dataclass(frozen=True)
-class Outcome:
+class PerfOutcome:
     command: list[str]
     perf_output: str
     status: int | None  # the workload's; None if it never ended
@@ -42,7 +42,7 @@ def stat(
     interval_ms: int | None = None,
     launcher: Sequence[str] = (),
     meter: Switch | None = None,
-) -> Outcome:
+) -> PerfOutcome:
     """With no events the workload runs without perf. `meter` is on while the workload, or its region, runs."""
     with scratch_folder() as folder, ExitStack() as stack:
         to_perf = stack.enter_context(fifos(folder)) if events and marks_region else None
@@ -76,8 +76,8 @@ def _perf(
     return ["perf", "stat", *options, "--"]
 
 
-def _outcome(command: Sequence[str], folder: Path, done: Finished) -> Outcome:
-    return Outcome(
+def _outcome(command: Sequence[str], folder: Path, done: Finished) -> PerfOutcome:
+    return PerfOutcome(
         command=[word.replace(str(folder), "$TMP") for word in command],
         perf_output=_text_of(folder / _OUTPUT),
         status=_number_in(folder / _STATUS),
@@ -104,7 +104,7 @@ class Server:
         if self.control:
             self.control.tell_perf(on, self.has_ended)
 
-    def stop(self) -> Outcome:
+    def stop(self) -> PerfOutcome:
         """Only the program gets the signals, so that perf lives to print its counts."""
         while not self.has_ended() and _number_in(self.folder / _PID) is None:
             self.process.finish(POLL_S)

@@ -5,12 +5,12 @@ from typing import Any, get_args
 
 import pandas as pd
 
-from trimtab.measure.commands import Reported
-from trimtab.measure.plan import Plan, level_name
 from trimtab.measure.receipts import Receipt
-from trimtab.measure.records import Attempt, finished_attempts
-from trimtab.measure.store import Shelf
-from trimtab.measure.stored import StoredCampaign
+from trimtab.measure.settings.commands import Reported
+from trimtab.measure.settings.plan import CampaignPlan, level_name
+from trimtab.measure.store.campaigns import StoredCampaign
+from trimtab.measure.store.folder import RecordFolder
+from trimtab.measure.store.records import Attempt, finished_attempts
 from trimtab.model.clocks import ClockRecord, ClockRecords
 from trimtab.model.runs import Runs
 from trimtab.readers.counts import interval_samples, joined_samples
@@ -19,8 +19,8 @@ _REPORTED = get_args(Reported)
 _FACTS = {"host", "method", "pinned_by", "driver", "tools", "cpus", "client_cpus", "extra_events", "energy"}
 
 
-def _opened(receipts: Sequence[Receipt]) -> tuple[dict[str, Shelf], list[str]]:
-    shelves = {receipt.node: Shelf(receipt.campaign) for receipt in receipts if receipt.campaign}
+def _opened(receipts: Sequence[Receipt]) -> tuple[dict[str, RecordFolder], list[str]]:
+    shelves = {receipt.node: RecordFolder(receipt.campaign) for receipt in receipts if receipt.campaign}
     return shelves, [note for receipt in receipts for note in receipt.notes]
 
 
@@ -37,7 +37,7 @@ def measured_runs(receipts: Sequence[Receipt], names_nodes: bool) -> Runs:
     campaigns = []
     labels = []
     for node, shelf in shelves.items():
-        plan = shelf.read("plan", Plan)
+        plan = shelf.read("plan", CampaignPlan)
         attempts = list(finished_attempts(shelf))
         for attempt in attempts:
             row = _counts_row(attempt, plan.host.name)
@@ -53,7 +53,7 @@ def measured_runs(receipts: Sequence[Receipt], names_nodes: bool) -> Runs:
     return Runs(pd.DataFrame(rows), joined_samples(samples), campaigns, notes, labels=labels)
 
 
-def _silent_clients(plan: Plan, attempts: Sequence[Attempt]) -> list[str]:
+def _silent_clients(plan: CampaignPlan, attempts: Sequence[Attempt]) -> list[str]:
     reporting = {attempt.run.workload for attempt in attempts if attempt.reported.keys() & set(_REPORTED)}
     return [
         f"The client of {name} reported neither latency nor throughput. End its output with a line of JSON, "

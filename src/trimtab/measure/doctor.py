@@ -7,10 +7,10 @@ from trimtab.host import machine, tools
 from trimtab.host.guard import saved_state
 from trimtab.host.processes import scratch_folder
 from trimtab.host.sysfs import Sysfs
-from trimtab.measure.method import Method
-from trimtab.measure.pinning import Pinner
-from trimtab.measure.probe import probe_host
-from trimtab.measure.settings import Measuring
+from trimtab.measure.running.pinning import Pinner
+from trimtab.measure.running.probe import probe_host
+from trimtab.measure.settings.method import Method
+from trimtab.measure.settings.options import Measuring
 from trimtab.recorder import build
 
 _MODULE_OF_EXTRA = {"slurm": "snakemake_executor_plugin_slurm", "otf2": "otf2", "mpi": "mpi4py"}

@@ -9,19 +9,19 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from trimtab.checksums import Checksums
 from trimtab.errors import HostError
-from trimtab.folders import files_under
-from trimtab.measure.build import MeasuredFile, as_stored, named_by
-from trimtab.measure.campaign import Order, measure_cpi
-from trimtab.measure.clocks import measure_clocks, measure_clocks_once, stored_clocks
-from trimtab.measure.naming import study_shelf
-from trimtab.measure.records import DONE
-from trimtab.measure.settings import ANY_NODE, Campaign, Clocks
-from trimtab.measure.store import Shelf, missing_records
-from trimtab.measure.stored import ASSUMED, StoredCampaign, finished_campaigns, note_use
+from trimtab.measure.running.campaign import Order, measure_cpi
+from trimtab.measure.running.clocks import measure_clocks, measure_clocks_once, stored_clocks
+from trimtab.measure.settings.build import MeasuredFile, as_stored, named_by
+from trimtab.measure.settings.options import ANY_NODE, Campaign, Clocks
+from trimtab.measure.store.campaigns import ASSUMED, StoredCampaign, finished_campaigns, note_use
+from trimtab.measure.store.folder import RecordFolder, missing_records
+from trimtab.measure.store.naming import study_shelf
+from trimtab.measure.store.records import DONE
 from trimtab.model.clocks import RECORD, ClockRecord
 from trimtab.model.host import Host
+from trimtab.storage.checksums import Checksums
+from trimtab.storage.folders import files_under
 
 
 def _to_the_console(sentence: str) -> None:
@@ -61,20 +61,20 @@ class Wanted:
     checksums: Checksums = field(default_factory=Checksums)
 
     @property
-    def shelf(self) -> Shelf:
+    def shelf(self) -> RecordFolder:
         return study_shelf(self.store, self.settings, self.node)
 
     def _order(self, settings: Campaign) -> Order:
         return Order(self.shelf, settings, self.node, self.checksums, self.study_name)
 
-    def stored(self, may_measure: bool) -> Shelf | None:
+    def stored(self, may_measure: bool) -> RecordFolder | None:
         """The records that would be used now, without measuring."""
         if isinstance(self.settings, Clocks):
             return stored_clocks(self.shelf)
         campaign = self._order(self.settings).stored(may_measure)
         return campaign.shelf if campaign else None
 
-    def has_a_build_to_assume(self, shelf: Shelf) -> bool:
+    def has_a_build_to_assume(self, shelf: RecordFolder) -> bool:
         if isinstance(self.settings, Clocks):
             return False
         return bool(StoredCampaign(shelf).build_to_assume(self.settings, self.checksums))
@@ -117,7 +117,7 @@ class Wanted:
             f"To keep a study on those, give it `build: {newest.build_label()}`."
         )
 
-    def reuse_of(self, shelf: Shelf) -> str:
+    def reuse_of(self, shelf: RecordFolder) -> str:
         origin = origin_of(shelf)
         sentence = f"Reusing the records that were measured on {origin.host.name} on {origin.day}."
         if isinstance(self.settings, Clocks):
@@ -139,7 +139,7 @@ class RecordsOrigin:
     files: list[MeasuredFile] = field(default_factory=list)
 
 
-def origin_of(shelf: Shelf) -> RecordsOrigin:
+def origin_of(shelf: RecordFolder) -> RecordsOrigin:
     if shelf.has(RECORD):
         return RecordsOrigin(shelf.read(RECORD, ClockRecord).host, shelf.day(RECORD))
     campaign = StoredCampaign(shelf)
@@ -152,7 +152,7 @@ def measured_anew(store: Path, settings: Campaign | Clocks) -> Receipt:
     store.mkdir(parents=True, exist_ok=True)  # so that a bad folder fails before the campaign
     if isinstance(settings, Clocks):
         name = f"clocks-{time.time_ns()}"
-        Shelf(store).write(name, measure_clocks(settings))
+        RecordFolder(store).write(name, measure_clocks(settings))
         return Receipt(node=ANY_NODE, campaign=store, notes=[], record=name)
     candidates = (Wanted(store, settings.model_copy(update={"series": str(number)})) for number in count(1))
     unfinished = next(wanted for wanted in candidates if not finished_campaigns(wanted.shelf))

@@ -6,13 +6,13 @@ from pathlib import Path
 import pandas as pd
 
 from trimtab.errors import HostError
-from trimtab.measure.method import Method
-from trimtab.measure.watching import Watched
+from trimtab.measure.running.watching import Watched
+from trimtab.measure.settings.method import Method
 from trimtab.model.runs import Runs
 from trimtab.readers.counts import runs_of
-from trimtab.readers.perf_columns import read_readings
-from trimtab.readers.perf_table import gather_table
-from trimtab.readers.recordings import Recording
+from trimtab.readers.perf.columns import read_readings
+from trimtab.readers.perf.table import gather_table
+from trimtab.readers.tables.samples import Recording
 
 
 def watched_runs(watched: Watched) -> Runs:

@@ -38,7 +38,7 @@ class Pes:
 
 
 @dataclass(frozen=True)
-class Messages:
+class ObjectMessages:
     """Traffic between objects of one phase, by their positions in it."""
 
     source: Ints
@@ -47,7 +47,7 @@ class Messages:
     count: Floats
 
     @classmethod
-    def between(cls, objects: pd.Index, records: pd.DataFrame) -> "Messages":
+    def between(cls, objects: pd.Index, records: pd.DataFrame) -> "ObjectMessages":
         """The records whose two ends are both objects; `len` tells how many that leaves."""
         source = objects.get_indexer(records["src_object"])
         target = objects.get_indexer(records["dst_object"])
@@ -94,7 +94,7 @@ class Phase:
     pes: Pes
     memory: Floats | None = None
     stall_share: Floats | None = None
-    messages: Messages | None = None
+    messages: ObjectMessages | None = None
     ended: Flags | None = None
     presence: Floats | None = None
     coverage: float = 1.0  # the share of the phase's object-time whose load is known

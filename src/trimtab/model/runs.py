@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from trimtab.model.series import Series
+from trimtab.model.series import CountSeries
 
 
 @dataclass(frozen=True)
@@ -22,5 +22,5 @@ class Runs:
 
     Runs that differ in one of them are different workloads, and are never pooled.
     """
-    watched: list[Series] = field(default_factory=list)
+    watched: list[CountSeries] = field(default_factory=list)
     """The intervals of those runs that were only watched: nobody set their clock or disturbed them on purpose."""

@@ -33,7 +33,7 @@ class Mark(IntEnum):
 
 
 @dataclass(frozen=True)
-class Series:
+class CountSeries:
     scope: str
     rows: pd.DataFrame
     """In order: start_s and time_s (the interval's ends), the three counts, running_pct, cpu_s and mark."""

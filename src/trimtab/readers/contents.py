@@ -7,21 +7,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from trimtab.errors import InputError
-from trimtab.folders import SUMMARY
-from trimtab.readers.chrome import has_events
+from trimtab.readers.chrome.reader import has_events
 from trimtab.readers.counts import COUNTS
-from trimtab.readers.files import head_of_text
-from trimtab.readers.loads_table import COMM, OBJECTS, PES
-from trimtab.readers.perf_table import starts_as_perf_stat
-from trimtab.readers.prometheus_file import is_prometheus_export
-from trimtab.readers.recordings import SAMPLES
-from trimtab.readers.results import read_summary
-from trimtab.readers.table import Frame, TableSource, has_columns
-from trimtab.readers.table_ranks import MESSAGES
-from trimtab.readers.tasks_table import TASKS
+from trimtab.readers.perf.table import starts_as_perf_stat
+from trimtab.readers.prometheus.file import is_prometheus_export
+from trimtab.readers.tables.loads import COMM, OBJECTS, PES
+from trimtab.readers.tables.ranks import MESSAGES
+from trimtab.readers.tables.samples import SAMPLES
+from trimtab.readers.tables.table import Frame, TableSource, has_columns
+from trimtab.readers.tables.tasks import TASKS
 from trimtab.readers.traces import all_readers
 from trimtab.readers.uses import Use
-from trimtab.readers.workbooks import refuse_workbook
+from trimtab.storage.files import head_of_text
+from trimtab.storage.folders import SUMMARY
+from trimtab.storage.results import read_summary
+from trimtab.storage.workbooks import refuse_workbook
 
 
 class Content(NamedTuple):

@@ -9,13 +9,13 @@ from trimtab.errors import InputError
 from trimtab.model.lookalikes import lookalike_warnings
 from trimtab.model.runs import Runs
 from trimtab.model.series import SAMPLE_COLUMNS, with_cpis
-from trimtab.readers.cells import Column
-from trimtab.readers.perf_intervals import EVENTS, Interval
-from trimtab.readers.perf_table import read_perf_table, starts_as_perf_stat
-from trimtab.readers.prometheus import read_prometheus
-from trimtab.readers.prometheus_file import is_prometheus_export
-from trimtab.readers.recordings import Labels, Recording, is_samples_table, read_samples, sound_rows, watched_series
-from trimtab.readers.table import OR_RENAME, Frame, TableSource, closest_header, missing_columns, read_table
+from trimtab.readers.perf.intervals import EVENTS, PerfInterval
+from trimtab.readers.perf.table import read_perf_table, starts_as_perf_stat
+from trimtab.readers.prometheus.file import is_prometheus_export
+from trimtab.readers.prometheus.series import read_prometheus
+from trimtab.readers.tables.cells import Column
+from trimtab.readers.tables.samples import Labels, Recording, is_samples_table, read_samples, sound_rows, watched_series
+from trimtab.readers.tables.table import OR_RENAME, Frame, TableSource, closest_header, missing_columns, read_table
 from trimtab.readers.uses import Use, read_for
 
 BASES = ("counted", "estimated", "projected", "timed")
@@ -80,7 +80,7 @@ def read_counters(path: Path) -> tuple[pd.DataFrame, list[str]]:
     return table[[*SAMPLE_COLUMNS, "cpu_s"]], notes
 
 
-def interval_samples(intervals: Sequence[Interval]) -> pd.DataFrame:
+def interval_samples(intervals: Sequence[PerfInterval]) -> pd.DataFrame:
     """time_s, both CPIs and the CPU use of each interval in which something was counted."""
     columns = {
         "time_s": [interval.time_s for interval in intervals],

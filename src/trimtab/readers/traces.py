@@ -1,6 +1,5 @@
 """Recognising a trace's format, and reading it."""
 
-import pkgutil
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -11,12 +10,12 @@ from trimtab.model.cluster import Cluster
 from trimtab.model.loads import Loads
 from trimtab.model.trace import Tasks
 from trimtab.readers.alibaba import too_large_to_hold_error
-from trimtab.readers.files import reading
-from trimtab.readers.loads_table import OBJECTS
 from trimtab.readers.reader import Reader, ReadOptions, Trace
-from trimtab.readers.table import closest_header, missing_columns
-from trimtab.readers.tasks_table import TASKS
+from trimtab.readers.tables.loads import OBJECTS
+from trimtab.readers.tables.table import closest_header, missing_columns
+from trimtab.readers.tables.tasks import TASKS
 from trimtab.readers.uses import Use, read_for, refuse_other_use
+from trimtab.storage.files import reading
 
 _USES = {Tasks: Use.TASKS, Loads: Use.LOADS, Cluster: Use.CLUSTER}
 
@@ -24,8 +23,10 @@ _USES = {Tasks: Use.TASKS, Loads: Use.LOADS, Cluster: Use.CLUSTER}
 @cache
 def all_readers() -> dict[str, Reader]:
     """Each module of this package that declares a READER."""
-    modules = [import_module(f"{readers.__name__}.{found.name}") for found in pkgutil.iter_modules(readers.__path__)]
-    declared = [module.READER for module in modules if hasattr(module, "READER")]
+    folder = Path(readers.__file__).parent
+    files = [file.relative_to(folder) for file in folder.rglob("*.py") if b"\nREADER = " in file.read_bytes()]
+    names = [".".join(file.with_suffix("").parts).removesuffix(".__init__") for file in files]
+    declared = [import_module(f"{readers.__name__}.{name}").READER for name in names]
     return {reader.name: reader for reader in sorted(declared, key=lambda reader: reader.order)}
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from trimtab.errors import InputError
 
 if TYPE_CHECKING:
-    from trimtab.readers.table import TableSource
+    from trimtab.readers.tables.table import TableSource
 
 
 class Use(Enum):

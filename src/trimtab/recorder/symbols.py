@@ -10,7 +10,7 @@ import pandas as pd
 
 from trimtab.readers.recording.folder import Place
 from trimtab.readers.recording.format import Record
-from trimtab.readers.recording.job import Job
+from trimtab.readers.recording.job import RecordedJob
 from trimtab.readers.recording.places import NO_MODULE, call_instructions, located
 from trimtab.readers.recording.streams import read_streams
 
@@ -20,7 +20,7 @@ _IN_A_FORTRAN_MODULE = re.compile(r"^__(\w+?)_MOD_(\w+)")
 
 
 def places_in(jobs: Sequence[Path]) -> dict[str, dict[int, Place]]:
-    found = pd.concat([table for job in jobs for table in _addresses(Job(read_streams(job)))])
+    found = pd.concat([table for job in jobs for table in _addresses(RecordedJob(read_streams(job)))])
     found = found[found["module"] != NO_MODULE].groupby(["module", "offset"], as_index=False)["is_site"].any()
     places = {}
     for module, own in found.groupby("module"):
@@ -32,7 +32,7 @@ def places_in(jobs: Sequence[Path]) -> dict[str, dict[int, Place]]:
     return places
 
 
-def _addresses(job: Job) -> list[pd.DataFrame]:
+def _addresses(job: RecordedJob) -> list[pd.DataFrame]:
     samples = job.streams[Record.SAMPLE]
     blocked = job.streams[Record.BLOCKED]
     others = [

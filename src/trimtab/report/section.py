@@ -13,7 +13,7 @@ _IDENTIFIERS = ("phase", "step", "pe", "time_s")
 
 
 @dataclass
-class Section:
+class Findings:
     heading: str
     findings: list[str]
     """The first answers the study's question."""

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from trimtab.balancers.names import plug_in_file
-from trimtab.measure.settings import Campaign, Clocks
-from trimtab.options import Source
+from trimtab.measure.settings.options import Campaign, Clocks
+from trimtab.support.options import Source
 
 
 class Need:

@@ -7,13 +7,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from trimtab.options import Section
 from trimtab.studies.needs import Need
+from trimtab.support.options import Section
 
 if TYPE_CHECKING:
     from trimtab.model.result import Result
     from trimtab.report import section
-    from trimtab.report.figure import FigureKind
+    from trimtab.report.figures.kind import FigureKind
 
 Options = TypeVar("Options", bound=Section)
 
@@ -49,6 +49,10 @@ class Study(Generic[Options]):
     def _module(self, name: str) -> Any:
         return import_module(f"{__package__}.{self.name}.{name}")
 
+    def part(self, name: str) -> Any:
+        """Return a module of the study's folder that it may do without, or None."""
+        return self._module(name) if Path(__file__).with_name(self.name).joinpath(f"{name}.py").exists() else None
+
     def import_analysis(self) -> None:
         self._module("run")
 
@@ -59,7 +63,7 @@ class Study(Generic[Options]):
     def run(self, options: Options, inputs: Mapping[str, object]) -> "Result":
         return self._module("run").run(options, **inputs)
 
-    def findings(self, result: "Result") -> "section.Section":
+    def findings(self, result: "Result") -> "section.Findings":
         return self._module("findings").findings(result)
 
     def _figure_files(self) -> dict[str, Path]:

@@ -6,22 +6,22 @@ from typing import Any
 
 from pydantic import BaseModel, JsonValue
 
-from trimtab.checksums import digest
 from trimtab.config.figures import PaperSettings
 from trimtab.config.root import CLUSTER_REPLAY, Config
-from trimtab.measure.settings import ANY_NODE, Campaign
-from trimtab.options import Source, slug
-from trimtab.report.declared import Exhibit
+from trimtab.measure.settings.options import ANY_NODE, Campaign
+from trimtab.report.paper.declared import Exhibit
+from trimtab.storage.checksums import digest
 from trimtab.studies.cluster.options import Alibaba
 from trimtab.studies.needs import Balancers, Need, Records, Results
 from trimtab.studies.study import Study
-from trimtab.workflow.jobs import Job, Step
+from trimtab.support.options import Source, slug
+from trimtab.workflow.jobs import Step, WorkflowJob
 from trimtab.workflow.layout import Layout, portable
 
 
-def jobs_of(config: Config, layout: Layout) -> dict[Path, Job]:
+def jobs_of(config: Config, layout: Layout) -> dict[Path, WorkflowJob]:
     """By their first output. Studies that share a download or a conversion share its job."""
-    jobs: list[Job] = []
+    jobs: list[WorkflowJob] = []
     for study, name, options in config.entries():
         if isinstance(options, Alibaba):
             jobs += _cluster_jobs(name, options, layout)
@@ -29,13 +29,13 @@ def jobs_of(config: Config, layout: Layout) -> dict[Path, Job]:
             jobs += _study_jobs(study, name, options, config, layout)
     shown = [*_chapter_jobs(config, layout), *_paper_jobs(config, layout)]
     jobs += shown
-    manifest = Job(
+    manifest = WorkflowJob(
         step="manifest",
         outputs=[layout.manifest],
         upstream=list(dict.fromkeys(job.output for job in jobs)),
         settings=_given(config, without={"measure"}),
     )
-    page = Job(
+    page = WorkflowJob(
         step="page",
         outputs=[layout.page, layout.numbers],
         upstream=[layout.manifest, *(job.output for job in shown)],
@@ -55,18 +55,18 @@ def _local(sources: Sequence[Source], layout: Layout) -> list[str]:
     return list(dict.fromkeys(portable(layout.path_of(source)) for source in sources if isinstance(source, str)))
 
 
-def _download_jobs(sources: Sequence[Source], layout: Layout) -> list[Job]:
+def _download_jobs(sources: Sequence[Source], layout: Layout) -> list[WorkflowJob]:
     return [
-        Job(step="download", outputs=[layout.downloads(files)], settings=[_given(file) for file in files])
+        WorkflowJob(step="download", outputs=[layout.downloads(files)], settings=[_given(file) for file in files])
         for files in sources
         if not isinstance(files, str)
     ]
 
 
-def _records_jobs(study: Study[Any], name: str, need: Records, layout: Layout) -> list[Job]:
+def _records_jobs(study: Study[Any], name: str, need: Records, layout: Layout) -> list[WorkflowJob]:
     kind = "campaign" if isinstance(need.settings, Campaign) else "clocks"
     return [
-        Job(
+        WorkflowJob(
             step="records",
             outputs=[layout.receipt(study.key, name, node)],
             settings={kind: _given(need.settings)},
@@ -78,7 +78,7 @@ def _records_jobs(study: Study[Any], name: str, need: Records, layout: Layout) -
     ]
 
 
-def _study_jobs(study: Study[Any], name: str, options: BaseModel, config: Config, layout: Layout) -> list[Job]:
+def _study_jobs(study: Study[Any], name: str, options: BaseModel, config: Config, layout: Layout) -> list[WorkflowJob]:
     needs = study.needs(options).values()
     before = _download_jobs(_sources(needs), layout)
     other_results = []
@@ -87,7 +87,7 @@ def _study_jobs(study: Study[Any], name: str, options: BaseModel, config: Config
             before += _records_jobs(study, name, need, layout)
         elif isinstance(need, Results):
             other_results += [layout.result(config.study_of(need).key, other) for other in need.names]
-    analysis = Job(
+    analysis = WorkflowJob(
         step="analysis",
         outputs=[layout.result(study.key, name)],
         upstream=[*(job.output for job in before), *other_results],
@@ -99,11 +99,11 @@ def _study_jobs(study: Study[Any], name: str, options: BaseModel, config: Config
     return [*before, analysis]
 
 
-def _conversion_jobs(options: Alibaba, layout: Layout) -> list[Job]:
+def _conversion_jobs(options: Alibaba, layout: Layout) -> list[WorkflowJob]:
     """The conversion is the last."""
     downloads = _download_jobs([options.trace], layout)
     defining = {"trace", "machine_memory_bytes"}
-    conversion = Job(
+    conversion = WorkflowJob(
         step="conversion",
         outputs=[layout.results / "converted" / digest(options.model_dump_json(include=defining))[:16]],
         upstream=[job.output for job in downloads],
@@ -113,13 +113,13 @@ def _conversion_jobs(options: Alibaba, layout: Layout) -> list[Job]:
     return [*downloads, conversion]
 
 
-def _cluster_jobs(name: str, options: Alibaba, layout: Layout) -> list[Job]:
+def _cluster_jobs(name: str, options: Alibaba, layout: Layout) -> list[WorkflowJob]:
     """The cluster trace is converted once, and then analysed in ranges of time."""
     jobs = _conversion_jobs(options, layout)
     converted = jobs[-1].output
 
     def add(step: Step, output: Path, after: Sequence[Path], part: int = 0) -> Path:
-        job = Job(step=step, outputs=[output], upstream=[converted, *after], part=part)
+        job = WorkflowJob(step=step, outputs=[output], upstream=[converted, *after], part=part)
         if step in ("cluster_balance", "cluster_replay") and options.replay:
             plug_ins = _sources([Balancers(options.replay.strategies)])
             jobs.append(job.model_copy(update={"settings": _given(options), "sources": _local(plug_ins, layout)}))
@@ -141,16 +141,18 @@ def _cluster_jobs(name: str, options: Alibaba, layout: Layout) -> list[Job]:
     return jobs
 
 
-def _chapter_jobs(config: Config, layout: Layout) -> Iterator[Job]:
+def _chapter_jobs(config: Config, layout: Layout) -> Iterator[WorkflowJob]:
     for key, name in config.results():
-        yield Job(step="chapter", outputs=[layout.chapter(key, name)], upstream=[layout.result(key, name)], name=name)
+        yield WorkflowJob(
+            step="chapter", outputs=[layout.chapter(key, name)], upstream=[layout.result(key, name)], name=name
+        )
 
 
-def _paper_jobs(config: Config, layout: Layout) -> Iterator[Job]:
-    def job_of(step: Step, folder: str, name: str, exhibit: Exhibit) -> Job:
+def _paper_jobs(config: Config, layout: Layout) -> Iterator[WorkflowJob]:
+    def job_of(step: Step, folder: str, name: str, exhibit: Exhibit) -> WorkflowJob:
         members = config.members(exhibit)
         styled = exhibit.model_copy(update={"style": exhibit.style.over(config.style)})
-        return Job(
+        return WorkflowJob(
             step=step,
             outputs=[layout.result(folder, name)],
             upstream=[layout.result(member.key, member.name) for member in members],

@@ -39,7 +39,7 @@ def main(request: str) -> int:
         connection.sendall(json.dumps([request, dict(os.environ)]).encode() + b"\n")
         status = connection.recv(1)
     if not status:
-        from trimtab.workflow import console
+        from trimtab.workflow.console import messages as console
 
         cause = f"the job for {_job(request)['outputs'][0]} was killed, perhaps for lack of memory"
         console.keep(cause, 1)

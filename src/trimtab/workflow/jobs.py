@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, JsonValue
 
-from trimtab.checksums import digest
-from trimtab.workflow.code import Scope, code_digest
+from trimtab.storage.checksums import digest
+from trimtab.workflow.freshness.code import Scope, code_digest
 from trimtab.workflow.layout import Layout
 
 Step = Literal[
@@ -37,7 +37,7 @@ _CODE: dict[Step, Scope] = {
 }
 
 
-class Job(BaseModel):
+class WorkflowJob(BaseModel):
     """All that its outputs depend on, besides code and the content of files."""
 
     step: Step
@@ -66,7 +66,7 @@ class Job(BaseModel):
 class Request(BaseModel):
     """A file, so that the config's text never passes through Snakemake or a shell."""
 
-    job: Job
+    job: WorkflowJob
     job_digest: str
     layout: Layout
     may_measure: bool = True

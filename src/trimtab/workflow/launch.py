@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from trimtab.workflow import console
 from trimtab.workflow.bundle import BUNDLE, SNAKEFILE
+from trimtab.workflow.console import messages as console
 
 _STATE = Path(".snakemake")
 _ASK_FOR_MORE = ("--verbose", "--printshellcmds", "-p", "--debug", "--debug-dag")
@@ -17,9 +17,9 @@ _INTERRUPTED = 128 + signal.SIGINT
 
 
 def run_workflow(arguments: Sequence[str]) -> int:
-    from trimtab.workflow import outcome
-    from trimtab.workflow.display import displaying
-    from trimtab.workflow.plan import Plan
+    from trimtab.workflow.console import outcome
+    from trimtab.workflow.console.display import displaying
+    from trimtab.workflow.plan import WorkflowPlan
 
     if " " in sys.executable and any("slurm" in argument for argument in arguments):
         print(f"Slurm jobs will fail: Snakemake cannot start {sys.executable}, a path with a space.", file=sys.stderr)
@@ -29,7 +29,7 @@ def run_workflow(arguments: Sequence[str]) -> int:
         with console.collecting(_STATE / "trimtab-messages") as messages, ExitStack() as stack:
             display = None if shows_all else stack.enter_context(displaying())
             if display:
-                Plan.on_start = display.start
+                WorkflowPlan.on_start = display.start
             status = _snakemake(theirs)
         # A job that failed may have succeeded on its retry, so a cause counts only if the run failed.
         causes = [message for message in messages if message.status]
@@ -44,8 +44,8 @@ def run_workflow(arguments: Sequence[str]) -> int:
                 outcome.release_held_output(display)
             if display and display.had_nothing_to_do:
                 print("Nothing to be done: the results are up to date.", file=sys.stderr)
-            if Plan.latest and not status:
-                outcome.tell_success(Plan.latest, [message for message in messages if not message.status], ran)
+            if WorkflowPlan.latest and not status:
+                outcome.tell_success(WorkflowPlan.latest, [message for message in messages if not message.status], ran)
     return status
 
 

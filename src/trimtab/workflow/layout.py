@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from trimtab.checksums import digest
-from trimtab.options import Download, Source, slug
+from trimtab.storage.checksums import digest
+from trimtab.support.options import Download, Source, slug
 from trimtab.workflow.bundle import BUNDLE
 
 _PACKAGED = "<packaged>"

@@ -15,19 +15,20 @@ from typing import Any, ClassVar, NoReturn
 
 from snakemake.io import ancient, local
 
-from trimtab.checksums import digest
 from trimtab.config.patterns import expanded
 from trimtab.config.root import CLUSTER_REPLAY, Config
 from trimtab.errors import InputError
-from trimtab.names import listed
+from trimtab.storage.checksums import digest
 from trimtab.studies import all_studies
-from trimtab.workflow import console, records
+from trimtab.support.names import listed
 from trimtab.workflow.bundle import BUNDLE, LOCAL_CONFIG, SNAKEFILE, STATE
+from trimtab.workflow.console import messages as console
+from trimtab.workflow.freshness import records
+from trimtab.workflow.freshness.leftovers import left_over
+from trimtab.workflow.freshness.provenance import CHECKSUMS, strangers_in, why_stale
 from trimtab.workflow.graph import jobs_of
-from trimtab.workflow.jobs import Job, Request
+from trimtab.workflow.jobs import Request, WorkflowJob
 from trimtab.workflow.layout import Layout, located
-from trimtab.workflow.leftovers import left_over
-from trimtab.workflow.provenance import CHECKSUMS, strangers_in, why_stale
 from trimtab.workflow.sources import check_inputs, load_config
 
 RUN_JOB = "{resources.python:q} -m trimtab.workflow.job {params.job[0]:q} 2>&1 | tee {log:q}"
@@ -44,8 +45,8 @@ def _stop(error: InputError) -> NoReturn:
     raise SystemExit(error.exit_status) from None
 
 
-class Plan:
-    latest: ClassVar["Plan | None"] = None
+class WorkflowPlan:
+    latest: ClassVar["WorkflowPlan | None"] = None
     """For `trimtab run`, in whose process Snakemake reads the Snakefile."""
     on_start: ClassVar[Callable[[], None]] = staticmethod(lambda: None)
     """Is called when jobs begin to run."""
@@ -69,7 +70,7 @@ class Plan:
             self._create_triggers()
         if workflow.is_main_process and not self.is_module:
             self._announce()
-        Plan.latest = self
+        WorkflowPlan.latest = self
 
     def _config(self, given: dict[str, Any]) -> tuple[Config, Path]:
         if self.is_module:
@@ -118,7 +119,7 @@ class Plan:
         records.forbid_measuring()
         return [local(str(output)) for output in self.jobs[self.layout.page].outputs]
 
-    def job(self, pattern: str, wildcards: Any) -> Job:
+    def job(self, pattern: str, wildcards: Any) -> WorkflowJob:
         output = self.layout.results / Path(pattern.format_map(dict(wildcards.items()))).relative_to("results")
         if output not in self.jobs:
             raise InputError(f"the config asks for no {output}")
@@ -139,13 +140,13 @@ class Plan:
 
         return files
 
-    def _sources(self, job: Job) -> list[Any]:
+    def _sources(self, job: WorkflowJob) -> list[Any]:
         """Snakemake would read braces as wildcards. The workflow around a module may be about to rewrite a trace."""
         paths = [local(str(located(name))) for name in job.sources if not {"{", "}"} & set(str(located(name)))]
         paths = [path for path in paths if not _is_dated_ahead(Path(path))]
         return paths if self.is_module else [ancient(path) for path in paths]
 
-    def _needs_to_run(self, job: Job) -> bool:
+    def _needs_to_run(self, job: WorkflowJob) -> bool:
         if job.output not in self._will_run:
             is_stale = self._set_trigger(job)
             self._is_stale[job.output] = is_stale
@@ -153,7 +154,7 @@ class Plan:
             self._will_run[job.output] = is_stale or any(upstream)
         return self._will_run[job.output]
 
-    def _set_trigger(self, job: Job) -> bool:
+    def _set_trigger(self, job: WorkflowJob) -> bool:
         reason = self._why_stale(job)
         trigger = _trigger_of(job)
         if reason:
@@ -163,13 +164,13 @@ class Plan:
             console.say(sentence)
         return reason is not None
 
-    def _why_stale(self, job: Job) -> str | None:
+    def _why_stale(self, job: WorkflowJob) -> str | None:
         reason = why_stale(job, self.layout, self._checksum_of)
         if reason is None and job.step == "records":
             return records.why_another_receipt(job, self.may_measure)
         return reason
 
-    def _refuse_deleting_strangers(self, job: Job) -> None:
+    def _refuse_deleting_strangers(self, job: WorkflowJob) -> None:
         for file in strangers_in(job.output, self.layout):
             _stop(InputError(f"{file}: trimtab did not write this, and Snakemake would delete it; move it elsewhere"))
 
@@ -197,7 +198,7 @@ class Plan:
         asked = [job for job in self.jobs.values() if job.step == "chapter" and job.output in self._will_run]
         return [job.output for job in asked if self._holds(job)]
 
-    def _holds(self, job: Job) -> bool:
+    def _holds(self, job: WorkflowJob) -> bool:
         return not self._why_stale(job) and all(self._holds(self.jobs[path]) for path in job.upstream)
 
     def is_up_to_date(self) -> bool:
@@ -205,7 +206,7 @@ class Plan:
         return not any(map(self._why_stale, self.jobs.values()))
 
 
-def _trigger_of(job: Job) -> Path:
+def _trigger_of(job: WorkflowJob) -> Path:
     return STATE / "triggers" / digest(str(job.output))[:16]
 
 
@@ -214,7 +215,7 @@ def _is_dated_ahead(path: Path) -> bool:
     return path.exists() and path.stat().st_mtime > time.time()
 
 
-def _date_back(trigger: Path, job: Job, is_stale: bool) -> None:
+def _date_back(trigger: Path, job: WorkflowJob, is_stale: bool) -> None:
     """Stale outputs must be older than their trigger, in case Snakemake has lost its record of the params."""
     outputs = [path for path in [*job.outputs, job.output / ".snakemake_timestamp"] if path.exists()]
     for path in filter(_is_dated_ahead, [trigger, *outputs]):

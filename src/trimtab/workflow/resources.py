@@ -4,10 +4,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from trimtab.folders import files_under
-from trimtab.measure.settings import Campaign, NodeType
-from trimtab.workflow.plan import Plan
-from trimtab.workflow.records import wanted_by
+from trimtab.measure.settings.options import Campaign, NodeType
+from trimtab.storage.folders import files_under
+from trimtab.workflow.freshness.records import wanted_by
+from trimtab.workflow.plan import WorkflowPlan
 
 MACHINE_TOKENS = 1000
 """Locally a measurement takes all of them and any other job one, so nothing runs beside a measurement."""
@@ -44,7 +44,7 @@ def analysis(streams: bool = False) -> dict[str, Any]:
     return {"python": sys.executable, "machine": 1, "mem_mb": mem_mb, "runtime": runtime}
 
 
-def measurement(plan: Plan, pattern: str) -> dict[str, Any]:
+def measurement(plan: WorkflowPlan, pattern: str) -> dict[str, Any]:
     """The whole machine. A campaign that runs out of time resumes on its retry."""
 
     def mem_mb(wildcards: Any) -> int:

@@ -6,15 +6,15 @@ from importlib import import_module
 from pathlib import Path
 
 from trimtab.errors import InputError
-from trimtab.folders import files_under
-from trimtab.process import reporting_errors, set_up_process
-from trimtab.report.declared import PLOT
+from trimtab.report.paper.declared import PLOT
+from trimtab.storage.folders import files_under
 from trimtab.studies import study_named
-from trimtab.workflow import console
-from trimtab.workflow.jobs import Job, Request, Step
+from trimtab.support.process import reporting_errors, set_up_process
+from trimtab.workflow.console import messages as console
+from trimtab.workflow.freshness.opened import files_read_under
+from trimtab.workflow.freshness.provenance import Ledger
+from trimtab.workflow.jobs import Request, Step, WorkflowJob
 from trimtab.workflow.layout import located
-from trimtab.workflow.opened import files_read_under
-from trimtab.workflow.provenance import Ledger
 
 ATTEMPTS = 3
 """A job starts again if an input changes while it runs."""
@@ -41,7 +41,7 @@ def _read(path: str) -> Request:
     return Request.model_validate_json(Path(path).read_bytes())
 
 
-def _function_of(job: Job) -> Callable[[Request, Ledger], None]:
+def _function_of(job: WorkflowJob) -> Callable[[Request, Ledger], None]:
     return getattr(import_module(f"{__package__}.steps.{_MODULES[job.step]}"), job.step)
 
 
@@ -51,9 +51,9 @@ def import_libraries_of(request_file: str) -> None:
     if job.step == "analysis":
         study_named(job.study).import_analysis()
     elif job.step == "paper_figure" and job.kind == PLOT:
-        import_module("trimtab.report.plot")
+        import_module("trimtab.report.paper.plot")
     elif job.step in ("chapter", "paper_figure"):
-        from trimtab.readers.results import read_summary
+        from trimtab.storage.results import read_summary
 
         if summary := read_summary(job.upstream[0]):
             study_named(summary["study"]).import_drawing()

@@ -22,7 +22,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from trimtab.process import set_up_process
+from trimtab.support.process import set_up_process
 from trimtab.workflow.job import SERVER_VARIABLE
 
 _SECONDS_TO_TIDY_UP = 5

@@ -10,7 +10,7 @@ from trimtab.config.patterns import expanded
 from trimtab.config.root import Config
 from trimtab.config.yaml_text import read_yaml
 from trimtab.errors import InputError
-from trimtab.folders import SUMMARY, files_under
+from trimtab.storage.folders import SUMMARY, files_under
 from trimtab.workflow.bundle import BUNDLE, LOCAL_CONFIG, STORE
 from trimtab.workflow.layout import Layout
 

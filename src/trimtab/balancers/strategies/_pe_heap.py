@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trimtab.jit import inlined, kernel
 from trimtab.model.arrays import Floats, Ints
+from trimtab.support.jit import inlined, kernel
 
 Slot = Any
 """A np.uint64. Unsigned slots spare numba's test for negative indices, which is much of the inner loop."""

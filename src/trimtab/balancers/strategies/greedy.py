@@ -4,9 +4,9 @@ import numpy as np
 
 from trimtab.balancers.balancer import Balancer, without_limits
 from trimtab.balancers.problem import Problem
-from trimtab.jit import kernel
 from trimtab.model.arrays import Floats, Ints
-from trimtab.palette import ORANGE
+from trimtab.report.figures.palette import ORANGE
+from trimtab.support.jit import kernel
 
 
 def greedy(problem: Problem) -> Ints:

@@ -9,10 +9,10 @@ from trimtab.balancers.balancer import Balancer, without_limits
 from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies._pe_heap import LIGHTEST, charge, heap_of
 from trimtab.balancers.strategies.greedy import lightest_first
-from trimtab.jit import kernel
 from trimtab.model.arrays import Floats, Ints
 from trimtab.model.loads import FOREIGN
-from trimtab.palette import PURPLE
+from trimtab.report.figures.palette import PURPLE
+from trimtab.support.jit import kernel
 
 
 def greedy_refine_v8(problem: Problem) -> Ints:

@@ -10,10 +10,10 @@ import numpy as np
 from trimtab.balancers.balancer import Balancer, without_limits
 from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies.greedy import rehome
-from trimtab.jit import hot_loop, kernel
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.loads import FOREIGN
-from trimtab.palette import GREEN
+from trimtab.report.figures.palette import GREEN
+from trimtab.support.jit import hot_loop, kernel
 
 FIRST_LIMIT = 1.05
 LIMIT_STEP = 0.01

@@ -14,12 +14,12 @@ import pyarrow.parquet as parquet
 from trimtab.errors import InputError
 from trimtab.model.arrays import Ints
 from trimtab.model.result import Result
-from trimtab.progress import progress
 from trimtab.readers.alibaba.batch import empty_tally
 from trimtab.readers.alibaba.converted import HOUR_S, LOGS, ConversionSummary, parquet_files
 from trimtab.readers.alibaba.source import batches, table_files
 from trimtab.readers.alibaba.units import Converter
-from trimtab.readers.results import FORMAT_VERSION, write_into
+from trimtab.storage.results import FORMAT_VERSION, write_into
+from trimtab.support.progress import progress
 
 BUFFERED_ROWS = 600_000
 MAX_OPEN_FILES = 250

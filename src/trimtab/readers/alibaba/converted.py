@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as parquet
 
 from trimtab.errors import InputError
-from trimtab.folders import SUMMARY
 from trimtab.model.cluster import Cluster
 from trimtab.readers.alibaba.columns import COLUMNS
-from trimtab.readers.files import only_file, reading
-from trimtab.readers.results import read_result, read_summary
+from trimtab.storage.files import only_file, reading
+from trimtab.storage.folders import SUMMARY
+from trimtab.storage.results import read_result, read_summary
 
 HOUR_S = 3600
 DEFAULT_CORES = 96

@@ -12,7 +12,7 @@ import pyarrow.csv as arrow_csv
 
 from trimtab.errors import InputError
 from trimtab.readers.alibaba.columns import COLUMNS
-from trimtab.readers.files import MAX_LINE_CHARS, entries, reading
+from trimtab.storage.files import MAX_LINE_CHARS, entries, reading
 
 _V2017_WIDTHS = {"batch_instance": 12, "batch_task": 8, "container_usage": 12}
 _V2017_ONLY = ("server_event", "server_usage", "container_event")

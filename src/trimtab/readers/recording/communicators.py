@@ -9,7 +9,7 @@ import pandas as pd
 
 from trimtab.model.arrays import Flags, Ints
 from trimtab.readers.recording.format import Record
-from trimtab.readers.recording.job import Job, nearest, picked
+from trimtab.readers.recording.job import RecordedJob, nearest, picked
 from trimtab.readers.recording.streams import numbers_in
 
 UNKNOWN = -1
@@ -26,7 +26,7 @@ class _Groups(NamedTuple):
 class Communicators:
     """All members make a communicator together. So each has the same nth one with these members and this parent."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: RecordedJob) -> None:
         self._job = job
         self._lists: dict[bytes, int] = {}
         self._groups_in = cache(self._split)

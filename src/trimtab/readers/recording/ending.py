@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from trimtab.names import listed
 from trimtab.readers.recording.folder import RunFile
-from trimtab.readers.recording.job import Job, rank_name
+from trimtab.readers.recording.job import RecordedJob, rank_name
+from trimtab.support.names import listed
 
 
 class Ending(NamedTuple):
@@ -16,7 +16,7 @@ class Ending(NamedTuple):
     notes: list[str]
 
 
-def ending_of(job: Job, run: RunFile | None) -> Ending:
+def ending_of(job: RecordedJob, run: RunFile | None) -> Ending:
     """Past the last call of a rank that was cut short, its peers' waits would have no other side."""
     calls = job.calls.assign(end_ms=job.ms(job.calls["file"], job.calls["end"]))
     calls = calls[calls["rank"].isin(job.processes.index)]

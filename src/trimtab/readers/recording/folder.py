@@ -15,9 +15,9 @@ from pydantic import BaseModel, ValidationError
 
 from trimtab.errors import InputError
 from trimtab.model.trace import Rerun
-from trimtab.options import explained
-from trimtab.readers.files import parse_json, read_document, reading
 from trimtab.readers.recording import format as raw
+from trimtab.storage.files import parse_json, read_document, reading
+from trimtab.support.options import explained
 
 RECORDS = "records"
 RUN_PREFIX = "mpi-"

@@ -22,7 +22,7 @@ def rank_name(rank: int) -> str:
 
 
 @dataclass(frozen=True)
-class Job:
+class RecordedJob:
     """Times in the tables are ns on each process's own clock. `ms` puts them on one."""
 
     streams: Streams

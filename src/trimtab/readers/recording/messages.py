@@ -9,7 +9,7 @@ import pandas as pd
 from trimtab.model.calls import Operation, call_named
 from trimtab.readers.recording.communicators import UNKNOWN, Communicators
 from trimtab.readers.recording.format import ANY, Record
-from trimtab.readers.recording.job import NO_CALL, Job, nearest, picked
+from trimtab.readers.recording.job import NO_CALL, RecordedJob, nearest, picked
 from trimtab.readers.recording.streams import numbers_in
 
 _CHANNEL = ["comm", "sender", "receiver", "tag"]
@@ -22,7 +22,7 @@ _REQUEST = ["rank", "request"]
 class Traffic:
     """In its tables, `call` posts something and `completion` completes it. Both are rows of the job's calls."""
 
-    job: Job
+    job: RecordedJob
     communicators: Communicators
 
     def _records(self, record: Record) -> pd.DataFrame:

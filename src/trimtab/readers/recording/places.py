@@ -9,12 +9,12 @@ import pandas as pd
 from trimtab.model.calls import FAILED_POLLS, Library, call_named
 from trimtab.readers.recording.folder import Place
 from trimtab.readers.recording.format import Record
-from trimtab.readers.recording.job import Job, nearest, picked
+from trimtab.readers.recording.job import RecordedJob, nearest, picked
 
 NO_MODULE = ""
 
 
-def located(job: Job, file: pd.Series, address: pd.Series) -> pd.DataFrame:
+def located(job: RecordedJob, file: pd.Series, address: pd.Series) -> pd.DataFrame:
     """Return each address's `module`, which is the path of a program or library, and its `offset` in that."""
     modules = job.streams[Record.MODULE].assign(path=job.streams.text_before(Record.MODULE))
     modules = modules.assign(rank=job.rank_of_file[modules["file"]], time=modules["low"])
@@ -25,7 +25,7 @@ def located(job: Job, file: pd.Series, address: pd.Series) -> pd.DataFrame:
     return pd.DataFrame({"module": paths[found], "offset": uses["address"] - picked(modules["base"], found, 0)})
 
 
-def call_instructions(job: Job, returning: pd.DataFrame) -> pd.DataFrame:
+def call_instructions(job: RecordedJob, returning: pd.DataFrame) -> pd.DataFrame:
     """A call is recorded by where it returns to, which may be the next line or even the next function."""
     return located(job, returning["file"], returning["address"] - 1)
 
@@ -33,7 +33,7 @@ def call_instructions(job: Job, returning: pd.DataFrame) -> pd.DataFrame:
 class Names:
     """The kinds of work that addresses stand for."""
 
-    def __init__(self, job: Job, places: Mapping[str, Mapping[int, Place]]) -> None:
+    def __init__(self, job: RecordedJob, places: Mapping[str, Mapping[int, Place]]) -> None:
         self._job = job
         self._places = places
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from trimtab.readers.recording.format import Record
-from trimtab.readers.recording.job import NS_IN_A_MS, Job, rank_name
+from trimtab.readers.recording.job import NS_IN_A_MS, RecordedJob, rank_name
 from trimtab.readers.recording.streams import numbers_in
 
 _WHOLE_PROCESS = 0
@@ -12,7 +12,7 @@ _ENDED = "threads that ended"
 _LEAST_ENDED_SHARE = 0.01
 
 
-def process_table(job: Job) -> pd.DataFrame:
+def process_table(job: RecordedJob) -> pd.DataFrame:
     runs = job.streams.runs_before(Record.PROCESS)
     processes = job.processes
     columns = {
@@ -32,7 +32,7 @@ def _as_ranges(cpus: np.ndarray) -> str:
     return ",".join(f"{own[0]}-{own[-1]}" if len(own) > 1 else f"{own[0]}" for own in ranges)
 
 
-def thread_table(job: Job) -> pd.DataFrame:
+def thread_table(job: RecordedJob) -> pd.DataFrame:
     """Return each thread's CPU time from the end of MPI_Init to the last time that it was seen."""
     streams = job.streams
     seen = streams[Record.THREAD_TIME].assign(name=streams.text_before(Record.THREAD_TIME))

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from trimtab.errors import InputError
-from trimtab.jit import inlined, kernel
 from trimtab.model.arrays import Ints
-from trimtab.readers.files import reading
 from trimtab.readers.recording import format as raw
 from trimtab.readers.recording.folder import call_files
 from trimtab.readers.recording.format import Record
+from trimtab.storage.files import reading
+from trimtab.support.jit import inlined, kernel
 
 MAX_RANKS = 1 << 22
 _TAGS = max(Record) + 1

@@ -10,16 +10,16 @@ from trimtab.errors import InputError
 from trimtab.model.arrays import Ints
 from trimtab.model.calls import RECORDER_PAUSE
 from trimtab.model.trace import READINGS, Ranks, Role, Tasks
-from trimtab.names import listed
 from trimtab.readers.recording import folder, work
 from trimtab.readers.recording.communicators import Communicators
 from trimtab.readers.recording.ending import ending_of
 from trimtab.readers.recording.format import Record
-from trimtab.readers.recording.job import NO_CALL, Job, rank_name
+from trimtab.readers.recording.job import NO_CALL, RecordedJob, rank_name
 from trimtab.readers.recording.messages import Traffic
 from trimtab.readers.recording.places import Names
 from trimtab.readers.recording.processes import process_table, thread_table
 from trimtab.readers.recording.streams import read_streams
+from trimtab.support.names import listed
 
 
 def read_recording(path: Path) -> Tasks:
@@ -29,7 +29,7 @@ def read_recording(path: Path) -> Tasks:
     run_folder = jobs[0].parent
     run_file = run_folder / folder.RUN_FILE
     run = folder.read_stored(run_file, folder.RunFile) if run_file.exists() else None
-    job = Job(read_streams(max(jobs, key=_length_ns) if len(jobs) > 1 else jobs[0]))
+    job = RecordedJob(read_streams(max(jobs, key=_length_ns) if len(jobs) > 1 else jobs[0]))
     traffic = Traffic(job, Communicators(job))
     lane, resources = _lanes(job)
     ending = ending_of(job, run)
@@ -61,7 +61,7 @@ def _length_ns(job: Path) -> int:
     return int((calls.max() - calls.min()).to_numpy().max(initial=0))
 
 
-def _lanes(job: Job) -> tuple[Ints, pd.DataFrame]:
+def _lanes(job: RecordedJob) -> tuple[Ints, pd.DataFrame]:
     """Return each call's resource, and the resources. A rank whose threads call MPI in turn is one resource."""
     calls = job.calls
     files = job.streams.files.assign(is_first=lambda files: files.index.isin(job.processes["file"]))
@@ -79,7 +79,7 @@ def _lanes(job: Job) -> tuple[Ints, pd.DataFrame]:
     return lane.to_numpy()[calls["file"]], resources
 
 
-def _rows(job: Job, traffic: Traffic, lane: Ints, resources: pd.Index, names: Names) -> pd.DataFrame:
+def _rows(job: RecordedJob, traffic: Traffic, lane: Ints, resources: pd.Index, names: Names) -> pd.DataFrame:
     calls = job.calls[["file", "start", "end"]].assign(call=job.calls.index, role=np.int8(Role.IDLE))
     calls = calls.join(_collective_columns(job, traffic))
     between = work.work_rows(job, lane, names)
@@ -96,7 +96,7 @@ def _rows(job: Job, traffic: Traffic, lane: Ints, resources: pd.Index, names: Na
     return rows.assign(start_ms=job.ms(file, rows.pop("start")), end_ms=job.ms(file, rows.pop("end")))
 
 
-def _collective_columns(job: Job, traffic: Traffic) -> pd.DataFrame:
+def _collective_columns(job: RecordedJob, traffic: Traffic) -> pd.DataFrame:
     """By call. Columns that no call needs are left out."""
     table = traffic.collectives.drop_duplicates("call").set_index("call")
     communicators = [f"communicator {number}" for number in range(table["comm"].to_numpy().max(initial=-1) + 1)]
@@ -110,7 +110,9 @@ def _collective_columns(job: Job, traffic: Traffic) -> pd.DataFrame:
     return pd.DataFrame(columns, table.index).dropna(axis=1, how="all")
 
 
-def _messages(job: Job, traffic: Traffic, lane: Ints, resources: pd.Index, until_ms: float) -> tuple[pd.DataFrame, int]:
+def _messages(
+    job: RecordedJob, traffic: Traffic, lane: Ints, resources: pd.Index, until_ms: float
+) -> tuple[pd.DataFrame, int]:
     pairs, alone = traffic.messages()
     in_collectives = traffic.sparse_messages().assign(
         send_done=NO_CALL, post=NO_CALL, probe=NO_CALL, bytes=np.nan, synchronous=False, any_source=False
@@ -144,7 +146,7 @@ def _until(rows: pd.DataFrame, until_ms: float) -> pd.DataFrame:
     return rows.assign(end_ms=end)
 
 
-def _on_jobs(jobs: list[Path], job: Job) -> Iterator[str]:
+def _on_jobs(jobs: list[Path], job: RecordedJob) -> Iterator[str]:
     if len(jobs) > 1:
         yield (
             f"The command started {len(jobs):,} MPI jobs, and this is the longest, {job.streams.job.name}. "
@@ -152,7 +154,7 @@ def _on_jobs(jobs: list[Path], job: Job) -> Iterator[str]:
         )
 
 
-def _on_stretching(run: Path, job: Job) -> Iterator[str]:
+def _on_stretching(run: Path, job: RecordedJob) -> Iterator[str]:
     factors = folder.read_stretch(run)
     if stretched := [f"{rank_name(rank)} by {factor:g}" for rank, factor in factors.items() if rank < job.size]:
         yield f"The recorder stretched the work of {listed(stretched)}, as it was asked to."
@@ -160,7 +162,7 @@ def _on_stretching(run: Path, job: Job) -> Iterator[str]:
         yield f"The job has no {listed(absent)}, so that was not stretched."
 
 
-def _on_hosts(job: Job) -> Iterator[str]:
+def _on_hosts(job: RecordedJob) -> Iterator[str]:
     if (clocks := job.processes["clock"].nunique()) > 1 and job.clock_error_ms is not None:
         drift = "The run ended before their drift was measured" if job.has_unmeasured_drift else "So is their drift"
         yield (

@@ -13,7 +13,7 @@ from trimtab.model.arrays import Floats, Ints
 from trimtab.model.calls import ADDED_DELAY, RECORDER_PAUSE
 from trimtab.model.trace import COUNTS
 from trimtab.readers.recording.format import Record
-from trimtab.readers.recording.job import NS_IN_A_MS, Job, nearest
+from trimtab.readers.recording.job import NS_IN_A_MS, RecordedJob, nearest
 from trimtab.readers.recording.places import NO_MODULE, Names
 
 OWN_SAMPLES = 8
@@ -30,7 +30,7 @@ LEAST_COUNTED = 0.9
 _GOLDEN_RATIO = 0.6180339887498949
 
 
-def work_rows(job: Job, lane: Ints, names: Names) -> pd.DataFrame:
+def work_rows(job: RecordedJob, lane: Ints, names: Names) -> pd.DataFrame:
     """Return call (the one that follows), file, start, end and kind. `lane` is each call's resource."""
     stretches = _stretches(job, lane, names)
     timed = _timed(job, stretches, names)
@@ -53,7 +53,7 @@ def _as_kinds(kinds: pd.Series) -> pd.Categorical:
     return as_categories.rename_categories(as_categories.categories.astype("str"))
 
 
-def _stretches(job: Job, lane: Ints, names: Names) -> pd.DataFrame:
+def _stretches(job: RecordedJob, lane: Ints, names: Names) -> pd.DataFrame:
     """Each belongs to the thread that makes the next call. `pool` joins those between the same two sites."""
     calls = job.calls
     order = np.lexsort((calls["start"], lane))
@@ -82,7 +82,7 @@ def _inside(stretches: pd.DataFrame, events: pd.DataFrame) -> pd.DataFrame:
     return events.assign(stretch=found)[is_inside]
 
 
-def _timed(job: Job, stretches: pd.DataFrame, names: Names) -> pd.DataFrame:
+def _timed(job: RecordedJob, stretches: pd.DataFrame, names: Names) -> pd.DataFrame:
     blocked = _inside(stretches, job.of(Record.BLOCKED)).reset_index(drop=True)
     site_kinds = pd.Series(stretches["kind"].array[blocked["stretch"].to_numpy()], dtype="str")
     parts = [
@@ -108,7 +108,7 @@ def _between(stretches: pd.DataFrame, timed: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _unseen_shares(job: Job, stretches: pd.DataFrame, running: pd.DataFrame) -> Floats:
+def _unseen_shares(job: RecordedJob, stretches: pd.DataFrame, running: pd.DataFrame) -> Floats:
     """Return the share of each stretch's untimed part for which the thread neither ran nor waited for a CPU."""
     untimed = np.bincount(running["stretch"], running["end"] - running["start"], len(stretches))
     unseen = untimed - _increase(job, stretches, ["cpu", "queued"]).sum(axis=1)
@@ -116,7 +116,7 @@ def _unseen_shares(job: Job, stretches: pd.DataFrame, running: pd.DataFrame) -> 
     return np.divide(unseen, untimed, out=np.zeros(len(unseen)), where=is_much)
 
 
-def _shares(job: Job, stretches: pd.DataFrame, timed: pd.DataFrame, names: Names) -> tuple[Ints, pd.DataFrame]:
+def _shares(job: RecordedJob, stretches: pd.DataFrame, timed: pd.DataFrame, names: Names) -> tuple[Ints, pd.DataFrame]:
     """Return each stretch's group, and each group's kinds, with the shares from `low` to `high`."""
     samples = job.of(Record.SAMPLE)
     samples = _inside(stretches, samples.assign(start=samples["time"], end=samples["time"]))
@@ -174,7 +174,7 @@ def _by_function(running: pd.DataFrame, group_of_stretch: Ints, shares: pd.DataF
     )
 
 
-def _increase(job: Job, rows: pd.DataFrame, fields: list[str]) -> Floats:
+def _increase(job: RecordedJob, rows: pd.DataFrame, fields: list[str]) -> Floats:
     """Return what the readings gain during each row. Between two readings, they are taken to rise evenly."""
     gained = np.zeros((len(rows), len(fields)))
     readings = dict(list(job.streams[Record.READING].groupby("file")))
@@ -190,7 +190,7 @@ def _increase(job: Job, rows: pd.DataFrame, fields: list[str]) -> Floats:
     return gained
 
 
-def readings_of(job: Job, rows: pd.DataFrame) -> pd.DataFrame:
+def readings_of(job: RecordedJob, rows: pd.DataFrame) -> pd.DataFrame:
     """Return cpu_ms and queued_ms for each row, and the counts that every rank has for nearly all of its time."""
     counters = COUNTS[: usable_counters(job)]
     table = pd.DataFrame(
@@ -200,11 +200,11 @@ def readings_of(job: Job, rows: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def offered_counters(job: Job) -> int:
+def offered_counters(job: RecordedJob) -> int:
     return int(job.streams[Record.THREAD]["counters"].to_numpy().min(initial=len(COUNTS)))
 
 
-def usable_counters(job: Job) -> int:
+def usable_counters(job: RecordedJob) -> int:
     readings = job.streams[Record.READING].groupby("file")[["cpu", "counted"]]
     gained = readings.last() - readings.first()
     return offered_counters(job) if (gained["counted"] >= LEAST_COUNTED * gained["cpu"]).all() else 0

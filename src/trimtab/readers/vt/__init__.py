@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from trimtab.model.loads import Loads
-from trimtab.readers.chrome import has_events
+from trimtab.readers.chrome.reader import has_events
 from trimtab.readers.reader import Reader
 from trimtab.readers.vt.documents import has_rank_files, rank_files
 from trimtab.readers.vt.phases import read_vt

@@ -11,7 +11,7 @@ from typing import Any
 import brotli
 
 from trimtab.errors import InputError
-from trimtab.readers import files
+from trimtab.storage import files
 
 MAX_REPEATED_PHASES = 100_000
 MAX_REPEATED_TASKS = 2_000_000

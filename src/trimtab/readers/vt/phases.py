@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from trimtab.errors import InputError
-from trimtab.model.loads import Loads, Messages, Pes, Phase
-from trimtab.readers.loads_table import messages_note
+from trimtab.model.loads import Loads, ObjectMessages, Pes, Phase
+from trimtab.readers.tables.loads import messages_note
 from trimtab.readers.vt.documents import (
     JsonObject,
     amount,
@@ -147,7 +147,7 @@ def _phase(phase_id: int, gathered: _Gathered, pes: Pes) -> Phase:
         migratable=np.array(gathered.migratable, bool),
         pes=replace(pes, working_memory=memory.working_by_rank()),
         memory=if_any_known(memory.serialized, otherwise=math.nan),
-        messages=Messages.between(objects, records) if len(records) else None,
+        messages=ObjectMessages.between(objects, records) if len(records) else None,
         footprint=if_any_known(memory.footprint),
         working_memory=if_any_known(memory.working),
         blocks=memory.shared_blocks(),

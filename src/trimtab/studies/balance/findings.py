@@ -2,34 +2,32 @@
 
 import pandas as pd
 
-from trimtab.balancers.limits import UNLIMITED
+from trimtab.analysis.placements.known_totals import AS_GOOD, KnownTotal, advise
+from trimtab.analysis.placements.memory_words import (
+    overflow_words,
+)
+from trimtab.analysis.placements.stored import with_times
+from trimtab.analysis.placements.summary import BalanceSummary, summary_of
+from trimtab.analysis.placements.words import (
+    BOUND,
+    KNOWN_LOADS,
+    TERMS,
+    bound_sentence,
+    cost_model,
+    known_effect,
+    known_memory,
+    known_table,
+    known_traffic,
+    no_balancer,
+)
 from trimtab.balancers.names import AUTO, TRIM
 from trimtab.model.result import Result
-from trimtab.report.section import Section, columns
-from trimtab.report.words import count, number
-from trimtab.studies.balance.advice import AS_GOOD, KnownTotal, advise
-from trimtab.studies.balance.memory_words import (
-    byte_cost_words,
-    multiplies,
-    overflow_words,
-    peak_sentence,
-    traffic_sentence,
-)
-from trimtab.studies.balance.stored import with_times
-from trimtab.studies.balance.summary import Summary, summary_of
+from trimtab.report.section import Findings
 
-TERMS = (
-    "An object is a piece of work, and its load is the time that it takes in a phase, one time step of the run. "
-    "A processor, or processing element (PE), is the core, rank or machine that it runs on. A migration moves one "
-    "object to another processor, and a budget is the most migrations that one balancing may make."
-)
-KNOWN_LOADS = "Known loads: each phase is balanced from its recorded placement, with its loads known in advance."
-BOUND = "The bound is a time that no balancer can go below; it may be out of reach."
-SET_BYTE_COST = "Set byte-cost to your network's seconds per byte."
 _KEEP_TO_LIMITS = (TRIM, AUTO)
 
 
-def findings(result: Result) -> Section:
+def findings(result: Result) -> Findings:
     summary = summary_of(result)
     unit = summary["unit"]
     total = advise(result)
@@ -42,7 +40,7 @@ def findings(result: Result) -> Section:
     ]
     if not summary["byte_cost"]:
         sentences += known_traffic(total, summary["break_even_byte_cost"], unit)
-    return Section(
+    return Findings(
         "Balancing with known loads",
         sentences,
         {"Phases": known_table(phases, unit, summary["memory_unit"])},
@@ -50,7 +48,7 @@ def findings(result: Result) -> Section:
     )
 
 
-def _answer(total: KnownTotal, phases: pd.DataFrame, summary: Summary) -> str:
+def _answer(total: KnownTotal, phases: pd.DataFrame, summary: BalanceSummary) -> str:
     """That a placement cannot be used comes before what it gains."""
     placement = f"this placement by {total.strategy}"
     effect = f"a model predicts that it takes {known_effect(total, summary['unit'], 'phases (time steps)')}."
@@ -62,7 +60,7 @@ def _answer(total: KnownTotal, phases: pd.DataFrame, summary: Summary) -> str:
     if phases["pinned_moved"].any():
         return f"Do not use {placement}, which moves objects that may not move, though {effect}"
     if not total.migrations and total.max_time <= AS_GOOD * total.load_bound:
-        return f"Keep the recorded placement, since {_no_balancer(total).lower()} could make it faster."
+        return f"Keep the recorded placement, since {no_balancer(total).lower()} could make it faster."
     if not total.migrations:
         return f"Keep the recorded placement, or try another balancer or budget, since {total.strategy} moves nothing."
     condition = "" if total.within_budget else ", but only if you can move more objects than you allowed"
@@ -80,71 +78,3 @@ def _remedy(total: KnownTotal) -> str:
     if total.strategy in _KEEP_TO_LIMITS:
         return "It found no placement that fits; allow more memory or more moves."
     return "Try trim, which keeps to a limit where it can."
-
-
-def known_effect(total: KnownTotal, unit: str, phases: str = "phases") -> str:
-    """What follows "takes"."""
-    measure = "the slowest processor's time" if total.costs_more_than_load else "the busiest processor's load"
-    if total.phases > 1:
-        measure += f", summed over {total.phases:,} {phases},"
-    return (
-        f"{measure} from {number(total.max_time_before)} to {number(total.max_time)} {unit}, "
-        f"by moving {count(total.migrations, 'object')}"
-    )
-
-
-def _no_balancer(total: KnownTotal) -> str:
-    return "No balancer" if total.budget == UNLIMITED else "With the moves allowed, no balancer"
-
-
-def bound_sentence(total: KnownTotal, unit: str) -> str:
-    sentence = f"{_no_balancer(total)} could go below {number(total.load_bound)} {unit}"
-    if total.migrations_bound and not total.costs_more_than_load:  # that bound is on the migrations for a load
-        sentence += f", and none could match this result with fewer than {count(total.migrations_bound, 'move')}"
-    return f"{sentence}."
-
-
-def known_memory(total: KnownTotal, memory_unit: str) -> list[str]:
-    """For a placement that fits."""
-    if total.overflow or total.max_memory is None or total.max_memory_before is None:
-        return []
-    return [peak_sentence(total.max_memory_before, total.max_memory, total.has_memory_limit, memory_unit)]
-
-
-def known_traffic(total: KnownTotal, break_even: float | None, unit: str) -> list[str]:
-    """For a placement that was made with free messages."""
-    if not multiplies(total.crossing_bytes_before, total.crossing_bytes):
-        return []
-    sentence = traffic_sentence(total.crossing_bytes_before or 0, total.crossing_bytes or 0)
-    if break_even is not None:
-        sentence += f" Once a byte costs over {byte_cost_words(break_even, unit)}, the recorded placement is faster."
-    return [f"{sentence} {SET_BYTE_COST}"]
-
-
-def cost_model(byte_cost: float, homing_cost: float, unit: str) -> list[str]:
-    if not byte_cost and not homing_cost:
-        return []
-    return [
-        f"A processor's time is a model: its load, plus {byte_cost:g} {unit} for each byte that it sends to other "
-        f"processors or receives from them, whichever is more, plus {homing_cost:g} {unit} for each byte of a block of "
-        "shared data that it holds away from the block's home processor. The bound counts loads only."
-    ]
-
-
-def known_table(rows: pd.DataFrame, unit: str, memory_unit: str) -> pd.DataFrame:
-    return columns(
-        rows,
-        strategy="Strategy",
-        budget="Budget",
-        phase="Phase",
-        max_time_before=f"Before ({unit})",
-        max_time=f"After ({unit})",
-        load_bound=f"Bound ({unit})",
-        migrations="Migrations",
-        migrations_bound="Bound on migrations",
-        within_budget="In budget",
-        memory_moved="Memory moved",
-        over_capacity="Most PEs that moves push past capacity",
-        max_memory=f"Peak memory ({memory_unit})",
-        memory_excess="Over the limit by",
-    )

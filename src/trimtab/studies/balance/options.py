@@ -4,11 +4,11 @@ from typing import Annotated
 
 from pydantic import NonNegativeFloat, PositiveInt
 
+from trimtab.analysis.cluster.selection import WindowedSelection
+from trimtab.analysis.placements.cost_options import CostOptions
 from trimtab.balancers.limits import ALL_CANDIDATES, UNLIMITED
 from trimtab.balancers.names import Budget, Strategy
-from trimtab.options import Flag, Section, Traced
-from trimtab.studies.balance.cost_options import CostOptions
-from trimtab.studies.cluster.selection import WindowedSelection
+from trimtab.support.options import Flag, Section, Traced
 
 
 class Balancing(Section):

@@ -1,15 +1,15 @@
 from functools import partial
 
+from trimtab.analysis.cluster.phases import selected_loads
+from trimtab.analysis.placements.costs import with_costs
+from trimtab.analysis.placements.known_loads import balance
 from trimtab.balancers.balancer import Balancer
 from trimtab.balancers.limits import Limits
 from trimtab.errors import InputError
 from trimtab.model.cluster import Cluster
 from trimtab.model.loads import Loads
 from trimtab.model.result import Result
-from trimtab.studies.balance.costs import with_costs
-from trimtab.studies.balance.known_loads import balance
 from trimtab.studies.balance.options import Balance
-from trimtab.studies.cluster.phases import selected_loads
 
 
 def run(options: Balance, balancers: list[Balancer], trace: Loads | Cluster, threads: int) -> Result:

@@ -12,7 +12,7 @@ MIN_CORE_FACTOR = 1.1
 
 
 @dataclass(frozen=True)
-class Rates:
+class ClockRates:
     """Which clocks kept their rate while the core's clock changed."""
 
     held: list[str]
@@ -23,7 +23,7 @@ class Rates:
 
 
 @dataclass(frozen=True)
-class Ranks:
+class RankClocks:
     ranks: int
     domains: int
     wtime_is_global: bool
@@ -32,20 +32,20 @@ class Ranks:
 
 
 @dataclass(frozen=True)
-class Advice:
+class ClocksAdvice:
     stepped_backward: list[str]
     readings: int
     migrations: int
-    rates: Rates | None
-    ranks: Ranks | None
+    rates: ClockRates | None
+    ranks: RankClocks | None
     unix_time_resolution_ns: float  # of a double
 
 
-def advise(result: Result) -> Advice:
+def advise(result: Result) -> ClocksAdvice:
     clocks = result.tables["clocks"]
     doubles = result.tables["doubles"].set_index("origin")
     compared = clocks.dropna(subset="rate_spread")
-    return Advice(
+    return ClocksAdvice(
         stepped_backward=clocks["clock"][clocks["backward_steps"] > 0].drop_duplicates().to_list(),
         readings=int(clocks["readings"].sum()),
         migrations=int(clocks["migrations"].sum()),
@@ -55,14 +55,14 @@ def advise(result: Result) -> Advice:
     )
 
 
-def _rates(clocks: pd.DataFrame, rates: pd.DataFrame) -> Rates:
+def _rates(clocks: pd.DataFrame, rates: pd.DataFrame) -> ClockRates:
     """A clock holds only if it does on every node type."""
     holds = clocks.groupby("clock", sort=False)["rate_spread"].max() <= STEADY_RATE
     # A node type that could not pin has one level, and took no part.
     core = rates[(rates["clock"] == "core_cycles") & rates["machine"].isin(clocks["machine"])]
     by_machine = core.groupby("machine")["ticks_per_s"]
     factor = float((by_machine.max() / by_machine.min()).min())
-    return Rates(
+    return ClockRates(
         held=holds.index[holds].to_list(),
         did_not_hold=holds.index[~holds].to_list(),
         core_factor=factor,
@@ -71,10 +71,10 @@ def _rates(clocks: pd.DataFrame, rates: pd.DataFrame) -> Rates:
     )
 
 
-def _ranks(ranks: pd.DataFrame) -> Ranks:
+def _ranks(ranks: pd.DataFrame) -> RankClocks:
     at_most_ns = ranks["wtime_offset_ns"].abs() + ranks["wtime_error_ns"]
     furthest = ranks.loc[at_most_ns.idxmax()]
-    return Ranks(
+    return RankClocks(
         ranks=len(ranks),
         domains=ranks["domain"].nunique(),
         wtime_is_global=bool(ranks["wtime_is_global"].all()),

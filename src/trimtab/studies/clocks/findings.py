@@ -3,9 +3,9 @@
 import pandas as pd
 
 from trimtab.model.result import Result
-from trimtab.report.section import Section, columns
+from trimtab.report.section import Findings, columns
 from trimtab.report.words import duration, listing, number
-from trimtab.studies.clocks.advice import Advice, Ranks, Rates, advise
+from trimtab.studies.clocks.advice import ClockRates, ClocksAdvice, RankClocks, advise
 from trimtab.studies.clocks.summary import Recommended, summary_of
 
 HEADING = "Clocks"
@@ -25,9 +25,9 @@ _HOW_TO_READ = {
 }
 
 
-def findings(result: Result) -> Section:
+def findings(result: Result) -> Findings:
     if not result.tables:
-        return Section(HEADING, ["The clocks were not measured. " + " ".join(result.notes)])
+        return Findings(HEADING, ["The clocks were not measured. " + " ".join(result.notes)])
     recommended = summary_of(result)["recommended"]
     advice = advise(result)
     sentences = [_recommendation(choice) for choice in recommended]
@@ -41,7 +41,7 @@ def findings(result: Result) -> Section:
         f"{number(advice.unix_time_resolution_ns)} ns."
     )
     with_a_clock = [choice for choice in recommended if choice["clock"]]
-    return Section(
+    return Findings(
         HEADING,
         sentences,
         _page_tables(result.tables),
@@ -69,7 +69,7 @@ def _recommendation(choice: Recommended) -> str:
     )
 
 
-def _backward_steps(advice: Advice) -> str:
+def _backward_steps(advice: ClocksAdvice) -> str:
     clocks = listing(advice.stepped_backward) or "No clock"
     return (
         f"{clocks} stepped backward, in {advice.readings:,} readings "
@@ -77,7 +77,7 @@ def _backward_steps(advice: Advice) -> str:
     )
 
 
-def _rates(rates: Rates) -> str:
+def _rates(rates: ClockRates) -> str:
     verdicts = []
     if rates.held:
         verdicts.append(f"{listing(rates.held)} ticked at a steady rate")
@@ -92,7 +92,7 @@ def _rates(rates: Rates) -> str:
     return sentence
 
 
-def _ranks(ranks: Ranks) -> str:
+def _ranks(ranks: RankClocks) -> str:
     if ranks.domains == 1:
         sharing = f"All {ranks.ranks:,} ranks read the same system clock, so its times compare across them."
     else:

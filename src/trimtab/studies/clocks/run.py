@@ -1,4 +1,4 @@
-from trimtab.measure.settings import Clocks
+from trimtab.measure.settings.options import Clocks
 from trimtab.model.clocks import ClockRecords
 from trimtab.model.result import Result
 from trimtab.studies.clocks.tables import clock_tables

@@ -1,4 +1,4 @@
-from trimtab.measure.settings import Clocks
+from trimtab.measure.settings.options import Clocks
 from trimtab.studies.needs import Records
 from trimtab.studies.study import Study
 

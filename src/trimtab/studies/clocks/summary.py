@@ -16,11 +16,11 @@ class Recommended(TypedDict):
     machine: str
 
 
-class Summary(TypedDict):
+class ClocksSummary(TypedDict):
     recommended: list[Recommended]
     hosts: list[dict[str, object]]  # the fields of each Host
 
 
-def summary_of(result: Result) -> Summary:
+def summary_of(result: Result) -> ClocksSummary:
     """Only for a result that has tables."""
-    return cast(Summary, result.summary)
+    return cast(ClocksSummary, result.summary)

@@ -10,7 +10,7 @@ from trimtab.model.clocks import ClockRecord
 from trimtab.model.result import Result
 from trimtab.studies.clocks.choice import recommended
 from trimtab.studies.clocks.rows import NS_PER_S, ClockRow, clock_row
-from trimtab.studies.clocks.summary import Summary
+from trimtab.studies.clocks.summary import ClocksSummary
 
 ORIGINS_S = {"1 second": 1, "1 hour": 3600, "1 day": 86_400, "1 year": 31_557_600, "Unix epoch": 1.8e9}
 _SOURCES_ON_THE_CPU_COUNTER = ("tsc", "arch_sys_counter", "kvm-clock")
@@ -26,7 +26,7 @@ def clock_tables(records: Mapping[str, ClockRecord]) -> Result:
     rates = []
     ranks = []
     notes = []
-    summary = Summary(recommended=[], hosts=[])
+    summary = ClocksSummary(recommended=[], hosts=[])
     for machine, record in records.items():
         rows = [clock_row(clock, record, machine) for clock in record.clocks]
         clocks += rows

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from trimtab.analysis.cluster.summary import SeriesName
 from trimtab.model.result import Result
-from trimtab.studies.cluster.summary import SeriesName
 
 
 @dataclass(frozen=True)
@@ -28,14 +28,14 @@ class Anomalies:
 
 
 @dataclass(frozen=True)
-class Advice:
+class ClusterAdvice:
     spreads: list[Spread]  # of the series that have any load
     anomalies: Anomalies | None  # None if no application has a CPI spec
 
 
-def advise(result: Result) -> Advice:
+def advise(result: Result) -> ClusterAdvice:
     has_specs = result.tables["applications"]["threshold"].notna().any()
-    return Advice(
+    return ClusterAdvice(
         spreads=_spreads(result.tables["metrics"]),
         anomalies=_anomalies(result.tables["anomalies"]) if has_specs else None,
     )

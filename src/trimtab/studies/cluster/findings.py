@@ -2,13 +2,13 @@
 
 import pandas as pd
 
+from trimtab.analysis.cluster.summary import ClusterSummary, summary_of
+from trimtab.analysis.cluster.windows import MAX_HOLD_S
+from trimtab.analysis.counts.cpi2 import OUTLIERS_IN_AN_ANOMALY, SIGMAS, WINDOW_SAMPLES
 from trimtab.model.result import Result
-from trimtab.report.section import Section, columns
+from trimtab.report.section import Findings, columns
 from trimtab.report.words import count, number
-from trimtab.studies.cluster.advice import Advice, Anomalies, Spread, advise
-from trimtab.studies.cluster.summary import ClusterSummary, summary_of
-from trimtab.studies.cluster.windows import MAX_HOLD_S
-from trimtab.studies.cpi.cpi2 import OUTLIERS_IN_AN_ANOMALY, SIGMAS, WINDOW_SAMPLES
+from trimtab.studies.cluster.advice import Anomalies, ClusterAdvice, Spread, advise
 
 _LOADS = {
     "measured": "the CPU use that the machines report",
@@ -17,7 +17,7 @@ _LOADS = {
 }
 
 
-def findings(result: Result) -> Section:
+def findings(result: Result) -> Findings:
     summary = summary_of(result)
     advice = advise(result)
     sentences = _spreads(advice.spreads, summary)
@@ -40,7 +40,7 @@ def findings(result: Result) -> Section:
         "measured load."
     ]
     numbers = {f"{spread.series}-imbalance": number(spread.pi) for spread in advice.spreads}
-    return Section("Cluster imbalance", sentences, _tables(result, advice), method, caveats, numbers)
+    return Findings("Cluster imbalance", sentences, _tables(result, advice), method, caveats, numbers)
 
 
 def _spreads(spreads: list[Spread], summary: ClusterSummary) -> list[str]:
@@ -79,7 +79,7 @@ def _anomalies(found: Anomalies) -> str:
     return f"{sentence}. That may be interference or noise; anomalies.csv says where to look."
 
 
-def _tables(result: Result, advice: Advice) -> dict[str, pd.DataFrame]:
+def _tables(result: Result, advice: ClusterAdvice) -> dict[str, pd.DataFrame]:
     with_specs = result.tables["applications"].dropna(subset="threshold")
     return {
         "Over the windows": columns(

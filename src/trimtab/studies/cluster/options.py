@@ -2,9 +2,9 @@
 
 from pydantic import PositiveFloat, PositiveInt
 
-from trimtab.options import Traced
-from trimtab.studies.cluster.selection import ClusterSelection
-from trimtab.studies.replay.grid import Grid
+from trimtab.analysis.cluster.selection import ClusterSelection
+from trimtab.analysis.placements.grid import Grid
+from trimtab.support.options import Traced
 
 
 class Alibaba(ClusterSelection, Traced):

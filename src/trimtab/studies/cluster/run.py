@@ -1,8 +1,8 @@
+from trimtab.analysis.cluster.parts import cluster_imbalance
+from trimtab.analysis.cluster.windows import Windows
 from trimtab.model.cluster import Cluster
 from trimtab.model.result import Result
 from trimtab.studies.cluster.options import Alibaba
-from trimtab.studies.cluster.parts import cluster_imbalance
-from trimtab.studies.cluster.windows import Windows
 
 
 def run(options: Alibaba, cluster: Cluster) -> Result:

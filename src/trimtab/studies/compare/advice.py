@@ -6,14 +6,17 @@ from trimtab.model.result import Result
 
 
 @dataclass(frozen=True)
-class Run:
+class ComparedRun:
     name: str
     time_ratio: float  # its run time over the first run's
     load_balance: float
     parallel_efficiency: float
 
 
-def advise(result: Result) -> list[Run]:
+def advise(result: Result) -> list[ComparedRun]:
     runs = result.tables["runs"]
     first_ms = runs["run_ms"].iloc[0]
-    return [Run(row.run, row.run_ms / first_ms, row.load_balance, row.parallel_efficiency) for row in runs.itertuples()]
+    return [
+        ComparedRun(row.run, row.run_ms / first_ms, row.load_balance, row.parallel_efficiency)
+        for row in runs.itertuples()
+    ]

@@ -7,8 +7,8 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 
+from trimtab.analysis.spread import spread_metrics
 from trimtab.model.result import Result
-from trimtab.spread import spread_metrics
 
 MIN_STEPS = 5
 """A run with fewer has no course over time to show."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from trimtab.studies.cpi.margins import margin
+from trimtab.analysis.stats.margins import margin
 
 
 class Estimate(NamedTuple):

@@ -2,16 +2,16 @@
 
 import pandas as pd
 
+from trimtab.analysis.imbalance_summary import WHOLE_RUN_DEFINITIONS
 from trimtab.model.result import Result
-from trimtab.report.section import Section, columns
-from trimtab.studies.compare.advice import Run, advise
+from trimtab.report.section import Findings, columns
+from trimtab.studies.compare.advice import ComparedRun, advise
 from trimtab.studies.compare.estimates import from_columns
 from trimtab.studies.compare.programs.findings import programs_section
 from trimtab.studies.compare.programs.summary import summary_of
 from trimtab.studies.compare.scaling_findings import scaling_section
 from trimtab.studies.compare.summary import scaling_of
 from trimtab.studies.compare.words import INTERVALS, cell, with_interval
-from trimtab.studies.imbalance.findings import WHOLE_RUN_DEFINITIONS
 
 HEADING = "Runs side by side"
 _REPEAT = (
@@ -26,7 +26,7 @@ _GROUP_HEADINGS = {
 }
 
 
-def findings(result: Result) -> Section:
+def findings(result: Result) -> Findings:
     if programs := summary_of(result):
         return programs_section(result, programs)
     if "groups" in result.tables:
@@ -36,7 +36,7 @@ def findings(result: Result) -> Section:
         if result.tables["scaling"]["repeats"].eq(1).all():
             section.findings += _each_run(result, advice="")
     else:
-        section = Section(HEADING, _each_run(result, _REPEAT))
+        section = Findings(HEADING, _each_run(result, _REPEAT))
     section.tables["The runs"] = _table_of_runs(result)
     section.method += [
         f"{heading} = {formula}; ideal {ideal}." for heading, formula, ideal in WHOLE_RUN_DEFINITIONS.values()
@@ -44,14 +44,14 @@ def findings(result: Result) -> Section:
     return section
 
 
-def _groups(groups: pd.DataFrame) -> Section:
+def _groups(groups: pd.DataFrame) -> Findings:
     rows = [row for _, row in groups.iterrows()]
     first, *others = rows
     table = columns(groups, group="Group", repeats="Repeats")
     for name, heading in _GROUP_HEADINGS.items():
         table[heading] = [cell(from_columns(row, name)) for row in rows]
     sentences = [_group_against(row, first["group"]) for row in others]
-    return Section(HEADING, sentences, {"The groups": table}, [INTERVALS])
+    return Findings(HEADING, sentences, {"The groups": table}, [INTERVALS])
 
 
 def _group_against(row: pd.Series, first: str) -> str:
@@ -99,5 +99,5 @@ def _each_run(result: Result, advice: str) -> list[str]:
     return sentences
 
 
-def _time(run: Run, first: Run) -> str:
+def _time(run: ComparedRun, first: ComparedRun) -> str:
     return f"{run.name} takes {run.time_ratio:.2f} times as long as {first.name}"

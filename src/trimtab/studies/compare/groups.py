@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from trimtab.errors import InputError
-from trimtab.names import listed
 from trimtab.studies.compare.estimates import against_itself, as_columns, mean, ratio
+from trimtab.support.names import listed
 
 
 def group_of(run: str, groups: Sequence[str]) -> str:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import field_validator, model_validator
 
-from trimtab.options import Flag, Names, Section
+from trimtab.support.options import Flag, Names, Section
 
 
 class Compare(Section):

@@ -5,16 +5,16 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from trimtab.analysis.imbalance_summary import WHOLE_RUN, causes_of, summary_of
 from trimtab.errors import InputError
 from trimtab.model.result import Result
-from trimtab.names import listed
 from trimtab.studies.compare.common_steps import common_steps
 from trimtab.studies.compare.groups import group_of, group_table
 from trimtab.studies.compare.options import Compare
 from trimtab.studies.compare.programs.changes import compare_programs
 from trimtab.studies.compare.scaling import scaling_table
 from trimtab.studies.compare.summary import Scaling
-from trimtab.studies.imbalance.summary import WHOLE_RUN, causes_of, summary_of
+from trimtab.support.names import listed
 
 _FROM_THE_SUMMARY = ["resources", "step_ms", *WHOLE_RUN, "straggler_pattern"]
 

@@ -29,7 +29,7 @@ class Fall:
 
 
 @dataclass(frozen=True)
-class Limit:
+class ScalingLimit:
     steepest: Fall
     rivals: list[str]  # efficiencies that are not shown to fall less
 
@@ -71,7 +71,7 @@ def _row(size: pd.DataFrame, relative: dict[str, Estimate]) -> dict[str, float]:
     return {"ranks": size["ranks"].iloc[0], "repeats": len(size), **as_columns(in_order)}
 
 
-def limit(runs: pd.DataFrame, is_weak: bool) -> Limit:
+def limit(runs: pd.DataFrame, is_weak: bool) -> ScalingLimit:
     """The factor of global efficiency that falls most from the smallest size to the largest."""
     base, *_, largest = [size.assign(computation_scaling=1 / size["work_ms"]) for size in _by_size(runs, is_weak)]
     has_replays = all(size[FROM_A_REPLAY].notna().all(axis=None) for size in (base, largest))
@@ -85,4 +85,4 @@ def limit(runs: pd.DataFrame, is_weak: bool) -> Limit:
         worst = steepest.efficiency
         return not ratio(largest[worst] / largest[name], base[worst] / base[name]).high < 1
 
-    return Limit(steepest, [fall.efficiency for fall in others if is_rival(fall.efficiency)])
+    return ScalingLimit(steepest, [fall.efficiency for fall in others if is_rival(fall.efficiency)])

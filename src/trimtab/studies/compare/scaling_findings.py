@@ -5,10 +5,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from trimtab.model.result import Result
-from trimtab.report.section import Section
+from trimtab.report.section import Findings
 from trimtab.report.words import count, listing, number
 from trimtab.studies.compare.estimates import Estimate, from_columns
-from trimtab.studies.compare.scaling import EFFICIENCIES, FROM_A_REPLAY, Limit, limit
+from trimtab.studies.compare.scaling import EFFICIENCIES, FROM_A_REPLAY, ScalingLimit, limit
 from trimtab.studies.compare.summary import Scaling
 from trimtab.studies.compare.words import INTERVALS, cell, with_interval
 
@@ -29,7 +29,7 @@ _FACTORS = {
 }
 
 
-def scaling_section(result: Result, scaling: Scaling) -> Section:
+def scaling_section(result: Result, scaling: Scaling) -> Findings:
     table = result.tables["scaling"]
     base = table.iloc[0]
     largest = table.iloc[-1]
@@ -41,10 +41,10 @@ def scaling_section(result: Result, scaling: Scaling) -> Section:
         _assumption(scaling),
     ]
     numbers = {name.replace("_", "-"): largest[name] for name in ["speedup", *EFFICIENCIES] if pd.notna(largest[name])}
-    return Section("Scaling", sentences, {"Scaling": _table(table, scaling)}, _method(), numbers=numbers)
+    return Findings("Scaling", sentences, {"Scaling": _table(table, scaling)}, _method(), numbers=numbers)
 
 
-def _limit(found: Limit, base: pd.Series, largest: pd.Series, span: str) -> str:
+def _limit(found: ScalingLimit, base: pd.Series, largest: pd.Series, span: str) -> str:
     name = found.steepest.efficiency
     left = found.steepest.left
     words = _explained(name)

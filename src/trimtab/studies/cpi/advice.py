@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from trimtab.analysis.counts.names import named_tables
+from trimtab.analysis.stats.margins import Effect
 from trimtab.model.result import Result
-from trimtab.studies.cpi.alarm_rates import Rates, overall_rates
-from trimtab.studies.cpi.answer import Answer, best_answer
-from trimtab.studies.cpi.margins import Effect
-from trimtab.studies.cpi.names import named_tables
+from trimtab.studies.cpi.experiments.alarm_rates import AlarmRates, overall_rates
+from trimtab.studies.cpi.verdict.answer import Answer, best_answer
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class DetectorScore:
     clock_changes: int
     missed: int
     interfered: int
-    rates: Rates | None
+    rates: AlarmRates | None
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Overbooking:
 
 
 @dataclass(frozen=True)
-class Advice:
+class CpiAdvice:
     answer: Answer | None
     worst_harm: Harm | None
     worst_hidden_harm: Harm | None  # that a faster clock hides from ref-cycles CPI
@@ -61,10 +61,10 @@ class Advice:
     overbooking: list[Overbooking] | None  # None without that experiment
 
 
-def advise(result: Result) -> Advice:
+def advise(result: Result) -> CpiAdvice:
     tables = named_tables(result)
     interference = tables.get("interference")
-    return Advice(
+    return CpiAdvice(
         answer=best_answer(tables),
         worst_harm=_worst_harm(interference),
         worst_hidden_harm=_worst_hidden_harm(interference),

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from trimtab.analysis.counts.groups import by_group, grouping, mixing_warnings, renamed_labels
+from trimtab.analysis.counts.runs import assess, in_sweep, is_disturbed, texts, usable
 from trimtab.model.result import Result
-from trimtab.studies.cpi.detector import detector
-from trimtab.studies.cpi.energy import energy_table
-from trimtab.studies.cpi.experiments import multiplexing, projection, tracking, with_shown_errors
-from trimtab.studies.cpi.groups import by_group, grouping, mixing_warnings, renamed_labels
-from trimtab.studies.cpi.headline import which_to_watch
-from trimtab.studies.cpi.interference import interference, with_shown_harm
-from trimtab.studies.cpi.levels import levels, timings
-from trimtab.studies.cpi.runs import assess, in_sweep, is_disturbed, texts, usable
-from trimtab.studies.cpi.slopes import SlopeRow, slope_row
-from trimtab.studies.cpi.summary import Summary
-from trimtab.studies.cpi.verdicts import VerdictRow, samples_by_run, verdict_row
+from trimtab.studies.cpi.energy.levels import energy_table
+from trimtab.studies.cpi.experiments.detector import detector
+from trimtab.studies.cpi.experiments.interference import interference, with_shown_harm
+from trimtab.studies.cpi.experiments.tables import multiplexing, projection, tracking, with_shown_errors
+from trimtab.studies.cpi.summary import CpiSummary
+from trimtab.studies.cpi.verdict.headline import which_to_watch
+from trimtab.studies.cpi.verdict.levels import levels, timings
+from trimtab.studies.cpi.verdict.slopes import SlopeRow, slope_row
+from trimtab.studies.cpi.verdict.verdicts import VerdictRow, samples_by_run, verdict_row
 
 _WITHOUT_REF_CYCLES = (
     "Without ref-cycles, a counter that ticks at a fixed rate, the frequency that was asked for is taken on trust. "
@@ -56,7 +56,7 @@ def analyse_cpi(
     fitted = tables["slopes"].dropna(subset="cpi_slope")
     if fitted["ref_source"].isin(["elapsed_s", "cpu_s"]).any():
         notes.append(_WITHOUT_REF_CYCLES)
-    summary = Summary(by=keys, runs=len(runs), valid=len(valid), verified=int(runs["verified"].sum()))
+    summary = CpiSummary(by=keys, runs=len(runs), valid=len(valid), verified=int(runs["verified"].sum()))
     summary["watch"] = which_to_watch(tables["verdicts"])
     return Result("cpi", tables, dict(summary), notes)
 

@@ -4,21 +4,21 @@ from dataclasses import replace
 
 import pandas as pd
 
+from trimtab.analysis.counts.names import named_tables
+from trimtab.analysis.counts.words import tally, with_basis, with_terms_explained
 from trimtab.model.result import Result
-from trimtab.report.section import Section
+from trimtab.report.section import Findings
 from trimtab.report.words import count, listing, number
 from trimtab.studies.cpi.advice import advise
-from trimtab.studies.cpi.answer import Answer, Level, OnlyLevels, UnverifiedSlopes, Verdicts
-from trimtab.studies.cpi.energy_findings import energy_findings
-from trimtab.studies.cpi.experiment_findings import detector_findings, interference_findings, multiplexing_findings
-from trimtab.studies.cpi.names import named_tables
+from trimtab.studies.cpi.energy.findings import energy_findings
+from trimtab.studies.cpi.experiments.findings import detector_findings, interference_findings, multiplexing_findings
 from trimtab.studies.cpi.page_tables import page_tables
 from trimtab.studies.cpi.production.findings import with_watched
-from trimtab.studies.cpi.summary import CampaignFacts, Summary, summary_of
-from trimtab.studies.cpi.timing_findings import timing_findings
-from trimtab.studies.cpi.verdict_findings import MOST_NAMED, verdict_findings
-from trimtab.studies.cpi.verdicts import STEADY
-from trimtab.studies.cpi.words import tally, with_basis, with_terms_explained
+from trimtab.studies.cpi.summary import CampaignFacts, CpiSummary, summary_of
+from trimtab.studies.cpi.verdict.answer import Answer, Level, OnlyLevels, UnverifiedSlopes, Verdicts
+from trimtab.studies.cpi.verdict.findings import MOST_NAMED, verdict_findings
+from trimtab.studies.cpi.verdict.timing_findings import timing_findings
+from trimtab.studies.cpi.verdict.verdicts import STEADY
 
 HEADING = "Cycles CPI against ref-cycles CPI"
 _WHICH = "whether to watch cycles CPI or ref-cycles CPI"
@@ -28,9 +28,9 @@ _NOT_COUNTED = (
 _MEASURE_MORE = "measure at three or more frequencies, at least 10% apart"
 
 
-def findings(result: Result) -> Section:
+def findings(result: Result) -> Findings:
     if not result.tables:
-        return Section(HEADING, ["No CPI (cycles per instruction) was measured. " + " ".join(result.notes)])
+        return Findings(HEADING, ["No CPI (cycles per instruction) was measured. " + " ".join(result.notes)])
     summary = summary_of(result)
     advice = advise(result)
     tables = named_tables(result)
@@ -49,7 +49,7 @@ def findings(result: Result) -> Section:
     sentences += detector_findings(advice)
     sentences += multiplexing_findings(advice)
     sentences += _invalid(tables["runs"])
-    section = Section(heading, sentences, page_tables(tables), _method(result), numbers=_numbers(tables, summary))
+    section = Findings(heading, sentences, page_tables(tables), _method(result), numbers=_numbers(tables, summary))
     section = with_watched(section, result)
     return replace(section, findings=with_terms_explained(section.findings))
 
@@ -135,7 +135,7 @@ def _invalid(runs: pd.DataFrame) -> list[str]:
     return [f"{len(reasons):,} of {count(len(runs), 'run')} {verb} invalid: {tally(causes)}."]
 
 
-def _numbers(tables: dict[str, pd.DataFrame], summary: Summary) -> dict[str, str | int]:
+def _numbers(tables: dict[str, pd.DataFrame], summary: CpiSummary) -> dict[str, str | int]:
     numbers: dict[str, str | int] = {}
     for row in tables["slopes"].dropna(subset="cpi_slope").itertuples():
         numbers[f"{row.group}/cpi-slope"] = _with_basis(row.cpi_slope, row.basis)

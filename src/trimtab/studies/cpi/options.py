@@ -4,8 +4,8 @@ from typing import Annotated, Self
 
 from pydantic import model_validator
 
-from trimtab.measure.settings import Campaign, Ghz
-from trimtab.options import Download, Flag, Names, OneOrMore, Section, Source
+from trimtab.measure.settings.options import Campaign, Ghz
+from trimtab.support.options import Download, Flag, Names, OneOrMore, Section, Source
 
 
 class CountsFile(Section):

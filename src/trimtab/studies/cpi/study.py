@@ -1,4 +1,4 @@
-from trimtab.measure.settings import Campaign
+from trimtab.measure.settings.options import Campaign
 from trimtab.studies.cpi.options import Cpi
 from trimtab.studies.needs import CountsFiles, LabelledFile, Need, Records
 from trimtab.studies.study import Study

@@ -3,7 +3,7 @@
 from typing import Literal, NotRequired, TypedDict, cast
 
 from trimtab.model.result import Result
-from trimtab.studies.cpi.headline import Watch
+from trimtab.studies.cpi.verdict.headline import Watch
 
 
 class CampaignHost(TypedDict):
@@ -26,7 +26,7 @@ class CampaignFacts(TypedDict):
     cpus: NotRequired[list[int]]  # release 1 wrote none
 
 
-class Summary(TypedDict):
+class CpiSummary(TypedDict):
     by: list[str]  # the columns that make a group
     runs: int
     valid: int
@@ -35,6 +35,6 @@ class Summary(TypedDict):
     campaigns: NotRequired[list[CampaignFacts]]  # one for each node type that trimtab measured
 
 
-def summary_of(result: Result) -> Summary:
+def summary_of(result: Result) -> CpiSummary:
     """Only for a result that has tables."""
-    return cast(Summary, result.summary)
+    return cast(CpiSummary, result.summary)

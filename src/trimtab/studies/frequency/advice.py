@@ -29,20 +29,20 @@ class Losses:
 
 
 @dataclass(frozen=True)
-class Advice:
+class FrequencyAdvice:
     known_loads: Losses
     causal: Losses
     worst_in_sweep: Losses
     repeating_mends_it: bool  # ignoring the speeds loses time in one balancing, but not in a replay
 
 
-def advise(result: Result) -> Advice:
+def advise(result: Result) -> FrequencyAdvice:
     totals = result.tables["totals"]
     known = _worst_losses(totals[totals["mode"] == KNOWN_LOADS])
     causal = _worst_losses(totals[totals["mode"] == CAUSAL])
     # A replay in which no view moves anything, such as that of one phase, shows nothing.
     has_balanced = bool(totals["migrations"][totals["mode"] == CAUSAL].any())
-    return Advice(
+    return FrequencyAdvice(
         known_loads=known,
         causal=causal,
         worst_in_sweep=_worst_losses(result.tables["sweep"]),

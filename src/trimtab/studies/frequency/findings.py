@@ -1,9 +1,9 @@
 """What a balancer loses by its view of frequency."""
 
 from trimtab.model.result import Result
-from trimtab.report.section import Section, columns
-from trimtab.studies.frequency.advice import Advice, advise
-from trimtab.studies.frequency.summary import Summary, summary_of
+from trimtab.report.section import Findings, columns
+from trimtab.studies.frequency.advice import FrequencyAdvice, advise
+from trimtab.studies.frequency.summary import FrequencySummary, summary_of
 from trimtab.studies.frequency.views import BOTH_TERMS, TIME_X_SPEED, WALL_TIME
 
 _ANSWERS = {
@@ -15,7 +15,7 @@ _ANSWERS = {
 }
 
 
-def findings(result: Result) -> Section:
+def findings(result: Result) -> Findings:
     summary = summary_of(result)
     advice = advise(result)
     table = columns(
@@ -32,7 +32,7 @@ def findings(result: Result) -> Section:
         "wall-time-lost-pct": f"{advice.known_loads.wall_time_pct:.1f} (model)",
         "time-x-speed-lost-pct": f"{advice.known_loads.time_x_speed_pct:.1f} (model)",
     }
-    return Section(
+    return Findings(
         "Frequency-aware replay (a model)",
         _sentences(advice, summary) if has_load else ["The trace holds no load."],
         {"The configured frequencies": table},
@@ -42,7 +42,7 @@ def findings(result: Result) -> Section:
     )
 
 
-def _sentences(advice: Advice, summary: Summary) -> list[str]:
+def _sentences(advice: FrequencyAdvice, summary: FrequencySummary) -> list[str]:
     known = advice.known_loads
     causal = advice.causal
     worst = advice.worst_in_sweep
@@ -72,7 +72,7 @@ def _sentences(advice: Advice, summary: Summary) -> list[str]:
     ]
 
 
-def _answer(advice: Advice) -> str:
+def _answer(advice: FrequencyAdvice) -> str:
     if advice.repeating_mends_it:
         return "the processors' clock speeds matter to one balancing, but hardly if it is repeated, so balance often"
     return _ANSWERS[advice.known_loads.simplest_good_view]
@@ -83,7 +83,7 @@ def _change(lost_pct: float) -> str:
     return f"{abs(lost_pct):.1f}% {direction}"
 
 
-def _method(summary: Summary) -> list[str]:
+def _method(summary: FrequencySummary) -> list[str]:
     return [
         f"The trace's loads are taken to hold at {summary['reference_ghz']:g} GHz. On a processor (PE) at s times "
         "that frequency, an object takes load x ((1 - stall share) / s + stall share).",

@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from trimtab.balancers.limits import UNLIMITED
 from trimtab.balancers.names import Budget
-from trimtab.options import Flag, OneOrMore, Section, Traced
+from trimtab.support.options import Flag, OneOrMore, Section, Traced
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Spread = Annotated[float, Field(gt=0, lt=1)]

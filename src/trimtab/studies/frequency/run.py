@@ -1,8 +1,8 @@
+from trimtab.analysis.counts.stall_share import fitted_share
 from trimtab.errors import InputError
 from trimtab.model.cluster import Cluster
 from trimtab.model.loads import Loads
 from trimtab.model.result import Result
-from trimtab.studies.cpi.stall_share import fitted_share
 from trimtab.studies.frequency.options import FittedShare, FrequencyReplay
 from trimtab.studies.frequency.tables import frequency_replay
 

@@ -5,7 +5,7 @@ from typing import TypedDict, cast
 from trimtab.model.result import Result
 
 
-class Summary(TypedDict):
+class FrequencySummary(TypedDict):
     unit: str
     reference_ghz: float
     stall_share: float  # of the whole trace's load
@@ -16,5 +16,5 @@ class Summary(TypedDict):
 _IN_RELEASE_1 = {"speeds_differ": True}
 
 
-def summary_of(result: Result) -> Summary:
-    return cast(Summary, _IN_RELEASE_1 | result.summary)
+def summary_of(result: Result) -> FrequencySummary:
+    return cast(FrequencySummary, _IN_RELEASE_1 | result.summary)

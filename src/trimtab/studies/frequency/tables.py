@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from trimtab.analysis.placements.causal import Replayer, Setting, Step
 from trimtab.balancers.limits import Limits
 from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies.trim import BALANCER as TRIM
@@ -15,9 +16,8 @@ from trimtab.model.arrays import Floats
 from trimtab.model.loads import Loads, Phase
 from trimtab.model.result import Result
 from trimtab.studies.frequency.options import FrequencyReplay
-from trimtab.studies.frequency.summary import Summary
+from trimtab.studies.frequency.summary import FrequencySummary
 from trimtab.studies.frequency.views import BOTH_TERMS, VIEWS, two_term
-from trimtab.studies.replay.causal import Replayer, Setting, Step
 
 CAUSAL = "causal"
 KNOWN_LOADS = "known loads"
@@ -26,7 +26,7 @@ SWEEP_PHASES = 4
 """The sweep balances a phase once for each spread, share and view, so it takes only a few."""
 
 
-class PhaseRow(NamedTuple):
+class ViewRow(NamedTuple):
     mode: str
     view: str
     phase: int
@@ -51,11 +51,11 @@ def frequency_replay(loads: Loads, study: FrequencyReplay, stall_share: float | 
         total_load += phase.load.sum()
         for view, replayer in replayers.items():
             causal = replayer.run(step)
-            rows.append(PhaseRow(CAUSAL, view, phase.id, causal["max_load"], causal["migrations"]))
+            rows.append(ViewRow(CAUSAL, view, phase.id, causal["max_load"], causal["migrations"]))
             rows.append(_with_known_loads(true, view, limits, phase.id))
     phases = pd.DataFrame(rows)
     tables = {"phases": phases, "totals": _totals(phases), "sweep": _sweep(loads, study.spreads, limits)}
-    summary = Summary(
+    summary = FrequencySummary(
         unit=loads.unit,
         reference_ghz=study.reference_ghz,
         stall_share=total_stall / total_load if total_load else 0.0,
@@ -88,10 +88,10 @@ def _shares(phase: Phase, stall_share: float | None) -> float | Floats:
     return phase.stall_share
 
 
-def _with_known_loads(true: Problem, view: str, limits: Limits, phase_id: int) -> PhaseRow:
+def _with_known_loads(true: Problem, view: str, limits: Limits, phase_id: int) -> ViewRow:
     seen = VIEWS[view](true)
     mapping = TRIM.place(seen, limits, phase_id).mapping
-    return PhaseRow(KNOWN_LOADS, view, phase_id, true.max_load(mapping), true.migrations(mapping))
+    return ViewRow(KNOWN_LOADS, view, phase_id, true.max_load(mapping), true.migrations(mapping))
 
 
 def _totals(phases: pd.DataFrame) -> pd.DataFrame:

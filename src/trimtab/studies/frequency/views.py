@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from trimtab.analysis.placements.known_loads import problem_of
 from trimtab.balancers.problem import Problem, home_speed
 from trimtab.model.arrays import Floats
 from trimtab.model.loads import Phase
-from trimtab.studies.balance.known_loads import problem_of
 
 WALL_TIME = "wall time"
 TIME_X_SPEED = "time x speed"

@@ -1,36 +1,28 @@
 """When a run was imbalanced, and who was to blame."""
 
-from typing import NamedTuple
-
 import pandas as pd
 
+from trimtab.analysis.imbalance_summary import (
+    WHOLE_RUN,
+    WHOLE_RUN_DEFINITIONS,
+    Definition,
+    ImbalanceSummary,
+    StragglerPattern,
+    summary_of,
+)
 from trimtab.model.result import Result
-from trimtab.report.section import Section, columns
+from trimtab.report.section import Findings, columns
 from trimtab.report.words import count, duration, listing, shortened
-from trimtab.studies.imbalance.advice import Advice, BusiestNode, Interval, Resource, UnevenKind, advise
 from trimtab.studies.imbalance.causes.findings import MAX_KIND_CHARS, with_causes_first
-from trimtab.studies.imbalance.causes.gains import OCCASIONAL_DELAYS
 from trimtab.studies.imbalance.causes.recorded_findings import on_threads
-from trimtab.studies.imbalance.straggler import NEGLIGIBLE_LOSS
-from trimtab.studies.imbalance.summary import WHOLE_RUN, ImbalanceSummary, StragglerPattern, summary_of
+from trimtab.studies.imbalance.causes.verdict.gains import OCCASIONAL_DELAYS
+from trimtab.studies.imbalance.steps.advice import BusiestNode, Resource, StepAdvice, UnevenKind, WorstInterval, advise
+from trimtab.studies.imbalance.steps.straggler import NEGLIGIBLE_LOSS
 
 MAX_NODE_SENTENCES = 3
 _BY_BUSY_TIME = "This goes by busy time alone, which cannot show who waits for whom."
 
 
-class Definition(NamedTuple):
-    heading: str
-    formula: str
-    ideal: str
-
-
-WHOLE_RUN_DEFINITIONS = {
-    "load_balance": Definition("Load balance", "mean / max busy time", "1"),
-    "communication_efficiency": Definition("Communication efficiency", "max busy time / run time", "1"),
-    "parallel_efficiency": Definition("Parallel efficiency", "mean busy time / run time", "1"),
-    "lost_ms": Definition("Time lost, whole run (ms)", "max - mean busy time", "0"),
-    "lost_in_steps_ms": Definition("Time lost, by step (ms)", "sum over steps of (M - m) x width", "0"),
-}
 _STEP_DEFINITIONS = {
     "ip": Definition("Imbalance percentage, IP", "IT / M x n / (n - 1)", "0"),
     "it": Definition("Imbalance time, IT", "M - AVG", "0"),
@@ -40,7 +32,7 @@ _STEP_DEFINITIONS = {
 }
 
 
-def findings(result: Result) -> Section:
+def findings(result: Result) -> Findings:
     summary = summary_of(result)
     advice = advise(result)
     sentences = [_answer(advice, summary), *_lasting(summary), f"{_most_busy(advice)} {_efficiency(summary)}"]
@@ -58,7 +50,7 @@ def findings(result: Result) -> Section:
             f"Only resources of type {peer_type} are compared for the time lost. "
             "The means over the steps cover all resources."
         )
-    section = Section(
+    section = Findings(
         "Imbalance",
         sentences,
         _tables(result, advice),
@@ -70,14 +62,14 @@ def findings(result: Result) -> Section:
     return with_causes_first(section, result)
 
 
-def _named(resource: Resource, advice: Advice) -> str:
+def _named(resource: Resource, advice: StepAdvice) -> str:
     details = [resource.thread_name] if resource.thread_name else []
     if advice.has_several_types:
         details.append(resource.type)
     return f"{resource.name} ({', '.join(details)})" if details else resource.name
 
 
-def _answer(advice: Advice, summary: ImbalanceSummary) -> str:
+def _answer(advice: StepAdvice, summary: ImbalanceSummary) -> str:
     sentences = []
     if summary["single_rank"]:
         sentences.append(
@@ -90,7 +82,7 @@ def _answer(advice: Advice, summary: ImbalanceSummary) -> str:
     return " ".join([*sentences, _straggler(advice, summary)])
 
 
-def _straggler(advice: Advice, summary: ImbalanceSummary) -> str:
+def _straggler(advice: StepAdvice, summary: ImbalanceSummary) -> str:
     blame = advice.blame
     lost_share = summary["lost_in_steps_ms"] / summary["run_ms"]
     loss = (
@@ -131,7 +123,7 @@ def _straggler(advice: Advice, summary: ImbalanceSummary) -> str:
             )
 
 
-def _small_loss(loss: str, advice: Advice) -> str:
+def _small_loss(loss: str, advice: StepAdvice) -> str:
     answer = f"Only {loss}, so look for gains elsewhere first."
     if not advice.blame.stragglers:
         return f"{answer} No worker is shown to stay busier than the rest."
@@ -139,7 +131,7 @@ def _small_loss(loss: str, advice: Advice) -> str:
     return f"{answer} The loss comes from {names}, but so little may be chance; a second run would tell."
 
 
-def _most_busy(advice: Advice) -> str:
+def _most_busy(advice: StepAdvice) -> str:
     blame = advice.blame
     return (
         f"{_named(blame.busiest, advice)} has the most busy time, {duration(blame.max_busy_ms)} "
@@ -172,7 +164,7 @@ def _node(node: BusiestNode) -> str:
     )
 
 
-def _interval(worst: Interval, advice: Advice) -> str:
+def _interval(worst: WorstInterval, advice: StepAdvice) -> str:
     return (
         f"The worst interval, {worst.start_ms:,.10g} to {worst.end_ms:,.10g} ms, lost {duration(worst.lost_ms)}; "
         f"{_named(worst.busiest, advice)} was busiest."
@@ -194,7 +186,7 @@ def _kind(kind: UnevenKind, summary: ImbalanceSummary) -> str:
     )
 
 
-def _tables(result: Result, advice: Advice) -> dict[str, pd.DataFrame]:
+def _tables(result: Result, advice: StepAdvice) -> dict[str, pd.DataFrame]:
     whole_run = [
         (metric.heading, result.summary[key], metric.formula, metric.ideal)
         for key, metric in WHOLE_RUN_DEFINITIONS.items()

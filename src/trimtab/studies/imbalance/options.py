@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat
 
-from trimtab.options import AnyCase, Flag, Names, OneOrMore, Section, Traced
-from trimtab.studies.cluster.selection import OptionalSelection
+from trimtab.analysis.cluster.selection import OptionalSelection
+from trimtab.support.options import AnyCase, Flag, Names, OneOrMore, Section, Traced
 
 Model = Annotated[Literal["homogeneous", "power", "heterogeneous"], AnyCase]
 MAX_FACTOR = 1e6

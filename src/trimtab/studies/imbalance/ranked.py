@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from trimtab.analysis.imbalance_summary import NO_CAUSES, Causes, StragglerPattern, summary_of
 from trimtab.errors import InputError
 from trimtab.model.result import Result
 from trimtab.model.trace import Ranks, Role, Tasks
-from trimtab.names import listed
-from trimtab.studies.imbalance.analysis import imbalance
 from trimtab.studies.imbalance.causes.analysis import analyse
-from trimtab.studies.imbalance.causes.rows import RankRows
-from trimtab.studies.imbalance.causes.run_model import NoWorkError, RunModel, model_of
+from trimtab.studies.imbalance.causes.model.rows import RankRows
+from trimtab.studies.imbalance.causes.model.run_model import NoWorkError, RunModel, model_of
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.selection import roles
-from trimtab.studies.imbalance.summary import NO_CAUSES, Causes, StragglerPattern, summary_of
+from trimtab.studies.imbalance.steps.analysis import imbalance
+from trimtab.studies.imbalance.steps.selection import roles
+from trimtab.support.names import listed
 
 PERFETTO_TRACE = "perfetto.json"
 

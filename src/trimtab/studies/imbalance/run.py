@@ -1,12 +1,12 @@
 import pandas as pd
 
+from trimtab.analysis.cluster.parts import cluster_imbalance
+from trimtab.analysis.cluster.selection import DEFAULT_WINDOW_S
+from trimtab.analysis.cluster.windows import Windows
 from trimtab.errors import InputError
 from trimtab.model.cluster import Cluster
 from trimtab.model.result import Result
 from trimtab.model.trace import Tasks
-from trimtab.studies.cluster.parts import cluster_imbalance
-from trimtab.studies.cluster.selection import DEFAULT_WINDOW_S
-from trimtab.studies.cluster.windows import Windows
 from trimtab.studies.imbalance.options import Imbalance, ImbalanceOptions, TaskReading
 from trimtab.studies.imbalance.ranked import with_causes
 

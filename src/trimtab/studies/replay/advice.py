@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from trimtab.analysis.placements.known_totals import KnownTotal, best_known
+from trimtab.analysis.placements.stored import with_times
 from trimtab.balancers.names import AUTO, GREEDY_REFINE, NONE, RECORDED
 from trimtab.model.result import Result
-from trimtab.studies.balance.advice import KnownTotal, best_known
-from trimtab.studies.balance.stored import with_times
-from trimtab.studies.replay.summary import Evidence, Summary, Total, labels_of, summary_of
+from trimtab.studies.replay.summary import Evidence, ReplaySummary, Total, labels_of, summary_of
 from trimtab.studies.replay.usable import sound_and_in_budget
 
 WEAK_CORRELATION = 0.5
@@ -49,7 +49,7 @@ class Predictability:
 
 
 @dataclass(frozen=True)
-class Advice:
+class ReplayAdvice:
     gain: Gain | None  # None where it is best not to balance
     greatest_speedup: float | None  # that perfect balance would give
     known_loads: KnownTotal | None
@@ -61,7 +61,7 @@ class Advice:
     nothing_fits: bool = False  # in memory: neither a usable balancer nor the first placement
 
 
-def advise(result: Result) -> Advice:
+def advise(result: Result) -> ReplayAdvice:
     summary = summary_of(result)
     totals = result.tables["totals"]
     known = result.tables.get("known_loads")
@@ -69,7 +69,7 @@ def advise(result: Result) -> Advice:
     evidence = summary["evidence"]
     balances = best is not None and best["strategy"] != NONE
     is_unproven = evidence is not None and not evidence["is_shown"]
-    return Advice(
+    return ReplayAdvice(
         gain=None if is_unproven else _gain(totals, summary),
         greatest_speedup=_greatest_speedup(totals, summary),
         known_loads=None if known is None else best_known(known),
@@ -82,7 +82,7 @@ def advise(result: Result) -> Advice:
     )
 
 
-def _gain(totals: pd.DataFrame, summary: Summary) -> Gain | None:
+def _gain(totals: pd.DataFrame, summary: ReplaySummary) -> Gain | None:
     best = summary["recommended"]
     if best is None or best["strategy"] == NONE or not _gains(best, summary):
         return None
@@ -95,11 +95,11 @@ def _gain(totals: pd.DataFrame, summary: Summary) -> Gain | None:
     )
 
 
-def _gains(setting: Total, summary: Summary) -> bool:
+def _gains(setting: Total, summary: ReplaySummary) -> bool:
     return setting["total_time"] < summary["unbalanced_total"]
 
 
-def _greatest_speedup(totals: pd.DataFrame, summary: Summary) -> float | None:
+def _greatest_speedup(totals: pd.DataFrame, summary: ReplaySummary) -> float | None:
     if summary["byte_cost"] or summary["homing_cost"]:  # the bound counts loads only, and may be far out of reach
         return None
     bounds = totals["total_bound"][totals["strategy"] != RECORDED]  # a recording may use PEs that no balancer can
@@ -124,7 +124,7 @@ def _without_migration_cost(totals: pd.DataFrame) -> pd.Series:
     return with_times(totals)["total_max_time"] + totals.get("transfer_time", 0)
 
 
-def _in_charm(summary: Summary, best: Total) -> InCharm | None:
+def _in_charm(summary: ReplaySummary, best: Total) -> InCharm | None:
     charm = summary["recommended_charm"]
     if not summary["may_be_charm"] or charm is None or not _gains(charm, summary):
         return None
@@ -135,7 +135,7 @@ def _in_charm(summary: Summary, best: Total) -> InCharm | None:
     )
 
 
-def _has_fewer_candidates(strategy: str, summary: Summary) -> bool:
+def _has_fewer_candidates(strategy: str, summary: ReplaySummary) -> bool:
     return strategy == GREEDY_REFINE and summary["pes"] < summary["candidates"]
 
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from trimtab.analysis.placements.traffic import TimeByByteCost
 from trimtab.balancers.names import NONE
-from trimtab.studies.balance.traffic import TimeByByteCost
 from trimtab.studies.replay.summary import SETTING, Labels, Overtaking, Total, labels_of
 from trimtab.studies.replay.usable import sound_and_in_budget
 

@@ -5,33 +5,33 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from trimtab.analysis.placements.known_totals import AS_GOOD
 from trimtab.balancers.names import NONE
 from trimtab.model.arrays import Floats
-from trimtab.studies.balance.advice import AS_GOOD
 from trimtab.studies.replay.held_out import Unrest, held_out_saving
 from trimtab.studies.replay.summary import Evidence, Total
 from trimtab.studies.replay.usable import sound, sound_and_in_budget
 
 
 @dataclass(frozen=True)
-class Choice:
+class SettingChoice:
     recommended: Total
     evidence: Evidence | None  # None where no balancer is ahead even on the phases that would choose it
 
 
-def choose(totals: pd.DataFrame, times: Floats, unrest: Unrest) -> Choice:
+def choose(totals: pd.DataFrame, times: Floats, unrest: Unrest) -> SettingChoice:
     """`totals` includes no balancing. Its index gives each setting's row in `times`, which has a column a phase."""
     unbalanced = totals[totals["strategy"] == NONE].iloc[:1]
     stay = _best(unbalanced)
     balancers = _usable_balancers(totals)
     if balancers.empty:
-        return Choice(stay, None)
+        return SettingChoice(stay, None)
     best = _best(pd.concat([unbalanced, balancers]) if stay["within_memory"] else balancers)
     if best["strategy"] == NONE:
-        return Choice(stay, None)
+        return SettingChoice(stay, None)
     evidence = _evidence(best, balancers, times[unbalanced.index[0]], times[balancers.index], unrest)
     is_needed = not stay["within_memory"]
-    return Choice(best if evidence["is_shown"] or is_needed else stay, evidence)
+    return SettingChoice(best if evidence["is_shown"] or is_needed else stay, evidence)
 
 
 def _usable_balancers(totals: pd.DataFrame) -> pd.DataFrame:

@@ -2,12 +2,8 @@
 
 import pandas as pd
 
-from trimtab.balancers.names import NONE, RECORDED
-from trimtab.model.result import Result
-from trimtab.report.words import count
-from trimtab.studies.balance.advice import KnownTotal, if_known
-from trimtab.studies.balance.findings import SET_BYTE_COST, bound_sentence, known_effect, known_memory, known_traffic
-from trimtab.studies.balance.memory_words import (
+from trimtab.analysis.placements.known_totals import KnownTotal, if_known
+from trimtab.analysis.placements.memory_words import (
     Overflow,
     byte_cost_words,
     multiplies,
@@ -15,9 +11,13 @@ from trimtab.studies.balance.memory_words import (
     peak_sentence,
     traffic_sentence,
 )
-from trimtab.studies.balance.stored import with_times
+from trimtab.analysis.placements.stored import with_times
+from trimtab.analysis.placements.words import SET_BYTE_COST, bound_sentence, known_effect, known_memory, known_traffic
+from trimtab.balancers.names import NONE, RECORDED
+from trimtab.model.result import Result
+from trimtab.report.words import count
 from trimtab.studies.replay.notes import name_of
-from trimtab.studies.replay.summary import SETTING, Summary, Total, labels_of, summary_of
+from trimtab.studies.replay.summary import SETTING, ReplaySummary, Total, labels_of, summary_of
 
 
 def cost_sentences(result: Result, advised: Total | None) -> list[str]:
@@ -33,7 +33,7 @@ def cost_sentences(result: Result, advised: Total | None) -> list[str]:
     return sentences + _others_that_do_not_fit(result.tables["totals"], advised, phases, summary)
 
 
-def known_loads_sentences(total: KnownTotal, summary: Summary) -> list[str]:
+def known_loads_sentences(total: KnownTotal, summary: ReplaySummary) -> list[str]:
     """With one phase they are all that there is to say, so they tell of memory and traffic too."""
     unit = summary["unit"]
     memory_unit = summary["memory_unit"]
@@ -55,7 +55,7 @@ def _phases_of(setting: Total, phases: pd.DataFrame) -> pd.DataFrame:
     return phases[(phases[SETTING] == list(labels_of(setting))).all(axis="columns")]
 
 
-def _memory(advised: Total, phases: pd.DataFrame, summary: Summary) -> list[str]:
+def _memory(advised: Total, phases: pd.DataFrame, summary: ReplaySummary) -> list[str]:
     unit = summary["memory_unit"]
     own = _phases_of(advised, phases)
     if overflow := Overflow.worst(own.iloc[1:]):
@@ -72,7 +72,7 @@ def _memory(advised: Total, phases: pd.DataFrame, summary: Summary) -> list[str]
 
 
 def _others_that_do_not_fit(
-    totals: pd.DataFrame, advised: Total | None, phases: pd.DataFrame, summary: Summary
+    totals: pd.DataFrame, advised: Total | None, phases: pd.DataFrame, summary: ReplaySummary
 ) -> list[str]:
     """Names the fastest of them; the notes have each."""
     if "within_memory" not in totals:  # release 1 wrote none
@@ -92,7 +92,7 @@ def _others_that_do_not_fit(
     return [sentence]
 
 
-def _traffic(advised: Total, summary: Summary) -> list[str]:
+def _traffic(advised: Total, summary: ReplaySummary) -> list[str]:
     before = summary["unbalanced_crossing_bytes"]
     after = advised["crossing_bytes"]
     if summary["byte_cost"] or not multiplies(before, after):

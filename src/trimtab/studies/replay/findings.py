@@ -2,21 +2,21 @@
 
 import pandas as pd
 
+from trimtab.analysis.placements.known_totals import known_totals
+from trimtab.analysis.placements.words import BOUND, KNOWN_LOADS, TERMS, cost_model, known_table
 from trimtab.balancers.limits import UNLIMITED
 from trimtab.balancers.names import AUTO
 from trimtab.model.result import Result
-from trimtab.report.section import Section, columns
+from trimtab.report.section import Findings, columns
 from trimtab.report.words import count, number
-from trimtab.studies.balance.advice import known_totals
-from trimtab.studies.balance.findings import BOUND, KNOWN_LOADS, TERMS, cost_model, known_table
-from trimtab.studies.replay.advice import Advice, BreakEven, Gain, InCharm, Predictability, advise
+from trimtab.studies.replay.advice import BreakEven, Gain, InCharm, Predictability, ReplayAdvice, advise
 from trimtab.studies.replay.cost_findings import cost_sentences, known_loads_sentences
 from trimtab.studies.replay.evidence_findings import HELD_OUT, how_sure, no_gain_shown
 from trimtab.studies.replay.notes import how_often, name_of, objects_allowed
-from trimtab.studies.replay.summary import Evidence, Summary, Total, summary_of
+from trimtab.studies.replay.summary import Evidence, ReplaySummary, Total, summary_of
 
 
-def findings(result: Result) -> Section:
+def findings(result: Result) -> Findings:
     summary = summary_of(result)
     advice = advise(result)
     sentences = _recommendation(advice, summary)
@@ -25,7 +25,7 @@ def findings(result: Result) -> Section:
         sentences += known_loads_sentences(advice.known_loads, summary)
     if advice.predictability:
         sentences.append(_predictability(advice.predictability))
-    return Section(
+    return Findings(
         "Load-balancing replay",
         sentences,
         _page_tables(result.tables, summary["unit"], summary["memory_unit"]),
@@ -35,7 +35,7 @@ def findings(result: Result) -> Section:
     )
 
 
-def _recommendation(advice: Advice, summary: Summary) -> list[str]:
+def _recommendation(advice: ReplayAdvice, summary: ReplaySummary) -> list[str]:
     if summary["phases"] == 1:
         return [
             "The trace has one phase (time step), so a replay has no later one to test a balancer on; "
@@ -66,7 +66,7 @@ def _recommendation(advice: Advice, summary: Summary) -> list[str]:
     return sentences
 
 
-def _without_gain(advice: Advice, summary: Summary) -> str:
+def _without_gain(advice: ReplayAdvice, summary: ReplaySummary) -> str:
     if needed := advice.needed_for_memory:
         return (
             f"Use {_explained(needed, summary)}, to stay within the memory limit, which a run with no balancing "
@@ -89,7 +89,7 @@ def _without_gain(advice: Advice, summary: Summary) -> str:
     )
 
 
-def _explained(setting: Total, summary: Summary) -> str:
+def _explained(setting: Total, summary: ReplaySummary) -> str:
     """For the first sentence, whose reader knows neither phases nor budgets yet."""
     phase = "time step" if setting["period"] == 1 else "time steps"
     if summary["phase_spacing"] > 1:
@@ -106,7 +106,7 @@ def _explained(setting: Total, summary: Summary) -> str:
     return f"{words}, though at times it moves more than the {allowed} allowed"
 
 
-def _use(gain: Gain, summary: Summary) -> str:
+def _use(gain: Gain, summary: ReplaySummary) -> str:
     best = gain.setting
     unit = summary["unit"]
     if summary["is_cluster"]:
@@ -141,7 +141,7 @@ def _memory(best: Total, memory_unit: str) -> str:
     )
 
 
-def _in_charm(charm: InCharm, summary: Summary) -> str:
+def _in_charm(charm: InCharm, summary: ReplaySummary) -> str:
     best = charm.setting
     sentence = f"In Charm++, call AtSync {how_often(best['period'])} and run with {best['charm_options']}."
     if not charm.is_the_recommended:
@@ -194,7 +194,7 @@ def _page_tables(tables: dict[str, pd.DataFrame], unit: str, memory_unit: str) -
     return shown
 
 
-def _method(summary: Summary) -> list[str]:
+def _method(summary: ReplaySummary) -> list[str]:
     costs = cost_model(summary["byte_cost"], summary["homing_cost"], summary["unit"])
     moved_bytes = " and the byte cost of the object's size" if summary["byte_cost"] else ""
     return [
@@ -210,7 +210,7 @@ def _method(summary: Summary) -> list[str]:
     ]
 
 
-def _caveats(advice: Advice, summary: Summary) -> list[str]:
+def _caveats(advice: ReplayAdvice, summary: ReplaySummary) -> list[str]:
     messages = "cost only their bytes" if summary["byte_cost"] else "cost nothing"
     caveats = [f"A replay is a model: loads are taken not to depend on placement, and messages {messages}."]
     if not summary["migration_cost"]:
@@ -238,7 +238,7 @@ def _numbers(best: Total | None) -> dict[str, object]:
     }
 
 
-def _interval(advice: Advice, evidence: Evidence | None) -> dict[str, object]:
+def _interval(advice: ReplayAdvice, evidence: Evidence | None) -> dict[str, object]:
     if advice.gain is None or evidence is None:
         return {}
     return {"speedup-low": evidence["speedup_low"], "speedup-high": evidence["speedup_high"]}

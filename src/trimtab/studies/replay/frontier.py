@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from trimtab.analysis.placements.by_pe import pe_table
+from trimtab.analysis.placements.known_loads import problem_of
 from trimtab.balancers.balancer import Balancer, built_in
 from trimtab.balancers.bounds import Bounds
 from trimtab.balancers.limits import Limits
@@ -15,8 +17,6 @@ from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies.greedy_refine import Candidates
 from trimtab.model.arrays import Ints
 from trimtab.model.loads import Phase
-from trimtab.studies.balance.by_pe import pe_table
-from trimtab.studies.balance.known_loads import problem_of
 
 FRONTIER_POINTS = 16
 """Each costs a run of a balancer."""

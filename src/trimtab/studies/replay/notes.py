@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from trimtab.analysis.placements.memory_words import over_limit_note
+from trimtab.analysis.placements.notes import flaws
 from trimtab.balancers.limits import UNLIMITED
 from trimtab.balancers.names import AUTO, NONE, RECORDED
-from trimtab.studies.balance.memory_words import over_limit_note
-from trimtab.studies.balance.notes import flaws
 from trimtab.studies.replay.summary import Overtaking, Total, labels_of
 
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trimtab.analysis.placements.causal import Step
 from trimtab.model.arrays import Floats
-from trimtab.studies.replay.causal import Step
 
 
 class Persistence(NamedTuple):

@@ -1,16 +1,16 @@
+from trimtab.analysis.cluster.phases import selected_loads
+from trimtab.analysis.placements.costs import with_costs
 from trimtab.balancers.balancer import Balancer
 from trimtab.balancers.limits import Limits
 from trimtab.model.cluster import Cluster
 from trimtab.model.loads import Loads
 from trimtab.model.result import Result
-from trimtab.studies.balance.costs import with_costs
-from trimtab.studies.cluster.phases import selected_loads
 from trimtab.studies.replay.frontier import frontier, pe_loads
-from trimtab.studies.replay.options import Replay
+from trimtab.studies.replay.options import ReplayOptions
 from trimtab.studies.replay.totals import known_loads, replay, settings_of
 
 
-def run(options: Replay, balancers: list[Balancer], trace: Loads | Cluster, threads: int) -> Result:
+def run(options: ReplayOptions, balancers: list[Balancer], trace: Loads | Cluster, threads: int) -> Result:
     """The causal replay, the known-loads results, and a close look at the phase with most to gain."""
     loads = with_costs(selected_loads(trace, options), options)
     settings = settings_of(options, balancers, threads)

@@ -1,9 +1,9 @@
 from trimtab.studies.needs import Balancers, LoadsTrace, Need, Threads
-from trimtab.studies.replay.options import Replay
+from trimtab.studies.replay.options import ReplayOptions
 from trimtab.studies.study import Study
 
 
-def _needs(options: Replay) -> dict[str, Need]:
+def _needs(options: ReplayOptions) -> dict[str, Need]:
     return {
         "balancers": Balancers(options.strategies),
         "trace": LoadsTrace(options.trace, options.format),
@@ -13,7 +13,7 @@ def _needs(options: Replay) -> dict[str, Need]:
 
 STUDY = Study(
     name="replay",
-    options=Replay,
+    options=ReplayOptions,
     needs=_needs,
     description="Load-balancing traces to replay, by name.",
     rule="replay_trace",

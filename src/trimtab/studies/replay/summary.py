@@ -54,7 +54,7 @@ class Evidence(TypedDict):
     is_shown: bool  # the whole interval is above 1
 
 
-class Summary(TypedDict):
+class ReplaySummary(TypedDict):
     unit: str
     is_cluster: bool
     may_be_charm: bool
@@ -93,8 +93,8 @@ def labels_of(setting: Total | Overtaking) -> Labels:
     return setting["strategy"], setting["period"], setting["budget"]
 
 
-def summary_of(result: Result) -> Summary:
+def summary_of(result: Result) -> ReplaySummary:
     summary = _IN_RELEASE_1 | result.summary
     if "is_cluster" not in summary:  # release 1 wrote none, and measured only a cluster's loads in cores
         summary["is_cluster"] = summary["unit"] == "cores"
-    return cast(Summary, summary)
+    return cast(ReplaySummary, summary)

@@ -8,24 +8,24 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from trimtab.analysis.placements.causal import PhaseRow, Replayer, Setting, Step
+from trimtab.analysis.placements.grid import Grid
+from trimtab.analysis.placements.known_loads import balance_phase, problem_of
+from trimtab.analysis.placements.notes import coverage_note
+from trimtab.analysis.placements.traffic import TimeByByteCost
 from trimtab.balancers.balancer import Balancer, built_in
 from trimtab.balancers.limits import Limits
 from trimtab.balancers.names import NONE
 from trimtab.model.arrays import Floats
 from trimtab.model.loads import Costs, Loads
 from trimtab.model.result import Result
-from trimtab.studies.balance.known_loads import balance_phase, problem_of
-from trimtab.studies.balance.notes import coverage_note
-from trimtab.studies.balance.traffic import TimeByByteCost
 from trimtab.studies.replay.byte_costs import overtaking
-from trimtab.studies.replay.causal import PhaseRow, Replayer, Setting, Step
 from trimtab.studies.replay.charm import charm_options
-from trimtab.studies.replay.choice import Choice, choose
-from trimtab.studies.replay.grid import Grid
+from trimtab.studies.replay.choice import SettingChoice, choose
 from trimtab.studies.replay.held_out import Unrest
 from trimtab.studies.replay.notes import flaws_of_settings, gap_note
 from trimtab.studies.replay.persistence import Persistence, persistence
-from trimtab.studies.replay.summary import SETTING, Labels, Summary, Total
+from trimtab.studies.replay.summary import SETTING, Labels, ReplaySummary, Total
 
 
 def settings_of(study: Grid, balancers: Sequence[Balancer], threads: int = 1) -> list[Setting]:
@@ -92,7 +92,7 @@ def replay(loads: Loads, settings: Sequence[Setting], migration_cost: float = 0.
     totals = with_unbalanced.iloc[: by_setting.ngroups].copy()
     times = _times(replayed)
     choice = choose(with_unbalanced, times, replayed.unrest)
-    summary = Summary(
+    summary = ReplaySummary(
         unit=loads.unit,
         is_cluster=loads.is_cluster,
         may_be_charm=loads.may_be_charm,
@@ -144,7 +144,7 @@ def _times(replayed: _Pass) -> Floats:
     return np.array(list(by_labels.values()))
 
 
-def _recommended_charm(choice: Choice, totals: pd.DataFrame, times: Floats, unrest: Unrest) -> Total | None:
+def _recommended_charm(choice: SettingChoice, totals: pd.DataFrame, times: Floats, unrest: Unrest) -> Total | None:
     if not choice.recommended["charm_options"]:
         choice = choose(totals[(totals["charm_options"] != "") | (totals["strategy"] == NONE)], times, unrest)
     return None if choice.recommended["strategy"] == NONE else choice.recommended

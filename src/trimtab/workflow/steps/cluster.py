@@ -6,24 +6,24 @@ from contextlib import contextmanager
 
 import pandas as pd
 
+from trimtab.analysis.cluster.anomalies import anomalies
+from trimtab.analysis.cluster.parts import analyse_part, merge, specs_of
+from trimtab.analysis.cluster.phases import cluster_loads
+from trimtab.analysis.cluster.windows import Windows
+from trimtab.analysis.placements.causal import Setting
+from trimtab.analysis.placements.costs import with_costs
 from trimtab.execute import Inputs
-from trimtab.folders import staged
 from trimtab.model.result import Result
 from trimtab.readers import alibaba
 from trimtab.readers.alibaba.conversion import convert_alibaba
 from trimtab.readers.alibaba.converted import is_converted, open_converted
-from trimtab.readers.results import read_result, write_result
+from trimtab.storage.folders import staged
+from trimtab.storage.results import read_result, write_result
 from trimtab.studies import needs
-from trimtab.studies.balance.costs import with_costs
-from trimtab.studies.cluster.anomalies import anomalies
 from trimtab.studies.cluster.options import Alibaba
-from trimtab.studies.cluster.parts import analyse_part, merge, specs_of
-from trimtab.studies.cluster.phases import cluster_loads
-from trimtab.studies.cluster.windows import Windows
-from trimtab.studies.replay.causal import Setting
 from trimtab.studies.replay.totals import known_loads, replay, settings_of
-from trimtab.workflow.jobs import Job, Request
-from trimtab.workflow.provenance import Ledger
+from trimtab.workflow.freshness.provenance import Ledger
+from trimtab.workflow.jobs import Request, WorkflowJob
 from trimtab.workflow.steps.studies import places_of
 
 
@@ -38,16 +38,16 @@ def conversion(request: Request, ledger: Ledger) -> None:
             convert_alibaba(trace, stage, options.machine_memory_bytes)
 
 
-def _opened(job: Job) -> tuple[Alibaba, Windows]:
+def _opened(job: WorkflowJob) -> tuple[Alibaba, Windows]:
     options = Alibaba.model_validate(job.settings)
     return options, Windows(open_converted(job.upstream[0]), options)
 
 
-def _parts(job: Job) -> list[Result]:
+def _parts(job: WorkflowJob) -> list[Result]:
     return [read_result(folder) for folder in job.upstream[1:]]
 
 
-def _write_part(job: Job, name: str, table: pd.DataFrame) -> None:
+def _write_part(job: WorkflowJob, name: str, table: pd.DataFrame) -> None:
     """A range that lies outside the trace has no table."""
     write_result(Result("cluster-part", {name: table} if len(table.columns) else {}), job.output)
 

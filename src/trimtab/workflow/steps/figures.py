@@ -1,11 +1,11 @@
 """The job that draws a result's chapter."""
 
-from trimtab.folders import staged
 from trimtab.publish import chapter_of
-from trimtab.readers.results import read_result
-from trimtab.report.chapter import write_chapter
+from trimtab.report.page.chapter import write_chapter
+from trimtab.storage.folders import staged
+from trimtab.storage.results import read_result
+from trimtab.workflow.freshness.provenance import Ledger
 from trimtab.workflow.jobs import Request
-from trimtab.workflow.provenance import Ledger
 
 
 def chapter(request: Request, ledger: Ledger) -> None:

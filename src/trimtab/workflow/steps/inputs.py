@@ -3,12 +3,12 @@
 from pydantic import TypeAdapter
 
 from trimtab.errors import InputError
-from trimtab.folders import staged
-from trimtab.options import Download
-from trimtab.workflow import console
+from trimtab.storage.folders import staged
+from trimtab.support.options import Download
+from trimtab.workflow.console import messages as console
+from trimtab.workflow.freshness.provenance import Ledger
+from trimtab.workflow.freshness.records import is_measuring_forbidden, title_of, wanted_by
 from trimtab.workflow.jobs import Request
-from trimtab.workflow.provenance import Ledger
-from trimtab.workflow.records import is_measuring_forbidden, title_of, wanted_by
 
 
 def download(request: Request, ledger: Ledger) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import pandas as pd
 
 from trimtab.model.result import Result
-from trimtab.report.marks import synthetic_mark
+from trimtab.report.figures.marks import synthetic_mark
 
 _BASES = {
     "estimated": "Estimated, not counted",

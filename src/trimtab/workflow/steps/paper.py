@@ -11,17 +11,17 @@ from trimtab.balancers.balancer import built_in
 from trimtab.balancers.names import built_in_names
 from trimtab.config.figures import Figure, Member, PaperSettings
 from trimtab.errors import InputError
-from trimtab.folders import staged
-from trimtab.readers.results import read_result, write_csv
-from trimtab.report.data import Named, rows_of, typed_parts
-from trimtab.report.declared import PLOT, DeclaredTable
-from trimtab.report.labels import Renamer
-from trimtab.report.marks import joined
-from trimtab.report.paper import write_declared, write_figure, write_table
+from trimtab.report.figures.marks import joined
+from trimtab.report.paper.data import NamedResult, rows_of, typed_parts
+from trimtab.report.paper.declared import PLOT, DeclaredTable
+from trimtab.report.paper.files import write_declared, write_figure, write_table
+from trimtab.report.paper.labels import Renamer
+from trimtab.storage.folders import staged
+from trimtab.storage.results import read_result, write_csv
 from trimtab.studies import study_named
-from trimtab.users_code import modules_under
-from trimtab.workflow.jobs import Job, Request
-from trimtab.workflow.provenance import Ledger
+from trimtab.support.users_code import modules_under
+from trimtab.workflow.freshness.provenance import Ledger
+from trimtab.workflow.jobs import Request, WorkflowJob
 from trimtab.workflow.steps.marks import marks_of
 from trimtab.workflow.steps.scripts import write_scripted
 
@@ -56,7 +56,7 @@ def paper_table(request: Request, ledger: Ledger) -> None:
 
 
 @contextmanager
-def _stem_of(job: Job, key: str) -> Iterator[Path]:
+def _stem_of(job: WorkflowJob, key: str) -> Iterator[Path]:
     with staged(job.output) as stage:
         try:
             yield stage / job.output.name
@@ -64,7 +64,7 @@ def _stem_of(job: Job, key: str) -> Iterator[Path]:
             raise InputError(f"{key}.{job.name}: {error}") from None
 
 
-def _named(members: Sequence[Member], folders: Sequence[Path]) -> list[Named]:
+def _named(members: Sequence[Member], folders: Sequence[Path]) -> list[NamedResult]:
     """Results go by their names, or by `study/name` where two studies of different kinds share one."""
     references = [f"{member.key}/{member.name}" for member in members]
     are_distinct = len({member.name for member in members}) == len(members)
@@ -73,11 +73,11 @@ def _named(members: Sequence[Member], folders: Sequence[Path]) -> list[Named]:
     for member, reference, parts, folder in zip(members, references, all_parts, folders, strict=True):
         prefix = "" if are_distinct else f"{member.key}/"
         labels = {"study": prefix + member.study, "result": prefix + member.name, **parts}
-        named.append(Named(reference, read_result(folder), labels))
+        named.append(NamedResult(reference, read_result(folder), labels))
     return named
 
 
-def _mark(results: Sequence[Named], rows: pd.DataFrame, shown: Sequence[str]) -> str:
+def _mark(results: Sequence[NamedResult], rows: pd.DataFrame, shown: Sequence[str]) -> str:
     marks = []
     for named in results:
         own = rows[rows["result"] == named.labels["result"]]
@@ -86,8 +86,8 @@ def _mark(results: Sequence[Named], rows: pd.DataFrame, shown: Sequence[str]) ->
     return joined(marks)
 
 
-def write_plot(figure: Figure, results: Sequence[Named], name: str, stem: Path) -> None:
-    from trimtab.report.plot import draw_plot, plot_of  # seaborn takes a second to import
+def write_plot(figure: Figure, results: Sequence[NamedResult], name: str, stem: Path) -> None:
+    from trimtab.report.paper.plot import draw_plot, plot_of  # seaborn takes a second to import
 
     rows = rows_of(figure, results)
     plot = plot_of(figure, rows)

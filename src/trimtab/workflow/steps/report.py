@@ -3,18 +3,18 @@
 import tempfile
 from pathlib import Path
 
-from trimtab.checksums import Checksums
 from trimtab.config.root import Config
-from trimtab.report.exhibits import ENTRY, PageEntry
-from trimtab.report.page import write_page
+from trimtab.report.page.exhibits import ENTRY, PageEntry
+from trimtab.report.page.html import write_page
+from trimtab.storage.checksums import Checksums
+from trimtab.workflow.archive.manifest import Manifest, build_manifest, read_manifest
+from trimtab.workflow.freshness.provenance import Ledger
 from trimtab.workflow.graph import jobs_of
-from trimtab.workflow.jobs import Job, Request
+from trimtab.workflow.jobs import Request, WorkflowJob
 from trimtab.workflow.layout import portable
-from trimtab.workflow.manifest import Manifest, build_manifest, read_manifest
-from trimtab.workflow.provenance import Ledger
 
 
-def _write_page(page_job: Job, content: Manifest, folder: Path) -> list[str]:
+def _write_page(page_job: WorkflowJob, content: Manifest, folder: Path) -> list[str]:
     shown = page_job.upstream[1:]
     declared = [PageEntry.read(output) for output in shown if (output / ENTRY).exists()]
     chapters = [output for output in shown if not (output / ENTRY).exists()]

@@ -12,13 +12,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from trimtab.errors import InputError
-from trimtab.readers.results import write_csv
-from trimtab.report.data import Named, nearest
-from trimtab.report.declared import Declared
-from trimtab.report.labels import Renamer
-from trimtab.report.marks import joined
-from trimtab.report.paper import put_in_words, write_figure
-from trimtab.users_code import blamed, run_file
+from trimtab.report.figures.marks import joined
+from trimtab.report.paper.data import NamedResult, nearest
+from trimtab.report.paper.declared import Declared
+from trimtab.report.paper.files import put_in_words, write_figure
+from trimtab.report.paper.labels import Renamer
+from trimtab.storage.results import write_csv
+from trimtab.support.users_code import run_file, user_code_errors
 from trimtab.workflow.steps.marks import marks_of
 
 
@@ -37,7 +37,7 @@ class _Watched(dict[str, Any]):
         return self[key] if key in self else default  # noqa: SIM401, as that is this method
 
 
-def write_scripted(declared: Declared, file: Path, results: Sequence[Named], name: str, stem: Path) -> None:
+def write_scripted(declared: Declared, file: Path, results: Sequence[NamedResult], name: str, stem: Path) -> None:
     function = _function_in(file, str(declared.script).rpartition(":")[2])
 
     def draw(figure: Figure, renamed: Renamer) -> str:
@@ -50,9 +50,9 @@ def write_scripted(declared: Declared, file: Path, results: Sequence[Named], nam
             named.reference: replace(copy, tables=tables, summary=summary)
             for named, copy, (tables, summary) in zip(results, copies, watched, strict=True)
         }
-        with blamed("script: it raised"):
+        with user_code_errors("script: it raised"):
             rows = function(given, figure)
-        with blamed(f"script: drawing the figure of {file.name} raised"):
+        with user_code_errors(f"script: drawing the figure of {file.name} raised"):
             figure.draw_without_rendering()  # a fault in its mathematics shows only now
         if not figure.axes:
             raise InputError(f"script: {declared.script} drew nothing on the figure that it was given")
@@ -65,7 +65,7 @@ def write_scripted(declared: Declared, file: Path, results: Sequence[Named], nam
     write_figure(declared, draw, name, stem)
 
 
-def _marks(named: Named, tables: _Watched, summary: _Watched) -> list[str]:
+def _marks(named: NamedResult, tables: _Watched, summary: _Watched) -> list[str]:
     result = named.result
     marks = marks_of(result, pd.DataFrame(), sorted(summary.asked))
     for name in sorted(tables.asked & set(result.tables)):
@@ -74,7 +74,7 @@ def _marks(named: Named, tables: _Watched, summary: _Watched) -> list[str]:
 
 
 def _function_in(file: Path, name: str) -> Callable[..., object]:
-    with blamed(f"script: {file.name} cannot be loaded: it raised"):
+    with user_code_errors(f"script: {file.name} cannot be loaded: it raised"):
         module = run_file(file)
     functions = {other: value for other, value in vars(module).items() if callable(value)}
     if name not in functions:

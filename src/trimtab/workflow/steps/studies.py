@@ -5,10 +5,10 @@ from pathlib import Path
 
 from trimtab.execute import Places, execute
 from trimtab.measure.receipts import Receipt
-from trimtab.readers.results import write_result
+from trimtab.storage.results import write_result
 from trimtab.studies import all_studies, study_named
+from trimtab.workflow.freshness.provenance import Ledger
 from trimtab.workflow.jobs import Request
-from trimtab.workflow.provenance import Ledger
 
 
 def places_of(request: Request, ledger: Ledger) -> Places:

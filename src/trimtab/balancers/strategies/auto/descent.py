@@ -7,8 +7,8 @@ import numpy as np
 
 from trimtab.balancers.memory import SLACK
 from trimtab.balancers.strategies.auto.outlook import Outlook, soft_maximum
-from trimtab.jit import hot_loop, lean
 from trimtab.model.arrays import Floats, Ints
+from trimtab.support.jit import hot_loop, lean
 
 NOBODY = -1
 GIVEN_SAMPLE = 16

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from trimtab.balancers.strategies.trim.instance import HOMELESS, Instance
-from trimtab.jit import hot_loop
 from trimtab.model.arrays import Floats, Ints
+from trimtab.support.jit import hot_loop
 
 MOST_OBJECTS = 24
 """With more objects than this, the effort nearly always runs out before the search ends."""
@@ -17,7 +17,7 @@ EFFORT_PER_CALL = 5_000
 """The search returns to Python this often, so that a long one can change to compiled code. Results are the same."""
 
 
-class Outcome(Enum):
+class SearchOutcome(Enum):
     FOUND = auto()
     IMPOSSIBLE = auto()
     GAVE_UP = auto()
@@ -33,7 +33,7 @@ class _Path(NamedTuple):
     expected: Floats  # the same, plus its residents that are still to be placed
 
 
-def exhaust(instance: Instance, target: float, budget: int, effort: int) -> tuple[Ints, Outcome]:
+def exhaust(instance: Instance, target: float, budget: int, effort: int) -> tuple[Ints, SearchOutcome]:
     """A placement within both limits, if the outcome is FOUND."""
     count = len(instance.home)
     path = _Path(
@@ -48,10 +48,10 @@ def exhaust(instance: Instance, target: float, budget: int, effort: int) -> tupl
         item, spent = _walk(instance, path, item, target, budget, min(effort, EFFORT_PER_CALL))
         effort -= spent
         if item == count:
-            return path.place, Outcome.FOUND
+            return path.place, SearchOutcome.FOUND
         if item < 0:
-            return path.place, Outcome.IMPOSSIBLE
-    return path.place, Outcome.GAVE_UP
+            return path.place, SearchOutcome.IMPOSSIBLE
+    return path.place, SearchOutcome.GAVE_UP
 
 
 @hot_loop

@@ -9,8 +9,8 @@ import heapq
 import numpy as np
 
 from trimtab.balancers.strategies.trim.instance import Instance
-from trimtab.jit import kernel
 from trimtab.model.arrays import Floats, Ints
+from trimtab.support.jit import kernel
 
 ROUNDS = 48
 """Each round exchanges objects for smaller ones, so the rounds end by themselves. This only caps their time."""

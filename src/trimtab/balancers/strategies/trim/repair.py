@@ -20,8 +20,8 @@ from trimtab.balancers.strategies.trim.sampling import (
     set_member,
     unlink,
 )
-from trimtab.jit import hot_loop, kernel
 from trimtab.model.arrays import Floats, Ints
+from trimtab.support.jit import hot_loop, kernel
 
 # The samples keep a step's cost the same on a problem of any size. Larger ones give better steps, but fewer.
 OWN_SAMPLE = 24

@@ -1,7 +1,7 @@
 """Random numbers, and the sets and lists that the local search draws its samples from."""
 
-from trimtab.jit import inlined, kernel
 from trimtab.model.arrays import Ints
+from trimtab.support.jit import inlined, kernel
 
 NONE = -1
 """No object: the end of a list, or the position of one that is not in a set."""

@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from trimtab.balancers.bounds import ROUNDING, Bounds
-from trimtab.balancers.strategies.trim.exhaust import MOST_OBJECTS, Outcome, exhaust
+from trimtab.balancers.strategies.trim.exhaust import MOST_OBJECTS, SearchOutcome, exhaust
 from trimtab.balancers.strategies.trim.greedy import placed_anew, relabelled, with_homes_kept
 from trimtab.balancers.strategies.trim.instance import Instance, Reduction, Scored
 from trimtab.balancers.strategies.trim.pack import pack
@@ -185,9 +185,9 @@ class Targets:
         """A placement within both limits, if one is found."""
         if self.count <= MOST_OBJECTS:
             place, outcome = exhaust(self.instance, target, budget, self.exhaust_effort)
-            if outcome is Outcome.FOUND:
+            if outcome is SearchOutcome.FOUND:
                 return self.instance.scored(place)
-            if outcome is Outcome.IMPOSSIBLE:
+            if outcome is SearchOutcome.IMPOSSIBLE:
                 return None
         place, is_mended = repair(self.instance, start.place, target, budget, effort)
         return self.instance.scored(place) if is_mended else None

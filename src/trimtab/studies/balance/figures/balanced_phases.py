@@ -5,12 +5,12 @@ known in advance. No balancer can go below the bound.
 import pandas as pd
 from matplotlib.figure import Figure
 
+from trimtab.analysis.placements.figure_parts import draw_max_times, replayed_mark
+from trimtab.analysis.placements.stored import with_times
 from trimtab.balancers.names import BOUND, RECORDED
 from trimtab.model.result import Result
-from trimtab.report import parts
-from trimtab.report.figure import FigureKind
-from trimtab.studies.balance.figures._shared import draw_max_times, replayed_mark
-from trimtab.studies.balance.stored import with_times
+from trimtab.report.figures import parts
+from trimtab.report.figures.kind import FigureKind
 
 
 def _rows(result: Result) -> pd.DataFrame:

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from trimtab.model.result import Result
-from trimtab.report import parts, style
-from trimtab.report.figure import FigureKind
+from trimtab.report.figures import parts, style
+from trimtab.report.figures.kind import FigureKind
 
 _MOST_TICKS = 6
 _TURBO_STEP = 0.2  # how far turbo stands beyond the highest pinned frequency, as a share of that

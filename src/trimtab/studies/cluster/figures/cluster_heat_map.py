@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from trimtab.model.result import Result
-from trimtab.report import parts
-from trimtab.report.figure import FigureKind
+from trimtab.report.figures import parts
+from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.cluster.figures._shared import HOUR_S, TIME_LABEL
 
 _MOST_COLUMNS = 500

@@ -5,10 +5,9 @@ its machine's load at the time.
 import pandas as pd
 from matplotlib.figure import Figure
 
-from trimtab import palette
 from trimtab.model.result import Result
-from trimtab.report import parts
-from trimtab.report.figure import FigureKind
+from trimtab.report.figures import palette, parts
+from trimtab.report.figures.kind import FigureKind
 
 _MOST_VECTOR_POINTS = 2000
 

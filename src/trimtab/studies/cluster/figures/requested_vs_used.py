@@ -3,10 +3,9 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from trimtab import palette
 from trimtab.model.result import Result
-from trimtab.report import parts
-from trimtab.report.figure import FigureKind
+from trimtab.report.figures import palette, parts
+from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.cluster.figures._shared import SERIES_COLOURS
 
 

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from trimtab.model.result import Result
-from trimtab.report import parts, style
-from trimtab.report.figure import FigureKind
+from trimtab.report.figures import parts, style
+from trimtab.report.figures.kind import FigureKind
 from trimtab.report.words import count
 from trimtab.studies.compare.summary import scaling_of
 

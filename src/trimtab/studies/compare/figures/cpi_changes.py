@@ -6,11 +6,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from trimtab import palette
 from trimtab.model.result import Result
-from trimtab.report import parts, style
-from trimtab.report.figure import FigureKind, Pick
-from trimtab.report.short_names import short_names
+from trimtab.report.figures import palette, parts, style
+from trimtab.report.figures.kind import FigureKind, Pick
+from trimtab.report.figures.short_names import short_names
 from trimtab.studies.compare.programs.advice import row_names, workloads
 from trimtab.studies.compare.programs.metrics import METRICS
 from trimtab.studies.compare.programs.summary import summary_of

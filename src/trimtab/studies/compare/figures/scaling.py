@@ -9,10 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
-from trimtab import palette
 from trimtab.model.result import Result
-from trimtab.report import parts, style
-from trimtab.report.figure import FigureKind
+from trimtab.report.figures import palette, parts, style
+from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.compare.scaling import EFFICIENCIES, FROM_A_REPLAY
 from trimtab.studies.compare.summary import scaling_of
 

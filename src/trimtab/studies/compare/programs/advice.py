@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from trimtab.analysis.counts.names import group_names
+from trimtab.analysis.counts.words import level_in_words
+from trimtab.analysis.stats.margins import Effect
 from trimtab.studies.compare.programs.matching import LEVEL
 from trimtab.studies.compare.programs.metrics import METRICS, Metric, Role
-from trimtab.studies.cpi.margins import Effect
-from trimtab.studies.cpi.names import group_names
-from trimtab.studies.cpi.words import level_in_words
 
 MATERIAL = 0.2
 """A part explains a change in time if it makes up this share of it, on a log scale."""
@@ -51,7 +51,7 @@ class Workload:
 
 
 @dataclass(frozen=True)
-class Explanation:
+class ChangeExplanation:
     causes: list[Move]  # the largest first
     against: list[Move]  # parts that moved the other way
     explained: float  # the share of the change that the two lists make up
@@ -85,7 +85,7 @@ def _weight(workload: Workload) -> tuple[float, bool]:
     return largest, workload.has_interval
 
 
-def explain(time: Move, parts: Sequence[Move]) -> Explanation:
+def explain(time: Move, parts: Sequence[Move]) -> ChangeExplanation:
     """Time x 1.21 from instructions x 1.1 and CPI x 1.1 gives each a share of a half."""
 
     def share(part: Move) -> float:
@@ -94,4 +94,4 @@ def explain(time: Move, parts: Sequence[Move]) -> Explanation:
     shown = sorted((part for part in parts if part.significant), key=share, reverse=True)
     causes = [part for part in shown if share(part) >= MATERIAL]
     against = [part for part in shown if share(part) <= -MATERIAL]
-    return Explanation(causes, against, sum(map(share, [*causes, *against])))
+    return ChangeExplanation(causes, against, sum(map(share, [*causes, *against])))

@@ -6,15 +6,15 @@ from typing import TypedDict
 import numpy as np
 import pandas as pd
 
+from trimtab.analysis.stats.margins import ratio_of_means, stand_out
 from trimtab.errors import InputError
 from trimtab.model.lookalikes import lookalike_warnings
 from trimtab.model.result import Result
-from trimtab.names import listed
 from trimtab.studies.compare.groups import group_of
 from trimtab.studies.compare.programs.matching import Side, differences, label_names, labels_to_match, side_of
 from trimtab.studies.compare.programs.metrics import METRICS, comparable, measures
-from trimtab.studies.compare.programs.summary import Summary
-from trimtab.studies.cpi.margins import ratio_of_means, stand_out
+from trimtab.studies.compare.programs.summary import ProgramsSummary
+from trimtab.support.names import listed
 
 _MEASURE_APART = "Studies with equal settings share their runs; to measure each anew, give each its own `series`"
 
@@ -50,7 +50,7 @@ def compare_programs(results: Mapping[str, Result], groups: Sequence[str]) -> Re
     unmatched = [row for after in others for row in _unmatched(before, after)]
     if unmatched:
         tables["unmatched"] = pd.DataFrame(unmatched)
-    summary = Summary(
+    summary = ProgramsSummary(
         before=before.name,
         labels=[_column_of(name) for name in names if name != "workload"],
         differences=[difference for after in others for difference in differences(before, after)],

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from trimtab.analysis.counts.words import BY_CHANCE, interval, percent, with_terms_explained
 from trimtab.model.result import Result
-from trimtab.report.section import Section, columns
+from trimtab.report.section import Findings, columns
 from trimtab.report.words import count, listing
 from trimtab.studies.compare.programs.advice import MATERIAL, Move, Workload, explain, row_names, workloads
 from trimtab.studies.compare.programs.matching import LEVEL
-from trimtab.studies.compare.programs.summary import Difference, Summary
-from trimtab.studies.cpi.words import BY_CHANCE, interval, percent, with_terms_explained
+from trimtab.studies.compare.programs.summary import Difference, ProgramsSummary
 
 MOST_TOLD = 6
 _METHOD = [
@@ -26,7 +26,7 @@ _ONE_SITTING = (
 )
 
 
-def programs_section(result: Result, summary: Summary) -> Section:
+def programs_section(result: Result, summary: ProgramsSummary) -> Findings:
     changes = result.tables["changes"]
     unmatched = result.tables.get("unmatched")
     whole = pd.concat([changes, unmatched])
@@ -43,7 +43,7 @@ def programs_section(result: Result, summary: Summary) -> Section:
     table = _table(changes.assign(workload=row_names(changes, summary["labels"], whole)))
     caveats = [] if summary["repeats_are_results"] else [_ONE_SITTING]
     findings = with_terms_explained(sentences)
-    return Section("Before and after", findings, {"After over before": table}, list(_METHOD), caveats)
+    return Findings("Before and after", findings, {"After over before": table}, list(_METHOD), caveats)
 
 
 def _overview(found: Sequence[Workload], before: str) -> str:

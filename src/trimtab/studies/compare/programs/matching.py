@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from trimtab.analysis.counts.groups import DEFAULT_GROUPING
+from trimtab.analysis.counts.runs import in_sweep, is_disturbed, level_of, texts
 from trimtab.errors import InputError
 from trimtab.model.result import Result
 from trimtab.studies.compare.programs.metrics import measures
 from trimtab.studies.compare.programs.summary import Difference
-from trimtab.studies.cpi.groups import DEFAULT_GROUPING
-from trimtab.studies.cpi.runs import in_sweep, is_disturbed, level_of, texts
 from trimtab.studies.cpi.summary import summary_of
 
 LEVEL = "clock_level"

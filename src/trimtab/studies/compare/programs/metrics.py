@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import pandas as pd
 
-from trimtab.studies.cpi.runs import numbers
+from trimtab.analysis.counts.runs import numbers
 
 Role = Literal["time", "outcome", "part", "other"]
 """Time and the other outcomes are what a user cares for. Parts multiply to give time."""

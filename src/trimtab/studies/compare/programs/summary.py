@@ -14,12 +14,12 @@ class Difference(TypedDict):
     after: str
 
 
-class Summary(TypedDict):
+class ProgramsSummary(TypedDict):
     before: str  # the result, or the group of results, that the others are compared with
     labels: list[str]  # the columns that tell one workload's rows apart
     differences: list[Difference]
     repeats_are_results: bool
 
 
-def summary_of(result: Result) -> Summary | None:
-    return cast(Summary, result.summary) if "changes" in result.tables else None
+def summary_of(result: Result) -> ProgramsSummary | None:
+    return cast(ProgramsSummary, result.summary) if "changes" in result.tables else None

@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from trimtab import palette
+from trimtab.analysis.counts.names import group_names
+from trimtab.analysis.counts.words import CPI_NAMES
 from trimtab.model.result import Result
-from trimtab.report import parts, style
-from trimtab.report.short_names import short_names
-from trimtab.studies.cpi.names import group_names
-from trimtab.studies.cpi.words import CPI_NAMES
+from trimtab.report.figures import palette, parts, style
+from trimtab.report.figures.short_names import short_names
 
 METRIC_COLOURS = {CPI_NAMES["cpi"]: palette.BLUE, CPI_NAMES["ref_cpi"]: palette.RED}
 METRIC_MARKERS = {CPI_NAMES["cpi"]: "o", CPI_NAMES["ref_cpi"]: "s"}

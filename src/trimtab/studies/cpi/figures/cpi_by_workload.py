@@ -7,9 +7,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from trimtab.model.result import Result
-from trimtab.names import natural_key
-from trimtab.report import parts, style
-from trimtab.report.figure import FigureKind
+from trimtab.report.figures import parts, style
+from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.cpi.figures._shared import (
     CPI_LABEL,
     METRIC_COLOURS,
@@ -18,6 +17,7 @@ from trimtab.studies.cpi.figures._shared import (
     group_labels,
     row_per_metric,
 )
+from trimtab.support.names import natural_key
 
 _MOST_GROUPS_FOR_A_ROW_EACH = 30
 _SHIFTS_IN_ROW = (-0.17, 0.17)

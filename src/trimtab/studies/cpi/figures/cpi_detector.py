@@ -5,12 +5,12 @@ frequency, the baseline, so false alarms there are what noise alone gives. Short
 import pandas as pd
 from matplotlib.figure import Figure
 
+from trimtab.analysis.counts.words import CPI_NAMES
 from trimtab.model.result import Result
-from trimtab.report import parts
-from trimtab.report.figure import FigureKind
-from trimtab.studies.cpi.alarm_rates import overall_rates
+from trimtab.report.figures import parts
+from trimtab.report.figures.kind import FigureKind
+from trimtab.studies.cpi.experiments.alarm_rates import overall_rates
 from trimtab.studies.cpi.figures._shared import METRIC_COLOURS, basis_mark, percentage_bars
-from trimtab.studies.cpi.words import CPI_NAMES
 
 _FALSE_ALARMS = "False alarms on a clock change"
 _MISSED = "Missed interference"

@@ -8,15 +8,14 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from trimtab import palette
+from trimtab.analysis.counts.names import group_names
 from trimtab.model.counts import UNPINNED
 from trimtab.model.result import Result
-from trimtab.names import natural_key
-from trimtab.report import parts, style
-from trimtab.report.figure import FigureKind, Pick
-from trimtab.report.overview import first_few
+from trimtab.report.figures import palette, parts, style
+from trimtab.report.figures.kind import FigureKind, Pick
+from trimtab.report.figures.overview import first_few
 from trimtab.studies.cpi.figures._shared import group_labels
-from trimtab.studies.cpi.names import group_names
+from trimtab.support.names import natural_key
 
 _SERIES = {
     "time": ("time", palette.RED, "s"),

@@ -5,10 +5,9 @@ Cycles and instructions are then counted in one group, or apart. Without multipl
 import pandas as pd
 from matplotlib.figure import Figure
 
-from trimtab import palette
 from trimtab.model.result import Result
-from trimtab.report import parts
-from trimtab.report.figure import FigureKind
+from trimtab.report.figures import palette, parts
+from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.cpi.figures._shared import basis_mark, percentage_bars
 
 _COLOURS = {"alone": palette.GREY, "grouped": palette.GREEN, "ungrouped": palette.PURPLE}

@@ -5,12 +5,11 @@ shorten. Near 0, watch cycles CPI; near 1, watch ref-cycles CPI.
 import pandas as pd
 from matplotlib.figure import Figure
 
-from trimtab import palette
+from trimtab.analysis.counts.names import group_names
 from trimtab.model.result import Result
-from trimtab.report import parts, style
-from trimtab.report.figure import FigureKind
+from trimtab.report.figures import palette, parts, style
+from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.cpi.figures._shared import basis_mark, without_repeats
-from trimtab.studies.cpi.names import group_names
 
 _MOST_SERIES = 6  # each has a marker of its own
 _MOST_SLOPES_FOR_A_ROW_EACH = 30

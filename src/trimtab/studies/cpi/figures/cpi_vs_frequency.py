@@ -10,11 +10,10 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from trimtab import palette
+from trimtab.analysis.counts.runs import best_known_ghz, is_disturbed, usable
 from trimtab.model.result import Result
-from trimtab.names import natural_key
-from trimtab.report import parts, style
-from trimtab.report.figure import FigureKind, Pick
+from trimtab.report.figures import palette, parts, style
+from trimtab.report.figures.kind import FigureKind, Pick
 from trimtab.studies.cpi.figures._shared import (
     CPI_LABEL,
     METRIC_COLOURS,
@@ -23,8 +22,8 @@ from trimtab.studies.cpi.figures._shared import (
     group_labels,
     row_per_metric,
 )
-from trimtab.studies.cpi.runs import best_known_ghz, is_disturbed, usable
-from trimtab.studies.cpi.slopes import log_slope
+from trimtab.studies.cpi.verdict.slopes import log_slope
+from trimtab.support.names import natural_key
 
 
 class _Grid(NamedTuple):

@@ -7,17 +7,17 @@ from typing import Literal, TypedDict
 import numpy as np
 
 from trimtab.model.arrays import Flags, Floats, Ints
-from trimtab.model.series import Mark, Series, floats, is_mostly_multiplexed
+from trimtab.model.series import CountSeries, Mark, floats, is_mostly_multiplexed
 from trimtab.studies.cpi.production.clock import (
-    Choice,
     Following,
     Grounds,
     Metric,
+    MetricChoice,
     choose,
     following,
     rough_stall_share,
 )
-from trimtab.studies.cpi.production.episodes import Limit, episodes, limit, lowered, ordinary, rough_limit
+from trimtab.studies.cpi.production.episodes import AlertLimit, episodes, limit, lowered, ordinary, rough_limit
 from trimtab.studies.cpi.production.marks import counts_of_cycles
 
 MIN_INTERVALS = 20
@@ -59,13 +59,13 @@ class EpisodeRow(TypedDict):
 
 @dataclass(frozen=True)
 class _Judgement:
-    choice: Choice
+    choice: MetricChoice
     fit: Following
     values: Floats
-    limit: Limit
+    limit: AlertLimit
 
 
-def alert(series: Series, marks: Ints) -> tuple[AlertRow, list[EpisodeRow]]:
+def alert(series: CountSeries, marks: Ints) -> tuple[AlertRow, list[EpisodeRow]]:
     rows = series.rows[marks == Mark.NONE]
     names = counts_of_cycles(series)
     logs = [np.log(floats(rows[name]) / floats(rows["instructions"])) for name in names]
@@ -133,7 +133,7 @@ def _learn(cpi: Floats, clock: Floats, quiet: Flags) -> _Judgement:
     by_clock = float(((fit.stall_share - choice.weight) * ends).max())
     exact = limit(values[quiet], (cpi - fit.stall_share * clock)[quiet], by_clock)
     # The threshold that is applied is the one that is told.
-    return _Judgement(choice, fit, values, Limit(exact.typical, math.log(_from_log(exact.threshold))))
+    return _Judgement(choice, fit, values, AlertLimit(exact.typical, math.log(_from_log(exact.threshold))))
 
 
 def _from_log(threshold: float) -> float:

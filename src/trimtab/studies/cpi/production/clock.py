@@ -10,10 +10,10 @@ from typing import Literal
 
 import numpy as np
 
+from trimtab.analysis.counts.cpi2 import OUTLIERS_IN_AN_ANOMALY
+from trimtab.analysis.stats.margins import margin
 from trimtab.model.arrays import Floats
-from trimtab.studies.cpi.cpi2 import OUTLIERS_IN_AN_ANOMALY
-from trimtab.studies.cpi.margins import margin
-from trimtab.studies.cpi.verdicts import EVEN_SLOPE, STEADY
+from trimtab.studies.cpi.verdict.verdicts import EVEN_SLOPE, STEADY
 
 Metric = Literal["cycles", "ref-cycles", "blend"]
 Grounds = Literal["shown", "unsure", "steady clock", "one CPI", "too few intervals"]
@@ -39,7 +39,7 @@ class Following:
 
 
 @dataclass(frozen=True)
-class Choice:
+class MetricChoice:
     metric: Metric
     weight: float
     grounds: Grounds
@@ -87,13 +87,13 @@ def neighbour_correlation(values: Floats) -> float:
     return max(float(deviations[1:] @ deviations[:-1] / squares), 0.0) if squares else 0.0
 
 
-def choose(fit: Following) -> Choice:
+def choose(fit: Following) -> MetricChoice:
     if fit.span < math.log(MIN_CLOCK_SPAN):
-        return Choice("cycles", 0.0, "steady clock")
+        return MetricChoice("cycles", 0.0, "steady clock")
     steepness = min(fit.stall_share, 1 - fit.stall_share)
     if (steepness - fit.margin) * fit.span > math.log1p(STEADY):
-        return Choice("blend", round(fit.stall_share, 2), "shown")
+        return MetricChoice("blend", round(fit.stall_share, 2), "shown")
     grounds: Grounds = "shown" if steepness + fit.margin < EVEN_SLOPE else "unsure"
     if fit.stall_share < EVEN_SLOPE:
-        return Choice("cycles", 0.0, grounds)
-    return Choice("ref-cycles", 1.0, grounds)
+        return MetricChoice("cycles", 0.0, grounds)
+    return MetricChoice("ref-cycles", 1.0, grounds)

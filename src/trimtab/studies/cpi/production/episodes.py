@@ -11,10 +11,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import ndtri, stdtrit
 
+from trimtab.analysis.counts.cpi2 import OUTLIERS_IN_AN_ANOMALY, WINDOW_SAMPLES
 from trimtab.model.arrays import Flags, Floats
-from trimtab.studies.cpi.cpi2 import OUTLIERS_IN_AN_ANOMALY, WINDOW_SAMPLES
 from trimtab.studies.cpi.production.clock import neighbour_correlation
-from trimtab.studies.cpi.verdicts import STEADY
+from trimtab.studies.cpi.verdict.verdicts import STEADY
 
 FALSE_ALARM_CHANCE = 0.005
 """That noise alone raises an alarm anywhere in one scope's recording."""
@@ -25,7 +25,7 @@ _SUSPECT_SIGMAS = 4
 
 
 @dataclass(frozen=True)
-class Limit:
+class AlertLimit:
     typical: float
     threshold: float
 
@@ -36,17 +36,17 @@ def medians(values: Floats) -> Floats:
     return np.pad(windows[:, WINDOW_SAMPLES // 2], WINDOW_SAMPLES // 2, mode="edge")
 
 
-def rough_limit(values: Floats) -> Limit:
+def rough_limit(values: Floats) -> AlertLimit:
     """From the narrower half of the values: an incident widens only the upper one, and a light phase the lower."""
     low, typical, high = np.quantile(medians(values), [_ONE_SIGMA_BELOW, 0.5, 1 - _ONE_SIGMA_BELOW])
     sigma = min(typical - low, high - typical)
-    return Limit(typical, typical + max(_SUSPECT_SIGMAS * sigma, math.log1p(STEADY)))
+    return AlertLimit(typical, typical + max(_SUSPECT_SIGMAS * sigma, math.log1p(STEADY)))
 
 
-def limit(quiet: Floats, without_clock: Floats, by_clock: float) -> Limit:
+def limit(quiet: Floats, without_clock: Floats, by_clock: float) -> AlertLimit:
     """`by_clock` is how far above its typical value the clock alone takes this CPI."""
     typical = float(np.median(quiet))
-    return Limit(typical, typical + max(by_clock + _reach_of_noise(without_clock), math.log1p(STEADY)))
+    return AlertLimit(typical, typical + max(by_clock + _reach_of_noise(without_clock), math.log1p(STEADY)))
 
 
 def _reach_of_noise(values: Floats) -> float:
@@ -60,7 +60,7 @@ def _reach_of_noise(values: Floats) -> float:
     return float(-sigma * stdtrit(degrees_of_freedom, FALSE_ALARM_CHANCE / chances_to_cross))
 
 
-def raised(values: Floats, limit: Limit) -> Flags:
+def raised(values: Floats, limit: AlertLimit) -> Flags:
     """Each alarm, with the intervals around it until the CPI is half-way back. So one incident is one stretch."""
     smooth = medians(values)
     is_high = smooth > (limit.typical + limit.threshold) / 2
@@ -68,18 +68,18 @@ def raised(values: Floats, limit: Limit) -> Flags:
     return np.isin(stretch, stretch[smooth > limit.threshold])
 
 
-def lowered(values: Floats, limit: Limit) -> Flags:
+def lowered(values: Floats, limit: AlertLimit) -> Flags:
     """The stretches that lie as far below the typical value as an alarm does above it."""
     return raised(2 * limit.typical - values, limit)
 
 
-def ordinary(values: Floats, limit: Limit) -> Flags:
+def ordinary(values: Floats, limit: AlertLimit) -> Flags:
     """The intervals to learn from: those neither raised nor lowered, or all if too few would be left."""
     is_ordinary = ~raised(values, limit) & ~lowered(values, limit)
     return is_ordinary if is_ordinary.sum() >= 2 * WINDOW_SAMPLES else np.ones(len(values), bool)
 
 
-def episodes(values: Floats, limit: Limit, start_s: Floats, time_s: Floats) -> list[slice]:
+def episodes(values: Floats, limit: AlertLimit, start_s: Floats, time_s: Floats) -> list[slice]:
     """From the first interval above the threshold to the last. A long gap ends an episode."""
     rows = np.flatnonzero(raised(values, limit))
     longest_gap_s = WINDOW_SAMPLES * np.median(np.diff(time_s))

@@ -7,17 +7,17 @@ from typing import Any
 
 import pandas as pd
 
+from trimtab.analysis.counts.cpi2 import OUTLIERS_IN_AN_ANOMALY, WINDOW_SAMPLES
+from trimtab.analysis.counts.words import tally, with_basis
 from trimtab.model.result import Result
 from trimtab.model.series import FIRST_UNIX_TIME_S
-from trimtab.report.section import Section, columns
+from trimtab.report.section import Findings, columns
 from trimtab.report.words import count, listing, number
-from trimtab.studies.cpi.cpi2 import OUTLIERS_IN_AN_ANOMALY, WINDOW_SAMPLES
 from trimtab.studies.cpi.production.alerts import MIN_INTERVALS
 from trimtab.studies.cpi.production.clock import MIN_CLOCK_SPAN
 from trimtab.studies.cpi.production.episodes import FALSE_ALARM_CHANCE
 from trimtab.studies.cpi.production.tables import is_all_watched, worst_first
-from trimtab.studies.cpi.verdicts import STEADY
-from trimtab.studies.cpi.words import tally, with_basis
+from trimtab.studies.cpi.verdict.verdicts import STEADY
 
 HEADING = "Which CPI to alert on"
 _MOST_NAMED = 4
@@ -37,7 +37,7 @@ _METHOD = [
 ]
 
 
-def watched_findings(result: Result) -> Section:
+def watched_findings(result: Result) -> Findings:
     alerts = worst_first(result)
     anomalies = result.tables["anomalies"]
     judged = alerts.dropna(subset="threshold")
@@ -48,7 +48,7 @@ def watched_findings(result: Result) -> Section:
     sentences += _unjudged(alerts[alerts["threshold"].isna()])
     sentences += _estimates(alerts[alerts["basis"] == "estimated"])
     sentences += _gaps(result.tables["gaps"])
-    return Section(HEADING, sentences, _tables(result, alerts), list(_METHOD), numbers=_numbers(judged, anomalies))
+    return Findings(HEADING, sentences, _tables(result, alerts), list(_METHOD), numbers=_numbers(judged, anomalies))
 
 
 def _names(alerts: pd.DataFrame) -> str:
@@ -221,7 +221,7 @@ def _numbers(judged: pd.DataFrame, anomalies: pd.DataFrame) -> dict[str, str | i
     return numbers
 
 
-def with_watched(section: Section, result: Result) -> Section:
+def with_watched(section: Findings, result: Result) -> Findings:
     """`section` tells of the runs as wholes. It is kept only if some of them were more than watched."""
     if "alerts" not in result.tables:
         return section

@@ -6,7 +6,7 @@ from typing import TypedDict
 import numpy as np
 
 from trimtab.model.arrays import Ints
-from trimtab.model.series import Mark, Series, floats, is_mostly_multiplexed, multiplexed
+from trimtab.model.series import CountSeries, Mark, floats, is_mostly_multiplexed, multiplexed
 
 IDLE_SHARE = 0.05
 """With less than this share of a busy interval's cycles, a CPI tells of cold caches and not of the workload."""
@@ -27,13 +27,13 @@ class GapRow(TypedDict):
     intervals: int  # the rows of samples.csv that it covers
 
 
-def counts_of_cycles(series: Series) -> list[str]:
+def counts_of_cycles(series: CountSeries) -> list[str]:
     """Which of cycles and ref_cycles the scope has. One that mostly lacks would cost the other its intervals."""
     known = {name: int((floats(series.rows[name]) > 0).sum()) for name in ("cycles", "ref_cycles")}
     return [name for name, intervals in known.items() if 2 * intervals >= max(known.values())]
 
 
-def marks_of(series: Series) -> Ints:
+def marks_of(series: CountSeries) -> Ints:
     rows = series.rows
     marks = rows["mark"].to_numpy(copy=True)
     cycles = [floats(rows[name]) for name in counts_of_cycles(series)]
@@ -53,7 +53,7 @@ def marks_of(series: Series) -> Ints:
     return marks
 
 
-def gap_rows(series: Series, marks: Ints) -> list[GapRow]:
+def gap_rows(series: CountSeries, marks: Ints) -> list[GapRow]:
     """In order of time. Neighbours with one reason make one row."""
     rows: list[GapRow] = []
     for start_s, end_s, mark, intervals in sorted(_stretches(series, marks)):
@@ -67,7 +67,7 @@ def gap_rows(series: Series, marks: Ints) -> list[GapRow]:
     return rows
 
 
-def _stretches(series: Series, marks: Ints) -> Iterator[tuple[float, float, Mark, int]]:
+def _stretches(series: CountSeries, marks: Ints) -> Iterator[tuple[float, float, Mark, int]]:
     start_s = floats(series.rows["start_s"])
     time_s = floats(series.rows["time_s"])
     after_a_hole = np.append(False, start_s[1:] - time_s[:-1] > _TIME_ROUNDING_S)

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from trimtab.model.result import Result
-from trimtab.model.series import COUNT_COLUMNS, SAMPLE_COLUMNS, Series, with_cpis
-from trimtab.studies.cpi.headline import Watch
+from trimtab.model.series import COUNT_COLUMNS, SAMPLE_COLUMNS, CountSeries, with_cpis
 from trimtab.studies.cpi.production.alerts import AlertRow, EpisodeRow, alert
 from trimtab.studies.cpi.production.marks import GapRow, gap_rows, marks_of
+from trimtab.studies.cpi.verdict.headline import Watch
 
 
-def add_watched(result: Result, watched: Sequence[Series]) -> None:
+def add_watched(result: Result, watched: Sequence[CountSeries]) -> None:
     if not watched:
         return
     alerts = []
@@ -43,7 +43,7 @@ def _table(rows: Sequence[EpisodeRow | GapRow], types: dict[str, object]) -> pd.
     return table.sort_values("start_s", kind="stable", ignore_index=True)
 
 
-def _samples(watched: Sequence[Series]) -> pd.DataFrame:
+def _samples(watched: Sequence[CountSeries]) -> pd.DataFrame:
     """In order of time. Built a column at a time, since it may have millions of rows."""
 
     def column(name: str) -> pd.Series:

@@ -6,10 +6,9 @@ clock does not shorten. The frequencies of the processors (PEs) are spread evenl
 import pandas as pd
 from matplotlib.figure import Figure
 
-from trimtab import palette
 from trimtab.model.result import Result
-from trimtab.report import parts, style
-from trimtab.report.figure import FigureKind
+from trimtab.report.figures import palette, parts, style
+from trimtab.report.figures.kind import FigureKind
 
 _VIEW_COLOURS = {"wall time": palette.ORANGE, "time x speed": palette.SKY, "both terms": palette.BLACK}
 

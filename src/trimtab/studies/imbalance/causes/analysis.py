@@ -7,19 +7,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from trimtab.studies.imbalance.causes import waits
-from trimtab.studies.imbalance.causes.call_paths import work_of
-from trimtab.studies.imbalance.causes.confirm import Confirmation, confirmation
-from trimtab.studies.imbalance.causes.dependencies import TOLERANCE_MS
-from trimtab.studies.imbalance.causes.doubts import doubts_and_notes, queued_ms, unmatched_ms
-from trimtab.studies.imbalance.causes.gains import ALL_RANKS, Gains, Verdict
+from trimtab.analysis.imbalance_summary import BusiestRank, Cause, Causes, RankFigures
+from trimtab.studies.imbalance.causes.model import waits
+from trimtab.studies.imbalance.causes.model.call_paths import work_of
+from trimtab.studies.imbalance.causes.model.dependencies import TOLERANCE_MS
+from trimtab.studies.imbalance.causes.model.run_model import RunModel
 from trimtab.studies.imbalance.causes.perfetto import MarkedTrace
-from trimtab.studies.imbalance.causes.run_model import RunModel
-from trimtab.studies.imbalance.causes.steps import step_table
 from trimtab.studies.imbalance.causes.timeline import drawable, with_names
-from trimtab.studies.imbalance.causes.what_if import predicted_ms, what_if_table
-from trimtab.studies.imbalance.causes.why import Why, explain
-from trimtab.studies.imbalance.summary import BusiestRank, Cause, Causes, RankFigures
+from trimtab.studies.imbalance.causes.training_steps import step_table
+from trimtab.studies.imbalance.causes.verdict.confirm import Confirmation, confirmation
+from trimtab.studies.imbalance.causes.verdict.doubts import doubts_and_notes, queued_ms, unmatched_ms
+from trimtab.studies.imbalance.causes.verdict.gains import ALL_RANKS, Gains, Verdict
+from trimtab.studies.imbalance.causes.verdict.what_if import predicted_ms, what_if_table
+from trimtab.studies.imbalance.causes.verdict.why import Why, explain
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,15 @@
 
 import pandas as pd
 
+from trimtab.analysis.imbalance_summary import Cause, Causes, ImbalanceSummary, causes_of, summary_of
 from trimtab.model.result import Result
-from trimtab.report.section import Section, columns
+from trimtab.report.section import Findings, columns
 from trimtab.report.words import count, duration, listing, shortened
 from trimtab.studies.imbalance.causes import recorded_findings as recorded
-from trimtab.studies.imbalance.causes.call_paths import ALL_WORK
-from trimtab.studies.imbalance.causes.doubts import Doubt
-from trimtab.studies.imbalance.causes.rounds import MIN_ROUNDS
-from trimtab.studies.imbalance.causes.why import Why
-from trimtab.studies.imbalance.summary import Cause, Causes, ImbalanceSummary, causes_of, summary_of
+from trimtab.studies.imbalance.causes.model.call_paths import ALL_WORK
+from trimtab.studies.imbalance.causes.verdict.doubts import Doubt
+from trimtab.studies.imbalance.causes.verdict.rounds import MIN_ROUNDS
+from trimtab.studies.imbalance.causes.verdict.why import Why
 
 LOW_EFFICIENCY = 0.9
 NO_GAIN = 0.001
@@ -38,7 +38,7 @@ _STEP_PARTS = {
 }
 
 
-def with_causes_first(section: Section, result: Result) -> Section:
+def with_causes_first(section: Findings, result: Result) -> Findings:
     """Puts the causes in front of what the step metrics say. The straggler goes: busy time cannot name a cause."""
     causes = causes_of(result)
     if causes is None:

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from trimtab.jit import inlined, lean
 from trimtab.model.arrays import Floats, Ints
-from trimtab.studies.imbalance.causes.call_paths import ROOT, Work
-from trimtab.studies.imbalance.causes.dependencies import NO_CALL
-from trimtab.studies.imbalance.causes.run_model import RunModel
-from trimtab.studies.imbalance.causes.waits import STATES, WORK, Stretches, Waiting
+from trimtab.studies.imbalance.causes.model.call_paths import ROOT, Work
+from trimtab.studies.imbalance.causes.model.dependencies import NO_CALL
+from trimtab.studies.imbalance.causes.model.run_model import RunModel
+from trimtab.studies.imbalance.causes.model.waits import STATES, WORK, Stretches, Waiting
+from trimtab.support.jit import inlined, lean
 
 _BATCH = 50_000
 _CRITICAL_PATH = 1

@@ -2,13 +2,13 @@
 
 import pandas as pd
 
+from trimtab.analysis.imbalance_summary import Cause
 from trimtab.model.result import Result
 from trimtab.model.trace import Experiment
 from trimtab.report.section import columns
 from trimtab.report.words import count, duration, listing, number
-from trimtab.studies.imbalance.causes.confirm import Confirmed
-from trimtab.studies.imbalance.causes.why import UNEXPLAINED, Why
-from trimtab.studies.imbalance.summary import Cause
+from trimtab.studies.imbalance.causes.verdict.confirm import Confirmed
+from trimtab.studies.imbalance.causes.verdict.why import UNEXPLAINED, Why
 
 LEAST_PART = 0.05
 """A smaller share of the excess is not mentioned."""

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from trimtab.model.arrays import Floats, Ints
-from trimtab.studies.imbalance.causes.calls import Calls
-from trimtab.studies.imbalance.causes.waits import STATES, WORK, Stretches, Waiting, as_table, work_between
-from trimtab.studies.imbalance.timeline import SAMPLED_INSTANTS, SAMPLED_RESOURCES
+from trimtab.studies.imbalance.causes.model.calls import Calls
+from trimtab.studies.imbalance.causes.model.waits import STATES, WORK, Stretches, Waiting, as_table, work_between
+from trimtab.studies.imbalance.steps.timeline import SAMPLED_INSTANTS, SAMPLED_RESOURCES
 
 MAX_EXACT_CALLS = 7_000
 

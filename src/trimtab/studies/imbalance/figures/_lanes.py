@@ -10,9 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
-from trimtab import palette
-from trimtab.report import parts
-from trimtab.report.short_names import short_names
+from trimtab.report.figures import palette, parts
+from trimtab.report.figures.short_names import short_names
 
 STATES = {
     "work": ("work", palette.SKY),

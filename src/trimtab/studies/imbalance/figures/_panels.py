@@ -10,9 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import StepPatch
 
-from trimtab import palette
 from trimtab.model.result import Result
-from trimtab.report import parts, style
+from trimtab.report.figures import palette, parts, style
 from trimtab.studies.imbalance.figures._lanes import boxes, kind_labels, time_unit
 from trimtab.studies.imbalance.figures._rows import HEAT_MAP, TIMELINE
 

@@ -5,10 +5,9 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
-from trimtab import palette
 from trimtab.model.result import Result
-from trimtab.report import parts, style
-from trimtab.report.figure import FigureKind
+from trimtab.report.figures import palette, parts, style
+from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.imbalance.figures._marks import compat_mark, has_no_ranks
 
 _ALL_BARS_PT = 170  # the thickness that the bars share in the tallest panel

@@ -2,7 +2,7 @@
 far the busiest worker lies above it, and IP that as a share of the worst case. Red dashes mark the worst interval.
 """
 
-from trimtab.report.figure import FigureKind, never
+from trimtab.report.figures.kind import FigureKind, never
 from trimtab.studies.imbalance.figures._marks import compat_mark
 from trimtab.studies.imbalance.figures._panels import draw_stack
 from trimtab.studies.imbalance.figures._rows import metric_rows

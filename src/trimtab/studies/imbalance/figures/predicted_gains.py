@@ -6,11 +6,10 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
-from trimtab import palette
 from trimtab.model.result import Result
-from trimtab.report import parts
-from trimtab.report.figure import FigureKind
-from trimtab.report.short_names import short_names
+from trimtab.report.figures import palette, parts
+from trimtab.report.figures.kind import FigureKind
+from trimtab.report.figures.short_names import short_names
 from trimtab.studies.imbalance.causes.findings import ALL_RANKS_NAME, named_causes
 from trimtab.studies.imbalance.figures._lanes import kind_labels, time_unit
 

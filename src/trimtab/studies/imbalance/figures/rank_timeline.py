@@ -7,10 +7,9 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
-from trimtab import palette
 from trimtab.model.result import Result
-from trimtab.report import parts
-from trimtab.report.figure import FigureKind
+from trimtab.report.figures import palette, parts
+from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.imbalance.figures._lanes import STATES, VISIBLE_SHARE, boxes, panel_of_rows, time_unit
 
 _CRITICAL = "critical_path"

@@ -3,9 +3,9 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from trimtab import palette
 from trimtab.model.result import Result
-from trimtab.report.figure import FigureKind
+from trimtab.report.figures import palette
+from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.imbalance.figures._lanes import stacked_bars
 
 _PARTS = {

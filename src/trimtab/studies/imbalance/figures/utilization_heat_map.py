@@ -1,6 +1,6 @@
 """Each worker's utilisation: the share of each step for which it is busy."""
 
-from trimtab.report.figure import FigureKind, never
+from trimtab.report.figures.kind import FigureKind, never
 from trimtab.studies.imbalance.figures._marks import compat_mark
 from trimtab.studies.imbalance.figures._panels import draw_stack
 from trimtab.studies.imbalance.figures._rows import heat_map_rows

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from trimtab.model.result import Result
-from trimtab.report.figure import FigureKind
+from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.imbalance.figures._lanes import STATES, stacked_bars
 
 

@@ -6,13 +6,12 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
-from trimtab import palette
+from trimtab.analysis.placements.figure_parts import detail_title, max_time_label, replayed_mark, strategy_colours
+from trimtab.analysis.placements.stored import with_times
 from trimtab.balancers.names import BOUND
 from trimtab.model.result import Result
-from trimtab.report import parts
-from trimtab.report.figure import FigureKind
-from trimtab.studies.balance.figures._shared import detail_title, max_time_label, replayed_mark, strategy_colours
-from trimtab.studies.balance.stored import with_times
+from trimtab.report.figures import palette, parts
+from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.replay.frontier import CANDIDATES
 
 _COLUMNS = ["series", "migrations", "max_load", "max_time", "within_memory"]

@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from trimtab.analysis.placements.figure_parts import replayed_mark
 from trimtab.model.result import Result
-from trimtab.report import parts, style
-from trimtab.report.figure import FigureKind
-from trimtab.studies.balance.figures._shared import replayed_mark
+from trimtab.report.figures import parts, style
+from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.replay.figures._shared import with_budget
 from trimtab.studies.replay.summary import SETTING
 from trimtab.studies.replay.usable import balancing

@@ -14,8 +14,8 @@ from trimtab.balancers.strategies.trim.limited.state import (
     undo,
 )
 from trimtab.balancers.strategies.trim.limited.steps import below, destination, may_fit, next_object, shapes, trade
-from trimtab.jit import lean, long_search
 from trimtab.model.arrays import Ints
+from trimtab.support.jit import lean, long_search
 
 STAGES = 100
 _FINE = 1024

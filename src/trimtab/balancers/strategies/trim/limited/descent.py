@@ -12,8 +12,8 @@ from trimtab.balancers.strategies.trim.limited.state import (
     undo,
 )
 from trimtab.balancers.strategies.trim.limited.steps import destination, may_fit, next_object, shapes, trade
-from trimtab.jit import lean, long_search
 from trimtab.model.arrays import Flags
+from trimtab.support.jit import lean, long_search
 
 LEAST_GAIN = 1e-9
 """A share of a PE's time or limit. Less is rounding."""

@@ -9,9 +9,9 @@ import numpy as np
 
 from trimtab.balancers.memory import SLACK, Memory
 from trimtab.balancers.problem import Problem
-from trimtab.jit import kernel, lean
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.loads import NO_BLOCK
+from trimtab.support.jit import kernel, lean
 
 NOBODY = -1
 # The rows of State.totals.

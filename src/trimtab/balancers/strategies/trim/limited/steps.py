@@ -10,8 +10,8 @@ from trimtab.balancers.strategies.trim.limited.state import (
     room_of,
     time_of,
 )
-from trimtab.jit import lean
 from trimtab.model.loads import NO_BLOCK
+from trimtab.support.jit import lean
 
 # What a PE gives. A cluster is its objects of one block: only giving all of them frees the block's memory.
 NOTHING, ONE_OBJECT, WHOLE_CLUSTER, PART_OF_A_CLUSTER = range(4)

@@ -1,0 +1,1 @@
+"""What several studies share. It reads no file, and knows no study."""

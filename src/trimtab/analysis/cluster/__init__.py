@@ -1,0 +1,1 @@
+"""A cluster's trace, cut into windows of time."""

@@ -1,0 +1,78 @@
+"""Each machine's measured, attributed and requested load in each window."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from trimtab.analysis.cluster.summary import SeriesName
+from trimtab.analysis.cluster.windows import Integral, Windows
+from trimtab.model.arrays import Floats
+
+
+@dataclass(frozen=True)
+class LoadSeries:
+    """Shares of capacity, windows by machines, and the share of each window's load that is known."""
+
+    utilization: Floats
+    coverage: Floats
+
+
+def load_series(windows: Windows, part: range) -> dict[SeriesName, LoadSeries]:
+    """As many of the three as the trace's tables give."""
+    tables = windows.cluster.tables
+    attempts = windows.read("batch_instance", part, ["start_s", "end_s", "cores", "requested_cores"])
+    series = {}
+    if "machine_usage" in tables:
+        series[SeriesName.MEASURED] = _measured(windows, part)
+    if "batch_instance" in tables or "container_usage" in tables:
+        usage = windows.held("container_usage", part, "container", ["cores"])
+        series[SeriesName.ATTRIBUTED] = attributed(windows, part, attempts, usage)
+    if "container_meta" in tables or {"batch_task", "batch_instance"} <= tables:
+        series[SeriesName.REQUESTED] = _requested(windows, part, attempts)
+    return series
+
+
+def _measured(windows: Windows, part: range) -> LoadSeries:
+    samples = windows.held("machine_usage", part, "machine", ["cpu_share"])
+    cpu = windows.integrate(samples, "cpu_share", part)
+    machines_there = windows.joined(part).sum(axis=1)
+    return LoadSeries(_ratio(cpu.total, cpu.known), coverage=_ratio(cpu.known.sum(axis=1), machines_there))
+
+
+def attributed(windows: Windows, part: range, attempts: pd.DataFrame, usage: pd.DataFrame) -> LoadSeries:
+    sampled = _within_trace(windows, part, usage, "cores")
+    alive = _within_trace(windows, part, windows.containers, "requested_cores")
+    # A live container with no sample is there, though its load is unknown.
+    containers = replace(sampled, present=np.maximum(sampled.present, alive.present))
+    batch = _within_trace(windows, part, attempts, "cores")
+    return _shares_of_capacity(windows, part, containers + batch)
+
+
+def _requested(windows: Windows, part: range, attempts: pd.DataFrame) -> LoadSeries:
+    batch = _within_trace(windows, part, attempts, "requested_cores")
+    containers = _within_trace(windows, part, windows.containers, "requested_cores")
+    return _shares_of_capacity(windows, part, batch + containers)
+
+
+def _within_trace(windows: Windows, part: range, rows: pd.DataFrame, value: str) -> Integral:
+    """The integral over the time that the trace spans."""
+    first, last = windows.cluster.span_s
+    cut = {name: rows[name].astype(float).clip(first, last) for name in ("start_s", "end_s")}
+    return windows.integrate(rows.assign(**cut), value, part)
+
+
+def _shares_of_capacity(windows: Windows, part: range, cores: Integral) -> LoadSeries:
+    first, last = windows.cluster.span_s
+    edges_s = np.arange(part.start, part.stop + 1) * windows.width
+    traced_share = np.diff(edges_s.clip(first, last)) / windows.width  # below 1 at the trace's two ends
+    shares = _ratio(cores.total / windows.machines["cores"].to_numpy(), traced_share[:, None])
+    is_unknown = (cores.known == 0) & (cores.present > 0)
+    shares[is_unknown | ~windows.joined(part)] = np.nan
+    known_share = _ratio(cores.known.sum(axis=1), cores.present.sum(axis=1))
+    known_share[np.isnan(known_share)] = 1.0  # where nothing runs, nothing is missing
+    return LoadSeries(shares, coverage=known_share * traced_share)
+
+
+def _ratio(above: Floats, below: Floats) -> Floats:
+    return above / np.where(below > 0, below, np.nan)

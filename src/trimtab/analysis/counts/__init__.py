@@ -1,0 +1,1 @@
+"""Runs with counts: their two CPIs, their groups, and the CPI2 detector."""

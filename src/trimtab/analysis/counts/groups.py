@@ -1,0 +1,87 @@
+"""Which runs are analysed together."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+import pandas as pd
+
+from trimtab.analysis.counts.runs import is_disturbed, texts
+from trimtab.errors import InputError
+from trimtab.support.names import snake_case
+
+DEFAULT_GROUPING = ("workload", "machine", "host", "threads", "antagonist")
+MOST_LABEL_VALUES = 20
+"""A column with more distinct numbers than this is a measurement."""
+_NOT_LABELS = {"run", "repeat", "attempt", "samples", "record", "clock_level", "reason", "basis", "energy_j", "time_s"}
+_RESULT_WORDS = {
+    *("frequency", "runs", "verdict", "steadier", "evidence", "clock", "slowdown", "shown", "outcome", "ghz"),
+    *("metric", "threshold", "samples", "outliers", "anomalies", "interfered", "missed", "bias", "scatter"),
+}
+"""The analysis has columns of these names, which a user may well give to a label too."""
+
+Rows = Iterable[Mapping[str, object]]
+
+
+def grouping(counts: pd.DataFrame, by: Sequence[str] | None, labels: Sequence[str] = ()) -> list[str]:
+    """The columns that make a group. Runs of different bases never share one."""
+    names = by or [name for name in DEFAULT_GROUPING if name in counts]
+    keys = [_column_named(name, counts) for name in names]
+    if not by:
+        keys += labels
+    if texts(counts, "basis").nunique() > 1:
+        keys.append("basis")
+    return list(dict.fromkeys(keys))
+
+
+def _column_named(given: str, counts: pd.DataFrame) -> str:
+    if given in counts:
+        return given
+    name = snake_case(given)  # as the reader spells a header
+    if name not in counts:
+        raise InputError(f"cannot group by {name!r}; the columns are {', '.join(counts.columns)}")
+    return name
+
+
+def renamed_labels(keys: Sequence[str]) -> dict[str, str]:
+    """The new name of each label that a column of the results would overwrite."""
+    return {key: f"label_{key}" for key in keys if key in _RESULT_WORDS}
+
+
+def by_group(runs: pd.DataFrame, keys: list[str], rows_of: Callable[[pd.DataFrame], Rows]) -> pd.DataFrame:
+    """The rows that `rows_of` makes of each group, after the group's labels and basis."""
+    if runs.empty:
+        return pd.DataFrame()
+    groups = runs.groupby(keys, sort=False, dropna=False) if keys else [((), runs)]
+    rows = []
+    for values, group in groups:
+        labels = dict(zip(keys, values, strict=True))
+        labels["basis"] = group["basis"].iloc[0]
+        rows += [{**labels, **row} for row in rows_of(group)]
+    return pd.DataFrame(rows)
+
+
+def mixing_warnings(counts: pd.DataFrame, keys: list[str]) -> list[str]:
+    warnings = []
+    for name in counts.columns.difference([*keys, *_NOT_LABELS], sort=False):
+        if not _is_label(counts[name]):
+            continue
+        mixed = int((counts.groupby(keys)[name].nunique() > 1).sum())
+        if mixed:
+            warnings.append(
+                f"Warning: runs with different values of {name} are pooled, in {mixed:,} of the groups; "
+                f"--by {','.join([*keys, name])} keeps them apart."
+            )
+    if texts(counts, "antagonist").nunique() > 1 and is_disturbed(counts).all():
+        warnings.append("Warning: no value of antagonist marks a quiet run; use false or none for those.")
+    return warnings
+
+
+def _is_label(column: pd.Series) -> bool:
+    """Text, or a few distinct numbers. Any other number is taken for a measurement."""
+    if pd.api.types.is_numeric_dtype(column):  # the reader knows it for a measurement
+        return False
+    values = pd.to_numeric(column[column != ""], errors="coerce")
+    if values.isna().any():
+        return True
+    distinct = values.nunique()
+    values_repeat = distinct <= len(values) // 2
+    return bool(distinct <= 2 or (values_repeat and distinct <= MOST_LABEL_VALUES))

@@ -1,0 +1,115 @@
+"""What summary.json holds for a task trace. docs/metrics.md defines the figures."""
+
+from enum import StrEnum
+from typing import NamedTuple, TypedDict, cast
+
+from trimtab.model.result import Result
+
+
+class StragglerPattern(StrEnum):
+    NONE = "none"
+    PERSISTENT = "persistent"
+    ROTATING = "rotating"
+    UNCLEAR = "unclear"  # too close to call between those two
+
+
+class RankFigures(TypedDict):
+    """Between ranks where the trace has them, and otherwise between resources."""
+
+    run_ms: float
+    load_balance: float
+    communication_efficiency: float
+    parallel_efficiency: float
+    lost_ms: float
+
+
+class WholeRun(RankFigures):
+    lost_in_steps_ms: float
+
+
+class Stragglers(TypedDict):
+    straggler_pattern: str  # a value of StragglerPattern
+    stragglers: list[str]  # the busiest first; empty unless the pattern is persistent
+    lasting_share: list[float] | None  # lost_ms / lost_in_steps_ms, and the two ends of its 95% interval
+
+
+class Cause(TypedDict):
+    rank: str | None
+    kind: str
+    gain_ms: float
+    why: str | None  # a value of Why
+    largest_kind: str | None  # where the kind is all work: the one with the largest share of the excess
+    largest_share: float | None
+
+
+class BusiestRank(TypedDict):
+    rank: str
+    most_gain_ms: float
+
+
+class Causes(TypedDict):
+    """For a trace of ranks. docs/causes.md defines these."""
+
+    ranks: int
+    missing_ranks: list[str]
+    cause: Cause | None
+    even_ms: float
+    confirmed: str | None  # a value of Confirmed, after reruns
+    slow_ranks: list[str]
+    busiest_rank: BusiestRank
+    serialisation_efficiency: float
+    transfer_efficiency: float
+    ideal_ms: float
+    noise_ms: float
+    rounds: int
+    unmatched_ms: float
+    doubts: list[str]  # values of Doubt
+    rank_timeline_sampled: bool
+    launched_ranks: int  # with the missing ones, and without copies
+    stall_ms: float | None  # from the run's start, if most of a rank's excess lies in one round
+
+
+NO_CAUSES = {"cause": None, "serialisation_efficiency": None, "transfer_efficiency": None}
+"""For a trace of workers."""
+
+
+class ImbalanceSummary(WholeRun, Stragglers):
+    step_ms: float
+    origin_ms: int
+    compat: str | None
+    tasks: int
+    resources: int
+    peer_type: str | None  # the type that the whole-run figures are among, if they are not among all resources
+    single_rank: bool
+    slow_kind: str | None
+    overlaps: int
+    power_task: str | None
+    timeline_sampled: bool
+    duration_percentiles_ms: list[float]
+
+
+WHOLE_RUN = list(WholeRun.__annotations__)
+_SINCE_RELEASE_1 = {"lasting_share": None, "peer_type": None, "single_rank": False, "slow_kind": None}
+
+
+class Definition(NamedTuple):
+    heading: str
+    formula: str
+    ideal: str
+
+
+WHOLE_RUN_DEFINITIONS = {
+    "load_balance": Definition("Load balance", "mean / max busy time", "1"),
+    "communication_efficiency": Definition("Communication efficiency", "max busy time / run time", "1"),
+    "parallel_efficiency": Definition("Parallel efficiency", "mean busy time / run time", "1"),
+    "lost_ms": Definition("Time lost, whole run (ms)", "max - mean busy time", "0"),
+    "lost_in_steps_ms": Definition("Time lost, by step (ms)", "sum over steps of (M - m) x width", "0"),
+}
+
+
+def summary_of(result: Result) -> ImbalanceSummary:
+    return cast(ImbalanceSummary, _SINCE_RELEASE_1 | result.summary)
+
+
+def causes_of(result: Result) -> Causes | None:
+    return cast(Causes, result.summary) if "ranks" in result.tables else None

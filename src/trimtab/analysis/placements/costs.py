@@ -1,0 +1,62 @@
+"""A trace with the costs and the memory limit that the options give."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from trimtab.analysis.placements.cost_options import CostOptions
+from trimtab.balancers.memory import Memory
+from trimtab.errors import InputError
+from trimtab.model.loads import Costs, Loads, Phase
+
+
+def with_costs(loads: Loads, options: CostOptions) -> Loads:
+    if options.byte_cost and loads.memory_unit != "bytes":
+        raise InputError("a byte cost needs sizes in bytes; give the Alibaba trace its machine-memory-bytes")
+    if options.max_memory is not None and not any(Memory.of(phase) for phase in loads):
+        raise InputError(
+            "max-memory cannot be kept to, since the trace does not say how much memory its objects need; "
+            "in a table, give them a column footprint, in bytes"
+        )
+    costs = Costs(options.byte_cost, options.homing_cost)
+
+    def phase(phase_id: int) -> Phase:
+        limited = _limited(replace(loads.phase(phase_id), costs=costs), options.max_memory)
+        if not loads.is_cluster:  # there a limit is what the containers leave, and was never the user's choice
+            _require_room_for_each(limited)
+        return limited
+
+    return replace(loads, phase=phase, notes=[*loads.notes, *_without_effect(loads, options)])
+
+
+def _limited(phase: Phase, max_memory: float | None) -> Phase:
+    if max_memory is None:
+        return phase
+    own = np.full(len(phase.pes), np.nan) if phase.pes.memory is None else phase.pes.memory
+    return replace(phase, pes=replace(phase.pes, memory=np.where(np.isnan(own), max_memory, own)))
+
+
+def _require_room_for_each(phase: Phase) -> None:
+    memory = Memory.of(phase)
+    if memory is None or (unfit := memory.fits_nowhere()) is None:
+        return
+    raise InputError(
+        f"phase {phase.id}: the memory limit of {unfit.limit:,.15g} bytes is below what one object needs: "
+        f"object {phase.objects[unfit.position]} needs {unfit.needed:,.15g} bytes on a processor of its own"
+    )
+
+
+def _without_effect(loads: Loads, options: CostOptions) -> list[str]:
+    """An option that changes nothing must not pass for one that was kept to."""
+    notes = []
+    if options.max_memory is not None and (loads.is_cluster or all(_has_every_limit(phase) for phase in loads)):
+        notes.append("max-memory has no effect: the trace gives each processor a limit of its own, which is used.")
+    if options.byte_cost and not any(phase.messages or phase.memory is not None for phase in loads):
+        notes.append("byte-cost has no effect: the trace has no messages between objects, and no sizes of objects.")
+    if options.homing_cost and (loads.is_cluster or not any(phase.blocks for phase in loads)):
+        notes.append("homing-cost has no effect: the trace has no shared blocks.")
+    return notes
+
+
+def _has_every_limit(phase: Phase) -> bool:
+    return phase.pes.memory is not None and not np.isnan(phase.pes.memory).any()

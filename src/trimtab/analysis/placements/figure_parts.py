@@ -1,0 +1,54 @@
+"""What the figures of balancing and of replay share."""
+
+from collections.abc import Iterable
+from itertools import cycle
+
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.figure import Figure
+
+from trimtab.balancers.balancer import built_in
+from trimtab.balancers.names import BOUND, built_in_names
+from trimtab.model.result import Result
+from trimtab.report.figures import palette, parts
+
+_SPARE_COLOURS = (palette.BLUE, palette.BROWN, palette.YELLOW)
+
+
+def draw_max_times(figure: Figure, rows: pd.DataFrame, result: Result) -> dict[str, Artist]:
+    """Each strategy's maximum time by phase. Returns the lines by strategy, for the legend."""
+    axes = parts.panel(figure)
+    colours = strategy_colours(rows["strategy"])
+    lines = parts.lines(axes, rows, x="phase", y="max_time", by="strategy", colours=colours, dotted=BOUND)
+    highest = rows["max_time"].max()
+    top = 1.05 * highest if highest > 0 else 1
+    axes.set(xlabel="Phase", ylabel=max_time_label(result), ylim=(0, top))
+    parts.whole_ticks(axes.xaxis)
+    return lines
+
+
+def has_costs(result: Result) -> bool:
+    """Without them, a PE's time is its load."""
+    return bool(result.summary.get("byte_cost") or result.summary.get("homing_cost"))
+
+
+def max_time_label(result: Result) -> str:
+    return f"Maximum PE {'time' if has_costs(result) else 'load'} ({result.summary['unit']})"
+
+
+def detail_title(result: Result) -> str:
+    return f"Phase {result.summary['detail_phase']}"
+
+
+def replayed_mark(rows: pd.DataFrame, result: Result) -> str:
+    return "Replayed, not measured"
+
+
+def strategy_colours(names: Iterable[str]) -> dict[str, str]:
+    """Each built-in keeps its own colour. Users' balancers take those that are left, in order of name."""
+    colours = {BOUND: palette.BLACK}
+    for name in built_in_names():
+        if colour := built_in(name).colour:
+            colours[name] = colour
+    others = sorted(set(names) - set(colours))
+    return colours | dict(zip(others, cycle(_SPARE_COLOURS)))

@@ -1,0 +1,31 @@
+"""The settings that a replay compares."""
+
+from typing import Annotated
+
+from pydantic import Field, NonNegativeFloat, PositiveInt
+
+from trimtab.analysis.placements.cost_options import CostOptions
+from trimtab.balancers.limits import ALL_CANDIDATES, UNLIMITED
+from trimtab.balancers.names import Budget, Strategy
+from trimtab.support.options import Flag, OneOrMore
+
+_SOME = Field(min_length=1)
+
+
+class Grid(CostOptions):
+    strategies: Annotated[list[Strategy], OneOrMore, _SOME, Flag("strategy", "NAME")] = [
+        "none",
+        "greedy",
+        "greedy-refine",
+        "trim",
+        "auto",
+    ]
+    """The balancers to replay: any that `balance` takes, `auto`, or `recorded` for the trace's own placements."""
+    periods: Annotated[list[PositiveInt], OneOrMore, _SOME, Flag("period", "K")] = [1]
+    """Balance after every K-th phase (time step). `auto` decides that for itself."""
+    budgets: Annotated[list[Budget], OneOrMore, _SOME, Flag("max-moves", "N|P%")] = [UNLIMITED]
+    """Budgets: how many objects may move at each balancing, as counts, shares of all objects, or `unlimited`."""
+    migration_cost: NonNegativeFloat = 0.0
+    """The time that moving one object takes, in the trace's unit, besides the byte cost of the object's size."""
+    candidates: Annotated[PositiveInt, Flag(metavar="P")] = ALL_CANDIDATES
+    """`greedy-refine` tries only its first P placements, as it does in a real job on P processors."""

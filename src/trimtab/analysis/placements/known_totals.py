@@ -1,0 +1,93 @@
+"""The numbers that the findings tell, from the rows of phases that were balanced with known loads."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from trimtab.analysis.placements.memory_words import Overflow
+from trimtab.analysis.placements.stored import with_times
+from trimtab.analysis.placements.summary import summary_of
+from trimtab.model.result import Result
+
+AS_GOOD = 1.001
+"""A total within 0.1% of the least is as good as it, and then fewer migrations decide."""
+_SUMMED = ["max_load_before", "max_load", "load_bound", "migrations", "migrations_bound", "max_time_before", "max_time"]
+
+
+@dataclass(frozen=True)
+class KnownTotal:
+    """What one strategy does with known loads, summed over the phases. Memory is the most in any phase."""
+
+    strategy: str
+    max_load_before: float
+    max_load: float
+    load_bound: float
+    migrations: int
+    migrations_bound: int
+    max_time_before: float
+    max_time: float
+    phases: int
+    budget: str
+    within_budget: bool
+    max_memory_before: float | None = None
+    max_memory: float | None = None
+    has_memory_limit: bool = False
+    overflow: Overflow | None = None
+    crossing_bytes_before: float | None = None
+    crossing_bytes: float | None = None
+
+    @property
+    def costs_more_than_load(self) -> bool:
+        return self.max_time != self.max_load or self.max_time_before != self.max_load_before
+
+    @property
+    def gains_time(self) -> bool:
+        return self.max_time * AS_GOOD < self.max_time_before
+
+
+def advise(result: Result) -> KnownTotal:
+    summary = summary_of(result)
+    return best_known(result.tables["summary"].assign(strategy=summary["strategy"], budget=summary["budget"]))
+
+
+def known_totals(phases: pd.DataFrame) -> pd.DataFrame:
+    """A row for each strategy and budget."""
+    groups = with_times(phases).groupby(["strategy", "budget"], sort=False)
+    totals = groups[_SUMMED].sum()
+    totals["within_budget"] = groups["within_budget"].all()
+    amounts = groups[["memory_moved", "crossing_bytes_before", "crossing_bytes"]].sum(min_count=1)
+    peaks = groups[["over_capacity", "max_memory_before", "max_memory", "memory_excess"]].max()
+    return totals.join([amounts, peaks]).reset_index()
+
+
+def best_known(phases: pd.DataFrame) -> KnownTotal:
+    """The least excess of memory, then time, then migrations. A broken budget counts only if nothing kept its own."""
+    totals = known_totals(phases)
+    if totals["within_budget"].any():
+        totals = totals[totals["within_budget"]]
+    best = totals.sort_values(["memory_excess", "max_time", "migrations"]).iloc[0]
+    own_phases = phases[(phases["strategy"] == best["strategy"]) & (phases["budget"] == best["budget"])]
+    return KnownTotal(
+        strategy=best["strategy"],
+        max_load_before=float(best["max_load_before"]),
+        max_load=float(best["max_load"]),
+        load_bound=float(best["load_bound"]),
+        migrations=int(best["migrations"]),
+        migrations_bound=int(best["migrations_bound"]),
+        max_time_before=float(best["max_time_before"]),
+        max_time=float(best["max_time"]),
+        phases=len(own_phases),
+        budget=str(best["budget"]),
+        within_budget=bool(best["within_budget"]),
+        max_memory_before=if_known(best["max_memory_before"]),
+        max_memory=if_known(best["max_memory"]),
+        has_memory_limit=bool(pd.notna(best["memory_excess"])),
+        overflow=Overflow.worst(with_times(own_phases)),
+        crossing_bytes_before=if_known(best["crossing_bytes_before"]),
+        crossing_bytes=if_known(best["crossing_bytes"]),
+    )
+
+
+def if_known(value: float | None) -> float | None:
+    """A table has NaN where JSON has null."""
+    return None if value is None or pd.isna(value) else float(value)

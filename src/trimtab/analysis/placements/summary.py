@@ -1,0 +1,30 @@
+"""What summary.json holds for a balance study."""
+
+from typing import NotRequired, TypedDict, cast
+
+from trimtab.model.result import Result
+
+
+class BalanceSummary(TypedDict):
+    strategy: str
+    budget: str
+    unit: str
+    memory_unit: str
+    byte_cost: float
+    homing_cost: float
+    detail_phase: NotRequired[int]  # the phase of pe_loads.csv
+    break_even_byte_cost: float | None  # above it, placements made with free messages are slower than the recorded
+    needs_moves: bool | None  # the recorded placement breaks a memory limit, or has objects on no available PE
+
+
+_IN_RELEASE_1 = {
+    "memory_unit": "bytes",
+    "byte_cost": 0.0,
+    "homing_cost": 0.0,
+    "break_even_byte_cost": None,
+    "needs_moves": None,
+}
+
+
+def summary_of(result: Result) -> BalanceSummary:
+    return cast(BalanceSummary, _IN_RELEASE_1 | result.summary)

@@ -1,0 +1,1 @@
+"""Taking the measurements on this host."""

@@ -1,0 +1,174 @@
+"""Making one attempt at one run of a plan."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from trimtab.errors import HostError
+from trimtab.host import energy, machine, perf
+from trimtab.host.processes import alongside, on_cpu
+from trimtab.host.switches import Switch
+from trimtab.host.sysfs import Sysfs
+from trimtab.measure.running.lifecycle import Execution, Service, disturbing, with_setup_and_cleanup
+from trimtab.measure.running.placement import CpuRoles
+from trimtab.measure.settings.commands import Command, point_name
+from trimtab.measure.settings.events import events_of_run, further_runs
+from trimtab.measure.settings.options import Campaign
+from trimtab.measure.settings.plan import CampaignPlan, PlannedRun, built_in_command
+from trimtab.measure.settings.programs import Programs
+from trimtab.measure.store.records import RunRecord
+
+
+def rehearse(settings: Campaign, placement: CpuRoles) -> None:
+    """Try each set-up, server and antagonist, so that one that fails does so before the host is touched."""
+    try:
+        for name, command in settings.commands.items():
+            for point in command.points() if command.setup or command.client else []:
+                programs = Programs.of(point_name(name, point), command.at(point))
+                service = _service(programs, command, placement.clients.get(name, []), settings.timeout_s)
+                _rehearse_one(programs, service, placement.measured, settings.timeout_s)
+        if settings.antagonist:
+            with disturbing(settings.antagonist, placement.antagonist):
+                pass
+    except HostError as error:
+        raise HostError(f"{str(error).removesuffix('.')}. Nothing was measured") from None
+
+
+def _rehearse_one(programs: Programs, service: Service | None, cpus: Sequence[int], timeout_s: float) -> None:
+    """The workload runs too: a set-up or a clean-up may undo what it does, and fail without it."""
+
+    def execute() -> Execution:
+        if service is None:
+            return Execution(perf.stat(programs.main.line, [], cpus, timeout_s))
+        with service.up([], cpus) as server:
+            return service.load(server, warmup=0, meter=None)
+
+    with_setup_and_cleanup(programs, timeout_s, execute)
+
+
+def _service(programs: Programs, command: Command, cpus: Sequence[int], timeout_s: float) -> Service | None:
+    if command.client is None or programs.client is None:
+        return None
+    return Service(programs.main, programs.client, programs.ready, command.client, cpus, timeout_s)
+
+
+@dataclass(frozen=True)
+class _Counting:
+    """How one execution of a workload is counted."""
+
+    events: list[str]
+    launcher: Sequence[str]
+    interval_ms: int | None = None
+    meter: Switch | None = None
+
+
+class Attempts:
+    def __init__(self, settings: Campaign, plan: CampaignPlan, sysfs: Sysfs, built_ins: Path | None) -> None:
+        self._settings = settings
+        self._plan = plan
+        self._sysfs = sysfs
+        self._built_ins = built_ins
+        self._last_workload = ""
+
+    def make(self, run: PlannedRun, attempt: int, launcher: Sequence[str]) -> RunRecord:
+        with ExitStack() as stack:
+            have_stopped = self._start_antagonists(stack) if run.experiment == "antagonist" else []
+            throttles = self._throttles()
+            result, energy_j = self._main_run(run, launcher)
+            further_outputs = []
+            for number in further_runs(self._plan.extra_events_of(run)):
+                if result.failure:
+                    break
+                further = self._execute(run, _Counting(events_of_run(self._plan.extra_events, number), launcher))
+                further_outputs.append(further.outcome.perf_output)
+                if problem := further.failure:
+                    result = replace(result, problem=f"a further run for extra events failed: {problem}")
+            return RunRecord(
+                run=run,
+                attempt=attempt,
+                **asdict(result.outcome),
+                throttled=self._throttles() > throttles,
+                antagonist_stopped=any(has_stopped() for has_stopped in have_stopped),
+                problem=result.problem,
+                energy_j=energy_j,
+                further_outputs=further_outputs,
+            )
+
+    def _throttles(self) -> int:
+        return sum(machine.throttle_count(self._sysfs, cpu) for cpu in self._plan.measured_cpus)
+
+    def _start_antagonists(self, stack: ExitStack) -> list[Callable[[], bool]]:
+        """For each process, what tells whether it has stopped."""
+        cpus = self._plan.antagonist_cpus
+        if own := self._settings.antagonist:
+            return [stack.enter_context(disturbing(own, cpus)).has_ended]
+        hog = built_in_command(self._built_ins, "antagonist", self._settings)
+        hogs = [stack.enter_context(alongside(on_cpu(cpu, hog))) for cpu in cpus]
+        return [lambda: any(process.poll() is not None for process in hogs)]
+
+    def _main_run(self, run: PlannedRun, launcher: Sequence[str]) -> tuple[Execution, float | None]:
+        """The run that gives the CPI and the time, and the joules that it took."""
+        counting = self._main_counting(run, launcher)
+        if failed := self._warm_up(run, counting):
+            return failed, None
+        if self._plan.energy is None:
+            return self._execute(run, counting), None
+        with energy.metering(self._sysfs, self._plan.energy) as meter:
+            result = self._execute(run, replace(counting, meter=meter.switch))
+            return result, meter.joules()
+
+    def _main_counting(self, run: PlannedRun, launcher: Sequence[str]) -> _Counting:
+        method = self._plan.method
+        own = self._settings.commands.get(run.workload)
+        if method.basis != "counted":
+            # A command that is only timed runs without perf, whose start would add to its time.
+            marks_region = own.marks_region if own else True
+            return _Counting(method.events() if marks_region else [], launcher)
+        events = [*method.events(run.events), *events_of_run(self._plan.extra_events_of(run), 0)]
+        # Under multiplexing an interval may miss an event altogether, so those runs are counted whole.
+        interval_ms = None if run.experiment == "multiplexing" else self._settings.interval_ms
+        return _Counting(events, launcher, interval_ms)
+
+    def _warm_up(self, run: PlannedRun, counting: _Counting) -> Execution | None:
+        """Returns the warm-up run that failed, if one did. A server starts anew for each run, and warms up then."""
+        own = self._settings.commands.get(run.workload)
+        if own and not own.client and self._last_workload != run.name:
+            for _ in range(own.warmup):
+                result = self._execute(run, counting)
+                if problem := result.failure:
+                    self._last_workload = ""
+                    return replace(result, problem=f"a warm-up run failed: {problem}")
+        self._last_workload = run.name
+        return None
+
+    def _execute(self, run: PlannedRun, counting: _Counting) -> Execution:
+        settings = self._settings
+        own = settings.commands.get(run.workload)
+        if own is None:
+            line = built_in_command(self._built_ins, run.workload, settings, twin=run.experiment == "twin")
+            return self._count(line, [self._plan.host.cpu], counting, marks_region=True)
+        cpus = self._plan.measured_cpus
+        programs = Programs.of(run.name, own.at(run.parameters))
+        service = _service(programs, own, self._plan.client_cpus.get(run.workload, []), settings.timeout_s)
+
+        def execute() -> Execution:
+            if service is None:
+                return self._count(programs.main.line, cpus, counting, own.marks_region)
+            with service.up(counting.events, cpus, counting.interval_ms, counting.launcher) as server:
+                return service.load(server, own.warmup, counting.meter)
+
+        return with_setup_and_cleanup(programs, settings.timeout_s, execute)
+
+    def _count(self, line: Sequence[str], cpus: Sequence[int], counting: _Counting, marks_region: bool) -> Execution:
+        outcome = perf.stat(
+            line,
+            counting.events,
+            cpus,
+            self._settings.timeout_s,
+            marks_region=marks_region,
+            interval_ms=counting.interval_ms,
+            launcher=counting.launcher,
+            meter=counting.meter,
+        )
+        return Execution(outcome)

@@ -1,0 +1,276 @@
+"""Running a CPI campaign into the store, one resumable run at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+
+from trimtab.errors import HostError
+from trimtab.host import energy, machine, tools
+from trimtab.host.guard import exclusive_host
+from trimtab.host.processes import scratch_folder
+from trimtab.host.sysfs import Sysfs
+from trimtab.measure.running.attempts import Attempts, rehearse
+from trimtab.measure.running.event_trials import arrange_events
+from trimtab.measure.running.levels import Levels, choose_levels
+from trimtab.measure.running.pinning import Pinner
+from trimtab.measure.running.placement import CpuRoles, place
+from trimtab.measure.running.probe import probe_host
+from trimtab.measure.settings.build import (
+    Build,
+    NamedFile,
+    Watch,
+    as_stored,
+    build_of,
+    named_by,
+    refuse_what_cannot_start,
+)
+from trimtab.measure.settings.events import ExtraEvent
+from trimtab.measure.settings.method import BASES
+from trimtab.measure.settings.options import Campaign
+from trimtab.measure.settings.plan import (
+    CampaignPlan,
+    PlannedRun,
+    Quality,
+    StoredSettings,
+    built_in_command,
+    instructions_name,
+    plan_runs,
+    run_name,
+)
+from trimtab.measure.store.campaigns import FAILED, FailedRecord, StoredCampaign, choose_campaign
+from trimtab.measure.store.folder import RecordFolder
+from trimtab.measure.store.records import DONE, DoneRecord, InstructionsRecord, RunRecord, attempt_names, read_attempt
+from trimtab.measure.store.reuse import EarlierRuns
+from trimtab.storage.checksums import Checksums
+from trimtab.support.options import slug
+from trimtab.support.progress import progress
+
+VALGRIND_SLOWDOWN = 50
+CANNOT_EXECUTE = (126, 127)
+"""The exit statuses of the shell and the loader for a program that they cannot run."""
+
+
+@dataclass(frozen=True)
+class Order:
+    """What is to be measured, and where its records go."""
+
+    study: RecordFolder
+    settings: Campaign
+    node: str
+    checksums: Checksums
+    study_name: str = ""
+
+    def stored(self, may_measure: bool = True) -> StoredCampaign | None:
+        return choose_campaign(self.study, self.settings, self.checksums, may_measure, self.study_name)
+
+
+def measure_cpi(order: Order) -> list[str]:
+    """Measures unless the store has a campaign that is as good. Returns why nothing can be measured, if so.
+
+    A finished campaign is reused, from whichever host. Only its own host measures again, beside it,
+    and only on having gained a better method, such as counters in place of estimates.
+    """
+    stored = order.stored()
+    if stored and (order.settings.build or stored.plan.host.name != machine.host_name()):
+        return []
+    try:
+        refuse_what_cannot_start(order.settings)
+    except HostError:
+        if stored is None:
+            raise
+        return []
+    sysfs = Sysfs.of_host(order.settings.write_command)
+    with exclusive_host(sysfs), scratch_folder() as folder:
+        return _measure_if_better(order, sysfs, folder)
+
+
+def _measure_if_better(order: Order, sysfs: Sysfs, folder: Path) -> list[str]:
+    settings = order.settings
+    stored = order.stored()  # again, now that the lock is held
+    placement = place(sysfs, settings)
+    probe = probe_host(sysfs, placement.measured[-1], folder)
+    built_ins = list(dict.fromkeys(settings.workloads)) if probe.program else []
+    workloads = [*built_ins, *settings.commands]
+    if not workloads:
+        return probe.method.advice
+    try:
+        extra_events = arrange_events(probe, settings.events)
+        energy_source = energy.find_source(sysfs) if settings.energy else None
+        pinner = Pinner(sysfs, probe, settings, placement.measured)
+    except HostError:
+        if stored is None:
+            raise
+        return []
+    runner = _Runner(settings, sysfs, pinner, workloads, folder, placement, extra_events, energy_source)
+    if stored is not None and runner.quality <= stored.plan.quality:
+        return []
+    if pinner.method:
+        rehearse(settings, placement)
+    levels = choose_levels(runner.pinner)
+    # The trials may have shown that this host cannot pin after all.
+    if stored is None or runner.quality > stored.plan.quality:
+        runner.complete(order, levels)
+    return []
+
+
+def _open_campaign(order: Order, name: str) -> StoredCampaign:
+    """The unfinished campaign of this build, or an empty folder beside the others."""
+    for number in count(1):
+        campaign = StoredCampaign(RecordFolder(order.study.path / (name if number == 1 else f"{name}-{number}")))
+        if not campaign.shelf.has("plan"):
+            break
+        has_known_build = campaign.build() is not None or not order.settings.commands
+        if not campaign.has_ended and has_known_build and not campaign.changed_files(order.settings, order.checksums):
+            break
+    return campaign
+
+
+def _end(campaign: StoredCampaign, settings: Campaign) -> None:
+    shelf = campaign.shelf
+    if cause := campaign.failure(settings):
+        shelf.write(FAILED, FailedRecord(cause=cause))
+        raise HostError(f"{cause}. The records are in {shelf.path}, and the next run tries again")
+    records = [name for index in range(len(campaign.plan.runs)) for name in attempt_names(shelf, index)]
+    shelf.write(DONE, DoneRecord(records=records))
+
+
+def _check_files(campaign: StoredCampaign, touched: Sequence[NamedFile]) -> None:
+    for file in touched:
+        if file.role == "argument":
+            campaign.note_output(file.name)
+        elif file.checksum(Checksums()) != (campaign.build() or {}).get(file):
+            raise HostError(
+                f"{file.name} changed while it was being measured. Run again to measure it as it is now; "
+                "a file that the program itself writes cannot be one of its inputs"
+            )
+
+
+@dataclass(frozen=True)
+class _Runner:
+    settings: Campaign
+    sysfs: Sysfs
+    pinner: Pinner
+    workloads: list[str]
+    folder: Path
+    placement: CpuRoles
+    extra_events: list[ExtraEvent]
+    energy_source: energy.EnergySource | None
+
+    @property
+    def quality(self) -> Quality:
+        basis = BASES.index(self.pinner.probe.method.basis)
+        return Quality(basis, int(self.pinner.method is not None), len(self.workloads))
+
+    @property
+    def name(self) -> str:
+        pinned = "pinned" if self.pinner.method else "unpinned"
+        return f"{slug(machine.host_name())}-{self.pinner.probe.method.basis}-{pinned}-{len(self.workloads)}"
+
+    def complete(self, order: Order, levels: Levels) -> None:
+        campaign = _open_campaign(order, self.name)
+        named = named_by(self.settings)
+        watch = Watch(file for file in named if file.files())
+        if not campaign.shelf.has("plan"):
+            campaign.shelf.write("plan", self._plan(levels, build_of(named, order.checksums)))
+        plan = campaign.plan
+        probe = self.pinner.probe
+        begun_with = (plan.method.hardware_events, plan.host.cpu, plan.workloads_digest)
+        if begun_with != (probe.method.hardware_events, probe.cpu, tools.sources_digest()):
+            raise HostError(f"{campaign.shelf.path} was begun with other events, CPU or built-ins; set a new series")
+        earlier = EarlierRuns(campaign, self.settings, order.node, order.checksums)
+        for output in {name for other in earlier.campaigns for name in other.outputs()}:
+            campaign.note_output(output)
+        attempts = Attempts(self.settings, plan, self.sysfs, probe.program)
+        with self.pinner.active(), progress("Measuring", len(plan.runs)) as advance:
+            for index in range(len(plan.runs)):
+                self._finish_run(campaign, index, earlier, watch, attempts)
+                advance(1)
+                if _could_not_start(campaign, index):
+                    break
+        _end(campaign, self.settings)
+
+    def _plan(self, levels: Levels, build: Build) -> CampaignPlan:
+        probe = self.pinner.probe
+        method = probe.method
+        asked = self.settings.asked_experiments
+        neighbours = self.placement.antagonist
+        obstacles = {}
+        if "antagonist" in asked and not self.settings.antagonist and not (neighbours and probe.program):
+            obstacles["antagonist"] = "it needs a core of its own and a C compiler"
+        if "multiplexing" in asked:
+            if method.basis != "counted":
+                obstacles["multiplexing"] = "it needs hardware counters"
+            elif filler := probe.find_filler():
+                method = replace(method, filler=filler)
+            else:
+                obstacles["multiplexing"] = "no event that this processor counts would overbook its counters"
+        notes = [f"The {name} experiment did not run: {obstacle}." for name, obstacle in obstacles.items()]
+        if not self.pinner.method:
+            notes.append(f"The frequency was not pinned: {self.pinner.obstacle}.")
+        experiments = [name for name in asked if name not in obstacles] or ["sweep"]
+        return CampaignPlan(
+            base_ghz=levels.base_ghz,
+            settings=StoredSettings(**self.settings.model_dump(mode="json")),
+            method=method,
+            pinned_by=self.pinner.method,
+            driver=self.pinner.cpufreq.driver,
+            antagonist_cpus=neighbours,
+            tools=tools.versions(),
+            workloads_digest=tools.sources_digest(),
+            notes=[*method.advice, *notes, *levels.notes, *_further_runs_note(self.extra_events)],
+            runs=plan_runs(self.settings, self.workloads, levels.held, experiments),
+            host=machine.describe(self.sysfs, probe.cpu),
+            quality=self.quality,
+            trials=levels.trials,
+            files=as_stored(build),
+            cpus=self.placement.measured,
+            client_cpus=self.placement.clients,
+            extra_events=self.extra_events,
+            energy=self.energy_source,
+        )
+
+    def _finish_run(
+        self, campaign: StoredCampaign, index: int, earlier: EarlierRuns, watch: Watch, attempts: Attempts
+    ) -> None:
+        shelf = campaign.shelf
+        plan = campaign.plan
+        run = plan.runs[index]
+        if plan.method.basis == "estimated" and run.workload not in self.settings.commands:
+            self._count_instructions(shelf, run)
+        if not shelf.has(run_name(index, 1)):
+            for record in earlier.attempts_at(run):
+                shelf.write(run_name(index, record.attempt), record)
+        for attempt in range(1, self.settings.retries + 2):
+            name = run_name(index, attempt)
+            if not shelf.has(name):
+                record = attempts.make(run, attempt, self.pinner.hold(run.level))
+                _check_files(campaign, watch.touched())
+                shelf.write(name, record)
+            if read_attempt(shelf, plan, name).fault is None:
+                return
+
+    def _count_instructions(self, shelf: RecordFolder, run: PlannedRun) -> None:
+        if shelf.has(instructions_name(run)):
+            return
+        command = built_in_command(
+            self.pinner.probe.program, run.workload, self.settings, twin=run.experiment == "twin"
+        )
+        instructions = tools.count_instructions(command, self.folder, VALGRIND_SLOWDOWN * self.settings.timeout_s)
+        shelf.write(instructions_name(run), InstructionsRecord(command=command[1:], instructions=instructions))
+
+
+def _further_runs_note(extras: Sequence[ExtraEvent]) -> list[str]:
+    apart = ", ".join(extra.column for extra in extras if extra.run)
+    if not apart:
+        return []
+    return [f"Counted in further runs of the workload, not in the one that gives a row's time: {apart}."]
+
+
+def _could_not_start(campaign: StoredCampaign, index: int) -> bool:
+    """Whether every attempt at a workload's first run ended as it does when, say, a shared library is missing."""
+    runs = campaign.plan.runs
+    records = [campaign.shelf.read(name, RunRecord) for name in attempt_names(campaign.shelf, index)]
+    if not all(record.status in CANNOT_EXECUTE for record in records):
+        return False
+    return all(earlier.name != runs[index].name for earlier in runs[:index])

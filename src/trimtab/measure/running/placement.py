@@ -1,0 +1,58 @@
+"""Which CPUs run the workloads, the antagonist and each client."""
+
+import os
+from dataclasses import dataclass
+
+from trimtab.errors import HostError
+from trimtab.host import machine
+from trimtab.host.sysfs import Sysfs
+from trimtab.measure.settings.options import Campaign
+
+
+@dataclass(frozen=True)
+class CpuRoles:
+    measured: list[int]
+    antagonist: list[int]
+    clients: dict[str, list[int]]  # by workload
+
+
+def place(sysfs: Sysfs, settings: Campaign) -> CpuRoles:
+    measured = _measured_cpus(sysfs, settings)
+    asked = {name: command.client.cpus for name, command in settings.commands.items() if command.client}
+    for name, cpus in asked.items():
+        machine.refuse_forbidden(cpus)
+        if shared := sorted(set(cpus) & set(measured)):
+            raise HostError(f"the client of {name} would share CPU {shared[0]} with its server; give it other cpus")
+    antagonist = _antagonist_cpus(sysfs, settings, measured, list(asked.values()))
+    busy = [*measured, *antagonist] if "antagonist" in settings.asked_experiments else measured
+    free = sorted(os.sched_getaffinity(0) - machine.whole_cores(sysfs, busy))
+    clients = {name: cpus or free for name, cpus in asked.items()}
+    for name, cpus in clients.items():
+        if not cpus:
+            raise HostError(f"no core is left for the client of {name}; measure on fewer cpus, or name the client's")
+    return CpuRoles(measured, antagonist, clients)
+
+
+def _measured_cpus(sysfs: Sysfs, settings: Campaign) -> list[int]:
+    if not settings.cpus:
+        return [machine.choose_cpu(sysfs, settings.cpu)]
+    machine.refuse_forbidden(settings.cpus)
+    types = {machine.core_type(sysfs, cpu): cpu for cpu in settings.cpus}
+    if len(types) > 1:
+        examples = " and ".join(f"CPU {cpu} is {name or 'another'}" for name, cpu in types.items())
+        raise HostError(f"the cpus must be of one core type, since each type has counters of its own: {examples}")
+    return settings.cpus
+
+
+def _antagonist_cpus(sysfs: Sysfs, settings: Campaign, measured: list[int], of_clients: list[list[int]]) -> list[int]:
+    own = settings.antagonist
+    if own and own.cpus:
+        machine.refuse_forbidden(own.cpus)
+        return own.cpus
+    taken = [*measured, *(cpu for cpus in of_clients for cpu in cpus)]
+    neighbours = machine.neighbours(sysfs, measured[-1], taken)
+    if not all(of_clients):
+        neighbours = neighbours[:-1]  # a core for the clients that name none
+    if own and not neighbours:
+        raise HostError("no core is left for the antagonist; measure on fewer cpus, or name the antagonist's")
+    return neighbours[: settings.antagonists]

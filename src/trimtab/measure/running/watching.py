@@ -1,0 +1,146 @@
+"""Counting processes and cgroups that are running already. Nothing on the host is changed."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from trimtab.errors import HostError
+from trimtab.host.attach import Attached, attached, cgroup_options, process_options
+from trimtab.host.guard import handling_signals
+from trimtab.host.machine import choose_cpu, describe, kernel_setting
+from trimtab.host.sysfs import Sysfs
+from trimtab.host.targets import Cgroup, Process
+from trimtab.measure.running.probe import counting_method
+from trimtab.measure.settings.method import Method
+from trimtab.measure.store.folder import RecordFolder
+from trimtab.model.host import Host
+
+_POLL_S = 0.1
+_READ_ONLY = 0o444
+
+
+class WatchRecord(BaseModel):
+    """watch.json, beside perf's own output."""
+
+    host: Host
+    method: Method
+    commands: list[list[str]]
+
+
+@dataclass(frozen=True)
+class Watched:
+    files: list[Path]
+    """perf's output. That of a process is named after its scope, which perf does not print."""
+    method: Method
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class _Job:
+    """What one perf counts. It would add several processes up, but tells cgroups apart."""
+
+    name: str
+    options: list[str]
+    targets: Sequence[Process | Cgroup]
+    needs: str  # the permission, in words
+
+
+def watch(
+    pids: Sequence[int],
+    cgroups: Sequence[str],
+    interval_ms: int,
+    duration_s: float,
+    records: Path,
+    on_start: Callable[[Path], None],
+) -> Watched:
+    """Until the time is up, a signal comes, or all targets have ended."""
+    sysfs = Sysfs.of_host()
+    processes = [Process.find(pid) for pid in dict.fromkeys(pids)]
+    groups = list(dict.fromkeys(Cgroup.find(given, sysfs) for given in cgroups))
+    # Workloads run as the user who called sudo, and so would the trials. Here there is none, and perf needs the rights.
+    os.environ.pop("SUDO_UID", None)
+    cpu = choose_cpu(sysfs, None)
+    method = counting_method(sysfs, cpu)
+    jobs = _jobs(method.events(), processes, groups)
+    for job in jobs:
+        _try_out(job, interval_ms)
+    folder = _new_folder(records)
+    files = [folder / f"{job.name}.csv" for job in jobs]
+    signals: list[int] = []
+    with handling_signals(lambda number, _: signals.append(number)), ExitStack() as stack:
+        stack.callback(_seal, files)
+        perfs = [
+            stack.enter_context(attached(job.options, interval_ms, file)) for job, file in zip(jobs, files, strict=True)
+        ]
+        deadline = time.monotonic() + duration_s
+        record = WatchRecord(host=describe(sysfs, cpu), method=method, commands=[perf.command for perf in perfs])
+        RecordFolder(folder).write("watch", record)
+        on_start(folder)
+        while not signals and time.monotonic() < deadline and _any_goes_on(jobs, perfs):
+            time.sleep(min(_POLL_S, max(deadline - time.monotonic(), 0)))
+        notes = _finish(jobs, perfs)
+    return Watched(files, method, [*method.advice, *notes])
+
+
+def _jobs(events: Sequence[str], processes: Sequence[Process], cgroups: Sequence[Cgroup]) -> list[_Job]:
+    needs = "A process must be your own, unless you are root."
+    jobs = [_Job(process.scope, process_options(events, process), [process], needs) for process in processes]
+    if cgroups:
+        paranoid = kernel_setting("perf_event_paranoid")
+        needs = f"Cgroups need root, CAP_PERFMON, or kernel.perf_event_paranoid at 0 or less; it is {paranoid}."
+        jobs.append(_Job("cgroups", cgroup_options(events, cgroups), cgroups, needs))
+    return jobs
+
+
+def _try_out(job: _Job, interval_ms: int) -> None:
+    """So that a refusal comes before anything is written."""
+    with (
+        tempfile.TemporaryDirectory(prefix="trimtab-") as folder,
+        attached(job.options, interval_ms, Path(folder, "trial.csv")) as perf,
+    ):
+        if complaint := perf.finish():
+            raise HostError(f"perf cannot count {job.name}. {job.needs} perf said: {complaint}")
+
+
+def _new_folder(records: Path) -> Path:
+    records.mkdir(parents=True, exist_ok=True)
+    numbers = count(1)
+    while True:
+        folder = records / f"watch-{next(numbers)}"
+        try:
+            folder.mkdir()
+        except FileExistsError:
+            continue
+        return folder
+
+
+def _seal(files: Sequence[Path]) -> None:
+    for file in files:
+        if file.exists():
+            file.chmod(_READ_ONLY)
+
+
+def _any_goes_on(jobs: Sequence[_Job], perfs: Sequence[Attached]) -> bool:
+    return any(
+        not perf.has_ended() and not all(target.has_ended() for target in job.targets)
+        for job, perf in zip(jobs, perfs, strict=True)
+    )
+
+
+def _finish(jobs: Sequence[_Job], perfs: Sequence[Attached]) -> list[str]:
+    """Notes on what ended early."""
+    for perf in perfs:
+        perf.ask_to_stop()
+    notes = []
+    for job, perf in zip(jobs, perfs, strict=True):
+        notes += [f"{target.scope} ended while it was watched." for target in job.targets if target.has_ended()]
+        if complaint := perf.finish():
+            notes.append(f"perf stopped counting {job.name}: {complaint}")
+    return notes

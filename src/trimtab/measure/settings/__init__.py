@@ -1,0 +1,1 @@
+"""What is to be measured: the options, the user's programs, and the plan of runs."""

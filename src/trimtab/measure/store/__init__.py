@@ -1,0 +1,1 @@
+"""The raw records, and finding those that answer a study."""

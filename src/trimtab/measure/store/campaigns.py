@@ -1,0 +1,200 @@
+"""The campaigns that the store holds for a study, and which of them answers it."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from pydantic import BaseModel
+
+from trimtab.errors import InputError
+from trimtab.measure.settings import build
+from trimtab.measure.settings.build import Build, MeasuredFile, NamedFile
+from trimtab.measure.settings.options import Campaign
+from trimtab.measure.settings.plan import CampaignPlan, level_name
+from trimtab.measure.store.folder import RecordFolder
+from trimtab.measure.store.records import DONE, Attempt, attempts_of_run
+from trimtab.storage.checksums import Checksums, digest
+from trimtab.support.options import slug
+
+FAILED = "failed"
+ASSUMED = "assumed-build"
+_OUTPUT = "output-"
+
+
+class FailedRecord(BaseModel):
+    """Takes the place of `done` in a campaign that is no result."""
+
+    cause: str
+
+
+class AssumedRecord(BaseModel):
+    """For a plan without checksums: the files as they were when its records were first reused."""
+
+    files: list[MeasuredFile]
+
+
+class OutputRecord(BaseModel):
+    """An argument that names a file which the program writes."""
+
+    name: str
+
+
+class UsedRecord(BaseModel):
+    """Which of the campaigns beside it a study took. The newest one of a study counts."""
+
+    campaign: str
+
+
+@dataclass(frozen=True)
+class StoredCampaign:
+    shelf: RecordFolder
+
+    @cached_property
+    def plan(self) -> CampaignPlan:
+        return self.shelf.read("plan", CampaignPlan)
+
+    @property
+    def has_ended(self) -> bool:
+        return self.shelf.has(DONE) or self.shelf.has(FAILED)
+
+    def outputs(self) -> list[str]:
+        return sorted(self.shelf.read(name, OutputRecord).name for name in self.shelf.names(_OUTPUT))
+
+    def note_output(self, name: str) -> None:
+        record = _OUTPUT + digest(name)[:12]
+        if not self.shelf.has(record):
+            self.shelf.write(record, OutputRecord(name=name))
+
+    def build(self) -> Build | None:
+        """None where it is not known."""
+        files = self.plan.files
+        if files is None and self.shelf.has(ASSUMED):
+            files = self.shelf.read(ASSUMED, AssumedRecord).files
+        if files is None:
+            return None
+        outputs = [NamedFile("argument", name) for name in self.outputs()]
+        return {file: checksum for file, checksum in build.from_stored(files).items() if file not in outputs}
+
+    def build_label(self) -> str:
+        known = self.build()
+        return build.label(known) if known else ""
+
+    def changed_files(self, settings: Campaign, checksums: Checksums) -> list[str]:
+        known = self.build()
+        return [] if known is None else build.differing(known, build.named_by(settings), checksums)
+
+    def build_to_assume(self, settings: Campaign, checksums: Checksums) -> Build:
+        """Empty unless its build is unknown. Any argument might be an output, so none is included."""
+        if self.build() is not None:
+            return {}
+        named = [file for file in build.named_by(settings) if file.role != "argument"]
+        return build.build_of(named, checksums)
+
+    def attempts(self, index: int) -> list[Attempt]:
+        return attempts_of_run(self.shelf, self.plan, index)
+
+    def failure(self, settings: Campaign) -> str | None:
+        """Why these records are no result."""
+        return self.unpinned_level(settings) or self._workload_without_a_run()
+
+    def _workload_without_a_run(self) -> str | None:
+        with_a_valid_run: set[str] = set()
+        reasons: dict[str, str] = {}
+        for index, run in enumerate(self.plan.runs):
+            if run.name in with_a_valid_run or not (attempts := self.attempts(index)):
+                continue
+            if fault := attempts[-1].fault:
+                reasons[run.name] = fault.reason
+            else:
+                with_a_valid_run.add(run.name)
+        causes = [
+            f"no run of {workload} is valid: {reason}"
+            for workload, reason in reasons.items()
+            if workload not in with_a_valid_run
+        ]
+        return "; ".join(causes) or None
+
+    def unpinned_level(self, settings: Campaign) -> str | None:
+        """A level that held in its trial may still fail under the workloads, which draw more power."""
+        if not isinstance(settings.frequencies, list):
+            return None
+        by_level: dict[str, list[int]] = {}
+        for index, run in enumerate(self.plan.runs):
+            if run.experiment == "sweep":
+                by_level.setdefault(level_name(run.level), []).append(index)
+        for level, indices in by_level.items():
+            if any(_reached_its_level(attempt) for index in indices for attempt in self.attempts(index)):
+                continue
+            faults = [attempt.fault for index in indices for attempt in self.attempts(index)]
+            if missed := [fault for fault in faults if fault and fault.missed_frequency]:
+                return (
+                    f"cannot pin the level {level}: {len(missed)} runs missed it and none reached it (one "
+                    f"{missed[0].reason}), so the driver, firmware or Slurm ignores the limit. "
+                    "Mend the host, or leave this level out"
+                )
+        return None
+
+
+def _reached_its_level(attempt: Attempt) -> bool:
+    return not attempt.fault and not math.isnan(attempt.counts.achieved_ghz)
+
+
+def finished_campaigns(study: RecordFolder) -> list[StoredCampaign]:
+    """The oldest first."""
+    shelves = [shelf for shelf in study.shelves() if shelf.has(DONE)]
+    return [StoredCampaign(shelf) for shelf in sorted(shelves, key=lambda shelf: shelf.written(DONE))]
+
+
+def choose_campaign(
+    study: RecordFolder, settings: Campaign, checksums: Checksums, may_measure: bool, study_name: str = ""
+) -> StoredCampaign | None:
+    """The finished campaign to use, if the store has one.
+
+    A run that may measure takes only a campaign of the files that are here now. One that may not, takes the
+    campaign that the study used last, so that a reviewer with another build gets the published numbers.
+    """
+    campaigns = finished_campaigns(study)
+    if settings.build:
+        campaigns = _of_build(campaigns, settings.build)
+    elif may_measure:
+        unchanged = [campaign for campaign in campaigns if not campaign.changed_files(settings, checksums)]
+        campaigns = [campaign for campaign in unchanged if not campaign.failure(settings)]
+    last_used = _last_used(study, study_name)
+    used = next((campaign for campaign in campaigns if campaign.shelf.path.name == last_used), None)
+    if used and not may_measure:
+        return used
+    if used:
+        campaigns = [campaign for campaign in campaigns if campaign.build() == used.build()]
+    return max(reversed(campaigns), key=lambda campaign: campaign.plan.quality, default=None)
+
+
+def _of_build(campaigns: list[StoredCampaign], wanted: str) -> list[StoredCampaign]:
+    chosen = [campaign for campaign in campaigns if campaign.build_label() == wanted]
+    if not chosen:
+        known = ", ".join(sorted({campaign.build_label() for campaign in campaigns} - {""}))
+        have = f"it has the builds {known}" if known else "remove `build` to measure them"
+        raise InputError(f"the store has no records of the build {wanted} with these settings; {have}")
+    return chosen
+
+
+def _uses(study: RecordFolder, study_name: str) -> list[str]:
+    return study.names(f"used-by-{slug(study_name)}.")
+
+
+def _last_used(study: RecordFolder, study_name: str) -> str | None:
+    uses = _uses(study, study_name)
+    return study.read(uses[-1], UsedRecord).campaign if uses else None
+
+
+def note_use(campaign: StoredCampaign, settings: Campaign, checksums: Checksums, study_name: str) -> None:
+    """Keep what a later run needs to choose between builds."""
+    if not settings.commands and not settings.antagonist:
+        return
+    study = RecordFolder(campaign.shelf.path.parent)
+    with suppress(FileExistsError):  # a study with the same settings was quicker
+        if assumed := campaign.build_to_assume(settings, checksums):
+            campaign.shelf.write(ASSUMED, AssumedRecord(files=build.as_stored(assumed)))
+    if study_name and _last_used(study, study_name) != campaign.shelf.path.name:
+        number = len(_uses(study, study_name)) + 1
+        study.write(f"used-by-{slug(study_name)}.{number:05d}", UsedRecord(campaign=campaign.shelf.path.name))

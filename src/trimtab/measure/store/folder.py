@@ -1,0 +1,83 @@
+"""The store of raw records. A record is written once, whole, and never changed or removed."""
+
+import json
+import os
+import tempfile
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from trimtab import __version__, clock
+from trimtab.errors import InputError
+from trimtab.storage.files import parse_json, read_document
+from trimtab.support.options import explained
+
+RECORD_VERSION = 1
+Record = TypeVar("Record", bound=BaseModel)
+
+
+class _Dated(BaseModel):
+    written: str
+
+
+@dataclass(frozen=True)
+class RecordFolder:
+    """A folder of records."""
+
+    path: Path
+
+    def has(self, name: str) -> bool:
+        return (self.path / f"{name}.json").exists()
+
+    def read(self, name: str, model: type[Record]) -> Record:
+        path = self.path / f"{name}.json"
+        if not path.exists():
+            raise InputError(f"{path}: this raw record is missing; restore it, or set a new series to measure again")
+        record = parse_json(read_document(path), path)
+        if not isinstance(record, dict) or record.get("format_version") != RECORD_VERSION:
+            raise InputError(f"{path}: not a record of format version {RECORD_VERSION}; it may need a newer trimtab")
+        try:
+            return model.model_validate(record)
+        except ValidationError as error:
+            raise InputError(f"{path}: this raw record is damaged ({explained(error)}); restore it") from None
+
+    def names(self, prefix: str) -> list[str]:
+        return sorted(path.stem for path in self.path.glob(f"{prefix}*.json"))
+
+    def written(self, name: str) -> str:
+        """The time in UTC, as ISO 8601."""
+        return self.read(name, _Dated).written
+
+    def day(self, name: str) -> str:
+        return self.written(name).partition("T")[0]
+
+    def write(self, name: str, content: BaseModel) -> None:
+        record = {
+            "format_version": RECORD_VERSION,
+            "trimtab_version": __version__,
+            "written": datetime.now(UTC).isoformat(timespec="milliseconds"),
+            "clock_domain": clock.domain(),
+            "clock_ticks": clock.ticks(),
+            **content.model_dump(mode="json"),
+        }
+        self.path.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", dir=self.path, prefix=".partial-") as file:
+            json.dump(record, file, indent=1)
+            file.flush()
+            os.fchmod(file.fileno(), 0o444)
+            os.fsync(file.fileno())
+            # Unlike a rename, a link fails where the name is taken.
+            os.link(file.name, self.path / f"{name}.json")
+
+    def shelves(self) -> list["RecordFolder"]:
+        return [RecordFolder(path) for path in sorted(self.path.glob("*/"))]
+
+
+def missing_records(shelf: RecordFolder) -> InputError:
+    return InputError(
+        f"{shelf.path}: no complete set of raw records for this study, and measuring is off; "
+        "restore measurements/, or the settings that it was measured with"
+    )

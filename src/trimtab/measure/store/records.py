@@ -1,0 +1,214 @@
+"""A campaign's raw records, and what each says of its run."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import count, takewhile
+
+from pydantic import BaseModel
+
+from trimtab.errors import InputError
+from trimtab.host.processes import last_line
+from trimtab.measure.settings.events import rows_of, total
+from trimtab.measure.settings.method import Basis
+from trimtab.measure.settings.plan import BATCH_BUILT_INS, CampaignPlan, PlannedRun, instructions_name, run_name
+from trimtab.measure.store.folder import RecordFolder
+from trimtab.model.counts import TURBO, Counts, Fault, falls_short_of_turbo, find_fault
+from trimtab.readers.perf.intervals import PerfInterval, last_time_s
+
+DONE = "done"
+
+
+class Origin(BaseModel):
+    """Where and when a run that was copied from an earlier campaign was measured."""
+
+    record: str
+    day: str
+
+
+class RunRecord(BaseModel):
+    """One attempt at one run of the plan."""
+
+    run: PlannedRun
+    attempt: int
+    command: list[str]
+    perf_output: str
+    status: int | None
+    timed_out: bool
+    elapsed_s: float
+    stdout: str
+    stderr: str
+    throttled: bool
+    antagonist_stopped: bool
+    origin: Origin | None = None
+    problem: str = ""
+    """Why it is invalid, where that lies with a server, a client, a warm-up run or a further run."""
+    energy_j: float | None = None
+    further_outputs: list[str] = []
+    """perf's output for each further run, which counts the extra events that did not fit in this one."""
+
+
+class InstructionsRecord(BaseModel):
+    """valgrind's count for a built-in, where there is no PMU."""
+
+    command: list[str]
+    instructions: int
+
+
+class DoneRecord(BaseModel):
+    """Written last: a campaign that has it is finished."""
+
+    records: list[str]
+
+
+@dataclass(frozen=True)
+class Attempt:
+    name: str
+    run: PlannedRun
+    number: int
+    basis: Basis
+    counts: Counts
+    elapsed_s: float
+    intervals: list[PerfInterval]
+    reported: dict[str, float]
+    fault: Fault | None
+    origin: Origin | None
+    extras: dict[str, float]  # extra events and energy, by column
+
+
+def attempt_names(shelf: RecordFolder, index: int) -> list[str]:
+    return list(takewhile(shelf.has, (run_name(index, attempt) for attempt in count(1))))
+
+
+def attempts_of_run(shelf: RecordFolder, plan: CampaignPlan, index: int) -> list[Attempt]:
+    return [read_attempt(shelf, plan, name) for name in attempt_names(shelf, index)]
+
+
+def finished_attempts(shelf: RecordFolder) -> Iterator[Attempt]:
+    """Every attempt of a finished campaign, the invalid ones too."""
+    plan = shelf.read("plan", CampaignPlan)
+    for name in shelf.read(DONE, DoneRecord).records:
+        yield read_attempt(shelf, plan, name)
+
+
+def reported_numbers(stdout: str) -> dict[str, float]:
+    """The numbers in a workload's last line, if that is a JSON object."""
+    with suppress(ValueError, AttributeError, RecursionError, OverflowError):
+        line = json.loads(last_line(stdout))
+        return {name: float(value) for name, value in line.items() if type(value) in (int, float)}
+    return {}
+
+
+def numbers_in_fields(stdout: str, fields: Mapping[str, int]) -> dict[str, float]:
+    """Those that are there. Commas part the last line's fields, or else white space does."""
+    line = last_line(stdout)
+    cells = line.split(",") if "," in line else line.split()
+    numbers = {}
+    for name, position in fields.items():
+        with suppress(ValueError, IndexError):
+            numbers[name] = float(cells[position - 1].strip().strip('"'))
+    return {name: value for name, value in numbers.items() if 0 <= value < math.inf}
+
+
+def read_attempt(shelf: RecordFolder, plan: CampaignPlan, name: str) -> Attempt:
+    record = shelf.read(name, RunRecord)
+    run = record.run
+    command = plan.settings.commands.get(run.workload)
+    client = command.client if command else None
+    fields = client.fields if client else {}
+    reported = numbers_in_fields(record.stdout, fields) if fields else reported_numbers(record.stdout)
+    extras = _extras(record, plan)
+    fault = _process_fault(record) or _unreported(record, fields, reported)
+    basis = plan.method.basis
+    if command and basis == "estimated":
+        basis = "timed"  # only the built-ins report what an estimate needs
+    counts = Counts()
+    intervals: list[PerfInterval] = []
+    elapsed_s = record.elapsed_s
+    if basis == "counted":
+        try:
+            intervals = plan.method.intervals(record.perf_output, not command and run.workload in BATCH_BUILT_INS)
+            counts = plan.method.totals(intervals)
+            elapsed_s = last_time_s(intervals)
+            if run.events != "alone" and plan.method.ref_source == "task-clock":
+                # task-clock ran throughout and the counters only in turns, so their ratio is no frequency.
+                counts = replace(counts, ref_cycles=math.nan, cpu_s=math.nan)
+        except InputError as error:
+            fault = fault or Fault(str(error))
+    elif not command and "probed_ghz" in reported:
+        counts = _estimates(reported)
+        if basis == "estimated":
+            counts = replace(counts, instructions=shelf.read(instructions_name(run), InstructionsRecord).instructions)
+    if command and command.marks_region:
+        elapsed_s = math.nan  # only the program knows how long its region took
+    if client:
+        elapsed_s = record.elapsed_s  # perf's clock also ran while the server started
+    fault = fault or _turbo_fault(run, counts, plan) or find_fault(counts, basis, run.requested_ghz, run.events)
+    fault = fault or _uncounted(extras)
+    elapsed_s = reported.get("elapsed_s", elapsed_s)
+    return Attempt(
+        name, run, record.attempt, basis, counts, elapsed_s, intervals, reported, fault, record.origin, extras
+    )
+
+
+def _extras(record: RunRecord, plan: CampaignPlan) -> dict[str, float]:
+    """NaN for what should have been counted, and was not."""
+    events = plan.extra_events_of(record.run)
+    outputs = [record.perf_output, *record.further_outputs] if events else []
+    rows = {number: rows_of(output) for number, output in enumerate(outputs)}
+    values = {event.column: total(rows.get(event.run, []), event.printed) for event in events}
+    if plan.energy:
+        values["energy_j"] = record.energy_j or None
+    return {column: math.nan if value is None else value for column, value in values.items()}
+
+
+def _uncounted(extras: Mapping[str, float]) -> Fault | None:
+    missing = [column for column, value in extras.items() if math.isnan(value)]
+    return Fault(f"{missing[0]} was not counted throughout") if missing else None
+
+
+def _unreported(record: RunRecord, fields: Mapping[str, int], reported: Mapping[str, float]) -> Fault | None:
+    for name, position in fields.items():
+        if name not in reported:
+            line = last_line(record.stdout)
+            return Fault(f"the client reported no {name}: field {position} of its last line, {line!r}, is no number")
+    return None
+
+
+def _process_fault(record: RunRecord) -> Fault | None:
+    if record.problem:
+        return Fault(record.problem)
+    if record.timed_out:
+        return Fault("the workload timed out")
+    if record.status != 0:
+        cause = "did not run" if record.status is None else f"failed with status {record.status}"
+        complaint = last_line(record.stderr)
+        return Fault(f"the workload {cause}: {complaint}" if complaint else f"the workload {cause}")
+    if record.throttled:
+        return Fault("throttled")
+    if record.antagonist_stopped:
+        return Fault("the antagonist stopped")
+    return None
+
+
+def _turbo_fault(run: PlannedRun, counts: Counts, plan: CampaignPlan) -> Fault | None:
+    """Beside an antagonist, turbo may rightly fall to the base frequency."""
+    if run.level != TURBO or run.experiment != "sweep" or plan.method.basis != "counted":
+        return None
+    if falls_short_of_turbo(counts.achieved_ghz, plan.base_ghz or math.nan):
+        return Fault.missed(f"ran at {counts.achieved_ghz:.2f} GHz, not turbo")
+    return None
+
+
+def _estimates(reported: dict[str, float]) -> Counts:
+    """From thread CPU time, which unlike task-clock leaves out what a hypervisor takes."""
+    nominal_ghz = reported.get("tsc_ghz", math.nan)
+    nanoseconds = reported["cpu_s"] * 1e9
+    return Counts(
+        cycles=nanoseconds * reported["probed_ghz"],
+        ref_cycles=nanoseconds * nominal_ghz,
+        cpu_s=reported["cpu_s"],
+        nominal_ghz=nominal_ghz,
+    )

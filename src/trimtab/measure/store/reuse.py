@@ -1,0 +1,66 @@
+"""Valid runs of earlier campaigns that a new one can take over: after a failure, or for more repeats."""
+
+from trimtab.measure.settings.options import Campaign
+from trimtab.measure.settings.plan import CampaignPlan, PlannedRun
+from trimtab.measure.store.campaigns import StoredCampaign
+from trimtab.measure.store.folder import RecordFolder
+from trimtab.measure.store.naming import with_other_repeats
+from trimtab.measure.store.records import Origin, RunRecord
+from trimtab.storage.checksums import Checksums
+
+
+class EarlierRuns:
+    def __init__(self, new: StoredCampaign, settings: Campaign, node: str, checksums: Checksums) -> None:
+        self._places: dict[PlannedRun, list[tuple[StoredCampaign, int]]] = {}
+        self.campaigns = [
+            earlier
+            for earlier in _siblings(new, settings, node)
+            if _measured_alike(earlier.plan, new.plan) and _same_build(earlier, settings, checksums)
+        ]
+        for earlier in self.campaigns:
+            for index, run in enumerate(earlier.plan.runs):
+                self._places.setdefault(run, []).append((earlier, index))
+
+    def attempts_at(self, run: PlannedRun) -> list[RunRecord]:
+        """All attempts, the last of them valid; or none."""
+        for earlier, index in self._places.get(run, []):
+            attempts = earlier.attempts(index)
+            if attempts and attempts[-1].fault is None:
+                return [_with_origin(earlier.shelf, attempt.name) for attempt in attempts]
+        return []
+
+
+def _with_origin(shelf: RecordFolder, name: str) -> RunRecord:
+    record = shelf.read(name, RunRecord)
+    origin = record.origin or Origin(record=f"{shelf.path.parent.name}/{shelf.path.name}/{name}", day=shelf.day(name))
+    return record.model_copy(update={"origin": origin})
+
+
+def _siblings(new: StoredCampaign, settings: Campaign, node: str) -> list[StoredCampaign]:
+    """The campaigns of the same series and node type whose settings differ in `repeats` at most."""
+    study = RecordFolder(new.shelf.path.parent)
+    siblings = []
+    for other_study in RecordFolder(study.path.parent).shelves():
+        for shelf in other_study.shelves():
+            if shelf == new.shelf or not shelf.has("plan"):
+                continue
+            campaign = StoredCampaign(shelf)
+            if with_other_repeats(study, settings, node, campaign.plan.settings.repeats) == other_study:
+                siblings.append(campaign)
+    return siblings
+
+
+def _measured_alike(earlier: CampaignPlan, new: CampaignPlan) -> bool:
+    def conditions(plan: CampaignPlan) -> object:
+        host = (plan.host.name, plan.host.cpu_model, plan.host.kernel, plan.measured_cpus, plan.antagonist_cpus)
+        method = (plan.method.basis, plan.method.ref_source, plan.method.events("grouped"))
+        extras = (plan.client_cpus, plan.extra_events, plan.energy)
+        return host, method, extras, plan.pinned_by, plan.workloads_digest, plan.tools
+
+    return conditions(earlier) == conditions(new)
+
+
+def _same_build(earlier: StoredCampaign, settings: Campaign, checksums: Checksums) -> bool:
+    """A build that was only assumed is not enough to mix runs."""
+    is_recorded = earlier.plan.files is not None or not settings.commands
+    return is_recorded and not earlier.changed_files(settings, checksums)

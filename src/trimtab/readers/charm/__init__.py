@@ -1,0 +1,1 @@
+"""Charm++'s dumps of loads."""

@@ -1,0 +1,1 @@
+"""Chrome traces, such as PyTorch's."""

@@ -1,0 +1,224 @@
+"""The timed events of one Chrome trace file, as columns. The file is streamed."""
+
+import re
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from decimal import Decimal
+from enum import IntEnum
+from itertools import compress, count
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from trimtab.model.arrays import Ints
+from trimtab.readers.json_stream import JsonStream
+from trimtab.storage.files import open_text, reading
+
+MAX_NS = 2**61  # so that a base, a time and a duration add up in 64 bits
+NO_TIME = -MAX_NS
+"""Stands for a ts or dur that is missing, no number, or out of range."""
+UNNAMED = "task"
+_MAX_US = MAX_NS // 1000
+_EXACT_AS_A_DOUBLE_US = 2**41
+_MAX_DECIMAL_CHARS = 30  # Arrow's decimals hold 38 digits
+_EVENTS_AT_ONCE = 2000
+_GROUP = "Process Group Name"
+
+
+class EventType(IntEnum):
+    COMPLETE = 0
+    BEGIN = 1
+    END = 2
+    THREAD_NAME = 3
+    OTHER = 4
+
+
+_TIMED = {"X": EventType.COMPLETE, "B": EventType.BEGIN, "E": EventType.END}
+
+
+class Label(NamedTuple):
+    """What many events have in common."""
+
+    resource: str
+    pid: str
+    kind: str
+    category: str
+    group: str | None
+
+
+@dataclass
+class ChromeHeader:
+    rank: int | None = None
+    world_size: int = 0
+    group_count: int = 0
+    base_ns: int = 0
+
+
+class _Args(msgspec.Struct, frozen=True, gc=False):
+    name: Any = None
+    group: str | int | None = msgspec.field(default=None, name=_GROUP)
+
+
+class _Event(msgspec.Struct, gc=False):
+    """Times stay text, since a double cannot hold an epoch time to the nanosecond."""
+
+    ph: str = ""
+    pid: int | str | None = 0
+    tid: int | str | None = 0
+    name: str | None = None
+    cat: str | None = ""
+    ts: msgspec.Raw = msgspec.Raw(b"null")
+    dur: msgspec.Raw = msgspec.Raw(b"null")
+    args: _Args = _Args()
+
+
+_DECODER = msgspec.json.Decoder(list[_Event])
+_SHARED_FIELDS = attrgetter("ph", "pid", "tid", "name", "cat", "args.group")
+
+
+class ChromeEvents:
+    """The arrays have an entry for each X, B and E event. Times are in nanoseconds, without the header's base."""
+
+    def __init__(self, path: Path) -> None:
+        self.header = ChromeHeader()
+        self.labels: dict[Label, int] = {}
+        self.thread_names: dict[str, str] = {}
+        self.not_objects: list[int] = []
+        self.number = array("q")  # among all the file's events
+        self.phase = array("b")
+        self.label = array("i")
+        self.time = array("q")
+        self.duration = array("q")
+        self._seen = 0
+        with reading(path), open_text(path) as text:
+            self._read(JsonStream(text, path))
+
+    def _read(self, stream: JsonStream) -> None:
+        if stream.peek() == "[":
+            # The format lets a bare array go without its closing bracket.
+            self._read_events(stream, may_be_unclosed=True)
+        else:
+            for key in stream.keys():  # noqa: SIM118
+                if key == "traceEvents":
+                    self._read_events(stream)
+                else:
+                    self._read_header(key, stream.value())
+        if stream.peek():
+            raise stream.error("text follows the end of the trace")
+
+    def _read_header(self, key: object, value: object) -> None:
+        if key == "baseTimeNanoseconds":
+            self.header.base_ns = _whole_number(value) or 0
+        elif key == "distributedInfo" and isinstance(value, dict):
+            self.header.rank = _whole_number(value.get("rank"))
+            self.header.world_size = _whole_number(value.get("world_size")) or 0
+            self.header.group_count = _whole_number(value.get("pg_count")) or 0
+
+    def _read_events(self, stream: JsonStream, may_be_unclosed: bool = False) -> None:
+        waiting: list[_Event] = []
+        for batch in stream.batches(_decode, self._convert, may_be_unclosed):
+            waiting += batch
+            self._seen += len(batch)
+            if len(waiting) >= _EVENTS_AT_ONCE:
+                self._add(waiting)
+                waiting = []
+        self._add(waiting)
+
+    def _convert(self, value: object) -> _Event:
+        """From any JSON value, whatever the types of its fields."""
+        if not isinstance(value, dict):
+            self.not_objects.append(self._seen)
+            return _Event()
+        args = value["args"] if isinstance(value.get("args"), dict) else {}
+        return _Event(
+            ph=_text(value.get("ph")),
+            pid=_text(value.get("pid", 0)).removesuffix(".0"),
+            tid=_text(value.get("tid", 0)).removesuffix(".0"),
+            name=_text(value.get("name") or ""),
+            cat=_text(value.get("cat", "")),
+            ts=msgspec.Raw(ascii(str(value.get("ts"))).strip("'")),
+            dur=msgspec.Raw(ascii(str(value.get("dur"))).strip("'")),
+            args=_Args(args.get("name"), None if args.get(_GROUP) is None else _text(args[_GROUP])),
+        )
+
+    def _add(self, events: list[_Event]) -> None:
+        """No Python code runs for each event: only for each distinct label."""
+        distinct: dict[tuple[Any, ...], int] = defaultdict(count().__next__)
+        code = np.fromiter(map(distinct.__getitem__, map(_SHARED_FIELDS, events)), np.intp, len(events))
+        described = np.array([self._phase_and_label(*fields) for fields in distinct], np.int32).reshape(-1, 2)
+        phase, label = described[code].T
+        for at in np.flatnonzero(phase == EventType.THREAD_NAME):
+            named = events[at]
+            if isinstance(named.args.name, str):
+                self.thread_names[f"{named.pid}:{named.tid}"] = _text(named.args.name).strip()
+        is_timed = phase <= EventType.END
+        is_complete = phase == EventType.COMPLETE
+        duration = np.zeros(len(events), np.int64)
+        duration[is_complete] = nanoseconds(map(attrgetter("dur"), compress(events, is_complete.tolist())))
+        self.duration.frombytes(duration[is_timed].tobytes())
+        self.time.frombytes(nanoseconds(map(attrgetter("ts"), compress(events, is_timed.tolist()))).tobytes())
+        self.number.frombytes((self._seen - len(events) + np.flatnonzero(is_timed)).tobytes())
+        self.phase.frombytes(phase[is_timed].astype(np.int8).tobytes())
+        self.label.frombytes(label[is_timed].tobytes())
+
+    def _phase_and_label(
+        self, ph: str, pid: object, tid: object, name: str | None, category: str | None, group: object
+    ) -> tuple[int, int]:
+        if ph not in _TIMED:
+            return EventType.THREAD_NAME if (ph, name) == ("M", "thread_name") else EventType.OTHER, 0
+        label = Label(f"{pid}:{tid}", str(pid), name or UNNAMED, category or "", None if group is None else str(group))
+        return _TIMED[ph], self.labels.setdefault(label, len(self.labels))
+
+
+def _decode(text: str) -> list[_Event] | None:
+    try:
+        return _DECODER.decode(text)
+    except (msgspec.DecodeError, RecursionError):
+        return None
+
+
+def _whole_number(value: object) -> int | None:
+    """Also from 3.0 and "3", which a script that rewrote the trace may leave."""
+    digits = str(value).removesuffix(".0")
+    return int(digits) if re.fullmatch(r"[0-9]{1,19}", digits) and int(digits) < MAX_NS else None
+
+
+def _text(value: object) -> str:
+    """JSON can spell half of a surrogate pair, which no file can hold."""
+    return str(value).encode(errors="replace").decode()
+
+
+def nanoseconds(microseconds: Iterable[Any]) -> Ints:
+    """From the bytes of JSON values: numbers, or numbers in quotes."""
+    values = list(microseconds)
+    if not values:
+        return np.empty(0, np.int64)
+    joined = b"\0".join(values).replace(b'"', b"")
+    texts = pc.split_pattern(pa.array([joined], pa.large_string()), "\0").values
+    try:
+        rough = texts.cast(pa.float64()).to_numpy()
+        largest = np.abs(rough).max()
+        if largest < _EXACT_AS_A_DOUBLE_US:
+            return np.rint(rough * 1000).astype(np.int64)
+        has_exponents = b"e" in joined or b"E" in joined
+        if largest < _MAX_US and not has_exponents and pc.max(pc.binary_length(texts)).as_py() <= _MAX_DECIMAL_CHARS:
+            exact = texts.cast(pa.decimal128(38, 3))
+            return np.frombuffer(exact.buffers()[1], np.int64, 2 * len(exact))[::2]  # the low halves
+    except pa.ArrowInvalid:
+        pass  # one is no number, or is finer than a nanosecond
+    return np.array([_one_in_nanoseconds(text) for text in texts.to_pylist()], np.int64)
+
+
+def _one_in_nanoseconds(microseconds: str) -> int:
+    try:
+        number = Decimal(microseconds)
+        return round(number * 1000) if abs(number) < _MAX_US else NO_TIME
+    except ArithmeticError:
+        return NO_TIME

@@ -1,0 +1,230 @@
+"""One Chrome trace file's tasks: begins are paired with ends, and what is no task is set aside with a note."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from trimtab.errors import InputError
+from trimtab.model.arrays import Flags, Ints
+from trimtab.model.calls import CYCLE_END, Call, call_named
+from trimtab.model.trace import Role
+from trimtab.readers.chrome.events import NO_TIME, UNNAMED, ChromeEvents, ChromeHeader, EventType, Label
+from trimtab.readers.tables.tasks import WAITING
+from trimtab.support.names import listed
+
+_PROFILER_SPAN = "Trace"
+_SYNC = "cuda_sync"
+ANNOTATIONS = {"user_annotation", "gpu_user_annotation", _PROFILER_SPAN}
+ON_GPU = {"kernel", "Kernel", "gpu_memcpy", "gpu_memset", "Memcpy", "Memset", "gpu_user_annotation", _SYNC}
+_CLANG_TOTAL = "Total "
+_MINUTE_NS = 60 * 10**9
+_DAY_NS = 24 * 60 * _MINUTE_NS
+_DECADE_NS = 3650 * _DAY_NS
+
+call_of_kind = lru_cache(maxsize=1 << 14)(call_named)  # every rank's file has the same kinds
+
+
+class Rows(NamedTuple):
+    label: Ints
+    start: Ints
+    end: Ints
+
+
+@dataclass
+class TraceFile:
+    """Every label has a row. Times are in nanoseconds."""
+
+    path: Path
+    header: ChromeHeader
+    labels: list[Label]
+    roles: list[Role]
+    rows: Rows
+    thread_names: dict[str, str]
+    notes: list[str]
+
+    @cached_property
+    def span(self) -> tuple[int, int]:
+        """From the program's first event to its last. The profiler's own row also covers its start and stop."""
+        is_own = np.array([label.category != _PROFILER_SPAN for label in self.labels])[self.rows.label]
+        counted = is_own if is_own.any() else slice(None)
+        return int(self.rows.start[counted].min()), int(self.rows.end[counted].max())
+
+    def calls(self) -> list[Call]:
+        """By label."""
+        return [call_of_kind(label.kind) for label in self.labels]
+
+    def resource_types(self) -> dict[str, str]:
+        on_gpu = {label.resource for label in self.labels if label.category in ON_GPU}
+        return {label.resource: "GPU" if label.resource in on_gpu else "CPU" for label in self.labels}
+
+    def add_cycle_end(self, thread: Label, start: int, end: int) -> None:
+        added = Rows(np.array([len(self.labels)], np.int32), np.array([start]), np.array([end]))
+        self.rows = _joined([self.rows, added])
+        self.labels.append(Label(thread.resource, thread.pid, CYCLE_END, "", None))
+        self.roles.append(Role.IDLE)
+
+
+def read_file(path: Path) -> TraceFile:
+    events = ChromeEvents(path)
+    labels = list(events.labels)
+    is_usable, notes = _usable(events)
+    rows = _tasks(events, is_usable, labels, notes)
+    rows = _without_rows_of_syncs(rows, labels, notes)
+    if not len(rows.label):
+        raise InputError(
+            " ".join([f"{path}: no complete (X) or begin and end (B, E) events; is it a Chrome trace?", *notes])
+        )
+    is_used = np.bincount(rows.label, minlength=len(labels)) > 0
+    labels = [label for label, used in zip(labels, is_used, strict=True) if used]
+    rows = rows._replace(label=(np.cumsum(is_used, dtype=np.int32) - 1)[rows.label])
+    summaries = _summaries(rows, labels, events.thread_names)
+    if summaries:
+        notes.append(f"these sum up other events, and are not counted: {listed(list({at.kind for at in summaries}))}.")
+    roles = [Role.ANNOTATION if label in summaries else _role(label) for label in labels]
+    rows.start[:] += events.header.base_ns
+    rows.end[:] += events.header.base_ns
+    notes = [f"{path.name}: {note}" for note in notes]
+    return TraceFile(path, events.header, labels, roles, rows, events.thread_names, notes)
+
+
+def _role(label: Label) -> Role:
+    # A sync is drawn on the stream that is waited for, whose kernels run meanwhile and must keep their time.
+    if label.category in ANNOTATIONS or label.category == _SYNC:
+        return Role.ANNOTATION
+    return Role.IDLE if WAITING.fullmatch(label.kind) else Role.BUSY
+
+
+def _usable(events: ChromeEvents) -> tuple[Flags, list[str]]:
+    time = np.asarray(events.time)
+    duration = np.asarray(events.duration)
+    faults = {
+        "ts is missing or is no time": time == NO_TIME,
+        "dur is missing or is no time, as in an unfinished event": (duration == NO_TIME) | (duration > _DECADE_NS),
+        "dur is negative, as in an unfinished event": duration < 0,
+        "ts is 0, long before the rest of the trace": _is_untimed(time, duration),
+    }
+    notes = []
+    if events.not_objects:
+        notes.append(_left_out(np.array(events.not_objects), "an event must be an object"))
+    is_usable = np.ones(len(time), bool)
+    for cause, is_faulty in faults.items():
+        if (is_new := is_faulty & is_usable).any():
+            notes.append(_left_out(np.asarray(events.number)[is_new], cause))
+            is_usable &= ~is_faulty
+    return is_usable, notes
+
+
+def _left_out(numbers: Ints, cause: str) -> str:
+    if len(numbers) == 1:
+        return f"event {numbers[0]} was left out: {cause}."
+    return f"event {numbers[0]} and {len(numbers) - 1:,} more were left out: {cause}."
+
+
+def _is_untimed(time: Ints, duration: Ints) -> Flags:
+    """A profiler writes 0 for a time that it failed to take. In a trace that counts from 0, it is a time like any."""
+    is_zero = time == 0
+    others = time[~is_zero & (time != NO_TIME)]
+    if len(others) and others.min() > _DAY_NS:
+        return is_zero
+    if len(others) and others.min() > max(_MINUTE_NS, np.ptp(others)):
+        return is_zero & (duration == 0)
+    return np.zeros(len(time), bool)
+
+
+def _tasks(events: ChromeEvents, is_usable: Flags, labels: list[Label], notes: list[str]) -> Rows:
+    phase = np.asarray(events.phase)
+    label = np.asarray(events.label)
+    time = np.asarray(events.time)
+    is_complete = is_usable & (phase == EventType.COMPLETE)
+    start = time[is_complete]
+    complete = Rows(label[is_complete], start, start + np.asarray(events.duration)[is_complete])
+    marks = np.flatnonzero(is_usable & ~is_complete)
+    if not len(marks):
+        return complete
+    last = max(time[marks].max(), complete.end.max(initial=NO_TIME))
+    resource = np.unique([one.resource for one in labels], return_inverse=True)[1][label[marks]]
+    order = np.lexsort((time[marks], resource))
+    marks = marks[order]
+    resource = resource[order]
+    kind = np.unique([one.kind for one in labels], return_inverse=True)[1]
+    is_named = np.array([one.kind != UNNAMED for one in labels])
+    is_stray = _is_stray(phase[marks] == EventType.BEGIN, resource, kind[label[marks]]) & is_named[label[marks]]
+    parts = [complete]
+    unopened = int(is_stray.sum())
+    unclosed = 0
+    for own in np.split(marks[~is_stray], np.flatnonzero(np.diff(resource[~is_stray])) + 1):
+        is_begin = phase[own] == EventType.BEGIN
+        closer = _closers(is_begin)
+        is_closed = closer >= 0
+        parts.append(Rows(label[own[is_begin]], time[own[is_begin]], np.where(is_closed, time[own[closer]], last)))
+        unopened += int((~is_begin).sum() - is_closed.sum())
+        unclosed += int((~is_closed).sum())
+    if unopened:
+        notes.append(f"{unopened:,} end events have no begin, and were left out.")
+    if unclosed:
+        notes.append(f"{unclosed:,} begin events have no end, and last until the trace's.")
+    return _joined(parts)
+
+
+def _is_stray(is_begin: Flags, thread: Ints, kind: Ints) -> Flags:
+    """The ends of a kind that is not open on their thread, as uftrace writes for one that was pre-empted.
+
+    The format lets an end have any name. So names count only where most of a thread's begins have an end with theirs.
+    """
+    step = pd.Series(np.where(is_begin, 1, -1))
+    depth = step.groupby([thread, kind]).cumsum()
+    lowest_before = (depth - step).groupby([thread, kind]).cummin()
+    is_stray = (depth < lowest_before).to_numpy()
+    ends_by_name = np.bincount(thread, ~is_begin & ~is_stray)
+    names_count = 2 * ends_by_name > np.bincount(thread, is_begin)
+    return is_stray & names_count[thread]
+
+
+def _closers(is_begin: Flags) -> Ints:
+    """For each begin among one thread's marks, the place of its end, or -1. That is the next mark of its depth."""
+    depth = np.cumsum(np.where(is_begin, 1, -1)) - is_begin
+    order = np.argsort(depth, kind="stable")
+    is_pair = (np.diff(depth[order]) == 0) & is_begin[order[:-1]]
+    closer = np.full(len(is_begin), -1)
+    closer[order[:-1][is_pair]] = order[1:][is_pair]
+    return closer[is_begin]
+
+
+def _joined(parts: list[Rows]) -> Rows:
+    return Rows._make(np.concatenate(column) for column in zip(*parts, strict=True))
+
+
+def _without_rows_of_syncs(rows: Rows, labels: list[Label], notes: list[str]) -> Rows:
+    """PyTorch draws the wait for a whole device on a row of its own, which is no thread or stream."""
+    real = {label.resource for label in labels if label.category != _SYNC}
+    is_kept = np.array([label.resource in real for label in labels], bool)[rows.label]
+    if is_kept.all():
+        return rows
+    notes.append(f"{_SYNC} events are waiting; the {(~is_kept).sum():,} on no working stream were left out.")
+    return Rows._make(column[is_kept] for column in rows)
+
+
+def _summaries(rows: Rows, labels: list[Label], thread_names: dict[str, str]) -> set[Label]:
+    bazel = {
+        label
+        for label in labels
+        if label.category == "critical path component" or thread_names.get(label.resource) == "Critical Path"
+    }
+    return bazel | _clang_totals(rows, labels)
+
+
+def _clang_totals(rows: Rows, labels: list[Label]) -> set[Label]:
+    """clang writes the sum of each kind as one event at time 0, on a thread of its own."""
+    at_zero = [at for at in np.unique(rows.label[rows.start == 0]) if labels[at].kind.startswith(_CLANG_TOTAL)]
+    if not at_zero:
+        return set()
+    kinds_on = Counter(label.resource for label in labels)
+    row_counts = np.bincount(rows.label)
+    totals = {labels[at] for at in at_zero if row_counts[at] == 1 and kinds_on[labels[at].resource] == 1}
+    summed_kinds = {total.kind.removeprefix(_CLANG_TOTAL) for total in totals}
+    return totals if any(label.kind in summed_kinds for label in labels) else set()

@@ -1,0 +1,182 @@
+"""Chrome trace JSON, as PyTorch's profiler and many others write it: one file, or a folder of the ranks' files."""
+
+import re
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from trimtab.errors import InputError
+from trimtab.model.arrays import Ints
+from trimtab.model.calls import COLLECTIVES, Call, Library
+from trimtab.model.trace import Ranks, Tasks
+from trimtab.readers.chrome.cycles import follow_each_other, join_cycles
+from trimtab.readers.chrome.events import Label
+from trimtab.readers.chrome.file import TraceFile, read_file
+from trimtab.readers.ranks import of_ranks
+from trimtab.readers.reader import Reader
+from trimtab.readers.tables.tasks import lookalikes_among
+from trimtab.storage.files import entries, head_of_text
+from trimtab.storage.folders import listed_files
+from trimtab.support.names import listed
+
+MAX_MISSING_RANKS = 200_000
+"""Each is listed by name, and one number in a small file can ask for any number of them."""
+_OPENS_AS_JSON = re.compile(rb"\s*[\[{]")
+_KEY_OF_A_TRACE = re.compile(rb'"(traceEvents|ph)"\s*:')
+_SUFFIXES = (".json", ".json.gz")
+_DEFAULT_GROUP = "0"  # PyTorch's name for the group of all ranks
+
+
+class _Source(NamedTuple):
+    """A file, and how its resources are named."""
+
+    file: TraceFile
+    node: str
+    prefix: str
+    rank: str | None
+
+
+def trace_files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    ours = listed_files(path)
+    return [file for file in entries(path) if file.name.lower().endswith(_SUFFIXES) and file not in ours]
+
+
+def read_chrome(path: Path) -> Tasks:
+    paths = trace_files(path)
+    if not paths:
+        raise InputError(f"{path}: the folder holds no .json or .json.gz file")
+    files = [read_file(file) for file in paths]
+    stated: dict[str, list[TraceFile]] = defaultdict(list)
+    for file in files:
+        if file.header.rank is not None:
+            stated[f"rank{file.header.rank}"].append(file)
+    distinct = {rank: own for rank, own in stated.items() if follow_each_other(own)}
+    sources = _sources(files, distinct)
+    notes = join_cycles(distinct)
+    if copied := [rank for rank in stated if rank not in distinct]:
+        notes.append(f"Files of {listed(copied)} overlap in time, so each is taken as a rank of its own.")
+    if len(files) == 1 and stated:
+        notes.append(
+            "This is one rank's file, so only its threads and streams are compared. "
+            "To compare ranks, name a folder with a file for each."
+        )
+    rows = _rows(sources)
+    resources = _resources(sources).loc[rows["resource"].cat.categories]
+    notes += lookalikes_among(rows, resources)
+    tasks = Tasks(rows, resources, notes=[*(note for file in files for note in file.notes), *notes])
+    rank_of_resource = {name: rank for source in sources for name, rank in _ranks_in(source).items()}
+    if not rank_of_resource:
+        return tasks
+    world_size = max(file.header.world_size for file in files) if stated else 0
+    if world_size - len(stated) > MAX_MISSING_RANKS:
+        raise InputError(
+            f"{path}: its world_size is {world_size:,}, so more than {MAX_MISSING_RANKS:,} ranks are missing, the "
+            "limit; add their files, or lower world_size in these"
+        )
+    missing = [f"rank{number}" for number in range(world_size) if f"rank{number}" not in stated]
+    copies = sum(len(stated[rank]) - 1 for rank in copied)
+    return of_ranks(tasks, Ranks(pd.Series(rank_of_resource, dtype="str"), missing=missing, copies=copies))
+
+
+def _sources(files: list[TraceFile], distinct: dict[str, list[TraceFile]]) -> list[_Source]:
+    """`distinct` has the ranks that the metadata names, without those whose files are copies."""
+    stated_rank = {file.path: rank for rank, own in distinct.items() for file in own}
+    is_by_rank = len(stated_rank) == len(files)
+    in_one_file = files[0].resource_types().values() if len(files) == 1 else ()
+    has_ranks = len(set(in_one_file)) > 1 or any(call.library for file in files for call in file.calls())
+    takers = Counter([*distinct, *(_stem(file.path) for file in files if file.path not in stated_rank)])
+    sources = []
+    for file in files:
+        rank = stated_rank.get(file.path)
+        node = stated_rank[file.path] if is_by_rank else file.path.name
+        if rank and len(distinct[rank]) > 1:
+            node = rank
+        if rank is None and (has_ranks or file.header.rank is not None):
+            rank = _stem(file.path) if takers[_stem(file.path)] == 1 else file.path.name
+        sources.append(_Source(file, node, f"{node}/" if len(files) > 1 else "", rank))
+    return sources
+
+
+def _stem(path: Path) -> str:
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+
+
+def _ranks_in(source: _Source) -> dict[str, str]:
+    """By resource. A file is one rank, unless several of its processes call MPI."""
+    file = source.file
+    if source.rank is None:
+        return {}
+    callers = {label.pid for label, call in zip(file.labels, file.calls(), strict=True) if call.library == Library.MPI}
+    if len(callers) < 2 or file.header.rank is not None:
+        return {source.prefix + label.resource: source.rank for label in file.labels}
+    rank_prefix = f"{source.rank}/" if source.prefix else ""
+    return {source.prefix + at.resource: f"{rank_prefix}pid{at.pid}" for at in file.labels if at.pid in callers}
+
+
+def _rows(sources: list[_Source]) -> pd.DataFrame:
+    files = [source.file for source in sources]
+    first_labels = np.cumsum([0, *(len(file.labels) for file in files[:-1])], dtype=np.int32)
+    label = np.concatenate([file.rows.label + first for file, first in zip(files, first_labels, strict=True)])
+    origin = min(file.rows.start.min() for file in files)
+    columns = {
+        "resource": _by_row([source.prefix + at.resource for source in sources for at in source.file.labels], label),
+        "kind": _by_row([at.kind for file in files for at in file.labels], label),
+        "role": np.array([role for file in files for role in file.roles], np.int8)[label],
+        "start_ms": np.concatenate([(file.rows.start - origin) / 1e6 for file in files]),
+        "end_ms": np.concatenate([(file.rows.end - origin) / 1e6 for file in files]),
+    }
+    communicators = [
+        _communicator(file, at, call) for file in files for at, call in zip(file.labels, file.calls(), strict=True)
+    ]
+    if any(communicators):
+        columns["communicator"] = _by_row(communicators, label)
+    return pd.DataFrame(columns, copy=False)
+
+
+def _by_row(of_label: list[str] | list[str | None], label: Ints) -> pd.Categorical:
+    return pd.Categorical(pd.array(of_label, dtype="str"))[label]
+
+
+def _communicator(file: TraceFile, label: Label, call: Call) -> str | None:
+    # A call that copies to or from a GPU is drawn again on the GPU's row.
+    if call.operation not in COLLECTIVES or label.category == "gpu_user_annotation":
+        return None
+    if label.group is None and file.header.group_count == 1 and call.library in (Library.GLOO, Library.NCCL):
+        return _DEFAULT_GROUP
+    return label.group
+
+
+def _resources(sources: list[_Source]) -> pd.DataFrame:
+    described: dict[str, tuple[str, str, str]] = {}
+    for source in sources:
+        for resource, resource_type in source.file.resource_types().items():
+            name = source.prefix + resource
+            if name not in described:
+                described[name] = resource_type, source.node, source.file.thread_names.get(resource, "")
+    resources = pd.DataFrame(list(described.values()), list(described), ["resource_type", "node", "name"])
+    return resources if (resources["name"] != "").any() else resources.drop(columns="name")
+
+
+def has_events(path: Path) -> bool:
+    """Whether the file, or one in the folder, starts as a Chrome trace does."""
+    starts = map(head_of_text, trace_files(path))
+    return any(_OPENS_AS_JSON.match(start) and _KEY_OF_A_TRACE.search(start) for start in starts)
+
+
+def _recognises(path: Path) -> bool:
+    return has_events(path) or (path.is_file() and path.name.lower().endswith(_SUFFIXES))
+
+
+READER = Reader(
+    "chrome",
+    Tasks,
+    recognises=_recognises,
+    files=trace_files,
+    read=lambda path, _: read_chrome(path),
+    order=80,
+)

@@ -1,0 +1,1 @@
+"""Paje traces, and pj_dump's output."""

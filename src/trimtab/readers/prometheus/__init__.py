@@ -1,0 +1,1 @@
+"""Prometheus exports of cycles and instructions."""

@@ -1,0 +1,1 @@
+"""trimtab's own tables, as CSV or Parquet."""

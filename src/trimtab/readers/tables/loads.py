@@ -1,0 +1,345 @@
+"""The Loads table: a folder of objects, pes and comm, or a lone objects file."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trimtab.errors import InputError
+from trimtab.model.arrays import Floats
+from trimtab.model.loads import FOREIGN, Loads, ObjectMessages, Pes, Phase
+from trimtab.model.lookalikes import lookalike_warnings
+from trimtab.model.result import Result
+from trimtab.readers.reader import Reader
+from trimtab.readers.tables.blocks import block_columns, blocks_of, check_blocks
+from trimtab.readers.tables.cells import Column
+from trimtab.readers.tables.folder import table_files, table_in
+from trimtab.readers.tables.table import InputTable, TableSource, read_table
+from trimtab.readers.uses import Use, read_for
+from trimtab.storage.results import read_summary
+
+MAX_REPEATED_MESSAGES = 50_000_000
+"""Each phase holds its own copy of a comm table that has no phases, at 32 bytes a row."""
+_PHASE = Column("phase", "integer", required=False)
+_WORKING_MEMORY = Column("working_memory", "number", required=False, may_be_empty=True)
+OBJECTS = (
+    _PHASE,
+    Column("object", "text"),
+    Column("pe", "integer"),
+    Column("load", "number"),
+    Column("migratable", "flag", required=False),
+    Column("memory", "number", required=False, may_be_empty=True),
+    Column("stall_share", "number", required=False),
+    Column("footprint", "number", required=False, may_be_empty=True),
+    _WORKING_MEMORY,
+    Column("block", "text", required=False, may_be_empty=True),
+    Column("block_bytes", "number", required=False, may_be_empty=True),
+    Column("block_home", "integer", required=False, may_be_empty=True),
+)
+PES = (
+    _PHASE,
+    Column("pe", "integer"),
+    Column("name", "text", required=False, may_be_empty=True),
+    Column("speed", "number", required=False),
+    Column("background", "number", required=False),
+    Column("available", "flag", required=False),
+    Column("memory", "number", required=False, may_be_empty=True),
+    _WORKING_MEMORY,
+)
+COMM = (
+    _PHASE,
+    Column("src_object", "text", may_be_empty=True),
+    Column("dst_object", "text", may_be_empty=True),
+    Column("bytes", "number"),
+    Column("messages", "number", required=False),
+)
+
+
+def read_loads_table(path: Path) -> Loads:
+    if not path.is_dir():
+        loads = loads_from(path)
+        if _unread_pes_table(path):
+            unread = "The pes table beside this file was not read; name the folder to use it."
+            return replace(loads, notes=[*loads.notes, unread])
+        return loads
+    objects_path = table_in(path, "objects")
+    if objects_path is None:
+        raise InputError(f"{path}: the folder has no objects.csv or objects.parquet")
+    summary = read_summary(path) or {}
+    loads = loads_from(objects_path, table_in(path, "pes"), table_in(path, "comm"))
+    return replace(loads, unit=summary.get("unit", "s"), may_be_charm=summary.get("may_be_charm", True))
+
+
+def _unread_pes_table(path: Path) -> Path | None:
+    """The table that a user who names objects.csv, and not its folder, may expect to be read."""
+    return table_in(path.parent, "pes") if path.stem.lower() == "objects" else None
+
+
+def _files(path: Path) -> list[Path]:
+    if path.is_dir():
+        return table_files(path, "objects", "pes", "comm")
+    beside = _unread_pes_table(path)  # which adds a note
+    return [path, beside] if beside else [path]
+
+
+def loads_from(
+    objects_path: TableSource, pes_path: TableSource | None = None, comm_path: TableSource | None = None
+) -> Loads:
+    with read_for(Use.LOADS, objects_path):
+        objects = _read_objects(objects_path)
+    notes = _ignored_note(objects)
+    notes += lookalike_warnings({name: objects.rows[name] for name in ("object", "block") if name in objects.rows})
+    if pes_path:
+        pes = _read_pes(pes_path)
+        notes += _ignored_note(pes)
+        if "name" in pes.rows:
+            notes += lookalike_warnings({"PE": pes.rows["name"]})
+        phases = _phases_on_listed_pes(objects, pes)
+    else:
+        seen = _pes_seen(objects)
+        if seen.ids[-1] - seen.ids[0] + 1 > len(seen):
+            notes.append(
+                "The numbers in the column pe have gaps. Only the processing elements (PEs) that hold an object count; "
+                "list idle ones in a pes table."
+            )
+        phases = [_phase(phase_id or 0, objects, rows, seen) for phase_id, rows in _by_phase(objects.rows).items()]
+    if comm_path:
+        comm = read_table(comm_path, COMM, may_have_no_rows=True)
+        phases, left_out = _with_messages(phases, comm)
+        notes += _ignored_note(comm) + messages_note(left_out)
+        if left_out:
+            names = pd.concat([objects.rows["object"], comm.rows["src_object"], comm.rows["dst_object"]])
+            notes += lookalike_warnings({"object": names})
+    return Loads.of(phases, "s", notes)
+
+
+def _ignored_note(table: InputTable) -> list[str]:
+    if not table.ignored:
+        return []
+    return [f"{table.path.name}: these columns are not part of the table and were ignored: {', '.join(table.ignored)}."]
+
+
+def _phases_on_listed_pes(objects: InputTable, pes: InputTable) -> list[Phase]:
+    objects_by_phase = _by_phase(objects.rows)
+    pes_by_phase = _by_phase(pes.rows)
+    if "phase" in objects.rows and "phase" in pes.rows:
+        # A phase that only the pes table lists has no objects, and still counts.
+        objects_by_phase = dict.fromkeys(pes_by_phase, objects.rows[:0]) | objects_by_phase
+    listed = {phase_id: _pes(rows) for phase_id, rows in pes_by_phase.items()}
+    phases = []
+    for phase_id, rows in objects_by_phase.items():
+        if "phase" not in pes.rows or (phase_id is None and len(listed) == 1):
+            [own] = listed.values()
+        elif phase_id in listed:
+            own = listed[phase_id]
+        else:
+            raise InputError(f"{pes.path}: no rows for phase {phase_id or 0}, which {objects.path.name} has")
+        phases.append(_phase(phase_id or 0, objects, rows, own))
+    return phases
+
+
+def _by_phase(rows: pd.DataFrame) -> dict[int | None, pd.DataFrame]:
+    """A table without a phase column is all under None."""
+    if "phase" not in rows:
+        return {None: rows}
+    return {int(phase_id): group for phase_id, group in rows.groupby("phase")}
+
+
+def _refuse_repeated(table: InputTable, key: str) -> None:
+    repeated = table.rows.duplicated([name for name in ("phase", key) if name in table.rows])
+    table.refuse(repeated, lambda row: f"{key} {row[key]} is a duplicate in phase {row.get('phase', 0)}")
+
+
+def _refuse_negative(table: InputTable, *names: str) -> None:
+    for name in names:
+        if name in table.rows:
+            table.refuse(table.rows[name] < 0, f"{name} is negative")
+
+
+def _read_objects(path: TableSource) -> InputTable:
+    table = read_table(path, OBJECTS)
+    rows = table.rows
+    _refuse_negative(table, "load", "memory", "stall_share", "footprint", "working_memory", "block_bytes")
+    _refuse_repeated(table, "object")
+    table.refuse(
+        rows["pe"] < FOREIGN,
+        lambda row: f"unknown PE {row['pe']}; only -1, for an object from outside, may be negative",
+    )
+    if "stall_share" in rows:
+        table.refuse(rows["stall_share"] > 1, "stall_share is above 1; it is a share, not a percentage")
+    if "migratable" in rows:
+        table.refuse((rows["pe"] == FOREIGN) & ~rows["migratable"], "a foreign object (pe is -1) must be migratable")
+    check_blocks(table)
+    return table
+
+
+def _read_pes(path: TableSource) -> InputTable:
+    table = read_table(path, PES)
+    _refuse_negative(table, "pe", "background", "memory", "working_memory")
+    _refuse_repeated(table, "pe")
+    if "speed" in table.rows:
+        table.refuse(table.rows["speed"] <= 0, "speed must be above 0")
+    return table
+
+
+def _pes_seen(objects: InputTable) -> Pes:
+    ids = np.setdiff1d(objects.rows["pe"].unique(), [FOREIGN])
+    if not len(ids):
+        raise InputError(f"{objects.path}: every object is foreign (pe is -1); add a pes table that lists the PEs")
+    return Pes.plain(ids)
+
+
+def _column(rows: pd.DataFrame, name: str, default: Any = None) -> Any:
+    if name in rows:
+        return rows[name].to_numpy(copy=True)
+    return None if default is None else np.full(len(rows), default)
+
+
+def _pes(rows: pd.DataFrame) -> Pes:
+    rows = rows.sort_values("pe")
+    return Pes(
+        ids=_column(rows, "pe"),
+        speed=_column(rows, "speed", 1.0),
+        background=_column(rows, "background", 0.0),
+        available=_column(rows, "available", True),
+        memory=_column(rows, "memory"),
+        names=_column(rows, "name"),
+        working_memory=_column(rows, "working_memory"),
+    )
+
+
+def _phase(phase_id: int, table: InputTable, rows: pd.DataFrame, pes: Pes) -> Phase:
+    home = pd.Index(pes.ids).get_indexer(rows["pe"])
+    unknown = rows.index[(home < 0) & (rows["pe"] != FOREIGN)]
+    if len(unknown):
+        table.refuse(table.rows.index == unknown[0], lambda row: f"unknown PE {row['pe']}: not in the pes table")
+    return Phase(
+        id=phase_id,
+        objects=pd.Index(rows["object"].cat.categories.take(rows["object"].cat.codes)),
+        home=home.astype(np.int32),
+        load=_column(rows, "load"),
+        migratable=_column(rows, "migratable", True),
+        pes=pes,
+        memory=_column(rows, "memory"),
+        stall_share=_column(rows, "stall_share"),
+        footprint=_footprint(rows),
+        working_memory=_column(rows, "working_memory"),
+        blocks=blocks_of(table, rows, home, pes),
+    )
+
+
+def _footprint(rows: pd.DataFrame) -> Floats | None:
+    """An object that is given none holds its size."""
+    if "footprint" in rows and "memory" in rows:
+        return rows["footprint"].fillna(rows["memory"]).to_numpy(copy=True)
+    return _column(rows, "footprint")
+
+
+def _with_messages(phases: list[Phase], table: InputTable) -> tuple[list[Phase], int]:
+    """The phases with their messages, and how many records fit no phase's objects."""
+    if table.rows.empty:
+        return phases, 0
+    _refuse_negative(table, "bytes", "messages")
+    rows = table.rows.astype({"src_object": "str", "dst_object": "str"})
+    if "messages" not in rows:
+        rows["messages"] = 1.0
+    left_out = 0
+    if "phase" in rows:
+        left_out += int((~rows["phase"].isin([phase.id for phase in phases])).sum())
+    by_phase = _by_phase(rows)
+    if "phase" not in rows and len(rows) * (len(phases) - 1) > MAX_REPEATED_MESSAGES:
+        raise InputError(
+            f"{table.path}: with no phase column, its {len(rows):,} rows hold for each of {len(phases):,} phases, "
+            f"which repeats more than {MAX_REPEATED_MESSAGES:,}, the limit; add up the rows of each pair of objects, "
+            "or give fewer phases"
+        )
+    completed = []
+    for phase in phases:
+        records = by_phase.get(phase.id if "phase" in rows else None)
+        if records is None:
+            completed.append(phase)
+            continue
+        records = _one_receiver_each(records, phase.objects)
+        messages = ObjectMessages.between(phase.objects, records)
+        left_out += len(records) - len(messages)
+        completed.append(replace(phase, messages=messages))
+    return completed, left_out
+
+
+def _one_receiver_each(records: pd.DataFrame, objects: pd.Index) -> pd.DataFrame:
+    """A multicast lists its receivers with spaces between them."""
+    is_single = records["dst_object"].isin(objects)
+    multicasts = records[~is_single]
+    multicasts = multicasts.assign(dst_object=multicasts["dst_object"].str.split(" "))
+    return pd.concat([records[is_single], multicasts.explode("dst_object")])
+
+
+def messages_note(left_out: int) -> list[str]:
+    if not left_out:
+        return []
+    return [f"{left_out:,} message records are left out, since their sender or receiver is no object of their phase."]
+
+
+def loads_as_tables(loads: Loads) -> Result:
+    parts: dict[str, list[pd.DataFrame]] = {"objects": [], "pes": [], "comm": []}
+
+    def add(table: str, **columns: Any) -> None:
+        parts[table].append(pd.DataFrame({name: cells for name, cells in columns.items() if cells is not None}))
+
+    for phase in loads:
+        pes = phase.pes
+        messages = phase.messages
+        add(
+            "objects",
+            phase=phase.id,
+            object=phase.objects,
+            pe=np.where(phase.home == FOREIGN, FOREIGN, pes.ids[phase.home]),
+            load=phase.load,
+            migratable=phase.migratable,
+            memory=phase.memory,
+            stall_share=phase.stall_share,
+            footprint=phase.footprint,
+            working_memory=phase.working_memory,
+            **block_columns(phase),
+        )
+        add(
+            "pes",
+            phase=phase.id,
+            pe=pes.ids,
+            name=pes.names,
+            speed=pes.speed,
+            background=pes.background,
+            available=pes.available,
+            memory=pes.memory,
+            working_memory=pes.working_memory,
+        )
+        if messages:
+            add(
+                "comm",
+                phase=phase.id,
+                src_object=phase.objects[messages.source],
+                dst_object=phase.objects[messages.target],
+                bytes=messages.size_bytes,
+                messages=messages.count,
+            )
+    tables = {name: pd.concat(frames, ignore_index=True) for name, frames in parts.items() if frames}
+    summary = {
+        "table": "loads",
+        "unit": loads.unit,
+        "phases": len(loads.phase_ids),
+        "rows": len(tables["objects"]),
+        "may_be_charm": loads.may_be_charm,
+    }
+    return Result("convert", tables, summary, list(loads.notes))
+
+
+READER = Reader(
+    "loads",
+    Loads,
+    recognises=lambda path: path.is_dir() and table_in(path, "objects") is not None,
+    files=_files,
+    read=lambda path, _: read_loads_table(path),
+    order=30,
+)

@@ -1,0 +1,204 @@
+"""The ranks of a Tasks table, and the table of messages beside it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from trimtab.errors import InputError
+from trimtab.model.arrays import Ints
+from trimtab.model.calls import Library
+from trimtab.model.trace import Ranks, Role, Tasks, no_messages
+from trimtab.readers.ranks import calls_of, of_ranks, resources_with
+from trimtab.readers.tables.cells import Column
+from trimtab.readers.tables.table import InputTable, TableSource, closest_header, missing_columns, read_table
+from trimtab.support.names import listed
+
+_PEERS = ("sender", "receiver")
+
+
+def _peer(name: str, *aliases: str) -> Column:
+    spelled = (f"{word}{suffix}" for suffix in ("", "_resource", "_rank") for word in (name, *aliases))
+    return Column(name, "text", may_be_empty=True, aliases=tuple(spelled))
+
+
+def _time(name: str, *words: str) -> Column:
+    spelled = (f"{word}{suffix}" for suffix in ("_ms", "_time_ms", "_at_ms") for word in words)
+    return Column(name, "time", may_be_empty=True, aliases=(*spelled, words[-1]))
+
+
+_OF_REQUESTS = (
+    *(Column(name, "time", required=False, may_be_empty=True) for name in ("posted_ms", "send_done_ms", "probed_ms")),
+    Column("size_bytes", "number", required=False, may_be_empty=True),
+    Column("is_synchronous", "flag", required=False, may_be_empty=True),
+)
+MESSAGES = (
+    _peer("sender", "src", "source", "from"),
+    _peer("receiver", "dst", "dest", "destination", "target", "to"),
+    _time("send_ms", "send", "sent", "start"),
+    _time("receive_ms", "receive", "received", "recv", "end"),
+    Column("any_source", "flag", required=False, may_be_empty=True),
+    *_OF_REQUESTS,
+)
+
+
+@dataclass(frozen=True)
+class Converted:
+    """What the summary of a converted trace knows, and its tables cannot hold."""
+
+    is_of_workers: bool = False
+    unmatched_messages: int = 0
+    missing_ranks: Sequence[str] = ()
+    copied_ranks: int = 0
+    clock_error_ms: float | None = None
+    counts_kernel: bool = True
+
+
+def with_ranks(tasks: Tasks, messages: TableSource | None, has_nodes: bool, converted: Converted) -> Tasks:
+    """`tasks.rows` may still have the column rank."""
+    notes = list(tasks.notes)
+    stated = _stated_ranks(tasks.rows, notes)
+    rows = tasks.rows.drop(columns="rank", errors="ignore")
+    table = _read_messages(messages, tasks.origin_ms, notes) if messages else None
+    if stated is not None:
+        of_resource = stated
+    elif converted.is_of_workers and table is None:
+        of_resource = pd.Series([], dtype="str")
+    else:
+        of_resource = _evident_ranks(rows, tasks.resources["node"] if has_nodes else None, table)
+    ranks = Ranks(
+        of_resource,
+        no_messages(),
+        converted.unmatched_messages,
+        converted.missing_ranks,
+        converted.copied_ranks,
+        converted.clock_error_ms,
+        converted.counts_kernel,
+    )
+    if table is not None:
+        ranks = _with_messages(ranks, table, rows, notes)
+    if of_resource.empty:
+        return replace(tasks, rows=rows.drop(columns=["communicator", "root"], errors="ignore"), notes=notes)
+    if "root" in rows:
+        rows["root"] = _roots(rows["root"].array, of_resource, notes)
+    tasks = replace(tasks, rows=rows, notes=notes, ranks=ranks)
+    has_only_calls = not (rows["role"] == Role.BUSY).any()
+    return of_ranks(tasks, ranks) if has_only_calls else tasks
+
+
+def _stated_ranks(rows: pd.DataFrame, notes: list[str]) -> pd.Series | None:
+    if "rank" not in rows:
+        return None
+    ranks = rows[["resource", "rank"]].drop_duplicates().dropna().astype("str").set_index("resource")["rank"]
+    if ranks.index.has_duplicates:  # the column may mean something else, such as a matrix's rank
+        notes.append(f"The column rank is not used, since {ranks.index[ranks.index.duplicated()][0]} has several.")
+        return None
+    return ranks
+
+
+def _evident_ranks(rows: pd.DataFrame, nodes: pd.Series | None, messages: InputTable | None) -> pd.Series:
+    """gloo and NCCL make their calls beside a rank's work, on another resource of its node."""
+    names = resources_with(rows, calls_of(rows, Library.MPI))
+    if names.empty:
+        names = resources_with(rows, calls_of(rows, Library.GLOO, Library.NCCL))
+        if len(names) and nodes is not None:
+            return nodes
+    if messages is not None:
+        resources = rows["resource"].cat.categories
+        for peer in _PEERS:
+            found = _positions(messages.rows[peer].cat.categories, resources)
+            names = names.union(resources[found[found >= 0]].unique())
+    return pd.Series(names, names)
+
+
+def _positions(words: pd.Index, names: pd.Index) -> Ints:
+    """-1 for a word that is no name. pandas writes 3 as 3.0 in a column with empty cells."""
+    exact = names.get_indexer(words)
+    return np.where(exact >= 0, exact, names.get_indexer(words.str.removesuffix(".0")))
+
+
+def _roots(roots: pd.Categorical, of_resource: pd.Series, notes: list[str]) -> pd.Categorical:
+    """A root may be named as a rank, or as one of its resources."""
+    ranks = pd.Index(of_resource.unique())
+    as_rank = _positions(roots.categories, ranks)
+    as_resource = np.append(ranks.get_indexer(of_resource), -1)[_positions(roots.categories, of_resource.index)]
+    found = np.where(as_rank >= 0, as_rank, as_resource)
+    if (found < 0).any():
+        notes.append(f"These roots name no rank of the trace, and are not used: {listed(roots.categories[found < 0])}.")
+    return pd.Categorical.from_codes(np.append(found, -1)[roots.codes], ranks)
+
+
+def _read_messages(source: TableSource, origin_ms: int, notes: list[str]) -> InputTable | None:
+    if isinstance(source, Path) and not _is_a_table_of_messages(source, notes):
+        return None
+    table = read_table(source, MESSAGES, may_have_no_rows=True, origin=origin_ms)
+    return table if len(table.rows) else None
+
+
+def _is_a_table_of_messages(path: Path, notes: list[str]) -> bool:
+    """A file with none of the columns is taken for something else, such as a log."""
+    try:
+        lacking = missing_columns(closest_header(path, MESSAGES), MESSAGES)
+    except InputError as error:
+        if path.suffix.lower() != ".txt" and path.stat().st_size:
+            raise
+        notes.append(f"No messages were read: {error}.")
+        return False
+    if len(lacking) == sum(column.required for column in MESSAGES):
+        notes.append(f"{path.name} is not read: it has none of the columns {', '.join(lacking)}.")
+        return False
+    if lacking:
+        raise InputError(
+            f"{path}: no column named {' or '.join(lacking)}; if these are not the tasks' messages, rename the file"
+        )
+    return True
+
+
+def _with_messages(ranks: Ranks, table: InputTable, rows: pd.DataFrame, notes: list[str]) -> Ranks:
+    """A message that lacks a side, or whose peer is not in the trace, counts as unmatched."""
+    resources = ranks.of_resource.index
+    speakers = _speakers(ranks.of_resource, rows)
+    position = np.append(resources.get_indexer(speakers), -1)
+    peers = {}
+    absent: set[str] = set()
+    for peer in _PEERS:
+        words = table.rows[peer].array
+        found = np.append(_positions(words.categories, speakers.index), -1)
+        absent.update(words.categories[found[:-1] < 0])
+        peers[peer] = position[found][words.codes]
+        table.refuse(
+            table.rows[peer].isin(set(ranks.of_resource) - set(speakers.index)),
+            f"the {peer} is a rank with several resources; name the resource",
+        )
+    is_placed = (peers["sender"] >= 0) & (peers["receiver"] >= 0)
+    if absent and not is_placed.any():
+        raise InputError(
+            f"{table.path}: no message joins two ranks; it names {listed([*absent])}, "
+            f"but the tasks have {listed(rows['resource'].cat.categories)}"
+        )
+    if absent:
+        notes.append(f"{table.path} names peers that are no rank of the tasks: {listed([*absent])}.")
+    times = table.rows[["send_ms", "receive_ms"]]
+    is_whole = is_placed & times.notna().all(axis=1).to_numpy()
+    messages = pd.DataFrame({peer: pd.Categorical.from_codes(codes, resources) for peer, codes in peers.items()})
+    messages[times.columns] = times
+    messages["any_source"] = table.rows["any_source"].eq(True) if "any_source" in table.rows else False
+    for name in table.rows.columns.intersection([column.name for column in _OF_REQUESTS]):
+        messages[name] = table.rows[name]
+    messages = messages[is_whole].reset_index(drop=True)
+    if len(messages) and not messages["send_ms"].between(rows["start_ms"].min(), rows["end_ms"].max()).any():
+        raise InputError(f"{table.path}: no message is sent while the tasks run; give both tables one origin and unit")
+    return replace(ranks, messages=messages, unmatched_messages=ranks.unmatched_messages + int((~is_whole).sum()))
+
+
+def _speakers(of_resource: pd.Series, rows: pd.DataFrame) -> pd.Series:
+    """The resource that each name stands for: itself, or a rank's only resource, or its only one that calls MPI."""
+    callers = of_resource[of_resource.index.isin(resources_with(rows, calls_of(rows, Library.MPI)))]
+    choices = [pd.Series(of_resource.index, of_resource.index)]
+    for candidates in (of_resource, callers):
+        alone = candidates.drop_duplicates(keep=False)
+        choices.append(pd.Series(alone.index, alone.to_numpy()))
+    speakers = pd.concat(choices)
+    return speakers[~speakers.index.duplicated()]

@@ -1,0 +1,264 @@
+"""The one reader of users' tables: CSV as people and spreadsheets save it, or Parquet."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeGuard
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as parquet
+
+from trimtab.errors import InputError
+from trimtab.readers.tables import csv_text
+from trimtab.readers.tables.cells import BadCell, CellParser, Column
+from trimtab.readers.tables.csv_text import CsvHeader
+from trimtab.storage.files import reading
+from trimtab.storage.workbooks import refuse_workbook
+from trimtab.support.names import snake_case
+
+PARQUET_BATCH_ROWS = 1 << 18
+MAX_PARQUET_ROWS_PER_BYTE = 10
+"""A real row takes several bytes. One that is repeated takes next to none, and a small file would fill the memory."""
+_ALWAYS_READ_ROWS = 1_000_000
+MAX_KEPT_COLUMNS = 2000
+OR_RENAME = "if the column means something else, rename it"
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?")
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A data frame in place of a file. `name` stands for it in messages."""
+
+    name: str
+    rows: pd.DataFrame
+
+    def __str__(self) -> str:
+        return self.name
+
+
+TableSource = Path | Frame
+
+
+@dataclass(frozen=True)
+class InputTable:
+    """Typed rows, with text as categories. A column that is absent or wholly empty is left out."""
+
+    path: TableSource
+    header: CsvHeader
+    rows: pd.DataFrame
+    ignored: list[str]  # the columns that were not asked for
+    origin: int = 0  # what was subtracted from its times
+
+    def refuse(self, bad: Any, cause: str | Callable[[Any], str]) -> None:
+        """Raise at the first row where `bad` holds. `cause` may be a function of that row."""
+        rows = np.flatnonzero(bad)
+        if len(rows):
+            row = int(rows[0])
+            text = cause if isinstance(cause, str) else cause(self.rows.iloc[[row]].to_dict("records")[0])
+            raise InputError(f"{_place(self.path, self.header, row)}: {text}")
+
+
+def read_table(
+    path: TableSource,
+    columns: Sequence[Column],
+    keep_others: bool = False,
+    may_have_no_rows: bool = False,
+    origin: int | None = None,
+) -> InputTable:
+    """Read `columns`, and with `keep_others` every other named column as text.
+
+    Times count from `origin`, or else from one that suits them.
+    """
+    header = _find_header(path, columns)
+    wanted = _match(path, header, columns)
+    others = {at: name for at, name in enumerate(header.names) if at not in wanted and name}
+    if keep_others:
+        if len(others) > MAX_KEPT_COLUMNS:
+            raise InputError(f"{path}: more than {MAX_KEPT_COLUMNS:,} columns of labels, the limit; remove some")
+        wanted |= {
+            at: Column(snake_case(name), "text", required=False, may_be_empty=True) for at, name in others.items()
+        }
+        _refuse_repeats(path, header, wanted)
+    parser = CellParser(header.delimiter)
+    parser.origin = origin
+    parsed = _parse(path, header, dict(sorted(wanted.items())), parser)
+    if not parsed.num_rows:
+        if may_have_no_rows:
+            return InputTable(path, header, pd.DataFrame(), [])
+        raise InputError(f"{path}: the table has a header but no rows")
+    parsed = _without_empty_columns(path, header, parsed, wanted.values())
+    rows = parsed.to_pandas(self_destruct=True, split_blocks=True)
+    if _ends_with_totals(rows, columns):
+        raise InputError(
+            f"{_place(path, header, len(rows) - 1)}: this is a row of totals, to judge by its name and its sums; "
+            "remove it or, if it is data, move it up so that it is not the last row"
+        )
+    ignored = [] if keep_others else list(others.values())
+    return InputTable(path, header, rows, ignored, parser.origin or 0)
+
+
+def _without_empty_columns(
+    path: TableSource, header: CsvHeader, parsed: pa.Table, columns: Iterable[Column]
+) -> pa.Table:
+    """Also refuses an empty cell where its column allows none."""
+    unused = []
+    for column in columns:
+        empty_cells = parsed[column.name].null_count
+        if empty_cells == parsed.num_rows and not column.required:
+            unused.append(column.name)
+        elif empty_cells and not column.may_be_empty:
+            row = pc.index(pc.is_null(parsed[column.name]), True).as_py()
+            raise InputError(f"{_place(path, header, row)}: {column.name} is empty; fill it in, or remove the row")
+    return parsed.drop_columns(unused)
+
+
+def _ends_with_totals(rows: pd.DataFrame, columns: Sequence[Column]) -> bool:
+    """A spreadsheet's row of totals would pass for one more resource or workload. Its label stands for their name."""
+    names = [rows[column.name] for column in columns if column.required and column.kind == "text"]
+    labels = [cells for cells in names if _TOTAL.fullmatch(str(cells.iloc[-1]).lower())]
+    if len(rows) <= 2 or not any((cells == cells.iloc[-1]).sum() == 1 for cells in labels):
+        return False
+    amounts = rows.select_dtypes("float")
+    last = amounts.iloc[-1].to_numpy()
+    is_the_sum = np.isclose(amounts[:-1].sum(), last, rtol=1e-6)
+    # One task's start is often the sum of the others' by chance.
+    is_time = amounts.columns.isin([column.name for column in columns if column.kind == "time"])
+    is_evidence = ~is_time | is_the_sum[is_time].all()
+    return bool((is_the_sum & is_evidence & (last != 0)).any())
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def _positions(names: Sequence[str], column: Column) -> list[int]:
+    """Where the column stands, under the first of its names that the header uses."""
+    keys = [_key(name) for name in names]
+    for key in map(_key, (column.name, *column.aliases)):
+        if key in keys:
+            return [at for at, other in enumerate(keys) if other == key]
+    return []
+
+
+def _is_text(path: TableSource) -> TypeGuard[Path]:
+    return isinstance(path, Path) and path.suffix.lower() != ".parquet"
+
+
+def _candidate_headers(path: TableSource) -> Iterator[CsvHeader]:
+    if isinstance(path, Frame):
+        yield CsvHeader([str(name) for name in path.rows.columns])
+    elif _is_text(path):
+        yield from csv_text.candidate_headers(path)
+    else:
+        try:
+            with reading(path):
+                yield CsvHeader(parquet.read_schema(path).names)
+        except pa.ArrowException as error:
+            refuse_workbook(path)
+            raise InputError(f"{path}: not a readable Parquet file ({error})") from None
+
+
+def missing_columns(header: CsvHeader, columns: Sequence[Column]) -> list[str]:
+    return [column.name for column in columns if column.required and not _positions(header.names, column)]
+
+
+def closest_header(path: TableSource, columns: Sequence[Column]) -> CsvHeader:
+    headers = [header for header in _candidate_headers(path) if any(header.names)]
+    if not headers:
+        raise InputError(f"{path}: the file is empty")
+    best = min(headers, key=lambda header: len(missing_columns(header, columns)))
+    on_that_line = [header for header in headers if header.line == best.line]
+    return min(on_that_line, key=lambda header: (len(missing_columns(header, columns)), -len(header.names)))
+
+
+def has_columns(path: TableSource, columns: Sequence[Column]) -> bool:
+    return not missing_columns(closest_header(path, columns), columns)
+
+
+def _find_header(path: TableSource, columns: Sequence[Column]) -> CsvHeader:
+    header = closest_header(path, columns)
+    if missing := missing_columns(header, columns):
+        refuse_workbook(path)
+        found = ", ".join(header.names)[:200]
+        place = _place_of_header(path, header)
+        raise InputError(f"{place}: no column named {' or '.join(missing)}; the header has: {found}")
+    return header
+
+
+def _place_of_header(path: TableSource, header: CsvHeader) -> str:
+    return f"{path}, line {header.line}" if header.line else str(path)
+
+
+def _match(path: TableSource, header: CsvHeader, columns: Sequence[Column]) -> dict[int, Column]:
+    wanted = {at: column for column in columns for at in _positions(header.names, column)}
+    _refuse_repeats(path, header, wanted)
+    return wanted
+
+
+def _refuse_repeats(path: TableSource, header: CsvHeader, wanted: dict[int, Column]) -> None:
+    for name, count in Counter(column.name for column in wanted.values()).items():
+        if count > 1:
+            raise InputError(f"{_place_of_header(path, header)}: two columns are named {name}; rename or remove one")
+
+
+def _parse(path: TableSource, header: CsvHeader, wanted: dict[int, Column], parser: CellParser) -> pa.Table:
+    batches = []
+    done = 0
+    try:
+        with reading(path):
+            for cells in _batches(path, header):
+                batch = {column.name: parser.parse(cells[at], column) for at, column in wanted.items()}
+                batches.append(pa.table(batch))
+                done += len(cells[0])
+    except BadCell as bad:
+        row = done + bad.row
+        may_mean_something_else = row == 0 and not bad.column.required
+        cause = f"{bad.cause}; {OR_RENAME}" if may_mean_something_else else bad.cause
+        raise InputError(f"{_place(path, header, row)}: {cause}") from None
+    except pa.ArrowException as error:
+        if _is_text(path):
+            csv_text.refuse_ragged(path, header)
+        raise InputError(f"{path}: cannot be read as a table ({str(error)[:200]})") from None
+    return pa.concat_tables(batches) if batches else pa.table({})
+
+
+def _batches(path: TableSource, header: CsvHeader) -> Iterator[list[pa.Array]]:
+    if isinstance(path, Frame):
+        if len(path.rows):
+            yield [_plain(_arrow_cells(cells)) for _, cells in path.rows.items()]
+    elif _is_text(path):
+        yield from csv_text.batches(path, header)
+    else:
+        yield from _parquet_batches(path)
+
+
+def _parquet_batches(path: Path) -> Iterator[list[pa.Array]]:
+    file = parquet.ParquetFile(path)
+    row_count = file.metadata.num_rows
+    if row_count > max(_ALWAYS_READ_ROWS, MAX_PARQUET_ROWS_PER_BYTE * path.stat().st_size):
+        raise InputError(
+            f"{path}: its {row_count:,} rows are more than {MAX_PARQUET_ROWS_PER_BYTE} for each of its bytes, "
+            "the limit for Parquet; if that is right, save it as CSV"
+        )
+    for batch in file.iter_batches(PARQUET_BATCH_ROWS):
+        yield [_plain(cells) for cells in batch.columns]
+
+
+def _arrow_cells(cells: pd.Series) -> pa.Array:
+    """A column of Python objects may mix types, and is read as the text that a file would hold."""
+    return pa.table({"cells": cells.astype("str") if cells.dtype == object else cells})[0].combine_chunks()
+
+
+def _plain(cells: pa.Array) -> pa.Array:
+    textual = (pa.types.is_large_string, pa.types.is_dictionary, pa.types.is_decimal, pa.types.is_temporal)
+    return pc.cast(cells, pa.string()) if any(test(cells.type) for test in textual) else cells
+
+
+def _place(path: TableSource, header: CsvHeader, row: int) -> str:
+    line = csv_text.line_of_row(path, header, row) if _is_text(path) else None
+    return f"{path}, line {line}" if line else f"{path}, row {row + 1}"

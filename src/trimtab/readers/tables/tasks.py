@@ -1,0 +1,219 @@
+"""The Tasks table and the roster, and the assembly of Tasks that every trace reader shares."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from trimtab.errors import InputError
+from trimtab.model.arrays import Ints
+from trimtab.model.lookalikes import lookalike_warnings
+from trimtab.model.result import Result
+from trimtab.model.trace import READINGS, Role, Tasks
+from trimtab.readers.ranks import is_mpi_call
+from trimtab.readers.reader import Reader
+from trimtab.readers.tables.cells import Column
+from trimtab.readers.tables.folder import table_files, table_in
+from trimtab.readers.tables.ranks import MESSAGES, Converted, with_ranks
+from trimtab.readers.tables.table import OR_RENAME, Frame, InputTable, TableSource, has_columns, read_table
+from trimtab.readers.uses import Use, read_for
+from trimtab.storage.files import numbered_lines
+from trimtab.storage.folders import SUMMARY
+from trimtab.storage.results import read_summary
+
+ROSTER = (
+    Column("resource", "text", aliases=("ResourceId",)),
+    Column("resource_type", "text", required=False),
+    Column("node", "text", required=False),
+)
+TASKS = (
+    *ROSTER,
+    Column("start_ms", "time", aliases=("Start",)),
+    Column("end_ms", "time", aliases=("End",)),
+    Column("duration_ms", "number", required=False, aliases=("Duration",)),
+    Column("kind", "text", required=False, may_be_empty=True, aliases=("Value",)),
+    Column("role", "text", required=False),
+    Column("rank", "text", required=False, may_be_empty=True),
+    Column("communicator", "text", required=False, may_be_empty=True),
+    Column("root", "text", required=False, may_be_empty=True),
+    Column("completed_ms", "time", required=False, may_be_empty=True),
+    Column("is_sparse", "flag", required=False, may_be_empty=True),
+    *(Column(name, "number", required=False, may_be_empty=True) for name in ("communicator_rank", *READINGS)),
+)
+UNNAMED_KIND = "task"
+WAITING = re.compile(r"idle|sleeping|p?mpi_\w+(\(.*)?", re.IGNORECASE)
+
+
+def roles_by_name(kinds: pd.Categorical, idle: re.Pattern[str] = WAITING) -> Ints:
+    is_idle = np.array([bool(idle.fullmatch(name)) or is_mpi_call(name) for name in kinds.categories], bool)
+    return np.where(is_idle, Role.IDLE, Role.BUSY).astype(np.int8)[kinds.codes]
+
+
+def assemble(path: Path, rows: pd.DataFrame, resources: pd.DataFrame, notes: Sequence[str] = ()) -> Tasks:
+    """Tasks from a reader's rows. An inner task must follow an outer one with the same times."""
+    if rows.empty:
+        raise InputError(f"{path}: the trace holds no task; check that tracing was on and the file is whole")
+    rows = rows.astype({"resource": "category", "kind": "category"}).reset_index(drop=True)
+    if "role" not in rows:
+        rows["role"] = roles_by_name(rows["kind"].array)
+    rows["resource"] = rows["resource"].cat.remove_unused_categories()
+    resources = resources.loc[rows["resource"].cat.categories]
+    return Tasks(rows, resources, notes=[*notes, *lookalikes_among(rows, resources)])
+
+
+def lookalikes_among(rows: pd.DataFrame, resources: pd.DataFrame) -> list[str]:
+    labels = {name: rows[name] for name in ("resource", "kind", "rank", "communicator") if name in rows}
+    labels |= {name: resources[name] for name in ("resource_type", "node")}
+    return lookalike_warnings(labels)
+
+
+def read_tasks_table(path: TableSource, messages: Frame | None = None) -> Tasks:
+    """A file's messages are found beside it."""
+    if isinstance(path, Path) and path.is_dir():
+        read_summary(path)  # refuses a folder that a newer release wrote
+        path = table_in(path, "tasks") or path / "tasks.csv"
+    with read_for(Use.TASKS, path):
+        table = read_table(path, TASKS)
+    rows = table.rows
+    table.refuse(
+        rows["end_ms"] < rows["start_ms"],
+        lambda row: f"the task ends {row['start_ms'] - row['end_ms']:g} ms before its start; mend or remove the row",
+    )
+    if "duration_ms" in rows:
+        table.refuse(rows["duration_ms"] < 0, "the duration is negative")
+    for name in rows.columns.intersection(READINGS):
+        table.refuse(rows[name] < 0, f"{name} is negative; {OR_RENAME}")
+    kinds = _kinds(rows)
+    rows["role"] = _stated_roles(table) if "role" in rows else roles_by_name(kinds)
+    rows["kind"] = kinds
+    has_nodes = "node" in rows
+    resources = pd.DataFrame({"resource_type": "all", "node": "0"}, index=rows["resource"].cat.categories)
+    for name in ("resource_type", "node"):
+        if name in rows:
+            resources[name] = _of_each_resource(table, name)
+            del rows[name]
+    tasks = Tasks(rows, resources, table.origin, lookalikes_among(rows, resources))
+    if isinstance(path, Path) and _stands_for_its_folder(path):
+        return with_ranks(tasks, table_in(path.parent, "messages"), has_nodes, _converted(path.parent))
+    return with_ranks(tasks, messages, has_nodes, Converted())
+
+
+def _stands_for_its_folder(path: Path) -> bool:
+    return path.name.lower().startswith("tasks.")
+
+
+def _converted(folder: Path) -> Converted:
+    summary = None
+    with suppress(InputError):  # beside a file that was named, it may be any program's
+        summary = read_summary(folder)
+    if summary is None or summary.get("table") != "tasks":
+        return Converted()
+    unmatched = summary.get("unmatched_messages", 0)
+    missing = summary.get("missing_ranks", [])
+    copies = summary.get("copied_ranks", 0)
+    clock_error_ms = summary.get("clock_error_ms")
+    are_counts = isinstance(unmatched, int) and isinstance(copies, int)
+    if not are_counts or not isinstance(missing, list) or not isinstance(clock_error_ms, int | float | None):
+        raise InputError(f"{folder / SUMMARY}: changed since trimtab wrote it; convert the trace again")
+    counts_kernel = summary.get("counts_kernel") is not False
+    missing = [str(name) for name in missing]
+    return Converted(summary.get("ranks") == 0, unmatched, missing, copies, clock_error_ms, counts_kernel)
+
+
+def _files(path: Path) -> list[Path]:
+    if path.is_file() and _stands_for_its_folder(path):
+        return [path, *table_files(path.parent, "messages")]
+    return table_files(path, "tasks", "messages")
+
+
+def _kinds(rows: pd.DataFrame) -> pd.Categorical:
+    if "kind" not in rows:
+        return pd.Categorical.from_codes(np.zeros(len(rows), np.int8), [UNNAMED_KIND])
+    kinds = rows["kind"].array
+    if kinds.isna().any():
+        return kinds.set_categories(kinds.categories.union([UNNAMED_KIND])).fillna(UNNAMED_KIND)
+    return kinds
+
+
+def _stated_roles(table: InputTable) -> Ints:
+    words = table.rows["role"].cat
+    unknown = -1
+    roles = np.array([Role.__members__.get(word.upper(), unknown) for word in words.categories], np.int8)[words.codes]
+    table.refuse(roles == unknown, f"role must be busy, idle or annotation; {OR_RENAME}")
+    return roles
+
+
+def _of_each_resource(table: InputTable, column: str) -> pd.Index:
+    """The one value that each resource has in a column."""
+    resources = table.rows["resource"].cat
+    values = table.rows[column].cat
+    first_rows = table.rows.drop_duplicates("resource")
+    own = np.zeros(len(resources.categories), np.int32)
+    own[first_rows["resource"].cat.codes] = first_rows[column].cat.codes
+    table.refuse(
+        own[resources.codes] != values.codes,
+        lambda row: f"{row['resource']} has a second {column}; give each resource a name of its own or, {OR_RENAME}",
+    )
+    return values.categories[own]
+
+
+def read_roster(path: TableSource) -> pd.DataFrame:
+    """A table of resource, [resource_type, node], or a bare list of names, one a line."""
+    if isinstance(path, Frame) or has_columns(path, ROSTER):
+        table = read_table(path, ROSTER)
+        table.refuse(table.rows["resource"].duplicated(), lambda row: f"{row['resource']} is listed twice")
+        return table.rows.astype("str").set_index("resource")
+    names = {number: line.strip().strip('"') for number, line in numbered_lines(path) if line.strip()}
+    for number, name in names.items():
+        if re.search(r"[,;\t]", name):
+            raise InputError(f"{path}, line {number}: list one name a line, or add a header with a resource column")
+    return pd.DataFrame(index=pd.Index(list(dict.fromkeys(names.values())), dtype="str"))
+
+
+def tasks_as_tables(tasks: Tasks) -> Result:
+    rows = tasks.rows.copy()
+    rows["role"] = pd.Categorical.from_codes(rows["role"], [role.name.lower() for role in Role])
+    for name in tasks.resources:
+        rows[name] = rows["resource"].map(tasks.resources[name])
+    first = ["resource", "start_ms", "end_ms", "kind", "resource_type", "node", "role"]
+    others = [name for name in rows if name not in first]
+    tables = {"tasks": _with_origin(rows[first + others], TASKS, tasks.origin_ms)}
+    summary: dict[str, object] = {"table": "tasks", "rows": len(rows), "resources": len(tasks.resources), "ranks": 0}
+    if ranks := tasks.ranks:
+        tables["tasks"]["rank"] = rows["resource"].map(ranks.of_resource)
+        if len(ranks.messages):
+            tables["messages"] = _with_origin(ranks.messages, MESSAGES, tasks.origin_ms)
+        summary["ranks"] = ranks.of_resource.nunique()
+        summary["messages"] = len(ranks.messages)
+        summary["unmatched_messages"] = ranks.unmatched_messages
+        summary["missing_ranks"] = list(ranks.missing)
+        if ranks.copies:
+            summary["copied_ranks"] = ranks.copies
+        if ranks.clock_error_ms is not None:
+            summary["clock_error_ms"] = ranks.clock_error_ms
+        if "cycles" in rows:
+            summary["counts_kernel"] = ranks.counts_kernel
+        tables |= ranks.tables
+    return Result("convert", tables, summary, list(tasks.notes))
+
+
+def _with_origin(table: pd.DataFrame, columns: Sequence[Column], origin_ms: int) -> pd.DataFrame:
+    """As text, since a double cannot hold an epoch time to the nanosecond."""
+    if not origin_ms:
+        return table
+    times = table.columns.intersection([column.name for column in columns if column.kind == "time"])
+    return table.assign(**{name: [str(origin_ms + Decimal(f"{time:.9f}")) for time in table[name]] for name in times})
+
+
+READER = Reader(
+    "tasks",
+    Tasks,
+    recognises=lambda path: path.is_dir() and table_in(path, "tasks") is not None,
+    files=_files,
+    read=lambda path, _: read_tasks_table(path),
+    order=40,
+)

@@ -1,0 +1,1 @@
+"""Drawing figures in one style, the same byte for byte every time."""

@@ -1,0 +1,59 @@
+"""Drawing a kind of figure into files that are the same, byte for byte, every time."""
+
+import io
+import textwrap
+from collections.abc import Sequence
+
+import matplotlib
+import pandas as pd
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+from trimtab.model.result import Result
+from trimtab.report.figures.kind import FigureKind
+from trimtab.report.figures.layout import lay_out
+from trimtab.report.figures.marks import joined, synthetic_mark
+from trimtab.report.figures.style import house_style
+
+_UNDATED: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+_STARTING_HEIGHT = 2.5
+_LETTERS_PER_POINT = 1.75
+"""At a type size of one point."""
+
+
+def provenance_mark(kind: FigureKind, rows: pd.DataFrame, result: Result) -> str:
+    return joined([kind.mark(rows, result), synthetic_mark(result)])
+
+
+def render(
+    kind: FigureKind, rows: pd.DataFrame, result: Result, width: float, formats: Sequence[str]
+) -> dict[str, bytes]:
+    """The contents of a file in each format. The figure is drawn and laid out once for all of them."""
+    with house_style():
+        figure = empty_figure(width)
+        kind.draw(figure, rows, result)
+        add_heading(figure, None, provenance_mark(kind, rows, result))
+        lay_out(figure)
+        return {suffix: saved(figure, suffix) for suffix in formats}
+
+
+def empty_figure(width: float) -> Figure:
+    figure = Figure(figsize=(width, _STARTING_HEIGHT))
+    FigureCanvasAgg(figure)  # keeps one renderer, and with it the sizes of the texts that it has measured
+    return figure
+
+
+def add_heading(figure: Figure, title: str | None, mark: str) -> None:
+    letters = _LETTERS_PER_POINT * 72 * figure.get_figwidth() / matplotlib.rcParams["font.size"]
+    mark = textwrap.fill(mark, int(letters))
+    title = title or figure.get_suptitle()
+    if title:
+        figure.suptitle(f"{title}\n{mark}" if mark else title)
+    elif mark:
+        figure.suptitle(mark, fontstyle="italic")
+
+
+def saved(figure: Figure, suffix: str) -> bytes:
+    file = io.BytesIO()
+    figure.savefig(file, format=suffix, metadata=_UNDATED[suffix])
+    return file.getvalue()

@@ -1,0 +1,1 @@
+"""A result's chapter, and the page of all chapters."""

@@ -1,0 +1,94 @@
+"""One result's part of the report: its figures with their data, its tables as LaTeX, and its text."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+from pydantic import TypeAdapter
+
+from trimtab.model.precision import Timer
+from trimtab.model.result import Result
+from trimtab.report import latex
+from trimtab.report.figures.kind import FigureKind
+from trimtab.report.figures.marks import synthetic_mark
+from trimtab.report.figures.overview import overview
+from trimtab.report.figures.render import render
+from trimtab.report.figures.style import WIDTHS
+from trimtab.report.page.chapter_file import NARROW, CaptionedFigure, ChapterFile, ChapterTable
+from trimtab.report.section import Findings
+from trimtab.report.words import number
+from trimtab.storage.results import write_csv
+
+ROWS_ON_THE_PAGE = 20
+_TIMERS = TypeAdapter(list[Timer])
+
+
+@dataclass(frozen=True)
+class Chapter:
+    result: Result
+    section: Findings
+    figures: Mapping[str, FigureKind]
+    captions: Mapping[str, str]
+
+
+def write_chapter(content: Chapter, name: str, key: str, folder: Path) -> None:
+    """`key` starts the names of its LaTeX numbers."""
+    result = content.result
+    section = content.section
+    findings = list(section.findings)
+    numbers = {f"{key}/{label}": number(value) for label, value in section.numbers.items()}
+    table_remark = ""
+    if mark := synthetic_mark(result):
+        findings[0] = f"{mark}. {findings[0]}"
+        numbers = {label: f"{text} (synthetic)" for label, text in numbers.items()}
+        table_remark = f"{mark}."
+    tables = [_write_table(title, rows, table_remark, folder) for title, rows in section.tables.items() if len(rows)]
+    # The notes of a study that was skipped, and so has no tables, are its findings already.
+    caveats = [*result.notes, *section.caveats] if result.tables else []
+    chapter = ChapterFile(
+        name=name,
+        heading=section.heading,
+        findings=findings,
+        figures=_write_figures(content, folder),
+        tables=tables,
+        method=section.method,
+        caveats=caveats,
+        numbers=numbers,
+        timers=_TIMERS.validate_python(section.timers),
+        duration_percentiles_ms=section.duration_percentiles_ms,
+    )
+    chapter.write(folder)
+
+
+def _write_figures(content: Chapter, folder: Path) -> list[CaptionedFigure]:
+    (folder / NARROW).mkdir()
+    written = []
+    for name, kind in content.figures.items():
+        rows = kind.rows_of(content.result)
+        if rows is None or rows.empty or not kind.in_report(rows, content.result):
+            continue
+        wide = _images(kind, rows, content.result, WIDTHS["page"], ["svg", "png"])
+        narrow = _images(kind, rows, content.result, WIDTHS["column"], ["svg"])
+        write_csv(rows, folder / f"{name}.csv")
+        (folder / f"{name}.svg").write_bytes(wide["svg"])
+        (folder / f"{name}.png").write_bytes(wide["png"])
+        (folder / NARROW / f"{name}.svg").write_bytes(narrow["svg"])
+        written.append(CaptionedFigure(name=name, caption=content.captions[name]))
+    return written
+
+
+def _images(kind: FigureKind, rows: pd.DataFrame, result: Result, width: float, formats: list[str]) -> dict[str, bytes]:
+    """Nobody declared these figures, so no key could mend one that is crowded: it is drawn as well as it can be."""
+    kind, rows = overview(kind, rows, width)
+    return render(kind, rows, result, width, formats)
+
+
+def _write_table(title: str, table: pd.DataFrame, remark: str, folder: Path) -> ChapterTable:
+    headings = list(table.columns)
+    numeric = [dtype.kind in "fiu" for dtype in table.dtypes]
+    rows = [[number(cell) for cell in row] for row in table.itertuples(index=False)]
+    stem = re.sub(r"\W+", "-", title.lower())
+    (folder / f"table-{stem}.tex").write_text(latex.tabular(headings, rows, numeric, remark), encoding="utf-8")
+    return ChapterTable(title=title, headings=headings, numeric=numeric, rows=rows[:ROWS_ON_THE_PAGE], total=len(rows))

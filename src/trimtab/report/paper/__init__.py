@@ -1,0 +1,1 @@
+"""The figures and tables that a config declares."""

@@ -1,0 +1,120 @@
+"""The rows of a declared plot or table: a table of several results, with a pattern's parts as columns."""
+
+import difflib
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from trimtab.errors import InputError
+from trimtab.model.result import Result
+from trimtab.report.paper.declared import SUMMARY_TABLE, Exhibit
+from trimtab.support.names import listed
+
+NO_VALUE = "(none)"
+_MOST_VALUES_LISTED = 20
+_MOST_NAMES_LISTED = 60
+
+
+@dataclass(frozen=True)
+class NamedResult:
+    reference: str
+    """As `study/name`."""
+    result: Result
+    labels: Mapping[str, str | float]
+    """The columns that tell its rows from those of other results."""
+
+    def table(self, name: str) -> pd.DataFrame:
+        """A column of the result's own that a label would hide gets the prefix `own_`."""
+        rows = _summary_row(self.result.summary) if name == SUMMARY_TABLE else self.result.tables[name]
+        hidden = [key for key, value in self.labels.items() if key in rows and not (rows[key] == value).all()]
+        rows = rows.rename(columns={key: f"own_{key}" for key in hidden}).assign(**self.labels)
+        return rows[list(dict.fromkeys([*self.labels, *rows.columns]))]
+
+    def labelled(self) -> Result:
+        tables = {name: self.table(name) for name in self.result.tables}
+        return replace(self.result, tables=tables, summary={**self.result.summary, **self.labels})
+
+
+def _summary_row(summary: Mapping[str, Any]) -> pd.DataFrame:
+    flat = pd.json_normalize(dict(summary), sep="_").to_dict("records") if summary else [{}]
+    return pd.DataFrame([{key: value for key, value in flat[0].items() if not isinstance(value, list | None)}])
+
+
+def typed_parts(parts: Sequence[Mapping[str, str]]) -> list[dict[str, str | float]]:
+    """A part is a number if it is one in every name, and no two names become the same by that."""
+    typed: list[dict[str, str | float]] = [dict(one) for one in parts]
+    for key in {key for one in parts for key in one}:
+        texts = sorted({one[key] for one in parts if key in one})
+        numbers = pd.to_numeric(pd.Series(texts), errors="coerce")
+        if numbers.notna().all() and numbers.is_unique:
+            number_of = dict(zip(texts, numbers.to_list(), strict=True))
+            for one in typed:
+                if key in one:
+                    one[key] = number_of[str(one[key])]
+    return typed
+
+
+def nearest(name: str, known: Iterable[str], most: int = _MOST_NAMES_LISTED) -> str:
+    """The end of a message about a name that does not exist."""
+    by_lower = {other.lower(): other for other in known}
+    close = difflib.get_close_matches(name.lower(), by_lower, 1, cutoff=0.4)
+    hint = f"did you mean {by_lower[close[0]]!r}?" if close else ""
+    if most == 0:
+        return hint or "none is like it"
+    names = listed(list(by_lower.values()), most) or "none"
+    return f"{hint} There are: {names}" if hint else f"there are: {names}"
+
+
+def require_column(key: str, column: str, columns: Collection[str]) -> None:
+    if column not in columns:
+        raise InputError(f"{key}: the data has no column {column!r}; {nearest(column, columns)}")
+
+
+def rows_of(declared: Exhibit, results: Sequence[NamedResult]) -> pd.DataFrame:
+    for named in results:
+        known = [SUMMARY_TABLE, *named.result.tables]
+        if declared.table not in known:
+            hint = nearest(declared.table, known)
+            raise InputError(f"table: {named.reference} has no table {declared.table!r}; {hint}")
+    rows = pd.concat([named.table(declared.table) for named in results], ignore_index=True)
+    if rows.empty:
+        raise InputError(f"table: {declared.table} has no rows in {', '.join(declared.references)}")
+    return selected(rows, declared.select)
+
+
+def selected(rows: pd.DataFrame, select: Mapping[str, Sequence[str | bool]]) -> pd.DataFrame:
+    for column, values in select.items():
+        require_column("select", column, rows.columns)
+        rows = rows[_is_among(rows, column, values)]
+    for column, values in select.items():  # a later column may have taken all rows of an earlier one's value
+        _is_among(rows, column, values)
+    return rows
+
+
+def _is_among(rows: pd.DataFrame, column: str, values: Sequence[str | bool]) -> pd.Series:
+    # Compared as text, so that 2 finds 2.0 and true finds True.
+    cells = rows[column].astype("str").str.lower().str.removesuffix(".0")
+    wanted = [str(value).lower().removesuffix(".0") for value in values]
+    for value in wanted:
+        if not (cells == value).any():
+            present = rows[column].dropna().astype("str").unique()[:_MOST_VALUES_LISTED]
+            raise InputError(f"select: no row has {column} {value!r}; the values are {', '.join(present)}")
+    return cells.isin(wanted)
+
+
+def is_numeric(column: pd.Series) -> bool:
+    return column.dtype.kind in "fiu"
+
+
+def as_names(column: pd.Series) -> pd.Series:
+    """Ordered categories of text: numbers by size, and names as they first appear."""
+    values = column.dropna().unique().tolist()
+    if is_numeric(column):
+        names = {value: f"{value:.12g}" for value in sorted(values)}
+    else:
+        names = {value: str(value) for value in values}
+    texts = column.astype(object).map(names).fillna(NO_VALUE)
+    order = [*names.values(), NO_VALUE] if column.isna().any() else list(names.values())
+    return texts.astype(pd.CategoricalDtype(list(dict.fromkeys(order)), ordered=True))

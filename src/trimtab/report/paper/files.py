@@ -1,0 +1,124 @@
+"""Writing the files of a declared figure or table."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from trimtab.errors import InputError
+from trimtab.model.result import Result
+from trimtab.report.figures import style
+from trimtab.report.figures.fit import require_fit, require_room_on_a_page
+from trimtab.report.figures.kind import FigureKind
+from trimtab.report.figures.layout import lay_out
+from trimtab.report.figures.marks import joined
+from trimtab.report.figures.overview import overview
+from trimtab.report.figures.render import add_heading, empty_figure, provenance_mark, saved
+from trimtab.report.page.chapter import ROWS_ON_THE_PAGE
+from trimtab.report.page.chapter_file import ChapterTable
+from trimtab.report.page.exhibits import PREVIEW, PageEntry
+from trimtab.report.paper.adjust import adjust
+from trimtab.report.paper.data import selected
+from trimtab.report.paper.declared import Declared, DeclaredTable, Exhibit
+from trimtab.report.paper.labels import Renamer, allow_mathematics, relabel, rename_texts
+from trimtab.report.paper.table import fitted_latex, table_of
+from trimtab.storage.results import write_csv
+
+Drawing = Callable[[Figure, Renamer], str]
+"""Draws on an empty figure, with the user's labels, and returns the mark that it must carry."""
+
+
+def _width_of(declared: Exhibit) -> float:
+    return style.WIDTHS[declared.width] if isinstance(declared.width, str) else declared.width
+
+
+def write_figure(declared: Declared, draw: Drawing, name: str, stem: Path) -> None:
+    for suffix in dict.fromkeys([*declared.formats, "png"]):
+        # Each format on its own, so that nothing which saving one leaves in the figure can reach another.
+        with style.house_style(declared.style):
+            figure, mark = _finished(declared, draw)
+            image = saved(figure, suffix)
+        if suffix in declared.formats:
+            stem.with_suffix(f".{suffix}").write_bytes(image)
+        if suffix == "png":
+            (stem.parent / PREVIEW).parent.mkdir(exist_ok=True)
+            (stem.parent / PREVIEW).write_bytes(image)
+    _write_entry(declared, name, stem, declared.formats, mark)
+
+
+def _finished(declared: Declared, draw: Drawing) -> tuple[Figure, str]:
+    figure = empty_figure(_width_of(declared))
+    labels = declared.labels
+    renamed = Renamer(labels.names)
+    mark = joined([draw(figure, renamed), declared.note])
+    renamed.require_all_used("labels.names")
+    adjust(figure, declared)
+    add_heading(figure, labels.title, mark)
+    given = [labels.title, labels.x, labels.y, labels.colour, *labels.names.values()]
+    allow_mathematics(figure, [*given, *(line.label for line in declared.lines)])
+    if declared.height is None:
+        require_room_on_a_page(figure)
+    else:
+        figure.set_figheight(declared.height)
+    lay_out(figure)
+    require_fit(figure)
+    return figure, mark
+
+
+def put_in_words(figure: Figure, declared: Declared, renamed: Renamer) -> None:
+    """For a figure that was drawn with words of its own."""
+    relabel(figure, declared.labels)
+    if declared.labels.names:
+        rename_texts(figure, renamed)
+
+
+def write_declared(
+    declared: Declared, kinds: Mapping[str, FigureKind], result: Result, stem: Path, name: str = ""
+) -> None:
+    """A figure of a fixed kind, with its data as CSV. `kinds` are those of the result's study."""
+    kind = kinds.get(declared.kind)
+    all_rows = kind.rows_of(result) if kind else None
+    if kind is None or all_rows is None:
+        possible = ", ".join(name for name, other in kinds.items() if other.rows_of(result) is not None)
+        source = declared.references[0]
+        raise InputError(f"{source} has no data for a {declared.kind} figure; it can give: {possible or 'none'}")
+    rows = selected(all_rows, declared.select)
+    shown = rows
+    if not declared.select:
+        kind, shown = overview(kind, rows, _width_of(declared))
+
+    def draw(figure: Figure, renamed: Renamer) -> str:
+        named = shown.assign(**{kind.name_column: shown[kind.name_column].map(renamed)}) if kind.name_column else shown
+        kind.draw(figure, named, result)
+        put_in_words(figure, declared, renamed)
+        return provenance_mark(kind, shown, result)
+
+    write_figure(declared, draw, name, stem)
+    write_csv(rows, stem.with_suffix(".csv"))
+
+
+def write_table(declared: DeclaredTable, rows: pd.DataFrame, mark: str, name: str, stem: Path) -> None:
+    mark = joined([mark, declared.note])
+    with style.house_style():
+        values, columns = table_of(declared, rows)
+        latex = fitted_latex(columns, _width_of(declared), declared.style.size or style.TEXT_PT, mark)
+    stem.with_suffix(".tex").write_text(latex, encoding="utf-8")
+    write_csv(values, stem.with_suffix(".csv"))
+    table = ChapterTable(
+        title=name,
+        headings=[column.heading.text for column in columns],
+        numeric=[column.is_numeric for column in columns],
+        rows=[[column.cells[at].text for column in columns] for at in range(min(len(values), ROWS_ON_THE_PAGE))],
+        total=len(values),
+    )
+    _write_entry(declared, name, stem, ["tex", "csv"], mark, table)
+
+
+def _write_entry(
+    declared: Exhibit, name: str, stem: Path, suffixes: Sequence[str], mark: str, table: ChapterTable | None = None
+) -> None:
+    files = [f"{stem.name}.{suffix}" for suffix in suffixes]
+    caption = declared.caption or f"From {', '.join(declared.references)}."
+    entry = PageEntry(name=name, caption=caption, files=files, width_in=_width_of(declared), mark=mark, table=table)
+    entry.write(stem.parent)

@@ -1,0 +1,285 @@
+"""The kind `plot`: any columns, drawn by seaborn. Only the job of such a figure imports this."""
+
+import itertools
+import math
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from scipy import stats
+
+from trimtab.errors import InputError
+from trimtab.report.figures import parts, style
+from trimtab.report.paper.adjust import LOGARITHMIC
+from trimtab.report.paper.data import as_names, is_numeric, require_column
+from trimtab.report.paper.declared import Declared
+from trimtab.report.paper.labels import Renamer
+
+_MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "p", "*", "h")
+_DISTINCT_COLOURS = 8
+_MOST_COLOURS = 40
+_MOST_PANELS = 48
+_MOST_VECTOR_POINTS = 5000
+_MOST_CELL_LABELS = 10
+_LETTERS_PER_INCH = 12
+_CONFIDENCE = 0.95
+_NOT_DATA = "not-data"
+"""The id of lines that, unlike points, may reach below a log axis."""
+
+
+@dataclass(frozen=True)
+class Plot:
+    declared: Declared
+    rows: pd.DataFrame
+    """The selected rows, in the columns that it uses."""
+    columns: dict[str, str]
+    """By the key that names them."""
+
+    @property
+    def is_drawable(self) -> pd.Series:
+        numbers = [column for key, column in self.columns.items() if self.shows_numbers(key)]
+        return np.isfinite(self.rows[numbers].astype(float)).all(axis="columns")
+
+    @property
+    def omissions(self) -> str:
+        missing = int((~self.is_drawable).sum())
+        return f"No value in {missing:,} of {len(self.rows):,} rows" if missing else ""
+
+    def shows_numbers(self, key: str) -> bool:
+        return key in self.number_keys or (
+            key in ("x", "y") and self.declared.mark in ("line", "dot") and is_numeric(self.rows[self.columns[key]])
+        )
+
+    @property
+    def number_keys(self) -> list[str]:
+        """Those whose columns must hold numbers."""
+        match self.declared.mark:
+            case "heat-map":
+                return ["colour"]
+            case "histogram" | "ecdf":
+                return ["x"]
+            case _:
+                return ["y" if is_numeric(self.rows[self.columns["y"]]) else "x"]
+
+
+def plot_of(declared: Declared, rows: pd.DataFrame) -> Plot:
+    keys = ("x", "colour", "marker", "row", "column")
+    columns = {key: getattr(declared, key) for key in keys if getattr(declared, key)}
+    for column in declared.y:
+        require_column("y", column, rows.columns)
+    if len(declared.y) > 1:
+        rows = pd.concat([rows.assign(metric=name, value=rows[name]) for name in declared.y], ignore_index=True)
+        if "metric" not in columns.values():
+            if "colour" in columns:
+                raise InputError("y: with several columns, set one of colour, marker, row and column to metric")
+            columns["colour"] = "metric"
+        columns["y"] = "value"
+    elif declared.y:
+        columns["y"] = declared.y[0]
+    for key, column in columns.items():
+        require_column(key, column, rows.columns)
+    plot = Plot(declared, rows, columns)
+    _check_numbers(plot)
+    return plot
+
+
+def _check_numbers(plot: Plot) -> None:
+    for key in plot.number_keys:
+        if not is_numeric(plot.rows[plot.columns[key]]):
+            raise InputError(f"{key}: the mark {plot.declared.mark} needs numbers, and {plot.columns[key]} has text")
+    if not plot.is_drawable.any():
+        raise InputError(f"no selected row has a value in all of {', '.join(plot.columns.values())}")
+    for key in ("x", "y"):
+        if key in plot.columns and plot.shows_numbers(key) and getattr(plot.declared.scales, key) in LOGARITHMIC:
+            lowest = plot.rows[plot.columns[key]].min()
+            if lowest <= 0:
+                raise InputError(f"scales.{key}: a log axis cannot show {lowest:g}; use symlog, or select")
+
+
+def draw_plot(figure: Figure, plot: Plot, renamed: Renamer, known_colours: Mapping[str, str]) -> None:
+    rows = _by_key(plot)
+    colours = _colours(rows, known_colours)
+    row_names = _levels(rows, "row", _MOST_PANELS) or [""]
+    column_names = _levels(rows, "column", _MOST_PANELS // len(row_names)) or [""]
+    cells = list(itertools.product(row_names, column_names))
+    height = 1.8 if len(row_names) == 1 else 1.3
+    panels = parts.panels(figure, len(cells), height=height, per_row=len(column_names), sharex=True, sharey=True)
+    for axes, cell in zip(panels, cells, strict=True):
+        facets = {key: name for key, name in zip(("row", "column"), cell, strict=True) if key in rows}
+        shown = rows[plot.is_drawable.to_numpy()]
+        for key, name in facets.items():
+            shown = shown[shown[key] == name]
+        with warnings.catch_warnings():
+            # seaborn 0.13 uses arguments that matplotlib and pandas are phasing out.
+            warnings.simplefilter("ignore", DeprecationWarning)
+            warnings.simplefilter("ignore", PendingDeprecationWarning)
+            if len(shown):
+                _draw_panel(axes, plot, shown, rows, colours)
+        axes.set_title(", ".join(_entry(plot, key, name, renamed) for key, name in facets.items()))
+    for axes in panels:
+        _label_axes(axes, plot, rows, renamed, figure.get_figwidth() / len(column_names))
+    if len(row_names) > 1:
+        figure.supylabel(_axis_label(plot, "y"))
+        for axes in panels:
+            axes.set_ylabel("")
+    if plot.declared.mark == "heat-map":
+        mesh = next(axes.collections[0] for axes in panels if axes.collections)
+        bar = figure.colorbar(mesh, cax=parts.colour_bar_axes(panels[-1]))
+        bar.set_label(plot.declared.labels.colour or plot.columns["colour"])
+    else:
+        _add_legend(figure, plot, rows, colours, renamed)
+
+
+def _by_key(plot: Plot) -> pd.DataFrame:
+    """With the keys as columns, since two keys may name one column and treat it differently."""
+    columns = {key: plot.rows[column] for key, column in plot.columns.items()}
+    typed = {key: cells if plot.shows_numbers(key) else as_names(cells) for key, cells in columns.items()}
+    return pd.DataFrame(typed).reset_index(drop=True)
+
+
+def _levels(rows: pd.DataFrame, key: str, most: int) -> list[str]:
+    names = list(rows[key].cat.categories) if key in rows and not is_numeric(rows[key]) else []
+    if len(names) > most:
+        raise InputError(f"{key}: {len(names):,} values are too many to tell apart; select at most {most}")
+    return names
+
+
+def _colours(rows: pd.DataFrame, known: Mapping[str, str]) -> dict[str, str]:
+    names = _levels(rows, "colour", _MOST_COLOURS)
+    if len(names) > _DISTINCT_COLOURS:
+        return dict(zip(names, sns.color_palette(style.HEAT, len(names)).as_hex(), strict=True))
+    taken = {known[name] for name in names if name in known}
+    free = (colour for colour in map(style.nth_colour, itertools.count()) if colour not in taken)
+    return {name: known.get(name) or next(free) for name in names}
+
+
+def _markers(rows: pd.DataFrame) -> dict[str, str]:
+    return dict(zip(_levels(rows, "marker", len(_MARKERS)), _MARKERS, strict=False))
+
+
+def _student_interval(values: pd.Series) -> tuple[float, float]:
+    """seaborn's bootstrap is far too narrow for the two or three repeats that are usual."""
+    margin = stats.t.ppf((1 + _CONFIDENCE) / 2, len(values) - 1) * values.sem()
+    return values.mean() - margin, values.mean() + margin
+
+
+def _draw_panel(axes: Axes, plot: Plot, shown: pd.DataFrame, rows: pd.DataFrame, colours: dict[str, str]) -> None:
+    declared = plot.declared
+    common: dict[str, object] = {"data": shown, "x": "x", "ax": axes, "legend": False}
+    common |= {"hue": "colour", "palette": colours} if colours else {"color": style.nth_colour(0)}
+    intervals = {None: None, "sd": "sd", "se": "se", "ci": _student_interval, "range": ("pi", 100)}
+    interval = intervals[declared.interval]
+    orient = "y" if plot.number_keys == ["x"] else "x"
+    markers = _markers(rows)
+    shapes: dict[str, object] = {"style": "marker", "markers": markers} if markers else {"marker": "o"}
+    side_by_side = bool(colours) and plot.columns["colour"] != plot.columns.get(orient)
+    grouped = {"y": "y", "orient": orient, "dodge": side_by_side}
+    match declared.mark:
+        case "dot" if interval is None:
+            is_crowded = len(shown) > _MOST_VECTOR_POINTS
+            sns.scatterplot(**common, **shapes, y="y", linewidth=0, rasterized=is_crowded)
+        case "line" | "dot":
+            is_dense = declared.mark == "line" and shown[orient].nunique() > parts.MOST_MARKED_POINTS
+            if is_dense and markers:
+                shapes["markevery"] = 0.1
+            elif is_dense:
+                shapes = {}
+            look = {"linestyle": "" if declared.mark == "dot" else "-", "markeredgewidth": 0, "dashes": False}
+            errors = {"errorbar": interval, "err_style": "band" if is_dense else "bars"}
+            sns.lineplot(**common, **shapes, **look, **errors, y="y", orient=orient)
+        case "bar":
+            thin = {"linewidth": style.THIN_LINE_PT, "gid": _NOT_DATA}
+            sns.barplot(**common, **grouped, errorbar=interval, err_kws=thin, saturation=1)
+        case "box":
+            sns.boxplot(**common, **grouped, saturation=1, linewidth=style.THIN_LINE_PT, fliersize=2)
+        case "histogram":
+            edges = _bin_edges(rows["x"][plot.is_drawable.to_numpy()], declared)
+            sns.histplot(**common, bins=edges, element="step", alpha=0.4)
+        case "ecdf":
+            sns.ecdfplot(**common)
+            for line in axes.lines:  # it starts at minus infinity, which is no point of the data
+                line.set_gid(_NOT_DATA)
+        case "heat-map":
+            _draw_cells(axes, shown, rows)
+
+
+def _bin_edges(values: pd.Series, declared: Declared) -> list[float]:
+    """The same for all panels."""
+    if declared.scales.x not in LOGARITHMIC:
+        return np.histogram_bin_edges(values, declared.bins).tolist()
+    edges = np.exp(np.histogram_bin_edges(np.log(values), declared.bins))
+    # Rounding must not leave the smallest or the largest value outside.
+    return [min(edges[0], values.min()), *edges[1:-1], max(edges[-1], values.max())]
+
+
+def _draw_cells(axes: Axes, shown: pd.DataFrame, rows: pd.DataFrame) -> None:
+    cells = shown.groupby(["y", "x"], observed=False)["colour"].mean().unstack("x")
+    finite = rows[np.isfinite(rows["colour"])]
+    means = finite.groupby([key for key in rows if key != "colour"], observed=True)["colour"].mean()
+    scale = {"vmin": means.min(), "vmax": means.max(), "cmap": style.HEAT}
+    sns.heatmap(cells, ax=axes, cbar=False, xticklabels=False, yticklabels=False, rasterized=True, **scale)
+
+
+def _axis_label(plot: Plot, key: str) -> str:
+    counted = "Rows" if plot.declared.mark == "histogram" else "Share of rows"
+    given = getattr(plot.declared.labels, key)
+    return plot.columns.get(key, counted) if given is None else given
+
+
+def _label_axes(axes: Axes, plot: Plot, rows: pd.DataFrame, renamed: Renamer, width: float) -> None:
+    for key, axis in (("x", axes.xaxis), ("y", axes.yaxis)):
+        axis.set_label_text(_axis_label(plot, key))
+        axis.label.set_visible(True)
+        if key not in rows:
+            continue
+        if is_numeric(rows[key]):
+            if rows[key].dtype.kind in "iu" and key not in plot.number_keys:
+                parts.whole_ticks(axis)
+            continue
+        names = list(map(renamed, rows[key].cat.categories))
+        is_heat_map = plot.declared.mark == "heat-map"
+        is_long_scale = is_heat_map and is_numeric(plot.rows[plot.columns[key]])
+        stride = math.ceil(len(names) / _MOST_CELL_LABELS) if is_long_scale else 1
+        axis.set_ticks(np.arange(len(names))[::stride] + (0.5 if is_heat_map else 0), names[::stride])
+        if key == "x" and max(map(len, names)) * len(names[::stride]) > _LETTERS_PER_INCH * width:
+            axes.tick_params("x", labelrotation=90)
+    axes.label_outer()
+
+
+def _entry(plot: Plot, key: str, name: str, renamed: Renamer) -> str:
+    """A bare number says nothing, so it follows its column's name."""
+    column = plot.columns[key]
+    has_title = key == "colour" and plot.declared.labels.colour is not None
+    if renamed(name) != name or has_title or plot.rows[column].dtype.kind not in "fiub":
+        return renamed(name)
+    return f"{renamed(column)} {name}"
+
+
+def _add_legend(figure: Figure, plot: Plot, rows: pd.DataFrame, colours: dict[str, str], renamed: Renamer) -> None:
+    markers = _markers(rows)
+    share_a_column = plot.columns.get("colour") == plot.columns.get("marker")
+    line: Literal["-", ""] = "-" if plot.declared.mark in ("line", "ecdf") else ""
+    plain = {"line": "", "ecdf": "", "dot": "o"}.get(plot.declared.mark, "s")
+    entries: list[tuple[str, Artist]] = []
+    for name, colour in colours.items():
+        key = Line2D([], [], color=colour, linestyle=line, marker=markers[name] if share_a_column else plain)
+        entries.append((_entry(plot, "colour", name, renamed), key))
+    if not share_a_column:
+        for name, marker in markers.items():
+            entries.append((_entry(plot, "marker", name, renamed), parts.marker_key(style.INK, marker)))
+    if not entries:
+        return
+    parts.legend(figure, entries)
+    for text, (label, _) in zip(figure.legends[0].get_texts(), entries, strict=True):
+        if label in renamed.names.values():  # the user's own words are never cut
+            text.set_text(label)
+    if plot.declared.labels.colour:
+        figure.legends[0].set_title(plot.declared.labels.colour)

@@ -1,0 +1,185 @@
+"""A declared table, as LaTeX that needs no package and fits its width."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
+
+from trimtab.errors import InputError
+from trimtab.report.latex import escaped
+from trimtab.report.paper.data import as_names, is_numeric, require_column
+from trimtab.report.paper.declared import DeclaredTable
+from trimtab.report.paper.labels import Renamer, require_valid_mathematics
+from trimtab.report.words import number
+
+_POINTS_PER_INCH = 72.27
+_GAP_PT = 6
+_FORMULA = re.compile(r"((?<!\\)\$.+?(?<!\\)\$)")
+_WORD = re.compile(r"(?:(?<!\\)\$.+?(?<!\\)\$|\S)+")
+_WIDENING = {5: 1.38, 6: 1.24, 7: 1.16, 8: 1.08, 9: 1.05}
+"""Computer Modern's small sizes are wider than its 10 point letters scaled down. Times and Libertine are narrower."""
+_LEAST_WIDENING = 1.02
+
+
+@dataclass(frozen=True)
+class Words:
+    text: str
+    is_from_config: bool = False
+    """Only then can it hold mathematics."""
+
+    def pieces(self) -> list[tuple[str, bool]]:
+        """Each with whether it is a formula."""
+        if not self.is_from_config:
+            return [(self.text, False)]
+        pieces = enumerate(_FORMULA.split(self.text))
+        return [(piece, True) if at % 2 else (piece.replace(r"\$", "$"), False) for at, piece in pieces]
+
+    def latex(self) -> str:
+        return "".join(piece if is_formula else escaped(piece) for piece, is_formula in self.pieces())
+
+    def width_pt(self, size: float) -> float:
+        font = FontProperties(family=["cmr10", "DejaVu Serif"], size=size, math_fontfamily="cm")
+        width = 0.0
+        for piece, is_formula in self.pieces():
+            # That font has other glyphs at these places.
+            text = piece if is_formula else re.sub(r"[_<>|\\{}~^\n\r]", "A", piece)
+            width += text_to_path.get_text_width_height_descent(text, font, is_formula)[0] if text else 0
+        return width * _WIDENING.get(int(size), _LEAST_WIDENING)
+
+
+@dataclass(frozen=True)
+class LatexColumn:
+    name: str
+    heading: Words
+    cells: list[Words]
+    is_numeric: bool
+
+
+def table_of(declared: DeclaredTable, rows: pd.DataFrame) -> tuple[pd.DataFrame, list[LatexColumn]]:
+    """The numbers with all their digits, and the text to print."""
+    shown = list(dict.fromkeys([*declared.rows, *declared.columns]))
+    for key, names in (("rows", declared.rows), ("columns", declared.columns)):
+        for name in names:
+            require_column(key, name, rows.columns)
+    rounded = declared.rounding if isinstance(declared.rounding, dict) else {}
+    for key, by_column in (("headings", declared.headings), ("rounding", rounded)):
+        for name in by_column:
+            require_column(key, name, shown)
+    for words in (*declared.headings.values(), *declared.names.values()):
+        require_valid_mathematics(words)
+    if declared.interval and not declared.rows:
+        raise InputError("interval: it needs `rows`, which says which rows are repeats")
+    values = _averaged(declared, rows[shown]) if declared.rows else rows[shown]
+    renamed = Renamer(declared.names)
+    columns = [_column(declared, values, name, renamed) for name in shown]
+    renamed.require_all_used("names")
+    return values, columns
+
+
+def _averaged(declared: DeclaredTable, rows: pd.DataFrame) -> pd.DataFrame:
+    groups = rows.groupby([as_names(rows[name]).cat.codes for name in declared.rows])
+    values = groups.first()
+    for name in rows.columns.difference(declared.rows, sort=False):
+        differs = (groups[name].nunique() > 1).any()
+        if differs and not is_numeric(rows[name]):
+            raise InputError(f"columns: {name} is text, and differs between rows that are averaged; add it to `rows`")
+        if differs:
+            values[name] = groups[name].mean()
+            if declared.interval:
+                values[f"{name}_{declared.interval}"] = groups[name].agg({"sd": "std", "se": "sem"}[declared.interval])
+    return values.reset_index(drop=True)
+
+
+def _column(declared: DeclaredTable, values: pd.DataFrame, name: str, renamed: Renamer) -> LatexColumn:
+    heading = Words(declared.headings[name], True) if name in declared.headings else Words(name.replace("_", " "))
+    if not is_numeric(values[name]):
+        texts = [number(cell) for cell in values[name]]
+        cells = [Words(declared.names[text], True) if text in declared.names else Words(text) for text in texts]
+        for text in texts:
+            renamed.meet(text)
+        return LatexColumn(name, heading, cells, False)
+    if isinstance(declared.rounding, dict):
+        decimals = declared.rounding.get(name)
+    else:
+        decimals = None if name in declared.rows or values[name].dtype.kind != "f" else declared.rounding
+
+    def printed(value: float) -> str:
+        if decimals is None and name in declared.rows and pd.notna(value):
+            return f"{value:.12g}"
+        return number(value) if decimals is None or pd.isna(value) else f"{value:z,.{decimals}f}"
+
+    spreads = values.get(f"{name}_{declared.interval}", [None] * len(values))
+    pairs = zip(values[name], spreads, strict=True)
+    texts = [printed(mean) if pd.isna(spread) else f"{printed(mean)} ± {printed(spread)}" for mean, spread in pairs]
+    return LatexColumn(name, heading, [Words(text) for text in texts], True)
+
+
+def fitted_latex(columns: Sequence[LatexColumn], width_in: float, size: float, mark: str) -> str:
+    """Where the document's line is narrower than the declared width, the table takes the line's."""
+    headings = _broken_headings(columns, width_in, size)
+    alignments = ["r" if column.is_numeric else "l" for column in columns]
+    stacked = [_stacked(lines, alignment) for lines, alignment in zip(headings, alignments, strict=True)]
+    lines = [
+        rf"\begingroup\fontsize{{{size:g}}}{{{size * 1.25:g}}}\selectfont",
+        rf"\setlength{{\tabcolsep}}{{{_GAP_PT / 2:g}pt}}%",
+        rf"\edef\trimtabwidth{{\ifdim\linewidth<{width_in:g}in \the\linewidth\else {width_in:g}in\fi}}%",
+        rf"\noindent\begin{{tabular*}}{{\trimtabwidth}}{{@{{\extracolsep{{\fill}}}}{''.join(alignments)}@{{}}}}",
+        r"\hline\noalign{\smallskip}",
+        " & ".join(stacked) + r" \\",
+        r"\hline\noalign{\smallskip}",
+    ]
+    for cells in zip(*(column.cells for column in columns), strict=True):
+        lines.append(" & ".join(cell.latex() for cell in cells) + r" \\")
+    lines.append(r"\hline")
+    if mark:
+        remark = rf"\makebox[0pt][l]{{\parbox[t]{{\trimtabwidth}}{{\raggedright\itshape {escaped(mark)}}}}}"
+        lines.append(rf"\noalign{{\smallskip}}\multicolumn{{{len(columns)}}}{{@{{}}l@{{}}}}{{{remark}}} \\")
+    lines.append(r"\end{tabular*}\endgroup")
+    return "\n".join(lines) + "\n"
+
+
+def _stacked(lines: Sequence[Words], alignment: str) -> str:
+    if len(lines) < 2:
+        return "".join(line.latex() for line in lines)
+    inner = r" \\ ".join(line.latex() for line in lines)
+    return rf"\begin{{tabular}}[b]{{@{{}}{alignment}@{{}}}}{inner}\end{{tabular}}"
+
+
+def _broken_headings(columns: Sequence[LatexColumn], width_in: float, size: float) -> list[list[Words]]:
+    """Each heading on as few lines as will do, with a tenth of the width to spare if that can be had."""
+    room = width_in * _POINTS_PER_INCH - _GAP_PT * (len(columns) - 1)
+    least = [max(words.width_pt(size) for words in {*column.cells, *_words(column.heading)}) for column in columns]
+    if sum(least) > room:
+        widest = columns[least.index(max(least))].name
+        needed = width_in + (sum(least) - room) / _POINTS_PER_INCH
+        raise InputError(
+            f"width: the table needs {needed:.2f} in, and has {width_in:g}. Raise `width`, or change `columns`, "
+            f"`rounding`, `headings`, `names` or `style.size`; the widest column is {widest}"
+        )
+    spare = max(0.0, room * 0.9 - sum(least))
+    wants = [max(0.0, column.heading.width_pt(size) - width) for column, width in zip(columns, least, strict=True)]
+    widths = list(least)
+    for at in sorted(range(len(columns)), key=wants.__getitem__):
+        granted = min(wants[at], spare)
+        widths[at] += granted
+        spare -= granted
+    return [_wrapped(column.heading, width, size) for column, width in zip(columns, widths, strict=True)]
+
+
+def _words(heading: Words) -> list[Words]:
+    words = _WORD.findall(heading.text) if heading.is_from_config else heading.text.split()
+    return [Words(word, heading.is_from_config) for word in words]
+
+
+def _wrapped(heading: Words, width: float, size: float) -> list[Words]:
+    lines: list[Words] = []
+    for word in _words(heading):
+        longer = Words(f"{lines[-1].text} {word.text}", word.is_from_config) if lines else None
+        if longer and round(longer.width_pt(size), 6) <= round(width, 6):
+            lines[-1] = longer
+        else:
+            lines.append(word)
+    return lines

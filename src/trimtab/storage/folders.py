@@ -1,0 +1,181 @@
+"""A result's folder: which of its files trimtab wrote, and replacing those and no others."""
+
+import fcntl
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from trimtab.errors import InputError
+
+SUMMARY = "summary.json"
+_IN_FOLDERS = "files_in_folders"
+"""The summary's key for the files below its top level."""
+_REPLACING = ".trimtab-replacing.json"
+"""Lists the old and the new files while there is no summary, in case the command is killed then."""
+
+
+def files_under(path: Path) -> list[Path]:
+    """The file itself, or those in the folder and below it that are not hidden."""
+    if not path.is_dir():
+        return [path] if path.exists() else []
+    found = []
+    for folder, subfolders, names in os.walk(path):
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        found += [Path(folder, name) for name in names if not name.startswith(".")]
+    return sorted(file for file in found if file.is_file())
+
+
+def _document(path: Path) -> dict[str, Any]:
+    """Empty where the file is missing, or is somebody else's."""
+    with suppress(OSError, ValueError, RecursionError):
+        content = json.loads(path.read_bytes())
+        if isinstance(content, dict):
+            return content
+    return {}
+
+
+def _names(document: dict[str, Any], key: str) -> list[str]:
+    names = document.get(key)
+    return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
+
+
+def listed_files(folder: Path) -> set[Path]:
+    """The files in `folder` that the result there lists as its own."""
+    names = _names(_document(folder / _REPLACING), "files")
+    summary = _document(folder / SUMMARY)
+    if {"format_version", "study", "files"} <= summary.keys():
+        names += [SUMMARY, *_names(summary, "files"), *_names(summary, _IN_FOLDERS)]
+        if _IN_FOLDERS not in summary:
+            names += _in_unlisted_folders(folder, summary)
+    names += _chapter_names(folder)
+    files = {folder / name for name in names}
+    return {file for file in files if _lies_in(file, folder) and file.is_file()}
+
+
+def _lies_in(file: Path, folder: Path) -> bool:
+    """A list is only a file, and must not lead out of its folder."""
+    return file.parent.resolve().is_relative_to(folder.resolve())
+
+
+def _in_unlisted_folders(folder: Path, summary: dict[str, Any]) -> list[str]:
+    """Release 1's summaries name a subfolder, but not its files."""
+    files: list[Path] = []
+    for name in _names(summary, "files"):
+        if name == "figures":
+            files += [chapter / own for chapter in (folder / name).glob("*/") for own in _chapter_names(chapter)]
+        elif name == "vt":
+            files += [*(folder / name).glob("*.[0-9]*.json"), *(folder / name).glob("*.[0-9]*.json.br")]
+        elif "parquet_files" in summary:
+            files += (folder / name).glob("hour=*/*.parquet")
+    return [str(file.relative_to(folder)) for file in files if file.is_relative_to(folder)]
+
+
+def _chapter_names(folder: Path) -> list[str]:
+    chapter = _document(folder / "chapter.json")
+    if not {"heading", "figures", "tables"} <= chapter.keys():
+        return []
+    names = ["chapter.json", *(table.name for table in folder.glob("table-*.tex"))]
+    for figure in chapter["figures"]:
+        names += [pattern.format(figure["name"]) for pattern in ("{}.csv", "{}.svg", "{}.png", "narrow/{}.svg")]
+    return names
+
+
+def remove_files(files: Iterable[Path], top: Path) -> None:
+    """Also removes the folders below `top` that this leaves empty."""
+    for file in files:
+        file.unlink(missing_ok=True)
+        for folder in file.relative_to(top).parents[:-1]:
+            with suppress(OSError):
+                (top / folder).rmdir()
+
+
+@contextmanager
+def staged(out: Path, inputs: Sequence[Path] = ()) -> Iterator[Path]:
+    """A scratch folder whose files replace an earlier result in `out` if the block succeeds.
+
+    The summary leaves first and arrives last, so a folder that has one is complete.
+    """
+    _refuse_a_file(out)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with _scratch(out if out.exists() else out.parent, f".{out.name}.partial-") as stage:
+        yield stage
+        names = [file.relative_to(stage) for file in files_under(stage)]
+        _list_files_in_folders(stage, names)
+        earlier = listed_files(out)
+        coming = [out / name for name in names]
+        _refuse_replacing_inputs([*earlier, *coming], inputs)
+        _refuse_to_replace_user_files(coming, earlier, out)
+        out.mkdir(exist_ok=True)
+        both = [str(file.relative_to(out)) for file in [*earlier, *coming]]
+        (stage / _REPLACING).write_text(json.dumps({"files": both}))
+        (stage / _REPLACING).rename(out / _REPLACING)
+        remove_files(sorted(earlier, key=lambda file: file != out / SUMMARY), out)
+        for name in sorted(names, key=lambda name: name == Path(SUMMARY)):
+            (out / name).parent.mkdir(parents=True, exist_ok=True)
+            (stage / name).rename(out / name)
+        (out / _REPLACING).unlink()
+
+
+def refuse_a_taken_folder(out: Path, names: Sequence[str]) -> None:
+    """Raise if a result with these files could not be written there. That is better known before a long run."""
+    _refuse_a_file(out)
+    _refuse_to_replace_user_files([out / name for name in (SUMMARY, *names)], listed_files(out), out)
+
+
+def _refuse_a_file(out: Path) -> None:
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out}: the output must be a folder, but this is a file")
+
+
+def _list_files_in_folders(stage: Path, names: Sequence[Path]) -> None:
+    below = [str(name) for name in names if len(name.parts) > 1]
+    summary = _document(stage / SUMMARY)
+    if below and summary:
+        text = json.dumps(summary | {_IN_FOLDERS: below}, indent=1, ensure_ascii=False)
+        (stage / SUMMARY).write_text(text + "\n", encoding="utf-8")
+
+
+def _refuse_replacing_inputs(files: Sequence[Path], inputs: Sequence[Path]) -> None:
+    sources = {path.resolve() for path in inputs}
+    for file in (path.resolve() for path in files if path.exists()):
+        if file in sources or file.parent in sources:
+            raise InputError(f"{file}: writing here would replace part of the input; choose another --out")
+
+
+def _refuse_to_replace_user_files(coming: Sequence[Path], earlier: set[Path], out: Path) -> None:
+    for file in coming:
+        folders = [out / folder for folder in file.relative_to(out).parents[:-1]]
+        in_the_way = [file, *(folder for folder in folders if folder.is_symlink() or not folder.is_dir())]
+        for path in in_the_way:
+            if os.path.lexists(path) and path not in earlier:
+                raise InputError(
+                    f"{path}: this is in the way, and no earlier result here lists it; move it, or choose another --out"
+                )
+
+
+@contextmanager
+def _scratch(home: Path, prefix: str) -> Iterator[Path]:
+    """A folder that is locked while in use, so that one which a killed command left can be told and removed."""
+    for old in (entry for entry in home.iterdir() if entry.name.startswith(prefix)):
+        with _locked(old) as abandoned:
+            if abandoned:
+                shutil.rmtree(old, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=prefix, dir=home) as name, _locked(Path(name)):
+        yield Path(name)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[bool]:
+    with ExitStack() as stack:
+        held = False
+        with suppress(OSError):
+            descriptor = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            held = True
+        yield held

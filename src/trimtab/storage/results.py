@@ -1,0 +1,131 @@
+"""Writing a command's folder of tables, whole or not at all, and reading it back."""
+
+import json
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+
+from trimtab.errors import InputError
+from trimtab.model.result import Result
+from trimtab.readers.tables.cells import guarded, unguarded
+from trimtab.readers.uses import Use, refuse_other_use
+from trimtab.storage.files import parse_json, read_document, reading
+from trimtab.storage.folders import SUMMARY, staged
+
+FORMAT_VERSION = 1
+_TYPES = {"text": pa.string(), "number": pa.float64(), "integer": pa.int64(), "flag": pa.bool_()}
+
+
+def write_result(result: Result, out: Path, inputs: Sequence[Path] = ()) -> None:
+    with staged(out, inputs) as stage:
+        write_into(result, stage)
+
+
+def write_into(result: Result, stage: Path) -> None:
+    for name, frame in result.tables.items():
+        write_csv(frame, stage / f"{name}.csv")
+    for name, write in result.folders.items():
+        write(stage / name)
+    summary = {
+        "format_version": FORMAT_VERSION,
+        "study": result.study,
+        **result.summary,
+        "notes": list(dict.fromkeys(result.notes)),
+        "files": sorted(entry.name for entry in stage.iterdir()),
+        "columns": {name: _kinds(frame) for name, frame in result.tables.items()},
+    }
+    write_json(summary, stage / SUMMARY)
+
+
+def write_json(document: Any, path: Path) -> None:
+    path.write_text(json.dumps(plain(document), indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def plain(value: Any) -> Any:
+    """`value` in JSON's own types, with null for what is undefined."""
+    if isinstance(value, dict):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [plain(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _kinds(frame: pd.DataFrame) -> dict[str, str]:
+    kinds = {"f": "number", "i": "integer", "u": "integer", "b": "flag"}
+    return {name: kinds.get(dtype.kind, "text") for name, dtype in frame.dtypes.items()}
+
+
+def write_csv(frame: pd.DataFrame, sink: Path | IO[bytes]) -> None:
+    """Numbers keep every digit. Text that a spreadsheet would run as a formula gets a leading quote."""
+    columns = []
+    quoting = "none"
+    for name, kind in _kinds(frame).items():
+        cells = pa.array(frame[name], from_pandas=True)
+        if kind == "text":
+            cells = cells if isinstance(cells, pa.DictionaryArray) else pc.dictionary_encode(cells)
+            cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+            words = guarded(pc.cast(cells.dictionary, pa.large_string()))
+            quoting = "needed" if _needs_quotes(words) else quoting
+            cells = pa.DictionaryArray.from_arrays(cells.indices, words)
+        columns.append(cells)
+    names = guarded(pa.array(list(frame.columns), pa.string()))
+    options = arrow_csv.WriteOptions(
+        quoting_style=quoting, quoting_header="needed" if _needs_quotes(names) else "none", batch_size=1 << 15
+    )
+    arrow_csv.write_csv(pa.table(columns, names=names.to_pylist()), sink, options)
+
+
+def _needs_quotes(words: pa.Array) -> bool:
+    return bool(pc.any(pc.match_substring_regex(words, '[",\r\n]')).as_py())
+
+
+def read_summary(folder: Path) -> dict[str, Any] | None:
+    """The summary of a folder that trimtab wrote, or None."""
+    path = folder / SUMMARY
+    summary = parse_json(read_document(path), path) if path.is_file() else None
+    if not isinstance(summary, dict) or "format_version" not in summary:
+        return None
+    if summary["format_version"] != FORMAT_VERSION:
+        raise InputError(f"{path}: format version {summary['format_version']} needs a newer trimtab")
+    return summary
+
+
+def read_result(folder: Path) -> Result:
+    summary = read_summary(folder)
+    if summary is None:
+        if not folder.exists():
+            raise InputError(f"{folder}: no such folder")
+        refuse_other_use(Use.RESULT, folder)
+        raise InputError(f"{folder}: not a folder that a trimtab command wrote; it has no {SUMMARY}")
+    tables = {name: _read_own(folder / f"{name}.csv", kinds) for name, kinds in summary["columns"].items()}
+    bookkeeping = ("format_version", "study", "notes", "files", "columns")
+    rest = {key: value for key, value in summary.items() if key not in bookkeeping}
+    return Result(summary["study"], tables, rest, summary["notes"])
+
+
+def _read_own(path: Path, kinds: dict[str, str]) -> pd.DataFrame:
+    if not kinds:  # release 1 wrote an empty file for a table with no columns
+        return pd.DataFrame()
+    types = {name: _TYPES[kind] for name, kind in kinds.items()}
+    try:
+        with reading(path):
+            table = arrow_csv.read_csv(
+                path,
+                arrow_csv.ReadOptions(column_names=list(kinds), skip_rows=1),
+                arrow_csv.ParseOptions(newlines_in_values=True),
+                arrow_csv.ConvertOptions(column_types=types, null_values=[""]),
+            )
+    except pa.ArrowInvalid as error:
+        raise InputError(f"{path}: changed since trimtab wrote it ({str(error)[:200]})") from None
+    for at, (name, kind) in enumerate(kinds.items()):
+        if kind == "text":
+            table = table.set_column(at, name, unguarded(table[at]))
+    return table.to_pandas()

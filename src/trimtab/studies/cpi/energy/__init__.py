@@ -1,0 +1,1 @@
+"""Energy at each level of the clock."""

@@ -1,0 +1,77 @@
+"""Energy at each level of the clock, and which levels may be the one with the least."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from trimtab.analysis.counts.groups import Rows, by_group
+from trimtab.analysis.counts.runs import best_known_ghz, in_sweep, level_of, numbers
+from trimtab.analysis.stats.margins import FALSE_ALARM_RATE, Effect, margin
+from trimtab.model.counts import TURBO, UNPINNED
+
+_UNITS = {"energy": "j", "time": "s", "energy_delay": "js"}
+_EQUAL_WITHIN = 1e-9
+
+
+def energy_table(valid: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """A row for each group and level. It is empty where no energy was counted."""
+    if "energy_j" not in valid:
+        return pd.DataFrame()
+    return by_group(valid[in_sweep(valid) & numbers(valid, "energy_j").notna()], keys, _rows)
+
+
+def _rows(runs: pd.DataFrame) -> Rows:
+    runs = runs.assign(energy=numbers(runs, "energy_j"), time=numbers(runs, "elapsed_s"))
+    runs = runs.assign(energy_delay=runs["energy"] * runs["time"])
+    levels = {str(name): at_level for name, at_level in runs.groupby(level_of(runs))}
+    held = sorted(set(levels) - {UNPINNED}, key=lambda name: math.inf if name == TURBO else _ghz(levels[name]))
+    for name in [*held, *(set(levels) & {UNPINNED})]:
+        at_level = levels[name]
+        row: dict[str, object] = {"clock_level": name, "ghz": _ghz(at_level), "runs": len(at_level)}
+        for quantity, unit in _UNITS.items():
+            row[f"{quantity}_{unit}"] = at_level[quantity].mean()
+            row[f"{quantity}_margin_{unit}"] = margin(at_level[quantity].sem(), at_level[quantity].count() - 1)
+        row["power_w"] = at_level["energy"].mean() / at_level["time"].mean()
+        rivals = [levels[other] for other in held] if name in held else [at_level]
+        yield row | _comparisons(at_level, rivals)
+
+
+def _ghz(runs: pd.DataFrame) -> float:
+    return float(best_known_ghz(runs).mean())
+
+
+def _comparisons(runs: pd.DataFrame, levels: list[pd.DataFrame]) -> dict[str, object]:
+    """`levels` rise, and hold `runs`. Ratios are to the highest."""
+    comparisons = max(1, len(levels) - 1)
+    row: dict[str, object] = {}
+    for quantity in _UNITS:
+        to_highest = ratio(runs[quantity], levels[-1][quantity], comparisons)
+        if runs is levels[-1]:
+            to_highest = Effect(1)
+        row[f"{quantity}_ratio"] = to_highest.value
+        row[f"{quantity}_ratio_low"] = to_highest.low
+        row[f"{quantity}_ratio_high"] = to_highest.high
+    for quantity in ("energy", "energy_delay"):
+        to_others = [ratio(runs[quantity], other[quantity], comparisons) for other in levels]
+        row[f"may_be_least_{quantity}"] = not any(each.low > 1 + _EQUAL_WITHIN for each in to_others)
+    return row
+
+
+def ratio(values: pd.Series, reference: pd.Series, comparisons: int) -> Effect:
+    """Of the means, with Welch's interval for its logarithm.
+
+    The least of several levels looks better than it is, so the risk is shared out over the comparisons.
+    """
+    samples = [values.dropna().to_numpy(), reference.dropna().to_numpy()]
+    value = float(values.mean() / reference.mean())
+    if min(map(len, samples)) < 2:
+        return Effect(value)
+    variances = np.array([sample.var(ddof=1) / len(sample) / sample.mean() ** 2 for sample in samples])
+    if not variances.any():
+        return Effect(value, value, value)
+    freedom = variances.sum() ** 2 / (variances**2 / [len(sample) - 1 for sample in samples]).sum()
+    risk = FALSE_ALARM_RATE / comparisons
+    factor = math.exp(math.sqrt(variances.sum()) * stdtrit(freedom, 1 - risk / 2))
+    return Effect(value, value / factor, value * factor)

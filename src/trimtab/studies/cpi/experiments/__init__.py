@@ -1,0 +1,1 @@
+"""Antagonists, multiplexing, and the CPI2 detector."""

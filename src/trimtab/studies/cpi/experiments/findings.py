@@ -1,0 +1,127 @@
+"""The experiments in words. An effect is stated only where its interval shows it."""
+
+import math
+from collections.abc import Sequence
+
+from trimtab.analysis.counts.cpi2 import OUTLIERS_IN_AN_ANOMALY, WINDOW_SAMPLES
+from trimtab.analysis.counts.words import ANTAGONIST, CPI_NAMES, by_chance, interval, level_in_words, percent
+from trimtab.report.words import count, number
+from trimtab.studies.cpi.advice import CpiAdvice, DetectorScore, Harm, Overbooking
+
+_CPI2 = (
+    f"The detector CPI2 raises an alarm when {OUTLIERS_IN_AN_ANOMALY} of {WINDOW_SAMPLES} samples lie well above the "
+    "CPI that it learnt from quiet runs at one frequency, the baseline."
+)
+_MULTIPLEXING = "more events than counters have to take turns (multiplexing)"
+_ARRANGEMENTS = {"grouped": "in one group", "ungrouped": "counted apart"}
+
+
+def interference_findings(advice: CpiAdvice) -> list[str]:
+    sentences = [_harm(advice.worst_harm)] if advice.worst_harm else []
+    if hidden := advice.worst_hidden_harm:
+        sentences.append(
+            f"A faster clock can hide the harm: beside the antagonist at {level_in_words(hidden.clock_level)}, "
+            f"{hidden.group} takes {_slowdown(hidden)}, yet its ref-cycles CPI is no worse than when it runs alone "
+            f"at {hidden.hidden_from_ghz:.2f} GHz."
+        )
+    return sentences
+
+
+def _harm(harm: Harm) -> str:
+    slowdown = harm.slowdown
+    if math.isnan(slowdown.low):
+        return (
+            f"For the {ANTAGONIST} no effect is shown, since there is no interval. "
+            "Repeat the runs, with it and without."
+        )
+    if not harm.is_shown:
+        return (
+            f"For the {ANTAGONIST} no effect is shown on time per instruction ({interval(slowdown)} for "
+            f"{harm.group}, which fares worst{by_chance(slowdown)}; {harm.basis})."
+        )
+    if slowdown.value < 1:
+        return (
+            f"The {ANTAGONIST} is not shown to slow anything down, and {harm.group} is faster beside it: "
+            f"{_slowdown(harm)}."
+        )
+    return f"The {ANTAGONIST} costs {harm.group} most: {_slowdown(harm)}."
+
+
+def _slowdown(harm: Harm) -> str:
+    return f"{percent(harm.slowdown.value)} time per instruction ({interval(harm.slowdown)}; {harm.basis})"
+
+
+def detector_findings(advice: CpiAdvice) -> list[str]:
+    sentences = [_detector(score) for score in advice.detector]
+    if sentences:
+        sentences[0] = f"{_CPI2} {sentences[0]}"
+    return sentences
+
+
+def _detector(score: DetectorScore) -> str:
+    subject = f"With {CPI_NAMES[score.metric]}, CPI2"
+    sentences = []
+    if score.clock_changes:
+        sentences.append(f"{subject} {_false_alarms(score)}")
+        subject = "CPI2"
+    if score.interfered:
+        sentences.append(f"{subject} missed {score.missed} of {count(score.interfered, 'run')} with interference.")
+    return " ".join(sentences)
+
+
+def _false_alarms(score: DetectorScore) -> str:
+    rates = score.rates
+    if rates is None:
+        return (
+            f"raised false alarms in {score.false_alarms} of {count(score.clock_changes, 'quiet run')} at other "
+            "frequencies. Noise alone may do that; analyse the runs again for the rate at the baseline frequency."
+        )
+    seen = (
+        f"raised a false alarm on {rates.other_clocks:.1%} of the quiet samples at other frequencies, and on "
+        f"{rates.baseline:.1%} at the baseline frequency."
+    )
+    if math.isnan(rates.margin):
+        return f"{seen} For the clock no effect is shown, since there is no interval without repeats."
+    excess = 100 * (rates.other_clocks - rates.baseline)
+    low = excess - 100 * rates.margin
+    high = excess + 100 * rates.margin
+    ends = f"95% interval {low:+z.1f} to {high:+z.1f}"
+    if low > 0:
+        return f"{seen} The clock adds {excess:.1f} percentage points ({ends})."
+    return f"{seen} The clock is not shown to add any ({ends} percentage points)."
+
+
+def multiplexing_findings(advice: CpiAdvice) -> list[str]:
+    if advice.overbooking is None:
+        return []
+    if not advice.overbooking:
+        return [f"No valid run shows what happens when {_MULTIPLEXING}; see the column reason of runs.csv."]
+    effects = [
+        f"With cycles and instructions {_ARRANGEMENTS[row.events]}, {_overbooking(row)}." for row in advice.overbooking
+    ]
+    return [" ".join([_how_to_count(advice.overbooking), *effects])]
+
+
+def _how_to_count(rows: Sequence[Overbooking]) -> str:
+    distorted = [row.events for row in rows if row.shows_an_error]
+    as_a_group = "count cycles and instructions as one event group"
+    if "grouped" in distorted:
+        return f"Cycles CPI is distorted when {_MULTIPLEXING}, so count fewer events at a time."
+    if distorted:
+        return f"Cycles CPI can be distorted when {_MULTIPLEXING}, so {as_a_group}."
+    return f"Cycles CPI is not shown to suffer when {_MULTIPLEXING}; to be safe, {as_a_group}."
+
+
+def _overbooking(row: Overbooking) -> str:
+    effects = []
+    if row.is_biased:
+        effects.append(f"is off by {percent(row.bias.value)} ({interval(row.bias)})")
+    if row.is_scattered:
+        ends = f"95% interval {number(row.scatter.low)} to {number(row.scatter.high)}"
+        effects.append(f"scatters {number(row.scatter.value)} times as widely as without multiplexing ({ends})")
+    if effects:
+        return f"the cycles CPI of {row.group} {' and '.join(effects)}"
+    if math.isnan(row.bias.low):
+        return "no effect is shown on cycles CPI, since there is no interval; repeat the runs"
+    worst = f"{row.group}, which differs most{by_chance(row.bias)}"
+    return f"no effect is shown on cycles CPI ({interval(row.bias)} for {worst})"

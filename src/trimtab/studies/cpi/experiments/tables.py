@@ -1,0 +1,101 @@
+"""The smaller experiments: what each CPI says of performance, what multiplexing does to it, and its projection."""
+
+import numpy as np
+import pandas as pd
+
+from trimtab.analysis.counts.groups import Rows
+from trimtab.analysis.counts.runs import CPIS, is_disturbed, numbers, texts
+from trimtab.analysis.stats.margins import Effect, rank_correlation, ratio_of_means, ratio_of_spreads, stand_out
+
+MIN_RUNS_TO_CORRELATE = 4
+LOWEST_PROJECTED_CLOCK = 0.4
+"""As a share of the clock that the runs had."""
+PROJECTED_POINTS = 7
+
+
+def tracking(runs: pd.DataFrame) -> Rows:
+    """Rank correlation of each CPI with latency and throughput, over all levels and with or without antagonist."""
+    if numbers(runs, "latency_p50_ms").notna().any():
+        outcomes = ["latency_p50_ms", "latency_p99_ms", "throughput_per_s"]
+    else:
+        outcomes = ["throughput_per_s", "mips"]
+    for outcome in outcomes:
+        pairs = runs[list(CPIS)].assign(outcome=numbers(runs, outcome)).dropna(subset="outcome")
+        if len(pairs) < MIN_RUNS_TO_CORRELATE:
+            continue
+        cycles = rank_correlation(pairs["cpi"], pairs["outcome"])
+        ref_cycles = rank_correlation(pairs["ref_cpi"], pairs["outcome"])
+        yield {
+            "outcome": outcome,
+            "runs": len(pairs),
+            "cpi_correlation": cycles.value,
+            "ref_cpi_correlation": ref_cycles.value,
+            **_ends("cpi_correlation", cycles),
+            **_ends("ref_cpi_correlation", ref_cycles),
+        }
+
+
+def _ends(name: str, effect: Effect) -> dict[str, float]:
+    return {f"{name}_low": effect.low, f"{name}_high": effect.high}
+
+
+def multiplexing(runs: pd.DataFrame) -> Rows:
+    """How far CPI strays from its value with the counters to itself."""
+    events = texts(runs, "events")
+    alone = runs["cpi"][events == "alone"]
+    true_cpi = alone.median()
+    if np.isnan(true_cpi):
+        return
+    for arrangement in ("alone", "grouped", "ungrouped"):
+        chosen = runs[events == arrangement]
+        if chosen.empty:
+            continue
+        error = (chosen["cpi"] / true_cpi - 1).abs()
+        bias = scatter = Effect(np.nan)
+        if arrangement != "alone":
+            bias = ratio_of_means(chosen["cpi"], alone)
+            scatter = ratio_of_spreads(chosen["cpi"], alone)
+        yield {
+            "events": arrangement,
+            "runs": len(chosen),
+            "running_pct": chosen["running_pct"].mean() if "running_pct" in chosen else np.nan,
+            "mean_error": error.mean(),
+            "max_error": error.max(),
+            "bias": bias.value,
+            **_ends("bias", bias),
+            "bias_p_value": bias.p_value,
+            "scatter": scatter.value,
+            **_ends("scatter", scatter),
+            "scatter_p_value": scatter.p_value,
+        }
+
+
+def with_shown_errors(table: pd.DataFrame) -> pd.DataFrame:
+    """Whether each row of `multiplexing` shows a bias, and more scatter, once the number of tests is allowed for."""
+    if table.empty:
+        return table
+    shown = stand_out(pd.concat({"bias": table["bias_p_value"], "scatter": table["scatter_p_value"]}))
+    return table.assign(bias_shown=shown["bias"], scatter_shown=shown["scatter"] & (table["scatter"] > 1))
+
+
+def projection(runs: pd.DataFrame) -> Rows:
+    """A model's curves: the cache-resident twin's time scales with the clock, and the rest does not.
+
+    A CPI of 4 whose twin has 1 stalls for 3 cycles, so its stall share is 0.75. At 2 GHz the stall is 1.5 ns.
+    """
+    runs = runs[~is_disturbed(runs)]
+    runs = runs.assign(ghz=runs["cycles"].astype(float) / numbers(runs, "cpu_s") / 1e9)
+    is_twin = texts(runs, "experiment") == "twin"
+    twins = runs[is_twin]
+    originals = runs[~is_twin]
+    if twins.empty or originals.empty or runs["ghz"].isna().all():
+        return
+    measured_ghz = originals["ghz"].median()
+    measured_cpi = originals["cpi"].median()
+    nominal_ghz = numbers(runs, "nominal_ghz").median()
+    core_cpi = min(measured_cpi, twins["cpi"].median())
+    stall_ns = (measured_cpi - core_cpi) / measured_ghz
+    stall_share = 1 - core_cpi / measured_cpi
+    for ghz in np.linspace(LOWEST_PROJECTED_CLOCK * measured_ghz, measured_ghz, PROJECTED_POINTS):
+        cpi = core_cpi + stall_ns * ghz
+        yield {"ghz": ghz, "cpi": cpi, "ref_cpi": cpi * nominal_ghz / ghz, "stall_share": stall_share}

@@ -1,0 +1,1 @@
+"""Which CPI holds still when only the clock changes."""

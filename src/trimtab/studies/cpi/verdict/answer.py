@@ -1,0 +1,168 @@
+"""The best answer that the runs allow to the study's question: which CPI should be watched?"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+
+from trimtab.analysis.counts.runs import level_of
+from trimtab.analysis.stats.margins import rank_correlation
+from trimtab.studies.cpi.verdict.headline import OTHER, Watch, speak_against, which_to_watch, with_intervals
+from trimtab.studies.cpi.verdict.verdicts import EVEN_SLOPE, CpiName, Verdict
+
+MIN_GROUPS_FOR_A_TREND = 8
+CLEAR_CORRELATION = 0.5
+
+Standing = Literal[Verdict, "not-cycles", "not-ref-cycles"]
+"""A group's verdict. An undecided group may still rule one CPI out."""
+_RULING_OUT: dict[CpiName, Standing] = {"cycles": "not-cycles", "ref-cycles": "not-ref-cycles"}
+
+
+@dataclass(frozen=True)
+class Trend:
+    """A numeric label, such as threads, with which the stall share clearly moves."""
+
+    label: str
+    correlation: float  # of ranks
+    low: float
+    high: float
+    low_values_favour: CpiName
+    high_values_favour: CpiName
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """Some groups ran at several frequencies that the counters show."""
+
+    watch: Watch
+    groups: int  # with a verdict or without
+    names: dict[Standing, list[str]]
+    ruled_out: list[CpiName]  # by any group
+    observed: list[str]  # the groups whose clock was not pinned
+    has_two_levels: bool
+    cycles_steadier: int
+    ref_cycles_steadier: int
+    trends: list[Trend]
+    evidence: dict[str, str]  # of the groups with the least and the greatest stall share
+
+
+@dataclass(frozen=True)
+class UnverifiedSlopes:
+    """Frequencies differed, but too few were verified."""
+
+    groups: int
+    cycles_steadier: int
+    ref_cycles_steadier: int
+    least: float
+    greatest: float
+
+
+@dataclass(frozen=True)
+class Level:
+    """A group's means at one level of the clock."""
+
+    group: str
+    basis: str
+    runs: int
+    cpi: float
+    cpi_margin: float
+    ref_cpi: float
+    achieved_ghz: float
+    is_verified: bool
+
+
+@dataclass(frozen=True)
+class OnlyLevels:
+    """There are CPIs, but no counted slope."""
+
+    any_counted: bool
+    lowest: Level  # by cycles CPI
+    highest: Level
+    levels: list[Level]
+
+
+Answer = Verdicts | UnverifiedSlopes | OnlyLevels
+
+
+def best_answer(tables: Mapping[str, pd.DataFrame]) -> Answer | None:
+    """`tables` have the column `group`. None if no run gave a CPI."""
+    verdicts = tables["verdicts"]
+    # Release 1 wrote no header for a table with no rows.
+    if len(verdicts) and (verdicts["verdict"] != "none").any():
+        return _verdicts(with_intervals(verdicts, tables["slopes"]))
+    if tables["levels"].empty:
+        return None
+    any_counted = bool((tables["levels"]["basis"] == "counted").any())
+    fitted = tables["slopes"].dropna(subset="cpi_slope")
+    slopes = fitted["cpi_slope"]
+    if any_counted and len(slopes):
+        return UnverifiedSlopes(len(slopes), *_shown_steadier(fitted), slopes.min(), slopes.max())
+    levels = _levels(tables["levels"], tables["runs"])
+    lowest = levels[tables["levels"]["cpi"].argmin()]
+    highest = levels[tables["levels"]["cpi"].argmax()]
+    return OnlyLevels(any_counted, lowest, highest, levels)
+
+
+def _verdicts(verdicts: pd.DataFrame) -> Verdicts:
+    judged = verdicts[verdicts["verdict"] != "none"]
+    extremes = judged.sort_values("stall_share").iloc[[0, -1]].drop_duplicates("group")
+    cycles_steadier, ref_cycles_steadier = _shown_steadier(judged)
+    return Verdicts(
+        watch=which_to_watch(verdicts),
+        groups=len(verdicts),
+        names={standing: names.to_list() for standing, names in verdicts["group"].groupby(_standings(verdicts))},
+        ruled_out=[name for name in OTHER if speak_against(judged, name).any()],
+        observed=judged["group"][judged["clock"] == "observed"].to_list(),
+        has_two_levels=bool((judged["clock_levels"] == 2).any()),
+        cycles_steadier=cycles_steadier,
+        ref_cycles_steadier=ref_cycles_steadier,
+        trends=_trends(judged),
+        evidence=extremes.set_index("group")["evidence"].to_dict(),
+    )
+
+
+def _standings(verdicts: pd.DataFrame) -> pd.Series:
+    if_undecided = verdicts["ruled_out"].map(lambda name: _RULING_OUT.get(name, "undecided"))
+    return verdicts["verdict"].mask(verdicts["verdict"] == "undecided", if_undecided)
+
+
+def _shown_steadier(slopes: pd.DataFrame) -> tuple[int, int]:
+    """In how many groups the whole interval favours cycles CPI, and in how many ref-cycles CPI."""
+    lead = EVEN_SLOPE - slopes["cpi_slope"]
+    return int((lead > slopes["cpi_slope_margin"]).sum()), int((-lead > slopes["cpi_slope_margin"]).sum())
+
+
+def _trends(verdicts: pd.DataFrame) -> list[Trend]:
+    if len(verdicts) < MIN_GROUPS_FOR_A_TREND:
+        return []
+    trends = []
+    labels = verdicts.columns[: verdicts.columns.get_loc("basis")]
+    for label in labels:
+        values = pd.to_numeric(verdicts[label], errors="coerce")
+        if values.isna().any() or values.nunique() == 1:
+            continue
+        correlation, low, high, _ = rank_correlation(values, verdicts["stall_share"])
+        if correlation >= CLEAR_CORRELATION and low > 0:
+            trends.append(Trend(label, correlation, low, high, "cycles", "ref-cycles"))
+        elif correlation <= -CLEAR_CORRELATION and high < 0:
+            trends.append(Trend(label, correlation, low, high, "ref-cycles", "cycles"))
+    return trends
+
+
+def _levels(levels: pd.DataFrame, runs: pd.DataFrame) -> list[Level]:
+    verified = runs[runs["verified"]]
+    verified_levels = set(zip(verified["group"], level_of(verified), strict=True))
+    return [
+        Level(
+            group=row.group,
+            basis=row.basis,
+            runs=row.runs,
+            cpi=row.cpi,
+            cpi_margin=row.cpi_margin,
+            ref_cpi=row.ref_cpi,
+            achieved_ghz=row.achieved_ghz,
+            is_verified=(row.group, row.clock_level) in verified_levels,
+        )
+        for row in levels.itertuples()
+    ]

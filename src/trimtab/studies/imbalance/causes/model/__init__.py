@@ -1,0 +1,1 @@
+"""A trace of ranks as calls and their dependencies, which can be replayed."""

@@ -1,0 +1,314 @@
+"""Which collective calls belong together, and who waits in each."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.model.calls import COLLECTIVES, Library, Operation
+from trimtab.studies.imbalance.causes.model.calls import NO_ROW, Calls
+from trimtab.studies.imbalance.causes.model.dependencies import (
+    NO_CALL,
+    TOLERANCE_MS,
+    Dependencies,
+    Wait,
+    entry_of_largest,
+    joined,
+    largest_in_each,
+)
+from trimtab.studies.imbalance.causes.model.intervals import last_at_or_before
+from trimtab.support.jit import kernel
+
+DRIFT_SHARE = 0.05
+"""Clocks drift. A member may seem to leave before another arrives by this share of the time between collectives."""
+BROKEN_SHARE = 0.02
+"""If a larger share of a communicator's collectives is impossible when matched by order, that order is wrong."""
+
+
+class Instances(NamedTuple):
+    """The calls of collectives, each with the number of the collective that it is part of."""
+
+    call: Ints
+    instance: Ints
+
+    @property
+    def count_of(self) -> int:
+        return int(self.instance.max(initial=-1)) + 1
+
+    @property
+    def sizes(self) -> Ints:
+        return np.bincount(self.instance)
+
+    def only(self, is_kept: Flags) -> "Instances":
+        return Instances(self.call[is_kept], np.unique(self.instance[is_kept], return_inverse=True)[1])
+
+
+def numbered_through(parts: Sequence[Instances]) -> Instances:
+    """As one, with each part's collectives numbered after those of the part before."""
+    calls = [np.empty(0, int)]
+    instances = [np.empty(0, int)]
+    first = 0
+    for part in parts:
+        calls.append(part.call)
+        instances.append(part.instance + first)
+        first += part.count_of
+    return Instances(np.concatenate(calls), np.concatenate(instances))
+
+
+class Communicator(NamedTuple):
+    """Where a trace names none, all collectives of one library count as one communicator's."""
+
+    by_order: Instances
+    is_named: bool
+    is_regular: bool
+    """Every member makes the same calls in the same order."""
+    names_agree: bool
+    """The same, as far as each member's trace goes."""
+
+
+def communicators(calls: Calls) -> list[Communicator]:
+    chosen = np.flatnonzero(calls.doing(*COLLECTIVES))
+    chosen = chosen[(calls.operation[chosen] != Operation.NEIGHBOURS) | is_sparse(calls, chosen)]
+    # A rank's collectives of one communicator may be spread over several threads.
+    chosen = chosen[np.lexsort((calls.start[chosen], calls.rank[chosen]))]
+    table = calls.rows.tasks.rows
+    named = np.full(len(chosen), -1)
+    if "communicator" in table:
+        named = table["communicator"].cat.codes.to_numpy()[calls.row[chosen]]
+    name = _names(calls)
+    found = []
+    # Where no communicator is named, calls that make one would spoil the order of the others.
+    is_apart = (named < 0) & (calls.operation[chosen] == Operation.MEETING)
+    for (library, code, apart), own in pd.Series(chosen).groupby([calls.library[chosen], named, is_apart]):
+        call = own.to_numpy()
+        rank = calls.rank[call]
+        by_order = Instances(call, np.arange(len(call)) - np.searchsorted(rank, rank))
+        sizes = by_order.sizes
+        one_members_name = largest_in_each(by_order.instance, name[call], len(sizes))
+        names_agree = (name[call] == one_members_name[by_order.instance]).all()
+        is_named = code >= 0 or library == Library.PROFILER
+        is_regular = names_agree and sizes[0] == sizes[-1]
+        if not apart or (is_regular and sizes[0] == calls.ranks):
+            found.append(Communicator(by_order, is_named or apart, is_regular, names_agree))
+    return found
+
+
+def is_sparse(calls: Calls, chosen: Ints) -> Flags:
+    """Whether each of these collective calls waits only for those who send to it, as messages of the trace."""
+    return calls.stated("is_sparse", chosen) == 1
+
+
+def _names(calls: Calls) -> Ints:
+    """A number for each call's name, which MPI_Barrier and PMPI_Barrier share."""
+    return calls.of_kind(pd.factorize(np.array([call.name for call in calls.rows.call_of_kind]))[0].tolist())
+
+
+def ending_together(calls: Calls, instances: Instances) -> Instances:
+    is_all_to_all = calls.doing(Operation.ALL_TO_ALL) & ~calls.is_nonblocking & (calls.library != Library.PROFILER)
+    return instances.only(is_all_to_all[instances.call] & ~is_sparse(calls, instances.call))
+
+
+def is_possible(instances: Instances, start: Floats, end: Floats) -> bool:
+    """Whether, in nearly all of these all-to-all collectives, nobody leaves before the last member arrives."""
+    if not len(instances.call):
+        return True
+    last_arrival = largest_in_each(instances.instance, start[instances.call], instances.count_of)
+    first_departure = -largest_in_each(instances.instance, -end[instances.call], instances.count_of)
+    period = np.median(np.diff(np.sort(first_departure))) if instances.count_of > 1 else 0
+    is_broken = last_arrival - first_departure > max(TOLERANCE_MS, DRIFT_SHARE * float(period))
+    return bool(is_broken.mean() <= BROKEN_SHARE)
+
+
+class Matched(NamedTuple):
+    instances: Instances
+    inferred: int
+    """Calls whose fellows were found by their times."""
+    unmatched: int
+    lacking_members: int
+    """Calls of collectives that some member's trace does not reach."""
+
+
+def matched(calls: Calls, found: list[Communicator]) -> Matched:
+    """`calls` must be on one clock."""
+    parts = []
+    inferred = 0
+    unmatched = 0
+    lacking_members = 0
+    for communicator in found:
+        instances = communicator.by_order
+        if _order_holds(calls, communicator):
+            lacking_members += int((instances.sizes < instances.sizes[0])[instances.instance].sum())
+        else:
+            instances = _by_time(calls, ending_together(calls, instances).call)
+            inferred += int((instances.sizes > 1)[instances.instance].sum())
+        if not (communicator.is_named and communicator.is_regular):  # MPI_COMM_SELF has one member
+            instances = instances.only((instances.sizes > 1)[instances.instance])
+        unmatched += len(communicator.by_order.call) - len(instances.call)
+        parts.append(instances)
+    return Matched(numbered_through(parts), inferred, unmatched, lacking_members)
+
+
+def _order_holds(calls: Calls, communicator: Communicator) -> bool:
+    is_recorded_whole = calls.rows.ranks.is_exact and communicator.names_agree
+    if communicator.is_named and (communicator.is_regular or is_recorded_whole):
+        return True
+    together = ending_together(calls, communicator.by_order)
+    return communicator.names_agree and is_possible(together, calls.start, calls.end)
+
+
+def _by_time(calls: Calls, chosen: Ints) -> Instances:
+    name = _names(calls)[chosen]
+    instance = np.empty(len(chosen), int)
+    first = 0
+    for one in np.unique(name):
+        own = chosen[name == one]
+        start = calls.start[own]
+        end = calls.end[own]
+        by_start = np.argsort(start, kind="stable")
+        by_end = np.argsort(end, kind="stable")
+        numbers = _sweep(calls.rank[own], start, end, by_start, by_end, calls.ranks)
+        instance[name == one] = first + numbers
+        first += numbers.max() + 1
+    return Instances(chosen, instance)
+
+
+@kernel
+def _sweep(rank: Ints, start: Floats, end: Floats, by_start: Ints, by_end: Ints, ranks: int) -> Ints:
+    """The first call to end opens a collective, and others that were open then may be part of it.
+
+    Members do not all leave at once. But a call that ends nearer to a later arrival than that is to the first
+    departure was waiting for that arrival.
+    """
+    instance = np.empty(len(rank), np.int64)
+    latest_instance = np.full(ranks, -1)
+    current = -1
+    opened = -np.inf
+    completed = -np.inf  # the last arrival before that, which is a member's
+    arrival = 0
+    for call in by_end:
+        while arrival + 1 < len(rank) and start[by_start[arrival + 1]] <= end[call]:
+            arrival += 1
+        arrived = start[by_start[arrival]]
+        was_open = start[call] <= opened and latest_instance[rank[call]] != current
+        is_member = was_open and (start[call] == completed or end[call] - arrived >= arrived - opened)
+        if not is_member:
+            current += 1
+            opened = end[call]
+            completed = arrived
+        instance[call] = current
+        latest_instance[rank[call]] = current
+    return instance
+
+
+def completions(calls: Calls, instances: Instances, receives: Ints) -> Ints:
+    """Return the call in which each member's collective ends, or NO_CALL. `receives` complete a message."""
+    call = instances.call
+    completion = call.copy()
+    posts = np.flatnonzero(calls.is_nonblocking[call])
+    posts = posts[np.argsort(call[posts])]
+    if not len(posts):
+        return completion
+    if "completed_ms" in calls.rows.tasks.rows:
+        row = calls.row[call[posts]]
+        time = calls.stated("completed_ms", call[posts]) + (calls.start[call[posts]] - calls.rows.start[row])
+        completion[posts] = calls.open_at(calls.row != NO_ROW, calls.rows.resource[row], time)
+        return completion
+    is_waiter, opens = _waiters_and_openings(calls, instances)[1:]
+    can_complete = calls.doing(Operation.WAIT)
+    can_complete[receives] = False
+    can_complete |= calls.doing(Operation.WAIT_ALL)
+    not_before = np.where(is_waiter[posts], opens[instances.instance[posts]] - TOLERANCE_MS, -np.inf)
+    takes_several = calls.operation == Operation.WAIT_ALL
+    waits = np.flatnonzero(can_complete)
+    completion[posts] = _completions(call[posts], not_before, waits, takes_several, calls.stream, calls.end)
+    return completion
+
+
+def _waiters_and_openings(calls: Calls, instances: Instances) -> tuple[Flags, Flags, Floats]:
+    """Return which calls are waited for, which wait, and when the last of the former begins in each collective."""
+    operation = calls.operation[instances.call]
+    is_root = _is_root(calls, instances)
+    is_member = (operation != Operation.FROM_ROOT) | is_root
+    is_waiter = np.isin(operation, (Operation.ALL_TO_ALL, Operation.MEETING))
+    is_waiter |= np.where(is_root, operation == Operation.TO_ROOT, operation == Operation.FROM_ROOT)
+    opens = largest_in_each(instances.instance[is_member], calls.start[instances.call[is_member]], instances.count_of)
+    return is_member, is_waiter & ~is_sparse(calls, instances.call), opens
+
+
+def collective_dependencies(calls: Calls, instances: Instances, completion: Ints) -> Dependencies:
+    call = instances.call
+    gate = instances.instance
+    operation = calls.operation[call]
+    is_member, is_waiter, opens = _waiters_and_openings(calls, instances)
+    is_waiter &= (completion != NO_CALL) & np.isfinite(opens[gate])
+    # A call that ended before the last member came did not wait for it, unless the clocks may be to blame.
+    clock_error_ms = calls.rows.ranks.clock_error_ms
+    left_early = opens[gate] > calls.end[completion] + TOLERANCE_MS + (clock_error_ms or 0)
+    is_waiter &= ~(left_early & ((clock_error_ms is not None) | (operation == Operation.MEETING)))
+    wait = np.where(operation == Operation.FROM_ROOT, Wait.LATE_ROOT, Wait.LATE_MEMBER)
+    with_all = Dependencies(
+        instances.count_of, gate[is_member], call[is_member], gate[is_waiter], completion[is_waiter], wait[is_waiter]
+    )
+    is_scan = (operation == Operation.SCAN) & (completion != NO_CALL) & ~is_sparse(calls, call)
+    return joined([with_all, *_scans(calls, call[is_scan], gate[is_scan], completion[is_scan])])
+
+
+def _scans(calls: Calls, call: Ints, instance: Ints, completion: Ints) -> Iterator[Dependencies]:
+    """A member waits for all below it. They form a block of 2**k members for each bit k that is set in its number."""
+    stated = calls.stated("communicator_rank", call)
+    order = np.lexsort((np.where(np.isnan(stated), calls.rank[call], stated), instance))
+    call, instance, completion = call[order], instance[order], completion[order]
+    number = np.arange(len(call)) - np.searchsorted(instance, instance)
+    for bit in range(int(number.max(initial=0)).bit_length()):
+        is_above = (number >> bit) & 1 == 1
+        gate = np.cumsum(number % (2 << bit) == 0) - 1
+        wait = np.full(is_above.sum(), Wait.LATE_MEMBER)
+        yield Dependencies(gate[-1] + 1, gate[~is_above], call[~is_above], gate[is_above], completion[is_above], wait)
+
+
+def waits_for_last_completion(calls: Calls, instances: Instances, completion: Ints) -> tuple[Ints, Ints, Ints]:
+    """As `messages.waits_for_progress`, for nonblocking collectives whose completions the trace states."""
+    is_open = calls.is_nonblocking[instances.call] & (completion != NO_CALL) & ("completed_ms" in calls.rows.tasks.rows)
+    instance = instances.instance[is_open]
+    waiter = completion[is_open]
+    order = np.lexsort((calls.start[waiter], instance))
+    instance, waiter = instance[order], waiter[order]
+    helper = waiter[last_at_or_before(instance, calls.start[waiter], instance, calls.end[waiter])]
+    return waiter, helper, np.full(len(waiter), Wait.LATE_MEMBER)
+
+
+def _is_root(calls: Calls, instances: Instances) -> Flags:
+    """Where the trace names none, a broadcast's root leaves first and a reduce's last."""
+    call = instances.call
+    end = calls.end[call]
+    lateness = np.where(calls.operation[call] == Operation.FROM_ROOT, -end, end)
+    is_root = np.zeros(len(call), bool)
+    is_root[entry_of_largest(instances.instance, lateness, instances.count_of)] = True
+    table = calls.rows.tasks.rows
+    if "root" not in table:
+        return is_root
+    roots = table["root"].cat
+    code = roots.codes.to_numpy()[calls.row[call]]
+    named_rank = np.append(calls.rows.names.get_indexer(roots.categories), -1)[code]
+    is_named = np.bincount(instances.instance, code >= 0) > 0
+    return np.where(is_named[instances.instance], named_rank == calls.rank[call], is_root)
+
+
+@kernel
+def _completions(posts: Ints, not_before: Floats, waits: Ints, takes_several: Flags, stream: Ints, end: Floats) -> Ints:
+    """A trace does not say which wait completes which request. Each takes the first free one that ends late enough."""
+    completion = np.full(len(posts), NO_CALL)
+    at = 0
+    for number in range(len(posts)):
+        post = posts[number]
+        while at < len(waits) and (
+            waits[at] < post or (stream[waits[at]] == stream[post] and end[waits[at]] < not_before[number])
+        ):
+            at += 1
+        if at < len(waits) and stream[waits[at]] == stream[post]:
+            completion[number] = waits[at]
+            if not takes_several[waits[at]]:
+                at += 1
+    return completion

@@ -1,0 +1,107 @@
+"""Stretches of time in lanes, and laying one set of them over another."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trimtab.model.arrays import Floats, Ints
+from trimtab.studies.imbalance.steps.slicing import by_resource_and_start, owned
+from trimtab.support.jit import kernel
+
+UNCOVERED = -1
+
+
+class Intervals(NamedTuple):
+    """In order of lane and then time. Those of one lane do not overlap."""
+
+    lane: Ints
+    start: Floats
+    end: Floats
+
+
+class Overlay(NamedTuple):
+    base: Ints
+    top: Ints  # or UNCOVERED
+    start: Floats
+    end: Floats
+
+
+def sums(group: Ints, values: Floats, groups: int) -> Floats:
+    return np.bincount(group, values, groups).astype(float, copy=False)
+
+
+def innermost(lane: Ints, start: Floats, end: Floats) -> tuple[Ints, Intervals]:
+    """Of tasks that may overlap, the one that began last owns the time. Returns each stretch's task too."""
+    lane = lane.astype(np.int32, copy=False)
+    order = by_resource_and_start(lane, start, end, int(lane.max(initial=0)) + 1)
+    task, begins, ends, _ = owned(order, lane, start, end, np.ones(len(lane), bool), -np.inf, np.inf)
+    return task, Intervals(lane[task], begins, ends)
+
+
+def first_to_end(lane: Ints, start: Floats, end: Floats) -> tuple[Ints, Intervals]:
+    """As `innermost`, but the task that ends first owns the time. That is the same with time running backwards."""
+    task, backwards = innermost(lane, -end, -start)
+    order = np.lexsort((-backwards.end, backwards.lane))
+    return task[order], Intervals(backwards.lane[order], -backwards.end[order], -backwards.start[order])
+
+
+def overlay(base: Intervals, top: Intervals) -> Overlay:
+    """Cuts each base interval where one on top begins or ends. Pieces of no length are left out."""
+    base_lane = base.lane.astype(np.int32, copy=False)
+    top_lane = top.lane.astype(np.int32, copy=False)
+    return Overlay(*_overlay(base_lane, base.start, base.end, top_lane, top.start, top.end))
+
+
+def label_of(pieces: Overlay, labels: Ints, uncovered: int) -> Ints:
+    """For each piece, the label of the interval on top of it."""
+    return np.append(labels, uncovered)[pieces.top]
+
+
+def last_at_or_before(lane: Ints, time: Floats, asked_lane: Ints, asked_time: Floats) -> Ints:
+    """A search in times that are sorted within sorted lanes. -1 where the lane has none."""
+    found = np.searchsorted(_keys(lane, time), _keys(asked_lane, asked_time), side="right") - 1
+    return np.where(np.append(lane, -1)[found] == asked_lane, found, -1)
+
+
+def first_at_or_after(lane: Ints, time: Floats, asked_lane: Ints, asked_time: Floats) -> Ints:
+    found = np.searchsorted(_keys(lane, time), _keys(asked_lane, asked_time), side="left")
+    return np.where(np.append(lane, -1)[found] == asked_lane, found, -1)
+
+
+def _keys(lane: Ints, time: Floats) -> np.ndarray:
+    """numpy orders complex numbers by their real part first."""
+    return lane + 1j * time
+
+
+@kernel
+def _overlay(
+    lane: Ints, start: Floats, end: Floats, top_lane: Ints, top_start: Floats, top_end: Floats
+) -> tuple[Ints, Ints, Floats, Floats]:
+    most = len(lane) + 2 * len(top_lane)
+    base = np.empty(most, np.int32)
+    top = np.empty(most, np.int32)
+    begins = np.empty(most)
+    ends = np.empty(most)
+    made = 0
+    above = 0
+    for at in range(len(lane)):
+        now = start[at]
+        while now < end[at]:
+            while above < len(top_lane) and (
+                top_lane[above] < lane[at] or (top_lane[above] == lane[at] and top_end[above] <= now)
+            ):
+                above += 1
+            until = end[at]
+            top[made] = UNCOVERED
+            if above < len(top_lane) and top_lane[above] == lane[at]:
+                if top_start[above] <= now:
+                    top[made] = above
+                    until = min(until, top_end[above])
+                else:
+                    until = min(until, top_start[above])
+            base[made] = at
+            begins[made] = now
+            ends[made] = until
+            made += 1
+            now = until
+    return base[:made], top[:made], begins[:made], ends[:made]

@@ -1,0 +1,216 @@
+"""A trace's rows by rank: which are calls, which thread leads each rank, and when its run begins and ends."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.model.calls import Call, Library, Operation, call_named
+from trimtab.model.trace import Ranks, Role, Tasks
+from trimtab.studies.imbalance.causes.model.intervals import Intervals, innermost
+from trimtab.studies.imbalance.steps.blame import GPU
+from trimtab.support.names import natural_key
+
+STEP = re.compile(r"ProfilerStep#(\d{1,9})")
+DATA_LOADING = re.compile(r"enumerate\(Data(Loader|Pipe)\).*")
+_NO_EVIDENCE_OF_WORK = re.compile(
+    r"c10d::.*|_?c10d_functional::.*|record_param_comms|<.*>|.*\.py\(\d+\): .*|nn\.Module: .*"
+)
+"""PyTorch's own calls of a collective, and the Python frames around them. They stay open while the rank waits."""
+_BETWEEN_THREADS = re.compile(r"!\$omp.*|(pthread|omp)_.*", re.IGNORECASE)
+"""Waiting inside a rank is work to the other ranks."""
+
+
+@dataclass(frozen=True)
+class RankRows:
+    """The arrays have an entry for each row of `tasks`. Times are on each rank's own clock."""
+
+    tasks: Tasks
+    ranks: Ranks
+    role: Ints
+
+    @cached_property
+    def names(self) -> pd.Index:
+        return pd.Index(sorted(set(self._rank_of_name.dropna()), key=natural_key), dtype="str")
+
+    @cached_property
+    def resources(self) -> pd.Index:
+        return self.tasks.rows["resource"].cat.categories
+
+    @cached_property
+    def kinds(self) -> pd.Index:
+        return self.tasks.rows["kind"].cat.categories
+
+    @cached_property
+    def _rank_of_name(self) -> pd.Series:
+        return self.ranks.of_resource.reindex(self.resources)
+
+    @cached_property
+    def rank_of_resource(self) -> Ints:
+        return self.names.get_indexer(self._rank_of_name).astype(np.int32)
+
+    @cached_property
+    def resource(self) -> Ints:
+        return self.tasks.rows["resource"].cat.codes.to_numpy(np.int32)
+
+    @cached_property
+    def kind(self) -> Ints:
+        return self.tasks.rows["kind"].cat.codes.to_numpy(np.int32)
+
+    @cached_property
+    def rank(self) -> Ints:
+        """-1 for a row of no rank."""
+        return self.rank_of_resource[self.resource]
+
+    @cached_property
+    def start(self) -> Floats:
+        return self.tasks.rows["start_ms"].to_numpy(float, copy=True)
+
+    @cached_property
+    def end(self) -> Floats:
+        return self.tasks.rows["end_ms"].to_numpy(float, copy=True)
+
+    @cached_property
+    def call_of_kind(self) -> list[Call]:
+        return [call_named(kind) for kind in self.kinds]
+
+    @cached_property
+    def library(self) -> Ints:
+        library = np.array([call.library for call in self.call_of_kind], np.int8)[self.kind]
+        is_redrawn = (library == Library.GLOO) & self._is_on_a_gpu  # the profiler repeats an annotation there
+        return np.where((self.rank >= 0) & ~is_redrawn, library, np.int8(Library.NONE))
+
+    @cached_property
+    def operation(self) -> Ints:
+        return np.array([call.operation for call in self.call_of_kind], np.int8)[self.kind]
+
+    def per_ms(self, reading: str) -> Floats:
+        """Return a column over each row's length. The last entry is NaN, for the row -1."""
+        length = np.where(self.end > self.start, self.end - self.start, np.nan)
+        return np.append(self.tasks.rows[reading].to_numpy(float) / length, np.nan)
+
+    def where_kind(self, test: Callable[[str], object]) -> Flags:
+        return np.array([bool(test(kind)) for kind in self.kinds], bool)[self.kind] & (self.rank >= 0)
+
+    def _ranks_with(self, rows: Flags) -> Flags:
+        return np.bincount(self.rank[rows], minlength=len(self.names)) > 0
+
+    def of_ranks(self, chosen: Flags) -> Flags:
+        return np.append(chosen, False)[self.rank]
+
+    @cached_property
+    def _is_on_a_gpu(self) -> Flags:
+        types = self.tasks.resources["resource_type"].reindex(self.resources)
+        return (types == GPU).to_numpy()[self.resource] & (self.rank >= 0)
+
+    @cached_property
+    def is_gpu_rank(self) -> Flags:
+        """By rank: its work is its GPU's. A rank that calls MPI waits in a thread, so its work is that thread's."""
+        has_kernels = self._ranks_with(self._is_on_a_gpu & (self.role != Role.ANNOTATION))
+        return has_kernels & ~self._ranks_with(self.library == Library.MPI)
+
+    @cached_property
+    def overlaps_its_calls(self) -> Flags:
+        """By rank: its calls run beside its work, on a thread or stream of their own."""
+        has_calls = self._ranks_with(self.library != Library.NONE)
+        return (has_calls | self.is_gpu_rank) & ~self._ranks_with(self.library == Library.MPI)
+
+    @cached_property
+    def is_step(self) -> Flags:
+        return self.where_kind(STEP.fullmatch) & ~self._is_on_a_gpu
+
+    @cached_property
+    def is_on_main_thread(self) -> Flags:
+        """A rank's main thread has the most MPI calls, or else the profiler's steps, or else the most work."""
+
+        def total(rows: Flags) -> Ints:
+            return np.bincount(self.resource[rows], minlength=len(self.resources))
+
+        is_work = (self.role == Role.BUSY) & (self.library == Library.NONE) & ~self._is_on_a_gpu
+        work_ms = np.bincount(self.resource, (self.end - self.start) * is_work, len(self.resources))
+        order = np.lexsort((work_ms, total(self.is_step), total(self.library == Library.MPI), self.rank_of_resource))
+        is_last_of_its_rank = np.diff(self.rank_of_resource[order], append=len(self.names)) > 0
+        return np.isin(self.resource, order[is_last_of_its_rank]) & (self.rank >= 0)
+
+    @cached_property
+    def is_direct_call(self) -> Flags:
+        """The rank does nothing else meanwhile."""
+        is_idle = (self.role == Role.IDLE) & ~self.where_kind(_BETWEEN_THREADS.fullmatch)
+        is_call = (self.library != Library.NONE) | is_idle
+        return is_call & self.is_on_main_thread & ~self.of_ranks(self.overlaps_its_calls)
+
+    @cached_property
+    def is_overlapped_call(self) -> Flags:
+        return (self.library != Library.NONE) & self.of_ranks(self.overlaps_its_calls)
+
+    @cached_property
+    def is_kernel(self) -> Flags:
+        is_work = (self.role == Role.BUSY) & (self.library == Library.NONE)
+        return is_work & self._is_on_a_gpu & self.of_ranks(self.is_gpu_rank)
+
+    @cached_property
+    def is_frame(self) -> Flags:
+        """The rows that make up the main thread's call paths."""
+        is_call = self.is_direct_call | self.is_overlapped_call
+        return self.is_on_main_thread & ~self._is_on_a_gpu & ~is_call
+
+    @cached_property
+    def is_evident_work(self) -> Flags:
+        """What covers an overlapped call."""
+        is_operator = (self.role == Role.BUSY) & ~self.where_kind(_NO_EVIDENCE_OF_WORK.fullmatch)
+        on_the_thread = self.is_frame & (is_operator | self.where_kind(DATA_LOADING.fullmatch))
+        return np.where(self.of_ranks(self.is_gpu_rank), self.is_kernel, on_the_thread)
+
+    def by_rank(self, chosen: Flags) -> tuple[Ints, Intervals]:
+        """The time that these rows cover in each rank's lane, and the row that owns each stretch."""
+        rows = np.flatnonzero(chosen)
+        owner, intervals = innermost(self.rank[rows], self.start[rows], self.end[rows])
+        return rows[owner], intervals
+
+    def earliest(self, chosen: Flags, times: Floats) -> Floats:
+        """By rank; NaN for one without such rows."""
+        found = np.full(len(self.names), np.nan)
+        np.fmin.at(found, self.rank[chosen], times[chosen])
+        return found
+
+    def latest(self, chosen: Flags, times: Floats) -> Floats:
+        return -self.earliest(chosen, -times)
+
+    @cached_property
+    def is_init(self) -> Flags:
+        return self.is_direct_call & (self.operation == Operation.INIT)
+
+    @cached_property
+    def span(self) -> tuple[Floats, Floats]:
+        """When each rank's run begins and ends."""
+        anything = self.rank >= 0
+        is_on_the_gpu = self.is_kernel | self.is_overlapped_call
+        is_on_the_thread = (self.is_on_main_thread & (self.role != Role.ANNOTATION)) | self.is_overlapped_call
+        is_activity = np.where(self.of_ranks(self.is_gpu_rank), is_on_the_gpu, is_on_the_thread)
+        # A GPU finishes a step after the thread that launched it.
+        is_in_steps = (self.is_step | is_on_the_gpu) & self.of_ranks(self._ranks_with(self.is_step))
+        is_finalize = self.is_direct_call & (self.operation == Operation.FINALIZE)
+        begin = _first_known(
+            self.latest(self.is_init, self.end),
+            self.earliest(self.is_step, self.start),
+            self.earliest(is_activity, self.start),
+            self.earliest(anything, self.start),
+        )
+        end = _first_known(
+            self.earliest(is_finalize, self.start),
+            self.latest(is_in_steps, self.end),
+            self.latest(is_activity, self.end),
+            self.latest(anything, self.end),
+        )
+        return begin, np.maximum(begin, end)
+
+
+def _first_known(*choices: Floats) -> Floats:
+    chosen = choices[0]
+    for other in choices[1:]:
+        chosen = np.where(np.isnan(chosen), other, chosen)
+    return chosen

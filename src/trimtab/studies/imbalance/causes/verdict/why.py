@@ -1,0 +1,108 @@
+"""Why the named rank is slow. A stretch of work lasts instructions x CPI / frequency, plus its time off the CPU."""
+
+import math
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from trimtab.model.arrays import Flags, Floats
+from trimtab.model.trace import COUNTS
+from trimtab.studies.imbalance.causes.verdict.gains import Candidate, Gains
+
+LEAST_COVERED = 0.9
+"""A reading that covers less of the work is not used."""
+LEAST_OF_THE_EXCESS = 0.5
+"""Readings cover whole stretches. If the rank makes up for its slow kind with less of another, they cannot show why."""
+
+
+class Why(StrEnum):
+    MORE_WORK = "more_work"
+    MORE_STALLS = "more_stalls"
+    LOWER_FREQUENCY = "lower_frequency"
+    OFF_CPU = "off_cpu"
+
+
+UNEXPLAINED = "unexplained"
+"""Time on the CPU that the counts do not account for. Without counts, that is all of it."""
+
+
+class SlownessSplit(NamedTuple):
+    why: Why | None
+    table: pd.DataFrame
+
+
+def explain(gains: Gains, cause: Candidate) -> SlownessSplit | None:
+    """Compare the rank with the median of the others, over the rounds in which it is behind. None without readings."""
+    rows = gains.model.rows.tasks.rows
+    if "cpu_ms" not in rows:
+        return None
+    excess = gains.excess_by_round(cause.path)[:, cause.rank]
+    totals = _totals(gains, excess > 0)
+    if "cpu_ms" not in totals:
+        return None
+    own = totals.iloc[cause.rank]
+    peers = totals.drop(index=cause.rank).median()
+    table = split(own, peers, gains.model.rows.ranks.counts_kernel)
+    largest = table["why"][table["excess_ms"].idxmax()]
+    is_clear = own["work_ms"] - peers["work_ms"] >= LEAST_OF_THE_EXCESS * excess.sum() and largest != UNEXPLAINED
+    return SlownessSplit(Why(largest) if is_clear else None, table)
+
+
+def _totals(gains: Gains, is_chosen_round: Flags) -> pd.DataFrame:
+    """Return work_ms and the usable readings, by rank. A row's reading is shared evenly over its time."""
+    work = gains.work
+    rows = gains.model.rows
+
+    def by_rank(values: Floats) -> Floats:
+        return gains.rounds.totals(work.call, values)[is_chosen_round].sum(axis=0)
+
+    totals = {"work_ms": by_rank(work.length)}
+    for name in rows.tasks.rows.columns.intersection(["cpu_ms", *COUNTS]):
+        rate = rows.per_ms(name)[work.row]
+        covered = by_rank(work.length * ~np.isnan(rate))
+        if (covered >= LEAST_COVERED * totals["work_ms"]).all():
+            scale = np.divide(totals["work_ms"], covered, out=np.zeros(len(covered)), where=covered > 0)
+            totals[name] = by_rank(np.nan_to_num(rate) * work.length) * scale
+    return pd.DataFrame(totals)
+
+
+def split(own: pd.Series, peers: pd.Series, counts_kernel: bool = True) -> pd.DataFrame:
+    """Return why, excess_ms, share, measure, rank and peers. The parts add up to the rank's excess.
+
+    The factors of the CPU time share its excess as their logarithms do, which favours no order of them.
+    """
+    ours, theirs = (_measures(readings, counts_kernel) for readings in (own, peers))
+    on_cpu = own["cpu_ms"] - peers["cpu_ms"]
+    parts = dict.fromkeys(Why, math.nan)
+    factors = [why for why in ours.keys() & theirs.keys() if why != Why.OFF_CPU]
+    if factors:
+        ratio = own["cpu_ms"] / peers["cpu_ms"]
+        mean_ms = own["cpu_ms"] if math.isclose(ratio, 1) else on_cpu / math.log(ratio)
+        for why in factors:
+            sign = -1 if why == Why.LOWER_FREQUENCY else 1
+            parts[why] = sign * mean_ms * math.log(ours[why][1] / theirs[why][1])
+    parts[Why.OFF_CPU] = ours[Why.OFF_CPU][1] - theirs[Why.OFF_CPU][1]
+    unknown = ("", math.nan)
+    rows = [(why.value, ms, *ours.get(why, unknown), theirs.get(why, unknown)[1]) for why, ms in parts.items()]
+    rows.append((UNEXPLAINED, on_cpu - sum(parts[why] for why in factors), "cpu_ms", own["cpu_ms"], peers["cpu_ms"]))
+    table = pd.DataFrame(rows, columns=["why", "excess_ms", "measure", "rank", "peers"])
+    excess = own["work_ms"] - peers["work_ms"]
+    table.insert(2, "share", table["excess_ms"] / excess if excess > 0 else math.nan)
+    return table
+
+
+def _measures(readings: pd.Series, counts_kernel: bool) -> dict[Why, tuple[str, float]]:
+    """Return the name and value of what each reason goes by."""
+    measures = {Why.OFF_CPU: ("off_cpu_ms", readings["work_ms"] - readings["cpu_ms"])}
+    instructions, cycles, ref_cycles = (readings.get(name, 0) if readings["cpu_ms"] > 0 else 0 for name in COUNTS)
+    if instructions > 0:
+        measures[Why.MORE_WORK] = ("instructions", instructions)
+    if instructions > 0 and cycles > 0:
+        measures[Why.MORE_STALLS] = ("cpi", cycles / instructions)
+    if cycles > 0 and ref_cycles > 0:
+        measures[Why.LOWER_FREQUENCY] = ("cycles_per_ref_cycle", cycles / ref_cycles)
+    elif cycles > 0 and counts_kernel:  # otherwise time in the kernel would pass for a slow clock
+        measures[Why.LOWER_FREQUENCY] = ("ghz", cycles / readings["cpu_ms"] / 1e6)
+    return measures

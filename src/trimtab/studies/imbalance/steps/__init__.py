@@ -1,0 +1,1 @@
+"""Busy time by resource, in equal steps of time. docs/metrics.md defines the figures."""

@@ -1,0 +1,147 @@
+"""From a task trace to the tables and summary of `trimtab imbalance`."""
+
+import numpy as np
+import pandas as pd
+
+from trimtab.analysis.imbalance_summary import ImbalanceSummary
+from trimtab.analysis.spread import spread_metrics
+from trimtab.errors import InputError
+from trimtab.model.result import Result
+from trimtab.model.trace import Tasks
+from trimtab.studies.imbalance.options import ImbalanceOptions
+from trimtab.studies.imbalance.steps import blame, families, starvz
+from trimtab.studies.imbalance.steps.selection import Selection, select
+from trimtab.studies.imbalance.steps.slicing import Sliced, busy_segments, round_step, slice_steps
+from trimtab.studies.imbalance.steps.slow_kinds import charges, fine_steps
+from trimtab.studies.imbalance.steps.straggler import stragglers
+from trimtab.studies.imbalance.steps.timeline import timeline
+
+METRICS = ["ip", "it", "std", "avg", "pi", "abe_ms", "nmabe_ms"]
+SAMPLED_DURATIONS = 50_000
+"""An even sample of about this size is enough to tell whether a clock can time the tasks."""
+_NCCL_WITHOUT_RANKS = (
+    "NCCL kernels count as busy, though they may only wait for other ranks; set the option idle to 'nccl*' if so."
+)
+_NCCL_BETWEEN_RANKS = (
+    "NCCL kernels count as busy in the step metrics and the resources' busy time, but as waiting for ranks and causes."
+)
+
+
+def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | None = None) -> Result:
+    if options.compat and (options.from_ms is not None or options.to_ms is not None):
+        raise InputError("StarVZ's metrics have no time range; drop the range or --compat")
+    selection = select(tasks, roster, options.busy, options.idle, options.from_ms, options.to_ms)
+    step_ms = options.step_ms or round_step(selection.run_ms)
+    segments, overlaps = busy_segments(selection)
+    if not len(segments.task):
+        raise InputError(
+            "no busy task takes any time after 0 and inside the chosen range; widen the range or the kinds"
+        )
+    corrected = slice_steps(selection, segments, step_ms)
+    sliced = starvz.slice_steps(selection, step_ms) if options.compat else corrected
+    power_kind = _power_kind(selection, options)
+    by_resource = blame.resources(selection, segments, corrected)
+    peers = blame.peers(by_resource, corrected, has_ranks=tasks.ranks is not None)
+    ranks = tasks.ranks.of_resource.nunique() if tasks.ranks else 0
+    # Between ranks the replay names the slow kind, so finer steps are not worth their time.
+    steps_to_charge = corrected if ranks > 1 else fine_steps(selection, segments, corrected, peers)
+    charged = charges(selection, steps_to_charge, peers)
+    drawn, is_sampled = timeline(selection, segments)
+    metrics = _metrics(selection, sliced, options, power_kind)
+    tables = {
+        "utilization": _utilization(selection, sliced),
+        "metrics": metrics,
+        "resources": by_resource,
+        "nodes": blame.nodes(by_resource),
+        "kinds": blame.kinds(selection, segments, charged.lost_ms),
+        "intervals": blame.worst_intervals(corrected, peers),
+        "timeline": drawn,
+        **(tasks.ranks.tables if tasks.ranks else {}),
+    }
+    summary: ImbalanceSummary = {
+        "step_ms": step_ms,
+        "origin_ms": selection.origin_ms,
+        "compat": options.compat,
+        "tasks": int(selection.busy.sum()),
+        "resources": len(selection.roster),
+        "peer_type": peers.resource_type,
+        "single_rank": ranks == 1,
+        "overlaps": overlaps,
+        "power_task": None if power_kind is None else selection.kinds[power_kind],
+        "timeline_sampled": is_sampled,
+        "duration_percentiles_ms": _duration_percentiles(selection),
+        **blame.whole_run(selection, by_resource, peers),
+        **stragglers(peers.names, peers.utilization, corrected.edges),
+        "slow_kind": charged.slow_kind,
+    }
+    return Result("imbalance", tables, dict(summary), selection.notes + _notes(selection, options, summary, ranks))
+
+
+def _power_kind(selection: Selection, options: ImbalanceOptions) -> int | None:
+    """The kind that sets the resources' powers, if the power family is wanted and can be had."""
+    if "power" not in options.models:
+        return None
+    # StarVZ needs the kind on every resource. Otherwise one resource of each type will do.
+    group = np.arange(len(selection.roster)) if options.compat else selection.resource_type
+    return families.reference_kind(selection, group, options.power_task)
+
+
+def _metrics(selection: Selection, sliced: Sliced, options: ImbalanceOptions, power_kind: int | None) -> pd.DataFrame:
+    rules = starvz if options.compat else families
+    by_model = {"homogeneous": spread_metrics(sliced.utilization)}
+    if power_kind is not None:
+        by_model["power"] = rules.power_family(selection, sliced, power_kind)
+    if "heterogeneous" in options.models:
+        by_model["heterogeneous"] = rules.heterogeneous_family(selection, sliced)
+    shared = {
+        "step": sliced.steps,
+        "start_ms": sliced.edges[:-1],
+        "end_ms": sliced.edges[1:],
+        "std": by_model["homogeneous"]["std"],
+    }
+    frames = [pd.DataFrame({"model": model, **shared, **values}) for model, values in by_model.items()]
+    table = pd.concat(frames).reindex(columns=["model", "step", *METRICS, "start_ms", "end_ms"])
+    return table[table["model"].isin(options.models)].reset_index(drop=True)
+
+
+def _duration_percentiles(selection: Selection) -> list[float]:
+    every = max(1, len(selection.busy) // SAMPLED_DURATIONS)
+    durations = selection.end[::every] - selection.start[::every]
+    durations = durations[selection.busy[::every]]
+    return np.percentile(durations, range(101)).tolist() if len(durations) else []
+
+
+def _utilization(selection: Selection, sliced: Sliced) -> pd.DataFrame:
+    steps, resources = sliced.utilization.shape
+    positions = np.tile(np.arange(resources, dtype=np.int32), steps)
+    cells = {
+        "step": np.repeat(sliced.steps, resources),
+        "resource": pd.Categorical.from_codes(positions, selection.roster.index),
+        "utilization": sliced.utilization.ravel(),
+    }
+    return pd.DataFrame(cells, copy=False)
+
+
+def _notes(selection: Selection, options: ImbalanceOptions, summary: ImbalanceSummary, ranks: int) -> list[str]:
+    notes = []
+    if options.compat:
+        notes.append("Utilisation and the step metrics follow StarVZ 0.8.4, quirks included; whole-run figures do not.")
+    if selection.origin_ms:
+        notes.append(
+            f"To keep their precision, start_ms and end_ms in the results count from {selection.origin_ms} ms."
+        )
+    busy_kinds = selection.kinds[pd.unique(selection.kind[selection.busy])]
+    if any(kind.lower().startswith("nccl") for kind in busy_kinds):
+        notes.append(_NCCL_BETWEEN_RANKS if ranks > 1 else _NCCL_WITHOUT_RANKS)
+    if overlaps := summary["overlaps"]:
+        notes.append(
+            f"{overlaps:,} tasks start inside another, as nested calls do. That time counts once, for the inner one."
+        )
+    if early := int((selection.start < -selection.origin_ms).sum()):
+        counts = "counts only for the ranks and causes" if ranks > 1 else "counts nowhere"
+        notes.append(f"{early:,} tasks start before time 0; time before 0 {counts}.")
+    if "power" in options.models and summary["power_task"] is None:
+        where = "resource" if options.compat else "resource type"
+        what = f"{options.power_task} does not run" if options.power_task else "no task kind runs"
+        notes.append(f"The power metrics, which weight resources by speed, are left out: {what} on every {where}.")
+    return notes

@@ -1,0 +1,97 @@
+"""Charges the time lost in steps to kinds of tasks."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trimtab.model.arrays import Floats, Ints
+from trimtab.studies.imbalance.steps.blame import Peers, lost_by_step
+from trimtab.studies.imbalance.steps.families import TIE
+from trimtab.studies.imbalance.steps.selection import Selection
+from trimtab.studies.imbalance.steps.slicing import Segments, Sliced, slice_steps
+from trimtab.studies.imbalance.steps.straggler import MOST, share_of
+from trimtab.support.jit import inlined, kernel
+
+NEAR_TIE = 0.5
+"""As a share of a mean step's M - m. Short gaps between tasks must not decide who holds up a step."""
+STEPS_PER_TASK = 2
+MAX_FINE_CELLS = 1_000_000
+
+
+class Charges(NamedTuple):
+    lost_ms: Floats  # by kind
+    slow_kind: str | None  # the one that clearly accounts for most of the loss
+
+
+def fine_steps(selection: Selection, segments: Segments, sliced: Sliced, peers: Peers) -> Sliced:
+    """Steps shorter than a task. A longer one can hold the end of one resource's delay and the cause of another's."""
+    tasks_per_peer = peers.is_peer[selection.resource[segments.task]].sum() // len(peers.names)
+    steps = min(STEPS_PER_TASK * int(tasks_per_peer), MAX_FINE_CELLS // len(selection.roster))
+    return slice_steps(selection, segments, float(selection.run_ms) / steps) if steps > len(sliced.widths) else sliced
+
+
+def charges(selection: Selection, sliced: Sliced, peers: Peers) -> Charges:
+    """Shares the loss among the kinds on which the steps' busiest resources spent more time than the mean."""
+    utilization = sliced.utilization if peers.is_peer.all() else sliced.utilization.compress(peers.is_peer, axis=1)
+    lost_ms = lost_by_step(utilization, sliced.widths)
+    tied_from = utilization.max(axis=1) - NEAR_TIE * lost_ms.sum() / selection.run_ms - TIE
+    holder = np.flatnonzero(peers.is_peer)[_holders(utilization, tied_from)]
+    part_of_mean = peers.is_peer / len(peers.names)
+    work = (*sliced.pieces, selection.resource, selection.kind, holder, part_of_mean)
+    by_kind = _excess_by_kind(*work, len(selection.kinds))
+    by_kind[by_kind <= TIE * selection.run_ms] = 0
+    if not by_kind.any() or not peers.lost_ms.any():
+        return Charges(np.zeros(len(by_kind)), None)
+
+    worst = by_kind.argmax()
+    by_step = _excess_by_step(*work, worst)
+    # A kind's excess comes before the loss that it causes, so they are compared over each holder's whole turn.
+    turns = np.flatnonzero(np.diff(holder, prepend=-1))
+    turn_edges = np.append(sliced.edges[turns], sliced.edges[-1])
+    share = share_of(np.add.reduceat(by_step, turns), np.add.reduceat(lost_ms, turns), turn_edges)
+    part = by_kind / by_kind.sum()
+    is_clear = min(share.low, part[worst]) > MOST
+    return Charges(part * peers.lost_ms.sum(), selection.kinds[worst] if is_clear else None)
+
+
+@kernel
+def _excess_by_kind(
+    task: Ints, step: Ints, length: Floats, resource: Ints, kind: Ints, holder: Ints, part_of_mean: Floats, kinds: int
+) -> Floats:
+    excess_ms = np.zeros(kinds)
+    for piece in range(len(task)):
+        own = resource[task[piece]]
+        excess_ms[kind[task[piece]]] += _excess(length[piece], own, holder[step[piece]], part_of_mean[own])
+    return excess_ms
+
+
+@kernel
+def _excess_by_step(
+    task: Ints, step: Ints, length: Floats, resource: Ints, kind: Ints, holder: Ints, part_of_mean: Floats, of_kind: int
+) -> Floats:
+    excess_ms = np.zeros(len(holder))
+    for piece in range(len(task)):
+        if kind[task[piece]] == of_kind:
+            own = resource[task[piece]]
+            excess_ms[step[piece]] += _excess(length[piece], own, holder[step[piece]], part_of_mean[own])
+    return excess_ms
+
+
+@inlined
+def _excess(length_ms: float, resource: int, holder: int, part_of_mean: float) -> float:
+    """A piece of work adds to its step's mean, and to the holder's time if it is the holder's."""
+    part_of_holder = 1.0 if resource == holder else 0.0
+    return length_ms * (part_of_holder - part_of_mean)
+
+
+def _holders(utilization: Floats, tied_from: Floats) -> Ints:
+    """The peer that holds up each step. A tie goes to the one that holds up the next step.
+
+    While a resource falls behind in a slow kind, the others are still busy with what follows it. The loss shows only
+    later, when the resource runs an innocent kind alone.
+    """
+    holder = utilization.argmax(axis=1)
+    for step in reversed(range(len(holder) - 1)):
+        if utilization[step, holder[step + 1]] >= tied_from[step]:
+            holder[step] = holder[step + 1]
+    return holder

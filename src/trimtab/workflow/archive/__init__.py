@@ -1,0 +1,1 @@
+"""The manifest of a run, checking it, and packing it for reviewers."""

@@ -1,0 +1,1 @@
+"""What each job rests on, and whether it must run again."""

@@ -1,0 +1,59 @@
+"""A job that finds or measures raw records, as both the plan and the job itself see it."""
+
+import os
+
+from pydantic import BaseModel
+
+from trimtab.errors import TrimtabError
+from trimtab.measure.receipts import Receipt, Wanted
+from trimtab.measure.settings.options import Campaign, Clocks
+from trimtab.workflow.bundle import STORE
+from trimtab.workflow.freshness.provenance import CHECKSUMS
+from trimtab.workflow.jobs import WorkflowJob
+
+_MEASURING_IS_OFF = "TRIMTAB_MEASURING_IS_OFF"
+
+
+class _Settings(BaseModel):
+    campaign: Campaign | None = None
+    clocks: Clocks = Clocks()
+
+
+def forbid_measuring() -> None:
+    """For this process and all of its jobs, whichever rule was chosen for them."""
+    os.environ[_MEASURING_IS_OFF] = "1"
+
+
+def is_measuring_forbidden() -> bool:
+    return _MEASURING_IS_OFF in os.environ
+
+
+def wanted_by(job: WorkflowJob) -> Wanted:
+    settings = _Settings.model_validate(job.settings)
+    return Wanted(STORE, settings.campaign or settings.clocks, job.node, job.name, CHECKSUMS)
+
+
+def title_of(job: WorkflowJob) -> str:
+    node = f" on {job.node}" if wanted_by(job).settings.nodes else ""
+    return f"{job.study}/{job.name}{node}"
+
+
+def why_another_receipt(job: WorkflowJob, may_measure: bool) -> str | None:
+    """None if the receipt names the records that would be chosen now."""
+    wanted = wanted_by(job)
+    try:
+        shelf = wanted.stored(may_measure)
+    except TrimtabError as error:  # the job will report it
+        return str(error)
+    if Receipt.read(job.output).campaign != (shelf.path if shelf else None):
+        return "the store, a program or one of its inputs changed"
+    if shelf is None:
+        return None if may_measure else "there are no records"
+    if may_measure and wanted.has_a_build_to_assume(shelf):
+        return "the records lack the program's checksum"
+    return None
+
+
+def reuse_by(job: WorkflowJob) -> str | None:
+    campaign = Receipt.read(job.output).campaign
+    return f"{title_of(job)}: {wanted_by(job).reuse_of(RecordFolder(campaign))}" if campaign else None
