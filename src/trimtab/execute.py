@@ -22,7 +22,7 @@ from trimtab.readers.tables.loads import loads_from
 from trimtab.readers.tables.table import Frame, TableSource
 from trimtab.readers.tables.tasks import read_roster, read_tasks_table
 from trimtab.readers.traces import loads_reader, read_trace, recognise, tasks_reader
-from trimtab.storage.results import read_result
+from trimtab.stored import open_result
 from trimtab.studies import needs
 from trimtab.studies.study import Study
 from trimtab.support.options import Section, Source
@@ -143,7 +143,7 @@ class Inputs(ExitStack):
         return self._read(tasks_reader(path, need.format), path, options)
 
     def _result(self, studies: Sequence[str], name: str) -> Result:
-        result = self._given(name) or read_result(self.places.result_folder(name))
+        result = self._given(name) or open_result(self.places.result_folder(name))
         if result.study not in studies:
             wanted = " or ".join(f"`trimtab {study}`" for study in studies)
             raise InputError(f"{name}: not a result of {wanted}, but of a {result.study} study")

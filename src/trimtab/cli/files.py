@@ -74,10 +74,10 @@ def report(
     """Make figures and one HTML page from other commands' results."""
     from trimtab.publish import write_report
     from trimtab.readers.uses import Use, refuse_other_use
-    from trimtab.storage.results import read_result
+    from trimtab.stored import open_result
     from trimtab.studies import study_names
 
-    results = [read_result(folder) for folder in folders]
+    results = [open_result(folder) for folder in folders]
     for folder, result in zip(folders, results, strict=True):
         if result.study not in study_names():
             refuse_other_use(Use.RESULT, folder)

@@ -14,10 +14,9 @@ import pyarrow.csv as arrow_csv
 
 from trimtab.errors import InputError
 from trimtab.model.result import Result
-from trimtab.readers.tables.cells import guarded, unguarded
-from trimtab.readers.uses import Use, refuse_other_use
 from trimtab.storage.files import parse_json, read_document, reading
 from trimtab.storage.folders import SUMMARY, staged
+from trimtab.storage.formulas import guarded, unguarded
 
 FORMAT_VERSION = 1
 _TYPES = {"text": pa.string(), "number": pa.float64(), "integer": pa.int64(), "flag": pa.bool_()}
@@ -103,7 +102,6 @@ def read_result(folder: Path) -> Result:
     if summary is None:
         if not folder.exists():
             raise InputError(f"{folder}: no such folder")
-        refuse_other_use(Use.RESULT, folder)
         raise InputError(f"{folder}: not a folder that a trimtab command wrote; it has no {SUMMARY}")
     tables = {name: _read_own(folder / f"{name}.csv", kinds) for name, kinds in summary["columns"].items()}
     bookkeeping = ("format_version", "study", "notes", "files", "columns")

@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from trimtab.balancers.balancer import built_in
 from trimtab.balancers.names import BOUND, built_in_names
 from trimtab.model.result import Result
-from trimtab.report.figures import palette, parts
+from trimtab.report.figures import parts
+from trimtab.support import palette
 
 _SPARE_COLOURS = (palette.BLUE, palette.BROWN, palette.YELLOW)
 

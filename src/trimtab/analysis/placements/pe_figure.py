@@ -9,7 +9,8 @@ from trimtab.analysis.placements.figure_parts import detail_title, has_costs, st
 from trimtab.analysis.placements.memory_words import scale_of
 from trimtab.analysis.placements.stored import with_times
 from trimtab.model.result import Result
-from trimtab.report.figures import palette, parts
+from trimtab.report.figures import parts
+from trimtab.support import palette
 
 
 def rows_by_pe(result: Result) -> pd.DataFrame | None:

@@ -5,8 +5,8 @@ import numpy as np
 from trimtab.balancers.balancer import Balancer, without_limits
 from trimtab.balancers.problem import Problem
 from trimtab.model.arrays import Floats, Ints
-from trimtab.report.figures.palette import ORANGE
 from trimtab.support.jit import kernel
+from trimtab.support.palette import ORANGE
 
 
 def greedy(problem: Problem) -> Ints:

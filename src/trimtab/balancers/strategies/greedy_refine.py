@@ -18,8 +18,8 @@ from trimtab.balancers.names import GREEDY_REFINE
 from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies._pe_heap import LIGHTEST, Heap, charge, heap_of
 from trimtab.model.arrays import Floats, Ints
-from trimtab.report.figures.palette import SKY
 from trimtab.support.jit import hot_loop, kernel
+from trimtab.support.palette import SKY
 
 # All of these numbers are Charm++'s.
 _A = (1, 1.005, 1.01, 1.015, 1.02, 1.03, 1.04, 1.05, 1.06, 1.07, 1.08, 1.16, 1.2, 1.3)

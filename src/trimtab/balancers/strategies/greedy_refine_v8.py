@@ -11,8 +11,8 @@ from trimtab.balancers.strategies._pe_heap import LIGHTEST, charge, heap_of
 from trimtab.balancers.strategies.greedy import lightest_first
 from trimtab.model.arrays import Floats, Ints
 from trimtab.model.loads import FOREIGN
-from trimtab.report.figures.palette import PURPLE
 from trimtab.support.jit import kernel
+from trimtab.support.palette import PURPLE
 
 
 def greedy_refine_v8(problem: Problem) -> Ints:

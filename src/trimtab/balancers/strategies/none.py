@@ -2,6 +2,6 @@
 
 from trimtab.balancers.balancer import Balancer, without_limits
 from trimtab.balancers.names import NONE
-from trimtab.report.figures.palette import GREY
+from trimtab.support.palette import GREY
 
 BALANCER = Balancer(NONE, without_limits(lambda problem: problem.home), ever_moves=False, colour=GREY)

@@ -12,8 +12,8 @@ from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies.greedy import rehome
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.loads import FOREIGN
-from trimtab.report.figures.palette import GREEN
 from trimtab.support.jit import hot_loop, kernel
+from trimtab.support.palette import GREEN
 
 FIRST_LIMIT = 1.05
 LIMIT_STEP = 0.01

@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from trimtab.storage.formulas import unguarded
+
 Kind = Literal["text", "number", "integer", "flag", "time"]
 
 EPOCH_MS = 1e10  # beyond this, a double no longer holds nanoseconds
 MAX_DIGITS = 18  # what always fits 64 bits
-_FORMULA = r"[=+\-@\t\r]"
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _GROUPED = r"^[+-]?[1-9]\d{0,2}(,\d{3})+$"
 _GROUPED_BY_A_POINT = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
@@ -44,18 +45,6 @@ def _refuse(bad: pa.Array, cells: pa.Array, column: Column, cause: str) -> None:
     row = pc.index(pc.fill_null(bad, False), True).as_py()
     if row >= 0:
         raise BadCell(row, column, f"{column.name} is {str(cells[row].as_py())[:60]!r}, {cause}")
-
-
-def guarded(words: pa.Array) -> pa.Array:
-    """Text that a spreadsheet would run as a formula gets a leading quote."""
-    quoted = pc.replace_substring_regex(words, f"^('*{_FORMULA})", r"'\1")
-    return pc.if_else(pc.match_substring_regex(words, r"^[+-]?[\d.]+$"), words, quoted)
-
-
-def unguarded(words: pa.Array) -> pa.Array:
-    if not pc.any(pc.starts_with(words, "'")).as_py():
-        return words
-    return pc.replace_substring_regex(words, f"^'('*{_FORMULA})", r"\1")
 
 
 def _without_exponents(text: pa.Array) -> pa.Array:

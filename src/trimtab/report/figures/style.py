@@ -9,9 +9,9 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from trimtab.errors import InputError
-from trimtab.report.figures.palette import BLACK, BLUE, GREEN, ORANGE, PURPLE, RED, SKY, YELLOW
 from trimtab.report.paper.data import nearest
 from trimtab.report.paper.declared import Style
+from trimtab.support.palette import BLACK, BLUE, GREEN, ORANGE, PURPLE, RED, SKY, YELLOW
 
 WIDTHS = {"column": 3.4, "page": 7.0}
 """In inches, like all sizes of figures."""

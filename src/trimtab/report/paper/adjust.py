@@ -8,8 +8,8 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, NullLocat
 
 from trimtab.errors import InputError
 from trimtab.report.figures import parts, style
-from trimtab.report.figures.palette import GREY
 from trimtab.report.paper.declared import Declared, LegendPlace, Line
+from trimtab.support.palette import GREY
 
 LOGARITHMIC = ("log", "log2", "log10")
 _POINTS_OF_A_SLOPE = 100

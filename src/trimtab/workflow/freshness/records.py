@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from trimtab.errors import TrimtabError
 from trimtab.measure.receipts import Receipt, Wanted
 from trimtab.measure.settings.options import Campaign, Clocks
+from trimtab.measure.store.folder import RecordFolder
 from trimtab.workflow.bundle import STORE
 from trimtab.workflow.freshness.provenance import CHECKSUMS
 from trimtab.workflow.jobs import WorkflowJob

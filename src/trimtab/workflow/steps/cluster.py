@@ -18,7 +18,8 @@ from trimtab.readers import alibaba
 from trimtab.readers.alibaba.conversion import convert_alibaba
 from trimtab.readers.alibaba.converted import is_converted, open_converted
 from trimtab.storage.folders import staged
-from trimtab.storage.results import read_result, write_result
+from trimtab.storage.results import write_result
+from trimtab.stored import open_result
 from trimtab.studies import needs
 from trimtab.studies.cluster.options import Alibaba
 from trimtab.studies.replay.totals import known_loads, replay, settings_of
@@ -44,7 +45,7 @@ def _opened(job: WorkflowJob) -> tuple[Alibaba, Windows]:
 
 
 def _parts(job: WorkflowJob) -> list[Result]:
-    return [read_result(folder) for folder in job.upstream[1:]]
+    return [open_result(folder) for folder in job.upstream[1:]]
 
 
 def _write_part(job: WorkflowJob, name: str, table: pd.DataFrame) -> None:

@@ -17,7 +17,8 @@ from trimtab.report.paper.declared import PLOT, DeclaredTable
 from trimtab.report.paper.files import write_declared, write_figure, write_table
 from trimtab.report.paper.labels import Renamer
 from trimtab.storage.folders import staged
-from trimtab.storage.results import read_result, write_csv
+from trimtab.storage.results import write_csv
+from trimtab.stored import open_result
 from trimtab.studies import study_named
 from trimtab.support.users_code import modules_under
 from trimtab.workflow.freshness.provenance import Ledger
@@ -73,7 +74,7 @@ def _named(members: Sequence[Member], folders: Sequence[Path]) -> list[NamedResu
     for member, reference, parts, folder in zip(members, references, all_parts, folders, strict=True):
         prefix = "" if are_distinct else f"{member.key}/"
         labels = {"study": prefix + member.study, "result": prefix + member.name, **parts}
-        named.append(NamedResult(reference, read_result(folder), labels))
+        named.append(NamedResult(reference, open_result(folder), labels))
     return named
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from trimtab.balancers.names import AUTO
 from trimtab.balancers.strategies import trim
 from trimtab.balancers.strategies.auto.learner import Auto
-from trimtab.report.figures.palette import INDIGO
+from trimtab.support.palette import INDIGO
 
 # With known loads there is nothing to forecast, and then it is trim.
 BALANCER = replace(trim.BALANCER, name=AUTO, learner=Auto, colour=INDIGO)

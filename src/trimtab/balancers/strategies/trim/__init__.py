@@ -10,7 +10,7 @@ from trimtab.balancers.names import TRIM
 from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies.trim.limited.search import trim_limited
 from trimtab.balancers.strategies.trim.search import trim
-from trimtab.report.figures.palette import RED
+from trimtab.support.palette import RED
 
 
 def _place(problem: Problem, limits: Limits, allowed: int | None) -> Placement:

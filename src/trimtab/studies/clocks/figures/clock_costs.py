@@ -6,8 +6,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from trimtab.model.result import Result
-from trimtab.report.figures import palette, parts
+from trimtab.report.figures import parts
 from trimtab.report.figures.kind import FigureKind
+from trimtab.support import palette
 
 
 class _Series(NamedTuple):

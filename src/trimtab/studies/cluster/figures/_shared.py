@@ -1,6 +1,6 @@
 """What the figures of a cluster share."""
 
-from trimtab.report.figures import palette
+from trimtab.support import palette
 
 HOUR_S = 3600
 TIME_LABEL = "Time in the trace (h)"

@@ -4,9 +4,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from trimtab.model.result import Result
-from trimtab.report.figures import palette, parts
+from trimtab.report.figures import parts
 from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.cluster.figures._shared import SERIES_COLOURS
+from trimtab.support import palette
 
 
 def _used_series(machines: pd.DataFrame) -> str:

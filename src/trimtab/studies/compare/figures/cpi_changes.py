@@ -7,12 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from trimtab.model.result import Result
-from trimtab.report.figures import palette, parts, style
+from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind, Pick
 from trimtab.report.figures.short_names import short_names
 from trimtab.studies.compare.programs.advice import row_names, workloads
 from trimtab.studies.compare.programs.metrics import METRICS
 from trimtab.studies.compare.programs.summary import summary_of
+from trimtab.support import palette
 
 _MOST_PANELS = 6
 _SHOWN = "stands out"

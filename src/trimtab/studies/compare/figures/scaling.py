@@ -10,10 +10,11 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
 from trimtab.model.result import Result
-from trimtab.report.figures import palette, parts, style
+from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.compare.scaling import EFFICIENCIES, FROM_A_REPLAY
 from trimtab.studies.compare.summary import scaling_of
+from trimtab.support import palette
 
 _LOOKS = {
     "speedup": (palette.BLACK, "o"),

@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from trimtab.analysis.counts.names import group_names
 from trimtab.analysis.counts.words import CPI_NAMES
 from trimtab.model.result import Result
-from trimtab.report.figures import palette, parts, style
+from trimtab.report.figures import parts, style
 from trimtab.report.figures.short_names import short_names
+from trimtab.support import palette
 
 METRIC_COLOURS = {CPI_NAMES["cpi"]: palette.BLUE, CPI_NAMES["ref_cpi"]: palette.RED}
 METRIC_MARKERS = {CPI_NAMES["cpi"]: "o", CPI_NAMES["ref_cpi"]: "s"}

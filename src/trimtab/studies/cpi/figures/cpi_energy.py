@@ -11,10 +11,11 @@ from matplotlib.figure import Figure
 from trimtab.analysis.counts.names import group_names
 from trimtab.model.counts import UNPINNED
 from trimtab.model.result import Result
-from trimtab.report.figures import palette, parts, style
+from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind, Pick
 from trimtab.report.figures.overview import first_few
 from trimtab.studies.cpi.figures._shared import group_labels
+from trimtab.support import palette
 from trimtab.support.names import natural_key
 
 _SERIES = {

@@ -6,9 +6,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from trimtab.model.result import Result
-from trimtab.report.figures import palette, parts
+from trimtab.report.figures import parts
 from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.cpi.figures._shared import basis_mark, percentage_bars
+from trimtab.support import palette
 
 _COLOURS = {"alone": palette.GREY, "grouped": palette.GREEN, "ungrouped": palette.PURPLE}
 _NAMES = {"alone": "no multiplexing", "grouped": "in one group", "ungrouped": "counted apart"}

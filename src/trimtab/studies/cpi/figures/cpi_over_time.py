@@ -14,12 +14,13 @@ from matplotlib.patches import Patch
 from trimtab.analysis.counts.words import CPI_NAMES
 from trimtab.model.result import Result
 from trimtab.model.series import FIRST_UNIX_TIME_S
-from trimtab.report.figures import palette, parts, style
+from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind, Pick
 from trimtab.report.figures.overview import first_few
 from trimtab.report.figures.short_names import short_names
 from trimtab.studies.cpi.figures._shared import CPI_LABEL, METRIC_COLOURS, basis_mark
 from trimtab.studies.cpi.production.curves import BLEND, curves
+from trimtab.support import palette
 
 _MOST_PANELS = 8
 _MOST_NARROW_PANELS = 4

@@ -7,9 +7,10 @@ from matplotlib.figure import Figure
 
 from trimtab.analysis.counts.names import group_names
 from trimtab.model.result import Result
-from trimtab.report.figures import palette, parts, style
+from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.cpi.figures._shared import basis_mark, without_repeats
+from trimtab.support import palette
 
 _MOST_SERIES = 6  # each has a marker of its own
 _MOST_SLOPES_FOR_A_ROW_EACH = 30

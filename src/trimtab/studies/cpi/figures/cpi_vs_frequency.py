@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from trimtab.analysis.counts.runs import best_known_ghz, is_disturbed, usable
 from trimtab.model.result import Result
-from trimtab.report.figures import palette, parts, style
+from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind, Pick
 from trimtab.studies.cpi.figures._shared import (
     CPI_LABEL,
@@ -23,6 +23,7 @@ from trimtab.studies.cpi.figures._shared import (
     row_per_metric,
 )
 from trimtab.studies.cpi.verdict.slopes import log_slope
+from trimtab.support import palette
 from trimtab.support.names import natural_key
 
 

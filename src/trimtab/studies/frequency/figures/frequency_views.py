@@ -7,8 +7,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from trimtab.model.result import Result
-from trimtab.report.figures import palette, parts, style
+from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
+from trimtab.support import palette
 
 _VIEW_COLOURS = {"wall time": palette.ORANGE, "time x speed": palette.SKY, "both terms": palette.BLACK}
 

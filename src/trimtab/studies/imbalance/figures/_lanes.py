@@ -10,8 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
-from trimtab.report.figures import palette, parts
+from trimtab.report.figures import parts
 from trimtab.report.figures.short_names import short_names
+from trimtab.support import palette
 
 STATES = {
     "work": ("work", palette.SKY),

@@ -11,9 +11,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import StepPatch
 
 from trimtab.model.result import Result
-from trimtab.report.figures import palette, parts, style
+from trimtab.report.figures import parts, style
 from trimtab.studies.imbalance.figures._lanes import boxes, kind_labels, time_unit
 from trimtab.studies.imbalance.figures._rows import HEAT_MAP, TIMELINE
+from trimtab.support import palette
 
 _SHADED_METRIC = "AVG"
 _SHADE_ALPHA = 0.35

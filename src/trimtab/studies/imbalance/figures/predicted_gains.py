@@ -7,11 +7,12 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
 from trimtab.model.result import Result
-from trimtab.report.figures import palette, parts
+from trimtab.report.figures import parts
 from trimtab.report.figures.kind import FigureKind
 from trimtab.report.figures.short_names import short_names
 from trimtab.studies.imbalance.causes.findings import ALL_RANKS_NAME, named_causes
 from trimtab.studies.imbalance.figures._lanes import kind_labels, time_unit
+from trimtab.support import palette
 
 _MOST_BARS = 8
 _LEAST_SHARE = 0.001

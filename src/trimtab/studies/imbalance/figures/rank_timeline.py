@@ -8,9 +8,10 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
 from trimtab.model.result import Result
-from trimtab.report.figures import palette, parts
+from trimtab.report.figures import parts
 from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.imbalance.figures._lanes import STATES, VISIBLE_SHARE, boxes, panel_of_rows, time_unit
+from trimtab.support import palette
 
 _CRITICAL = "critical_path"
 _MOST_CRITICAL_STRETCHES = 800

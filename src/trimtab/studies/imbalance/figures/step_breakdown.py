@@ -4,9 +4,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from trimtab.model.result import Result
-from trimtab.report.figures import palette
 from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.imbalance.figures._lanes import stacked_bars
+from trimtab.support import palette
 
 _PARTS = {
     "compute_ms": ("compute", palette.BLUE),

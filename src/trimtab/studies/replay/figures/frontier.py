@@ -10,9 +10,10 @@ from trimtab.analysis.placements.figure_parts import detail_title, max_time_labe
 from trimtab.analysis.placements.stored import with_times
 from trimtab.balancers.names import BOUND
 from trimtab.model.result import Result
-from trimtab.report.figures import palette, parts
+from trimtab.report.figures import parts
 from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.replay.frontier import CANDIDATES
+from trimtab.support import palette
 
 _COLUMNS = ["series", "migrations", "max_load", "max_time", "within_memory"]
 
