@@ -72,6 +72,23 @@ def test_without_symbols_the_call_site_is_given(program, place):
     assert re.fullmatch(f"the work before MPI_(Allreduce|Irecv) {place}", cause["kind"])
 
 
+def test_polls_for_one_message_are_no_wait_for_another():
+    on_a_noisy_host(lambda: assert_slow("Rank 1", recorded(OPEN_MPI.steps("probes-in-vain"))))
+
+
+def assert_slow(rank, result):
+    assert cause_of(result)["rank"] == rank
+
+
+def test_a_library_that_was_closed_keeps_its_names():
+    for name in ("first", "second"):
+        source = write(
+            Path(f"{name}.c"), f"int usleep(unsigned); int {name}(int ms) {{ return usleep(1000 * ms) + 1; }}"
+        )
+        subprocess.run([tool("cc"), "-shared", "-fPIC", source, "-o", f"{name}.so"], check=True)
+    assert cause_of(recorded(OPEN_MPI.steps("plug-ins")))["kind"] == "first"
+
+
 def test_idle_threads_show():
     result = recorded([*OPEN_MPI.launcher(1), "--bind-to", "none", OPEN_MPI.program("steps.c"), "helper", "20"])
     threads = result.tables["threads"].query("owner == 'program'")

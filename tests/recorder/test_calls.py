@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from every_call import check_every_call
-from mpi_runs import MPICH, OPEN_MPI, PROGRAMS, on_a_noisy_host, recorded, tool, under_both
+from mpi_runs import MPICH, OPEN_MPI, PROGRAMS, compiled, on_a_noisy_host, recorded, tool, under_both
 
 from trimtab.readers.traces import read_tasks
 from trimtab.recorder.calls import wrapped_calls
@@ -56,6 +56,14 @@ def test_fortran(mpi, binding, capfd):
     tasks = read_tasks(Path("run"))
     assert (len(tasks.ranks.messages), tasks.ranks.unmatched_messages) == (20, 0)
     assert tasks.rows["kind"].value_counts()[["MPI_Allreduce", "MPI_Init"]].to_list() == [20, 2]
+
+
+@pytest.mark.alone
+def test_cpp_with_an_exception_through_mpi_and_a_signal_handler_of_its_own(capfd):
+    result = recorded([*OPEN_MPI.launcher(2), compiled("mpicxx.openmpi", "throws.cpp")])
+    assert capfd.readouterr().out in ("0 signals\n", "1 signals\n")
+    assert (result.summary["cause"]["rank"], result.summary["cause"]["kind"]) == ("Rank 1", "mesh::refine")
+    assert result.summary["rounds"] == 10
 
 
 @pytest.mark.alone

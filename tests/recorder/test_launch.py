@@ -77,6 +77,12 @@ def test_the_users_own_preload_is_kept(mpi, options):
     assert "cut short" not in done.stderr
 
 
+def test_the_programs_own_arguments_stay_as_they_are():
+    own = ["LD_PRELOAD=a", "-envnone", "-envlist", "a"]
+    script = f'echo "$@"; {shlex.join(OPEN_MPI.steps("sleep", 1)[-3:])}'
+    assert record([*OPEN_MPI.launcher(1), "sh", "-c", script, "sh", *own]).stdout.split()[:4] == own
+
+
 @as_root
 @needs("unshare", "nsenter", "ip")
 @pytest.mark.alone

@@ -133,7 +133,7 @@ def test_a_thread_is_no_peer_of_a_stream():
     assert result.tables["intervals"]["busiest"].to_list() == ["GPU1"]
     assert api.findings(result)[0].startswith(
         "This is the trace of one rank, so it cannot tell which rank holds up the run; "
-        "for that, give a folder with every rank's trace. "
+        "for that, give a folder with every rank's trace, or record a run of several. "
         "The figures are for its 2 GPU resources. GPU1 is the straggler"
     )
 

@@ -100,7 +100,7 @@ def _recorder(compiler: str, cache: Path) -> tuple[Path, list[WrappedCall]]:
         "wrappers.h": sources.wrappers(calls),
         "mpi.i": header,  # only so that another MPI gets another build
     }
-    command = [compiler, *_FLAGS, "-fvisibility=hidden", "-o", _RECORDER, "recorder.c", "-ldl", "-lrt"]
+    command = [compiler, *_FLAGS, "-fvisibility=hidden", "-fexceptions", "-o", _RECORDER, "recorder.c", "-ldl", "-lrt"]
     return _cached(cache, "recorder", generated, command) / _RECORDER, calls
 
 

@@ -34,8 +34,8 @@ class WrappedCall:
     before: str = ""
     found: str = ""
     """For a test or a nonblocking probe: the condition under which it found what it looked for."""
-    ends_polling: bool = False
-    """Failed tests or probes just before it are part of its wait."""
+    awaits: str = "0"
+    """A number for the request or message that it looks for. Failed polls for the same are part of its wait."""
     is_written_by_hand: bool = False
 
 
@@ -52,6 +52,9 @@ _ONE_DONE = "completed(t, 0, status);"
 _ANY_DONE = "if (*index != MPI_UNDEFINED) completed(t, *index, status);"
 _ALL_DONE = "for (int at = 0; at < length; at++) completed(t, at, statuses + at);"
 _SOME_DONE = "for (int at = 0; at < *outcount; at++) completed(t, indices[at], statuses + at);"
+_ENVELOPE = "envelope(comm, source, tag)"
+_HANDLE = "request ? ID(*request) : 0"
+_ARRAY = "ID(requests)"
 _KEEP_MESSAGE = "MPI_Message matched = *message;"
 
 
@@ -61,7 +64,7 @@ def _messages() -> Iterator[WrappedCall]:
         yield WrappedCall(f"I{name.lower()}", f"{_SEND} request", f"posted_send(t, put_isend, {_MESSAGE}, *request);")
         yield WrappedCall(f"{name}_init", f"{_SEND} request", f"posted_send(t, put_send_init, {_MESSAGE}, *request);")
     received = "received(t, put_receive, comm, source, status);"
-    yield WrappedCall("Recv", f"{_RECEIVE} status", received, _STATUS, ends_polling=True)
+    yield WrappedCall("Recv", f"{_RECEIVE} status", received, _STATUS, awaits=_ENVELOPE)
     for name, put in (("Irecv", "put_ireceive"), ("Recv_init", "put_receive_init")):
         yield WrappedCall(name, f"{_RECEIVE} request", f"posted_receive(t, {put}, comm, source, tag, *request);")
     both_posted = (
@@ -80,27 +83,28 @@ def _messages() -> Iterator[WrappedCall]:
 def _probes() -> Iterator[WrappedCall]:
     probed = "received(t, put_probe, comm, source, status);"
     matched = f"{probed} matched(t, comm, source, status, *message);"
-    yield WrappedCall("Probe", "source tag comm status", probed, _STATUS, ends_polling=True)
-    yield WrappedCall("Iprobe", "source tag comm flag status", probed, _STATUS, found="*flag")
-    yield WrappedCall("Mprobe", "source tag comm message status", matched, _STATUS, ends_polling=True)
-    yield WrappedCall("Improbe", "source tag comm flag message status", matched, _STATUS, found="*flag")
+    yield WrappedCall("Probe", "source tag comm status", probed, _STATUS, awaits=_ENVELOPE)
+    yield WrappedCall("Iprobe", "source tag comm flag status", probed, _STATUS, "*flag", _ENVELOPE)
+    yield WrappedCall("Mprobe", "source tag comm message status", matched, _STATUS, awaits=_ENVELOPE)
+    yield WrappedCall("Improbe", "source tag comm flag message status", matched, _STATUS, "*flag", _ENVELOPE)
 
 
 def _requests() -> Iterator[WrappedCall]:
-    yield WrappedCall("Wait", "request status", _ONE_DONE, _ONE, ends_polling=True)
-    yield WrappedCall("Waitany", "length requests index status", _ANY_DONE, _ANY, ends_polling=True)
-    yield WrappedCall("Waitall", "length requests statuses", _ALL_DONE, _MANY, ends_polling=True)
-    yield WrappedCall("Waitsome", "length requests outcount indices statuses", _SOME_DONE, _MANY, ends_polling=True)
-    yield WrappedCall("Test", "request flag status", _ONE_DONE, _ONE, found="*flag")
-    yield WrappedCall("Testany", "length requests index flag status", _ANY_DONE, _ANY, found="*flag")
-    yield WrappedCall("Testall", "length requests flag statuses", _ALL_DONE, _MANY, found="*flag")
-    yield WrappedCall("Testsome", "length requests outcount indices statuses", _SOME_DONE, _MANY, found="*outcount")
+    yield WrappedCall("Wait", "request status", _ONE_DONE, _ONE, awaits=_HANDLE)
+    yield WrappedCall("Waitany", "length requests index status", _ANY_DONE, _ANY, awaits=_ARRAY)
+    yield WrappedCall("Waitall", "length requests statuses", _ALL_DONE, _MANY, awaits=_ARRAY)
+    yield WrappedCall("Waitsome", "length requests outcount indices statuses", _SOME_DONE, _MANY, awaits=_ARRAY)
+    yield WrappedCall("Test", "request flag status", _ONE_DONE, _ONE, "*flag", _HANDLE)
+    yield WrappedCall("Testany", "length requests index flag status", _ANY_DONE, _ANY, "*flag", _ARRAY)
+    yield WrappedCall("Testall", "length requests flag statuses", _ALL_DONE, _MANY, "*flag", _ARRAY)
+    yield WrappedCall("Testsome", "length requests outcount indices statuses", _SOME_DONE, _MANY, "*outcount", _ARRAY)
     yield WrappedCall(
         "Request_get_status",
         "handle flag status",
         _ONE_DONE,
         f"{_STATUS} MPI_Request asked = (MPI_Request)handle; keep_requests(t, 1, &asked);",
         found="*flag",
+        awaits="ID((MPI_Request)handle)",
     )
     yield WrappedCall("Start", "request", "put_start(t, ID(*request));")
     yield WrappedCall(

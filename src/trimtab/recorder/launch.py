@@ -21,6 +21,7 @@ GRACE_S = 2
 clean-up, so it is passed on only if the command still runs after this long."""
 _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _OPEN_MPI_AGENTS = ("OMPI_MCA_orte_fork_agent", "PRTE_MCA_odls_base_exec_agent")  # up to version 4, and from 5
+_LAUNCHER = re.compile(r"(mpirun|mpiexec|orterun|prterun)([._-].*)?|srun|env")
 _SETS_A_VARIABLE = ("-env", "-genv")
 _LISTS_VARIABLES = ("-envlist", "-genvlist")
 _PASSES_NO_VARIABLES = ("-envnone", "-genvnone")
@@ -55,8 +56,8 @@ def programs_in(command: Sequence[str]) -> list[str]:
 
 
 def is_static(program: str) -> bool:
-    headers = tool_output(["readelf", "--program-headers", program])
-    return "LOAD" in headers and "INTERP" not in headers
+    headers = tool_output(["readelf", "--program-headers", "--dynamic", program])
+    return "LOAD" in headers and "NEEDED" not in headers
 
 
 def linked_statically(program: str) -> str:
@@ -133,22 +134,29 @@ def _exported(listed: str) -> str:
 def _keeping_the_recorder(command: Sequence[str], preload: str) -> list[str]:
     """Return the command with the recorder added wherever it sets LD_PRELOAD, or lists the variables to pass on."""
     words: list[str] = []
-    is_srun = Path(command[0]).name == "srun"
+    launcher = ""
+    is_an_option = False  # of the launcher. The program's own arguments stay as they are
     for word in command:
-        previous = words[-1] if words else ""
-        if previous == "LD_PRELOAD" and words[-2:-1] and words[-2] in _SETS_A_VARIABLE:
-            word = _after(word, preload)
-        elif previous in _LISTS_VARIABLES or (is_srun and previous == "--export"):
-            word = _exported(word)
-        elif is_srun and word.startswith("--export="):
-            word = f"--export={_exported(word.removeprefix('--export='))}"
-        elif word in _PASSES_NO_VARIABLES:
-            words.append(word.replace("none", "list"))
-            word = _exported("NONE")
-        if not re.search(r"\s", word):  # a shell's script is left as it is
-            word = re.sub(r"(?<![^,=])(LD_PRELOAD=)([^,]*)", lambda given: given[1] + _after(given[2], preload), word)
-        words.append(word)
+        if shutil.which(word) and words[-1:] != ["LD_PRELOAD"]:
+            is_an_option = bool(_LAUNCHER.fullmatch(Path(word).name))
+            launcher = Path(word).name if is_an_option else launcher
+        elif word == ":" and launcher:
+            is_an_option = True
+        words += _option_with_the_recorder(word, words[-2:], launcher, preload) if is_an_option else [word]
     return words
+
+
+def _option_with_the_recorder(word: str, before: list[str], launcher: str, preload: str) -> list[str]:
+    earlier, previous = ["", "", *before][-2:]
+    if previous == "LD_PRELOAD" and earlier in _SETS_A_VARIABLE:
+        return [_after(word, preload)]
+    if word in _PASSES_NO_VARIABLES:
+        return [word.replace("none", "list"), _exported("NONE")]
+    if previous in _LISTS_VARIABLES or (launcher, previous) == ("srun", "--export"):
+        word = _exported(word)
+    elif launcher == "srun" and word.startswith("--export="):
+        word = f"--export={_exported(word.removeprefix('--export='))}"
+    return [re.sub(r"(?<![^,=])(LD_PRELOAD=)([^,]*)", lambda given: given[1] + _after(given[2], preload), word)]
 
 
 @contextmanager

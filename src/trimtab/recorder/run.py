@@ -70,7 +70,7 @@ def _nothing_recorded(command: Sequence[str], build: Build, folder: Path, ended:
         )
     return InputError(
         "nothing was recorded: the command never called MPI_Init. Give the whole command, such as "
-        "`mpirun -n 4 ./app`, and run it in the foreground. If it is an MPI program, its ranks must keep LD_PRELOAD, "
+        "`mpirun -n 4 ./app`, and run it in the foreground. If it does call MPI_Init, its ranks must keep LD_PRELOAD, "
         f"and see {folder.parent} and {build.folder}. For a program without MPI, try `trimtab measure`"
     )
 

@@ -54,7 +54,7 @@ def _wrapper(call: WrappedCall) -> str:
     missed = f"if (result == MPI_SUCCESS && !({call.found})) return missed(t), result;" if call.found else ""
     return f"""
 EXPORTED int wrap_{call.name}(void *real, void *from, {declared}) {{
-    Thread *t = enter("MPI_{call.name.removesuffix("_c")}", from, {int(bool(call.found or call.ends_polling))});
+    Thread *t UNTIL_UNWOUND = enter("MPI_{call.name.removesuffix("_c")}", from, {call.awaits}, {int(bool(call.found))});
     if (!t) return {real};
     {call.before}
     int result = {real};

@@ -36,8 +36,8 @@ def _addresses(job: RecordedJob) -> list[pd.DataFrame]:
     samples = job.streams[Record.SAMPLE]
     blocked = job.streams[Record.BLOCKED]
     others = [
-        located(job, samples["file"], samples["address"]),
-        located(job, blocked["file"], blocked["callee"]),
+        located(job, samples, samples["address"]),
+        located(job, blocked, blocked["callee"]),
         call_instructions(job, blocked),
     ]
     sites = call_instructions(job, job.streams[Record.SITE])

@@ -1,4 +1,5 @@
 /* usage: steps MODE [STEPS]. Each step is some work and an Allreduce. Rank 1 is the odd one out in every mode. */
+#include <dlfcn.h>
 #include <mpi.h>
 #include <pthread.h>
 #include <signal.h>
@@ -41,6 +42,25 @@ static void in_threads(int count) {
     for (int at = 0; at < count; at++) pthread_join(threads[at], NULL);
 }
 
+/* Very short pieces of work, with a look for a message that never comes. Then another is received. */
+static void probe_in_vain(int ms) {
+    int flag;
+    for (int at = 0; at < 1000 * ms; at++) count_up(40), MPI_Iprobe(MPI_ANY_SOURCE, 99, W, &flag, MPI_STATUS_IGNORE);
+    if (me == 0) MPI_Send(&me, 1, MPI_INT, 1, 0, W);
+    MPI_Recv(&flag, 1, MPI_INT, 1 - me, 0, W, MPI_STATUS_IGNORE);
+    if (me == 1) MPI_Send(&me, 1, MPI_INT, 0, 0, W);
+}
+
+/* ./NAME.so has the function NAME. It stays open until another is wanted, which is then loaded in its place. */
+static void in_a_plug_in(const char *name, int ms) {
+    static void *library;
+    char path[64];
+    if (library && !dlsym(library, name)) dlclose(library), library = NULL;
+    sprintf(path, "./%s.so", name);
+    if (!library) library = dlopen(path, RTLD_NOW);
+    ((void (*)(int))dlsym(library, name))(ms);
+}
+
 static void *help_a_little(void *steps) {
     for (long step = 0; step < (long)steps; step++) solve(1), read_mesh(8);
     pause();
@@ -66,6 +86,8 @@ int main(int argc, char **argv) {
         else if (IS("named-like-mpi")) mpi_checkpoint(ms), read_mesh(20);
         else if (IS("in-turn") || IS("at-once")) in_threads(IS("in-turn") ? 1 : 2);
         else if (IS("tests-while-working")) for (int at = 0; at < ms; at++) solve(0), MPI_Iprobe(0, 0, W, &flag, MPI_STATUS_IGNORE);
+        else if (IS("probes-in-vain")) probe_in_vain(ms);
+        else if (IS("plug-ins")) in_a_plug_in(step < 5 ? "first" : "second", step < 5 ? ms : 10);
         else if (!IS("calls")) read_mesh(ms);
         if (IS("fork") && !fork()) exit(0);
         if (IS("fork")) wait(NULL);

@@ -14,12 +14,17 @@ from trimtab.readers.recording.job import RecordedJob, nearest, picked
 NO_MODULE = ""
 
 
-def located(job: RecordedJob, file: pd.Series, address: pd.Series) -> pd.DataFrame:
-    """Return each address's `module`, which is the path of a program or library, and its `offset` in that."""
+def located(job: RecordedJob, records: pd.DataFrame, address: pd.Series) -> pd.DataFrame:
+    """Return each address's `module`, which is the path of a program or library, and its `offset` in that.
+
+    A library may be closed, and another take its place. So the thread's last list of modules before the record counts.
+    """
     modules = job.streams[Record.MODULE].assign(path=job.streams.text_before(Record.MODULE))
-    modules = modules.assign(rank=job.rank_of_file[modules["file"]], time=modules["low"])
-    uses = pd.DataFrame({"rank": job.rank_of_file[file], "address": address.to_numpy()})
-    found = nearest(uses, "address", modules, ["rank"], "backward")
+    begins_a_list = np.diff(modules["position"], prepend=-3) > 2  # each module follows its path
+    modules = modules.assign(listing=np.cumsum(begins_a_list), time=modules["low"])
+    listing = np.searchsorted(modules["position"][begins_a_list], records["position"])
+    uses = pd.DataFrame({"file": records["file"].to_numpy(), "listing": listing, "address": address.to_numpy()})
+    found = nearest(uses, "address", modules, ["file", "listing"], "backward")
     found[uses["address"] >= picked(modules["high"], found)] = -1
     paths = np.append(modules["path"].to_numpy(object), NO_MODULE)
     return pd.DataFrame({"module": paths[found], "offset": uses["address"] - picked(modules["base"], found, 0)})
@@ -27,7 +32,7 @@ def located(job: RecordedJob, file: pd.Series, address: pd.Series) -> pd.DataFra
 
 def call_instructions(job: RecordedJob, returning: pd.DataFrame) -> pd.DataFrame:
     """A call is recorded by where it returns to, which may be the next line or even the next function."""
-    return located(job, returning["file"], returning["address"] - 1)
+    return located(job, returning, returning["address"] - 1)
 
 
 class Names:
@@ -62,12 +67,12 @@ class Names:
 
     def of_samples(self, samples: pd.DataFrame) -> pd.DataFrame:
         """Return each sample's `module`, and its `function` if that is known."""
-        where = located(self._job, samples["file"], samples["address"])
+        where = located(self._job, samples, samples["address"])
         return where.assign(function=self._functions(where))
 
     def of_blocked(self, blocked: pd.DataFrame) -> pd.Series:
         """Return the function that slept or did the I/O, if that is known."""
-        callee = self._functions(located(self._job, blocked["file"], blocked["callee"]))
+        callee = self._functions(located(self._job, blocked, blocked["callee"]))
         return callee.fillna(self._functions(call_instructions(self._job, blocked)))
 
 

@@ -21,6 +21,10 @@ static inline int64_t bytes_of(int64_t count, MPI_Datatype type) {
     return count * size;
 }
 
+static inline int64_t envelope(MPI_Comm comm, int source, int tag) {
+    return (int64_t)((uint64_t)ID(comm) * 0x9e3779b97f4a7c15u ^ (uint64_t)source << 32 ^ (uint32_t)tag);
+}
+
 static inline void sent(Thread *t, MPI_Comm comm, int dest, int tag, int64_t count, MPI_Datatype type) {
     if (dest != MPI_PROC_NULL) put_send(t, ID(comm), dest, tag, bytes_of(count, type));
 }

@@ -147,6 +147,7 @@ static void begin_job(const char *call, void *from, int64_t start) {
     read_stretch(folder);
     find_mpi_threads();
     prepare_sampling();
+    prepare_timing();
     pthread_key_create(&thread_end, end_thread);
     pthread_atfork(NULL, NULL, stop_in_a_forked_child);
     Thread *t = begin_thread();
@@ -191,7 +192,7 @@ EXPORTED int wrap_Init_thread(int (*real)(Word, Word, Word, Word), void *from, W
 
 /* The call is recorded as it begins, since MPI may never return from it. */
 static Thread *put_last_call(const char *call, void *from) {
-    Thread *t = enter(call, from, false);
+    Thread *t = enter(call, from, 0, false);
     if (!t) return NULL;
     take_reading(t, t->entered);
     put_thread_times(t);

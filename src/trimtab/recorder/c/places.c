@@ -5,8 +5,6 @@
 #define SAMPLE_EVERY (1000 * US) /* of CPU time; the kernel's tick may be longer */
 enum { MOST_FRAMES = 24, MOST_RUNTIMES = 32 };
 
-static bool can_sample;
-
 /* Libraries that call MPI or sleep on the program's behalf. */
 static struct {
     uintptr_t low, high;
@@ -52,10 +50,10 @@ static int count_loads(struct dl_phdr_info *file, size_t size, void *loads) {
 
 /* Lists the loaded files, if one was added since the last time. */
 static void put_modules(Thread *t) {
-    static unsigned long long known;
     unsigned long long loads = 0;
     dl_iterate_phdr(count_loads, &loads);
-    if (__atomic_exchange_n(&known, loads, __ATOMIC_RELAXED) != loads) dl_iterate_phdr(put_module_of, t);
+    if (t->loads != loads) dl_iterate_phdr(put_module_of, t);
+    t->loads = loads;
 }
 
 static void *caller_of_the_runtime(void *from) {
@@ -104,10 +102,20 @@ static int64_t interrupted_address(const ucontext_t *context) {
 #endif
 }
 
+/* Each tick asks for the next. So a program that takes the signal over gets one at most, and the sampling ends. */
+static void await_a_tick(Thread *t) {
+    static const struct itimerspec once = {{0, 0}, {0, SAMPLE_EVERY}};
+    int saved = errno;
+    if (t->has_timer) syscall(SYS_timer_settime, t->timer, 0, &once, NULL);
+    errno = saved;
+}
+
 /* It takes only the address. Walking the stack from here could crash in code whose unwind tables are wrong. */
 static void on_tick(int signal, siginfo_t *about, void *context) {
     Thread *t = self;
-    if (!t || t->is_inside || about->si_code != SI_TIMER || ++t->ticks < t->ticks_in_a_sample) return;
+    if (!t || about->si_code != SI_TIMER) return;
+    await_a_tick(t);
+    if (t->is_inside || ++t->ticks < t->ticks_in_a_sample) return;
     t->ticks = 0;
     t->sample[t->samples++] = (Sample){now(), interrupted_address(context)};
     if (t->samples < MOST_SAMPLES) return;
@@ -128,18 +136,21 @@ static void prepare_sampling(void) {
     struct sigaction theirs, ours = {.sa_sigaction = on_tick, .sa_flags = SA_SIGINFO | SA_RESTART};
     void *frame;
     backtrace(&frame, 1); /* its first call loads a library */
-    can_sample = !sigaction(SAMPLE_SIGNAL, NULL, &theirs) && theirs.sa_handler == SIG_DFL &&
-                 !sigaction(SAMPLE_SIGNAL, &ours, NULL);
+    if (!sigaction(SAMPLE_SIGNAL, NULL, &theirs) && theirs.sa_handler == SIG_DFL) sigaction(SAMPLE_SIGNAL, &ours, NULL);
+}
+
+static bool is_ours(void) {
+    struct sigaction current;
+    return !sigaction(SAMPLE_SIGNAL, NULL, &current) && current.sa_sigaction == on_tick;
 }
 
 /* The timer runs on CPU time, so it never wakes a thread that sleeps. */
 static void begin_sampling(Thread *t) {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SAMPLE_SIGNAL};
-    struct itimerspec period = {{0, SAMPLE_EVERY}, {0, SAMPLE_EVERY}};
     event._sigev_un._tid = syscall(SYS_gettid);
     t->ticks_in_a_sample = 1;
-    t->has_timer = can_sample && !syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &t->timer);
-    if (t->has_timer) syscall(SYS_timer_settime, t->timer, 0, &period, NULL);
+    t->has_timer = is_ours() && !syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &t->timer);
+    await_a_tick(t);
 }
 
 static void end_sampling(Thread *t) {

@@ -34,7 +34,7 @@
 #define SECOND 1000000000LL
 typedef uintptr_t Word;
 
-enum { MOST_SAMPLES = 2048, SITE_SLOTS = 4096, MOST_COUNTERS = 3, PATH_BYTES = 4200 };
+enum { MOST_SAMPLES = 2048, SITE_SLOTS = 4096, MOST_COUNTERS = 3, MOST_SUBJECTS = 8, PATH_BYTES = 4200 };
 
 typedef struct {
     int64_t time, address;
@@ -51,6 +51,8 @@ typedef struct {
 typedef struct {
     int64_t count, start, in_calls, computing;
     void *from;
+    int subjects; /* what they look for, and since when. The last stands for any more */
+    int64_t subject[MOST_SUBJECTS], since[MOST_SUBJECTS];
 } Polling;
 
 /* A thread that has called MPI. Each writes a file of its own, so no call takes a lock. Times are in ns. */
@@ -61,6 +63,7 @@ typedef struct {
     int64_t entered, left; /* the last call, or the last failed poll */
     const char *call;
     void *from;
+    int64_t subject;
     bool follows_long_work;
     Polling polling;
     int64_t slept;     /* since the last call */
@@ -72,6 +75,7 @@ typedef struct {
     int most_requests, sites;
     volatile int samples;
     int ticks, ticks_in_a_sample;
+    unsigned long long loads; /* of libraries, when they were last listed */
     bool has_timer;
     int timer;
     int64_t window_at;

@@ -2,13 +2,15 @@
 
 #define LONG_WORK (200 * US)  /* after which it pays to look up the stack for the call site */
 #define LONG_BLOCK (100 * US) /* a shorter sleep or read is not recorded */
-#define POLL_LOOP (2 * US)    /* what a loop may compute between two polls, and still only be waiting */
 #define POLL_GAP (20 * US)    /* longer work between two polls is a stretch of its own */
 #define WAKING (100 * US)     /* how late a sleep ends */
 #define THREAD_TIMES_EVERY (2 * SECOND)
 
 static pthread_key_t thread_end;
 static int64_t thread_times_at;
+static int64_t poll_loop; /* what a loop may compute between two polls, and still only be waiting */
+
+static void prepare_timing(void) { poll_loop = dlsym(RTLD_DEFAULT, "Py_IsInitialized") ? 2 * US : US / 5; }
 
 static Thread *begin_thread(void) {
     int saved = errno;
@@ -33,7 +35,14 @@ static inline int64_t after(int64_t earlier) {
 }
 
 static inline bool is_only_waiting(const Polling *polls, int64_t more_computing) {
-    return polls->computing + more_computing <= polls->in_calls + polls->count * POLL_LOOP;
+    return polls->computing + more_computing <= polls->in_calls + polls->count * poll_loop;
+}
+
+/* Returns when the polling first looked for this, or 0. */
+static inline int64_t polled_since(const Polling *polls, int64_t subject) {
+    for (int at = 0; subject && at < polls->subjects; at++)
+        if (polls->subject[at] == subject || at == MOST_SUBJECTS - 1) return polls->since[at];
+    return 0;
 }
 
 /* Polling goes on through sleeps, and through times without a CPU. */
@@ -70,13 +79,13 @@ static inline void read_if_due(Thread *t, int64_t time) {
 }
 
 /* Returns NULL for a call that is not to be recorded, such as one that MPI makes itself. */
-static inline Thread *enter(const char *call, void *from, bool may_end_polling) {
+static inline Thread *enter(const char *call, void *from, int64_t subject, bool is_poll) {
     if (!is_recording) return NULL;
     Thread *t = self ? self : begin_thread();
     if (!t || t->is_inside) return NULL;
     t->is_inside = true;
     int64_t time = after(t->left), gap = time - t->left;
-    if (t->polling.count && !(may_end_polling && polling_goes_on(t, gap))) end_polling(t);
+    if (t->polling.count && !((is_poll || polled_since(&t->polling, subject)) && polling_goes_on(t, gap))) end_polling(t);
     if (!t->polling.count) {
         read_if_due(t, time);
         t->follows_long_work = gap > LONG_WORK;
@@ -85,6 +94,7 @@ static inline Thread *enter(const char *call, void *from, bool may_end_polling) 
     if (t->samples) put_samples(t);
     t->call = call;
     t->from = from;
+    t->subject = subject;
     t->entered = time;
     t->slept = 0;
     return t;
@@ -108,8 +118,8 @@ static inline void leave(Thread *t) {
     Polling *polls = &t->polling;
     int64_t start = t->entered;
     if (polls->count) {
-        bool was_waiting = is_only_waiting(polls, 0);
-        start = was_waiting ? polls->start : start - polls->in_calls;
+        int64_t since = polled_since(polls, t->subject);
+        if (since) start = is_only_waiting(polls, 0) || start - polls->in_calls < since ? since : start - polls->in_calls;
         t->owed += added_work * (start - polls->start);
         polls->count = 0;
     }
@@ -130,12 +140,22 @@ static inline void leave(Thread *t) {
 static inline void missed(Thread *t) {
     Polling *polls = &t->polling;
     if (!polls->count) *polls = (Polling){.start = t->entered, .from = t->from};
+    if (!polled_since(polls, t->subject) && polls->subjects < MOST_SUBJECTS) {
+        polls->subject[polls->subjects] = t->subject;
+        polls->since[polls->subjects++] = t->entered;
+    }
     t->left = after(t->entered);
     if (t->left - t->entered > LONG_ABSENCE) newly_queued(t);
     polls->in_calls += t->left - t->entered;
     polls->count++;
     t->is_inside = false;
 }
+
+/* An error handler may throw a C++ exception through a wrapper. */
+static inline void unwound(Thread **t) {
+    if (*t) (*t)->is_inside = false;
+}
+#define UNTIL_UNWOUND __attribute__((cleanup(unwound)))
 
 static void end_thread(void *thread) {
     Thread *t = thread;
@@ -163,6 +183,7 @@ EXPORTED void unblocked(int64_t start, void *from, int is_sleep) {
     if (end - start < LONG_BLOCK) return;
     t->is_inside = true;
     if (is_in_a_runtime(from)) from = caller_of_the_runtime(from);
+    put_modules(t);
     put_blocked(t, start, end, ID(from), callee_before(from));
     t->is_inside = false;
     errno = saved;

@@ -74,7 +74,7 @@ def _answer(advice: StepAdvice, summary: ImbalanceSummary) -> str:
     if summary["single_rank"]:
         sentences.append(
             "This is the trace of one rank, so it cannot tell which rank holds up the run; "
-            "for that, give a folder with every rank's trace."
+            "for that, give a folder with every rank's trace, or record a run of several."
         )
     if peer_type := summary["peer_type"]:
         peers = count(advice.blame.peers, f"{peer_type} resource")

@@ -71,7 +71,7 @@ def _headline(causes: Causes, summary: ImbalanceSummary, tables: dict[str, pd.Da
     cause = causes["cause"]
     doubts = [_doubt(Doubt(doubt), causes, run_ms) for doubt in causes["doubts"]]
     if cause is None:
-        sentences = _no_cause(causes, summary)
+        sentences = _no_cause(causes, summary, is_recording="processes" in tables)
     elif cause["rank"] is None:
         sentences = _uneven_work(causes, cause, run_ms)
     else:
@@ -155,8 +155,10 @@ def _uneven_work(causes: Causes, cause: Cause, run_ms: float) -> list[str]:
     ]
 
 
-def _no_cause(causes: Causes, summary: ImbalanceSummary) -> list[str]:
+def _no_cause(causes: Causes, summary: ImbalanceSummary, is_recording: bool) -> list[str]:
     doubts = causes["doubts"]
+    if Doubt.UNMATCHED in doubts and is_recording:
+        return ["The recording cannot tell what holds up the run, so see in perfetto.json which calls take the time."]
     if Doubt.UNMATCHED in doubts:
         return ["The trace cannot tell what holds up the run, so record the program with `trimtab record`."]
     if Doubt.LATE_START in doubts:
@@ -169,7 +171,7 @@ def _no_cause(causes: Causes, summary: ImbalanceSummary) -> list[str]:
     ideal = duration(causes["ideal_ms"])
     serialisation = causes["serialisation_efficiency"]
     transfer = causes["transfer_efficiency"]
-    if serialisation < min(transfer, LOW_EFFICIENCY):
+    if serialisation < min(transfer, LOW_EFFICIENCY) and Doubt.NO_CALLS not in doubts:
         answer = "No rank holds up the run, but the ranks wait for each other in turn (serialisation)"
         remedy = "let more of them work at once"
         most_work = duration(serialisation * causes["ideal_ms"])
