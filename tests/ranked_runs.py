@@ -10,7 +10,7 @@ from trimtab.publish import findings_of
 from trimtab.readers.tables.tasks import assemble
 from trimtab.readers.traces import read_tasks
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.ranked import with_causes
+from trimtab.studies.imbalance.run import imbalance
 
 RECORDED = Path(__file__).parent / "fixtures/causes"
 
@@ -44,7 +44,7 @@ def in_lockstep(work, transfer=0.01):
 def analysed(tasks, **options):
     """`tasks` may be a path below the recorded traces."""
     tasks = read_tasks(RECORDED / tasks) if isinstance(tasks, str | Path) else tasks
-    return with_causes(tasks, ImbalanceOptions(models="homogeneous", **options))
+    return imbalance(tasks, ImbalanceOptions(models="homogeneous", **options))
 
 
 def headline(result):

@@ -46,6 +46,6 @@ def test_converted_traces():
 
 
 def test_a_later_format_is_refused_by_name(tmp_path):
-    write(tmp_path / "summary.json", '{"format_version": 2}')
+    write(tmp_path / "summary.json", '{"format_version": 3}')
     with pytest.raises(InputError, match="needs a newer trimtab"):
         read_loads(tmp_path)

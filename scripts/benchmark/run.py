@@ -25,7 +25,7 @@ from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies.greedy_refine import Candidates, winner
 from trimtab.readers.traces import read_loads, read_tasks
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.steps.analysis import imbalance
+from trimtab.studies.imbalance.run import of_workers
 
 VT = "nolb-8color-16nodes-every50phases"
 
@@ -71,7 +71,7 @@ def metrics(work, _):
         options = ImbalanceOptions(step_ms=100, models=model)
         yield (
             f"{model} metrics, a million tasks, compute",
-            compute(lambda options=options: imbalance(tasks, options)),
+            compute(lambda options=options: of_workers(tasks, options)),
             target,
             "Y",
         )

@@ -14,12 +14,14 @@ ticks_per_second = 1_000_000_000
 
 
 def ticks() -> int:
-    """CLOCK_MONOTONIC as a 64-bit count. It never goes back, and ignores the CPU's frequency."""
+    """Return CLOCK_MONOTONIC as a 64-bit count. It never goes back, and ignores the CPU's frequency."""
     return time.clock_gettime_ns(time.CLOCK_MONOTONIC)
 
 
 def domain() -> str:
-    """Equal in two processes exactly when their ticks can be compared: one boot, and one time-namespace offset."""
+    """Return an id that is equal in two processes exactly when their ticks can be compared: one boot, and one
+    time-namespace offset.
+    """
     boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     return "monotonic-" + hashlib.sha256(f"{boot} {_offset()}".encode()).hexdigest()[:16]
 

@@ -17,7 +17,7 @@ from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies.trim import search
 from trimtab.readers.tables.loads import read_loads_table
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.steps.analysis import imbalance
+from trimtab.studies.imbalance.run import of_workers
 from trimtab.support import jit
 
 
@@ -66,7 +66,7 @@ def test_imbalance_agrees(both_ways):
     rng = np.random.default_rng(0)
     starts = rng.integers(0, 300, 200) / 3  # with equal starts, and overlaps
     trace = tasks(*((f"cpu{rng.integers(4)}", start, start + rng.random() * 4) for start in starts))
-    as_python, compiled = both_ways(lambda: imbalance(trace, ImbalanceOptions(step_ms=0.7)))
+    as_python, compiled = both_ways(lambda: of_workers(trace, ImbalanceOptions(step_ms=0.7)))
     assert repr(as_python.summary) == repr(compiled.summary)
     for name, table in compiled.tables.items():
         pd.testing.assert_frame_equal(as_python.tables[name], table, check_exact=True)

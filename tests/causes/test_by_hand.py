@@ -2,13 +2,16 @@
 
 import json
 
+import numpy as np
 import pytest
-from ranked_runs import analysed, by_rank, headline, named_cause, predicted, trace
+from ranked_runs import analysed, by_rank, headline, in_lockstep, named_cause, predicted, trace
 
 from trimtab.errors import InputError
 from trimtab.model.calls import Library, Operation, call_named
 from trimtab.publish import findings_of
 from trimtab.storage.results import read_result, write_result
+from trimtab.studies import study_named
+from trimtab.studies.imbalance.causes.verdict.rounds import noise_ms
 
 LATE_SENDER = [
     ("a", "pack", 0, 10),
@@ -286,3 +289,48 @@ def test_a_root_that_waits_for_a_late_receiver_is_no_slow_transfer():
     summary = analysed(trace(rows, communicator=["world"] * len(rows))).summary
     assert named_cause(summary) == {"rank": "late", "kind": "load", "gain_ms": pytest.approx(5 * 20)}
     assert summary["doubts"] == []
+
+
+def test_no_table_or_key_blames_the_busiest_rank_that_the_causes_clear():
+    result = analysed("own/chain.paje.gz")
+    assert (result.summary["cause"]["rank"], result.summary["busiest_rank"]["rank"]) == ("rank-1", "rank-6")
+    assert (result.summary["stragglers"], result.summary["lasting_share"]) == (["rank-1"], None)
+    assert set(result.tables["intervals"]["busiest"]) == {""}
+    assert result.tables["resources"]["busiest_share"].isna().all()
+
+
+def test_the_numbers_for_a_paper_take_the_gain_off_the_run():
+    result = analysed(in_lockstep(np.tile([30.0, 10.0], (4, 1)), transfer=0))
+    numbers = study_named("imbalance").findings(result).numbers
+    assert [numbers[name] for name in ("run-ms", "predicted-gain-ms", "predicted-run-ms")] == [120, 80, 40]
+
+
+@pytest.mark.parametrize(("gap_ms", "run_ms"), [(0.02, 2 * 12 + 2), (0.2, 2 * 11.2 + 9 + 2)])
+def test_a_call_that_starts_at_once_after_the_last_on_its_stream_was_queued(gap_ms, run_ms):
+    """A queued call starts as soon as its stream is free. Another starts when its thread launches it."""
+    rows = []
+    for rank in "ab":
+        rows += [
+            (rank, "backward", 0, 12),
+            (f"{rank}/gloo", "gloo:all_reduce", 1, 11),
+            (f"{rank}/gloo", "gloo:all_reduce", 11 + gap_ms, 20 + gap_ms),
+            (rank, "step", 20 + gap_ms, 21 + gap_ms),
+        ]
+    assert predicted(analysed(trace(rows), what_if=["a=2"])) == pytest.approx([run_ms])
+
+
+@pytest.mark.parametrize(("long_ms", "stall_ms"), [(50, 3 * 12), (22, None)])
+def test_a_stall_is_one_round_with_three_quarters_of_the_excess(long_ms, stall_ms):
+    work = np.tile([12.0, 10.0, 10.0], (6, 1))
+    work[3, 0] = long_ms  # an excess of 40 or 12 ms, beside 10 in the other rounds
+    summary = analysed(in_lockstep(work, transfer=0)).summary
+    assert (summary["cause"]["rank"], summary["stall_ms"]) == ("r0", stall_ms)
+
+
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_with_few_ranks_a_slow_rank_that_changes_is_not_taken_for_noise(ranks):
+    generator = np.random.default_rng(0)
+    work = np.full((40, ranks), 10.0)
+    work[np.arange(40), generator.integers(ranks, size=40)] += generator.uniform(5, 15, 40)
+    assert noise_ms(work) == 0
+    assert analysed(in_lockstep(work)).summary["cause"]["rank"] is None

@@ -17,7 +17,7 @@ from trimtab.readers import json_stream
 from trimtab.readers.chrome.events import NO_TIME, nanoseconds
 from trimtab.readers.chrome.reader import read_chrome
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.steps.analysis import imbalance
+from trimtab.studies.imbalance.run import of_workers
 
 EPOCH_US = 1_700_000_000_000_000
 
@@ -41,7 +41,7 @@ def trace(path, events, **info):
 
 
 def resources(tasks, roster=None):
-    return imbalance(tasks, ImbalanceOptions(models="homogeneous"), roster).tables["resources"].set_index("resource")
+    return of_workers(tasks, ImbalanceOptions(models="homogeneous"), roster).tables["resources"].set_index("resource")
 
 
 def busy(tasks):

@@ -12,7 +12,7 @@ from trimtab.readers.tables.tasks import tasks_as_tables
 from trimtab.readers.traces import read_tasks
 from trimtab.storage.results import write_result
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.ranked import with_causes
+from trimtab.studies.imbalance.run import imbalance
 
 TASKS = "resource,start_ms,end_ms,kind\na,0,10,solve\na,10,10,MPI_Send\nb,0,2,solve\nb,2,10.5,MPI_Recv\n"
 HEADER = "sender,receiver,send_ms,receive_ms\n"
@@ -130,13 +130,13 @@ def test_a_converted_trace_gives_the_same_causes(name, tmp_path):
     tasks = read_tasks(FIXTURES / name)
     tasks = replace(tasks, ranks=replace(tasks.ranks, unmatched_messages=3, missing=["rank9"]))
     write_result(tasks_as_tables(tasks), tmp_path / "out")
-    expected = with_causes(tasks, ImbalanceOptions()).tables
+    expected = imbalance(tasks, ImbalanceOptions()).tables
     for path in (tmp_path / "out", tmp_path / "out/tasks.csv"):
         converted = read_tasks(path)
         assert converted.ranks.unmatched_messages == 3
         assert converted.ranks.missing == ["rank9"]
         assert converted.ranks.messages.to_numpy().tolist() == tasks.ranks.messages.to_numpy().tolist()
-    tables = with_causes(converted, ImbalanceOptions()).tables
+    tables = imbalance(converted, ImbalanceOptions()).tables
     for table in ("ranks", "causes"):
         pd.testing.assert_frame_equal(tables[table], expected[table])
 

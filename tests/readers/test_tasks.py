@@ -13,7 +13,7 @@ from trimtab.readers.tables.tasks import tasks_as_tables
 from trimtab.readers.traces import read_tasks
 from trimtab.storage.results import write_result
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.steps.analysis import imbalance
+from trimtab.studies.imbalance.run import of_workers
 
 EPOCH = "resource,start_ms,end_ms\na,1800000000000.0000011,1800000000010.0000022\nb,1800000000005,1800000000020\n"
 SAMPLES = {
@@ -25,7 +25,7 @@ SAMPLES = {
 
 
 def busy(path, **options):
-    table = imbalance(read_tasks(path, **options), ImbalanceOptions(models="homogeneous")).tables["resources"]
+    table = of_workers(read_tasks(path, **options), ImbalanceOptions(models="homogeneous")).tables["resources"]
     return pytest.approx(table.set_index("resource")["busy_ms"].to_dict(), rel=1e-9)
 
 
@@ -41,7 +41,7 @@ def test_each_sample_plain_gzipped_and_converted(name, tmp_path):
 
 
 def test_steps_of_an_epoch_trace_keep_their_numbers(tmp_path):
-    metrics = imbalance(
+    metrics = of_workers(
         read_tasks(write(tmp_path / "t.csv", EPOCH)), ImbalanceOptions(step_ms=10, models="homogeneous")
     ).tables["metrics"]
     assert metrics["step"].to_list() == [180_000_000_000, 180_000_000_001]

@@ -19,10 +19,10 @@ from trimtab.report.page.chapter_file import ChapterFile
 from trimtab.report.page.html import write_page
 from trimtab.report.section import Findings
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.steps.analysis import imbalance
+from trimtab.studies.imbalance.run import of_workers
 
 NAMES = ["<script>document.title='run'</script>", '"it\'s" $a_b^$', "_größe & 日本語", r"\end{tabular}%"]
-RESULT = imbalance(
+RESULT = of_workers(
     tasks(*((name, 0, 10 - 2 * at, name) for at, name in enumerate(NAMES)), (NAMES[0], 10, 10.001, "brief")),
     ImbalanceOptions(step_ms=1),
 )

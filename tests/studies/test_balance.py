@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from support import phase
 
+from trimtab.analysis.placements import format_1
 from trimtab.analysis.placements.known_totals import advise, best_known, known_totals
 from trimtab.balancers.balancer import Balancer, built_in, without_limits
 from trimtab.errors import InputError
@@ -69,7 +70,7 @@ def test_the_first_sentence_says_whether_to_use_the_placement(recorded, mapping,
 
 def test_a_result_that_does_not_say_whether_objects_had_to_move():
     result = balanced([phase([2, 1], [0, 1])], placing(0, 0))
-    del result.summary["needs_moves"]
+    result.summary["needs_moves"] = None
     assert findings(result).findings[0].startswith("Use this placement by mine only if some objects have to move")
 
 
@@ -83,6 +84,7 @@ def test_each_strategys_totals_and_the_best_that_kept_its_budget_in_every_phase(
             "over_capacity": [1, 2, 0, 0],
         }
     ).assign(budget="1", max_load_before=9, load_bound=1, migrations=1, migrations_bound=1)
+    phases = phases.assign(**format_1.KNOWN_LOADS)
     totals = known_totals(phases)[["strategy", "max_load", "within_budget", "memory_moved", "over_capacity"]]
     assert totals.to_numpy().tolist() == [["wild", 1 + 2, False, 10 + 20, 2], ["tame", 3 + 4, True, 5, 0]]
     assert best_known(phases).strategy == "tame"

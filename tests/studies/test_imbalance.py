@@ -8,13 +8,13 @@ from trimtab.api import compare
 from trimtab.errors import InputError
 from trimtab.readers.tables.tasks import read_roster
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.steps.analysis import imbalance
+from trimtab.studies.imbalance.run import of_workers
 
 UNEVEN = tasks(("CPU10", 0, 30, "a"), ("CPU2", 0, 10, "a"), ("CPU2", 38, 40, "b"))
 
 
 def analyse(trace, roster=None, **options):
-    return imbalance(trace, ImbalanceOptions(**{"step_ms": 10} | options), roster)
+    return of_workers(trace, ImbalanceOptions(**{"step_ms": 10} | options), roster)
 
 
 def test_whole_run_figures_by_hand():

@@ -12,7 +12,7 @@ from trimtab.api import compare
 from trimtab.storage.results import read_result, write_result
 from trimtab.studies import study_named
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.steps.analysis import imbalance
+from trimtab.studies.imbalance.run import of_workers
 
 # In steps of 10 ms:   100  110  120  130   busy
 #                 C0     1    1    1   .5     35
@@ -30,7 +30,7 @@ THREE = tasks(
 
 
 def analyse(trace, roster=None, **options):
-    return imbalance(trace, ImbalanceOptions(**{"step_ms": 10} | options), roster)
+    return of_workers(trace, ImbalanceOptions(**{"step_ms": 10} | options), roster)
 
 
 def section(result):

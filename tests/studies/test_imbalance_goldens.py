@@ -5,7 +5,7 @@ from support import FIXTURES, shared
 
 from trimtab.readers.traces import read_tasks
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.steps.analysis import imbalance
+from trimtab.studies.imbalance.run import of_workers
 
 COMMON = ["ip", "it", "std", "avg"]
 
@@ -31,7 +31,7 @@ def test_the_default_matches_the_corrected_values(folder):
     tasks = read_tasks(folder / "application.csv")
     for (width, model), expected in golden(folder, "corrected").groupby(["step_ms", "model"]):
         assert_same(
-            imbalance(tasks, ImbalanceOptions(step_ms=width, models=model)).tables["metrics"],
+            of_workers(tasks, ImbalanceOptions(step_ms=width, models=model)).tables["metrics"],
             expected,
             ["step", *COMMON],
         )
@@ -40,7 +40,7 @@ def test_the_default_matches_the_corrected_values(folder):
 def test_compat_matches_starvz(folder):
     tasks, power = read_tasks(folder / "application.csv"), golden(folder, "power")
     for width in power["step_ms"].unique():
-        tables = imbalance(
+        tables = of_workers(
             tasks, ImbalanceOptions(step_ms=width, compat="starvz", power_task=power["ref_task"][0])
         ).tables
         ours = dict(list(tables["metrics"].groupby("model")))

@@ -7,11 +7,11 @@ from pytest import approx  # noqa: PT013
 from support import tasks
 
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.steps.analysis import imbalance
+from trimtab.studies.imbalance.run import of_workers
 
 
 def steps(trace, model="homogeneous", step=10, roster=None, **options):
-    table = imbalance(trace, ImbalanceOptions(step_ms=step, models=model, **options), roster).tables["metrics"]
+    table = of_workers(trace, ImbalanceOptions(step_ms=step, models=model, **options), roster).tables["metrics"]
     return list(table.itertuples())
 
 
@@ -108,7 +108,7 @@ def test_17_a_width_with_no_binary_form_invents_no_work_and_no_step():
 
 
 def test_18_overlapping_tasks_are_not_added():
-    result = imbalance(
+    result = of_workers(
         tasks(("C0", 1, 9, "outer"), ("C0", 2, 8, "inner"), ("C1", 0, 10, "other")), ImbalanceOptions(step_ms=10)
     )
     assert result.tables["utilization"]["utilization"].to_list() == [0.8, 1]

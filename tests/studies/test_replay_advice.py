@@ -12,6 +12,7 @@ from trimtab.studies.replay.advice import advise
 from trimtab.studies.replay.findings import findings
 from trimtab.studies.replay.options import ReplayOptions
 from trimtab.studies.replay.run import run
+from trimtab.studies.replay.stored import from_format_1
 
 
 def placing(name, mapping, **declared):
@@ -162,7 +163,9 @@ def test_a_cluster_is_told_in_mean_cores_and_memory_whatever_its_unit_is_called(
 def test_a_summary_of_release_1_tells_a_cluster_by_its_unit(unit, effect):
     result = replayed(replace(crowded(memory=np.ones(4)), unit=unit), HALVES)
     del result.summary["is_cluster"]
-    assert sentences(result)[0].startswith(f"Use halves every phase (time step): a model predicts {effect}")
+    assert sentences(from_format_1(result))[0].startswith(
+        f"Use halves every phase (time step): a model predicts {effect}"
+    )
 
 
 def test_the_best_of_charms_own_balancers():

@@ -16,14 +16,14 @@ from trimtab.studies import study_named
 from trimtab.studies.compare import estimates
 from trimtab.studies.compare.scaling import limit, scaling_table
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.steps.analysis import imbalance
+from trimtab.studies.imbalance.run import of_workers
 
 FALLS_MOST = "load balance (how evenly the work is spread) falls most"
 
 
 def workers(*busy_ms, **options):
     trace = tasks(*((f"W{number}", 0, end) for number, end in enumerate(busy_ms)))
-    return imbalance(trace, ImbalanceOptions(**{"models": "homogeneous"} | options))
+    return of_workers(trace, ImbalanceOptions(**{"models": "homogeneous"} | options))
 
 
 @pytest.fixture(scope="module")
@@ -240,7 +240,7 @@ def test_a_group_has_one_size():
 def test_steps_of_different_widths_are_joined_into_equal_ones():
     rng = np.random.default_rng(3)
     trace = tasks(*((f"W{number}", at, at + rng.random()) for number in range(3) for at in range(3, 87)))
-    fine, coarse, common = (imbalance(trace, ImbalanceOptions(step_ms=step)) for step in (2, 5, 10))
+    fine, coarse, common = (of_workers(trace, ImbalanceOptions(step_ms=step)) for step in (2, 5, 10))
     result = api.compare({"fine": fine, "coarse": coarse})
     columns = ["start_ms", "end_ms", "it", "avg"]
     expected = common.tables["metrics"].query("model == 'homogeneous'")[columns].to_numpy()

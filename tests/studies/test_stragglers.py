@@ -14,14 +14,15 @@ from trimtab import api
 from trimtab.model.trace import Ranks
 from trimtab.storage.results import read_result, write_result
 from trimtab.studies.imbalance.options import ImbalanceOptions
+from trimtab.studies.imbalance.run import of_workers
 from trimtab.studies.imbalance.steps import straggler
-from trimtab.studies.imbalance.steps.analysis import imbalance
+from trimtab.studies.imbalance.stored import from_format_1
 
 SEEDS = range(10)
 
 
 def analyse(trace, roster=None, **options):
-    return imbalance(trace, ImbalanceOptions(models="homogeneous", **options), roster)
+    return of_workers(trace, ImbalanceOptions(models="homogeneous", **options), roster)
 
 
 def phased(seed, slow, workers=8, phases=24, jitter=0.03, gap_ms=0.0, idle=()):
@@ -171,7 +172,7 @@ def test_a_result_of_release_1_still_has_findings():
     for key in ("lasting_share", "peer_type", "single_rank", "slow_kind"):
         del result.summary[key]
     del result.tables["kinds"]["lost_in_steps_ms"]
-    said = api.findings(result)
+    said = api.findings(from_format_1(result))
     assert said[0].startswith("T1 is the straggler, steadily busier than the rest, so give it less work: 45%")
     assert said[-1].startswith(
         "The most uneven kind of task is k: 100 ms on the worst worker against a mean of 55.0 ms"

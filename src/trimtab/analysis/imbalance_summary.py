@@ -1,7 +1,9 @@
 """What summary.json holds for a task trace. docs/metrics.md defines the figures."""
 
 from enum import StrEnum
-from typing import NamedTuple, TypedDict, cast
+from typing import NamedTuple, cast
+
+from typing_extensions import TypedDict
 
 from trimtab.model.result import Result
 
@@ -23,14 +25,13 @@ class RankFigures(TypedDict):
     lost_ms: float
 
 
-class WholeRun(RankFigures):
-    lost_in_steps_ms: float
-
-
 class Stragglers(TypedDict):
+    """Who is to blame: by the causes in a trace of ranks, and otherwise by busy time."""
+
     straggler_pattern: str  # a value of StragglerPattern
     stragglers: list[str]  # the busiest first; empty unless the pattern is persistent
     lasting_share: list[float] | None  # lost_ms / lost_in_steps_ms, and the two ends of its 95% interval
+    slow_kind: str | None  # this and the last go by busy time, so they are None where there are causes
 
 
 class Cause(TypedDict):
@@ -69,11 +70,18 @@ class Causes(TypedDict):
     stall_ms: float | None  # from the run's start, if most of a rank's excess lies in one round
 
 
-NO_CAUSES = {"cause": None, "serialisation_efficiency": None, "transfer_efficiency": None}
-"""For a trace of workers."""
+class NoCauses(TypedDict):
+    """For a trace of workers."""
+
+    cause: None
+    serialisation_efficiency: None
+    transfer_efficiency: None
 
 
-class ImbalanceSummary(WholeRun, Stragglers):
+NO_CAUSES = NoCauses(cause=None, serialisation_efficiency=None, transfer_efficiency=None)
+
+
+class StepFacts(TypedDict):
     step_ms: float
     origin_ms: int
     compat: str | None
@@ -81,15 +89,18 @@ class ImbalanceSummary(WholeRun, Stragglers):
     resources: int
     peer_type: str | None  # the type that the whole-run figures are among, if they are not among all resources
     single_rank: bool
-    slow_kind: str | None
     overlaps: int
     power_task: str | None
     timeline_sampled: bool
     duration_percentiles_ms: list[float]
+    lost_in_steps_ms: float
 
 
-WHOLE_RUN = list(WholeRun.__annotations__)
-_SINCE_RELEASE_1 = {"lasting_share": None, "peer_type": None, "single_rank": False, "slow_kind": None}
+class ImbalanceSummary(StepFacts, RankFigures, Stragglers):
+    """The keys that every result has."""
+
+
+WHOLE_RUN = [*RankFigures.__annotations__, "lost_in_steps_ms"]
 
 
 class Definition(NamedTuple):
@@ -108,7 +119,7 @@ WHOLE_RUN_DEFINITIONS = {
 
 
 def summary_of(result: Result) -> ImbalanceSummary:
-    return cast(ImbalanceSummary, _SINCE_RELEASE_1 | result.summary)
+    return cast(ImbalanceSummary, result.summary)
 
 
 def causes_of(result: Result) -> Causes | None:

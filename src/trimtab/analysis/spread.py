@@ -6,7 +6,7 @@ from trimtab.model.arrays import Floats
 
 
 def spread_metrics(loads: Floats) -> dict[str, Floats]:
-    """ip, it, std, avg and pi of each row. NaN loads are left out; an undefined metric is NaN."""
+    """Return ip, it, std, avg and pi of each row. NaN loads are left out; an undefined metric is NaN."""
     known = ~np.isnan(loads)
     count = known.sum(axis=1)
     filled = loads if known.all() else np.where(known, loads, 0.0)

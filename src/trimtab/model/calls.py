@@ -98,7 +98,7 @@ _RCCL = re.compile(r"(?:void )?(?:rccl_main_kernel|rcclGenericKernel|mscclKernel
 
 
 def call_named(kind: str) -> Call:
-    """A task that is no such call gets the library NONE."""
+    """Return what a task of this kind does. A task that is no such call gets the library NONE."""
     if kind == CYCLE_END:
         return Call(Library.PROFILER, Operation.ALL_TO_ALL, kind)
     if kind == RECORDER_PAUSE:

@@ -52,14 +52,17 @@ class Counts:
 
     @property
     def least_ghz(self) -> float:
-        """With no reference counter, cycles over CPU time is still a lower limit of the frequency."""
+        """A lower limit of the frequency. With no reference counter, cycles over CPU time still gives one."""
         if self.cpu_s == 0:
             return math.nan
         return self.cycles / self.cpu_s / 1e9
 
 
 def find_fault(counts: Counts, basis: str, requested_ghz: float, arrangement: str) -> Fault | None:
-    """`arrangement` is the `events` column: `grouped` and `ungrouped` runs overbook the counters on purpose."""
+    """Return why a run's counts cannot be trusted, if so.
+
+    `arrangement` is the `events` column: `grouped` and `ungrouped` runs overbook the counters on purpose.
+    """
     if basis == "timed":
         return None
     if not _was_counted(counts.instructions):
@@ -91,7 +94,7 @@ def _frequency_fault(counts: Counts, requested_ghz: float) -> Fault | None:
 
 
 def misses(achieved_ghz: float, requested_ghz: float) -> bool:
-    """False where either is unknown."""
+    """Return whether a run missed its frequency; False where either is unknown."""
     return abs(achieved_ghz / requested_ghz - 1) > FREQUENCY_TOLERANCE + _ROUNDING
 
 

@@ -29,7 +29,7 @@ class Pes:
 
     @classmethod
     def plain(cls, ids: Ints) -> "Pes":
-        """Equal, idle and available."""
+        """Return PEs that are equal, idle and available."""
         count = len(ids)
         return cls(ids, speed=np.ones(count), background=np.zeros(count), available=np.ones(count, bool))
 
@@ -48,7 +48,7 @@ class ObjectMessages:
 
     @classmethod
     def between(cls, objects: pd.Index, records: pd.DataFrame) -> "ObjectMessages":
-        """The records whose two ends are both objects; `len` tells how many that leaves."""
+        """Return the records whose two ends are both objects; `len` tells how many that leaves."""
         source = objects.get_indexer(records["src_object"])
         target = objects.get_indexer(records["dst_object"])
         known = (source >= 0) & (target >= 0)

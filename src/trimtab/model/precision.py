@@ -22,7 +22,7 @@ class TooShort:
 
 
 def too_short(percentiles_ms: Sequence[float], timers: Sequence[Timer]) -> TooShort | None:
-    """The durations that the coarsest of the timers cannot time to 1%, if there are any."""
+    """Return the durations that the coarsest of the timers cannot time to 1%, if there are any."""
     if not timers:
         return None
     coarsest = max(timers, key=lambda timer: timer.shortest_interval_ns or 0)

@@ -50,7 +50,7 @@ def floats(column: pd.Series) -> Floats:
 
 
 def with_cpis(rows: pd.DataFrame) -> pd.DataFrame:
-    """A count of 0 gives no CPI."""
+    """Add both CPIs. A count of 0 gives no CPI."""
     cycles, ref_cycles, instructions = (rows[name].astype(float).replace(0, np.nan) for name in COUNT_COLUMNS)
     return rows.assign(cpi=cycles / instructions, ref_cpi=ref_cycles / instructions)
 
@@ -60,7 +60,7 @@ def multiplexed(rows: pd.DataFrame) -> Flags:
 
 
 def is_mostly_multiplexed(rows: pd.DataFrame) -> bool:
-    """If so, leaving out the multiplexed intervals would leave too little to stand for the whole."""
+    """Return whether leaving out the multiplexed intervals would leave too little to stand for the whole."""
     is_multiplexed = multiplexed(rows)
     is_sound = (floats(rows["instructions"]) > 0) & ~is_multiplexed
     return bool(is_multiplexed.any() and is_multiplexed.sum() >= is_sound.sum())

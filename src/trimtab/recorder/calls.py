@@ -232,7 +232,7 @@ SLEEPS = ("sleep", "usleep", "nanosleep", "clock_nanosleep", "select")
 
 
 def wrapped_calls() -> list[WrappedCall]:
-    """With a form for large counts of each. A build keeps those that its mpi.h declares."""
+    """Return every call, also in its form for large counts. A build keeps those that its mpi.h declares."""
     by_hand = {"Init": "argc argv", "Init_thread": "argc argv wanted given", "Finalize": "", "Abort": "comm code"}
     calls = [WrappedCall(name, parameters, is_written_by_hand=True) for name, parameters in by_hand.items()]
     calls += [*_messages(), *_probes(), *_requests(), *_collectives(), *_groups()]

@@ -35,7 +35,7 @@ class Ended(NamedTuple):
 
     @property
     def exit_status(self) -> int:
-        """As a shell gives it."""
+        """The status as a shell gives it."""
         if self.status:
             return self.status if self.status > 0 else 128 - self.status
         return 128 + self.interruption if self.interruption else 0
@@ -102,7 +102,10 @@ def launch(
 
 
 def _variables(build: Build, folder: Path) -> dict[str, str]:
-    """MPICH's launcher and srun pass every variable on. Open MPI's gets an agent that sets these on each node."""
+    """Return the environment variables that load the recorder.
+
+    MPICH's launcher and srun pass every variable on. Open MPI's gets an agent that sets these on each node.
+    """
     users = os.environ.get("LD_PRELOAD", "")
     variables = {
         "LD_PRELOAD": _after(users, str(build.folder / PRELOAD)),
@@ -119,7 +122,10 @@ def _variables(build: Build, folder: Path) -> dict[str, str]:
 
 
 def _after(users: str, ours: str) -> str:
-    """The user's own library comes first, so that another tool that wraps MPI still sees every call."""
+    """Add our entry to a list.
+
+    The user's own library comes first, so that another tool that wraps MPI still sees every call.
+    """
     return f"{users}:{ours}" if users else ours
 
 
@@ -161,7 +167,10 @@ def _option_with_the_recorder(word: str, before: list[str], launcher: str, prelo
 
 @contextmanager
 def _noting_signals() -> Iterator[list[tuple[int, float]]]:
-    """trimtab outlives the command, to analyse what was recorded. A signal that nohup ignores stays so."""
+    """Collect the signals that would stop trimtab, with their times.
+
+    trimtab outlives the command, to analyse what was recorded. A signal that nohup ignores stays so.
+    """
     signals: list[tuple[int, float]] = []
     handlers = {
         number: signal.signal(number, lambda number, _: signals.append((number, time.monotonic())))
@@ -176,7 +185,7 @@ def _noting_signals() -> Iterator[list[tuple[int, float]]]:
 
 
 def _is_in_the_foreground() -> bool:
-    """If so, Ctrl-C has reached the command from the terminal."""
+    """Return whether a terminal's Ctrl-C reaches the command by itself."""
     with suppress(OSError), Path("/dev/tty").open("rb", buffering=0) as terminal:
         return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
     return False

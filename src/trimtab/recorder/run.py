@@ -29,7 +29,10 @@ def record_run(
     stdin: IO[bytes] | None = None,
     output: IO[bytes] | None = None,
 ) -> Ended:
-    """If nothing was recorded, the folder is removed, and the error has the command's own status where that failed."""
+    """Record the command into `folder`, and name its addresses.
+
+    If nothing was recorded, the folder is removed, and the error has the command's own status where that failed.
+    """
     layout.write_stretch(folder, stretch)
     ended = launch(command, build, folder, stdin, output)
     jobs = layout.jobs_in(folder)
@@ -93,7 +96,7 @@ class RepeatedInput:
 
     @contextmanager
     def first(self) -> Iterator[IO[bytes] | None]:
-        """What the first run reads from a pipe is kept on the way."""
+        """Yield the first run's input, or None for trimtab's own. What it reads from a pipe is kept on the way."""
         if not (stat.S_ISFIFO(self._mode) or stat.S_ISSOCK(self._mode)):
             yield None
             return
@@ -105,7 +108,7 @@ class RepeatedInput:
 
     @contextmanager
     def again(self) -> Iterator[IO[bytes]]:
-        """A terminal cannot be repeated, and gives no input."""
+        """Yield the same input from its start. A terminal cannot be repeated, and gives no input."""
         descriptor = self._copy.fileno() if self._copy else 0
         can_repeat = self._copy or stat.S_ISREG(self._mode)
         with Path(f"/proc/self/fd/{descriptor}" if can_repeat else os.devnull).open("rb", buffering=0) as file:

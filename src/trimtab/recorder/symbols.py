@@ -45,7 +45,10 @@ def _addresses(job: RecordedJob) -> list[pd.DataFrame]:
 
 
 def _functions(module: str, offsets: Sequence[int]) -> dict[int, str]:
-    """addr2line would give a stripped library's nearest exported symbol. nm has sizes, which rule that out."""
+    """Return the function at each offset that lies in one.
+
+    addr2line would give a stripped library's nearest exported symbol. nm has sizes, which rule that out.
+    """
     listing = "".join(tool_output(["nm", "--defined-only", "--portability", *table, module]) for table in ([], ["-D"]))
     symbols = [(int(start, 16), int(size, 16), name) for name, start, size in _FUNCTION.findall(listing)]
     # Of several names for one function, the shortest is the one that programs call.
@@ -66,5 +69,5 @@ def _lines(module: str, offsets: Sequence[int]) -> dict[int, str]:
 
 
 def tool_output(command: list[str], given: str = "") -> str:
-    """Empty if the tool fails, as for a file that has no symbols or that is only on another node."""
+    """Return what a tool prints; nothing if it fails, as for a file that has no symbols or is only on another node."""
     return subprocess.run(command, input=given, capture_output=True, text=True, errors="replace").stdout

@@ -2,24 +2,38 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
+from pydantic import BaseModel, Field, ValidationError
 
 from trimtab.errors import InputError
 from trimtab.model.result import Result
 from trimtab.storage.files import parse_json, read_document, reading
 from trimtab.storage.folders import SUMMARY, staged
 from trimtab.storage.formulas import guarded, unguarded
+from trimtab.support.options import explained
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _TYPES = {"text": pa.string(), "number": pa.float64(), "integer": pa.int64(), "flag": pa.bool_()}
+
+
+class _Bookkeeping(BaseModel):
+    """The keys that every summary.json has, beside its study's own."""
+
+    format_version: int
+    study: str
+    notes: list[str]
+    files: list[str]
+    columns: dict[
+        Annotated[str, Field(pattern=r"^[^/\x00]+$")], dict[str, Literal["text", "number", "integer", "flag"]]
+    ]
 
 
 def write_result(result: Result, out: Path, inputs: Sequence[Path] = ()) -> None:
@@ -29,7 +43,8 @@ def write_result(result: Result, out: Path, inputs: Sequence[Path] = ()) -> None
 
 def write_into(result: Result, stage: Path) -> None:
     for name, frame in result.tables.items():
-        write_csv(frame, stage / f"{name}.csv")
+        with (stage / f"{name}.csv").open("wb") as file:  # pyarrow opens only paths that are UTF-8
+            write_csv(frame, file)
     for name, write in result.folders.items():
         write(stage / name)
     summary = {
@@ -48,7 +63,7 @@ def write_json(document: Any, path: Path) -> None:
 
 
 def plain(value: Any) -> Any:
-    """`value` in JSON's own types, with null for what is undefined."""
+    """Return `value` in JSON's own types, with null for what is undefined."""
     if isinstance(value, dict):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
@@ -63,7 +78,7 @@ def _kinds(frame: pd.DataFrame) -> dict[str, str]:
 
 
 def write_csv(frame: pd.DataFrame, sink: Path | IO[bytes]) -> None:
-    """Numbers keep every digit. Text that a spreadsheet would run as a formula gets a leading quote."""
+    """Write a table with every digit. Text that a spreadsheet would run as a formula gets a leading quote."""
     columns = []
     quoting = "none"
     for name, kind in _kinds(frame).items():
@@ -87,42 +102,58 @@ def _needs_quotes(words: pa.Array) -> bool:
 
 
 def read_summary(folder: Path) -> dict[str, Any] | None:
-    """The summary of a folder that trimtab wrote, or None."""
+    """Return the summary of a folder that trimtab wrote, or None."""
     path = folder / SUMMARY
     summary = parse_json(read_document(path), path) if path.is_file() else None
     if not isinstance(summary, dict) or "format_version" not in summary:
         return None
-    if summary["format_version"] != FORMAT_VERSION:
+    if summary["format_version"] not in range(1, FORMAT_VERSION + 1):
         raise InputError(f"{path}: format version {summary['format_version']} needs a newer trimtab")
     return summary
 
 
 def read_result(folder: Path) -> Result:
+    """Read any folder of tables as it was written. `trimtab.stored` also migrates a study's, and checks its summary."""
+    return read_versioned(folder)[0]
+
+
+def read_versioned(folder: Path) -> tuple[Result, int]:
+    """Return the result, and the version of its format."""
     summary = read_summary(folder)
     if summary is None:
         if not folder.exists():
             raise InputError(f"{folder}: no such folder")
         raise InputError(f"{folder}: not a folder that a trimtab command wrote; it has no {SUMMARY}")
-    tables = {name: _read_own(folder / f"{name}.csv", kinds) for name, kinds in summary["columns"].items()}
-    bookkeeping = ("format_version", "study", "notes", "files", "columns")
-    rest = {key: value for key, value in summary.items() if key not in bookkeeping}
-    return Result(summary["study"], tables, rest, summary["notes"])
+    try:
+        head = _Bookkeeping.model_validate(summary)
+    except ValidationError as error:
+        raise changed_error(folder / SUMMARY, explained(error)) from None
+    tables = {name: _read_table(folder / f"{name}.csv", kinds) for name, kinds in head.columns.items()}
+    rest = {key: value for key, value in summary.items() if key not in _Bookkeeping.model_fields}
+    return Result(head.study, tables, rest, head.notes), head.format_version
 
 
-def _read_own(path: Path, kinds: dict[str, str]) -> pd.DataFrame:
-    if not kinds:  # release 1 wrote an empty file for a table with no columns
+def changed_error(path: Path, how: str) -> InputError:
+    return InputError(f"{path}: changed since trimtab wrote it ({how[:300]})")
+
+
+def _read_table(path: Path, kinds: Mapping[str, str]) -> pd.DataFrame:
+    if not kinds:  # a table with no columns is an empty file
         return pd.DataFrame()
-    types = {name: _TYPES[kind] for name, kind in kinds.items()}
+    header = guarded(pa.array(list(kinds), pa.string())).to_pylist()
+    types = {name: _TYPES[kind] for name, kind in zip(header, kinds.values(), strict=True)}
     try:
         with reading(path):
             table = arrow_csv.read_csv(
                 path,
-                arrow_csv.ReadOptions(column_names=list(kinds), skip_rows=1),
-                arrow_csv.ParseOptions(newlines_in_values=True),
-                arrow_csv.ConvertOptions(column_types=types, null_values=[""]),
+                parse_options=arrow_csv.ParseOptions(newlines_in_values=True),
+                convert_options=arrow_csv.ConvertOptions(column_types=types, null_values=[""]),
             )
     except pa.ArrowInvalid as error:
-        raise InputError(f"{path}: changed since trimtab wrote it ({str(error)[:200]})") from None
+        raise changed_error(path, str(error)) from None
+    if table.column_names != header:
+        raise changed_error(path, f"its columns were {', '.join(header)}")
+    table = table.rename_columns(list(kinds))
     for at, (name, kind) in enumerate(kinds.items()):
         if kind == "text":
             table = table.set_column(at, name, unguarded(table[at]))

@@ -1,7 +1,9 @@
 """What summary.json holds for a cluster, and the names of its series."""
 
 from enum import StrEnum
-from typing import TypedDict, cast
+from typing import cast
+
+from typing_extensions import TypedDict
 
 from trimtab.model.result import Result
 

@@ -1,8 +1,10 @@
-"""What a placement does to memory, and to the PEs' capacities."""
+"""What a placement does to each PE: its load, time and memory, and its capacities."""
 
+from collections.abc import Mapping
 from typing import TypedDict
 
 import numpy as np
+import pandas as pd
 
 from trimtab.balancers.problem import Problem
 from trimtab.model.arrays import Flags, Ints
@@ -46,7 +48,10 @@ def memory_of(phase: Phase, objects: Flags) -> float:
 
 
 def pushed_over(problem: Problem, mapping: Ints, capacity: float | None) -> float:
-    """How many PEs `mapping` puts past their load or memory capacity, and the recording did not. NaN with neither."""
+    """Return how many PEs `mapping` puts past their load or memory capacity, and the recording did not.
+
+    NaN with neither.
+    """
     if capacity is None and not problem.has_memory_limit:
         return np.nan
     over = _past_capacity(problem, mapping, capacity)
@@ -59,3 +64,22 @@ def _past_capacity(problem: Problem, mapping: Ints, capacity: float | None) -> F
     if capacity is not None:
         past |= problem.pe_loads(mapping) > capacity
     return past
+
+
+def pe_table(problem: Problem, mappings: Mapping[str, Ints]) -> pd.DataFrame:
+    """Return pe_loads.csv, from each strategy's placement."""
+    memory = problem.memory
+    frames = [
+        pd.DataFrame(
+            {
+                "strategy": name,
+                "pe": problem.pes.ids,
+                "load": problem.pe_loads(mapping),
+                "time": problem.pe_times(mapping),
+                "memory": memory.by_pe(mapping) if memory else np.nan,
+                "memory_limit": np.where(np.isinf(memory.limit), np.nan, memory.limit) if memory else np.nan,
+            }
+        )
+        for name, mapping in mappings.items()
+    ]
+    return pd.concat(frames, ignore_index=True)

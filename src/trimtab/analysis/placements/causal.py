@@ -15,7 +15,9 @@ from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies.greedy import rehome
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.loads import FOREIGN, Phase
-from trimtab.studies.replay.summary import Labels
+
+Labels = tuple[str, int, str]
+"""A setting's strategy, period and budget."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Setting:
 
     @property
     def labels(self) -> Labels:
-        """Its strategy, period and budget, as the tables have them."""
+        """The setting's strategy, period and budget, as the tables have them."""
         return self.strategy, self.period, self.limits.budget_label
 
 
@@ -192,7 +194,7 @@ class Replayer:
         return self.migration_cost + phase.costs.byte * sizes
 
     def _carry(self, step: Step, decided: Ints) -> tuple[Ints, Flags]:
-        """This phase's placement, and the objects that moved to get there without the balancer."""
+        """Return this phase's placement, and the objects that moved to get there without the balancer."""
         problem = step.problem
         stays = step.was_there_before
         carried = problem.home.copy()  # a new object starts where the trace has it

@@ -17,7 +17,7 @@ _SPARE_COLOURS = (palette.BLUE, palette.BROWN, palette.YELLOW)
 
 
 def draw_max_times(figure: Figure, rows: pd.DataFrame, result: Result) -> dict[str, Artist]:
-    """Each strategy's maximum time by phase. Returns the lines by strategy, for the legend."""
+    """Draw each strategy's maximum time by phase, and return the lines by strategy, for the legend."""
     axes = parts.panel(figure)
     colours = strategy_colours(rows["strategy"])
     lines = parts.lines(axes, rows, x="phase", y="max_time", by="strategy", colours=colours, dotted=BOUND)
@@ -29,7 +29,7 @@ def draw_max_times(figure: Figure, rows: pd.DataFrame, result: Result) -> dict[s
 
 
 def has_costs(result: Result) -> bool:
-    """Without them, a PE's time is its load."""
+    """Return whether bytes have a cost. Without one, a PE's time is its load."""
     return bool(result.summary.get("byte_cost") or result.summary.get("homing_cost"))
 
 
@@ -46,7 +46,10 @@ def replayed_mark(rows: pd.DataFrame, result: Result) -> str:
 
 
 def strategy_colours(names: Iterable[str]) -> dict[str, str]:
-    """Each built-in keeps its own colour. Users' balancers take those that are left, in order of name."""
+    """Return a colour for each strategy.
+
+    Each built-in keeps its own colour. Users' balancers take those that are left, in order of name.
+    """
     colours = {BOUND: palette.BLACK}
     for name in built_in_names():
         if colour := built_in(name).colour:

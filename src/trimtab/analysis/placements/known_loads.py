@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from trimtab.analysis.placements.by_pe import pe_table
-from trimtab.analysis.placements.capacity import MemoryUse, memory_of, memory_use, pushed_over
+from trimtab.analysis.placements.capacity import MemoryUse, memory_of, memory_use, pe_table, pushed_over
 from trimtab.analysis.placements.notes import coverage_note, flaws
 from trimtab.analysis.placements.summary import BalanceSummary
 from trimtab.analysis.placements.traffic import TimeByByteCost, crossing_bytes
@@ -105,7 +104,7 @@ def balance_phase(phase: Phase, balancer: Balancer, limits: Limits, capacity: fl
 
 
 def balance(loads: Loads, balancer: Balancer, limits: Limits, phase_id: int | None = None) -> Result:
-    """The tables of `trimtab balance`."""
+    """Return the tables of `trimtab balance`."""
     mappings = []
     rows = []
     candidates = []
@@ -160,6 +159,6 @@ def _chosen_phases(loads: Loads, phase_id: int | None) -> Iterable[Phase]:
 
 
 def _mapping_table(phase: Phase, mapping: Ints) -> pd.DataFrame:
-    """`mapping` holds the PEs' positions, and the table their ids."""
+    """Return the rows of mapping.csv. `mapping` holds the PEs' positions, and the table their ids."""
     pe = np.where(mapping == FOREIGN, FOREIGN, phase.pes.ids[mapping])
     return pd.DataFrame({"phase": phase.id, "object": phase.objects, "pe": pe})

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import pandas as pd
 
 from trimtab.analysis.placements.memory_words import Overflow
-from trimtab.analysis.placements.stored import with_times
 from trimtab.analysis.placements.summary import summary_of
 from trimtab.model.result import Result
 
@@ -51,8 +50,8 @@ def advise(result: Result) -> KnownTotal:
 
 
 def known_totals(phases: pd.DataFrame) -> pd.DataFrame:
-    """A row for each strategy and budget."""
-    groups = with_times(phases).groupby(["strategy", "budget"], sort=False)
+    """Return a row for each strategy and budget."""
+    groups = phases.groupby(["strategy", "budget"], sort=False)
     totals = groups[_SUMMED].sum()
     totals["within_budget"] = groups["within_budget"].all()
     amounts = groups[["memory_moved", "crossing_bytes_before", "crossing_bytes"]].sum(min_count=1)
@@ -61,7 +60,10 @@ def known_totals(phases: pd.DataFrame) -> pd.DataFrame:
 
 
 def best_known(phases: pd.DataFrame) -> KnownTotal:
-    """The least excess of memory, then time, then migrations. A broken budget counts only if nothing kept its own."""
+    """Return the total with the least excess of memory, then time, then migrations.
+
+    A broken budget counts only if nothing kept its own.
+    """
     totals = known_totals(phases)
     if totals["within_budget"].any():
         totals = totals[totals["within_budget"]]
@@ -82,12 +84,12 @@ def best_known(phases: pd.DataFrame) -> KnownTotal:
         max_memory_before=if_known(best["max_memory_before"]),
         max_memory=if_known(best["max_memory"]),
         has_memory_limit=bool(pd.notna(best["memory_excess"])),
-        overflow=Overflow.worst(with_times(own_phases)),
+        overflow=Overflow.worst(own_phases),
         crossing_bytes_before=if_known(best["crossing_bytes_before"]),
         crossing_bytes=if_known(best["crossing_bytes"]),
     )
 
 
 def if_known(value: float | None) -> float | None:
-    """A table has NaN where JSON has null."""
+    """Return None for a table's NaN, as for JSON's null."""
     return None if value is None or pd.isna(value) else float(value)

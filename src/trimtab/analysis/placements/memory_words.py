@@ -37,7 +37,7 @@ class Overflow:
 
 
 def scale_of(amount: float, unit: str) -> tuple[float, str]:
-    """The divisor that suits this much memory, and the unit that it gives."""
+    """Return the divisor that suits this much memory, and the unit that it gives."""
     if unit == "bytes":
         for name, divisor in _BYTES_IN.items():
             if amount >= divisor:

@@ -6,7 +6,10 @@ from trimtab.balancers.bounds import ROUNDING
 
 
 def flaws(strategy: str, phases: pd.DataFrame) -> list[str]:
-    """`phases` has a row for each phase. A replay's lacks the columns of some checks."""
+    """Say in how many phases a strategy failed each check.
+
+    `phases` has a row for each phase. A replay's lacks the columns of some checks.
+    """
     failed = {"broke its budget of moves": ~phases["within_budget"]}
     if "reached_load" in phases:
         failed["did not reach the load asked for"] = ~phases["reached_load"]

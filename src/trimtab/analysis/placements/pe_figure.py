@@ -7,15 +7,13 @@ from matplotlib.figure import Figure
 
 from trimtab.analysis.placements.figure_parts import detail_title, has_costs, strategy_colours
 from trimtab.analysis.placements.memory_words import scale_of
-from trimtab.analysis.placements.stored import with_times
 from trimtab.model.result import Result
 from trimtab.report.figures import parts
 from trimtab.support import palette
 
 
 def rows_by_pe(result: Result) -> pd.DataFrame | None:
-    table = result.tables.get("pe_loads")
-    return None if table is None else with_times(table)
+    return result.tables.get("pe_loads")
 
 
 def draw_by_pe(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
@@ -32,7 +30,10 @@ def draw_by_pe(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
 
 
 def _draw_memory(axes: Axes, rows: pd.DataFrame, unit: str) -> dict[str, Artist]:
-    """Where the PEs' limits differ, one line can stand for them only if memory is a share of each."""
+    """Draw each PE's memory against its limit.
+
+    Where the PEs' limits differ, one line can stand for them only if memory is a share of each.
+    """
     limits = rows["memory_limit"].dropna()
     if rows["memory_limit"].nunique(dropna=False) > 1:
         divisor = rows["memory_limit"].where(rows["memory_limit"] > 0) / 100

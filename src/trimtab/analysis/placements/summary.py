@@ -1,6 +1,8 @@
 """What summary.json holds for a balance study."""
 
-from typing import NotRequired, TypedDict, cast
+from typing import NotRequired, cast
+
+from typing_extensions import TypedDict
 
 from trimtab.model.result import Result
 
@@ -17,14 +19,5 @@ class BalanceSummary(TypedDict):
     needs_moves: bool | None  # the recorded placement breaks a memory limit, or has objects on no available PE
 
 
-_IN_RELEASE_1 = {
-    "memory_unit": "bytes",
-    "byte_cost": 0.0,
-    "homing_cost": 0.0,
-    "break_even_byte_cost": None,
-    "needs_moves": None,
-}
-
-
 def summary_of(result: Result) -> BalanceSummary:
-    return cast(BalanceSummary, _IN_RELEASE_1 | result.summary)
+    return cast(BalanceSummary, result.summary)

@@ -49,7 +49,7 @@ class TimeByByteCost:
         return total
 
     def overtaken_at(self, rival: "TimeByByteCost") -> float | None:
-        """The least byte cost at which a rival that is slower with free messages is the faster."""
+        """Return the least byte cost at which a rival that is slower with free messages is the faster."""
         free = np.zeros(1)
         [time] = self.at(free)
         most_bytes = self.migrated_bytes + sum(traffic.max() for traffic in self.traffic)

@@ -24,7 +24,7 @@ SET_BYTE_COST = "Set byte-cost to your network's seconds per byte."
 
 
 def known_effect(total: KnownTotal, unit: str, phases: str = "phases") -> str:
-    """What follows "takes"."""
+    """Say what the placement changes, in the words that follow "takes"."""
     measure = "the slowest processor's time" if total.costs_more_than_load else "the busiest processor's load"
     if total.phases > 1:
         measure += f", summed over {total.phases:,} {phases},"
@@ -46,14 +46,14 @@ def bound_sentence(total: KnownTotal, unit: str) -> str:
 
 
 def known_memory(total: KnownTotal, memory_unit: str) -> list[str]:
-    """For a placement that fits."""
+    """Say how much memory a placement takes, if it fits."""
     if total.overflow or total.max_memory is None or total.max_memory_before is None:
         return []
     return [peak_sentence(total.max_memory_before, total.max_memory, total.has_memory_limit, memory_unit)]
 
 
 def known_traffic(total: KnownTotal, break_even: float | None, unit: str) -> list[str]:
-    """For a placement that was made with free messages."""
+    """Say how a placement that was made with free messages multiplies the traffic, if it does."""
     if not multiplies(total.crossing_bytes_before, total.crossing_bytes):
         return []
     sentence = traffic_sentence(total.crossing_bytes_before or 0, total.crossing_bytes or 0)

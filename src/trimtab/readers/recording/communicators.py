@@ -73,7 +73,7 @@ class Communicators:
         return self._members[np.where(is_known, self._firsts[group] + member, -1)]
 
     def member_numbers(self, group: pd.Series, world_rank: pd.Series) -> Ints:
-        """The reverse of `world_ranks`."""
+        """Return each world rank's number in its group."""
         lists = np.repeat(np.arange(len(self._sizes)), self._sizes)
         numbers = pd.Series(np.arange(len(lists)) - self._firsts[lists], [lists, self._members[:-1]])
         asked = pd.MultiIndex.from_arrays([group, world_rank])

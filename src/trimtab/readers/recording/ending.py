@@ -17,7 +17,10 @@ class Ending(NamedTuple):
 
 
 def ending_of(job: RecordedJob, run: RunFile | None) -> Ending:
-    """Past the last call of a rank that was cut short, its peers' waits would have no other side."""
+    """Return how far the recording is whole.
+
+    Past the last call of a rank that was cut short, its peers' waits would have no other side.
+    """
     calls = job.calls.assign(end_ms=job.ms(job.calls["file"], job.calls["end"]))
     calls = calls[calls["rank"].isin(job.processes.index)]
     files = job.streams.files

@@ -33,7 +33,7 @@ class _Versioned(BaseModel):
     format_version: int = raw.VERSION
 
     def write(self, path: Path) -> None:
-        """The file appears whole or not at all, also on a full disk."""
+        """Write the file whole or not at all, also on a full disk."""
         partial = path.with_name(f".{path.name}")
         try:
             partial.write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")

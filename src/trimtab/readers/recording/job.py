@@ -29,7 +29,7 @@ class RecordedJob:
 
     @cached_property
     def processes(self) -> pd.DataFrame:
-        """By rank: the PROCESS record, with `node`, and `row` for its place among those records."""
+        """The PROCESS record of each rank, with `node`, and `row` for its place among those records."""
         streams = self.streams
         table = streams[Record.PROCESS].assign(node=streams.text_before(Record.PROCESS))
         streams.require(table["rank"].to_numpy() == self.rank_of_file[table["file"]])
@@ -57,7 +57,7 @@ class RecordedJob:
 
     @cached_property
     def calls(self) -> pd.DataFrame:
-        """file, rank, site (a row of `sites`), start and end. A record's `call` is a row here."""
+        """The calls' file, rank, site (a row of `sites`), start and end. A record's `call` is a row here."""
         calls = self.streams[Record.CALL]
         file = calls["file"].to_numpy()
         sites_in_file = np.bincount(self.sites["file"], minlength=len(self.rank_of_file))
@@ -77,7 +77,7 @@ class RecordedJob:
         return table[table["rank"].isin(self.processes.index)]
 
     def in_calls(self, record: Record) -> pd.DataFrame:
-        """As `of`, for records that describe a call, with that call's `start` and `end`."""
+        """Return records that describe a call, with their `rank` and that call's `start` and `end`."""
         table = self.of(record).query("call >= 0")
         return table.assign(**{name: self.calls[name].to_numpy()[table["call"]] for name in ("start", "end")})
 
@@ -88,7 +88,9 @@ class RecordedJob:
 
     @cached_property
     def clocks(self) -> pd.DataFrame:
-        """By rank: its clock is `offset` ahead of rank 0's at `time`, and gains `drift` on it in each ns."""
+        """The line of each rank's clock: it is `offset` ahead of rank 0's at `time`, and gains `drift` on it in each
+        ns.
+        """
         first = self._offsets.groupby("clock")[["time", "offset"]].first()
         change = self._offsets.groupby("clock")[["time", "offset"]].last() - first
         lines = first.assign(drift=(change["offset"] / change["time"].clip(lower=1)))

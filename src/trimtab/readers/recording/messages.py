@@ -85,7 +85,10 @@ class Traffic:
         return receives.assign(sender=sender, receiver=receives["rank"])
 
     def _matched_receives(self) -> pd.DataFrame:
-        """MPI_Mprobe takes the message's turn in its channel, and a later call receives it."""
+        """Return the receives of matched messages.
+
+        MPI_Mprobe takes the message's turn in its channel, and a later call receives it.
+        """
         matched = self._records(Record.MATCHED)
         claims = self.job.in_calls(Record.CLAIMED)
         completion = claims["call"].where(claims["request"] == 0, self._completed(claims)["completion"])
@@ -119,7 +122,9 @@ class Traffic:
 
     @cached_property
     def collectives(self) -> pd.DataFrame:
-        """call, completion, comm, turn, root (in the world, or UNKNOWN), sparse, member (for a scan), and `senders`."""
+        """The collective calls: call, completion, comm, turn, root (in the world), sparse, member (for a scan) and
+        senders.
+        """
         parts = []
         for record in (Record.COLLECTIVE, Record.ICOLLECTIVE):
             table = self._records(record)

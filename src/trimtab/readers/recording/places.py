@@ -31,7 +31,10 @@ def located(job: RecordedJob, records: pd.DataFrame, address: pd.Series) -> pd.D
 
 
 def call_instructions(job: RecordedJob, returning: pd.DataFrame) -> pd.DataFrame:
-    """A call is recorded by where it returns to, which may be the next line or even the next function."""
+    """Locate the instructions that made these calls.
+
+    A call is recorded by where it returns to, which may be the next line or even the next function.
+    """
     return located(job, returning, returning["address"] - 1)
 
 
@@ -46,7 +49,7 @@ class Names:
         return self._places.get(module, {}).get(offset)
 
     def _functions(self, where: pd.DataFrame) -> pd.Series:
-        """Missing where there is no symbol."""
+        """Return the function at each place; missing where there is no symbol."""
         distinct = where.drop_duplicates()
         places = [self._place(*row) for row in distinct.itertuples(index=False)]
         names = [_as_work(place.function) if place and place.function else None for place in places]
@@ -77,5 +80,8 @@ class Names:
 
 
 def _as_work(function: str) -> str:
-    """A function of the program's may be named like a call, and must not pass for one."""
+    """Return a function's name as a kind of work.
+
+    A function of the program's may be named like a call, and must not pass for one.
+    """
     return function if call_named(function).library == Library.NONE else f"the function {function}"

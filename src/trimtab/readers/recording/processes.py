@@ -27,7 +27,7 @@ def process_table(job: RecordedJob) -> pd.DataFrame:
 
 
 def _as_ranges(cpus: np.ndarray) -> str:
-    """As Linux writes them: 0-3,8."""
+    """Write CPUs as Linux does: 0-3,8."""
     ranges = np.split(cpus, np.flatnonzero(np.diff(cpus) != 1) + 1) if len(cpus) else []
     return ",".join(f"{own[0]}-{own[-1]}" if len(own) > 1 else f"{own[0]}" for own in ranges)
 

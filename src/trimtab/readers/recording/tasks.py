@@ -97,7 +97,7 @@ def _rows(job: RecordedJob, traffic: Traffic, lane: Ints, resources: pd.Index, n
 
 
 def _collective_columns(job: RecordedJob, traffic: Traffic) -> pd.DataFrame:
-    """By call. Columns that no call needs are left out."""
+    """Return the columns of collectives, by call. Those that no call needs are left out."""
     table = traffic.collectives.drop_duplicates("call").set_index("call")
     communicators = [f"communicator {number}" for number in range(table["comm"].to_numpy().max(initial=-1) + 1)]
     columns = {

@@ -54,7 +54,10 @@ def _as_kinds(kinds: pd.Series) -> pd.Categorical:
 
 
 def _stretches(job: RecordedJob, lane: Ints, names: Names) -> pd.DataFrame:
-    """Each belongs to the thread that makes the next call. `pool` joins those between the same two sites."""
+    """Return the stretches between calls.
+
+    Each belongs to the thread that makes the next call. `pool` joins those between the same two sites.
+    """
     calls = job.calls
     order = np.lexsort((calls["start"], lane))
     order = order[lane[order] >= 0]
@@ -143,7 +146,10 @@ def _shares(job: RecordedJob, stretches: pd.DataFrame, timed: pd.DataFrame, name
 
 
 def _sampled_kinds(samples: pd.DataFrame, stretches: pd.DataFrame) -> np.ndarray:
-    """Code with no symbol is named by its library, or by the call site if that is in the same file."""
+    """Return each sample's kind of work.
+
+    Code with no symbol is named by its library, or by the call site if that is in the same file.
+    """
     modules = samples["module"].to_numpy(object)
     is_elsewhere = (modules != stretches["module"].to_numpy(object)) & (modules != NO_MODULE)
     libraries = samples["module"].map({module: PurePath(module).name for module in set(modules)})

@@ -6,7 +6,6 @@ from trimtab.analysis.placements.known_totals import AS_GOOD, KnownTotal, advise
 from trimtab.analysis.placements.memory_words import (
     overflow_words,
 )
-from trimtab.analysis.placements.stored import with_times
 from trimtab.analysis.placements.summary import BalanceSummary, summary_of
 from trimtab.analysis.placements.words import (
     BOUND,
@@ -31,7 +30,7 @@ def findings(result: Result) -> Findings:
     summary = summary_of(result)
     unit = summary["unit"]
     total = advise(result)
-    phases = with_times(result.tables["summary"])
+    phases = result.tables["summary"]
     sentences = [
         f"{_answer(total, phases, summary)} "
         "This takes the loads as known in advance; `trimtab replay` tests a balancer that knows only the past.",
@@ -49,7 +48,7 @@ def findings(result: Result) -> Findings:
 
 
 def _answer(total: KnownTotal, phases: pd.DataFrame, summary: BalanceSummary) -> str:
-    """That a placement cannot be used comes before what it gains."""
+    """Say whether to use the placement. That it cannot be used comes before what it gains."""
     placement = f"this placement by {total.strategy}"
     effect = f"a model predicts that it takes {known_effect(total, summary['unit'], 'phases (time steps)')}."
     if total.overflow:
@@ -66,7 +65,7 @@ def _answer(total: KnownTotal, phases: pd.DataFrame, summary: BalanceSummary) ->
     condition = "" if total.within_budget else ", but only if you can move more objects than you allowed"
     if total.gains_time:
         return f"Use {placement}{condition}: {effect}"
-    if summary["needs_moves"] is None:  # release 1 did not store it
+    if summary["needs_moves"] is None:
         return f"Use {placement} only if some objects have to move: {effect}"
     if summary["needs_moves"]:
         reason = "The recorded one breaks a memory limit, or has objects with no available processor."

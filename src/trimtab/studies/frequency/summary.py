@@ -1,6 +1,8 @@
 """What summary.json holds for a frequency-aware replay."""
 
-from typing import TypedDict, cast
+from typing import cast
+
+from typing_extensions import TypedDict
 
 from trimtab.model.result import Result
 
@@ -13,8 +15,5 @@ class FrequencySummary(TypedDict):
     speeds_differ: bool  # between the PEs of some phase
 
 
-_IN_RELEASE_1 = {"speeds_differ": True}
-
-
 def summary_of(result: Result) -> FrequencySummary:
-    return cast(FrequencySummary, _IN_RELEASE_1 | result.summary)
+    return cast(FrequencySummary, result.summary)

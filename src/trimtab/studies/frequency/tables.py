@@ -35,7 +35,10 @@ class ViewRow(NamedTuple):
 
 
 def frequency_replay(loads: Loads, study: FrequencyReplay, stall_share: float | None, basis: str) -> Result:
-    """A `stall_share` of None takes the trace's shares. `basis` says in words where the share comes from."""
+    """Balance the trace under each view of the PEs' speeds.
+
+    A `stall_share` of None takes the trace's shares. `basis` says in words where the share comes from.
+    """
     limits = Limits(study.budget)
     replayers = {view: Replayer(Setting(TRIM, study.period, limits), see) for view, see in VIEWS.items()}
     rows = []
@@ -101,7 +104,7 @@ def _totals(phases: pd.DataFrame) -> pd.DataFrame:
 
 
 def _sweep(loads: Loads, spreads: Sequence[float], limits: Limits) -> pd.DataFrame:
-    """Known-loads time when PE speeds fall evenly from 1 to 1 - spread."""
+    """Return the time with known loads when PE speeds fall evenly from 1 to 1 - spread."""
     positions = np.unique(np.linspace(0, len(loads.phase_ids) - 1, SWEEP_PHASES).astype(int))
     phases = [loads.phase(loads.phase_ids[position]) for position in positions]
     rows = []

@@ -16,7 +16,9 @@ BOTH_TERMS = "both terms"
 
 
 def two_term(phase: Phase, speed: Floats, stall_share: float | Floats) -> Problem:
-    """The phase's loads hold at speed 1; only the part that is not stalled scales with `speed`.
+    """Return the true problem.
+
+    The phase's loads hold at speed 1; only the part that is not stalled scales with `speed`.
 
     A load of 4 with a stall share of 0.25 takes 3 / 0.5 + 1 = 7 on a PE of half the speed.
     """
@@ -28,13 +30,16 @@ def two_term(phase: Phase, speed: Floats, stall_share: float | Floats) -> Proble
 
 
 def _wall_time(true: Problem) -> Problem:
-    """An object seems to take as long on any PE as it took at home."""
+    """Return the problem as wall time shows it. An object seems to take as long on any PE as it took at home."""
     pes = replace(true.pes, speed=np.ones(len(true.pes)))
     return replace(true, work=true.load, stall=np.zeros(len(true.load)), pes=pes)
 
 
 def _time_times_speed(true: Problem) -> Problem:
-    """All of an object's time seems to scale with the clock, as Charm++ takes it to."""
+    """Return the problem as time x speed shows it.
+
+    All of an object's time seems to scale with the clock, as Charm++ takes it to.
+    """
     return replace(true, work=true.load * home_speed(true.home, true.pes), stall=np.zeros(len(true.load)))
 
 

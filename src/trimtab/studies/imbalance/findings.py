@@ -1,5 +1,7 @@
 """When a run was imbalanced, and who was to blame."""
 
+import math
+
 import pandas as pd
 
 from trimtab.analysis.imbalance_summary import (
@@ -13,7 +15,7 @@ from trimtab.analysis.imbalance_summary import (
 from trimtab.model.result import Result
 from trimtab.report.section import Findings, columns
 from trimtab.report.words import count, duration, listing, shortened
-from trimtab.studies.imbalance.causes.findings import MAX_KIND_CHARS, with_causes_first
+from trimtab.studies.imbalance.causes.findings import MAX_KIND_CHARS, cause_findings
 from trimtab.studies.imbalance.causes.recorded_findings import on_threads
 from trimtab.studies.imbalance.causes.verdict.gains import OCCASIONAL_DELAYS
 from trimtab.studies.imbalance.steps.advice import BusiestNode, Resource, StepAdvice, UnevenKind, WorstInterval, advise
@@ -35,13 +37,6 @@ _STEP_DEFINITIONS = {
 def findings(result: Result) -> Findings:
     summary = summary_of(result)
     advice = advise(result)
-    sentences = [_answer(advice, summary), *_lasting(summary), f"{_most_busy(advice)} {_efficiency(summary)}"]
-    sentences += [_node(node) for node in advice.busiest_nodes[:MAX_NODE_SENTENCES]]
-    if advice.worst_interval:
-        sentences.append(_interval(advice.worst_interval, advice))
-    if advice.most_uneven_kind:
-        sentences.append(_kind(advice.most_uneven_kind, summary))
-    sentences += on_threads(result.tables.get("threads"))
     caveats = []
     if advice.has_several_types:
         caveats.append("The whole-run figures treat all resources as equal, though they are of several types.")
@@ -50,16 +45,30 @@ def findings(result: Result) -> Findings:
             f"Only resources of type {peer_type} are compared for the time lost. "
             "The means over the steps cover all resources."
         )
-    section = Findings(
+    lead = cause_findings(result) or Findings("", _on_busy_time(result, advice))
+    return Findings(
         "Imbalance",
-        sentences,
-        _tables(result, advice),
-        _method(summary),
-        caveats,
-        numbers={key.replace("_", "-"): result.summary[key] for key in [*WHOLE_RUN, "tasks", "resources"]},
+        lead.findings,
+        {**lead.tables, **_tables(result, advice)},
+        [*lead.method, *_method(summary)],
+        [*caveats, *lead.caveats],
+        numbers={
+            **{key.replace("_", "-"): result.summary[key] for key in [*WHOLE_RUN, "tasks", "resources"]},
+            **lead.numbers,
+        },
         duration_percentiles_ms=summary["duration_percentiles_ms"],
     )
-    return with_causes_first(section, result)
+
+
+def _on_busy_time(result: Result, advice: StepAdvice) -> list[str]:
+    summary = summary_of(result)
+    sentences = [_answer(advice, summary), *_lasting(summary), f"{_most_busy(advice)} {_efficiency(summary)}"]
+    sentences += [_node(node) for node in advice.busiest_nodes[:MAX_NODE_SENTENCES]]
+    if advice.worst_interval:
+        sentences.append(_interval(advice.worst_interval, advice))
+    if advice.most_uneven_kind:
+        sentences.append(_kind(advice.most_uneven_kind, summary))
+    return sentences + on_threads(result.tables.get("threads"))
 
 
 def _named(resource: Resource, advice: StepAdvice) -> str:
@@ -173,7 +182,7 @@ def _interval(worst: WorstInterval, advice: StepAdvice) -> str:
 
 def _kind(kind: UnevenKind, summary: ImbalanceSummary) -> str:
     name = shortened(kind.name, MAX_KIND_CHARS)
-    if kind.lost_in_steps_ms is None:
+    if math.isnan(kind.lost_in_steps_ms):
         return (
             f"The most uneven kind of task is {name}: {duration(kind.max_ms)} on the worst worker "
             f"against a mean of {duration(kind.mean_ms)} (worst: {kind.worst_resources})."

@@ -35,7 +35,7 @@ def _checked(text: str) -> str:
 
 
 def _as_texts(given: Any) -> Any:
-    """A config may map ranks to factors."""
+    """Turn a config's mapping of ranks to factors into RANK=FACTOR texts."""
     return [f"{rank}={factor}" for rank, factor in given.items()] if isinstance(given, dict) else given
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import pandas as pd
 
 from trimtab.analysis.placements.known_totals import KnownTotal, best_known
-from trimtab.analysis.placements.stored import with_times
 from trimtab.balancers.names import AUTO, GREEDY_REFINE, NONE, RECORDED
 from trimtab.model.result import Result
 from trimtab.studies.replay.summary import Evidence, ReplaySummary, Total, labels_of, summary_of
@@ -78,7 +77,7 @@ def advise(result: Result) -> ReplayAdvice:
         no_object_recurs=summary["no_object_recurs"],
         unproven=evidence if is_unproven and not balances else None,
         needed_for_memory=best if is_unproven and balances else None,
-        nothing_fits=best is not None and not best.get("within_memory", True),
+        nothing_fits=best is not None and not best["within_memory"],
     )
 
 
@@ -109,7 +108,10 @@ def _greatest_speedup(totals: pd.DataFrame, summary: ReplaySummary) -> float | N
 
 
 def _break_even(totals: pd.DataFrame, best: Total) -> BreakEven | None:
-    """A setting with 6 s more load and 3 fewer migrations is as good once a migration costs 2 s."""
+    """Return the cost of a migration at which another setting is as good.
+
+    A setting with 6 s more load and 3 fewer migrations is as good once a migration costs 2 s.
+    """
     rivals = sound_and_in_budget(totals)
     extra_load = _without_migration_cost(rivals) - _without_migration_cost(pd.DataFrame([best])).iloc[0]
     migrations_saved = best["migrations"] - rivals["migrations"]
@@ -121,7 +123,7 @@ def _break_even(totals: pd.DataFrame, best: Total) -> BreakEven | None:
 
 
 def _without_migration_cost(totals: pd.DataFrame) -> pd.Series:
-    return with_times(totals)["total_max_time"] + totals.get("transfer_time", 0)
+    return totals["total_max_time"] + totals["transfer_time"]
 
 
 def _in_charm(summary: ReplaySummary, best: Total) -> InCharm | None:

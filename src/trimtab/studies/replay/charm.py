@@ -6,7 +6,7 @@ from trimtab.analysis.placements.causal import Setting
 
 
 def charm_options(setting: Setting, objects: int) -> str:
-    """Empty for a balancer that Charm++ lacks."""
+    """Return the command-line options for a setting; empty for a balancer that Charm++ lacks."""
     balancer = setting.balancer
     allowed = balancer.allowed(setting.limits, objects)
     if allowed is None or not balancer.takes_budget or not balancer.charm_options:

@@ -20,7 +20,10 @@ class SettingChoice:
 
 
 def choose(totals: pd.DataFrame, times: Floats, unrest: Unrest) -> SettingChoice:
-    """`totals` includes no balancing. Its index gives each setting's row in `times`, which has a column a phase."""
+    """Choose the setting to recommend.
+
+    `totals` includes no balancing. Its index gives each setting's row in `times`, which has a column a phase.
+    """
     unbalanced = totals[totals["strategy"] == NONE].iloc[:1]
     stay = _best(unbalanced)
     balancers = _usable_balancers(totals)
@@ -35,7 +38,7 @@ def choose(totals: pd.DataFrame, times: Floats, unrest: Unrest) -> SettingChoice
 
 
 def _usable_balancers(totals: pd.DataFrame) -> pd.DataFrame:
-    """A setting that broke its budget counts only if no balancer kept its own."""
+    """Return the settings to choose among. A setting that broke its budget counts only if no balancer kept its own."""
     in_budget = sound_and_in_budget(totals)
     return sound(totals) if in_budget.empty else in_budget
 

@@ -11,7 +11,6 @@ from trimtab.analysis.placements.memory_words import (
     peak_sentence,
     traffic_sentence,
 )
-from trimtab.analysis.placements.stored import with_times
 from trimtab.analysis.placements.words import SET_BYTE_COST, bound_sentence, known_effect, known_memory, known_traffic
 from trimtab.balancers.names import NONE, RECORDED
 from trimtab.model.result import Result
@@ -21,11 +20,14 @@ from trimtab.studies.replay.summary import SETTING, ReplaySummary, Total, labels
 
 
 def cost_sentences(result: Result, advised: Total | None) -> list[str]:
-    """`advised` is the setting to use, or None where it is best not to balance."""
+    """Say what the settings do to memory and traffic.
+
+    `advised` is the setting to use, or None where it is best not to balance.
+    """
     summary = summary_of(result)
     if summary["phases"] < 2:
         return []
-    phases = with_times(result.tables["phases"])
+    phases = result.tables["phases"]
     sentences = []
     if advised:
         sentences += _memory(advised, phases, summary)
@@ -34,7 +36,10 @@ def cost_sentences(result: Result, advised: Total | None) -> list[str]:
 
 
 def known_loads_sentences(total: KnownTotal, summary: ReplaySummary) -> list[str]:
-    """With one phase they are all that there is to say, so they tell of memory and traffic too."""
+    """Say what known loads would gain.
+
+    With one phase they are all that there is to say, so they tell of memory and traffic too.
+    """
     unit = summary["unit"]
     memory_unit = summary["memory_unit"]
     if total.migrations:
@@ -75,8 +80,6 @@ def _others_that_do_not_fit(
     totals: pd.DataFrame, advised: Total | None, phases: pd.DataFrame, summary: ReplaySummary
 ) -> list[str]:
     """Names the fastest of them; the notes have each."""
-    if "within_memory" not in totals:  # release 1 wrote none
-        return []
     unfit = totals[~totals["within_memory"] & (totals["strategy"] != RECORDED)].sort_values("total_time", kind="stable")
     others = unfit.to_dict("records")
     if advised:

@@ -12,7 +12,7 @@ _CHECKED = "on phases that were not used to choose it"
 
 
 def how_sure(evidence: Evidence | None) -> str:
-    if evidence is None:  # release 1 wrote none
+    if evidence is None:
         return f"That gain was not checked {_CHECKED}; replay the trace again for that."
     if evidence["phases"] == 1:
         return f"Only one phase tests it; going by how much the loads change, the speed-up is {_range(evidence)}."

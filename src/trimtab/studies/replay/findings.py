@@ -81,7 +81,7 @@ def _without_gain(advice: ReplayAdvice, summary: ReplaySummary) -> str:
         )
     if advice.unproven:
         return no_gain_shown(advice.unproven)
-    has_limit = summary["recommended"] and pd.notna(summary["recommended"].get("memory_excess"))
+    has_limit = summary["recommended"] and pd.notna(summary["recommended"]["memory_excess"])
     limits = "the moves allowed and the memory limit" if has_limit else "the moves allowed"
     return (
         f"Do not balance with these settings: in a model of the trace's {summary['phases']:,} phases (time steps), "
@@ -90,7 +90,7 @@ def _without_gain(advice: ReplayAdvice, summary: ReplaySummary) -> str:
 
 
 def _explained(setting: Total, summary: ReplaySummary) -> str:
-    """For the first sentence, whose reader knows neither phases nor budgets yet."""
+    """Name a setting for the first sentence, whose reader knows neither phases nor budgets yet."""
     phase = "time step" if setting["period"] == 1 else "time steps"
     if summary["phase_spacing"] > 1:
         phase += f"; the trace has one in {summary['phase_spacing']}"
@@ -120,7 +120,7 @@ def _use(gain: Gain, summary: ReplaySummary) -> str:
             f"with no balancing, a speed-up of {best['speedup']:.2f}"
         )
     price = f"{count(best['migrations'], 'move')} in all"
-    if not summary["migration_cost"] and not best.get("transfer_time"):
+    if not summary["migration_cost"] and not best["transfer_time"]:
         price += ", taken as free"
     return f"Use {_explained(best, summary)}: a model predicts {effect}, for {price}."
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from trimtab.analysis.placements.by_pe import pe_table
+from trimtab.analysis.placements.capacity import pe_table
 from trimtab.analysis.placements.known_loads import problem_of
 from trimtab.balancers.balancer import Balancer, built_in
 from trimtab.balancers.bounds import Bounds
@@ -43,7 +43,8 @@ class Point(NamedTuple):
 
 
 def frontier(phase: Phase, asked: Sequence[Balancer], limits: Limits) -> pd.DataFrame | None:
-    """The points of trim and the other balancers at several budgets, of the bound, and of GreedyRefine's candidates.
+    """Return the points of trim and the other balancers at several budgets, of the bound, and of GreedyRefine's
+    candidates.
 
     None for a phase that pins an object to an unavailable PE, which neither trim nor GreedyRefine takes.
     """
@@ -88,7 +89,7 @@ def _budgets_to_try(problem: Problem, least: int, most: int) -> list[int]:
 
 
 def _budgets(least: int, most: int, at_most: int) -> list[int]:
-    """Evenly spread, and distinct."""
+    """Return distinct budgets, evenly spread."""
     return np.unique(np.linspace(least, most, at_most).astype(int)).tolist()
 
 

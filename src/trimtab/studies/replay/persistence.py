@@ -18,7 +18,7 @@ class Persistence(NamedTuple):
 
 
 def persistence(previous: Step, step: Step) -> Persistence:
-    """Over the migratable objects that are in both phases."""
+    """Compare the loads of the migratable objects that are in both phases."""
     common = step.was_there_before & step.problem.migratable
     predicted = previous.problem.work[step.earlier_object[common]]
     actual = step.problem.work[common]

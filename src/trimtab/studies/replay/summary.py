@@ -1,13 +1,14 @@
 """What summary.json holds for a replay."""
 
-from typing import NotRequired, TypedDict, cast
+from typing import NotRequired, cast
 
+from typing_extensions import TypedDict
+
+from trimtab.analysis.placements.causal import Labels
 from trimtab.model.result import Result
 
 SETTING = ["strategy", "period", "budget"]
 """The columns that name a setting."""
-Labels = tuple[str, int, str]
-"""A setting's values in those columns."""
 
 
 class Total(TypedDict):
@@ -78,23 +79,9 @@ class ReplaySummary(TypedDict):
     detail_phase: NotRequired[int]  # the phase of pe_loads.csv and frontier.csv
 
 
-_IN_RELEASE_1: dict[str, object] = {
-    "byte_cost": 0.0,
-    "homing_cost": 0.0,
-    "unbalanced_max_memory": None,
-    "unbalanced_crossing_bytes": None,
-    "overtaking": [],
-    "no_object_recurs": False,
-    "evidence": None,
-}
-
-
 def labels_of(setting: Total | Overtaking) -> Labels:
     return setting["strategy"], setting["period"], setting["budget"]
 
 
 def summary_of(result: Result) -> ReplaySummary:
-    summary = _IN_RELEASE_1 | result.summary
-    if "is_cluster" not in summary:  # release 1 wrote none, and measured only a cluster's loads in cores
-        summary["is_cluster"] = summary["unit"] == "cores"
-    return cast(ReplaySummary, summary)
+    return cast(ReplaySummary, result.summary)

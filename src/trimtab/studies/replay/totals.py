@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from trimtab.analysis.placements.causal import PhaseRow, Replayer, Setting, Step
+from trimtab.analysis.placements.causal import Labels, PhaseRow, Replayer, Setting, Step
 from trimtab.analysis.placements.grid import Grid
 from trimtab.analysis.placements.known_loads import balance_phase, problem_of
 from trimtab.analysis.placements.notes import coverage_note
@@ -19,13 +19,13 @@ from trimtab.balancers.names import NONE
 from trimtab.model.arrays import Floats
 from trimtab.model.loads import Costs, Loads
 from trimtab.model.result import Result
-from trimtab.studies.replay.byte_costs import overtaking
 from trimtab.studies.replay.charm import charm_options
 from trimtab.studies.replay.choice import SettingChoice, choose
 from trimtab.studies.replay.held_out import Unrest
 from trimtab.studies.replay.notes import flaws_of_settings, gap_note
 from trimtab.studies.replay.persistence import Persistence, persistence
-from trimtab.studies.replay.summary import SETTING, Labels, ReplaySummary, Total
+from trimtab.studies.replay.summary import SETTING, ReplaySummary, Total
+from trimtab.studies.replay.usable import overtaking
 
 
 def settings_of(study: Grid, balancers: Sequence[Balancer], threads: int = 1) -> list[Setting]:
@@ -34,7 +34,7 @@ def settings_of(study: Grid, balancers: Sequence[Balancer], threads: int = 1) ->
 
 
 def grid(balancers: Sequence[Balancer], periods: Sequence[int], budgets: Sequence[Limits]) -> list[Setting]:
-    """Every combination that can differ. A balancer that takes no budget is judged against the loosest."""
+    """Return every combination that can differ. A balancer that takes no budget is judged against the loosest."""
     settings = []
     for balancer in balancers:
         if not balancer.ever_moves:
@@ -47,7 +47,7 @@ def grid(balancers: Sequence[Balancer], periods: Sequence[int], budgets: Sequenc
 
 
 def _loosest(budgets: Sequence[Limits]) -> list[Limits]:
-    """The largest count and the largest share, since which of those is looser depends on the phase."""
+    """Return the largest count and the largest share, since which of those is looser depends on the phase."""
     if any(limits.is_unlimited for limits in budgets):
         return [Limits()]
     counts = [limits for limits in budgets if limits.percent is None]
@@ -58,7 +58,7 @@ def _loosest(budgets: Sequence[Limits]) -> list[Limits]:
 
 
 def _size(limits: Limits) -> int:
-    """The migrations that a budget allows among so many objects that no two shares round to the same."""
+    """Return the migrations that a budget allows among so many objects that no two shares round to the same."""
     many_objects = 10**9
     return built_in(NONE).allowed(limits, many_objects) or 0
 
@@ -80,7 +80,7 @@ class _Pass:
 
 
 def replay(loads: Loads, settings: Sequence[Setting], migration_cost: float = 0.0) -> Result:
-    """The causal tables of `trimtab replay`, and the setting to use."""
+    """Return the causal tables of `trimtab replay`, and the setting to use."""
     asked = list(dict.fromkeys(settings))
     unbalanced = _unbalanced_setting(asked)
     replayed = _one_pass(loads, asked, unbalanced, migration_cost)
@@ -129,7 +129,7 @@ def replay(loads: Loads, settings: Sequence[Setting], migration_cost: float = 0.
 
 
 def _all_totals(replayed: _Pass, migration_cost: float, unbalanced_total: float) -> pd.DataFrame:
-    """A row for each setting that was replayed, in that order."""
+    """Return a row for each setting that was replayed, in that order."""
     phases = pd.DataFrame([row for rows in replayed.rows.values() for row in rows])
     by_setting = phases.groupby(SETTING, sort=False)
     totals = _totals(by_setting, migration_cost, unbalanced_total)
@@ -139,7 +139,7 @@ def _all_totals(replayed: _Pass, migration_cost: float, unbalanced_total: float)
 
 
 def _times(replayed: _Pass) -> Floats:
-    """A row for each row of the totals, and a column for each phase."""
+    """Return a row for each row of the totals, and a column for each phase."""
     by_labels = {setting.labels: [row["max_time"] for row in rows] for setting, rows in replayed.rows.items()}
     return np.array(list(by_labels.values()))
 
@@ -151,7 +151,10 @@ def _recommended_charm(choice: SettingChoice, totals: pd.DataFrame, times: Float
 
 
 def _unbalanced_setting(asked: Sequence[Setting]) -> Setting:
-    """Speed-ups are against no balancing, which is replayed even if it was not asked for."""
+    """Return the setting of no balancing.
+
+    Speed-ups are against no balancing, which is replayed even if it was not asked for.
+    """
     for setting in asked:
         if setting.strategy == NONE:
             return setting
@@ -159,7 +162,7 @@ def _unbalanced_setting(asked: Sequence[Setting]) -> Setting:
 
 
 def _one_pass(loads: Loads, asked: Sequence[Setting], unbalanced: Setting, migration_cost: float) -> _Pass:
-    """A large trace reads each phase on demand, so one pass serves every setting."""
+    """Replay every setting. A large trace reads each phase on demand, so one pass serves every setting."""
     settings = [*asked, unbalanced]
     replayers = {setting: Replayer(setting, migration_cost=migration_cost) for setting in settings}
     gathered = _Pass(rows={setting: [] for setting in settings})
@@ -224,7 +227,7 @@ def _spacing(phase_ids: Sequence[int]) -> int:
 
 
 def known_loads(loads: Loads, settings: Sequence[Setting]) -> pd.DataFrame:
-    """Each phase balanced from its recorded placement, for each strategy and budget of the grid."""
+    """Return each phase balanced from its recorded placement, for each strategy and budget of the grid."""
     placing = [setting for setting in settings if not setting.balancer.follows_the_trace]
     if not placing:
         placing = [Setting(built_in(NONE))]

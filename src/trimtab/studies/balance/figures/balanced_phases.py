@@ -6,7 +6,6 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from trimtab.analysis.placements.figure_parts import draw_max_times, replayed_mark
-from trimtab.analysis.placements.stored import with_times
 from trimtab.balancers.names import BOUND, RECORDED
 from trimtab.model.result import Result
 from trimtab.report.figures import parts
@@ -14,7 +13,7 @@ from trimtab.report.figures.kind import FigureKind
 
 
 def _rows(result: Result) -> pd.DataFrame:
-    table = with_times(result.tables["summary"])
+    table = result.tables["summary"]
     series = [
         (RECORDED, "max_load_before", "max_time_before"),
         (result.summary["strategy"], "max_load", "max_time"),

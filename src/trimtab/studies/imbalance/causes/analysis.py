@@ -1,16 +1,15 @@
 """From a trace of ranks to the tables and summary of its causes."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
 from trimtab.analysis.imbalance_summary import BusiestRank, Cause, Causes, RankFigures
+from trimtab.model.result import Part
+from trimtab.model.trace import Role
 from trimtab.studies.imbalance.causes.model import waits
 from trimtab.studies.imbalance.causes.model.call_paths import work_of
 from trimtab.studies.imbalance.causes.model.dependencies import TOLERANCE_MS
+from trimtab.studies.imbalance.causes.model.rows import RankRows
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
 from trimtab.studies.imbalance.causes.perfetto import MarkedTrace
 from trimtab.studies.imbalance.causes.timeline import drawable, with_names
@@ -20,18 +19,12 @@ from trimtab.studies.imbalance.causes.verdict.doubts import doubts_and_notes, qu
 from trimtab.studies.imbalance.causes.verdict.gains import ALL_RANKS, Gains, Verdict
 from trimtab.studies.imbalance.causes.verdict.what_if import predicted_ms, what_if_table
 from trimtab.studies.imbalance.causes.verdict.why import Why, explain
+from trimtab.support.names import listed
+
+PERFETTO_TRACE = "perfetto.json"
 
 
-@dataclass(frozen=True)
-class Analysis:
-    tables: dict[str, pd.DataFrame]
-    figures: RankFigures
-    causes: Causes
-    notes: list[str]
-    write_trace: Callable[[Path], None]
-
-
-def analyse(model: RunModel, what_if: list[str]) -> Analysis:
+def analyse(model: RunModel, what_if: list[str]) -> tuple[Part[Causes], RankFigures]:
     replay = model.replay
     names = model.rows.names
     work = work_of(model)
@@ -93,7 +86,8 @@ def analyse(model: RunModel, what_if: list[str]) -> Analysis:
         launched_ranks=model.rows.ranks.launched,
         stall_ms=gains.stall_ms(verdict),
     )
-    return Analysis(tables, figures, causes, notes, MarkedTrace(model, work, waiting, path).write)
+    perfetto = {PERFETTO_TRACE: MarkedTrace(model, work, waiting, path).write}
+    return Part(causes, tables, [*notes, *_left_out(model.rows)], perfetto), figures
 
 
 def _cause_table(gains: Gains) -> pd.DataFrame:
@@ -124,7 +118,7 @@ def _cause(gains: Gains, verdict: Verdict, why: Why | None) -> Cause | None:
 
 
 def _confirmation(model: RunModel, verdict: Verdict) -> Confirmation | None:
-    """Reruns speak only of the rank that they tested, and of the whole run."""
+    """Return what the reruns say of the cause. Reruns speak only of the rank that they tested, and of the whole run."""
     cause = verdict.cause
     begin, end = model.rows.span
     if cause is None or cause.rank == ALL_RANKS or model.replay.run_ms < end.max() - begin.min() - TOLERANCE_MS:
@@ -134,7 +128,17 @@ def _confirmation(model: RunModel, verdict: Verdict) -> Confirmation | None:
 
 
 def _busiest(model: RunModel, work_ms: np.ndarray) -> BusiestRank:
-    """People suspect it first, so the findings say what it would gain to take away all of its work."""
+    """Return the busiest rank, and the gain without any of its work. People suspect it first."""
     rank = int(work_ms.argmax())
     most_gain_ms = max(0.0, model.replay.run_ms - predicted_ms(model, rank, 0))
     return BusiestRank(rank=model.rows.names[rank], most_gain_ms=round(most_gain_ms, 9))
+
+
+def _left_out(rows: RankRows) -> list[str]:
+    notes = []
+    if rows.ranks.missing:
+        notes.append(f"Missing from the trace: {listed(rows.ranks.missing)}, of {rows.ranks.launched:,} ranks.")
+    outside = np.unique(rows.resource[(rows.rank < 0) & (rows.role == Role.BUSY)])
+    if len(outside):
+        notes.append(f"These work but belong to no rank, so the causes omit them: {listed(rows.resources[outside])}.")
+    return notes

@@ -38,14 +38,14 @@ _STEP_PARTS = {
 }
 
 
-def with_causes_first(section: Findings, result: Result) -> Findings:
-    """Puts the causes in front of what the step metrics say. The straggler goes: busy time cannot name a cause."""
+def cause_findings(result: Result) -> Findings | None:
+    """Return what the causes say, or None for a trace of workers."""
     causes = causes_of(result)
     if causes is None:
-        return section
+        return None
     summary = summary_of(result)
     tables = result.tables
-    section.findings = [
+    sentences = [
         _headline(causes, summary, tables),
         *recorded.on_reruns(tables.get("confirm")),
         *recorded.on_the_split(tables.get("why"), causes["cause"]),
@@ -56,14 +56,12 @@ def with_causes_first(section: Findings, result: Result) -> Findings:
         *_steps(tables.get("steps"), causes["cause"]),
         _efficiencies(causes, summary),
     ]
-    section.tables = _tables(result) | recorded.tables(result) | section.tables
-    section.caveats.append(
+    caveat = (
         "The tables by resource, task kind, interval and step count recorded busy tasks only, in equal steps of time. "
         "They cannot show who waits for whom; go by the causes and the ranks."
     )
-    section.method = [*_method(causes), *section.method]
-    section.numbers = {**section.numbers, **_numbers(causes, summary["run_ms"])}
-    return section
+    shown = _tables(result) | recorded.tables(result)
+    return Findings("", sentences, shown, _method(causes), [caveat], numbers=_numbers(causes, summary["run_ms"]))
 
 
 def _headline(causes: Causes, summary: ImbalanceSummary, tables: dict[str, pd.DataFrame]) -> str:
@@ -76,7 +74,7 @@ def _headline(causes: Causes, summary: ImbalanceSummary, tables: dict[str, pd.Da
         sentences = _uneven_work(causes, cause, run_ms)
     else:
         sentences = [*_slow_rank(causes, cause, run_ms, tables.get("why")), *_innocent_busiest(causes, cause, run_ms)]
-    return " ".join([*sentences, *recorded.on_confirmation(causes.get("confirmed"), "confirm" in tables), *doubts])
+    return " ".join([*sentences, *recorded.on_confirmation(causes["confirmed"], "confirm" in tables), *doubts])
 
 
 def _kind(cause: Cause) -> str:
@@ -84,15 +82,18 @@ def _kind(cause: Cause) -> str:
 
 
 def _largest_kind(cause: Cause) -> str:
-    kind = cause.get("largest_kind")
-    share = cause.get("largest_share") or 0
+    kind = cause["largest_kind"]
+    share = cause["largest_share"] or 0
     if not kind or kind in _ANY_WORK or share < LEAST_NAMED_SHARE:
         return ""
     return f", {'mostly' if share > 1 / 2 else 'partly'} in {shortened(kind, MAX_KIND_CHARS)}"
 
 
 def _with_remedy(answer: str, remedy: str, causes: Causes) -> str:
-    """Where the model cannot follow the program, its answer is no ground for a change."""
+    """Finish the answer with what to do.
+
+    Where the model cannot follow the program, its answer is no ground for a change.
+    """
     if Doubt.ANY_SOURCE in causes["doubts"]:
         return f"{answer}, as far as a model can tell, so test that with a rerun before you act on it."
     return f"{answer}, so {remedy}."

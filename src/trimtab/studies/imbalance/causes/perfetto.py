@@ -85,7 +85,9 @@ def _words(state: int) -> str:
 
 
 def _as_json(events: _Events, origin: float) -> Iterator[memoryview]:
-    """In whole nanoseconds, since Perfetto drops a slice that overlaps its neighbour by a rounding error."""
+    """Yield the events as JSON, in whole nanoseconds: Perfetto drops a slice that overlaps its neighbour by a rounding
+    error.
+    """
     heads = [f',\n{{"ph":"X","name":{json.dumps(name)},"pid":1,"tid":' for name in events.names]
     phrases = [*heads, ',"ts":', ',"dur":', "}"]
     text = np.frombuffer(bytearray("".join(phrases).encode()), np.uint8)
@@ -100,7 +102,10 @@ def _as_json(events: _Events, origin: float) -> Iterator[memoryview]:
 
 @lean
 def _fill(out: Ints, text: Ints, bounds: Ints, name: Ints, thread: Ints, start: Ints, end: Ints) -> int:
-    """Formatting a million events takes Python seconds. The last three phrases stand between the numbers."""
+    """Write the events into `out`, and return their length.
+
+    Formatting a million events takes Python seconds. The last three phrases stand between the numbers.
+    """
     phrases = len(bounds) - 1
     at = 0
     for event in range(len(name)):

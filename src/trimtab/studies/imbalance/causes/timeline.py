@@ -12,7 +12,10 @@ MAX_EXACT_CALLS = 7_000
 
 
 def drawable(calls: Calls, waiting: Waiting, kept_ranks: list[int]) -> tuple[pd.DataFrame, bool]:
-    """rank, state, start_ms and end_ms, and whether they are a sample. A sample of the ranks has `kept_ranks`."""
+    """Return rank, state, start_ms and end_ms, and whether they are a sample.
+
+    A sample of the ranks has `kept_ranks`.
+    """
     if len(calls) <= MAX_EXACT_CALLS:
         work = work_between(calls, np.flatnonzero(calls.is_main & ~calls.is_first))
         return as_table([work, *waiting]).sort_values(["rank", "start_ms"], ignore_index=True), False
@@ -23,7 +26,7 @@ def drawable(calls: Calls, waiting: Waiting, kept_ranks: list[int]) -> tuple[pd.
 
 
 def _sample(waiting: Waiting, rank: int, edges: Floats) -> Stretches:
-    """What the rank does at the middle of each cell between `edges`. Neighbours of one state are joined."""
+    """Return what the rank does at the middle of each cell between `edges`. Neighbours of one state are joined."""
     instants = (edges[:-1] + edges[1:]) / 2
     state: Ints = np.full(len(instants), STATES.index(WORK), np.int8)
     for part in waiting:

@@ -14,7 +14,10 @@ PARTS = ["compute_ms", "data_loading_ms", "communication_ms", "idle_ms"]
 
 
 def step_table(model: RunModel, work: Work) -> pd.DataFrame:
-    """Communication is only the part that no work covers. For a GPU, data loading is only what it waits for."""
+    """Split each rank's steps into their parts.
+
+    Communication is only the part that no work covers. For a GPU, data loading is only what it waits for.
+    """
     rows = model.rows
     calls = model.calls
     step_row, steps = rows.by_rank(rows.is_step)

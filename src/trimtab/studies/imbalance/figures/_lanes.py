@@ -37,7 +37,7 @@ _MOST_INCHES = 3.0
 
 
 def kind_labels(kinds: Iterable[str], length: int) -> dict[str, str]:
-    """Kinds that differ only in their parameters keep them."""
+    """Return a short label for each kind. Kinds that differ only in their parameters keep them."""
     plain = {kind: _CPP_SIGNATURE.sub("", _DATA_LOADER.sub(r"\1", kind)) for kind in kinds}
     uses = Counter(plain.values())
     names = {kind: name if uses[name] == 1 else kind for kind, name in plain.items()}
@@ -46,7 +46,7 @@ def kind_labels(kinds: Iterable[str], length: int) -> dict[str, str]:
 
 
 def time_unit(longest_ms: float) -> tuple[str, float]:
-    """Its name, and its length in milliseconds."""
+    """Return the name of a unit that suits this time, and its length in milliseconds."""
     if longest_ms > _SECONDS_ABOVE_MS:
         return "s", 1000.0
     return "ms", 1.0
@@ -72,7 +72,7 @@ def boxes(
 
 
 def stacked_bars(figure: Figure, rows: pd.DataFrame, parts_of_a_bar: Mapping[str, tuple[str, str]], label: str) -> None:
-    """A bar for each rank. Its parts are columns in milliseconds, each with its label and colour."""
+    """Draw a bar for each rank. Its parts are columns in milliseconds, each with its label and colour."""
     ranks = pd.Index(rows["rank"])
     times = rows[list(parts_of_a_bar)]
     unit, unit_ms = time_unit(times.sum(axis=1).max())

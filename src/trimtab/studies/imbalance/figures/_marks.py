@@ -10,5 +10,8 @@ def compat_mark(_: pd.DataFrame, result: Result) -> str:
 
 
 def has_no_ranks(_: pd.DataFrame, result: Result) -> bool:
-    """A trace of ranks has figures of its own, which say the same and more."""
+    """Return whether the trace is one of workers.
+
+    A trace of ranks has figures of its own, which say the same and more.
+    """
     return "ranks" not in result.tables

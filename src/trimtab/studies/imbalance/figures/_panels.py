@@ -49,7 +49,7 @@ _TITLE_HEIGHT = 0.1
 
 
 def draw_stack(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
-    """A panel for each value of `panel` in the rows."""
+    """Draw a panel for each value of `panel` in the rows."""
     unit, unit_ms = time_unit(rows["end_ms"].max())
     rows = rows.assign(start=rows["start_ms"] / unit_ms, end=rows["end_ms"] / unit_ms)
     by_panel = list(rows.groupby("panel", sort=False))
@@ -82,7 +82,7 @@ def _time_label(unit: str, origin_ms: float) -> str:
 
 
 def _resources_height(result: Result) -> float:
-    """The inches of a panel that has a row for each resource."""
+    """Return the inches of a panel that has a row for each resource."""
     wanted = 0.4 + 0.11 * len(result.tables["resources"])
     return float(np.clip(wanted, 0.9, 2.0))
 

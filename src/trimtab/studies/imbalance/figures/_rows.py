@@ -17,7 +17,7 @@ _MOST_COLUMNS = 500
 
 
 def _steps(result: Result) -> pd.DataFrame:
-    """Each step's times, and the column of the picture that it falls in."""
+    """Return each step's times, and the column of the picture that it falls in."""
     steps = result.tables["metrics"].drop_duplicates("step").set_index("step")[["start_ms", "end_ms"]]
     columns = min(_MOST_COLUMNS, len(steps))
     return steps.assign(column=np.arange(len(steps)) * columns // len(steps))
@@ -38,7 +38,10 @@ def metric_rows(result: Result) -> pd.DataFrame:
 
 
 def heat_map_rows(result: Result) -> pd.DataFrame:
-    """Where there are too many, neighbouring resources and steps are averaged; a row bears its first name."""
+    """Return the cells of the heat map.
+
+    Where there are too many, neighbouring resources and steps are averaged; a row bears its first name.
+    """
     steps = _steps(result)
     names = result.tables["resources"]["resource"]
     utilization = result.tables["utilization"]["utilization"].to_numpy().reshape(len(steps), len(names))

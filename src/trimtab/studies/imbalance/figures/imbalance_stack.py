@@ -22,7 +22,7 @@ def _rows(result: Result) -> pd.DataFrame:
 
 
 def _without_repeats(rows: pd.DataFrame) -> pd.DataFrame:
-    """On resources of one type, the families come out the same to the eye."""
+    """Drop the families that repeat another. On resources of one type, the families come out the same to the eye."""
     shown: dict[str, np.ndarray] = {}
     for family, own in rows.groupby("panel", sort=False):
         values = own["value"].fillna(0).to_numpy()

@@ -32,7 +32,7 @@ def _rows(result: Result) -> pd.DataFrame | None:
 
 
 def _by_rank(path: pd.DataFrame) -> pd.DataFrame:
-    """One stretch for each stay on a rank."""
+    """Return one stretch for each stay on a rank."""
     stay = (path["rank"] != path["rank"].shift()).cumsum().to_numpy()
     return path.groupby(stay).agg({"rank": "first", "start_ms": "min", "end_ms": "max"})
 

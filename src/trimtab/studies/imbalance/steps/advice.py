@@ -50,7 +50,7 @@ class WorstInterval:
 @dataclass(frozen=True)
 class UnevenKind:
     name: str
-    lost_in_steps_ms: float | None  # release 1 did not store it
+    lost_in_steps_ms: float  # NaN where it is not known
     max_ms: float
     mean_ms: float
     worst_resources: str
@@ -101,7 +101,7 @@ def _blame(peers: pd.DataFrame, summary: ImbalanceSummary) -> Blame:
 
 
 def _busiest_nodes(nodes: pd.DataFrame) -> list[BusiestNode]:
-    """One for each resource type that does any work and lies on several nodes."""
+    """Return the busiest node of each resource type that does any work and lies on several nodes."""
     found = []
     for resource_type, group in nodes.groupby("resource_type"):
         busy_ms = group.set_index("node")["mean_busy_ms"]
@@ -112,7 +112,7 @@ def _busiest_nodes(nodes: pd.DataFrame) -> list[BusiestNode]:
 
 
 def _worst_interval(intervals: pd.DataFrame, peers: pd.DataFrame) -> WorstInterval | None:
-    if intervals.empty:
+    if intervals.empty or not intervals["busiest"].iloc[0]:
         return None
     worst = intervals.iloc[0]
     return WorstInterval(worst["start_ms"], worst["end_ms"], worst["lost_ms"], _resource(peers, worst["busiest"]))
@@ -120,7 +120,7 @@ def _worst_interval(intervals: pd.DataFrame, peers: pd.DataFrame) -> WorstInterv
 
 def _most_uneven_kind(kinds: pd.DataFrame) -> UnevenKind | None:
     worst = kinds.iloc[0]
-    charged_ms = worst.get("lost_in_steps_ms")
-    if worst.get("lost_in_steps_ms", worst["lost_ms"]) > 0:
+    charged_ms = worst["lost_in_steps_ms"]
+    if (worst["lost_ms"] if pd.isna(charged_ms) else charged_ms) > 0:
         return UnevenKind(worst["kind"], charged_ms, worst["max_ms"], worst["mean_ms"], worst["worst_resources"])
     return None

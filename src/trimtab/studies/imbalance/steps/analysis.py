@@ -1,12 +1,14 @@
-"""From a task trace to the tables and summary of `trimtab imbalance`."""
+"""From a task trace to its tables by resource, kind and step."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from trimtab.analysis.imbalance_summary import ImbalanceSummary
+from trimtab.analysis.imbalance_summary import RankFigures, StepFacts, Stragglers
 from trimtab.analysis.spread import spread_metrics
 from trimtab.errors import InputError
-from trimtab.model.result import Result
+from trimtab.model.result import Part
 from trimtab.model.trace import Tasks
 from trimtab.studies.imbalance.options import ImbalanceOptions
 from trimtab.studies.imbalance.steps import blame, families, starvz
@@ -27,7 +29,15 @@ _NCCL_BETWEEN_RANKS = (
 )
 
 
-def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | None = None) -> Result:
+class BusyTime(NamedTuple):
+    part: Part[StepFacts]
+    figures: RankFigures
+    stragglers: Stragglers | None
+    """None where busy time is not to blame anybody."""
+
+
+def busy_time(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | None, blames: bool) -> BusyTime:
+    """Analyse each resource's busy time. Unless it `blames`, no table or key says that one of them causes a loss."""
     if options.compat and (options.from_ms is not None or options.to_ms is not None):
         raise InputError("StarVZ's metrics have no time range; drop the range or --compat")
     selection = select(tasks, roster, options.busy, options.idle, options.from_ms, options.to_ms)
@@ -40,7 +50,7 @@ def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
     corrected = slice_steps(selection, segments, step_ms)
     sliced = starvz.slice_steps(selection, step_ms) if options.compat else corrected
     power_kind = _power_kind(selection, options)
-    by_resource = blame.resources(selection, segments, corrected)
+    by_resource = blame.resources(selection, segments, corrected, blames)
     peers = blame.peers(by_resource, corrected, has_ranks=tasks.ranks is not None)
     ranks = tasks.ranks.of_resource.nunique() if tasks.ranks else 0
     # Between ranks the replay names the slow kind, so finer steps are not worth their time.
@@ -54,11 +64,11 @@ def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
         "resources": by_resource,
         "nodes": blame.nodes(by_resource),
         "kinds": blame.kinds(selection, segments, charged.lost_ms),
-        "intervals": blame.worst_intervals(corrected, peers),
+        "intervals": blame.worst_intervals(corrected, peers, blames),
         "timeline": drawn,
         **(tasks.ranks.tables if tasks.ranks else {}),
     }
-    summary: ImbalanceSummary = {
+    summary: StepFacts = {
         "step_ms": step_ms,
         "origin_ms": selection.origin_ms,
         "compat": options.compat,
@@ -70,15 +80,17 @@ def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
         "power_task": None if power_kind is None else selection.kinds[power_kind],
         "timeline_sampled": is_sampled,
         "duration_percentiles_ms": _duration_percentiles(selection),
-        **blame.whole_run(selection, by_resource, peers),
-        **stragglers(peers.names, peers.utilization, corrected.edges),
-        "slow_kind": charged.slow_kind,
+        "lost_in_steps_ms": float(peers.lost_ms.sum()),
     }
-    return Result("imbalance", tables, dict(summary), selection.notes + _notes(selection, options, summary, ranks))
+    return BusyTime(
+        Part(summary, tables, selection.notes + _notes(selection, options, summary, ranks)),
+        blame.whole_run(selection, by_resource, peers),
+        stragglers(peers.names, peers.utilization, corrected.edges, charged.slow_kind) if blames else None,
+    )
 
 
 def _power_kind(selection: Selection, options: ImbalanceOptions) -> int | None:
-    """The kind that sets the resources' powers, if the power family is wanted and can be had."""
+    """Return the kind that sets the resources' powers, if the power family is wanted and can be had."""
     if "power" not in options.models:
         return None
     # StarVZ needs the kind on every resource. Otherwise one resource of each type will do.
@@ -122,7 +134,7 @@ def _utilization(selection: Selection, sliced: Sliced) -> pd.DataFrame:
     return pd.DataFrame(cells, copy=False)
 
 
-def _notes(selection: Selection, options: ImbalanceOptions, summary: ImbalanceSummary, ranks: int) -> list[str]:
+def _notes(selection: Selection, options: ImbalanceOptions, summary: StepFacts, ranks: int) -> list[str]:
     notes = []
     if options.compat:
         notes.append("Utilisation and the step metrics follow StarVZ 0.8.4, quirks included; whole-run figures do not.")

@@ -15,10 +15,11 @@ TOLERANCE = 1e-10
 
 
 def area_bounds(step: Ints, time: Floats, counts: Floats) -> Floats:
-    """The bound of each step, which has `counts[step]` resources of each type; infinite if work has nowhere to run.
+    """Return the bound of each step, which has `counts[step]` resources of each type; infinite if work has nowhere to
+    run.
 
-    A job is all the work of one kind in one step. `step` is sorted, and `time[job, type]` is what
-    the whole job would take on one resource of the type, or NaN where it cannot run.
+    A job is all the work of one kind in one step. `step` is sorted, and `time[job, type]` is what the whole job would
+    take on one resource of the type, or NaN where it cannot run.
     """
     with np.errstate(divide="ignore", invalid="ignore"):
         alone = np.where(counts[step] > 0, time / counts[step], np.nan)  # the job's time if one type does it all
@@ -44,10 +45,10 @@ def area_bounds(step: Ints, time: Floats, counts: Floats) -> Floats:
 
 
 def _solve(block: Ints, alone: Floats, fixed: Floats) -> Floats:
-    """The bound of each block, which is one step.
+    """Return the bound of each block, which is one step.
 
-    The variables are each job's share on each type that can run it, and then each block's bound. The sum of the
-    bounds is minimised. A job's shares add up to 1, and no type's load in a block exceeds the block's bound.
+    The variables are each job's share on each type that can run it, and then each block's bound. The sum of the bounds
+    is minimised. A job's shares add up to 1, and no type's load in a block exceeds the block's bound.
     """
     from scipy.optimize import linprog
     from scipy.sparse import coo_array

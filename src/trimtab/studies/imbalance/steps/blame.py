@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from trimtab.analysis.imbalance_summary import WholeRun
+from trimtab.analysis.imbalance_summary import RankFigures
 from trimtab.model.arrays import Flags, Floats
 from trimtab.studies.imbalance.steps.families import TIE, busiest
 from trimtab.studies.imbalance.steps.selection import Selection
@@ -29,7 +29,10 @@ class Peers:
 
 
 def peers(by_resource: pd.DataFrame, sliced: Sliced, has_ranks: bool) -> Peers:
-    """A rank's CPU threads feed its GPU streams, and are not meant to be as busy. Workers of any type share work."""
+    """Choose the resources to compare.
+
+    A rank's CPU threads feed its GPU streams, and are not meant to be as busy. Workers of any type share work.
+    """
     types = by_resource["resource_type"]
     resource_type = None
     if has_ranks and types.nunique() > 1 and types.eq(GPU).any():
@@ -42,30 +45,29 @@ def peers(by_resource: pd.DataFrame, sliced: Sliced, has_ranks: bool) -> Peers:
 
 
 def lost_by_step(utilization: Floats, widths: Floats) -> Floats:
-    """The time by which each step's busiest resource exceeds the mean."""
+    """Return the time by which each step's busiest resource exceeds the mean."""
     return np.maximum(0, utilization.max(axis=1) - utilization.mean(axis=1)) * widths
 
 
-def resources(selection: Selection, segments: Segments, sliced: Sliced) -> pd.DataFrame:
+def resources(selection: Selection, segments: Segments, sliced: Sliced, blames: bool) -> pd.DataFrame:
     roster = selection.roster.reset_index(drop=True)
     busy = np.bincount(selection.resource[segments.task], segments.end - segments.start, len(roster))
     lost = lost_by_step(sliced.utilization, sliced.widths)
     lost_while_busiest = np.einsum("i,ij->j", lost, busiest(sliced.utilization))
-    share = lost_while_busiest / lost.sum() if lost.sum() else np.nan
+    share = lost_while_busiest / lost.sum() if blames and lost.sum() else np.nan
     table = pd.DataFrame({"resource": selection.roster.index, "busy_ms": busy.astype(float)})
     table = table.join(roster.drop(columns="name", errors="ignore")).assign(busiest_share=share)
     return table.assign(name=roster["name"].fillna("")) if "name" in roster else table
 
 
-def whole_run(selection: Selection, by_resource: pd.DataFrame, peers: Peers) -> WholeRun:
+def whole_run(selection: Selection, by_resource: pd.DataFrame, peers: Peers) -> RankFigures:
     busy = by_resource["busy_ms"].to_numpy()[peers.is_peer]
-    return WholeRun(
+    return RankFigures(
         run_ms=selection.run_ms,
         load_balance=busy.mean() / busy.max(),
         communication_efficiency=busy.max() / selection.run_ms,
         parallel_efficiency=busy.mean() / selection.run_ms,
         lost_ms=busy.max() - busy.mean(),
-        lost_in_steps_ms=float(peers.lost_ms.sum()),
     )
 
 
@@ -75,7 +77,9 @@ def nodes(by_resource: pd.DataFrame) -> pd.DataFrame:
 
 
 def kinds(selection: Selection, segments: Segments, lost_by_kind: Floats) -> pd.DataFrame:
-    """Each kind's spread over the resources of the types that run it, and its part of the loss; the costliest first."""
+    """Return each kind's spread over the resources of the types that run it, and its part of the loss; the costliest
+    first.
+    """
     cells = _busy_by_kind_and_resource(selection, segments)
     ran = cells.drop_duplicates(["kind", "type"])
     size_of_type = np.bincount(selection.resource_type)
@@ -94,7 +98,7 @@ def kinds(selection: Selection, segments: Segments, lost_by_kind: Floats) -> pd.
 
 
 def _busy_by_kind_and_resource(selection: Selection, segments: Segments) -> pd.DataFrame:
-    """kind, resource, type and busy, the busiest first."""
+    """Return kind, resource, type and busy, the busiest first."""
     count = len(selection.roster)
     pair = selection.kind[segments.task].astype(np.int64) * count + selection.resource[segments.task]
     cell, pairs = pd.factorize(pair)
@@ -104,8 +108,8 @@ def _busy_by_kind_and_resource(selection: Selection, segments: Segments) -> pd.D
     return cells.sort_values(["busy", "resource"], ascending=[False, True])
 
 
-def worst_intervals(sliced: Sliced, peers: Peers) -> pd.DataFrame:
-    """Runs of steps that each lost at least half as much as the worst step, the costliest run first."""
+def worst_intervals(sliced: Sliced, peers: Peers, blames: bool) -> pd.DataFrame:
+    """Return the runs of steps that each lost at least half as much as the worst step, the costliest run first."""
     lost = peers.lost_ms
     is_bad = (lost >= lost.max() / 2) & (lost > TIE * sliced.widths)
     changes = np.flatnonzero(np.diff(is_bad, prepend=False, append=False))
@@ -117,6 +121,6 @@ def worst_intervals(sliced: Sliced, peers: Peers) -> pd.DataFrame:
     for run in np.argsort(-lost_in_run, kind="stable")[:WORST_INTERVALS]:
         steps = slice(first[run], past[run])
         busy = np.einsum("i,ij->j", sliced.widths[steps], peers.utilization[steps])
-        name = peers.names[busy.argmax()]
+        name = peers.names[busy.argmax()] if blames else ""
         rows.append((sliced.edges[steps.start], sliced.edges[steps.stop], lost[steps].sum(), name))
     return pd.DataFrame(rows, columns=["start_ms", "end_ms", "lost_ms", "busiest"])

@@ -20,7 +20,7 @@ def busiest(utilization: Floats) -> Flags:
 
 
 def reference_kind(selection: Selection, group: Ints, asked: str | None) -> int | None:
-    """The kind asked for, or the one with most time among those that every group of resources runs."""
+    """Return the kind asked for, or the one with most time among those that every group of resources runs."""
     kinds = len(selection.kinds)
     groups = group.max() + 1
     duration = np.where(selection.busy, selection.end - selection.start, 0.0)
@@ -40,7 +40,7 @@ def reference_kind(selection: Selection, group: Ints, asked: str | None) -> int 
 
 
 def powers(selection: Selection, kind: int, duration: Floats) -> Floats:
-    """1 / the mean duration of `kind` on each resource; NaN where it never ran."""
+    """Return each resource's power: 1 / the mean duration of `kind` on each resource; NaN where it never ran."""
     chosen = (selection.kind == kind) & selection.busy
     resource = selection.resource[chosen]
     tasks = np.bincount(resource, minlength=len(selection.roster))
@@ -49,7 +49,10 @@ def powers(selection: Selection, kind: int, duration: Floats) -> Floats:
 
 
 def power_metrics(utilization: Floats, power: Floats, tied: Flags) -> Metrics:
-    """Of the resources `tied` for busiest, the least powerful counts as the busiest."""
+    """Return the metrics with each resource weighted by its power.
+
+    Of the resources `tied` for busiest, the least powerful counts as the busiest.
+    """
     peak = utilization.max(axis=1)
     total = power.sum()
     average = np.minimum(np.einsum("ij,j->i", utilization, power) / total, peak)
@@ -77,7 +80,7 @@ def heterogeneous_family(selection: Selection, sliced: Sliced) -> Metrics:
 
 
 def _job_times(selection: Selection, sliced: Sliced) -> tuple[Ints, Floats]:
-    """The step of each job, and its time on each type. A job is all the work of one kind in one step.
+    """Return the step of each job, and its time on each type. A job is all the work of one kind in one step.
 
     A type that did none of the job is taken to run the kind at its pace over the whole trace.
     """
@@ -105,7 +108,7 @@ def _job_times(selection: Selection, sliced: Sliced) -> tuple[Ints, Floats]:
 
 
 def bounds_with_and_without(step: Ints, time: Floats, type_of: Ints, tied: Flags) -> tuple[Floats, Floats]:
-    """Each step's area bound, and the least one with a resource fewer of a type that is `tied` for busiest."""
+    """Return each step's area bound, and the least one with a resource fewer of a type that is `tied` for busiest."""
     steps = len(tied)
     counts = np.tile(np.bincount(type_of).astype(float), (steps, 1))
     without = np.full(steps, np.inf)

@@ -102,7 +102,7 @@ def _occurring(names: pd.Index, positions: Ints) -> pd.Index:
 
 
 def roles(rows: pd.DataFrame, busy: Sequence[str], idle: Sequence[str]) -> Ints:
-    """Each task's role, once the user's patterns are applied."""
+    """Return each task's role, once the user's patterns are applied."""
     role = rows["role"].to_numpy(copy=True)
     if busy:
         # Busy kinds keep the time of other work nested in them; waiting still takes its own away.
@@ -125,7 +125,7 @@ def _matching(kind_of_task: pd.Series, patterns: Sequence[str], option: str) -> 
 
 
 def _completed(roster: pd.DataFrame, seen: pd.DataFrame) -> pd.DataFrame:
-    """The user's roster, with the types and nodes that it leaves out taken from the trace."""
+    """Return the user's roster, with the types and nodes that it leaves out taken from the trace."""
     if not roster.index.isin(seen.index).any():
         raise InputError(f"the roster names no resource of the trace, which has: {listed(seen.index)}")
     members = roster.reindex(columns=seen.columns).astype(object).fillna(seen).fillna({"node": "0", "name": ""})
@@ -136,7 +136,7 @@ def _completed(roster: pd.DataFrame, seen: pd.DataFrame) -> pd.DataFrame:
 
 
 def _type_of_unseen(name: str, types: set[str]) -> str:
-    """The trace's only type, or the one in the name, as CUDA is in 1_CUDA0_0."""
+    """Return the trace's only type, or the one in the name, as CUDA is in 1_CUDA0_0."""
     if len(types) == 1:
         return next(iter(types))
     in_the_name = re.sub(r"[\d_]", "", name)
@@ -157,7 +157,7 @@ def _roster_notes(roster: pd.Index, seen: pd.Index) -> list[str]:
 
 
 def _span(first: float, last: float, origin: int, from_ms: float | None, to_ms: float | None) -> tuple[float, float]:
-    """The tasks' span, cut to the user's range and to time after 0. The range does not count from `origin`."""
+    """Return the tasks' span, cut to the user's range and to time after 0. The range does not count from `origin`."""
     asked_low = 0.0 if from_ms is None else from_ms
     asked_high = np.inf if to_ms is None else to_ms
     if np.isnan(asked_low) or np.isnan(asked_high):

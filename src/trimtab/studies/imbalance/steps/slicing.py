@@ -50,7 +50,7 @@ class Sliced:
 
 
 def round_step(span_ms: float) -> float:
-    """The smallest 1, 2 or 5 times a power of ten that gives at most AIMED_STEPS steps."""
+    """Return the smallest 1, 2 or 5 times a power of ten that gives at most AIMED_STEPS steps."""
     exponent = math.floor(math.log10(span_ms / AIMED_STEPS))
     widths = (float(f"{digit}e{exponent}") for digit in (1, 2, 5, 10))
     to_cover = span_ms * (1 - 1e-12)  # a span may be a rounding error above a round number
@@ -71,7 +71,7 @@ def check_size(span_ms: float, step_ms: float, resources: int) -> None:
 
 
 def step_edges(selection: Selection, step_ms: float) -> tuple[int, Floats]:
-    """The first step's number, and the edges cut to the span.
+    """Return the first step's number, and the edges cut to the span.
 
     Edges come from the width as it was written, so that 3 x 0.3 is 0.9 and no sliver of a task crosses it.
     """
@@ -90,7 +90,7 @@ def step_edges(selection: Selection, step_ms: float) -> tuple[int, Floats]:
 
 
 def busy_segments(selection: Selection) -> tuple[Segments, int]:
-    """The segments inside the span, and how many tasks start while another runs on their resource."""
+    """Return the segments inside the span, and how many tasks start while another runs on their resource."""
     order = by_resource_and_start(selection.resource, selection.start, selection.end, len(selection.roster))
     task, start, end, overlaps = owned(
         order, selection.resource, selection.start, selection.end, selection.busy, *selection.span
@@ -120,7 +120,10 @@ def _add_pieces(busy: Floats, task: Ints, step: Ints, length: Floats, resource: 
 
 @kernel
 def by_resource_and_start(resource: Ints, start: Floats, end: Floats, resources: int) -> Ints:
-    """Of equal starts the longer comes first, and of equal times the earlier row."""
+    """Return the tasks' order by resource and start.
+
+    Of equal starts the longer comes first, and of equal times the earlier row.
+    """
     bounds = np.zeros(resources + 1, np.int64)
     bounds[1:] = np.cumsum(np.bincount(resource, minlength=resources))
     order = np.empty(len(resource), np.int32)
@@ -181,7 +184,7 @@ def owned(
 
 @kernel
 def _cut(task: Ints, start: Floats, end: Floats, edges: Floats, width: float) -> tuple[Ints, Ints, Floats]:
-    """Each segment's piece in each step that it touches."""
+    """Return each segment's piece in each step that it touches."""
     steps = len(edges) - 1
     most = 0
     for at in range(len(task)):

@@ -24,7 +24,10 @@ class Charges(NamedTuple):
 
 
 def fine_steps(selection: Selection, segments: Segments, sliced: Sliced, peers: Peers) -> Sliced:
-    """Steps shorter than a task. A longer one can hold the end of one resource's delay and the cause of another's."""
+    """Return steps shorter than a task.
+
+    A longer one can hold the end of one resource's delay and the cause of another's.
+    """
     tasks_per_peer = peers.is_peer[selection.resource[segments.task]].sum() // len(peers.names)
     steps = min(STEPS_PER_TASK * int(tasks_per_peer), MAX_FINE_CELLS // len(selection.roster))
     return slice_steps(selection, segments, float(selection.run_ms) / steps) if steps > len(sliced.widths) else sliced
@@ -79,13 +82,13 @@ def _excess_by_step(
 
 @inlined
 def _excess(length_ms: float, resource: int, holder: int, part_of_mean: float) -> float:
-    """A piece of work adds to its step's mean, and to the holder's time if it is the holder's."""
+    """Return what a piece of work adds to the holder's time, less what it adds to its step's mean."""
     part_of_holder = 1.0 if resource == holder else 0.0
     return length_ms * (part_of_holder - part_of_mean)
 
 
 def _holders(utilization: Floats, tied_from: Floats) -> Ints:
-    """The peer that holds up each step. A tie goes to the one that holds up the next step.
+    """Return the peer that holds up each step. A tie goes to the one that holds up the next step.
 
     While a resource falls behind in a slow kind, the others are still busy with what follows it. The loss shows only
     later, when the resource runs an innocent kind alone.

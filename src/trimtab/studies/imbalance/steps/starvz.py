@@ -57,7 +57,10 @@ def _byte_order(selection: Selection) -> list[int]:
 
 
 def power_family(selection: Selection, sliced: Sliced, kind: int) -> Metrics:
-    """StarVZ sorts utilisations by name and powers by node, and pairs them by position."""
+    """Return StarVZ's power metrics.
+
+    StarVZ sorts utilisations by name and powers by node, and pairs them by position.
+    """
     by_name = _byte_order(selection)
     nodes = selection.roster["node"].to_list()
     by_node = sorted(by_name, key=lambda at: natural_key(nodes[at]))
@@ -92,7 +95,7 @@ def heterogeneous_family(selection: Selection, sliced: Sliced) -> Metrics:
 
 
 def _job_times(selection: Selection, pieces: StepPieces) -> pd.DataFrame:
-    """Work times cost for each step and kind, by type. A cost is the mean duration below the upper fence."""
+    """Return work times cost for each step and kind, by type. A cost is the mean duration below the upper fence."""
     rows = pd.DataFrame(
         {
             "step": pieces.step,

@@ -23,14 +23,16 @@ class Share(NamedTuple):
     high: float
 
 
-def stragglers(names: pd.Index, utilization: Floats, edges: Floats) -> Stragglers:
-    """`utilization` is by step and resource."""
+def stragglers(names: pd.Index, utilization: Floats, edges: Floats, slow_kind: str | None) -> Stragglers:
+    """Name the resources that stay busier than the rest. `utilization` is by step and resource."""
     widths = np.diff(edges)
     negligible_ms = NEGLIGIBLE_LOSS * widths.sum()
     mean = utilization.mean(axis=1)
     lost_ms = lost_by_step(utilization, widths)
     if lost_ms.sum() <= negligible_ms:
-        return Stragglers(straggler_pattern=StragglerPattern.NONE.value, stragglers=[], lasting_share=None)
+        return Stragglers(
+            straggler_pattern=StragglerPattern.NONE.value, stragglers=[], lasting_share=None, slow_kind=slow_kind
+        )
 
     busy_ms = np.einsum("i,ij->j", widths, utilization)
     order = np.argsort(-busy_ms, kind="stable")
@@ -51,11 +53,13 @@ def stragglers(names: pd.Index, utilization: Floats, edges: Floats) -> Straggler
 
     halfway_ms = (busy_ms[busiest] + busy_ms[typical]) / 2
     named = names[order[busy_ms[order] > halfway_ms]].to_list() if pattern == StragglerPattern.PERSISTENT else []
-    return Stragglers(straggler_pattern=pattern.value, stragglers=named, lasting_share=list(lasting))
+    return Stragglers(
+        straggler_pattern=pattern.value, stragglers=named, lasting_share=list(lasting), slow_kind=slow_kind
+    )
 
 
 def share_of(some_ms: Floats, all_ms: Floats, edges: Floats) -> Share:
-    """The ratio of two sums over the steps, with its 95% interval."""
+    """Return the ratio of two sums over the steps, with its 95% interval."""
     value = float(some_ms.sum() / all_ms.sum())
     residual_so_far = np.concatenate([[0], np.cumsum(some_ms - value * all_ms)])
     part_edges = np.linspace(edges[0], edges[-1], PARTS + 1)

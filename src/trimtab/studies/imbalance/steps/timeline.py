@@ -14,7 +14,9 @@ _NO_KIND = -1
 
 
 def timeline(selection: Selection, segments: Segments) -> tuple[pd.DataFrame, bool]:
-    """resource, kind, start_ms and end_ms, and whether they are a sample of evenly spaced resources and instants."""
+    """Return resource, kind, start_ms and end_ms, and whether they are a sample of evenly spaced resources and
+    instants.
+    """
     sampled = len(segments.task) > MAX_EXACT_SEGMENTS
     task, start, end = _sample(selection, segments) if sampled else segments
     table = {
@@ -36,7 +38,7 @@ def _sample(selection: Selection, segments: Segments) -> Segments:
 
 
 def _sample_one(selection: Selection, segments: Segments, own: slice, edges: Floats) -> Segments:
-    """What one resource does at the middle of each cell between `edges`. Neighbours of one kind are joined."""
+    """Return what one resource does at the middle of each cell between `edges`. Neighbours of one kind are joined."""
     instants = (edges[:-1] + edges[1:]) / 2
     latest = own.start + np.searchsorted(segments.start[own], instants, side="right") - 1
     is_busy = (latest >= own.start) & (segments.end[latest] > instants)

@@ -7,7 +7,6 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
 from trimtab.analysis.placements.figure_parts import detail_title, max_time_label, replayed_mark, strategy_colours
-from trimtab.analysis.placements.stored import with_times
 from trimtab.balancers.names import BOUND
 from trimtab.model.result import Result
 from trimtab.report.figures import parts
@@ -22,11 +21,14 @@ def _rows(result: Result) -> pd.DataFrame | None:
     table = result.tables.get("frontier")
     if table is None:
         return None
-    return with_times(table).assign(within_memory=table.get("within_memory", True))[_COLUMNS]
+    return table[_COLUMNS]
 
 
 def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
-    """GreedyRefine's candidates are a cloud and no curve. A placement that does not fit in memory is a cross."""
+    """Draw time against migrations.
+
+    GreedyRefine's candidates are a cloud and no curve. A placement that does not fit in memory is a cross.
+    """
     axes = parts.panel(figure)
     colours = strategy_colours(rows["series"])
     is_candidate = rows["series"] == CANDIDATES

@@ -6,7 +6,6 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from trimtab.analysis.placements.figure_parts import draw_max_times, replayed_mark
-from trimtab.analysis.placements.stored import with_times
 from trimtab.balancers.names import AUTO, BOUND, NONE, RECORDED
 from trimtab.model.result import Result
 from trimtab.report.figures import parts
@@ -16,7 +15,7 @@ from trimtab.studies.replay.summary import SETTING
 
 
 def _rows(result: Result) -> pd.DataFrame:
-    phases = with_times(result.tables["phases"])
+    phases = result.tables["phases"]
     totals = result.tables["totals"][[*SETTING, "total_time"]]
     replayed = phases.merge(totals)[[*SETTING, "total_time", "phase", "max_load", "max_time"]]
     lowest_bounds = phases[phases["strategy"] != RECORDED].groupby("phase", as_index=False)["load_bound"].min()
@@ -27,7 +26,7 @@ def _rows(result: Result) -> pd.DataFrame:
 
 
 def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
-    """Of each strategy's settings among the rows, the one with the least total."""
+    """Draw each strategy's setting with the least total, among the rows."""
     best = rows.sort_values("total_time", kind="stable").drop_duplicates("strategy")[SETTING]
     labels = {
         setting.strategy: _label(setting.strategy, setting.period, setting.budget) for setting in best.itertuples()

@@ -56,7 +56,7 @@ class Tree:
         return inside
 
     def lineage(self, path: int) -> list[int]:
-        """From the outermost frame to the path itself."""
+        """Return the paths from the outermost frame to this one."""
         paths = []
         while path != ROOT:
             paths.append(path)
@@ -84,7 +84,7 @@ class Work:
 
     @cached_property
     def total_ms(self) -> Floats:
-        """By path, with all that it calls."""
+        """The time of each path, with all that it calls."""
         return self.tree.with_descendants(sums(self.path, self.length, len(self.tree.parent)))
 
     def is_shared_by_all(self, path: int) -> bool:
@@ -123,7 +123,7 @@ def _on_one_clock(intervals: Intervals, model: RunModel) -> Intervals:
 
 
 def _paths(rows: RankRows) -> tuple[Tree, Ints]:
-    """The tree, and each row's path in it. Kernels are outermost frames, and the profiler's steps are none."""
+    """Return the tree, and each row's path in it. Kernels are outermost frames, and the profiler's steps are none."""
     is_frame = rows.is_frame & ~rows.where_kind(STEP.fullmatch)
     frames = np.flatnonzero(is_frame)
     lane = rows.rank[frames]
@@ -154,7 +154,7 @@ def _paths(rows: RankRows) -> tuple[Tree, Ints]:
 
 @kernel
 def _callers(order: Ints, lane: Ints, start: Floats, end: Floats) -> tuple[Ints, Ints]:
-    """Each frame's caller, or -1, and its depth."""
+    """Return each frame's caller, or -1, and its depth."""
     caller = np.full(len(order), -1)
     depth = np.zeros(len(order), np.int16)
     stack = np.empty(len(order), np.int64)

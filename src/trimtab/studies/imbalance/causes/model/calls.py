@@ -73,11 +73,11 @@ class Calls:
 
     @cached_property
     def work(self) -> Floats:
-        """Before each call. Side streams have none."""
+        """The work before each call. Side streams have none."""
         return np.where(self.is_first, 0, self.start - np.roll(self.end, 1))
 
     def of_kind(self, by_kind: Sequence[int]) -> np.ndarray:
-        """A property of each call's kind; 0 for a call with no row."""
+        """Return a property of each call's kind; 0 for a call with no row."""
         values = np.array(by_kind)
         return np.where(self.row == NO_ROW, values.dtype.type(0), values[self.rows.kind[self.row]])
 
@@ -132,7 +132,7 @@ class Calls:
         return float(self.start[self.is_main].min()), float(self.end[self.is_main].max())
 
     def shifted(self, offsets: Floats) -> "Calls":
-        """With each rank's offset taken off its times."""
+        """Return the calls with each rank's offset taken off its times."""
         return replace(self, start=self.start - offsets[self.rank], end=self.end - offsets[self.rank])
 
     def clipped(self, low: float, high: float) -> "Calls":
@@ -217,7 +217,7 @@ def _times_in_span(rows: RankRows, chosen: Ints) -> tuple[Floats, Floats]:
 
 
 def _outermost(rows: RankRows, is_call: Flags) -> Ints:
-    """In order of resource and time, without those that start inside another call, as PMPI_Send does in MPI_Send."""
+    """Return these calls by resource and time, without those inside another, as PMPI_Send is in MPI_Send."""
     chosen = np.flatnonzero(is_call)
     start = rows.start[chosen]
     end = rows.end[chosen]
@@ -262,7 +262,7 @@ def _add_side_streams(builder: _Builder, chosen: Ints) -> None:
 
 
 def _not_covered_by_work(work: Intervals, rank: Ints, start: Floats, end: Floats) -> tuple[Ints, Floats, Floats]:
-    """For each such stretch of these calls: which call it is of, its start and its end.
+    """Return the stretches of these calls that no work covers: the call of each, its start and its end.
 
     Where several are open, as with a model's buckets of gradients, the rank is waiting for the next to end.
     """

@@ -51,7 +51,10 @@ def clock_offsets(calls: Calls, communicators: list[Communicator], messages: Pla
 
 
 def _from_init(calls: Calls) -> tuple[Floats, bool]:
-    """MPI_Init ends at about one time everywhere. In a simulation it takes no time, and so ends at exactly one."""
+    """Return the offsets that MPI_Init shows, and whether they are exact.
+
+    MPI_Init ends at about one time everywhere. In a simulation it takes no time, and so ends at exactly one.
+    """
     rows = calls.rows
     began = rows.earliest(rows.is_init, rows.start)
     ended = rows.latest(rows.is_init, rows.end)
@@ -64,7 +67,7 @@ def _from_init(calls: Calls) -> tuple[Floats, bool]:
 
 
 def _regular_collectives(calls: Calls, communicators: list[Communicator]) -> tuple[Instances, bool]:
-    """The all-to-all collectives that can set the clocks, and whether their communicators are all named.
+    """Return the all-to-all collectives that can set the clocks, and whether their communicators are all named.
 
     Ranks with unequal numbers of calls qualify only after MPI_Init. Otherwise one rank's trace may start a step later.
     """
@@ -80,7 +83,7 @@ def _regular_collectives(calls: Calls, communicators: list[Communicator]) -> tup
 
 
 def _from_ends(calls: Calls, together: Instances) -> tuple[Floats, float]:
-    """Offsets that make the collectives end together, and the scatter of their ends that remains.
+    """Return offsets that make the collectives end together, and the scatter of their ends that remains.
 
     The reference is the rank with the most collectives. Its offset spreads to those that share one with it, and so on.
     """

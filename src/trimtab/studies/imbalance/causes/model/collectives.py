@@ -46,7 +46,7 @@ class Instances(NamedTuple):
 
 
 def numbered_through(parts: Sequence[Instances]) -> Instances:
-    """As one, with each part's collectives numbered after those of the part before."""
+    """Join the parts, numbering each one's collectives after those of the part before."""
     calls = [np.empty(0, int)]
     instances = [np.empty(0, int)]
     first = 0
@@ -96,12 +96,12 @@ def communicators(calls: Calls) -> list[Communicator]:
 
 
 def is_sparse(calls: Calls, chosen: Ints) -> Flags:
-    """Whether each of these collective calls waits only for those who send to it, as messages of the trace."""
+    """Return whether each of these collective calls waits only for those who send to it, as messages of the trace."""
     return calls.stated("is_sparse", chosen) == 1
 
 
 def _names(calls: Calls) -> Ints:
-    """A number for each call's name, which MPI_Barrier and PMPI_Barrier share."""
+    """Return a number for each call's name, which MPI_Barrier and PMPI_Barrier share."""
     return calls.of_kind(pd.factorize(np.array([call.name for call in calls.rows.call_of_kind]))[0].tolist())
 
 
@@ -111,7 +111,7 @@ def ending_together(calls: Calls, instances: Instances) -> Instances:
 
 
 def is_possible(instances: Instances, start: Floats, end: Floats) -> bool:
-    """Whether, in nearly all of these all-to-all collectives, nobody leaves before the last member arrives."""
+    """Return whether, in nearly all of these all-to-all collectives, nobody leaves before the last member arrives."""
     if not len(instances.call):
         return True
     last_arrival = largest_in_each(instances.instance, start[instances.call], instances.count_of)
@@ -131,7 +131,7 @@ class Matched(NamedTuple):
 
 
 def matched(calls: Calls, found: list[Communicator]) -> Matched:
-    """`calls` must be on one clock."""
+    """Group the collective calls into the collectives that they are part of. `calls` must be on one clock."""
     parts = []
     inferred = 0
     unmatched = 0
@@ -176,10 +176,12 @@ def _by_time(calls: Calls, chosen: Ints) -> Instances:
 
 @kernel
 def _sweep(rank: Ints, start: Floats, end: Floats, by_start: Ints, by_end: Ints, ranks: int) -> Ints:
-    """The first call to end opens a collective, and others that were open then may be part of it.
+    """Number each call's collective, by the times alone.
 
-    Members do not all leave at once. But a call that ends nearer to a later arrival than that is to the first
-    departure was waiting for that arrival.
+    The first call to end opens a collective, and others that were open then may be part of it.
+
+    Members do not all leave at once. But a call that ends nearer to a later arrival than that is to the first departure
+    was waiting for that arrival.
     """
     instance = np.empty(len(rank), np.int64)
     latest_instance = np.full(ranks, -1)
@@ -256,7 +258,10 @@ def collective_dependencies(calls: Calls, instances: Instances, completion: Ints
 
 
 def _scans(calls: Calls, call: Ints, instance: Ints, completion: Ints) -> Iterator[Dependencies]:
-    """A member waits for all below it. They form a block of 2**k members for each bit k that is set in its number."""
+    """Yield the dependencies of scans.
+
+    A member waits for all below it. They form a block of 2**k members for each bit k that is set in its number.
+    """
     stated = calls.stated("communicator_rank", call)
     order = np.lexsort((np.where(np.isnan(stated), calls.rank[call], stated), instance))
     call, instance, completion = call[order], instance[order], completion[order]
@@ -269,7 +274,7 @@ def _scans(calls: Calls, call: Ints, instance: Ints, completion: Ints) -> Iterat
 
 
 def waits_for_last_completion(calls: Calls, instances: Instances, completion: Ints) -> tuple[Ints, Ints, Ints]:
-    """As `messages.waits_for_progress`, for nonblocking collectives whose completions the trace states."""
+    """Return the completions of nonblocking collectives that may wait for another member's, that one, and the class."""
     is_open = calls.is_nonblocking[instances.call] & (completion != NO_CALL) & ("completed_ms" in calls.rows.tasks.rows)
     instance = instances.instance[is_open]
     waiter = completion[is_open]
@@ -280,7 +285,10 @@ def waits_for_last_completion(calls: Calls, instances: Instances, completion: In
 
 
 def _is_root(calls: Calls, instances: Instances) -> Flags:
-    """Where the trace names none, a broadcast's root leaves first and a reduce's last."""
+    """Return which calls are their collective's root.
+
+    Where the trace names none, a broadcast's root leaves first and a reduce's last.
+    """
     call = instances.call
     end = calls.end[call]
     lateness = np.where(calls.operation[call] == Operation.FROM_ROOT, -end, end)
@@ -298,7 +306,10 @@ def _is_root(calls: Calls, instances: Instances) -> Flags:
 
 @kernel
 def _completions(posts: Ints, not_before: Floats, waits: Ints, takes_several: Flags, stream: Ints, end: Floats) -> Ints:
-    """A trace does not say which wait completes which request. Each takes the first free one that ends late enough."""
+    """Return the wait that completes each post.
+
+    A trace does not say which wait completes which request. Each takes the first free one that ends late enough.
+    """
     completion = np.full(len(posts), NO_CALL)
     at = 0
     for number in range(len(posts)):

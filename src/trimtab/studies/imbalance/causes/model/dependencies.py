@@ -64,7 +64,7 @@ def largest_in_each(group: Ints, value: Floats, groups: int) -> Floats:
 
 
 def entry_of_largest(group: Ints, value: Floats, groups: int) -> Ints:
-    """The position in `value` of each group's largest; NO_CALL for an empty group."""
+    """Return the position in `value` of each group's largest; NO_CALL for an empty group."""
     at_the_top = np.flatnonzero(value == largest_in_each(group, value, groups)[group])
     entry = np.full(groups, NO_CALL)
     np.maximum.at(entry, group[at_the_top], at_the_top)
@@ -72,7 +72,7 @@ def entry_of_largest(group: Ints, value: Floats, groups: int) -> Ints:
 
 
 def releasers(dependencies: Dependencies, start: Floats) -> tuple[Ints, Ints]:
-    """For each call, the last to start of those that it depends on, and the class of that wait.
+    """Return, for each call, the last to start of those that it depends on, and the class of that wait.
 
     The first is NO_CALL where none starts later than the call itself.
     """

@@ -31,7 +31,10 @@ def sums(group: Ints, values: Floats, groups: int) -> Floats:
 
 
 def innermost(lane: Ints, start: Floats, end: Floats) -> tuple[Ints, Intervals]:
-    """Of tasks that may overlap, the one that began last owns the time. Returns each stretch's task too."""
+    """Return the task that owns each stretch, and the stretches.
+
+    Of tasks that overlap, the one that began last does.
+    """
     lane = lane.astype(np.int32, copy=False)
     order = by_resource_and_start(lane, start, end, int(lane.max(initial=0)) + 1)
     task, begins, ends, _ = owned(order, lane, start, end, np.ones(len(lane), bool), -np.inf, np.inf)
@@ -39,7 +42,10 @@ def innermost(lane: Ints, start: Floats, end: Floats) -> tuple[Ints, Intervals]:
 
 
 def first_to_end(lane: Ints, start: Floats, end: Floats) -> tuple[Ints, Intervals]:
-    """As `innermost`, but the task that ends first owns the time. That is the same with time running backwards."""
+    """Return what `innermost` does, with the time going to the task that ends first.
+
+    That is the same with time running backwards.
+    """
     task, backwards = innermost(lane, -end, -start)
     order = np.lexsort((-backwards.end, backwards.lane))
     return task[order], Intervals(backwards.lane[order], -backwards.end[order], -backwards.start[order])
@@ -53,12 +59,15 @@ def overlay(base: Intervals, top: Intervals) -> Overlay:
 
 
 def label_of(pieces: Overlay, labels: Ints, uncovered: int) -> Ints:
-    """For each piece, the label of the interval on top of it."""
+    """Return the label of the interval on top of each piece."""
     return np.append(labels, uncovered)[pieces.top]
 
 
 def last_at_or_before(lane: Ints, time: Floats, asked_lane: Ints, asked_time: Floats) -> Ints:
-    """A search in times that are sorted within sorted lanes. -1 where the lane has none."""
+    """Return the last entry of each asked lane up to the asked time, or -1.
+
+    Times must be sorted within sorted lanes.
+    """
     found = np.searchsorted(_keys(lane, time), _keys(asked_lane, asked_time), side="right") - 1
     return np.where(np.append(lane, -1)[found] == asked_lane, found, -1)
 

@@ -49,7 +49,7 @@ class PlacedMessages(NamedTuple):
 
 
 def placed_messages(calls: Calls) -> PlacedMessages:
-    """`calls` must still be on the ranks' own clocks."""
+    """Find the calls that send and receive each message. `calls` must still be on the ranks' own clocks."""
     rows = calls.rows
     table = rows.ranks.messages
     sender = _resources(table["sender"], rows.resources)
@@ -110,7 +110,9 @@ def message_dependencies(calls: Calls, messages: PlacedMessages) -> Dependencies
 
 
 def _handshakes(calls: Calls, send: Ints, requests: Requests) -> Dependencies:
-    """A send waits for its receive to be posted if it is synchronous, or too large for MPI to buffer.
+    """Return the sends' waits for their receivers, in a trace that follows requests.
+
+    A send waits for its receive to be posted if it is synchronous, or too large for MPI to buffer.
 
     The limit differs between MPIs and networks. A send that was done before its receive began shows that it is higher.
     """
@@ -139,7 +141,10 @@ def waits_for_progress(messages: PlacedMessages) -> tuple[Ints, Ints, Ints]:
 
 
 def _late_receivers(calls: Calls, send: Ints, receive: Ints) -> Dependencies:
-    """A small message is buffered, and its send returns at once. A large one's lasts until the receive has begun."""
+    """Return the sends' waits for their receivers, going by the times.
+
+    A small message is buffered, and its send returns at once. A large one's lasts until the receive has begun.
+    """
     is_blocking_send = calls.doing(Operation.SEND, Operation.EXCHANGE)[send]
     is_blocking_receive = ~calls.doing(Operation.WAIT, Operation.WAIT_ALL)[receive]
     holder = np.where(is_blocking_send, send, _next(calls, calls.doing(Operation.WAIT, Operation.WAIT_ALL), send))
@@ -165,7 +170,7 @@ def _next(calls: Calls, is_candidate: Flags, after: Ints) -> Ints:
 
 
 def _last_post(calls: Calls, completion: Ints, time: Floats) -> Ints:
-    """The receiver's last nonblocking receive before both its completion and that time."""
+    """Return the receiver's last nonblocking receive before both its completion and that time."""
     posts = np.flatnonzero(calls.doing(Operation.START_RECEIVE))
     before = np.minimum(time, calls.start[completion])
     found = last_at_or_before(calls.stream[posts], calls.start[posts], calls.stream[completion], before)
@@ -173,7 +178,10 @@ def _last_post(calls: Calls, completion: Ints, time: Floats) -> Ints:
 
 
 def ranks_that_take_any_source(calls: Calls, messages: PlacedMessages) -> Ints:
-    """By the trace's word, or by the names of their calls. A few such receives that take no time do not count."""
+    """Return the ranks that the trace or their calls' names show to take any source.
+
+    A few such receives that take no time do not count.
+    """
     takes_any = calls.of_kind([call.takes_any for call in calls.rows.call_of_kind])
     receives = messages.receive[messages.any_source | takes_any[messages.receive]]
     count, of_all = (np.bincount(calls.rank[own], minlength=calls.ranks) for own in (receives, messages.receive))
@@ -184,7 +192,10 @@ def ranks_that_take_any_source(calls: Calls, messages: PlacedMessages) -> Ints:
 
 
 def ranks_that_seem_to_take_any_source(calls: Calls, messages: PlacedMessages) -> Ints:
-    """OTF2 does not record it. Such a rank always takes the oldest message, from senders in no fixed turn."""
+    """Return the ranks that always take the oldest message, from senders in no fixed turn.
+
+    OTF2 does not record any source.
+    """
     if calls.rows.ranks.is_exact:
         return np.empty(0, int)
     is_blocking = calls.operation[messages.receive] == Operation.RECEIVE
@@ -201,7 +212,7 @@ def ranks_that_seem_to_take_any_source(calls: Calls, messages: PlacedMessages) -
 
 
 def _repeats(senders: Ints) -> bool:
-    """Whether the changes of sender go round in one order."""
+    """Return whether the changes of sender go round in one order."""
     turns = senders[np.diff(senders, prepend=-1) != 0]
     period = len(np.unique(turns))
     return bool((turns[period:] == turns[:-period]).all())

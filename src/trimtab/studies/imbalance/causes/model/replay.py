@@ -59,7 +59,7 @@ class CallReplay:
         )
 
     def predicted_ms(self, work: Floats, transfer: Floats | None = None) -> float:
-        """`work` is that before each call."""
+        """Return the run's length with this work before each call."""
         calls = self.calls
         transfer = self.transfer if transfer is None else transfer
         arguments = (self._order, calls.is_first, calls.is_last, calls.start, work, transfer, self._gates)
@@ -69,7 +69,7 @@ class CallReplay:
         return min(self.run_ms, self.predicted_ms(self.calls.work, np.zeros(len(self.calls))))
 
     def critical_path(self) -> tuple[Flags, Flags]:
-        """The calls whose transfer is on it, and those whose preceding work is."""
+        """Return the calls whose transfer is on the critical path, and those whose preceding work is."""
         last = self._ends[self.calls.end[self._ends].argmax()]
         return _walk_back(last, self.releaser, self.calls.is_first)
 
@@ -87,7 +87,7 @@ def _order(
     first_entry: Ints,
     entry: Ints,
 ) -> tuple[Ints, Flags]:
-    """An order in which the calls can end, and the waiters' entries that had to be cut to get one."""
+    """Return an order in which the calls can end, and the waiters' entries that had to be cut to get one."""
     count = len(is_first)
     order = np.empty(count, np.int32)
     is_cut = np.zeros(len(waiter), np.bool_)

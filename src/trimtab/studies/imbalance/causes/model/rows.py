@@ -63,7 +63,7 @@ class RankRows:
 
     @cached_property
     def rank(self) -> Ints:
-        """-1 for a row of no rank."""
+        """The rank of each row, or -1."""
         return self.rank_of_resource[self.resource]
 
     @cached_property
@@ -109,13 +109,16 @@ class RankRows:
 
     @cached_property
     def is_gpu_rank(self) -> Flags:
-        """By rank: its work is its GPU's. A rank that calls MPI waits in a thread, so its work is that thread's."""
+        """Whether each rank's work is its GPU's.
+
+        A rank that calls MPI waits in a thread, so its work is that thread's.
+        """
         has_kernels = self._ranks_with(self._is_on_a_gpu & (self.role != Role.ANNOTATION))
         return has_kernels & ~self._ranks_with(self.library == Library.MPI)
 
     @cached_property
     def overlaps_its_calls(self) -> Flags:
-        """By rank: its calls run beside its work, on a thread or stream of their own."""
+        """Whether each rank's calls run beside its work, on a thread or stream of their own."""
         has_calls = self._ranks_with(self.library != Library.NONE)
         return (has_calls | self.is_gpu_rank) & ~self._ranks_with(self.library == Library.MPI)
 
@@ -166,13 +169,13 @@ class RankRows:
         return np.where(self.of_ranks(self.is_gpu_rank), self.is_kernel, on_the_thread)
 
     def by_rank(self, chosen: Flags) -> tuple[Ints, Intervals]:
-        """The time that these rows cover in each rank's lane, and the row that owns each stretch."""
+        """Return the time that these rows cover in each rank's lane, and the row that owns each stretch."""
         rows = np.flatnonzero(chosen)
         owner, intervals = innermost(self.rank[rows], self.start[rows], self.end[rows])
         return rows[owner], intervals
 
     def earliest(self, chosen: Flags, times: Floats) -> Floats:
-        """By rank; NaN for one without such rows."""
+        """Return each rank's earliest time among these rows; NaN for one without any."""
         found = np.full(len(self.names), np.nan)
         np.fmin.at(found, self.rank[chosen], times[chosen])
         return found

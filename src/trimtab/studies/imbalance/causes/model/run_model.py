@@ -80,7 +80,10 @@ def model_of(rows: RankRows, from_ms: float = -np.inf, to_ms: float = np.inf) ->
 
 
 def _start_up_end(calls: Calls) -> float:
-    """Without MPI_Init, ranks that all begin with one collective are starting up until the last of them is there."""
+    """Return when the run begins, or -inf for its first row.
+
+    Without MPI_Init, ranks that all begin with one collective are starting up until the last of them is there.
+    """
     begins = np.flatnonzero(calls.is_first & calls.is_main)
     if calls.rows.is_init.any() or not calls.doing(Operation.ALL_TO_ALL)[begins + 1].all():
         return -np.inf

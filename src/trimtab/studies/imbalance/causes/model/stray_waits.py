@@ -22,7 +22,7 @@ _NONE = pairs(np.empty(0, int), np.empty(0, int), Wait.LATE_MEMBER)
 
 
 def stray_waits(calls: Calls, instances: Instances, known: Dependencies, may_hide_roots: bool) -> Dependencies:
-    """Each such call depends on the arrival that ended it."""
+    """Make each call that waited unaccountably depend on the arrival that ended it."""
     is_partial = (calls.operation[instances.call] != Operation.ALL_TO_ALL) | is_sparse(calls, instances.call)
     is_partial &= ~calls.is_nonblocking[instances.call]
     call, instance = instances.only(np.isin(instances.instance, instances.instance[is_partial]))

@@ -39,7 +39,7 @@ class Waiting(NamedTuple):
 def _stretches(
     rank: Ints, state: Ints | int, start: Floats | float, end: Floats | float, call: Ints | int
 ) -> Stretches:
-    """Without those of no length."""
+    """Return these stretches, without those of no length."""
     takes_time = np.greater(end, start)
     return Stretches._make(np.broadcast_to(column, len(rank))[takes_time] for column in (rank, state, start, end, call))
 
@@ -96,7 +96,7 @@ def rank_table(model: RunModel, waits: Waiting, has_critical_work: Flags) -> pd.
 
 
 def critical_path(model: RunModel, has_transfer: Flags, has_work: Flags) -> pd.DataFrame:
-    """rank, state, start_ms and end_ms, in order of time. The stretches add up to the run."""
+    """Return the path's rank, state, start_ms and end_ms, in order of time. The stretches add up to the run."""
     calls = model.calls
     call = np.flatnonzero(has_transfer)
     beginning = np.flatnonzero(has_work & calls.is_first)

@@ -105,7 +105,10 @@ def _on_any_source(model: RunModel) -> Iterator[_Remark]:
 
 
 def _on_a_late_start(model: RunModel, critical_path: pd.DataFrame) -> Iterator[_Remark]:
-    """Messages show only a clock that is behind its sender's. One that is ahead looks like a rank that starts late."""
+    """Doubt a late start that may be a clock.
+
+    Messages show only a clock that is behind its sender's. One that is ahead looks like a rank that starts late.
+    """
     has_common_instant = model.rows.is_init.any() or len(model.collectives.instances.call) > 0
     if has_common_instant or not len(model.messages.send):
         return

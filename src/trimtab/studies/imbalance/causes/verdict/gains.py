@@ -97,7 +97,7 @@ class Gains:
         return self.rounds.totals(np.arange(len(time_by_call)), time_by_call)
 
     def _savings(self, path: int) -> tuple[Floats, Floats]:
-        """By call: the path's time, and what it would save at the median of the other ranks in that round."""
+        """Return, by call, the path's time, and what it would save at the median of the other ranks in that round."""
         time = self._time_by_call(path)
         totals = self._by_round(time)
         excess = (totals - by_round.median_of_the_others(totals)).clip(0)
@@ -144,7 +144,9 @@ class Gains:
         return [ROOT, *children[:MOST_OUTERMOST_PATHS]]
 
     def _telling_path(self, rank: int) -> int:
-        """The call path that holds most of the rank's excess, and no deeper than it takes to leave other work out."""
+        """Return the call path that holds most of the rank's excess, and no deeper than it takes to leave other work
+        out.
+        """
         chain = [self._outermost[0]]
         children = self._outermost[1:]
         while children:
@@ -157,7 +159,7 @@ class Gains:
         return next(path for path in chain[1:] or chain if total[chain[-1]] >= THE_SAME_TIME * total[path])
 
     def largest_part(self, cause: Candidate) -> tuple[int, float] | None:
-        """If no one kind holds most of a cause, return the kind that holds more than any other, and its share."""
+        """Return the kind that holds more of the cause than any other, and its share, if no kind holds most of it."""
         if cause.path != ROOT or len(self._outermost) == 1:
             return None
         path = max(self._outermost[1:], key=lambda child: self._bound(child, cause.rank))
@@ -172,7 +174,7 @@ class Gains:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """rank, path, gain_ms and critical_ms, the largest gain first."""
+        """The rows of rank, path, gain_ms and critical_ms, the largest gain first."""
         rows = self._with_gains(self._rows_worth_showing())
         # Of gains that differ only by rounding, the one that says most comes first.
         keys = {
@@ -196,7 +198,7 @@ class Gains:
         return rows
 
     def _with_gains(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """A row that might gain, and is not among those replayed, gets NaN."""
+        """Add gain_ms, by replays. A row that might gain, and is not among those replayed, gets NaN."""
         rows = rows.sort_values(["is_suspect", "bound_ms"], ascending=False, kind="stable")
         rows["gain_ms"] = np.where(rows["bound_ms"] > 0, np.nan, 0.0)
         replays = max(FEWEST_REPLAYS, REPLAYED_CALLS // len(self.model.calls))
@@ -222,7 +224,7 @@ class Gains:
         return [by_round.steady_lead_ms(lead[:, rank], comparisons) for rank in ranks]
 
     def verdict(self, unmatched_ms: float) -> Verdict:
-        """`unmatched_ms` of the critical path may hide a cause, so a smaller gain is none."""
+        """Choose the cause. `unmatched_ms` of the critical path may hide a cause, so a smaller gain is none."""
         all_work = self._by_round(self.model.calls.work)
         least = max(LEAST_GAIN * self.model.replay.run_ms, unmatched_ms)
         noise = max(least, NOISE_MARGIN * by_round.noise_ms(all_work))
@@ -241,7 +243,7 @@ class Gains:
         return Verdict(None, [], noise, rounds)
 
     def stall_ms(self, verdict: Verdict) -> float | None:
-        """If the cause is one rank in one round, how far into the run that work begins."""
+        """Return how far into the run the stall begins, if the cause is one rank in one round."""
         cause = verdict.cause
         if cause is None or cause.rank == ALL_RANKS or verdict.rounds < by_round.MIN_ROUNDS:
             return None
@@ -252,7 +254,7 @@ class Gains:
         return float(calls.end[saving.argmax() - 1] - self.model.replay.begin)
 
     def _stands_out(self, alone: list[Candidate], of_all: Candidate, least: float, noise: float) -> bool:
-        """Whether the first rank gives most of the gain. Of two that take turns, one always gives half."""
+        """Return whether the first rank gives most of the gain. Of two that take turns, one always gives half."""
         first, *others = alone
         if first.gain_ms <= least:
             return False
@@ -265,7 +267,7 @@ class Gains:
         return self._steady_lead_ms(candidate.path, [candidate.rank])[0] > least
 
     def _steadily_slow(self, path: int, least: float) -> list[int]:
-        """The slowest first."""
+        """Return the ranks that are steadily slow in this path, the slowest first."""
         excess = self.excess(path).excess_ms
         ranks = [rank for rank in np.argsort(-excess, kind="stable").tolist() if excess[rank] > least]
         return [rank for rank, lead in zip(ranks, self._steady_lead_ms(path, ranks), strict=True) if lead > least]

@@ -36,7 +36,7 @@ class Rounds:
     """By call: round x ranks + rank, for the work before it."""
 
     def totals(self, call: Ints, values: Floats) -> Floats:
-        """By round and rank."""
+        """Return a rounds x ranks array of the sums of these calls' values."""
         return sums(self.cell[call], values, self.count * self.ranks).reshape(self.count, self.ranks)
 
 
@@ -67,7 +67,10 @@ def _unevenness(rounds: Rounds, calls: Calls) -> float:
 
 
 def _shared_waits(model: RunModel) -> Flags:
-    """Ranks that wait equally often are compared between those waits; others between the collectives of all ranks."""
+    """Return the calls that end a round.
+
+    Ranks that wait equally often are compared between those waits; others between the collectives of all ranks.
+    """
     calls = model.calls
     if calls.is_main.all():
         for operations in (_SYNCHRONISING, COLLECTIVES):
@@ -77,7 +80,7 @@ def _shared_waits(model: RunModel) -> Flags:
 
 
 def _hand_overs(calls: Calls) -> Flags:
-    """Where a rank is done with a piece of work: its sends.
+    """Return where a rank is done with a piece of work: its sends.
 
     A pipeline's last stage has none. It is done at each receive but the first, and at its end.
     """
@@ -98,7 +101,7 @@ def _is_alike_on_all_ranks(calls: Calls, chosen: Flags) -> bool:
 
 
 def _where_all_ranks_wait(model: RunModel) -> Flags:
-    """The calls of the main streams that end a collective of all ranks.
+    """Return the calls of the main streams that end a collective of all ranks.
 
     One that work covers on any rank is none, unless it is the last of a training step.
     """
@@ -124,7 +127,7 @@ def _where_all_ranks_wait(model: RunModel) -> Flags:
 
 
 def _last_of_each_step(model: RunModel) -> Flags:
-    """Of the collectives, on each rank whose profiled steps can all have equally many."""
+    """Return each step's last collective, on each rank whose profiled steps can all have equally many."""
     calls = model.calls
     rows = model.rows
     steps = np.bincount(rows.rank[rows.is_step], minlength=calls.ranks)
@@ -141,7 +144,7 @@ def _last_of_each_step(model: RunModel) -> Flags:
 
 
 def median_of_the_others(times: Floats) -> Floats:
-    """For each round and rank."""
+    """Return a rounds x ranks array: the median time of all other ranks in that round."""
     ordered = np.sort(times, axis=1)
     middle = times.shape[1] // 2
     below = ordered[:, [middle - 1]]
@@ -159,7 +162,10 @@ def _sigma(values: Floats) -> float:
 
 
 def _sigma_within_phases(lead: Floats) -> float:
-    """A step may be several rounds, and a rank slow in only one of them. That pattern is no noise."""
+    """Return the scatter of the leads.
+
+    A step may be several rounds, and a rank slow in only one of them. That pattern is no noise.
+    """
     overall = _sigma(lead)
     first = lead[:_ROUNDS_SEARCHED]
     for period in range(2, min(MOST_PHASES, len(first) - _FEWEST_DIFFERENCES) + 1):
@@ -171,7 +177,7 @@ def _sigma_within_phases(lead: Floats) -> float:
 
 
 def working_rounds(work: Floats) -> Flags:
-    """Two collectives in a row make a round with next to no work, which has no noise."""
+    """Return which rounds have work. Two collectives in a row make a round with next to no work, which has no noise."""
     longest = work.max(axis=1)
     ordered = np.sort(longest)
     first_kept = np.searchsorted(np.cumsum(ordered), IDLE_ROUNDS_SHARE * ordered.sum(), side="right")
@@ -179,7 +185,8 @@ def working_rounds(work: Floats) -> Flags:
 
 
 def noise_ms(work: Floats) -> float:
-    """What the ordinary scatter of work costs a run: in each round, the lead of the slowest of n ranks by chance.
+    """Return what the ordinary scatter of work costs a run: in each round, the lead of the slowest of n ranks by
+    chance.
 
     It takes medians, so neither a lasting difference nor a slow rank in each round adds to it.
     """
@@ -195,7 +202,7 @@ def noise_ms(work: Floats) -> float:
 
 
 def steady_lead_ms(lead: Floats, comparisons: int) -> float:
-    """The least total that a rank's lead over the others is sure to have, among that many comparisons."""
+    """Return the least total that a rank's lead over the others is sure to have, among that many comparisons."""
     from scipy.special import stdtrit
 
     if len(lead) < MIN_ROUNDS:

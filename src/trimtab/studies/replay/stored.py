@@ -1,0 +1,36 @@
+"""What a stored result's summary must hold, and how to read one of format 1."""
+
+from operator import itemgetter
+from typing import Any
+
+from trimtab.analysis.placements import format_1
+from trimtab.model.result import Result
+from trimtab.studies.replay.summary import ReplaySummary
+
+SUMMARY = ReplaySummary
+_FREE_MOVES = {"transfer_time": 0.0, "within_memory": True}
+
+
+def from_format_1(result: Result) -> Result:
+    unknown = {
+        **format_1.NO_COSTS,
+        **dict.fromkeys(["unbalanced_max_memory", "unbalanced_crossing_bytes", "evidence"]),
+        "overtaking": [],
+        "no_object_recurs": False,
+        "is_cluster": result.summary["unit"] == "cores",  # release 1 measured no other loads in cores
+    }
+    for key in ("recommended", "recommended_charm"):
+        if total := result.summary[key]:
+            result.summary[key] = _whole_total(total)
+    return result.filled_in(
+        unknown,
+        phases={**format_1.PHASE, "transfer_time": 0.0},
+        totals={"total_max_time": itemgetter("total_load"), **format_1.MEMORY, **_FREE_MOVES},
+        known_loads=format_1.KNOWN_LOADS,
+        pe_loads=format_1.PE_LOADS,
+        frontier={**format_1.TIME, "within_memory": True},
+    )
+
+
+def _whole_total(total: dict[str, Any]) -> dict[str, Any]:
+    return {"total_max_time": total["total_load"], **dict.fromkeys(format_1.MEMORY), **_FREE_MOVES, **total}
