@@ -24,9 +24,10 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 STUDIES = ROOT / "src/trimtab/studies"
 TESTS = ROOT / "tests"
-NOT_ANALYSIS = {"__init__", "study", "options", "findings", "page_tables"}
+NOT_ANALYSIS = {"__init__", "study", "options", "findings", "page_tables", "figures"}
 SEES_THE_STUDIES = tuple(
-    f"trimtab.{name}" for name in ("studies", "config", "execute", "publish", "api", "workflow", "cli")
+    f"trimtab.{name}"
+    for name in ("analysis", "studies", "config", "stored", "execute", "publish", "api", "workflow", "cli")
 )
 """These are imported afresh for each mutant. The layers below them stay loaded, with their compiled kernels."""
 PATIENCE = 5
@@ -204,15 +205,18 @@ def forget_the_studies() -> None:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/mutate", description=__doc__)
     parser.add_argument("study", choices=sorted(file.parent.name for file in STUDIES.glob("*/study.py")))
-    parser.add_argument("modules", nargs="*", help="such as advice; all of the study's analysis by default")
+    parser.add_argument(
+        "modules", nargs="*", help="such as advice, or ../../analysis/spread; all of the study's analysis by default"
+    )
     parser.add_argument("--tests", nargs="+", type=Path, help="tests/studies/test_STUDY*.py by default")
     parser.add_argument("--sample", type=int, metavar="N", help="try only N mutants, chosen at random")
     parser.add_argument("--seed", type=int, default=0, help="of the sample")
     arguments = parser.parse_args()
 
     folder = STUDIES / arguments.study
-    modules = arguments.modules or sorted({file.stem for file in folder.glob("*.py")} - NOT_ANALYSIS)
-    arguments.files = [folder / f"{module}.py" for module in modules]
+    found = [file.relative_to(folder).with_suffix("") for file in sorted(folder.rglob("*.py"))]
+    modules = arguments.modules or [module for module in found if NOT_ANALYSIS.isdisjoint(module.parts)]
+    arguments.files = [(folder / f"{module}.py").resolve() for module in modules]
     for file in arguments.files:
         if not file.is_file():
             parser.error(f"{arguments.study} has no module {file.stem}")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import ROOT, needs, write
+from support import FIXTURES, ROOT, needs, write
 
 from trimtab import api
 from trimtab.config.figures import KINDS
@@ -68,8 +68,13 @@ def is_among(row, written):
     return any(all(shows(cell, other[column]) for column, cell in row.items()) for other in written)
 
 
+RELEASE_2S = [pytest.param(page, marks=pytest.mark.slow) for page in sorted(FIXTURES.glob("releases/*-manual/*.md"))]
+
+
 @needs("cc")
-@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=name_of)
+@pytest.mark.parametrize(
+    "page", [*(page for page in PAGES if BLOCK.search(page.read_text())), *RELEASE_2S], ids=name_of
+)
 def test_examples(page, tmp_path, monkeypatch):
     for folder in ("resources", "examples", "tests"):
         (tmp_path / folder).symlink_to(ROOT / folder)

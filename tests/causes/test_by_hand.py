@@ -334,3 +334,9 @@ def test_with_few_ranks_a_slow_rank_that_changes_is_not_taken_for_noise(ranks):
     work[np.arange(40), generator.integers(ranks, size=40)] += generator.uniform(5, 15, 40)
     assert noise_ms(work) == 0
     assert analysed(in_lockstep(work)).summary["cause"]["rank"] is None
+
+
+def test_with_four_ranks_one_that_never_varies_does_not_hide_the_others_noise():
+    work = np.random.default_rng(0).uniform(10, 20, (40, 4))
+    work[:, 0] = 5
+    assert noise_ms(work) > 100
