@@ -107,7 +107,9 @@ def test_another_node_gets_the_recorder_and_its_clock_is_corrected(mpi):
 
 @needs_slurm
 @pytest.mark.parametrize(
-    ("mpi", "options"), [(OPEN_MPI, ["--mpi=pmix"]), (OPEN_MPI, ["--mpi=pmix", "--export=NONE"])], ids=["all", "none"]
+    ("mpi", "options"),
+    [(OPEN_MPI, ["--mpi=pmix"]), (OPEN_MPI, ["--mpi=pmix", "--export=NONE"]), (MPICH, ["--mpi=pmi2"])],
+    ids=["openmpi", "no variables", "mpich"],
 )
 def test_srun(mpi, options):
     command = ["srun", "-n", "2", *options, *mpi.steps("sleep")[-2:]]
@@ -162,6 +164,14 @@ def test_a_limit_on_file_sizes_does_not_kill_the_program():
     Path("raw").mkdir()
     assert record_run([*OPEN_MPI.launcher(1), *limited], recorder, Path("raw"), {}).status == 0
     assert "File too large" in api.imbalance("raw").notes[0]
+
+
+@pytest.mark.slow
+def test_a_job_in_which_only_some_ranks_have_the_recorder_is_stopped_and_does_not_hang():
+    program = OPEN_MPI.steps("sleep", 1)[-3:]
+    without = ["sh", "-c", f"unset LD_PRELOAD; exec {shlex.join(program)}"]
+    done = record([*OPEN_MPI.launcher(1), *program, ":", "-n", "1", *without], status=1)
+    assert "some ranks did not load the recorder" in done.stderr
 
 
 def test_a_command_that_never_calls_mpi():
