@@ -5,7 +5,11 @@ import pandas as pd
 import pytest
 from cpi_runs import at, rows, sentences, studied, wandering
 
-from trimtab.analysis.stats.margins import rank_correlation, ratio_of_means, stand_out
+from trimtab.analysis.stats.estimates import (
+    rank_correlation,
+    ratio_of_means,
+    stand_out,
+)
 from trimtab.studies.cpi.verdict.slopes import log_slope
 
 TRIALS = 300

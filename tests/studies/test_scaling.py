@@ -10,10 +10,10 @@ from pytest import approx  # noqa: PT013
 from support import FIXTURES, tasks, trimtab
 
 from trimtab import api
+from trimtab.analysis.stats.estimates import banerjee_ratio, geometric_mean
 from trimtab.errors import InputError
 from trimtab.storage.results import read_result, write_result
 from trimtab.studies import study_named
-from trimtab.studies.compare import estimates
 from trimtab.studies.compare.scaling import limit, scaling_table
 from trimtab.studies.imbalance.options import ImbalanceOptions
 from trimtab.studies.imbalance.steps.analysis import imbalance
@@ -149,10 +149,10 @@ def test_the_intervals_cover_95_percent(repeats, noises, most):
     ratios = []
     for _ in range(3000):
         above, below = (pd.Series(rng.lognormal(0, noise / 50, n)) for n, noise in zip(repeats, noises, strict=True))
-        means.append(estimates.mean(above))
-        ratios.append(estimates.ratio(above, below))
-    assert np.mean([low <= 1 <= high for _, low, high in means]) == approx(0.95, abs=0.012)
-    assert 0.938 <= np.mean([low <= 1 <= high for _, low, high in ratios]) <= most
+        means.append(geometric_mean(above))
+        ratios.append(banerjee_ratio(above, below))
+    assert np.mean([low <= 1 <= high for _, low, high, _ in means]) == approx(0.95, abs=0.012)
+    assert 0.938 <= np.mean([low <= 1 <= high for _, low, high, _ in ratios]) <= most
 
 
 def test_the_tables_intervals_cover_the_truth():

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from trimtab.analysis.stats.margins import Effect
+from trimtab.analysis.stats.estimates import (
+    Estimate,
+)
 from trimtab.model.counts import TURBO, UNPINNED
 
 CPI_NAMES = {"cpi": "cycles CPI", "ref_cpi": "ref-cycles CPI"}
@@ -38,11 +40,11 @@ def percent(ratio: float) -> str:
     return f"{change:+z.1%}" if abs(change) < _FINE_BELOW else f"{change:+z,.0%}"
 
 
-def interval(ratio: Effect) -> str:
+def interval(ratio: Estimate) -> str:
     return f"95% interval {percent(ratio.low)} to {percent(ratio.high)}"
 
 
-def by_chance(ratio: Effect) -> str:
+def by_chance(ratio: Estimate) -> str:
     """Why an interval that leaves out 1 shows no effect."""
     return "" if ratio.low <= 1 <= ratio.high else BY_CHANCE
 

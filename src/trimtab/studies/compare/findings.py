@@ -3,10 +3,12 @@
 import pandas as pd
 
 from trimtab.analysis.imbalance_summary import WHOLE_RUN_DEFINITIONS
+from trimtab.analysis.stats.estimates import (
+    Estimate,
+)
 from trimtab.model.result import Result
 from trimtab.report.section import Findings, columns
 from trimtab.studies.compare.advice import ComparedRun, advise
-from trimtab.studies.compare.estimates import from_columns
 from trimtab.studies.compare.programs.findings import programs_section
 from trimtab.studies.compare.programs.summary import summary_of
 from trimtab.studies.compare.scaling_findings import scaling_section
@@ -49,14 +51,14 @@ def _groups(groups: pd.DataFrame) -> Findings:
     first, *others = rows
     table = columns(groups, group="Group", repeats="Repeats")
     for name, heading in _GROUP_HEADINGS.items():
-        table[heading] = [cell(from_columns(row, name)) for row in rows]
+        table[heading] = [cell(Estimate.from_columns(row, name)) for row in rows]
     sentences = [_group_against(row, first["group"]) for row in others]
     return Findings(HEADING, sentences, {"The groups": table}, [INTERVALS])
 
 
 def _group_against(row: pd.Series, first: str) -> str:
     name = row["group"]
-    ratio = from_columns(row, "time_ratio")
+    ratio = Estimate.from_columns(row, "time_ratio")
     if not ratio.has_interval:
         return (
             f"In these runs {name} takes {with_interval(ratio)} times as long as {first}; repeat both to be sure. "

@@ -4,8 +4,13 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from trimtab.analysis.stats.estimates import (
+    as_columns,
+    banerjee_ratio,
+    geometric_mean,
+    ratio_to_itself,
+)
 from trimtab.errors import InputError
-from trimtab.studies.compare.estimates import against_itself, as_columns, mean, ratio
 from trimtab.support.names import listed
 
 
@@ -36,9 +41,11 @@ def group_table(runs: pd.DataFrame, groups: Sequence[str]) -> pd.DataFrame:
 
 def _row(group: str, repeats: pd.DataFrame, first: pd.DataFrame) -> dict[str, object]:
     estimates = {
-        "run_ms": mean(repeats["run_ms"]),
-        "time_ratio": against_itself(first) if repeats is first else ratio(repeats["run_ms"], first["run_ms"]),
-        "load_balance": mean(repeats["load_balance"]).at_most(1),
-        "parallel_efficiency": mean(repeats["parallel_efficiency"]).at_most(1),
+        "run_ms": geometric_mean(repeats["run_ms"]),
+        "time_ratio": ratio_to_itself(len(first))
+        if repeats is first
+        else banerjee_ratio(repeats["run_ms"], first["run_ms"]),
+        "load_balance": geometric_mean(repeats["load_balance"]).at_most(1),
+        "parallel_efficiency": geometric_mean(repeats["parallel_efficiency"]).at_most(1),
     }
     return {"group": group, "ranks": repeats["ranks"].iloc[0], "repeats": len(repeats), **as_columns(estimates)}

@@ -1,10 +1,19 @@
-"""Speed-up and POP's efficiencies against the number of ranks. docs/scaling.md defines them."""
+"""Speed-up and POP's efficiencies against the number of ranks. docs/scaling.md defines them.
+
+Means are geometric, so that the efficiencies of a size multiply as those of one run do.
+"""
 
 from dataclasses import dataclass
 
 import pandas as pd
 
-from trimtab.studies.compare.estimates import Estimate, against_itself, as_columns, mean, ratio
+from trimtab.analysis.stats.estimates import (
+    Estimate,
+    as_columns,
+    banerjee_ratio,
+    geometric_mean,
+    ratio_to_itself,
+)
 
 EFFICIENCIES = {
     "global_efficiency": "global efficiency",
@@ -48,25 +57,29 @@ def _by_size(runs: pd.DataFrame, is_weak: bool) -> list[pd.DataFrame]:
 
 
 def _of_the_base(base: pd.DataFrame) -> dict[str, Estimate]:
-    one = against_itself(base)
+    one = ratio_to_itself(len(base))
     return {"speedup": one, "computation_scaling": one, "global_efficiency": _efficiency(base, "parallel_efficiency")}
 
 
 def _against(size: pd.DataFrame, base: pd.DataFrame) -> dict[str, Estimate]:
     ideal_speedup = size["ranks"].iloc[0] / base["ranks"].iloc[0]
     return {
-        "speedup": ratio(base["cost_ms"], size["cost_ms"]).times(ideal_speedup),
-        "computation_scaling": ratio(base["work_ms"], size["work_ms"]),
-        "global_efficiency": ratio(base["work_ms"], size["cost_ms"]),
+        "speedup": banerjee_ratio(base["cost_ms"], size["cost_ms"]).times(ideal_speedup),
+        "computation_scaling": banerjee_ratio(base["work_ms"], size["work_ms"]),
+        "global_efficiency": banerjee_ratio(base["work_ms"], size["cost_ms"]),
     }
 
 
 def _efficiency(size: pd.DataFrame, name: str) -> Estimate:
-    return mean(size[name]).at_most(1)
+    return geometric_mean(size[name]).at_most(1)
 
 
 def _row(size: pd.DataFrame, relative: dict[str, Estimate]) -> dict[str, float]:
-    found = {"run_ms": mean(size["run_ms"]), **relative, **{name: _efficiency(size, name) for name in _OF_ONE_RUN}}
+    found = {
+        "run_ms": geometric_mean(size["run_ms"]),
+        **relative,
+        **{name: _efficiency(size, name) for name in _OF_ONE_RUN},
+    }
     in_order = {name: found[name] for name in ["run_ms", "speedup", *EFFICIENCIES]}
     return {"ranks": size["ranks"].iloc[0], "repeats": len(size), **as_columns(in_order)}
 
@@ -77,12 +90,12 @@ def limit(runs: pd.DataFrame, is_weak: bool) -> ScalingLimit:
     has_replays = all(size[FROM_A_REPLAY].notna().all(axis=None) for size in (base, largest))
     communication = FROM_A_REPLAY if has_replays else ["communication_efficiency"]
     factors = ["load_balance", *communication, "computation_scaling"]
-    falls = [Fall(name, ratio(largest[name], base[name])) for name in factors]
+    falls = [Fall(name, banerjee_ratio(largest[name], base[name])) for name in factors]
     steepest, *others = sorted(falls, key=lambda fall: fall.left.value)
 
     def is_rival(name: str) -> bool:
         # Two efficiencies of one run are not independent, so their ratio is taken run by run.
         worst = steepest.efficiency
-        return not ratio(largest[worst] / largest[name], base[worst] / base[name]).high < 1
+        return not banerjee_ratio(largest[worst] / largest[name], base[worst] / base[name]).high < 1
 
     return ScalingLimit(steepest, [fall.efficiency for fall in others if is_rival(fall.efficiency)])

@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from trimtab.analysis.stats.estimates import (
+    Estimate,
+)
 from trimtab.model.result import Result
 from trimtab.report.section import Findings
 from trimtab.report.words import count, listing, number
-from trimtab.studies.compare.estimates import Estimate, from_columns
 from trimtab.studies.compare.scaling import EFFICIENCIES, FROM_A_REPLAY, ScalingLimit, limit
 from trimtab.studies.compare.summary import Scaling
 from trimtab.studies.compare.words import INTERVALS, cell, with_interval
@@ -86,7 +88,7 @@ def _explained(name: str) -> str:
 
 
 def _speedup(base: pd.Series, largest: pd.Series, scaling: Scaling) -> str:
-    speedup = from_columns(largest, "speedup")
+    speedup = Estimate.from_columns(largest, "speedup")
     what = "speed-up, scaled by the size of the problem," if scaling["weak_scaling"] else "speed-up"
     ideal = largest["ranks"] / base["ranks"]
     sentence = f"The {what} is {with_interval(speedup)}, where {ideal:,.4g} is ideal."
@@ -122,7 +124,7 @@ def _table(table: pd.DataFrame, scaling: Scaling) -> pd.DataFrame:
     known = [name for name in names if table[name].notna().any()]
     shown = {"Metric": ["Repeats", *(names[name].capitalize() for name in known)]}
     for _, row in table.iterrows():
-        cells = [cell(from_columns(row, name)) for name in known]
+        cells = [cell(Estimate.from_columns(row, name)) for name in known]
         shown[count(row["ranks"], scaling["size_unit"])] = [number(int(row["repeats"])), *cells]
     return pd.DataFrame(shown)
 

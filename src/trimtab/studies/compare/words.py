@@ -1,7 +1,9 @@
 """Estimates as a reader wants them."""
 
+from trimtab.analysis.stats.estimates import (
+    Estimate,
+)
 from trimtab.report.words import number
-from trimtab.studies.compare.estimates import Estimate
 
 INTERVALS = "Figures are geometric means over the repeats, with 95% intervals in brackets."
 _MOST_DIGITS = 6
@@ -9,10 +11,11 @@ _MOST_DIGITS = 6
 
 def _texts(estimate: Estimate) -> list[str]:
     """With enough digits to tell the interval's ends apart."""
-    texts = [number(value) for value in estimate]
+    values = (estimate.value, estimate.low, estimate.high)
+    texts = [number(value) for value in values]
     for digits in range(4, _MOST_DIGITS + 1):
         if estimate.low < estimate.high and texts[1] == texts[2]:
-            texts = [f"{value:#,.{digits}g}".removesuffix(".") for value in estimate]
+            texts = [f"{value:#,.{digits}g}".removesuffix(".") for value in values]
     return texts
 
 

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from trimtab.analysis.counts.names import named_tables
-from trimtab.analysis.stats.margins import Effect
+from trimtab.analysis.stats.estimates import (
+    Estimate,
+)
 from trimtab.model.result import Result
 from trimtab.studies.cpi.experiments.alarm_rates import AlarmRates, overall_rates
 from trimtab.studies.cpi.verdict.answer import Answer, best_answer
@@ -19,7 +21,7 @@ class Harm:
     group: str
     clock_level: str
     basis: str
-    slowdown: Effect  # over a quiet run's time per instruction
+    slowdown: Estimate  # over a quiet run's time per instruction
     is_shown: bool
     hidden_from_ghz: float
 
@@ -42,8 +44,8 @@ class Overbooking:
 
     events: str
     group: str
-    bias: Effect  # over the CPI with the counters to itself
-    scatter: Effect
+    bias: Estimate  # over the CPI with the counters to itself
+    scatter: Estimate
     is_biased: bool
     is_scattered: bool
 
@@ -73,9 +75,9 @@ def advise(result: Result) -> CpiAdvice:
     )
 
 
-def _effect(row: pd.Series, name: str) -> Effect:
+def _effect(row: pd.Series, name: str) -> Estimate:
     """Release 1 stored no intervals."""
-    return Effect(*(row.get(column, np.nan) for column in (name, f"{name}_low", f"{name}_high")))
+    return Estimate(*(row.get(column, np.nan) for column in (name, f"{name}_low", f"{name}_high")))
 
 
 def _harms(interference: pd.DataFrame | None) -> list[Harm]:

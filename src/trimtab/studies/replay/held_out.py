@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from trimtab.analysis.stats.margins import batches, independent_error, t_quantile
 from trimtab.model.arrays import Floats, Ints
 
 CONFIDENCE = 0.95
@@ -53,10 +54,10 @@ def held_out_saving(saved: Floats, paid: Floats, unrest: Unrest) -> Saving:
     gains = saved - paid[:, None] / phases
     if phases == 1:
         return Saving(float(gains.max()), _chance_margin(unrest, len(gains)), phases)  # no phase can be held out
-    blocks = np.array_split(np.arange(phases), min(phases, MOST_BLOCKS))
+    blocks = batches(np.arange(phases), MOST_BLOCKS)
     held_out = [gains[_chosen_without(block, gains, saved), block] for block in blocks]
-    error = np.std([block.mean() for block in held_out], ddof=1) / np.sqrt(len(blocks))
-    margin = _student(len(blocks) - 1, _TAIL) * error * phases
+    error = independent_error(np.array([block.mean() for block in held_out]))
+    margin = t_quantile(error.degrees_of_freedom, 1 - _TAIL) * error.size * phases
     if phases == 2:  # two gains say next to nothing of their own spread
         margin = min(margin, np.sqrt(phases) * _chance_margin(unrest, len(gains)))
     return Saving(float(np.concatenate(held_out).sum()), float(margin), phases)
@@ -74,10 +75,4 @@ def _chance_margin(unrest: Unrest, settings: int) -> float:
 
     It is wide enough to hold for all settings at once, and therefore for the best.
     """
-    return _student(max(unrest.pes - 1, 1), _TAIL / settings) * unrest.change
-
-
-def _student(degrees_of_freedom: int, tail: float) -> float:
-    from scipy.special import stdtrit  # slow to import
-
-    return float(stdtrit(degrees_of_freedom, 1 - tail))
+    return t_quantile(max(unrest.pes - 1, 1), 1 - _TAIL / settings) * unrest.change

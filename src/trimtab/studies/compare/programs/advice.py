@@ -8,7 +8,9 @@ import pandas as pd
 
 from trimtab.analysis.counts.names import group_names
 from trimtab.analysis.counts.words import level_in_words
-from trimtab.analysis.stats.margins import Effect
+from trimtab.analysis.stats.estimates import (
+    Estimate,
+)
 from trimtab.studies.compare.programs.matching import LEVEL
 from trimtab.studies.compare.programs.metrics import METRICS, Metric, Role
 
@@ -21,7 +23,7 @@ class Move:
     """One metric of one workload."""
 
     metric: Metric
-    ratio: Effect
+    ratio: Estimate
     significant: bool
     stands_out: bool
 
@@ -47,7 +49,7 @@ class Workload:
 
     @property
     def has_interval(self) -> bool:
-        return not math.isnan(self.outcomes[0].ratio.low)
+        return self.outcomes[0].ratio.has_interval
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ def workloads(changes: pd.DataFrame, labels: Sequence[str], whole: pd.DataFrame)
 
 
 def _move(row: pd.Series) -> Move:
-    ratio = Effect(row["ratio"], row["low"], row["high"], row["p_value"])
+    ratio = Estimate(row["ratio"], row["low"], row["high"], row["p_value"])
     return Move(METRICS[row["metric"]], ratio, row["significant"], row["stands_out"])
 
 

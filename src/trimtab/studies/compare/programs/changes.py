@@ -6,7 +6,10 @@ from typing import TypedDict
 import numpy as np
 import pandas as pd
 
-from trimtab.analysis.stats.margins import ratio_of_means, stand_out
+from trimtab.analysis.stats.estimates import (
+    ratio_of_means,
+    stand_out,
+)
 from trimtab.errors import InputError
 from trimtab.model.lookalikes import lookalike_warnings
 from trimtab.model.result import Result

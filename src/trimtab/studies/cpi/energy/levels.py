@@ -4,11 +4,18 @@ import math
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from trimtab.analysis.counts.groups import Rows, by_group
 from trimtab.analysis.counts.runs import best_known_ghz, in_sweep, level_of, numbers
-from trimtab.analysis.stats.margins import FALSE_ALARM_RATE, Effect, margin
+from trimtab.analysis.stats.estimates import (
+    Estimate,
+    as_columns,
+)
+from trimtab.analysis.stats.margins import (
+    FALSE_ALARM_RATE,
+    margin,
+    welch_margin,
+)
 from trimtab.model.counts import TURBO, UNPINNED
 
 _UNITS = {"energy": "j", "time": "s", "energy_delay": "js"}
@@ -49,17 +56,15 @@ def _comparisons(runs: pd.DataFrame, levels: list[pd.DataFrame]) -> dict[str, ob
     for quantity in _UNITS:
         to_highest = ratio(runs[quantity], levels[-1][quantity], comparisons)
         if runs is levels[-1]:
-            to_highest = Effect(1)
-        row[f"{quantity}_ratio"] = to_highest.value
-        row[f"{quantity}_ratio_low"] = to_highest.low
-        row[f"{quantity}_ratio_high"] = to_highest.high
+            to_highest = Estimate(1)
+        row |= as_columns({f"{quantity}_ratio": to_highest})
     for quantity in ("energy", "energy_delay"):
         to_others = [ratio(runs[quantity], other[quantity], comparisons) for other in levels]
         row[f"may_be_least_{quantity}"] = not any(each.low > 1 + _EQUAL_WITHIN for each in to_others)
     return row
 
 
-def ratio(values: pd.Series, reference: pd.Series, comparisons: int) -> Effect:
+def ratio(values: pd.Series, reference: pd.Series, comparisons: int) -> Estimate:
     """Of the means, with Welch's interval for its logarithm.
 
     The least of several levels looks better than it is, so the risk is shared out over the comparisons.
@@ -67,11 +72,8 @@ def ratio(values: pd.Series, reference: pd.Series, comparisons: int) -> Effect:
     samples = [values.dropna().to_numpy(), reference.dropna().to_numpy()]
     value = float(values.mean() / reference.mean())
     if min(map(len, samples)) < 2:
-        return Effect(value)
+        return Estimate(value)
     variances = np.array([sample.var(ddof=1) / len(sample) / sample.mean() ** 2 for sample in samples])
-    if not variances.any():
-        return Effect(value, value, value)
-    freedom = variances.sum() ** 2 / (variances**2 / [len(sample) - 1 for sample in samples]).sum()
     risk = FALSE_ALARM_RATE / comparisons
-    factor = math.exp(math.sqrt(variances.sum()) * stdtrit(freedom, 1 - risk / 2))
-    return Effect(value, value / factor, value * factor)
+    factor = math.exp(welch_margin(variances, [len(sample) for sample in samples], 1 - risk / 2))
+    return Estimate(value, value / factor, value * factor)

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from trimtab.analysis.counts import cpi2
-from trimtab.analysis.stats.margins import margin
+from trimtab.analysis.stats.margins import (
+    margin,
+)
 
 
 class RateColumns(TypedDict):

@@ -29,7 +29,7 @@ def interference_findings(advice: CpiAdvice) -> list[str]:
 
 def _harm(harm: Harm) -> str:
     slowdown = harm.slowdown
-    if math.isnan(slowdown.low):
+    if not slowdown.has_interval:
         return (
             f"For the {ANTAGONIST} no effect is shown, since there is no interval. "
             "Repeat the runs, with it and without."
@@ -121,7 +121,7 @@ def _overbooking(row: Overbooking) -> str:
         effects.append(f"scatters {number(row.scatter.value)} times as widely as without multiplexing ({ends})")
     if effects:
         return f"the cycles CPI of {row.group} {' and '.join(effects)}"
-    if math.isnan(row.bias.low):
+    if not row.bias.has_interval:
         return "no effect is shown on cycles CPI, since there is no interval; repeat the runs"
     worst = f"{row.group}, which differs most{by_chance(row.bias)}"
     return f"no effect is shown on cycles CPI ({interval(row.bias)} for {worst})"

@@ -5,7 +5,11 @@ import pandas as pd
 
 from trimtab.analysis.counts.groups import Rows
 from trimtab.analysis.counts.runs import CPIS, best_known_ghz, is_disturbed, level_of, ns_per_instruction
-from trimtab.analysis.stats.margins import Effect, ratio_of_means, stand_out
+from trimtab.analysis.stats.estimates import (
+    Estimate,
+    ratio_of_means,
+    stand_out,
+)
 from trimtab.model.counts import FREQUENCY_TOLERANCE
 
 REAL_SLOWDOWN = 1.05
@@ -39,7 +43,7 @@ def interference(runs: pd.DataFrame) -> Rows:
         slowdowns = slowdowns.mask(clock_differs(ratios["ghz"]))
     times = dict(list(runs.dropna(subset="time").groupby(["disturbed", "clock_level"])["time"]))
     for level, ratio in ratios.iterrows():
-        slowdown = Effect(np.nan)
+        slowdown = Estimate(np.nan)
         hidden_from_ghz = np.nan
         if not np.isnan(slowdowns[level]):
             slowdown = _time_ratio(times[True, level], times[False, level])
@@ -54,8 +58,7 @@ def interference(runs: pd.DataFrame) -> Rows:
             "cpi_ratio": ratio["cpi"],
             "ref_cpi_ratio": ratio["ref_cpi"],
             "hidden_from_ghz": hidden_from_ghz,
-            "slowdown_low": slowdown.low,
-            "slowdown_high": slowdown.high,
+            **slowdown.ends("slowdown"),
             "p_value": slowdown.p_value,
         }
 
@@ -68,11 +71,11 @@ def with_shown_harm(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(shown=stand_out(table["p_value"]) & leaves_out_one)
 
 
-def _time_ratio(disturbed: pd.Series, quiet: pd.Series) -> Effect:
+def _time_ratio(disturbed: pd.Series, quiet: pd.Series) -> Estimate:
     """The ratio of the plain means. Its interval also holds that of the geometric ones, which is tested."""
     value = disturbed.mean() / quiet.mean()
     geometric = ratio_of_means(disturbed, quiet)
-    return Effect(value, np.minimum(geometric.low, value), np.maximum(geometric.high, value), geometric.p_value)
+    return Estimate(value, np.minimum(geometric.low, value), np.maximum(geometric.high, value), geometric.p_value)
 
 
 def _is_no_slower(disturbed: pd.Series, quiet: pd.Series) -> bool:

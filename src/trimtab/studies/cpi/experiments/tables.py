@@ -5,7 +5,13 @@ import pandas as pd
 
 from trimtab.analysis.counts.groups import Rows
 from trimtab.analysis.counts.runs import CPIS, is_disturbed, numbers, texts
-from trimtab.analysis.stats.margins import Effect, rank_correlation, ratio_of_means, ratio_of_spreads, stand_out
+from trimtab.analysis.stats.estimates import (
+    Estimate,
+    rank_correlation,
+    ratio_of_means,
+    ratio_of_spreads,
+    stand_out,
+)
 
 MIN_RUNS_TO_CORRELATE = 4
 LOWEST_PROJECTED_CLOCK = 0.4
@@ -30,13 +36,9 @@ def tracking(runs: pd.DataFrame) -> Rows:
             "runs": len(pairs),
             "cpi_correlation": cycles.value,
             "ref_cpi_correlation": ref_cycles.value,
-            **_ends("cpi_correlation", cycles),
-            **_ends("ref_cpi_correlation", ref_cycles),
+            **cycles.ends("cpi_correlation"),
+            **ref_cycles.ends("ref_cpi_correlation"),
         }
-
-
-def _ends(name: str, effect: Effect) -> dict[str, float]:
-    return {f"{name}_low": effect.low, f"{name}_high": effect.high}
 
 
 def multiplexing(runs: pd.DataFrame) -> Rows:
@@ -51,7 +53,7 @@ def multiplexing(runs: pd.DataFrame) -> Rows:
         if chosen.empty:
             continue
         error = (chosen["cpi"] / true_cpi - 1).abs()
-        bias = scatter = Effect(np.nan)
+        bias = scatter = Estimate(np.nan)
         if arrangement != "alone":
             bias = ratio_of_means(chosen["cpi"], alone)
             scatter = ratio_of_spreads(chosen["cpi"], alone)
@@ -62,10 +64,10 @@ def multiplexing(runs: pd.DataFrame) -> Rows:
             "mean_error": error.mean(),
             "max_error": error.max(),
             "bias": bias.value,
-            **_ends("bias", bias),
+            **bias.ends("bias"),
             "bias_p_value": bias.p_value,
             "scatter": scatter.value,
-            **_ends("scatter", scatter),
+            **scatter.ends("scatter"),
             "scatter_p_value": scatter.p_value,
         }
 

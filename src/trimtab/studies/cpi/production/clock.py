@@ -11,7 +11,10 @@ from typing import Literal
 import numpy as np
 
 from trimtab.analysis.counts.cpi2 import OUTLIERS_IN_AN_ANOMALY
-from trimtab.analysis.stats.margins import margin
+from trimtab.analysis.stats.margins import (
+    margin,
+    neighbour_correlation,
+)
 from trimtab.model.arrays import Floats
 from trimtab.studies.cpi.verdict.verdicts import EVEN_SLOPE, STEADY
 
@@ -78,13 +81,6 @@ def _slope_margin(x: Floats, residual: Floats) -> float:
     pulls = np.array([stretch.sum() for stretch in np.array_split(x * residual, _STRETCHES)])
     by_stretches = margin(math.sqrt(_STRETCHES * pulls.var(ddof=1)) / float(x @ x), _STRETCHES - 1)
     return max(by_correlation, by_stretches)
-
-
-def neighbour_correlation(values: Floats) -> float:
-    """Of each value with the next, and not below 0."""
-    deviations = values - values.mean()
-    squares = deviations @ deviations
-    return max(float(deviations[1:] @ deviations[:-1] / squares), 0.0) if squares else 0.0
 
 
 def choose(fit: Following) -> MetricChoice:

@@ -9,11 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.special import ndtri, stdtrit
+from scipy.special import ndtri
 
 from trimtab.analysis.counts.cpi2 import OUTLIERS_IN_AN_ANOMALY, WINDOW_SAMPLES
+from trimtab.analysis.stats.margins import (
+    neighbour_correlation,
+    t_quantile,
+)
 from trimtab.model.arrays import Flags, Floats
-from trimtab.studies.cpi.production.clock import neighbour_correlation
 from trimtab.studies.cpi.verdict.verdicts import STEADY
 
 FALSE_ALARM_CHANCE = 0.005
@@ -57,7 +60,7 @@ def _reach_of_noise(values: Floats) -> float:
     alike = neighbour_correlation(smooth) ** 2
     degrees_of_freedom = max(len(values) * (1 - alike) / (1 + alike), _LEAST_DEGREES_OF_FREEDOM)
     chances_to_cross = max(len(values) * math.sqrt(1 - alike), 1)
-    return float(-sigma * stdtrit(degrees_of_freedom, FALSE_ALARM_CHANCE / chances_to_cross))
+    return float(-sigma * t_quantile(degrees_of_freedom, FALSE_ALARM_CHANCE / chances_to_cross))
 
 
 def raised(values: Floats, limit: AlertLimit) -> Flags:

@@ -7,7 +7,9 @@ from typing import Literal
 import pandas as pd
 
 from trimtab.analysis.counts.runs import level_of
-from trimtab.analysis.stats.margins import rank_correlation
+from trimtab.analysis.stats.estimates import (
+    rank_correlation,
+)
 from trimtab.studies.cpi.verdict.headline import OTHER, Watch, speak_against, which_to_watch, with_intervals
 from trimtab.studies.cpi.verdict.verdicts import EVEN_SLOPE, CpiName, Verdict
 

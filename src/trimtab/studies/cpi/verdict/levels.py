@@ -3,7 +3,9 @@
 import pandas as pd
 
 from trimtab.analysis.counts.runs import CPIS, level_of, ns_per_instruction, numbers
-from trimtab.analysis.stats.margins import margins_of_means
+from trimtab.analysis.stats.margins import (
+    margins_of_means,
+)
 
 _MEANS_WITHOUT_MARGINS = (
     "requested_ghz",

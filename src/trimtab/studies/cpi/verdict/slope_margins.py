@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from trimtab.analysis.stats.margins import margin
+from trimtab.analysis.stats.margins import (
+    margin,
+)
 from trimtab.model.arrays import Floats
 
 FITTED_TERMS = 2

@@ -7,7 +7,11 @@ import pandas as pd
 from trimtab.analysis.counts.names import group_names
 from trimtab.analysis.counts.runs import in_sweep, is_disturbed, level_of, numbers
 from trimtab.analysis.counts.words import ANTAGONIST, by_chance, interval, level_in_words, percent
-from trimtab.analysis.stats.margins import Effect, ratio_of_means, stand_out
+from trimtab.analysis.stats.estimates import (
+    Estimate,
+    ratio_of_means,
+    stand_out,
+)
 from trimtab.model.counts import UNPINNED
 from trimtab.report.words import count, duration, listing, number
 from trimtab.studies.cpi.verdict.findings import MOST_NAMED
@@ -68,7 +72,7 @@ def _antagonist(runs: pd.DataFrame, keys: Sequence[str]) -> str:
     is_shown = stand_out(pd.Series({name: ratio.p_value for name, ratio in ratios.items()}))
     name = max(ratios, key=lambda other: (is_shown[other], ratios[other].value))
     ratio = ratios[name]
-    if pd.isna(ratio.low):
+    if not ratio.has_interval:
         return f"To tell what the {ANTAGONIST} costs, repeat the runs, with it and without."
     if not is_shown[name]:
         return f"For the {ANTAGONIST} no effect is shown on the time of {name} ({interval(ratio)}{by_chance(ratio)})."
@@ -76,7 +80,7 @@ def _antagonist(runs: pd.DataFrame, keys: Sequence[str]) -> str:
     return f"Beside the {ANTAGONIST}, the time of {name} changes by {percent(ratio.value)} ({interval(ratio)}){advice}."
 
 
-def _disturbed_over_quiet(runs: pd.DataFrame, keys: Sequence[str]) -> dict[str, Effect]:
+def _disturbed_over_quiet(runs: pd.DataFrame, keys: Sequence[str]) -> dict[str, Estimate]:
     seconds = numbers(runs, "elapsed_s")
     timed = runs[runs["valid"] & in_sweep(runs) & (runs["basis"] == "timed") & (seconds > 0)]
     names = group_names(timed, keys, runs, apart=["antagonist"]) + level_of(timed).map(_at)
