@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from cpi_runs import studied
 from support import shared, write
 
 from trimtab import api
@@ -8,7 +9,6 @@ from trimtab.analysis.counts import cpi2
 from trimtab.analysis.counts.stall_share import fitted_share
 from trimtab.errors import InputError
 from trimtab.readers.counts import read_counts
-from trimtab.studies.cpi.analysis import analyse_cpi
 
 
 def sweep(workload, core, stall_ns, frequencies=(1.0, 1.5, 2.0, 2.5, 3.0), **labels):
@@ -27,7 +27,7 @@ def test_one_run_by_hand():
         "elapsed_s": 4,
         "cpu_s": 1.2,
     }
-    runs = analyse_cpi(
+    runs = studied(
         pd.DataFrame([counts | {"requested_ghz": ghz} for ghz in (3.05, 2.9)] + [counts | {"cycles": 0}])
     ).tables["runs"]
     derived = ["achieved_ghz", "cpi", "ref_cpi", "mips", "cpu_utilization", "ref_utilization"]
@@ -37,7 +37,7 @@ def test_one_run_by_hand():
 
 
 def test_slopes_fit_and_verdicts():
-    tables = analyse_cpi(
+    tables = studied(
         pd.concat([sweep("core", 1, 0), sweep("memory", 0, 5), sweep("mixed", 1, 0.5)], ignore_index=True)
     ).tables
     slopes = tables["slopes"]
@@ -49,25 +49,23 @@ def test_slopes_fit_and_verdicts():
 
 def test_the_confidence_interval_is_students():
     counts = pd.DataFrame({"workload": "w", "instructions": 1, "cycles": [1, 2, 3]})
-    assert analyse_cpi(counts).tables["levels"]["cpi_margin"][0] == pytest.approx(4.3027 / 3**0.5, abs=1e-4)
+    assert studied(counts).tables["levels"]["cpi_margin"][0] == pytest.approx(4.3027 / 3**0.5, abs=1e-4)
 
 
 @pytest.mark.parametrize("basis", ["estimated", "projected"])
 def test_only_counted_runs_support_a_verdict(basis):
-    assert analyse_cpi(sweep("w", 1, 0, basis=basis)).tables["verdicts"]["verdict"].to_list() == ["none"]
+    assert studied(sweep("w", 1, 0, basis=basis)).tables["verdicts"]["verdict"].to_list() == ["none"]
 
 
 def test_a_group_that_mixes_a_label_gets_a_warning_and_bases_never_mix():
     counts = pd.concat([sweep("w", 1, 0, compiler="gcc"), sweep("w", 2, 0, compiler="icc")], ignore_index=True)
-    assert "different values of compiler" in analyse_cpi(counts).notes[0]
-    assert analyse_cpi(counts, ["Workload", "compiler"]).notes == []
-    assert len(analyse_cpi(counts.assign(basis=["counted"] * 5 + ["estimated"] * 5)).tables["slopes"]) == 2
+    assert "different values of compiler" in studied(counts).notes[0]
+    assert studied(counts, by=["Workload", "compiler"]).notes == []
+    assert len(studied(counts.assign(basis=["counted"] * 5 + ["estimated"] * 5)).tables["slopes"]) == 2
 
 
 def test_a_fitted_share_is_clipped_and_must_be_unique():
-    result = analyse_cpi(
-        pd.concat([sweep("w", 1, -0.1, threads="1"), sweep("w", -0.2, 1, threads="8")], ignore_index=True)
-    )
+    result = studied(pd.concat([sweep("w", 1, -0.1, threads="1"), sweep("w", -0.2, 1, threads="8")], ignore_index=True))
     assert [fitted_share(result, "w", {"threads": threads}) for threads in "18"] == [(0, "counted"), (1, "counted")]
     with pytest.raises(InputError, match="choose with where: threads"):
         fitted_share(result, "w", {})
@@ -101,7 +99,7 @@ def test_perf_files_serve_in_place_of_measuring(tmp_path):
 
 
 def published(name, by):
-    result = analyse_cpi(read_counts(shared(f"counters/sweeps/{name}.csv")), by)
+    result = studied(read_counts(shared(f"counters/sweeps/{name}.csv")), by=by or ())
     theirs = pd.read_csv(shared(f"counters/sweeps/{name}_slopes.csv"), dtype={"threads": str})
     both = result.tables["slopes"].merge(theirs, on=by or "workload", suffixes=("", "_published"))
     assert len(both) == len(theirs)
@@ -128,13 +126,11 @@ def test_the_published_arm_sweep():
 def test_a_verdict_needs_its_whole_interval():
     noisy = sweep("w", 1, 0)
     noisy[["cycles", "ref_cycles"]] *= np.array([[1], [1.2], [0.9], [1.15], [1]])
-    assert analyse_cpi(noisy).tables["verdicts"][["verdict", "steadier"]].to_numpy().tolist() == [
-        ["undecided", "cycles"]
-    ]
+    assert studied(noisy).tables["verdicts"][["verdict", "steadier"]].to_numpy().tolist() == [["undecided", "cycles"]]
 
 
 def test_a_run_that_barely_ran_is_multiplexed(tmp_path):
-    assert analyse_cpi(sweep("w", 1, 0, (1, 2), running_pct=[0, 100])).tables["runs"]["reason"].to_list() == [
+    assert studied(sweep("w", 1, 0, (1, 2), running_pct=[0, 100])).tables["runs"]["reason"].to_list() == [
         "multiplexed",
         "",
     ]
@@ -150,9 +146,7 @@ def test_a_run_that_barely_ran_is_multiplexed(tmp_path):
 def test_a_clock_that_neighbours_lower_is_no_interference():
     runs = [sweep("w", 1, 0, [ghz], antagonist=label) for ghz, label in ((4.6, "none"), (4.0, "hog"))]
     [row] = (
-        analyse_cpi(pd.concat(runs, ignore_index=True).drop(columns="requested_ghz"))
-        .tables["interference"]
-        .itertuples()
+        studied(pd.concat(runs, ignore_index=True).drop(columns="requested_ghz")).tables["interference"].itertuples()
     )
     assert np.isnan(row.slowdown)
     assert row.ghz_ratio == pytest.approx(4 / 4.6)
@@ -169,11 +163,11 @@ def test_a_services_slowdown_comes_from_cpu_time_and_not_its_fixed_duration():
             "elapsed_s": 9,
         }
     )
-    assert analyse_cpi(counts).tables["interference"]["slowdown"].to_list() == [1.5]
+    assert studied(counts).tables["interference"]["slowdown"].to_list() == [1.5]
 
 
 def test_users_labels_named_like_ours_are_just_labels():
-    result = analyse_cpi(
+    result = studied(
         pd.concat([sweep("w", 1, 0, experiment="dvfs", level=level) for level in ("O0", "O3")], ignore_index=True)
     )
     assert result.tables["slopes"]["runs"].to_list() == [10]

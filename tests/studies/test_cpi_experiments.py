@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 from cpi_runs import at, rows, sentences, studied
 
+from trimtab.analysis.counts.groups import named_tables
 from trimtab.analysis.counts.stall_share import fitted_share
-from trimtab.storage.results import read_result, write_result
-from trimtab.studies.cpi.advice import advise
+from trimtab.studies.cpi.experiments.advice import advise
+from trimtab.studies.cpi.stored import from_format_1
 
 NAN = np.nan
 
@@ -135,7 +136,7 @@ def test_cpi2s_alarms_are_summed_over_the_workloads():
     runs = []
     for workload in ("a", "b"):
         runs += [(quiet(1, workload=workload), [1, 2]), (quiet(2, workload=workload), [9, 9, 9])]
-    [cycles, _] = advise(sampled(*runs)).detector
+    [cycles, _] = advise(named_tables(sampled(*runs))).detector
     assert [cycles.false_alarms, cycles.clock_changes, cycles.rates.other_clocks] == close([2, 2, 1 / 3])
 
 
@@ -143,7 +144,7 @@ def test_cpi2_is_not_blamed_for_a_run_whose_clock_differed():
     unpinned = {"requested_ghz": None}
     result = sampled((quiet(2, **unpinned), [1, 2, 3]), (disturbed(1.9, 2, **unpinned), [2, 2, 2]))
     assert result.tables["detector"]["interfered"].to_list() == [0, 0]
-    assert advise(result).detector == []
+    assert advise(named_tables(result)).detector == []
 
 
 def test_cpi2_needs_two_quiet_samples():
@@ -198,11 +199,11 @@ def test_the_advice_on_multiplexing_follows_the_arrangement_that_errs(biased, ad
     assert sentence.count("is off by +100%") == 1
 
 
-def test_a_result_of_release_1_whose_verdicts_have_no_header_is_still_told(tmp_path):
+def test_a_result_of_release_1_whose_verdicts_have_no_header_is_still_told():
     result = studied([at(2, 1, experiment="multiplexing", events="alone", running_pct=100)])
     result.tables["verdicts"] = pd.DataFrame()
-    write_result(result, tmp_path / "out")
-    assert sentences(read_result(tmp_path / "out")) == [
+    del result.summary["watch"]
+    assert sentences(from_format_1(result)) == [
         "No valid run shows what happens when more events than counters have to take turns (multiplexing); "
         "see the column reason of runs.csv."
     ]

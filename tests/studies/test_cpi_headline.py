@@ -9,6 +9,7 @@ from support import shared
 from trimtab.readers.counts import read_counts
 from trimtab.storage.results import read_result, write_result
 from trimtab.studies.cpi.findings import findings
+from trimtab.studies.cpi.stored import from_format_1
 
 
 def rough(share, noise, workload):
@@ -73,7 +74,9 @@ def test_a_result_of_release_1_gets_the_right_headline_and_claims_no_effect(tmp_
         result.tables[name] = result.tables[name].loc[:, :last]
     del result.summary["watch"]
     write_result(result, tmp_path / "old")
-    told = sentences(read_result(tmp_path / "old"))
+    result = from_format_1(read_result(tmp_path / "old"))
+    told = sentences(result)
+    assert result.summary["watch"] == "depends"
     assert told[0].startswith("It depends on the workload")
     assert "no effect is shown" in told[-1]
 
@@ -123,7 +126,7 @@ def test_one_odd_sample_makes_no_range_of_frequency():
 
 
 def test_a_timed_command_gets_no_method_that_never_ran():
-    campaign = {"host": {"name": "h", "cpu_model": "m", "cpu": 0}, "method": {"basis": "estimated"}}
+    campaign = {"host": {"name": "h", "cpu_model": "m", "cpu": 0}, "method": {"basis": "estimated"}, "cpus": []}
     runs = [{"workload": "w", "basis": "timed", "elapsed_s": seconds} for seconds in (1, 2)]
     section = findings(studied(runs, campaigns=[campaign]))
     assert "only timed" in section.method[-1]

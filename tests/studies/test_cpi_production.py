@@ -14,8 +14,8 @@ from trimtab.model.result import Result
 from trimtab.storage.results import read_result, write_result
 from trimtab.studies import study_named
 from trimtab.studies.cpi.production.alerts import alert
-from trimtab.studies.cpi.production.marks import marks_of
-from trimtab.studies.cpi.production.tables import add_watched
+from trimtab.studies.cpi.production.gaps import marks_of
+from trimtab.studies.cpi.production.part import production_part
 
 INCIDENT = FIXTURES / "counters/incident.csv"
 CLOCKS = ("jumps", "wanders", "turbo once", "steady")
@@ -93,6 +93,21 @@ def test_a_slower_clock_does_not_hide_an_incident_that_comes_with_it():
     assert [episode["intervals"] for episode in judged(table)[1]] == [40]
 
 
+def with_an_incident_at_a_faster_clock(clock):
+    """Cycles CPI ignores the clock, but rises by 60% during the incident."""
+    table = counts(clock=clock, incident=(100, 60, 0.6))
+    table.iloc[100:160, table.columns.get_loc("ref_cycles")] = (table["ref_cycles"].iloc[100:160] / 1.35).astype(int)
+    return table
+
+
+@pytest.mark.parametrize(("clock", "verdict"), [("steady", ["none", ""]), ("jumps", ["cycles", "ref-cycles"])])
+def test_the_verdict_does_not_take_an_incident_for_the_clocks_effect(clock, verdict, tmp_path):
+    tables = analysed(tmp_path, a=with_an_incident_at_a_faster_clock(clock), calm=counts(1)).tables
+    assert cells(tables["alerts"], "alert_on", "episodes") == [["cycles", 1], ["cycles", 0]]
+    assert cells(tables["verdicts"], "verdict", "ruled_out")[0] == verdict
+    assert "from 360 samples" in tables["verdicts"]["evidence"][1]
+
+
 def test_two_slow_intervals_are_no_incident():
     assert judged(counts(incident=(100, 2, 3.0)))[1] == []
 
@@ -166,8 +181,7 @@ def test_a_run_at_a_requested_frequency_is_no_watched_run():
 def test_the_figure_puts_incidents_first_and_keeps_a_brief_one_among_many_intervals():
     planted = {9: (900, 3, 0.5), 4: (100, 50, 0.5)}
     watched = [series(counts(at, size=4000, incident=planted.get(at, (0, 0, 0))), f"pod{at}") for at in range(10)]
-    result = Result("cpi", {}, {"runs": 10})
-    add_watched(result, watched)
+    result = Result("cpi", production_part(watched).tables)
     kind = study_named("cpi").figures()["cpi-over-time"]
     rows = kind.rows(result)
     figure = Figure(figsize=(3.4, 3))

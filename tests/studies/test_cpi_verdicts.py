@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from cpi_runs import CYCLES_CPI, REF_CYCLES_CPI, at, rows, sentences, studied, with_share
 
+from trimtab.analysis.counts.groups import named_tables
 from trimtab.analysis.counts.runs import usable
 from trimtab.analysis.counts.stall_share import fitted_share
 from trimtab.errors import InputError
-from trimtab.studies.cpi.advice import advise
 from trimtab.studies.cpi.findings import findings
+from trimtab.studies.cpi.verdict.answer import best_answer
 
 NAN = np.nan
 WHICH = f"whether to watch {CYCLES_CPI} or {REF_CYCLES_CPI}"
@@ -205,7 +206,7 @@ def test_many_groups_are_counted_and_their_extremes_shown():
     ],
 )
 def test_a_trend_needs_eight_groups_and_a_rank_correlation_that_is_shown(ranks, trends):
-    found = advise(by_threads([rank**2 / 100 for rank in ranks])).answer.trends
+    found = best_answer(named_tables(by_threads([rank**2 / 100 for rank in ranks]))).trends
     told = [(round(trend.correlation, 3), trend.low_values_favour, trend.high_values_favour) for trend in found]
     assert told == trends
 

@@ -1,4 +1,4 @@
-"""Which runs are analysed together."""
+"""Which runs are analysed together, and a name for each such group."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
@@ -6,6 +6,7 @@ import pandas as pd
 
 from trimtab.analysis.counts.runs import is_disturbed, texts
 from trimtab.errors import InputError
+from trimtab.model.result import Result
 from trimtab.support.names import snake_case
 
 DEFAULT_GROUPING = ("workload", "machine", "host", "threads", "antagonist")
@@ -85,3 +86,42 @@ def _is_label(column: pd.Series) -> bool:
     distinct = values.nunique()
     values_repeat = distinct <= len(values) // 2
     return bool(distinct <= 2 or (values_repeat and distinct <= MOST_LABEL_VALUES))
+
+
+def group_keys(result: Result) -> list[str]:
+    """Return the columns that make a group in a CPI study's result."""
+    return result.summary["by"]
+
+
+def named_tables(result: Result) -> dict[str, pd.DataFrame]:
+    """The result's tables, each with the column `group`."""
+    keys = group_keys(result)
+    runs = result.tables["runs"]
+    return {name: table.assign(group=group_names(table, keys, runs)) for name, table in result.tables.items()}
+
+
+def group_names(table: pd.DataFrame, keys: Sequence[str], whole: pd.DataFrame, apart: Sequence[str] = ()) -> pd.Series:
+    """A name for each row: its workload, then those of its labels that vary in `whole` and are not shown `apart`."""
+    labels = [key for key in keys if key in table and key not in apart]
+    parts = []
+    if "workload" in labels:
+        labels.remove("workload")
+        parts.append(texts(table, "workload"))
+    parts += [_in_words(table, label) for label in labels if whole[label].nunique() > 1]
+    if not parts:
+        return pd.Series("all", table.index, "str")
+    names = []
+    for row in zip(*parts, strict=True):
+        words = [word for word in row if word]
+        names.append(", ".join(words) or "quiet")
+    return pd.Series(names, table.index, "str")
+
+
+def _in_words(table: pd.DataFrame, label: str) -> pd.Series:
+    """A value that says nothing alone, such as `true` or `8`, gets its label's name. A quiet run gets no word."""
+    values = texts(table, label)
+    if label == "antagonist":
+        only_says_yes = values.str.lower().isin(["true", "yes", "1"])
+        return values.mask(only_says_yes, "antagonist").where(is_disturbed(table), "")
+    is_number = values.str.fullmatch(r"[\d.]+")
+    return values.mask(is_number, f"{label} " + values)

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from trimtab.analysis.counts.groups import group_keys
 from trimtab.analysis.counts.runs import is_disturbed, texts
 from trimtab.errors import InputError
 from trimtab.model.result import Result
-from trimtab.studies.cpi.summary import summary_of
 
 _SOURCES = {"slopes": "cpi_slope", "projected": "stall_share"}
 """The tables that hold a share, best first, and the column of each."""
@@ -22,7 +22,7 @@ def fitted_share(study: Result, workload: str, where: Mapping[str, str]) -> tupl
         rows = _matching(study.tables[name].dropna(subset=column), {"workload": workload, **where})
         if rows.empty:
             continue
-        _require_one_group(rows, summary_of(study)["by"], workload)
+        _require_one_group(rows, group_keys(study), workload)
         row = rows.iloc[0]
         basis = row["basis"]
         if row.get("frequency") == "requested":

@@ -1,8 +1,5 @@
 """The words that the findings on CPI share."""
 
-import re
-from collections.abc import Sequence
-
 import pandas as pd
 
 from trimtab.analysis.stats.estimates import (
@@ -15,23 +12,28 @@ CPI_NAMES = {"cpi": "cycles CPI", "ref_cpi": "ref-cycles CPI"}
 ANTAGONIST = "antagonist (a competing program)"
 BY_CHANCE = ", which chance can give among so many comparisons"
 _MEANINGS = {
-    r"(?<!-)\b[Cc]ycles CPI\b": "core cycles per instruction",
-    r"\b[Rr]ef-cycles CPI\b": "fixed-rate reference cycles per instruction",
-    r"\bThe slope(?= is)": "0 if cycles CPI ignores the clock, 1 if it rises in step",
-    r"\bThe stall share\b": "the share of time that a faster clock cannot shorten",
+    "cycles cpi": "core cycles per instruction",
+    "ref-cycles cpi": "fixed-rate reference cycles per instruction",
+    "the slope": "0 if cycles CPI ignores the clock, 1 if it rises in step",
+    "the stall share": "the share of time that a faster clock cannot shorten",
 }
 _FINE_BELOW = 0.1
 
 
-def with_terms_explained(findings: Sequence[str]) -> list[str]:
-    """Each term gets its meaning where it first stands. Which finding that is depends on the data."""
-    explained = list(findings)
-    for term, meaning in _MEANINGS.items():
-        for position, finding in enumerate(explained):
-            if found := re.search(term, finding):
-                explained[position] = f"{finding[: found.end()]} ({meaning}){finding[found.end() :]}"
-                break
-    return explained
+class Glossary:
+    """Explains each term once. Findings ask for their terms in the order in which they will be read."""
+
+    def __init__(self) -> None:
+        self._unexplained = dict(_MEANINGS)
+
+    def term(self, words: str) -> str:
+        """Return the words, followed by their meaning if they are a term that is not yet explained."""
+        meaning = self._unexplained.pop(words.lower(), None)
+        return f"{words} ({meaning})" if meaning else words
+
+    def cpi(self, name: str) -> str:
+        """Return the term for `cycles` or `ref-cycles`."""
+        return self.term(f"{name} CPI")
 
 
 def percent(ratio: float) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from trimtab.model.host import Host
 from trimtab.studies.clocks.rows import ClockRow
-from trimtab.studies.clocks.summary import Recommended
+from trimtab.studies.clocks.stored import Recommended, no_sound_clock
 
 STEADY_RATE = 1e-3
 """A tick rate holds if it varies less than this across frequencies."""
@@ -16,7 +16,7 @@ def recommended(clocks: Sequence[ClockRow], host: Host, machine: str) -> Recomme
     eligible = _eligible(host)
     sound = [row for row in clocks if row.clock in eligible and not _misbehaves(row)]
     if not sound:
-        return Recommended(clock=None, host=host.name, machine=machine)
+        return no_sound_clock(host.name, machine)
     best = min(sound, key=_handicapped_interval_ns)
     return Recommended(
         clock=best.clock,

@@ -6,7 +6,7 @@ from trimtab.model.result import Result
 from trimtab.report.section import Findings, columns
 from trimtab.report.words import duration, listing, number
 from trimtab.studies.clocks.advice import ClockRates, ClocksAdvice, RankClocks, advise
-from trimtab.studies.clocks.summary import Recommended, summary_of
+from trimtab.studies.clocks.stored import Recommended, summary_of
 
 HEADING = "Clocks"
 _METHOD = (

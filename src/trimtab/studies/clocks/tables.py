@@ -10,7 +10,7 @@ from trimtab.model.clocks import ClockRecord
 from trimtab.model.result import Result
 from trimtab.studies.clocks.choice import recommended
 from trimtab.studies.clocks.rows import NS_PER_S, ClockRow, clock_row
-from trimtab.studies.clocks.summary import ClocksSummary
+from trimtab.studies.clocks.stored import ClocksSummary
 
 ORIGINS_S = {"1 second": 1, "1 hour": 3600, "1 day": 86_400, "1 year": 31_557_600, "Unix epoch": 1.8e9}
 _SOURCES_ON_THE_CPU_COUNTER = ("tsc", "arch_sys_counter", "kvm-clock")

@@ -24,8 +24,12 @@ def common_steps(runs: Mapping[str, Result]) -> pd.DataFrame | None:
     if any(result.summary["run_ms"] < MIN_STEPS * common for result in runs.values()):
         return None
     by_run = {name: _joined(result, int(common / widths[name])) for name, result in runs.items()}
-    table = pd.concat(by_run, names=["run"]).reset_index("run").reset_index(drop=True)
-    return table.assign(step_ms=float(common))
+    return stacked(by_run).assign(step_ms=float(common))
+
+
+def stacked(by_run: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """Return one table of all the runs, with the run's name as its first column."""
+    return pd.concat(by_run, names=["run"]).reset_index("run").reset_index(drop=True)
 
 
 def _joined(result: Result, steps_in_one: int) -> pd.DataFrame:

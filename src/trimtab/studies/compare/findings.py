@@ -1,5 +1,7 @@
 """How runs compare."""
 
+from typing import Any
+
 import pandas as pd
 
 from trimtab.analysis.imbalance_summary import WHOLE_RUN_DEFINITIONS
@@ -8,11 +10,9 @@ from trimtab.analysis.stats.estimates import (
 )
 from trimtab.model.result import Result
 from trimtab.report.section import Findings, columns
-from trimtab.studies.compare.advice import ComparedRun, advise
 from trimtab.studies.compare.programs.findings import programs_section
-from trimtab.studies.compare.programs.summary import summary_of
 from trimtab.studies.compare.scaling_findings import scaling_section
-from trimtab.studies.compare.summary import scaling_of
+from trimtab.studies.compare.stored import programs_of, scaling_of
 from trimtab.studies.compare.words import INTERVALS, cell, with_interval
 
 HEADING = "Runs side by side"
@@ -29,7 +29,7 @@ _GROUP_HEADINGS = {
 
 
 def findings(result: Result) -> Findings:
-    if programs := summary_of(result):
+    if programs := programs_of(result):
         return programs_section(result, programs)
     if "groups" in result.tables:
         section = _groups(result.tables["groups"])
@@ -87,7 +87,7 @@ def _table_of_runs(result: Result) -> pd.DataFrame:
 
 def _each_run(result: Result, advice: str) -> list[str]:
     """Against the first run. `advice` ends the first sentence."""
-    first, lead, *rest = advise(result)
+    first, lead, *rest = result.tables["runs"].itertuples()
     sentences = [
         f"{_time(lead, first)}{advice}. Load balance (mean over longest busy time) is "
         f"{lead.load_balance:.2f} against {first.load_balance:.2f}, and parallel efficiency (the mean share of "
@@ -101,5 +101,5 @@ def _each_run(result: Result, advice: str) -> list[str]:
     return sentences
 
 
-def _time(run: ComparedRun, first: ComparedRun) -> str:
-    return f"{run.name} takes {run.time_ratio:.2f} times as long as {first.name}"
+def _time(run: Any, first: Any) -> str:
+    return f"{run.run} takes {run.run_ms / first.run_ms:.2f} times as long as {first.run}"

@@ -8,12 +8,12 @@ import pandas as pd
 from trimtab.analysis.imbalance_summary import WHOLE_RUN, causes_of, summary_of
 from trimtab.errors import InputError
 from trimtab.model.result import Result
-from trimtab.studies.compare.common_steps import common_steps
+from trimtab.studies.compare.common_steps import common_steps, stacked
 from trimtab.studies.compare.groups import group_of, group_table
 from trimtab.studies.compare.options import Compare
 from trimtab.studies.compare.programs.changes import compare_programs
 from trimtab.studies.compare.scaling import scaling_table
-from trimtab.studies.compare.summary import Scaling
+from trimtab.studies.compare.stored import NoScaling, Scaling
 from trimtab.support.names import listed
 
 _FROM_THE_SUMMARY = ["resources", "step_ms", *WHOLE_RUN, "straggler_pattern"]
@@ -36,28 +36,30 @@ def run(options: Compare, runs: Mapping[str, Result]) -> Result:
 
 def _compare_traces(options: Compare, runs: Mapping[str, Result]) -> Result:
     table = pd.DataFrame([_row(name, result) for name, result in runs.items()])
-    compared = Result(
-        "compare", {"runs": table, "metrics": _stacked(runs, "metrics"), "kinds": _stacked(runs, "kinds")}
-    )
+    tables = {"runs": table}
+    for kind in ("metrics", "kinds"):
+        tables[kind] = stacked({name: result.tables[kind] for name, result in runs.items()})
+    summary: Scaling | NoScaling = NoScaling(size_unit=None)
+    notes = []
     if table["step_ms"].nunique() > 1:
         steps = common_steps(runs)
         if steps is None:
-            compared.notes.append("The runs use different steps, so only their whole-run figures compare.")
+            notes.append("The runs use different steps, so only their whole-run figures compare.")
         else:
-            compared.tables["common_steps"] = steps
+            tables["common_steps"] = steps
 
     if options.groups:
         table["group"] = [group_of(name, options.groups) for name in runs]
-        compared.tables["groups"] = group_table(table, options.groups)
-        compared.notes += _copies_notes(table, "group")
+        tables["groups"] = group_table(table, options.groups)
+        notes += _copies_notes(table, "group")
     elif table["ranks"].nunique() > 1:
-        compared.tables["scaling"] = scaling_table(table, options.weak_scaling)
-        unit = "rank" if any(map(_has_ranks, runs.values())) else "resource"
-        compared.summary |= Scaling(weak_scaling=options.weak_scaling, size_unit=unit)
-        compared.notes += _copies_notes(table, "ranks") + _size_notes(runs)
+        tables["scaling"] = scaling_table(table, options.weak_scaling)
+        has_ranks = any(map(_has_ranks, runs.values()))
+        summary = Scaling(weak_scaling=options.weak_scaling, size_unit="rank" if has_ranks else "resource")
+        notes += _copies_notes(table, "ranks") + _size_notes(runs)
     elif options.weak_scaling:
         raise InputError(f"weak scaling needs runs of two or more sizes, and all have the size {table['ranks'][0]:,}")
-    return compared
+    return Result("compare", tables, dict(summary), notes)
 
 
 def _row(name: str, result: Result) -> dict[str, object]:
@@ -102,9 +104,3 @@ def _copies_notes(runs: pd.DataFrame, repeats_share: str) -> list[str]:
     if not copies:
         return []
     return [f"Equal in every figure to an earlier repeat: {listed(copies)}. A copy makes the intervals too narrow."]
-
-
-def _stacked(runs: Mapping[str, Result], table: str) -> pd.DataFrame:
-    """One table of all the runs, with the run's name as its first column."""
-    by_run = {name: result.tables[table] for name, result in runs.items()}
-    return pd.concat(by_run, names=["run"]).reset_index("run").reset_index(drop=True)

@@ -11,7 +11,7 @@ from trimtab.model.result import Result
 from trimtab.report.section import Findings
 from trimtab.report.words import count, listing, number
 from trimtab.studies.compare.scaling import EFFICIENCIES, FROM_A_REPLAY, ScalingLimit, limit
-from trimtab.studies.compare.summary import Scaling
+from trimtab.studies.compare.stored import Scaling
 from trimtab.studies.compare.words import INTERVALS, cell, with_interval
 
 NOTABLE_FALL = 0.01

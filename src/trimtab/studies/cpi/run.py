@@ -1,19 +1,59 @@
+"""A CPI study, composed of its parts. Each table comes from one part, and the summary is written here alone."""
+
+from collections.abc import Sequence
+from typing import cast
+
+from trimtab.analysis.counts.groups import grouping, mixing_warnings, renamed_labels
+from trimtab.analysis.counts.runs import assess
 from trimtab.model.result import Result
 from trimtab.model.runs import Runs
-from trimtab.studies.cpi.analysis import analyse_cpi
+from trimtab.studies.cpi.energy.levels import energy_part
+from trimtab.studies.cpi.experiments.part import experiments_part
 from trimtab.studies.cpi.options import Cpi
-from trimtab.studies.cpi.production.tables import add_watched
+from trimtab.studies.cpi.part import GroupedRuns
+from trimtab.studies.cpi.production.part import is_all_watched, outside_incidents, production_part
+from trimtab.studies.cpi.stored import CampaignFacts, CpiSummary, summary_of_no_runs
+from trimtab.studies.cpi.verdict.part import verdict_part
 
 
 def run(options: Cpi, runs: Runs) -> Result:
     if runs.counts.empty:
-        return Result("cpi", {}, notes=runs.notes)
-    by = list(options.by)
+        return Result("cpi", {}, dict(summary_of_no_runs()), runs.notes)
+    grouped, notes = _grouped_runs(runs, options.by)
+    production = production_part(runs.watched)
+    # An incident that comes with a change of clock would pass for the clock's effect.
+    verdict = verdict_part(grouped, outside_incidents(runs.samples, production))
+    experiments = experiments_part(grouped, runs.samples)
+    energy = energy_part(grouped)
+    # As keywords, so that a name that two parts give is an error.
+    tables = dict(
+        runs=grouped.runs.drop(columns="missed_frequency"),
+        **verdict.tables,
+        **experiments.tables,
+        **energy.tables,
+        **production.tables,
+    )
+    summary = CpiSummary(
+        by=grouped.keys,
+        runs=len(grouped.runs),
+        valid=len(grouped.valid),
+        verified=int(grouped.runs["verified"].sum()),
+        watch=production.watch if is_all_watched(tables) else verdict.watch,
+        campaigns=cast(list[CampaignFacts], runs.campaigns),
+    )
+    notes += [note for part in (verdict, experiments, energy, production) for note in part.notes]
+    return Result("cpi", tables, dict(summary), notes + runs.notes)
+
+
+def _grouped_runs(runs: Runs, by: Sequence[str]) -> tuple[GroupedRuns, list[str]]:
+    """Return the assessed runs with the columns that group them, and notes on that grouping."""
+    counts = runs.counts
     if by and len(runs.campaigns) > 1:  # whatever the grouping, records of different nodes are never pooled
-        by += ["host", "machine"]
-    result = analyse_cpi(runs.counts, by, runs.samples, runs.labels)
-    if runs.campaigns:
-        result.summary["campaigns"] = runs.campaigns
-    add_watched(result, runs.watched)
-    result.notes += runs.notes
-    return result
+        by = [*by, "host", "machine"]
+    keys = grouping(counts, by, runs.labels)
+    renamed = renamed_labels(keys)
+    assessed = assess(counts).assign(**{new: counts[old] for old, new in renamed.items()})
+    grouped = GroupedRuns(assessed, [renamed.get(key, key) for key in keys])
+    notes = mixing_warnings(counts.loc[grouped.sweep.index], keys)
+    notes += [f"The results have a column {old} of their own, so yours is {new} there." for old, new in renamed.items()]
+    return grouped, notes

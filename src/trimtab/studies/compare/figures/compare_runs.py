@@ -13,7 +13,7 @@ from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
 from trimtab.report.words import count
-from trimtab.studies.compare.summary import scaling_of
+from trimtab.studies.compare.stored import scaling_of
 
 _Dashes = Literal["-", "--", ":", "-."]
 _DASHES: tuple[_Dashes, ...] = ("-", "--", ":", "-.")

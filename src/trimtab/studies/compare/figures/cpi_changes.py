@@ -12,7 +12,7 @@ from trimtab.report.figures.kind import FigureKind, Pick
 from trimtab.report.figures.short_names import short_names
 from trimtab.studies.compare.programs.advice import row_names, workloads
 from trimtab.studies.compare.programs.metrics import METRICS
-from trimtab.studies.compare.programs.summary import summary_of
+from trimtab.studies.compare.stored import programs_of
 from trimtab.support import palette
 
 _MOST_PANELS = 6
@@ -31,7 +31,7 @@ _MOST_ROOM_FOR_INTERVALS = 2  # two repeats can give an interval of any width
 
 
 def _rows(result: Result) -> pd.DataFrame | None:
-    summary = summary_of(result)
+    summary = programs_of(result)
     if summary is None:
         return None
     changes = result.tables["changes"]

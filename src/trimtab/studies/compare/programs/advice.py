@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from trimtab.analysis.counts.names import group_names
+from trimtab.analysis.counts.groups import group_names
 from trimtab.analysis.counts.words import level_in_words
 from trimtab.analysis.stats.estimates import (
     Estimate,

@@ -16,7 +16,7 @@ from trimtab.model.result import Result
 from trimtab.studies.compare.groups import group_of
 from trimtab.studies.compare.programs.matching import Side, differences, label_names, labels_to_match, side_of
 from trimtab.studies.compare.programs.metrics import METRICS, comparable, measures
-from trimtab.studies.compare.programs.summary import ProgramsSummary
+from trimtab.studies.compare.stored import ProgramsSummary
 from trimtab.support.names import listed
 
 _MEASURE_APART = "Studies with equal settings share their runs; to measure each anew, give each its own `series`"

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from trimtab.analysis.counts.words import BY_CHANCE, interval, percent, with_terms_explained
+from trimtab.analysis.counts.words import BY_CHANCE, Glossary, interval, percent
 from trimtab.model.result import Result
 from trimtab.report.section import Findings, columns
 from trimtab.report.words import count, listing
 from trimtab.studies.compare.programs.advice import MATERIAL, Move, Workload, explain, row_names, workloads
 from trimtab.studies.compare.programs.matching import LEVEL
-from trimtab.studies.compare.programs.summary import Difference, ProgramsSummary
+from trimtab.studies.compare.stored import Difference, ProgramsSummary
 
 MOST_TOLD = 6
 _METHOD = [
@@ -31,9 +31,9 @@ def programs_section(result: Result, summary: ProgramsSummary) -> Findings:
     unmatched = result.tables.get("unmatched")
     whole = pd.concat([changes, unmatched])
     found = workloads(changes, summary["labels"], whole)
-    sentences = [_workload(workload, summary["before"]) for workload in found[:MOST_TOLD]]
-    if len(found) > 1:
-        sentences.insert(0, _overview(found, summary["before"]))
+    glossary = Glossary()
+    sentences = [_overview(found, summary["before"], glossary)] if len(found) > 1 else []
+    sentences += [_workload(workload, summary["before"], glossary) for workload in found[:MOST_TOLD]]
     if len(found) > MOST_TOLD:
         sentences.append(f"changes.csv has the other {len(found) - MOST_TOLD:,}.")
     sentences += [_difference(difference, summary["before"]) for difference in summary["differences"]]
@@ -42,11 +42,10 @@ def programs_section(result: Result, summary: ProgramsSummary) -> Findings:
         sentences += _unmatched(unmatched.assign(name=row_names(unmatched, summary["labels"], whole)))
     table = _table(changes.assign(workload=row_names(changes, summary["labels"], whole)))
     caveats = [] if summary["repeats_are_results"] else [_ONE_SITTING]
-    findings = with_terms_explained(sentences)
-    return Findings("Before and after", findings, {"After over before": table}, list(_METHOD), caveats)
+    return Findings("Before and after", sentences, {"After over before": table}, list(_METHOD), caveats)
 
 
-def _overview(found: Sequence[Workload], before: str) -> str:
+def _overview(found: Sequence[Workload], before: str, glossary: Glossary) -> str:
     after = listing(list(dict.fromkeys(workload.result for workload in found)))
     names: dict[str, list[str]] = {}
     for workload in found:
@@ -54,7 +53,7 @@ def _overview(found: Sequence[Workload], before: str) -> str:
     clauses = [f"{standing} {len(among):,} ({_listing(among)})" for standing, among in names.items()]
     advice = "more repeats may find a change"
     if found[0].changed:
-        largest = _moved(found[0].changed[0], found[0])
+        largest = _moved(found[0].changed[0], found[0], glossary)
         advice = f"start with the largest change, in {found[0].name}: {largest}"
     return (
         f"Of {count(len(found), 'comparison')} of {after} with {before}, {listing(clauses, len(clauses))}; {advice}. "
@@ -77,7 +76,7 @@ def _standing(workload: Workload) -> str:
     return f"{first.metric.words} {'rises' if first.ratio.value > 1 else 'falls'} in"
 
 
-def _workload(workload: Workload, before: str) -> str:
+def _workload(workload: Workload, before: str, glossary: Glossary) -> str:
     first = workload.outcomes[0]
     if not workload.has_interval:
         return (
@@ -86,7 +85,7 @@ def _workload(workload: Workload, before: str) -> str:
             f"In these runs {first.metric.words} differs by {percent(first.ratio.value)}, which may be noise."
         )
     if first.stands_out and first.metric.role == "time":
-        return _changed_time(workload, before)
+        return _changed_time(workload, before, glossary)
     if workload.changed:
         sentences = _changed_outcome(workload, before)
     else:
@@ -96,19 +95,19 @@ def _workload(workload: Workload, before: str) -> str:
             _unchanged(first),
         ]
     parts = [part for part in workload.with_role("part") if part.stands_out]
-    return " ".join([*sentences, *_also([*workload.changed[1:], *parts], workload)])
+    return " ".join([*sentences, *_also([*workload.changed[1:], *parts], workload, glossary)])
 
 
-def _changed_time(workload: Workload, before: str) -> str:
+def _changed_time(workload: Workload, before: str, glossary: Glossary) -> str:
     time, *others = workload.changed
     is_slower = time.ratio.value > 1
     direction = "slower" if is_slower else "faster"
     faster = before if is_slower else workload.result
     answer = (
         f"{workload.name} is {direction} in {workload.result} than in {before}, so prefer {faster} for speed: "
-        f"{_moved(time, workload)}."
+        f"{_moved(time, workload, glossary)}."
     )
-    return " ".join([answer, *_why(time, workload), *_also(others, workload)])
+    return " ".join([answer, *_why(time, workload, glossary), *_also(others, workload, glossary)])
 
 
 def _changed_outcome(workload: Workload, before: str) -> list[str]:
@@ -130,34 +129,34 @@ def _unchanged(move: Move) -> str:
     return f"For {move.metric.words} no effect is shown ({interval(move.ratio)}{chance})."
 
 
-def _moved(move: Move, workload: Workload) -> str:
+def _moved(move: Move, workload: Workload, glossary: Glossary) -> str:
     mark = f", {workload.basis}" if move.metric.from_counters and workload.basis != "counted" else ""
-    return f"{move.metric.words} {percent(move.ratio.value)} ({interval(move.ratio)}{mark})"
+    return f"{glossary.term(move.metric.words)} {percent(move.ratio.value)} ({interval(move.ratio)}{mark})"
 
 
-def _all_moved(moves: Sequence[Move], workload: Workload) -> str:
-    return listing([_moved(move, workload) for move in moves], len(moves))
+def _all_moved(moves: Sequence[Move], workload: Workload, glossary: Glossary) -> str:
+    return listing([_moved(move, workload, glossary) for move in moves], len(moves))
 
 
-def _also(moves: Sequence[Move], workload: Workload) -> list[str]:
-    return [f"Other measures changed: {_all_moved(moves, workload)}."] if moves else []
+def _also(moves: Sequence[Move], workload: Workload, glossary: Glossary) -> list[str]:
+    return [f"Other measures changed: {_all_moved(moves, workload, glossary)}."] if moves else []
 
 
-def _why(time: Move, workload: Workload) -> list[str]:
+def _why(time: Move, workload: Workload, glossary: Glossary) -> list[str]:
     parts = workload.with_role("part")
     if not parts:
         return [
-            "Timings alone cannot tell whether instructions, cycles CPI or the clock explains it; "
+            f"Timings alone cannot tell whether instructions, {glossary.cpi('cycles')} or the clock explains it; "
             "for that, measure both on a host with hardware counters."
         ]
     why = explain(time, parts)
     if not why.causes:
-        measured = listing([part.metric.words for part in parts])
+        measured = listing([glossary.term(part.metric.words) for part in parts])
         return [f"The cause is not shown: no change in {measured} is both clear and large enough to explain it."]
     extent = "That" if why.explained >= 1 - MATERIAL else "Part of that"
-    sentences = [f"{extent} is explained by {_all_moved(why.causes, workload)}."]
+    sentences = [f"{extent} is explained by {_all_moved(why.causes, workload, glossary)}."]
     if why.against:
-        sentences.append(f"Working against it: {_all_moved(why.against, workload)}.")
+        sentences.append(f"Working against it: {_all_moved(why.against, workload, glossary)}.")
     return sentences
 
 

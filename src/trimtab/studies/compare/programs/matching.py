@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from trimtab.analysis.counts.groups import DEFAULT_GROUPING
+from trimtab.analysis.counts.groups import DEFAULT_GROUPING, group_keys
 from trimtab.analysis.counts.runs import in_sweep, is_disturbed, level_of, texts
 from trimtab.errors import InputError
 from trimtab.model.result import Result
 from trimtab.studies.compare.programs.metrics import measures
-from trimtab.studies.compare.programs.summary import Difference
-from trimtab.studies.cpi.summary import summary_of
+from trimtab.studies.compare.stored import Difference
 
 LEVEL = "clock_level"
 Key = tuple[str, ...]
@@ -37,7 +36,7 @@ def label_names(results: Mapping[str, Result]) -> list[str]:
     for name, result in results.items():
         if "runs" not in result.tables:
             raise InputError(f"{name}: this result holds no runs to compare")
-        names += summary_of(result)["by"]
+        names += group_keys(result)
         names += [label for label in DEFAULT_GROUPING if label in result.tables["runs"]]
     return [name for name in dict.fromkeys([*names, LEVEL]) if name != "basis"]
 

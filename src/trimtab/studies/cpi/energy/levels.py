@@ -17,16 +17,17 @@ from trimtab.analysis.stats.margins import (
     welch_margin,
 )
 from trimtab.model.counts import TURBO, UNPINNED
+from trimtab.studies.cpi.part import CpiPart, GroupedRuns
 
 _UNITS = {"energy": "j", "time": "s", "energy_delay": "js"}
 _EQUAL_WITHIN = 1e-9
 
 
-def energy_table(valid: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """A row for each group and level. It is empty where no energy was counted."""
-    if "energy_j" not in valid:
-        return pd.DataFrame()
-    return by_group(valid[in_sweep(valid) & numbers(valid, "energy_j").notna()], keys, _rows)
+def energy_part(grouped: GroupedRuns) -> CpiPart:
+    """Make the table energy, with a row for each group and level, if any energy was counted."""
+    valid = grouped.valid
+    table = by_group(valid[in_sweep(valid) & numbers(valid, "energy_j").notna()], grouped.keys, _rows)
+    return CpiPart({"energy": table} if len(table) else {})
 
 
 def _rows(runs: pd.DataFrame) -> Rows:

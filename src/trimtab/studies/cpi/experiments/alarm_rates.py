@@ -75,8 +75,8 @@ def _margin_of_difference(other_clocks: pd.DataFrame, baseline: pd.DataFrame) ->
 
 
 def overall_rates(rows: pd.DataFrame) -> AlarmRates | None:
-    """Over the rows of detector.csv for one CPI. None if no clock changed, or if release 1 wrote them."""
-    if "clock_samples" not in rows or not rows["clock_samples"].any():
+    """Return the rates over the rows of detector.csv for one CPI, or None if they have no sample at another clock."""
+    if not rows["clock_samples"].any():
         return None
     rows = rows[rows["clock_samples"] > 0]
     weights = rows["clock_samples"] / rows["clock_samples"].sum()

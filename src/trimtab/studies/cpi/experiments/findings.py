@@ -1,12 +1,14 @@
 """The experiments in words. An effect is stated only where its interval shows it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
 
 from trimtab.analysis.counts.cpi2 import OUTLIERS_IN_AN_ANOMALY, WINDOW_SAMPLES
-from trimtab.analysis.counts.words import ANTAGONIST, CPI_NAMES, by_chance, interval, level_in_words, percent
+from trimtab.analysis.counts.words import ANTAGONIST, CPI_NAMES, Glossary, by_chance, interval, level_in_words, percent
 from trimtab.report.words import count, number
-from trimtab.studies.cpi.advice import CpiAdvice, DetectorScore, Harm, Overbooking
+from trimtab.studies.cpi.experiments.advice import DetectorScore, ExperimentsAdvice, Harm, Overbooking, advise
 
 _CPI2 = (
     f"The detector CPI2 raises an alarm when {OUTLIERS_IN_AN_ANOMALY} of {WINDOW_SAMPLES} samples lie well above the "
@@ -16,13 +18,23 @@ _MULTIPLEXING = "more events than counters have to take turns (multiplexing)"
 _ARRANGEMENTS = {"grouped": "in one group", "ungrouped": "counted apart"}
 
 
-def interference_findings(advice: CpiAdvice) -> list[str]:
+def experiment_findings(tables: Mapping[str, pd.DataFrame], glossary: Glossary) -> list[str]:
+    """Tell of interference, the detector and multiplexing, from the named tables."""
+    advice = advise(tables)
+    return [
+        *_interference_sentences(advice, glossary),
+        *_detector_sentences(advice, glossary),
+        *_multiplexing_sentences(advice, glossary),
+    ]
+
+
+def _interference_sentences(advice: ExperimentsAdvice, glossary: Glossary) -> list[str]:
     sentences = [_harm(advice.worst_harm)] if advice.worst_harm else []
     if hidden := advice.worst_hidden_harm:
         sentences.append(
             f"A faster clock can hide the harm: beside the antagonist at {level_in_words(hidden.clock_level)}, "
-            f"{hidden.group} takes {_slowdown(hidden)}, yet its ref-cycles CPI is no worse than when it runs alone "
-            f"at {hidden.hidden_from_ghz:.2f} GHz."
+            f"{hidden.group} takes {_slowdown(hidden)}, yet its {glossary.cpi('ref-cycles')} is no worse than when "
+            f"it runs alone at {hidden.hidden_from_ghz:.2f} GHz."
         )
     return sentences
 
@@ -51,15 +63,15 @@ def _slowdown(harm: Harm) -> str:
     return f"{percent(harm.slowdown.value)} time per instruction ({interval(harm.slowdown)}; {harm.basis})"
 
 
-def detector_findings(advice: CpiAdvice) -> list[str]:
-    sentences = [_detector(score) for score in advice.detector]
+def _detector_sentences(advice: ExperimentsAdvice, glossary: Glossary) -> list[str]:
+    sentences = [_detector(score, glossary) for score in advice.detector]
     if sentences:
         sentences[0] = f"{_CPI2} {sentences[0]}"
     return sentences
 
 
-def _detector(score: DetectorScore) -> str:
-    subject = f"With {CPI_NAMES[score.metric]}, CPI2"
+def _detector(score: DetectorScore, glossary: Glossary) -> str:
+    subject = f"With {glossary.term(CPI_NAMES[score.metric])}, CPI2"
     sentences = []
     if score.clock_changes:
         sentences.append(f"{subject} {_false_alarms(score)}")
@@ -91,7 +103,7 @@ def _false_alarms(score: DetectorScore) -> str:
     return f"{seen} The clock is not shown to add any ({ends} percentage points)."
 
 
-def multiplexing_findings(advice: CpiAdvice) -> list[str]:
+def _multiplexing_sentences(advice: ExperimentsAdvice, glossary: Glossary) -> list[str]:
     if advice.overbooking is None:
         return []
     if not advice.overbooking:
@@ -99,17 +111,18 @@ def multiplexing_findings(advice: CpiAdvice) -> list[str]:
     effects = [
         f"With cycles and instructions {_ARRANGEMENTS[row.events]}, {_overbooking(row)}." for row in advice.overbooking
     ]
-    return [" ".join([_how_to_count(advice.overbooking), *effects])]
+    return [" ".join([_how_to_count(advice.overbooking, glossary), *effects])]
 
 
-def _how_to_count(rows: Sequence[Overbooking]) -> str:
+def _how_to_count(rows: Sequence[Overbooking], glossary: Glossary) -> str:
     distorted = [row.events for row in rows if row.shows_an_error]
+    cpi = glossary.term("Cycles CPI")
     as_a_group = "count cycles and instructions as one event group"
     if "grouped" in distorted:
-        return f"Cycles CPI is distorted when {_MULTIPLEXING}, so count fewer events at a time."
+        return f"{cpi} is distorted when {_MULTIPLEXING}, so count fewer events at a time."
     if distorted:
-        return f"Cycles CPI can be distorted when {_MULTIPLEXING}, so {as_a_group}."
-    return f"Cycles CPI is not shown to suffer when {_MULTIPLEXING}; to be safe, {as_a_group}."
+        return f"{cpi} can be distorted when {_MULTIPLEXING}, so {as_a_group}."
+    return f"{cpi} is not shown to suffer when {_MULTIPLEXING}; to be safe, {as_a_group}."
 
 
 def _overbooking(row: Overbooking) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from trimtab.analysis.counts.names import group_names
+from trimtab.analysis.counts.groups import group_keys, group_names
 from trimtab.analysis.counts.words import CPI_NAMES
 from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
@@ -28,7 +28,7 @@ def row_per_metric(
     result: Result, table: pd.DataFrame, kept: Sequence[str], not_in_names: Sequence[str] = ()
 ) -> pd.DataFrame:
     """A row for each CPI of each row of `table`, with its group's name and the columns in `kept`."""
-    keys = [name for name in result.summary["by"] if name in table]
+    keys = [name for name in group_keys(result) if name in table]
     named = table.assign(group=group_names(table, keys, result.tables["runs"], not_in_names))
     shared = named[without_repeats(["group", *keys, *kept, "basis"])]
     frames = [

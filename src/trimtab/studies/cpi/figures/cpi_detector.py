@@ -31,7 +31,7 @@ def _rows(result: Result) -> pd.DataFrame | None:
     counts = ["false_alarms", "clock_changes", "missed", "interfered"]
     sums = detector.groupby(["metric", "basis"], as_index=False)[counts].sum()
     false_alarms = _error_rows(sums, _FALSE_ALARMS, errors=sums["false_alarms"], runs=sums["clock_changes"])
-    if "false_alarm_rate" in detector:  # release 1 counted only runs
+    if detector["clock_samples"].notna().all():
         false_alarms = _sample_rows(detector)
     missed = _error_rows(sums, _MISSED, errors=sums["missed"], runs=sums["interfered"])
     rows = pd.concat([false_alarms, missed]).dropna(subset="share_pct")

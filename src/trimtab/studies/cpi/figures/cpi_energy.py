@@ -8,7 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from trimtab.analysis.counts.names import group_names
+from trimtab.analysis.counts.groups import group_keys, group_names
 from trimtab.model.counts import UNPINNED
 from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
@@ -32,7 +32,7 @@ def _rows(result: Result) -> pd.DataFrame | None:
     if "energy" not in result.tables:
         return None
     table = result.tables["energy"]
-    table = table.assign(group=group_names(table, result.summary["by"], result.tables["runs"]))
+    table = table.assign(group=group_names(table, group_keys(result), result.tables["runs"]))
     held = table[table["clock_level"] != UNPINNED]
     swept = held[held.groupby("group")["runs"].transform("size") > 1]
     return swept if len(swept) else None

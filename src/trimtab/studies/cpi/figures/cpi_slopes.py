@@ -5,7 +5,7 @@ shorten. Near 0, watch cycles CPI; near 1, watch ref-cycles CPI.
 import pandas as pd
 from matplotlib.figure import Figure
 
-from trimtab.analysis.counts.names import group_names
+from trimtab.analysis.counts.groups import group_keys, group_names
 from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
@@ -24,7 +24,7 @@ def _rows(result: Result) -> pd.DataFrame | None:
     slopes = result.tables["slopes"].dropna(subset="cpi_slope")
     if slopes.empty:
         return None
-    keys = result.summary["by"]
+    keys = group_keys(result)
     rows = slopes[without_repeats([*keys, "cpi_slope", "cpi_slope_margin", "basis"])]
     series = group_names(slopes, [key for key in keys if key != "workload"], slopes)
     return rows.assign(name=slopes.get("workload", "all"), series=series)

@@ -18,7 +18,7 @@ from trimtab.studies.cpi.production.clock import (
     rough_stall_share,
 )
 from trimtab.studies.cpi.production.episodes import AlertLimit, episodes, limit, lowered, ordinary, rough_limit
-from trimtab.studies.cpi.production.marks import counts_of_cycles
+from trimtab.studies.cpi.production.gaps import counts_of_cycles
 
 MIN_INTERVALS = 20
 """Fewer tell too little of the noise to set a threshold."""

@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from trimtab.model.arrays import Flags, Floats
 from trimtab.model.result import Result
-from trimtab.studies.cpi.production.tables import worst_first
+from trimtab.studies.cpi.production.part import within, worst_first
 
 BLEND = "blend"
 MOST_POINTS = 400
@@ -32,22 +31,15 @@ def curves(result: Result) -> pd.DataFrame | None:
 
 def _points(samples: pd.DataFrame, gaps: pd.DataFrame, anomalies: pd.DataFrame) -> pd.DataFrame:
     """A long recording gets the median of each slice of time. An incident has slices of its own, however brief."""
-    samples = samples[~_within(samples["time_s"].to_numpy(), gaps)]
+    samples = samples[~within(samples["time_s"].to_numpy(), gaps)]
     time_s = samples["time_s"].to_numpy()
     width_s = 0.0
     if len(samples) > MOST_POINTS:
         width_s = (time_s[-1] - time_s[0]) / MOST_POINTS
-        is_incident = _within(time_s, anomalies)
+        is_incident = within(time_s, anomalies)
         slices = np.minimum((time_s - time_s[0]) // width_s, MOST_POINTS - 1)
         starts_a_slice = (np.diff(slices) > 0) | (is_incident[1:] != is_incident[:-1])
         samples = samples.groupby(np.append(0, np.cumsum(starts_a_slice))).median()
     visible = gaps[gaps["end_s"] - gaps["start_s"] > width_s]
     breaks = pd.DataFrame({"time_s": visible["end_s"]})
     return pd.concat([samples, breaks]).sort_values("time_s", kind="stable")
-
-
-def _within(time_s: Floats, stretches: pd.DataFrame) -> Flags:
-    """Whether the interval that ends at each time lies in one of the stretches, which are in order."""
-    begun = np.searchsorted(stretches["start_s"].to_numpy(), time_s)
-    ended = np.searchsorted(stretches["end_s"].to_numpy(), time_s)
-    return begun > ended

@@ -1,22 +1,21 @@
 """What to alert on, and when the incidents were."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, get_args
 
 import pandas as pd
 
 from trimtab.analysis.counts.cpi2 import OUTLIERS_IN_AN_ANOMALY, WINDOW_SAMPLES
-from trimtab.analysis.counts.words import tally, with_basis
+from trimtab.analysis.counts.words import Glossary, tally, with_basis
 from trimtab.model.result import Result
 from trimtab.model.series import FIRST_UNIX_TIME_S
 from trimtab.report.section import Findings, columns
 from trimtab.report.words import count, listing, number
 from trimtab.studies.cpi.production.alerts import MIN_INTERVALS
-from trimtab.studies.cpi.production.clock import MIN_CLOCK_SPAN
+from trimtab.studies.cpi.production.clock import MIN_CLOCK_SPAN, Metric
 from trimtab.studies.cpi.production.episodes import FALSE_ALARM_CHANCE
-from trimtab.studies.cpi.production.tables import is_all_watched, worst_first
+from trimtab.studies.cpi.production.part import worst_first
 from trimtab.studies.cpi.verdict.verdicts import STEADY
 
 HEADING = "Which CPI to alert on"
@@ -24,7 +23,6 @@ _MOST_NAMED = 4
 _LAST_UNIX_TIME_S = 1e11  # a larger number is in another unit
 _RECURRING_EPISODES = 5
 _NOTABLE_LOWER_SHARE = 0.1
-_METRICS = {"cycles": "cycles CPI", "ref-cycles": "ref-cycles CPI", "blend": "a blend of cycles CPI and ref-cycles CPI"}
 _METHOD = [
     "A scope is a process, a container or whatever else was counted on its own. Ref-cycles tick at a fixed rate, so "
     "cycles / ref-cycles tells the clock of each interval.",
@@ -37,15 +35,15 @@ _METHOD = [
 ]
 
 
-def watched_findings(result: Result) -> Findings:
+def watched_findings(result: Result, glossary: Glossary) -> Findings:
     alerts = worst_first(result)
     anomalies = result.tables["anomalies"]
     judged = alerts.dropna(subset="threshold")
     sentences = []
     if len(judged):
-        answer = [_advice(judged), _certainty(judged), *_who_had_incidents(judged), *_lower_level(judged)]
+        answer = [_advice(judged, glossary), _certainty(judged), *_who_had_incidents(judged), *_lower_level(judged)]
         sentences = [" ".join(answer), _incidents(anomalies, judged), *_recurring(judged)]
-    sentences += _unjudged(alerts[alerts["threshold"].isna()])
+    sentences += _unjudged(alerts[alerts["threshold"].isna()], glossary)
     sentences += _estimates(alerts[alerts["basis"] == "estimated"])
     sentences += _gaps(result.tables["gaps"])
     return Findings(HEADING, sentences, _tables(result, alerts), list(_METHOD), numbers=_numbers(judged, anomalies))
@@ -55,15 +53,18 @@ def _names(alerts: pd.DataFrame) -> str:
     return listing(alerts["scope"].to_list(), _MOST_NAMED)
 
 
-def _advice(judged: pd.DataFrame) -> str:
+def _advice(judged: pd.DataFrame, glossary: Glossary) -> str:
     rule = f"in {OUTLIERS_IN_AN_ANOMALY} of {WINDOW_SAMPLES} successive intervals"
     if len(judged) <= _MOST_NAMED:
         clauses = [
-            f"{row.scope} when its {_formula(row)} is above {_cpi(row.threshold, row)}" for row in judged.itertuples()
+            f"{row.scope} when its {_formula(row, glossary)} is above {_cpi(row.threshold, row)}"
+            for row in judged.itertuples()
         ]
         return f"Alert on {', and on '.join(clauses)}, {rule}."
     scopes = judged["alert_on"].value_counts()
-    shares = [f"{name} for {scopes[metric]:,}" for metric, name in _METRICS.items() if metric in scopes]
+    shares = [
+        f"{_metric_name(metric, glossary)} for {scopes[metric]:,}" for metric in get_args(Metric) if metric in scopes
+    ]
     return (
         f"Alert on {listing(shares)} of the {len(judged):,} scopes (containers, processes or the like), "
         f"when it is above the threshold in alerts.csv {rule}."
@@ -74,11 +75,19 @@ def _cpi(value: float, row: Any) -> str:
     return with_basis(number(value), row.basis)
 
 
-def _formula(row: Any) -> str:
+def _metric_name(metric: Metric, glossary: Glossary) -> str:
+    return f"a {_blend(glossary)}" if metric == "blend" else glossary.cpi(metric)
+
+
+def _blend(glossary: Glossary) -> str:
+    return f"blend of {glossary.cpi('cycles')} and {glossary.cpi('ref-cycles')}"
+
+
+def _formula(row: Any, glossary: Glossary) -> str:
     if row.alert_on != "blend":
-        return _METRICS[row.alert_on]
+        return glossary.cpi(row.alert_on)
     formula = f"cycles^{1 - row.ref_weight:.2f} x ref-cycles^{row.ref_weight:.2f} / instructions"
-    return f"blend of cycles CPI and ref-cycles CPI, {formula},"
+    return f"{_blend(glossary)}, {formula},"
 
 
 def _certainty(judged: pd.DataFrame) -> str:
@@ -155,11 +164,11 @@ def _lower_level(judged: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def _unjudged(alerts: pd.DataFrame) -> Iterator[str]:
+def _unjudged(alerts: pd.DataFrame, glossary: Glossary) -> Iterator[str]:
     brief = alerts[alerts["intervals"] > 0]
     if len(brief):
         so_far = [
-            f"{row.scope} has a {_METRICS[row.alert_on]} of {_cpi(row.typical, row)} "
+            f"{row.scope} has a {glossary.cpi(row.alert_on)} of {_cpi(row.typical, row)} "
             f"over {count(row.intervals, 'interval')}"
             for row in brief.itertuples()
         ]
@@ -219,19 +228,3 @@ def _numbers(judged: pd.DataFrame, anomalies: pd.DataFrame) -> dict[str, str | i
     for row in judged.itertuples():
         numbers[f"{row.scope}/threshold"] = _cpi(row.threshold, row)
     return numbers
-
-
-def with_watched(section: Findings, result: Result) -> Findings:
-    """`section` tells of the runs as wholes. It is kept only if some of them were more than watched."""
-    if "alerts" not in result.tables:
-        return section
-    watched = watched_findings(result)
-    if is_all_watched(result):
-        return replace(watched, numbers={**section.numbers, **watched.numbers})
-    return replace(
-        section,
-        findings=section.findings + watched.findings,
-        tables=section.tables | watched.tables,
-        method=section.method + watched.method,
-        numbers={**section.numbers, **watched.numbers},
-    )

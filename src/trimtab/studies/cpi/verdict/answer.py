@@ -10,8 +10,8 @@ from trimtab.analysis.counts.runs import level_of
 from trimtab.analysis.stats.estimates import (
     rank_correlation,
 )
-from trimtab.studies.cpi.verdict.headline import OTHER, Watch, speak_against, which_to_watch, with_intervals
-from trimtab.studies.cpi.verdict.verdicts import EVEN_SLOPE, CpiName, Verdict
+from trimtab.studies.cpi.part import CpiName, Watch
+from trimtab.studies.cpi.verdict.verdicts import EVEN_SLOPE, OTHER, Verdict, speak_against, which_to_watch
 
 MIN_GROUPS_FOR_A_TREND = 8
 CLEAR_CORRELATION = 0.5
@@ -90,9 +90,8 @@ Answer = Verdicts | UnverifiedSlopes | OnlyLevels
 def best_answer(tables: Mapping[str, pd.DataFrame]) -> Answer | None:
     """`tables` have the column `group`. None if no run gave a CPI."""
     verdicts = tables["verdicts"]
-    # Release 1 wrote no header for a table with no rows.
-    if len(verdicts) and (verdicts["verdict"] != "none").any():
-        return _verdicts(with_intervals(verdicts, tables["slopes"]))
+    if (verdicts["verdict"] != "none").any():
+        return _verdicts(verdicts)
     if tables["levels"].empty:
         return None
     any_counted = bool((tables["levels"]["basis"] == "counted").any())

@@ -1,9 +1,11 @@
-"""The verdicts in words."""
+"""The best answer that the runs allow, in words."""
 
-from trimtab.report.words import count, listing
-from trimtab.studies.cpi.verdict.answer import Standing, Trend, Verdicts
-from trimtab.studies.cpi.verdict.headline import OTHER
-from trimtab.studies.cpi.verdict.verdicts import STEADY
+import pandas as pd
+
+from trimtab.analysis.counts.words import Glossary
+from trimtab.report.words import count, listing, number
+from trimtab.studies.cpi.verdict.answer import Answer, Level, OnlyLevels, Standing, Trend, UnverifiedSlopes, Verdicts
+from trimtab.studies.cpi.verdict.verdicts import OTHER, STEADY
 
 MOST_NAMED = 8
 """With more groups than this, a finding sums them up."""
@@ -16,6 +18,7 @@ _STANDINGS: dict[Standing, str] = {
     "undecided": "the runs are too few or too noisy to decide for",
     "none": "there are too few runs at different frequencies for",
 }
+_MEASURE_MORE = "measure at three or more frequencies, at least 10% apart"
 _RULED_OUT = {"not-cycles", "not-ref-cycles"}
 _OBSERVED = (
     "Load and clock may move together, so what looks like the clock's effect may be the load's. "
@@ -27,22 +30,91 @@ _TWO_LEVELS = (
 )
 
 
-def verdict_findings(answer: Verdicts) -> list[str]:
-    sentences = [_lead(answer)]
+def answer_findings(answer: Answer, glossary: Glossary) -> list[str]:
+    match answer:
+        case Verdicts():
+            return _verdict_sentences(answer, glossary)
+        case UnverifiedSlopes():
+            return [_unverified(answer, glossary)]
+        case OnlyLevels():
+            return _only_levels(answer, glossary)
+
+
+def _question(glossary: Glossary) -> str:
+    return f"whether to watch {glossary.cpi('cycles')} or {glossary.cpi('ref-cycles')}"
+
+
+def _unverified(answer: UnverifiedSlopes, glossary: Glossary) -> str:
+    return (
+        f"There is no verdict on {_question(glossary)}: repeat the runs with ref-cycles counted and their rate "
+        "given, as `trimtab measure` does. Too few runs have counts that verify their frequency. "
+        f"Taken on trust, cycles CPI is shown to be the steadier in {answer.cycles_steadier} of "
+        f"{count(answer.groups, 'group')} and ref-cycles CPI in {answer.ref_cycles_steadier}. "
+        f"{glossary.term('The slope')} is {_span(f'{answer.least:z.2f}', f'{answer.greatest:z.2f}')}."
+    )
+
+
+def _span(least: str, greatest: str) -> str:
+    return least if least == greatest else f"between {least} and {greatest}"
+
+
+def _only_levels(answer: OnlyLevels, glossary: Glossary) -> list[str]:
+    span = _span(*(f"{number(level.cpi)} ({level.group})" for level in (answer.lowest, answer.highest)))
+    if not answer.any_counted:
+        return [
+            f"These runs cannot tell {_question(glossary)}: measure on a host with hardware counters, as "
+            f"`trimtab doctor` explains. The CPIs here are estimates, not counts. Estimated cycles CPI is {span}."
+        ]
+    first, *others = answer.levels
+    if not others:
+        sureness = "One run gives no interval." if pd.isna(first.cpi_margin) else "± is the 95% interval."
+        lead = f"{_cycles_cpi(first, glossary)}; to learn which CPI to watch, {_MEASURE_MORE}."
+        return [f"{lead} {sureness}{_ref_cpi(first, glossary)}"]
+    lead = f"There is no verdict on {_question(glossary)}: pin the clock, and {_MEASURE_MORE}."
+    lead += f" In these runs cycles CPI is {span}"
+    if len(answer.levels) > MOST_NAMED:
+        return [f"{lead}; levels.csv has each mean, with its interval."]
+    return [
+        f"{lead}; ± below is the 95% interval.",
+        *(f"{_cycles_cpi(each, glossary)}.{_ref_cpi(each, glossary)}" for each in answer.levels),
+    ]
+
+
+def _cycles_cpi(level: Level, glossary: Glossary) -> str:
+    margin = "" if pd.isna(level.cpi_margin) else f" ± {level.cpi_margin:.3f}"
+    if level.is_verified:
+        clock = f"at a verified {level.achieved_ghz:.2f} GHz"
+    elif pd.notna(level.achieved_ghz):
+        clock = f"at a mean of {level.achieved_ghz:.2f} GHz"
+    else:
+        clock = "at a frequency that could not be checked"
+    basis = "" if level.basis == "counted" else f", {level.basis}"
+    runs = f"{count(level.runs, 'run')}{basis}"
+    return f"{level.group} has a {glossary.cpi('cycles')} of {level.cpi:.3f}{margin} {clock} ({runs})"
+
+
+def _ref_cpi(level: Level, glossary: Glossary) -> str:
+    return "" if pd.isna(level.ref_cpi) else f" Its {glossary.cpi('ref-cycles')} is {level.ref_cpi:.3f}."
+
+
+def _verdict_sentences(answer: Verdicts, glossary: Glossary) -> list[str]:
+    sentences = [_lead(answer, glossary)]
     if answer.observed:
         sentences.append(f"The clock was observed, not pinned, for {_named(answer.observed, answer)}. {_OBSERVED}")
-    sentences += [_trend(trend) for trend in answer.trends]
+    sentences += [_trend(trend, glossary) for trend in answer.trends]
     evidence = [f"{group}: {sentence}" for group, sentence in answer.evidence.items()]
-    evidence[0] += " The ranges and ± are 95% intervals."
+    # The evidence is a cell of verdicts.csv, which explains no term.
+    before, term, after = evidence[0].rpartition("The slope")
+    evidence[0] = f"{before}{glossary.term(term)}{after} The ranges and ± are 95% intervals."
     sentences += evidence
     if answer.has_two_levels:
         sentences.append(_TWO_LEVELS)
     return sentences
 
 
-def _lead(answer: Verdicts) -> str:
+def _lead(answer: Verdicts, glossary: Glossary) -> str:
     mark = "; the clock was only observed, not pinned" if answer.observed else ""
-    lead = f"{_what_to_do(answer)}{mark}. {_test(answer)} {_standings(answer)}"
+    lead = f"{_what_to_do(answer, glossary)}{mark}. {_test(answer)} {_standings(answer)}"
     if answer.groups <= MOST_NAMED:
         return lead
     return (
@@ -51,33 +123,36 @@ def _lead(answer: Verdicts) -> str:
     )
 
 
-def _what_to_do(answer: Verdicts) -> str:
+def _what_to_do(answer: Verdicts, glossary: Glossary) -> str:
     if answer.watch == "depends":
-        neither = "cycles CPI nor ref-cycles CPI is safe"
+        neither = f"{glossary.cpi('cycles')} nor {glossary.cpi('ref-cycles')} is safe"
         if set(answer.names) <= {"neither", "none"}:
             return f"Neither {neither} when the clock changes, so compare runs at one frequency only"
         return f"It depends on the workload: neither {neither} for all of them, so choose for each"
     if answer.watch == "undecided":
-        return _undecided(answer)
-    advice = f"Watch {answer.watch} CPI to spot interference, rather than {OTHER[answer.watch]} CPI"
+        return _undecided(answer, glossary)
+    advice = f"Watch {glossary.cpi(answer.watch)} to spot interference, rather than {glossary.cpi(OTHER[answer.watch])}"
     if unjudged := answer.names.get("none"):
         judged = answer.groups - len(unjudged)
         return f"{advice}, in the {count(judged, 'group')} of {answer.groups} with a verdict"
     return advice
 
 
-def _undecided(answer: Verdicts) -> str:
+def _undecided(answer: Verdicts, glossary: Glossary) -> str:
     more = "measure at more frequencies, with more repeats"
     for name, other in OTHER.items():
         if steady := answer.names.get(name):
             return (
-                f"There is no verdict for all groups yet: watch {name} CPI rather than {other} CPI for "
-                f"{_named(steady, answer)}, and {more}"
+                f"There is no verdict for all groups yet: watch {glossary.cpi(name)} rather than "
+                f"{glossary.cpi(other)} for {_named(steady, answer)}, and {more}"
             )
     if answer.ruled_out:
         out = answer.ruled_out[0]
-        return f"There is no verdict yet, but do not rely on {out} CPI; to judge {OTHER[out]} CPI, {more}"
-    return f"There is no verdict yet on whether to watch cycles CPI or ref-cycles CPI: {more}"
+        return (
+            f"There is no verdict yet, but do not rely on {glossary.cpi(out)}; "
+            f"to judge {glossary.cpi(OTHER[out])}, {more}"
+        )
+    return f"There is no verdict yet on {_question(glossary)}: {more}"
 
 
 def _test(answer: Verdicts) -> str:
@@ -87,11 +162,11 @@ def _test(answer: Verdicts) -> str:
     return f"{steady}."
 
 
-def _trend(trend: Trend) -> str:
+def _trend(trend: Trend, glossary: Glossary) -> str:
     direction = "rises" if trend.correlation > 0 else "falls"
     return (
-        f"The stall share {direction} with {trend.label}, so low values lean towards {trend.low_values_favour} CPI "
-        f"and high ones towards {trend.high_values_favour} CPI "
+        f"{glossary.term('The stall share')} {direction} with {trend.label}, so low values lean towards "
+        f"{trend.low_values_favour} CPI and high ones towards {trend.high_values_favour} CPI "
         f"(rank correlation {trend.correlation:.2f}, 95% interval {trend.low:.2f} to {trend.high:.2f})."
     )
 

@@ -1,10 +1,11 @@
 """What runs that were only timed can tell."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import pandas as pd
 
-from trimtab.analysis.counts.names import group_names
+from trimtab.analysis.counts.groups import group_names
 from trimtab.analysis.counts.runs import in_sweep, is_disturbed, level_of, numbers
 from trimtab.analysis.counts.words import ANTAGONIST, by_chance, interval, level_in_words, percent
 from trimtab.analysis.stats.estimates import (
@@ -19,15 +20,24 @@ from trimtab.studies.cpi.verdict.findings import MOST_NAMED
 _LATENCIES = {"latency_p50_ms": "a median latency", "latency_p99_ms": "a 99th-percentile latency"}
 
 
-def timing_findings(timings: pd.DataFrame, runs: pd.DataFrame, keys: Sequence[str]) -> list[str]:
-    """The first is the answer. `timings` has the column `group`."""
+class TimingFindings(NamedTuple):
+    lead: str
+    lead_has_margin: bool
+    others: list[str]
+
+
+def timing_findings(timings: pd.DataFrame, runs: pd.DataFrame, keys: Sequence[str]) -> TimingFindings:
+    """Tell how long the runs take. `timings` has the column `group`."""
     rows = [row for _, row in timings.sort_values("elapsed_s", kind="stable").iterrows()]
     sentences = [_timing(row) for row in rows[:MOST_NAMED]]
     if len(rows) > MOST_NAMED:
         sentences.append(f"timings.csv has {len(rows) - MOST_NAMED:,} more.")
+    has_margin = any(pd.notna(row["elapsed_margin_s"]) for row in (rows[0], rows[-1]))
     if len(rows) == 1:
-        return sentences
-    return [_antagonist(runs, keys) or _range(rows[0], rows[-1]), *sentences]
+        return TimingFindings(sentences[0], has_margin, [])
+    if antagonist := _antagonist(runs, keys):
+        return TimingFindings(antagonist, False, sentences)
+    return TimingFindings(_range(rows[0], rows[-1]), has_margin, sentences)
 
 
 def _time(row: pd.Series, column: str) -> str:
@@ -50,7 +60,7 @@ def _range(quickest: pd.Series, slowest: pd.Series) -> str:
 
 def _timing(row: pd.Series) -> str:
     spread = ""
-    if pd.notna(row.get("elapsed_std_s")):
+    if pd.notna(row["elapsed_std_s"]):
         spread = f", from {_time(row, 'elapsed_min_s')} to {_time(row, 'elapsed_max_s')}"
         spread += f", with a standard deviation of {_time(row, 'elapsed_std_s')}"
     runs = f"{count(row['runs'], 'run')}{spread}"

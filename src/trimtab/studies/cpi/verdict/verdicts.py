@@ -1,4 +1,4 @@
-"""Which CPI holds still when only the clock changes."""
+"""Which CPI holds still when only the clock changes, in each group and in all of them."""
 
 from collections.abc import Callable
 from typing import Literal, NamedTuple, TypedDict
@@ -9,6 +9,7 @@ import pandas as pd
 from trimtab.analysis.counts.cpi2 import MIN_CPU_USE
 from trimtab.analysis.counts.runs import level_of, numbers
 from trimtab.model.counts import TURBO
+from trimtab.studies.cpi.part import CpiName, Watch
 from trimtab.studies.cpi.verdict.slope_margins import STRETCHES
 from trimtab.studies.cpi.verdict.slopes import MIN_SPAN, Slope, in_order_of_time, log_slope
 
@@ -19,11 +20,11 @@ EVEN_SLOPE = 0.5
 _BULK = (0.05, 0.95)
 """These quantiles of an observed clock must differ, so that a few odd samples make no range."""
 
-CpiName = Literal["cycles", "ref-cycles"]
 Verdict = Literal[CpiName, "neither", "undecided", "none"]
 RuledOut = Literal[CpiName, "both", ""]
 Clock = Literal["pinned", "observed", ""]
 SamplesOf = Callable[[pd.DataFrame], pd.DataFrame]
+OTHER: dict[CpiName, CpiName] = {"cycles": "ref-cycles", "ref-cycles": "cycles"}
 
 
 class VerdictRow(TypedDict):
@@ -181,3 +182,18 @@ def _movement(name: str, span: float, slope: Slope) -> str:
     if round(low, 2) <= 0 <= round(high, 2):
         return f"no effect is shown on {name} {interval}"
     return f"{name} moves by {_change(span, slope.value):+z,.0%} {interval}"
+
+
+def which_to_watch(verdicts: pd.DataFrame) -> Watch:
+    """A CPI is named only if it holds steady somewhere, and every group with a verdict speaks against the other."""
+    judged = verdicts[verdicts["verdict"] != "none"]
+    if all(speak_against(judged, name).any() for name in OTHER):
+        return "depends"
+    for name, other in OTHER.items():
+        if (judged["verdict"] == name).any() and speak_against(judged, other).all():
+            return name
+    return "undecided"
+
+
+def speak_against(verdicts: pd.DataFrame, name: CpiName) -> pd.Series:
+    return verdicts["ruled_out"].isin([name, "both"]) | (verdicts["verdict"] == OTHER[name])

@@ -1,20 +1,22 @@
-"""The tables that watched runs add to a CPI study."""
+"""The tables alerts, anomalies, gaps and samples."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
+from trimtab.model.arrays import Flags, Floats
 from trimtab.model.result import Result
 from trimtab.model.series import COUNT_COLUMNS, SAMPLE_COLUMNS, CountSeries, with_cpis
+from trimtab.studies.cpi.part import CpiPart, Watch
 from trimtab.studies.cpi.production.alerts import AlertRow, EpisodeRow, alert
-from trimtab.studies.cpi.production.marks import GapRow, gap_rows, marks_of
-from trimtab.studies.cpi.verdict.headline import Watch
+from trimtab.studies.cpi.production.gaps import GapRow, gap_rows, marks_of
 
 
-def add_watched(result: Result, watched: Sequence[CountSeries]) -> None:
+def production_part(watched: Sequence[CountSeries]) -> CpiPart:
+    """Judge each watched scope. With none, the part is empty."""
     if not watched:
-        return
+        return CpiPart()
     alerts = []
     anomalies = []
     gaps = []
@@ -24,16 +26,43 @@ def add_watched(result: Result, watched: Sequence[CountSeries]) -> None:
         alerts.append(row)
         anomalies += found
         gaps += gap_rows(series, marks)
-    result.tables["alerts"] = pd.DataFrame(alerts)
-    result.tables["anomalies"] = _table(anomalies, EpisodeRow.__annotations__)
-    result.tables["gaps"] = _table(gaps, GapRow.__annotations__)
-    result.tables["samples"] = _samples(watched)
-    if is_all_watched(result):
-        result.summary["watch"] = _which_to_watch(alerts)
+    tables = {
+        "alerts": pd.DataFrame(alerts),
+        "anomalies": _table(anomalies, EpisodeRow.__annotations__),
+        "gaps": _table(gaps, GapRow.__annotations__),
+        "samples": _samples(watched),
+    }
+    return CpiPart(tables, _which_to_watch(alerts))
 
 
-def is_all_watched(result: Result) -> bool:
-    return len(result.tables.get("alerts", ())) == result.summary["runs"]
+def is_all_watched(tables: Mapping[str, pd.DataFrame]) -> bool:
+    """Tell whether every run was only watched, so that the alerts answer the study's question."""
+    return "alerts" in tables and len(tables["alerts"]) == len(tables["runs"])
+
+
+def outside_incidents(intervals: pd.DataFrame | None, production: CpiPart) -> pd.DataFrame | None:
+    """Return the intervals that lie in no incident."""
+    if intervals is None or not production.tables or production.tables["anomalies"].empty:
+        return intervals
+    samples = production.tables["samples"]
+    rows_of = samples.groupby("scope", observed=True).indices
+    time_s = samples["time_s"].to_numpy()
+    in_incidents = [
+        rows_of[scope][within(time_s[rows_of[scope]], incidents)]
+        for scope, incidents in production.tables["anomalies"].groupby("scope")
+    ]
+    # Intervals name their run and samples their scope, so the two are matched by what they hold.
+    shared = ["time_s", "cpi", "ref_cpi"]
+    raised = samples[shared].take(np.concatenate(in_incidents))
+    candidates = intervals[intervals["time_s"].isin(raised["time_s"])]
+    return intervals.drop(index=candidates.reset_index().merge(raised, on=shared)["index"])
+
+
+def within(time_s: Floats, stretches: pd.DataFrame) -> Flags:
+    """Whether the interval that ends at each time lies in one of the stretches, which are in order."""
+    begun = np.searchsorted(stretches["start_s"].to_numpy(), time_s)
+    ended = np.searchsorted(stretches["end_s"].to_numpy(), time_s)
+    return begun > ended
 
 
 def _table(rows: Sequence[EpisodeRow | GapRow], types: dict[str, object]) -> pd.DataFrame:

@@ -1,17 +1,14 @@
-"""The numbers that the findings tell, from a CPI study's tables."""
+"""The numbers that the findings tell, from the tables of the experiments."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
-from trimtab.analysis.counts.names import named_tables
 from trimtab.analysis.stats.estimates import (
     Estimate,
 )
-from trimtab.model.result import Result
 from trimtab.studies.cpi.experiments.alarm_rates import AlarmRates, overall_rates
-from trimtab.studies.cpi.verdict.answer import Answer, best_answer
 
 
 @dataclass(frozen=True)
@@ -55,29 +52,22 @@ class Overbooking:
 
 
 @dataclass(frozen=True)
-class CpiAdvice:
-    answer: Answer | None
+class ExperimentsAdvice:
     worst_harm: Harm | None
     worst_hidden_harm: Harm | None  # that a faster clock hides from ref-cycles CPI
     detector: list[DetectorScore]
     overbooking: list[Overbooking] | None  # None without that experiment
 
 
-def advise(result: Result) -> CpiAdvice:
-    tables = named_tables(result)
+def advise(tables: Mapping[str, pd.DataFrame]) -> ExperimentsAdvice:
+    """Pick the results to tell from the named tables."""
     interference = tables.get("interference")
-    return CpiAdvice(
-        answer=best_answer(tables),
+    return ExperimentsAdvice(
         worst_harm=_worst_harm(interference),
         worst_hidden_harm=_worst_hidden_harm(interference),
         detector=_detector_scores(tables.get("detector")),
         overbooking=_overbooking(tables.get("multiplexing")),
     )
-
-
-def _effect(row: pd.Series, name: str) -> Estimate:
-    """Release 1 stored no intervals."""
-    return Estimate(*(row.get(column, np.nan) for column in (name, f"{name}_low", f"{name}_high")))
 
 
 def _harms(interference: pd.DataFrame | None) -> list[Harm]:
@@ -88,8 +78,8 @@ def _harms(interference: pd.DataFrame | None) -> list[Harm]:
             group=row["group"],
             clock_level=row["clock_level"],
             basis=row["basis"],
-            slowdown=_effect(row, "slowdown"),
-            is_shown=row.get("shown", False),
+            slowdown=Estimate.from_columns(row, "slowdown"),
+            is_shown=row["shown"],
             hidden_from_ghz=row["hidden_from_ghz"],
         )
         for _, row in interference.dropna(subset="slowdown").iterrows()
@@ -100,7 +90,7 @@ def _worst_harm(interference: pd.DataFrame | None) -> Harm | None:
     """One that is shown comes before one that has an interval, and that before the rest."""
     return max(
         _harms(interference),
-        key=lambda harm: (harm.is_shown, pd.notna(harm.slowdown.low), harm.slowdown.value),
+        key=lambda harm: (harm.is_shown, harm.slowdown.has_interval, harm.slowdown.value),
         default=None,
     )
 
@@ -128,10 +118,10 @@ def _overbooking(multiplexing: pd.DataFrame | None) -> list[Overbooking] | None:
         found = Overbooking(
             events=row["events"],
             group=row["group"],
-            bias=_effect(row, "bias"),
-            scatter=_effect(row, "scatter"),
-            is_biased=row.get("bias_shown", False),
-            is_scattered=row.get("scatter_shown", False),
+            bias=Estimate.from_columns(row, "bias"),
+            scatter=Estimate.from_columns(row, "scatter"),
+            is_biased=row["bias_shown"],
+            is_scattered=row["scatter_shown"],
         )
         worst[found.events] = max(found, worst.get(found.events, found), key=lambda each: each.shows_an_error)
     return [worst[events] for events in sorted(worst)]
