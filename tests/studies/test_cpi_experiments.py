@@ -5,9 +5,8 @@ import pandas as pd
 import pytest
 from cpi_runs import at, rows, sentences, studied
 
-from trimtab.analysis.counts.groups import named_tables
 from trimtab.analysis.counts.stall_share import fitted_share
-from trimtab.studies.cpi.experiments.advice import advise
+from trimtab.studies.cpi.experiments.advice import detector_scores
 from trimtab.studies.cpi.stored import from_format_1
 
 NAN = np.nan
@@ -136,7 +135,7 @@ def test_cpi2s_alarms_are_summed_over_the_workloads():
     runs = []
     for workload in ("a", "b"):
         runs += [(quiet(1, workload=workload), [1, 2]), (quiet(2, workload=workload), [9, 9, 9])]
-    [cycles, _] = advise(named_tables(sampled(*runs))).detector
+    [cycles, _] = detector_scores(sampled(*runs).tables["detector"])
     assert [cycles.false_alarms, cycles.clock_changes, cycles.rates.other_clocks] == close([2, 2, 1 / 3])
 
 
@@ -144,7 +143,7 @@ def test_cpi2_is_not_blamed_for_a_run_whose_clock_differed():
     unpinned = {"requested_ghz": None}
     result = sampled((quiet(2, **unpinned), [1, 2, 3]), (disturbed(1.9, 2, **unpinned), [2, 2, 2]))
     assert result.tables["detector"]["interfered"].to_list() == [0, 0]
-    assert advise(named_tables(result)).detector == []
+    assert detector_scores(result.tables["detector"]) == []
 
 
 def test_cpi2_needs_two_quiet_samples():

@@ -1,15 +1,15 @@
 """Intervals hold their level in seeded simulations, and findings state only what they show."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
 from cpi_runs import at, rows, sentences, studied, wandering
 
-from trimtab.analysis.stats.estimates import (
-    rank_correlation,
-    ratio_of_means,
-    stand_out,
-)
+from trimtab.analysis.stats.estimates import rank_correlation, ratio_of_means, stand_out
+from trimtab.analysis.stats.margins import t_quantile, welch_interval
 from trimtab.studies.cpi.verdict.slopes import log_slope
 
 TRIALS = 300
@@ -136,3 +136,17 @@ def test_the_detector_blames_the_clock_only_for_alarms_beyond_those_of_noise():
     assert ref_cycles["false_alarm_rate"] == pytest.approx(0.5, abs=0.02)  # the two slower clocks of four
     assert "The clock is not shown to add any" in sentences(result)[-2]
     assert "The clock adds 4" in sentences(result)[-1]
+
+
+def test_welchs_interval_of_a_sum_of_means():
+    # Each mean has a variance of 1 / 3, which gives 4 degrees of freedom.
+    samples = [np.array([1.0, 2, 3]), np.array([4.0, 5, 6])]
+    assert t_quantile(4, 0.975) == pytest.approx(2.7764, abs=1e-4)
+    assert welch_interval(samples, 0.95) == pytest.approx((7, 2.7764 * (2 / 3) ** 0.5), abs=1e-4)
+    assert welch_interval([np.ones(2), np.ones(3)], 0.95) == (2, 0)
+    assert np.isnan(welch_interval([np.ones(1), samples[0]], 0.95)[1])
+
+
+def test_margins_import_scipy_only_when_they_need_it():
+    code = "import sys, trimtab.analysis.stats.margins; assert 'scipy' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)

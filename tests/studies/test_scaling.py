@@ -1,7 +1,5 @@
 """Scaling and repeats in `trimtab compare`."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,7 +12,7 @@ from trimtab.analysis.stats.estimates import banerjee_ratio, geometric_mean
 from trimtab.errors import InputError
 from trimtab.storage.results import read_result, write_result
 from trimtab.studies import study_named
-from trimtab.studies.compare.scaling import limit, scaling_table
+from trimtab.studies.compare.scaling import scaling_limit, scaling_table
 from trimtab.studies.imbalance.options import ImbalanceOptions
 from trimtab.studies.imbalance.steps.analysis import imbalance
 
@@ -168,21 +166,19 @@ def test_a_planted_fall_is_found_and_a_control_seldom_shows_one():
     rng = np.random.default_rng(2)
 
     def found(**planted):
-        return limit(pd.concat([simulated(rng, 2, 4, 0.02), simulated(rng, 8, 4, 0.02, **planted)]), is_weak=False)
+        return scaling_limit(
+            pd.concat([simulated(rng, 2, 4, 0.02), simulated(rng, 8, 4, 0.02, **planted)]), is_weak=False
+        )
 
     assert {found(transfer=0.6).steepest.efficiency for _ in range(20)} == {"transfer_efficiency"}
     assert np.mean([found().steepest.left.high < 1 for _ in range(200)]) <= 0.07
 
 
-def test_results_of_release_1_compare_with_new_ones(recorded):
-    new = recorded["scale-4-1"]
-    kept = "resources step_ms run_ms load_balance communication_efficiency parallel_efficiency lost_ms"
-    summary = {key: new.summary[key] for key in [*kept.split(), "lost_in_steps_ms", "straggler_pattern"]}
-    tables = {name: new.tables[name] for name in ("metrics", "utilization", "kinds")}
-    result = api.compare({"old": replace(new, summary=summary, tables=tables), "new": recorded["scale-64-1"]})
+def test_a_result_without_ranks_compares_with_one_that_has_them(recorded):
+    result = api.compare({"old": workers(9, 8, 7, 6), "new": recorded["scale-64-1"]})
     assert result.tables["scaling"]["ranks"].to_list() == [4, 64]
     assert result.tables["scaling"]["transfer_efficiency"].isna().to_list() == [True, False]
-    assert FALLS_MOST in api.findings(result)[0]
+    assert "In these runs" in api.findings(result)[0]
     assert "each of their resources counts as one: old" in result.notes[-1]
 
 

@@ -23,7 +23,7 @@ def threshold(mean: Cpis, deviation: Cpis) -> Cpis:
 
 
 def anomalies(task: Ints, sample: Ints, outlier: Flags) -> Flags:
-    """The outliers that are a task's third within the window. Rows are sorted by task, then sample number."""
+    """Mark the outliers that are a task's third within the window. Rows are sorted by task, then sample number."""
     outliers = np.flatnonzero(outlier)
     # Each outlier is paired with the one that came two outliers before it.
     back = OUTLIERS_IN_AN_ANOMALY - 1
@@ -37,7 +37,7 @@ def anomalies(task: Ints, sample: Ints, outlier: Flags) -> Flags:
 
 
 def antagonist_score(victim_cpi: Floats, suspect_use: Floats, limit: float) -> float:
-    """In [-1, 1]: how far the victim is above `limit` while the suspect uses the CPU."""
+    """Return how far the victim is above `limit` while the suspect uses the CPU, from -1 to 1."""
     if not suspect_use.sum():
         return np.nan
     harm = np.where(victim_cpi > limit, 1 - limit / victim_cpi, victim_cpi / limit - 1)

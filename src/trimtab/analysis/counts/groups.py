@@ -23,7 +23,7 @@ Rows = Iterable[Mapping[str, object]]
 
 
 def grouping(counts: pd.DataFrame, by: Sequence[str] | None, labels: Sequence[str] = ()) -> list[str]:
-    """The columns that make a group. Runs of different bases never share one."""
+    """Return the columns that make a group. Runs of different bases never share one."""
     names = by or [name for name in DEFAULT_GROUPING if name in counts]
     keys = [_column_named(name, counts) for name in names]
     if not by:
@@ -43,12 +43,12 @@ def _column_named(given: str, counts: pd.DataFrame) -> str:
 
 
 def renamed_labels(keys: Sequence[str]) -> dict[str, str]:
-    """The new name of each label that a column of the results would overwrite."""
+    """Return the new name of each label that a column of the results would overwrite."""
     return {key: f"label_{key}" for key in keys if key in _RESULT_WORDS}
 
 
 def by_group(runs: pd.DataFrame, keys: list[str], rows_of: Callable[[pd.DataFrame], Rows]) -> pd.DataFrame:
-    """The rows that `rows_of` makes of each group, after the group's labels and basis."""
+    """Return the rows that `rows_of` makes of each group, after the group's labels and basis."""
     if runs.empty:
         return pd.DataFrame()
     groups = runs.groupby(keys, sort=False, dropna=False) if keys else [((), runs)]
@@ -77,7 +77,7 @@ def mixing_warnings(counts: pd.DataFrame, keys: list[str]) -> list[str]:
 
 
 def _is_label(column: pd.Series) -> bool:
-    """Text, or a few distinct numbers. Any other number is taken for a measurement."""
+    """Tell whether a column holds text, or a few distinct numbers. Any other is taken for a measurement."""
     if pd.api.types.is_numeric_dtype(column):  # the reader knows it for a measurement
         return False
     values = pd.to_numeric(column[column != ""], errors="coerce")
@@ -94,14 +94,14 @@ def group_keys(result: Result) -> list[str]:
 
 
 def named_tables(result: Result) -> dict[str, pd.DataFrame]:
-    """The result's tables, each with the column `group`."""
+    """Return the result's tables, each with the column `group`."""
     keys = group_keys(result)
     runs = result.tables["runs"]
     return {name: table.assign(group=group_names(table, keys, runs)) for name, table in result.tables.items()}
 
 
 def group_names(table: pd.DataFrame, keys: Sequence[str], whole: pd.DataFrame, apart: Sequence[str] = ()) -> pd.Series:
-    """A name for each row: its workload, then those of its labels that vary in `whole` and are not shown `apart`."""
+    """Name each row by its workload, then by those of its labels that vary in `whole` and are not shown `apart`."""
     labels = [key for key in keys if key in table and key not in apart]
     parts = []
     if "workload" in labels:
@@ -118,7 +118,7 @@ def group_names(table: pd.DataFrame, keys: Sequence[str], whole: pd.DataFrame, a
 
 
 def _in_words(table: pd.DataFrame, label: str) -> pd.Series:
-    """A value that says nothing alone, such as `true` or `8`, gets its label's name. A quiet run gets no word."""
+    """Put a label's values into words: `true` or `8` gets the label's name, and a quiet run gets no word."""
     values = texts(table, label)
     if label == "antagonist":
         only_says_yes = values.str.lower().isin(["true", "yes", "1"])

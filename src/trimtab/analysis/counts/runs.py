@@ -16,21 +16,21 @@ _PAST_INT64 = 2**63
 
 
 def numbers(runs: pd.DataFrame, name: str) -> pd.Series:
-    """A measured column, with NaN where it is absent or 0."""
+    """Return a measured column, with NaN where it is absent or 0."""
     if name not in runs:
         return pd.Series(np.nan, runs.index)
     return runs[name].astype(float).replace(0, np.nan)
 
 
 def texts(runs: pd.DataFrame, name: str, default: str = "") -> pd.Series:
-    """A column of labels, with `default` where it is absent."""
+    """Return a column of labels, with `default` where it is absent."""
     if name not in runs:
         return pd.Series(default, runs.index, "str")
     return runs[name].astype("str").fillna(default)
 
 
 def assess(counts: pd.DataFrame) -> pd.DataFrame:
-    """The table of runs.csv, and the column `missed_frequency`."""
+    """Return the table of runs.csv, and the column `missed_frequency`."""
     cycles = numbers(counts, "cycles")
     ref_cycles = numbers(counts, "ref_cycles")
     instructions = numbers(counts, "instructions")
@@ -96,7 +96,7 @@ def in_sweep(runs: pd.DataFrame) -> pd.Series:
 
 
 def usable(runs: pd.DataFrame) -> pd.Series:
-    """Runs whose counts are sound, if perhaps at another, known frequency than was asked for."""
+    """Mark the runs whose counts are sound, if perhaps at another, known frequency than was asked for."""
     at_another_frequency = _missed_frequency(runs) & runs["achieved_ghz"].notna()
     return in_sweep(runs) & (runs["valid"] | at_another_frequency)
 
@@ -110,7 +110,7 @@ def _missed_frequency(runs: pd.DataFrame) -> pd.Series:
 
 
 def level_of(runs: pd.DataFrame) -> pd.Series:
-    """What was asked of the clock: a frequency, turbo, or nothing."""
+    """Return what was asked of the clock: a frequency, turbo, or nothing."""
     frequency = numbers(runs, "requested_ghz").map("{:g}".format, na_action="ignore")
     name = texts(runs, "clock_level").replace("", UNPINNED)
     name = name.mask(name.str.lower() == TURBO, TURBO)
@@ -118,12 +118,12 @@ def level_of(runs: pd.DataFrame) -> pd.Series:
 
 
 def best_known_ghz(runs: pd.DataFrame) -> pd.Series:
-    """The frequency that was achieved, or else the one that was asked for."""
+    """Return the frequency that was achieved, or else the one that was asked for."""
     return runs["achieved_ghz"].fillna(numbers(runs, "requested_ghz"))
 
 
 def time_source(runs: pd.DataFrame) -> TimeSource:
-    """The best measure of time that any of the runs has. Elapsed time is the last: a service's is fixed by its rate."""
+    """Return the best measure of time that any run has. Elapsed time is the last: a service's is fixed by its rate."""
     best_first: tuple[TimeSource, ...] = ("ref_cycles", "cpu_s", "elapsed_s")
     for source in best_first:
         if _nanoseconds(runs, source).notna().any():

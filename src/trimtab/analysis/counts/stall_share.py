@@ -15,11 +15,11 @@ _SOURCES = {"slopes": "cpi_slope", "projected": "stall_share"}
 
 
 def fitted_share(study: Result, workload: str, where: Mapping[str, str]) -> tuple[float, str]:
-    """A workload's stall share, clipped to 0..1, and its basis. A projection serves where nothing was fitted."""
+    """Return a workload's stall share, clipped to 0..1, and its basis. A projection serves if nothing was fitted."""
     for name, column in _SOURCES.items():
         if name not in study.tables:
             continue
-        rows = _matching(study.tables[name].dropna(subset=column), {"workload": workload, **where})
+        rows = _rows_with_labels(study.tables[name].dropna(subset=column), {"workload": workload, **where})
         if rows.empty:
             continue
         _require_one_group(rows, group_keys(study), workload)
@@ -35,8 +35,8 @@ def fitted_share(study: Result, workload: str, where: Mapping[str, str]) -> tupl
     )
 
 
-def _matching(rows: pd.DataFrame, labels: Mapping[str, str]) -> pd.DataFrame:
-    """Only quiet runs, unless the labels ask for an antagonist."""
+def _rows_with_labels(rows: pd.DataFrame, labels: Mapping[str, str]) -> pd.DataFrame:
+    """Return the rows with these labels. They are of quiet runs, unless the labels ask for an antagonist."""
     if "antagonist" not in labels:
         rows = rows[~is_disturbed(rows)]
     for label, value in labels.items():

@@ -2,9 +2,7 @@
 
 import pandas as pd
 
-from trimtab.analysis.stats.estimates import (
-    Estimate,
-)
+from trimtab.analysis.stats.estimates import Estimate
 from trimtab.model.counts import TURBO, UNPINNED
 
 CPI_NAMES = {"cpi": "cycles CPI", "ref_cpi": "ref-cycles CPI"}
@@ -37,7 +35,7 @@ class Glossary:
 
 
 def percent(ratio: float) -> str:
-    """1.22 is +22%, and 1.012 is +1.2%."""
+    """Write a ratio as a change: 1.22 is +22%, and 1.012 is +1.2%."""
     change = ratio - 1
     return f"{change:+z.1%}" if abs(change) < _FINE_BELOW else f"{change:+z,.0%}"
 
@@ -47,7 +45,7 @@ def interval(ratio: Estimate) -> str:
 
 
 def by_chance(ratio: Estimate) -> str:
-    """Why an interval that leaves out 1 shows no effect."""
+    """Say why an interval that leaves out 1 shows no effect."""
     return "" if ratio.low <= 1 <= ratio.high else BY_CHANCE
 
 
@@ -56,11 +54,11 @@ def level_in_words(clock_level: str) -> str:
 
 
 def with_basis(text: str, basis: str) -> str:
-    """Whatever was not counted says so."""
+    """Add the basis to a figure that was not counted."""
     return text if basis == "counted" else f"{text} ({basis})"
 
 
 def tally(reasons: pd.Series) -> str:
-    """Such as "throttled (2); timed out (1)", with the commonest first."""
+    """Count the reasons, with the commonest first: "throttled (2); timed out (1)"."""
     plain = reasons.replace("multiplexed", "multiplexed, or counted only part of the time")
     return "; ".join(f"{reason} ({times:,})" for reason, times in plain.value_counts().items())

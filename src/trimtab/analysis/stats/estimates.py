@@ -84,7 +84,7 @@ def _log_mean_and_margin(repeats: pd.Series) -> tuple[float, float]:
 
 
 def ratio_of_means(above: pd.Series, below: pd.Series) -> Estimate:
-    """Of the geometric means of two sets of runs, with Welch's interval."""
+    """Return the ratio of the geometric means of two sets of runs, with Welch's interval."""
     logs_above = np.log(above.to_numpy(float))
     logs_below = np.log(below.to_numpy(float))
     centre = logs_above.mean() - logs_below.mean()
@@ -108,7 +108,7 @@ def _error_of_difference(first: StandardError, second: StandardError) -> Standar
 
 
 def ratio_of_spreads(above: pd.Series, below: pd.Series) -> Estimate:
-    """Of the standard deviations of two sets of runs, each relative to its mean."""
+    """Return the ratio of the standard deviations of two sets of runs, each relative to its mean."""
     if min(len(above), len(below)) < 2:
         return Estimate(np.nan)
     spread_above, spread_below = (max(np.log(runs).std(), _ROUNDING) for runs in (above, below))
@@ -120,7 +120,7 @@ def ratio_of_spreads(above: pd.Series, below: pd.Series) -> Estimate:
 
 
 def rank_correlation(first: pd.Series, second: pd.Series) -> Estimate:
-    """Spearman's, with Bonett and Wright's interval. It takes four pairs."""
+    """Return Spearman's correlation. Its interval, Bonett and Wright's, takes four pairs."""
     pairs = pd.DataFrame({"first": first, "second": second}).dropna()
     value = pairs.corr(method="spearman").iloc[0, 1]
     count = len(pairs)
@@ -135,7 +135,7 @@ def rank_correlation(first: pd.Series, second: pd.Series) -> Estimate:
 
 
 def stand_out(p_values: pd.Series) -> pd.Series:
-    """The effects that remain once their number is allowed for, by Holm's rule. Among 20, one passes by chance."""
+    """Mark the effects that remain once Holm's rule allows for their number. Among 20, one passes by chance."""
     smallest_first = p_values.dropna().sort_values()
     limits = FALSE_ALARM_RATE / np.arange(len(smallest_first), 0, -1)
     return (smallest_first < limits).cummin().reindex(p_values.index, fill_value=False).astype(bool)

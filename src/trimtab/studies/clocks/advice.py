@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from trimtab.model.result import Result
-from trimtab.studies.clocks.choice import STEADY_RATE
+from trimtab.studies.clocks.rows import STEADY_RATE
 
 MIN_CORE_FACTOR = 1.1
 """Unless the core's clock changed by this factor, a rate that holds proves nothing."""
@@ -23,21 +23,11 @@ class ClockRates:
 
 
 @dataclass(frozen=True)
-class RankClocks:
-    ranks: int
-    domains: int
-    wtime_is_global: bool
-    wtime_offset_ns: int  # of the rank that may lie furthest from rank 0
-    wtime_error_ns: int
-
-
-@dataclass(frozen=True)
 class ClocksAdvice:
     stepped_backward: list[str]
     readings: int
     migrations: int
     rates: ClockRates | None
-    ranks: RankClocks | None
     unix_time_resolution_ns: float  # of a double
 
 
@@ -49,14 +39,13 @@ def advise(result: Result) -> ClocksAdvice:
         stepped_backward=clocks["clock"][clocks["backward_steps"] > 0].drop_duplicates().to_list(),
         readings=int(clocks["readings"].sum()),
         migrations=int(clocks["migrations"].sum()),
-        rates=_rates(compared, result.tables["rates"]) if len(compared) else None,
-        ranks=_ranks(result.tables["ranks"]) if "ranks" in result.tables else None,
+        rates=_steady_clocks(compared, result.tables["rates"]) if len(compared) else None,
         unix_time_resolution_ns=doubles["resolution_ns"]["Unix epoch"],
     )
 
 
-def _rates(clocks: pd.DataFrame, rates: pd.DataFrame) -> ClockRates:
-    """A clock holds only if it does on every node type."""
+def _steady_clocks(clocks: pd.DataFrame, rates: pd.DataFrame) -> ClockRates:
+    """Sort the clocks by whether their rate held on every node type."""
     holds = clocks.groupby("clock", sort=False)["rate_spread"].max() <= STEADY_RATE
     # A node type that could not pin has one level, and took no part.
     core = rates[(rates["clock"] == "core_cycles") & rates["machine"].isin(clocks["machine"])]
@@ -68,16 +57,4 @@ def _rates(clocks: pd.DataFrame, rates: pd.DataFrame) -> ClockRates:
         core_factor=factor,
         core_is_counted=bool((core["basis"] == "counted").all()),
         core_moved=factor >= MIN_CORE_FACTOR,
-    )
-
-
-def _ranks(ranks: pd.DataFrame) -> RankClocks:
-    at_most_ns = ranks["wtime_offset_ns"].abs() + ranks["wtime_error_ns"]
-    furthest = ranks.loc[at_most_ns.idxmax()]
-    return RankClocks(
-        ranks=len(ranks),
-        domains=ranks["domain"].nunique(),
-        wtime_is_global=bool(ranks["wtime_is_global"].all()),
-        wtime_offset_ns=int(furthest["wtime_offset_ns"]),
-        wtime_error_ns=int(furthest["wtime_error_ns"]),
     )

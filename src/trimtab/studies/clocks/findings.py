@@ -5,7 +5,7 @@ import pandas as pd
 from trimtab.model.result import Result
 from trimtab.report.section import Findings, columns
 from trimtab.report.words import duration, listing, number
-from trimtab.studies.clocks.advice import ClockRates, ClocksAdvice, RankClocks, advise
+from trimtab.studies.clocks.advice import ClockRates, ClocksAdvice, advise
 from trimtab.studies.clocks.stored import Recommended, summary_of
 
 HEADING = "Clocks"
@@ -30,12 +30,12 @@ def findings(result: Result) -> Findings:
         return Findings(HEADING, ["The clocks were not measured. " + " ".join(result.notes)])
     recommended = summary_of(result)["recommended"]
     advice = advise(result)
-    sentences = [_recommendation(choice) for choice in recommended]
+    sentences = [_clock_to_use(choice) for choice in recommended]
     sentences.append(_backward_steps(advice))
     if advice.rates:
-        sentences.append(_rates(advice.rates))
-    if advice.ranks:
-        sentences.append(_ranks(advice.ranks))
+        sentences.append(_rates_sentence(advice.rates))
+    if "ranks" in result.tables:
+        sentences.append(_rank_clocks_sentence(result.tables["ranks"]))
     sentences.append(
         "Keep times as integers: a double that holds the seconds since 1970 moves in steps of "
         f"{number(advice.unix_time_resolution_ns)} ns."
@@ -44,9 +44,9 @@ def findings(result: Result) -> Findings:
     return Findings(
         HEADING,
         sentences,
-        _page_tables(result.tables),
+        _clock_page_tables(result.tables),
         list(_METHOD),
-        numbers=_numbers(with_a_clock),
+        numbers=_clock_numbers(with_a_clock),
         timers=[dict(choice) for choice in with_a_clock],
     )
 
@@ -55,7 +55,7 @@ def _duration(ns: float) -> str:
     return duration(ns / 1e6)
 
 
-def _recommendation(choice: Recommended) -> str:
+def _clock_to_use(choice: Recommended) -> str:
     clock = choice["clock"]
     if clock is None:
         return (
@@ -77,7 +77,7 @@ def _backward_steps(advice: ClocksAdvice) -> str:
     )
 
 
-def _rates(rates: ClockRates) -> str:
+def _rates_sentence(rates: ClockRates) -> str:
     verdicts = []
     if rates.held:
         verdicts.append(f"{listing(rates.held)} ticked at a steady rate")
@@ -92,32 +92,32 @@ def _rates(rates: ClockRates) -> str:
     return sentence
 
 
-def _ranks(ranks: RankClocks) -> str:
-    if ranks.domains == 1:
-        sharing = f"All {ranks.ranks:,} ranks read the same system clock, so its times compare across them."
+def _rank_clocks_sentence(ranks: pd.DataFrame) -> str:
+    domains = ranks["domain"].nunique()
+    if domains == 1:
+        sharing = f"All {len(ranks):,} ranks read the same system clock, so its times compare across them."
     else:
         sharing = (
-            f"The {ranks.ranks:,} ranks read {ranks.domains:,} different system clocks, "
+            f"The {len(ranks):,} ranks read {domains:,} different system clocks, "
             "so compare times only between ranks with the same domain in ranks.csv."
         )
-    promise = "promises" if ranks.wtime_is_global else "does not promise"
+    promise = "promises" if ranks["wtime_is_global"].all() else "does not promise"
+    furthest = ranks.loc[(ranks["wtime_offset_ns"].abs() + ranks["wtime_error_ns"]).idxmax()]
     return (
-        f"{sharing} The largest offset of MPI_Wtime from rank 0 is {_duration(ranks.wtime_offset_ns)} ± "
-        f"{_duration(ranks.wtime_error_ns)}, and MPI {promise} that they agree (MPI_WTIME_IS_GLOBAL)."
+        f"{sharing} The largest offset of MPI_Wtime from rank 0 is {_duration(furthest['wtime_offset_ns'])} ± "
+        f"{_duration(furthest['wtime_error_ns'])}, and MPI {promise} that they agree (MPI_WTIME_IS_GLOBAL)."
     )
 
 
-def _numbers(choices: list[Recommended]) -> dict[str, object]:
-    numbers: dict[str, object] = {}
-    for choice in choices:
-        machine = choice["machine"]
-        numbers[f"{machine}/clock"] = choice["clock"]
-        numbers[f"{machine}/cost-ns"] = choice["cost_ns"]
-        numbers[f"{machine}/shortest-interval-ns"] = choice["shortest_interval_ns"]
-    return numbers
+def _clock_numbers(choices: list[Recommended]) -> dict[str, object]:
+    return {
+        f"{choice['machine']}/{key.replace('_', '-')}": choice[key]
+        for choice in choices
+        for key in ("clock", "cost_ns", "shortest_interval_ns")
+    }
 
 
-def _page_tables(tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+def _clock_page_tables(tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
     shown = {}
     shown["Clocks"] = columns(
         tables["clocks"],

@@ -1,10 +1,13 @@
-"""What one clock's raw readings say of it."""
+"""What each clock's raw readings say of it, and which clock to recommend."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from trimtab.model.clocks import ClockRecord
+from trimtab.model.host import Host
+from trimtab.studies.clocks.stored import Recommended, no_sound_clock
 
 STEPS_FOR_ONE_PERCENT = 100
 """An interval is timed to within one step or one reading, so it must last 100 of them for an error of 1%."""
@@ -14,6 +17,10 @@ _CPU_COUNTERS = ("tsc", "cntvct")
 """These count at a rate of their own. The other clocks count nanoseconds."""
 _PER_PROCESS = ("thread_cpu", "mpi_wtime")
 """These promise nothing beyond their own process."""
+STEADY_RATE = 1e-3
+"""A tick rate holds if it varies less than this across frequencies."""
+WORTH_SWITCHING = 2
+"""CLOCK_MONOTONIC works everywhere, so another clock must time intervals this many times shorter."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +76,7 @@ def clock_row(clock: str, record: ClockRecord, machine: str) -> ClockRow:
 
 
 def _rate_spread(clock: str, record: ClockRecord) -> float:
-    """How far the clock's rate differs between the levels of the core's clock."""
+    """Return how far the clock's rate differs between the levels of the core's clock."""
     rates = [level.clocks[clock].rate for level in record.rates if clock in level.clocks]
     if len(rates) < 2:
         return np.nan
@@ -77,9 +84,44 @@ def _rate_spread(clock: str, record: ClockRecord) -> float:
 
 
 def _domain(clock: str, record: ClockRecord) -> str:
-    """Equal where two readings can be compared. The record has CLOCK_MONOTONIC's, as `monotonic-ID`."""
+    """Name the domain within which readings compare. The record has CLOCK_MONOTONIC's, as `monotonic-ID`."""
     family = clock.removesuffix("_coarse")  # a coarse clock reads its fine one less often
     domain = record.clock_domain.replace("monotonic", family)
     if clock in _PER_PROCESS:
         return f"{domain}-{record.clock_ticks}"
     return domain
+
+
+def recommended(clocks: Sequence[ClockRow], host: Host, machine: str) -> Recommended:
+    eligible = _eligible(host)
+    sound = [row for row in clocks if row.clock in eligible and not _misbehaves(row)]
+    if not sound:
+        return no_sound_clock(host.name, machine)
+    best = min(sound, key=_handicapped_interval_ns)
+    return Recommended(
+        clock=best.clock,
+        shortest_interval_ns=best.shortest_interval_ns,
+        cost_ns=best.cost_ns,
+        resolution_ns=best.resolution_ns,
+        host=host.name,
+        machine=machine,
+    )
+
+
+def _eligible(host: Host) -> set[str]:
+    """Return the clocks that are meant to count elapsed time at a fixed rate."""
+    clocks = {"monotonic", "monotonic_raw", "cntvct"}
+    tsc_is_invariant = "constant_tsc" in host.flags and "nonstop_tsc" in host.flags
+    if tsc_is_invariant and host.clocksource == "tsc":  # the kernel trusts it too
+        clocks.add("tsc")
+    return clocks
+
+
+def _misbehaves(row: ClockRow) -> bool:
+    return row.backward_steps > 0 or row.rate_spread > STEADY_RATE
+
+
+def _handicapped_interval_ns(row: ClockRow) -> float:
+    if row.clock == "monotonic":
+        return row.shortest_interval_ns
+    return row.shortest_interval_ns * WORTH_SWITCHING

@@ -8,8 +8,7 @@ import pandas as pd
 
 from trimtab.model.clocks import ClockRecord
 from trimtab.model.result import Result
-from trimtab.studies.clocks.choice import recommended
-from trimtab.studies.clocks.rows import NS_PER_S, ClockRow, clock_row
+from trimtab.studies.clocks.rows import NS_PER_S, ClockRow, clock_row, recommended
 from trimtab.studies.clocks.stored import ClocksSummary
 
 ORIGINS_S = {"1 second": 1, "1 hour": 3600, "1 day": 86_400, "1 year": 31_557_600, "Unix epoch": 1.8e9}
@@ -21,7 +20,7 @@ _ONE_COUNTER = (
 
 
 def clock_tables(records: Mapping[str, ClockRecord]) -> Result:
-    """`records` are by node type. Each keeps rows of its own."""
+    """Make the tables, in which each node type keeps rows of its own. With no record there are none."""
     clocks: list[ClockRow] = []
     rates = []
     ranks = []
@@ -43,7 +42,7 @@ def clock_tables(records: Mapping[str, ClockRecord]) -> Result:
         "ranks": pd.DataFrame(ranks),
         "doubles": _doubles(),
     }
-    with_rows = {name: table for name, table in tables.items() if len(table)}
+    with_rows = {name: table for name, table in tables.items() if records and len(table)}
     return Result("clocks", with_rows, dict(summary), list(dict.fromkeys(notes)))
 
 
@@ -63,7 +62,7 @@ def _rate_rows(record: ClockRecord, machine: str) -> list[dict[str, str | float]
 
 
 def _doubles() -> pd.DataFrame:
-    """The smallest step of a double that holds the seconds since each origin."""
+    """Return the smallest step of a double that holds the seconds since each origin."""
     return pd.DataFrame(
         {"origin": name, "origin_s": float(seconds), "resolution_ns": math.ulp(seconds) * NS_PER_S}
         for name, seconds in ORIGINS_S.items()

@@ -5,9 +5,7 @@ from typing import Any
 import pandas as pd
 
 from trimtab.analysis.imbalance_summary import WHOLE_RUN_DEFINITIONS
-from trimtab.analysis.stats.estimates import (
-    Estimate,
-)
+from trimtab.analysis.stats.estimates import Estimate
 from trimtab.model.result import Result
 from trimtab.report.section import Findings, columns
 from trimtab.studies.compare.programs.findings import programs_section
@@ -32,7 +30,7 @@ def findings(result: Result) -> Findings:
     if programs := programs_of(result):
         return programs_section(result, programs)
     if "groups" in result.tables:
-        section = _groups(result.tables["groups"])
+        section = _groups_section(result.tables["groups"])
     elif scaling := scaling_of(result):
         section = scaling_section(result, scaling)
         if result.tables["scaling"]["repeats"].eq(1).all():
@@ -46,7 +44,7 @@ def findings(result: Result) -> Findings:
     return section
 
 
-def _groups(groups: pd.DataFrame) -> Findings:
+def _groups_section(groups: pd.DataFrame) -> Findings:
     rows = [row for _, row in groups.iterrows()]
     first, *others = rows
     table = columns(groups, group="Group", repeats="Repeats")
@@ -86,20 +84,20 @@ def _table_of_runs(result: Result) -> pd.DataFrame:
 
 
 def _each_run(result: Result, advice: str) -> list[str]:
-    """Against the first run. `advice` ends the first sentence."""
+    """Compare each run with the first. `advice` ends the first sentence."""
     first, lead, *rest = result.tables["runs"].itertuples()
     sentences = [
-        f"{_time(lead, first)}{advice}. Load balance (mean over longest busy time) is "
+        f"{_time_against_first(lead, first)}{advice}. Load balance (mean over longest busy time) is "
         f"{lead.load_balance:.2f} against {first.load_balance:.2f}, and parallel efficiency (the mean share of "
         f"time spent busy) is {lead.parallel_efficiency:.2f} against {first.parallel_efficiency:.2f}; 1 is ideal."
     ]
     sentences += [
-        f"{_time(run, first)}, with a load balance of {run.load_balance:.2f} "
+        f"{_time_against_first(run, first)}, with a load balance of {run.load_balance:.2f} "
         f"and a parallel efficiency of {run.parallel_efficiency:.2f}."
         for run in rest
     ]
     return sentences
 
 
-def _time(run: Any, first: Any) -> str:
+def _time_against_first(run: Any, first: Any) -> str:
     return f"{run.run} takes {run.run_ms / first.run_ms:.2f} times as long as {first.run}"

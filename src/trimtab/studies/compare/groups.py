@@ -4,18 +4,13 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from trimtab.analysis.stats.estimates import (
-    as_columns,
-    banerjee_ratio,
-    geometric_mean,
-    ratio_to_itself,
-)
+from trimtab.analysis.stats.estimates import as_columns, banerjee_ratio, geometric_mean, ratio_to_itself
 from trimtab.errors import InputError
 from trimtab.support.names import listed
 
 
 def group_of(run: str, groups: Sequence[str]) -> str:
-    """The group whose name is part of the run's. A run named noopt-1 is in noopt, and not in opt."""
+    """Return the group whose name is part of the run's. A run named noopt-1 is in noopt, and not in opt."""
     found = [group for group in groups if group in run]
     if not found:
         raise InputError(f"{run} is in no group: its name holds none of {listed(groups)}")
@@ -36,10 +31,10 @@ def group_table(runs: pd.DataFrame, groups: Sequence[str]) -> pd.DataFrame:
                 "compare one size at a time, or name no groups to see how they scale"
             )
     first = members[groups[0]]
-    return pd.DataFrame([_row(group, repeats, first) for group, repeats in members.items()])
+    return pd.DataFrame([_group_row(group, repeats, first) for group, repeats in members.items()])
 
 
-def _row(group: str, repeats: pd.DataFrame, first: pd.DataFrame) -> dict[str, object]:
+def _group_row(group: str, repeats: pd.DataFrame, first: pd.DataFrame) -> dict[str, object]:
     estimates = {
         "run_ms": geometric_mean(repeats["run_ms"]),
         "time_ratio": ratio_to_itself(len(first))

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Mapping
+from fractions import Fraction
 
+import numpy as np
 import pandas as pd
 
 from trimtab.analysis.imbalance_summary import WHOLE_RUN, causes_of, summary_of
+from trimtab.analysis.spread import spread_metrics
 from trimtab.errors import InputError
 from trimtab.model.result import Result
-from trimtab.studies.compare.common_steps import common_steps, stacked
 from trimtab.studies.compare.groups import group_of, group_table
 from trimtab.studies.compare.options import Compare
 from trimtab.studies.compare.programs.changes import compare_programs
@@ -17,6 +19,8 @@ from trimtab.studies.compare.stored import NoScaling, Scaling
 from trimtab.support.names import listed
 
 _FROM_THE_SUMMARY = ["resources", "step_ms", *WHOLE_RUN, "straggler_pattern"]
+_MIN_STEPS = 5
+"""A run with fewer has no course over time to show."""
 
 
 def run(options: Compare, runs: Mapping[str, Result]) -> Result:
@@ -35,14 +39,14 @@ def run(options: Compare, runs: Mapping[str, Result]) -> Result:
 
 
 def _compare_traces(options: Compare, runs: Mapping[str, Result]) -> Result:
-    table = pd.DataFrame([_row(name, result) for name, result in runs.items()])
+    table = pd.DataFrame([_trace_row(name, result) for name, result in runs.items()])
     tables = {"runs": table}
     for kind in ("metrics", "kinds"):
-        tables[kind] = stacked({name: result.tables[kind] for name, result in runs.items()})
+        tables[kind] = _stacked({name: result.tables[kind] for name, result in runs.items()})
     summary: Scaling | NoScaling = NoScaling(size_unit=None)
     notes = []
     if table["step_ms"].nunique() > 1:
-        steps = common_steps(runs)
+        steps = _common_steps(runs)
         if steps is None:
             notes.append("The runs use different steps, so only their whole-run figures compare.")
         else:
@@ -62,13 +66,13 @@ def _compare_traces(options: Compare, runs: Mapping[str, Result]) -> Result:
     return Result("compare", tables, dict(summary), notes)
 
 
-def _row(name: str, result: Result) -> dict[str, object]:
+def _trace_row(name: str, result: Result) -> dict[str, object]:
     figures = {key: result.summary[key] for key in _FROM_THE_SUMMARY}
     causes = causes_of(result)
     return {
         "run": name,
         **figures,
-        "ranks": _size(result),
+        "ranks": _run_size(result),
         "serialisation_efficiency": float(causes["serialisation_efficiency"]) if causes else math.nan,
         "transfer_efficiency": float(causes["transfer_efficiency"]) if causes else math.nan,
     }
@@ -78,7 +82,7 @@ def _has_ranks(result: Result) -> bool:
     return causes_of(result) is not None or summary_of(result)["single_rank"]
 
 
-def _size(result: Result) -> int:
+def _run_size(result: Result) -> int:
     if causes := causes_of(result):
         return causes["ranks"] + len(causes["missing_ranks"])
     summary = summary_of(result)
@@ -104,3 +108,36 @@ def _copies_notes(runs: pd.DataFrame, repeats_share: str) -> list[str]:
     if not copies:
         return []
     return [f"Equal in every figure to an earlier repeat: {listed(copies)}. A copy makes the intervals too narrow."]
+
+
+def _common_steps(runs: Mapping[str, Result]) -> pd.DataFrame | None:
+    """Return the imbalance in the narrowest step that each run's steps add up to; None if that is too wide for one.
+
+    Wider steps hide imbalance, so only equal ones compare.
+    """
+    widths = {name: Fraction(str(result.summary["step_ms"])) for name, result in runs.items()}
+    common = Fraction(
+        math.lcm(*(width.numerator for width in widths.values())),
+        math.gcd(*(width.denominator for width in widths.values())),
+    )
+    if any(result.summary["run_ms"] < _MIN_STEPS * common for result in runs.values()):
+        return None
+    by_run = {name: _imbalance_in_wider_steps(result, int(common / widths[name])) for name, result in runs.items()}
+    return _stacked(by_run).assign(step_ms=float(common))
+
+
+def _stacked(by_run: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """Return one table of all the runs, with the run's name as its first column."""
+    return pd.concat(by_run, names=["run"]).reset_index("run").reset_index(drop=True)
+
+
+def _imbalance_in_wider_steps(result: Result, steps_in_one: int) -> pd.DataFrame:
+    steps = result.tables["metrics"].drop_duplicates("step")
+    start_ms = steps["start_ms"].to_numpy()
+    end_ms = steps["end_ms"].to_numpy()
+    widths = (end_ms - start_ms)[:, None]
+    busy_ms = result.tables["utilization"]["utilization"].to_numpy().reshape(len(steps), -1) * widths
+    _, first = np.unique(steps["step"].to_numpy() // steps_in_one, return_index=True)
+    metrics = spread_metrics(np.add.reduceat(busy_ms, first) / np.add.reduceat(widths, first))
+    ends = np.maximum.reduceat(end_ms, first)
+    return pd.DataFrame({"start_ms": start_ms[first], "end_ms": ends, "it": metrics["it"], "avg": metrics["avg"]})

@@ -7,13 +7,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from trimtab.analysis.stats.estimates import (
-    Estimate,
-    as_columns,
-    banerjee_ratio,
-    geometric_mean,
-    ratio_to_itself,
-)
+from trimtab.analysis.stats.estimates import Estimate, as_columns, banerjee_ratio, geometric_mean, ratio_to_itself
 
 EFFICIENCIES = {
     "global_efficiency": "global efficiency",
@@ -31,7 +25,7 @@ _OF_ONE_RUN = [name for name in EFFICIENCIES if name not in ("global_efficiency"
 
 @dataclass(frozen=True)
 class Fall:
-    """What is left of an efficiency at the largest size, as a share of its value at the smallest."""
+    """The share of an efficiency at the smallest size that is left at the largest."""
 
     efficiency: str
     left: Estimate
@@ -45,20 +39,17 @@ class ScalingLimit:
 
 def scaling_table(runs: pd.DataFrame, is_weak: bool) -> pd.DataFrame:
     base, *larger = _by_size(runs, is_weak)
-    return pd.DataFrame([_row(base, _of_the_base(base)), *(_row(size, _against(size, base)) for size in larger)])
+    one = ratio_to_itself(len(base))
+    own = {"speedup": one, "computation_scaling": one, "global_efficiency": _mean_share(base, "parallel_efficiency")}
+    return pd.DataFrame([_size_row(base, own), *(_size_row(size, _against(size, base)) for size in larger)])
 
 
 def _by_size(runs: pd.DataFrame, is_weak: bool) -> list[pd.DataFrame]:
-    """The smallest first. Work and cost add up over the ranks, and are for one problem of the smallest's size."""
+    """Split the runs by size, the smallest first. Work and cost are of all ranks, for the smallest's problem."""
     problems = runs["ranks"] / runs["ranks"].min() if is_weak else 1
     cost_ms = runs["run_ms"] * runs["ranks"] / problems
     runs = runs.assign(cost_ms=cost_ms, work_ms=cost_ms * runs["parallel_efficiency"])
     return [size for _, size in runs.groupby("ranks")]
-
-
-def _of_the_base(base: pd.DataFrame) -> dict[str, Estimate]:
-    one = ratio_to_itself(len(base))
-    return {"speedup": one, "computation_scaling": one, "global_efficiency": _efficiency(base, "parallel_efficiency")}
 
 
 def _against(size: pd.DataFrame, base: pd.DataFrame) -> dict[str, Estimate]:
@@ -70,22 +61,19 @@ def _against(size: pd.DataFrame, base: pd.DataFrame) -> dict[str, Estimate]:
     }
 
 
-def _efficiency(size: pd.DataFrame, name: str) -> Estimate:
+def _mean_share(size: pd.DataFrame, name: str) -> Estimate:
     return geometric_mean(size[name]).at_most(1)
 
 
-def _row(size: pd.DataFrame, relative: dict[str, Estimate]) -> dict[str, float]:
-    found = {
-        "run_ms": geometric_mean(size["run_ms"]),
-        **relative,
-        **{name: _efficiency(size, name) for name in _OF_ONE_RUN},
-    }
+def _size_row(size: pd.DataFrame, relative: dict[str, Estimate]) -> dict[str, float]:
+    found = {name: _mean_share(size, name) for name in _OF_ONE_RUN} | relative
+    found["run_ms"] = geometric_mean(size["run_ms"])
     in_order = {name: found[name] for name in ["run_ms", "speedup", *EFFICIENCIES]}
     return {"ranks": size["ranks"].iloc[0], "repeats": len(size), **as_columns(in_order)}
 
 
-def limit(runs: pd.DataFrame, is_weak: bool) -> ScalingLimit:
-    """The factor of global efficiency that falls most from the smallest size to the largest."""
+def scaling_limit(runs: pd.DataFrame, is_weak: bool) -> ScalingLimit:
+    """Return the factor of global efficiency that falls most from the smallest size to the largest."""
     base, *_, largest = [size.assign(computation_scaling=1 / size["work_ms"]) for size in _by_size(runs, is_weak)]
     has_replays = all(size[FROM_A_REPLAY].notna().all(axis=None) for size in (base, largest))
     communication = FROM_A_REPLAY if has_replays else ["communication_efficiency"]

@@ -4,13 +4,11 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from trimtab.analysis.stats.estimates import (
-    Estimate,
-)
+from trimtab.analysis.stats.estimates import Estimate
 from trimtab.model.result import Result
 from trimtab.report.section import Findings
 from trimtab.report.words import count, listing, number
-from trimtab.studies.compare.scaling import EFFICIENCIES, FROM_A_REPLAY, ScalingLimit, limit
+from trimtab.studies.compare.scaling import EFFICIENCIES, FROM_A_REPLAY, ScalingLimit, scaling_limit
 from trimtab.studies.compare.stored import Scaling
 from trimtab.studies.compare.words import INTERVALS, cell, with_interval
 
@@ -36,20 +34,20 @@ def scaling_section(result: Result, scaling: Scaling) -> Findings:
     base = table.iloc[0]
     largest = table.iloc[-1]
     span = f"from {base['ranks']:,.0f} to {count(largest['ranks'], scaling['size_unit'])}"
-    found = limit(result.tables["runs"], scaling["weak_scaling"])
+    found = scaling_limit(result.tables["runs"], scaling["weak_scaling"])
     sentences = [
-        f"{_limit(found, base, largest, span)} {_speedup(base, largest, scaling)}",
+        f"{_limit_sentence(found, base, largest, span)} {_speedup_sentence(base, largest, scaling)}",
         *_single_runs(table, scaling["size_unit"]),
         _assumption(scaling),
     ]
     numbers = {name.replace("_", "-"): largest[name] for name in ["speedup", *EFFICIENCIES] if pd.notna(largest[name])}
-    return Findings("Scaling", sentences, {"Scaling": _table(table, scaling)}, _method(), numbers=numbers)
+    return Findings("Scaling", sentences, {"Scaling": _scaling_page_table(table, scaling)}, _method(), numbers=numbers)
 
 
-def _limit(found: ScalingLimit, base: pd.Series, largest: pd.Series, span: str) -> str:
+def _limit_sentence(found: ScalingLimit, base: pd.Series, largest: pd.Series, span: str) -> str:
     name = found.steepest.efficiency
     left = found.steepest.left
-    words = _explained(name)
+    words = _efficiency_in_words(name)
     change = f"from {base[name]:.2f} to {largest[name]:.2f}"
     if not left.has_interval:
         if left.value > 1 - NOTABLE_FALL:
@@ -75,19 +73,19 @@ def _limit(found: ScalingLimit, base: pd.Series, largest: pd.Series, span: str) 
     )
     if not found.rivals:
         return f"{subject} limits scaling {span}, so {remedy}. {fall}"
-    rivals = listing([_explained(rival) for rival in found.rivals])
+    rivals = listing([_efficiency_in_words(rival) for rival in found.rivals])
     return (
         f"{subject} is one limit to scaling {span}, so {remedy}. {fall} "
         f"The runs do not show that it falls more than {rivals}."
     )
 
 
-def _explained(name: str) -> str:
+def _efficiency_in_words(name: str) -> str:
     mark = ", by a model" if name in FROM_A_REPLAY else ""
     return f"{EFFICIENCIES[name]} ({_FACTORS[name].meaning}{mark})"
 
 
-def _speedup(base: pd.Series, largest: pd.Series, scaling: Scaling) -> str:
+def _speedup_sentence(base: pd.Series, largest: pd.Series, scaling: Scaling) -> str:
     speedup = Estimate.from_columns(largest, "speedup")
     what = "speed-up, scaled by the size of the problem," if scaling["weak_scaling"] else "speed-up"
     ideal = largest["ranks"] / base["ranks"]
@@ -118,8 +116,8 @@ def _assumption(scaling: Scaling) -> str:
     )
 
 
-def _table(table: pd.DataFrame, scaling: Scaling) -> pd.DataFrame:
-    """A column for each size."""
+def _scaling_page_table(table: pd.DataFrame, scaling: Scaling) -> pd.DataFrame:
+    """Return the page's table, with a column for each size."""
     names = {"run_ms": "run time (ms)", "speedup": "speed-up", **EFFICIENCIES}
     known = [name for name in names if table[name].notna().any()]
     shown = {"Metric": ["Repeats", *(names[name].capitalize() for name in known)]}

@@ -1,8 +1,6 @@
 """Estimates as a reader wants them."""
 
-from trimtab.analysis.stats.estimates import (
-    Estimate,
-)
+from trimtab.analysis.stats.estimates import Estimate
 from trimtab.report.words import number
 
 INTERVALS = "Figures are geometric means over the repeats, with 95% intervals in brackets."
@@ -10,7 +8,7 @@ _MOST_DIGITS = 6
 
 
 def _texts(estimate: Estimate) -> list[str]:
-    """With enough digits to tell the interval's ends apart."""
+    """Write the value and its interval's ends, with enough digits to tell those apart."""
     values = (estimate.value, estimate.low, estimate.high)
     texts = [number(value) for value in values]
     for digits in range(4, _MOST_DIGITS + 1):

@@ -31,7 +31,7 @@ def findings(result: Result) -> Findings:
         return Findings(HEADING, ["No CPI (cycles per instruction) was measured. " + " ".join(result.notes)])
     glossary = Glossary()
     tables = named_tables(result)
-    numbers = _numbers(tables, summary_of(result))
+    numbers = _cpi_numbers(tables, summary_of(result))
     if is_all_watched(tables):
         watched = watched_findings(result, glossary)
         return replace(watched, numbers={**numbers, **watched.numbers})
@@ -39,7 +39,7 @@ def findings(result: Result) -> Findings:
     sentences += energy_findings(tables)
     sentences += experiment_findings(tables, glossary)
     sentences += _invalid(tables["runs"])
-    section = Findings(heading, sentences, page_tables(tables), _method(result), numbers=numbers)
+    section = Findings(heading, sentences, page_tables(tables), _cpi_method(result), numbers=numbers)
     if "alerts" in tables:
         watched = watched_findings(result, glossary)
         section.findings += watched.findings
@@ -81,7 +81,7 @@ def _invalid(runs: pd.DataFrame) -> list[str]:
     return [f"{len(reasons):,} of {count(len(runs), 'run')} {verb} invalid: {tally(causes)}."]
 
 
-def _numbers(tables: dict[str, pd.DataFrame], summary: CpiSummary) -> dict[str, str | int]:
+def _cpi_numbers(tables: dict[str, pd.DataFrame], summary: CpiSummary) -> dict[str, str | int]:
     numbers: dict[str, str | int] = {}
     for row in tables["slopes"].dropna(subset="cpi_slope").itertuples():
         numbers[f"{row.group}/cpi-slope"] = _with_basis(row.cpi_slope, row.basis)
@@ -97,7 +97,7 @@ def _with_basis(value: float, basis: str) -> str:
     return "" if pd.isna(value) else with_basis(number(value), basis)
 
 
-def _method(result: Result) -> list[str]:
+def _cpi_method(result: Result) -> list[str]:
     campaigns = summary_of(result)["campaigns"]
     # A host that could estimate the built-ins still only times a user's command.
     if (result.tables["runs"]["basis"] == "timed").all():

@@ -34,7 +34,7 @@ class CountsFile(Section):
 
     @property
     def columns(self) -> dict[str, str | float]:
-        """What is added to each of the file's runs."""
+        """Return the columns to add to each of the file's runs."""
         columns: dict[str, str | float] = {}
         for name, value in self.labels.items():
             columns[name.lower()] = str(value).lower() if isinstance(value, bool) else value

@@ -110,7 +110,7 @@ _TABLES = {
 
 
 def page_tables(named: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
-    """By title. `named` are the result's tables, with the column `group`."""
+    """Return the page's tables by title. `named` are the result's tables, with the column `group`."""
     tables = dict(named)
     if len(named["slopes"]):
         # A verdict from the intervals of one run has a slope where the runs have none.

@@ -8,7 +8,7 @@ import pandas as pd
 from typing_extensions import TypedDict
 
 from trimtab.model.result import Result
-from trimtab.studies.cpi.experiments.alarm_rates import RateColumns
+from trimtab.studies.cpi.experiments.detector import RateColumns
 from trimtab.studies.cpi.part import Watch
 from trimtab.studies.cpi.verdict.part import with_headers
 from trimtab.studies.cpi.verdict.slopes import Slope
@@ -80,7 +80,7 @@ def from_format_1(result: Result) -> Result:
     tables |= with_headers(tables["slopes"], tables["verdicts"], result.summary["by"])
     tables["verdicts"] = _verdicts_with_slopes(tables["verdicts"], tables["slopes"])
     summary["watch"] = which_to_watch(tables["verdicts"])
-    since_release_1 = {"cpus": [], "client_cpus": {}, "extra_events": [], "energy": None}
+    since_release_1: dict[str, object] = {"cpus": [], "client_cpus": {}, "extra_events": [], "energy": None}
     summary["campaigns"] = [since_release_1 | campaign for campaign in result.summary.get("campaigns", [])]
     return replace(result, tables=tables, summary=summary)
 

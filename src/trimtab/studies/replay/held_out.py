@@ -16,7 +16,7 @@ _TAIL = (1 - CONFIDENCE) / 2
 
 @dataclass(frozen=True)
 class Saving:
-    """Over the whole trace, in its unit."""
+    """The time that is saved over the whole trace, in its unit."""
 
     estimate: float
     margin: float  # the interval reaches this far to either side
@@ -25,14 +25,14 @@ class Saving:
 
 @dataclass(frozen=True)
 class Unrest:
-    """How much the PEs' times changed into the last phase, with no balancing."""
+    """The change of the PEs' times into the last phase, with no balancing."""
 
     change: float  # the standard deviation over the PEs
     pes: int
 
     @classmethod
     def between(cls, before: Floats, after: Floats) -> "Unrest":
-        """Both are by PE, with NaN for one that is absent. What all PEs gain together is no unrest."""
+        """Compare times by PE, with NaN for one that is absent. What all PEs gain together is no unrest."""
         in_both = ~np.isnan(before + after)
         before = before[in_both]
         after = after[in_both]
@@ -42,7 +42,7 @@ class Unrest:
 
 
 def held_out_saving(saved: Floats, paid: Floats, unrest: Unrest) -> Saving:
-    """`saved` has the time that each setting (row) saves in each phase, and `paid` what all its migrations cost.
+    """Score the best setting (row), from what each `saved` in each phase and `paid` for all its migrations.
 
     A migration serves the phases after it too, so its cost is spread over them all.
     """
@@ -64,14 +64,14 @@ def held_out_saving(saved: Floats, paid: Floats, unrest: Unrest) -> Saving:
 
 
 def _chosen_without(block: Ints, gains: Floats, saved: Floats) -> int:
-    """The best on the other phases, of the settings that have acted by then. One that is yet to start shows nothing."""
+    """Return the best setting on the other phases. One that has yet to act shows nothing, and is left out."""
     has_acted = saved[:, : block[0] + 1].any(axis=1)
     on_the_others = gains.sum(axis=1) - gains[:, block].sum(axis=1)
     return int(np.argmax(np.where(has_acted, on_the_others, -np.inf)))
 
 
 def _chance_margin(unrest: Unrest, settings: int) -> float:
-    """Of one phase's gain. That is a difference of two PEs' times, so by chance it varies as their change does.
+    """Return the margin of one phase's gain: a difference of two PEs' times, which varies as their change does.
 
     It is wide enough to hold for all settings at once, and therefore for the best.
     """

@@ -16,20 +16,20 @@ _TURBO_STEP = 0.2  # how far turbo stands beyond the highest pinned frequency, a
 
 
 def _rows(result: Result) -> pd.DataFrame | None:
-    """Only the node types that ran at several levels, from the lowest."""
+    """Return the rates of the node types that ran at several levels, from the lowest."""
     rates = result.tables.get("rates")
     if rates is None:
         return None
     rates = rates[rates.groupby("machine")["level"].transform("nunique") > 1]
     if rates.empty:
         return None
-    rates = rates.sort_values("level", key=_ghz, kind="stable")
+    rates = rates.sort_values("level", key=_level_ghz, kind="stable")
     at_lowest_level = rates.groupby(["machine", "clock"])["ticks_per_s"].transform("first")
     return rates.assign(relative_rate=rates["ticks_per_s"] / at_lowest_level)
 
 
-def _ghz(levels: pd.Series) -> pd.Series:
-    """NaN for turbo, which sorts last."""
+def _level_ghz(levels: pd.Series) -> pd.Series:
+    """Return each level's frequency, or NaN for turbo, which sorts last."""
     return pd.to_numeric(levels, errors="coerce")
 
 
@@ -49,8 +49,8 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
 
 
 def _draw_clocks(axes: Axes, rates: pd.DataFrame, labels: list[str]) -> dict[str, Artist]:
-    """A clock's position in `labels` gives its look, so that it is the same in every panel."""
-    ghz = _ghz(rates["level"])
+    """Draw a line for each clock. Its position in `labels` gives its look, which is the same in every panel."""
+    ghz = _level_ghz(rates["level"])
     rates = rates.assign(place=ghz.fillna(ghz.max() * (1 + _TURBO_STEP)))
     lines: dict[str, Artist] = {}
     for label, points in rates.groupby("label", sort=False):

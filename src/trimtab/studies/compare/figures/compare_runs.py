@@ -23,14 +23,14 @@ _PANELS = {"it": "IT (0 to 1)", "avg": "AVG (0 to 1)"}
 def _rows(result: Result) -> pd.DataFrame | None:
     if "metrics" not in result.tables:
         return None
-    steps = _steps(result)
+    steps = _comparable_steps(result)
     run_start_ms = steps.groupby("run")["start_ms"].transform("min")
     return steps[["run", "model", "it", "avg"]].assign(
         time_ms=steps["start_ms"] - run_start_ms, end_ms=steps["end_ms"] - run_start_ms, step_ms=steps["step_ms"]
     )
 
 
-def _steps(result: Result) -> pd.DataFrame:
+def _comparable_steps(result: Result) -> pd.DataFrame:
     if "common_steps" in result.tables:
         return result.tables["common_steps"].assign(model="homogeneous")
     metrics = result.tables["metrics"]
@@ -38,8 +38,8 @@ def _steps(result: Result) -> pd.DataFrame:
     return first_family.merge(result.tables["runs"][["run", "step_ms"]], on="run")
 
 
-def _labels(result: Result) -> pd.Series:
-    """By run. Repeats share a label, and so a colour."""
+def _run_labels(result: Result) -> pd.Series:
+    """Return each run's label. Repeats share one, and so a colour."""
     runs = result.tables["runs"].set_index("run", drop=False)
     scaling = scaling_of(result)
     if scaling and runs["ranks"].duplicated().any():
@@ -48,7 +48,7 @@ def _labels(result: Result) -> pd.Series:
 
 
 def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
-    labels = _labels(result)
+    labels = _run_labels(result)
     rows = rows.assign(label=rows["run"].map(labels))
     shown = labels[labels.isin(rows["label"])].unique()
     looks = {label: _look(position) for position, label in enumerate(shown)}
@@ -59,7 +59,7 @@ def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
     for step_ms, of_one_width in rows.groupby("step_ms", sort=False):
         for position, (column, label) in enumerate(_PANELS.items()):
             axes = next(unused)
-            _lines(axes, of_one_width, column, looks)
+            _draw_runs_over_time(axes, of_one_width, column, looks)
             axes.set(ylabel=label, ylim=(0, 1.03), title="" if position else f"Steps of {step_ms:g} ms")
     if widths == 1:
         grid[-1].set_xlabel("Time from each run's start (ms)")
@@ -72,13 +72,13 @@ def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
 
 
 def _look(position: int) -> tuple[str, _Dashes]:
-    """When the colours run out, they come again with other dashes."""
+    """Return a line's colour and dashes. When the colours run out, they come again with other dashes."""
     colour = style.nth_colour(position)
     earlier_uses = sum(style.nth_colour(earlier) == colour for earlier in range(position))
     return colour, _DASHES[earlier_uses % len(_DASHES)]
 
 
-def _lines(axes: Axes, rows: pd.DataFrame, column: str, looks: dict[str, tuple[str, _Dashes]]) -> None:
+def _draw_runs_over_time(axes: Axes, rows: pd.DataFrame, column: str, looks: dict[str, tuple[str, _Dashes]]) -> None:
     for _, steps in rows.groupby("run", sort=False):
         last = steps.iloc[-1]
         times = [*steps["time_ms"], last["end_ms"]]

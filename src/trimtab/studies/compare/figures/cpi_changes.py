@@ -11,7 +11,7 @@ from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind, Pick
 from trimtab.report.figures.short_names import short_names
 from trimtab.studies.compare.programs.advice import row_names, workloads
-from trimtab.studies.compare.programs.metrics import METRICS
+from trimtab.studies.compare.programs.matching import METRICS
 from trimtab.studies.compare.stored import programs_of
 from trimtab.support import palette
 
@@ -67,7 +67,7 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     for axes, (_rank, group) in zip(grid, groups, strict=True):
         _panel(axes, group)
         axes.set_title(titles[group["title"].iloc[0]], fontsize=style.small_text_pt())
-    grid[0].set_xlim(_limits(rows))
+    grid[0].set_xlim(_ratio_limits(rows))
     parts.log_x(grid[0])
     grid[0].minorticks_off()
     for axes in grid[-per_row:]:
@@ -84,7 +84,7 @@ def _panel(axes: Axes, rows: pd.DataFrame) -> None:
     parts.name_rows(axes, [METRICS[name].words.removeprefix("the ") for name in rows["metric"]])
 
 
-def _limits(rows: pd.DataFrame) -> tuple[float, float]:
+def _ratio_limits(rows: pd.DataFrame) -> tuple[float, float]:
     least = min(1, rows["ratio"].min())
     most = max(1, rows["ratio"].max())
     low = max(least / _MOST_ROOM_FOR_INTERVALS, min(least, rows["low"].fillna(1).min()))

@@ -64,7 +64,7 @@ def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
     keys: list[tuple[str, Artist]] = []
     unused = iter(grid)
     if "speedup" in by_metric:
-        keys += _speedup(next(unused), by_metric["speedup"], result)
+        keys += _draw_speedup(next(unused), by_metric["speedup"], result)
     highest = max(1.0, rows.loc[rows["metric"] != "speedup", "value"].max())
     for (title, names), axes in zip(efficiencies.items(), unused, strict=True):
         keys += [(EFFICIENCIES[name].removesuffix(" efficiency"), _line(axes, by_metric[name], name)) for name in names]
@@ -77,7 +77,7 @@ def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
     parts.legend(figure, keys)
 
 
-def _speedup(axes: Axes, points: pd.DataFrame, result: Result) -> list[tuple[str, Artist]]:
+def _draw_speedup(axes: Axes, points: pd.DataFrame, result: Result) -> list[tuple[str, Artist]]:
     base = result.tables["scaling"]["ranks"].min()
     ideal = points["ranks"] / base
     [ideal_line] = axes.plot(points["ranks"], ideal, color=style.INK, linestyle=":")
@@ -107,7 +107,7 @@ def _line(axes: Axes, points: pd.DataFrame, metric: str) -> Line2D:
 
 
 def _size_axis(axes: Axes, sizes: list[int]) -> None:
-    """Labels the sizes that were run, as far as there is room."""
+    """Label the sizes that were run, as far as there is room."""
     axes.set_xscale("log")
     least_ratio = (sizes[-1] / sizes[0]) ** (1 / _MOST_TICKS)
     ticks = sizes[-1:]

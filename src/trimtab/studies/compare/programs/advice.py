@@ -8,11 +8,8 @@ import pandas as pd
 
 from trimtab.analysis.counts.groups import group_names
 from trimtab.analysis.counts.words import level_in_words
-from trimtab.analysis.stats.estimates import (
-    Estimate,
-)
-from trimtab.studies.compare.programs.matching import LEVEL
-from trimtab.studies.compare.programs.metrics import METRICS, Metric, Role
+from trimtab.analysis.stats.estimates import Estimate
+from trimtab.studies.compare.programs.matching import LEVEL, METRICS, Metric, Role
 
 MATERIAL = 0.2
 """A part explains a change in time if it makes up this share of it, on a log scale."""
@@ -40,7 +37,7 @@ class Workload:
 
     @property
     def outcomes(self) -> list[Move]:
-        """Time comes first."""
+        """Return the moves that a user cares for, with time first."""
         return self.with_role("time", "outcome")
 
     @property
@@ -60,7 +57,7 @@ class ChangeExplanation:
 
 
 def row_names(rows: pd.DataFrame, labels: Sequence[str], whole: pd.DataFrame) -> pd.Series:
-    """The workload, and those of its labels that vary in `whole`."""
+    """Name each row by its workload, and those of its labels that vary in `whole`."""
     names = group_names(rows, ["workload", *labels], whole, apart=[LEVEL])
     if whole[LEVEL].nunique() < 2:
         return names
@@ -68,16 +65,16 @@ def row_names(rows: pd.DataFrame, labels: Sequence[str], whole: pd.DataFrame) ->
 
 
 def workloads(changes: pd.DataFrame, labels: Sequence[str], whole: pd.DataFrame) -> list[Workload]:
-    """The largest change that stands out comes first."""
+    """Return each workload's moves, with the largest change that stands out first."""
     names = row_names(changes, labels, whole)
     found = [
-        Workload(name, result, rows["basis"].iloc[0], [_move(row) for _, row in rows.iterrows()])
+        Workload(name, result, rows["basis"].iloc[0], [_metric_move(row) for _, row in rows.iterrows()])
         for (result, name), rows in changes.groupby(["result", names], sort=False)
     ]
     return sorted(found, key=_weight, reverse=True)
 
 
-def _move(row: pd.Series) -> Move:
+def _metric_move(row: pd.Series) -> Move:
     ratio = Estimate(row["ratio"], row["low"], row["high"], row["p_value"])
     return Move(METRICS[row["metric"]], ratio, row["significant"], row["stands_out"])
 
@@ -87,8 +84,8 @@ def _weight(workload: Workload) -> tuple[float, bool]:
     return largest, workload.has_interval
 
 
-def explain(time: Move, parts: Sequence[Move]) -> ChangeExplanation:
-    """Time x 1.21 from instructions x 1.1 and CPI x 1.1 gives each a share of a half."""
+def explain_change(time: Move, parts: Sequence[Move]) -> ChangeExplanation:
+    """Share a change in time out over its parts: instructions x 1.1 and CPI x 1.1 each explain half of time x 1.21."""
 
     def share(part: Move) -> float:
         return part.metric.power_in_time * math.log(part.ratio.value) / math.log(time.ratio.value)

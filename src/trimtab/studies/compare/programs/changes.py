@@ -6,16 +6,21 @@ from typing import TypedDict
 import numpy as np
 import pandas as pd
 
-from trimtab.analysis.stats.estimates import (
-    ratio_of_means,
-    stand_out,
-)
+from trimtab.analysis.stats.estimates import ratio_of_means, stand_out
 from trimtab.errors import InputError
 from trimtab.model.lookalikes import lookalike_warnings
 from trimtab.model.result import Result
 from trimtab.studies.compare.groups import group_of
-from trimtab.studies.compare.programs.matching import Side, differences, label_names, labels_to_match, side_of
-from trimtab.studies.compare.programs.metrics import METRICS, comparable, measures
+from trimtab.studies.compare.programs.matching import (
+    METRICS,
+    Side,
+    comparable,
+    differences,
+    label_names,
+    labels_to_match,
+    measures,
+    side_of,
+)
 from trimtab.studies.compare.stored import ProgramsSummary
 from trimtab.support.names import listed
 
@@ -50,7 +55,7 @@ def compare_programs(results: Mapping[str, Result], groups: Sequence[str]) -> Re
     is_outcome = changes["metric"].map(lambda name: METRICS[name].role in ("time", "outcome"))
     changes["stands_out"] = changes["p_value"].groupby(is_outcome).transform(stand_out).astype(bool)
     tables = {"changes": changes}
-    unmatched = [row for after in others for row in _unmatched(before, after)]
+    unmatched = [row for after in others for row in _unmatched_rows(before, after)]
     if unmatched:
         tables["unmatched"] = pd.DataFrame(unmatched)
     summary = ProgramsSummary(
@@ -62,12 +67,12 @@ def compare_programs(results: Mapping[str, Result], groups: Sequence[str]) -> Re
     labels = pd.concat([side.labels for side in (before, *others)])
     notes = lookalike_warnings({name: labels[name] for name in names})
     notes += [f"Warning: {copy}, so they cannot differ. {_MEASURE_APART}." for copy in copies]
-    notes += _notes(results, changes)
+    notes += _left_out_notes(results, changes)
     return Result("compare", tables, dict(summary), notes)
 
 
 def _copies(results: Mapping[str, Result]) -> Iterator[str]:
-    """Studies with equal settings share their records. Two measurements never agree in every digit."""
+    """Say which results hold the same runs as an earlier one. Two measurements never agree in every digit."""
     first_with: dict[str, str] = {}
     for name, result in results.items():
         runs = result.tables["runs"]
@@ -89,7 +94,7 @@ def _grouped(results: Mapping[str, Result], groups: Sequence[str]) -> dict[str, 
 
 
 def _column_of(label: str) -> str:
-    """A user's label may have the name of one of our columns."""
+    """Return a label's column, which is renamed if the table has one of that name."""
     return f"label_{label}" if label in [*Change.__annotations__, "only_in", "missing_from"] else label
 
 
@@ -121,8 +126,8 @@ def _changes(before: Side, after: Side) -> pd.DataFrame:
 def _of_one_workload(before: pd.DataFrame, after: pd.DataFrame, result: str) -> Iterator[Change]:
     bases = sorted({*before["basis"], *after["basis"]})
     for metric in comparable(before, after):
-        old = _repeats(before, metric)
-        new = _repeats(after, metric)
+        old = _metric_repeats(before, metric)
+        new = _metric_repeats(after, metric)
         ratio = ratio_of_means(new, old)
         yield Change(
             metric=metric,
@@ -141,8 +146,8 @@ def _of_one_workload(before: pd.DataFrame, after: pd.DataFrame, result: str) -> 
         )
 
 
-def _repeats(runs: pd.DataFrame, metric: str) -> pd.Series:
-    """Of several results each is one repeat, since its runs share the state that the host was in."""
+def _metric_repeats(runs: pd.DataFrame, metric: str) -> pd.Series:
+    """Return a metric's repeats. Of several results each is one, since its runs share the host's state."""
     by_result = runs.dropna(subset=metric).groupby("source", sort=False)[metric]
     return by_result.agg(_geometric_mean) if by_result.ngroups > 1 else runs[metric].dropna()
 
@@ -151,7 +156,7 @@ def _geometric_mean(values: pd.Series) -> float:
     return float(np.exp(np.log(values).mean()))
 
 
-def _unmatched(before: Side, after: Side) -> Iterator[dict[str, str]]:
+def _unmatched_rows(before: Side, after: Side) -> Iterator[dict[str, str]]:
     names = labels_to_match(before, after)
     for side, other in ((before, after), (after, before)):
         there = other.rows_by(names)
@@ -160,7 +165,7 @@ def _unmatched(before: Side, after: Side) -> Iterator[dict[str, str]]:
                 yield {**_labels_of(side, rows), "only_in": side.name, "missing_from": other.name}
 
 
-def _notes(results: Mapping[str, Result], changes: pd.DataFrame) -> list[str]:
+def _left_out_notes(results: Mapping[str, Result], changes: pd.DataFrame) -> list[str]:
     notes = []
     for name, result in results.items():
         valid = result.tables["runs"]["valid"]

@@ -8,7 +8,7 @@ from trimtab.analysis.counts.words import BY_CHANCE, Glossary, interval, percent
 from trimtab.model.result import Result
 from trimtab.report.section import Findings, columns
 from trimtab.report.words import count, listing
-from trimtab.studies.compare.programs.advice import MATERIAL, Move, Workload, explain, row_names, workloads
+from trimtab.studies.compare.programs.advice import MATERIAL, Move, Workload, explain_change, row_names, workloads
 from trimtab.studies.compare.programs.matching import LEVEL
 from trimtab.studies.compare.stored import Difference, ProgramsSummary
 
@@ -39,8 +39,8 @@ def programs_section(result: Result, summary: ProgramsSummary) -> Findings:
     sentences += [_difference(difference, summary["before"]) for difference in summary["differences"]]
     if unmatched is not None:
         sentences[0] += " Some workloads are on one side only, and are not compared."
-        sentences += _unmatched(unmatched.assign(name=row_names(unmatched, summary["labels"], whole)))
-    table = _table(changes.assign(workload=row_names(changes, summary["labels"], whole)))
+        sentences += _unmatched_sentences(unmatched.assign(name=row_names(unmatched, summary["labels"], whole)))
+    table = _changes_page_table(changes.assign(workload=row_names(changes, summary["labels"], whole)))
     caveats = [] if summary["repeats_are_results"] else [_ONE_SITTING]
     return Findings("Before and after", sentences, {"After over before": table}, list(_METHOD), caveats)
 
@@ -50,7 +50,7 @@ def _overview(found: Sequence[Workload], before: str, glossary: Glossary) -> str
     names: dict[str, list[str]] = {}
     for workload in found:
         names.setdefault(_standing(workload), []).append(workload.name)
-    clauses = [f"{standing} {len(among):,} ({_listing(among)})" for standing, among in names.items()]
+    clauses = [f"{standing} {len(among):,} ({_semicolon_list(among)})" for standing, among in names.items()]
     advice = "more repeats may find a change"
     if found[0].changed:
         largest = _moved(found[0].changed[0], found[0], glossary)
@@ -61,8 +61,8 @@ def _overview(found: Sequence[Workload], before: str, glossary: Glossary) -> str
     )
 
 
-def _listing(names: Sequence[str]) -> str:
-    """A name may hold commas."""
+def _semicolon_list(names: Sequence[str]) -> str:
+    """List names with semicolons, since a name may hold commas."""
     more = [f"{len(names) - MOST_TOLD:,} more"] if len(names) > MOST_TOLD else []
     return "; ".join([*names[:MOST_TOLD], *more])
 
@@ -111,7 +111,7 @@ def _changed_time(workload: Workload, before: str, glossary: Glossary) -> str:
 
 
 def _changed_outcome(workload: Workload, before: str) -> list[str]:
-    """Such as latency, where time itself shows no change."""
+    """Tell of a changed outcome such as latency, where time itself shows no change."""
     lead = workload.changed[0]
     direction = "higher" if lead.ratio.value > 1 else "lower"
     sentences = [
@@ -149,7 +149,7 @@ def _why(time: Move, workload: Workload, glossary: Glossary) -> list[str]:
             f"Timings alone cannot tell whether instructions, {glossary.cpi('cycles')} or the clock explains it; "
             "for that, measure both on a host with hardware counters."
         ]
-    why = explain(time, parts)
+    why = explain_change(time, parts)
     if not why.causes:
         measured = listing([glossary.term(part.metric.words) for part in parts])
         return [f"The cause is not shown: no change in {measured} is both clear and large enough to explain it."]
@@ -168,14 +168,14 @@ def _difference(difference: Difference, before: str) -> str:
     )
 
 
-def _unmatched(rows: pd.DataFrame) -> list[str]:
+def _unmatched_sentences(rows: pd.DataFrame) -> list[str]:
     return [
-        f"These workloads of {side} have no match in {other}, and are not compared: {_listing(names.to_list())}."
+        f"These workloads of {side} have no match in {other}, and are not compared: {_semicolon_list(list(names))}."
         for (side, other), names in rows.groupby(["only_in", "missing_from"], sort=False)["name"]
     ]
 
 
-def _table(changes: pd.DataFrame) -> pd.DataFrame:
+def _changes_page_table(changes: pd.DataFrame) -> pd.DataFrame:
     return columns(
         changes,
         result="Result",

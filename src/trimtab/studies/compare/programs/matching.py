@@ -1,19 +1,75 @@
-"""Which runs of one result are set against which of another."""
+"""What is compared: the metrics, and which runs of one result are set against which of another."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
 from trimtab.analysis.counts.groups import DEFAULT_GROUPING, group_keys
-from trimtab.analysis.counts.runs import in_sweep, is_disturbed, level_of, texts
+from trimtab.analysis.counts.runs import in_sweep, is_disturbed, level_of, numbers, texts
 from trimtab.errors import InputError
 from trimtab.model.result import Result
-from trimtab.studies.compare.programs.metrics import measures
 from trimtab.studies.compare.stored import Difference
 
+Role = Literal["time", "outcome", "part", "other"]
+"""Time and the other outcomes are what a user cares for. Parts multiply to give time."""
 LEVEL = "clock_level"
 Key = tuple[str, ...]
+
+
+class Metric(NamedTuple):
+    words: str
+    role: Role
+    from_counters: bool = False
+    """It is comparable only between runs of one basis."""
+    power_in_time: int = 0
+    """time = instructions x CPI / clock / busy CPUs"""
+
+
+METRICS = {
+    "elapsed_s": Metric("elapsed time", "time"),
+    "cpu_s": Metric("CPU time", "time"),
+    "ref_cycles": Metric("time in ref-cycles", "time", from_counters=True),
+    "cycles": Metric("time in cycles", "time", from_counters=True),
+    "instructions": Metric("instructions", "part", from_counters=True, power_in_time=1),
+    "cpi": Metric("cycles CPI", "part", from_counters=True, power_in_time=1),
+    "achieved_ghz": Metric("the clock", "part", from_counters=True, power_in_time=-1),
+    "relative_clock": Metric("the clock", "part", from_counters=True, power_in_time=-1),
+    "busy_cpus": Metric("busy CPUs", "part", from_counters=True, power_in_time=-1),
+    "ref_cpi": Metric("ref-cycles CPI", "other", from_counters=True),
+    "latency_p50_ms": Metric("median latency", "outcome"),
+    "latency_p95_ms": Metric("95th-percentile latency", "outcome"),
+    "latency_p99_ms": Metric("99th-percentile latency", "outcome"),
+    "throughput_per_s": Metric("throughput", "outcome"),
+    "energy_j": Metric("energy", "outcome"),
+}
+"""By column. Of the times, the first that both sides have is taken."""
+
+
+def measures(runs: pd.DataFrame) -> pd.DataFrame:
+    """Return each run's basis and metrics, with NaN for what it lacks."""
+    # A column that the reader of Counts tables does not know is text.
+    table = runs.reindex(columns=list(METRICS)).apply(pd.to_numeric, errors="coerce").astype(float)
+    table = table.where(table > 0)
+    table["relative_clock"] = table["cycles"] / table["ref_cycles"]
+    busy_s = table["ref_cycles"] / (1e9 * numbers(runs, "nominal_ghz"))
+    table["busy_cpus"] = busy_s.fillna(table["cpu_s"]) / table["elapsed_s"]
+    return table.assign(basis=runs["basis"])
+
+
+def comparable(before: pd.DataFrame, after: pd.DataFrame) -> list[str]:
+    """Return the metrics to compare between two tables of `measures`."""
+    names = [name for name in METRICS if before[name].notna().any() and after[name].notna().any()]
+    if len({*before["basis"], *after["basis"]}) > 1:
+        names = [name for name in names if not METRICS[name].from_counters]
+    if "cpi" not in names:  # a timed run's CPU time explains nothing alone
+        names = [name for name in names if METRICS[name].role != "part"]
+    times = [name for name in names if METRICS[name].role == "time"]
+    spare = set(times[1:])
+    if "achieved_ghz" in names:
+        spare.add("relative_clock")
+    return [name for name in names if name not in spare]
 
 
 @dataclass(frozen=True)
@@ -31,7 +87,7 @@ class Side:
 
 
 def label_names(results: Mapping[str, Result]) -> list[str]:
-    """What any of the results keeps apart, so that no comparison pools it."""
+    """Return the labels that any of the results keeps apart, so that no comparison pools them."""
     names = ["workload"]
     for name, result in results.items():
         if "runs" not in result.tables:
@@ -43,7 +99,7 @@ def label_names(results: Mapping[str, Result]) -> list[str]:
 
 def side_of(name: str, results: Mapping[str, Result], names: Sequence[str]) -> Side:
     runs = {source: _valid_runs(source, result) for source, result in results.items()}
-    labels = pd.concat([_labels(rows, names) for rows in runs.values()], ignore_index=True)
+    labels = pd.concat([_run_label_table(rows, names) for rows in runs.values()], ignore_index=True)
     values = pd.concat([measures(rows).assign(source=source) for source, rows in runs.items()], ignore_index=True)
     return Side(name, labels, values)
 
@@ -56,7 +112,7 @@ def _valid_runs(name: str, result: Result) -> pd.DataFrame:
     return runs
 
 
-def _labels(runs: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+def _run_label_table(runs: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     labels = pd.DataFrame({name: texts(runs, name) for name in names})
     labels[LEVEL] = level_of(runs)
     if "antagonist" in labels:  # a quiet run has several spellings
@@ -65,7 +121,7 @@ def _labels(runs: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
 
 
 def labels_to_match(before: Side, after: Side) -> list[str]:
-    """A label with one value on each side tells no runs apart. If the two values differ, that is the change."""
+    """Return the labels that vary on either side. If one that does not differs between them, that is the change."""
     return [name for name in before.labels if max(before.labels[name].nunique(), after.labels[name].nunique()) > 1]
 
 

@@ -7,15 +7,8 @@ import pandas as pd
 
 from trimtab.analysis.counts.groups import Rows, by_group
 from trimtab.analysis.counts.runs import best_known_ghz, in_sweep, level_of, numbers
-from trimtab.analysis.stats.estimates import (
-    Estimate,
-    as_columns,
-)
-from trimtab.analysis.stats.margins import (
-    FALSE_ALARM_RATE,
-    margin,
-    welch_margin,
-)
+from trimtab.analysis.stats.estimates import Estimate, as_columns
+from trimtab.analysis.stats.margins import FALSE_ALARM_RATE, margin, welch_margin
 from trimtab.model.counts import TURBO, UNPINNED
 from trimtab.studies.cpi.part import CpiPart, GroupedRuns
 
@@ -26,18 +19,18 @@ _EQUAL_WITHIN = 1e-9
 def energy_part(grouped: GroupedRuns) -> CpiPart:
     """Make the table energy, with a row for each group and level, if any energy was counted."""
     valid = grouped.valid
-    table = by_group(valid[in_sweep(valid) & numbers(valid, "energy_j").notna()], grouped.keys, _rows)
+    table = by_group(valid[in_sweep(valid) & numbers(valid, "energy_j").notna()], grouped.keys, _energy_rows)
     return CpiPart({"energy": table} if len(table) else {})
 
 
-def _rows(runs: pd.DataFrame) -> Rows:
+def _energy_rows(runs: pd.DataFrame) -> Rows:
     runs = runs.assign(energy=numbers(runs, "energy_j"), time=numbers(runs, "elapsed_s"))
     runs = runs.assign(energy_delay=runs["energy"] * runs["time"])
     levels = {str(name): at_level for name, at_level in runs.groupby(level_of(runs))}
-    held = sorted(set(levels) - {UNPINNED}, key=lambda name: math.inf if name == TURBO else _ghz(levels[name]))
+    held = sorted(set(levels) - {UNPINNED}, key=lambda name: math.inf if name == TURBO else _mean_ghz(levels[name]))
     for name in [*held, *(set(levels) & {UNPINNED})]:
         at_level = levels[name]
-        row: dict[str, object] = {"clock_level": name, "ghz": _ghz(at_level), "runs": len(at_level)}
+        row: dict[str, object] = {"clock_level": name, "ghz": _mean_ghz(at_level), "runs": len(at_level)}
         for quantity, unit in _UNITS.items():
             row[f"{quantity}_{unit}"] = at_level[quantity].mean()
             row[f"{quantity}_margin_{unit}"] = margin(at_level[quantity].sem(), at_level[quantity].count() - 1)
@@ -46,12 +39,12 @@ def _rows(runs: pd.DataFrame) -> Rows:
         yield row | _comparisons(at_level, rivals)
 
 
-def _ghz(runs: pd.DataFrame) -> float:
+def _mean_ghz(runs: pd.DataFrame) -> float:
     return float(best_known_ghz(runs).mean())
 
 
 def _comparisons(runs: pd.DataFrame, levels: list[pd.DataFrame]) -> dict[str, object]:
-    """`levels` rise, and hold `runs`. Ratios are to the highest."""
+    """Return the ratios of `runs` to the highest of `levels`, which rise, and whether it may use the least."""
     comparisons = max(1, len(levels) - 1)
     row: dict[str, object] = {}
     for quantity in _UNITS:
@@ -66,7 +59,7 @@ def _comparisons(runs: pd.DataFrame, levels: list[pd.DataFrame]) -> dict[str, ob
 
 
 def ratio(values: pd.Series, reference: pd.Series, comparisons: int) -> Estimate:
-    """Of the means, with Welch's interval for its logarithm.
+    """Return the ratio of the means, with Welch's interval for its logarithm.
 
     The least of several levels looks better than it is, so the risk is shared out over the comparisons.
     """

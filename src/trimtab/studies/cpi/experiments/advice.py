@@ -1,19 +1,16 @@
 """The numbers that the findings tell, from the tables of the experiments."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import pandas as pd
 
-from trimtab.analysis.stats.estimates import (
-    Estimate,
-)
-from trimtab.studies.cpi.experiments.alarm_rates import AlarmRates, overall_rates
+from trimtab.analysis.stats.estimates import Estimate
+from trimtab.studies.cpi.experiments.detector import AlarmRates, overall_rates
 
 
 @dataclass(frozen=True)
 class Harm:
-    """What an antagonist does to one group at one level of the clock."""
+    """An antagonist's effect on one group at one level of the clock."""
 
     group: str
     clock_level: str
@@ -25,7 +22,7 @@ class Harm:
 
 @dataclass(frozen=True)
 class DetectorScore:
-    """How CPI2 did with one CPI, in runs summed over all groups."""
+    """CPI2's errors with one CPI, in runs summed over all groups."""
 
     metric: str
     false_alarms: int
@@ -37,7 +34,7 @@ class DetectorScore:
 
 @dataclass(frozen=True)
 class Overbooking:
-    """What one arrangement of the events does to cycles CPI, in the group where it does most."""
+    """The effect of one arrangement of the events on cycles CPI, in the group where it is largest."""
 
     events: str
     group: str
@@ -51,28 +48,7 @@ class Overbooking:
         return self.is_biased or self.is_scattered
 
 
-@dataclass(frozen=True)
-class ExperimentsAdvice:
-    worst_harm: Harm | None
-    worst_hidden_harm: Harm | None  # that a faster clock hides from ref-cycles CPI
-    detector: list[DetectorScore]
-    overbooking: list[Overbooking] | None  # None without that experiment
-
-
-def advise(tables: Mapping[str, pd.DataFrame]) -> ExperimentsAdvice:
-    """Pick the results to tell from the named tables."""
-    interference = tables.get("interference")
-    return ExperimentsAdvice(
-        worst_harm=_worst_harm(interference),
-        worst_hidden_harm=_worst_hidden_harm(interference),
-        detector=_detector_scores(tables.get("detector")),
-        overbooking=_overbooking(tables.get("multiplexing")),
-    )
-
-
-def _harms(interference: pd.DataFrame | None) -> list[Harm]:
-    if interference is None:
-        return []
+def _harms(interference: pd.DataFrame) -> list[Harm]:
     return [
         Harm(
             group=row["group"],
@@ -86,23 +62,19 @@ def _harms(interference: pd.DataFrame | None) -> list[Harm]:
     ]
 
 
-def _worst_harm(interference: pd.DataFrame | None) -> Harm | None:
-    """One that is shown comes before one that has an interval, and that before the rest."""
-    return max(
-        _harms(interference),
-        key=lambda harm: (harm.is_shown, harm.slowdown.has_interval, harm.slowdown.value),
-        default=None,
-    )
+def worst_harm(interference: pd.DataFrame) -> Harm | None:
+    """Return the largest harm that is shown, or else that has an interval, or else of all."""
+    harms = _harms(interference)
+    return max(harms, key=lambda harm: (harm.is_shown, harm.slowdown.has_interval, harm.slowdown.value), default=None)
 
 
-def _worst_hidden_harm(interference: pd.DataFrame | None) -> Harm | None:
+def worst_hidden_harm(interference: pd.DataFrame) -> Harm | None:
+    """Return the largest harm that a faster clock hides from ref-cycles CPI."""
     hidden = [harm for harm in _harms(interference) if harm.is_shown and pd.notna(harm.hidden_from_ghz)]
     return max(hidden, key=lambda harm: harm.slowdown.value, default=None)
 
 
-def _detector_scores(detector: pd.DataFrame | None) -> list[DetectorScore]:
-    if detector is None:
-        return []
+def detector_scores(detector: pd.DataFrame) -> list[DetectorScore]:
     scores = []
     for metric, rows in detector.groupby("metric"):
         sums = rows[["false_alarms", "clock_changes", "missed", "interfered"]].sum()
@@ -110,9 +82,7 @@ def _detector_scores(detector: pd.DataFrame | None) -> list[DetectorScore]:
     return [score for score in scores if score.clock_changes or score.interfered]  # else it had nothing to find
 
 
-def _overbooking(multiplexing: pd.DataFrame | None) -> list[Overbooking] | None:
-    if multiplexing is None:
-        return None
+def worst_overbooking(multiplexing: pd.DataFrame) -> list[Overbooking]:
     worst: dict[str, Overbooking] = {}
     for _, row in multiplexing[multiplexing["events"] != "alone"].sort_values("mean_error").iterrows():
         found = Overbooking(

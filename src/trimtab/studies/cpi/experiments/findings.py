@@ -8,7 +8,15 @@ import pandas as pd
 from trimtab.analysis.counts.cpi2 import OUTLIERS_IN_AN_ANOMALY, WINDOW_SAMPLES
 from trimtab.analysis.counts.words import ANTAGONIST, CPI_NAMES, Glossary, by_chance, interval, level_in_words, percent
 from trimtab.report.words import count, number
-from trimtab.studies.cpi.experiments.advice import DetectorScore, ExperimentsAdvice, Harm, Overbooking, advise
+from trimtab.studies.cpi.experiments.advice import (
+    DetectorScore,
+    Harm,
+    Overbooking,
+    detector_scores,
+    worst_harm,
+    worst_hidden_harm,
+    worst_overbooking,
+)
 
 _CPI2 = (
     f"The detector CPI2 raises an alarm when {OUTLIERS_IN_AN_ANOMALY} of {WINDOW_SAMPLES} samples lie well above the "
@@ -19,18 +27,15 @@ _ARRANGEMENTS = {"grouped": "in one group", "ungrouped": "counted apart"}
 
 
 def experiment_findings(tables: Mapping[str, pd.DataFrame], glossary: Glossary) -> list[str]:
-    """Tell of interference, the detector and multiplexing, from the named tables."""
-    advice = advise(tables)
-    return [
-        *_interference_sentences(advice, glossary),
-        *_detector_sentences(advice, glossary),
-        *_multiplexing_sentences(advice, glossary),
-    ]
+    """Tell of each experiment that has a table. `tables` have the column `group`."""
+    tellers = {"interference": _interference_told, "detector": _detector_told, "multiplexing": _multiplexing_told}
+    return [sentence for name, tell in tellers.items() if name in tables for sentence in tell(tables[name], glossary)]
 
 
-def _interference_sentences(advice: ExperimentsAdvice, glossary: Glossary) -> list[str]:
-    sentences = [_harm(advice.worst_harm)] if advice.worst_harm else []
-    if hidden := advice.worst_hidden_harm:
+def _interference_told(interference: pd.DataFrame, glossary: Glossary) -> list[str]:
+    worst = worst_harm(interference)
+    sentences = [_harm(worst)] if worst else []
+    if hidden := worst_hidden_harm(interference):
         sentences.append(
             f"A faster clock can hide the harm: beside the antagonist at {level_in_words(hidden.clock_level)}, "
             f"{hidden.group} takes {_slowdown(hidden)}, yet its {glossary.cpi('ref-cycles')} is no worse than when "
@@ -63,8 +68,8 @@ def _slowdown(harm: Harm) -> str:
     return f"{percent(harm.slowdown.value)} time per instruction ({interval(harm.slowdown)}; {harm.basis})"
 
 
-def _detector_sentences(advice: ExperimentsAdvice, glossary: Glossary) -> list[str]:
-    sentences = [_detector(score, glossary) for score in advice.detector]
+def _detector_told(detector: pd.DataFrame, glossary: Glossary) -> list[str]:
+    sentences = [_detector(score, glossary) for score in detector_scores(detector)]
     if sentences:
         sentences[0] = f"{_CPI2} {sentences[0]}"
     return sentences
@@ -103,15 +108,12 @@ def _false_alarms(score: DetectorScore) -> str:
     return f"{seen} The clock is not shown to add any ({ends} percentage points)."
 
 
-def _multiplexing_sentences(advice: ExperimentsAdvice, glossary: Glossary) -> list[str]:
-    if advice.overbooking is None:
-        return []
-    if not advice.overbooking:
+def _multiplexing_told(multiplexing: pd.DataFrame, glossary: Glossary) -> list[str]:
+    rows = worst_overbooking(multiplexing)
+    if not rows:
         return [f"No valid run shows what happens when {_MULTIPLEXING}; see the column reason of runs.csv."]
-    effects = [
-        f"With cycles and instructions {_ARRANGEMENTS[row.events]}, {_overbooking(row)}." for row in advice.overbooking
-    ]
-    return [" ".join([_how_to_count(advice.overbooking, glossary), *effects])]
+    effects = [f"With cycles and instructions {_ARRANGEMENTS[row.events]}, {_overbooking_effect(row)}." for row in rows]
+    return [" ".join([_how_to_count(rows, glossary), *effects])]
 
 
 def _how_to_count(rows: Sequence[Overbooking], glossary: Glossary) -> str:
@@ -125,7 +127,7 @@ def _how_to_count(rows: Sequence[Overbooking], glossary: Glossary) -> str:
     return f"{cpi} is not shown to suffer when {_MULTIPLEXING}; to be safe, {as_a_group}."
 
 
-def _overbooking(row: Overbooking) -> str:
+def _overbooking_effect(row: Overbooking) -> str:
     effects = []
     if row.is_biased:
         effects.append(f"is off by {percent(row.bias.value)} ({interval(row.bias)})")

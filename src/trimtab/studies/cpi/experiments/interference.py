@@ -5,11 +5,7 @@ import pandas as pd
 
 from trimtab.analysis.counts.groups import Rows
 from trimtab.analysis.counts.runs import CPIS, best_known_ghz, is_disturbed, level_of, ns_per_instruction
-from trimtab.analysis.stats.estimates import (
-    Estimate,
-    ratio_of_means,
-    stand_out,
-)
+from trimtab.analysis.stats.estimates import Estimate, ratio_of_means, stand_out
 from trimtab.model.counts import FREQUENCY_TOLERANCE
 
 REAL_SLOWDOWN = 1.05
@@ -17,7 +13,7 @@ REAL_SLOWDOWN = 1.05
 
 
 def with_conditions(runs: pd.DataFrame) -> pd.DataFrame:
-    """Adds clock_level, disturbed, time (nanoseconds an instruction) and ghz (achieved, or else requested)."""
+    """Add clock_level, disturbed, time (nanoseconds an instruction) and ghz (achieved, or else requested)."""
     return runs.assign(
         clock_level=level_of(runs),
         disturbed=is_disturbed(runs),
@@ -27,12 +23,12 @@ def with_conditions(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def clock_differs(ghz_ratio: pd.Series) -> pd.Series:
-    """Busy neighbours lower an unpinned or turbo clock, and that is no interference. False for an unknown clock."""
+    """Mark where the clock is known to differ. Busy neighbours may lower it, and that is no interference."""
     return abs(ghz_ratio - 1) > FREQUENCY_TOLERANCE
 
 
 def interference(runs: pd.DataFrame) -> Rows:
-    """Disturbed against quiet runs at each level, and the slower clock at which quiet runs look the same."""
+    """Compare disturbed with quiet runs at each level, and find the slower clock at which quiet runs look the same."""
     runs = with_conditions(runs)
     quiet = _means_by_level(runs[~runs["disturbed"]])
     disturbed = _means_by_level(runs[runs["disturbed"]])
@@ -64,7 +60,7 @@ def interference(runs: pd.DataFrame) -> Rows:
 
 
 def with_shown_harm(table: pd.DataFrame) -> pd.DataFrame:
-    """The findings quote the worst of many rows, so `shown` allows for their number."""
+    """Add `shown`, which allows for the number of rows, since the findings quote the worst."""
     if table.empty:
         return table
     leaves_out_one = (table["slowdown_low"] > 1) | (table["slowdown_high"] < 1)
@@ -72,14 +68,14 @@ def with_shown_harm(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _time_ratio(disturbed: pd.Series, quiet: pd.Series) -> Estimate:
-    """The ratio of the plain means. Its interval also holds that of the geometric ones, which is tested."""
+    """Return the ratio of the plain means. Its interval also holds that of the geometric ones, which is tested."""
     value = disturbed.mean() / quiet.mean()
     geometric = ratio_of_means(disturbed, quiet)
     return Estimate(value, np.minimum(geometric.low, value), np.maximum(geometric.high, value), geometric.p_value)
 
 
 def _is_no_slower(disturbed: pd.Series, quiet: pd.Series) -> bool:
-    """Over the whole interval, if there is one."""
+    """Tell whether the disturbed runs are no slower, over the whole interval if there is one."""
     ratio = _time_ratio(disturbed, quiet)
     return bool(np.fmax(ratio.value, ratio.high) <= 1)
 

@@ -27,7 +27,7 @@ _ROOM_FOR_LABELS = 1.35
 def row_per_metric(
     result: Result, table: pd.DataFrame, kept: Sequence[str], not_in_names: Sequence[str] = ()
 ) -> pd.DataFrame:
-    """A row for each CPI of each row of `table`, with its group's name and the columns in `kept`."""
+    """Return a row for each CPI of each row of `table`, with its group's name and the columns in `kept`."""
     keys = [name for name in group_keys(result) if name in table]
     named = table.assign(group=group_names(table, keys, result.tables["runs"], not_in_names))
     shared = named[without_repeats(["group", *keys, *kept, "basis"])]
@@ -39,14 +39,14 @@ def row_per_metric(
 
 
 def group_labels(names: Sequence[str], length: int) -> dict[str, str]:
-    """Each group's workload, and its other labels on a second line. No two are equal."""
+    """Label each group with its workload, and its other labels on a second line. No two are equal."""
     lines = {name: name.split(", ", 1) for name in names}
     short = short_names([line for own in lines.values() for line in own], length)
     return {name: "\n".join(short[line] for line in own) for name, own in lines.items()}
 
 
 def without_repeats(columns: Sequence[str]) -> list[str]:
-    """Users may group by any column, even one that a figure keeps anyway."""
+    """Return each column once. Users may group by any, even one that a figure keeps anyway."""
     return list(dict.fromkeys(columns))
 
 
@@ -58,7 +58,7 @@ def basis_mark(rows: pd.DataFrame, _: Result) -> str:
 def percentage_bars(
     axes: Axes, rows: pd.DataFrame, *, x: str, y: str, by: str, colours: Mapping[str, str], length: int | None = None
 ) -> None:
-    """A row for each value of `y`, with a bar for each value of `by`. A bar is the mean of its rows' `x`."""
+    """Draw a row for each value of `y`, with a bar for each value of `by`. A bar is the mean of its rows' `x`."""
     names = pd.Index(rows[y].unique())
     thickness = _BARS_SHARE_OF_ROW / rows[by].nunique()
     longest = _SHORTEST_AXIS_PCT

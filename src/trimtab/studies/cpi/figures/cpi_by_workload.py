@@ -61,7 +61,7 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
 
 
 def _rows_and_title(rows: pd.DataFrame) -> tuple[pd.Series, str]:
-    """A row for each group. Too many for a page share their workload's row, or its name if there is only one."""
+    """Give each group a row. Too many for a page share their workload's row, or its name if there is only one."""
     groups = rows["group"].nunique()
     if groups <= _MOST_GROUPS_FOR_A_ROW_EACH or "workload" not in rows:
         return rows["group"], ""

@@ -9,7 +9,7 @@ from trimtab.analysis.counts.words import CPI_NAMES
 from trimtab.model.result import Result
 from trimtab.report.figures import parts
 from trimtab.report.figures.kind import FigureKind
-from trimtab.studies.cpi.experiments.alarm_rates import overall_rates
+from trimtab.studies.cpi.experiments.detector import overall_rates
 from trimtab.studies.cpi.figures._shared import METRIC_COLOURS, basis_mark, percentage_bars
 
 _FALSE_ALARMS = "False alarms on a clock change"

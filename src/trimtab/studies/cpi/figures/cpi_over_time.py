@@ -19,14 +19,16 @@ from trimtab.report.figures.kind import FigureKind, Pick
 from trimtab.report.figures.overview import first_few
 from trimtab.report.figures.short_names import short_names
 from trimtab.studies.cpi.figures._shared import CPI_LABEL, METRIC_COLOURS, basis_mark
-from trimtab.studies.cpi.production.curves import BLEND, curves
+from trimtab.studies.cpi.production.part import within, worst_first
 from trimtab.support import palette
 
+_BLEND = "blend"
+_MOST_POINTS = 400
 _MOST_PANELS = 8
 _MOST_NARROW_PANELS = 4
-_NAMES = CPI_NAMES | {BLEND: "blend of both"}
-_COLOURS = METRIC_COLOURS | {_NAMES[BLEND]: palette.GREEN}
-_ALERTED = {"cycles": _NAMES["cpi"], "ref-cycles": _NAMES["ref_cpi"], "blend": _NAMES[BLEND]}
+_NAMES = CPI_NAMES | {_BLEND: "blend of both"}
+_COLOURS = METRIC_COLOURS | {_NAMES[_BLEND]: palette.GREEN}
+_ALERTED = {"cycles": _NAMES["cpi"], "ref-cycles": _NAMES["ref_cpi"], "blend": _NAMES[_BLEND]}
 _UNITS_IN_S = {"days": 86400, "h": 3600, "s": 1}
 _LEAST_UNITS = 3
 _FAINT = 0.4
@@ -35,10 +37,45 @@ _LEAST_RANGE = 1.3
 """The y axis spans at least this factor, so that a steady CPI looks steady."""
 
 
+def _curves(result: Result) -> pd.DataFrame | None:
+    """Return scope, time_s, metric, value and basis, with the worst scope first. An unjudged value is NaN."""
+    samples = result.tables["samples"]
+    rows_of = samples.groupby("scope", observed=True).indices
+    gaps = result.tables["gaps"]
+    anomalies = result.tables["anomalies"]
+    frames = []
+    for alert in worst_first(result).query("intervals > 0").itertuples():
+        own = samples[["time_s", "cpi", "ref_cpi"]].take(rows_of[alert.scope])
+        if alert.alert_on == "blend":
+            own[_BLEND] = own["cpi"] ** (1 - alert.ref_weight) * own["ref_cpi"] ** alert.ref_weight
+        points = _thinned_points(own, gaps[gaps["scope"] == alert.scope], anomalies[anomalies["scope"] == alert.scope])
+        points = points.dropna(axis="columns", how="all").melt("time_s", var_name="metric")
+        frames.append(points.assign(scope=alert.scope, basis=alert.basis))
+    if not frames:
+        return None
+    return pd.concat(frames, ignore_index=True)[["scope", "time_s", "metric", "value", "basis"]]
+
+
+def _thinned_points(samples: pd.DataFrame, gaps: pd.DataFrame, anomalies: pd.DataFrame) -> pd.DataFrame:
+    """Thin a long recording to the median of each slice of time. An incident has slices of its own, however brief."""
+    samples = samples[~within(samples["time_s"].to_numpy(), gaps)]
+    time_s = samples["time_s"].to_numpy()
+    width_s = 0.0
+    if len(samples) > _MOST_POINTS:
+        width_s = (time_s[-1] - time_s[0]) / _MOST_POINTS
+        is_incident = within(time_s, anomalies)
+        slices = np.minimum((time_s - time_s[0]) // width_s, _MOST_POINTS - 1)
+        starts_a_slice = (np.diff(slices) > 0) | (is_incident[1:] != is_incident[:-1])
+        samples = samples.groupby(np.append(0, np.cumsum(starts_a_slice))).median()
+    visible = gaps[gaps["end_s"] - gaps["start_s"] > width_s]
+    breaks = pd.DataFrame({"time_s": visible["end_s"]})
+    return pd.concat([samples, breaks]).sort_values("time_s", kind="stable")
+
+
 def _rows(result: Result) -> pd.DataFrame | None:
     if "alerts" not in result.tables:
         return None
-    rows = curves(result)
+    rows = _curves(result)
     return None if rows is None else rows.assign(metric=rows["metric"].map(_NAMES))
 
 
@@ -73,7 +110,7 @@ def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
 
 
 def _time_axis(time_s: pd.Series) -> tuple[float, str]:
-    """The whole minute from which dated times are counted, or 0; and the unit."""
+    """Return the whole minute from which dated times are counted, or 0; and the unit."""
     is_dated = time_s >= FIRST_UNIX_TIME_S
     origin_s = 60 * math.floor(time_s[is_dated].min() / 60) if is_dated.any() else 0
     length_s = (time_s - origin_s * is_dated).max()
@@ -81,7 +118,7 @@ def _time_axis(time_s: pd.Series) -> tuple[float, str]:
 
 
 def _draw_scope(axes: Axes, rows: pd.DataFrame, alert: pd.Series, spans: pd.DataFrame) -> dict[str, Artist]:
-    """The CPI to alert on is drawn strongly, and in front."""
+    """Draw one scope's CPIs, with the one to alert on strongly and in front."""
     keys: dict[str, Artist] = {}
     has_threshold = pd.notna(alert["threshold"])
     for metric, points in rows.groupby("metric", sort=False):

@@ -20,7 +20,7 @@ _OTHER = "other"
 
 
 def _rows(result: Result) -> pd.DataFrame | None:
-    """`name` is the workload, which gets a row of the figure. `series` is the other labels, which get a colour."""
+    """Return the slopes with `name`, the workload, which gets a row, and `series`, the labels that get a colour."""
     slopes = result.tables["slopes"].dropna(subset="cpi_slope")
     if slopes.empty:
         return None
@@ -59,7 +59,7 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
 
 
 def _with_few_series(rows: pd.DataFrame) -> pd.DataFrame:
-    """Where there are too many series for colours, each slope gets a row, or else the small series are joined."""
+    """Cut the series to as many as there are colours: each slope gets a row, or the small series are joined."""
     sizes = rows["series"].value_counts()
     if len(sizes) <= _MOST_SERIES:
         return rows

@@ -53,7 +53,7 @@ def _rows(result: Result) -> pd.DataFrame | None:
 
 
 def _measured_points(runs: pd.DataFrame) -> pd.DataFrame:
-    """The usable runs whose frequency is known, with it as `ghz`."""
+    """Return the usable runs whose frequency is known, with it as `ghz`."""
     runs = runs[usable(runs)]
     return runs.assign(ghz=best_known_ghz(runs)).dropna(subset="ghz")
 
@@ -81,7 +81,7 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
 
 
 def _pick(rows: pd.DataFrame, width: float) -> Pick:
-    """All groups, or an even pick from the flattest to the steepest."""
+    """Return all groups, or an even pick from the flattest to the steepest."""
     most = (_WIDE if width >= style.WIDTHS["page"] else _NARROW).most_panels
     groups = rows["group"].nunique()
     if groups <= most:
@@ -119,7 +119,7 @@ def _draw_runs(axes: Axes, runs: pd.DataFrame, metric: str, disturbed: bool) -> 
 
 
 def _draw_trend(axes: Axes, runs: pd.DataFrame, colour: str) -> None:
-    """The straight line, on log axes, that fits the runs best."""
+    """Draw the straight line, on log axes, that fits the runs best."""
     fit = np.polyfit(np.log(runs["ghz"]), np.log(runs["value"]), deg=1)
     ends_ghz = np.array([runs["ghz"].min(), runs["ghz"].max()])
     ends_cpi = np.exp(np.polyval(fit, np.log(ends_ghz)))
@@ -127,7 +127,7 @@ def _draw_trend(axes: Axes, runs: pd.DataFrame, colour: str) -> None:
 
 
 def _scale_axes(axes: Axes, group: pd.DataFrame) -> None:
-    """The CPI axis spans at least the ratio that the frequencies span, so that a flat line looks flat."""
+    """Make the CPI axis span at least the ratio that the frequencies span, so that a flat line looks flat."""
     lowest = group["value"].min()
     highest = group["value"].max()
     frequency_ratio = group["ghz"].max() / group["ghz"].min()

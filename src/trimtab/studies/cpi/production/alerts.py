@@ -13,11 +13,11 @@ from trimtab.studies.cpi.production.clock import (
     Grounds,
     Metric,
     MetricChoice,
-    choose,
+    choose_metric,
     following,
     rough_stall_share,
 )
-from trimtab.studies.cpi.production.episodes import AlertLimit, episodes, limit, lowered, ordinary, rough_limit
+from trimtab.studies.cpi.production.episodes import AlertLimit, alert_limit, episodes, lowered, ordinary, rough_limit
 from trimtab.studies.cpi.production.gaps import counts_of_cycles
 
 MIN_INTERVALS = 20
@@ -113,7 +113,7 @@ def _add_choice(row: AlertRow, judged: _Judgement) -> None:
 
 
 def _judge(cpi: Floats, clock: Floats) -> _Judgement:
-    """Learns from the intervals outside incidents, finds the incidents anew, and goes on until they stay the same."""
+    """Learn from the intervals outside incidents, find the incidents anew, and go on until they stay the same."""
     without_clock = cpi - rough_stall_share(clock, cpi) * clock
     quiet = ordinary(without_clock, rough_limit(without_clock))
     for _ in range(_MOST_ROUNDS):
@@ -127,11 +127,11 @@ def _judge(cpi: Floats, clock: Floats) -> _Judgement:
 
 def _learn(cpi: Floats, clock: Floats, quiet: Flags) -> _Judgement:
     fit = following(clock[quiet], cpi[quiet])
-    choice = choose(fit)
+    choice = choose_metric(fit)
     values = cpi - choice.weight * clock
     ends = np.array([fit.slowest, fit.fastest]) - np.median(clock[quiet])
     by_clock = float(((fit.stall_share - choice.weight) * ends).max())
-    exact = limit(values[quiet], (cpi - fit.stall_share * clock)[quiet], by_clock)
+    exact = alert_limit(values[quiet], (cpi - fit.stall_share * clock)[quiet], by_clock)
     # The threshold that is applied is the one that is told.
     return _Judgement(choice, fit, values, AlertLimit(exact.typical, math.log(_from_log(exact.threshold))))
 

@@ -11,10 +11,7 @@ from typing import Literal
 import numpy as np
 
 from trimtab.analysis.counts.cpi2 import OUTLIERS_IN_AN_ANOMALY
-from trimtab.analysis.stats.margins import (
-    margin,
-    neighbour_correlation,
-)
+from trimtab.analysis.stats.margins import margin, neighbour_correlation
 from trimtab.model.arrays import Floats
 from trimtab.studies.cpi.verdict.verdicts import EVEN_SLOPE, STEADY
 
@@ -49,7 +46,7 @@ class MetricChoice:
 
 
 def rough_stall_share(clock: Floats, cpi: Floats) -> float:
-    """From changes between nearby intervals, which an incident spoils only at its two ends.
+    """Estimate the stall share from changes between nearby intervals, which an incident spoils only at its ends.
 
     Square roots let those few pull very little.
     """
@@ -61,7 +58,7 @@ def rough_stall_share(clock: Floats, cpi: Floats) -> float:
 
 
 def following(clock: Floats, cpi: Floats) -> Following:
-    """By least squares, on intervals without an incident. The clock's ends are those that could raise an alarm."""
+    """Fit the stall share to intervals without an incident. The clock's ends are those that could raise an alarm."""
     ordered = np.sort(clock)
     slowest = float(ordered[OUTLIERS_IN_AN_ANOMALY - 1])
     fastest = float(ordered[-OUTLIERS_IN_AN_ANOMALY])
@@ -74,7 +71,7 @@ def following(clock: Floats, cpi: Floats) -> Following:
 
 
 def _slope_margin(x: Floats, residual: Floats) -> float:
-    """Neighbouring intervals are alike. This is the wider of two allowances: by correlation, and by stretches."""
+    """Return the wider of two margins that allow for alike neighbours: by correlation, and by stretches."""
     alike = neighbour_correlation(x) * neighbour_correlation(residual)
     independent = max(len(x) * (1 - alike) / (1 + alike) - 2, 1)
     by_correlation = margin(math.sqrt(residual @ residual / (x @ x) / independent), int(independent))
@@ -83,7 +80,7 @@ def _slope_margin(x: Floats, residual: Floats) -> float:
     return max(by_correlation, by_stretches)
 
 
-def choose(fit: Following) -> MetricChoice:
+def choose_metric(fit: Following) -> MetricChoice:
     if fit.span < math.log(MIN_CLOCK_SPAN):
         return MetricChoice("cycles", 0.0, "steady clock")
     steepness = min(fit.stall_share, 1 - fit.stall_share)

@@ -44,12 +44,14 @@ def watched_findings(result: Result, glossary: Glossary) -> Findings:
         answer = [_advice(judged, glossary), _certainty(judged), *_who_had_incidents(judged), *_lower_level(judged)]
         sentences = [" ".join(answer), _incidents(anomalies, judged), *_recurring(judged)]
     sentences += _unjudged(alerts[alerts["threshold"].isna()], glossary)
-    sentences += _estimates(alerts[alerts["basis"] == "estimated"])
-    sentences += _gaps(result.tables["gaps"])
-    return Findings(HEADING, sentences, _tables(result, alerts), list(_METHOD), numbers=_numbers(judged, anomalies))
+    sentences += _estimated_scopes(alerts[alerts["basis"] == "estimated"])
+    sentences += _gaps_sentence(result.tables["gaps"])
+    return Findings(
+        HEADING, sentences, _alert_page_tables(result, alerts), list(_METHOD), numbers=_alert_numbers(judged, anomalies)
+    )
 
 
-def _names(alerts: pd.DataFrame) -> str:
+def _scope_names(alerts: pd.DataFrame) -> str:
     return listing(alerts["scope"].to_list(), _MOST_NAMED)
 
 
@@ -57,7 +59,7 @@ def _advice(judged: pd.DataFrame, glossary: Glossary) -> str:
     rule = f"in {OUTLIERS_IN_AN_ANOMALY} of {WINDOW_SAMPLES} successive intervals"
     if len(judged) <= _MOST_NAMED:
         clauses = [
-            f"{row.scope} when its {_formula(row, glossary)} is above {_cpi(row.threshold, row)}"
+            f"{row.scope} when its {_formula(row, glossary)} is above {_cpi_text(row.threshold, row)}"
             for row in judged.itertuples()
         ]
         return f"Alert on {', and on '.join(clauses)}, {rule}."
@@ -71,7 +73,7 @@ def _advice(judged: pd.DataFrame, glossary: Glossary) -> str:
     )
 
 
-def _cpi(value: float, row: Any) -> str:
+def _cpi_text(value: float, row: Any) -> str:
     return with_basis(number(value), row.basis)
 
 
@@ -93,7 +95,7 @@ def _formula(row: Any, glossary: Glossary) -> str:
 def _certainty(judged: pd.DataFrame) -> str:
     sentences = []
     for grounds, rows in judged.groupby("grounds", sort=False):
-        whom = "" if len(rows) == len(judged) else f" for {_names(rows)}"
+        whom = "" if len(rows) == len(judged) else f" for {_scope_names(rows)}"
         match grounds:
             case "shown":
                 blend = ", or a blend where neither held steady," if (rows["alert_on"] == "blend").any() else ""
@@ -146,20 +148,21 @@ def _moment(time_s: float) -> str:
 def _who_had_incidents(judged: pd.DataFrame) -> Iterator[str]:
     troubled = judged[judged["episodes"] > 0]
     if len(troubled):
-        yield f"That rule finds {count(troubled['episodes'].sum(), 'incident')} so far, in {_names(troubled)}."
+        yield f"That rule finds {count(troubled['episodes'].sum(), 'incident')} so far, in {_scope_names(troubled)}."
 
 
 def _recurring(judged: pd.DataFrame) -> Iterator[str]:
     recurring = judged[judged["episodes"] >= _RECURRING_EPISODES]
     if len(recurring):
-        yield f"Incidents recur in {_names(recurring)}; check that they are not phases of the workload itself."
+        yield f"Incidents recur in {_scope_names(recurring)}; check that they are not phases of the workload itself."
 
 
 def _lower_level(judged: pd.DataFrame) -> Iterator[str]:
     lower = judged[judged["lower_share"] >= _NOTABLE_LOWER_SHARE]
     if len(lower):
+        longest = lower["lower_share"].max()
         yield (
-            f"The CPI of {_names(lower)} was well below the usual for up to {lower['lower_share'].max():.0%} of the "
+            f"The CPI of {_scope_names(lower)} was well below the usual for up to {longest:.0%} of the "
             "time. If that lower level is the healthy one, the rest is an incident and the threshold is too high."
         )
 
@@ -168,36 +171,36 @@ def _unjudged(alerts: pd.DataFrame, glossary: Glossary) -> Iterator[str]:
     brief = alerts[alerts["intervals"] > 0]
     if len(brief):
         so_far = [
-            f"{row.scope} has a {glossary.cpi(row.alert_on)} of {_cpi(row.typical, row)} "
+            f"{row.scope} has a {glossary.cpi(row.alert_on)} of {_cpi_text(row.typical, row)} "
             f"over {count(row.intervals, 'interval')}"
             for row in brief.itertuples()
         ]
         yield (
-            f"Watch {_names(brief)} for longer: a threshold takes {MIN_INTERVALS} usable intervals. "
+            f"Watch {_scope_names(brief)} for longer: a threshold takes {MIN_INTERVALS} usable intervals. "
             f"So far, {listing(so_far, _MOST_NAMED)}."
         )
     silent = alerts[alerts["intervals"] == 0]
     if len(silent):
         yield (
-            f"There is no CPI for {_names(silent)}: no interval has both cycles and instructions. "
+            f"There is no CPI for {_scope_names(silent)}: no interval has both cycles and instructions. "
             "Check that it ran, and that both were counted."
         )
 
 
-def _estimates(alerts: pd.DataFrame) -> Iterator[str]:
+def _estimated_scopes(alerts: pd.DataFrame) -> Iterator[str]:
     if len(alerts):
         yield (
-            f"The CPIs of {_names(alerts)} are estimates: the counters ran only part of the time in most intervals, "
-            "and the counts were scaled up. Count fewer events, as one group."
+            f"The CPIs of {_scope_names(alerts)} are estimates: the counters ran only part of the time in most "
+            "intervals, and the counts were scaled up. Count fewer events, as one group."
         )
 
 
-def _gaps(gaps: pd.DataFrame) -> Iterator[str]:
+def _gaps_sentence(gaps: pd.DataFrame) -> Iterator[str]:
     if len(gaps):
         yield f"Some stretches of time were not judged, as gaps.csv lists: {tally(gaps['reason'])}."
 
 
-def _tables(result: Result, alerts: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def _alert_page_tables(result: Result, alerts: pd.DataFrame) -> dict[str, pd.DataFrame]:
     anomalies = _with_times(result.tables["anomalies"])
     return {
         "Alerts": columns(
@@ -223,8 +226,8 @@ def _with_times(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(start=table["start_s"].map(_moment), end=table["end_s"].map(_moment))
 
 
-def _numbers(judged: pd.DataFrame, anomalies: pd.DataFrame) -> dict[str, str | int]:
+def _alert_numbers(judged: pd.DataFrame, anomalies: pd.DataFrame) -> dict[str, str | int]:
     numbers: dict[str, str | int] = {"incidents": len(anomalies)}
     for row in judged.itertuples():
-        numbers[f"{row.scope}/threshold"] = _cpi(row.threshold, row)
+        numbers[f"{row.scope}/threshold"] = _cpi_text(row.threshold, row)
     return numbers

@@ -28,7 +28,7 @@ class GapRow(TypedDict):
 
 
 def counts_of_cycles(series: CountSeries) -> list[str]:
-    """Which of cycles and ref_cycles the scope has. One that mostly lacks would cost the other its intervals."""
+    """Return which of cycles and ref_cycles the scope has. One that mostly lacks would cost the other its intervals."""
     known = {name: int((floats(series.rows[name]) > 0).sum()) for name in ("cycles", "ref_cycles")}
     return [name for name, intervals in known.items() if 2 * intervals >= max(known.values())]
 
@@ -54,9 +54,9 @@ def marks_of(series: CountSeries) -> Ints:
 
 
 def gap_rows(series: CountSeries, marks: Ints) -> list[GapRow]:
-    """In order of time. Neighbours with one reason make one row."""
+    """Return the unjudged stretches in order of time. Neighbours with one reason make one row."""
     rows: list[GapRow] = []
-    for start_s, end_s, mark, intervals in sorted(_stretches(series, marks)):
+    for start_s, end_s, mark, intervals in sorted(_unjudged_stretches(series, marks)):
         if rows and rows[-1]["reason"] == mark.words and start_s - rows[-1]["end_s"] < _TIME_ROUNDING_S:
             rows[-1]["end_s"] = end_s
             rows[-1]["intervals"] += intervals
@@ -67,7 +67,7 @@ def gap_rows(series: CountSeries, marks: Ints) -> list[GapRow]:
     return rows
 
 
-def _stretches(series: CountSeries, marks: Ints) -> Iterator[tuple[float, float, Mark, int]]:
+def _unjudged_stretches(series: CountSeries, marks: Ints) -> Iterator[tuple[float, float, Mark, int]]:
     start_s = floats(series.rows["start_s"])
     time_s = floats(series.rows["time_s"])
     after_a_hole = np.append(False, start_s[1:] - time_s[:-1] > _TIME_ROUNDING_S)

@@ -28,9 +28,9 @@ def production_part(watched: Sequence[CountSeries]) -> CpiPart:
         gaps += gap_rows(series, marks)
     tables = {
         "alerts": pd.DataFrame(alerts),
-        "anomalies": _table(anomalies, EpisodeRow.__annotations__),
-        "gaps": _table(gaps, GapRow.__annotations__),
-        "samples": _samples(watched),
+        "anomalies": _stretch_table(anomalies, EpisodeRow.__annotations__),
+        "gaps": _stretch_table(gaps, GapRow.__annotations__),
+        "samples": _samples_table(watched),
     }
     return CpiPart(tables, _which_to_watch(alerts))
 
@@ -59,21 +59,21 @@ def outside_incidents(intervals: pd.DataFrame | None, production: CpiPart) -> pd
 
 
 def within(time_s: Floats, stretches: pd.DataFrame) -> Flags:
-    """Whether the interval that ends at each time lies in one of the stretches, which are in order."""
+    """Mark the intervals, given by their ends, that lie in one of the stretches, which are in order."""
     begun = np.searchsorted(stretches["start_s"].to_numpy(), time_s)
     ended = np.searchsorted(stretches["end_s"].to_numpy(), time_s)
     return begun > ended
 
 
-def _table(rows: Sequence[EpisodeRow | GapRow], types: dict[str, object]) -> pd.DataFrame:
-    """Its columns have the same types with no rows as with some."""
+def _stretch_table(rows: Sequence[EpisodeRow | GapRow], types: dict[str, object]) -> pd.DataFrame:
+    """Return the rows by their start. The columns have the same types with no rows as with some."""
     table = pd.DataFrame(rows, columns=list(types))
     table = table.astype({name: kind if kind in (int, float) else "str" for name, kind in types.items()})
     return table.sort_values("start_s", kind="stable", ignore_index=True)
 
 
-def _samples(watched: Sequence[CountSeries]) -> pd.DataFrame:
-    """In order of time. Built a column at a time, since it may have millions of rows."""
+def _samples_table(watched: Sequence[CountSeries]) -> pd.DataFrame:
+    """Return all intervals in order of time. There may be millions, so the table is built a column at a time."""
 
     def column(name: str) -> pd.Series:
         return pd.concat([series.rows[name] for series in watched], ignore_index=True)
@@ -95,7 +95,7 @@ def _which_to_watch(alerts: Sequence[AlertRow]) -> Watch:
 
 
 def worst_first(result: Result) -> pd.DataFrame:
-    """alerts.csv, by the sum of each scope's rises over its incidents' intervals, and then by how much is known."""
+    """Sort alerts.csv by the sum of each scope's rises over its incidents' intervals, then by how much is known."""
     anomalies = result.tables["anomalies"]
     harm = (anomalies["rise"] * anomalies["intervals"]).groupby(anomalies["scope"]).sum()
     alerts = result.tables["alerts"]

@@ -2,14 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
 from trimtab.analysis.counts.runs import level_of
-from trimtab.analysis.stats.estimates import (
-    rank_correlation,
-)
+from trimtab.analysis.stats.estimates import rank_correlation
 from trimtab.studies.cpi.part import CpiName, Watch
 from trimtab.studies.cpi.verdict.verdicts import EVEN_SLOPE, OTHER, Verdict, speak_against, which_to_watch
 
@@ -35,7 +33,7 @@ class Trend:
 
 @dataclass(frozen=True)
 class Verdicts:
-    """Some groups ran at several frequencies that the counters show."""
+    """The answer where some groups ran at several frequencies that the counters show."""
 
     watch: Watch
     groups: int  # with a verdict or without
@@ -51,7 +49,7 @@ class Verdicts:
 
 @dataclass(frozen=True)
 class UnverifiedSlopes:
-    """Frequencies differed, but too few were verified."""
+    """The answer where frequencies differed, but too few were verified."""
 
     groups: int
     cycles_steadier: int
@@ -60,8 +58,7 @@ class UnverifiedSlopes:
     greatest: float
 
 
-@dataclass(frozen=True)
-class Level:
+class Level(NamedTuple):
     """A group's means at one level of the clock."""
 
     group: str
@@ -76,7 +73,7 @@ class Level:
 
 @dataclass(frozen=True)
 class OnlyLevels:
-    """There are CPIs, but no counted slope."""
+    """The answer where there are CPIs, but no counted slope."""
 
     any_counted: bool
     lowest: Level  # by cycles CPI
@@ -88,7 +85,7 @@ Answer = Verdicts | UnverifiedSlopes | OnlyLevels
 
 
 def best_answer(tables: Mapping[str, pd.DataFrame]) -> Answer | None:
-    """`tables` have the column `group`. None if no run gave a CPI."""
+    """Return the best answer, or None if no run gave a CPI. `tables` have the column `group`."""
     verdicts = tables["verdicts"]
     if (verdicts["verdict"] != "none").any():
         return _verdicts(verdicts)
@@ -99,7 +96,7 @@ def best_answer(tables: Mapping[str, pd.DataFrame]) -> Answer | None:
     slopes = fitted["cpi_slope"]
     if any_counted and len(slopes):
         return UnverifiedSlopes(len(slopes), *_shown_steadier(fitted), slopes.min(), slopes.max())
-    levels = _levels(tables["levels"], tables["runs"])
+    levels = _level_means(tables["levels"], tables["runs"])
     lowest = levels[tables["levels"]["cpi"].argmin()]
     highest = levels[tables["levels"]["cpi"].argmax()]
     return OnlyLevels(any_counted, lowest, highest, levels)
@@ -112,7 +109,7 @@ def _verdicts(verdicts: pd.DataFrame) -> Verdicts:
     return Verdicts(
         watch=which_to_watch(verdicts),
         groups=len(verdicts),
-        names={standing: names.to_list() for standing, names in verdicts["group"].groupby(_standings(verdicts))},
+        names={standing: names.to_list() for standing, names in verdicts["group"].groupby(_group_standings(verdicts))},
         ruled_out=[name for name in OTHER if speak_against(judged, name).any()],
         observed=judged["group"][judged["clock"] == "observed"].to_list(),
         has_two_levels=bool((judged["clock_levels"] == 2).any()),
@@ -123,13 +120,13 @@ def _verdicts(verdicts: pd.DataFrame) -> Verdicts:
     )
 
 
-def _standings(verdicts: pd.DataFrame) -> pd.Series:
+def _group_standings(verdicts: pd.DataFrame) -> pd.Series:
     if_undecided = verdicts["ruled_out"].map(lambda name: _RULING_OUT.get(name, "undecided"))
     return verdicts["verdict"].mask(verdicts["verdict"] == "undecided", if_undecided)
 
 
 def _shown_steadier(slopes: pd.DataFrame) -> tuple[int, int]:
-    """In how many groups the whole interval favours cycles CPI, and in how many ref-cycles CPI."""
+    """Count the groups whose whole interval favours cycles CPI, and those where it favours ref-cycles CPI."""
     lead = EVEN_SLOPE - slopes["cpi_slope"]
     return int((lead > slopes["cpi_slope_margin"]).sum()), int((-lead > slopes["cpi_slope_margin"]).sum())
 
@@ -151,19 +148,8 @@ def _trends(verdicts: pd.DataFrame) -> list[Trend]:
     return trends
 
 
-def _levels(levels: pd.DataFrame, runs: pd.DataFrame) -> list[Level]:
+def _level_means(levels: pd.DataFrame, runs: pd.DataFrame) -> list[Level]:
     verified = runs[runs["verified"]]
     verified_levels = set(zip(verified["group"], level_of(verified), strict=True))
-    return [
-        Level(
-            group=row.group,
-            basis=row.basis,
-            runs=row.runs,
-            cpi=row.cpi,
-            cpi_margin=row.cpi_margin,
-            ref_cpi=row.ref_cpi,
-            achieved_ghz=row.achieved_ghz,
-            is_verified=(row.group, row.clock_level) in verified_levels,
-        )
-        for row in levels.itertuples()
-    ]
+    is_verified = [key in verified_levels for key in zip(levels["group"], levels["clock_level"], strict=True)]
+    return [Level(*row) for row in levels.assign(is_verified=is_verified)[list(Level._fields)].itertuples(index=False)]

@@ -50,16 +50,16 @@ def _unverified(answer: UnverifiedSlopes, glossary: Glossary) -> str:
         "given, as `trimtab measure` does. Too few runs have counts that verify their frequency. "
         f"Taken on trust, cycles CPI is shown to be the steadier in {answer.cycles_steadier} of "
         f"{count(answer.groups, 'group')} and ref-cycles CPI in {answer.ref_cycles_steadier}. "
-        f"{glossary.term('The slope')} is {_span(f'{answer.least:z.2f}', f'{answer.greatest:z.2f}')}."
+        f"{glossary.term('The slope')} is {_between(f'{answer.least:z.2f}', f'{answer.greatest:z.2f}')}."
     )
 
 
-def _span(least: str, greatest: str) -> str:
+def _between(least: str, greatest: str) -> str:
     return least if least == greatest else f"between {least} and {greatest}"
 
 
 def _only_levels(answer: OnlyLevels, glossary: Glossary) -> list[str]:
-    span = _span(*(f"{number(level.cpi)} ({level.group})" for level in (answer.lowest, answer.highest)))
+    span = _between(*(f"{number(level.cpi)} ({level.group})" for level in (answer.lowest, answer.highest)))
     if not answer.any_counted:
         return [
             f"These runs cannot tell {_question(glossary)}: measure on a host with hardware counters, as "
@@ -100,7 +100,9 @@ def _ref_cpi(level: Level, glossary: Glossary) -> str:
 def _verdict_sentences(answer: Verdicts, glossary: Glossary) -> list[str]:
     sentences = [_lead(answer, glossary)]
     if answer.observed:
-        sentences.append(f"The clock was observed, not pinned, for {_named(answer.observed, answer)}. {_OBSERVED}")
+        sentences.append(
+            f"The clock was observed, not pinned, for {_groups_named(answer.observed, answer)}. {_OBSERVED}"
+        )
     sentences += [_trend(trend, glossary) for trend in answer.trends]
     evidence = [f"{group}: {sentence}" for group, sentence in answer.evidence.items()]
     # The evidence is a cell of verdicts.csv, which explains no term.
@@ -114,7 +116,7 @@ def _verdict_sentences(answer: Verdicts, glossary: Glossary) -> list[str]:
 
 def _lead(answer: Verdicts, glossary: Glossary) -> str:
     mark = "; the clock was only observed, not pinned" if answer.observed else ""
-    lead = f"{_what_to_do(answer, glossary)}{mark}. {_test(answer)} {_standings(answer)}"
+    lead = f"{_what_to_do(answer, glossary)}{mark}. {_test(answer)} {_standings_sentence(answer)}"
     if answer.groups <= MOST_NAMED:
         return lead
     return (
@@ -144,7 +146,7 @@ def _undecided(answer: Verdicts, glossary: Glossary) -> str:
         if steady := answer.names.get(name):
             return (
                 f"There is no verdict for all groups yet: watch {glossary.cpi(name)} rather than "
-                f"{glossary.cpi(other)} for {_named(steady, answer)}, and {more}"
+                f"{glossary.cpi(other)} for {_groups_named(steady, answer)}, and {more}"
             )
     if answer.ruled_out:
         out = answer.ruled_out[0]
@@ -171,9 +173,9 @@ def _trend(trend: Trend, glossary: Glossary) -> str:
     )
 
 
-def _standings(answer: Verdicts) -> str:
+def _standings_sentence(answer: Verdicts) -> str:
     clauses = [
-        f"{words} {_named(answer.names[standing], answer)}"
+        f"{words} {_groups_named(answer.names[standing], answer)}"
         for standing, words in _STANDINGS.items()
         if standing in answer.names
     ]
@@ -181,13 +183,13 @@ def _standings(answer: Verdicts) -> str:
     return f"{condition}, {'; '.join(clauses)}."
 
 
-def _named(groups: list[str], answer: Verdicts) -> str:
+def _groups_named(groups: list[str], answer: Verdicts) -> str:
     if answer.groups > MOST_NAMED:
         return f"{len(groups)} of {answer.groups} groups"
     return listing([_bracketed(name) for name in groups], MOST_NAMED)
 
 
 def _bracketed(group: str) -> str:
-    """`chase, threads 8` becomes `chase (threads 8)`, which can stand in a list."""
+    """Turn `chase, threads 8` into `chase (threads 8)`, which can stand in a list."""
     workload, comma, labels = group.partition(", ")
     return f"{workload} ({labels})" if comma else group

@@ -8,11 +8,7 @@ import pandas as pd
 from trimtab.analysis.counts.groups import group_names
 from trimtab.analysis.counts.runs import in_sweep, is_disturbed, level_of, numbers
 from trimtab.analysis.counts.words import ANTAGONIST, by_chance, interval, level_in_words, percent
-from trimtab.analysis.stats.estimates import (
-    Estimate,
-    ratio_of_means,
-    stand_out,
-)
+from trimtab.analysis.stats.estimates import Estimate, ratio_of_means, stand_out
 from trimtab.model.counts import UNPINNED
 from trimtab.report.words import count, duration, listing, number
 from trimtab.studies.cpi.verdict.findings import MOST_NAMED
@@ -37,23 +33,23 @@ def timing_findings(timings: pd.DataFrame, runs: pd.DataFrame, keys: Sequence[st
         return TimingFindings(sentences[0], has_margin, [])
     if antagonist := _antagonist(runs, keys):
         return TimingFindings(antagonist, False, sentences)
-    return TimingFindings(_range(rows[0], rows[-1]), has_margin, sentences)
+    return TimingFindings(_range_of_durations(rows[0], rows[-1]), has_margin, sentences)
 
 
-def _time(row: pd.Series, column: str) -> str:
+def _duration_of(row: pd.Series, column: str) -> str:
     return duration(1e3 * row[column])
 
 
 def _mean_time(row: pd.Series) -> str:
-    margin = "" if pd.isna(row["elapsed_margin_s"]) else f" ± {_time(row, 'elapsed_margin_s')}"
-    return f"{_time(row, 'elapsed_s')}{margin}"
+    margin = "" if pd.isna(row["elapsed_margin_s"]) else f" ± {_duration_of(row, 'elapsed_margin_s')}"
+    return f"{_duration_of(row, 'elapsed_s')}{margin}"
 
 
 def _at(clock_level: str) -> str:
     return "" if clock_level == UNPINNED else f" at {level_in_words(clock_level)}"
 
 
-def _range(quickest: pd.Series, slowest: pd.Series) -> str:
+def _range_of_durations(quickest: pd.Series, slowest: pd.Series) -> str:
     ends = [f"{_mean_time(row)} ({row['group']}{_at(row['clock_level'])})" for row in (quickest, slowest)]
     return f"A run takes from {ends[0]} to {ends[1]}."
 
@@ -61,13 +57,13 @@ def _range(quickest: pd.Series, slowest: pd.Series) -> str:
 def _timing(row: pd.Series) -> str:
     spread = ""
     if pd.notna(row["elapsed_std_s"]):
-        spread = f", from {_time(row, 'elapsed_min_s')} to {_time(row, 'elapsed_max_s')}"
-        spread += f", with a standard deviation of {_time(row, 'elapsed_std_s')}"
+        spread = f", from {_duration_of(row, 'elapsed_min_s')} to {_duration_of(row, 'elapsed_max_s')}"
+        spread += f", with a standard deviation of {_duration_of(row, 'elapsed_std_s')}"
     runs = f"{count(row['runs'], 'run')}{spread}"
-    return f"{row['group']} takes {_mean_time(row)}{_at(row['clock_level'])} ({runs}).{_service(row)}"
+    return f"{row['group']} takes {_mean_time(row)}{_at(row['clock_level'])} ({runs}).{_service_figures(row)}"
 
 
-def _service(row: pd.Series) -> str:
+def _service_figures(row: pd.Series) -> str:
     parts = [f"{words} of {duration(row[name])}" for name, words in _LATENCIES.items() if pd.notna(row.get(name))]
     if pd.notna(row.get("throughput_per_s")):
         parts.append(f"a throughput of {number(row['throughput_per_s'])} a second")
@@ -75,7 +71,7 @@ def _service(row: pd.Series) -> str:
 
 
 def _antagonist(runs: pd.DataFrame, keys: Sequence[str]) -> str:
-    """What it costs the group that fares worst; nothing, if no group ran both with and without it."""
+    """Tell what the antagonist costs the group that fares worst; nothing, if no group ran with and without it."""
     ratios = _disturbed_over_quiet(runs, keys)
     if not ratios:
         return ""

@@ -10,8 +10,7 @@ from trimtab.analysis.counts.cpi2 import MIN_CPU_USE
 from trimtab.analysis.counts.runs import level_of, numbers
 from trimtab.model.counts import TURBO
 from trimtab.studies.cpi.part import CpiName, Watch
-from trimtab.studies.cpi.verdict.slope_margins import STRETCHES
-from trimtab.studies.cpi.verdict.slopes import MIN_SPAN, Slope, in_order_of_time, log_slope
+from trimtab.studies.cpi.verdict.slopes import MIN_SPAN, STRETCHES, Slope, in_order_of_time, log_slope
 
 STEADY = 0.10
 """A CPI that the clock alone moves by more than this is no good for spotting interference."""
@@ -71,7 +70,7 @@ class _Fit(NamedTuple):
 
 
 def samples_by_run(intervals: pd.DataFrame | None) -> SamplesOf:
-    """A function that gives the intervals of some runs, in which they were busy, each with its run's nominal rate."""
+    """Return a function that gives the busy intervals of some runs, each with its run's nominal rate."""
     rows_of = {} if intervals is None else intervals.groupby("record", observed=True).indices
 
     def samples_of(runs: pd.DataFrame) -> pd.DataFrame:
@@ -88,7 +87,7 @@ def samples_by_run(intervals: pd.DataFrame | None) -> SamplesOf:
 
 
 def verdict_row(runs: pd.DataFrame, samples_of: SamplesOf) -> VerdictRow:
-    """From the runs whose clock was set, or else from those whose clock was left to wander."""
+    """Judge one group by the runs whose clock was set, or else by those whose clock was left to wander."""
     runs = in_order_of_time(runs[runs["valid"] & (runs["basis"] == "counted")])
     fit = _pinned_fit(runs)
     if fit is None and numbers(runs, "requested_ghz").isna().any():
@@ -133,15 +132,15 @@ def _judged(fit: _Fit) -> VerdictRow:
     steadier: CpiName = "cycles" if slope < EVEN_SLOPE else "ref-cycles"
     out = ruled_out(fit.slope, span)
     verdict: Verdict = "neither" if out == "both" else "undecided"
-    if _change(span, min(abs(slope), abs(slope - 1)) + margin) <= STEADY:
+    if _cpi_change(span, min(abs(slope), abs(slope - 1)) + margin) <= STEADY:
         verdict = steadier
     return VerdictRow(
         verdict=verdict,
         steadier=steadier,
         stall_share=float(np.clip(slope, 0, 1)),
-        cpi_change=_change(span, slope),
-        ref_cpi_change=_change(span, slope - 1),
-        evidence=_evidence(fit, span),
+        cpi_change=_cpi_change(span, slope),
+        ref_cpi_change=_cpi_change(span, slope - 1),
+        evidence=_verdict_evidence(fit, span),
         ruled_out=out,
         clock=fit.clock,
         cpi_slope=slope,
@@ -151,21 +150,21 @@ def _judged(fit: _Fit) -> VerdictRow:
 
 
 def ruled_out(slope: Slope, span: float) -> RuledOut:
-    """The CPI that the clock moves too far, over the whole interval of the slope of cycles CPI."""
-    cycles_moves = _change(span, abs(slope.value) - slope.margin) > STEADY
-    ref_cycles_moves = _change(span, abs(slope.value - 1) - slope.margin) > STEADY
+    """Return the CPI that the clock moves too far, over the whole interval of the slope of cycles CPI."""
+    cycles_moves = _cpi_change(span, abs(slope.value) - slope.margin) > STEADY
+    ref_cycles_moves = _cpi_change(span, abs(slope.value - 1) - slope.margin) > STEADY
     if cycles_moves:
         return "both" if ref_cycles_moves else "cycles"
     return "ref-cycles" if ref_cycles_moves else ""
 
 
-def _change(span: float, slope: float) -> float:
-    """How far a CPI moves when the clock rises by the factor `span`: 4 times the clock at slope 0.5 gives +100%."""
+def _cpi_change(span: float, slope: float) -> float:
+    """Return how far a CPI moves if the clock rises by the factor `span`: 4 times at slope 0.5 gives +100%."""
     with np.errstate(over="ignore"):
         return float(np.float64(span) ** slope - 1)
 
 
-def _evidence(fit: _Fit, span: float) -> str:
+def _verdict_evidence(fit: _Fit, span: float) -> str:
     slope, margin = fit.slope
     rise = f"As the clock rises by {span - 1:.0%}"
     if fit.in_ghz:
@@ -176,16 +175,16 @@ def _evidence(fit: _Fit, span: float) -> str:
 
 
 def _movement(name: str, span: float, slope: Slope) -> str:
-    low = _change(span, slope.value - slope.margin)
-    high = _change(span, slope.value + slope.margin)
+    low = _cpi_change(span, slope.value - slope.margin)
+    high = _cpi_change(span, slope.value + slope.margin)
     interval = f"({low:+z,.0%} to {high:+z,.0%})"
     if round(low, 2) <= 0 <= round(high, 2):
         return f"no effect is shown on {name} {interval}"
-    return f"{name} moves by {_change(span, slope.value):+z,.0%} {interval}"
+    return f"{name} moves by {_cpi_change(span, slope.value):+z,.0%} {interval}"
 
 
 def which_to_watch(verdicts: pd.DataFrame) -> Watch:
-    """A CPI is named only if it holds steady somewhere, and every group with a verdict speaks against the other."""
+    """Answer for all groups: a CPI is named if it holds steady in one, and each judged one is against the other."""
     judged = verdicts[verdicts["verdict"] != "none"]
     if all(speak_against(judged, name).any() for name in OTHER):
         return "depends"
