@@ -55,7 +55,10 @@ def from_format_1(result: Result) -> Result:
     """Add what releases 1 and 2 did not write."""
     if programs_of(result) or scaling_of(result):
         return result
-    runs = result.tables["runs"]
-    if "ranks" not in runs:  # release 1 wrote it
-        runs = runs.assign(ranks=math.nan, serialisation_efficiency=math.nan, transfer_efficiency=math.nan)
-    return replace(result, tables=result.tables | {"runs": runs}, summary=dict(NoScaling(size_unit=None)))
+    tables = dict(result.tables)
+    if "ranks" not in tables["runs"]:  # release 1 wrote it
+        unknown = dict.fromkeys(["ranks", "serialisation_efficiency", "transfer_efficiency"], math.nan)
+        tables["runs"] = tables["runs"].assign(**unknown)
+    if "lost_in_steps_ms" not in tables["kinds"]:
+        tables["kinds"] = tables["kinds"].assign(lost_in_steps_ms=math.nan)
+    return replace(result, tables=tables, summary=dict(NoScaling(size_unit=None)))
