@@ -5,24 +5,24 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from trimtab.analysis.counts.groups import group_keys
 from trimtab.analysis.counts.runs import is_disturbed, texts
 from trimtab.errors import InputError
 from trimtab.model.result import Result
-from trimtab.studies.cpi.summary import summary_of
 
 _SOURCES = {"slopes": "cpi_slope", "projected": "stall_share"}
 """The tables that hold a share, best first, and the column of each."""
 
 
 def fitted_share(study: Result, workload: str, where: Mapping[str, str]) -> tuple[float, str]:
-    """A workload's stall share, clipped to 0..1, and its basis. A projection serves where nothing was fitted."""
+    """Return a workload's stall share, clipped to 0..1, and its basis. A projection serves if nothing was fitted."""
     for name, column in _SOURCES.items():
         if name not in study.tables:
             continue
-        rows = _matching(study.tables[name].dropna(subset=column), {"workload": workload, **where})
+        rows = _rows_with_labels(study.tables[name].dropna(subset=column), {"workload": workload, **where})
         if rows.empty:
             continue
-        _require_one_group(rows, summary_of(study)["by"], workload)
+        _require_one_group(rows, group_keys(study), workload)
         row = rows.iloc[0]
         basis = row["basis"]
         if row.get("frequency") == "requested":
@@ -35,8 +35,8 @@ def fitted_share(study: Result, workload: str, where: Mapping[str, str]) -> tupl
     )
 
 
-def _matching(rows: pd.DataFrame, labels: Mapping[str, str]) -> pd.DataFrame:
-    """Only quiet runs, unless the labels ask for an antagonist."""
+def _rows_with_labels(rows: pd.DataFrame, labels: Mapping[str, str]) -> pd.DataFrame:
+    """Return the rows with these labels. They are of quiet runs, unless the labels ask for an antagonist."""
     if "antagonist" not in labels:
         rows = rows[~is_disturbed(rows)]
     for label, value in labels.items():

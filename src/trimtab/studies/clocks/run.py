@@ -5,8 +5,6 @@ from trimtab.studies.clocks.tables import clock_tables
 
 
 def run(options: Clocks, records: ClockRecords) -> Result:
-    if not records.by_node:
-        return Result("clocks", {}, notes=list(records.notes))
     result = clock_tables(records.by_node)
     result.notes += records.notes
     return result

@@ -5,7 +5,7 @@ shorten. Near 0, watch cycles CPI; near 1, watch ref-cycles CPI.
 import pandas as pd
 from matplotlib.figure import Figure
 
-from trimtab.analysis.counts.names import group_names
+from trimtab.analysis.counts.groups import group_keys, group_names
 from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
@@ -20,11 +20,11 @@ _OTHER = "other"
 
 
 def _rows(result: Result) -> pd.DataFrame | None:
-    """`name` is the workload, which gets a row of the figure. `series` is the other labels, which get a colour."""
+    """Return the slopes with `name`, the workload, which gets a row, and `series`, the labels that get a colour."""
     slopes = result.tables["slopes"].dropna(subset="cpi_slope")
     if slopes.empty:
         return None
-    keys = result.summary["by"]
+    keys = group_keys(result)
     rows = slopes[without_repeats([*keys, "cpi_slope", "cpi_slope_margin", "basis"])]
     series = group_names(slopes, [key for key in keys if key != "workload"], slopes)
     return rows.assign(name=slopes.get("workload", "all"), series=series)
@@ -59,7 +59,7 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
 
 
 def _with_few_series(rows: pd.DataFrame) -> pd.DataFrame:
-    """Where there are too many series for colours, each slope gets a row, or else the small series are joined."""
+    """Cut the series to as many as there are colours: each slope gets a row, or the small series are joined."""
     sizes = rows["series"].value_counts()
     if len(sizes) <= _MOST_SERIES:
         return rows

@@ -1,22 +1,21 @@
 """What to alert on, and when the incidents were."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, get_args
 
 import pandas as pd
 
 from trimtab.analysis.counts.cpi2 import OUTLIERS_IN_AN_ANOMALY, WINDOW_SAMPLES
-from trimtab.analysis.counts.words import tally, with_basis
+from trimtab.analysis.counts.words import Glossary, tally, with_basis
 from trimtab.model.result import Result
 from trimtab.model.series import FIRST_UNIX_TIME_S
 from trimtab.report.section import Findings, columns
 from trimtab.report.words import count, listing, number
 from trimtab.studies.cpi.production.alerts import MIN_INTERVALS
-from trimtab.studies.cpi.production.clock import MIN_CLOCK_SPAN
+from trimtab.studies.cpi.production.clock import MIN_CLOCK_SPAN, Metric
 from trimtab.studies.cpi.production.episodes import FALSE_ALARM_CHANCE
-from trimtab.studies.cpi.production.tables import is_all_watched, worst_first
+from trimtab.studies.cpi.production.part import worst_first
 from trimtab.studies.cpi.verdict.verdicts import STEADY
 
 HEADING = "Which CPI to alert on"
@@ -24,7 +23,6 @@ _MOST_NAMED = 4
 _LAST_UNIX_TIME_S = 1e11  # a larger number is in another unit
 _RECURRING_EPISODES = 5
 _NOTABLE_LOWER_SHARE = 0.1
-_METRICS = {"cycles": "cycles CPI", "ref-cycles": "ref-cycles CPI", "blend": "a blend of cycles CPI and ref-cycles CPI"}
 _METHOD = [
     "A scope is a process, a container or whatever else was counted on its own. Ref-cycles tick at a fixed rate, so "
     "cycles / ref-cycles tells the clock of each interval.",
@@ -37,54 +35,67 @@ _METHOD = [
 ]
 
 
-def watched_findings(result: Result) -> Findings:
+def watched_findings(result: Result, glossary: Glossary) -> Findings:
     alerts = worst_first(result)
     anomalies = result.tables["anomalies"]
     judged = alerts.dropna(subset="threshold")
     sentences = []
     if len(judged):
-        answer = [_advice(judged), _certainty(judged), *_who_had_incidents(judged), *_lower_level(judged)]
+        answer = [_advice(judged, glossary), _certainty(judged), *_who_had_incidents(judged), *_lower_level(judged)]
         sentences = [" ".join(answer), _incidents(anomalies, judged), *_recurring(judged)]
-    sentences += _unjudged(alerts[alerts["threshold"].isna()])
-    sentences += _estimates(alerts[alerts["basis"] == "estimated"])
-    sentences += _gaps(result.tables["gaps"])
-    return Findings(HEADING, sentences, _tables(result, alerts), list(_METHOD), numbers=_numbers(judged, anomalies))
+    sentences += _unjudged(alerts[alerts["threshold"].isna()], glossary)
+    sentences += _estimated_scopes(alerts[alerts["basis"] == "estimated"])
+    sentences += _gaps_sentence(result.tables["gaps"])
+    return Findings(
+        HEADING, sentences, _alert_page_tables(result, alerts), list(_METHOD), numbers=_alert_numbers(judged, anomalies)
+    )
 
 
-def _names(alerts: pd.DataFrame) -> str:
+def _scope_names(alerts: pd.DataFrame) -> str:
     return listing(alerts["scope"].to_list(), _MOST_NAMED)
 
 
-def _advice(judged: pd.DataFrame) -> str:
+def _advice(judged: pd.DataFrame, glossary: Glossary) -> str:
     rule = f"in {OUTLIERS_IN_AN_ANOMALY} of {WINDOW_SAMPLES} successive intervals"
     if len(judged) <= _MOST_NAMED:
         clauses = [
-            f"{row.scope} when its {_formula(row)} is above {_cpi(row.threshold, row)}" for row in judged.itertuples()
+            f"{row.scope} when its {_formula(row, glossary)} is above {_cpi_text(row.threshold, row)}"
+            for row in judged.itertuples()
         ]
         return f"Alert on {', and on '.join(clauses)}, {rule}."
     scopes = judged["alert_on"].value_counts()
-    shares = [f"{name} for {scopes[metric]:,}" for metric, name in _METRICS.items() if metric in scopes]
+    shares = [
+        f"{_metric_name(metric, glossary)} for {scopes[metric]:,}" for metric in get_args(Metric) if metric in scopes
+    ]
     return (
         f"Alert on {listing(shares)} of the {len(judged):,} scopes (containers, processes or the like), "
         f"when it is above the threshold in alerts.csv {rule}."
     )
 
 
-def _cpi(value: float, row: Any) -> str:
+def _cpi_text(value: float, row: Any) -> str:
     return with_basis(number(value), row.basis)
 
 
-def _formula(row: Any) -> str:
+def _metric_name(metric: Metric, glossary: Glossary) -> str:
+    return f"a {_blend(glossary)}" if metric == "blend" else glossary.cpi(metric)
+
+
+def _blend(glossary: Glossary) -> str:
+    return f"blend of {glossary.cpi('cycles')} and {glossary.cpi('ref-cycles')}"
+
+
+def _formula(row: Any, glossary: Glossary) -> str:
     if row.alert_on != "blend":
-        return _METRICS[row.alert_on]
+        return glossary.cpi(row.alert_on)
     formula = f"cycles^{1 - row.ref_weight:.2f} x ref-cycles^{row.ref_weight:.2f} / instructions"
-    return f"blend of cycles CPI and ref-cycles CPI, {formula},"
+    return f"{_blend(glossary)}, {formula},"
 
 
 def _certainty(judged: pd.DataFrame) -> str:
     sentences = []
     for grounds, rows in judged.groupby("grounds", sort=False):
-        whom = "" if len(rows) == len(judged) else f" for {_names(rows)}"
+        whom = "" if len(rows) == len(judged) else f" for {_scope_names(rows)}"
         match grounds:
             case "shown":
                 blend = ", or a blend where neither held steady," if (rows["alert_on"] == "blend").any() else ""
@@ -137,58 +148,59 @@ def _moment(time_s: float) -> str:
 def _who_had_incidents(judged: pd.DataFrame) -> Iterator[str]:
     troubled = judged[judged["episodes"] > 0]
     if len(troubled):
-        yield f"That rule finds {count(troubled['episodes'].sum(), 'incident')} so far, in {_names(troubled)}."
+        yield f"That rule finds {count(troubled['episodes'].sum(), 'incident')} so far, in {_scope_names(troubled)}."
 
 
 def _recurring(judged: pd.DataFrame) -> Iterator[str]:
     recurring = judged[judged["episodes"] >= _RECURRING_EPISODES]
     if len(recurring):
-        yield f"Incidents recur in {_names(recurring)}; check that they are not phases of the workload itself."
+        yield f"Incidents recur in {_scope_names(recurring)}; check that they are not phases of the workload itself."
 
 
 def _lower_level(judged: pd.DataFrame) -> Iterator[str]:
     lower = judged[judged["lower_share"] >= _NOTABLE_LOWER_SHARE]
     if len(lower):
+        longest = lower["lower_share"].max()
         yield (
-            f"The CPI of {_names(lower)} was well below the usual for up to {lower['lower_share'].max():.0%} of the "
+            f"The CPI of {_scope_names(lower)} was well below the usual for up to {longest:.0%} of the "
             "time. If that lower level is the healthy one, the rest is an incident and the threshold is too high."
         )
 
 
-def _unjudged(alerts: pd.DataFrame) -> Iterator[str]:
+def _unjudged(alerts: pd.DataFrame, glossary: Glossary) -> Iterator[str]:
     brief = alerts[alerts["intervals"] > 0]
     if len(brief):
         so_far = [
-            f"{row.scope} has a {_METRICS[row.alert_on]} of {_cpi(row.typical, row)} "
+            f"{row.scope} has a {glossary.cpi(row.alert_on)} of {_cpi_text(row.typical, row)} "
             f"over {count(row.intervals, 'interval')}"
             for row in brief.itertuples()
         ]
         yield (
-            f"Watch {_names(brief)} for longer: a threshold takes {MIN_INTERVALS} usable intervals. "
+            f"Watch {_scope_names(brief)} for longer: a threshold takes {MIN_INTERVALS} usable intervals. "
             f"So far, {listing(so_far, _MOST_NAMED)}."
         )
     silent = alerts[alerts["intervals"] == 0]
     if len(silent):
         yield (
-            f"There is no CPI for {_names(silent)}: no interval has both cycles and instructions. "
+            f"There is no CPI for {_scope_names(silent)}: no interval has both cycles and instructions. "
             "Check that it ran, and that both were counted."
         )
 
 
-def _estimates(alerts: pd.DataFrame) -> Iterator[str]:
+def _estimated_scopes(alerts: pd.DataFrame) -> Iterator[str]:
     if len(alerts):
         yield (
-            f"The CPIs of {_names(alerts)} are estimates: the counters ran only part of the time in most intervals, "
-            "and the counts were scaled up. Count fewer events, as one group."
+            f"The CPIs of {_scope_names(alerts)} are estimates: the counters ran only part of the time in most "
+            "intervals, and the counts were scaled up. Count fewer events, as one group."
         )
 
 
-def _gaps(gaps: pd.DataFrame) -> Iterator[str]:
+def _gaps_sentence(gaps: pd.DataFrame) -> Iterator[str]:
     if len(gaps):
         yield f"Some stretches of time were not judged, as gaps.csv lists: {tally(gaps['reason'])}."
 
 
-def _tables(result: Result, alerts: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def _alert_page_tables(result: Result, alerts: pd.DataFrame) -> dict[str, pd.DataFrame]:
     anomalies = _with_times(result.tables["anomalies"])
     return {
         "Alerts": columns(
@@ -214,24 +226,8 @@ def _with_times(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(start=table["start_s"].map(_moment), end=table["end_s"].map(_moment))
 
 
-def _numbers(judged: pd.DataFrame, anomalies: pd.DataFrame) -> dict[str, str | int]:
+def _alert_numbers(judged: pd.DataFrame, anomalies: pd.DataFrame) -> dict[str, str | int]:
     numbers: dict[str, str | int] = {"incidents": len(anomalies)}
     for row in judged.itertuples():
-        numbers[f"{row.scope}/threshold"] = _cpi(row.threshold, row)
+        numbers[f"{row.scope}/threshold"] = _cpi_text(row.threshold, row)
     return numbers
-
-
-def with_watched(section: Findings, result: Result) -> Findings:
-    """`section` tells of the runs as wholes. It is kept only if some of them were more than watched."""
-    if "alerts" not in result.tables:
-        return section
-    watched = watched_findings(result)
-    if is_all_watched(result):
-        return replace(watched, numbers={**section.numbers, **watched.numbers})
-    return replace(
-        section,
-        findings=section.findings + watched.findings,
-        tables=section.tables | watched.tables,
-        method=section.method + watched.method,
-        numbers={**section.numbers, **watched.numbers},
-    )

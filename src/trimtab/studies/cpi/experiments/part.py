@@ -1,11 +1,14 @@
-"""The smaller experiments: what each CPI says of performance, what multiplexing does to it, and its projection."""
+"""The tables interference, tracking, multiplexing, projected and detector."""
 
 import numpy as np
 import pandas as pd
 
-from trimtab.analysis.counts.groups import Rows
+from trimtab.analysis.counts.groups import Rows, by_group
 from trimtab.analysis.counts.runs import CPIS, is_disturbed, numbers, texts
-from trimtab.analysis.stats.margins import Effect, rank_correlation, ratio_of_means, ratio_of_spreads, stand_out
+from trimtab.analysis.stats.estimates import Estimate, rank_correlation, ratio_of_means, ratio_of_spreads, stand_out
+from trimtab.studies.cpi.experiments.detector import detector
+from trimtab.studies.cpi.experiments.interference import interference, with_shown_harm
+from trimtab.studies.cpi.part import CpiPart, GroupedRuns
 
 MIN_RUNS_TO_CORRELATE = 4
 LOWEST_PROJECTED_CLOCK = 0.4
@@ -13,8 +16,38 @@ LOWEST_PROJECTED_CLOCK = 0.4
 PROJECTED_POINTS = 7
 
 
+def experiments_part(grouped: GroupedRuns, intervals: pd.DataFrame | None) -> CpiPart:
+    """Make the tables of those experiments that the valid runs allow."""
+    keys = [key for key in grouped.keys if key != "antagonist"]  # quiet and disturbed runs are compared within a group
+    valid = grouped.valid
+    experiment = texts(valid, "experiment")
+    sweep = grouped.valid_sweep
+    counted = sweep[sweep["basis"] == "counted"]
+    tables = {}
+    if is_disturbed(sweep).any():
+        tables["interference"] = with_shown_harm(by_group(sweep, keys, interference))
+    tables["tracking"] = by_group(counted, keys, tracking)
+    tables["multiplexing"] = with_shown_errors(by_group(valid[experiment == "multiplexing"], keys, multiplexing))
+    if (experiment == "twin").any():
+        tables["projected"] = by_group(valid[experiment != "multiplexing"], keys, projection).assign(basis="projected")
+    if intervals is not None and len(intervals):
+        tables["detector"] = _detector_table(counted, keys, intervals)
+    return CpiPart({name: table for name, table in tables.items() if len(table)})
+
+
+def _detector_table(runs: pd.DataFrame, keys: list[str], intervals: pd.DataFrame) -> pd.DataFrame:
+    """Score CPI2 on each group. It gets that group's intervals only, since in all there may be millions."""
+    rows_of = intervals.groupby("record").indices
+
+    def own(group: pd.DataFrame) -> pd.DataFrame:
+        rows = [rows_of[record] for record in group["record"].unique() if record in rows_of]
+        return intervals.take(np.sort(np.concatenate(rows)) if rows else [])
+
+    return by_group(runs, keys, lambda group: detector(group, own(group)))
+
+
 def tracking(runs: pd.DataFrame) -> Rows:
-    """Rank correlation of each CPI with latency and throughput, over all levels and with or without antagonist."""
+    """Rank-correlate each CPI with latency and throughput, over all levels and with or without antagonist."""
     if numbers(runs, "latency_p50_ms").notna().any():
         outcomes = ["latency_p50_ms", "latency_p99_ms", "throughput_per_s"]
     else:
@@ -30,17 +63,13 @@ def tracking(runs: pd.DataFrame) -> Rows:
             "runs": len(pairs),
             "cpi_correlation": cycles.value,
             "ref_cpi_correlation": ref_cycles.value,
-            **_ends("cpi_correlation", cycles),
-            **_ends("ref_cpi_correlation", ref_cycles),
+            **cycles.ends("cpi_correlation"),
+            **ref_cycles.ends("ref_cpi_correlation"),
         }
 
 
-def _ends(name: str, effect: Effect) -> dict[str, float]:
-    return {f"{name}_low": effect.low, f"{name}_high": effect.high}
-
-
 def multiplexing(runs: pd.DataFrame) -> Rows:
-    """How far CPI strays from its value with the counters to itself."""
+    """Measure how far CPI strays from its value with the counters to itself."""
     events = texts(runs, "events")
     alone = runs["cpi"][events == "alone"]
     true_cpi = alone.median()
@@ -51,7 +80,7 @@ def multiplexing(runs: pd.DataFrame) -> Rows:
         if chosen.empty:
             continue
         error = (chosen["cpi"] / true_cpi - 1).abs()
-        bias = scatter = Effect(np.nan)
+        bias = scatter = Estimate(np.nan)
         if arrangement != "alone":
             bias = ratio_of_means(chosen["cpi"], alone)
             scatter = ratio_of_spreads(chosen["cpi"], alone)
@@ -62,16 +91,16 @@ def multiplexing(runs: pd.DataFrame) -> Rows:
             "mean_error": error.mean(),
             "max_error": error.max(),
             "bias": bias.value,
-            **_ends("bias", bias),
+            **bias.ends("bias"),
             "bias_p_value": bias.p_value,
             "scatter": scatter.value,
-            **_ends("scatter", scatter),
+            **scatter.ends("scatter"),
             "scatter_p_value": scatter.p_value,
         }
 
 
 def with_shown_errors(table: pd.DataFrame) -> pd.DataFrame:
-    """Whether each row of `multiplexing` shows a bias, and more scatter, once the number of tests is allowed for."""
+    """Add whether each row shows a bias, and more scatter, once the number of tests is allowed for."""
     if table.empty:
         return table
     shown = stand_out(pd.concat({"bias": table["bias_p_value"], "scatter": table["scatter_p_value"]}))
@@ -79,7 +108,7 @@ def with_shown_errors(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def projection(runs: pd.DataFrame) -> Rows:
-    """A model's curves: the cache-resident twin's time scales with the clock, and the rest does not.
+    """Project both CPIs by a model: the cache-resident twin's time scales with the clock, and the rest does not.
 
     A CPI of 4 whose twin has 1 stalls for 3 cycles, so its stall share is 0.75. At 2 GHz the stall is 1.5 ns.
     """
