@@ -1,6 +1,5 @@
 """Testing the named rank by reruns, in which the recorder stretches the work of some ranks."""
 
-import math
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
@@ -8,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from trimtab.analysis.stats.margins import welch_interval
 from trimtab.model.arrays import Floats
 from trimtab.model.calls import ADDED_DELAY
 from trimtab.model.trace import Experiment, Rerun, Role, Tasks
@@ -102,7 +102,7 @@ def confirmation(model: RunModel, reruns: Sequence[Rerun], gain_ms: float) -> Co
 
 
 def _row(experiment: Experiment, outcome: ExperimentOutcome) -> dict[str, object]:
-    mean, half = _interval([outcome.measured_ms, outcome.error_of_the_mean], 0.95)
+    mean, half = welch_interval([outcome.measured_ms, outcome.error_of_the_mean], 0.95)
     return {
         "experiment": experiment.value,
         "predicted_ms": outcome.predicted_ms,
@@ -126,23 +126,9 @@ def decide(outcomes: Mapping[Experiment, ExperimentOutcome], gain_ms: float) -> 
     for experiment, stake_ms in at_stake.items():
         stretched = outcomes[experiment]
         shared_error = stretched.error_of_the_mean - unchanged.error_of_the_mean
-        growth, half = _interval([stretched.measured_ms, -unchanged.measured_ms, shared_error], DECIDING_LEVEL)
+        growth, half = welch_interval([stretched.measured_ms, -unchanged.measured_ms, shared_error], DECIDING_LEVEL)
         miss = abs(growth - (stretched.predicted_ms - unchanged.predicted_ms))
         if miss - half > max(AGREEMENT * stake_ms, LEAST_DISAGREEMENT * unchanged.predicted_ms):
             return Confirmed.NO
         agrees.append(miss + half <= AGREEMENT * stake_ms)
     return Confirmed.YES if all(agrees) else Confirmed.UNDECIDED
-
-
-def _interval(samples: Sequence[Floats], level: float) -> tuple[float, float]:
-    """Return the sum of the samples' means, and half the width of its interval, after Welch."""
-    from scipy.special import stdtrit
-
-    total = float(sum(sample.mean() for sample in samples))
-    if min(map(len, samples)) < 2:
-        return total, math.nan
-    variances = np.array([sample.var(ddof=1) / len(sample) for sample in samples])
-    if not variances.any():
-        return total, 0.0
-    freedom = variances.sum() ** 2 / (variances**2 / [len(sample) - 1 for sample in samples]).sum()
-    return total, float(stdtrit(freedom, (1 + level) / 2) * math.sqrt(variances.sum()))

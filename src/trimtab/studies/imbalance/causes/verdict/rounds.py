@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from trimtab.analysis.stats.margins import batches, t_quantile
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import COLLECTIVES, Operation
 from trimtab.studies.imbalance.causes.model.calls import Calls
@@ -203,10 +204,8 @@ def noise_ms(work: Floats) -> float:
 
 def steady_lead_ms(lead: Floats, comparisons: int) -> float:
     """Return the least total that a rank's lead over the others is sure to have, among that many comparisons."""
-    from scipy.special import stdtrit
-
     if len(lead) < MIN_ROUNDS:
         return 0.0
-    lead = np.array([batch.sum() for batch in np.array_split(lead, min(len(lead), BATCHES))])
-    quantile = stdtrit(len(lead) - 1, 1 - FALSE_ALARM_RATE / comparisons)
+    lead = np.array([batch.sum() for batch in batches(lead, BATCHES)])
+    quantile = t_quantile(len(lead) - 1, 1 - FALSE_ALARM_RATE / comparisons)
     return float(lead.sum() - quantile * lead.std(ddof=1) * math.sqrt(len(lead)))
