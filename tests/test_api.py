@@ -11,6 +11,7 @@ from trimtab.storage.results import write_result
 
 STENCIL = RESOURCES / "stencil3d"
 CHOLESKY = RESOURCES / "cholesky/tasks.csv"
+ALIBABA = RESOURCES / "alibaba-synthetic"
 OBJECTS = pd.DataFrame({"phase": 0, "object": [10, 11, 12, 13], "pe": [0, 0, 1, 1], "load": [3.0, 3.0, 2.0, 2.0]})
 TASKS = pd.DataFrame({"resource": ["a", "b", "a"], "start_ms": [0, 0, 3], "end_ms": [2, 1, 4]})
 COUNTS = pd.DataFrame(
@@ -118,6 +119,12 @@ def test_results_are_compared_and_reported_by_name(tmp_path):
     assert "Two runs" in page.read_text()
 
 
+def test_results_without_names_are_numbered():
+    result = api.imbalance(TASKS)
+    names = api.compare([result] * 3).tables["runs"]["run"].to_list()
+    assert names == ["imbalance result", "imbalance result 2", "imbalance result 3"]
+
+
 def test_the_new_placement_can_be_written_as_vt_files(tmp_path):
     result = api.balance(write_vt(tmp_path / "in", vt_documents()), "greedy", write_vt=True)
     result.folders["vt"](tmp_path / "out")
@@ -147,6 +154,13 @@ def test_a_fitted_stall_share_comes_from_a_result():
         (lambda: api.imbalance(TASKS, time_unit="s"), "apply to files, but the trace is a data frame"),
         (lambda: api.replay(OBJECTS, format="vt"), "apply to files, but the trace is a data frame"),
         (lambda: api.run("cluster", trace="any", replay={"periods": 2}), "give the trace to replay"),
+        (lambda: api.run("cluster", trace=TASKS), "trace must be a path, but a DataFrame was given"),
+        (lambda: api.imbalance(TASKS, roster=len), "roster must be a path or a data frame, but a builtin"),
+        (lambda: api.imbalance(TASKS, power_task=TASKS), "power_task: Input should be a valid string"),
+        (lambda: api.balance(OBJECTS, OBJECTS), "unknown strategy 'the data frame strategy'"),
+        (lambda: api.balance(OBJECTS, "<function 1>"), "unknown strategy"),
+        (lambda: api.balance(OBJECTS, "trim", start_s=0), "start-s applies to the Alibaba trace only"),
+        (lambda: api.run("frequency", trace=ALIBABA, reference_ghz=3, stall_share=0), "does not take the Alibaba"),
         (lambda: api.compare([TASKS, TASKS]), "a result of imbalance, or its folder, is needed"),
         (lambda: api.compare([api.imbalance(TASKS), api.cpi(COUNTS)]), "not a result of `trimtab imbalance`"),
     ],

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from trimtab.balancers.arrays import trim
-from trimtab.balancers.names import in_memory
 from trimtab.balancers.plug_ins import BalancingProblem, NamedFunction, UsersFunction
 from trimtab.errors import InputError, TrimtabError
 from trimtab.execute import Places, execute
@@ -21,8 +20,8 @@ from trimtab.readers import counts as counts_table
 from trimtab.readers import traces
 from trimtab.readers.tables.loads import loads_as_tables
 from trimtab.readers.tables.tasks import tasks_as_tables
-from trimtab.studies import needs, study_named, study_names
-from trimtab.studies.cluster.options import Alibaba
+from trimtab.studies import study_named, study_names
+from trimtab.support.options import InMemory
 
 __all__ = [
     "BalancingProblem",
@@ -49,104 +48,67 @@ Tables: TypeAlias = Table | Mapping[str, pd.DataFrame]
 
 
 def run(study: str, /, *, threads: int | None = None, records: str | Path | None = None, **options: Any) -> Result:
-    """Any study, with the options of its section in the config. One that measures keeps raw records in `records`."""
+    """Run any study, with the options of its config section. One that measures keeps raw records in `records`."""
     if study not in study_names():
         raise InputError(f"unknown study {study!r}; choose from {', '.join(study_names())}")
     if threads is not None and threads < 1:
         raise InputError(f"{study}: threads must be 1 or more")
-    stand_ins = _StandIns()
-    given = {name: stand_ins.text_for(value, name) for name, value in options.items()}
+    given = {name: _as_option(value, name) for name, value in options.items()}
     checked = study_named(study).options.checked(given, study)
-    if isinstance(checked, Alibaba) and checked.replay:
-        raise InputError(f"{study}: in the workflow its replay is a study of its own; give the trace to replay()")
-    for need in study_named(study).needs(checked).values():
-        stand_ins.check_kinds(need)
-        stand_ins.check_reading_options(need)
 
     def receipts(settings: Campaign | Clocks) -> list[Receipt]:
         if records is None:
             raise InputError(f"{study}: measuring needs `records`, a folder for the raw records")
         return [measured_anew(Path(records), settings)]
 
-    places = Places(receipts=receipts, in_memory=stand_ins.values, threads=threads)
-    return execute(study_named(study), checked, places)
+    return execute(study_named(study), checked, Places(receipts=receipts, threads=threads))
 
 
-class _StandIns:
-    """Options hold text. Each data frame, result or function among them gets a text that stands for it."""
+def _as_option(value: object, option: str) -> object:
+    """Return a value in a config's plain types, with each data frame, result and function as an `InMemory`."""
+    match value:
+        case os.PathLike():
+            return os.fspath(value)
+        case np.generic() | np.ndarray():
+            return value.tolist()
+        case pd.DataFrame():
+            return InMemory(f"the data frame {option}", value)
+        case Result():
+            return InMemory(f"{value.study} result", value)
+        case Mapping():
+            return _mapping_as_option(value, option)
+        case list() | tuple() | range():
+            return _list_as_option(value, option)
+    return InMemory(f"the function {option}", value) if callable(value) else value
 
-    def __init__(self) -> None:
-        self.values: dict[str, object] = {}
 
-    def text_for(self, value: object, option: str) -> object:
-        match value:
-            case os.PathLike():
-                return os.fspath(value)
-            case np.generic() | np.ndarray():
-                return value.tolist()
-            case pd.DataFrame():
-                return self._kept(value, f"the data frame {option}")
-            case Result():
-                return self._kept(value, f"{value.study} result")
-            case Mapping():
-                return self._text_for_mapping(value, option)
-            case list() | tuple() | range():
-                return self._texts_for(value, option)
-        if callable(value):
-            text = in_memory(id(value))
-            self.values[text] = value
-            return text
-        return value
+def _list_as_option(items: Iterable[object], option: str) -> list[object]:
+    values: list[object] = []
+    for item in items:
+        value = _as_option(item, option)
+        # Named things join the list that they are in.
+        values += value if isinstance(item, Mapping) and isinstance(value, list) else [value]
+    names: set[str] = set()
+    for at, value in enumerate(values):
+        if isinstance(value, InMemory):
+            name = f"{value.name} {len(names) + 1}" if value.name in names else value.name
+            values[at] = InMemory(name, value.value)
+            names.add(name)
+    return values
 
-    def _texts_for(self, items: Iterable[object], option: str) -> list[object]:
-        texts: list[object] = []
-        for item in items:
-            text = self.text_for(item, option)
-            if isinstance(item, Mapping) and isinstance(text, list):  # named things join the list that they are in
-                texts.extend(text)
-            else:
-                texts.append(text)
-        return texts
 
-    def _text_for_mapping(self, value: Mapping[Any, Any], option: str) -> object:
-        items = value.values()
-        if any(isinstance(item, pd.DataFrame) for item in items):  # the tables of one trace
-            tables = {str(name): table for name, table in value.items() if table is not None}
-            if not all(isinstance(table, pd.DataFrame) for table in tables.values()):
-                raise InputError(f"{option}: if one table is a data frame, all must be")
-            return self._kept(tables, f"the data frames {option}")
-        if value and all(isinstance(item, Result) for item in items):  # results by name
-            return [self._kept(result, str(name)) for name, result in value.items()]
-        if value and all(callable(item) for item in items):  # balancers by name
-            return [self.text_for(NamedFunction(str(name), function), option) for name, function in value.items()]
-        return {key: self.text_for(item, option) for key, item in value.items()}
-
-    def _kept(self, value: object, text: str) -> str:
-        if text in self.values:
-            text = f"{text} {len(self.values) + 1}"
-        self.values[text] = value
-        return text
-
-    def check_kinds(self, need: needs.Need) -> None:
-        """As text, a function or a result passes for a file's name, so the options cannot refuse it."""
-        tables = (pd.DataFrame, Mapping) if isinstance(need, needs.LoadsTrace | needs.TaskTrace) else pd.DataFrame
-        for option, source in need.sources():
-            self._require(str(source), tables, f"{option} must be a path or a data frame")
-        if isinstance(need, needs.Results):
-            for name in need.names:
-                self._require(name, Result, f"a result of {need.study}, or its folder, is needed")
-
-    def check_reading_options(self, need: needs.Need) -> None:
-        """A data frame passes through no reader, so these would be ignored."""
-        if not isinstance(need, needs.LoadsTrace | needs.TaskTrace) or str(need.source) not in self.values:
-            return
-        has_paje_options = isinstance(need, needs.TaskTrace) and (need.time_unit or need.state_type)
-        if need.format or has_paje_options:
-            raise InputError("format, time_unit and state_type apply to files, but the trace is a data frame")
-
-    def _require(self, text: str, kinds: type | tuple[type, ...], message: str) -> None:
-        if text in self.values and not isinstance(self.values[text], kinds):
-            raise InputError(f"{message}, but a {type(self.values[text]).__name__} was given")
+def _mapping_as_option(value: Mapping[Any, Any], option: str) -> object:
+    items = value.values()
+    if any(isinstance(item, pd.DataFrame) for item in items):  # the tables of one trace
+        tables = {str(name): table for name, table in value.items() if table is not None}
+        if not all(isinstance(table, pd.DataFrame) for table in tables.values()):
+            raise InputError(f"{option}: if one table is a data frame, all must be")
+        return InMemory(f"the data frames {option}", tables)
+    if value and all(isinstance(item, Result) for item in items):
+        return [InMemory(str(name), result) for name, result in value.items()]
+    if value and all(callable(item) for item in items):
+        return [InMemory(str(name), NamedFunction(str(name), function)) for name, function in value.items()]
+    return {key: _as_option(item, option) for key, item in value.items()}
 
 
 def cpi(counts: Table | Sequence[Table], *, by: Sequence[str] | None = None, **options: Any) -> Result:
@@ -170,7 +132,7 @@ def compare(runs: Mapping[str, Result] | Sequence[Result | str | Path], **option
 
 
 def findings(result: Result) -> list[str]:
-    """The sentences that the command prints."""
+    """Return the sentences that the command prints."""
     return findings_of(result)
 
 
@@ -180,24 +142,24 @@ def report(results: Mapping[str, Result], out: str | Path, *, title: str = "trim
 
 
 def read_counts(file: str | Path) -> pd.DataFrame:
-    """A Counts table, or perf stat's output as one."""
+    """Read a Counts table, or perf stat's output as one."""
     return counts_table.read_runs([(Path(file), {})]).counts
 
 
 def read_loads(trace: str | Path, *, format: str | None = None) -> dict[str, pd.DataFrame]:
-    """The tables objects, pes and, if the trace has messages, comm."""
+    """Read the tables objects, pes and, if the trace has messages, comm."""
     return loads_as_tables(traces.read_loads(Path(trace), format)).tables
 
 
 def read_tasks(
     trace: str | Path, *, format: str | None = None, time_unit: str | None = None, state_type: str | None = None
 ) -> pd.DataFrame:
-    """The Tasks table alone. `read_task_tables` gives the messages too."""
+    """Read the Tasks table alone. `read_task_tables` gives the messages too."""
     return read_task_tables(trace, format=format, time_unit=time_unit, state_type=state_type)["tasks"]
 
 
 def read_task_tables(
     trace: str | Path, *, format: str | None = None, time_unit: str | None = None, state_type: str | None = None
 ) -> dict[str, pd.DataFrame]:
-    """The tables tasks and, if the trace has any, messages."""
+    """Read the tables tasks and, if the trace has any, messages."""
     return tasks_as_tables(traces.read_tasks(Path(trace), format, time_unit, state_type)).tables

@@ -1,16 +1,17 @@
-"""From a study's options to its result. The commands, the workflow and the API all come through here."""
+"""Running a study: from its options to its result. The commands, the workflow and the API all come through here."""
 
 import os
 import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from trimtab.analysis.cluster.phases import selected_loads
 from trimtab.balancers import names, plug_ins
 from trimtab.balancers.balancer import Balancer, built_in
 from trimtab.errors import InputError
@@ -23,16 +24,16 @@ from trimtab.readers.tables.table import Frame, TableSource
 from trimtab.readers.tables.tasks import read_roster, read_tasks_table
 from trimtab.readers.traces import loads_reader, read_trace, recognise, tasks_reader
 from trimtab.stored import open_result
-from trimtab.studies import needs
+from trimtab.studies import needs, study_named
 from trimtab.studies.study import Study
-from trimtab.support.options import Section, Source
+from trimtab.support.options import FileSource, InMemory, Section, Source
 from trimtab.support.users_code import modules_under
 
 if TYPE_CHECKING:
     from trimtab.measure.receipts import Receipt
 
 
-def _as_a_path(source: Source) -> Path:
+def _as_a_path(source: FileSource) -> Path:
     if not isinstance(source, str):
         raise InputError("only a config can name a download; fetch the file, and give its path")
     return Path(source)
@@ -46,20 +47,24 @@ def _no_receipts(settings: Campaign | Clocks) -> list["Receipt"]:
 class Places:
     """Where a front end keeps the things that the options name."""
 
-    path_of: Callable[[Source], Path] = _as_a_path
+    path_of: Callable[[FileSource], Path] = _as_a_path
     result_folder: Callable[[str], Path] = Path
     receipts: Callable[[Campaign | Clocks], list["Receipt"]] = _no_receipts
-    in_memory: Mapping[str, Any] = field(default_factory=dict)
-    """The API's data frames, results and functions, by the text that stands for each in the options."""
     threads: int | None = None
-    """All of the CPUs if not given."""
+    """The number of threads; all CPUs if not given."""
     before_reading: Callable[[Sequence[Path]], None] = lambda files: None
-    """Is told of the user's files that are about to be read."""
+    """A function to call with the user's files that are about to be read."""
 
 
 def execute(study: Study[Any], options: Section, places: Places | None = None) -> Result:
+    """Run a whole study in this process."""
+    for stage in study.stages_for(options):
+        if option := stage.only_with:
+            raise InputError(
+                f"{study.name}: in the workflow its {option} is a study of its own; give the trace to {option}()"
+            )
     with Inputs(places or Places()) as inputs:
-        return study.run(options, {name: inputs.provide(need) for name, need in study.needs(options).items()})
+        return study.run(options, inputs.provide_all(study.needs(options)))
 
 
 class Inputs(ExitStack):
@@ -69,26 +74,29 @@ class Inputs(ExitStack):
         super().__init__()
         self.places = places
 
+    def provide_all(self, wanted: Mapping[str, needs.Need]) -> dict[str, Any]:
+        return {name: self.provide(need) for name, need in wanted.items()}
+
     def provide(self, need: needs.Need) -> Any:
         match need:
             case needs.LoadsTrace():
-                return self._loads(need)
+                return selected_loads(self._loads(need), need.selection)
             case needs.TaskTrace():
                 return self._tasks(need)
-            case needs.ClusterTrace():
-                path = self.places.path_of(need.source)
-                options = ReadOptions(machine_memory_bytes=need.machine_memory_bytes, scratch=self._scratch)
-                return self._read(recognise(path, "alibaba"), path, options)
+            case needs.ConvertedTrace():
+                return self._converted(need)
             case needs.Roster():
-                return read_roster(self._table(need.source)) if need.source else None
+                return read_roster(self._table(need.source, "roster")) if need.source else None
             case needs.CountsFiles():
-                return read_runs([(self._table(file.source), file.labels) for file in need.files])
+                return read_runs([(self._table(file.source, "counts"), file.labels) for file in need.files])
             case needs.Records():
                 return self._records(need.settings)
             case needs.Balancers():
                 return self._balancers(need.strategies)
             case needs.Results():
-                return {name: self._result(need.studies, name) for name in need.names}
+                return {str(name): self._result(need, name) for name in need.names}
+            case needs.StudyFunction():
+                return study_named(need.study).function(need.name)
             case needs.Threads():
                 return self.places.threads or len(os.sched_getaffinity(0))
         raise TypeError(f"nothing provides {need}")
@@ -101,56 +109,55 @@ class Inputs(ExitStack):
             return measured_runs(receipts, names_nodes=bool(settings.nodes))
         return clock_records(receipts)
 
-    def _given(self, source: Source) -> Any:
-        return self.places.in_memory.get(source) if isinstance(source, str) else None
-
     def _scratch(self) -> Path:
         return Path(self.enter_context(tempfile.TemporaryDirectory(prefix="trimtab-")))
 
-    def _read(self, reader: Reader, path: Path, options: ReadOptions) -> Trace:
+    def _read(self, reader: Reader, path: Path, options: ReadOptions) -> Any:
         self.places.before_reading(reader.files(path))
         return read_trace(reader, path, options)
 
-    def _table(self, source: Source) -> TableSource:
-        if (rows := self._given(source)) is not None:
-            return Frame(str(source), rows)
+    def _table(self, source: Source, option: str) -> TableSource:
+        if isinstance(source, InMemory):
+            return Frame(source.name, _value_of(source, pd.DataFrame, f"{option} must be a path or a data frame"))
         path = self.places.path_of(source)
         self.places.before_reading([path])
         return path
 
-    def _loads(self, need: needs.LoadsTrace) -> Trace:
-        given = self._given(need.source)
-        if given is None:
+    def _loads(self, need: needs.LoadsTrace) -> Any:
+        if not isinstance(need.source, InMemory):
             path = self.places.path_of(need.source)
             return self._read(loads_reader(path, need.format), path, ReadOptions(scratch=self._scratch))
-        tables = {"objects": given} if isinstance(given, pd.DataFrame) else given
-        if "objects" not in tables or set(tables) - {"objects", "pes", "comm"}:
-            raise InputError(f"the tables of a trace are objects, and perhaps pes and comm; not {', '.join(tables)}")
-        frames = {name: Frame(f"the data frame of {name}", rows) for name, rows in tables.items()}
+        frames = _frames_of(need.source, ["objects", "pes", "comm"], bool(need.format))
         return loads_from(frames["objects"], frames.get("pes"), frames.get("comm"))
 
     def _tasks(self, need: needs.TaskTrace) -> Trace:
-        given = self._given(need.source)
-        if isinstance(given, pd.DataFrame):
-            return read_tasks_table(self._table(need.source))
-        if given is not None:
-            if "tasks" not in given or set(given) - {"tasks", "messages"}:
-                raise InputError(f"the tables of a trace are tasks, and perhaps messages; not {', '.join(given)}")
-            frames = {name: Frame(f"the data frame of {name}", rows) for name, rows in given.items()}
-            return read_tasks_table(frames["tasks"], frames.get("messages"))
-        path = self.places.path_of(need.source)
-        options = ReadOptions(need.time_unit, need.state_type, scratch=self._scratch)
-        return self._read(tasks_reader(path, need.format), path, options)
+        if not isinstance(need.source, InMemory):
+            path = self.places.path_of(need.source)
+            options = ReadOptions(need.time_unit, need.state_type, scratch=self._scratch)
+            return self._read(tasks_reader(path, need.format), path, options)
+        frames = _frames_of(need.source, ["tasks", "messages"], bool(need.format or need.time_unit or need.state_type))
+        return read_tasks_table(frames["tasks"], frames.get("messages"))
 
-    def _result(self, studies: Sequence[str], name: str) -> Result:
-        result = self._given(name) or open_result(self.places.result_folder(name))
-        if result.study not in studies:
-            wanted = " or ".join(f"`trimtab {study}`" for study in studies)
+    def _converted(self, need: needs.ConvertedTrace) -> Trace:
+        if isinstance(need.source, InMemory):
+            raise InputError(f"trace must be a path, but a {type(need.source.value).__name__} was given")
+        path = self.places.path_of(need.source)
+        options = ReadOptions(machine_memory_bytes=need.machine_memory_bytes, scratch=self._scratch)
+        return self._read(recognise(path, need.format), path, options)
+
+    def _result(self, need: needs.Results, name: str | InMemory) -> Result:
+        if isinstance(name, InMemory):
+            result = _value_of(name, Result, f"a result of {need.study}, or its folder, is needed")
+        else:
+            result = open_result(self.places.result_folder(name))
+        if result.study not in need.studies:
+            wanted = " or ".join(f"`trimtab {study}`" for study in need.studies)
             raise InputError(f"{name}: not a result of {wanted}, but of a {result.study} study")
         return result
 
-    def _balancers(self, strategies: Sequence[str]) -> list[Balancer]:
-        balancers = [self._balancer(strategy) for strategy in dict.fromkeys(strategies)]
+    def _balancers(self, strategies: Sequence[str | InMemory]) -> list[Balancer]:
+        distinct = {id(given.value) if isinstance(given, InMemory) else given: given for given in strategies}
+        balancers = [self._balancer(strategy) for strategy in distinct.values()]
         taken = {names.BOUND, *names.built_in_names()}
         for balancer in balancers:
             if balancer.is_built_in:
@@ -160,11 +167,11 @@ class Inputs(ExitStack):
             taken.add(balancer.name)
         return balancers
 
-    def _balancer(self, strategy: str) -> Balancer:
+    def _balancer(self, strategy: str | InMemory) -> Balancer:
+        if isinstance(strategy, InMemory):
+            return plug_ins.from_function(strategy.value)
         if strategy in names.built_in_names():
             return built_in(strategy)
-        if (function := self._given(strategy)) is not None:
-            return plug_ins.from_function(function)
         if file := names.plug_in_file(strategy):
             path = self.places.path_of(file).resolve()
             if not path.is_file():
@@ -178,6 +185,26 @@ class Inputs(ExitStack):
         point = names.installed()[strategy]
         self.callback(lambda: self.places.before_reading(_sources_of(point.module.partition(".")[0])))
         return plug_ins.from_entry_point(point)
+
+
+def _value_of(given: InMemory, kinds: type | tuple[type, ...], wanted: str) -> Any:
+    if not isinstance(given.value, kinds):
+        raise InputError(f"{wanted}, but a {type(given.value).__name__} was given")
+    return given.value
+
+
+def _frames_of(trace: InMemory, names: list[str], has_reading_options: bool) -> dict[str, Frame]:
+    """Return a trace's tables by name. The first of `names` is required, and a lone data frame is that table."""
+    given = _value_of(trace, (pd.DataFrame, Mapping), "trace must be a path or a data frame")
+    if has_reading_options:  # a data frame passes through no reader, so they would be ignored
+        raise InputError("format, time_unit and state_type apply to files, but the trace is a data frame")
+    first, *others = names
+    tables = {first: given} if isinstance(given, pd.DataFrame) else given
+    if first not in tables or set(tables) - set(names):
+        raise InputError(
+            f"the tables of a trace are {first}, and perhaps {' and '.join(others)}; not {', '.join(tables)}"
+        )
+    return {name: Frame(f"the data frame of {name}", rows) for name, rows in tables.items()}
 
 
 def _sources_of(package: str) -> list[Path]:

@@ -1,4 +1,4 @@
-"""From results to findings, figures and a page. This joins the studies to the report, which knows none of them."""
+"""Turning results into findings, figures and a page. This joins the studies to the report, which knows none."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -31,7 +31,7 @@ def chapter_of(result: Result, name: str) -> "Chapter":
 def write_report(
     results: Sequence[tuple[str, Result]], out: Path, title: str, inputs: Sequence[Path] = ()
 ) -> list[str]:
-    """Writes the figures of these named results and their page, and returns the leading findings."""
+    """Write the figures of these named results and their page, and return the leading findings."""
     from trimtab.report.page.chapter import write_chapter
     from trimtab.report.page.html import write_page
 

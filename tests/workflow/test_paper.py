@@ -9,6 +9,7 @@ from support import ROOT, contents, needs, trimtab, write
 
 from trimtab.workflow.archive.manifest import read_manifest
 from trimtab.workflow.archive.verify import differences
+from trimtab.workflow.freshness.code import job_digest
 from trimtab.workflow.freshness.provenance import Ledger
 from trimtab.workflow.graph import jobs_of
 from trimtab.workflow.jobs import Request
@@ -61,7 +62,7 @@ def test_the_example_paper(tmp_path, monkeypatch):
         if job.step in ("paper_figure", "paper_table"):
             before = contents(job.output)
             shutil.rmtree(job.output)
-            request = Request(job=job, job_digest=job.digest(), layout=layout)
+            request = Request(job=job, job_digest=job_digest(job), layout=layout)
             getattr(paper, job.step)(request, Ledger(request))
             assert contents(job.output) == before
 

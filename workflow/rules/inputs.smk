@@ -16,6 +16,24 @@ rule download:
         RUN_JOB
 
 
+# It converts any trace that a study needs converted. Its name is that of release 1, which users' profiles may hold.
+rule convert_alibaba:
+    input:
+        plan.inputs("results/converted/{key}"),
+    output:
+        directory("results/converted/{key}"),
+    log:
+        "results/logs/converted/{key}.log",
+    conda:
+        "../envs/tools.yaml"
+    resources:
+        **analysis(streams=True),
+    params:
+        job=plan.request,
+    shell:
+        RUN_JOB
+
+
 RECEIPT = "results/receipts/{study}/{name}/{node}.json"
 
 

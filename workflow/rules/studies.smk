@@ -1,21 +1,22 @@
-# Each study names its rule, such as analyse_cpi or replay_trace.
+# Each study names its rule, such as analyse_cpi or replay_trace, or a rule for each of its stages.
 for study in all_studies():
-    if study.rule:
+    for stage in study.all_stages:
+        folder = ("parts/{name}/%s-{part}" if stage.parts else "%s/{name}") % stage.folder
 
         rule:
             name:
-                study.rule
+                stage.rule
             input:
-                plan.inputs("results/%s/{name}" % study.key),
+                plan.inputs("results/" + folder),
             output:
-                directory("results/%s/{name}" % study.key),
+                directory("results/" + folder),
             log:
-                "results/logs/%s/{name}.log" % study.key,
+                "results/logs/%s.log" % folder,
             conda:
                 "../envs/tools.yaml"
-            threads: study.threads
+            threads: stage.threads
             resources:
-                **analysis(),
+                **analysis(streams=bool(study.stages)),
             params:
                 job=plan.request,
             shell:

@@ -3,11 +3,12 @@
 import pkgutil
 import re
 from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator
 
-from trimtab.balancers import strategies
+from trimtab.support.options import InMemory, TextOrInMemory
 
 NONE = "none"
 RECORDED = "recorded"
@@ -18,11 +19,10 @@ BOUND = "bound"
 """Not a strategy, but a series beside them in tables and figures."""
 ENTRY_POINTS = "trimtab.balancers"
 _FUNCTION_IN_A_FILE = re.compile(r"(?P<file>.+\.py):(?P<function>\w+)")
-_FUNCTION_IN_MEMORY = re.compile(r"<function \d+>")
 
 
 def built_in_names() -> list[str]:
-    modules = [module.name for module in pkgutil.iter_modules(strategies.__path__)]
+    modules = [module.name for module in pkgutil.iter_modules([str(Path(__file__).with_name("strategies"))])]
     return [name.replace("_", "-") for name in modules if not name.startswith("_")]
 
 
@@ -35,16 +35,13 @@ def plug_in_file(strategy: str) -> str | None:
     return match["file"] if match else None
 
 
-def in_memory(number: int) -> str:
-    """What stands in the options for a function that the API was given."""
-    return f"<function {number}>"
-
-
-def _known_strategy(text: str) -> str:
-    text = text.strip()
+def _known_strategy(given: str | InMemory) -> str | InMemory:
+    if isinstance(given, InMemory) and callable(given.value):
+        return given
+    text = str(given).strip()
     if text.lower() in built_in_names():
         return text.lower()
-    if plug_in_file(text) or _FUNCTION_IN_MEMORY.fullmatch(text) or text in installed():
+    if plug_in_file(text) or text in installed():
         return text
     choices = ", ".join([*built_in_names(), *installed()])
     raise ValueError(f"unknown strategy {text!r}; choose from {choices}, or name your own as FILE.py:FUNCTION")
@@ -62,5 +59,5 @@ def _known_budget(given: object) -> object:
     return given
 
 
-Strategy = Annotated[str, AfterValidator(_known_strategy)]
+Strategy = Annotated[TextOrInMemory, AfterValidator(_known_strategy)]
 Budget = Annotated[int | str, BeforeValidator(_known_budget)]

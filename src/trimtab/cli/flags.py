@@ -17,7 +17,7 @@ _KEYWORD = inspect.Parameter.KEYWORD_ONLY
 def with_flags(
     model: type[Section], without: Collection[str], action: Callable[..., None], defaults: Mapping[str, str]
 ) -> Callable[..., None]:
-    """A function for typer. It calls `action(given, **own)`, where `own` are the action's further parameters.
+    """Return a function for typer that calls `action(given, **own)`; `own` are the action's further parameters.
 
     The values in `given` are text, as in a config, and the model types and checks them.
     """
@@ -41,7 +41,7 @@ def _flag(field: FieldInfo) -> Flag:
 
 
 def _types(annotation: Any) -> Iterator[Any]:
-    """Every type that the annotation mentions."""
+    """Yield every type that the annotation mentions."""
     yield get_origin(annotation) or annotation
     for part in get_args(annotation):
         yield from _types(part)

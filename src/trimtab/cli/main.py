@@ -21,11 +21,11 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Only holds the flags that come before a command."""
+    """Declare the flags that come before a command."""
 
 
 def build_app(asked: str | None) -> typer.Typer:
-    """`asked` is the command that will be run."""
+    """Return the commands. Of the studies, only `asked`, the one that will be run, gets its flags."""
     app = typer.Typer(
         help=(
             "Find out why a program is slow: which process holds up a parallel run, which load balancer would help, "

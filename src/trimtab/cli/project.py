@@ -30,7 +30,7 @@ def run() -> None:
 
 
 def _refuse_wrong_files(arguments: list[str]) -> None:
-    """Snakemake would stumble on a config before trimtab sees it, and take an input for a target that is done."""
+    """Raise for a bad config or an input named as a target; Snakemake would stumble, or take it as done."""
     from trimtab.config.yaml_text import read_yaml
     from trimtab.readers.uses import Use, refuse_other_use
     from trimtab.workflow.layout import Layout
@@ -130,7 +130,7 @@ def clean(
 ) -> None:
     """Remove the results that the config no longer asks for. Raw measurements and your own files stay."""
     from trimtab.workflow.bundle import LOCAL_CONFIG
-    from trimtab.workflow.freshness.leftovers import clearing_of, left_over
+    from trimtab.workflow.freshness.leftovers import cleanup_of, left_over
     from trimtab.workflow.graph import jobs_of
     from trimtab.workflow.launch import our_turn
     from trimtab.workflow.layout import Layout
@@ -141,12 +141,12 @@ def clean(
     config, base = load_config([configfile] if configfile else [], {})
     layout = Layout(base)
     with our_turn():
-        clearings = [clearing_of(output, layout) for output in left_over(layout, jobs_of(config, layout))]
-        for clearing in clearings:
+        cleanups = [cleanup_of(output, layout) for output in left_over(layout, jobs_of(config, layout))]
+        for cleanup in cleanups:
             if not dry_run:
-                clearing.carry_out(layout)
-            print(f"{'Would remove' if dry_run else 'Removed'} {clearing.output}")
-            for file in clearing.kept:
+                cleanup.carry_out(layout)
+            print(f"{'Would remove' if dry_run else 'Removed'} {cleanup.output}")
+            for file in cleanup.kept:
                 print(f"  but not {file}, which someone added or edited")
-    if not clearings:
+    if not cleanups:
         print("Nothing is left over.")

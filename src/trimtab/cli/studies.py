@@ -39,7 +39,7 @@ def add_commands(app: typer.Typer, asked: str | None) -> None:
 
 
 def _listed_only() -> None:
-    """Stands in `trimtab --help` for a command that is not the one being run."""
+    """Stand in `trimtab --help` for a command that is not the one being run."""
 
 
 def _study_command(name: str) -> Callable[..., None]:
@@ -126,6 +126,6 @@ def _execute(name: str, given: dict[str, Any], out: Path, threads: int | None = 
 
     result = execute(study, options, Places(receipts=lambda _: receipts, threads=threads))
     files = [Path(str(source)) for need in needs for _, source in need.sources()]
-    folders = [Path(folder) for need in needs if isinstance(need, Results) for folder in need.names]
+    folders = [Path(str(folder)) for need in needs if isinstance(need, Results) for folder in need.names]
     write_result(result, out, [*files, *folders])
     tell(result)

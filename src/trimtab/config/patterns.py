@@ -27,7 +27,7 @@ class _Match:
 
 
 def expanded(content: Mapping[str, Any], base: Path) -> dict[str, Any]:
-    """The config as if each match had been listed. What is malformed is left for the options to explain."""
+    """Return the config as if each match had been listed. What is malformed is left for the options to explain."""
     config = dict(content)
     patterns: dict[str, dict[str, Parts]] = {}
     for study in all_studies():
@@ -100,7 +100,7 @@ def _matches(study: str, written: str, base: Path) -> list[_Match]:
 
 
 def _expression(pattern: str) -> re.Pattern[str]:
-    """A part takes as little as it can, and one that occurs twice must be the same both times."""
+    """Compile a pattern. A part takes as little as it can, and one that occurs twice must be the same both times."""
     pieces = _WILDCARD.split(pattern)
     expression = re.escape(pieces[0])
     seen = set()

@@ -24,7 +24,7 @@ A study's results go to `results/<study>/<name>/`; a name with other characters 
 
 
 def _nested(annotation: Any, place: str) -> Iterator[tuple[type[Section], str]]:
-    """The sections that a key can hold, each with how its place is written."""
+    """Yield the sections that a key can hold, each with how its place is written."""
     if inspect.isclass(annotation) and issubclass(annotation, Section):
         yield annotation, place
         for name, field in annotation.model_fields.items():

@@ -8,14 +8,10 @@ from pydantic import Field, create_model, model_validator
 
 from trimtab.config.figures import KINDS, Figure, Member
 from trimtab.report.paper.declared import DeclaredTable, Exhibit, Style
-from trimtab.studies import all_studies, study_named
-from trimtab.studies.cluster.options import Alibaba
-from trimtab.studies.needs import Results
-from trimtab.studies.study import Study
+from trimtab.studies import all_studies, result_folders, study_named
+from trimtab.studies.needs import Need, Results
+from trimtab.studies.study import Stage, Study
 from trimtab.support.options import Section
-
-CLUSTER_REPLAY = "alibaba-replay"
-"""The folder of the second result that a cluster study can have."""
 
 
 class _Config(Section):
@@ -32,27 +28,31 @@ class _Config(Section):
     patterns: dict[str, dict[str, dict[str, str]]] = {}
     """trimtab fills this in: for each study whose `trace` is a pattern, the studies that it made, with their parts."""
 
-    def entries(self) -> Iterator[tuple[Study[Any], str, Any]]:
-        """Each study of the config, with its name and options."""
+    def stages(self) -> Iterator[tuple[Study[Any], Stage[Any], str, Any]]:
+        """Yield each stage of each study in the config, with the study's name and options."""
         for study in all_studies():
             for name, options in getattr(self, study.key).items():
-                yield study, name, options
+                yield from ((study, stage, name, options) for stage in study.stages_for(options))
 
-    def results(self) -> Iterator[tuple[str, str]]:
-        """The key and name of every result."""
-        for study, name, options in self.entries():
-            yield study.key, name
-            if isinstance(options, Alibaba) and options.replay:
-                yield CLUSTER_REPLAY, name
+    def needs(self) -> Iterator[tuple[str, str, Need]]:
+        """Yield each need, after its study's place in the config and its own name."""
+        for study, stage, name, options in self.stages():
+            yield from ((f"{study.key}.{name}", option, need) for option, need in stage.needs(options).items())
+
+    def results(self, target: str | None = None) -> Iterator[tuple[str, str]]:
+        """Yield the folder and the name of every result, or of those that a target of the workflow includes."""
+        for study, stage, name, _ in self.stages():
+            if not stage.parts and target in (None, stage.target or self.target_of(study.key, name)):
+                yield stage.folder, name
 
     def members(self, exhibit: Exhibit) -> list[Member]:
-        """The results that a figure or table shows, each once."""
+        """Return the results that a figure or table shows, each once."""
         found = [member for reference in exhibit.references for member in self._members(reference)]
         return list({(member.key, member.name): member for member in found}.values())
 
     def _members(self, reference: str) -> list[Member]:
         key, _, name = reference.partition("/")
-        listed_under = "alibaba" if key == CLUSTER_REPLAY else key
+        listed_under = result_folders().get(key)
         if matches := self.patterns.get(f"{listed_under}/{name}"):
             return [Member(key=key, name=match, study=name, parts=parts) for match, parts in matches.items()]
         for pattern, matches in self.patterns.items():
@@ -62,12 +62,12 @@ class _Config(Section):
         return [Member(key=key, name=name, study=name)]
 
     def study_of(self, need: Results) -> Study[Any]:
-        """The study that has most of the named results; of two that have as many, the first."""
+        """Return the study that has most of the named results; of two that have as many, the first."""
         studies = map(study_named, need.studies)
         return max(studies, key=lambda study: len(set(need.names) & set(getattr(self, study.key))))
 
     def target_of(self, key: str, name: str) -> str:
-        """A study that takes the results of either of two studies goes with the one that it takes."""
+        """Return a study's target. One that takes the results of either of two studies has the target of that one."""
         study = next(study for study in all_studies() if study.key == key)
         for need in study.needs(getattr(self, key)[name]).values():
             if isinstance(need, Results) and need.or_of:
@@ -79,12 +79,10 @@ class _Config(Section):
             for name, exhibit in getattr(self, key).items():
                 for member in self.members(exhibit):
                     yield f"{key}.{name}.data", f"{member.key}/{member.name}"
-        for study, name, options in self.entries():
-            for option, need in study.needs(options).items():
-                if isinstance(need, Results):
-                    place = f"{study.key}.{name}.{option}"
-                    self._require_one_kind(need, place)
-                    yield from ((place, f"{self.study_of(need).key}/{other}") for other in need.names)
+        for place, option, need in self.needs():
+            if isinstance(need, Results):
+                self._require_one_kind(need, f"{place}.{option}")
+                yield from ((f"{place}.{option}", f"{self.study_of(need).key}/{other}") for other in need.names)
 
     def _require_one_kind(self, need: Results, place: str) -> None:
         chosen = self.study_of(need).key

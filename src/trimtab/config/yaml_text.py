@@ -12,7 +12,7 @@ from trimtab.storage.files import reading
 
 MAX_CONFIG_BYTES = 1 << 20
 MAX_CONFIG_VALUES = 1_000_000
-"""With each alias counted as what it stands for, since a few lines of aliases can stand for billions."""
+"""The limit with each alias counted as what it stands for, since a few lines of aliases can stand for billions."""
 
 
 class _TextLoader(yaml.BaseLoader):
@@ -39,7 +39,7 @@ class _TextLoader(yaml.BaseLoader):
 
 
 def _hint(text: str, line: int) -> str:
-    """For what an editor does not show. The parser may only stumble on the line after it."""
+    """Return advice on a tab or no-break space, which editors hide. The parser may stumble only on the next line."""
     lines = text.split("\n")[max(0, line - 2) : line]
     if any(re.match(r" *\t", each) for each in lines):
         return "; indent with spaces, not tabs"

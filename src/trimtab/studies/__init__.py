@@ -20,5 +20,10 @@ def study_named(name: str) -> "Study[Any]":
 
 
 def all_studies() -> list["Study[Any]"]:
-    """In the order of the report."""
+    """Return the studies in the order of the report."""
     return sorted(map(study_named, study_names()), key=lambda study: study.order)
+
+
+def result_folders() -> dict[str, str]:
+    """Return the folders of `results/` that hold studies' results, each with its study's key in the config."""
+    return {stage.folder: study.key for study in all_studies() for stage in study.all_stages if not stage.parts}

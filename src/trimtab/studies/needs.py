@@ -3,15 +3,20 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from trimtab.analysis.cluster.selection import WindowedSelection
 from trimtab.balancers.names import plug_in_file
 from trimtab.measure.settings.options import Campaign, Clocks
-from trimtab.support.options import Source
+from trimtab.support.options import FileSource, InMemory, Source
 
 
 class Need:
-    def sources(self) -> list[tuple[str, Source]]:
-        """The user's files that it names, each with its option."""
+    def sources(self) -> list[tuple[str, FileSource]]:
+        """Return the user's files that it names, each with its option."""
         return []
+
+
+def _files(option: str, *sources: Source | None) -> list[tuple[str, FileSource]]:
+    return [(option, source) for source in sources if isinstance(source, str | list)]
 
 
 @dataclass(frozen=True)
@@ -19,26 +24,29 @@ class _Trace(Need):
     source: Source
     format: str | None = None
 
-    def sources(self) -> list[tuple[str, Source]]:
-        return [("trace", self.source)]
+    def sources(self) -> list[tuple[str, FileSource]]:
+        return _files("trace", self.source)
 
 
 @dataclass(frozen=True)
 class LoadsTrace(_Trace):
-    """`Loads`, or a `Cluster` if it is the Alibaba trace."""
+    """`Loads`."""
+
+    selection: WindowedSelection | None = None
+    """The times and machines to take of a trace that has no phases of its own. Without it, such a trace is refused."""
 
 
 @dataclass(frozen=True)
 class TaskTrace(_Trace):
-    """`Tasks`, or a `Cluster` if it is the Alibaba trace."""
+    """`Tasks`, or a `Cluster` if the trace is of one."""
 
     time_unit: str | None = None
     state_type: str | None = None
 
 
 @dataclass(frozen=True)
-class ClusterTrace(_Trace):
-    """A `Cluster`."""
+class ConvertedTrace(_Trace):
+    """What the reader of `format` gives. The workflow converts the trace once, for all the jobs that need it."""
 
     machine_memory_bytes: float | None = None
 
@@ -47,10 +55,10 @@ class ClusterTrace(_Trace):
 class Roster(Need):
     """A data frame by resource, or None if no file is named."""
 
-    source: str | None
+    source: str | InMemory | None
 
-    def sources(self) -> list[tuple[str, Source]]:
-        return [("roster", self.source)] if self.source else []
+    def sources(self) -> list[tuple[str, FileSource]]:
+        return _files("roster", self.source or None)
 
 
 @dataclass(frozen=True)
@@ -65,8 +73,8 @@ class CountsFiles(Need):
 
     files: Sequence[LabelledFile]
 
-    def sources(self) -> list[tuple[str, Source]]:
-        return [("counts", file.source) for file in self.files]
+    def sources(self) -> list[tuple[str, FileSource]]:
+        return _files("counts", *(file.source for file in self.files))
 
 
 @dataclass(frozen=True)
@@ -80,10 +88,10 @@ class Records(Need):
 class Balancers(Need):
     """A `Balancer` for each strategy, in a list."""
 
-    strategies: Sequence[str]
+    strategies: Sequence[str | InMemory]
 
-    def sources(self) -> list[tuple[str, Source]]:
-        return [("strategies", file) for file in map(plug_in_file, self.strategies) if file]
+    def sources(self) -> list[tuple[str, FileSource]]:
+        return _files("strategies", *(plug_in_file(name) for name in self.strategies if isinstance(name, str)))
 
 
 @dataclass(frozen=True)
@@ -91,7 +99,7 @@ class Results(Need):
     """Results of another study, as a dict by name. For a command, a name is a folder."""
 
     study: str
-    names: Sequence[str]
+    names: Sequence[str | InMemory]
     or_of: str | None = None
     """A second study whose results will do."""
 
@@ -100,5 +108,24 @@ class Results(Need):
         return [self.study, self.or_of] if self.or_of else [self.study]
 
 
+@dataclass(frozen=True)
+class StudyFunction(Need):
+    """A function of another study's `run.py`, for a further result of that study's kind."""
+
+    study: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Parts(Need):
+    """The results of the earlier stage that has this `folder`, in a list."""
+
+    folder: str
+
+
+class PartNumber(Need):
+    """The number of the job's own part, from 0."""
+
+
 class Threads(Need):
-    """How many threads the study may use."""
+    """The number of threads that the study may use."""

@@ -1,7 +1,7 @@
 """What a study declares. Its heavy parts are imported only when they are used, since the Snakefile reads this."""
 
 import ast
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -19,6 +19,26 @@ Options = TypeVar("Options", bound=Section)
 
 
 @dataclass(frozen=True)
+class Stage(Generic[Options]):
+    """One rule of a study in the workflow. Its jobs write one result, or the parts that a later stage joins."""
+
+    rule: str
+    function: str
+    """The function of the study's `run.py` that it calls."""
+    needs: Callable[[Options], Mapping[str, Need]]
+    """The arguments of that function after the options, by name."""
+    folder: str
+    """A result goes to `results/<folder>/<name>`, and a part to `results/parts/<name>/<folder>-<number>`."""
+    parts: Callable[[Options], int] | None = None
+    """How many parts it has, each with a job."""
+    only_with: str = ""
+    """The option that asks for this stage. A change of that option reruns no other stage."""
+    target: str = ""
+    """The workflow's target that includes its result, if that is not the study's."""
+    threads: int = 1
+
+
+@dataclass(frozen=True)
 class Study(Generic[Options]):
     name: str
     """Its folder here, its command, and the `study` of its results."""
@@ -26,25 +46,35 @@ class Study(Generic[Options]):
     needs: Callable[[Options], Mapping[str, Need]]
     """The arguments of `run` after the options, by name. Nothing else states what a study depends on."""
     description: str
-    """For the config reference."""
-    rule: str | None
-    """The name of its rule; None for a study whose rules are written by hand."""
+    """Its line in the config reference."""
     target: str
     """The workflow's target that includes it."""
     order: int
     """Its place in the report."""
+    rule: str = ""
+    """The name of the rule that calls `run`."""
+    stages: Sequence[Stage[Options]] = ()
+    """The rules that take that one's place, where the work is too large for one job or has a further result."""
     config_key: str = ""
     """Its key in the config and its folder in `results/`, if that is not its name."""
     threads: int = 1
-    """The most that its job can use."""
+    """The most threads that its job can use."""
     not_in_command: frozenset[str] = frozenset()
     """Options that have no flag."""
     command_defaults: dict[str, str] = field(default_factory=dict)
-    """Where the command's default is not the config's."""
+    """The command's defaults, where they are not the config's."""
 
     @property
     def key(self) -> str:
         return self.config_key or self.name
+
+    @property
+    def all_stages(self) -> Sequence[Stage[Options]]:
+        return self.stages or [Stage(self.rule, "run", self.needs, self.key, threads=self.threads)]
+
+    def stages_for(self, options: Options) -> list[Stage[Options]]:
+        """Return the stages that these options ask for."""
+        return [stage for stage in self.all_stages if not stage.only_with or getattr(options, stage.only_with)]
 
     def _module(self, name: str) -> Any:
         return import_module(f"{__package__}.{self.name}.{name}")
@@ -53,15 +83,16 @@ class Study(Generic[Options]):
         """Return a module of the study's folder that it may do without, or None."""
         return self._module(name) if Path(__file__).with_name(self.name).joinpath(f"{name}.py").exists() else None
 
-    def import_analysis(self) -> None:
-        self._module("run")
-
     def import_drawing(self) -> None:
         self._module("findings")
         self.figures()
 
+    def function(self, name: str) -> Callable[..., Any]:
+        """Return a function of the study's `run.py`."""
+        return getattr(self._module("run"), name)
+
     def run(self, options: Options, inputs: Mapping[str, object]) -> "Result":
-        return self._module("run").run(options, **inputs)
+        return self.function("run")(options, **inputs)
 
     def findings(self, result: "Result") -> "section.Findings":
         return self._module("findings").findings(result)
@@ -74,7 +105,7 @@ class Study(Generic[Options]):
         return list(self._figure_files())
 
     def captions(self) -> dict[str, str]:
-        """Each figure's docstring, read without importing matplotlib."""
+        """Return each figure's docstring, read without importing matplotlib."""
         modules = {name: ast.parse(file.read_bytes()) for name, file in self._figure_files().items()}
         return {name: " ".join((ast.get_docstring(module) or "").split()) for name, module in modules.items()}
 

@@ -8,7 +8,17 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Self
 from urllib.parse import unquote, urlsplit
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    ValidationError,
+    WrapSerializer,
+    WrapValidator,
+    model_validator,
+)
 
 from trimtab.errors import InputError
 
@@ -34,7 +44,7 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
-        """Keys match in any letter case, and one with no value takes its default."""
+        """Refuse unknown keys. Keys match in any letter case, and one with no value takes its default."""
         if not isinstance(given, dict):
             return {} if given is None else given
         values: dict[str, Any] = {}
@@ -83,7 +93,7 @@ def _is_type_name(key: str) -> bool:
 
 
 def slug(name: str) -> str:
-    """A file name that stands for `name` alone, whatever characters that holds."""
+    """Return a file name that stands for `name` alone, whatever characters that holds."""
     if re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,59}", name):
         return name
     readable = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:40] or "x"
@@ -98,13 +108,32 @@ class Download(Section):
 
     @property
     def name(self) -> str:
-        """The file's own name, by which formats are recognised, cut down to safe characters."""
+        """Return the file's own name, by which formats are recognised, cut down to safe characters."""
         last = unquote(urlsplit(self.url).path).rpartition("/")[2]
         return re.sub(r"[^A-Za-z0-9._-]", "_", last).lstrip(".")[-100:] or "download"
 
 
-Source = str | list[Download]
+@dataclass(frozen=True, eq=False)
+class InMemory:
+    """A data frame, result or function that the API was given, with the name that it has in messages and tables."""
+
+    name: str
+    value: Any
+
+    def __str__(self) -> str:
+        return self.name
+
+
+TextOrInMemory = Annotated[
+    str | InMemory,
+    GetPydanticSchema(lambda _, schema_of: schema_of(str)),  # so the schema and the errors speak of text alone
+    WrapValidator(lambda given, as_text: given if isinstance(given, InMemory) else as_text(given)),
+    WrapSerializer(lambda given, as_text: given if isinstance(given, InMemory) else as_text(given)),
+]
+"""The type of an option that names a file, a result or a function, where the API also takes the thing itself."""
+FileSource = str | list[Download]
 """A path, or the downloads that make up a file or a folder."""
+Source = FileSource | InMemory
 
 
 @dataclass(frozen=True)
@@ -115,12 +144,13 @@ class Flag:
     metavar: str | None = None
     is_argument: bool = False
     split: Callable[[str], list[str]] | None = None
-    """For a list that is given as one word. Any other list repeats its flag."""
+    """Splits a list that is given as one word. Any other list repeats its flag."""
 
 
 class Traced(Section):
     trace: Annotated[
-        str | Annotated[list[Download], OneOrMore, Field(min_length=1)], Flag(metavar="TRACE", is_argument=True)
+        TextOrInMemory | Annotated[list[Download], OneOrMore, Field(min_length=1)],
+        Flag(metavar="TRACE", is_argument=True),
     ]
     """A file or folder. In a config, also a `url` and `sha256`, or a list of those that make up one folder."""
     format: Annotated[str | None, AnyCase, Flag(metavar="NAME")] = None

@@ -7,5 +7,7 @@ BUNDLE = PACKAGE / "bundle" if (PACKAGE / "bundle").is_dir() else PACKAGE.parent
 SNAKEFILE = BUNDLE / "Snakefile"
 LOCAL_CONFIG = Path("config/config.yaml")
 STORE = Path("measurements")
+FOLDER_MARK = ".snakemake_timestamp"
+"""The file that Snakemake puts into each folder that a rule made."""
 STATE = Path(".snakemake/trimtab")
 """Requests, triggers and remembered checksums. Deleting it costs only time."""

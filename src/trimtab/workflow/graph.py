@@ -1,32 +1,26 @@
 """Every job that a config asks for. What a study needs is the only statement of what it depends on."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, JsonValue
 
 from trimtab.config.figures import PaperSettings
-from trimtab.config.root import CLUSTER_REPLAY, Config
+from trimtab.config.root import Config
 from trimtab.measure.settings.options import ANY_NODE, Campaign
 from trimtab.report.paper.declared import Exhibit
 from trimtab.storage.checksums import digest
-from trimtab.studies.cluster.options import Alibaba
-from trimtab.studies.needs import Balancers, Need, Records, Results
-from trimtab.studies.study import Study
-from trimtab.support.options import Source, slug
-from trimtab.workflow.jobs import Step, WorkflowJob
+from trimtab.studies.needs import ConvertedTrace, Parts, Records, Results
+from trimtab.studies.study import Stage, Study
+from trimtab.support.options import FileSource
+from trimtab.workflow.jobs import Conversion, Step, WorkflowJob
 from trimtab.workflow.layout import Layout, portable
 
 
 def jobs_of(config: Config, layout: Layout) -> dict[Path, WorkflowJob]:
-    """By their first output. Studies that share a download or a conversion share its job."""
-    jobs: list[WorkflowJob] = []
-    for study, name, options in config.entries():
-        if isinstance(options, Alibaba):
-            jobs += _cluster_jobs(name, options, layout)
-        else:
-            jobs += _study_jobs(study, name, options, config, layout)
+    """Return every job, by its first output. Studies that share a download or a conversion share its job."""
+    jobs = [job for entry in config.stages() for job in _stage_jobs(*entry, config, layout)]
     shown = [*_chapter_jobs(config, layout), *_paper_jobs(config, layout)]
     jobs += shown
     manifest = WorkflowJob(
@@ -47,15 +41,11 @@ def _given(options: BaseModel, without: set[str] | None = None) -> JsonValue:
     return options.model_dump(mode="json", exclude=without, exclude_defaults=True)
 
 
-def _sources(needs: Iterable[Need]) -> list[Source]:
-    return [source for need in needs for _, source in need.sources()]
-
-
-def _local(sources: Sequence[Source], layout: Layout) -> list[str]:
+def _local(sources: Sequence[FileSource], layout: Layout) -> list[str]:
     return list(dict.fromkeys(portable(layout.path_of(source)) for source in sources if isinstance(source, str)))
 
 
-def _download_jobs(sources: Sequence[Source], layout: Layout) -> list[WorkflowJob]:
+def _download_jobs(sources: Sequence[FileSource], layout: Layout) -> list[WorkflowJob]:
     return [
         WorkflowJob(step="download", outputs=[layout.downloads(files)], settings=[_given(file) for file in files])
         for files in sources
@@ -78,67 +68,61 @@ def _records_jobs(study: Study[Any], name: str, need: Records, layout: Layout) -
     ]
 
 
-def _study_jobs(study: Study[Any], name: str, options: BaseModel, config: Config, layout: Layout) -> list[WorkflowJob]:
-    needs = study.needs(options).values()
-    before = _download_jobs(_sources(needs), layout)
-    other_results = []
-    for need in needs:
-        if isinstance(need, Records):
-            before += _records_jobs(study, name, need, layout)
-        elif isinstance(need, Results):
-            other_results += [layout.result(config.study_of(need).key, other) for other in need.names]
-    analysis = WorkflowJob(
+def _conversion_job(need: ConvertedTrace, downloads: Sequence[WorkflowJob], layout: Layout) -> WorkflowJob:
+    [(_, source)] = need.sources()
+    settings = Conversion(trace=source, format=need.format, machine_memory_bytes=need.machine_memory_bytes)
+    return WorkflowJob(
+        step="conversion",
+        outputs=[layout.results / "converted" / digest(settings.model_dump_json(exclude={"format"}))[:16]],
+        upstream=[job.output for job in downloads],
+        sources=_local([source], layout),
+        settings=_given(settings),
+    )
+
+
+def _outputs(stage: Stage[Any], name: str, options: BaseModel, layout: Layout) -> dict[int | None, Path]:
+    """Return the output of each of a stage's jobs, by the number of its part."""
+    if stage.parts is None:
+        return {None: layout.result(stage.folder, name)}
+    return {number: layout.part(stage.folder, name, number) for number in range(stage.parts(options))}
+
+
+def _stage_jobs(
+    study: Study[Any], stage: Stage[Any], name: str, options: BaseModel, config: Config, layout: Layout
+) -> list[WorkflowJob]:
+    """Return the jobs that prepare a stage's inputs, and then its own."""
+    before: list[WorkflowJob] = []
+    upstream: list[Path] = []
+    sources: list[FileSource] = []
+    for need in stage.needs(options).values():
+        files = [source for _, source in need.sources()]
+        direct = _download_jobs(files, layout)
+        match need:
+            case ConvertedTrace():
+                before += direct
+                direct, files = [_conversion_job(need, direct, layout)], []
+            case Records():
+                direct += _records_jobs(study, name, need, layout)
+            case Results():
+                upstream += [layout.result(config.study_of(need).key, str(other)) for other in need.names]
+            case Parts():
+                [earlier] = [other for other in study.stages if other.folder == need.folder]
+                upstream += _outputs(earlier, name, options, layout).values()
+        before += direct
+        upstream += [job.output for job in direct]
+        sources += files
+    job = WorkflowJob(
         step="analysis",
-        outputs=[layout.result(study.key, name)],
-        upstream=[*(job.output for job in before), *other_results],
-        sources=_local(_sources(needs), layout),
-        settings=_given(options),
+        outputs=[],
+        upstream=upstream,
+        sources=_local(sources, layout),
+        settings=_given(options, without={other.only_with for other in study.stages} - {stage.only_with}),
         study=study.name,
         name=name,
+        function=stage.function,
     )
-    return [*before, analysis]
-
-
-def _conversion_jobs(options: Alibaba, layout: Layout) -> list[WorkflowJob]:
-    """The conversion is the last."""
-    downloads = _download_jobs([options.trace], layout)
-    defining = {"trace", "machine_memory_bytes"}
-    conversion = WorkflowJob(
-        step="conversion",
-        outputs=[layout.results / "converted" / digest(options.model_dump_json(include=defining))[:16]],
-        upstream=[job.output for job in downloads],
-        sources=_local([options.trace], layout),
-        settings=options.model_dump(mode="json", include=defining),
-    )
-    return [*downloads, conversion]
-
-
-def _cluster_jobs(name: str, options: Alibaba, layout: Layout) -> list[WorkflowJob]:
-    """The cluster trace is converted once, and then analysed in ranges of time."""
-    jobs = _conversion_jobs(options, layout)
-    converted = jobs[-1].output
-
-    def add(step: Step, output: Path, after: Sequence[Path], part: int = 0) -> Path:
-        job = WorkflowJob(step=step, outputs=[output], upstream=[converted, *after], part=part)
-        if step in ("cluster_balance", "cluster_replay") and options.replay:
-            plug_ins = _sources([Balancers(options.replay.strategies)])
-            jobs.append(job.model_copy(update={"settings": _given(options), "sources": _local(plug_ins, layout)}))
-        else:
-            jobs.append(job.model_copy(update={"settings": _given(options, without={"replay"})}))
-        return output
-
-    def add_ranges(step: Step, kind: str, after: Sequence[Path] = ()) -> list[Path]:
-        folder = layout.results / "parts" / slug(name)
-        return [add(step, folder / f"{kind}-{part}", after, part) for part in range(len(options.parts))]
-
-    loads = add_ranges("cluster_load", "load")
-    # An application's CPI spec needs the whole range, so anomalies wait for every part's sums.
-    anomalies = add_ranges("cluster_anomalies", "anomalies", loads)
-    add("cluster_merge", layout.result("alibaba", name), [*loads, *anomalies])
-    if options.replay:
-        # A causal replay carries its placement forward, so it cannot be split by time.
-        add("cluster_replay", layout.result(CLUSTER_REPLAY, name), add_ranges("cluster_balance", "known"))
-    return jobs
+    outputs = _outputs(stage, name, options, layout)
+    return [*before, *(job.model_copy(update={"outputs": [path], "part": part}) for part, path in outputs.items())]
 
 
 def _chapter_jobs(config: Config, layout: Layout) -> Iterator[WorkflowJob]:

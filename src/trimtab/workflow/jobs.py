@@ -5,44 +5,20 @@ from typing import Literal
 
 from pydantic import BaseModel, JsonValue
 
-from trimtab.storage.checksums import digest
-from trimtab.workflow.freshness.code import Scope, code_digest
+from trimtab.support.options import Traced
 from trimtab.workflow.layout import Layout
 
 Step = Literal[
-    "download",
-    "records",
-    "analysis",
-    "conversion",
-    "cluster_load",
-    "cluster_anomalies",
-    "cluster_merge",
-    "cluster_balance",
-    "cluster_replay",
-    "chapter",
-    "paper_figure",
-    "paper_table",
-    "manifest",
-    "page",
+    "download", "records", "conversion", "analysis", "chapter", "paper_figure", "paper_table", "manifest", "page"
 ]
-_CODE: dict[Step, Scope] = {
-    "download": "none",
-    "records": "none",
-    "conversion": "readers",
-    "chapter": "all",
-    "paper_figure": "all",
-    "paper_table": "all",
-    "manifest": "all",
-    "page": "all",
-}
 
 
 class WorkflowJob(BaseModel):
-    """All that its outputs depend on, besides code and the content of files."""
+    """One job, with all that its outputs depend on besides code and the content of files."""
 
     step: Step
     outputs: list[Path]
-    """The first one identifies the job."""
+    """What it writes. The first output identifies the job."""
     upstream: list[Path] = []
     """Outputs of other jobs."""
     sources: list[str] = []
@@ -51,20 +27,25 @@ class WorkflowJob(BaseModel):
     study: str = ""
     name: str = ""
     node: str = ""
-    part: int = 0
+    function: str = ""
+    """The function of the study's stage."""
+    part: int | None = None
     kind: str = ""
-    """Of a declared figure."""
+    """The kind of a declared figure."""
 
     @property
     def output(self) -> Path:
         return self.outputs[0]
 
-    def digest(self) -> str:
-        return digest(self.model_dump_json() + code_digest(_CODE.get(self.step, "analysis")))[:16]
+
+class Conversion(Traced):
+    """The settings of the job that converts a trace."""
+
+    machine_memory_bytes: float | None = None
 
 
 class Request(BaseModel):
-    """A file, so that the config's text never passes through Snakemake or a shell."""
+    """A job's instructions, as a file, so that the config's text never passes through Snakemake or a shell."""
 
     job: WorkflowJob
     job_digest: str

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trimtab.storage.checksums import digest
-from trimtab.support.options import Download, Source, slug
+from trimtab.support.options import Download, FileSource, slug
 from trimtab.workflow.bundle import BUNDLE
 
 _PACKAGED = "<packaged>"
@@ -33,6 +33,9 @@ class Layout:
     def result(self, key: str, name: str) -> Path:
         return self.results / key / slug(name)
 
+    def part(self, folder: str, name: str, number: int) -> Path:
+        return self.results / "parts" / slug(name) / f"{folder}-{number}"
+
     def chapter(self, key: str, name: str) -> Path:
         return self.results / "figures" / key / slug(name)
 
@@ -43,8 +46,8 @@ class Layout:
         contents = json.dumps([(file.name, file.sha256) for file in files])
         return self.results / "downloads" / digest(contents)[:16]
 
-    def path_of(self, source: Source) -> Path:
-        """A download of one file is that file; of several, their folder."""
+    def path_of(self, source: FileSource) -> Path:
+        """Return a source's path. A download of one file is that file; of several, their folder."""
         if isinstance(source, str):
             return self.base / Path(source).expanduser()
         folder = self.downloads(source)
@@ -55,7 +58,7 @@ class Layout:
 
 
 def portable(path: Path) -> str:
-    """The name of a file in a record, which is the same wherever the study or trimtab is installed."""
+    """Return a file's name for a record, which is the same wherever the study or trimtab is installed."""
     path = path.absolute()
     if path.is_relative_to(Path.cwd()):
         return str(path.relative_to(Path.cwd()))
@@ -65,5 +68,5 @@ def portable(path: Path) -> str:
 
 
 def located(name: str) -> Path:
-    """The reverse of `portable`."""
+    """Return the file that has this portable name."""
     return BUNDLE / Path(name).relative_to(_PACKAGED) if name.startswith(f"{_PACKAGED}/") else Path(name)

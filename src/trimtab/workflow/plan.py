@@ -16,16 +16,17 @@ from typing import Any, ClassVar, NoReturn
 from snakemake.io import ancient, local
 
 from trimtab.config.patterns import expanded
-from trimtab.config.root import CLUSTER_REPLAY, Config
+from trimtab.config.root import Config
 from trimtab.errors import InputError
 from trimtab.storage.checksums import digest
 from trimtab.studies import all_studies
 from trimtab.support.names import listed
-from trimtab.workflow.bundle import BUNDLE, LOCAL_CONFIG, SNAKEFILE, STATE
+from trimtab.workflow.bundle import BUNDLE, FOLDER_MARK, LOCAL_CONFIG, SNAKEFILE, STATE
 from trimtab.workflow.console import messages as console
 from trimtab.workflow.freshness import records
+from trimtab.workflow.freshness.code import job_digest
 from trimtab.workflow.freshness.leftovers import left_over
-from trimtab.workflow.freshness.provenance import CHECKSUMS, strangers_in, why_stale
+from trimtab.workflow.freshness.provenance import CHECKSUMS, user_files_in, why_stale
 from trimtab.workflow.graph import jobs_of
 from trimtab.workflow.jobs import Request, WorkflowJob
 from trimtab.workflow.layout import Layout, located
@@ -39,7 +40,7 @@ InputFunction = Callable[[Any], list[Any]]
 
 
 def _stop(error: InputError) -> NoReturn:
-    """Snakemake would bury an exception in a traceback."""
+    """Report an error and exit, since Snakemake would bury an exception in a traceback."""
     if not console.keep(str(error), error.exit_status):
         print(f"trimtab: {error}", file=sys.stderr)
     raise SystemExit(error.exit_status) from None
@@ -47,9 +48,9 @@ def _stop(error: InputError) -> NoReturn:
 
 class WorkflowPlan:
     latest: ClassVar["WorkflowPlan | None"] = None
-    """For `trimtab run`, in whose process Snakemake reads the Snakefile."""
+    """The latest plan, for `trimtab run`, in whose process Snakemake reads the Snakefile."""
     on_start: ClassVar[Callable[[], None]] = staticmethod(lambda: None)
-    """Is called when jobs begin to run."""
+    """A function to call when jobs begin to run."""
 
     def __init__(self, workflow: Any, given: dict[str, Any]) -> None:
         self.workflow = workflow
@@ -79,7 +80,7 @@ class WorkflowPlan:
         return load_config(files, self.workflow.config_settings.config)
 
     def _create_triggers(self) -> None:
-        """All at once, since Snakemake lists their folder only once."""
+        """Create the missing triggers all at once, since Snakemake lists their folder only once."""
         for trigger in map(_trigger_of, self.jobs.values()):
             if not trigger.exists():
                 trigger.parent.mkdir(parents=True, exist_ok=True)
@@ -97,13 +98,10 @@ class WorkflowPlan:
         return self.config.measure and not records.is_measuring_forbidden()
 
     def target(self, name: str) -> InputFunction:
-        """The chapters of the studies that belong to a target."""
-
-        def belongs(key: str, title: str) -> bool:
-            return name == ("replay" if key == CLUSTER_REPLAY else self.config.target_of(key, title))
+        """Return the input function of a target: the chapters of the studies that belong to it."""
 
         def chapters(wildcards: Any) -> list[Any]:
-            found = [self.layout.chapter(key, title) for key, title in self.config.results() if belongs(key, title)]
+            found = [self.layout.chapter(key, title) for key, title in self.config.results(name)]
             if not found:
                 console.say(f"The config lists no {name} study, so that target has nothing to do.")
             return [local(str(path)) for path in found]
@@ -115,7 +113,7 @@ class WorkflowPlan:
         return [local(str(job.output)) for job in self.jobs.values() if job.step in steps]
 
     def without_measuring(self, wildcards: Any) -> list[Any]:
-        """The input of `regenerate`. Snakemake asks for it however that rule is reached, and before any job runs."""
+        """Forbid measuring, and return the input of `regenerate`. Snakemake asks for it before any job runs."""
         records.forbid_measuring()
         return [local(str(output)) for output in self.jobs[self.layout.page].outputs]
 
@@ -126,14 +124,14 @@ class WorkflowPlan:
         return self.jobs[output]
 
     def inputs(self, pattern: str, measures: bool | None = None) -> InputFunction:
-        """For the rule with this output. Two rules write receipts, and `measures` says which one this is."""
+        """Return the input function of the rule with this output. `measures` tells apart the two rules of receipts."""
 
         def files(wildcards: Any) -> list[Any]:
             if measures is not None and measures != self.may_measure:
                 return [local(str(STATE / "the other rule applies"))]
             job = self.job(pattern, wildcards)
             if self.workflow.is_main_process and self._needs_to_run(job):
-                self._refuse_deleting_strangers(job)
+                self._refuse_to_delete_user_files(job)
             trigger = local(str(_trigger_of(job)))
             upstream = [local(str(path)) for path in job.upstream]
             return [trigger if self._is_stale.get(job.output) else ancient(trigger), *upstream, *self._sources(job)]
@@ -141,9 +139,10 @@ class WorkflowPlan:
         return files
 
     def _sources(self, job: WorkflowJob) -> list[Any]:
-        """Snakemake would read braces as wildcards. The workflow around a module may be about to rewrite a trace."""
+        """Return the user's files as inputs, except those with braces, which Snakemake would read as wildcards."""
         paths = [local(str(located(name))) for name in job.sources if not {"{", "}"} & set(str(located(name)))]
         paths = [path for path in paths if not _is_dated_ahead(Path(path))]
+        # The workflow around a module may be about to rewrite a trace.
         return paths if self.is_module else [ancient(path) for path in paths]
 
     def _needs_to_run(self, job: WorkflowJob) -> bool:
@@ -170,15 +169,15 @@ class WorkflowPlan:
             return records.why_another_receipt(job, self.may_measure)
         return reason
 
-    def _refuse_deleting_strangers(self, job: WorkflowJob) -> None:
-        for file in strangers_in(job.output, self.layout):
+    def _refuse_to_delete_user_files(self, job: WorkflowJob) -> None:
+        for file in user_files_in(job.output, self.layout):
             _stop(InputError(f"{file}: trimtab did not write this, and Snakemake would delete it; move it elsewhere"))
 
     def request(self, wildcards: Any, output: Any) -> tuple[str, str]:
-        """The path of the job's request, and its trigger's content, which counts even if an output's time is wrong."""
+        """Return the path of the job's request, and its trigger's checksum, which counts whatever an output's time."""
         job = self.jobs[Path(output[0])]
         may_measure = self.config.measure or job.step != "records"
-        request = Request(job=job, job_digest=job.digest(), layout=self.layout, may_measure=may_measure)
+        request = Request(job=job, job_digest=job_digest(job), layout=self.layout, may_measure=may_measure)
         text = request.model_dump_json(indent=1)
         path = STATE / "requests" / f"{digest(text)[:16]}.json"
         if not path.exists() or path.read_text(encoding="utf-8") != text:
@@ -193,13 +192,13 @@ class WorkflowPlan:
         return self.layout.page in self._will_run
 
     def chapters_asked_for(self) -> list[Path]:
-        """Those that hold now. An option such as --until may have left others as they were."""
+        """Return the requested chapters that are up to date. An option such as --until may have left others stale."""
         self._checksum_of = cache(CHECKSUMS.of)
         asked = [job for job in self.jobs.values() if job.step == "chapter" and job.output in self._will_run]
-        return [job.output for job in asked if self._holds(job)]
+        return [job.output for job in asked if self._is_current(job)]
 
-    def _holds(self, job: WorkflowJob) -> bool:
-        return not self._why_stale(job) and all(self._holds(self.jobs[path]) for path in job.upstream)
+    def _is_current(self, job: WorkflowJob) -> bool:
+        return not self._why_stale(job) and all(self._is_current(self.jobs[path]) for path in job.upstream)
 
     def is_up_to_date(self) -> bool:
         self._checksum_of = cache(CHECKSUMS.of)
@@ -211,13 +210,13 @@ def _trigger_of(job: WorkflowJob) -> Path:
 
 
 def _is_dated_ahead(path: Path) -> bool:
-    """Snakemake fails a job whose output is older than an input."""
+    """Return whether a file's time is in the future. Snakemake fails a job whose output is older than an input."""
     return path.exists() and path.stat().st_mtime > time.time()
 
 
 def _date_back(trigger: Path, job: WorkflowJob, is_stale: bool) -> None:
-    """Stale outputs must be older than their trigger, in case Snakemake has lost its record of the params."""
-    outputs = [path for path in [*job.outputs, job.output / ".snakemake_timestamp"] if path.exists()]
+    """Make stale outputs older than their trigger, in case Snakemake has lost its record of the params."""
+    outputs = [path for path in [*job.outputs, job.output / FOLDER_MARK] if path.exists()]
     for path in filter(_is_dated_ahead, [trigger, *outputs]):
         os.utime(path)
     if is_stale:

@@ -10,7 +10,7 @@ from trimtab.workflow.freshness.records import wanted_by
 from trimtab.workflow.plan import WorkflowPlan
 
 MACHINE_TOKENS = 1000
-"""Locally a measurement takes all of them and any other job one, so nothing runs beside a measurement."""
+"""The tokens of `machine`. Locally a measurement takes all and any other job one, so nothing runs beside it."""
 _BASE_MB = 1000
 _MOST_MB_WHEN_STREAMING = 4000
 _BASE_MINUTES = 15
@@ -22,13 +22,13 @@ _MB_A_MINUTE = 50
 
 
 def _size_mb(inputs: Any) -> float:
-    """The inputs' size once unpacked."""
+    """Return the inputs' size once unpacked."""
     files = {file for name in inputs for file in files_under(Path(name))}
     return sum(file.stat().st_size * _UNPACKS_TO.get(file.suffix, 1) for file in files) / 1e6
 
 
 def analysis(streams: bool = False) -> dict[str, Any]:
-    """Memory and time by input size, doubled on each retry. A job that streams needs bounded memory."""
+    """Return memory and time by input size, doubled on each retry. A job that streams needs bounded memory."""
 
     def mem_mb(wildcards: Any, input: Any, attempt: int) -> int:
         by_size = _MB_FOR_EACH_MB * _size_mb(input)
@@ -45,7 +45,7 @@ def analysis(streams: bool = False) -> dict[str, Any]:
 
 
 def measurement(plan: WorkflowPlan, pattern: str) -> dict[str, Any]:
-    """The whole machine. A campaign that runs out of time resumes on its retry."""
+    """Return resources that take the whole machine. A campaign that runs out of time resumes on its retry."""
 
     def mem_mb(wildcards: Any) -> int:
         settings = wanted_by(plan.job(pattern, wildcards)).settings

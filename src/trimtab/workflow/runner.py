@@ -21,14 +21,9 @@ ATTEMPTS = 3
 _MODULES: dict[Step, str] = {
     "download": "inputs",
     "records": "inputs",
+    "conversion": "studies",
     "analysis": "studies",
-    "conversion": "cluster",
-    "cluster_load": "cluster",
-    "cluster_anomalies": "cluster",
-    "cluster_merge": "cluster",
-    "cluster_balance": "cluster",
-    "cluster_replay": "cluster",
-    "chapter": "figures",
+    "chapter": "report",
     "paper_figure": "paper",
     "paper_table": "paper",
     "manifest": "report",
@@ -49,7 +44,7 @@ def import_libraries_of(request_file: str) -> None:
     job = _read(request_file).job
     _function_of(job)
     if job.step == "analysis":
-        study_named(job.study).import_analysis()
+        study_named(job.study).function(job.function)
     elif job.step == "paper_figure" and job.kind == PLOT:
         import_module("trimtab.report.paper.plot")
     elif job.step in ("chapter", "paper_figure"):
@@ -74,7 +69,7 @@ def run_request(request_file: str) -> None:
 
 
 def _attempt(request: Request) -> list[str]:
-    """Returns the inputs that changed meanwhile."""
+    """Run the job once, and return the inputs that changed meanwhile."""
     ledger = Ledger(request)
     if request.job.step != "manifest":  # it reads the provenance of the other jobs, and not their outputs
         ledger.will_read(file for output in request.job.upstream for file in files_under(output))

@@ -30,7 +30,7 @@ _MAIN = "import sys; from trimtab.workflow.server import serve; serve(int(sys.ar
 
 
 def start_job_server() -> None:
-    """Without one, each job imports its libraries itself."""
+    """Start the server if its socket can be made. Without one, each job imports its libraries itself."""
     address = Path(tempfile.mkdtemp(prefix="trimtab-"), "jobs")  # only its owner can enter this folder
     with socket.socket(socket.AF_UNIX) as listener:
         try:
@@ -116,7 +116,7 @@ def _status_of(request: str) -> int:
 
 
 def _end_with(client: socket.socket) -> None:
-    """Snakemake knows only the client, so a job ends when its client does."""
+    """End this job when its client ends, since Snakemake knows only the client."""
     with suppress(OSError):
         client.recv(1)
     os.kill(os.getpid(), signal.SIGTERM)

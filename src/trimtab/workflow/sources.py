@@ -19,7 +19,7 @@ _STANDS_FOR_ITS_RUN = re.compile(r"(?P<run>.+?)(\.[0-9]+\.json(\.br)?|\.otf2)", 
 
 
 def load_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> tuple[Config, Path]:
-    """The config, and the folder that its paths are relative to. The example is used only if there is no other."""
+    """Return the config, and the folder that its paths are relative to. With no other config, that is the example."""
     base = Path.cwd() if files or LOCAL_CONFIG.exists() else BUNDLE
     files = files or [base / LOCAL_CONFIG]
     content = reduce(_merged, [*map(read_yaml, files), overrides])
@@ -33,12 +33,10 @@ def _merged(below: Any, above: Any) -> Any:
 
 
 def check_inputs(config: Config, layout: Layout) -> None:
-    for study, name, options in config.entries():
-        sources = [source for need in study.needs(options).values() for source in need.sources()]
-        for option, source in sources:
+    for place, _, need in config.needs():
+        for option, source in need.sources():
             if isinstance(source, str) and not layout.path_of(source).exists():
-                place = f"{study.key}.{name}.{option}"
-                raise InputError(f"{place}: {source} does not exist (paths are relative to {layout.base})")
+                raise InputError(f"{place}.{option}: {source} does not exist (paths are relative to {layout.base})")
     for name, figure in config.figures.items():
         if figure.script_file and not layout.path_of(figure.script_file).is_file():
             place = f"figures.{name}.script"
@@ -46,7 +44,7 @@ def check_inputs(config: Config, layout: Layout) -> None:
 
 
 def listing(path: Path, results: Path) -> list[str]:
-    """The files among which a reader of `path` chooses, by name.
+    """Return the files among which a reader of `path` chooses, by name.
 
     Asking the reader would import pandas, which a run with nothing to do has no time for.
     """
@@ -64,7 +62,7 @@ def listing(path: Path, results: Path) -> list[str]:
 
 
 def _names(folder: Path, files: Sequence[Path], results: Path) -> list[str]:
-    """Without the workflow's own files, where a trace lies in the working folder."""
+    """Return the files' sorted names, without the workflow's own where a trace lies in the working folder."""
     ours = [own.absolute() for own in (results, STORE) if not folder.absolute().is_relative_to(own.absolute())]
     theirs = [file for file in files if not any(map(file.absolute().is_relative_to, ours))]
     return sorted(str(file.relative_to(folder)) for file in theirs)

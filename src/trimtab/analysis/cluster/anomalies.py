@@ -10,7 +10,7 @@ from trimtab.analysis.counts import cpi2
 
 MIN_CONTAINERS = 5
 MIN_SAMPLES = 100
-"""As in CPI2, an application gets a spec once this many containers have this many samples each."""
+"""An application gets a spec once this many containers have this many samples each, as in CPI2."""
 MINUTE_S = 60
 CPI_UNIT = 1000
 """CPI is summed in whole thousandths, so that sums do not depend on how the trace is split."""
@@ -19,7 +19,7 @@ MAX_CPI = 1000
 
 
 def _samples(windows: Windows, part: range, look_back_min: int = 0) -> pd.DataFrame:
-    """Each container's first usable sample of each minute, which is the rate that CPI2 assumes."""
+    """Return each container's first usable sample of each minute, which is the rate that CPI2 assumes."""
     start = part.start * windows.width
     columns = ["container", "application", "time_s", "cores", "cpi"]
     into_the_minute_s = start % MINUTE_S
@@ -31,7 +31,7 @@ def _samples(windows: Windows, part: range, look_back_min: int = 0) -> pd.DataFr
 
 
 def moments(windows: Windows, part: range) -> pd.DataFrame:
-    """samples, total and squares for each application and container."""
+    """Return the CPI's samples, total and squares for each application and container."""
     so_far: list[pd.DataFrame] = []
     for piece in windows.slices(part):
         rows = _samples(windows, piece).query("inside")
@@ -47,7 +47,7 @@ def add_moments(parts: list[pd.DataFrame]) -> pd.DataFrame:
 
 
 def specs(sums: pd.DataFrame) -> pd.DataFrame:
-    """The CPI spec of each application. One with too few samples has no threshold."""
+    """Return the CPI spec of each application. One with too few samples has no threshold."""
     has_enough = sums["samples"] >= MIN_SAMPLES
     by_container = sums.assign(containers=has_enough, squares=sums["squares"].astype(float))
     totals = by_container.groupby("application")[["containers", "samples", "total", "squares"]].sum()
@@ -62,7 +62,7 @@ def specs(sums: pd.DataFrame) -> pd.DataFrame:
 
 
 def anomalies(windows: Windows, part: range, spec: pd.DataFrame) -> pd.DataFrame:
-    """Each anomaly, with its machine's load in that window."""
+    """Return each anomaly, with its machine's load in that window."""
     thresholds = spec.set_index("application")["threshold"]
     found = []
     for piece in windows.slices(windows.within_trace(part)):

@@ -14,18 +14,20 @@ from trimtab.analysis.spread import spread_metrics
 from trimtab.model.arrays import Ints
 from trimtab.model.result import Result
 
+PART = "cluster-part"
+"""The `study` of the result for one range of time."""
 HEAT_ROWS = 64
 MAX_UTILIZATION_CELLS = 3_000_000
-"""Past this many windows times machines, utilization.csv is left out; heat.csv always has groups of machines."""
+"""utilization.csv is left out past this many windows times machines; heat.csv always has groups of machines."""
 SHARE_UNIT = 10**9
 """Shares are summed over time in whole billionths, so that sums do not depend on the split."""
 
 
 def analyse_part(windows: Windows, part: range) -> Result:
-    """A part that lies outside the trace has no tables."""
+    """Return the metrics and sums of one range of windows, or no tables if it lies outside the trace."""
     part = windows.within_trace(part)
     if not part:
-        return Result("cluster-part", {})
+        return Result(PART, {})
     machines = windows.machines.index
     frames: dict[str, list[pd.DataFrame]] = defaultdict(list)
     sums: dict[str, Ints] = defaultdict(lambda: np.zeros(len(machines), np.int64))
@@ -43,7 +45,7 @@ def analyse_part(windows: Windows, part: range) -> Result:
     tables = {table: pd.concat(pieces, ignore_index=True) for table, pieces in frames.items()}
     tables["sums"] = pd.DataFrame({"resource": machines, **sums})
     tables["moments"] = anomalies.moments(windows, part)
-    return Result("cluster-part", tables)
+    return Result(PART, tables)
 
 
 def _keeps_utilization(windows: Windows) -> bool:
@@ -71,7 +73,7 @@ def _metrics(name: SeriesName, series: LoadSeries, steps: Ints, width: int) -> p
 
 
 def _heat(name: SeriesName, series: LoadSeries, steps: Ints, machines: pd.Index) -> pd.DataFrame:
-    """The mean load of each group of neighbouring machines."""
+    """Return the mean load of each group of neighbouring machines."""
     groups = min(HEAT_ROWS, len(machines))
     group = np.arange(len(machines)) * groups // len(machines)
     means = pd.DataFrame(series.utilization.T).groupby(group).mean().to_numpy().T
@@ -102,11 +104,11 @@ def specs_of(parts: Sequence[Result]) -> pd.DataFrame:
 
 
 def merge(windows: Windows, parts: Sequence[Result], found: Sequence[pd.DataFrame], synthetic: bool = False) -> Result:
-    """`found` holds each part's anomalies."""
+    """Join the parts into the study's result. `found` holds each part's anomalies."""
     parts = [part for part in parts if part.tables]
-    tables = {"metrics": _joined(parts, "metrics"), "heat": _joined(parts, "heat")}
+    tables = {"metrics": _in_order_of_time(parts, "metrics"), "heat": _in_order_of_time(parts, "heat")}
     if _keeps_utilization(windows):
-        tables["utilization"] = _joined(parts, "utilization")
+        tables["utilization"] = _in_order_of_time(parts, "utilization")
     names = [SeriesName(name) for name in tables["metrics"]["series"].unique()]
     tables["resources"] = _resources(parts, names, windows.width)
     tables["anomalies"] = pd.concat(found, ignore_index=True)
@@ -121,13 +123,13 @@ def merge(windows: Windows, parts: Sequence[Result], found: Sequence[pd.DataFram
     return Result("cluster", tables, dict(summary), _notes(windows, tables["applications"]))
 
 
-def _joined(parts: Sequence[Result], table: str) -> pd.DataFrame:
+def _in_order_of_time(parts: Sequence[Result], table: str) -> pd.DataFrame:
     rows = pd.concat([part.tables[table] for part in parts])
     return rows.sort_values(["series", "step"], kind="stable", ignore_index=True)
 
 
 def _resources(parts: Sequence[Result], names: Sequence[SeriesName], window_s: int) -> pd.DataFrame:
-    """Each machine's busy time, and its mean load by each series."""
+    """Return each machine's busy time, and its mean load by each series."""
     sums = pd.concat([part.tables["sums"] for part in parts]).groupby("resource", sort=False).sum()
     means = {name.value: sums[f"{name}_sum"] / sums[f"{name}_windows"] / SHARE_UNIT for name in names}
     most_direct = next(name for name in SeriesName if name in names)
@@ -156,7 +158,7 @@ def _notes(windows: Windows, applications: pd.DataFrame) -> list[str]:
 
 
 def cluster_imbalance(windows: Windows, synthetic: bool = False) -> Result:
-    """The whole range in one process."""
+    """Analyse the whole range in one process."""
     parts = [analyse_part(windows, windows.all)]
     found = anomalies.anomalies(windows, windows.all, specs_of(parts))
     return merge(windows, parts, [found], synthetic)

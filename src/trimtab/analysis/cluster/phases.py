@@ -19,17 +19,19 @@ WHAT_IF = (
 )
 
 
-def selected_loads(trace: Loads | Cluster, options: WindowedSelection) -> Loads:
-    """For a study that takes either kind of trace."""
-    if isinstance(trace, Cluster):
-        selection = options.selection(trace.span_s, options.window_s or DEFAULT_WINDOW_S)
-        return cluster_loads(Windows(trace, selection))
-    options.refuse_selection()
-    return trace
+def selected_loads(trace: Loads | Cluster, options: WindowedSelection | None) -> Loads:
+    """Return a trace of loads as it is, or the selected windows of a cluster as phases."""
+    if isinstance(trace, Loads):
+        if options:
+            options.refuse_selection()
+        return trace
+    if options is None:
+        raise InputError("this study does not take the Alibaba trace; try `trimtab replay`")
+    return cluster_loads(Windows(trace, options.selection(trace.span_s, options.window_s or DEFAULT_WINDOW_S)))
 
 
 def cluster_loads(windows: Windows, part: range | None = None) -> Loads:
-    """Each phase is read when it is asked for, so memory follows one phase."""
+    """Return the windows as phases. Each is read when it is asked for, so memory follows one phase."""
     if "batch_instance" not in windows.cluster.tables:
         raise InputError("a replay of the Alibaba trace needs its batch_instance table")
     machine_bytes = windows.cluster.machine_memory_bytes
@@ -57,7 +59,7 @@ def cluster_loads(windows: Windows, part: range | None = None) -> Loads:
 
 
 def _pe_ids(names: pd.Index) -> Ints:
-    """The number in m_123 where all names have a distinct one, and otherwise the position."""
+    """Return the number in m_123 where all names have a distinct one, and otherwise the position."""
     numbers = pd.to_numeric(names.str.extract(r"^m_([0-9]{1,9})$", expand=False)).to_numpy(float)
     always_rise = (np.diff(numbers, prepend=-1) > 0).all()
     return numbers.astype(np.int64) if always_rise else np.arange(len(names))
@@ -72,7 +74,7 @@ def _phase(windows: Windows, pe_ids: Ints, units_per_percent: float, number: int
     containers = windows.held("container_usage", window, "container", ["cores", "memory_pct"])
     [container_cores] = windows.integrate(containers, "cores", window).total
     [container_memory_pct] = windows.integrate(containers, "memory_pct", window).total
-    [has_joined] = windows.joined(window)
+    [has_joined] = windows.has_joined(window)
     [coverage] = attributed(windows, window, attempts, containers).coverage
     pes = Pes(
         ids=pe_ids,
@@ -98,7 +100,7 @@ def _phase(windows: Windows, pe_ids: Ints, units_per_percent: float, number: int
 
 
 def _objects(attempts: pd.DataFrame, start_s: int, end_s: int) -> pd.DataFrame:
-    """The attempts whose usage is known, each with a name and its mean cores over the window."""
+    """Return the attempts whose usage is known, each with a name and its mean cores over the window."""
     rows = attempts.dropna(subset="cores")
     presence = (rows["end_s"].clip(upper=end_s) - rows["start_s"].clip(lower=start_s)) / (end_s - start_s)
     names = rows["instance"].astype("str").fillna("") + ":" + rows["seq_no"].astype("str")

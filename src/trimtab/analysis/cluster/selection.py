@@ -34,7 +34,7 @@ class ClusterSelection(Section):
 
 
 class OptionalSelection(Section):
-    """For a study that takes other traces too. What is not given covers the whole trace."""
+    """The selection of a study that takes other traces too. What is not given covers the whole trace."""
 
     start_s: NonNegativeInt | None = None
     """Alibaba: the start of the time range."""

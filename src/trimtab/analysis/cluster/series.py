@@ -19,7 +19,7 @@ class LoadSeries:
 
 
 def load_series(windows: Windows, part: range) -> dict[SeriesName, LoadSeries]:
-    """As many of the three as the trace's tables give."""
+    """Return the measured, attributed and requested loads, as far as the trace's tables give them."""
     tables = windows.cluster.tables
     attempts = windows.read("batch_instance", part, ["start_s", "end_s", "cores", "requested_cores"])
     series = {}
@@ -36,7 +36,7 @@ def load_series(windows: Windows, part: range) -> dict[SeriesName, LoadSeries]:
 def _measured(windows: Windows, part: range) -> LoadSeries:
     samples = windows.held("machine_usage", part, "machine", ["cpu_share"])
     cpu = windows.integrate(samples, "cpu_share", part)
-    machines_there = windows.joined(part).sum(axis=1)
+    machines_there = windows.has_joined(part).sum(axis=1)
     return LoadSeries(_ratio(cpu.total, cpu.known), coverage=_ratio(cpu.known.sum(axis=1), machines_there))
 
 
@@ -56,7 +56,7 @@ def _requested(windows: Windows, part: range, attempts: pd.DataFrame) -> LoadSer
 
 
 def _within_trace(windows: Windows, part: range, rows: pd.DataFrame, value: str) -> Integral:
-    """The integral over the time that the trace spans."""
+    """Return the integral over the time that the trace spans."""
     first, last = windows.cluster.span_s
     cut = {name: rows[name].astype(float).clip(first, last) for name in ("start_s", "end_s")}
     return windows.integrate(rows.assign(**cut), value, part)
@@ -68,7 +68,7 @@ def _shares_of_capacity(windows: Windows, part: range, cores: Integral) -> LoadS
     traced_share = np.diff(edges_s.clip(first, last)) / windows.width  # below 1 at the trace's two ends
     shares = _ratio(cores.total / windows.machines["cores"].to_numpy(), traced_share[:, None])
     is_unknown = (cores.known == 0) & (cores.present > 0)
-    shares[is_unknown | ~windows.joined(part)] = np.nan
+    shares[is_unknown | ~windows.has_joined(part)] = np.nan
     known_share = _ratio(cores.known.sum(axis=1), cores.present.sum(axis=1))
     known_share[np.isnan(known_share)] = 1.0  # where nothing runs, nothing is missing
     return LoadSeries(shares, coverage=known_share * traced_share)

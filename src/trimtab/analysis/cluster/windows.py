@@ -35,7 +35,7 @@ class Integral:
 
 
 class Windows:
-    """Window n covers the seconds from n x width to (n + 1) x width. `all` holds the chosen ones."""
+    """The chosen machines and windows of a cluster. Window n covers the seconds from n x width to (n + 1) x width."""
 
     def __init__(self, cluster: Cluster, selection: ClusterSelection) -> None:
         self.cluster = cluster
@@ -61,20 +61,20 @@ class Windows:
         first, last = self.cluster.span_s
         return range(max(windows.start, first // self.width), min(windows.stop, math.ceil(last / self.width)))
 
-    def joined(self, windows: range) -> Flags:
-        """Windows by machines: whether the machine is in the cluster yet."""
+    def has_joined(self, windows: range) -> Flags:
+        """Return a windows x machines array: whether the machine is in the cluster yet."""
         ends_s = (np.array(windows) + 1) * self.width
         return ends_s[:, None] > self.machines["joined_s"].to_numpy()
 
     def slices(self, windows: range) -> Iterator[range]:
-        """Short runs of windows, so that memory does not grow with the range."""
+        """Yield short runs of windows, so that memory does not grow with the range."""
         first, last = self.cluster.span_s
         rows_in_a_window = max(1, self.cluster.row_count * self.width // (last - first))
         size = max(1, min(SLICE_ROWS // rows_in_a_window, SLICE_CELLS // len(self.machines)))
         return (windows[at : at + size] for at in range(0, len(windows), size))
 
     def read(self, table: str, windows: range, columns: list[str], look_back_s: int = 0) -> pd.DataFrame:
-        """The chosen machines' rows, with each machine as its position."""
+        """Return the chosen machines' rows, with each machine as its position."""
         start = windows.start * self.width - look_back_s
         end = windows.stop * self.width
         return self._on_chosen(self.cluster.rows(table, start, end, ["machine", *columns]))
@@ -85,7 +85,7 @@ class Windows:
         return rows.assign(machine=position)[position >= 0]
 
     def held(self, table: str, windows: range, owner: str, columns: list[str]) -> pd.DataFrame:
-        """Usage samples as intervals. `owner` is the column that tells whose sample each is."""
+        """Return usage samples as intervals. `owner` is the column that tells whose sample each is."""
         wanted = ["time_s", *columns]
         if owner != "machine":  # which is always read
             wanted.append(owner)
@@ -142,7 +142,7 @@ def _chosen_machines(machines: pd.DataFrame, selection: ClusterSelection) -> pd.
 
 
 def _lifetimes(log: pd.DataFrame | None) -> pd.DataFrame:
-    """Each row of the event log holds until its container's next."""
+    """Return the event log as intervals: each row holds until its container's next."""
     if log is None:
         return pd.DataFrame(columns=["machine", "start_s", "end_s", "requested_cores"])
     log = log.sort_values(["container", "time_s"], kind="stable")

@@ -12,7 +12,7 @@ from trimtab.model.loads import Costs, Loads, Phase
 
 def with_costs(loads: Loads, options: CostOptions) -> Loads:
     if options.byte_cost and loads.memory_unit != "bytes":
-        raise InputError("a byte cost needs sizes in bytes; give the Alibaba trace its machine-memory-bytes")
+        raise InputError("a byte cost needs sizes in bytes; give the trace its machine-memory-bytes")
     if options.max_memory is not None and not any(Memory.of(phase) for phase in loads):
         raise InputError(
             "max-memory cannot be kept to, since the trace does not say how much memory its objects need; "
@@ -47,7 +47,7 @@ def _require_room_for_each(phase: Phase) -> None:
 
 
 def _without_effect(loads: Loads, options: CostOptions) -> list[str]:
-    """An option that changes nothing must not pass for one that was kept to."""
+    """Return a note for each option that changes nothing, so that it does not pass for one that was kept to."""
     notes = []
     if options.max_memory is not None and (loads.is_cluster or all(_has_every_limit(phase) for phase in loads)):
         notes.append("max-memory has no effect: the trace gives each processor a limit of its own, which is used.")

@@ -6,7 +6,7 @@ from trimtab.studies.study import Study
 def _needs(options: Balance) -> dict[str, Need]:
     return {
         "balancers": Balancers([options.strategy]),
-        "trace": LoadsTrace(options.trace, options.format),
+        "trace": LoadsTrace(options.trace, options.format, selection=options),
         "threads": Threads(),
     }
 

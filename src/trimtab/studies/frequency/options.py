@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from trimtab.balancers.limits import UNLIMITED
 from trimtab.balancers.names import Budget
-from trimtab.support.options import Flag, OneOrMore, Section, Traced
+from trimtab.support.options import Flag, OneOrMore, Section, TextOrInMemory, Traced
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Spread = Annotated[float, Field(gt=0, lt=1)]
@@ -24,7 +24,7 @@ class FrequencyRule(Section):
 
 
 class FittedShare(Section):
-    cpi: str
+    cpi: TextOrInMemory
     """The name of a `cpi` study; for the command, the folder of its result."""
     workload: str
     """The workload whose slope, clipped to 0..1, is the share."""

@@ -1,8 +1,9 @@
-from trimtab.analysis.cluster.phases import selected_loads
+import pandas as pd
+
 from trimtab.analysis.placements.costs import with_costs
+from trimtab.analysis.placements.grid import Grid
 from trimtab.balancers.balancer import Balancer
 from trimtab.balancers.limits import Limits
-from trimtab.model.cluster import Cluster
 from trimtab.model.loads import Loads
 from trimtab.model.result import Result
 from trimtab.studies.replay.frontier import frontier, pe_loads
@@ -10,9 +11,9 @@ from trimtab.studies.replay.options import ReplayOptions
 from trimtab.studies.replay.totals import known_loads, replay, settings_of
 
 
-def run(options: ReplayOptions, balancers: list[Balancer], trace: Loads | Cluster, threads: int) -> Result:
-    """The causal replay, the known-loads results, and a close look at the phase with most to gain."""
-    loads = with_costs(selected_loads(trace, options), options)
+def run(options: ReplayOptions, balancers: list[Balancer], trace: Loads, threads: int) -> Result:
+    """Return the causal replay, the known-loads results, and a close look at the phase with most to gain."""
+    loads = with_costs(trace, options)
     settings = settings_of(options, balancers, threads)
     result = replay(loads, settings, options.migration_cost)
     if not options.causal_only:
@@ -20,6 +21,16 @@ def run(options: ReplayOptions, balancers: list[Balancer], trace: Loads | Cluste
         if not loads.is_cluster:  # no one would run GreedyRefine's candidates on a cluster's tasks
             _add_detail(result, loads, balancers, Limits(candidates=options.candidates, threads=threads))
     return result
+
+
+def causal_replay(options: Grid, balancers: list[Balancer], trace: Loads, threads: int) -> Result:
+    """Return the causal replay alone, for a study whose further result is a replay."""
+    return replay(with_costs(trace, options), settings_of(options, balancers, threads), options.migration_cost)
+
+
+def known_loads_table(options: Grid, balancers: list[Balancer], trace: Loads, threads: int) -> pd.DataFrame:
+    """Return the known-loads table alone. Its phases are independent, so such a study can split them among jobs."""
+    return known_loads(with_costs(trace, options), settings_of(options, balancers, threads))
 
 
 def _add_detail(result: Result, loads: Loads, balancers: list[Balancer], limits: Limits) -> None:
@@ -35,6 +46,6 @@ def _add_detail(result: Result, loads: Loads, balancers: list[Balancer], limits:
 
 
 def _distinct(balancers: list[Balancer]) -> list[Balancer]:
-    """With known loads auto is trim, and its lines would only hide trim's."""
+    """Return one balancer for each function. With known loads auto is trim, and its lines would hide trim's."""
     functions = [balancer.function for balancer in balancers]
     return [balancer for at, balancer in enumerate(balancers) if functions.index(balancer.function) == at]

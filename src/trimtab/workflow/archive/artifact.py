@@ -30,7 +30,7 @@ class Artifact:
     """Inputs, with their checksums."""
 
     def write(self, out: Path) -> None:
-        """With no dates or owners, so that equal studies give equal archives."""
+        """Write the archive with no dates or owners, so that equal studies give equal archives."""
         top = Path(out.name.removesuffix(".gz").removesuffix(".tar").removesuffix(".tgz"))
         try:
             sink = out.open("xb")
@@ -68,7 +68,7 @@ def artifact_of(manifest: Manifest, manifest_file: Path, config_file: Path, larg
 
 
 def _inputs(manifest: Manifest) -> list[str]:
-    """What the jobs read, and the other files of a trace's folder, whose list counts too."""
+    """Return what the jobs read, and the other files of a trace's folder, whose list counts too."""
     names = set(manifest.inputs)
     for source, listed in manifest.listed.items():
         path = located(source)
@@ -77,7 +77,7 @@ def _inputs(manifest: Manifest) -> list[str]:
 
 
 def _software() -> Iterator[tuple[Path, Path]]:
-    """trimtab itself, as a source tree: the manifest names its checksum."""
+    """Yield the files of trimtab itself, as a source tree: the manifest names its checksum."""
     for file in files_under(PACKAGE):
         inside = file.relative_to(PACKAGE)
         if inside.parts[0] != "bundle" and "__pycache__" not in inside.parts:
@@ -88,7 +88,7 @@ def _software() -> Iterator[tuple[Path, Path]]:
 
 
 def _lock(manifest: Manifest) -> bytes:
-    """trimtab's hashed lock if that is what ran, and otherwise the versions that are installed."""
+    """Return trimtab's hashed lock if that is what ran, and otherwise the versions that are installed."""
     lock = (BUNDLE / _LOCK).read_text()
     libraries = {
         name: version for name, version in manifest.versions.items() if not name.startswith(("python", "trimtab"))

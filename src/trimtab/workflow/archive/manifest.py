@@ -14,13 +14,13 @@ from trimtab.measure.store.folder import RecordFolder
 from trimtab.model.host import Host
 from trimtab.storage.files import read_document
 from trimtab.workflow.bundle import STORE
-from trimtab.workflow.freshness.code import versions
+from trimtab.workflow.freshness.code import job_digest, versions
 from trimtab.workflow.freshness.provenance import Provenance, provenance_of
 from trimtab.workflow.freshness.records import title_of, wanted_by
 from trimtab.workflow.jobs import Step, WorkflowJob
 from trimtab.workflow.layout import Layout, located
 
-_QUOTED: tuple[Step, ...] = ("analysis", "cluster_merge", "cluster_replay", "chapter", "paper_figure", "paper_table")
+_QUOTED: tuple[Step, ...] = ("analysis", "chapter", "paper_figure", "paper_table")
 """The steps whose outputs a paper may quote."""
 
 
@@ -51,7 +51,7 @@ class Manifest(BaseModel):
 
     @property
     def covers_the_report(self) -> bool:
-        """Release 1 listed neither the page nor numbers.tex, and its manifests do not name `results` either."""
+        """Return whether it lists the page and numbers.tex. Release 1's list neither, and do not name `results`."""
         return "results" in self.model_fields_set
 
 
@@ -82,7 +82,7 @@ def build_manifest(config: Config, jobs: Sequence[WorkflowJob], layout: Layout) 
                 manifest.inputs[name] = checksum
         if job.step == "download":
             manifest.inputs |= record.wrote
-        elif job.step in _QUOTED:
+        elif job.step in _QUOTED and job.part is None:
             manifest.outputs |= record.wrote
         elif job.step == "records":
             _add_measurement(manifest, job)
@@ -91,7 +91,7 @@ def build_manifest(config: Config, jobs: Sequence[WorkflowJob], layout: Layout) 
 
 def _provenance(job: WorkflowJob, layout: Layout) -> Provenance:
     record = provenance_of(job.output, layout)
-    if record is None or record.job_digest != job.digest():
+    if record is None or record.job_digest != job_digest(job):
         raise TrimtabError(f"{job.output} was not made with this config and code; run the whole workflow again")
     return record
 

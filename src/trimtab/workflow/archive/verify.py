@@ -31,7 +31,7 @@ def differences(manifest: Manifest, config: Config) -> Iterator[str]:
 
 
 def unchecked(manifest: Manifest) -> list[str]:
-    """The measured programs and inputs that are not here. The records stand without them."""
+    """Return the measured programs and inputs that are not here. The records stand without them."""
     files = [file for measurement in manifest.measurements for file in from_stored(measurement.files)]
     return list(dict.fromkeys(file.name for file in files if not file.files()))
 

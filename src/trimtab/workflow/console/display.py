@@ -20,7 +20,7 @@ _STDOUT, _STDERR = 1, 2
 
 
 class Display:
-    """It redraws only when something happens, so that no timer disturbs a measurement."""
+    """The progress bar. It redraws only when something happens, so that no timer disturbs a measurement."""
 
     def __init__(self, terminal: IO[str]) -> None:
         self.has_started = False
@@ -46,7 +46,7 @@ class Display:
         self._task = self._bar.add_task("")
 
     def start(self) -> None:
-        """When jobs begin to run. A dry run, or a question such as --list-rules, never gets here."""
+        """Show the bar when jobs begin to run. A dry run, or a question such as --list-rules, never gets here."""
         self.has_started = True
         self._bar.update(self._task, total=self._total)
         self._bar.start()
@@ -56,7 +56,7 @@ class Display:
             self._bar.stop()
 
     def filter(self, record: logging.LogRecord) -> bool:
-        """Sees each of Snakemake's messages, and lets it through."""
+        """Take note of one of Snakemake's messages, and let it through."""
         fields = vars(record)
         match fields.get("event"):
             case LogEvent.RUN_INFO:
@@ -73,7 +73,7 @@ class Display:
         return True
 
     def follow(self, descriptor: int) -> None:
-        """Shows the jobs' latest line, such as how far a campaign has got."""
+        """Show the jobs' latest line, such as how far a campaign has got."""
         with os.fdopen(descriptor, "rb") as lines:
             for line in lines:
                 self.held_output += line
@@ -93,7 +93,7 @@ class Display:
 
 @contextmanager
 def _redirected(descriptor: int, to: int) -> Iterator[None]:
-    """For this process and the jobs that it starts."""
+    """Redirect a file descriptor, for this process and the jobs that it starts."""
     saved = os.dup(descriptor)
     os.dup2(to, descriptor)
     try:

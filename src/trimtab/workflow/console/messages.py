@@ -18,7 +18,7 @@ class Message(NamedTuple):
 
 
 def keep(text: str, status: int = 0) -> bool:
-    """Returns whether a `trimtab run` is there to show it."""
+    """Keep a message for the end of `trimtab run`, and return whether one is there to show it."""
     with suppress(KeyError, OSError), os.fdopen(os.open(os.environ[_VARIABLE], os.O_WRONLY | os.O_APPEND), "w") as file:
         print(json.dumps(Message(text, status)), file=file, flush=True)
         return True
@@ -26,14 +26,14 @@ def keep(text: str, status: int = 0) -> bool:
 
 
 def say(text: str) -> None:
-    """At the end of `trimtab run`, or now under plain Snakemake."""
+    """Print a message at the end of `trimtab run`, or now under plain Snakemake."""
     if not keep(text):
         print(text, file=sys.stderr)
 
 
 @contextmanager
 def collecting(file: Path) -> Iterator[list[Message]]:
-    """The list is filled when the block ends."""
+    """Collect the messages of this process and its jobs. The list is filled when the block ends."""
     messages: list[Message] = []
     file.write_text("")
     os.environ[_VARIABLE] = str(file.absolute())

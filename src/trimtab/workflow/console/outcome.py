@@ -3,11 +3,12 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Protocol
 
 from trimtab.report.page.chapter_file import ChapterFile
 from trimtab.workflow.console.display import Display
 from trimtab.workflow.console.messages import Message
-from trimtab.workflow.plan import WorkflowPlan
+from trimtab.workflow.layout import Layout
 
 MOST_FINDINGS = 12
 MOST_REMARKS = 8
@@ -15,7 +16,17 @@ LOG_LINES = 25
 FULL_LOG = "--full-log"
 
 
-def tell_success(plan: WorkflowPlan, remarks: Sequence[Message], shows_findings: bool) -> None:
+class FinishedPlan(Protocol):
+    """The part of `WorkflowPlan` that the summary of a run needs."""
+
+    layout: Layout
+
+    def chapters_asked_for(self) -> list[Path]: ...
+    def page_was_asked_for(self) -> bool: ...
+    def is_up_to_date(self) -> bool: ...
+
+
+def tell_success(plan: FinishedPlan, remarks: Sequence[Message], shows_findings: bool) -> None:
     texts = [remark.text for remark in remarks]
     if shows_findings and len(texts) > MOST_REMARKS:
         texts[MOST_REMARKS:] = [f"And {len(texts) - MOST_REMARKS} more remarks; {FULL_LOG} shows all."]

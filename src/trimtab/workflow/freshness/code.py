@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+import re
 from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
@@ -10,18 +11,26 @@ from typing import Literal
 
 from trimtab.storage.checksums import digest
 from trimtab.workflow.bundle import PACKAGE
+from trimtab.workflow.jobs import Step, WorkflowJob
 
 Scope = Literal["none", "readers", "analysis", "all"]
 _PACKAGES = ("trimtab", "snakemake", "numpy", "pandas", "scipy", "numba", "pyarrow", "matplotlib", "seaborn")
+_SCOPES: dict[Step, Scope] = {"download": "none", "records": "none", "conversion": "readers", "analysis": "analysis"}
+"""Any other step depends on all of the code."""
+_PRESENTING = re.compile(r"(\w+_)?(findings|figure)|figure_\w+|palette|words")
+"""The names of files that only word or draw results. A test checks that no analysis imports one."""
 
 
-def _only_presents(file: Path) -> bool:
-    return file.parts[0] == "report" or "figures" in file.parts or file.name == "findings.py"
+def only_presents(file: Path) -> bool:
+    """Return whether a file of the package only words or draws results, so that an edit of it changes none."""
+    if file.parts[0] not in ("studies", "analysis", "support"):
+        return file.parts[0] == "report"
+    return "figures" in file.parts or file.match("studies/*/marks.py") or bool(_PRESENTING.fullmatch(file.stem))
 
 
 _IN_SCOPE: dict[Scope, Callable[[Path], bool]] = {
     "readers": lambda file: file.parts[0] in ("readers", "storage"),
-    "analysis": lambda file: not _only_presents(file),
+    "analysis": lambda file: not only_presents(file),
     "all": lambda file: True,
 }
 
@@ -47,10 +56,14 @@ def versions() -> dict[str, str]:
 
 
 @cache
-def code_digest(scope: Scope) -> str:
-    """A measurement or a download depends on no code, and a conversion, which takes hours, on no library."""
+def _code_digest(scope: Scope) -> str:
     if scope == "none":
         return ""
-    if scope == "readers":
+    if scope == "readers":  # a conversion takes hours, so a new library does not rerun it
         return _source_digest(scope)
     return digest(f"{_source_digest(scope)} {_installed()}")[:16]
+
+
+def job_digest(job: WorkflowJob) -> str:
+    """Return a checksum of the job's settings and of the code that it runs."""
+    return digest(job.model_dump_json() + _code_digest(_SCOPES.get(job.step, "all")))[:16]

@@ -4,20 +4,17 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from trimtab.config.root import CLUSTER_REPLAY
 from trimtab.storage.folders import files_under, remove_files
-from trimtab.studies import all_studies
+from trimtab.studies import result_folders
+from trimtab.workflow.bundle import FOLDER_MARK
 from trimtab.workflow.freshness.provenance import CHECKSUMS, own_files, provenance_of
 from trimtab.workflow.layout import Layout, located
 
-_MARK = ".snakemake_timestamp"
-"""Snakemake puts it into each folder that a rule made."""
-
 
 def left_over(layout: Layout, wanted: Collection[Path]) -> list[Path]:
-    folders = [f"{key}/*" for key in (*(study.key for study in all_studies()), CLUSTER_REPLAY)]
+    folders = [f"{folder}/*" for folder in result_folders()]
     folders += ["figures/*/*", "paper/*", "tables/*", "parts/*/*", "converted/*", "downloads/*"]
-    outputs = {mark.parent for pattern in folders for mark in layout.results.glob(f"{pattern}/{_MARK}")}
+    outputs = {mark.parent for pattern in folders for mark in layout.results.glob(f"{pattern}/{FOLDER_MARK}")}
     outputs.update(layout.results.glob("receipts/*/*/*.json"))
     records = layout.results / "provenance"
     outputs.update(layout.results / file.relative_to(records).with_suffix("") for file in records.rglob("*.json"))
@@ -25,28 +22,28 @@ def left_over(layout: Layout, wanted: Collection[Path]) -> list[Path]:
 
 
 @dataclass(frozen=True)
-class Clearing:
-    """What `trimtab clean` does to one output."""
+class Cleanup:
+    """The files that `trimtab clean` deletes and keeps of one output."""
 
     output: Path
-    doomed: list[Path]
+    to_delete: list[Path]
     kept: list[Path]
     """Files that someone added or edited."""
 
     def carry_out(self, layout: Layout) -> None:
-        remove_files(self.doomed, layout.results)
+        remove_files(self.to_delete, layout.results)
 
 
-def clearing_of(output: Path, layout: Layout) -> Clearing:
+def cleanup_of(output: Path, layout: Layout) -> Cleanup:
     own = own_files(output, layout)
     if record := provenance_of(output, layout):
         own = {located(name) for name, checksum in record.wrote.items() if CHECKSUMS.of(located(name)) == checksum}
     files = files_under(output)
     bookkeeping = [layout.provenance(output), _log_of(output, layout)]
     if output.is_dir():
-        bookkeeping.append(output / _MARK)
-    doomed = [file for file in files if file in own]
-    return Clearing(output, doomed + bookkeeping, [file for file in files if file not in own])
+        bookkeeping.append(output / FOLDER_MARK)
+    to_delete = [file for file in files if file in own]
+    return Cleanup(output, to_delete + bookkeeping, [file for file in files if file not in own])
 
 
 def _log_of(output: Path, layout: Layout) -> Path:

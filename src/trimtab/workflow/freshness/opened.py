@@ -15,7 +15,7 @@ _SOFTWARE = (PACKAGE, Path(sys.prefix).resolve(), Path(sys.base_prefix).resolve(
 
 @contextmanager
 def files_read_under(folders: Sequence[Path]) -> Iterator[list[Path]]:
-    """The list is filled when the block ends. A file that the block also wrote is its scratch, and is left out."""
+    """Collect the files that the block reads and does not write. The list is filled when the block ends."""
     read: set[str] = set()
     written: set[str] = set()
     is_watching = True

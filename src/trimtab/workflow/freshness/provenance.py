@@ -9,6 +9,7 @@ from trimtab.report.page.exhibits import ENTRY, PREVIEW
 from trimtab.storage.checksums import Checksums, Stamp, stamp_of
 from trimtab.storage.folders import files_under, listed_files
 from trimtab.workflow.bundle import STATE
+from trimtab.workflow.freshness.code import job_digest
 from trimtab.workflow.jobs import Request, WorkflowJob
 from trimtab.workflow.layout import Layout, located, portable
 from trimtab.workflow.sources import listing
@@ -17,7 +18,7 @@ CHECKSUMS = Checksums(STATE / "checksums")
 
 
 class Provenance(BaseModel):
-    """Files go by their portable names."""
+    """The checksums of what one job read and wrote, by the files' portable names."""
 
     format_version: int = 1
     job_digest: str
@@ -35,7 +36,7 @@ def provenance_of(output: Path, layout: Layout) -> Provenance | None:
 
 
 class Ledger:
-    """Kept by a job as it runs."""
+    """The files that a running job has read, from which its provenance is written."""
 
     def __init__(self, request: Request) -> None:
         self.request = request
@@ -73,11 +74,11 @@ class Ledger:
 
 
 def why_stale(job: WorkflowJob, layout: Layout, checksum_of: Callable[[Path], str | None]) -> str | None:
-    """None if the job's outputs are what it would write now."""
+    """Return why the job must run again, or None if its outputs are what it would write now."""
     record = provenance_of(job.output, layout)
     if record is None:
         return "it has not run yet"
-    if record.job_digest != job.digest():
+    if record.job_digest != job_digest(job):
         return "its settings or the code changed"
     for name, files in record.listed.items():
         if listing(located(name), layout.results) != files:
@@ -89,7 +90,7 @@ def why_stale(job: WorkflowJob, layout: Layout, checksum_of: Callable[[Path], st
 
 
 def own_files(output: Path, layout: Layout) -> set[Path]:
-    """The files of a job's output that trimtab wrote."""
+    """Return the files of a job's output that trimtab wrote."""
     if record := provenance_of(output, layout):
         return {located(name) for name in record.wrote}
     # It was killed before it wrote its provenance, or it is release 1's.
@@ -103,6 +104,6 @@ def own_files(output: Path, layout: Layout) -> set[Path]:
     return listed_files(output)
 
 
-def strangers_in(output: Path, layout: Layout) -> list[Path]:
+def user_files_in(output: Path, layout: Layout) -> list[Path]:
     own = {file.absolute() for file in own_files(output, layout)}
     return [file for file in files_under(output) if file.absolute() not in own]

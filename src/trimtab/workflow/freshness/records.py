@@ -21,7 +21,7 @@ class _Settings(BaseModel):
 
 
 def forbid_measuring() -> None:
-    """For this process and all of its jobs, whichever rule was chosen for them."""
+    """Turn measuring off for this process and all of its jobs, whichever rule was chosen for them."""
     os.environ[_MEASURING_IS_OFF] = "1"
 
 
@@ -40,17 +40,17 @@ def title_of(job: WorkflowJob) -> str:
 
 
 def why_another_receipt(job: WorkflowJob, may_measure: bool) -> str | None:
-    """None if the receipt names the records that would be chosen now."""
+    """Return why the receipt is out of date, or None if it names the records that would be chosen now."""
     wanted = wanted_by(job)
     try:
-        shelf = wanted.stored(may_measure)
+        records = wanted.stored(may_measure)
     except TrimtabError as error:  # the job will report it
         return str(error)
-    if Receipt.read(job.output).campaign != (shelf.path if shelf else None):
+    if Receipt.read(job.output).campaign != (records.path if records else None):
         return "the store, a program or one of its inputs changed"
-    if shelf is None:
+    if records is None:
         return None if may_measure else "there are no records"
-    if may_measure and wanted.has_a_build_to_assume(shelf):
+    if may_measure and wanted.has_a_build_to_assume(records):
         return "the records lack the program's checksum"
     return None
 

@@ -1,17 +1,28 @@
-"""The last two jobs: the manifest, and the page that shows it."""
+"""The jobs of the report: a chapter for each result, the manifest, and the page that shows both."""
 
 import tempfile
 from pathlib import Path
 
 from trimtab.config.root import Config
+from trimtab.publish import chapter_of
+from trimtab.report.page.chapter import write_chapter
 from trimtab.report.page.exhibits import ENTRY, PageEntry
 from trimtab.report.page.html import write_page
 from trimtab.storage.checksums import Checksums
+from trimtab.storage.folders import staged
+from trimtab.stored import open_result
 from trimtab.workflow.archive.manifest import Manifest, build_manifest, read_manifest
 from trimtab.workflow.freshness.provenance import Ledger
 from trimtab.workflow.graph import jobs_of
 from trimtab.workflow.jobs import Request, WorkflowJob
 from trimtab.workflow.layout import portable
+
+
+def chapter(request: Request, ledger: Ledger) -> None:
+    job = request.job
+    [folder] = job.upstream
+    with staged(job.output) as stage:
+        write_chapter(chapter_of(open_result(folder), job.name), job.name, f"{folder.parent.name}/{folder.name}", stage)
 
 
 def _write_page(page_job: WorkflowJob, content: Manifest, folder: Path) -> list[str]:

@@ -9,14 +9,14 @@ from matplotlib.figure import Figure
 from trimtab.model.result import Result
 from trimtab.report.figures import parts
 from trimtab.report.figures.kind import FigureKind
-from trimtab.studies.cluster.figures._shared import HOUR_S, TIME_LABEL
+from trimtab.studies.cluster.figures import HOUR_S, TIME_LABEL
 
 _MOST_COLUMNS = 500
 _SMALLEST_SCALE = 0.01  # an idle series still needs a range for its colours
 
 
 def _rows(result: Result) -> pd.DataFrame:
-    """Where there are too many windows, neighbouring ones are averaged."""
+    """Return the load by series, machine and time. Where there are too many windows, neighbours are averaged."""
     heat = result.tables["heat"]
     first_step = heat["step"].min()
     steps_per_column = math.ceil(heat["step"].nunique() / _MOST_COLUMNS)

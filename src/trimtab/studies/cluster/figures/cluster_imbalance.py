@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from trimtab.model.result import Result
 from trimtab.report.figures import parts
 from trimtab.report.figures.kind import FigureKind
-from trimtab.studies.cluster.figures._shared import HOUR_S, SERIES_COLOURS, TIME_LABEL
+from trimtab.studies.cluster.figures import HOUR_S, SERIES_COLOURS, TIME_LABEL
 
 
 class _Panel(NamedTuple):

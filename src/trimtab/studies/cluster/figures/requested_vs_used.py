@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from trimtab.model.result import Result
 from trimtab.report.figures import parts
 from trimtab.report.figures.kind import FigureKind
-from trimtab.studies.cluster.figures._shared import SERIES_COLOURS
+from trimtab.studies.cluster.figures import SERIES_COLOURS
 from trimtab.support import palette
 
 

@@ -1,7 +1,0 @@
-"""What the figures of a cluster share."""
-
-from trimtab.support import palette
-
-HOUR_S = 3600
-TIME_LABEL = "Time in the trace (h)"
-SERIES_COLOURS = {"measured": palette.BLACK, "attributed": palette.BLUE, "requested": palette.ORANGE}
