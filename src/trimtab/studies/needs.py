@@ -129,3 +129,7 @@ class PartNumber(Need):
 
 class Threads(Need):
     """The number of threads that the study may use."""
+
+
+def for_balancing(strategies: Sequence[str | InMemory], trace: LoadsTrace) -> dict[str, Need]:
+    return {"balancers": Balancers(strategies), "trace": trace, "threads": Threads()}

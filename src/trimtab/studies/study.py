@@ -29,8 +29,8 @@ class Stage(Generic[Options]):
     """The arguments of that function after the options, by name."""
     folder: str
     """A result goes to `results/<folder>/<name>`, and a part to `results/parts/<name>/<folder>-<number>`."""
-    parts: Callable[[Options], int] | None = None
-    """How many parts it has, each with a job."""
+    parts: Callable[[Options], Sequence[object]] | None = None
+    """The pieces of its work, such as ranges of time. Each gets a job."""
     only_with: str = ""
     """The option that asks for this stage. A change of that option reruns no other stage."""
     target: str = ""

@@ -84,7 +84,7 @@ def _outputs(stage: Stage[Any], name: str, options: BaseModel, layout: Layout) -
     """Return the output of each of a stage's jobs, by the number of its part."""
     if stage.parts is None:
         return {None: layout.result(stage.folder, name)}
-    return {number: layout.part(stage.folder, name, number) for number in range(stage.parts(options))}
+    return {number: layout.part(stage.folder, name, number) for number in range(len(stage.parts(options)))}
 
 
 def _stage_jobs(

@@ -13,17 +13,13 @@ def _replay_needs(options: Alibaba, function: str, **more: Need) -> dict[str, Ne
     return _needs(options, replay=StudyFunction("replay", function), balancers=balancers, threads=Threads(), **more)
 
 
-def _ranges(options: Alibaba) -> int:
-    return len(options.parts)
-
-
 _STAGES: list[Stage[Alibaba]] = [
     Stage(
         rule="cluster_load_in_range",
         function="load_in_range",
         needs=lambda options: _needs(options, part=PartNumber()),
         folder="load",
-        parts=_ranges,
+        parts=lambda options: options.parts,
     ),
     # An application's CPI spec needs the whole time, so anomalies wait for the sums of every range.
     Stage(
@@ -31,7 +27,7 @@ _STAGES: list[Stage[Alibaba]] = [
         function="anomalies_in_range",
         needs=lambda options: _needs(options, part=PartNumber(), loads=Parts("load")),
         folder="anomalies",
-        parts=_ranges,
+        parts=lambda options: options.parts,
     ),
     Stage(
         rule="merge_cluster_ranges",
@@ -44,7 +40,7 @@ _STAGES: list[Stage[Alibaba]] = [
         function="balance_range",
         needs=lambda options: _replay_needs(options, "known_loads_table", part=PartNumber()),
         folder="known",
-        parts=_ranges,
+        parts=lambda options: options.parts,
         only_with="replay",
         threads=8,
     ),

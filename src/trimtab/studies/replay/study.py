@@ -1,20 +1,11 @@
-from trimtab.studies.needs import Balancers, LoadsTrace, Need, Threads
+from trimtab.studies.needs import LoadsTrace, for_balancing
 from trimtab.studies.replay.options import ReplayOptions
 from trimtab.studies.study import Study
-
-
-def _needs(options: ReplayOptions) -> dict[str, Need]:
-    return {
-        "balancers": Balancers(options.strategies),
-        "trace": LoadsTrace(options.trace, options.format, selection=options),
-        "threads": Threads(),
-    }
-
 
 STUDY = Study(
     name="replay",
     options=ReplayOptions,
-    needs=_needs,
+    needs=lambda options: for_balancing(options.strategies, LoadsTrace(options.trace, options.format, options)),
     description="Load-balancing traces to replay, by name.",
     rule="replay_trace",
     target="replay",

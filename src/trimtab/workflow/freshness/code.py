@@ -3,7 +3,6 @@
 import hashlib
 import platform
 import re
-from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -28,13 +27,6 @@ def only_presents(file: Path) -> bool:
     return "figures" in file.parts or file.match("studies/*/marks.py") or bool(_PRESENTING.fullmatch(file.stem))
 
 
-_IN_SCOPE: dict[Scope, Callable[[Path], bool]] = {
-    "readers": lambda file: file.parts[0] in ("readers", "storage"),
-    "analysis": lambda file: not only_presents(file),
-    "all": lambda file: True,
-}
-
-
 @cache
 def _sources() -> dict[Path, bytes]:
     files = [file for file in sorted(PACKAGE.rglob("*")) if file.suffix in (".py", ".html")]
@@ -42,8 +34,12 @@ def _sources() -> dict[Path, bytes]:
 
 
 def _source_digest(scope: Scope) -> str:
-    chosen = [content for file, content in _sources().items() if _IN_SCOPE[scope](file)]
-    return hashlib.sha256(b"".join(chosen)).hexdigest()[:16]
+    files = list(_sources())
+    if scope == "readers":
+        files = [file for file in files if file.parts[0] in ("readers", "storage")]
+    elif scope == "analysis":
+        files = [file for file in files if not only_presents(file)]
+    return hashlib.sha256(b"".join(_sources()[file] for file in files)).hexdigest()[:16]
 
 
 @cache

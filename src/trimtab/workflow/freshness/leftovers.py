@@ -39,12 +39,9 @@ def cleanup_of(output: Path, layout: Layout) -> Cleanup:
     if record := provenance_of(output, layout):
         own = {located(name) for name, checksum in record.wrote.items() if CHECKSUMS.of(located(name)) == checksum}
     files = files_under(output)
-    bookkeeping = [layout.provenance(output), _log_of(output, layout)]
+    log = layout.results / "logs" / output.relative_to(layout.results).with_suffix(".log")
+    bookkeeping = [layout.provenance(output), log]
     if output.is_dir():
         bookkeeping.append(output / FOLDER_MARK)
     to_delete = [file for file in files if file in own]
     return Cleanup(output, to_delete + bookkeeping, [file for file in files if file not in own])
-
-
-def _log_of(output: Path, layout: Layout) -> Path:
-    return layout.results / "logs" / output.relative_to(layout.results).with_suffix(".log")
