@@ -2,7 +2,7 @@
 
 import hashlib
 import platform
-from collections.abc import Callable
+import re
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -10,20 +10,21 @@ from typing import Literal
 
 from trimtab.storage.checksums import digest
 from trimtab.workflow.bundle import PACKAGE
+from trimtab.workflow.jobs import Step, WorkflowJob
 
 Scope = Literal["none", "readers", "analysis", "all"]
 _PACKAGES = ("trimtab", "snakemake", "numpy", "pandas", "scipy", "numba", "pyarrow", "matplotlib", "seaborn")
+_SCOPES: dict[Step, Scope] = {"download": "none", "records": "none", "conversion": "readers", "analysis": "analysis"}
+"""Any other step depends on all of the code."""
+_PRESENTING = re.compile(r"(\w+_)?(findings|figure)|figure_\w+|palette|words")
+"""The names of files that only word or draw results. A test checks that no analysis imports one."""
 
 
-def _only_presents(file: Path) -> bool:
-    return file.parts[0] == "report" or "figures" in file.parts or file.name == "findings.py"
-
-
-_IN_SCOPE: dict[Scope, Callable[[Path], bool]] = {
-    "readers": lambda file: file.parts[0] in ("readers", "storage"),
-    "analysis": lambda file: not _only_presents(file),
-    "all": lambda file: True,
-}
+def only_presents(file: Path) -> bool:
+    """Return whether a file of the package only words or draws results, so that an edit of it changes none."""
+    if file.parts[0] not in ("studies", "analysis", "support"):
+        return file.parts[0] == "report"
+    return "figures" in file.parts or file.match("studies/*/marks.py") or bool(_PRESENTING.fullmatch(file.stem))
 
 
 @cache
@@ -33,8 +34,12 @@ def _sources() -> dict[Path, bytes]:
 
 
 def _source_digest(scope: Scope) -> str:
-    chosen = [content for file, content in _sources().items() if _IN_SCOPE[scope](file)]
-    return hashlib.sha256(b"".join(chosen)).hexdigest()[:16]
+    files = list(_sources())
+    if scope == "readers":
+        files = [file for file in files if file.parts[0] in ("readers", "storage")]
+    elif scope == "analysis":
+        files = [file for file in files if not only_presents(file)]
+    return hashlib.sha256(b"".join(_sources()[file] for file in files)).hexdigest()[:16]
 
 
 @cache
@@ -47,10 +52,14 @@ def versions() -> dict[str, str]:
 
 
 @cache
-def code_digest(scope: Scope) -> str:
-    """A measurement or a download depends on no code, and a conversion, which takes hours, on no library."""
+def _code_digest(scope: Scope) -> str:
     if scope == "none":
         return ""
-    if scope == "readers":
+    if scope == "readers":  # a conversion takes hours, so a new library does not rerun it
         return _source_digest(scope)
     return digest(f"{_source_digest(scope)} {_installed()}")[:16]
+
+
+def job_digest(job: WorkflowJob) -> str:
+    """Return a checksum of the job's settings and of the code that it runs."""
+    return digest(job.model_dump_json() + _code_digest(_SCOPES.get(job.step, "all")))[:16]
