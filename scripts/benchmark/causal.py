@@ -5,12 +5,12 @@ from pathlib import Path
 import changing_loads
 import numpy as np
 
-from trimtab.analysis.placements.causal import Setting
+from trimtab.analysis.replay.causal import Setting
+from trimtab.analysis.replay.totals import grid, replay
 from trimtab.balancers.balancer import built_in
 from trimtab.balancers.limits import Limits
 from trimtab.model.loads import Loads
 from trimtab.readers.traces import read_loads
-from trimtab.studies.replay.totals import grid, replay
 
 EXAMPLE = Path(__file__).parents[2] / "resources/stencil3d"
 VT_SETS = ("nolb-8color-16nodes-11firstphases", "nolb-8color-16nodes-every50phases")

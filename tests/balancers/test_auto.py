@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from support import FIXTURES, RESOURCES, phase
 
-from trimtab.analysis.placements.causal import Replayer, Setting, Step
 from trimtab.analysis.placements.known_loads import balance
+from trimtab.analysis.replay.causal import Replayer, Setting, Step
+from trimtab.analysis.replay.totals import grid, replay
 from trimtab.balancers.balancer import built_in
 from trimtab.balancers.limits import Limits
 from trimtab.balancers.problem import Problem
@@ -16,7 +17,6 @@ from trimtab.balancers.strategies.auto.outlook import soft_maximum
 from trimtab.errors import InputError
 from trimtab.model.loads import Blocks, Costs, Loads, ObjectMessages
 from trimtab.readers.traces import read_loads
-from trimtab.studies.replay.totals import grid, replay
 from trimtab.support import jit
 
 AUTO = built_in("auto")

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from cpi_runs import studied
 from standins.host import fake_host
 from standins.rapl import COUNTED_ZONES, fake_rapl
 from support import campaign, needs, write
@@ -15,7 +16,6 @@ from trimtab.errors import HostError
 from trimtab.host import energy
 from trimtab.host.sysfs import CPU, Sysfs
 from trimtab.studies import study_named
-from trimtab.studies.cpi.analysis import analyse_cpi
 from trimtab.studies.cpi.energy.levels import ratio
 from trimtab.studies.cpi.findings import findings
 
@@ -83,7 +83,7 @@ def sweep(joules, errors=(-0.002, 0, 0.002)):
         for error in errors
     ]
     runs = pd.DataFrame(rows).assign(workload="w", instructions=6e9, cycles=6e9, nominal_ghz=2.0)
-    return analyse_cpi(runs.assign(ref_cycles=12e9 / runs["requested_ghz"]))
+    return studied(runs.assign(ref_cycles=12e9 / runs["requested_ghz"]))
 
 
 def said(result):

@@ -16,6 +16,7 @@ from trimtab.errors import HostError
 from trimtab.host.cpufreq import Cpufreq
 from trimtab.host.guard import restoring, saved_state
 from trimtab.host.sysfs import CPU, Sysfs
+from trimtab.workflow.freshness.code import job_digest
 from trimtab.workflow.jobs import Request, WorkflowJob
 from trimtab.workflow.layout import Layout
 
@@ -32,7 +33,7 @@ def start(folder, on_hangup=signal.SIG_DFL, **more):
     }
     receipt = Path("results/receipt.json")
     job = WorkflowJob(step="records", outputs=[receipt], settings={"campaign": settings | more}, node="default")
-    request = Request(job=job, job_digest=job.digest(), layout=Layout(folder))
+    request = Request(job=job, job_digest=job_digest(job), layout=Layout(folder))
     (folder / "results").mkdir(exist_ok=True)
     command = [sys.executable, "-m", "trimtab.workflow.job", write(folder / "request.json", request.model_dump_json())]
     return subprocess.Popen(

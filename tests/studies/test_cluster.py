@@ -13,14 +13,14 @@ from trimtab.analysis.cluster.phases import cluster_loads
 from trimtab.analysis.cluster.selection import ClusterSelection
 from trimtab.analysis.cluster.series import load_series
 from trimtab.analysis.cluster.windows import Windows
-from trimtab.analysis.placements.causal import Setting
+from trimtab.analysis.replay.causal import Setting
+from trimtab.analysis.replay.totals import replay
 from trimtab.balancers.balancer import built_in
 from trimtab.errors import InputError
 from trimtab.readers.alibaba.conversion import convert_alibaba
 from trimtab.readers.alibaba.converted import open_converted
 from trimtab.storage.results import read_summary, staged
 from trimtab.studies.cluster.options import Alibaba
-from trimtab.studies.replay.totals import replay
 
 TABLES = {
     "machine_meta": "m_1,0,7,1,96,100,USING\nm_2,0,8,1,96,100,USING\n",

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from support import RESOURCES, phase
 
-from trimtab.analysis.placements.causal import Setting
 from trimtab.analysis.placements.known_loads import balance
+from trimtab.analysis.replay.causal import Setting
+from trimtab.analysis.replay.totals import grid, replay
 from trimtab.balancers.balancer import built_in
 from trimtab.balancers.limits import Limits
 from trimtab.errors import InputError
@@ -14,7 +15,6 @@ from trimtab.readers.traces import read_loads
 from trimtab.studies.frequency.options import FrequencyReplay
 from trimtab.studies.frequency.tables import frequency_replay
 from trimtab.studies.frequency.views import two_term
-from trimtab.studies.replay.totals import grid, replay
 
 
 def run(phases, strategy, period=1):

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from support import FIXTURES, RESOURCES, phase, shared
 
+from trimtab.analysis.replay.held_out import Unrest, held_out_saving
+from trimtab.analysis.replay.totals import grid, replay
 from trimtab.balancers.balancer import built_in
 from trimtab.balancers.limits import Limits
 from trimtab.model.loads import Loads
 from trimtab.readers.traces import read_loads
 from trimtab.studies.replay.findings import findings
-from trimtab.studies.replay.held_out import Unrest, held_out_saving
-from trimtab.studies.replay.totals import grid, replay
 
 CALM = Unrest(0, 4)
 

@@ -109,14 +109,6 @@ class Results(Need):
 
 
 @dataclass(frozen=True)
-class StudyFunction(Need):
-    """A function of another study's `run.py`, for a further result of that study's kind."""
-
-    study: str
-    name: str
-
-
-@dataclass(frozen=True)
 class Parts(Need):
     """The results of the earlier stage that has this `folder`, in a list."""
 

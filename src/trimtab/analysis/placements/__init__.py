@@ -1,1 +1,1 @@
-"""Placing objects on PEs and scoring the placement, with loads known in advance or from the past."""
+"""Placing objects on PEs with their loads known in advance, and scoring a placement."""

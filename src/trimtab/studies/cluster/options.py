@@ -3,7 +3,7 @@
 from pydantic import PositiveFloat, PositiveInt
 
 from trimtab.analysis.cluster.selection import ClusterSelection
-from trimtab.analysis.placements.grid import Grid
+from trimtab.analysis.replay.grid import Grid
 from trimtab.support.options import Traced
 
 

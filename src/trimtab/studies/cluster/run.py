@@ -1,14 +1,14 @@
 """The study in one process, and its stages in the workflow, which split it by time."""
 
-from collections.abc import Callable
-from typing import Any
-
 import pandas as pd
 
 from trimtab.analysis.cluster.anomalies import anomalies
 from trimtab.analysis.cluster.parts import PART, analyse_part, cluster_imbalance, merge, specs_of
 from trimtab.analysis.cluster.phases import cluster_loads
 from trimtab.analysis.cluster.windows import Windows
+from trimtab.analysis.placements.costs import with_costs
+from trimtab.analysis.replay.totals import known_loads, replay, settings_of
+from trimtab.balancers.balancer import Balancer
 from trimtab.model.cluster import Cluster
 from trimtab.model.result import Result
 from trimtab.studies.cluster.options import Alibaba
@@ -30,17 +30,18 @@ def merge_ranges(options: Alibaba, cluster: Cluster, loads: list[Result], found:
     return merge(Windows(cluster, options), loads, _tables_of("anomalies", found), options.synthetic)
 
 
-def balance_range(
-    options: Alibaba, cluster: Cluster, part: int, replay: Callable[..., pd.DataFrame], **balancing: Any
-) -> Result:
-    loads = cluster_loads(Windows(cluster, options), options.parts[part])
-    return _as_part("known_loads", replay(options.replay, trace=loads, **balancing))
+def balance_range(options: Alibaba, cluster: Cluster, part: int, balancers: list[Balancer], threads: int) -> Result:
+    assert options.replay
+    loads = with_costs(cluster_loads(Windows(cluster, options), options.parts[part]), options.replay)
+    return _as_part("known_loads", known_loads(loads, settings_of(options.replay, balancers, threads)))
 
 
 def replay_all_ranges(
-    options: Alibaba, cluster: Cluster, known: list[Result], replay: Callable[..., Result], **balancing: Any
+    options: Alibaba, cluster: Cluster, known: list[Result], balancers: list[Balancer], threads: int
 ) -> Result:
-    result = replay(options.replay, trace=cluster_loads(Windows(cluster, options)), **balancing)
+    assert options.replay
+    loads = with_costs(cluster_loads(Windows(cluster, options)), options.replay)
+    result = replay(loads, settings_of(options.replay, balancers, threads), options.replay.migration_cost)
     result.tables["known_loads"] = pd.concat(_tables_of("known_loads", known), ignore_index=True)
     result.summary["synthetic"] = options.synthetic
     return result

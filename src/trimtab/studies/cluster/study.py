@@ -1,5 +1,5 @@
 from trimtab.studies.cluster.options import Alibaba
-from trimtab.studies.needs import Balancers, ConvertedTrace, Need, PartNumber, Parts, StudyFunction, Threads
+from trimtab.studies.needs import Balancers, ConvertedTrace, Need, PartNumber, Parts, Threads
 from trimtab.studies.study import Stage, Study
 
 
@@ -7,10 +7,10 @@ def _needs(options: Alibaba, **more: Need) -> dict[str, Need]:
     return {"cluster": ConvertedTrace(options.trace, "alibaba", options.machine_memory_bytes), **more}
 
 
-def _replay_needs(options: Alibaba, function: str, **more: Need) -> dict[str, Need]:
+def _replay_needs(options: Alibaba, **more: Need) -> dict[str, Need]:
     assert options.replay
     balancers = Balancers(options.replay.strategies)
-    return _needs(options, replay=StudyFunction("replay", function), balancers=balancers, threads=Threads(), **more)
+    return _needs(options, balancers=balancers, threads=Threads(), **more)
 
 
 _STAGES: list[Stage[Alibaba]] = [
@@ -38,7 +38,7 @@ _STAGES: list[Stage[Alibaba]] = [
     Stage(
         rule="balance_cluster_range",
         function="balance_range",
-        needs=lambda options: _replay_needs(options, "known_loads_table", part=PartNumber()),
+        needs=lambda options: _replay_needs(options, part=PartNumber()),
         folder="known",
         parts=lambda options: options.parts,
         only_with="replay",
@@ -48,7 +48,7 @@ _STAGES: list[Stage[Alibaba]] = [
     Stage(
         rule="replay_cluster",
         function="replay_all_ranges",
-        needs=lambda options: _replay_needs(options, "causal_replay", known=Parts("known")),
+        needs=lambda options: _replay_needs(options, known=Parts("known")),
         folder="alibaba-replay",
         only_with="replay",
         target="replay",

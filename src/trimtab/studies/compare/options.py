@@ -4,11 +4,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import field_validator, model_validator
 
-from trimtab.support.options import Flag, Names, Section
+from trimtab.support.options import Flag, Names, Section, TextOrInMemory
 
 
 class Compare(Section):
-    runs: Annotated[list[str], Flag(metavar="RESULT...", is_argument=True)]
+    runs: Annotated[list[TextOrInMemory], Flag(metavar="RESULT...", is_argument=True)]
     """Two or more results of `imbalance`, or of `cpi`: folders, or in a config names. The list may stand alone."""
     groups: Annotated[Names, Flag("group", "TEXT")] = []
     """Such as `old` and `new`: results whose names hold one are repeats. Each group is compared with the first."""
@@ -26,7 +26,7 @@ class Compare(Section):
 
     @field_validator("runs")
     @classmethod
-    def _two_or_more(cls, runs: list[str]) -> list[str]:
+    def _two_or_more(cls, runs: list[TextOrInMemory]) -> list[TextOrInMemory]:
         if len(set(runs)) < 2:
             raise ValueError("name two or more different results to compare")
         return runs

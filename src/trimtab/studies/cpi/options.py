@@ -5,11 +5,11 @@ from typing import Annotated, Self
 from pydantic import model_validator
 
 from trimtab.measure.settings.options import Campaign, Ghz
-from trimtab.support.options import Download, Flag, Names, OneOrMore, Section, Source
+from trimtab.support.options import Download, Flag, InMemory, Names, OneOrMore, Section, Source, TextOrInMemory
 
 
 class CountsFile(Section):
-    file: str | Download
+    file: TextOrInMemory | Download
     """A Counts table, what perf stat wrote, or a Prometheus range query as JSON."""
     workload: str | None = None
     """For perf stat output: the workload; the file's name if not given."""
@@ -24,13 +24,13 @@ class CountsFile(Section):
     @classmethod
     def _bare_file(cls, given: object) -> object:
         is_download = isinstance(given, dict) and "url" in given
-        if isinstance(given, str) or is_download:
+        if isinstance(given, str | InMemory) or is_download:
             return {"file": given}
         return given
 
     @property
     def source(self) -> Source:
-        return self.file if isinstance(self.file, str) else [self.file]
+        return [self.file] if isinstance(self.file, Download) else self.file
 
     @property
     def columns(self) -> dict[str, str | float]:

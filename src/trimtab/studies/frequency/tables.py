@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from trimtab.analysis.placements.causal import Replayer, Setting, Step
+from trimtab.analysis.replay.causal import Replayer, Setting, Step
 from trimtab.balancers.limits import Limits
 from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies.trim import BALANCER as TRIM

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat
 
 from trimtab.analysis.cluster.selection import OptionalSelection
-from trimtab.support.options import AnyCase, Flag, Names, OneOrMore, Section, Traced
+from trimtab.support.options import AnyCase, Flag, Names, OneOrMore, Section, TextOrInMemory, Traced
 
 Model = Annotated[Literal["homogeneous", "power", "heterogeneous"], AnyCase]
 MAX_FACTOR = 1e6
@@ -68,7 +68,7 @@ class ImbalanceOptions(Section):
 
 
 class TaskReading(Section):
-    roster: Annotated[str | None, Flag(metavar="FILE")] = None
+    roster: Annotated[TextOrInMemory | None, Flag(metavar="FILE")] = None
     """A file that lists the workers that could have run tasks, so that those that ran none count too."""
     time_unit: Annotated[Literal["s", "ms", "us", "ns"] | None, AnyCase, Flag(metavar="s|ms|us|ns")] = None
     """The unit of a Paje trace: ms for StarPU's and s for others, if not given."""

@@ -12,11 +12,11 @@ from trimtab.analysis.placements.memory_words import (
     traffic_sentence,
 )
 from trimtab.analysis.placements.words import SET_BYTE_COST, bound_sentence, known_effect, known_memory, known_traffic
+from trimtab.analysis.replay.notes import name_of
+from trimtab.analysis.replay.summary import SETTING, ReplaySummary, Total, labels_of, summary_of
 from trimtab.balancers.names import NONE, RECORDED
 from trimtab.model.result import Result
 from trimtab.report.words import count
-from trimtab.studies.replay.notes import name_of
-from trimtab.studies.replay.summary import SETTING, ReplaySummary, Total, labels_of, summary_of
 
 
 def cost_sentences(result: Result, advised: Total | None) -> list[str]:

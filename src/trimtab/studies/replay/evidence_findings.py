@@ -1,8 +1,8 @@
 """How sure a replay's recommendation is, and why it names no balancer where it does not."""
 
-from trimtab.studies.replay.held_out import CONFIDENCE, MOST_BLOCKS
-from trimtab.studies.replay.notes import name_of
-from trimtab.studies.replay.summary import Evidence
+from trimtab.analysis.replay.held_out import CONFIDENCE, MOST_BLOCKS
+from trimtab.analysis.replay.notes import name_of
+from trimtab.analysis.replay.summary import Evidence
 
 HELD_OUT = (
     f"To check a gain, the phases are cut into up to {MOST_BLOCKS} stretches, and each is scored with the setting "

@@ -4,6 +4,8 @@ import pandas as pd
 
 from trimtab.analysis.placements.known_totals import known_totals
 from trimtab.analysis.placements.words import BOUND, KNOWN_LOADS, TERMS, cost_model, known_table
+from trimtab.analysis.replay.notes import how_often, name_of, objects_allowed
+from trimtab.analysis.replay.summary import Evidence, ReplaySummary, Total, summary_of
 from trimtab.balancers.limits import UNLIMITED
 from trimtab.balancers.names import AUTO
 from trimtab.model.result import Result
@@ -12,8 +14,6 @@ from trimtab.report.words import count, number
 from trimtab.studies.replay.advice import BreakEven, Gain, InCharm, Predictability, ReplayAdvice, advise
 from trimtab.studies.replay.cost_findings import cost_sentences, known_loads_sentences
 from trimtab.studies.replay.evidence_findings import HELD_OUT, how_sure, no_gain_shown
-from trimtab.studies.replay.notes import how_often, name_of, objects_allowed
-from trimtab.studies.replay.summary import Evidence, ReplaySummary, Total, summary_of
 
 
 def findings(result: Result) -> Findings:

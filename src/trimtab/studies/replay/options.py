@@ -1,7 +1,7 @@
 """The options of a replay."""
 
 from trimtab.analysis.cluster.selection import WindowedSelection
-from trimtab.analysis.placements.grid import Grid
+from trimtab.analysis.replay.grid import Grid
 from trimtab.support.options import Traced
 
 

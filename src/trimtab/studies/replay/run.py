@@ -1,14 +1,11 @@
-import pandas as pd
-
 from trimtab.analysis.placements.costs import with_costs
-from trimtab.analysis.placements.grid import Grid
+from trimtab.analysis.replay.totals import known_loads, replay, settings_of
 from trimtab.balancers.balancer import Balancer
 from trimtab.balancers.limits import Limits
 from trimtab.model.loads import Loads
 from trimtab.model.result import Result
 from trimtab.studies.replay.frontier import frontier, pe_loads
 from trimtab.studies.replay.options import ReplayOptions
-from trimtab.studies.replay.totals import known_loads, replay, settings_of
 
 
 def run(options: ReplayOptions, balancers: list[Balancer], trace: Loads, threads: int) -> Result:
@@ -21,16 +18,6 @@ def run(options: ReplayOptions, balancers: list[Balancer], trace: Loads, threads
         if not loads.is_cluster:  # no one would run GreedyRefine's candidates on a cluster's tasks
             _add_detail(result, loads, balancers, Limits(candidates=options.candidates, threads=threads))
     return result
-
-
-def causal_replay(options: Grid, balancers: list[Balancer], trace: Loads, threads: int) -> Result:
-    """Return the causal replay alone, for a study whose further result is a replay."""
-    return replay(with_costs(trace, options), settings_of(options, balancers, threads), options.migration_cost)
-
-
-def known_loads_table(options: Grid, balancers: list[Balancer], trace: Loads, threads: int) -> pd.DataFrame:
-    """Return the known-loads table alone. Its phases are independent, so such a study can split them among jobs."""
-    return known_loads(with_costs(trace, options), settings_of(options, balancers, threads))
 
 
 def _add_detail(result: Result, loads: Loads, balancers: list[Balancer], limits: Limits) -> None:

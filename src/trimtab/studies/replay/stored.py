@@ -4,8 +4,8 @@ from operator import itemgetter
 from typing import Any
 
 from trimtab.analysis.placements import format_1
+from trimtab.analysis.replay.summary import ReplaySummary
 from trimtab.model.result import Result
-from trimtab.studies.replay.summary import ReplaySummary
 
 SUMMARY = ReplaySummary
 _FREE_MOVES = {"transfer_time": 0.0, "within_memory": True}

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from trimtab.analysis.placements.known_totals import AS_GOOD
+from trimtab.analysis.replay.held_out import Unrest, held_out_saving
+from trimtab.analysis.replay.summary import Evidence, Total
+from trimtab.analysis.replay.usable import sound, sound_and_in_budget
 from trimtab.balancers.names import NONE
 from trimtab.model.arrays import Floats
-from trimtab.studies.replay.held_out import Unrest, held_out_saving
-from trimtab.studies.replay.summary import Evidence, Total
-from trimtab.studies.replay.usable import sound, sound_and_in_budget
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.analysis.placements.causal import Step
+from trimtab.analysis.replay.causal import Step
 from trimtab.model.arrays import Floats
 
 

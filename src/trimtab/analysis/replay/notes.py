@@ -7,9 +7,9 @@ import pandas as pd
 
 from trimtab.analysis.placements.memory_words import over_limit_note
 from trimtab.analysis.placements.notes import flaws
+from trimtab.analysis.replay.summary import Overtaking, Total, labels_of
 from trimtab.balancers.limits import UNLIMITED
 from trimtab.balancers.names import AUTO, NONE, RECORDED
-from trimtab.studies.replay.summary import Overtaking, Total, labels_of
 
 
 def describe(strategy: str, period: int, budget: str) -> str:

@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 
-from trimtab.analysis.placements.causal import Setting
+from trimtab.analysis.replay.causal import Setting
 
 
 def charm_options(setting: Setting, objects: int) -> str:

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from trimtab.analysis.placements.causal import Labels
 from trimtab.analysis.placements.traffic import TimeByByteCost
+from trimtab.analysis.replay.causal import Labels
+from trimtab.analysis.replay.summary import SETTING, Overtaking, Total, labels_of
 from trimtab.balancers.names import NONE, RECORDED
-from trimtab.studies.replay.summary import SETTING, Overtaking, Total, labels_of
 
 
 def balancing(totals: pd.DataFrame) -> pd.DataFrame:

@@ -8,24 +8,24 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from trimtab.analysis.placements.causal import Labels, PhaseRow, Replayer, Setting, Step
-from trimtab.analysis.placements.grid import Grid
 from trimtab.analysis.placements.known_loads import balance_phase, problem_of
 from trimtab.analysis.placements.notes import coverage_note
 from trimtab.analysis.placements.traffic import TimeByByteCost
+from trimtab.analysis.replay.causal import Labels, PhaseRow, Replayer, Setting, Step
+from trimtab.analysis.replay.charm import charm_options
+from trimtab.analysis.replay.choice import SettingChoice, choose
+from trimtab.analysis.replay.grid import Grid
+from trimtab.analysis.replay.held_out import Unrest
+from trimtab.analysis.replay.notes import flaws_of_settings, gap_note
+from trimtab.analysis.replay.persistence import Persistence, persistence
+from trimtab.analysis.replay.summary import SETTING, ReplaySummary, Total
+from trimtab.analysis.replay.usable import overtaking
 from trimtab.balancers.balancer import Balancer, built_in
 from trimtab.balancers.limits import Limits
 from trimtab.balancers.names import NONE
 from trimtab.model.arrays import Floats
 from trimtab.model.loads import Costs, Loads
 from trimtab.model.result import Result
-from trimtab.studies.replay.charm import charm_options
-from trimtab.studies.replay.choice import SettingChoice, choose
-from trimtab.studies.replay.held_out import Unrest
-from trimtab.studies.replay.notes import flaws_of_settings, gap_note
-from trimtab.studies.replay.persistence import Persistence, persistence
-from trimtab.studies.replay.summary import SETTING, ReplaySummary, Total
-from trimtab.studies.replay.usable import overtaking
 
 
 def settings_of(study: Grid, balancers: Sequence[Balancer], threads: int = 1) -> list[Setting]:

@@ -4,7 +4,7 @@ from typing import NotRequired, cast
 
 from typing_extensions import TypedDict
 
-from trimtab.analysis.placements.causal import Labels
+from trimtab.analysis.replay.causal import Labels
 from trimtab.model.result import Result
 
 SETTING = ["strategy", "period", "budget"]

@@ -1,0 +1,1 @@
+"""Taking balancers through a trace with only the past to go on, and choosing among them."""
