@@ -178,8 +178,8 @@ def test_on_the_example_it_beats_trim_with_fewer_migrations():
 
 
 def test_the_soft_maximum_by_hand():
-    assert soft_maximum(np.array([[10.0], [10.0]]), 1) == pytest.approx(10 + np.log(2))
-    assert soft_maximum(np.array([[10.0, 2], [5.0, 4]]), 0) == (10 + 4) / 2
+    assert soft_maximum(np.array([10.0, 10.0]), 1) == pytest.approx(10 + np.log(2))
+    assert soft_maximum(np.array([10.0, 5.0]), 0) == 10
 
 
 @pytest.mark.parametrize("kind", ["alternating", "rising", "bursty"])

@@ -31,14 +31,14 @@ LARGEST_EXPONENT = 100.0
 class _State(NamedTuple):
     """Each object moves at most once, so the lists of a PE's objects never change."""
 
-    work: Floats  # by object, then scenario
+    work: Floats
     price: Floats
     home: Ints
     mapping: Ints
     by_home: Ints  # the migratable objects
     first: Ints  # where each PE's objects start in `by_home`
     speed: Floats
-    times: Floats  # by PE, then scenario
+    times: Floats  # by PE
     room: Floats  # memory, by PE
     needs: Floats  # the most memory that an object adds to a PE
     frees: Floats  # the least that it leaves behind
@@ -48,8 +48,8 @@ class _State(NamedTuple):
 class _Round(NamedTuple):
     number: int
     softness: float
-    highest: Floats  # by scenario
-    totals: Floats  # by scenario: the sum under the soft maximum's logarithm
+    highest: float
+    total: float  # the sum under the soft maximum's logarithm
     givers: Ints
     takers: Ints
 
@@ -87,14 +87,14 @@ def _start(outlook: Outlook, price: Floats) -> _State:
     room = memory.limit * SLACK - memory.by_pe(home) if memory else np.full(len(problem.pes), np.inf)
     nothing = np.zeros(len(home))
     return _State(
-        work=np.ascontiguousarray((problem.work + outlook.surprises).T),
+        work=problem.work.astype(float),
         price=price,
         home=home,
         mapping=home.copy(),
         by_home=by_home,
         first=np.searchsorted(home[by_home], np.arange(len(problem.pes) + 1)),
         speed=problem.pes.speed.astype(float),
-        times=outlook.pe_times(home),
+        times=problem.pe_times(home).astype(float),
         room=room - outlook.headroom,
         needs=memory.alone() if memory else nothing,
         frees=memory.footprint if memory else nothing,
@@ -105,19 +105,19 @@ def _start(outlook: Outlook, price: Floats) -> _State:
 def _rank(state: _State, available: Ints, failures: Ints, softness: float, number: int) -> _Round | None:
     """None once no PE is left that could give."""
     times = state.times[available]
-    highest = times.max(axis=0)
-    softness = max(softness, float(np.mean(highest - times.mean(axis=0))) / SOFTNESS_IN_GAP)
+    highest = float(times.max())
+    softness = max(softness, (highest - float(times.mean())) / SOFTNESS_IN_GAP)
     if softness <= 0:
         return None
     terms = np.exp((times - highest) / softness)
-    totals = terms.sum(axis=0)
-    chance = (terms / totals).mean(axis=1)  # of being the slowest
+    total = float(terms.sum())
+    chance = terms / total  # of being the slowest
     order = np.argsort(chance, kind="stable")
     may_give = (chance[order] * len(available) >= 1) & (failures[available[order]] < PATIENCE)
     givers = available[order[may_give]][::-1][: 1 + len(available) // PES_FOR_EACH_GIVER]
     if not len(givers):
         return None
-    return _Round(number, softness, highest, totals, givers.copy(), available[order])
+    return _Round(number, softness, highest, total, givers.copy(), available[order])
 
 
 @hot_loop
@@ -202,15 +202,12 @@ def _fits(state: _State, giver: int, taker: int, given: int, taken: int) -> bool
 @lean
 def _pressure(state: _State, now: _Round, giver: int, taker: int, given: int, taken: int) -> float:
     """What the two PEs add to the soft maximum after the step, to first order."""
-    pressure = 0.0
-    for scenario in range(len(now.totals)):
-        work = 0.0 if given == NOBODY else state.work[given, scenario]
-        if taken != NOBODY:
-            work -= state.work[taken, scenario]
-        here = state.times[giver, scenario] - work / state.speed[giver] - now.highest[scenario]
-        there = state.times[taker, scenario] + work / state.speed[taker] - now.highest[scenario]
-        pressure += (_term(here, now.softness) + _term(there, now.softness)) / now.totals[scenario]
-    return now.softness * pressure / len(now.totals)
+    work = 0.0 if given == NOBODY else state.work[given]
+    if taken != NOBODY:
+        work -= state.work[taken]
+    here = state.times[giver] - work / state.speed[giver] - now.highest
+    there = state.times[taker] + work / state.speed[taker] - now.highest
+    return now.softness * ((_term(here, now.softness) + _term(there, now.softness)) / now.total)
 
 
 @lean
@@ -221,9 +218,8 @@ def _term(above_highest: float, softness: float) -> float:
 @lean
 def _move(state: _State, item: int, to: int, moved: int) -> int:
     home = state.home[item]
-    for scenario in range(state.work.shape[1]):
-        state.times[home, scenario] -= state.work[item, scenario] / state.speed[home]
-        state.times[to, scenario] += state.work[item, scenario] / state.speed[to]
+    state.times[home] -= state.work[item] / state.speed[home]
+    state.times[to] += state.work[item] / state.speed[to]
     state.room[home] += state.frees[item]
     state.room[to] -= state.needs[item]
     state.mapping[item] = to

@@ -15,8 +15,6 @@ FIRST_WEIGHTS = np.array([0.5, 0.0, 0.0, 0.5, 0.0, 0.0, 0.0])
 """The blend before there is any evidence, in the order of `_guesses`."""
 FIRST_WEIGHTS_WORTH = 0.5
 """They count as this many observed values, which steadies a fit to few series."""
-KEPT_ERRORS = 8
-"""The phases whose errors serve as scenarios. The search's time grows with them."""
 
 
 class Forecaster:
@@ -28,7 +26,7 @@ class Forecaster:
         self.long_mean = np.empty(0)
         self.age = np.empty(0)
         self.forecast: Floats = np.empty(0)
-        self.errors: Floats = np.empty((0, 0))  # a row for each phase, the latest first
+        self.errors: Floats = np.empty(0)  # of the last forecast; empty until one has been checked
         self.products = np.zeros((len(FIRST_WEIGHTS), len(FIRST_WEIGHTS)))
         self.matches = np.zeros(len(FIRST_WEIGHTS))
 
@@ -47,9 +45,7 @@ class Forecaster:
 
         if len(known):
             self._weigh(self._guesses()[:, known] * growth, values[is_known])
-        expected = carried(self.forecast, values)
-        errors = carried(self.errors, 0.0)
-        self.errors = np.vstack([values - expected, errors[: KEPT_ERRORS - 1]]) if len(self.age) else errors
+        self.errors = values - carried(self.forecast, values) if len(self.age) else np.empty(0)
         age = np.ones(len(values))
         age[is_known] += self.age[known]
         self.age = age

@@ -14,10 +14,6 @@ FIRST_ERROR = 0.5
 """Until a forecast has been checked, each load is taken to be off by this share. A first phase is often unusual."""
 LONGEST_HORIZON = 4
 """In phases. A saving is expected to last as long as the run has so far, up to this."""
-LEAST_RECURRENCE = 0.05
-"""Where less of the errors recurs, one scenario does as well as many, and is quicker."""
-WILDEST_SCENARIO = 2
-"""Times the median error, so that one odd phase does not steer many decisions."""
 HEADROOM_QUANTILE = 0.99
 """Of the PEs' unforeseen needs for memory. On a large machine the very largest would forbid every move."""
 
@@ -42,7 +38,6 @@ class History:
         self.fixed = Forecaster()  # by PE: its background, its pinned objects, and the objects that are new on it
         self.position = np.empty(0, int)  # in `work`, of each object of the last phase
         self.error = _RecentMean()  # of a PE's load, as a share of the mean load
-        self.recurrence = _RecentMean()
         self.survival = _RecentMean()  # the share of the work that is still there a phase later
         self.planned_room: Floats | None = None
         self.headroom = 0.0
@@ -74,7 +69,6 @@ class History:
         forecast = replace(problem, load=load, work=work, stall=np.zeros(len(work)), pes=pes)
         return Outlook(
             problem=forecast.only(seen.live),
-            surprises=self._surprises(problem)[:, seen.live],
             softness=self._softness(forecast),
             horizon=self._horizon(),
             headroom=self.headroom,
@@ -93,11 +87,9 @@ class History:
         mean_load = _mean_load(problem)
         if not self.work.errors.size or mean_load == 0:
             return
-        of_objects = np.bincount(problem.home[problem.migratable], self.work.errors[0], len(pes)) / pes.speed
-        errors = of_objects + self.fixed.errors[0]
+        of_objects = np.bincount(problem.home[problem.migratable], self.work.errors, len(pes)) / pes.speed
+        errors = of_objects + self.fixed.errors
         self.error.add(errors[pes.available].std() / mean_load)
-        if len(self.work.errors) > 1:
-            self.recurrence.add(_recurrence(self.work.errors))
 
     def _learn_headroom(self, seen: Observed) -> None:
         room = _room(seen.problem, seen.problem.home)
@@ -108,19 +100,6 @@ class History:
         if is_limited.any():
             lost = np.quantile(planned[is_limited] - room[is_limited], HEADROOM_QUANTILE, method="higher")
             self.headroom = max(RETAINED * self.headroom, float(lost))
-
-    def _surprises(self, problem: Problem) -> Floats:
-        """Past errors, as far as they tend to come back. They show which objects grow together."""
-        share = self.recurrence.value(otherwise=0)
-        errors = self.work.errors
-        if share < LEAST_RECURRENCE or not errors.size:
-            return np.zeros((1, len(problem.work)))
-        sizes = errors.std(axis=1)
-        most = WILDEST_SCENARIO * np.quantile(sizes, 0.5, method="lower")
-        errors = errors * np.divide(most, sizes, out=np.ones(len(sizes)), where=sizes > most)[:, None]
-        surprises = np.zeros((len(errors), len(problem.work)))
-        surprises[:, problem.migratable] = np.sqrt(share) * (errors - errors.mean(axis=0))
-        return surprises
 
     def _softness(self, forecast: Problem) -> float:
         """Of P normal errors, the largest is about sqrt(2 ln P) standard deviations, and varies by one over that."""
@@ -145,16 +124,3 @@ def _mean_load(problem: Problem) -> float:
 def _room(problem: Problem, mapping: Ints) -> Floats | None:
     memory = problem.memory
     return memory.limit - memory.by_pe(mapping) if memory and memory.is_limited else None
-
-
-def _recurrence(errors: Floats) -> float:
-    """The share of the latest errors that a mix of the earlier ones explains, beyond what chance would."""
-    latest = errors[0]
-    earlier = errors[1:]
-    size = latest @ latest
-    chance = len(earlier) / len(latest)
-    if chance >= 1 or size == 0:
-        return 0.0
-    mix = np.linalg.lstsq(earlier @ earlier.T, earlier @ latest, rcond=None)[0]
-    explained = (mix @ earlier) @ latest / size
-    return float((explained - chance) / (1 - chance))
