@@ -13,7 +13,7 @@ from support import campaign, needs, wait_for
 
 from trimtab.errors import HostError
 from trimtab.host import perf
-from trimtab.host.processes import run
+from trimtab.host.processes import alongside, run, started
 from trimtab.measure.running.lifecycle import Service
 from trimtab.measure.settings.commands import Client
 from trimtab.measure.settings.events import rows_of, total
@@ -125,6 +125,36 @@ def test_such_a_daemon_ends_after_our_sigkill_too():
         wait_for(is_running_with_a_pid)
         ours.send_signal(signal.SIGKILL)
     wait_for(lambda: not is_running(), 60)
+
+
+def test_daemons_of_commands_that_run_side_by_side_are_stopped_apart():
+    def daemon(name):
+        return sh(f"env -i setsid --fork sh -c 'echo $$ >{name}; exec sleep 1000'; until test -s {name}; do :; done")
+
+    with started(daemon("first")) as first:
+        assert first.finish(60).status == 0
+        assert run(daemon("second"), 60).status == 0
+        assert (is_running("first"), is_running("second")) == (True, False)
+    assert not is_running("first")
+
+
+def test_a_process_that_has_the_mark_but_is_no_descendant_ends_too():
+    with started(sh("echo $TRIMTAB_PROCESS")) as process:
+        mark = process.finish(60).stdout.strip()
+        step = subprocess.Popen(["sleep", "1000"], env=os.environ | {"TRIMTAB_PROCESS": mark})
+    assert step.wait(60) == -signal.SIGKILL
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_command_may_signal_its_own_process_group(number):
+    assert run(sh(f"sleep 0.1; kill -{number.value} 0"), 60).status == -number
+
+
+def test_a_command_that_does_not_start_is_an_error():
+    with pytest.raises(HostError, match="cannot start no-such-program: No such file"):
+        run(["no-such-program"], 60)
+    with pytest.raises(HostError, match="did not start: no memory"), alongside(sh("echo no memory >&2")):
+        pass
 
 
 def is_running_with_a_pid():

@@ -7,7 +7,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from trimtab.host.processes import GRACE_S, POLL_S, Cpus, Finished, Started, on_cpu, run, scratch_folder, started
+from trimtab.host.keeper import GRACE_S
+from trimtab.host.processes import POLL_S, Cpus, Finished, Started, on_cpu, run, scratch_folder, started
 from trimtab.host.switches import Fifos, Switch, fifos, relaying
 
 # perf exits 0 when its workload is killed, and with -I whenever it fails, so a shell notes the status.

@@ -104,8 +104,7 @@ class Attempts:
         if own := self._settings.antagonist:
             return [stack.enter_context(disturbing(own, cpus)).has_ended]
         hog = built_in_command(self._built_ins, "antagonist", self._settings)
-        hogs = [stack.enter_context(alongside(on_cpu(cpu, hog))) for cpu in cpus]
-        return [lambda: any(process.poll() is not None for process in hogs)]
+        return [stack.enter_context(alongside(on_cpu(cpu, hog))).has_ended for cpu in cpus]
 
     def _main_run(self, run: PlannedRun, launcher: Sequence[str]) -> tuple[Execution, float | None]:
         """The run that gives the CPI and the time, and the joules that it took."""

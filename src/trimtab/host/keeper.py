@@ -1,0 +1,147 @@
+"""A keeper: the process that starts one command, and ends all its descendants once trimtab hangs up or is killed.
+
+It is a subreaper, so a daemon that leaves its parent becomes its child. Each command has its own, so that commands
+which run side by side are stopped apart. It is a fork, which costs a run no start-up of Python.
+"""
+
+import ctypes
+import gc
+import os
+import secrets
+import signal
+import subprocess
+import threading
+import time
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection, Pipe
+from typing import Any, NamedTuple
+
+import psutil
+
+GRACE_S = 3
+"""How long a process has to end after SIGTERM."""
+_MARK = "TRIMTAB_PROCESS"
+"""An inherited variable. It finds the tasks of a Slurm step, which descend from slurmd and not from the keeper."""
+_PR_SET_NAME = 15
+_PR_SET_CHILD_SUBREAPER = 36
+_prctl = ctypes.CDLL(None).prctl
+_SURVIVED_SIGNALS = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGTTIN", "SIGTTOU")
+"""The keeper shares its process group with the command, and must outlast what is sent to that group."""
+
+
+class Report(NamedTuple):
+    """A keeper sends one when its command has started, and one when that has ended."""
+
+    monotonic_s: float
+    status: int | None = None
+    error: str = ""  # why the command did not start
+
+
+@contextmanager
+def kept(command: Sequence[str], environment: Mapping[str, str], **options: Any) -> Iterator[Connection]:
+    """Start a command under a keeper, and yield the connection on which that reports. `options` are Popen's."""
+    ours, theirs = Pipe()
+    # Until the keeper has its own handlers, a signal would run trimtab's clean-up in it.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    keeper = None
+    try:
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # it takes no lock of our threads
+            keeper = os.fork()
+        if keeper == 0:
+            try:
+                _become_keeper({theirs.fileno(), *(options[name] for name in ("stdin", "stdout", "stderr"))})
+                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+                _keep(theirs, command, environment, options)
+            finally:
+                os._exit(0)
+        theirs.close()
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        yield ours
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        ours.close()
+        if keeper:
+            _await_keeper(keeper)
+
+
+def _await_keeper(keeper: int) -> None:
+    """Wait for the keeper's end, and kill its process group in case somebody killed the keeper first."""
+    os.kill(keeper, signal.SIGCONT)
+    os.waitid(os.P_PID, keeper, os.WEXITED | os.WNOWAIT)  # not yet reaped, so nobody else can have its number
+    with suppress(OSError):
+        os.killpg(keeper, signal.SIGKILL)
+    os.waitpid(keeper, 0)
+
+
+def _become_keeper(needed_descriptors: set[int]) -> None:
+    gc.disable()  # trimtab's garbage could close descriptors and remove folders
+    os.setpgid(0, 0)
+    _prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
+    _prctl(_PR_SET_NAME, b"keeper")  # so that `killall -9 trimtab` spares it
+    for number in (signal.Signals[name] for name in _SURVIVED_SIGNALS):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)  # the command would inherit SIG_IGN
+    # It must hold neither the host's lock nor trimtab's end of any keeper's connection.
+    for descriptor in set(map(int, os.listdir("/proc/self/fd"))) - needed_descriptors - {0, 1, 2}:  # noqa: PTH208
+        with suppress(OSError):
+            os.close(descriptor)
+
+
+def _keep(trimtab: Connection, command: Sequence[str], environment: Mapping[str, str], options: dict[str, Any]) -> None:
+    """Run the command, and reap children until none is left. Another thread ends them, and the keeper."""
+    mark = secrets.token_hex(8)
+    command_ended = threading.Event()
+    all_ended = threading.Event()
+    stopper = threading.Thread(target=_stop_on_hang_up, args=(trimtab, mark, command_ended, all_ended))
+    stopper.start()
+    try:
+        process = subprocess.Popen(command, env={**environment, _MARK: mark}, **options)
+    except (OSError, ValueError) as error:
+        _send(trimtab, Report(time.monotonic(), error=getattr(error, "strerror", None) or str(error)))
+        return
+    _send(trimtab, Report(time.monotonic()))
+    with suppress(ChildProcessError):
+        while True:
+            pid, status = os.wait()
+            if pid == process.pid and not command_ended.is_set():
+                _send(trimtab, Report(time.monotonic(), os.waitstatus_to_exitcode(status)))
+                command_ended.set()
+    all_ended.set()
+    stopper.join()
+
+
+def _send(trimtab: Connection, report: Report) -> None:
+    with suppress(OSError):  # it has hung up
+        trimtab.send(report)
+
+
+def _stop_on_hang_up(
+    trimtab: Connection, mark: str, command_ended: threading.Event, all_ended: threading.Event
+) -> None:
+    try:
+        trimtab.poll(None)
+        if not command_ended.is_set():
+            # SIGTERM first: srun passes that on to its step, which would outlive a SIGKILL of srun.
+            os.killpg(0, signal.SIGTERM)
+            command_ended.wait(GRACE_S)
+        deadline = time.monotonic() + GRACE_S
+        while (_kill_survivors(mark) or not all_ended.is_set()) and time.monotonic() < deadline:
+            time.sleep(0.005)
+    finally:
+        os.killpg(0, signal.SIGKILL)
+
+
+def _kill_survivors(mark: str) -> bool:
+    """Kill the keeper's descendants and the processes with its mark. Return whether there were any."""
+    survivors = psutil.Process().children(recursive=True)
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):  # it has ended, or is another user's
+            process = psutil.Process(pid)
+            if process.environ().get(_MARK) == mark:
+                survivors.append(process)
+    for process in survivors:
+        with suppress(psutil.Error):
+            process.kill()
+    return bool(survivors)
