@@ -1,6 +1,5 @@
 """Having the host alone, and leaving it as it was found, whatever ends the process."""
 
-import fcntl
 import json
 import os
 import re
@@ -8,7 +7,7 @@ import signal
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from trimtab.errors import HostError
 from trimtab.host import cpufreq
 from trimtab.host.machine import kernel_setting
 from trimtab.host.sysfs import CPU, Sysfs
+from trimtab.storage.lock import locked
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _RESTORABLE = re.compile(
@@ -39,18 +39,13 @@ def host_lock(wait: bool = True) -> Iterator[None]:
     with suppress(FileExistsError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL))
         path.chmod(0o444)
-    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW)
-    try:
+    message = "Waiting for another trimtab campaign on this host to end." if wait else None
+    with ExitStack() as stack:
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            stack.enter_context(locked(path, message, os.O_RDONLY | os.O_NOFOLLOW))
         except BlockingIOError:
-            if not wait:
-                raise HostError("a campaign is running on this host, and restores it when it ends") from None
-            print("Waiting for another trimtab campaign on this host to end.", file=sys.stderr)
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            raise HostError("a campaign is running on this host, and restores it when it ends") from None
         yield
-    finally:
-        os.close(descriptor)
 
 
 @contextmanager

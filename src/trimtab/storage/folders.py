@@ -1,16 +1,17 @@
 """A result's folder: which of its files trimtab wrote, and replacing those and no others."""
 
-import fcntl
 import json
 import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from trimtab.errors import InputError
+from trimtab.storage.lock import locked
 
 SUMMARY = "summary.json"
 _IN_FOLDERS = "files_in_folders"
@@ -28,6 +29,17 @@ def files_under(path: Path) -> list[Path]:
         subfolders[:] = [name for name in subfolders if not name.startswith(".")]
         found += [Path(folder, name) for name in names if not name.startswith(".")]
     return sorted(file for file in found if file.is_file())
+
+
+def new_numbered_folder(parent: Path, prefix: str) -> Path:
+    """Make and return the folder with the next number, even while another command does the same."""
+    parent.mkdir(parents=True, exist_ok=True)
+    taken = [path.name.removeprefix(prefix) for path in parent.glob(f"{prefix}*")]
+    for number in count(max(map(int, filter(str.isdecimal, taken)), default=0) + 1):
+        with suppress(FileExistsError):
+            (parent / f"{prefix}{number}").mkdir()
+            break
+    return parent / f"{prefix}{number}"
 
 
 def _document(path: Path) -> dict[str, Any]:
@@ -162,20 +174,9 @@ def _refuse_to_replace_user_files(coming: Sequence[Path], earlier: set[Path], ou
 def _scratch(home: Path, prefix: str) -> Iterator[Path]:
     """A folder that is locked while in use, so that one which a killed command left can be told and removed."""
     for old in (entry for entry in home.iterdir() if entry.name.startswith(prefix)):
-        with _locked(old) as abandoned:
-            if abandoned:
-                shutil.rmtree(old, ignore_errors=True)
-    with tempfile.TemporaryDirectory(prefix=prefix, dir=home) as name, _locked(Path(name)):
+        with suppress(OSError), locked(old):
+            shutil.rmtree(old, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=prefix, dir=home) as name, ExitStack() as stack:
+        with suppress(OSError):  # some cluster file systems have no flock
+            stack.enter_context(locked(Path(name)))
         yield Path(name)
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[bool]:
-    with ExitStack() as stack:
-        held = False
-        with suppress(OSError):
-            descriptor = os.open(folder, os.O_RDONLY)
-            stack.callback(os.close, descriptor)
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            held = True
-        yield held

@@ -1,6 +1,6 @@
 """Starting Snakemake on the packaged workflow."""
 
-import fcntl
+import os
 import shutil
 import signal
 import sys
@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from trimtab.storage.lock import locked
 from trimtab.workflow.bundle import BUNDLE, SNAKEFILE
 from trimtab.workflow.console import messages as console
 
@@ -25,7 +26,7 @@ def run_workflow(arguments: Sequence[str]) -> int:
         print(f"Slurm jobs will fail: Snakemake cannot start {sys.executable}, a path with a space.", file=sys.stderr)
     shows_all = not {outcome.FULL_LOG, *_ASK_FOR_MORE}.isdisjoint(arguments)
     theirs = [argument for argument in arguments if argument != outcome.FULL_LOG]
-    with our_turn():
+    with run_lock():
         with console.collecting(_STATE / "trimtab-messages") as messages, ExitStack() as stack:
             display = None if shows_all else stack.enter_context(displaying())
             if display:
@@ -83,23 +84,25 @@ def _with_packaged_profiles(arguments: Sequence[str]) -> Iterator[str]:
 
 
 @contextmanager
-def our_turn() -> Iterator[None]:
+def run_lock() -> Iterator[None]:
     """Wait for another run in this folder, and clear the locks of one that was killed."""
     _STATE.mkdir(exist_ok=True)
-    with (_STATE / "trimtab-run").open("a+") as marker:
+    marker = _STATE / "trimtab-run"
+    marker.touch()
+    with ExitStack() as stack:
         try:
-            fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            print("Waiting for the other run in this folder to end.", file=sys.stderr)
-            fcntl.flock(marker, fcntl.LOCK_EX)
+            # NFS gives an exclusive lock only on a file that is open for writing.
+            stack.enter_context(locked(marker, "Waiting for the other run in this folder to end.", os.O_RDWR))
         except OSError:  # some cluster file systems have no flock; Snakemake's own lock then stands
-            yield
-            return
-        if marker.seek(0, 2):
-            shutil.rmtree(_STATE / "locks", ignore_errors=True)
-        print("running", file=marker, flush=True)
-        try:
-            yield
-        finally:
-            with suppress(OSError):
-                marker.truncate(0)
+            pass
+        else:
+            if marker.stat().st_size:
+                shutil.rmtree(_STATE / "locks", ignore_errors=True)
+            marker.write_text("running\n")
+            stack.callback(_clear_marker, marker)
+        yield
+
+
+def _clear_marker(marker: Path) -> None:
+    with suppress(OSError):
+        os.truncate(marker, 0)

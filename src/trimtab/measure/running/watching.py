@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -21,6 +20,7 @@ from trimtab.measure.running.probe import counting_method
 from trimtab.measure.settings.method import Method
 from trimtab.measure.store.folder import RecordFolder
 from trimtab.model.host import Host
+from trimtab.storage.folders import new_numbered_folder
 
 _POLL_S = 0.1
 _READ_ONLY = 0o444
@@ -71,7 +71,7 @@ def watch(
     jobs = _jobs(method.events(), processes, groups)
     for job in jobs:
         _try_out(job, interval_ms)
-    folder = _new_folder(records)
+    folder = new_numbered_folder(records, "watch-")
     files = [folder / f"{job.name}.csv" for job in jobs]
     signals: list[int] = []
     with handling_signals(lambda number, _: signals.append(number)), ExitStack() as stack:
@@ -107,18 +107,6 @@ def _try_out(job: _Job, interval_ms: int) -> None:
     ):
         if complaint := perf.finish():
             raise HostError(f"perf cannot count {job.name}. {job.needs} perf said: {complaint}")
-
-
-def _new_folder(records: Path) -> Path:
-    records.mkdir(parents=True, exist_ok=True)
-    numbers = count(1)
-    while True:
-        folder = records / f"watch-{next(numbers)}"
-        try:
-            folder.mkdir()
-        except FileExistsError:
-            continue
-        return folder
 
 
 def _seal(files: Sequence[Path]) -> None:
