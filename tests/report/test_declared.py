@@ -9,19 +9,22 @@ from trimtab.config.figures import Figure
 from trimtab.errors import InputError
 from trimtab.model.result import Result
 from trimtab.report.paper import files as paper
-from trimtab.report.paper.data import NamedResult, rows_of
+from trimtab.report.paper.data import NamedResult
 from trimtab.report.paper.declared import DeclaredTable
+from trimtab.report.paper.scripts import write_scripted
 from trimtab.studies import study_named
-from trimtab.workflow.steps.marks import marks_of
-from trimtab.workflow.steps.paper import write_plot
-from trimtab.workflow.steps.scripts import write_scripted
 
 
 def named(ranks, seed, balance):
     kinds = pd.DataFrame({"kind": ["$a$", "b"], "ms": [balance, 2.0], "gain_ms": [0.0, None]})
     result = Result("imbalance", {"kinds": kinds}, {"load_balance": balance, "synthetic": True})
     name = f"run-{ranks}-{seed}"
-    return NamedResult(f"imbalance/{name}", result, {"study": "run", "result": name, "ranks": ranks, "seed": seed})
+    labels = {"study": "run", "result": name, "ranks": ranks, "seed": seed}
+    return NamedResult(f"imbalance/{name}", result, labels, study_named("imbalance").part("marks").marks)
+
+
+def marks_of(result, rows, shown):
+    return NamedResult("", result, {}, study_named(result.study).part("marks").marks).marks(rows, shown)
 
 
 RESULTS = [named(16, 1, 0.5), named(16, 2, 0.7), named(4, 1, 0.8), named(4, 2, 1.0)]
@@ -40,7 +43,7 @@ def finished(monkeypatch):
 def plot(tmp_path, finished):
     def drawn(**keys):
         declared = Figure.checked({"kind": "plot", "data": "imbalance/run", "formats": "png", **keys}, "f")
-        write_plot(declared, RESULTS, "f", tmp_path / "f")
+        paper.write_plot(declared, RESULTS, "f", tmp_path / "f", {})
         return finished[-1]
 
     return drawn
@@ -86,6 +89,24 @@ def test_estimates_keep_their_mark_in_a_table_that_does_not_state_them():
 
 
 @pytest.mark.parametrize(
+    ("study", "basis", "column", "marks"),
+    [
+        ("replay", None, "total_time", ["Replayed, not measured"]),
+        ("balance", None, "max_load", ["Replayed, not measured"]),
+        ("frequency", None, "slowdown", ["Model, not a measurement; stall shares assumed"]),
+        ("clocks", "estimated", "ghz", ["Estimated, not counted"]),
+        ("cpi", "projected", "cpi", ["Projected by a model, not measured"]),
+        ("compare", "estimated", "ratio", ["Instructions, CPI and clock are estimated, not counted"]),
+        ("compare", "mixed", "ratio", []),
+        ("compare", None, "transfer_efficiency_low", ["Serialisation and transfer come from a model"]),
+    ],
+)
+def test_each_study_declares_its_marks(study, basis, column, marks):
+    result = Result(study, {}, {"share_basis": "assumed"})
+    assert marks_of(result, pd.DataFrame({"basis": [basis]}), [column]) == marks
+
+
+@pytest.mark.parametrize(
     ("keys", "message"),
     [
         ({"y": "load_balanse"}, "y: .* did you mean 'load_balance'"),
@@ -125,7 +146,7 @@ def test_a_script_is_marked_by_what_it_reads_and_blamed_by_line(finished, tmp_pa
 
 def table(folder, **keys):
     declared = DeclaredTable(data="imbalance/run", **keys)
-    paper.write_table(declared, rows_of(declared, RESULTS), "Synthetic data", "t", folder / "t")
+    paper.write_table(declared, RESULTS, "t", folder / "t")
     return (folder / "t.tex").read_text()
 
 

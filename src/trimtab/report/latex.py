@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
+COLUMN_GAP_PT = 6
 _ESCAPES = str.maketrans(
     {
         "&": r"\&",
@@ -37,19 +39,55 @@ def escaped(text: str) -> str:
     return text.translate(_ESCAPES)
 
 
-def tabular(headings: Sequence[str], rows: Sequence[Sequence[str]], numeric: Sequence[bool], remark: str = "") -> str:
-    alignment = "".join("r" if is_numeric else "l" for is_numeric in numeric)
-    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\hline", _row(headings), r"\hline"]
-    lines += [_row(cells) for cells in rows]
-    lines.append(r"\hline")
+class TableSize(NamedTuple):
+    width_in: float
+    """Where the document's line is narrower, the table takes the line's width."""
+    type_pt: float
+
+
+def tabular(
+    headings: Sequence[Sequence[str]],
+    rows: Sequence[Sequence[str]],
+    numeric: Sequence[bool],
+    remark: str = "",
+    size: TableSize | None = None,
+) -> str:
+    """Return a table. Each heading's lines and the cells are LaTeX already; the remark below them is plain text.
+
+    Without a size, it has its natural width and the document's type.
+    """
+    alignments = "".join("r" if is_numeric else "l" for is_numeric in numeric)
+    rule = r"\hline\noalign{\smallskip}" if size else r"\hline"
+    stacked = [_stacked_heading(lines, alignment) for lines, alignment in zip(headings, alignments, strict=True)]
+    body = [rule, _row(stacked), rule, *map(_row, rows), r"\hline"]
     if remark:
-        lines.append(rf"\multicolumn{{{len(headings)}}}{{l}}{{{escaped(remark)}}} \\")
-    lines.append(r"\end{tabular}")
-    return "\n".join(lines) + "\n"
+        body.append(_remark_row(escaped(remark), len(headings), wraps=size is not None))
+    if size is None:
+        return "\n".join([rf"\begin{{tabular}}{{{alignments}}}", *body, r"\end{tabular}", ""])
+    width = f"{size.width_in:g}in"
+    opening = [
+        rf"\begingroup\fontsize{{{size.type_pt:g}}}{{{size.type_pt * 1.25:g}}}\selectfont",
+        rf"\setlength{{\tabcolsep}}{{{COLUMN_GAP_PT / 2:g}pt}}%",
+        rf"\edef\trimtabwidth{{\ifdim\linewidth<{width} \the\linewidth\else {width}\fi}}%",
+        rf"\noindent\begin{{tabular*}}{{\trimtabwidth}}{{@{{\extracolsep{{\fill}}}}{alignments}@{{}}}}",
+    ]
+    return "\n".join([*opening, *body, r"\end{tabular*}\endgroup", ""])
 
 
 def _row(cells: Sequence[str]) -> str:
-    return " & ".join(escaped(cell) for cell in cells) + r" \\"
+    return " & ".join(cells) + r" \\"
+
+
+def _stacked_heading(lines: Sequence[str], alignment: str) -> str:
+    inner = r" \\ ".join(lines)
+    return inner if len(lines) < 2 else rf"\begin{{tabular}}[b]{{@{{}}{alignment}@{{}}}}{inner}\end{{tabular}}"
+
+
+def _remark_row(remark: str, columns: int, wraps: bool) -> str:
+    if not wraps:
+        return rf"\multicolumn{{{columns}}}{{l}}{{{remark}}} \\"
+    box = rf"\makebox[0pt][l]{{\parbox[t]{{\trimtabwidth}}{{\raggedright\itshape {remark}}}}}"
+    return rf"\noalign{{\smallskip}}\multicolumn{{{columns}}}{{@{{}}l@{{}}}}{{{box}}} \\"
 
 
 def macros(numbers: Mapping[str, str]) -> str:

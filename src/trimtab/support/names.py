@@ -1,7 +1,8 @@
 """Sorting, listing and tidying the names in users' data."""
 
+import difflib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 
@@ -14,6 +15,17 @@ def natural_key(name: str) -> tuple[list[Any], str]:
 def listed(names: Sequence[str], most: int = 12) -> str:
     shown = [name[:60] for name in sorted(names, key=natural_key)[:most]]
     return ", ".join(shown) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def nearest(name: str, known: Iterable[str], most: int = 60) -> str:
+    """Return the end of a message about a name that does not exist: the nearest known one, and a list of `most`."""
+    by_lower = {other.lower(): other for other in known}
+    close = difflib.get_close_matches(name.lower(), by_lower, 1, cutoff=0.4)
+    hint = f"did you mean {by_lower[close[0]]!r}?" if close else ""
+    if most == 0:
+        return hint or "none is like it"
+    names = listed(list(by_lower.values()), most) or "none"
+    return f"{hint} There are: {names}" if hint else f"there are: {names}"
 
 
 def snake_case(name: str) -> str:

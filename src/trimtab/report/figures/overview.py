@@ -7,7 +7,7 @@ import pandas as pd
 
 from trimtab.model.result import Result
 from trimtab.report.figures.kind import FigureKind, Pick
-from trimtab.report.figures.marks import joined
+from trimtab.report.marks import join_marks
 
 
 def overview(kind: FigureKind, rows: pd.DataFrame, width: float) -> tuple[FigureKind, pd.DataFrame]:
@@ -17,7 +17,7 @@ def overview(kind: FigureKind, rows: pd.DataFrame, width: float) -> tuple[Figure
     pick = kind.pick(rows, width)
 
     def mark(shown: pd.DataFrame, result: Result) -> str:
-        return joined([kind.mark(shown, result), pick.note])
+        return join_marks([kind.mark(shown, result), pick.note])
 
     return replace(kind, mark=mark), pick.rows
 

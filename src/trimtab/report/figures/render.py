@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from trimtab.model.result import Result
 from trimtab.report.figures.kind import FigureKind
 from trimtab.report.figures.layout import lay_out
-from trimtab.report.figures.marks import joined, synthetic_mark
 from trimtab.report.figures.style import house_style
+from trimtab.report.marks import join_marks, synthetic_mark
 
 _UNDATED: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 _STARTING_HEIGHT = 2.5
@@ -22,7 +22,7 @@ _LETTERS_PER_POINT = 1.75
 
 
 def provenance_mark(kind: FigureKind, rows: pd.DataFrame, result: Result) -> str:
-    return joined([kind.mark(rows, result), synthetic_mark(result)])
+    return join_marks([kind.mark(rows, result), synthetic_mark(result)])
 
 
 def render(

@@ -2,15 +2,12 @@
 
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import matplotlib.style
 from matplotlib.figure import Figure
 
-from trimtab.errors import InputError
-from trimtab.report.paper.data import nearest
-from trimtab.report.paper.declared import Style
 from trimtab.support.palette import BLACK, BLUE, GREEN, ORANGE, PURPLE, RED, SKY, YELLOW
 
 WIDTHS = {"column": 3.4, "page": 7.0}
@@ -61,47 +58,13 @@ _RC = {
     "svg.hashsalt": "trimtab",  # ids are random without it
     "savefig.dpi": 200,
 }
-_FONTS: dict[str, dict[str, object]] = {
-    "serif": {"font.family": ["STIXGeneral", "DejaVu Serif"], "mathtext.fontset": "stix"},
-    "monospace": {"font.family": "DejaVu Sans Mono"},
-}
-_OF_FULL_SIZE = ("font.size", "figure.labelsize", "figure.titlesize", "axes.labelsize", "axes.titlesize")
-_OF_SMALL_SIZE = ("xtick.labelsize", "ytick.labelsize", "legend.fontsize", "legend.title_fontsize")
-_REFUSED = {
-    "text.usetex": "it needs a LaTeX, whose output differs between machines",
-    "text.parse_math": "names from a trace stay text",
-    "svg.hashsalt": "the files must be the same every time",
-    "savefig.bbox": "the figure must keep its declared width",
-    "figure.autolayout": "trimtab lays the figure out",
-    "figure.constrained_layout.use": "trimtab lays the figure out",
-    "figure.figsize": "use width and height",
-    "backend": "use formats",
-}
-
-
-def _settings_of(style: Style) -> dict[str, object]:
-    size = style.size or TEXT_PT
-    settings: dict[str, object] = dict(_FONTS.get(style.font or "", {}))
-    settings |= dict.fromkeys(_OF_FULL_SIZE, size)
-    settings |= dict.fromkeys(_OF_SMALL_SIZE, size * SMALL_TEXT_PT / TEXT_PT)
-    validators = matplotlib.RcParams.validate
-    for key, value in style.rc.items():
-        if key in _REFUSED:
-            raise InputError(f"style.rc: {key} cannot be set: {_REFUSED[key]}")
-        if key not in validators:
-            raise InputError(f"style.rc: matplotlib has no setting {key!r}; {nearest(key, validators, most=0)}")
-        try:
-            settings[key] = validators[key](value)
-        except (ValueError, TypeError) as error:
-            raise InputError(f"style.rc: {key}: {error}") from None
-    return settings
 
 
 @contextmanager
-def house_style(style: Style | None = None) -> Iterator[None]:
-    """Draw and save inside this. It also sets aside the user's own matplotlib settings."""
+def house_style(settings: Mapping[str, object] | None = None) -> Iterator[None]:
+    """Apply the style, with `settings` over it, and set the user's matplotlibrc aside. Draw and save inside this."""
     logging.getLogger("fontTools").setLevel(logging.ERROR)
-    with matplotlib.style.context(["default", _RC, _settings_of(style or Style())]), warnings.catch_warnings():
+    with matplotlib.style.context(["default", _RC, dict(settings or {})]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
 

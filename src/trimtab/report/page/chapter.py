@@ -12,16 +12,15 @@ from trimtab.model.precision import Timer
 from trimtab.model.result import Result
 from trimtab.report import latex
 from trimtab.report.figures.kind import FigureKind
-from trimtab.report.figures.marks import synthetic_mark
 from trimtab.report.figures.overview import overview
 from trimtab.report.figures.render import render
 from trimtab.report.figures.style import WIDTHS
-from trimtab.report.page.chapter_file import NARROW, CaptionedFigure, ChapterFile, ChapterTable
+from trimtab.report.marks import synthetic_mark
+from trimtab.report.page.chapter_file import NARROW, ROWS_ON_THE_PAGE, CaptionedFigure, ChapterFile, ChapterTable
 from trimtab.report.section import Findings
 from trimtab.report.words import number
 from trimtab.storage.results import write_csv
 
-ROWS_ON_THE_PAGE = 20
 _TIMERS = TypeAdapter(list[Timer])
 
 
@@ -89,6 +88,8 @@ def _write_table(title: str, table: pd.DataFrame, remark: str, folder: Path) -> 
     headings = list(table.columns)
     numeric = [dtype.kind in "fiu" for dtype in table.dtypes]
     rows = [[number(cell) for cell in row] for row in table.itertuples(index=False)]
+    escaped_rows = [list(map(latex.escaped, row)) for row in rows]
+    source = latex.tabular([[latex.escaped(heading)] for heading in headings], escaped_rows, numeric, remark)
     stem = re.sub(r"\W+", "-", title.lower())
-    (folder / f"table-{stem}.tex").write_text(latex.tabular(headings, rows, numeric, remark), encoding="utf-8")
+    (folder / f"table-{stem}.tex").write_text(source, encoding="utf-8")
     return ChapterTable(title=title, headings=headings, numeric=numeric, rows=rows[:ROWS_ON_THE_PAGE], total=len(rows))

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from trimtab.model.precision import Timer
 
 CHAPTER = "chapter.json"
+ROWS_ON_THE_PAGE = 20
 NARROW = "narrow"
 """The folder, inside a chapter's, of the figures for small screens."""
 

@@ -1,5 +1,6 @@
-"""The keys that change any kind of figure after it is drawn: scales, limits, reference lines and the legend."""
+"""The keys that change any kind of figure: its style, scales, limits, reference lines and legend."""
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -8,11 +9,46 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, NullLocat
 
 from trimtab.errors import InputError
 from trimtab.report.figures import parts, style
-from trimtab.report.paper.declared import Declared, LegendPlace, Line
+from trimtab.report.paper.declared import Declared, LegendPlace, Line, Style
+from trimtab.support.names import nearest
 from trimtab.support.palette import GREY
 
 LOGARITHMIC = ("log", "log2", "log10")
 _POINTS_OF_A_SLOPE = 100
+_FONTS: dict[str, dict[str, object]] = {
+    "serif": {"font.family": ["STIXGeneral", "DejaVu Serif"], "mathtext.fontset": "stix"},
+    "monospace": {"font.family": "DejaVu Sans Mono"},
+}
+_OF_FULL_SIZE = ("font.size", "figure.labelsize", "figure.titlesize", "axes.labelsize", "axes.titlesize")
+_OF_SMALL_SIZE = ("xtick.labelsize", "ytick.labelsize", "legend.fontsize", "legend.title_fontsize")
+_REFUSED = {
+    "text.usetex": "it needs a LaTeX, whose output differs between machines",
+    "text.parse_math": "names from a trace stay text",
+    "svg.hashsalt": "the files must be the same every time",
+    "savefig.bbox": "the figure must keep its declared width",
+    "figure.autolayout": "trimtab lays the figure out",
+    "figure.constrained_layout.use": "trimtab lays the figure out",
+    "figure.figsize": "use width and height",
+    "backend": "use formats",
+}
+
+
+def matplotlib_settings(declared: Style) -> dict[str, object]:
+    size = declared.size or style.TEXT_PT
+    settings: dict[str, object] = dict(_FONTS.get(declared.font or "", {}))
+    settings |= dict.fromkeys(_OF_FULL_SIZE, size)
+    settings |= dict.fromkeys(_OF_SMALL_SIZE, size * style.SMALL_TEXT_PT / style.TEXT_PT)
+    validators = matplotlib.RcParams.validate
+    for key, value in declared.rc.items():
+        if key in _REFUSED:
+            raise InputError(f"style.rc: {key} cannot be set: {_REFUSED[key]}")
+        if key not in validators:
+            raise InputError(f"style.rc: matplotlib has no setting {key!r}; {nearest(key, validators, most=0)}")
+        try:
+            settings[key] = validators[key](value)
+        except (ValueError, TypeError) as error:
+            raise InputError(f"style.rc: {key}: {error}") from None
+    return settings
 
 
 def adjust(figure: Figure, declared: Declared) -> None:

@@ -1,7 +1,6 @@
 """The rows of a declared plot or table: a table of several results, with a pattern's parts as columns."""
 
-import difflib
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,12 +8,12 @@ import pandas as pd
 
 from trimtab.errors import InputError
 from trimtab.model.result import Result
+from trimtab.report.marks import StudyMarks, join_marks, no_marks, synthetic_mark
 from trimtab.report.paper.declared import SUMMARY_TABLE, Exhibit
-from trimtab.support.names import listed
+from trimtab.support.names import nearest
 
 NO_VALUE = "(none)"
 _MOST_VALUES_LISTED = 20
-_MOST_NAMES_LISTED = 60
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,11 @@ class NamedResult:
     result: Result
     labels: Mapping[str, str | float]
     """The columns that tell its rows from those of other results."""
+    study_marks: StudyMarks = no_marks
+
+    def marks(self, rows: pd.DataFrame, shown: Collection[str]) -> list[str]:
+        """Return the marks for showing the columns `shown` of these rows of the result."""
+        return [mark for mark in (*self.study_marks(self.result, rows, shown), synthetic_mark(self.result)) if mark]
 
     def table(self, name: str) -> pd.DataFrame:
         """A column of the result's own that a label would hide gets the prefix `own_`."""
@@ -56,17 +60,6 @@ def typed_parts(parts: Sequence[Mapping[str, str]]) -> list[dict[str, str | floa
     return typed
 
 
-def nearest(name: str, known: Iterable[str], most: int = _MOST_NAMES_LISTED) -> str:
-    """The end of a message about a name that does not exist."""
-    by_lower = {other.lower(): other for other in known}
-    close = difflib.get_close_matches(name.lower(), by_lower, 1, cutoff=0.4)
-    hint = f"did you mean {by_lower[close[0]]!r}?" if close else ""
-    if most == 0:
-        return hint or "none is like it"
-    names = listed(list(by_lower.values()), most) or "none"
-    return f"{hint} There are: {names}" if hint else f"there are: {names}"
-
-
 def require_column(key: str, column: str, columns: Collection[str]) -> None:
     if column not in columns:
         raise InputError(f"{key}: the data has no column {column!r}; {nearest(column, columns)}")
@@ -82,6 +75,16 @@ def rows_of(declared: Exhibit, results: Sequence[NamedResult]) -> pd.DataFrame:
     if rows.empty:
         raise InputError(f"table: {declared.table} has no rows in {', '.join(declared.references)}")
     return selected(rows, declared.select)
+
+
+def mark_of(results: Sequence[NamedResult], rows: pd.DataFrame, shown: Sequence[str]) -> str:
+    """Return the marks of all the results that have rows among `rows`, on one line."""
+    marks = []
+    for named in results:
+        own = rows[rows["result"] == named.labels["result"]]
+        if len(own):
+            marks += named.marks(own, [name for name in shown if name not in named.labels])
+    return join_marks(marks)
 
 
 def selected(rows: pd.DataFrame, select: Mapping[str, Sequence[str | bool]]) -> pd.DataFrame:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-import pandas as pd
 from matplotlib.figure import Figure
 
 from trimtab.errors import InputError
@@ -12,14 +11,13 @@ from trimtab.report.figures import style
 from trimtab.report.figures.fit import require_fit, require_room_on_a_page
 from trimtab.report.figures.kind import FigureKind
 from trimtab.report.figures.layout import lay_out
-from trimtab.report.figures.marks import joined
 from trimtab.report.figures.overview import overview
 from trimtab.report.figures.render import add_heading, empty_figure, provenance_mark, saved
-from trimtab.report.page.chapter import ROWS_ON_THE_PAGE
-from trimtab.report.page.chapter_file import ChapterTable
+from trimtab.report.marks import join_marks
+from trimtab.report.page.chapter_file import ROWS_ON_THE_PAGE, ChapterTable
 from trimtab.report.page.exhibits import PREVIEW, PageEntry
-from trimtab.report.paper.adjust import adjust
-from trimtab.report.paper.data import selected
+from trimtab.report.paper.adjust import adjust, matplotlib_settings
+from trimtab.report.paper.data import NamedResult, mark_of, rows_of, selected
 from trimtab.report.paper.declared import Declared, DeclaredTable, Exhibit
 from trimtab.report.paper.labels import Renamer, allow_mathematics, relabel, rename_texts
 from trimtab.report.paper.table import fitted_latex, table_of
@@ -36,7 +34,7 @@ def _width_of(declared: Exhibit) -> float:
 def write_figure(declared: Declared, draw: Drawing, name: str, stem: Path) -> None:
     for suffix in dict.fromkeys([*declared.formats, "png"]):
         # Each format on its own, so that nothing which saving one leaves in the figure can reach another.
-        with style.house_style(declared.style):
+        with style.house_style(matplotlib_settings(declared.style)):
             figure, mark = _finished(declared, draw)
             image = saved(figure, suffix)
         if suffix in declared.formats:
@@ -51,7 +49,7 @@ def _finished(declared: Declared, draw: Drawing) -> tuple[Figure, str]:
     figure = empty_figure(_width_of(declared))
     labels = declared.labels
     renamed = Renamer(labels.names)
-    mark = joined([draw(figure, renamed), declared.note])
+    mark = join_marks([draw(figure, renamed), declared.note])
     renamed.require_all_used("labels.names")
     adjust(figure, declared)
     add_heading(figure, labels.title, mark)
@@ -98,8 +96,31 @@ def write_declared(
     write_csv(rows, stem.with_suffix(".csv"))
 
 
-def write_table(declared: DeclaredTable, rows: pd.DataFrame, mark: str, name: str, stem: Path) -> None:
-    mark = joined([mark, declared.note])
+def write_plot(
+    declared: Declared, results: Sequence[NamedResult], name: str, stem: Path, colours: Mapping[str, str]
+) -> None:
+    """Write a plot of any columns, with its data as CSV. `colours` are those of names that have their own."""
+    from trimtab.report.paper.plot import draw_plot, plot_of  # seaborn takes a second to import
+
+    rows = rows_of(declared, results)
+    plot = plot_of(declared, rows)
+    shown = declared.y if plot.number_keys == ["y"] else [plot.columns[key] for key in plot.number_keys]
+    if plot.shows_numbers("x"):
+        shown = list(dict.fromkeys([*shown, plot.columns["x"]]))
+    mark = join_marks([mark_of(results, rows, shown), plot.omissions])
+
+    def draw(figure: Figure, renamed: Renamer) -> str:
+        draw_plot(figure, plot, renamed, colours)
+        return mark
+
+    write_figure(declared, draw, name, stem)
+    kept = [*results[0].labels, *plot.columns.values(), *declared.select, "basis"]
+    write_csv(plot.rows[[column for column in dict.fromkeys(kept) if column in plot.rows]], stem.with_suffix(".csv"))
+
+
+def write_table(declared: DeclaredTable, results: Sequence[NamedResult], name: str, stem: Path) -> None:
+    rows = rows_of(declared, results)
+    mark = join_marks([mark_of(results, rows, declared.columns), declared.note])
     with style.house_style():
         values, columns = table_of(declared, rows)
         latex = fitted_latex(columns, _width_of(declared), declared.style.size or style.TEXT_PT, mark)

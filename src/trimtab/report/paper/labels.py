@@ -11,9 +11,9 @@ from matplotlib.text import Text
 from matplotlib.ticker import ScalarFormatter
 
 from trimtab.errors import InputError
-from trimtab.report.paper.data import nearest
 from trimtab.report.paper.declared import Labels
 from trimtab.report.words import shortened
+from trimtab.support.names import nearest
 
 
 class Renamer:

@@ -1,4 +1,4 @@
-"""A declared table, as LaTeX that needs no package and fits its width."""
+"""A declared table: its cells, and breaking its headings so that it fits its width."""
 
 import re
 from collections.abc import Sequence
@@ -9,14 +9,13 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 from trimtab.errors import InputError
-from trimtab.report.latex import escaped
+from trimtab.report.latex import COLUMN_GAP_PT, TableSize, escaped, tabular
 from trimtab.report.paper.data import as_names, is_numeric, require_column
 from trimtab.report.paper.declared import DeclaredTable
 from trimtab.report.paper.labels import Renamer, require_valid_mathematics
 from trimtab.report.words import number
 
 _POINTS_PER_INCH = 72.27
-_GAP_PT = 6
 _FORMULA = re.compile(r"((?<!\\)\$.+?(?<!\\)\$)")
 _WORD = re.compile(r"(?:(?<!\\)\$.+?(?<!\\)\$|\S)+")
 _WIDENING = {5: 1.38, 6: 1.24, 7: 1.16, 8: 1.08, 9: 1.05}
@@ -118,39 +117,14 @@ def _column(declared: DeclaredTable, values: pd.DataFrame, name: str, renamed: R
 
 
 def fitted_latex(columns: Sequence[LatexColumn], width_in: float, size: float, mark: str) -> str:
-    """Where the document's line is narrower than the declared width, the table takes the line's."""
-    headings = _broken_headings(columns, width_in, size)
-    alignments = ["r" if column.is_numeric else "l" for column in columns]
-    stacked = [_stacked(lines, alignment) for lines, alignment in zip(headings, alignments, strict=True)]
-    lines = [
-        rf"\begingroup\fontsize{{{size:g}}}{{{size * 1.25:g}}}\selectfont",
-        rf"\setlength{{\tabcolsep}}{{{_GAP_PT / 2:g}pt}}%",
-        rf"\edef\trimtabwidth{{\ifdim\linewidth<{width_in:g}in \the\linewidth\else {width_in:g}in\fi}}%",
-        rf"\noindent\begin{{tabular*}}{{\trimtabwidth}}{{@{{\extracolsep{{\fill}}}}{''.join(alignments)}@{{}}}}",
-        r"\hline\noalign{\smallskip}",
-        " & ".join(stacked) + r" \\",
-        r"\hline\noalign{\smallskip}",
-    ]
-    for cells in zip(*(column.cells for column in columns), strict=True):
-        lines.append(" & ".join(cell.latex() for cell in cells) + r" \\")
-    lines.append(r"\hline")
-    if mark:
-        remark = rf"\makebox[0pt][l]{{\parbox[t]{{\trimtabwidth}}{{\raggedright\itshape {escaped(mark)}}}}}"
-        lines.append(rf"\noalign{{\smallskip}}\multicolumn{{{len(columns)}}}{{@{{}}l@{{}}}}{{{remark}}} \\")
-    lines.append(r"\end{tabular*}\endgroup")
-    return "\n".join(lines) + "\n"
-
-
-def _stacked(lines: Sequence[Words], alignment: str) -> str:
-    if len(lines) < 2:
-        return "".join(line.latex() for line in lines)
-    inner = r" \\ ".join(line.latex() for line in lines)
-    return rf"\begin{{tabular}}[b]{{@{{}}{alignment}@{{}}}}{inner}\end{{tabular}}"
+    headings = [[line.latex() for line in lines] for lines in _broken_headings(columns, width_in, size)]
+    rows = [[cell.latex() for cell in cells] for cells in zip(*(column.cells for column in columns), strict=True)]
+    return tabular(headings, rows, [column.is_numeric for column in columns], mark, TableSize(width_in, size))
 
 
 def _broken_headings(columns: Sequence[LatexColumn], width_in: float, size: float) -> list[list[Words]]:
     """Each heading on as few lines as will do, with a tenth of the width to spare if that can be had."""
-    room = width_in * _POINTS_PER_INCH - _GAP_PT * (len(columns) - 1)
+    room = width_in * _POINTS_PER_INCH - COLUMN_GAP_PT * (len(columns) - 1)
     least = [max(words.width_pt(size) for words in {*column.cells, *_words(column.heading)}) for column in columns]
     if sum(least) > room:
         widest = columns[least.index(max(least))].name

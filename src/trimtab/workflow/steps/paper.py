@@ -4,34 +4,28 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import pandas as pd
-from matplotlib.figure import Figure as Canvas
-
 from trimtab.balancers.balancer import built_in
 from trimtab.balancers.names import built_in_names
 from trimtab.config.figures import Figure, Member, PaperSettings
 from trimtab.errors import InputError
-from trimtab.report.figures.marks import joined
-from trimtab.report.paper.data import NamedResult, rows_of, typed_parts
+from trimtab.report.marks import no_marks
+from trimtab.report.paper.data import NamedResult, typed_parts
 from trimtab.report.paper.declared import PLOT, DeclaredTable
-from trimtab.report.paper.files import write_declared, write_figure, write_table
-from trimtab.report.paper.labels import Renamer
+from trimtab.report.paper.files import write_declared, write_plot, write_table
+from trimtab.report.paper.scripts import write_scripted
 from trimtab.storage.folders import staged
-from trimtab.storage.results import write_csv
 from trimtab.stored import open_result
 from trimtab.studies import study_named
 from trimtab.support.users_code import modules_under
 from trimtab.workflow.freshness.provenance import Ledger
 from trimtab.workflow.jobs import Request, WorkflowJob
-from trimtab.workflow.steps.marks import marks_of
-from trimtab.workflow.steps.scripts import write_scripted
 
 
 def paper_figure(request: Request, ledger: Ledger) -> None:
     job = request.job
     settings = PaperSettings.model_validate(job.settings)
     figure = Figure.model_validate(settings.declared)
-    results = _named(settings.members, job.upstream)
+    results = _open_results(settings.members, job.upstream)
     with _stem_of(job, "figures") as stem:
         if figure.script_file:
             file = request.layout.path_of(figure.script_file).resolve()
@@ -40,7 +34,7 @@ def paper_figure(request: Request, ledger: Ledger) -> None:
             # What it imports from its folder, or from the study's, is known only once it has run.
             ledger.will_read([*modules_under(file.parent), *modules_under(request.layout.base)])
         elif figure.kind == PLOT:
-            write_plot(figure, results, job.name, stem)
+            write_plot(figure, results, job.name, stem, _strategy_colours() if figure.colour == "strategy" else {})
         else:
             result = results[0].result
             write_declared(figure, study_named(result.study).figures(), result, stem, job.name)
@@ -50,10 +44,9 @@ def paper_table(request: Request, ledger: Ledger) -> None:
     job = request.job
     settings = PaperSettings.model_validate(job.settings)
     table = DeclaredTable.model_validate(settings.declared)
-    results = _named(settings.members, job.upstream)
+    results = _open_results(settings.members, job.upstream)
     with _stem_of(job, "tables") as stem:
-        rows = rows_of(table, results)
-        write_table(table, rows, _mark(results, rows, table.columns), job.name, stem)
+        write_table(table, results, job.name, stem)
 
 
 @contextmanager
@@ -65,8 +58,8 @@ def _stem_of(job: WorkflowJob, key: str) -> Iterator[Path]:
             raise InputError(f"{key}.{job.name}: {error}") from None
 
 
-def _named(members: Sequence[Member], folders: Sequence[Path]) -> list[NamedResult]:
-    """Results go by their names, or by `study/name` where two studies of different kinds share one."""
+def _open_results(members: Sequence[Member], folders: Sequence[Path]) -> list[NamedResult]:
+    """Open the results, labelled by their names, or by `study/name` where two kinds of study share a name."""
     references = [f"{member.key}/{member.name}" for member in members]
     are_distinct = len({member.name for member in members}) == len(members)
     all_parts = typed_parts([member.parts for member in members])
@@ -74,37 +67,10 @@ def _named(members: Sequence[Member], folders: Sequence[Path]) -> list[NamedResu
     for member, reference, parts, folder in zip(members, references, all_parts, folders, strict=True):
         prefix = "" if are_distinct else f"{member.key}/"
         labels = {"study": prefix + member.study, "result": prefix + member.name, **parts}
-        named.append(NamedResult(reference, open_result(folder), labels))
+        result = open_result(folder)
+        declared = study_named(result.study).part("marks")
+        named.append(NamedResult(reference, result, labels, declared.marks if declared else no_marks))
     return named
-
-
-def _mark(results: Sequence[NamedResult], rows: pd.DataFrame, shown: Sequence[str]) -> str:
-    marks = []
-    for named in results:
-        own = rows[rows["result"] == named.labels["result"]]
-        if len(own):
-            marks += marks_of(named.result, own, [name for name in shown if name not in named.labels])
-    return joined(marks)
-
-
-def write_plot(figure: Figure, results: Sequence[NamedResult], name: str, stem: Path) -> None:
-    from trimtab.report.paper.plot import draw_plot, plot_of  # seaborn takes a second to import
-
-    rows = rows_of(figure, results)
-    plot = plot_of(figure, rows)
-    shown = figure.y if plot.number_keys == ["y"] else [plot.columns[key] for key in plot.number_keys]
-    if plot.shows_numbers("x"):
-        shown = list(dict.fromkeys([*shown, plot.columns["x"]]))
-    mark = joined([_mark(results, rows, shown), plot.omissions])
-    colours = _strategy_colours() if figure.colour == "strategy" else {}
-
-    def draw(canvas: Canvas, renamed: Renamer) -> str:
-        draw_plot(canvas, plot, renamed, colours)
-        return mark
-
-    write_figure(figure, draw, name, stem)
-    kept = [*results[0].labels, *plot.columns.values(), *figure.select, "basis"]
-    write_csv(plot.rows[[column for column in dict.fromkeys(kept) if column in plot.rows]], stem.with_suffix(".csv"))
 
 
 def _strategy_colours() -> dict[str, str]:

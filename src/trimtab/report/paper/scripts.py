@@ -12,17 +12,17 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from trimtab.errors import InputError
-from trimtab.report.figures.marks import joined
-from trimtab.report.paper.data import NamedResult, nearest
+from trimtab.report.marks import join_marks
+from trimtab.report.paper.data import NamedResult
 from trimtab.report.paper.declared import Declared
 from trimtab.report.paper.files import put_in_words, write_figure
 from trimtab.report.paper.labels import Renamer
 from trimtab.storage.results import write_csv
+from trimtab.support.names import nearest
 from trimtab.support.users_code import run_file, user_code_errors
-from trimtab.workflow.steps.marks import marks_of
 
 
-class _Watched(dict[str, Any]):
+class _KeyRecorder(dict[str, Any]):
     """Notes which keys a script asks for, since those decide the figure's mark."""
 
     def __init__(self, content: dict[str, Any]) -> None:
@@ -45,7 +45,7 @@ def write_scripted(declared: Declared, file: Path, results: Sequence[NamedResult
         np.random.seed(0)
         matplotlib.rcParams["text.parse_math"] = True  # as in any script; the style's context ends it
         copies = [named.labelled() for named in results]
-        watched = [(_Watched(copy.tables), _Watched(copy.summary)) for copy in copies]
+        watched = [(_KeyRecorder(copy.tables), _KeyRecorder(copy.summary)) for copy in copies]
         given = {
             named.reference: replace(copy, tables=tables, summary=summary)
             for named, copy, (tables, summary) in zip(results, copies, watched, strict=True)
@@ -60,16 +60,18 @@ def write_scripted(declared: Declared, file: Path, results: Sequence[NamedResult
             write_csv(rows.rename(columns=str), stem.with_suffix(".csv"))
         put_in_words(figure, declared, renamed)
         pairs = zip(results, watched, strict=True)
-        return joined([mark for named, (tables, summary) in pairs for mark in _marks(named, tables, summary)])
+        return join_marks(
+            [mark for named, (tables, summary) in pairs for mark in _marks_of_what_was_read(named, tables, summary)]
+        )
 
     write_figure(declared, draw, name, stem)
 
 
-def _marks(named: NamedResult, tables: _Watched, summary: _Watched) -> list[str]:
+def _marks_of_what_was_read(named: NamedResult, tables: _KeyRecorder, summary: _KeyRecorder) -> list[str]:
     result = named.result
-    marks = marks_of(result, pd.DataFrame(), sorted(summary.asked))
+    marks = named.marks(pd.DataFrame(), sorted(summary.asked))
     for name in sorted(tables.asked & set(result.tables)):
-        marks += marks_of(result, result.tables[name], list(result.tables[name].columns))
+        marks += named.marks(result.tables[name], list(result.tables[name].columns))
     return marks
 
 
