@@ -13,7 +13,7 @@ from trimtab.host.sysfs import CPU
 from trimtab.measure.settings.build import named_by
 from trimtab.measure.settings.commands import TAKEN_COLUMNS
 from trimtab.measure.settings.options import Campaign
-from trimtab.measure.store.naming import study_shelf
+from trimtab.measure.store.naming import study_folder
 
 CPUS = sorted(os.sched_getaffinity(0))[-2:]
 pytestmark = [needs("taskset"), pytest.mark.slow]
@@ -153,7 +153,7 @@ def test_every_program_belongs_to_the_build():
 
 def test_a_command_without_the_further_keys_keeps_the_name_of_release_1():
     plain = Campaign(commands={"w": {"run": ["true"]}})
-    assert study_shelf(Path(), plain, "default").path.name == "default-e91f30686871"
+    assert study_folder(Path(), plain, "default").path.name == "default-e91f30686871"
 
 
 @pytest.mark.parametrize(

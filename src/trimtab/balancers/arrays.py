@@ -41,12 +41,12 @@ def trim(
     block_bytes: ArrayLike = 0.0,
     pe_working_memory: ArrayLike = 0.0,
 ) -> Ints:
-    """Each object's new PE. It warns if it finds no placement within `max_memory`.
+    """Return each object's new PE. It warns if it finds no placement within `max_memory`.
 
     `speed`, `background`, `available`, `max_memory` and `pe_working_memory` are by PE, and the other arrays by object.
     """
     options = _Options.checked({"pe_count": pe_count, "max_moves": max_moves, "max_load": max_load}, "trim")
-    loads = _numbers(load, "load")
+    loads = _checked_numbers(load, "load")
     if loads.ndim != 1:
         raise InputError("trim: load must be a flat list of numbers")
     homes = _one_each(home, "home", len(loads), least=FOREIGN)
@@ -64,7 +64,7 @@ def trim(
     if (~movable & (homes == FOREIGN)).any():
         raise InputError("trim: an object that arrives from outside must be migratable")
     on_pe = homes.astype(np.int32)
-    of_object, block_size = _blocks(block, block_bytes, len(loads))
+    of_object, block_size = _checked_blocks(block, block_bytes, len(loads))
     memory = Memory(
         footprint=_one_each(footprint, "footprint", len(loads)),
         working=_one_each(working_memory, "working_memory", len(loads)),
@@ -72,7 +72,7 @@ def trim(
         block_size=block_size,
         block_home=np.full(len(block_size), FOREIGN),
         base=_one_each(pe_working_memory, "pe_working_memory", options.pe_count),
-        limit=_limits(max_memory, options.pe_count),
+        limit=_memory_limits(max_memory, options.pe_count),
     )
     if unfit := memory.fits_nowhere():
         raise InputError(
@@ -90,14 +90,14 @@ def trim(
     return mapping
 
 
-def _limits(max_memory: ArrayLike | None, pe_count: int) -> Floats:
+def _memory_limits(max_memory: ArrayLike | None, pe_count: int) -> Floats:
     if max_memory is None:
         return np.full(pe_count, np.inf)
     return _one_each(max_memory, "max_memory", pe_count, allows_infinity=True)
 
 
-def _blocks(block: ArrayLike, block_bytes: ArrayLike, objects: int) -> tuple[Ints, Floats]:
-    """Each object's block by position, and each block's size."""
+def _checked_blocks(block: ArrayLike, block_bytes: ArrayLike, objects: int) -> tuple[Ints, Floats]:
+    """Return each object's block by position, and each block's size."""
     ids = _one_each(block, "block", objects, least=NO_BLOCK)
     sizes = _one_each(block_bytes, "block_bytes", objects)
     if (ids % 1 != 0).any():
@@ -114,8 +114,8 @@ def _blocks(block: ArrayLike, block_bytes: ArrayLike, objects: int) -> tuple[Int
 
 
 def _one_each(given: ArrayLike, name: str, count: int, least: int = 0, allows_infinity: bool = False) -> Floats:
-    """A single number stands for all."""
-    values = _numbers(given, name, least, allows_infinity)
+    """Return `count` checked numbers. A single number stands for all."""
+    values = _checked_numbers(given, name, least, allows_infinity)
     if values.ndim == 0:
         return np.full(count, values)
     if values.shape != (count,):
@@ -123,7 +123,7 @@ def _one_each(given: ArrayLike, name: str, count: int, least: int = 0, allows_in
     return values
 
 
-def _numbers(given: ArrayLike, name: str, least: int = 0, allows_infinity: bool = False) -> Floats:
+def _checked_numbers(given: ArrayLike, name: str, least: int = 0, allows_infinity: bool = False) -> Floats:
     try:
         values = np.array(given, float)
     except (ValueError, TypeError):

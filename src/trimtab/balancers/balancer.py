@@ -44,14 +44,14 @@ class Learner(Protocol):
     """Is shown every phase of one replay, in order, and may remember them."""
 
     def place(self, seen: Observed, allowed: int | None) -> Ints:
-        """The PE of each live object in the next phase."""
+        """Return the PE of each live object in the next phase."""
 
 
 def without_limits(function: Callable[[Problem], Ints]) -> Function:
     return lambda problem, limits, allowed: Placement(function(problem))
 
 
-def _rounded_down(objects: int, percent: Fraction) -> int:
+def _share_of_objects(objects: int, percent: Fraction) -> int:
     return math.floor(percent * objects / 100)
 
 
@@ -70,7 +70,7 @@ class Balancer:
     """In every figure; one is chosen if it has none."""
     charm_options: str = ""
     """How to ask Charm++ for it. `{percent}` stands for the budget."""
-    share_of: Callable[[int, Fraction], int] = _rounded_down
+    share_of: Callable[[int, Fraction], int] = _share_of_objects
     """The migrations that a percentage of so many objects allows."""
     departures: Callable[[Problem], list[str]] = lambda problem: []
     """Notes for a problem that the original balancer has no rule for."""
@@ -85,7 +85,7 @@ class Balancer:
         return self.share_of(objects, limits.percent)
 
     def place(self, problem: Problem, limits: Limits, phase_id: int, objects: int | None = None) -> Placement:
-        """A percentage is of `objects`, where the phase has more than the problem."""
+        """Place a problem's objects. A percentage is of `objects`, where the phase has more than the problem."""
         with self.named_in_errors(phase_id):
             return self.function(problem, limits, self.allowed(limits, objects or len(problem.load)))
 

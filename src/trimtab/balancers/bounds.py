@@ -27,12 +27,12 @@ class Bounds:
         self.floor = load_floor(problem)
 
     def migrations(self, max_load: float) -> int:
-        """No placement with this maximum load has fewer migrations."""
+        """Return a lower bound on the migrations of any placement with this maximum load."""
         within = np.searchsorted(self._levels, max_load * (1 + ROUNDING), side="right")
         return self.forced + len(self._levels) - int(within)
 
     def load(self, budget: int | None = None) -> float:
-        """No placement within this budget has a lower maximum load."""
+        """Return a lower bound on the maximum load of any placement within this budget."""
         if budget is None:
             return self.floor
         spare = max(0, budget - self.forced)
@@ -53,7 +53,7 @@ def _running_loads(load: Floats, home: Ints, base: Floats) -> Floats:
 
 
 def load_floor(problem: Problem) -> float:
-    """The bound for any budget: the heaviest fixed load, the largest object on its best PE, or an even spread."""
+    """Bound any budget's load by the heaviest fixed load, the largest object on its best PE, or an even spread."""
     pes = problem.pes
     base = (problem.pinned_load + pes.background)[pes.available]
     speed = pes.speed[pes.available]

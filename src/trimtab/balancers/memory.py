@@ -34,7 +34,7 @@ class Memory:
 
     @classmethod
     def of(cls, phase: Phase) -> "Memory | None":
-        """None where the phase says nothing of memory."""
+        """Return a phase's memory, or None if it says nothing of memory."""
         footprint = phase.memory if phase.footprint is None else phase.footprint
         blocks = phase.blocks
         if footprint is None and phase.working_memory is None and blocks is None:
@@ -59,7 +59,7 @@ class Memory:
         return replace(self, footprint=self.footprint[kept], working=self.working[kept], block=self.block[kept])
 
     def alone(self) -> Floats:
-        """What each object needs on a PE of its own, besides that PE's base."""
+        """Return what each object needs on a PE of its own, besides that PE's base."""
         return self.footprint + self.working + np.append(self.block_size, 0)[self.block]
 
     def fits_nowhere(self) -> Unfit | None:
@@ -90,7 +90,7 @@ class Memory:
         return sum_by_pe(pe, self.block_size[block] * (self.block_home[block] != pe), len(self.base))
 
     def _copies(self, mapping: Ints) -> tuple[Ints, Ints]:
-        """The PE and the block of each copy."""
+        """Return the PE and the block of each copy."""
         uses_one = (self.block != NO_BLOCK) & (mapping != FOREIGN)
         pairs = np.unique(self.block[uses_one].astype(np.int64) * len(self.base) + mapping[uses_one])
         block, pe = np.divmod(pairs, len(self.base))
@@ -98,7 +98,7 @@ class Memory:
 
 
 def sum_by_pe(pe: Ints, values: Floats, count: int) -> Floats:
-    """Leaves out what is on no PE."""
+    """Sum values by PE, leaving out what is on no PE."""
     return np.bincount(pe - FOREIGN, values, count + 1)[1:].astype(float)
 
 

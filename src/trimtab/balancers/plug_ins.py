@@ -57,7 +57,7 @@ def from_function(function: UsersFunction, name: str | None = None) -> Balancer:
     def place(problem: Problem, limits: Limits, allowed: int | None) -> Placement:
         with user_code_errors("it raised"):
             answer = function(_shown(problem, allowed))
-        return Placement(_checked(answer, problem))
+        return Placement(_checked_mapping(answer, problem))
 
     return Balancer(name or _name_of(function), place, takes_budget=True, is_built_in=False)
 
@@ -105,7 +105,7 @@ def _shown(problem: Problem, allowed: int | None) -> BalancingProblem:
     )
 
 
-def _checked(given: object, problem: Problem) -> Ints:
+def _checked_mapping(given: object, problem: Problem) -> Ints:
     answer = _one_for_each(given, len(problem.load))
     is_whole = answer.dtype.kind in "iuf" and (np.floor(answer) == answer).all()
     if len(answer) and not is_whole:

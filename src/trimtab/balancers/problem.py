@@ -42,7 +42,7 @@ class Problem:
         )
 
     def moved_to(self, mapping: Ints) -> "Problem":
-        """The same objects, with `mapping` as their homes."""
+        """Return the same objects, with `mapping` as their homes."""
         return replace(self, load=self.costs(mapping), home=mapping)
 
     def only(self, kept: Flags) -> "Problem":
@@ -56,7 +56,7 @@ class Problem:
         return np.where(mapping == self.home, self.load, self.work / home_speed(mapping, self.pes) + self.stall)
 
     def pe_loads(self, mapping: Ints) -> Floats:
-        """Each PE's load. An unavailable PE counts only while it holds an object; otherwise it is NaN."""
+        """Return each PE's load. An unavailable PE counts only while it holds an object; otherwise it is NaN."""
         placed = mapping != FOREIGN
         count = len(self.pes)
         loads = np.bincount(mapping[placed], self.costs(mapping)[placed], count) + self.pes.background
@@ -67,7 +67,7 @@ class Problem:
         return float(np.nanmax(self.pe_loads(mapping)))
 
     def pe_times(self, mapping: Ints) -> Floats:
-        """Each PE's load, plus what its messages and its blocks away from home cost."""
+        """Return each PE's load, plus what its messages and its blocks away from home cost."""
         times = self.pe_loads(mapping)
         if self.messages is not None and self.costs_per_byte.byte:
             times += self.costs_per_byte.byte * np.maximum(*self.sent_and_received(mapping))
@@ -76,7 +76,7 @@ class Problem:
         return times
 
     def sent_and_received(self, mapping: Ints) -> tuple[Floats, Floats]:
-        """Each PE's bytes to and from other PEs."""
+        """Return each PE's bytes to and from other PEs."""
         count = len(self.pes)
         if self.messages is None:
             return np.zeros(count), np.zeros(count)
@@ -99,24 +99,24 @@ class Problem:
         return self.memory is not None and self.memory.is_limited
 
     def memory_excess(self, mapping: Ints) -> Floats:
-        """By how much each PE is over its limit; 0 where it is not."""
+        """Return by how much each PE is over its limit; 0 where it is not."""
         return self.memory.excess(mapping) if self.memory else np.zeros(len(self.pes))
 
     def migrations(self, mapping: Ints) -> int:
         return int(np.count_nonzero(mapping != self.home))
 
     def stranded(self, mapping: Ints) -> Flags:
-        """The objects that `mapping` leaves on no PE, or on an unavailable one."""
+        """Return the objects that `mapping` leaves on no PE, or on an unavailable one."""
         return (mapping == FOREIGN) | ~self.pes.available[mapping]
 
     @property
     def needs_moves(self) -> bool:
-        """Whether some object cannot stay at home: its PE is unavailable, or over its memory limit."""
+        """Return whether some object cannot stay at home: its PE is unavailable, or over its memory limit."""
         return bool(self.stranded(self.home).any() or self.memory_excess(self.home).any())
 
     @property
     def usable_home(self) -> Ints:
-        """Each object's home, or FOREIGN if it cannot stay there."""
+        """Return each object's home, or FOREIGN if it cannot stay there."""
         return np.where(self.stranded(self.home), FOREIGN, self.home).astype(np.int32)
 
     @cached_property
@@ -126,7 +126,7 @@ class Problem:
 
     @cached_property
     def by_decreasing_work(self) -> Ints:
-        """The migratable objects; equal works keep their input order."""
+        """Return the migratable objects; equal works keep their input order."""
         movable = np.flatnonzero(self.migratable)
         return movable[descending(self.work[movable])]
 
@@ -154,7 +154,7 @@ def home_speed(home: Ints, pes: Pes) -> Floats:
 
 
 def descending(values: Floats) -> Ints:
-    """A stable order, through the much faster unstable sort wherever that gives the same."""
+    """Return a stable order, through the much faster unstable sort wherever that gives the same."""
     order = np.argsort(-values)
     ordered = values[order]
     ties = ordered[1:] == ordered[:-1]

@@ -22,7 +22,10 @@ def process_options(events: Sequence[str], process: Process) -> list[str]:
 
 
 def cgroup_options(events: Sequence[str], cgroups: Sequence[Cgroup]) -> list[str]:
-    """-G takes a cgroup for each event before it. --for-each-cgroup would read the names as patterns."""
+    """Return perf's options for counting cgroups.
+
+    -G takes a cgroup for each event before it. --for-each-cgroup would read the names as patterns.
+    """
     listed = ",".join(events)
     options = ["-a"]
     for cgroup in cgroups:
@@ -44,7 +47,7 @@ class Attached:
             self.process.stdin.close()
 
     def finish(self) -> str:
-        """Stops it, and gives its complaint if it failed."""
+        """Stop perf, and return its complaint if it failed."""
         self.ask_to_stop()
         try:
             status = self.process.wait(_LAST_INTERVAL_S)
@@ -60,8 +63,9 @@ class Attached:
 
 @contextmanager
 def attached(options: Sequence[str], interval_ms: int, output: Path) -> Iterator[Attached]:
-    """perf counts for as long as `cat` has input. So it ends with us even after SIGKILL, and prints its last interval.
+    """Run perf on running processes until the block ends.
 
+    perf counts for as long as `cat` has input. So it ends with us even after SIGKILL, and prints its last interval.
     In a session of its own, it does not get the terminal's Ctrl-C.
     """
     command = ["perf", "stat", "-x", ";", "-I", str(interval_ms), "-o", str(output), *options, "--", "cat"]

@@ -18,21 +18,21 @@ POSIX = {"monotonic": 1, "monotonic_raw": 4, "monotonic_coarse": 6, "realtime": 
 RATE_SECONDS = 0.1
 
 
-def _call(function: Any, *arguments: Any) -> list[float]:
+def _call_for_doubles(function: Any, *arguments: Any) -> list[float]:
     out = (ctypes.c_double * 4)()
     function(*arguments, out)
     return list(out)
 
 
-def _rate(library: Any, clock: int) -> dict[str, float]:
-    rate, error, *_ = _call(library.measure_rate, clock, ctypes.c_double(RATE_SECONDS))
+def _tick_rate(library: Any, clock: int) -> dict[str, float]:
+    rate, error, *_ = _call_for_doubles(library.measure_rate, clock, ctypes.c_double(RATE_SECONDS))
     return {"rate": rate, "rate_error": error}
 
 
-def _everything(library: Any, clock: int, cpus: list[int]) -> dict[str, Any]:
-    cost_ns, step_ticks, backward, readings = _call(library.measure_steps, clock)
+def _measure_clock(library: Any, clock: int, cpus: list[int]) -> dict[str, Any]:
+    cost_ns, step_ticks, backward, readings = _call_for_doubles(library.measure_steps, clock)
     cpu_array = (ctypes.c_int * len(cpus))(*cpus)
-    backward_across, migrations, *_ = _call(library.measure_migrations, clock, cpu_array, len(cpus))
+    backward_across, migrations, *_ = _call_for_doubles(library.measure_migrations, clock, cpu_array, len(cpus))
     measured: dict[str, Any] = {
         "cost_ns": cost_ns,
         "step_ticks": step_ticks,
@@ -40,10 +40,10 @@ def _everything(library: Any, clock: int, cpus: list[int]) -> dict[str, Any]:
         "readings": readings,
         "backward_across": backward_across,
         "migrations": migrations,
-        **_rate(library, clock),
+        **_tick_rate(library, clock),
     }
     if clock == CPU_COUNTER:  # it states no rate, so its drift is against an earlier measurement
-        measured["later"] = _rate(library, clock)
+        measured["later"] = _tick_rate(library, clock)
     elif clock != WTIME:
         measured["stated_resolution_ns"] = time.clock_getres(clock) * 1e9
     return measured
@@ -53,11 +53,11 @@ def _wtime(library: Any, cpus: list[int]) -> dict[str, Any]:
     from mpi4py import MPI
 
     library.use_wtime(ctypes.CDLL(MPI.__file__).MPI_Wtime)
-    return _everything(library, WTIME, cpus) | {"stated_resolution_ns": MPI.Wtick() * 1e9}
+    return _measure_clock(library, WTIME, cpus) | {"stated_resolution_ns": MPI.Wtick() * 1e9}
 
 
 def _core_cycles(library: Any) -> dict[str, Any]:
-    rate, is_counted, *_ = _call(library.measure_core_clock)
+    rate, is_counted, *_ = _call_for_doubles(library.measure_core_clock)
     return {"rate": rate, "basis": "counted" if is_counted else "estimated"}
 
 
@@ -72,9 +72,9 @@ def probe(path: str, cpu: int, part: str) -> dict[str, Any]:
     if library.has_cpu_counter():
         clocks[counter] = CPU_COUNTER
     if part == "all":
-        return {name: _everything(library, clock, cpus) for name, clock in clocks.items()}
+        return {name: _measure_clock(library, clock, cpus) for name, clock in clocks.items()}
     core = {"core_cycles": _core_cycles(library)}
-    return core | {name: _rate(library, clocks[name]) for name in ("monotonic", counter) if name in clocks}
+    return core | {name: _tick_rate(library, clocks[name]) for name in ("monotonic", counter) if name in clocks}
 
 
 if __name__ == "__main__":

@@ -53,7 +53,7 @@ class Cpufreq:
         self.driver = sysfs.read(f"{self.own}/scaling_driver")
 
     def _khz(self, file: str) -> int:
-        """0 where the CPU's own policy lacks the file."""
+        """Read a frequency from the CPU's own policy, or return 0 if that lacks the file."""
         return self.sysfs.number(f"{self.own}/{file}") or 0
 
     def writable(self) -> bool:
@@ -65,8 +65,9 @@ class Cpufreq:
         self.sysfs.write(governor, self.sysfs.read(governor))
 
     def snapshot(self, turbo_is_on: bool = False) -> Snapshot:
-        """Take it before turbo goes off, which lowers the limits that are read.
+        """Return the values that pinning may change.
 
+        Take it before turbo goes off, which lowers the limits that are read.
         `turbo_is_on` overrules the policies' flags; see `boost_flags_disagree`.
         """
         flags = self.sysfs.names(f"{POLICIES}/boost")
@@ -86,7 +87,7 @@ class Cpufreq:
         return values
 
     def boost_flags_disagree(self) -> bool:
-        """The host's switch is on and every policy's is off.
+        """Return whether the host's boost switch is on while every policy's is off.
 
         Either someone switched them all off, or the kernel never set them, as with acpi-cpufreq from Linux 6.6 to 6.9.
         Then turbo is on, and writing the zeros back would end it.
@@ -95,13 +96,13 @@ class Cpufreq:
         return self.sysfs.read(BOOST) == "1" and flags - {None} == {"0"}
 
     def lets_load_reach_the_top(self) -> bool:
-        """Whether, as things stand, neither the governor nor a limit would keep a busy CPU out of turbo."""
+        """Return whether, as things stand, neither the governor nor a limit would keep a busy CPU out of turbo."""
         governor = self.sysfs.read(f"{self.own}/scaling_governor")
         is_capped = self._khz("scaling_max_freq") < self.frequencies_khz()[-1]
         return governor in ("performance", "schedutil", "ondemand") and not is_capped
 
     def set_turbo(self, on: bool) -> bool:
-        """Whether the host let it be switched. Firmware may forbid it; each run's counters tell in any case."""
+        """Switch turbo, and return whether that worked. Firmware may forbid it; each run's counters tell anyway."""
         if self.sysfs.read(NO_TURBO):
             switches = {NO_TURBO: int(not on)}
         else:
@@ -120,7 +121,7 @@ class Cpufreq:
         return listed
 
     def base_khz(self) -> int | None:
-        """The highest frequency without turbo, where the host states it. cpuinfo_max_freq changes with turbo."""
+        """Return the highest frequency without turbo, where the host states it. cpuinfo_max_freq changes with turbo."""
         nominal_mhz = self.sysfs.number(f"{CPU}/cpu{self.cpu}/acpi_cppc/nominal_freq") or 0
         return max(self._listed_khz(), default=0) or self._khz("base_frequency") or 1000 * nominal_mhz or None
 
@@ -131,7 +132,7 @@ class Cpufreq:
         return self._khz("scaling_max_freq")
 
     def frequencies_khz(self, ceiling_khz: int | None = None) -> list[int]:
-        """What the host offers without turbo, in rising order, as far as its files and `ceiling_khz` tell."""
+        """Return what the host offers without turbo, in rising order, as far as its files and `ceiling_khz` tell."""
         if listed := self._listed_khz():
             return listed
         low = self._khz("cpuinfo_min_freq") or STEP_KHZ
@@ -155,7 +156,7 @@ class Cpufreq:
                 self._await_limits(policy, khz)
 
     def _await_limits(self, policy: str, khz: int) -> None:
-        """The kernel accepts any limit, clamps it, and applies it a little later."""
+        """Wait until the limits read `khz`. The kernel accepts any limit, clamps it, and applies it later."""
         deadline = time.monotonic() + APPLY_TIMEOUT_S
         while True:
             low = self.sysfs.number(f"{policy}/scaling_min_freq") or 0
@@ -174,7 +175,7 @@ def _write_if_different(sysfs: Sysfs, name: str, value: str) -> None:
 
 
 def _write_limits(sysfs: Sysfs, policy: str, low: int, high: int) -> None:
-    """Lowering the minimum first means that the two never cross, whatever a stale read would say."""
+    """Write a policy's limits. The minimum is lowered first, so that they never cross, even on a stale read."""
     sysfs.write(f"{policy}/scaling_min_freq", min(low, sysfs.number(f"{policy}/cpuinfo_min_freq") or low))
     try:
         sysfs.write(f"{policy}/scaling_max_freq", high)

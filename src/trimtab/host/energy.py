@@ -34,11 +34,11 @@ class Meter(Protocol):
     def switch(self, on: bool) -> None: ...
 
     def joules(self) -> float:
-        """What was used while it was on. Ask once, at the end."""
+        """Return the energy used while the meter was on. Ask once, at the end."""
 
 
 def find_source(sysfs: Sysfs) -> EnergySource:
-    """The first whose counters do advance."""
+    """Return the first source of energy readings whose counters do advance."""
     zones = [zone for zone in sysfs.names(_ZONES) if _WHOLE_PARTS.fullmatch(sysfs.read(f"{zone}/name") or "")]
     offered = [name for name in _POWER_EVENTS if sysfs.read(f"bus/event_source/devices/power/events/{name}")]
     candidates = []
@@ -49,7 +49,7 @@ def find_source(sysfs: Sysfs) -> EnergySource:
     obstacles = []
     for source in candidates:
         try:
-            _try(sysfs, source)
+            _try_source(sysfs, source)
         except HostError as error:
             obstacles.append(str(error))
         else:
@@ -58,7 +58,7 @@ def find_source(sysfs: Sysfs) -> EnergySource:
     raise HostError(f"this host cannot count energy: {cause}. Nothing was measured")
 
 
-def _try(sysfs: Sysfs, source: EnergySource) -> None:
+def _try_source(sysfs: Sysfs, source: EnergySource) -> None:
     with metering(sysfs, source) as meter:
         meter.switch(True)
         time.sleep(_TRIAL_S)
@@ -123,7 +123,7 @@ def _powercap(sysfs: Sysfs, zones: Sequence[str]) -> Iterator[Meter]:
 
 @dataclass(frozen=True)
 class _PowerEvents:
-    """The kernel widens these counters to 64 bits, so they do not wrap."""
+    """A meter on perf's power events. The kernel widens these counters to 64 bits, so they do not wrap."""
 
     server: perf.Server
     events: Sequence[str]
@@ -141,7 +141,7 @@ class _PowerEvents:
 
 @contextmanager
 def _power_events(events: Sequence[str]) -> Iterator[Meter]:
-    """They count for the whole host, and so need a perf of their own."""
+    """Yield a meter on perf's power events. They count for the whole host, and so need a perf of their own."""
     with perf.serving(["sleep", "infinity"], events, sorted(os.sched_getaffinity(0)), whole_host=True) as server:
         server.switch(False)  # its answer shows that perf is up
         yield _PowerEvents(server, events)

@@ -24,18 +24,18 @@ _RESTORABLE = re.compile(
 )
 
 
-def _shared(name: str) -> Path:
-    """A file that every user of the host sees, and that outlives a logout."""
+def _host_wide_path(name: str) -> Path:
+    """Return the path of a file that every user of the host sees, and that outlives a logout."""
     return Path(os.environ.get("TRIMTAB_STATE_DIR", "/var/tmp")) / name
 
 
 def saved_state() -> Path:
-    return _shared("trimtab-cpufreq.json")
+    return _host_wide_path("trimtab-cpufreq.json")
 
 
 @contextmanager
 def host_lock(wait: bool = True) -> Iterator[None]:
-    path = _shared("trimtab.lock")
+    path = _host_wide_path("trimtab.lock")
     with suppress(FileExistsError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL))
         path.chmod(0o444)
@@ -50,7 +50,7 @@ def host_lock(wait: bool = True) -> Iterator[None]:
 
 @contextmanager
 def handling_signals(handler: Callable[..., Any] | signal.Handlers) -> Iterator[None]:
-    """For the signals that stop a program. Under nohup, SIGHUP stays ignored."""
+    """Handle the signals that stop a program with `handler`. Under nohup, SIGHUP stays ignored."""
     numbers = list(_SIGNALS)
     if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
         numbers.remove(signal.SIGHUP)
@@ -101,7 +101,7 @@ def restoring(sysfs: Sysfs, snapshot: cpufreq.Snapshot) -> Iterator[None]:
 
 
 def restore_saved(sysfs: Sysfs) -> bool:
-    """Whether there was anything to restore. Hold the lock around this."""
+    """Restore what a killed campaign saved, and return whether there was any. Hold the lock around this."""
     path = saved_state()
     if not os.path.lexists(path):
         return False

@@ -36,13 +36,13 @@ def choose_cpu(sysfs: Sysfs, asked: int | None) -> int:
 
 
 def _core_pmus(sysfs: Sysfs) -> dict[str, set[int]]:
-    """The CPUs of each PMU that counts on cores. Other PMUs have a `cpumask` file in place of `cpus`."""
+    """Return the CPUs of each PMU that counts on cores. Other PMUs have a `cpumask` file in place of `cpus`."""
     files = [*sysfs.names("bus/event_source/devices/*/cpus"), *sysfs.names("devices/cpu_*/cpus")]
     return {Path(file).parent.name: sysfs.cpus(file) for file in files}
 
 
 def core_type(sysfs: Sysfs, cpu: int) -> str:
-    """The PMU of `cpu` on a processor with several core types, and otherwise empty."""
+    """Return the PMU of `cpu` on a processor with several core types, and otherwise empty."""
     pmus = _core_pmus(sysfs)
     if len(pmus) < 2 and "cpu_core" not in pmus:
         return ""
@@ -54,7 +54,7 @@ def whole_cores(sysfs: Sysfs, cpus: Iterable[int]) -> set[int]:
 
 
 def neighbours(sysfs: Sysfs, cpu: int, in_use: Iterable[int]) -> list[int]:
-    """One CPU on each core of the socket of `cpu` that has none in use."""
+    """Return one CPU on each core of the socket of `cpu` that has none in use."""
 
     def socket(one: int) -> int | None:
         return sysfs.number(f"{CPU}/cpu{one}/topology/physical_package_id")

@@ -44,7 +44,10 @@ def stat(
     launcher: Sequence[str] = (),
     meter: Switch | None = None,
 ) -> PerfOutcome:
-    """With no events the workload runs without perf. `meter` is on while the workload, or its region, runs."""
+    """Run a workload under `perf stat`.
+
+    With no events the workload runs without perf. `meter` is on while the workload, or its region, runs.
+    """
     with scratch_folder() as folder, ExitStack() as stack:
         to_perf = stack.enter_context(fifos(folder)) if events and marks_region else None
         to_relay = stack.enter_context(relaying(folder, meter, to_perf)) if meter else None
@@ -55,16 +58,16 @@ def stat(
         elif to_relay:
             paths = [folder / _STATUS, to_relay.control, to_relay.answers]
             shell = ["sh", "-c", _MARK_THE_WHOLE, "sh", *map(str, paths)]
-        counted = [*_perf(folder, events, interval_ms, to_perf), *shell, *workload]
+        counted = [*_perf_prefix(folder, events, interval_ms, to_perf), *shell, *workload]
         # perf is pinned too: were only its child, the child's first moments would count on another CPU.
         command = [*launcher, *on_cpu(cpus, counted)]
-        return _outcome(command, folder, run(command, timeout_s, environment))
+        return _read_outcome(command, folder, run(command, timeout_s, environment))
 
 
-def _perf(
+def _perf_prefix(
     folder: Path, events: Sequence[str], interval_ms: int | None, control: Fifos | None, whole_host: bool = False
 ) -> list[str]:
-    """What goes before the workload."""
+    """Return the perf command that goes before the workload."""
     if not events:
         return []
     options = ["-x", ";", "-o", str(folder / _OUTPUT), "-e", ",".join(events)]
@@ -77,7 +80,7 @@ def _perf(
     return ["perf", "stat", *options, "--"]
 
 
-def _outcome(command: Sequence[str], folder: Path, done: Finished) -> PerfOutcome:
+def _read_outcome(command: Sequence[str], folder: Path, done: Finished) -> PerfOutcome:
     return PerfOutcome(
         command=[word.replace(str(folder), "$TMP") for word in command],
         perf_output=_text_of(folder / _OUTPUT),
@@ -106,7 +109,7 @@ class Server:
             self.control.tell_perf(on, self.has_ended)
 
     def stop(self) -> PerfOutcome:
-        """Only the program gets the signals, so that perf lives to print its counts."""
+        """Stop the program and return its counts. Only it gets the signals, so that perf lives to print them."""
         while not self.has_ended() and _number_in(self.folder / _PID) is None:
             self.process.finish(POLL_S)
         for number in (signal.SIGTERM, signal.SIGKILL):
@@ -115,7 +118,7 @@ class Server:
                 with suppress(ProcessLookupError):
                     os.kill(pid, number)
             done = self.process.finish(GRACE_S)
-        return _outcome(self.command, self.folder, done)
+        return _read_outcome(self.command, self.folder, done)
 
 
 @contextmanager
@@ -130,7 +133,7 @@ def serving(
     with scratch_folder() as folder, fifos(folder) as pair:
         control = pair if events else None
         shell = ["sh", "-c", _NOTE_PID_AND_STATUS, "sh", str(folder / _STATUS), str(folder / _PID)]
-        counted = [*_perf(folder, events, interval_ms, control, whole_host), *shell, *workload]
+        counted = [*_perf_prefix(folder, events, interval_ms, control, whole_host), *shell, *workload]
         command = [*launcher, *on_cpu(cpus, counted)]
         with started(command) as process:
             yield Server(command, folder, process, control)

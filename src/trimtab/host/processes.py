@@ -31,12 +31,12 @@ class Finished:
 
 
 def last_line(output: str) -> str:
-    """Where a program says why it failed, or gives its result."""
+    """Return the last line, where a program says why it failed or gives its result."""
     return "".join(output.strip().splitlines()[-1:])
 
 
 def _as_user() -> dict[str, Any]:
-    """Under sudo, workloads still run as the user who called it."""
+    """Return Popen's options for running as the user who called sudo, if one did."""
     if os.geteuid() != 0 or "SUDO_UID" not in os.environ:
         return {}
     user = int(os.environ["SUDO_UID"])
@@ -82,7 +82,9 @@ class Started:
         while not self.has_ended() and time.monotonic() < deadline and not (give_up and give_up()):
             self.has_ended(within_s=max(0, min(step_s, deadline - time.monotonic())))
         end = self._end or Report(time.monotonic())
-        return Finished(end.status, end.monotonic_s - self._began_s, _tail(self._out), _tail(self._err))
+        return Finished(
+            end.status, end.monotonic_s - self._began_s, _end_of_output(self._out), _end_of_output(self._err)
+        )
 
 
 def _next_report(keeper: Connection) -> Report:
@@ -115,8 +117,8 @@ def run(command: Sequence[str], timeout_s: float, environment: Mapping[str, str]
         return process.finish(timeout_s)
 
 
-def _tail(file: IO[bytes]) -> str:
-    """Without moving the file's position, which a process that still writes shares."""
+def _end_of_output(file: IO[bytes]) -> str:
+    """Return the end of a file, without moving its position, which a process that still writes shares."""
     start = max(0, os.fstat(file.fileno()).st_size - KEPT_OUTPUT_BYTES)
     return os.pread(file.fileno(), KEPT_OUTPUT_BYTES, start).decode(errors="replace")
 

@@ -23,7 +23,10 @@ def under_mpiexec() -> bool:
 
 
 def compare_ranks() -> list[Rank] | None:
-    """Every rank calls this, and MPI ends with it. Rank 0 gets a row for each rank, and the others None."""
+    """Measure each rank's clock against rank 0's.
+
+    Every rank calls this, and MPI ends with it. Rank 0 gets a row for each rank, and the others None.
+    """
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as cause:
@@ -35,7 +38,7 @@ def compare_ranks() -> list[Rank] | None:
     timers = {"ticks": clock.ticks, "wtime": lambda: round((MPI.Wtime() - origin) * 1e9)}
     for name, read in timers.items():
         if world.rank:
-            _answer(world, read)
+            _answer_exchanges(world, read)
         else:
             for row in rows:
                 row[f"{name}_error_ns"], row[f"{name}_offset_ns"] = _best_exchange(world, row["rank"], read)
@@ -43,21 +46,24 @@ def compare_ranks() -> list[Rank] | None:
     return None if rows is None else [Rank(**row) for row in rows]
 
 
-def _answer(world: Any, read: Callable[[], int]) -> None:
+def _answer_exchanges(world: Any, read: Callable[[], int]) -> None:
     for _ in range(EXCHANGES):
         world.recv(source=0)
         world.send(read(), dest=0)
 
 
 def _best_exchange(world: Any, rank: int, read: Callable[[], int]) -> tuple[int, int]:
-    """The least error, and the offset that came with it."""
+    """Return the least error, and the offset that came with it."""
     if rank == 0:
         return 0, 0
     return min(_exchange(world, rank, read) for _ in range(EXCHANGES))
 
 
 def _exchange(world: Any, rank: int, read: Callable[[], int]) -> tuple[int, int]:
-    """The other rank read its clock between our two readings: half their distance bounds the error."""
+    """Return the error and the offset of one exchange.
+
+    The other rank read its clock between our two readings: half their distance bounds the error.
+    """
     before = read()
     world.send(None, dest=rank)
     theirs = world.recv(source=rank)

@@ -36,7 +36,7 @@ class Fifos:
         return {"TRIMTAB_CTL": str(self.control), "TRIMTAB_ACK": str(self.answers)}
 
     def tell_perf(self, on: bool, has_ended: Callable[[], bool]) -> None:
-        """Returns when perf has switched, or has ended."""
+        """Switch perf on or off, and wait until it has done so, or has ended."""
         os.write(self.control_descriptor, b"enable\n" if on else b"disable\n")
         deadline = time.monotonic() + ANSWER_TIMEOUT_S
         while not has_ended():
@@ -68,7 +68,7 @@ def _open_fifo(path: Path) -> Iterator[int]:
 
 @contextmanager
 def relaying(folder: Path, meter: Switch, to_perf: Fifos | None) -> Iterator[Fifos]:
-    """Takes perf's place towards a workload, so that the meter follows the region that the workload marks."""
+    """Take perf's place towards a workload, so that the meter follows the region that the workload marks."""
     ended = Event()
     switches = [meter]
     if to_perf:

@@ -31,7 +31,7 @@ class Sysfs:
         return int(text) if text and text.isdecimal() else None
 
     def cpus(self, name: str) -> set[int]:
-        """A list such as `0-3,8` or `0 1 2`."""
+        """Read a list of CPUs such as `0-3,8` or `0 1 2`."""
         spans = [part.split("-") for part in (self.read(name) or "").replace(",", " ").split()]
         return {cpu for span in spans for cpu in range(int(span[0]), int(span[-1]) + 1)}
 

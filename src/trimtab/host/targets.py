@@ -37,7 +37,7 @@ class Process:
 
 
 def _start_time(pid: int) -> str | None:
-    """None if there is no such process, or only its exit status is left."""
+    """Return when a process started, or None if there is none, or only its exit status is left."""
     try:
         facts = Path(f"/proc/{pid}/stat").read_text(errors="replace").rpartition(")")[2].split()
     except OSError:
@@ -54,7 +54,7 @@ class Cgroup:
 
     @classmethod
     def find(cls, given: str, sysfs: Sysfs) -> "Cgroup":
-        """`given` is the cgroup's folder, or its path as /proc/PID/cgroup shows it."""
+        """Find a cgroup by its folder, or by its path as /proc/PID/cgroup shows it."""
         mount = _mount(sysfs)
         path = Path(os.path.normpath(given))
         folder = path if path.is_relative_to(mount) else mount / str(path).lstrip("/")

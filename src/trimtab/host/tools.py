@@ -47,7 +47,7 @@ def build(name: str, folder: Path, shared: bool = False) -> Path:
 
 
 def count_instructions(command: list[str], folder: Path, timeout_s: float) -> int:
-    """User-mode instructions inside the functions named kernel_*, by valgrind."""
+    """Count the user-mode instructions inside the functions named kernel_*, with valgrind."""
     options = ["--tool=callgrind", "--toggle-collect=kernel_*", f"--callgrind-out-file={folder / 'callgrind.out'}"]
     done = run(["valgrind", *options, *command], timeout_s)
     collected = re.search(r"Collected : (\d+)", done.stderr)

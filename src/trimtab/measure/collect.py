@@ -1,4 +1,4 @@
-"""From raw records to what the studies take."""
+"""Turning raw records into the inputs of the studies."""
 
 from collections.abc import Sequence
 from typing import Any, get_args
@@ -19,26 +19,26 @@ _REPORTED = get_args(Reported)
 _FACTS = {"host", "method", "pinned_by", "driver", "tools", "cpus", "client_cpus", "extra_events", "energy"}
 
 
-def _opened(receipts: Sequence[Receipt]) -> tuple[dict[str, RecordFolder], list[str]]:
-    shelves = {receipt.node: RecordFolder(receipt.campaign) for receipt in receipts if receipt.campaign}
-    return shelves, [note for receipt in receipts for note in receipt.notes]
+def _record_folders(receipts: Sequence[Receipt]) -> tuple[dict[str, RecordFolder], list[str]]:
+    folders = {receipt.node: RecordFolder(receipt.campaign) for receipt in receipts if receipt.campaign}
+    return folders, [note for receipt in receipts for note in receipt.notes]
 
 
 def clock_records(receipts: Sequence[Receipt]) -> ClockRecords:
-    shelves, notes = _opened(receipts)
+    folders, notes = _record_folders(receipts)
     names = {receipt.node: receipt.record for receipt in receipts}
-    return ClockRecords({node: shelf.read(names[node], ClockRecord) for node, shelf in shelves.items()}, notes)
+    return ClockRecords({node: folder.read(names[node], ClockRecord) for node, folder in folders.items()}, notes)
 
 
 def measured_runs(receipts: Sequence[Receipt], names_nodes: bool) -> Runs:
-    shelves, notes = _opened(receipts)
+    folders, notes = _record_folders(receipts)
     rows = []
     samples = {}
     campaigns = []
     labels = []
-    for node, shelf in shelves.items():
-        plan = shelf.read("plan", CampaignPlan)
-        attempts = list(finished_attempts(shelf))
+    for node, folder in folders.items():
+        plan = folder.read("plan", CampaignPlan)
+        attempts = list(finished_attempts(folder))
         for attempt in attempts:
             row = _counts_row(attempt, plan.host.name)
             if names_nodes:
@@ -49,7 +49,7 @@ def measured_runs(receipts: Sequence[Receipt], names_nodes: bool) -> Runs:
                 samples[row["record"]] = interval_samples(attempt.intervals)
         campaigns.append(plan.model_dump(mode="json", include=_FACTS))
         labels = plan.labels  # all node types have the same
-        notes += [*plan.notes, *_notes_on_origin(StoredCampaign(shelf), attempts), *_silent_clients(plan, attempts)]
+        notes += [*plan.notes, *_notes_on_origin(StoredCampaign(folder), attempts), *_silent_clients(plan, attempts)]
     return Runs(pd.DataFrame(rows), joined_samples(samples), campaigns, notes, labels=labels)
 
 

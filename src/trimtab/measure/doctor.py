@@ -17,7 +17,7 @@ _MODULE_OF_EXTRA = {"slurm": "snakemake_executor_plugin_slurm", "otf2": "otf2", 
 
 
 def diagnose() -> list[tuple[str, str]]:
-    """Topics and sentences. It changes no setting of the host, and builds the recorder in the cache."""
+    """Return what the host can do, as topics and sentences. It changes no setting, but builds the recorder."""
     sysfs = Sysfs.of_host()
     cpu = machine.choose_cpu(sysfs, None)
     host = machine.describe(sysfs, cpu)
@@ -25,23 +25,23 @@ def diagnose() -> list[tuple[str, str]]:
         probe = probe_host(sysfs, cpu, folder)
     lines = [
         ("Host", f"{host.name}: {host.cpu_model}, {host.cpus} CPUs, Linux {host.kernel}."),
-        ("CPI", _cpi(probe.method)),
+        ("CPI", _describe_cpi(probe.method)),
         *(("", advice) for advice in probe.method.advice),
-        ("Frequency", _frequency(Pinner(sysfs, probe, Measuring()))),
+        ("Frequency", _describe_pinning(Pinner(sysfs, probe, Measuring()))),
     ]
     if saved_state().exists():
         lines.append(("", "A campaign is running, or was killed: `trimtab restore` puts the settings back."))
     return [
         *lines,
         ("Clocks", "Can be measured." if probe.program else "Need a C compiler: install gcc or clang."),
-        ("Recording", _recording(probe.method)),
+        ("Recording", _describe_recording(probe.method)),
         ("Traces", "Replay and imbalance need nothing from the host."),
         ("Tools", "; ".join(version or f"no {name}" for name, version in tools.versions().items())),
-        ("Extras", _extras()),
+        ("Extras", _describe_extras()),
     ]
 
 
-def _cpi(method: Method) -> str:
+def _describe_cpi(method: Method) -> str:
     match method.basis:
         case "counted":
             return f"Counted by perf: cycles per instruction come from the events {method.events()[0]}."
@@ -54,7 +54,7 @@ def _cpi(method: Method) -> str:
             return "Cycles per instruction cannot be counted or estimated; workloads are only timed."
 
 
-def _recording(method: Method) -> str:
+def _describe_recording(method: Method) -> str:
     try:
         compilers = build.compilers()
         failures = build.built(compilers).failures
@@ -67,7 +67,7 @@ def _recording(method: Method) -> str:
     return " ".join(sentences)
 
 
-def _frequency(pinner: Pinner) -> str:
+def _describe_pinning(pinner: Pinner) -> str:
     if not pinner.method:
         return f"Cannot be pinned: {pinner.obstacle}. Runs take whatever clock the host gives them."
     offered = pinner.cpufreq.frequencies_khz()
@@ -75,7 +75,7 @@ def _frequency(pinner: Pinner) -> str:
     return f"Can be pinned through {pinner.method} under {pinner.cpufreq.driver}, {span}."
 
 
-def _extras() -> str:
+def _describe_extras() -> str:
     states = [
         f"{name} {'installed' if find_spec(module) else 'not installed'}" for name, module in _MODULE_OF_EXTRA.items()
     ]

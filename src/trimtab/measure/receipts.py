@@ -16,7 +16,7 @@ from trimtab.measure.settings.build import MeasuredFile, as_stored, named_by
 from trimtab.measure.settings.options import ANY_NODE, Campaign, Clocks
 from trimtab.measure.store.campaigns import ASSUMED, StoredCampaign, finished_campaigns, note_use
 from trimtab.measure.store.folder import RecordFolder, missing_records
-from trimtab.measure.store.naming import study_shelf
+from trimtab.measure.store.naming import study_folder
 from trimtab.measure.store.records import DONE
 from trimtab.model.clocks import RECORD, ClockRecord
 from trimtab.model.host import Host
@@ -41,7 +41,7 @@ class Receipt(BaseModel):
         return cls.model_validate_json(path.read_bytes())
 
     def files(self) -> list[Path]:
-        """The raw records that an analysis reads."""
+        """Return the raw records that an analysis reads."""
         if self.campaign is None:
             return []
         return [file for file in files_under(self.campaign) if file.stem != ASSUMED]
@@ -61,68 +61,68 @@ class Wanted:
     checksums: Checksums = field(default_factory=Checksums)
 
     @property
-    def shelf(self) -> RecordFolder:
-        return study_shelf(self.store, self.settings, self.node)
+    def folder(self) -> RecordFolder:
+        return study_folder(self.store, self.settings, self.node)
 
     def _order(self, settings: Campaign) -> Order:
-        return Order(self.shelf, settings, self.node, self.checksums, self.study_name)
+        return Order(self.folder, settings, self.node, self.checksums, self.study_name)
 
     def stored(self, may_measure: bool) -> RecordFolder | None:
-        """The records that would be used now, without measuring."""
+        """Return the records that would be used now, without measuring."""
         if isinstance(self.settings, Clocks):
-            return stored_clocks(self.shelf)
+            return stored_clocks(self.folder)
         campaign = self._order(self.settings).stored(may_measure)
-        return campaign.shelf if campaign else None
+        return campaign.folder if campaign else None
 
-    def has_a_build_to_assume(self, shelf: RecordFolder) -> bool:
+    def has_a_build_to_assume(self, folder: RecordFolder) -> bool:
         if isinstance(self.settings, Clocks):
             return False
-        return bool(StoredCampaign(shelf).build_to_assume(self.settings, self.checksums))
+        return bool(StoredCampaign(folder).build_to_assume(self.settings, self.checksums))
 
     def receipt(self, may_measure: bool, tell: Callable[[str], None] = _to_the_console) -> Receipt:
         """Find or measure the records."""
         before = self.stored(may_measure)
         if before is None and not may_measure:
-            raise missing_records(self.shelf)
+            raise missing_records(self.folder)
         if before is None and (news := self._rebuilt()):
             tell(news)
         notes = self._measure() if may_measure else []
-        shelf = self.stored(may_measure)
-        if shelf is None:
+        folder = self.stored(may_measure)
+        if folder is None:
             return Receipt(node=self.node, campaign=None, notes=notes)
         if isinstance(self.settings, Campaign):
-            campaign = StoredCampaign(shelf)
+            campaign = StoredCampaign(folder)
             if cause := campaign.unpinned_level(self.settings):
-                raise HostError(f"{cause}. The records are in {shelf.path}")
+                raise HostError(f"{cause}. The records are in {folder.path}")
             if may_measure:
                 note_use(campaign, self.settings, self.checksums, self.study_name)
-        if shelf == before:
-            tell(self.reuse_of(shelf))
-        return Receipt(node=self.node, campaign=shelf.path, notes=[])
+        if folder == before:
+            tell(self.reuse_of(folder))
+        return Receipt(node=self.node, campaign=folder.path, notes=[])
 
     def _measure(self) -> list[str]:
         if isinstance(self.settings, Clocks):
-            return measure_clocks_once(self.shelf, self.settings)
+            return measure_clocks_once(self.folder, self.settings)
         return measure_cpi(self._order(self.settings))
 
     def _rebuilt(self) -> str | None:
-        if isinstance(self.settings, Clocks) or not (campaigns := finished_campaigns(self.shelf)):
+        if isinstance(self.settings, Clocks) or not (campaigns := finished_campaigns(self.folder)):
             return None
         newest = campaigns[-1]
         changed = newest.changed_files(self.settings, self.checksums)
         if not changed:
             return None
         return (
-            f"{', '.join(changed)} changed after the records of {origin_of(newest.shelf).day}, which stay. "
+            f"{', '.join(changed)} changed after the records of {origin_of(newest.folder).day}, which stay. "
             f"To keep a study on those, give it `build: {newest.build_label()}`."
         )
 
-    def reuse_of(self, shelf: RecordFolder) -> str:
-        origin = origin_of(shelf)
+    def reuse_of(self, folder: RecordFolder) -> str:
+        origin = origin_of(folder)
         sentence = f"Reusing the records that were measured on {origin.host.name} on {origin.day}."
         if isinstance(self.settings, Clocks):
             return sentence
-        campaign = StoredCampaign(shelf)
+        campaign = StoredCampaign(folder)
         if changed := campaign.changed_files(self.settings, self.checksums):
             sentence += f" They are of the build {origin.build}, and {', '.join(changed)} here is another."
         named = named_by(self.settings)
@@ -139,21 +139,21 @@ class RecordsOrigin:
     files: list[MeasuredFile] = field(default_factory=list)
 
 
-def origin_of(shelf: RecordFolder) -> RecordsOrigin:
-    if shelf.has(RECORD):
-        return RecordsOrigin(shelf.read(RECORD, ClockRecord).host, shelf.day(RECORD))
-    campaign = StoredCampaign(shelf)
+def origin_of(folder: RecordFolder) -> RecordsOrigin:
+    if folder.has(RECORD):
+        return RecordsOrigin(folder.read(RECORD, ClockRecord).host, folder.day(RECORD))
+    campaign = StoredCampaign(folder)
     files = as_stored(campaign.build() or {}) if campaign.plan.files else []
-    return RecordsOrigin(campaign.plan.host, shelf.day(DONE), campaign.build_label(), files)
+    return RecordsOrigin(campaign.plan.host, folder.day(DONE), campaign.build_label(), files)
 
 
 def measured_anew(store: Path, settings: Campaign | Clocks) -> Receipt:
-    """For a command, which has no config to name a series. It takes the first that has no finished measurement."""
+    """Measure into the first series that has no finished measurement. A command has no config to name one."""
     store.mkdir(parents=True, exist_ok=True)  # so that a bad folder fails before the campaign
     if isinstance(settings, Clocks):
         name = f"clocks-{time.time_ns()}"
         RecordFolder(store).write(name, measure_clocks(settings))
         return Receipt(node=ANY_NODE, campaign=store, notes=[], record=name)
     candidates = (Wanted(store, settings.model_copy(update={"series": str(number)})) for number in count(1))
-    unfinished = next(wanted for wanted in candidates if not finished_campaigns(wanted.shelf))
+    unfinished = next(wanted for wanted in candidates if not finished_campaigns(wanted.folder))
     return unfinished.receipt(may_measure=True)

@@ -1,4 +1,4 @@
-"""From what `trimtab watch` recorded to what the CPI study takes."""
+"""Turning what `trimtab watch` recorded into the input of the CPI study."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -20,9 +20,9 @@ def watched_runs(watched: Watched) -> Runs:
     notes = list(watched.notes)
     recordings = []
     for file in watched.files:
-        table, remarks = _table(file, method)
+        table, remarks = _read_watched_table(file, method)
         if len(table):
-            recordings.append(Recording.of_table(file, table, remarks, _labels(method)))
+            recordings.append(Recording.of_table(file, table, remarks, _method_labels(method)))
         else:
             notes.append(f"{file} holds no interval.")
     if not recordings:
@@ -35,7 +35,7 @@ def watched_runs(watched: Watched) -> Runs:
     return replace(runs, notes=notes + runs.notes)
 
 
-def _labels(method: Method) -> dict[str, str | float]:
+def _method_labels(method: Method) -> dict[str, str | float]:
     return {"nominal_ghz": method.nominal_ghz} if method.nominal_ghz else {}
 
 
@@ -43,7 +43,7 @@ def _time_stands_in(method: Method) -> bool:
     return method.ref_source == "task-clock" and not method.user_only
 
 
-def _table(file: Path, method: Method) -> tuple[pd.DataFrame, list[str]]:
+def _read_watched_table(file: Path, method: Method) -> tuple[pd.DataFrame, list[str]]:
     readings = read_readings(file)
     # All events count on one core type and at one privilege level, though perf may print them for only a few.
     readings.sorts = [sort._replace(pmu="", modifiers="") for sort in readings.sorts]
@@ -55,7 +55,7 @@ def _table(file: Path, method: Method) -> tuple[pd.DataFrame, list[str]]:
 
 
 def _ending_together(recordings: list[Recording]) -> list[Recording]:
-    """perf stops when its process does, and the others go on."""
+    """Give all recordings the latest end. One perf stops when its process does, and the others go on."""
     end_s = max(series.end_s for recording in recordings for series in recording.series)
     return [
         replace(recording, series=[replace(series, end_s=end_s) for series in recording.series])

@@ -59,7 +59,7 @@ def tabular(
     alignments = "".join("r" if is_numeric else "l" for is_numeric in numeric)
     rule = r"\hline\noalign{\smallskip}" if size else r"\hline"
     stacked = [_stacked_heading(lines, alignment) for lines, alignment in zip(headings, alignments, strict=True)]
-    body = [rule, _row(stacked), rule, *map(_row, rows), r"\hline"]
+    body = [rule, _table_row(stacked), rule, *map(_table_row, rows), r"\hline"]
     if remark:
         body.append(_remark_row(escaped(remark), len(headings), wraps=size is not None))
     if size is None:
@@ -74,7 +74,7 @@ def tabular(
     return "\n".join([*opening, *body, r"\end{tabular*}\endgroup", ""])
 
 
-def _row(cells: Sequence[str]) -> str:
+def _table_row(cells: Sequence[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
@@ -91,7 +91,7 @@ def _remark_row(remark: str, columns: int, wraps: bool) -> str:
 
 
 def macros(numbers: Mapping[str, str]) -> str:
-    r"""Defines \trimtab{key}. A key that does not exist is a LaTeX error, not an empty space."""
+    r"""Define \trimtab{key}. A key that does not exist is a LaTeX error, not an empty space."""
     lines = [_LOOK_UP_COMMAND]
     taken: set[str] = set()
     for key, value in numbers.items():

@@ -26,10 +26,11 @@ def synthetic_mark(result: Result) -> str:
 
 def bases_of(rows: pd.DataFrame, result: Result) -> set[str]:
     """Return the values of the rows' `basis`. Rows that do not state it may rest on any of the result's."""
+    stated = set(rows["basis"].dropna()) if "basis" in rows else set()
     if "basis" in rows and rows["basis"].notna().all():
-        return set(rows["basis"])
+        return stated
     bases = {basis for table in result.tables.values() if "basis" in table for basis in table["basis"].unique()}
-    return bases - {"projected"}  # nothing else is computed from a projection
+    return stated | (bases - {"projected"})  # nothing else is computed from a projection
 
 
 def without_interval_ends(columns: Collection[str]) -> list[str]:

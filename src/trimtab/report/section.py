@@ -30,12 +30,12 @@ class Findings:
 
 
 def columns(table: pd.DataFrame, **headings: str) -> pd.DataFrame:
-    """The named columns that hold anything, under headings for readers."""
+    """Return the named columns that hold anything, under headings for readers."""
     present = [name for name in headings if name in table and not _is_blank(table[name])]
     as_text = {name: "str" for name in present if name in _IDENTIFIERS}
     return table[present].astype(as_text).rename(columns=headings)
 
 
 def _is_blank(column: pd.Series) -> bool:
-    """A table with no rows keeps its headings."""
+    """Return whether a column has rows, and nothing in them. A table with no rows keeps its headings."""
     return not column.empty and not any(number(cell) for cell in column)

@@ -13,7 +13,7 @@ _NANOSECOND_IN_MS = 1e-6
 
 
 def number(value: Any) -> str:
-    """Any cell of a table as text. A number has three significant digits, or all of those before the point."""
+    """Format any cell of a table. A number has three significant digits, or all of those before the point."""
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     if isinstance(value, str):
@@ -31,7 +31,7 @@ def number(value: Any) -> str:
 
 
 def duration(ms: float) -> str:
-    """In the largest unit that gives at least 1."""
+    """Format a duration in the largest unit that gives at least 1."""
     if ms == 0:
         return "0 ms"
     for unit, size in _UNITS_IN_MS.items():
@@ -46,7 +46,7 @@ def count(amount: float, noun: str) -> str:
 
 
 def listing(names: Sequence[str], most: int = 4) -> str:
-    """Such as "a, b and c", or "a, b and 7 more"."""
+    """Join names as in "a, b and c", or "a, b and 7 more"."""
     shown = list(names[:most])
     if len(names) > most:
         shown.append(f"{len(names) - most:,} more")
@@ -56,7 +56,7 @@ def listing(names: Sequence[str], most: int = 4) -> str:
 
 
 def shortened(name: str, length: int) -> str:
-    """On one line of at most `length` letters. It keeps the end too, where names such as worker_17 differ."""
+    """Cut a name to one line of at most `length` letters. Its end stays, where names like worker_17 differ."""
     name = " ".join(str(name).split())
     if len(name) <= length:
         return name

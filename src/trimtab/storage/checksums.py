@@ -15,7 +15,7 @@ SETTLED_NS = 2 * 10**9
 
 
 class Stamp(NamedTuple):
-    """`cp -p`, `mv` and `touch` can set the time of the last write, but not the time of the last change."""
+    """What shows that a file changed. `cp -p`, `mv` and `touch` can set `written_ns`, but not `changed_ns`."""
 
     size: int
     written_ns: int
@@ -24,7 +24,7 @@ class Stamp(NamedTuple):
 
 
 def stamp_of(path: Path) -> Stamp | None:
-    """None for anything but a regular file."""
+    """Return a file's stamp, or None for anything but a regular file."""
     with suppress(OSError, ValueError):
         if path.is_file():
             status = path.stat()
@@ -47,7 +47,7 @@ class Checksums:
     """The folder that remembers them. Without one, every file is read."""
 
     def of(self, path: Path) -> str | None:
-        """None where there is no such file."""
+        """Return a file's checksum, or None if there is no such file."""
         stamp = stamp_of(path)
         if stamp is None:
             return None

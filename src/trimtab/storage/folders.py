@@ -21,7 +21,7 @@ _REPLACING = ".trimtab-replacing.json"
 
 
 def files_under(path: Path) -> list[Path]:
-    """The file itself, or those in the folder and below it that are not hidden."""
+    """Return the file itself, or those in the folder and below it that are not hidden."""
     if not path.is_dir():
         return [path] if path.exists() else []
     found = []
@@ -42,8 +42,8 @@ def new_numbered_folder(parent: Path, prefix: str) -> Path:
     return parent / f"{prefix}{number}"
 
 
-def _document(path: Path) -> dict[str, Any]:
-    """Empty where the file is missing, or is somebody else's."""
+def _read_json_object(path: Path) -> dict[str, Any]:
+    """Read a JSON object. It is empty where the file is missing, or is somebody else's."""
     with suppress(OSError, ValueError, RecursionError):
         content = json.loads(path.read_bytes())
         if isinstance(content, dict):
@@ -51,17 +51,17 @@ def _document(path: Path) -> dict[str, Any]:
     return {}
 
 
-def _names(document: dict[str, Any], key: str) -> list[str]:
+def _names_under_key(document: dict[str, Any], key: str) -> list[str]:
     names = document.get(key)
     return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
 
 
 def listed_files(folder: Path) -> set[Path]:
-    """The files in `folder` that the result there lists as its own."""
-    names = _names(_document(folder / _REPLACING), "files")
-    summary = _document(folder / SUMMARY)
+    """Return the files in `folder` that the result there lists as its own."""
+    names = _names_under_key(_read_json_object(folder / _REPLACING), "files")
+    summary = _read_json_object(folder / SUMMARY)
     if {"format_version", "study", "files"} <= summary.keys():
-        names += [SUMMARY, *_names(summary, "files"), *_names(summary, _IN_FOLDERS)]
+        names += [SUMMARY, *_names_under_key(summary, "files"), *_names_under_key(summary, _IN_FOLDERS)]
         if _IN_FOLDERS not in summary:
             names += _in_unlisted_folders(folder, summary)
     names += _chapter_names(folder)
@@ -70,14 +70,14 @@ def listed_files(folder: Path) -> set[Path]:
 
 
 def _lies_in(file: Path, folder: Path) -> bool:
-    """A list is only a file, and must not lead out of its folder."""
+    """Return whether a file is inside the folder. A list is only a file, and must not lead out of it."""
     return file.parent.resolve().is_relative_to(folder.resolve())
 
 
 def _in_unlisted_folders(folder: Path, summary: dict[str, Any]) -> list[str]:
-    """Release 1's summaries name a subfolder, but not its files."""
+    """Return the files in a result's subfolders. Release 1's summaries name the subfolders only."""
     files: list[Path] = []
-    for name in _names(summary, "files"):
+    for name in _names_under_key(summary, "files"):
         if name == "figures":
             files += [chapter / own for chapter in (folder / name).glob("*/") for own in _chapter_names(chapter)]
         elif name == "vt":
@@ -88,7 +88,7 @@ def _in_unlisted_folders(folder: Path, summary: dict[str, Any]) -> list[str]:
 
 
 def _chapter_names(folder: Path) -> list[str]:
-    chapter = _document(folder / "chapter.json")
+    chapter = _read_json_object(folder / "chapter.json")
     if not {"heading", "figures", "tables"} <= chapter.keys():
         return []
     names = ["chapter.json", *(table.name for table in folder.glob("table-*.tex"))]
@@ -98,7 +98,7 @@ def _chapter_names(folder: Path) -> list[str]:
 
 
 def remove_files(files: Iterable[Path], top: Path) -> None:
-    """Also removes the folders below `top` that this leaves empty."""
+    """Remove files, and the folders below `top` that this leaves empty."""
     for file in files:
         file.unlink(missing_ok=True)
         for folder in file.relative_to(top).parents[:-1]:
@@ -108,13 +108,13 @@ def remove_files(files: Iterable[Path], top: Path) -> None:
 
 @contextmanager
 def staged(out: Path, inputs: Sequence[Path] = ()) -> Iterator[Path]:
-    """A scratch folder whose files replace an earlier result in `out` if the block succeeds.
+    """Yield a scratch folder whose files replace an earlier result in `out` if the block succeeds.
 
     The summary leaves first and arrives last, so a folder that has one is complete.
     """
     _refuse_a_file(out)
     out.parent.mkdir(parents=True, exist_ok=True)
-    with _scratch(out if out.exists() else out.parent, f".{out.name}.partial-") as stage:
+    with _locked_scratch_folder(out if out.exists() else out.parent, f".{out.name}.partial-") as stage:
         yield stage
         names = [file.relative_to(stage) for file in files_under(stage)]
         _list_files_in_folders(stage, names)
@@ -146,7 +146,7 @@ def _refuse_a_file(out: Path) -> None:
 
 def _list_files_in_folders(stage: Path, names: Sequence[Path]) -> None:
     below = [str(name) for name in names if len(name.parts) > 1]
-    summary = _document(stage / SUMMARY)
+    summary = _read_json_object(stage / SUMMARY)
     if below and summary:
         text = json.dumps(summary | {_IN_FOLDERS: below}, indent=1, ensure_ascii=False)
         (stage / SUMMARY).write_text(text + "\n", encoding="utf-8")
@@ -171,8 +171,8 @@ def _refuse_to_replace_user_files(coming: Sequence[Path], earlier: set[Path], ou
 
 
 @contextmanager
-def _scratch(home: Path, prefix: str) -> Iterator[Path]:
-    """A folder that is locked while in use, so that one which a killed command left can be told and removed."""
+def _locked_scratch_folder(home: Path, prefix: str) -> Iterator[Path]:
+    """Yield a folder that is locked while in use, so that one which a killed command left can be told and removed."""
     for old in (entry for entry in home.iterdir() if entry.name.startswith(prefix)):
         with suppress(OSError), locked(old):
             shutil.rmtree(old, ignore_errors=True)

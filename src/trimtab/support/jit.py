@@ -52,27 +52,27 @@ class _Kind(Enum):
 
 
 def kernel(function: Callable[..., Returned]) -> Callable[..., Returned]:
-    """numba converts a kernel's arguments, so only its result keeps its type for mypy."""
+    """Make a function a kernel. numba converts its arguments, so only its result keeps its type for mypy."""
     return _Kernel(function, _Kind.PLAIN)
 
 
 def hot_loop(function: Callable[..., Returned]) -> Callable[..., Returned]:
-    """A kernel that takes nearly all of its callers' time. It is compiled early, even while they run as Python."""
+    """Make a kernel that takes nearly all of its callers' time. It is compiled early, even if they are not."""
     return _Kernel(function, _Kind.HOT)
 
 
 def long_search(function: Callable[..., Returned]) -> Callable[..., Returned]:
-    """A kernel that takes millions of steps however small its arguments are, and so is always compiled."""
+    """Make a kernel that is always compiled, since it takes millions of steps however small its arguments."""
     return _Kernel(function, _Kind.LONG)
 
 
 def inlined(function: Callable[..., Returned]) -> Callable[..., Returned]:
-    """For helpers in a hot loop, where a call would count references to each of its arrays."""
+    """Make a kernel that is inlined, for a hot loop in which a call would count references to its arrays."""
     return _Kernel(function, _Kind.INLINED)
 
 
 def lean(function: Callable[..., Returned]) -> Callable[..., Returned]:
-    """A kernel that makes no array, and calls none that does. Its calls count no references, so they are cheap."""
+    """Make a kernel whose calls are cheap, as they count no references. Neither it nor a callee may make an array."""
     return _Kernel(function, _Kind.LEAN)
 
 
@@ -125,7 +125,7 @@ class _Kernel(Generic[Returned]):
 
     @property
     def _inside_python(self) -> Callable[..., Returned]:
-        """How a kernel that runs as Python calls this one."""
+        """Return the form in which a kernel that runs as Python calls this one."""
         if self.kind is not _Kind.HOT:
             return self._python
         # An int here and a np.int32 there would have it compiled twice.
@@ -133,12 +133,12 @@ class _Kernel(Generic[Returned]):
 
     @cached_property
     def _entry_point(self) -> Any:
-        """Compiled for calls from Python, and kept in numba's cache."""
+        """Return the form compiled for calls from Python, which is kept in numba's cache."""
         return self._njit(cache=True, nogil=True)
 
     @cached_property
     def _callee(self) -> Any:
-        """Compiled for calls from other kernels. Without the wrapper for Python, that is much quicker."""
+        """Return the form compiled for calls from other kernels. Without Python's wrapper, that is much quicker."""
         return self._njit(no_cpython_wrapper=True, inline="always" if self.kind is _Kind.INLINED else "never")
 
     def _njit(self, **options: object) -> Any:
@@ -153,7 +153,7 @@ class _Kernel(Generic[Returned]):
 
     @cached_property
     def _files(self) -> set[str]:
-        """Its own source file, and those of all that it calls."""
+        """Return the kernel's source file, and those of all that it calls."""
         files = {self.function.__code__.co_filename}
         for callee in _callees(self.function).values():
             files |= callee._files
@@ -161,13 +161,13 @@ class _Kernel(Generic[Returned]):
 
     @cached_property
     def _name_in_cache(self) -> str:
-        """Holds a checksum of the sources, since numba would miss an edit to a callee in another file."""
+        """Return a name with a checksum of the sources, since numba would miss an edit to a callee's file."""
         sources = b"".join(Path(file).read_bytes() for file in sorted(self._files))
         return f"{self.function.__name__}_{zlib.crc32(sources):08x}"
 
     @cached_property
     def _is_cached(self) -> bool:
-        """Whether numba has an index file for it. A wrong answer costs only time."""
+        """Return whether numba has an index file for it. A wrong answer costs only time."""
         folder = Path(self._entry_point.stats.cache_path)
         return any(folder.glob(f"*.{self._name_in_cache}-*.nbi"))
 
@@ -183,7 +183,7 @@ def mode() -> Mode:
 
 
 def _with_callees(function: Callable[..., Any], form_of: Callable[[_Kernel[Any]], object]) -> FunctionType:
-    """A copy of `function` that calls the chosen form of each kernel."""
+    """Return a copy of `function` that calls the chosen form of each kernel."""
     callees = {name: form_of(callee) for name, callee in _callees(function).items()}
     return FunctionType(function.__code__, function.__globals__ | callees, argdefs=function.__defaults__)
 
@@ -207,7 +207,7 @@ def _elements(value: object) -> int:
 
 
 def _with_python_scalars(result: Any) -> Any:
-    """As numba returns them."""
+    """Turn numpy's scalars in a result into Python's, as numba returns them."""
     if type(result) is tuple:
         return tuple(map(_with_python_scalars, result))
     return result.item() if isinstance(result, np.generic) else result

@@ -7,7 +7,7 @@ from typing import Any
 
 
 def natural_key(name: str) -> tuple[list[Any], str]:
-    """Sorts CPU2 before CPU10."""
+    """Return a key that sorts CPU2 before CPU10."""
     parts = re.split(r"([0-9]{1,18})", name)
     return [int(part) if at % 2 else part.casefold() for at, part in enumerate(parts)], name
 

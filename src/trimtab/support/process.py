@@ -29,17 +29,17 @@ def set_up_process(starts_workloads: bool) -> None:
 
 @contextmanager
 def reporting_errors(also: Callable[[str, int], object] = lambda message, status: None) -> Iterator[None]:
-    """Ends the process with one message, and no traceback, for a failure that the user can act on."""
+    """End the process with one message, and no traceback, for a failure that the user can act on."""
     try:
         yield
     except (TrimtabError, OSError, MemoryError) as error:
-        message, status = _explained(error)
+        message, status = _message_and_status(error)
         print(f"trimtab: {message}", file=sys.stderr)
         also(message, status)
         sys.exit(status)
 
 
-def _explained(error: TrimtabError | OSError | MemoryError) -> tuple[str, int]:
+def _message_and_status(error: TrimtabError | OSError | MemoryError) -> tuple[str, int]:
     if isinstance(error, TrimtabError):
         return str(error), error.exit_status
     if isinstance(error, MemoryError):

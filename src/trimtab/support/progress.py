@@ -13,7 +13,7 @@ QUIET_S = 2.0
 
 @contextmanager
 def progress(label: str, total: float) -> Iterator[Callable[[float], None]]:
-    """Yields the function that advances it. It redraws only then, so no thread disturbs a measurement."""
+    """Yield the function that advances a bar. It redraws only then, so no thread disturbs a measurement."""
     console = Console(stderr=True)
     began = time.monotonic()
     with Progress(console=console, auto_refresh=False, disable=not console.is_terminal) as bar:

@@ -14,7 +14,7 @@ _PACKAGE = Path(__file__).parents[1]
 
 
 def run_file(path: Path) -> ModuleType:
-    """The file may import its neighbours, as a script does."""
+    """Run a Python file and return it as a module. It may import its neighbours, as a script does."""
     sys.dont_write_bytecode = True  # Python's cache misses an edit that keeps a file's size and time
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
@@ -26,7 +26,7 @@ def run_file(path: Path) -> ModuleType:
 
 
 def modules_under(folder: Path) -> list[Path]:
-    """The source files imported so far from `folder`, but for those of the libraries installed there."""
+    """Return the source files imported so far from `folder`, but for those of the libraries installed there."""
     folder = folder.resolve()
     found = []
     for name, module in list(sys.modules.items()):
@@ -41,17 +41,17 @@ def modules_under(folder: Path) -> list[Path]:
 
 @contextlib.contextmanager
 def user_code_errors(lead: str) -> Iterator[None]:
-    """Turns what a user's code raises into one message, with the line in their code."""
+    """Turn what a user's code raises into one message, with the line in their code."""
     try:
         yield
     except (Exception, SystemExit) as error:
-        if isinstance(error, SystemExit) and not _is_users(error):
+        if isinstance(error, SystemExit) and not _is_users_exit(error):
             raise
-        raise InputError(f"{lead} {type(error).__name__}{_where(error)}: {error}") from error
+        raise InputError(f"{lead} {type(error).__name__}{_users_line(error)}: {error}") from error
 
 
-def _where(error: BaseException) -> str:
-    """The deepest line in the first file of the user's that the error passed through."""
+def _users_line(error: BaseException) -> str:
+    """Return the deepest line in the first file of the user's that the error passed through."""
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not _is_plumbing(frame.filename)]
     if not frames:
         return ""
@@ -65,6 +65,6 @@ def _is_plumbing(filename: str) -> bool:
     return filename.startswith("<frozen") or Path(filename).is_relative_to(_PACKAGE)
 
 
-def _is_users(stop: SystemExit) -> bool:
-    """trimtab's own handler of SIGTERM exits with 128 plus the signal's number."""
+def _is_users_exit(stop: SystemExit) -> bool:
+    """Return whether the user's code asked to exit. trimtab's handler of SIGTERM exits with a status above 128."""
     return not (isinstance(stop.code, int) and stop.code > 128)

@@ -27,18 +27,18 @@ class Heap(NamedTuple):
 
 
 def heap_of(occupants: Ints, loads: Floats, in_order: bool = True) -> Heap:
-    """`loads` is by PE. If not `in_order`, the PEs stay in the slots as they are given."""
+    """Make a heap from `loads`, which is by PE. If not `in_order`, the PEs stay in the slots as they are given."""
     pes = np.concatenate([[0], occupants]).astype(np.uint32)
     slots = np.zeros(len(loads), np.uint32)
     slots[occupants] = np.arange(1, len(pes))
     heap = Heap(pes, loads[pes], slots)
     if in_order:
-        _build(*heap)
+        _heapify(*heap)
     return heap
 
 
 @kernel
-def _build(pes: Ints, keys: Floats, slots: Ints) -> None:
+def _heapify(pes: Ints, keys: Floats, slots: Ints) -> None:
     count = len(pes) - 1
     for top in range(count // 2, 0, -1):
         pe, key = pes[top], keys[top]

@@ -16,7 +16,7 @@ def greedy(problem: Problem) -> Ints:
 
 
 def rehome(problem: Problem, mapping: Ints) -> Ints:
-    """`mapping` with its stranded objects, largest first, on the lightest PEs."""
+    """Return `mapping` with its stranded objects, largest first, on the lightest PEs."""
     stranded = np.flatnonzero(problem.stranded(mapping))
     if not len(stranded):
         return mapping
@@ -33,7 +33,7 @@ def _with_placed(problem: Problem, mapping: Ints, objects: Ints, start: Floats) 
 
 @kernel
 def lightest_first(work: Floats, start: Floats, speed: Floats, available: Ints) -> tuple[Ints, float]:
-    """The PE of each work, and the largest load seen just after an assignment, in the arrays' precision.
+    """Return the PE of each work, and the largest load seen just after an assignment, in the arrays' precision.
 
     Ties fall as they do in GNU libstdc++'s heap, which the recorded results depend on.
     """

@@ -79,7 +79,7 @@ class Candidates:
         return mapping
 
     def table(self, count: int = len(GRID), threads: int = 1) -> pd.DataFrame:
-        """rank, max_load and migrations of the first `count` candidates."""
+        """Return rank, max_load and migrations of the first `count` candidates."""
         ranks = range(min(count, len(GRID)))
         with_equal_b = [ranks[first :: len(_B)] for first in ranks[1 : len(_B) + 1]]
         with ThreadPoolExecutor(threads) as pool:
@@ -88,7 +88,10 @@ class Candidates:
         return pd.DataFrame(candidates, columns=_Candidate._fields)
 
     def _column(self, ranks: range) -> list[_Candidate]:
-        """Ranks of one B, by rising A. Until the cap first turns an object away, a larger A acts the same."""
+        """Compute the candidates of one B, by rising A.
+
+        Until the cap first turns an object away, a larger A acts the same.
+        """
         shared = self._start(ranks[0])
         candidates = []
         for rank in ranks:
@@ -137,7 +140,7 @@ def _assign(
     peak: float,
     until_capped: bool,
 ) -> tuple[int, float, int]:
-    """Place objects from `first` on. Returns where it stopped, the peak, and the migrations that it made."""
+    """Place objects from `first` on. Return where it stopped, the peak, and the migrations that it made."""
     migrations = 0
     for index in range(first, len(work)):
         slot = LIGHTEST
@@ -160,12 +163,12 @@ def _assign(
 
 
 def allowed_moves(objects: int, percent: float | Fraction) -> int:
-    """+LBPercentMoves in single precision, which can lose one: 53 percent of 100 objects is 52."""
+    """Compute +LBPercentMoves in single precision, which can lose one: 53 percent of 100 objects is 52."""
     return int(np.float32(objects) * np.float32(float(percent) / 100))
 
 
 def winner(candidates: pd.DataFrame, allowed: int) -> int:
-    """The fewest migrations among the loads close to the best in the budget; among all, if none keeps the budget."""
+    """Pick the candidate with fewest migrations among those near the best load in the budget, or else among all."""
     peak = candidates["max_load"].to_numpy()
     migrations = candidates["migrations"].to_numpy()
     in_budget = migrations <= allowed

@@ -66,7 +66,7 @@ def _refine(state: _State) -> None:
     available = np.flatnonzero(state.available)
     for pe in np.flatnonzero(~state.available):
         while state.newest[pe] != _NONE:
-            _move(state, state.newest[pe], available[0])
+            _reassign(state, state.newest[pe], available[0])
     average = 0.0
     for amount in np.concatenate((state.time, state.background[available])):
         average += amount
@@ -77,14 +77,14 @@ def _refine(state: _State) -> None:
     # Bisect between the first limit and one that the heaviest PE already keeps.
     low = 0
     high = int((state.load[available].max() / average - FIRST_LIMIT) / LIMIT_STEP + 1)
-    if _attempt(state, low, average):
+    if _refine_at_step(state, low, average):
         return
-    if not _attempt(state, high, average):
+    if not _refine_at_step(state, high, average):
         return
     while high - low > 1:
         middle = (low + high) // 2
         _put_home(state)
-        if _attempt(state, middle, average):
+        if _refine_at_step(state, middle, average):
             high = middle
         else:
             low = middle
@@ -99,7 +99,7 @@ def _put_home(state: _State) -> None:
 
 
 @kernel
-def _cost(state: _State, item: int, pe: int) -> float:
+def _load_on_pe(state: _State, item: int, pe: int) -> float:
     return state.time[item] * (state.speed[state.home[item]] / state.speed[pe])
 
 
@@ -108,12 +108,12 @@ def _enter(state: _State, item: int, pe: int) -> None:
     state.place[item] = pe
     state.older[item] = state.newest[pe]
     state.newest[pe] = item
-    state.total[pe] += _cost(state, item, pe)
+    state.total[pe] += _load_on_pe(state, item, pe)
     state.load[pe] = state.total[pe] + state.background[pe]
 
 
 @kernel
-def _move(state: _State, item: int, to: int) -> None:
+def _reassign(state: _State, item: int, to: int) -> None:
     pe = state.place[item]
     if state.newest[pe] == item:
         state.newest[pe] = state.older[item]
@@ -122,14 +122,14 @@ def _move(state: _State, item: int, to: int) -> None:
         while state.older[newer] != item:
             newer = state.older[newer]
         state.older[newer] = state.older[item]
-    state.total[pe] -= _cost(state, item, pe)
+    state.total[pe] -= _load_on_pe(state, item, pe)
     state.load[pe] = state.total[pe] + state.background[pe]
     _enter(state, item, to)
 
 
 @hot_loop
-def _attempt(state: _State, step: int, average: float) -> bool:
-    """Move objects off the heaviest PE, one at a time. Returns whether that brought every PE within the limit."""
+def _refine_at_step(state: _State, step: int, average: float) -> bool:
+    """Move objects off the heaviest PE, one at a time. Return whether that brought every PE within the limit."""
     limit = (step * LIMIT_STEP + FIRST_LIMIT) * average
     load, available = state.load, state.available
     heavy = list(np.flatnonzero((load > limit) | (~available & (state.newest != _NONE))))
@@ -143,7 +143,7 @@ def _attempt(state: _State, step: int, average: float) -> bool:
         item, at = _best_pair(state, donor, light, limit)
         if item == _NONE:
             return False
-        _move(state, item, light[at])
+        _reassign(state, item, light[at])
         if load[light[at]] > average:
             light.pop(at)
         if load[donor] > limit or (not available[donor] and state.newest[donor] != _NONE):
@@ -155,7 +155,7 @@ def _attempt(state: _State, step: int, average: float) -> bool:
 
 @kernel
 def _best_pair(state: _State, donor: int, light: list[int], limit: float) -> tuple[int, int]:
-    """The donor's largest object that fits on a light PE, and that PE's position in `light`."""
+    """Return the donor's largest object that fits on a light PE, and that PE's position in `light`."""
     time, speed, load = state.time, state.speed, state.load
     best = _NONE
     best_at = 0
@@ -167,7 +167,7 @@ def _best_pair(state: _State, donor: int, light: list[int], limit: float) -> tup
             continue
         item = state.newest[donor]
         while item != _NONE:
-            if state.migratable[item] and time[item] > best_time and _cost(state, item, pe) + load[pe] < limit:
+            if state.migratable[item] and time[item] > best_time and _load_on_pe(state, item, pe) + load[pe] < limit:
                 best = item
                 best_at = at
                 best_time = time[item]

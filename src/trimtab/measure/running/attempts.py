@@ -26,7 +26,7 @@ def rehearse(settings: Campaign, placement: CpuRoles) -> None:
         for name, command in settings.commands.items():
             for point in command.points() if command.setup or command.client else []:
                 programs = Programs.of(point_name(name, point), command.at(point))
-                service = _service(programs, command, placement.clients.get(name, []), settings.timeout_s)
+                service = _service_of(programs, command, placement.clients.get(name, []), settings.timeout_s)
                 _rehearse_one(programs, service, placement.measured, settings.timeout_s)
         if settings.antagonist:
             with disturbing(settings.antagonist, placement.antagonist):
@@ -36,7 +36,7 @@ def rehearse(settings: Campaign, placement: CpuRoles) -> None:
 
 
 def _rehearse_one(programs: Programs, service: Service | None, cpus: Sequence[int], timeout_s: float) -> None:
-    """The workload runs too: a set-up or a clean-up may undo what it does, and fail without it."""
+    """Run one workload with its set-up and clean-up, which may undo what it does and fail without it."""
 
     def execute() -> Execution:
         if service is None:
@@ -47,7 +47,7 @@ def _rehearse_one(programs: Programs, service: Service | None, cpus: Sequence[in
     with_setup_and_cleanup(programs, timeout_s, execute)
 
 
-def _service(programs: Programs, command: Command, cpus: Sequence[int], timeout_s: float) -> Service | None:
+def _service_of(programs: Programs, command: Command, cpus: Sequence[int], timeout_s: float) -> Service | None:
     if command.client is None or programs.client is None:
         return None
     return Service(programs.main, programs.client, programs.ready, command.client, cpus, timeout_s)
@@ -99,7 +99,7 @@ class Attempts:
         return sum(machine.throttle_count(self._sysfs, cpu) for cpu in self._plan.measured_cpus)
 
     def _start_antagonists(self, stack: ExitStack) -> list[Callable[[], bool]]:
-        """For each process, what tells whether it has stopped."""
+        """Start the antagonists, and return for each a function that tells whether it has stopped."""
         cpus = self._plan.antagonist_cpus
         if own := self._settings.antagonist:
             return [stack.enter_context(disturbing(own, cpus)).has_ended]
@@ -107,7 +107,7 @@ class Attempts:
         return [stack.enter_context(alongside(on_cpu(cpu, hog))).has_ended for cpu in cpus]
 
     def _main_run(self, run: PlannedRun, launcher: Sequence[str]) -> tuple[Execution, float | None]:
-        """The run that gives the CPI and the time, and the joules that it took."""
+        """Make the run that gives the CPI and the time, and return it with the joules that it took."""
         counting = self._main_counting(run, launcher)
         if failed := self._warm_up(run, counting):
             return failed, None
@@ -130,7 +130,7 @@ class Attempts:
         return _Counting(events, launcher, interval_ms)
 
     def _warm_up(self, run: PlannedRun, counting: _Counting) -> Execution | None:
-        """Returns the warm-up run that failed, if one did. A server starts anew for each run, and warms up then."""
+        """Make the warm-up runs, and return the one that failed, if any. A server warms up each time it starts."""
         own = self._settings.commands.get(run.workload)
         if own and not own.client and self._last_workload != run.name:
             for _ in range(own.warmup):
@@ -149,7 +149,7 @@ class Attempts:
             return self._count(line, [self._plan.host.cpu], counting, marks_region=True)
         cpus = self._plan.measured_cpus
         programs = Programs.of(run.name, own.at(run.parameters))
-        service = _service(programs, own, self._plan.client_cpus.get(run.workload, []), settings.timeout_s)
+        service = _service_of(programs, own, self._plan.client_cpus.get(run.workload, []), settings.timeout_s)
 
         def execute() -> Execution:
             if service is None:

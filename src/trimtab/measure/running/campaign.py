@@ -66,7 +66,7 @@ class Order:
 
 
 def measure_cpi(order: Order) -> list[str]:
-    """Measures unless the store has a campaign that is as good. Returns why nothing can be measured, if so.
+    """Measure, unless the store has a campaign that is as good. Return why nothing can be measured, if so.
 
     A finished campaign is reused, from whichever host. Only its own host measures again, beside it,
     and only on having gained a better method, such as counters in place of estimates.
@@ -115,10 +115,10 @@ def _measure_if_better(order: Order, sysfs: Sysfs, folder: Path) -> list[str]:
 
 
 def _open_campaign(order: Order, name: str) -> StoredCampaign:
-    """The unfinished campaign of this build, or an empty folder beside the others."""
+    """Return the unfinished campaign of this build, or an empty folder beside the others."""
     for number in count(1):
         campaign = StoredCampaign(RecordFolder(order.study.path / (name if number == 1 else f"{name}-{number}")))
-        if not campaign.shelf.has("plan"):
+        if not campaign.folder.has("plan"):
             break
         has_known_build = campaign.build() is not None or not order.settings.commands
         if not campaign.has_ended and has_known_build and not campaign.changed_files(order.settings, order.checksums):
@@ -126,13 +126,13 @@ def _open_campaign(order: Order, name: str) -> StoredCampaign:
     return campaign
 
 
-def _end(campaign: StoredCampaign, settings: Campaign) -> None:
-    shelf = campaign.shelf
+def _close_campaign(campaign: StoredCampaign, settings: Campaign) -> None:
+    folder = campaign.folder
     if cause := campaign.failure(settings):
-        shelf.write(FAILED, FailedRecord(cause=cause))
-        raise HostError(f"{cause}. The records are in {shelf.path}, and the next run tries again")
-    records = [name for index in range(len(campaign.plan.runs)) for name in attempt_names(shelf, index)]
-    shelf.write(DONE, DoneRecord(records=records))
+        folder.write(FAILED, FailedRecord(cause=cause))
+        raise HostError(f"{cause}. The records are in {folder.path}, and the next run tries again")
+    records = [name for index in range(len(campaign.plan.runs)) for name in attempt_names(folder, index)]
+    folder.write(DONE, DoneRecord(records=records))
 
 
 def _check_files(campaign: StoredCampaign, touched: Sequence[NamedFile]) -> None:
@@ -171,13 +171,13 @@ class _Runner:
         campaign = _open_campaign(order, self.name)
         named = named_by(self.settings)
         watch = Watch(file for file in named if file.files())
-        if not campaign.shelf.has("plan"):
-            campaign.shelf.write("plan", self._plan(levels, build_of(named, order.checksums)))
+        if not campaign.folder.has("plan"):
+            campaign.folder.write("plan", self._plan(levels, build_of(named, order.checksums)))
         plan = campaign.plan
         probe = self.pinner.probe
         begun_with = (plan.method.hardware_events, plan.host.cpu, plan.workloads_digest)
         if begun_with != (probe.method.hardware_events, probe.cpu, tools.sources_digest()):
-            raise HostError(f"{campaign.shelf.path} was begun with other events, CPU or built-ins; set a new series")
+            raise HostError(f"{campaign.folder.path} was begun with other events, CPU or built-ins; set a new series")
         earlier = EarlierRuns(campaign, self.settings, order.node, order.checksums)
         for output in {name for other in earlier.campaigns for name in other.outputs()}:
             campaign.note_output(output)
@@ -188,7 +188,7 @@ class _Runner:
                 advance(1)
                 if _could_not_start(campaign, index):
                     break
-        _end(campaign, self.settings)
+        _close_campaign(campaign, self.settings)
 
     def _plan(self, levels: Levels, build: Build) -> CampaignPlan:
         probe = self.pinner.probe
@@ -233,31 +233,31 @@ class _Runner:
     def _finish_run(
         self, campaign: StoredCampaign, index: int, earlier: EarlierRuns, watch: Watch, attempts: Attempts
     ) -> None:
-        shelf = campaign.shelf
+        folder = campaign.folder
         plan = campaign.plan
         run = plan.runs[index]
         if plan.method.basis == "estimated" and run.workload not in self.settings.commands:
-            self._count_instructions(shelf, run)
-        if not shelf.has(run_name(index, 1)):
+            self._count_instructions(folder, run)
+        if not folder.has(run_name(index, 1)):
             for record in earlier.attempts_at(run):
-                shelf.write(run_name(index, record.attempt), record)
+                folder.write(run_name(index, record.attempt), record)
         for attempt in range(1, self.settings.retries + 2):
             name = run_name(index, attempt)
-            if not shelf.has(name):
+            if not folder.has(name):
                 record = attempts.make(run, attempt, self.pinner.hold(run.level))
                 _check_files(campaign, watch.touched())
-                shelf.write(name, record)
-            if read_attempt(shelf, plan, name).fault is None:
+                folder.write(name, record)
+            if read_attempt(folder, plan, name).fault is None:
                 return
 
-    def _count_instructions(self, shelf: RecordFolder, run: PlannedRun) -> None:
-        if shelf.has(instructions_name(run)):
+    def _count_instructions(self, folder: RecordFolder, run: PlannedRun) -> None:
+        if folder.has(instructions_name(run)):
             return
         command = built_in_command(
             self.pinner.probe.program, run.workload, self.settings, twin=run.experiment == "twin"
         )
         instructions = tools.count_instructions(command, self.folder, VALGRIND_SLOWDOWN * self.settings.timeout_s)
-        shelf.write(instructions_name(run), InstructionsRecord(command=command[1:], instructions=instructions))
+        folder.write(instructions_name(run), InstructionsRecord(command=command[1:], instructions=instructions))
 
 
 def _further_runs_note(extras: Sequence[ExtraEvent]) -> list[str]:
@@ -268,9 +268,9 @@ def _further_runs_note(extras: Sequence[ExtraEvent]) -> list[str]:
 
 
 def _could_not_start(campaign: StoredCampaign, index: int) -> bool:
-    """Whether every attempt at a workload's first run ended as it does when, say, a shared library is missing."""
+    """Return whether every attempt at a workload's first run ended as when, say, a shared library is missing."""
     runs = campaign.plan.runs
-    records = [campaign.shelf.read(name, RunRecord) for name in attempt_names(campaign.shelf, index)]
+    records = [campaign.folder.read(name, RunRecord) for name in attempt_names(campaign.folder, index)]
     if not all(record.status in CANNOT_EXECUTE for record in records):
         return False
     return all(earlier.name != runs[index].name for earlier in runs[:index])

@@ -27,24 +27,24 @@ _PROBE_TIMEOUT_S = 300
 
 
 def stored_clocks(study: RecordFolder) -> RecordFolder | None:
-    return next((shelf for shelf in study.shelves() if shelf.has(RECORD)), None)
+    return next((folder for folder in study.subfolders() if folder.has(RECORD)), None)
 
 
 def measure_clocks_once(study: RecordFolder, settings: Clocks) -> list[str]:
-    """Measures unless the store has a record. Returns why nothing can be measured, if so."""
+    """Measure, unless the store has a record. Return why nothing can be measured, if so."""
     if stored_clocks(study):
         return []
     if tools.compiler() is None:
         return ["The clocks are measured in compiled code, and there is no C compiler: install gcc or clang."]
     record = measure_clocks(settings)
-    shelf = RecordFolder(study.path / slug(machine.host_name()))
-    if not shelf.has(RECORD):  # another run may have measured while this one waited for the host
-        shelf.write(RECORD, record)
+    folder = RecordFolder(study.path / slug(machine.host_name()))
+    if not folder.has(RECORD):  # another run may have measured while this one waited for the host
+        folder.write(RECORD, record)
     return []
 
 
 def measure_clocks(settings: Clocks) -> ClockRecord:
-    """Under mpiexec every rank calls this. They compare their clocks, and all but rank 0 then exit."""
+    """Measure the clocks. Under mpiexec every rank calls this; they compare clocks, and all but rank 0 exit."""
     rank_rows = ranks.compare_ranks() if ranks.under_mpiexec() else []
     if rank_rows is None:
         raise SystemExit(0)
@@ -56,7 +56,7 @@ def measure_clocks(settings: Clocks) -> ClockRecord:
         library = tools.build("clocks", folder, shared=True)
         reader = [sys.executable, "-m", "trimtab.host.clock_probe", str(library), str(cpu)]
         pinner = Pinner(sysfs, probe_host(sysfs, cpu, folder), settings)
-        clocks = _output([*reader, "all"])
+        clocks = _probe_json([*reader, "all"])
         try:
             clocks |= _mpi_wtime(reader)
         except HostError as error:
@@ -64,7 +64,7 @@ def measure_clocks(settings: Clocks) -> ClockRecord:
         levels = choose_levels(pinner)
         with pinner.active():
             rates = [
-                RatesAtLevel(level=level, clocks=_output([*pinner.hold(level), *reader, "rates"]))
+                RatesAtLevel(level=level, clocks=_probe_json([*pinner.hold(level), *reader, "rates"]))
                 for level in levels.held
             ]
         if not pinner.method:
@@ -86,28 +86,28 @@ def measure_clocks(settings: Clocks) -> ClockRecord:
 def _mpi_wtime(reader: Sequence[str]) -> Any:
     if not find_spec("mpi4py"):
         raise HostError("install the mpi extra.")
-    return _output([*_outside_any_job(), *reader, "wtime"])
+    return _probe_json([*_outside_any_job(), *reader, "wtime"])
 
 
 def _outside_any_job() -> list[str]:
-    """A child that saw its parent's launcher would try to join that job."""
+    """Return a prefix that hides the launcher's variables from a child, which would try to join that job."""
     return ["env", *(f"--unset={name}" for name in os.environ if name.startswith(ranks.LAUNCHER_VARIABLES))]
 
 
-def _checked(command: Sequence[str]) -> str:
+def _run_probe(command: Sequence[str]) -> str:
     done = run(command, _PROBE_TIMEOUT_S)
     if done.status != 0:
         raise HostError(f"the clock probe failed ({last_line(done.stderr) or 'no message'})")
     return done.stdout
 
 
-def _output(command: Sequence[str]) -> Any:
-    return json.loads(last_line(_checked(command)))
+def _probe_json(command: Sequence[str]) -> Any:
+    return json.loads(last_line(_run_probe(command)))
 
 
 def _launch_ranks(count: int, folder: Path) -> Any:
     mpiexec = shutil.which("mpiexec", path=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]))
     if mpiexec is None:
         raise HostError("ranks needs mpiexec: install an MPI library and the mpi extra")
-    _checked([mpiexec, "-n", str(count), sys.executable, "-m", "trimtab.host.ranks", str(folder / "ranks.json")])
+    _run_probe([mpiexec, "-n", str(count), sys.executable, "-m", "trimtab.host.ranks", str(folder / "ranks.json")])
     return json.loads((folder / "ranks.json").read_text())

@@ -25,7 +25,10 @@ class Levels:
 
 
 def choose_levels(pinner: Pinner) -> Levels:
-    """A listed level must hold. `auto` takes those that do; if none does, the pinner gives up."""
+    """Return the levels to measure at.
+
+    A listed level must hold. `auto` takes those that do; if none does, the pinner gives up.
+    """
     if pinner.method is None:
         return Levels([UNPINNED])
     asked = pinner.settings.frequencies
@@ -33,7 +36,7 @@ def choose_levels(pinner: Pinner) -> Levels:
         trials = _Trials(pinner)
         held = trials.listed(asked) if isinstance(asked, list) else trials.automatic(pinner.settings.levels)
     tried = list(trials.tried.values())
-    failures = ", ".join(f"{level_name(trial.level)} {_outcome(trial)}" for trial in tried if not trial.holds)
+    failures = ", ".join(f"{level_name(trial.level)} {_describe_trial(trial)}" for trial in tried if not trial.holds)
     if not set(held) - {TURBO} and not isinstance(asked, list):
         pinner.give_up(f"no level held in a trial ({failures})")
         return Levels([UNPINNED], trials=tried)
@@ -41,7 +44,7 @@ def choose_levels(pinner: Pinner) -> Levels:
     return Levels(list(dict.fromkeys(held)), trials.offered[-1], tried, notes)
 
 
-def _outcome(trial: LevelTrial) -> str:
+def _describe_trial(trial: LevelTrial) -> str:
     place = "" if trial.cpu is None else f" on CPU {trial.cpu}"
     return f"ran at {trial.achieved_ghz:.2f} GHz{place}"
 
@@ -60,7 +63,7 @@ class _Trials:
         self.offered = [khz / 1e6 for khz in cpufreq.frequencies_khz(ceiling_khz)]
 
     def automatic(self, count: int) -> list[Level]:
-        """Evenly spread over what is offered, and turbo."""
+        """Return levels that hold, evenly spread over what is offered, and turbo."""
         last = len(self.offered) - 1
         wanted = [self.offered[round(at * last / (count - 1))] for at in range(count)]
         found = [self._holding_near(ghz) for ghz in wanted]
@@ -89,12 +92,12 @@ class _Trials:
 
     def _refusal(self, trial: LevelTrial) -> str:
         name = level_name(trial.level)
-        refusal = f"cannot pin the level {name}: in a trial it {MISSED} and {_outcome(trial)}, not {name}"
+        refusal = f"cannot pin the level {name}: in a trial it {MISSED} and {_describe_trial(trial)}, not {name}"
         substitute = None if isinstance(trial.level, str) else self._holding_near(trial.level)
         return refusal if substitute is None else f"{refusal} ({substitute:g} holds)"
 
     def _holding_near(self, wanted: float) -> float | None:
-        """`wanted` if it holds, or else a frequency near the one that the host made of it."""
+        """Return `wanted` if it holds, or else a frequency near the one that the host made of it."""
         trial = self._try(wanted)
         if trial.holds:
             return wanted

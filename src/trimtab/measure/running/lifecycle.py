@@ -18,14 +18,14 @@ _READY_POLL_S = 0.02
 
 
 def how_it_ended(status: int | None, stderr: str, stdout: str = "") -> str:
-    """Such as `status 1: no such file`. Some programs, redis among them, complain on their standard output."""
+    """Describe an end, such as `status 1: no such file`. Some programs, such as redis, complain on stdout."""
     complaint = last_line(stderr) or last_line(stdout)
     ending = "no status" if status is None else f"status {status}"
     return f"{ending}: {complaint}" if complaint else ending
 
 
-def _failure(program: Program, done: Finished) -> str:
-    """Empty if it succeeded."""
+def _why_it_failed(program: Program, done: Finished) -> str:
+    """Return why the program failed, or an empty string."""
     if done.status is None:
         return f"{program.title} timed out"
     if done.status != 0:
@@ -40,7 +40,7 @@ class Execution:
 
     @property
     def failure(self) -> str:
-        """Empty if it succeeded."""
+        """Return why the run failed, or an empty string."""
         if self.problem:
             return self.problem
         if self.outcome.timed_out:
@@ -49,16 +49,18 @@ class Execution:
 
 
 def with_setup_and_cleanup(programs: Programs, timeout_s: float, execute: Callable[[], Execution]) -> Execution:
-    """What the set-up leaves running lives until the clean-up has ended."""
+    """Execute a run between its set-up and clean-up. What the set-up leaves running lives until both end."""
     with ExitStack() as stack:
         try:
             if programs.setup:
                 done = stack.enter_context(started(programs.setup.line)).finish(timeout_s)
-                if failure := _failure(programs.setup, done):
+                if failure := _why_it_failed(programs.setup, done):
                     raise HostError(failure)
             execution = execute()
         finally:
-            failure = _failure(programs.cleanup, run(programs.cleanup.line, timeout_s)) if programs.cleanup else ""
+            failure = (
+                _why_it_failed(programs.cleanup, run(programs.cleanup.line, timeout_s)) if programs.cleanup else ""
+            )
     # After a run that failed, a clean-up may well fail too, and must not hide the cause.
     if failure and not execution.failure:
         raise HostError(failure)
@@ -90,7 +92,7 @@ class Service:
     def up(
         self, events: Sequence[str], cpus: Sequence[int], interval_ms: int | None = None, launcher: Sequence[str] = ()
     ) -> Iterator[perf.Server]:
-        """The server, once it is ready."""
+        """Start the server, and yield it once it is ready."""
         port = self.settings.port
         if port and _takes_connections(port):
             raise HostError(f"{self.server.title} cannot start: another program listens on port {port} already")
@@ -113,7 +115,7 @@ class Service:
 
     def _why_not_ready(self, timeout_s: float) -> str:
         if self.ready:
-            return _failure(self.ready, run(on_cpu(self.client_cpus, self.ready.line), timeout_s))
+            return _why_it_failed(self.ready, run(on_cpu(self.client_cpus, self.ready.line), timeout_s))
         port = self.settings.port
         return "" if port and _takes_connections(port) else f"nothing listens on port {port} of {LOOPBACK}"
 
@@ -128,7 +130,7 @@ class Service:
                 break
         has_died = server.has_ended()
         ended = server.stop()
-        problem = _failure(self.client, done)
+        problem = _why_it_failed(self.client, done)
         if has_died:
             ending = how_it_ended(ended.status, ended.stderr, ended.stdout)
             problem = f"{self.server.title} ended before its client did, with {ending}"

@@ -18,7 +18,7 @@ from trimtab.model.counts import UNPINNED, falls_short_of_turbo
 
 
 class Pinner:
-    """`method` is how it pins; where that is None, `obstacle` says why."""
+    """Holds frequency levels. `method` is how it pins; where that is None, `obstacle` says why."""
 
     def __init__(self, sysfs: Sysfs, probe: Probe, settings: Measuring, cpus: Sequence[int] = ()) -> None:
         self.probe = probe
@@ -54,7 +54,7 @@ class Pinner:
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        """Whatever is held inside this block is put back when it ends."""
+        """Put back, when the block ends, whatever was held inside it."""
         if self.method != "sysfs":
             yield
             return
@@ -73,7 +73,7 @@ class Pinner:
         return self.cpufreq.driver == "acpi-cpufreq"
 
     def hold(self, level: Level) -> list[str]:
-        """Go to `level`. Returns what to put before a command that is to run at it."""
+        """Go to `level`, and return what to put before a command that is to run at it."""
         khz = None if isinstance(level, str) else round(level * 1e6)
         if self.method == "slurm":
             # A node may count a core as one CPU whatever its threads, so no number of CPUs is asked for.

@@ -60,9 +60,9 @@ class Probe:
         )
 
     def find_filler(self) -> str | None:
-        """An event that does overbook the counters when it is asked for many times."""
+        """Return an event that does overbook the counters when it is asked for many times."""
         for filler in _FILLER_CHOICES:
-            if not _readings([event_name(filler, self.method.pmu, self.method.user_only)], self.cpu):
+            if not _countable_readings([event_name(filler, self.method.pmu, self.method.user_only)], self.cpu):
                 continue
             overbooked = replace(self, method=replace(self.method, filler=filler))
             if overbooked.trial(arrangement="grouped").counts.running_pct < MIN_RUNNING_PCT:
@@ -70,18 +70,18 @@ class Probe:
         return None
 
 
-def _readings(events: list[str], cpu: int) -> list[Reading]:
-    """Those of `events` that perf could count."""
+def _countable_readings(events: list[str], cpu: int) -> list[Reading]:
+    """Return the readings of the events that perf could count."""
     readings = readings_of(perf.stat(["true"], events, cpu).perf_output)
     return [reading for reading in readings if reading.value is not None]
 
 
 def _perf_works(cpu: int) -> bool:
-    return bool(shutil.which("perf") and _readings(["task-clock"], cpu))
+    return bool(shutil.which("perf") and _countable_readings(["task-clock"], cpu))
 
 
 def probe_host(sysfs: Sysfs, cpu: int, folder: Path) -> Probe:
-    """The best method that works here. The built-in workloads are compiled into `folder`."""
+    """Return the best method that works here. The built-in workloads are compiled into `folder`."""
     if not shutil.which("taskset"):
         raise HostError("pinning a workload to a CPU needs taskset: install util-linux")
     advice = []
@@ -92,7 +92,7 @@ def probe_host(sysfs: Sysfs, cpu: int, folder: Path) -> Probe:
         advice.append(f"The built-in workloads cannot run: {error}.")
     has_perf = _perf_works(cpu)
     if has_perf and (counted := _counted_method(sysfs, cpu, program)):
-        return Probe(replace(counted, advice=advice + _caveats(counted)), cpu, program)
+        return Probe(replace(counted, advice=advice + _method_caveats(counted)), cpu, program)
     advice.append(_why_not_counted(has_perf))
     if not shutil.which("valgrind"):
         advice.append("Without counters, instructions are estimated by valgrind, which is missing: install valgrind.")
@@ -101,14 +101,14 @@ def probe_host(sysfs: Sysfs, cpu: int, folder: Path) -> Probe:
 
 
 def counting_method(sysfs: Sysfs, cpu: int) -> Method:
-    """The best events that count here, found without loading the host: nothing is compiled, and no rate is measured."""
+    """Return the best events that count here, without loading the host: it compiles and times nothing."""
     has_perf = _perf_works(cpu)
-    candidates = _candidates(sysfs, cpu) if has_perf else ()
+    candidates = _candidate_methods(sysfs, cpu) if has_perf else ()
     for method in candidates:
         output = perf.stat(["true"], method.events(), cpu).perf_output
         counts = method.totals(method.intervals(output, stays_in_user_mode=True))
         if all(count > 0 for count in (counts.cycles, counts.instructions, counts.ref_cycles)):
-            return replace(method, advice=_caveats(method))
+            return replace(method, advice=_method_caveats(method))
     raise HostError(_why_not_counted(has_perf))
 
 
@@ -127,7 +127,7 @@ def _why_not_counted(has_perf: bool) -> str:
 
 
 def _counted_method(sysfs: Sysfs, cpu: int, program: Path | None) -> Method | None:
-    for method in _candidates(sysfs, cpu):
+    for method in _candidate_methods(sysfs, cpu):
         probe = Probe(method, cpu, program)
         first = probe.trial()
         counts = first.counts
@@ -140,12 +140,12 @@ def _counted_method(sysfs: Sysfs, cpu: int, program: Path | None) -> Method | No
     return None
 
 
-def _candidates(sysfs: Sysfs, cpu: int) -> Iterator[Method]:
-    """From the best reference to the worst."""
+def _candidate_methods(sysfs: Sysfs, cpu: int) -> Iterator[Method]:
+    """Yield the ways of counting, from the best reference to the worst."""
     pmu = core_type(sysfs, cpu)
     for cycles, instructions in _SPELLINGS:
         # One event at a time first: an unsupported one spoils its whole group.
-        readings = _readings([event_name(cycles, pmu, user_only=False)], cpu)
+        readings = _countable_readings([event_name(cycles, pmu, user_only=False)], cpu)
         if not readings:
             continue
         # Where the kernel is out of bounds, perf falls back to user mode and says so in the event's name.
@@ -163,7 +163,7 @@ def _candidates(sysfs: Sysfs, cpu: int) -> Iterator[Method]:
 
 
 def _reference_ghz(trials: list[Trial]) -> float:
-    """The rate of the reference counter.
+    """Return the rate of the reference counter.
 
     task-clock includes interrupts and what a hypervisor takes, so it can only lower a trial's rate. On x86 the counter
     runs at the TSC's rate, which has no such error; that is taken where the trials bear it out.
@@ -174,7 +174,7 @@ def _reference_ghz(trials: list[Trial]) -> float:
     return best.tsc_ghz if abs(rate_ghz / best.tsc_ghz - 1) <= _TSC_TOLERANCE else rate_ghz
 
 
-def _caveats(method: Method) -> list[str]:
+def _method_caveats(method: Method) -> list[str]:
     caveats = []
     if method.ref_source != "ref-cycles":
         caveats.append(

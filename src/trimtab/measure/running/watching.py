@@ -43,7 +43,7 @@ class Watched:
 
 
 @dataclass(frozen=True)
-class _Job:
+class _PerfJob:
     """What one perf counts. It would add several processes up, but tells cgroups apart."""
 
     name: str
@@ -60,7 +60,7 @@ def watch(
     records: Path,
     on_start: Callable[[Path], None],
 ) -> Watched:
-    """Until the time is up, a signal comes, or all targets have ended."""
+    """Count the targets until the time is up, a signal comes, or all have ended."""
     sysfs = Sysfs.of_host()
     processes = [Process.find(pid) for pid in dict.fromkeys(pids)]
     groups = list(dict.fromkeys(Cgroup.find(given, sysfs) for given in cgroups))
@@ -68,14 +68,14 @@ def watch(
     os.environ.pop("SUDO_UID", None)
     cpu = choose_cpu(sysfs, None)
     method = counting_method(sysfs, cpu)
-    jobs = _jobs(method.events(), processes, groups)
+    jobs = _perf_jobs(method.events(), processes, groups)
     for job in jobs:
         _try_out(job, interval_ms)
     folder = new_numbered_folder(records, "watch-")
     files = [folder / f"{job.name}.csv" for job in jobs]
     signals: list[int] = []
     with handling_signals(lambda number, _: signals.append(number)), ExitStack() as stack:
-        stack.callback(_seal, files)
+        stack.callback(_make_read_only, files)
         perfs = [
             stack.enter_context(attached(job.options, interval_ms, file)) for job, file in zip(jobs, files, strict=True)
         ]
@@ -85,22 +85,22 @@ def watch(
         on_start(folder)
         while not signals and time.monotonic() < deadline and _any_goes_on(jobs, perfs):
             time.sleep(min(_POLL_S, max(deadline - time.monotonic(), 0)))
-        notes = _finish(jobs, perfs)
+        notes = _stop_perfs(jobs, perfs)
     return Watched(files, method, [*method.advice, *notes])
 
 
-def _jobs(events: Sequence[str], processes: Sequence[Process], cgroups: Sequence[Cgroup]) -> list[_Job]:
+def _perf_jobs(events: Sequence[str], processes: Sequence[Process], cgroups: Sequence[Cgroup]) -> list[_PerfJob]:
     needs = "A process must be your own, unless you are root."
-    jobs = [_Job(process.scope, process_options(events, process), [process], needs) for process in processes]
+    jobs = [_PerfJob(process.scope, process_options(events, process), [process], needs) for process in processes]
     if cgroups:
         paranoid = kernel_setting("perf_event_paranoid")
         needs = f"Cgroups need root, CAP_PERFMON, or kernel.perf_event_paranoid at 0 or less; it is {paranoid}."
-        jobs.append(_Job("cgroups", cgroup_options(events, cgroups), cgroups, needs))
+        jobs.append(_PerfJob("cgroups", cgroup_options(events, cgroups), cgroups, needs))
     return jobs
 
 
-def _try_out(job: _Job, interval_ms: int) -> None:
-    """So that a refusal comes before anything is written."""
+def _try_out(job: _PerfJob, interval_ms: int) -> None:
+    """Try perf on a job, so that a refusal comes before anything is written."""
     with (
         tempfile.TemporaryDirectory(prefix="trimtab-") as folder,
         attached(job.options, interval_ms, Path(folder, "trial.csv")) as perf,
@@ -109,21 +109,21 @@ def _try_out(job: _Job, interval_ms: int) -> None:
             raise HostError(f"perf cannot count {job.name}. {job.needs} perf said: {complaint}")
 
 
-def _seal(files: Sequence[Path]) -> None:
+def _make_read_only(files: Sequence[Path]) -> None:
     for file in files:
         if file.exists():
             file.chmod(_READ_ONLY)
 
 
-def _any_goes_on(jobs: Sequence[_Job], perfs: Sequence[Attached]) -> bool:
+def _any_goes_on(jobs: Sequence[_PerfJob], perfs: Sequence[Attached]) -> bool:
     return any(
         not perf.has_ended() and not all(target.has_ended() for target in job.targets)
         for job, perf in zip(jobs, perfs, strict=True)
     )
 
 
-def _finish(jobs: Sequence[_Job], perfs: Sequence[Attached]) -> list[str]:
-    """Notes on what ended early."""
+def _stop_perfs(jobs: Sequence[_PerfJob], perfs: Sequence[Attached]) -> list[str]:
+    """Stop each perf, and return notes on what ended early."""
     for perf in perfs:
         perf.ask_to_stop()
     notes = []

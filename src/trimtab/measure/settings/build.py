@@ -36,7 +36,7 @@ class NamedFile:
         return [(file, stamp_of(file)) for file in self.files()]
 
     def checksum(self, checksums: Checksums) -> str | None:
-        """None where it is missing. A folder's covers its list of files."""
+        """Return the checksum, or None if the file is missing. A folder's covers its list of files."""
         path = Path(self.name).expanduser()
         if self.role == "input" and path.is_dir():
             return digest(json.dumps({str(file.relative_to(path)): checksums.of(file) for file in self.files()}))
@@ -80,12 +80,12 @@ def from_stored(files: Sequence[MeasuredFile]) -> Build:
 
 
 def label(build: Build) -> str:
-    """What the setting `build` takes."""
+    """Return the build's short name, which the setting `build` takes."""
     return digest(json.dumps([[file.name, checksum] for file, checksum in sorted(build.items())]))[:8]
 
 
 def differing(measured: Build, named: Iterable[NamedFile], checksums: Checksums) -> list[str]:
-    """The files that are here, and are not the ones that were measured."""
+    """Return the files that are here, and are not the ones that were measured."""
     relevant = [file for file in named if file.role != "argument" or file in measured]
     now = build_of(relevant, checksums)
     return list(dict.fromkeys(file.name for file, checksum in now.items() if measured.get(file) != checksum))
@@ -93,18 +93,18 @@ def differing(measured: Build, named: Iterable[NamedFile], checksums: Checksums)
 
 def refuse_what_cannot_start(settings: Campaign) -> None:
     for program in every_program(settings):
-        if obstacle := _obstacle(program):
+        if obstacle := _why_it_cannot_start(program):
             raise HostError(f"{program.title} cannot start: {obstacle}. Nothing was measured")
 
 
-def _obstacle(command: Program) -> str | None:
+def _why_it_cannot_start(command: Program) -> str | None:
     if not command.folder.is_dir():
         return f"its folder {command.cwd} does not exist"
     program = command.executable
     found = shutil.which(program)
     if found is None:
         if "/" not in program:
-            return f"there is no program {program} on the PATH{_hint(command)}"
+            return f"there is no program {program} on the PATH{_missing_program_hint(command)}"
         return f"{program} is not executable" if Path(program).exists() else f"{program} does not exist; build it first"
     interpreter = _interpreter(Path(found))
     if interpreter and not shutil.which(interpreter):
@@ -113,7 +113,7 @@ def _obstacle(command: Program) -> str | None:
     return f"its input {missing[0]} does not exist" if missing else None
 
 
-def _hint(command: Program) -> str:
+def _missing_program_hint(command: Program) -> str:
     program = command.executable
     if stamp_of(command.folder / program):
         return f"; write ./{program} for the one in this folder"
@@ -136,7 +136,7 @@ class Watch:
         self._stamps = {file: file.stamps() for file in named}
 
     def touched(self) -> list[NamedFile]:
-        """Since the last call."""
+        """Return the files that changed since the last call."""
         before = self._stamps
         self._stamps = {file: file.stamps() for file in before}
         return [file for file in before if before[file] != self._stamps[file]]

@@ -39,7 +39,7 @@ TAKEN_COLUMNS = frozenset(
 
 
 def words_of(text: str) -> list[str]:
-    """A command that is given as one flag, split as a shell would."""
+    """Split a command that is given as one flag, as a shell would."""
     try:
         return shlex.split(text)
     except ValueError as error:
@@ -147,7 +147,7 @@ class Command(Section):
             raise ValueError(f"the parameter {name} is not used: write {{{name}}} where its value belongs")
 
     def points(self) -> list[Parameters]:
-        """Without a scan there is one, which is empty."""
+        """Return the points of the scan. Without a scan there is one, which is empty."""
         return [tuple(zip(self.scan, values, strict=True)) for values in product(*self.scan.values())]
 
     def at(self, point: Parameters) -> "Command":
@@ -170,6 +170,6 @@ class Command(Section):
 
 
 def point_name(workload: str, point: Parameters) -> str:
-    """Such as `xz (threads=2)`."""
+    """Return the name of a workload at a point of its scan, such as `xz (threads=2)`."""
     values = ", ".join(f"{name}={value}" for name, value in point)
     return f"{workload} ({values})" if point else workload

@@ -29,7 +29,7 @@ class Row:
 
 
 def rows_of(perf_output: str) -> list[Row]:
-    """Of what perf prints for trimtab, with or without intervals."""
+    """Parse what perf prints for trimtab, with or without intervals."""
     rows = []
     for found in filter(None, map(_ROW.fullmatch, perf_output.splitlines())):
         value = None if found["value"].startswith("<") else float(found["value"])
@@ -38,7 +38,10 @@ def rows_of(perf_output: str) -> list[Row]:
 
 
 def total(rows: Sequence[Row], printed: str) -> float | None:
-    """None unless the event had a counter throughout. An interval in which nothing ran has no value, and adds none."""
+    """Return an event's sum, or None unless it had a counter throughout.
+
+    An interval in which nothing ran has no value, and adds none.
+    """
     own = [row for row in rows if row.name == printed]
     values = [row.value for row in own if row.value is not None]
     if not values or any(row.running_pct < MIN_RUNNING_PCT for row in own):

@@ -29,7 +29,7 @@ class Method:
     filler: str = "branch-misses"  # the event that overbooks the counters
 
     def events(self, arrangement: Arrangement = "alone") -> list[str]:
-        """The events for perf: the group `alone`, or `grouped` or `ungrouped` among too many others."""
+        """Return the events for perf: the group `alone`, or `grouped` or `ungrouped` among too many others."""
         if not self.hardware_events:
             return ["task-clock"] if self.has_perf else []
         group = "{" + ",".join(self.hardware_events) + "}"
@@ -43,7 +43,7 @@ class Method:
         return [*arranged[arrangement], "task-clock"]
 
     def intervals(self, perf_output: str, stays_in_user_mode: bool) -> list[PerfInterval]:
-        """What perf printed for `events`, with the stand-in's counts as ref-cycles."""
+        """Return what perf printed for `events`, with the stand-in's counts as ref-cycles."""
         # All of the events count at one privilege level, though some versions of perf print it for only a few.
         readings = [replace(reading, modifiers="") for reading in readings_of(perf_output)]
         intervals = gather_intervals(readings, {"mperf": "ref_cycles"})

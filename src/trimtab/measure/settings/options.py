@@ -27,7 +27,7 @@ SlurmName = Annotated[str, Field(pattern=r"^[\w.,&|*\[\]()-]+$")]
 
 
 def _lone_word(given: Any) -> Any:
-    """A flag that can be repeated gives a list."""
+    """Unpack `auto` or `none` from the list that a flag that can be repeated gives."""
     is_lone = isinstance(given, list) and len(given) == 1 and str(given[0]).lower() in ("auto", "none")
     return given[0] if is_lone else given
 
@@ -76,7 +76,7 @@ def _event_name(name: str) -> str:
 
 
 def event_column(event: str) -> str:
-    """`L1-dcache-loads:u` is kept as `l1_dcache_loads_u`."""
+    """Return an event's column name: `L1-dcache-loads:u` becomes `l1_dcache_loads_u`."""
     return re.sub(r"[\W_]+", "_", event.lower()).strip("_")
 
 

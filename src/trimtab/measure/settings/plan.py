@@ -41,12 +41,12 @@ class PlannedRun:
 
     @property
     def name(self) -> str:
-        """The workload, with its point of the scan."""
+        """Return the workload, with its point of the scan."""
         return point_name(self.workload, self.parameters)
 
     @property
     def requested_ghz(self) -> float:
-        """NaN at turbo, and unpinned."""
+        """Return the pinned frequency, or NaN at turbo and unpinned."""
         return math.nan if isinstance(self.level, str) else self.level
 
 
@@ -59,7 +59,7 @@ class LevelTrial:
 
 
 class Quality(NamedTuple):
-    """Of two campaigns with equal settings, the greater is used."""
+    """How good a campaign is. Of two with equal settings, the greater is used."""
 
     basis: int  # the position in BASES
     pinned: int
@@ -82,7 +82,7 @@ class StoredCommand(BaseModel):
 
 
 class StoredSettings(BaseModel):
-    """Not the config's model: a stored plan must open whatever a later release requires of a config."""
+    """A plan's settings. They have their own model, to open whatever a later release requires of a config."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -118,7 +118,7 @@ class CampaignPlan(BaseModel):
 
     @property
     def labels(self) -> list[str]:
-        """The parameters of all scans."""
+        """Return the parameters of all scans."""
         return list(dict.fromkeys(name for command in self.settings.commands.values() for name in command.scan))
 
     def extra_events_of(self, run: PlannedRun) -> list[ExtraEvent]:
@@ -132,7 +132,7 @@ def level_name(level: Level) -> str:
 def plan_runs(
     settings: Campaign, workloads: Sequence[str], levels: Sequence[Level], experiments: Sequence[str]
 ) -> list[PlannedRun]:
-    """Shuffled, so that drift such as warming up falls on every combination alike."""
+    """Return all runs, shuffled so that drift such as warming up falls on every combination alike."""
     repeats = range(1, settings.repeats + 1)
     batch = [name for name in workloads if name in BATCH_BUILT_INS and name not in settings.commands]
     runs = []
@@ -147,12 +147,12 @@ def plan_runs(
         names = dict.fromkeys([*workloads, "phased"] if batch else workloads)
         combinations = product(names, repeats, get_args(Arrangement))
         runs += [PlannedRun("multiplexing", name, steady[-1], repeat, events) for name, repeat, events in combinations]
-    runs = [replace(run, parameters=point) for run in runs for point in _points(settings, run.workload)]
+    runs = [replace(run, parameters=point) for run in runs for point in _scan_points(settings, run.workload)]
     random.Random(settings.seed).shuffle(runs)
     return runs
 
 
-def _points(settings: Campaign, workload: str) -> list[Parameters]:
+def _scan_points(settings: Campaign, workload: str) -> list[Parameters]:
     return settings.commands[workload].points() if workload in settings.commands else [()]
 
 

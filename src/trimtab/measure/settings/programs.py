@@ -23,7 +23,7 @@ class Program:
 
     @property
     def line(self) -> list[str]:
-        """The command that starts it."""
+        """Return the command that starts it."""
         if not self.cwd and not self.env:
             return list(self.words)
         assignments = [f"{name}={value}" for name, value in self.env.items()]
@@ -34,14 +34,14 @@ class Program:
         return Path(self.cwd or ".").expanduser()
 
     def from_here(self, name: str) -> str:
-        """A path that the program is given, as seen from trimtab's own folder."""
+        """Return a path that the program is given, as seen from trimtab's own folder."""
         if not self.cwd or name.startswith(("/", "~")):
             return name
         return f"{self.folder}/{name.removeprefix('./')}"
 
     @property
     def executable(self) -> str:
-        """A path, or a name to look up on trimtab's own PATH."""
+        """Return a path, or a name to look up on trimtab's own PATH."""
         name = self.words[0]
         if "/" in name:
             return self.from_here(name)
@@ -53,7 +53,7 @@ class Program:
 
 @dataclass(frozen=True)
 class Programs:
-    """Those of one workload, at one point of its scan."""
+    """The programs of one workload, at one point of its scan."""
 
     main: Program
     setup: Program | None

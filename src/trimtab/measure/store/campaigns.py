@@ -29,7 +29,7 @@ class FailedRecord(BaseModel):
 
 
 class AssumedRecord(BaseModel):
-    """For a plan without checksums: the files as they were when its records were first reused."""
+    """The files of a plan without checksums, as they were when its records were first reused."""
 
     files: list[MeasuredFile]
 
@@ -48,29 +48,29 @@ class UsedRecord(BaseModel):
 
 @dataclass(frozen=True)
 class StoredCampaign:
-    shelf: RecordFolder
+    folder: RecordFolder
 
     @cached_property
     def plan(self) -> CampaignPlan:
-        return self.shelf.read("plan", CampaignPlan)
+        return self.folder.read("plan", CampaignPlan)
 
     @property
     def has_ended(self) -> bool:
-        return self.shelf.has(DONE) or self.shelf.has(FAILED)
+        return self.folder.has(DONE) or self.folder.has(FAILED)
 
     def outputs(self) -> list[str]:
-        return sorted(self.shelf.read(name, OutputRecord).name for name in self.shelf.names(_OUTPUT))
+        return sorted(self.folder.read(name, OutputRecord).name for name in self.folder.names(_OUTPUT))
 
     def note_output(self, name: str) -> None:
         record = _OUTPUT + digest(name)[:12]
-        if not self.shelf.has(record):
-            self.shelf.write(record, OutputRecord(name=name))
+        if not self.folder.has(record):
+            self.folder.write(record, OutputRecord(name=name))
 
     def build(self) -> Build | None:
-        """None where it is not known."""
+        """Return the build that was measured, or None if it is not known."""
         files = self.plan.files
-        if files is None and self.shelf.has(ASSUMED):
-            files = self.shelf.read(ASSUMED, AssumedRecord).files
+        if files is None and self.folder.has(ASSUMED):
+            files = self.folder.read(ASSUMED, AssumedRecord).files
         if files is None:
             return None
         outputs = [NamedFile("argument", name) for name in self.outputs()]
@@ -85,17 +85,17 @@ class StoredCampaign:
         return [] if known is None else build.differing(known, build.named_by(settings), checksums)
 
     def build_to_assume(self, settings: Campaign, checksums: Checksums) -> Build:
-        """Empty unless its build is unknown. Any argument might be an output, so none is included."""
+        """Return today's files if the build is unknown, or else none. Arguments might be outputs, so stay out."""
         if self.build() is not None:
             return {}
         named = [file for file in build.named_by(settings) if file.role != "argument"]
         return build.build_of(named, checksums)
 
     def attempts(self, index: int) -> list[Attempt]:
-        return attempts_of_run(self.shelf, self.plan, index)
+        return attempts_of_run(self.folder, self.plan, index)
 
     def failure(self, settings: Campaign) -> str | None:
-        """Why these records are no result."""
+        """Return why these records are no result."""
         return self.unpinned_level(settings) or self._workload_without_a_run()
 
     def _workload_without_a_run(self) -> str | None:
@@ -116,7 +116,7 @@ class StoredCampaign:
         return "; ".join(causes) or None
 
     def unpinned_level(self, settings: Campaign) -> str | None:
-        """A level that held in its trial may still fail under the workloads, which draw more power."""
+        """Return why a listed level was never reached, if so. Workloads draw more power than the level's trial."""
         if not isinstance(settings.frequencies, list):
             return None
         by_level: dict[str, list[int]] = {}
@@ -141,15 +141,15 @@ def _reached_its_level(attempt: Attempt) -> bool:
 
 
 def finished_campaigns(study: RecordFolder) -> list[StoredCampaign]:
-    """The oldest first."""
-    shelves = [shelf for shelf in study.shelves() if shelf.has(DONE)]
-    return [StoredCampaign(shelf) for shelf in sorted(shelves, key=lambda shelf: shelf.written(DONE))]
+    """Return a study's finished campaigns, the oldest first."""
+    folders = [folder for folder in study.subfolders() if folder.has(DONE)]
+    return [StoredCampaign(folder) for folder in sorted(folders, key=lambda folder: folder.written(DONE))]
 
 
 def choose_campaign(
     study: RecordFolder, settings: Campaign, checksums: Checksums, may_measure: bool, study_name: str = ""
 ) -> StoredCampaign | None:
-    """The finished campaign to use, if the store has one.
+    """Return the finished campaign to use, if the store has one.
 
     A run that may measure takes only a campaign of the files that are here now. One that may not, takes the
     campaign that the study used last, so that a reviewer with another build gets the published numbers.
@@ -161,7 +161,7 @@ def choose_campaign(
         unchanged = [campaign for campaign in campaigns if not campaign.changed_files(settings, checksums)]
         campaigns = [campaign for campaign in unchanged if not campaign.failure(settings)]
     last_used = _last_used(study, study_name)
-    used = next((campaign for campaign in campaigns if campaign.shelf.path.name == last_used), None)
+    used = next((campaign for campaign in campaigns if campaign.folder.path.name == last_used), None)
     if used and not may_measure:
         return used
     if used:
@@ -191,10 +191,10 @@ def note_use(campaign: StoredCampaign, settings: Campaign, checksums: Checksums,
     """Keep what a later run needs to choose between builds."""
     if not settings.commands and not settings.antagonist:
         return
-    study = RecordFolder(campaign.shelf.path.parent)
+    study = RecordFolder(campaign.folder.path.parent)
     with suppress(FileExistsError):  # a study with the same settings was quicker
         if assumed := campaign.build_to_assume(settings, checksums):
-            campaign.shelf.write(ASSUMED, AssumedRecord(files=build.as_stored(assumed)))
-    if study_name and _last_used(study, study_name) != campaign.shelf.path.name:
+            campaign.folder.write(ASSUMED, AssumedRecord(files=build.as_stored(assumed)))
+    if study_name and _last_used(study, study_name) != campaign.folder.path.name:
         number = len(_uses(study, study_name)) + 1
-        study.write(f"used-by-{slug(study_name)}.{number:05d}", UsedRecord(campaign=campaign.shelf.path.name))
+        study.write(f"used-by-{slug(study_name)}.{number:05d}", UsedRecord(campaign=campaign.folder.path.name))

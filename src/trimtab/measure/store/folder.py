@@ -48,7 +48,7 @@ class RecordFolder:
         return sorted(path.stem for path in self.path.glob(f"{prefix}*.json"))
 
     def written(self, name: str) -> str:
-        """The time in UTC, as ISO 8601."""
+        """Return when a record was written, in UTC as ISO 8601."""
         return self.read(name, _Dated).written
 
     def day(self, name: str) -> str:
@@ -72,12 +72,12 @@ class RecordFolder:
             # Unlike a rename, a link fails where the name is taken.
             os.link(file.name, self.path / f"{name}.json")
 
-    def shelves(self) -> list["RecordFolder"]:
+    def subfolders(self) -> list["RecordFolder"]:
         return [RecordFolder(path) for path in sorted(self.path.glob("*/"))]
 
 
-def missing_records(shelf: RecordFolder) -> InputError:
+def missing_records(folder: RecordFolder) -> InputError:
     return InputError(
-        f"{shelf.path}: no complete set of raw records for this study, and measuring is off; "
+        f"{folder.path}: no complete set of raw records for this study, and measuring is off; "
         "restore measurements/, or the settings that it was measured with"
     )

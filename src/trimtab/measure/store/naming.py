@@ -66,7 +66,7 @@ def _differing(values: dict[str, JsonValue], table: dict[str, JsonValue]) -> dic
 
 
 def defining(stored: dict[str, JsonValue]) -> dict[str, JsonValue]:
-    """Those of the settings, as a plan stores them, that say what was measured."""
+    """Return the settings, as a plan stores them, that say what was measured."""
     named = _differing({name: value for name, value in stored.items() if name in UNNAMED}, UNNAMED)
     commands = named.get("commands")
     if isinstance(commands, dict):
@@ -91,8 +91,8 @@ def _defining_a_command(command: dict[str, JsonValue]) -> dict[str, JsonValue]:
     return named
 
 
-def study_shelf(store: Path, settings: Measuring, node: str) -> RecordFolder:
-    """Where the campaigns with these settings are, one folder for each host, method and build."""
+def study_folder(store: Path, settings: Measuring, node: str) -> RecordFolder:
+    """Return the folder of the campaigns with these settings, one for each host, method and build."""
     study = "cpi" if isinstance(settings, Campaign) else "clocks"
     return RecordFolder(store / study / f"series-{slug(settings.series)}" / _folder_name(settings, node))
 

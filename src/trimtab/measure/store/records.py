@@ -58,7 +58,7 @@ class InstructionsRecord(BaseModel):
 
 
 class DoneRecord(BaseModel):
-    """Written last: a campaign that has it is finished."""
+    """The record that is written last: a campaign that has it is finished."""
 
     records: list[str]
 
@@ -78,23 +78,23 @@ class Attempt:
     extras: dict[str, float]  # extra events and energy, by column
 
 
-def attempt_names(shelf: RecordFolder, index: int) -> list[str]:
-    return list(takewhile(shelf.has, (run_name(index, attempt) for attempt in count(1))))
+def attempt_names(folder: RecordFolder, index: int) -> list[str]:
+    return list(takewhile(folder.has, (run_name(index, attempt) for attempt in count(1))))
 
 
-def attempts_of_run(shelf: RecordFolder, plan: CampaignPlan, index: int) -> list[Attempt]:
-    return [read_attempt(shelf, plan, name) for name in attempt_names(shelf, index)]
+def attempts_of_run(folder: RecordFolder, plan: CampaignPlan, index: int) -> list[Attempt]:
+    return [read_attempt(folder, plan, name) for name in attempt_names(folder, index)]
 
 
-def finished_attempts(shelf: RecordFolder) -> Iterator[Attempt]:
-    """Every attempt of a finished campaign, the invalid ones too."""
-    plan = shelf.read("plan", CampaignPlan)
-    for name in shelf.read(DONE, DoneRecord).records:
-        yield read_attempt(shelf, plan, name)
+def finished_attempts(folder: RecordFolder) -> Iterator[Attempt]:
+    """Yield every attempt of a finished campaign, the invalid ones too."""
+    plan = folder.read("plan", CampaignPlan)
+    for name in folder.read(DONE, DoneRecord).records:
+        yield read_attempt(folder, plan, name)
 
 
 def reported_numbers(stdout: str) -> dict[str, float]:
-    """The numbers in a workload's last line, if that is a JSON object."""
+    """Return the numbers in a workload's last line, if that is a JSON object."""
     with suppress(ValueError, AttributeError, RecursionError, OverflowError):
         line = json.loads(last_line(stdout))
         return {name: float(value) for name, value in line.items() if type(value) in (int, float)}
@@ -102,7 +102,7 @@ def reported_numbers(stdout: str) -> dict[str, float]:
 
 
 def numbers_in_fields(stdout: str, fields: Mapping[str, int]) -> dict[str, float]:
-    """Those that are there. Commas part the last line's fields, or else white space does."""
+    """Return the numbers in the named fields of the last line. Commas part them, or else white space does."""
     line = last_line(stdout)
     cells = line.split(",") if "," in line else line.split()
     numbers = {}
@@ -112,15 +112,15 @@ def numbers_in_fields(stdout: str, fields: Mapping[str, int]) -> dict[str, float
     return {name: value for name, value in numbers.items() if 0 <= value < math.inf}
 
 
-def read_attempt(shelf: RecordFolder, plan: CampaignPlan, name: str) -> Attempt:
-    record = shelf.read(name, RunRecord)
+def read_attempt(folder: RecordFolder, plan: CampaignPlan, name: str) -> Attempt:
+    record = folder.read(name, RunRecord)
     run = record.run
     command = plan.settings.commands.get(run.workload)
     client = command.client if command else None
     fields = client.fields if client else {}
     reported = numbers_in_fields(record.stdout, fields) if fields else reported_numbers(record.stdout)
-    extras = _extras(record, plan)
-    fault = _process_fault(record) or _unreported(record, fields, reported)
+    extras = _extra_counts(record, plan)
+    fault = _process_fault(record) or _unreported_fault(record, fields, reported)
     basis = plan.method.basis
     if command and basis == "estimated":
         basis = "timed"  # only the built-ins report what an estimate needs
@@ -138,23 +138,23 @@ def read_attempt(shelf: RecordFolder, plan: CampaignPlan, name: str) -> Attempt:
         except InputError as error:
             fault = fault or Fault(str(error))
     elif not command and "probed_ghz" in reported:
-        counts = _estimates(reported)
+        counts = _estimated_counts(reported)
         if basis == "estimated":
-            counts = replace(counts, instructions=shelf.read(instructions_name(run), InstructionsRecord).instructions)
+            counts = replace(counts, instructions=folder.read(instructions_name(run), InstructionsRecord).instructions)
     if command and command.marks_region:
         elapsed_s = math.nan  # only the program knows how long its region took
     if client:
         elapsed_s = record.elapsed_s  # perf's clock also ran while the server started
     fault = fault or _turbo_fault(run, counts, plan) or find_fault(counts, basis, run.requested_ghz, run.events)
-    fault = fault or _uncounted(extras)
+    fault = fault or _uncounted_fault(extras)
     elapsed_s = reported.get("elapsed_s", elapsed_s)
     return Attempt(
         name, run, record.attempt, basis, counts, elapsed_s, intervals, reported, fault, record.origin, extras
     )
 
 
-def _extras(record: RunRecord, plan: CampaignPlan) -> dict[str, float]:
-    """NaN for what should have been counted, and was not."""
+def _extra_counts(record: RunRecord, plan: CampaignPlan) -> dict[str, float]:
+    """Return the extra events and the energy by column, with NaN for what should have been counted and was not."""
     events = plan.extra_events_of(record.run)
     outputs = [record.perf_output, *record.further_outputs] if events else []
     rows = {number: rows_of(output) for number, output in enumerate(outputs)}
@@ -164,12 +164,12 @@ def _extras(record: RunRecord, plan: CampaignPlan) -> dict[str, float]:
     return {column: math.nan if value is None else value for column, value in values.items()}
 
 
-def _uncounted(extras: Mapping[str, float]) -> Fault | None:
+def _uncounted_fault(extras: Mapping[str, float]) -> Fault | None:
     missing = [column for column, value in extras.items() if math.isnan(value)]
     return Fault(f"{missing[0]} was not counted throughout") if missing else None
 
 
-def _unreported(record: RunRecord, fields: Mapping[str, int], reported: Mapping[str, float]) -> Fault | None:
+def _unreported_fault(record: RunRecord, fields: Mapping[str, int], reported: Mapping[str, float]) -> Fault | None:
     for name, position in fields.items():
         if name not in reported:
             line = last_line(record.stdout)
@@ -194,7 +194,7 @@ def _process_fault(record: RunRecord) -> Fault | None:
 
 
 def _turbo_fault(run: PlannedRun, counts: Counts, plan: CampaignPlan) -> Fault | None:
-    """Beside an antagonist, turbo may rightly fall to the base frequency."""
+    """Return a fault if a run at turbo fell short of it. Beside an antagonist that is to be expected."""
     if run.level != TURBO or run.experiment != "sweep" or plan.method.basis != "counted":
         return None
     if falls_short_of_turbo(counts.achieved_ghz, plan.base_ghz or math.nan):
@@ -202,8 +202,8 @@ def _turbo_fault(run: PlannedRun, counts: Counts, plan: CampaignPlan) -> Fault |
     return None
 
 
-def _estimates(reported: dict[str, float]) -> Counts:
-    """From thread CPU time, which unlike task-clock leaves out what a hypervisor takes."""
+def _estimated_counts(reported: dict[str, float]) -> Counts:
+    """Estimate counts from thread CPU time, which unlike task-clock leaves out what a hypervisor takes."""
     nominal_ghz = reported.get("tsc_ghz", math.nan)
     nanoseconds = reported["cpu_s"] * 1e9
     return Counts(

@@ -14,7 +14,7 @@ class EarlierRuns:
         self._places: dict[PlannedRun, list[tuple[StoredCampaign, int]]] = {}
         self.campaigns = [
             earlier
-            for earlier in _siblings(new, settings, node)
+            for earlier in _sibling_campaigns(new, settings, node)
             if _measured_alike(earlier.plan, new.plan) and _same_build(earlier, settings, checksums)
         ]
         for earlier in self.campaigns:
@@ -22,29 +22,31 @@ class EarlierRuns:
                 self._places.setdefault(run, []).append((earlier, index))
 
     def attempts_at(self, run: PlannedRun) -> list[RunRecord]:
-        """All attempts, the last of them valid; or none."""
+        """Return an earlier campaign's attempts at a run if the last of them is valid, or else none."""
         for earlier, index in self._places.get(run, []):
             attempts = earlier.attempts(index)
             if attempts and attempts[-1].fault is None:
-                return [_with_origin(earlier.shelf, attempt.name) for attempt in attempts]
+                return [_record_with_origin(earlier.folder, attempt.name) for attempt in attempts]
         return []
 
 
-def _with_origin(shelf: RecordFolder, name: str) -> RunRecord:
-    record = shelf.read(name, RunRecord)
-    origin = record.origin or Origin(record=f"{shelf.path.parent.name}/{shelf.path.name}/{name}", day=shelf.day(name))
+def _record_with_origin(folder: RecordFolder, name: str) -> RunRecord:
+    record = folder.read(name, RunRecord)
+    origin = record.origin or Origin(
+        record=f"{folder.path.parent.name}/{folder.path.name}/{name}", day=folder.day(name)
+    )
     return record.model_copy(update={"origin": origin})
 
 
-def _siblings(new: StoredCampaign, settings: Campaign, node: str) -> list[StoredCampaign]:
-    """The campaigns of the same series and node type whose settings differ in `repeats` at most."""
-    study = RecordFolder(new.shelf.path.parent)
+def _sibling_campaigns(new: StoredCampaign, settings: Campaign, node: str) -> list[StoredCampaign]:
+    """Return the campaigns of the same series and node type whose settings differ in `repeats` at most."""
+    study = RecordFolder(new.folder.path.parent)
     siblings = []
-    for other_study in RecordFolder(study.path.parent).shelves():
-        for shelf in other_study.shelves():
-            if shelf == new.shelf or not shelf.has("plan"):
+    for other_study in RecordFolder(study.path.parent).subfolders():
+        for folder in other_study.subfolders():
+            if folder == new.folder or not folder.has("plan"):
                 continue
-            campaign = StoredCampaign(shelf)
+            campaign = StoredCampaign(folder)
             if with_other_repeats(study, settings, node, campaign.plan.settings.repeats) == other_study:
                 siblings.append(campaign)
     return siblings
@@ -61,6 +63,6 @@ def _measured_alike(earlier: CampaignPlan, new: CampaignPlan) -> bool:
 
 
 def _same_build(earlier: StoredCampaign, settings: Campaign, checksums: Checksums) -> bool:
-    """A build that was only assumed is not enough to mix runs."""
+    """Return whether the campaign recorded today's build. One that was only assumed is not enough to mix runs."""
     is_recorded = earlier.plan.files is not None or not settings.commands
     return is_recorded and not earlier.changed_files(settings, checksums)

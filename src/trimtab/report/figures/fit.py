@@ -1,4 +1,4 @@
-"""Whether a figure that has been laid out can be read, and which key to change if not."""
+"""Checking that a figure which has been laid out can be read, and which key to change if not."""
 
 from collections.abc import Iterator
 from itertools import combinations, pairwise
@@ -22,7 +22,7 @@ _LARGER = "raise `height` or `width`, shorten the text with `labels`, or lower `
 
 
 def require_room_on_a_page(figure: Figure) -> None:
-    """For a figure whose height follows from its content."""
+    """Raise if a figure whose height follows from its content is too high for a page."""
     height = figure.get_figheight()
     if height > _TALLEST_PAGE:
         raise InputError(
@@ -38,7 +38,7 @@ def require_fit(figure: Figure) -> None:
 
 
 def shown_ticks(axis: Axis) -> list[Tick]:
-    """Those with a label, in order along the axis."""
+    """Return the ticks that have a label, in order along the axis."""
     axis.get_majorticklabels()  # brings the ticks up to date
     low, high = sorted(axis.get_view_interval())
     ticks = [tick for tick in axis.get_major_ticks() if low <= tick.get_loc() <= high and _is_shown(tick.label1)]
@@ -46,7 +46,7 @@ def shown_ticks(axis: Axis) -> list[Tick]:
 
 
 def is_crowded(axis: Axis) -> bool:
-    """Whether neighbouring labels run into each other. The boxes of slanted ones overlap even if they do not."""
+    """Return whether neighbouring labels run into each other. The boxes of slanted ones overlap even if they do not."""
     labels = [tick.label1 for tick in shown_ticks(axis) if tick.label1.get_rotation() % 90 == 0]
     side_by_side = axis is axis.axes.xaxis and not any(label.get_rotation() for label in labels)
     padding = (_GAP_BETWEEN_TICKS if side_by_side else -_SLACK) * axis.figure.dpi / 2
@@ -55,12 +55,12 @@ def is_crowded(axis: Axis) -> bool:
 
 
 def titles_of(axes: Axes) -> list[Text]:
-    """Left, centre and right; matplotlib hands out only the centre one."""
+    """Return the left, centre and right titles; matplotlib hands out only the centre one."""
     return [child for child in axes.get_children() if isinstance(child, Text) and child not in axes.texts]
 
 
 def _misfits(figure: Figure) -> Iterator[str]:
-    """Each with its remedy. A lack of height comes first, since it also upsets the layout across."""
+    """Yield what does not fit, with its remedy. A lack of height comes first, since it also upsets the rest."""
     panels = [axes for axes in figure.axes if axes.get_visible() and axes.axison]
     slack = _SLACK * figure.dpi
     for axes in panels:
@@ -105,7 +105,7 @@ def _misfits_of_panel(axes: Axes) -> Iterator[str]:
 
 
 def _headings(figure: Figure, panels: list[Axes]) -> Iterator[Text]:
-    """The titles and the axes' labels."""
+    """Yield the titles and the axes' labels."""
     yield from figure.texts
     for axes in panels:
         yield from (axes.xaxis.label, axes.yaxis.label)

@@ -46,5 +46,5 @@ class FigureKind:
     """The rows to draw at this width where the user selected none. `draw` itself leaves nothing out."""
 
     def rows_of(self, result: Result) -> pd.DataFrame | None:
-        """A study that was skipped has no tables, and `rows` need not allow for that."""
+        """Return the figure's data, or None. A skipped study has no tables, and `rows` need not allow for that."""
         return self.rows(result) if result.tables else None

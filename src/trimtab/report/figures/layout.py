@@ -35,7 +35,7 @@ def lay_out(figure: Figure) -> None:
 
 
 def _wrap_panels_words(figure: Figure) -> bool:
-    """Breaks the titles and x labels that run off the figure. Says whether there were any."""
+    """Break the titles and x labels that run off the figure, and return whether there were any."""
     wrapped = []
     for axes in figure.axes:
         for title in titles_of(axes):
@@ -47,7 +47,7 @@ def _wrap_panels_words(figure: Figure) -> bool:
 
 
 def _wrap(text: Text, room_px: float) -> bool:
-    """Gives a text more lines if it is too wide, and says whether it did. Mathematics cannot be broken."""
+    """Give a text more lines if it is too wide, and return whether it was. Mathematics cannot be broken."""
     width_px = text.get_window_extent().width
     if not 0 < room_px < width_px or (text.get_parse_math() and "$" in text.get_text()):
         return False
@@ -58,7 +58,7 @@ def _wrap(text: Text, room_px: float) -> bool:
 
 
 def _thin_crowded_numbers(figure: Figure) -> bool:
-    """Where an axis chose its own ticks and their numbers touch, keeps every other one. Says whether any did."""
+    """Drop every other tick where an axis chose its own and their numbers touch. Return whether any did."""
     thinned = False
     for axes in figure.axes:
         for axis in (axes.xaxis, axes.yaxis):
@@ -71,7 +71,7 @@ def _thin_crowded_numbers(figure: Figure) -> bool:
 
 
 def _lift_title_over_multiplier(axes: Axes) -> None:
-    """A y axis of very large or small numbers has a multiplier, such as 1e8, where the title starts."""
+    """Lift a title over the y axis's multiplier, such as 1e8, which stands where the title starts."""
     title = axes.get_title("left")
     if not title:
         return
@@ -82,13 +82,13 @@ def _lift_title_over_multiplier(axes: Axes) -> None:
 
 
 def _pin_label_if_empty(axis: Axis) -> None:
-    """Only saves time: matplotlib measures all of an axis's ticks to place its label, even an empty one."""
+    """Fix the place of an empty label. That saves time: matplotlib would measure all ticks to place it."""
     if not axis.get_label_text():
         axis.set_label_coords(0, 0)
 
 
 def _round_positions(figure: Figure) -> None:
-    """The layout's solver varies in the last bit from run to run, and SVG ids are hashes of the positions."""
+    """Round all positions. The solver varies in the last bit, and SVG ids are hashes of the positions."""
     for axes in figure.axes:
         left, bottom, width, height = axes.get_position(original=True).bounds
         axes.set_position((_rounded(left), _rounded(bottom), _rounded(width), _rounded(height)))
@@ -98,5 +98,5 @@ def _round_positions(figure: Figure) -> None:
 
 
 def _rounded(position: float) -> float:
-    """In two steps, or the last bit would still decide which way a tie such as 0.1234565 goes."""
+    """Round in two steps, or the last bit would still decide which way a tie such as 0.1234565 goes."""
     return round(round(position, 12), 6)

@@ -11,7 +11,7 @@ from trimtab.report.marks import join_marks
 
 
 def overview(kind: FigureKind, rows: pd.DataFrame, width: float) -> tuple[FigureKind, pd.DataFrame]:
-    """The rows that suit this width, and the kind with a mark that tells of the others."""
+    """Return the rows that suit this width, and the kind with a mark that tells of the others."""
     if kind.pick is None:
         return kind, rows
     pick = kind.pick(rows, width)
@@ -23,7 +23,7 @@ def overview(kind: FigureKind, rows: pd.DataFrame, width: float) -> tuple[Figure
 
 
 def first_few(rows: pd.DataFrame, column: str, in_order: Sequence[object], most: int, noun: str) -> Pick:
-    """The rows whose `column` has one of the first `most` values."""
+    """Return the rows whose `column` has one of the first `most` values."""
     if len(in_order) <= most:
         return Pick(rows)
     return Pick(rows[rows[column].isin(in_order[:most])], f"The first {most} of {len(in_order):,} {noun}")

@@ -31,7 +31,7 @@ _ROW_LABEL_SPACING = 1.2  # in heights of its type
 
 
 def letters(figure: Figure, narrow: int, wide: int) -> int:
-    """How long a name may be. `narrow` and `wide` hold for the default type, at column and at page width."""
+    """Return how long a name may be. `narrow` and `wide` hold for the default type, at column and at page width."""
     return round((narrow if style.is_narrow(figure) else wide) / _type_scale())
 
 
@@ -40,7 +40,7 @@ def _type_scale() -> float:
 
 
 def panel(figure: Figure, height: float = 2.3) -> Axes:
-    """The axes of a figure that has only one, `height` inches high."""
+    """Return the axes of a figure that has only one, `height` inches high."""
     return panels(figure, 1, height=height)[0]
 
 
@@ -54,7 +54,7 @@ def panels(
     sharey: bool = False,
     height_ratios: Sequence[float] | None = None,
 ) -> list[Axes]:
-    """`count` axes in rows that are `height` inches high on average, and higher in larger type."""
+    """Return `count` axes in rows that are `height` inches high on average, and higher in larger type."""
     columns = min(count, per_row)
     rows = math.ceil(count / columns)
     figure.set_figheight((rows * height + _ROOM_FOR_LEGEND_AND_MARK) * _type_scale())
@@ -67,17 +67,17 @@ def panels(
 
 
 def line_key(colour: str) -> Line2D:
-    """A line for the legend."""
+    """Return a line for the legend."""
     return Line2D([], [], color=colour)
 
 
 def marker_key(colour: str, marker: str = "s", face: str | None = None) -> Line2D:
-    """A marker for the legend."""
+    """Return a marker for the legend."""
     return Line2D([], [], color=colour, marker=marker, linestyle="", markerfacecolor=face)
 
 
 def legend(figure: Figure, entries: Iterable[tuple[str, Artist]]) -> None:
-    """Puts each label and its key below the panels. The figure grows by any rows after the first."""
+    """Put each label and its key below the panels. The figure grows by any rows after the first."""
     names, keys = zip(*entries, strict=True)
     short = short_names(names, _LONGEST_LEGEND_LABEL)
     labels = [short[name] for name in names]
@@ -107,7 +107,7 @@ def lines(
     dotted: str | None = None,
     drawstyle: Literal["default", "steps-post"] = "default",
 ) -> dict[str, Artist]:
-    """A line for each value of the column `by`, broken where `y` is undefined. Returns the lines by that value.
+    """Draw a line for each value of the column `by`, broken where `y` is undefined. Return the lines by value.
 
     `dotted` names the one that is a reference for the others, such as a bound.
     """
@@ -131,25 +131,25 @@ def heat_map(
     highest: float,
     ticks: Sequence[float] | None = None,
 ) -> None:
-    """Colours `cells` from 0 to `highest`, each row at its position, with a colour bar that has these ticks."""
+    """Colour `cells` from 0 to `highest`, each row at its position, with a colour bar that has these ticks."""
     y_edges = np.arange(len(cells) + 1) - 0.5
     mesh = axes.pcolormesh(x_edges, y_edges, cells, cmap=style.HEAT, vmin=0, vmax=highest, rasterized=True)
     figure.colorbar(mesh, cax=colour_bar_axes(axes), ticks=ticks)
 
 
 def colour_bar_axes(axes: Axes) -> Axes:
-    """A strip to the right of `axes`. It belongs to them, so that panels with and without one line up."""
+    """Add a strip to the right of `axes`. It belongs to them, so that panels with and without one line up."""
     return axes.inset_axes((1.015, 0, 0.02, 1))
 
 
 def log_x(axes: Axes) -> None:
-    """Call after plotting, since the ticks depend on the range."""
+    """Make the x axis logarithmic. Call it after plotting, since the ticks depend on the range."""
     axes.set_xscale("log")
     _plain_log_ticks(axes.xaxis)
 
 
 def log_y(axes: Axes) -> None:
-    """Call after plotting, since the ticks depend on the range."""
+    """Make the y axis logarithmic. Call it after plotting, since the ticks depend on the range."""
     axes.set_yscale("log")
     _plain_log_ticks(axes.yaxis)
 
@@ -168,7 +168,7 @@ def _plain_log_ticks(axis: Axis) -> None:
 
 
 def _power_of_ten(value: float) -> str:
-    """Such as 1e6, since not every font has all the raised digits."""
+    """Write a number like 1e6, since not every font has all the raised digits."""
     digits, exponent = f"{value:e}".split("e")
     return f"{float(digits):g}e{int(exponent)}"
 
@@ -178,14 +178,14 @@ def whole_ticks(axis: Axis) -> None:
 
 
 def name_rows(axes: Axes, names: Sequence[str], *, length: int | None = 26) -> None:
-    """Labels every row of the y axis from the top. Each name is cut to `length` letters, if that is given."""
+    """Label every row of the y axis from the top. Each name is cut to `length` letters, if that is given."""
     labels = short_names(names, length) if length else {}
     axes.set_yticks(range(len(names)), [labels.get(name, name) for name in names])
     axes.set_ylim(len(names) - 0.5, -0.5)
 
 
 def name_some_rows(axes: Axes, names: Sequence[str], *, length: int = 26) -> None:
-    """For rows in a known order, such as ranks: labels as many as the panel's final height has room for."""
+    """Label as many rows as the panel's final height has room for. It suits a known order, such as ranks."""
     short = short_names(names, length)
     labels = {row: short[name] for row, name in enumerate(names)}
     axes.yaxis.set_major_locator(_RowsWithRoom(axes, len(names)))

@@ -28,7 +28,7 @@ def provenance_mark(kind: FigureKind, rows: pd.DataFrame, result: Result) -> str
 def render(
     kind: FigureKind, rows: pd.DataFrame, result: Result, width: float, formats: Sequence[str]
 ) -> dict[str, bytes]:
-    """The contents of a file in each format. The figure is drawn and laid out once for all of them."""
+    """Return the contents of a file in each format. The figure is drawn and laid out once for all of them."""
     with house_style():
         figure = empty_figure(width)
         kind.draw(figure, rows, result)

@@ -9,7 +9,7 @@ _LETTERS_BEFORE_A_DIFFERENCE = 2
 
 
 def short_names(names: Iterable[str], length: int) -> dict[str, str]:
-    """A label of at most `length` letters for each name. Names that no cut tells apart stay whole."""
+    """Return a label of at most `length` letters for each name. Names that no cut tells apart stay whole."""
     labels = {name: shortened(name, length) for name in names}
     for alike in _sharing_a_label(labels):
         labels |= _cut_at_the_difference(alike, length)

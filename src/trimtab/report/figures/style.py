@@ -70,7 +70,7 @@ def house_style(settings: Mapping[str, object] | None = None) -> Iterator[None]:
 
 
 def small_text_pt() -> float:
-    """Under the style that is in force."""
+    """Return the size of small text under the style that is in force."""
     return matplotlib.rcParams["font.size"] * SMALL_TEXT_PT / TEXT_PT
 
 
@@ -79,7 +79,7 @@ def is_narrow(figure: Figure) -> bool:
 
 
 def nth_colour(position: int) -> str:
-    """For series that have no colour of their own."""
+    """Return a colour for a series that has none of its own."""
     return _COLOURS[position % len(_COLOURS)]
 
 

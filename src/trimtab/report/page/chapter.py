@@ -33,7 +33,7 @@ class Chapter:
 
 
 def write_chapter(content: Chapter, name: str, key: str, folder: Path) -> None:
-    """`key` starts the names of its LaTeX numbers."""
+    """Write a chapter's files into `folder`. `key` starts the names of its LaTeX numbers."""
     result = content.result
     section = content.section
     findings = list(section.findings)
@@ -43,7 +43,9 @@ def write_chapter(content: Chapter, name: str, key: str, folder: Path) -> None:
         findings[0] = f"{mark}. {findings[0]}"
         numbers = {label: f"{text} (synthetic)" for label, text in numbers.items()}
         table_remark = f"{mark}."
-    tables = [_write_table(title, rows, table_remark, folder) for title, rows in section.tables.items() if len(rows)]
+    tables = [
+        _write_chapter_table(title, rows, table_remark, folder) for title, rows in section.tables.items() if len(rows)
+    ]
     # The notes of a study that was skipped, and so has no tables, are its findings already.
     caveats = [*result.notes, *section.caveats] if result.tables else []
     chapter = ChapterFile(
@@ -68,8 +70,8 @@ def _write_figures(content: Chapter, folder: Path) -> list[CaptionedFigure]:
         rows = kind.rows_of(content.result)
         if rows is None or rows.empty or not kind.in_report(rows, content.result):
             continue
-        wide = _images(kind, rows, content.result, WIDTHS["page"], ["svg", "png"])
-        narrow = _images(kind, rows, content.result, WIDTHS["column"], ["svg"])
+        wide = _render_overview(kind, rows, content.result, WIDTHS["page"], ["svg", "png"])
+        narrow = _render_overview(kind, rows, content.result, WIDTHS["column"], ["svg"])
         write_csv(rows, folder / f"{name}.csv")
         (folder / f"{name}.svg").write_bytes(wide["svg"])
         (folder / f"{name}.png").write_bytes(wide["png"])
@@ -78,13 +80,15 @@ def _write_figures(content: Chapter, folder: Path) -> list[CaptionedFigure]:
     return written
 
 
-def _images(kind: FigureKind, rows: pd.DataFrame, result: Result, width: float, formats: list[str]) -> dict[str, bytes]:
-    """Nobody declared these figures, so no key could mend one that is crowded: it is drawn as well as it can be."""
+def _render_overview(
+    kind: FigureKind, rows: pd.DataFrame, result: Result, width: float, formats: list[str]
+) -> dict[str, bytes]:
+    """Render a figure even if it is crowded: nobody declared it, so no key of the config could fix that."""
     kind, rows = overview(kind, rows, width)
     return render(kind, rows, result, width, formats)
 
 
-def _write_table(title: str, table: pd.DataFrame, remark: str, folder: Path) -> ChapterTable:
+def _write_chapter_table(title: str, table: pd.DataFrame, remark: str, folder: Path) -> ChapterTable:
     headings = list(table.columns)
     numeric = [dtype.kind in "fiu" for dtype in table.dtypes]
     rows = [[number(cell) for cell in row] for row in table.itertuples(index=False)]

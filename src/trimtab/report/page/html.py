@@ -35,7 +35,7 @@ class _PageChapter:
 def write_page(
     title: str, folders: Sequence[Path], manifest: dict[str, Any] | None, out: Path, declared: Sequence[PageEntry] = ()
 ) -> list[str]:
-    """Writes index.html and numbers.tex from the chapters in `folders`, and returns the leading findings."""
+    """Write index.html and numbers.tex from the chapters in `folders`, and return the leading findings."""
     texts = [ChapterFile.read(folder) for folder in folders]
     timers = [timer for text in texts for timer in text.timers]
     chapters = [_page_chapter(text, folder, timers) for text, folder in zip(texts, folders, strict=True)]

@@ -30,7 +30,7 @@ class NamedResult:
         return [mark for mark in (*self.study_marks(self.result, rows, shown), synthetic_mark(self.result)) if mark]
 
     def table(self, name: str) -> pd.DataFrame:
-        """A column of the result's own that a label would hide gets the prefix `own_`."""
+        """Return a table with the labels as columns. A column that a label would hide gets the prefix `own_`."""
         rows = _summary_row(self.result.summary) if name == SUMMARY_TABLE else self.result.tables[name]
         hidden = [key for key, value in self.labels.items() if key in rows and not (rows[key] == value).all()]
         rows = rows.rename(columns={key: f"own_{key}" for key in hidden}).assign(**self.labels)
@@ -47,7 +47,7 @@ def _summary_row(summary: Mapping[str, Any]) -> pd.DataFrame:
 
 
 def typed_parts(parts: Sequence[Mapping[str, str]]) -> list[dict[str, str | float]]:
-    """A part is a number if it is one in every name, and no two names become the same by that."""
+    """Turn each part into numbers if it is one in every name, and no two names become the same by that."""
     typed: list[dict[str, str | float]] = [dict(one) for one in parts]
     for key in {key for one in parts for key in one}:
         texts = sorted({one[key] for one in parts if key in one})
@@ -112,7 +112,7 @@ def is_numeric(column: pd.Series) -> bool:
 
 
 def as_names(column: pd.Series) -> pd.Series:
-    """Ordered categories of text: numbers by size, and names as they first appear."""
+    """Return a column as ordered categories of text: numbers by size, and names as they first appear."""
     values = column.dropna().unique().tolist()
     if is_numeric(column):
         names = {value: f"{value:.12g}" for value in sorted(values)}

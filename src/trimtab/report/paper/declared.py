@@ -12,7 +12,7 @@ SUMMARY_TABLE = "summary"
 
 
 def _lower_words(value: Any) -> Any:
-    """Heat_map and Upper Left are as good as their plain forms."""
+    """Turn forms such as Heat_map and Upper Left into heat-map and upper-left."""
     return "-".join(value.lower().replace("_", " ").split()) if isinstance(value, str) else value
 
 

@@ -35,7 +35,7 @@ def write_figure(declared: Declared, draw: Drawing, name: str, stem: Path) -> No
     for suffix in dict.fromkeys([*declared.formats, "png"]):
         # Each format on its own, so that nothing which saving one leaves in the figure can reach another.
         with style.house_style(matplotlib_settings(declared.style)):
-            figure, mark = _finished(declared, draw)
+            figure, mark = _finished_figure(declared, draw)
             image = saved(figure, suffix)
         if suffix in declared.formats:
             stem.with_suffix(f".{suffix}").write_bytes(image)
@@ -45,7 +45,7 @@ def write_figure(declared: Declared, draw: Drawing, name: str, stem: Path) -> No
     _write_entry(declared, name, stem, declared.formats, mark)
 
 
-def _finished(declared: Declared, draw: Drawing) -> tuple[Figure, str]:
+def _finished_figure(declared: Declared, draw: Drawing) -> tuple[Figure, str]:
     figure = empty_figure(_width_of(declared))
     labels = declared.labels
     renamed = Renamer(labels.names)
@@ -65,7 +65,7 @@ def _finished(declared: Declared, draw: Drawing) -> tuple[Figure, str]:
 
 
 def put_in_words(figure: Figure, declared: Declared, renamed: Renamer) -> None:
-    """For a figure that was drawn with words of its own."""
+    """Put the user's labels and names into a figure that was drawn with words of its own."""
     relabel(figure, declared.labels)
     if declared.labels.names:
         rename_texts(figure, renamed)
@@ -74,7 +74,7 @@ def put_in_words(figure: Figure, declared: Declared, renamed: Renamer) -> None:
 def write_declared(
     declared: Declared, kinds: Mapping[str, FigureKind], result: Result, stem: Path, name: str = ""
 ) -> None:
-    """A figure of a fixed kind, with its data as CSV. `kinds` are those of the result's study."""
+    """Write a figure of a fixed kind, with its data as CSV. `kinds` are those of the result's study."""
     kind = kinds.get(declared.kind)
     all_rows = kind.rows_of(result) if kind else None
     if kind is None or all_rows is None:

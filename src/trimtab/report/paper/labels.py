@@ -24,7 +24,7 @@ class Renamer:
         self._met: set[str] = set()
 
     def __call__(self, text: str) -> str:
-        """The whole text, with any explanation in brackets, or else each part of one such as "trim, period 2"."""
+        """Rename the whole text, with any explanation in brackets, or else each part of "trim, period 2"."""
         cut_from = [name for name in self.names if text and shortened(name, len(text)) == text]
         for whole in (text, text.partition(" (")[0], *cut_from):
             self._met.add(whole)
@@ -100,7 +100,7 @@ def require_valid_mathematics(words: str) -> None:
 
 
 def allow_mathematics(figure: Figure, given: Iterable[str | None]) -> None:
-    """Wherever the figure shows these words of the config. Dollar signs in the text around them stay as they are."""
+    """Turn mathematics on for these words of the config. Dollar signs around them stay as they are."""
     formulas = [words for words in given if words and (is_math_text(words) or r"\$" in words)]
     if not formulas:
         return

@@ -60,7 +60,7 @@ class Plot:
 
     @property
     def number_keys(self) -> list[str]:
-        """Those whose columns must hold numbers."""
+        """Return the keys whose columns must hold numbers."""
         match self.declared.mark:
             case "heat-map":
                 return ["colour"]
@@ -107,8 +107,8 @@ def _check_numbers(plot: Plot) -> None:
 def draw_plot(figure: Figure, plot: Plot, renamed: Renamer, known_colours: Mapping[str, str]) -> None:
     rows = _by_key(plot)
     colours = _colours(rows, known_colours)
-    row_names = _levels(rows, "row", _MOST_PANELS) or [""]
-    column_names = _levels(rows, "column", _MOST_PANELS // len(row_names)) or [""]
+    row_names = _names_to_tell_apart(rows, "row", _MOST_PANELS) or [""]
+    column_names = _names_to_tell_apart(rows, "column", _MOST_PANELS // len(row_names)) or [""]
     cells = list(itertools.product(row_names, column_names))
     height = 1.8 if len(row_names) == 1 else 1.3
     panels = parts.panels(figure, len(cells), height=height, per_row=len(column_names), sharex=True, sharey=True)
@@ -123,7 +123,7 @@ def draw_plot(figure: Figure, plot: Plot, renamed: Renamer, known_colours: Mappi
             warnings.simplefilter("ignore", PendingDeprecationWarning)
             if len(shown):
                 _draw_panel(axes, plot, shown, rows, colours)
-        axes.set_title(", ".join(_entry(plot, key, name, renamed) for key, name in facets.items()))
+        axes.set_title(", ".join(_value_label(plot, key, name, renamed) for key, name in facets.items()))
     for axes in panels:
         _label_axes(axes, plot, rows, renamed, figure.get_figwidth() / len(column_names))
     if len(row_names) > 1:
@@ -139,13 +139,13 @@ def draw_plot(figure: Figure, plot: Plot, renamed: Renamer, known_colours: Mappi
 
 
 def _by_key(plot: Plot) -> pd.DataFrame:
-    """With the keys as columns, since two keys may name one column and treat it differently."""
+    """Return the rows with the keys as columns, since two keys may name one column and treat it differently."""
     columns = {key: plot.rows[column] for key, column in plot.columns.items()}
     typed = {key: cells if plot.shows_numbers(key) else as_names(cells) for key, cells in columns.items()}
     return pd.DataFrame(typed).reset_index(drop=True)
 
 
-def _levels(rows: pd.DataFrame, key: str, most: int) -> list[str]:
+def _names_to_tell_apart(rows: pd.DataFrame, key: str, most: int) -> list[str]:
     names = list(rows[key].cat.categories) if key in rows and not is_numeric(rows[key]) else []
     if len(names) > most:
         raise InputError(f"{key}: {len(names):,} values are too many to tell apart; select at most {most}")
@@ -153,7 +153,7 @@ def _levels(rows: pd.DataFrame, key: str, most: int) -> list[str]:
 
 
 def _colours(rows: pd.DataFrame, known: Mapping[str, str]) -> dict[str, str]:
-    names = _levels(rows, "colour", _MOST_COLOURS)
+    names = _names_to_tell_apart(rows, "colour", _MOST_COLOURS)
     if len(names) > _DISTINCT_COLOURS:
         return dict(zip(names, sns.color_palette(style.HEAT, len(names)).as_hex(), strict=True))
     taken = {known[name] for name in names if name in known}
@@ -162,11 +162,11 @@ def _colours(rows: pd.DataFrame, known: Mapping[str, str]) -> dict[str, str]:
 
 
 def _markers(rows: pd.DataFrame) -> dict[str, str]:
-    return dict(zip(_levels(rows, "marker", len(_MARKERS)), _MARKERS, strict=False))
+    return dict(zip(_names_to_tell_apart(rows, "marker", len(_MARKERS)), _MARKERS, strict=False))
 
 
 def _student_interval(values: pd.Series) -> tuple[float, float]:
-    """seaborn's bootstrap is far too narrow for the two or three repeats that are usual."""
+    """Return Student's 95% interval. seaborn's bootstrap is far too narrow for two or three repeats."""
     margin = stats.t.ppf((1 + _CONFIDENCE) / 2, len(values) - 1) * values.sem()
     return values.mean() - margin, values.mean() + margin
 
@@ -212,7 +212,7 @@ def _draw_panel(axes: Axes, plot: Plot, shown: pd.DataFrame, rows: pd.DataFrame,
 
 
 def _bin_edges(values: pd.Series, declared: Declared) -> list[float]:
-    """The same for all panels."""
+    """Return a histogram's edges, which are the same for all panels."""
     if declared.scales.x not in LOGARITHMIC:
         return np.histogram_bin_edges(values, declared.bins).tolist()
     edges = np.exp(np.histogram_bin_edges(np.log(values), declared.bins))
@@ -254,8 +254,8 @@ def _label_axes(axes: Axes, plot: Plot, rows: pd.DataFrame, renamed: Renamer, wi
     axes.label_outer()
 
 
-def _entry(plot: Plot, key: str, name: str, renamed: Renamer) -> str:
-    """A bare number says nothing, so it follows its column's name."""
+def _value_label(plot: Plot, key: str, name: str, renamed: Renamer) -> str:
+    """Return the label of a value. A bare number says nothing, so it follows its column's name."""
     column = plot.columns[key]
     has_title = key == "colour" and plot.declared.labels.colour is not None
     if renamed(name) != name or has_title or plot.rows[column].dtype.kind not in "fiub":
@@ -271,10 +271,10 @@ def _add_legend(figure: Figure, plot: Plot, rows: pd.DataFrame, colours: dict[st
     entries: list[tuple[str, Artist]] = []
     for name, colour in colours.items():
         key = Line2D([], [], color=colour, linestyle=line, marker=markers[name] if share_a_column else plain)
-        entries.append((_entry(plot, "colour", name, renamed), key))
+        entries.append((_value_label(plot, "colour", name, renamed), key))
     if not share_a_column:
         for name, marker in markers.items():
-            entries.append((_entry(plot, "marker", name, renamed), parts.marker_key(style.INK, marker)))
+            entries.append((_value_label(plot, "marker", name, renamed), parts.marker_key(style.INK, marker)))
     if not entries:
         return
     parts.legend(figure, entries)

@@ -30,7 +30,7 @@ class Words:
     """Only then can it hold mathematics."""
 
     def pieces(self) -> list[tuple[str, bool]]:
-        """Each with whether it is a formula."""
+        """Split the text into pieces, each with whether it is a formula."""
         if not self.is_from_config:
             return [(self.text, False)]
         pieces = enumerate(_FORMULA.split(self.text))
@@ -58,7 +58,7 @@ class LatexColumn:
 
 
 def table_of(declared: DeclaredTable, rows: pd.DataFrame) -> tuple[pd.DataFrame, list[LatexColumn]]:
-    """The numbers with all their digits, and the text to print."""
+    """Return the numbers with all their digits, and the text to print."""
     shown = list(dict.fromkeys([*declared.rows, *declared.columns]))
     for key, names in (("rows", declared.rows), ("columns", declared.columns)):
         for name in names:
@@ -71,14 +71,14 @@ def table_of(declared: DeclaredTable, rows: pd.DataFrame) -> tuple[pd.DataFrame,
         require_valid_mathematics(words)
     if declared.interval and not declared.rows:
         raise InputError("interval: it needs `rows`, which says which rows are repeats")
-    values = _averaged(declared, rows[shown]) if declared.rows else rows[shown]
+    values = _average_repeats(declared, rows[shown]) if declared.rows else rows[shown]
     renamed = Renamer(declared.names)
-    columns = [_column(declared, values, name, renamed) for name in shown]
+    columns = [_latex_column(declared, values, name, renamed) for name in shown]
     renamed.require_all_used("names")
     return values, columns
 
 
-def _averaged(declared: DeclaredTable, rows: pd.DataFrame) -> pd.DataFrame:
+def _average_repeats(declared: DeclaredTable, rows: pd.DataFrame) -> pd.DataFrame:
     groups = rows.groupby([as_names(rows[name]).cat.codes for name in declared.rows])
     values = groups.first()
     for name in rows.columns.difference(declared.rows, sort=False):
@@ -92,7 +92,7 @@ def _averaged(declared: DeclaredTable, rows: pd.DataFrame) -> pd.DataFrame:
     return values.reset_index(drop=True)
 
 
-def _column(declared: DeclaredTable, values: pd.DataFrame, name: str, renamed: Renamer) -> LatexColumn:
+def _latex_column(declared: DeclaredTable, values: pd.DataFrame, name: str, renamed: Renamer) -> LatexColumn:
     heading = Words(declared.headings[name], True) if name in declared.headings else Words(name.replace("_", " "))
     if not is_numeric(values[name]):
         texts = [number(cell) for cell in values[name]]
@@ -123,9 +123,11 @@ def fitted_latex(columns: Sequence[LatexColumn], width_in: float, size: float, m
 
 
 def _broken_headings(columns: Sequence[LatexColumn], width_in: float, size: float) -> list[list[Words]]:
-    """Each heading on as few lines as will do, with a tenth of the width to spare if that can be had."""
+    """Break each heading into as few lines as will do, with a tenth of the width to spare if possible."""
     room = width_in * _POINTS_PER_INCH - COLUMN_GAP_PT * (len(columns) - 1)
-    least = [max(words.width_pt(size) for words in {*column.cells, *_words(column.heading)}) for column in columns]
+    least = [
+        max(words.width_pt(size) for words in {*column.cells, *_heading_words(column.heading)}) for column in columns
+    ]
     if sum(least) > room:
         widest = columns[least.index(max(least))].name
         needed = width_in + (sum(least) - room) / _POINTS_PER_INCH
@@ -140,17 +142,17 @@ def _broken_headings(columns: Sequence[LatexColumn], width_in: float, size: floa
         granted = min(wants[at], spare)
         widths[at] += granted
         spare -= granted
-    return [_wrapped(column.heading, width, size) for column, width in zip(columns, widths, strict=True)]
+    return [_wrap_heading(column.heading, width, size) for column, width in zip(columns, widths, strict=True)]
 
 
-def _words(heading: Words) -> list[Words]:
+def _heading_words(heading: Words) -> list[Words]:
     words = _WORD.findall(heading.text) if heading.is_from_config else heading.text.split()
     return [Words(word, heading.is_from_config) for word in words]
 
 
-def _wrapped(heading: Words, width: float, size: float) -> list[Words]:
+def _wrap_heading(heading: Words, width: float, size: float) -> list[Words]:
     lines: list[Words] = []
-    for word in _words(heading):
+    for word in _heading_words(heading):
         longer = Words(f"{lines[-1].text} {word.text}", word.is_from_config) if lines else None
         if longer and round(longer.width_pt(size), 6) <= round(width, 6):
             lines[-1] = longer

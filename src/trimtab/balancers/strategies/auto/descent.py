@@ -29,7 +29,7 @@ LARGEST_EXPONENT = 100.0
 
 
 class _State(NamedTuple):
-    """Each object moves at most once, so the lists of a PE's objects never change."""
+    """The state of the descent. Each object moves at most once, so the lists of a PE's objects never change."""
 
     work: Floats
     price: Floats
@@ -55,7 +55,7 @@ class _Round(NamedTuple):
 
 
 def descend(outlook: Outlook, price: Floats, budget: int) -> Ints:
-    """The point on a greedy path at which the expected maximum plus the moves' `price`, for one phase, is least."""
+    """Return the point on a greedy path where one phase's expected maximum plus the moves' `price` is least."""
     state = _start(outlook, price)
     available = np.flatnonzero(outlook.problem.pes.available)
     failures = np.zeros(len(state.speed), np.int64)
@@ -64,7 +64,7 @@ def descend(outlook: Outlook, price: Floats, budget: int) -> Ints:
     moved = 0
     paid = 0.0
     number = 0
-    while moved < budget and (next_round := _rank(state, available, failures, outlook.softness, number)):
+    while moved < budget and (next_round := _next_round(state, available, failures, outlook.softness, number)):
         before = moved
         moved = _take_steps(state, next_round, failures, moved, budget)
         number += 1
@@ -102,8 +102,8 @@ def _start(outlook: Outlook, price: Floats) -> _State:
     )
 
 
-def _rank(state: _State, available: Ints, failures: Ints, softness: float, number: int) -> _Round | None:
-    """None once no PE is left that could give."""
+def _next_round(state: _State, available: Ints, failures: Ints, softness: float, number: int) -> _Round | None:
+    """Choose the givers and order the takers of a round. Return None once no PE is left that could give."""
     times = state.times[available]
     highest = float(times.max())
     softness = max(softness, (highest - float(times.mean())) / SOFTNESS_IN_GAP)
@@ -122,7 +122,7 @@ def _rank(state: _State, available: Ints, failures: Ints, softness: float, numbe
 
 @hot_loop
 def _take_steps(state: _State, now: _Round, failures: Ints, moved: int, budget: int) -> int:
-    """The best step of each giver. Returns how many objects have moved in all."""
+    """Take the best step of each giver, and return how many objects have moved in all."""
     used = 0  # the takers that have had a step in this round, which go to the front of their list
     for rank in range(len(now.givers)):
         if moved == budget:
@@ -150,15 +150,15 @@ def _take_steps(state: _State, now: _Round, failures: Ints, moved: int, budget: 
         used += 1
         failures[giver] = 0
         failures[taker] = 0
-        moved = _move(state, given, taker, moved)
+        moved = _move_and_log(state, given, taker, moved)
         if taken != NOBODY:
-            moved = _move(state, taken, giver, moved)
+            moved = _move_and_log(state, taken, giver, moved)
     return moved
 
 
 @lean
 def _best_between(state: _State, now: _Round, giver: int, taker: int, may_swap: bool) -> tuple[int, int, float]:
-    """The object to give, the one to take or NOBODY, and the fall of the soft maximum for each unit of price."""
+    """Return the object to give, the one to take or NOBODY, and the fall of the soft maximum for each unit of price."""
     best = (NOBODY, NOBODY, 0.0)
     before = _pressure(state, now, giver, taker, NOBODY, NOBODY)
     partners = min(TAKEN_SAMPLE, state.first[taker + 1] - state.first[taker]) if may_swap else 0
@@ -174,7 +174,7 @@ def _best_between(state: _State, now: _Round, giver: int, taker: int, may_swap: 
                 if taken == NOBODY:
                     continue
                 price += state.price[taken]
-            if not _fits(state, giver, taker, given, taken):
+            if not _fits_in_memory(state, giver, taker, given, taken):
                 continue
             step_yield = (before - _pressure(state, now, giver, taker, given, taken)) / price
             if step_yield > best[2]:
@@ -184,14 +184,14 @@ def _best_between(state: _State, now: _Round, giver: int, taker: int, may_swap: 
 
 @lean
 def _sampled(state: _State, pe: int, turn: int, sample: int, shift: int) -> int:
-    """One of a sample that spans the sizes of the PE's objects, or NOBODY if that one has left."""
+    """Return one of a sample that spans the sizes of the PE's objects, or NOBODY if that one has left."""
     count = state.first[pe + 1] - state.first[pe]
     chosen = state.by_home[state.first[pe] + (turn * count // min(sample, count) + shift) % count]
     return chosen if state.mapping[chosen] == pe else NOBODY
 
 
 @lean
-def _fits(state: _State, giver: int, taker: int, given: int, taken: int) -> bool:
+def _fits_in_memory(state: _State, giver: int, taker: int, given: int, taken: int) -> bool:
     if taken == NOBODY:
         return bool(state.needs[given] <= max(0.0, state.room[taker]))
     fits_there = state.needs[given] - state.frees[taken] <= max(0.0, state.room[taker])
@@ -201,7 +201,7 @@ def _fits(state: _State, giver: int, taker: int, given: int, taken: int) -> bool
 
 @lean
 def _pressure(state: _State, now: _Round, giver: int, taker: int, given: int, taken: int) -> float:
-    """What the two PEs add to the soft maximum after the step, to first order."""
+    """Return what the two PEs add to the soft maximum after the step, to first order."""
     work = 0.0 if given == NOBODY else state.work[given]
     if taken != NOBODY:
         work -= state.work[taken]
@@ -216,7 +216,7 @@ def _term(above_highest: float, softness: float) -> float:
 
 
 @lean
-def _move(state: _State, item: int, to: int, moved: int) -> int:
+def _move_and_log(state: _State, item: int, to: int, moved: int) -> int:
     home = state.home[item]
     state.times[home] -= state.work[item] / state.speed[home]
     state.times[to] += state.work[item] / state.speed[to]

@@ -18,7 +18,7 @@ FIRST_WEIGHTS_WORTH = 0.5
 
 
 class Forecaster:
-    """What all series gain or lose together does not change a placement, so the past is scaled to the latest phase."""
+    """Forecasts many series. The past is scaled to the latest phase, since common growth changes no placement."""
 
     def __init__(self) -> None:
         self.recent = np.empty((3, 0))  # the latest first
@@ -31,14 +31,14 @@ class Forecaster:
         self.matches = np.zeros(len(FIRST_WEIGHTS))
 
     def observe(self, values: Floats, earlier: Ints) -> None:
-        """`earlier` has each series' position in the last call, or ABSENT."""
+        """Learn from a phase's values. `earlier` has each series' position in the last call, or ABSENT."""
         is_known = earlier != ABSENT
         known = earlier[is_known]
         before = self.recent[0, known].sum()
         growth = values[is_known].sum() / before if before > 0 else 1.0
 
         def carried(past: Floats, otherwise: Floats | float) -> Floats:
-            """In the order and at the scale of `values`; a new series gets `otherwise`."""
+            """Return past values in the order and at the scale of `values`; a new series gets `otherwise`."""
             result = np.broadcast_to(otherwise, (*past.shape[:-1], len(values))).copy()
             result[..., is_known] = past[..., known] * growth
             return result
@@ -56,7 +56,10 @@ class Forecaster:
         self.forecast = self._blend(values)
 
     def _guesses(self) -> Floats:
-        """The last value suits a drift, the one before it an alternation, the median and least bursts, a mean noise."""
+        """Return seven guesses at each series' next value.
+
+        The last value suits a drift, the one before it an alternation, the median and least bursts, a mean noise.
+        """
         last, before_last, _ = self.recent
         least = self.recent.min(axis=0)
         median = np.median(self.recent, axis=0)
@@ -64,7 +67,7 @@ class Forecaster:
         return np.array([last, before_last, median, self.short_mean, self.long_mean, least, trend])
 
     def _weigh(self, guesses: Floats, values: Floats) -> None:
-        """Adds a phase to the sums of a least-squares fit. Each phase counts alike, however wild it is."""
+        """Add a phase to the sums of a least-squares fit. Each phase counts alike, however wild it is."""
         guesses = guesses - guesses.mean(axis=1, keepdims=True)
         values = values - values.mean()
         scale = np.mean(guesses**2) + np.mean(values**2)
@@ -73,7 +76,7 @@ class Forecaster:
             self.matches = RETAINED * self.matches + guesses @ values / scale
 
     def _blend(self, values: Floats) -> Floats:
-        """Weights that sum to less than 1 draw all series towards their mean, as suits noise."""
+        """Blend the guesses. Weights that sum to less than 1 draw all series towards their mean, as suits noise."""
         if not len(values):
             return values
         guesses = self._guesses()
@@ -84,7 +87,7 @@ class Forecaster:
 
 
 def _fit(products: Floats, matches: Floats) -> Floats:
-    """Least squares with no weight below 0. There are few guesses, so every subset of them is tried."""
+    """Solve least squares with no weight below 0. There are few guesses, so every subset of them is tried."""
     count = len(matches)
     is_used = np.array(list(product([False, True], repeat=count)))
     systems = np.where(is_used[:, :, None] & is_used[:, None, :], products, np.eye(count))

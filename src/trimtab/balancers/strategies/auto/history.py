@@ -60,7 +60,7 @@ class History:
         self.planned_room = _room(problem, mapping)
 
     def outlook(self, seen: Observed) -> Outlook:
-        """For the live objects. The pinned ones have no load of their own in it, since it is in the background."""
+        """Return the outlook for the live objects. The load of the pinned ones is in its background."""
         problem = seen.problem
         work = np.zeros(len(problem.work))
         work[problem.migratable] = self.work.forecast
@@ -82,7 +82,7 @@ class History:
         return problem.pes.background + np.bincount(problem.home[is_fixed], problem.load[is_fixed], len(problem.pes))
 
     def _learn_errors(self, problem: Problem) -> None:
-        """Measured on whole PEs, so that objects which err together count in full."""
+        """Measure the last forecast's error on whole PEs, so that objects which err together count in full."""
         pes = problem.pes
         mean_load = _mean_load(problem)
         if not self.work.errors.size or mean_load == 0:
@@ -102,7 +102,10 @@ class History:
             self.headroom = max(RETAINED * self.headroom, float(lost))
 
     def _softness(self, forecast: Problem) -> float:
-        """Of P normal errors, the largest is about sqrt(2 ln P) standard deviations, and varies by one over that."""
+        """Return how much the largest of the PEs' errors varies.
+
+        Of P normal errors, the largest is about sqrt(2 ln P) standard deviations, and varies by one over that.
+        """
         pes = int(forecast.pes.available.sum())
         if self.error.weight:
             error = self.error.value(otherwise=0) * _mean_load(forecast)
@@ -111,7 +114,10 @@ class History:
         return float(error / np.sqrt(2 * np.log(max(pes, 2))))
 
     def _horizon(self) -> float:
-        """Objects of which two thirds live on from each phase have two more phases to live, on average."""
+        """Return for how many phases a saving is expected to last.
+
+        Objects of which two thirds live on from each phase have two more phases to live, on average.
+        """
         horizon = min(self.phases, LONGEST_HORIZON)
         survival = self.survival.value(otherwise=1)
         return horizon if survival >= 1 else min(horizon, survival / (1 - survival))

@@ -38,7 +38,7 @@ class _Judge:
     price: Floats  # of moving each object, spread over the horizon
 
     def score(self, mapping: Ints) -> tuple[float, float]:
-        """Memory comes before time."""
+        """Return the memory over the limits, and then the expected time with the moves' price."""
         problem = self.outlook.problem
         paid = self.price[mapping != problem.home].sum()
         return float(problem.memory_excess(mapping).sum()), self.outlook.expected_time(mapping) + paid
@@ -48,7 +48,7 @@ def _decide(outlook: Outlook, migration_costs: Floats, allowed: int | None) -> I
     problem = outlook.problem
     if not problem.migratable.any():
         return problem.home
-    start = _mended(problem, allowed)
+    start = _with_forced_moves(problem, allowed)
     mean_time = np.nanmean(problem.pe_times(start))
     if outlook.horizon == 0 or mean_time == 0:
         return start
@@ -60,8 +60,8 @@ def _decide(outlook: Outlook, migration_costs: Floats, allowed: int | None) -> I
     return min(placements, key=judge.score).astype(problem.home.dtype)
 
 
-def _mended(problem: Problem, allowed: int | None) -> Ints:
-    """With the moves that are due at any price: off unavailable PEs, and off those over their memory limit."""
+def _with_forced_moves(problem: Problem, allowed: int | None) -> Ints:
+    """Make the moves that are due at any price: off unavailable PEs, and off those over their memory limit."""
     home = problem.home
     if not problem.needs_moves:
         return home
@@ -69,14 +69,14 @@ def _mended(problem: Problem, allowed: int | None) -> Ints:
 
 
 def _needs_trim(problem: Problem) -> bool:
-    """The descent does not see what a step does to messages, or that objects which move together share memory."""
+    """Return whether there is something that the descent cannot see: messages, or memory that objects share."""
     memory = problem.memory
     shares_memory = memory is not None and memory.is_limited and bool((memory.alone() > memory.footprint).any())
     return problem.costs_more_than_load or shares_memory
 
 
 def _from_trim(judge: _Judge, budget: int | None) -> list[Ints]:
-    """Its answers for ever smaller budgets, until one is no better than the last."""
+    """Return trim's answers for ever smaller budgets, until one is no better than the last."""
     problem = judge.outlook.problem
     answers: list[Ints] = []
     for _ in range(TRIM_TRIALS):

@@ -34,7 +34,7 @@ class _Path(NamedTuple):
 
 
 def exhaust(instance: Instance, target: float, budget: int, effort: int) -> tuple[Ints, SearchOutcome]:
-    """A placement within both limits, if the outcome is FOUND."""
+    """Search exhaustively. The placement that is returned keeps both limits if the outcome is FOUND."""
     count = len(instance.home)
     path = _Path(
         place=instance.home.copy(),
@@ -56,7 +56,7 @@ def exhaust(instance: Instance, target: float, budget: int, effort: int) -> tupl
 
 @hot_loop
 def _walk(instance: Instance, path: _Path, item: int, target: float, budget: int, effort: int) -> tuple[int, int]:
-    """Go on from `item`. Returns the object that it stopped at, and the effort spent."""
+    """Go on from `item`. Return the object that it stopped at, and the effort spent."""
     place, tried, moves, settled, expected = path
     slowness = instance.slowness
     pes = len(slowness)

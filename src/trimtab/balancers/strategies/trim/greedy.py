@@ -8,15 +8,15 @@ from trimtab.model.arrays import Floats, Ints
 
 
 def with_homes_kept(instance: Instance) -> Ints:
-    return _placed(instance, np.flatnonzero(instance.home == HOMELESS), instance.home_load)
+    return _place_greedily(instance, np.flatnonzero(instance.home == HOMELESS), instance.home_load)
 
 
 def placed_anew(instance: Instance) -> Ints:
-    """With two or three objects on each PE, this is often lower than anything near the first placement."""
-    return _placed(instance, np.arange(len(instance.home)), instance.base)
+    """Place all objects anew. With two or three on each PE, that often beats anything near the first placement."""
+    return _place_greedily(instance, np.arange(len(instance.home)), instance.base)
 
 
-def _placed(instance: Instance, moving: Ints, start: Floats) -> Ints:
+def _place_greedily(instance: Instance, moving: Ints, start: Floats) -> Ints:
     sizes = (instance.work + instance.stall)[moving]
     place = instance.home.copy()
     place[moving], _ = lightest_first(sizes, start, 1 / instance.slowness, np.arange(len(start)))
@@ -24,7 +24,7 @@ def _placed(instance: Instance, moving: Ints, start: Floats) -> Ints:
 
 
 def relabelled(instance: Instance, place: Ints) -> Ints:
-    """The same loads with most objects at home: PEs of equal speed and fixed load exchange all that they hold."""
+    """Return the same loads with most objects at home: PEs of equal speed and fixed load exchange their objects."""
     # Importing these takes longer than most searches, and few searches get here.
     from scipy.sparse import csr_matrix, hstack, identity
     from scipy.sparse.csgraph import min_weight_full_bipartite_matching

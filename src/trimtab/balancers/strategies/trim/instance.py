@@ -22,7 +22,7 @@ class Scored(NamedTuple):
     moves: int
 
     def or_better(self, other: "Scored", budget: int) -> "Scored":
-        """`other` if it keeps the budget, and has a lower load or the same with fewer moves."""
+        """Return `other` if it keeps the budget, and has a lower load or the same with fewer moves."""
         is_better = (other.load, other.moves) < (self.load, self.moves)
         return other if is_better and other.moves <= budget else self
 
@@ -75,12 +75,12 @@ class Reduction:
         return mapping
 
     def place(self, mapping: Ints) -> Ints:
-        """The inverse, for a mapping that uses only available PEs."""
+        """Convert a mapping that uses only available PEs into a placement of the instance."""
         return np.searchsorted(self.pes, mapping[self.objects]).astype(np.int32)
 
 
 def _on_the_fastest_pe(problem: Problem, pes: Ints) -> tuple[Floats, Floats, Floats]:
-    """Work, stall and slowness. Where speeds make no difference, all of a size counts as work."""
+    """Return work, stall and slowness. Where speeds make no difference, all of a size counts as work."""
     speed = problem.pes.speed[pes]
     work = problem.work / speed.max()
     slowness = speed.max() / speed

@@ -34,7 +34,10 @@ class Ladder:
         self._searched: dict[int, Scored] = {}
 
     def lowest_load(self, budget: int) -> Scored:
-        """The best of three: the halving, the top rung's placement, and the packings. None rises with the budget."""
+        """Return the best of three: the halving, the top rung's placement, and the packings.
+
+        None rises with the budget.
+        """
         targets = self.targets
         packing_budget = self._packing_budget(budget)
         best = self._with_packing(targets.start, packing_budget)
@@ -49,7 +52,7 @@ class Ladder:
         return best
 
     def _packing_budget(self, budget: int) -> int:
-        """The largest up to `budget` at which a packing is tried."""
+        """Return the largest budget up to `budget` at which a packing is tried."""
         return max(self.forced, _rounded_down(min(budget, self.level_off)))
 
     def _with_packing(self, best: Scored, budget: int) -> Scored:
@@ -78,7 +81,7 @@ class Ladder:
         return at_low.or_better(at_high, budget)
 
     def _best_up_to(self, top: int) -> Scored:
-        """The best of the rungs' searches. Those are left out that the bound proves cannot win."""
+        """Return the best of the rungs' searches. Those are left out that the bound proves cannot win."""
         best = self.targets.start
         for rung in reversed(self.rungs[: top + 1]):
             if not self.targets.may_beat(best, rung):
@@ -92,7 +95,7 @@ class Ladder:
         return self._searched[rung]
 
     def _search(self, budget: int, not_below: float = 0.0) -> Scored:
-        """The lowest load, and then fewer migrations, which can lower the load a little more."""
+        """Return the lowest load, and then fewer migrations, which can lower the load a little more."""
         lowest = self.targets.lowest_load(budget, self.effort, not_below)
         thrifty = self.targets.fewest_moves(lowest.load * TARGET_SLACK, lowest, budget, self.saving_effort)
         return thrifty if thrifty is not None and thrifty.load >= not_below else lowest
@@ -102,7 +105,7 @@ class Ladder:
 
 
 def _rungs(forced: int, level_off: int, count: int) -> list[int]:
-    """Halves and doubles of `level_off`, from the least budget to the most."""
+    """Return halves and doubles of `level_off`, from the least budget to the most."""
     digits = range(count.bit_length())
     halves = [level_off >> digit for digit in digits]
     doubles = [max(level_off, 1) << digit for digit in digits]

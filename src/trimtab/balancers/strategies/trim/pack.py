@@ -26,7 +26,7 @@ _NONE = -1  # the end of a list, and the place of an object that has been shed
 
 @kernel
 def pack(instance: Instance, target: float, size_limit: float) -> tuple[Ints, float, int]:
-    """The placement, its maximum load and its migrations. The load can end above `target`.
+    """Return the placement, its maximum load and its migrations. The load can end above `target`.
 
     PEs first shed objects below `size_limit`, and larger ones only if those do not suffice.
     """
@@ -61,7 +61,7 @@ def pack(instance: Instance, target: float, size_limit: float) -> tuple[Ints, fl
 
         items = np.sort(np.array(pool))  # largest first
         pool.clear()
-        _fill(instance, items, target, place, load)
+        _fill_gaps(instance, items, target, place, load)
         _force(instance, items[place[items] == _NONE], target, place, load, ceiling)
         for item in items:
             if place[item] != home[item]:
@@ -72,7 +72,7 @@ def pack(instance: Instance, target: float, size_limit: float) -> tuple[Ints, fl
 
 @kernel
 def _members(instance: Instance, pe: int, place: Ints, newest: Ints, older: Ints) -> Ints:
-    """The objects on a PE, largest first."""
+    """Return the objects on a PE, largest first."""
     residents = instance.residents[instance.first_resident[pe] : instance.first_resident[pe + 1]]
     members = [item for item in residents if place[item] == pe]
     if newest[pe] == _NONE:
@@ -86,7 +86,7 @@ def _members(instance: Instance, pe: int, place: Ints, newest: Ints, older: Ints
 
 @kernel
 def _shed(instance: Instance, members: Ints, pe: int, excess: float, ceiling: float) -> list[int]:
-    """The fewest members below `ceiling` that cover `excess`, or none if all of them do not.
+    """Return the fewest members below `ceiling` that cover `excess`, or none if all of them do not.
 
     Of costs 9, 6, 5 and 2, an excess of 10 takes two. 9 and 6 would do, but 9 and 2 leave less to place.
     """
@@ -122,7 +122,7 @@ def _shed(instance: Instance, members: Ints, pe: int, excess: float, ceiling: fl
 
 
 @kernel
-def _fill(instance: Instance, items: Ints, target: float, place: Ints, load: Floats) -> None:
+def _fill_gaps(instance: Instance, items: Ints, target: float, place: Ints, load: Floats) -> None:
     """Fill the gaps, narrowest first, with the largest items, and close each with the pair that wastes least."""
     work = instance.work[items]
     stall = instance.stall[items]
@@ -152,7 +152,10 @@ def _fill(instance: Instance, items: Ints, target: float, place: Ints, load: Flo
 
 @kernel
 def _larger_of_best_pair(minus_size: Floats, skip: Ints, gap: float, largest: int, harmless: float) -> int:
-    """A gap of 10 takes 6 and then 4, rather than 7 alone. Returns `largest` if no pair wastes less than it."""
+    """Return the larger item of the pair that best fills a gap, or `largest` if no pair wastes less.
+
+    A gap of 10 takes 6 and then 4, rather than 7 alone.
+    """
     count = len(minus_size)
     best = largest
     least_waste = gap + minus_size[largest]
@@ -177,7 +180,7 @@ def _larger_of_best_pair(minus_size: Floats, skip: Ints, gap: float, largest: in
 
 @kernel
 def _next_free(skip: Ints, at: int) -> int:
-    """The first item from `at` on that is not placed yet. It shortens the path for the next search."""
+    """Return the first item from `at` on that is not placed yet. It shortens the path for the next search."""
     while skip[at] != at:
         skip[at] = skip[skip[at]]
         at = skip[at]

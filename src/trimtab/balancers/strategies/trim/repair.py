@@ -78,7 +78,7 @@ class _Search(NamedTuple):
 
 @kernel
 def repair(instance: Instance, start: Ints, target: float, budget: int, effort: int) -> tuple[Ints, bool]:
-    """A placement, and whether it keeps both limits."""
+    """Return a placement, and whether it keeps both limits."""
     search = _begin(instance, start, target, SEED + effort)
     weight = search.weight
     # One migration too many starts out as bad as one typical object too many on a PE.
@@ -142,7 +142,7 @@ def _begin(instance: Instance, start: Ints, target: float, seed: int) -> _Search
 
 @kernel
 def _broken_limit(search: _Search, surplus: int) -> int:
-    """An overloaded PE, or the budget if there is a surplus of migrations. All are equally likely."""
+    """Return an overloaded PE, or the budget if there is a surplus of migrations. All are equally likely."""
     overloaded = search.overloaded[SIZE]
     if surplus > 0 and random_below(search.random, overloaded + 1) == 0:
         return _BUDGET
@@ -174,7 +174,7 @@ def _move(instance: Instance, search: _Search, item: int, to: int) -> None:
 def _best_step(
     instance: Instance, search: _Search, limit: int, target: float, surplus: int, least_gain: float
 ) -> tuple[int, int, int, int]:
-    """The sampled step that lowers the weighted excess most, and the effort that it took to find.
+    """Return the sampled step that lowers the weighted excess most, and the effort that it took to find.
 
     A step is an object, its new PE, and an object that comes back in exchange or NONE. If no step gains enough,
     all three are NONE. It is one function because a call would count references to each of its arrays.
@@ -242,7 +242,7 @@ def _best_step(
 
 @kernel
 def _sample_for(search: _Search, limit: int) -> tuple[int, int, int, int]:
-    """Fill the samples. Returns how many own objects, destinations and partners they hold, and the effort."""
+    """Fill the samples. Return how many own objects, destinations and partners they hold, and the effort."""
     random = search.random
     if limit == _BUDGET:  # only sending migrants home can help
         return sample_set(search.migrants, search.own, random), 0, 0, 0

@@ -14,7 +14,7 @@ _LOW_32_BITS = 2**32 - 1
 
 @kernel
 def random_below(state: Ints, below: int) -> int:
-    """Marsaglia's xorshift64 on `state[0]`, so that results depend on no library's generator."""
+    """Draw a number by Marsaglia's xorshift64 on `state[0]`, so that results depend on no library's generator."""
     value = state[0]
     value ^= value << 13
     value ^= (value >> 7) & _LOW_57_BITS  # the mask makes it an unsigned shift
@@ -41,7 +41,7 @@ def set_member(members: Ints, position: Ints, item: int, is_member: bool) -> Non
 
 @kernel
 def sample_set(members: Ints, into: Ints, state: Ints) -> int:
-    """All of a set if it fits, or else a sample. Returns the number taken."""
+    """Take all of a set if it fits, or else a sample. Return the number taken."""
     size = members[SIZE]
     taken = min(size, len(into))
     for at in range(taken):
@@ -71,7 +71,7 @@ def unlink(newest: Ints, older: Ints, newer: Ints, item: int, pe: int) -> None:
 
 @kernel
 def sample_list(head: int, older: Ints, into: Ints, state: Ints) -> tuple[int, int]:
-    """Reservoir-sample a PE's list. Returns the number of objects kept and the number seen."""
+    """Reservoir-sample a PE's list. Return the number of objects kept and the number seen."""
     seen = 0
     item = head
     while item != NONE:

@@ -1,7 +1,7 @@
 """Which of trim's searches answers which question.
 
-`targets` searches at one budget. `ladder` does so at many, so that a larger budget never does worse, and `rival` makes
-sure that GreedyRefine does no better.
+`targets` searches at one budget. `ladder` does so at many, so that a larger budget never does worse. GreedyRefine's
+candidates, which do not depend on the budget either, are the last resort.
 
 The constants trade quality against time, and none is needed for a valid result. After changing one, run
 tests/balancers, which compares with exact optima, and `scripts/bench balancers vt budgets`.
@@ -9,12 +9,14 @@ tests/balancers, which compares with exact optima, and `scripts/bench balancers 
 
 from trimtab.balancers.bounds import ROUNDING, Bounds
 from trimtab.balancers.problem import Problem
+from trimtab.balancers.strategies.greedy_refine import Candidates
 from trimtab.balancers.strategies.trim.instance import Reduction, Scored
 from trimtab.balancers.strategies.trim.ladder import Ladder
-from trimtab.balancers.strategies.trim.rival import no_worse_than_greedy_refine
 from trimtab.balancers.strategies.trim.targets import CLOSE, SMALL, TARGET_SLACK, Targets
 from trimtab.model.arrays import Ints
 
+SINGLE_PRECISION = 1 + 1e-6
+"""GreedyRefine rounds speeds and loads, so its figure for a candidate can be this far above the true load."""
 DEFAULT_TOLERANCE = 1.003 - ROUNDING
 """With no limit given, load is traded for fewer migrations up to this factor. It is GreedyRefine's 0.3%."""
 MOST_GUARANTEED = 50_000
@@ -73,7 +75,7 @@ class _Search:
         return self._with_fewer_moves(lowest, lowest.load * DEFAULT_TOLERANCE, EFFORT_WITHIN_TOLERANCE)
 
     def reaching(self, max_load: float) -> Scored:
-        """The fewest moves for a load in the trace's unit; if that is out of reach, the lowest load."""
+        """Return the fewest moves for a load in the trace's unit; if that is out of reach, the lowest load."""
         target = max_load / self.reduction.unit * TARGET_SLACK
         direct = self.targets.fewest_moves(target, None, self.budget, EFFORT)
         if direct is None:
@@ -95,7 +97,7 @@ class _Search:
         own = Ladder(self.targets, EFFORT, EFFORT_AT_LOWEST_LOAD).lowest_load(self.budget)
         if not self.targets.may_beat(own, self.budget):
             return own
-        return no_worse_than_greedy_refine(self.reduction, own, self.budget)
+        return _no_worse_than_greedy_refine(self.reduction, own, self.budget)
 
     def _retried(self, lowest: Scored) -> Scored:
         if self.count > MOST_GUARANTEED:
@@ -109,3 +111,23 @@ class _Search:
         """Save migrations without passing the known load or `target`, whichever is higher."""
         target = max(target, known.load * TARGET_SLACK)
         return self.targets.fewest_moves(target, known, self.budget, effort) or known
+
+
+def _no_worse_than_greedy_refine(reduction: Reduction, own: Scored, budget: int) -> Scored:
+    """Return `own`, unless a candidate within the budget has a lower load.
+
+    The candidates are not used as starts for the search: they change with the time unit, and the search must not.
+    """
+    candidates = Candidates(reduction.problem)
+    table = candidates.table()
+    # Beyond the objects that trim moves, a candidate may move some that have no load.
+    weightless = len(candidates.order) - len(reduction.objects)
+    affordable = table[table["migrations"] <= budget + weightless].sort_values(["max_load", "migrations", "rank"])
+    best = own
+    for rank, max_load in zip(affordable["rank"], affordable["max_load"], strict=True):
+        if max_load / reduction.unit > best.load * SINGLE_PRECISION:
+            break
+        theirs = reduction.instance.scored(reduction.place(candidates.mapping(rank)))
+        if theirs.moves <= budget and theirs.load * TARGET_SLACK < best.load:
+            best = theirs
+    return best

@@ -63,22 +63,25 @@ class Targets:
 
     @cached_property
     def start(self) -> Scored:
-        """Moves only what must move, and so keeps every budget."""
+        """Return a placement that moves only what must move, and so keeps every budget."""
         return self.instance.scored(with_homes_kept(self.instance))
 
     def bound(self, budget: int) -> float:
         return float(np.rint(self.bounds.load(budget) / self.unit))
 
     def may_beat(self, known: Scored, budget: int) -> bool:
-        """If not, no placement within the budget has a lower load."""
+        """Return False only if no placement within the budget has a lower load."""
         return self.bound(budget) * TARGET_SLACK < known.load
 
     def packed_at_bound(self, budget: int) -> Scored:
-        """The optimum if it meets both limits, as it usually does with a small budget and many objects on each PE."""
+        """Pack with the bound as the target.
+
+        That is the optimum if it meets both limits, as is usual with a small budget and many objects on each PE.
+        """
         return self._pack(self.bound(budget) * TARGET_SLACK, np.inf)
 
     def lowest_load(self, budget: int, effort: int, not_below: float = 0.0) -> Scored:
-        """The lowest load found within the budget. Placements with a load under `not_below` are passed over."""
+        """Return the lowest load found within the budget. Placements with a load under `not_below` are passed over."""
         bound = max(self.bound(budget), not_below)
         return self._lowered(self._best_packing(budget, bound, not_below), budget, effort, bound, not_below)
 
@@ -135,7 +138,7 @@ class Targets:
         return best
 
     def fewest_moves(self, target: float, known: Scored | None, budget: int, effort: int) -> Scored | None:
-        """The thriftiest placement found within the target; `known` if there is none better."""
+        """Return the thriftiest placement found within the target; `known` if there is none better."""
         if target * self.unit < self.bounds.load(budget) * (1 - ROUNDING):
             return known
         bound = self.bounds.migrations(target * self.unit)
@@ -166,8 +169,9 @@ class Targets:
         return best
 
     def _packings(self, target: float) -> Iterator[Scored]:
-        """Shedding the largest objects takes fewest moves, but no gap may be able to take them.
+        """Yield packings for the target.
 
+        Shedding the largest objects takes fewest moves, but no gap may be able to take them.
         So two more packings shed only objects that fit the widest gap, and the median gap.
         """
         instance = self.instance
@@ -182,7 +186,7 @@ class Targets:
                 yield self._pack(target, gap + 1)  # one unit more, to admit an exact fit
 
     def _repaired(self, start: Scored, target: float, budget: int, effort: int) -> Scored | None:
-        """A placement within both limits, if one is found."""
+        """Return a placement within both limits, if one is found."""
         if self.count <= MOST_OBJECTS:
             place, outcome = exhaust(self.instance, target, budget, self.exhaust_effort)
             if outcome is SearchOutcome.FOUND:

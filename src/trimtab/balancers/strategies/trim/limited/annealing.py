@@ -37,9 +37,9 @@ class Schedule(NamedTuple):
 
 @long_search
 def anneal(state: State, schedule: Schedule, budget: int) -> Ints:
-    """The best placement on the way: by overflow, then time down to the floor, then migrations."""
+    """Return the best placement on the way: by overflow, then time down to the floor, then migrations."""
     best = state.place.copy()
-    best_score = _score(state, schedule.floor)
+    best_score = _placement_score(state, schedule.floor)
     heat = schedule.heat
     for _ in range(STAGES):
         spent = 0
@@ -48,7 +48,7 @@ def anneal(state: State, schedule: Schedule, budget: int) -> Ints:
             spent += 1 + abs(moved)
             if moved <= 0:
                 continue
-            score = _score(state, schedule.floor)
+            score = _placement_score(state, schedule.floor)
             if score < best_score:
                 best_score = score
                 for one in range(len(best)):
@@ -58,7 +58,7 @@ def anneal(state: State, schedule: Schedule, budget: int) -> Ints:
 
 
 @lean
-def _score(state: State, floor: float) -> tuple[float, float, int]:
+def _placement_score(state: State, floor: float) -> tuple[float, float, int]:
     over = 0.0
     longest = floor
     for pe in range(len(state.slowness)):
@@ -70,7 +70,7 @@ def _score(state: State, floor: float) -> tuple[float, float, int]:
 
 @lean
 def _try_a_step(state: State, schedule: Schedule, heat: float, budget: int, best_time: float) -> int:
-    """The number of objects that it moved. It is negative if the step was undone, or cannot be a new best."""
+    """Try a step, and return how many objects it moved: negative if it was undone, or cannot be a new best."""
     pe = _slower_of_two(state)
     given = next_object(state, pe)
     to = NOBODY if given == NOBODY else destination(state, given, NOBODY)
@@ -81,11 +81,11 @@ def _try_a_step(state: State, schedule: Schedule, heat: float, budget: int, best
     was_over = overflow(state, pe, to) > 0
     if not was_over and not may_fit(state, given, to, taken, giving, taking):
         return 0
-    before = _cost(state, schedule, pe, to)
+    before = _pair_cost(state, schedule, pe, to)
     trade(state, given, to, taken, giving, taking)
     moved = state.counters[JOURNAL_LENGTH]
     is_allowed = state.counters[MIGRATIONS] <= budget and (was_over or overflow(state, pe, to) == 0)
-    if not is_allowed or _cost(state, schedule, pe, to) - before > heat * below(state, _FINE) / _FINE:
+    if not is_allowed or _pair_cost(state, schedule, pe, to) - before > heat * below(state, _FINE) / _FINE:
         undo(state)
         return -moved
     keep(state)
@@ -100,7 +100,7 @@ def _slower_of_two(state: State) -> int:
 
 
 @lean
-def _cost(state: State, schedule: Schedule, first: int, second: int) -> float:
+def _pair_cost(state: State, schedule: Schedule, first: int, second: int) -> float:
     migrations = schedule.migration_weight * state.counters[MIGRATIONS]
     return (
         pressure(state, first, second, schedule.floor)

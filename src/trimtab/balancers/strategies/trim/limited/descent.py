@@ -23,7 +23,7 @@ PATIENCE = 100
 
 @long_search
 def descend(state: State, floor: float, enough: float, budget: int, sample: int, effort: int) -> None:
-    """First gets PEs under their memory limits, and then lowers the slowest until it is down to `enough`.
+    """Get PEs under their memory limits, and then lower the slowest until it is down to `enough`.
 
     Of each `sample` of steps it takes the one with most gain for each migration. Time below `floor` counts for nothing.
     """
@@ -47,7 +47,7 @@ def descend(state: State, floor: float, enough: float, budget: int, sample: int,
 
 @lean
 def _worst_and_fastest(state: State, is_given_up: Flags) -> tuple[int, int]:
-    """The worst is the fullest of those over their limit, or else the slowest."""
+    """Return the worst PE and the fastest. The worst is the fullest over its limit, or else the slowest."""
     fullest = NOBODY
     slowest = NOBODY
     fastest = NOBODY
@@ -78,7 +78,7 @@ def overflow(state: State, first: int, second: int) -> float:
 
 @lean
 def pressure(state: State, first: int, second: int, floor: float) -> float:
-    """Squares, so that evening out two slow PEs counts as progress."""
+    """Score two PEs' times by their squares, so that evening out two slow PEs counts as progress."""
     one = max(0.0, time_of(state, first) - floor)
     other = max(0.0, time_of(state, second) - floor)
     return one * one + other * other

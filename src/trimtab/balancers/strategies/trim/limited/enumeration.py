@@ -28,7 +28,7 @@ def is_tiny(problem: Problem) -> bool:
 
 
 def all_placements(problem: Problem) -> tuple[Ints, Floats, Floats]:
-    """A row for each, with its bytes over the limits and its longest time."""
+    """Return a row for each placement, with its bytes over the limits and its longest time."""
     pes = np.flatnonzero(problem.pes.available)
     movable = np.flatnonzero(problem.migratable)
     numbers = np.arange(len(pes) ** len(movable))

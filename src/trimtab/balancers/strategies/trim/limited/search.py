@@ -62,7 +62,7 @@ class _Scored(NamedTuple):
 
 
 def trim_limited(problem: Problem, plain: Ints, budget: int | None, max_time: float | None) -> Ints:
-    """`plain` is the best placement by load alone."""
+    """Return the best placement found with memory and messages. `plain` is the best by load alone."""
     if not problem.migratable.any():
         return plain
     bounds = Bounds(problem)
@@ -72,13 +72,13 @@ def trim_limited(problem: Problem, plain: Ints, budget: int | None, max_time: fl
         placements, overflow, time = all_placements(problem)
         migrations = (placements != problem.home).sum(axis=1)
         overflow[migrations > allowed] = np.inf
-        return placements[_best(overflow, time, migrations, max_time or 0, tolerance)]
+        return placements[_index_of_best(overflow, time, migrations, max_time or 0, tolerance)]
     search = _Search(problem, allowed, bounds.load(allowed), max_time)
     search.run(plain)
     return search.best(tolerance).mapping.astype(plain.dtype)
 
 
-def _best(overflow: Floats, time: Floats, migrations: Ints, enough: float, tolerance: float) -> int:
+def _index_of_best(overflow: Floats, time: Floats, migrations: Ints, enough: float, tolerance: float) -> int:
     fits = overflow <= overflow.min() * (1 + ROUNDING)
     is_quick = fits & (time <= max(enough, time[fits].min()) * tolerance)
     return int(np.lexsort((time, migrations, ~is_quick))[0])
@@ -98,7 +98,9 @@ class _Search:
 
     def best(self, tolerance: float = 1 + ROUNDING) -> _Scored:
         _, overflow, time, migrations = zip(*self.found, strict=True)
-        return self.found[_best(np.array(overflow), np.array(time), np.array(migrations), self.max_time, tolerance)]
+        return self.found[
+            _index_of_best(np.array(overflow), np.array(time), np.array(migrations), self.max_time, tolerance)
+        ]
 
     def _is_done(self) -> bool:
         best = self.best()
@@ -128,7 +130,10 @@ class _Search:
                     self._anneal(self._heat_for_the_gap(heat), has_full_pes)
 
     def _heat_for_the_gap(self, heat: _Heat) -> _Heat:
-        """Near the bound, more heat would throw away more than it can find, so a cooler search is repeated."""
+        """Return the heat to search at.
+
+        Near the bound, more heat would throw away more than it can find, so a cooler search is repeated.
+        """
         best = self.best()
         if best.overflow or self.bound == 0:
             return heat
@@ -149,7 +154,7 @@ class _Search:
         return min(ANNEALING_EFFORT, ANNEALING_FOR_EACH_OBJECT * self.objects)
 
     def _pack(self) -> None:
-        """Looks at memory alone, and then descends from there."""
+        """Pack by memory alone, and then descend from there."""
         assert self.problem.memory is not None
         size = float(self.problem.memory.alone().mean())
         first, last = (size * share for share in _PACKING_HEAT)

@@ -131,7 +131,7 @@ def _neighbours(problem: Problem) -> tuple[Ints, Ints, Floats, Floats]:
 @kernel
 def _fill(state: State, shuffled: Ints) -> None:
     for one in shuffled:
-        _add(state, one, state.place[one])
+        _add_to_pe(state, one, state.place[one])
 
 
 @lean
@@ -142,7 +142,7 @@ def time_of(state: State, pe: int) -> float:
 
 @lean
 def room_of(state: State, pe: int) -> float:
-    """Negative if the PE is over its limit."""
+    """Return a PE's free memory, which is negative if it is over its limit."""
     return state.limit[pe] - state.totals[HELD, pe] - state.totals[LARGEST_WORKING, pe]
 
 
@@ -153,7 +153,7 @@ def cost_on(state: State, one: int, pe: int) -> float:
 
 @lean
 def copy_on(state: State, block: int, pe: int) -> int:
-    """Where the PE's copy is listed, or NOBODY."""
+    """Return where the PE's copy is listed, or NOBODY."""
     first = state.first_user[block]
     for at in range(first, first + state.copies[block]):
         if state.copy_pe[at] == pe:
@@ -163,7 +163,7 @@ def copy_on(state: State, block: int, pe: int) -> int:
 
 @lean
 def move(state: State, one: int, to: int) -> None:
-    """`undo` takes it back, unless `keep` comes first."""
+    """Move an object. `undo` takes that back, unless `keep` comes first."""
     length = state.counters[JOURNAL_LENGTH]
     state.journal[length, 0] = one
     state.journal[length, 1] = state.place[one]
@@ -197,13 +197,13 @@ def _shift(state: State, one: int, to: int) -> None:
         totals[SENT, to] += -into if other == to else out
         totals[RECEIVED, to] += -out if other == to else into
     _remove(state, one, left)
-    _add(state, one, to)
+    _add_to_pe(state, one, to)
     state.place[one] = to
     state.counters[MIGRATIONS] += int(left == state.home[one]) - int(to == state.home[one])
 
 
 @lean
-def _add(state: State, one: int, pe: int) -> None:
+def _add_to_pe(state: State, one: int, pe: int) -> None:
     state.totals[LOAD, pe] += cost_on(state, one, pe)
     state.totals[HELD, pe] += state.footprint[one]
     _count_working(state, one, pe)

@@ -29,7 +29,7 @@ def below(state: State, bound: int) -> int:
 
 @lean
 def next_object(state: State, pe: int) -> int:
-    """NOBODY if the PE is empty, or the object whose turn it is cannot move."""
+    """Return the PE's object whose turn it is, or NOBODY if the PE is empty or that one cannot move."""
     one = state.cursor[pe]
     if one == NOBODY:
         return NOBODY
@@ -41,7 +41,7 @@ def next_object(state: State, pe: int) -> int:
 
 @lean
 def destination(state: State, one: int, favourite: int) -> int:
-    """The object's home, a PE with its block or a neighbour, the favourite, or any PE; or NOBODY."""
+    """Return the object's home, a PE with its block or a neighbour, the favourite, or any PE; or NOBODY."""
     choice = below(state, 8)
     neighbours = state.first_neighbour[one + 1] - state.first_neighbour[one]
     block = state.block[one]
@@ -67,7 +67,7 @@ def shapes(state: State, given: int, taken: int) -> tuple[int, int]:
 
 @lean
 def may_fit(state: State, given: int, to: int, taken: int, giving: int, taking: int) -> bool:
-    """A quick look at the blocks, which spares most trials of a full PE."""
+    """Return whether a trade may fit, by a quick look at the blocks. That spares most trials of a full PE."""
     source = state.place[given]
     there = _new_copy(state, given, to)
     here = 0.0
@@ -85,7 +85,7 @@ def _new_copy(state: State, one: int, pe: int) -> float:
 
 @lean
 def _freed_copy(state: State, one: int, shape: int) -> float:
-    """With the object's own memory."""
+    """Return the memory that an object frees by leaving, its own included."""
     block = state.block[one]
     own = state.footprint[one] + state.working[one]
     if block == NO_BLOCK:
@@ -109,7 +109,7 @@ def trade(state: State, given: int, to: int, taken: int, giving: int, taking: in
 
 @lean
 def _move_cluster(state: State, block: int, source: int, to: int, until_even: bool) -> None:
-    """Largest first, so that a part takes few migrations and its small objects make it exact."""
+    """Move a block's objects, largest first, so that a part takes few migrations and small ones make it exact."""
     for at in range(state.first_user[block], state.first_user[block + 1]):
         one = state.user[at]
         if state.place[one] != source or not state.migratable[one]:
