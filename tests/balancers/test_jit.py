@@ -88,7 +88,8 @@ def test_small_work_imports_no_numba(tmp_path):
     write(tmp_path / "tasks.csv", "resource,start_ms,end_ms\na,0,1\nb,0,2\n")
     code = """
 import sys
-from trimtab import api, jit
+from trimtab import api
+from trimtab.support import jit
 jit.SECONDS_BEFORE_IMPORT = 60  # whatever the machine's speed
 api.imbalance("tasks.csv")
 api.trim([3, 3, 2, 2], [0, 0, 1, 1], 2)
@@ -99,7 +100,8 @@ print("numba" in sys.modules)
 
 def test_the_first_trim_of_the_example_compiles_only_its_hot_loop(tmp_path):
     code = f"""
-from trimtab import api, jit
+from trimtab import api
+from trimtab.support import jit
 jit.SECONDS_BEFORE_IMPORT = 1e-9
 jit.SECONDS_BEFORE_COMPILING = 60
 print(*api.balance({str(RESOURCES / "stencil3d")!r}, "trim", phase=0).tables["summary"]["migrations"])
@@ -109,12 +111,12 @@ print(*api.balance({str(RESOURCES / "stencil3d")!r}, "trim", phase=0).tables["su
 
 
 def test_a_kernel_is_compiled_when_large_loaded_when_cached_and_compiled_again_when_its_callee_changes(tmp_path):
-    callee = "from trimtab.jit import kernel\n@kernel\ndef factor():\n    return {}\n"
+    callee = "from trimtab.support.jit import kernel\n@kernel\ndef factor():\n    return {}\n"
     write(tmp_path / "callee.py", callee.format(2))
     write(tmp_path / "caller.py", "from callee import *\n@kernel\ndef size(values):\n    return factor() * len(values)")
     code = """
 import numpy, caller
-from trimtab import jit
+from trimtab.support import jit
 jit.SECONDS_BEFORE_IMPORT = 0
 print(caller.size(numpy.zeros({})), caller.size.is_compiled)
 """
