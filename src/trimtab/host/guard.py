@@ -1,6 +1,5 @@
 """Having the host alone, and leaving it as it was found, whatever ends the process."""
 
-import fcntl
 import json
 import os
 import re
@@ -8,7 +7,7 @@ import signal
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from trimtab.errors import HostError
 from trimtab.host import cpufreq
 from trimtab.host.machine import kernel_setting
 from trimtab.host.sysfs import CPU, Sysfs
+from trimtab.storage.lock import locked
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _RESTORABLE = re.compile(
@@ -24,38 +24,33 @@ _RESTORABLE = re.compile(
 )
 
 
-def _shared(name: str) -> Path:
-    """A file that every user of the host sees, and that outlives a logout."""
+def _host_wide_path(name: str) -> Path:
+    """Return the path of a file that every user of the host sees, and that outlives a logout."""
     return Path(os.environ.get("TRIMTAB_STATE_DIR", "/var/tmp")) / name
 
 
 def saved_state() -> Path:
-    return _shared("trimtab-cpufreq.json")
+    return _host_wide_path("trimtab-cpufreq.json")
 
 
 @contextmanager
 def host_lock(wait: bool = True) -> Iterator[None]:
-    path = _shared("trimtab.lock")
+    path = _host_wide_path("trimtab.lock")
     with suppress(FileExistsError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL))
         path.chmod(0o444)
-    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW)
-    try:
+    message = "Waiting for another trimtab campaign on this host to end." if wait else None
+    with ExitStack() as stack:
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            stack.enter_context(locked(path, message, os.O_RDONLY | os.O_NOFOLLOW))
         except BlockingIOError:
-            if not wait:
-                raise HostError("a campaign is running on this host, and restores it when it ends") from None
-            print("Waiting for another trimtab campaign on this host to end.", file=sys.stderr)
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            raise HostError("a campaign is running on this host, and restores it when it ends") from None
         yield
-    finally:
-        os.close(descriptor)
 
 
 @contextmanager
 def handling_signals(handler: Callable[..., Any] | signal.Handlers) -> Iterator[None]:
-    """For the signals that stop a program. Under nohup, SIGHUP stays ignored."""
+    """Handle the signals that stop a program with `handler`. Under nohup, SIGHUP stays ignored."""
     numbers = list(_SIGNALS)
     if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
         numbers.remove(signal.SIGHUP)
@@ -106,7 +101,7 @@ def restoring(sysfs: Sysfs, snapshot: cpufreq.Snapshot) -> Iterator[None]:
 
 
 def restore_saved(sysfs: Sysfs) -> bool:
-    """Whether there was anything to restore. Hold the lock around this."""
+    """Restore what a killed campaign saved, and return whether there was any. Hold the lock around this."""
     path = saved_state()
     if not os.path.lexists(path):
         return False

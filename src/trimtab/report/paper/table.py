@@ -1,4 +1,4 @@
-"""A declared table, as LaTeX that needs no package and fits its width."""
+"""A declared table: its cells, and breaking its headings so that it fits its width."""
 
 import re
 from collections.abc import Sequence
@@ -9,14 +9,13 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 from trimtab.errors import InputError
-from trimtab.report.latex import escaped
+from trimtab.report.latex import COLUMN_GAP_PT, TableSize, escaped, tabular
 from trimtab.report.paper.data import as_names, is_numeric, require_column
 from trimtab.report.paper.declared import DeclaredTable
 from trimtab.report.paper.labels import Renamer, require_valid_mathematics
 from trimtab.report.words import number
 
 _POINTS_PER_INCH = 72.27
-_GAP_PT = 6
 _FORMULA = re.compile(r"((?<!\\)\$.+?(?<!\\)\$)")
 _WORD = re.compile(r"(?:(?<!\\)\$.+?(?<!\\)\$|\S)+")
 _WIDENING = {5: 1.38, 6: 1.24, 7: 1.16, 8: 1.08, 9: 1.05}
@@ -31,7 +30,7 @@ class Words:
     """Only then can it hold mathematics."""
 
     def pieces(self) -> list[tuple[str, bool]]:
-        """Each with whether it is a formula."""
+        """Split the text into pieces, each with whether it is a formula."""
         if not self.is_from_config:
             return [(self.text, False)]
         pieces = enumerate(_FORMULA.split(self.text))
@@ -59,7 +58,7 @@ class LatexColumn:
 
 
 def table_of(declared: DeclaredTable, rows: pd.DataFrame) -> tuple[pd.DataFrame, list[LatexColumn]]:
-    """The numbers with all their digits, and the text to print."""
+    """Return the numbers with all their digits, and the text to print."""
     shown = list(dict.fromkeys([*declared.rows, *declared.columns]))
     for key, names in (("rows", declared.rows), ("columns", declared.columns)):
         for name in names:
@@ -72,14 +71,14 @@ def table_of(declared: DeclaredTable, rows: pd.DataFrame) -> tuple[pd.DataFrame,
         require_valid_mathematics(words)
     if declared.interval and not declared.rows:
         raise InputError("interval: it needs `rows`, which says which rows are repeats")
-    values = _averaged(declared, rows[shown]) if declared.rows else rows[shown]
+    values = _average_repeats(declared, rows[shown]) if declared.rows else rows[shown]
     renamed = Renamer(declared.names)
-    columns = [_column(declared, values, name, renamed) for name in shown]
+    columns = [_latex_column(declared, values, name, renamed) for name in shown]
     renamed.require_all_used("names")
     return values, columns
 
 
-def _averaged(declared: DeclaredTable, rows: pd.DataFrame) -> pd.DataFrame:
+def _average_repeats(declared: DeclaredTable, rows: pd.DataFrame) -> pd.DataFrame:
     groups = rows.groupby([as_names(rows[name]).cat.codes for name in declared.rows])
     values = groups.first()
     for name in rows.columns.difference(declared.rows, sort=False):
@@ -93,7 +92,7 @@ def _averaged(declared: DeclaredTable, rows: pd.DataFrame) -> pd.DataFrame:
     return values.reset_index(drop=True)
 
 
-def _column(declared: DeclaredTable, values: pd.DataFrame, name: str, renamed: Renamer) -> LatexColumn:
+def _latex_column(declared: DeclaredTable, values: pd.DataFrame, name: str, renamed: Renamer) -> LatexColumn:
     heading = Words(declared.headings[name], True) if name in declared.headings else Words(name.replace("_", " "))
     if not is_numeric(values[name]):
         texts = [number(cell) for cell in values[name]]
@@ -118,40 +117,17 @@ def _column(declared: DeclaredTable, values: pd.DataFrame, name: str, renamed: R
 
 
 def fitted_latex(columns: Sequence[LatexColumn], width_in: float, size: float, mark: str) -> str:
-    """Where the document's line is narrower than the declared width, the table takes the line's."""
-    headings = _broken_headings(columns, width_in, size)
-    alignments = ["r" if column.is_numeric else "l" for column in columns]
-    stacked = [_stacked(lines, alignment) for lines, alignment in zip(headings, alignments, strict=True)]
-    lines = [
-        rf"\begingroup\fontsize{{{size:g}}}{{{size * 1.25:g}}}\selectfont",
-        rf"\setlength{{\tabcolsep}}{{{_GAP_PT / 2:g}pt}}%",
-        rf"\edef\trimtabwidth{{\ifdim\linewidth<{width_in:g}in \the\linewidth\else {width_in:g}in\fi}}%",
-        rf"\noindent\begin{{tabular*}}{{\trimtabwidth}}{{@{{\extracolsep{{\fill}}}}{''.join(alignments)}@{{}}}}",
-        r"\hline\noalign{\smallskip}",
-        " & ".join(stacked) + r" \\",
-        r"\hline\noalign{\smallskip}",
-    ]
-    for cells in zip(*(column.cells for column in columns), strict=True):
-        lines.append(" & ".join(cell.latex() for cell in cells) + r" \\")
-    lines.append(r"\hline")
-    if mark:
-        remark = rf"\makebox[0pt][l]{{\parbox[t]{{\trimtabwidth}}{{\raggedright\itshape {escaped(mark)}}}}}"
-        lines.append(rf"\noalign{{\smallskip}}\multicolumn{{{len(columns)}}}{{@{{}}l@{{}}}}{{{remark}}} \\")
-    lines.append(r"\end{tabular*}\endgroup")
-    return "\n".join(lines) + "\n"
-
-
-def _stacked(lines: Sequence[Words], alignment: str) -> str:
-    if len(lines) < 2:
-        return "".join(line.latex() for line in lines)
-    inner = r" \\ ".join(line.latex() for line in lines)
-    return rf"\begin{{tabular}}[b]{{@{{}}{alignment}@{{}}}}{inner}\end{{tabular}}"
+    headings = [[line.latex() for line in lines] for lines in _broken_headings(columns, width_in, size)]
+    rows = [[cell.latex() for cell in cells] for cells in zip(*(column.cells for column in columns), strict=True)]
+    return tabular(headings, rows, [column.is_numeric for column in columns], mark, TableSize(width_in, size))
 
 
 def _broken_headings(columns: Sequence[LatexColumn], width_in: float, size: float) -> list[list[Words]]:
-    """Each heading on as few lines as will do, with a tenth of the width to spare if that can be had."""
-    room = width_in * _POINTS_PER_INCH - _GAP_PT * (len(columns) - 1)
-    least = [max(words.width_pt(size) for words in {*column.cells, *_words(column.heading)}) for column in columns]
+    """Break each heading into as few lines as will do, with a tenth of the width to spare if possible."""
+    room = width_in * _POINTS_PER_INCH - COLUMN_GAP_PT * (len(columns) - 1)
+    least = [
+        max(words.width_pt(size) for words in {*column.cells, *_heading_words(column.heading)}) for column in columns
+    ]
     if sum(least) > room:
         widest = columns[least.index(max(least))].name
         needed = width_in + (sum(least) - room) / _POINTS_PER_INCH
@@ -166,17 +142,17 @@ def _broken_headings(columns: Sequence[LatexColumn], width_in: float, size: floa
         granted = min(wants[at], spare)
         widths[at] += granted
         spare -= granted
-    return [_wrapped(column.heading, width, size) for column, width in zip(columns, widths, strict=True)]
+    return [_wrap_heading(column.heading, width, size) for column, width in zip(columns, widths, strict=True)]
 
 
-def _words(heading: Words) -> list[Words]:
+def _heading_words(heading: Words) -> list[Words]:
     words = _WORD.findall(heading.text) if heading.is_from_config else heading.text.split()
     return [Words(word, heading.is_from_config) for word in words]
 
 
-def _wrapped(heading: Words, width: float, size: float) -> list[Words]:
+def _wrap_heading(heading: Words, width: float, size: float) -> list[Words]:
     lines: list[Words] = []
-    for word in _words(heading):
+    for word in _heading_words(heading):
         longer = Words(f"{lines[-1].text} {word.text}", word.is_from_config) if lines else None
         if longer and round(longer.width_pt(size), 6) <= round(width, 6):
             lines[-1] = longer

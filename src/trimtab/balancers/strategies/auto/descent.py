@@ -29,16 +29,16 @@ LARGEST_EXPONENT = 100.0
 
 
 class _State(NamedTuple):
-    """Each object moves at most once, so the lists of a PE's objects never change."""
+    """The state of the descent. Each object moves at most once, so the lists of a PE's objects never change."""
 
-    work: Floats  # by object, then scenario
+    work: Floats
     price: Floats
     home: Ints
     mapping: Ints
     by_home: Ints  # the migratable objects
     first: Ints  # where each PE's objects start in `by_home`
     speed: Floats
-    times: Floats  # by PE, then scenario
+    times: Floats  # by PE
     room: Floats  # memory, by PE
     needs: Floats  # the most memory that an object adds to a PE
     frees: Floats  # the least that it leaves behind
@@ -48,14 +48,14 @@ class _State(NamedTuple):
 class _Round(NamedTuple):
     number: int
     softness: float
-    highest: Floats  # by scenario
-    totals: Floats  # by scenario: the sum under the soft maximum's logarithm
+    highest: float
+    total: float  # the sum under the soft maximum's logarithm
     givers: Ints
     takers: Ints
 
 
 def descend(outlook: Outlook, price: Floats, budget: int) -> Ints:
-    """The point on a greedy path at which the expected maximum plus the moves' `price`, for one phase, is least."""
+    """Return the point on a greedy path where one phase's expected maximum plus the moves' `price` is least."""
     state = _start(outlook, price)
     available = np.flatnonzero(outlook.problem.pes.available)
     failures = np.zeros(len(state.speed), np.int64)
@@ -64,7 +64,7 @@ def descend(outlook: Outlook, price: Floats, budget: int) -> Ints:
     moved = 0
     paid = 0.0
     number = 0
-    while moved < budget and (next_round := _rank(state, available, failures, outlook.softness, number)):
+    while moved < budget and (next_round := _next_round(state, available, failures, outlook.softness, number)):
         before = moved
         moved = _take_steps(state, next_round, failures, moved, budget)
         number += 1
@@ -87,14 +87,14 @@ def _start(outlook: Outlook, price: Floats) -> _State:
     room = memory.limit * SLACK - memory.by_pe(home) if memory else np.full(len(problem.pes), np.inf)
     nothing = np.zeros(len(home))
     return _State(
-        work=np.ascontiguousarray((problem.work + outlook.surprises).T),
+        work=problem.work.astype(float),
         price=price,
         home=home,
         mapping=home.copy(),
         by_home=by_home,
         first=np.searchsorted(home[by_home], np.arange(len(problem.pes) + 1)),
         speed=problem.pes.speed.astype(float),
-        times=outlook.pe_times(home),
+        times=problem.pe_times(home).astype(float),
         room=room - outlook.headroom,
         needs=memory.alone() if memory else nothing,
         frees=memory.footprint if memory else nothing,
@@ -102,27 +102,27 @@ def _start(outlook: Outlook, price: Floats) -> _State:
     )
 
 
-def _rank(state: _State, available: Ints, failures: Ints, softness: float, number: int) -> _Round | None:
-    """None once no PE is left that could give."""
+def _next_round(state: _State, available: Ints, failures: Ints, softness: float, number: int) -> _Round | None:
+    """Choose the givers and order the takers of a round. Return None once no PE is left that could give."""
     times = state.times[available]
-    highest = times.max(axis=0)
-    softness = max(softness, float(np.mean(highest - times.mean(axis=0))) / SOFTNESS_IN_GAP)
+    highest = float(times.max())
+    softness = max(softness, (highest - float(times.mean())) / SOFTNESS_IN_GAP)
     if softness <= 0:
         return None
     terms = np.exp((times - highest) / softness)
-    totals = terms.sum(axis=0)
-    chance = (terms / totals).mean(axis=1)  # of being the slowest
+    total = float(terms.sum())
+    chance = terms / total  # of being the slowest
     order = np.argsort(chance, kind="stable")
     may_give = (chance[order] * len(available) >= 1) & (failures[available[order]] < PATIENCE)
     givers = available[order[may_give]][::-1][: 1 + len(available) // PES_FOR_EACH_GIVER]
     if not len(givers):
         return None
-    return _Round(number, softness, highest, totals, givers.copy(), available[order])
+    return _Round(number, softness, highest, total, givers.copy(), available[order])
 
 
 @hot_loop
 def _take_steps(state: _State, now: _Round, failures: Ints, moved: int, budget: int) -> int:
-    """The best step of each giver. Returns how many objects have moved in all."""
+    """Take the best step of each giver, and return how many objects have moved in all."""
     used = 0  # the takers that have had a step in this round, which go to the front of their list
     for rank in range(len(now.givers)):
         if moved == budget:
@@ -150,15 +150,15 @@ def _take_steps(state: _State, now: _Round, failures: Ints, moved: int, budget: 
         used += 1
         failures[giver] = 0
         failures[taker] = 0
-        moved = _move(state, given, taker, moved)
+        moved = _move_and_log(state, given, taker, moved)
         if taken != NOBODY:
-            moved = _move(state, taken, giver, moved)
+            moved = _move_and_log(state, taken, giver, moved)
     return moved
 
 
 @lean
 def _best_between(state: _State, now: _Round, giver: int, taker: int, may_swap: bool) -> tuple[int, int, float]:
-    """The object to give, the one to take or NOBODY, and the fall of the soft maximum for each unit of price."""
+    """Return the object to give, the one to take or NOBODY, and the fall of the soft maximum for each unit of price."""
     best = (NOBODY, NOBODY, 0.0)
     before = _pressure(state, now, giver, taker, NOBODY, NOBODY)
     partners = min(TAKEN_SAMPLE, state.first[taker + 1] - state.first[taker]) if may_swap else 0
@@ -174,7 +174,7 @@ def _best_between(state: _State, now: _Round, giver: int, taker: int, may_swap: 
                 if taken == NOBODY:
                     continue
                 price += state.price[taken]
-            if not _fits(state, giver, taker, given, taken):
+            if not _fits_in_memory(state, giver, taker, given, taken):
                 continue
             step_yield = (before - _pressure(state, now, giver, taker, given, taken)) / price
             if step_yield > best[2]:
@@ -184,14 +184,14 @@ def _best_between(state: _State, now: _Round, giver: int, taker: int, may_swap: 
 
 @lean
 def _sampled(state: _State, pe: int, turn: int, sample: int, shift: int) -> int:
-    """One of a sample that spans the sizes of the PE's objects, or NOBODY if that one has left."""
+    """Return one of a sample that spans the sizes of the PE's objects, or NOBODY if that one has left."""
     count = state.first[pe + 1] - state.first[pe]
     chosen = state.by_home[state.first[pe] + (turn * count // min(sample, count) + shift) % count]
     return chosen if state.mapping[chosen] == pe else NOBODY
 
 
 @lean
-def _fits(state: _State, giver: int, taker: int, given: int, taken: int) -> bool:
+def _fits_in_memory(state: _State, giver: int, taker: int, given: int, taken: int) -> bool:
     if taken == NOBODY:
         return bool(state.needs[given] <= max(0.0, state.room[taker]))
     fits_there = state.needs[given] - state.frees[taken] <= max(0.0, state.room[taker])
@@ -201,16 +201,13 @@ def _fits(state: _State, giver: int, taker: int, given: int, taken: int) -> bool
 
 @lean
 def _pressure(state: _State, now: _Round, giver: int, taker: int, given: int, taken: int) -> float:
-    """What the two PEs add to the soft maximum after the step, to first order."""
-    pressure = 0.0
-    for scenario in range(len(now.totals)):
-        work = 0.0 if given == NOBODY else state.work[given, scenario]
-        if taken != NOBODY:
-            work -= state.work[taken, scenario]
-        here = state.times[giver, scenario] - work / state.speed[giver] - now.highest[scenario]
-        there = state.times[taker, scenario] + work / state.speed[taker] - now.highest[scenario]
-        pressure += (_term(here, now.softness) + _term(there, now.softness)) / now.totals[scenario]
-    return now.softness * pressure / len(now.totals)
+    """Return what the two PEs add to the soft maximum after the step, to first order."""
+    work = 0.0 if given == NOBODY else state.work[given]
+    if taken != NOBODY:
+        work -= state.work[taken]
+    here = state.times[giver] - work / state.speed[giver] - now.highest
+    there = state.times[taker] + work / state.speed[taker] - now.highest
+    return now.softness * ((_term(here, now.softness) + _term(there, now.softness)) / now.total)
 
 
 @lean
@@ -219,11 +216,10 @@ def _term(above_highest: float, softness: float) -> float:
 
 
 @lean
-def _move(state: _State, item: int, to: int, moved: int) -> int:
+def _move_and_log(state: _State, item: int, to: int, moved: int) -> int:
     home = state.home[item]
-    for scenario in range(state.work.shape[1]):
-        state.times[home, scenario] -= state.work[item, scenario] / state.speed[home]
-        state.times[to, scenario] += state.work[item, scenario] / state.speed[to]
+    state.times[home] -= state.work[item] / state.speed[home]
+    state.times[to] += state.work[item] / state.speed[to]
     state.room[home] += state.frees[item]
     state.room[to] -= state.needs[item]
     state.mapping[item] = to
