@@ -15,8 +15,9 @@ from trimtab.readers.recording import folder as layout
 from trimtab.readers.recording.job import rank_name
 from trimtab.readers.recording.tasks import read_recording
 from trimtab.recorder import build
-from trimtab.recorder.launch import new_folder, refuse_what_cannot_be_recorded
+from trimtab.recorder.launch import refuse_what_cannot_be_recorded
 from trimtab.recorder.run import RepeatedInput, record_run
+from trimtab.storage.folders import new_numbered_folder
 from trimtab.storage.results import write_result
 from trimtab.studies import study_named
 from trimtab.studies.imbalance.causes.verdict import confirm
@@ -37,7 +38,7 @@ def record(
     """Write the records and the result to `out`. With `most_repeats` above 0, confirm the answer."""
     recorder = build.built(build.compilers(command, mpicc))
     refuse_what_cannot_be_recorded(command)
-    folder = new_folder(out / layout.RECORDS, layout.RUN_PREFIX)
+    folder = new_numbered_folder(out / layout.RECORDS, layout.RUN_PREFIX)
     standard_input = RepeatedInput()
     with standard_input.first() if most_repeats else nullcontext() as stdin:
         status = record_run(command, recorder, folder, stretch, stdin).exit_status
@@ -101,7 +102,7 @@ class _Reruns:
     def _rerun(self, experiment: Experiment, rank: str, factors: Mapping[str, float], ranks: int) -> None:
         combined = {number: self.stretch.get(number, 1) * factors.get(rank_name(number), 1) for number in range(ranks)}
         stretch = {number: factor for number, factor in combined.items() if factor != 1}
-        folder = new_folder(self.folder, layout.RERUN_PREFIX)
+        folder = new_numbered_folder(self.folder, layout.RERUN_PREFIX)
         with self.standard_input.again() as stdin, (folder / _OUTPUT).open("wb") as output:
             ended = record_run(self.command, self.recorder, folder, stretch, stdin, output)
         if ended.interruption:

@@ -14,7 +14,7 @@ from trimtab.measure.store.naming import (
     NEVER_NAMED_IN_A_COMMAND,
     UNNAMED,
     UNNAMED_IN_A_COMMAND,
-    study_shelf,
+    study_folder,
 )
 from trimtab.studies import all_studies
 from trimtab.workflow.sources import load_config
@@ -83,8 +83,8 @@ def test_errors(text, message, tmp_path):
 
 def test_the_name_of_stored_records_never_changes(tmp_path):
     """Users' measurements are found by this name in every release."""
-    shelf = study_shelf(tmp_path, Campaign(workloads=["chase"], frequencies=[1.2, "turbo"], repeats=5), "default")
-    assert str(shelf.path.relative_to(tmp_path)) == "cpi/series-1/default-5f26365640e1"
+    folder = study_folder(tmp_path, Campaign(workloads=["chase"], frequencies=[1.2, "turbo"], repeats=5), "default")
+    assert str(folder.path.relative_to(tmp_path)) == "cpi/series-1/default-5f26365640e1"
 
 
 def test_every_measuring_setting_has_a_line_in_the_table_of_names():

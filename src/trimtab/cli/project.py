@@ -132,7 +132,7 @@ def clean(
     from trimtab.workflow.bundle import LOCAL_CONFIG
     from trimtab.workflow.freshness.leftovers import cleanup_of, left_over
     from trimtab.workflow.graph import jobs_of
-    from trimtab.workflow.launch import our_turn
+    from trimtab.workflow.launch import run_lock
     from trimtab.workflow.layout import Layout
     from trimtab.workflow.sources import load_config
 
@@ -140,7 +140,7 @@ def clean(
         raise InputError(f"there is no {LOCAL_CONFIG} here to say which results to keep; name one with --configfile")
     config, base = load_config([configfile] if configfile else [], {})
     layout = Layout(base)
-    with our_turn():
+    with run_lock():
         cleanups = [cleanup_of(output, layout) for output in left_over(layout, jobs_of(config, layout))]
         for cleanup in cleanups:
             if not dry_run:

@@ -8,7 +8,6 @@ import subprocess
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import count
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -65,17 +64,6 @@ def linked_statically(program: str) -> str:
         f"{program} is linked statically, so no recorder can be loaded between it and MPI. Link it with the shared "
         "MPI library: leave out -static and -static-mpi"
     )
-
-
-def new_folder(parent: Path, prefix: str) -> Path:
-    """Make and return the next numbered folder, even while another command does the same."""
-    parent.mkdir(parents=True, exist_ok=True)
-    taken = [path.name.removeprefix(prefix) for path in parent.glob(f"{prefix}*")]
-    for number in count(max(map(int, filter(str.isdecimal, taken)), default=0) + 1):
-        with suppress(FileExistsError):
-            (parent / f"{prefix}{number}").mkdir()
-            break
-    return parent / f"{prefix}{number}"
 
 
 def launch(

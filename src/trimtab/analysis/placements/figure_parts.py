@@ -11,6 +11,7 @@ from trimtab.balancers.balancer import built_in
 from trimtab.balancers.names import BOUND, built_in_names
 from trimtab.model.result import Result
 from trimtab.report.figures import parts
+from trimtab.report.marks import REPLAYED
 from trimtab.support import palette
 
 _SPARE_COLOURS = (palette.BLUE, palette.BROWN, palette.YELLOW)
@@ -42,7 +43,7 @@ def detail_title(result: Result) -> str:
 
 
 def replayed_mark(rows: pd.DataFrame, result: Result) -> str:
-    return "Replayed, not measured"
+    return REPLAYED
 
 
 def strategy_colours(names: Iterable[str]) -> dict[str, str]:

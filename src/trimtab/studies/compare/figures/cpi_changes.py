@@ -10,6 +10,7 @@ from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind, Pick
 from trimtab.report.figures.short_names import short_names
+from trimtab.studies.compare.marks import estimate_mark
 from trimtab.studies.compare.programs.advice import row_names, workloads
 from trimtab.studies.compare.programs.matching import METRICS
 from trimtab.studies.compare.stored import programs_of
@@ -93,8 +94,4 @@ def _ratio_limits(rows: pd.DataFrame) -> tuple[float, float]:
     return low / margin, high * margin
 
 
-def _mark(rows: pd.DataFrame, _: Result) -> str:
-    return "Instructions, CPI and clock are estimated, not counted" if (rows["basis"] == "estimated").any() else ""
-
-
-KIND = FigureKind(_rows, _draw, order=3, mark=_mark, name_column="workload", pick=_pick)
+KIND = FigureKind(_rows, _draw, order=3, mark=estimate_mark, name_column="workload", pick=_pick)

@@ -12,6 +12,7 @@ from matplotlib.ticker import NullLocator
 from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
+from trimtab.studies.compare.marks import model_mark
 from trimtab.studies.compare.scaling import EFFICIENCIES, FROM_A_REPLAY
 from trimtab.studies.compare.stored import scaling_of
 from trimtab.support import palette
@@ -119,7 +120,7 @@ def _size_axis(axes: Axes, sizes: list[int]) -> None:
 
 
 def _mark(rows: pd.DataFrame, _: Result) -> str:
-    return "Serialisation and transfer come from a model" if rows["metric"].isin(FROM_A_REPLAY).any() else ""
+    return model_mark(set(rows["metric"]))
 
 
 KIND = FigureKind(_rows, _draw, order=0, mark=_mark)

@@ -17,7 +17,6 @@ METRIC_COLOURS = {CPI_NAMES["cpi"]: palette.BLUE, CPI_NAMES["ref_cpi"]: palette.
 METRIC_MARKERS = {CPI_NAMES["cpi"]: "o", CPI_NAMES["ref_cpi"]: "s"}
 CPI_LABEL = "CPI (cycles per instruction)"
 
-_BASIS_MARKS = {"estimated": "Estimated, not counted", "projected": "Projected by a model, not measured"}
 _BARS_SHARE_OF_ROW = 0.8
 _BAR_SHARE_OF_SLOT = 0.75
 _SHORTEST_AXIS_PCT = 1.0  # so that errors of next to nothing look like it
@@ -48,11 +47,6 @@ def group_labels(names: Sequence[str], length: int) -> dict[str, str]:
 def without_repeats(columns: Sequence[str]) -> list[str]:
     """Return each column once. Users may group by any, even one that a figure keeps anyway."""
     return list(dict.fromkeys(columns))
-
-
-def basis_mark(rows: pd.DataFrame, _: Result) -> str:
-    bases = set(rows["basis"])
-    return "; ".join(mark for basis, mark in _BASIS_MARKS.items() if basis in bases)
 
 
 def percentage_bars(

@@ -13,10 +13,10 @@ from trimtab.studies.cpi.figures._shared import (
     CPI_LABEL,
     METRIC_COLOURS,
     METRIC_MARKERS,
-    basis_mark,
     group_labels,
     row_per_metric,
 )
+from trimtab.studies.cpi.marks import basis_mark
 from trimtab.support.names import natural_key
 
 _MOST_GROUPS_FOR_A_ROW_EACH = 30

@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 from trimtab.model.result import Result
 from trimtab.report.figures import parts
 from trimtab.report.figures.kind import FigureKind
-from trimtab.studies.cpi.figures._shared import basis_mark, percentage_bars
+from trimtab.studies.cpi.figures._shared import percentage_bars
+from trimtab.studies.cpi.marks import basis_mark
 from trimtab.support import palette
 
 _COLOURS = {"alone": palette.GREY, "grouped": palette.GREEN, "ungrouped": palette.PURPLE}

@@ -18,10 +18,10 @@ from trimtab.studies.cpi.figures._shared import (
     CPI_LABEL,
     METRIC_COLOURS,
     METRIC_MARKERS,
-    basis_mark,
     group_labels,
     row_per_metric,
 )
+from trimtab.studies.cpi.marks import basis_mark
 from trimtab.studies.cpi.verdict.slopes import log_slope
 from trimtab.support import palette
 from trimtab.support.names import natural_key

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
+from trimtab.studies.frequency.marks import model_mark
 from trimtab.support import palette
 
 _VIEW_COLOURS = {"wall time": palette.ORANGE, "time x speed": palette.SKY, "both terms": palette.BLACK}
@@ -31,8 +32,4 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     parts.legend(figure, lines.items())
 
 
-def _mark(_: pd.DataFrame, result: Result) -> str:
-    return f"Model, not a measurement; stall shares {result.summary['share_basis']}"
-
-
-KIND = FigureKind(_rows, _draw, order=1, mark=_mark)
+KIND = FigureKind(_rows, _draw, order=1, mark=model_mark)
