@@ -10,10 +10,10 @@ from support import FIXTURES, write
 
 from trimtab.model.loads import Loads
 from trimtab.model.trace import Tasks
-from trimtab.readers.reader import ReadOptions
+from trimtab.readers.reader import ReadOptions, all_readers
 from trimtab.readers.tables.loads import loads_as_tables
 from trimtab.readers.tables.tasks import tasks_as_tables
-from trimtab.readers.traces import all_readers, recognise
+from trimtab.readers.traces import recognise
 from trimtab.workflow.sources import listing
 
 OBJECTS = "object,pe,load\na,0,1\nb,1,2\n"
@@ -208,6 +208,6 @@ def test_a_further_rank_phase_or_table_is_listed_without_being_parsed(make, adde
     assert added in listing(path, tmp_path / "results")
 
 
-@pytest.mark.parametrize("name", ["charm", "loads", "tasks", "paje", "pj_dump", "chrome", "otf2"])
+@pytest.mark.parametrize("name", ["charm", "loads", "tasks", "paje", "pj_dump", "chrome", "otf2", "alibaba"])
 def test_a_folder_without_the_format_has_no_files(name, tmp_path):
     assert all_readers()[name].files(tmp_path) == []

@@ -10,7 +10,7 @@ from support import write
 from trimtab import api
 from trimtab.errors import InputError
 from trimtab.model.result import Result
-from trimtab.readers.tables.loads import OBJECTS
+from trimtab.readers.tables.schemas import OBJECTS
 from trimtab.readers.tables.table import read_table
 from trimtab.storage.results import read_result, staged, write_result
 

@@ -56,7 +56,6 @@ WORKBOOKS = {
     "xlsx": XLSX,
     "ods": zipped(mimetype="application/vnd.oasis.opendocument.spreadsheet"),
     "xls": bytes.fromhex("d0cf11e0a1b11ae1") + bytes(600),
-    "xml": b'<?xml version="1.0"?>\n<Workbook xmlns="urn:schemas-microsoft-com:office:spreadsheet"/>\n',
 }
 FOR_TASKS = ("try `trimtab imbalance`", {"imbalance", "convert"})
 FOR_LOADS = ("try `trimtab replay`", {"replay", "balance", "frequency", "convert"})
@@ -154,10 +153,15 @@ def test_a_workbook_under_any_name(workbook, name, tmp_path):
 def test_a_workbook_among_a_folders_tables_is_not_passed_over(name, tmp_path):
     write(tmp_path / "objects.csv", OBJECTS)
     write(tmp_path / name, XLSX)
-    with pytest.raises(InputError, match=f"{name}: this is a spreadsheet's workbook"):
+    with pytest.raises(InputError, match=f"{name}: this is .* workbook"):
         api.read_loads(tmp_path)
     write(tmp_path / f"{name[:-4].rstrip('.')}.csv", "pe,src_object,dst_object,bytes\n0,a,b,1\n1,a,b,1\n")
     assert len(api.read_loads(tmp_path)["objects"]) == 2
+
+
+def test_a_workbook_that_is_xml(tmp_path):
+    with pytest.raises(InputError, match="this is a spreadsheet's workbook"):
+        api.read_tasks(write(tmp_path / "run.fods", '<?xml version="1.0"?>\n<office:document/>\n'))
 
 
 def test_a_workbook_as_the_roster(tmp_path):

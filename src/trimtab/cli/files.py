@@ -38,31 +38,16 @@ def convert(
     time_unit: Annotated[str | None, Option(metavar="s|ms|us|ns", help="Paje: the unit of its times.")] = None,
     state_type: Annotated[str | None, Option(metavar="NAME", help="Paje: the state type that holds the tasks.")] = None,
     machine_memory_bytes: Annotated[
-        float | None, Option(min=1, metavar="N", help="Alibaba: the largest machine's memory, in bytes.")
+        float | None, Option(min=1, metavar="N", help="Cluster traces: the largest machine's memory, in bytes.")
     ] = None,
 ) -> None:
     """Turn a trace into plain tables, which the other commands read too."""
-    from trimtab.model.cluster import Cluster
-    from trimtab.model.loads import Loads
-    from trimtab.model.trace import Tasks
-    from trimtab.readers.alibaba.conversion import convert_alibaba
     from trimtab.readers.reader import ReadOptions
-    from trimtab.readers.tables.loads import loads_as_tables
-    from trimtab.readers.tables.tasks import tasks_as_tables
-    from trimtab.readers.traces import read_trace, recognise
-    from trimtab.storage.folders import staged
-    from trimtab.storage.results import write_result
+    from trimtab.readers.traces import convert_trace, recognise
 
-    reader = recognise(trace, trace_format)
-    if reader.gives is Cluster:
-        with staged(out, [trace]) as stage:
-            convert_alibaba(trace, stage, machine_memory_bytes)
-        return
-    content = read_trace(reader, trace, ReadOptions(time_unit, state_type, machine_memory_bytes))
-    assert isinstance(content, Loads | Tasks)
-    result = loads_as_tables(content) if isinstance(content, Loads) else tasks_as_tables(content)
-    write_result(result, out, [trace])
-    tell(result)
+    options = ReadOptions(time_unit, state_type, machine_memory_bytes)
+    if result := convert_trace(recognise(trace, trace_format), trace, options, out):
+        tell(result)
 
 
 @app.command()
@@ -86,6 +71,6 @@ def report(
 
 
 def _distinct_names(folders: list[Path]) -> list[str]:
-    """Folders of one name are told apart by their place on the command line."""
+    """Return the folders' names. Equal ones are numbered by their place on the command line."""
     names = [folder.resolve().name for folder in folders]
     return [name if names.count(name) == 1 else f"{name}-{at}" for at, name in enumerate(names, 1)]

@@ -6,44 +6,21 @@ from pathlib import Path
 import pandas as pd
 
 from trimtab.errors import InputError
-from trimtab.model.lookalikes import lookalike_warnings
 from trimtab.model.runs import Runs
 from trimtab.model.series import SAMPLE_COLUMNS, with_cpis
 from trimtab.readers.perf.intervals import EVENTS, PerfInterval
 from trimtab.readers.perf.table import read_perf_table, starts_as_perf_stat
 from trimtab.readers.prometheus.file import is_prometheus_export
 from trimtab.readers.prometheus.series import read_prometheus
-from trimtab.readers.tables.cells import Column
 from trimtab.readers.tables.samples import Labels, Recording, is_samples_table, read_samples, sound_rows, watched_series
+from trimtab.readers.tables.schemas import COUNTS, MEASURES
 from trimtab.readers.tables.table import OR_RENAME, Frame, TableSource, closest_header, missing_columns, read_table
 from trimtab.readers.uses import Use, read_for
 
 BASES = ("counted", "estimated", "projected", "timed")
-_MEASURES = (
-    "ref_cycles",
-    "elapsed_s",
-    "cpu_s",
-    "requested_ghz",
-    "nominal_ghz",
-    "running_pct",
-    "latency_p50_ms",
-    "latency_p95_ms",
-    "latency_p99_ms",
-    "throughput_per_s",
-    "energy_j",
-)
 _FREQUENCIES = ("requested_ghz", "nominal_ghz")
-COUNTS = (
-    Column("workload", "text"),
-    Column("instructions", "number", may_be_empty=True),
-    Column("cycles", "number", may_be_empty=True),
-    *(Column(name, "number", required=False, may_be_empty=True) for name in _MEASURES),
-    Column("basis", "text", required=False),
-    Column("valid", "flag", required=False),
-)
 MAX_GHZ = 20
 _MOST = 1e30  # so that no ratio of counts and times overflows
-_NO_LABELS = ["record", "reason"]
 
 
 def _is_a_table(path: Path) -> bool:
@@ -58,7 +35,7 @@ def _is_a_table(path: Path) -> bool:
 def read_counts(path: TableSource) -> pd.DataFrame:
     table = read_table(path, COUNTS, keep_others=True)
     rows = table.rows
-    for name in rows.columns.intersection([*_MEASURES, *EVENTS]):
+    for name in rows.columns.intersection([*MEASURES, *EVENTS]):
         table.refuse(rows[name] < 0, f"{name} is negative")
         is_tiny = (rows[name] > 0) & (rows[name] < 1 / _MOST)
         table.refuse(is_tiny | (rows[name] > _MOST), f"{name} is not between {1 / _MOST:g} and {_MOST:g}, the limits")
@@ -150,5 +127,4 @@ def runs_of(recordings: Sequence[Recording], tables: Sequence[pd.DataFrame] = ()
     texts = [name for name in counts if not pd.api.types.is_numeric_dtype(counts[name])]
     counts[texts] = counts[texts].astype("str").fillna({"basis": "counted"}).fillna("")
     notes = [note for recording in recordings for note in recording.notes]
-    notes += lookalike_warnings({name: counts[name] for name in texts if name not in _NO_LABELS})
     return Runs(counts, joined_samples(samples), notes=notes, watched=watched_series(recordings))

@@ -1,14 +1,21 @@
-"""What a reader of traces declares."""
+"""What a reader of traces declares, and the list of all readers."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 
+from trimtab.errors import InputError
 from trimtab.model.cluster import Cluster
 from trimtab.model.loads import Loads
 from trimtab.model.trace import Tasks
+from trimtab.readers.kinds import TRY_IMBALANCE, TRY_REPLAY, InputKind, Use
 
 Trace = Loads | Tasks | Cluster
+
+_DECLARATION = re.compile(rb"\nREADER\b")
 
 
 @dataclass(frozen=True)
@@ -25,15 +32,44 @@ class Reader:
     name: str
     gives: type[Trace]
     recognises: Callable[[Path], bool]
-    """Whether a file or folder is in this format."""
+    """Tells whether a file or folder is in this format."""
     files: Callable[[Path], list[Path]]
-    """Every file whose content or presence can change what `read` gives.
+    """Lists every file whose content or presence can change what `read` gives.
 
     The workflow checksums these before they are read, so this parses no trace. It notices an added file
     through `workflow.sources.listing`, which must name each of them too.
     """
     read: Callable[[Path, ReadOptions], Trace]
-    order: int
+    order: int = 100
     """Readers are asked in this order, the surest first."""
-    has_states: bool = False
-    """Whether a time unit and a state type apply."""
+    description: str = ""
+    """Completes "this is ..." in messages, as "a Paje trace" does."""
+    options: tuple[str, ...] = ()
+    """The user's options that apply, by their names in ReadOptions. Any other is refused."""
+    suffixes: tuple[str, ...] = ()
+    """A file that no reader recognises is read in this format if its name ends in one of these."""
+    uses: tuple[Use, ...] = ()
+    """The uses of the trace, the main one first. Tasks and Loads need not state theirs."""
+    convert: Callable[[Path, Path, ReadOptions], None] | None = None
+    """Writes the trace into a folder for `trimtab convert`. Without it, what `read` gives is written as tables."""
+
+    @property
+    def kind(self) -> InputKind:
+        uses = self.uses or (Use.TASKS if self.gives is Tasks else Use.LOADS,)
+        advice = TRY_IMBALANCE if Use.TASKS in uses else TRY_REPLAY
+        return InputKind(self.description or f"a trace in the {self.name} format", advice, uses)
+
+    def too_large_error(self, path: Path) -> InputError:
+        return InputError(
+            f"{path}: {self.kind.description} is not read whole; give it to a study, such as imbalance or replay"
+        )
+
+
+@cache
+def all_readers() -> dict[str, Reader]:
+    """Return, by name and in order, the READER of each module in this package that declares one."""
+    folder = Path(__file__).parent
+    files = [file.relative_to(folder) for file in folder.rglob("*.py") if _DECLARATION.search(file.read_bytes())]
+    names = [".".join(file.with_suffix("").parts).removesuffix(".__init__") for file in files]
+    declared = [import_module(f"{__package__}.{name}").READER for name in names]
+    return {reader.name: reader for reader in sorted(declared, key=lambda reader: (reader.order, reader.name))}

@@ -6,12 +6,11 @@ import io
 import json
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, cast
 
 from trimtab.errors import InputError
-from trimtab.storage.workbooks import refuse_workbook
 
 MAX_DOCUMENT_BYTES = 1 << 30
 """For files that are parsed whole. Streamed ones have no limit on size."""
@@ -19,6 +18,8 @@ MAX_LINE_CHARS = 1 << 20
 MAX_GZIP_RATIO = 300
 """Traces unpack to 5 to 50 times their size, and one repeated line to about 1,000 times."""
 _ALWAYS_UNPACKED_BYTES = 1 << 24
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".fods")
+_ZIP_OR_XLS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx and .ods files are zip archives
 
 
 @contextmanager
@@ -33,6 +34,19 @@ def reading(path: object) -> Iterator[None]:
         raise InputError(f"{path}: the compressed data is cut short or corrupt ({error})") from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror or error}") from None
+
+
+def refuse_workbook(path: object) -> None:
+    """Raise if `path` is a spreadsheet's workbook or a zip archive, whatever its name."""
+    if not isinstance(path, Path) or not path.is_file():
+        return
+    with suppress(OSError), path.open("rb") as stream:
+        start = stream.read(4)
+        save = "save the sheet as CSV (UTF-8)"
+        if path.suffix.lower() in WORKBOOK_SUFFIXES and start.startswith((*_ZIP_OR_XLS, b"<")):
+            raise InputError(f"{path}: this is a spreadsheet's workbook, which trimtab cannot read; {save}") from None
+        if start in _ZIP_OR_XLS:
+            raise InputError(f"{path}: this is a zip archive or a workbook; unpack it, or {save}") from None
 
 
 def entries(path: Path) -> list[Path]:

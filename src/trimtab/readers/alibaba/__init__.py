@@ -2,40 +2,44 @@
 
 from pathlib import Path
 
-from trimtab.errors import InputError
 from trimtab.model.cluster import Cluster
 from trimtab.readers.alibaba.converted import converted_files, is_converted, open_converted
-from trimtab.readers.alibaba.source import has_tables, table_files
+from trimtab.readers.alibaba.source import has_tables, published_files
+from trimtab.readers.kinds import Use
 from trimtab.readers.reader import Reader, ReadOptions
-from trimtab.readers.uses import Use, read_for
 
 
-def too_large_to_hold_error(path: Path) -> InputError:
-    return InputError(f"{path}: the Alibaba trace is not read whole; give it to a study, such as imbalance or replay")
+def _alibaba_files(path: Path) -> list[Path]:
+    if is_converted(path):
+        return converted_files(path)
+    return list(published_files(path).values()) if has_tables(path) else []
 
 
-def _files(path: Path) -> list[Path]:
-    with read_for(Use.CLUSTER, path):
-        return converted_files(path) if is_converted(path) else list(table_files(path).values())
+def _convert(path: Path, folder: Path, options: ReadOptions) -> None:
+    from trimtab.readers.alibaba.conversion import convert_alibaba
+
+    convert_alibaba(path, folder, options.machine_memory_bytes)
 
 
-def _read(path: Path, options: ReadOptions) -> Cluster:
+def _read_cluster(path: Path, options: ReadOptions) -> Cluster:
     if is_converted(path):
         return open_converted(path)
     if options.scratch is None:
-        raise too_large_to_hold_error(path)
-    from trimtab.readers.alibaba.conversion import convert_alibaba
-
+        raise READER.too_large_error(path)
     folder = options.scratch()
-    convert_alibaba(path, folder, options.machine_memory_bytes)
+    _convert(path, folder, options)
     return open_converted(folder)
 
 
-READER = Reader(
+READER: Reader = Reader(
     "alibaba",
     Cluster,
     recognises=lambda path: is_converted(path) or has_tables(path),
-    files=_files,
-    read=_read,
+    files=_alibaba_files,
+    read=_read_cluster,
     order=10,
+    description="Alibaba's cluster trace",
+    options=("machine_memory_bytes",),
+    uses=(Use.CLUSTER, Use.TASKS, Use.LOADS),
+    convert=_convert,
 )

@@ -16,7 +16,7 @@ from trimtab.model.arrays import Ints
 from trimtab.model.result import Result
 from trimtab.readers.alibaba.batch import empty_tally
 from trimtab.readers.alibaba.converted import HOUR_S, LOGS, ConversionSummary, parquet_files
-from trimtab.readers.alibaba.source import batches, table_files
+from trimtab.readers.alibaba.source import batches, published_files
 from trimtab.readers.alibaba.units import Converter
 from trimtab.storage.results import FORMAT_VERSION, write_into
 from trimtab.support.progress import progress
@@ -123,7 +123,7 @@ class _Extent:
 
 
 def convert_alibaba(source: Path, folder: Path, machine_memory_bytes: float | None = None) -> None:
-    files = table_files(source)
+    files = published_files(source)
     converter = Converter()
     extent = _Extent()
 

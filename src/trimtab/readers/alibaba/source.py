@@ -33,7 +33,7 @@ def has_tables(path: Path) -> bool:
     return any(_NAME.fullmatch(file.name) for file in entries(path))
 
 
-def table_files(path: Path) -> dict[str, Path]:
+def published_files(path: Path) -> dict[str, Path]:
     """The file of each table that is there. An unpacked copy is preferred to its archive."""
     found: dict[str, Path] = {}
     for file in entries(path):

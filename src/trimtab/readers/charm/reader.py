@@ -248,4 +248,5 @@ READER = Reader(
     files=dump_files,
     read=lambda path, _: read_charm(path),
     order=20,
+    description="a Charm++ dump of loads",
 )

@@ -17,7 +17,6 @@ from trimtab.readers.chrome.events import Label
 from trimtab.readers.chrome.file import TraceFile, read_file
 from trimtab.readers.ranks import of_ranks
 from trimtab.readers.reader import Reader
-from trimtab.readers.tables.tasks import lookalikes_among
 from trimtab.storage.files import entries, head_of_text
 from trimtab.storage.folders import listed_files
 from trimtab.support.names import listed
@@ -67,7 +66,6 @@ def read_chrome(path: Path) -> Tasks:
         )
     rows = _rows(sources)
     resources = _resources(sources).loc[rows["resource"].cat.categories]
-    notes += lookalikes_among(rows, resources)
     tasks = Tasks(rows, resources, notes=[*(note for file in files for note in file.notes), *notes])
     rank_of_resource = {name: rank for source in sources for name, rank in _ranks_in(source).items()}
     if not rank_of_resource:
@@ -168,15 +166,13 @@ def has_events(path: Path) -> bool:
     return any(_OPENS_AS_JSON.match(start) and _KEY_OF_A_TRACE.search(start) for start in starts)
 
 
-def _recognises(path: Path) -> bool:
-    return has_events(path) or (path.is_file() and path.name.lower().endswith(_SUFFIXES))
-
-
 READER = Reader(
     "chrome",
     Tasks,
-    recognises=_recognises,
+    recognises=has_events,
     files=trace_files,
     read=lambda path, _: read_chrome(path),
     order=80,
+    description="a Chrome trace",
+    suffixes=_SUFFIXES,
 )

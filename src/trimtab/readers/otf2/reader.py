@@ -188,4 +188,5 @@ READER = Reader(
     files=_archive_files,
     read=lambda path, _: read_otf2(path),
     order=60,
+    description="an OTF2 trace",
 )

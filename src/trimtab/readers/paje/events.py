@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trimtab.model.arrays import Floats, Ints
+from trimtab.model.arrays import Floats, Ints, lane_time_keys
 from trimtab.readers.paje.states import Containers
 from trimtab.readers.paje.words import BadLine, Block, blocks, origin_for, parse_time, parse_times, time_on_line
 
@@ -120,9 +120,9 @@ class Aliases:
         meanings = np.array([positions.get(name, UNDEFINED) for _, _, name in known], code_type(len(names)))
         if len(known) == len(words):
             return meanings[word], names
-        defined = np.array([at + 1j * since for at, since, _ in known])  # sorts by word, and then by line
+        defined = lane_time_keys(*np.array([(at, since) for at, since, _ in known]).T)
         first = np.searchsorted(defined.real, word)
-        return meanings[np.maximum(first, np.searchsorted(defined, word + 1j * line) - 1)], names
+        return meanings[np.maximum(first, np.searchsorted(defined, lane_time_keys(word, line)) - 1)], names
 
 
 class Destruction(NamedTuple):

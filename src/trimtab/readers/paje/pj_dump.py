@@ -12,13 +12,13 @@ import pandas as pd
 import pyarrow as pa
 
 from trimtab.errors import InputError
-from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.model.arrays import Flags, Floats, Ints, lane_time_keys
 from trimtab.model.trace import Tasks
 from trimtab.readers.paje.links import Inside, LinkEnds, carries_messages, has_simgrid_key, inside
 from trimtab.readers.paje.states import Containers, States, choose_type, cut_short_note, is_forward
 from trimtab.readers.paje.words import EPOCH, BadLine, origin_for, parse_time, since
 from trimtab.readers.reader import Reader
-from trimtab.readers.tables.folder import table_in
+from trimtab.readers.tables.table import table_in
 from trimtab.storage.files import head_of_text, numbered_lines, only_file
 
 RECORDS = ("State", "Container", "Event", "Variable", "Link", "Nature")
@@ -167,10 +167,11 @@ def _with_links(states: States, dump: _Dump, path: Path, time_unit: str | None) 
 
 
 def _lie_in(calls: pd.DataFrame, resource: Ints, time: Floats) -> Flags:
-    """Complex numbers sort by resource, and then by time."""
+    """Flag each time that lies inside one of its resource's calls."""
     lane = calls["resource"].cat.codes.to_numpy()
-    begun = np.searchsorted(np.sort(lane + 1j * calls["start_ms"].to_numpy()), resource + 1j * time, side="right")
-    ended = np.searchsorted(np.sort(lane + 1j * calls["end_ms"].to_numpy()), resource + 1j * time, side="left")
+    asked = lane_time_keys(resource, time)
+    begun = np.searchsorted(np.sort(lane_time_keys(lane, calls["start_ms"].to_numpy())), asked, side="right")
+    ended = np.searchsorted(np.sort(lane_time_keys(lane, calls["end_ms"].to_numpy())), asked, side="left")
     return begun > ended
 
 
@@ -197,5 +198,6 @@ READER = Reader(
     files=lambda path: only_file(_states_file(path)),
     read=lambda path, options: read_pj_dump(_states_file(path), options.time_unit, options.state_type),
     order=50,
-    has_states=True,
+    description="pj_dump's output",
+    options=("time_unit", "state_type"),
 )

@@ -202,5 +202,6 @@ READER = Reader(
     files=only_file,
     read=lambda path, options: read_paje(path, options.time_unit, options.state_type),
     order=45,
-    has_states=True,
+    description="a Paje trace",
+    options=("time_unit", "state_type"),
 )

@@ -1,7 +1,7 @@
 """A perf stat file's readings as columns, without a Python object for each line.
 
 The lines of `perf stat -I` repeat: only the time, the count and the running share change. A pattern cuts those out
-of many lines at once. What the rest of a line means is left to perf_stat.py, which reads one line of each sort. It also
+of many lines at once. What the rest of a line means is left to lines.py, which reads one line of each sort. It also
 reads every line that the pattern does not fit, or where the two disagree.
 """
 
@@ -18,11 +18,21 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from trimtab.model.arrays import Flags, Floats, Ints
-from trimtab.readers.perf.lines import UNCOUNTED, Parser, Reading, Sort, is_continuation, looks_like_a_count, reading_of
+from trimtab.readers.perf.intervals import PlainReading
+from trimtab.readers.perf.lines import (
+    NOT_COUNTED,
+    UNCOUNTED,
+    Parser,
+    Reading,
+    Sort,
+    is_continuation,
+    looks_like_a_count,
+    reading_of,
+)
 from trimtab.storage.files import MAX_LINE_CHARS, open_text, reading, too_long_error
 
-NOT_COUNTED = -1
 _CHUNK_CHARS = 1 << 22
+_BATCH_READINGS = 1 << 16
 _LINES_TRIED = 50
 _SHARE_DECIMALS = 4  # which single precision keeps
 _SEPARATOR = re.compile(r"\s*\d+\.\d{9}( *[,;|\t] *| )")
@@ -47,7 +57,7 @@ class Columns:
     value: Ints  # or NOT_COUNTED
     running_pct: NDArray[np.float32]
 
-    def take(self, rows: Ints | Flags) -> "Columns":
+    def take(self, rows: Ints | Flags | slice) -> "Columns":
         return Columns(*(getattr(self, column.name)[rows] for column in fields(self)))
 
 
@@ -57,6 +67,19 @@ class Readings:
     sorts: list[Sort]
     block_starts: list[int]
     notes: list[str]
+
+    def plain(self) -> Iterator[PlainReading]:
+        """Yield the readings as Python's own values, which are made a batch at a time."""
+        for start in range(0, len(self.columns.line), _BATCH_READINGS):
+            batch = self.columns.take(slice(start, start + _BATCH_READINGS))
+            yield from zip(
+                np.searchsorted(self.block_starts, batch.line).tolist(),
+                [None if math.isnan(time_s) else time_s for time_s in batch.time_s.tolist()],
+                [self.sorts[number] for number in batch.sort.tolist()],
+                batch.value.tolist(),
+                batch.running_pct.astype(np.float64).round(_SHARE_DECIMALS).tolist(),
+                strict=True,
+            )
 
 
 def read_readings(path: Path) -> Readings:
@@ -73,10 +96,6 @@ def read_readings(path: Path) -> Readings:
     if parser.passed_over:
         columns = columns.take(~np.isin(columns.line, list(parser.passed_over)))
     return Readings(columns, list(sorts), parser.block_starts, parser.notes(path.name))
-
-
-def as_printed(shares: NDArray[np.float32]) -> Floats:
-    return shares.astype(np.float64).round(_SHARE_DECIMALS)
 
 
 def _chunks(path: Path) -> Iterator[tuple[int, pa.Array]]:
@@ -115,19 +134,11 @@ def _one_by_one(lines: Sequence[tuple[int, str]], parser: Parser, sorts: dict[So
     readings = {number: found for number, line in lines if (found := parser.read(number, line)) and found.quantity}
     return Columns(
         line=np.array(list(readings), np.int32),
-        sort=np.array([_sort_number(found, sorts) for found in readings.values()], np.int32),
+        sort=np.array([sorts.setdefault(found.sort, len(sorts)) for found in readings.values()], np.int32),
         time_s=np.array([found.time_s for found in readings.values()], float),
-        value=np.array([_value(found) for found in readings.values()], np.int64),
+        value=np.array([found.count for found in readings.values()], np.int64),
         running_pct=np.array([found.running_pct for found in readings.values()], np.float32),
     )
-
-
-def _value(found: Reading) -> int:
-    return NOT_COUNTED if found.value is None else found.value
-
-
-def _sort_number(found: Reading, sorts: dict[Sort, int]) -> int:
-    return sorts.setdefault(Sort(found.quantity, found.scope, found.pmu, found.cgroup, found.modifiers), len(sorts))
 
 
 def _in_bulk(lines: pa.Array, sorts: dict[Sort, int]) -> tuple[Columns, Flags]:
@@ -153,7 +164,7 @@ def _in_bulk(lines: pa.Array, sorts: dict[Sort, int]) -> tuple[Columns, Flags]:
     for at, (text, found) in enumerate(zip(texts, examples, strict=True)):
         is_trusted[at] = _agree(found, columns, firsts[at]) if found else _is_another_event(text)
         if found and found.quantity and is_trusted[at]:
-            sort_of_shape[at] = _sort_number(found, sorts)
+            sort_of_shape[at] = sorts.setdefault(found.sort, len(sorts))
     settled = is_trusted[shape]
     settled[firsts] = False  # the parser sees these too, and so knows what kind of file it is in
     is_settled = np.zeros(len(lines), bool)
@@ -176,7 +187,7 @@ def _is_another_event(line: str) -> bool:
 
 def _agree(found: Reading, columns: Columns, row: int) -> bool:
     same_share = math.isclose(found.running_pct or 0, columns.running_pct[row], abs_tol=10**-_SHARE_DECIMALS)
-    return bool(same_share and found.time_s == columns.time_s[row] and _value(found) == columns.value[row])
+    return bool(same_share and found.time_s == columns.time_s[row] and found.count == columns.value[row])
 
 
 def _counts(cut: pa.StructArray, in_ms: Flags) -> Ints:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from trimtab.errors import InputError
 
 MAX_READING_CHARS = 2000
+NOT_COUNTED = -1
 _EVENTS = {
     "cycles": ("cycles", "cpu-cycles", "cpu_cycles", "cpu_clk_unhalted.thread", "cpu_clk_unhalted.core"),
     "ref_cycles": ("ref-cycles", "cpu_clk_unhalted.ref_tsc"),
@@ -49,6 +50,16 @@ _MOST_LINES_NAMED = 5
 _LOCALE = "perf wrote this under a locale with a decimal comma, which breaks its output; record again with LC_ALL=C"
 
 
+class Sort(NamedTuple):
+    """What a line counts, and for whom."""
+
+    quantity: str
+    scope: str
+    pmu: str
+    cgroup: str
+    modifiers: str
+
+
 @dataclass(slots=True)
 class Reading:
     """One event over one interval and scope. Counts are already scaled; task_clock is in nanoseconds."""
@@ -64,15 +75,13 @@ class Reading:
     block: int = 0  # which invocation of perf, where a file holds several
     in_ms: bool = False  # whether the line gave milliseconds
 
+    @property
+    def sort(self) -> Sort:
+        return Sort(self.quantity, self.scope, self.pmu, self.cgroup, self.modifiers)
 
-class Sort(NamedTuple):
-    """What a line counts, and for whom."""
-
-    quantity: str
-    scope: str
-    pmu: str
-    cgroup: str
-    modifiers: str
+    @property
+    def count(self) -> int:
+        return NOT_COUNTED if self.value is None else self.value
 
 
 def parse_perf_stat(lines: Iterable[tuple[int, str]], source: str) -> list[Reading]:

@@ -10,51 +10,16 @@ import pandas as pd
 from trimtab.errors import InputError
 from trimtab.model.arrays import Floats
 from trimtab.model.loads import FOREIGN, Loads, ObjectMessages, Pes, Phase
-from trimtab.model.lookalikes import lookalike_warnings
 from trimtab.model.result import Result
+from trimtab.readers.kinds import Use
 from trimtab.readers.reader import Reader
 from trimtab.readers.tables.blocks import block_columns, blocks_of, check_blocks
-from trimtab.readers.tables.cells import Column
-from trimtab.readers.tables.folder import table_files, table_in
-from trimtab.readers.tables.table import InputTable, TableSource, read_table
-from trimtab.readers.uses import Use, read_for
+from trimtab.readers.tables.schemas import COMM, LOADS_TABLE, OBJECTS, PES, read_table_for
+from trimtab.readers.tables.table import InputTable, TableSource, read_table, table_files, table_in
 from trimtab.storage.results import read_summary
 
 MAX_REPEATED_MESSAGES = 50_000_000
 """Each phase holds its own copy of a comm table that has no phases, at 32 bytes a row."""
-_PHASE = Column("phase", "integer", required=False)
-_WORKING_MEMORY = Column("working_memory", "number", required=False, may_be_empty=True)
-OBJECTS = (
-    _PHASE,
-    Column("object", "text"),
-    Column("pe", "integer"),
-    Column("load", "number"),
-    Column("migratable", "flag", required=False),
-    Column("memory", "number", required=False, may_be_empty=True),
-    Column("stall_share", "number", required=False),
-    Column("footprint", "number", required=False, may_be_empty=True),
-    _WORKING_MEMORY,
-    Column("block", "text", required=False, may_be_empty=True),
-    Column("block_bytes", "number", required=False, may_be_empty=True),
-    Column("block_home", "integer", required=False, may_be_empty=True),
-)
-PES = (
-    _PHASE,
-    Column("pe", "integer"),
-    Column("name", "text", required=False, may_be_empty=True),
-    Column("speed", "number", required=False),
-    Column("background", "number", required=False),
-    Column("available", "flag", required=False),
-    Column("memory", "number", required=False, may_be_empty=True),
-    _WORKING_MEMORY,
-)
-COMM = (
-    _PHASE,
-    Column("src_object", "text", may_be_empty=True),
-    Column("dst_object", "text", may_be_empty=True),
-    Column("bytes", "number"),
-    Column("messages", "number", required=False),
-)
 
 
 def read_loads_table(path: Path) -> Loads:
@@ -87,15 +52,11 @@ def _files(path: Path) -> list[Path]:
 def loads_from(
     objects_path: TableSource, pes_path: TableSource | None = None, comm_path: TableSource | None = None
 ) -> Loads:
-    with read_for(Use.LOADS, objects_path):
-        objects = _read_objects(objects_path)
+    objects = _read_objects(objects_path)
     notes = _ignored_note(objects)
-    notes += lookalike_warnings({name: objects.rows[name] for name in ("object", "block") if name in objects.rows})
     if pes_path:
         pes = _read_pes(pes_path)
         notes += _ignored_note(pes)
-        if "name" in pes.rows:
-            notes += lookalike_warnings({"PE": pes.rows["name"]})
         phases = _phases_on_listed_pes(objects, pes)
     else:
         seen = _pes_seen(objects)
@@ -109,9 +70,6 @@ def loads_from(
         comm = read_table(comm_path, COMM, may_have_no_rows=True)
         phases, left_out = _with_messages(phases, comm)
         notes += _ignored_note(comm) + messages_note(left_out)
-        if left_out:
-            names = pd.concat([objects.rows["object"], comm.rows["src_object"], comm.rows["dst_object"]])
-            notes += lookalike_warnings({"object": names})
     return Loads.of(phases, "s", notes)
 
 
@@ -159,7 +117,7 @@ def _refuse_negative(table: InputTable, *names: str) -> None:
 
 
 def _read_objects(path: TableSource) -> InputTable:
-    table = read_table(path, OBJECTS)
+    table = read_table_for(Use.LOADS, path, OBJECTS)
     rows = table.rows
     _refuse_negative(table, "load", "memory", "stall_share", "footprint", "working_memory", "block_bytes")
     _refuse_repeated(table, "object")
@@ -342,4 +300,5 @@ READER = Reader(
     files=_files,
     read=lambda path, _: read_loads_table(path),
     order=30,
+    description=LOADS_TABLE.description,
 )

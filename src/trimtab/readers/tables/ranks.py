@@ -12,36 +12,11 @@ from trimtab.model.arrays import Ints
 from trimtab.model.calls import Library
 from trimtab.model.trace import Ranks, Role, Tasks, no_messages
 from trimtab.readers.ranks import calls_of, of_ranks, resources_with
-from trimtab.readers.tables.cells import Column
+from trimtab.readers.tables.schemas import MESSAGES, REQUEST_COLUMNS
 from trimtab.readers.tables.table import InputTable, TableSource, closest_header, missing_columns, read_table
 from trimtab.support.names import listed
 
 _PEERS = ("sender", "receiver")
-
-
-def _peer(name: str, *aliases: str) -> Column:
-    spelled = (f"{word}{suffix}" for suffix in ("", "_resource", "_rank") for word in (name, *aliases))
-    return Column(name, "text", may_be_empty=True, aliases=tuple(spelled))
-
-
-def _time(name: str, *words: str) -> Column:
-    spelled = (f"{word}{suffix}" for suffix in ("_ms", "_time_ms", "_at_ms") for word in words)
-    return Column(name, "time", may_be_empty=True, aliases=(*spelled, words[-1]))
-
-
-_OF_REQUESTS = (
-    *(Column(name, "time", required=False, may_be_empty=True) for name in ("posted_ms", "send_done_ms", "probed_ms")),
-    Column("size_bytes", "number", required=False, may_be_empty=True),
-    Column("is_synchronous", "flag", required=False, may_be_empty=True),
-)
-MESSAGES = (
-    _peer("sender", "src", "source", "from"),
-    _peer("receiver", "dst", "dest", "destination", "target", "to"),
-    _time("send_ms", "send", "sent", "start"),
-    _time("receive_ms", "receive", "received", "recv", "end"),
-    Column("any_source", "flag", required=False, may_be_empty=True),
-    *_OF_REQUESTS,
-)
 
 
 @dataclass(frozen=True)
@@ -185,7 +160,7 @@ def _with_messages(ranks: Ranks, table: InputTable, rows: pd.DataFrame, notes: l
     messages = pd.DataFrame({peer: pd.Categorical.from_codes(codes, resources) for peer, codes in peers.items()})
     messages[times.columns] = times
     messages["any_source"] = table.rows["any_source"].eq(True) if "any_source" in table.rows else False
-    for name in table.rows.columns.intersection([column.name for column in _OF_REQUESTS]):
+    for name in table.rows.columns.intersection([column.name for column in REQUEST_COLUMNS]):
         messages[name] = table.rows[name]
     messages = messages[is_whole].reset_index(drop=True)
     if len(messages) and not messages["send_ms"].between(rows["start_ms"].min(), rows["end_ms"].max()).any():

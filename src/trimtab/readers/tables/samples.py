@@ -11,7 +11,9 @@ import pandas as pd
 
 from trimtab.model.arrays import Flags, Floats
 from trimtab.model.series import COUNT_COLUMNS, CountSeries, Mark, floats, is_mostly_multiplexed, multiplexed
+from trimtab.readers.perf.intervals import total_of_known
 from trimtab.readers.tables.cells import Column
+from trimtab.readers.tables.schemas import SAMPLES
 from trimtab.readers.tables.table import closest_header, missing_columns, read_table
 
 Labels = Mapping[str, str | float]
@@ -22,14 +24,6 @@ _GAP_STEPS = 1.75
 _LATENESS_S = 0.5
 """On a busy host perf may read its counters this much too late. It then misses nothing."""
 _TIME_DECIMALS = 9
-SAMPLES = (
-    Column("time_s", "number", may_be_empty=True),
-    Column("scope", "text", required=False, may_be_empty=True),
-    Column("cycles", "number", may_be_empty=True),
-    Column("instructions", "number", may_be_empty=True),
-    Column("ref_cycles", "number", required=False, may_be_empty=True),
-    Column("running_pct", "number", required=False, may_be_empty=True),
-)
 
 
 @dataclass(frozen=True)
@@ -67,15 +61,10 @@ class Recording:
         return {
             **self.labels,
             "workload": self.workload(series),
-            **{name: _total(values[whole]) for name, values in counts.items()},
+            **{name: total_of_known(values[whole].tolist()) for name, values in counts.items()},
             "running_pct": rows["running_pct"].min(),
             "elapsed_s": elapsed_s if self.covers_its_time and not series.is_dated else math.nan,
         }
-
-
-def _total(values: Floats) -> float:
-    known = values[~np.isnan(values)]
-    return math.fsum(known.tolist()) if len(known) else math.nan
 
 
 def _is_spoilt(rows: pd.DataFrame) -> Flags:

@@ -1,4 +1,4 @@
-"""The one reader of users' tables: CSV as people and spreadsheets save it, or Parquet."""
+"""Finding and reading users' tables: CSV as people and spreadsheets save it, or Parquet."""
 
 import re
 from collections import Counter
@@ -17,10 +17,11 @@ from trimtab.errors import InputError
 from trimtab.readers.tables import csv_text
 from trimtab.readers.tables.cells import BadCell, CellParser, Column
 from trimtab.readers.tables.csv_text import CsvHeader
-from trimtab.storage.files import reading
-from trimtab.storage.workbooks import refuse_workbook
+from trimtab.storage.files import WORKBOOK_SUFFIXES, reading, refuse_workbook
+from trimtab.storage.folders import SUMMARY
 from trimtab.support.names import snake_case
 
+TABLE_SUFFIXES = (".csv", ".parquet", ".csv.gz", ".tsv", ".txt")
 PARQUET_BATCH_ROWS = 1 << 18
 MAX_PARQUET_ROWS_PER_BYTE = 10
 """A real row takes several bytes. One that is repeated takes next to none, and a small file would fill the memory."""
@@ -61,6 +62,32 @@ class InputTable:
             row = int(rows[0])
             text = cause if isinstance(cause, str) else cause(self.rows.iloc[[row]].to_dict("records")[0])
             raise InputError(f"{_place(self.path, self.header, row)}: {text}")
+
+
+def table_in(folder: Path, stem: str) -> Path | None:
+    """The file of `folder` that holds the table called `stem`."""
+    found = _files_named(folder, stem, TABLE_SUFFIXES)
+    if len(found) > 1:
+        raise InputError(
+            f"{folder}: both {found[0].name} and {found[1].name} could be the {stem} table; rename or move one"
+        )
+    # A workbook is taken only so that reading it says to save it as CSV. Otherwise the table would pass for absent.
+    found = found or _files_named(folder, stem, WORKBOOK_SUFFIXES)
+    return found[0] if found else None
+
+
+def _files_named(folder: Path, stem: str, suffixes: Sequence[str]) -> list[Path]:
+    names = {stem + suffix for suffix in suffixes}
+    with reading(folder):
+        return sorted(path for path in folder.iterdir() if path.name.lower() in names)
+
+
+def table_files(path: Path, *stems: str) -> list[Path]:
+    """The file itself; or the folder's tables of these names, and the summary that `convert` puts beside them."""
+    if not path.is_dir():
+        return [path]
+    found = [*(table_in(path, stem) for stem in stems), path / SUMMARY]
+    return [file for file in found if file and file.is_file()]
 
 
 def read_table(

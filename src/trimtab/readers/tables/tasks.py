@@ -11,39 +11,28 @@ import pandas as pd
 
 from trimtab.errors import InputError
 from trimtab.model.arrays import Ints
-from trimtab.model.lookalikes import lookalike_warnings
 from trimtab.model.result import Result
 from trimtab.model.trace import READINGS, Role, Tasks
+from trimtab.readers.kinds import Use
 from trimtab.readers.ranks import is_mpi_call
 from trimtab.readers.reader import Reader
 from trimtab.readers.tables.cells import Column
-from trimtab.readers.tables.folder import table_files, table_in
-from trimtab.readers.tables.ranks import MESSAGES, Converted, with_ranks
-from trimtab.readers.tables.table import OR_RENAME, Frame, InputTable, TableSource, has_columns, read_table
-from trimtab.readers.uses import Use, read_for
+from trimtab.readers.tables.ranks import Converted, with_ranks
+from trimtab.readers.tables.schemas import MESSAGES, ROSTER, TASKS, TASKS_TABLE, read_table_for
+from trimtab.readers.tables.table import (
+    OR_RENAME,
+    Frame,
+    InputTable,
+    TableSource,
+    has_columns,
+    read_table,
+    table_files,
+    table_in,
+)
 from trimtab.storage.files import numbered_lines
 from trimtab.storage.folders import SUMMARY
 from trimtab.storage.results import read_summary
 
-ROSTER = (
-    Column("resource", "text", aliases=("ResourceId",)),
-    Column("resource_type", "text", required=False),
-    Column("node", "text", required=False),
-)
-TASKS = (
-    *ROSTER,
-    Column("start_ms", "time", aliases=("Start",)),
-    Column("end_ms", "time", aliases=("End",)),
-    Column("duration_ms", "number", required=False, aliases=("Duration",)),
-    Column("kind", "text", required=False, may_be_empty=True, aliases=("Value",)),
-    Column("role", "text", required=False),
-    Column("rank", "text", required=False, may_be_empty=True),
-    Column("communicator", "text", required=False, may_be_empty=True),
-    Column("root", "text", required=False, may_be_empty=True),
-    Column("completed_ms", "time", required=False, may_be_empty=True),
-    Column("is_sparse", "flag", required=False, may_be_empty=True),
-    *(Column(name, "number", required=False, may_be_empty=True) for name in ("communicator_rank", *READINGS)),
-)
 UNNAMED_KIND = "task"
 WAITING = re.compile(r"idle|sleeping|p?mpi_\w+(\(.*)?", re.IGNORECASE)
 
@@ -62,13 +51,7 @@ def assemble(path: Path, rows: pd.DataFrame, resources: pd.DataFrame, notes: Seq
         rows["role"] = roles_by_name(rows["kind"].array)
     rows["resource"] = rows["resource"].cat.remove_unused_categories()
     resources = resources.loc[rows["resource"].cat.categories]
-    return Tasks(rows, resources, notes=[*notes, *lookalikes_among(rows, resources)])
-
-
-def lookalikes_among(rows: pd.DataFrame, resources: pd.DataFrame) -> list[str]:
-    labels = {name: rows[name] for name in ("resource", "kind", "rank", "communicator") if name in rows}
-    labels |= {name: resources[name] for name in ("resource_type", "node")}
-    return lookalike_warnings(labels)
+    return Tasks(rows, resources, notes=list(notes))
 
 
 def read_tasks_table(path: TableSource, messages: Frame | None = None) -> Tasks:
@@ -76,8 +59,7 @@ def read_tasks_table(path: TableSource, messages: Frame | None = None) -> Tasks:
     if isinstance(path, Path) and path.is_dir():
         read_summary(path)  # refuses a folder that a newer release wrote
         path = table_in(path, "tasks") or path / "tasks.csv"
-    with read_for(Use.TASKS, path):
-        table = read_table(path, TASKS)
+    table = read_table_for(Use.TASKS, path, TASKS)
     rows = table.rows
     table.refuse(
         rows["end_ms"] < rows["start_ms"],
@@ -96,7 +78,7 @@ def read_tasks_table(path: TableSource, messages: Frame | None = None) -> Tasks:
         if name in rows:
             resources[name] = _of_each_resource(table, name)
             del rows[name]
-    tasks = Tasks(rows, resources, table.origin, lookalikes_among(rows, resources))
+    tasks = Tasks(rows, resources, table.origin)
     if isinstance(path, Path) and _stands_for_its_folder(path):
         return with_ranks(tasks, table_in(path.parent, "messages"), has_nodes, _converted(path.parent))
     return with_ranks(tasks, messages, has_nodes, Converted())
@@ -216,4 +198,5 @@ READER = Reader(
     files=_files,
     read=lambda path, _: read_tasks_table(path),
     order=40,
+    description=TASKS_TABLE.description,
 )

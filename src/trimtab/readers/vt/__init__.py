@@ -17,4 +17,5 @@ READER = Reader(
     files=rank_files,
     read=lambda path, _: replace(read_vt(path), write_vt=partial(write_vt, path)),
     order=70,
+    description="a vt trace of loads",
 )
