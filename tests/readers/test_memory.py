@@ -150,11 +150,6 @@ def test_wrong_block_columns(row, message, tmp_path):
         read_loads(write(tmp_path / "a.csv", f"{HEADER}a,0,1,x,10,0\n{row}\n"))
 
 
-def test_block_names_that_differ_only_in_case_get_a_note(tmp_path):
-    [note] = read_loads(write(tmp_path / "a.csv", HEADER + "a,0,1,mesh,1,\nb,0,1,Mesh,1,\n")).notes
-    assert "count as different: 'mesh' and 'Mesh'" in note
-
-
 def test_placeholders_are_no_objects_and_stay_on_their_ranks(tmp_path):
     result = api.balance(ODD / "vt-placeholder", lambda problem: [0, 0], write_vt=True)
     assert result.notes == ["vt's placeholder tasks, with id 0 and no time, are left out: 2 in all."]

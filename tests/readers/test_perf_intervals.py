@@ -8,7 +8,7 @@ from trimtab.errors import InputError
 from trimtab.readers.counts import EVENTS, read_counters, read_runs
 from trimtab.readers.perf import columns as perf_columns
 from trimtab.readers.perf.intervals import gather_intervals
-from trimtab.readers.perf.lines import Parser, parse_perf_stat
+from trimtab.readers.perf.lines import PerfParser, parse_perf_stat
 
 HEADING = " Performance counter stats for 'a':\n"
 FOOTER = " 1.000000000 seconds time elapsed\n"
@@ -51,8 +51,8 @@ def test_columns_give_what_lines_give_and_most_lines_are_never_looked_at(layout,
     lines = ["# started on Monday\n", *interval_lines(layout)] * 2
     intervals = gather_intervals(parse_perf_stat(enumerate(lines, 1), "perf"))
     looked_at = []
-    one_line = Parser.read
-    monkeypatch.setattr(Parser, "read", lambda *given: looked_at.append(given) or one_line(*given))
+    one_line = PerfParser.read
+    monkeypatch.setattr(PerfParser, "read", lambda *given: looked_at.append(given) or one_line(*given))
     monkeypatch.setattr(perf_columns, "_CHUNK_CHARS", len("".join(lines)) // 3)
     table, notes = read(tmp_path, "".join(lines))
 

@@ -1,1 +1,1 @@
-"""One module for each outside format. A module that declares a `READER` is a format of trace."""
+"""A folder for each outside format. A module that declares a `READER` is a format of trace."""

@@ -24,7 +24,7 @@ _MOST = 1e30  # so that no ratio of counts and times overflows
 
 
 def _is_a_table(path: Path) -> bool:
-    """Also one that lacks a required column, so that the error names it. perf prints one event on a line."""
+    """Tell a table from perf's output, even one that lacks a required column, so that the error names it."""
     missing = missing_columns(closest_header(path, COUNTS), COUNTS)
     if "workload" in missing and len(missing) > 1:
         return False
@@ -50,7 +50,7 @@ def read_counts(path: TableSource) -> pd.DataFrame:
 
 
 def read_counters(path: Path) -> tuple[pd.DataFrame, list[str]]:
-    """The table of `trimtab counters`, plus cpu_s, and notes."""
+    """Return the table of `trimtab counters`, plus cpu_s, and notes."""
     with read_for(Use.PERF_STAT, path):
         table, notes = read_perf_table(path)
     table = with_cpis(table.astype({"scope": "str"}))
@@ -58,16 +58,16 @@ def read_counters(path: Path) -> tuple[pd.DataFrame, list[str]]:
 
 
 def interval_samples(intervals: Sequence[PerfInterval]) -> pd.DataFrame:
-    """time_s, both CPIs and the CPU use of each interval in which something was counted."""
+    """Return time_s, both CPIs and the CPU use of each interval in which something was counted."""
     columns = {
         "time_s": [interval.time_s for interval in intervals],
         "cpu_s": [interval.cpu_s for interval in intervals],
         **{name: [interval.counts.get(name) for interval in intervals] for name in EVENTS},
     }
-    return _samples(pd.DataFrame(columns, dtype="float64"))
+    return _cpi_samples(pd.DataFrame(columns, dtype="float64"))
 
 
-def _samples(rows: pd.DataFrame) -> pd.DataFrame:
+def _cpi_samples(rows: pd.DataFrame) -> pd.DataFrame:
     length = rows["time_s"].diff().fillna(rows["time_s"])
     samples = with_cpis(rows)[["time_s", "cpi", "ref_cpi"]].assign(cpu_use=rows["cpu_s"] / length)
     return samples.dropna(subset=["time_s"]).dropna(subset=["cpi", "ref_cpi"], how="all")
@@ -79,7 +79,7 @@ def joined_samples(by_record: Mapping[str, pd.DataFrame]) -> pd.DataFrame | None
 
 
 def read_runs(files: Sequence[tuple[TableSource, Labels]]) -> Runs:
-    """Counts tables, perf stat's files and Prometheus exports together, each with the columns to add to its runs."""
+    """Read Counts tables, perf stat's files and Prometheus exports as one, each with the labels of its runs."""
     tables = []
     recordings = []
     exports: list[tuple[Path, Labels]] = []
@@ -97,11 +97,11 @@ def read_runs(files: Sequence[tuple[TableSource, Labels]]) -> Runs:
                 recordings.append(Recording.of_table(source, read_samples(source), [], labels))
             else:
                 tables.append(read_counts(source).assign(**labels))
-    return runs_of([*recordings, *_exported(exports)], tables)
+    return runs_of([*recordings, *_read_exports(exports)], tables)
 
 
-def _exported(exports: Sequence[tuple[Path, Labels]]) -> list[Recording]:
-    """Files with the same labels are read as one, since each may hold one event."""
+def _read_exports(exports: Sequence[tuple[Path, Labels]]) -> list[Recording]:
+    """Read Prometheus exports. Files with the same labels are read as one, since each may hold one event."""
     by_labels: dict[frozenset[tuple[str, str | float]], list[Path]] = {}
     for path, labels in exports:
         by_labels.setdefault(frozenset(labels.items()), []).append(path)
@@ -112,7 +112,7 @@ def _exported(exports: Sequence[tuple[Path, Labels]]) -> list[Recording]:
 
 
 def runs_of(recordings: Sequence[Recording], tables: Sequence[pd.DataFrame] = ()) -> Runs:
-    """Each scope of a recording is its own workload."""
+    """Join recordings and Counts tables into Runs. Each scope of a recording is its own workload."""
     rows: list[dict[str, str | float]] = []
     samples = {}
     for recording in recordings:
@@ -120,7 +120,7 @@ def runs_of(recordings: Sequence[Recording], tables: Sequence[pd.DataFrame] = ()
             record = f"{recording.path.name}#{len(rows) + 1}"
             rows.append(recording.counts_row(series) | {"record": record})
             if recording.covers_its_time:
-                samples[record] = _samples(sound_rows(series))
+                samples[record] = _cpi_samples(sound_rows(series))
     counts = pd.concat([*tables, pd.DataFrame(rows)] if rows else tables, ignore_index=True)
     if "valid" in counts:
         counts["valid"] = counts["valid"].fillna(True).astype(bool)

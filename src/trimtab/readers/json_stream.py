@@ -19,7 +19,7 @@ _OPENING = re.compile(r'\{\s*"[^"]*"')
 
 
 class JsonStream:
-    """Fractions come as Decimal, so that epoch times keep every digit."""
+    """Parses JSON a value at a time. Fractions come as Decimal, so that epoch times keep every digit."""
 
     def __init__(self, text: IO[str], path: Path) -> None:
         self._text = text
@@ -42,7 +42,7 @@ class JsonStream:
         return bool(more)
 
     def peek(self) -> str:
-        """The next character that is not white space; empty at the end."""
+        """Return the next character that is not white space; empty at the end."""
         while True:
             space = _SPACE.match(self._buffer, self._at)
             self._at = space.end() if space else self._at
@@ -79,7 +79,7 @@ class JsonStream:
     def batches(
         self, decode: Callable[[str], list[Item] | None], convert: Callable[[Any], Item], may_be_unclosed: bool = False
     ) -> Iterator[list[Item]]:
-        """An array's items. `decode` reads the text of an array quickly, or gives None if it cannot.
+        """Yield an array's items. `decode` reads the text of an array quickly, or gives None if it cannot.
 
         What it cannot read is parsed one value at a time and given to `convert`, so that an error keeps its place.
         """
@@ -103,7 +103,7 @@ class JsonStream:
         self.take("]")
 
     def _batch(self, decode: Callable[[str], list[Item] | None], size: int) -> list[Item] | None:
-        """The items up to the last one, within `size` characters, that seems to open as the first does.
+        """Decode the items up to the last one, within `size` characters, that seems to open as the first does.
 
         A wrong guess cuts a string or a nested value in two, and then the text does not decode.
         """
@@ -122,7 +122,7 @@ class JsonStream:
         return batch
 
     def keys(self) -> Iterator[Any]:
-        """Yields each key of an object; the caller consumes its value."""
+        """Yield each key of an object; the caller consumes its value."""
         self.take("{")
         while self.peek() != "}":
             key = self.value()

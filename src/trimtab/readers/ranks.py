@@ -1,4 +1,4 @@
-"""What the readers of traces of ranks share."""
+"""Finding MPI calls and the work between them, for every reader of traces of ranks."""
 
 from dataclasses import replace
 
@@ -33,7 +33,7 @@ def resources_with(rows: pd.DataFrame, chosen: Flags) -> pd.Index:
 
 
 def of_ranks(tasks: Tasks, ranks: Ranks) -> Tasks:
-    """The tasks as those of these ranks, with the work between their calls."""
+    """Return the tasks with these ranks, and with the work between their calls."""
     rows = with_work_between_calls(tasks.rows, ranks.of_resource)
     notes = [*tasks.notes, WORK_BETWEEN_CALLS] if len(rows) > len(tasks.rows) else tasks.notes
     return replace(tasks, rows=rows, notes=notes, ranks=ranks)
@@ -42,7 +42,7 @@ def of_ranks(tasks: Tasks, ranks: Ranks) -> Tasks:
 def with_work_between_calls(
     rows: pd.DataFrame, of_resource: pd.Series, created_ms: pd.Series | None = None
 ) -> pd.DataFrame:
-    """Adds a `computing` row for each gap between the MPI calls of a rank that has no busy row.
+    """Add a `computing` row for each gap between the MPI calls of a rank that has no busy row.
 
     `rows` are those of Tasks, and keep their order. `of_resource` is that of Ranks. The work begins at the end of
     MPI_Init; failing that at the resource's `created_ms`; failing that at its first call.
@@ -53,12 +53,12 @@ def with_work_between_calls(
     if bare.empty:
         return rows
     is_waiting = rows["resource"].isin(bare).to_numpy() & (rows["role"].to_numpy() == Role.IDLE)
-    following, start = _gaps(rows, np.flatnonzero(is_waiting), created_ms)
+    following, start = _gaps_between_calls(rows, np.flatnonzero(is_waiting), created_ms)
     return _with_work_before(rows, following, start) if len(following) else rows
 
 
-def _gaps(rows: pd.DataFrame, calls: Ints, created_ms: pd.Series | None) -> tuple[Ints, Floats]:
-    """The calls that follow a gap, and when each gap began."""
+def _gaps_between_calls(rows: pd.DataFrame, calls: Ints, created_ms: pd.Series | None) -> tuple[Ints, Floats]:
+    """Return the calls that follow a gap, and when each gap began."""
     resources = rows["resource"].array
     calls = calls[np.lexsort((rows["start_ms"].to_numpy()[calls], resources.codes[calls]))]
     resource = resources.codes[calls]
@@ -79,7 +79,7 @@ def _gaps(rows: pd.DataFrame, calls: Ints, created_ms: pd.Series | None) -> tupl
 
 
 def _with_work_before(rows: pd.DataFrame, following: Ints, start: Floats) -> pd.DataFrame:
-    """Each of the `following` rows is doubled, and its first copy becomes the work."""
+    """Insert a row of work before each of the `following` rows, as a changed copy of it."""
     copies = np.ones(len(rows), np.int8)
     copies[following] = 2
     work = np.cumsum(copies)[following] - 2

@@ -1,4 +1,4 @@
-"""What a reader of traces declares, and the list of all readers."""
+"""The declaration of a reader of traces, and the list of all readers."""
 
 import re
 from collections.abc import Callable

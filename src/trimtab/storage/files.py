@@ -50,12 +50,12 @@ def refuse_workbook(path: object) -> None:
 
 
 def entries(path: Path) -> list[Path]:
-    """What a folder holds, in order; or the file itself."""
+    """List what a folder holds, in order; or the file itself."""
     return sorted(path.iterdir()) if path.is_dir() else [path]
 
 
 def only_file(path: Path) -> list[Path]:
-    """The files of a format that has just one."""
+    """List the files of a format that has just one."""
     return [path] if path.is_file() else []
 
 

@@ -35,7 +35,7 @@ class Batch:
         return pc.is_null(self.rows[name]).to_numpy()
 
     def time(self, name: str) -> Ints:
-        """Whole seconds, with -1 for none."""
+        """Return a column as whole seconds, with -1 for none."""
         values = np.nan_to_num(self.number(name), nan=-1)
         bad = (np.abs(values) > MAX_TIME_S) | (values % 1 != 0)
         if bad.any():
@@ -44,14 +44,14 @@ class Batch:
         return values.astype(np.int32)
 
     def percent(self, name: str) -> Floats:
-        """A 0-100 column, where -1 and 101 stand for invalid."""
+        """Return a 0-100 column, with NaN for -1 and 101, which stand for invalid."""
         values = self.number(name)
         invalid = (values < 0) | (values > 100)
         self.tally["invalid_cells"] += Counter({name: int(invalid.sum())})
         return np.where(invalid, np.nan, values)
 
     def usable(self, **reasons: Flags) -> Flags:
-        """Counts each row under the first reason that applies."""
+        """Flag the rows to which no reason applies. Each other row is counted under its first reason."""
         left = np.ones(len(self.rows), bool)
         for reason, applies in reasons.items():
             self.tally["excluded"] += Counter({reason: int((left & applies).sum())})
@@ -62,7 +62,7 @@ class Batch:
 
 
 def kept_rows(kept: Flags, **columns: pa.ChunkedArray | pd.Series | Floats | Ints) -> pa.Table:
-    """A table of these columns, with null for NaN."""
+    """Return the kept rows of these columns as a table, with null for NaN."""
     cells = {
         name: values if isinstance(values, pa.ChunkedArray) else pa.array(values, from_pandas=True)
         for name, values in columns.items()

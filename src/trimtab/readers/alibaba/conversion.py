@@ -16,7 +16,7 @@ from trimtab.model.arrays import Ints
 from trimtab.model.result import Result
 from trimtab.readers.alibaba.batch import empty_tally
 from trimtab.readers.alibaba.converted import HOUR_S, LOGS, ConversionSummary, parquet_files
-from trimtab.readers.alibaba.source import batches, published_files
+from trimtab.readers.alibaba.source import published_batches, published_files
 from trimtab.readers.alibaba.units import Converter
 from trimtab.storage.results import FORMAT_VERSION, write_into
 from trimtab.support.progress import progress
@@ -69,7 +69,7 @@ class _HourlyWriter:
 
 
 def _start_column(rows: pa.Table) -> str:
-    """A sample or an event has one time; an attempt or a task has a start and an end."""
+    """Name the column of a row's first time. A sample has one time; an attempt or a task has a start and an end."""
     return "time_s" if "time_s" in rows.column_names else "start_s"
 
 
@@ -88,7 +88,7 @@ def _versioned(schema: pa.Schema) -> pa.Schema:
 
 
 def _write_by_hour(writer: _HourlyWriter, rows: pa.Table) -> None:
-    """An attempt that runs past the hour is cut there, so each hour is complete and no time counts twice."""
+    """Write the rows, cutting attempts at each hour, so that each hour is complete and no time counts twice."""
     while "finished_s" in rows.column_names and len(rows):
         start = rows["start_s"].to_numpy()
         end = rows["finished_s"].to_numpy()
@@ -99,7 +99,7 @@ def _write_by_hour(writer: _HourlyWriter, rows: pa.Table) -> None:
 
 
 class _Extent:
-    """When each machine is first seen, and the time that the usage and batch tables span."""
+    """Tracks when each machine is first seen, and the time that the usage and batch tables span."""
 
     def __init__(self) -> None:
         self.first_seen: dict[str, int] = {}
@@ -128,7 +128,7 @@ def convert_alibaba(source: Path, folder: Path, machine_memory_bytes: float | No
     extent = _Extent()
 
     def converted(table: str, advance: Callable[[float], None]) -> Iterator[pa.Table]:
-        for published in batches(table, files[table], advance):
+        for published in published_batches(table, files[table], advance):
             try:
                 rows = converter.convert(table, published)
             except InputError as error:
@@ -140,7 +140,7 @@ def convert_alibaba(source: Path, folder: Path, machine_memory_bytes: float | No
 
     with progress("Converting", sum(path.stat().st_size for path in files.values())) as advance:
         for table in files:
-            _write_table(folder, table, converted(table, advance))
+            _write_parquet(folder, table, converted(table, advance))
     instances = converter.tallies.get("batch_instance", empty_tally())
     summary = ConversionSummary(
         table="alibaba",
@@ -157,7 +157,7 @@ def convert_alibaba(source: Path, folder: Path, machine_memory_bytes: float | No
     write_into(Result("convert", {"machines": machines}, dict(summary)), folder)
 
 
-def _write_table(folder: Path, table: str, parts: Iterator[pa.Table]) -> None:
+def _write_parquet(folder: Path, table: str, parts: Iterator[pa.Table]) -> None:
     if table in LOGS:
         log = pa.concat_tables(list(parts))
         parquet.write_table(log.cast(_versioned(log.schema)), folder / f"{table}.parquet")

@@ -26,7 +26,7 @@ LOGS = ("machine_meta", "container_meta")
 
 
 class Tally(TypedDict):
-    """What became of a published table's rows."""
+    """The counts of a published table's rows: read, used and excluded."""
 
     rows: int
     used: int
@@ -68,7 +68,7 @@ def open_converted(folder: Path) -> Cluster:
     if start_s is None or end_s is None:
         raise InputError(f"{folder}: no usable row of batch_instance, machine_usage or container_usage")
     tallies = summary["tables"]
-    logs = {name: _read(folder / f"{name}.parquet").to_pandas() for name in LOGS if name in tallies}
+    logs = {name: _read_parquet(folder / f"{name}.parquet").to_pandas() for name in LOGS if name in tallies}
     machines = _machines(result.tables["machines"], logs.get("machine_meta"))
     notes = [f"The trace has no {name} table." for name in COLUMNS if name not in tallies]
     has_a_size = machines["cores"] > 0
@@ -97,7 +97,7 @@ def _machines(seen: pd.DataFrame, log: pd.DataFrame | None) -> pd.DataFrame:
     return machines.astype({"cores": float})
 
 
-def _read(path: Path, **options: Any) -> pa.Table:
+def _read_parquet(path: Path, **options: Any) -> pa.Table:
     try:
         with reading(path):
             return parquet.read_table(path, partitioning=None, use_threads=False, **options)
@@ -106,12 +106,12 @@ def _read(path: Path, **options: Any) -> pa.Table:
 
 
 def _rows_between(folder: Path, table: str, start_s: int, end_s: int, columns: list[str]) -> pd.DataFrame:
-    """The samples that lie in the range, or the attempts that overlap it."""
+    """Return the samples that lie in the range, or the attempts that overlap it."""
     if "time_s" in columns:
         wanted = (pc.field("time_s") < end_s) & (pc.field("time_s") >= start_s)
     else:
         wanted = (pc.field("start_s") < end_s) & (pc.field("end_s") > start_s)
     hours = range(max(0, start_s) // HOUR_S, (end_s - 1) // HOUR_S + 1)
     paths = [path for hour in hours for path in sorted(folder.glob(f"{table}/hour={hour}/*.parquet"))]
-    parts = [_read(path, columns=columns, filters=wanted) for path in paths]
+    parts = [_read_parquet(path, columns=columns, filters=wanted) for path in paths]
     return pa.concat_tables(parts).to_pandas() if parts else pd.DataFrame(columns=columns, dtype=int)

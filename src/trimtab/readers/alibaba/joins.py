@@ -1,4 +1,4 @@
-"""What the conversion remembers of earlier tables, to look up for the rows of later ones."""
+"""The rows of earlier tables that the conversion keeps, to look up for the rows of later ones."""
 
 from functools import cached_property
 
@@ -45,7 +45,7 @@ class Plans:
 
 
 def _task_keys(rows: pa.Table) -> Ints:
-    """A 64-bit hash of job and task, so that the plans of all 14 million tasks fit in memory."""
+    """Return a 64-bit hash of job and task, so that the plans of all 14 million tasks fit in memory."""
     return _hashes(rows["job_name"]) * _MIXER + _hashes(rows["task_name"])
 
 
@@ -66,13 +66,13 @@ class ContainerLog:
 
     @cached_property
     def _sorted(self) -> pd.DataFrame:
-        """By one number that orders first by container and then by time."""
+        """Return the log, sorted by a key that orders first by container and then by time."""
         log = pa.concat_tables(self._parts).to_pandas().astype({"container": "category"})
         log["key"] = log["container"].cat.codes.astype(np.int64) * _KEYS_PER_CONTAINER + log["time_s"]
         return log.sort_values("key", kind="stable", ignore_index=True)
 
     def latest(self, containers: pa.ChunkedArray, time: Ints) -> pd.DataFrame:
-        """For each sample, its container's last row at or before it; a row of NaN if there is none."""
+        """Return each sample's container's last row at or before it, or a row of NaN if there is none."""
         columns = ["application", "requested_cores", "memory_pct"]
         if not self._parts:
             return pd.DataFrame(np.nan, range(len(time)), columns)

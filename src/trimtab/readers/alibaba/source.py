@@ -23,7 +23,7 @@ _HEADER_LINES = 10  # a header is looked for in this many
 _PADDING_BYTES = 4096  # spaces around the cells are looked for in this many
 
 
-def _v2017(path: Path) -> InputError:
+def _v2017_error(path: Path) -> InputError:
     return InputError(
         f"{path}: this is Alibaba's v2017 trace, whose columns and units differ; trimtab reads v2018 only"
     )
@@ -34,12 +34,12 @@ def has_tables(path: Path) -> bool:
 
 
 def published_files(path: Path) -> dict[str, Path]:
-    """The file of each table that is there. An unpacked copy is preferred to its archive."""
+    """Return the file of each table that is there. An unpacked copy is preferred to its archive."""
     found: dict[str, Path] = {}
     for file in entries(path):
         if match := _NAME.fullmatch(file.name):
             if match[1].lower() in _V2017_ONLY:
-                raise _v2017(file)
+                raise _v2017_error(file)
             found.setdefault(match[1].lower(), file)
     if not found:
         raise InputError(
@@ -48,8 +48,8 @@ def published_files(path: Path) -> dict[str, Path]:
     return {name: found[name] for name in COLUMNS if name in found}
 
 
-def batches(table: str, path: Path, advance: Callable[[float], None]) -> Iterator[pa.Table]:
-    """The table's rows, a block at a time. `advance` is told the bytes of the file that were read."""
+def published_batches(table: str, path: Path, advance: Callable[[float], None]) -> Iterator[pa.Table]:
+    """Yield the table's rows, a block at a time. `advance` is told the bytes of the file that were read."""
     types = COLUMNS[table]
     try:
         with reading(path), path.open("rb") as raw:
@@ -57,11 +57,11 @@ def batches(table: str, path: Path, advance: Callable[[float], None]) -> Iterato
             for stream in _streams(path, raw):
                 lines_before = 0
                 delimiter = None
-                for block in _blocks(path, stream):
+                for block in _line_blocks(path, stream):
                     if delimiter is None:
                         block, delimiter, lines_before = _after_header(table, path, block)
                     if block.strip():
-                        yield _parsed(path, block, types, delimiter, lines_before)
+                        yield _parse_block(path, block, types, delimiter, lines_before)
                     lines_before += block.count(b"\n")
                     advance(raw.tell() - position)
                     position = raw.tell()
@@ -82,7 +82,7 @@ def _streams(path: Path, raw: IO[bytes]) -> Iterator[Any]:
         pass
 
 
-def _blocks(path: Path, stream: IO[bytes]) -> Iterator[bytes]:
+def _line_blocks(path: Path, stream: IO[bytes]) -> Iterator[bytes]:
     while block := stream.read(_BLOCK_BYTES):
         rest = stream.readline(MAX_LINE_CHARS)
         if len(rest) == MAX_LINE_CHARS:
@@ -91,28 +91,30 @@ def _blocks(path: Path, stream: IO[bytes]) -> Iterator[bytes]:
 
 
 def _after_header(table: str, path: Path, block: bytes) -> tuple[bytes, str, int]:
-    """The published files have no header, but copies often do. Returns the rest, the delimiter and the lines cut."""
+    """Return the block without its header, the delimiter and the number of lines cut. Only copies have a header."""
     lines = block.split(b"\n", _HEADER_LINES)
     header_at = next((at for at, line in enumerate(lines[:_HEADER_LINES]) if _IN_A_HEADER.search(line)), None)
     first = block.lstrip().partition(b"\n")[0] if header_at is None else lines[header_at]
     delimiter = max(",;\t", key=lambda mark: first.count(mark.encode()))
     cells = first.decode("utf-8-sig").split(delimiter)
     if len(cells) == _V2017_WIDTHS.get(table):
-        raise _v2017(path)
+        raise _v2017_error(path)
     if header_at is None:
         return block, delimiter, 0
     names = list(COLUMNS[table])
-    if list(map(_spelling, cells)) != list(map(_spelling, names)):
+    if list(map(_comparable_name, cells)) != list(map(_comparable_name, names)):
         raise InputError(f"{path}, line {header_at + 1}: the columns of {table} must be, in order: {', '.join(names)}")
     return b"\n".join(lines[header_at + 1 :]), delimiter, header_at + 1
 
 
-def _spelling(name: str) -> str:
-    """The published schema has both mpki and mkpi."""
+def _comparable_name(name: str) -> str:
+    """Normalise a column's name. The published schema has both mpki and mkpi."""
     return name.lower().strip('" \r').replace("mpki", "mkpi")
 
 
-def _parsed(path: Path, block: bytes, types: dict[str, pa.DataType], delimiter: str, lines_before: int) -> pa.Table:
+def _parse_block(
+    path: Path, block: bytes, types: dict[str, pa.DataType], delimiter: str, lines_before: int
+) -> pa.Table:
     start = block[:_PADDING_BYTES]
     if f"{delimiter} ".encode() in start or f" {delimiter}".encode() in start:
         block = re.sub(rb" *([,;\t\n]) *", rb"\1", block)  # no published cell holds a space
@@ -126,11 +128,11 @@ def _parsed(path: Path, block: bytes, types: dict[str, pa.DataType], delimiter: 
             arrow_csv.ConvertOptions(column_types=types, strings_can_be_null=True, null_values=[""]),
         )
     except pa.ArrowInvalid as error:
-        raise _placed(str(error), path, block, list(types), lines_before) from None
+        raise _error_at_line(str(error), path, block, list(types), lines_before) from None
 
 
-def _placed(message: str, path: Path, block: bytes, names: list[str], lines_before: int) -> InputError:
-    """Arrow's message, with the file's line and the column's name in place of its own numbers."""
+def _error_at_line(message: str, path: Path, block: bytes, names: list[str], lines_before: int) -> InputError:
+    """Return Arrow's message, with the file's line and the column's name in place of its own numbers."""
     place = str(path)
     cause = message
     if row := re.search(r"Row #(\d+): ", message):

@@ -1,4 +1,4 @@
-"""From the published columns to columns that name their unit, with every row used or counted under one reason.
+"""Converting the published columns to ones that name their unit. Each row is used, or counted under one reason.
 
 The trace gives CPU in percent of a core, so 100 is one core.
 """
@@ -17,7 +17,7 @@ MAX_SEQ_NO = 2**30  # fits 32 bits
 
 
 class Converter:
-    """A method for each table. It remembers what later tables are joined with."""
+    """Converts published rows, with a method for each table. It remembers what later tables are joined with."""
 
     def __init__(self) -> None:
         self.tallies: dict[str, Tally] = defaultdict(empty_tally)
@@ -125,7 +125,7 @@ class Converter:
             cpu_share=cpu / 100,
             memory_share=batch.percent("mem_util_percent") / 100,
             mpki=batch.number("mkpi"),
-            **_traffic(batch),
+            **_traffic_columns(batch),
         )
 
     def _container_usage(self, batch: Batch) -> pa.Table:
@@ -143,7 +143,7 @@ class Converter:
             memory_pct=batch.percent("mem_util_percent") / 100 * meta["memory_pct"].to_numpy(float),
             cpi=batch.number("cpi"),
             mpki=batch.number("mpki"),
-            **_traffic(batch),
+            **_traffic_columns(batch),
         )
 
 
@@ -157,7 +157,7 @@ def _untimed(start: Ints, end: Ints) -> dict[str, Flags]:
     return {"start_not_positive": start <= 0, "end_not_positive": end <= 0, "end_before_start": end < start}
 
 
-def _traffic(batch: Batch) -> dict[str, Floats]:
+def _traffic_columns(batch: Batch) -> dict[str, Floats]:
     return {
         "memory_bandwidth_pct": batch.percent("mem_gps"),
         "net_in_pct": batch.percent("net_in"),

@@ -92,7 +92,7 @@ class _Cursor:
         return np.frombuffer(self.data, dtype, count, start)
 
     def counted(self, dtype: np.dtype[Any], what: str) -> _Records:
-        """An array that follows its length."""
+        """Read an array that follows its length."""
         [count] = self.fields("<Q", f"the length of its {what}")
         return self.array(dtype, count, what)
 
@@ -106,10 +106,10 @@ class _Body:
 
 
 def dump_files(path: Path) -> list[Path]:
-    """The dumps that `path` names: itself, or those in it. One whole dump vouches for the others of its run."""
+    """Return the dumps that `path` names: itself, or those in it. One whole dump vouches for the others of its run."""
     if not path.is_dir():
         return [path] if path.is_file() and _starts_as_a_dump(path) else []
-    numbered = [file for file in sorted(path.iterdir()) if _step(file) is not None and file.is_file()]
+    numbered = [file for file in sorted(path.iterdir()) if _step_in_name(file) is not None and file.is_file()]
     runs = set()
     for file in numbered:
         if file.stem not in runs and _starts_as_a_dump(file):
@@ -121,7 +121,7 @@ def _starts_as_a_dump(path: Path) -> bool:
     return head(path, len(MAGIC)) == MAGIC
 
 
-def _step(path: Path) -> int | None:
+def _step_in_name(path: Path) -> int | None:
     return int(path.suffix[1:]) if re.fullmatch(r"\.[0-9]{1,9}", path.suffix) else None
 
 
@@ -131,14 +131,14 @@ def read_charm(path: Path) -> Loads:
         raise InputError(f"{path}: no Charm++ dump here; +LBDump writes them, with names like lb.dat.0")
     if len(stems := sorted({file.stem for file in files})) > 1:
         raise InputError(f"{path}: holds dumps of several runs ({', '.join(stems)}); give each a folder")
-    bodies = [(file, _parse(file)) for file in files]
-    phases = [_phase(file, body) for file, body in bodies]
+    bodies = [(file, _parse_dump(file)) for file in files]
+    phases = [_phase_of_dump(file, body) for file, body in bodies]
     recorded = sum(len(body.messages) for _, body in bodies)
     usable = sum(len(phase.messages) for phase in phases if phase.messages)
     return Loads.of(phases, notes=messages_note(recorded - usable))
 
 
-def _parse(path: Path) -> _Body:
+def _parse_dump(path: Path) -> _Body:
     data = read_document(path)
     if len(data) < _HEADER_BYTES or not data.startswith(MAGIC):
         raise InputError(f"{path}, byte {min(len(data), _HEADER_BYTES)}: truncated, or not a Charm++ dump")
@@ -170,7 +170,7 @@ def _layout_v6(cursor: _Cursor, pe_count: int) -> _Body:
     cursor.expect((objects["pointer_width"] == 8).all(), "an object record has no pointer width")
     homes = cursor.array(np.dtype("<i4"), count, "homes")
     cursor.array(np.dtype("<i4"), count, "destinations")
-    return _finish(cursor, pes, objects, homes, migratable, message_count)
+    return _finish_body(cursor, pes, objects, homes, migratable, message_count)
 
 
 def _layout_v8(cursor: _Cursor, pe_count: int) -> _Body:
@@ -181,22 +181,22 @@ def _layout_v8(cursor: _Cursor, pe_count: int) -> _Body:
     homes = cursor.counted(np.dtype("<i4"), "homes")
     cursor.expect(len(homes) == len(objects), "its objects and homes differ in number")
     [message_count] = cursor.fields("<Q", "the length of its message records")
-    return _finish(cursor, pes, objects, homes, migratable, message_count)
+    return _finish_body(cursor, pes, objects, homes, migratable, message_count)
 
 
-def _finish(
+def _finish_body(
     cursor: _Cursor, pes: _Records, objects: _Records, homes: Ints, migratable: int, message_count: int
 ) -> _Body:
     cursor.expect(len(pes) > 0, "it has no PE")
     cursor.expect(np.count_nonzero(objects["migratable"]) == migratable, "its migratable count is wrong")
-    records = [record for _ in range(message_count) for record in _message(cursor)]
+    records = [record for _ in range(message_count) for record in _read_message(cursor)]
     cursor.expect(cursor.offset == len(cursor.data), "bytes are left after the last record")
     messages = pd.DataFrame(records, columns=["src_object", "dst_object", "messages", "bytes"])
     return _Body(pes, objects, homes, messages)
 
 
-def _message(cursor: _Cursor) -> list[tuple[str, str, int, int]]:
-    """Sender, receiver, count and bytes, for each receiver. An end that is a PE has an empty name."""
+def _read_message(cursor: _Cursor) -> list[tuple[str, str, int, int]]:
+    """Read one record as sender, receiver, count and bytes for each receiver. A PE has an empty name."""
     what = "a message record"
     sending_pe, manager, sender, kind = cursor.fields("<iiQB", what)
     cursor.expect(kind in (_TO_PE, _TO_OBJECT, _MULTICAST), f"a message has the unknown kind {kind}")
@@ -219,7 +219,7 @@ def _object_name(manager: int, number: int) -> str:
     return f"{manager}:{number}"
 
 
-def _phase(path: Path, body: _Body) -> Phase:
+def _phase_of_dump(path: Path, body: _Body) -> Phase:
     def refuse(bad: Flags, record: str, cause: str) -> None:
         if bad.any():
             raise InputError(f"{path}, {record} record {np.argmax(bad)}: {cause}")
@@ -238,7 +238,7 @@ def _phase(path: Path, body: _Body) -> Phase:
     refuse(~(np.isfinite(background) & (background >= 0)), "PE", "the background is negative or not a number")
     pes = Pes(np.arange(len(speed)), speed, background, body.pes["available"] != 0)
     messages = ObjectMessages.between(objects, body.messages) if len(body.messages) else None
-    return Phase(_step(path) or 0, objects, body.homes.copy(), load, migratable, pes, messages=messages)
+    return Phase(_step_in_name(path) or 0, objects, body.homes.copy(), load, migratable, pes, messages=messages)
 
 
 READER = Reader(

@@ -20,26 +20,26 @@ def follow_each_other(files: list[TraceFile]) -> bool:
 
 
 def join_cycles(files_of_rank: dict[str, list[TraceFile]]) -> list[str]:
-    """Moves each cycle up to the end of the one before, and marks that end on every rank. Returns the notes."""
+    """Move each cycle up to the end of the one before, and mark that end on every rank. Return notes."""
     if all(len(files) == 1 for files in files_of_rank.values()):
         return []
     ranks = {rank: sorted(files, key=lambda file: file.span) for rank, files in files_of_rank.items()}
     for files in ranks.values():
         _keep_thread_ids(files)
-    cycles = _cycles(ranks)
+    cycles = _group_into_cycles(ranks)
     threads = {rank: _leading_thread(files) for rank, files in ranks.items()}
     closed_ns = 0
     ends = []
     for cycle, following in pairwise(cycles):
-        begin, end = _span(cycle)
-        gap = max(0, _span(following)[0] - end)
+        begin, end = _recorded_span(cycle)
+        gap = max(0, _recorded_span(following)[0] - end)
         for rank in ranks:
             own_end = cycle[rank][-1].span[1] if rank in cycle else begin
             # Where cycles leave no gap, or clocks disagree, a rank resumes before the last one has ended.
             resumes = following[rank][0].span[0] if rank in following else end
             ends.append((rank, own_end - closed_ns, min(end, resumes) - closed_ns))
         closed_ns += gap
-        for file in _files(following):
+        for file in _files_of_cycle(following):
             file.rows.start[:] -= closed_ns
             file.rows.end[:] -= closed_ns
     for rank, start, end in ends:
@@ -54,17 +54,17 @@ def join_cycles(files_of_rank: dict[str, list[TraceFile]]) -> list[str]:
     return notes
 
 
-def _files(cycle: Cycle) -> list[TraceFile]:
+def _files_of_cycle(cycle: Cycle) -> list[TraceFile]:
     return [file for files in cycle.values() for file in files]
 
 
-def _span(cycle: Cycle) -> tuple[int, int]:
-    """As recorded: a file's span is kept from before it was moved."""
-    return min(file.span[0] for file in _files(cycle)), max(file.span[1] for file in _files(cycle))
+def _recorded_span(cycle: Cycle) -> tuple[int, int]:
+    """Return the cycle's start and end as they were before it was moved."""
+    return min(file.span[0] for file in _files_of_cycle(cycle)), max(file.span[1] for file in _files_of_cycle(cycle))
 
 
-def _cycles(ranks: dict[str, list[TraceFile]]) -> list[Cycle]:
-    """By their order if every rank has as many files, which holds whatever the clocks say; or else by their times."""
+def _group_into_cycles(ranks: dict[str, list[TraceFile]]) -> list[Cycle]:
+    """Group files by their order if every rank has as many, which needs no common clock; otherwise by time."""
     if len({len(files) for files in ranks.values()}) == 1:
         return [
             {rank: [file] for rank, file in zip(ranks, together, strict=True)}
@@ -84,7 +84,7 @@ def _cycles(ranks: dict[str, list[TraceFile]]) -> list[Cycle]:
 
 
 def _leading_thread(files: list[TraceFile]) -> Label:
-    """The one with the most MPI calls, which is where the rank waits; failing that, the most tasks."""
+    """Return the thread with the most MPI calls, which is where the rank waits; failing that, the most tasks."""
     mpi_calls: Counter[str] = Counter()
     tasks: Counter[str] = Counter()
     for file in files:
@@ -99,7 +99,7 @@ def _leading_thread(files: list[TraceFile]) -> Label:
 
 
 def _keep_thread_ids(files: list[TraceFile]) -> None:
-    """Where as many threads or streams are new in a cycle as are gone, they are the same ones under new ids."""
+    """Give new threads or streams the ids of those that are gone, where a cycle has as many of each."""
     known = files[0].resource_types()
     for file in files[1:]:
         own = file.resource_types()

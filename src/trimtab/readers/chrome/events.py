@@ -44,7 +44,7 @@ _TIMED = {"X": EventType.COMPLETE, "B": EventType.BEGIN, "E": EventType.END}
 
 
 class Label(NamedTuple):
-    """What many events have in common."""
+    """The fields that many events have in common."""
 
     resource: str
     pid: str
@@ -67,7 +67,7 @@ class _Args(msgspec.Struct, frozen=True, gc=False):
 
 
 class _Event(msgspec.Struct, gc=False):
-    """Times stay text, since a double cannot hold an epoch time to the nanosecond."""
+    """One event of the trace. Times stay text, since a double cannot hold an epoch time to the nanosecond."""
 
     ph: str = ""
     pid: int | str | None = 0
@@ -84,7 +84,7 @@ _SHARED_FIELDS = attrgetter("ph", "pid", "tid", "name", "cat", "args.group")
 
 
 class ChromeEvents:
-    """The arrays have an entry for each X, B and E event. Times are in nanoseconds, without the header's base."""
+    """A file's X, B and E events, as arrays. Times are in nanoseconds, without the header's base."""
 
     def __init__(self, path: Path) -> None:
         self.header = ChromeHeader()
@@ -123,7 +123,7 @@ class ChromeEvents:
 
     def _read_events(self, stream: JsonStream, may_be_unclosed: bool = False) -> None:
         waiting: list[_Event] = []
-        for batch in stream.batches(_decode, self._convert, may_be_unclosed):
+        for batch in stream.batches(_decode_events, self._convert, may_be_unclosed):
             waiting += batch
             self._seen += len(batch)
             if len(waiting) >= _EVENTS_AT_ONCE:
@@ -132,24 +132,24 @@ class ChromeEvents:
         self._add(waiting)
 
     def _convert(self, value: object) -> _Event:
-        """From any JSON value, whatever the types of its fields."""
+        """Make an event from any JSON value, whatever the types of its fields."""
         if not isinstance(value, dict):
             self.not_objects.append(self._seen)
             return _Event()
         args = value["args"] if isinstance(value.get("args"), dict) else {}
         return _Event(
-            ph=_text(value.get("ph")),
-            pid=_text(value.get("pid", 0)).removesuffix(".0"),
-            tid=_text(value.get("tid", 0)).removesuffix(".0"),
-            name=_text(value.get("name") or ""),
-            cat=_text(value.get("cat", "")),
+            ph=_encodable_text(value.get("ph")),
+            pid=_encodable_text(value.get("pid", 0)).removesuffix(".0"),
+            tid=_encodable_text(value.get("tid", 0)).removesuffix(".0"),
+            name=_encodable_text(value.get("name") or ""),
+            cat=_encodable_text(value.get("cat", "")),
             ts=msgspec.Raw(ascii(str(value.get("ts"))).strip("'")),
             dur=msgspec.Raw(ascii(str(value.get("dur"))).strip("'")),
-            args=_Args(args.get("name"), None if args.get(_GROUP) is None else _text(args[_GROUP])),
+            args=_Args(args.get("name"), None if args.get(_GROUP) is None else _encodable_text(args[_GROUP])),
         )
 
     def _add(self, events: list[_Event]) -> None:
-        """No Python code runs for each event: only for each distinct label."""
+        """Append the events to the arrays. Python code runs for each distinct label, not for each event."""
         distinct: dict[tuple[Any, ...], int] = defaultdict(count().__next__)
         code = np.fromiter(map(distinct.__getitem__, map(_SHARED_FIELDS, events)), np.intp, len(events))
         described = np.array([self._phase_and_label(*fields) for fields in distinct], np.int32).reshape(-1, 2)
@@ -157,7 +157,7 @@ class ChromeEvents:
         for at in np.flatnonzero(phase == EventType.THREAD_NAME):
             named = events[at]
             if isinstance(named.args.name, str):
-                self.thread_names[f"{named.pid}:{named.tid}"] = _text(named.args.name).strip()
+                self.thread_names[f"{named.pid}:{named.tid}"] = _encodable_text(named.args.name).strip()
         is_timed = phase <= EventType.END
         is_complete = phase == EventType.COMPLETE
         duration = np.zeros(len(events), np.int64)
@@ -177,7 +177,7 @@ class ChromeEvents:
         return _TIMED[ph], self.labels.setdefault(label, len(self.labels))
 
 
-def _decode(text: str) -> list[_Event] | None:
+def _decode_events(text: str) -> list[_Event] | None:
     try:
         return _DECODER.decode(text)
     except (msgspec.DecodeError, RecursionError):
@@ -185,18 +185,18 @@ def _decode(text: str) -> list[_Event] | None:
 
 
 def _whole_number(value: object) -> int | None:
-    """Also from 3.0 and "3", which a script that rewrote the trace may leave."""
+    """Parse a whole number, also from 3.0 and "3", which a script that rewrote the trace may leave."""
     digits = str(value).removesuffix(".0")
     return int(digits) if re.fullmatch(r"[0-9]{1,19}", digits) and int(digits) < MAX_NS else None
 
 
-def _text(value: object) -> str:
-    """JSON can spell half of a surrogate pair, which no file can hold."""
+def _encodable_text(value: object) -> str:
+    """Return the value as text that a file can hold. JSON can spell half of a surrogate pair."""
     return str(value).encode(errors="replace").decode()
 
 
 def nanoseconds(microseconds: Iterable[Any]) -> Ints:
-    """From the bytes of JSON values: numbers, or numbers in quotes."""
+    """Convert microseconds, as the bytes of JSON numbers with or without quotes, to nanoseconds."""
     values = list(microseconds)
     if not values:
         return np.empty(0, np.int64)

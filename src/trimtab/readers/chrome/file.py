@@ -37,7 +37,7 @@ class Rows(NamedTuple):
 
 @dataclass
 class TraceFile:
-    """Every label has a row. Times are in nanoseconds."""
+    """The tasks of one file. Every label has a row, and times are in nanoseconds."""
 
     path: Path
     header: ChromeHeader
@@ -49,13 +49,13 @@ class TraceFile:
 
     @cached_property
     def span(self) -> tuple[int, int]:
-        """From the program's first event to its last. The profiler's own row also covers its start and stop."""
+        """Return the times of the program's first and last event, without the profiler's own row."""
         is_own = np.array([label.category != _PROFILER_SPAN for label in self.labels])[self.rows.label]
         counted = is_own if is_own.any() else slice(None)
         return int(self.rows.start[counted].min()), int(self.rows.end[counted].max())
 
     def calls(self) -> list[Call]:
-        """By label."""
+        """Return the call of each label."""
         return [call_of_kind(label.kind) for label in self.labels]
 
     def resource_types(self) -> dict[str, str]:
@@ -64,7 +64,7 @@ class TraceFile:
 
     def add_cycle_end(self, thread: Label, start: int, end: int) -> None:
         added = Rows(np.array([len(self.labels)], np.int32), np.array([start]), np.array([end]))
-        self.rows = _joined([self.rows, added])
+        self.rows = _concatenate_rows([self.rows, added])
         self.labels.append(Label(thread.resource, thread.pid, CYCLE_END, "", None))
         self.roles.append(Role.IDLE)
 
@@ -110,23 +110,23 @@ def _usable(events: ChromeEvents) -> tuple[Flags, list[str]]:
     }
     notes = []
     if events.not_objects:
-        notes.append(_left_out(np.array(events.not_objects), "an event must be an object"))
+        notes.append(_left_out_note(np.array(events.not_objects), "an event must be an object"))
     is_usable = np.ones(len(time), bool)
     for cause, is_faulty in faults.items():
         if (is_new := is_faulty & is_usable).any():
-            notes.append(_left_out(np.asarray(events.number)[is_new], cause))
+            notes.append(_left_out_note(np.asarray(events.number)[is_new], cause))
             is_usable &= ~is_faulty
     return is_usable, notes
 
 
-def _left_out(numbers: Ints, cause: str) -> str:
+def _left_out_note(numbers: Ints, cause: str) -> str:
     if len(numbers) == 1:
         return f"event {numbers[0]} was left out: {cause}."
     return f"event {numbers[0]} and {len(numbers) - 1:,} more were left out: {cause}."
 
 
 def _is_untimed(time: Ints, duration: Ints) -> Flags:
-    """A profiler writes 0 for a time that it failed to take. In a trace that counts from 0, it is a time like any."""
+    """Flag the times of 0 that a profiler failed to take. In a trace that counts from 0, that is a time like any."""
     is_zero = time == 0
     others = time[~is_zero & (time != NO_TIME)]
     if len(others) and others.min() > _DAY_NS:
@@ -168,11 +168,11 @@ def _tasks(events: ChromeEvents, is_usable: Flags, labels: list[Label], notes: l
         notes.append(f"{unopened:,} end events have no begin, and were left out.")
     if unclosed:
         notes.append(f"{unclosed:,} begin events have no end, and last until the trace's.")
-    return _joined(parts)
+    return _concatenate_rows(parts)
 
 
 def _is_stray(is_begin: Flags, thread: Ints, kind: Ints) -> Flags:
-    """The ends of a kind that is not open on their thread, as uftrace writes for one that was pre-empted.
+    """Flag the ends of a kind that is not open on their thread, as uftrace writes for one that was pre-empted.
 
     The format lets an end have any name. So names count only where most of a thread's begins have an end with theirs.
     """
@@ -186,7 +186,7 @@ def _is_stray(is_begin: Flags, thread: Ints, kind: Ints) -> Flags:
 
 
 def _closers(is_begin: Flags) -> Ints:
-    """For each begin among one thread's marks, the place of its end, or -1. That is the next mark of its depth."""
+    """Return the place of each begin's end among one thread's marks, or -1. That is the next mark of its depth."""
     depth = np.cumsum(np.where(is_begin, 1, -1)) - is_begin
     order = np.argsort(depth, kind="stable")
     is_pair = (np.diff(depth[order]) == 0) & is_begin[order[:-1]]
@@ -195,12 +195,12 @@ def _closers(is_begin: Flags) -> Ints:
     return closer[is_begin]
 
 
-def _joined(parts: list[Rows]) -> Rows:
+def _concatenate_rows(parts: list[Rows]) -> Rows:
     return Rows._make(np.concatenate(column) for column in zip(*parts, strict=True))
 
 
 def _without_rows_of_syncs(rows: Rows, labels: list[Label], notes: list[str]) -> Rows:
-    """PyTorch draws the wait for a whole device on a row of its own, which is no thread or stream."""
+    """Drop the rows on which PyTorch draws the wait for a whole device, which are no threads or streams."""
     real = {label.resource for label in labels if label.category != _SYNC}
     is_kept = np.array([label.resource in real for label in labels], bool)[rows.label]
     if is_kept.all():
@@ -219,7 +219,7 @@ def _summaries(rows: Rows, labels: list[Label], thread_names: dict[str, str]) ->
 
 
 def _clang_totals(rows: Rows, labels: list[Label]) -> set[Label]:
-    """clang writes the sum of each kind as one event at time 0, on a thread of its own."""
+    """Return the labels of clang's sums: one event for each kind, at time 0, on a thread of its own."""
     at_zero = [at for at in np.unique(rows.label[rows.start == 0]) if labels[at].kind.startswith(_CLANG_TOTAL)]
     if not at_zero:
         return set()

@@ -29,7 +29,7 @@ _SUFFIXES = (".json", ".json.gz")
 _DEFAULT_GROUP = "0"  # PyTorch's name for the group of all ranks
 
 
-class _Source(NamedTuple):
+class _NamedFile(NamedTuple):
     """A file, and how its resources are named."""
 
     file: TraceFile
@@ -55,7 +55,7 @@ def read_chrome(path: Path) -> Tasks:
         if file.header.rank is not None:
             stated[f"rank{file.header.rank}"].append(file)
     distinct = {rank: own for rank, own in stated.items() if follow_each_other(own)}
-    sources = _sources(files, distinct)
+    sources = _name_files(files, distinct)
     notes = join_cycles(distinct)
     if copied := [rank for rank in stated if rank not in distinct]:
         notes.append(f"Files of {listed(copied)} overlap in time, so each is taken as a rank of its own.")
@@ -64,8 +64,8 @@ def read_chrome(path: Path) -> Tasks:
             "This is one rank's file, so only its threads and streams are compared. "
             "To compare ranks, name a folder with a file for each."
         )
-    rows = _rows(sources)
-    resources = _resources(sources).loc[rows["resource"].cat.categories]
+    rows = _task_rows(sources)
+    resources = _resource_table(sources).loc[rows["resource"].cat.categories]
     tasks = Tasks(rows, resources, notes=[*(note for file in files for note in file.notes), *notes])
     rank_of_resource = {name: rank for source in sources for name, rank in _ranks_in(source).items()}
     if not rank_of_resource:
@@ -81,8 +81,8 @@ def read_chrome(path: Path) -> Tasks:
     return of_ranks(tasks, Ranks(pd.Series(rank_of_resource, dtype="str"), missing=missing, copies=copies))
 
 
-def _sources(files: list[TraceFile], distinct: dict[str, list[TraceFile]]) -> list[_Source]:
-    """`distinct` has the ranks that the metadata names, without those whose files are copies."""
+def _name_files(files: list[TraceFile], distinct: dict[str, list[TraceFile]]) -> list[_NamedFile]:
+    """Give each file its node and rank. `distinct` has the ranks that the metadata names, without copies."""
     stated_rank = {file.path: rank for rank, own in distinct.items() for file in own}
     is_by_rank = len(stated_rank) == len(files)
     in_one_file = files[0].resource_types().values() if len(files) == 1 else ()
@@ -96,7 +96,7 @@ def _sources(files: list[TraceFile], distinct: dict[str, list[TraceFile]]) -> li
             node = rank
         if rank is None and (has_ranks or file.header.rank is not None):
             rank = _stem(file.path) if takers[_stem(file.path)] == 1 else file.path.name
-        sources.append(_Source(file, node, f"{node}/" if len(files) > 1 else "", rank))
+        sources.append(_NamedFile(file, node, f"{node}/" if len(files) > 1 else "", rank))
     return sources
 
 
@@ -104,8 +104,8 @@ def _stem(path: Path) -> str:
     return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
 
 
-def _ranks_in(source: _Source) -> dict[str, str]:
-    """By resource. A file is one rank, unless several of its processes call MPI."""
+def _ranks_in(source: _NamedFile) -> dict[str, str]:
+    """Return each resource's rank. A file is one rank, unless several of its processes call MPI."""
     file = source.file
     if source.rank is None:
         return {}
@@ -116,7 +116,7 @@ def _ranks_in(source: _Source) -> dict[str, str]:
     return {source.prefix + at.resource: f"{rank_prefix}pid{at.pid}" for at in file.labels if at.pid in callers}
 
 
-def _rows(sources: list[_Source]) -> pd.DataFrame:
+def _task_rows(sources: list[_NamedFile]) -> pd.DataFrame:
     files = [source.file for source in sources]
     first_labels = np.cumsum([0, *(len(file.labels) for file in files[:-1])], dtype=np.int32)
     label = np.concatenate([file.rows.label + first for file, first in zip(files, first_labels, strict=True)])
@@ -149,7 +149,7 @@ def _communicator(file: TraceFile, label: Label, call: Call) -> str | None:
     return label.group
 
 
-def _resources(sources: list[_Source]) -> pd.DataFrame:
+def _resource_table(sources: list[_NamedFile]) -> pd.DataFrame:
     described: dict[str, tuple[str, str, str]] = {}
     for source in sources:
         for resource, resource_type in source.file.resource_types().items():
@@ -161,7 +161,7 @@ def _resources(sources: list[_Source]) -> pd.DataFrame:
 
 
 def has_events(path: Path) -> bool:
-    """Whether the file, or one in the folder, starts as a Chrome trace does."""
+    """Tell whether the file, or one in the folder, starts as a Chrome trace does."""
     starts = map(head_of_text, trace_files(path))
     return any(_OPENS_AS_JSON.match(start) and _KEY_OF_A_TRACE.search(start) for start in starts)
 

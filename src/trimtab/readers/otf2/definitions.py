@@ -21,7 +21,7 @@ class Region(NamedTuple):
     is_barrier: bool
 
 
-class _Process(NamedTuple):
+class _ProcessDefinition(NamedTuple):
     name: int
     creator: int
     """For a GPU's context, the process that opened it."""
@@ -41,7 +41,7 @@ class _Communicator(NamedTuple):
 
 
 class Definitions:
-    """Each is known by its number, and a name is the number of a string. `api` is the module _otf2."""
+    """An archive's definitions, each by its number. A name is the number of a string. `api` is the module _otf2."""
 
     def __init__(self, api: Any, reader: Any) -> None:
         self._api = api
@@ -49,7 +49,7 @@ class Definitions:
         self.locations: dict[int, Location] = {}
         self.regions: dict[int, Region] = {}
         self._strings: dict[int, str] = {}
-        self._processes: dict[int, _Process] = {}
+        self._processes: dict[int, _ProcessDefinition] = {}
         self._all_locations: dict[int, list[int]] = {}  # by paradigm
         self._groups: dict[int, _Group] = {}
         self._groups_of_one: set[int] = set()
@@ -80,7 +80,7 @@ class Definitions:
         self._strings[number] = text
 
     def _on_process(self, _data: None, number: int, name: int, _type: object, _parent: int, creator: int) -> None:
-        self._processes[number] = _Process(name, creator)
+        self._processes[number] = _ProcessDefinition(name, creator)
 
     def _on_location(self, _data: None, number: int, name: int, kind: object, events: int, group: int) -> None:
         self.locations[number] = Location(name, group, kind == self._api.LOCATION_TYPE_CPU_THREAD, events > 0)
@@ -126,7 +126,7 @@ class Definitions:
 
     @cached_property
     def rank_names(self) -> dict[int, str]:
-        """By process: its own name, or its first thread's where that says the same and more, as P#2T#0 does of P#2."""
+        """Name each process: by its own name, or its first thread's where that says more, as P#2T#0 does of P#2."""
         names: dict[int, str] = {}
         for number, location in sorted(self.locations.items(), key=lambda item: (not item[1].is_cpu, item[0])):
             thread = self.text(location.name)
@@ -145,7 +145,7 @@ class Definitions:
         return {number: name for number, name in names.items() if name and takers[name] == 1}
 
     def communicator(self, number: int, location: int) -> str:
-        """A name of its own. All ranks' MPI_COMM_SELF share one definition."""
+        """Return a unique name for the communicator. All ranks' MPI_COMM_SELF share one definition."""
         name = self._communicator_names.get(number, f"communicator {number}")
         return f"{name} of {self.rank(location)}" if self._is_of_one(number) else name
 
@@ -153,7 +153,7 @@ class Definitions:
         return number in self._communicators and self._communicators[number].groups[0] in self._groups_of_one
 
     def peer(self, location: int, communicator: int, rank: int) -> int | None:
-        """The location that a rank of the communicator stands for, in an event of `location`."""
+        """Return the location that a rank of the communicator stands for, in an event of `location`."""
         if self._is_of_one(communicator):
             return location
         numbers = self._communicators[communicator].groups if communicator in self._communicators else ()

@@ -50,7 +50,7 @@ class PackedRecords:
 
 
 class Otf2Events:
-    """The arrays have an entry for each visit of a region. Times are ticks. `api` is the module _otf2.
+    """The visits of regions, as arrays. Times are ticks. `api` is the module _otf2.
 
     Every handler is given the location, the time, the event's position, and two arguments that are of no use here.
     """
@@ -207,7 +207,7 @@ class Otf2Events:
             self._row_of_request[request] = self._open[-1][1]
 
     def _on_collective_complete(self, location: int, *rest: Any) -> None:
-        """It is recorded in the wait, and belongs to the call that started the collective."""
+        """Assign a completion, which is recorded in the wait, to the call that started the collective."""
         communicator, root, _sent, _received, request = rest[-5:]
         if request in self._row_of_request:
             self.collectives.add((self._row_of_request.pop(request), location, communicator, root))

@@ -54,7 +54,7 @@ def read_otf2(path: Path) -> Tasks:
 
 
 def _has_whole_file(anchor: Path, location: int) -> bool:
-    """The library reads on past the end of a file that is cut off, and makes events of whatever its buffer held."""
+    """Tell whether a location's events are complete. The library makes up events past the end of a cut file."""
     folder = anchor.with_suffix("")
     file = folder / f"{location}.evt"
     if not file.is_file():
@@ -74,7 +74,7 @@ class _Archive:
         self.locations = list(dict.fromkeys(location for location, _ in events.labels))
 
     def tasks(self) -> Tasks:
-        tasks = assemble(self.path, self._rows(), self._resources(), self._notes())
+        tasks = assemble(self.path, self._task_rows(), self._resource_table(), self._notes())
         of_resource = pd.Series({self.definitions.resource(at): self.definitions.rank(at) for at in self.locations})
         is_one_mixed_process = of_resource.nunique() == 1 and tasks.resources["resource_type"].nunique() > 1
         if not (is_one_mixed_process or calls_of(tasks.rows, Library.MPI).any()):
@@ -88,7 +88,7 @@ class _Archive:
     def _ms(self, ticks: Ints) -> Floats:
         return (ticks - np.uint64(self.origin)).astype(np.int64) * (1000 / self.definitions.ticks_per_second)
 
-    def _rows(self) -> pd.DataFrame:
+    def _task_rows(self) -> pd.DataFrame:
         described = [(self.definitions.resource(at), *self._kind_and_role(region)) for at, region in self.events.labels]
         labels = pd.DataFrame(described, columns=["resource", "kind", "role"])
         labels = labels.astype({"resource": "category", "kind": "category", "role": np.int8})
@@ -98,8 +98,10 @@ class _Archive:
         if len(self.events.collectives):
             collectives = self.events.collectives.table().astype({"row": np.int64})
             collectives = collectives.drop_duplicates("row").set_index("row")
-            rows["communicator"] = _named(collectives[["communicator", "location"]], self.definitions.communicator)
-            rows["root"] = _named(collectives[["location", "communicator", "root"]], self._peer_rank)
+            rows["communicator"] = _names_of_rows(
+                collectives[["communicator", "location"]], self.definitions.communicator
+            )
+            rows["root"] = _names_of_rows(collectives[["location", "communicator", "root"]], self._peer_rank)
         return rows
 
     def _kind_and_role(self, number: int) -> tuple[str, Role]:
@@ -107,7 +109,7 @@ class _Archive:
         kind = self.definitions.text(region.name) or UNNAMED_KIND
         return kind, Role.IDLE if region.is_barrier or WAITING.fullmatch(kind) else Role.BUSY
 
-    def _resources(self) -> pd.DataFrame:
+    def _resource_table(self) -> pd.DataFrame:
         definitions = self.definitions
         resources = pd.DataFrame(
             [("CPU" if definitions.locations[at].is_cpu else "GPU", definitions.node(at)) for at in self.locations],
@@ -137,7 +139,7 @@ class _Archive:
         return None if peer is None else self.definitions.rank(peer)
 
     def _messages(self) -> tuple[pd.DataFrame, int]:
-        """The nth send of a channel is its nth receive: MPI's messages do not overtake each other."""
+        """Pair each channel's nth send with its nth receive, as MPI does. Also return how many ends are unmatched."""
         sends = self.events.sends.table()
         receives = self.events.receives.table()
         if sends.empty or receives.empty:
@@ -157,24 +159,24 @@ class _Archive:
         return messages, len(sends) + len(receives) - 2 * len(messages)
 
     def _in_turn(self, ends: pd.DataFrame, own: str, peer: str) -> pd.DataFrame:
-        """Channels join ranks, since any thread of a rank may send or receive."""
+        """Number the ends within each channel. Channels join ranks, since any thread of a rank may send or receive."""
         ends = ends.sort_values(["posted_time", "posted_position"])
-        ends["resource"] = _named(ends[["location"]], self.definitions.resource)
-        ends[own] = _named(ends[["location"]], self.definitions.rank)
-        ends[peer] = _named(ends[["location", "communicator", "peer"]], self._peer_rank)
+        ends["resource"] = _names_of_rows(ends[["location"]], self.definitions.resource)
+        ends[own] = _names_of_rows(ends[["location"]], self.definitions.rank)
+        ends[peer] = _names_of_rows(ends[["location", "communicator", "peer"]], self._peer_rank)
         ends = ends.dropna(subset=peer)
         return ends[[*_CHANNEL, "resource", "time"]].assign(turn=ends.groupby(_CHANNEL).cumcount())
 
 
-def _named(numbers: pd.DataFrame, name_of: Callable[..., str | None]) -> pd.Series:
-    """Categorical. `name_of` is called once for each distinct row."""
+def _names_of_rows(numbers: pd.DataFrame, name_of: Callable[..., str | None]) -> pd.Series:
+    """Return a categorical name for each row. `name_of` is called once for each distinct row."""
     distinct = numbers.drop_duplicates().itertuples(index=False)
     names = pd.Categorical(pd.array([name_of(*row) for row in distinct], dtype="str"))
     return pd.Series(names[numbers.groupby(list(numbers), sort=False).ngroup().to_numpy()], numbers.index)
 
 
 def _archive_files(path: Path) -> list[Path]:
-    """The anchor, the definitions beside it, and the folder of events."""
+    """Return the anchor, the definitions beside it, and the folder of events."""
     anchor = anchor_file(path)
     if anchor is None:
         return []

@@ -38,7 +38,7 @@ class Action(IntEnum):
 
 
 class _Layout(NamedTuple):
-    """What an event does, and the fields that name its container and its value."""
+    """The action of an event, and the fields that name its container and its value."""
 
     action: Action
     container: str | None = None
@@ -74,7 +74,7 @@ class _EventDef:
         return _Layout(Action.OTHER) if is_link and not can_be_paired else layout
 
     def positions(self, line: int) -> list[int]:
-        """Of its time, type, container and value among a line's words; 0 for one that is not read."""
+        """Return the places of time, type, container and value among a line's words; 0 for one that is not read."""
         layout = self.layout
         needed = ["Time" if self.is_timed else None, layout.container and "Type", layout.container, layout.value]
         for name in needed:
@@ -84,12 +84,12 @@ class _EventDef:
 
 
 def code_type(count: int) -> np.dtype:
-    """The narrowest signed type for so many positions. Much of a large file's time goes into fresh memory."""
+    """Return the narrowest signed type for so many positions. Much of a large file's time goes into fresh memory."""
     return np.min_scalar_type(-count - 1)
 
 
 class Aliases:
-    """What each word stands for. A word that is defined again has its new meaning from that line on."""
+    """The meaning of each word. A word that is defined again has its new meaning from that line on."""
 
     def __init__(self) -> None:
         self._meanings: dict[Hashable, list[tuple[int, str]]] = defaultdict(list)
@@ -112,7 +112,7 @@ class Aliases:
         return self._meanings[word][-1][1]
 
     def resolve(self, words: Sequence[Hashable], word: Ints, line: Ints) -> tuple[Ints, list[str]]:
-        """Each use's position among the sorted names, or UNDEFINED; and those names."""
+        """Return each use's position among the sorted names, or UNDEFINED; and those names."""
         histories: list[Sequence[tuple[int, str | None]]] = [self._meanings.get(each) or [(0, None)] for each in words]
         known = [(at, since, name) for at, history in enumerate(histories) for since, name in history]
         names = sorted({name for _, _, name in known if name is not None})
@@ -213,7 +213,7 @@ class PajeEvents:
             self.links.append(pa.record_batch(columns(links)))
 
     def _event_defs_of(self, block: Block, rows: Ints) -> tuple[list[_EventDef], Ints]:
-        """Those that occur, and the position of each line's among them."""
+        """Return the event definitions that occur, and the position of each line's among them."""
         numbers = pc.dictionary_encode(block.words(block.first[rows]))
         event = numbers.indices.to_numpy()
         event_defs = []

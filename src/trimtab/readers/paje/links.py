@@ -1,4 +1,4 @@
-"""From the starts and ends of Paje links to messages."""
+"""Pairing the starts and ends of Paje links into messages."""
 
 import re
 from collections import defaultdict, deque
@@ -72,11 +72,11 @@ def has_simgrid_key(keys: pa.ChunkedArray) -> Flags:
 
 
 def messages_of(links: LinkEnds, resources: pd.Index) -> tuple[pd.DataFrame, int]:
-    """The messages of Ranks, and the number of starts and ends that belong to none."""
+    """Return the messages of Ranks, and the number of starts and ends that belong to none."""
     if not len(links.time):
         return no_messages(), 0
     keys = pc.dictionary_encode(links.key).combine_chunks().indices.to_numpy()
-    pairs = _first_in_first_out(_numbered(keys, links.link_type), links.is_start)
+    pairs = _first_in_first_out(_number_combinations(keys, links.link_type), links.is_start)
     any_source = np.zeros(len(keys), bool)
     total = len(keys)
     has_unpaired = 2 * len(pairs.start) < total
@@ -99,8 +99,8 @@ def messages_of(links: LinkEnds, resources: pd.Index) -> tuple[pd.DataFrame, int
     return pd.DataFrame(columns), total - 2 * len(start)
 
 
-def _numbered(*columns: Ints) -> Ints:
-    """A number for each combination of values."""
+def _number_combinations(*columns: Ints) -> Ints:
+    """Return a number for each combination of values."""
     numbers = np.zeros(len(columns[0]), np.int64)
     for column in columns:
         codes, values = pd.factorize(column)
@@ -110,7 +110,7 @@ def _numbered(*columns: Ints) -> Ints:
 
 
 def _first_in_first_out(channel: Ints, is_start: Flags) -> _Pairs:
-    """Pairs each channel's n-th start with its n-th end."""
+    """Pair each channel's n-th start with its n-th end."""
     order = np.argsort(2 * channel + ~is_start, kind="stable")
     sizes = np.bincount(channel)
     starts = np.bincount(channel[is_start], minlength=len(sizes))
@@ -121,7 +121,7 @@ def _first_in_first_out(channel: Ints, is_start: Flags) -> _Pairs:
 
 
 def _simgrid_pairs(links: LinkEnds) -> tuple[_Pairs, Flags]:
-    """SimGrid's keys pair up only where both sides name the same actors and tag. This pairs as MPI does."""
+    """Pair starts and ends as MPI does. SimGrid's keys match only where both sides name the same actors and tag."""
     numbers = pc.cast(pc.list_flatten(pc.split_pattern(links.key, "_")), pa.int64()).to_numpy().reshape(-1, 4)
     sender, receiver, tag, _ = numbers.T
     any_source = ~links.is_start & (sender < 0)
@@ -139,7 +139,10 @@ def _simgrid_pairs(links: LinkEnds) -> tuple[_Pairs, Flags]:
 
 
 def _actors(links: LinkEnds, sender: Ints, receiver: Ints) -> tuple[Ints, Ints]:
-    """Actors count from 1. MPI_Sendrecv names its peer by world rank, and MPI_Start names the actor after its peer."""
+    """Return senders and receivers as actors.
+
+    Actors count from 1. MPI_Sendrecv names its peer by world rank, and MPI_Start names the actor after its peer.
+    """
     is_exchange = links.call == Inside.SENDRECV
     sender = sender + (is_exchange & ~links.is_start)
     receiver = receiver + (is_exchange & links.is_start)
@@ -152,13 +155,13 @@ def _as_mpi_matches(links: LinkEnds, sender: Ints, receiver: Ints, tag: Ints) ->
     is_wild = ~links.is_start & ((sender == _ANY) | (tag == _ANY))
     has_choice = np.isin(receiver, receiver[is_wild])
     fixed = np.flatnonzero(~has_choice)
-    pairs = _first_in_first_out(_numbered(sender[fixed], receiver[fixed], tag[fixed]), links.is_start[fixed])
+    pairs = _first_in_first_out(_number_combinations(sender[fixed], receiver[fixed], tag[fixed]), links.is_start[fixed])
     chosen = _oldest_that_fits(links, np.flatnonzero(has_choice), np.column_stack([sender, receiver, tag]))
     return _Pairs(np.append(fixed[pairs.start], chosen.start), np.append(fixed[pairs.end], chosen.end))
 
 
 def _oldest_that_fits(links: LinkEnds, chosen: Ints, envelopes: Ints) -> _Pairs:
-    """Each end in turn takes the oldest start that is left for it. Age is by the file's order: clocks may differ."""
+    """Pair each end in turn with the oldest start left for it. Age is by the file's order: clocks may differ."""
     starts = chosen[links.is_start[chosen]]
     ends = chosen[~links.is_start[chosen]]
     queues: dict[tuple[int, ...], deque[int]] = defaultdict(deque)

@@ -114,7 +114,7 @@ class _Dump:
             self._job_at = fields.index("JobId") if "JobId" in fields else None
         elif fields[0] == "Container" and len(fields) >= _CONTAINER_FIELDS:
             _, parent, container_type, created, _, _, name = fields[:_CONTAINER_FIELDS]
-            self.containers.add(name, container_type, parent, _creation(created))
+            self.containers.add(name, container_type, parent, _creation_time(created))
         elif fields[0] == "State" and len(fields) >= _STATE_FIELDS:
             rows = self.with_job if self._has_job(fields) else self.others
             rows.add(fields, number)
@@ -131,8 +131,8 @@ class _Dump:
         return self._job_at is not None and self._job_at < len(fields) and fields[self._job_at] not in ("", "NA")
 
 
-def _creation(text: str) -> Decimal | None:
-    """pj_dump writes it with six digits, too few for an epoch time."""
+def _creation_time(text: str) -> Decimal | None:
+    """Parse a container's creation time, or give None for an epoch time, for which six digits are too few."""
     try:
         time = parse_time(text)
     except ValueError:
@@ -181,20 +181,20 @@ _FIRST_LINE = re.compile(
 
 
 def _states_file(path: Path) -> Path:
-    """StarVZ leaves a folder, with the workers' states in one file."""
+    """Return the file itself, or the file of the workers' states in a folder that StarVZ left."""
     if not path.is_dir():
         return path
     return table_in(path, "paje.worker_state") or path
 
 
-def _recognises(path: Path) -> bool:
+def _is_pj_dump(path: Path) -> bool:
     return _states_file(path) != path if path.is_dir() else bool(_FIRST_LINE.match(head_of_text(path)))
 
 
 READER = Reader(
     "pj_dump",
     Tasks,
-    recognises=_recognises,
+    recognises=_is_pj_dump,
     files=lambda path: only_file(_states_file(path)),
     read=lambda path, options: read_pj_dump(_states_file(path), options.time_unit, options.state_type),
     order=50,

@@ -23,14 +23,14 @@ from trimtab.storage.files import head_of_text, only_file
 
 def read_paje(path: Path, time_unit: str | None = None, state_type: str | None = None) -> Tasks:
     try:
-        states = _Trace(path, state_type).states()
+        states = _StateTrace(path, state_type).states()
     except BadLine as bad:
         raise InputError(f"{path}, line {bad.line}: {bad.cause}") from None
     pa.default_memory_pool().release_unused()
     return states.tasks(path, time_unit)
 
 
-class _Trace:
+class _StateTrace:
     """The changes of one type of state, with their aliases resolved."""
 
     def __init__(self, path: Path, state_type: str | None) -> None:
@@ -38,10 +38,10 @@ class _Trace:
         self.origin = self.events.origin or 0
         self.resources = pd.Index(sorted(self.events.containers.keys() | {ROOT}), dtype="str")
         self.notes: list[str] = []
-        table = self._joined(self.events.states)
+        table = self._concatenate_batches(self.events.states)
         kinds_by_type: dict[str, list[str]] = {}
         if table.num_rows:
-            entity_type, types = self._names(table, "type", self.events.type_aliases)
+            entity_type, types = self._resolve_aliases(table, "type", self.events.type_aliases)
             labels, label = self._labels(table, entity_type, types)
             for name, word in labels:
                 kinds_by_type.setdefault(name, []).append(self.events.value_aliases[name, word])
@@ -57,8 +57,8 @@ class _Trace:
         changes = self._with_destructions(changes)
         self.changes = changes.at(stable_order(changes.container))
 
-    def _joined(self, batches: list[pa.RecordBatch]) -> pa.Table:
-        """Empties `batches`. A last line that was cut inside a container's name is left out."""
+    def _concatenate_batches(self, batches: list[pa.RecordBatch]) -> pa.Table:
+        """Join and empty `batches`. A last line that was cut inside a container's name is left out."""
         if batches and batches[-1]["line"][0].as_py() == self.events.unfinished_line:
             last = batches[-1].to_pylist()[0]
             if last["container"] not in self.events.container_aliases or last["type"] not in self.events.type_aliases:
@@ -69,7 +69,7 @@ class _Trace:
         pa.default_memory_pool().release_unused()
         return table
 
-    def _names(self, table: pa.Table, column: str, aliases: Aliases) -> tuple[Ints, list[str]]:
+    def _resolve_aliases(self, table: pa.Table, column: str, aliases: Aliases) -> tuple[Ints, list[str]]:
         words = table[column].combine_chunks()
         line = table["line"].to_numpy()
         codes, names = aliases.resolve(words.dictionary.to_pylist(), words.indices.to_numpy(), line)
@@ -79,11 +79,11 @@ class _Trace:
         return codes, names
 
     def _containers(self, table: pa.Table) -> Ints:
-        codes, names = self._names(table, "container", self.events.container_aliases)
+        codes, names = self._resolve_aliases(table, "container", self.events.container_aliases)
         return self.resources.get_indexer(names).astype(code_type(len(self.resources)))[codes]
 
     def _labels(self, table: pa.Table, entity_type: Ints, types: list[str]) -> tuple[list[tuple[str, str]], Ints]:
-        """The types and value words of the states that are opened, and each event's position among them."""
+        """Return the types and value words of the states that are opened, and each event's position among them."""
         values = table["value"].combine_chunks()
         words = values.dictionary.to_pylist()
         opens = table["action"].to_numpy() <= Action.SET
@@ -150,7 +150,7 @@ class _Trace:
         return end
 
     def _lost_their_pop(self, opened: Changes, closer: Ints, is_unpopped: Flags) -> Ints:
-        """Where a container lacks a pop, its MPI calls that hold other states. They would hide the rest of its run."""
+        """Find the MPI calls that hold other states in a container that lacks a pop. They would hide its later run."""
         suspects = np.isin(opened.container, opened.container[is_unpopped]) & self._mpi_calls()[opened.kind]
         calls = np.flatnonzero(suspects[:-1] & (opened.container[:-1] == opened.container[1:]))
         holds_the_next = (closer[calls] == NEVER) | (self.changes.line[closer[calls]] > opened.line[calls + 1])
@@ -159,11 +159,11 @@ class _Trace:
         return calls[holds_the_next & (is_unpopped[calls] | ~is_a_wrapper)]
 
     def _links(self) -> LinkEnds | None:
-        table = self._joined(self.events.links)
+        table = self._concatenate_batches(self.events.links)
         if not table.num_rows:
             return None
         line = table["line"].to_numpy()
-        link_type, types = self._names(table, "type", self.events.type_aliases)
+        link_type, types = self._resolve_aliases(table, "type", self.events.type_aliases)
         # A link may join things that are no containers, such as the routers of a platform.
         words = table["container"].combine_chunks()
         codes, names = self.events.container_aliases.resolve(
@@ -191,14 +191,14 @@ class _Trace:
         return np.where(is_inside, call_of_kind[changes.kind[last]], np.int8(Inside.OTHER))
 
 
-def _recognises(path: Path) -> bool:
+def _is_paje(path: Path) -> bool:
     return path.is_file() and bool(re.search(rb"^%\s*EventDef", head_of_text(path), re.MULTILINE))
 
 
 READER = Reader(
     "paje",
     Tasks,
-    recognises=_recognises,
+    recognises=_is_paje,
     files=only_file,
     read=lambda path, options: read_paje(path, options.time_unit, options.state_type),
     order=45,

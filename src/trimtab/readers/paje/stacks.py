@@ -28,12 +28,12 @@ class Changes(NamedTuple):
 
 
 def stable_order(numbers: Ints) -> Ints:
-    """numpy sorts 16-bit numbers in linear time."""
+    """Return the stable argsort, in the narrowest type: numpy sorts 16-bit numbers in linear time."""
     return np.argsort(numbers.astype(np.min_scalar_type(numbers.max(initial=0))), kind="stable")
 
 
 def closers(changes: Changes) -> tuple[Ints, Flags]:
-    """For each change that opens a state, the one that closes it, or NEVER. Also, the pops with nothing open.
+    """Return the change that closes each opened state, or NEVER; and flag the pops with nothing open.
 
     `changes` are in order of container and then line.
     """
@@ -55,7 +55,7 @@ def closers(changes: Changes) -> tuple[Ints, Flags]:
 
 
 def _depth_after(step: Ints, clears: Flags) -> Ints:
-    """A running sum that starts again at each clearing and never falls below 0: its height above its lowest point."""
+    """Return a running sum's height above its lowest point, which starts again at each clearing."""
     fall = np.where(clears, -len(step), 0)  # further than it can have risen
     fall += step
     height = np.cumsum(fall, out=fall)

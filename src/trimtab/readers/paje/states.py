@@ -1,4 +1,4 @@
-"""From Paje states to Tasks: which state type holds the work, its unit, which states are idle, and who is a rank."""
+"""Turning Paje states into Tasks: the state type that holds the work, its unit, the idle states and the ranks."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -39,7 +39,7 @@ class Container(NamedTuple):
 
 class Containers(dict[str, Container]):
     def add(self, name: str, container_type: str, parent: str, created: Decimal | None) -> str:
-        """Returns a name that no other container has."""
+        """Add a container, and return a name that no other has."""
         if name in self:
             name = f"{name} ({len(self)})"
         self[name] = Container(container_type, parent, created)
@@ -91,7 +91,7 @@ class States:
         return pd.DataFrame([(each.resource_type, each.node) for each in found], names, ["resource_type", "node"])
 
     def _without_states(self, rows: pd.DataFrame) -> list[str]:
-        """The declared containers that never have a state, while others of their type do."""
+        """Return the declared containers that never have a state, while others of their type do."""
         working = set(resources_with(rows, np.ones(len(rows), bool)))
         types = {self.containers[name].resource_type for name in working & self.containers.keys()}
         return [name for name, each in self.containers.items() if each.resource_type in types and name not in working]
@@ -110,7 +110,7 @@ class States:
         return replace(ranks, messages=messages, unmatched_messages=unmatched)
 
     def _created(self) -> pd.Series:
-        """A tracer with an epoch clock may still create its containers at 0."""
+        """Return when each container was created. A tracer with an epoch clock may say 0, which is left out."""
         created = {
             name: since(each.created, self.origin)
             for name, each in self.containers.items()
@@ -120,7 +120,7 @@ class States:
 
 
 def _without_restated(rows: pd.DataFrame) -> pd.DataFrame:
-    """StarPU sets a task's state twice at one instant, the second time with its details."""
+    """Drop the first of two equal states at one instant. StarPU sets a task's state again with its details."""
     is_instant = (rows["end_ms"] == rows["start_ms"]) & ~calls_of(rows, Library.MPI)
     if not is_instant.any():
         return rows
@@ -128,7 +128,7 @@ def _without_restated(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_idle_marks(rows: pd.DataFrame, idle: list[str]) -> pd.DataFrame:
-    """A declared worker that never has a state is idle, not absent."""
+    """Add an instant of idleness for each declared worker that never has a state, so that it is not absent."""
     if not idle:
         return rows
     instant = dict.fromkeys(_TIMES, rows["start_ms"].min())
@@ -146,7 +146,7 @@ def choose_type(path: Path, kinds_by_type: Mapping[str, Collection[str]], asked:
 
 
 def _evident_type(kinds_by_type: Mapping[str, Collection[str]]) -> str | None:
-    """StarPU's workers' type, or the only type, or the only one with MPI calls."""
+    """Return StarPU's workers' type, or the only type, or the only one with MPI calls."""
     if WORKER_STATE in kinds_by_type:
         return WORKER_STATE
     types = list(kinds_by_type)
@@ -156,7 +156,7 @@ def _evident_type(kinds_by_type: Mapping[str, Collection[str]]) -> str | None:
 
 
 def is_forward(start: Floats, end: Floats, line: Ints, notes: list[str]) -> Flags:
-    """Adds a note about the other states, or refuses them if they are many."""
+    """Flag the states that do not end before their start. Note the others, or refuse them if they are many."""
     backward = line[end < start]
     if len(backward) > max(1, MAX_BACKWARD_SHARE * len(line)):
         raise BadLine(backward.min(), "a state ends before its start; sort each container's events by time")
@@ -176,6 +176,6 @@ def cut_short_note(line: int | None) -> str:
 
 
 def _starpu_worker(name: str) -> Container:
-    """The type and node in a name such as CPU3 or 1_CUDA0_0."""
+    """Return the type and node in a name such as CPU3 or 1_CUDA0_0."""
     node, worker = name.split("_", 1) if re.match(r"\d+_\D", name) else ("0", name)
     return Container(re.sub(r"[\d_]", "", worker) or "all", node)

@@ -53,7 +53,7 @@ class Block:
 
 
 def blocks(path: Path) -> Iterator[Block]:
-    """A last line that has no newline comes as a block of its own."""
+    """Yield the file in blocks of whole lines. A last line that has no newline is a block of its own."""
     line = 1
     with reading(path), open_text(path) as stream:
         while text := stream.read(BLOCK_CHARS):
@@ -69,7 +69,7 @@ def blocks(path: Path) -> Iterator[Block]:
 
 
 def _word_bounds(text: bytes, newlines: Ints) -> Ints:
-    """Where each word starts and ends, by turns. A quoted word is without its quotes."""
+    """Return where each word starts and ends, by turns. A quoted word is without its quotes."""
     is_word = np.frombuffer(text, np.uint8) > ord(" ")
     if b'"' not in text:
         return np.flatnonzero(is_word[1:] != is_word[:-1]) + 1
@@ -85,7 +85,7 @@ def _word_bounds(text: bytes, newlines: Ints) -> Ints:
 
 
 def _quotes(text: bytes, newlines: Ints) -> Ints:
-    """The quotes that open and close words, by turns."""
+    """Find the quotes that open and close words, by turns."""
     characters = np.frombuffer(text, np.uint8)
     quotes = np.flatnonzero(characters == ord('"'))
     lines = np.searchsorted(newlines, quotes)
@@ -117,7 +117,7 @@ def origin_for(first_state: Decimal) -> int:
 
 
 def parse_times(words: pa.Array, lines: Ints, origin: int) -> Floats:
-    """The origin is taken off the digits, before a double has rounded them."""
+    """Parse times, counted from `origin`. That is taken off the digits, before a double has rounded them."""
     try:
         times = pc.cast(words, pa.float64()).to_numpy()
         if (np.abs(times) < _MAX_TIME).all():
@@ -131,7 +131,7 @@ def parse_times(words: pa.Array, lines: Ints, origin: int) -> Floats:
 
 
 def since(time: Decimal, origin: int) -> float:
-    """Rounds as `_from_origin` does, so that a time is the same whichever reads it."""
+    """Subtract the origin, and round as `_from_origin` does, so that a time is the same whichever reads it."""
     return float(int(time) - origin) + float(time - int(time)) if origin else float(time)
 
 

@@ -22,7 +22,7 @@ from trimtab.readers.perf.intervals import PlainReading
 from trimtab.readers.perf.lines import (
     NOT_COUNTED,
     UNCOUNTED,
-    Parser,
+    PerfParser,
     Reading,
     Sort,
     is_continuation,
@@ -50,20 +50,20 @@ _JSON = (
 
 
 @dataclass
-class Columns:
+class ReadingColumns:
     line: Ints
     sort: Ints  # a position in the list of sorts
     time_s: Floats
     value: Ints  # or NOT_COUNTED
     running_pct: NDArray[np.float32]
 
-    def take(self, rows: Ints | Flags | slice) -> "Columns":
-        return Columns(*(getattr(self, column.name)[rows] for column in fields(self)))
+    def take(self, rows: Ints | Flags | slice) -> "ReadingColumns":
+        return ReadingColumns(*(getattr(self, column.name)[rows] for column in fields(self)))
 
 
 @dataclass
 class Readings:
-    columns: Columns
+    columns: ReadingColumns
     sorts: list[Sort]
     block_starts: list[int]
     notes: list[str]
@@ -83,13 +83,13 @@ class Readings:
 
 
 def read_readings(path: Path) -> Readings:
-    """In the order of the file. Events that trimtab has no use for are left out."""
-    parser = Parser(str(path))
+    """Read a file's readings in order, without the events that trimtab has no use for."""
+    parser = PerfParser(str(path))
     sorts: dict[Sort, int] = {}
     parts = [_one_by_one([], parser, sorts)]
-    parts += [_read_chunk(first, lines, parser, sorts) for first, lines in _chunks(path)]
+    parts += [_read_chunk(first, lines, parser, sorts) for first, lines in _line_chunks(path)]
     parser.finish()
-    columns = _joined(parts)
+    columns = _concatenate_columns(parts)
     if parser.late_shares:
         late = np.isin(columns.line, list(parser.late_shares))
         columns.running_pct[late] = [parser.late_shares[line] for line in columns.line[late].tolist()]
@@ -98,8 +98,8 @@ def read_readings(path: Path) -> Readings:
     return Readings(columns, list(sorts), parser.block_starts, parser.notes(path.name))
 
 
-def _chunks(path: Path) -> Iterator[tuple[int, pa.Array]]:
-    """Whole lines, after the number of the first."""
+def _line_chunks(path: Path) -> Iterator[tuple[int, pa.Array]]:
+    """Yield chunks of whole lines, each after the number of its first."""
     first = 1
     with reading(path), open_text(path) as stream:
         while text := stream.read(_CHUNK_CHARS):
@@ -112,27 +112,27 @@ def _chunks(path: Path) -> Iterator[tuple[int, pa.Array]]:
             first += len(lines)
 
 
-def _joined(parts: list[Columns]) -> Columns:
-    """Empties the parts, a column at a time, so that memory never holds all of them twice."""
+def _concatenate_columns(parts: list[ReadingColumns]) -> ReadingColumns:
+    """Join the parts and empty them, a column at a time, so that memory never holds all of them twice."""
     joined: list[NDArray[Any]] = []
-    for column in fields(Columns):
+    for column in fields(ReadingColumns):
         joined.append(np.concatenate([getattr(part, column.name) for part in parts]))
         for part in parts:
             setattr(part, column.name, None)
-    return Columns(*joined)
+    return ReadingColumns(*joined)
 
 
-def _read_chunk(first: int, lines: pa.Array, parser: Parser, sorts: dict[Sort, int]) -> Columns:
+def _read_chunk(first: int, lines: pa.Array, parser: PerfParser, sorts: dict[Sort, int]) -> ReadingColumns:
     in_bulk, is_settled = _in_bulk(lines, sorts)
     rest = np.flatnonzero(~is_settled)
     numbered = list(zip((first + rest).tolist(), lines.take(rest).to_pylist(), strict=True))
-    both = _joined([replace(in_bulk, line=in_bulk.line + first), _one_by_one(numbered, parser, sorts)])
+    both = _concatenate_columns([replace(in_bulk, line=in_bulk.line + first), _one_by_one(numbered, parser, sorts)])
     return both.take(np.argsort(both.line, kind="stable"))
 
 
-def _one_by_one(lines: Sequence[tuple[int, str]], parser: Parser, sorts: dict[Sort, int]) -> Columns:
+def _one_by_one(lines: Sequence[tuple[int, str]], parser: PerfParser, sorts: dict[Sort, int]) -> ReadingColumns:
     readings = {number: found for number, line in lines if (found := parser.read(number, line)) and found.quantity}
-    return Columns(
+    return ReadingColumns(
         line=np.array(list(readings), np.int32),
         sort=np.array([sorts.setdefault(found.sort, len(sorts)) for found in readings.values()], np.int32),
         time_s=np.array([found.time_s for found in readings.values()], float),
@@ -141,8 +141,8 @@ def _one_by_one(lines: Sequence[tuple[int, str]], parser: Parser, sorts: dict[So
     )
 
 
-def _in_bulk(lines: pa.Array, sorts: dict[Sort, int]) -> tuple[Columns, Flags]:
-    """The readings that the pattern gives, with lines numbered from 0, and which lines need no further look."""
+def _in_bulk(lines: pa.Array, sorts: dict[Sort, int]) -> tuple[ReadingColumns, Flags]:
+    """Return the readings that the pattern gives, with lines numbered from 0, and which lines need no further look."""
     cut = pc.extract_regex(lines, _best_pattern(lines))
     fitting = np.flatnonzero(cut.is_valid().to_numpy(zero_copy_only=False)).astype(np.int32)
     cut = cut.drop_null()
@@ -152,12 +152,12 @@ def _in_bulk(lines: pa.Array, sorts: dict[Sort, int]) -> tuple[Columns, Flags]:
     texts = lines.take(fitting[firsts]).to_pylist()
     examples = [_example(text) for text in texts]
     in_ms = np.array([bool(found and found.in_ms) for found in examples], bool)
-    columns = Columns(
+    columns = ReadingColumns(
         line=fitting,
         sort=shape,
         time_s=pc.cast(cut.field("time"), pa.float64()).to_numpy(),
-        value=_counts(cut, in_ms[shape]),
-        running_pct=_numbers(pc.replace_substring(cut.field("running"), ",", "."), "100").astype(np.float32),
+        value=_parse_counts(cut, in_ms[shape]),
+        running_pct=_parse_floats(pc.replace_substring(cut.field("running"), ",", "."), "100").astype(np.float32),
     )
     is_trusted = np.zeros(len(firsts), bool)
     sort_of_shape = np.full(len(firsts), -1, np.int32)
@@ -181,26 +181,26 @@ def _example(line: str) -> Reading | None:
 
 
 def _is_another_event(line: str) -> bool:
-    """In perf's text, the line of an event that trimtab does not know gives no reading."""
+    """Tell whether this is perf's text for an event that trimtab does not know, which gives no reading."""
     return re.match(_TEXT, line) is not None and not is_continuation(line) and not looks_like_a_count(line)
 
 
-def _agree(found: Reading, columns: Columns, row: int) -> bool:
+def _agree(found: Reading, columns: ReadingColumns, row: int) -> bool:
     same_share = math.isclose(found.running_pct or 0, columns.running_pct[row], abs_tol=10**-_SHARE_DECIMALS)
     return bool(same_share and found.time_s == columns.time_s[row] and found.count == columns.value[row])
 
 
-def _counts(cut: pa.StructArray, in_ms: Flags) -> Ints:
+def _parse_counts(cut: pa.StructArray, in_ms: Flags) -> Ints:
     digits = pc.replace_substring(pc.replace_substring(cut.field("whole"), ",", ""), ".", "")
     counts = pc.cast(_or_else(digits, str(NOT_COUNTED)), pa.int64()).to_numpy(zero_copy_only=False, writable=True)
     times = in_ms & (counts != NOT_COUNTED)
     if times.any():
-        nanoseconds = _numbers(pc.utf8_rpad(cut.field("fraction").filter(times), 6, "0"), "0")
+        nanoseconds = _parse_floats(pc.utf8_rpad(cut.field("fraction").filter(times), 6, "0"), "0")
         counts[times] = counts[times] * 1_000_000 + nanoseconds.astype(np.int64)
     return counts
 
 
-def _numbers(texts: pa.Array, if_empty: str) -> Floats:
+def _parse_floats(texts: pa.Array, if_empty: str) -> Floats:
     return pc.cast(_or_else(texts, if_empty), pa.float64()).to_numpy()
 
 

@@ -19,7 +19,7 @@ PlainReading = tuple[int, float | None, Sort, int, float]
 
 @dataclass
 class PerfInterval:
-    """What one group of events counted. Without `perf stat -I` it is the whole run, and has no time."""
+    """The counts of one group of events. Without `perf stat -I` it is the whole run, and has no time."""
 
     time_s: float | None
     scope: str
@@ -89,7 +89,7 @@ class IntervalColumns:
 
 @dataclass(slots=True)
 class _Moment:
-    """What one invocation of perf printed for one time."""
+    """The rows and CPU times that one invocation of perf printed for one time."""
 
     rows: dict[object, int] = field(default_factory=dict)
     repeats: defaultdict[object, int] = field(default_factory=lambda: defaultdict(int))
@@ -131,7 +131,7 @@ def _none_for_nan(value: float) -> float | None:
 
 
 def run_totals(intervals: Sequence[PerfInterval]) -> Counts:
-    """One scope's intervals as one run. An interval that lacks one of the run's events counts for none."""
+    """Add up one scope's intervals as one run. An interval that lacks one of the run's events counts for none."""
     events = {name for interval in intervals for name in interval.counts}
     whole = [interval for interval in intervals if interval.counts.keys() == events]
     running = [interval.running_pct for interval in intervals if interval.running_pct is not None]

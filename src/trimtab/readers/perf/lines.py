@@ -1,4 +1,4 @@
-"""What `perf stat` prints: its text, its CSV with any separator, and its JSON lines."""
+"""Parsing the lines of `perf stat`: its text, its CSV with any separator, and its JSON."""
 
 import json
 import re
@@ -51,7 +51,7 @@ _LOCALE = "perf wrote this under a locale with a decimal comma, which breaks its
 
 
 class Sort(NamedTuple):
-    """What a line counts, and for whom."""
+    """The event that a line counts, and for whom."""
 
     quantity: str
     scope: str
@@ -85,8 +85,8 @@ class Reading:
 
 
 def parse_perf_stat(lines: Iterable[tuple[int, str]], source: str) -> list[Reading]:
-    """Lines that are no reading, such as the workload's own output, are passed over."""
-    parser = Parser(source)
+    """Return the readings in numbered lines. Other lines, such as the workload's own output, are passed over."""
+    parser = PerfParser(source)
     readings = {number: reading for number, line in lines if (reading := parser.read(number, line))}
     parser.finish()
     for number in parser.late_shares.keys() & readings.keys():
@@ -95,7 +95,7 @@ def parse_perf_stat(lines: Iterable[tuple[int, str]], source: str) -> list[Readi
 
 
 @dataclass
-class Parser:
+class PerfParser:
     """Reads lines in order. A later line can change what an earlier one means, so the public fields amend them."""
 
     source: str
@@ -167,7 +167,7 @@ class Parser:
         if is_continuation(line):
             self._continue(number, line)
             return None
-        row = _row(line)
+        row = _csv_or_json_reading(line)
         reading = row or _text_or_fault(line)
         if reading is None:
             return self._pass_over(number, line)
@@ -199,7 +199,7 @@ class Parser:
 
 
 def is_continuation(line: str) -> bool:
-    """Whether it only adds a metric to the count above it."""
+    """Tell whether the line only adds a metric to the count above it."""
     return "#" in line and bool(_CONTINUATION.match(line))
 
 
@@ -208,12 +208,12 @@ def looks_like_a_count(line: str) -> bool:
 
 
 def is_surely_perfs(line: str) -> bool:
-    """A table or a program may well say `1200 cycles`, but only perf writes a line such as this."""
+    """Tell whether only perf writes such a line. A table or a program may well say `1200 cycles`."""
     if line.startswith(_STARTED) or _HEADING in line:
         return True
     try:
-        row = _row(line)
-        text = _text(line)
+        row = _csv_or_json_reading(line)
+        text = _text_reading(line)
     except ValueError:
         return False
     is_whole_row = row is not None and row.running_pct is not None and bool(row.quantity)
@@ -221,22 +221,22 @@ def is_surely_perfs(line: str) -> bool:
 
 
 def reading_of(line: str) -> Reading | None:
-    """What the line says by itself. Raises ValueError if it is damaged."""
-    return _row(line) or _text_or_fault(line)
+    """Return what the line says by itself. Raises ValueError if it is damaged."""
+    return _csv_or_json_reading(line) or _text_or_fault(line)
 
 
-def _row(line: str) -> Reading | None:
-    """A line of CSV or JSON."""
+def _csv_or_json_reading(line: str) -> Reading | None:
+    """Parse a line of CSV or JSON."""
     if line.lstrip().startswith("{"):
-        return _json(line) if _PERFS_JSON.search(line) else None
+        return _json_reading(line) if _PERFS_JSON.search(line) else None
     for separator in ";\t|, ":
-        if separator in line and (reading := _separated(line, separator)):
+        if separator in line and (reading := _csv_reading(line, separator)):
             return reading
     return None
 
 
 def _text_or_fault(line: str) -> Reading | None:
-    reading = _text(line)
+    reading = _text_reading(line)
     if reading is None and _MENTION.search(line) and _STARTS_WITH_A_COUNT.match(line):
         raise ValueError("this row names a counter but cannot be read; the file may be truncated or corrupt")
     return reading
@@ -244,7 +244,7 @@ def _text_or_fault(line: str) -> Reading | None:
 
 @cache
 def _row_patterns(separator: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """A whole row, and one that ends with its event."""
+    """Return the patterns of a whole row, and of one that ends with its event."""
     bar = re.escape(separator)
     mark = r"\." if separator == "," else "[.,]"
     row = (
@@ -259,7 +259,7 @@ def _row_patterns(separator: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
     return re.compile(row + tail), re.compile(row)
 
 
-def _separated(line: str, separator: str) -> Reading | None:
+def _csv_reading(line: str, separator: str) -> Reading | None:
     full, old = _row_patterns(separator)
     match = full.fullmatch(line)
     if not match and separator != " " and " " in line:  # as with -x ' ;'
@@ -276,10 +276,12 @@ def _separated(line: str, separator: str) -> Reading | None:
     value = fields["value"].replace(",", ".")
     if re.search(r"\.\d{3}$", value):
         raise ValueError(f"the count {fields['value']} has grouped digits, which perf's CSV never has")
-    return _build(fields["event"], value, fields["unit"], running, fields["time"], _scope(match), fields.get("cgroup"))
+    return _build_reading(
+        fields["event"], value, fields["unit"], running, fields["time"], _scope(match), fields.get("cgroup")
+    )
 
 
-def _text(line: str) -> Reading | None:
+def _text_reading(line: str) -> Reading | None:
     match = _TEXT.fullmatch(line)
     if not match:
         return None
@@ -291,17 +293,17 @@ def _text(line: str) -> Reading | None:
     else:
         unit = None
     event, *after = words
-    quantity, _, _ = _event(event)
+    quantity, _, _ = _split_event(event)
     if not quantity or len(after) > 1:
         return None
     cgroup = after[0] if after else None
     running = _RUNNING.search(match["tail"])
     percent = float(running[1].replace(",", ".")) if running else 100.0
-    return _build(event, _ungrouped(match["value"]), unit, percent, match["time"], _scope(match), cgroup)
+    return _build_reading(event, _ungrouped(match["value"]), unit, percent, match["time"], _scope(match), cgroup)
 
 
 def _ungrouped(value: str) -> str:
-    """1,234.50 or 1.234,50 as 1234.50. Only a time has a fraction, and a fraction never has three digits."""
+    """Rewrite 1,234.50 or 1.234,50 as 1234.50. Only a time has a fraction, and that never has three digits."""
     if re.fullmatch(UNCOUNTED, value):
         return value
     groups = re.split(r"\D", value)
@@ -310,7 +312,7 @@ def _ungrouped(value: str) -> str:
     return f"{''.join(groups)}.{fraction}"
 
 
-def _json(line: str) -> Reading | None:
+def _json_reading(line: str) -> Reading | None:
     try:
         row = json.loads(line)
         if "counter-value" not in row:
@@ -320,7 +322,9 @@ def _json(line: str) -> Reading | None:
         value = str(row["counter-value"])
         running = float(row["pcnt-running"])
         time = str(row["interval"]) if "interval" in row else None
-        return _build(str(row["event"]), value, row.get("unit"), running, time, scope, str(row.get("cgroup", "")))
+        return _build_reading(
+            str(row["event"]), value, row.get("unit"), running, time, scope, str(row.get("cgroup", ""))
+        )
     except (ValueError, KeyError, TypeError, RecursionError):
         broken = _LOCALE if re.search(r'" : "?\d+,\d', line) else "not a whole line of perf's JSON; it may be truncated"
         raise ValueError(broken) from None
@@ -331,8 +335,8 @@ def _scope(match: re.Match[str]) -> str:
 
 
 @lru_cache
-def _event(name: str) -> tuple[str, str, str]:
-    """Quantity, PMU and modifiers of cycles, cycles:u, cpu_core/cycles:u/ or cpu_core/cycles/u."""
+def _split_event(name: str) -> tuple[str, str, str]:
+    """Return the quantity, PMU and modifiers of cycles, cycles:u, cpu_core/cycles:u/ or cpu_core/cycles/u."""
     pmu, event, after = name.split("/") if name.count("/") == 2 else ("", name, "")
     event, _, modifiers = event.partition(":")
     levels = "".join(sorted(set(modifiers + after) & set("ukh")))
@@ -342,10 +346,10 @@ def _event(name: str) -> tuple[str, str, str]:
     return _QUANTITY.get(event.lower(), ""), core_type, levels
 
 
-def _build(
+def _build_reading(
     event: str, value: str, unit: str | None, running: float | None, time: str | None, scope: str, cgroup: str | None
 ) -> Reading:
-    quantity, pmu, modifiers = _event(event)
+    quantity, pmu, modifiers = _split_event(event)
     count = _count(event, value, unit)
     time_s = None if time is None or time == "summary" else float(time)
     return Reading(quantity, count, running, time_s, scope, pmu, cgroup or "", modifiers, in_ms=unit == "msec")

@@ -22,7 +22,7 @@ def starts_as_perf_stat(path: Path) -> bool:
 
 
 def read_perf_table(path: Path) -> tuple[pd.DataFrame, list[str]]:
-    """time_s, scope, the three counts, running_pct and cpu_s; and notes."""
+    """Read a table of time_s, scope, the three counts, running_pct and cpu_s. Return it with notes."""
     readings = read_readings(path)
     quantities = {readings.sorts[number].quantity for number in pd.unique(readings.columns.sort)}
     if not quantities & {*EVENTS, "r008"}:

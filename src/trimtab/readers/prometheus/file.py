@@ -30,7 +30,7 @@ def is_prometheus_export(path: Path) -> bool:
 
 
 def read_export(path: Path) -> tuple[list[Points], list[str]]:
-    """Its series, and the server's warnings."""
+    """Return an export's series, and the server's warnings."""
     warnings: list[str] = []
     series: list[Points] = []
     with reading(path), open_text(path) as text:
@@ -49,7 +49,7 @@ def _series_under(stream: JsonStream, path: Path, warnings: list[str]) -> Iterat
     if stream.peek() == "[":
         stream.take("[")
         while stream.peek() != "]":
-            yield _points(stream.value(), path)
+            yield _parse_points(stream.value(), path)
             if stream.peek() != "]":
                 stream.take(",")
         stream.take("]")
@@ -67,7 +67,7 @@ def _series_under(stream: JsonStream, path: Path, warnings: list[str]) -> Iterat
             warnings += map(str, value)
 
 
-def _points(entry: object, path: Path) -> Points:
+def _parse_points(entry: object, path: Path) -> Points:
     if not isinstance(entry, dict) or not isinstance(entry.get("metric"), dict):
         raise InputError(f'{path}: a series has no "metric"; is this the answer to a Prometheus range query?')
     if "value" in entry:
@@ -82,6 +82,6 @@ def _points(entry: object, path: Path) -> Points:
 
 
 def selector(labels: dict[str, str]) -> str:
-    """A series' name, as PromQL writes it."""
+    """Return a series' name, as PromQL writes it."""
     pairs = ",".join(f'{name}="{value}"' for name, value in sorted(labels.items()) if name != "__name__")
     return f"{labels.get('__name__', '')}{{{pairs}}}"

@@ -39,30 +39,30 @@ Identity = frozenset[tuple[str, str]]
 
 
 @dataclass
-class _Source:
+class _SeriesGroup:
     """The series of one container on one CPU, or the like, by quantity. Several files may each hold a part."""
 
     is_cumulative: bool
     parts: dict[str, list[Points]] = field(default_factory=lambda: defaultdict(list))
 
 
-Scopes = dict[Identity, dict[str, _Source]]
+Scopes = dict[Identity, dict[str, _SeriesGroup]]
 """Each scope's sources, by CPU."""
 
 
 def read_prometheus(paths: Sequence[Path]) -> tuple[list[CountSeries], list[str]]:
-    """A series for each scope, and notes."""
+    """Return a series for each scope, and notes."""
     scopes: Scopes = {}
     notes = [note for path in paths for note in _add_file(path, scopes)]
     _require_a_cpi(paths, scopes)
     end_s = max(part.time_s.max() for part in _all_parts(scopes))
-    step_s = _step(_all_parts(scopes))
+    step_s = _query_step_s(_all_parts(scopes))
     series = []
     repeats = 0
-    for identity, name in _names(list(scopes)).items():
+    for identity, name in _scope_names(list(scopes)).items():
         sources = scopes.pop(identity).values()
         on_the_grid = _summed([_intervals(source, step_s) for source in sources])
-        rows = _without_repeats(on_the_grid, is_cumulative=any(source.is_cumulative for source in sources))
+        rows = _without_repeated_samples(on_the_grid, is_cumulative=any(source.is_cumulative for source in sources))
         repeats += len(on_the_grid) - len(rows)
         if len(rows):
             series.append(CountSeries(name, rows, end_s))
@@ -89,7 +89,7 @@ def _add_file(path: Path, scopes: Scopes) -> list[str]:
             f"left out, such as {selector(example.labels)}."
         )
     unstated = [points for quantity, points in wanted if quantity in _EVENTS and _stated_kind(points.labels) is None]
-    they_rise = _rise(unstated)
+    they_rise = _mostly_rises(unstated)
     if unstated:
         kind = "cumulative counters, since they hardly ever fall" if they_rise else "rates, since they rise and fall"
         notes.append(f"{path.name}: the series do not say what kind they are, and were read as {kind}.")
@@ -105,7 +105,7 @@ def _add_series(quantity: str, points: Points, is_cumulative: bool, scopes: Scop
     labels = {name: value for name, value in points.labels.items() if name not in ("__name__", *_EVENT_LABELS)}
     # cAdvisor counts a container on each CPU apart. A node's CPUs stay scopes of their own.
     cpu = labels.pop("cpu", "") if _container(labels) else ""
-    source = scopes.setdefault(frozenset(labels.items()), {}).setdefault(cpu, _Source(is_cumulative))
+    source = scopes.setdefault(frozenset(labels.items()), {}).setdefault(cpu, _SeriesGroup(is_cumulative))
     if quantity in _EVENTS:
         if source.parts.keys() & _EVENTS.keys() and source.is_cumulative != is_cumulative:
             raise InputError(f"{path}: {selector(points.labels)} mixes a rate with a counter; query all events alike")
@@ -114,23 +114,25 @@ def _add_series(quantity: str, points: Points, is_cumulative: bool, scopes: Scop
 
 
 def _quantity(labels: dict[str, str], path: Path) -> str:
-    """By the event's label, the metric's name or, where a query has dropped both, the file's name. Empty if unknown."""
+    """Name a series' quantity by its event label, its metric or, failing both, its file. Empty if unknown."""
     event = next((labels[name] for name in _EVENT_LABELS if name in labels), None)
     if event is None:
-        words = _plain(labels.get("__name__", path.name))
+        words = _lower_with_underscores(labels.get("__name__", path.name))
         if _OTHER_EVENTS.search(words):
             return ""
         return next((name for name, pattern in _EVENTS.items() if re.search(rf"(^|_)({pattern})(_|$)", words)), "")
-    quantity = next((name for name, pattern in _EVENTS.items() if re.fullmatch(pattern, _plain(event))), "")
+    quantity = next(
+        (name for name, pattern in _EVENTS.items() if re.fullmatch(pattern, _lower_with_underscores(event))), ""
+    )
     return f"{quantity}_share" if quantity and labels.get("__name__") == _SCALING_RATIO else quantity
 
 
-def _plain(name: str) -> str:
+def _lower_with_underscores(name: str) -> str:
     return re.sub(r"[\W_]+", "_", name.lower())
 
 
 def _stated_kind(labels: dict[str, str]) -> bool | None:
-    """Whether the series is a cumulative counter, if its labels tell."""
+    """Return whether the series is a cumulative counter, or None if its labels do not tell."""
     if "cpi_field" in labels:
         return False
     if labels.get("__name__", "").endswith("_total"):
@@ -138,7 +140,7 @@ def _stated_kind(labels: dict[str, str]) -> bool | None:
     return None
 
 
-def _rise(series: Sequence[Points]) -> bool:
+def _mostly_rises(series: Sequence[Points]) -> bool:
     rises = sum(int((np.diff(points.values) > 0).sum()) for points in series)
     falls = sum(int((np.diff(points.values) < 0).sum()) for points in series)
     return rises > _RISING_SHARE * (rises + falls)
@@ -169,15 +171,17 @@ def _all_parts(scopes: Scopes) -> Iterator[Points]:
                 yield from parts
 
 
-def _step(parts: Iterable[Points]) -> float:
-    """The query's step: what lies between two points with none missing."""
+def _query_step_s(parts: Iterable[Points]) -> float:
+    """Return the query's step: the time between two points with none missing."""
     steps = [np.median(np.diff(np.sort(part.time_s))) for part in parts if len(part.time_s) > 1]
     return float(np.median(steps)) if steps else 0.0
 
 
-def _intervals(source: _Source, step_s: float) -> pd.DataFrame:
-    """By time: the counts since the point before, running_pct, start_s and mark."""
-    points = pd.DataFrame({quantity: _joined(parts) for quantity, parts in source.parts.items()}).sort_index()
+def _intervals(source: _SeriesGroup, step_s: float) -> pd.DataFrame:
+    """Return, by time, the counts since the point before, running_pct, start_s and mark."""
+    points = pd.DataFrame(
+        {quantity: _concatenate_points(parts) for quantity, parts in source.parts.items()}
+    ).sort_index()
     events = [name for name in COUNT_COLUMNS if name in points]
     counts = points[events].dropna(how="all")
     time_s = counts.index.to_numpy(float)
@@ -197,13 +201,13 @@ def _intervals(source: _Source, step_s: float) -> pd.DataFrame:
     return rows.iloc[1:] if source.is_cumulative else rows
 
 
-def _joined(parts: Sequence[Points]) -> pd.Series:
+def _concatenate_points(parts: Sequence[Points]) -> pd.Series:
     joined = pd.concat([pd.Series(part.values, part.time_s) for part in parts])
     return joined[~joined.index.duplicated()]
 
 
 def _summed(cpus: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """The CPUs of one scope together. An interval that is marked on one of them has no counts."""
+    """Add up the CPUs of one scope. An interval that is marked on one of them has no counts."""
     rows = cpus[0]
     if len(cpus) > 1:
         by_time = pd.concat(cpus).groupby(level=0)
@@ -213,8 +217,8 @@ def _summed(cpus: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return rows.assign(time_s=rows.index.to_numpy(float), cpu_s=np.nan).reset_index(drop=True)
 
 
-def _without_repeats(rows: pd.DataFrame, is_cumulative: bool) -> pd.DataFrame:
-    """Prometheus gives the last value again until there is a new one. One slow sample must not count as several."""
+def _without_repeated_samples(rows: pd.DataFrame, is_cumulative: bool) -> pd.DataFrame:
+    """Drop the points at which Prometheus only repeats its last value, so that one slow sample counts once."""
     counts = rows[COUNT_COLUMNS].fillna(0).to_numpy()
     before = 0 if is_cumulative else np.vstack([np.full(len(COUNT_COLUMNS), np.nan), counts])[:-1]
     is_repeat = (counts == before).all(axis=1)
@@ -228,7 +232,7 @@ def _without_repeats(rows: pd.DataFrame, is_cumulative: bool) -> pd.DataFrame:
 
 
 def _usual_waits(waited_s: Floats, length_s: Floats) -> Floats:
-    """A sample's interval takes in the repeats before it, unless they went on so long that they are a gap."""
+    """Return how long each sample was repeated before it changed, or 0 where that was so long that it is a gap."""
     if not len(waited_s):
         return waited_s
     spacing_s = np.median(waited_s + length_s)
@@ -236,15 +240,15 @@ def _usual_waits(waited_s: Floats, length_s: Floats) -> Floats:
 
 
 def _container(labels: dict[str, str]) -> str:
-    """Such as `shop/web-0/nginx`; empty if the labels name no container."""
+    """Return a name such as `shop/web-0/nginx`, or an empty one if the labels name no container."""
     for names in _NAMING_LABELS:
         if labels.keys() & names[-2:]:
             return "/".join(labels[name] for name in names if name in labels)
     return ""
 
 
-def _names(identities: Sequence[Identity]) -> dict[Identity, str]:
-    """The container's name, and then whichever labels tell it from others of that name."""
+def _scope_names(identities: Sequence[Identity]) -> dict[Identity, str]:
+    """Name each scope by its container, and then by whichever labels tell it from others of that name."""
     containers = {identity: _container(dict(identity)) for identity in identities}
     namesakes = Counter(containers.values())
     having = Counter((container, label) for identity, container in containers.items() for label in identity)

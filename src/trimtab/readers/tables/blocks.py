@@ -9,7 +9,7 @@ from trimtab.readers.tables.table import OR_RENAME, InputTable
 
 
 def check_blocks(table: InputTable) -> None:
-    """One of a block's rows is enough to give its size or its home, but rows must not disagree."""
+    """Refuse a block with no size, or whose rows disagree. One row is enough to give its size or its home."""
     rows = table.rows.reindex(columns=["phase", "block", "block_bytes", "block_home"]).fillna({"phase": 0})
     has_block = rows["block"].notna()
     table.refuse(~has_block & (rows["block_bytes"] > 0), "block_bytes is given, but block is empty")
@@ -36,7 +36,7 @@ def _refuse_second(table: InputTable, column: str, first: pd.Series, what: str) 
 
 
 def blocks_of(table: InputTable, rows: pd.DataFrame, home: Ints, pes: Pes) -> Blocks | None:
-    """Of one phase's rows. A block that is given no home has the lowest PE that holds it."""
+    """Return the blocks of one phase's rows. A block that is given no home has the lowest PE that holds it."""
     if "block" not in rows or rows["block"].isna().all():
         return None
     of_object, ids = pd.factorize(rows["block"])

@@ -1,4 +1,4 @@
-"""From the text of a table's cells to typed values."""
+"""Parsing the text of a table's cells into typed values."""
 
 import math
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ def _refuse(bad: pa.Array, cells: pa.Array, column: Column, cause: str) -> None:
 
 
 def _without_exponents(text: pa.Array) -> pa.Array:
-    """numpy.savetxt writes 12 as 1.200000000000000000e+01."""
+    """Rewrite numbers without an exponent. numpy.savetxt writes 12 as 1.200000000000000000e+01."""
     has_exponent = pc.match_substring_regex(text, _EXACT_EXPONENT)
     values = pc.cast(pc.if_else(has_exponent, text, None), pa.float64())
     return pc.coalesce(pc.cast(values, pa.string()), text)
@@ -66,7 +66,7 @@ class CellParser:
         self.point_is_decimal = delimiter != ";"
 
     def parse(self, cells: pa.Array, column: Column) -> pa.Array:
-        """Empty cells come back null."""
+        """Convert cells to their column's kind. Empty cells come back null."""
         if column.kind == "text":
             return self._text(cells)
         if column.kind == "flag":
@@ -105,7 +105,7 @@ class CellParser:
         return pc.cast(pc.if_else(pc.equal(text, ""), None, text), pa.int64())
 
     def _plain_numbers(self, cells: pa.Array, column: Column) -> pa.Array:
-        """The cells with a decimal point for their decimal mark, or null."""
+        """Return the cells with a decimal point for their decimal mark, or null."""
         comma = pc.match_substring(cells, ",")
         point = pc.match_substring(cells, ".")
         self.saw_point |= bool(pc.any(point).as_py())
@@ -140,7 +140,7 @@ class CellParser:
             _refuse(grouped, cells, column, cause)
 
     def _refuse_grouping_points(self, cells: pa.Array, point: pa.Array, column: Column) -> None:
-        """A spreadsheet that separates with semicolons writes 700 and 1250 as 700 and 1.250."""
+        """Refuse a point that may group digits. A spreadsheet that uses semicolons writes 700 and 1.250."""
         grouped = pc.match_substring_regex(cells, _GROUPED_BY_A_POINT)
         self.point_is_decimal = bool(pc.any(pc.and_not(point, grouped)).as_py())
         if not self.point_is_decimal and pc.any(pc.match_substring_regex(cells, _BELOW_A_THOUSAND)).as_py():

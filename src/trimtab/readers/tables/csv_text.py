@@ -28,15 +28,15 @@ class CsvHeader:
 
 
 def candidate_headers(path: Path) -> Iterator[CsvHeader]:
-    """Each of the first lines, split at each delimiter."""
+    """Yield each of the first lines, split at each delimiter."""
     for number, line in islice(numbered_lines(path), MAX_TITLE_LINES):
         for delimiter in DELIMITERS:
             names = next(csv.reader([line[:MAX_HEADER_CHARS]], delimiter=delimiter, skipinitialspace=True), [])
             yield CsvHeader([name.strip() for name in names], number, delimiter)
 
 
-def batches(path: Path, header: CsvHeader) -> Iterator[list[pa.Array]]:
-    """The columns below the header as trimmed text, without the empty rows."""
+def text_batches(path: Path, header: CsvHeader) -> Iterator[list[pa.Array]]:
+    """Yield the columns below the header as trimmed text, without the empty rows."""
     if not any(line.strip() for line in _lines_below(path, header)):
         return
     names = [str(at) for at in range(len(header.names))]
@@ -47,7 +47,7 @@ def batches(path: Path, header: CsvHeader) -> Iterator[list[pa.Array]]:
             arrow_csv.ParseOptions(
                 delimiter=header.delimiter,
                 newlines_in_values=True,
-                invalid_row_handler=lambda row: "skip" if _is_blank(row.text, header) else "error",
+                invalid_row_handler=lambda row: "skip" if _is_blank_row(row.text, header) else "error",
             ),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         ):
@@ -60,7 +60,7 @@ def _lines_below(path: Path, header: CsvHeader) -> Iterator[str]:
     return (line for _, line in islice(numbered_lines(path), header.line, None))
 
 
-def _is_blank(text: str, header: CsvHeader) -> bool:
+def _is_blank_row(text: str, header: CsvHeader) -> bool:
     return not text.replace(header.delimiter, "").replace('""', "").strip()
 
 
@@ -79,25 +79,25 @@ def _unpadded(cells: pa.Array) -> pa.Array:
 
 
 def _refuse_open_quote(path: Path, header: CsvHeader, last_column: pa.Array) -> None:
-    """An unclosed quote in the last column swallows the rows below it and breaks nothing else."""
+    """Refuse an unclosed quote in the last column, which swallows the rows below it and breaks nothing else."""
     if len(last_column) and "\n" in last_column[-1].as_py():
         refuse_ragged(path, header, strict=True)
 
 
 def refuse_ragged(path: Path, header: CsvHeader, strict: bool = False) -> None:
-    for line, cells in _records(path, header, strict):
+    for line, cells in _numbered_rows(path, header, strict):
         if len(cells) != len(header.names):
             count = "1 cell" if len(cells) == 1 else f"{len(cells)} cells"
             raise InputError(f"{path}, line {line}: {count}, but the header has {len(header.names)}")
 
 
 def line_of_row(path: Path, header: CsvHeader, row: int) -> int | None:
-    lines = (line for line, _ in _records(path, header))
+    lines = (line for line, _ in _numbered_rows(path, header))
     return next(islice(lines, row, None), None)
 
 
-def _records(path: Path, header: CsvHeader, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-    """Each row with its line number. Slow, and so only used to place an error."""
+def _numbered_rows(path: Path, header: CsvHeader, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row with its line number. This is slow, and so only used to place an error."""
     reader = csv.reader(_lines_below(path, header), delimiter=header.delimiter, strict=strict)
     line = header.line + 1
     try:

@@ -38,11 +38,11 @@ def read_loads_table(path: Path) -> Loads:
 
 
 def _unread_pes_table(path: Path) -> Path | None:
-    """The table that a user who names objects.csv, and not its folder, may expect to be read."""
+    """Find the table that a user who names objects.csv, and not its folder, may expect to be read."""
     return table_in(path.parent, "pes") if path.stem.lower() == "objects" else None
 
 
-def _files(path: Path) -> list[Path]:
+def _loads_files(path: Path) -> list[Path]:
     if path.is_dir():
         return table_files(path, "objects", "pes", "comm")
     beside = _unread_pes_table(path)  # which adds a note
@@ -65,10 +65,12 @@ def loads_from(
                 "The numbers in the column pe have gaps. Only the processing elements (PEs) that hold an object count; "
                 "list idle ones in a pes table."
             )
-        phases = [_phase(phase_id or 0, objects, rows, seen) for phase_id, rows in _by_phase(objects.rows).items()]
+        phases = [
+            _phase_of_rows(phase_id or 0, objects, rows, seen) for phase_id, rows in _by_phase(objects.rows).items()
+        ]
     if comm_path:
         comm = read_table(comm_path, COMM, may_have_no_rows=True)
-        phases, left_out = _with_messages(phases, comm)
+        phases, left_out = _phases_with_messages(phases, comm)
         notes += _ignored_note(comm) + messages_note(left_out)
     return Loads.of(phases, "s", notes)
 
@@ -85,7 +87,7 @@ def _phases_on_listed_pes(objects: InputTable, pes: InputTable) -> list[Phase]:
     if "phase" in objects.rows and "phase" in pes.rows:
         # A phase that only the pes table lists has no objects, and still counts.
         objects_by_phase = dict.fromkeys(pes_by_phase, objects.rows[:0]) | objects_by_phase
-    listed = {phase_id: _pes(rows) for phase_id, rows in pes_by_phase.items()}
+    listed = {phase_id: _pes_of_rows(rows) for phase_id, rows in pes_by_phase.items()}
     phases = []
     for phase_id, rows in objects_by_phase.items():
         if "phase" not in pes.rows or (phase_id is None and len(listed) == 1):
@@ -94,12 +96,12 @@ def _phases_on_listed_pes(objects: InputTable, pes: InputTable) -> list[Phase]:
             own = listed[phase_id]
         else:
             raise InputError(f"{pes.path}: no rows for phase {phase_id or 0}, which {objects.path.name} has")
-        phases.append(_phase(phase_id or 0, objects, rows, own))
+        phases.append(_phase_of_rows(phase_id or 0, objects, rows, own))
     return phases
 
 
 def _by_phase(rows: pd.DataFrame) -> dict[int | None, pd.DataFrame]:
-    """A table without a phase column is all under None."""
+    """Split the rows by phase. A table without a phase column is all under None."""
     if "phase" not in rows:
         return {None: rows}
     return {int(phase_id): group for phase_id, group in rows.groupby("phase")}
@@ -149,26 +151,26 @@ def _pes_seen(objects: InputTable) -> Pes:
     return Pes.plain(ids)
 
 
-def _column(rows: pd.DataFrame, name: str, default: Any = None) -> Any:
+def _column_or_default(rows: pd.DataFrame, name: str, default: Any = None) -> Any:
     if name in rows:
         return rows[name].to_numpy(copy=True)
     return None if default is None else np.full(len(rows), default)
 
 
-def _pes(rows: pd.DataFrame) -> Pes:
+def _pes_of_rows(rows: pd.DataFrame) -> Pes:
     rows = rows.sort_values("pe")
     return Pes(
-        ids=_column(rows, "pe"),
-        speed=_column(rows, "speed", 1.0),
-        background=_column(rows, "background", 0.0),
-        available=_column(rows, "available", True),
-        memory=_column(rows, "memory"),
-        names=_column(rows, "name"),
-        working_memory=_column(rows, "working_memory"),
+        ids=_column_or_default(rows, "pe"),
+        speed=_column_or_default(rows, "speed", 1.0),
+        background=_column_or_default(rows, "background", 0.0),
+        available=_column_or_default(rows, "available", True),
+        memory=_column_or_default(rows, "memory"),
+        names=_column_or_default(rows, "name"),
+        working_memory=_column_or_default(rows, "working_memory"),
     )
 
 
-def _phase(phase_id: int, table: InputTable, rows: pd.DataFrame, pes: Pes) -> Phase:
+def _phase_of_rows(phase_id: int, table: InputTable, rows: pd.DataFrame, pes: Pes) -> Phase:
     home = pd.Index(pes.ids).get_indexer(rows["pe"])
     unknown = rows.index[(home < 0) & (rows["pe"] != FOREIGN)]
     if len(unknown):
@@ -177,26 +179,26 @@ def _phase(phase_id: int, table: InputTable, rows: pd.DataFrame, pes: Pes) -> Ph
         id=phase_id,
         objects=pd.Index(rows["object"].cat.categories.take(rows["object"].cat.codes)),
         home=home.astype(np.int32),
-        load=_column(rows, "load"),
-        migratable=_column(rows, "migratable", True),
+        load=_column_or_default(rows, "load"),
+        migratable=_column_or_default(rows, "migratable", True),
         pes=pes,
-        memory=_column(rows, "memory"),
-        stall_share=_column(rows, "stall_share"),
+        memory=_column_or_default(rows, "memory"),
+        stall_share=_column_or_default(rows, "stall_share"),
         footprint=_footprint(rows),
-        working_memory=_column(rows, "working_memory"),
+        working_memory=_column_or_default(rows, "working_memory"),
         blocks=blocks_of(table, rows, home, pes),
     )
 
 
 def _footprint(rows: pd.DataFrame) -> Floats | None:
-    """An object that is given none holds its size."""
+    """Return each object's footprint, which is its size where none is given."""
     if "footprint" in rows and "memory" in rows:
         return rows["footprint"].fillna(rows["memory"]).to_numpy(copy=True)
-    return _column(rows, "footprint")
+    return _column_or_default(rows, "footprint")
 
 
-def _with_messages(phases: list[Phase], table: InputTable) -> tuple[list[Phase], int]:
-    """The phases with their messages, and how many records fit no phase's objects."""
+def _phases_with_messages(phases: list[Phase], table: InputTable) -> tuple[list[Phase], int]:
+    """Return the phases with their messages, and how many records fit no phase's objects."""
     if table.rows.empty:
         return phases, 0
     _refuse_negative(table, "bytes", "messages")
@@ -227,7 +229,7 @@ def _with_messages(phases: list[Phase], table: InputTable) -> tuple[list[Phase],
 
 
 def _one_receiver_each(records: pd.DataFrame, objects: pd.Index) -> pd.DataFrame:
-    """A multicast lists its receivers with spaces between them."""
+    """Split each multicast, which lists its receivers with spaces between them, into a row for each."""
     is_single = records["dst_object"].isin(objects)
     multicasts = records[~is_single]
     multicasts = multicasts.assign(dst_object=multicasts["dst_object"].str.split(" "))
@@ -297,7 +299,7 @@ READER = Reader(
     "loads",
     Loads,
     recognises=lambda path: path.is_dir() and table_in(path, "objects") is not None,
-    files=_files,
+    files=_loads_files,
     read=lambda path, _: read_loads_table(path),
     order=30,
     description=LOADS_TABLE.description,

@@ -21,7 +21,7 @@ _PEERS = ("sender", "receiver")
 
 @dataclass(frozen=True)
 class Converted:
-    """What the summary of a converted trace knows, and its tables cannot hold."""
+    """The facts in a converted trace's summary that its tables cannot hold."""
 
     is_of_workers: bool = False
     unmatched_messages: int = 0
@@ -32,7 +32,7 @@ class Converted:
 
 
 def with_ranks(tasks: Tasks, messages: TableSource | None, has_nodes: bool, converted: Converted) -> Tasks:
-    """`tasks.rows` may still have the column rank."""
+    """Return the tasks with their ranks and messages. `tasks.rows` may still have the column rank."""
     notes = list(tasks.notes)
     stated = _stated_ranks(tasks.rows, notes)
     rows = tasks.rows.drop(columns="rank", errors="ignore")
@@ -53,7 +53,7 @@ def with_ranks(tasks: Tasks, messages: TableSource | None, has_nodes: bool, conv
         converted.counts_kernel,
     )
     if table is not None:
-        ranks = _with_messages(ranks, table, rows, notes)
+        ranks = _ranks_with_messages(ranks, table, rows, notes)
     if of_resource.empty:
         return replace(tasks, rows=rows.drop(columns=["communicator", "root"], errors="ignore"), notes=notes)
     if "root" in rows:
@@ -74,7 +74,7 @@ def _stated_ranks(rows: pd.DataFrame, notes: list[str]) -> pd.Series | None:
 
 
 def _evident_ranks(rows: pd.DataFrame, nodes: pd.Series | None, messages: InputTable | None) -> pd.Series:
-    """gloo and NCCL make their calls beside a rank's work, on another resource of its node."""
+    """Infer ranks from calls and messages. gloo and NCCL call from another resource of the rank's node."""
     names = resources_with(rows, calls_of(rows, Library.MPI))
     if names.empty:
         names = resources_with(rows, calls_of(rows, Library.GLOO, Library.NCCL))
@@ -83,22 +83,22 @@ def _evident_ranks(rows: pd.DataFrame, nodes: pd.Series | None, messages: InputT
     if messages is not None:
         resources = rows["resource"].cat.categories
         for peer in _PEERS:
-            found = _positions(messages.rows[peer].cat.categories, resources)
+            found = _positions_among(messages.rows[peer].cat.categories, resources)
             names = names.union(resources[found[found >= 0]].unique())
     return pd.Series(names, names)
 
 
-def _positions(words: pd.Index, names: pd.Index) -> Ints:
-    """-1 for a word that is no name. pandas writes 3 as 3.0 in a column with empty cells."""
+def _positions_among(words: pd.Index, names: pd.Index) -> Ints:
+    """Return each word's position among the names, or -1. pandas writes 3 as 3.0 in a column with empty cells."""
     exact = names.get_indexer(words)
     return np.where(exact >= 0, exact, names.get_indexer(words.str.removesuffix(".0")))
 
 
 def _roots(roots: pd.Categorical, of_resource: pd.Series, notes: list[str]) -> pd.Categorical:
-    """A root may be named as a rank, or as one of its resources."""
+    """Return the rank of each root, which may be named as a rank or as one of its resources."""
     ranks = pd.Index(of_resource.unique())
-    as_rank = _positions(roots.categories, ranks)
-    as_resource = np.append(ranks.get_indexer(of_resource), -1)[_positions(roots.categories, of_resource.index)]
+    as_rank = _positions_among(roots.categories, ranks)
+    as_resource = np.append(ranks.get_indexer(of_resource), -1)[_positions_among(roots.categories, of_resource.index)]
     found = np.where(as_rank >= 0, as_rank, as_resource)
     if (found < 0).any():
         notes.append(f"These roots name no rank of the trace, and are not used: {listed(roots.categories[found < 0])}.")
@@ -113,7 +113,7 @@ def _read_messages(source: TableSource, origin_ms: int, notes: list[str]) -> Inp
 
 
 def _is_a_table_of_messages(path: Path, notes: list[str]) -> bool:
-    """A file with none of the columns is taken for something else, such as a log."""
+    """Tell whether to read the file. One with none of the columns is taken for something else, such as a log."""
     try:
         lacking = missing_columns(closest_header(path, MESSAGES), MESSAGES)
     except InputError as error:
@@ -131,8 +131,8 @@ def _is_a_table_of_messages(path: Path, notes: list[str]) -> bool:
     return True
 
 
-def _with_messages(ranks: Ranks, table: InputTable, rows: pd.DataFrame, notes: list[str]) -> Ranks:
-    """A message that lacks a side, or whose peer is not in the trace, counts as unmatched."""
+def _ranks_with_messages(ranks: Ranks, table: InputTable, rows: pd.DataFrame, notes: list[str]) -> Ranks:
+    """Add the messages. One that lacks a side, or whose peer is not in the trace, counts as unmatched."""
     resources = ranks.of_resource.index
     speakers = _speakers(ranks.of_resource, rows)
     position = np.append(resources.get_indexer(speakers), -1)
@@ -140,7 +140,7 @@ def _with_messages(ranks: Ranks, table: InputTable, rows: pd.DataFrame, notes: l
     absent: set[str] = set()
     for peer in _PEERS:
         words = table.rows[peer].array
-        found = np.append(_positions(words.categories, speakers.index), -1)
+        found = np.append(_positions_among(words.categories, speakers.index), -1)
         absent.update(words.categories[found[:-1] < 0])
         peers[peer] = position[found][words.codes]
         table.refuse(
@@ -169,7 +169,7 @@ def _with_messages(ranks: Ranks, table: InputTable, rows: pd.DataFrame, notes: l
 
 
 def _speakers(of_resource: pd.Series, rows: pd.DataFrame) -> pd.Series:
-    """The resource that each name stands for: itself, or a rank's only resource, or its only one that calls MPI."""
+    """Return the resource for each name: itself, or a rank's only resource, or its only one that calls MPI."""
     callers = of_resource[of_resource.index.isin(resources_with(rows, calls_of(rows, Library.MPI)))]
     choices = [pd.Series(of_resource.index, of_resource.index)]
     for candidates in (of_resource, callers):

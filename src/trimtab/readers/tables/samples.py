@@ -37,7 +37,7 @@ class Recording:
 
     @classmethod
     def of_table(cls, path: Path, table: pd.DataFrame, notes: list[str], labels: Labels) -> "Recording":
-        """`table` is as `read_perf_table` gives it."""
+        """Cut a table, with the columns that `read_perf_table` gives, into series."""
         series = list(_series_of(table))
         if untimed := len(table) - sum(len(each.rows) for each in series):
             note = "rows with no time, beside rows that have one, are taken for their summary and left out"
@@ -49,7 +49,7 @@ class Recording:
         return f"{name} [{series.scope}]" if series.scope not in ("", name) else name
 
     def counts_row(self, series: CountSeries) -> dict[str, str | float]:
-        """The series as one run. An interval that lacks one of the run's events counts for none."""
+        """Add up the series as one run. An interval that lacks one of the run's events counts for none."""
         rows = sound_rows(series)
         counts = {name: floats(rows[name]) for name in (*COUNT_COLUMNS, "cpu_s")}
         whole = np.ones(len(rows), bool)
@@ -72,13 +72,16 @@ def _is_spoilt(rows: pd.DataFrame) -> Flags:
 
 
 def sound_rows(series: CountSeries) -> pd.DataFrame:
-    """A few multiplexed intervals cost only themselves. If they are the rule, they stay and make the run invalid."""
+    """Drop the multiplexed intervals if they are few. If they are the rule, they stay and make the run invalid."""
     spoilt = _is_spoilt(series.rows)
     return series.rows[~spoilt] if spoilt.any() else series.rows
 
 
 def _series_of(table: pd.DataFrame) -> Iterator[CountSeries]:
-    """A run begins wherever a scope's time starts again. Counts with no time beside intervals are their summary."""
+    """Yield a series for each scope and run.
+
+    A run begins wherever a scope's time starts again. Counts with no time beside intervals are their summary.
+    """
     time_s = floats(table["time_s"])
     start_s, end_s = _starts_and_ends(time_s)
     table = table.assign(start_s=start_s, mark=np.int8(Mark.NONE))
@@ -95,7 +98,7 @@ def _series_of(table: pd.DataFrame) -> Iterator[CountSeries]:
 
 
 def _starts_and_ends(time_s: Floats) -> tuple[Floats, Floats]:
-    """When each row's interval began, and when its recording ended. perf prints all scopes at the same times."""
+    """Return when each row's interval began, and when its recording ended. All scopes share their times."""
     start_s = np.full(len(time_s), np.nan)
     end_s = np.full(len(time_s), np.nan)
     timed = np.flatnonzero(~np.isnan(time_s))
@@ -113,7 +116,7 @@ def _starts_and_ends(time_s: Floats) -> tuple[Floats, Floats]:
 
 
 def watched_series(recordings: Sequence[Recording]) -> list[CountSeries]:
-    """The series over time that are no part of an experiment, each with a name of its own."""
+    """Return the series over time that are no part of an experiment, each with a name of its own."""
     found = [
         (recording, series)
         for recording in recordings
@@ -132,13 +135,13 @@ def watched_series(recordings: Sequence[Recording]) -> list[CountSeries]:
 
 
 def is_samples_table(path: Path) -> bool:
-    """The table of `trimtab counters` or `trimtab watch`, which has times where a Counts table has workloads."""
+    """Tell whether this is the table of `trimtab counters` or `trimtab watch`, with times and no workloads."""
     header = closest_header(path, SAMPLES)
     return not missing_columns(header, SAMPLES) and bool(missing_columns(header, [Column("workload", "text")]))
 
 
 def read_samples(path: Path) -> pd.DataFrame:
-    """As `read_perf_table` gives it."""
+    """Read a table of counts over time, with the columns that `read_perf_table` gives."""
     table = read_table(path, SAMPLES)
     rows = table.rows
     numbers = rows.reindex(columns=["time_s", *COUNT_COLUMNS, "running_pct", "cpu_s"]).astype(float)

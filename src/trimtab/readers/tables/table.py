@@ -61,11 +61,11 @@ class InputTable:
         if len(rows):
             row = int(rows[0])
             text = cause if isinstance(cause, str) else cause(self.rows.iloc[[row]].to_dict("records")[0])
-            raise InputError(f"{_place(self.path, self.header, row)}: {text}")
+            raise InputError(f"{_place_of_row(self.path, self.header, row)}: {text}")
 
 
 def table_in(folder: Path, stem: str) -> Path | None:
-    """The file of `folder` that holds the table called `stem`."""
+    """Find the file of `folder` that holds the table called `stem`."""
     found = _files_named(folder, stem, TABLE_SUFFIXES)
     if len(found) > 1:
         raise InputError(
@@ -83,7 +83,7 @@ def _files_named(folder: Path, stem: str, suffixes: Sequence[str]) -> list[Path]
 
 
 def table_files(path: Path, *stems: str) -> list[Path]:
-    """The file itself; or the folder's tables of these names, and the summary that `convert` puts beside them."""
+    """List the file itself; or the folder's tables of these names, and the summary that `convert` wrote."""
     if not path.is_dir():
         return [path]
     found = [*(table_in(path, stem) for stem in stems), path / SUMMARY]
@@ -102,7 +102,7 @@ def read_table(
     Times count from `origin`, or else from one that suits them.
     """
     header = _find_header(path, columns)
-    wanted = _match(path, header, columns)
+    wanted = _match_columns(path, header, columns)
     others = {at: name for at, name in enumerate(header.names) if at not in wanted and name}
     if keep_others:
         if len(others) > MAX_KEPT_COLUMNS:
@@ -113,7 +113,7 @@ def read_table(
         _refuse_repeats(path, header, wanted)
     parser = CellParser(header.delimiter)
     parser.origin = origin
-    parsed = _parse(path, header, dict(sorted(wanted.items())), parser)
+    parsed = _parse_columns(path, header, dict(sorted(wanted.items())), parser)
     if not parsed.num_rows:
         if may_have_no_rows:
             return InputTable(path, header, pd.DataFrame(), [])
@@ -122,8 +122,8 @@ def read_table(
     rows = parsed.to_pandas(self_destruct=True, split_blocks=True)
     if _ends_with_totals(rows, columns):
         raise InputError(
-            f"{_place(path, header, len(rows) - 1)}: this is a row of totals, to judge by its name and its sums; "
-            "remove it or, if it is data, move it up so that it is not the last row"
+            f"{_place_of_row(path, header, len(rows) - 1)}: this is a row of totals, to judge by its name and its "
+            "sums; remove it or, if it is data, move it up so that it is not the last row"
         )
     ignored = [] if keep_others else list(others.values())
     return InputTable(path, header, rows, ignored, parser.origin or 0)
@@ -132,7 +132,7 @@ def read_table(
 def _without_empty_columns(
     path: TableSource, header: CsvHeader, parsed: pa.Table, columns: Iterable[Column]
 ) -> pa.Table:
-    """Also refuses an empty cell where its column allows none."""
+    """Drop the optional columns that are wholly empty, and refuse an empty cell where its column allows none."""
     unused = []
     for column in columns:
         empty_cells = parsed[column.name].null_count
@@ -140,12 +140,14 @@ def _without_empty_columns(
             unused.append(column.name)
         elif empty_cells and not column.may_be_empty:
             row = pc.index(pc.is_null(parsed[column.name]), True).as_py()
-            raise InputError(f"{_place(path, header, row)}: {column.name} is empty; fill it in, or remove the row")
+            raise InputError(
+                f"{_place_of_row(path, header, row)}: {column.name} is empty; fill it in, or remove the row"
+            )
     return parsed.drop_columns(unused)
 
 
 def _ends_with_totals(rows: pd.DataFrame, columns: Sequence[Column]) -> bool:
-    """A spreadsheet's row of totals would pass for one more resource or workload. Its label stands for their name."""
+    """Tell whether the last row is a spreadsheet's totals, which would pass for one more resource or workload."""
     names = [rows[column.name] for column in columns if column.required and column.kind == "text"]
     labels = [cells for cells in names if _TOTAL.fullmatch(str(cells.iloc[-1]).lower())]
     if len(rows) <= 2 or not any((cells == cells.iloc[-1]).sum() == 1 for cells in labels):
@@ -159,14 +161,14 @@ def _ends_with_totals(rows: pd.DataFrame, columns: Sequence[Column]) -> bool:
     return bool((is_the_sum & is_evidence & (last != 0)).any())
 
 
-def _key(name: str) -> str:
+def _comparable_header(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
-def _positions(names: Sequence[str], column: Column) -> list[int]:
-    """Where the column stands, under the first of its names that the header uses."""
-    keys = [_key(name) for name in names]
-    for key in map(_key, (column.name, *column.aliases)):
+def _column_positions(names: Sequence[str], column: Column) -> list[int]:
+    """Return where the column stands, under the first of its names that the header uses."""
+    keys = [_comparable_header(name) for name in names]
+    for key in map(_comparable_header, (column.name, *column.aliases)):
         if key in keys:
             return [at for at, other in enumerate(keys) if other == key]
     return []
@@ -191,7 +193,7 @@ def _candidate_headers(path: TableSource) -> Iterator[CsvHeader]:
 
 
 def missing_columns(header: CsvHeader, columns: Sequence[Column]) -> list[str]:
-    return [column.name for column in columns if column.required and not _positions(header.names, column)]
+    return [column.name for column in columns if column.required and not _column_positions(header.names, column)]
 
 
 def closest_header(path: TableSource, columns: Sequence[Column]) -> CsvHeader:
@@ -221,8 +223,8 @@ def _place_of_header(path: TableSource, header: CsvHeader) -> str:
     return f"{path}, line {header.line}" if header.line else str(path)
 
 
-def _match(path: TableSource, header: CsvHeader, columns: Sequence[Column]) -> dict[int, Column]:
-    wanted = {at: column for column in columns for at in _positions(header.names, column)}
+def _match_columns(path: TableSource, header: CsvHeader, columns: Sequence[Column]) -> dict[int, Column]:
+    wanted = {at: column for column in columns for at in _column_positions(header.names, column)}
     _refuse_repeats(path, header, wanted)
     return wanted
 
@@ -233,12 +235,12 @@ def _refuse_repeats(path: TableSource, header: CsvHeader, wanted: dict[int, Colu
             raise InputError(f"{_place_of_header(path, header)}: two columns are named {name}; rename or remove one")
 
 
-def _parse(path: TableSource, header: CsvHeader, wanted: dict[int, Column], parser: CellParser) -> pa.Table:
+def _parse_columns(path: TableSource, header: CsvHeader, wanted: dict[int, Column], parser: CellParser) -> pa.Table:
     batches = []
     done = 0
     try:
         with reading(path):
-            for cells in _batches(path, header):
+            for cells in _cell_batches(path, header):
                 batch = {column.name: parser.parse(cells[at], column) for at, column in wanted.items()}
                 batches.append(pa.table(batch))
                 done += len(cells[0])
@@ -246,7 +248,7 @@ def _parse(path: TableSource, header: CsvHeader, wanted: dict[int, Column], pars
         row = done + bad.row
         may_mean_something_else = row == 0 and not bad.column.required
         cause = f"{bad.cause}; {OR_RENAME}" if may_mean_something_else else bad.cause
-        raise InputError(f"{_place(path, header, row)}: {cause}") from None
+        raise InputError(f"{_place_of_row(path, header, row)}: {cause}") from None
     except pa.ArrowException as error:
         if _is_text(path):
             csv_text.refuse_ragged(path, header)
@@ -254,12 +256,12 @@ def _parse(path: TableSource, header: CsvHeader, wanted: dict[int, Column], pars
     return pa.concat_tables(batches) if batches else pa.table({})
 
 
-def _batches(path: TableSource, header: CsvHeader) -> Iterator[list[pa.Array]]:
+def _cell_batches(path: TableSource, header: CsvHeader) -> Iterator[list[pa.Array]]:
     if isinstance(path, Frame):
         if len(path.rows):
-            yield [_plain(_arrow_cells(cells)) for _, cells in path.rows.items()]
+            yield [_unusual_types_as_text(_arrow_cells(cells)) for _, cells in path.rows.items()]
     elif _is_text(path):
-        yield from csv_text.batches(path, header)
+        yield from csv_text.text_batches(path, header)
     else:
         yield from _parquet_batches(path)
 
@@ -273,19 +275,19 @@ def _parquet_batches(path: Path) -> Iterator[list[pa.Array]]:
             "the limit for Parquet; if that is right, save it as CSV"
         )
     for batch in file.iter_batches(PARQUET_BATCH_ROWS):
-        yield [_plain(cells) for cells in batch.columns]
+        yield [_unusual_types_as_text(cells) for cells in batch.columns]
 
 
 def _arrow_cells(cells: pd.Series) -> pa.Array:
-    """A column of Python objects may mix types, and is read as the text that a file would hold."""
+    """Convert a frame's column. Python objects may mix types, and are read as the text that a file would hold."""
     return pa.table({"cells": cells.astype("str") if cells.dtype == object else cells})[0].combine_chunks()
 
 
-def _plain(cells: pa.Array) -> pa.Array:
+def _unusual_types_as_text(cells: pa.Array) -> pa.Array:
     textual = (pa.types.is_large_string, pa.types.is_dictionary, pa.types.is_decimal, pa.types.is_temporal)
     return pc.cast(cells, pa.string()) if any(test(cells.type) for test in textual) else cells
 
 
-def _place(path: TableSource, header: CsvHeader, row: int) -> str:
+def _place_of_row(path: TableSource, header: CsvHeader, row: int) -> str:
     line = csv_text.line_of_row(path, header, row) if _is_text(path) else None
     return f"{path}, line {line}" if line else f"{path}, row {row + 1}"

@@ -43,7 +43,7 @@ def roles_by_name(kinds: pd.Categorical, idle: re.Pattern[str] = WAITING) -> Int
 
 
 def assemble(path: Path, rows: pd.DataFrame, resources: pd.DataFrame, notes: Sequence[str] = ()) -> Tasks:
-    """Tasks from a reader's rows. An inner task must follow an outer one with the same times."""
+    """Make Tasks from a reader's rows. An inner task must follow an outer one with the same times."""
     if rows.empty:
         raise InputError(f"{path}: the trace holds no task; check that tracing was on and the file is whole")
     rows = rows.astype({"resource": "category", "kind": "category"}).reset_index(drop=True)
@@ -55,7 +55,7 @@ def assemble(path: Path, rows: pd.DataFrame, resources: pd.DataFrame, notes: Seq
 
 
 def read_tasks_table(path: TableSource, messages: Frame | None = None) -> Tasks:
-    """A file's messages are found beside it."""
+    """Read a Tasks table. A file's messages are found beside it."""
     if isinstance(path, Path) and path.is_dir():
         read_summary(path)  # refuses a folder that a newer release wrote
         path = table_in(path, "tasks") or path / "tasks.csv"
@@ -69,7 +69,7 @@ def read_tasks_table(path: TableSource, messages: Frame | None = None) -> Tasks:
         table.refuse(rows["duration_ms"] < 0, "the duration is negative")
     for name in rows.columns.intersection(READINGS):
         table.refuse(rows[name] < 0, f"{name} is negative; {OR_RENAME}")
-    kinds = _kinds(rows)
+    kinds = _task_kinds(rows)
     rows["role"] = _stated_roles(table) if "role" in rows else roles_by_name(kinds)
     rows["kind"] = kinds
     has_nodes = "node" in rows
@@ -106,13 +106,13 @@ def _converted(folder: Path) -> Converted:
     return Converted(summary.get("ranks") == 0, unmatched, missing, copies, clock_error_ms, counts_kernel)
 
 
-def _files(path: Path) -> list[Path]:
+def _tasks_files(path: Path) -> list[Path]:
     if path.is_file() and _stands_for_its_folder(path):
         return [path, *table_files(path.parent, "messages")]
     return table_files(path, "tasks", "messages")
 
 
-def _kinds(rows: pd.DataFrame) -> pd.Categorical:
+def _task_kinds(rows: pd.DataFrame) -> pd.Categorical:
     if "kind" not in rows:
         return pd.Categorical.from_codes(np.zeros(len(rows), np.int8), [UNNAMED_KIND])
     kinds = rows["kind"].array
@@ -130,7 +130,7 @@ def _stated_roles(table: InputTable) -> Ints:
 
 
 def _of_each_resource(table: InputTable, column: str) -> pd.Index:
-    """The one value that each resource has in a column."""
+    """Return the one value that each resource has in a column."""
     resources = table.rows["resource"].cat
     values = table.rows[column].cat
     first_rows = table.rows.drop_duplicates("resource")
@@ -144,7 +144,7 @@ def _of_each_resource(table: InputTable, column: str) -> pd.Index:
 
 
 def read_roster(path: TableSource) -> pd.DataFrame:
-    """A table of resource, [resource_type, node], or a bare list of names, one a line."""
+    """Read a table of resource, [resource_type, node], or a bare list of names, one a line."""
     if isinstance(path, Frame) or has_columns(path, ROSTER):
         table = read_table(path, ROSTER)
         table.refuse(table.rows["resource"].duplicated(), lambda row: f"{row['resource']} is listed twice")
@@ -163,12 +163,12 @@ def tasks_as_tables(tasks: Tasks) -> Result:
         rows[name] = rows["resource"].map(tasks.resources[name])
     first = ["resource", "start_ms", "end_ms", "kind", "resource_type", "node", "role"]
     others = [name for name in rows if name not in first]
-    tables = {"tasks": _with_origin(rows[first + others], TASKS, tasks.origin_ms)}
+    tables = {"tasks": _with_absolute_times(rows[first + others], TASKS, tasks.origin_ms)}
     summary: dict[str, object] = {"table": "tasks", "rows": len(rows), "resources": len(tasks.resources), "ranks": 0}
     if ranks := tasks.ranks:
         tables["tasks"]["rank"] = rows["resource"].map(ranks.of_resource)
         if len(ranks.messages):
-            tables["messages"] = _with_origin(ranks.messages, MESSAGES, tasks.origin_ms)
+            tables["messages"] = _with_absolute_times(ranks.messages, MESSAGES, tasks.origin_ms)
         summary["ranks"] = ranks.of_resource.nunique()
         summary["messages"] = len(ranks.messages)
         summary["unmatched_messages"] = ranks.unmatched_messages
@@ -183,8 +183,8 @@ def tasks_as_tables(tasks: Tasks) -> Result:
     return Result("convert", tables, summary, list(tasks.notes))
 
 
-def _with_origin(table: pd.DataFrame, columns: Sequence[Column], origin_ms: int) -> pd.DataFrame:
-    """As text, since a double cannot hold an epoch time to the nanosecond."""
+def _with_absolute_times(table: pd.DataFrame, columns: Sequence[Column], origin_ms: int) -> pd.DataFrame:
+    """Add the origin to the times, as text, since a double cannot hold an epoch time to the nanosecond."""
     if not origin_ms:
         return table
     times = table.columns.intersection([column.name for column in columns if column.kind == "time"])
@@ -195,7 +195,7 @@ READER = Reader(
     "tasks",
     Tasks,
     recognises=lambda path: path.is_dir() and table_in(path, "tasks") is not None,
-    files=_files,
+    files=_tasks_files,
     read=lambda path, _: read_tasks_table(path),
     order=40,
     description=TASKS_TABLE.description,

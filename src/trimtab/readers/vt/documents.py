@@ -28,7 +28,7 @@ def has_rank_files(path: Path) -> bool:
 
 
 def rank_files(path: Path) -> list[Path]:
-    """The files of the run, by rank. One rank's file stands for its whole run."""
+    """List the files of the run, by rank. One rank's file stands for its whole run."""
     folder = path if path.is_dir() else path.parent
     matches = [match for file in files.entries(folder) if (match := _NAME.fullmatch(file.name))]
     if not path.is_dir():
@@ -87,7 +87,7 @@ def errors_at(path: Path, place: str) -> Iterator[None]:
         raise InputError(f"{path}, {place}: {error}") from None
 
 
-def _whole(value: Any, name: str) -> int:
+def _unsigned_int(value: Any, name: str) -> int:
     if type(value) is not int or not 0 <= value < 2**64:
         raise ValueError(f"{name} is {value!r:.40}, not a whole number from 0 to 2^64")
     return value
@@ -100,22 +100,22 @@ def amount(value: Any, name: str) -> float:
 
 
 def object_name(entity: JsonObject) -> str:
-    """Empty for a rank, which can be an end of a message but is no object."""
+    """Return an entity's name. It is empty for a rank, which can be an end of a message but is no object."""
     if entity.get("type") == "node":
         return ""
     if "id" in entity or "seq_id" not in entity:
-        return str(_whole(entity["id"], "id"))
+        return str(_unsigned_int(entity["id"], "id"))
     group = entity.get("collection_id", entity.get("objgroup_id", ""))
-    return f"{entity['home']}:{group}:{_whole(entity['seq_id'], 'seq_id')}"
+    return f"{entity['home']}:{group}:{_unsigned_int(entity['seq_id'], 'seq_id')}"
 
 
 def end_name(entity: JsonObject) -> str:
-    """An end of a message may lack its home; `names_without_home` tells which object it then is."""
+    """Name an end of a message. It may lack its home; `names_without_home` then tells which object it is."""
     return object_name(entity if "home" in entity else {**entity, "home": ""})
 
 
 def names_without_home(names: Iterable[str]) -> dict[str, str]:
-    """The objects' names, by what `end_name` gives without a home. Where two would share that, neither is listed."""
+    """Map what `end_name` gives without a home to the object's name, unless two objects would share it."""
     shortened = {name: name[name.index(":") :] for name in names if ":" in name}
     uses = Counter(shortened.values())
     return {short: name for name, short in shortened.items() if uses[short] == 1}
@@ -129,18 +129,18 @@ def is_placeholder(task: JsonObject) -> bool:
 
 
 def marked(document: JsonObject, mark: str) -> set[int]:
-    """The phases that the metadata lists under `mark`."""
+    """Return the phases that the metadata lists under `mark`."""
     listed = document.get("metadata", {}).get("phases", {}).get(mark) or {}
-    ranges = [range(_whole(low, mark), _whole(high, mark) + 1) for low, high in listed.get("range") or []]
+    ranges = [range(_unsigned_int(low, mark), _unsigned_int(high, mark) + 1) for low, high in listed.get("range") or []]
     if sum(map(len, ranges)) > MAX_REPEATED_PHASES:
         raise ValueError(f"more than {MAX_REPEATED_PHASES:,} phases are marked {mark}")
-    return {_whole(phase, mark) for phase in listed.get("list") or []}.union(*ranges)
+    return {_unsigned_int(phase, mark) for phase in listed.get("list") or []}.union(*ranges)
 
 
 def phases_of(path: Path, document: JsonObject) -> dict[int, JsonObject]:
-    """The rank's phases by id, those identical to an earlier one included."""
+    """Return the rank's phases by id, those identical to an earlier one included."""
     with errors_at(path, "list of phases"):
-        written = {_whole(phase["id"], "a phase id"): phase for phase in document["phases"]}
+        written = {_unsigned_int(phase["id"], "a phase id"): phase for phase in document["phases"]}
         if len(written) < len(document["phases"]):
             raise ValueError("two phases have the same id")
         phases: dict[int, JsonObject] = {}

@@ -12,16 +12,16 @@ from trimtab.readers.vt.documents import JsonObject, amount
 
 
 def block_id(task: JsonObject) -> int | None:
-    """vt marks a task that has no block with a negative id."""
+    """Return the task's block, or None. vt marks a task that has no block with a negative id."""
     given = (task.get("user_defined") or {}).get("shared_id")
     if given is None:
         return None
-    number = _whole(given, "shared_id")
+    number = _int_from_double(given, "shared_id")
     return number if number >= 0 else None
 
 
-def _whole(value: object, name: str) -> int:
-    """vt writes any number in `user_defined` as a double."""
+def _int_from_double(value: object, name: str) -> int:
+    """Convert a whole number in `user_defined`, where vt writes any number as a double."""
     if isinstance(value, bool) or not isinstance(value, int | float) or value % 1 != 0:
         raise ValueError(f"{name} is {value!r:.40}, not a whole number")
     return int(value)
@@ -33,7 +33,7 @@ def _bytes(fields: JsonObject, name: str) -> float:
 
 
 @dataclass
-class _Block:
+class _SharedBlock:
     position: int
     first_rank: int
     size: float = math.nan
@@ -46,14 +46,14 @@ class _Block:
 
 @dataclass
 class MemoryFields:
-    """The lists are by task, and hold NaN where a task lacks the field."""
+    """One phase's memory fields. The lists are by task, and hold NaN where a task lacks the field."""
 
     ranks: int
     serialized: list[float] = field(default_factory=list)
     footprint: list[float] = field(default_factory=list)
     working: list[float] = field(default_factory=list)
     block: list[int] = field(default_factory=list)
-    blocks: dict[int, _Block] = field(default_factory=dict)
+    blocks: dict[int, _SharedBlock] = field(default_factory=dict)
     rank_working: dict[int, float] = field(default_factory=dict)
     ranks_with_objects: set[int] = field(default_factory=set)
 
@@ -72,7 +72,7 @@ class MemoryFields:
 
     def _add_block(self, shared_id: int, fields: JsonObject, rank: int) -> int:
         if shared_id not in self.blocks:
-            self.blocks[shared_id] = _Block(len(self.blocks), rank)
+            self.blocks[shared_id] = _SharedBlock(len(self.blocks), rank)
         block = self.blocks[shared_id]
         size = _bytes(fields, "shared_bytes")
         if math.isnan(block.size):
@@ -82,7 +82,7 @@ class MemoryFields:
                 f"block {shared_id} has two sizes: shared_bytes is {size:,.15g} here, {block.size:,.15g} before"
             )
         if fields.get("home_rank") is not None:
-            home = _whole(fields["home_rank"], "home_rank")
+            home = _int_from_double(fields["home_rank"], "home_rank")
             if not 0 <= home < self.ranks:
                 raise ValueError(f"home_rank is {home}, but the ranks run from 0 to {self.ranks - 1}")
             if block.home_rank not in (None, home):
@@ -105,7 +105,7 @@ class MemoryFields:
         return any(math.isnan(block.size) for block in self.blocks.values())
 
     def working_by_rank(self) -> Floats | None:
-        """Only a task can tell what its rank needs, so an idle rank is taken to need as much as any other."""
+        """Return each rank's working memory. Only a task can state it, so an idle rank gets the largest."""
         if not self.rank_working:
             return None
         needed = np.full(self.ranks, max(self.rank_working.values()), float)

@@ -88,7 +88,7 @@ def read_vt(path: Path) -> Loads:
         if absent := working_ranks - phase.ranks:
             raise InputError(f"{paths[min(absent)]}: phase {phase_id} is missing, and not marked as skipped")
     pes = replace(Pes.plain(np.arange(len(paths))), speed=1 / np.array(alphas))
-    phases = [_phase(phase_id, phase, pes) for phase_id, phase in kept.items()]
+    phases = [_phase_of_ranks(phase_id, phase, pes) for phase_id, phase in kept.items()]
     notes = []
     if skipped:
         notes.append(f"{len(skipped):,} phases are marked as skipped on some rank, and left out.")
@@ -131,7 +131,7 @@ def _check_rank(metadata: JsonObject, rank: int, ranks: int) -> None:
         raise ValueError(f"the run had {node['size']} ranks, but the file of rank {ranks} is missing")
 
 
-def _phase(phase_id: int, gathered: _Gathered, pes: Pes) -> Phase:
+def _phase_of_ranks(phase_id: int, gathered: _Gathered, pes: Pes) -> Phase:
     objects = pd.Index(list(gathered.homes), dtype="str")
     home = np.array(list(gathered.homes.values()), np.int32)
     memory = gathered.memory

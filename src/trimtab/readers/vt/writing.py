@@ -22,7 +22,7 @@ from trimtab.readers.vt.memory import MemoryFields, block_id
 def write_vt(
     source: Path, mapping: pd.DataFrame, phase_ids: Sequence[int], folder: Path, marks_homes: bool = False
 ) -> None:
-    """The source's files again, for these phases, with each task on its new rank. Every field of a task is kept.
+    """Write the source's files again, for these phases, with each task on its new rank and all its fields.
 
     With `marks_homes`, each task also names its block's home, which a reader could no longer tell from its rank.
     """
@@ -49,7 +49,7 @@ def write_vt(
 def _rearranged(
     before: Sequence[JsonObject], phase_id: int, new_ranks: Mapping[str, int], marks_homes: bool
 ) -> list[JsonObject]:
-    """One phase's records, by rank. A message record follows the end whose rank recorded it."""
+    """Return one phase's records, by rank. A message record follows the end whose rank recorded it."""
     after = [{**record, "id": phase_id, "tasks": [], "communications": []} for record in before]
     recorded = _Recorded(before, marks_homes)
     full_names = names_without_home(new_ranks)
@@ -73,7 +73,7 @@ def _rearranged(
 
 
 class _Recorded:
-    """What the files tell only through the rank that a task is on, and would lose when it moves."""
+    """The facts that the files tell only through the rank that a task is on, and would lose when it moves."""
 
     def __init__(self, records: Sequence[JsonObject], marks_homes: bool) -> None:
         self.marks_homes = marks_homes
