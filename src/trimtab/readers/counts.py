@@ -36,7 +36,7 @@ def read_counts(path: TableSource) -> pd.DataFrame:
     table = read_table(path, COUNTS, keep_others=True)
     rows = table.rows
     for name in rows.columns.intersection([*MEASURES, *EVENTS]):
-        table.refuse(rows[name] < 0, f"{name} is negative")
+        table.refuse_negative(name)
         is_tiny = (rows[name] > 0) & (rows[name] < 1 / _MOST)
         table.refuse(is_tiny | (rows[name] > _MOST), f"{name} is not between {1 / _MOST:g} and {_MOST:g}, the limits")
         if name in _FREQUENCIES:

@@ -34,11 +34,11 @@ class Column:
     aliases: tuple[str, ...] = ()
 
 
+@dataclass
 class BadCell(Exception):
-    def __init__(self, row: int, column: Column, cause: str) -> None:
-        self.row = row
-        self.column = column
-        self.cause = cause
+    row: int
+    column: Column
+    cause: str
 
 
 def _refuse(bad: pa.Array, cells: pa.Array, column: Column, cause: str) -> None:
@@ -57,9 +57,8 @@ def _without_exponents(text: pa.Array) -> pa.Array:
 class CellParser:
     """Parses one file's batches, and remembers what its numbers have shown about their notation."""
 
-    def __init__(self, delimiter: str) -> None:
-        self.delimiter = delimiter
-        self.origin: int | None = None
+    def __init__(self, delimiter: str, origin: int | None) -> None:
+        self.origin = origin
         self.saw_point = False
         self.saw_comma = False
         self.comma_is_decimal = delimiter == ";"

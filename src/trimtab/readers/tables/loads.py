@@ -112,16 +112,10 @@ def _refuse_repeated(table: InputTable, key: str) -> None:
     table.refuse(repeated, lambda row: f"{key} {row[key]} is a duplicate in phase {row.get('phase', 0)}")
 
 
-def _refuse_negative(table: InputTable, *names: str) -> None:
-    for name in names:
-        if name in table.rows:
-            table.refuse(table.rows[name] < 0, f"{name} is negative")
-
-
 def _read_objects(path: TableSource) -> InputTable:
     table = read_table_for(Use.LOADS, path, OBJECTS)
     rows = table.rows
-    _refuse_negative(table, "load", "memory", "stall_share", "footprint", "working_memory", "block_bytes")
+    table.refuse_negative("load", "memory", "stall_share", "footprint", "working_memory", "block_bytes")
     _refuse_repeated(table, "object")
     table.refuse(
         rows["pe"] < FOREIGN,
@@ -137,7 +131,7 @@ def _read_objects(path: TableSource) -> InputTable:
 
 def _read_pes(path: TableSource) -> InputTable:
     table = read_table(path, PES)
-    _refuse_negative(table, "pe", "background", "memory", "working_memory")
+    table.refuse_negative("pe", "background", "memory", "working_memory")
     _refuse_repeated(table, "pe")
     if "speed" in table.rows:
         table.refuse(table.rows["speed"] <= 0, "speed must be above 0")
@@ -201,7 +195,7 @@ def _phases_with_messages(phases: list[Phase], table: InputTable) -> tuple[list[
     """Return the phases with their messages, and how many records fit no phase's objects."""
     if table.rows.empty:
         return phases, 0
-    _refuse_negative(table, "bytes", "messages")
+    table.refuse_negative("bytes", "messages")
     rows = table.rows.astype({"src_object": "str", "dst_object": "str"})
     if "messages" not in rows:
         rows["messages"] = 1.0

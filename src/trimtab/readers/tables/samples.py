@@ -145,7 +145,6 @@ def read_samples(path: Path) -> pd.DataFrame:
     table = read_table(path, SAMPLES)
     rows = table.rows
     numbers = rows.reindex(columns=["time_s", *COUNT_COLUMNS, "running_pct", "cpu_s"]).astype(float)
-    for name in numbers:
-        table.refuse(numbers[name] < 0, f"{name} is negative")
+    table.refuse_negative(*numbers)
     scope = rows["scope"].astype("str").fillna("") if "scope" in rows else ""
     return numbers.assign(scope=scope)

@@ -63,6 +63,11 @@ class InputTable:
             text = cause if isinstance(cause, str) else cause(self.rows.iloc[[row]].to_dict("records")[0])
             raise InputError(f"{_place_of_row(self.path, self.header, row)}: {text}")
 
+    def refuse_negative(self, *names: str) -> None:
+        for name in names:
+            if name in self.rows:
+                self.refuse(self.rows[name] < 0, f"{name} is negative")
+
 
 def table_in(folder: Path, stem: str) -> Path | None:
     """Find the file of `folder` that holds the table called `stem`."""
@@ -102,7 +107,7 @@ def read_table(
     Times count from `origin`, or else from one that suits them.
     """
     header = _find_header(path, columns)
-    wanted = _match_columns(path, header, columns)
+    wanted = {at: column for column in columns for at in _column_positions(header.names, column)}
     others = {at: name for at, name in enumerate(header.names) if at not in wanted and name}
     if keep_others:
         if len(others) > MAX_KEPT_COLUMNS:
@@ -110,9 +115,8 @@ def read_table(
         wanted |= {
             at: Column(snake_case(name), "text", required=False, may_be_empty=True) for at, name in others.items()
         }
-        _refuse_repeats(path, header, wanted)
-    parser = CellParser(header.delimiter)
-    parser.origin = origin
+    _refuse_repeats(path, header, wanted)
+    parser = CellParser(header.delimiter, origin)
     parsed = _parse_columns(path, header, dict(sorted(wanted.items())), parser)
     if not parsed.num_rows:
         if may_have_no_rows:
@@ -197,12 +201,11 @@ def missing_columns(header: CsvHeader, columns: Sequence[Column]) -> list[str]:
 
 
 def closest_header(path: TableSource, columns: Sequence[Column]) -> CsvHeader:
+    """Return the first line that lacks the fewest of the columns, split at the delimiter that gives most names."""
     headers = [header for header in _candidate_headers(path) if any(header.names)]
     if not headers:
         raise InputError(f"{path}: the file is empty")
-    best = min(headers, key=lambda header: len(missing_columns(header, columns)))
-    on_that_line = [header for header in headers if header.line == best.line]
-    return min(on_that_line, key=lambda header: (len(missing_columns(header, columns)), -len(header.names)))
+    return min(headers, key=lambda header: (len(missing_columns(header, columns)), header.line, -len(header.names)))
 
 
 def has_columns(path: TableSource, columns: Sequence[Column]) -> bool:
@@ -221,12 +224,6 @@ def _find_header(path: TableSource, columns: Sequence[Column]) -> CsvHeader:
 
 def _place_of_header(path: TableSource, header: CsvHeader) -> str:
     return f"{path}, line {header.line}" if header.line else str(path)
-
-
-def _match_columns(path: TableSource, header: CsvHeader, columns: Sequence[Column]) -> dict[int, Column]:
-    wanted = {at: column for column in columns for at in _column_positions(header.names, column)}
-    _refuse_repeats(path, header, wanted)
-    return wanted
 
 
 def _refuse_repeats(path: TableSource, header: CsvHeader, wanted: dict[int, Column]) -> None:
