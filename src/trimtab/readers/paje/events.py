@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trimtab.model.arrays import Floats, Ints
+from trimtab.model.arrays import Floats, Ints, lane_time_keys
 from trimtab.readers.paje.states import Containers
 from trimtab.readers.paje.words import BadLine, Block, blocks, origin_for, parse_time, parse_times, time_on_line
 
@@ -38,7 +38,7 @@ class Action(IntEnum):
 
 
 class _Layout(NamedTuple):
-    """What an event does, and the fields that name its container and its value."""
+    """The action of an event, and the fields that name its container and its value."""
 
     action: Action
     container: str | None = None
@@ -74,7 +74,7 @@ class _EventDef:
         return _Layout(Action.OTHER) if is_link and not can_be_paired else layout
 
     def positions(self, line: int) -> list[int]:
-        """Of its time, type, container and value among a line's words; 0 for one that is not read."""
+        """Return the places of time, type, container and value among a line's words; 0 for one that is not read."""
         layout = self.layout
         needed = ["Time" if self.is_timed else None, layout.container and "Type", layout.container, layout.value]
         for name in needed:
@@ -84,12 +84,12 @@ class _EventDef:
 
 
 def code_type(count: int) -> np.dtype:
-    """The narrowest signed type for so many positions. Much of a large file's time goes into fresh memory."""
+    """Return the narrowest signed type for so many positions. Much of a large file's time goes into fresh memory."""
     return np.min_scalar_type(-count - 1)
 
 
 class Aliases:
-    """What each word stands for. A word that is defined again has its new meaning from that line on."""
+    """The meaning of each word. A word that is defined again has its new meaning from that line on."""
 
     def __init__(self) -> None:
         self._meanings: dict[Hashable, list[tuple[int, str]]] = defaultdict(list)
@@ -112,7 +112,7 @@ class Aliases:
         return self._meanings[word][-1][1]
 
     def resolve(self, words: Sequence[Hashable], word: Ints, line: Ints) -> tuple[Ints, list[str]]:
-        """Each use's position among the sorted names, or UNDEFINED; and those names."""
+        """Return each use's position among the sorted names, or UNDEFINED; and those names."""
         histories: list[Sequence[tuple[int, str | None]]] = [self._meanings.get(each) or [(0, None)] for each in words]
         known = [(at, since, name) for at, history in enumerate(histories) for since, name in history]
         names = sorted({name for _, _, name in known if name is not None})
@@ -120,9 +120,9 @@ class Aliases:
         meanings = np.array([positions.get(name, UNDEFINED) for _, _, name in known], code_type(len(names)))
         if len(known) == len(words):
             return meanings[word], names
-        defined = np.array([at + 1j * since for at, since, _ in known])  # sorts by word, and then by line
+        defined = lane_time_keys(*np.array([(at, since) for at, since, _ in known]).T)
         first = np.searchsorted(defined.real, word)
-        return meanings[np.maximum(first, np.searchsorted(defined, word + 1j * line) - 1)], names
+        return meanings[np.maximum(first, np.searchsorted(defined, lane_time_keys(word, line)) - 1)], names
 
 
 class Destruction(NamedTuple):
@@ -213,7 +213,7 @@ class PajeEvents:
             self.links.append(pa.record_batch(columns(links)))
 
     def _event_defs_of(self, block: Block, rows: Ints) -> tuple[list[_EventDef], Ints]:
-        """Those that occur, and the position of each line's among them."""
+        """Return the event definitions that occur, and the position of each line's among them."""
         numbers = pc.dictionary_encode(block.words(block.first[rows]))
         event = numbers.indices.to_numpy()
         event_defs = []

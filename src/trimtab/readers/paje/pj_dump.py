@@ -12,13 +12,13 @@ import pandas as pd
 import pyarrow as pa
 
 from trimtab.errors import InputError
-from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.model.arrays import Flags, Floats, Ints, lane_time_keys
 from trimtab.model.trace import Tasks
 from trimtab.readers.paje.links import Inside, LinkEnds, carries_messages, has_simgrid_key, inside
 from trimtab.readers.paje.states import Containers, States, choose_type, cut_short_note, is_forward
 from trimtab.readers.paje.words import EPOCH, BadLine, origin_for, parse_time, since
 from trimtab.readers.reader import Reader
-from trimtab.readers.tables.folder import table_in
+from trimtab.readers.tables.table import table_in
 from trimtab.storage.files import head_of_text, numbered_lines, only_file
 
 RECORDS = ("State", "Container", "Event", "Variable", "Link", "Nature")
@@ -114,7 +114,7 @@ class _Dump:
             self._job_at = fields.index("JobId") if "JobId" in fields else None
         elif fields[0] == "Container" and len(fields) >= _CONTAINER_FIELDS:
             _, parent, container_type, created, _, _, name = fields[:_CONTAINER_FIELDS]
-            self.containers.add(name, container_type, parent, _creation(created))
+            self.containers.add(name, container_type, parent, _creation_time(created))
         elif fields[0] == "State" and len(fields) >= _STATE_FIELDS:
             rows = self.with_job if self._has_job(fields) else self.others
             rows.add(fields, number)
@@ -131,8 +131,8 @@ class _Dump:
         return self._job_at is not None and self._job_at < len(fields) and fields[self._job_at] not in ("", "NA")
 
 
-def _creation(text: str) -> Decimal | None:
-    """pj_dump writes it with six digits, too few for an epoch time."""
+def _creation_time(text: str) -> Decimal | None:
+    """Parse a container's creation time, or give None for an epoch time, for which six digits are too few."""
     try:
         time = parse_time(text)
     except ValueError:
@@ -167,10 +167,11 @@ def _with_links(states: States, dump: _Dump, path: Path, time_unit: str | None) 
 
 
 def _lie_in(calls: pd.DataFrame, resource: Ints, time: Floats) -> Flags:
-    """Complex numbers sort by resource, and then by time."""
+    """Flag each time that lies inside one of its resource's calls."""
     lane = calls["resource"].cat.codes.to_numpy()
-    begun = np.searchsorted(np.sort(lane + 1j * calls["start_ms"].to_numpy()), resource + 1j * time, side="right")
-    ended = np.searchsorted(np.sort(lane + 1j * calls["end_ms"].to_numpy()), resource + 1j * time, side="left")
+    asked = lane_time_keys(resource, time)
+    begun = np.searchsorted(np.sort(lane_time_keys(lane, calls["start_ms"].to_numpy())), asked, side="right")
+    ended = np.searchsorted(np.sort(lane_time_keys(lane, calls["end_ms"].to_numpy())), asked, side="left")
     return begun > ended
 
 
@@ -180,22 +181,23 @@ _FIRST_LINE = re.compile(
 
 
 def _states_file(path: Path) -> Path:
-    """StarVZ leaves a folder, with the workers' states in one file."""
+    """Return the file itself, or the file of the workers' states in a folder that StarVZ left."""
     if not path.is_dir():
         return path
     return table_in(path, "paje.worker_state") or path
 
 
-def _recognises(path: Path) -> bool:
+def _is_pj_dump(path: Path) -> bool:
     return _states_file(path) != path if path.is_dir() else bool(_FIRST_LINE.match(head_of_text(path)))
 
 
 READER = Reader(
     "pj_dump",
     Tasks,
-    recognises=_recognises,
+    recognises=_is_pj_dump,
     files=lambda path: only_file(_states_file(path)),
     read=lambda path, options: read_pj_dump(_states_file(path), options.time_unit, options.state_type),
     order=50,
-    has_states=True,
+    description="pj_dump's output",
+    options=("time_unit", "state_type"),
 )

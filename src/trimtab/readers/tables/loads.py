@@ -10,51 +10,16 @@ import pandas as pd
 from trimtab.errors import InputError
 from trimtab.model.arrays import Floats
 from trimtab.model.loads import FOREIGN, Loads, ObjectMessages, Pes, Phase
-from trimtab.model.lookalikes import lookalike_warnings
 from trimtab.model.result import Result
+from trimtab.readers.kinds import Use
 from trimtab.readers.reader import Reader
 from trimtab.readers.tables.blocks import block_columns, blocks_of, check_blocks
-from trimtab.readers.tables.cells import Column
-from trimtab.readers.tables.folder import table_files, table_in
-from trimtab.readers.tables.table import InputTable, TableSource, read_table
-from trimtab.readers.uses import Use, read_for
+from trimtab.readers.tables.schemas import COMM, LOADS_TABLE, OBJECTS, PES, read_table_for
+from trimtab.readers.tables.table import InputTable, TableSource, read_table, table_files, table_in
 from trimtab.storage.results import read_summary
 
 MAX_REPEATED_MESSAGES = 50_000_000
 """Each phase holds its own copy of a comm table that has no phases, at 32 bytes a row."""
-_PHASE = Column("phase", "integer", required=False)
-_WORKING_MEMORY = Column("working_memory", "number", required=False, may_be_empty=True)
-OBJECTS = (
-    _PHASE,
-    Column("object", "text"),
-    Column("pe", "integer"),
-    Column("load", "number"),
-    Column("migratable", "flag", required=False),
-    Column("memory", "number", required=False, may_be_empty=True),
-    Column("stall_share", "number", required=False),
-    Column("footprint", "number", required=False, may_be_empty=True),
-    _WORKING_MEMORY,
-    Column("block", "text", required=False, may_be_empty=True),
-    Column("block_bytes", "number", required=False, may_be_empty=True),
-    Column("block_home", "integer", required=False, may_be_empty=True),
-)
-PES = (
-    _PHASE,
-    Column("pe", "integer"),
-    Column("name", "text", required=False, may_be_empty=True),
-    Column("speed", "number", required=False),
-    Column("background", "number", required=False),
-    Column("available", "flag", required=False),
-    Column("memory", "number", required=False, may_be_empty=True),
-    _WORKING_MEMORY,
-)
-COMM = (
-    _PHASE,
-    Column("src_object", "text", may_be_empty=True),
-    Column("dst_object", "text", may_be_empty=True),
-    Column("bytes", "number"),
-    Column("messages", "number", required=False),
-)
 
 
 def read_loads_table(path: Path) -> Loads:
@@ -73,11 +38,11 @@ def read_loads_table(path: Path) -> Loads:
 
 
 def _unread_pes_table(path: Path) -> Path | None:
-    """The table that a user who names objects.csv, and not its folder, may expect to be read."""
+    """Find the table that a user who names objects.csv, and not its folder, may expect to be read."""
     return table_in(path.parent, "pes") if path.stem.lower() == "objects" else None
 
 
-def _files(path: Path) -> list[Path]:
+def _loads_files(path: Path) -> list[Path]:
     if path.is_dir():
         return table_files(path, "objects", "pes", "comm")
     beside = _unread_pes_table(path)  # which adds a note
@@ -87,15 +52,11 @@ def _files(path: Path) -> list[Path]:
 def loads_from(
     objects_path: TableSource, pes_path: TableSource | None = None, comm_path: TableSource | None = None
 ) -> Loads:
-    with read_for(Use.LOADS, objects_path):
-        objects = _read_objects(objects_path)
+    objects = _read_objects(objects_path)
     notes = _ignored_note(objects)
-    notes += lookalike_warnings({name: objects.rows[name] for name in ("object", "block") if name in objects.rows})
     if pes_path:
         pes = _read_pes(pes_path)
         notes += _ignored_note(pes)
-        if "name" in pes.rows:
-            notes += lookalike_warnings({"PE": pes.rows["name"]})
         phases = _phases_on_listed_pes(objects, pes)
     else:
         seen = _pes_seen(objects)
@@ -104,14 +65,13 @@ def loads_from(
                 "The numbers in the column pe have gaps. Only the processing elements (PEs) that hold an object count; "
                 "list idle ones in a pes table."
             )
-        phases = [_phase(phase_id or 0, objects, rows, seen) for phase_id, rows in _by_phase(objects.rows).items()]
+        phases = [
+            _phase_of_rows(phase_id or 0, objects, rows, seen) for phase_id, rows in _by_phase(objects.rows).items()
+        ]
     if comm_path:
         comm = read_table(comm_path, COMM, may_have_no_rows=True)
-        phases, left_out = _with_messages(phases, comm)
+        phases, left_out = _phases_with_messages(phases, comm)
         notes += _ignored_note(comm) + messages_note(left_out)
-        if left_out:
-            names = pd.concat([objects.rows["object"], comm.rows["src_object"], comm.rows["dst_object"]])
-            notes += lookalike_warnings({"object": names})
     return Loads.of(phases, "s", notes)
 
 
@@ -127,7 +87,7 @@ def _phases_on_listed_pes(objects: InputTable, pes: InputTable) -> list[Phase]:
     if "phase" in objects.rows and "phase" in pes.rows:
         # A phase that only the pes table lists has no objects, and still counts.
         objects_by_phase = dict.fromkeys(pes_by_phase, objects.rows[:0]) | objects_by_phase
-    listed = {phase_id: _pes(rows) for phase_id, rows in pes_by_phase.items()}
+    listed = {phase_id: _pes_of_rows(rows) for phase_id, rows in pes_by_phase.items()}
     phases = []
     for phase_id, rows in objects_by_phase.items():
         if "phase" not in pes.rows or (phase_id is None and len(listed) == 1):
@@ -136,12 +96,12 @@ def _phases_on_listed_pes(objects: InputTable, pes: InputTable) -> list[Phase]:
             own = listed[phase_id]
         else:
             raise InputError(f"{pes.path}: no rows for phase {phase_id or 0}, which {objects.path.name} has")
-        phases.append(_phase(phase_id or 0, objects, rows, own))
+        phases.append(_phase_of_rows(phase_id or 0, objects, rows, own))
     return phases
 
 
 def _by_phase(rows: pd.DataFrame) -> dict[int | None, pd.DataFrame]:
-    """A table without a phase column is all under None."""
+    """Split the rows by phase. A table without a phase column is all under None."""
     if "phase" not in rows:
         return {None: rows}
     return {int(phase_id): group for phase_id, group in rows.groupby("phase")}
@@ -152,16 +112,10 @@ def _refuse_repeated(table: InputTable, key: str) -> None:
     table.refuse(repeated, lambda row: f"{key} {row[key]} is a duplicate in phase {row.get('phase', 0)}")
 
 
-def _refuse_negative(table: InputTable, *names: str) -> None:
-    for name in names:
-        if name in table.rows:
-            table.refuse(table.rows[name] < 0, f"{name} is negative")
-
-
 def _read_objects(path: TableSource) -> InputTable:
-    table = read_table(path, OBJECTS)
+    table = read_table_for(Use.LOADS, path, OBJECTS)
     rows = table.rows
-    _refuse_negative(table, "load", "memory", "stall_share", "footprint", "working_memory", "block_bytes")
+    table.refuse_negative("load", "memory", "stall_share", "footprint", "working_memory", "block_bytes")
     _refuse_repeated(table, "object")
     table.refuse(
         rows["pe"] < FOREIGN,
@@ -177,7 +131,7 @@ def _read_objects(path: TableSource) -> InputTable:
 
 def _read_pes(path: TableSource) -> InputTable:
     table = read_table(path, PES)
-    _refuse_negative(table, "pe", "background", "memory", "working_memory")
+    table.refuse_negative("pe", "background", "memory", "working_memory")
     _refuse_repeated(table, "pe")
     if "speed" in table.rows:
         table.refuse(table.rows["speed"] <= 0, "speed must be above 0")
@@ -191,26 +145,26 @@ def _pes_seen(objects: InputTable) -> Pes:
     return Pes.plain(ids)
 
 
-def _column(rows: pd.DataFrame, name: str, default: Any = None) -> Any:
+def _column_or_default(rows: pd.DataFrame, name: str, default: Any = None) -> Any:
     if name in rows:
         return rows[name].to_numpy(copy=True)
     return None if default is None else np.full(len(rows), default)
 
 
-def _pes(rows: pd.DataFrame) -> Pes:
+def _pes_of_rows(rows: pd.DataFrame) -> Pes:
     rows = rows.sort_values("pe")
     return Pes(
-        ids=_column(rows, "pe"),
-        speed=_column(rows, "speed", 1.0),
-        background=_column(rows, "background", 0.0),
-        available=_column(rows, "available", True),
-        memory=_column(rows, "memory"),
-        names=_column(rows, "name"),
-        working_memory=_column(rows, "working_memory"),
+        ids=_column_or_default(rows, "pe"),
+        speed=_column_or_default(rows, "speed", 1.0),
+        background=_column_or_default(rows, "background", 0.0),
+        available=_column_or_default(rows, "available", True),
+        memory=_column_or_default(rows, "memory"),
+        names=_column_or_default(rows, "name"),
+        working_memory=_column_or_default(rows, "working_memory"),
     )
 
 
-def _phase(phase_id: int, table: InputTable, rows: pd.DataFrame, pes: Pes) -> Phase:
+def _phase_of_rows(phase_id: int, table: InputTable, rows: pd.DataFrame, pes: Pes) -> Phase:
     home = pd.Index(pes.ids).get_indexer(rows["pe"])
     unknown = rows.index[(home < 0) & (rows["pe"] != FOREIGN)]
     if len(unknown):
@@ -219,29 +173,29 @@ def _phase(phase_id: int, table: InputTable, rows: pd.DataFrame, pes: Pes) -> Ph
         id=phase_id,
         objects=pd.Index(rows["object"].cat.categories.take(rows["object"].cat.codes)),
         home=home.astype(np.int32),
-        load=_column(rows, "load"),
-        migratable=_column(rows, "migratable", True),
+        load=_column_or_default(rows, "load"),
+        migratable=_column_or_default(rows, "migratable", True),
         pes=pes,
-        memory=_column(rows, "memory"),
-        stall_share=_column(rows, "stall_share"),
+        memory=_column_or_default(rows, "memory"),
+        stall_share=_column_or_default(rows, "stall_share"),
         footprint=_footprint(rows),
-        working_memory=_column(rows, "working_memory"),
+        working_memory=_column_or_default(rows, "working_memory"),
         blocks=blocks_of(table, rows, home, pes),
     )
 
 
 def _footprint(rows: pd.DataFrame) -> Floats | None:
-    """An object that is given none holds its size."""
+    """Return each object's footprint, which is its size where none is given."""
     if "footprint" in rows and "memory" in rows:
         return rows["footprint"].fillna(rows["memory"]).to_numpy(copy=True)
-    return _column(rows, "footprint")
+    return _column_or_default(rows, "footprint")
 
 
-def _with_messages(phases: list[Phase], table: InputTable) -> tuple[list[Phase], int]:
-    """The phases with their messages, and how many records fit no phase's objects."""
+def _phases_with_messages(phases: list[Phase], table: InputTable) -> tuple[list[Phase], int]:
+    """Return the phases with their messages, and how many records fit no phase's objects."""
     if table.rows.empty:
         return phases, 0
-    _refuse_negative(table, "bytes", "messages")
+    table.refuse_negative("bytes", "messages")
     rows = table.rows.astype({"src_object": "str", "dst_object": "str"})
     if "messages" not in rows:
         rows["messages"] = 1.0
@@ -269,7 +223,7 @@ def _with_messages(phases: list[Phase], table: InputTable) -> tuple[list[Phase],
 
 
 def _one_receiver_each(records: pd.DataFrame, objects: pd.Index) -> pd.DataFrame:
-    """A multicast lists its receivers with spaces between them."""
+    """Split each multicast, which lists its receivers with spaces between them, into a row for each."""
     is_single = records["dst_object"].isin(objects)
     multicasts = records[~is_single]
     multicasts = multicasts.assign(dst_object=multicasts["dst_object"].str.split(" "))
@@ -339,7 +293,8 @@ READER = Reader(
     "loads",
     Loads,
     recognises=lambda path: path.is_dir() and table_in(path, "objects") is not None,
-    files=_files,
+    files=_loads_files,
     read=lambda path, _: read_loads_table(path),
     order=30,
+    description=LOADS_TABLE.description,
 )

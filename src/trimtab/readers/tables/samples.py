@@ -11,7 +11,9 @@ import pandas as pd
 
 from trimtab.model.arrays import Flags, Floats
 from trimtab.model.series import COUNT_COLUMNS, CountSeries, Mark, floats, is_mostly_multiplexed, multiplexed
+from trimtab.readers.perf.intervals import total_of_known
 from trimtab.readers.tables.cells import Column
+from trimtab.readers.tables.schemas import SAMPLES
 from trimtab.readers.tables.table import closest_header, missing_columns, read_table
 
 Labels = Mapping[str, str | float]
@@ -22,14 +24,6 @@ _GAP_STEPS = 1.75
 _LATENESS_S = 0.5
 """On a busy host perf may read its counters this much too late. It then misses nothing."""
 _TIME_DECIMALS = 9
-SAMPLES = (
-    Column("time_s", "number", may_be_empty=True),
-    Column("scope", "text", required=False, may_be_empty=True),
-    Column("cycles", "number", may_be_empty=True),
-    Column("instructions", "number", may_be_empty=True),
-    Column("ref_cycles", "number", required=False, may_be_empty=True),
-    Column("running_pct", "number", required=False, may_be_empty=True),
-)
 
 
 @dataclass(frozen=True)
@@ -43,7 +37,7 @@ class Recording:
 
     @classmethod
     def of_table(cls, path: Path, table: pd.DataFrame, notes: list[str], labels: Labels) -> "Recording":
-        """`table` is as `read_perf_table` gives it."""
+        """Cut a table, with the columns that `read_perf_table` gives, into series."""
         series = list(_series_of(table))
         if untimed := len(table) - sum(len(each.rows) for each in series):
             note = "rows with no time, beside rows that have one, are taken for their summary and left out"
@@ -55,7 +49,7 @@ class Recording:
         return f"{name} [{series.scope}]" if series.scope not in ("", name) else name
 
     def counts_row(self, series: CountSeries) -> dict[str, str | float]:
-        """The series as one run. An interval that lacks one of the run's events counts for none."""
+        """Add up the series as one run. An interval that lacks one of the run's events counts for none."""
         rows = sound_rows(series)
         counts = {name: floats(rows[name]) for name in (*COUNT_COLUMNS, "cpu_s")}
         whole = np.ones(len(rows), bool)
@@ -67,15 +61,10 @@ class Recording:
         return {
             **self.labels,
             "workload": self.workload(series),
-            **{name: _total(values[whole]) for name, values in counts.items()},
+            **{name: total_of_known(values[whole].tolist()) for name, values in counts.items()},
             "running_pct": rows["running_pct"].min(),
             "elapsed_s": elapsed_s if self.covers_its_time and not series.is_dated else math.nan,
         }
-
-
-def _total(values: Floats) -> float:
-    known = values[~np.isnan(values)]
-    return math.fsum(known.tolist()) if len(known) else math.nan
 
 
 def _is_spoilt(rows: pd.DataFrame) -> Flags:
@@ -83,13 +72,16 @@ def _is_spoilt(rows: pd.DataFrame) -> Flags:
 
 
 def sound_rows(series: CountSeries) -> pd.DataFrame:
-    """A few multiplexed intervals cost only themselves. If they are the rule, they stay and make the run invalid."""
+    """Drop the multiplexed intervals if they are few. If they are the rule, they stay and make the run invalid."""
     spoilt = _is_spoilt(series.rows)
     return series.rows[~spoilt] if spoilt.any() else series.rows
 
 
 def _series_of(table: pd.DataFrame) -> Iterator[CountSeries]:
-    """A run begins wherever a scope's time starts again. Counts with no time beside intervals are their summary."""
+    """Yield a series for each scope and run.
+
+    A run begins wherever a scope's time starts again. Counts with no time beside intervals are their summary.
+    """
     time_s = floats(table["time_s"])
     start_s, end_s = _starts_and_ends(time_s)
     table = table.assign(start_s=start_s, mark=np.int8(Mark.NONE))
@@ -106,7 +98,7 @@ def _series_of(table: pd.DataFrame) -> Iterator[CountSeries]:
 
 
 def _starts_and_ends(time_s: Floats) -> tuple[Floats, Floats]:
-    """When each row's interval began, and when its recording ended. perf prints all scopes at the same times."""
+    """Return when each row's interval began, and when its recording ended. All scopes share their times."""
     start_s = np.full(len(time_s), np.nan)
     end_s = np.full(len(time_s), np.nan)
     timed = np.flatnonzero(~np.isnan(time_s))
@@ -124,7 +116,7 @@ def _starts_and_ends(time_s: Floats) -> tuple[Floats, Floats]:
 
 
 def watched_series(recordings: Sequence[Recording]) -> list[CountSeries]:
-    """The series over time that are no part of an experiment, each with a name of its own."""
+    """Return the series over time that are no part of an experiment, each with a name of its own."""
     found = [
         (recording, series)
         for recording in recordings
@@ -143,17 +135,16 @@ def watched_series(recordings: Sequence[Recording]) -> list[CountSeries]:
 
 
 def is_samples_table(path: Path) -> bool:
-    """The table of `trimtab counters` or `trimtab watch`, which has times where a Counts table has workloads."""
+    """Tell whether this is the table of `trimtab counters` or `trimtab watch`, with times and no workloads."""
     header = closest_header(path, SAMPLES)
     return not missing_columns(header, SAMPLES) and bool(missing_columns(header, [Column("workload", "text")]))
 
 
 def read_samples(path: Path) -> pd.DataFrame:
-    """As `read_perf_table` gives it."""
+    """Read a table of counts over time, with the columns that `read_perf_table` gives."""
     table = read_table(path, SAMPLES)
     rows = table.rows
     numbers = rows.reindex(columns=["time_s", *COUNT_COLUMNS, "running_pct", "cpu_s"]).astype(float)
-    for name in numbers:
-        table.refuse(numbers[name] < 0, f"{name} is negative")
+    table.refuse_negative(*numbers)
     scope = rows["scope"].astype("str").fillna("") if "scope" in rows else ""
     return numbers.assign(scope=scope)

@@ -1,4 +1,4 @@
-"""The one reader of users' tables: CSV as people and spreadsheets save it, or Parquet."""
+"""Finding and reading users' tables: CSV as people and spreadsheets save it, or Parquet."""
 
 import re
 from collections import Counter
@@ -17,10 +17,11 @@ from trimtab.errors import InputError
 from trimtab.readers.tables import csv_text
 from trimtab.readers.tables.cells import BadCell, CellParser, Column
 from trimtab.readers.tables.csv_text import CsvHeader
-from trimtab.storage.files import reading
-from trimtab.storage.workbooks import refuse_workbook
+from trimtab.storage.files import WORKBOOK_SUFFIXES, reading, refuse_workbook
+from trimtab.storage.folders import SUMMARY
 from trimtab.support.names import snake_case
 
+TABLE_SUFFIXES = (".csv", ".parquet", ".csv.gz", ".tsv", ".txt")
 PARQUET_BATCH_ROWS = 1 << 18
 MAX_PARQUET_ROWS_PER_BYTE = 10
 """A real row takes several bytes. One that is repeated takes next to none, and a small file would fill the memory."""
@@ -60,7 +61,38 @@ class InputTable:
         if len(rows):
             row = int(rows[0])
             text = cause if isinstance(cause, str) else cause(self.rows.iloc[[row]].to_dict("records")[0])
-            raise InputError(f"{_place(self.path, self.header, row)}: {text}")
+            raise InputError(f"{_place_of_row(self.path, self.header, row)}: {text}")
+
+    def refuse_negative(self, *names: str) -> None:
+        for name in names:
+            if name in self.rows:
+                self.refuse(self.rows[name] < 0, f"{name} is negative")
+
+
+def table_in(folder: Path, stem: str) -> Path | None:
+    """Find the file of `folder` that holds the table called `stem`."""
+    found = _files_named(folder, stem, TABLE_SUFFIXES)
+    if len(found) > 1:
+        raise InputError(
+            f"{folder}: both {found[0].name} and {found[1].name} could be the {stem} table; rename or move one"
+        )
+    # A workbook is taken only so that reading it says to save it as CSV. Otherwise the table would pass for absent.
+    found = found or _files_named(folder, stem, WORKBOOK_SUFFIXES)
+    return found[0] if found else None
+
+
+def _files_named(folder: Path, stem: str, suffixes: Sequence[str]) -> list[Path]:
+    names = {stem + suffix for suffix in suffixes}
+    with reading(folder):
+        return sorted(path for path in folder.iterdir() if path.name.lower() in names)
+
+
+def table_files(path: Path, *stems: str) -> list[Path]:
+    """List the file itself; or the folder's tables of these names, and the summary that `convert` wrote."""
+    if not path.is_dir():
+        return [path]
+    found = [*(table_in(path, stem) for stem in stems), path / SUMMARY]
+    return [file for file in found if file and file.is_file()]
 
 
 def read_table(
@@ -75,7 +107,7 @@ def read_table(
     Times count from `origin`, or else from one that suits them.
     """
     header = _find_header(path, columns)
-    wanted = _match(path, header, columns)
+    wanted = {at: column for column in columns for at in _column_positions(header.names, column)}
     others = {at: name for at, name in enumerate(header.names) if at not in wanted and name}
     if keep_others:
         if len(others) > MAX_KEPT_COLUMNS:
@@ -83,10 +115,9 @@ def read_table(
         wanted |= {
             at: Column(snake_case(name), "text", required=False, may_be_empty=True) for at, name in others.items()
         }
-        _refuse_repeats(path, header, wanted)
-    parser = CellParser(header.delimiter)
-    parser.origin = origin
-    parsed = _parse(path, header, dict(sorted(wanted.items())), parser)
+    _refuse_repeats(path, header, wanted)
+    parser = CellParser(header.delimiter, origin)
+    parsed = _parse_columns(path, header, dict(sorted(wanted.items())), parser)
     if not parsed.num_rows:
         if may_have_no_rows:
             return InputTable(path, header, pd.DataFrame(), [])
@@ -95,8 +126,8 @@ def read_table(
     rows = parsed.to_pandas(self_destruct=True, split_blocks=True)
     if _ends_with_totals(rows, columns):
         raise InputError(
-            f"{_place(path, header, len(rows) - 1)}: this is a row of totals, to judge by its name and its sums; "
-            "remove it or, if it is data, move it up so that it is not the last row"
+            f"{_place_of_row(path, header, len(rows) - 1)}: this is a row of totals, to judge by its name and its "
+            "sums; remove it or, if it is data, move it up so that it is not the last row"
         )
     ignored = [] if keep_others else list(others.values())
     return InputTable(path, header, rows, ignored, parser.origin or 0)
@@ -105,7 +136,7 @@ def read_table(
 def _without_empty_columns(
     path: TableSource, header: CsvHeader, parsed: pa.Table, columns: Iterable[Column]
 ) -> pa.Table:
-    """Also refuses an empty cell where its column allows none."""
+    """Drop the optional columns that are wholly empty, and refuse an empty cell where its column allows none."""
     unused = []
     for column in columns:
         empty_cells = parsed[column.name].null_count
@@ -113,12 +144,14 @@ def _without_empty_columns(
             unused.append(column.name)
         elif empty_cells and not column.may_be_empty:
             row = pc.index(pc.is_null(parsed[column.name]), True).as_py()
-            raise InputError(f"{_place(path, header, row)}: {column.name} is empty; fill it in, or remove the row")
+            raise InputError(
+                f"{_place_of_row(path, header, row)}: {column.name} is empty; fill it in, or remove the row"
+            )
     return parsed.drop_columns(unused)
 
 
 def _ends_with_totals(rows: pd.DataFrame, columns: Sequence[Column]) -> bool:
-    """A spreadsheet's row of totals would pass for one more resource or workload. Its label stands for their name."""
+    """Tell whether the last row is a spreadsheet's totals, which would pass for one more resource or workload."""
     names = [rows[column.name] for column in columns if column.required and column.kind == "text"]
     labels = [cells for cells in names if _TOTAL.fullmatch(str(cells.iloc[-1]).lower())]
     if len(rows) <= 2 or not any((cells == cells.iloc[-1]).sum() == 1 for cells in labels):
@@ -132,14 +165,14 @@ def _ends_with_totals(rows: pd.DataFrame, columns: Sequence[Column]) -> bool:
     return bool((is_the_sum & is_evidence & (last != 0)).any())
 
 
-def _key(name: str) -> str:
+def _comparable_header(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
-def _positions(names: Sequence[str], column: Column) -> list[int]:
-    """Where the column stands, under the first of its names that the header uses."""
-    keys = [_key(name) for name in names]
-    for key in map(_key, (column.name, *column.aliases)):
+def _column_positions(names: Sequence[str], column: Column) -> list[int]:
+    """Return where the column stands, under the first of its names that the header uses."""
+    keys = [_comparable_header(name) for name in names]
+    for key in map(_comparable_header, (column.name, *column.aliases)):
         if key in keys:
             return [at for at, other in enumerate(keys) if other == key]
     return []
@@ -164,16 +197,15 @@ def _candidate_headers(path: TableSource) -> Iterator[CsvHeader]:
 
 
 def missing_columns(header: CsvHeader, columns: Sequence[Column]) -> list[str]:
-    return [column.name for column in columns if column.required and not _positions(header.names, column)]
+    return [column.name for column in columns if column.required and not _column_positions(header.names, column)]
 
 
 def closest_header(path: TableSource, columns: Sequence[Column]) -> CsvHeader:
+    """Return the first line that lacks the fewest of the columns, split at the delimiter that gives most names."""
     headers = [header for header in _candidate_headers(path) if any(header.names)]
     if not headers:
         raise InputError(f"{path}: the file is empty")
-    best = min(headers, key=lambda header: len(missing_columns(header, columns)))
-    on_that_line = [header for header in headers if header.line == best.line]
-    return min(on_that_line, key=lambda header: (len(missing_columns(header, columns)), -len(header.names)))
+    return min(headers, key=lambda header: (len(missing_columns(header, columns)), header.line, -len(header.names)))
 
 
 def has_columns(path: TableSource, columns: Sequence[Column]) -> bool:
@@ -194,24 +226,18 @@ def _place_of_header(path: TableSource, header: CsvHeader) -> str:
     return f"{path}, line {header.line}" if header.line else str(path)
 
 
-def _match(path: TableSource, header: CsvHeader, columns: Sequence[Column]) -> dict[int, Column]:
-    wanted = {at: column for column in columns for at in _positions(header.names, column)}
-    _refuse_repeats(path, header, wanted)
-    return wanted
-
-
 def _refuse_repeats(path: TableSource, header: CsvHeader, wanted: dict[int, Column]) -> None:
     for name, count in Counter(column.name for column in wanted.values()).items():
         if count > 1:
             raise InputError(f"{_place_of_header(path, header)}: two columns are named {name}; rename or remove one")
 
 
-def _parse(path: TableSource, header: CsvHeader, wanted: dict[int, Column], parser: CellParser) -> pa.Table:
+def _parse_columns(path: TableSource, header: CsvHeader, wanted: dict[int, Column], parser: CellParser) -> pa.Table:
     batches = []
     done = 0
     try:
         with reading(path):
-            for cells in _batches(path, header):
+            for cells in _cell_batches(path, header):
                 batch = {column.name: parser.parse(cells[at], column) for at, column in wanted.items()}
                 batches.append(pa.table(batch))
                 done += len(cells[0])
@@ -219,7 +245,7 @@ def _parse(path: TableSource, header: CsvHeader, wanted: dict[int, Column], pars
         row = done + bad.row
         may_mean_something_else = row == 0 and not bad.column.required
         cause = f"{bad.cause}; {OR_RENAME}" if may_mean_something_else else bad.cause
-        raise InputError(f"{_place(path, header, row)}: {cause}") from None
+        raise InputError(f"{_place_of_row(path, header, row)}: {cause}") from None
     except pa.ArrowException as error:
         if _is_text(path):
             csv_text.refuse_ragged(path, header)
@@ -227,12 +253,12 @@ def _parse(path: TableSource, header: CsvHeader, wanted: dict[int, Column], pars
     return pa.concat_tables(batches) if batches else pa.table({})
 
 
-def _batches(path: TableSource, header: CsvHeader) -> Iterator[list[pa.Array]]:
+def _cell_batches(path: TableSource, header: CsvHeader) -> Iterator[list[pa.Array]]:
     if isinstance(path, Frame):
         if len(path.rows):
-            yield [_plain(_arrow_cells(cells)) for _, cells in path.rows.items()]
+            yield [_unusual_types_as_text(_arrow_cells(cells)) for _, cells in path.rows.items()]
     elif _is_text(path):
-        yield from csv_text.batches(path, header)
+        yield from csv_text.text_batches(path, header)
     else:
         yield from _parquet_batches(path)
 
@@ -246,19 +272,19 @@ def _parquet_batches(path: Path) -> Iterator[list[pa.Array]]:
             "the limit for Parquet; if that is right, save it as CSV"
         )
     for batch in file.iter_batches(PARQUET_BATCH_ROWS):
-        yield [_plain(cells) for cells in batch.columns]
+        yield [_unusual_types_as_text(cells) for cells in batch.columns]
 
 
 def _arrow_cells(cells: pd.Series) -> pa.Array:
-    """A column of Python objects may mix types, and is read as the text that a file would hold."""
+    """Convert a frame's column. Python objects may mix types, and are read as the text that a file would hold."""
     return pa.table({"cells": cells.astype("str") if cells.dtype == object else cells})[0].combine_chunks()
 
 
-def _plain(cells: pa.Array) -> pa.Array:
+def _unusual_types_as_text(cells: pa.Array) -> pa.Array:
     textual = (pa.types.is_large_string, pa.types.is_dictionary, pa.types.is_decimal, pa.types.is_temporal)
     return pc.cast(cells, pa.string()) if any(test(cells.type) for test in textual) else cells
 
 
-def _place(path: TableSource, header: CsvHeader, row: int) -> str:
+def _place_of_row(path: TableSource, header: CsvHeader, row: int) -> str:
     line = csv_text.line_of_row(path, header, row) if _is_text(path) else None
     return f"{path}, line {line}" if line else f"{path}, row {row + 1}"
