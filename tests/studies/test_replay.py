@@ -13,7 +13,7 @@ from trimtab.errors import InputError
 from trimtab.model.loads import Loads, ObjectMessages
 from trimtab.readers.traces import read_loads
 from trimtab.studies.frequency.options import FrequencyReplay
-from trimtab.studies.frequency.tables import frequency_replay
+from trimtab.studies.frequency.run import frequency_replay
 from trimtab.studies.frequency.views import two_term
 
 

@@ -8,6 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
 from trimtab.balancers.balancer import built_in
+from trimtab.balancers.limits import UNLIMITED
 from trimtab.balancers.names import BOUND, built_in_names
 from trimtab.model.result import Result
 from trimtab.report.figures import parts
@@ -57,3 +58,7 @@ def strategy_colours(names: Iterable[str]) -> dict[str, str]:
             colours[name] = colour
     others = sorted(set(names) - set(colours))
     return colours | dict(zip(others, cycle(_SPARE_COLOURS)))
+
+
+def with_budget(label: str, budget: str) -> str:
+    return label if budget == UNLIMITED else f"{label}, {budget}"

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from trimtab.analysis.placements.capacity import MemoryUse, memory_of, memory_use, pe_table, pushed_over
+from trimtab.analysis.placements.known_totals import BalanceSummary
 from trimtab.analysis.placements.notes import coverage_note, flaws
-from trimtab.analysis.placements.summary import BalanceSummary
 from trimtab.analysis.placements.traffic import TimeByByteCost, crossing_bytes
 from trimtab.balancers.balancer import Balancer, Placement
 from trimtab.balancers.bounds import ROUNDING, Bounds

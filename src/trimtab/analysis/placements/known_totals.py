@@ -1,12 +1,30 @@
 """The numbers that the findings tell, from the rows of phases that were balanced with known loads."""
 
 from dataclasses import dataclass
+from typing import NotRequired, cast
 
 import pandas as pd
+from typing_extensions import TypedDict
 
 from trimtab.analysis.placements.memory_words import Overflow
-from trimtab.analysis.placements.summary import summary_of
 from trimtab.model.result import Result
+
+
+class BalanceSummary(TypedDict):
+    strategy: str
+    budget: str
+    unit: str
+    memory_unit: str
+    byte_cost: float
+    homing_cost: float
+    detail_phase: NotRequired[int]  # the phase of pe_loads.csv
+    break_even_byte_cost: float | None  # above it, placements made with free messages are slower than the recorded
+    needs_moves: bool | None  # the recorded placement breaks a memory limit, or has objects on no available PE
+
+
+def summary_of(result: Result) -> BalanceSummary:
+    return cast(BalanceSummary, result.summary)
+
 
 AS_GOOD = 1.001
 """A total within 0.1% of the least is as good as it, and then fewer migrations decide."""

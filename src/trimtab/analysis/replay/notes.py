@@ -1,12 +1,14 @@
-"""A setting in words, and the notes on a replay."""
+"""A setting in words and as Charm++'s options, and the notes on a replay."""
 
 from collections.abc import Sequence
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
 
 from trimtab.analysis.placements.memory_words import over_limit_note
 from trimtab.analysis.placements.notes import flaws
+from trimtab.analysis.replay.causal import Setting
 from trimtab.analysis.replay.summary import Overtaking, Total, labels_of
 from trimtab.balancers.limits import UNLIMITED
 from trimtab.balancers.names import AUTO, NONE, RECORDED
@@ -53,3 +55,21 @@ def flaws_of_settings(by_setting: pd.api.typing.DataFrameGroupBy, memory_unit: s
         notes += flaws(name, phases)
         notes += over_limit_note(name, phases, memory_unit)
     return notes
+
+
+def charm_options(setting: Setting, objects: int) -> str:
+    """Return the command-line options for a setting; empty for a balancer that Charm++ lacks."""
+    balancer = setting.balancer
+    allowed = balancer.allowed(setting.limits, objects)
+    if allowed is None or not balancer.takes_budget or not balancer.charm_options:
+        return balancer.charm_options.format(percent=100)
+    # The option takes a whole percentage, which may not give this budget exactly.
+    allowed_at = {percent: balancer.share_of(objects, Fraction(percent)) for percent in range(101)}
+    least_miss = min(abs(migrations - allowed) for migrations in allowed_at.values())
+    closest = [percent for percent, migrations in allowed_at.items() if abs(migrations - allowed) == least_miss]
+    asked = setting.limits.percent or Fraction(0)
+    chosen = min(closest, key=lambda percent: abs(percent - asked))
+    options = balancer.charm_options.format(percent=chosen)
+    if least_miss:
+        return f"{options}, which allows {allowed_at[chosen]} migrations"
+    return options

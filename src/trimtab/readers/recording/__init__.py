@@ -23,5 +23,11 @@ def _read(path: Path, _: object) -> Tasks:
 
 
 READER = Reader(
-    "recording", Tasks, recognises=lambda path: bool(folder.jobs_named_by(path)), files=_files, read=_read, order=5
+    "recording",
+    Tasks,
+    recognises=lambda path: bool(folder.jobs_named_by(path)),
+    files=_files,
+    read=_read,
+    order=5,
+    description="a recording of an MPI program",
 )

@@ -2,11 +2,10 @@
 
 import pandas as pd
 
-from trimtab.analysis.placements.known_totals import AS_GOOD, KnownTotal, advise
+from trimtab.analysis.placements.known_totals import AS_GOOD, BalanceSummary, KnownTotal, advise, summary_of
 from trimtab.analysis.placements.memory_words import (
     overflow_words,
 )
-from trimtab.analysis.placements.summary import BalanceSummary, summary_of
 from trimtab.analysis.placements.words import (
     BOUND,
     KNOWN_LOADS,

@@ -1,7 +1,7 @@
 """What a stored result's summary must hold, and how to read one of format 1."""
 
 from trimtab.analysis.placements import format_1
-from trimtab.analysis.placements.summary import BalanceSummary
+from trimtab.analysis.placements.known_totals import BalanceSummary
 from trimtab.model.result import Result
 
 SUMMARY = BalanceSummary

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from trimtab.model.result import Result
-from trimtab.studies.frequency.tables import CAUSAL, KNOWN_LOADS
+from trimtab.studies.frequency.run import CAUSAL, KNOWN_LOADS
 from trimtab.studies.frequency.views import BOTH_TERMS, TIME_X_SPEED, WALL_TIME
 
 NEGLIGIBLE_PCT = 1.0

@@ -3,7 +3,7 @@
 from trimtab.model.result import Result
 from trimtab.report.section import Findings, columns
 from trimtab.studies.frequency.advice import FrequencyAdvice, advise
-from trimtab.studies.frequency.summary import FrequencySummary, summary_of
+from trimtab.studies.frequency.stored import FrequencySummary, summary_of
 from trimtab.studies.frequency.views import BOTH_TERMS, TIME_X_SPEED, WALL_TIME
 
 _ANSWERS = {

@@ -12,6 +12,7 @@ _PREDICTIONS = {
     "gain_ms",
     "predicted_ms",
     "ideal_ms",
+    "even_ms",
     "cause",
     "cause_gain_ms",
     "busiest_rank",

@@ -8,7 +8,6 @@ import pandas as pd
 
 from trimtab.analysis.stats.estimates import ratio_of_means, stand_out
 from trimtab.errors import InputError
-from trimtab.model.lookalikes import lookalike_warnings
 from trimtab.model.result import Result
 from trimtab.studies.compare.groups import group_of
 from trimtab.studies.compare.programs.matching import (
@@ -64,9 +63,7 @@ def compare_programs(results: Mapping[str, Result], groups: Sequence[str]) -> Re
         differences=[difference for after in others for difference in differences(before, after)],
         repeats_are_results=all(side.measures["source"].nunique() > 1 for side in (before, *others)),
     )
-    labels = pd.concat([side.labels for side in (before, *others)])
-    notes = lookalike_warnings({name: labels[name] for name in names})
-    notes += [f"Warning: {copy}, so they cannot differ. {_MEASURE_APART}." for copy in copies]
+    notes = [f"Warning: {copy}, so they cannot differ. {_MEASURE_APART}." for copy in copies]
     notes += _left_out_notes(results, changes)
     return Result("compare", tables, dict(summary), notes)
 

@@ -61,3 +61,11 @@ def heat_map_rows(result: Result) -> pd.DataFrame:
 def timeline_rows(result: Result) -> pd.DataFrame:
     rows = result.tables["timeline"].rename(columns={"resource": "name"})
     return rows.assign(panel=TIMELINE).reindex(columns=_COLUMNS)
+
+
+def has_no_ranks(_: pd.DataFrame, result: Result) -> bool:
+    """Return whether the trace is one of workers.
+
+    A trace of ranks has figures of its own, which say the same and more.
+    """
+    return "ranks" not in result.tables

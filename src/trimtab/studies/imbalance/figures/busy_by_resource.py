@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
-from trimtab.studies.imbalance.figures._marks import has_no_ranks
+from trimtab.studies.imbalance.figures._rows import has_no_ranks
 from trimtab.studies.imbalance.marks import compat_mark
 from trimtab.support import palette
 

@@ -10,7 +10,7 @@ from trimtab.studies.imbalance.steps.families import TIE
 from trimtab.studies.imbalance.steps.selection import Selection
 from trimtab.studies.imbalance.steps.slicing import Segments, Sliced, slice_steps
 from trimtab.studies.imbalance.steps.straggler import MOST, share_of
-from trimtab.support.jit import inlined, kernel
+from trimtab.support.jit import kernel
 
 NEAR_TIE = 0.5
 """As a share of a mean step's M - m. Short gaps between tasks must not decide who holds up a step."""
@@ -41,13 +41,13 @@ def charges(selection: Selection, sliced: Sliced, peers: Peers) -> Charges:
     holder = np.flatnonzero(peers.is_peer)[_holders(utilization, tied_from)]
     part_of_mean = peers.is_peer / len(peers.names)
     work = (*sliced.pieces, selection.resource, selection.kind, holder, part_of_mean)
-    by_kind = _excess_by_kind(*work, len(selection.kinds))
+    by_kind = _excess(*work, -1)[0]
     by_kind[by_kind <= TIE * selection.run_ms] = 0
     if not by_kind.any() or not peers.lost_ms.any():
         return Charges(np.zeros(len(by_kind)), None)
 
     worst = by_kind.argmax()
-    by_step = _excess_by_step(*work, worst)
+    by_step = _excess(*work, worst)[1]
     # A kind's excess comes before the loss that it causes, so they are compared over each holder's whole turn.
     turns = np.flatnonzero(np.diff(holder, prepend=-1))
     turn_edges = np.append(sliced.edges[turns], sliced.edges[-1])
@@ -58,33 +58,20 @@ def charges(selection: Selection, sliced: Sliced, peers: Peers) -> Charges:
 
 
 @kernel
-def _excess_by_kind(
-    task: Ints, step: Ints, length: Floats, resource: Ints, kind: Ints, holder: Ints, part_of_mean: Floats, kinds: int
-) -> Floats:
-    excess_ms = np.zeros(kinds)
+def _excess(
+    task: Ints, step: Ints, length: Floats, resource: Ints, kind: Ints, holder: Ints, part_of_mean: Floats, of_kind: int
+) -> tuple[Floats, Floats]:
+    """Return how far the holders' time exceeds the mean: by kind, and for one kind by step."""
+    by_kind = np.zeros(kind.max() + 1)
+    by_step = np.zeros(len(holder))
     for piece in range(len(task)):
         own = resource[task[piece]]
-        excess_ms[kind[task[piece]]] += _excess(length[piece], own, holder[step[piece]], part_of_mean[own])
-    return excess_ms
-
-
-@kernel
-def _excess_by_step(
-    task: Ints, step: Ints, length: Floats, resource: Ints, kind: Ints, holder: Ints, part_of_mean: Floats, of_kind: int
-) -> Floats:
-    excess_ms = np.zeros(len(holder))
-    for piece in range(len(task)):
+        part_of_holder = 1.0 if own == holder[step[piece]] else 0.0
+        excess_ms = length[piece] * (part_of_holder - part_of_mean[own])
+        by_kind[kind[task[piece]]] += excess_ms
         if kind[task[piece]] == of_kind:
-            own = resource[task[piece]]
-            excess_ms[step[piece]] += _excess(length[piece], own, holder[step[piece]], part_of_mean[own])
-    return excess_ms
-
-
-@inlined
-def _excess(length_ms: float, resource: int, holder: int, part_of_mean: float) -> float:
-    """Return what a piece of work adds to the holder's time, less what it adds to its step's mean."""
-    part_of_holder = 1.0 if resource == holder else 0.0
-    return length_ms * (part_of_holder - part_of_mean)
+            by_step[step[piece]] += excess_ms
+    return by_kind, by_step
 
 
 def _holders(utilization: Floats, tied_from: Floats) -> Ints:

@@ -5,13 +5,12 @@ only earlier phases. A period of 2 is balancing every 2 phases. No balancer can 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from trimtab.analysis.placements.figure_parts import draw_max_times, replayed_mark
+from trimtab.analysis.placements.figure_parts import draw_max_times, replayed_mark, with_budget
 from trimtab.analysis.replay.summary import SETTING
 from trimtab.balancers.names import AUTO, BOUND, NONE, RECORDED
 from trimtab.model.result import Result
 from trimtab.report.figures import parts
 from trimtab.report.figures.kind import FigureKind
-from trimtab.studies.replay.figures._shared import with_budget
 
 
 def _rows(result: Result) -> pd.DataFrame:

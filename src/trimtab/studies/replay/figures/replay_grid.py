@@ -7,13 +7,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from trimtab.analysis.placements.figure_parts import replayed_mark
+from trimtab.analysis.placements.figure_parts import replayed_mark, with_budget
 from trimtab.analysis.replay.summary import SETTING
 from trimtab.analysis.replay.usable import balancing
 from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
-from trimtab.studies.replay.figures._shared import with_budget
 
 _SMALLEST_SCALE = 0.01  # equal speed-ups still need a range for their colour
 _DARK_SHARE_OF_SCALE = 0.55  # up to here, white is the easier to read on the heat map's colours

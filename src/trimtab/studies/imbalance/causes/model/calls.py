@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.model.arrays import Flags, Floats, Ints, lane_time_keys
 from trimtab.model.calls import Library, Operation
 from trimtab.studies.imbalance.causes.model.dependencies import NO_CALL, TOLERANCE_MS
 from trimtab.studies.imbalance.causes.model.intervals import (
@@ -224,7 +224,7 @@ def _outermost(rows: RankRows, is_call: Flags) -> Ints:
     # Of calls that start together, those that take no time came first, and the longest holds the others.
     chosen = chosen[np.lexsort((np.where(end > start, -end, -np.inf), start, rows.resource[chosen]))]
     resource = rows.resource[chosen]
-    reached = np.maximum.accumulate(resource + 1j * rows.end[chosen])  # by resource first, and then by time
+    reached = np.maximum.accumulate(lane_time_keys(resource, rows.end[chosen]))
     is_inside = np.zeros(len(chosen), bool)
     is_inside[1:] = (reached.real[:-1] == resource[1:]) & (rows.start[chosen[1:]] < reached.imag[:-1])
     return chosen[~is_inside]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.model.arrays import Floats, Ints
+from trimtab.model.arrays import Floats, Ints, lane_time_keys
 from trimtab.studies.imbalance.steps.slicing import by_resource_and_start, owned
 from trimtab.support.jit import kernel
 
@@ -68,18 +68,13 @@ def last_at_or_before(lane: Ints, time: Floats, asked_lane: Ints, asked_time: Fl
 
     Times must be sorted within sorted lanes.
     """
-    found = np.searchsorted(_keys(lane, time), _keys(asked_lane, asked_time), side="right") - 1
+    found = np.searchsorted(lane_time_keys(lane, time), lane_time_keys(asked_lane, asked_time), side="right") - 1
     return np.where(np.append(lane, -1)[found] == asked_lane, found, -1)
 
 
 def first_at_or_after(lane: Ints, time: Floats, asked_lane: Ints, asked_time: Floats) -> Ints:
-    found = np.searchsorted(_keys(lane, time), _keys(asked_lane, asked_time), side="left")
+    found = np.searchsorted(lane_time_keys(lane, time), lane_time_keys(asked_lane, asked_time), side="left")
     return np.where(np.append(lane, -1)[found] == asked_lane, found, -1)
-
-
-def _keys(lane: Ints, time: Floats) -> np.ndarray:
-    """numpy orders complex numbers by their real part first."""
-    return lane + 1j * time
 
 
 @kernel
