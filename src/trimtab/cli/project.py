@@ -99,7 +99,7 @@ def pack(
 
     The archive, artifact.tar.gz by default, holds the config, the inputs, the raw measurements and trimtab itself.
     """
-    from trimtab.workflow.archive.artifact import artifact_of
+    from trimtab.workflow.archive.artifact import write_artifact
     from trimtab.workflow.archive.manifest import read_manifest
     from trimtab.workflow.archive.verify import differences
     from trimtab.workflow.bundle import LOCAL_CONFIG
@@ -116,10 +116,9 @@ def pack(
     config, _ = load_config([config_file], {})
     if difference := next(iter(differences(manifest, config)), None):
         raise InputError(f"the results are not up to date ({difference}); `trimtab verify` lists all that differs")
-    artifact = artifact_of(manifest, manifest_file, config_file, max_input_mb * 1e6)
-    artifact.write(out)
+    left_out = write_artifact(manifest, manifest_file, config_file, max_input_mb * 1e6, out)
     print(f"Wrote {out}, {out.stat().st_size / 1e6:,.1f} MB. Its README has the lines to regenerate and verify.")
-    for name in artifact.left_out:
+    for name in left_out:
         print(f"Not packed, since it is large or outside this folder: {name}", file=sys.stderr)
 
 
@@ -129,6 +128,7 @@ def clean(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be removed.")] = False,
 ) -> None:
     """Remove the results that the config no longer asks for. Raw measurements and your own files stay."""
+    from trimtab.storage.folders import remove_files
     from trimtab.workflow.bundle import LOCAL_CONFIG
     from trimtab.workflow.freshness.leftovers import cleanup_of, left_over
     from trimtab.workflow.graph import jobs_of
@@ -141,12 +141,13 @@ def clean(
     config, base = load_config([configfile] if configfile else [], {})
     layout = Layout(base)
     with run_lock():
-        cleanups = [cleanup_of(output, layout) for output in left_over(layout, jobs_of(config, layout))]
-        for cleanup in cleanups:
+        outputs = left_over(layout, jobs_of(config, layout))
+        for output in outputs:
+            to_delete, kept = cleanup_of(output, layout)
             if not dry_run:
-                cleanup.carry_out(layout)
-            print(f"{'Would remove' if dry_run else 'Removed'} {cleanup.output}")
-            for file in cleanup.kept:
+                remove_files(to_delete, layout.results)
+            print(f"{'Would remove' if dry_run else 'Removed'} {output}")
+            for file in kept:
                 print(f"  but not {file}, which someone added or edited")
-    if not cleanups:
+    if not outputs:
         print("Nothing is left over.")

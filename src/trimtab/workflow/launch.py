@@ -18,7 +18,7 @@ _INTERRUPTED = 128 + signal.SIGINT
 
 
 def run_workflow(arguments: Sequence[str]) -> int:
-    from trimtab.workflow.console import outcome
+    from trimtab.workflow import outcome
     from trimtab.workflow.console.display import displaying
     from trimtab.workflow.plan import WorkflowPlan
 
@@ -36,7 +36,7 @@ def run_workflow(arguments: Sequence[str]) -> int:
         causes = [message for message in messages if message.status]
         ran = display is not None and (display.has_started or display.had_nothing_to_do)
         if status == _INTERRUPTED:
-            outcome.tell_interruption()
+            print("Stopped. Finished jobs and measured runs are kept, and the same command resumes.", file=sys.stderr)
         elif status and (ran or causes):
             outcome.tell_failure(causes, display)
             return max([status, *(cause.status for cause in causes)])

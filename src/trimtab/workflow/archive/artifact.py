@@ -6,7 +6,6 @@ import json
 import shlex
 import tarfile
 from collections.abc import Iterator
-from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -22,34 +21,9 @@ _BUNDLED = ("Snakefile", "workflow", "config", "profiles", "resources", "pyproje
 _LOCK = "requirements/run.txt"
 
 
-@dataclass(frozen=True)
-class Artifact:
-    members: dict[Path, Path | bytes]
-    """Each file's place in the archive, and its source or content."""
-    left_out: dict[str, str]
-    """Inputs, with their checksums."""
-
-    def write(self, out: Path) -> None:
-        """Write the archive with no dates or owners, so that equal studies give equal archives."""
-        top = Path(out.name.removesuffix(".gz").removesuffix(".tar").removesuffix(".tgz"))
-        try:
-            sink = out.open("xb")
-        except FileExistsError:
-            raise InputError(f"{out} exists already; remove it, or choose another name") from None
-        try:
-            with sink, gzip.GzipFile("", "wb", fileobj=sink, mtime=0) as packed, tarfile.open(None, "w", packed) as tar:
-                for place, source in sorted(self.members.items()):
-                    entry = tarfile.TarInfo(str(top / place))
-                    entry.size = len(source) if isinstance(source, bytes) else source.stat().st_size
-                    with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as content:
-                        tar.addfile(entry, content)
-        except BaseException:
-            out.unlink()
-            raise
-
-
-def artifact_of(manifest: Manifest, manifest_file: Path, config_file: Path, largest_bytes: float) -> Artifact:
-    members: dict[Path, Path | bytes] = {LOCAL_CONFIG: config_file, Path(PUBLISHED): manifest_file}
+def write_artifact(manifest: Manifest, manifest_file: Path, config: Path, largest_bytes: float, out: Path) -> list[str]:
+    """Write the archive to `out`, and return the inputs that it leaves out."""
+    members: dict[Path, Path | bytes] = {LOCAL_CONFIG: config, Path(PUBLISHED): manifest_file}
     members |= {file: file for file in files_under(STORE)}
     members |= dict(_software())
     members[Path("requirements.txt")] = _lock(manifest)
@@ -64,7 +38,27 @@ def artifact_of(manifest: Manifest, manifest_file: Path, config_file: Path, larg
             members[file] = file
     readme = "REGENERATE.md" if Path("README.md") in members else "README.md"
     members[Path(readme)] = _instructions(manifest, left_out).encode()
-    return Artifact(members, left_out)
+    _write_archive(members, out)
+    return list(left_out)
+
+
+def _write_archive(members: dict[Path, Path | bytes], out: Path) -> None:
+    """Write each file or content at its place, with no dates or owners, so that equal studies give equal archives."""
+    top = Path(out.name.removesuffix(".gz").removesuffix(".tar").removesuffix(".tgz"))
+    try:
+        sink = out.open("xb")
+    except FileExistsError:
+        raise InputError(f"{out} exists already; remove it, or choose another name") from None
+    try:
+        with sink, gzip.GzipFile("", "wb", fileobj=sink, mtime=0) as packed, tarfile.open(None, "w", packed) as tar:
+            for place, source in sorted(members.items()):
+                entry = tarfile.TarInfo(str(top / place))
+                entry.size = len(source) if isinstance(source, bytes) else source.stat().st_size
+                with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as content:
+                    tar.addfile(entry, content)
+    except BaseException:
+        out.unlink()
+        raise
 
 
 def _inputs(manifest: Manifest) -> list[str]:

@@ -1,10 +1,9 @@
 """Outputs of jobs that the config no longer asks for."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from pathlib import Path
 
-from trimtab.storage.folders import files_under, remove_files
+from trimtab.storage.folders import files_under
 from trimtab.studies import result_folders
 from trimtab.workflow.bundle import FOLDER_MARK
 from trimtab.workflow.freshness.provenance import CHECKSUMS, own_files, provenance_of
@@ -21,20 +20,8 @@ def left_over(layout: Layout, wanted: Collection[Path]) -> list[Path]:
     return sorted(outputs.difference(wanted))
 
 
-@dataclass(frozen=True)
-class Cleanup:
-    """The files that `trimtab clean` deletes and keeps of one output."""
-
-    output: Path
-    to_delete: list[Path]
-    kept: list[Path]
-    """Files that someone added or edited."""
-
-    def carry_out(self, layout: Layout) -> None:
-        remove_files(self.to_delete, layout.results)
-
-
-def cleanup_of(output: Path, layout: Layout) -> Cleanup:
+def cleanup_of(output: Path, layout: Layout) -> tuple[list[Path], list[Path]]:
+    """Return an output's files to delete, and those to keep because someone added or edited them."""
     own = own_files(output, layout)
     if record := provenance_of(output, layout):
         own = {located(name) for name, checksum in record.wrote.items() if CHECKSUMS.of(located(name)) == checksum}
@@ -44,4 +31,4 @@ def cleanup_of(output: Path, layout: Layout) -> Cleanup:
     if output.is_dir():
         bookkeeping.append(output / FOLDER_MARK)
     to_delete = [file for file in files if file in own]
-    return Cleanup(output, to_delete + bookkeeping, [file for file in files if file not in own])
+    return to_delete + bookkeeping, [file for file in files if file not in own]

@@ -3,12 +3,11 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol
 
 from trimtab.report.page.chapter_file import ChapterFile
 from trimtab.workflow.console.display import Display
 from trimtab.workflow.console.messages import Message
-from trimtab.workflow.layout import Layout
+from trimtab.workflow.plan import WorkflowPlan
 
 MOST_FINDINGS = 12
 MOST_REMARKS = 8
@@ -16,17 +15,7 @@ LOG_LINES = 25
 FULL_LOG = "--full-log"
 
 
-class FinishedPlan(Protocol):
-    """The part of `WorkflowPlan` that the summary of a run needs."""
-
-    layout: Layout
-
-    def chapters_asked_for(self) -> list[Path]: ...
-    def page_was_asked_for(self) -> bool: ...
-    def is_up_to_date(self) -> bool: ...
-
-
-def tell_success(plan: FinishedPlan, remarks: Sequence[Message], shows_findings: bool) -> None:
+def tell_success(plan: WorkflowPlan, remarks: Sequence[Message], shows_findings: bool) -> None:
     texts = [remark.text for remark in remarks]
     if shows_findings and len(texts) > MOST_REMARKS:
         texts[MOST_REMARKS:] = [f"And {len(texts) - MOST_REMARKS} more remarks; {FULL_LOG} shows all."]
@@ -65,10 +54,6 @@ def tell_failure(causes: Sequence[Message], display: Display | None) -> None:
     else:
         print(f"trimtab: {display.errors[0] if display.errors else 'the workflow failed'}", file=sys.stderr)
     print(f"Snakemake's log is in .snakemake/log; {FULL_LOG} shows it during a run.", file=sys.stderr)
-
-
-def tell_interruption() -> None:
-    print("Stopped. Finished jobs and measured runs are kept, and the same command resumes.", file=sys.stderr)
 
 
 def release_held_output(display: Display) -> None:
