@@ -15,7 +15,7 @@ from trimtab.model.result import Result
 from trimtab.publish import chapter_of
 from trimtab.report import latex
 from trimtab.report.page.chapter import Chapter, write_chapter
-from trimtab.report.page.chapter_file import ChapterFile
+from trimtab.report.page.entries import ChapterFile
 from trimtab.report.page.html import write_page
 from trimtab.report.section import Findings
 from trimtab.studies.imbalance.options import ImbalanceOptions

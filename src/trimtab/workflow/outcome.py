@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from trimtab.report.page.chapter_file import ChapterFile
+from trimtab.report.page.entries import ChapterFile
 from trimtab.workflow.console.display import Display
 from trimtab.workflow.console.messages import Message
 from trimtab.workflow.plan import WorkflowPlan

@@ -16,7 +16,7 @@ from trimtab.report.figures.overview import overview
 from trimtab.report.figures.render import render
 from trimtab.report.figures.style import WIDTHS
 from trimtab.report.marks import synthetic_mark
-from trimtab.report.page.chapter_file import NARROW, ROWS_ON_THE_PAGE, CaptionedFigure, ChapterFile, ChapterTable
+from trimtab.report.page.entries import NARROW, ROWS_ON_THE_PAGE, CaptionedFigure, ChapterFile, ChapterTable
 from trimtab.report.section import Findings
 from trimtab.report.words import number
 from trimtab.storage.results import write_csv

@@ -14,8 +14,7 @@ from trimtab.report.figures.layout import lay_out
 from trimtab.report.figures.overview import overview
 from trimtab.report.figures.render import add_heading, empty_figure, provenance_mark, saved
 from trimtab.report.marks import join_marks
-from trimtab.report.page.chapter_file import ROWS_ON_THE_PAGE, ChapterTable
-from trimtab.report.page.exhibits import PREVIEW, PageEntry
+from trimtab.report.page.entries import PREVIEW, ROWS_ON_THE_PAGE, ChapterTable, PageEntry
 from trimtab.report.paper.adjust import adjust, matplotlib_settings
 from trimtab.report.paper.data import NamedResult, mark_of, rows_of, selected
 from trimtab.report.paper.declared import Declared, DeclaredTable, Exhibit

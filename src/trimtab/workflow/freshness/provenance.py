@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from trimtab.report.page.exhibits import ENTRY, PREVIEW
+from trimtab.report.page.entries import ENTRY, PREVIEW
 from trimtab.storage.checksums import Checksums, Stamp, stamp_of
 from trimtab.storage.folders import files_under, listed_files
 from trimtab.workflow.bundle import STATE

@@ -6,7 +6,7 @@ from pathlib import Path
 from trimtab.config.root import Config
 from trimtab.publish import chapter_of
 from trimtab.report.page.chapter import write_chapter
-from trimtab.report.page.exhibits import ENTRY, PageEntry
+from trimtab.report.page.entries import ENTRY
 from trimtab.report.page.html import write_page
 from trimtab.storage.checksums import Checksums
 from trimtab.storage.folders import staged
@@ -27,7 +27,7 @@ def chapter(request: Request, ledger: Ledger) -> None:
 
 def _write_page(page_job: WorkflowJob, content: Manifest, folder: Path) -> list[str]:
     shown = page_job.upstream[1:]
-    declared = [PageEntry.read(output) for output in shown if (output / ENTRY).exists()]
+    declared = [output for output in shown if (output / ENTRY).exists()]
     chapters = [output for output in shown if not (output / ENTRY).exists()]
     return write_page(str(content.config["title"]), chapters, content.model_dump(mode="json"), folder, declared)
 

@@ -1,4 +1,4 @@
-"""chapter.json: all that the page needs of a chapter, except the images beside it."""
+"""All that the page needs of a chapter, or of a declared figure or table, except the images beside it."""
 
 from pathlib import Path
 from typing import Self
@@ -8,6 +8,8 @@ from pydantic import BaseModel
 from trimtab.model.precision import Timer
 
 CHAPTER = "chapter.json"
+ENTRY = "page/entry.json"
+PREVIEW = "page/preview.png"
 ROWS_ON_THE_PAGE = 20
 NARROW = "narrow"
 """The folder, inside a chapter's, of the figures for small screens."""
@@ -48,3 +50,22 @@ class ChapterFile(BaseModel):
 
     def write(self, folder: Path) -> None:
         (folder / CHAPTER).write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
+
+
+class PageEntry(BaseModel):
+    """What the page shows of a declared figure or table. It lies in a subfolder of the files for the paper."""
+
+    name: str
+    caption: str
+    files: list[str]
+    width_in: float
+    mark: str = ""
+    table: ChapterTable | None = None
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        return cls.model_validate_json((folder / ENTRY).read_bytes())
+
+    def write(self, folder: Path) -> None:
+        (folder / ENTRY).parent.mkdir(exist_ok=True)
+        (folder / ENTRY).write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
