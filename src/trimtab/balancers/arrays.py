@@ -65,6 +65,7 @@ def trim(
         raise InputError("trim: an object that arrives from outside must be migratable")
     on_pe = homes.astype(np.int32)
     of_object, block_size = _checked_blocks(block, block_bytes, len(loads))
+    memory_limit = np.inf if max_memory is None else max_memory
     memory = Memory(
         footprint=_one_each(footprint, "footprint", len(loads)),
         working=_one_each(working_memory, "working_memory", len(loads)),
@@ -72,7 +73,7 @@ def trim(
         block_size=block_size,
         block_home=np.full(len(block_size), FOREIGN),
         base=_one_each(pe_working_memory, "pe_working_memory", options.pe_count),
-        limit=_memory_limits(max_memory, options.pe_count),
+        limit=_one_each(memory_limit, "max_memory", options.pe_count, allows_infinity=True),
     )
     if unfit := memory.fits_nowhere():
         raise InputError(
@@ -88,12 +89,6 @@ def trim(
     if excess.any():
         warnings.warn(f"trim: PE {excess.argmax()} is {excess.max():,.15g} over its max_memory", stacklevel=2)
     return mapping
-
-
-def _memory_limits(max_memory: ArrayLike | None, pe_count: int) -> Floats:
-    if max_memory is None:
-        return np.full(pe_count, np.inf)
-    return _one_each(max_memory, "max_memory", pe_count, allows_infinity=True)
 
 
 def _checked_blocks(block: ArrayLike, block_bytes: ArrayLike, objects: int) -> tuple[Ints, Floats]:

@@ -47,17 +47,15 @@ def _types(annotation: Any) -> Iterator[Any]:
         yield from _types(part)
 
 
-def _repeats(field: FieldInfo) -> bool:
-    flag = _flag(field)
-    if flag.is_argument:
-        return get_origin(field.annotation) is list
-    return list in _types(field.annotation) and flag.split is None
-
-
 def _given_as(field: FieldInfo) -> Any:
     if field.annotation is bool:
         return bool
-    return list[str] if _repeats(field) else str
+    flag = _flag(field)
+    if flag.is_argument:
+        repeats = get_origin(field.annotation) is list
+    else:
+        repeats = list in _types(field.annotation) and flag.split is None
+    return list[str] if repeats else str
 
 
 def _help(field: FieldInfo, default: object) -> str:

@@ -77,15 +77,10 @@ def _refuse_too_many_values(content: Any, source: str) -> None:
 def read_yaml(path: Path) -> dict[str, Any]:
     if path.suffix.lower() == ".json":  # JSON is YAML too, so a trace would only seem to have unknown keys
         refuse_other_use(Use.CONFIG, path)
-    with read_for(Use.CONFIG, path):
-        return _mapping_in(path)
-
-
-def _mapping_in(path: Path) -> dict[str, Any]:
-    with reading(path):
+    with read_for(Use.CONFIG, path), reading(path):
         if path.stat().st_size > MAX_CONFIG_BYTES:
             raise InputError(f"{path}: larger than {MAX_CONFIG_BYTES >> 20} MiB, the limit for a config")
         content = parse_yaml(path.read_text(encoding="utf-8-sig"), str(path))
-    if not isinstance(content, dict | None):
-        raise InputError(f"{path}: a config is a mapping of keys such as cpi, replay and imbalance")
+        if not isinstance(content, dict | None):
+            raise InputError(f"{path}: a config is a mapping of keys such as cpi, replay and imbalance")
     return content or {}

@@ -10,14 +10,6 @@ from matplotlib.figure import Figure
 from trimtab.model.result import Result
 
 
-def _no_mark(rows: pd.DataFrame, result: Result) -> str:
-    return ""
-
-
-def always(rows: pd.DataFrame, result: Result) -> bool:
-    return True
-
-
 def never(rows: pd.DataFrame, result: Result) -> bool:
     return False
 
@@ -36,9 +28,9 @@ class FigureKind:
     """Draws those rows, or the user's selection of them, on an empty figure that has its final width."""
     order: int
     """Its place among its study's figures."""
-    mark: Callable[[pd.DataFrame, Result], str] = _no_mark
+    mark: Callable[[pd.DataFrame, Result], str] = lambda rows, result: ""
     """The words that it must carry if it shows an estimate or a model."""
-    in_report: Callable[[pd.DataFrame, Result], bool] = always
+    in_report: Callable[[pd.DataFrame, Result], bool] = lambda rows, result: True
     """If not, it is drawn only where the config declares it."""
     name_column: str | None = None
     """A column of names that `draw` shortens or splits. The user's other words for them go in before it does."""

@@ -86,11 +86,12 @@ def _set_scale(axes: Axes, name: str, scale: str) -> None:
     axis = _axis(axes, name)
     if scale in LOGARITHMIC:
         _refuse_hiding_points(axes, name)
-    axes.set(**{f"{name}scale": "log" if scale in LOGARITHMIC else scale})
-    if scale in LOGARITHMIC and min(axis.get_view_interval()) <= 0:
-        axes.autoscale(axis="x" if name == "x" else "y")
-    if scale in LOGARITHMIC:
+        axes.set(**{f"{name}scale": "log"})
+        if min(axis.get_view_interval()) <= 0:
+            axes.autoscale(axis="x" if name == "x" else "y")
         (parts.log_x if name == "x" else parts.log_y)(axes)
+    else:
+        axes.set(**{f"{name}scale": scale})
     if scale == "log2":
         axis.set_major_locator(LogLocator(base=2, numticks=9))
         axis.set_minor_locator(NullLocator())

@@ -18,7 +18,7 @@ from trimtab.report.page.entries import PREVIEW, ROWS_ON_THE_PAGE, ChapterTable,
 from trimtab.report.paper.adjust import adjust, matplotlib_settings
 from trimtab.report.paper.data import NamedResult, mark_of, rows_of, selected
 from trimtab.report.paper.declared import Declared, DeclaredTable, Exhibit
-from trimtab.report.paper.labels import Renamer, allow_mathematics, relabel, rename_texts
+from trimtab.report.paper.labels import Renamer, allow_mathematics, put_in_words
 from trimtab.report.paper.table import fitted_latex, table_of
 from trimtab.storage.results import write_csv
 
@@ -63,13 +63,6 @@ def _finished_figure(declared: Declared, draw: Drawing) -> tuple[Figure, str]:
     return figure, mark
 
 
-def put_in_words(figure: Figure, declared: Declared, renamed: Renamer) -> None:
-    """Put the user's labels and names into a figure that was drawn with words of its own."""
-    relabel(figure, declared.labels)
-    if declared.labels.names:
-        rename_texts(figure, renamed)
-
-
 def write_declared(
     declared: Declared, kinds: Mapping[str, FigureKind], result: Result, stem: Path, name: str = ""
 ) -> None:
@@ -88,7 +81,7 @@ def write_declared(
     def draw(figure: Figure, renamed: Renamer) -> str:
         named = shown.assign(**{kind.name_column: shown[kind.name_column].map(renamed)}) if kind.name_column else shown
         kind.draw(figure, named, result)
-        put_in_words(figure, declared, renamed)
+        put_in_words(figure, declared.labels, renamed)
         return provenance_mark(kind, shown, result)
 
     write_figure(declared, draw, name, stem)

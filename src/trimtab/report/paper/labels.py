@@ -21,33 +21,33 @@ class Renamer:
 
     def __init__(self, names: Mapping[str, str]) -> None:
         self.names = names
-        self._met: set[str] = set()
+        self.met: set[str] = set()
 
     def __call__(self, text: str) -> str:
         """Rename the whole text, with any explanation in brackets, or else each part of "trim, period 2"."""
         cut_from = [name for name in self.names if text and shortened(name, len(text)) == text]
         for whole in (text, text.partition(" (")[0], *cut_from):
-            self._met.add(whole)
+            self.met.add(whole)
             if whole in self.names:
                 return self.names[whole]
         parts = text.split(", ")
-        self._met.update(parts)
+        self.met.update(parts)
         return ", ".join(self.names.get(part, part) for part in parts)
-
-    def meet(self, name: str) -> None:
-        self._met.add(name)
 
     def require_all_used(self, key: str) -> None:
         for name in self.names:
-            if name not in self._met:
-                raise InputError(f"{key}: {name!r} matches nothing that is shown; {nearest(name, self._met - {''})}")
+            if name not in self.met:
+                raise InputError(f"{key}: {name!r} matches nothing that is shown; {nearest(name, self.met - {''})}")
 
 
-def relabel(figure: Figure, labels: Labels) -> None:
+def put_in_words(figure: Figure, labels: Labels, renamed: Renamer) -> None:
+    """Put the user's labels and names into a figure that was drawn with words of its own."""
     if labels.x is not None:
         _replace_x_label(figure, labels.x)
     if labels.y is not None:
         _replace_y_label(figure, labels.y)
+    if labels.names:
+        _rename_texts(figure, renamed)
 
 
 def _replace_x_label(figure: Figure, label: str) -> None:
@@ -66,7 +66,7 @@ def _replace_y_label(figure: Figure, label: str) -> None:
             axes.set_ylabel(label)
 
 
-def rename_texts(figure: Figure, renamed: Renamer) -> None:
+def _rename_texts(figure: Figure, renamed: Renamer) -> None:
     legends = list(figure.legends)
     for axes in figure.axes:
         _rename_title_and_ticks(axes, renamed)

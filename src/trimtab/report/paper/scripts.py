@@ -15,8 +15,8 @@ from trimtab.errors import InputError
 from trimtab.report.marks import join_marks
 from trimtab.report.paper.data import NamedResult
 from trimtab.report.paper.declared import Declared
-from trimtab.report.paper.files import put_in_words, write_figure
-from trimtab.report.paper.labels import Renamer
+from trimtab.report.paper.files import write_figure
+from trimtab.report.paper.labels import Renamer, put_in_words
 from trimtab.storage.results import write_csv
 from trimtab.support.names import nearest
 from trimtab.support.users_code import run_file, user_code_errors
@@ -58,7 +58,7 @@ def write_scripted(declared: Declared, file: Path, results: Sequence[NamedResult
             raise InputError(f"script: {declared.script} drew nothing on the figure that it was given")
         if isinstance(rows, pd.DataFrame):
             write_csv(rows.rename(columns=str), stem.with_suffix(".csv"))
-        put_in_words(figure, declared, renamed)
+        put_in_words(figure, declared.labels, renamed)
         pairs = zip(results, watched, strict=True)
         return join_marks(
             [mark for named, (tables, summary) in pairs for mark in _marks_of_what_was_read(named, tables, summary)]

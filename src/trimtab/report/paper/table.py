@@ -97,8 +97,7 @@ def _latex_column(declared: DeclaredTable, values: pd.DataFrame, name: str, rena
     if not is_numeric(values[name]):
         texts = [number(cell) for cell in values[name]]
         cells = [Words(declared.names[text], True) if text in declared.names else Words(text) for text in texts]
-        for text in texts:
-            renamed.meet(text)
+        renamed.met.update(texts)
         return LatexColumn(name, heading, cells, False)
     if isinstance(declared.rounding, dict):
         decimals = declared.rounding.get(name)
