@@ -122,6 +122,7 @@ def test_the_detector_has_a_bar_for_each_error_and_cpi():
             "clock_changes": 4,
             "missed": [1, 0],
             "interfered": 10,
+            "clock_samples": None,
         }
     )
     [axes] = drawn(Result("cpi", {"detector": detector}), "cpi-detector").axes
