@@ -19,9 +19,7 @@ def ticks() -> int:
 
 
 def domain() -> str:
-    """Return an id that is equal in two processes exactly when their ticks can be compared: one boot, and one
-    time-namespace offset.
-    """
+    """Return an id that processes share exactly when their ticks compare: one boot and time-namespace offset."""
     boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     return "monotonic-" + hashlib.sha256(f"{boot} {_offset()}".encode()).hexdigest()[:16]
 

@@ -48,10 +48,7 @@ def memory_of(phase: Phase, objects: Flags) -> float:
 
 
 def pushed_over(problem: Problem, mapping: Ints, capacity: float | None) -> float:
-    """Return how many PEs `mapping` puts past their load or memory capacity, and the recording did not.
-
-    NaN with neither.
-    """
+    """Count the PEs that `mapping`, unlike the recording, puts past a load or memory capacity; NaN with neither."""
     if capacity is None and not problem.has_memory_limit:
         return np.nan
     over = _past_capacity(problem, mapping, capacity)

@@ -48,10 +48,7 @@ def replayed_mark(rows: pd.DataFrame, result: Result) -> str:
 
 
 def strategy_colours(names: Iterable[str]) -> dict[str, str]:
-    """Return a colour for each strategy.
-
-    Each built-in keeps its own colour. Users' balancers take those that are left, in order of name.
-    """
+    """Return each strategy's colour. Built-ins keep their own, and users' take the rest in order of name."""
     colours = {BOUND: palette.BLACK}
     for name in built_in_names():
         if colour := built_in(name).colour:

@@ -6,10 +6,7 @@ from trimtab.balancers.bounds import ROUNDING
 
 
 def flaws(strategy: str, phases: pd.DataFrame) -> list[str]:
-    """Say in how many phases a strategy failed each check.
-
-    `phases` has a row for each phase. A replay's lacks the columns of some checks.
-    """
+    """Say in how many of the `phases` a strategy failed each check. A replay lacks the columns of some checks."""
     failed = {"broke its budget of moves": ~phases["within_budget"]}
     if "reached_load" in phases:
         failed["did not reach the load asked for"] = ~phases["reached_load"]

@@ -3,12 +3,7 @@
 import pandas as pd
 
 from trimtab.analysis.placements.known_totals import KnownTotal
-from trimtab.analysis.placements.memory_words import (
-    byte_cost_words,
-    multiplies,
-    peak_sentence,
-    traffic_sentence,
-)
+from trimtab.analysis.placements.memory_words import byte_cost_words, multiplies, peak_sentence, traffic_sentence
 from trimtab.balancers.limits import UNLIMITED
 from trimtab.report.section import columns
 from trimtab.report.words import count, number

@@ -81,7 +81,8 @@ class _Pass:
 def replay(loads: Loads, settings: Sequence[Setting], migration_cost: float = 0.0) -> Result:
     """Return the causal tables of `trimtab replay`, and the setting to use."""
     asked = list(dict.fromkeys(settings))
-    unbalanced = _unbalanced_setting(asked)
+    # Speed-ups are against no balancing, which is replayed even if it was not asked for.
+    unbalanced = next((setting for setting in asked if setting.strategy == NONE), Setting(built_in(NONE)))
     replayed = _one_pass(loads, asked, unbalanced, migration_cost)
     unbalanced_phases = pd.DataFrame(replayed.rows[unbalanced])
     unbalanced_total = sum(row["max_time"] for row in replayed.rows[unbalanced])
@@ -147,17 +148,6 @@ def _recommended_charm(choice: SettingChoice, totals: pd.DataFrame, times: Float
     if not choice.recommended["charm_options"]:
         choice = choose(totals[(totals["charm_options"] != "") | (totals["strategy"] == NONE)], times, unrest)
     return None if choice.recommended["strategy"] == NONE else choice.recommended
-
-
-def _unbalanced_setting(asked: Sequence[Setting]) -> Setting:
-    """Return the setting of no balancing.
-
-    Speed-ups are against no balancing, which is replayed even if it was not asked for.
-    """
-    for setting in asked:
-        if setting.strategy == NONE:
-            return setting
-    return Setting(built_in(NONE))
 
 
 def _one_pass(loads: Loads, asked: Sequence[Setting], unbalanced: Setting, migration_cost: float) -> _Pass:

@@ -26,10 +26,7 @@ def sound_and_in_budget(totals: pd.DataFrame) -> pd.DataFrame:
 
 
 def overtaking(best: Total, totals: pd.DataFrame, times: Mapping[Labels, TimeByByteCost]) -> list[Overtaking]:
-    """Return the settings that beat `best` as bytes get dearer, the first to do so first.
-
-    `totals` includes no balancing.
-    """
+    """Return the settings, no balancing among them, that beat `best` as bytes get dearer, the soonest first."""
     unbalanced = totals[(totals["strategy"] == NONE) & totals["within_memory"]]
     rivals = pd.concat([unbalanced, sound_and_in_budget(totals)])
     own = times[labels_of(best)]

@@ -88,10 +88,7 @@ class Candidates:
         return pd.DataFrame(candidates, columns=_Candidate._fields)
 
     def _column(self, ranks: range) -> list[_Candidate]:
-        """Compute the candidates of one B, by rising A.
-
-        Until the cap first turns an object away, a larger A acts the same.
-        """
+        """Compute one B's candidates, by rising A. A larger A acts the same until the cap turns an object away."""
         shared = self._start(ranks[0])
         candidates = []
         for rank in ranks:

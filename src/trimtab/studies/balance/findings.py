@@ -3,9 +3,7 @@
 import pandas as pd
 
 from trimtab.analysis.placements.known_totals import AS_GOOD, BalanceSummary, KnownTotal, advise, summary_of
-from trimtab.analysis.placements.memory_words import (
-    overflow_words,
-)
+from trimtab.analysis.placements.memory_words import overflow_words
 from trimtab.analysis.placements.words import (
     BOUND,
     KNOWN_LOADS,

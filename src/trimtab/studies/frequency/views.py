@@ -36,10 +36,7 @@ def _wall_time(true: Problem) -> Problem:
 
 
 def _time_times_speed(true: Problem) -> Problem:
-    """Return the problem as time x speed shows it.
-
-    All of an object's time seems to scale with the clock, as Charm++ takes it to.
-    """
+    """Return the problem as Charm++ sees it, in which all of an object's time scales with the clock."""
     return replace(true, work=true.load * home_speed(true.home, true.pes), stall=np.zeros(len(true.load)))
 
 

@@ -20,10 +20,7 @@ from trimtab.report.words import count
 
 
 def cost_sentences(result: Result, advised: Total | None) -> list[str]:
-    """Say what the settings do to memory and traffic.
-
-    `advised` is the setting to use, or None where it is best not to balance.
-    """
+    """Say what the settings do to memory and traffic. `advised` is None where it is best not to balance."""
     summary = summary_of(result)
     if summary["phases"] < 2:
         return []
@@ -36,10 +33,7 @@ def cost_sentences(result: Result, advised: Total | None) -> list[str]:
 
 
 def known_loads_sentences(total: KnownTotal, summary: ReplaySummary) -> list[str]:
-    """Say what known loads would gain.
-
-    With one phase they are all that there is to say, so they tell of memory and traffic too.
-    """
+    """Say what known loads would gain. With only one phase, tell of their memory and traffic too."""
     unit = summary["unit"]
     memory_unit = summary["memory_unit"]
     if total.migrations:

@@ -34,10 +34,7 @@ class Ladder:
         self._searched: dict[int, Scored] = {}
 
     def lowest_load(self, budget: int) -> Scored:
-        """Return the best of three: the halving, the top rung's placement, and the packings.
-
-        None rises with the budget.
-        """
+        """Return the best of the halving, the top rung's placement and the packings. None rises with the budget."""
         targets = self.targets
         packing_budget = self._packing_budget(budget)
         best = self._with_packing(targets.start, packing_budget)

@@ -90,10 +90,7 @@ def _largest_kind(cause: Cause) -> str:
 
 
 def _with_remedy(answer: str, remedy: str, causes: Causes) -> str:
-    """Finish the answer with what to do.
-
-    Where the model cannot follow the program, its answer is no ground for a change.
-    """
+    """Finish the answer with what to do, unless the model cannot follow the program."""
     if Doubt.ANY_SOURCE in causes["doubts"]:
         return f"{answer}, as far as a model can tell, so test that with a rerun before you act on it."
     return f"{answer}, so {remedy}."

@@ -85,9 +85,7 @@ def _words(state: int) -> str:
 
 
 def _as_json(events: _Events, origin: float) -> Iterator[memoryview]:
-    """Yield the events as JSON, in whole nanoseconds: Perfetto drops a slice that overlaps its neighbour by a rounding
-    error.
-    """
+    """Yield the events as JSON, in whole nanoseconds, since Perfetto drops slices that overlap by rounding."""
     heads = [f',\n{{"ph":"X","name":{json.dumps(name)},"pid":1,"tid":' for name in events.names]
     phrases = [*heads, ',"ts":', ',"dur":', "}"]
     text = np.frombuffer(bytearray("".join(phrases).encode()), np.uint8)

@@ -90,10 +90,7 @@ def on_reruns(table: pd.DataFrame | None) -> list[str]:
 
 
 def on_threads(table: pd.DataFrame | None) -> list[str]:
-    """Say whether a rank's threads idle.
-
-    A thread that spins while it waits is on the CPU, so this shows only threads that sleep.
-    """
+    """Say whether a rank's threads sleep. One that spins while it waits is on the CPU, and does not show."""
     if table is None:
         return []
     own = table[(table["owner"] == "program") & table["thread"].notna() & (table["cpu_share"] > WORKING_THREAD)]

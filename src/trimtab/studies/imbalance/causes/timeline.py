@@ -12,10 +12,7 @@ MAX_EXACT_CALLS = 7_000
 
 
 def drawable(calls: Calls, waiting: Waiting, kept_ranks: list[int]) -> tuple[pd.DataFrame, bool]:
-    """Return rank, state, start_ms and end_ms, and whether they are a sample.
-
-    A sample of the ranks has `kept_ranks`.
-    """
+    """Return rank, state, start_ms and end_ms, and whether they are a sample, which then has `kept_ranks`."""
     if len(calls) <= MAX_EXACT_CALLS:
         work = work_between(calls, np.flatnonzero(calls.is_main & ~calls.is_first))
         return as_table([work, *waiting]).sort_values(["rank", "start_ms"], ignore_index=True), False

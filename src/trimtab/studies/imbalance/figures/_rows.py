@@ -38,10 +38,7 @@ def metric_rows(result: Result) -> pd.DataFrame:
 
 
 def heat_map_rows(result: Result) -> pd.DataFrame:
-    """Return the cells of the heat map.
-
-    Where there are too many, neighbouring resources and steps are averaged; a row bears its first name.
-    """
+    """Return the heat map's cells. Too many are averaged with their neighbours, under the first one's name."""
     steps = _steps(result)
     names = result.tables["resources"]["resource"]
     utilization = result.tables["utilization"]["utilization"].to_numpy().reshape(len(steps), len(names))
@@ -64,8 +61,5 @@ def timeline_rows(result: Result) -> pd.DataFrame:
 
 
 def has_no_ranks(_: pd.DataFrame, result: Result) -> bool:
-    """Return whether the trace is one of workers.
-
-    A trace of ranks has figures of its own, which say the same and more.
-    """
+    """Return whether the trace is one of workers. Ranks have figures of their own, which say the same and more."""
     return "ranks" not in result.tables

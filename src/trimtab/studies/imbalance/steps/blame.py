@@ -77,9 +77,7 @@ def nodes(by_resource: pd.DataFrame) -> pd.DataFrame:
 
 
 def kinds(selection: Selection, segments: Segments, lost_by_kind: Floats) -> pd.DataFrame:
-    """Return each kind's spread over the resources of the types that run it, and its part of the loss; the costliest
-    first.
-    """
+    """Return each kind's spread over the resources that could run it, and its part of the loss, costliest first."""
     cells = _busy_by_kind_and_resource(selection, segments)
     ran = cells.drop_duplicates(["kind", "type"])
     size_of_type = np.bincount(selection.resource_type)

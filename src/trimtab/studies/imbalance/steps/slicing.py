@@ -120,10 +120,7 @@ def _add_pieces(busy: Floats, task: Ints, step: Ints, length: Floats, resource: 
 
 @kernel
 def by_resource_and_start(resource: Ints, start: Floats, end: Floats, resources: int) -> Ints:
-    """Return the tasks' order by resource and start.
-
-    Of equal starts the longer comes first, and of equal times the earlier row.
-    """
+    """Return the tasks' order by resource and start; then the longer first, and then the earlier row."""
     bounds = np.zeros(resources + 1, np.int64)
     bounds[1:] = np.cumsum(np.bincount(resource, minlength=resources))
     order = np.empty(len(resource), np.int32)

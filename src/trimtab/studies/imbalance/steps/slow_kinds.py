@@ -24,10 +24,7 @@ class Charges(NamedTuple):
 
 
 def fine_steps(selection: Selection, segments: Segments, sliced: Sliced, peers: Peers) -> Sliced:
-    """Return steps shorter than a task.
-
-    A longer one can hold the end of one resource's delay and the cause of another's.
-    """
+    """Return steps shorter than a task. A longer one can hold the end of one delay and the cause of another."""
     tasks_per_peer = peers.is_peer[selection.resource[segments.task]].sum() // len(peers.names)
     steps = min(STEPS_PER_TASK * int(tasks_per_peer), MAX_FINE_CELLS // len(selection.roster))
     return slice_steps(selection, segments, float(selection.run_ms) / steps) if steps > len(sliced.widths) else sliced

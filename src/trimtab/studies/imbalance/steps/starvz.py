@@ -57,10 +57,7 @@ def _byte_order(selection: Selection) -> list[int]:
 
 
 def power_family(selection: Selection, sliced: Sliced, kind: int) -> Metrics:
-    """Return StarVZ's power metrics.
-
-    StarVZ sorts utilisations by name and powers by node, and pairs them by position.
-    """
+    """Return StarVZ's power metrics. It sorts utilisations by name and powers by node, and pairs by position."""
     by_name = _byte_order(selection)
     nodes = selection.roster["node"].to_list()
     by_node = sorted(by_name, key=lambda at: natural_key(nodes[at]))

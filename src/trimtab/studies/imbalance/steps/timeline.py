@@ -14,9 +14,7 @@ _NO_KIND = -1
 
 
 def timeline(selection: Selection, segments: Segments) -> tuple[pd.DataFrame, bool]:
-    """Return resource, kind, start_ms and end_ms, and whether they are a sample of evenly spaced resources and
-    instants.
-    """
+    """Return resource, kind, start_ms and end_ms, and whether they sample evenly spaced resources and instants."""
     sampled = len(segments.task) > MAX_EXACT_SEGMENTS
     task, start, end = _sample(selection, segments) if sampled else segments
     table = {

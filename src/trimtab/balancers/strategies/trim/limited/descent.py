@@ -2,15 +2,7 @@
 
 import numpy as np
 
-from trimtab.balancers.strategies.trim.limited.state import (
-    MIGRATIONS,
-    NOBODY,
-    State,
-    keep,
-    room_of,
-    time_of,
-    undo,
-)
+from trimtab.balancers.strategies.trim.limited.state import MIGRATIONS, NOBODY, State, keep, room_of, time_of, undo
 from trimtab.balancers.strategies.trim.limited.steps import destination, may_fit, next_object, shapes, trade
 from trimtab.model.arrays import Flags
 from trimtab.support.jit import lean, long_search

@@ -285,10 +285,7 @@ def waits_for_last_completion(calls: Calls, instances: Instances, completion: In
 
 
 def _is_root(calls: Calls, instances: Instances) -> Flags:
-    """Return which calls are their collective's root.
-
-    Where the trace names none, a broadcast's root leaves first and a reduce's last.
-    """
+    """Flag the roots. Where the trace names none, a broadcast's root leaves first and a reduce's last."""
     call = instances.call
     end = calls.end[call]
     lateness = np.where(calls.operation[call] == Operation.FROM_ROOT, -end, end)

@@ -31,10 +31,7 @@ def sums(group: Ints, values: Floats, groups: int) -> Floats:
 
 
 def innermost(lane: Ints, start: Floats, end: Floats) -> tuple[Ints, Intervals]:
-    """Return the task that owns each stretch, and the stretches.
-
-    Of tasks that overlap, the one that began last does.
-    """
+    """Return each stretch's task, and the stretches. Of tasks that overlap, the one that began last owns it."""
     lane = lane.astype(np.int32, copy=False)
     order = by_resource_and_start(lane, start, end, int(lane.max(initial=0)) + 1)
     task, begins, ends, _ = owned(order, lane, start, end, np.ones(len(lane), bool), -np.inf, np.inf)
@@ -42,10 +39,7 @@ def innermost(lane: Ints, start: Floats, end: Floats) -> tuple[Ints, Intervals]:
 
 
 def first_to_end(lane: Ints, start: Floats, end: Floats) -> tuple[Ints, Intervals]:
-    """Return what `innermost` does, with the time going to the task that ends first.
-
-    That is the same with time running backwards.
-    """
+    """Return what `innermost` does with time running backwards: a stretch goes to the task that ends first."""
     task, backwards = innermost(lane, -end, -start)
     order = np.lexsort((-backwards.end, backwards.lane))
     return task[order], Intervals(backwards.lane[order], -backwards.end[order], -backwards.start[order])
@@ -64,10 +58,7 @@ def label_of(pieces: Overlay, labels: Ints, uncovered: int) -> Ints:
 
 
 def last_at_or_before(lane: Ints, time: Floats, asked_lane: Ints, asked_time: Floats) -> Ints:
-    """Return the last entry of each asked lane up to the asked time, or -1.
-
-    Times must be sorted within sorted lanes.
-    """
+    """Return each asked lane's last entry up to the asked time, or -1. Entries are sorted by lane and time."""
     found = np.searchsorted(lane_time_keys(lane, time), lane_time_keys(asked_lane, asked_time), side="right") - 1
     return np.where(np.append(lane, -1)[found] == asked_lane, found, -1)
 

@@ -178,10 +178,7 @@ def _last_post(calls: Calls, completion: Ints, time: Floats) -> Ints:
 
 
 def ranks_that_take_any_source(calls: Calls, messages: PlacedMessages) -> Ints:
-    """Return the ranks that the trace or their calls' names show to take any source.
-
-    A few such receives that take no time do not count.
-    """
+    """Return the ranks that the trace or their calls' names show to take any source, beyond a few instant calls."""
     takes_any = calls.of_kind([call.takes_any for call in calls.rows.call_of_kind])
     receives = messages.receive[messages.any_source | takes_any[messages.receive]]
     count, of_all = (np.bincount(calls.rank[own], minlength=calls.ranks) for own in (receives, messages.receive))

@@ -109,10 +109,7 @@ class RankRows:
 
     @cached_property
     def is_gpu_rank(self) -> Flags:
-        """Whether each rank's work is its GPU's.
-
-        A rank that calls MPI waits in a thread, so its work is that thread's.
-        """
+        """Whether each rank's work is its GPU's. One that calls MPI waits in a thread, so its work is that one's."""
         has_kernels = self._ranks_with(self._is_on_a_gpu & (self.role != Role.ANNOTATION))
         return has_kernels & ~self._ranks_with(self.library == Library.MPI)
 

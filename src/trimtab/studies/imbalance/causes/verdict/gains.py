@@ -144,9 +144,7 @@ class Gains:
         return [ROOT, *children[:MOST_OUTERMOST_PATHS]]
 
     def _telling_path(self, rank: int) -> int:
-        """Return the call path that holds most of the rank's excess, and no deeper than it takes to leave other work
-        out.
-        """
+        """Return the call path with most of the rank's excess, no deeper than it takes to leave other work out."""
         chain = [self._outermost[0]]
         children = self._outermost[1:]
         while children:

@@ -27,9 +27,7 @@ def what_if_table(model: RunModel, asked: Sequence[str]) -> pd.DataFrame:
 
 
 def _rank_named(asked: str, names: pd.Index) -> int:
-    """Return the number of the rank that the user means. 2, rank2 and Rank-2 all find rank-2, unless another rank fits
-    as well.
-    """
+    """Return the rank that the user means. 2, rank2 and Rank-2 all find rank-2, unless another fits as well."""
     if asked in names:
         return names.get_loc(asked)
     found = [rank for rank, name in enumerate(names) if bare_rank(name) == bare_rank(asked)]
