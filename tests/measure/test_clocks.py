@@ -11,8 +11,9 @@ from support import TRIMTAB, contents, needs, trimtab
 from trimtab import clock
 from trimtab.measure.running.clocks import measure_clocks
 from trimtab.measure.settings.options import Clocks
+from trimtab.model.clocks import ClockRecords
 from trimtab.studies.clocks.findings import findings
-from trimtab.studies.clocks.tables import clock_tables
+from trimtab.studies.clocks.run import run
 
 PRINT_CLOCK = [sys.executable, "-c", "from trimtab import clock; print(clock.domain(), clock.ticks())"]
 
@@ -74,7 +75,7 @@ def test_rates_at_each_level_and_two_ranks_of_one_domain(tmp_path, monkeypatch):
     before = contents(tree)
     record = measure_clocks(Clocks(frequencies=[1.2, 2.4], settle_s=0, ranks=2))
     assert contents(tree) == before
-    result = clock_tables({"default": record})
+    result = run(Clocks(), ClockRecords({"default": record}, []))
     assert set(result.tables["rates"]["level"]) == {"1.2", "2.4"}
     assert result.tables["clocks"].set_index("clock")["rate_spread"]["monotonic"] < 1e-3
     ranks = result.tables["ranks"]
@@ -82,4 +83,4 @@ def test_rates_at_each_level_and_two_ranks_of_one_domain(tmp_path, monkeypatch):
     assert "All 2 ranks read the same system clock," in " ".join(findings(result).findings)
 
     record.clocks["monotonic"].backward = 1
-    assert clock_tables({"default": record}).summary["recommended"][0]["clock"] != "monotonic"
+    assert run(Clocks(), ClockRecords({"default": record}, [])).summary["recommended"][0]["clock"] != "monotonic"

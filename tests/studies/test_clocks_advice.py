@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from trimtab.measure.settings.options import Clocks
 from trimtab.model.clocks import ClockReadings, ClockRecord, ClockRecords, Rate, RatesAtLevel
 from trimtab.model.host import Host, Rank
-from trimtab.studies.clocks.advice import advise
+from trimtab.studies.clocks.advice import steady_clocks
 from trimtab.studies.clocks.figures import clock_rates
 from trimtab.studies.clocks.findings import findings
 from trimtab.studies.clocks.run import run
@@ -95,7 +95,7 @@ def test_the_findings_of_a_sound_host():
     where = {"host": "h", "machine": "node0"}
     best = {"clock": "monotonic", "shortest_interval_ns": 3000, "cost_ns": 20, "resolution_ns": 30, **where}
     assert result.summary["recommended"] == section.timers == [best]
-    assert advise(result).unix_time_resolution_ns == pytest.approx(238.4186)
+    assert result.tables["doubles"]["resolution_ns"].iloc[-1] == pytest.approx(238.4186)
 
 
 def choice(clocks, **more):
@@ -142,9 +142,9 @@ def test_rates_while_the_cores_clock_changes():
 def test_a_clock_is_named_once_and_holds_only_if_it_does_on_every_node():
     clocks = {"monotonic": readings(backward=1), "tsc": readings()}
     nodes = [record(clocks, {"core_cycles": (1, 2), "monotonic": (1, 1), "tsc": (1, top)}) for top in (1, 2)]
-    advice = advise(studied(*nodes))
-    assert advice.stepped_backward == ["monotonic"]
-    assert (advice.rates.held, advice.rates.did_not_hold) == (["monotonic"], ["tsc"])
+    assert sentences(*nodes)[2].startswith("monotonic stepped backward")
+    rates = steady_clocks(studied(*nodes))
+    assert (rates.held, rates.did_not_hold) == (["monotonic"], ["tsc"])
 
 
 def test_a_node_that_could_not_pin_casts_no_doubt_on_one_that_could():
@@ -152,7 +152,7 @@ def test_a_node_that_could_not_pin_casts_no_doubt_on_one_that_could():
     pinned = record({"monotonic": readings()}, rates)
     unpinned = pinned.model_copy(update={"rates": [RatesAtLevel(level="unpinned", clocks=pinned.rates[0].clocks)]})
     result = studied(pinned, unpinned)
-    assert advise(result).rates.core_factor == 2
+    assert steady_clocks(result).core_factor == 2
     assert set(clock_rates.KIND.rows_of(result)["machine"]) == {"node0"}
 
 

@@ -1,8 +1,6 @@
-"""The numbers that the findings tell, from a clock check's tables."""
+"""Which clocks held their rate, from a clock check's tables."""
 
 from dataclasses import dataclass
-
-import pandas as pd
 
 from trimtab.model.result import Result
 from trimtab.studies.clocks.rows import STEADY_RATE
@@ -22,30 +20,12 @@ class ClockRates:
     core_moved: bool
 
 
-@dataclass(frozen=True)
-class ClocksAdvice:
-    stepped_backward: list[str]
-    readings: int
-    migrations: int
-    rates: ClockRates | None
-    unix_time_resolution_ns: float  # of a double
-
-
-def advise(result: Result) -> ClocksAdvice:
-    clocks = result.tables["clocks"]
-    doubles = result.tables["doubles"].set_index("origin")
-    compared = clocks.dropna(subset="rate_spread")
-    return ClocksAdvice(
-        stepped_backward=clocks["clock"][clocks["backward_steps"] > 0].drop_duplicates().to_list(),
-        readings=int(clocks["readings"].sum()),
-        migrations=int(clocks["migrations"].sum()),
-        rates=_steady_clocks(compared, result.tables["rates"]) if len(compared) else None,
-        unix_time_resolution_ns=doubles["resolution_ns"]["Unix epoch"],
-    )
-
-
-def _steady_clocks(clocks: pd.DataFrame, rates: pd.DataFrame) -> ClockRates:
-    """Sort the clocks by whether their rate held on every node type."""
+def steady_clocks(result: Result) -> ClockRates | None:
+    """Sort the clocks by whether their rate held on every node type. Return None if none ran at several levels."""
+    clocks = result.tables["clocks"].dropna(subset="rate_spread")
+    if clocks.empty:
+        return None
+    rates = result.tables["rates"]
     holds = clocks.groupby("clock", sort=False)["rate_spread"].max() <= STEADY_RATE
     # A node type that could not pin has one level, and took no part.
     core = rates[(rates["clock"] == "core_cycles") & rates["machine"].isin(clocks["machine"])]

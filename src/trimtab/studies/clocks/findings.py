@@ -5,7 +5,7 @@ import pandas as pd
 from trimtab.model.result import Result
 from trimtab.report.section import Findings, columns
 from trimtab.report.words import duration, listing, number
-from trimtab.studies.clocks.advice import ClockRates, ClocksAdvice, advise
+from trimtab.studies.clocks.advice import ClockRates, steady_clocks
 from trimtab.studies.clocks.stored import Recommended, summary_of
 
 HEADING = "Clocks"
@@ -29,16 +29,15 @@ def findings(result: Result) -> Findings:
     if not result.tables:
         return Findings(HEADING, ["The clocks were not measured. " + " ".join(result.notes)])
     recommended = summary_of(result)["recommended"]
-    advice = advise(result)
     sentences = [_clock_to_use(choice) for choice in recommended]
-    sentences.append(_backward_steps(advice))
-    if advice.rates:
-        sentences.append(_rates_sentence(advice.rates))
+    sentences.append(_backward_steps(result.tables["clocks"]))
+    if rates := steady_clocks(result):
+        sentences.append(_rates_sentence(rates))
     if "ranks" in result.tables:
         sentences.append(_rank_clocks_sentence(result.tables["ranks"]))
+    step_ns = result.tables["doubles"].set_index("origin")["resolution_ns"]["Unix epoch"]
     sentences.append(
-        "Keep times as integers: a double that holds the seconds since 1970 moves in steps of "
-        f"{number(advice.unix_time_resolution_ns)} ns."
+        f"Keep times as integers: a double that holds the seconds since 1970 moves in steps of {number(step_ns)} ns."
     )
     with_a_clock = [choice for choice in recommended if choice["clock"]]
     return Findings(
@@ -69,11 +68,11 @@ def _clock_to_use(choice: Recommended) -> str:
     )
 
 
-def _backward_steps(advice: ClocksAdvice) -> str:
-    clocks = listing(advice.stepped_backward) or "No clock"
+def _backward_steps(clocks: pd.DataFrame) -> str:
+    names = clocks["clock"][clocks["backward_steps"] > 0].drop_duplicates().to_list()
     return (
-        f"{clocks} stepped backward, in {advice.readings:,} readings "
-        f"and {advice.migrations:,} forced moves between CPUs."
+        f"{listing(names) or 'No clock'} stepped backward, in {clocks['readings'].sum():,.0f} readings "
+        f"and {clocks['migrations'].sum():,.0f} forced moves between CPUs."
     )
 
 

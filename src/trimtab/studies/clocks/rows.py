@@ -93,8 +93,8 @@ def _domain(clock: str, record: ClockRecord) -> str:
 
 
 def recommended(clocks: Sequence[ClockRow], host: Host, machine: str) -> Recommended:
-    eligible = _eligible(host)
-    sound = [row for row in clocks if row.clock in eligible and not _misbehaves(row)]
+    misbehaving = {row.clock for row in clocks if row.backward_steps > 0 or row.rate_spread > STEADY_RATE}
+    sound = [row for row in clocks if row.clock in _eligible(host) - misbehaving]
     if not sound:
         return no_sound_clock(host.name, machine)
     best = min(sound, key=_handicapped_interval_ns)
@@ -115,10 +115,6 @@ def _eligible(host: Host) -> set[str]:
     if tsc_is_invariant and host.clocksource == "tsc":  # the kernel trusts it too
         clocks.add("tsc")
     return clocks
-
-
-def _misbehaves(row: ClockRow) -> bool:
-    return row.backward_steps > 0 or row.rate_spread > STEADY_RATE
 
 
 def _handicapped_interval_ns(row: ClockRow) -> float:

@@ -1,7 +1,5 @@
 """What each clock costs, and the shortest interval that it times to 1%."""
 
-from typing import NamedTuple
-
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -10,19 +8,11 @@ from trimtab.report.figures import parts
 from trimtab.report.figures.kind import FigureKind
 from trimtab.support import palette
 
-
-class _Series(NamedTuple):
-    column: str
-    label: str
-    marker: str
-    colour: str
-
-
-_SERIES = (
-    _Series("cost_ns", "cost of a reading", "o", palette.PURPLE),
-    _Series("resolution_ns", "smallest step seen", "x", palette.BLACK),
-    _Series("shortest_interval_ns", "shortest interval timed to 1%", "D", palette.GREEN),
-)
+_SERIES = {
+    "cost_ns": ("cost of a reading", "o", palette.PURPLE),
+    "resolution_ns": ("smallest step seen", "x", palette.BLACK),
+    "shortest_interval_ns": ("shortest interval timed to 1%", "D", palette.GREEN),
+}
 
 
 def _rows(result: Result) -> pd.DataFrame | None:
@@ -35,9 +25,9 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
         names = names + " on " + rows["machine"]
     axes = parts.panel(figure, height=0.7 + 0.2 * len(rows))
     entries = []
-    for series in _SERIES:
-        [points] = axes.plot(rows[series.column], range(len(rows)), series.marker, color=series.colour)
-        entries.append((series.label, points))
+    for column, (label, marker, colour) in _SERIES.items():
+        [points] = axes.plot(rows[column], range(len(rows)), marker, color=colour)
+        entries.append((label, points))
     parts.log_x(axes)
     parts.name_rows(axes, names.to_list())
     axes.grid(axis="y")
