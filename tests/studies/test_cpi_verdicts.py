@@ -199,15 +199,15 @@ def test_many_groups_are_counted_and_their_extremes_shown():
     ("ranks", "trends"),
     [
         # The rank correlation of 8 groups is 1 - 6 d / 504, where d sums the squared differences of ranks.
-        ([3, 2, 1, 4, 5, 6, 7, 8], [(0.905, "cycles", "ref-cycles")]),  # d = 8
-        ([8, 7, 6, 5, 4, 1, 2, 3], [(-0.905, "ref-cycles", "cycles")]),  # the same, backward
+        ([3, 2, 1, 4, 5, 6, 7, 8], [(0.905, "cycles")]),  # d = 8
+        ([8, 7, 6, 5, 4, 1, 2, 3], [(-0.905, "ref-cycles")]),  # the same, backward
         ([5, 4, 3, 2, 1, 6, 7, 8], []),  # d = 40 gives 0.52, which chance often gives too
         ([1, 2, 3, 4, 5, 6, 7], []),  # too few
     ],
 )
 def test_a_trend_needs_eight_groups_and_a_rank_correlation_that_is_shown(ranks, trends):
     found = best_answer(named_tables(by_threads([rank**2 / 100 for rank in ranks]))).trends
-    told = [(round(trend.correlation, 3), trend.low_values_favour, trend.high_values_favour) for trend in found]
+    told = [(round(trend.correlation, 3), trend.low_values_favour) for trend in found]
     assert told == trends
 
 

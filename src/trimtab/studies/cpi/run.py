@@ -23,14 +23,12 @@ def run(options: Cpi, runs: Runs) -> Result:
     production = production_part(runs.watched)
     # An incident that comes with a change of clock would pass for the clock's effect.
     verdict = verdict_part(grouped, outside_incidents(runs.samples, production))
-    experiments = experiments_part(grouped, runs.samples)
-    energy = energy_part(grouped)
     # As keywords, so that a name that two parts give is an error.
     tables = dict(
         runs=grouped.runs.drop(columns="missed_frequency"),
         **verdict.tables,
-        **experiments.tables,
-        **energy.tables,
+        **experiments_part(grouped, runs.samples),
+        **energy_part(grouped),
         **production.tables,
     )
     summary = CpiSummary(
@@ -41,8 +39,7 @@ def run(options: Cpi, runs: Runs) -> Result:
         watch=production.watch if is_all_watched(tables) else verdict.watch,
         campaigns=cast(list[CampaignFacts], runs.campaigns),
     )
-    notes += [note for part in (verdict, experiments, energy, production) for note in part.notes]
-    return Result("cpi", tables, dict(summary), notes + runs.notes)
+    return Result("cpi", tables, dict(summary), notes + verdict.notes + runs.notes)
 
 
 def _grouped_runs(runs: Runs, by: Sequence[str]) -> tuple[GroupedRuns, list[str]]:

@@ -7,8 +7,7 @@ import pandas as pd
 from trimtab.analysis.counts.words import level_in_words
 from trimtab.model.counts import UNPINNED
 from trimtab.report.words import count, listing, number
-
-MOST_GROUPS = 8
+from trimtab.studies.cpi.verdict.findings import MOST_NAMED
 
 
 def energy_findings(tables: Mapping[str, pd.DataFrame]) -> list[str]:
@@ -18,9 +17,9 @@ def energy_findings(tables: Mapping[str, pd.DataFrame]) -> list[str]:
     runs = tables["runs"]
     verified = set(runs["group"][runs["verified"]])
     groups = list(tables["energy"].groupby("group"))
-    sentences = [_of_group(str(name), levels, name in verified) for name, levels in groups[:MOST_GROUPS]]
-    if len(groups) > MOST_GROUPS:
-        sentences.append(f"energy.csv has the energy of {count(len(groups) - MOST_GROUPS, 'more group')}.")
+    sentences = [_of_group(str(name), levels, name in verified) for name, levels in groups[:MOST_NAMED]]
+    if len(groups) > MOST_NAMED:
+        sentences.append(f"energy.csv has the energy of {count(len(groups) - MOST_NAMED, 'more group')}.")
     return sentences
 
 

@@ -10,17 +10,17 @@ from trimtab.analysis.counts.runs import best_known_ghz, in_sweep, level_of, num
 from trimtab.analysis.stats.estimates import Estimate, as_columns
 from trimtab.analysis.stats.margins import FALSE_ALARM_RATE, margin, welch_margin
 from trimtab.model.counts import TURBO, UNPINNED
-from trimtab.studies.cpi.part import CpiPart, GroupedRuns
+from trimtab.studies.cpi.part import GroupedRuns
 
 _UNITS = {"energy": "j", "time": "s", "energy_delay": "js"}
 _EQUAL_WITHIN = 1e-9
 
 
-def energy_part(grouped: GroupedRuns) -> CpiPart:
+def energy_part(grouped: GroupedRuns) -> dict[str, pd.DataFrame]:
     """Make the table energy, with a row for each group and level, if any energy was counted."""
     valid = grouped.valid
     table = by_group(valid[in_sweep(valid) & numbers(valid, "energy_j").notna()], grouped.keys, _energy_rows)
-    return CpiPart({"energy": table} if len(table) else {})
+    return {"energy": table} if len(table) else {}
 
 
 def _energy_rows(runs: pd.DataFrame) -> Rows:

@@ -102,7 +102,8 @@ def detector(runs: pd.DataFrame, intervals: pd.DataFrame) -> Rows:
     if quiet.empty:
         return
     quiet_means = quiet.groupby("clock_level")[["ghz", "time"]].mean()
-    baseline = _middle_level(quiet_means["ghz"])
+    slowest_first = quiet_means["ghz"].sort_values().index
+    baseline = slowest_first[(len(slowest_first) - 1) // 2]  # the slower, if two are in the middle
     runs = _with_roles(runs, quiet_means, baseline)
     samples = intervals[intervals["record"].isin(runs.index)]
     samples = samples.assign(number=samples.groupby("record").cumcount())
@@ -120,12 +121,6 @@ def detector(runs: pd.DataFrame, intervals: pd.DataFrame) -> Rows:
             **_alarm_counts(runs, used, metric, limit),
             **alarm_rates(runs, used, metric, limit),
         }
-
-
-def _middle_level(ghz_by_level: pd.Series) -> str:
-    """Return the level in the middle, or the slower of two."""
-    slowest_first = ghz_by_level.sort_values().index
-    return slowest_first[(len(slowest_first) - 1) // 2]
 
 
 def _with_roles(runs: pd.DataFrame, quiet_means: pd.DataFrame, baseline: str) -> pd.DataFrame:

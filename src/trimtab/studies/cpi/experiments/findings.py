@@ -1,17 +1,16 @@
 """The experiments in words. An effect is stated only where its interval shows it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import pandas as pd
 
 from trimtab.analysis.counts.cpi2 import OUTLIERS_IN_AN_ANOMALY, WINDOW_SAMPLES
 from trimtab.analysis.counts.words import ANTAGONIST, CPI_NAMES, Glossary, by_chance, interval, level_in_words, percent
+from trimtab.analysis.stats.estimates import Estimate
 from trimtab.report.words import count, number
 from trimtab.studies.cpi.experiments.advice import (
     DetectorScore,
-    Harm,
-    Overbooking,
     detector_scores,
     worst_harm,
     worst_hidden_harm,
@@ -34,38 +33,40 @@ def experiment_findings(tables: Mapping[str, pd.DataFrame], glossary: Glossary) 
 
 def _interference_told(interference: pd.DataFrame, glossary: Glossary) -> list[str]:
     worst = worst_harm(interference)
-    sentences = [_harm(worst)] if worst else []
-    if hidden := worst_hidden_harm(interference):
+    sentences = [_harm(worst)] if worst is not None else []
+    hidden = worst_hidden_harm(interference)
+    if hidden is not None:
         sentences.append(
-            f"A faster clock can hide the harm: beside the antagonist at {level_in_words(hidden.clock_level)}, "
-            f"{hidden.group} takes {_slowdown(hidden)}, yet its {glossary.cpi('ref-cycles')} is no worse than when "
-            f"it runs alone at {hidden.hidden_from_ghz:.2f} GHz."
+            f"A faster clock can hide the harm: beside the antagonist at {level_in_words(hidden['clock_level'])}, "
+            f"{hidden['group']} takes {_slowdown(hidden)}, yet its {glossary.cpi('ref-cycles')} is no worse than when "
+            f"it runs alone at {hidden['hidden_from_ghz']:.2f} GHz."
         )
     return sentences
 
 
-def _harm(harm: Harm) -> str:
-    slowdown = harm.slowdown
+def _harm(harm: pd.Series) -> str:
+    slowdown = Estimate.from_columns(harm, "slowdown")
     if not slowdown.has_interval:
         return (
             f"For the {ANTAGONIST} no effect is shown, since there is no interval. "
             "Repeat the runs, with it and without."
         )
-    if not harm.is_shown:
+    if not harm["shown"]:
         return (
             f"For the {ANTAGONIST} no effect is shown on time per instruction ({interval(slowdown)} for "
-            f"{harm.group}, which fares worst{by_chance(slowdown)}; {harm.basis})."
+            f"{harm['group']}, which fares worst{by_chance(slowdown)}; {harm['basis']})."
         )
     if slowdown.value < 1:
         return (
-            f"The {ANTAGONIST} is not shown to slow anything down, and {harm.group} is faster beside it: "
+            f"The {ANTAGONIST} is not shown to slow anything down, and {harm['group']} is faster beside it: "
             f"{_slowdown(harm)}."
         )
-    return f"The {ANTAGONIST} costs {harm.group} most: {_slowdown(harm)}."
+    return f"The {ANTAGONIST} costs {harm['group']} most: {_slowdown(harm)}."
 
 
-def _slowdown(harm: Harm) -> str:
-    return f"{percent(harm.slowdown.value)} time per instruction ({interval(harm.slowdown)}; {harm.basis})"
+def _slowdown(harm: pd.Series) -> str:
+    slowdown = Estimate.from_columns(harm, "slowdown")
+    return f"{percent(slowdown.value)} time per instruction ({interval(slowdown)}; {harm['basis']})"
 
 
 def _detector_told(detector: pd.DataFrame, glossary: Glossary) -> list[str]:
@@ -110,14 +111,17 @@ def _false_alarms(score: DetectorScore) -> str:
 
 def _multiplexing_told(multiplexing: pd.DataFrame, glossary: Glossary) -> list[str]:
     rows = worst_overbooking(multiplexing)
-    if not rows:
+    if rows.empty:
         return [f"No valid run shows what happens when {_MULTIPLEXING}; see the column reason of runs.csv."]
-    effects = [f"With cycles and instructions {_ARRANGEMENTS[row.events]}, {_overbooking_effect(row)}." for row in rows]
+    effects = [
+        f"With cycles and instructions {_ARRANGEMENTS[row['events']]}, {_overbooking_effect(row)}."
+        for _, row in rows.iterrows()
+    ]
     return [" ".join([_how_to_count(rows, glossary), *effects])]
 
 
-def _how_to_count(rows: Sequence[Overbooking], glossary: Glossary) -> str:
-    distorted = [row.events for row in rows if row.shows_an_error]
+def _how_to_count(rows: pd.DataFrame, glossary: Glossary) -> str:
+    distorted = set(rows["events"][rows["shown"]])
     cpi = glossary.term("Cycles CPI")
     as_a_group = "count cycles and instructions as one event group"
     if "grouped" in distorted:
@@ -127,16 +131,18 @@ def _how_to_count(rows: Sequence[Overbooking], glossary: Glossary) -> str:
     return f"{cpi} is not shown to suffer when {_MULTIPLEXING}; to be safe, {as_a_group}."
 
 
-def _overbooking_effect(row: Overbooking) -> str:
+def _overbooking_effect(row: pd.Series) -> str:
+    bias = Estimate.from_columns(row, "bias")
+    scatter = Estimate.from_columns(row, "scatter")
     effects = []
-    if row.is_biased:
-        effects.append(f"is off by {percent(row.bias.value)} ({interval(row.bias)})")
-    if row.is_scattered:
-        ends = f"95% interval {number(row.scatter.low)} to {number(row.scatter.high)}"
-        effects.append(f"scatters {number(row.scatter.value)} times as widely as without multiplexing ({ends})")
+    if row["bias_shown"]:
+        effects.append(f"is off by {percent(bias.value)} ({interval(bias)})")
+    if row["scatter_shown"]:
+        ends = f"95% interval {number(scatter.low)} to {number(scatter.high)}"
+        effects.append(f"scatters {number(scatter.value)} times as widely as without multiplexing ({ends})")
     if effects:
-        return f"the cycles CPI of {row.group} {' and '.join(effects)}"
-    if not row.bias.has_interval:
+        return f"the cycles CPI of {row['group']} {' and '.join(effects)}"
+    if not bias.has_interval:
         return "no effect is shown on cycles CPI, since there is no interval; repeat the runs"
-    worst = f"{row.group}, which differs most{by_chance(row.bias)}"
-    return f"no effect is shown on cycles CPI ({interval(row.bias)} for {worst})"
+    worst = f"{row['group']}, which differs most{by_chance(bias)}"
+    return f"no effect is shown on cycles CPI ({interval(bias)} for {worst})"

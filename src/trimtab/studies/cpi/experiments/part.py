@@ -8,7 +8,7 @@ from trimtab.analysis.counts.runs import CPIS, is_disturbed, numbers, texts
 from trimtab.analysis.stats.estimates import Estimate, rank_correlation, ratio_of_means, ratio_of_spreads, stand_out
 from trimtab.studies.cpi.experiments.detector import detector
 from trimtab.studies.cpi.experiments.interference import interference, with_shown_harm
-from trimtab.studies.cpi.part import CpiPart, GroupedRuns
+from trimtab.studies.cpi.part import GroupedRuns
 
 MIN_RUNS_TO_CORRELATE = 4
 LOWEST_PROJECTED_CLOCK = 0.4
@@ -16,7 +16,7 @@ LOWEST_PROJECTED_CLOCK = 0.4
 PROJECTED_POINTS = 7
 
 
-def experiments_part(grouped: GroupedRuns, intervals: pd.DataFrame | None) -> CpiPart:
+def experiments_part(grouped: GroupedRuns, intervals: pd.DataFrame | None) -> dict[str, pd.DataFrame]:
     """Make the tables of those experiments that the valid runs allow."""
     keys = [key for key in grouped.keys if key != "antagonist"]  # quiet and disturbed runs are compared within a group
     valid = grouped.valid
@@ -32,7 +32,7 @@ def experiments_part(grouped: GroupedRuns, intervals: pd.DataFrame | None) -> Cp
         tables["projected"] = by_group(valid[experiment != "multiplexing"], keys, projection).assign(basis="projected")
     if intervals is not None and len(intervals):
         tables["detector"] = _detector_table(counted, keys, intervals)
-    return CpiPart({name: table for name, table in tables.items() if len(table)})
+    return {name: table for name, table in tables.items() if len(table)}
 
 
 def _detector_table(runs: pd.DataFrame, keys: list[str], intervals: pd.DataFrame) -> pd.DataFrame:

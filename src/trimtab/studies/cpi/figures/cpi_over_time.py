@@ -38,8 +38,10 @@ _LEAST_RANGE = 1.3
 """The y axis spans at least this factor, so that a steady CPI looks steady."""
 
 
-def _curves(result: Result) -> pd.DataFrame | None:
+def _rows(result: Result) -> pd.DataFrame | None:
     """Return scope, time_s, metric, value and basis, with the worst scope first. An unjudged value is NaN."""
+    if "alerts" not in result.tables:
+        return None
     samples = result.tables["samples"]
     rows_of = samples.groupby("scope", observed=True).indices
     gaps = result.tables["gaps"]
@@ -51,7 +53,7 @@ def _curves(result: Result) -> pd.DataFrame | None:
             own[_BLEND] = own["cpi"] ** (1 - alert.ref_weight) * own["ref_cpi"] ** alert.ref_weight
         points = _thinned_points(own, gaps[gaps["scope"] == alert.scope], anomalies[anomalies["scope"] == alert.scope])
         points = points.dropna(axis="columns", how="all").melt("time_s", var_name="metric")
-        frames.append(points.assign(scope=alert.scope, basis=alert.basis))
+        frames.append(points.assign(metric=points["metric"].map(_NAMES), scope=alert.scope, basis=alert.basis))
     if not frames:
         return None
     return pd.concat(frames, ignore_index=True)[["scope", "time_s", "metric", "value", "basis"]]
@@ -71,13 +73,6 @@ def _thinned_points(samples: pd.DataFrame, gaps: pd.DataFrame, anomalies: pd.Dat
     visible = gaps[gaps["end_s"] - gaps["start_s"] > width_s]
     breaks = pd.DataFrame({"time_s": visible["end_s"]})
     return pd.concat([samples, breaks]).sort_values("time_s", kind="stable")
-
-
-def _rows(result: Result) -> pd.DataFrame | None:
-    if "alerts" not in result.tables:
-        return None
-    rows = _curves(result)
-    return None if rows is None else rows.assign(metric=rows["metric"].map(_NAMES))
 
 
 def _pick(rows: pd.DataFrame, width: float) -> Pick:

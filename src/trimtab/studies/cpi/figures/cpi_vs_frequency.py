@@ -2,8 +2,6 @@
 watch. Of many groups, a pick is shown, which runs from the flattest cycles CPI to the steepest.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
@@ -26,21 +24,15 @@ from trimtab.studies.cpi.verdict.slopes import log_slope
 from trimtab.support import palette
 from trimtab.support.names import natural_key
 
-
-class _Grid(NamedTuple):
-    per_row: int
-    most_panels: int
-    """Where the user selected none."""
-
-
-_WIDE = _Grid(per_row=3, most_panels=12)
-_NARROW = _Grid(per_row=2, most_panels=6)
+_MOST_PANELS = 12  # where the user selected none
+_MOST_NARROW_PANELS = 6
 _LEAST_MARGIN = 1.1  # the factor between the outermost CPI and the end of its axis
 
 
 def _rows(result: Result) -> pd.DataFrame | None:
     if result.tables["slopes"]["cpi_slope"].notna().any():
-        points = _measured_points(result.tables["runs"])
+        runs = result.tables["runs"]
+        points = runs.assign(ghz=best_known_ghz(runs))[usable(runs)].dropna(subset="ghz")
     elif "projected" in result.tables:
         points = result.tables["projected"].assign(valid=True)
     else:
@@ -52,29 +44,24 @@ def _rows(result: Result) -> pd.DataFrame | None:
     return rows.drop(columns="margin").sort_values(["group", "ghz"], kind="stable")
 
 
-def _measured_points(runs: pd.DataFrame) -> pd.DataFrame:
-    """Return the usable runs whose frequency is known, with it as `ghz`."""
-    runs = runs[usable(runs)]
-    return runs.assign(ghz=best_known_ghz(runs)).dropna(subset="ghz")
-
-
 def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
-    grid = _NARROW if style.is_narrow(figure) else _WIDE
+    per_row = 2 if style.is_narrow(figure) else 3
     names = sorted(rows["group"].unique(), key=natural_key)
     titles = group_labels(names, parts.letters(figure, 22, 34))
-    is_one_row = len(names) <= grid.per_row
-    panels = parts.panels(figure, len(names), height=1.75 if is_one_row else 1.45, per_row=grid.per_row)
+    is_one_row = len(names) <= per_row
+    panels = parts.panels(figure, len(names), height=1.75 if is_one_row else 1.45, per_row=per_row)
     entries: dict[str, Artist] = {}
     for axes, name in zip(panels, names, strict=True):
         group = rows[rows["group"] == name]
         for (metric, disturbed), points in group.groupby(["metric", "disturbed"]):
             if (points["basis"] == "projected").all():
-                entries |= _draw_projection(axes, points, metric)
+                [line] = axes.plot(points["ghz"], points["value"], "--", color=METRIC_COLOURS[metric])
+                entries[f"{metric}, projected"] = line
             else:
                 entries |= _draw_runs(axes, points, metric, disturbed)
         _scale_axes(axes, group)
         axes.set_title(titles[name], fontsize=style.small_text_pt())
-    for axes in panels[-grid.per_row :]:
+    for axes in panels[-per_row:]:
         axes.set_xlabel("Frequency (GHz)")
     figure.supylabel(CPI_LABEL)
     parts.legend(figure, entries.items())
@@ -82,7 +69,7 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
 
 def _pick(rows: pd.DataFrame, width: float) -> Pick:
     """Return all groups, or an even pick from the flattest to the steepest."""
-    most = (_WIDE if width >= style.WIDTHS["page"] else _NARROW).most_panels
+    most = _MOST_PANELS if width >= style.WIDTHS["page"] else _MOST_NARROW_PANELS
     groups = rows["group"].nunique()
     if groups <= most:
         return Pick(rows)
@@ -94,11 +81,6 @@ def _pick(rows: pd.DataFrame, width: float) -> Pick:
     picks = np.linspace(0, len(flattest_first) - 1, most).round().astype(int)
     shown = rows[rows["group"].isin(flattest_first[picks])]
     return Pick(shown, f"{shown['group'].nunique()} of {groups:,} groups, spread over all slopes")
-
-
-def _draw_projection(axes: Axes, points: pd.DataFrame, metric: str) -> dict[str, Artist]:
-    [line] = axes.plot(points["ghz"], points["value"], "--", color=METRIC_COLOURS[metric])
-    return {f"{metric}, projected": line}
 
 
 def _draw_runs(axes: Axes, runs: pd.DataFrame, metric: str, disturbed: bool) -> dict[str, Artist]:

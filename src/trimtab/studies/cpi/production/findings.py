@@ -38,17 +38,42 @@ _METHOD = [
 def watched_findings(result: Result, glossary: Glossary) -> Findings:
     alerts = worst_first(result)
     anomalies = result.tables["anomalies"]
+    gaps = result.tables["gaps"]
     judged = alerts.dropna(subset="threshold")
     sentences = []
     if len(judged):
-        answer = [_advice(judged, glossary), _certainty(judged), *_who_had_incidents(judged), *_lower_level(judged)]
-        sentences = [" ".join(answer), _incidents(anomalies, judged), *_recurring(judged)]
+        sentences = [_answer(judged, glossary), _incidents(anomalies, judged)]
+    recurring = judged[judged["episodes"] >= _RECURRING_EPISODES]
+    if len(recurring):
+        sentences.append(
+            f"Incidents recur in {_scope_names(recurring)}; check that they are not phases of the workload itself."
+        )
     sentences += _unjudged(alerts[alerts["threshold"].isna()], glossary)
-    sentences += _estimated_scopes(alerts[alerts["basis"] == "estimated"])
-    sentences += _gaps_sentence(result.tables["gaps"])
-    return Findings(
-        HEADING, sentences, _alert_page_tables(result, alerts), list(_METHOD), numbers=_alert_numbers(judged, anomalies)
-    )
+    estimated = alerts[alerts["basis"] == "estimated"]
+    if len(estimated):
+        sentences.append(
+            f"The CPIs of {_scope_names(estimated)} are estimates: the counters ran only part of the time in most "
+            "intervals, and the counts were scaled up. Count fewer events, as one group."
+        )
+    if len(gaps):
+        sentences.append(f"Some stretches of time were not judged, as gaps.csv lists: {tally(gaps['reason'])}.")
+    tables = _alert_page_tables(alerts, anomalies)
+    return Findings(HEADING, sentences, tables, list(_METHOD), numbers=_alert_numbers(judged, anomalies))
+
+
+def _answer(judged: pd.DataFrame, glossary: Glossary) -> str:
+    answer = f"{_advice(judged, glossary)} {_certainty(judged)}"
+    troubled = judged[judged["episodes"] > 0]
+    if len(troubled):
+        incidents = count(troubled["episodes"].sum(), "incident")
+        answer += f" That rule finds {incidents} so far, in {_scope_names(troubled)}."
+    lower = judged[judged["lower_share"] >= _NOTABLE_LOWER_SHARE]
+    if len(lower):
+        answer += (
+            f" The CPI of {_scope_names(lower)} was well below the usual for up to {lower['lower_share'].max():.0%} of "
+            "the time. If that lower level is the healthy one, the rest is an incident and the threshold is too high."
+        )
+    return answer
 
 
 def _scope_names(alerts: pd.DataFrame) -> str:
@@ -145,28 +170,6 @@ def _moment(time_s: float) -> str:
     return f"{digits} s"
 
 
-def _who_had_incidents(judged: pd.DataFrame) -> Iterator[str]:
-    troubled = judged[judged["episodes"] > 0]
-    if len(troubled):
-        yield f"That rule finds {count(troubled['episodes'].sum(), 'incident')} so far, in {_scope_names(troubled)}."
-
-
-def _recurring(judged: pd.DataFrame) -> Iterator[str]:
-    recurring = judged[judged["episodes"] >= _RECURRING_EPISODES]
-    if len(recurring):
-        yield f"Incidents recur in {_scope_names(recurring)}; check that they are not phases of the workload itself."
-
-
-def _lower_level(judged: pd.DataFrame) -> Iterator[str]:
-    lower = judged[judged["lower_share"] >= _NOTABLE_LOWER_SHARE]
-    if len(lower):
-        longest = lower["lower_share"].max()
-        yield (
-            f"The CPI of {_scope_names(lower)} was well below the usual for up to {longest:.0%} of the "
-            "time. If that lower level is the healthy one, the rest is an incident and the threshold is too high."
-        )
-
-
 def _unjudged(alerts: pd.DataFrame, glossary: Glossary) -> Iterator[str]:
     brief = alerts[alerts["intervals"] > 0]
     if len(brief):
@@ -187,21 +190,8 @@ def _unjudged(alerts: pd.DataFrame, glossary: Glossary) -> Iterator[str]:
         )
 
 
-def _estimated_scopes(alerts: pd.DataFrame) -> Iterator[str]:
-    if len(alerts):
-        yield (
-            f"The CPIs of {_scope_names(alerts)} are estimates: the counters ran only part of the time in most "
-            "intervals, and the counts were scaled up. Count fewer events, as one group."
-        )
-
-
-def _gaps_sentence(gaps: pd.DataFrame) -> Iterator[str]:
-    if len(gaps):
-        yield f"Some stretches of time were not judged, as gaps.csv lists: {tally(gaps['reason'])}."
-
-
-def _alert_page_tables(result: Result, alerts: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    anomalies = _with_times(result.tables["anomalies"])
+def _alert_page_tables(alerts: pd.DataFrame, anomalies: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    anomalies = anomalies.assign(start=anomalies["start_s"].map(_moment), end=anomalies["end_s"].map(_moment))
     return {
         "Alerts": columns(
             alerts,
@@ -220,10 +210,6 @@ def _alert_page_tables(result: Result, alerts: pd.DataFrame) -> dict[str, pd.Dat
             anomalies, scope="Scope", start="From", end="To", alert_on="In", value="CPI", threshold="Threshold"
         ),
     }
-
-
-def _with_times(table: pd.DataFrame) -> pd.DataFrame:
-    return table.assign(start=table["start_s"].map(_moment), end=table["end_s"].map(_moment))
 
 
 def _alert_numbers(judged: pd.DataFrame, anomalies: pd.DataFrame) -> dict[str, str | int]:

@@ -28,7 +28,6 @@ class Trend:
     low: float
     high: float
     low_values_favour: CpiName
-    high_values_favour: CpiName
 
 
 @dataclass(frozen=True)
@@ -142,9 +141,9 @@ def _trends(verdicts: pd.DataFrame) -> list[Trend]:
             continue
         correlation, low, high, _ = rank_correlation(values, verdicts["stall_share"])
         if correlation >= CLEAR_CORRELATION and low > 0:
-            trends.append(Trend(label, correlation, low, high, "cycles", "ref-cycles"))
+            trends.append(Trend(label, correlation, low, high, "cycles"))
         elif correlation <= -CLEAR_CORRELATION and high < 0:
-            trends.append(Trend(label, correlation, low, high, "ref-cycles", "cycles"))
+            trends.append(Trend(label, correlation, low, high, "ref-cycles"))
     return trends
 
 

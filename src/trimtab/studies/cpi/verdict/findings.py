@@ -116,7 +116,10 @@ def _verdict_sentences(answer: Verdicts, glossary: Glossary) -> list[str]:
 
 def _lead(answer: Verdicts, glossary: Glossary) -> str:
     mark = "; the clock was only observed, not pinned" if answer.observed else ""
-    lead = f"{_what_to_do(answer, glossary)}{mark}. {_test(answer)} {_standings_sentence(answer)}"
+    test = f"A CPI holds steady if, with 95% confidence, the clock moves it by at most {STEADY:.0%}"
+    if answer.names.keys() & _RULED_OUT:
+        test += ", and is ruled out if by more"
+    lead = f"{_what_to_do(answer, glossary)}{mark}. {test}. {_standings_sentence(answer)}"
     if answer.groups <= MOST_NAMED:
         return lead
     return (
@@ -157,18 +160,11 @@ def _undecided(answer: Verdicts, glossary: Glossary) -> str:
     return f"There is no verdict yet on {_question(glossary)}: {more}"
 
 
-def _test(answer: Verdicts) -> str:
-    steady = f"A CPI holds steady if, with 95% confidence, the clock moves it by at most {STEADY:.0%}"
-    if answer.names.keys() & _RULED_OUT:
-        return f"{steady}, and is ruled out if by more."
-    return f"{steady}."
-
-
 def _trend(trend: Trend, glossary: Glossary) -> str:
     direction = "rises" if trend.correlation > 0 else "falls"
     return (
         f"{glossary.term('The stall share')} {direction} with {trend.label}, so low values lean towards "
-        f"{trend.low_values_favour} CPI and high ones towards {trend.high_values_favour} CPI "
+        f"{trend.low_values_favour} CPI and high ones towards {OTHER[trend.low_values_favour]} CPI "
         f"(rank correlation {trend.correlation:.2f}, 95% interval {trend.low:.2f} to {trend.high:.2f})."
     )
 

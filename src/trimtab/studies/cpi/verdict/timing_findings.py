@@ -33,7 +33,8 @@ def timing_findings(timings: pd.DataFrame, runs: pd.DataFrame, keys: Sequence[st
         return TimingFindings(sentences[0], has_margin, [])
     if antagonist := _antagonist(runs, keys):
         return TimingFindings(antagonist, False, sentences)
-    return TimingFindings(_range_of_durations(rows[0], rows[-1]), has_margin, sentences)
+    ends = [f"{_mean_time(row)} ({row['group']}{_at(row['clock_level'])})" for row in (rows[0], rows[-1])]
+    return TimingFindings(f"A run takes from {ends[0]} to {ends[1]}.", has_margin, sentences)
 
 
 def _duration_of(row: pd.Series, column: str) -> str:
@@ -47,11 +48,6 @@ def _mean_time(row: pd.Series) -> str:
 
 def _at(clock_level: str) -> str:
     return "" if clock_level == UNPINNED else f" at {level_in_words(clock_level)}"
-
-
-def _range_of_durations(quickest: pd.Series, slowest: pd.Series) -> str:
-    ends = [f"{_mean_time(row)} ({row['group']}{_at(row['clock_level'])})" for row in (quickest, slowest)]
-    return f"A run takes from {ends[0]} to {ends[1]}."
 
 
 def _timing(row: pd.Series) -> str:
