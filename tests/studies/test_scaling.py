@@ -170,8 +170,8 @@ def test_a_planted_fall_is_found_and_a_control_seldom_shows_one():
             pd.concat([simulated(rng, 2, 4, 0.02), simulated(rng, 8, 4, 0.02, **planted)]), is_weak=False
         )
 
-    assert {found(transfer=0.6).steepest.efficiency for _ in range(20)} == {"transfer_efficiency"}
-    assert np.mean([found().steepest.left.high < 1 for _ in range(200)]) <= 0.07
+    assert {found(transfer=0.6).efficiency for _ in range(20)} == {"transfer_efficiency"}
+    assert np.mean([found().left.high < 1 for _ in range(200)]) <= 0.07
 
 
 def test_a_result_without_ranks_compares_with_one_that_has_them(recorded):

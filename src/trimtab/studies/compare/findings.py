@@ -37,7 +37,15 @@ def findings(result: Result) -> Findings:
             section.findings += _each_run(result, advice="")
     else:
         section = Findings(HEADING, _each_run(result, _REPEAT))
-    section.tables["The runs"] = _table_of_runs(result)
+    headings = {key: metric.heading for key, metric in WHOLE_RUN_DEFINITIONS.items()}
+    section.tables["The runs"] = columns(
+        result.tables["runs"],
+        run="Run",
+        resources="Resources",
+        run_ms="Run time (ms)",
+        **headings,
+        straggler_pattern="Straggler",
+    )
     section.method += [
         f"{heading} = {formula}; ideal {ideal}." for heading, formula, ideal in WHOLE_RUN_DEFINITIONS.values()
     ]
@@ -69,18 +77,6 @@ def _group_against(row: pd.Series, first: str) -> str:
     else:
         answer = f"The runs show no difference between {name} and {first}; more repeats may find a small one"
     return f"{answer}. The ratio of their run times is {with_interval(ratio)}."
-
-
-def _table_of_runs(result: Result) -> pd.DataFrame:
-    headings = {key: metric.heading for key, metric in WHOLE_RUN_DEFINITIONS.items()}
-    return columns(
-        result.tables["runs"],
-        run="Run",
-        resources="Resources",
-        run_ms="Run time (ms)",
-        **headings,
-        straggler_pattern="Straggler",
-    )
 
 
 def _each_run(result: Result, advice: str) -> list[str]:

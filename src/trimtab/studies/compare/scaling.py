@@ -24,16 +24,11 @@ _OF_ONE_RUN = [name for name in EFFICIENCIES if name not in ("global_efficiency"
 
 
 @dataclass(frozen=True)
-class Fall:
-    """The share of an efficiency at the smallest size that is left at the largest."""
+class ScalingLimit:
+    """The efficiency that falls most."""
 
     efficiency: str
-    left: Estimate
-
-
-@dataclass(frozen=True)
-class ScalingLimit:
-    steepest: Fall
+    left: Estimate  # the share of its value at the smallest size that is left at the largest
     rivals: list[str]  # efficiencies that are not shown to fall less
 
 
@@ -78,12 +73,11 @@ def scaling_limit(runs: pd.DataFrame, is_weak: bool) -> ScalingLimit:
     has_replays = all(size[FROM_A_REPLAY].notna().all(axis=None) for size in (base, largest))
     communication = FROM_A_REPLAY if has_replays else ["communication_efficiency"]
     factors = ["load_balance", *communication, "computation_scaling"]
-    falls = [Fall(name, banerjee_ratio(largest[name], base[name])) for name in factors]
-    steepest, *others = sorted(falls, key=lambda fall: fall.left.value)
+    left = {name: banerjee_ratio(largest[name], base[name]) for name in factors}
+    worst, *others = sorted(factors, key=lambda name: left[name].value)
 
     def is_rival(name: str) -> bool:
         # Two efficiencies of one run are not independent, so their ratio is taken run by run.
-        worst = steepest.efficiency
         return not banerjee_ratio(largest[worst] / largest[name], base[worst] / base[name]).high < 1
 
-    return ScalingLimit(steepest, [fall.efficiency for fall in others if is_rival(fall.efficiency)])
+    return ScalingLimit(worst, left[worst], [name for name in others if is_rival(name)])

@@ -13,6 +13,15 @@ from trimtab.studies.compare.stored import Scaling
 from trimtab.studies.compare.words import INTERVALS, cell, with_interval
 
 NOTABLE_FALL = 0.01
+_METHOD = [
+    "Runs of one size count as repeats, and the smallest size is the base. Computation scaling = the base's total "
+    "work / this size's, for a problem of one size. Global efficiency = parallel efficiency x computation scaling.",
+    "Parallel efficiency = load balance x communication efficiency. "
+    "Communication efficiency = serialisation efficiency x transfer efficiency. Those two come from a replay with "
+    "an ideal network, which is a model. The names are those of POP, the Performance Optimisation and "
+    "Productivity project.",
+    INTERVALS,
+]
 
 
 class _Factor(NamedTuple):
@@ -41,12 +50,13 @@ def scaling_section(result: Result, scaling: Scaling) -> Findings:
         _assumption(scaling),
     ]
     numbers = {name.replace("_", "-"): largest[name] for name in ["speedup", *EFFICIENCIES] if pd.notna(largest[name])}
-    return Findings("Scaling", sentences, {"Scaling": _scaling_page_table(table, scaling)}, _method(), numbers=numbers)
+    tables = {"Scaling": _scaling_page_table(table, scaling)}
+    return Findings("Scaling", sentences, tables, list(_METHOD), numbers=numbers)
 
 
 def _limit_sentence(found: ScalingLimit, base: pd.Series, largest: pd.Series, span: str) -> str:
-    name = found.steepest.efficiency
-    left = found.steepest.left
+    name = found.efficiency
+    left = found.left
     words = _efficiency_in_words(name)
     change = f"from {base[name]:.2f} to {largest[name]:.2f}"
     if not left.has_interval:
@@ -89,12 +99,8 @@ def _speedup_sentence(base: pd.Series, largest: pd.Series, scaling: Scaling) -> 
     speedup = Estimate.from_columns(largest, "speedup")
     what = "speed-up, scaled by the size of the problem," if scaling["weak_scaling"] else "speed-up"
     ideal = largest["ranks"] / base["ranks"]
-    sentence = f"The {what} is {with_interval(speedup)}, where {ideal:,.4g} is ideal."
-    return sentence + _doubt(speedup)
-
-
-def _doubt(speedup: Estimate) -> str:
-    return " The runs show neither a gain nor a loss." if speedup.low <= 1 <= speedup.high else ""
+    doubt = " The runs show neither a gain nor a loss." if speedup.low <= 1 <= speedup.high else ""
+    return f"The {what} is {with_interval(speedup)}, where {ideal:,.4g} is ideal.{doubt}"
 
 
 def _single_runs(table: pd.DataFrame, unit: str) -> list[str]:
@@ -125,15 +131,3 @@ def _scaling_page_table(table: pd.DataFrame, scaling: Scaling) -> pd.DataFrame:
         cells = [cell(Estimate.from_columns(row, name)) for name in known]
         shown[count(row["ranks"], scaling["size_unit"])] = [number(int(row["repeats"])), *cells]
     return pd.DataFrame(shown)
-
-
-def _method() -> list[str]:
-    return [
-        "Runs of one size count as repeats, and the smallest size is the base. Computation scaling = the base's total "
-        "work / this size's, for a problem of one size. Global efficiency = parallel efficiency x computation scaling.",
-        "Parallel efficiency = load balance x communication efficiency. "
-        "Communication efficiency = serialisation efficiency x transfer efficiency. Those two come from a replay with "
-        "an ideal network, which is a model. The names are those of POP, the Performance Optimisation and "
-        "Productivity project.",
-        INTERVALS,
-    ]

@@ -119,8 +119,4 @@ def _size_axis(axes: Axes, sizes: list[int]) -> None:
     axes.xaxis.set_minor_locator(NullLocator())
 
 
-def _mark(rows: pd.DataFrame, _: Result) -> str:
-    return model_mark(set(rows["metric"]))
-
-
-KIND = FigureKind(_rows, _draw, order=0, mark=_mark)
+KIND = FigureKind(_rows, _draw, order=0, mark=lambda rows, _: model_mark(set(rows["metric"])))
