@@ -49,31 +49,23 @@ def _measure_clock(library: Any, clock: int, cpus: list[int]) -> dict[str, Any]:
     return measured
 
 
-def _wtime(library: Any, cpus: list[int]) -> dict[str, Any]:
-    from mpi4py import MPI
-
-    library.use_wtime(ctypes.CDLL(MPI.__file__).MPI_Wtime)
-    return _measure_clock(library, WTIME, cpus) | {"stated_resolution_ns": MPI.Wtick() * 1e9}
-
-
-def _core_cycles(library: Any) -> dict[str, Any]:
-    rate, is_counted, *_ = _call_for_doubles(library.measure_core_clock)
-    return {"rate": rate, "basis": "counted" if is_counted else "estimated"}
-
-
 def probe(path: str, cpu: int, part: str) -> dict[str, Any]:
     library = ctypes.CDLL(path)
     cpus = sorted(os.sched_getaffinity(0))
     os.sched_setaffinity(0, {cpu})
     if part == "wtime":
-        return {"mpi_wtime": _wtime(library, cpus)}
+        from mpi4py import MPI
+
+        library.use_wtime(ctypes.CDLL(MPI.__file__).MPI_Wtime)
+        return {"mpi_wtime": _measure_clock(library, WTIME, cpus) | {"stated_resolution_ns": MPI.Wtick() * 1e9}}
     counter = "tsc" if platform.machine() == "x86_64" else "cntvct"
     clocks = dict(POSIX)
     if library.has_cpu_counter():
         clocks[counter] = CPU_COUNTER
     if part == "all":
         return {name: _measure_clock(library, clock, cpus) for name, clock in clocks.items()}
-    core = {"core_cycles": _core_cycles(library)}
+    rate, is_counted, *_ = _call_for_doubles(library.measure_core_clock)
+    core = {"core_cycles": {"rate": rate, "basis": "counted" if is_counted else "estimated"}}
     return core | {name: _tick_rate(library, clocks[name]) for name in ("monotonic", counter) if name in clocks}
 
 

@@ -6,10 +6,10 @@ import shutil
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from threading import Event, Lock
-from typing import Literal, Protocol
+from typing import Literal
 
 from trimtab.errors import HostError
 from trimtab.host import perf
@@ -28,13 +28,6 @@ _UJ_PER_J = 1e6
 class EnergySource:
     kind: Literal["powercap", "perf"]
     counters: list[str]  # the zones' folders, or perf's events
-
-
-class Meter(Protocol):
-    def switch(self, on: bool) -> None: ...
-
-    def joules(self) -> float:
-        """Return the energy used while the meter was on. Ask once, at the end."""
 
 
 def find_source(sysfs: Sysfs) -> EnergySource:
@@ -65,10 +58,6 @@ def _try_source(sysfs: Sysfs, source: EnergySource) -> None:
         meter.switch(False)
         if meter.joules() == 0:
             raise HostError(f"{source.kind}'s energy counters stand still")
-
-
-def metering(sysfs: Sysfs, source: EnergySource) -> AbstractContextManager[Meter]:
-    return _powercap(sysfs, source.counters) if source.kind == "powercap" else _power_events(source.counters)
 
 
 class _Powercap:
@@ -108,19 +97,6 @@ class _Powercap:
         return self._used_uj / _UJ_PER_J
 
 
-@contextmanager
-def _powercap(sysfs: Sysfs, zones: Sequence[str]) -> Iterator[Meter]:
-    meter = _Powercap(sysfs, zones)
-    ended = Event()
-    with ThreadPoolExecutor(1) as thread:
-        following = thread.submit(meter.follow, ended)
-        try:
-            yield meter
-        finally:
-            ended.set()
-        following.result()
-
-
 @dataclass(frozen=True)
 class _PowerEvents:
     """A meter on perf's power events. The kernel widens these counters to 64 bits, so they do not wrap."""
@@ -132,6 +108,7 @@ class _PowerEvents:
         self.server.switch(on)
 
     def joules(self) -> float:
+        """Return the energy used while the meter was on. Ask once, at the end."""
         rows = [line.split(";") for line in self.server.stop().perf_output.splitlines()]
         values = [row[0] for row in rows if row[1:2] == ["Joules"] and row[0] != "<not supported>"]
         if len(values) != len(self.events):
@@ -140,8 +117,20 @@ class _PowerEvents:
 
 
 @contextmanager
-def _power_events(events: Sequence[str]) -> Iterator[Meter]:
-    """Yield a meter on perf's power events. They count for the whole host, and so need a perf of their own."""
-    with perf.serving(["sleep", "infinity"], events, sorted(os.sched_getaffinity(0)), whole_host=True) as server:
-        server.switch(False)  # its answer shows that perf is up
-        yield _PowerEvents(server, events)
+def metering(sysfs: Sysfs, source: EnergySource) -> Iterator[_Powercap | _PowerEvents]:
+    if source.kind == "perf":
+        # Power events count for the whole host, and so need a perf of their own.
+        cpus = sorted(os.sched_getaffinity(0))
+        with perf.serving(["sleep", "infinity"], source.counters, cpus, whole_host=True) as server:
+            server.switch(False)  # its answer shows that perf is up
+            yield _PowerEvents(server, source.counters)
+        return
+    meter = _Powercap(sysfs, source.counters)
+    ended = Event()
+    with ThreadPoolExecutor(1) as thread:
+        following = thread.submit(meter.follow, ended)
+        try:
+            yield meter
+        finally:
+            ended.set()
+        following.result()

@@ -54,7 +54,7 @@ def stat(
         shell = ["sh", "-c", _NOTE_STATUS, "sh", str(folder / _STATUS)]
         environment = {}
         if marks_region and (listener := to_relay or to_perf):
-            environment = listener.environment
+            environment = {"TRIMTAB_CTL": str(listener.control), "TRIMTAB_ACK": str(listener.answers)}
         elif to_relay:
             paths = [folder / _STATUS, to_relay.control, to_relay.answers]
             shell = ["sh", "-c", _MARK_THE_WHOLE, "sh", *map(str, paths)]
@@ -74,7 +74,7 @@ def _perf_prefix(
     if interval_ms:
         options += ["-I", str(interval_ms)]
     if control:
-        options += control.perf_options
+        options += ["-D", "-1", "--control", f"fifo:{control.control},{control.answers}"]
     if whole_host:
         options.append("-a")
     return ["perf", "stat", *options, "--"]

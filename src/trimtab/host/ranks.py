@@ -38,18 +38,14 @@ def compare_ranks() -> list[Rank] | None:
     timers = {"ticks": clock.ticks, "wtime": lambda: round((MPI.Wtime() - origin) * 1e9)}
     for name, read in timers.items():
         if world.rank:
-            _answer_exchanges(world, read)
+            for _ in range(EXCHANGES):
+                world.recv(source=0)
+                world.send(read(), dest=0)
         else:
             for row in rows:
                 row[f"{name}_error_ns"], row[f"{name}_offset_ns"] = _best_exchange(world, row["rank"], read)
     MPI.Finalize()
     return None if rows is None else [Rank(**row) for row in rows]
-
-
-def _answer_exchanges(world: Any, read: Callable[[], int]) -> None:
-    for _ in range(EXCHANGES):
-        world.recv(source=0)
-        world.send(read(), dest=0)
 
 
 def _best_exchange(world: Any, rank: int, read: Callable[[], int]) -> tuple[int, int]:

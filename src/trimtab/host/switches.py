@@ -27,14 +27,6 @@ class Fifos:
     control_descriptor: int
     answers_descriptor: int
 
-    @property
-    def perf_options(self) -> list[str]:
-        return ["-D", "-1", "--control", f"fifo:{self.control},{self.answers}"]
-
-    @property
-    def environment(self) -> dict[str, str]:
-        return {"TRIMTAB_CTL": str(self.control), "TRIMTAB_ACK": str(self.answers)}
-
     def tell_perf(self, on: bool, has_ended: Callable[[], bool]) -> None:
         """Switch perf on or off, and wait until it has done so, or has ended."""
         os.write(self.control_descriptor, b"enable\n" if on else b"disable\n")

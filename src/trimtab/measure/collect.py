@@ -10,7 +10,7 @@ from trimtab.measure.settings.commands import Reported
 from trimtab.measure.settings.plan import CampaignPlan, level_name
 from trimtab.measure.store.campaigns import StoredCampaign
 from trimtab.measure.store.folder import RecordFolder
-from trimtab.measure.store.records import Attempt, finished_attempts
+from trimtab.measure.store.records import DONE, Attempt, DoneRecord, read_attempt
 from trimtab.model.clocks import ClockRecord, ClockRecords
 from trimtab.model.runs import Runs
 from trimtab.readers.counts import interval_samples, joined_samples
@@ -19,26 +19,25 @@ _REPORTED = get_args(Reported)
 _FACTS = {"host", "method", "pinned_by", "driver", "tools", "cpus", "client_cpus", "extra_events", "energy"}
 
 
-def _record_folders(receipts: Sequence[Receipt]) -> tuple[dict[str, RecordFolder], list[str]]:
-    folders = {receipt.node: RecordFolder(receipt.campaign) for receipt in receipts if receipt.campaign}
-    return folders, [note for receipt in receipts for note in receipt.notes]
-
-
 def clock_records(receipts: Sequence[Receipt]) -> ClockRecords:
-    folders, notes = _record_folders(receipts)
-    names = {receipt.node: receipt.record for receipt in receipts}
-    return ClockRecords({node: folder.read(names[node], ClockRecord) for node, folder in folders.items()}, notes)
+    records = {
+        receipt.node: RecordFolder(receipt.campaign).read(receipt.record, ClockRecord)
+        for receipt in receipts
+        if receipt.campaign
+    }
+    return ClockRecords(records, [note for receipt in receipts for note in receipt.notes])
 
 
 def measured_runs(receipts: Sequence[Receipt], names_nodes: bool) -> Runs:
-    folders, notes = _record_folders(receipts)
+    folders = {receipt.node: RecordFolder(receipt.campaign) for receipt in receipts if receipt.campaign}
+    notes = [note for receipt in receipts for note in receipt.notes]
     rows = []
     samples = {}
     campaigns = []
     labels = []
     for node, folder in folders.items():
         plan = folder.read("plan", CampaignPlan)
-        attempts = list(finished_attempts(folder))
+        attempts = [read_attempt(folder, plan, name) for name in folder.read(DONE, DoneRecord).records]
         for attempt in attempts:
             row = _counts_row(attempt, plan.host.name)
             if names_nodes:

@@ -31,13 +31,16 @@ def diagnose() -> list[tuple[str, str]]:
     ]
     if saved_state().exists():
         lines.append(("", "A campaign is running, or was killed: `trimtab restore` puts the settings back."))
+    extras = [
+        f"{name} {'installed' if find_spec(module) else 'not installed'}" for name, module in _MODULE_OF_EXTRA.items()
+    ]
     return [
         *lines,
         ("Clocks", "Can be measured." if probe.program else "Need a C compiler: install gcc or clang."),
         ("Recording", _describe_recording(probe.method)),
         ("Traces", "Replay and imbalance need nothing from the host."),
         ("Tools", "; ".join(version or f"no {name}" for name, version in tools.versions().items())),
-        ("Extras", _describe_extras()),
+        ("Extras", ", ".join(extras) + "."),
     ]
 
 
@@ -73,10 +76,3 @@ def _describe_pinning(pinner: Pinner) -> str:
     offered = pinner.cpufreq.frequencies_khz()
     span = f"{offered[0] / 1e6:g} to {offered[-1] / 1e6:g} GHz"
     return f"Can be pinned through {pinner.method} under {pinner.cpufreq.driver}, {span}."
-
-
-def _describe_extras() -> str:
-    states = [
-        f"{name} {'installed' if find_spec(module) else 'not installed'}" for name, module in _MODULE_OF_EXTRA.items()
-    ]
-    return ", ".join(states) + "."

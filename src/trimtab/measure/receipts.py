@@ -9,13 +9,13 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from trimtab.errors import HostError
+from trimtab.errors import HostError, InputError
 from trimtab.measure.running.campaign import Order, measure_cpi
 from trimtab.measure.running.clocks import measure_clocks, measure_clocks_once, stored_clocks
 from trimtab.measure.settings.build import MeasuredFile, as_stored, named_by
 from trimtab.measure.settings.options import ANY_NODE, Campaign, Clocks
 from trimtab.measure.store.campaigns import ASSUMED, StoredCampaign, finished_campaigns, note_use
-from trimtab.measure.store.folder import RecordFolder, missing_records
+from trimtab.measure.store.folder import RecordFolder
 from trimtab.measure.store.naming import study_folder
 from trimtab.measure.store.records import DONE
 from trimtab.model.clocks import RECORD, ClockRecord
@@ -83,7 +83,10 @@ class Wanted:
         """Find or measure the records."""
         before = self.stored(may_measure)
         if before is None and not may_measure:
-            raise missing_records(self.folder)
+            raise InputError(
+                f"{self.folder.path}: no complete set of raw records for this study, and measuring is off; "
+                "restore measurements/, or the settings that it was measured with"
+            )
         if before is None and (news := self._rebuilt()):
             tell(news)
         notes = self._measure() if may_measure else []

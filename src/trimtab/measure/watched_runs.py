@@ -18,11 +18,12 @@ from trimtab.readers.tables.samples import Recording
 def watched_runs(watched: Watched) -> Runs:
     method = watched.method
     notes = list(watched.notes)
+    labels: dict[str, str | float] = {"nominal_ghz": method.nominal_ghz} if method.nominal_ghz else {}
     recordings = []
     for file in watched.files:
         table, remarks = _read_watched_table(file, method)
         if len(table):
-            recordings.append(Recording.of_table(file, table, remarks, _method_labels(method)))
+            recordings.append(Recording.of_table(file, table, remarks, labels))
         else:
             notes.append(f"{file} holds no interval.")
     if not recordings:
@@ -33,10 +34,6 @@ def watched_runs(watched: Watched) -> Runs:
         notes.append("CPU time includes the kernel and these counts do not, so it cannot stand in for ref-cycles.")
     runs = runs_of(_ending_together(recordings))
     return replace(runs, notes=notes + runs.notes)
-
-
-def _method_labels(method: Method) -> dict[str, str | float]:
-    return {"nominal_ghz": method.nominal_ghz} if method.nominal_ghz else {}
 
 
 def _time_stands_in(method: Method) -> bool:

@@ -25,9 +25,10 @@ def rehearse(settings: Campaign, placement: CpuRoles) -> None:
     try:
         for name, command in settings.commands.items():
             for point in command.points() if command.setup or command.client else []:
-                programs = Programs.of(point_name(name, point), command.at(point))
-                service = _service_of(programs, command, placement.clients.get(name, []), settings.timeout_s)
-                _rehearse_one(programs, service, placement.measured, settings.timeout_s)
+                # The workload runs too, since its clean-up may undo what it does and fail without it.
+                once = command.at(point).model_copy(update={"warmup": 0})
+                counting = _Counting(placement.measured, settings.timeout_s, events=[])
+                counting.command(point_name(name, point), once, placement.clients.get(name, []))
         if settings.antagonist:
             with disturbing(settings.antagonist, placement.antagonist):
                 pass
@@ -35,32 +36,44 @@ def rehearse(settings: Campaign, placement: CpuRoles) -> None:
         raise HostError(f"{str(error).removesuffix('.')}. Nothing was measured") from None
 
 
-def _rehearse_one(programs: Programs, service: Service | None, cpus: Sequence[int], timeout_s: float) -> None:
-    """Run one workload with its set-up and clean-up, which may undo what it does and fail without it."""
-
-    def execute() -> Execution:
-        if service is None:
-            return Execution(perf.stat(programs.main.line, [], cpus, timeout_s))
-        with service.up([], cpus) as server:
-            return service.load(server, warmup=0, meter=None)
-
-    with_setup_and_cleanup(programs, timeout_s, execute)
-
-
-def _service_of(programs: Programs, command: Command, cpus: Sequence[int], timeout_s: float) -> Service | None:
-    if command.client is None or programs.client is None:
-        return None
-    return Service(programs.main, programs.client, programs.ready, command.client, cpus, timeout_s)
-
-
 @dataclass(frozen=True)
 class _Counting:
-    """How one execution of a workload is counted."""
+    """Where one execution of a workload runs, and how it is counted."""
 
+    cpus: Sequence[int]
+    timeout_s: float
     events: list[str]
-    launcher: Sequence[str]
+    launcher: Sequence[str] = ()
     interval_ms: int | None = None
     meter: Switch | None = None
+
+    def program(self, line: Sequence[str], marks_region: bool) -> Execution:
+        outcome = perf.stat(
+            line,
+            self.events,
+            self.cpus,
+            self.timeout_s,
+            marks_region=marks_region,
+            interval_ms=self.interval_ms,
+            launcher=self.launcher,
+            meter=self.meter,
+        )
+        return Execution(outcome)
+
+    def command(self, name: str, command: Command, client_cpus: Sequence[int]) -> Execution:
+        """Execute a user's command, with its set-up, client and clean-up."""
+        programs = Programs.of(name, command)
+
+        def execute() -> Execution:
+            if command.client is None or programs.client is None:
+                return self.program(programs.main.line, command.marks_region)
+            service = Service(
+                programs.main, programs.client, programs.ready, command.client, client_cpus, self.timeout_s
+            )
+            with service.up(self.events, self.cpus, self.interval_ms, self.launcher) as server:
+                return service.load(server, command.warmup, self.meter)
+
+        return with_setup_and_cleanup(programs, self.timeout_s, execute)
 
 
 class Attempts:
@@ -72,15 +85,16 @@ class Attempts:
         self._last_workload = ""
 
     def make(self, run: PlannedRun, attempt: int, launcher: Sequence[str]) -> RunRecord:
+        uncounted = _Counting(self._plan.measured_cpus, self._settings.timeout_s, [], launcher)
         with ExitStack() as stack:
             have_stopped = self._start_antagonists(stack) if run.experiment == "antagonist" else []
             throttles = self._throttles()
-            result, energy_j = self._main_run(run, launcher)
+            result, energy_j = self._main_run(run, self._main_counting(run, uncounted))
             further_outputs = []
             for number in further_runs(self._plan.extra_events_of(run)):
                 if result.failure:
                     break
-                further = self._execute(run, _Counting(events_of_run(self._plan.extra_events, number), launcher))
+                further = self._execute(run, replace(uncounted, events=events_of_run(self._plan.extra_events, number)))
                 further_outputs.append(further.outcome.perf_output)
                 if problem := further.failure:
                     result = replace(result, problem=f"a further run for extra events failed: {problem}")
@@ -106,9 +120,8 @@ class Attempts:
         hog = built_in_command(self._built_ins, "antagonist", self._settings)
         return [stack.enter_context(alongside(on_cpu(cpu, hog))).has_ended for cpu in cpus]
 
-    def _main_run(self, run: PlannedRun, launcher: Sequence[str]) -> tuple[Execution, float | None]:
+    def _main_run(self, run: PlannedRun, counting: _Counting) -> tuple[Execution, float | None]:
         """Make the run that gives the CPI and the time, and return it with the joules that it took."""
-        counting = self._main_counting(run, launcher)
         if failed := self._warm_up(run, counting):
             return failed, None
         if self._plan.energy is None:
@@ -117,17 +130,17 @@ class Attempts:
             result = self._execute(run, replace(counting, meter=meter.switch))
             return result, meter.joules()
 
-    def _main_counting(self, run: PlannedRun, launcher: Sequence[str]) -> _Counting:
+    def _main_counting(self, run: PlannedRun, uncounted: _Counting) -> _Counting:
         method = self._plan.method
         own = self._settings.commands.get(run.workload)
         if method.basis != "counted":
             # A command that is only timed runs without perf, whose start would add to its time.
             marks_region = own.marks_region if own else True
-            return _Counting(method.events() if marks_region else [], launcher)
+            return replace(uncounted, events=method.events()) if marks_region else uncounted
         events = [*method.events(run.events), *events_of_run(self._plan.extra_events_of(run), 0)]
         # Under multiplexing an interval may miss an event altogether, so those runs are counted whole.
         interval_ms = None if run.experiment == "multiplexing" else self._settings.interval_ms
-        return _Counting(events, launcher, interval_ms)
+        return replace(uncounted, events=events, interval_ms=interval_ms)
 
     def _warm_up(self, run: PlannedRun, counting: _Counting) -> Execution | None:
         """Make the warm-up runs, and return the one that failed, if any. A server warms up each time it starts."""
@@ -142,32 +155,7 @@ class Attempts:
         return None
 
     def _execute(self, run: PlannedRun, counting: _Counting) -> Execution:
-        settings = self._settings
-        own = settings.commands.get(run.workload)
-        if own is None:
-            line = built_in_command(self._built_ins, run.workload, settings, twin=run.experiment == "twin")
-            return self._count(line, [self._plan.host.cpu], counting, marks_region=True)
-        cpus = self._plan.measured_cpus
-        programs = Programs.of(run.name, own.at(run.parameters))
-        service = _service_of(programs, own, self._plan.client_cpus.get(run.workload, []), settings.timeout_s)
-
-        def execute() -> Execution:
-            if service is None:
-                return self._count(programs.main.line, cpus, counting, own.marks_region)
-            with service.up(counting.events, cpus, counting.interval_ms, counting.launcher) as server:
-                return service.load(server, own.warmup, counting.meter)
-
-        return with_setup_and_cleanup(programs, settings.timeout_s, execute)
-
-    def _count(self, line: Sequence[str], cpus: Sequence[int], counting: _Counting, marks_region: bool) -> Execution:
-        outcome = perf.stat(
-            line,
-            counting.events,
-            cpus,
-            self._settings.timeout_s,
-            marks_region=marks_region,
-            interval_ms=counting.interval_ms,
-            launcher=counting.launcher,
-            meter=counting.meter,
-        )
-        return Execution(outcome)
+        if own := self._settings.commands.get(run.workload):
+            return counting.command(run.name, own.at(run.parameters), self._plan.client_cpus.get(run.workload, []))
+        line = built_in_command(self._built_ins, run.workload, self._settings, twin=run.experiment == "twin")
+        return replace(counting, cpus=[self._plan.host.cpu]).program(line, marks_region=True)

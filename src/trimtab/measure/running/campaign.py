@@ -208,6 +208,9 @@ class _Runner:
         notes = [f"The {name} experiment did not run: {obstacle}." for name, obstacle in obstacles.items()]
         if not self.pinner.method:
             notes.append(f"The frequency was not pinned: {self.pinner.obstacle}.")
+        notes += levels.notes
+        if apart := ", ".join(extra.column for extra in self.extra_events if extra.run):
+            notes.append(f"Counted in further runs of the workload, not in the one that gives a row's time: {apart}.")
         experiments = [name for name in asked if name not in obstacles] or ["sweep"]
         return CampaignPlan(
             base_ghz=levels.base_ghz,
@@ -218,7 +221,7 @@ class _Runner:
             antagonist_cpus=neighbours,
             tools=tools.versions(),
             workloads_digest=tools.sources_digest(),
-            notes=[*method.advice, *notes, *levels.notes, *_further_runs_note(self.extra_events)],
+            notes=[*method.advice, *notes],
             runs=plan_runs(self.settings, self.workloads, levels.held, experiments),
             host=machine.describe(self.sysfs, probe.cpu),
             quality=self.quality,
@@ -258,13 +261,6 @@ class _Runner:
         )
         instructions = tools.count_instructions(command, self.folder, VALGRIND_SLOWDOWN * self.settings.timeout_s)
         folder.write(instructions_name(run), InstructionsRecord(command=command[1:], instructions=instructions))
-
-
-def _further_runs_note(extras: Sequence[ExtraEvent]) -> list[str]:
-    apart = ", ".join(extra.column for extra in extras if extra.run)
-    if not apart:
-        return []
-    return [f"Counted in further runs of the workload, not in the one that gives a row's time: {apart}."]
 
 
 def _could_not_start(campaign: StoredCampaign, index: int) -> bool:

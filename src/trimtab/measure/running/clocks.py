@@ -86,12 +86,9 @@ def measure_clocks(settings: Clocks) -> ClockRecord:
 def _mpi_wtime(reader: Sequence[str]) -> Any:
     if not find_spec("mpi4py"):
         raise HostError("install the mpi extra.")
-    return _probe_json([*_outside_any_job(), *reader, "wtime"])
-
-
-def _outside_any_job() -> list[str]:
-    """Return a prefix that hides the launcher's variables from a child, which would try to join that job."""
-    return ["env", *(f"--unset={name}" for name in os.environ if name.startswith(ranks.LAUNCHER_VARIABLES))]
+    # With the launcher's variables, the child would try to join that job.
+    unset = [f"--unset={name}" for name in os.environ if name.startswith(ranks.LAUNCHER_VARIABLES)]
+    return _probe_json(["env", *unset, *reader, "wtime"])
 
 
 def _run_probe(command: Sequence[str]) -> str:

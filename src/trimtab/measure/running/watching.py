@@ -11,11 +11,10 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from trimtab.errors import HostError
-from trimtab.host.attach import Attached, attached, cgroup_options, process_options
+from trimtab.host.attach import Attached, Cgroup, Process, attached, cgroup_options, process_options
 from trimtab.host.guard import handling_signals
 from trimtab.host.machine import choose_cpu, describe, kernel_setting
 from trimtab.host.sysfs import Sysfs
-from trimtab.host.targets import Cgroup, Process
 from trimtab.measure.running.probe import counting_method
 from trimtab.measure.settings.method import Method
 from trimtab.measure.store.folder import RecordFolder

@@ -13,7 +13,7 @@ from trimtab.measure.settings.build import Build, MeasuredFile, NamedFile
 from trimtab.measure.settings.options import Campaign
 from trimtab.measure.settings.plan import CampaignPlan, level_name
 from trimtab.measure.store.folder import RecordFolder
-from trimtab.measure.store.records import DONE, Attempt, attempts_of_run
+from trimtab.measure.store.records import DONE, Attempt, attempt_names, read_attempt
 from trimtab.storage.checksums import Checksums, digest
 from trimtab.support.options import slug
 
@@ -92,7 +92,7 @@ class StoredCampaign:
         return build.build_of(named, checksums)
 
     def attempts(self, index: int) -> list[Attempt]:
-        return attempts_of_run(self.folder, self.plan, index)
+        return [read_attempt(self.folder, self.plan, name) for name in attempt_names(self.folder, index)]
 
     def failure(self, settings: Campaign) -> str | None:
         """Return why these records are no result."""

@@ -74,10 +74,3 @@ class RecordFolder:
 
     def subfolders(self) -> list["RecordFolder"]:
         return [RecordFolder(path) for path in sorted(self.path.glob("*/"))]
-
-
-def missing_records(folder: RecordFolder) -> InputError:
-    return InputError(
-        f"{folder.path}: no complete set of raw records for this study, and measuring is off; "
-        "restore measurements/, or the settings that it was measured with"
-    )

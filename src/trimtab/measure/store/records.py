@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count, takewhile
@@ -82,17 +82,6 @@ def attempt_names(folder: RecordFolder, index: int) -> list[str]:
     return list(takewhile(folder.has, (run_name(index, attempt) for attempt in count(1))))
 
 
-def attempts_of_run(folder: RecordFolder, plan: CampaignPlan, index: int) -> list[Attempt]:
-    return [read_attempt(folder, plan, name) for name in attempt_names(folder, index)]
-
-
-def finished_attempts(folder: RecordFolder) -> Iterator[Attempt]:
-    """Yield every attempt of a finished campaign, the invalid ones too."""
-    plan = folder.read("plan", CampaignPlan)
-    for name in folder.read(DONE, DoneRecord).records:
-        yield read_attempt(folder, plan, name)
-
-
 def reported_numbers(stdout: str) -> dict[str, float]:
     """Return the numbers in a workload's last line, if that is a JSON object."""
     with suppress(ValueError, AttributeError, RecursionError, OverflowError):
@@ -146,7 +135,8 @@ def read_attempt(folder: RecordFolder, plan: CampaignPlan, name: str) -> Attempt
     if client:
         elapsed_s = record.elapsed_s  # perf's clock also ran while the server started
     fault = fault or _turbo_fault(run, counts, plan) or find_fault(counts, basis, run.requested_ghz, run.events)
-    fault = fault or _uncounted_fault(extras)
+    if uncounted := [column for column, value in extras.items() if math.isnan(value)]:
+        fault = fault or Fault(f"{uncounted[0]} was not counted throughout")
     elapsed_s = reported.get("elapsed_s", elapsed_s)
     return Attempt(
         name, run, record.attempt, basis, counts, elapsed_s, intervals, reported, fault, record.origin, extras
@@ -162,11 +152,6 @@ def _extra_counts(record: RunRecord, plan: CampaignPlan) -> dict[str, float]:
     if plan.energy:
         values["energy_j"] = record.energy_j or None
     return {column: math.nan if value is None else value for column, value in values.items()}
-
-
-def _uncounted_fault(extras: Mapping[str, float]) -> Fault | None:
-    missing = [column for column, value in extras.items() if math.isnan(value)]
-    return Fault(f"{missing[0]} was not counted throughout") if missing else None
 
 
 def _unreported_fault(record: RunRecord, fields: Mapping[str, int], reported: Mapping[str, float]) -> Fault | None:
