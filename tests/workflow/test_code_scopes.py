@@ -17,7 +17,7 @@ from trimtab.workflow.freshness.code import only_presents
         "studies/replay/cost_findings.py",
         "studies/replay/figures/frontier.py",
         "analysis/placements/words.py",
-        "analysis/placements/pe_figure.py",
+        "analysis/placements/figure_parts.py",
         "support/palette.py",
     ],
 )

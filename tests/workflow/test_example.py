@@ -67,7 +67,7 @@ def test_editing_the_library_reruns_the_analysis_and_no_measurement(example, tmp
     for name in ("src", "workflow", "profiles"):
         shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(ROOT / "Snakefile", tmp_path)
-    with (tmp_path / "src/trimtab/measure/campaign.py").open("a") as module:
+    with (tmp_path / "src/trimtab/measure/running/campaign.py").open("a") as module:
         module.write("# edited\n")
     planned = trimtab("run", "--dry-run", cwd=example, env=os.environ | {"PYTHONPATH": str(tmp_path / "src")}).stdout
     rules = set(re.findall(r"^rule (\w+):", planned, re.MULTILINE))

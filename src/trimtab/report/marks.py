@@ -1,6 +1,6 @@
 """A mark is the words that a figure or table must carry if it shows an estimate, a model or generated data.
 
-A study declares its marks in its `marks.py`. These are the parts that several studies build them from.
+A study declares its marks as `marks` in its `findings.py`. These are the parts that several studies build them from.
 """
 
 from collections.abc import Callable, Collection, Iterable

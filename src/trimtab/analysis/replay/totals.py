@@ -12,13 +12,12 @@ from trimtab.analysis.placements.known_loads import balance_phase, problem_of
 from trimtab.analysis.placements.notes import coverage_note
 from trimtab.analysis.placements.traffic import TimeByByteCost
 from trimtab.analysis.replay.causal import Labels, PhaseRow, Replayer, Setting, Step
-from trimtab.analysis.replay.choice import SettingChoice, choose
+from trimtab.analysis.replay.choice import SettingChoice, choose, overtaking
 from trimtab.analysis.replay.grid import Grid
 from trimtab.analysis.replay.held_out import Unrest
 from trimtab.analysis.replay.notes import charm_options, flaws_of_settings, gap_note
 from trimtab.analysis.replay.persistence import Persistence, persistence
 from trimtab.analysis.replay.summary import SETTING, ReplaySummary, Total
-from trimtab.analysis.replay.usable import overtaking
 from trimtab.balancers.balancer import Balancer, built_in
 from trimtab.balancers.limits import Limits
 from trimtab.balancers.names import NONE

@@ -1,5 +1,7 @@
 """What a balancer gains when it knows the loads in advance."""
 
+from collections.abc import Collection
+
 import pandas as pd
 
 from trimtab.analysis.placements.known_totals import AS_GOOD, BalanceSummary, KnownTotal, advise, summary_of
@@ -18,6 +20,7 @@ from trimtab.analysis.placements.words import (
 )
 from trimtab.balancers.names import AUTO, TRIM
 from trimtab.model.result import Result
+from trimtab.report.marks import REPLAYED
 from trimtab.report.section import Findings
 
 _KEEP_TO_LIMITS = (TRIM, AUTO)
@@ -74,3 +77,7 @@ def _remedy(total: KnownTotal) -> str:
     if total.strategy in _KEEP_TO_LIMITS:
         return "It found no placement that fits; allow more memory or more moves."
     return "Try trim, which keeps to a limit where it can."
+
+
+def marks(result: Result, rows: pd.DataFrame, shown: Collection[str]) -> list[str]:
+    return [REPLAYED]

@@ -1,8 +1,11 @@
 """Which clock to use."""
 
+from collections.abc import Collection
+
 import pandas as pd
 
 from trimtab.model.result import Result
+from trimtab.report.marks import ESTIMATED, bases_of
 from trimtab.report.section import Findings, columns
 from trimtab.report.words import duration, listing, number
 from trimtab.studies.clocks.advice import ClockRates, steady_clocks
@@ -145,3 +148,7 @@ def _clock_page_tables(tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFram
             wtime_error_ns="± Wtime",
         )
     return shown
+
+
+def marks(result: Result, rows: pd.DataFrame, shown: Collection[str]) -> list[str]:
+    return [ESTIMATED] if "estimated" in bases_of(rows, result) else []

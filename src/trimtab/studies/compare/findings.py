@@ -1,5 +1,6 @@
 """How runs compare."""
 
+from collections.abc import Collection
 from typing import Any
 
 import pandas as pd
@@ -7,8 +8,10 @@ import pandas as pd
 from trimtab.analysis.imbalance_summary import WHOLE_RUN_DEFINITIONS
 from trimtab.analysis.stats.estimates import Estimate
 from trimtab.model.result import Result
+from trimtab.report.marks import bases_of, without_interval_ends
 from trimtab.report.section import Findings, columns
 from trimtab.studies.compare.programs.findings import programs_section
+from trimtab.studies.compare.scaling import FROM_A_REPLAY
 from trimtab.studies.compare.scaling_findings import scaling_section
 from trimtab.studies.compare.stored import programs_of, scaling_of
 from trimtab.studies.compare.words import INTERVALS, cell, with_interval
@@ -97,3 +100,17 @@ def _each_run(result: Result, advice: str) -> list[str]:
 
 def _time_against_first(run: Any, first: Any) -> str:
     return f"{run.run} takes {run.run_ms / first.run_ms:.2f} times as long as {first.run}"
+
+
+def estimate_mark(rows: pd.DataFrame, result: Result) -> str:
+    """Mark estimated counts. Runs of mixed bases need no mark, since no count of theirs is compared."""
+    return "Instructions, CPI and clock are estimated, not counted" if "estimated" in bases_of(rows, result) else ""
+
+
+def model_mark(metrics: Collection[str]) -> str:
+    is_from_a_model = any(name in FROM_A_REPLAY for name in without_interval_ends(metrics))
+    return "Serialisation and transfer come from a model" if is_from_a_model else ""
+
+
+def marks(result: Result, rows: pd.DataFrame, shown: Collection[str]) -> list[str]:
+    return [model_mark(shown), estimate_mark(rows, result)]

@@ -1,5 +1,6 @@
 """Which CPI to trust."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import pandas as pd
@@ -7,6 +8,7 @@ import pandas as pd
 from trimtab.analysis.counts.groups import named_tables
 from trimtab.analysis.counts.words import Glossary, tally, with_basis
 from trimtab.model.result import Result
+from trimtab.report.marks import ESTIMATED, bases_of, join_marks
 from trimtab.report.section import Findings
 from trimtab.report.words import count, listing, number
 from trimtab.studies.cpi.energy.findings import energy_findings
@@ -20,6 +22,7 @@ from trimtab.studies.cpi.verdict.findings import MOST_NAMED, answer_findings
 from trimtab.studies.cpi.verdict.timing_findings import timing_findings
 from trimtab.studies.cpi.verdict.verdicts import STEADY
 
+_BASIS_MARKS = {"estimated": ESTIMATED, "projected": "Projected by a model, not measured"}
 HEADING = "Cycles CPI against ref-cycles CPI"
 _NOT_COUNTED = (
     "There is no CPI (cycles per instruction), since no cycles were counted; `trimtab doctor` says how to count them."
@@ -145,3 +148,12 @@ def _on_host(campaign: CampaignFacts, how: str) -> str:
     cpus = campaign["cpus"]
     place = f"CPUs {listing([str(cpu) for cpu in cpus], MOST_NAMED)}" if len(cpus) > 1 else f"CPU {host['cpu']}"
     return f"On {host['name']} ({host['cpu_model']}), {place}, in shuffled order: {how}."
+
+
+def basis_mark(rows: pd.DataFrame, result: Result) -> str:
+    bases = bases_of(rows, result)
+    return join_marks(mark for basis, mark in _BASIS_MARKS.items() if basis in bases)
+
+
+def marks(result: Result, rows: pd.DataFrame, shown: Collection[str]) -> list[str]:
+    return [basis_mark(rows, result)]

@@ -1,5 +1,9 @@
 """What a balancer loses by its view of frequency."""
 
+from collections.abc import Collection
+
+import pandas as pd
+
 from trimtab.model.result import Result
 from trimtab.report.section import Findings, columns
 from trimtab.studies.frequency.advice import FrequencyAdvice, advise
@@ -93,3 +97,11 @@ def _method(summary: FrequencySummary) -> list[str]:
         "With known loads, each phase (time step) is balanced with its own loads. In the causal mode, each placement "
         "is decided on the phase before. The figure balances up to four phases with known loads.",
     ]
+
+
+def model_mark(rows: pd.DataFrame, result: Result) -> str:
+    return f"Model, not a measurement; stall shares {result.summary['share_basis']}"
+
+
+def marks(result: Result, rows: pd.DataFrame, shown: Collection[str]) -> list[str]:
+    return [model_mark(rows, result)]

@@ -1,6 +1,7 @@
 """When a run was imbalanced, and who was to blame."""
 
 import math
+from collections.abc import Collection
 
 import pandas as pd
 
@@ -13,6 +14,7 @@ from trimtab.analysis.imbalance_summary import (
     summary_of,
 )
 from trimtab.model.result import Result
+from trimtab.report.marks import without_interval_ends
 from trimtab.report.section import Findings, columns
 from trimtab.report.words import count, duration, listing, shortened
 from trimtab.studies.imbalance.causes.findings import MAX_KIND_CHARS, cause_findings
@@ -21,6 +23,20 @@ from trimtab.studies.imbalance.causes.verdict.gains import OCCASIONAL_DELAYS
 from trimtab.studies.imbalance.steps.advice import BusiestNode, Resource, StepAdvice, UnevenKind, WorstInterval, advise
 from trimtab.studies.imbalance.steps.straggler import NEGLIGIBLE_LOSS
 
+PREDICTED = "Predicted by a model"
+_PREDICTIONS = {
+    "gain_ms",
+    "predicted_ms",
+    "ideal_ms",
+    "even_ms",
+    "cause",
+    "cause_gain_ms",
+    "busiest_rank",
+    "busiest_rank_most_gain_ms",
+    "serialisation_efficiency",
+    "transfer_efficiency",
+}
+"""The columns and summary keys that come from replaying a trace of ranks."""
 MAX_NODE_SENTENCES = 3
 _BY_BUSY_TIME = "This goes by busy time alone, which cannot show who waits for whom."
 
@@ -248,3 +264,18 @@ def _method(summary: ImbalanceSummary) -> list[str]:
         "could share the step's work. AVG = ABE / the step's width, and IP = IT / M x nmABE / ABE, where nmABE is "
         "the ABE with one resource fewer of the busiest type.",
     ]
+
+
+def compat_mark(rows: pd.DataFrame, result: Result) -> str:
+    return "StarVZ's formulas, quirks included" if result.summary.get("compat") else ""
+
+
+def _prediction_mark(shown: Collection[str]) -> str:
+    are_predicted = [name in _PREDICTIONS for name in without_interval_ends(shown)]
+    if not any(are_predicted):
+        return ""
+    return PREDICTED if all(are_predicted) else "Includes a model's predictions"
+
+
+def marks(result: Result, rows: pd.DataFrame, shown: Collection[str]) -> list[str]:
+    return [_prediction_mark(shown), compat_mark(rows, result)]

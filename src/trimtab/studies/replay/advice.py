@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from trimtab.analysis.placements.known_totals import KnownTotal, best_known
+from trimtab.analysis.replay.choice import sound_and_in_budget
 from trimtab.analysis.replay.summary import Evidence, ReplaySummary, Total, labels_of, summary_of
-from trimtab.analysis.replay.usable import sound_and_in_budget
 from trimtab.balancers.names import AUTO, GREEDY_REFINE, NONE, RECORDED
 from trimtab.model.result import Result
 

@@ -1,5 +1,7 @@
 """Which balancer, how often, with how many migrations."""
 
+from collections.abc import Collection
+
 import pandas as pd
 
 from trimtab.analysis.placements.known_totals import known_totals
@@ -9,6 +11,7 @@ from trimtab.analysis.replay.summary import Evidence, ReplaySummary, Total, summ
 from trimtab.balancers.limits import UNLIMITED
 from trimtab.balancers.names import AUTO
 from trimtab.model.result import Result
+from trimtab.report.marks import REPLAYED
 from trimtab.report.section import Findings, columns
 from trimtab.report.words import count, number
 from trimtab.studies.replay.advice import BreakEven, Gain, InCharm, Predictability, ReplayAdvice, advise
@@ -242,3 +245,7 @@ def _interval(advice: ReplayAdvice, evidence: Evidence | None) -> dict[str, obje
     if advice.gain is None or evidence is None:
         return {}
     return {"speedup-low": evidence["speedup_low"], "speedup-high": evidence["speedup_high"]}
+
+
+def marks(result: Result, rows: pd.DataFrame, shown: Collection[str]) -> list[str]:
+    return [REPLAYED]

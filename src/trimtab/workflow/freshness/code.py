@@ -16,7 +16,7 @@ Scope = Literal["none", "readers", "analysis", "all"]
 _PACKAGES = ("trimtab", "snakemake", "numpy", "pandas", "scipy", "numba", "pyarrow", "matplotlib", "seaborn")
 _SCOPES: dict[Step, Scope] = {"download": "none", "records": "none", "conversion": "readers", "analysis": "analysis"}
 """Any other step depends on all of the code."""
-_PRESENTING = re.compile(r"(\w+_)?(findings|figure)|figure_\w+|palette|words")
+_PRESENTING = re.compile(r"(\w+_)?findings|figure_\w+|palette|words")
 """The names of files that only word or draw results. A test checks that no analysis imports one."""
 
 
@@ -24,7 +24,7 @@ def only_presents(file: Path) -> bool:
     """Return whether a file of the package only words or draws results, so that an edit of it changes none."""
     if file.parts[0] not in ("studies", "analysis", "support"):
         return file.parts[0] == "report"
-    return "figures" in file.parts or file.match("studies/*/marks.py") or bool(_PRESENTING.fullmatch(file.stem))
+    return "figures" in file.parts or bool(_PRESENTING.fullmatch(file.stem))
 
 
 @cache

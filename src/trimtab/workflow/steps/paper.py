@@ -68,8 +68,8 @@ def _open_results(members: Sequence[Member], folders: Sequence[Path]) -> list[Na
         prefix = "" if are_distinct else f"{member.key}/"
         labels = {"study": prefix + member.study, "result": prefix + member.name, **parts}
         result = open_result(folder)
-        declared = study_named(result.study).part("marks")
-        named.append(NamedResult(reference, result, labels, declared.marks if declared else no_marks))
+        declared = study_named(result.study).part("findings")
+        named.append(NamedResult(reference, result, labels, getattr(declared, "marks", no_marks)))
     return named
 
 

@@ -10,7 +10,7 @@ from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind, Pick
 from trimtab.report.figures.short_names import short_names
-from trimtab.studies.compare.marks import estimate_mark
+from trimtab.studies.compare.findings import estimate_mark
 from trimtab.studies.compare.programs.advice import row_names, workloads
 from trimtab.studies.compare.programs.matching import METRICS
 from trimtab.studies.compare.stored import programs_of

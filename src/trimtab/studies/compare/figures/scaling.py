@@ -12,7 +12,7 @@ from matplotlib.ticker import NullLocator
 from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
-from trimtab.studies.compare.marks import model_mark
+from trimtab.studies.compare.findings import model_mark
 from trimtab.studies.compare.scaling import EFFICIENCIES, FROM_A_REPLAY
 from trimtab.studies.compare.stored import scaling_of
 from trimtab.support import palette

@@ -9,14 +9,8 @@ from matplotlib.figure import Figure
 from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
-from trimtab.studies.cpi.figures._shared import (
-    CPI_LABEL,
-    METRIC_COLOURS,
-    METRIC_MARKERS,
-    group_labels,
-    row_per_metric,
-)
-from trimtab.studies.cpi.marks import basis_mark
+from trimtab.studies.cpi.figures._shared import CPI_LABEL, METRIC_COLOURS, METRIC_MARKERS, group_labels, row_per_metric
+from trimtab.studies.cpi.findings import basis_mark
 from trimtab.support.names import natural_key
 
 _MOST_GROUPS_FOR_A_ROW_EACH = 30

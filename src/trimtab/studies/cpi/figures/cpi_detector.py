@@ -11,7 +11,7 @@ from trimtab.report.figures import parts
 from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.cpi.experiments.detector import overall_rates
 from trimtab.studies.cpi.figures._shared import METRIC_COLOURS, percentage_bars
-from trimtab.studies.cpi.marks import basis_mark
+from trimtab.studies.cpi.findings import basis_mark
 
 _FALSE_ALARMS = "False alarms on a clock change"
 _MISSED = "Missed interference"

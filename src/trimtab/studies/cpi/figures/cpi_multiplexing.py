@@ -9,7 +9,7 @@ from trimtab.model.result import Result
 from trimtab.report.figures import parts
 from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.cpi.figures._shared import percentage_bars
-from trimtab.studies.cpi.marks import basis_mark
+from trimtab.studies.cpi.findings import basis_mark
 from trimtab.support import palette
 
 _COLOURS = {"alone": palette.GREY, "grouped": palette.GREEN, "ungrouped": palette.PURPLE}

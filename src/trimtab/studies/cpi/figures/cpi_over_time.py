@@ -19,7 +19,7 @@ from trimtab.report.figures.kind import FigureKind, Pick
 from trimtab.report.figures.overview import first_few
 from trimtab.report.figures.short_names import short_names
 from trimtab.studies.cpi.figures._shared import CPI_LABEL, METRIC_COLOURS
-from trimtab.studies.cpi.marks import basis_mark
+from trimtab.studies.cpi.findings import basis_mark
 from trimtab.studies.cpi.production.part import within, worst_first
 from trimtab.support import palette
 

@@ -10,7 +10,7 @@ from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.cpi.figures._shared import without_repeats
-from trimtab.studies.cpi.marks import basis_mark
+from trimtab.studies.cpi.findings import basis_mark
 from trimtab.support import palette
 
 _MOST_SERIES = 6  # each has a marker of its own

@@ -12,14 +12,8 @@ from trimtab.analysis.counts.runs import best_known_ghz, is_disturbed, usable
 from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind, Pick
-from trimtab.studies.cpi.figures._shared import (
-    CPI_LABEL,
-    METRIC_COLOURS,
-    METRIC_MARKERS,
-    group_labels,
-    row_per_metric,
-)
-from trimtab.studies.cpi.marks import basis_mark
+from trimtab.studies.cpi.figures._shared import CPI_LABEL, METRIC_COLOURS, METRIC_MARKERS, group_labels, row_per_metric
+from trimtab.studies.cpi.findings import basis_mark
 from trimtab.studies.cpi.verdict.slopes import log_slope
 from trimtab.support import palette
 from trimtab.support.names import natural_key

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
-from trimtab.studies.frequency.marks import model_mark
+from trimtab.studies.frequency.findings import model_mark
 from trimtab.support import palette
 
 _VIEW_COLOURS = {"wall time": palette.ORANGE, "time x speed": palette.SKY, "both terms": palette.BLACK}

@@ -9,7 +9,7 @@ from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.imbalance.figures._rows import has_no_ranks
-from trimtab.studies.imbalance.marks import compat_mark
+from trimtab.studies.imbalance.findings import compat_mark
 from trimtab.support import palette
 
 _ALL_BARS_PT = 170  # the thickness that the bars share in the tallest panel

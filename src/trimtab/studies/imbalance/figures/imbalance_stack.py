@@ -10,7 +10,7 @@ from trimtab.model.result import Result
 from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.imbalance.figures._panels import draw_stack
 from trimtab.studies.imbalance.figures._rows import has_no_ranks, heat_map_rows, metric_rows, timeline_rows
-from trimtab.studies.imbalance.marks import compat_mark
+from trimtab.studies.imbalance.findings import compat_mark
 
 _INVISIBLE = 0.02
 

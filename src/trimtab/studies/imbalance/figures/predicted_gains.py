@@ -12,7 +12,7 @@ from trimtab.report.figures.kind import FigureKind
 from trimtab.report.figures.short_names import short_names
 from trimtab.studies.imbalance.causes.findings import ALL_RANKS_NAME, named_causes
 from trimtab.studies.imbalance.figures._lanes import kind_labels, time_unit
-from trimtab.studies.imbalance.marks import PREDICTED
+from trimtab.studies.imbalance.findings import PREDICTED
 from trimtab.support import palette
 
 _MOST_BARS = 8

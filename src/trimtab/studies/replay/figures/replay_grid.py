@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from trimtab.analysis.placements.figure_parts import replayed_mark, with_budget
+from trimtab.analysis.replay.choice import balancing
 from trimtab.analysis.replay.summary import SETTING
-from trimtab.analysis.replay.usable import balancing
 from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
