@@ -7,6 +7,9 @@ from typing_extensions import TypedDict
 
 from trimtab.model.result import Result
 
+OCCASIONAL_DELAYS = 0.05
+"""A host delays a rank now and then, which can cost this share of the run. Medians do not show it."""
+
 
 class StragglerPattern(StrEnum):
     NONE = "none"

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+MAX_KIND_CHARS = 100  # a GPU kernel's name can run to pages
 _ROUNDING_NOISE = 1e-12
 _UNITS_IN_MS = {"s": 1e3, "ms": 1.0, "µs": 1e-3}
 _NANOSECOND_IN_MS = 1e-6

@@ -5,7 +5,7 @@ import pandas as pd
 from trimtab.analysis.imbalance_summary import Cause, Causes, ImbalanceSummary, causes_of, summary_of
 from trimtab.model.result import Result
 from trimtab.report.section import Findings, columns
-from trimtab.report.words import count, duration, listing, shortened
+from trimtab.report.words import MAX_KIND_CHARS, count, duration, listing, shortened
 from trimtab.studies.imbalance.causes import recorded_findings as recorded
 from trimtab.studies.imbalance.causes.model.call_paths import ALL_WORK
 from trimtab.studies.imbalance.causes.verdict.doubts import Doubt
@@ -16,7 +16,6 @@ LOW_EFFICIENCY = 0.9
 NO_GAIN = 0.001
 """A share of the run."""
 LEAST_NAMED_SHARE = 0.2
-MAX_KIND_CHARS = 100  # a GPU kernel's name can run to pages
 ALL_RANKS_NAME = "all ranks"
 _ANY_WORK = (ALL_WORK, "computing", "Working")
 """Kinds that say no more than "work" does."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from trimtab.analysis.imbalance_summary import OCCASIONAL_DELAYS
 from trimtab.model.arrays import Flags, Floats
 from trimtab.studies.imbalance.causes.model.call_paths import ROOT, Work
 from trimtab.studies.imbalance.causes.model.intervals import sums
@@ -16,8 +17,6 @@ from trimtab.studies.imbalance.causes.verdict import rounds as by_round
 ALL_RANKS = -1
 LEAST_GAIN = 0.01
 """A smaller share of the run is no cause, however steady."""
-OCCASIONAL_DELAYS = 0.05
-"""A host delays a rank now and then, which can cost this share of the run. Medians do not show it."""
 NOISE_MARGIN = 2
 """Real noise has longer tails than the normal noise that the estimate assumes."""
 LEAST_PATH = 0.005
