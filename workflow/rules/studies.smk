@@ -7,11 +7,11 @@ for study in all_studies():
             name:
                 stage.rule
             input:
-                plan.inputs("results/" + folder),
+                plan.inputs(f"results/{folder}"),
             output:
-                directory("results/" + folder),
+                directory(f"results/{folder}"),
             log:
-                "results/logs/%s.log" % folder,
+                f"results/logs/{folder}.log",
             conda:
                 "../envs/tools.yaml"
             threads: stage.threads
