@@ -154,7 +154,7 @@ def recorded(user=0):
     with Path("stdout").open("wb") as output, Path("stderr").open("wb"):
         return {
             "status": launch(
-                [*as_user, *launcher, "/tmp/steps", "count", "4"], recorder, Path("out"), None, output
+                [*as_user, *launcher, "/tmp/steps", "count", "12"], recorder, Path("out"), None, output
             ).status
         }
 

@@ -65,7 +65,7 @@ def recording(tmp_path_factory):
 @pytest.mark.parametrize(("user", "ghz"), [("root", 1), ("paranoid-2", math.nan)])
 def test_the_recorders_counts_show_three_times_the_work(recording, user, ghz):
     outcome = recording(user)
-    assert (outcome.status, outcome.stdout) == (0, "sum 6 of 30 ms\n")
+    assert (outcome.status, outcome.stdout) == (0, "sum 22 of 30 ms\n")
     result = api.imbalance(outcome.out)
     assert (result.summary["cause"]["rank"], result.summary["cause"]["why"]) == ("Rank 1", "more_work")
     why = result.tables["why"].set_index("why")
