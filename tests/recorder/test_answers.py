@@ -73,11 +73,16 @@ def test_without_symbols_the_call_site_is_given(program, place):
 
 
 def test_polls_for_one_message_are_no_wait_for_another():
-    on_a_noisy_host(lambda: assert_slow("Rank 1", recorded(OPEN_MPI.steps("probes-in-vain"))))
+    """Whether a cause is named depends on the host: a probe may take as long as the work between two."""
 
+    def check():
+        result = recorded(OPEN_MPI.steps("probes-in-vain"))
+        ranks = result.tables["ranks"].set_index("rank")
+        assert ranks["work_ms"]["Rank 1"] > 2 * ranks["work_ms"]["Rank 0"]
+        assert ranks["late_sender_ms"]["Rank 0"] > ranks["work_ms"]["Rank 0"] > ranks["late_sender_ms"]["Rank 1"]
+        assert cause_of(result)["rank"] in ("Rank 1", None)
 
-def assert_slow(rank, result):
-    assert cause_of(result)["rank"] == rank
+    on_a_noisy_host(check)
 
 
 def test_a_library_that_was_closed_keeps_its_names():

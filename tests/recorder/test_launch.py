@@ -136,7 +136,8 @@ def test_what_was_recorded_before_a_failure_opens(mpi, mode, note):
 @pytest.mark.parametrize("to_whom", ["the group", "trimtab alone"])
 def test_ctrl_c(to_whom):
     command = [*TRIMTAB, "record", "--out", "run", "--confirm", "--", *OPEN_MPI.steps("endless", 10_000)]
-    with subprocess.Popen(command, start_new_session=True, stdin=subprocess.DEVNULL) as process:
+    as_in_a_terminal = ["env", "--default-signal=INT"]  # tests that run in the background ignore SIGINT
+    with subprocess.Popen([*as_in_a_terminal, *command], start_new_session=True, stdin=subprocess.DEVNULL) as process:
         wait_for(Path("running").exists)
         (os.killpg if to_whom == "the group" else os.kill)(process.pid, signal.SIGINT)
         assert process.wait(120) != 0
