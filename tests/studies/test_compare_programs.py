@@ -207,5 +207,6 @@ def test_results_that_share_their_records_are_no_repeats():
 
 def test_a_workload_that_is_spelled_in_two_ways_is_not_passed_over():
     result = compared(timed(1) + timed(1, workload="Solver"), timed(1) + timed(3, workload="solver"))
-    assert "'Solver' and 'solver'" in result.notes[0]
-    assert "on one side only" in study_named("compare").findings(result).findings[0]
+    told = study_named("compare").findings(result).findings
+    assert "on one side only" in told[0]
+    assert all(name in " ".join(told) for name in ("Solver", "solver"))

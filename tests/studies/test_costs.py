@@ -186,6 +186,7 @@ def test_a_result_without_times_is_told_and_drawn_by_its_loads():
     result = api.balance(trace()["objects"], "none")
     summary = {key: result.summary[key] for key in ("strategy", "budget", "unit")}
     stored = replace(result, tables={"summary": result.tables["summary"].loc[:, :"coverage"]}, summary=summary)
+    stored = study_named("balance").part("stored").from_format_1(stored)
     assert api.findings(stored) == api.findings(result)
     assert [line.get_ydata()[0] for line in drawn(stored, "balanced-phases").axes[0].lines] == [8, 8, 8]
 
@@ -195,6 +196,7 @@ def test_a_replay_without_times_is_told_and_drawn_by_its_loads():
     last = {"phases": "coverage", "known_loads": "coverage", "totals": "charm_options"}
     last |= {"frontier": "max_load", "pe_loads": "load", "persistence": "relative_error"}
     stored = replace(result, tables={name: result.tables[name].loc[:, :column] for name, column in last.items()})
+    stored = study_named("replay").part("stored").from_format_1(stored)
     told = " ".join(api.findings(stored))
     assert "greedy would take the busiest processor's load, summed over 3 phases, from 24.0 to 15.0 s" in told
     labels = [drawn(stored, kind).axes[0].get_ylabel() for kind in ("max-load-by-phase", "frontier", "pe-loads")]
