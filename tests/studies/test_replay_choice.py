@@ -13,6 +13,7 @@ from trimtab.balancers.limits import Limits
 from trimtab.model.loads import Loads
 from trimtab.readers.traces import read_loads
 from trimtab.studies.replay.findings import findings
+from trimtab.studies.replay.stored import from_format_1
 
 CALM = Unrest(0, 4)
 
@@ -128,4 +129,4 @@ def test_where_nothing_fits_nothing_is_recommended():
 def test_a_stored_recommendation_of_release_1_is_told_as_unchecked():
     result = replayed(read_loads(FIXTURES / "loads/capacity"), ["trim"])
     del result.summary["evidence"]
-    assert "That gain was not checked on phases that were not used to choose it" in answer(result)
+    assert "That gain was not checked on phases that were not used to choose it" in answer(from_format_1(result))
