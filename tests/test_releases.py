@@ -41,7 +41,7 @@ def test_every_key_and_cell_is_kept_and_the_result_can_be_written_as_format_2(fo
     assert written.pop("format_version") == 1
     for name, kinds in written.pop("columns").items():
         if kinds:
-            cells = pd.read_csv(folder / f"{name}.csv", float_precision="round_trip")
+            cells = pd.read_csv(folder / f"{name}.csv")
             numbers = [column for column, kind in kinds.items() if kind != "text"]
             assert set(kinds) <= set(result.tables[name])
             pd.testing.assert_frame_equal(result.tables[name][numbers].astype(float), cells[numbers].astype(float))
