@@ -1,7 +1,6 @@
 """What summary.json holds for a comparison, and how a result of format 1 becomes one of today's."""
 
 import math
-from dataclasses import replace
 from typing import Literal, cast
 
 from typing_extensions import TypedDict
@@ -55,10 +54,5 @@ def from_format_1(result: Result) -> Result:
     """Add what releases 1 and 2 did not write."""
     if programs_of(result) or scaling_of(result):
         return result
-    tables = dict(result.tables)
-    if "ranks" not in tables["runs"]:  # release 1 wrote it
-        unknown = dict.fromkeys(["ranks", "serialisation_efficiency", "transfer_efficiency"], math.nan)
-        tables["runs"] = tables["runs"].assign(**unknown)
-    if "lost_in_steps_ms" not in tables["kinds"]:
-        tables["kinds"] = tables["kinds"].assign(lost_in_steps_ms=math.nan)
-    return replace(result, tables=tables, summary=dict(NoScaling(size_unit=None)))
+    runs = dict.fromkeys(["ranks", "serialisation_efficiency", "transfer_efficiency"], math.nan)
+    return result.filled_in(NoScaling(size_unit=None), runs=runs, kinds={"lost_in_steps_ms": math.nan})
