@@ -182,3 +182,17 @@ def test_redis_with_its_benchmark():
     assert row["task_clock"] > 0
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(("127.0.0.1", port))
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_a_program_starts_as_the_user_after_arrow_has_read_a_table(monkeypatch):
+    """Arrow keeps a pipe, which it closes in every fork. Changing the user takes such a fork."""
+    monkeypatch.setenv("SUDO_UID", "65534")
+    script = """
+import io, os, pyarrow.csv
+from trimtab.host.processes import run
+others = [open(os.devnull) for _ in range(20)]
+pyarrow.csv.read_csv(io.BytesIO(b"a\\n1\\n"))
+print(run(["id", "-u"], 5).stdout, end="")
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "65534\n"

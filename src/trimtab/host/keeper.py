@@ -84,9 +84,11 @@ def _become_keeper(needed_descriptors: set[int]) -> None:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, lambda *_: None)  # the command would inherit SIG_IGN
     # It must hold neither the host's lock nor trimtab's end of any keeper's connection.
-    for descriptor in set(map(int, os.listdir("/proc/self/fd"))) - needed_descriptors - {0, 1, 2}:  # noqa: PTH208
-        with suppress(OSError):
-            os.close(descriptor)
+    # The numbers stay taken: libraries such as Arrow close theirs at the next fork, and abort if they cannot.
+    nothing = os.open(os.devnull, os.O_RDWR)
+    inherited = set(map(int, os.listdir("/proc/self/fd")))  # noqa: PTH208
+    for descriptor in inherited - needed_descriptors - {0, 1, 2, nothing}:
+        os.dup2(nothing, descriptor, inheritable=False)
 
 
 def _keep(trimtab: Connection, command: Sequence[str], environment: Mapping[str, str], options: dict[str, Any]) -> None:

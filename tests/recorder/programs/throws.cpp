@@ -9,7 +9,7 @@ static volatile int signals;
 namespace mesh {
 __attribute__((noinline)) void refine(int ms) {
     for (clock_t end = clock() + ms * (CLOCKS_PER_SEC / 1000); clock() < end;)
-        for (volatile int at = 0; at < 20000; at++) continue;
+        for (volatile int at = 0; at < 200000; at++) continue;
 }
 }
 
@@ -27,7 +27,7 @@ int main(int argc, char **argv) {
     } catch (int) {
     }
     for (int step = 0; step < 10; step++) {
-        if (step == 8) signal(SIGURG, [](int) { signals++; });
+        if (step == 9) signal(SIGURG, [](int) { signals++; });
         mesh::refine(me == 1 ? 40 : 10);
         MPI_Barrier(MPI_COMM_WORLD);
     }
