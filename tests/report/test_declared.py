@@ -20,11 +20,11 @@ def named(ranks, seed, balance):
     result = Result("imbalance", {"kinds": kinds}, {"load_balance": balance, "synthetic": True})
     name = f"run-{ranks}-{seed}"
     labels = {"study": "run", "result": name, "ranks": ranks, "seed": seed}
-    return NamedResult(f"imbalance/{name}", result, labels, study_named("imbalance").part("findings").marks)
+    return NamedResult(f"imbalance/{name}", result, labels, study_named("imbalance").marks)
 
 
 def marks_of(result, rows, shown):
-    return NamedResult("", result, {}, study_named(result.study).part("findings").marks).marks(rows, shown)
+    return NamedResult("", result, {}, study_named(result.study).marks).marks(rows, shown)
 
 
 RESULTS = [named(16, 1, 0.5), named(16, 2, 0.7), named(4, 1, 0.8), named(4, 2, 1.0)]

@@ -105,6 +105,33 @@ def test_estimates_and_models_are_marked():
         assert "Model" in provenance_mark(kind, pd.DataFrame(), Result("frequency", {}, {"share_basis": "counted"}))
 
 
+def marks_by_kind(result, rows):
+    return {name: provenance_mark(kind, rows, result) for name, kind in study_named(result.study).figures().items()}
+
+
+def test_plain_measurements_are_not_marked_beside_estimates():
+    estimated = pd.DataFrame({"basis": ["counted", "estimated"]})
+    assert marks_by_kind(Result("cpi", {}), estimated)["cpi-energy"] == ""
+    clocks = Result("clocks", {"rates": estimated})
+    assert marks_by_kind(clocks, estimated)["clock-rates"] == "Estimated, not counted"
+    assert marks_by_kind(clocks, pd.DataFrame({"cost_ns": [20]}))["clock-costs"] == ""
+
+
+def test_a_figure_has_only_those_of_its_studys_marks_that_it_shows():
+    marks = marks_by_kind(Result("imbalance", {}, {"compat": "starvz"}), pd.DataFrame())
+    assert marks.pop("predicted-gains") == "Predicted by a model"
+    assert [marks.pop(name) for name in ("rank-timeline", "work-and-waiting", "step-breakdown")] == [""] * 3
+    assert set(marks.values()) == {"StarVZ's formulas, quirks included"}
+    for metric, mark in (("speedup", ""), ("transfer_efficiency", "Serialisation and transfer come from a model")):
+        assert marks_by_kind(Result("compare", {}), pd.DataFrame({"metric": [metric]}))["scaling"] == mark
+
+
+@pytest.mark.parametrize("study", ["balance", "replay"])
+def test_every_figure_of_a_placement_is_marked_as_replayed(study):
+    marks = marks_by_kind(Result(study, {}, {"synthetic": True}), pd.DataFrame())
+    assert set(marks.values()) == {"Replayed, not measured; Synthetic data"}
+
+
 def test_a_run_that_missed_its_frequency_is_crossed_where_it_ran(sweep, tmp_path):
     write_result(sweep, tmp_path / "result")
     for result in (sweep, read_result(tmp_path / "result")):

@@ -14,9 +14,8 @@ from trimtab.model.result import Result
 from trimtab.publish import chapter_of
 from trimtab.report.figures import parts
 from trimtab.report.figures.fit import is_crowded, require_fit, shown_ticks
-from trimtab.report.figures.kind import FigureKind
+from trimtab.report.figures.kind import FigureKind, first_few
 from trimtab.report.figures.layout import lay_out
-from trimtab.report.figures.overview import first_few
 from trimtab.report.figures.short_names import short_names
 from trimtab.report.figures.style import house_style
 from trimtab.report.page.chapter import Chapter, write_chapter

@@ -10,13 +10,14 @@ import pandas as pd
 from trimtab.model.result import Result
 
 StudyMarks = Callable[[Result, pd.DataFrame, Collection[str]], list[str]]
-"""Gives the marks of a plot, script or table from a result, its shown rows, and the names of the shown columns."""
+"""Gives the marks of a figure or table from a result, its shown rows, and the names of the shown columns."""
 ESTIMATED = "Estimated, not counted"
 REPLAYED = "Replayed, not measured"
 
 
-def no_marks(result: Result, rows: pd.DataFrame, shown: Collection[str]) -> list[str]:
-    return []
+def always(*marks: str) -> StudyMarks:
+    """Return the declaration of a study whose marks do not depend on what is shown."""
+    return lambda result, rows, shown: list(marks)
 
 
 def synthetic_mark(result: Result) -> str:

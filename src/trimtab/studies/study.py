@@ -1,8 +1,8 @@
 """What a study declares. Its heavy parts are imported only when they are used, since the Snakefile reads this."""
 
 import ast
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -11,6 +11,8 @@ from trimtab.studies.needs import Need
 from trimtab.support.options import Section
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from trimtab.model.result import Result
     from trimtab.report import section
     from trimtab.report.figures.kind import FigureKind
@@ -97,6 +99,11 @@ class Study(Generic[Options]):
     def findings(self, result: "Result") -> "section.Findings":
         return self._module("findings").findings(result)
 
+    def marks(self, result: "Result", rows: "pd.DataFrame", shown: Collection[str]) -> list[str]:
+        """Return the words that a figure or table must carry if it shows these columns of these rows."""
+        declared = getattr(self._module("findings"), "marks", None)
+        return declared(result, rows, shown) if declared else []
+
     def _figure_files(self) -> dict[str, Path]:
         files = sorted(Path(__file__).parent.glob(f"{self.name}/figures/[a-z]*.py"))
         return {file.stem.replace("_", "-"): file for file in files}
@@ -111,4 +118,5 @@ class Study(Generic[Options]):
 
     def figures(self) -> dict[str, "FigureKind"]:
         kinds = {name: self._module(f"figures.{file.stem}").KIND for name, file in self._figure_files().items()}
-        return dict(sorted(kinds.items(), key=lambda item: item[1].order))
+        in_order = sorted(kinds.items(), key=lambda item: item[1].order)
+        return {name: replace(kind, study_marks=self.marks) for name, kind in in_order}

@@ -14,7 +14,6 @@ from trimtab.balancers.limits import UNLIMITED
 from trimtab.balancers.names import BOUND, built_in_names
 from trimtab.model.result import Result
 from trimtab.report.figures import parts
-from trimtab.report.marks import REPLAYED
 from trimtab.support import palette
 
 _SPARE_COLOURS = (palette.BLUE, palette.BROWN, palette.YELLOW)
@@ -43,10 +42,6 @@ def max_time_label(result: Result) -> str:
 
 def detail_title(result: Result) -> str:
     return f"Phase {result.summary['detail_phase']}"
-
-
-def replayed_mark(rows: pd.DataFrame, result: Result) -> str:
-    return REPLAYED
 
 
 def strategy_colours(names: Iterable[str]) -> dict[str, str]:

@@ -21,18 +21,23 @@ _LETTERS_PER_POINT = 1.75
 """At a type size of one point."""
 
 
-def provenance_mark(kind: FigureKind, rows: pd.DataFrame, result: Result) -> str:
-    return join_marks([kind.mark(rows, result), synthetic_mark(result)])
+def provenance_mark(kind: FigureKind, rows: pd.DataFrame, result: Result, note: str = "") -> str:
+    marks = [] if kind.is_measured else kind.study_marks(result, rows, kind.shown(rows))
+    return join_marks([*marks, note, synthetic_mark(result)])
 
 
 def render(
     kind: FigureKind, rows: pd.DataFrame, result: Result, width: float, formats: Sequence[str]
 ) -> dict[str, bytes]:
-    """Return the contents of a file in each format. The figure is drawn and laid out once for all of them."""
+    """Return the contents of a file in each format. The figure is drawn and laid out once for all of them.
+
+    It is drawn even if it is crowded: nobody declared it, so no key of the config could fix that.
+    """
+    rows, note = kind.overview(rows, width)
     with house_style():
         figure = empty_figure(width)
         kind.draw(figure, rows, result)
-        add_heading(figure, None, provenance_mark(kind, rows, result))
+        add_heading(figure, None, provenance_mark(kind, rows, result, note))
         lay_out(figure)
         return {suffix: saved(figure, suffix) for suffix in formats}
 

@@ -12,7 +12,6 @@ from trimtab.model.precision import Timer
 from trimtab.model.result import Result
 from trimtab.report import latex
 from trimtab.report.figures.kind import FigureKind
-from trimtab.report.figures.overview import overview
 from trimtab.report.figures.render import render
 from trimtab.report.figures.style import WIDTHS
 from trimtab.report.marks import synthetic_mark
@@ -70,22 +69,14 @@ def _write_figures(content: Chapter, folder: Path) -> list[CaptionedFigure]:
         rows = kind.rows_of(content.result)
         if rows is None or rows.empty or not kind.in_report(rows, content.result):
             continue
-        wide = _render_overview(kind, rows, content.result, WIDTHS["page"], ["svg", "png"])
-        narrow = _render_overview(kind, rows, content.result, WIDTHS["column"], ["svg"])
+        wide = render(kind, rows, content.result, WIDTHS["page"], ["svg", "png"])
+        narrow = render(kind, rows, content.result, WIDTHS["column"], ["svg"])
         write_csv(rows, folder / f"{name}.csv")
         (folder / f"{name}.svg").write_bytes(wide["svg"])
         (folder / f"{name}.png").write_bytes(wide["png"])
         (folder / NARROW / f"{name}.svg").write_bytes(narrow["svg"])
         written.append(CaptionedFigure(name=name, caption=content.captions[name]))
     return written
-
-
-def _render_overview(
-    kind: FigureKind, rows: pd.DataFrame, result: Result, width: float, formats: list[str]
-) -> dict[str, bytes]:
-    """Render a figure even if it is crowded: nobody declared it, so no key of the config could fix that."""
-    kind, rows = overview(kind, rows, width)
-    return render(kind, rows, result, width, formats)
 
 
 def _write_chapter_table(title: str, table: pd.DataFrame, remark: str, folder: Path) -> ChapterTable:

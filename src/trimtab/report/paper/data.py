@@ -8,7 +8,7 @@ import pandas as pd
 
 from trimtab.errors import InputError
 from trimtab.model.result import Result
-from trimtab.report.marks import StudyMarks, join_marks, no_marks, synthetic_mark
+from trimtab.report.marks import StudyMarks, join_marks, synthetic_mark
 from trimtab.report.paper.declared import SUMMARY_TABLE, Exhibit
 from trimtab.support.names import nearest
 
@@ -23,7 +23,7 @@ class NamedResult:
     result: Result
     labels: Mapping[str, str | float]
     """The columns that tell its rows from those of other results."""
-    study_marks: StudyMarks = no_marks
+    study_marks: StudyMarks
 
     def marks(self, rows: pd.DataFrame, shown: Collection[str]) -> list[str]:
         """Return the marks for showing the columns `shown` of these rows of the result."""

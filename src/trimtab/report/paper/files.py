@@ -9,9 +9,8 @@ from trimtab.errors import InputError
 from trimtab.model.result import Result
 from trimtab.report.figures import style
 from trimtab.report.figures.fit import require_fit, require_room_on_a_page
-from trimtab.report.figures.kind import FigureKind
+from trimtab.report.figures.kind import FigureKind, Pick
 from trimtab.report.figures.layout import lay_out
-from trimtab.report.figures.overview import overview
 from trimtab.report.figures.render import add_heading, empty_figure, provenance_mark, saved
 from trimtab.report.marks import join_marks
 from trimtab.report.page.entries import PREVIEW, ROWS_ON_THE_PAGE, ChapterTable, PageEntry
@@ -74,15 +73,13 @@ def write_declared(
         source = declared.references[0]
         raise InputError(f"{source} has no data for a {declared.kind} figure; it can give: {possible or 'none'}")
     rows = selected(all_rows, declared.select)
-    shown = rows
-    if not declared.select:
-        kind, shown = overview(kind, rows, _width_of(declared))
+    shown, note = Pick(rows) if declared.select else kind.overview(rows, _width_of(declared))
 
     def draw(figure: Figure, renamed: Renamer) -> str:
         named = shown.assign(**{kind.name_column: shown[kind.name_column].map(renamed)}) if kind.name_column else shown
         kind.draw(figure, named, result)
         put_in_words(figure, declared.labels, renamed)
-        return provenance_mark(kind, shown, result)
+        return provenance_mark(kind, shown, result, note)
 
     write_figure(declared, draw, name, stem)
     write_csv(rows, stem.with_suffix(".csv"))

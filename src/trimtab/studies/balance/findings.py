@@ -1,7 +1,5 @@
 """What a balancer gains when it knows the loads in advance."""
 
-from collections.abc import Collection
-
 import pandas as pd
 
 from trimtab.analysis.placements.known_totals import AS_GOOD, BalanceSummary, KnownTotal, advise, summary_of
@@ -20,7 +18,7 @@ from trimtab.analysis.placements.words import (
 )
 from trimtab.balancers.names import AUTO, TRIM
 from trimtab.model.result import Result
-from trimtab.report.marks import REPLAYED
+from trimtab.report.marks import REPLAYED, always
 from trimtab.report.section import Findings
 
 _KEEP_TO_LIMITS = (TRIM, AUTO)
@@ -79,5 +77,4 @@ def _remedy(total: KnownTotal) -> str:
     return "Try trim, which keeps to a limit where it can."
 
 
-def marks(result: Result, rows: pd.DataFrame, shown: Collection[str]) -> list[str]:
-    return [REPLAYED]
+marks = always(REPLAYED)

@@ -151,4 +151,5 @@ def _clock_page_tables(tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFram
 
 
 def marks(result: Result, rows: pd.DataFrame, shown: Collection[str]) -> list[str]:
-    return [ESTIMATED] if "estimated" in bases_of(rows, result) else []
+    # Only the rates have a basis. The other tables are measured, even where the core's cycles are estimated.
+    return [ESTIMATED] if "basis" in rows and "estimated" in bases_of(rows, result) else []

@@ -102,15 +102,11 @@ def _time_against_first(run: Any, first: Any) -> str:
     return f"{run.run} takes {run.run_ms / first.run_ms:.2f} times as long as {first.run}"
 
 
-def estimate_mark(rows: pd.DataFrame, result: Result) -> str:
-    """Mark estimated counts. Runs of mixed bases need no mark, since no count of theirs is compared."""
-    return "Instructions, CPI and clock are estimated, not counted" if "estimated" in bases_of(rows, result) else ""
-
-
-def model_mark(metrics: Collection[str]) -> str:
-    is_from_a_model = any(name in FROM_A_REPLAY for name in without_interval_ends(metrics))
-    return "Serialisation and transfer come from a model" if is_from_a_model else ""
-
-
 def marks(result: Result, rows: pd.DataFrame, shown: Collection[str]) -> list[str]:
-    return [model_mark(shown), estimate_mark(rows, result)]
+    is_from_a_model = any(name in FROM_A_REPLAY for name in without_interval_ends(shown))
+    # Runs of mixed bases need no mark, since no count of theirs is compared.
+    is_estimated = "estimated" in bases_of(rows, result)
+    return [
+        "Serialisation and transfer come from a model" if is_from_a_model else "",
+        "Instructions, CPI and clock are estimated, not counted" if is_estimated else "",
+    ]

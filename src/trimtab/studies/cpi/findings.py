@@ -8,7 +8,7 @@ import pandas as pd
 from trimtab.analysis.counts.groups import named_tables
 from trimtab.analysis.counts.words import Glossary, tally, with_basis
 from trimtab.model.result import Result
-from trimtab.report.marks import ESTIMATED, bases_of, join_marks
+from trimtab.report.marks import ESTIMATED, bases_of
 from trimtab.report.section import Findings
 from trimtab.report.words import count, listing, number
 from trimtab.studies.cpi.energy.findings import energy_findings
@@ -150,10 +150,6 @@ def _on_host(campaign: CampaignFacts, how: str) -> str:
     return f"On {host['name']} ({host['cpu_model']}), {place}, in shuffled order: {how}."
 
 
-def basis_mark(rows: pd.DataFrame, result: Result) -> str:
-    bases = bases_of(rows, result)
-    return join_marks(mark for basis, mark in _BASIS_MARKS.items() if basis in bases)
-
-
 def marks(result: Result, rows: pd.DataFrame, shown: Collection[str]) -> list[str]:
-    return [basis_mark(rows, result)]
+    bases = bases_of(rows, result)
+    return [mark for basis, mark in _BASIS_MARKS.items() if basis in bases]

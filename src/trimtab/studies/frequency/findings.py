@@ -99,9 +99,5 @@ def _method(summary: FrequencySummary) -> list[str]:
     ]
 
 
-def model_mark(rows: pd.DataFrame, result: Result) -> str:
-    return f"Model, not a measurement; stall shares {result.summary['share_basis']}"
-
-
 def marks(result: Result, rows: pd.DataFrame, shown: Collection[str]) -> list[str]:
-    return [model_mark(rows, result)]
+    return [f"Model, not a measurement; stall shares {result.summary['share_basis']}"]

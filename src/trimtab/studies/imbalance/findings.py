@@ -19,7 +19,6 @@ from trimtab.studies.imbalance.causes.findings import cause_findings
 from trimtab.studies.imbalance.causes.recorded_findings import on_threads
 from trimtab.studies.imbalance.steps.findings import on_busy_time, peers_of
 
-PREDICTED = "Predicted by a model"
 _PREDICTIONS = {
     "gain_ms",
     "predicted_ms",
@@ -125,16 +124,11 @@ def _method(summary: ImbalanceSummary) -> list[str]:
     ]
 
 
-def compat_mark(rows: pd.DataFrame, result: Result) -> str:
-    return "StarVZ's formulas, quirks included" if result.summary.get("compat") else ""
-
-
-def _prediction_mark(shown: Collection[str]) -> str:
-    are_predicted = [name in _PREDICTIONS for name in without_interval_ends(shown)]
-    if not any(are_predicted):
-        return ""
-    return PREDICTED if all(are_predicted) else "Includes a model's predictions"
-
-
 def marks(result: Result, rows: pd.DataFrame, shown: Collection[str]) -> list[str]:
-    return [_prediction_mark(shown), compat_mark(rows, result)]
+    are_predicted = [name in _PREDICTIONS for name in without_interval_ends(shown)]
+    if are_predicted and all(are_predicted):
+        return ["Predicted by a model"]  # which uses none of StarVZ's formulas
+    return [
+        "Includes a model's predictions" if any(are_predicted) else "",
+        "StarVZ's formulas, quirks included" if result.summary.get("compat") else "",
+    ]

@@ -1,7 +1,5 @@
 """Which balancer, how often, with how many migrations."""
 
-from collections.abc import Collection
-
 import pandas as pd
 
 from trimtab.analysis.placements.known_totals import known_totals
@@ -11,7 +9,7 @@ from trimtab.analysis.replay.summary import Evidence, ReplaySummary, Total, summ
 from trimtab.balancers.limits import UNLIMITED
 from trimtab.balancers.names import AUTO
 from trimtab.model.result import Result
-from trimtab.report.marks import REPLAYED
+from trimtab.report.marks import REPLAYED, always
 from trimtab.report.section import Findings, columns
 from trimtab.report.words import count, number
 from trimtab.studies.replay.advice import BreakEven, Gain, InCharm, Predictability, ReplayAdvice, advise
@@ -247,5 +245,4 @@ def _interval(advice: ReplayAdvice, evidence: Evidence | None) -> dict[str, obje
     return {"speedup-low": evidence["speedup_low"], "speedup-high": evidence["speedup_high"]}
 
 
-def marks(result: Result, rows: pd.DataFrame, shown: Collection[str]) -> list[str]:
-    return [REPLAYED]
+marks = always(REPLAYED)

@@ -8,7 +8,6 @@ from trimtab.balancers.balancer import built_in
 from trimtab.balancers.names import built_in_names
 from trimtab.config.figures import Figure, Member, PaperSettings
 from trimtab.errors import InputError
-from trimtab.report.marks import no_marks
 from trimtab.report.paper.data import NamedResult, typed_parts
 from trimtab.report.paper.declared import PLOT, DeclaredTable
 from trimtab.report.paper.files import write_declared, write_plot, write_table
@@ -68,8 +67,7 @@ def _open_results(members: Sequence[Member], folders: Sequence[Path]) -> list[Na
         prefix = "" if are_distinct else f"{member.key}/"
         labels = {"study": prefix + member.study, "result": prefix + member.name, **parts}
         result = open_result(folder)
-        declared = study_named(result.study).part("findings")
-        named.append(NamedResult(reference, result, labels, getattr(declared, "marks", no_marks)))
+        named.append(NamedResult(reference, result, labels, study_named(result.study).marks))
     return named
 
 

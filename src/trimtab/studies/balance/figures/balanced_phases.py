@@ -5,7 +5,7 @@ known in advance. No balancer can go below the bound.
 import pandas as pd
 from matplotlib.figure import Figure
 
-from trimtab.analysis.placements.figure_parts import draw_max_times, replayed_mark
+from trimtab.analysis.placements.figure_parts import draw_max_times
 from trimtab.balancers.names import BOUND, RECORDED
 from trimtab.model.result import Result
 from trimtab.report.figures import parts
@@ -30,4 +30,4 @@ def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
     parts.legend(figure, lines.items())
 
 
-KIND = FigureKind(_rows, _draw, order=1, mark=replayed_mark)
+KIND = FigureKind(_rows, _draw, order=1)

@@ -10,7 +10,6 @@ from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind, Pick
 from trimtab.report.figures.short_names import short_names
-from trimtab.studies.compare.findings import estimate_mark
 from trimtab.studies.compare.programs.advice import row_names, workloads
 from trimtab.studies.compare.programs.matching import METRICS
 from trimtab.studies.compare.stored import programs_of
@@ -94,4 +93,4 @@ def _ratio_limits(rows: pd.DataFrame) -> tuple[float, float]:
     return low / margin, high * margin
 
 
-KIND = FigureKind(_rows, _draw, order=3, mark=estimate_mark, name_column="workload", pick=_pick)
+KIND = FigureKind(_rows, _draw, order=3, name_column="workload", pick=_pick)

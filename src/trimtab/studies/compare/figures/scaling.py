@@ -12,7 +12,6 @@ from matplotlib.ticker import NullLocator
 from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
-from trimtab.studies.compare.findings import model_mark
 from trimtab.studies.compare.scaling import EFFICIENCIES, FROM_A_REPLAY
 from trimtab.studies.compare.stored import scaling_of
 from trimtab.support import palette
@@ -119,4 +118,4 @@ def _size_axis(axes: Axes, sizes: list[int]) -> None:
     axes.xaxis.set_minor_locator(NullLocator())
 
 
-KIND = FigureKind(_rows, _draw, order=0, mark=lambda rows, _: model_mark(set(rows["metric"])))
+KIND = FigureKind(_rows, _draw, order=0, shown=lambda rows: set(rows["metric"]))

@@ -10,7 +10,6 @@ from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.cpi.figures._shared import CPI_LABEL, METRIC_COLOURS, METRIC_MARKERS, group_labels, row_per_metric
-from trimtab.studies.cpi.findings import basis_mark
 from trimtab.support.names import natural_key
 
 _MOST_GROUPS_FOR_A_ROW_EACH = 30
@@ -78,4 +77,4 @@ def _has_few_groups(rows: pd.DataFrame, _: Result) -> bool:
     return rows["group"].nunique() <= _MOST_GROUPS_FOR_A_ROW_EACH
 
 
-KIND = FigureKind(_rows, _draw, order=3, mark=basis_mark, in_report=_has_few_groups, name_column="group")
+KIND = FigureKind(_rows, _draw, order=3, in_report=_has_few_groups, name_column="group")

@@ -11,7 +11,6 @@ from trimtab.report.figures import parts
 from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.cpi.experiments.detector import overall_rates
 from trimtab.studies.cpi.figures._shared import METRIC_COLOURS, percentage_bars
-from trimtab.studies.cpi.findings import basis_mark
 
 _FALSE_ALARMS = "False alarms on a clock change"
 _MISSED = "Missed interference"
@@ -63,4 +62,4 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     parts.legend(figure, [(metric, parts.marker_key(METRIC_COLOURS[metric])) for metric in rows["metric"].unique()])
 
 
-KIND = FigureKind(_rows, _draw, order=4, mark=basis_mark)
+KIND = FigureKind(_rows, _draw, order=4)

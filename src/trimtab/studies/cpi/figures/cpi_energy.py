@@ -12,8 +12,7 @@ from trimtab.analysis.counts.groups import group_keys, group_names
 from trimtab.model.counts import UNPINNED
 from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
-from trimtab.report.figures.kind import FigureKind, Pick
-from trimtab.report.figures.overview import first_few
+from trimtab.report.figures.kind import FigureKind, Pick, first_few
 from trimtab.studies.cpi.figures._shared import group_labels
 from trimtab.support import palette
 from trimtab.support.names import natural_key
@@ -75,4 +74,4 @@ def _draw_group(axes: Axes, levels: pd.DataFrame) -> dict[str, Artist]:
     return entries
 
 
-KIND = FigureKind(_rows, _draw, order=6, name_column="group", pick=_pick)
+KIND = FigureKind(_rows, _draw, order=6, is_measured=True, name_column="group", pick=_pick)

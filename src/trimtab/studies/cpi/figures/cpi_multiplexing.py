@@ -9,7 +9,6 @@ from trimtab.model.result import Result
 from trimtab.report.figures import parts
 from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.cpi.figures._shared import percentage_bars
-from trimtab.studies.cpi.findings import basis_mark
 from trimtab.support import palette
 
 _COLOURS = {"alone": palette.GREY, "grouped": palette.GREEN, "ungrouped": palette.PURPLE}
@@ -32,4 +31,4 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     parts.legend(figure, [(_NAMES[events], parts.marker_key(_COLOURS[events])) for events in rows["events"].unique()])
 
 
-KIND = FigureKind(_rows, _draw, order=5, mark=basis_mark)
+KIND = FigureKind(_rows, _draw, order=5)

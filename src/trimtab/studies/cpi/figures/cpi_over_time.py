@@ -15,11 +15,9 @@ from trimtab.analysis.counts.words import CPI_NAMES
 from trimtab.model.result import Result
 from trimtab.model.series import FIRST_UNIX_TIME_S
 from trimtab.report.figures import parts, style
-from trimtab.report.figures.kind import FigureKind, Pick
-from trimtab.report.figures.overview import first_few
+from trimtab.report.figures.kind import FigureKind, Pick, first_few
 from trimtab.report.figures.short_names import short_names
 from trimtab.studies.cpi.figures._shared import CPI_LABEL, METRIC_COLOURS
-from trimtab.studies.cpi.findings import basis_mark
 from trimtab.studies.cpi.production.part import within, worst_first
 from trimtab.support import palette
 
@@ -137,4 +135,4 @@ def _draw_scope(axes: Axes, rows: pd.DataFrame, alert: pd.Series, spans: pd.Data
     return keys
 
 
-KIND = FigureKind(_rows, _draw, order=-1, mark=basis_mark, pick=_pick)
+KIND = FigureKind(_rows, _draw, order=-1, pick=_pick)

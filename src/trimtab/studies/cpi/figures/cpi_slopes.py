@@ -10,7 +10,6 @@ from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.cpi.figures._shared import without_repeats
-from trimtab.studies.cpi.findings import basis_mark
 from trimtab.support import palette
 
 _MOST_SERIES = 6  # each has a marker of its own
@@ -74,4 +73,4 @@ def _with_few_series(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(series=rows["series"].where(is_kept, _OTHER))
 
 
-KIND = FigureKind(_rows, _draw, order=2, mark=basis_mark, name_column="name")
+KIND = FigureKind(_rows, _draw, order=2, name_column="name")

@@ -13,7 +13,6 @@ from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind, Pick
 from trimtab.studies.cpi.figures._shared import CPI_LABEL, METRIC_COLOURS, METRIC_MARKERS, group_labels, row_per_metric
-from trimtab.studies.cpi.findings import basis_mark
 from trimtab.studies.cpi.verdict.slopes import log_slope
 from trimtab.support import palette
 from trimtab.support.names import natural_key
@@ -114,4 +113,4 @@ def _scale_axes(axes: Axes, group: pd.DataFrame) -> None:
     parts.log_y(axes)
 
 
-KIND = FigureKind(_rows, _draw, order=1, mark=basis_mark, name_column="group", pick=_pick)
+KIND = FigureKind(_rows, _draw, order=1, name_column="group", pick=_pick)

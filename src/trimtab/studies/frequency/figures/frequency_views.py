@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
-from trimtab.studies.frequency.findings import model_mark
 from trimtab.support import palette
 
 _VIEW_COLOURS = {"wall time": palette.ORANGE, "time x speed": palette.SKY, "both terms": palette.BLACK}
@@ -32,4 +31,4 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     parts.legend(figure, lines.items())
 
 
-KIND = FigureKind(_rows, _draw, order=1, mark=model_mark)
+KIND = FigureKind(_rows, _draw, order=1)

@@ -9,7 +9,6 @@ from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.imbalance.figures._rows import has_no_ranks
-from trimtab.studies.imbalance.findings import compat_mark
 from trimtab.support import palette
 
 _ALL_BARS_PT = 170  # the thickness that the bars share in the tallest panel
@@ -39,4 +38,4 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     parts.legend(figure, [*named_types, ("mean", mean)])
 
 
-KIND = FigureKind(_rows, _draw, order=12, mark=compat_mark, in_report=has_no_ranks)
+KIND = FigureKind(_rows, _draw, order=12, in_report=has_no_ranks)

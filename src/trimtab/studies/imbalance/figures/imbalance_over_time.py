@@ -5,6 +5,5 @@ far the busiest worker lies above it, and IP that as a share of the worst case. 
 from trimtab.report.figures.kind import FigureKind, never
 from trimtab.studies.imbalance.figures._panels import draw_stack
 from trimtab.studies.imbalance.figures._rows import metric_rows
-from trimtab.studies.imbalance.findings import compat_mark
 
-KIND = FigureKind(metric_rows, draw_stack, order=13, mark=compat_mark, in_report=never)
+KIND = FigureKind(metric_rows, draw_stack, order=13, in_report=never)

@@ -10,7 +10,6 @@ from trimtab.model.result import Result
 from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.imbalance.figures._panels import draw_stack
 from trimtab.studies.imbalance.figures._rows import has_no_ranks, heat_map_rows, metric_rows, timeline_rows
-from trimtab.studies.imbalance.findings import compat_mark
 
 _INVISIBLE = 0.02
 
@@ -31,4 +30,4 @@ def _without_repeats(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[rows["panel"].isin(shown)]
 
 
-KIND = FigureKind(_rows, draw_stack, order=11, mark=compat_mark, in_report=has_no_ranks)
+KIND = FigureKind(_rows, draw_stack, order=11, in_report=has_no_ranks)

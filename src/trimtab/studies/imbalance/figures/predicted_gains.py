@@ -12,7 +12,6 @@ from trimtab.report.figures.kind import FigureKind
 from trimtab.report.figures.short_names import short_names
 from trimtab.studies.imbalance.causes.findings import ALL_RANKS_NAME, named_causes
 from trimtab.studies.imbalance.figures._lanes import kind_labels, time_unit
-from trimtab.studies.imbalance.findings import PREDICTED
 from trimtab.support import palette
 
 _MOST_BARS = 8
@@ -45,4 +44,4 @@ def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
     parts.legend(figure, [*keys, ("noise", noise)])
 
 
-KIND = FigureKind(_rows, _draw, order=2, mark=lambda rows, result: PREDICTED)
+KIND = FigureKind(_rows, _draw, order=2, shown=lambda rows: ["gain_ms"])

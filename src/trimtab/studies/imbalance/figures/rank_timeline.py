@@ -62,4 +62,4 @@ def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
     parts.legend(figure, [*keys, ("critical path", parts.line_key(palette.BLACK))])
 
 
-KIND = FigureKind(_rows, _draw, order=1)
+KIND = FigureKind(_rows, _draw, order=1, is_measured=True)

@@ -20,4 +20,4 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     stacked_bars(figure, rows.groupby("rank", sort=False).mean().reset_index(), _PARTS, "Mean time of a step")
 
 
-KIND = FigureKind(lambda result: result.tables.get("steps"), _draw, order=4)
+KIND = FigureKind(lambda result: result.tables.get("steps"), _draw, order=4, is_measured=True)

@@ -3,6 +3,5 @@
 from trimtab.report.figures.kind import FigureKind, never
 from trimtab.studies.imbalance.figures._panels import draw_stack
 from trimtab.studies.imbalance.figures._rows import timeline_rows
-from trimtab.studies.imbalance.findings import compat_mark
 
-KIND = FigureKind(timeline_rows, draw_stack, order=15, mark=compat_mark, in_report=never)
+KIND = FigureKind(timeline_rows, draw_stack, order=15, in_report=never)

@@ -15,4 +15,4 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     stacked_bars(figure, rows, looks, "Time")
 
 
-KIND = FigureKind(lambda result: result.tables.get("ranks"), _draw, order=3)
+KIND = FigureKind(lambda result: result.tables.get("ranks"), _draw, order=3, is_measured=True)

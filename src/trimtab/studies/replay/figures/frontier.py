@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
-from trimtab.analysis.placements.figure_parts import detail_title, max_time_label, replayed_mark, strategy_colours
+from trimtab.analysis.placements.figure_parts import detail_title, max_time_label, strategy_colours
 from trimtab.balancers.names import BOUND
 from trimtab.model.result import Result
 from trimtab.report.figures import parts
@@ -57,4 +57,4 @@ def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
     parts.legend(figure, entries.items())
 
 
-KIND = FigureKind(_rows, _draw, order=3, mark=replayed_mark)
+KIND = FigureKind(_rows, _draw, order=3)

@@ -5,7 +5,7 @@ only earlier phases. A period of 2 is balancing every 2 phases. No balancer can 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from trimtab.analysis.placements.figure_parts import draw_max_times, replayed_mark, with_budget
+from trimtab.analysis.placements.figure_parts import draw_max_times, with_budget
 from trimtab.analysis.replay.summary import SETTING
 from trimtab.balancers.names import AUTO, BOUND, NONE, RECORDED
 from trimtab.model.result import Result
@@ -42,4 +42,4 @@ def _label(strategy: str, period: float, budget: str) -> str:
     return with_budget(strategy if strategy == AUTO else f"{strategy}, period {period:.0f}", budget)
 
 
-KIND = FigureKind(_rows, _draw, order=1, mark=replayed_mark)
+KIND = FigureKind(_rows, _draw, order=1)

@@ -3,7 +3,7 @@
 The lines are the recorded placement, and each balancer's with the loads known in advance and no limit on moves.
 """
 
-from trimtab.analysis.placements.figure_parts import draw_by_pe, replayed_mark, rows_by_pe
+from trimtab.analysis.placements.figure_parts import draw_by_pe, rows_by_pe
 from trimtab.report.figures.kind import FigureKind
 
-KIND = FigureKind(rows_by_pe, draw_by_pe, order=4, mark=replayed_mark)
+KIND = FigureKind(rows_by_pe, draw_by_pe, order=4)

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from trimtab.analysis.placements.figure_parts import replayed_mark, with_budget
+from trimtab.analysis.placements.figure_parts import with_budget
 from trimtab.analysis.replay.choice import balancing
 from trimtab.analysis.replay.summary import SETTING
 from trimtab.model.result import Result
@@ -61,4 +61,4 @@ def _write_in_cells(axes: Axes, rows: pd.DataFrame, speedups: pd.DataFrame, dark
         )
 
 
-KIND = FigureKind(_rows, _draw, order=2, mark=replayed_mark)
+KIND = FigureKind(_rows, _draw, order=2)
