@@ -9,7 +9,7 @@ from trimtab.analysis.counts.runs import usable
 from trimtab.analysis.counts.stall_share import fitted_share
 from trimtab.errors import InputError
 from trimtab.studies.cpi.findings import findings
-from trimtab.studies.cpi.verdict.answer import best_answer
+from trimtab.studies.cpi.verdict.answer import overall_verdict
 
 NAN = np.nan
 WHICH = f"whether to watch {CYCLES_CPI} or {REF_CYCLES_CPI}"
@@ -206,7 +206,7 @@ def test_many_groups_are_counted_and_their_extremes_shown():
     ],
 )
 def test_a_trend_needs_eight_groups_and_a_rank_correlation_that_is_shown(ranks, trends):
-    found = best_answer(named_tables(by_threads([rank**2 / 100 for rank in ranks]))).trends
+    found = overall_verdict(named_tables(by_threads([rank**2 / 100 for rank in ranks]))["verdicts"]).trends
     told = [(round(trend.correlation, 3), trend.low_values_favour) for trend in found]
     assert told == trends
 

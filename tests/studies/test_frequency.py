@@ -7,7 +7,7 @@ from support import phase
 
 from trimtab.errors import InputError
 from trimtab.model.loads import Loads
-from trimtab.studies.frequency.advice import Losses, advise
+from trimtab.studies.frequency.advice import Losses, losses_in
 from trimtab.studies.frequency.findings import findings
 from trimtab.studies.frequency.options import FrequencyReplay
 from trimtab.studies.frequency.run import run
@@ -56,7 +56,7 @@ def test_what_each_view_loses():
         "ignoring the clock costs up to 42.9%, and scaling by it up to 40.0%.",
     ]
     assert section.numbers == {"wall-time-lost-pct": "25.0 (model)", "time-x-speed-lost-pct": "16.7 (model)"}
-    assert advise(result).causal == Losses(wall_time_pct=9.375, time_x_speed_pct=6.25)
+    assert losses_in("causal", result.tables["totals"]) == Losses(wall_time_pct=9.375, time_x_speed_pct=6.25)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_a_loss_of_one_percent_counts(losses, view):
 def test_a_loss_that_repeated_balancing_corrects_is_no_reason_to_tell_the_speeds():
     # After 5 | 5, the objects on the slow PE are measured as slow, and the balancer soon settles on 6 | 4.
     result = modelled(ten_objects(40))
-    assert advise(result).known_loads.wall_time_pct == 25
+    assert losses_in("known loads", result.tables["totals"]).wall_time_pct == 25
     assert "matter to one balancing, but hardly if it is repeated, so balance often." in findings(result).findings[0]
 
 

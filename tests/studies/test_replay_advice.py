@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from support import phase
 
+from trimtab.analysis.placements.known_totals import best_known
 from trimtab.balancers.balancer import Balancer, built_in, without_limits
 from trimtab.model.loads import Loads
-from trimtab.studies.replay.advice import advise
+from trimtab.studies.replay.advice import break_even, gaining_setting, greatest_speedup
 from trimtab.studies.replay.findings import findings
 from trimtab.studies.replay.options import ReplayOptions
 from trimtab.studies.replay.run import run
@@ -57,7 +58,7 @@ def test_the_recommendation_with_its_break_even_cost_and_its_ceiling():
     speedups = dict.fromkeys(["speedup", "speedup-low", "speedup-high"], 24 / 16.5)
     assert section.numbers == pytest.approx(setting | speedups | {"total-time": 16.5, "migrations": 3})
     assert section.method[1].startswith("2 phases of up to 4 objects on 4 PEs.")
-    assert advise(result).gain.break_even.migration_cost == 3
+    assert break_even(result.tables["totals"], gaining_setting(result.summary)).migration_cost == 3
 
 
 def test_the_setting_that_breaks_even_first_is_named():
@@ -74,7 +75,7 @@ def test_only_a_sound_balancer_with_fewer_migrations_can_break_even():
     best = placing("best", [0, 1, 1, 2])
     result = replayed(crowded(unavailable=[3]), "none", "recorded", stranding, as_many, best)
     assert result.summary["recommended"]["strategy"] == "best"
-    assert advise(result).gain.break_even is None
+    assert break_even(result.tables["totals"], gaining_setting(result.summary)) is None
 
 
 @pytest.mark.parametrize(("small", "strategy"), [(1.9, "none"), (2.1, "apart")])
@@ -114,7 +115,7 @@ def test_the_ceiling_comes_from_the_least_bound_of_any_setting():
     pinned = phase([3, 3, 3, 3], [0, 0, 0, 0], pes=4, number=1, pinned=[0, 1, 2, 3])
     result = replayed(Loads.of([*crowded([0]), pinned]), "none", SPREAD)
     assert result.tables["totals"]["total_bound"].to_list() == [12 + 12, 12 + 3]
-    assert advise(result).greatest_speedup == 24 / 15
+    assert greatest_speedup(result.tables["totals"], result.summary) == 24 / 15
 
 
 def test_a_recording_alone_or_no_load_or_one_phase_gives_no_advice():
@@ -255,7 +256,8 @@ def test_persistence_pairs_migratable_objects_by_name():
 def test_with_known_loads_the_least_load_within_its_budget_is_told():
     wasteful = placing("wasteful", [1, 1, 2, 2])  # as even as halves, with 4 migrations
     result = replayed(crowded(), wasteful, HALVES, ONE, causal_only=False)
-    assert advise(result).known_loads.strategy == "halves"
+    assert best_known(result.tables["known_loads"]).strategy == "halves"
+    assert sentences(result)[-1].startswith("With the loads known in advance, halves would")
     result = replayed(crowded(), SPREAD, ONE, budgets=[1], periods=[1, 2], causal_only=False)
     assert sentences(result)[-1].startswith(
         "With the loads known in advance, one would take the busiest processor's load, summed over 2 phases, "

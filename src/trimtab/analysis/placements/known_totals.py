@@ -88,17 +88,8 @@ def best_known(phases: pd.DataFrame) -> KnownTotal:
     best = totals.sort_values(["memory_excess", "max_time", "migrations"]).iloc[0]
     own_phases = phases[(phases["strategy"] == best["strategy"]) & (phases["budget"] == best["budget"])]
     return KnownTotal(
-        strategy=best["strategy"],
-        max_load_before=float(best["max_load_before"]),
-        max_load=float(best["max_load"]),
-        load_bound=float(best["load_bound"]),
-        migrations=int(best["migrations"]),
-        migrations_bound=int(best["migrations_bound"]),
-        max_time_before=float(best["max_time_before"]),
-        max_time=float(best["max_time"]),
+        **best[["strategy", "budget", "within_budget", *_SUMMED]].to_dict(),
         phases=len(own_phases),
-        budget=str(best["budget"]),
-        within_budget=bool(best["within_budget"]),
         max_memory_before=if_known(best["max_memory_before"]),
         max_memory=if_known(best["max_memory"]),
         has_memory_limit=bool(pd.notna(best["memory_excess"])),

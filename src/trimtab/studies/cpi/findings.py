@@ -17,7 +17,6 @@ from trimtab.studies.cpi.page_tables import page_tables
 from trimtab.studies.cpi.production.findings import watched_findings
 from trimtab.studies.cpi.production.part import is_all_watched
 from trimtab.studies.cpi.stored import CampaignFacts, CpiSummary, summary_of
-from trimtab.studies.cpi.verdict.answer import best_answer
 from trimtab.studies.cpi.verdict.findings import MOST_NAMED, answer_findings
 from trimtab.studies.cpi.verdict.timing_findings import timing_findings
 from trimtab.studies.cpi.verdict.verdicts import STEADY
@@ -53,12 +52,12 @@ def findings(result: Result) -> Findings:
 
 
 def _heading_and_answer(result: Result, tables: dict[str, pd.DataFrame], glossary: Glossary) -> tuple[str, list[str]]:
-    answer = best_answer(tables)
+    answer = answer_findings(tables, glossary)
     if "timings" not in tables:
-        return HEADING, answer_findings(answer, glossary) if answer else _no_answer(tables)
+        return HEADING, answer or _no_answer(tables)
     timings = timing_findings(tables["timings"], result.tables["runs"], summary_of(result)["by"])
     if answer:
-        return HEADING, [*answer_findings(answer, glossary), timings.lead, *timings.others]
+        return HEADING, [*answer, timings.lead, *timings.others]
     margins = " ± is the 95% interval of the mean." if timings.lead_has_margin else ""
     return "Run time", [f"{timings.lead}{margins} {_NOT_COUNTED}", *timings.others]
 

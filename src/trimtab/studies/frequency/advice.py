@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from trimtab.model.result import Result
 from trimtab.studies.frequency.run import CAUSAL, KNOWN_LOADS
 from trimtab.studies.frequency.views import BOTH_TERMS, TIME_X_SPEED, WALL_TIME
 
@@ -28,28 +27,17 @@ class Losses:
         return BOTH_TERMS
 
 
-@dataclass(frozen=True)
-class FrequencyAdvice:
-    known_loads: Losses
-    causal: Losses
-    worst_in_sweep: Losses
-    repeating_mends_it: bool  # ignoring the speeds loses time in one balancing, but not in a replay
-
-
-def advise(result: Result) -> FrequencyAdvice:
-    totals = result.tables["totals"]
-    known = _worst_losses(totals[totals["mode"] == KNOWN_LOADS])
-    causal = _worst_losses(totals[totals["mode"] == CAUSAL])
-    # A replay in which no view moves anything, such as that of one phase, shows nothing.
-    has_balanced = bool(totals["migrations"][totals["mode"] == CAUSAL].any())
-    return FrequencyAdvice(
-        known_loads=known,
-        causal=causal,
-        worst_in_sweep=_worst_losses(result.tables["sweep"]),
-        repeating_mends_it=has_balanced and causal.wall_time_pct < NEGLIGIBLE_PCT <= known.wall_time_pct,
-    )
-
-
-def _worst_losses(rows: pd.DataFrame) -> Losses:
+def worst_losses(rows: pd.DataFrame) -> Losses:
     worst = rows.groupby("view")["lost_pct"].max()
     return Losses(float(worst[WALL_TIME]), float(worst[TIME_X_SPEED]))
+
+
+def losses_in(mode: str, totals: pd.DataFrame) -> Losses:
+    return worst_losses(totals[totals["mode"] == mode])
+
+
+def is_fixed_by_repeating(totals: pd.DataFrame) -> bool:
+    """Return whether ignoring the speeds loses time in one balancing, but not in a replay."""
+    if not totals["migrations"][totals["mode"] == CAUSAL].any():
+        return False  # a replay in which no view moves anything, such as that of one phase, shows nothing
+    return losses_in(CAUSAL, totals).wall_time_pct < NEGLIGIBLE_PCT <= losses_in(KNOWN_LOADS, totals).wall_time_pct

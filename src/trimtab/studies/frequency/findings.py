@@ -6,7 +6,8 @@ import pandas as pd
 
 from trimtab.model.result import Result
 from trimtab.report.section import Findings, columns
-from trimtab.studies.frequency.advice import FrequencyAdvice, advise
+from trimtab.studies.frequency.advice import is_fixed_by_repeating, losses_in, worst_losses
+from trimtab.studies.frequency.run import CAUSAL, KNOWN_LOADS
 from trimtab.studies.frequency.stored import FrequencySummary, summary_of
 from trimtab.studies.frequency.views import BOTH_TERMS, TIME_X_SPEED, WALL_TIME
 
@@ -21,9 +22,10 @@ _ANSWERS = {
 
 def findings(result: Result) -> Findings:
     summary = summary_of(result)
-    advice = advise(result)
+    totals = result.tables["totals"]
+    known = losses_in(KNOWN_LOADS, totals)
     table = columns(
-        result.tables["totals"],
+        totals,
         mode="Mode",
         view="View",
         total_time=f"Total ({summary['unit']})",
@@ -31,14 +33,14 @@ def findings(result: Result) -> Findings:
         migrations="Migrations",
         basis="Basis",
     )
-    has_load = result.tables["totals"]["total_time"].any()
+    has_load = totals["total_time"].any()
     numbers = {
-        "wall-time-lost-pct": f"{advice.known_loads.wall_time_pct:.1f} (model)",
-        "time-x-speed-lost-pct": f"{advice.known_loads.time_x_speed_pct:.1f} (model)",
+        "wall-time-lost-pct": f"{known.wall_time_pct:.1f} (model)",
+        "time-x-speed-lost-pct": f"{known.time_x_speed_pct:.1f} (model)",
     }
     return Findings(
         "Frequency-aware replay (a model)",
-        _sentences(advice, summary) if has_load else ["The trace holds no load."],
+        _sentences(totals, result.tables["sweep"], summary) if has_load else ["The trace holds no load."],
         {"The configured frequencies": table},
         _method(summary),
         ["No run was measured at these frequencies."],
@@ -46,10 +48,10 @@ def findings(result: Result) -> Findings:
     )
 
 
-def _sentences(advice: FrequencyAdvice, summary: FrequencySummary) -> list[str]:
-    known = advice.known_loads
-    causal = advice.causal
-    worst = advice.worst_in_sweep
+def _sentences(totals: pd.DataFrame, sweep: pd.DataFrame, summary: FrequencySummary) -> list[str]:
+    known = losses_in(KNOWN_LOADS, totals)
+    causal = losses_in(CAUSAL, totals)
+    worst = worst_losses(sweep)
     stalls = (
         f"a stall share of {summary['stall_share']:.2f} ({summary['share_basis']}): "
         "the part of a load, such as waiting for memory, that a faster clock does not shorten."
@@ -66,7 +68,7 @@ def _sentences(advice: FrequencyAdvice, summary: FrequencySummary) -> list[str]:
             in_the_figure,
         ]
     return [
-        f"In this model {_answer(advice)}. That is not measured, and rests on {stalls} "
+        f"In this model {_answer(totals)}. That is not measured, and rests on {stalls} "
         "Run once, with the loads known, a balancer that ignores clock speeds makes the run "
         f"{_change(known.wall_time_pct)} than one that knows speeds and stalls. "
         f"One that scales all loads by clock speed, as Charm++ does, makes it {_change(known.time_x_speed_pct)}.",
@@ -76,10 +78,10 @@ def _sentences(advice: FrequencyAdvice, summary: FrequencySummary) -> list[str]:
     ]
 
 
-def _answer(advice: FrequencyAdvice) -> str:
-    if advice.repeating_mends_it:
+def _answer(totals: pd.DataFrame) -> str:
+    if is_fixed_by_repeating(totals):
         return "the processors' clock speeds matter to one balancing, but hardly if it is repeated, so balance often"
-    return _ANSWERS[advice.known_loads.simplest_good_view]
+    return _ANSWERS[losses_in(KNOWN_LOADS, totals).simplest_good_view]
 
 
 def _change(lost_pct: float) -> str:

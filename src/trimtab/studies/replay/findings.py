@@ -2,41 +2,41 @@
 
 import pandas as pd
 
-from trimtab.analysis.placements.known_totals import known_totals
+from trimtab.analysis.placements.known_totals import best_known, known_totals
 from trimtab.analysis.placements.words import BOUND, KNOWN_LOADS, TERMS, cost_model, known_table
 from trimtab.analysis.replay.notes import how_often, name_of, objects_allowed
-from trimtab.analysis.replay.summary import Evidence, ReplaySummary, Total, summary_of
+from trimtab.analysis.replay.summary import Evidence, ReplaySummary, Total, labels_of, summary_of
 from trimtab.balancers.limits import UNLIMITED
 from trimtab.balancers.names import AUTO
 from trimtab.model.result import Result
 from trimtab.report.marks import REPLAYED, always
 from trimtab.report.section import Findings, columns
 from trimtab.report.words import count, number
-from trimtab.studies.replay.advice import BreakEven, Gain, InCharm, Predictability, ReplayAdvice, advise
+from trimtab.studies.replay import advice
 from trimtab.studies.replay.cost_findings import cost_sentences, known_loads_sentences
 from trimtab.studies.replay.evidence_findings import HELD_OUT, how_sure, no_gain_shown
 
 
 def findings(result: Result) -> Findings:
     summary = summary_of(result)
-    advice = advise(result)
-    sentences = _recommendation(advice, summary)
-    sentences += cost_sentences(result, advice.gain.setting if advice.gain else advice.needed_for_memory)
-    if advice.known_loads:
-        sentences += known_loads_sentences(advice.known_loads, summary)
-    if advice.predictability:
-        sentences.append(_predictability(advice.predictability))
+    totals = result.tables["totals"]
+    gaining = advice.gaining_setting(summary)
+    sentences = _recommendation(gaining, totals, summary)
+    sentences += cost_sentences(result, gaining or advice.needed_for_memory(summary))
+    if "known_loads" in result.tables:
+        sentences += known_loads_sentences(best_known(result.tables["known_loads"]), summary)
+    sentences += _predictability(result.tables["persistence"])
     return Findings(
         "Load-balancing replay",
         sentences,
         _page_tables(result.tables, summary["unit"], summary["memory_unit"]),
         _method(summary),
-        _caveats(advice, summary),
-        _numbers(summary["recommended"]) | _interval(advice, summary["evidence"]),
+        _caveats(totals, summary),
+        _numbers(summary["recommended"]) | _interval(gaining, summary["evidence"]),
     )
 
 
-def _recommendation(advice: ReplayAdvice, summary: ReplaySummary) -> list[str]:
+def _recommendation(gaining: Total | None, totals: pd.DataFrame, summary: ReplaySummary) -> list[str]:
     if summary["phases"] == 1:
         return [
             "The trace has one phase (time step), so a replay has no later one to test a balancer on; "
@@ -44,45 +44,43 @@ def _recommendation(advice: ReplayAdvice, summary: ReplaySummary) -> list[str]:
         ]
     if not summary["unbalanced_total"]:
         return ["The trace holds no load, so there is nothing to balance."]
-    if advice.no_object_recurs:
+    if summary["no_object_recurs"]:
         return [
             "The replay cannot tell whether to balance, so record the trace again with object ids that stay the same. "
             "In this one no object recurs from one phase (time step) to the next, so no placement carries forward."
         ]
     ceiling = []
-    if advice.greatest_speedup is not None:
-        ceiling = [
-            f"Even perfect balance after the first phase would give a speed-up of only {advice.greatest_speedup:.2f}."
-        ]
-    gain = advice.gain
-    if gain is None:
-        return [" ".join([_without_gain(advice, summary), *ceiling])]
-    sentences = [f"{_use(gain, summary)} {how_sure(summary['evidence'])}"]
-    if limits_of_the_gain := [*ceiling, *_break_even(gain.break_even, summary["unit"])]:
+    if (greatest := advice.greatest_speedup(totals, summary)) is not None:
+        ceiling = [f"Even perfect balance after the first phase would give a speed-up of only {greatest:.2f}."]
+    if gaining is None:
+        return [" ".join([_without_gain(summary), *ceiling])]
+    sentences = [f"{_use(gaining, summary)} {how_sure(summary['evidence'])}"]
+    if limits_of_the_gain := [*ceiling, *_break_even(advice.break_even(totals, gaining), summary["unit"])]:
         sentences.append(" ".join(limits_of_the_gain))
     if summary["is_cluster"]:
-        sentences.append(_memory(gain.setting, summary["memory_unit"]))
-    elif gain.in_charm:
-        sentences.append(_in_charm(gain.in_charm, summary))
+        sentences.append(_memory(gaining, summary["memory_unit"]))
+    elif charm := advice.gaining_in_charm(summary):
+        sentences.append(_in_charm(charm, gaining, summary))
     return sentences
 
 
-def _without_gain(advice: ReplayAdvice, summary: ReplaySummary) -> str:
-    if needed := advice.needed_for_memory:
+def _without_gain(summary: ReplaySummary) -> str:
+    if needed := advice.needed_for_memory(summary):
         return (
             f"Use {_explained(needed, summary)}, to stay within the memory limit, which a run with no balancing "
             f"breaks. In a model that takes {count(needed['migrations'], 'move')}, and no gain in time is shown. "
             f"{how_sure(summary['evidence'])}"
         )
-    if advice.nothing_fits:
+    recommended = summary["recommended"]
+    if recommended and not recommended["within_memory"]:
         return (
             "No setting can be recommended, so give the processors more memory, unless you have yet to try trim "
             "with no limit on moves. In a model, each usable setting breaks the memory limit in some phase "
             "(time step), as does a run with no balancing."
         )
-    if advice.unproven:
-        return no_gain_shown(advice.unproven)
-    has_limit = summary["recommended"] and pd.notna(summary["recommended"]["memory_excess"])
+    if evidence := advice.unproven(summary):
+        return no_gain_shown(evidence)
+    has_limit = recommended and pd.notna(recommended["memory_excess"])
     limits = "the moves allowed and the memory limit" if has_limit else "the moves allowed"
     return (
         f"Do not balance with these settings: in a model of the trace's {summary['phases']:,} phases (time steps), "
@@ -107,13 +105,13 @@ def _explained(setting: Total, summary: ReplaySummary) -> str:
     return f"{words}, though at times it moves more than the {allowed} allowed"
 
 
-def _use(gain: Gain, summary: ReplaySummary) -> str:
-    best = gain.setting
+def _use(best: Total, summary: ReplaySummary) -> str:
     unit = summary["unit"]
     if summary["is_cluster"]:
         effect = (
-            f"that the busiest machine carries {number(gain.mean_max_load)} cores of load on average "
-            f"in place of {number(gain.mean_max_load_unbalanced)}, a factor of {best['speedup']:.2f}"
+            f"that the busiest machine carries {number(best['total_load'] / summary['phases'])} cores of load "
+            f"on average in place of {number(summary['unbalanced_total'] / summary['phases'])}, "
+            f"a factor of {best['speedup']:.2f}"
         )
     else:
         effect = (
@@ -126,7 +124,7 @@ def _use(gain: Gain, summary: ReplaySummary) -> str:
     return f"Use {_explained(best, summary)}: a model predicts {effect}, for {price}."
 
 
-def _break_even(break_even: BreakEven | None, unit: str) -> list[str]:
+def _break_even(break_even: advice.BreakEven | None, unit: str) -> list[str]:
     if break_even is None:
         return []
     return [
@@ -142,16 +140,15 @@ def _memory(best: Total, memory_unit: str) -> str:
     )
 
 
-def _in_charm(charm: InCharm, summary: ReplaySummary) -> str:
-    best = charm.setting
+def _in_charm(best: Total, recommended: Total, summary: ReplaySummary) -> str:
     sentence = f"In Charm++, call AtSync {how_often(best['period'])} and run with {best['charm_options']}."
-    if not charm.is_the_recommended:
+    if labels_of(best) != labels_of(recommended):
         broken = "" if best["within_budget"] else ", which it breaks"
         sentence = (
             f"The best of Charm++'s own balancers is {name_of(best)}{broken}: a speed-up of {best['speedup']:.2f} "
             f"for {count(best['migrations'], 'move')}. {sentence}"
         )
-    if charm.has_fewer_candidates:
+    if advice.has_fewer_candidates(best["strategy"], summary):
         sentence += (
             f" It may gain less there: that balancer tries several placements and keeps the best, "
             f"{summary['candidates']} here but only {summary['pes']} in a job on {summary['pes']} processors."
@@ -159,14 +156,18 @@ def _in_charm(charm: InCharm, summary: ReplaySummary) -> str:
     return sentence
 
 
-def _predictability(loads: Predictability) -> str:
+def _predictability(persistence: pd.DataFrame) -> list[str]:
+    correlations = persistence["correlation"].dropna()
+    if correlations.empty:
+        return []
+    median = correlations.median()
     sentence = (
-        f"An object's load in one phase predicts the next with a median correlation of {loads.median_correlation:.2f}, "
+        f"An object's load in one phase predicts the next with a median correlation of {median:.2f}, "
         "where 1 is perfect."
     )
-    if loads.is_weak:
+    if median < advice.WEAK_CORRELATION:
         sentence += " That is weak, so a balancer has little to go on."
-    return sentence
+    return [sentence]
 
 
 def _page_tables(tables: dict[str, pd.DataFrame], unit: str, memory_unit: str) -> dict[str, pd.DataFrame]:
@@ -211,13 +212,13 @@ def _method(summary: ReplaySummary) -> list[str]:
     ]
 
 
-def _caveats(advice: ReplayAdvice, summary: ReplaySummary) -> list[str]:
+def _caveats(totals: pd.DataFrame, summary: ReplaySummary) -> list[str]:
     messages = "cost only their bytes" if summary["byte_cost"] else "cost nothing"
     caveats = [f"A replay is a model: loads are taken not to depend on placement, and messages {messages}."]
     if not summary["migration_cost"]:
         beyond_bytes = ", but for its bytes" if summary["byte_cost"] else ""
         caveats.append(f"Moving an object is free here{beyond_bytes}; set migration_cost to charge for it.")
-    if advice.replayed_too_many_candidates:
+    if any(advice.has_fewer_candidates(name, summary) for name in totals["strategy"]):
         caveats.append(
             f"greedy-refine chose among {summary['candidates']} candidate placements, but a real job on "
             f"{summary['pes']} processors tries only {summary['pes']}; "
@@ -239,8 +240,8 @@ def _numbers(best: Total | None) -> dict[str, object]:
     }
 
 
-def _interval(advice: ReplayAdvice, evidence: Evidence | None) -> dict[str, object]:
-    if advice.gain is None or evidence is None:
+def _interval(gaining: Total | None, evidence: Evidence | None) -> dict[str, object]:
+    if gaining is None or evidence is None:
         return {}
     return {"speedup-low": evidence["speedup_low"], "speedup-high": evidence["speedup_high"]}
 

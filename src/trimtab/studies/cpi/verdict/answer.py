@@ -1,12 +1,10 @@
-"""The best answer that the runs allow to the study's question: which CPI should be watched?"""
+"""What the groups' verdicts answer to the study's question: which CPI should be watched?"""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import pandas as pd
 
-from trimtab.analysis.counts.runs import level_of
 from trimtab.analysis.stats.estimates import rank_correlation
 from trimtab.studies.cpi.part import CpiName, Watch
 from trimtab.studies.cpi.verdict.verdicts import EVEN_SLOPE, OTHER, Verdict, speak_against, which_to_watch
@@ -46,65 +44,13 @@ class Verdicts:
     evidence: dict[str, str]  # of the groups with the least and the greatest stall share
 
 
-@dataclass(frozen=True)
-class UnverifiedSlopes:
-    """The answer where frequencies differed, but too few were verified."""
-
-    groups: int
-    cycles_steadier: int
-    ref_cycles_steadier: int
-    least: float
-    greatest: float
-
-
-class Level(NamedTuple):
-    """A group's means at one level of the clock."""
-
-    group: str
-    basis: str
-    runs: int
-    cpi: float
-    cpi_margin: float
-    ref_cpi: float
-    achieved_ghz: float
-    is_verified: bool
-
-
-@dataclass(frozen=True)
-class OnlyLevels:
-    """The answer where there are CPIs, but no counted slope."""
-
-    any_counted: bool
-    lowest: Level  # by cycles CPI
-    highest: Level
-    levels: list[Level]
-
-
-Answer = Verdicts | UnverifiedSlopes | OnlyLevels
-
-
-def best_answer(tables: Mapping[str, pd.DataFrame]) -> Answer | None:
-    """Return the best answer, or None if no run gave a CPI. `tables` have the column `group`."""
-    verdicts = tables["verdicts"]
-    if (verdicts["verdict"] != "none").any():
-        return _verdicts(verdicts)
-    if tables["levels"].empty:
-        return None
-    any_counted = bool((tables["levels"]["basis"] == "counted").any())
-    fitted = tables["slopes"].dropna(subset="cpi_slope")
-    slopes = fitted["cpi_slope"]
-    if any_counted and len(slopes):
-        return UnverifiedSlopes(len(slopes), *_shown_steadier(fitted), slopes.min(), slopes.max())
-    levels = _level_means(tables["levels"], tables["runs"])
-    lowest = levels[tables["levels"]["cpi"].argmin()]
-    highest = levels[tables["levels"]["cpi"].argmax()]
-    return OnlyLevels(any_counted, lowest, highest, levels)
-
-
-def _verdicts(verdicts: pd.DataFrame) -> Verdicts:
+def overall_verdict(verdicts: pd.DataFrame) -> Verdicts | None:
+    """Sum up the groups' verdicts, or return None if no group has one. `verdicts` has the column `group`."""
     judged = verdicts[verdicts["verdict"] != "none"]
+    if judged.empty:
+        return None
     extremes = judged.sort_values("stall_share").iloc[[0, -1]].drop_duplicates("group")
-    cycles_steadier, ref_cycles_steadier = _shown_steadier(judged)
+    cycles_steadier, ref_cycles_steadier = shown_steadier(judged)
     return Verdicts(
         watch=which_to_watch(verdicts),
         groups=len(verdicts),
@@ -124,7 +70,7 @@ def _group_standings(verdicts: pd.DataFrame) -> pd.Series:
     return verdicts["verdict"].mask(verdicts["verdict"] == "undecided", if_undecided)
 
 
-def _shown_steadier(slopes: pd.DataFrame) -> tuple[int, int]:
+def shown_steadier(slopes: pd.DataFrame) -> tuple[int, int]:
     """Count the groups whose whole interval favours cycles CPI, and those where it favours ref-cycles CPI."""
     lead = EVEN_SLOPE - slopes["cpi_slope"]
     return int((lead > slopes["cpi_slope_margin"]).sum()), int((-lead > slopes["cpi_slope_margin"]).sum())
@@ -145,10 +91,3 @@ def _trends(verdicts: pd.DataFrame) -> list[Trend]:
         elif correlation <= -CLEAR_CORRELATION and high < 0:
             trends.append(Trend(label, correlation, low, high, "ref-cycles"))
     return trends
-
-
-def _level_means(levels: pd.DataFrame, runs: pd.DataFrame) -> list[Level]:
-    verified = runs[runs["verified"]]
-    verified_levels = set(zip(verified["group"], level_of(verified), strict=True))
-    is_verified = [key in verified_levels for key in zip(levels["group"], levels["clock_level"], strict=True)]
-    return [Level(*row) for row in levels.assign(is_verified=is_verified)[list(Level._fields)].itertuples(index=False)]

@@ -1,10 +1,13 @@
 """The best answer that the runs allow, in words."""
 
+from collections.abc import Mapping
+
 import pandas as pd
 
+from trimtab.analysis.counts.runs import level_of
 from trimtab.analysis.counts.words import Glossary
 from trimtab.report.words import count, listing, number
-from trimtab.studies.cpi.verdict.answer import Answer, Level, OnlyLevels, Standing, Trend, UnverifiedSlopes, Verdicts
+from trimtab.studies.cpi.verdict.answer import Standing, Trend, Verdicts, overall_verdict, shown_steadier
 from trimtab.studies.cpi.verdict.verdicts import OTHER, STEADY
 
 MOST_NAMED = 8
@@ -30,27 +33,38 @@ _TWO_LEVELS = (
 )
 
 
-def answer_findings(answer: Answer, glossary: Glossary) -> list[str]:
-    match answer:
-        case Verdicts():
-            return _verdict_sentences(answer, glossary)
-        case UnverifiedSlopes():
-            return [_unverified(answer, glossary)]
-        case OnlyLevels():
-            return _only_levels(answer, glossary)
+def answer_findings(tables: Mapping[str, pd.DataFrame], glossary: Glossary) -> list[str]:
+    """Return the best answer, or nothing if no run gave a CPI. `tables` have the column `group`."""
+    if verdicts := overall_verdict(tables["verdicts"]):
+        return _verdict_sentences(verdicts, glossary)
+    levels = tables["levels"]
+    if levels.empty:
+        return []
+    if not (levels["basis"] == "counted").any():
+        return [
+            f"These runs cannot tell {_question(glossary)}: measure on a host with hardware counters, as "
+            "`trimtab doctor` explains. The CPIs here are estimates, not counts. "
+            f"Estimated cycles CPI is {_cpi_span(levels)}."
+        ]
+    fitted = tables["slopes"].dropna(subset="cpi_slope")
+    if len(fitted):
+        return [_unverified(fitted, glossary)]
+    return _only_levels(levels, tables["runs"], glossary)
 
 
 def _question(glossary: Glossary) -> str:
     return f"whether to watch {glossary.cpi('cycles')} or {glossary.cpi('ref-cycles')}"
 
 
-def _unverified(answer: UnverifiedSlopes, glossary: Glossary) -> str:
+def _unverified(fitted: pd.DataFrame, glossary: Glossary) -> str:
+    cycles_steadier, ref_cycles_steadier = shown_steadier(fitted)
+    slopes = fitted["cpi_slope"]
     return (
         f"There is no verdict on {_question(glossary)}: repeat the runs with ref-cycles counted and their rate "
         "given, as `trimtab measure` does. Too few runs have counts that verify their frequency. "
-        f"Taken on trust, cycles CPI is shown to be the steadier in {answer.cycles_steadier} of "
-        f"{count(answer.groups, 'group')} and ref-cycles CPI in {answer.ref_cycles_steadier}. "
-        f"{glossary.term('The slope')} is {_between(f'{answer.least:z.2f}', f'{answer.greatest:z.2f}')}."
+        f"Taken on trust, cycles CPI is shown to be the steadier in {cycles_steadier} of "
+        f"{count(len(fitted), 'group')} and ref-cycles CPI in {ref_cycles_steadier}. "
+        f"{glossary.term('The slope')} is {_between(f'{slopes.min():z.2f}', f'{slopes.max():z.2f}')}."
     )
 
 
@@ -58,29 +72,31 @@ def _between(least: str, greatest: str) -> str:
     return least if least == greatest else f"between {least} and {greatest}"
 
 
-def _only_levels(answer: OnlyLevels, glossary: Glossary) -> list[str]:
-    span = _between(*(f"{number(level.cpi)} ({level.group})" for level in (answer.lowest, answer.highest)))
-    if not answer.any_counted:
-        return [
-            f"These runs cannot tell {_question(glossary)}: measure on a host with hardware counters, as "
-            f"`trimtab doctor` explains. The CPIs here are estimates, not counts. Estimated cycles CPI is {span}."
-        ]
-    first, *others = answer.levels
+def _cpi_span(levels: pd.DataFrame) -> str:
+    ends = levels.iloc[[levels["cpi"].argmin(), levels["cpi"].argmax()]]
+    return _between(*(f"{number(level.cpi)} ({level.group})" for level in ends.itertuples()))
+
+
+def _only_levels(levels: pd.DataFrame, runs: pd.DataFrame, glossary: Glossary) -> list[str]:
+    verified = runs[runs["verified"]]
+    verified_levels = set(zip(verified["group"], level_of(verified), strict=True))
+    is_verified = [key in verified_levels for key in zip(levels["group"], levels["clock_level"], strict=True)]
+    first, *others = (level for _, level in levels.assign(is_verified=is_verified).iterrows())
     if not others:
         sureness = "One run gives no interval." if pd.isna(first.cpi_margin) else "± is the 95% interval."
         lead = f"{_cycles_cpi(first, glossary)}; to learn which CPI to watch, {_MEASURE_MORE}."
         return [f"{lead} {sureness}{_ref_cpi(first, glossary)}"]
     lead = f"There is no verdict on {_question(glossary)}: pin the clock, and {_MEASURE_MORE}."
-    lead += f" In these runs cycles CPI is {span}"
-    if len(answer.levels) > MOST_NAMED:
+    lead += f" In these runs cycles CPI is {_cpi_span(levels)}"
+    if len(levels) > MOST_NAMED:
         return [f"{lead}; levels.csv has each mean, with its interval."]
     return [
         f"{lead}; ± below is the 95% interval.",
-        *(f"{_cycles_cpi(each, glossary)}.{_ref_cpi(each, glossary)}" for each in answer.levels),
+        *(f"{_cycles_cpi(each, glossary)}.{_ref_cpi(each, glossary)}" for each in (first, *others)),
     ]
 
 
-def _cycles_cpi(level: Level, glossary: Glossary) -> str:
+def _cycles_cpi(level: pd.Series, glossary: Glossary) -> str:
     margin = "" if pd.isna(level.cpi_margin) else f" ± {level.cpi_margin:.3f}"
     if level.is_verified:
         clock = f"at a verified {level.achieved_ghz:.2f} GHz"
@@ -93,7 +109,7 @@ def _cycles_cpi(level: Level, glossary: Glossary) -> str:
     return f"{level.group} has a {glossary.cpi('cycles')} of {level.cpi:.3f}{margin} {clock} ({runs})"
 
 
-def _ref_cpi(level: Level, glossary: Glossary) -> str:
+def _ref_cpi(level: pd.Series, glossary: Glossary) -> str:
     return "" if pd.isna(level.ref_cpi) else f" Its {glossary.cpi('ref-cycles')} is {level.ref_cpi:.3f}."
 
 
