@@ -6,7 +6,7 @@ import pytest
 from cpi_runs import at, rows, sentences, studied
 
 from trimtab.analysis.counts.stall_share import fitted_share
-from trimtab.studies.cpi.experiments.advice import detector_scores
+from trimtab.studies.cpi.experiments.detector import detector_scores
 from trimtab.studies.cpi.stored import from_format_1
 
 NAN = np.nan

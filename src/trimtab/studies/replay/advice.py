@@ -63,10 +63,10 @@ def break_even(totals: pd.DataFrame, best: Total) -> BreakEven | None:
     rivals = sound_and_in_budget(totals)
     extra_load = _without_migration_cost(rivals) - _without_migration_cost(pd.DataFrame([best])).iloc[0]
     migrations_saved = best["migrations"] - rivals["migrations"]
-    is_thriftier = (migrations_saved > 0) & (extra_load > 0)
-    if not is_thriftier.any():
+    moves_fewer = (migrations_saved > 0) & (extra_load > 0)
+    if not moves_fewer.any():
         return None
-    costs = extra_load[is_thriftier] / migrations_saved[is_thriftier]
+    costs = extra_load[moves_fewer] / migrations_saved[moves_fewer]
     return BreakEven(float(costs.min()), rivals.loc[costs.idxmin()].to_dict())
 
 

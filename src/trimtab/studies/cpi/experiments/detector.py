@@ -32,6 +32,17 @@ class AlarmRates(NamedTuple):
     margin: float  # of their difference
 
 
+class DetectorScore(NamedTuple):
+    """CPI2's errors with one CPI, in runs summed over all groups."""
+
+    metric: str
+    false_alarms: int
+    clock_changes: int
+    missed: int
+    interfered: int
+    rates: AlarmRates | None
+
+
 def alarm_rates(runs: pd.DataFrame, samples: pd.DataFrame, metric: str, limit: float) -> RateColumns:
     """Return the false alarms a sample. `runs` are by record, and have the roles `teaches` and `clock_only`."""
     samples = samples[samples["record"].isin(runs.index[~runs["disturbed"]])]
@@ -92,6 +103,14 @@ def overall_rates(rows: pd.DataFrame) -> AlarmRates | None:
         baseline=weights @ rows["baseline_alarm_rate"],
         margin=float(np.linalg.norm(weights * rows["rate_margin"])),
     )
+
+
+def detector_scores(table: pd.DataFrame) -> list[DetectorScore]:
+    scores = []
+    for metric, rows in table.groupby("metric"):
+        sums = rows[["false_alarms", "clock_changes", "missed", "interfered"]].sum()
+        scores.append(DetectorScore(metric, **sums.to_dict(), rates=overall_rates(rows)))
+    return [score for score in scores if score.clock_changes or score.interfered]  # else it had nothing to find
 
 
 def detector(runs: pd.DataFrame, intervals: pd.DataFrame) -> Rows:

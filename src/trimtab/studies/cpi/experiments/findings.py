@@ -9,13 +9,9 @@ from trimtab.analysis.counts.cpi2 import OUTLIERS_IN_AN_ANOMALY, WINDOW_SAMPLES
 from trimtab.analysis.counts.words import ANTAGONIST, CPI_NAMES, Glossary, by_chance, interval, level_in_words, percent
 from trimtab.analysis.stats.estimates import Estimate
 from trimtab.report.words import count, number
-from trimtab.studies.cpi.experiments.advice import (
-    DetectorScore,
-    detector_scores,
-    worst_harm,
-    worst_hidden_harm,
-    worst_overbooking,
-)
+from trimtab.studies.cpi.experiments.detector import DetectorScore, detector_scores
+from trimtab.studies.cpi.experiments.interference import worst_harm, worst_hidden_harm
+from trimtab.studies.cpi.experiments.part import worst_overbooking
 
 _CPI2 = (
     f"The detector CPI2 raises an alarm when {OUTLIERS_IN_AN_ANOMALY} of {WINDOW_SAMPLES} samples lie well above the "

@@ -67,6 +67,17 @@ def with_shown_harm(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(shown=stand_out(table["p_value"]) & leaves_out_one)
 
 
+def worst_harm(table: pd.DataFrame) -> pd.Series | None:
+    """Return the row of the largest harm that is shown, or else that has an interval, or else of all."""
+    rows = [row for _, row in table.dropna(subset="slowdown").iterrows()]
+    return max(rows, key=lambda row: (row["shown"], pd.notna(row["slowdown_low"]), row["slowdown"]), default=None)
+
+
+def worst_hidden_harm(table: pd.DataFrame) -> pd.Series | None:
+    """Return the row of the largest harm that a faster clock hides from ref-cycles CPI."""
+    return worst_harm(table[table["shown"] & table["hidden_from_ghz"].notna()])
+
+
 def _time_ratio(disturbed: pd.Series, quiet: pd.Series) -> Estimate:
     """Return the ratio of the plain means. Its interval also holds that of the geometric ones, which is tested."""
     value = disturbed.mean() / quiet.mean()

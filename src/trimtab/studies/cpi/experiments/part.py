@@ -107,6 +107,13 @@ def with_shown_errors(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(bias_shown=shown["bias"], scatter_shown=shown["scatter"] & (table["scatter"] > 1))
 
 
+def worst_overbooking(table: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each arrangement of the events: its largest error that is shown, or else its largest."""
+    rows = table[table["events"] != "alone"].sort_values("mean_error")
+    rows = rows.assign(shown=rows["bias_shown"] | rows["scatter_shown"]).sort_values("shown", kind="stable")
+    return rows.drop_duplicates("events", keep="last").sort_values("events")
+
+
 def projection(runs: pd.DataFrame) -> Rows:
     """Project both CPIs by a model: the cache-resident twin's time scales with the clock, and the rest does not.
 
