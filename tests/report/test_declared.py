@@ -94,7 +94,7 @@ def test_estimates_keep_their_mark_in_a_table_that_does_not_state_them():
         ("replay", None, "total_time", ["Replayed, not measured"]),
         ("balance", None, "max_load", ["Replayed, not measured"]),
         ("frequency", None, "slowdown", ["Model, not a measurement; stall shares assumed"]),
-        ("clocks", "estimated", "ghz", ["Estimated, not counted"]),
+        ("clocks", "estimated", "ghz", ["Core cycles are estimated, not counted"]),
         ("cpi", "projected", "cpi", ["Projected by a model, not measured"]),
         ("compare", "estimated", "ratio", ["Instructions, CPI and clock are estimated, not counted"]),
         ("compare", "mixed", "ratio", []),

@@ -113,7 +113,7 @@ def test_plain_measurements_are_not_marked_beside_estimates():
     estimated = pd.DataFrame({"basis": ["counted", "estimated"]})
     assert marks_by_kind(Result("cpi", {}), estimated)["cpi-energy"] == ""
     clocks = Result("clocks", {"rates": estimated})
-    assert marks_by_kind(clocks, estimated)["clock-rates"] == "Estimated, not counted"
+    assert marks_by_kind(clocks, estimated)["clock-rates"] == "Core cycles are estimated, not counted"
     assert marks_by_kind(clocks, pd.DataFrame({"cost_ns": [20]}))["clock-costs"] == ""
 
 

@@ -11,7 +11,6 @@ from trimtab.model.result import Result
 
 StudyMarks = Callable[[Result, pd.DataFrame, Collection[str]], list[str]]
 """Gives the marks of a figure or table from a result, its shown rows, and the names of the shown columns."""
-ESTIMATED = "Estimated, not counted"
 REPLAYED = "Replayed, not measured"
 
 

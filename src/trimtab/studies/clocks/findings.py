@@ -5,7 +5,7 @@ from collections.abc import Collection
 import pandas as pd
 
 from trimtab.model.result import Result
-from trimtab.report.marks import ESTIMATED, bases_of
+from trimtab.report.marks import bases_of
 from trimtab.report.section import Findings, columns
 from trimtab.report.words import duration, listing, number
 from trimtab.studies.clocks.advice import ClockRates, steady_clocks
@@ -152,4 +152,5 @@ def _clock_page_tables(tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFram
 
 def marks(result: Result, rows: pd.DataFrame, shown: Collection[str]) -> list[str]:
     # Only the rates have a basis. The other tables are measured, even where the core's cycles are estimated.
-    return [ESTIMATED] if "basis" in rows and "estimated" in bases_of(rows, result) else []
+    is_estimated = "basis" in rows and "estimated" in bases_of(rows, result)
+    return ["Core cycles are estimated, not counted"] if is_estimated else []

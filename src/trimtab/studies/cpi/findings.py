@@ -8,7 +8,7 @@ import pandas as pd
 from trimtab.analysis.counts.groups import named_tables
 from trimtab.analysis.counts.words import Glossary, tally, with_basis
 from trimtab.model.result import Result
-from trimtab.report.marks import ESTIMATED, bases_of
+from trimtab.report.marks import bases_of
 from trimtab.report.section import Findings
 from trimtab.report.words import count, listing, number
 from trimtab.studies.cpi.energy.findings import energy_findings
@@ -21,7 +21,7 @@ from trimtab.studies.cpi.verdict.findings import MOST_NAMED, answer_findings
 from trimtab.studies.cpi.verdict.timing_findings import timing_findings
 from trimtab.studies.cpi.verdict.verdicts import STEADY
 
-_BASIS_MARKS = {"estimated": ESTIMATED, "projected": "Projected by a model, not measured"}
+_BASIS_MARKS = {"estimated": "Estimated, not counted", "projected": "Projected by a model, not measured"}
 HEADING = "Cycles CPI against ref-cycles CPI"
 _NOT_COUNTED = (
     "There is no CPI (cycles per instruction), since no cycles were counted; `trimtab doctor` says how to count them."
