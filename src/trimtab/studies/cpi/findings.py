@@ -8,7 +8,7 @@ import pandas as pd
 from trimtab.analysis.counts.groups import named_tables
 from trimtab.analysis.counts.words import Glossary, tally, with_basis
 from trimtab.model.result import Result
-from trimtab.report.marks import ESTIMATED, bases_of, join_marks
+from trimtab.report.marks import bases_of
 from trimtab.report.section import Findings
 from trimtab.report.words import count, listing, number
 from trimtab.studies.cpi.energy.findings import energy_findings
@@ -17,12 +17,11 @@ from trimtab.studies.cpi.page_tables import page_tables
 from trimtab.studies.cpi.production.findings import watched_findings
 from trimtab.studies.cpi.production.part import is_all_watched
 from trimtab.studies.cpi.stored import CampaignFacts, CpiSummary, summary_of
-from trimtab.studies.cpi.verdict.answer import best_answer
 from trimtab.studies.cpi.verdict.findings import MOST_NAMED, answer_findings
 from trimtab.studies.cpi.verdict.timing_findings import timing_findings
 from trimtab.studies.cpi.verdict.verdicts import STEADY
 
-_BASIS_MARKS = {"estimated": ESTIMATED, "projected": "Projected by a model, not measured"}
+_BASIS_MARKS = {"estimated": "Estimated, not counted", "projected": "Projected by a model, not measured"}
 HEADING = "Cycles CPI against ref-cycles CPI"
 _NOT_COUNTED = (
     "There is no CPI (cycles per instruction), since no cycles were counted; `trimtab doctor` says how to count them."
@@ -53,12 +52,12 @@ def findings(result: Result) -> Findings:
 
 
 def _heading_and_answer(result: Result, tables: dict[str, pd.DataFrame], glossary: Glossary) -> tuple[str, list[str]]:
-    answer = best_answer(tables)
+    answer = answer_findings(tables, glossary)
     if "timings" not in tables:
-        return HEADING, answer_findings(answer, glossary) if answer else _no_answer(tables)
+        return HEADING, answer or _no_answer(tables)
     timings = timing_findings(tables["timings"], result.tables["runs"], summary_of(result)["by"])
     if answer:
-        return HEADING, [*answer_findings(answer, glossary), timings.lead, *timings.others]
+        return HEADING, [*answer, timings.lead, *timings.others]
     margins = " ± is the 95% interval of the mean." if timings.lead_has_margin else ""
     return "Run time", [f"{timings.lead}{margins} {_NOT_COUNTED}", *timings.others]
 
@@ -150,10 +149,6 @@ def _on_host(campaign: CampaignFacts, how: str) -> str:
     return f"On {host['name']} ({host['cpu_model']}), {place}, in shuffled order: {how}."
 
 
-def basis_mark(rows: pd.DataFrame, result: Result) -> str:
-    bases = bases_of(rows, result)
-    return join_marks(mark for basis, mark in _BASIS_MARKS.items() if basis in bases)
-
-
 def marks(result: Result, rows: pd.DataFrame, shown: Collection[str]) -> list[str]:
-    return [basis_mark(rows, result)]
+    bases = bases_of(rows, result)
+    return [mark for basis, mark in _BASIS_MARKS.items() if basis in bases]
