@@ -8,6 +8,7 @@ import pytest
 from samples import CHROME, PAJE, PJ_DUMP, vt_documents, write_vt
 from support import FIXTURES, write
 
+from trimtab.model.cluster import ClusterTable
 from trimtab.model.loads import Loads
 from trimtab.model.trace import Tasks
 from trimtab.readers.reader import ReadOptions, all_readers
@@ -152,7 +153,11 @@ def content(path, scratch):
         tables = result.tables
         facts = result.summary
     else:
-        times = {"batch_instance": ["start_s", "end_s"], "machine_usage": ["time_s"], "container_usage": ["time_s"]}
+        times = {
+            ClusterTable.BATCH_ATTEMPTS: ["start_s", "end_s"],
+            ClusterTable.MACHINE_SAMPLES: ["time_s"],
+            ClusterTable.CONTAINER_SAMPLES: ["time_s"],
+        }
         tables = {name: trace.rows(name, *trace.span_s, ["machine", *columns]) for name, columns in times.items()}
         tables |= {"machines": trace.machines, "containers": pd.DataFrame(trace.container_log)}
         facts = (trace.tables, trace.span_s, trace.row_count, trace.machine_memory_bytes)

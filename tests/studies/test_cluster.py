@@ -17,6 +17,7 @@ from trimtab.analysis.replay.causal import Setting
 from trimtab.analysis.replay.totals import replay
 from trimtab.balancers.balancer import built_in
 from trimtab.errors import InputError
+from trimtab.model.cluster import ClusterTable
 from trimtab.readers.alibaba.conversion import convert_alibaba
 from trimtab.readers.alibaba.converted import open_converted
 from trimtab.storage.results import read_summary, staged
@@ -186,7 +187,7 @@ def test_the_real_samples(tmp_path):
     cells = (
         300
         * chosen.integrate(
-            chosen.read("batch_instance", chosen.all, ["start_s", "end_s", "cores"]), "cores", chosen.all
+            chosen.read(ClusterTable.BATCH_ATTEMPTS, chosen.all, ["start_s", "end_s", "cores"]), "cores", chosen.all
         ).total
     )
     assert summary["core_seconds"] == pytest.approx(cells.sum()) == expected["batch_instance"]["core_seconds_usable"]

@@ -7,6 +7,7 @@ from trimtab.analysis.cluster.series import load_series
 from trimtab.analysis.cluster.summary import SeriesName
 from trimtab.analysis.cluster.windows import Windows
 from trimtab.analysis.counts import cpi2
+from trimtab.model.cluster import ClusterTable
 
 MIN_CONTAINERS = 5
 MIN_SAMPLES = 100
@@ -23,7 +24,7 @@ def _samples(windows: Windows, part: range, look_back_min: int = 0) -> pd.DataFr
     start = part.start * windows.width
     columns = ["container", "application", "time_s", "cores", "cpi"]
     into_the_minute_s = start % MINUTE_S
-    rows = windows.read("container_usage", part, columns, into_the_minute_s + look_back_min * MINUTE_S)
+    rows = windows.read(ClusterTable.CONTAINER_SAMPLES, part, columns, into_the_minute_s + look_back_min * MINUTE_S)
     rows = rows[(rows["cores"] >= cpi2.MIN_CPU_USE) & (rows["cpi"] > 0) & (rows["cpi"] < MAX_CPI)]
     rows = rows.dropna(subset="application").sort_values(["container", "time_s"], kind="stable")
     rows = rows.assign(minute=rows["time_s"] // MINUTE_S).drop_duplicates(["container", "minute"])

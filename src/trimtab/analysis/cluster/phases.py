@@ -10,7 +10,7 @@ from trimtab.analysis.cluster.series import attributed
 from trimtab.analysis.cluster.windows import Windows
 from trimtab.errors import InputError
 from trimtab.model.arrays import Ints
-from trimtab.model.cluster import Cluster
+from trimtab.model.cluster import Cluster, ClusterTable
 from trimtab.model.loads import Loads, Pes, Phase
 
 WHAT_IF = (
@@ -26,14 +26,15 @@ def selected_loads(trace: Loads | Cluster, options: WindowedSelection | None) ->
             options.refuse_selection()
         return trace
     if options is None:
-        raise InputError("this study does not take the Alibaba trace; try `trimtab replay`")
+        raise InputError("this study does not take a cluster trace; try `trimtab replay`")
     return cluster_loads(Windows(trace, options.selection(trace.span_s, options.window_s or DEFAULT_WINDOW_S)))
 
 
 def cluster_loads(windows: Windows, part: range | None = None) -> Loads:
     """Return the windows as phases. Each is read when it is asked for, so memory follows one phase."""
-    if "batch_instance" not in windows.cluster.tables:
-        raise InputError("a replay of the Alibaba trace needs its batch_instance table")
+    if ClusterTable.BATCH_ATTEMPTS not in windows.cluster.tables:
+        table = windows.cluster.table_names[ClusterTable.BATCH_ATTEMPTS]
+        raise InputError(f"a replay of a cluster trace needs its {table} table")
     machine_bytes = windows.cluster.machine_memory_bytes
     if machine_bytes:
         memory_unit = "bytes"
@@ -70,8 +71,8 @@ def _phase(windows: Windows, pe_ids: Ints, units_per_percent: float, number: int
     start_s = window.start * windows.width
     end_s = window.stop * windows.width
     columns = ["instance", "seq_no", "start_s", "end_s", "finished_s", "cores", "memory_pct"]
-    attempts = windows.read("batch_instance", window, columns)
-    containers = windows.held("container_usage", window, "container", ["cores", "memory_pct"])
+    attempts = windows.read(ClusterTable.BATCH_ATTEMPTS, window, columns)
+    containers = windows.held(ClusterTable.CONTAINER_SAMPLES, window, "container", ["cores", "memory_pct"])
     [container_cores] = windows.integrate(containers, "cores", window).total
     [container_memory_pct] = windows.integrate(containers, "memory_pct", window).total
     [has_joined] = windows.has_joined(window)

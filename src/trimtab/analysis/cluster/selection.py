@@ -19,7 +19,7 @@ class ClusterSelection(Section):
     machines: Names = []
     """Patterns for machine ids; all machines if not given."""
     failure_domains: Names = []
-    """Only machines with one of these `failure_domain_1` values."""
+    """Only machines in these failure domains."""
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -37,13 +37,13 @@ class OptionalSelection(Section):
     """The selection of a study that takes other traces too. What is not given covers the whole trace."""
 
     start_s: NonNegativeInt | None = None
-    """Alibaba: the start of the time range."""
+    """Cluster traces: the start of the time range."""
     end_s: PositiveInt | None = None
-    """Alibaba: its end."""
+    """Cluster traces: its end."""
     machines: Annotated[Names, Flag("machine", "PATTERN")] = []
-    """Alibaba: only these machines."""
+    """Cluster traces: only these machines."""
     failure_domains: Annotated[Names, Flag("failure-domain", "ID")] = []
-    """Alibaba: only machines with one of these `failure_domain_1` values."""
+    """Cluster traces: only machines in these failure domains."""
 
     def selection(self, span_s: tuple[int, int], window_s: int) -> ClusterSelection:
         whole = {"start_s": span_s[0], "end_s": span_s[1], "window_s": window_s}
@@ -51,9 +51,9 @@ class OptionalSelection(Section):
         return ClusterSelection.checked(whole | given, "the options")
 
     def refuse_selection(self) -> None:
-        self.refuse(set(ClusterSelection.model_fields), "the Alibaba trace")
+        self.refuse(set(ClusterSelection.model_fields), "a cluster trace")
 
 
 class WindowedSelection(OptionalSelection):
     window_s: PositiveInt | None = None
-    """Alibaba: the width of a phase; 60 if not given."""
+    """Cluster traces: the width of a phase; 60 if not given."""

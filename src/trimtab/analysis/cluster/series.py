@@ -8,6 +8,7 @@ import pandas as pd
 from trimtab.analysis.cluster.summary import SeriesName
 from trimtab.analysis.cluster.windows import Integral, Windows
 from trimtab.model.arrays import Floats
+from trimtab.model.cluster import ClusterTable
 
 
 @dataclass(frozen=True)
@@ -21,20 +22,20 @@ class LoadSeries:
 def load_series(windows: Windows, part: range) -> dict[SeriesName, LoadSeries]:
     """Return the measured, attributed and requested loads, as far as the trace's tables give them."""
     tables = windows.cluster.tables
-    attempts = windows.read("batch_instance", part, ["start_s", "end_s", "cores", "requested_cores"])
+    attempts = windows.read(ClusterTable.BATCH_ATTEMPTS, part, ["start_s", "end_s", "cores", "requested_cores"])
     series = {}
-    if "machine_usage" in tables:
+    if ClusterTable.MACHINE_SAMPLES in tables:
         series[SeriesName.MEASURED] = _measured(windows, part)
-    if "batch_instance" in tables or "container_usage" in tables:
-        usage = windows.held("container_usage", part, "container", ["cores"])
+    if ClusterTable.BATCH_ATTEMPTS in tables or ClusterTable.CONTAINER_SAMPLES in tables:
+        usage = windows.held(ClusterTable.CONTAINER_SAMPLES, part, "container", ["cores"])
         series[SeriesName.ATTRIBUTED] = attributed(windows, part, attempts, usage)
-    if "container_meta" in tables or {"batch_task", "batch_instance"} <= tables:
+    if ClusterTable.CONTAINER_LOG in tables or {ClusterTable.BATCH_REQUESTS, ClusterTable.BATCH_ATTEMPTS} <= tables:
         series[SeriesName.REQUESTED] = _requested(windows, part, attempts)
     return series
 
 
 def _measured(windows: Windows, part: range) -> LoadSeries:
-    samples = windows.held("machine_usage", part, "machine", ["cpu_share"])
+    samples = windows.held(ClusterTable.MACHINE_SAMPLES, part, "machine", ["cpu_share"])
     cpu = windows.integrate(samples, "cpu_share", part)
     machines_there = windows.has_joined(part).sum(axis=1)
     return LoadSeries(_ratio(cpu.total, cpu.known), coverage=_ratio(cpu.known.sum(axis=1), machines_there))

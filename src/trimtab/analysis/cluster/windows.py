@@ -11,7 +11,7 @@ import pandas as pd
 from trimtab.analysis.cluster.selection import ClusterSelection
 from trimtab.errors import InputError
 from trimtab.model.arrays import Flags, Floats
-from trimtab.model.cluster import Cluster
+from trimtab.model.cluster import Cluster, ClusterTable
 from trimtab.support.names import listed, natural_key
 
 MAX_HOLD_S = 300
@@ -41,7 +41,7 @@ class Windows:
         self.cluster = cluster
         self.width = selection.window_s
         self.notes = list(cluster.notes)
-        self.machines = _chosen_machines(cluster.machines, selection)
+        self.machines = _chosen_machines(cluster, selection)
         self.containers = self._on_chosen(_lifetimes(cluster.container_log))
         first, last = cluster.span_s
         if selection.start_s >= last or selection.end_s <= first:
@@ -73,7 +73,7 @@ class Windows:
         size = max(1, min(SLICE_ROWS // rows_in_a_window, SLICE_CELLS // len(self.machines)))
         return (windows[at : at + size] for at in range(0, len(windows), size))
 
-    def read(self, table: str, windows: range, columns: list[str], look_back_s: int = 0) -> pd.DataFrame:
+    def read(self, table: ClusterTable, windows: range, columns: list[str], look_back_s: int = 0) -> pd.DataFrame:
         """Return the chosen machines' rows, with each machine as its position."""
         start = windows.start * self.width - look_back_s
         end = windows.stop * self.width
@@ -84,7 +84,7 @@ class Windows:
         position = self.machines.index.get_indexer(names)[codes]
         return rows.assign(machine=position)[position >= 0]
 
-    def held(self, table: str, windows: range, owner: str, columns: list[str]) -> pd.DataFrame:
+    def held(self, table: ClusterTable, windows: range, owner: str, columns: list[str]) -> pd.DataFrame:
         """Return usage samples as intervals. `owner` is the column that tells whose sample each is."""
         wanted = ["time_s", *columns]
         if owner != "machine":  # which is always read
@@ -124,7 +124,8 @@ class Windows:
         )
 
 
-def _chosen_machines(machines: pd.DataFrame, selection: ClusterSelection) -> pd.DataFrame:
+def _chosen_machines(cluster: Cluster, selection: ClusterSelection) -> pd.DataFrame:
+    machines = cluster.machines
     names = machines.index
     chosen = np.zeros(len(names), bool)
     for pattern in selection.machines or ["*"]:
@@ -133,11 +134,10 @@ def _chosen_machines(machines: pd.DataFrame, selection: ClusterSelection) -> pd.
             raise InputError(f"the pattern {pattern!r} matches no machine. The trace has: {listed(names)}")
         chosen |= hits
     if selection.failure_domains:
-        if unknown := set(selection.failure_domains) - set(machines["failure_domain_1"][chosen]):
-            raise InputError(
-                f"no chosen machine is in the failure domain {min(unknown)}; domains come from machine_meta"
-            )
-        chosen &= machines["failure_domain_1"].isin(selection.failure_domains).to_numpy()
+        if unknown := set(selection.failure_domains) - set(machines["failure_domain"][chosen]):
+            log = cluster.table_names[ClusterTable.MACHINE_LOG]
+            raise InputError(f"no chosen machine is in the failure domain {min(unknown)}; domains come from {log}")
+        chosen &= machines["failure_domain"].isin(selection.failure_domains).to_numpy()
     return machines.loc[sorted(names[chosen], key=natural_key)]
 
 

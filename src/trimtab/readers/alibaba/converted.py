@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as parquet
 
 from trimtab.errors import InputError
-from trimtab.model.cluster import Cluster
+from trimtab.model.cluster import Cluster, ClusterTable
 from trimtab.readers.alibaba.columns import COLUMNS
 from trimtab.storage.files import only_file, reading
 from trimtab.storage.folders import SUMMARY
@@ -23,6 +23,14 @@ HOUR_S = 3600
 DEFAULT_CORES = 96
 LOGS = ("machine_meta", "container_meta")
 """These tables are small, and kept whole. The others are split by hour."""
+_TABLE_NAMES = {
+    ClusterTable.MACHINE_LOG: "machine_meta",
+    ClusterTable.CONTAINER_LOG: "container_meta",
+    ClusterTable.BATCH_REQUESTS: "batch_task",
+    ClusterTable.BATCH_ATTEMPTS: "batch_instance",
+    ClusterTable.MACHINE_SAMPLES: "machine_usage",
+    ClusterTable.CONTAINER_SAMPLES: "container_usage",
+}
 
 
 class Tally(TypedDict):
@@ -79,7 +87,8 @@ def open_converted(folder: Path) -> Cluster:
         machines=machines,
         container_log=logs.get("container_meta"),
         rows=partial(_rows_between, folder),
-        tables=frozenset(tallies),
+        tables=frozenset(table for table, name in _TABLE_NAMES.items() if name in tallies),
+        table_names=_TABLE_NAMES,
         span_s=(int(start_s), int(end_s)),
         row_count=sum(tally["used"] for tally in tallies.values()),
         machine_memory_bytes=summary["machine_memory_bytes"],
@@ -94,7 +103,7 @@ def _machines(seen: pd.DataFrame, log: pd.DataFrame | None) -> pd.DataFrame:
         machines = latest[machines.columns].reindex(machines.index)
     # Only machine_meta can show that a machine was not there yet; without it, a first row may just be its first task.
     machines["joined_s"] = np.where(machines["cores"].isna(), 0, seen["first_seen_s"])
-    return machines.astype({"cores": float})
+    return machines.astype({"cores": float}).rename(columns={"failure_domain_1": "failure_domain"})
 
 
 def _read_parquet(path: Path, **options: Any) -> pa.Table:
@@ -105,13 +114,13 @@ def _read_parquet(path: Path, **options: Any) -> pa.Table:
         raise InputError(f"{path}: not a readable Parquet file ({error}); convert again") from None
 
 
-def _rows_between(folder: Path, table: str, start_s: int, end_s: int, columns: list[str]) -> pd.DataFrame:
+def _rows_between(folder: Path, table: ClusterTable, start_s: int, end_s: int, columns: list[str]) -> pd.DataFrame:
     """Return the samples that lie in the range, or the attempts that overlap it."""
     if "time_s" in columns:
         wanted = (pc.field("time_s") < end_s) & (pc.field("time_s") >= start_s)
     else:
         wanted = (pc.field("start_s") < end_s) & (pc.field("end_s") > start_s)
     hours = range(max(0, start_s) // HOUR_S, (end_s - 1) // HOUR_S + 1)
-    paths = [path for hour in hours for path in sorted(folder.glob(f"{table}/hour={hour}/*.parquet"))]
+    paths = [path for hour in hours for path in sorted(folder.glob(f"{_TABLE_NAMES[table]}/hour={hour}/*.parquet"))]
     parts = [_read_parquet(path, columns=columns, filters=wanted) for path in paths]
     return pa.concat_tables(parts).to_pandas() if parts else pd.DataFrame(columns=columns, dtype=int)

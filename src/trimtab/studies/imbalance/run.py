@@ -35,8 +35,7 @@ def _of_a_cluster(options: Imbalance, cluster: Cluster) -> Result:
     window_s = options.step_ms / 1000 if options.step_ms else DEFAULT_WINDOW_S
     if window_s % 1 or "homogeneous" not in options.models:
         raise InputError(
-            "the Alibaba trace has whole seconds and equal machines: use the homogeneous model, and a step such "
-            "as 60000"
+            "a cluster trace has whole seconds and equal machines: use the homogeneous model, and a step such as 60000"
         )
     return cluster_imbalance(Windows(cluster, options.selection(cluster.span_s, int(window_s))))
 
