@@ -2,17 +2,18 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
-from support import RESOURCES, contents, trimtab, write
+from support import FIXTURES, RESOURCES, contents, trimtab, write
 
 from trimtab.errors import InputError
 from trimtab.model.result import Result
 from trimtab.storage import checksums
 from trimtab.storage.checksums import Checksums
 from trimtab.storage.folders import staged
-from trimtab.storage.results import write_into
+from trimtab.storage.results import read_result, write_into, write_result
 
 TASKS = "resource,start_ms,end_ms\na,0,4\nb,0,2\n"
 LOADS = "object,pe,load\na,0,1\nb,0,1\nc,1,1\n"
@@ -53,7 +54,7 @@ def test_a_report_replaces_its_own_figures_and_keeps_strangers(release_1, tmp_pa
     if release_1:
         summary = json.loads((tmp_path / "page/summary.json").read_text())
         del summary["files_in_folders"]
-        write(tmp_path / "page/summary.json", json.dumps(summary))
+        write(tmp_path / "page/summary.json", json.dumps(summary | {"format_version": 1}))
     (tmp_path / "old").rename(tmp_path / "new")
     trimtab("report", "new", "--out", "page", cwd=tmp_path)
     assert [file.read_text() for file in mine] == ["mine", "mine"]
@@ -64,6 +65,28 @@ def test_what_the_earlier_result_had_and_the_new_one_lacks_goes(tmp_path):
     publish(tmp_path, "a.csv", "vt/data.0.json")
     publish(tmp_path, "b.csv")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["b.csv", "summary.json"]
+
+
+def test_a_converted_trace_of_format_1_is_replaced_but_for_a_users_file(tmp_path):
+    shutil.copytree(FIXTURES / "format-1/alibaba", tmp_path, dirs_exist_ok=True)
+    write(tmp_path / "batch_task/notes.txt", "mine")
+    publish(tmp_path, "a.csv")
+    assert sorted(map(str, contents(tmp_path))) == ["a.csv", "batch_task/notes.txt", "summary.json"]
+
+
+def test_format_2_owns_no_file_by_its_name_alone(tmp_path):
+    write_result(Result("test", {}, folders={"vt": Path.mkdir}), tmp_path)
+    mine = write(tmp_path / "vt/data.0.json", "mine")
+    publish(tmp_path, "a.csv")
+    assert mine.exists()
+
+
+def test_a_result_that_is_written_again_lists_only_what_was_written(tmp_path):
+    publish(tmp_path / "first", "vt/data.0.json")
+    mine = write(tmp_path / "second/vt/data.0.json", "mine")
+    write_result(read_result(tmp_path / "first"), tmp_path / "second")
+    publish(tmp_path / "second", "a.csv")
+    assert mine.exists()
 
 
 def test_a_link_is_a_users_file(tmp_path):

@@ -8,14 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from trimtab.errors import InputError
+from trimtab.storage.formats import chapter_names, names_in_summary, names_under_key, read_json_object
 from trimtab.storage.lock import locked
 
 SUMMARY = "summary.json"
-_IN_FOLDERS = "files_in_folders"
-"""The summary's key for the files below its top level."""
 _REPLACING = ".trimtab-replacing.json"
 """Lists the old and the new files while there is no summary, in case the command is killed then."""
 
@@ -42,29 +40,10 @@ def new_numbered_folder(parent: Path, prefix: str) -> Path:
     return parent / f"{prefix}{number}"
 
 
-def _read_json_object(path: Path) -> dict[str, Any]:
-    """Read a JSON object. It is empty where the file is missing, or is somebody else's."""
-    with suppress(OSError, ValueError, RecursionError):
-        content = json.loads(path.read_bytes())
-        if isinstance(content, dict):
-            return content
-    return {}
-
-
-def _names_under_key(document: dict[str, Any], key: str) -> list[str]:
-    names = document.get(key)
-    return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
-
-
 def listed_files(folder: Path) -> set[Path]:
     """Return the files in `folder` that the result there lists as its own."""
-    names = _names_under_key(_read_json_object(folder / _REPLACING), "files")
-    summary = _read_json_object(folder / SUMMARY)
-    if {"format_version", "study", "files"} <= summary.keys():
-        names += [SUMMARY, *_names_under_key(summary, "files"), *_names_under_key(summary, _IN_FOLDERS)]
-        if _IN_FOLDERS not in summary:
-            names += _in_unlisted_folders(folder, summary)
-    names += _chapter_names(folder)
+    being_replaced = names_under_key(read_json_object(folder / _REPLACING), "files")
+    names = [*being_replaced, *names_in_summary(folder / SUMMARY), *chapter_names(folder)]
     files = {folder / name for name in names}
     return {file for file in files if _lies_in(file, folder) and file.is_file()}
 
@@ -72,29 +51,6 @@ def listed_files(folder: Path) -> set[Path]:
 def _lies_in(file: Path, folder: Path) -> bool:
     """Return whether a file is inside the folder. A list is only a file, and must not lead out of it."""
     return file.parent.resolve().is_relative_to(folder.resolve())
-
-
-def _in_unlisted_folders(folder: Path, summary: dict[str, Any]) -> list[str]:
-    """Return the files in a result's subfolders. Release 1's summaries name the subfolders only."""
-    files: list[Path] = []
-    for name in _names_under_key(summary, "files"):
-        if name == "figures":
-            files += [chapter / own for chapter in (folder / name).glob("*/") for own in _chapter_names(chapter)]
-        elif name == "vt":
-            files += [*(folder / name).glob("*.[0-9]*.json"), *(folder / name).glob("*.[0-9]*.json.br")]
-        elif "parquet_files" in summary:
-            files += (folder / name).glob("hour=*/*.parquet")
-    return [str(file.relative_to(folder)) for file in files if file.is_relative_to(folder)]
-
-
-def _chapter_names(folder: Path) -> list[str]:
-    chapter = _read_json_object(folder / "chapter.json")
-    if not {"heading", "figures", "tables"} <= chapter.keys():
-        return []
-    names = ["chapter.json", *(table.name for table in folder.glob("table-*.tex"))]
-    for figure in chapter["figures"]:
-        names += [pattern.format(figure["name"]) for pattern in ("{}.csv", "{}.svg", "{}.png", "narrow/{}.svg")]
-    return names
 
 
 def remove_files(files: Iterable[Path], top: Path) -> None:
@@ -117,7 +73,6 @@ def staged(out: Path, inputs: Sequence[Path] = ()) -> Iterator[Path]:
     with _locked_scratch_folder(out if out.exists() else out.parent, f".{out.name}.partial-") as stage:
         yield stage
         names = [file.relative_to(stage) for file in files_under(stage)]
-        _list_files_in_folders(stage, names)
         earlier = listed_files(out)
         coming = [out / name for name in names]
         _refuse_replacing_inputs([*earlier, *coming], inputs)
@@ -142,14 +97,6 @@ def refuse_a_taken_folder(out: Path, names: Sequence[str]) -> None:
 def _refuse_a_file(out: Path) -> None:
     if out.exists() and not out.is_dir():
         raise InputError(f"{out}: the output must be a folder, but this is a file")
-
-
-def _list_files_in_folders(stage: Path, names: Sequence[Path]) -> None:
-    below = [str(name) for name in names if len(name.parts) > 1]
-    summary = _read_json_object(stage / SUMMARY)
-    if below and summary:
-        text = json.dumps(summary | {_IN_FOLDERS: below}, indent=1, ensure_ascii=False)
-        (stage / SUMMARY).write_text(text + "\n", encoding="utf-8")
 
 
 def _refuse_replacing_inputs(files: Sequence[Path], inputs: Sequence[Path]) -> None:

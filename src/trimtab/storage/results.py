@@ -16,11 +16,11 @@ from pydantic import BaseModel, Field, ValidationError
 from trimtab.errors import InputError
 from trimtab.model.result import Result
 from trimtab.storage.files import parse_json, read_document, reading
-from trimtab.storage.folders import SUMMARY, staged
+from trimtab.storage.folders import SUMMARY, files_under, staged
+from trimtab.storage.formats import FORMAT_VERSION, IN_FOLDERS
 from trimtab.storage.formulas import guarded, unguarded
 from trimtab.support.options import explained
 
-FORMAT_VERSION = 2
 _TYPES = {"text": pa.string(), "number": pa.float64(), "integer": pa.int64(), "flag": pa.bool_()}
 
 
@@ -31,6 +31,7 @@ class _Bookkeeping(BaseModel):
     study: str
     notes: list[str]
     files: list[str]
+    files_in_folders: list[str] = []
     columns: dict[
         Annotated[str, Field(pattern=r"^[^/\x00]+$")], dict[str, Literal["text", "number", "integer", "flag"]]
     ]
@@ -55,11 +56,9 @@ def write_into(result: Result, stage: Path) -> None:
         "files": sorted(entry.name for entry in stage.iterdir()),
         "columns": {name: _kinds(frame) for name, frame in result.tables.items()},
     }
-    write_json(summary, stage / SUMMARY)
-
-
-def write_json(document: Any, path: Path) -> None:
-    path.write_text(json.dumps(plain(document), indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+    if below := [str(file.relative_to(stage)) for file in files_under(stage) if file.parent != stage]:
+        summary[IN_FOLDERS] = below
+    (stage / SUMMARY).write_text(json.dumps(plain(summary), indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
 def plain(value: Any) -> Any:

@@ -18,7 +18,8 @@ from trimtab.readers.alibaba.batch import empty_tally
 from trimtab.readers.alibaba.converted import HOUR_S, LOGS, ConversionSummary, parquet_files
 from trimtab.readers.alibaba.source import published_batches, published_files
 from trimtab.readers.alibaba.units import Converter
-from trimtab.storage.results import FORMAT_VERSION, write_into
+from trimtab.storage.formats import FORMAT_VERSION
+from trimtab.storage.results import write_into
 from trimtab.support.progress import progress
 
 BUFFERED_ROWS = 600_000
