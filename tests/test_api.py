@@ -160,7 +160,7 @@ def test_a_fitted_stall_share_comes_from_a_result():
         (lambda: api.balance(OBJECTS, OBJECTS), "unknown strategy 'the data frame strategy'"),
         (lambda: api.balance(OBJECTS, "<function 1>"), "unknown strategy"),
         (lambda: api.balance(OBJECTS, "trim", start_s=0), "start-s applies to a cluster trace only"),
-        (lambda: api.run("frequency", trace=ALIBABA, reference_ghz=3, stall_share=0), "does not take the Alibaba"),
+        (lambda: api.run("frequency", trace=ALIBABA, reference_ghz=3, stall_share=0), "does not take a cluster"),
         (lambda: api.compare([TASKS, TASKS]), "a result of imbalance, or its folder, is needed"),
         (lambda: api.compare([api.imbalance(TASKS), api.cpi(COUNTS)]), "not a result of `trimtab imbalance`"),
     ],
