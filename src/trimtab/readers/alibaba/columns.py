@@ -1,80 +1,30 @@
 """The published tables and their columns."""
 
+import re
+
 import pyarrow as pa
 
-_TEXT = pa.string()
-_NUMBER = pa.float64()
-
 # In the order of conversion: a table comes after those that it is joined with.
+_HEADERS = {
+    "machine_meta": "machine_id time_stamp failure_domain_1 failure_domain_2 cpu_num mem_size status",
+    "container_meta": "container_id machine_id time_stamp app_du status cpu_request cpu_limit mem_size",
+    "batch_task": "task_name instance_num job_name task_type status start_time end_time plan_cpu plan_mem",
+    "batch_instance": (
+        "instance_name task_name job_name task_type status start_time end_time machine_id seq_no total_seq_no "
+        "cpu_avg cpu_max mem_avg mem_max"
+    ),
+    "machine_usage": (
+        "machine_id time_stamp cpu_util_percent mem_util_percent mem_gps mkpi net_in net_out disk_io_percent"
+    ),
+    "container_usage": (
+        "container_id machine_id time_stamp cpu_util_percent mem_util_percent cpi mem_gps mpki net_in net_out "
+        "disk_io_percent"
+    ),
+}
+_TEXT = re.compile(r"\w+_(id|name|type)|failure_domain_\d|app_du|status")
+"""The columns that hold text. All others hold numbers."""
+
 COLUMNS = {
-    "machine_meta": {
-        "machine_id": _TEXT,
-        "time_stamp": _NUMBER,
-        "failure_domain_1": _TEXT,
-        "failure_domain_2": _TEXT,
-        "cpu_num": _NUMBER,
-        "mem_size": _NUMBER,
-        "status": _TEXT,
-    },
-    "container_meta": {
-        "container_id": _TEXT,
-        "machine_id": _TEXT,
-        "time_stamp": _NUMBER,
-        "app_du": _TEXT,
-        "status": _TEXT,
-        "cpu_request": _NUMBER,
-        "cpu_limit": _NUMBER,
-        "mem_size": _NUMBER,
-    },
-    "batch_task": {
-        "task_name": _TEXT,
-        "instance_num": _NUMBER,
-        "job_name": _TEXT,
-        "task_type": _TEXT,
-        "status": _TEXT,
-        "start_time": _NUMBER,
-        "end_time": _NUMBER,
-        "plan_cpu": _NUMBER,
-        "plan_mem": _NUMBER,
-    },
-    "batch_instance": {
-        "instance_name": _TEXT,
-        "task_name": _TEXT,
-        "job_name": _TEXT,
-        "task_type": _TEXT,
-        "status": _TEXT,
-        "start_time": _NUMBER,
-        "end_time": _NUMBER,
-        "machine_id": _TEXT,
-        "seq_no": _NUMBER,
-        "total_seq_no": _NUMBER,
-        "cpu_avg": _NUMBER,
-        "cpu_max": _NUMBER,
-        "mem_avg": _NUMBER,
-        "mem_max": _NUMBER,
-    },
-    "machine_usage": {
-        "machine_id": _TEXT,
-        "time_stamp": _NUMBER,
-        "cpu_util_percent": _NUMBER,
-        "mem_util_percent": _NUMBER,
-        "mem_gps": _NUMBER,
-        "mkpi": _NUMBER,
-        "net_in": _NUMBER,
-        "net_out": _NUMBER,
-        "disk_io_percent": _NUMBER,
-    },
-    "container_usage": {
-        "container_id": _TEXT,
-        "machine_id": _TEXT,
-        "time_stamp": _NUMBER,
-        "cpu_util_percent": _NUMBER,
-        "mem_util_percent": _NUMBER,
-        "cpi": _NUMBER,
-        "mem_gps": _NUMBER,
-        "mpki": _NUMBER,
-        "net_in": _NUMBER,
-        "net_out": _NUMBER,
-        "disk_io_percent": _NUMBER,
-    },
+    table: {name: pa.string() if _TEXT.fullmatch(name) else pa.float64() for name in header.split()}
+    for table, header in _HEADERS.items()
 }

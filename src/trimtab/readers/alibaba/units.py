@@ -17,7 +17,7 @@ MAX_SEQ_NO = 2**30  # fits 32 bits
 
 
 class Converter:
-    """Converts published rows, with a method for each table. It remembers what later tables are joined with."""
+    """Converts published rows, with a method named after each table. It remembers what later tables are joined with."""
 
     def __init__(self) -> None:
         self.tallies: dict[str, Tally] = defaultdict(empty_tally)
@@ -26,15 +26,7 @@ class Converter:
         self._containers = ContainerLog()
 
     def convert(self, table: str, rows: pa.Table) -> pa.Table:
-        methods = {
-            "machine_meta": self._machine_meta,
-            "container_meta": self._container_meta,
-            "batch_task": self._batch_task,
-            "batch_instance": self._batch_instance,
-            "machine_usage": self._machine_usage,
-            "container_usage": self._container_usage,
-        }
-        return methods[table](Batch(rows, self.tallies[table]))
+        return getattr(self, f"_{table}")(Batch(rows, self.tallies[table]))
 
     def _machine_meta(self, batch: Batch) -> pa.Table:
         time = batch.time("time_stamp")
