@@ -18,9 +18,9 @@ from trimtab.model.result import Result
 from trimtab.storage.files import parse_json, read_document, reading
 from trimtab.storage.folders import SUMMARY, files_under, staged
 from trimtab.storage.formats import FORMAT_VERSION, IN_FOLDERS
-from trimtab.storage.formulas import guarded, unguarded
 from trimtab.support.options import explained
 
+_FORMULA = r"[=+\-@\t\r]"
 _TYPES = {"text": pa.string(), "number": pa.float64(), "integer": pa.int64(), "flag": pa.bool_()}
 
 
@@ -94,6 +94,18 @@ def write_csv(frame: pd.DataFrame, sink: Path | IO[bytes]) -> None:
         quoting_style=quoting, quoting_header="needed" if _needs_quotes(names) else "none", batch_size=1 << 15
     )
     arrow_csv.write_csv(pa.table(columns, names=names.to_pylist()), sink, options)
+
+
+def guarded(words: pa.Array) -> pa.Array:
+    """Text that a spreadsheet would run as a formula gets a leading quote."""
+    quoted = pc.replace_substring_regex(words, f"^('*{_FORMULA})", r"'\1")
+    return pc.if_else(pc.match_substring_regex(words, r"^[+-]?[\d.]+$"), words, quoted)
+
+
+def unguarded(words: pa.Array) -> pa.Array:
+    if not pc.any(pc.starts_with(words, "'")).as_py():
+        return words
+    return pc.replace_substring_regex(words, f"^'('*{_FORMULA})", r"\1")
 
 
 def _needs_quotes(words: pa.Array) -> bool:

@@ -14,7 +14,7 @@ import pyarrow.parquet as parquet
 
 from trimtab.errors import InputError
 from trimtab.model.cluster import Cluster, ClusterTable
-from trimtab.readers.alibaba.columns import COLUMNS
+from trimtab.readers.alibaba.source import COLUMNS
 from trimtab.storage.files import only_file, reading
 from trimtab.storage.folders import SUMMARY
 from trimtab.storage.results import read_result, read_summary

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trimtab.storage.formulas import unguarded
+from trimtab.storage.results import unguarded
 
 Kind = Literal["text", "number", "integer", "flag", "time"]
 
