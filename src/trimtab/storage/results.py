@@ -16,11 +16,11 @@ from pydantic import BaseModel, Field, ValidationError
 from trimtab.errors import InputError
 from trimtab.model.result import Result
 from trimtab.storage.files import parse_json, read_document, reading
-from trimtab.storage.folders import SUMMARY, staged
-from trimtab.storage.formulas import guarded, unguarded
+from trimtab.storage.folders import SUMMARY, files_under, staged
+from trimtab.storage.formats import FORMAT_VERSION, IN_FOLDERS
 from trimtab.support.options import explained
 
-FORMAT_VERSION = 2
+_FORMULA = r"[=+\-@\t\r]"
 _TYPES = {"text": pa.string(), "number": pa.float64(), "integer": pa.int64(), "flag": pa.bool_()}
 
 
@@ -31,6 +31,7 @@ class _Bookkeeping(BaseModel):
     study: str
     notes: list[str]
     files: list[str]
+    files_in_folders: list[str] = []
     columns: dict[
         Annotated[str, Field(pattern=r"^[^/\x00]+$")], dict[str, Literal["text", "number", "integer", "flag"]]
     ]
@@ -55,11 +56,9 @@ def write_into(result: Result, stage: Path) -> None:
         "files": sorted(entry.name for entry in stage.iterdir()),
         "columns": {name: _kinds(frame) for name, frame in result.tables.items()},
     }
-    write_json(summary, stage / SUMMARY)
-
-
-def write_json(document: Any, path: Path) -> None:
-    path.write_text(json.dumps(plain(document), indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+    if below := [str(file.relative_to(stage)) for file in files_under(stage) if file.parent != stage]:
+        summary[IN_FOLDERS] = below
+    (stage / SUMMARY).write_text(json.dumps(plain(summary), indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
 def plain(value: Any) -> Any:
@@ -95,6 +94,18 @@ def write_csv(frame: pd.DataFrame, sink: Path | IO[bytes]) -> None:
         quoting_style=quoting, quoting_header="needed" if _needs_quotes(names) else "none", batch_size=1 << 15
     )
     arrow_csv.write_csv(pa.table(columns, names=names.to_pylist()), sink, options)
+
+
+def guarded(words: pa.Array) -> pa.Array:
+    """Text that a spreadsheet would run as a formula gets a leading quote."""
+    quoted = pc.replace_substring_regex(words, f"^('*{_FORMULA})", r"'\1")
+    return pc.if_else(pc.match_substring_regex(words, r"^[+-]?[\d.]+$"), words, quoted)
+
+
+def unguarded(words: pa.Array) -> pa.Array:
+    if not pc.any(pc.starts_with(words, "'")).as_py():
+        return words
+    return pc.replace_substring_regex(words, f"^'('*{_FORMULA})", r"\1")
 
 
 def _needs_quotes(words: pa.Array) -> bool:
