@@ -18,6 +18,20 @@ class StragglerPattern(StrEnum):
     UNCLEAR = "unclear"  # too close to call between those two
 
 
+class Limit(StrEnum):
+    """What limits a run of ranks. The first sentence names it."""
+
+    RANK = "rank"
+    NODE = "node"
+    UNEVEN_WORK = "uneven_work"
+    LATE_START = "late_start"
+    THREADS = "threads"
+    SERIALISATION = "serialisation"
+    TRANSFER = "transfer"
+    NONE = "none"
+    UNKNOWN = "unknown"
+
+
 class RankFigures(TypedDict):
     """Between ranks where the trace has them, and otherwise between resources."""
 
@@ -39,8 +53,12 @@ class Stragglers(TypedDict):
 
 class Cause(TypedDict):
     rank: str | None
+    node: str | None
+    thread: str | None  # the resource that the other threads wait for
     kind: str
     gain_ms: float
+    gain_low_ms: float
+    gain_high_ms: float
     why: str | None  # a value of Why
     largest_kind: str | None  # where the kind is all work: the one with the largest share of the excess
     largest_share: float | None
@@ -49,6 +67,7 @@ class Cause(TypedDict):
 class BusiestRank(TypedDict):
     rank: str
     most_gain_ms: float
+    times_the_median: float  # its work over the median of the others'
 
 
 class Causes(TypedDict):
@@ -56,17 +75,25 @@ class Causes(TypedDict):
 
     ranks: int
     missing_ranks: list[str]
+    limit: str  # a value of Limit
     cause: Cause | None
     even_ms: float
+    even_low_ms: float
+    even_high_ms: float
+    is_on_demand: bool  # work is handed out on demand, so nothing is predicted
     confirmed: str | None  # a value of Confirmed, after reruns
     slow_ranks: list[str]
+    light_ranks: list[str]  # where the work is uneven only in that these have less
     busiest_rank: BusiestRank
+    thread_efficiency: float
     serialisation_efficiency: float
     transfer_efficiency: float
     ideal_ms: float
     noise_ms: float
     rounds: int
     unmatched_ms: float
+    unknown_ms: float
+    nobodys_ms: float
     doubts: list[str]  # values of Doubt
     rank_timeline_sampled: bool
     launched_ranks: int  # with the missing ones, and without copies
@@ -76,12 +103,13 @@ class Causes(TypedDict):
 class NoCauses(TypedDict):
     """For a trace of workers."""
 
+    limit: None
     cause: None
     serialisation_efficiency: None
     transfer_efficiency: None
 
 
-NO_CAUSES = NoCauses(cause=None, serialisation_efficiency=None, transfer_efficiency=None)
+NO_CAUSES = NoCauses(limit=None, cause=None, serialisation_efficiency=None, transfer_efficiency=None)
 
 
 class StepFacts(TypedDict):

@@ -12,7 +12,7 @@ app = typer.Typer()
 Option = typer.Option
 _MOST_STRETCH = 1000
 _WRITTEN = (
-    "ranks causes what_if critical_path rank_timeline why confirm processes threads "
+    "ranks causes waits what_if critical_path rank_timeline why confirm processes threads "
     "utilization metrics resources nodes kinds intervals timeline"
 )
 
@@ -51,16 +51,16 @@ def record(
 
 
 def _factors(texts: list[str]) -> dict[int, float]:
-    from trimtab.studies.imbalance.options import bare_rank, rank_and_factor
+    from trimtab.studies.imbalance.changes import bare_rank, changes_in
 
     factors = {}
     for text in texts:
         try:
-            name, factor = rank_and_factor(text)
+            [(name, factor)] = changes_in(text)
         except ValueError:
             name, factor = "", 0
         rank = bare_rank(name)
-        if not rank.isdecimal() or not 1 <= factor <= _MOST_STRETCH:
+        if not rank.isdecimal() or factor is None or not 1 <= factor <= _MOST_STRETCH:
             raise InputError(
                 f"--stretch takes a rank's number and a factor from 1 to {_MOST_STRETCH:,}, such as 2=1.5; not {text!r}"
             )

@@ -7,6 +7,9 @@ from typing import NamedTuple
 CYCLE_END = "end of profiling cycle"
 """The kind of a rank's time from the end of its own recording to the start of the next cycle."""
 RECORDER_PAUSE = "trimtab writes out"
+TRACER_FLUSH = "the tracer writes out"
+RECORDING_OFF = "recording is off"
+"""These two kinds belong to nobody, and their time is taken out of the run."""
 ADDED_DELAY = "the delay that trimtab added"
 FAILED_POLLS = "MPI_Failed_polls"
 """The time in tests and probes that the program gave up on, with nothing found."""
@@ -62,6 +65,21 @@ class Call(NamedTuple):
     takes_any: bool = False
     """It takes whichever message or request is ready first."""
 
+    @property
+    def must_synchronise(self) -> bool:
+        """Whether no member can leave before the last has come. One with a count for each member may skip some."""
+        is_collective = self.operation == Operation.ALL_TO_ALL and self.library != Library.PROFILER
+        return is_collective and not self.is_nonblocking and not self.has_counts
+
+    @property
+    def has_counts(self) -> bool:
+        return self.name.removeprefix("i") in ("allgatherv", "alltoallv", "alltoallw")
+
+    @property
+    def is_poll(self) -> bool:
+        """Whether it returns at once, with or without what it looks for."""
+        return self.name.startswith("test") or self.name in ("iprobe", "improbe", "requestgetstatus")
+
 
 _NAMES = {
     Operation.INIT: "init initthread",
@@ -90,7 +108,7 @@ _NAMES = {
 }
 _OPERATIONS = {name: operation for operation, names in _NAMES.items() for name in names.split()}
 _TAKE_ANY = {"waitany", "waitsome", "testany", "testsome", "recvanysource"}
-_MPI = re.compile(r"p?mpi_(\w+?)(?:_f08|_c)?_*(?:\(.*)?", re.IGNORECASE)
+_MPI = re.compile(r"\s*(?:\w*:\s*)?p?mpi_(\w+?)(?:_f08|_c)?_*\s*(?:\(.*)?", re.IGNORECASE)  # NVTX puts a domain first
 _REPLAYED = re.compile(r"action_(\w+)", re.IGNORECASE)  # SimGrid's replay of a recorded run
 _GLOO = re.compile(r"gloo:(\w+?)(?:_base|_coalesced|_into_tensor\w*)?")
 _NCCL = re.compile(r"(?:void )?nccl(?:Symk?)?(?:Dev)?(?:Kernel_([A-Za-z]+)|([A-Za-z]+?)(?:Ring|Tree|Kernel)).*")

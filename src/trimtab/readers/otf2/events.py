@@ -7,6 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+FLUSH = -1
+OFF = -2
+"""Regions that stand for the tracer's own time."""
+
 
 class MessageEnd(NamedTuple):
     """A send or a receive. Messages match in the order in which their ends were posted."""
@@ -18,6 +22,7 @@ class MessageEnd(NamedTuple):
     tag: int
     posted_time: int
     posted_position: int
+    size: int = 0
 
 
 class Collective(NamedTuple):
@@ -56,6 +61,7 @@ class Otf2Events:
     """
 
     def __init__(self, api: Any, reader: Any, locations: list[int]) -> None:
+        self._off = api.MEASUREMENT_OFF
         self.labels: dict[tuple[int, int], int] = {}  # location, region
         self.label = array("i")
         self.start = array("Q")
@@ -63,6 +69,7 @@ class Otf2Events:
         self.sends = PackedRecords(MessageEnd._fields)
         self.receives = PackedRecords(MessageEnd._fields)
         self.collectives = PackedRecords(Collective._fields)
+        self.send_done: dict[int, int] = {}  # by the place of a nonblocking send; 0 until it completes
         self.cut_short: list[int] = []
         self.never_entered = 0
         self._begin_location()
@@ -80,6 +87,8 @@ class Otf2Events:
         handlers = {
             "Enter": self._on_enter,
             "Leave": self._on_leave,
+            "BufferFlush": self._on_flush,
+            "MeasurementOnOff": self._on_switch,
             "MpiSend": self._on_send,
             "MpiIsend": self._on_isend,
             "MpiIsendComplete": self._on_isend_complete,
@@ -122,7 +131,7 @@ class Otf2Events:
         api.Reader_CloseEvtReader(reader, events)
         for _, row in self._open:
             self.end[row] = self._latest
-        if self._open:
+        if any(region != OFF for region, _ in self._open):
             self.cut_short.append(location)
 
     def _on_enter(self, location: int, time: int, _at: int, _data: None, _attributes: object, region: int) -> None:
@@ -141,19 +150,31 @@ class Otf2Events:
                 return
         self.never_entered += 1
 
+    def _on_flush(self, location: int, time: int, at: int, _data: None, _attributes: object, stop: int) -> None:
+        self._on_enter(location, time, at, None, None, FLUSH)
+        self._on_leave(location, max(time, stop), at, None, None, FLUSH)
+
+    def _on_switch(self, location: int, time: int, at: int, _data: None, _attributes: object, mode: object) -> None:
+        if mode == self._off:
+            self._on_enter(location, time, at, None, None, OFF)
+        elif any(region == OFF for region, _ in self._open):
+            self._on_leave(location, time, at, None, None, OFF)
+
     def _on_send(self, location: int, time: int, at: int, _data: None, _attributes: object, *fields: int) -> None:
-        receiver, communicator, tag = fields[:3]
-        self.sends.add((location, time, receiver, communicator, tag, time, at))
+        receiver, communicator, tag, size = fields[:4]
+        self.sends.add((location, time, receiver, communicator, tag, time, at, size))
         self._latest = time
 
     def _on_isend(self, location: int, time: int, at: int, _data: None, _attributes: object, *fields: int) -> None:
         request = fields[-1]
         self._send_of_request[request] = len(self.sends)
+        self.send_done[len(self.sends)] = 0
         self._on_send(location, time, at, None, None, *fields)
 
-    def _on_isend_complete(self, *arguments: Any) -> None:
-        request = arguments[-1]
-        self._send_of_request.pop(request, None)
+    def _on_isend_complete(self, _location: int, time: int, *rest: Any) -> None:
+        request = rest[-1]
+        if request in self._send_of_request:
+            self.send_done[self._send_of_request.pop(request)] = time
 
     def _on_cancelled(self, *arguments: Any) -> None:
         request = arguments[-1]

@@ -8,10 +8,10 @@ import pandas as pd
 
 from trimtab.errors import InputError
 from trimtab.model.arrays import Floats, Ints
-from trimtab.model.calls import Library
+from trimtab.model.calls import RECORDING_OFF, TRACER_FLUSH, Library
 from trimtab.model.trace import Ranks, Role, Tasks, no_messages
 from trimtab.readers.otf2.definitions import Definitions, Region
-from trimtab.readers.otf2.events import Otf2Events
+from trimtab.readers.otf2.events import FLUSH, OFF, Otf2Events
 from trimtab.readers.ranks import calls_of, of_ranks
 from trimtab.readers.reader import Reader
 from trimtab.readers.tables.tasks import UNNAMED_KIND, WAITING, assemble
@@ -21,6 +21,7 @@ from trimtab.support.names import listed
 
 _UNDEFINED_REGION = Region(name=-1, is_barrier=False)
 _END_OF_FILE = b"\x02\x01"
+_TAIL_BYTES = 1024
 _CHANNEL = ["from_rank", "to_rank", "communicator", "tag"]
 
 
@@ -60,8 +61,8 @@ def _has_whole_file(anchor: Path, location: int) -> bool:
     if not file.is_file():
         return any(folder.glob("*.sion"))  # SIONlib keeps many locations in one file
     with reading(file), file.open("rb") as stream:
-        stream.seek(max(0, file.stat().st_size - len(_END_OF_FILE)))
-        return stream.read() == _END_OF_FILE
+        stream.seek(max(0, file.stat().st_size - _TAIL_BYTES))
+        return stream.read().rstrip(b"\0\t\n\r\x1a ").endswith(_END_OF_FILE)  # a copy may add a line's end or padding
 
 
 class _Archive:
@@ -105,6 +106,8 @@ class _Archive:
         return rows
 
     def _kind_and_role(self, number: int) -> tuple[str, Role]:
+        if number in (FLUSH, OFF):
+            return TRACER_FLUSH if number == FLUSH else RECORDING_OFF, Role.IDLE
         region = self.definitions.regions.get(number, _UNDEFINED_REGION)
         kind = self.definitions.text(region.name) or UNNAMED_KIND
         return kind, Role.IDLE if region.is_barrier or WAITING.fullmatch(kind) else Role.BUSY
@@ -144,6 +147,12 @@ class _Archive:
         receives = self.events.receives.table()
         if sends.empty or receives.empty:
             return no_messages(), len(sends) + len(receives)
+        sends["done"] = sends["time"]
+        done = pd.Series(self.events.send_done, dtype=np.uint64).reindex(
+            sends.index.intersection(self.events.send_done)
+        )
+        sends.loc[done.index, "done"] = done
+        receives["done"] = receives["time"]
         pairs = self._in_turn(sends, own="from_rank", peer="to_rank").merge(
             self._in_turn(receives, own="to_rank", peer="from_rank"), on=[*_CHANNEL, "turn"], suffixes=("", "_received")
         )
@@ -154,6 +163,9 @@ class _Archive:
                 "send_ms": self._ms(pairs["time"].to_numpy()),
                 "receive_ms": self._ms(pairs["time_received"].to_numpy()),
                 "any_source": False,  # OTF2 records the sender that came, not the one that was asked for
+                "posted_ms": self._ms(pairs["posted_time_received"].to_numpy()),
+                "send_done_ms": np.where(pairs["done"] > 0, self._ms(pairs["done"].to_numpy()), np.nan),
+                "size_bytes": pairs["size"].to_numpy(float),
             }
         )
         return messages, len(sends) + len(receives) - 2 * len(messages)
@@ -165,7 +177,9 @@ class _Archive:
         ends[own] = _names_of_rows(ends[["location"]], self.definitions.rank)
         ends[peer] = _names_of_rows(ends[["location", "communicator", "peer"]], self._peer_rank)
         ends = ends.dropna(subset=peer)
-        return ends[[*_CHANNEL, "resource", "time"]].assign(turn=ends.groupby(_CHANNEL).cumcount())
+        return ends[[*_CHANNEL, "resource", "time", "posted_time", "done", "size"]].assign(
+            turn=ends.groupby(_CHANNEL).cumcount()
+        )
 
 
 def _names_of_rows(numbers: pd.DataFrame, name_of: Callable[..., str | None]) -> pd.Series:

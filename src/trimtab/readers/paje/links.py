@@ -15,6 +15,7 @@ from trimtab.model.calls import Operation, call_named
 from trimtab.model.trace import no_messages
 
 _SIMGRID_KEY = r"^-?\d{1,9}_-?\d{1,9}_-?\d{1,10}_\d+$"  # sender, receiver, tag and a serial number
+_WITH_NOBODY = r"^(-666_|\d+_(-1|-666)_)"  # MPI_PROC_NULL
 _NO_MESSAGE = re.compile("migrat|topology", re.IGNORECASE)
 _MOST = 0.5  # of the keys; a trace may hold other links beside SimGrid's
 _ANY = -(2**40)  # no actor and no tag
@@ -83,8 +84,9 @@ def messages_of(links: LinkEnds, resources: pd.Index) -> tuple[pd.DataFrame, int
     if has_unpaired and (is_simgrid := has_simgrid_key(links.key)).mean() > _MOST:
         # A persistent receive ends a link where it is started, and again where it completes.
         is_early_end = ~links.is_start & (links.call == Inside.START)
-        total -= int(is_early_end.sum())
-        links = links.where(is_simgrid & ~is_early_end)
+        is_void = is_early_end | pc.match_substring_regex(links.key, _WITH_NOBODY).to_numpy()
+        total -= int(is_void.sum())
+        links = links.where(is_simgrid & ~is_void)
         pairs, any_source = _simgrid_pairs(links)
     order = np.argsort(pairs.start)
     start = pairs.start[order]

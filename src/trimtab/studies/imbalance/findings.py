@@ -24,6 +24,8 @@ _PREDICTIONS = {
     "predicted_ms",
     "ideal_ms",
     "even_ms",
+    "even_low_ms",
+    "even_high_ms",
     "cause",
     "cause_gain_ms",
     "busiest_rank",

@@ -1,36 +1,18 @@
 """The options of an imbalance study."""
 
-import math
-import re
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat
 
 from trimtab.analysis.cluster.selection import OptionalSelection
+from trimtab.studies.imbalance.changes import changes_in
 from trimtab.support.options import AnyCase, Flag, Names, OneOrMore, Section, TextOrInMemory, Traced
 
 Model = Annotated[Literal["homogeneous", "power", "heterogeneous"], AnyCase]
-MAX_FACTOR = 1e6
-
-
-def rank_and_factor(text: str) -> tuple[str, float]:
-    rank, _, number = text.rpartition("=")
-    try:
-        factor = float(number.replace(",", "."))
-    except ValueError:
-        factor = math.nan
-    if not rank.strip() or not 0 <= factor <= MAX_FACTOR:
-        raise ValueError(f"write RANK=FACTOR, such as rank2=0.5, with a factor from 0 to {MAX_FACTOR:,.0f}")
-    return rank.strip(), factor
-
-
-def bare_rank(name: str) -> str:
-    """Return 2 for rank2, Rank-2 or MPI Rank 2."""
-    return re.sub(r"^(mpi)?[ _-]*rank[ _-]*", "", name.casefold())
 
 
 def _checked(text: str) -> str:
-    rank_and_factor(text)
+    changes_in(text)
     return text
 
 
@@ -63,8 +45,11 @@ class ImbalanceOptions(Section):
     """Analyse only the time from here, in ms on the trace's clock."""
     to_ms: float | None = None
     """Analyse only the time up to here."""
-    what_if: Annotated[WhatIf, Flag(metavar="RANK=FACTOR")] = []
-    """Predict the run with a rank's work multiplied by a factor, each on its own: rank2=0.5 halves it."""
+    what_if: Annotated[WhatIf, Flag(metavar="CHANGE")] = []
+    """Predict the run with each change: rank2=0.5 halves that rank's work. Also `even`, `node:NAME=F`,
+    `kind:PATTERN=F`, `network=F`, and several at once with commas between."""
+    region: Annotated[str | None, Flag(metavar="FUNCTION")] = None
+    """Between ranks, keep only the time inside this function. `all` keeps start-up and the end too."""
 
 
 class TaskReading(Section):

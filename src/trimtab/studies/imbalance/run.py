@@ -8,18 +8,20 @@ import pandas as pd
 from trimtab.analysis.cluster.parts import cluster_imbalance
 from trimtab.analysis.cluster.selection import DEFAULT_WINDOW_S
 from trimtab.analysis.cluster.windows import Windows
-from trimtab.analysis.imbalance_summary import NO_CAUSES, Causes, StepFacts, StragglerPattern, Stragglers
+from trimtab.analysis.imbalance_summary import NO_CAUSES, Causes, Limit, StepFacts, StragglerPattern, Stragglers
 from trimtab.errors import InputError
 from trimtab.model.cluster import Cluster
 from trimtab.model.result import Part, Result, composed
 from trimtab.model.trace import Ranks, Tasks
 from trimtab.studies.imbalance.causes.analysis import analyse
-from trimtab.studies.imbalance.causes.model.rows import RankRows
+from trimtab.studies.imbalance.causes.busy_rows import as_modelled
+from trimtab.studies.imbalance.causes.model.barriers import rank_rows
 from trimtab.studies.imbalance.causes.model.run_model import NoWorkError, RunModel, model_of
 from trimtab.studies.imbalance.options import Imbalance, ImbalanceOptions, TaskReading
 from trimtab.studies.imbalance.steps.analysis import busy_time
 from trimtab.studies.imbalance.steps.selection import roles
 
+WHOLE_TRACE = "all"
 _FOR_TASKS_ONLY = {*ImbalanceOptions.model_fields, *TaskReading.model_fields} - {"step_ms", "models"}
 
 
@@ -41,18 +43,21 @@ def _of_a_cluster(options: Imbalance, cluster: Cluster) -> Result:
 
 
 def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | None = None) -> Result:
-    rows = RankRows(tasks, tasks.ranks, roles(tasks.rows, (), options.idle)) if tasks.ranks else None
+    keeps_all = (options.region or "").casefold() == WHOLE_TRACE
+    function = None if keeps_all else options.region
+    rows = rank_rows(tasks, roles(tasks.rows, (), options.idle), with_start_up=keeps_all)
     if rows is None or len(rows.names) < 2:
-        if options.what_if:
-            raise InputError("what-if needs a trace of two or more ranks, with the calls in which they wait")
+        if options.what_if or function:
+            option = "what-if" if options.what_if else "region"
+            raise InputError(f"{option} needs a trace of two or more ranks, with the calls in which they wait")
         return of_workers(tasks, options, roster)
     try:
-        model = model_of(rows, *_range(options, tasks.origin_ms))
+        model = model_of(rows, *_range(options, tasks.origin_ms), function)
     except NoWorkError as error:
-        if options.what_if:
+        if options.what_if or function:
             raise
         return of_workers(tasks, options, roster, f"No cause was looked for, since {error}.")
-    return _of_ranks(tasks, options, roster, model)
+    return _of_ranks(replace(tasks, ranks=rows.ranks), options, roster, model)
 
 
 def of_workers(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | None = None, *notes: str) -> Result:
@@ -64,7 +69,7 @@ def of_workers(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | N
 
 def _of_ranks(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | None, model: RunModel) -> Result:
     # StarVZ takes the times as they are.
-    busy = busy_time(tasks if options.compat else _on_one_clock(tasks, model), options, roster, blames=False)
+    busy = busy_time(tasks if options.compat else as_modelled(tasks, model), options, roster, blames=False)
     causes, figures = analyse(model, options.what_if)
     notes = []
     if options.compat and model.offsets.are_evident:
@@ -79,16 +84,21 @@ def _of_ranks(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
 def _stragglers(causes: Causes, ranks: Ranks, steps: Part[StepFacts]) -> Stragglers:
     """Name the busiest resource of each rank that the causes name."""
     cause = causes["cause"]
-    named = [] if cause is None else [cause["rank"]] if cause["rank"] else causes["slow_ranks"]
+    blames_work = causes["limit"] in (Limit.RANK, Limit.NODE, Limit.UNEVEN_WORK) and not causes["light_ranks"]
+    named = [] if cause is None or not blames_work else [cause["rank"]] if cause["rank"] else causes["slow_ranks"]
     peers = steps.tables["resources"]
     if peer_type := steps.summary["peer_type"]:
         peers = peers[peers["resource_type"] == peer_type]
     busiest_last = peers.sort_values("busy_ms", kind="stable")["resource"]
     resource_of = dict(zip(ranks.of_resource.reindex(busiest_last), busiest_last, strict=True))
     stragglers = [resource_of[rank] for rank in named if rank in resource_of]  # the roster may leave them out
+    if cause and cause["thread"]:
+        stragglers = [cause["thread"]]
     pattern = StragglerPattern.PERSISTENT if stragglers else StragglerPattern.NONE
-    if cause and not named:
+    if blames_work and not named:
         pattern = StragglerPattern.ROTATING
+    if causes["limit"] == Limit.UNKNOWN:
+        pattern = StragglerPattern.UNCLEAR
     return Stragglers(straggler_pattern=pattern.value, stragglers=stragglers, lasting_share=None, slow_kind=None)
 
 
@@ -96,15 +106,3 @@ def _range(options: ImbalanceOptions, origin_ms: int) -> tuple[float, float]:
     low = -np.inf if options.from_ms is None else options.from_ms - origin_ms
     high = np.inf if options.to_ms is None else options.to_ms - origin_ms
     return low, high
-
-
-def _on_one_clock(tasks: Tasks, model: RunModel) -> Tasks:
-    if not model.offsets.are_evident:
-        return tasks
-    offset = np.append(model.offsets.ms, 0)[model.rows.rank]
-    start = tasks.rows["start_ms"] - offset
-    end = tasks.rows["end_ms"] - offset
-    # Time before 0 counts nowhere, so the correction must not move any there.
-    earliest_allowed = min(0, tasks.rows["start_ms"].min())
-    delay = max(0, earliest_allowed - start.min())
-    return replace(tasks, rows=tasks.rows.assign(start_ms=start + delay, end_ms=end + delay))

@@ -1,9 +1,12 @@
 """From a trace of ranks to the tables and summary of its causes."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
-from trimtab.analysis.imbalance_summary import BusiestRank, Cause, Causes, RankFigures
+from trimtab.analysis.imbalance_summary import BusiestRank, Cause, Causes, Limit, RankFigures
+from trimtab.model.arrays import Floats
 from trimtab.model.result import Part
 from trimtab.model.trace import Role
 from trimtab.studies.imbalance.causes.model import waits
@@ -14,124 +17,164 @@ from trimtab.studies.imbalance.causes.model.run_model import RunModel
 from trimtab.studies.imbalance.causes.perfetto import MarkedTrace
 from trimtab.studies.imbalance.causes.timeline import drawable, with_names
 from trimtab.studies.imbalance.causes.training_steps import step_table
+from trimtab.studies.imbalance.causes.verdict.cause import stall_ms
+from trimtab.studies.imbalance.causes.verdict.comparison import Comparison
 from trimtab.studies.imbalance.causes.verdict.confirm import Confirmation, confirmation
 from trimtab.studies.imbalance.causes.verdict.doubts import doubts_and_notes, queued_ms, unmatched_ms
-from trimtab.studies.imbalance.causes.verdict.gains import ALL_RANKS, Gains, Verdict
-from trimtab.studies.imbalance.causes.verdict.what_if import predicted_ms, what_if_table
+from trimtab.studies.imbalance.causes.verdict.gains import ALL_RANKS, FEWEST_REPLAYS, Candidate, Gains
+from trimtab.studies.imbalance.causes.verdict.limit import Verdict
+from trimtab.studies.imbalance.causes.verdict.what_if import what_if_table
 from trimtab.studies.imbalance.causes.verdict.why import Why, explain
 from trimtab.support.names import listed
 
 PERFETTO_TRACE = "perfetto.json"
+LATE_START = "a late start"
+_GAINS = ["gain_ms", "gain_low_ms", "gain_high_ms"]
 
 
 def analyse(model: RunModel, what_if: list[str]) -> tuple[Part[Causes], RankFigures]:
-    replay = model.replay
     names = model.rows.names
-    work = work_of(model)
-    has_transfer, has_work = replay.critical_path()
-    path = waits.critical_path(model, has_transfer, has_work)
+    run_ms = model.replay.run_ms
+    comparison = Comparison(model, work_of(model))
+    likely = Gains(comparison, model.replay)
+    path = waits.critical_path(model, *likely.critical_path)
+    doubts, notes = doubts_and_notes(model, path, queued_ms(model, comparison.work, *likely.critical_path))
+    verdict = Verdict(likely, doubts)
+    if verdict.gains is not likely:
+        path = waits.critical_path(model, *verdict.gains.critical_path)
+    answer = verdict.answer
+    slow_rank = answer.cause if answer.limit == Limit.RANK else None
+
     waiting = waits.waiting(model)
-    by_rank = waits.rank_table(model, waiting, has_work)
-    gains = Gains(model, work, has_work)
-    verdict = gains.verdict(unmatched_ms(path))
-    culprits = [verdict.cause.rank] if verdict.cause and verdict.cause.rank != ALL_RANKS else []
-    drawn, is_sampled = drawable(model.calls, waiting, culprits)
+    by_rank = waits.rank_table(model, waiting, verdict.gains.critical_path[1])
+    named = [answer.cause.rank] if answer.cause and answer.cause.rank != ALL_RANKS else answer.slow_ranks[:1]
+    drawn, is_sampled = drawable(model.calls, waiting, named)
     tables = {
         "ranks": by_rank,
-        "causes": _cause_table(gains),
-        "what_if": what_if_table(model, what_if),
+        "causes": _cause_table(verdict),
+        "waits": waits.waits_table(model, waiting.until_released),
+        "what_if": what_if_table(comparison, verdict.predictor, what_if),
         "critical_path": with_names(path, names),
         "rank_timeline": with_names(drawn, names),
     }
-    if model.rows.is_step.any():
-        tables["steps"] = step_table(model, work)
-
-    explanation = explain(gains, verdict.cause) if verdict.cause and culprits else None
+    if model.rows.is_step.any() and not len(model.left_out.lane):
+        tables["steps"] = step_table(model, comparison.work)
+    explanation = explain(comparison, slow_rank) if slow_rank else None
     if explanation:
         tables["why"] = explanation.table
-    confirmed = _confirmation(model, verdict)
+    confirmed = _confirmation(model, slow_rank)
     if confirmed:
         tables["confirm"] = confirmed.table
-
-    doubts, notes = doubts_and_notes(model, path, queued_ms(model, work, has_transfer, has_work))
-    if skipped := int(tables["causes"]["gain_ms"].isna().sum()):
+    if skipped := int(verdict.gains.table["gain_ms"].isna().sum()):
         notes.append(
             f"The {skipped:,} rows of causes.csv with the least to gain were not modelled, and have no gain_ms."
         )
+
     work_ms = by_rank["work_ms"].to_numpy()
-    ideal_ms = max(replay.ideal_ms(), work_ms.max())
+    seen_ms = work_ms[comparison.rounds.compared[1].ravel()]
+    ideal_ms = verdict.ideal_ms(model.calls.work)
     figures = RankFigures(
-        run_ms=replay.run_ms,
-        load_balance=work_ms.mean() / work_ms.max(),
-        communication_efficiency=work_ms.max() / replay.run_ms,
-        parallel_efficiency=work_ms.mean() / replay.run_ms,
-        lost_ms=work_ms.max() - work_ms.mean(),
+        run_ms=run_ms,
+        load_balance=seen_ms.mean() / work_ms.max(),
+        communication_efficiency=work_ms.max() / run_ms,
+        parallel_efficiency=seen_ms.mean() / run_ms * verdict.threads.efficiency,
+        lost_ms=work_ms.max() - seen_ms.mean(),
     )
     causes = Causes(
         ranks=len(names),
         missing_ranks=list(model.rows.ranks.missing),
-        cause=_cause(gains, verdict, explanation.why if explanation else None),
-        even_ms=gains.even_ms(),
+        limit=answer.limit.value,
+        cause=_cause(verdict, explanation.why if explanation else None),
+        even_ms=verdict.even.ms,
+        even_low_ms=verdict.even.low_ms,
+        even_high_ms=verdict.even.high_ms,
+        is_on_demand=verdict.is_on_demand,
         confirmed=confirmed.confirmed.value if confirmed else None,
-        slow_ranks=names[verdict.slow_ranks].to_list(),
-        busiest_rank=_busiest(model, work_ms),
+        slow_ranks=names[answer.slow_ranks].to_list(),
+        light_ranks=names[answer.light_ranks].to_list(),
+        busiest_rank=_busiest(verdict, work_ms),
+        thread_efficiency=verdict.threads.efficiency,
         serialisation_efficiency=work_ms.max() / ideal_ms,
-        transfer_efficiency=ideal_ms / replay.run_ms,
+        transfer_efficiency=ideal_ms / run_ms,
         ideal_ms=ideal_ms,
-        noise_ms=verdict.noise_ms,
-        rounds=verdict.rounds,
+        noise_ms=verdict.bar.noise_ms,
+        rounds=verdict.bar.rounds,
         unmatched_ms=unmatched_ms(path),
-        doubts=[doubt.value for doubt in doubts],
+        unknown_ms=waits.unknown_ms(model),
+        nobodys_ms=model.rows.nobodys_ms,
+        doubts=[doubt.value for doubt in verdict.doubts],
         rank_timeline_sampled=is_sampled,
         launched_ranks=model.rows.ranks.launched,
-        stall_ms=gains.stall_ms(verdict),
+        stall_ms=stall_ms(comparison, slow_rank, verdict.bar) if slow_rank else None,
     )
-    perfetto = {PERFETTO_TRACE: MarkedTrace(model, work, waiting, path).write}
+    perfetto = {PERFETTO_TRACE: MarkedTrace(model, comparison.work, waiting, path).write}
     return Part(causes, tables, [*notes, *_left_out(model.rows)], perfetto), figures
 
 
-def _cause_table(gains: Gains) -> pd.DataFrame:
-    rows = gains.table
+def _cause_table(verdict: Verdict) -> pd.DataFrame:
+    gains = verdict.gains
+    rows = gains.table.assign(gain_low_ms=gains.table["gain_ms"], gain_high_ms=gains.table["gain_ms"])
+    if gains.model.unknown:
+        rows[_GAINS[1:]] = math.nan
+        largest = rows.sort_values(["gain_ms", "excess_ms"], ascending=False, kind="stable").head(FEWEST_REPLAYS)
+        for path, own in largest.groupby("path"):
+            saving = gains.comparison.savings(path)[1]
+            rows.loc[own.index, _GAINS] = np.array(
+                [verdict.predictor.gain(gains.work_without(saving, at)) for at in own["rank"]]
+            )
+    answer = verdict.answer
+    if answer.cause and answer.limit in (Limit.RANK, Limit.NODE, Limit.UNEVEN_WORK) and not answer.light_ranks:
+        rows.loc[(rows["rank"] == answer.cause.rank) & (rows["path"] == answer.cause.path), _GAINS] = list(answer.gain)
+    if verdict.is_on_demand or answer.limit == Limit.UNKNOWN:
+        rows[_GAINS if verdict.is_on_demand else "gain_ms"] = math.nan
     labels = {path: gains.work.label(path) for path in rows["path"].unique()}
     columns = {
         "rank": pd.Categorical.from_codes(rows["rank"], gains.model.rows.names).astype("str"),
         "kind": rows["path"].map(labels).to_numpy(),
-        **{name: rows[name].to_numpy() for name in ("gain_ms", "critical_ms", "time_ms", "excess_ms")},
+        **{name: rows[name].to_numpy() for name in ("gain_ms", "critical_ms", "time_ms", "excess_ms", *_GAINS[1:])},
     }
     return pd.DataFrame(columns)
 
 
-def _cause(gains: Gains, verdict: Verdict, why: Why | None) -> Cause | None:
-    if verdict.cause is None:
+def _cause(verdict: Verdict, why: Why | None) -> Cause | None:
+    answer, gains = verdict.answer, verdict.gains
+    if answer.cause is None:
         return None
-    rank, path, gain_ms = verdict.cause
-    name = None if rank == ALL_RANKS else gains.model.rows.names[rank]
-    part = gains.largest_part(verdict.cause)
+    other_kinds = {Limit.THREADS: verdict.threads.kind, Limit.LATE_START: LATE_START}
+    part = None if answer.limit in other_kinds or answer.light_ranks else gains.largest_part(answer.cause)
     return Cause(
-        rank=name,
-        kind=gains.work.label(path),
-        gain_ms=gain_ms,
+        rank=None if answer.cause.rank == ALL_RANKS else gains.model.rows.names[answer.cause.rank],
+        node=answer.node,
+        thread=verdict.threads.thread if answer.limit == Limit.THREADS else None,
+        kind=other_kinds.get(answer.limit) or gains.work.label(answer.cause.path),
+        gain_ms=answer.gain.ms,
+        gain_low_ms=answer.gain.low_ms,
+        gain_high_ms=answer.gain.high_ms,
         why=why.value if why else None,
         largest_kind=gains.work.label(part[0]) if part else None,
         largest_share=part[1] if part else None,
     )
 
 
-def _confirmation(model: RunModel, verdict: Verdict) -> Confirmation | None:
+def _confirmation(model: RunModel, cause: Candidate | None) -> Confirmation | None:
     """Return what the reruns say of the cause. Reruns speak only of the rank that they tested, and of the whole run."""
-    cause = verdict.cause
     begin, end = model.rows.span
-    if cause is None or cause.rank == ALL_RANKS or model.replay.run_ms < end.max() - begin.min() - TOLERANCE_MS:
+    if cause is None or model.rows.with_start_up or model.replay.run_ms < end.max() - begin.min() - TOLERANCE_MS:
         return None
     reruns = [rerun for rerun in model.rows.ranks.reruns if rerun.rank == model.rows.names[cause.rank]]
     return confirmation(model, reruns, cause.gain_ms) if reruns else None
 
 
-def _busiest(model: RunModel, work_ms: np.ndarray) -> BusiestRank:
-    """Return the busiest rank, and the gain without any of its work. People suspect it first."""
+def _busiest(verdict: Verdict, work_ms: Floats) -> BusiestRank:
+    """Return the busiest rank, and the most that a run without any of its work may gain. People suspect it first."""
+    calls = verdict.gains.model.calls
     rank = int(work_ms.argmax())
-    most_gain_ms = max(0.0, model.replay.run_ms - predicted_ms(model, rank, 0))
-    return BusiestRank(rank=model.rows.names[rank], most_gain_ms=round(most_gain_ms, 9))
+    median_ms = np.median(np.delete(work_ms, rank))
+    return BusiestRank(
+        rank=calls.rows.names[rank],
+        most_gain_ms=verdict.predictor.gain(calls.work * (calls.rank != rank)).high_ms,
+        times_the_median=work_ms[rank] / median_ms if median_ms else math.nan,
+    )
 
 
 def _left_out(rows: RankRows) -> list[str]:

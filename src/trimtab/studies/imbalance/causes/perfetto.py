@@ -68,7 +68,7 @@ class MarkedTrace:
 
     def _waits(self, part: Stretches) -> _Events:
         rows = self.model.rows
-        kind = np.where(part.call == NO_CALL, -1, rows.kind[self.model.calls.row[part.call]]).astype(np.int64)
+        kind = np.where(part.call == NO_CALL, -1, self.model.calls.kind[part.call]).astype(np.int64)
         name, pairs = pd.factorize(kind * len(STATES) + part.state)
         names = []
         for code, state in zip(*np.divmod(pairs, len(STATES)), strict=True):

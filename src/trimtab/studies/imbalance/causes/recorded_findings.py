@@ -8,12 +8,11 @@ from trimtab.model.trace import Experiment
 from trimtab.report.section import columns
 from trimtab.report.words import count, duration, listing, number
 from trimtab.studies.imbalance.causes.verdict.confirm import Confirmed
+from trimtab.studies.imbalance.causes.verdict.threads import working_threads
 from trimtab.studies.imbalance.causes.verdict.why import UNEXPLAINED, Why
 
 LEAST_PART = 0.05
 """A smaller share of the excess is not mentioned."""
-WORKING_THREAD = 0.02
-"""A thread with less CPU time, as a share of the run, is taken for a helper that is meant to sleep."""
 IDLE_THREADS = 0.75
 _PARTS = {
     Why.MORE_WORK: "more instructions",
@@ -93,15 +92,14 @@ def on_threads(table: pd.DataFrame | None) -> list[str]:
     """Say whether a rank's threads sleep. One that spins while it waits is on the CPU, and does not show."""
     if table is None:
         return []
-    own = table[(table["owner"] == "program") & table["thread"].notna() & (table["cpu_share"] > WORKING_THREAD)]
-    by_rank = own.groupby("rank", sort=False)["cpu_share"].agg(["size", "mean", "min", "max"]).query("size > 1")
+    by_rank = working_threads(table)
     if by_rank.empty or (by_rank["mean"] / by_rank["max"]).min() > IDLE_THREADS:
         return []
     rank = (by_rank["mean"] / by_rank["max"]).idxmin()
     threads, _, least, most = by_rank.loc[rank]
     return [
         f"Threads idle: of the {threads:.0f} in {rank}, the busiest is on a CPU for {most:.0%} of the run, and the "
-        f"least busy for {least:.0%}. The efficiencies here count ranks, not threads."
+        f"least busy for {least:.0%}."
     ]
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 from trimtab.model.arrays import Ints
 from trimtab.model.calls import Library
 from trimtab.studies.imbalance.causes.model.call_paths import Work
-from trimtab.studies.imbalance.causes.model.intervals import UNCOVERED, Intervals, overlay
+from trimtab.studies.imbalance.causes.model.intervals import Intervals, covered_ms
 from trimtab.studies.imbalance.causes.model.rows import DATA_LOADING
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
 
@@ -21,13 +21,11 @@ def step_table(model: RunModel, work: Work) -> pd.DataFrame:
     rows = model.rows
     calls = model.calls
     step_row, steps = rows.by_rank(rows.is_step)
-    offset = model.offsets.ms[steps.lane]
-    start, end = ((times - offset).clip(*calls.span) for times in (steps.start, steps.end))
+    start, end = (times.clip(*calls.span) for times in model.offsets.on_one_clock(steps)[1:])
     steps = Intervals(steps.lane, start, end)
 
     def time_in_each_step(rank: Ints, start: np.ndarray, end: np.ndarray) -> np.ndarray:
-        pieces = overlay(steps, Intervals(rank, start, end))
-        return np.bincount(pieces.base, (pieces.end - pieces.start) * (pieces.top != UNCOVERED), len(step_row))
+        return covered_ms(steps, Intervals(rank, start, end))
 
     is_loading = _under_the_data_loader(work)[work.path]
     is_compute = work.is_evident & ~is_loading

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trimtab.model.arrays import Floats, Ints
-from trimtab.studies.imbalance.causes.model.intervals import Intervals, label_of, overlay, sums
+from trimtab.studies.imbalance.causes.model.intervals import UNCOVERED, Intervals, label_of, overlay, sums
 from trimtab.studies.imbalance.causes.model.rows import STEP, RankRows
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
 from trimtab.studies.imbalance.steps.slicing import by_resource_and_start
@@ -97,29 +97,32 @@ class Work:
 
 
 def work_of(model: RunModel) -> Work:
-    calls = model.calls
+    calls = model.as_recorded
     rows = model.rows
     tree, path_of_row = _paths(rows)
     call = np.flatnonzero(calls.is_main & ~calls.is_first)
     gaps = Intervals(calls.rank[call], calls.end[call - 1], calls.start[call])
     owner, frames = rows.by_rank(rows.is_frame)
-    pieces = overlay(gaps, _on_one_clock(frames, model))
+    pieces = overlay(gaps, model.offsets.on_one_clock(frames))
     call = call[pieces.base]
     row = label_of(pieces, owner, -1)
     if rows.is_kernel.any():
         # While its GPU has nothing to do, a rank's time goes to whatever its main thread does.
         owner, kernels = rows.by_rank(rows.is_kernel)
-        pieces = overlay(Intervals(calls.rank[call], pieces.start, pieces.end), _on_one_clock(kernels, model))
+        pieces = overlay(Intervals(calls.rank[call], pieces.start, pieces.end), model.offsets.on_one_clock(kernels))
         call = call[pieces.base]
         kernel_row = label_of(pieces, owner, -1)
         row = np.where(kernel_row >= 0, kernel_row, row[pieces.base])
+    start, end = pieces.start, pieces.end
+    if len(model.left_out.lane):
+        pieces = overlay(Intervals(calls.rank[call], start, end), model.left_out)
+        is_kept = pieces.top == UNCOVERED
+        call, row = call[pieces.base[is_kept]], row[pieces.base[is_kept]]
+        length = (pieces.end - pieces.start)[is_kept]
+        end = model.calls.end[call - 1] + pd.Series(length).groupby(call).cumsum().to_numpy()
+        start = end - length
     path = np.append(path_of_row, ROOT)[row]
-    return Work(tree, call, path, row, pieces.start, pieces.end, np.append(rows.is_evident_work, False)[row])
-
-
-def _on_one_clock(intervals: Intervals, model: RunModel) -> Intervals:
-    offset = model.offsets.ms[intervals.lane]
-    return Intervals(intervals.lane, intervals.start - offset, intervals.end - offset)
+    return Work(tree, call, path, row, start, end, np.append(rows.is_evident_work, False)[row])
 
 
 def _paths(rows: RankRows) -> tuple[Tree, Ints]:

@@ -5,7 +5,7 @@ on a side stream. There it starts once the main stream has launched it, and the 
 covers it. Markers, which take no time, stand where a stream begins, ends, launches or finishes something.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -16,6 +16,7 @@ import pandas as pd
 from trimtab.model.arrays import Flags, Floats, Ints, lane_time_keys
 from trimtab.model.calls import Library, Operation
 from trimtab.studies.imbalance.causes.model.dependencies import NO_CALL, TOLERANCE_MS
+from trimtab.studies.imbalance.causes.model.hidden_waits import unseen_stretches, with_polling_joined
 from trimtab.studies.imbalance.causes.model.intervals import (
     UNCOVERED,
     Intervals,
@@ -48,6 +49,8 @@ class Calls:
     """NO_ROW for a marker, and for the part of a side call that a main stream waits out."""
     owner: Ints
     """For such a part, the side call. For any other call, itself."""
+    is_unseen: Flags
+    """No call, but a stretch in which the tracer missed the rank's calls."""
     inner_source: Ints
     inner_target: Ints
     """Inside a rank: each target cannot end before its source starts."""
@@ -93,6 +96,11 @@ class Calls:
     def is_nonblocking(self) -> Flags:
         return self.of_kind([call.is_nonblocking for call in self.rows.call_of_kind])
 
+    @cached_property
+    def kind(self) -> Ints:
+        """A position in `rows.kinds`, or -1."""
+        return np.append(self.rows.kind, np.int32(-1))[self.row]
+
     def stated(self, column: str, chosen: Ints) -> Floats:
         """Return these calls' values in a column that the trace may lack; NaN where it gives none."""
         table = self.rows.tasks.rows
@@ -131,9 +139,9 @@ class Calls:
     def span(self) -> tuple[float, float]:
         return float(self.start[self.is_main].min()), float(self.end[self.is_main].max())
 
-    def shifted(self, offsets: Floats) -> "Calls":
-        """Return the calls with each rank's offset taken off its times."""
-        return replace(self, start=self.start - offsets[self.rank], end=self.end - offsets[self.rank])
+    def corrected(self, true_time: Callable[[Ints, Floats], Floats]) -> "Calls":
+        """Return the calls on one clock. `true_time` takes ranks, and times on their own clocks."""
+        return replace(self, start=true_time(self.rank, self.start), end=true_time(self.rank, self.end))
 
     def clipped(self, low: float, high: float) -> "Calls":
         return replace(self, start=self.start.clip(low, high), end=self.end.clip(low, high))
@@ -185,12 +193,13 @@ class _Builder:
             end=joined.end[order],
             row=joined.row[order],
             owner=owner,
+            is_unseen=((joined.place == _UNSEEN) & (joined.stream < len(self.rows.names)))[order],
             inner_source=position[np.concatenate(self.sources)],
             inner_target=position[np.concatenate(self.targets)],
         )
 
 
-_BEGIN, _LAUNCH, _CALL, _END = range(4)
+_BEGIN, _LAUNCH, _CALL, _UNSEEN, _END = range(5)
 """The places of calls that start at one time on a main stream."""
 
 
@@ -201,10 +210,14 @@ def calls_of(rows: RankRows) -> Calls:
     builder.add(ranks, ranks, begin, begin, _BEGIN, NO_ROW)
     builder.add(ranks, ranks, end, end, _END, NO_ROW)
     is_inside = (rows.end >= begin[rows.rank]) & (rows.start <= end[rows.rank])
-    is_inside &= ~np.isin(rows.operation, (Operation.INIT, Operation.FINALIZE))
+    if not rows.with_start_up:
+        is_inside &= ~np.isin(rows.operation, (Operation.INIT, Operation.FINALIZE))
     direct = _outermost(rows, rows.is_direct_call & is_inside)
+    direct, start, finish = with_polling_joined(rows, direct, *_times_in_span(rows, direct))
     rank = rows.rank[direct]
-    builder.add(rank, rank, *_times_in_span(rows, direct), _CALL, direct)
+    builder.add(rank, rank, start, finish, _CALL, direct)
+    unseen = unseen_stretches(rows, direct, start, finish)
+    builder.add(unseen.lane, unseen.lane, unseen.start, unseen.end, _UNSEEN, NO_ROW)
     overlapped = _outermost(rows, rows.is_overlapped_call & is_inside)
     if len(overlapped):
         _add_side_streams(builder, overlapped)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from trimtab.model.arrays import Floats
+from trimtab.model.arrays import Floats, Ints
 from trimtab.studies.imbalance.causes.model.calls import Calls
 from trimtab.studies.imbalance.causes.model.collectives import (
     Communicator,
@@ -15,39 +15,79 @@ from trimtab.studies.imbalance.causes.model.collectives import (
     numbered_through,
 )
 from trimtab.studies.imbalance.causes.model.dependencies import TOLERANCE_MS, largest_in_each
+from trimtab.studies.imbalance.causes.model.intervals import Intervals
 from trimtab.studies.imbalance.causes.model.messages import PlacedMessages
 
 EXPLAINED = 4
 """Offsets explain collectives that could not have happened only if they are this many times the scatter they leave."""
 ROUNDS = 50
 """Of passing a correction on between ranks that share no collective."""
+MOST_DRIFT = 0.002
+"""Clocks drift by some tens of millionths, and NTP slews them by up to 500. More is no clock."""
+PARTS = 8
+"""Of the run. The quickest message of each part bounds the drift between two ranks."""
 
 
 class Offsets(NamedTuple):
+    """A line for each rank: how far its clock is ahead at the middle of its run, and how fast that grows."""
+
     ms: Floats
-    """By rank. The middle rank's is 0."""
-    are_evident: bool
+    """The middle rank's is 0."""
+    drift: Floats
+    middle_ms: Floats
+    are_evident: bool = False
     """They exceed the scatter of the collectives' ends. Smaller ones are applied too, but are not worth a word."""
+    are_pinned: bool = True
+    """An instant that all ranks share fixes them. Messages alone leave a margin."""
+    error_ms: float = 0
+    """How far the corrected clocks may still disagree."""
+
+    def true_time(self, rank: Ints, time: Floats) -> Floats:
+        corrected = time - self.ms[rank]
+        return corrected - self.drift[rank] * (time - self.middle_ms[rank]) if self.drift.any() else corrected
+
+    def on_one_clock(self, by_rank: Intervals) -> Intervals:
+        rank, start, end = by_rank
+        return Intervals(rank, self.true_time(rank, start), self.true_time(rank, end))
 
 
 def clock_offsets(calls: Calls, communicators: list[Communicator], messages: PlacedMessages) -> Offsets:
-    if calls.rows.ranks.is_exact:
-        return Offsets(np.zeros(calls.ranks), False)
-    offsets, is_exact = _from_init(calls)
+    offsets = Offsets(np.zeros(calls.ranks), np.zeros(calls.ranks), np.mean(calls.rows.span, axis=0))
+    if (error_ms := calls.rows.ranks.clock_error_ms) is not None:
+        return offsets._replace(error_ms=error_ms)
+    at_init, is_exact = _from_init(calls)
+    offsets = offsets._replace(ms=at_init, are_pinned=is_exact)
     scatter = TOLERANCE_MS
     together, is_named = _regular_collectives(calls, communicators)
     if len(together.call):
-        aligned = calls.shifted(offsets)
+        aligned = calls.corrected(offsets.true_time)
         was_possible = is_possible(together, aligned.start, aligned.end)
         further, left = _from_ends(aligned, together)
+        fitted, left = _with_drift(calls, together, offsets._replace(ms=at_init + further), left)
         # Collectives of sub-communicators that are matched as one also end apart, but by no steady amount.
-        is_steady = is_named or was_possible or np.ptp(further) > EXPLAINED * left
+        is_steady = is_named or was_possible or np.ptp(further) > EXPLAINED * left or fitted.drift.any()
         if is_steady and not (is_exact and was_possible):
-            offsets = offsets + further
+            offsets = fitted._replace(are_pinned=True)
             scatter = max(scatter, left)
-    offsets = _with_messages_in_order(calls, messages, offsets)
-    offsets = offsets - np.sort(offsets)[(len(offsets) - 1) // 2]
-    return Offsets(offsets, bool(np.ptp(offsets) > 2 * scatter))
+    offsets = _with_messages_in_order(calls, messages, offsets, scatter)
+    ms = offsets.ms - np.sort(offsets.ms)[(calls.ranks - 1) // 2]
+    return offsets._replace(ms=ms, error_ms=scatter, are_evident=bool(np.ptp(ms) > 2 * scatter or offsets.drift.any()))
+
+
+def _with_drift(calls: Calls, together: Instances, offsets: Offsets, scatter: float) -> tuple[Offsets, float]:
+    """Draw a line through the offsets of the run's two halves, if that explains the scatter. Return what is left."""
+    rank = calls.rank[together.call]
+    time = calls.end[together.call]
+    end = pd.Series(offsets.true_time(rank, time))
+    ends = pd.DataFrame({"time": time, "ahead": end - end.groupby(together.instance).transform("mean")})
+    is_late = time > ends["time"].groupby(rank).transform("median")
+    early, late = (ends[half].groupby(rank[half]).median().reindex(range(calls.ranks)) for half in (~is_late, is_late))
+    drift = ((late["ahead"] - early["ahead"]) / (late["time"] - early["time"])).fillna(0).to_numpy()
+    if scatter <= TOLERANCE_MS or np.ptp(drift) > MOST_DRIFT:
+        return offsets, scatter
+    drifting = offsets._replace(drift=drift - np.sort(drift)[(calls.ranks - 1) // 2])
+    further, left = _from_ends(calls.corrected(drifting.true_time), together)
+    return (drifting._replace(ms=offsets.ms + further), left) if 2 * left < scatter else (offsets, scatter)
 
 
 def _from_init(calls: Calls) -> tuple[Floats, bool]:
@@ -109,15 +149,52 @@ def _from_ends(calls: Calls, together: Instances) -> tuple[Floats, float]:
     return offsets, float(np.percentile(spread, 90))
 
 
-def _with_messages_in_order(calls: Calls, messages: PlacedMessages, offsets: Floats) -> Floats:
-    """Sets back each receiver's offset by as much as its messages arrive before they are sent."""
+def _with_messages_in_order(calls: Calls, messages: PlacedMessages, offsets: Offsets, scatter: float) -> Offsets:
+    """Change the offsets as little as it takes for no message to arrive before it is sent."""
     sender = calls.rank[messages.send]
     receiver = calls.rank[messages.receive]
-    flight = calls.end[messages.receive] - calls.start[messages.send]
-    repaired = offsets
-    for _ in range(ROUNDS):
-        early = largest_in_each(receiver, repaired[receiver] - repaired[sender] - flight, calls.ranks)
+    sent = calls.start[messages.send]
+    received = calls.end[messages.receive]
+    flight = offsets.true_time(receiver, received) - offsets.true_time(sender, sent)
+    if flight.min(initial=0) >= -TOLERANCE_MS:
+        return offsets
+    quickest = pd.Series(flight).groupby([sender, receiver]).idxmin().to_numpy()
+    source, target = sender[quickest], receiver[quickest]
+    change = np.zeros(calls.ranks)
+    for _ in range(calls.ranks + 1):
+        early = largest_in_each(target, change[target] - change[source] - flight[quickest], calls.ranks)
         if early.max() <= TOLERANCE_MS:
-            return repaired
-        repaired = repaired - early.clip(0)
-    return offsets  # the clocks drift, so no offsets fit
+            return offsets._replace(ms=offsets.ms + change)
+        change -= early.clip(0)
+    if offsets.are_pinned and flight.min() >= -2 * scatter:
+        return offsets
+    return _drifting_into_order(calls, (sender, sent), (receiver, received), flight, offsets)
+
+
+def _drifting_into_order(
+    calls: Calls, sends: tuple[Ints, Floats], receives: tuple[Ints, Floats], flight: Floats, offsets: Offsets
+) -> Offsets:
+    """Return the lines with the least drift that put the messages in order; `offsets` if no real clocks would."""
+    from scipy.optimize import linprog
+    from scipy.sparse import coo_array, hstack
+
+    run_ms = float(np.diff(calls.rows.span, axis=0).max())
+    (sender, sent), (receiver, _) = sends, receives
+    part = (PARTS * (sent - offsets.middle_ms[sender]) // run_ms).astype(int)
+    quickest = pd.Series(flight).groupby([sender, receiver, part]).idxmin().to_numpy()
+
+    def lines(rank: Ints, time: Floats) -> coo_array:
+        """Return how each time depends on the changes of all offsets, and of all drifts over the run."""
+        rank = rank[quickest]
+        weights = np.append(np.ones(len(rank)), (time[quickest] - offsets.middle_ms[rank]) / run_ms)
+        cells = np.tile(np.arange(len(rank)), 2), np.append(rank, calls.ranks + rank)
+        return coo_array((weights, cells), (len(rank), 2 * calls.ranks))
+
+    shortening = lines(*receives) - lines(*sends)
+    costs = np.tile(np.repeat([1 / calls.ranks**2, 1], calls.ranks), 2)
+    bounds = 2 * ([(0, None)] * calls.ranks + [(0, MOST_DRIFT * run_ms)] * calls.ranks)
+    solved = linprog(costs, hstack([shortening, -shortening]), flight[quickest] + TOLERANCE_MS, bounds=bounds)
+    if not solved.success:
+        return offsets
+    change, over_the_run = np.subtract(*solved.x.reshape(2, 2, calls.ranks))
+    return offsets._replace(ms=offsets.ms + change, drift=offsets.drift + over_the_run / run_ms, are_pinned=False)

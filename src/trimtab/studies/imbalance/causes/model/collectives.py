@@ -106,8 +106,11 @@ def _names(calls: Calls) -> Ints:
 
 
 def ending_together(calls: Calls, instances: Instances) -> Instances:
-    is_all_to_all = calls.doing(Operation.ALL_TO_ALL) & ~calls.is_nonblocking & (calls.library != Library.PROFILER)
-    return instances.only(is_all_to_all[instances.call] & ~is_sparse(calls, instances.call))
+    return instances.only(calls.of_kind([call.must_synchronise for call in calls.rows.call_of_kind])[instances.call])
+
+
+def may_skip_members(calls: Calls) -> Flags:
+    return calls.of_kind([call.has_counts for call in calls.rows.call_of_kind])
 
 
 def is_possible(instances: Instances, start: Floats, end: Floats) -> bool:
@@ -248,7 +251,8 @@ def collective_dependencies(calls: Calls, instances: Instances, completion: Ints
     # A call that ended before the last member came did not wait for it, unless the clocks may be to blame.
     clock_error_ms = calls.rows.ranks.clock_error_ms
     left_early = opens[gate] > calls.end[completion] + TOLERANCE_MS + (clock_error_ms or 0)
-    is_waiter &= ~(left_early & ((clock_error_ms is not None) | (operation == Operation.MEETING)))
+    need_not_wait = (operation == Operation.MEETING) | may_skip_members(calls)[call]
+    is_waiter &= ~(left_early & ((clock_error_ms is not None) | need_not_wait))
     wait = np.where(operation == Operation.FROM_ROOT, Wait.LATE_ROOT, Wait.LATE_MEMBER)
     with_all = Dependencies(
         instances.count_of, gate[is_member], call[is_member], gate[is_waiter], completion[is_waiter], wait[is_waiter]

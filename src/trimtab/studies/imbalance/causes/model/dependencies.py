@@ -45,6 +45,9 @@ def pairs(source: Ints, target: Ints, wait: Wait) -> Dependencies:
     return Dependencies(len(gate), gate, source, gate, target, np.full(len(gate), wait))
 
 
+NO_DEPENDENCIES = pairs(np.empty(0, int), np.empty(0, int), Wait.TRANSFER)
+
+
 def joined(parts: Sequence[Dependencies]) -> Dependencies:
     firsts = np.cumsum([0, *(part.gates for part in parts)])
     return Dependencies(
@@ -86,3 +89,9 @@ def releasers(dependencies: Dependencies, start: Floats) -> tuple[Ints, Ints]:
     releaser[held_up] = source[entry[held_up]]
     wait[held_up] = dependencies.wait[entry[held_up]]
     return releaser, wait
+
+
+def released(dependencies: Dependencies, start: Floats) -> Floats:
+    """Return the time until which the dependencies account for each call: its own start, or a later one."""
+    releaser = releasers(dependencies, start)[0]
+    return np.where(releaser == NO_CALL, start, start[releaser])

@@ -19,6 +19,9 @@ class Intervals(NamedTuple):
     end: Floats
 
 
+NO_INTERVALS = Intervals(np.empty(0, np.int32), np.empty(0), np.empty(0))
+
+
 class Overlay(NamedTuple):
     base: Ints
     top: Ints  # or UNCOVERED
@@ -50,6 +53,12 @@ def overlay(base: Intervals, top: Intervals) -> Overlay:
     base_lane = base.lane.astype(np.int32, copy=False)
     top_lane = top.lane.astype(np.int32, copy=False)
     return Overlay(*_overlay(base_lane, base.start, base.end, top_lane, top.start, top.end))
+
+
+def covered_ms(base: Intervals, top: Intervals) -> Floats:
+    """Return how much of each base interval lies under those on top."""
+    pieces = overlay(base, top)
+    return sums(pieces.base, (pieces.end - pieces.start) * (pieces.top != UNCOVERED), len(base.lane))
 
 
 def label_of(pieces: Overlay, labels: Ints, uncovered: int) -> Ints:

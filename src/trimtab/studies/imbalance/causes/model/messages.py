@@ -1,5 +1,6 @@
 """From a trace's messages to the calls that sent and received them, and to who waited."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,15 +17,13 @@ from trimtab.studies.imbalance.causes.model.dependencies import (
     joined,
     largest_in_each,
     pairs,
+    released,
 )
 from trimtab.studies.imbalance.causes.model.intervals import last_at_or_before
+from trimtab.studies.imbalance.causes.model.stray_waits import JUST_AFTER, waits_beyond_chance
 
-_SENDING = (Operation.SEND, Operation.START_SEND, Operation.EXCHANGE)
-_RECEIVING = (Operation.RECEIVE, Operation.EXCHANGE, Operation.WAIT, Operation.WAIT_ALL)
-MIN_MESSAGES_TO_TELL = 6
-"""Fewer can arrive in the order of their sends by chance."""
-FEW_RECEIVES = 0.01
-"""A share of a rank's receives, and of the run."""
+SENDING = (Operation.SEND, Operation.START_SEND, Operation.EXCHANGE)
+RECEIVING = (Operation.RECEIVE, Operation.EXCHANGE, Operation.WAIT, Operation.WAIT_ALL)
 USUALLY_BUFFERED_BYTES = 4096
 """Open MPI's limit within a node, which is the lowest of the usual ones."""
 
@@ -57,12 +56,14 @@ def placed_messages(calls: Calls) -> PlacedMessages:
     sent = table["send_ms"].to_numpy()
     received = table["receive_ms"].to_numpy()
     is_recorded = calls.row != NO_ROW
-    send = calls.open_at(calls.doing(*_SENDING), sender, sent, one_each=True)
-    receive = calls.open_at(calls.doing(*_RECEIVING), receiver, received)
+    send = calls.open_at(calls.doing(*SENDING), sender, sent, one_each=True)
+    receive = calls.open_at(calls.doing(*RECEIVING), receiver, received)
     # A table may call its waiting anything.
     send = np.where(send == NO_CALL, calls.open_at(is_recorded, sender, sent), send)
     receive = np.where(receive == NO_CALL, calls.open_at(is_recorded, receiver, received), receive)
     is_placed = (send != NO_CALL) & (receive != NO_CALL)
+    # Of calls at one instant, the first is found. A rank cannot take its own message before it sends it.
+    receive = np.where(is_placed & (calls.rank[send] == calls.rank[receive]), np.maximum(send, receive), receive)
     begin, end = (bound[rows.rank_of_resource[sender]] for bound in rows.span)
     is_in_the_run = (begin <= sent) & (sent <= end)
     any_source = table["any_source"].to_numpy(bool)
@@ -92,21 +93,46 @@ def _resources(names: pd.Series, resources: pd.Index) -> Ints:
 def message_dependencies(calls: Calls, messages: PlacedMessages) -> Dependencies:
     send = messages.send
     receive = messages.receive
+    arrivals = _arrivals(calls, send, receive)
     if requests := messages.requests:
         is_probed = requests.probe != NO_CALL
-        arrivals = pairs(
-            np.append(send, send[is_probed]), np.append(receive, requests.probe[is_probed]), Wait.LATE_SENDER
-        )
-        return joined([arrivals, _handshakes(calls, send, requests)])
-    # A probe does the waiting for the receive that follows it.
+        probes = pairs(send[is_probed], requests.probe[is_probed], Wait.LATE_SENDER)
+        return joined([arrivals, probes, _handshakes(calls, send, requests)])
+    return joined([arrivals, _late_receivers(calls, send, receive, released(arrivals, calls.start))])
+
+
+def _arrivals(calls: Calls, send: Ints, receive: Ints) -> Dependencies:
+    """Return the receives' waits for their senders. A probe does the waiting for the receive that follows it."""
     was_probed = (calls.operation[receive - 1] == Operation.PROBE) & (calls.start[send] <= calls.end[receive - 1])
-    return joined(
-        [
-            pairs(send, receive, Wait.LATE_SENDER),
-            pairs(send[was_probed], receive[was_probed] - 1, Wait.LATE_SENDER),
-            _late_receivers(calls, send, receive),
-        ]
-    )
+    was_probed &= not calls.rows.ranks.is_exact
+    return pairs(np.append(send, send[was_probed]), np.append(receive, receive[was_probed] - 1), Wait.LATE_SENDER)
+
+
+def with_unrecorded_probes(calls: Calls, messages: PlacedMessages) -> Calls:
+    """Begin a receive earlier, if the time before it behaves as a probe that the tracer does not record.
+
+    That time ends just after the message is sent, again and again, and is next to nothing if the message came first.
+    """
+    receive = messages.receive
+    if calls.rows.ranks.is_exact or not len(receive):
+        return calls
+    place = pd.factorize(calls.kind[receive - 1].astype(np.int64) * len(calls.rows.kinds) + calls.kind[receive])[0]
+    gap = calls.work[receive]
+    lag = calls.start[receive] - calls.start[messages.send]
+    waited = gap - lag
+    is_wait = (lag >= 0) & (lag < JUST_AFTER * waited) & ~calls.rows.records_its_work[calls.rank[receive]]
+    at_the_place = pd.DataFrame({"waited": waited * is_wait, "gap": gap, "lag": lag}).groupby(place)
+    totals = at_the_place.transform("sum")
+    # After a probe, a receive never has to wait.
+    least = at_the_place.transform("min")
+    is_probe = (least["lag"] >= -TOLERANCE_MS) & (least["gap"] < JUST_AFTER * at_the_place["gap"].transform("mean"))
+    is_probe = (is_probe & (totals["waited"] > totals["gap"] / 2)).to_numpy()
+    is_wait &= is_probe
+    if not waits_beyond_chance(calls, receive[is_wait], waited[is_wait]).any():
+        return calls
+    start = calls.start.copy()
+    start[receive[is_probe]] = calls.end[receive[is_probe] - 1] + least["gap"].to_numpy()[is_probe]
+    return replace(calls, start=start)
 
 
 def _handshakes(calls: Calls, send: Ints, requests: Requests) -> Dependencies:
@@ -140,7 +166,7 @@ def waits_for_progress(messages: PlacedMessages) -> tuple[Ints, Ints, Ints]:
     return np.append(done, receive), np.append(receive, done), wait
 
 
-def _late_receivers(calls: Calls, send: Ints, receive: Ints) -> Dependencies:
+def _late_receivers(calls: Calls, send: Ints, receive: Ints, explained_until: Floats) -> Dependencies:
     """Return the sends' waits for their receivers, going by the times.
 
     A small message is buffered, and its send returns at once. A large one's lasts until the receive has begun.
@@ -148,18 +174,30 @@ def _late_receivers(calls: Calls, send: Ints, receive: Ints) -> Dependencies:
     is_blocking_send = calls.doing(Operation.SEND, Operation.EXCHANGE)[send]
     is_blocking_receive = ~calls.doing(Operation.WAIT, Operation.WAIT_ALL)[receive]
     holder = np.where(is_blocking_send, send, _next(calls, calls.doing(Operation.WAIT, Operation.WAIT_ALL), send))
+    own_post = np.where(is_blocking_receive, receive, _last_post(calls, receive, calls.start[receive]))
+    # Of several waits in a row, any may be the send's.
+    open_then = last_at_or_before(calls.stream, calls.start, calls.stream[send], calls.start[own_post])
+    others_before: Ints = np.cumsum(~calls.doing(Operation.WAIT, Operation.WAIT_ALL))
+    is_in_the_row = (holder != NO_CALL) & (open_then > holder) & (others_before[open_then] == others_before[holder])
+    holder = np.where(is_in_the_row & ~is_blocking_send, open_then, holder)
     post = np.where(is_blocking_receive, receive, _last_post(calls, receive, calls.end[holder]))
-    # Neither a request's wait nor its post is recorded, so a message that is nonblocking at both ends is left alone.
-    is_known = (holder != NO_CALL) & (post != NO_CALL) & (is_blocking_send | is_blocking_receive)
+    is_known = (holder != NO_CALL) & (post != NO_CALL) & (calls.rank[send] != calls.rank[receive])
     began = calls.start[post]
-    began_meanwhile = (calls.start[holder] <= began) & (began < calls.end[holder])
+    came_in_time = began < calls.end[holder]
+    # A call that stays open for its own receives says nothing of its send.
+    waited = began - explained_until[holder]
+    did_hold = is_known & came_in_time & (waited >= 0)
+    is_paired = is_blocking_send | is_blocking_receive  # otherwise neither the wait nor the post is surely its own
+    did_hold &= is_paired | (calls.end[holder] - began < waited)
     # A receive that came first this time would hold up such a send if it came later.
     takes_time = calls.end[holder] - calls.start[holder] > TOLERANCE_MS
     ends_on_arrival = np.abs(calls.end[holder] - calls.end[receive]) <= TOLERANCE_MS
-    would_hold = is_blocking_receive & takes_time & ends_on_arrival & (began < calls.end[holder])
-    # An exchange stays open for its own receive, which says nothing of its send.
-    is_exchange = calls.operation[holder] == Operation.EXCHANGE
-    holds = is_known & np.where(is_exchange, would_hold, began_meanwhile | would_hold)
+    would_hold = is_blocking_receive & takes_time & ends_on_arrival
+    was_buffered = is_known & (calls.end[holder] < calls.start[own_post] - TOLERANCE_MS)
+    for kind in np.unique(calls.kind[send[did_hold & (waited > TOLERANCE_MS)]]):
+        is_alike = calls.kind[send] == kind
+        would_hold |= is_alike & ~was_buffered[is_alike].any()
+    holds = did_hold | (is_known & came_in_time & would_hold)
     return pairs(post[holds], holder[holds], Wait.LATE_RECEIVER)
 
 
@@ -175,41 +213,3 @@ def _last_post(calls: Calls, completion: Ints, time: Floats) -> Ints:
     before = np.minimum(time, calls.start[completion])
     found = last_at_or_before(calls.stream[posts], calls.start[posts], calls.stream[completion], before)
     return np.append(posts, NO_CALL)[found]
-
-
-def ranks_that_take_any_source(calls: Calls, messages: PlacedMessages) -> Ints:
-    """Return the ranks that the trace or their calls' names show to take any source, beyond a few instant calls."""
-    takes_any = calls.of_kind([call.takes_any for call in calls.rows.call_of_kind])
-    receives = messages.receive[messages.any_source | takes_any[messages.receive]]
-    count, of_all = (np.bincount(calls.rank[own], minlength=calls.ranks) for own in (receives, messages.receive))
-    once_each = np.unique(receives)
-    waited = np.bincount(calls.rank[once_each], (calls.end - calls.start)[once_each], calls.ranks)
-    begin, end = calls.span
-    return np.flatnonzero((count > FEW_RECEIVES * of_all) | (waited > FEW_RECEIVES * (end - begin)))
-
-
-def ranks_that_seem_to_take_any_source(calls: Calls, messages: PlacedMessages) -> Ints:
-    """Return the ranks that always take the oldest message, from senders in no fixed turn.
-
-    OTF2 does not record any source.
-    """
-    if calls.rows.ranks.is_exact:
-        return np.empty(0, int)
-    is_blocking = calls.operation[messages.receive] == Operation.RECEIVE
-    order = np.argsort(messages.receive[is_blocking], kind="stable")
-    send = messages.send[is_blocking][order]
-    receiver = calls.rank[messages.receive[is_blocking][order]]
-    ranks, firsts = np.unique(receiver, return_index=True)
-    found = []
-    for rank, own in zip(ranks, np.split(send, firsts[1:]), strict=False):
-        takes_the_oldest = (np.diff(calls.start[own]) >= -TOLERANCE_MS).all()
-        if len(own) >= MIN_MESSAGES_TO_TELL and takes_the_oldest and not _repeats(calls.rank[own]):
-            found.append(rank)
-    return np.array(found, int)
-
-
-def _repeats(senders: Ints) -> bool:
-    """Return whether the changes of sender go round in one order."""
-    turns = senders[np.diff(senders, prepend=-1) != 0]
-    period = len(np.unique(turns))
-    return bool((turns[period:] == turns[:-period]).all())

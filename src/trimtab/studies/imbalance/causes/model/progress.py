@@ -13,7 +13,7 @@ from trimtab.studies.imbalance.causes.model.dependencies import (
     Dependencies,
     Wait,
     pairs,
-    releasers,
+    released,
 )
 from trimtab.studies.imbalance.causes.model.intervals import last_at_or_before
 
@@ -27,8 +27,7 @@ def progress_waits(calls: Calls, known: Dependencies, waiter: Ints, helper: Ints
     """Make each waiter depend on the last call that the helper's rank entered meanwhile, up to the helper itself."""
     if not len(waiter):
         return pairs(waiter, waiter, Wait.TRANSFER)
-    releaser = releasers(known, calls.start)[0][waiter]
-    explained_until = calls.start[np.where(releaser == NO_CALL, waiter, releaser)]
+    explained_until = released(known, calls.start)[waiter]
     unexplained = calls.end[waiter] - explained_until
     is_open = (unexplained > TOLERANCE_MS) & (calls.rank[waiter] != calls.rank[helper])
     waiter, helper, wait, explained_until, unexplained = (

@@ -1,5 +1,6 @@
 """The replay: a model of the run with other amounts of work, or with no transfer times."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -58,15 +59,27 @@ class CallReplay:
             *_lists(dependencies.waiter_gate, entries, dependencies.gates),
         )
 
+    def ends(self, work: Floats, transfer: Floats, not_before: Floats | None = None) -> Floats:
+        """Return when each call ends, with this work before it, and no sooner than `not_before`."""
+        calls = self.calls
+        not_before = np.empty(0) if not_before is None else not_before
+        arguments = (self._order, calls.is_first, calls.is_last, calls.start, work, transfer, not_before, self._gates)
+        return _ends(*arguments, *self._joins, *self._awaits)
+
+    def starts(self, work: Floats, ends: Floats) -> Floats:
+        return np.where(self.calls.is_first, self.calls.start, np.roll(ends, 1) + work)
+
+    def length_ms(self, ends: Floats) -> float:
+        return float(ends[self._ends].max()) - self.begin
+
     def predicted_ms(self, work: Floats, transfer: Floats | None = None) -> float:
         """Return the run's length with this work before each call."""
-        calls = self.calls
-        transfer = self.transfer if transfer is None else transfer
-        arguments = (self._order, calls.is_first, calls.is_last, calls.start, work, transfer, self._gates)
-        return float(_ends(*arguments, *self._joins, *self._awaits)[self._ends].max()) - self.begin
+        return self.length_ms(self.ends(work, self.transfer if transfer is None else transfer))
 
-    def ideal_ms(self) -> float:
-        return min(self.run_ms, self.predicted_ms(self.calls.work, np.zeros(len(self.calls))))
+    def retimed(self, work: Floats, transfer: Floats) -> Calls:
+        """Return the calls at the times that the replay gives them."""
+        ends = self.ends(work, transfer)
+        return replace(self.calls, start=self.starts(work, ends), end=ends)
 
     def critical_path(self) -> tuple[Flags, Flags]:
         """Return the calls whose transfer is on the critical path, and those whose preceding work is."""
@@ -142,6 +155,7 @@ def _ends(
     recorded_start: Floats,
     work: Floats,
     transfer: Floats,
+    not_before: Floats,
     gates: int,
     first_joined: Ints,
     joined: Ints,
@@ -158,6 +172,8 @@ def _ends(
         for at in range(first_awaited[call], first_awaited[call + 1]):
             time = max(time, opens[awaited[at]])
         time += transfer[call]
+        if len(not_before):
+            time = max(time, not_before[call])
         times[call] = time
         if not is_last[call]:
             time += work[call + 1]

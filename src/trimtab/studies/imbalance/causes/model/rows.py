@@ -9,14 +9,16 @@ import numpy as np
 import pandas as pd
 
 from trimtab.model.arrays import Flags, Floats, Ints
-from trimtab.model.calls import Call, Library, Operation, call_named
+from trimtab.model.calls import RECORDING_OFF, TRACER_FLUSH, Call, Library, Operation, call_named
 from trimtab.model.trace import Ranks, Role, Tasks
-from trimtab.studies.imbalance.causes.model.intervals import Intervals, innermost
+from trimtab.studies.imbalance.causes.model.intervals import Intervals, first_at_or_after, innermost
 from trimtab.studies.imbalance.steps.blame import GPU
 from trimtab.support.names import natural_key
 
 STEP = re.compile(r"ProfilerStep#(\d{1,9})")
 DATA_LOADING = re.compile(r"enumerate\(Data(Loader|Pipe)\).*")
+ANY_WORK = ("computing", "Working")
+"""What SimGrid, the readers and EZTrace call the time between calls."""
 _NO_EVIDENCE_OF_WORK = re.compile(
     r"c10d::.*|_?c10d_functional::.*|record_param_comms|<.*>|.*\.py\(\d+\): .*|nn\.Module: .*"
 )
@@ -31,7 +33,11 @@ class RankRows:
 
     tasks: Tasks
     ranks: Ranks
-    role: Ints
+    stated_role: Ints
+    barriers: frozenset[str] = frozenset()
+    """Kinds that behave as a barrier does, whatever their names."""
+    with_start_up: bool = False
+    """Whether the run is the whole trace, with MPI_Init and MPI_Finalize."""
 
     @cached_property
     def names(self) -> pd.Index:
@@ -76,7 +82,42 @@ class RankRows:
 
     @cached_property
     def call_of_kind(self) -> list[Call]:
-        return [call_named(kind) for kind in self.kinds]
+        calls = [call_named(kind) for kind in self.kinds]
+        for kind in self._wrappers:
+            calls[kind] = Call()
+        for kind in self.kinds.get_indexer(list(self.barriers)):
+            calls[kind] = Call(Library.MPI, Operation.ALL_TO_ALL, self.kinds[kind])
+        return calls
+
+    @cached_property
+    def _wrappers(self) -> Ints:
+        """The kinds that are named like a call of MPI, are none that is known, and make one: a user's functions."""
+        operation = np.array([call_named(kind).operation for kind in self.kinds], np.int8)[self.kind]
+        outer = np.flatnonzero((operation == Operation.OTHER) & (self.end > self.start))
+        if not len(outer):
+            return outer
+        inner = np.flatnonzero(~np.isin(operation, (Operation.NONE, Operation.OTHER)) & (self.end > self.start))
+        inner = inner[np.lexsort((self.start[inner], self.resource[inner]))]
+        found = first_at_or_after(self.resource[inner], self.start[inner], self.resource[outer], self.start[outer])
+        encloses = np.append(self.end[inner], np.inf)[found] <= self.end[outer]
+        return np.unique(self.kind[outer[encloses]])
+
+    @cached_property
+    def role(self) -> Ints:
+        role = np.where(np.isin(self.kind, self._wrappers), np.int8(Role.BUSY), self.stated_role)
+        return np.where(self.where_kind(self.barriers.__contains__), np.int8(Role.IDLE), role)
+
+    @cached_property
+    def is_nobodys(self) -> Flags:
+        """The tracer's own time, and the time for which it recorded nothing."""
+        return self.where_kind((TRACER_FLUSH, RECORDING_OFF).__contains__)
+
+    @cached_property
+    def nobodys_ms(self) -> float:
+        """The most such time on one resource."""
+        return float(
+            np.bincount(self.resource[self.is_nobodys], (self.end - self.start)[self.is_nobodys]).max(initial=0)
+        )
 
     @cached_property
     def library(self) -> Ints:
@@ -139,7 +180,7 @@ class RankRows:
     @cached_property
     def is_direct_call(self) -> Flags:
         """The rank does nothing else meanwhile."""
-        is_idle = (self.role == Role.IDLE) & ~self.where_kind(_BETWEEN_THREADS.fullmatch)
+        is_idle = (self.role == Role.IDLE) & ~self.where_kind(_BETWEEN_THREADS.fullmatch) & ~self.is_nobodys
         is_call = (self.library != Library.NONE) | is_idle
         return is_call & self.is_on_main_thread & ~self.of_ranks(self.overlaps_its_calls)
 
@@ -156,7 +197,12 @@ class RankRows:
     def is_frame(self) -> Flags:
         """The rows that make up the main thread's call paths."""
         is_call = self.is_direct_call | self.is_overlapped_call
-        return self.is_on_main_thread & ~self._is_on_a_gpu & ~is_call
+        return self.is_on_main_thread & ~self._is_on_a_gpu & ~is_call & (self.role != Role.IDLE)
+
+    @cached_property
+    def records_its_work(self) -> Flags:
+        """Whether each rank has rows for its work, and not only for its calls and the gaps between them."""
+        return self._ranks_with(self.is_frame & ~self.where_kind(ANY_WORK.__contains__))
 
     @cached_property
     def is_evident_work(self) -> Flags:
@@ -170,6 +216,13 @@ class RankRows:
         rows = np.flatnonzero(chosen)
         owner, intervals = innermost(self.rank[rows], self.start[rows], self.end[rows])
         return rows[owner], intervals
+
+    @cached_property
+    def nodes(self) -> pd.Series:
+        """The node of each rank's main thread."""
+        main = np.unique(self.resource[self.is_on_main_thread])
+        nodes = self.tasks.resources["node"].reindex(self.resources[main])
+        return nodes.set_axis(self.rank_of_resource[main]).reindex(range(len(self.names))).astype("str")
 
     def earliest(self, chosen: Flags, times: Floats) -> Floats:
         """Return each rank's earliest time among these rows; NaN for one without any."""
@@ -188,6 +241,8 @@ class RankRows:
     def span(self) -> tuple[Floats, Floats]:
         """When each rank's run begins and ends."""
         anything = self.rank >= 0
+        if self.with_start_up:
+            return self.earliest(anything, self.start), self.latest(anything, self.end)
         is_on_the_gpu = self.is_kernel | self.is_overlapped_call
         is_on_the_thread = (self.is_on_main_thread & (self.role != Role.ANNOTATION)) | self.is_overlapped_call
         is_activity = np.where(self.of_ranks(self.is_gpu_rank), is_on_the_gpu, is_on_the_thread)

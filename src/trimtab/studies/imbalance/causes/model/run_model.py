@@ -1,42 +1,67 @@
 """A trace of ranks, made ready to replay: on one clock, with its calls matched, and with what did not match."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from trimtab.errors import InputError
-from trimtab.model.arrays import Flags
+from trimtab.model.arrays import Flags, Floats
 from trimtab.model.calls import Operation
 from trimtab.studies.imbalance.causes.model import collectives
 from trimtab.studies.imbalance.causes.model.calls import NO_ROW, Calls, calls_of
 from trimtab.studies.imbalance.causes.model.clocks import Offsets, clock_offsets
-from trimtab.studies.imbalance.causes.model.dependencies import Wait, joined, pairs
+from trimtab.studies.imbalance.causes.model.dependencies import Dependencies, Wait, joined, pairs, released
+from trimtab.studies.imbalance.causes.model.intervals import Intervals
+from trimtab.studies.imbalance.causes.model.left_out import left_out, without
 from trimtab.studies.imbalance.causes.model.messages import (
+    RECEIVING,
     PlacedMessages,
     message_dependencies,
     placed_messages,
     waits_for_progress,
+    with_unrecorded_probes,
 )
 from trimtab.studies.imbalance.causes.model.progress import progress_waits
 from trimtab.studies.imbalance.causes.model.replay import CallReplay
 from trimtab.studies.imbalance.causes.model.rows import RankRows
 from trimtab.studies.imbalance.causes.model.stray_waits import stray_waits
+from trimtab.studies.imbalance.causes.model.unknown_time import unexplained
+
+NEGLIGIBLE = 0.001
+"""With less unknown time on every rank, as a share of the run, one replay is enough."""
 
 
 class NoWorkError(InputError):
     """There is nothing to replay."""
 
 
+class Unknown(NamedTuple):
+    """The two ends of what the unexplained time may be. Neither replay has a guessed dependency."""
+
+    ms: Floats
+    """By call."""
+    kept: CallReplay
+    shortest: CallReplay
+
+
 @dataclass(frozen=True)
 class RunModel:
     replay: CallReplay
+    """The likely reading."""
+    unknown: Unknown | None
+    as_recorded: Calls
+    """On one clock, with the time that is `left_out` still in."""
+    left_out: Intervals
     offsets: Offsets
     messages: PlacedMessages
     collectives: collectives.Matched
     has_unnamed_communicator: bool
     stray_waits: int
     is_explained: Flags
-    """By call. The time of the others is taken as fixed, though it may be waiting for another rank."""
+    """By call. The others may be waiting for another rank."""
+    is_clipped: Flags
+    """By call: the chosen range cuts it, or the work before it."""
 
     @property
     def calls(self) -> Calls:
@@ -47,15 +72,56 @@ class RunModel:
         return self.calls.rows
 
 
-def model_of(rows: RankRows, from_ms: float = -np.inf, to_ms: float = np.inf) -> RunModel:
+def model_of(rows: RankRows, from_ms: float = -np.inf, to_ms: float = np.inf, region: str | None = None) -> RunModel:
     recorded = calls_of(rows)
     messages = placed_messages(recorded)
     communicators = collectives.communicators(recorded)
     offsets = clock_offsets(recorded, communicators, messages)
-    calls = recorded.shifted(offsets.ms)
-    matched = collectives.matched(calls, communicators)
+    on_one_clock = recorded.corrected(offsets.true_time)
+    whole = with_unrecorded_probes(on_one_clock, messages)
+    matched = collectives.matched(whole, communicators)
     has_unnamed = not all(communicator.is_named for communicator in communicators)
-    instances = matched.instances
+    known, is_matched, strays = _known_dependencies(whole, messages, matched.instances, has_unnamed)
+
+    as_recorded = calls = whole.clipped(max(from_ms, _start_up_end(whole)), to_ms)
+    is_clipped = (calls.start != whole.start) | (calls.end != whole.end)
+    is_loose = whole.start != on_one_clock.start
+    if not offsets.are_pinned:
+        is_loose |= calls.doing(*RECEIVING, Operation.SEND)
+    found = unexplained(calls, released(known, calls.start), is_matched, is_clipped, is_loose, offsets.error_ms)
+    likely = joined([known, found.guesses])
+    stretches = offsets.on_one_clock(left_out(rows, region))
+    if len(stretches.lane):
+        calls = without(CallReplay(calls, likely), stretches, starts_together=region is not None)
+        found = unexplained(calls, released(known, calls.start), is_matched, is_clipped, is_loose, offsets.error_ms)
+    replay = CallReplay(calls, likely)
+    if replay.run_ms <= 0 or not calls.work.any():
+        begin, end = whole.span
+        where = "" if np.isinf([from_ms, to_ms]).all() else " inside the chosen range"
+        raise NoWorkError(f"no rank works{where} in their run, which lasts from {begin:.10g} to {end:.10g} ms")
+    unknown = None
+    if np.bincount(calls.stream, found.ms).max() > NEGLIGIBLE * replay.run_ms:
+        kept = CallReplay(calls, known) if found.guesses.gates else replay
+        unknown = Unknown(found.ms, kept, CallReplay(kept.retimed(calls.work, kept.transfer - found.ms), known))
+    return RunModel(
+        replay=replay,
+        unknown=unknown,
+        as_recorded=as_recorded,
+        left_out=stretches,
+        offsets=offsets,
+        messages=messages,
+        collectives=matched,
+        has_unnamed_communicator=has_unnamed,
+        stray_waits=strays,
+        is_explained=is_matched[calls.owner],
+        is_clipped=as_recorded.work != whole.work,
+    )
+
+
+def _known_dependencies(
+    calls: Calls, messages: PlacedMessages, instances: collectives.Instances, has_unnamed: bool
+) -> tuple[Dependencies, Flags, int]:
+    """Return them, which calls they account for, and how many are stray waits."""
     completion = collectives.completions(calls, instances, messages.receive)
     by_definition = joined(
         [
@@ -67,16 +133,14 @@ def model_of(rows: RankRows, from_ms: float = -np.inf, to_ms: float = np.inf) ->
     stray = stray_waits(calls, instances, by_definition, has_unnamed)
     needing_help = (waits_for_progress(messages), collectives.waits_for_last_completion(calls, instances, completion))
     waiter, helper, wait = map(np.concatenate, zip(*needing_help, strict=True))
-    dependencies = joined([by_definition, stray, progress_waits(calls, by_definition, waiter, helper, wait)])
-    is_explained = (calls.row == NO_ROW) | calls.doing(Operation.START_SEND, Operation.START_RECEIVE)
-    for known in (by_definition.member, dependencies.waiter, waiter, instances.call):
-        is_explained[known] = True
-    replay = CallReplay(calls.clipped(max(from_ms, _start_up_end(calls)), to_ms), dependencies)
-    if replay.run_ms <= 0 or not replay.calls.work.any():
-        begin, end = calls.span
-        where = "" if np.isinf([from_ms, to_ms]).all() else " inside the chosen range"
-        raise NoWorkError(f"no rank works{where} in their run, which lasts from {begin:.10g} to {end:.10g} ms")
-    return RunModel(replay, offsets, messages, matched, has_unnamed, len(stray.waiter), is_explained[calls.owner])
+    known = joined([by_definition, stray, progress_waits(calls, by_definition, waiter, helper, wait)])
+    never_waits = calls.doing(Operation.START_SEND, Operation.START_RECEIVE, Operation.PAUSE)
+    is_matched = ((calls.row == NO_ROW) & ~calls.is_unseen) | never_waits
+    for accounted_for in (known.waiter, waiter, instances.call):
+        is_matched[accounted_for] = True
+    # An exchange whose send is known may still be waiting for a message that is not.
+    is_matched[by_definition.member] |= ~calls.doing(Operation.EXCHANGE)[by_definition.member]
+    return known, is_matched, len(stray.waiter)
 
 
 def _start_up_end(calls: Calls) -> float:
@@ -85,7 +149,7 @@ def _start_up_end(calls: Calls) -> float:
     Without MPI_Init, ranks that all begin with one collective are starting up until the last of them is there.
     """
     begins = np.flatnonzero(calls.is_first & calls.is_main)
-    if calls.rows.is_init.any() or not calls.doing(Operation.ALL_TO_ALL)[begins + 1].all():
+    if calls.rows.with_start_up or calls.rows.is_init.any() or not calls.doing(Operation.ALL_TO_ALL)[begins + 1].all():
         return -np.inf
     latest = float(calls.start[begins].max())
     # A table may leave out the work before a rank's only call.

@@ -7,10 +7,11 @@ gives these away is a call that lasts long, and ends just after another rank arr
 
 import numpy as np
 
+from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import Operation
 from trimtab.studies.imbalance.causes.model.calls import Calls
-from trimtab.studies.imbalance.causes.model.collectives import Instances, is_sparse
-from trimtab.studies.imbalance.causes.model.dependencies import NO_CALL, Dependencies, Wait, pairs, releasers
+from trimtab.studies.imbalance.causes.model.collectives import Instances, may_skip_members
+from trimtab.studies.imbalance.causes.model.dependencies import NO_DEPENDENCIES, Dependencies, Wait, pairs, released
 from trimtab.studies.imbalance.causes.model.intervals import last_at_or_before
 
 JUST_AFTER = 0.25
@@ -18,33 +19,33 @@ JUST_AFTER = 0.25
 FEWEST_WAITS = 3
 LEAST_SHARE = 0.01
 """Some rank must have that many such waits, over this share of the run. Less may be chance."""
-_NONE = pairs(np.empty(0, int), np.empty(0, int), Wait.LATE_MEMBER)
 
 
 def stray_waits(calls: Calls, instances: Instances, known: Dependencies, may_hide_roots: bool) -> Dependencies:
     """Make each call that waited unaccountably depend on the arrival that ended it."""
-    is_partial = (calls.operation[instances.call] != Operation.ALL_TO_ALL) | is_sparse(calls, instances.call)
+    is_partial = (calls.operation[instances.call] != Operation.ALL_TO_ALL) | may_skip_members(calls)[instances.call]
     is_partial &= ~calls.is_nonblocking[instances.call]
     call, instance = instances.only(np.isin(instances.instance, instances.instance[is_partial]))
     if not len(call):
-        return _NONE
+        return NO_DEPENDENCIES
     by_arrival = np.lexsort((calls.start[call], instance))
     call = call[by_arrival]
     instance = instance[by_arrival]
     last_arrival = call[last_at_or_before(instance, calls.start[call], instance, calls.end[call])]
 
-    releaser = releasers(known, calls.start)[0][call]
-    explained_until = calls.start[np.where(releaser == NO_CALL, call, releaser)]
-    waited = calls.start[last_arrival] - explained_until
+    waited = calls.start[last_arrival] - released(known, calls.start)[call]
     is_stray = calls.end[call] - calls.start[last_arrival] < JUST_AFTER * waited
 
-    begin, end = calls.span
-    rank = calls.rank[call[is_stray]]
-    is_often = np.bincount(rank) >= FEWEST_WAITS
-    is_long = np.bincount(rank, waited[is_stray]) > LEAST_SHARE * (end - begin)
-    if not (is_often & is_long).any():
-        return _NONE
+    if not waits_beyond_chance(calls, call[is_stray], waited[is_stray]).any():
+        return NO_DEPENDENCIES
     waiter = call[is_stray]
     is_for_a_root = (calls.operation[waiter] == Operation.FROM_ROOT) & may_hide_roots
     wait = np.where(is_for_a_root, Wait.LATE_ROOT, Wait.LATE_MEMBER)
     return pairs(last_arrival[is_stray], waiter, Wait.LATE_MEMBER)._replace(wait=wait)
+
+
+def waits_beyond_chance(calls: Calls, waiter: Ints, waited_ms: Floats) -> Flags:
+    """Return, by rank, whether it seems to wait often and for long."""
+    begin, end = calls.span
+    is_often = np.bincount(calls.rank[waiter], minlength=calls.ranks) >= FEWEST_WAITS
+    return is_often & (np.bincount(calls.rank[waiter], waited_ms, calls.ranks) > LEAST_SHARE * (end - begin))

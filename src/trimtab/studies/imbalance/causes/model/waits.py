@@ -110,3 +110,28 @@ def critical_path(model: RunModel, has_transfer: Flags, has_work: Flags) -> pd.D
     path["start_ms"] = np.maximum(path["start_ms"], path["end_ms"].cummax().shift(fill_value=-np.inf))
     path["end_ms"] = path["end_ms"].clip(upper=calls.span[1])
     return path[path["end_ms"] > path["start_ms"]].reset_index(drop=True)
+
+
+def waits_table(model: RunModel, until_released: Stretches) -> pd.DataFrame:
+    """Return who waits for whom, and in which call, the longest wait first."""
+    calls = model.calls
+    rank, state, start, end, call = until_released
+    keys = {
+        "rank": pd.Categorical.from_codes(rank, model.rows.names),
+        "waits_for": pd.Categorical.from_codes(calls.rank[model.replay.releaser[call]], model.rows.names),
+        "call": pd.Categorical.from_codes(calls.kind[call], model.rows.kinds),
+        "is_inferred": state == Wait.UNMATCHED,
+    }
+    table = pd.DataFrame(keys).assign(wait_ms=end - start).loc[lambda rows: rows["rank"] != rows["waits_for"]]
+    totals = table.groupby(list(keys), dropna=False, as_index=False)["wait_ms"].sum()
+    return totals.sort_values("wait_ms", ascending=False, kind="stable", ignore_index=True)
+
+
+def unknown_ms(model: RunModel) -> float:
+    """Return the most unknown time that one rank has. Of a call beside the work, only what it waits out counts."""
+    if not model.unknown:
+        return 0.0
+    calls = model.calls
+    is_waited_out = calls.is_main & (model.unknown.ms[calls.owner] > 0)
+    waited = sums(calls.owner, (calls.end - calls.start) * is_waited_out, len(calls))
+    return float(sums(calls.rank, np.minimum(waited, model.unknown.ms), calls.ranks).max())

@@ -9,7 +9,7 @@ import pandas as pd
 
 from trimtab.model.arrays import Flags
 from trimtab.model.calls import Library
-from trimtab.studies.imbalance.causes.model import messages
+from trimtab.studies.imbalance.causes.model import any_source
 from trimtab.studies.imbalance.causes.model.call_paths import Work
 from trimtab.studies.imbalance.causes.model.dependencies import Wait
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
@@ -17,6 +17,8 @@ from trimtab.support.names import listed
 
 MUCH_OF_THE_PATH = 0.05
 """If unmatched calls or a late start take a larger share of the critical path, the first finding says so."""
+NEXT_TO_NO_WORK = 0.001
+"""A share of the run."""
 
 
 class Doubt(StrEnum):
@@ -32,6 +34,9 @@ class Doubt(StrEnum):
     CYCLE = "cycle"
     INFERRED_COMMUNICATORS = "inferred_communicators"
     NO_CALLS = "no_calls"
+    NO_WORK = "no_work"
+    CUT_START = "cut_start"
+    FEW_ROUNDS = "few_rounds"
 
 
 def unmatched_ms(critical_path: pd.DataFrame) -> float:
@@ -53,10 +58,11 @@ class _Remark(NamedTuple):
     note: str = ""
 
 
-def doubts_and_notes(model: RunModel, critical_path: pd.DataFrame, queued_ms: float) -> tuple[list[Doubt], list[str]]:
+def doubts_and_notes(model: RunModel, critical_path: pd.DataFrame, queued_ms: float) -> tuple[set[Doubt], list[str]]:
     remarks = [
         *_on_shared_cores(queued_ms / model.replay.run_ms),
         *_on_clocks(model),
+        *_on_unnamed_barriers(model),
         *_on_any_source(model),
         *_on_a_late_start(model, critical_path),
         *_on_unmatched_calls(model, critical_path),
@@ -72,7 +78,13 @@ def doubts_and_notes(model: RunModel, critical_path: pd.DataFrame, queued_ms: fl
         found.add(Doubt.MISSING_RANKS)
     if np.isin(model.calls.library, (Library.NONE, Library.PROFILER)).all() and not len(model.messages.send):
         found.add(Doubt.NO_CALLS)
-    return [doubt for doubt in Doubt if doubt in found], [remark.note for remark in remarks]
+    calls = model.calls
+    if (
+        not model.rows.ranks.is_exact
+        and np.bincount(calls.rank, calls.work).max() < NEXT_TO_NO_WORK * model.replay.run_ms
+    ):
+        found.add(Doubt.NO_WORK)
+    return {doubt for doubt in found if doubt}, [remark.note for remark in remarks]
 
 
 def _on_shared_cores(share: float) -> Iterator[_Remark]:
@@ -86,15 +98,24 @@ def _on_clocks(model: RunModel) -> Iterator[_Remark]:
     offsets = model.offsets.ms
     worst = np.abs(offsets).argmax()
     direction = "ahead" if offsets[worst] > 0 else "behind"
+    drift = np.ptp(model.offsets.drift)
+    drifts = f", and they drift by up to {1e6 * drift:.3g} in a million" if drift else ""
     yield _Remark(
         note=f"The ranks' clocks are offset, {model.rows.names[worst]}'s the most: {abs(offsets[worst]):.4g} ms "
-        f"{direction}. The results are corrected for that; ranks.csv has the offsets."
+        f"{direction}{drifts}. The results are corrected for that; ranks.csv has the offsets."
     )
 
 
+def _on_unnamed_barriers(model: RunModel) -> Iterator[_Remark]:
+    if barriers := model.rows.barriers:
+        yield _Remark(
+            note=f"These begin apart and end together, each step, so they count as barriers: {listed(sorted(barriers))}."
+        )
+
+
 def _on_any_source(model: RunModel) -> Iterator[_Remark]:
-    stated = messages.ranks_that_take_any_source(model.calls, model.messages)
-    seeming = np.setdiff1d(messages.ranks_that_seem_to_take_any_source(model.calls, model.messages), stated)
+    stated = any_source.ranks_that_take_any_source(model.calls, model.messages)
+    seeming = np.setdiff1d(any_source.ranks_that_seem_to_take_any_source(model.calls, model.messages), stated)
     for ranks, verb in ((stated, "take"), (seeming, "seem to take")):
         if len(ranks):
             yield _Remark(
@@ -104,13 +125,16 @@ def _on_any_source(model: RunModel) -> Iterator[_Remark]:
             )
 
 
+def has_common_instant(model: RunModel) -> bool:
+    return bool(model.rows.is_init.any()) or model.offsets.are_pinned
+
+
 def _on_a_late_start(model: RunModel, critical_path: pd.DataFrame) -> Iterator[_Remark]:
     """Doubt a late start that may be a clock.
 
     Messages show only a clock that is behind its sender's. One that is ahead looks like a rank that starts late.
     """
-    has_common_instant = model.rows.is_init.any() or len(model.collectives.instances.call) > 0
-    if has_common_instant or not len(model.messages.send):
+    if has_common_instant(model):
         return
     first = critical_path.iloc[0]
     late_ms = first["end_ms"] - first["start_ms"]
@@ -141,7 +165,7 @@ def _on_unmatched_calls(model: RunModel, critical_path: pd.DataFrame) -> Iterato
         yield _Remark(
             Doubt.UNMATCHED if is_much else None,
             f"Calls that could not be matched are {share:.1%} of the critical path, the chain of work and transfers "
-            "that sets the run's length. The model takes them to last as long as they did.",
+            "that sets the run's length. A prediction's range goes from their recorded length to their shortest.",
         )
 
 

@@ -1,32 +1,25 @@
-"""Rounds: the stretches between synchronisations, in which the ranks' work is compared."""
+"""Rounds, in which the ranks' work is compared.
 
-import math
+The collectives of all ranks cut the run into spans. Inside one, a rank's work comes in pieces, between the calls in
+which it may wait. A span has as many rounds as all ranks' pieces can be evenly divided into.
+"""
+
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
-from trimtab.analysis.stats.margins import batches, t_quantile
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import COLLECTIVES, Operation
 from trimtab.studies.imbalance.causes.model.calls import Calls
 from trimtab.studies.imbalance.causes.model.intervals import sums
+from trimtab.studies.imbalance.causes.model.messages import RECEIVING
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
+from trimtab.studies.imbalance.causes.model.unknown_time import substantial_ms
+from trimtab.studies.imbalance.causes.verdict.noise import MIN_ROUNDS
 
-_SYNCHRONISING = (Operation.RECEIVE, Operation.EXCHANGE, Operation.WAIT, Operation.WAIT_ALL, *COLLECTIVES)
-SIGMAS_IN_A_MAD = 1.4826
-"""For normal noise, the standard deviation is this many median absolute deviations."""
-MIN_ROUNDS = 3
-"""Fewer say nothing about noise."""
-FALSE_ALARM_RATE = 0.01
-IDLE_ROUNDS_SHARE = 0.01
-"""The shortest rounds, up to this share of the work, are left out of the noise."""
-BATCHES = 10
-"""Neighbouring rounds may share their noise, or be different phases of a step, so they are tested in batches."""
-MOST_PHASES = 8
-CLEAR_PATTERN = 3
-"""Rounds are taken as the phases of a step if that cuts the scatter by this factor."""
-_FEWEST_DIFFERENCES = 8
-_ROUNDS_SEARCHED = 200
+NEARLY_AS_MANY = 1.2
+"""Ranks with up to this many times the fewest pieces are taken to differ only in how they start."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +28,8 @@ class Rounds:
     ranks: int
     cell: Ints
     """By call: round x ranks + rank, for the work before it."""
+    compared: tuple[Ints, ...]
+    """An index of the rounds that are whole on every rank, and of the ranks whose work is known."""
 
     def totals(self, call: Ints, values: Floats) -> Floats:
         """Return a rounds x ranks array of the sums of these calls' values."""
@@ -43,62 +38,64 @@ class Rounds:
 
 def rounds_of(model: RunModel) -> Rounds:
     calls = model.calls
-    by_waits = _ending_in(calls, _shared_waits(model))
-    hand_overs = _hand_overs(calls)
-    if not calls.is_main.all() or not _is_alike_on_all_ranks(calls, hand_overs):
-        return by_waits
-    by_hand_overs = _ending_in(calls, hand_overs)
-    # A pipeline's ranks share next to no waits. The count includes the stretch after the last one.
-    if by_waits.count <= MIN_ROUNDS and by_hand_overs.count > by_waits.count:
-        return by_hand_overs
-    if by_waits.count == by_hand_overs.count:
-        # If one rank works and then receives, and another receives and then works, their waits are a round apart.
-        return min(by_waits, by_hand_overs, key=lambda rounds: _unevenness(rounds, calls))
-    return by_waits
+    meets = _where_all_ranks_wait(model)
+    may_wait = calls.doing(*RECEIVING, Operation.SEND, Operation.PROBE, *COLLECTIVES)
+    ends_a_piece = calls.is_main & (may_wait | meets | calls.is_last)
+    last_call = np.flatnonzero(ends_a_piece)
+    piece = np.minimum(np.cumsum(ends_a_piece) - ends_a_piece, len(last_call) - 1)
+    rank = calls.rank[last_call]
+    span = _earlier_ones(meets[last_call], rank)
+    counts = _counts(calls, last_call, sums(piece, calls.work, len(last_call)))
+    cell = span * calls.ranks + rank
+    pieces = np.bincount(cell, counts, (span.max() + 1) * calls.ranks).astype(int).reshape(-1, calls.ranks)
+
+    # A trace that begins in mid-run catches the ranks at different steps.
+    may_be_cut = not calls.rows.is_init.any() and not model.is_explained[may_wait].all()
+    rounds, per_round, surplus = _divided(pieces, may_be_cut)
+    in_its_span = (_earlier_ones(counts, cell) - surplus[span, rank]) // per_round[span, rank]
+    number = (np.cumsum(rounds) - rounds)[span] + in_its_span.clip(0, rounds[span] - 1)
+    number = np.where(calls.is_main, number[piece], 0)
+
+    is_whole = np.bincount(number, model.is_clipped, rounds.sum()) == 0
+    is_whole[0] &= not (may_be_cut and surplus[0].any())
+    is_whole |= np.count_nonzero(is_whole & (np.bincount(number, calls.work, len(is_whole)) > 0)) < MIN_ROUNDS
+    is_seen = np.bincount(calls.rank[calls.is_unseen], minlength=calls.ranks) == 0
+    return Rounds(len(is_whole), calls.ranks, number * calls.ranks + calls.rank, np.ix_(is_whole, is_seen))
 
 
-def _ending_in(calls: Calls, ends: Flags) -> Rounds:
-    before: Ints = np.cumsum(ends) - ends
-    number = np.where(calls.is_main, before - before[calls.is_first][calls.rank], 0)
-    return Rounds(int(number.max()) + 1, calls.ranks, number * calls.ranks + calls.rank)
+def _earlier_ones(flags: Flags, group: Ints) -> Ints:
+    """Count the flags before each entry in its group. A group's entries are next to each other."""
+    before: Ints = np.cumsum(flags) - flags
+    return before - np.maximum.accumulate(np.where(np.diff(group, prepend=-1) != 0, before, 0))
 
 
-def _unevenness(rounds: Rounds, calls: Calls) -> float:
-    return float(np.ptp(rounds.totals(np.arange(len(calls)), calls.work), axis=1).sum())
+def _counts(calls: Calls, last_call: Ints, work: Floats) -> Flags:
+    """Return which pieces count: those at a place in the program where there is substantial work, on the whole.
 
-
-def _shared_waits(model: RunModel) -> Flags:
-    """Return the calls that end a round.
-
-    Ranks that wait equally often are compared between those waits; others between the collectives of all ranks.
+    A place is a pair of calls, on ranks that make the same calls.
     """
-    calls = model.calls
-    if calls.is_main.all():
-        for operations in (_SYNCHRONISING, COLLECTIVES):
-            if _is_alike_on_all_ranks(calls, calls.doing(*operations)):
-                return calls.doing(*operations)
-    return _where_all_ranks_wait(model)
+    rank = calls.rank[last_call]
+    kind = calls.kind[last_call].astype(np.int64) + 1
+    kinds = len(calls.rows.kinds) + 1
+    position = _earlier_ones(np.ones(len(rank), bool), rank)
+    sequence = np.add.reduceat(pd.util.hash_array(position * kinds + kind), np.flatnonzero(position == 0))
+    alike = pd.factorize(sequence)[0][rank]
+    place = pd.factorize((alike * kinds + np.roll(kind, 1)) * kinds + kind)[0]
+    usual_ms = (np.bincount(place, work) / np.bincount(place))[place]
+    return usual_ms > substantial_ms(usual_ms)
 
 
-def _hand_overs(calls: Calls) -> Flags:
-    """Return where a rank is done with a piece of work: its sends.
-
-    A pipeline's last stage has none. It is done at each receive but the first, and at its end.
-    """
-    is_send = calls.doing(Operation.SEND)
-    never_sends = np.bincount(calls.rank[is_send], minlength=calls.ranks) == 0
-    is_done = (calls.doing(Operation.RECEIVE) | calls.is_last) & never_sends[calls.rank]
-    done = np.flatnonzero(is_done)
-    is_done[done[np.diff(calls.rank[done], prepend=-1) != 0]] = False
-    return is_send | is_done
-
-
-def _is_alike_on_all_ranks(calls: Calls, chosen: Flags) -> bool:
-    counts = np.bincount(calls.rank[chosen], minlength=calls.ranks)
-    if not counts[0] or (counts != counts[0]).any():
-        return False
-    is_collective = calls.doing(*COLLECTIVES)[chosen].reshape(calls.ranks, -1)
-    return bool((is_collective == is_collective[0]).all())
+def _divided(pieces: Ints, may_be_cut: bool) -> tuple[Ints, Ints, Ints]:
+    """Return each span's rounds; and by span and rank, the pieces in a round, and the further ones in the first."""
+    rounds = np.gcd.reduce(pieces, axis=1).clip(1)
+    fewest = np.where(pieces > 0, pieces, pieces.max()).min(axis=1)
+    is_ragged = pieces.max(axis=1) <= NEARLY_AS_MANY * fewest
+    is_ragged &= rounds < MIN_ROUNDS
+    is_ragged[0] |= may_be_cut and rounds[0] < fewest[0]
+    is_ragged &= (fewest > MIN_ROUNDS) & pieces.any(axis=1)
+    rounds = np.where(is_ragged, fewest, rounds)
+    per_round = np.where(is_ragged[:, None], 1, pieces // rounds[:, None]).clip(1)
+    return rounds, per_round, (pieces - per_round * rounds[:, None]).clip(0)
 
 
 def _where_all_ranks_wait(model: RunModel) -> Flags:
@@ -142,70 +139,3 @@ def _last_of_each_step(model: RunModel) -> Flags:
     number = np.arange(len(call)) - np.searchsorted(rank, rank) + 1
     is_last[call] = (left_over[rank] == 0) & (number % np.maximum(in_a_step[rank], 1) == 0)
     return is_last
-
-
-def median_of_the_others(times: Floats) -> Floats:
-    """Return a rounds x ranks array: the median time of all other ranks in that round."""
-    ordered = np.sort(times, axis=1)
-    middle = times.shape[1] // 2
-    below = ordered[:, [middle - 1]]
-    centre = ordered[:, [middle]]
-    if times.shape[1] % 2 == 0:
-        return np.where(times <= below, centre, below)
-    above = ordered[:, [middle + 1]]
-    lower = np.where(times < centre, centre, below)
-    upper = np.where(times > centre, centre, above)
-    return (lower + upper) / 2
-
-
-def _sigma(values: Floats) -> float:
-    return SIGMAS_IN_A_MAD * float(np.median(np.abs(values - np.median(values, axis=0))))
-
-
-def _sigma_within_phases(lead: Floats) -> float:
-    """Return the scatter of the leads.
-
-    A step may be several rounds, and a rank slow in only one of them. That pattern is no noise.
-    """
-    overall = _sigma(lead)
-    first = lead[:_ROUNDS_SEARCHED]
-    for period in range(2, min(MOST_PHASES, len(first) - _FEWEST_DIFFERENCES) + 1):
-        differences = np.abs(first[period:] - first[:-period])
-        sigma = SIGMAS_IN_A_MAD * float(np.median(differences)) / math.sqrt(2)
-        if CLEAR_PATTERN * sigma < overall:
-            return sigma
-    return overall
-
-
-def working_rounds(work: Floats) -> Flags:
-    """Return which rounds have work. Two collectives in a row make a round with next to no work, which has no noise."""
-    longest = work.max(axis=1)
-    ordered = np.sort(longest)
-    first_kept = np.searchsorted(np.cumsum(ordered), IDLE_ROUNDS_SHARE * ordered.sum(), side="right")
-    return longest >= ordered[first_kept]
-
-
-def noise_ms(work: Floats) -> float:
-    """Return what the ordinary scatter of work costs a run: in each round, the lead of the slowest of n ranks by
-    chance.
-
-    It takes medians, so neither a lasting difference nor a slow rank in each round adds to it.
-    """
-    work = work[working_rounds(work)]
-    rounds, ranks = work.shape
-    if rounds < MIN_ROUNDS:
-        return 0.0
-    sigma = _sigma_within_phases(work - median_of_the_others(work))
-    if ranks <= 3:
-        # Here one slow rank in each round would move every median, but not the fastest rank's time.
-        sigma = min(sigma, 2 * _sigma(work.min(axis=1)))
-    return rounds * sigma * math.sqrt(2 * math.log(ranks))
-
-
-def steady_lead_ms(lead: Floats, comparisons: int) -> float:
-    """Return the least total that a rank's lead over the others is sure to have, among that many comparisons."""
-    if len(lead) < MIN_ROUNDS:
-        return 0.0
-    lead = np.array([batch.sum() for batch in batches(lead, BATCHES)])
-    quantile = t_quantile(len(lead) - 1, 1 - FALSE_ALARM_RATE / comparisons)
-    return float(lead.sum() - quantile * lead.std(ddof=1) * math.sqrt(len(lead)))

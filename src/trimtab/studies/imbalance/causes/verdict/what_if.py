@@ -1,36 +1,92 @@
-"""The run with one rank's work multiplied by a factor."""
+"""The run with a change: to the work of ranks, a node or a function, to how it is shared, or to the network."""
 
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 
 import numpy as np
 import pandas as pd
 
 from trimtab.errors import InputError
-from trimtab.studies.imbalance.causes.model.run_model import RunModel
-from trimtab.studies.imbalance.options import bare_rank, rank_and_factor
+from trimtab.model.arrays import Flags, Floats
+from trimtab.studies.imbalance.causes.model.call_paths import ROOT, Work
+from trimtab.studies.imbalance.causes.model.intervals import sums
+from trimtab.studies.imbalance.causes.model.rows import RankRows
+from trimtab.studies.imbalance.causes.verdict.comparison import Comparison
+from trimtab.studies.imbalance.causes.verdict.predictions import Predictor
+from trimtab.studies.imbalance.changes import EVEN, KIND, NETWORK, NODE, bare_rank, changes_in
 from trimtab.support.names import listed
 
-
-def predicted_ms(model: RunModel, rank: int, factor: float) -> float:
-    calls = model.calls
-    return model.replay.predicted_ms(calls.work * np.where(calls.rank == rank, factor, 1))
+_NUMBERS = ["factor", "run_ms", "predicted_ms", "predicted_low_ms", "predicted_high_ms"]
 
 
-def what_if_table(model: RunModel, asked: Sequence[str]) -> pd.DataFrame:
+def what_if_table(comparison: Comparison, predictor: Predictor, asked: Sequence[str]) -> pd.DataFrame:
+    rows = [_row(comparison, predictor, text) for text in asked]
+    return pd.DataFrame(rows, columns=["rank", *_NUMBERS]).astype({"rank": "str"} | dict.fromkeys(_NUMBERS, float))
+
+
+def _row(comparison: Comparison, predictor: Predictor, text: str) -> tuple[object, ...]:
+    model, work = comparison.model, comparison.work
     names = model.rows.names
-    rows = []
-    for name, factor in map(rank_and_factor, asked):
-        rank = _rank_named(name, names)
-        rows.append((names[rank], factor, model.replay.run_ms, predicted_ms(model, rank, factor)))
-    table = pd.DataFrame(rows, columns=["rank", "factor", "run_ms", "predicted_ms"])
-    return table.astype({"rank": "str", "factor": float, "run_ms": float, "predicted_ms": float})
+    changes = changes_in(text)
+    of_piece = np.ones(len(work.call))
+    network = 1.0
+    name = text
+    for target, factor in changes:
+        scope, _, rest = target.partition(":")
+        if factor is None:
+            continue
+        name = target
+        if target.casefold() == NETWORK and target not in names:
+            network *= factor
+        elif scope.strip().casefold() == KIND and target not in names:
+            of_piece[_inside_kinds(work, rest.strip())] *= factor
+        else:
+            is_of_a_node = scope.strip().casefold() == NODE and target not in names
+            is_chosen = _on_nodes(model.rows, rest.strip()) if is_of_a_node else _ranks_named(target, names)
+            of_piece[is_chosen[model.calls.rank[work.call]]] *= factor
+            name = names[is_chosen.argmax()] if is_chosen.sum() == 1 and not is_of_a_node else target
+    changed: Floats = model.calls.work + sums(work.call, work.length * (of_piece - 1), len(model.calls))
+    if (EVEN, None) in changes:
+        changed = comparison.evened(changed)
+    label = (name, changes[0].factor) if len(changes) == 1 else (text.strip(), None)
+    return *label, model.replay.run_ms, *predictor.run(changed, network)
 
 
-def _rank_named(asked: str, names: pd.Index) -> int:
-    """Return the rank that the user means. 2, rank2 and Rank-2 all find rank-2, unless another fits as well."""
+def _matches(names: Sequence[str], pattern: str) -> Flags:
+    """Return the exact name, or else all that fit the pattern in any letter case."""
+    is_exact = np.array([name == pattern for name in names], bool)
+    return (
+        is_exact if is_exact.any() else np.array([fnmatchcase(name.casefold(), pattern.casefold()) for name in names])
+    )
+
+
+def _ranks_named(asked: str, names: pd.Index) -> Flags:
+    """Return the ranks that the user means. 2, rank2 and Rank-2 all find rank-2, unless another fits as well."""
     if asked in names:
-        return names.get_loc(asked)
-    found = [rank for rank, name in enumerate(names) if bare_rank(name) == bare_rank(asked)]
-    if len(found) != 1:
+        return names == asked
+    found = _matches(names, asked)
+    if not found.any():
+        found = _matches([bare_rank(name) for name in names], bare_rank(asked))
+    if not found.any() or (found.sum() > 1 and not set(asked) & set("*?[")):
         raise InputError(f"what-if: there is no rank {asked!r}; the trace has {listed(names)}")
-    return found[0]
+    return found
+
+
+def _on_nodes(rows: RankRows, asked: str) -> Flags:
+    found = _matches(rows.nodes.to_list(), asked)
+    if not found.any():
+        raise InputError(f"what-if: there is no node {asked!r}; the trace has {listed(rows.nodes.unique())}")
+    return found
+
+
+def _inside_kinds(work: Work, asked: str) -> Flags:
+    """Return the pieces of work in a function of this name, or under a call path as causes.csv has it."""
+    tree = work.tree
+    is_inside = _matches(tree.name, asked)
+    if not is_inside.any():
+        is_inside = _matches([work.label(path) for path in range(len(tree.name))], asked)
+    if not is_inside.any():
+        raise InputError(f"what-if: no work is of the kind {asked!r}; the trace has {listed(tree.name[ROOT + 1 :])}")
+    for level in tree.levels:
+        is_inside[level] |= is_inside[tree.parent[level]]
+    return is_inside[work.path]

@@ -9,7 +9,8 @@ import pandas as pd
 
 from trimtab.model.arrays import Flags, Floats
 from trimtab.model.trace import COUNTS
-from trimtab.studies.imbalance.causes.verdict.gains import Candidate, Gains
+from trimtab.studies.imbalance.causes.verdict.comparison import Comparison
+from trimtab.studies.imbalance.causes.verdict.gains import Candidate
 
 LEAST_COVERED = 0.9
 """A reading that covers less of the work is not used."""
@@ -33,30 +34,30 @@ class SlownessSplit(NamedTuple):
     table: pd.DataFrame
 
 
-def explain(gains: Gains, cause: Candidate) -> SlownessSplit | None:
+def explain(comparison: Comparison, cause: Candidate) -> SlownessSplit | None:
     """Compare the rank with the median of the others, over the rounds in which it is behind. None without readings."""
-    rows = gains.model.rows.tasks.rows
+    rows = comparison.model.rows.tasks.rows
     if "cpu_ms" not in rows:
         return None
-    excess = gains.excess_by_round(cause.path)[:, cause.rank]
-    totals = _totals(gains, excess > 0)
+    excess = comparison.excess_by_round(cause.path)[:, cause.rank]
+    totals = _totals(comparison, excess > 0)
     if "cpu_ms" not in totals:
         return None
     own = totals.iloc[cause.rank]
     peers = totals.drop(index=cause.rank).median()
-    table = split(own, peers, gains.model.rows.ranks.counts_kernel)
+    table = split(own, peers, comparison.model.rows.ranks.counts_kernel)
     largest = table["why"][table["excess_ms"].idxmax()]
     is_clear = own["work_ms"] - peers["work_ms"] >= LEAST_OF_THE_EXCESS * excess.sum() and largest != UNEXPLAINED
     return SlownessSplit(Why(largest) if is_clear else None, table)
 
 
-def _totals(gains: Gains, is_chosen_round: Flags) -> pd.DataFrame:
+def _totals(comparison: Comparison, is_chosen_round: Flags) -> pd.DataFrame:
     """Return work_ms and the usable readings, by rank. A row's reading is shared evenly over its time."""
-    work = gains.work
-    rows = gains.model.rows
+    work = comparison.work
+    rows = comparison.model.rows
 
     def by_rank(values: Floats) -> Floats:
-        return gains.rounds.totals(work.call, values)[is_chosen_round].sum(axis=0)
+        return comparison.rounds.totals(work.call, values)[is_chosen_round].sum(axis=0)
 
     totals = {"work_ms": by_rank(work.length)}
     for name in rows.tasks.rows.columns.intersection(["cpu_ms", *COUNTS]):

@@ -1,0 +1,53 @@
+"""Waiting that a trace shows as work: the time between polls, and that of a rank whose calls were missed."""
+
+import re
+
+import numpy as np
+
+from trimtab.model.arrays import Floats, Ints
+from trimtab.model.calls import Operation
+from trimtab.studies.imbalance.causes.model.intervals import NO_INTERVALS, UNCOVERED, Intervals, covered_ms, overlay
+from trimtab.studies.imbalance.causes.model.rows import RankRows
+
+POLL_GAP_MS = 0.2
+"""More time between two polls, unless it is slept, is work that overlaps a transfer."""
+MANY_LOST = 0.01
+"""A share of the messages."""
+_SLEEP = re.compile(r"(u|nano|clock_nano)?sleep|sched_yield")
+_POINT_TO_POINT = (Operation.SEND, Operation.START_SEND, Operation.RECEIVE, Operation.START_RECEIVE, Operation.EXCHANGE)
+
+
+def with_polling_joined(rows: RankRows, call: Ints, start: Floats, end: Floats) -> tuple[Ints, Floats, Floats]:
+    """Return the calls, with each loop of polls as its last one, begun at the time of the first."""
+    is_poll = np.array([one.is_poll for one in rows.call_of_kind], bool)[rows.kind[call]]
+    if rows.ranks.is_exact or not is_poll.any():
+        return call, start, end
+    rank = rows.rank[call]
+    after_a_poll = np.flatnonzero(is_poll[1:] & is_poll[:-1] & (np.diff(rank) == 0)) + 1
+    after_a_poll = after_a_poll[np.argsort(rank[after_a_poll], kind="stable")]
+    gaps = Intervals(rank[after_a_poll], end[after_a_poll - 1], start[after_a_poll])
+    slept_ms = covered_ms(gaps, rows.by_rank(rows.is_frame & rows.where_kind(_SLEEP.fullmatch))[1])
+    goes_on = np.zeros(len(call), bool)
+    goes_on[after_a_poll] = gaps.end - gaps.start - slept_ms <= POLL_GAP_MS
+    is_last = ~np.append(goes_on[1:], False)
+    return call[is_last], start[~goes_on], end[is_last]
+
+
+def unseen_stretches(rows: RankRows, call: Ints, start: Floats, end: Floats) -> Intervals:
+    """Return the time between the calls of each rank that has no sends or receives, though others talk to nobody.
+
+    Such a rank's calls were not recorded, as SimGrid does not record a Sendrecv with MPI_PROC_NULL.
+    """
+    ranks = rows.ranks
+    if ranks.is_exact or ranks.missing or ranks.unmatched_messages <= MANY_LOST * len(ranks.messages):
+        return NO_INTERVALS
+    rank = rows.rank[call]
+    talks = np.bincount(rank, np.isin(rows.operation[call], _POINT_TO_POINT), len(rows.names)) > 0
+    silent = np.flatnonzero(~talks & ~rows.records_its_work)
+    if talks.sum() < 2 or not len(silent):
+        return NO_INTERVALS
+    order = np.argsort(rank, kind="stable")
+    whole = Intervals(silent, *(bound[silent] for bound in rows.span))
+    pieces = overlay(whole, Intervals(rank[order], start[order], end[order]))
+    is_gap = pieces.top == UNCOVERED
+    return Intervals(silent[pieces.base[is_gap]], pieces.start[is_gap], pieces.end[is_gap])

@@ -1,0 +1,90 @@
+"""Which rank's work, if any, stands out under one replay."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trimtab.analysis.imbalance_summary import OCCASIONAL_DELAYS
+from trimtab.studies.imbalance.causes.model.call_paths import ROOT
+from trimtab.studies.imbalance.causes.verdict.comparison import Comparison
+from trimtab.studies.imbalance.causes.verdict.gains import ALL_RANKS, Candidate, Gains
+from trimtab.studies.imbalance.causes.verdict.noise import MIN_ROUNDS, noise_ms, working_rounds
+
+LEAST_GAIN = 0.01
+"""A smaller share of the run is no cause, however steady."""
+NOISE_MARGIN = 2
+"""Real noise has longer tails than the normal noise that the estimate assumes."""
+UNKNOWN_NOISE = 0.15
+"""The share of the run that counts as noise where too few rounds show how much there is."""
+CLEAR_LEAD = 1.5
+"""A rank that is not steadily slow is named only with this many times the gain of the next."""
+ONE_STALL = 0.75
+"""A round with this share of a rank's excess is a stall, which another run may not have."""
+
+
+class Bar(NamedTuple):
+    """What a gain must exceed."""
+
+    least_ms: float
+    """If it is steady."""
+    noise_ms: float
+    rounds: int
+
+
+class Found(NamedTuple):
+    cause: Candidate
+    slow_ranks: list[int]
+    """For a cause with no rank: those that are steadily slow in it. None are where the slow rank changes."""
+
+
+def bar_for(comparison: Comparison) -> Bar:
+    run_ms = comparison.model.replay.run_ms
+    rounds = int(working_rounds(comparison.all_work).sum())
+    least_noise = OCCASIONAL_DELAYS if rounds >= MIN_ROUNDS else UNKNOWN_NOISE
+    return Bar(LEAST_GAIN * run_ms, max(least_noise * run_ms, NOISE_MARGIN * noise_ms(comparison.all_work)), rounds)
+
+
+def cause_in(gains: Gains, bar: Bar) -> Found | None:
+    suspects = gains.table[gains.table["is_suspect"]]
+    found = [Candidate(*row) for row in suspects[["rank", "path", "gain_ms"]].itertuples(index=False)]
+    of_all = next((one for one in found if one.rank == ALL_RANKS), Candidate(ALL_RANKS, ROOT, 0.0))
+    alone = [one for one in found if one.rank != ALL_RANKS]
+    if alone and _stands_out(gains, alone, of_all, bar):
+        return Found(alone[0], [])
+    slow_ranks = []
+    if of_all.gain_ms > bar.least_ms:
+        excess = gains.excess(of_all.path).excess_ms
+        by_excess = [rank for rank in np.argsort(-excess, kind="stable").tolist() if excess[rank] > bar.least_ms]
+        slow_ranks = steady_ones(gains, of_all.path, by_excess, bar)
+    return Found(of_all, slow_ranks) if of_all.gain_ms > bar.noise_ms or len(slow_ranks) > 1 else None
+
+
+def _stands_out(gains: Gains, alone: list[Candidate], of_all: Candidate, bar: Bar) -> bool:
+    """Return whether the first rank gives most of the gain. Of two that take turns, one always gives half."""
+    first, *others = alone
+    if first.gain_ms <= bar.least_ms:
+        return False
+    if first.gain_ms > max(bar.noise_ms, of_all.gain_ms / 2, *(CLEAR_LEAD * other.gain_ms for other in others)):
+        return True
+    # A steady lead is real even where each round's noise is larger.
+    return first.gain_ms > (of_all.gain_ms - bar.noise_ms) / 2 and bool(
+        steady_ones(gains, first.path, [first.rank], bar)
+    )
+
+
+def steady_ones(gains: Gains, path: int, ranks: list[int], bar: Bar, sign: int = 1) -> list[int]:
+    """Return those of the ranks that are steadily slow in this path; with a `sign` of -1, steadily quick."""
+    comparisons = gains.model.calls.ranks * len(gains.outermost)
+    leads = gains.comparison.steady_lead_ms(path, ranks, comparisons, sign)
+    return [rank for rank, lead in zip(ranks, leads, strict=True) if lead > bar.least_ms]
+
+
+def stall_ms(comparison: Comparison, cause: Candidate, bar: Bar) -> float | None:
+    """Return how far into the run the stall begins, if the cause is one rank in one round."""
+    if bar.rounds < MIN_ROUNDS:
+        return None
+    model = comparison.model
+    saving = np.where(model.calls.rank == cause.rank, comparison.savings(cause.path)[1], 0)
+    if comparison.by_round(saving).max() < ONE_STALL * saving.sum():
+        return None
+    return float(model.calls.end[saving.argmax() - 1] - model.replay.begin)

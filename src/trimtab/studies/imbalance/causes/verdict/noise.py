@@ -1,0 +1,91 @@
+"""Telling a difference in work from noise. The arrays are of rounds x ranks."""
+
+import math
+
+import numpy as np
+
+from trimtab.analysis.stats.margins import batches, t_quantile
+from trimtab.model.arrays import Flags, Floats
+
+SIGMAS_IN_A_MAD = 1.4826
+"""For normal noise, the standard deviation is this many median absolute deviations."""
+MIN_ROUNDS = 3
+"""Fewer say nothing about noise."""
+FALSE_ALARM_RATE = 0.01
+IDLE_ROUNDS_SHARE = 0.01
+"""The shortest rounds, up to this share of the work, are left out of the noise."""
+BATCHES = 10
+"""Neighbouring rounds may share their noise, or be different phases of a step, so they are tested in batches."""
+MOST_PHASES = 8
+CLEAR_PATTERN = 3
+"""Rounds are taken as the phases of a step if that cuts the scatter by this factor."""
+_FEWEST_DIFFERENCES = 8
+_ROUNDS_SEARCHED = 200
+
+
+def median_of_the_others(times: Floats) -> Floats:
+    """Return a rounds x ranks array: the median time of all other ranks in that round."""
+    ordered = np.sort(times, axis=1)
+    middle = times.shape[1] // 2
+    below = ordered[:, [middle - 1]]
+    centre = ordered[:, [middle]]
+    if times.shape[1] % 2 == 0:
+        return np.where(times <= below, centre, below)
+    above = ordered[:, [middle + 1]]
+    lower = np.where(times < centre, centre, below)
+    upper = np.where(times > centre, centre, above)
+    return (lower + upper) / 2
+
+
+def _sigma(values: Floats) -> float:
+    return SIGMAS_IN_A_MAD * float(np.median(np.abs(values - np.median(values, axis=0))))
+
+
+def _sigma_within_phases(lead: Floats) -> float:
+    """Return the scatter of the leads.
+
+    A step may be several rounds, and a rank slow in only one of them. That pattern is no noise.
+    """
+    overall = _sigma(lead)
+    first = lead[:_ROUNDS_SEARCHED]
+    for period in range(2, min(MOST_PHASES, len(first) - _FEWEST_DIFFERENCES) + 1):
+        differences = np.abs(first[period:] - first[:-period])
+        sigma = SIGMAS_IN_A_MAD * float(np.median(differences)) / math.sqrt(2)
+        if CLEAR_PATTERN * sigma < overall:
+            return sigma
+    return overall
+
+
+def working_rounds(work: Floats) -> Flags:
+    """Return which rounds have work. Two collectives in a row make a round with next to no work, which has no noise."""
+    longest = work.max(axis=1)
+    ordered = np.sort(longest)
+    first_kept = np.searchsorted(np.cumsum(ordered), IDLE_ROUNDS_SHARE * ordered.sum(), side="right")
+    return longest >= ordered[first_kept]
+
+
+def noise_ms(work: Floats) -> float:
+    """Return what the ordinary scatter of work costs a run: in each round, the lead of the slowest of n ranks by
+    chance.
+
+    It takes medians, so neither a lasting difference nor a slow rank in each round adds to it.
+    """
+    work = work[working_rounds(work)]
+    rounds, ranks = work.shape
+    if rounds < MIN_ROUNDS:
+        # Only the scatter between the ranks is left to go by.
+        return float(sum(map(_sigma, work))) * math.sqrt(2 * math.log(ranks)) if ranks > 3 else 0.0
+    sigma = _sigma_within_phases(work - median_of_the_others(work))
+    if ranks <= 3:
+        # Here one slow rank in each round would move every median, but not the fastest rank's time.
+        sigma = min(sigma, 2 * _sigma(work.min(axis=1)))
+    return rounds * sigma * math.sqrt(2 * math.log(ranks))
+
+
+def steady_lead_ms(lead: Floats, comparisons: int) -> float:
+    """Return the least total that a rank's lead over the others is sure to have, among that many comparisons."""
+    if len(lead) < MIN_ROUNDS:
+        return 0.0
+    lead = np.array([batch.sum() for batch in batches(lead, BATCHES)])
+    quantile = t_quantile(len(lead) - 1, 1 - FALSE_ALARM_RATE / comparisons)
+    return float(lead.sum() - quantile * lead.std(ddof=1) * math.sqrt(len(lead)))
