@@ -2,11 +2,12 @@
 
 import re
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import IntEnum
+from functools import lru_cache
 from itertools import compress, count
 from operator import attrgetter
 from pathlib import Path
@@ -18,6 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trimtab.model.arrays import Ints
+from trimtab.model.calls import Library, Operation, call_named
 from trimtab.readers.json_stream import JsonStream
 from trimtab.storage.files import open_text, reading
 
@@ -31,16 +33,29 @@ _MAX_DECIMAL_CHARS = 30  # Arrow's decimals hold 38 digits
 _EVENTS_AT_ONCE = 2000
 _GROUP = "Process Group Name"
 
+call_of_kind = lru_cache(maxsize=1 << 14)(call_named)  # every rank's file has the same kinds
+
 
 class EventType(IntEnum):
     COMPLETE = 0
     BEGIN = 1
     END = 2
     THREAD_NAME = 3
-    OTHER = 4
+    PROCESS_NAME = 4
+    WITHOUT_LENGTH = 5
+    UNREAD = 6
 
 
-_TIMED = {"X": EventType.COMPLETE, "B": EventType.BEGIN, "E": EventType.END}
+_TIMED = {"X": EventType.COMPLETE, "x": EventType.COMPLETE, "B": EventType.BEGIN, "E": EventType.END}
+_NAMING = {("M", "thread_name"): EventType.THREAD_NAME, ("M", "process_name"): EventType.PROCESS_NAME}
+_WITHOUT_LENGTH = frozenset("MiInRCstfNODc")
+"""The phases of metadata, instants, marks, counters, flows, objects and clock syncs."""
+
+
+class Rows(NamedTuple):
+    label: Ints
+    start: Ints
+    end: Ints
 
 
 class Label(NamedTuple):
@@ -51,6 +66,11 @@ class Label(NamedTuple):
     kind: str
     category: str
     group: str | None
+
+    @property
+    def is_communication_kernel(self) -> bool:
+        call = call_of_kind(self.kind)
+        return call.library == Library.NCCL and call.operation != Operation.OTHER
 
 
 @dataclass
@@ -90,6 +110,8 @@ class ChromeEvents:
         self.header = ChromeHeader()
         self.labels: dict[Label, int] = {}
         self.thread_names: dict[str, str] = {}
+        self.process_names: dict[str, str] = {}
+        self.unread: Counter[str] = Counter()  # by phase
         self.not_objects: list[int] = []
         self.number = array("q")  # among all the file's events
         self.phase = array("b")
@@ -135,7 +157,7 @@ class ChromeEvents:
         """Make an event from any JSON value, whatever the types of its fields."""
         if not isinstance(value, dict):
             self.not_objects.append(self._seen)
-            return _Event()
+            return _Event(ph="M")  # it has a note of its own
         args = value["args"] if isinstance(value.get("args"), dict) else {}
         return _Event(
             ph=_encodable_text(value.get("ph")),
@@ -158,6 +180,11 @@ class ChromeEvents:
             named = events[at]
             if isinstance(named.args.name, str):
                 self.thread_names[f"{named.pid}:{named.tid}"] = _encodable_text(named.args.name).strip()
+        for at in np.flatnonzero(phase == EventType.PROCESS_NAME):
+            named = events[at]
+            if isinstance(named.args.name, str):
+                self.process_names[str(named.pid)] = _encodable_text(named.args.name).strip()
+        self.unread.update(map(attrgetter("ph"), compress(events, (phase == EventType.UNREAD).tolist())))
         is_timed = phase <= EventType.END
         is_complete = phase == EventType.COMPLETE
         duration = np.zeros(len(events), np.int64)
@@ -172,7 +199,9 @@ class ChromeEvents:
         self, ph: str, pid: object, tid: object, name: str | None, category: str | None, group: object
     ) -> tuple[int, int]:
         if ph not in _TIMED:
-            return EventType.THREAD_NAME if (ph, name) == ("M", "thread_name") else EventType.OTHER, 0
+            return _NAMING.get(
+                (ph, name or ""), EventType.WITHOUT_LENGTH if ph in _WITHOUT_LENGTH else EventType.UNREAD
+            ), 0
         label = Label(f"{pid}:{tid}", str(pid), name or UNNAMED, category or "", None if group is None else str(group))
         return _TIMED[ph], self.labels.setdefault(label, len(self.labels))
 

@@ -1,19 +1,27 @@
 """One Chrome trace file's tasks: begins are paired with ends, and what is no task is set aside with a note."""
 
-from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from trimtab.errors import InputError
 from trimtab.model.arrays import Flags, Ints
-from trimtab.model.calls import CYCLE_END, Call, call_named
+from trimtab.model.calls import CYCLE_END, Call, Library
 from trimtab.model.trace import Role
-from trimtab.readers.chrome.events import NO_TIME, UNNAMED, ChromeEvents, ChromeHeader, EventType, Label
+from trimtab.readers.chrome.events import (
+    NO_TIME,
+    UNNAMED,
+    ChromeEvents,
+    ChromeHeader,
+    EventType,
+    Label,
+    Rows,
+    call_of_kind,
+)
+from trimtab.readers.chrome.summaries import summaries
 from trimtab.readers.tables.tasks import WAITING
 from trimtab.support.names import listed
 
@@ -21,18 +29,9 @@ _PROFILER_SPAN = "Trace"
 _SYNC = "cuda_sync"
 ANNOTATIONS = {"user_annotation", "gpu_user_annotation", _PROFILER_SPAN}
 ON_GPU = {"kernel", "Kernel", "gpu_memcpy", "gpu_memset", "Memcpy", "Memset", "gpu_user_annotation", _SYNC}
-_CLANG_TOTAL = "Total "
 _MINUTE_NS = 60 * 10**9
 _DAY_NS = 24 * 60 * _MINUTE_NS
 _DECADE_NS = 3650 * _DAY_NS
-
-call_of_kind = lru_cache(maxsize=1 << 14)(call_named)  # every rank's file has the same kinds
-
-
-class Rows(NamedTuple):
-    label: Ints
-    start: Ints
-    end: Ints
 
 
 @dataclass
@@ -45,6 +44,9 @@ class TraceFile:
     roles: list[Role]
     rows: Rows
     thread_names: dict[str, str]
+    process_names: dict[str, str]
+    devices: set[str]
+    """The ids of the processes that are GPUs, though no category says so."""
     notes: list[str]
 
     @cached_property
@@ -59,7 +61,7 @@ class TraceFile:
         return [call_of_kind(label.kind) for label in self.labels]
 
     def resource_types(self) -> dict[str, str]:
-        on_gpu = {label.resource for label in self.labels if label.category in ON_GPU}
+        on_gpu = {label.resource for label in self.labels if label.category in ON_GPU or label.pid in self.devices}
         return {label.resource: "GPU" if label.resource in on_gpu else "CPU" for label in self.labels}
 
     def add_cycle_end(self, thread: Label, start: int, end: int) -> None:
@@ -82,14 +84,24 @@ def read_file(path: Path) -> TraceFile:
     is_used = np.bincount(rows.label, minlength=len(labels)) > 0
     labels = [label for label, used in zip(labels, is_used, strict=True) if used]
     rows = rows._replace(label=(np.cumsum(is_used, dtype=np.int32) - 1)[rows.label])
-    summaries = _summaries(rows, labels, events.thread_names)
-    if summaries:
-        notes.append(f"these sum up other events, and are not counted: {listed(list({at.kind for at in summaries}))}.")
-    roles = [Role.ANNOTATION if label in summaries else _role(label) for label in labels]
+    devices = _devices(labels)
+    sums = summaries(rows, labels, events.thread_names, devices)
+    if sums:
+        notes.append(f"these sum up other events, and are not counted: {listed(list({at.kind for at in sums}))}.")
+    roles = [Role.ANNOTATION if label in sums else _role(label) for label in labels]
     rows.start[:] += events.header.base_ns
     rows.end[:] += events.header.base_ns
     notes = [f"{path.name}: {note}" for note in notes]
-    return TraceFile(path, events.header, labels, roles, rows, events.thread_names, notes)
+    return TraceFile(
+        path, events.header, labels, roles, rows, events.thread_names, events.process_names, devices, notes
+    )
+
+
+def _devices(labels: list[Label]) -> set[str]:
+    """Return the processes that run communication kernels, have no categories, and make no call of a host's."""
+    kernels = {label.pid for label in labels if label.is_communication_kernel}
+    on_hosts = (Library.MPI, Library.GLOO)
+    return kernels - {label.pid for label in labels if label.category or call_of_kind(label.kind).library in on_hosts}
 
 
 def _role(label: Label) -> Role:
@@ -111,6 +123,9 @@ def _usable(events: ChromeEvents) -> tuple[Flags, list[str]]:
     notes = []
     if events.not_objects:
         notes.append(_left_out_note(np.array(events.not_objects), "an event must be an object"))
+    if events.unread:
+        phases = listed([repr(phase[:10]) for phase in events.unread])
+        notes.append(f"{events.unread.total():,} events were left out, since their phases are not read: {phases}.")
     is_usable = np.ones(len(time), bool)
     for cause, is_faulty in faults.items():
         if (is_new := is_faulty & is_usable).any():
@@ -207,24 +222,3 @@ def _without_rows_of_syncs(rows: Rows, labels: list[Label], notes: list[str]) ->
         return rows
     notes.append(f"{_SYNC} events are waiting; the {(~is_kept).sum():,} on no working stream were left out.")
     return Rows._make(column[is_kept] for column in rows)
-
-
-def _summaries(rows: Rows, labels: list[Label], thread_names: dict[str, str]) -> set[Label]:
-    bazel = {
-        label
-        for label in labels
-        if label.category == "critical path component" or thread_names.get(label.resource) == "Critical Path"
-    }
-    return bazel | _clang_totals(rows, labels)
-
-
-def _clang_totals(rows: Rows, labels: list[Label]) -> set[Label]:
-    """Return the labels of clang's sums: one event for each kind, at time 0, on a thread of its own."""
-    at_zero = [at for at in np.unique(rows.label[rows.start == 0]) if labels[at].kind.startswith(_CLANG_TOTAL)]
-    if not at_zero:
-        return set()
-    kinds_on = Counter(label.resource for label in labels)
-    row_counts = np.bincount(rows.label)
-    totals = {labels[at] for at in at_zero if row_counts[at] == 1 and kinds_on[labels[at].resource] == 1}
-    summed_kinds = {total.kind.removeprefix(_CLANG_TOTAL) for total in totals}
-    return totals if any(label.kind in summed_kinds for label in labels) else set()

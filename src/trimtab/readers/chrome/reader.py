@@ -15,6 +15,7 @@ from trimtab.model.trace import Ranks, Tasks
 from trimtab.readers.chrome.cycles import follow_each_other, join_cycles
 from trimtab.readers.chrome.events import Label
 from trimtab.readers.chrome.file import TraceFile, read_file
+from trimtab.readers.chrome.processes import bystanders, communicates, cycles_without_rank, ranks_by_process
 from trimtab.readers.ranks import of_ranks
 from trimtab.readers.reader import Reader
 from trimtab.storage.files import entries, head_of_text
@@ -55,8 +56,15 @@ def read_chrome(path: Path) -> Tasks:
         if file.header.rank is not None:
             stated[f"rank{file.header.rank}"].append(file)
     distinct = {rank: own for rank, own in stated.items() if follow_each_other(own)}
-    sources = _name_files(files, distinct)
-    notes = join_cycles(distinct)
+    apart = {file.path for file in bystanders(files)}
+    cycles = {own[0].path.name: own for own in cycles_without_rank(files)}
+    sources = _name_files(files, distinct, cycles, apart)
+    notes = join_cycles(distinct | cycles)
+    if apart:
+        notes.append(
+            "These state no rank, do not communicate and do other work than the ranks, so they are no ranks: "
+            f"{listed([file.name for file in apart])}."
+        )
     if copied := [rank for rank in stated if rank not in distinct]:
         notes.append(f"Files of {listed(copied)} overlap in time, so each is taken as a rank of its own.")
     if len(files) == 1 and stated:
@@ -81,22 +89,30 @@ def read_chrome(path: Path) -> Tasks:
     return of_ranks(tasks, Ranks(pd.Series(rank_of_resource, dtype="str"), missing=missing, copies=copies))
 
 
-def _name_files(files: list[TraceFile], distinct: dict[str, list[TraceFile]]) -> list[_NamedFile]:
-    """Give each file its node and rank. `distinct` has the ranks that the metadata names, without copies."""
+def _name_files(
+    files: list[TraceFile], distinct: dict[str, list[TraceFile]], cycles: dict[str, list[TraceFile]], apart: set[Path]
+) -> list[_NamedFile]:
+    """Give each file its node and rank.
+
+    `distinct` has the ranks that the metadata names, without copies; `cycles` the other processes with several files.
+    The files in `apart` are no ranks.
+    """
     stated_rank = {file.path: rank for rank, own in distinct.items() for file in own}
-    is_by_rank = len(stated_rank) == len(files)
-    in_one_file = files[0].resource_types().values() if len(files) == 1 else ()
-    has_ranks = len(set(in_one_file)) > 1 or any(call.library for file in files for call in file.calls())
-    takers = Counter([*distinct, *(_stem(file.path) for file in files if file.path not in stated_rank)])
+    first_cycle = {file.path: own[0].path for own in cycles.values() for file in own}
+    is_by_rank = len(stated_rank) + len(apart) == len(files)
+    is_one_process = len({first_cycle.get(file.path, file.path) for file in files}) == 1
+    has_ranks = bool(distinct) or any(map(communicates, files))
+    has_ranks |= is_one_process and len({one for file in files for one in file.resource_types().values()}) > 1
+    unstated = {first_cycle.get(file.path, file.path) for file in files if file.path not in stated_rank}
+    takers = Counter([*distinct, *map(_stem, unstated)])
     sources = []
     for file in files:
-        rank = stated_rank.get(file.path)
-        node = stated_rank[file.path] if is_by_rank else file.path.name
-        if rank and len(distinct[rank]) > 1:
-            node = rank
-        if rank is None and (has_ranks or file.header.rank is not None):
-            rank = _stem(file.path) if takers[_stem(file.path)] == 1 else file.path.name
-        sources.append(_NamedFile(file, node, f"{node}/" if len(files) > 1 else "", rank))
+        path = first_cycle.get(file.path, file.path)
+        rank = stated_rank.get(path)
+        node = rank if rank and (is_by_rank or len(distinct[rank]) > 1) else path.name
+        if rank is None and file.path not in apart and (has_ranks or file.header.rank is not None):
+            rank = _stem(path) if takers[_stem(path)] == 1 else path.name
+        sources.append(_NamedFile(file, node, "" if is_one_process else f"{node}/", rank))
     return sources
 
 
@@ -105,15 +121,15 @@ def _stem(path: Path) -> str:
 
 
 def _ranks_in(source: _NamedFile) -> dict[str, str]:
-    """Return each resource's rank. A file is one rank, unless several of its processes call MPI."""
+    """Return each resource's rank. A file is one rank, unless several of its processes are."""
     file = source.file
     if source.rank is None:
         return {}
-    callers = {label.pid for label, call in zip(file.labels, file.calls(), strict=True) if call.library == Library.MPI}
-    if len(callers) < 2 or file.header.rank is not None:
+    rank_of = ranks_by_process(file)
+    if not rank_of:
         return {source.prefix + label.resource: source.rank for label in file.labels}
     rank_prefix = f"{source.rank}/" if source.prefix else ""
-    return {source.prefix + at.resource: f"{rank_prefix}pid{at.pid}" for at in file.labels if at.pid in callers}
+    return {source.prefix + at.resource: rank_prefix + rank_of[at.pid] for at in file.labels if at.pid in rank_of}
 
 
 def _task_rows(sources: list[_NamedFile]) -> pd.DataFrame:
