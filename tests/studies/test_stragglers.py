@@ -122,7 +122,7 @@ def on_ranks(*rows, rank_of=lambda name: "rank0"):
     return replace(trace, ranks=Ranks(pd.Series(names.map(rank_of), names)))
 
 
-THREAD_AND_STREAMS = [("CPU0", 0, 100, "launch"), ("GPU1", 0, 40, "gemm"), ("GPU2", 0, 10, "copy")]
+THREAD_AND_STREAMS = [("CPU0", 0, 100, "launch"), ("GPU1", 0, 40, "gemm"), ("GPU2", 0, 10, "gemm")]
 
 
 def test_a_thread_is_no_peer_of_a_stream():
@@ -139,10 +139,10 @@ def test_a_thread_is_no_peer_of_a_stream():
     )
 
 
-def test_workers_of_all_types_are_peers_and_the_tables_are_the_same():
+def test_workers_of_all_types_are_peers_and_the_steps_are_the_same():
     workers = analyse(tasks(*THREAD_AND_STREAMS))
     assert workers.summary["stragglers"] == ["CPU0"]
-    for name in ("resources", "utilization", "metrics"):
+    for name in ("utilization", "metrics"):
         assert workers.tables[name].equals(analyse(on_ranks(*THREAD_AND_STREAMS)).tables[name])
 
 
@@ -169,7 +169,7 @@ def test_findings_show_a_threads_name(roster, tmp_path):
 
 def test_a_result_of_release_1_still_has_findings():
     result = analyse(tasks(("T1", 0, 100), ("T2", 0, 10)))
-    for key in ("lasting_share", "peer_type", "single_rank", "slow_kind"):
+    for key in ("lasting_share", "peer_type", "single_rank", "slow_kind", "peer_kind", "unsure_kinds"):
         del result.summary[key]
     del result.tables["kinds"]["lost_in_steps_ms"]
     said = api.findings(from_format_1(result))

@@ -15,7 +15,7 @@ class StragglerPattern(StrEnum):
     NONE = "none"
     PERSISTENT = "persistent"
     ROTATING = "rotating"
-    UNCLEAR = "unclear"  # too close to call between those two
+    UNCLEAR = "unclear"  # too close to call between those two, or work cannot be told from waiting
 
 
 class Limit(StrEnum):
@@ -119,6 +119,8 @@ class StepFacts(TypedDict):
     tasks: int
     resources: int
     peer_type: str | None  # the type that the whole-run figures are among, if they are not among all resources
+    peer_kind: str | None  # the main work of the group that they are among, if resources do different kinds of work
+    unsure_kinds: list[str]  # those that may be work or waiting, where that leaves the straggler unclear
     single_rank: bool
     overlaps: int
     power_task: str | None

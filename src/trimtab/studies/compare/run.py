@@ -86,7 +86,11 @@ def _run_size(result: Result) -> int:
     if causes := causes_of(result):
         return causes["ranks"] + len(causes["missing_ranks"])
     summary = summary_of(result)
-    return 1 if summary["single_rank"] else summary["resources"]
+    if summary["single_rank"]:
+        return 1
+    if summary["peer_kind"] is None:
+        return summary["resources"]
+    return int(result.tables["resources"]["peer_group"].eq(0).sum())  # the efficiencies are theirs
 
 
 def _size_notes(runs: Mapping[str, Result]) -> list[str]:

@@ -50,7 +50,12 @@ def findings(result: Result) -> Findings:
     caveats = []
     if peers_of(result)["resource_type"].nunique() > 1:
         caveats.append("The whole-run figures treat all resources as equal, though they are of several types.")
-    if peer_type := summary["peer_type"]:
+    if summary["peer_kind"] is not None:
+        caveats.append(
+            "The resources do different kinds of work. The whole-run figures and the means over the steps are for "
+            f"group 0, of {count(len(peers_of(result)), 'resource')}."
+        )
+    elif peer_type := summary["peer_type"]:
         caveats.append(
             f"Only resources of type {peer_type} are compared for the time lost. "
             "The means over the steps cover all resources."
@@ -90,6 +95,7 @@ def _tables(result: Result) -> dict[str, pd.DataFrame]:
             name="Name",
             resource_type="Type",
             node="Node",
+            peer_group="Group",
             busy_ms="Busy (ms)",
             busiest_share="Busiest in this share of the loss",
         ),

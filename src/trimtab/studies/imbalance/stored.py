@@ -22,6 +22,7 @@ _GAIN_RANGE = ["gain_low_ms", "gain_high_ms"]
 def from_format_1(result: Result) -> Result:
     unknown = {"lasting_share": None, "peer_type": None, "single_rank": False, "slow_kind": None, **NO_CAUSES}
     summary = result.summary
+    unknown |= {"peer_kind": None, "unsure_kinds": []}
     if "ranks" in result.tables:
         unknown |= dict.fromkeys(["even_ms", "even_low_ms", "even_high_ms", "thread_efficiency"], math.nan)
         unknown |= {"confirmed": None, "is_on_demand": False, "light_ranks": [], "unknown_ms": 0.0, "nobodys_ms": 0.0}

@@ -27,15 +27,21 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     rasterized = len(rows) > _MOST_VECTOR_BARS
     has_few_types = rows["resource_type"].nunique() <= _MOST_TYPES_IN_LEGEND
     types: list[tuple[str, Artist]] = []
-    for position, (name, resources) in enumerate(rows.groupby("resource_type")):
+    is_peer = rows["peer_group"].eq(0) if "peer_group" in rows else pd.Series(True, rows.index)
+    for position, (name, resources) in enumerate(rows[is_peer].groupby("resource_type")):
         colour = style.nth_colour(position if has_few_types else 0)
         axes.hlines(resources.index, 0, resources["busy_ms"], colour, linewidth=thickness, rasterized=rasterized)
         types.append((name, parts.marker_key(colour)))
-    mean = axes.axvline(rows["busy_ms"].mean(), color=palette.BLACK, linestyle=":")
+    others: list[tuple[str, Artist]] = []
+    if not is_peer.all():
+        apart = rows[~is_peer]
+        axes.hlines(apart.index, 0, apart["busy_ms"], palette.GREY, linewidth=thickness, rasterized=rasterized)
+        others.append(("other work, not compared", parts.marker_key(palette.GREY)))
+    mean = axes.axvline(rows["busy_ms"][is_peer].mean(), color=palette.BLACK, linestyle=":")
     parts.name_some_rows(axes, rows["resource"].to_list(), length=parts.letters(figure, 20, 26))
     axes.set(xlabel="Busy time (ms)", xlim=(0, None))
     named_types = types if has_few_types and len(types) > 1 else []
-    parts.legend(figure, [*named_types, ("mean", mean)])
+    parts.legend(figure, [*named_types, *others, ("mean", mean)])
 
 
 KIND = FigureKind(_rows, _draw, order=12, in_report=has_no_ranks)

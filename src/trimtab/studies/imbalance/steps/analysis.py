@@ -12,11 +12,19 @@ from trimtab.model.result import Part
 from trimtab.model.trace import Tasks
 from trimtab.studies.imbalance.options import ImbalanceOptions
 from trimtab.studies.imbalance.steps import blame, families, starvz
+from trimtab.studies.imbalance.steps.peers import peers_in
 from trimtab.studies.imbalance.steps.selection import Selection, select
-from trimtab.studies.imbalance.steps.slicing import Sliced, busy_segments, round_step, slice_steps
+from trimtab.studies.imbalance.steps.slicing import (
+    Sliced,
+    busy_by_kind_and_resource,
+    busy_segments,
+    round_step,
+    slice_steps,
+)
 from trimtab.studies.imbalance.steps.slow_kinds import charges, fine_steps
-from trimtab.studies.imbalance.steps.straggler import stragglers
+from trimtab.studies.imbalance.steps.straggler import UNCLEAR, stragglers
 from trimtab.studies.imbalance.steps.timeline import timeline
+from trimtab.studies.imbalance.steps.unsure_kinds import unsure_kinds
 
 METRICS = ["ip", "it", "std", "avg", "pi", "abe_ms", "nmabe_ms"]
 SAMPLED_DURATIONS = 50_000
@@ -40,7 +48,15 @@ def busy_time(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
     """Analyse each resource's busy time. Unless it `blames`, no table or key says that one of them causes a loss."""
     if options.compat and (options.from_ms is not None or options.to_ms is not None):
         raise InputError("StarVZ's metrics have no time range; drop the range or --compat")
-    selection = select(tasks, roster, options.busy, options.idle, options.from_ms, options.to_ms)
+    selection = select(
+        tasks,
+        roster,
+        options.busy,
+        options.idle,
+        options.from_ms,
+        options.to_ms,
+        of_workers=blames and not options.compat,
+    )
     step_ms = options.step_ms or round_step(selection.run_ms)
     segments, overlaps = busy_segments(selection)
     if not len(segments.task):
@@ -49,22 +65,28 @@ def busy_time(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
         )
     corrected = slice_steps(selection, segments, step_ms)
     sliced = starvz.slice_steps(selection, step_ms) if options.compat else corrected
-    power_kind = _power_kind(selection, options)
-    by_resource = blame.resources(selection, segments, corrected, blames)
-    peers = blame.peers(by_resource, corrected, has_ranks=tasks.ranks is not None)
+    cells = busy_by_kind_and_resource(selection, segments)
+    # A roster is the user's word on who the workers are, and StarVZ compares them all.
+    by_kinds = blames and roster is None and not options.compat
+    peers = peers_in(selection, cells, corrected, has_ranks=tasks.ranks is not None, by_kinds=by_kinds)
+    unsure = unsure_kinds(selection, cells, peers) if blames and not (options.busy or options.compat) else []
+    by_resource = blame.resources(selection, segments, peers, blames and not unsure)
     ranks = tasks.ranks.of_resource.nunique() if tasks.ranks else 0
     # Between ranks the replay names the slow kind, so finer steps are not worth their time.
     steps_to_charge = corrected if ranks > 1 else fine_steps(selection, segments, corrected, peers)
     charged = charges(selection, steps_to_charge, peers)
     drawn, is_sampled = timeline(selection, segments)
-    metrics = _metrics(selection, sliced, options, power_kind)
+    measured = selection if peers.kind is None else selection.only(peers.is_peer)
+    power_kind = _power_kind(selection, measured, options)
+    its_steps = sliced if peers.kind is None else slice_steps(measured, busy_segments(measured)[0], step_ms)
+    metrics = _metrics(measured, its_steps, options, power_kind)
     tables = {
         "utilization": _utilization(selection, sliced),
         "metrics": metrics,
         "resources": by_resource,
-        "nodes": blame.nodes(by_resource),
-        "kinds": blame.kinds(selection, segments, charged.lost_ms),
-        "intervals": blame.worst_intervals(corrected, peers, blames),
+        "nodes": blame.nodes(by_resource, peers),
+        "kinds": blame.kinds(selection, cells, peers, charged.lost_ms),
+        "intervals": blame.worst_intervals(corrected, peers, blames and not unsure),
         "timeline": drawn,
         **(tasks.ranks.tables if tasks.ranks else {}),
     }
@@ -75,6 +97,8 @@ def busy_time(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
         "tasks": int(selection.busy.sum()),
         "resources": len(selection.roster),
         "peer_type": peers.resource_type,
+        "peer_kind": peers.kind,
+        "unsure_kinds": unsure,
         "single_rank": ranks == 1,
         "overlaps": overlaps,
         "power_task": None if power_kind is None else selection.kinds[power_kind],
@@ -82,17 +106,24 @@ def busy_time(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
         "duration_percentiles_ms": _duration_percentiles(selection),
         "lost_in_steps_ms": float(peers.lost_ms.sum()),
     }
+    named = None
+    if blames:
+        named = UNCLEAR if unsure else stragglers(peers.names, peers.utilization, corrected.edges, charged.slow_kind)
     return BusyTime(
         Part(summary, tables, selection.notes + _notes(selection, options, summary, ranks)),
         blame.whole_run(selection, by_resource, peers),
-        stragglers(peers.names, peers.utilization, corrected.edges, charged.slow_kind) if blames else None,
+        named,
     )
 
 
-def _power_kind(selection: Selection, options: ImbalanceOptions) -> int | None:
+def _power_kind(whole: Selection, selection: Selection, options: ImbalanceOptions) -> int | None:
     """Return the kind that sets the resources' powers, if the power family is wanted and can be had."""
     if "power" not in options.models:
         return None
+    if selection is not whole and options.power_task in set(whole.kinds).difference(
+        whole.kinds[np.unique(selection.kind)]
+    ):
+        return None  # another group's work
     # StarVZ needs the kind on every resource. Otherwise one resource of each type will do.
     group = np.arange(len(selection.roster)) if options.compat else selection.resource_type
     return families.reference_kind(selection, group, options.power_task)

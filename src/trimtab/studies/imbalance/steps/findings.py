@@ -14,6 +14,8 @@ _BY_BUSY_TIME = "This goes by busy time alone, which cannot show who waits for w
 def peers_of(result: Result) -> pd.DataFrame:
     """Return the resources that are compared with each other, by name."""
     resources = result.tables["resources"].set_index("resource")
+    if "peer_group" in resources:
+        return resources[resources["peer_group"] == 0]
     peer_type = summary_of(result)["peer_type"]
     return resources if peer_type is None else resources[resources["resource_type"] == peer_type]
 
@@ -21,8 +23,13 @@ def peers_of(result: Result) -> pd.DataFrame:
 def on_busy_time(result: Result) -> list[str]:
     summary = summary_of(result)
     peers = peers_of(result)
+    answer = _answer(result.tables["resources"], peers, summary)
+    if summary["unsure_kinds"]:
+        return [answer, *_time_in_unsure_kinds(result.tables["kinds"], summary)]
+    if summary["peer_kind"] is not None and _is_even(summary):
+        return [answer, _busiest_of_all(result.tables["resources"], summary), _efficiency(summary)]
     return [
-        _answer(peers, summary),
+        answer,
         *_lasting(summary),
         f"{_most_busy(peers)} {_efficiency(summary)}",
         *_busiest_nodes(result.tables["nodes"])[:MAX_NODE_SENTENCES],
@@ -39,16 +46,70 @@ def _named(resource: str, peers: pd.DataFrame) -> str:
     return f"{resource} ({', '.join(details)})" if details else resource
 
 
-def _answer(peers: pd.DataFrame, summary: ImbalanceSummary) -> str:
+def _answer(resources: pd.DataFrame, peers: pd.DataFrame, summary: ImbalanceSummary) -> str:
     sentences = []
     if summary["single_rank"]:
         sentences.append(
             "This is the trace of one rank, so it cannot tell which rank holds up the run; "
             "for that, give a folder with every rank's trace, or record a run of several."
         )
+    if summary["unsure_kinds"]:
+        return " ".join([*sentences, _cannot_tell(summary["unsure_kinds"])])
+    if summary["peer_kind"] is not None:
+        verdict = _by_groups(resources[resources["peer_group"] >= 0], peers, summary)
+        # Even streams are the answer for one GPU. Anything else needs the limits of one rank's trace first.
+        return " ".join([verdict, *sentences] if _is_even(summary) and summary["peer_type"] else [*sentences, verdict])
     if peer_type := summary["peer_type"]:
         sentences.append(f"The figures are for its {count(len(peers), f'{peer_type} resource')}.")
     return " ".join([*sentences, _straggler(peers, summary)])
+
+
+def _is_even(summary: ImbalanceSummary) -> bool:
+    return summary["lost_in_steps_ms"] <= NEGLIGIBLE_LOSS * summary["run_ms"]
+
+
+def _cannot_tell(kinds: list[str]) -> str:
+    return (
+        "The trace cannot tell whether there is a straggler: the workers spend unequal time in "
+        f"{listing([shortened(kind, MAX_KIND_CHARS) for kind in kinds])}, which may be work or waiting. "
+        "Name the waiting with --idle, or the work with --busy."
+    )
+
+
+def _time_in_unsure_kinds(kinds: pd.DataFrame, summary: ImbalanceSummary) -> list[str]:
+    return [
+        f"The most time in {shortened(kind['kind'], MAX_KIND_CHARS)} is {duration(kind['max_ms'])}, "
+        f"against a mean of {duration(kind['mean_ms'])} (most first: {kind['worst_resources']})."
+        for _, kind in kinds[kinds["kind"].isin(summary["unsure_kinds"])].iterrows()
+    ]
+
+
+def _by_groups(resources: pd.DataFrame, peers: pd.DataFrame, summary: ImbalanceSummary) -> str:
+    """Return the verdict on resources that do different kinds of work."""
+    groups = resources["peer_group"].nunique()
+    rows = count(len(resources), f"{summary['peer_type'] or ''} resource".lstrip())
+    if groups == len(resources):
+        return f"The {rows} are no peers, since each has work of its own, so nothing is lost to imbalance between them."
+    kind = shortened(str(summary["peer_kind"]), MAX_KIND_CHARS)
+    compared = f"the {count(len(peers), 'resource')} that mostly {'runs' if len(peers) == 1 else 'run'} {kind}"
+    if _is_even(summary):
+        return (
+            f"There is no straggler: the {rows} form {groups:,} groups that do different work and are no peers, and "
+            f"no group loses over {NEGLIGIBLE_LOSS:.0%} of the run to imbalance. The figures are for {compared}."
+        )
+    return (
+        f"{_straggler(peers, summary)} It compares {compared}: "
+        f"of {groups:,} groups that do different work, that one loses most."
+    )
+
+
+def _busiest_of_all(resources: pd.DataFrame, summary: ImbalanceSummary) -> str:
+    compared = resources[resources["peer_group"] >= 0].set_index("resource")
+    busy_ms = compared["busy_ms"]
+    return (
+        f"{_named(busy_ms.idxmax(), compared)} has the most busy time, {duration(busy_ms.max())} "
+        f"of the run's {duration(summary['run_ms'])}."
+    )
 
 
 def _straggler(peers: pd.DataFrame, summary: ImbalanceSummary) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 
@@ -12,7 +12,12 @@ import pandas as pd
 from trimtab.errors import InputError
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.trace import Role, Tasks
+from trimtab.studies.imbalance.steps.wait_names import OFF_THE_CPU, is_wait
 from trimtab.support.names import listed, natural_key
+
+GPU = "GPU"
+"""The resource type that the readers give to a GPU's streams."""
+_PROFILED_STEP = "ProfilerStep#"
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,7 @@ class Selection:
     end: Floats
     stated_duration: Floats | None
     busy: Flags
+    is_named_wait: Flags  # by kind: its name alone makes it waiting
     span: tuple[float, float]
     origin_ms: int
     notes: list[str]
@@ -41,6 +47,20 @@ class Selection:
         first, last = self.span
         return last - first
 
+    def only(self, chosen: Flags) -> "Selection":
+        """Return the tasks of the chosen resources, over the same span."""
+        kept = chosen[self.resource]
+        return replace(
+            self,
+            roster=self.roster[chosen],
+            resource=(np.cumsum(chosen, dtype=np.int32) - 1)[self.resource[kept]],
+            kind=self.kind[kept],
+            start=self.start[kept],
+            end=self.end[kept],
+            stated_duration=None if self.stated_duration is None else self.stated_duration[kept],
+            busy=self.busy[kept],
+        )
+
 
 def select(
     tasks: Tasks,
@@ -49,13 +69,20 @@ def select(
     idle: Sequence[str] = (),
     from_ms: float | None = None,
     to_ms: float | None = None,
+    of_workers: bool = False,
 ) -> Selection:
+    """Choose what is analysed. Between workers, the functions in which threads wait are no work; to a rank they are."""
     rows = tasks.rows
     kinds = rows["kind"].cat.categories
     kind = rows["kind"].cat.codes.to_numpy()
     names = rows["resource"].cat.categories
     name = rows["resource"].cat.codes.to_numpy()
-    role = roles(rows, busy, idle)
+    compares_streams = tasks.ranks is not None and tasks.resources["resource_type"].eq(GPU).any()
+    trace_role = _with_named_waits(rows) if of_workers and not compares_streams else rows["role"].to_numpy()
+    role = roles(rows.assign(role=trace_role), busy, idle)
+    is_named_wait = (trace_role == Role.IDLE) & (role == Role.IDLE) & (rows["role"].to_numpy() == Role.BUSY)
+    if idle:
+        is_named_wait &= ~_matching(rows["kind"], idle, "idle")
     # Annotations neither put a resource on the roster nor lengthen the run. Work that `busy` leaves out does.
     is_real = (rows["role"].to_numpy() != Role.ANNOTATION) | (role == Role.BUSY)
 
@@ -78,8 +105,11 @@ def select(
 
     start = rows["start_ms"].to_numpy()
     end = rows["end_ms"].to_numpy()
-    first = float(start.min(where=is_real & is_member, initial=np.inf))
-    last = float(end.max(where=is_real & is_member, initial=-np.inf))
+    is_in_run = is_real & is_member
+    if of_workers:  # as between ranks, a profiled step belongs to the run from its start
+        is_in_run |= np.asarray(kinds.str.startswith(_PROFILED_STEP))[kind] & is_member
+    first = float(start.min(where=is_in_run, initial=np.inf))
+    last = float(end.max(where=is_in_run, initial=-np.inf))
     owns_time = is_member & (role != Role.ANNOTATION)
     kept = slice(None) if owns_time.all() else owns_time  # a slice copies nothing
     return Selection(
@@ -91,6 +121,7 @@ def select(
         end=end[kept],
         stated_duration=rows["duration_ms"].to_numpy()[kept] if "duration_ms" in rows else None,
         busy=is_busy[kept],
+        is_named_wait=np.bincount(kind[is_named_wait], minlength=len(kinds)) > 0,
         span=_span(first, last, tasks.origin_ms, from_ms, to_ms),
         origin_ms=tasks.origin_ms,
         notes=notes,
@@ -99,6 +130,17 @@ def select(
 
 def _occurring(names: pd.Index, positions: Ints) -> pd.Index:
     return names[np.bincount(positions, minlength=len(names)) > 0]
+
+
+def _with_named_waits(rows: pd.DataFrame) -> Ints:
+    """Return each task's role, with those that are named as waits idle, unless no work would be left."""
+    kinds = rows["kind"].cat.categories
+    by_name = [
+        Role.ANNOTATION if OFF_THE_CPU.fullmatch(one) else Role.IDLE if is_wait(one) else Role.BUSY for one in kinds
+    ]
+    stated = rows["role"].to_numpy()
+    role = np.where(stated == Role.BUSY, np.array(by_name, np.int8)[rows["kind"].cat.codes.to_numpy()], stated)
+    return role if (role == Role.BUSY).any() else stated
 
 
 def roles(rows: pd.DataFrame, busy: Sequence[str], idle: Sequence[str]) -> Ints:

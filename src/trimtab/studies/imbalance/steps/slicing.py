@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from trimtab.errors import InputError
 from trimtab.model.arrays import Flags, Floats, Ints
@@ -104,6 +105,22 @@ def slice_steps(selection: Selection, segments: Segments, step_ms: float) -> Sli
     busy = busy_by_step(pieces, selection.resource, len(edges) - 1, len(selection.roster))
     busy /= np.diff(edges)[:, None]
     return Sliced(first, edges, pieces, np.minimum(busy, 1.0, out=busy))
+
+
+def lost_by_step(utilization: Floats, widths: Floats) -> Floats:
+    """Return the time by which each step's busiest resource exceeds the mean."""
+    return np.maximum(0, utilization.max(axis=1) - utilization.mean(axis=1)) * widths
+
+
+def busy_by_kind_and_resource(selection: Selection, segments: Segments) -> pd.DataFrame:
+    """Return kind, resource and busy, the busiest first."""
+    count = len(selection.roster)
+    pair = selection.kind[segments.task].astype(np.int64) * count + selection.resource[segments.task]
+    cell, pairs = pd.factorize(pair)
+    kind, resource = np.divmod(pairs, count)
+    busy = np.bincount(cell, segments.end - segments.start)
+    cells = pd.DataFrame({"kind": kind, "resource": resource, "busy": busy})
+    return cells.sort_values(["busy", "resource"], ascending=[False, True])
 
 
 def busy_by_step(pieces: StepPieces, resource: Ints, steps: int, resources: int) -> Floats:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from trimtab.model.arrays import Floats, Ints
-from trimtab.studies.imbalance.steps.blame import Peers, lost_by_step
 from trimtab.studies.imbalance.steps.families import TIE
+from trimtab.studies.imbalance.steps.peers import Peers
 from trimtab.studies.imbalance.steps.selection import Selection
-from trimtab.studies.imbalance.steps.slicing import Segments, Sliced, slice_steps
+from trimtab.studies.imbalance.steps.slicing import Segments, Sliced, lost_by_step, slice_steps
 from trimtab.studies.imbalance.steps.straggler import MOST, share_of
 from trimtab.support.jit import kernel
 

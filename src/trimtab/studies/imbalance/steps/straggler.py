@@ -7,7 +7,7 @@ import pandas as pd
 
 from trimtab.analysis.imbalance_summary import StragglerPattern, Stragglers
 from trimtab.model.arrays import Floats
-from trimtab.studies.imbalance.steps.blame import lost_by_step
+from trimtab.studies.imbalance.steps.slicing import lost_by_step
 
 NEGLIGIBLE_LOSS = 0.01
 """A share of the run."""
@@ -21,6 +21,11 @@ class Share(NamedTuple):
     value: float
     low: float
     high: float
+
+
+UNCLEAR = Stragglers(
+    straggler_pattern=StragglerPattern.UNCLEAR.value, stragglers=[], lasting_share=None, slow_kind=None
+)
 
 
 def stragglers(names: pd.Index, utilization: Floats, edges: Floats, slow_kind: str | None) -> Stragglers:

@@ -12,7 +12,7 @@ from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import RECORDING_OFF, TRACER_FLUSH, Call, Library, Operation, call_named
 from trimtab.model.trace import Ranks, Role, Tasks
 from trimtab.studies.imbalance.causes.model.intervals import Intervals, first_at_or_after, innermost
-from trimtab.studies.imbalance.steps.blame import GPU
+from trimtab.studies.imbalance.steps.selection import GPU
 from trimtab.support.names import natural_key
 
 STEP = re.compile(r"ProfilerStep#(\d{1,9})")

@@ -10,7 +10,7 @@ from trimtab.model.trace import Role
 from trimtab.studies.imbalance.causes.model.call_paths import ALL_WORK
 from trimtab.studies.imbalance.causes.model.intervals import UNCOVERED, Intervals, covered_ms, innermost, overlay, sums
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
-from trimtab.studies.imbalance.steps.blame import GPU
+from trimtab.studies.imbalance.steps.selection import GPU
 
 SHARED_KINDS = 0.5
 """A thread is the main one's peer if this share of its work is of kinds that the main one does too."""
