@@ -11,7 +11,7 @@ from trimtab.model.calls import Library, Operation, call_named
 from trimtab.publish import findings_of
 from trimtab.storage.results import read_result, write_result
 from trimtab.studies import study_named
-from trimtab.studies.imbalance.causes.verdict.rounds import noise_ms
+from trimtab.studies.imbalance.causes.verdict.noise import noise_ms
 
 LATE_SENDER = [
     ("a", "pack", 0, 10),
@@ -84,7 +84,7 @@ def test_named_communicators_keep_their_ranks_apart():
     rows = with_init([(rank, "MPI_Barrier", start, end) for rank, start, end in calls])
     result = analysed(trace(rows, communicator=[None] * 8 + ["x", "x", "y", "y"]))
     assert by_rank(result, "late_member_ms") == {"a": 4, "b": 0, "c": 2, "d": 0}
-    assert result.summary["doubts"] == []
+    assert "inferred_communicators" not in result.summary["doubts"]
 
 
 def test_start_up_is_left_out_and_a_call_inside_a_call_counts_once():
@@ -150,13 +150,14 @@ def test_a_rank_that_is_slow_in_everything_gets_no_one_kind():
     assert headline(result).startswith("c holds up the run, partly in x, so speed up its work first.")
 
 
-def test_a_receive_without_its_message_is_named_and_nobody_is_blamed():
-    result = analysed(trace(LATE_SENDER))
-    assert result.summary["cause"] is None
-    assert headline(result).startswith(
-        "The trace cannot tell what holds up the run, so record the program with `trimtab record`. "
-        "60% of the run passes in calls"
-    )
+def test_a_receive_without_its_message_gives_a_range():
+    """With a's work halved, b's receive may stay 9 ms long, or end with a's send at 5, or take no time at all."""
+    result = analysed(trace(LATE_SENDER), what_if="a=0.5")
+    assert result.tables["what_if"].iloc[0, 3:].to_list() == [5 + 1 + 4, 2 + 4, 15]
+    cause = result.summary["cause"]
+    assert (cause["rank"], cause["gain_low_ms"], cause["gain_ms"], cause["gain_high_ms"]) == ("a", 0, 8, 9)
+    assert "7.00 ms (anything from 6.00 ms to 15.0 ms), not 15.0 ms" in headline(result)
+    assert result.tables["waits"].to_numpy().tolist() == [["b", "a", "MPI_Recv", True, 8]]
 
 
 def test_a_message_outside_any_call_is_counted():
@@ -181,8 +182,8 @@ def test_a_rank_that_always_takes_the_oldest_message_seems_to_take_any_source():
         rows += [(sender, "MPI_Send", at + 1, at + 1) for at, sender in enumerate(senders)]
         return analysed(trace(with_init(rows), [(sender, "m", at + 1, at + 1) for at, sender in enumerate(senders)]))
 
-    assert gathered("abcbacab").summary["doubts"] == ["any_source"]
-    assert gathered("abcabcab").summary["doubts"] == []
+    assert "any_source" in gathered("abcbacab").summary["doubts"]
+    assert "any_source" not in gathered("abcabcab").summary["doubts"]
 
 
 @pytest.mark.parametrize(

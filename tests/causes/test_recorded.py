@@ -12,7 +12,7 @@ from trimtab.readers.traces import read_tasks
 
 RERUNS = pd.read_csv(RECORDED / "simgrid/reruns.csv")
 OWN_RERUNS = pd.read_csv(RECORDED / "own/reruns.csv")
-WITHIN = 0.005
+WITHIN = 0.001
 
 
 @pytest.mark.parametrize(
@@ -41,6 +41,7 @@ def test_the_busiest_rank_is_cleared_where_it_is_off_the_critical_path():
     assert headline(analysed("simgrid/chain.paje")) == (
         "rank-1 holds up the run, so speed up its work first. If its work took no longer than the other ranks', "
         "a model predicts that the run would take 320 ms, not 432 ms. "
+        "If it has more work, and that is shared out evenly, the run would take 496 ms. "
         "rank-6 is the busiest, but speeding it up gains nothing."
     )
 
@@ -108,12 +109,13 @@ def test_our_own_programs_against_their_reruns(program, rank, doubts):
     assert predicted(result) == pytest.approx(reruns["rerun_ms"].to_list(), abs=WITHIN * summary["run_ms"])
 
 
-def test_where_work_is_handed_out_on_demand_the_headline_says_that_the_model_cannot_hold():
+def test_where_work_is_handed_out_on_demand_there_is_no_number():
     result = analysed("own/farm.paje.gz", what_if="rank-1=2")
     assert "cannot follow work that is handed out on demand" in headline(result)
-    assert "so test that with a rerun before you act on it" in headline(result)
-    rerun_ms = OWN_RERUNS.query("program == 'farm' and rank == 'rank-1' and factor == 2")["rerun_ms"].item()
-    assert predicted(result)[0] > 1.2 * rerun_ms
+    assert (result.summary["limit"], result.summary["cause"]) == ("unknown", None)
+    assert result.tables["what_if"].filter(like="predicted").isna().all(axis=None)
+    assert result.tables["causes"].filter(like="gain").isna().all(axis=None)
+    assert np.isnan(result.summary["even_ms"])
 
 
 VARIED = [
@@ -158,7 +160,7 @@ def test_shifting_clocks_and_renaming_ranks_changes_no_answer(name):
     cause = before.summary["cause"]
     expected = cause and cause | {
         "rank": new_names.get(cause["rank"]),
-        "gain_ms": pytest.approx(cause["gain_ms"], rel=1e-6),
+        **{key: pytest.approx(cause[key], rel=1e-6) for key in ("gain_ms", "gain_low_ms", "gain_high_ms")},
     }
     assert after.summary["cause"] == expected
     for key in ("run_ms", "load_balance", "serialisation_efficiency", "transfer_efficiency"):

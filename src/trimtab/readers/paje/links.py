@@ -84,7 +84,8 @@ def messages_of(links: LinkEnds, resources: pd.Index) -> tuple[pd.DataFrame, int
     if has_unpaired and (is_simgrid := has_simgrid_key(links.key)).mean() > _MOST:
         # A persistent receive ends a link where it is started, and again where it completes.
         is_early_end = ~links.is_start & (links.call == Inside.START)
-        is_void = is_early_end | pc.match_substring_regex(links.key, _WITH_NOBODY).to_numpy()
+        is_void = pc.match_substring_regex(links.key, _WITH_NOBODY).to_numpy()
+        is_void = np.where(links.call == Inside.START, is_early_end, is_void)
         total -= int(is_void.sum())
         links = links.where(is_simgrid & ~is_void)
         pairs, any_source = _simgrid_pairs(links)

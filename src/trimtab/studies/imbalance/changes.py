@@ -33,7 +33,7 @@ def changes_in(text: str) -> list[Change]:
         else:
             raise ValueError(
                 f"write RANK=FACTOR, such as rank2=0.5, with a factor from 0 to {MAX_FACTOR:,.0f}; or "
-                f"{NODE}:NAME=FACTOR, {KIND}:PATTERN=FACTOR, {NETWORK}=FACTOR or {EVEN}; or several, with commas between"
+                f"{NODE}:NAME=FACTOR, {KIND}:PATTERN=FACTOR, {NETWORK}=FACTOR or {EVEN}; or several, joined by commas"
             )
         at = match.end()
     return changes

@@ -15,8 +15,8 @@ from trimtab.model.result import Part, Result, composed
 from trimtab.model.trace import Ranks, Tasks
 from trimtab.studies.imbalance.causes.analysis import analyse
 from trimtab.studies.imbalance.causes.busy_rows import as_modelled
-from trimtab.studies.imbalance.causes.model.barriers import rank_rows
 from trimtab.studies.imbalance.causes.model.run_model import NoWorkError, RunModel, model_of
+from trimtab.studies.imbalance.causes.model.unnamed_calls import rank_rows
 from trimtab.studies.imbalance.options import Imbalance, ImbalanceOptions, TaskReading
 from trimtab.studies.imbalance.steps.analysis import busy_time
 from trimtab.studies.imbalance.steps.selection import roles

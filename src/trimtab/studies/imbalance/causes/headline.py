@@ -27,7 +27,7 @@ _TO_FIND_OUT = {
     Doubt.MISSING_RANKS: "add the traces of the other ranks",
     Doubt.CUT_START: "record it from its start",
     Doubt.FEW_ROUNDS: "record more steps, or compare several runs",
-    Doubt.ANY_SOURCE: "change the program and measure it again",
+    Doubt.ANY_SOURCE: "test a change with a rerun",
 }
 
 

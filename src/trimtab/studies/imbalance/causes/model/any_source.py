@@ -3,17 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from trimtab.model.arrays import Ints
+from trimtab.model.arrays import Flags, Ints
 from trimtab.model.calls import Operation
 from trimtab.studies.imbalance.causes.model.calls import Calls
 from trimtab.studies.imbalance.causes.model.dependencies import TOLERANCE_MS
-from trimtab.studies.imbalance.causes.model.messages import PlacedMessages
+from trimtab.studies.imbalance.causes.model.messages import RECEIVING, SENDING, PlacedMessages
 
 MIN_MESSAGES_TO_TELL = 6
 """Fewer can arrive in the order of their sends by chance."""
 FEW_RECEIVES = 0.01
 """A share of a rank's receives, and of the run."""
-MOSTLY = 0.5
+OFTEN = 0.25
 
 
 def ranks_that_take_any_source(calls: Calls, messages: PlacedMessages) -> Ints:
@@ -28,7 +28,7 @@ def ranks_that_take_any_source(calls: Calls, messages: PlacedMessages) -> Ints:
 
 
 def ranks_that_seem_to_take_any_source(calls: Calls, messages: PlacedMessages) -> Ints:
-    """Return the ranks that always take the oldest message, from senders in no fixed turn.
+    """Return the ranks that take messages from senders in no fixed turn: always the oldest, or to answer each.
 
     OTF2 does not record any source.
     """
@@ -40,8 +40,9 @@ def ranks_that_seem_to_take_any_source(calls: Calls, messages: PlacedMessages) -
     receiver = calls.rank[messages.receive[is_blocking][order]]
     ranks, firsts = np.unique(receiver, return_index=True)
     found = []
+    answers = _answers_at_once(calls, messages) if len(ranks) else []
     for rank, own in zip(ranks, np.split(send, firsts[1:]), strict=False):
-        takes_the_oldest = (np.diff(calls.start[own]) >= -TOLERANCE_MS).all()
+        takes_the_oldest = answers[rank] or (np.diff(calls.start[own]) >= -TOLERANCE_MS).all()
         if len(own) >= MIN_MESSAGES_TO_TELL and takes_the_oldest and not _repeats(calls.rank[own]):
             found.append(rank)
     return np.array(found, int)
@@ -54,18 +55,22 @@ def _repeats(senders: Ints) -> bool:
     return bool((turns[period:] == turns[:-period]).all())
 
 
+def _answers_at_once(calls: Calls, messages: PlacedMessages) -> Flags:
+    """Return, by rank, whether a receive is mostly followed by a send to the rank that it came from."""
+    is_traffic = calls.doing(*SENDING, *RECEIVING)
+    turn = np.cumsum(is_traffic)
+    heard = pd.DataFrame({"turn": turn[messages.receive] + 1, "peer": calls.rank[messages.send]})
+    heard["rank"] = calls.rank[messages.receive]
+    told = pd.DataFrame({"turn": turn[messages.send], "told": calls.rank[messages.receive]}).drop_duplicates("turn")
+    followed = heard.merge(told, on="turn")
+    answers = followed[followed["peer"] == followed["told"]].groupby("rank")["peer"].agg(["size", "nunique"])
+    answers = answers.reindex(range(calls.ranks), fill_value=0)
+    is_mostly = answers["size"] > np.bincount(followed["rank"], minlength=calls.ranks) / 2
+    is_often = answers["size"] > OFTEN * np.bincount(heard["rank"], minlength=calls.ranks)
+    return (is_mostly & is_often & (answers["nunique"] > 1)).to_numpy()
+
+
 def hands_out_work(calls: Calls, messages: PlacedMessages) -> bool:
-    """Return whether a rank that takes any source mostly answers the one that it has just heard from."""
-    choosers = np.append(
-        ranks_that_take_any_source(calls, messages), ranks_that_seem_to_take_any_source(calls, messages)
-    )
-    is_heard = np.isin(calls.rank[messages.receive], choosers)
-    is_told = np.isin(calls.rank[messages.send], choosers)
-    call = np.append(messages.receive[is_heard], messages.send[is_told])
-    peer = np.append(calls.rank[messages.send[is_heard]], calls.rank[messages.receive[is_told]])
-    order = np.argsort(call, kind="stable")
-    is_send = order >= is_heard.sum()
-    rank, peer = calls.rank[call[order]], peer[order]
-    is_answered = np.roll(is_send, -1) & (np.roll(peer, -1) == peer) & (np.roll(rank, -1) == rank)
-    heard = pd.DataFrame({"peer": peer, "is_answered": is_answered})[~is_send].groupby(rank[~is_send])
-    return bool(((heard["is_answered"].mean() > MOSTLY) & (heard["peer"].nunique() > 1)).any())
+    """Return whether a rank that takes any source answers whoever asks."""
+    choosers = [ranks_that_take_any_source(calls, messages), ranks_that_seem_to_take_any_source(calls, messages)]
+    return bool(_answers_at_once(calls, messages)[np.concatenate(choosers)].any())

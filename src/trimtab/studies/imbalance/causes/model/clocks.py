@@ -58,6 +58,7 @@ def clock_offsets(calls: Calls, communicators: list[Communicator], messages: Pla
     at_init, is_exact = _from_init(calls)
     offsets = offsets._replace(ms=at_init, are_pinned=is_exact)
     scatter = TOLERANCE_MS
+    group: Ints = np.arange(calls.ranks)
     together, is_named = _regular_collectives(calls, communicators)
     if len(together.call):
         aligned = calls.corrected(offsets.true_time)
@@ -67,11 +68,25 @@ def clock_offsets(calls: Calls, communicators: list[Communicator], messages: Pla
         # Collectives of sub-communicators that are matched as one also end apart, but by no steady amount.
         is_steady = is_named or was_possible or np.ptp(further) > EXPLAINED * left or fitted.drift.any()
         if is_steady and not (is_exact and was_possible):
-            offsets = fitted._replace(are_pinned=True)
+            group = _groups(calls, together)
+            offsets = fitted._replace(are_pinned=not group.any())
             scatter = max(scatter, left)
-    offsets = _with_messages_in_order(calls, messages, offsets, scatter)
+    offsets = offsets._replace(error_ms=scatter)
+    offsets = _with_messages_in_order(calls, messages, offsets, group if group.any() else np.arange(calls.ranks))
     ms = offsets.ms - np.sort(offsets.ms)[(calls.ranks - 1) // 2]
-    return offsets._replace(ms=ms, error_ms=scatter, are_evident=bool(np.ptp(ms) > 2 * scatter or offsets.drift.any()))
+    return offsets._replace(ms=ms, are_evident=bool(np.ptp(ms) > 2 * scatter or offsets.drift.any()))
+
+
+def _groups(calls: Calls, together: Instances) -> Ints:
+    """Return, for each rank, the lowest one that a chain of collectives joins it to."""
+    rank = calls.rank[together.call]
+    group = np.arange(calls.ranks)
+    while True:
+        lowest = -largest_in_each(together.instance, -group[rank].astype(float), together.count_of)
+        joined = np.minimum(group, -largest_in_each(rank, -lowest[together.instance], calls.ranks)).astype(int)
+        if (joined == group).all():
+            return group
+        group = joined[joined]
 
 
 def _with_drift(calls: Calls, together: Instances, offsets: Offsets, scatter: float) -> tuple[Offsets, float]:
@@ -116,9 +131,10 @@ def _regular_collectives(calls: Calls, communicators: list[Communicator]) -> tup
     starts_with_init = calls.rows.is_init.any()
     for communicator in communicators:
         instances = ending_together(calls, communicator.by_order)
-        if len(instances.call) and (communicator.is_regular or (communicator.names_agree and starts_with_init)):
+        has_its_place = starts_with_init or communicator.is_cut
+        if len(instances.call) and (communicator.is_regular or (communicator.names_agree and has_its_place)):
             parts.append(instances)
-            is_named &= communicator.is_named and communicator.is_regular
+            is_named &= communicator.is_cut or (communicator.is_named and communicator.is_regular)
     return numbered_through(parts), is_named
 
 
@@ -149,8 +165,8 @@ def _from_ends(calls: Calls, together: Instances) -> tuple[Floats, float]:
     return offsets, float(np.percentile(spread, 90))
 
 
-def _with_messages_in_order(calls: Calls, messages: PlacedMessages, offsets: Offsets, scatter: float) -> Offsets:
-    """Change the offsets as little as it takes for no message to arrive before it is sent."""
+def _with_messages_in_order(calls: Calls, messages: PlacedMessages, offsets: Offsets, group: Ints) -> Offsets:
+    """Change the offsets as little as it takes for no message to arrive before it is sent. A group moves as one."""
     sender = calls.rank[messages.send]
     receiver = calls.rank[messages.receive]
     sent = calls.start[messages.send]
@@ -159,14 +175,15 @@ def _with_messages_in_order(calls: Calls, messages: PlacedMessages, offsets: Off
     if flight.min(initial=0) >= -TOLERANCE_MS:
         return offsets
     quickest = pd.Series(flight).groupby([sender, receiver]).idxmin().to_numpy()
-    source, target = sender[quickest], receiver[quickest]
+    quickest = quickest[group[sender[quickest]] != group[receiver[quickest]]]
+    source, target = group[sender[quickest]], group[receiver[quickest]]
     change = np.zeros(calls.ranks)
     for _ in range(calls.ranks + 1):
         early = largest_in_each(target, change[target] - change[source] - flight[quickest], calls.ranks)
         if early.max() <= TOLERANCE_MS:
-            return offsets._replace(ms=offsets.ms + change)
+            return offsets._replace(ms=offsets.ms + change[group])
         change -= early.clip(0)
-    if offsets.are_pinned and flight.min() >= -2 * scatter:
+    if offsets.are_pinned and flight.min() >= -2 * offsets.error_ms:
         return offsets
     return _drifting_into_order(calls, (sender, sent), (receiver, received), flight, offsets)
 

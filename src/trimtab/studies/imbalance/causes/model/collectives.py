@@ -25,6 +25,9 @@ DRIFT_SHARE = 0.05
 """Clocks drift. A member may seem to leave before another arrives by this share of the time between collectives."""
 BROKEN_SHARE = 0.02
 """If a larger share of a communicator's collectives is impossible when matched by order, that order is wrong."""
+FEWEST_TO_FIT = 3
+LIKELY_OFFSET = 0.01
+"""The weight of steady offsets beside scatter, when two ways to match calls are compared."""
 
 
 class Instances(NamedTuple):
@@ -66,6 +69,8 @@ class Communicator(NamedTuple):
     """Every member makes the same calls in the same order."""
     names_agree: bool
     """The same, as far as each member's trace goes."""
+    is_cut: bool = False
+    """The members' traces begin at different calls, so these are counted from the last."""
 
 
 def communicators(calls: Calls) -> list[Communicator]:
@@ -85,14 +90,40 @@ def communicators(calls: Calls) -> list[Communicator]:
         call = own.to_numpy()
         rank = calls.rank[call]
         by_order = Instances(call, np.arange(len(call)) - np.searchsorted(rank, rank))
+        is_cut = not calls.rows.is_init.any() and _fits_from_the_end(calls, by_order)
+        by_order = _from_the_end(calls, by_order) if is_cut else by_order
         sizes = by_order.sizes
         one_members_name = largest_in_each(by_order.instance, name[call], len(sizes))
         names_agree = (name[call] == one_members_name[by_order.instance]).all()
         is_named = code >= 0 or library == Library.PROFILER
         is_regular = names_agree and sizes[0] == sizes[-1]
         if not apart or (is_regular and sizes[0] == calls.ranks):
-            found.append(Communicator(by_order, is_named or apart, is_regular, names_agree))
+            found.append(Communicator(by_order, is_named or apart, is_regular, names_agree, is_cut))
     return found
+
+
+def _from_the_end(calls: Calls, by_order: Instances) -> Instances:
+    rank = calls.rank[by_order.call]
+    return by_order._replace(instance=by_order.instance + by_order.count_of - np.bincount(rank)[rank])
+
+
+def _fits_from_the_end(calls: Calls, by_order: Instances) -> bool:
+    """Return whether the calls, counted from the last, end together but for steady offsets, and better than if not."""
+    sizes = by_order.sizes
+    if sizes[0] == sizes[-1] or np.count_nonzero(sizes == sizes[0]) < FEWEST_TO_FIT:
+        return False
+    rank = calls.rank[by_order.call]
+    end = pd.Series(calls.end[by_order.call])
+    step_ms = end.groupby(rank).diff().mean()
+
+    def misfit(instances: Instances) -> float:
+        is_whole = (instances.sizes == sizes[0])[instances.instance]
+        lag = end[is_whole] - end[is_whole].groupby(instances.instance[is_whole]).transform("mean")
+        steady = lag.groupby(rank[is_whole]).transform("median")
+        # Where the steps are alike, both ways fit, and the smaller offsets decide.
+        return (lag - steady).abs().mean() + LIKELY_OFFSET * min(steady.abs().mean(), step_ms)
+
+    return bool(misfit(_from_the_end(calls, by_order)) < min(misfit(by_order) + TOLERANCE_MS, DRIFT_SHARE * step_ms))
 
 
 def is_sparse(calls: Calls, chosen: Ints) -> Flags:
@@ -129,7 +160,7 @@ class Matched(NamedTuple):
     inferred: int
     """Calls whose fellows were found by their times."""
     unmatched: int
-    lacking_members: int
+    lacking_members: Ints
     """Calls of collectives that some member's trace does not reach."""
 
 
@@ -138,11 +169,11 @@ def matched(calls: Calls, found: list[Communicator]) -> Matched:
     parts = []
     inferred = 0
     unmatched = 0
-    lacking_members = 0
+    lacking_members = [np.empty(0, int)]
     for communicator in found:
         instances = communicator.by_order
         if _order_holds(calls, communicator):
-            lacking_members += int((instances.sizes < instances.sizes[0])[instances.instance].sum())
+            lacking_members.append(instances.call[(instances.sizes < instances.sizes.max())[instances.instance]])
         else:
             instances = _by_time(calls, ending_together(calls, instances).call)
             inferred += int((instances.sizes > 1)[instances.instance].sum())
@@ -150,7 +181,7 @@ def matched(calls: Calls, found: list[Communicator]) -> Matched:
             instances = instances.only((instances.sizes > 1)[instances.instance])
         unmatched += len(communicator.by_order.call) - len(instances.call)
         parts.append(instances)
-    return Matched(numbered_through(parts), inferred, unmatched, lacking_members)
+    return Matched(numbered_through(parts), inferred, unmatched, np.concatenate(lacking_members))
 
 
 def _order_holds(calls: Calls, communicator: Communicator) -> bool:

@@ -1,6 +1,5 @@
 """Time that is taken out of the run: the tracer's own, and all that lies outside a chosen function."""
 
-from dataclasses import replace
 from fnmatch import fnmatchcase
 
 import numpy as np
@@ -51,11 +50,7 @@ def without(replay: CallReplay, stretches: Intervals, starts_together: bool) -> 
         transfer[stream] -= covered_ms(
             Intervals(calls.rank[stream], replay.released[stream], calls.end[stream]), stretches
         )
-    if starts_together:
-        start = np.where(calls.is_first, replay.begin, calls.start)
-        transfer[calls.is_first & ~calls.is_main] = 0
-        replay = CallReplay(replace(calls, start=start), replay.dependencies)
-    return replay.retimed(work.clip(0), transfer)
+    return replay.retimed(work.clip(0), transfer, starts_together)
 
 
 def _side_streams(calls: Calls) -> list[np.ndarray]:

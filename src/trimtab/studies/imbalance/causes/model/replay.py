@@ -1,5 +1,6 @@
 """The replay: a model of the run with other amounts of work, or with no transfer times."""
 
+from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -76,10 +77,14 @@ class CallReplay:
         """Return the run's length with this work before each call."""
         return self.length_ms(self.ends(work, self.transfer if transfer is None else transfer))
 
-    def retimed(self, work: Floats, transfer: Floats) -> Calls:
+    def retimed(self, work: Floats, transfer: Floats, starts_together: bool) -> Calls:
         """Return the calls at the times that the replay gives them."""
-        ends = self.ends(work, transfer)
-        return replace(self.calls, start=self.starts(work, ends), end=ends)
+        replay = self
+        if starts_together:
+            replay = copy(self)
+            replay.calls = replace(self.calls, start=np.where(self.calls.is_first, self.begin, self.calls.start))
+        ends = replay.ends(work, transfer)
+        return replace(self.calls, start=replay.starts(work, ends), end=ends)
 
     def critical_path(self) -> tuple[Flags, Flags]:
         """Return the calls whose transfer is on the critical path, and those whose preceding work is."""

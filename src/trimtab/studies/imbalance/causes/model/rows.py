@@ -1,8 +1,8 @@
 """A trace's rows by rank: which are calls, which thread leads each rank, and when its run begins and ends."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -34,8 +34,8 @@ class RankRows:
     tasks: Tasks
     ranks: Ranks
     stated_role: Ints
-    barriers: frozenset[str] = frozenset()
-    """Kinds that behave as a barrier does, whatever their names."""
+    unnamed_calls: Mapping[str, Operation] = field(default_factory=dict)
+    """Kinds that behave as calls do, whatever their names."""
     with_start_up: bool = False
     """Whether the run is the whole trace, with MPI_Init and MPI_Finalize."""
 
@@ -85,8 +85,8 @@ class RankRows:
         calls = [call_named(kind) for kind in self.kinds]
         for kind in self._wrappers:
             calls[kind] = Call()
-        for kind in self.kinds.get_indexer(list(self.barriers)):
-            calls[kind] = Call(Library.MPI, Operation.ALL_TO_ALL, self.kinds[kind])
+        for name, operation in self.unnamed_calls.items():
+            calls[self.kinds.get_loc(name)] = Call(Library.MPI, operation, name)
         return calls
 
     @cached_property
@@ -105,7 +105,7 @@ class RankRows:
     @cached_property
     def role(self) -> Ints:
         role = np.where(np.isin(self.kind, self._wrappers), np.int8(Role.BUSY), self.stated_role)
-        return np.where(self.where_kind(self.barriers.__contains__), np.int8(Role.IDLE), role)
+        return np.where(self.where_kind(self.unnamed_calls.__contains__), np.int8(Role.IDLE), role)
 
     @cached_property
     def is_nobodys(self) -> Flags:

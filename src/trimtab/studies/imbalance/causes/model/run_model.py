@@ -60,8 +60,8 @@ class RunModel:
     stray_waits: int
     is_explained: Flags
     """By call. The others may be waiting for another rank."""
-    is_clipped: Flags
-    """By call: the chosen range cuts it, or the work before it."""
+    clipped_ms: Floats
+    """By call: the work before it that lies outside the chosen range."""
 
     @property
     def calls(self) -> Calls:
@@ -82,6 +82,7 @@ def model_of(rows: RankRows, from_ms: float = -np.inf, to_ms: float = np.inf, re
     matched = collectives.matched(whole, communicators)
     has_unnamed = not all(communicator.is_named for communicator in communicators)
     known, is_matched, strays = _known_dependencies(whole, messages, matched.instances, has_unnamed)
+    is_matched[matched.lacking_members] = False
 
     as_recorded = calls = whole.clipped(max(from_ms, _start_up_end(whole)), to_ms)
     is_clipped = (calls.start != whole.start) | (calls.end != whole.end)
@@ -100,9 +101,13 @@ def model_of(rows: RankRows, from_ms: float = -np.inf, to_ms: float = np.inf, re
         where = "" if np.isinf([from_ms, to_ms]).all() else " inside the chosen range"
         raise NoWorkError(f"no rank works{where} in their run, which lasts from {begin:.10g} to {end:.10g} ms")
     unknown = None
-    if np.bincount(calls.stream, found.ms).max() > NEGLIGIBLE * replay.run_ms:
+    # Without an instant that the ranks share, a late start may be the clock's.
+    may_start_together = not (offsets.are_pinned or rows.is_init.any())
+    late_ms = np.ptp(calls.start[calls.is_first]) if may_start_together else 0
+    if max(late_ms, np.bincount(calls.stream, found.ms).max()) > NEGLIGIBLE * replay.run_ms:
         kept = CallReplay(calls, known) if found.guesses.gates else replay
-        unknown = Unknown(found.ms, kept, CallReplay(kept.retimed(calls.work, kept.transfer - found.ms), known))
+        shortest = kept.retimed(calls.work, kept.transfer - found.ms, may_start_together)
+        unknown = Unknown(found.ms, kept, CallReplay(shortest, known))
     return RunModel(
         replay=replay,
         unknown=unknown,
@@ -114,7 +119,7 @@ def model_of(rows: RankRows, from_ms: float = -np.inf, to_ms: float = np.inf, re
         has_unnamed_communicator=has_unnamed,
         stray_waits=strays,
         is_explained=is_matched[calls.owner],
-        is_clipped=as_recorded.work != whole.work,
+        clipped_ms=whole.work - as_recorded.work,
     )
 
 

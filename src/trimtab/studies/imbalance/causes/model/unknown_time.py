@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.model.calls import Operation
 from trimtab.studies.imbalance.causes.model.calls import Calls
 from trimtab.studies.imbalance.causes.model.dependencies import TOLERANCE_MS, Dependencies, Wait, largest_in_each, pairs
 from trimtab.studies.imbalance.causes.model.stray_waits import JUST_AFTER, waits_beyond_chance
@@ -30,6 +31,7 @@ def unexplained(
     beyond_the_shortest = rest[waiter] - waited - _shortest_of_its_kind(calls, rest, is_clipped)[waiter]
     # A matched call may still wait for more than the trace knows of, but that takes more evidence.
     is_suspect = is_matched[waiter] & (rest[waiter] - waited < JUST_AFTER * waited) & (not calls.rows.ranks.is_exact)
+    is_suspect &= ~calls.doing(Operation.ALL_TO_ALL)[waiter]  # it already waits for all
     is_suspect &= waits_beyond_chance(calls, waiter[is_suspect], waited[is_suspect])[calls.rank[waiter]]
     is_wait = is_suspect | (~is_matched[waiter] & (beyond_the_shortest < waited) & (rest[waiter] < 2 * waited))
     waiter, source = waiter[is_wait], source[is_wait]

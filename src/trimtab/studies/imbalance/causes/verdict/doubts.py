@@ -62,7 +62,7 @@ def doubts_and_notes(model: RunModel, critical_path: pd.DataFrame, queued_ms: fl
     remarks = [
         *_on_shared_cores(queued_ms / model.replay.run_ms),
         *_on_clocks(model),
-        *_on_unnamed_barriers(model),
+        *_on_unnamed_calls(model),
         *_on_any_source(model),
         *_on_a_late_start(model, critical_path),
         *_on_unmatched_calls(model, critical_path),
@@ -106,11 +106,9 @@ def _on_clocks(model: RunModel) -> Iterator[_Remark]:
     )
 
 
-def _on_unnamed_barriers(model: RunModel) -> Iterator[_Remark]:
-    if barriers := model.rows.barriers:
-        yield _Remark(
-            note=f"These begin apart and end together, each step, so they count as barriers: {listed(sorted(barriers))}."
-        )
+def _on_unnamed_calls(model: RunModel) -> Iterator[_Remark]:
+    if kinds := sorted(model.rows.unnamed_calls):
+        yield _Remark(note=f"These behave as calls that wait for other ranks, and count as such: {listed(kinds)}.")
 
 
 def _on_any_source(model: RunModel) -> Iterator[_Remark]:
@@ -154,10 +152,10 @@ def _on_unmatched_calls(model: RunModel, critical_path: pd.DataFrame) -> Iterato
             note=f"Unmatched messages: {lost:,}, beside {len(model.messages.send):,} that were matched. "
             "They lack their other end, or start or end outside any call."
         )
-    if collectives.unmatched or collectives.lacking_members:
+    if collectives.unmatched or len(collectives.lacking_members):
         yield _Remark(
             note=f"Of the collective calls, such as barriers, {collectives.unmatched:,} could not be matched with any "
-            f"other rank's, and {collectives.lacking_members:,} with only some."
+            f"other rank's, and {len(collectives.lacking_members):,} with only some."
         )
     share = unmatched_ms(critical_path) / model.replay.run_ms
     is_much = share > MUCH_OF_THE_PATH

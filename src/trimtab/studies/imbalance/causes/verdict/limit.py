@@ -11,7 +11,7 @@ from trimtab.studies.imbalance.causes.model.any_source import hands_out_work
 from trimtab.studies.imbalance.causes.model.call_paths import ROOT
 from trimtab.studies.imbalance.causes.model.intervals import sums
 from trimtab.studies.imbalance.causes.model.waits import unknown_ms
-from trimtab.studies.imbalance.causes.verdict.cause import Bar, Found, bar_for, cause_in, steady_ones
+from trimtab.studies.imbalance.causes.verdict.cause import NOISE_MARGIN, Bar, Found, bar_for, cause_in, steady_ones
 from trimtab.studies.imbalance.causes.verdict.doubts import Doubt, has_common_instant
 from trimtab.studies.imbalance.causes.verdict.gains import ALL_RANKS, Candidate, Gains
 from trimtab.studies.imbalance.causes.verdict.noise import MIN_ROUNDS
@@ -107,9 +107,7 @@ class Verdict:
     def answer(self) -> Answer:
         of_work = self._of_work()
         if self.is_on_demand:
-            # Only a rank that is steadily slow at the same work is sure to matter.
-            is_sure = of_work and of_work.limit == Limit.RANK and self._is_steady(of_work)
-            return of_work if of_work and is_sure else Answer(Limit.UNKNOWN)
+            return of_work if of_work and self._is_plain(of_work) else Answer(Limit.UNKNOWN)
         if threads := self._idle_threads(of_work):
             of_work = threads
         late = self._late_start()
@@ -117,7 +115,7 @@ class Verdict:
             return late
         if of_work:
             return of_work
-        if self._doubts_without_a_cause & _HIDE_A_CAUSE:
+        if self._doubts_without_a_cause & _HIDE_A_CAUSE or (self._lacks_something and self._work_differs):
             return Answer(Limit.UNKNOWN)
         return self._light_ranks() or Answer(self._limit_of_all())
 
@@ -135,11 +133,23 @@ class Verdict:
         found = set(self.known_doubts)
         if self._agreed[2] or unknown_ms(self.likely.model) > MUCH_UNKNOWN * self.run_ms:
             found.add(Doubt.UNMATCHED)
-        if self._uncompared_ms > self.bar.noise_ms:
+        if self._uncompared_ms > self.bar.noise_ms or self.likely.comparison.rounds.are_out_of_step:
             found.add(Doubt.CUT_START)
         if self.bar.rounds < MIN_ROUNDS and self.run_ms - self.even.ms > OCCASIONAL_DELAYS * self.run_ms:
             found.add(Doubt.FEW_ROUNDS)
         return found
+
+    @property
+    def _lacks_something(self) -> bool:
+        model = self.likely.model
+        return bool(self.known_doubts or model.rows.unnamed_calls or model.messages.outside_calls)
+
+    @property
+    def _work_differs(self) -> bool:
+        """Whether some rank spends clearly longer on a kind of work. It takes a model without doubt to clear that."""
+        gains = self.gains
+        totals = (gains.excess(path).time_ms for path in gains.outermost)
+        return any(total.max() - np.median(total) > self.bar.noise_ms for total in totals)
 
     @cached_property
     def _uncompared_ms(self) -> float:
@@ -148,27 +158,39 @@ class Verdict:
         comparison = self.likely.comparison
         return float(np.ptp(sums(calls.rank, calls.work * ~comparison.is_compared, calls.ranks)))
 
-    def _is_steady(self, answer: Answer) -> bool:
-        assert answer.cause
-        if self.bar.rounds >= MIN_ROUNDS:
-            return bool(steady_ones(self.gains, answer.cause.path, [answer.cause.rank], self.bar))
-        return self.gains.excess(answer.cause.path).excess_ms[answer.cause.rank] > 2 * self.bar.noise_ms
+    def _is_plain(self, answer: Answer) -> bool:
+        """Return whether one rank's lead is too large and too steady for any order of messages to hide it."""
+        if answer.limit != Limit.RANK or answer.cause is None:
+            return False
+        rank, path, _ = answer.cause
+        is_steady = self.bar.rounds < MIN_ROUNDS or bool(steady_ones(self.gains, path, [rank], self.bar))
+        return is_steady and self.gains.excess(path).excess_ms[rank] > NOISE_MARGIN * self.bar.noise_ms
 
     def _of_work(self) -> Answer | None:
         gains, found, _ = self._agreed
-        if found is None:
+        if found is None or gains.comparison.rounds.are_out_of_step:
             return None
         cause, slow_ranks = found
+        if cause.rank == ALL_RANKS and not slow_ranks and self.run_ms - self.even.ms <= self.bar.least_ms:
+            return None  # the ranks take turns, and even work would gain nothing
         mended = gains.mended(cause)
         gain = self.predictor.gain(mended)
         if self._uncompared_ms:
             ranks = slow_ranks or ([cause.rank] if cause.rank != ALL_RANKS else range(gains.model.calls.ranks))
             may_be_slow = ~gains.comparison.is_compared & np.isin(gains.model.calls.rank, ranks)
             gain = gain._replace(high_ms=self.predictor.gain(mended * ~may_be_slow).high_ms)
+        if cause.rank != ALL_RANKS and self._may_be_a_farm:
+            gain = gain._replace(high_ms=max(gain.high_ms, gains.excess(cause.path).excess_ms[cause.rank]))
         if cause.rank != ALL_RANKS:
             return Answer(Limit.RANK, cause, gain)
         node = self._node_of(slow_ranks)
         return Answer(Limit.NODE if node else Limit.UNEVEN_WORK, cause, gain, slow_ranks, node=node)
+
+    @property
+    def _may_be_a_farm(self) -> bool:
+        """Whether a rank does next to nothing but wait for what the trace does not show. It may hand out the work."""
+        model = self.likely.model
+        return unknown_ms(model) > (1 - MUCH_UNKNOWN) * self.run_ms
 
     def _node_of(self, slow_ranks: list[int]) -> str | None:
         """Return the node, if these are most of its ranks and no others."""

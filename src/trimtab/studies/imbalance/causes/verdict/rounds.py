@@ -20,6 +20,7 @@ from trimtab.studies.imbalance.causes.verdict.noise import MIN_ROUNDS
 
 NEARLY_AS_MANY = 1.2
 """Ranks with up to this many times the fewest pieces are taken to differ only in how they start."""
+SLIGHTLY_CLIPPED = 0.1
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Rounds:
     """By call: round x ranks + rank, for the work before it."""
     compared: tuple[Ints, ...]
     """An index of the rounds that are whole on every rank, and of the ranks whose work is known."""
+    are_out_of_step: bool
+    """The trace begins with the ranks so far apart that they have next to no rounds in common."""
 
     def totals(self, call: Ints, values: Floats) -> Floats:
         """Return a rounds x ranks array of the sums of these calls' values."""
@@ -56,11 +59,14 @@ def rounds_of(model: RunModel) -> Rounds:
     number = (np.cumsum(rounds) - rounds)[span] + in_its_span.clip(0, rounds[span] - 1)
     number = np.where(calls.is_main, number[piece], 0)
 
-    is_whole = np.bincount(number, model.is_clipped, rounds.sum()) == 0
+    work_ms, clipped_ms = (np.bincount(number, ms, rounds.sum()) for ms in (calls.work, model.clipped_ms))
+    is_whole = clipped_ms <= SLIGHTLY_CLIPPED * work_ms
     is_whole[0] &= not (may_be_cut and surplus[0].any())
-    is_whole |= np.count_nonzero(is_whole & (np.bincount(number, calls.work, len(is_whole)) > 0)) < MIN_ROUNDS
+    is_whole |= np.count_nonzero(is_whole & (work_ms > 0)) < MIN_ROUNDS
     is_seen = np.bincount(calls.rank[calls.is_unseen], minlength=calls.ranks) == 0
-    return Rounds(len(is_whole), calls.ranks, number * calls.ranks + calls.rank, np.ix_(is_whole, is_seen))
+    are_out_of_step = may_be_cut and len(is_whole) <= MIN_ROUNDS < pieces[0].max() / 2
+    cell = number * calls.ranks + calls.rank
+    return Rounds(len(is_whole), calls.ranks, cell, np.ix_(is_whole, is_seen), bool(are_out_of_step))
 
 
 def _earlier_ones(flags: Flags, group: Ints) -> Ints:
