@@ -14,8 +14,8 @@ from trimtab.storage.folders import SUMMARY, files_under
 from trimtab.workflow.bundle import BUNDLE, LOCAL_CONFIG, STORE
 from trimtab.workflow.layout import Layout
 
-_STANDS_FOR_ITS_RUN = re.compile(r"(?P<run>.+?)(\.[0-9]+\.json(\.br)?|\.otf2)", re.IGNORECASE)
-"""One vt rank's file, or an OTF2 anchor."""
+_STANDS_FOR_ITS_RUN = re.compile(r"(?P<run>.+?)(\.[0-9]+\.json(\.br)?|\.otf2|\.prv(\.gz)?)", re.IGNORECASE)
+"""One vt rank's file, an OTF2 anchor, or a Paraver trace's records."""
 
 
 def load_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> tuple[Config, Path]:
