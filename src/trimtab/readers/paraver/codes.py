@@ -31,7 +31,9 @@ COMMUNICATOR = 50100004
 FAILED_POLLS = (50000300, 50000304)
 """How many probes, and how many tests, found nothing since the last such event."""
 COUNTERS = {"instructions": 42000050, "cycles": 42000059, "ref_cycles": 42000107}
-"""PAPI_TOT_INS, PAPI_TOT_CYC and PAPI_REF_CYC. A value is what was counted since the thread's last reading."""
+"""For a trace without its .pcf file. A value is what was counted since the thread's last reading."""
+COUNTER_TYPES = range(42000000, 42001000)
+"""PAPI's presets, whose numbers differ between its releases."""
 COUNTER_SET = 41999999
 """Another set of counters starts."""
 
@@ -42,7 +44,6 @@ USED_TYPES = (
     *OPENMP,
     *TRACER_AT_WORK,
     *FAILED_POLLS,
-    *COUNTERS.values(),
     TRACING_MODE,
     IS_ROOT,
     COMMUNICATOR,

@@ -4,18 +4,22 @@ import numpy as np
 import pandas as pd
 
 from trimtab.model.arrays import Floats
-from trimtab.model.trace import Role
-from trimtab.readers.paraver.codes import COUNTER_SET, COUNTERS
+from trimtab.model.trace import COUNTS, Role
+from trimtab.readers.paraver.codes import COUNTER_SET
 from trimtab.readers.paraver.records import Records
 
 LEAST_SHARE = 0.99
 """Of a reading's time that must be work, since a waiting rank spins, and of a piece's time that must be counted."""
 
 
-def counts_of(pieces: pd.DataFrame, records: Records) -> pd.DataFrame:
+def counts_of(pieces: pd.DataFrame, records: Records, counters: dict[str, int]) -> pd.DataFrame:
     """Return a column for each counter that the trace has. It is empty where a piece's count is not known."""
-    events = records.of_types(*COUNTERS.values(), COUNTER_SET)
-    present = {name: type_ for name, type_ in COUNTERS.items() if (events["type"] == type_).any()}
+    events = records.of_types(*counters.values(), COUNTER_SET)
+    present = {
+        name: type_
+        for name, type_ in sorted(counters.items(), key=lambda item: COUNTS.index(item[0]))
+        if (events["type"] == type_).any()
+    }
     counts = np.full((len(pieces), len(present)), np.nan)
     work = np.flatnonzero(pieces["role"] == Role.BUSY)
     start, end = pieces["start"].to_numpy(), pieces["end"].to_numpy()

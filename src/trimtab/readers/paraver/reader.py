@@ -16,48 +16,66 @@ from trimtab.readers.paraver.files import beside, is_paraver, records_file, trac
 from trimtab.readers.paraver.heading import Heading
 from trimtab.readers.paraver.labels import read_labels, read_levels
 from trimtab.readers.paraver.records import Records, read_records
-from trimtab.readers.paraver.timeline import NO_STATE, Timeline
+from trimtab.readers.paraver.timeline import Timeline
 from trimtab.readers.paraver.traffic import collective_columns, messages_of
 from trimtab.readers.reader import Reader
 from trimtab.readers.tables.tasks import assemble
+from trimtab.support.names import listed
 
 _STREAM = re.compile(r"(CUDA|GPU|OpenCL)-")
 
 
 def read_paraver(path: Path) -> Tasks:
     path = records_file(path)
-    records = read_records(path)
+    labels = read_labels(beside(path, ".pcf"))
+    records = read_records(path, labels.counters.values())
     heading = records.heading
-    timeline = Timeline(records, read_labels(beside(path, ".pcf")))
+    timeline = Timeline(records, labels)
     has_ranks = len(timeline.calls) > 0 or any(len(members) > 1 for members in records.communicators.values())
     names = _process_names(heading, "rank" if has_ranks else "process")
     until = _whole_until(records)
-    rows = _until(timeline.rows(collective_columns(timeline, names), counts_of(timeline.pieces, records)), until)
+    counts = counts_of(timeline.pieces, records, labels.counters)
+    rows = _until(timeline.rows(collective_columns(timeline, names), counts), until)
     lanes = np.unique(rows["lane"])
     resources = _resources(heading, lanes, names, read_levels(beside(path, ".row")))
     of_resource = resources.pop("process")
-
-    def as_resources(lane: pd.Series) -> pd.Categorical:
-        return pd.Categorical.from_codes(np.searchsorted(lanes, lane), resources.index)
-
     rows = rows.assign(
-        resource=as_resources(rows.pop("lane")),
+        resource=pd.Categorical.from_codes(np.searchsorted(lanes, rows.pop("lane")), resources.index),
         kind=pd.Categorical.from_codes(rows.pop("kind"), list(timeline.kinds)).remove_unused_categories(),
         role=rows.pop("role").astype(np.int8),
         start_ms=rows.pop("start") / heading.ticks_in_a_ms,
         end_ms=rows.pop("end") / heading.ticks_in_a_ms,
     )
-    tasks = assemble(path, rows, resources, [*_on_files(path, records, until), *_on_what_is_unseen(records, rows)])
-    if not has_ranks:
-        unused = [f"The {len(records.messages):,} messages are not used, since no process calls MPI."]
-        return replace(tasks, notes=[*tasks.notes, *unused]) if len(records.messages) else tasks
+    tasks = assemble(path, rows, resources, [*_on_files(path, records, until), *_on_what_is_unseen(records)])
+    ranks, notes = _ranks(timeline, of_resource, lanes, names, until) if has_ranks else (None, _on_workers(records))
+    return replace(tasks, ranks=ranks, notes=[*tasks.notes, *notes])
+
+
+def _ranks(
+    timeline: Timeline, of_resource: pd.Series, lanes: Ints, names: pd.Index, until: float
+) -> tuple[Ranks, list[str]]:
+    heading = timeline.records.heading
     messages, unmatched, inner = messages_of(timeline, lanes, until)
-    messages = messages.assign(sender=as_resources(messages["sender"]), receiver=as_resources(messages["receiver"]))
+    for peer in ("sender", "receiver"):
+        messages[peer] = pd.Categorical.from_codes(np.searchsorted(lanes, messages[peer]), of_resource.index)
     messages[messages.filter(like="_ms").columns] /= heading.ticks_in_a_ms
-    unused = [f"{inner:,} messages between the threads of one process are not MPI's, and are not used."] if inner else []
-    # Which domain PAPI counted in is not in the trace.
-    ranks = Ranks(of_resource, messages, unmatched, list(names[~names.isin(of_resource)]), counts_kernel=False)
-    return replace(tasks, ranks=ranks, notes=[*tasks.notes, *unused])
+    notes = [f"{inner:,} messages between the threads of one process are not MPI's, and are not used."] if inner else []
+    application = heading.processes["application"]
+    is_present = names.isin(of_resource)
+    # Extrae reads a socket's counters in processes of their own, which it lists as another application.
+    is_rank = application.isin(application[is_present]).to_numpy()
+    if not is_rank.all():
+        notes.append(
+            f"Application {listed(application[~is_rank].astype('str').unique())} has no states or calls, and is left out."
+        )
+    missing = list(names[is_rank & ~is_present])
+    # A trace does not say whether PAPI counted in the kernel too.
+    return Ranks(of_resource, messages, unmatched, missing, counts_kernel=False), notes
+
+
+def _on_workers(records: Records) -> list[str]:
+    count = len(records.messages)
+    return [f"The {count:,} messages are not used, since no process calls MPI."] if count else []
 
 
 def _process_names(heading: Heading, word: str) -> pd.Index:
@@ -115,16 +133,15 @@ def _on_files(path: Path, records: Records, until: float) -> Iterator[str]:
         )
 
 
-def _on_what_is_unseen(records: Records, rows: pd.DataFrame) -> Iterator[str]:
+def _on_what_is_unseen(records: Records) -> Iterator[str]:
     if records.states.empty:
         yield "The trace has no states, so all of a thread's time outside MPI counts as work."
     if (records.of_types(codes.TRACING_MODE)["value"] == codes.BURSTS_ONLY).any():
         yield "Extrae recorded only long bursts of work. Shorter ones count as waiting; trace in detail mode to see them."
+    if records.old_collectives:
+        yield f"{records.old_collectives:,} records of the old type 4 are not used, so those collectives are matched by order."
     if polls := records.of_types(*codes.FAILED_POLLS)["value"].sum():
         yield f"Extrae counted {polls:,.0f} tests and probes that found nothing, and did not time them. They count as work."
-    gaps = rows[rows["kind"] == NO_STATE]
-    if gap_ms := (gaps["end_ms"] - gaps["start_ms"]).sum():
-        yield f"For {gap_ms:,.3g} ms in all, a thread has no state, as after a filter. That time does not count as work."
 
 
 READER = Reader(

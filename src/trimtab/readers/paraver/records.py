@@ -1,5 +1,6 @@
 """The lines of a .prv file as tables of numbers. Times stay in the trace's own unit."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +23,8 @@ _FORMS = (
     r"1(:\d+){7}",
     r"2(:\d+){5}(:\d+:-?\d+(\.\d+)?)+",
     r"3(:\d+){12}(:-?\d+){2}",
-    r"c(:\d+){3,}",
+    r"4(:-?\d+)+",  # older tracers repeat a collective, whose events name it too
+    r"c(:-?\d+){3,}",
     r"i(:-?\d+)+",  # an intercommunicator, which only names two communicators
     r"#.*",
     r"",
@@ -45,7 +47,7 @@ class Records:
     states: pd.DataFrame
     """lane, start, end and state, by lane and time."""
     events: pd.DataFrame
-    """lane, time, type and value, by lane and time, and then as in the file. Only USED_TYPES are kept."""
+    """lane, time, type and value, by lane and time, and then as in the file. Only the types in use are kept."""
     messages: pd.DataFrame
     """sender and receiver (lanes), send, post, receive and size."""
     communicators: dict[tuple[int, int], list[int]]
@@ -54,14 +56,15 @@ class Records:
     """Of the state or event that begins last."""
     broken_line: int | None
     """The last line, if the file stops in the middle of it."""
+    old_collectives: int
 
     def of_types(self, *types: int) -> pd.DataFrame:
         return self.events[self.events["type"].isin(types)].reset_index(drop=True)
 
 
-def read_records(path: Path) -> Records:
+def read_records(path: Path, counters: Collection[int]) -> Records:
     with reading(path), open_text(path) as text:
-        parser = _Parser(path, parse_heading(text.readline(_MOST_LINE_CHARS), path))
+        parser = _Parser(path, parse_heading(text.readline(_MOST_LINE_CHARS), path), [*USED_TYPES, *counters])
         while block := text.read(BLOCK_CHARS):
             rest = text.readline(_MOST_LINE_CHARS)
             if len(rest) == _MOST_LINE_CHARS:
@@ -98,13 +101,15 @@ class _Lines:
 
 
 class _Parser:
-    def __init__(self, path: Path, heading: Heading) -> None:
+    def __init__(self, path: Path, heading: Heading, types: list[int]) -> None:
+        self.types = types
         self.path = path
         self.heading = heading
         self.next_line = 2
         self.tables: list[tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]] = []
         self.communicators: dict[tuple[int, int], list[int]] = {}
         self.last_time = 0.0
+        self.old_collectives = 0
         self.broken_line: int | None = None
         self.add("")  # so that a file without records has its tables too
 
@@ -120,11 +125,12 @@ class _Parser:
             self.broken_line = self.next_line
         for at in np.flatnonzero(is_valid & np.asarray(pc.starts_with(texts, "c"))):
             self._add_communicator(texts[int(at)].as_py(), int(numbers[at]))
+        self.old_collectives += int((is_valid & np.asarray(pc.starts_with(texts, "4"))).sum())
         is_record = is_valid & np.asarray(pc.match_substring_regex(texts, "^[123]"))
         lines = self._numbers(texts.filter(is_record), numbers[is_record])
         states, events, messages = (lines.only(lines.field(0) == kind) for kind in (_STATE, _EVENTS, _MESSAGE))
         self.last_time = max(self.last_time, states.field(5).max(initial=0), events.field(5).max(initial=0))
-        self.tables.append((_states(states), _events(events), _messages(messages)))
+        self.tables.append((_states(states), _events(events, self.types), _messages(messages)))
 
     def _malformed(self, text: str, number: int) -> InputError:
         expected = _EXPECTED.get(text.partition(":")[0], "a record begins with 1:, 2:, 3: or c:")
@@ -151,7 +157,16 @@ class _Parser:
         self.tables.clear()
         states = states.take(np.lexsort((-states["end"], states["start"], states["lane"]))).reset_index(drop=True)
         events = events.take(np.lexsort((events["time"], events["lane"]))).reset_index(drop=True)
-        return Records(self.heading, states, events, messages, self.communicators, self.last_time, self.broken_line)
+        return Records(
+            self.heading,
+            states,
+            events,
+            messages,
+            self.communicators,
+            self.last_time,
+            self.broken_line,
+            self.old_collectives,
+        )
 
 
 def _states(lines: _Lines) -> pd.DataFrame:
@@ -160,11 +175,11 @@ def _states(lines: _Lines) -> pd.DataFrame:
     return table.assign(state=lines.field(7))[table["end"] > table["start"]]
 
 
-def _events(lines: _Lines) -> pd.DataFrame:
+def _events(lines: _Lines, types: list[int]) -> pd.DataFrame:
     pairs = (lines.size - 6) // 2
     line = np.repeat(np.arange(len(pairs)), pairs)
     at = lines.first[line] + 6 + 2 * (np.arange(len(line)) - (np.cumsum(pairs) - pairs)[line])
-    is_used = np.isin(lines.fields[at], USED_TYPES)
+    is_used = np.isin(lines.fields[at], types)
     line, at = line[is_used], at[is_used]
     where = {"lane": lines.lanes()[line], "time": lines.field(5)[line]}
     return pd.DataFrame(where | {"type": lines.fields[at].astype(np.int32), "value": lines.fields[at + 1]})

@@ -18,11 +18,14 @@ from trimtab.readers.paraver.records import Records
 from trimtab.readers.paraver.spans import NO_SPAN, nested, open_at, pieces_between, until_the_next
 from trimtab.readers.ranks import COMPUTING
 
-NO_STATE = "no state recorded"
 _NO_ROW = -1
 _WORK = {State.RUNNING: COMPUTING, State.IO: "I/O", State.ALLOCATING: "allocating", State.FREEING: "freeing"}
 """Outside MPI, I/O and allocation hold the other ranks up as computing does."""
-_IN_OPENMP = {State.IDLE: "!$omp idle", State.SYNCHRONISATION: "!$omp synchronisation", State.FORK_JOIN: "!$omp fork/join"}
+_IN_OPENMP = {
+    State.IDLE: "!$omp idle",
+    State.SYNCHRONISATION: "!$omp synchronisation",
+    State.FORK_JOIN: "!$omp fork/join",
+}
 """Spelled as Score-P does, by which the analysis knows waiting among the threads of one rank."""
 _COLUMNS = ["lane", "start", "end", "kind", "role"]
 
@@ -72,11 +75,14 @@ class Timeline:
         if states.empty:  # a filter took them out, so all that is no call counts as work
             lanes = self.records.events.groupby("lane", as_index=False).agg(start=("time", "min"), end=("time", "max"))
             states = lanes.assign(state=float(State.RUNNING))
+        return states
+
+    def _state_kinds(self, lane: Ints, state: Floats) -> Ints:
         process = self.records.heading.process_of
-        in_openmp = np.isin(process(states["lane"]), process(self.records.of_types(*codes.OPENMP)["lane"].unique()))
-        number, distinct = pd.factorize(states["state"])
+        in_openmp = np.isin(process(lane), process(self.records.of_types(*codes.OPENMP)["lane"].unique()))
+        number, distinct = pd.factorize(state)
         kinds = np.array([[self._state_kind(state, omp) for state in distinct] for omp in (False, True)], int)
-        return states.assign(kind=kinds[in_openmp.astype(int), number])
+        return kinds[in_openmp.astype(int), number]
 
     def _state_kind(self, state: int, in_openmp: bool) -> int:
         if state == State.NOT_CREATED:
@@ -93,22 +99,23 @@ class Timeline:
         other_calls = self._named(self._spans(*codes.OTHER_CALLS), "call ")
         pieces = pieces_between(self._states, self.calls, flushes, other_calls, innermost)
 
-        def of_open(spans: pd.DataFrame, *columns: str) -> list[Ints]:
-            found = open_at(spans, pieces["lane"].to_numpy(), pieces["start"].to_numpy())
-            return [np.append(spans[column], NO_SPAN)[found] for column in columns]
+        lane, start = pieces["lane"].to_numpy(), pieces["start"].to_numpy()
 
-        state, state_kind = of_open(self._states, "state", "kind")
-        [function], [call], [other_call] = of_open(innermost, "span"), *(of_open(t, "kind") for t in (self.calls, other_calls))
-        is_flush = of_open(flushes, "lane")[0] != NO_SPAN
+        def of_open(spans: pd.DataFrame, column: str, otherwise: int = NO_SPAN) -> np.ndarray:
+            return np.append(spans[column], otherwise)[open_at(spans, lane, start)]
+
+        state = of_open(self._states, "state", State.IDLE)  # Extrae writes no record for that one
+        state_kind = self._state_kinds(lane, state)
+        function, other_call = of_open(innermost, "span"), of_open(other_calls, "kind")
+        is_flush = open_at(flushes, lane, start) != NO_SPAN
         is_work = np.isin(state, list(_WORK)) & ~is_flush
         function = np.where(is_work & (state == State.RUNNING), function, NO_SPAN)
         choices: list[tuple[Flags, Ints | int]] = [
             (is_flush, self._kind(TRACER_FLUSH)),
             (state == State.TRACING_DISABLED, state_kind),
-            (call != NO_SPAN, _NO_ROW),
+            (open_at(self.calls, lane, start) != NO_SPAN, _NO_ROW),
             (function != NO_SPAN, np.append(functions["kind"], NO_SPAN)[function]),
             ((other_call != NO_SPAN) & ~is_work, other_call),
-            (state == NO_SPAN, self._kind(NO_STATE)),
         ]
         kind = np.select([where for where, _ in choices], [chosen for _, chosen in choices], state_kind)
         pieces = pieces.assign(kind=kind, role=np.where(is_work, Role.BUSY, Role.IDLE), function=function)

@@ -78,7 +78,9 @@ def messages_of(timeline: Timeline, lanes: Ints, until: float) -> Messages:
     table["size_bytes"] = stated["size"].where(stated["size"] >= 0)
     # Extrae does not say which wait completes a nonblocking send, or which message a probe found.
     if _doing(timeline, Operation.SEND, Operation.EXCHANGE)[call].all() and not _doing(timeline, Operation.PROBE).any():
-        name = np.array([call_named(kind).name for kind in timeline.kinds], str)[timeline.calls["kind"].to_numpy()[call]]
+        name = np.array([call_named(kind).name for kind in timeline.kinds], str)[
+            timeline.calls["kind"].to_numpy()[call]
+        ]
         done = stated["send"].where(name != "bsend")
         table = table.assign(posted_ms=stated["post"], send_done_ms=done, is_synchronous=name == "ssend")
     return Messages(table, int((~is_whole & ~is_inner).sum()), int(is_inner.sum()))
