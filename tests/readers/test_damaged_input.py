@@ -105,7 +105,12 @@ COMM = b"src_object,dst_object,bytes,messages\na,b c,100,2\nb,c,50,1\n"
 CYCLES = {"a0.json": chrome_rank(0, 100), "a1.json": chrome_rank(1, 100), "b0.json": chrome_rank(0, 900)}
 RECORDED = FIXTURES / "recording-1/every-call"
 CALLS = {file.name: file.read_bytes() for file in RECORDED.glob("job-*/*")}
+PARAVER = {file.name: file.read_bytes() for file in sorted((FIXTURES / "paraver").iterdir())}
 SEEDS = {
+    **{
+        f"paraver/{name}": (beside(as_tasks, {other: PARAVER[other] for other in PARAVER if other != name}), content)
+        for name, content in PARAVER.items()
+    },
     "job/rank-1.0.calls": (
         beside(as_tasks, {name: CALLS[name] for name in CALLS if "-1." not in name}),
         CALLS["rank-1.0.calls"],

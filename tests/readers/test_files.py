@@ -92,6 +92,14 @@ def chrome_folder(folder):
     return chrome_file(folder).parent
 
 
+def paraver_folder(folder):
+    return shutil.copytree(FIXTURES / "paraver", folder, dirs_exist_ok=True)
+
+
+def paraver_file(folder):
+    return paraver_folder(folder) / "hybrid.prv"
+
+
 def otf2_folder(folder):
     otf2 = pytest.importorskip("otf2")
     with otf2.writer.open(str(folder), timer_resolution=1000) as trace:
@@ -138,6 +146,7 @@ TRACES = {
     "paje": [paje_file],
     "pj_dump": [pj_dump_file, starvz_folder],
     "chrome": [chrome_file, chrome_folder],
+    "paraver": [paraver_folder, paraver_file],
     "otf2": [otf2_folder, otf2_anchor],
     "alibaba": [alibaba_published, alibaba_converted, alibaba_with_a_linked_table],
 }

@@ -170,8 +170,8 @@ def test_a_planted_fall_is_found_and_a_control_seldom_shows_one():
             pd.concat([simulated(rng, 2, 4, 0.02), simulated(rng, 8, 4, 0.02, **planted)]), is_weak=False
         )
 
-    assert {found(transfer=0.6).efficiency for _ in range(20)} == {"transfer_efficiency"}
-    assert np.mean([found().left.high < 1 for _ in range(200)]) <= 0.07
+    assert {found(transfer=0.6).falls[0].efficiency for _ in range(20)} == {"transfer_efficiency"}
+    assert np.mean([found().falls[0].left.high < 1 for _ in range(200)]) <= 0.07
 
 
 def test_a_result_without_ranks_compares_with_one_that_has_them(recorded):
@@ -228,7 +228,7 @@ def test_options_that_do_not_fit_the_runs(options, message):
         api.compare(repeated("x", 10) | repeated("y", 20), **options)
 
 
-def test_a_group_has_one_size():
+def test_groups_have_one_size_each_or_several_each():
     with pytest.raises(InputError, match="group x differ in size"):
         api.compare({"x1": workers(1), "x2": workers(1, 1), "y": workers(1)}, groups=["x", "y"])
 

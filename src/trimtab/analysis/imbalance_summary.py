@@ -129,7 +129,19 @@ class StepFacts(TypedDict):
     lost_in_steps_ms: float
 
 
-class ImbalanceSummary(StepFacts, RankFigures, Stragglers):
+class WorkCounts(TypedDict):
+    """Totals over the useful work of all threads."""
+
+    work_ms: float
+    instructions: float
+    cycles: float
+
+
+class Counted(TypedDict):
+    work_counts: WorkCounts | None  # None for a trace without counters
+
+
+class ImbalanceSummary(StepFacts, RankFigures, Stragglers, Counted):
     """The keys that every result has."""
 
 

@@ -119,10 +119,16 @@ def _expression(pattern: str) -> re.Pattern[str]:
 
 
 def _with_matches(comparison: Any, patterns: Mapping[str, Mapping[str, Parts]]) -> Any:
-    if isinstance(comparison, Mapping):
-        key = _as_written("runs", comparison)
-        return {**comparison, key: _with_matches(comparison[key], patterns)} if key in comparison else comparison
-    names = [comparison] if isinstance(comparison, str) else comparison
+    options = comparison if isinstance(comparison, Mapping) else {"runs": comparison}
+    key = _as_written("runs", options)
+    names = [options[key]] if isinstance(options.get(key), str) else options.get(key)
     if not isinstance(names, list | tuple):
         return comparison
-    return [match for name in names for match in patterns.get(f"imbalance/{name}", [name])]
+    runs = [match for name in names for match in patterns.get(f"imbalance/{name}", [name])]
+    parts = {
+        match: {"study": pattern.removeprefix("imbalance/"), **own}
+        for pattern, matches in patterns.items()
+        for match, own in matches.items()
+        if own and pattern.startswith("imbalance/") and match in runs
+    }
+    return {**options, key: runs} | ({"parts": parts} if parts else {})

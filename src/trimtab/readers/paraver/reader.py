@@ -65,9 +65,8 @@ def _ranks(
     # Extrae reads a socket's counters in processes of their own, which it lists as another application.
     is_rank = application.isin(application[is_present]).to_numpy()
     if not is_rank.all():
-        notes.append(
-            f"Application {listed(application[~is_rank].astype('str').unique())} has no states or calls, and is left out."
-        )
+        empty = application[~is_rank].astype("str").unique()
+        notes.append(f"Application {listed(empty)} has no states or calls, and is left out.")
     missing = list(names[is_rank & ~is_present])
     # A trace does not say whether PAPI counted in the kernel too.
     return Ranks(of_resource, messages, unmatched, missing, counts_kernel=False), notes
@@ -137,11 +136,11 @@ def _on_what_is_unseen(records: Records) -> Iterator[str]:
     if records.states.empty:
         yield "The trace has no states, so all of a thread's time outside MPI counts as work."
     if (records.of_types(codes.TRACING_MODE)["value"] == codes.BURSTS_ONLY).any():
-        yield "Extrae recorded only long bursts of work. Shorter ones count as waiting; trace in detail mode to see them."
+        yield "Extrae recorded only long bursts of work. Shorter ones count as waiting; detail mode has them."
     if records.old_collectives:
-        yield f"{records.old_collectives:,} records of the old type 4 are not used, so those collectives are matched by order."
+        yield f"{records.old_collectives:,} records of the old type 4 are not used; collectives are matched by order."
     if polls := records.of_types(*codes.FAILED_POLLS)["value"].sum():
-        yield f"Extrae counted {polls:,.0f} tests and probes that found nothing, and did not time them. They count as work."
+        yield f"Extrae counted {polls:,.0f} tests and probes that found nothing, but timed none. They count as work."
 
 
 READER = Reader(

@@ -36,7 +36,7 @@ def findings(result: Result) -> Findings:
         section = _groups_section(result.tables["groups"])
     elif scaling := scaling_of(result):
         section = scaling_section(result, scaling)
-        if result.tables["scaling"]["repeats"].eq(1).all():
+        if result.tables["scaling"]["repeats"].eq(1).all() and "variant" not in result.tables["scaling"]:
             section.findings += _each_run(result, advice="")
     else:
         section = Findings(HEADING, _each_run(result, _REPEAT))

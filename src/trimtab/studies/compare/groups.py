@@ -20,16 +20,35 @@ def group_of(run: str, groups: Sequence[str]) -> str:
     return longest
 
 
+def groups_of(runs: Sequence[str], groups: Sequence[str]) -> list[str]:
+    found = [group_of(run, groups) for run in runs]
+    for group in groups:
+        if group not in found:
+            raise InputError(f"the group {group} has no run; the runs are {listed(runs)}")
+    return found
+
+
+def require_two(groups: Sequence[str]) -> None:
+    if len(set(groups)) == 1:
+        raise InputError("name two or more different groups; one will do only for traces of several sizes")
+
+
+def has_several_sizes(runs: pd.DataFrame) -> bool:
+    """Tell whether there is a scaling curve to draw: one for each group, if there are groups."""
+    if "group" not in runs:
+        return bool(runs["ranks"].nunique() > 1)
+    is_curve = runs.groupby("group")["ranks"].nunique() > 1
+    if is_curve.any() and not is_curve.all():
+        raise InputError(
+            f"the runs of the group {is_curve.idxmax()} differ in size, and those of {is_curve.idxmin()} do not; "
+            "give each group one size to compare run times, or several to see how each scales"
+        )
+    return bool(is_curve.all())
+
+
 def group_table(runs: pd.DataFrame, groups: Sequence[str]) -> pd.DataFrame:
+    """Compare groups that each have runs of one size."""
     members = {group: runs[runs["group"] == group] for group in groups}
-    for group, repeats in members.items():
-        if repeats.empty:
-            raise InputError(f"the group {group} has no run; the runs are {listed(runs['run'].to_list())}")
-        if repeats["ranks"].nunique() > 1:
-            raise InputError(
-                f"the runs of the group {group} differ in size, so they are no repeats; "
-                "compare one size at a time, or name no groups to see how they scale"
-            )
     first = members[groups[0]]
     return pd.DataFrame([_group_row(group, repeats, first) for group, repeats in members.items()])
 

@@ -11,9 +11,14 @@ class Compare(Section):
     runs: Annotated[list[TextOrInMemory], Flag(metavar="RESULT...", is_argument=True)]
     """Two or more results of `imbalance`, or of `cpi`: folders, or in a config names. The list may stand alone."""
     groups: Annotated[Names, Flag("group", "TEXT")] = []
-    """Such as `old` and `new`: results whose names hold one are repeats. Each group is compared with the first."""
+    """Such as `old` and `new`: results whose names hold one are repeats. Each group is compared with the first.
+
+    If a group has runs of several sizes, each group gets its own scaling curve.
+    """
     weak_scaling: bool = False
     """The problem grows in proportion to the number of ranks. Otherwise every run solves the same problem."""
+    parts: dict[str, dict[str, str]] = {}
+    """trimtab fills this in: for each result that a pattern made, the pattern's parts. They tell variants apart."""
 
     @model_validator(mode="before")
     @classmethod
@@ -32,9 +37,7 @@ class Compare(Section):
         return runs
 
     @model_validator(mode="after")
-    def _groups_can_be_compared(self) -> Self:
-        if self.groups and (len(set(self.groups)) < 2 or not all(self.groups)):
+    def _groups_have_names(self) -> Self:
+        if not all(self.groups):
             raise ValueError("name two or more different groups, none of them empty")
-        if self.groups and self.weak_scaling:
-            raise ValueError("groups are compared by run time, and not by size; drop them or weak scaling")
         return self

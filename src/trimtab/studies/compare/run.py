@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from fractions import Fraction
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,12 @@ from trimtab.analysis.imbalance_summary import WHOLE_RUN, causes_of, summary_of
 from trimtab.analysis.spread import spread_metrics
 from trimtab.errors import InputError
 from trimtab.model.result import Result
-from trimtab.studies.compare.groups import group_of, group_table
+from trimtab.studies.compare.groups import group_table, groups_of, has_several_sizes, require_two
 from trimtab.studies.compare.options import Compare
 from trimtab.studies.compare.programs.changes import compare_programs
-from trimtab.studies.compare.scaling import scaling_table
+from trimtab.studies.compare.scaling import WORK_COUNTS, by_variant, has_usable_counts, scaling_table
 from trimtab.studies.compare.stored import NoScaling, Scaling
+from trimtab.studies.compare.variants import variants_of
 from trimtab.support.names import listed
 
 _FROM_THE_SUMMARY = ["resources", "step_ms", *WHOLE_RUN, "straggler_pattern"]
@@ -35,11 +37,14 @@ def run(options: Compare, runs: Mapping[str, Result]) -> Result:
         return _compare_traces(options, runs)
     if options.weak_scaling:
         raise InputError("weak scaling applies to results of `trimtab imbalance`, and these are of a CPI study")
+    require_two(options.groups)
     return compare_programs(runs, options.groups)
 
 
 def _compare_traces(options: Compare, runs: Mapping[str, Result]) -> Result:
     table = pd.DataFrame([_trace_row(name, result) for name, result in runs.items()])
+    if not (table["thread_efficiency"] < 1).any():
+        del table["thread_efficiency"]
     tables = {"runs": table}
     for kind in ("metrics", "kinds"):
         tables[kind] = _stacked({name: result.tables[kind] for name, result in runs.items()})
@@ -52,30 +57,66 @@ def _compare_traces(options: Compare, runs: Mapping[str, Result]) -> Result:
         else:
             tables["common_steps"] = steps
 
+    if table["ranks"].nunique() == 1:
+        require_two(options.groups)
     if options.groups:
-        table["group"] = [group_of(name, options.groups) for name in runs]
-        tables["groups"] = group_table(table, options.groups)
-        notes += _copies_notes(table, "group")
-    elif table["ranks"].nunique() > 1:
+        table["group"] = groups_of(list(runs), options.groups)
+    if has_several_sizes(table):
+        variants, on_variants = variants_of(table, options.parts)
+        if variants.nunique() > 1:
+            table.insert(1, "variant", variants)
         tables["scaling"] = scaling_table(table, options.weak_scaling)
         has_ranks = any(map(_has_ranks, runs.values()))
         summary = Scaling(weak_scaling=options.weak_scaling, size_unit="rank" if has_ranks else "resource")
-        notes += _copies_notes(table, "ranks") + _size_notes(runs)
+        notes += on_variants + _copies_notes(table, *table.columns.intersection(["variant", "ranks"]))
+        notes += _size_notes(runs) + _counts_notes(table)
+    elif options.groups:
+        if options.weak_scaling:
+            raise InputError("groups of one size each are compared by run time; drop them or weak scaling")
+        tables["groups"] = group_table(table, options.groups)
+        notes += _copies_notes(table, "group")
     elif options.weak_scaling:
         raise InputError(f"weak scaling needs runs of two or more sizes, and all have the size {table['ranks'][0]:,}")
     return Result("compare", tables, dict(summary), notes)
 
 
 def _trace_row(name: str, result: Result) -> dict[str, object]:
-    figures = {key: result.summary[key] for key in _FROM_THE_SUMMARY}
-    causes = causes_of(result)
-    return {
-        "run": name,
-        **figures,
-        "ranks": _run_size(result),
-        "serialisation_efficiency": float(causes["serialisation_efficiency"]) if causes else math.nan,
-        "transfer_efficiency": float(causes["transfer_efficiency"]) if causes else math.nan,
-    }
+    summary = summary_of(result)
+    row = {"run": name, **{key: result.summary[key] for key in _FROM_THE_SUMMARY}, "ranks": _run_size(result)}
+    row |= _efficiencies(result)
+    if counts := summary["work_counts"]:
+        causes = causes_of(result)
+        with_missing_ranks = _run_size(result) / causes["ranks"] if causes else 1
+        row |= {key: total * with_missing_ranks for key, total in cast(Mapping[str, float], counts).items()}
+    return row
+
+
+def _efficiencies(result: Result) -> dict[str, float]:
+    """Return the factors that only a run of ranks has."""
+    names = ["serialisation_efficiency", "transfer_efficiency", "thread_efficiency"]
+    summary = summary_of(result)
+    if causes_of(result):
+        return {name: float(result.summary[name]) for name in names}
+    if not summary["single_rank"]:
+        return dict.fromkeys(names, math.nan)
+    # One rank waits for no other, and what is uneven in it is the work of its threads.
+    factors = (1.0, summary["communication_efficiency"], summary["load_balance"])
+    return dict(zip(names, factors, strict=True)) | {"load_balance": 1.0}
+
+
+def _counts_notes(table: pd.DataFrame) -> list[str]:
+    notes = []
+    for runs in by_variant(table).values():
+        lacks = runs.reindex(columns=WORK_COUNTS).isna().any(axis=1)
+        if lacks.any() and not lacks.all():
+            notes.append(
+                f"Computation scaling is not split, since these have no counts: {listed(runs['run'][lacks].to_list())}."
+            )
+        elif not lacks.any() and not has_usable_counts(runs):
+            notes.append(
+                "Computation scaling is not split, since the counts cover more of the work in some runs than in others."
+            )
+    return notes
 
 
 def _has_ranks(result: Result) -> bool:
@@ -107,8 +148,8 @@ def _size_notes(runs: Mapping[str, Result]) -> list[str]:
     return notes
 
 
-def _copies_notes(runs: pd.DataFrame, repeats_share: str) -> list[str]:
-    copies = runs["run"][runs.duplicated([repeats_share, *WHOLE_RUN])].to_list()
+def _copies_notes(runs: pd.DataFrame, *repeats_share: str) -> list[str]:
+    copies = runs["run"][runs.duplicated([*repeats_share, *WHOLE_RUN])].to_list()
     if not copies:
         return []
     return [f"Equal in every figure to an earlier repeat: {listed(copies)}. A copy makes the intervals too narrow."]

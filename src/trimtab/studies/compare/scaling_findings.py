@@ -1,18 +1,29 @@
 """How a program scales, and what limits that."""
 
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import pandas as pd
 
-from trimtab.analysis.stats.estimates import Estimate
+from trimtab.analysis.stats.estimates import Estimate, banerjee_ratio
 from trimtab.model.result import Result
 from trimtab.report.section import Findings
 from trimtab.report.words import count, listing, number
-from trimtab.studies.compare.scaling import EFFICIENCIES, FROM_A_REPLAY, ScalingLimit, scaling_limit
+from trimtab.studies.compare.scaling import (
+    EFFICIENCIES,
+    FROM_A_REPLAY,
+    FROM_COUNTERS,
+    NOTABLE_FALL,
+    Fall,
+    ScalingLimit,
+    by_variant,
+    scaling_limit,
+)
 from trimtab.studies.compare.stored import Scaling
 from trimtab.studies.compare.words import INTERVALS, cell, with_interval
 
-NOTABLE_FALL = 0.01
 _METHOD = [
     "Runs of one size count as repeats, and the smallest size is the base. Computation scaling = the base's total "
     "work / this size's, for a problem of one size. Global efficiency = parallel efficiency x computation scaling.",
@@ -22,6 +33,14 @@ _METHOD = [
     "Productivity project.",
     INTERVALS,
 ]
+_OF_THREADS = (
+    "With threads, parallel efficiency is also multiplied by thread efficiency: "
+    "the share of a rank's work time for which its threads work."
+)
+_OF_COUNTERS = (
+    "Computation scaling = instruction scaling (the base's instructions / this size's) x IPC scaling "
+    "(instructions per cycle, over the base's) x frequency scaling (cycles per second of work, over the base's)."
+)
 
 
 class _Factor(NamedTuple):
@@ -35,30 +54,63 @@ _FACTORS = {
     "serialisation_efficiency": _Factor("how little ranks wait for each other in turn", "break up those chains"),
     "transfer_efficiency": _Factor("how little time goes on moving data", "send less, or overlap it with work"),
     "computation_scaling": _Factor("how little the total work grows", "look for work that is repeated or slowed"),
+    "thread_efficiency": _Factor("how little a rank's threads idle", "give the threads more of the work, and evenly"),
+    "instruction_scaling": _Factor("how little the number of instructions grows", "look for work that ranks repeat"),
+    "ipc_scaling": _Factor("how well the instructions per cycle hold up", "look for contention for memory and caches"),
+    "frequency_scaling": _Factor(
+        "how well the cycles per second of work hold up", "look for a lower clock or for time off the CPU"
+    ),
 }
 
 
 def scaling_section(result: Result, scaling: Scaling) -> Findings:
     table = result.tables["scaling"]
-    base = table.iloc[0]
-    largest = table.iloc[-1]
-    span = f"from {base['ranks']:,.0f} to {count(largest['ranks'], scaling['size_unit'])}"
-    found = scaling_limit(result.tables["runs"], scaling["weak_scaling"])
-    sentences = [
-        f"{_limit_sentence(found, base, largest, span)} {_speedup_sentence(base, largest, scaling)}",
+    runs = by_variant(result.tables["runs"])
+    curves = by_variant(table)
+    section = Findings("Scaling", [], {}, _method(table))
+    numbers: dict[str, object] = {}
+    for variant, curve in sorted(curves.items(), key=lambda item: len(item[1]) == 1):
+        answer = _answer(curve, runs[variant], scaling)
+        section.findings.append(f"{variant}: {answer}" if variant else answer)
+        section.tables[f"Scaling of {variant}" if variant else "Scaling"] = _scaling_page_table(curve, scaling)
+        known = curve.iloc[-1].reindex(["speedup", *EFFICIENCIES]).dropna()
+        prefix = "".join(f"{word}-" for word in re.findall(r"[^\W_]+", variant))
+        numbers |= {prefix + name.replace("_", "-"): value for name, value in known.items()}
+    section.findings += [
+        *_against_the_first(runs, scaling["size_unit"]),
         *_single_runs(table, scaling["size_unit"]),
         _assumption(scaling),
     ]
-    numbers = {name.replace("_", "-"): largest[name] for name in ["speedup", *EFFICIENCIES] if pd.notna(largest[name])}
-    tables = {"Scaling": _scaling_page_table(table, scaling)}
-    return Findings("Scaling", sentences, tables, list(_METHOD), numbers=numbers)
+    return replace(section, numbers=numbers)
+
+
+def _method(table: pd.DataFrame) -> list[str]:
+    further = {"thread_efficiency": _OF_THREADS, FROM_COUNTERS[0]: _OF_COUNTERS}
+    return [*_METHOD, *(text for name, text in further.items() if name in table)]
+
+
+def _answer(curve: pd.DataFrame, runs: pd.DataFrame, scaling: Scaling) -> str:
+    base = curve.iloc[0]
+    largest = curve.iloc[-1]
+    size = count(largest["ranks"], scaling["size_unit"])
+    if len(curve) == 1:
+        return f"All its runs have {size}, so add runs of another size to see how it scales."
+    span = f"from {base['ranks']:,.0f} to {size}"
+    found = scaling_limit(runs, scaling["weak_scaling"])
+    return f"{_limit_sentence(found, base, largest, span)} {_speedup_sentence(base, largest, scaling)}"
 
 
 def _limit_sentence(found: ScalingLimit, base: pd.Series, largest: pd.Series, span: str) -> str:
-    name = found.efficiency
-    left = found.left
-    words = _efficiency_in_words(name)
-    change = f"from {base[name]:.2f} to {largest[name]:.2f}"
+    def change(fall: Fall) -> str:
+        return f"from {base[fall.efficiency]:.2f} to {largest[fall.efficiency]:.2f}"
+
+    def also(verb: str, falls: list[Fall]) -> str:
+        each = [f"{_efficiency_in_words(fall.efficiency)}, {change(fall)}" for fall in falls]
+        return f" What {verb} too: {'; '.join(each)}." if each else ""
+
+    first, *others = found.falls
+    left = first.left
+    words = _efficiency_in_words(first.efficiency)
     if not left.has_interval:
         if left.value > 1 - NOTABLE_FALL:
             return (
@@ -67,27 +119,38 @@ def _limit_sentence(found: ScalingLimit, base: pd.Series, largest: pd.Series, sp
             )
         return (
             f"In these runs {words} falls most {span}; repeat them before you act on that. "
-            f"It goes {change}, where 1 is ideal, but without repeats that may be noise."
+            f"It goes {change(first)}, where 1 is ideal, but without repeats that may be noise."
+            + also("falls", [fall for fall in others if fall.left.value <= 1 - NOTABLE_FALL])
         )
-    if left.high > 1 - NOTABLE_FALL:
+    if not first.is_sure:
         return (
             f"The runs do not show what limits scaling {span}; add repeats or larger runs to find out. "
             f"What does worst is {words}, which changes by "
             f"{left.value - 1:+.1%} (95% interval {left.low - 1:+.1%} to {left.high - 1:+.1%})."
         )
     subject = words[0].upper() + words[1:]
-    remedy = _FACTORS[name].remedy
-    fall = (
-        f"It goes {change}, where 1 is ideal: a fall of {1 - left.value:.1%} "
-        f"(95% interval {1 - left.high:.1%} to {1 - left.low:.1%})."
+    remedy = _FACTORS[first.efficiency].remedy
+    sure = [fall for fall in others if fall.is_sure]
+    sentence = (
+        f"{subject} {'is one limit to' if found.rivals else 'limits'} scaling {span}, so {remedy}. "
+        f"It goes {change(first)}, where 1 is ideal: a fall of {1 - left.value:.1%} "
+        f"(95% interval {1 - left.high:.1%} to {1 - left.low:.1%}).{also('surely falls', sure)}"
     )
     if not found.rivals:
-        return f"{subject} limits scaling {span}, so {remedy}. {fall}"
-    rivals = listing([_efficiency_in_words(rival) for rival in found.rivals])
-    return (
-        f"{subject} is one limit to scaling {span}, so {remedy}. {fall} "
-        f"The runs do not show that it falls more than {rivals}."
-    )
+        return sentence
+    named = {fall.efficiency for fall in sure}
+    rivals = [EFFICIENCIES[rival] if rival in named else _efficiency_in_words(rival) for rival in found.rivals]
+    return f"{sentence} The runs do not show that {EFFICIENCIES[first.efficiency]} falls more than {listing(rivals)}."
+
+
+def _against_the_first(runs: Mapping[str, pd.DataFrame], unit: str) -> Iterator[str]:
+    """Compare the variants' run times, since the one that scales better may still be slower."""
+    (first, base), *others = runs.items()
+    for variant, own in others:
+        if shared := set(base["ranks"]) & set(own["ranks"]):
+            size = max(shared)
+            ratio = banerjee_ratio(*(table["run_ms"][table["ranks"] == size] for table in (own, base)))
+            yield f"On {count(size, unit)}, {variant} takes {with_interval(ratio)} times as long as {first}."
 
 
 def _efficiency_in_words(name: str) -> str:
@@ -104,7 +167,7 @@ def _speedup_sentence(base: pd.Series, largest: pd.Series, scaling: Scaling) -> 
 
 
 def _single_runs(table: pd.DataFrame, unit: str) -> list[str]:
-    sizes = [f"{size:,}" for size in table["ranks"][table["repeats"] == 1]]
+    sizes = [f"{size:,}" for size in sorted(set(table["ranks"][table["repeats"] == 1]))]
     if not sizes:
         return []
     return [
@@ -125,8 +188,8 @@ def _assumption(scaling: Scaling) -> str:
 def _scaling_page_table(table: pd.DataFrame, scaling: Scaling) -> pd.DataFrame:
     """Return the page's table, with a column for each size."""
     names = {"run_ms": "run time (ms)", "speedup": "speed-up", **EFFICIENCIES}
-    known = [name for name in names if table[name].notna().any()]
-    shown = {"Metric": ["Repeats", *(names[name].capitalize() for name in known)]}
+    known = [name for name in names if name in table and table[name].notna().any()]
+    shown = {"Metric": ["Repeats", *(names[name][0].upper() + names[name][1:] for name in known)]}
     for _, row in table.iterrows():
         cells = [cell(Estimate.from_columns(row, name)) for name in known]
         shown[count(row["ranks"], scaling["size_unit"])] = [number(int(row["repeats"])), *cells]

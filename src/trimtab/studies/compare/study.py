@@ -10,4 +10,5 @@ STUDY = Study(
     rule="compare_runs",
     target="imbalance",
     order=60,
+    not_in_command=frozenset({"parts"}),
 )

@@ -20,6 +20,7 @@ from trimtab.studies.imbalance.causes.model.unnamed_calls import rank_rows
 from trimtab.studies.imbalance.options import Imbalance, ImbalanceOptions, TaskReading
 from trimtab.studies.imbalance.steps.analysis import busy_time
 from trimtab.studies.imbalance.steps.selection import roles
+from trimtab.studies.imbalance.work_counts import counts_of_ranks, counts_of_workers
 
 WHOLE_TRACE = "all"
 _FOR_TASKS_ONLY = {*ImbalanceOptions.model_fields, *TaskReading.model_fields} - {"step_ms", "models"}
@@ -64,7 +65,10 @@ def of_workers(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | N
     """Go by busy time alone."""
     busy = busy_time(tasks, options, roster, blames=True)
     assert busy.stragglers
-    return composed("imbalance", busy.part, Part(busy.figures), Part(busy.stragglers), Part(NO_CAUSES, notes=notes))
+    counts = counts_of_workers(tasks, roles(tasks.rows, options.busy, options.idle), *_range(options, tasks.origin_ms))
+    return composed(
+        "imbalance", busy.part, Part(busy.figures), Part(busy.stragglers), Part(NO_CAUSES, notes=notes), counts
+    )
 
 
 def _of_ranks(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | None, model: RunModel) -> Result:
@@ -78,7 +82,9 @@ def _of_ranks(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
         notes.append("The whole-run figures follow the busy kinds and the roster. The ranks and causes do not.")
         figures = busy.figures
     stragglers = _stragglers(causes.summary, model.rows.ranks, busy.part)
-    return composed("imbalance", busy.part, causes, Part(figures, notes=notes), Part(stragglers))
+    return composed(
+        "imbalance", busy.part, causes, Part(figures, notes=notes), Part(stragglers), counts_of_ranks(model)
+    )
 
 
 def _stragglers(causes: Causes, ranks: Ranks, steps: Part[StepFacts]) -> Stragglers:

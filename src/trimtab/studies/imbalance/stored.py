@@ -21,6 +21,7 @@ _GAIN_RANGE = ["gain_low_ms", "gain_high_ms"]
 
 def from_format_1(result: Result) -> Result:
     unknown = {"lasting_share": None, "peer_type": None, "single_rank": False, "slow_kind": None, **NO_CAUSES}
+    unknown["work_counts"] = None
     summary = result.summary
     unknown |= {"peer_kind": None, "unsure_kinds": []}
     if "ranks" in result.tables:

@@ -1,6 +1,8 @@
 """Speed-up and efficiencies against the size of the run. An efficiency of 1 is ideal, and the part that falls most
-is what limits scaling. Bars are 95% intervals, where runs were repeated.
+is what limits scaling. Bars are 95% intervals, where runs were repeated. Each variant has its own panels.
 """
+
+from itertools import product
 
 import pandas as pd
 from matplotlib.artist import Artist
@@ -12,7 +14,7 @@ from matplotlib.ticker import NullLocator
 from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
-from trimtab.studies.compare.scaling import EFFICIENCIES, FROM_A_REPLAY
+from trimtab.studies.compare.scaling import EFFICIENCIES, FROM_A_REPLAY, FROM_COUNTERS, by_variant
 from trimtab.studies.compare.stored import scaling_of
 from trimtab.support import palette
 
@@ -25,6 +27,10 @@ _LOOKS = {
     "communication_efficiency": (palette.GREEN, "P"),
     "serialisation_efficiency": (palette.PURPLE, "x"),
     "transfer_efficiency": (palette.SKY, "+"),
+    "thread_efficiency": (palette.ORANGE, "*"),
+    "instruction_scaling": (palette.PURPLE, "p"),
+    "ipc_scaling": (palette.GREEN, "<"),
+    "frequency_scaling": (palette.SKY, ">"),
 }
 _EFFICIENCY_PANELS = {
     "Global efficiency and its parts": ["global_efficiency", "parallel_efficiency", "computation_scaling"],
@@ -33,8 +39,12 @@ _EFFICIENCY_PANELS = {
         "communication_efficiency",
         "serialisation_efficiency",
         "transfer_efficiency",
+        "thread_efficiency",
     ],
+    "Parts of computation scaling": FROM_COUNTERS,
 }
+_SPEEDUP = "Speed-up"
+_MOST_IN_A_ROW = 3
 _MOST_TICKS = 6
 _HEADROOM = 1.06
 # Two repeats can give an interval of any width, which must not flatten the lines.
@@ -46,39 +56,49 @@ def _rows(result: Result) -> pd.DataFrame | None:
         return None
     table = result.tables["scaling"]
     by_metric = [
-        table[["ranks", "repeats"]].assign(
+        table.filter(["variant", "ranks", "repeats"]).assign(
             metric=name, value=table[name], low=table[f"{name}_low"], high=table[f"{name}_high"]
         )
         for name in _LOOKS
+        if name in table
     ]
     return pd.concat(by_metric).dropna(subset="value").reset_index(drop=True)
 
 
 def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
-    by_metric = dict(list(rows.groupby("metric")))
-    efficiencies = {title: [name for name in names if name in by_metric] for title, names in _EFFICIENCY_PANELS.items()}
-    efficiencies = {title: names for title, names in efficiencies.items() if names}
-    count = len(efficiencies) + int("speedup" in by_metric)
-    is_narrow = style.is_narrow(figure)
-    grid = parts.panels(figure, count, height=1.4 if is_narrow else 2.0, per_row=1 if is_narrow else count, sharex=True)
-    keys: list[tuple[str, Artist]] = []
-    unused = iter(grid)
-    if "speedup" in by_metric:
-        keys += _draw_speedup(next(unused), by_metric["speedup"], result)
+    panels = {_SPEEDUP: ["speedup"], **_EFFICIENCY_PANELS}
+    panels = {title: names for title, names in panels.items() if rows["metric"].isin(names).any()}
+    curves = by_variant(rows)
+    per_row = 1 if style.is_narrow(figure) else 2 if len(panels) > _MOST_IN_A_ROW else len(panels)
+    height = 1.4 if per_row == 1 < len(panels) else 2.0
+    grid = parts.panels(figure, len(panels) * len(curves), height=height, per_row=per_row, sharex=True)
     highest = max(1.0, rows.loc[rows["metric"] != "speedup", "value"].max())
-    for (title, names), axes in zip(efficiencies.items(), unused, strict=True):
-        keys += [(EFFICIENCIES[name].removesuffix(" efficiency"), _line(axes, by_metric[name], name)) for name in names]
-        axes.set(title=title, ylabel="Efficiency", ylim=(0, highest * _HEADROOM))
-        axes.grid(axis="y")
-    for axes in grid:
+    keys: dict[str, Artist] = {}
+    speedups = []
+    for (variant, (title, names)), axes in zip(product(curves, panels.items()), grid, strict=True):
+        by_metric = dict(list(curves[variant].groupby("metric")))
+        if title == _SPEEDUP:
+            base = by_variant(result.tables["scaling"])[variant]["ranks"].min()
+            keys |= _draw_speedup(axes, by_metric["speedup"], base, result.summary["weak_scaling"])
+            speedups.append(axes)
+        else:
+            for name in (name for name in names if name in by_metric):
+                keys[EFFICIENCIES[name].removesuffix(" efficiency")] = _line(axes, by_metric[name], name)
+            axes.set(title=title, ylabel="Efficiency", ylim=(0, highest * _HEADROOM))
+            axes.grid(axis="y")
+        if variant:
+            axes.set_title(f"{variant}\n{axes.get_title()}")
         _size_axis(axes, sorted(rows["ranks"].unique()))
-    for axes in grid[-1:] if is_narrow else grid:
+    limits = [limit for axes in speedups for limit in axes.get_ylim()]
+    for axes in speedups:
+        axes.set_ylim(min(limits), max(limits))
+        parts.log_y(axes)
+    for axes in grid[-per_row:]:
         axes.set_xlabel(f"{result.summary['size_unit'].capitalize()}s")
-    parts.legend(figure, keys)
+    parts.legend(figure, keys.items())
 
 
-def _draw_speedup(axes: Axes, points: pd.DataFrame, result: Result) -> list[tuple[str, Artist]]:
-    base = result.tables["scaling"]["ranks"].min()
+def _draw_speedup(axes: Axes, points: pd.DataFrame, base: int, is_weak: bool) -> dict[str, Artist]:
     ideal = points["ranks"] / base
     [ideal_line] = axes.plot(points["ranks"], ideal, color=style.INK, linestyle=":")
     line = _line(axes, points, "speedup")
@@ -88,14 +108,12 @@ def _draw_speedup(axes: Axes, points: pd.DataFrame, result: Result) -> list[tupl
     bottom = max(low / _MOST_ROOM_FOR_INTERVALS, min(low, points["low"].min()))
     top = min(high * _MOST_ROOM_FOR_INTERVALS, max(high, points["high"].max()))
     margin = max(top / bottom, 2) ** 0.05
-    is_weak = result.summary["weak_scaling"]
     axes.set(
         title="Weak scaling" if is_weak else "Strong scaling",
         ylabel="Scaled speed-up" if is_weak else "Speed-up",
         ylim=(bottom / margin, top * margin),
     )
-    parts.log_y(axes)
-    return [("speed-up", line), ("ideal speed-up", ideal_line)]
+    return {"speed-up": line, "ideal speed-up": ideal_line}
 
 
 def _line(axes: Axes, points: pd.DataFrame, metric: str) -> Line2D:
