@@ -71,10 +71,10 @@ def test_the_efficiencies_multiply(recorded):
 def test_single_runs_have_no_interval_and_show_no_limit(recorded):
     result = api.compare({name: run for name, run in recorded.items() if name.endswith("1")})
     assert result.tables["scaling"].filter(regex="_(low|high)$").isna().all(axis=None)
-    answer, warning, *_ = api.findings(result)
+    answer, *others = api.findings(result)
     assert FALLS_MOST in answer
     assert "without repeats that may be noise" in answer
-    assert "4, 16 and 64. A figure that rests on one run has no interval" in warning
+    assert "4, 16 and 64. A figure that rests on one run has no interval" in " ".join(others)
 
 
 def test_strong_and_weak_scaling_by_hand():

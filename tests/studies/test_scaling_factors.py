@@ -42,7 +42,7 @@ def test_counters_split_computation_scaling():
     assert api.compare(runs, weak_scaling=True).tables["scaling"].loc[1, names].to_list() == approx(
         [2, 4 / 1.2, 0.8, 0.75]
     )
-    answer = api.findings(result)[0]
+    answer = " ".join(api.findings(result))
     assert answer.index("frequency scaling") < answer.index("IPC scaling") < answer.index("instruction scaling")
 
 

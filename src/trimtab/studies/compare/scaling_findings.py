@@ -70,8 +70,8 @@ def scaling_section(result: Result, scaling: Scaling) -> Findings:
     section = Findings("Scaling", [], {}, _method(table))
     numbers: dict[str, object] = {}
     for variant, curve in sorted(curves.items(), key=lambda item: len(item[1]) == 1):
-        answer = _answer(curve, runs[variant], scaling)
-        section.findings.append(f"{variant}: {answer}" if variant else answer)
+        sentences = _answer(curve, runs[variant], scaling)
+        section.findings += [f"{variant}: {sentence}" if variant else sentence for sentence in sentences]
         section.tables[f"Scaling of {variant}" if variant else "Scaling"] = _scaling_page_table(curve, scaling)
         known = curve.iloc[-1].reindex(["speedup", *EFFICIENCIES]).dropna()
         prefix = "".join(f"{word}-" for word in re.findall(r"[^\W_]+", variant))
@@ -89,26 +89,32 @@ def _method(table: pd.DataFrame) -> list[str]:
     return [*_METHOD, *(text for name, text in further.items() if name in table)]
 
 
-def _answer(curve: pd.DataFrame, runs: pd.DataFrame, scaling: Scaling) -> str:
+def _answer(curve: pd.DataFrame, runs: pd.DataFrame, scaling: Scaling) -> Iterator[str]:
     base = curve.iloc[0]
     largest = curve.iloc[-1]
     size = count(largest["ranks"], scaling["size_unit"])
     if len(curve) == 1:
-        return f"All its runs have {size}, so add runs of another size to see how it scales."
+        yield f"All its runs have {size}, so add runs of another size to see how it scales."
+        return
     span = f"from {base['ranks']:,.0f} to {size}"
     found = scaling_limit(runs, scaling["weak_scaling"])
-    return f"{_limit_sentence(found, base, largest, span)} {_speedup_sentence(base, largest, scaling)}"
+    yield f"{_limit_sentence(found, base, largest, span)} {_speedup_sentence(base, largest, scaling)}"
+    unsure = [fall for fall in found.falls[1:] if not fall.left.has_interval and fall.left.value <= 1 - NOTABLE_FALL]
+    if unsure:
+        yield f"What else falls in these runs: {_each_change(unsure, base, largest)}."
+
+
+def _change(fall: Fall, base: pd.Series, largest: pd.Series) -> str:
+    return f"from {base[fall.efficiency]:.2f} to {largest[fall.efficiency]:.2f}"
+
+
+def _each_change(falls: list[Fall], base: pd.Series, largest: pd.Series) -> str:
+    return "; ".join(f"{_efficiency_in_words(fall.efficiency)}, {_change(fall, base, largest)}" for fall in falls)
 
 
 def _limit_sentence(found: ScalingLimit, base: pd.Series, largest: pd.Series, span: str) -> str:
-    def change(fall: Fall) -> str:
-        return f"from {base[fall.efficiency]:.2f} to {largest[fall.efficiency]:.2f}"
-
-    def also(verb: str, falls: list[Fall]) -> str:
-        each = [f"{_efficiency_in_words(fall.efficiency)}, {change(fall)}" for fall in falls]
-        return f" What {verb} too: {'; '.join(each)}." if each else ""
-
     first, *others = found.falls
+    change = _change(first, base, largest)
     left = first.left
     words = _efficiency_in_words(first.efficiency)
     if not left.has_interval:
@@ -119,8 +125,7 @@ def _limit_sentence(found: ScalingLimit, base: pd.Series, largest: pd.Series, sp
             )
         return (
             f"In these runs {words} falls most {span}; repeat them before you act on that. "
-            f"It goes {change(first)}, where 1 is ideal, but without repeats that may be noise."
-            + also("falls", [fall for fall in others if fall.left.value <= 1 - NOTABLE_FALL])
+            f"It goes {change}, where 1 is ideal, but without repeats that may be noise."
         )
     if not first.is_sure:
         return (
@@ -133,9 +138,11 @@ def _limit_sentence(found: ScalingLimit, base: pd.Series, largest: pd.Series, sp
     sure = [fall for fall in others if fall.is_sure]
     sentence = (
         f"{subject} {'is one limit to' if found.rivals else 'limits'} scaling {span}, so {remedy}. "
-        f"It goes {change(first)}, where 1 is ideal: a fall of {1 - left.value:.1%} "
-        f"(95% interval {1 - left.high:.1%} to {1 - left.low:.1%}).{also('surely falls', sure)}"
+        f"It goes {change}, where 1 is ideal: a fall of {1 - left.value:.1%} "
+        f"(95% interval {1 - left.high:.1%} to {1 - left.low:.1%})."
     )
+    if sure:
+        sentence += f" What surely falls too: {_each_change(sure, base, largest)}."
     if not found.rivals:
         return sentence
     named = {fall.efficiency for fall in sure}

@@ -75,19 +75,20 @@ def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
     highest = max(1.0, rows.loc[rows["metric"] != "speedup", "value"].max())
     keys: dict[str, Artist] = {}
     speedups = []
+    is_weak = result.summary["weak_scaling"]
     for (variant, (title, names)), axes in zip(product(curves, panels.items()), grid, strict=True):
         by_metric = dict(list(curves[variant].groupby("metric")))
         if title == _SPEEDUP:
             base = by_variant(result.tables["scaling"])[variant]["ranks"].min()
-            keys |= _draw_speedup(axes, by_metric["speedup"], base, result.summary["weak_scaling"])
+            keys |= _draw_speedup(axes, by_metric["speedup"], base, is_weak)
             speedups.append(axes)
         else:
             for name in (name for name in names if name in by_metric):
                 keys[EFFICIENCIES[name].removesuffix(" efficiency")] = _line(axes, by_metric[name], name)
-            axes.set(title=title, ylabel="Efficiency", ylim=(0, highest * _HEADROOM))
+            axes.set(ylabel="Efficiency", ylim=(0, highest * _HEADROOM))
             axes.grid(axis="y")
-        if variant:
-            axes.set_title(f"{variant}\n{axes.get_title()}")
+        heading = title if title != _SPEEDUP else "Weak scaling" if is_weak else "Strong scaling"
+        axes.set_title(f"{variant}\n{heading}".strip())
         _size_axis(axes, sorted(rows["ranks"].unique()))
     limits = [limit for axes in speedups for limit in axes.get_ylim()]
     for axes in speedups:
@@ -109,7 +110,6 @@ def _draw_speedup(axes: Axes, points: pd.DataFrame, base: int, is_weak: bool) ->
     top = min(high * _MOST_ROOM_FOR_INTERVALS, max(high, points["high"].max()))
     margin = max(top / bottom, 2) ** 0.05
     axes.set(
-        title="Weak scaling" if is_weak else "Strong scaling",
         ylabel="Scaled speed-up" if is_weak else "Speed-up",
         ylim=(bottom / margin, top * margin),
     )
