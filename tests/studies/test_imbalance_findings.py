@@ -333,7 +333,7 @@ def test_each_run_is_compared_with_the_first():
         ["new", "k"],
         ["bad", "k"],
     ]
-    assert result.notes == []
+    assert result.notes == ["Runs of one size count as repeats, though their names differ. If not, give --group."]
 
 
 def test_runs_with_different_steps_get_a_note():
