@@ -162,16 +162,18 @@ def _on_own_clocks(run, offset_ms, drift):
         return table.assign(**{time: table[time] * (1 + drift[at]) + offset_ms[at] for time, at in ranks.items()})
 
     tasks = moved(run.tasks, start_ms="resource", end_ms="resource")
-    return Run(tasks, moved(run.messages, send_ms="sender", receive_ms="receiver") if len(run.messages) else run.messages)
+    return Run(
+        tasks, moved(run.messages, send_ms="sender", receive_ms="receiver") if len(run.messages) else run.messages
+    )
 
 
 def skewed(run, random):
-    ranks = run.tasks["resource"].nunique()
+    ranks = run.tasks["resource"].str[1:].astype(int).max() + 1
     return _on_own_clocks(run, random.uniform(0, random.choice([2, 30, 1000]), ranks), np.zeros(ranks))
 
 
 def drifting(run, random):
-    ranks = run.tasks["resource"].nunique()
+    ranks = run.tasks["resource"].str[1:].astype(int).max() + 1
     return _on_own_clocks(run, np.zeros(ranks), random.uniform(0, 5e-4, ranks))
 
 

@@ -34,7 +34,9 @@ def test_a_spoiled_trace_names_the_right_rank_or_none(topology, seed, ranks, sig
     whole = simulated(topology, work)
     run = cut_at(whole, cut_share * whole.end_ms)
     traced = len(run.tasks.query(f"resource == 'r{slow}' and kind == 'solve'")) if topology != "farm" else STEPS
-    true_gain_ms = whole.end_ms - simulated(topology, np.vstack([work[: STEPS - traced], even[STEPS - traced :]])).end_ms
+    true_gain_ms = (
+        whole.end_ms - simulated(topology, np.vstack([work[: STEPS - traced], even[STEPS - traced :]])).end_ms
+    )
     for spoil in spoilers:
         run = spoil(run, np.random.default_rng(seed))
 

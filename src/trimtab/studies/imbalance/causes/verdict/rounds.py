@@ -66,7 +66,13 @@ def rounds_of(model: RunModel) -> Rounds:
     is_seen = np.bincount(calls.rank[calls.is_unseen], minlength=calls.ranks) == 0
     are_out_of_step = may_be_cut and len(is_whole) <= MIN_ROUNDS < pieces[0].max() / 2
     cell = number * calls.ranks + calls.rank
-    return Rounds(len(is_whole), calls.ranks, cell, np.ix_(is_whole, is_seen), bool(are_out_of_step))
+    return Rounds(
+        len(is_whole),
+        calls.ranks,
+        cell,
+        np.ix_(np.flatnonzero(is_whole), np.flatnonzero(is_seen)),
+        bool(are_out_of_step),
+    )
 
 
 def _earlier_ones(flags: Flags, group: Ints) -> Ints:
