@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import pytest
 from support import FIXTURES, shared
 
+from trimtab.model.calls import RECORDING_OFF, TRACER_FLUSH
 from trimtab.readers.otf2.reader import read_otf2
 
 otf2 = pytest.importorskip("otf2")
@@ -171,3 +172,30 @@ def test_a_published_score_p_trace():
     assert [message[:2] for message in found] == [(0, 1), (1, 0)] * 8
     assert all(sent < received for _, _, sent, received in found)
     assert tasks.ranks.unmatched_messages == 0
+
+
+def test_the_tracers_own_time_has_rows_and_a_request_has_its_times(tmp_path):
+    with recording(tmp_path) as run:
+        with run.call(0, "solve", 0, 10) as events:
+            events.buffer_flush(2, 5)
+        run.writers[0].measurement_on_off(10, otf2.MeasurementMode.OFF)
+        run.writers[0].measurement_on_off(20, otf2.MeasurementMode.ON)
+        with run.call(0, "MPI_Isend", 20, 21) as events:
+            events.mpi_isend(20, 1, run.world, 0, 5000, 7)
+        with run.call(0, "MPI_Wait", 22, 30) as events:
+            events.mpi_isend_complete(29, 7)
+        with run.call(1, "MPI_Irecv", 25, 26) as events:
+            events.mpi_irecv_request(25, 3)
+        with run.call(1, "MPI_Wait", 27, 31) as events:
+            events.mpi_irecv(30, 0, run.world, 0, 5000, 3)
+    tasks = read_otf2(tmp_path)
+    own = tasks.rows[tasks.rows["kind"].isin([TRACER_FLUSH, RECORDING_OFF])]
+    assert own[["kind", "start_ms", "end_ms"]].to_numpy().tolist() == [[TRACER_FLUSH, 2, 5], [RECORDING_OFF, 10, 20]]
+    assert tasks.ranks.messages[["posted_ms", "send_done_ms", "size_bytes"]].to_numpy().tolist() == [[25, 29, 5000]]
+
+
+def test_a_line_end_after_a_files_end_changes_nothing(tmp_path):
+    shutil.copytree(EZTRACE, tmp_path / "copy")
+    for file in (tmp_path / "copy").rglob("*.evt"):
+        file.write_bytes(file.read_bytes() + b"\n")
+    assert read_otf2(tmp_path / "copy").rows.equals(read_otf2(EZTRACE).rows)

@@ -15,6 +15,7 @@ from trimtab.model.result import Part, Result, composed
 from trimtab.model.trace import Ranks, Tasks
 from trimtab.studies.imbalance.causes.analysis import analyse
 from trimtab.studies.imbalance.causes.busy_rows import as_modelled
+from trimtab.studies.imbalance.causes.model.rows import RankRows
 from trimtab.studies.imbalance.causes.model.run_model import NoWorkError, RunModel, model_of
 from trimtab.studies.imbalance.causes.model.unnamed_calls import rank_rows
 from trimtab.studies.imbalance.options import Imbalance, ImbalanceOptions, TaskReading
@@ -51,7 +52,7 @@ def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
         if options.what_if or function:
             option = "what-if" if options.what_if else "region"
             raise InputError(f"{option} needs a trace of two or more ranks, with the calls in which they wait")
-        return of_workers(tasks, options, roster)
+        return of_workers(tasks, options if keeps_all else _without_start_up(tasks, options), roster)
     try:
         model = model_of(rows, *_range(options, tasks.origin_ms), function)
     except NoWorkError as error:
@@ -59,6 +60,18 @@ def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
             raise
         return of_workers(tasks, options, roster, f"No cause was looked for, since {error}.")
     return _of_ranks(replace(tasks, ranks=rows.ranks), options, roster, model)
+
+
+def _without_start_up(tasks: Tasks, options: ImbalanceOptions) -> ImbalanceOptions:
+    """Give one rank's run the bounds that a run of several has, or scaling would count start-up on one side only."""
+    if tasks.ranks is None or options.compat:
+        return options
+    rows = RankRows(tasks, tasks.ranks, tasks.rows["role"].to_numpy())
+    if not rows.is_init.any():
+        return options
+    begin, end = (float(bound[0]) + tasks.origin_ms for bound in rows.span)
+    low, high = _range(options, 0)
+    return options.model_copy(update={"from_ms": max(low, begin), "to_ms": min(high, end)})
 
 
 def of_workers(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | None = None, *notes: str) -> Result:

@@ -7,11 +7,12 @@ from trimtab.model.result import Result
 from trimtab.report.section import Findings, columns
 from trimtab.report.words import count, duration, listing
 from trimtab.studies.imbalance.causes import recorded_findings as recorded
-from trimtab.studies.imbalance.causes.headline import NO_GAIN, headline, with_range
+from trimtab.studies.imbalance.causes.headline import headline, with_range
 from trimtab.studies.imbalance.causes.verdict.doubts import Doubt
 from trimtab.studies.imbalance.causes.verdict.noise import MIN_ROUNDS
 from trimtab.studies.imbalance.changes import EVEN, KIND, NETWORK, NODE
 
+LEAST_WAITING = 0.005
 ALL_RANKS_NAME = "all ranks"
 _WAITS = {
     "late_sender_ms": "waiting for messages that are sent late",
@@ -82,7 +83,7 @@ def _what_if(
 
 def _waiting(ranks: pd.DataFrame, causes: Causes, run_ms: float) -> list[str]:
     shares = ranks.filter(_WAITS).mean() / run_ms
-    if shares.sum() < NO_GAIN:
+    if shares.sum() < LEAST_WAITING:
         return []
     sentence = f"On average a rank is not working for {shares.sum():.0%} of the run."
     if Doubt.NO_CALLS not in causes["doubts"]:  # without calls, what a rank waits for is the model's assumption

@@ -16,7 +16,7 @@ NARROW_RANGE = 0.01
 """Both are shares of the run."""
 LEAST_NAMED_SHARE = 0.2
 PLAINLY_MORE = 1.25
-_ANY_WORK = (ALL_WORK, *ANY_WORK)
+_ANY_WORK = (ALL_WORK, "work", *ANY_WORK)
 """Kinds that say no more than "work" does."""
 _TO_FIND_OUT = {
     Doubt.SEVERAL_RUNS: "give it the files of one run",
@@ -27,6 +27,7 @@ _TO_FIND_OUT = {
     Doubt.MISSING_RANKS: "add the traces of the other ranks",
     Doubt.CUT_START: "record it from its start",
     Doubt.FEW_ROUNDS: "record more steps, or compare several runs",
+    Doubt.UNSEEN_THREADS: "trace the threads with Score-P or Extrae",
     Doubt.ANY_SOURCE: "test a change with a rerun",
 }
 
@@ -146,8 +147,9 @@ def _slow_node(causes: Causes, cause: Cause, run_ms: float) -> list[str]:
 def _idle_threads(causes: Causes, cause: Cause, run_ms: float) -> list[str]:
     answer = "Threads idle while another works"
     if cause["thread"]:
-        where = "in" if cause["rank"] else "in several ranks; most of all in"
-        answer += f", {where} {_kind(cause) or 'the work'} on {cause['thread']}"
+        answer += f"{',' if cause['rank'] else ', most of all'}{_in_kind(cause)} on {cause['thread']}"
+    elif cause["rank"]:
+        answer += f", in {cause['rank']}"
     return [
         _with_remedy(answer, "share that work out among the threads", causes),
         *_if("each rank's threads shared all its work evenly", cause, run_ms),
@@ -264,4 +266,6 @@ def _doubt(doubt: Doubt, causes: Causes, run_ms: float) -> str:
         case Doubt.CUT_START:
             return "It begins with the ranks at different steps, whose work cannot be compared."
         case Doubt.FEW_ROUNDS:
-            return "The work is uneven, but the ranks synchronise too seldom to tell that from noise."
+            return "The work is uneven, but these rounds are too few, or scatter too much, to tell that from noise."
+        case Doubt.UNSEEN_THREADS:
+            return "No rank stands out, but ranks have further threads, and CPU time cannot show whether those idle."

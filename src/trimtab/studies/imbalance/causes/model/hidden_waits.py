@@ -1,19 +1,17 @@
 """Waiting that a trace shows as work: the time between polls, and that of a rank whose calls were missed."""
 
-import re
-
 import numpy as np
 
 from trimtab.model.arrays import Floats, Ints
 from trimtab.model.calls import Operation
 from trimtab.studies.imbalance.causes.model.intervals import NO_INTERVALS, UNCOVERED, Intervals, covered_ms, overlay
 from trimtab.studies.imbalance.causes.model.rows import RankRows
+from trimtab.studies.imbalance.steps.wait_names import is_sleep
 
 POLL_GAP_MS = 0.2
 """More time between two polls, unless it is slept, is work that overlaps a transfer."""
 MANY_LOST = 0.01
 """A share of the messages."""
-_SLEEP = re.compile(r"(u|nano|clock_nano)?sleep|sched_yield")
 _POINT_TO_POINT = (Operation.SEND, Operation.START_SEND, Operation.RECEIVE, Operation.START_RECEIVE, Operation.EXCHANGE)
 
 
@@ -26,7 +24,7 @@ def with_polling_joined(rows: RankRows, call: Ints, start: Floats, end: Floats) 
     after_a_poll = np.flatnonzero(is_poll[1:] & is_poll[:-1] & (np.diff(rank) == 0)) + 1
     after_a_poll = after_a_poll[np.argsort(rank[after_a_poll], kind="stable")]
     gaps = Intervals(rank[after_a_poll], end[after_a_poll - 1], start[after_a_poll])
-    slept_ms = covered_ms(gaps, rows.by_rank(rows.is_frame & rows.where_kind(_SLEEP.fullmatch))[1])
+    slept_ms = covered_ms(gaps, rows.by_rank(rows.is_frame & rows.where_kind(is_sleep))[1])
     goes_on = np.zeros(len(call), bool)
     goes_on[after_a_poll] = gaps.end - gaps.start - slept_ms <= POLL_GAP_MS
     is_last = ~np.append(goes_on[1:], False)

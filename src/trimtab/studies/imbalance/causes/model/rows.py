@@ -85,6 +85,8 @@ class RankRows:
         calls = [call_named(kind) for kind in self.kinds]
         for kind in self._wrappers:
             calls[kind] = Call()
+        for kind in np.flatnonzero(self.kinds.isin([TRACER_FLUSH, RECORDING_OFF])):
+            calls[kind] = Call(Library.NONE, Operation.PAUSE, self.kinds[kind])
         for name, operation in self.unnamed_calls.items():
             calls[self.kinds.get_loc(name)] = Call(Library.MPI, operation, name)
         return calls
@@ -109,8 +111,8 @@ class RankRows:
 
     @cached_property
     def is_nobodys(self) -> Flags:
-        """The tracer's own time, and the time for which it recorded nothing."""
-        return self.where_kind((TRACER_FLUSH, RECORDING_OFF).__contains__)
+        """The tracer's own time, and that for which it recorded nothing. Of a whole trace, none is taken out."""
+        return self.where_kind((TRACER_FLUSH, RECORDING_OFF).__contains__) & (not self.with_start_up)
 
     @cached_property
     def nobodys_ms(self) -> float:

@@ -18,6 +18,7 @@ UNKNOWN_NOISE = 0.15
 """The share of the run that counts as noise where too few rounds show how much there is."""
 CLEAR_LEAD = 1.5
 """A rank that is not steadily slow is named only with this many times the gain of the next."""
+LASTING = 0.75
 ONE_STALL = 0.75
 """A round with this share of a rank's excess is a stall, which another run may not have."""
 
@@ -56,6 +57,8 @@ def cause_in(gains: Gains, bar: Bar) -> Found | None:
         excess = gains.excess(of_all.path).excess_ms
         by_excess = [rank for rank in np.argsort(-excess, kind="stable").tolist() if excess[rank] > bar.least_ms]
         slow_ranks = steady_ones(gains, of_all.path, by_excess, bar)
+        if not slow_ranks and of_all.gain_ms > bar.noise_ms and _mostly_lasts(gains.comparison):
+            slow_ranks = [rank for rank in by_excess if excess[rank] > excess.max() / 2]
     return Found(of_all, slow_ranks) if of_all.gain_ms > bar.noise_ms or len(slow_ranks) > 1 else None
 
 
@@ -72,10 +75,17 @@ def _stands_out(gains: Gains, alone: list[Candidate], of_all: Candidate, bar: Ba
     )
 
 
-def steady_ones(gains: Gains, path: int, ranks: list[int], bar: Bar, sign: int = 1) -> list[int]:
-    """Return those of the ranks that are steadily slow in this path; with a `sign` of -1, steadily quick."""
+def _mostly_lasts(comparison: Comparison) -> bool:
+    """Return whether the unevenness of the rounds is still there in the totals, as with ranks that stay slow."""
+    work = comparison.all_work
+    in_total, by_round = (np.sum(ms.max(axis=-1) - ms.mean(axis=-1)) for ms in (work.sum(axis=0), work))
+    return len(work) >= MIN_ROUNDS and bool(in_total > LASTING * by_round)
+
+
+def steady_ones(gains: Gains, path: int, ranks: list[int], bar: Bar) -> list[int]:
+    """Return those of the ranks that are steadily slow in this path."""
     comparisons = gains.model.calls.ranks * len(gains.outermost)
-    leads = gains.comparison.steady_lead_ms(path, ranks, comparisons, sign)
+    leads = gains.comparison.steady_lead_ms(path, ranks, comparisons)
     return [rank for rank, lead in zip(ranks, leads, strict=True) if lead > bar.least_ms]
 
 

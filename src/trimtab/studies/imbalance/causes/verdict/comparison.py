@@ -77,11 +77,11 @@ class Comparison:
         factor = np.divide(mean, weights, out=np.zeros_like(weights), where=weights > 0)
         return np.where(self.is_compared, weight * factor.ravel()[cell], work)
 
-    def steady_lead_ms(self, path: int, ranks: list[int], comparisons: int, sign: int = 1) -> list[float]:
-        """Return the lead that each of these ranks is sure to have. With a `sign` of -1, how far it is ahead."""
+    def steady_lead_ms(self, path: int, ranks: list[int], comparisons: int) -> list[float]:
+        """Return the lead that each of these ranks is sure to have."""
         times = self.by_round(self.time_by_call(path))
         rounds = self.rounds.compared[0].ravel()
         if not times[rounds].any():
             return [0.0] * len(ranks)
-        lead = sign * self._lead(times)[rounds[working_rounds(times[rounds])]]
+        lead = self._lead(times)[rounds[working_rounds(times[rounds])]]
         return [steady_lead_ms(lead[:, rank], comparisons) for rank in ranks]

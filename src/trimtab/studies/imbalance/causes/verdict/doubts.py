@@ -37,6 +37,7 @@ class Doubt(StrEnum):
     NO_WORK = "no_work"
     CUT_START = "cut_start"
     FEW_ROUNDS = "few_rounds"
+    UNSEEN_THREADS = "unseen_threads"
 
 
 def unmatched_ms(critical_path: pd.DataFrame) -> float:

@@ -16,18 +16,20 @@ from trimtab.studies.imbalance.causes.verdict.doubts import Doubt, has_common_in
 from trimtab.studies.imbalance.causes.verdict.gains import ALL_RANKS, Candidate, Gains
 from trimtab.studies.imbalance.causes.verdict.noise import MIN_ROUNDS
 from trimtab.studies.imbalance.causes.verdict.predictions import NO_NUMBER, Estimate, Predictor
-from trimtab.studies.imbalance.causes.verdict.threads import Threads, threads_of
+from trimtab.studies.imbalance.causes.verdict.threads import OPENMP_RUNTIME, Threads, threads_of
 
 LOW_EFFICIENCY = 0.9
 NEVER_WAITS = 0.03
 """If the run is within this share of its length without unknown time, the slow rank's own work fills it."""
 MUCH_UNKNOWN = 0.1
 """With a larger share of one rank's time unknown, no rank is cleared."""
+MORE_THAN_NOISE = 0.3
+"""If even work would gain a larger share of the run, no rank is cleared, however much the work scatters."""
 MOST_OF_A_NODE = 0.75
 ABOUT_AS_MUCH = 0.9
 _HIDE_A_CAUSE = {
     *(Doubt.SEVERAL_RUNS, Doubt.UNMATCHED, Doubt.SHARED_CORES, Doubt.LATE_START, Doubt.MISSING_RANKS),
-    *(Doubt.NO_WORK, Doubt.CUT_START, Doubt.FEW_ROUNDS),
+    *(Doubt.NO_WORK, Doubt.CUT_START, Doubt.FEW_ROUNDS, Doubt.UNSEEN_THREADS),
 }
 
 
@@ -115,14 +117,19 @@ class Verdict:
             return late
         if of_work:
             return of_work
-        if self._doubts_without_a_cause & _HIDE_A_CAUSE or (self._lacks_something and self._work_differs):
-            return Answer(Limit.UNKNOWN)
-        return self._light_ranks() or Answer(self._limit_of_all())
+        hiding = self._doubts_without_a_cause & _HIDE_A_CAUSE
+        may_be_hidden = self._lacks_something and self._work_differs
+        if not (may_be_hidden or hiding - {Doubt.FEW_ROUNDS}) and (light := self._light_ranks()):
+            return light
+        limit = self._limit_of_all()
+        if limit != Limit.NONE:  # this holds whatever the threads do
+            hiding -= {Doubt.UNSEEN_THREADS}
+        return Answer(Limit.UNKNOWN if hiding or may_be_hidden else limit)
 
     @cached_property
     def doubts(self) -> list[Doubt]:
         answer = self.answer
-        found = self._doubts_without_a_cause if answer.cause is None else set(self.known_doubts)
+        found = set(self._doubts_without_a_cause if answer.limit == Limit.UNKNOWN else self.known_doubts)
         if answer.gain.high_ms - answer.gain.low_ms > OCCASIONAL_DELAYS * self.run_ms:
             found |= {Doubt.CUT_START} if self._uncompared_ms > OCCASIONAL_DELAYS * self.run_ms else set()
             found |= {Doubt.UNMATCHED} if unknown_ms(self.likely.model) > self.bar.least_ms else set()
@@ -135,8 +142,11 @@ class Verdict:
             found.add(Doubt.UNMATCHED)
         if self._uncompared_ms > self.bar.noise_ms or self.likely.comparison.rounds.are_out_of_step:
             found.add(Doubt.CUT_START)
-        if self.bar.rounds < MIN_ROUNDS and self.run_ms - self.even.ms > OCCASIONAL_DELAYS * self.run_ms:
+        uneven_share = 1 - self.even.ms / self.run_ms
+        if uneven_share > (OCCASIONAL_DELAYS if self.bar.rounds < MIN_ROUNDS else MORE_THAN_NOISE):
             found.add(Doubt.FEW_ROUNDS)
+        if self.threads.are_unseen:
+            found.add(Doubt.UNSEEN_THREADS)
         return found
 
     @property
@@ -203,6 +213,9 @@ class Verdict:
     def _idle_threads(self, of_work: Answer | None) -> Answer | None:
         """Prefer the threads if sharing the work among them gains about as much as sharing it among the ranks."""
         threads = self.threads
+        if of_work and of_work.cause and OPENMP_RUNTIME.fullmatch(self.gains.work.tree.name[of_work.cause.path]):
+            # The rank waits for its other threads. If they shared that work, some of it would be left.
+            return replace(of_work, limit=Limit.THREADS, gain=of_work.gain._replace(low_ms=0))
         if threads.efficiency > LOW_EFFICIENCY and of_work is None:
             return None
         if threads.shared_work is self.likely.model.calls.work:

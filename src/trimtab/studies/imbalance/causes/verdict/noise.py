@@ -75,11 +75,16 @@ def noise_ms(work: Floats) -> float:
     if rounds < MIN_ROUNDS:
         # Only the scatter between the ranks is left to go by.
         return float(sum(map(_sigma, work))) * math.sqrt(2 * math.log(ranks)) if ranks > 3 else 0.0
-    sigma = _sigma_within_phases(work - median_of_the_others(work))
+    lead = work - median_of_the_others(work)
+    sigma = _sigma_within_phases(lead)
     if ranks <= 3:
         # Here one slow rank in each round would move every median, but not the fastest rank's time.
         sigma = min(sigma, 2 * _sigma(work.min(axis=1)))
-    return rounds * sigma * math.sqrt(2 * math.log(ranks))
+    # Rounds may grow or shrink, and a lasting lead with them.
+    size = work.mean(axis=1, keepdims=True)
+    in_proportion = float(size.sum()) * _sigma(lead / size)
+    scatter_ms = in_proportion if CLEAR_PATTERN * in_proportion < rounds * sigma else rounds * sigma
+    return scatter_ms * math.sqrt(2 * math.log(ranks))
 
 
 def steady_lead_ms(lead: Floats, comparisons: int) -> float:

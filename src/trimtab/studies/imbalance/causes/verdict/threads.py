@@ -1,5 +1,6 @@
 """How much of a rank's work its threads share, and where one of them works while the others idle."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +12,18 @@ from trimtab.studies.imbalance.causes.model.call_paths import ALL_WORK
 from trimtab.studies.imbalance.causes.model.intervals import UNCOVERED, Intervals, covered_ms, innermost, overlay, sums
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
 from trimtab.studies.imbalance.steps.selection import GPU
+from trimtab.studies.imbalance.steps.wait_names import OFF_THE_CPU, is_sleep
 
 SHARED_KINDS = 0.5
 """A thread is the main one's peer if this share of its work is of kinds that the main one does too."""
 WORKING_THREAD = 0.02
 """A recorded thread with less CPU time, as a share of the run, is taken for a helper that is meant to sleep."""
+LIKE_THE_MAIN_ONE = 0.05
+"""One with this share of the CPU time of the thread that calls MPI may be its peer."""
+OPENMP_RUNTIME = re.compile(
+    r"lib[gi]?omp5?\.so.*|(gomp|__kmpc?)_\w*(barrier|wait|fork_call)\w*|GOMP_(parallel|barrier)"
+)
+"""A thread's own time in these is spent waiting for the others."""
 
 
 class Threads(NamedTuple):
@@ -26,6 +34,8 @@ class Threads(NamedTuple):
     thread: str | None = None
     kind: str = ALL_WORK
     """These three say where one thread exceeds the others most."""
+    are_unseen: bool = False
+    """Ranks have further threads, of which only the CPU time is known."""
 
 
 def threads_of(model: RunModel) -> Threads:
@@ -36,12 +46,15 @@ def threads_of(model: RunModel) -> Threads:
     is_chosen = is_cpu & (rows.role != Role.ANNOTATION) & rows.of_ranks(~rows.overlaps_its_calls)
     if not (is_chosen & ~rows.is_on_main_thread).any():
         return Threads(1.0, model.calls.work)
+    # A sleep inside a function is that function's time.
+    is_chosen &= (rows.role == Role.IDLE) | ~rows.where_kind(lambda kind: is_sleep(kind) or OFF_THE_CPU.fullmatch(kind))
     chosen = np.flatnonzero(is_chosen)
+    is_busy = (rows.role == Role.BUSY) & ~rows.where_kind(OPENMP_RUNTIME.fullmatch)
     owner, own_time = innermost(rows.resource[chosen], rows.start[chosen], rows.end[chosen])
     row = chosen[owner]
     _, start, end = model.offsets.on_one_clock(Intervals(rows.rank[row], own_time.start, own_time.end))
     pieces = pd.DataFrame({"rank": rows.rank[row], "thread": own_time.lane, "kind": rows.kind[row]}).assign(
-        start=start, end=end, is_busy=rows.role[row] == Role.BUSY, is_main=rows.is_on_main_thread[row]
+        start=start, end=end, is_busy=is_busy[row], is_main=rows.is_on_main_thread[row]
     )
     return _by_rows(model, _of_peers(pieces))
 
@@ -118,11 +131,14 @@ def _by_cpu_time(model: RunModel, table: pd.DataFrame) -> Threads:
     """Go by a recording's CPU times. A thread that spins while it waits seems to work, so this is a best case."""
     calls = model.calls
     shares = working_threads(table).reindex(model.rows.names)
+    own = table[(table["owner"] == "program") & table["thread"].notna()]
+    main_ms = (own["cpu_ms"] * own["calls_mpi"]).groupby(own["rank"]).transform("max")
+    are_unseen = bool((~own["calls_mpi"].astype(bool) & (own["cpu_ms"] > LIKE_THE_MAIN_ONE * main_ms)).any())
     if shares["size"].isna().all():
-        return Threads(1.0, calls.work)
+        return Threads(1.0, calls.work, are_unseen=are_unseen)
     work_share = sums(calls.rank, calls.work, calls.ranks) / model.replay.run_ms
     # The busiest thread is taken for the one that calls MPI, where it may spin.
     others = shares["size"] * shares["mean"] - shares["max"]
     factor = ((1 + others / np.minimum(work_share, shares["max"])) / shares["size"]).fillna(1).clip(upper=1).to_numpy()
     shared = calls.work * factor[calls.rank]
-    return Threads(float(shared.sum() / calls.work.sum()), shared)
+    return Threads(float(shared.sum() / calls.work.sum()), shared, are_unseen=are_unseen)
