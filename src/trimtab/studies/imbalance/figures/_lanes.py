@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
@@ -21,7 +22,7 @@ STATES = {
     "late_member": ("wait in a collective", palette.YELLOW),
     "late_root": ("late root", palette.RED),
     "transfer": ("transfer", palette.GREEN),
-    "unmatched": ("unmatched call", palette.BROWN),
+    "unmatched": ("not explained", palette.BROWN),
     "start_and_end": ("not running", palette.GREY),
     "recorder": ("the recorder", palette.INDIGO),
 }
@@ -71,7 +72,27 @@ def boxes(
     axes.add_collection(drawn, autolim=False)
 
 
-def stacked_bars(figure: Figure, rows: pd.DataFrame, parts_of_a_bar: Mapping[str, tuple[str, str]], label: str) -> None:
+def whiskers(axes: Axes, place: float, low: float, high: float) -> None:
+    axes.plot([low, high], [place, place], color=palette.BLACK, marker="|", markersize=5, linewidth=0.9)
+
+
+def point_at(axes: Axes, ranks: pd.Index, culprits: Sequence[str]) -> list[tuple[str, Artist]]:
+    """Mark the culprits' rows at the right edge, since not every row has a label. Return the legend's entry."""
+    lanes = np.flatnonzero(ranks.isin(culprits))
+    if not len(lanes):
+        return []
+    at_the_edge = axes.get_yaxis_transform()
+    axes.plot(np.full(len(lanes), 1.015), lanes, "<", color=palette.RED, transform=at_the_edge, clip_on=False)
+    return [("the cause", parts.marker_key(palette.RED, "<"))]
+
+
+def stacked_bars(
+    figure: Figure,
+    rows: pd.DataFrame,
+    parts_of_a_bar: Mapping[str, tuple[str, str]],
+    label: str,
+    culprits: Sequence[str] = (),
+) -> None:
     """Draw a bar for each rank. Its parts are columns in milliseconds, each with its label and colour."""
     ranks = pd.Index(rows["rank"])
     times = rows[list(parts_of_a_bar)]
@@ -84,4 +105,4 @@ def stacked_bars(figure: Figure, rows: pd.DataFrame, parts_of_a_bar: Mapping[str
         if times[column].max() > VISIBLE_SHARE * times.sum(axis=1).max():
             keys.append((words, parts.marker_key(colour)))
     axes.set(xlabel=f"{label} ({unit})", xlim=(0, ends.max().max()))
-    parts.legend(figure, keys)
+    parts.legend(figure, [*keys, *point_at(axes, ranks, culprits)])

@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from trimtab.model.result import Result
 from trimtab.report.figures import parts
 from trimtab.report.figures.kind import FigureKind
-from trimtab.studies.imbalance.figures._lanes import STATES, VISIBLE_SHARE, boxes, panel_of_rows, time_unit
+from trimtab.studies.imbalance.figures._answer import culprits_in
+from trimtab.studies.imbalance.figures._lanes import STATES, VISIBLE_SHARE, boxes, panel_of_rows, point_at, time_unit
 from trimtab.support import palette
 
 _CRITICAL = "critical_path"
@@ -59,7 +60,8 @@ def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
         axes.vlines(path["start"][1:], lane[:-1], lane[1:], palette.BLACK, linewidth=0.4)
     sampled = ", sampled" if result.summary["rank_timeline_sampled"] else ""
     axes.set(xlabel=f"Time from the start of the run ({unit}){sampled}", xlim=(0, rows["end"].max()))
-    parts.legend(figure, [*keys, ("critical path", parts.line_key(palette.BLACK))])
+    keys.append(("critical path", parts.line_key(palette.BLACK)))
+    parts.legend(figure, [*keys, *point_at(axes, ranks, culprits_in(result))])
 
 
 KIND = FigureKind(_rows, _draw, order=1, is_measured=True)
