@@ -98,7 +98,7 @@ def test_it_comes_first_and_follows_the_waits_from_the_culprit():
     [
         ("many", "r7 holds up the run, in solve", ["r7", "2 ranks", "17 other ranks"]),
         ("node", "Node b holds up the run, in solve", ["node b", "9 ranks"]),
-        ("several", "r2 and r7 hold up the run, in solve", ["r2 and r7", "10 ranks"]),
+        ("several", "r7 and r2 hold up the run, in solve", ["r7 and r2", "10 ranks"]),
         ("rotating", "Uneven work holds up the run, in solve", ["3 busiest", "6 ranks", "3 least busy"]),
         ("light", "Uneven work holds up the run: r2 has less", ["r2", "9 other ranks"]),
     ],

@@ -61,7 +61,7 @@ def name_of_culprits(causes: Causes) -> str:
 def function_of(causes: Causes) -> str:
     """Return the kind of work that is the cause, unless that says no more than "work" does."""
     cause = causes["cause"]
-    return "" if cause is None or cause["kind"] in (ALL_WORK, *ANY_WORK) else cause["kind"]
+    return "" if cause is None or cause["kind"] in (ALL_WORK, "work", *ANY_WORK) else cause["kind"]
 
 
 def has_range(low_ms: float, high_ms: float, run_ms: float) -> bool:

@@ -34,7 +34,7 @@ _PARTS = {
     "inferred_wait": ("guessed wait", palette.BROWN),
     **{state: STATES[state] for state in ("unmatched", "transfer", "recorder", "start_and_end")},
 }
-_RUNS = {
+_RUNS: dict[str, dict[str, Any]] = {
     _RECORDED: {"facecolor": style.INK},
     _PREDICTED: {"facecolor": "white", "edgecolor": style.INK, "linewidth": style.THIN_LINE_PT},
 }
@@ -57,7 +57,7 @@ def _rows(result: Result) -> pd.DataFrame | None:
         rows.append({"bar": "The run", "part": _RECORDED, "ms": run_ms})
         rows += [{"bar": one.fix, "part": _PREDICTED, **one._asdict()} for one in predicted]
     table = pd.DataFrame(rows).reindex(columns=_COLUMNS)
-    table[_TEXTS] = table[_TEXTS].fillna("")
+    table[_TEXTS] = table[_TEXTS].astype("str").fillna("")
     return table.astype({"ranks": "Int64", "low_ms": float, "high_ms": float})
 
 
