@@ -41,7 +41,7 @@ def test_the_busiest_rank_is_cleared_where_it_is_off_the_critical_path():
     assert headline(analysed("simgrid/chain.paje")) == (
         "rank-1 holds up the run, so speed up its work first. If its work took no longer than the other ranks', "
         "a model predicts that the run would take 320 ms, not 432 ms. "
-        "If it has more work, and that is shared out evenly, the run would take 496 ms. "
+        "Sharing the work out evenly would gain nothing: the run would take 496 ms. "
         "rank-6 is the busiest, but speeding it up gains nothing."
     )
 

@@ -21,7 +21,7 @@ from trimtab.studies.imbalance.causes.verdict.cause import stall_ms
 from trimtab.studies.imbalance.causes.verdict.comparison import Comparison
 from trimtab.studies.imbalance.causes.verdict.confirm import Confirmation, confirmation
 from trimtab.studies.imbalance.causes.verdict.doubts import doubts_and_notes, queued_ms, unmatched_ms
-from trimtab.studies.imbalance.causes.verdict.gains import ALL_RANKS, FEWEST_REPLAYS, Candidate, Gains
+from trimtab.studies.imbalance.causes.verdict.gains import ALL_RANKS, REPLAYED_CALLS, Candidate, Gains
 from trimtab.studies.imbalance.causes.verdict.limit import Verdict
 from trimtab.studies.imbalance.causes.verdict.what_if import what_if_table
 from trimtab.studies.imbalance.causes.verdict.why import Why, explain
@@ -29,6 +29,8 @@ from trimtab.support.names import listed
 
 PERFETTO_TRACE = "perfetto.json"
 LATE_START = "a late start"
+MOST_RANGES = 16
+REPLAYS_IN_A_RANGE = 5
 _GAINS = ["gain_ms", "gain_low_ms", "gain_high_ms"]
 
 
@@ -116,7 +118,8 @@ def _cause_table(verdict: Verdict) -> pd.DataFrame:
     rows = gains.table.assign(gain_low_ms=gains.table["gain_ms"], gain_high_ms=gains.table["gain_ms"])
     if gains.model.unknown:
         rows[_GAINS[1:]] = math.nan
-        largest = rows.sort_values(["gain_ms", "excess_ms"], ascending=False, kind="stable").head(FEWEST_REPLAYS)
+        affordable = min(MOST_RANGES, max(2, REPLAYED_CALLS // REPLAYS_IN_A_RANGE // len(gains.model.calls)))
+        largest = rows.sort_values(["gain_ms", "excess_ms"], ascending=False, kind="stable").head(affordable)
         for path, own in largest.groupby("path"):
             saving = gains.comparison.savings(path)[1]
             rows.loc[own.index, _GAINS] = np.array(

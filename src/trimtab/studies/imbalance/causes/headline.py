@@ -16,7 +16,7 @@ NARROW_RANGE = 0.01
 """Both are shares of the run."""
 LEAST_NAMED_SHARE = 0.2
 PLAINLY_MORE = 1.25
-_ANY_WORK = (ALL_WORK, "work", *ANY_WORK)
+JUST_WORK = (ALL_WORK, "work", *ANY_WORK)
 """Kinds that say no more than "work" does."""
 _TO_FIND_OUT = {
     Doubt.SEVERAL_RUNS: "give it the files of one run",
@@ -56,19 +56,23 @@ def headline(causes: Causes, summary: ImbalanceSummary, tables: dict[str, pd.Dat
 
 
 def with_range(ms: float, low_ms: float, high_ms: float, run_ms: float) -> str:
-    if pd.notna(low_ms) and high_ms - low_ms > NARROW_RANGE * run_ms:
+    if has_range(low_ms, high_ms, run_ms):
         return f"{duration(ms)} (anything from {duration(low_ms)} to {duration(high_ms)})"
     return duration(ms)
 
 
+def has_range(low_ms: float, high_ms: float, run_ms: float) -> bool:
+    return pd.notna(low_ms) and high_ms - low_ms > NARROW_RANGE * run_ms
+
+
 def _kind(cause: Cause) -> str:
-    return "" if cause["kind"] in _ANY_WORK else shortened(cause["kind"], MAX_KIND_CHARS)
+    return "" if cause["kind"] in JUST_WORK else shortened(cause["kind"], MAX_KIND_CHARS)
 
 
 def _largest_kind(cause: Cause) -> str:
     kind = cause["largest_kind"]
     share = cause["largest_share"] or 0
-    if not kind or kind in _ANY_WORK or share < LEAST_NAMED_SHARE:
+    if not kind or kind in JUST_WORK or share < LEAST_NAMED_SHARE:
         return ""
     return f", {'mostly' if share > 1 / 2 else 'partly'} in {shortened(kind, MAX_KIND_CHARS)}"
 
@@ -93,6 +97,8 @@ def _shared_out(causes: Causes, run_ms: float, if_it_has_more: str = "") -> list
     if pd.isna(causes["even_ms"]):
         return []
     even = with_range(causes["even_ms"], causes["even_low_ms"], causes["even_high_ms"], run_ms)
+    if if_it_has_more and causes["even_ms"] >= run_ms:
+        return [f"Sharing the work out evenly would gain nothing: the run would take {even}."]
     if if_it_has_more:
         return [f"If {if_it_has_more} more work, and that is shared out evenly, the run would take {even}."]
     return [
@@ -182,13 +188,18 @@ def _uneven_work(causes: Causes, cause: Cause, run_ms: float) -> list[str]:
     return [_with_remedy(answer, remedy, causes), *(_shared_out(causes, run_ms) or cut)]
 
 
-def _larger_loss(causes: Causes, run_ms: float) -> list[str]:
+def transfer_costs_more(causes: Causes, run_ms: float) -> bool:
     cause = causes["cause"]
-    loss_ms = run_ms - causes["ideal_ms"]
-    if cause is None or causes["doubts"] or loss_ms <= max(2 * cause["gain_ms"], 2 * OCCASIONAL_DELAYS * run_ms):
+    if cause is None or causes["doubts"]:
+        return False
+    return run_ms - causes["ideal_ms"] > 2 * max(cause["gain_ms"], OCCASIONAL_DELAYS * run_ms)
+
+
+def _larger_loss(causes: Causes, run_ms: float) -> list[str]:
+    if not transfer_costs_more(causes, run_ms):
         return []
     return [
-        f"The transfer of data costs more: with an instant network the run would take {duration(run_ms - loss_ms)}."
+        f"The transfer of data costs more: with an instant network the run would take {duration(causes['ideal_ms'])}."
     ]
 
 
@@ -241,7 +252,7 @@ def _doubt(doubt: Doubt, causes: Causes, run_ms: float) -> str:
         case Doubt.UNMATCHED:
             share = max(causes["unmatched_ms"], causes["unknown_ms"]) / run_ms
             effect = "a cause may hide there" if causes["cause"] is None else "that makes the gain unsure"
-            return f"A rank spends {share:.0%} of the run in calls that the trace does not explain, and {effect}."
+            return f"The trace does not explain {share:.0%} of one rank's time, and {effect}."
         case Doubt.SHARED_CORES:
             return "Ranks share cores and wait for them, which the model cannot follow, so give each a core of its own."
         case Doubt.THREADS:

@@ -4,18 +4,15 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from trimtab.analysis.imbalance_summary import OCCASIONAL_DELAYS, Causes, Limit, causes_of
+from trimtab.analysis.imbalance_summary import Causes, Limit, causes_of
 from trimtab.model.result import Result
 from trimtab.report.words import count, listing, shortened
-from trimtab.studies.imbalance.causes.model.call_paths import ALL_WORK
-from trimtab.studies.imbalance.causes.model.rows import ANY_WORK
+from trimtab.studies.imbalance.causes.headline import JUST_WORK, transfer_costs_more
 from trimtab.studies.imbalance.causes.verdict.why import Why
 from trimtab.studies.imbalance.figures._lanes import kind_labels
 
 _NAME_LETTERS = 30
 _LISTED_LETTERS = 14
-_NARROW_RANGE = 0.01
-"""A share of the run."""
 _FIXES = {Limit.THREADS: "If threads share", Limit.LATE_START: "If on time"}
 
 
@@ -61,11 +58,7 @@ def name_of_culprits(causes: Causes) -> str:
 def function_of(causes: Causes) -> str:
     """Return the kind of work that is the cause, unless that says no more than "work" does."""
     cause = causes["cause"]
-    return "" if cause is None or cause["kind"] in (ALL_WORK, "work", *ANY_WORK) else cause["kind"]
-
-
-def has_range(low_ms: float, high_ms: float, run_ms: float) -> bool:
-    return high_ms - low_ms > _NARROW_RANGE * run_ms
+    return "" if cause is None or cause["kind"] in JUST_WORK else cause["kind"]
 
 
 def title(causes: Causes) -> str:
@@ -107,5 +100,4 @@ def predictions(causes: Causes, run_ms: float) -> list[Prediction]:
         quoted = [even]
     else:
         quoted = [cut] if cause["why"] else [cut, even]
-    is_larger = run_ms - ideal.ms > 2 * max(cause["gain_ms"], OCCASIONAL_DELAYS * run_ms)
-    return [*quoted, ideal] if is_larger and not causes["doubts"] else quoted
+    return [*quoted, ideal] if transfer_costs_more(causes, run_ms) else quoted

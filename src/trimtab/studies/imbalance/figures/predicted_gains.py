@@ -14,7 +14,8 @@ from trimtab.report.figures.kind import FigureKind
 from trimtab.report.figures.short_names import short_names
 from trimtab.report.words import shortened
 from trimtab.studies.imbalance.causes.findings import ALL_RANKS_NAME, named_causes
-from trimtab.studies.imbalance.figures._answer import has_range, is_of_slow_work, name_of_culprits
+from trimtab.studies.imbalance.causes.headline import has_range
+from trimtab.studies.imbalance.figures._answer import is_of_slow_work, name_of_culprits
 from trimtab.studies.imbalance.figures._lanes import kind_labels, time_unit, whiskers
 from trimtab.support import palette
 

@@ -15,7 +15,8 @@ from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
 from trimtab.report.words import duration, shortened
-from trimtab.studies.imbalance.figures._answer import has_range, predictions, title
+from trimtab.studies.imbalance.causes.headline import has_range
+from trimtab.studies.imbalance.figures._answer import predictions, title
 from trimtab.studies.imbalance.figures._lanes import STATES, kind_labels, time_unit, whiskers
 from trimtab.studies.imbalance.figures._waiting_groups import group_rows
 from trimtab.support import palette

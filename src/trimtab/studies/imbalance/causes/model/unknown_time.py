@@ -26,14 +26,15 @@ def unexplained(
 ) -> Unexplained:
     """Find the unknown time. A call that `is_loose` has a transfer that clocks or polling may have lengthened."""
     rest = calls.end - released
-    waiter, source = _last_arrivals(calls, released, rest > TOLERANCE_MS, clock_error_ms)
-    waited = calls.start[source] - released[waiter]
-    beyond_the_shortest = rest[waiter] - waited - _shortest_of_its_kind(calls, rest, is_clipped)[waiter]
     # A matched call may still wait for more than the trace knows of, but that takes more evidence.
-    is_suspect = is_matched[waiter] & (rest[waiter] - waited < JUST_AFTER * waited) & (not calls.rows.ranks.is_exact)
-    is_suspect &= ~calls.doing(Operation.ALL_TO_ALL)[waiter]  # it already waits for all
+    may_be_suspect = ~calls.doing(Operation.ALL_TO_ALL) & (not calls.rows.ranks.is_exact)
+    waiter, source = _last_arrivals(
+        calls, released, (rest > TOLERANCE_MS) & (~is_matched | may_be_suspect), clock_error_ms
+    )
+    waited = calls.start[source] - released[waiter]
+    is_suspect = is_matched[waiter] & (rest[waiter] - waited < JUST_AFTER * waited)
     is_suspect &= waits_beyond_chance(calls, waiter[is_suspect], waited[is_suspect])[calls.rank[waiter]]
-    is_wait = is_suspect | (~is_matched[waiter] & (beyond_the_shortest < waited) & (rest[waiter] < 2 * waited))
+    is_wait = is_suspect | (~is_matched[waiter] & (rest[waiter] - waited < waited))
     waiter, source = waiter[is_wait], source[is_wait]
 
     after_waiting = rest.copy()
@@ -66,11 +67,10 @@ def _last_arrivals(calls: Calls, released: Floats, is_open: Flags, clock_error_m
     arrivals = arrivals[np.argsort(calls.start[arrivals], kind="stable")]
     waiter = np.flatnonzero(is_open & ((calls.kind >= 0) | calls.is_unseen))
     slack_ms = np.minimum(clock_error_ms, JUST_AFTER * (calls.end - released)[waiter])
-    last, in_time = (
-        np.searchsorted(calls.start[arrivals], calls.end[waiter] + ms, side="right") - 1 for ms in (slack_ms, 0)
-    )
+    last = np.searchsorted(calls.start[arrivals], calls.end[waiter] + slack_ms, side="right") - 1
     # An arrival may seem to come just after the end, but not one whose work began only then.
-    last = np.where(calls.end[arrivals[last] - 1] < calls.end[waiter] - slack_ms, last, in_time)
+    is_too_late = calls.end[arrivals[last] - 1] >= calls.end[waiter] - slack_ms
+    last[is_too_late] = np.searchsorted(calls.start[arrivals], calls.end[waiter[is_too_late]], side="right") - 1
     waiter, source = waiter[last >= 0], arrivals[last[last >= 0]]
     is_meanwhile = (calls.start[source] > released[waiter]) & (calls.rank[source] != calls.rank[waiter])
     return waiter[is_meanwhile], source[is_meanwhile]
