@@ -50,6 +50,13 @@ def test_a_rank_that_is_slow_in_every_fifth_step_is_named():
     assert cause_of(work)["rank"] == "r3"
 
 
+def test_a_small_lead_that_comes_and_goes_is_doubted():
+    work = np.random.default_rng(0).normal(10, 0.1, (100, 4))
+    work[30:60, 2] += 5
+    summary = analysed(in_lockstep(work)).summary
+    assert (summary["cause"]["rank"], summary["doubts"]) == ("r2", ["unsteady"])
+
+
 def test_two_slow_ranks_are_named_together_since_neither_alone_gains():
     work = noisy("normal", 8, 0)
     work[:, [2, 6]] += 10

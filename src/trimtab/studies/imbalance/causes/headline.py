@@ -278,5 +278,7 @@ def _doubt(doubt: Doubt, causes: Causes, run_ms: float) -> str:
             return "It begins with the ranks at different steps, whose work cannot be compared."
         case Doubt.FEW_ROUNDS:
             return "The work is uneven, but these rounds are too few, or scatter too much, to tell that from noise."
+        case Doubt.UNSTEADY:
+            return "Its lead comes and goes, as on a core that is slower for a while, so see whether it recurs."
         case Doubt.UNSEEN_THREADS:
             return "No rank stands out, but ranks have further threads, and CPU time cannot show whether those idle."

@@ -29,11 +29,8 @@ from trimtab.studies.imbalance.steps.unsure_kinds import unsure_kinds
 METRICS = ["ip", "it", "std", "avg", "pi", "abe_ms", "nmabe_ms"]
 SAMPLED_DURATIONS = 50_000
 """An even sample of about this size is enough to tell whether a clock can time the tasks."""
-_NCCL_WITHOUT_RANKS = (
+_NCCL_IS_BUSY = (
     "NCCL kernels count as busy, though they may only wait for other ranks; set the option idle to 'nccl*' if so."
-)
-_NCCL_BETWEEN_RANKS = (
-    "NCCL kernels count as busy in the step metrics and the resources' busy time, but as waiting for ranks and causes."
 )
 
 
@@ -175,7 +172,7 @@ def _notes(selection: Selection, options: ImbalanceOptions, summary: StepFacts, 
         )
     busy_kinds = selection.kinds[pd.unique(selection.kind[selection.busy])]
     if any(kind.lower().startswith("nccl") for kind in busy_kinds):
-        notes.append(_NCCL_BETWEEN_RANKS if ranks > 1 else _NCCL_WITHOUT_RANKS)
+        notes.append(_NCCL_IS_BUSY)
     if overlaps := summary["overlaps"]:
         notes.append(
             f"{overlaps:,} tasks start inside another, as nested calls do. That time counts once, for the inner one."

@@ -38,6 +38,7 @@ class Doubt(StrEnum):
     CUT_START = "cut_start"
     FEW_ROUNDS = "few_rounds"
     UNSEEN_THREADS = "unseen_threads"
+    UNSTEADY = "unsteady"
 
 
 def unmatched_ms(critical_path: pd.DataFrame) -> float:

@@ -11,7 +11,15 @@ from trimtab.studies.imbalance.causes.model.any_source import hands_out_work
 from trimtab.studies.imbalance.causes.model.call_paths import ROOT
 from trimtab.studies.imbalance.causes.model.intervals import sums
 from trimtab.studies.imbalance.causes.model.waits import unknown_ms
-from trimtab.studies.imbalance.causes.verdict.cause import NOISE_MARGIN, Bar, Found, bar_for, cause_in, steady_ones
+from trimtab.studies.imbalance.causes.verdict.cause import (
+    NOISE_MARGIN,
+    Bar,
+    Found,
+    bar_for,
+    cause_in,
+    stall_ms,
+    steady_ones,
+)
 from trimtab.studies.imbalance.causes.verdict.doubts import Doubt, has_common_instant
 from trimtab.studies.imbalance.causes.verdict.gains import ALL_RANKS, Candidate, Gains
 from trimtab.studies.imbalance.causes.verdict.noise import MIN_ROUNDS
@@ -25,6 +33,8 @@ MUCH_UNKNOWN = 0.1
 """With a larger share of one rank's time unknown, no rank is cleared."""
 MORE_THAN_NOISE = 0.3
 """If even work would gain a larger share of the run, no rank is cleared, however much the work scatters."""
+SLOW_CORE = 0.25
+"""A core of a shared host may cost this share of a run, for many rounds on end."""
 MOST_OF_A_NODE = 0.75
 ABOUT_AS_MUCH = 0.9
 _HIDE_A_CAUSE = {
@@ -133,7 +143,15 @@ class Verdict:
         if answer.gain.high_ms - answer.gain.low_ms > OCCASIONAL_DELAYS * self.run_ms:
             found |= {Doubt.CUT_START} if self._uncompared_ms > OCCASIONAL_DELAYS * self.run_ms else set()
             found |= {Doubt.UNMATCHED} if unknown_ms(self.likely.model) > self.bar.least_ms else set()
+        if answer.limit == Limit.RANK and answer.cause and self._may_be_the_host(answer.cause):
+            found.add(Doubt.UNSTEADY)
         return [doubt for doubt in Doubt if doubt in found]
+
+    def _may_be_the_host(self, cause: Candidate) -> bool:
+        is_small = self.bar.rounds >= MIN_ROUNDS and cause.gain_ms < SLOW_CORE * self.run_ms
+        if not is_small or stall_ms(self.gains.comparison, cause, self.bar) is not None:
+            return False
+        return not steady_ones(self.gains, cause.path, [cause.rank], self.bar)
 
     @cached_property
     def _doubts_without_a_cause(self) -> set[Doubt]:

@@ -71,13 +71,6 @@ def noise_ms(work: Floats) -> float:
     It takes medians, so neither a lasting difference nor a slow rank in each round adds to it.
     """
     work = work[working_rounds(work)]
-    if len(work) < MIN_ROUNDS * BATCHES:
-        return _chance_ms(work)
-    # A core may be slower for many rounds on end, which only batches of them show.
-    return max(_chance_ms(work), _chance_ms(np.array([batch.sum(axis=0) for batch in np.array_split(work, BATCHES)])))
-
-
-def _chance_ms(work: Floats) -> float:
     rounds, ranks = work.shape
     if rounds < MIN_ROUNDS:
         # Only the scatter between the ranks is left to go by.
