@@ -47,7 +47,7 @@ def _of_a_cluster(options: Imbalance, cluster: Cluster) -> Result:
 def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | None = None) -> Result:
     keeps_all = (options.region or "").casefold() == WHOLE_TRACE
     function = None if keeps_all else options.region
-    rows = rank_rows(tasks, roles(tasks.rows, (), options.idle), with_start_up=keeps_all)
+    rows = rank_rows(tasks, roles(tasks.rows, (), options.idle), with_start_up=keeps_all, searches=not options.busy)
     if rows is None or len(rows.names) < 2:
         if options.what_if or function:
             option = "what-if" if options.what_if else "region"

@@ -13,6 +13,7 @@ MIN_MESSAGES_TO_TELL = 6
 """Fewer can arrive in the order of their sends by chance."""
 FEW_RECEIVES = 0.01
 """A share of a rank's receives, and of the run."""
+NO_WORK_OF_ITS_OWN = 0.1
 OFTEN = 0.25
 
 
@@ -30,7 +31,7 @@ def ranks_that_take_any_source(calls: Calls, messages: PlacedMessages) -> Ints:
 def ranks_that_seem_to_take_any_source(calls: Calls, messages: PlacedMessages) -> Ints:
     """Return the ranks that take messages from senders in no fixed turn: always the oldest, or to answer each.
 
-    OTF2 does not record any source.
+    So does one that only answers, whatever the turn. OTF2 does not record any source.
     """
     if calls.rows.ranks.is_exact:
         return np.empty(0, int)
@@ -40,10 +41,12 @@ def ranks_that_seem_to_take_any_source(calls: Calls, messages: PlacedMessages) -
     receiver = calls.rank[messages.receive[is_blocking][order]]
     ranks, firsts = np.unique(receiver, return_index=True)
     found = []
+    work_ms = np.bincount(calls.rank, calls.work)
     answers = _answers_at_once(calls, messages) if len(ranks) else np.empty(0, bool)
     for rank, own in zip(ranks, np.split(send, firsts[1:]), strict=False):
         takes_the_oldest = answers[rank] or (np.diff(calls.start[own]) >= -TOLERANCE_MS).all()
-        if len(own) >= MIN_MESSAGES_TO_TELL and takes_the_oldest and not _repeats(calls.rank[own]):
+        only_answers = answers[rank] and work_ms[rank] < NO_WORK_OF_ITS_OWN * np.median(np.delete(work_ms, rank))
+        if len(own) >= MIN_MESSAGES_TO_TELL and (only_answers or (takes_the_oldest and not _repeats(calls.rank[own]))):
             found.append(rank)
     return np.array(found, int)
 

@@ -17,6 +17,7 @@ from trimtab.studies.imbalance.causes.model.collectives import (
 from trimtab.studies.imbalance.causes.model.dependencies import TOLERANCE_MS, largest_in_each
 from trimtab.studies.imbalance.causes.model.intervals import Intervals
 from trimtab.studies.imbalance.causes.model.messages import PlacedMessages
+from trimtab.studies.imbalance.causes.model.unknown_time import substantial_ms
 
 EXPLAINED = 4
 """Offsets explain collectives that could not have happened only if they are this many times the scatter they leave."""
@@ -24,6 +25,7 @@ ROUNDS = 50
 """Of passing a correction on between ranks that share no collective."""
 MOST_DRIFT = 0.002
 """Clocks drift by some tens of millionths, and NTP slews them by up to 500. More is no clock."""
+UNNOTICED_DRIFT = 0.0002
 PARTS = 8
 """Of the run. The quickest message of each part bounds the drift between two ranks."""
 
@@ -74,7 +76,9 @@ def clock_offsets(calls: Calls, communicators: list[Communicator], messages: Pla
     offsets = offsets._replace(error_ms=scatter)
     offsets = _with_messages_in_order(calls, messages, offsets, group if group.any() else np.arange(calls.ranks))
     ms = offsets.ms - np.sort(offsets.ms)[(calls.ranks - 1) // 2]
-    return offsets._replace(ms=ms, are_evident=bool(np.ptp(ms) > 2 * scatter or offsets.drift.any()))
+    run_ms = float(np.diff(calls.rows.span, axis=0).max())
+    error_ms = scatter + min(UNNOTICED_DRIFT * run_ms, substantial_ms(calls.work) / 2)
+    return offsets._replace(ms=ms, error_ms=error_ms, are_evident=bool(np.ptp(ms) > 2 * scatter or offsets.drift.any()))
 
 
 def _groups(calls: Calls, together: Instances) -> Ints:

@@ -90,15 +90,15 @@ def _resources(names: pd.Series, resources: pd.Index) -> Ints:
     return resources.get_indexer(as_categories.categories)[as_categories.codes]
 
 
-def message_dependencies(calls: Calls, messages: PlacedMessages) -> Dependencies:
+def message_dependencies(calls: Calls, messages: PlacedMessages, clock_error_ms: float) -> Dependencies:
     send = messages.send
     receive = messages.receive
     arrivals = _arrivals(calls, send, receive)
     if requests := messages.requests:
         is_probed = requests.probe != NO_CALL
         probes = pairs(send[is_probed], requests.probe[is_probed], Wait.LATE_SENDER)
-        return joined([arrivals, probes, _handshakes(calls, send, requests)])
-    return joined([arrivals, _late_receivers(calls, send, receive, released(arrivals, calls.start))])
+        return joined([arrivals, probes, _handshakes(calls, send, requests, clock_error_ms)])
+    return joined([arrivals, _late_receivers(calls, send, receive, released(arrivals, calls.start), clock_error_ms)])
 
 
 def _arrivals(calls: Calls, send: Ints, receive: Ints) -> Dependencies:
@@ -135,7 +135,7 @@ def with_unrecorded_probes(calls: Calls, messages: PlacedMessages) -> Calls:
     return replace(calls, start=start)
 
 
-def _handshakes(calls: Calls, send: Ints, requests: Requests) -> Dependencies:
+def _handshakes(calls: Calls, send: Ints, requests: Requests, clock_error_ms: float) -> Dependencies:
     """Return the sends' waits for their receivers, in a trace that follows requests.
 
     A send waits for its receive to be posted if it is synchronous, or too large for MPI to buffer.
@@ -145,7 +145,9 @@ def _handshakes(calls: Calls, send: Ints, requests: Requests) -> Dependencies:
     post = requests.post
     done = requests.send_done
     is_known = (post != NO_CALL) & (done != NO_CALL)
-    was_buffered = is_known & (calls.end[done] < calls.start[post])
+    # The clocks may make a send that waited for long seem to end a little early.
+    slack_ms = np.minimum(clock_error_ms, JUST_AFTER * (calls.end - calls.start)[done])
+    was_buffered = is_known & (calls.end[done] + slack_ms < calls.start[post])
     node = pd.factorize(calls.rows.tasks.resources["node"].reindex(calls.rows.resources))[0]
     own, other = (node[calls.rows.resource[calls.row[call]]] for call in (send, post))
     route = np.where(calls.rank[send] == calls.rank[post], 0, np.where(own == other, 1, 2))
@@ -166,7 +168,9 @@ def waits_for_progress(messages: PlacedMessages) -> tuple[Ints, Ints, Ints]:
     return np.append(done, receive), np.append(receive, done), wait
 
 
-def _late_receivers(calls: Calls, send: Ints, receive: Ints, explained_until: Floats) -> Dependencies:
+def _late_receivers(
+    calls: Calls, send: Ints, receive: Ints, explained_until: Floats, clock_error_ms: float
+) -> Dependencies:
     """Return the sends' waits for their receivers, going by the times.
 
     A small message is buffered, and its send returns at once. A large one's lasts until the receive has begun.
@@ -180,10 +184,11 @@ def _late_receivers(calls: Calls, send: Ints, receive: Ints, explained_until: Fl
     others_before: Ints = np.cumsum(~calls.doing(Operation.WAIT, Operation.WAIT_ALL))
     is_in_the_row = (holder != NO_CALL) & (open_then > holder) & (others_before[open_then] == others_before[holder])
     holder = np.where(is_in_the_row & ~is_blocking_send, open_then, holder)
-    post = np.where(is_blocking_receive, receive, _last_post(calls, receive, calls.end[holder]))
+    ended = calls.end[holder] + np.minimum(clock_error_ms, JUST_AFTER * (calls.end - explained_until)[holder])
+    post = np.where(is_blocking_receive, receive, _last_post(calls, receive, ended))
     is_known = (holder != NO_CALL) & (post != NO_CALL) & (calls.rank[send] != calls.rank[receive])
     began = calls.start[post]
-    came_in_time = began < calls.end[holder]
+    came_in_time = began < ended
     # A call that stays open for its own receives says nothing of its send.
     waited = began - explained_until[holder]
     did_hold = is_known & came_in_time & (waited >= 0)
@@ -193,7 +198,7 @@ def _late_receivers(calls: Calls, send: Ints, receive: Ints, explained_until: Fl
     takes_time = calls.end[holder] - calls.start[holder] > TOLERANCE_MS
     ends_on_arrival = np.abs(calls.end[holder] - calls.end[receive]) <= TOLERANCE_MS
     would_hold = is_blocking_receive & takes_time & ends_on_arrival
-    was_buffered = is_known & (calls.end[holder] < calls.start[own_post] - TOLERANCE_MS)
+    was_buffered = is_known & (calls.end[holder] < calls.start[own_post] - clock_error_ms)
     for kind in np.unique(calls.kind[send[did_hold & (waited > TOLERANCE_MS)]]):
         is_alike = calls.kind[send] == kind
         would_hold |= is_alike & ~was_buffered[is_alike].any()

@@ -81,7 +81,7 @@ def model_of(rows: RankRows, from_ms: float = -np.inf, to_ms: float = np.inf, re
     whole = with_unrecorded_probes(on_one_clock, messages)
     matched = collectives.matched(whole, communicators)
     has_unnamed = not all(communicator.is_named for communicator in communicators)
-    known, is_matched, strays = _known_dependencies(whole, messages, matched.instances, has_unnamed)
+    known, is_matched, strays = _known_dependencies(whole, messages, matched.instances, has_unnamed, offsets.error_ms)
     is_matched[matched.lacking_members] = False
 
     as_recorded = calls = whole.clipped(max(from_ms, _start_up_end(whole)), to_ms)
@@ -124,14 +124,14 @@ def model_of(rows: RankRows, from_ms: float = -np.inf, to_ms: float = np.inf, re
 
 
 def _known_dependencies(
-    calls: Calls, messages: PlacedMessages, instances: collectives.Instances, has_unnamed: bool
+    calls: Calls, messages: PlacedMessages, instances: collectives.Instances, has_unnamed: bool, clock_error_ms: float
 ) -> tuple[Dependencies, Flags, int]:
     """Return them, which calls they account for, and how many are stray waits."""
     completion = collectives.completions(calls, instances, messages.receive)
     by_definition = joined(
         [
             pairs(calls.inner_source, calls.inner_target, Wait.TRANSFER),
-            message_dependencies(calls, messages),
+            message_dependencies(calls, messages, clock_error_ms),
             collectives.collective_dependencies(calls, instances, completion),
         ]
     )

@@ -11,6 +11,7 @@ import pandas as pd
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import Library, Operation, call_named
 from trimtab.model.trace import Ranks, Role, Tasks
+from trimtab.studies.imbalance.causes.model.dependencies import TOLERANCE_MS
 from trimtab.studies.imbalance.causes.model.intervals import first_at_or_after, last_at_or_before
 from trimtab.studies.imbalance.causes.model.rows import ANY_WORK, RankRows
 
@@ -27,8 +28,10 @@ MOST_KINDS = 50
 _TRACE_FILE = re.compile(r"\.json(\.gz)?$", re.IGNORECASE)
 
 
-def rank_rows(tasks: Tasks, role: Ints, with_start_up: bool) -> RankRows | None:
+def rank_rows(tasks: Tasks, role: Ints, with_start_up: bool, searches: bool = True) -> RankRows | None:
     """Return the rows by rank. Without known calls, ranks are resources that are seen to wait for each other."""
+    if not searches:
+        return tasks.ranks and RankRows(tasks, tasks.ranks, role, with_start_up=with_start_up)
     if tasks.ranks is None:
         search = _Search(tasks, role, np.ones(len(role), bool))
         in_step = search.in_step
@@ -142,7 +145,11 @@ class _Search:
         if len(counts) < len(self._searched) or np.ptp(counts) > 1 or counts.min() < FEWEST_STEPS:
             return False
         last = rows[np.cumsum(counts)[:, None] - np.arange(counts.min(), 0, -1)]
-        return _end_together(*(times[last] for times in self.times))
+        return _end_together(self.times[0][last], self.times[1][last], 0 if self._waits_by_name(rows) else TOGETHER)
+
+    def _waits_by_name(self, rows: Ints) -> bool:
+        """Tell whether known calls come about as often. Then work that happens to end together is the likelier."""
+        return np.count_nonzero(self.is_known) > len(rows) / 2
 
     @cached_property
     def _searched(self) -> Ints:
@@ -194,17 +201,18 @@ class _Search:
             fills = np.abs(np.delete(totals[one], slow) - lead_ms) < lead_ms / 2
             if totals[one][slow] < AT_ONCE * lead_ms and fills.any():
                 done = end[self.candidates[other][self.resource[self.candidates[other]] == self._searched[slow]]]
-                if fills.mean() > 1 / 2 or self._end_just_after(self.candidates[one], np.sort(done)):
+                is_on_most = fills.mean() > 1 / 2 and not self._waits_by_name(self.candidates[one])
+                if is_on_most or self._end_just_after(self.candidates[one], np.sort(done)):
                     fillers.append(one)
         return fillers
 
     def _end_just_after(self, rows: Ints, instants: Floats) -> bool:
         start, end = (times[rows] for times in self.times)
         lag = end - np.append(instants, -np.inf)[np.searchsorted(instants, end, side="right") - 1]
-        return bool(np.average(lag < AT_ONCE * (end - start), weights=end - start) > 1 - OFTEN)
+        return bool(np.average(lag < AT_ONCE * (end - start), weights=end - start) > 1 - AT_ONCE)
 
 
-def _end_together(start: Floats, end: Floats) -> bool:
+def _end_together(start: Floats, end: Floats, early_share: float) -> bool:
     """Tell from the times, as arrays of resources x steps. The clocks may disagree, by a steady amount."""
     step_ms = np.median(np.diff(end, axis=1))
     if np.median((end - start).min(axis=0)) > step_ms / 2:  # the last to come has nobody to wait for
@@ -213,7 +221,7 @@ def _end_together(start: Floats, end: Floats) -> bool:
     begins_ms, ends_ms = (_apart_ms(times - _steady_lag(times)) for times in (start, end))
     if begins_ms > LEAST_WAIT**2 * step_ms and ends_ms < TOGETHER * begins_ms:
         start, end = start - _steady_lag(end), end - _steady_lag(end)
-    nobody_leaves_early = start.max(axis=0) <= end.min(axis=0) + TOGETHER * np.ptp(start, axis=0)
+    nobody_leaves_early = start.max(axis=0) <= end.min(axis=0) + early_share * np.ptp(start, axis=0) + TOLERANCE_MS
     end_together = _apart_ms(start) > LEAST_WAIT * step_ms and _apart_ms(end) < TOGETHER * _apart_ms(start)
     return bool(end_together and nobody_leaves_early.mean() >= 1 - TOGETHER)
 

@@ -41,7 +41,7 @@ class Found(NamedTuple):
 def bar_for(comparison: Comparison) -> Bar:
     run_ms = comparison.model.replay.run_ms
     rounds = int(working_rounds(comparison.all_work).sum())
-    least_noise = OCCASIONAL_DELAYS if rounds >= MIN_ROUNDS else UNKNOWN_NOISE
+    least_noise = OCCASIONAL_DELAYS if rounds >= 2 * MIN_ROUNDS else UNKNOWN_NOISE
     return Bar(LEAST_GAIN * run_ms, max(least_noise * run_ms, NOISE_MARGIN * noise_ms(comparison.all_work)), rounds)
 
 

@@ -128,7 +128,7 @@ class Verdict:
         if of_work:
             return of_work
         hiding = self._doubts_without_a_cause & _HIDE_A_CAUSE
-        may_be_hidden = self._lacks_something and self._work_differs
+        may_be_hidden = self._one_fills_the_run or (self._lacks_something and self._work_differs)
         if not (may_be_hidden or hiding - {Doubt.FEW_ROUNDS}) and (light := self._light_ranks()):
             return light
         limit = self._limit_of_all()
@@ -166,6 +166,14 @@ class Verdict:
         if self.threads.are_unseen:
             found.add(Doubt.UNSEEN_THREADS)
         return found
+
+    @property
+    def _one_fills_the_run(self) -> bool:
+        """Whether a rank hardly ever waits, and has clearly more work. If a fix gains nothing, the model lacks a wait."""
+        calls = self.likely.model.calls
+        work_ms = sums(calls.rank, calls.work, calls.ranks)
+        lead_ms = work_ms.max() - np.median(np.delete(work_ms, work_ms.argmax()))
+        return bool(lead_ms > self.bar.noise_ms and work_ms.max() > LOW_EFFICIENCY * self.run_ms)
 
     @property
     def _lacks_something(self) -> bool:
@@ -207,18 +215,10 @@ class Verdict:
             ranks = slow_ranks or ([cause.rank] if cause.rank != ALL_RANKS else range(gains.model.calls.ranks))
             may_be_slow = ~gains.comparison.is_compared & np.isin(gains.model.calls.rank, ranks)
             gain = gain._replace(high_ms=self.predictor.gain(mended * ~may_be_slow).high_ms)
-        if cause.rank != ALL_RANKS and self._may_be_a_farm:
-            gain = gain._replace(high_ms=max(gain.high_ms, gains.excess(cause.path).excess_ms[cause.rank]))
         if cause.rank != ALL_RANKS:
             return Answer(Limit.RANK, cause, gain)
         node = self._node_of(slow_ranks)
         return Answer(Limit.NODE if node else Limit.UNEVEN_WORK, cause, gain, slow_ranks, node=node)
-
-    @property
-    def _may_be_a_farm(self) -> bool:
-        """Whether a rank does next to nothing but wait for what the trace does not show. It may hand out the work."""
-        model = self.likely.model
-        return unknown_ms(model) > (1 - MUCH_UNKNOWN) * self.run_ms
 
     def _node_of(self, slow_ranks: list[int]) -> str | None:
         """Return the node, if these are most of its ranks and no others."""

@@ -77,14 +77,14 @@ def noise_ms(work: Floats) -> float:
         return float(sum(map(_sigma, work))) * math.sqrt(2 * math.log(ranks)) if ranks > 3 else 0.0
     lead = work - median_of_the_others(work)
     sigma = _sigma_within_phases(lead)
-    if ranks <= 3:
+    if ranks <= 3 and rounds >= _FEWEST_DIFFERENCES:
         # Here one slow rank in each round would move every median, but not the fastest rank's time.
         sigma = min(sigma, 2 * _sigma(work.min(axis=1)))
     # Rounds may grow or shrink, and a lasting lead with them.
     size = work.mean(axis=1, keepdims=True)
     in_proportion = float(size.sum()) * _sigma(lead / size)
     scatter_ms = in_proportion if CLEAR_PATTERN * in_proportion < rounds * sigma else rounds * sigma
-    return scatter_ms * math.sqrt(2 * math.log(ranks))
+    return scatter_ms * math.sqrt(2 * math.log(ranks)) * max(1, _FEWEST_DIFFERENCES / rounds)  # few show σ poorly
 
 
 def steady_lead_ms(lead: Floats, comparisons: int) -> float:

@@ -9,12 +9,15 @@ import numpy as np
 
 from trimtab.model.arrays import Floats, Ints
 from trimtab.model.calls import COLLECTIVES, Operation
+from trimtab.studies.imbalance.causes.model.intervals import sums
 from trimtab.studies.imbalance.causes.model.messages import RECEIVING, SENDING
 from trimtab.studies.imbalance.causes.model.replay import CallReplay
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
+from trimtab.studies.imbalance.causes.model.waits import unknown_ms
 
 PASSES = 3
 """Each carries a delay across one more message that the trace lacks."""
+NEARLY_ALL = 0.9
 
 
 class Estimate(NamedTuple):
@@ -43,12 +46,26 @@ class Predictor:
             return Estimate(likely, likely, likely)
         shortest = self._replayed(unknown.shortest, work, network)
         ends = [likely, shortest, shortest + run_ms - unknown.shortest.run_ms, self._longest(work, network)]
+        if self._may_be_a_farm:
+            ends.append(self._handed_out_anew_ms(work))
         is_nowhere_faster = network >= 1 and (work >= self.model.calls.work).all()
         return Estimate(likely, max(min(ends), min(likely, run_ms) if is_nowhere_faster else 0), max(ends))
 
     def gain(self, work: Floats) -> Estimate:
         likely, shortest, longest = (round(self.model.replay.run_ms - ms, 9) for ms in self.run(work))
         return Estimate._make(np.clip([likely, longest, shortest], 0, None).tolist())
+
+    @cached_property
+    def _may_be_a_farm(self) -> bool:
+        """Whether a rank does next to nothing but wait for what the trace does not show. It may hand out the work."""
+        return unknown_ms(self.model) > NEARLY_ALL * self.model.replay.run_ms
+
+    def _handed_out_anew_ms(self, work: Floats) -> float:
+        """Return the run if all ranks that work were to end together, each at its new speed."""
+        calls = self.model.calls
+        before, after = (sums(calls.rank, ms, calls.ranks) for ms in (calls.work, work))
+        works = before > (1 - NEARLY_ALL) * before.max()
+        return float(before.sum() / (before[works] / after[works]).sum()) if after[works].all() else 0.0
 
     def _transfer(self, replay: CallReplay, network: float) -> Floats:
         if network == 1:
