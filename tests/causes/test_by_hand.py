@@ -73,7 +73,7 @@ def test_a_broadcast_waits_for_its_root_alone():
 
 
 def test_only_the_root_of_a_reduce_waits_and_a_named_root_is_believed():
-    rows = with_init([("a", "MPI_Reduce", 1, 8), ("b", "MPI_Reduce", 3, 9), ("c", "MPI_Reduce", 7, 7)])
+    rows = with_init([("a", "MPI_Reduce", 1, 10), ("b", "MPI_Reduce", 3, 11), ("c", "MPI_Reduce", 7, 7)])
     assert by_rank(analysed(trace(rows)), "late_member_ms") == {"a": 0, "b": 4, "c": 0}
     named = trace(rows, root=[None] * 6 + ["a"] * 3)
     assert by_rank(analysed(named), "late_member_ms") == {"a": 6, "b": 0, "c": 0}

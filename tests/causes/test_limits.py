@@ -130,11 +130,11 @@ def test_the_loop_of_the_slow_thread_is_named_and_not_the_barrier_after_it():
         work, join = 30 if (rank, thread) == ("b", 3) else 10, 30 if rank == "b" else 10
         rows += [
             (f"{rank}/{thread}", "loop", at, at + work),
-            (f"{rank}/{thread}", "!$omp barrier", at + work, at + join),
+            (f"{rank}/{thread}", "OpenMP implicit barrier", at + work, at + join),
         ]
         rows += [(f"{rank}/0", "MPI_Allreduce", at + join, at + 31)] * (thread == 0)
     rows.append(("a/logger", "write", 0, 1))
-    result = analysed(trace(rows), idle="!$omp*")
+    result = analysed(trace(rows))
     summary = result.summary
     assert [summary["cause"][key] for key in ("rank", "thread", "kind")] == ["b", "b/3", "loop"]
     assert (summary["limit"], gains(result)) == ("threads", [150] * 3)
@@ -242,3 +242,52 @@ def test_a_region(region, run_ms, rank):
 def test_a_region_that_no_rank_enters_is_refused():
     with pytest.raises(InputError, match="no function is named 'x'; the ranks' main threads have loop"):
         analysed(two_functions(), region="x")
+
+
+@pytest.mark.parametrize("particles_ms", [(0.1, 10, 14, 10), (0.1, 10, 10, 10)])
+def test_work_that_makes_up_for_other_work_before_a_known_call_is_no_wait(particles_ms):
+    random = np.random.default_rng(0)
+    rows = []
+    at = 0
+    for _ in range(20):
+        fluid, particles = (np.array(ms) * random.normal(1, 0.02, 4) for ms in ((20, 10, 10, 10), particles_ms))
+        ended = at + (fluid + particles).max() + 0.01
+        for rank, first, second in zip("abcd", at + fluid, at + fluid + particles, strict=True):
+            rows += [(rank, "fluid", at, first), (rank, "particles", first, second)]
+            rows.append((rank, "MPI_Allreduce", second, ended))
+        at = ended
+    cause = analysed(trace(rows)).summary["cause"]
+    assert (cause and cause["rank"]) == ("c" if 14 in particles_ms else None)
+
+
+def test_a_send_that_seems_to_end_just_before_its_receive_still_waits_for_it():
+    """b's clock runs 50 in a million fast, which one barrier at the end cannot show."""
+    rows = [(rank, "MPI_Init", -1, 0) for rank in "ab"]
+    messages = []
+    for at in range(0, 3000, 15):
+        rows += [("a", "x", at, at + 10), ("a", "MPI_Send", at + 10, at + 15)]
+        rows += [("b", "x", at, at + 14.99), ("b", "MPI_Recv", at + 14.99, at + 15)]
+        messages.append(("a", "b", at + 11, (at + 14.995) * 1.00005))
+    tasks = trace([*rows, *((rank, "MPI_Barrier", 3000, 3000.01) for rank in "ab")], messages)
+    tasks.rows.loc[tasks.rows["resource"] == "b", ["start_ms", "end_ms"]] *= 1.00005
+    assert gains(analysed(tasks)) == pytest.approx([1000] * 3, rel=0.02)
+
+
+def test_one_long_wait_in_a_gather_does_not_hide_the_uneven_work_before_it():
+    rows = [(rank, "MPI_Init", 0, 0) for rank in "abcde"]
+    for rank, work_ms in zip("abcde", (1, 1, 100, 99, 1), strict=True):
+        reduced = 100 if rank == "a" else work_ms
+        rows += [(rank, "x", 0, work_ms), (rank, "MPI_Reduce", work_ms, reduced), (rank, "MPI_Gatherv", reduced, 100.1)]
+    summary = analysed(trace(rows)).summary
+    assert (summary["limit"], summary["even_ms"]) == ("uneven_work", pytest.approx(202 / 5, abs=0.2))
+
+
+def test_a_renamed_barrier_at_the_end_is_no_work():
+    rows = []
+    for at in range(0, 100, 10):
+        rows += [("a", "x", at, at + 9.9), ("a", "give", at + 9.9, at + 10)]
+    for at in range(10, 310, 30):
+        rows += [("b", "take", at - 10 * (at == 10), at + 0.1), ("b", "x", at + 0.1, at + 30)]
+    rows += [("a", "finish", 100, 310.1), ("b", "finish", 310, 310.1)]
+    messages = [("a", "b", 9.95 + 10 * item, 10.05 + 30 * item) for item in range(10)]
+    assert analysed(trace(rows, messages)).summary["cause"]["rank"] == "b"

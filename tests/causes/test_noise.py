@@ -82,3 +82,9 @@ def test_a_rank_that_is_slow_in_one_of_a_steps_two_rounds_adds_no_noise(ranks):
     summary = analysed(in_lockstep(work)).summary
     assert summary["cause"]["rank"] == "r1"
     assert summary["noise_ms"] < summary["cause"]["gain_ms"] / 3
+
+
+@pytest.mark.parametrize(("ranks", "steps"), [(2, 5), (3, 4), (4, 1)])
+def test_noise_is_seldom_a_cause_in_a_short_run(ranks, steps):
+    runs = np.random.default_rng(0).normal(10, 1, (20, steps, ranks))
+    assert sum(cause_of(work) is not None for work in runs) <= 2

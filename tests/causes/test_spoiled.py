@@ -4,7 +4,16 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from spoiled_runs import SPOILERS, TOPOLOGIES, WORK_MS, cut_at, simulated, without_call_names, without_work_names
+from spoiled_runs import (
+    SPOILERS,
+    TOPOLOGIES,
+    WORK_MS,
+    cut_at,
+    simulated,
+    without_call_names,
+    without_messages,
+    without_work_names,
+)
 
 STEPS = 20
 EVERY_TOPOLOGY = [*TOPOLOGIES, "farm"]
@@ -79,3 +88,16 @@ def test_pure_noise_is_seldom_a_cause(topology):
     assert sum(summary["cause"] is not None for summary in summaries) <= 1
     if topology in ("ring", "line", "grid", "lockstep"):
         assert {summary["limit"] for summary in summaries} == {"none"}
+
+
+def test_a_farm_of_two_workers_has_no_number():
+    summary = simulated("farm", np.tile([10.0, 30, 10], (STEPS, 1))).analysed().summary
+    assert summary["is_on_demand"]
+    assert np.isnan(summary["even_ms"])
+
+
+def test_the_range_of_a_farm_without_messages_holds_its_rerun():
+    even = noisy(0, 4, 0)
+    run = without_messages(simulated("farm", even * [1, 1, 3, 1]), None)
+    [row] = run.analysed(what_if="r2=0.3333").tables["what_if"].itertuples()
+    assert row.predicted_low_ms < simulated("farm", even).end_ms < row.predicted_high_ms

@@ -86,7 +86,7 @@ def model_of(rows: RankRows, from_ms: float = -np.inf, to_ms: float = np.inf, re
 
     as_recorded = calls = whole.clipped(max(from_ms, _start_up_end(whole)), to_ms)
     is_clipped = (calls.start != whole.start) | (calls.end != whole.end)
-    is_loose = whole.start != on_one_clock.start
+    is_loose = (whole.start != on_one_clock.start) | whole.of_kind(rows.kinds.isin(list(rows.unnamed_calls)).tolist())
     if not offsets.are_pinned:
         is_loose |= calls.doing(*RECEIVING, Operation.SEND)
     found = unexplained(calls, released(known, calls.start), is_matched, is_clipped, is_loose, offsets.error_ms)

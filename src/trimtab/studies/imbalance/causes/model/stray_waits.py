@@ -19,6 +19,7 @@ JUST_AFTER = 0.25
 FEWEST_WAITS = 3
 LEAST_SHARE = 0.01
 """Some rank must have that many such waits, over this share of the run. Less may be chance."""
+ONE_LONG_WAIT = 0.1
 
 
 def stray_waits(calls: Calls, instances: Instances, known: Dependencies, may_hide_roots: bool) -> Dependencies:
@@ -45,7 +46,8 @@ def stray_waits(calls: Calls, instances: Instances, known: Dependencies, may_hid
 
 
 def waits_beyond_chance(calls: Calls, waiter: Ints, waited_ms: Floats) -> Flags:
-    """Return, by rank, whether it seems to wait often and for long."""
+    """Return, by rank, whether it seems to wait often, or for long."""
     begin, end = calls.span
     is_often = np.bincount(calls.rank[waiter], minlength=calls.ranks) >= FEWEST_WAITS
-    return is_often & (np.bincount(calls.rank[waiter], waited_ms, calls.ranks) > LEAST_SHARE * (end - begin))
+    share = np.bincount(calls.rank[waiter], waited_ms, calls.ranks) / (end - begin)
+    return share > np.where(is_often, LEAST_SHARE, ONE_LONG_WAIT)

@@ -24,7 +24,7 @@ class Unexplained(NamedTuple):
 def unexplained(
     calls: Calls, released: Floats, is_matched: Flags, is_clipped: Flags, is_loose: Flags, clock_error_ms: float
 ) -> Unexplained:
-    """Find the unknown time. A call that `is_loose` has a transfer that clocks or polling may have lengthened."""
+    """Find the unknown time. A call that `is_loose` may hide more than a transfer, though it is matched."""
     rest = calls.end - released
     # A matched call may still wait for more than the trace knows of, but that takes more evidence.
     may_be_suspect = ~calls.doing(Operation.ALL_TO_ALL) & (not calls.rows.ranks.is_exact)

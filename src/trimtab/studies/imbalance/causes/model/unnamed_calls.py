@@ -19,7 +19,7 @@ FEWEST_STEPS = 5
 TOGETHER = 0.2
 """A barrier's ends lie at most this share as far apart as its beginnings."""
 LEAST_WAIT = 0.01
-"""Its beginnings lie this share of a step apart. Less may be rounding."""
+"""Its beginnings lie this share of a step apart, and it takes this share of the run. Less may be chance."""
 AT_ONCE = 0.1
 """A call that need not wait takes at most this share of a typical row's time."""
 LEAST_LEAD = 0.1
@@ -31,7 +31,7 @@ _TRACE_FILE = re.compile(r"\.json(\.gz)?$", re.IGNORECASE)
 def rank_rows(tasks: Tasks, role: Ints, with_start_up: bool, searches: bool = True) -> RankRows | None:
     """Return the rows by rank. Without known calls, ranks are resources that are seen to wait for each other."""
     if not searches:
-        return tasks.ranks and RankRows(tasks, tasks.ranks, role, with_start_up=with_start_up)
+        return RankRows(tasks, tasks.ranks, role, with_start_up=with_start_up) if tasks.ranks else None
     if tasks.ranks is None:
         search = _Search(tasks, role, np.ones(len(role), bool))
         in_step = search.in_step
@@ -136,7 +136,19 @@ class _Search:
                 del found[one]
             else:
                 is_wait[own] = True
+        if found:  # where the frequent calls have other names, so have the rare ones
+            found |= dict.fromkeys(self._rare_waits(), Operation.WAIT_ALL)
         return {self.kinds[one]: operation for one, operation in found.items()}
+
+    def _rare_waits(self) -> list[int]:
+        """Return the kinds that each rank runs once, in which all wait until the last has come."""
+        start, end = self.times
+        counts = np.bincount(self.kind[self.is_work], minlength=len(self.kinds))
+        once = self.is_work & (counts == len(self._searched))[self.kind]
+        length = pd.Series((end - start)[once]).groupby(self.kind[once]).agg(["min", "max"])
+        ends = pd.Series(end[once]).groupby(self.kind[once]).agg(np.ptp)
+        is_wait = (length["min"] < AT_ONCE * length["max"]) & (ends < TOGETHER * length["max"])
+        return length.index[is_wait].difference(list(self.candidates)).to_list()
 
     def _is_a_barrier(self, rows: Ints) -> bool:
         """Tell whether they begin apart and end together, step after step. A trace may begin inside the first."""
@@ -144,12 +156,15 @@ class _Search:
         counts = counts[counts > 0]
         if len(counts) < len(self._searched) or np.ptp(counts) > 1 or counts.min() < FEWEST_STEPS:
             return False
+        start, end = self.times
+        if (end[rows] - start[rows]).sum() < LEAST_WAIT * len(counts) * (end.max() - start.min()):
+            return False
         last = rows[np.cumsum(counts)[:, None] - np.arange(counts.min(), 0, -1)]
-        return _end_together(self.times[0][last], self.times[1][last], 0 if self._waits_by_name(rows) else TOGETHER)
+        return _end_together(start[last], end[last], 0 if self._waits_by_name(rows) else TOGETHER)
 
     def _waits_by_name(self, rows: Ints) -> bool:
         """Tell whether known calls come about as often. Then work that happens to end together is the likelier."""
-        return np.count_nonzero(self.is_known) > len(rows) / 2
+        return bool(self.is_known.sum() > len(rows) / 2)
 
     @cached_property
     def _searched(self) -> Ints:

@@ -16,6 +16,8 @@ NOISE_MARGIN = 2
 """Real noise has longer tails than the normal noise that the estimate assumes."""
 UNKNOWN_NOISE = 0.15
 """The share of the run that counts as noise where too few rounds show how much there is."""
+MORE_THAN_NOISE = 0.3
+"""A share of the run. Unevenness beyond it is never dismissed, however much the work scatters."""
 CLEAR_LEAD = 1.5
 """A rank that is not steadily slow is named only with this many times the gain of the next."""
 LASTING = 0.75
@@ -42,7 +44,10 @@ def bar_for(comparison: Comparison) -> Bar:
     run_ms = comparison.model.replay.run_ms
     rounds = int(working_rounds(comparison.all_work).sum())
     least_noise = OCCASIONAL_DELAYS if rounds >= 2 * MIN_ROUNDS else UNKNOWN_NOISE
-    return Bar(LEAST_GAIN * run_ms, max(least_noise * run_ms, NOISE_MARGIN * noise_ms(comparison.all_work)), rounds)
+    noise = max(least_noise * run_ms, NOISE_MARGIN * noise_ms(comparison.all_work))
+    if rounds < MIN_ROUNDS:  # the scatter between the ranks may be the cause itself
+        noise = min(noise, MORE_THAN_NOISE * run_ms)
+    return Bar(LEAST_GAIN * run_ms, noise, rounds)
 
 
 def cause_in(gains: Gains, bar: Bar) -> Found | None:

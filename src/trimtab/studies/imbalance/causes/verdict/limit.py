@@ -12,6 +12,7 @@ from trimtab.studies.imbalance.causes.model.call_paths import ROOT
 from trimtab.studies.imbalance.causes.model.intervals import sums
 from trimtab.studies.imbalance.causes.model.waits import unknown_ms
 from trimtab.studies.imbalance.causes.verdict.cause import (
+    MORE_THAN_NOISE,
     NOISE_MARGIN,
     Bar,
     Found,
@@ -31,8 +32,6 @@ NEVER_WAITS = 0.03
 """If the run is within this share of its length without unknown time, the slow rank's own work fills it."""
 MUCH_UNKNOWN = 0.1
 """With a larger share of one rank's time unknown, no rank is cleared."""
-MORE_THAN_NOISE = 0.3
-"""If even work would gain a larger share of the run, no rank is cleared, however much the work scatters."""
 SLOW_CORE = 0.25
 """A core of a shared host may cost this share of a run, for many rounds on end."""
 MOST_OF_A_NODE = 0.75
@@ -120,8 +119,10 @@ class Verdict:
         of_work = self._of_work()
         if self.is_on_demand:
             return of_work if of_work and self._is_plain(of_work) else Answer(Limit.UNKNOWN)
-        if threads := self._idle_threads(of_work):
-            of_work = threads
+        of_work = self._idle_threads(of_work) or of_work
+        if of_work and self._is_openmps_wait(of_work):
+            # If the threads shared the work that the rank waits for, some of it would be left.
+            of_work = replace(of_work, limit=Limit.THREADS, gain=of_work.gain._replace(low_ms=0))
         late = self._late_start()
         if late and (of_work is None or late.gain.ms > of_work.gain.ms):
             return late
@@ -160,7 +161,8 @@ class Verdict:
             found.add(Doubt.UNMATCHED)
         if self._uncompared_ms > self.bar.noise_ms or self.likely.comparison.rounds.are_out_of_step:
             found.add(Doubt.CUT_START)
-        uneven_share = 1 - self.even.ms / self.run_ms
+        work_ms = self.likely.comparison.all_work.sum(axis=0)
+        uneven_share = np.fmax(self.run_ms - self.even.ms, work_ms.max() - work_ms.mean()) / self.run_ms
         if uneven_share > (OCCASIONAL_DELAYS if self.bar.rounds < MIN_ROUNDS else MORE_THAN_NOISE):
             found.add(Doubt.FEW_ROUNDS)
         if self.threads.are_unseen:
@@ -169,7 +171,7 @@ class Verdict:
 
     @property
     def _one_fills_the_run(self) -> bool:
-        """Whether a rank hardly ever waits, and has clearly more work. If a fix gains nothing, the model lacks a wait."""
+        """Whether a rank has clearly more work, and hardly waits. If a fix gains nothing, the model lacks a wait."""
         calls = self.likely.model.calls
         work_ms = sums(calls.rank, calls.work, calls.ranks)
         lead_ms = work_ms.max() - np.median(np.delete(work_ms, work_ms.argmax()))
@@ -209,6 +211,8 @@ class Verdict:
         cause, slow_ranks = found
         if cause.rank == ALL_RANKS and not slow_ranks and self.run_ms - self.even.ms <= self.bar.least_ms:
             return None  # the ranks take turns, and even work would gain nothing
+        if cause.rank == ALL_RANKS and self.predictor.may_be_a_farm:
+            return None  # workers do more than the rank that hands out their work, and should
         mended = gains.mended(cause)
         gain = self.predictor.gain(mended)
         if self._uncompared_ms:
@@ -231,9 +235,6 @@ class Verdict:
     def _idle_threads(self, of_work: Answer | None) -> Answer | None:
         """Prefer the threads if sharing the work among them gains about as much as sharing it among the ranks."""
         threads = self.threads
-        if of_work and of_work.cause and OPENMP_RUNTIME.fullmatch(self.gains.work.tree.name[of_work.cause.path]):
-            # The rank waits for its other threads. If they shared that work, some of it would be left.
-            return replace(of_work, limit=Limit.THREADS, gain=of_work.gain._replace(low_ms=0))
         if threads.efficiency > LOW_EFFICIENCY and of_work is None:
             return None
         if threads.shared_work is self.likely.model.calls.work:
@@ -243,6 +244,9 @@ class Verdict:
             return None
         rank = of_work.cause.rank if of_work and of_work.cause and of_work.cause.rank == threads.rank else ALL_RANKS
         return Answer(Limit.THREADS, Candidate(rank, ROOT, gain.ms), gain)
+
+    def _is_openmps_wait(self, answer: Answer) -> bool:
+        return bool(answer.cause and OPENMP_RUNTIME.fullmatch(self.gains.work.tree.name[answer.cause.path]))
 
     def _late_start(self) -> Answer | None:
         model = self.likely.model

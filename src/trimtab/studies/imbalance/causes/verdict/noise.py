@@ -84,7 +84,7 @@ def noise_ms(work: Floats) -> float:
     size = work.mean(axis=1, keepdims=True)
     in_proportion = float(size.sum()) * _sigma(lead / size)
     scatter_ms = in_proportion if CLEAR_PATTERN * in_proportion < rounds * sigma else rounds * sigma
-    return scatter_ms * math.sqrt(2 * math.log(ranks)) * max(1, _FEWEST_DIFFERENCES / rounds)  # few show σ poorly
+    return scatter_ms * math.sqrt(2 * math.log(ranks)) * max(1, _FEWEST_DIFFERENCES / rounds)  # few show it poorly
 
 
 def steady_lead_ms(lead: Floats, comparisons: int) -> float:

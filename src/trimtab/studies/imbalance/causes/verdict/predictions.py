@@ -46,7 +46,7 @@ class Predictor:
             return Estimate(likely, likely, likely)
         shortest = self._replayed(unknown.shortest, work, network)
         ends = [likely, shortest, shortest + run_ms - unknown.shortest.run_ms, self._longest(work, network)]
-        if self._may_be_a_farm:
+        if self.may_be_a_farm:
             ends.append(self._handed_out_anew_ms(work))
         is_nowhere_faster = network >= 1 and (work >= self.model.calls.work).all()
         return Estimate(likely, max(min(ends), min(likely, run_ms) if is_nowhere_faster else 0), max(ends))
@@ -56,7 +56,7 @@ class Predictor:
         return Estimate._make(np.clip([likely, longest, shortest], 0, None).tolist())
 
     @cached_property
-    def _may_be_a_farm(self) -> bool:
+    def may_be_a_farm(self) -> bool:
         """Whether a rank does next to nothing but wait for what the trace does not show. It may hand out the work."""
         return unknown_ms(self.model) > NEARLY_ALL * self.model.replay.run_ms
 

@@ -22,6 +22,7 @@ LIKE_THE_MAIN_ONE = 0.05
 """One with this share of the CPU time of the thread that calls MPI may be its peer."""
 OPENMP_RUNTIME = re.compile(
     r"lib[gi]?omp5?\.so.*|(gomp|__kmpc?)_\w*(barrier|wait|fork_call)\w*|GOMP_(parallel|barrier)"
+    r"|(OpenMP|!\$omp) (.* )?(barrier|taskwait)( .*)?"
 )
 """A thread's own time in these is spent waiting for the others."""
 
