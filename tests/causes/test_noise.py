@@ -8,6 +8,9 @@ SEEDS = range(10)
 NOISES = {
     "normal": lambda random, shape: random.normal(10, 0.5, shape),
     "long-tailed": lambda random, shape: 10 + random.exponential(0.7, shape),
+    "in one of two phases": lambda random, shape: np.where(
+        np.arange(shape[0])[:, None] % 2, 2, random.normal(10, 1.5, shape)
+    ),
     "common to the ranks": lambda random, shape: random.uniform(5, 20, (shape[0], 1)) + random.normal(0, 0.5, shape),
 }
 

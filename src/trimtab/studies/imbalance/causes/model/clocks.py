@@ -25,7 +25,6 @@ ROUNDS = 50
 """Of passing a correction on between ranks that share no collective."""
 MOST_DRIFT = 0.002
 """Clocks drift by some tens of millionths, and NTP slews them by up to 500. More is no clock."""
-UNNOTICED_DRIFT = 0.0002
 PARTS = 8
 """Of the run. The quickest message of each part bounds the drift between two ranks."""
 
@@ -77,7 +76,7 @@ def clock_offsets(calls: Calls, communicators: list[Communicator], messages: Pla
     offsets = _with_messages_in_order(calls, messages, offsets, group if group.any() else np.arange(calls.ranks))
     ms = offsets.ms - np.sort(offsets.ms)[(calls.ranks - 1) // 2]
     run_ms = float(np.diff(calls.rows.span, axis=0).max())
-    error_ms = scatter + min(UNNOTICED_DRIFT * run_ms, substantial_ms(calls.work) / 2)
+    error_ms = scatter + min(MOST_DRIFT * run_ms, substantial_ms(calls.work))  # few instants do not show all drift
     return offsets._replace(ms=ms, error_ms=error_ms, are_evident=bool(np.ptp(ms) > 2 * scatter or offsets.drift.any()))
 
 

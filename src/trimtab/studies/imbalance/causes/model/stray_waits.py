@@ -49,5 +49,5 @@ def waits_beyond_chance(calls: Calls, waiter: Ints, waited_ms: Floats) -> Flags:
     """Return, by rank, whether it seems to wait often, or for long."""
     begin, end = calls.span
     is_often = np.bincount(calls.rank[waiter], minlength=calls.ranks) >= FEWEST_WAITS
-    share = np.bincount(calls.rank[waiter], waited_ms, calls.ranks) / (end - begin)
-    return share > np.where(is_often, LEAST_SHARE, ONE_LONG_WAIT)
+    least_ms = np.where(is_often, LEAST_SHARE, ONE_LONG_WAIT) * (end - begin)
+    return np.bincount(calls.rank[waiter], waited_ms, calls.ranks) > least_ms

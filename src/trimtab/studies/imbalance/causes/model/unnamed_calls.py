@@ -137,7 +137,7 @@ class _Search:
             else:
                 is_wait[own] = True
         if found:  # where the frequent calls have other names, so have the rare ones
-            found |= dict.fromkeys(self._rare_waits(), Operation.WAIT_ALL)
+            found = dict.fromkeys(self._rare_waits(), Operation.WAIT_ALL) | found
         return {self.kinds[one]: operation for one, operation in found.items()}
 
     def _rare_waits(self) -> list[int]:
@@ -148,7 +148,7 @@ class _Search:
         length = pd.Series((end - start)[once]).groupby(self.kind[once]).agg(["min", "max"])
         ends = pd.Series(end[once]).groupby(self.kind[once]).agg(np.ptp)
         is_wait = (length["min"] < AT_ONCE * length["max"]) & (ends < TOGETHER * length["max"])
-        return length.index[is_wait].difference(list(self.candidates)).to_list()
+        return length.index[is_wait].to_list()
 
     def _is_a_barrier(self, rows: Ints) -> bool:
         """Tell whether they begin apart and end together, step after step. A trace may begin inside the first."""

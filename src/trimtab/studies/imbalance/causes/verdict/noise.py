@@ -16,6 +16,8 @@ IDLE_ROUNDS_SHARE = 0.01
 """The shortest rounds, up to this share of the work, are left out of the noise."""
 BATCHES = 10
 """Neighbouring rounds may share their noise, or be different phases of a step, so they are tested in batches."""
+OTHER_PHASE = 1.5
+"""Where the rounds' sizes jump by this factor, the larger ones are another phase of the program."""
 MOST_PHASES = 8
 CLEAR_PATTERN = 3
 """Rounds are taken as the phases of a step if that cuts the scatter by this factor."""
@@ -75,16 +77,26 @@ def noise_ms(work: Floats) -> float:
     if rounds < MIN_ROUNDS:
         # Only the scatter between the ranks is left to go by.
         return float(sum(map(_sigma, work))) * math.sqrt(2 * math.log(ranks)) if ranks > 3 else 0.0
-    lead = work - median_of_the_others(work)
-    sigma = _sigma_within_phases(lead)
+    # Each phase of a step has its own noise. Rounds that are like no others go by the scatter in proportion to all.
+    size = np.median(work, axis=1)
+    by_size = np.argsort(size, kind="stable")
+    phases = np.split(by_size, np.flatnonzero(size[by_size][1:] > OTHER_PHASE * size[by_size][:-1]) + 1)
+    mean = work.mean(axis=1)
+    share = _sigma((work - median_of_the_others(work)) / mean[:, None])
+    scatter_ms = sum(
+        len(own) * _sigma_of_a_phase(work[np.sort(own)]) if len(own) >= MIN_ROUNDS else share * mean[own].sum()
+        for own in phases
+    )
+    return scatter_ms * math.sqrt(2 * math.log(ranks)) * max(1, _FEWEST_DIFFERENCES / rounds)  # few show it poorly
+
+
+def _sigma_of_a_phase(work: Floats) -> float:
+    sigma = _sigma_within_phases(work - median_of_the_others(work))
+    rounds, ranks = work.shape
     if ranks <= 3 and rounds >= _FEWEST_DIFFERENCES:
         # Here one slow rank in each round would move every median, but not the fastest rank's time.
-        sigma = min(sigma, 2 * _sigma(work.min(axis=1)))
-    # Rounds may grow or shrink, and a lasting lead with them.
-    size = work.mean(axis=1, keepdims=True)
-    in_proportion = float(size.sum()) * _sigma(lead / size)
-    scatter_ms = in_proportion if CLEAR_PATTERN * in_proportion < rounds * sigma else rounds * sigma
-    return scatter_ms * math.sqrt(2 * math.log(ranks)) * max(1, _FEWEST_DIFFERENCES / rounds)  # few show it poorly
+        return min(sigma, 2 * _sigma(work.min(axis=1)))
+    return sigma
 
 
 def steady_lead_ms(lead: Floats, comparisons: int) -> float:
