@@ -101,3 +101,8 @@ def test_the_range_of_a_farm_without_messages_holds_its_rerun():
     run = without_messages(simulated("farm", even * [1, 1, 3, 1]), None)
     [row] = run.analysed(what_if="r2=0.3333").tables["what_if"].itertuples()
     assert row.predicted_low_ms < simulated("farm", even).end_ms < row.predicted_high_ms
+
+
+def test_a_renamed_receive_that_always_waits_is_known_by_its_messages():
+    run = without_call_names(simulated("pipeline", noisy(0, 2, 0.1) * [3, 1]), None)
+    assert run.analysed().summary["cause"]["rank"] == "r0"

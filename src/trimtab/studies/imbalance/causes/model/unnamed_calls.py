@@ -181,17 +181,20 @@ class _Search:
         ]
 
     def _with_messages(self, messages: pd.DataFrame) -> dict[int, Operation]:
-        """Return the kinds in which messages often begin or end."""
+        """Return the kinds in which messages often begin or end. One that always takes long must end with them."""
         start, end = self.times
         names = self.tasks.rows["resource"].cat.categories
         found = {}
-        for one in self._can_be_instant:
-            own = self.candidates[one]
+        for one, own in self.candidates.items():
             holds = []
             for peer, column in (("sender", "send_ms"), ("receiver", "receive_ms")):
                 resource, time = names.get_indexer(messages[peer]), messages[column].to_numpy()
                 at = last_at_or_before(self.resource[own], start[own], resource, time)
-                holds.append(len(np.unique(at[(at >= 0) & (time <= end[own][at])])) >= OFTEN * len(own))
+                is_inside = (at >= 0) & (time <= end[own][at])
+                if one not in self._can_be_instant:
+                    is_late = messages["send_ms"].to_numpy() > (end - OFTEN * (end - start))[own][at]
+                    is_inside &= is_late & (time < end[own][at]) & (peer == "receiver")
+                holds.append(len(np.unique(at[is_inside])) >= OFTEN * len(own))
             if any(holds):
                 found[one] = Operation.EXCHANGE if all(holds) else Operation.SEND if holds[0] else Operation.RECEIVE
         return found
