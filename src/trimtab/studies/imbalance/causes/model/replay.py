@@ -25,11 +25,16 @@ def _lists(key: Ints, item: Ints, keys: int) -> _Lists:
 
 
 class CallReplay:
-    def __init__(self, calls: Calls, dependencies: Dependencies) -> None:
+    def __init__(self, calls: Calls, dependencies: Dependencies, stricter: "CallReplay | None" = None) -> None:
+        """A `stricter` replay has these dependencies and perhaps more, so its order of the calls will do."""
         self.calls = calls
         self._gates = dependencies.gates
         self._joins = _lists(dependencies.member, dependencies.member_gate, len(calls))
-        self._order, is_cut = self._in_order(dependencies)
+        if stricter and not len(stricter.cut_calls):
+            self._order: Ints = stricter._order
+            is_cut = np.zeros(len(dependencies.waiter), bool)
+        else:
+            self._order, is_cut = self._in_order(dependencies)
         self.cut_calls = np.unique(dependencies.waiter[is_cut])
         """Those that stood in a cycle, and lost a dependency so that the replay could go on."""
         self.dependencies = dependencies._replace(

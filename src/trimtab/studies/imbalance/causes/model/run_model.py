@@ -105,9 +105,9 @@ def model_of(rows: RankRows, from_ms: float = -np.inf, to_ms: float = np.inf, re
     may_start_together = not (offsets.are_pinned or rows.is_init.any())
     late_ms = np.ptp(calls.start[calls.is_first]) if may_start_together else 0
     if max(late_ms, np.bincount(calls.stream, found.ms).max()) > NEGLIGIBLE * replay.run_ms:
-        kept = CallReplay(calls, known) if found.guesses.gates else replay
+        kept = CallReplay(calls, known, replay) if found.guesses.gates else replay
         shortest = kept.retimed(calls.work, kept.transfer - found.ms, may_start_together)
-        unknown = Unknown(found.ms, kept, CallReplay(shortest, known))
+        unknown = Unknown(found.ms, kept, CallReplay(shortest, known, kept))
     return RunModel(
         replay=replay,
         unknown=unknown,

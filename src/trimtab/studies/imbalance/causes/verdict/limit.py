@@ -163,7 +163,9 @@ class Verdict:
             found.add(Doubt.CUT_START)
         work_ms = self.likely.comparison.all_work.sum(axis=0)
         uneven_share = np.fmax(self.run_ms - self.even.ms, work_ms.max() - work_ms.mean()) / self.run_ms
-        if uneven_share > (OCCASIONAL_DELAYS if self.bar.rounds < MIN_ROUNDS else MORE_THAN_NOISE):
+        is_buried = self.bar.noise_ms > MORE_THAN_NOISE * self.run_ms
+        is_buried &= work_ms.max() - np.median(work_ms) > MUCH_UNKNOWN * self.run_ms
+        if is_buried or uneven_share > (OCCASIONAL_DELAYS if self.bar.rounds < MIN_ROUNDS else MORE_THAN_NOISE):
             found.add(Doubt.FEW_ROUNDS)
         if self.threads.are_unseen:
             found.add(Doubt.UNSEEN_THREADS)
