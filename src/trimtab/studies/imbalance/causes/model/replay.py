@@ -35,7 +35,7 @@ class CallReplay:
             is_cut = np.zeros(len(dependencies.waiter), bool)
         else:
             self._order, is_cut = self._in_order(dependencies)
-        self.cut_calls = np.unique(dependencies.waiter[is_cut])
+        self.cut_calls: Ints = np.unique(dependencies.waiter[is_cut])
         """Those that stood in a cycle, and lost a dependency so that the replay could go on."""
         self.dependencies = dependencies._replace(
             waiter=dependencies.waiter[~is_cut],

@@ -163,8 +163,7 @@ class Verdict:
             found.add(Doubt.CUT_START)
         work_ms = self.likely.comparison.all_work.sum(axis=0)
         uneven_share = np.fmax(self.run_ms - self.even.ms, work_ms.max() - work_ms.mean()) / self.run_ms
-        is_buried = self.bar.noise_ms > MORE_THAN_NOISE * self.run_ms
-        is_buried &= work_ms.max() - np.median(work_ms) > MUCH_UNKNOWN * self.run_ms
+        is_buried = self.bar.noise_ms > MORE_THAN_NOISE * self.run_ms and self._lead_ms > MUCH_UNKNOWN * self.run_ms
         if is_buried or uneven_share > (OCCASIONAL_DELAYS if self.bar.rounds < MIN_ROUNDS else MORE_THAN_NOISE):
             found.add(Doubt.FEW_ROUNDS)
         if self.threads.are_unseen:
@@ -174,10 +173,17 @@ class Verdict:
     @property
     def _one_fills_the_run(self) -> bool:
         """Whether a rank has clearly more work, and hardly waits. If a fix gains nothing, the model lacks a wait."""
+        return bool(self._lead_ms > self.bar.noise_ms and self._work_ms.max() > LOW_EFFICIENCY * self.run_ms)
+
+    @cached_property
+    def _work_ms(self) -> Floats:
         calls = self.likely.model.calls
-        work_ms = sums(calls.rank, calls.work, calls.ranks)
-        lead_ms = work_ms.max() - np.median(np.delete(work_ms, work_ms.argmax()))
-        return bool(lead_ms > self.bar.noise_ms and work_ms.max() > LOW_EFFICIENCY * self.run_ms)
+        return sums(calls.rank, calls.work, calls.ranks)
+
+    @property
+    def _lead_ms(self) -> float:
+        """The busiest rank's work beyond the median of the others'."""
+        return float(self._work_ms.max() - np.median(np.delete(self._work_ms, self._work_ms.argmax())))
 
     @property
     def _lacks_something(self) -> bool:
