@@ -68,6 +68,11 @@ def test_a_missing_column_gives_no_other_reason(why, without):
     assert with_slow_rank(SLOW[why][0], without).summary["cause"]["why"] in (why, None)
 
 
+@pytest.mark.parametrize(("why", "found"), [("more_work",) * 2, ("more_stalls",) * 2, ("off_cpu", None)])
+def test_counts_without_cpu_time_as_extrae_has_them(why, found):
+    assert with_slow_rank(SLOW[why][0], ["cpu_ms", "ref_cycles"]).summary["cause"]["why"] == found
+
+
 def test_time_in_the_kernel_that_is_not_counted_is_no_slow_clock():
     assert with_slow_rank({"cpu_ms": 30}).summary["cause"]["why"] is None
     peers = pd.Series({"work_ms": 10, "cpu_ms": 10, "instructions": 1e7, "cycles": 1e7})

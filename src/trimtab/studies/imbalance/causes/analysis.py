@@ -21,8 +21,9 @@ from trimtab.studies.imbalance.causes.verdict.cause import stall_ms
 from trimtab.studies.imbalance.causes.verdict.comparison import Comparison
 from trimtab.studies.imbalance.causes.verdict.confirm import Confirmation, confirmation
 from trimtab.studies.imbalance.causes.verdict.doubts import doubts_and_notes, queued_ms, unmatched_ms
+from trimtab.studies.imbalance.causes.verdict.evidence import Evidence
 from trimtab.studies.imbalance.causes.verdict.gains import ALL_RANKS, REPLAYED_CALLS, Candidate, Gains
-from trimtab.studies.imbalance.causes.verdict.limit import Verdict
+from trimtab.studies.imbalance.causes.verdict.limit import Answer, doubts_about, what_limits
 from trimtab.studies.imbalance.causes.verdict.what_if import what_if_table
 from trimtab.studies.imbalance.causes.verdict.why import Why, explain
 from trimtab.support.names import listed
@@ -41,21 +42,21 @@ def analyse(model: RunModel, what_if: list[str]) -> tuple[Part[Causes], RankFigu
     likely = Gains(comparison, model.replay)
     path = waits.critical_path(model, *likely.critical_path)
     doubts, notes = doubts_and_notes(model, path, queued_ms(model, comparison.work, *likely.critical_path))
-    verdict = Verdict(likely, doubts)
-    if verdict.gains is not likely:
-        path = waits.critical_path(model, *verdict.gains.critical_path)
-    answer = verdict.answer
+    evidence = Evidence(likely, doubts)
+    if evidence.gains is not likely:
+        path = waits.critical_path(model, *evidence.gains.critical_path)
+    answer = what_limits(evidence)
     slow_rank = answer.cause if answer.limit == Limit.RANK else None
 
     waiting = waits.waiting(model)
-    by_rank = waits.rank_table(model, waiting, verdict.gains.critical_path[1])
+    by_rank = waits.rank_table(model, waiting, evidence.gains.critical_path[1])
     named = [answer.cause.rank] if answer.cause and answer.cause.rank != ALL_RANKS else answer.slow_ranks[:1]
     drawn, is_sampled = drawable(model.calls, waiting, named)
     tables = {
         "ranks": by_rank,
-        "causes": _cause_table(verdict),
+        "causes": _cause_table(evidence, answer),
         "waits": waits.waits_table(model, waiting.until_released),
-        "what_if": what_if_table(comparison, verdict.predictor, what_if),
+        "what_if": what_if_table(comparison, evidence.predictor, what_if),
         "critical_path": with_names(path, names),
         "rank_timeline": with_names(drawn, names),
     }
@@ -67,54 +68,54 @@ def analyse(model: RunModel, what_if: list[str]) -> tuple[Part[Causes], RankFigu
     confirmed = _confirmation(model, slow_rank)
     if confirmed:
         tables["confirm"] = confirmed.table
-    if skipped := int(verdict.gains.table["gain_ms"].isna().sum()):
+    if skipped := int(evidence.gains.table["gain_ms"].isna().sum()):
         notes.append(
             f"The {skipped:,} rows of causes.csv with the least to gain were not modelled, and have no gain_ms."
         )
 
     work_ms = by_rank["work_ms"].to_numpy()
     seen_ms = work_ms[comparison.rounds.compared[1].ravel()]
-    ideal_ms = verdict.ideal_ms(model.calls.work)
+    ideal_ms = evidence.ideal_ms(model.calls.work)
     figures = RankFigures(
         run_ms=run_ms,
         load_balance=seen_ms.mean() / work_ms.max(),
         communication_efficiency=work_ms.max() / run_ms,
-        parallel_efficiency=seen_ms.mean() / run_ms * verdict.threads.efficiency,
+        parallel_efficiency=seen_ms.mean() / run_ms * evidence.threads.efficiency,
         lost_ms=work_ms.max() - seen_ms.mean(),
     )
     causes = Causes(
         ranks=len(names),
         missing_ranks=list(model.rows.ranks.missing),
         limit=answer.limit.value,
-        cause=_cause(verdict, explanation.why if explanation else None),
-        even_ms=verdict.even.ms,
-        even_low_ms=verdict.even.low_ms,
-        even_high_ms=verdict.even.high_ms,
-        is_on_demand=verdict.is_on_demand,
+        cause=_cause(evidence, answer, explanation.why if explanation else None),
+        even_ms=evidence.even.ms,
+        even_low_ms=evidence.even.low_ms,
+        even_high_ms=evidence.even.high_ms,
+        is_on_demand=evidence.is_on_demand,
         confirmed=confirmed.confirmed.value if confirmed else None,
         slow_ranks=names[answer.slow_ranks].to_list(),
         light_ranks=names[answer.light_ranks].to_list(),
-        busiest_rank=_busiest(verdict, work_ms),
-        thread_efficiency=verdict.threads.efficiency,
+        busiest_rank=_busiest(evidence, work_ms),
+        thread_efficiency=evidence.threads.efficiency,
         serialisation_efficiency=work_ms.max() / ideal_ms,
         transfer_efficiency=ideal_ms / run_ms,
         ideal_ms=ideal_ms,
-        noise_ms=verdict.bar.noise_ms,
-        rounds=verdict.bar.rounds,
+        noise_ms=evidence.bar.noise_ms,
+        rounds=evidence.bar.rounds,
         unmatched_ms=unmatched_ms(path),
         unknown_ms=waits.unknown_ms(model),
         nobodys_ms=model.rows.nobodys_ms,
-        doubts=[doubt.value for doubt in verdict.doubts],
+        doubts=[doubt.value for doubt in doubts_about(evidence, answer)],
         rank_timeline_sampled=is_sampled,
         launched_ranks=model.rows.ranks.launched,
-        stall_ms=stall_ms(comparison, slow_rank, verdict.bar) if slow_rank else None,
+        stall_ms=stall_ms(comparison, slow_rank, evidence.bar) if slow_rank else None,
     )
     perfetto = {PERFETTO_TRACE: MarkedTrace(model, comparison.work, waiting, path).write}
     return Part(causes, tables, [*notes, *_left_out(model.rows)], perfetto), figures
 
 
-def _cause_table(verdict: Verdict) -> pd.DataFrame:
-    gains = verdict.gains
+def _cause_table(evidence: Evidence, answer: Answer) -> pd.DataFrame:
+    gains = evidence.gains
     rows = gains.table.assign(gain_low_ms=gains.table["gain_ms"], gain_high_ms=gains.table["gain_ms"])
     if gains.model.unknown:
         rows[_GAINS[1:]] = math.nan
@@ -123,13 +124,12 @@ def _cause_table(verdict: Verdict) -> pd.DataFrame:
         for path, own in largest.groupby("path"):
             saving = gains.comparison.savings(path)[1]
             rows.loc[own.index, _GAINS] = np.array(
-                [verdict.predictor.gain(gains.work_without(saving, at)) for at in own["rank"]]
+                [evidence.predictor.gain(gains.work_without(saving, at)) for at in own["rank"]]
             )
-    answer = verdict.answer
     if answer.cause and answer.limit in (Limit.RANK, Limit.NODE, Limit.UNEVEN_WORK) and not answer.light_ranks:
         rows.loc[(rows["rank"] == answer.cause.rank) & (rows["path"] == answer.cause.path), _GAINS] = list(answer.gain)
-    if verdict.is_on_demand or answer.limit == Limit.UNKNOWN:
-        rows[_GAINS if verdict.is_on_demand else "gain_ms"] = math.nan
+    if evidence.is_on_demand or answer.limit == Limit.UNKNOWN:
+        rows[_GAINS if evidence.is_on_demand else "gain_ms"] = math.nan
     labels = {path: gains.work.label(path) for path in rows["path"].unique()}
     columns = {
         "rank": pd.Categorical.from_codes(rows["rank"], gains.model.rows.names).astype("str"),
@@ -139,16 +139,16 @@ def _cause_table(verdict: Verdict) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _cause(verdict: Verdict, why: Why | None) -> Cause | None:
-    answer, gains = verdict.answer, verdict.gains
+def _cause(evidence: Evidence, answer: Answer, why: Why | None) -> Cause | None:
+    gains = evidence.gains
     if answer.cause is None:
         return None
-    other_kinds = {Limit.THREADS: verdict.threads.kind, Limit.LATE_START: LATE_START}
+    other_kinds = {Limit.THREADS: evidence.threads.kind, Limit.LATE_START: LATE_START}
     part = None if answer.limit in other_kinds or answer.light_ranks else gains.largest_part(answer.cause)
     return Cause(
         rank=None if answer.cause.rank == ALL_RANKS else gains.model.rows.names[answer.cause.rank],
         node=answer.node,
-        thread=verdict.threads.thread if answer.limit == Limit.THREADS else None,
+        thread=evidence.threads.thread if answer.limit == Limit.THREADS else None,
         kind=other_kinds.get(answer.limit) or gains.work.label(answer.cause.path),
         gain_ms=answer.gain.ms,
         gain_low_ms=answer.gain.low_ms,
@@ -168,14 +168,14 @@ def _confirmation(model: RunModel, cause: Candidate | None) -> Confirmation | No
     return confirmation(model, reruns, cause.gain_ms) if reruns else None
 
 
-def _busiest(verdict: Verdict, work_ms: Floats) -> BusiestRank:
+def _busiest(evidence: Evidence, work_ms: Floats) -> BusiestRank:
     """Return the busiest rank, and the most that a run without any of its work may gain. People suspect it first."""
-    calls = verdict.gains.model.calls
+    calls = evidence.gains.model.calls
     rank = int(work_ms.argmax())
     median_ms = np.median(np.delete(work_ms, rank))
     return BusiestRank(
         rank=calls.rows.names[rank],
-        most_gain_ms=verdict.predictor.gain(calls.work * (calls.rank != rank)).high_ms,
+        most_gain_ms=evidence.predictor.gain(calls.work * (calls.rank != rank)).high_ms,
         times_the_median=work_ms[rank] / median_ms if median_ms else math.nan,
     )
 

@@ -19,7 +19,7 @@ _PARTS = {
     Why.MORE_STALLS: "more cycles for each instruction",
     Why.LOWER_FREQUENCY: "a lower clock speed",
     Why.OFF_CPU: "time off the CPU",
-    UNEXPLAINED: "time on the CPU that no counter explains",
+    UNEXPLAINED: "time that no counter explains",
 }
 _EXPERIMENTS = {
     Experiment.UNCHANGED: "unchanged",

@@ -37,18 +37,24 @@ class SlownessSplit(NamedTuple):
 def explain(comparison: Comparison, cause: Candidate) -> SlownessSplit | None:
     """Compare the rank with the median of the others, over the rounds in which it is behind. None without readings."""
     rows = comparison.model.rows.tasks.rows
-    if "cpu_ms" not in rows:
+    if "cpu_ms" not in rows and "instructions" not in rows:
         return None
     excess = comparison.excess_by_round(cause.path)[:, cause.rank]
     totals = _totals(comparison, excess > 0)
-    if "cpu_ms" not in totals:
-        return None
+    has_cpu_time = "cpu_ms" in totals
+    if not has_cpu_time:
+        # Counts alone still show more work or more stalls. A slow clock then looks like time off the CPU.
+        totals = totals.assign(cpu_ms=totals["work_ms"])
     own = totals.iloc[cause.rank]
     peers = totals.drop(index=cause.rank).median()
-    table = split(own, peers, comparison.model.rows.ranks.counts_kernel)
+    table = split(own, peers, comparison.model.rows.ranks.counts_kernel and has_cpu_time)
     largest = table["why"][table["excess_ms"].idxmax()]
     is_clear = own["work_ms"] - peers["work_ms"] >= LEAST_OF_THE_EXCESS * excess.sum() and largest != UNEXPLAINED
-    return SlownessSplit(Why(largest) if is_clear else None, table)
+    if not has_cpu_time:
+        table.loc[table["why"] == Why.OFF_CPU, ["excess_ms", "share", "rank", "peers"]] = math.nan
+        table.loc[table["why"] == UNEXPLAINED, "measure"] = "work_ms"
+        is_clear &= largest != Why.OFF_CPU
+    return SlownessSplit(Why(largest) if is_clear else None, table) if is_clear or has_cpu_time else None
 
 
 def _totals(comparison: Comparison, is_chosen_round: Flags) -> pd.DataFrame:

@@ -1,0 +1,50 @@
+"""What may hide a cause. With none found, the ranks are cleared only if nothing does."""
+
+import numpy as np
+
+from trimtab.analysis.imbalance_summary import OCCASIONAL_DELAYS
+from trimtab.studies.imbalance.causes.model.waits import unknown_ms
+from trimtab.studies.imbalance.causes.verdict.cause import (
+    MORE_THAN_NOISE,
+)
+from trimtab.studies.imbalance.causes.verdict.doubts import Doubt
+from trimtab.studies.imbalance.causes.verdict.evidence import Evidence
+from trimtab.studies.imbalance.causes.verdict.noise import MIN_ROUNDS
+
+MUCH_UNKNOWN = 0.1
+"""With a larger share of one rank's time unknown, no rank is cleared."""
+FILLS_THE_RUN = 0.9
+HIDE_A_CAUSE = {
+    *(Doubt.SEVERAL_RUNS, Doubt.UNMATCHED, Doubt.SHARED_CORES, Doubt.LATE_START, Doubt.MISSING_RANKS),
+    *(Doubt.NO_WORK, Doubt.CUT_START, Doubt.FEW_ROUNDS, Doubt.UNSEEN_THREADS),
+}
+
+
+def doubts_without_a_cause(evidence: Evidence) -> set[Doubt]:
+    found = set(evidence.known_doubts)
+    if evidence.agreed.is_disputed or unknown_ms(evidence.model) > MUCH_UNKNOWN * evidence.run_ms:
+        found.add(Doubt.UNMATCHED)
+    if evidence.uncompared_ms > evidence.bar.noise_ms or evidence.comparison.rounds.are_out_of_step:
+        found.add(Doubt.CUT_START)
+    work_ms = evidence.comparison.all_work.sum(axis=0)
+    uneven_share = np.fmax(evidence.run_ms - evidence.even.ms, work_ms.max() - work_ms.mean()) / evidence.run_ms
+    is_buried = (
+        evidence.bar.noise_ms > MORE_THAN_NOISE * evidence.run_ms and evidence.lead_ms > MUCH_UNKNOWN * evidence.run_ms
+    )
+    if is_buried or uneven_share > (OCCASIONAL_DELAYS if evidence.bar.rounds < MIN_ROUNDS else MORE_THAN_NOISE):
+        found.add(Doubt.FEW_ROUNDS)
+    if evidence.threads.are_unseen:
+        found.add(Doubt.UNSEEN_THREADS)
+    return found
+
+
+def has_a_suspect(evidence: Evidence) -> bool:
+    """Return whether a rank has clearly more work, and the model that finds no gain in it may lack a wait."""
+    model = evidence.model
+    noise_ms = evidence.bar.noise_ms
+    if evidence.lead_ms > noise_ms and evidence.work_ms.max() > FILLS_THE_RUN * evidence.run_ms:
+        return True
+    if not (evidence.known_doubts or model.rows.unnamed_calls or model.messages.outside_calls):
+        return False
+    by_kind = (evidence.gains.excess(path).time_ms for path in evidence.gains.outermost)
+    return any(total.max() - np.median(total) > noise_ms for total in by_kind)
