@@ -26,16 +26,22 @@ def doubts_without_a_cause(evidence: Evidence) -> set[Doubt]:
         found.add(Doubt.UNMATCHED)
     if evidence.uncompared_ms > evidence.bar.noise_ms or evidence.comparison.rounds.are_out_of_step:
         found.add(Doubt.CUT_START)
-    work_ms = evidence.comparison.all_work.sum(axis=0)
-    uneven_share = np.fmax(evidence.run_ms - evidence.even.ms, work_ms.max() - work_ms.mean()) / evidence.run_ms
-    is_buried = (
-        evidence.bar.noise_ms > MORE_THAN_NOISE * evidence.run_ms and evidence.lead_ms > MUCH_UNKNOWN * evidence.run_ms
-    )
-    if is_buried or uneven_share > (OCCASIONAL_DELAYS if evidence.bar.rounds < MIN_ROUNDS else MORE_THAN_NOISE):
+    if _is_too_uneven_to_clear(evidence):
         found.add(Doubt.FEW_ROUNDS)
     if evidence.threads.are_unseen:
         found.add(Doubt.UNSEEN_THREADS)
     return found
+
+
+def _is_too_uneven_to_clear(evidence: Evidence) -> bool:
+    run_ms = evidence.run_ms
+    work_ms = evidence.comparison.all_work.sum(axis=0)
+    even_gain_ms = run_ms - evidence.even.ms
+    most_noise = OCCASIONAL_DELAYS if evidence.bar.rounds < MIN_ROUNDS else MORE_THAN_NOISE
+    if np.fmax(even_gain_ms, work_ms.max() - work_ms.mean()) > most_noise * run_ms:
+        return True
+    may_be_buried = evidence.bar.noise_ms > MORE_THAN_NOISE * run_ms and evidence.lead_ms > MUCH_UNKNOWN * run_ms
+    return bool(may_be_buried and even_gain_ms > OCCASIONAL_DELAYS * run_ms)
 
 
 def has_a_suspect(evidence: Evidence) -> bool:
