@@ -11,6 +11,7 @@ from trimtab import api
 from trimtab.errors import InputError
 from trimtab.model.calls import RECORDING_OFF, TRACER_FLUSH
 from trimtab.publish import findings_of
+from trimtab.studies.imbalance.findings import PREDICTED, marks
 
 STEPS = 10
 
@@ -291,3 +292,8 @@ def test_a_renamed_barrier_at_the_end_is_no_work():
     rows += [("a", "finish", 100, 310.1), ("b", "finish", 310, 310.1)]
     messages = [("a", "b", 9.95 + 10 * item, 10.05 + 30 * item) for item in range(10)]
     assert analysed(trace(rows, messages)).summary["cause"]["rank"] == "b"
+
+
+@pytest.mark.parametrize("column", ["gain_low_ms", "predicted_high_ms", "even_low_ms"])
+def test_the_ends_of_a_range_are_marked_as_predictions(column):
+    assert PREDICTED in marks(analysed(two_functions()), pd.DataFrame(), [column])

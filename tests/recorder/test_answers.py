@@ -108,7 +108,7 @@ def test_lammps_has_a_slow_rank_until_it_is_balanced():
     def check():
         result = recorded(command)
         assert re.match(r"Rank 0 holds up the run, (mostly )?in LAMMPS_NS::PairLJCut::compute", headline(result))
-        assert result.summary["doubts"] == []
+        assert set(result.summary["doubts"]) <= {"shared_cores"}  # a fact about the host
         ranks = result.tables["ranks"]
         assert ranks["unmatched_ms"].sum() < 0.02 * ranks["wait_ms"].sum()
         assert result.summary["load_balance"] < 0.75
