@@ -11,7 +11,7 @@ from trimtab import api
 from trimtab.errors import InputError
 from trimtab.model.calls import RECORDING_OFF, TRACER_FLUSH
 from trimtab.publish import findings_of
-from trimtab.studies.imbalance.findings import PREDICTED, marks
+from trimtab.studies.imbalance.findings import marks
 
 STEPS = 10
 
@@ -59,6 +59,13 @@ def test_a_barrier_is_found_whatever_its_name(name):
     result = api.imbalance(renamed(in_lockstep(steps_of(10, 16, 10, 10)), MPI_Barrier=name), models="homogeneous")
     assert (result.summary["cause"]["rank"], gains(result)) == ("r1", pytest.approx([60] * 3))
     assert result.tables["resources"]["busy_ms"].to_list() == pytest.approx([100, 160, 100, 100])
+
+
+@pytest.mark.parametrize("has_ranks", [True, False])
+def test_a_barrier_is_found_with_no_names_at_all(has_ranks):
+    rows = renamed(in_lockstep(steps_of(10, 16, 10, 10))).drop(columns="kind")
+    result = api.imbalance(rows.assign(rank=rows["resource"]) if has_ranks else rows, models="homogeneous")
+    assert (result.summary["cause"]["rank"], gains(result)) == ("r1", pytest.approx([60] * 3))
 
 
 def test_workers_that_never_wait_for_each_other_are_no_ranks():
@@ -296,4 +303,4 @@ def test_a_renamed_barrier_at_the_end_is_no_work():
 
 @pytest.mark.parametrize("column", ["gain_low_ms", "predicted_high_ms", "even_low_ms"])
 def test_the_ends_of_a_range_are_marked_as_predictions(column):
-    assert PREDICTED in marks(analysed(two_functions()), pd.DataFrame(), [column])
+    assert "Predicted by a model" in marks(analysed(two_functions()), pd.DataFrame(), [column])

@@ -59,7 +59,7 @@ def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
         if options.what_if or function:
             raise
         return of_workers(tasks, options, roster, f"No cause was looked for, since {error}.")
-    return _of_ranks(replace(tasks, ranks=rows.ranks), options, roster, model)
+    return _of_ranks(replace(rows.tasks, ranks=rows.ranks), options, roster, model)
 
 
 def _without_start_up(tasks: Tasks, options: ImbalanceOptions) -> ImbalanceOptions:

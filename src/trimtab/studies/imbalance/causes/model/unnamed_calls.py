@@ -25,6 +25,8 @@ AT_ONCE = 0.1
 LEAST_LEAD = 0.1
 OFTEN = 0.25
 MOST_KINDS = 50
+MOST_ROWS_IN_A_STEP = 8
+STEPS_SEARCHED = 100
 _TRACE_FILE = re.compile(r"\.json(\.gz)?$", re.IGNORECASE)
 
 
@@ -32,6 +34,7 @@ def rank_rows(tasks: Tasks, role: Ints, with_start_up: bool, searches: bool = Tr
     """Return the rows by rank. Without known calls, ranks are resources that are seen to wait for each other."""
     if not searches:
         return RankRows(tasks, tasks.ranks, role, with_start_up=with_start_up) if tasks.ranks else None
+    tasks = _with_waits_told_apart(tasks)
     if tasks.ranks is None:
         search = _Search(tasks, role, np.ones(len(role), bool))
         in_step = search.in_step
@@ -43,6 +46,27 @@ def rank_rows(tasks: Tasks, role: Ints, with_start_up: bool, searches: bool = Tr
         return rows
     calls = _Search(tasks, rows.role, rows.is_on_main_thread).calls(tasks.ranks.messages)
     return replace(rows, unnamed_calls=calls) if calls else rows
+
+
+def _with_waits_told_apart(tasks: Tasks) -> Tasks:
+    """Where all rows have one name, give another to those whose place in each step behaves as a barrier."""
+    table = tasks.rows
+    kinds = table["kind"].cat.categories
+    resource = table["resource"].cat.codes.to_numpy()
+    counts = np.bincount(resource)
+    if len(kinds) > 1 or len(counts) < 2 or np.ptp(counts) > MOST_ROWS_IN_A_STEP:
+        return tasks
+    start, end = table["start_ms"].to_numpy(), table["end_ms"].to_numpy()
+    by_time = np.lexsort((end, start, resource))
+    last = by_time[np.cumsum(counts)[:, None] - np.arange(counts.min(), 0, -1)]
+    for period in range(2, min(MOST_ROWS_IN_A_STEP, counts.min() // FEWEST_STEPS) + 1):
+        for waits in (last[:, place::period] for place in range(period)):
+            if _end_together(start[waits[:, :STEPS_SEARCHED]], end[waits[:, :STEPS_SEARCHED]], 0):
+                code = np.zeros(len(table), np.int8)
+                code[waits] = 1
+                kind = pd.Categorical.from_codes(code, [kinds[0], f"{kinds[0]} that ends together"])
+                return replace(tasks, rows=table.assign(kind=kind))
+    return tasks
 
 
 def _as_ranks(tasks: Tasks, members: pd.Index) -> Ranks:
