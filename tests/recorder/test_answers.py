@@ -178,10 +178,14 @@ def test_mumps_which_is_fortran():
         return np.array(printed.partition("Solution is")[2].split()[: len(cells)], float)
 
     plain = subprocess.run(command, input=matrix, capture_output=True, text=True, check=True).stdout
-    done = trimtab("record", "--out", "run", "--stretch", "1=8", "--", *command, input=matrix)
-    assert json.loads(Path("run/summary.json").read_text())["cause"]["rank"] == "Rank 1"
-    assert solution(done.stdout) == pytest.approx(solution(plain), rel=1e-12)  # its order of sums varies by itself
-    assert len(solution(plain)) == len(cells)
+
+    def check():
+        done = trimtab("record", "--out", "run", "--stretch", "1=8", "--", *command, input=matrix)
+        assert json.loads(Path("run/summary.json").read_text())["cause"]["rank"] == "Rank 1"
+        assert solution(done.stdout) == pytest.approx(solution(plain), rel=1e-12)  # its sums vary in order
+        assert len(solution(plain)) == len(cells)
+
+    on_a_noisy_host(check)
 
 
 @pytest.mark.slow

@@ -18,6 +18,8 @@ UNKNOWN_NOISE = 0.15
 """The share of the run that counts as noise where too few rounds show how much there is."""
 MORE_THAN_NOISE = 0.3
 """A share of the run. Unevenness beyond it is never dismissed, however much the work scatters."""
+MOST_NOISE = 0.5
+"""A share of the run. A program whose rounds are all unlike, such as a sparse solver, can seem to have more."""
 CLEAR_LEAD = 1.5
 """A rank that is not steadily slow is named only with this many times the gain of the next."""
 LASTING = 0.75
@@ -45,8 +47,8 @@ def bar_for(comparison: Comparison) -> Bar:
     rounds = int(working_rounds(comparison.all_work).sum())
     least_noise = OCCASIONAL_DELAYS if rounds >= 2 * MIN_ROUNDS else UNKNOWN_NOISE
     noise = max(least_noise * run_ms, NOISE_MARGIN * noise_ms(comparison.all_work))
-    if rounds < MIN_ROUNDS:  # the scatter between the ranks may be the cause itself
-        noise = min(noise, MORE_THAN_NOISE * run_ms)
+    # With too few rounds, the scatter between the ranks may be the cause itself.
+    noise = min(noise, (MOST_NOISE if rounds >= MIN_ROUNDS else MORE_THAN_NOISE) * run_ms)
     return Bar(LEAST_GAIN * run_ms, noise, rounds)
 
 
