@@ -169,3 +169,8 @@ def summary_of(result: Result) -> ImbalanceSummary:
 
 def causes_of(result: Result) -> Causes | None:
     return cast(Causes, result.summary) if "ranks" in result.tables else None
+
+
+def is_of_slow_work(causes: Causes) -> bool:
+    """Return whether the cause is a row of the table `causes`."""
+    return causes["limit"] in (Limit.RANK, Limit.NODE, Limit.UNEVEN_WORK) and not causes["light_ranks"]

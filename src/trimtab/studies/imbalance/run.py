@@ -8,7 +8,15 @@ import pandas as pd
 from trimtab.analysis.cluster.parts import cluster_imbalance
 from trimtab.analysis.cluster.selection import DEFAULT_WINDOW_S
 from trimtab.analysis.cluster.windows import Windows
-from trimtab.analysis.imbalance_summary import NO_CAUSES, Causes, Limit, StepFacts, StragglerPattern, Stragglers
+from trimtab.analysis.imbalance_summary import (
+    NO_CAUSES,
+    Causes,
+    Limit,
+    StepFacts,
+    StragglerPattern,
+    Stragglers,
+    is_of_slow_work,
+)
 from trimtab.errors import InputError
 from trimtab.model.cluster import Cluster
 from trimtab.model.result import Part, Result, composed
@@ -103,7 +111,7 @@ def _of_ranks(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
 def _stragglers(causes: Causes, ranks: Ranks, steps: Part[StepFacts]) -> Stragglers:
     """Name the busiest resource of each rank that the causes name."""
     cause = causes["cause"]
-    blames_work = causes["limit"] in (Limit.RANK, Limit.NODE, Limit.UNEVEN_WORK) and not causes["light_ranks"]
+    blames_work = is_of_slow_work(causes)
     named = [] if cause is None or not blames_work else [cause["rank"]] if cause["rank"] else causes["slow_ranks"]
     peers = steps.tables["resources"]
     if peer_type := steps.summary["peer_type"]:

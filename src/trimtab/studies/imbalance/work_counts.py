@@ -6,7 +6,7 @@ from trimtab.analysis.imbalance_summary import Counted, WorkCounts
 from trimtab.model.arrays import Floats, Ints
 from trimtab.model.result import Part
 from trimtab.model.trace import Role, Tasks
-from trimtab.studies.imbalance.causes.model.intervals import UNCOVERED, Intervals, covered_ms, innermost, overlay
+from trimtab.studies.imbalance.causes.model.intervals import Intervals, covered_ms, innermost, uncovered
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
 
 LEAST_COUNTED = 0.95
@@ -55,9 +55,7 @@ def _busy_time(tasks: Tasks, role: Ints) -> tuple[Ints, Intervals]:
 def _work_of_ranks(model: RunModel) -> Intervals:
     calls = model.as_recorded
     call = np.flatnonzero(calls.is_main & ~calls.is_first)
-    pieces = overlay(Intervals(calls.rank[call], calls.end[call - 1], calls.start[call]), model.left_out)
-    is_kept = pieces.top == UNCOVERED
-    return Intervals(calls.rank[call][pieces.base[is_kept]], pieces.start[is_kept], pieces.end[is_kept])
+    return uncovered(Intervals(calls.rank[call], calls.end[call - 1], calls.start[call]), model.left_out)[1]
 
 
 def _totals(tasks: Tasks, row: Ints, ms: Floats) -> Part[Counted]:

@@ -40,11 +40,6 @@ def culprits(causes: Causes) -> list[str]:
     return causes["slow_ranks"] if len(causes["slow_ranks"]) > 1 else []
 
 
-def is_of_slow_work(causes: Causes) -> bool:
-    """Return whether the cause is a row of the table `causes`."""
-    return causes["limit"] in (Limit.RANK, Limit.NODE, Limit.UNEVEN_WORK) and not causes["light_ranks"]
-
-
 def name_of_culprits(causes: Causes) -> str:
     cause = causes["cause"]
     named = culprits(causes)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from trimtab.analysis.imbalance_summary import Causes, Limit
+from trimtab.analysis.imbalance_summary import Causes, Limit, is_of_slow_work
 from trimtab.model.result import Result
 from trimtab.report.words import count
-from trimtab.studies.imbalance.figures._answer import culprits, function_of, is_of_slow_work, name_of_culprits
+from trimtab.studies.imbalance.figures._answer import culprits, function_of, name_of_culprits
 
 _MOST_SINGLE_RANKS = 8
 _MOST_CALLS = 2

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
-from trimtab.analysis.imbalance_summary import causes_of
+from trimtab.analysis.imbalance_summary import causes_of, is_of_slow_work
 from trimtab.model.result import Result
 from trimtab.report.figures import parts
 from trimtab.report.figures.kind import FigureKind
@@ -15,7 +15,7 @@ from trimtab.report.figures.short_names import short_names
 from trimtab.report.words import shortened
 from trimtab.studies.imbalance.causes.findings import ALL_RANKS_NAME, named_causes
 from trimtab.studies.imbalance.causes.headline import has_range
-from trimtab.studies.imbalance.figures._answer import is_of_slow_work, name_of_culprits
+from trimtab.studies.imbalance.figures._answer import name_of_culprits
 from trimtab.studies.imbalance.figures._lanes import kind_labels, time_unit, whiskers
 from trimtab.support import palette
 

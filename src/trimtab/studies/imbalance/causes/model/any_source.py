@@ -41,7 +41,7 @@ def ranks_that_seem_to_take_any_source(calls: Calls, messages: PlacedMessages) -
     receiver = calls.rank[messages.receive[is_blocking][order]]
     ranks, firsts = np.unique(receiver, return_index=True)
     found = []
-    work_ms = np.bincount(calls.rank, calls.work)
+    work_ms = calls.work_by_rank
     answers = _answers_at_once(calls, messages) if len(ranks) else np.empty(0, bool)
     for rank, own in zip(ranks, np.split(send, firsts[1:]), strict=False):
         takes_the_oldest = answers[rank] or (np.diff(calls.start[own]) >= -TOLERANCE_MS).all()

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trimtab.model.arrays import Floats, Ints
-from trimtab.studies.imbalance.causes.model.intervals import UNCOVERED, Intervals, label_of, overlay, sums
+from trimtab.studies.imbalance.causes.model.intervals import Intervals, label_of, overlay, sums, uncovered
 from trimtab.studies.imbalance.causes.model.rows import STEP, RankRows
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
 from trimtab.studies.imbalance.steps.slicing import by_resource_and_start
@@ -115,10 +115,9 @@ def work_of(model: RunModel) -> Work:
         row = np.where(kernel_row >= 0, kernel_row, row[pieces.base])
     start, end = pieces.start, pieces.end
     if len(model.left_out.lane):
-        pieces = overlay(Intervals(calls.rank[call], start, end), model.left_out)
-        is_kept = pieces.top == UNCOVERED
-        call, row = call[pieces.base[is_kept]], row[pieces.base[is_kept]]
-        length = (pieces.end - pieces.start)[is_kept]
+        piece, kept = uncovered(Intervals(calls.rank[call], start, end), model.left_out)
+        call, row = call[piece], row[piece]
+        length = kept.end - kept.start
         end = model.calls.end[call - 1] + pd.Series(length).groupby(call).cumsum().to_numpy()
         start = end - length
     path = np.append(path_of_row, ROOT)[row]

@@ -18,12 +18,12 @@ from trimtab.model.calls import Library, Operation
 from trimtab.studies.imbalance.causes.model.dependencies import NO_CALL, TOLERANCE_MS
 from trimtab.studies.imbalance.causes.model.hidden_waits import unseen_stretches, with_polling_joined
 from trimtab.studies.imbalance.causes.model.intervals import (
-    UNCOVERED,
     Intervals,
     first_at_or_after,
     first_to_end,
     last_at_or_before,
-    overlay,
+    sums,
+    uncovered,
 )
 from trimtab.studies.imbalance.causes.model.rows import RankRows
 
@@ -78,6 +78,10 @@ class Calls:
     def work(self) -> Floats:
         """The work before each call. Side streams have none."""
         return np.where(self.is_first, 0, self.start - np.roll(self.end, 1))
+
+    @cached_property
+    def work_by_rank(self) -> Floats:
+        return sums(self.rank, self.work, self.ranks)
 
     def of_kind(self, by_kind: Sequence[int]) -> np.ndarray:
         """Return a property of each call's kind; 0 for a call with no row."""
@@ -280,9 +284,8 @@ def _not_covered_by_work(work: Intervals, rank: Ints, start: Floats, end: Floats
     Where several are open, as with a model's buckets of gradients, the rank is waiting for the next to end.
     """
     call, open_time = first_to_end(rank, start, end)
-    pieces = overlay(open_time, work)
-    is_bare = pieces.top == UNCOVERED
-    return call[pieces.base[is_bare]], pieces.start[is_bare], pieces.end[is_bare]
+    stretch, bare = uncovered(open_time, work)
+    return call[stretch], bare.start, bare.end
 
 
 def _without_late_ends(rows: RankRows, chosen: Ints, work: Intervals, start: Floats, end: Floats) -> Floats:

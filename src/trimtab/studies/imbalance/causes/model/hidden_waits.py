@@ -4,7 +4,7 @@ import numpy as np
 
 from trimtab.model.arrays import Floats, Ints
 from trimtab.model.calls import Operation
-from trimtab.studies.imbalance.causes.model.intervals import NO_INTERVALS, UNCOVERED, Intervals, covered_ms, overlay
+from trimtab.studies.imbalance.causes.model.intervals import NO_INTERVALS, Intervals, covered_ms, uncovered
 from trimtab.studies.imbalance.causes.model.rows import RankRows
 from trimtab.studies.imbalance.steps.wait_names import is_sleep
 
@@ -46,6 +46,4 @@ def unseen_stretches(rows: RankRows, call: Ints, start: Floats, end: Floats) -> 
         return NO_INTERVALS
     order = np.argsort(rank, kind="stable")
     whole = Intervals(silent, *(bound[silent] for bound in rows.span))
-    pieces = overlay(whole, Intervals(rank[order], start[order], end[order]))
-    is_gap = pieces.top == UNCOVERED
-    return Intervals(silent[pieces.base[is_gap]], pieces.start[is_gap], pieces.end[is_gap])
+    return uncovered(whole, Intervals(rank[order], start[order], end[order]))[1]

@@ -55,15 +55,23 @@ def overlay(base: Intervals, top: Intervals) -> Overlay:
     return Overlay(*_overlay(base_lane, base.start, base.end, top_lane, top.start, top.end))
 
 
+def uncovered(base: Intervals, top: Intervals) -> tuple[Ints, Intervals]:
+    """Return the parts of the base intervals that lie under none on top, and the interval that each is of."""
+    pieces = overlay(base, top)
+    is_bare = pieces.top == UNCOVERED
+    of_base = pieces.base[is_bare]
+    return of_base, Intervals(base.lane[of_base], pieces.start[is_bare], pieces.end[is_bare])
+
+
 def covered_ms(base: Intervals, top: Intervals) -> Floats:
     """Return how much of each base interval lies under those on top."""
     pieces = overlay(base, top)
     return sums(pieces.base, (pieces.end - pieces.start) * (pieces.top != UNCOVERED), len(base.lane))
 
 
-def label_of(pieces: Overlay, labels: Ints, uncovered: int) -> Ints:
+def label_of(pieces: Overlay, labels: Ints, if_uncovered: int) -> Ints:
     """Return the label of the interval on top of each piece."""
-    return np.append(labels, uncovered)[pieces.top]
+    return np.append(labels, if_uncovered)[pieces.top]
 
 
 def last_at_or_before(lane: Ints, time: Floats, asked_lane: Ints, asked_time: Floats) -> Ints:

@@ -6,7 +6,7 @@ import numpy as np
 
 from trimtab.errors import InputError
 from trimtab.studies.imbalance.causes.model.calls import Calls
-from trimtab.studies.imbalance.causes.model.intervals import UNCOVERED, Intervals, covered_ms, innermost, overlay
+from trimtab.studies.imbalance.causes.model.intervals import Intervals, covered_ms, innermost, uncovered
 from trimtab.studies.imbalance.causes.model.replay import CallReplay
 from trimtab.studies.imbalance.causes.model.rows import RankRows
 from trimtab.support.names import listed
@@ -18,9 +18,7 @@ def left_out(rows: RankRows, region: str | None) -> Intervals:
     if region is None:
         return nobodys
     whole = Intervals(np.arange(len(rows.names)), *rows.span)
-    pieces = overlay(whole, _inside(rows, region))
-    is_outside = pieces.top == UNCOVERED
-    outside = (pieces.base[is_outside], pieces.start[is_outside], pieces.end[is_outside])
+    _, outside = uncovered(whole, _inside(rows, region))
     return innermost(*(np.append(one, other) for one, other in zip(outside, nobodys, strict=True)))[1]
 
 

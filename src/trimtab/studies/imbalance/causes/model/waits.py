@@ -84,7 +84,7 @@ def rank_table(model: RunModel, waits: Waiting, has_critical_work: Flags) -> pd.
         by_class += sums(cell, part.end - part.start, by_class.size).reshape(by_class.shape)
     columns = {
         "rank": model.rows.names,
-        "work_ms": sums(calls.rank, calls.work, calls.ranks),
+        "work_ms": calls.work_by_rank,
         "wait_ms": by_class.sum(axis=1),
         **{
             f"{STATES[wait]}_ms": by_class[:, wait] for wait in Wait if wait != Wait.RECORDER or by_class[:, wait].any()

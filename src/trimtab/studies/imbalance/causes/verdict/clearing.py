@@ -48,7 +48,7 @@ def has_a_suspect(evidence: Evidence) -> bool:
     """Return whether a rank has clearly more work, and the model that finds no gain in it may lack a wait."""
     model = evidence.model
     noise_ms = evidence.bar.noise_ms
-    if evidence.lead_ms > noise_ms and evidence.work_ms.max() > FILLS_THE_RUN * evidence.run_ms:
+    if evidence.lead_ms > noise_ms and model.calls.work_by_rank.max() > FILLS_THE_RUN * evidence.run_ms:
         return True
     if not (evidence.known_doubts or model.rows.unnamed_calls or model.messages.outside_calls):
         return False

@@ -81,10 +81,7 @@ def doubts_and_notes(model: RunModel, critical_path: pd.DataFrame, queued_ms: fl
     if np.isin(model.calls.library, (Library.NONE, Library.PROFILER)).all() and not len(model.messages.send):
         found.add(Doubt.NO_CALLS)
     calls = model.calls
-    if (
-        not model.rows.ranks.is_exact
-        and np.bincount(calls.rank, calls.work).max() < NEXT_TO_NO_WORK * model.replay.run_ms
-    ):
+    if not model.rows.ranks.is_exact and calls.work_by_rank.max() < NEXT_TO_NO_WORK * model.replay.run_ms:
         found.add(Doubt.NO_WORK)
     return {doubt for doubt in found if doubt}, [remark.note for remark in remarks]
 

@@ -103,15 +103,11 @@ class Evidence:
         ideal_ms = self.likely.replay.predicted_ms(work, np.zeros(len(calls)))
         return max(min(ideal_ms, self.run_ms), float(sums(calls.rank, work, calls.ranks).max()))
 
-    @cached_property
-    def work_ms(self) -> Floats:
-        calls = self.model.calls
-        return sums(calls.rank, calls.work, calls.ranks)
-
     @property
     def lead_ms(self) -> float:
         """The busiest rank's work beyond the median of the others'."""
-        return float(self.work_ms.max() - np.median(np.delete(self.work_ms, self.work_ms.argmax())))
+        work_ms = self.model.calls.work_by_rank
+        return float(work_ms.max() - np.median(np.delete(work_ms, work_ms.argmax())))
 
     @cached_property
     def uncompared_ms(self) -> float:

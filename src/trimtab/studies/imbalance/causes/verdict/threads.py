@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.model.arrays import Floats, Ints
 from trimtab.model.trace import Role
 from trimtab.studies.imbalance.causes.model.call_paths import ALL_WORK
-from trimtab.studies.imbalance.causes.model.intervals import UNCOVERED, Intervals, covered_ms, innermost, overlay, sums
+from trimtab.studies.imbalance.causes.model.intervals import Intervals, covered_ms, innermost, sums, uncovered
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
 from trimtab.studies.imbalance.steps.selection import GPU
 from trimtab.studies.imbalance.steps.wait_names import OFF_THE_CPU, is_sleep
@@ -89,8 +89,7 @@ def _by_rows(model: RunModel, pieces: pd.DataFrame) -> Threads:
         useful_ms += busy.sum()
     if (team == 1).all():
         return Threads(1.0, shared)
-    work_ms = sums(calls.rank, model.calls.work, calls.ranks)
-    efficiency = float(useful_ms / team.sum() / work_ms.mean())
+    efficiency = float(useful_ms / team.sum() / model.calls.work_by_rank.mean())
     by_thread = pieces.groupby(["rank", "kind", "thread"])["busy_ms"].sum()
     mean_ms = by_thread.groupby(["rank", "kind"]).transform("sum") / team[by_thread.index.get_level_values("rank")]
     rank, kind, thread = (by_thread - mean_ms).idxmax()
@@ -104,11 +103,8 @@ def _work_of_the_rank(model: RunModel, rank: int) -> tuple[Ints, Intervals]:
     call = np.arange(first + 1, past)
     own = slice(*np.searchsorted(model.left_out.lane, [rank, rank + 1]))
     left_out = Intervals._make(column[own] for column in model.left_out)
-    pieces = overlay(Intervals(calls.rank[call], calls.end[call - 1], calls.start[call]), left_out)
-    is_kept: Flags = pieces.top == UNCOVERED
-    return call[pieces.base[is_kept]], Intervals(
-        np.full(is_kept.sum(), rank), pieces.start[is_kept], pieces.end[is_kept]
-    )
+    gap, kept = uncovered(Intervals(calls.rank[call], calls.end[call - 1], calls.start[call]), left_out)
+    return call[gap], kept
 
 
 def _intervals(pieces: pd.DataFrame) -> Intervals:
@@ -137,7 +133,7 @@ def _by_cpu_time(model: RunModel, table: pd.DataFrame) -> Threads:
     are_unseen = bool((~own["calls_mpi"].astype(bool) & (own["cpu_ms"] > LIKE_THE_MAIN_ONE * main_ms)).any())
     if shares["size"].isna().all():
         return Threads(1.0, calls.work, are_unseen=are_unseen)
-    work_share = sums(calls.rank, calls.work, calls.ranks) / model.replay.run_ms
+    work_share = calls.work_by_rank / model.replay.run_ms
     # The busiest thread is taken for the one that calls MPI, where it may spin.
     others = shares["size"] * shares["mean"] - shares["max"]
     factor = ((1 + others / np.minimum(work_share, shares["max"])) / shares["size"]).fillna(1).clip(upper=1).to_numpy()
