@@ -30,6 +30,7 @@ def build(seconds, more="", name="program"):
 
 
 def starts():
+    """Each build is also started once to be rehearsed."""
     return Path("starts").read_text().count("\n")
 
 
@@ -59,7 +60,7 @@ def test_a_rebuilt_program_is_measured_beside_the_old_records_which_can_be_kept_
     again = Measured()
     assert again.seconds == [1, 1]
     assert again.told[0].startswith("Reusing the records that were measured on")
-    assert starts() == 4
+    assert starts() == 2 * 3
     with pytest.raises(InputError, match=f"no records of the build 00000000 .* {first.build}"):
         Measured(build="00000000")
 
@@ -84,6 +85,9 @@ def test_a_reviewer_gets_the_build_that_was_used_last_whatever_is_here():
     [
         ({"run": ["./program"], "inputs": ["data/a"]}, "data/a"),
         ({"run": ["./program"], "inputs": ["data"]}, "data/added"),
+        ({"run": ["./program"], "inputs": ["data"]}, "data/.hidden"),
+        ({"run": ["./program"], "inputs": ["data"]}, "data/linked/added"),
+        ({"run": ["./program"], "stdin": "data/a"}, "data/a"),
         ({"run": ["./program", "data/a"]}, "data/a"),
         ({"run": ["./program", "--input=data/a"]}, "data/a"),
     ],
@@ -91,13 +95,16 @@ def test_a_reviewer_gets_the_build_that_was_used_last_whatever_is_here():
 def test_a_changed_input_is_measured_again(command, edited):
     build(1)
     write(Path("data/a"), "1")
+    Path("data/linked").symlink_to(write(Path("elsewhere/b"), "").parent.absolute())
+    Path("elsewhere/circle").symlink_to("../data")
     Measured(command)
+    write(Path("data/.git/HEAD"), "")
     os.utime("data/a")
     Measured(command)
-    assert starts() == 2
+    assert starts() == 3
     write(Path(edited), "2")
     Measured(command)
-    assert starts() == 4
+    assert starts() == 6
 
 
 def test_an_argument_that_the_program_writes_is_no_input():
@@ -105,13 +112,13 @@ def test_an_argument_that_the_program_writes_is_no_input():
     write(Path("out.txt"), "")
     for _ in range(2):
         measured = Measured({"run": ["./program", "out.txt"]})
-    assert starts() == 2
+    assert starts() == 3
     assert "out.txt changed during the runs" in " ".join(measured.result.notes)
 
 
 def test_two_builds_never_share_a_campaign():
     build(2, name="next")
-    build(1, "test $(wc -l <starts) -lt 2 || mv next program")
+    build(1, "test $(wc -l <starts) -lt 3 || mv next program")
     with pytest.raises(HostError, match=r"\./program changed while it was being measured"):
         Measured(repeats=3)
     assert Measured(repeats=3).seconds == [2, 2, 2]
@@ -121,12 +128,12 @@ def test_other_repeats_add_only_the_missing_runs():
     build(1)
     Measured(repeats=2)
     more = Measured(repeats=3)
-    assert (starts(), more.seconds) == (3, [1, 1, 1])
+    assert (starts(), more.seconds) == (4, [1, 1, 1])
     assert "2 of the 3 runs are reused from an earlier campaign" in " ".join(more.result.notes)
-    assert (Measured(repeats=1).seconds, starts()) == ([1], 3)
+    assert (Measured(repeats=1).seconds, starts()) == ([1], 4)
     Measured(repeats=3, series="2")
     build(2)
-    assert (Measured(repeats=4).seconds, starts()) == ([2] * 4, 10)
+    assert (Measured(repeats=4).seconds, starts()) == ([2] * 4, 13)
 
 
 @pytest.mark.parametrize(
@@ -152,7 +159,7 @@ def test_a_missing_library_ends_the_campaign_at_its_first_run():
     build(1, "echo 'error while loading shared libraries' >&2; exit 127")
     with pytest.raises(HostError, match="error while loading shared libraries"):
         Measured(repeats=20, retries=0)
-    assert starts() == 1
+    assert starts() == 2
 
 
 def test_after_a_failure_only_the_failed_workload_runs_again():
@@ -165,16 +172,16 @@ def test_after_a_failure_only_the_failed_workload_runs_again():
         Measured(commands=commands, may_measure=False)
     write(Path("mended"), "")
     assert Measured(commands=commands).result.tables["runs"]["valid"].to_list() == [True] * 4
-    assert starts() == 2
+    assert starts() == 3
     assert failed.items() < contents(STORE).items()
 
 
 def as_release_1_stored_it():
-    for record in STORE.rglob("used-by-*"):
+    for record in [*STORE.rglob("used-by-*"), *STORE.rglob("opened-*")]:
         record.unlink()
     for record in STORE.rglob("plan.json"):
         plan = json.loads(record.read_text())
-        del plan["files"], plan["settings"]["build"], plan["settings"]["commands"]["mine"]["inputs"]
+        del plan["files"], plan["procedure"], plan["settings"]["build"], plan["settings"]["commands"]["mine"]["inputs"]
         record.unlink()
         record.write_text(json.dumps(plan))
 
@@ -184,9 +191,21 @@ def test_records_without_checksums_are_found_and_a_later_rebuild_is_noticed():
     Measured()
     as_release_1_stored_it()
     assert "hold no checksum of the program" in " ".join(Measured().result.notes)
-    assert starts() == 2
+    assert starts() == 3
     build(2)
     assert Measured().seconds == [2, 2]
+
+
+def test_earlier_records_with_the_built_ins_of_their_default_are_found_and_never_pooled():
+    build(1)
+    Measured(workloads=["compute", "chase", "stream"], repeats=1)
+    as_release_1_stored_it()
+    found = Measured(workloads=None, repeats=1).result
+    assert (len(found.tables["runs"].query("experiment == 'sweep'")), starts()) == (4, 2)
+    assert "An earlier release measured these runs" in " ".join(found.notes)
+    more = Measured(workloads=["compute", "chase", "stream"], repeats=2).result
+    assert "reused" not in " ".join(more.notes)
+    assert Measured(workloads=None, repeats=3).result.tables["runs"]["workload"].to_list() == ["mine"] * 3
 
 
 def test_a_failure_that_release_1_stored_as_finished_is_tried_again():

@@ -73,19 +73,19 @@ def verify(
     that `trimtab run` writes to results/manifest.json. It exits with 1 if anything differs.
     """
     from trimtab.readers.uses import Use, read_for
+    from trimtab.workflow.archive.builds import unchecked
     from trimtab.workflow.archive.manifest import read_manifest
-    from trimtab.workflow.archive.verify import differences, unchecked
+    from trimtab.workflow.archive.verify import differences
     from trimtab.workflow.sources import load_config
 
     with read_for(Use.MANIFEST, manifest):
         content = read_manifest(manifest)
     config, _ = load_config([configfile] if configfile else [], {})
     found = list(differences(content, config))
-    if absent := unchecked(content):
-        print(f"Measured, but not here to be checked: {', '.join(absent)}.", file=sys.stderr)
-    if not content.covers_the_report:
-        print("This manifest does not cover the page or numbers.tex, so they were not checked.", file=sys.stderr)
-    print("\n".join(found) or f"Everything matches {manifest}.")
+    gaps = list(unchecked(content))
+    for sentence in gaps:
+        print(sentence, file=sys.stderr)
+    print("\n".join(found) or f"Everything {'that could be checked ' if gaps else ''}matches {manifest}.")
     raise typer.Exit(bool(found))
 
 

@@ -59,6 +59,7 @@ def _study_command(name: str) -> Callable[..., None]:
 
 def _measure_command() -> Callable[..., None]:
     from trimtab.cli.flags import with_flags
+    from trimtab.host.standard_input import repeatable_input
     from trimtab.measure.settings.commands import words_of
 
     def action(
@@ -86,10 +87,12 @@ def _measure_command() -> Callable[..., None]:
             is_taken = name in [*given.get("workloads", []), "phased"]  # by a built-in that may run too
             if is_taken:
                 name = f"my-{name}"
-            given = {"workloads": [], "commands": {name: {"run": program, **around}}} | given
+            with repeatable_input() as stdin:
+                _execute("cpi", given | {"commands": {name: {"run": program, "stdin": stdin, **around}}}, out)
         elif around:
             raise InputError(f"--{next(iter(around))} applies to a command of your own; give one after --")
-        _execute("cpi", given, out)
+        else:
+            _execute("cpi", given, out)
 
     without = {"counts", "commands", "build", "series", "nodes"}
     return with_flags(studies.study_named("cpi").options, without, action, defaults={})

@@ -16,9 +16,12 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import psutil
+
+from trimtab.host.tracer import follow_this_thread
 
 GRACE_S = 3
 """How long a process has to end after SIGTERM."""
@@ -40,8 +43,13 @@ class Report(NamedTuple):
 
 
 @contextmanager
-def kept(command: Sequence[str], environment: Mapping[str, str], **options: Any) -> Iterator[Connection]:
-    """Start a command under a keeper, and yield the connection on which that reports. `options` are Popen's."""
+def kept(
+    command: Sequence[str], environment: Mapping[str, str], log: Path | None, **options: Any
+) -> Iterator[Connection]:
+    """Start a command under a keeper, and yield the connection on which that reports.
+
+    `log` gets the files that the command touches, and `options` are Popen's.
+    """
     ours, theirs = Pipe()
     # Until the keeper has its own handlers, a signal would run trimtab's clean-up in it.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
@@ -53,7 +61,7 @@ def kept(command: Sequence[str], environment: Mapping[str, str], **options: Any)
             try:
                 _become_keeper({theirs.fileno(), *(options[name] for name in ("stdin", "stdout", "stderr"))})
                 signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-                _keep(theirs, command, environment, options)
+                _keep(theirs, command, environment, log, options)
             finally:
                 os._exit(0)
         theirs.close()
@@ -91,19 +99,28 @@ def _become_keeper(needed_descriptors: set[int]) -> None:
         os.dup2(nothing, descriptor, inheritable=False)
 
 
-def _keep(trimtab: Connection, command: Sequence[str], environment: Mapping[str, str], options: dict[str, Any]) -> None:
+def _keep(
+    trimtab: Connection,
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    log: Path | None,
+    options: dict[str, Any],
+) -> None:
     """Run the command, and reap children until none is left. Another thread ends them, and the keeper."""
     mark = secrets.token_hex(8)
     command_ended = threading.Event()
     all_ended = threading.Event()
     stopper = threading.Thread(target=_stop_on_hang_up, args=(trimtab, mark, command_ended, all_ended))
     stopper.start()
+    if log:
+        follow_this_thread(log)
+    began_s = time.monotonic()  # Popen returns only once the command runs
     try:
         process = subprocess.Popen(command, env={**environment, _MARK: mark}, **options)
     except (OSError, ValueError) as error:
         _send(trimtab, Report(time.monotonic(), error=getattr(error, "strerror", None) or str(error)))
         return
-    _send(trimtab, Report(time.monotonic()))
+    _send(trimtab, Report(began_s))
     with suppress(ChildProcessError):
         while True:
             pid, status = os.wait()

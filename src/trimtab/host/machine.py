@@ -26,11 +26,11 @@ def refuse_forbidden(cpus: Iterable[int]) -> None:
             raise HostError(f"CPU {cpu} is not one that this process may use: {sorted(allowed)}")
 
 
-def choose_cpu(sysfs: Sysfs, asked: int | None) -> int:
+def choose_cpu(sysfs: Sysfs, asked: int | None, avoiding: Iterable[int] = ()) -> int:
     if asked is not None:
         refuse_forbidden([asked])
         return asked
-    allowed = os.sched_getaffinity(0)
+    allowed = os.sched_getaffinity(0).difference(avoiding) or os.sched_getaffinity(0)
     performance_cores = allowed & _core_pmus(sysfs).get("cpu_core", set())
     return max(performance_cores or allowed, key=lambda cpu: (sysfs.number(f"{CPU}/cpu{cpu}/cpu_capacity") or 0, cpu))
 

@@ -1,6 +1,7 @@
 """Running a command under `perf stat`: to its end, or as a server that is counted when we say so."""
 
 import os
+import shlex
 import signal
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trimtab.host.keeper import GRACE_S
-from trimtab.host.processes import POLL_S, Cpus, Finished, Started, on_cpu, run, scratch_folder, started
+from trimtab.host.processes import PLAIN_LOCALE, POLL_S, Cpus, Finished, Started, on_cpu, run, scratch_folder, started
 from trimtab.host.switches import Fifos, Switch, fifos, relaying
 
 # perf exits 0 when its workload is killed, and with -I whenever it fails, so a shell notes the status.
@@ -51,17 +52,22 @@ def stat(
     with scratch_folder() as folder, ExitStack() as stack:
         to_perf = stack.enter_context(fifos(folder)) if events and marks_region else None
         to_relay = stack.enter_context(relaying(folder, meter, to_perf)) if meter else None
-        shell = ["sh", "-c", _NOTE_STATUS, "sh", str(folder / _STATUS)]
-        environment = {}
+        shell = _shell(_NOTE_STATUS, folder / _STATUS)
+        environment = dict(PLAIN_LOCALE)
         if marks_region and (listener := to_relay or to_perf):
-            environment = {"TRIMTAB_CTL": str(listener.control), "TRIMTAB_ACK": str(listener.answers)}
+            environment |= {"TRIMTAB_CTL": str(listener.control), "TRIMTAB_ACK": str(listener.answers)}
         elif to_relay:
-            paths = [folder / _STATUS, to_relay.control, to_relay.answers]
-            shell = ["sh", "-c", _MARK_THE_WHOLE, "sh", *map(str, paths)]
+            shell = _shell(_MARK_THE_WHOLE, folder / _STATUS, to_relay.control, to_relay.answers)
         counted = [*_perf_prefix(folder, events, interval_ms, to_perf), *shell, *workload]
         # perf is pinned too: were only its child, the child's first moments would count on another CPU.
         command = [*launcher, *on_cpu(cpus, counted)]
         return _read_outcome(command, folder, run(command, timeout_s, environment))
+
+
+def _shell(script: str, *paths: Path) -> list[str]:
+    """Return the shell between perf and the workload. Only perf is to have the plain locale."""
+    locale = f"LC_ALL={shlex.quote(os.environ['LC_ALL'])}" if "LC_ALL" in os.environ else "unset LC_ALL"
+    return ["sh", "-c", f"{locale}; {script}", "sh", *map(str, paths)]
 
 
 def _perf_prefix(
@@ -132,10 +138,10 @@ def serving(
 ) -> Iterator[Server]:
     with scratch_folder() as folder, fifos(folder) as pair:
         control = pair if events else None
-        shell = ["sh", "-c", _NOTE_PID_AND_STATUS, "sh", str(folder / _STATUS), str(folder / _PID)]
+        shell = _shell(_NOTE_PID_AND_STATUS, folder / _STATUS, folder / _PID)
         counted = [*_perf_prefix(folder, events, interval_ms, control, whole_host), *shell, *workload]
         command = [*launcher, *on_cpu(cpus, counted)]
-        with started(command) as process:
+        with started(command, PLAIN_LOCALE) as process:
             yield Server(command, folder, process, control)
 
 

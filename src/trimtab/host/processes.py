@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -17,9 +18,12 @@ from trimtab.host.keeper import Report, kept
 
 KEPT_OUTPUT_BYTES = 4000
 POLL_S = 0.1
+PLAIN_LOCALE = {"LC_ALL": "C"}
+"""For a tool whose output trimtab reads."""
 _LONGEST_WAIT_S = 3600
 """One poll cannot last as long as a timeout may."""
 Cpus = int | Sequence[int]
+_log: ContextVar[Path | None] = ContextVar("log", default=None)
 
 
 @dataclass(frozen=True)
@@ -95,15 +99,27 @@ def _next_report(keeper: Connection) -> Report:
 
 
 @contextmanager
+def following(log: Path) -> Iterator[None]:
+    """Add to `log` the files that are touched by each process that the block starts."""
+    token = _log.set(log)
+    try:
+        yield
+    finally:
+        _log.reset(token)
+
+
+@contextmanager
 def started(
     command: Sequence[str], environment: Mapping[str, str] | None = None, stdin: int = subprocess.DEVNULL
 ) -> Iterator[Started]:
     """Start a process. When the block ends, so do the process and all that it started."""
-    variables = {**os.environ, "LC_ALL": "C", **(environment or {})}
+    variables = {**os.environ, **(environment or {})}
     with (
         tempfile.TemporaryFile() as out,
         tempfile.TemporaryFile() as err,
-        kept(command, variables, stdin=stdin, stdout=out.fileno(), stderr=err.fileno(), **_as_user()) as keeper,
+        kept(
+            command, variables, _log.get(), stdin=stdin, stdout=out.fileno(), stderr=err.fileno(), **_as_user()
+        ) as keeper,
     ):
         start = _next_report(keeper)
         if start.error:
@@ -111,7 +127,7 @@ def started(
         yield Started(keeper, start.monotonic_s, out, err)
 
 
-def run(command: Sequence[str], timeout_s: float, environment: Mapping[str, str] | None = None) -> Finished:
+def run(command: Sequence[str], timeout_s: float, environment: Mapping[str, str] = PLAIN_LOCALE) -> Finished:
     """Run to the end or the timeout, and keep the last of its output."""
     with started(command, environment) as process:
         return process.finish(timeout_s)

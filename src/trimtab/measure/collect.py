@@ -7,7 +7,8 @@ import pandas as pd
 
 from trimtab.measure.receipts import Receipt
 from trimtab.measure.settings.commands import Reported
-from trimtab.measure.settings.plan import CampaignPlan, level_name
+from trimtab.measure.settings.plan import PROCEDURE, CampaignPlan, level_name
+from trimtab.measure.settings.variables import described
 from trimtab.measure.store.campaigns import StoredCampaign
 from trimtab.measure.store.folder import RecordFolder
 from trimtab.measure.store.records import DONE, Attempt, DoneRecord, read_attempt
@@ -75,6 +76,13 @@ def _notes_on_origin(campaign: StoredCampaign, attempts: Sequence[Attempt]) -> l
             "These records hold no checksum of the program, so they may be of another build. "
             "Set a new series to measure again."
         )
+    if campaign.plan.procedure < PROCEDURE and campaign.plan.settings.commands:
+        notes.append(
+            "An earlier release measured these runs: with no standard input, under LC_ALL=C and, in the workflow, "
+            "with OMP_NUM_THREADS=1. Set a new series to measure again."
+        )
+    if shown := described(campaign.variables):
+        notes.append(f"The programs inherited {', '.join(shown)}.")
     if outputs := campaign.outputs():
         notes.append(f"{', '.join(outputs)} changed during the runs, and so counts as an output, not as an input.")
     return notes

@@ -14,6 +14,7 @@ from trimtab.measure.running.campaign import Order, measure_cpi
 from trimtab.measure.running.clocks import measure_clocks, measure_clocks_once, stored_clocks
 from trimtab.measure.settings.build import MeasuredFile, as_stored, named_by
 from trimtab.measure.settings.options import ANY_NODE, Campaign, Clocks
+from trimtab.measure.settings.programs import every_program
 from trimtab.measure.store.campaigns import ASSUMED, StoredCampaign, finished_campaigns, note_use
 from trimtab.measure.store.folder import RecordFolder
 from trimtab.measure.store.naming import study_folder
@@ -22,6 +23,9 @@ from trimtab.model.clocks import RECORD, ClockRecord
 from trimtab.model.host import Host
 from trimtab.storage.checksums import Checksums
 from trimtab.storage.folders import files_under
+from trimtab.support.names import listed
+
+_MOST_NAMED = 5
 
 
 def _to_the_console(sentence: str) -> None:
@@ -65,7 +69,7 @@ class Wanted:
         return study_folder(self.store, self.settings, self.node)
 
     def _order(self, settings: Campaign) -> Order:
-        return Order(self.folder, settings, self.node, self.checksums, self.study_name)
+        return Order(self.store, settings, self.node, self.checksums, self.study_name)
 
     def stored(self, may_measure: bool) -> RecordFolder | None:
         """Return the records that would be used now, without measuring."""
@@ -109,14 +113,14 @@ class Wanted:
         return measure_cpi(self._order(self.settings))
 
     def _rebuilt(self) -> str | None:
-        if isinstance(self.settings, Clocks) or not (campaigns := finished_campaigns(self.folder)):
+        if isinstance(self.settings, Clocks) or not (campaigns := self._order(self.settings).finished()):
             return None
         newest = campaigns[-1]
-        changed = newest.changed_files(self.settings, self.checksums)
+        changed = newest.changes(self.settings, self.checksums)
         if not changed:
             return None
         return (
-            f"{', '.join(changed)} changed after the records of {origin_of(newest.folder).day}, which stay. "
+            f"{listed(changed, _MOST_NAMED)} changed after the records of {origin_of(newest.folder).day}, which stay. "
             f"To keep a study on those, give it `build: {newest.build_label()}`."
         )
 
@@ -126,9 +130,9 @@ class Wanted:
         if isinstance(self.settings, Clocks):
             return sentence
         campaign = StoredCampaign(folder)
-        if changed := campaign.changed_files(self.settings, self.checksums):
-            sentence += f" They are of the build {origin.build}, and {', '.join(changed)} here is another."
-        named = named_by(self.settings)
+        if changed := campaign.changes(self.settings, self.checksums):
+            sentence += f" They are of the build {origin.build}, and {listed(changed, _MOST_NAMED)} here is another."
+        named = named_by(every_program(self.settings))
         if missing := [file.name for file in named if file.role != "argument" and not file.files()]:
             sentence += f" {', '.join(missing)} is not here to compare with them."
         return sentence
@@ -140,6 +144,7 @@ class RecordsOrigin:
     day: str
     build: str = ""
     files: list[MeasuredFile] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
 
 
 def origin_of(folder: RecordFolder) -> RecordsOrigin:
@@ -147,7 +152,7 @@ def origin_of(folder: RecordFolder) -> RecordsOrigin:
         return RecordsOrigin(folder.read(RECORD, ClockRecord).host, folder.day(RECORD))
     campaign = StoredCampaign(folder)
     files = as_stored(campaign.build() or {}) if campaign.plan.files else []
-    return RecordsOrigin(campaign.plan.host, folder.day(DONE), campaign.build_label(), files)
+    return RecordsOrigin(campaign.plan.host, folder.day(DONE), campaign.build_label(), files, campaign.variables)
 
 
 def measured_anew(store: Path, settings: Campaign | Clocks) -> Receipt:

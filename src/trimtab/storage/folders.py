@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -18,15 +18,23 @@ _REPLACING = ".trimtab-replacing.json"
 """Lists the old and the new files while there is no summary, in case the command is killed then."""
 
 
-def files_under(path: Path) -> list[Path]:
-    """Return the file itself, or those in the folder and below it that are not hidden."""
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".")
+
+
+def files_under(path: Path, is_left_out: Callable[[str], object] = _is_hidden) -> list[Path]:
+    """Return the file itself, or those in the folder and below it, through links too."""
     if not path.is_dir():
         return [path] if path.exists() else []
     found = []
-    for folder, subfolders, names in os.walk(path):
-        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
-        found += [Path(folder, name) for name in names if not name.startswith(".")]
+    for folder, subfolders, names in os.walk(path, followlinks=True):
+        subfolders[:] = [name for name in subfolders if not is_left_out(name) and not _leads_back(Path(folder, name))]
+        found += [Path(folder, name) for name in names if not is_left_out(name)]
     return sorted(file for file in found if file.is_file())
+
+
+def _leads_back(folder: Path) -> bool:
+    return folder.is_symlink() and any(above.resolve().is_relative_to(folder.resolve()) for above in folder.parents)
 
 
 def new_numbered_folder(parent: Path, prefix: str) -> Path:

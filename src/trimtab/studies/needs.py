@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from trimtab.analysis.cluster.selection import WindowedSelection
-from trimtab.balancers.names import plug_in_file
+from trimtab.balancers.names import built_in_names, plug_in_file
 from trimtab.measure.settings.options import Campaign, Clocks
 from trimtab.support.options import FileSource, InMemory, Source
 
@@ -89,6 +89,10 @@ class Balancers(Need):
     """A `Balancer` for each strategy, in a list."""
 
     strategies: Sequence[str | InMemory]
+
+    @property
+    def has_a_plug_in(self) -> bool:
+        return not set(self.strategies) <= set(built_in_names())
 
     def sources(self) -> list[tuple[str, FileSource]]:
         return _files("strategies", *(plug_in_file(name) for name in self.strategies if isinstance(name, str)))

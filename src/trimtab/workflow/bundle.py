@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from trimtab.storage.checksums import Checksums
+
 PACKAGE = Path(__file__).resolve().parents[1]
 BUNDLE = PACKAGE / "bundle" if (PACKAGE / "bundle").is_dir() else PACKAGE.parents[1]
 SNAKEFILE = BUNDLE / "Snakefile"
@@ -11,3 +13,4 @@ FOLDER_MARK = ".snakemake_timestamp"
 """The file that Snakemake puts into each folder that a rule made."""
 STATE = Path(".snakemake/trimtab")
 """Requests, triggers and remembered checksums. Deleting it costs only time."""
+CHECKSUMS = Checksums(STATE / "checksums")

@@ -11,7 +11,7 @@ from trimtab.config.root import Config
 from trimtab.measure.settings.options import ANY_NODE, Campaign
 from trimtab.report.paper.declared import Exhibit
 from trimtab.storage.checksums import digest
-from trimtab.studies.needs import ConvertedTrace, Parts, Records, Results
+from trimtab.studies.needs import Balancers, ConvertedTrace, Parts, Records, Results
 from trimtab.studies.study import Stage, Study
 from trimtab.support.options import FileSource
 from trimtab.workflow.jobs import Conversion, Step, WorkflowJob
@@ -120,6 +120,9 @@ def _stage_jobs(
         study=study.name,
         name=name,
         function=stage.function,
+        runs_users_code=any(
+            isinstance(need, Balancers) and need.has_a_plug_in for need in stage.needs(options).values()
+        ),
     )
     outputs = _outputs(stage, name, options, layout)
     return [*before, *(job.model_copy(update={"outputs": [path], "part": part}) for part, path in outputs.items())]
@@ -146,6 +149,7 @@ def _paper_jobs(config: Config, layout: Layout) -> Iterator[WorkflowJob]:
 
     for name, figure in config.figures.items():
         scripts = _local([figure.script_file], layout) if figure.script_file else []
-        yield job_of("paper_figure", "paper", name, figure).model_copy(update={"sources": scripts, "kind": figure.kind})
+        particulars = {"sources": scripts, "kind": figure.kind, "runs_users_code": bool(scripts)}
+        yield job_of("paper_figure", "paper", name, figure).model_copy(update=particulars)
     for name, table in config.tables.items():
         yield job_of("paper_table", "tables", name, table)

@@ -32,6 +32,7 @@ class WorkflowJob(BaseModel):
     part: int | None = None
     kind: str = ""
     """The kind of a declared figure."""
+    runs_users_code: bool = False
 
     @property
     def output(self) -> Path:

@@ -18,15 +18,16 @@ from snakemake.io import ancient, local
 from trimtab.config.patterns import expanded
 from trimtab.config.root import Config
 from trimtab.errors import InputError
+from trimtab.measure.settings.variables import keep_users_variables
 from trimtab.storage.checksums import digest
 from trimtab.studies import all_studies
 from trimtab.support.names import listed
-from trimtab.workflow.bundle import BUNDLE, FOLDER_MARK, LOCAL_CONFIG, SNAKEFILE, STATE
+from trimtab.workflow.bundle import BUNDLE, CHECKSUMS, FOLDER_MARK, LOCAL_CONFIG, SNAKEFILE, STATE
 from trimtab.workflow.console import messages as console
 from trimtab.workflow.freshness import records
 from trimtab.workflow.freshness.code import job_digest
 from trimtab.workflow.freshness.leftovers import left_over
-from trimtab.workflow.freshness.provenance import CHECKSUMS, user_files_in, why_stale
+from trimtab.workflow.freshness.provenance import user_files_in, why_stale
 from trimtab.workflow.graph import jobs_of
 from trimtab.workflow.jobs import Request, WorkflowJob
 from trimtab.workflow.layout import Layout, located
@@ -54,6 +55,7 @@ class WorkflowPlan:
 
     def __init__(self, workflow: Any, given: dict[str, Any]) -> None:
         self.workflow = workflow
+        keep_users_variables()
         self.is_module = Path(str(workflow.main_snakefile)).resolve() not in (SNAKEFILE, BUNDLE / "workflow/Snakefile")
         results = Path(workflow.modifier.path_modifier.replace_prefix("results/", "output"))
         try:

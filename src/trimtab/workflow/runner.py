@@ -11,10 +11,9 @@ from trimtab.storage.folders import files_under
 from trimtab.studies import study_named
 from trimtab.support.process import reporting_errors, set_up_process
 from trimtab.workflow.console import messages as console
-from trimtab.workflow.freshness.opened import files_read_under
+from trimtab.workflow.freshness.opened import following_users_code, opened_by_job
 from trimtab.workflow.freshness.provenance import Ledger
 from trimtab.workflow.jobs import Request, Step, WorkflowJob
-from trimtab.workflow.layout import located
 
 ATTEMPTS = 3
 """A job starts again if an input changes while it runs."""
@@ -59,38 +58,31 @@ def run_request(request_file: str) -> None:
     set_up_process(starts_workloads=request.job.step == "records")
     with reporting_errors(also=console.keep):
         request.layout.provenance(request.job.output).unlink(missing_ok=True)
-        for _ in range(ATTEMPTS):
-            changed = _attempt(request)
-            if not changed:
-                return
-            print(f"{changed[0]} changed while it was being read.", flush=True)
-            shutil.rmtree(request.job.output, ignore_errors=True)
+        _function_of(request.job)  # its imports are trimtab's, and need no following
+        with following_users_code(request.job) as log:
+            for _ in range(ATTEMPTS):
+                changed = _attempt(request, log)
+                if not changed:
+                    return
+                print(f"{changed[0]} changed while it was being read.", flush=True)
+                shutil.rmtree(request.job.output, ignore_errors=True)
         raise InputError(f"{changed[0]} keeps changing; run again when it is complete")
 
 
-def _attempt(request: Request) -> list[str]:
+def _attempt(request: Request, log: Path | None) -> list[str]:
     """Run the job once, and return the inputs that changed meanwhile."""
     ledger = Ledger(request)
     if request.job.step != "manifest":  # it reads the provenance of the other jobs, and not their outputs
         ledger.will_read(file for output in request.job.upstream for file in files_under(output))
     try:
-        _run_step(request, ledger)
+        _function_of(request.job)(request, ledger)
     except InputError:
         if changed := ledger.changed_meanwhile():  # half of a line is no fault of the finished file
             return changed
         raise
+    if log:
+        ledger.add_opened(opened_by_job(log, request))
     changed = ledger.changed_meanwhile()
     if not changed:
         ledger.close()
     return changed
-
-
-def _run_step(request: Request, ledger: Ledger) -> None:
-    step = _function_of(request.job)
-    scripts = [located(name).resolve() for name in request.job.sources if name.endswith(".py")]
-    if not scripts:
-        step(request, ledger)
-        return
-    with files_read_under([request.layout.base, *(script.parent for script in scripts)]) as opened:
-        step(request, ledger)
-    ledger.will_read(opened)

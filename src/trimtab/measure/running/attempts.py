@@ -5,14 +5,12 @@ from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from trimtab.errors import HostError
 from trimtab.host import energy, machine, perf
 from trimtab.host.processes import alongside, on_cpu
 from trimtab.host.switches import Switch
 from trimtab.host.sysfs import Sysfs
 from trimtab.measure.running.lifecycle import Execution, Service, disturbing, with_setup_and_cleanup
-from trimtab.measure.running.placement import CpuRoles
-from trimtab.measure.settings.commands import Command, point_name
+from trimtab.measure.settings.commands import Command
 from trimtab.measure.settings.events import events_of_run, further_runs
 from trimtab.measure.settings.options import Campaign
 from trimtab.measure.settings.plan import CampaignPlan, PlannedRun, built_in_command
@@ -20,24 +18,8 @@ from trimtab.measure.settings.programs import Programs
 from trimtab.measure.store.records import RunRecord
 
 
-def rehearse(settings: Campaign, placement: CpuRoles) -> None:
-    """Try each set-up, server and antagonist, so that one that fails does so before the host is touched."""
-    try:
-        for name, command in settings.commands.items():
-            for point in command.points() if command.setup or command.client else []:
-                # The workload runs too, since its clean-up may undo what it does and fail without it.
-                once = command.at(point).model_copy(update={"warmup": 0})
-                counting = _Counting(placement.measured, settings.timeout_s, events=[])
-                counting.command(point_name(name, point), once, placement.clients.get(name, []))
-        if settings.antagonist:
-            with disturbing(settings.antagonist, placement.antagonist):
-                pass
-    except HostError as error:
-        raise HostError(f"{str(error).removesuffix('.')}. Nothing was measured") from None
-
-
 @dataclass(frozen=True)
-class _Counting:
+class Counting:
     """Where one execution of a workload runs, and how it is counted."""
 
     cpus: Sequence[int]
@@ -63,17 +45,16 @@ class _Counting:
     def command(self, name: str, command: Command, client_cpus: Sequence[int]) -> Execution:
         """Execute a user's command, with its set-up, client and clean-up."""
         programs = Programs.of(name, command)
+        return with_setup_and_cleanup(
+            programs, self.timeout_s, lambda: self.between_setup_and_cleanup(programs, command, client_cpus)
+        )
 
-        def execute() -> Execution:
-            if command.client is None or programs.client is None:
-                return self.program(programs.main.line, command.marks_region)
-            service = Service(
-                programs.main, programs.client, programs.ready, command.client, client_cpus, self.timeout_s
-            )
-            with service.up(self.events, self.cpus, self.interval_ms, self.launcher) as server:
-                return service.load(server, command.warmup, self.meter)
-
-        return with_setup_and_cleanup(programs, self.timeout_s, execute)
+    def between_setup_and_cleanup(self, programs: Programs, command: Command, client_cpus: Sequence[int]) -> Execution:
+        if command.client is None or programs.client is None:
+            return self.program(programs.main.line, command.marks_region)
+        service = Service(programs.main, programs.client, programs.ready, command.client, client_cpus, self.timeout_s)
+        with service.up(self.events, self.cpus, self.interval_ms, self.launcher) as server:
+            return service.load(server, command.warmup, self.meter)
 
 
 class Attempts:
@@ -85,7 +66,7 @@ class Attempts:
         self._last_workload = ""
 
     def make(self, run: PlannedRun, attempt: int, launcher: Sequence[str]) -> RunRecord:
-        uncounted = _Counting(self._plan.measured_cpus, self._settings.timeout_s, [], launcher)
+        uncounted = Counting(self._plan.measured_cpus, self._settings.timeout_s, [], launcher)
         with ExitStack() as stack:
             have_stopped = self._start_antagonists(stack) if run.experiment == "antagonist" else []
             throttles = self._throttles()
@@ -120,7 +101,7 @@ class Attempts:
         hog = built_in_command(self._built_ins, "antagonist", self._settings)
         return [stack.enter_context(alongside(on_cpu(cpu, hog))).has_ended for cpu in cpus]
 
-    def _main_run(self, run: PlannedRun, counting: _Counting) -> tuple[Execution, float | None]:
+    def _main_run(self, run: PlannedRun, counting: Counting) -> tuple[Execution, float | None]:
         """Make the run that gives the CPI and the time, and return it with the joules that it took."""
         if failed := self._warm_up(run, counting):
             return failed, None
@@ -130,7 +111,7 @@ class Attempts:
             result = self._execute(run, replace(counting, meter=meter.switch))
             return result, meter.joules()
 
-    def _main_counting(self, run: PlannedRun, uncounted: _Counting) -> _Counting:
+    def _main_counting(self, run: PlannedRun, uncounted: Counting) -> Counting:
         method = self._plan.method
         own = self._settings.commands.get(run.workload)
         if method.basis != "counted":
@@ -142,7 +123,7 @@ class Attempts:
         interval_ms = None if run.experiment == "multiplexing" else self._settings.interval_ms
         return replace(uncounted, events=events, interval_ms=interval_ms)
 
-    def _warm_up(self, run: PlannedRun, counting: _Counting) -> Execution | None:
+    def _warm_up(self, run: PlannedRun, counting: Counting) -> Execution | None:
         """Make the warm-up runs, and return the one that failed, if any. A server warms up each time it starts."""
         own = self._settings.commands.get(run.workload)
         if own and not own.client and self._last_workload != run.name:
@@ -154,7 +135,7 @@ class Attempts:
         self._last_workload = run.name
         return None
 
-    def _execute(self, run: PlannedRun, counting: _Counting) -> Execution:
+    def _execute(self, run: PlannedRun, counting: Counting) -> Execution:
         if own := self._settings.commands.get(run.workload):
             return counting.command(run.name, own.at(run.parameters), self._plan.client_cpus.get(run.workload, []))
         line = built_in_command(self._built_ins, run.workload, self._settings, twin=run.experiment == "twin")

@@ -1,6 +1,5 @@
 """Running a CPI campaign into the store, one resumable run at a time."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -10,16 +9,16 @@ from trimtab.host import energy, machine, tools
 from trimtab.host.guard import exclusive_host
 from trimtab.host.processes import scratch_folder
 from trimtab.host.sysfs import Sysfs
-from trimtab.measure.running.attempts import Attempts, rehearse
+from trimtab.measure.running.attempts import Attempts
 from trimtab.measure.running.event_trials import arrange_events
 from trimtab.measure.running.levels import Levels, choose_levels
 from trimtab.measure.running.pinning import Pinner
-from trimtab.measure.running.placement import CpuRoles, place
+from trimtab.measure.running.placement import CpuRoles, main_cpu, place
 from trimtab.measure.running.probe import probe_host
+from trimtab.measure.running.rehearsal import rehearse
+from trimtab.measure.running.steadiness import Watch
 from trimtab.measure.settings.build import (
     Build,
-    NamedFile,
-    Watch,
     as_stored,
     build_of,
     named_by,
@@ -29,6 +28,7 @@ from trimtab.measure.settings.events import ExtraEvent
 from trimtab.measure.settings.method import BASES
 from trimtab.measure.settings.options import Campaign
 from trimtab.measure.settings.plan import (
+    PROCEDURE,
     CampaignPlan,
     PlannedRun,
     Quality,
@@ -38,10 +38,13 @@ from trimtab.measure.settings.plan import (
     plan_runs,
     run_name,
 )
-from trimtab.measure.store.campaigns import FAILED, FailedRecord, StoredCampaign, choose_campaign
+from trimtab.measure.settings.programs import every_program
+from trimtab.measure.store.campaigns import FAILED, FailedRecord, StoredCampaign, choose_campaign, finished_campaigns
 from trimtab.measure.store.folder import RecordFolder
+from trimtab.measure.store.naming import as_earlier_releases_read, study_folder
 from trimtab.measure.store.records import DONE, DoneRecord, InstructionsRecord, RunRecord, attempt_names, read_attempt
-from trimtab.measure.store.reuse import EarlierRuns
+from trimtab.measure.store.rehearsals import Rehearsal
+from trimtab.measure.store.reuse import EarlierRuns, campaigns_of_this_build, known_rehearsals
 from trimtab.storage.checksums import Checksums
 from trimtab.support.options import slug
 from trimtab.support.progress import progress
@@ -55,14 +58,24 @@ CANNOT_EXECUTE = (126, 127)
 class Order:
     """What is to be measured, and where its records go."""
 
-    study: RecordFolder
+    store: Path
     settings: Campaign
     node: str
     checksums: Checksums
     study_name: str = ""
 
+    @property
+    def study(self) -> RecordFolder:
+        return study_folder(self.store, self.settings, self.node)
+
+    def finished(self) -> list[StoredCampaign]:
+        """Return the finished campaigns of these settings, the oldest first."""
+        earlier = study_folder(self.store, as_earlier_releases_read(self.settings), self.node)
+        campaigns = [] if earlier == self.study else finished_campaigns(earlier)
+        return [campaign for campaign in campaigns if campaign.plan.procedure == 1] + finished_campaigns(self.study)
+
     def stored(self, may_measure: bool = True) -> StoredCampaign | None:
-        return choose_campaign(self.study, self.settings, self.checksums, may_measure, self.study_name)
+        return choose_campaign(self.finished(), self.settings, self.checksums, may_measure, self.study_name)
 
 
 def measure_cpi(order: Order) -> list[str]:
@@ -72,7 +85,7 @@ def measure_cpi(order: Order) -> list[str]:
     and only on having gained a better method, such as counters in place of estimates.
     """
     stored = order.stored()
-    if stored and (order.settings.build or stored.plan.host.name != machine.host_name()):
+    if stored and (order.settings.build or not stored.is_of_this_host):
         return []
     try:
         refuse_what_cannot_start(order.settings)
@@ -88,9 +101,9 @@ def measure_cpi(order: Order) -> list[str]:
 def _measure_if_better(order: Order, sysfs: Sysfs, folder: Path) -> list[str]:
     settings = order.settings
     stored = order.stored()  # again, now that the lock is held
-    placement = place(sysfs, settings)
-    probe = probe_host(sysfs, placement.measured[-1], folder)
-    built_ins = list(dict.fromkeys(settings.workloads)) if probe.program else []
+    probe = probe_host(sysfs, main_cpu(sysfs, settings), folder)
+    placement = place(sysfs, settings, probe)
+    built_ins = settings.built_ins if probe.program else []
     workloads = [*built_ins, *settings.commands]
     if not workloads:
         return probe.method.advice
@@ -105,23 +118,23 @@ def _measure_if_better(order: Order, sysfs: Sysfs, folder: Path) -> list[str]:
     runner = _Runner(settings, sysfs, pinner, workloads, folder, placement, extra_events, energy_source)
     if stored is not None and runner.quality <= stored.plan.quality:
         return []
-    if pinner.method:
-        rehearse(settings, placement)
+    earlier = campaigns_of_this_build(order.study, settings, order.node, order.checksums)
+    rehearsals = rehearse(settings, placement, known_rehearsals(earlier), order.store, order.checksums)
     levels = choose_levels(runner.pinner)
     # The trials may have shown that this host cannot pin after all.
     if stored is None or runner.quality > stored.plan.quality:
-        runner.complete(order, levels)
+        runner.complete(order, levels, rehearsals, earlier)
     return []
 
 
-def _open_campaign(order: Order, name: str) -> StoredCampaign:
+def _open_campaign(order: Order, name: str, cpus: list[int]) -> StoredCampaign:
     """Return the unfinished campaign of this build, or an empty folder beside the others."""
     for number in count(1):
         campaign = StoredCampaign(RecordFolder(order.study.path / (name if number == 1 else f"{name}-{number}")))
         if not campaign.folder.has("plan"):
             break
-        has_known_build = campaign.build() is not None or not order.settings.commands
-        if not campaign.has_ended and has_known_build and not campaign.changed_files(order.settings, order.checksums):
+        can_go_on = not campaign.has_ended and campaign.plan.procedure == PROCEDURE and campaign.plan.cpus == cpus
+        if can_go_on and not campaign.changes(order.settings, order.checksums):
             break
     return campaign
 
@@ -133,17 +146,6 @@ def _close_campaign(campaign: StoredCampaign, settings: Campaign) -> None:
         raise HostError(f"{cause}. The records are in {folder.path}, and the next run tries again")
     records = [name for index in range(len(campaign.plan.runs)) for name in attempt_names(folder, index)]
     folder.write(DONE, DoneRecord(records=records))
-
-
-def _check_files(campaign: StoredCampaign, touched: Sequence[NamedFile]) -> None:
-    for file in touched:
-        if file.role == "argument":
-            campaign.note_output(file.name)
-        elif file.checksum(Checksums()) != (campaign.build() or {}).get(file):
-            raise HostError(
-                f"{file.name} changed while it was being measured. Run again to measure it as it is now; "
-                "a file that the program itself writes cannot be one of its inputs"
-            )
 
 
 @dataclass(frozen=True)
@@ -167,20 +169,22 @@ class _Runner:
         pinned = "pinned" if self.pinner.method else "unpinned"
         return f"{slug(machine.host_name())}-{self.pinner.probe.method.basis}-{pinned}-{len(self.workloads)}"
 
-    def complete(self, order: Order, levels: Levels) -> None:
-        campaign = _open_campaign(order, self.name)
-        named = named_by(self.settings)
-        watch = Watch(file for file in named if file.files())
-        if not campaign.folder.has("plan"):
-            campaign.folder.write("plan", self._plan(levels, build_of(named, order.checksums)))
+    def complete(self, order: Order, levels: Levels, rehearsals: list[Rehearsal], others: list[StoredCampaign]) -> None:
+        folder = _open_campaign(order, self.name, self.placement.measured).folder
+        if not folder.has("plan"):
+            folder.write("plan", self._plan(levels, build_of(named_by(every_program(self.settings)), order.checksums)))
+        for rehearsal in rehearsals:
+            rehearsal.write_to(folder)
+        campaign = StoredCampaign(folder)
         plan = campaign.plan
         probe = self.pinner.probe
         begun_with = (plan.method.hardware_events, plan.host.cpu, plan.workloads_digest)
         if begun_with != (probe.method.hardware_events, probe.cpu, tools.sources_digest()):
             raise HostError(f"{campaign.folder.path} was begun with other events, CPU or built-ins; set a new series")
-        earlier = EarlierRuns(campaign, self.settings, order.node, order.checksums)
+        earlier = EarlierRuns([other for other in others if other != campaign], plan)
         for output in {name for other in earlier.campaigns for name in other.outputs()}:
             campaign.note_output(output)
+        watch = Watch(campaign, self.settings, order.checksums)
         attempts = Attempts(self.settings, plan, self.sysfs, probe.program)
         with self.pinner.active(), progress("Measuring", len(plan.runs)) as advance:
             for index in range(len(plan.runs)):
@@ -188,6 +192,7 @@ class _Runner:
                 advance(1)
                 if _could_not_start(campaign, index):
                     break
+        watch.check_all()
         _close_campaign(campaign, self.settings)
 
     def _plan(self, levels: Levels, build: Build) -> CampaignPlan:
@@ -231,6 +236,7 @@ class _Runner:
             client_cpus=self.placement.clients,
             extra_events=self.extra_events,
             energy=self.energy_source,
+            procedure=PROCEDURE,
         )
 
     def _finish_run(
@@ -248,7 +254,7 @@ class _Runner:
             name = run_name(index, attempt)
             if not folder.has(name):
                 record = attempts.make(run, attempt, self.pinner.hold(run.level))
-                _check_files(campaign, watch.touched())
+                watch.check(run.name)
                 folder.write(name, record)
             if read_attempt(folder, plan, name).fault is None:
                 return

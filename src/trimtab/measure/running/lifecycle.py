@@ -59,7 +59,9 @@ def with_setup_and_cleanup(programs: Programs, timeout_s: float, execute: Callab
             execution = execute()
         finally:
             failure = (
-                _why_it_failed(programs.cleanup, run(programs.cleanup.line, timeout_s)) if programs.cleanup else ""
+                _why_it_failed(programs.cleanup, run(programs.cleanup.line, timeout_s, environment={}))
+                if programs.cleanup
+                else ""
             )
     # After a run that failed, a clean-up may well fail too, and must not hide the cause.
     if failure and not execution.failure:
@@ -115,7 +117,7 @@ class Service:
 
     def _why_not_ready(self, timeout_s: float) -> str:
         if self.ready:
-            return _why_it_failed(self.ready, run(on_cpu(self.client_cpus, self.ready.line), timeout_s))
+            return _why_it_failed(self.ready, run(on_cpu(self.client_cpus, self.ready.line), timeout_s, environment={}))
         port = self.settings.port
         return "" if port and _takes_connections(port) else f"nothing listens on port {port} of {LOOPBACK}"
 

@@ -1,6 +1,7 @@
 """The build of a campaign: the checksums of the user's programs and of the files that they are given."""
 
 import json
+import re
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from trimtab.storage.folders import files_under
 
 Role = Literal["program", "input", "argument"]
 """An argument that names a file counts as an input, unless the program turns out to write it."""
+_is_litter = re.compile(r"\.(git|hg|svn|snakemake|DS_Store|nfs\w+|.+\.sw[a-p])|__pycache__").fullmatch
+"""What other tools keep in a folder of inputs."""
 
 
 @dataclass(frozen=True, order=True)
@@ -29,7 +32,7 @@ class NamedFile:
             found = shutil.which(self.name)
             return [Path(found)] if found else []
         if self.role == "input":
-            return files_under(Path(self.name).expanduser())
+            return files_under(Path(self.name).expanduser(), is_left_out=_is_litter)
         return [Path(self.name)] if stamp_of(Path(self.name)) else []
 
     def stamps(self) -> list[tuple[Path, Stamp | None]]:
@@ -55,9 +58,9 @@ Build = Mapping[NamedFile, str]
 """The checksum of each file that exists."""
 
 
-def named_by(settings: Campaign) -> list[NamedFile]:
+def named_by(programs: Iterable[Program]) -> list[NamedFile]:
     named = set()
-    for program in every_program(settings):
+    for program in programs:
         named.add(NamedFile("program", program.executable))
         named.update(NamedFile("input", program.from_here(name)) for name in program.inputs)
         for argument in program.words[1:]:
@@ -79,9 +82,11 @@ def from_stored(files: Sequence[MeasuredFile]) -> Build:
     return {NamedFile(file.role, file.name): file.sha256 for file in files}
 
 
-def label(build: Build) -> str:
-    """Return the build's short name, which the setting `build` takes."""
-    return digest(json.dumps([[file.name, checksum] for file, checksum in sorted(build.items())]))[:8]
+def label(build: Build, unnamed: Iterable[tuple[str, str]]) -> str:
+    """Return the build's short name, which the setting `build` takes. `unnamed` are other files, and variables."""
+    return digest(json.dumps([*([file.name, checksum] for file, checksum in sorted(build.items())), *sorted(unnamed)]))[
+        :8
+    ]
 
 
 def differing(measured: Build, named: Iterable[NamedFile], checksums: Checksums) -> list[str]:
@@ -127,16 +132,3 @@ def _interpreter(program: Path) -> str | None:
         return None
     # A carriage return is part of the name, as it is for the kernel.
     return first_line[2:].strip(" \t\n").replace("\t", " ").partition(" ")[0]
-
-
-class Watch:
-    """Notices the files that change while a campaign runs."""
-
-    def __init__(self, named: Iterable[NamedFile]) -> None:
-        self._stamps = {file: file.stamps() for file in named}
-
-    def touched(self) -> list[NamedFile]:
-        """Return the files that changed since the last call."""
-        before = self._stamps
-        self._stamps = {file: file.stamps() for file in before}
-        return [file for file in before if before[file] != self._stamps[file]]

@@ -96,7 +96,9 @@ class Antagonist(Section):
     head_start_s: NonNegativeFloat = 0.5
     """How long it runs before the workload starts."""
     inputs: Names = []
-    """Further files and folders that it reads."""
+    """Files and folders that count besides those that it is seen to open."""
+    ignore: Names = []
+    """Files and folders that it opens, and whose changes do not count."""
 
     @model_validator(mode="before")
     @classmethod
@@ -110,7 +112,11 @@ class Command(Section):
     marks_region: bool = False
     """The program switches counting on and off itself, through `TRIMTAB_CTL` and `TRIMTAB_ACK`."""
     inputs: Names = []
-    """Further files and folders that it reads, such as its libraries. If one changes, it is measured again."""
+    """Files and folders that count besides those that it is seen to open. If one changes, it is measured again."""
+    ignore: Names = []
+    """Files and folders that it opens, and whose changes do not count."""
+    stdin: str | None = None
+    """A file that each run gets as its standard input."""
     setup: Names = []
     """A command that runs before each run, and is not counted."""
     cleanup: Names = []
@@ -120,7 +126,7 @@ class Command(Section):
     env: dict[Annotated[str, AfterValidator(_variable_name)], str] = {}
     """Environment variables for all of its programs."""
     cwd: str | None = None
-    """The folder in which its programs run, and from which their paths and `inputs` start."""
+    """The folder in which its programs run, and from which their paths, `inputs` and `stdin` start."""
     scan: dict[str, Words] = {}
     """The values of each parameter. Every combination is measured, with the value in place of `{name}`."""
     client: Client | None = None
@@ -160,10 +166,9 @@ class Command(Section):
         def lists(section: Section, *keys: str) -> dict[str, object]:
             return {key: [text(word) for word in getattr(section, key)] for key in keys}
 
-        changes = lists(self, "run", "inputs", "setup", "cleanup")
+        changes = lists(self, "run", "inputs", "ignore", "setup", "cleanup")
         changes["env"] = {name: text(value) for name, value in self.env.items()}
-        if self.cwd:
-            changes["cwd"] = text(self.cwd)
+        changes |= {key: text(path) for key in ("cwd", "stdin") if (path := getattr(self, key))}
         if self.client:
             changes["client"] = self.client.model_copy(update=lists(self.client, "run", "ready"))
         return self.model_copy(update=changes)

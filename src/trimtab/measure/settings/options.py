@@ -51,7 +51,7 @@ class Measuring(Section):
     levels: Annotated[int, Field(ge=2, le=50)] = 4
     """How many frequencies `auto` chooses, besides turbo."""
     cpu: NonNegativeInt | None = None
-    """The CPU to measure on; the last allowed one of the fastest core type if not given."""
+    """The CPU to measure on; for the built-ins, the last allowed one of the fastest core type if not given."""
     pin_all_cpus: bool = False
     """Pin every CPU, for processors whose cores share one clock without saying so."""
     settle_s: NonNegativeFloat = 0.2
@@ -84,8 +84,8 @@ Events = Annotated[list[Annotated[str, AfterValidator(_event_name)]], BeforeVali
 
 
 class Campaign(Measuring):
-    workloads: Annotated[list[BuiltIn], OneOrMore, Flag("workload", "NAME")] = ["compute", "chase", "stream"]
-    """The built-in workloads to run, of compute, chase, stream, phased and service."""
+    workloads: Annotated[list[BuiltIn] | None, OneOrMore, Flag("workload", "NAME")] = None
+    """Built-in workloads, of compute, chase, stream, phased and service. Without commands, the first three."""
     commands: dict[str, Command] = {}
     """Your own workloads, by name."""
     build: Annotated[Annotated[str, Field(pattern=r"^[0-9a-f]{8}$")] | None, AnyCase] = None
@@ -111,13 +111,19 @@ class Campaign(Measuring):
     timeout_s: PositiveFloat = 600.0
     """A run that takes longer is stopped and invalid."""
     cpus: Annotated[CpuList, Flag(metavar="LIST")] = []
-    """The CPUs that your programs run on, such as `0-3,8`, in place of `cpu`. All are pinned and verified."""
+    """The CPUs that your programs run on, such as `0-3,8`, in place of `cpu`; all that are allowed if not given."""
     events: Annotated[Events, Flag("event", "NAME")] = []
     """Further events of perf, each kept as a column. Those for which no counter is free get further runs."""
     energy: bool = False
     """Also count the joules of each run, and find the frequency of least energy."""
     antagonist: Annotated[Antagonist | None, Flag(metavar="COMMAND", split=words_of)] = None
     """Your own competing program, in place of the built-in hog. It adds the `antagonist` experiment."""
+
+    @property
+    def built_ins(self) -> list[str]:
+        if self.workloads is None:
+            return [] if self.commands else ["compute", "chase", "stream"]
+        return list(dict.fromkeys(self.workloads))
 
     @property
     def asked_experiments(self) -> list[str]:
@@ -143,9 +149,9 @@ class Campaign(Measuring):
 
     @model_validator(mode="after")
     def _something_to_run(self) -> Self:
-        if not self.workloads and not self.commands:
+        if not self.built_ins and not self.commands:
             raise ValueError("there is nothing to run: give workloads or commands")
-        if clash := sorted(set(self.commands) & {*self.workloads, "phased"}):
+        if clash := sorted(set(self.commands) & {*self.built_ins, "phased"}):
             raise ValueError(f"the command {clash[0]!r} has the name of a built-in workload")
         return self
 

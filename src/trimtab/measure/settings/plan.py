@@ -28,6 +28,12 @@ AMOUNTS = {"compute": 300e6, "chase": 3e6, "stream": 100e6, "phased": 50, "servi
 """Steps, cache lines, phases or requests at scale 1."""
 BATCH_BUILT_INS = ("compute", "chase", "stream", "phased")
 TWIN_BYTES = 16 << 10
+PROCEDURE = 2
+"""Raise it when runs are made in a way that changes their numbers, so that old and new ones are never pooled.
+
+Under 1, that of releases 1 and 2, the timer started late, programs got LC_ALL=C and no input, and the workflow gave
+them one thread.
+"""
 
 
 @dataclass(frozen=True)
@@ -111,6 +117,8 @@ class CampaignPlan(BaseModel):
     client_cpus: dict[str, list[int]] = {}
     extra_events: list[ExtraEvent] = []
     energy: EnergySource | None = None
+    procedure: int = 1
+    """How the runs were made; see PROCEDURE."""
 
     @property
     def measured_cpus(self) -> list[int]:

@@ -5,12 +5,17 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from trimtab.measure.settings.commands import Command, point_name
 from trimtab.measure.settings.options import Campaign
 
 # A shell does this inside perf, so that a variable such as LD_PRELOAD reaches the program and not perf.
-_IN_PLACE = 'cd "$1" || exit 127; shift; while [ "$1" != -- ]; do export "$1"; shift; done; shift; exec "$@"'
+_IN_PLACE = (
+    'exec <"$1"; cd "$2" || exit 127; shift 2; while [ "$1" != -- ]; do export "$1"; shift; done; shift; exec "$@"'
+)
+ANTAGONIST = "(the antagonist)"
+"""Its name among those of the points."""
 
 
 @dataclass(frozen=True)
@@ -20,14 +25,17 @@ class Program:
     inputs: Sequence[str] = ()
     cwd: str | None = None
     env: Mapping[str, str] = field(default_factory=dict)
+    ignore: Sequence[str] = ()
+    stdin: str | None = None
 
     @property
     def line(self) -> list[str]:
         """Return the command that starts it."""
-        if not self.cwd and not self.env:
+        if not self.cwd and not self.env and not self.stdin:
             return list(self.words)
         assignments = [f"{name}={value}" for name, value in self.env.items()]
-        return ["sh", "-c", _IN_PLACE, "sh", str(self.folder.absolute()), *assignments, "--", *self.words]
+        stdin = str(Path(self.from_here(self.stdin)).expanduser()) if self.stdin else os.devnull
+        return ["sh", "-c", _IN_PLACE, "sh", stdin, str(self.folder.absolute()), *assignments, "--", *self.words]
 
     @property
     def folder(self) -> Path:
@@ -67,9 +75,10 @@ class Programs:
             return Program(f"the {role} of {name}", words, (), command.cwd, command.env) if words else None
 
         client = command.client
+        inputs = [*command.inputs, command.stdin] if command.stdin else command.inputs
         title = f"the server {name}" if client else f"the workload {name}"
         return cls(
-            main=Program(title, command.run, command.inputs, command.cwd, command.env),
+            main=Program(title, command.run, inputs, command.cwd, command.env, command.ignore, command.stdin),
             setup=helper("set-up", command.setup),
             cleanup=helper("clean-up", command.cleanup),
             client=helper("client", client.run if client else ()),
@@ -77,10 +86,30 @@ class Programs:
         )
 
 
-def every_program(settings: Campaign) -> Iterator[Program]:
-    for name, command in settings.commands.items():
-        for point in command.points():
-            programs = Programs.of(point_name(name, point), command.at(point))
-            yield from filter(None, [programs.main, programs.setup, programs.cleanup, programs.client, programs.ready])
-    if settings.antagonist:
-        yield Program("the antagonist", settings.antagonist.run, settings.antagonist.inputs)
+class Point(NamedTuple):
+    """One of the user's workloads, at one point of its scan."""
+
+    name: str
+    workload: str
+    command: Command
+
+
+def every_point(settings: Campaign) -> Iterator[Point]:
+    for workload, command in settings.commands.items():
+        yield from (Point(point_name(workload, point), workload, command.at(point)) for point in command.points())
+
+
+def programs_by_point(settings: Campaign) -> dict[str, list[Program]]:
+    found = {}
+    for point in every_point(settings):
+        own = Programs.of(point.name, point.command)
+        found[point.name] = [
+            program for program in (own.main, own.setup, own.cleanup, own.client, own.ready) if program
+        ]
+    if other := settings.antagonist:
+        found[ANTAGONIST] = [Program("the antagonist", other.run, other.inputs, ignore=other.ignore)]
+    return found
+
+
+def every_program(settings: Campaign) -> list[Program]:
+    return [program for programs in programs_by_point(settings).values() for program in programs]

@@ -1,6 +1,7 @@
 """The campaigns that the store holds for a study, and which of them answers it."""
 
 import math
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,12 +9,15 @@ from functools import cached_property
 from pydantic import BaseModel
 
 from trimtab.errors import InputError
+from trimtab.host.machine import host_name
 from trimtab.measure.settings import build
 from trimtab.measure.settings.build import Build, MeasuredFile, NamedFile
 from trimtab.measure.settings.options import Campaign
 from trimtab.measure.settings.plan import CampaignPlan, level_name
+from trimtab.measure.settings.programs import every_program, programs_by_point
 from trimtab.measure.store.folder import RecordFolder
 from trimtab.measure.store.records import DONE, Attempt, attempt_names, read_attempt
+from trimtab.measure.store.rehearsals import Rehearsal, rehearsals_in
 from trimtab.storage.checksums import Checksums, digest
 from trimtab.support.options import slug
 
@@ -55,6 +59,10 @@ class StoredCampaign:
         return self.folder.read("plan", CampaignPlan)
 
     @property
+    def study(self) -> RecordFolder:
+        return RecordFolder(self.folder.path.parent)
+
+    @property
     def has_ended(self) -> bool:
         return self.folder.has(DONE) or self.folder.has(FAILED)
 
@@ -76,19 +84,43 @@ class StoredCampaign:
         outputs = [NamedFile("argument", name) for name in self.outputs()]
         return {file: checksum for file, checksum in build.from_stored(files).items() if file not in outputs}
 
+    @cached_property
+    def rehearsals(self) -> list[Rehearsal]:
+        return rehearsals_in(self.folder)
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {name: value for rehearsal in self.rehearsals for name, value in rehearsal.variables.items()}
+
+    @property
+    def is_of_this_host(self) -> bool:
+        return self.plan.host.name == host_name()
+
     def build_label(self) -> str:
         known = self.build()
-        return build.label(known) if known else ""
+        unnamed = {entry for own in self.rehearsals for entry in (*own.opened.files.items(), *own.variables.items())}
+        return build.label(known, unnamed) if known else ""
 
-    def changed_files(self, settings: Campaign, checksums: Checksums) -> list[str]:
+    def changes(self, settings: Campaign, checksums: Checksums, but: Collection[str] = ()) -> list[str]:
+        """Return the files and variables that are not as they were measured, at all points `but` these."""
         known = self.build()
-        return [] if known is None else build.differing(known, build.named_by(settings), checksums)
+        if known is None:
+            return []
+        programs = {name: own for name, own in programs_by_point(settings).items() if name not in but}
+        changed = build.differing(known, build.named_by(one for own in programs.values() for one in own), checksums)
+        # Where the programs themselves are absent, as they are for a reviewer, other absent files mean nothing.
+        is_complete = self.is_of_this_host and all(file.files() for file in known)
+        for rehearsal in (own for own in self.rehearsals if own.workload in programs):
+            changed += rehearsal.opened.changed(checksums, self.is_of_this_host)
+            changed += rehearsal.opened.missing() if is_complete else []
+            changed += [f"${name}" for name in rehearsal.changed_variables()]
+        return list({name.removeprefix("./"): name for name in reversed(changed)}.values())[::-1]
 
     def build_to_assume(self, settings: Campaign, checksums: Checksums) -> Build:
         """Return today's files if the build is unknown, or else none. Arguments might be outputs, so stay out."""
         if self.build() is not None:
             return {}
-        named = [file for file in build.named_by(settings) if file.role != "argument"]
+        named = [file for file in build.named_by(every_program(settings)) if file.role != "argument"]
         return build.build_of(named, checksums)
 
     def attempts(self, index: int) -> list[Attempt]:
@@ -99,6 +131,10 @@ class StoredCampaign:
         return self.unpinned_level(settings) or self._workload_without_a_run()
 
     def _workload_without_a_run(self) -> str | None:
+        return "; ".join(f"no run of {name} is valid: {why}" for name, why in self.failed_points().items()) or None
+
+    def failed_points(self) -> dict[str, str]:
+        """Return the reason for each workload, or point of a scan, that was tried and has no valid run."""
         with_a_valid_run: set[str] = set()
         reasons: dict[str, str] = {}
         for index, run in enumerate(self.plan.runs):
@@ -108,12 +144,7 @@ class StoredCampaign:
                 reasons[run.name] = fault.reason
             else:
                 with_a_valid_run.add(run.name)
-        causes = [
-            f"no run of {workload} is valid: {reason}"
-            for workload, reason in reasons.items()
-            if workload not in with_a_valid_run
-        ]
-        return "; ".join(causes) or None
+        return {name: reason for name, reason in reasons.items() if name not in with_a_valid_run}
 
     def unpinned_level(self, settings: Campaign) -> str | None:
         """Return why a listed level was never reached, if so. Workloads draw more power than the level's trial."""
@@ -147,25 +178,25 @@ def finished_campaigns(study: RecordFolder) -> list[StoredCampaign]:
 
 
 def choose_campaign(
-    study: RecordFolder, settings: Campaign, checksums: Checksums, may_measure: bool, study_name: str = ""
+    campaigns: list[StoredCampaign], settings: Campaign, checksums: Checksums, may_measure: bool, study_name: str = ""
 ) -> StoredCampaign | None:
-    """Return the finished campaign to use, if the store has one.
+    """Return the one of these finished campaigns to use, if any will do.
 
     A run that may measure takes only a campaign of the files that are here now. One that may not, takes the
     campaign that the study used last, so that a reviewer with another build gets the published numbers.
     """
-    campaigns = finished_campaigns(study)
+    studies = dict.fromkeys(campaign.study for campaign in reversed(campaigns))
     if settings.build:
         campaigns = _of_build(campaigns, settings.build)
     elif may_measure:
-        unchanged = [campaign for campaign in campaigns if not campaign.changed_files(settings, checksums)]
+        unchanged = [campaign for campaign in campaigns if not campaign.changes(settings, checksums)]
         campaigns = [campaign for campaign in unchanged if not campaign.failure(settings)]
-    last_used = _last_used(study, study_name)
-    used = next((campaign for campaign in campaigns if campaign.folder.path.name == last_used), None)
+    last_used = [study.path / name for study in studies if (name := _last_used(study, study_name))]
+    used = next((campaign for path in last_used for campaign in campaigns if campaign.folder.path == path), None)
     if used and not may_measure:
         return used
     if used:
-        campaigns = [campaign for campaign in campaigns if campaign.build() == used.build()]
+        campaigns = [campaign for campaign in campaigns if campaign.build_label() == used.build_label()]
     return max(reversed(campaigns), key=lambda campaign: campaign.plan.quality, default=None)
 
 
@@ -191,7 +222,7 @@ def note_use(campaign: StoredCampaign, settings: Campaign, checksums: Checksums,
     """Keep what a later run needs to choose between builds."""
     if not settings.commands and not settings.antagonist:
         return
-    study = RecordFolder(campaign.folder.path.parent)
+    study = campaign.study
     with suppress(FileExistsError):  # a study with the same settings was quicker
         if assumed := campaign.build_to_assume(settings, checksums):
             campaign.folder.write(ASSUMED, AssumedRecord(files=build.as_stored(assumed)))

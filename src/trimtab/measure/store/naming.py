@@ -45,6 +45,7 @@ UNNAMED_IN_A_COMMAND: dict[str, JsonValue] = {
     "warmup": 0,
     "env": {},
     "cwd": None,
+    "stdin": None,
     "scan": {},
     "client": None,
 }
@@ -57,7 +58,7 @@ UNNAMED_IN_A_CLIENT: dict[str, JsonValue] = {
 }
 UNNAMED_IN_AN_ANTAGONIST: dict[str, JsonValue] = {"cpus": [], "head_start_s": 0.5}
 NEVER_NAMED = {"series", "nodes", "write_command", "build"}
-NEVER_NAMED_IN_A_COMMAND = {"inputs"}
+NEVER_NAMED_IN_A_COMMAND = {"inputs", "ignore"}
 """Their checksums tell campaigns apart."""
 
 
@@ -68,6 +69,8 @@ def _differing(values: dict[str, JsonValue], table: dict[str, JsonValue]) -> dic
 def defining(stored: dict[str, JsonValue]) -> dict[str, JsonValue]:
     """Return the settings, as a plan stores them, that say what was measured."""
     named = _differing({name: value for name, value in stored.items() if name in UNNAMED}, UNNAMED)
+    if "workloads" in named and named["workloads"] is None:  # the default, which has none beside a command
+        named = named | {"workloads": []} if "commands" in named else _without(named, {"workloads"})
     commands = named.get("commands")
     if isinstance(commands, dict):
         named["commands"] = {
@@ -75,16 +78,16 @@ def defining(stored: dict[str, JsonValue]) -> dict[str, JsonValue]:
         }
     antagonist = named.get("antagonist")
     if isinstance(antagonist, dict):
-        named["antagonist"] = _differing(_without_inputs(antagonist), UNNAMED_IN_AN_ANTAGONIST)
+        named["antagonist"] = _differing(_without(antagonist, NEVER_NAMED_IN_A_COMMAND), UNNAMED_IN_AN_ANTAGONIST)
     return named
 
 
-def _without_inputs(program: dict[str, JsonValue]) -> dict[str, JsonValue]:
-    return {name: value for name, value in program.items() if name not in NEVER_NAMED_IN_A_COMMAND}
+def _without(values: dict[str, JsonValue], names: set[str]) -> dict[str, JsonValue]:
+    return {name: value for name, value in values.items() if name not in names}
 
 
 def _defining_a_command(command: dict[str, JsonValue]) -> dict[str, JsonValue]:
-    named = _differing(_without_inputs(command), UNNAMED_IN_A_COMMAND)
+    named = _differing(_without(command, NEVER_NAMED_IN_A_COMMAND), UNNAMED_IN_A_COMMAND)
     client = named.get("client")
     if isinstance(client, dict):
         named["client"] = _differing(client, UNNAMED_IN_A_CLIENT)
@@ -95,6 +98,11 @@ def study_folder(store: Path, settings: Measuring, node: str) -> RecordFolder:
     """Return the folder of the campaigns with these settings, one for each host, method and build."""
     study = "cpi" if isinstance(settings, Campaign) else "clocks"
     return RecordFolder(store / study / f"series-{slug(settings.series)}" / _folder_name(settings, node))
+
+
+def as_earlier_releases_read(settings: Campaign) -> Campaign:
+    """Return the settings with the built-in workloads that releases 1 and 2 measured unless they were told not to."""
+    return settings.model_copy(update={"workloads": UNNAMED["workloads"]}) if settings.workloads is None else settings
 
 
 def with_other_repeats(study: RecordFolder, settings: Campaign, node: str, repeats: int) -> RecordFolder:

@@ -1,22 +1,19 @@
 """Valid runs of earlier campaigns that a new one can take over: after a failure, or for more repeats."""
 
 from trimtab.measure.settings.options import Campaign
-from trimtab.measure.settings.plan import CampaignPlan, PlannedRun
+from trimtab.measure.settings.plan import PROCEDURE, CampaignPlan, PlannedRun
 from trimtab.measure.store.campaigns import StoredCampaign
 from trimtab.measure.store.folder import RecordFolder
 from trimtab.measure.store.naming import with_other_repeats
 from trimtab.measure.store.records import Origin, RunRecord
+from trimtab.measure.store.rehearsals import Rehearsal
 from trimtab.storage.checksums import Checksums
 
 
 class EarlierRuns:
-    def __init__(self, new: StoredCampaign, settings: Campaign, node: str, checksums: Checksums) -> None:
+    def __init__(self, campaigns: list[StoredCampaign], plan: CampaignPlan) -> None:
         self._places: dict[PlannedRun, list[tuple[StoredCampaign, int]]] = {}
-        self.campaigns = [
-            earlier
-            for earlier in _sibling_campaigns(new, settings, node)
-            if _measured_alike(earlier.plan, new.plan) and _same_build(earlier, settings, checksums)
-        ]
+        self.campaigns = [earlier for earlier in campaigns if _measured_alike(earlier.plan, plan)]
         for earlier in self.campaigns:
             for index, run in enumerate(earlier.plan.runs):
                 self._places.setdefault(run, []).append((earlier, index))
@@ -38,18 +35,31 @@ def _record_with_origin(folder: RecordFolder, name: str) -> RunRecord:
     return record.model_copy(update={"origin": origin})
 
 
-def _sibling_campaigns(new: StoredCampaign, settings: Campaign, node: str) -> list[StoredCampaign]:
-    """Return the campaigns of the same series and node type whose settings differ in `repeats` at most."""
-    study = RecordFolder(new.folder.path.parent)
-    siblings = []
+def campaigns_of_this_build(
+    study: RecordFolder, settings: Campaign, node: str, checksums: Checksums
+) -> list[StoredCampaign]:
+    """Return this host's campaigns whose settings differ in `repeats` at most, and whose files are today's."""
+    found = []
     for other_study in RecordFolder(study.path.parent).subfolders():
-        for folder in other_study.subfolders():
-            if folder == new.folder or not folder.has("plan"):
-                continue
-            campaign = StoredCampaign(folder)
-            if with_other_repeats(study, settings, node, campaign.plan.settings.repeats) == other_study:
-                siblings.append(campaign)
-    return siblings
+        campaigns = [StoredCampaign(folder) for folder in other_study.subfolders() if folder.has("plan")]
+        found += [
+            campaign
+            for campaign in campaigns
+            if campaign.is_of_this_host
+            and campaign.plan.procedure == PROCEDURE
+            and with_other_repeats(study, settings, node, campaign.plan.settings.repeats) == other_study
+            and not campaign.changes(settings, checksums, but=campaign.failed_points())
+        ]
+    return found
+
+
+def known_rehearsals(campaigns: list[StoredCampaign]) -> list[Rehearsal]:
+    """Return the campaigns' rehearsals, but for those of workloads that failed, and so did not open all their files."""
+    known = []
+    for campaign in campaigns:
+        failed = campaign.failed_points()
+        known += [rehearsal for rehearsal in campaign.rehearsals if rehearsal.workload not in failed]
+    return known
 
 
 def _measured_alike(earlier: CampaignPlan, new: CampaignPlan) -> bool:
@@ -60,9 +70,3 @@ def _measured_alike(earlier: CampaignPlan, new: CampaignPlan) -> bool:
         return host, method, extras, plan.pinned_by, plan.workloads_digest, plan.tools
 
     return conditions(earlier) == conditions(new)
-
-
-def _same_build(earlier: StoredCampaign, settings: Campaign, checksums: Checksums) -> bool:
-    """Return whether the campaign recorded today's build. One that was only assumed is not enough to mix runs."""
-    is_recorded = earlier.plan.files is not None or not settings.commands
-    return is_recorded and not earlier.changed_files(settings, checksums)

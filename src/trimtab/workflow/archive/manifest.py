@@ -31,6 +31,7 @@ class Measurement(BaseModel):
     day: str
     build: str
     files: list[MeasuredFile]
+    variables: dict[str, str] = {}
 
 
 class Manifest(BaseModel):
@@ -48,6 +49,8 @@ class Manifest(BaseModel):
     inputs: dict[str, str]
     records: dict[str, str]
     outputs: dict[str, str]
+    gaps: dict[str, list[str]] = {}
+    """What the user's code rests on and could not be followed, by its job's output."""
 
     @property
     def covers_the_report(self) -> bool:
@@ -75,6 +78,8 @@ def build_manifest(config: Config, jobs: Sequence[WorkflowJob], layout: Layout) 
     written = {name for record in records for name in record.wrote}
     for job, record in zip(jobs, records, strict=True):
         manifest.listed |= record.listed
+        if record.gaps:
+            manifest.gaps[str(job.output)] = record.gaps
         for name, checksum in record.read.items():
             if located(name).is_relative_to(STORE):
                 manifest.records[name] = checksum
@@ -119,5 +124,6 @@ def _add_measurement(manifest: Manifest, job: WorkflowJob) -> None:
                 day=origin.day,
                 build=origin.build,
                 files=origin.files,
+                variables=origin.variables,
             )
         )

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from trimtab.config.root import Config
-from trimtab.measure.settings.build import from_stored
 from trimtab.storage.checksums import Checksums
 from trimtab.storage.folders import files_under
+from trimtab.workflow.archive.builds import other_builds
 from trimtab.workflow.archive.manifest import Manifest, settings_of
 from trimtab.workflow.freshness.code import versions
 from trimtab.workflow.layout import Layout, located, portable
@@ -24,16 +24,10 @@ def differences(manifest: Manifest, config: Config) -> Iterator[str]:
     yield from _changed_values("version ", manifest.versions, versions())
     yield from _changed_files("input", manifest.inputs)
     yield from _changed_listings(manifest)
-    yield from _other_builds(manifest)
+    yield from other_builds(manifest)
     yield from _changed_files("record", manifest.records)
     yield from _changed_files("output", manifest.outputs)
     yield from _unlisted_outputs(manifest)
-
-
-def unchecked(manifest: Manifest) -> list[str]:
-    """Return the measured programs and inputs that are not here. The records stand without them."""
-    files = [file for measurement in manifest.measurements for file in from_stored(measurement.files)]
-    return list(dict.fromkeys(file.name for file in files if not file.files()))
 
 
 def _changed_values(prefix: str, before: Mapping[str, object], now: Mapping[str, object]) -> Iterator[str]:
@@ -59,13 +53,6 @@ def _changed_listings(manifest: Manifest) -> Iterator[str]:
         folder = path if path.is_dir() else path.parent
         for name in sorted(set(listing(path, Path(manifest.results))).difference(names)):
             yield f"input {portable(folder / name)}: added"
-
-
-def _other_builds(manifest: Manifest) -> Iterator[str]:
-    for measurement in manifest.measurements:
-        for file, checksum in from_stored(measurement.files).items():
-            if file.checksum(Checksums()) not in (None, checksum):
-                yield f"{file.role} {file.name}: not the one that {measurement.study} measured"
 
 
 def _unlisted_outputs(manifest: Manifest) -> Iterator[str]:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from trimtab.storage.folders import files_under
 from trimtab.studies import result_folders
-from trimtab.workflow.bundle import FOLDER_MARK
-from trimtab.workflow.freshness.provenance import CHECKSUMS, own_files, provenance_of
+from trimtab.workflow.bundle import CHECKSUMS, FOLDER_MARK
+from trimtab.workflow.freshness.provenance import own_files, provenance_of
 from trimtab.workflow.layout import Layout, located
 
 

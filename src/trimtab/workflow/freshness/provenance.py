@@ -5,16 +5,16 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from trimtab.measure.settings.opened import Opened
 from trimtab.report.page.entries import ENTRY, PREVIEW
-from trimtab.storage.checksums import Checksums, Stamp, stamp_of
+from trimtab.storage.checksums import Stamp, stamp_of
 from trimtab.storage.folders import files_under, listed_files
-from trimtab.workflow.bundle import STATE
+from trimtab.workflow.bundle import CHECKSUMS
 from trimtab.workflow.freshness.code import job_digest
+from trimtab.workflow.freshness.opened import changed_since, data_files, remember
 from trimtab.workflow.jobs import Request, WorkflowJob
 from trimtab.workflow.layout import Layout, located, portable
 from trimtab.workflow.sources import listing
-
-CHECKSUMS = Checksums(STATE / "checksums")
 
 
 class Provenance(BaseModel):
@@ -26,6 +26,8 @@ class Provenance(BaseModel):
     """The files of each source."""
     read: dict[str, str]
     wrote: dict[str, str]
+    gaps: list[str] = []
+    """What the user's code rests on, and could not be followed."""
 
 
 def provenance_of(output: Path, layout: Layout) -> Provenance | None:
@@ -43,6 +45,7 @@ class Ledger:
         self._listed = self._listings()
         self._stamps: dict[Path, Stamp | None] = {}
         self._read: dict[str, str] = {}
+        self._gaps: list[str] = []
 
     def _listings(self) -> dict[str, list[str]]:
         return {name: listing(located(name), self.request.layout.results) for name in self.request.job.sources}
@@ -53,6 +56,11 @@ class Ledger:
                 self._stamps[file] = stamp_of(file)
                 if checksum := CHECKSUMS.of(file):
                     self._read[portable(file)] = checksum
+
+    def add_opened(self, opened: Opened) -> None:
+        self.will_read(data_files(opened))
+        self._gaps = opened.gaps
+        remember(opened, self.request.job)
 
     def changed_meanwhile(self) -> list[str]:
         touched = [file for file, stamp in self._stamps.items() if stamp_of(file) != stamp]
@@ -67,6 +75,7 @@ class Ledger:
             listed=self._listed,
             read=dict(sorted(self._read.items())),
             wrote={portable(file): CHECKSUMS.of(file) or "" for file in written},
+            gaps=self._gaps,
         )
         path = self.request.layout.provenance(job.output)
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -86,7 +95,7 @@ def why_stale(job: WorkflowJob, layout: Layout, checksum_of: Callable[[Path], st
     for name, checksum in (record.wrote | record.read).items():
         if checksum_of(located(name)) != checksum:
             return f"{name} changed"
-    return None
+    return changed_since(job) if job.runs_users_code else None
 
 
 def own_files(output: Path, layout: Layout) -> set[Path]:

@@ -8,8 +8,7 @@ from trimtab.errors import TrimtabError
 from trimtab.measure.receipts import Receipt, Wanted
 from trimtab.measure.settings.options import Campaign, Clocks
 from trimtab.measure.store.folder import RecordFolder
-from trimtab.workflow.bundle import STORE
-from trimtab.workflow.freshness.provenance import CHECKSUMS
+from trimtab.workflow.bundle import CHECKSUMS, STORE
 from trimtab.workflow.jobs import WorkflowJob
 
 _MEASURING_IS_OFF = "TRIMTAB_MEASURING_IS_OFF"
@@ -47,7 +46,7 @@ def why_another_receipt(job: WorkflowJob, may_measure: bool) -> str | None:
     except TrimtabError as error:  # the job will report it
         return str(error)
     if Receipt.read(job.output).campaign != (records.path if records else None):
-        return "the store, a program or one of its inputs changed"
+        return "the store, a program, one of its inputs or a variable changed"
     if records is None:
         return None if may_measure else "there are no records"
     if may_measure and wanted.has_a_build_to_assume(records):

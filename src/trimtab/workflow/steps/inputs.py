@@ -3,6 +3,7 @@
 from pydantic import TypeAdapter
 
 from trimtab.errors import InputError
+from trimtab.measure.settings.variables import restore_users_variables
 from trimtab.storage.folders import staged
 from trimtab.support.options import Download
 from trimtab.workflow.console import messages as console
@@ -26,6 +27,7 @@ def download(request: Request, ledger: Ledger) -> None:
 
 def records(request: Request, ledger: Ledger) -> None:
     job = request.job
+    restore_users_variables()
 
     def tell(sentence: str) -> None:
         print(f"{title_of(job)}: {sentence}", flush=True)

@@ -1,0 +1,87 @@
+"""A run of each of the user's workloads before the campaign. It is not timed, and shows what the workload opens."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from trimtab.errors import HostError
+from trimtab.host.processes import following, scratch_folder
+from trimtab.host.tracer import Touch, read_log
+from trimtab.measure.running.attempts import Counting
+from trimtab.measure.running.lifecycle import Execution, disturbing, with_setup_and_cleanup
+from trimtab.measure.running.placement import CpuRoles
+from trimtab.measure.settings.commands import Command
+from trimtab.measure.settings.opened import opened_by, written_by
+from trimtab.measure.settings.options import Campaign
+from trimtab.measure.settings.programs import ANTAGONIST, Programs, every_point, programs_by_point
+from trimtab.measure.store.rehearsals import Rehearsal
+from trimtab.storage.checksums import Checksums
+from trimtab.support.progress import progress
+
+
+@dataclass
+class _Seen:
+    touches: list[Touch] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def following(self) -> Iterator[None]:
+        with scratch_folder() as folder:
+            with following(folder / "log"):
+                yield
+            self.touches, obstacle = read_log(folder / "log")
+        if obstacle:
+            self.gaps.append(f"the files that it opens, since {obstacle}")
+
+
+def rehearse(
+    settings: Campaign, placement: CpuRoles, known: Sequence[Rehearsal], store: Path, checksums: Checksums
+) -> list[Rehearsal]:
+    """Rehearse what is not `known`. A set-up, server or antagonist that fails does so before the host is touched."""
+    done = {rehearsal.workload: rehearsal for rehearsal in known}
+    points = [point for point in every_point(settings) if point.name not in done]
+    seen = {}
+    try:
+        with progress("Rehearsing", len(points)) as advance:
+            for point in points:
+                counting = Counting(placement.measured, settings.timeout_s, events=[])
+                once = point.command.model_copy(update={"warmup": 0})
+                seen[point.name] = _workload(point.name, once, counting, placement.clients.get(point.workload, []))
+                advance(1)
+        if settings.antagonist and ANTAGONIST not in done:
+            seen[ANTAGONIST] = _Seen()
+            with seen[ANTAGONIST].following(), disturbing(settings.antagonist, placement.antagonist):
+                pass
+    except HostError as error:
+        raise HostError(f"{str(error).removesuffix('.')}. Nothing was measured") from None
+    written = written_by(touch for own in seen.values() for touch in own.touches)
+    programs = programs_by_point(settings)
+    for name, own in seen.items():
+        ignored = [Path(program.from_here(path)).expanduser() for program in programs[name] for path in program.ignore]
+        opened = opened_by(own.touches, written, [store, *ignored], checksums)
+        opened.gaps += own.gaps
+        done[name] = Rehearsal.of(name, programs[name], opened)
+    return list(done.values())
+
+
+def _workload(name: str, command: Command, counting: Counting, client_cpus: Sequence[int]) -> _Seen:
+    """Follow as much of a run as works. A followed program gains no rights, so sudo in a set-up fails."""
+    programs = Programs.of(name, command)
+    seen = _Seen()
+
+    def followed_alone() -> Execution:
+        with seen.following():
+            return counting.between_setup_and_cleanup(programs, command, client_cpus)
+
+    try:
+        with seen.following():
+            execution = counting.command(name, command, client_cpus)
+    except HostError:
+        if not programs.setup and not programs.cleanup:
+            raise
+        execution = with_setup_and_cleanup(programs, counting.timeout_s, followed_alone)
+        seen.gaps.append("the files of its set-up and clean-up, which fail when they are followed")
+    if execution.failure:
+        seen.gaps.append(f"the files that it opens late, since its rehearsal failed ({execution.failure})")
+    return seen
