@@ -29,7 +29,7 @@ def folder(tmp_path, monkeypatch):
 def rehearsal(run, **command):
     run = ["sh", "-c", run] if isinstance(run, str) else run
     settings = Campaign(commands={"w": {"run": run, **command}}, timeout_s=30)
-    [found] = rehearse(settings, CpuRoles(sorted(os.sched_getaffinity(0)), [], {}), [], Path("store"), Checksums())
+    [found] = rehearse(settings, CpuRoles(sorted(os.sched_getaffinity(0)), [], {}), [], [], Checksums())
     return found
 
 
@@ -121,11 +121,12 @@ def test_a_variable_counts_if_a_runtime_or_the_users_code_reads_it(name, counts,
     [
         ("sed -i s/1/2/ data/a.csv", {}, "data/a.csv, which it both reads and changes"),
         ("exit 3", {}, "its rehearsal failed (status 3)"),
-        ("cp /bin/true ssh; ./ssh", {}, "what it starts through ssh"),
+        ("./ssh", {}, "what it starts through ssh"),
         ("cat data/a.csv", {"setup": ["grep", "-q", "NoNewPrivs:.0", "/proc/self/status"]}, "set-up and clean-up"),
     ],
 )
 def test_what_cannot_be_followed_is_named(script, command, gap):
+    write(Path("ssh"), "#!/bin/sh\n").chmod(0o755)
     [found] = rehearsal(script, **command).opened.gaps
     assert gap in found
 

@@ -13,7 +13,8 @@ from trimtab.host.sysfs import CPU
 from trimtab.measure.settings.build import named_by
 from trimtab.measure.settings.commands import TAKEN_COLUMNS
 from trimtab.measure.settings.options import Campaign
-from trimtab.measure.store.naming import study_folder
+from trimtab.measure.settings.programs import every_program
+from trimtab.measure.store.naming import as_earlier_releases_read, study_folder
 
 CPUS = sorted(os.sched_getaffinity(0))[-2:]
 pytestmark = [needs("taskset"), pytest.mark.slow]
@@ -71,7 +72,7 @@ def test_each_run_has_its_setup_and_cleanup_in_its_folder_and_environment(tmp_pa
         "env": {"WORD": " $x=", "PATH": "tools"},
     }
     assert len(measured(command, repeats=2, frequencies="none").tables["runs"]) == 2
-    assert Path("a b/log").read_text() == "setup $x=\nrun $x=\ncleanup $x=\n" * 3
+    assert Path("a b/log").read_text() == "setup $x=\nrun $x=\ncleanup $x=\n" * 4  # with the rehearsal
 
 
 def test_a_scan_keeps_its_points_apart(tmp_path, monkeypatch):
@@ -81,7 +82,7 @@ def test_a_scan_keeps_its_points_apart(tmp_path, monkeypatch):
     result = measured(command)
     levels = result.tables["levels"].set_index(["kind", "size"])
     assert levels["cpi"].to_dict() == pytest.approx({("compute", "7"): 1, ("chase", "7"): 60.1})
-    assert Path("log").read_text() == "7 {other}\n" * 2
+    assert Path("log").read_text() == "7 {other}\n" * 4
     assert set(result.tables["runs"]) - TAKEN_COLUMNS == {"kind", "size"}
 
 
@@ -108,7 +109,7 @@ def test_extra_events_never_multiplex_the_cpi_group(tmp_path, monkeypatch):
     assert (run["valid"], run["running_pct"]) == (True, 100)
     # Twelve intervals beside the CPI group. One counter is free there, so branches are counted in a second run.
     assert (run["cache_misses"], run["page_faults"], run["branches"]) == (12 * 1000, 12 * 7, 3000)
-    assert Path("log").read_text() == "\n" * 2
+    assert Path("log").read_text() == "\n" * 3
     assert "Counted in further runs of the workload, not in the one that gives a row's time: branches." in result.notes
 
 
@@ -145,14 +146,14 @@ def test_xz_with_threads_from_the_command_line():
 def test_every_program_belongs_to_the_build():
     client = {"run": ["./load", "--plan=plan"], "ready": ["./ping"]}
     command = {"run": ["./v{n}"], "setup": ["./up"], "cleanup": ["./down"], "client": client, "scan": {"n": [1, 2]}}
-    named = named_by(Campaign(commands={"w": command | {"cwd": "in"}}, antagonist=["./hog"]))
+    named = named_by(every_program(Campaign(commands={"w": command | {"cwd": "in"}}, antagonist=["./hog"])))
     programs = {file.name for file in named if file.role == "program"}
     assert programs == {"in/v1", "in/v2", "in/up", "in/down", "in/load", "in/ping", "./hog"}
     assert "in/plan" in {file.name for file in named}
 
 
 def test_a_command_without_the_further_keys_keeps_the_name_of_release_1():
-    plain = Campaign(commands={"w": {"run": ["true"]}})
+    plain = as_earlier_releases_read(Campaign(commands={"w": {"run": ["true"]}}))
     assert study_folder(Path(), plain, "default").path.name == "default-e91f30686871"
 
 

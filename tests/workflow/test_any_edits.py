@@ -17,7 +17,8 @@ ROUNDS = 3
 DAY_S = 86_400
 PARTS = ("own", "library", "module", "linked", "hidden", "variable")
 PROGRAM = f"""#!/bin/sh
-echo '{{"elapsed_s": '%d$(./calls-library)$("{sys.executable}" -S -B main.py)$(cat data/sub/n data/.n)$OMP_NUM_THREADS'}}'
+module=$("{sys.executable}" -S -B main.py)
+echo '{{"elapsed_s": '%d$(./calls-library)$module$(cat data/sub/n data/.n)$OMP_NUM_THREADS'}}'
 """
 """Each digit of the time that it reports comes from one of PARTS."""
 

@@ -36,8 +36,7 @@ def test_what_a_plug_in_opens_in_any_way_counts(tmp_path):
 
     def shift():
         trimtab("run", "results/balance/b", cwd=folder)
-        moves = pd.read_csv(folder / "results/balance/b/moves.csv")
-        return moves["to_pe"][0]
+        return pd.read_csv(folder / "results/balance/b/mapping.csv")["pe"][0]
 
     library(0)
     table(0)

@@ -119,7 +119,7 @@ def _measure_if_better(order: Order, sysfs: Sysfs, folder: Path) -> list[str]:
     if stored is not None and runner.quality <= stored.plan.quality:
         return []
     earlier = campaigns_of_this_build(order.study, settings, order.node, order.checksums)
-    rehearsals = rehearse(settings, placement, known_rehearsals(earlier), order.store, order.checksums)
+    rehearsals = rehearse(settings, placement, known_rehearsals(earlier), [order.store, sysfs.root], order.checksums)
     levels = choose_levels(runner.pinner)
     # The trials may have shown that this host cannot pin after all.
     if stored is None or runner.quality > stored.plan.quality:

@@ -36,7 +36,11 @@ class _Seen:
 
 
 def rehearse(
-    settings: Campaign, placement: CpuRoles, known: Sequence[Rehearsal], store: Path, checksums: Checksums
+    settings: Campaign,
+    placement: CpuRoles,
+    known: Sequence[Rehearsal],
+    own_folders: Sequence[Path],
+    checksums: Checksums,
 ) -> list[Rehearsal]:
     """Rehearse what is not `known`. A set-up, server or antagonist that fails does so before the host is touched."""
     done = {rehearsal.workload: rehearsal for rehearsal in known}
@@ -59,7 +63,7 @@ def rehearse(
     programs = programs_by_point(settings)
     for name, own in seen.items():
         ignored = [Path(program.from_here(path)).expanduser() for program in programs[name] for path in program.ignore]
-        opened = opened_by(own.touches, written, [store, *ignored], checksums)
+        opened = opened_by(own.touches, written, [*own_folders, *ignored], checksums)
         opened.gaps += own.gaps
         done[name] = Rehearsal.of(name, programs[name], opened)
     return list(done.values())

@@ -131,9 +131,15 @@ class StoredCampaign:
         return self.unpinned_level(settings) or self._workload_without_a_run()
 
     def _workload_without_a_run(self) -> str | None:
-        return "; ".join(f"no run of {name} is valid: {why}" for name, why in self.failed_points().items()) or None
+        return "; ".join(f"no run of {name} is valid: {why}" for name, why in self._failed_points.items()) or None
 
-    def failed_points(self) -> dict[str, str]:
+    @cached_property
+    def failed_rehearsals(self) -> set[str]:
+        """The rehearsed workloads that have no valid run, and so may not have opened all their files."""
+        return {own.workload for own in self.rehearsals if own.workload in self._failed_points}
+
+    @cached_property
+    def _failed_points(self) -> dict[str, str]:
         """Return the reason for each workload, or point of a scan, that was tried and has no valid run."""
         with_a_valid_run: set[str] = set()
         reasons: dict[str, str] = {}

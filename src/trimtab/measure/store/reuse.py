@@ -48,18 +48,15 @@ def campaigns_of_this_build(
             if campaign.is_of_this_host
             and campaign.plan.procedure == PROCEDURE
             and with_other_repeats(study, settings, node, campaign.plan.settings.repeats) == other_study
-            and not campaign.changes(settings, checksums, but=campaign.failed_points())
+            and not campaign.changes(settings, checksums, but=campaign.failed_rehearsals)
         ]
     return found
 
 
 def known_rehearsals(campaigns: list[StoredCampaign]) -> list[Rehearsal]:
-    """Return the campaigns' rehearsals, but for those of workloads that failed, and so did not open all their files."""
-    known = []
-    for campaign in campaigns:
-        failed = campaign.failed_points()
-        known += [rehearsal for rehearsal in campaign.rehearsals if rehearsal.workload not in failed]
-    return known
+    return [
+        own for campaign in campaigns for own in campaign.rehearsals if own.workload not in campaign.failed_rehearsals
+    ]
 
 
 def _measured_alike(earlier: CampaignPlan, new: CampaignPlan) -> bool:
