@@ -81,6 +81,16 @@ def test_the_workflow_passes_on_the_users_variables_and_says_which(tmp_path):
     assert "OMP_NUM_THREADS=3" in Path("results/cpi/a/summary.json").read_text()
 
 
+@needs("mpirun.openmpi")
+@pytest.mark.skipif(len(CPUS) < 2, reason="it needs two CPUs")
+@pytest.mark.parametrize(("ranks", "settings"), [(2, {"cpu": CPUS[-1]}), (2 * len(CPUS), {})])
+def test_ranks_stay_on_the_cpus_that_the_result_names(ranks, settings, tmp_path):
+    show = ["sh", "-c", "mask=$(taskset -p $$); echo ${mask##* } >>seen"]
+    commands = {"w": {"run": ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "-n", ranks, *show]}}
+    result = campaign(tmp_path, workloads=None, commands=commands, repeats=1, frequencies="none", **settings)
+    assert set(seen()) == {f"{sum(1 << cpu for cpu in result.summary['campaigns'][0]['cpus']):x}"}
+
+
 def test_the_timer_starts_before_the_process(monkeypatch):
     def slow_to_return(*arguments, start=subprocess.Popen, **options):
         process = start(*arguments, **options)

@@ -22,6 +22,7 @@ _NOTE_PID_AND_STATUS = 'status=$1; pid=$2; shift 2; "$@" & echo $! >"$pid"; wait
 _OUTPUT = "perf.csv"
 _STATUS = "status"
 _PID = "pid"
+_OPEN_MPI_BINDING = ("OMPI_MCA_hwloc_base_binding_policy", "PRTE_MCA_hwloc_default_binding_policy")  # to 4, from 5
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def stat(
         to_perf = stack.enter_context(fifos(folder)) if events and marks_region else None
         to_relay = stack.enter_context(relaying(folder, meter, to_perf)) if meter else None
         shell = _shell(_NOTE_STATUS, folder / _STATUS)
-        environment = dict(PLAIN_LOCALE)
+        environment = _environment(cpus)
         if marks_region and (listener := to_relay or to_perf):
             environment |= {"TRIMTAB_CTL": str(listener.control), "TRIMTAB_ACK": str(listener.answers)}
         elif to_relay:
@@ -62,6 +63,12 @@ def stat(
         # perf is pinned too: were only its child, the child's first moments would count on another CPU.
         command = [*launcher, *on_cpu(cpus, counted)]
         return _read_outcome(command, folder, run(command, timeout_s, environment))
+
+
+def _environment(cpus: Cpus) -> dict[str, str]:
+    """Open MPI binds ranks to cores of the whole host, so it would take them off a part of it."""
+    has_all = not isinstance(cpus, int) and len(cpus) == os.cpu_count()
+    return PLAIN_LOCALE | {name: os.environ.get(name, "none") for name in _OPEN_MPI_BINDING if not has_all}
 
 
 def _shell(script: str, *paths: Path) -> list[str]:
@@ -141,7 +148,7 @@ def serving(
         shell = _shell(_NOTE_PID_AND_STATUS, folder / _STATUS, folder / _PID)
         counted = [*_perf_prefix(folder, events, interval_ms, control, whole_host), *shell, *workload]
         command = [*launcher, *on_cpu(cpus, counted)]
-        with started(command, PLAIN_LOCALE) as process:
+        with started(command, _environment(cpus)) as process:
             yield Server(command, folder, process, control)
 
 

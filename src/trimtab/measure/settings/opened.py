@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -44,7 +45,7 @@ class Opened(BaseModel):
     def changed(self, checksums: Checksums, on_its_host: bool) -> list[str]:
         """Return the files that are here, and are others or new. Another host has a system of its own."""
         files = [name for name, old in self.files.items() if checksums.of(path_of(name)) not in (old, None)]
-        files += [name for name in self.absent if os.path.lexists(path_of(name))]
+        files += [name for name in self.absent if stamp_of(path_of(name))]
         files += [name for folder, suffixes in self.read_whole.items() for name in self._added(folder, suffixes)]
         for program, old in self.on_the_path.items():
             if (found := shutil.which(program)) and checksums.of(Path(found)) != old:
@@ -100,7 +101,9 @@ def opened_by(
     uses = _uses(touches, ignored)
     inputs = {name: own for name, own in uses.items() if name not in written}
     wanted = [name for name, own in inputs.items() if _content_counts(path_of(name), own)]
-    opened = Opened(absent=sorted(name for name in inputs if not os.path.lexists(path_of(name)))[:MOST_FILES])
+    scratch = (f"{tempfile.gettempdir()}/", "/dev/shm/")  # files come and go there, as MPI's do
+    absent = [name for name in inputs if not name.startswith(scratch) and not os.path.lexists(path_of(name))]
+    opened = Opened(absent=sorted(absent)[:MOST_FILES])
     if len(wanted) > MOST_FILES:
         opened.gaps.append(f"the files past the first {MOST_FILES:,} that it touched")
     for name in sorted(wanted[:MOST_FILES]):
