@@ -11,6 +11,8 @@ import pandas as pd
 import pytest
 from support import contents, needs, study, trimtab, write
 
+from trimtab.workflow.bundle import SNAKEFILE
+
 pytestmark = pytest.mark.slow
 TABLES = "results/imbalance/a"
 
@@ -81,6 +83,21 @@ def test_a_target_that_writes_no_page_points_to_none(folder):
     write(folder / "a.csv", tasks(7))
     for arguments in (["imbalance"], ["--dry-run"]):
         assert "The report is" not in trimtab("run", *arguments, cwd=folder).stderr
+
+
+def test_a_dry_run_changes_nothing_that_a_later_run_sees(folder):
+    def times():
+        return {file: file.stat().st_mtime_ns for file in (folder / "results").rglob("*")}
+
+    before = times()
+    write(folder / "a.csv", tasks(7))
+    planned = jobs(trimtab("run", "-n", cwd=folder))
+    assert planned == ["analyse_imbalance", "chapter", "manifest", "page", "all"]
+    plain = [sys.executable, "-m", "snakemake", "--snakefile", SNAKEFILE]
+    assert jobs(subprocess.run([*plain, "-n"], cwd=folder, capture_output=True, text=True, check=True)) == planned
+    write(folder / "a.csv", tasks(4))
+    assert times() == before
+    assert jobs(trimtab("run", "--full-log", cwd=folder)) == []
 
 
 def test_a_removed_study_is_named_and_one_command_clears_it(folder):

@@ -2,6 +2,7 @@
 
 Snakemake goes by time stamps, and results must follow content. So each job has a trigger file among its inputs.
 Where the job's provenance no longer holds, the plan rewrites that file; where it holds, the file counts as ancient.
+A dry run leaves the triggers and the outputs as they are, and gives such a job a stand-in for its trigger.
 """
 
 import os
@@ -35,6 +36,7 @@ from trimtab.workflow.sources import check_inputs, load_config
 
 RUN_JOB = "{resources.python:q} -m trimtab.workflow.job {params.job[0]:q} 2>&1 | tee {log:q}"
 """The command of every rule."""
+_DRY_TRIGGER = STATE / "triggers" / "dry-run"
 _MOST_NAMED = 8
 _MEASURING_TOOLS = ("perf", "cc", "gcc", "clang", "valgrind")
 InputFunction = Callable[[Any], list[Any]]
@@ -83,7 +85,7 @@ class WorkflowPlan:
 
     def _create_triggers(self) -> None:
         """Create the missing triggers all at once, since Snakemake lists their folder only once."""
-        for trigger in map(_trigger_of, self.jobs.values()):
+        for trigger in [_DRY_TRIGGER, *map(_trigger_of, self.jobs.values())]:
             if not trigger.exists():
                 trigger.parent.mkdir(parents=True, exist_ok=True)
                 trigger.touch()
@@ -134,11 +136,19 @@ class WorkflowPlan:
             job = self.job(pattern, wildcards)
             if self.workflow.is_main_process and self._needs_to_run(job):
                 self._refuse_to_delete_user_files(job)
-            trigger = local(str(_trigger_of(job)))
+            trigger = local(str(self._trigger_in_use(job)))
             upstream = [local(str(path)) for path in job.upstream]
             return [trigger if self._is_stale.get(job.output) else ancient(trigger), *upstream, *self._sources(job)]
 
         return files
+
+    @property
+    def _runs_no_job(self) -> bool:
+        """Options such as --dag and --summary choose no executor."""
+        return self.workflow.executor_plugin is None or self.workflow.dryrun
+
+    def _trigger_in_use(self, job: WorkflowJob) -> Path:
+        return _DRY_TRIGGER if self._is_stale.get(job.output) and self._runs_no_job else _trigger_of(job)
 
     def _sources(self, job: WorkflowJob) -> list[Any]:
         """Return the user's files as inputs, except those with braces, which Snakemake would read as wildcards."""
@@ -157,10 +167,11 @@ class WorkflowPlan:
 
     def _set_trigger(self, job: WorkflowJob) -> bool:
         reason = self._why_stale(job)
-        trigger = _trigger_of(job)
+        trigger = _DRY_TRIGGER if self._runs_no_job else _trigger_of(job)
         if reason:
             trigger.write_text(f"{job.output}: {reason} ({time.time_ns()})\n", errors="backslashreplace")
-        _date_back(trigger, job, is_stale=reason is not None)
+        if not self._runs_no_job:
+            _date_back(trigger, job, is_stale=reason is not None)
         if not reason and job.step == "records" and (sentence := records.reuse_by(job)):
             console.say(sentence)
         return reason is not None
