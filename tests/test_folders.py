@@ -3,17 +3,22 @@
 import json
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pandas as pd
 import pytest
-from support import FIXTURES, RESOURCES, contents, trimtab, write
+from support import FIXTURES, RESOURCES, contents, trimtab, wait_for, write
 
+from trimtab import api
+from trimtab.cli import files
 from trimtab.errors import InputError
 from trimtab.model.result import Result
 from trimtab.storage import checksums
 from trimtab.storage.checksums import Checksums
 from trimtab.storage.folders import staged
-from trimtab.storage.results import read_result, write_into, write_result
+from trimtab.storage.lock import locked
+from trimtab.storage.results import read_result, write_csv, write_into, write_result
 
 TASKS = "resource,start_ms,end_ms\na,0,4\nb,0,2\n"
 LOADS = "object,pe,load\na,0,1\nb,0,1\nc,1,1\n"
@@ -132,3 +137,42 @@ def test_a_large_file_is_read_once_until_it_changes_whatever_its_time_stamp(tmp_
         write(trace, b"b" * checksums.SMALL_BYTES)
         os.utime(trace, ns=(status.st_atime_ns, status.st_mtime_ns))
     assert remembering.of(trace) != first
+
+
+def test_commands_with_one_out_replace_it_in_turn_and_a_reader_waits(tmp_path, capsys):
+    out = tmp_path / "out"
+    publish(out, "first.csv")
+    with ThreadPoolExecutor() as pool:
+        with locked(out):
+            writing = pool.submit(publish, out, "second.csv")
+            reading = pool.submit(read_result, out)
+            said = []
+            wait_for(lambda: said.append(capsys.readouterr().err) or "".join(said).count("Waiting for another") == 2)
+            assert [file.name for file in out.glob("*.csv")] == ["first.csv"]
+        writing.result()
+        assert reading.result().study == "test"
+    assert sorted(contents(out)) == ["second.csv", "summary.json"]
+
+
+def test_many_writers_leave_one_whole_result(tmp_path):
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda at: publish(tmp_path / "out", f"{at}-a.csv", f"{at}-b.csv"), range(64)))
+    listed = json.loads((tmp_path / "out/summary.json").read_text())["files"]
+    assert sorted(entry.name for entry in (tmp_path / "out").iterdir()) == [*listed, "summary.json"]
+
+
+def test_a_full_disk_is_blamed_on_the_output(tmp_path):
+    with pytest.raises(OSError, match=r"No space.*/out'"), staged(tmp_path / "out"):
+        write_csv(pd.DataFrame({"n": [1]}), Path("/dev/full"))
+
+
+def test_paths_need_not_be_utf_8(tmp_path):
+    folder = tmp_path / os.fsdecode(b"caf\xe9")
+    write(folder / "t.csv", TASKS)
+    pd.read_csv(folder / "t.csv").to_parquet(tmp_path / "t.parquet")
+    (tmp_path / "t.parquet").rename(folder / "t.parquet")
+    write_result(api.imbalance(folder / "t.parquet"), folder / folder.name)
+    files.report([folder / folder.name], folder / "page", folder.name)
+    assert r"<small>caf\udce9</small>" in (folder / "page/index.html").read_text()
+    files.convert(RESOURCES / "alibaba-synthetic", folder / "converted")
+    assert read_result(folder / "converted").tables["machines"].size

@@ -1,5 +1,6 @@
 """A result's folder: which of its files trimtab wrote, and replacing those and no others."""
 
+import errno
 import json
 import os
 import shutil
@@ -11,9 +12,10 @@ from pathlib import Path
 
 from trimtab.errors import InputError
 from trimtab.storage.formats import chapter_names, names_in_summary, names_under_key, read_json_object
-from trimtab.storage.lock import locked
+from trimtab.storage.lock import locked, locked_result
 
 SUMMARY = "summary.json"
+_PARTIAL = ".partial-"
 _REPLACING = ".trimtab-replacing.json"
 """Lists the old and the new files while there is no summary, in case the command is killed then."""
 
@@ -74,26 +76,44 @@ def remove_files(files: Iterable[Path], top: Path) -> None:
 def staged(out: Path, inputs: Sequence[Path] = ()) -> Iterator[Path]:
     """Yield a scratch folder whose files replace an earlier result in `out` if the block succeeds.
 
-    The summary leaves first and arrives last, so a folder that has one is complete.
+    The summary leaves first and arrives last, so a folder that has one is complete. Commands with one `out`
+    replace it in turn.
     """
     _refuse_a_file(out)
     out.parent.mkdir(parents=True, exist_ok=True)
-    with _locked_scratch_folder(out if out.exists() else out.parent, f".{out.name}.partial-") as stage:
+    with _blaming(out), _locked_scratch_folder(out if out.exists() else out.parent, f".{out.name}{_PARTIAL}") as stage:
         yield stage
-        names = [file.relative_to(stage) for file in files_under(stage)]
-        earlier = listed_files(out)
-        coming = [out / name for name in names]
-        _refuse_replacing_inputs([*earlier, *coming], inputs)
-        _refuse_to_replace_user_files(coming, earlier, out)
         out.mkdir(exist_ok=True)
-        both = [str(file.relative_to(out)) for file in [*earlier, *coming]]
-        (stage / _REPLACING).write_text(json.dumps({"files": both}))
-        (stage / _REPLACING).rename(out / _REPLACING)
-        remove_files(sorted(earlier, key=lambda file: file != out / SUMMARY), out)
-        for name in sorted(names, key=lambda name: name == Path(SUMMARY)):
-            (out / name).parent.mkdir(parents=True, exist_ok=True)
-            (stage / name).rename(out / name)
-        (out / _REPLACING).unlink()
+        with locked_result(out):
+            _replace_result(stage, out, inputs)
+
+
+@contextmanager
+def _blaming(out: Path) -> Iterator[None]:
+    """Name the output in an error of its disk, which would name the scratch folder or nothing."""
+    try:
+        yield
+    except OSError as error:
+        is_of_scratch = f".{out.name}{_PARTIAL}" in str(error.filename)
+        if is_of_scratch or (error.filename is None and error.errno in (errno.ENOSPC, errno.EDQUOT)):
+            error.filename = str(out)
+        raise
+
+
+def _replace_result(stage: Path, out: Path, inputs: Sequence[Path]) -> None:
+    names = [file.relative_to(stage) for file in files_under(stage)]
+    earlier = listed_files(out)
+    coming = [out / name for name in names]
+    _refuse_replacing_inputs([*earlier, *coming], inputs)
+    _refuse_to_replace_user_files(coming, earlier, out)
+    both = [str(file.relative_to(out)) for file in [*earlier, *coming]]
+    (stage / _REPLACING).write_text(json.dumps({"files": both}))
+    (stage / _REPLACING).rename(out / _REPLACING)
+    remove_files(sorted(earlier, key=lambda file: file != out / SUMMARY), out)
+    for name in sorted(names, key=lambda name: name == Path(SUMMARY)):
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        (stage / name).rename(out / name)
+    (out / _REPLACING).unlink()
 
 
 def refuse_a_taken_folder(out: Path, names: Sequence[str]) -> None:
@@ -131,7 +151,14 @@ def _locked_scratch_folder(home: Path, prefix: str) -> Iterator[Path]:
     for old in (entry for entry in home.iterdir() if entry.name.startswith(prefix)):
         with suppress(OSError), locked(old):
             shutil.rmtree(old, ignore_errors=True)
-    with tempfile.TemporaryDirectory(prefix=prefix, dir=home) as name, ExitStack() as stack:
-        with suppress(OSError):  # some cluster file systems have no flock
-            stack.enter_context(locked(Path(name)))
-        yield Path(name)
+    while True:
+        with tempfile.TemporaryDirectory(prefix=prefix, dir=home) as name, ExitStack() as stack:
+            try:
+                stack.enter_context(locked(Path(name)))
+            except BlockingIOError:  # before it was locked, another command took it for a killed one's
+                continue
+            except OSError:  # some cluster file systems have no flock
+                pass
+            if Path(name).is_dir():
+                yield Path(name)
+                return

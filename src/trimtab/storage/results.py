@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import IO, Annotated, Any, Literal
 
@@ -15,9 +16,11 @@ from pydantic import BaseModel, Field, ValidationError
 
 from trimtab.errors import InputError
 from trimtab.model.result import Result
+from trimtab.storage.arrow_files import arrow_file
 from trimtab.storage.files import parse_json, read_document, reading
 from trimtab.storage.folders import SUMMARY, files_under, staged
 from trimtab.storage.formats import FORMAT_VERSION, IN_FOLDERS
+from trimtab.storage.lock import locked_result
 from trimtab.support.options import explained
 
 _FORMULA = r"[=+\-@\t\r]"
@@ -44,8 +47,7 @@ def write_result(result: Result, out: Path, inputs: Sequence[Path] = ()) -> None
 
 def write_into(result: Result, stage: Path) -> None:
     for name, frame in result.tables.items():
-        with (stage / f"{name}.csv").open("wb") as file:  # pyarrow opens only paths that are UTF-8
-            write_csv(frame, file)
+        write_csv(frame, stage / f"{name}.csv")
     for name, write in result.folders.items():
         write(stage / name)
     summary = {
@@ -67,6 +69,8 @@ def plain(value: Any) -> Any:
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
         return [plain(item) for item in value]
+    if isinstance(value, str):  # a file's name may be no UTF-8
+        return value.encode(errors="backslashreplace").decode()
     value = value.item() if isinstance(value, np.generic) else value
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
@@ -93,7 +97,8 @@ def write_csv(frame: pd.DataFrame, sink: Path | IO[bytes]) -> None:
     options = arrow_csv.WriteOptions(
         quoting_style=quoting, quoting_header="needed" if _needs_quotes(names) else "none", batch_size=1 << 15
     )
-    arrow_csv.write_csv(pa.table(columns, names=names.to_pylist()), sink, options)
+    with arrow_file(sink, "wb") if isinstance(sink, Path) else nullcontext(sink) as file:
+        arrow_csv.write_csv(pa.table(columns, names=names.to_pylist()), file, options)
 
 
 def guarded(words: pa.Array) -> pa.Array:
@@ -130,6 +135,11 @@ def read_result(folder: Path) -> Result:
 
 def read_versioned(folder: Path) -> tuple[Result, int]:
     """Return the result, and the version of its format."""
+    with locked_result(folder, is_shared=True):
+        return _read_folder(folder)
+
+
+def _read_folder(folder: Path) -> tuple[Result, int]:
     summary = read_summary(folder)
     if summary is None:
         if not folder.exists():
@@ -154,9 +164,9 @@ def _read_table(path: Path, kinds: Mapping[str, str]) -> pd.DataFrame:
     header = guarded(pa.array(list(kinds), pa.string())).to_pylist()
     types = {name: _TYPES[kind] for name, kind in zip(header, kinds.values(), strict=True)}
     try:
-        with reading(path):
+        with reading(path), arrow_file(path) as file:
             table = arrow_csv.read_csv(
-                path,
+                file,
                 parse_options=arrow_csv.ParseOptions(newlines_in_values=True),
                 convert_options=arrow_csv.ConvertOptions(column_types=types, null_values=[""]),
             )

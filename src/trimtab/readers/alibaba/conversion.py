@@ -18,6 +18,7 @@ from trimtab.readers.alibaba.batch import empty_tally
 from trimtab.readers.alibaba.converted import HOUR_S, LOGS, ConversionSummary, parquet_files
 from trimtab.readers.alibaba.source import published_batches, published_files
 from trimtab.readers.alibaba.units import Converter
+from trimtab.storage.arrow_files import arrow_file
 from trimtab.storage.formats import FORMAT_VERSION
 from trimtab.storage.results import write_into
 from trimtab.support.progress import progress
@@ -60,7 +61,9 @@ class _HourlyWriter:
             path = self.folder / f"hour={hour}" / f"part-{next(self.numbers):06d}.parquet"
             path.parent.mkdir(parents=True, exist_ok=True)
             repetitive = [name for name in schema.names if name != "instance"]
-            self.open[hour] = parquet.ParquetWriter(path, _versioned(schema), use_dictionary=repetitive)
+            self.open[hour] = parquet.ParquetWriter(
+                arrow_file(path, "wb"), _versioned(schema), use_dictionary=repetitive
+            )
         return self.open[hour]
 
     def close(self) -> None:
@@ -161,7 +164,7 @@ def convert_alibaba(source: Path, folder: Path, machine_memory_bytes: float | No
 def _write_parquet(folder: Path, table: str, parts: Iterator[pa.Table]) -> None:
     if table in LOGS:
         log = pa.concat_tables(list(parts))
-        parquet.write_table(log.cast(_versioned(log.schema)), folder / f"{table}.parquet")
+        parquet.write_table(log.cast(_versioned(log.schema)), arrow_file(folder / f"{table}.parquet", "wb"))
         return
     with closing(_HourlyWriter(folder / table)) as writer:
         for rows in parts:

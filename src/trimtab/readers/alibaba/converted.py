@@ -15,6 +15,7 @@ import pyarrow.parquet as parquet
 from trimtab.errors import InputError
 from trimtab.model.cluster import Cluster, ClusterTable
 from trimtab.readers.alibaba.source import COLUMNS
+from trimtab.storage.arrow_files import arrow_file
 from trimtab.storage.files import only_file, reading
 from trimtab.storage.folders import SUMMARY
 from trimtab.storage.results import read_result, read_summary
@@ -109,7 +110,7 @@ def _machines(seen: pd.DataFrame, log: pd.DataFrame | None) -> pd.DataFrame:
 def _read_parquet(path: Path, **options: Any) -> pa.Table:
     try:
         with reading(path):
-            return parquet.read_table(path, partitioning=None, use_threads=False, **options)
+            return parquet.read_table(arrow_file(path), partitioning=None, use_threads=False, **options)
     except pa.ArrowException as error:
         raise InputError(f"{path}: not a readable Parquet file ({error}); convert again") from None
 

@@ -17,6 +17,7 @@ from trimtab.errors import InputError
 from trimtab.readers.tables import csv_text
 from trimtab.readers.tables.cells import BadCell, CellParser, Column
 from trimtab.readers.tables.csv_text import CsvHeader
+from trimtab.storage.arrow_files import arrow_file
 from trimtab.storage.files import WORKBOOK_SUFFIXES, reading, refuse_workbook
 from trimtab.storage.folders import SUMMARY
 from trimtab.support.names import snake_case
@@ -190,7 +191,7 @@ def _candidate_headers(path: TableSource) -> Iterator[CsvHeader]:
     else:
         try:
             with reading(path):
-                yield CsvHeader(parquet.read_schema(path).names)
+                yield CsvHeader(parquet.read_schema(arrow_file(path)).names)
         except pa.ArrowException as error:
             refuse_workbook(path)
             raise InputError(f"{path}: not a readable Parquet file ({error})") from None
@@ -264,7 +265,7 @@ def _cell_batches(path: TableSource, header: CsvHeader) -> Iterator[list[pa.Arra
 
 
 def _parquet_batches(path: Path) -> Iterator[list[pa.Array]]:
-    file = parquet.ParquetFile(path)
+    file = parquet.ParquetFile(arrow_file(path))
     row_count = file.metadata.num_rows
     if row_count > max(_ALWAYS_READ_ROWS, MAX_PARQUET_ROWS_PER_BYTE * path.stat().st_size):
         raise InputError(
