@@ -20,11 +20,13 @@ def named(ranks, seed, balance):
     result = Result("imbalance", {"kinds": kinds}, {"load_balance": balance, "synthetic": True})
     name = f"run-{ranks}-{seed}"
     labels = {"study": "run", "result": name, "ranks": ranks, "seed": seed}
-    return NamedResult(f"imbalance/{name}", result, labels, study_named("imbalance").marks)
+    study = study_named("imbalance")
+    return NamedResult(f"imbalance/{name}", result, labels, study.marks, study.settings)
 
 
 def marks_of(result, rows, shown):
-    return NamedResult("", result, {}, study_named(result.study).marks).marks(rows, shown)
+    study = study_named(result.study)
+    return NamedResult("", result, {}, study.marks, study.settings).marks(rows, shown)
 
 
 RESULTS = [named(16, 1, 0.5), named(16, 2, 0.7), named(4, 1, 0.8), named(4, 2, 1.0)]
@@ -51,11 +53,11 @@ def plot(tmp_path, finished):
 
 @pytest.mark.parametrize(("interval", "margin"), [("sd", 0.14142), ("se", 0.1), ("range", 0.1), ("ci", 1.27062)])
 def test_a_line_has_the_mean_and_interval_of_the_rows_that_share_an_x(plot, interval, margin):
-    figure = plot(**BY_RANKS, interval=interval, scales={"x": "log2"}, limits={"y": [0, 1]})
+    figure = plot(**BY_RANKS, interval=interval, scales={"x": "log2"}, limits={"y": [-1, 3]})
     [axes] = figure.axes
     assert axes.lines[0].get_ydata() == pytest.approx([0.9, 0.6])
     assert axes.collections[0].get_segments()[0][:, 1] == pytest.approx([0.9 - margin, 0.9 + margin], abs=1e-4)
-    assert (axes.get_xscale(), axes.get_ylim()) == ("log", (0, 1))
+    assert (axes.get_xscale(), axes.get_ylim()) == ("log", (-1, 3))
     assert figure.get_suptitle() == "Synthetic data"
 
 
@@ -64,8 +66,13 @@ def test_the_other_marks_show_the_right_values(plot):
     assert [bar.get_height() for bar in bars] == pytest.approx([0.9, 0.6])
     assert len(plot(**BY_RANKS, mark="dot").axes[0].collections[0].get_offsets()) == 4
     assert len(plot(**BY_RANKS, mark="box").axes[0].patches) == 2
-    assert list(plot(x="load_balance", mark="ecdf").axes[0].lines[0].get_xdata()[1:]) == [0.5, 0.7, 0.8, 1.0]
-    assert plot(x="load_balance", mark="histogram", bins=2).axes[0].dataLim.y1 == 2
+    assert list(plot(x="load_balance", mark="ecdf", pool="ranks").axes[0].lines[0].get_xdata()[1:]) == [
+        0.5,
+        0.7,
+        0.8,
+        1.0,
+    ]
+    assert plot(x="load_balance", mark="histogram", bins=2, pool="ranks").axes[0].dataLim.y1 == 2
     cells = plot(x="ranks", y="seed", colour="load_balance", mark="heat-map").axes[0].collections[0]
     assert cells.get_array().tolist() == [[0.8, 0.5], [1.0, 0.7]]
 

@@ -13,7 +13,7 @@ from support import needs, tasks, write
 from trimtab.model.precision import Timer
 from trimtab.model.result import Result
 from trimtab.publish import chapter_of
-from trimtab.report import latex
+from trimtab.report.latex_text import escaped
 from trimtab.report.page.chapter import Chapter, write_chapter
 from trimtab.report.page.entries import ChapterFile
 from trimtab.report.page.html import write_page
@@ -106,7 +106,7 @@ def test_only_long_tables_are_folded(tmp_path):
 
 
 def test_latex_escapes_names(folder):
-    assert latex.escaped("a_b & 5% $\\") == r"a\_b \& 5\% \$\textbackslash{}"
+    assert escaped("a_b & 5% $\\") == r"a\_b \& 5\% \$\textbackslash{}"
     assert (folder / "chapter/table-task-kinds.tex").read_text().count(r"\end{tabular}") == 1
     assert r"\csname trimtab:imbalance/odd/load-balance\endcsname{0.700}" in (folder / "numbers.tex").read_text()
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from trimtab.cli.shared import Out, tell
+from trimtab.support.names import visible
 
 app = typer.Typer()
 Option = typer.Option
@@ -66,11 +67,12 @@ def report(
     for folder, result in zip(folders, results, strict=True):
         if result.study not in study_names():
             refuse_other_use(Use.RESULT, folder)
-    findings = write_report(list(zip(_distinct_names(folders), results, strict=True)), out, title, folders)
-    print(*findings, f"Wrote {out / 'index.html'}.", sep="\n")
+    named = list(zip(_distinct_names(folders), results, strict=True))
+    findings = write_report(named, out, title, folders)
+    print(*map(visible, findings), f"Wrote {out / 'index.html'}.", sep="\n")
 
 
 def _distinct_names(folders: list[Path]) -> list[str]:
     """Return the folders' names. Equal ones are numbered by their place on the command line."""
-    names = [folder.resolve().name for folder in folders]
+    names = [visible(folder.resolve().name) for folder in folders]
     return [name if names.count(name) == 1 else f"{name}-{at}" for at, name in enumerate(names, 1)]

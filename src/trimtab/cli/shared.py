@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
+from trimtab.support.names import visible
+
 if TYPE_CHECKING:
     from trimtab.model.result import Result
 
@@ -19,6 +21,6 @@ def tell(result: "Result", stream: TextIO | None = None) -> None:
     from trimtab.publish import findings_of
 
     for note in dict.fromkeys(result.notes):
-        print(note, file=sys.stderr)
+        print(visible(note), file=sys.stderr)
     for finding in findings_of(result):
-        print(finding, file=stream)
+        print(visible(finding), file=stream)

@@ -4,39 +4,14 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from trimtab.report.latex_text import CHARACTER_COMMAND, escaped
+
 COLUMN_GAP_PT = 6
-_ESCAPES = str.maketrans(
-    {
-        "&": r"\&",
-        "%": r"\%",
-        "$": r"\$",
-        "#": r"\#",
-        "_": r"\_",
-        "{": r"\{",
-        "}": r"\}",
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "|": r"\textbar{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "±": r"$\pm$",
-        "µ": r"$\mu$",
-        "\n": " ",
-        "\r": " ",
-        # At the start of a row, these two would belong to the \\ before them.
-        "[": "{[}",
-        "*": "{*}",
-    }
-)
+_NOT_IN_KEYS = (r"(?:[^\w./]|_)+", r"[^A-Za-z0-9./]+")
 _LOOK_UP_COMMAND = (
     r"\providecommand{\trimtab}[1]{\ifcsname trimtab:#1\endcsname\csname trimtab:#1\endcsname"
     r"\else\PackageError{trimtab}{No number named #1}{}\fi}"
 )
-
-
-def escaped(text: str) -> str:
-    return text.translate(_ESCAPES)
 
 
 class TableSize(NamedTuple):
@@ -63,7 +38,7 @@ def tabular(
     if remark:
         body.append(_remark_row(escaped(remark), len(headings), wraps=size is not None))
     if size is None:
-        return "\n".join([rf"\begin{{tabular}}{{{alignments}}}", *body, r"\end{tabular}", ""])
+        return _file_of([rf"\begin{{tabular}}{{{alignments}}}", *body, r"\end{tabular}"])
     width = f"{size.width_in:g}in"
     opening = [
         rf"\begingroup\fontsize{{{size.type_pt:g}}}{{{size.type_pt * 1.25:g}}}\selectfont",
@@ -71,7 +46,12 @@ def tabular(
         rf"\edef\trimtabwidth{{\ifdim\linewidth<{width} \the\linewidth\else {width}\fi}}%",
         rf"\noindent\begin{{tabular*}}{{\trimtabwidth}}{{@{{\extracolsep{{\fill}}}}{alignments}@{{}}}}",
     ]
-    return "\n".join([*opening, *body, r"\end{tabular*}\endgroup", ""])
+    return _file_of([*opening, *body, r"\end{tabular*}\endgroup"])
+
+
+def _file_of(lines: Sequence[str]) -> str:
+    text = "\n".join([*lines, ""])
+    return f"{CHARACTER_COMMAND}\n{text}" if r"\trimtabchar" in text else text
 
 
 def _table_row(cells: Sequence[str]) -> str:
@@ -95,9 +75,10 @@ def macros(numbers: Mapping[str, str]) -> str:
     lines = [_LOOK_UP_COMMAND]
     taken: set[str] = set()
     for key, value in numbers.items():
-        safe_key = re.sub(r"[^A-Za-z0-9./]+", "-", key)
-        while safe_key in taken:  # two keys may differ only in what was replaced
-            safe_key += "+"
-        taken.add(safe_key)
-        lines.append(rf"\expandafter\def\csname trimtab:{safe_key}\endcsname{{{escaped(value)}}}")
-    return "\n".join(lines) + "\n"
+        # A name with letters outside ASCII has a key with them, and one without.
+        for safe_key in dict.fromkeys(re.sub(others, "-", key) for others in _NOT_IN_KEYS):
+            while safe_key in taken:  # two keys may differ only in what was replaced
+                safe_key += "+"
+            taken.add(safe_key)
+            lines.append(rf"\expandafter\def\csname trimtab:{safe_key}\endcsname{{{escaped(value)}}}")
+    return _file_of(lines)

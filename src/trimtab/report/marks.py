@@ -41,3 +41,8 @@ def without_interval_ends(columns: Collection[str]) -> list[str]:
 def join_marks(marks: Iterable[str | None]) -> str:
     """Join marks into one line, without repeats or empty ones."""
     return "; ".join(dict.fromkeys(mark for mark in marks if mark))
+
+
+def broken(limit: str) -> str:
+    """Return the label of a limit, such as a budget, that was set and not kept."""
+    return f"{limit}, broken"

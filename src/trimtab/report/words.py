@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from trimtab.support.names import visible
+
 MAX_KIND_CHARS = 100  # a GPU kernel's name can run to pages
 _ROUNDING_NOISE = 1e-12
 _UNITS_IN_MS = {"s": 1e3, "ms": 1.0, "µs": 1e-3}
@@ -58,7 +60,7 @@ def listing(names: Sequence[str], most: int = 4) -> str:
 
 def shortened(name: str, length: int) -> str:
     """Cut a name to one line of at most `length` letters. Its end stays, where names like worker_17 differ."""
-    name = " ".join(str(name).split())
+    name = visible(" ".join(str(name).split()))
     if len(name) <= length:
         return name
     tail = length // 3

@@ -104,6 +104,11 @@ class Study(Generic[Options]):
         declared = getattr(self._module("findings"), "marks", None)
         return declared(result, rows, shown) if declared else []
 
+    def settings(self, result: "Result", table: str) -> list[str]:
+        """Return the columns of a table that hold settings. Rows that differ in one are no repeats of each other."""
+        declared = getattr(self._module("findings"), "settings", None)
+        return declared(result, table) if declared else []
+
     def _figure_files(self) -> dict[str, Path]:
         files = sorted(Path(__file__).parent.glob(f"{self.name}/figures/[a-z]*.py"))
         return {file.stem.replace("_", "-"): file for file in files}

@@ -5,6 +5,10 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+REPEAT_PARTS = ("repeat", "rep", "run", "seed", "trial")
+"""A pattern's part of one of these names counts the repeats of one setting."""
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
 
 def natural_key(name: str) -> tuple[list[Any], str]:
     """Return a key that sorts CPU2 before CPU10."""
@@ -30,3 +34,8 @@ def nearest(name: str, known: Iterable[str], most: int = 60) -> str:
 
 def snake_case(name: str) -> str:
     return re.sub(r"\W+", "_", name.casefold()).strip("_") or name
+
+
+def visible(text: str) -> str:
+    r"""Spell out control characters, as in \x1b. A terminal would obey them, and XML and LaTeX refuse them."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from trimtab.report.page.entries import ChapterFile
+from trimtab.support.names import visible
 from trimtab.workflow.console.display import Display
 from trimtab.workflow.console.messages import Message
 from trimtab.workflow.plan import WorkflowPlan
@@ -34,7 +35,7 @@ def tell_success(plan: WorkflowPlan, remarks: Sequence[Message], shows_findings:
 def _tell_findings(folders: Sequence[Path]) -> None:
     for folder in folders[:MOST_FINDINGS]:
         chapter = ChapterFile.read(folder)
-        print(f"\n{chapter.heading}, {chapter.name}:\n  {chapter.findings[0]}")
+        print(visible(f"\n{chapter.heading}, {chapter.name}:\n  {chapter.findings[0]}"))
     if len(folders) > MOST_FINDINGS:
         print(f"\nThe page has {len(folders) - MOST_FINDINGS} more.")
     if folders:

@@ -60,11 +60,13 @@ def by_group(runs: pd.DataFrame, keys: list[str], rows_of: Callable[[pd.DataFram
     return pd.DataFrame(rows)
 
 
+def label_columns(counts: pd.DataFrame) -> list[str]:
+    return [name for name in counts if name not in _NOT_LABELS and _is_label(counts[name])]
+
+
 def mixing_warnings(counts: pd.DataFrame, keys: list[str]) -> list[str]:
     warnings = []
-    for name in counts.columns.difference([*keys, *_NOT_LABELS], sort=False):
-        if not _is_label(counts[name]):
-            continue
+    for name in label_columns(counts.drop(columns=keys)):
         mixed = int((counts.groupby(keys)[name].nunique() > 1).sum())
         if mixed:
             warnings.append(

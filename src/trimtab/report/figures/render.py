@@ -10,10 +10,12 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from trimtab.model.result import Result
+from trimtab.report.figures.cuts import mark_cuts
 from trimtab.report.figures.kind import FigureKind
 from trimtab.report.figures.layout import lay_out
 from trimtab.report.figures.style import house_style
 from trimtab.report.marks import join_marks, synthetic_mark
+from trimtab.support.names import visible
 
 _UNDATED: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 _STARTING_HEIGHT = 2.5
@@ -37,7 +39,7 @@ def render(
     with house_style():
         figure = empty_figure(width)
         kind.draw(figure, rows, result)
-        add_heading(figure, None, provenance_mark(kind, rows, result, note))
+        add_heading(figure, None, join_marks([provenance_mark(kind, rows, result, note), mark_cuts(figure)]))
         lay_out(figure)
         return {suffix: saved(figure, suffix) for suffix in formats}
 
@@ -61,4 +63,5 @@ def add_heading(figure: Figure, title: str | None, mark: str) -> None:
 def saved(figure: Figure, suffix: str) -> bytes:
     file = io.BytesIO()
     figure.savefig(file, format=suffix, metadata=_UNDATED[suffix])
-    return file.getvalue()
+    # An SVG file repeats each text in a comment.
+    return visible(file.getvalue().decode()).encode() if suffix == "svg" else file.getvalue()

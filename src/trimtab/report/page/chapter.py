@@ -14,7 +14,9 @@ from trimtab.report import latex
 from trimtab.report.figures.kind import FigureKind
 from trimtab.report.figures.render import render
 from trimtab.report.figures.style import WIDTHS
+from trimtab.report.latex_text import escaped
 from trimtab.report.marks import synthetic_mark
+from trimtab.report.page.code import code_in
 from trimtab.report.page.entries import NARROW, ROWS_ON_THE_PAGE, CaptionedFigure, ChapterFile, ChapterTable
 from trimtab.report.section import Findings
 from trimtab.report.words import number
@@ -55,6 +57,7 @@ def write_chapter(content: Chapter, name: str, key: str, folder: Path) -> None:
         tables=tables,
         method=section.method,
         caveats=caveats,
+        code=code_in([*findings, *section.method, *caveats], result),
         numbers=numbers,
         timers=_TIMERS.validate_python(section.timers),
         duration_percentiles_ms=section.duration_percentiles_ms,
@@ -83,8 +86,8 @@ def _write_chapter_table(title: str, table: pd.DataFrame, remark: str, folder: P
     headings = list(table.columns)
     numeric = [dtype.kind in "fiu" for dtype in table.dtypes]
     rows = [[number(cell) for cell in row] for row in table.itertuples(index=False)]
-    escaped_rows = [list(map(latex.escaped, row)) for row in rows]
-    source = latex.tabular([[latex.escaped(heading)] for heading in headings], escaped_rows, numeric, remark)
+    escaped_rows = [list(map(escaped, row)) for row in rows]
+    source = latex.tabular([[escaped(heading)] for heading in headings], escaped_rows, numeric, remark)
     stem = re.sub(r"\W+", "-", title.lower())
     (folder / f"table-{stem}.tex").write_text(source, encoding="utf-8")
     return ChapterTable(title=title, headings=headings, numeric=numeric, rows=rows[:ROWS_ON_THE_PAGE], total=len(rows))

@@ -39,6 +39,8 @@ class ChapterFile(BaseModel):
     tables: list[ChapterTable]
     method: list[str]
     caveats: list[str]
+    code: list[str] = []
+    """The pieces of those sentences that are shown as code."""
     numbers: dict[str, str]
     """The headline numbers, by their keys in LaTeX."""
     timers: list[Timer]

@@ -12,8 +12,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from trimtab import __version__
 from trimtab.model.precision import Timer, too_short
 from trimtab.report import latex
+from trimtab.report.page.code import with_code
 from trimtab.report.page.entries import NARROW, PREVIEW, ChapterFile, PageEntry
 from trimtab.report.words import duration
+from trimtab.support.names import visible
 
 
 @dataclass(frozen=True)
@@ -39,11 +41,12 @@ def write_page(
         loader=PackageLoader("trimtab.report.page", "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     environment.globals.update(data_url=_data_url, NARROW=NARROW, PREVIEW=PREVIEW)
+    environment.filters["with_code"] = with_code
     config = json.dumps(manifest["config"], indent=2, ensure_ascii=False) if manifest else ""
     page = environment.get_template("page.html").render(
         title=title, chapters=chapters, manifest=manifest, config=config, version=__version__, declared=declared
     )
-    (out / "index.html").write_text(page, encoding="utf-8")
+    (out / "index.html").write_text(visible(page), encoding="utf-8")
     numbers = {key: value for text in texts for key, value in text.numbers.items()}
     (out / "numbers.tex").write_text(latex.macros(numbers), encoding="utf-8")
     return [f"{text.heading}, {text.name}: {text.findings[0]}" for text in texts]

@@ -1,6 +1,6 @@
 """The rows of a declared plot or table: a table of several results, with a pattern's parts as columns."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +8,7 @@ import pandas as pd
 
 from trimtab.errors import InputError
 from trimtab.model.result import Result
-from trimtab.report.marks import StudyMarks, join_marks, synthetic_mark
+from trimtab.report.marks import StudyMarks, broken, join_marks, synthetic_mark
 from trimtab.report.paper.declared import SUMMARY_TABLE, Exhibit
 from trimtab.support.names import nearest
 
@@ -24,6 +24,12 @@ class NamedResult:
     labels: Mapping[str, str | float]
     """The columns that tell its rows from those of other results."""
     study_marks: StudyMarks
+    study_settings: Callable[[Result, str], Sequence[str]]
+
+    def settings(self, table: str) -> list[str]:
+        """Return the columns of a table whose values were chosen, and not measured, as `table` names them."""
+        names = [] if table == SUMMARY_TABLE else self.study_settings(self.result, table)
+        return [*names, *(f"own_{name}" for name in names if name in self.labels)]
 
     def marks(self, rows: pd.DataFrame, shown: Collection[str]) -> list[str]:
         """Return the marks for showing the columns `shown` of these rows of the result."""
@@ -74,7 +80,20 @@ def rows_of(declared: Exhibit, results: Sequence[NamedResult]) -> pd.DataFrame:
     rows = pd.concat([named.table(declared.table) for named in results], ignore_index=True)
     if rows.empty:
         raise InputError(f"table: {declared.table} has no rows in {', '.join(declared.references)}")
-    return selected(rows, declared.select)
+    settings = [name for named in results for name in named.settings(declared.table)]
+    return _with_broken_limits(selected(rows, declared.select), settings)
+
+
+def _with_broken_limits(rows: pd.DataFrame, settings: Sequence[str]) -> pd.DataFrame:
+    """Relabel a limit, such as `budget`, in all rows of a setting whose flag `within_budget` is false in any."""
+    setting = [as_names(rows[name]).cat.codes for name in dict.fromkeys(settings) if name in rows]
+    for flag in rows.columns:
+        limit = flag.replace("within_", "")
+        if limit != flag and limit in rows and not is_numeric(rows[limit]):
+            is_broken = rows[flag].eq(False)
+            is_broken = is_broken.groupby(setting).transform("any") if setting else is_broken
+            rows = rows.assign(**{limit: rows[limit].mask(is_broken, rows[limit].map(broken, na_action="ignore"))})
+    return rows
 
 
 def mark_of(results: Sequence[NamedResult], rows: pd.DataFrame, shown: Sequence[str]) -> str:

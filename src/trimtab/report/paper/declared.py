@@ -24,7 +24,7 @@ Interval = Literal["sd", "se", "ci", "range"]
 LegendPlace = Literal["below", "right", "none", "upper-left", "upper-right", "lower-left", "lower-right"]
 Decimals = Annotated[int, Field(ge=0, le=15)]
 
-_PLOT_KEYS = {"table", "mark", "x", "y", "colour", "marker", "row", "column", "interval", "bins"}
+_PLOT_KEYS = {"table", "mark", "x", "y", "colour", "marker", "row", "column", "interval", "bins", "pool"}
 _MARKS_THAT_TAKE: dict[str, tuple[Mark, ...]] = {
     "y": ("line", "dot", "bar", "box", "heat-map"),
     "marker": ("line", "dot"),
@@ -98,6 +98,8 @@ class Exhibit(Section):
     """A table of the results, for a plot or a table. `summary` has a row of headline numbers for each result."""
     select: dict[str, Annotated[list[str | bool], OneOrMore]] = {}
     """Keeps the rows whose column has one of the values."""
+    pool: Names = []
+    """Settings, such as `budget`, whose values a plot or a table may average together. Otherwise that is an error."""
     width: Annotated[Literal["column", "page"], AnyCase] | Inches = "column"
     """`column` (3.4 in), `page` (7 in), or inches."""
     style: Style = Style()

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from trimtab.errors import InputError
 from trimtab.model.result import Result
 from trimtab.report.figures import style
+from trimtab.report.figures.cuts import mark_cuts
 from trimtab.report.figures.fit import require_fit, require_room_on_a_page
 from trimtab.report.figures.kind import FigureKind, Pick
 from trimtab.report.figures.layout import lay_out
@@ -18,6 +19,7 @@ from trimtab.report.paper.adjust import adjust, matplotlib_settings
 from trimtab.report.paper.data import NamedResult, mark_of, rows_of, selected
 from trimtab.report.paper.declared import Declared, DeclaredTable, Exhibit
 from trimtab.report.paper.labels import Renamer, allow_mathematics, put_in_words
+from trimtab.report.paper.pooling import pooling_mark
 from trimtab.report.paper.table import fitted_latex, table_of
 from trimtab.storage.results import write_csv
 
@@ -50,6 +52,8 @@ def _finished_figure(declared: Declared, draw: Drawing) -> tuple[Figure, str]:
     mark = join_marks([draw(figure, renamed), declared.note])
     renamed.require_all_used("labels.names")
     adjust(figure, declared)
+    if declared.script is None:
+        mark = join_marks([mark, mark_cuts(figure)])
     add_heading(figure, labels.title, mark)
     given = [labels.title, labels.x, labels.y, labels.colour, *labels.names.values()]
     allow_mathematics(figure, [*given, *(line.label for line in declared.lines)])
@@ -96,22 +100,32 @@ def write_plot(
     shown = declared.y if plot.number_keys == ["y"] else [plot.columns[key] for key in plot.number_keys]
     if plot.shows_numbers("x"):
         shown = list(dict.fromkeys([*shown, plot.columns["x"]]))
-    mark = join_marks([mark_of(results, rows, shown), plot.omissions])
+    pooled = pooling_mark(
+        declared,
+        results,
+        plot.rows[plot.is_drawable],
+        places=[column for key, column in plot.columns.items() if key not in plot.pooled_keys],
+        values=[plot.columns[key] for key in plot.pooled_keys],
+        remedy="tell them apart by `colour`, `row` or `column`",
+    )
+    mark = join_marks([mark_of(results, rows, shown), pooled, plot.omissions])
 
     def draw(figure: Figure, renamed: Renamer) -> str:
         draw_plot(figure, plot, renamed, colours)
         return mark
 
     write_figure(declared, draw, name, stem)
-    kept = [*results[0].labels, *plot.columns.values(), *declared.select, "basis"]
+    kept = [*results[0].labels, *plot.columns.values(), *declared.select, *declared.pool, "basis"]
     write_csv(plot.rows[[column for column in dict.fromkeys(kept) if column in plot.rows]], stem.with_suffix(".csv"))
 
 
 def write_table(declared: DeclaredTable, results: Sequence[NamedResult], name: str, stem: Path) -> None:
     rows = rows_of(declared, results)
-    mark = join_marks([mark_of(results, rows, declared.columns), declared.note])
     with style.house_style():
         values, columns = table_of(declared, rows)
+        averaged = declared.columns if declared.rows else []
+        pooled = pooling_mark(declared, results, rows, places=declared.rows, values=averaged, remedy="add to `rows`")
+        mark = join_marks([mark_of(results, rows, declared.columns), pooled, declared.note])
         latex = fitted_latex(columns, _width_of(declared), declared.style.size or style.TEXT_PT, mark)
     stem.with_suffix(".tex").write_text(latex, encoding="utf-8")
     write_csv(values, stem.with_suffix(".csv"))

@@ -13,7 +13,7 @@ from matplotlib.ticker import ScalarFormatter
 from trimtab.errors import InputError
 from trimtab.report.paper.declared import Labels
 from trimtab.report.words import shortened
-from trimtab.support.names import nearest
+from trimtab.support.names import nearest, visible
 
 
 class Renamer:
@@ -32,7 +32,7 @@ class Renamer:
                 return self.names[whole]
         parts = text.split(", ")
         self.met.update(parts)
-        return ", ".join(self.names.get(part, part) for part in parts)
+        return ", ".join(self.names.get(part, visible(part)) for part in parts)
 
     def require_all_used(self, key: str) -> None:
         for name in self.names:

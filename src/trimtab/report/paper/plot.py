@@ -18,6 +18,7 @@ from scipy import stats
 
 from trimtab.errors import InputError
 from trimtab.report.figures import parts, style
+from trimtab.report.figures.cuts import INTERVAL
 from trimtab.report.paper.adjust import LOGARITHMIC
 from trimtab.report.paper.data import as_names, is_numeric, require_column
 from trimtab.report.paper.declared import Declared
@@ -52,6 +53,12 @@ class Plot:
     def omissions(self) -> str:
         missing = int((~self.is_drawable).sum())
         return f"No value in {missing:,} of {len(self.rows):,} rows" if missing else ""
+
+    @property
+    def pooled_keys(self) -> list[str]:
+        """Return the keys whose values are pooled over the rows that agree in the other keys."""
+        shows_every_row = self.declared.mark == "dot" and self.declared.interval is None
+        return [] if shows_every_row else self.number_keys
 
     def shows_numbers(self, key: str) -> bool:
         return key in self.number_keys or (
@@ -194,9 +201,9 @@ def _draw_panel(axes: Axes, plot: Plot, shown: pd.DataFrame, rows: pd.DataFrame,
                 shapes = {}
             look = {"linestyle": "" if declared.mark == "dot" else "-", "markeredgewidth": 0, "dashes": False}
             errors = {"errorbar": interval, "err_style": "band" if is_dense else "bars"}
-            sns.lineplot(**common, **shapes, **look, **errors, y="y", orient=orient)
+            sns.lineplot(**common, **shapes, **look, **errors, y="y", orient=orient, err_kws={"gid": INTERVAL})
         case "bar":
-            thin = {"linewidth": style.THIN_LINE_PT, "gid": _NOT_DATA}
+            thin = {"linewidth": style.THIN_LINE_PT, "gid": INTERVAL}
             sns.barplot(**common, **grouped, errorbar=interval, err_kws=thin, saturation=1)
         case "box":
             sns.boxplot(**common, **grouped, saturation=1, linewidth=style.THIN_LINE_PT, fliersize=2)

@@ -9,7 +9,8 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 from trimtab.errors import InputError
-from trimtab.report.latex import COLUMN_GAP_PT, TableSize, escaped, tabular
+from trimtab.report.latex import COLUMN_GAP_PT, TableSize, tabular
+from trimtab.report.latex_text import as_printed, escaped, escaped_formula
 from trimtab.report.paper.data import as_names, is_numeric, require_column
 from trimtab.report.paper.declared import DeclaredTable
 from trimtab.report.paper.labels import Renamer, require_valid_mathematics
@@ -37,14 +38,14 @@ class Words:
         return [(piece, True) if at % 2 else (piece.replace(r"\$", "$"), False) for at, piece in pieces]
 
     def latex(self) -> str:
-        return "".join(piece if is_formula else escaped(piece) for piece, is_formula in self.pieces())
+        return "".join(escaped_formula(piece) if is_formula else escaped(piece) for piece, is_formula in self.pieces())
 
     def width_pt(self, size: float) -> float:
         font = FontProperties(family=["cmr10", "DejaVu Serif"], size=size, math_fontfamily="cm")
         width = 0.0
         for piece, is_formula in self.pieces():
             # That font has other glyphs at these places.
-            text = piece if is_formula else re.sub(r"[_<>|\\{}~^\n\r]", "A", piece)
+            text = piece if is_formula else re.sub(r"[_<>|\\{}~^]", "A", as_printed(piece))
             width += text_to_path.get_text_width_height_descent(text, font, is_formula)[0] if text else 0
         return width * _WIDENING.get(int(size), _LEAST_WIDENING)
 

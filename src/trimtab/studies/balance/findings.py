@@ -1,5 +1,7 @@
 """What a balancer gains when it knows the loads in advance."""
 
+from collections.abc import Collection
+
 import pandas as pd
 
 from trimtab.analysis.placements.known_totals import AS_GOOD, BalanceSummary, KnownTotal, advise, summary_of
@@ -18,7 +20,7 @@ from trimtab.analysis.placements.words import (
 )
 from trimtab.balancers.names import AUTO, TRIM
 from trimtab.model.result import Result
-from trimtab.report.marks import REPLAYED, always
+from trimtab.report.marks import REPLAYED
 from trimtab.report.section import Findings
 
 _KEEP_TO_LIMITS = (TRIM, AUTO)
@@ -77,4 +79,12 @@ def _remedy(total: KnownTotal) -> str:
     return "Try trim, which keeps to a limit where it can."
 
 
-marks = always(REPLAYED)
+def marks(result: Result, rows: pd.DataFrame, shown: Collection[str]) -> list[str]:
+    phases = rows if "within_budget" in rows else result.tables.get("summary", rows)
+    if "within_budget" in phases and phases["within_budget"].eq(False).any():
+        return [REPLAYED, f"Over budget: {result.summary['strategy']}"]
+    return [REPLAYED]
+
+
+def settings(result: Result, table: str) -> list[str]:
+    return ["strategy"]

@@ -154,3 +154,7 @@ def marks(result: Result, rows: pd.DataFrame, shown: Collection[str]) -> list[st
     # Only the rates have a basis. The other tables are measured, even where the core's cycles are estimated.
     is_estimated = "basis" in rows and "estimated" in bases_of(rows, result)
     return ["Core cycles are estimated, not counted"] if is_estimated else []
+
+
+def settings(result: Result, table: str) -> list[str]:
+    return ["host", "machine", "clock", "level", "origin", "basis"]

@@ -104,3 +104,7 @@ def _tables(spreads: pd.DataFrame, with_specs: pd.DataFrame) -> dict[str, pd.Dat
             anomalies="Anomalies",
         ),
     }
+
+
+def settings(result: Result, table: str) -> list[str]:
+    return ["model", "series"]

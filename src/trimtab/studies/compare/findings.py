@@ -110,3 +110,8 @@ def marks(result: Result, rows: pd.DataFrame, shown: Collection[str]) -> list[st
         "Serialisation and transfer come from a model" if is_from_a_model else "",
         "Instructions, CPI and clock are estimated, not counted" if is_estimated else "",
     ]
+
+
+def settings(result: Result, table: str) -> list[str]:
+    of_programs = [*result.summary.get("labels", []), "result", "workload", "metric", "clock_level", "basis"]
+    return ["run", "variant", "group", "ranks", "model", *of_programs]

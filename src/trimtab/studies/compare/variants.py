@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from trimtab.support.names import listed
+from trimtab.support.names import REPEAT_PARTS, listed
 
-REPEAT_PARTS = ("repeat", "rep", "run", "seed", "trial")
 _NUMBER = re.compile(r"(\d+)")
 _WORD = re.compile(r"[^\W_]+")
 _REPEAT_WORD = re.compile(rf"(?<![a-z])({'|'.join(REPEAT_PARTS)})$", re.IGNORECASE)

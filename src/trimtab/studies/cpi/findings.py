@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from trimtab.analysis.counts.groups import named_tables
+from trimtab.analysis.counts.groups import group_keys, label_columns, named_tables
 from trimtab.analysis.counts.words import Glossary, tally, with_basis
 from trimtab.model.result import Result
 from trimtab.report.marks import bases_of
@@ -152,3 +152,9 @@ def _on_host(campaign: CampaignFacts, how: str) -> str:
 def marks(result: Result, rows: pd.DataFrame, shown: Collection[str]) -> list[str]:
     bases = bases_of(rows, result)
     return [mark for basis, mark in _BASIS_MARKS.items() if basis in bases]
+
+
+def settings(result: Result, table: str) -> list[str]:
+    labels = [*group_keys(result), *label_columns(result.tables["runs"])]
+    levels = ["ghz"] if table == "projected" else ["clock_level", "requested_ghz"]
+    return [*labels, *levels, "basis", "metric", "scope"]

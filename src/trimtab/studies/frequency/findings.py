@@ -103,3 +103,7 @@ def _method(summary: FrequencySummary) -> list[str]:
 
 def marks(result: Result, rows: pd.DataFrame, shown: Collection[str]) -> list[str]:
     return [f"Model, not a measurement; stall shares {result.summary['share_basis']}"]
+
+
+def settings(result: Result, table: str) -> list[str]:
+    return ["mode", "view", "spread", "stall_share"]

@@ -146,3 +146,7 @@ def marks(result: Result, rows: pd.DataFrame, shown: Collection[str]) -> list[st
         "Includes a model's predictions" if any(are_predicted) else "",
         "StarVZ's formulas, quirks included" if result.summary.get("compat") else "",
     ]
+
+
+def settings(result: Result, table: str) -> list[str]:
+    return ["rank", "factor"] if table == "what_if" else ["model"]

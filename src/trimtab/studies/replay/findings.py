@@ -1,17 +1,19 @@
 """Which balancer, how often, with how many migrations."""
 
+from collections.abc import Collection
+
 import pandas as pd
 
 from trimtab.analysis.placements.known_totals import best_known, known_totals
 from trimtab.analysis.placements.words import BOUND, KNOWN_LOADS, TERMS, cost_model, known_table
 from trimtab.analysis.replay.notes import how_often, name_of, objects_allowed
-from trimtab.analysis.replay.summary import Evidence, ReplaySummary, Total, labels_of, summary_of
+from trimtab.analysis.replay.summary import SETTING, Evidence, ReplaySummary, Total, labels_of, summary_of
 from trimtab.balancers.limits import UNLIMITED
 from trimtab.balancers.names import AUTO
 from trimtab.model.result import Result
-from trimtab.report.marks import REPLAYED, always
+from trimtab.report.marks import REPLAYED, broken
 from trimtab.report.section import Findings, columns
-from trimtab.report.words import count, number
+from trimtab.report.words import count, listing, number
 from trimtab.studies.replay import advice
 from trimtab.studies.replay.cost_findings import cost_sentences, known_loads_sentences
 from trimtab.studies.replay.evidence_findings import HELD_OUT, how_sure, no_gain_shown
@@ -143,9 +145,9 @@ def _memory(best: Total, memory_unit: str) -> str:
 def _in_charm(best: Total, recommended: Total, summary: ReplaySummary) -> str:
     sentence = f"In Charm++, call AtSync {how_often(best['period'])} and run with {best['charm_options']}."
     if labels_of(best) != labels_of(recommended):
-        broken = "" if best["within_budget"] else ", which it breaks"
+        breach = "" if best["within_budget"] else ", which it breaks"
         sentence = (
-            f"The best of Charm++'s own balancers is {name_of(best)}{broken}: a speed-up of {best['speedup']:.2f} "
+            f"The best of Charm++'s own balancers is {name_of(best)}{breach}: a speed-up of {best['speedup']:.2f} "
             f"for {count(best['migrations'], 'move')}. {sentence}"
         )
     if advice.has_fewer_candidates(best["strategy"], summary):
@@ -233,7 +235,7 @@ def _numbers(best: Total | None) -> dict[str, object]:
     return {
         "strategy": best["strategy"],
         "period": best["period"],
-        "budget": best["budget"],
+        "budget": best["budget"] if best["within_budget"] else broken(best["budget"]),
         "total-time": best["total_time"],
         "speedup": best["speedup"],
         "migrations": best["migrations"],
@@ -246,4 +248,10 @@ def _interval(gaining: Total | None, evidence: Evidence | None) -> dict[str, obj
     return {"speedup-low": evidence["speedup_low"], "speedup-high": evidence["speedup_high"]}
 
 
-marks = always(REPLAYED)
+def marks(result: Result, rows: pd.DataFrame, shown: Collection[str]) -> list[str]:
+    over_budget = rows.loc[rows["within_budget"].eq(False), "strategy"].unique() if "within_budget" in rows else []
+    return [REPLAYED, f"Over budget: {listing(list(over_budget))}"] if len(over_budget) else [REPLAYED]
+
+
+def settings(result: Result, table: str) -> list[str]:
+    return [*SETTING, "series"]

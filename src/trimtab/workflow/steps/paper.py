@@ -67,7 +67,8 @@ def _open_results(members: Sequence[Member], folders: Sequence[Path]) -> list[Na
         prefix = "" if are_distinct else f"{member.key}/"
         labels = {"study": prefix + member.study, "result": prefix + member.name, **parts}
         result = open_result(folder)
-        named.append(NamedResult(reference, result, labels, study_named(result.study).marks))
+        study = study_named(result.study)
+        named.append(NamedResult(reference, result, labels, study.marks, study.settings))
     return named
 
 

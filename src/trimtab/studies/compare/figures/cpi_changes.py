@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
+from trimtab.report.figures.cuts import INTERVAL
 from trimtab.report.figures.kind import FigureKind, Pick
 from trimtab.report.figures.short_names import short_names
 from trimtab.studies.compare.programs.advice import row_names, workloads
@@ -79,7 +80,7 @@ def _panel(axes: Axes, rows: pd.DataFrame) -> None:
     axes.axvline(1, color=palette.BLACK, linewidth=style.THIN_LINE_PT, zorder=1)
     for position, row in enumerate(rows.itertuples()):
         colour, marker, face = _LOOKS[row.look]
-        axes.plot([row.low, row.high], [position, position], color=colour)
+        axes.plot([row.low, row.high], [position, position], color=colour, gid=INTERVAL)
         axes.plot(row.ratio, position, marker, color=colour, markerfacecolor=face)
     parts.name_rows(axes, [METRICS[name].words.removeprefix("the ") for name in rows["metric"]])
 
