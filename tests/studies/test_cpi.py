@@ -57,9 +57,9 @@ def test_only_counted_runs_support_a_verdict(basis):
     assert studied(sweep("w", 1, 0, basis=basis)).tables["verdicts"]["verdict"].to_list() == ["none"]
 
 
-def test_a_group_that_mixes_a_label_gets_a_warning_and_bases_never_mix():
+def test_labels_and_bases_keep_runs_apart():
     counts = pd.concat([sweep("w", 1, 0, compiler="gcc"), sweep("w", 2, 0, compiler="icc")], ignore_index=True)
-    assert "different values of compiler" in studied(counts).notes[0]
+    assert studied(counts).tables["slopes"]["compiler"].to_list() == ["gcc", "icc"]
     assert studied(counts, by=["Workload", "compiler"]).notes == []
     assert len(studied(counts.assign(basis=["counted"] * 5 + ["estimated"] * 5)).tables["slopes"]) == 2
 
@@ -170,5 +170,5 @@ def test_users_labels_named_like_ours_are_just_labels():
     result = studied(
         pd.concat([sweep("w", 1, 0, experiment="dvfs", level=level) for level in ("O0", "O3")], ignore_index=True)
     )
-    assert result.tables["slopes"]["runs"].to_list() == [10]
-    assert "different values of level" in result.notes[0]
+    assert result.tables["slopes"]["runs"].to_list() == [5, 5]
+    assert result.summary["by"] == ["workload", "level"]

@@ -156,11 +156,21 @@ def test_a_label_may_have_a_name_that_the_analysis_uses_too(label):
         pd.testing.assert_frame_equal(result.tables[name].rename(columns={key: "size"}), expected)
 
 
-def test_pooled_runs_get_the_flag_that_keeps_them_apart():
-    runs = with_share(0, size="small") + with_share(1, size="large")
-    [note] = studied(runs).notes
+def test_a_label_that_goes_with_the_clock_does_not_pass_for_its_effect():
+    runs = [at(ghz, 1, size="small") for ghz in (1, 1.2, 1.4)] + [at(ghz, 2, size="large") for ghz in (2, 2.4, 2.8)]
+    result = studied(runs)
+    assert result.summary["watch"] == "cycles"
+    assert result.notes == ["Runs that differ in size are kept apart. If they are repeats, give --by workload."]
+    [note] = studied(runs, by=["workload"]).notes
     assert note.endswith("--by workload,size keeps them apart.")
-    assert studied(runs, by=["workload", "size"]).notes == []
+
+
+@pytest.mark.parametrize(
+    "label", [{"began": list("abcdef")}, {"setting": list("llmmhh")}, {"seed": list("121212")}, {"cpi": list("121212")}]
+)
+def test_a_column_that_names_the_run_the_level_or_the_repeat_splits_nothing(label):
+    counts = pd.DataFrame([at(ghz, 1) for ghz in (1, 1, 2, 2, 4, 4)]).assign(**label)
+    assert studied(counts.to_dict("records")).summary["by"] == ["workload"]
 
 
 def test_each_term_is_explained_once_and_where_it_first_stands():

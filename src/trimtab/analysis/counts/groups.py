@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import pandas as pd
 
-from trimtab.analysis.counts.runs import is_disturbed, texts
+from trimtab.analysis.counts.runs import assess, in_sweep, is_disturbed, level_of, texts
 from trimtab.errors import InputError
 from trimtab.model.result import Result
 from trimtab.support.names import snake_case
@@ -13,6 +13,9 @@ DEFAULT_GROUPING = ("workload", "machine", "host", "threads", "antagonist")
 MOST_LABEL_VALUES = 20
 """A column with more distinct numbers than this is a measurement."""
 _NOT_LABELS = {"run", "repeat", "attempt", "samples", "record", "clock_level", "reason", "basis", "energy_j", "time_s"}
+_REPEATS = {"rep", "seed", "trial", "round", "iteration"}
+_MOSTLY_DISTINCT = 0.75
+"""A column that differs in more of a group's runs than this names each run, as an id or a time of day does."""
 _RESULT_WORDS = {
     *("frequency", "runs", "verdict", "steadier", "evidence", "clock", "slowdown", "shown", "outcome", "ghz"),
     *("metric", "threshold", "samples", "outliers", "anomalies", "interfered", "missed", "bias", "scatter"),
@@ -31,6 +34,34 @@ def grouping(counts: pd.DataFrame, by: Sequence[str] | None, labels: Sequence[st
     if texts(counts, "basis").nunique() > 1:
         keys.append("basis")
     return list(dict.fromkeys(keys))
+
+
+def telling_labels(counts: pd.DataFrame, keys: Sequence[str]) -> list[str]:
+    """Return the further columns by which a group's runs differ in more than their clock and their repeat."""
+    sweep = counts[in_sweep(counts)]
+    group = sweep.groupby(list(keys), dropna=False).ngroup()
+    found: list[str] = []
+    for name in _labels(sweep, keys):
+        if _is_mixed(sweep, [*keys, *found], name).any() and _tells_runs_apart(sweep[name], group, level_of(sweep)):
+            found.append(name)
+    return found
+
+
+def _tells_runs_apart(label: pd.Series, group: pd.Series, level: pd.Series) -> bool:
+    runs = pd.DataFrame({"group": group, "label": label, "level": level})[label.groupby(group).transform("nunique") > 1]
+    values = len(runs.drop_duplicates(["group", "label"]))
+    names_the_level = values == len(runs.drop_duplicates(["group", "level"])) == len(runs.drop_duplicates())
+    return not names_the_level and values <= _MOSTLY_DISTINCT * len(runs)
+
+
+def _labels(counts: pd.DataFrame, keys: Sequence[str]) -> list[str]:
+    derived = assess(counts.reindex(columns=["instructions"]).iloc[:0]).columns  # a runs.csv may be read again
+    others = counts.columns.difference([*keys, *_NOT_LABELS, *_REPEATS, *derived], sort=False)
+    return [name for name in others if _is_label(counts[name])]
+
+
+def _is_mixed(counts: pd.DataFrame, keys: Sequence[str], label: str) -> pd.Series:
+    return counts.groupby(list(keys))[label].nunique() > 1
 
 
 def _column_named(given: str, counts: pd.DataFrame) -> str:
@@ -61,14 +92,13 @@ def by_group(runs: pd.DataFrame, keys: list[str], rows_of: Callable[[pd.DataFram
 
 
 def label_columns(counts: pd.DataFrame) -> list[str]:
-    return [name for name in counts if name not in _NOT_LABELS and _is_label(counts[name])]
+    return _labels(counts, keys=())
 
 
 def mixing_warnings(counts: pd.DataFrame, keys: list[str]) -> list[str]:
     warnings = []
-    for name in label_columns(counts.drop(columns=keys)):
-        mixed = int((counts.groupby(keys)[name].nunique() > 1).sum())
-        if mixed:
+    for name in _labels(counts, keys):
+        if mixed := int(_is_mixed(counts, keys, name).sum()):
             warnings.append(
                 f"Warning: runs with different values of {name} are pooled, in {mixed:,} of the groups; "
                 f"--by {','.join([*keys, name])} keeps them apart."

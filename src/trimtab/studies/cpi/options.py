@@ -49,7 +49,7 @@ class Cpi(Campaign):
     counts: Annotated[list[CountsFile], OneOrMore, Flag(metavar="COUNTS...", is_argument=True)] = []
     """Counts tables, perf stat's files or Prometheus exports, to analyse. In a config, also entries with labels."""
     by: Annotated[Names, Flag(metavar="COL,COL", split=_at_commas)] = []
-    """The columns that keep runs apart; by default workload, machine, host, threads, antagonist and scan parameters."""
+    """The columns that keep runs apart; by default the workload, the host and every label that tells runs apart."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import cast
 
-from trimtab.analysis.counts.groups import grouping, mixing_warnings, renamed_labels
+from trimtab.analysis.counts.groups import grouping, mixing_warnings, renamed_labels, telling_labels
 from trimtab.analysis.counts.runs import assess
 from trimtab.model.result import Result
 from trimtab.model.runs import Runs
@@ -14,6 +14,7 @@ from trimtab.studies.cpi.part import GroupedRuns
 from trimtab.studies.cpi.production.part import is_all_watched, outside_incidents, production_part
 from trimtab.studies.cpi.stored import CampaignFacts, CpiSummary, summary_of_no_runs
 from trimtab.studies.cpi.verdict.part import verdict_part
+from trimtab.support.names import listed
 
 
 def run(options: Cpi, runs: Runs) -> Result:
@@ -48,9 +49,15 @@ def _grouped_runs(runs: Runs, by: Sequence[str]) -> tuple[GroupedRuns, list[str]
     if by and len(runs.campaigns) > 1:  # whatever the grouping, records of different nodes are never pooled
         by = [*by, "host", "machine"]
     keys = grouping(counts, by, runs.labels)
+    notes = []
+    if not by and not runs.campaigns and (labels := telling_labels(counts, keys)):  # a campaign states its labels
+        notes.append(
+            f"Runs that differ in {listed(labels)} are kept apart. If they are repeats, give --by {','.join(keys)}."
+        )
+        keys += labels
     renamed = renamed_labels(keys)
     assessed = assess(counts).assign(**{new: counts[old] for old, new in renamed.items()})
     grouped = GroupedRuns(assessed, [renamed.get(key, key) for key in keys])
-    notes = mixing_warnings(counts.loc[grouped.sweep.index], keys)
+    notes += mixing_warnings(counts.loc[grouped.sweep.index], keys)
     notes += [f"The results have a column {old} of their own, so yours is {new} there." for old, new in renamed.items()]
     return grouped, notes
