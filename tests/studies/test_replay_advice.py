@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import phase
+from support import RESOURCES, phase
 
 from trimtab.analysis.placements.known_totals import best_known
 from trimtab.balancers.balancer import Balancer, built_in, without_limits
 from trimtab.model.loads import Loads
+from trimtab.readers.traces import read_loads
 from trimtab.studies.replay.advice import break_even, gaining_setting, greatest_speedup
 from trimtab.studies.replay.findings import findings
 from trimtab.studies.replay.options import ReplayOptions
@@ -183,7 +184,16 @@ def test_the_best_of_charms_own_balancers():
     assert len(sentences(replayed(crowded(), SPREAD, useless))) == 2
 
 
-@pytest.mark.parametrize(("candidates", "warns"), [(4, False), (5, True)])
+def test_by_default_a_replay_tries_the_candidates_of_a_live_job():
+    loads = read_loads(RESOURCES / "stencil3d")
+    default, live, every = (
+        replayed(loads, "greedy-refine", budgets="5%", periods=8, **given).tables["totals"]["migrations"].item()
+        for given in ({}, {"candidates": 8}, {"candidates": 225})
+    )
+    assert default == live != every
+
+
+@pytest.mark.parametrize(("candidates", "warns"), [(None, False), (4, False), (5, True)])
 def test_a_live_job_has_one_candidate_for_each_pe(candidates, warns):
     section = findings(replayed(crowded(), "none", "greedy-refine", candidates=candidates))
     assert section.findings[2].endswith("5 here but only 4 in a job on 4 processors.") == warns

@@ -11,8 +11,11 @@ ALL_CANDIDATES = 225
 class Limits:
     max_moves: int | str = UNLIMITED  # a count, or a share of the objects such as "5%"
     max_load: float | None = None
-    candidates: int = ALL_CANDIDATES
+    candidates: int | None = ALL_CANDIDATES  # None for one on each PE, as in a live job
     threads: int = 1
+
+    def candidates_on(self, pes: int) -> int:
+        return self.candidates or min(pes, ALL_CANDIDATES)
 
     @property
     def budget_label(self) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from trimtab.analysis.placements.cost_options import CostOptions
-from trimtab.balancers.limits import ALL_CANDIDATES, UNLIMITED
+from trimtab.balancers.limits import UNLIMITED
 from trimtab.balancers.names import Budget, Strategy
 from trimtab.support.options import Flag, OneOrMore
 
@@ -27,5 +27,5 @@ class Grid(CostOptions):
     """Budgets: how many objects may move at each balancing, as counts, shares of all objects, or `unlimited`."""
     migration_cost: NonNegativeFloat = 0.0
     """The time that moving one object takes, in the trace's unit, besides the byte cost of the object's size."""
-    candidates: Annotated[PositiveInt, Flag(metavar="P")] = ALL_CANDIDATES
-    """`greedy-refine` tries only its first P placements, as it does in a real job on P processors."""
+    candidates: Annotated[PositiveInt | None, Flag(metavar="P")] = None
+    """`greedy-refine` tries its first P placements, of 225. By default P is the processors, as in a real job."""

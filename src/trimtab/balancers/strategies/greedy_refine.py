@@ -177,7 +177,7 @@ def winner(candidates: pd.DataFrame, allowed: int) -> int:
 
 def _place(problem: Problem, limits: Limits, allowed: int | None) -> Placement:
     candidates = Candidates(problem)
-    table = candidates.table(limits.candidates, limits.threads)
+    table = candidates.table(limits.candidates_on(len(problem.pes)), limits.threads)
     rank = winner(table, len(problem.load) if allowed is None else allowed)
     return Placement(candidates.mapping(rank), table)
 

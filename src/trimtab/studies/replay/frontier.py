@@ -11,7 +11,7 @@ from trimtab.analysis.placements.capacity import pe_table
 from trimtab.analysis.placements.known_loads import problem_of
 from trimtab.balancers.balancer import Balancer, built_in
 from trimtab.balancers.bounds import Bounds
-from trimtab.balancers.limits import Limits
+from trimtab.balancers.limits import ALL_CANDIDATES, Limits
 from trimtab.balancers.names import BOUND, GREEDY_REFINE, RECORDED, TRIM
 from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies.greedy_refine import Candidates
@@ -75,7 +75,7 @@ def _is_load_alone(problem: Problem) -> bool:
 
 def _candidates(problem: Problem, limits: Limits) -> list[Point]:
     candidates = Candidates(problem)
-    table = candidates.table(limits.candidates, limits.threads)
+    table = candidates.table(limits.candidates or ALL_CANDIDATES, limits.threads)
     if _is_load_alone(problem):
         return [Point(CANDIDATES, row.migrations, row.max_load, row.max_load) for row in table.itertuples()]
     return [Point.of(CANDIDATES, problem, candidates.mapping(rank)) for rank in table["rank"]]
