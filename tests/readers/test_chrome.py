@@ -104,14 +104,22 @@ def test_profiling_cycles_are_closed_up(tids, tmp_path):
     assert "200 ms between them" in tasks.notes[-1]
 
 
-def test_a_rank_is_idle_in_a_cycle_that_it_lacks(tmp_path):
-    for rank, cycles in enumerate([(0, 1, 2), (0, 2)]):
+def in_cycles(folder, *cycles_by_rank):
+    for rank, cycles in enumerate(cycles_by_rank):
         for cycle in cycles:
-            trace(tmp_path / f"{rank}.{cycle}.json", [event("gemm", 200 * cycle, 100)], rank=rank)
-    tasks = read_chrome(tmp_path)
-    assert ["rank1/0:7", 100, 200] in spans(tasks, CYCLE_END)
-    assert ["rank1/0:7", 200, 300] in spans(tasks, "gemm")
-    assert "rank1 has no file for 1 of the cycles" in tasks.notes[-1]
+            trace(folder / f"{rank}.{cycle}.json", [event("gemm", 200 * cycle, 100)], rank=rank)
+    return read_chrome(folder)
+
+
+def test_a_cycle_that_a_rank_lacks_is_left_out(tmp_path):
+    tasks = in_cycles(tmp_path, (0, 1, 2), (0, 2))
+    assert sorted(spans(tasks, "gemm")) == [[f"rank{rank}/0:7", at, at + 100] for rank in (0, 1) for at in (0, 100)]
+    assert tasks.notes[-1] == "Left out, since another rank has no file of their profiling cycle: 0.1.json."
+
+
+def test_ranks_with_no_cycle_in_common_are_refused(tmp_path):
+    with pytest.raises(InputError, match="no file of rank1 covers this time"):
+        in_cycles(tmp_path, (0, 1), (2,))
 
 
 def test_communicators(tmp_path):

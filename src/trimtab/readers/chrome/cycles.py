@@ -5,18 +5,32 @@ from itertools import pairwise
 
 import numpy as np
 
+from trimtab.errors import InputError
 from trimtab.model.calls import Library
 from trimtab.model.trace import Role
 from trimtab.readers.chrome.events import Label
 from trimtab.readers.chrome.file import TraceFile
-from trimtab.support.names import natural_key
+from trimtab.support.names import listed, natural_key
 
 Cycle = dict[str, list[TraceFile]]
-"""By rank. A rank that has no file of the cycle is left out."""
+"""By rank."""
 
 
 def follow_each_other(files: list[TraceFile]) -> bool:
     return all(earlier[1] <= later[0] for earlier, later in pairwise(sorted(file.span for file in files)))
+
+
+def of_incomplete_cycles(files_of_rank: dict[str, list[TraceFile]]) -> list[TraceFile]:
+    """Return the files of each cycle that some rank has no file of. That rank would seem to have had no work."""
+    cycles = _group_into_cycles(files_of_rank)
+    incomplete = [cycle for cycle in cycles if len(cycle) < len(files_of_rank)]
+    if cycles and len(incomplete) == len(cycles):
+        absent = [rank for rank in files_of_rank if rank not in cycles[0]]
+        raise InputError(
+            f"{_files_of_cycle(cycles[0])[0].path}: no file of {listed(absent)} covers this time, and no other "
+            "profiling cycle has every rank; give each rank's file of the same cycles"
+        )
+    return [file for cycle in incomplete for file in _files_of_cycle(cycle)]
 
 
 def join_cycles(files_of_rank: dict[str, list[TraceFile]]) -> list[str]:
@@ -31,12 +45,12 @@ def join_cycles(files_of_rank: dict[str, list[TraceFile]]) -> list[str]:
     closed_ns = 0
     ends = []
     for cycle, following in pairwise(cycles):
-        begin, end = _recorded_span(cycle)
+        _, end = _recorded_span(cycle)
         gap = max(0, _recorded_span(following)[0] - end)
         for rank in ranks:
-            own_end = cycle[rank][-1].span[1] if rank in cycle else begin
+            own_end = cycle[rank][-1].span[1]
             # Where cycles leave no gap, or clocks disagree, a rank resumes before the last one has ended.
-            resumes = following[rank][0].span[0] if rank in following else end
+            resumes = following[rank][0].span[0]
             ends.append((rank, own_end - closed_ns, min(end, resumes) - closed_ns))
         closed_ns += gap
         for file in _files_of_cycle(following):
@@ -44,14 +58,9 @@ def join_cycles(files_of_rank: dict[str, list[TraceFile]]) -> list[str]:
             file.rows.end[:] -= closed_ns
     for rank, start, end in ends:
         ranks[rank][0].add_cycle_end(threads[rank], start, end)
-    notes = [
-        f"The files hold {len(cycles):,} profiling cycles. "
-        f"No rank recorded the {closed_ns / 1e6:,.6g} ms between them, so that time is left out."
+    return [
+        f"The files hold {len(cycles):,} profiling cycles. The {closed_ns / 1e6:,.6g} ms between them are left out."
     ]
-    for rank in ranks:
-        if absent := sum(rank not in cycle for cycle in cycles):
-            notes.append(f"{rank} has no file for {absent:,} of the cycles, and counts as idle there.")
-    return notes
 
 
 def _files_of_cycle(cycle: Cycle) -> list[TraceFile]:
@@ -63,8 +72,9 @@ def _recorded_span(cycle: Cycle) -> tuple[int, int]:
     return min(file.span[0] for file in _files_of_cycle(cycle)), max(file.span[1] for file in _files_of_cycle(cycle))
 
 
-def _group_into_cycles(ranks: dict[str, list[TraceFile]]) -> list[Cycle]:
+def _group_into_cycles(files_of_rank: dict[str, list[TraceFile]]) -> list[Cycle]:
     """Group files by their order if every rank has as many, which needs no common clock; otherwise by time."""
+    ranks = {rank: sorted(files, key=lambda file: file.span) for rank, files in files_of_rank.items()}
     if len({len(files) for files in ranks.values()}) == 1:
         return [
             {rank: [file] for rank, file in zip(ranks, together, strict=True)}

@@ -12,7 +12,7 @@ from trimtab.errors import InputError
 from trimtab.model.arrays import Ints
 from trimtab.model.calls import COLLECTIVES, Call, Library
 from trimtab.model.trace import Ranks, Tasks
-from trimtab.readers.chrome.cycles import follow_each_other, join_cycles
+from trimtab.readers.chrome.cycles import follow_each_other, join_cycles, of_incomplete_cycles
 from trimtab.readers.chrome.events import Label
 from trimtab.readers.chrome.file import TraceFile, read_file
 from trimtab.readers.chrome.processes import bystanders, communicates, cycles_without_rank, ranks_by_process
@@ -58,8 +58,17 @@ def read_chrome(path: Path) -> Tasks:
     distinct = {rank: own for rank, own in stated.items() if follow_each_other(own)}
     apart = {file.path for file in bystanders(files)}
     cycles = {own[0].path.name: own for own in cycles_without_rank(files)}
+    incomplete = {file.path for file in of_incomplete_cycles(distinct | cycles)}
+    files = [file for file in files if file.path not in incomplete]
+    distinct, cycles = (
+        {name: [file for file in own if file.path not in incomplete] for name, own in by_name.items()}
+        for by_name in (distinct, cycles)
+    )
     sources = _name_files(files, distinct, cycles, apart)
     notes = join_cycles(distinct | cycles)
+    if incomplete:
+        names = [path.name for path in paths if path in incomplete]
+        notes.append(f"Left out, since another rank has no file of their profiling cycle: {listed(names)}.")
     if apart:
         notes.append(
             "These state no rank, do not communicate and do other work than the ranks, so they are no ranks: "
