@@ -105,15 +105,15 @@ def test_a_limit_that_comes_from_a_replay_is_labelled_as_a_models(recorded):
 
 
 def test_noise_shows_no_limit():
-    runs = {"a": workers(100, 100), "b": workers(120, 118), "c": workers(*[55] * 4), "d": workers(*[70] * 4)}
+    runs = {"2-1": workers(100, 100), "2-2": workers(120, 118), "4-1": workers(*[55] * 4), "4-2": workers(*[70] * 4)}
     answer = api.findings(api.compare(runs))[0]
     assert answer.startswith("The runs do not show what limits scaling")
     assert answer.endswith("The runs show neither a gain nor a loss.")
 
 
 def test_two_efficiencies_that_fall_alike_are_both_named():
-    small = {f"small{end}": workers(end, end) for end in (99, 100, 101)}
-    large = {f"large{end}": workers(end, 57, 57, 58) for end in (77, 78, 79)}
+    small = {f"small{end - 98}": workers(end, end) for end in (99, 100, 101)}
+    large = {f"large{end - 76}": workers(end, 57, 57, 58) for end in (77, 78, 79)}
     answer = api.findings(api.compare(small | large))[0]
     assert "is one limit to scaling" in answer
     assert "load balance" in answer.lower()
@@ -178,13 +178,32 @@ def test_a_result_without_ranks_compares_with_one_that_has_them(recorded):
     result = api.compare({"old": workers(9, 8, 7, 6), "new": recorded["scale-64-1"]})
     assert result.tables["scaling"]["ranks"].to_list() == [4, 64]
     assert result.tables["scaling"]["transfer_efficiency"].isna().to_list() == [True, False]
-    assert "In these runs" in api.findings(result)[0]
+    assert "repeat them before you act" in api.findings(result)[0]
     assert "each of their resources counts as one: old" in result.notes[-1]
 
 
-def test_a_copy_among_the_repeats_gets_a_note():
-    result = api.compare({"a": workers(9, 8), "copy": workers(9, 8), "b": workers(5, 5, 5)})
-    assert "earlier repeat: copy." in result.notes[-1]
+def test_a_copy_among_the_repeats_counts_once():
+    result = api.compare({"small-1": workers(9, 8), "small-2": workers(9, 8), "large-1": workers(5, 5, 5)})
+    assert result.tables["scaling"]["repeats"].to_list() == [1, 1]
+    assert "left out as copies: small-2." in result.notes[-1]
+    result = api.compare(repeated("old", 100, 100) | repeated("new", 99, 99), groups=["old", "new"])
+    assert result.tables["groups"]["time_ratio_low"].isna().all()
+    assert "may be noise" in api.findings(result)[0]
+
+
+def test_runs_of_one_size_with_other_names_are_no_repeats():
+    runs = {"run-before": workers(200, 200), "run-after": workers(100, 100), "run-big": workers(*[50] * 4)}
+    assert api.compare(runs).tables["scaling"]["run_ms"].to_list() == approx([200, 100, 50])
+    assert api.compare(runs, groups=["run"]).tables["scaling"]["repeats"].to_list() == [2, 1]
+
+
+@pytest.mark.parametrize(("large_ms", "is_asked"), [(100, True), (35, False)])
+def test_work_that_grows_with_the_size_is_not_taken_for_a_fault(large_ms, is_asked):
+    small = {f"small-{run}": workers(*[100 + run] * 2) for run in (1, 2, 3)}
+    large = {f"large-{run}": workers(*[large_ms + run] * 8) for run in (1, 2, 3)}
+    answer = api.findings(api.compare(small | large))[0]
+    assert answer.startswith("The runs cannot tell what limits" if is_asked else "Computation scaling")
+    assert "cannot tell" not in api.findings(api.compare(small | large, weak_scaling=True))[0]
 
 
 def repeated(name, *ends):

@@ -73,7 +73,7 @@ def test_a_sure_fall_is_named_though_a_noisy_factor_does_worse():
 
 
 def test_every_sure_fall_is_named_and_the_largest_first():
-    runs = {"2-1": run(2, 100), "2-2": run(2, 101), "4-1": run(4, 100, 1.55), "4-2": run(4, 101, 1.56)}
+    runs = {"2-1": run(2, 100), "2-2": run(2, 101), "4-1": run(4, 65, 1.3), "4-2": run(4, 65.5, 1.31)}
     answer = api.findings(api.compare(runs))[0]
     assert answer.startswith("Computation scaling")
     assert "surely falls too: load balance" in answer
@@ -91,7 +91,7 @@ def test_every_sure_fall_is_named_and_the_largest_first():
         ("small-1 large-1 small-2 large-2", None),
         ("2-8812345 4-8812346 2-8812399 4-8812401", None),
         ("p2 p4 p2-2 p4-2", None),
-        ("a b c d", None),
+        ("a b c d", "a b c d"),
     ],
 )
 def test_variants_by_name(names, expected):

@@ -65,16 +65,18 @@ def _compare_traces(options: Compare, runs: Mapping[str, Result]) -> Result:
         variants, on_variants = variants_of(table, options.parts)
         if variants.nunique() > 1:
             table.insert(1, "variant", variants)
-        tables["scaling"] = scaling_table(table, options.weak_scaling)
+        tables, on_copies = _without_copies(tables, *table.columns.intersection(["variant", "ranks"]))
+        tables["scaling"] = scaling_table(tables["runs"], options.weak_scaling)
         has_ranks = any(map(_has_ranks, runs.values()))
         summary = Scaling(weak_scaling=options.weak_scaling, size_unit="rank" if has_ranks else "resource")
-        notes += on_variants + _copies_notes(table, *table.columns.intersection(["variant", "ranks"]))
+        notes += on_variants + on_copies
         notes += _size_notes(runs) + _counts_notes(table)
     elif options.groups:
         if options.weak_scaling:
             raise InputError("groups of one size each are compared by run time; drop them or weak scaling")
-        tables["groups"] = group_table(table, options.groups)
-        notes += _copies_notes(table, "group")
+        tables, on_copies = _without_copies(tables, "group")
+        tables["groups"] = group_table(tables["runs"], options.groups)
+        notes += on_copies
     elif options.weak_scaling:
         raise InputError(f"weak scaling needs runs of two or more sizes, and all have the size {table['ranks'][0]:,}")
     return Result("compare", tables, dict(summary), notes)
@@ -148,11 +150,14 @@ def _size_notes(runs: Mapping[str, Result]) -> list[str]:
     return notes
 
 
-def _copies_notes(runs: pd.DataFrame, *repeats_share: str) -> list[str]:
+def _without_copies(tables: dict[str, pd.DataFrame], *repeats_share: str) -> tuple[dict[str, pd.DataFrame], list[str]]:
+    """Leave out each run that equals an earlier repeat. It would pass for proof that there is no noise."""
+    runs = tables["runs"]
     copies = runs["run"][runs.duplicated([*repeats_share, *WHOLE_RUN])].to_list()
     if not copies:
-        return []
-    return [f"Equal in every figure to an earlier repeat: {listed(copies)}. A copy makes the intervals too narrow."]
+        return tables, []
+    kept = {name: table[~table["run"].isin(copies)].reset_index(drop=True) for name, table in tables.items()}
+    return kept, [f"Equal in every figure to an earlier repeat, and so left out as copies: {listed(copies)}."]
 
 
 def _common_steps(runs: Mapping[str, Result]) -> pd.DataFrame | None:

@@ -111,6 +111,13 @@ def _size_row(size: pd.DataFrame, base: pd.DataFrame) -> dict[str, object]:
     return {"ranks": size["ranks"].iloc[0], "repeats": len(size), **as_columns(in_order)}
 
 
+def may_be_weak_scaling(found: ScalingLimit, base: pd.Series, largest: pd.Series) -> bool:
+    """Tell whether the limit is a growth of work that is nearer to that of the size than to none, on a log scale."""
+    first = found.falls[0]
+    is_work = first.efficiency in ("computation_scaling", "instruction_scaling")
+    return bool(is_work and first.left.value**2 < base["ranks"] / largest["ranks"])
+
+
 def scaling_limit(runs: pd.DataFrame, is_weak: bool) -> ScalingLimit:
     """Return how each factor changes, for the runs of one variant."""
     base, *_, largest = _by_size(runs, is_weak)

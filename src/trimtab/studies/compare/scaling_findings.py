@@ -19,6 +19,7 @@ from trimtab.studies.compare.scaling import (
     Fall,
     ScalingLimit,
     by_variant,
+    may_be_weak_scaling,
     scaling_limit,
 )
 from trimtab.studies.compare.stored import Scaling
@@ -98,7 +99,14 @@ def _answer(curve: pd.DataFrame, runs: pd.DataFrame, scaling: Scaling) -> Iterat
         return
     span = f"from {base['ranks']:,.0f} to {size}"
     found = scaling_limit(runs, scaling["weak_scaling"])
-    yield f"{_limit_sentence(found, base, largest, span)} {_speedup_sentence(base, largest, scaling)}"
+    answer = f"{_limit_sentence(found, base, largest, span)} {_speedup_sentence(base, largest, scaling)}"
+    if not scaling["weak_scaling"] and may_be_weak_scaling(found, base, largest):
+        answer = (
+            f"The runs cannot tell what limits scaling until you say whether the problem grows {span}: "
+            f"the total work grows {number(1 / largest['computation_scaling'])} times. "
+            f"If it does, give --weak-scaling. If every run solves the same problem, {answer[0].lower()}{answer[1:]}"
+        )
+    yield answer
     unsure = [fall for fall in found.falls[1:] if not fall.left.has_interval and fall.left.value <= 1 - NOTABLE_FALL]
     if unsure:
         yield f"What else falls in these runs: {_each_change(unsure, base, largest)}."

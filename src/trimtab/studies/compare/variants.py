@@ -29,10 +29,14 @@ def variants_of(runs: pd.DataFrame, parts: Mapping[str, Mapping[str, str]]) -> t
             )
     else:
         variants = _by_name(sizes)
-        if sizes.groupby(variants).nunique().max() == 1:  # names such as a, b, c and d tell nothing
-            if variants.groupby(sizes).nunique().max() > 1:
-                notes.append("Runs of one size count as repeats, though their names differ. If not, give --group.")
+        has_no_curve = sizes.groupby(variants).nunique().max() == 1
+        if has_no_curve and variants.groupby(sizes).nunique().max() == 1:  # the names tell only the size
             variants[:] = ""
+        elif has_no_curve:
+            notes.append(
+                "Runs of one size have different names, so they are not taken for repeats. If they are, number them, "
+                "as in big-1 and big-2, or give one --group that all the names hold (groups in a config)."
+            )
         elif variants.nunique() > 1:
             notes.append(
                 f"Going by their names, the runs are of the variants {listed(variants.unique())}, and each has its "
