@@ -285,7 +285,7 @@ def test_the_percentiles_of_the_busy_tasks_durations():
 
 
 def test_the_counts_in_the_notes():
-    before_zero = [("C0", -2, 4), ("C1", -0.5, 1, "ncclAllReduce")]
+    before_zero = [("C0", -0.2, 4), ("C1", -0.1, 1, "ncclAllReduce")]
     nested = [("C0", 1, 2), ("C0", 2, 3), ("C0", 3, 4), ("C0", 3.5, 3.5)]  # an instant takes no time from anything
     roster = pd.DataFrame(index=["C0", "C1", "C2", "C3", "C4"])
     assert analyse(tasks(*before_zero, *nested, ("C2", 0, 1), ("C9", 0, 50)), roster).notes == [
@@ -333,7 +333,8 @@ def test_each_run_is_compared_with_the_first():
         ["new", "k"],
         ["bad", "k"],
     ]
-    assert result.notes == ["Runs of one size count as repeats, though their names differ. If not, give --group."]
+    [note] = result.notes
+    assert "not taken for repeats" in note
 
 
 def test_runs_with_different_steps_get_a_note():

@@ -46,7 +46,15 @@ def test_5_a_task_that_starts_at_zero_counts():
 
 
 def test_6_the_part_of_a_task_after_zero_counts():
-    assert steps(tasks(("C0", -5, 5), ("C1", 0, 10)))[0].avg == 0.75
+    [step] = steps(tasks(("C0", -0.4, 5), ("C1", 0, 10)))
+    assert step.avg == 0.75
+
+
+def test_more_than_a_start_up_before_zero_counts_too():
+    trace = tasks(("C0", -20, 10), ("C1", 0, 10))
+    assert [(step.step, step.avg) for step in steps(trace)] == [(-2, 0.5), (-1, 0.5), (0, 1)]
+    assert [step.step for step in steps(trace, from_ms=0)] == [0]
+    assert [step.step for step in steps(trace, from_ms=-10)] == [-1, 0]
 
 
 def test_7_the_last_step_is_divided_by_what_it_covers():

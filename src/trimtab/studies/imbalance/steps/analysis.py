@@ -53,13 +53,12 @@ def busy_time(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
         options.from_ms,
         options.to_ms,
         of_workers=blames and not options.compat,
+        never_before_zero=bool(options.compat),
     )
     step_ms = options.step_ms or round_step(selection.run_ms)
     segments, overlaps = busy_segments(selection)
     if not len(segments.task):
-        raise InputError(
-            "no busy task takes any time after 0 and inside the chosen range; widen the range or the kinds"
-        )
+        raise InputError("no busy task takes any time inside the chosen range; widen the range or the kinds")
     corrected = slice_steps(selection, segments, step_ms)
     sliced = starvz.slice_steps(selection, step_ms) if options.compat else corrected
     cells = busy_by_kind_and_resource(selection, segments)
@@ -177,7 +176,8 @@ def _notes(selection: Selection, options: ImbalanceOptions, summary: StepFacts, 
         notes.append(
             f"{overlaps:,} tasks start inside another, as nested calls do. That time counts once, for the inner one."
         )
-    if early := int((selection.start < -selection.origin_ms).sum()):
+    early = int((selection.start < -selection.origin_ms).sum())
+    if early and selection.span[0] >= -selection.origin_ms:
         counts = "counts only for the ranks and causes" if ranks > 1 else "counts nowhere"
         notes.append(f"{early:,} tasks start before time 0; time before 0 {counts}.")
     if "power" in options.models and summary["power_task"] is None:

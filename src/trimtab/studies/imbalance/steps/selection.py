@@ -18,6 +18,8 @@ from trimtab.support.names import listed, natural_key
 GPU = "GPU"
 """The resource type that the readers give to a GPU's streams."""
 _PROFILED_STEP = "ProfilerStep#"
+_START_UP = 0.05
+"""StarPU puts its start-up before time 0. If a resource works there for a larger share of the run, 0 is no start."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ def select(
     from_ms: float | None = None,
     to_ms: float | None = None,
     of_workers: bool = False,
+    never_before_zero: bool = False,
 ) -> Selection:
     """Choose what is analysed. Between workers, the functions in which threads wait are no work; to a rank they are."""
     rows = tasks.rows
@@ -110,6 +113,11 @@ def select(
         is_in_run |= np.asarray(kinds.str.startswith(_PROFILED_STEP))[kind] & is_member
     first = float(start.min(where=is_in_run, initial=np.inf))
     last = float(end.max(where=is_in_run, initial=-np.inf))
+    if from_ms is None:
+        zero = -tasks.origin_ms
+        is_early = is_busy & is_member & (start < zero)
+        early_ms = np.bincount(resource[is_early], np.minimum(end[is_early], zero) - start[is_early]).max(initial=0)
+        from_ms = 0.0 if never_before_zero or early_ms <= _START_UP * max(0, last - zero) else -np.inf
     owns_time = is_member & (role != Role.ANNOTATION)
     kept = slice(None) if owns_time.all() else owns_time  # a slice copies nothing
     return Selection(
@@ -198,17 +206,16 @@ def _roster_notes(roster: pd.Index, seen: pd.Index) -> list[str]:
     return notes
 
 
-def _span(first: float, last: float, origin: int, from_ms: float | None, to_ms: float | None) -> tuple[float, float]:
-    """Return the tasks' span, cut to the user's range and to time after 0. The range does not count from `origin`."""
-    asked_low = 0.0 if from_ms is None else from_ms
+def _span(first: float, last: float, origin: int, from_ms: float, to_ms: float | None) -> tuple[float, float]:
+    """Return the tasks' span, cut to the user's range. The range does not count from `origin`."""
     asked_high = np.inf if to_ms is None else to_ms
-    if np.isnan(asked_low) or np.isnan(asked_high):
+    if np.isnan(from_ms) or np.isnan(asked_high):
         raise InputError("the time range must be given in numbers")
-    low = max(first, max(0.0, asked_low) - origin)
+    low = max(first, from_ms - origin)
     high = min(last, asked_high - origin)
     if not low < high:
         raise InputError(
             f"no time is left to analyse: the tasks run from {origin + first:.15g} to {origin + last:.15g} ms, "
-            "and only time after 0 and inside the chosen range counts"
+            "and only time inside the chosen range counts"
         )
     return low, high
