@@ -1,5 +1,7 @@
 """The Python API gives what the commands give, from files or from data frames."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -71,6 +73,26 @@ def test_the_tables_of_a_loads_trace_stand_for_it(trace):
 
 def test_the_table_of_a_task_trace_stands_for_it():
     assert_same_tables(api.imbalance(api.read_tasks(CHOLESKY)), api.imbalance(CHOLESKY))
+
+
+def test_the_tables_of_a_trace_know_the_rank_that_it_lacks(tmp_path):
+    spans = [("work", 0, 10), ("gloo:all_reduce", 10, 22)]
+    events = [
+        {"ph": "X", "name": name, "pid": 1, "tid": 1, "ts": 32 * step + start, "dur": length}
+        for step in range(6)
+        for name, start, length in spans
+    ]
+    for rank in range(2):
+        content = {"distributedInfo": {"rank": rank, "world_size": 3}, "traceEvents": events}
+        write(tmp_path / f"{rank}.json", json.dumps(content))
+    tasks = api.read_tasks(tmp_path)
+    summary = api.imbalance(tasks[tasks["end_ms"] > 0], models="homogeneous").summary
+    assert (summary["limit"], summary["missing_ranks"]) == ("unknown", ["rank2"])
+
+
+def test_the_tables_of_a_vt_trace_get_no_advice_on_charm(tmp_path):
+    tables = api.read_loads(write_vt(tmp_path, vt_documents()))
+    assert not api.replay(tables, strategies="greedy", causal_only=True).summary["may_be_charm"]
 
 
 def test_counts_as_a_data_frame(tmp_path):

@@ -19,6 +19,7 @@ from trimtab.publish import findings_of, write_report
 from trimtab.readers import counts as counts_table
 from trimtab.readers import traces
 from trimtab.readers.tables.loads import loads_as_tables
+from trimtab.readers.tables.table import SUMMARY_ATTRIBUTE
 from trimtab.readers.tables.tasks import tasks_as_tables
 from trimtab.studies import study_named, study_names
 from trimtab.support.options import InMemory
@@ -148,7 +149,8 @@ def read_counts(file: str | Path) -> pd.DataFrame:
 
 def read_loads(trace: str | Path, *, format: str | None = None) -> dict[str, pd.DataFrame]:
     """Read the tables objects, pes and, if the trace has messages, comm."""
-    return loads_as_tables(traces.read_loads(Path(trace), format)).tables
+    converted = loads_as_tables(traces.read_loads(Path(trace), format))
+    return _frames(converted, ["objects", "pes", "comm"], ["unit", "may_be_charm"])
 
 
 def read_tasks(
@@ -162,4 +164,15 @@ def read_task_tables(
     trace: str | Path, *, format: str | None = None, time_unit: str | None = None, state_type: str | None = None
 ) -> dict[str, pd.DataFrame]:
     """Read the tables tasks and, if the trace has any, messages."""
-    return tasks_as_tables(traces.read_tasks(Path(trace), format, time_unit, state_type)).tables
+    converted = tasks_as_tables(traces.read_tasks(Path(trace), format, time_unit, state_type))
+    lacks = ["unmatched_messages", "missing_ranks", "copied_ranks", "counts_kernel"]
+    return _frames(converted, ["tasks", "messages"], lacks)
+
+
+def _frames(converted: Result, names: Sequence[str], facts: Sequence[str]) -> dict[str, pd.DataFrame]:
+    """Return a trace's tables. The first carries the facts that no column holds, and that stay true after an edit."""
+    tables = {name: converted.tables[name] for name in names if name in converted.tables}
+    tables[names[0]].attrs[SUMMARY_ATTRIBUTE] = {
+        key: converted.summary[key] for key in facts if key in converted.summary
+    }
+    return tables

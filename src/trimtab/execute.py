@@ -19,7 +19,7 @@ from trimtab.measure.settings.options import Campaign, Clocks
 from trimtab.model.result import Result
 from trimtab.readers.counts import read_runs
 from trimtab.readers.reader import Reader, ReadOptions, Trace
-from trimtab.readers.tables.loads import loads_from
+from trimtab.readers.tables.loads import read_loads_frames
 from trimtab.readers.tables.table import Frame, TableSource
 from trimtab.readers.tables.tasks import read_roster, read_tasks_table
 from trimtab.readers.traces import loads_reader, read_trace, recognise, tasks_reader
@@ -126,7 +126,7 @@ class Inputs(ExitStack):
             path = self.places.path_of(need.source)
             return self._read(loads_reader(path, need.format), path, ReadOptions(scratch=self._scratch))
         frames = _frames_of(need.source, ["objects", "pes", "comm"], bool(need.format))
-        return loads_from(frames["objects"], frames.get("pes"), frames.get("comm"))
+        return read_loads_frames(frames["objects"], frames.get("pes"), frames.get("comm"))
 
     def _tasks(self, need: needs.TaskTrace) -> Trace:
         if not isinstance(need.source, InMemory):

@@ -72,9 +72,23 @@ def test_a_bad_loads_table(objects, message, tmp_path):
 
 
 def test_a_lone_objects_file_has_the_pes_that_it_names(tmp_path):
-    loads = read_loads(write(tmp_path / "run.csv", "object,pe,load,migrateable\na,1,1,0\nb,4,1,0\n"))
+    loads = read_loads(write(tmp_path / "run.csv", "object,pe,load,owner\na,1,1,0\nb,4,1,0\n"))
     assert loads.phase(0).pes.ids.tolist() == [1, 4]
-    assert "ignored: migrateable" in loads.notes[0]
+    assert "ignored: owner" in loads.notes[0]
+
+
+def test_a_misspelt_column_is_refused(tmp_path):
+    with pytest.raises(InputError, match="migrateable is unknown; spell it migratable"):
+        read_loads(write(tmp_path / "run.csv", "object,pe,load,migrateable\na,1,1,0\n"))
+
+
+def test_the_objects_file_stands_for_its_folder(tmp_path):
+    objects = write(tmp_path / "objects.csv", "object,pe,load\na,0,4\nb,0,4\nc,1,1\n")
+    pes = write(tmp_path / "pes.csv", "pe,available\n0,1\n1,0\n2,1\n")
+    comm = write(tmp_path / "comm.csv", "src_object,dst_object,bytes\na,b,8\n")
+    assert_same(read_loads(objects), read_loads(tmp_path))
+    assert 1 not in balance(read_loads(objects), built_in("trim"), Limits()).tables["mapping"]["pe"].to_list()
+    assert recognise(objects).files(objects) == [objects, pes, comm]
 
 
 def test_vt_repeated_and_skipped_phases_and_whole_ids(tmp_path):

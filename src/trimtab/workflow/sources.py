@@ -16,6 +16,7 @@ from trimtab.workflow.layout import Layout
 
 _STANDS_FOR_ITS_RUN = re.compile(r"(?P<run>.+?)(\.[0-9]+\.json(\.br)?|\.otf2|\.prv(\.gz)?)", re.IGNORECASE)
 """One vt rank's file, an OTF2 anchor, or a Paraver trace's records."""
+_READ_BESIDE = {"objects": ("pes.", "comm."), "tasks": ("messages.",)}
 
 
 def load_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> tuple[Config, Path]:
@@ -53,10 +54,8 @@ def listing(path: Path, results: Path) -> list[str]:
     if match := _STANDS_FOR_ITS_RUN.fullmatch(path.name):
         beside = [other for other in path.parent.iterdir() if f"{other.name}.".startswith(f"{match['run']}.")]
         return _names(path.parent, [file for other in beside for file in files_under(other)], results)
-    if path.stem.lower() == "objects":  # its reader notes a pes table beside it
-        return _names(path.parent, [*files_under(path), *path.parent.glob("[Pp][Ee][Ss].*")], results)
-    if path.name.lower().startswith("tasks.") and path.exists():  # read with the messages and summary beside it
-        beside = [file for file in path.parent.iterdir() if file.name.lower().startswith(("messages.", SUMMARY))]
+    if (tables := _READ_BESIDE.get(path.name.lower().partition(".")[0])) and path.exists():
+        beside = [file for file in path.parent.iterdir() if file.name.lower().startswith((*tables, SUMMARY))]
         return _names(path.parent, [path, *beside], results)
     return [path.name] if path.exists() else []
 

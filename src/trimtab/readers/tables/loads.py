@@ -1,5 +1,6 @@
 """The Loads table: a folder of objects, pes and comm, or a lone objects file."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,19 @@ from trimtab.model.result import Result
 from trimtab.readers.kinds import Use
 from trimtab.readers.reader import Reader
 from trimtab.readers.tables.blocks import block_columns, blocks_of, check_blocks
+from trimtab.readers.tables.cells import Column
 from trimtab.readers.tables.schemas import COMM, LOADS_TABLE, OBJECTS, PES, read_table_for
-from trimtab.readers.tables.table import InputTable, TableSource, read_table, table_files, table_in
+from trimtab.readers.tables.table import (
+    OR_RENAME,
+    Frame,
+    InputTable,
+    TableSource,
+    misspelt_column,
+    read_table,
+    summary_beside,
+    table_files,
+    table_in,
+)
 from trimtab.storage.results import read_summary
 
 MAX_REPEATED_MESSAGES = 50_000_000
@@ -23,40 +35,46 @@ MAX_REPEATED_MESSAGES = 50_000_000
 
 
 def read_loads_table(path: Path) -> Loads:
-    if not path.is_dir():
-        loads = loads_from(path)
-        if _unread_pes_table(path):
-            unread = "The pes table beside this file was not read; name the folder to use it."
-            return replace(loads, notes=[*loads.notes, unread])
-        return loads
-    objects_path = table_in(path, "objects")
-    if objects_path is None:
-        raise InputError(f"{path}: the folder has no objects.csv or objects.parquet")
-    summary = read_summary(path) or {}
-    loads = loads_from(objects_path, table_in(path, "pes"), table_in(path, "comm"))
+    if path.is_dir():
+        summary = read_summary(path)
+        objects_path = table_in(path, "objects")
+        if objects_path is None:
+            raise InputError(f"{path}: the folder has no objects.csv or objects.parquet")
+    elif _stands_for_its_folder(path):
+        summary = summary_beside(path, "loads")
+        objects_path = path
+    else:
+        return loads_from(path)
+    folder = objects_path.parent
+    return _as_converted(loads_from(objects_path, table_in(folder, "pes"), table_in(folder, "comm")), summary or {})
+
+
+def read_loads_frames(objects: Frame, pes: Frame | None, comm: Frame | None) -> Loads:
+    return _as_converted(loads_from(objects, pes, comm), objects.summary)
+
+
+def _as_converted(loads: Loads, summary: Mapping[str, Any]) -> Loads:
     return replace(loads, unit=summary.get("unit", "s"), may_be_charm=summary.get("may_be_charm", True))
 
 
-def _unread_pes_table(path: Path) -> Path | None:
-    """Find the table that a user who names objects.csv, and not its folder, may expect to be read."""
-    return table_in(path.parent, "pes") if path.stem.lower() == "objects" else None
+def _stands_for_its_folder(path: Path) -> bool:
+    return path.name.lower().startswith("objects.")
 
 
 def _loads_files(path: Path) -> list[Path]:
-    if path.is_dir():
-        return table_files(path, "objects", "pes", "comm")
-    beside = _unread_pes_table(path)  # which adds a note
-    return [path, beside] if beside else [path]
+    if path.is_file() and _stands_for_its_folder(path):
+        return [path, *table_files(path.parent, "pes", "comm")]
+    return table_files(path, "objects", "pes", "comm")
 
 
 def loads_from(
     objects_path: TableSource, pes_path: TableSource | None = None, comm_path: TableSource | None = None
 ) -> Loads:
     objects = _read_objects(objects_path)
-    notes = _ignored_note(objects)
+    notes = _ignored_note(objects, OBJECTS)
     if pes_path:
         pes = _read_pes(pes_path)
-        notes += _ignored_note(pes)
+        notes += _ignored_note(pes, PES)
         phases = _phases_on_listed_pes(objects, pes)
     else:
         seen = _pes_seen(objects)
@@ -71,11 +89,14 @@ def loads_from(
     if comm_path:
         comm = read_table(comm_path, COMM, may_have_no_rows=True)
         phases, left_out = _phases_with_messages(phases, comm)
-        notes += _ignored_note(comm) + messages_note(left_out)
+        notes += _ignored_note(comm, COMM) + messages_note(left_out)
     return Loads.of(phases, "s", notes)
 
 
-def _ignored_note(table: InputTable) -> list[str]:
+def _ignored_note(table: InputTable, columns: Sequence[Column]) -> list[str]:
+    if misspelt := misspelt_column(table, columns):  # its default would, say, set pinned objects free
+        given, meant = misspelt
+        raise InputError(f"{table.path}: the column {given} is unknown; spell it {meant} or, {OR_RENAME}")
     if not table.ignored:
         return []
     return [f"{table.path.name}: these columns are not part of the table and were ignored: {', '.join(table.ignored)}."]

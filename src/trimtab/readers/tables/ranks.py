@@ -43,11 +43,12 @@ def with_ranks(tasks: Tasks, messages: TableSource | None, has_nodes: bool, conv
         of_resource = pd.Series([], dtype="str")
     else:
         of_resource = _evident_ranks(rows, tasks.resources["node"] if has_nodes else None, table)
+    present = set(of_resource)
     ranks = Ranks(
         of_resource,
         no_messages(),
         converted.unmatched_messages,
-        converted.missing_ranks,
+        [rank for rank in converted.missing_ranks if rank not in present],  # its rows may have been added since
         converted.copied_ranks,
         converted.clock_error_ms,
         converted.counts_kernel,

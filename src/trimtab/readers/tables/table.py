@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeGuard
 
@@ -20,6 +22,7 @@ from trimtab.readers.tables.csv_text import CsvHeader
 from trimtab.storage.arrow_files import arrow_file
 from trimtab.storage.files import WORKBOOK_SUFFIXES, reading, refuse_workbook
 from trimtab.storage.folders import SUMMARY
+from trimtab.storage.results import read_summary
 from trimtab.support.names import snake_case
 
 TABLE_SUFFIXES = (".csv", ".parquet", ".csv.gz", ".tsv", ".txt")
@@ -29,6 +32,9 @@ MAX_PARQUET_ROWS_PER_BYTE = 10
 _ALWAYS_READ_ROWS = 1_000_000
 MAX_KEPT_COLUMNS = 2000
 OR_RENAME = "if the column means something else, rename it"
+SUMMARY_ATTRIBUTE = "trimtab"
+"""The key of a data frame's `attrs` that holds what a converted trace keeps in its summary."""
+_NEARLY_THE_SAME = 0.85
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?")
 
 
@@ -41,6 +47,10 @@ class Frame:
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def summary(self) -> Mapping[str, Any]:
+        return self.rows.attrs.get(SUMMARY_ATTRIBUTE, {})
 
 
 TableSource = Path | Frame
@@ -94,6 +104,14 @@ def table_files(path: Path, *stems: str) -> list[Path]:
         return [path]
     found = [*(table_in(path, stem) for stem in stems), path / SUMMARY]
     return [file for file in found if file and file.is_file()]
+
+
+def summary_beside(path: Path, table: str) -> Mapping[str, Any]:
+    """Return the summary that `convert` wrote with this file. Any other may be another program's."""
+    summary = None
+    with suppress(InputError):
+        summary = read_summary(path.parent)
+    return summary if summary and summary.get("table") == table else {}
 
 
 def read_table(
@@ -177,6 +195,17 @@ def _column_positions(names: Sequence[str], column: Column) -> list[int]:
         if key in keys:
             return [at for at, other in enumerate(keys) if other == key]
     return []
+
+
+def misspelt_column(table: InputTable, columns: Sequence[Column]) -> tuple[str, str] | None:
+    """Find a column that was ignored, and whose name is nearly that of one that the table lacks."""
+    absent = {
+        _comparable_header(one.name): one.name for one in columns if not _column_positions(table.header.names, one)
+    }
+    for given in table.ignored:
+        if close := get_close_matches(_comparable_header(given), absent, 1, _NEARLY_THE_SAME):
+            return given, absent[close[0]]
+    return None
 
 
 def _is_text(path: TableSource) -> TypeGuard[Path]:

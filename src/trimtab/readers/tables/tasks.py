@@ -1,10 +1,10 @@
 """The Tasks table and the roster, and the assembly of Tasks that every trace reader shares."""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,7 @@ from trimtab.readers.tables.table import (
     TableSource,
     has_columns,
     read_table,
+    summary_beside,
     table_files,
     table_in,
 )
@@ -80,27 +81,23 @@ def read_tasks_table(path: TableSource, messages: Frame | None = None) -> Tasks:
             del rows[name]
     tasks = Tasks(rows, resources, table.origin)
     if isinstance(path, Path) and _stands_for_its_folder(path):
-        return with_ranks(tasks, table_in(path.parent, "messages"), has_nodes, _converted(path.parent))
-    return with_ranks(tasks, messages, has_nodes, Converted())
+        converted = _converted(summary_beside(path, "tasks"), path.parent / SUMMARY)
+        return with_ranks(tasks, table_in(path.parent, "messages"), has_nodes, converted)
+    return with_ranks(tasks, messages, has_nodes, _converted(path.summary if isinstance(path, Frame) else {}, path))
 
 
 def _stands_for_its_folder(path: Path) -> bool:
     return path.name.lower().startswith("tasks.")
 
 
-def _converted(folder: Path) -> Converted:
-    summary = None
-    with suppress(InputError):  # beside a file that was named, it may be any program's
-        summary = read_summary(folder)
-    if summary is None or summary.get("table") != "tasks":
-        return Converted()
+def _converted(summary: Mapping[str, Any], source: object) -> Converted:
     unmatched = summary.get("unmatched_messages", 0)
     missing = summary.get("missing_ranks", [])
     copies = summary.get("copied_ranks", 0)
     clock_error_ms = summary.get("clock_error_ms")
     are_counts = isinstance(unmatched, int) and isinstance(copies, int)
     if not are_counts or not isinstance(missing, list) or not isinstance(clock_error_ms, int | float | None):
-        raise InputError(f"{folder / SUMMARY}: changed since trimtab wrote it; convert the trace again")
+        raise InputError(f"{source}: changed since trimtab wrote it; convert the trace again")
     counts_kernel = summary.get("counts_kernel") is not False
     missing = [str(name) for name in missing]
     return Converted(summary.get("ranks") == 0, unmatched, missing, copies, clock_error_ms, counts_kernel)
