@@ -36,7 +36,7 @@ MAX_REPEATED_MESSAGES = 50_000_000
 
 def read_loads_table(path: Path) -> Loads:
     if path.is_dir():
-        summary = read_summary(path)
+        summary: Mapping[str, Any] = read_summary(path) or {}
         objects_path = table_in(path, "objects")
         if objects_path is None:
             raise InputError(f"{path}: the folder has no objects.csv or objects.parquet")
@@ -46,7 +46,7 @@ def read_loads_table(path: Path) -> Loads:
     else:
         return loads_from(path)
     folder = objects_path.parent
-    return _as_converted(loads_from(objects_path, table_in(folder, "pes"), table_in(folder, "comm")), summary or {})
+    return _as_converted(loads_from(objects_path, table_in(folder, "pes"), table_in(folder, "comm")), summary)
 
 
 def read_loads_frames(objects: Frame, pes: Frame | None, comm: Frame | None) -> Loads:
