@@ -82,13 +82,92 @@ def test_a_reset_or_a_gap_on_one_cpu_is_marked_and_never_a_cpi(tmp_path):
     assert result.tables["alerts"][["scope", "alert_on", "episodes"]].to_numpy().tolist() == [["db", "ref-cycles", 0]]
 
 
-def test_cadvisors_scaling_ratio_marks_multiplexed_intervals(tmp_path):
+def scaled(table, shares, age=5000, past_share=1.0):
+    """cAdvisor's counters and ratios for a container that ran for `age` steps before, counted for these shares."""
+    work = table["cycles"] / table["cycles"].mean()
+    ran = age * past_share + (work * shares).cumsum()
+    ratio = ran / (age + work.cumsum())
+    raw = table.mean() * age * past_share + table.mul(shares, axis=0).cumsum()
+    counters = cadvisor(raw.div(ratio, axis=0).astype("int64"))
+    return counters, [(labels | {"__name__": "container_perf_events_scaling_ratio"}, ratio) for labels, _ in counters]
+
+
+def shares_with(share):
+    return np.where(np.arange(120) // 10 == 5, share, 1.0)
+
+
+@pytest.mark.parametrize("share", [0, 0.2, 0.9])
+@pytest.mark.parametrize("ratios_exported", [1, 3])
+def test_a_fall_of_cadvisors_lifetime_ratio_marks_its_intervals_and_no_others(share, ratios_exported, tmp_path):
+    table = dated(incident=(80, 10, 0.6))
+    counters, ratios = scaled(table, shares_with(share))
+    result = analysed(tmp_path, ratio=export(*ratios[:ratios_exported]), counts=export(*counters))
+    assert stretches(result.tables["gaps"], "reason") == [[500, 600, "multiplexed"]]
+    assert stretches(result.tables["anomalies"]) == [[800, 900]]
+    assert result.tables["samples"]["running_pct"][49:59].to_list() == pytest.approx([100 * share] * 10, abs=0.1)
+
+
+@pytest.mark.parametrize(("share", "past_share"), [(1, 0.98), (1, 0.5), (0.5, 0.5)])
+def test_the_past_in_cadvisors_ratio_changes_no_cpi(share, past_share, tmp_path):
+    table = dated(incident=(50, 10, 0.6))
+    counters, ratios = scaled(table, share, past_share=past_share)
+    result = analysed(tmp_path, all=export(*counters, *ratios))
+    assert result.tables["samples"]["cpi"].to_list() == pytest.approx(table.eval("cycles / instructions")[1:])
+    assert stretches(result.tables["anomalies"]) == [[500, 600]]
+    assert ("estimate" in " ".join(api.findings(result))) == (share < 1)
+
+
+def test_a_fall_of_the_ratio_marks_rates_too(tmp_path):
+    table = dated()
+    counters, ratios = scaled(table, shares_with(0.2))
+    rates = [
+        ({name: labels[name] for name in labels if name != "__name__"}, own.diff() / 10) for labels, own in counters
+    ]
+    gaps = analysed(tmp_path, all=export(*rates, *ratios)).tables["gaps"]
+    assert stretches(gaps, "reason") == [[500, 600, "multiplexed"]]
+
+
+@pytest.mark.parametrize(
+    ("cycles", "instructions"),
+    [
+        ("CYCLES_NOT_IN_HALT", "RETIRED_INSTRUCTIONS"),
+        ("amd64_fam15h_interlagos::CPU_CLK_UNHALTED", "amd64_fam15h_interlagos::RETIRED_INSTRUCTIONS"),
+        ("PERF_COUNT_HW_CPU_CYCLES", "perf::PERF_COUNT_HW_INSTRUCTIONS"),
+        ("skx::CPU_CLK_THREAD_UNHALTED:THREAD_P:u=1", "skx::INST_RETIRED:ANY_P:u=1"),
+        ("ls_not_halted_cyc", "ex_ret_instr"),
+    ],
+)
+def test_other_names_of_the_events(cycles, instructions, tmp_path):
     totals = dated().cumsum()
-    labels, _ = cadvisor(totals)[0]
-    ratio = pd.Series(1.0, totals.index).mask(totals.index == START_S + 300, 0.5)
-    scaling = (labels | {"__name__": "container_perf_events_scaling_ratio"}, ratio)
-    gaps = analysed(tmp_path, ratio=export(scaling), counts=export(*cadvisor(totals))).tables["gaps"]
-    assert stretches(gaps, "reason") == [[290, 300, "multiplexed"]]
+    others = {"RETIRED_BRANCH_INSTRUCTIONS": totals["cycles"], "CPU_CLK_UNHALTED:RING0_TRANS": totals["ref_cycles"]}
+    named = pd.DataFrame(others | {cycles: totals["cycles"], instructions: totals["instructions"]})
+    series = [({"__name__": "container_perf_events_total", "event": event}, named[event]) for event in named]
+    samples = analysed(tmp_path, all=export(*series)).tables["samples"]
+    assert samples["cpi"].to_list() == pytest.approx(dated().eval("cycles / instructions")[1:])
+
+
+def test_privilege_levels_are_scopes(tmp_path):
+    totals = dated()[["cycles", "instructions"]].cumsum()
+    both = pd.concat([totals.add_suffix(":u"), (totals * [3, 1]).add_suffix(":k")], axis=1)
+    cpi = analysed(tmp_path, all=export(*cadvisor(both))).tables["samples"].groupby("scope")["cpi"].median()
+    assert cpi.to_dict() == pytest.approx({"db levels=:k": 3, "db levels=:u": 1}, rel=0.02)
+
+
+@pytest.mark.parametrize(("noise", "decimals"), [(0.004, 3), (0.004, 0), (0, 3)])
+def test_rates_under_a_growing_load_are_no_counters(noise, decimals, tmp_path):
+    steps = np.arange(120)
+    load = 1e9 * (1 + steps / 61) * np.random.default_rng(0).normal(1, noise, (2, 120))
+    rates = pd.DataFrame({"cycles": 2 * load[0], "instructions": load[1]}, START_S + 60 * steps).round(decimals)
+    result = analysed(tmp_path, all=export(*(({"event": event}, rates[event]) for event in rates)))
+    assert "read as rates" in result.notes[0]
+    assert result.tables["samples"]["cpi"].to_list() == pytest.approx([2] * 120, rel=0.03)
+
+
+@pytest.mark.parametrize("scale", [1, 1 / 3, 1e-9])
+def test_counters_that_were_divided_or_reset_are_still_counters(scale, tmp_path):
+    totals = pd.concat([dated()[:40].cumsum(), dated()[40:].cumsum()]) * scale
+    result = analysed(tmp_path, all=export(*(({"event": event}, totals[event]) for event in totals)))
+    assert stretches(result.tables["gaps"], "reason") == [[400, 410, "counter reset"]]
 
 
 def test_node_exporter_in_a_file_for_each_event_and_half_of_the_time(tmp_path):

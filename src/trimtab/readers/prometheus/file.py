@@ -13,6 +13,8 @@ from trimtab.readers.json_stream import JsonStream
 from trimtab.storage.files import head_of_text, open_text, reading
 
 _OPENING = re.compile(rb'\s*(\{\s*"(status|data|resultType|result|error)"|\[\s*\{\s*"(metric|values)")')
+_OWN_KEY = re.compile(rb'"(resultType|errorType)"\s*:|"metric"\s*:\s*\{|"values"\s*:\s*\[\s*\[[\d.\s]+,\s*"')
+"""Much other JSON opens with the same keys."""
 _NOT_A_RANGE = "this is the answer to an instant query; ask /api/v1/query_range, with a start, an end and a step"
 
 
@@ -26,7 +28,8 @@ class Points:
 
 
 def is_prometheus_export(path: Path) -> bool:
-    return bool(_OPENING.match(head_of_text(path)))
+    start = head_of_text(path)
+    return bool(_OPENING.match(start) and _OWN_KEY.search(start))
 
 
 def read_export(path: Path) -> tuple[list[Points], list[str]]:

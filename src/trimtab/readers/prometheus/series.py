@@ -13,14 +13,21 @@ from trimtab.errors import InputError
 from trimtab.model.arrays import Floats
 from trimtab.model.series import COUNT_COLUMNS, CountSeries, Mark
 from trimtab.readers.prometheus.file import Points, read_export, selector
+from trimtab.readers.prometheus.scaling import counter_intervals, rate_intervals
+from trimtab.readers.prometheus.shape import are_counters
 
 _EVENT_LABELS = ("cpi_field", "event")
 _EVENTS = {
     # Ref-cycles come first, since their names hold those of cycles.
-    "ref_cycles": r"ref_(cpu_?)?cycles|(unhalted_)?reference_cycles|cpu_clk_unhalted_ref_tsc",
-    "cycles": r"(cpu_?)?cycles|unhalted_core_cycles|cpu_clk_unhalted_(thread|core)(_p)?",
-    "instructions": r"instructions?(_retired)?|inst_retired(_any(_p)?)?",
+    "ref_cycles": r"ref_(cpu_?)?cycles|(unhalted_)?reference_cycles|cpu_clk_unhalted_ref_tsc(_p)?",
+    "cycles": (
+        r"(cpu_?)?cycles|unhalted_core_cycles|cpu_clk(_thread)?_unhalted(_(thread|core)(_p)?|$)"
+        r"|cycles_not_in_halt|ls_not_halted_cyc"
+    ),
+    "instructions": r"instructions?(_retired)?|inst_retired(_any(_p)?)?|retired_instructions|ex_ret_instr",
 }
+_SPELLING = re.compile(r"(\w+::)?(?i:perf_count_hw_)?(?P<event>.*?)(?P<levels>(:[ukhGH]+(=[01])?){0,5})", re.DOTALL)
+"""libpfm, which cAdvisor uses, may put a PMU before an event's name, and privilege levels after it."""
 _OTHER_EVENTS = re.compile(r"branch|stalled|bus_cycles")
 _SCALING_RATIO = "container_perf_events_scaling_ratio"
 _NAMING_LABELS = (
@@ -29,8 +36,6 @@ _NAMING_LABELS = (
     ("name",),  # cAdvisor on its own
     ("id",),
 )
-_RISING_SHARE = 0.9
-"""A counter falls only when it is reset, and a rate falls about as often as it rises."""
 _GAP_STEPS = 1.5
 _STALE_SPACINGS = 3
 """A value that stands this many times longer than usual has stopped being renewed."""
@@ -89,20 +94,22 @@ def _add_file(path: Path, scopes: Scopes) -> list[str]:
             f"left out, such as {selector(example.labels)}."
         )
     unstated = [points for quantity, points in wanted if quantity in _EVENTS and _stated_kind(points.labels) is None]
-    they_rise = _mostly_rises(unstated)
+    they_add_up = are_counters(unstated)
     if unstated:
-        kind = "cumulative counters, since they hardly ever fall" if they_rise else "rates, since they rise and fall"
-        notes.append(f"{path.name}: the series do not say what kind they are, and were read as {kind}.")
+        kind = "cumulative counters" if they_add_up else "rates"
+        notes.append(f"{path.name}: the series do not say what kind they are, and were read as {kind} by their shape.")
     for quantity, points in sorted(wanted, key=lambda pair: pair[0] not in _EVENTS):
         if (points.values < 0).any():
             raise InputError(f"{path}: {selector(points.labels)} has a negative value, which no count can be")
         stated = _stated_kind(points.labels)
-        _add_series(quantity, points, they_rise if stated is None else stated, scopes, path)
+        _add_series(quantity, points, they_add_up if stated is None else stated, scopes, path)
     return notes
 
 
 def _add_series(quantity: str, points: Points, is_cumulative: bool, scopes: Scopes, path: Path) -> None:
     labels = {name: value for name, value in points.labels.items() if name not in ("__name__", *_EVENT_LABELS)}
+    if levels := _event_and_levels(points.labels)[1]:
+        labels["levels"] = levels
     # cAdvisor counts a container on each CPU apart. A node's CPUs stay scopes of their own.
     cpu = labels.pop("cpu", "") if _container(labels) else ""
     source = scopes.setdefault(frozenset(labels.items()), {}).setdefault(cpu, _SeriesGroup(is_cumulative))
@@ -115,8 +122,8 @@ def _add_series(quantity: str, points: Points, is_cumulative: bool, scopes: Scop
 
 def _quantity(labels: dict[str, str], path: Path) -> str:
     """Name a series' quantity by its event label, its metric or, failing both, its file. Empty if unknown."""
-    event = next((labels[name] for name in _EVENT_LABELS if name in labels), None)
-    if event is None:
+    event, _ = _event_and_levels(labels)
+    if not event:
         words = _lower_with_underscores(labels.get("__name__", path.name))
         if _OTHER_EVENTS.search(words):
             return ""
@@ -125,6 +132,12 @@ def _quantity(labels: dict[str, str], path: Path) -> str:
         (name for name, pattern in _EVENTS.items() if re.fullmatch(pattern, _lower_with_underscores(event))), ""
     )
     return f"{quantity}_share" if quantity and labels.get("__name__") == _SCALING_RATIO else quantity
+
+
+def _event_and_levels(labels: dict[str, str]) -> tuple[str, str]:
+    spelt = _SPELLING.fullmatch(next((labels[name] for name in _EVENT_LABELS if name in labels), ""))
+    assert spelt
+    return spelt["event"], spelt["levels"]
 
 
 def _lower_with_underscores(name: str) -> str:
@@ -138,12 +151,6 @@ def _stated_kind(labels: dict[str, str]) -> bool | None:
     if labels.get("__name__", "").endswith("_total"):
         return True
     return None
-
-
-def _mostly_rises(series: Sequence[Points]) -> bool:
-    rises = sum(int((np.diff(points.values) > 0).sum()) for points in series)
-    falls = sum(int((np.diff(points.values) < 0).sum()) for points in series)
-    return rises > _RISING_SHARE * (rises + falls)
 
 
 def _require_a_cpi(paths: Sequence[Path], scopes: Scopes) -> None:
@@ -187,17 +194,19 @@ def _intervals(source: _SeriesGroup, step_s: float) -> pd.DataFrame:
     time_s = counts.index.to_numpy(float)
     before_s = np.append(time_s[:1] - step_s, time_s[:-1])
     after_a_gap = time_s - before_s > _GAP_STEPS * step_s
-    mark = np.full(len(counts), Mark.NONE, np.int8)
-    if source.is_cumulative:
-        counts = counts.diff()
-        mark[after_a_gap] = Mark.GAP
-        mark[(counts < 0).any(axis=1)] = Mark.COUNTER_RESET
+    ratios = points.reindex(index=counts.index, columns=[f"{name}_share" for name in events]).set_axis(events, axis=1)
+    # The events of a group share one ratio, so an export may hold only one of them.
+    ratios = ratios.mask(ratios.isna(), ratios.min(axis=1), axis=0)
+    if source.is_cumulative and events:
+        rows = counter_intervals(counts, ratios)
+        is_gap = after_a_gap
     else:
+        rows = rate_intervals(counts, ratios)
+        is_gap = np.zeros(len(rows), bool)
         before_s = np.where(after_a_gap, time_s - step_s, before_s)
-    mark[counts.isna().any(axis=1) & (mark == Mark.NONE)] = Mark.GAP
-    shares = points.drop(columns=events).reindex(counts.index)
-    rows = counts.reindex(columns=COUNT_COLUMNS)
-    rows = rows.assign(running_pct=100 * shares.min(axis=1).astype(float), start_s=before_s, mark=mark)
+    is_gap |= rows[events].isna().any(axis=1).to_numpy()
+    rows.loc[is_gap & (rows["mark"] != Mark.COUNTER_RESET), "mark"] = Mark.GAP
+    rows = rows.reindex(columns=[*COUNT_COLUMNS, "running_pct", "mark"]).assign(start_s=before_s)
     return rows.iloc[1:] if source.is_cumulative else rows
 
 
