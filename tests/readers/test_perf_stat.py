@@ -66,3 +66,11 @@ def test_runs_core_types_and_privilege_levels_are_never_mixed(tmp_path):
 def test_a_truncated_row_is_refused(end, tmp_path):
     with pytest.raises(InputError, match=r"line 2: .*truncated"):
         counts(tmp_path, "4,,cycles,1,100.00,,\n" + end)
+
+
+@pytest.mark.parametrize(("one", "other"), [("H", "G"), ("uH", "uG"), ("GH", "G"), ("I", "u")])
+def test_modifiers_that_change_what_is_counted_make_scopes(one, other, tmp_path):
+    counts = {f"cycles:{one}": 8, f"cycles:{other}": 3, f"instructions:{other}p": 1, f"instructions:{one}": 4}
+    text = "".join(f"{count},,{event},1,100.00,,\n" for event, count in counts.items())
+    table, _ = read_counters(write(tmp_path / "perf.csv", text))
+    assert table.set_index("scope")["cpi"].to_dict() == {f":{one}": 2, f":{other}": 3}

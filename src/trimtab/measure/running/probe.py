@@ -149,7 +149,7 @@ def _candidate_methods(sysfs: Sysfs, cpu: int) -> Iterator[Method]:
         if not readings:
             continue
         # Where the kernel is out of bounds, perf falls back to user mode and says so in the event's name.
-        user_only = readings[0].modifiers == "u"
+        user_only = readings[0].modifiers in ("u", "uH")
         first = event_name(cycles, pmu, user_only)
         reference = event_name("ref-cycles", pmu, user_only)
         last = event_name(instructions, pmu, user_only)

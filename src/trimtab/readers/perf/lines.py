@@ -21,6 +21,8 @@ _EVENTS = {
 }
 _QUANTITY = {name: quantity for quantity, names in _EVENTS.items() for name in names}
 _NO_PART_OF_A_CPI = ("task_clock", "mperf")
+_LEVELS = "hkuGHI"
+"""The modifiers that change what is counted: hypervisor, kernel, user, guest, host and not idle."""
 _HEADING = "Performance counter stats"
 _STARTED = "# started on"
 UNCOUNTED = r"<not counted>|<not supported>"
@@ -339,7 +341,7 @@ def _split_event(name: str) -> tuple[str, str, str]:
     """Return the quantity, PMU and modifiers of cycles, cycles:u, cpu_core/cycles:u/ or cpu_core/cycles/u."""
     pmu, event, after = name.split("/") if name.count("/") == 2 else ("", name, "")
     event, _, modifiers = event.partition(":")
-    levels = "".join(sorted(set(modifiers + after) & set("ukh")))
+    levels = "".join(level for level in _LEVELS if level in modifiers + after)
     if pmu and not re.match(r"cpu|arm|apple|msr", pmu):  # uncore units have "cycles" too
         return "", pmu, levels
     core_type = "" if pmu in ("cpu", "msr") else pmu
