@@ -1,7 +1,9 @@
 """Counting energy, on stand-ins, and finding the frequency that uses the least."""
 
+import itertools
 import subprocess
 import time
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import numpy as np
@@ -73,6 +75,40 @@ def test_a_host_that_cannot_count_energy_says_why(tmp_path):
     write(sysfs.root / "class/powercap/intel-rapl:1/energy_uj", "")
     with pytest.raises(HostError, match="energy_uj cannot be read"):
         energy.find_source(sysfs)
+
+
+@pytest.mark.parametrize(("vendor", "counters_in_a_package"), [("0002", 1), ("0009", 1), ("0000", 4)])
+def test_only_intel_has_a_counter_for_each_die(vendor, counters_in_a_package, tmp_path, monkeypatch):
+    """Early Linux 6.10 lists AMD's and Hygon's one counter for each die, in powercap and for perf."""
+    sysfs = Sysfs(tmp_path)
+    write(tmp_path / CPU / "modalias", f"cpu:type:x86,ven{vendor}fam0019mod0011:feature:,0000\n")
+    write(tmp_path / "bus/event_source/devices/power/events/energy-pkg", "event=0x02")
+    write(tmp_path / "bus/event_source/devices/power/cpumask", "0-7")
+    zones = [tmp_path / f"class/powercap/intel-rapl:{die}" for die in range(8)]
+    for die, zone in enumerate(zones):
+        write(tmp_path / CPU / f"cpu{die}/topology/physical_package_id", str(die // 4))
+        for name, text in {"name": f"package-{die // 4}-die-{die % 4}", "max_energy_range_uj": 10**10}.items():
+            write(zone / name, str(text))
+
+    def use(_):
+        for zone in zones:
+            write(zone / "energy_uj", str(next(readings) // 8 * 100_000_000))
+
+    readings = itertools.count()
+    use(None)
+    server = SimpleNamespace(switch=bool, stop=lambda: SimpleNamespace(perf_output="800;Joules;power/energy-pkg/"))
+    monkeypatch.setattr(energy, "time", SimpleNamespace(sleep=use))
+    monkeypatch.setattr(energy, "shutil", SimpleNamespace(which=str))
+    monkeypatch.setattr(energy.perf, "serving", lambda *_, **__: nullcontext(server))
+    for kind in ("powercap", "perf"):
+        source = energy.find_source(sysfs)
+        with energy.metering(sysfs, source) as meter:
+            meter.switch(True)
+            use(None)
+            meter.switch(False)
+            assert (source.kind, meter.joules()) == (kind, 2 * 100 * counters_in_a_package)
+        for zone in zones:
+            write(zone / "name", "psys")
 
 
 def sweep(joules, errors=(-0.002, 0, 0.002)):
