@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from samples import CHROME
 from support import FIXTURES, shared, write
 
+from trimtab import api
 from trimtab.errors import InputError
 from trimtab.model.calls import CYCLE_END, Library, Operation, call_named
 from trimtab.model.trace import Role
@@ -313,3 +314,15 @@ def test_a_result_that_was_written_beside_the_traces_is_no_trace(tmp_path):
     (tmp_path / "perfetto.json").write_text((tmp_path / "marks.json").read_text())
     (tmp_path / "summary.json").write_text('{"format_version": 1, "study": "imbalance", "files": ["perfetto.json"]}')
     assert len(read_chrome(tmp_path).rows) == 1
+
+
+@pytest.mark.parametrize(("before", "between", "after"), [("[\n", "\n", "\n]"), ("[", " \r\n", ""), ("", "\n", "\n")])
+def test_events_on_lines_without_commas(before, between, after, tmp_path):
+    """As DFTracer writes them, in a file for each process."""
+    for pid in (1, 2):
+        event = {"name": "read}\n{", "ph": "X", "pid": pid, "tid": pid, "dur": 1000 * pid, "args": {"size": 1}}
+        lines = [json.dumps(event | {"ts": 5000 * step}) for step in range(100)]
+        write(tmp_path / f"trace-{pid}.pfw", before + between.join(lines) + after)
+    rows = api.read_tasks(tmp_path)
+    assert (rows["end_ms"] - rows["start_ms"]).groupby(rows["resource"]).sum().to_list() == [100, 200]
+    assert set(rows["kind"]) == {"read}\n{"}

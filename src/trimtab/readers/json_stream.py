@@ -77,18 +77,20 @@ class JsonStream:
                 raise self.error("the JSON is nested too deeply, or holds a number too long") from None
 
     def batches(
-        self, decode: Callable[[str], list[Item] | None], convert: Callable[[Any], Item], may_be_unclosed: bool = False
+        self, decode: Callable[[str], list[Item] | None], convert: Callable[[Any], Item], is_loose: bool = False
     ) -> Iterator[list[Item]]:
         """Yield an array's items. `decode` reads the text of an array quickly, or gives None if it cannot.
 
         What it cannot read is parsed one value at a time and given to `convert`, so that an error keeps its place.
+        A loose array may lack its brackets, and the commas between its objects.
         """
-        self.take("[")
+        if not is_loose or self.peek() != "{":
+            self.take("[")
         size = _CHUNK
         while self.peek() != "]":
-            if may_be_unclosed and not self.peek():
+            if is_loose and not self.peek():
                 return
-            batch = self._batch(decode, size)
+            batch = self._batch(decode, size, is_loose)
             if batch:
                 size = min(2 * size, _CHUNK)
             elif size > _SMALLEST_BATCH_CHARS:
@@ -98,11 +100,11 @@ class JsonStream:
                 batch = [convert(self.value())]
                 size = min(2 * size, _CHUNK)
             yield batch
-            if self.peek() != "]" and (self.peek() or not may_be_unclosed):
+            if self.peek() != "]" and not (is_loose and self.peek() in ("", "{")):
                 self.take(",")
         self.take("]")
 
-    def _batch(self, decode: Callable[[str], list[Item] | None], size: int) -> list[Item] | None:
+    def _batch(self, decode: Callable[[str], list[Item] | None], size: int, is_loose: bool) -> list[Item] | None:
         """Decode the items up to the last one, within `size` characters, that seems to open as the first does.
 
         A wrong guess cuts a string or a nested value in two, and then the text does not decode.
@@ -113,12 +115,15 @@ class JsonStream:
         if not opening:
             return None
         next_item = self._buffer.rfind(opening[0], opening.end(), self._at + size)
-        comma = self._buffer.rfind(",", self._at, max(next_item, 0))
-        if comma < 0:
+        end = self._buffer.rfind("}", self._at, max(next_item, 0)) + 1
+        if not end:
             return None
-        batch = decode(f"[{self._buffer[self._at : comma]}]")
+        text = self._buffer[self._at : end]
+        if is_loose:
+            text = text.replace("}\n{", "},{")  # no string holds a raw line break
+        batch = decode(f"[{text}]")
         if batch:
-            self._at = comma
+            self._at = end
         return batch
 
     def keys(self) -> Iterator[Any]:

@@ -21,7 +21,7 @@ import pyarrow.compute as pc
 from trimtab.model.arrays import Ints
 from trimtab.model.calls import Library, Operation, call_named
 from trimtab.readers.json_stream import JsonStream
-from trimtab.storage.files import open_text, reading
+from trimtab.storage.files import head_of_text, open_text, reading
 
 MAX_NS = 2**61  # so that a base, a time and a duration add up in 64 bits
 NO_TIME = -MAX_NS
@@ -30,6 +30,7 @@ UNNAMED = "task"
 _MAX_US = MAX_NS // 1000
 _EXACT_AS_A_DOUBLE_US = 2**41
 _MAX_DECIMAL_CHARS = 30  # Arrow's decimals hold 38 digits
+_EVENT_ON_A_LINE = re.compile(rb'\s*\{(?![^\n]*"traceEvents")(?=[^\n]*"ph"\s*:)[^\n]*\}\s*\n')
 _EVENTS_AT_ONCE = 2000
 _GROUP = "Process Group Name"
 
@@ -120,12 +121,12 @@ class ChromeEvents:
         self.duration = array("q")
         self._seen = 0
         with reading(path), open_text(path) as text:
-            self._read(JsonStream(text, path))
+            self._read(JsonStream(text, path), bool(_EVENT_ON_A_LINE.match(head_of_text(path))))
 
-    def _read(self, stream: JsonStream) -> None:
-        if stream.peek() == "[":
-            # The format lets a bare array go without its closing bracket.
-            self._read_events(stream, may_be_unclosed=True)
+    def _read(self, stream: JsonStream, opens_with_an_event: bool) -> None:
+        if stream.peek() == "[" or opens_with_an_event:
+            # The format lets a bare array go without its closing bracket. DFTracer also leaves out the commas.
+            self._read_events(stream, is_loose=True)
         else:
             for key in stream.keys():  # noqa: SIM118
                 if key == "traceEvents":
@@ -143,9 +144,9 @@ class ChromeEvents:
             self.header.world_size = _whole_number(value.get("world_size")) or 0
             self.header.group_count = _whole_number(value.get("pg_count")) or 0
 
-    def _read_events(self, stream: JsonStream, may_be_unclosed: bool = False) -> None:
+    def _read_events(self, stream: JsonStream, is_loose: bool = False) -> None:
         waiting: list[_Event] = []
-        for batch in stream.batches(_decode_events, self._convert, may_be_unclosed):
+        for batch in stream.batches(_decode_events, self._convert, is_loose):
             waiting += batch
             self._seen += len(batch)
             if len(waiting) >= _EVENTS_AT_ONCE:

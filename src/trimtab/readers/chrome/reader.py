@@ -26,7 +26,7 @@ MAX_MISSING_RANKS = 200_000
 """Each is listed by name, and one number in a small file can ask for any number of them."""
 _OPENS_AS_JSON = re.compile(rb"\s*[\[{]")
 _KEY_OF_A_TRACE = re.compile(rb'"(traceEvents|ph)"\s*:')
-_SUFFIXES = (".json", ".json.gz")
+_SUFFIXES = (".json", ".json.gz", ".pfw", ".pfw.gz")
 _DEFAULT_GROUP = "0"  # PyTorch's name for the group of all ranks
 
 
@@ -49,7 +49,7 @@ def trace_files(path: Path) -> list[Path]:
 def read_chrome(path: Path) -> Tasks:
     paths = trace_files(path)
     if not paths:
-        raise InputError(f"{path}: the folder holds no .json or .json.gz file")
+        raise InputError(f"{path}: the folder holds no .json or .json.gz file, nor DFTracer's .pfw")
     files = [read_file(file) for file in paths]
     stated: dict[str, list[TraceFile]] = defaultdict(list)
     for file in files:
