@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import lzma
 import sys
 import tarfile
 import zipfile
@@ -194,3 +195,40 @@ def test_the_workflow_is_not_started_on_a_wrong_file(arguments, advice, tmp_path
     monkeypatch.setattr(sys, "argv", ["trimtab", "run", *arguments])
     assert advice in str(CliRunner().invoke(build_app("run"), sys.argv[1:]).exception)
     assert not (tmp_path / ".snakemake").exists()
+
+
+NOT_READ = "not one of those that trimtab reads"
+INSTANCES = "ins_1,M1,j_1,1,Terminated,200000,200100,m_1,1,1,100,100,0.1,0.1\n"
+PLANS = "M1,1,j_1,1,Terminated,200000,200100,100,0.1\n"
+UNREAD = {
+    "report.sqlite": (b"SQLite format 3\0\x10\0\x01\x01" + b"\0\xfe" * 40, f"SQLite database.*{NOT_READ}"),
+    "run.pftrace": (b"\n\x8f\x01\x18\x02\xff" * 20, f"a binary file.*{NOT_READ}"),
+    "caliper.json": (json.dumps({"data": [[0, 1.5]], "columns": ["mpi.rank", "time"]}), NOT_READ),
+    "api.json": (json.dumps({"status": "ok", "result": [{"metric": "time"}]}), NOT_READ),
+    "log.jsonl": ('{"step": 1}\n{"step": 2}\n', NOT_READ),
+    "tasks.csv.xz": (lzma.compress(TASKS.encode()), "xz compressed.*unpack it"),
+    "wide.csv": (TASKS.encode("utf-16"), "save it as UTF-8"),
+    "lb_example.json": (json.dumps(vt_documents()[0]), "name the run's files data.0.json"),
+    "sample.csv": (INSTANCES, "name the file batch_instance.csv$"),
+    "plans.csv.gz": (gzip.compress(PLANS.encode()), "name the file batch_task.csv.gz$"),
+    "usage.csv": ("m_1,10,5,6,,,1,1,2\n", "name the file machine_usage.csv$"),
+}
+
+
+@pytest.mark.parametrize("name", UNREAD)
+def test_a_file_that_no_reader_takes_is_told_why(name, tmp_path):
+    content, advice = UNREAD[name]
+    for read in (api.read_tasks, api.read_loads, api.cpi):
+        with pytest.raises(InputError, match=advice):
+            read(write(tmp_path / name, content))
+
+
+def test_the_advice_on_a_folder_of_alibabas_tables_can_be_followed(tmp_path):
+    plans = write(tmp_path / "plans.csv", PLANS)
+    with pytest.raises(InputError, match=r"plans.csv is Alibaba's table .* name the file batch_task.csv"):
+        api.imbalance(tmp_path)
+    plans.rename(tmp_path / "batch_task.csv")
+    with pytest.raises(InputError, match=f"^{tmp_path}: no usable row of batch_instance.* add one of those tables"):
+        api.imbalance(tmp_path)
+    write(tmp_path / "batch_instance.csv", INSTANCES)
+    assert api.imbalance(tmp_path).tables["resources"].shape[0] == 1

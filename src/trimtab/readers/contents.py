@@ -12,6 +12,7 @@ from trimtab.readers.prometheus.file import is_prometheus_export
 from trimtab.readers.reader import all_readers
 from trimtab.readers.tables.schemas import table_kinds
 from trimtab.readers.tables.table import Frame, TableSource
+from trimtab.readers.unread import misnamed_kinds, unread_kinds
 from trimtab.storage.files import head_of_text, refuse_workbook
 from trimtab.storage.folders import SUMMARY
 from trimtab.storage.results import read_summary
@@ -27,6 +28,10 @@ def kinds_of(source: TableSource) -> list[InputKind]:
     with suppress(InputError, OSError):  # what cannot be read any further is nothing else
         for kind in _all_kinds(source):
             found.append(kind)
+    if not found and isinstance(source, Path):
+        with suppress(InputError, OSError):
+            found += misnamed_kinds(source)
+            found += unread_kinds(source) if source.is_file() else ()
     return found
 
 

@@ -28,7 +28,7 @@ def _read_cluster(path: Path, options: ReadOptions) -> Cluster:
         raise READER.too_large_error(path)
     folder = options.scratch()
     _convert(path, folder, options)
-    return open_converted(folder)
+    return open_converted(folder, path)
 
 
 READER: Reader = Reader(

@@ -68,14 +68,18 @@ def is_converted(path: Path) -> bool:
     return summary is not None and summary.get("table") == "alibaba"
 
 
-def open_converted(folder: Path) -> Cluster:
+def open_converted(folder: Path, source: Path | None = None) -> Cluster:
+    """Open a conversion. Errors in its content name the `source`, if the folder is only a temporary one."""
     result = read_result(folder)
     summary = cast(ConversionSummary, result.summary)
     if len(parquet_files(folder)) != summary["parquet_files"]:
         raise InputError(f"{folder}: Parquet files were added or removed since the conversion; convert again")
     start_s, end_s = summary["time_range_s"]
     if start_s is None or end_s is None:
-        raise InputError(f"{folder}: no usable row of batch_instance, machine_usage or container_usage")
+        raise InputError(
+            f"{source or folder}: no usable row of batch_instance, machine_usage or container_usage; "
+            "add one of those tables, since only they tell what ran on which machine"
+        )
     tallies = summary["tables"]
     logs = {name: _read_parquet(folder / f"{name}.parquet").to_pandas() for name in LOGS if name in tallies}
     machines = _machines(result.tables["machines"], logs.get("machine_meta"))

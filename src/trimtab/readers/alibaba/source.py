@@ -41,6 +41,7 @@ _V2017_WIDTHS = {"batch_instance": 12, "batch_task": 8, "container_usage": 12}
 _V2017_ONLY = ("server_event", "server_usage", "container_event")
 _NAME = re.compile(rf"({'|'.join([*COLUMNS, *_V2017_ONLY])})\.(csv|csv\.gz|tar\.gz)", re.IGNORECASE)
 _IN_A_HEADER = re.compile(rb"machine_id|start_time", re.IGNORECASE)
+_ID_PREFIXES = {"machine_id": "m_", "container_id": "c_", "job_name": "j_"}
 _BLOCK_BYTES = 1 << 24
 _HEADER_LINES = 10  # a header is looked for in this many
 _PADDING_BYTES = 4096  # spaces around the cells are looked for in this many
@@ -54,6 +55,19 @@ def _v2017_error(path: Path) -> InputError:
 
 def has_tables(path: Path) -> bool:
     return any(_NAME.fullmatch(file.name) for file in entries(path))
+
+
+def table_by_content(start: bytes) -> str | None:
+    """Return the table whose header or published row these bytes begin with, whatever the file's name."""
+    cells = re.split("[,;\t]", start.partition(b"\n")[0].decode(errors="replace"))
+    cells = list(map(_comparable_name, cells))
+    for table, columns in COLUMNS.items():
+        if len(cells) != len(columns):
+            continue
+        is_row = all(cell.startswith(_ID_PREFIXES.get(name, "")) for name, cell in zip(columns, cells, strict=True))
+        if is_row or cells == list(map(_comparable_name, columns)):
+            return table
+    return None
 
 
 def published_files(path: Path) -> dict[str, Path]:
