@@ -320,10 +320,10 @@ def test_a_call_that_starts_at_once_after_the_last_on_its_stream_was_queued(gap_
     assert predicted(analysed(trace(rows), what_if=["a=2"])) == pytest.approx([run_ms])
 
 
-@pytest.mark.parametrize(("long_ms", "stall_ms"), [(50, 3 * 12), (22, None)])
+@pytest.mark.parametrize(("long_ms", "stall_ms"), [(42, 3 * 12), (38, None)])
 def test_a_stall_is_one_round_with_three_quarters_of_the_excess(long_ms, stall_ms):
     work = np.tile([12.0, 10.0, 10.0], (6, 1))
-    work[3, 0] = long_ms  # an excess of 40 or 12 ms, beside 10 in the other rounds
+    work[3, 0] = long_ms  # an excess of 32 or 28 ms, beside 10 in the other rounds
     summary = analysed(in_lockstep(work, transfer=0)).summary
     assert (summary["cause"]["rank"], summary["stall_ms"]) == ("r0", stall_ms)
 
@@ -335,6 +335,11 @@ def test_with_few_ranks_a_slow_rank_that_changes_is_not_taken_for_noise(ranks):
     work[np.arange(40), generator.integers(ranks, size=40)] += generator.uniform(5, 15, 40)
     assert noise_ms(work) == 0
     assert analysed(in_lockstep(work)).summary["cause"]["rank"] is None
+
+
+@pytest.mark.parametrize(("work", "is_noise"), [([10, 13], False), ([10, 11, 13], False), ([10, 11, 12, 13], True)])
+def test_in_one_round_only_four_ranks_or_more_show_noise(work, is_noise):
+    assert (noise_ms(np.array([work], float)) > 0) == is_noise
 
 
 def test_with_four_ranks_one_that_never_varies_does_not_hide_the_others_noise():

@@ -4,7 +4,13 @@ import json
 
 import pytest
 from standins.host import fake_host
-from support import campaign, needs
+from support import FIXTURES, campaign, needs
+
+from trimtab.host.energy import EnergySource
+from trimtab.measure.settings.events import ExtraEvent
+from trimtab.measure.store.campaigns import StoredCampaign
+from trimtab.measure.store.folder import RecordFolder
+from trimtab.measure.store.reuse import EarlierRuns
 
 pytestmark = needs("cc", "taskset")
 
@@ -30,3 +36,24 @@ def test_runs_of_another_host_or_method_are_not_taken_over(part, change, is_reus
     path.unlink()  # records are read-only
     path.write_text(json.dumps(plan))
     assert any("reused from an earlier campaign" in note for note in campaign(tmp_path, repeats=2).notes) == is_reused
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"cpus": [7, 8]},
+        {"antagonist_cpus": [7]},
+        {"client_cpus": {"server": [7]}},
+        {"extra_events": [ExtraEvent("branches", "branches", "branches", 0)]},
+        {"energy": EnergySource("perf", ["power/energy-pkg/"])},
+        {"pinned_by": "slurm"},
+        {"workloads_digest": "another"},
+        {"tools": {"perf": "another"}},
+    ],
+    ids=lambda change: next(iter(change)),
+)
+def test_nor_are_runs_under_other_conditions(change):
+    [path] = (FIXTURES / "releases/51c258a/measurements/cpi").rglob("plan.json")
+    earlier = StoredCampaign(RecordFolder(path.parent))
+    assert EarlierRuns([earlier], earlier.plan).campaigns == [earlier]
+    assert not EarlierRuns([earlier], earlier.plan.model_copy(update=change)).campaigns
