@@ -37,6 +37,8 @@ class Memory:
         """Return a phase's memory, or None if it says nothing of memory."""
         footprint = phase.memory if phase.footprint is None else phase.footprint
         blocks = phase.blocks
+        if phase.footprint is not None and len(phase.footprint) and np.isnan(phase.footprint).all():
+            footprint = None
         if footprint is None and phase.working_memory is None and blocks is None:
             return None
         objects = len(phase.load)

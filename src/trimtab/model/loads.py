@@ -120,6 +120,7 @@ class Loads:
     pe_capacity: float | None = None  # the most load that a PE can carry
     memory_unit: str = "bytes"
     may_be_charm: bool = True  # whether advice on Charm++'s options can apply
+    may_lack_blocks: bool = False  # release 1 converted it, perhaps from vt, and kept no shared blocks
     is_cluster: bool = False  # PEs are machines, and loads are mean cores
     write_vt: VtWriter | None = None
 

@@ -67,6 +67,8 @@ class Ranks:
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     """What else the trace knows of the processes. These go into the result as they are."""
     reruns: Sequence[Rerun] = ()
+    is_old_conversion: bool = False
+    """Whether release 1 converted the trace. It kept no messages, communicators or roots."""
 
     @property
     def is_exact(self) -> bool:

@@ -32,6 +32,7 @@ from trimtab.storage.results import read_summary
 
 MAX_REPEATED_MESSAGES = 50_000_000
 """Each phase holds its own copy of a comm table that has no phases, at 32 bytes a row."""
+_VT_NAME = r"\d+|[^:]*:[^:]*:\d+"  # Charm++'s have one colon
 
 
 def read_loads_table(path: Path) -> Loads:
@@ -54,7 +55,25 @@ def read_loads_frames(objects: Frame, pes: Frame | None, comm: Frame | None) -> 
 
 
 def _as_converted(loads: Loads, summary: Mapping[str, Any]) -> Loads:
-    return replace(loads, unit=summary.get("unit", "s"), may_be_charm=summary.get("may_be_charm", True))
+    loads = replace(loads, unit=summary.get("unit", "s"), may_be_charm=summary.get("may_be_charm", True))
+    return _with_doubt_on_blocks(loads, summary)
+
+
+def _with_doubt_on_blocks(loads: Loads, summary: Mapping[str, Any]) -> Loads:
+    """Mark what release 1 may have converted from vt. It did not record the source, so the objects' names tell."""
+    is_of_release_1 = summary.get("table") == "loads" and "may_be_charm" not in summary
+    if not (is_of_release_1 or summary.get("may_lack_blocks")) or not all(map(_is_like_old_vt, loads)):
+        return loads
+    note = (
+        "Release 1 converted this trace, and kept none of vt's shared blocks, footprints or rank_alpha, so nothing "
+        "is said of memory. Convert the trace again."
+    )
+    return replace(loads, may_be_charm=False, may_lack_blocks=True, notes=[*loads.notes, note])
+
+
+def _is_like_old_vt(phase: Phase) -> bool:
+    has_more = phase.footprint is not None or phase.blocks is not None or phase.stall_share is not None
+    return not has_more and phase.pes.names is None and bool(phase.objects.astype("str").str.fullmatch(_VT_NAME).all())
 
 
 def _stands_for_its_folder(path: Path) -> bool:
@@ -307,6 +326,8 @@ def loads_as_tables(loads: Loads) -> Result:
         "rows": len(tables["objects"]),
         "may_be_charm": loads.may_be_charm,
     }
+    if loads.may_lack_blocks:
+        summary["may_lack_blocks"] = True
     return Result("convert", tables, summary, list(loads.notes))
 
 

@@ -29,6 +29,7 @@ class Converted:
     copied_ranks: int = 0
     clock_error_ms: float | None = None
     counts_kernel: bool = True
+    is_old: bool = False
 
 
 def with_ranks(tasks: Tasks, messages: TableSource | None, has_nodes: bool, converted: Converted) -> Tasks:
@@ -52,6 +53,7 @@ def with_ranks(tasks: Tasks, messages: TableSource | None, has_nodes: bool, conv
         converted.copied_ranks,
         converted.clock_error_ms,
         converted.counts_kernel,
+        is_old_conversion=converted.is_old and table is None,
     )
     if table is not None:
         ranks = _ranks_with_messages(ranks, table, rows, notes)

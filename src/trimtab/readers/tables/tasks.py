@@ -100,7 +100,8 @@ def _converted(summary: Mapping[str, Any], source: object) -> Converted:
         raise InputError(f"{source}: changed since trimtab wrote it; convert the trace again")
     counts_kernel = summary.get("counts_kernel") is not False
     missing = [str(name) for name in missing]
-    return Converted(summary.get("ranks") == 0, unmatched, missing, copies, clock_error_ms, counts_kernel)
+    is_old = "ranks" not in summary or summary.get("is_old_conversion") is True
+    return Converted(summary.get("ranks") == 0, unmatched, missing, copies, clock_error_ms, counts_kernel, is_old)
 
 
 def _tasks_files(path: Path) -> list[Path]:
@@ -170,6 +171,8 @@ def tasks_as_tables(tasks: Tasks) -> Result:
         summary["messages"] = len(ranks.messages)
         summary["unmatched_messages"] = ranks.unmatched_messages
         summary["missing_ranks"] = list(ranks.missing)
+        if ranks.is_old_conversion:
+            summary["is_old_conversion"] = True
         if ranks.copies:
             summary["copied_ranks"] = ranks.copies
         if ranks.clock_error_ms is not None:

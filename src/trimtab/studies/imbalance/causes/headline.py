@@ -20,6 +20,7 @@ JUST_WORK = (ALL_WORK, "work", *ANY_WORK)
 """Kinds that say no more than "work" does."""
 _TO_FIND_OUT = {
     Doubt.SEVERAL_RUNS: "give it the files of one run",
+    Doubt.OLD_CONVERSION: "convert the original trace again",
     Doubt.NO_WORK: "record the work too",
     Doubt.UNMATCHED: "record the program with `trimtab record`",
     Doubt.SHARED_CORES: "run it on more cores",
@@ -249,6 +250,8 @@ def _doubt(doubt: Doubt, causes: Causes, run_ms: float) -> str:
                 "Do not rely on that: a rank takes messages from whichever rank sends first, and the model keeps "
                 "their recorded order."
             )
+        case Doubt.OLD_CONVERSION:
+            return "Release 1 converted it and left out any messages and communicators, which a new conversion keeps."
         case Doubt.UNMATCHED:
             share = max(causes["unmatched_ms"], causes["unknown_ms"]) / run_ms
             effect = "a cause may hide there" if causes["cause"] is None else "that makes the gain unsure"

@@ -25,6 +25,7 @@ class Doubt(StrEnum):
     """A reason why the predictions may not hold. The weightiest is first."""
 
     SEVERAL_RUNS = "several_runs"
+    OLD_CONVERSION = "old_conversion"
     ANY_SOURCE = "any_source"
     UNMATCHED = "unmatched"
     SHARED_CORES = "shared_cores"
@@ -76,6 +77,8 @@ def doubts_and_notes(model: RunModel, critical_path: pd.DataFrame, queued_ms: fl
     # Either alone is usual: hosts' clocks differ, and ranks communicate in groups.
     if model.collectives.inferred and np.ptp(model.offsets.ms) > model.replay.run_ms:
         found.add(Doubt.SEVERAL_RUNS)
+    if model.rows.ranks.is_old_conversion:
+        found.add(Doubt.OLD_CONVERSION)
     if model.rows.ranks.missing:
         found.add(Doubt.MISSING_RANKS)
     if np.isin(model.calls.library, (Library.NONE, Library.PROFILER)).all() and not len(model.messages.send):
