@@ -2,10 +2,12 @@
 
 import random
 import sys
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from trimtab.errors import TrimtabError
 from trimtab.execute import execute
@@ -22,6 +24,7 @@ from trimtab.storage.results import write_result
 from trimtab.studies import study_named
 from trimtab.studies.imbalance.causes.verdict import confirm
 from trimtab.studies.imbalance.options import Imbalance
+from trimtab.support.masking import hidden, redacted
 
 _OUTPUT = "output.txt"
 
@@ -36,6 +39,7 @@ def record(
     command: Sequence[str], out: Path, mpicc: str | None, stretch: Mapping[int, float], most_repeats: int
 ) -> Recorded:
     """Write the records and the result to `out`. With `most_repeats` above 0, confirm the answer."""
+    hidden(command)  # so that its secrets are known in its output and in messages
     recorder = build.built(build.compilers(command, mpicc))
     refuse_what_cannot_be_recorded(command)
     folder = new_numbered_folder(out / layout.RECORDS, layout.RUN_PREFIX)
@@ -57,6 +61,17 @@ def record(
         failure.exit_status = status or failure.exit_status
         raise failure from None
     return Recorded(result, status)
+
+
+@contextmanager
+def _redacting_into(file: Path) -> Iterator[IO[bytes]]:
+    with tempfile.TemporaryFile() as output, file.open("w", encoding="utf-8") as kept:
+        try:
+            yield output
+        finally:
+            output.seek(0)
+            while lines := output.readlines(1 << 16):
+                kept.write(redacted(b"".join(lines).decode(errors="replace")))
 
 
 def _analysed(folder: Path) -> Result:
@@ -103,7 +118,7 @@ class _Reruns:
         combined = {number: self.stretch.get(number, 1) * factors.get(rank_name(number), 1) for number in range(ranks)}
         stretch = {number: factor for number, factor in combined.items() if factor != 1}
         folder = new_numbered_folder(self.folder, layout.RERUN_PREFIX)
-        with self.standard_input.again() as stdin, (folder / _OUTPUT).open("wb") as output:
+        with self.standard_input.again() as stdin, _redacting_into(folder / _OUTPUT) as output:
             ended = record_run(self.command, self.recorder, folder, stretch, stdin, output)
         if ended.interruption:
             raise TrimtabError("they were interrupted")

@@ -94,10 +94,14 @@ def pack(
     out: Annotated[Path, typer.Argument(metavar="[ARCHIVE]")] = Path("artifact.tar.gz"),
     configfile: ConfigFile = None,
     max_input_mb: Annotated[float, typer.Option(min=0, metavar="MB", help="Larger inputs are only listed.")] = 100,
+    anonymous: Annotated[
+        bool, typer.Option("--anonymous", help="Also remove user and host names, for double-blind review.")
+    ] = False,
 ) -> None:
     """Pack all that a reviewer needs to regenerate the results.
 
-    The archive, artifact.tar.gz by default, holds the config, the inputs, the raw measurements and trimtab itself.
+    The archive, artifact.tar.gz by default, holds the config without its secrets, the inputs and raw measurements
+    that were read, and trimtab itself.
     """
     from trimtab.workflow.archive.artifact import write_artifact
     from trimtab.workflow.archive.manifest import read_manifest
@@ -116,9 +120,13 @@ def pack(
     config, _ = load_config([config_file], {})
     if difference := next(iter(differences(manifest, config)), None):
         raise InputError(f"the results are not up to date ({difference}); `trimtab verify` lists all that differs")
-    left_out = write_artifact(manifest, manifest_file, config_file, max_input_mb * 1e6, out)
+    packed = write_artifact(manifest, config, max_input_mb * 1e6, anonymous, out)
+    print("Packed, beside trimtab itself:", *packed.files, sep="\n  ")
+    if anonymous:
+        replaced = ", ".join(f"{name} by {alias}" for name, alias in packed.aliases.items())
+        print(f"Replaced home paths by ~{', and ' if replaced else ''}{replaced}.")
     print(f"Wrote {out}, {out.stat().st_size / 1e6:,.1f} MB. Its README has the lines to regenerate and verify.")
-    for name in left_out:
+    for name in packed.left_out:
         print(f"Not packed, since it is large or outside this folder: {name}", file=sys.stderr)
 
 

@@ -15,6 +15,7 @@ from typing import IO, Any
 
 from trimtab.errors import HostError
 from trimtab.host.keeper import Report, kept
+from trimtab.support.masking import redacted, revealed
 
 KEPT_OUTPUT_BYTES = 4000
 POLL_S = 0.1
@@ -114,11 +115,12 @@ def started(
 ) -> Iterator[Started]:
     """Start a process. When the block ends, so do the process and all that it started."""
     variables = {**os.environ, **(environment or {})}
+    words = [revealed(word) for word in command]
     with (
         tempfile.TemporaryFile() as out,
         tempfile.TemporaryFile() as err,
         kept(
-            command, variables, _log.get(), stdin=stdin, stdout=out.fileno(), stderr=err.fileno(), **_as_user()
+            words, variables, _log.get(), stdin=stdin, stdout=out.fileno(), stderr=err.fileno(), **_as_user()
         ) as keeper,
     ):
         start = _next_report(keeper)
@@ -135,8 +137,9 @@ def run(command: Sequence[str], timeout_s: float, environment: Mapping[str, str]
 
 def _end_of_output(file: IO[bytes]) -> str:
     """Return the end of a file, without moving its position, which a process that still writes shares."""
-    start = max(0, os.fstat(file.fileno()).st_size - KEPT_OUTPUT_BYTES)
-    return os.pread(file.fileno(), KEPT_OUTPUT_BYTES, start).decode(errors="replace")
+    read_bytes = 2 * KEPT_OUTPUT_BYTES  # so that the cut leaves no half of a secret
+    start = max(0, os.fstat(file.fileno()).st_size - read_bytes)
+    return redacted(os.pread(file.fileno(), read_bytes, start).decode(errors="replace"))[-KEPT_OUTPUT_BYTES:]
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trimtab.errors import HostError
+from trimtab.support.masking import revealed
 
 CPU = "devices/system/cpu"
 
@@ -18,7 +19,7 @@ class Sysfs:
 
     @classmethod
     def of_host(cls, write_command: Sequence[str] = ()) -> "Sysfs":
-        return cls(Path(os.environ.get("TRIMTAB_SYSFS", "/sys")), tuple(write_command))
+        return cls(Path(os.environ.get("TRIMTAB_SYSFS", "/sys")), tuple(map(revealed, write_command)))
 
     def read(self, name: str) -> str | None:
         try:

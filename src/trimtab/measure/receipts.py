@@ -15,9 +15,10 @@ from trimtab.measure.running.clocks import measure_clocks, measure_clocks_once, 
 from trimtab.measure.settings.build import MeasuredFile, as_stored, named_by
 from trimtab.measure.settings.options import ANY_NODE, Campaign, Clocks
 from trimtab.measure.settings.programs import every_program
-from trimtab.measure.store.campaigns import ASSUMED, StoredCampaign, finished_campaigns, note_use
+from trimtab.measure.store.campaigns import ASSUMED, StoredCampaign, note_use
 from trimtab.measure.store.folder import RecordFolder
-from trimtab.measure.store.naming import study_folder
+from trimtab.measure.store.masked_copies import make_masked_copies
+from trimtab.measure.store.naming import note_values, study_folder
 from trimtab.measure.store.records import DONE
 from trimtab.model.clocks import RECORD, ClockRecord
 from trimtab.model.host import Host
@@ -78,6 +79,10 @@ class Wanted:
         campaign = self._order(self.settings).stored(may_measure)
         return campaign.folder if campaign else None
 
+    def was_ever_measured(self) -> bool:
+        make_masked_copies(self.store, self.settings, self.node)
+        return isinstance(self.settings, Campaign) and bool(self._order(self.settings).finished())
+
     def has_a_build_to_assume(self, folder: RecordFolder) -> bool:
         if isinstance(self.settings, Clocks):
             return False
@@ -85,6 +90,8 @@ class Wanted:
 
     def receipt(self, may_measure: bool, tell: Callable[[str], None] = _to_the_console) -> Receipt:
         """Find or measure the records."""
+        for old in make_masked_copies(self.store, self.settings, self.node):
+            tell(f"{old.path} holds secrets, so a masked copy is used. Do not publish that folder.")
         before = self.stored(may_measure)
         if before is None and not may_measure:
             raise InputError(
@@ -103,6 +110,7 @@ class Wanted:
                 raise HostError(f"{cause}. The records are in {folder.path}")
             if may_measure:
                 note_use(campaign, self.settings, self.checksums, self.study_name)
+                note_values(campaign.study)
         if folder == before:
             tell(self.reuse_of(folder))
         return Receipt(node=self.node, campaign=folder.path, notes=[])
@@ -163,5 +171,5 @@ def measured_anew(store: Path, settings: Campaign | Clocks) -> Receipt:
         RecordFolder(store).write(name, measure_clocks(settings))
         return Receipt(node=ANY_NODE, campaign=store, notes=[], record=name)
     candidates = (Wanted(store, settings.model_copy(update={"series": str(number)})) for number in count(1))
-    unfinished = next(wanted for wanted in candidates if not finished_campaigns(wanted.folder))
+    unfinished = next(wanted for wanted in candidates if not wanted.was_ever_measured())
     return unfinished.receipt(may_measure=True)

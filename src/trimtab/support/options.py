@@ -21,6 +21,7 @@ from pydantic import (
 )
 
 from trimtab.errors import InputError
+from trimtab.support.masking import hidden, redacted
 
 
 def _listed(value: Any) -> Any:
@@ -72,6 +73,15 @@ class Section(BaseModel):
             raise InputError(f"the option {given[0].replace('_', '-')} applies to {applies_to} only")
 
 
+class WithSecrets(Section):
+    """Options that may hold secrets, under whichever key. They keep only the stand-ins."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _hide_secrets(cls, given: Any) -> Any:
+        return hidden(given)
+
+
 def explained(error: ValidationError) -> str:
     causes: dict[str, list[str]] = {}
     for detail in error.errors():
@@ -79,7 +89,7 @@ def explained(error: ValidationError) -> str:
         keys = [str(key) for key in detail["loc"] if not _is_type_name(str(key))]
         cause = detail["msg"].removeprefix("Value error, ")
         if isinstance(detail["input"], str | int | float):
-            cause += f" (it is {detail['input']!r})"
+            cause += redacted(f" (it is {detail['input']!r})")
         causes.setdefault(".".join(keys), []).append(cause)
     sentences = []
     for place, found in causes.items():
@@ -100,7 +110,7 @@ def slug(name: str) -> str:
     return f"{readable}-{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:8]}"
 
 
-class Download(Section):
+class Download(WithSecrets):
     url: Annotated[str, Field(pattern=r"^https?://")]
     """Where to fetch the file."""
     sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$"), AnyCase]

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from trimtab.errors import TrimtabError
+from trimtab.support.masking import redacted
 
 
 def set_up_process(starts_workloads: bool) -> None:
@@ -34,6 +35,7 @@ def reporting_errors(also: Callable[[str, int], object] = lambda message, status
         yield
     except (TrimtabError, OSError, MemoryError) as error:
         message, status = _message_and_status(error)
+        message = redacted(message)
         print(f"trimtab: {message}", file=sys.stderr)
         also(message, status)
         sys.exit(status)

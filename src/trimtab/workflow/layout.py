@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trimtab.storage.checksums import digest
+from trimtab.support.homes import with_tilde
 from trimtab.support.options import Download, FileSource, slug
 from trimtab.workflow.bundle import BUNDLE
 
@@ -64,9 +65,15 @@ def portable(path: Path) -> str:
         return str(path.relative_to(Path.cwd()))
     if path.is_relative_to(BUNDLE / "resources"):
         return str(_PACKAGED / path.relative_to(BUNDLE))
-    return str(path)
+    return with_tilde(path)
+
+
+def is_packaged(name: str) -> bool:
+    return name.startswith(f"{_PACKAGED}/")
 
 
 def located(name: str) -> Path:
     """Return the file that has this portable name."""
-    return BUNDLE / Path(name).relative_to(_PACKAGED) if name.startswith(f"{_PACKAGED}/") else Path(name)
+    if name.startswith("~/"):
+        return Path(name).expanduser()
+    return BUNDLE / Path(name).relative_to(_PACKAGED) if is_packaged(name) else Path(name)

@@ -22,6 +22,7 @@ from trimtab.errors import InputError
 from trimtab.measure.settings.variables import keep_users_variables
 from trimtab.storage.checksums import digest
 from trimtab.studies import all_studies
+from trimtab.support.masking import hand_over
 from trimtab.support.names import listed
 from trimtab.workflow.bundle import BUNDLE, CHECKSUMS, FOLDER_MARK, LOCAL_CONFIG, SNAKEFILE, STATE
 from trimtab.workflow.console import messages as console
@@ -66,6 +67,7 @@ class WorkflowPlan:
             check_inputs(self.config, self.layout)
         except InputError as error:
             _stop(error)
+        hand_over()
         self.jobs = jobs_of(self.config, self.layout)
         self.tools = [name for name in _MEASURING_TOOLS if shutil.which(name)]
         self._is_stale: dict[Path, bool] = {}

@@ -9,6 +9,7 @@ from trimtab.errors import InputError
 from trimtab.report.paper.declared import PLOT
 from trimtab.storage.folders import files_under
 from trimtab.studies import study_named
+from trimtab.support.masking import take_over
 from trimtab.support.process import reporting_errors, set_up_process
 from trimtab.workflow.console import messages as console
 from trimtab.workflow.freshness.opened import following_users_code, opened_by_job
@@ -55,6 +56,7 @@ def import_libraries_of(request_file: str) -> None:
 
 def run_request(request_file: str) -> None:
     request = _read(request_file)
+    take_over()
     set_up_process(starts_workloads=request.job.step == "records")
     with reporting_errors(also=console.keep):
         request.layout.provenance(request.job.output).unlink(missing_ok=True)

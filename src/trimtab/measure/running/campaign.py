@@ -68,14 +68,15 @@ class Order:
     def study(self) -> RecordFolder:
         return study_folder(self.store, self.settings, self.node)
 
-    def finished(self) -> list[StoredCampaign]:
+    def finished(self, may_measure: bool = True) -> list[StoredCampaign]:
         """Return the finished campaigns of these settings, the oldest first."""
-        earlier = study_folder(self.store, as_earlier_releases_read(self.settings), self.node)
-        campaigns = [] if earlier == self.study else finished_campaigns(earlier)
-        return [campaign for campaign in campaigns if campaign.plan.procedure == 1] + finished_campaigns(self.study)
+        study = study_folder(self.store, self.settings, self.node, may_measure)
+        earlier = study_folder(self.store, as_earlier_releases_read(self.settings), self.node, may_measure)
+        campaigns = [] if earlier == study else finished_campaigns(earlier)
+        return [campaign for campaign in campaigns if campaign.plan.procedure == 1] + finished_campaigns(study)
 
     def stored(self, may_measure: bool = True) -> StoredCampaign | None:
-        return choose_campaign(self.finished(), self.settings, self.checksums, may_measure, self.study_name)
+        return choose_campaign(self.finished(may_measure), self.settings, self.checksums, may_measure, self.study_name)
 
 
 def measure_cpi(order: Order) -> list[str]:

@@ -13,6 +13,7 @@ from trimtab.measure.settings.options import Campaign
 from trimtab.measure.settings.programs import Program, every_program
 from trimtab.storage.checksums import Checksums, Stamp, digest, stamp_of
 from trimtab.storage.folders import files_under
+from trimtab.support.masking import has_placeholder, revealed
 
 Role = Literal["program", "input", "argument"]
 """An argument that names a file counts as an input, unless the program turns out to write it."""
@@ -103,6 +104,12 @@ def refuse_what_cannot_start(settings: Campaign) -> None:
 
 
 def _why_it_cannot_start(command: Program) -> str | None:
+    if path := next(filter(has_placeholder, [command.words[0], command.cwd or "", *command.inputs]), None):
+        return f"{path} is a path, which is recorded, so it can be neither a secret nor taken from the environment"
+    try:
+        revealed(" ".join([*command.words, *command.env.values()]))
+    except HostError as error:
+        return str(error)
     if not command.folder.is_dir():
         return f"its folder {command.cwd} does not exist"
     program = command.executable

@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from trimtab.errors import InputError
-from trimtab.support.options import AnyCase, Names, Section
+from trimtab.support.options import AnyCase, Names, Section, WithSecrets
 
 MOST_CPUS = 8192  # as in the kernel
 MOST_SCAN_POINTS = 1000
@@ -88,7 +88,7 @@ class Client(Section):
         return self
 
 
-class Antagonist(Section):
+class Antagonist(WithSecrets):
     run: Words
     """A program that keeps running until it is stopped, such as `[stress-ng, --stream, 2]`."""
     cpus: CpuList = []
@@ -106,7 +106,7 @@ class Antagonist(Section):
         return {"run": given} if isinstance(given, list | str) else given
 
 
-class Command(Section):
+class Command(WithSecrets):
     run: Words
     """The program and its arguments, as a list. No shell reads them."""
     marks_region: bool = False

@@ -10,8 +10,11 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from trimtab.errors import HostError
 from trimtab.host.tracer import Touch, Use
 from trimtab.storage.checksums import Checksums, stamp_of
+from trimtab.support.homes import without_homes
+from trimtab.support.masking import concealed, revealed
 
 MOST_FILES = 50_000
 LOOKED_AT_BYTES = 1 << 20
@@ -52,13 +55,27 @@ class Opened(BaseModel):
                 files.append(name_of(found))
         return [name for name in dict.fromkeys(files) if on_its_host or not is_of_the_system(name)]
 
+    def without_secrets(self) -> "Opened":
+        """Return it with placeholders in the names, since a program may look for a file named by any argument."""
+
+        def masked(name: str) -> str:
+            return name if is_of_the_system(name) and os.path.lexists(name) else concealed(name)
+
+        return Opened(
+            files={masked(name): checksum for name, checksum in self.files.items()},
+            on_the_path=self.on_the_path,
+            absent=list(map(masked, self.absent)),
+            read_whole={masked(name): suffixes for name, suffixes in self.read_whole.items()},
+            gaps=[without_homes(concealed(gap)) for gap in self.gaps],
+        )
+
     def missing(self) -> list[str]:
         return [name for name in self.files if not stamp_of(path_of(name))]
 
     def _added(self, folder: str, suffixes: Sequence[str]) -> Iterator[str]:
         for file in _visible_files(path_of(folder)):
             name = str(Path(folder, file.name))
-            if name not in self.files and ("*" in suffixes or file.suffix in suffixes):
+            if self.files.keys().isdisjoint({name, concealed(name)}) and ("*" in suffixes or file.suffix in suffixes):
                 yield name
 
 
@@ -84,6 +101,8 @@ def name_of(path: str) -> str:
 
 
 def path_of(name: str) -> Path:
+    with suppress(HostError):  # without the secret in its name, the file is not here
+        name = revealed(name)
     return home() / name[2:] if f"{name}/".startswith("~/") else Path(name)
 
 

@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from trimtab.measure.settings.commands import TAKEN_COLUMNS, Antagonist, Command, CpuList, words_of
+from trimtab.support.masking import hidden
 from trimtab.support.options import AnyCase, Flag, Names, OneOrMore, Section
 
 ANY_NODE = "default"
@@ -56,7 +57,7 @@ class Measuring(Section):
     """Pin every CPU, for processors whose cores share one clock without saying so."""
     settle_s: NonNegativeFloat = 0.2
     """The wait after each change of frequency."""
-    write_command: Annotated[Names, Flag(metavar="COMMAND", split=words_of)] = []
+    write_command: Annotated[Names, AfterValidator(hidden), Flag(metavar="COMMAND", split=words_of)] = []
     """A command that copies its input to the sysfs file named last, such as `[sudo, -n, tee]`."""
     nodes: dict[str, NodeType] = {}
     """Under Slurm, the node types to measure and compare, by name."""

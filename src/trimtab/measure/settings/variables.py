@@ -10,6 +10,7 @@ from pathlib import Path
 
 from trimtab.measure.settings.opened import home, path_of
 from trimtab.storage.checksums import Stamp, stamp_of
+from trimtab.support.masking import hidden
 
 _LOCALE = ("LANG", "LC_ALL", "LC_COLLATE", "LC_CTYPE")
 _TUNING = re.compile(
@@ -60,7 +61,8 @@ def inherited(named: Collection[str], files: Iterable[str], replaced: Collection
 
 
 def _tuning() -> dict[str, str]:
-    return {name: os.environ[name].replace(f"{home()}/", "~/") for name in _lasting_names() if _TUNING.fullmatch(name)}
+    names = filter(_TUNING.fullmatch, _lasting_names())
+    return {name: hidden(os.environ[name].replace(f"{home()}/", "~/")) for name in names}
 
 
 def named_in_code(files: Iterable[str], besides: Collection[str] = ()) -> dict[str, str]:

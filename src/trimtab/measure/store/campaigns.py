@@ -219,9 +219,17 @@ def _uses(study: RecordFolder, study_name: str) -> list[str]:
     return study.names(f"used-by-{slug(study_name)}.")
 
 
+def use_name(study_name: str, number: int) -> str:
+    return f"used-by-{slug(study_name)}.{number:05d}"
+
+
+def last_use(study: RecordFolder, study_name: str) -> str | None:
+    return max(_uses(study, study_name), default=None)
+
+
 def _last_used(study: RecordFolder, study_name: str) -> str | None:
-    uses = _uses(study, study_name)
-    return study.read(uses[-1], UsedRecord).campaign if uses else None
+    use = last_use(study, study_name)
+    return study.read(use, UsedRecord).campaign if use else None
 
 
 def note_use(campaign: StoredCampaign, settings: Campaign, checksums: Checksums, study_name: str) -> None:
@@ -233,5 +241,5 @@ def note_use(campaign: StoredCampaign, settings: Campaign, checksums: Checksums,
         if assumed := campaign.build_to_assume(settings, checksums):
             campaign.folder.write(ASSUMED, AssumedRecord(files=build.as_stored(assumed)))
     if study_name and _last_used(study, study_name) != campaign.folder.path.name:
-        number = len(_uses(study, study_name)) + 1
-        study.write(f"used-by-{slug(study_name)}.{number:05d}", UsedRecord(campaign=campaign.folder.path.name))
+        number = int((last_use(study, study_name) or "0").rpartition(".")[2]) + 1  # an archive has only the last
+        study.write(use_name(study_name, number), UsedRecord(campaign=campaign.folder.path.name))

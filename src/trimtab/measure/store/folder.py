@@ -1,8 +1,6 @@
 """The store of raw records. A record is written once, whole, and never changed or removed."""
 
 import json
-import os
-import tempfile
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,9 +11,13 @@ from pydantic import BaseModel, ValidationError
 from trimtab import __version__, clock
 from trimtab.errors import InputError
 from trimtab.storage.files import parse_json, read_document
+from trimtab.storage.once import write_once
+from trimtab.support.homes import without_places
+from trimtab.support.masking import map_texts
 from trimtab.support.options import explained
 
 RECORD_VERSION = 1
+WHAT_A_PROGRAM_SAID = ("stdout", "stderr", "problem", "cause")
 Record = TypeVar("Record", bound=BaseModel)
 
 
@@ -63,14 +65,9 @@ class RecordFolder:
             "clock_ticks": clock.ticks(),
             **content.model_dump(mode="json"),
         }
-        self.path.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=self.path, prefix=".partial-") as file:
-            json.dump(record, file, indent=1)
-            file.flush()
-            os.fchmod(file.fileno(), 0o444)
-            os.fsync(file.fileno())
-            # Unlike a rename, a link fails where the name is taken.
-            os.link(file.name, self.path / f"{name}.json")
+        for key in record.keys() & {"command", *WHAT_A_PROGRAM_SAID}:  # these are only ever shown
+            record[key] = map_texts(record[key], without_places)
+        write_once(self.path / f"{name}.json", json.dumps(record, indent=1).encode())
 
     def subfolders(self) -> list["RecordFolder"]:
-        return [RecordFolder(path) for path in sorted(self.path.glob("*/"))]
+        return [RecordFolder(path) for path in sorted(self.path.glob("[!.]*/"))]

@@ -2,12 +2,16 @@
 
 import hashlib
 import json
+import os
+from contextlib import suppress
 from pathlib import Path
 
-from pydantic import JsonValue
+from pydantic import BaseModel, JsonValue
 
+from trimtab.errors import HostError
 from trimtab.measure.settings.options import Campaign, Measuring
 from trimtab.measure.store.folder import RecordFolder
+from trimtab.support.masking import fingerprint, map_texts, revealed, variables_in
 from trimtab.support.options import slug
 
 UNNAMED: dict[str, JsonValue] = {
@@ -60,6 +64,7 @@ UNNAMED_IN_AN_ANTAGONIST: dict[str, JsonValue] = {"cpus": [], "head_start_s": 0.
 NEVER_NAMED = {"series", "nodes", "write_command", "build"}
 NEVER_NAMED_IN_A_COMMAND = {"inputs", "ignore"}
 """Their checksums tell campaigns apart."""
+_VALUES = ".env-"
 
 
 def _differing(values: dict[str, JsonValue], table: dict[str, JsonValue]) -> dict[str, JsonValue]:
@@ -94,10 +99,22 @@ def _defining_a_command(command: dict[str, JsonValue]) -> dict[str, JsonValue]:
     return named
 
 
-def study_folder(store: Path, settings: Measuring, node: str) -> RecordFolder:
-    """Return the folder of the campaigns with these settings, one for each host, method and build."""
+class _ValuesRecord(BaseModel):
+    """The folder for the values that a study last took from the environment."""
+
+    folder: str
+
+
+def study_folder(store: Path, settings: Measuring, node: str, may_measure: bool = True) -> RecordFolder:
+    """Return the folder of the campaigns with these settings, one for each host, method and build.
+
+    Values from the environment add to its name. A run that lacks them, or may not measure, takes those used last.
+    """
     study = "cpi" if isinstance(settings, Campaign) else "clocks"
-    return RecordFolder(store / study / f"series-{slug(settings.series)}" / _folder_name(settings, node))
+    series = store / study / f"series-{slug(settings.series)}"
+    bare = RecordFolder(series / _folder_name(_named(settings), settings, node))
+    values = _values_suffix(settings) if may_measure else None
+    return RecordFolder(series / (_last_values(bare) if values is None else bare.path.name + values))
 
 
 def as_earlier_releases_read(settings: Campaign) -> Campaign:
@@ -106,10 +123,48 @@ def as_earlier_releases_read(settings: Campaign) -> Campaign:
 
 
 def with_other_repeats(study: RecordFolder, settings: Campaign, node: str, repeats: int) -> RecordFolder:
-    return RecordFolder(study.path.with_name(_folder_name(settings.model_copy(update={"repeats": repeats}), node)))
+    name = _folder_name(_named(settings.model_copy(update={"repeats": repeats})), settings, node)
+    return RecordFolder(study.path.with_name(name + (_values_suffix(settings) or "")))
 
 
-def _folder_name(settings: Measuring, node: str) -> str:
+def named_by_its_secrets(study: RecordFolder, settings: Measuring, node: str) -> RecordFolder | None:
+    """Return the folder that releases 1 and 2 made for these settings, if it is there and is another."""
+    with suppress(HostError):  # a value is not at hand
+        old = study.path.with_name(_folder_name(map_texts(_named(settings), revealed), settings, node))
+        if old != study.path and old.is_dir():
+            return RecordFolder(old)
+    return None
+
+
+def without_values(study: RecordFolder) -> RecordFolder:
+    return RecordFolder(study.path.with_name(study.path.name.partition(_VALUES)[0]))
+
+
+def note_values(study: RecordFolder) -> None:
+    bare = without_values(study)
+    if _last_values(bare) != study.path.name:
+        with suppress(FileExistsError):  # a study with the same settings was quicker
+            bare.write(f"values.{len(bare.names('values.')) + 1:05d}", _ValuesRecord(folder=study.path.name))
+
+
+def _last_values(bare: RecordFolder) -> str:
+    notes = bare.names("values.")
+    return Path(bare.read(notes[-1], _ValuesRecord).folder).name if notes else bare.path.name
+
+
+def _values_suffix(settings: Measuring) -> str | None:
+    """Return what the values from the environment add to a folder's name, or None if one is not set."""
+    values = [os.environ.get(name) for name in variables_in(_named(settings))]
+    if None in values:
+        return None
+    return _VALUES + fingerprint(json.dumps(values)) if values else ""
+
+
+def _named(settings: Measuring) -> dict[str, JsonValue]:
+    return defining(settings.model_dump(mode="json"))
+
+
+def _folder_name(named: dict[str, JsonValue], settings: Measuring, node: str) -> str:
     node_type = settings.nodes[node].model_dump(exclude_none=True) if node in settings.nodes else {}
-    description = json.dumps([defining(settings.model_dump(mode="json")), node_type], sort_keys=True)
+    description = json.dumps([named, node_type], sort_keys=True)
     return f"{slug(node)}-{hashlib.sha256(description.encode()).hexdigest()[:12]}"

@@ -28,6 +28,7 @@ class Rehearsal(BaseModel):
         named = names_in([word for program in programs for word in program.words])
         replaced = sorted({name for program in programs for name in program.env})
         variables = inherited(named, opened.files, replaced)
+        opened = opened.without_secrets()
         return cls(workload=workload, opened=opened, variables=variables, named_by_words=named, replaced=replaced)
 
     def changed_variables(self) -> list[str]:

@@ -1,5 +1,7 @@
 """From the files of one MPI job to a table for each kind of record."""
 
+import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,14 +74,12 @@ def read_streams(job: Path) -> Streams:
     for path in call_files(job):
         data = _content(path)
         counts, end = _decode(data, _FIELD_COUNT, _CHAIN, np.zeros(_TAGS, int), np.empty(0, int), 0, 0)
-        sizes = counts * (_FIELD_COUNT + len(_PLACE))
-        firsts = np.cumsum(sizes) - sizes
-        values = np.empty(sizes.sum(), int)
-        _decode(data[:end], _FIELD_COUNT, _CHAIN, firsts.copy(), values, records, calls)
+        values, firsts = _values(data[:end], counts, records, calls)
         records += int(counts.sum())
         calls += int(counts[Record.CALL])
         for record in Record:
-            table = values[firsts[record] :][: sizes[record]].reshape(-1, _FIELD_COUNT[record] + len(_PLACE))
+            width = _FIELD_COUNT[record] + len(_PLACE)
+            table = values[firsts[record] :][: counts[record] * width].reshape(-1, width)
             if record == Record.TEXT:  # its second column is where the text is
                 texts += [data[at : at + length].tobytes().decode(errors="replace") for _, at, length in table.tolist()]
             else:
@@ -89,6 +89,35 @@ def read_streams(job: Path) -> Streams:
         files.append((path, _rank_of(path), int(errno), bool(data[end:].any())))
     tables = {record: _joined(record, parts.pop(record)) for record in Record}
     return Streams(job, pd.DataFrame(files, columns=["path", "rank", "errno", "is_damaged"]), tables, texts)
+
+
+def with_other_texts(path: Path, change: Callable[[str], str]) -> bytes:
+    """Return a thread's file with each of its texts changed, such as the node's name and the paths of libraries."""
+    data = _content(path)
+    counts, end = _decode(data, _FIELD_COUNT, _CHAIN, np.zeros(_TAGS, int), np.empty(0, int), 0, 0)
+    values, firsts = _values(data[:end], counts, 0, 0)
+    content = data.tobytes()
+    pieces = []
+    done = 0
+    for _, at, length in values[firsts[Record.TEXT] :][: 3 * counts[Record.TEXT]].reshape(-1, 3).tolist():
+        text = os.fsencode(change(os.fsdecode(content[at : at + length])))
+        pieces += [content[done : at - len(_varint(length))], _varint(len(text)), text]
+        done = at + length
+    return b"".join([*pieces, content[done:]])
+
+
+def _varint(length: int) -> bytes:
+    groups = [2 * length >> shift & 127 for shift in range(0, length.bit_length() + 1, 7)]
+    return bytes([*(group | 128 for group in groups[:-1]), groups[-1]])
+
+
+def _values(data: Ints, counts: Ints, records: int, calls: int) -> tuple[Ints, Ints]:
+    """Return the fields of all records, kind by kind, and where each kind starts."""
+    sizes = counts * (_FIELD_COUNT + len(_PLACE))
+    firsts = np.cumsum(sizes) - sizes
+    values = np.empty(sizes.sum(), int)
+    _decode(data, _FIELD_COUNT, _CHAIN, firsts.copy(), values, records, calls)
+    return values, firsts
 
 
 def _content(path: Path) -> Ints:

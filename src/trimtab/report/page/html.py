@@ -16,6 +16,7 @@ from trimtab.report.page.code import with_code
 from trimtab.report.page.entries import NARROW, PREVIEW, ChapterFile, PageEntry
 from trimtab.report.words import duration
 from trimtab.support.names import visible
+from trimtab.support.homes import without_homes
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def write_page(
     environment = Environment(
         loader=PackageLoader("trimtab.report.page", "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
-    environment.globals.update(data_url=_data_url, NARROW=NARROW, PREVIEW=PREVIEW)
+    environment.globals.update(data_url=_data_url, without_homes=without_homes, NARROW=NARROW, PREVIEW=PREVIEW)
     environment.filters["with_code"] = with_code
     config = json.dumps(manifest["config"], indent=2, ensure_ascii=False) if manifest else ""
     page = environment.get_template("page.html").render(

@@ -1,9 +1,10 @@
 """What went into a run and what came out, from the provenance of its jobs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from pydantic import BaseModel, JsonValue, ValidationError
+from pydantic import BaseModel, JsonValue, ValidationError, field_serializer, field_validator
 
 from trimtab.config.root import Config
 from trimtab.errors import InputError, TrimtabError
@@ -13,6 +14,8 @@ from trimtab.measure.settings.options import Campaign
 from trimtab.measure.store.folder import RecordFolder
 from trimtab.model.host import Host
 from trimtab.storage.files import read_document
+from trimtab.support.homes import with_tilde, without_homes
+from trimtab.support.masking import map_texts
 from trimtab.workflow.bundle import STORE
 from trimtab.workflow.freshness.code import job_digest, versions
 from trimtab.workflow.freshness.provenance import Provenance, provenance_of
@@ -32,6 +35,15 @@ class Measurement(BaseModel):
     build: str
     files: list[MeasuredFile]
     variables: dict[str, str] = {}
+
+    @field_validator("files")
+    @classmethod
+    def _at_home(cls, files: list[MeasuredFile]) -> list[MeasuredFile]:
+        return [replace(file, name=str(located(file.name))) if file.name[:2] == "~/" else file for file in files]
+
+    @field_serializer("files")
+    def _with_tildes(self, files: list[MeasuredFile]) -> list[MeasuredFile]:
+        return [replace(file, name=with_tilde(Path(file.name))) if file.name[:1] == "/" else file for file in files]
 
 
 class Manifest(BaseModel):
@@ -59,7 +71,7 @@ class Manifest(BaseModel):
 
 
 def settings_of(config: Config) -> dict[str, JsonValue]:
-    return config.model_dump(mode="json", exclude={"measure"})
+    return map_texts(config.model_dump(mode="json", exclude={"measure"}), without_homes)
 
 
 def read_manifest(path: Path) -> Manifest:

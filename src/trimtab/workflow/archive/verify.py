@@ -5,11 +5,16 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from trimtab.config.root import Config
+from trimtab.measure.store.folder import RecordFolder
+from trimtab.measure.store.naming import without_values
 from trimtab.storage.checksums import Checksums
 from trimtab.storage.folders import files_under
+from trimtab.support.masking import variables_in
 from trimtab.workflow.archive.builds import other_builds
+from trimtab.workflow.archive.contents import records_jobs
 from trimtab.workflow.archive.manifest import Manifest, settings_of
 from trimtab.workflow.freshness.code import versions
+from trimtab.workflow.freshness.records import title_of, wanted_by
 from trimtab.workflow.layout import Layout, located, portable
 from trimtab.workflow.sources import listing
 
@@ -25,6 +30,7 @@ def differences(manifest: Manifest, config: Config) -> Iterator[str]:
     yield from _changed_files("input", manifest.inputs)
     yield from _changed_listings(manifest)
     yield from other_builds(manifest)
+    yield from _other_values(manifest, config)
     yield from _changed_files("record", manifest.records)
     yield from _changed_files("output", manifest.outputs)
     yield from _unlisted_outputs(manifest)
@@ -53,6 +59,15 @@ def _changed_listings(manifest: Manifest) -> Iterator[str]:
         folder = path if path.is_dir() else path.parent
         for name in sorted(set(listing(path, Path(manifest.results))).difference(names)):
             yield f"input {portable(folder / name)}: added"
+
+
+def _other_values(manifest: Manifest, config: Config) -> Iterator[str]:
+    """An archive's records do not tell their values from the environment, so a reviewer's own do not count."""
+    used = {measurement.study: RecordFolder(Path(measurement.records).parent) for measurement in manifest.measurements}
+    for job in records_jobs(config):
+        folder, now = used.get(title_of(job)), wanted_by(job).folder
+        if folder and folder != now and folder != without_values(folder) == without_values(now):
+            yield f"variable {' or '.join(variables_in(job.settings))}: not the value that {title_of(job)} measured"
 
 
 def _unlisted_outputs(manifest: Manifest) -> Iterator[str]:

@@ -5,6 +5,7 @@ from pydantic import TypeAdapter
 from trimtab.errors import InputError
 from trimtab.measure.settings.variables import restore_users_variables
 from trimtab.storage.folders import staged
+from trimtab.support.masking import revealed
 from trimtab.support.options import Download
 from trimtab.workflow.console import messages as console
 from trimtab.workflow.freshness.provenance import Ledger
@@ -15,10 +16,11 @@ from trimtab.workflow.jobs import Request
 def download(request: Request, ledger: Ledger) -> None:
     import pooch
 
+    pooch.get_logger().setLevel("WARNING")  # it would log the address with its credentials
     with staged(request.job.output) as stage:
         for file in TypeAdapter(list[Download]).validate_python(request.job.settings):
             try:
-                pooch.retrieve(file.url, f"sha256:{file.sha256}", file.name, stage)
+                pooch.retrieve(revealed(file.url), f"sha256:{file.sha256}", file.name, stage)
             except ValueError as error:
                 raise InputError(f"{file.url}: its content does not match the sha256 in the config ({error})") from None
             except OSError as error:
