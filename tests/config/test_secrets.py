@@ -116,8 +116,8 @@ def test_other_options_and_their_errors_hold_no_secret():
 
 def test_output_loses_secrets_but_no_number(monkeypatch):
     monkeypatch.setenv("INHERITED_TOKEN", "from-the-shell")
-    dump({"run": ["x", "--password", S, "--secret", "1234"]})
-    numbers = '{"elapsed_s": 1234, "tokens": 5, "key": 7}'
+    dump({"run": ["x", "--password", S, "--secret", "1234", "--token", "123456"]})
+    numbers = '{"elapsed_s": 1234, "tokens": 123456, "key": 7}'
     output = redacted(f"wrong: {S}. from-the-shell {GITHUB}\n> Authorization: Basic bWU6YzRuYXJ5\n{numbers}")
     assert STAND_IN.sub("*", output) == f"wrong: *. MASKED MASKED\n> Authorization: Basic MASKED\n{numbers}"
 

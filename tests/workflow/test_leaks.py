@@ -87,7 +87,7 @@ def test_nothing_planted_is_published_and_a_reviewer_verifies_without_it(tmp_pat
         assert holding(word, unpacked) == []
     shutil.rmtree(home)
     trimtab("run", "regenerate", cwd=unpacked)
-    assert "Everything matches" in trimtab("verify", "published.json", cwd=unpacked).stdout
+    assert "matches published.json" in trimtab("verify", "published.json", cwd=unpacked).stdout
 
 
 def test_names_leave_a_compressed_trace(tmp_path):

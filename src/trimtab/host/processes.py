@@ -8,7 +8,8 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import IO, Any
@@ -31,8 +32,17 @@ _log: ContextVar[Path | None] = ContextVar("log", default=None)
 class Finished:
     status: int | None  # None after a timeout
     elapsed_s: float
-    stdout: str
-    stderr: str
+    _unmasked_stdout: str = field(repr=False)
+    _unmasked_stderr: str = field(repr=False)
+
+    # Masked on use, since counters may still be on when a client ends.
+    @cached_property
+    def stdout(self) -> str:
+        return redacted(self._unmasked_stdout)[-KEPT_OUTPUT_BYTES:]
+
+    @cached_property
+    def stderr(self) -> str:
+        return redacted(self._unmasked_stderr)[-KEPT_OUTPUT_BYTES:]
 
 
 def last_line(output: str) -> str:
@@ -139,7 +149,7 @@ def _end_of_output(file: IO[bytes]) -> str:
     """Return the end of a file, without moving its position, which a process that still writes shares."""
     read_bytes = 2 * KEPT_OUTPUT_BYTES  # so that the cut leaves no half of a secret
     start = max(0, os.fstat(file.fileno()).st_size - read_bytes)
-    return redacted(os.pread(file.fileno(), read_bytes, start).decode(errors="replace"))[-KEPT_OUTPUT_BYTES:]
+    return os.pread(file.fileno(), read_bytes, start).decode(errors="replace")
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from trimtab.measure.store.records import DONE, Attempt, DoneRecord, read_attemp
 from trimtab.model.clocks import ClockRecord, ClockRecords
 from trimtab.model.runs import Runs
 from trimtab.readers.counts import interval_samples, joined_samples
+from trimtab.support.homes import without_homes
 
 _REPORTED = get_args(Reported)
 _FACTS = {"host", "method", "pinned_by", "driver", "tools", "cpus", "client_cpus", "extra_events", "energy"}
@@ -83,7 +84,7 @@ def _notes_on_origin(campaign: StoredCampaign, attempts: Sequence[Attempt]) -> l
         )
     if shown := described(campaign.variables):
         notes.append(f"The programs inherited {', '.join(shown)}.")
-    if outputs := campaign.outputs():
+    if outputs := [without_homes(name) for name in campaign.outputs()]:
         notes.append(f"{', '.join(outputs)} changed during the runs, and so counts as an output, not as an input.")
     return notes
 

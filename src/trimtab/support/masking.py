@@ -159,10 +159,12 @@ def _replaced(text: str, spans: Iterable[Span], replacement: Callable[[str], str
 def _echoes(text: str, values: Iterable[str]) -> Iterator[Span]:
     """Yield where these values occur. A short one counts only as a word, and a short number may be a measurement."""
     for value in values:
-        if len(value) >= _SHORTEST_ECHO and value in text and not re.fullmatch(r"[\d.]{1,5}", value):
+        if len(value) >= _SHORTEST_ECHO and value in text and not re.fullmatch(r"[\d.]{1,5}|true|false|null", value):
             pattern = re.escape(value)
             if len(value) < UNMISTAKABLE:
                 pattern = rf"(?<![\w./-]){pattern}(?![\w/-]|\.\w)"
+            if re.fullmatch(r"[\d.]+", value):  # a program's JSON must stay whole
+                pattern += r"(?!\d*\s*[,}\]])"
             yield from (found.span() for found in re.finditer(pattern, text))
 
 

@@ -25,7 +25,7 @@ TOKEN_SHAPES = re.compile(
     r"|AIza[\w-]{35}|npm_[A-Za-z0-9]{36}|pypi-AgE[\w-]{30,}|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*(?:-----END [A-Z ]*-----)?)"
 )
-_VALUE = r"""(?:'(?P<single>[^'\n]*)'|"(?P<double>(?:\\.|[^"\\\n])*)"|(?P<bare>(?:\\.|[^\s'"\\;&|<>])+))"""
+_VALUE = r"""(?:'(?P<single>[^'\n]*)'|"(?P<double>(?:\\.|[^"\\\n])*)"|(?P<bare>(?:[^\s'"\\;&|<>]++|\\.)++))"""
 _NAME = r"(?P<name>[A-Za-z_][\w.-]{0,80})"
 # These look ahead, so that a harmless setting does not swallow a secret one within its value.
 _NAMED = [
@@ -35,7 +35,7 @@ _NAMED = [
 ]
 _HEADER = re.compile(
     r"(?i)(?<![\w-])(?:(?:proxy-)?authorization|(?:set-)?cookie|(?:[a-z]+-){1,3}(?:token|key|secret))"
-    r":[ \t]*(?:(?:bearer|basic|token|digest)[ \t]+)?(?P<bare>[^\s'\"][^'\"\r\n]*)"
+    r":[ \t]*(?:(?:bearer|basic|token|digest)[ \t]+)?(?P<bare>[^\s'\"\\][^'\"\\\r\n]*)"
 )
 _IN_AN_ADDRESS = [
     re.compile(r"://[^\s/:@'\"]*:(?P<bare>[^\s/'\"]+)@"),

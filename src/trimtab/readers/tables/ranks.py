@@ -14,6 +14,7 @@ from trimtab.model.trace import Ranks, Role, Tasks, no_messages
 from trimtab.readers.ranks import calls_of, of_ranks, resources_with
 from trimtab.readers.tables.schemas import MESSAGES, REQUEST_COLUMNS
 from trimtab.readers.tables.table import InputTable, TableSource, closest_header, missing_columns, read_table
+from trimtab.support.homes import without_places
 from trimtab.support.names import listed
 
 _PEERS = ("sender", "receiver")
@@ -157,7 +158,9 @@ def _ranks_with_messages(ranks: Ranks, table: InputTable, rows: pd.DataFrame, no
             f"but the tasks have {listed(rows['resource'].cat.categories)}"
         )
     if absent:
-        notes.append(f"{table.path} names peers that are no rank of the tasks: {listed([*absent])}.")
+        notes.append(
+            f"{without_places(str(table.path))} names peers that are no rank of the tasks: {listed([*absent])}."
+        )
     times = table.rows[["send_ms", "receive_ms"]]
     is_whole = is_placed & times.notna().all(axis=1).to_numpy()
     messages = pd.DataFrame({peer: pd.Categorical.from_codes(codes, resources) for peer, codes in peers.items()})
