@@ -90,8 +90,8 @@ class Wanted:
 
     def receipt(self, may_measure: bool, tell: Callable[[str], None] = _to_the_console) -> Receipt:
         """Find or measure the records."""
-        for old in make_masked_copies(self.store, self.settings, self.node):
-            tell(f"{old.path} holds secrets, so a masked copy is used. Do not publish that folder.")
+        for copy in make_masked_copies(self.store, self.settings, self.node):
+            tell(f"An earlier release stored secrets in its records. Publish only their masked copy, {copy.path}.")
         before = self.stored(may_measure)
         if before is None and not may_measure:
             raise InputError(

@@ -219,8 +219,7 @@ def redacted(text: str) -> str:
     known |= {json.dumps(value)[1:-1]: name for value, name in known.items()}
     text = _DECLARED.sub(MASKED, text)
     text = _replaced(text, _echoes(text, known), lambda value: known.get(value, MASKED))
-    spans = [(start, end) for start, end in spans_in_text(text) if not _PLACEHOLDER.fullmatch(text[start:end])]
-    return _replaced(text, spans, lambda _: MASKED)
+    return _replaced(text, spans_in_text(text), lambda v: v if _PLACEHOLDER.fullmatch(v.rstrip(".,:)")) else MASKED)
 
 
 def hand_over() -> None:

@@ -18,14 +18,14 @@ from trimtab.support.masking import hidden, map_texts, redacted
 
 
 def make_masked_copies(store: Path, settings: Measuring, node: str) -> list[RecordFolder]:
-    """Copy such records of these settings, unless that is done. Return the folders that were copied."""
+    """Copy such records of these settings, unless that is done. Return the new folders."""
     copied = []
     for read_as in [settings, as_earlier_releases_read(settings)] if isinstance(settings, Campaign) else []:
         new = study_folder(store, read_as, node)
         if not new.path.exists() and (old := named_by_its_secrets(new, read_as, node)):
             _copy(old, new)
             note_values(new)
-            copied.append(old)
+            copied.append(new)
     return copied
 
 

@@ -15,8 +15,8 @@ from trimtab.report import latex
 from trimtab.report.page.code import with_code
 from trimtab.report.page.entries import NARROW, PREVIEW, ChapterFile, PageEntry
 from trimtab.report.words import duration
-from trimtab.support.names import visible
 from trimtab.support.homes import without_homes
+from trimtab.support.names import visible
 
 
 @dataclass(frozen=True)
