@@ -154,3 +154,20 @@ def test_groups_that_repeat_an_event_make_rows_of_their_own(tmp_path):
     table = read(tmp_path, text)[0]
     assert table["cpi"].to_list() == [2, 3, 2, 3]
     assert pd.notna(table["ref_cpi"]).to_list() == [True, False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("pmu", "is_a_cores"),
+    [
+        *(
+            (pmu, True)
+            for pmu in ("cpu_atom", "cpum_cf", "armv7_cortex_a15", "armv9_neoverse_n2", "apple_icestorm_pmu")
+        ),
+        *((pmu, False) for pmu in ("arm_dsu_0", "arm_dsu", "arm_cspmu_0", "arm_cmn_0", "smmuv3_pmcg_2b", "uncore_imc")),
+    ],
+)
+@pytest.mark.parametrize("line", ["900,,{}/cycles/,77,100.00,,", " 900 {}/cycles/", " 900 cycles [{}]"])
+def test_only_a_cores_cycles_are_the_programs(line, pmu, is_a_cores):
+    readings = parse_perf_stat(enumerate([HEADING, line.format(pmu), FOOTER], 1), "test")
+    cycles = [(reading.value, reading.pmu, reading.cgroup) for reading in readings if reading.quantity == "cycles"]
+    assert cycles == [(900, pmu, "")] * is_a_cores

@@ -23,6 +23,8 @@ _QUANTITY = {name: quantity for quantity, names in _EVENTS.items() for name in n
 _NO_PART_OF_A_CPI = ("task_clock", "mperf")
 _LEVELS = "hkuGHI"
 """The modifiers that change what is counted: hypervisor, kernel, user, guest, host and not idle."""
+_CORE_PMU = re.compile(r"cpu(_\w+)?|cpum_cf|armv\d\w*|apple_[a-z]+_pmu|msr")
+"""Those that count a program. Uncore units, such as arm_dsu_0 and arm_cspmu_0, have "cycles" too."""
 _HEADING = "Performance counter stats"
 _STARTED = "# started on"
 UNCOUNTED = r"<not counted>|<not supported>"
@@ -295,6 +297,8 @@ def _text_reading(line: str) -> Reading | None:
     else:
         unit = None
     event, *after = words
+    if after and (unmerged := re.fullmatch(r"\[(\w+)\]", after[0])):  # --no-merge prints `cycles [PMU]`
+        event, after = f"{unmerged[1]}/{event}/", after[1:]
     quantity, _, _ = _split_event(event)
     if not quantity or len(after) > 1:
         return None
@@ -342,7 +346,7 @@ def _split_event(name: str) -> tuple[str, str, str]:
     pmu, event, after = name.split("/") if name.count("/") == 2 else ("", name, "")
     event, _, modifiers = event.partition(":")
     levels = "".join(level for level in _LEVELS if level in modifiers + after)
-    if pmu and not re.match(r"cpu|arm|apple|msr", pmu):  # uncore units have "cycles" too
+    if pmu and not _CORE_PMU.fullmatch(pmu):
         return "", pmu, levels
     core_type = "" if pmu in ("cpu", "msr") else pmu
     return _QUANTITY.get(event.lower(), ""), core_type, levels
