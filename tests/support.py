@@ -105,10 +105,13 @@ def analysed(study, options, receipts):
 
 
 def in_slurm(jobs_file, node="CPUs=2"):
-    """What to put before a command that needs a Slurm cluster."""
-    return ["unshare", "--net", "--uts", "--mount", "bash", ROOT / "tests/workflow/one_node_slurm.sh", jobs_file, node]
+    """What to put before a command that needs a Slurm cluster. It runs on node-a, and node-b has another clock."""
+    nodes = ["unshare", "--net", "--uts", "--mount", "bash", ROOT / "tests/workflow/two_nodes.sh"]
+    return [*nodes, "bash", ROOT / "tests/workflow/slurm.sh", jobs_file, node]
 
 
 def needs_slurm(test):
     root = pytest.mark.skipif(os.geteuid() != 0, reason="starting a Slurm cluster needs root")
-    return pytest.mark.slow(root(needs("slurmctld", "slurmd", "munged", "sbatch", "ip", "unshare", "cc")(test)))
+    return pytest.mark.slow(
+        root(needs("slurmctld", "slurmd", "munged", "sbatch", "ip", "unshare", "nsenter", "cc")(test))
+    )

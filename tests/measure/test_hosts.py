@@ -1,32 +1,40 @@
 """Hosts whose files do not tell the whole truth, and so must be asked."""
 
 import os
+import shutil
 import subprocess
 import sys
 
 import pandas as pd
 import pytest
-from standins.host import STRICT_DRIVER, fake_host
-from support import QUICK_CPI, campaign, contents, needs, study, trimtab
+from standins.driver import store
+from standins.host import fake_host, strict_writes
+from support import QUICK_CPI, campaign, contents, needs, study, trimtab, write
 
 from trimtab.errors import HostError
-from trimtab.host.guard import saved_state
-from trimtab.host.sysfs import CPU
+from trimtab.host.cpufreq import MIN_PERF, NO_TURBO, Cpufreq
+from trimtab.host.guard import restore_saved, restoring, saved_state
+from trimtab.host.sysfs import CPU, Sysfs
 from trimtab.measure.running.probe import Trial, _reference_ghz
 from trimtab.model.counts import Counts
 
 pytestmark = needs("cc", "taskset")
 
 
+@pytest.fixture
+def strict(monkeypatch):
+    strict_writes(monkeypatch)
+
+
 def tell_kernel(path, value):
-    subprocess.run([*STRICT_DRIVER, path], input=str(value), text=True, check=True)
+    store(path, str(value))
 
 
 @pytest.mark.parametrize("boost", [0, 1])
-def test_the_stand_in_for_ref_cycles_has_one_rate_with_boost_on_or_off(boost, tmp_path, monkeypatch):
+def test_the_stand_in_for_ref_cycles_has_one_rate_with_boost_on_or_off(boost, tmp_path, monkeypatch, strict):
     tree = fake_host(tmp_path, monkeypatch, "cppc_cpufreq")
     tell_kernel(tree / CPU / "cpufreq/boost", boost)
-    runs = campaign(tmp_path, frequencies=[1.2], repeats=1, write_command=STRICT_DRIVER).tables["runs"]
+    runs = campaign(tmp_path, frequencies=[1.2], repeats=1).tables["runs"]
     assert runs["ref_cpi"].to_list() == pytest.approx([2.4 / 1.2])
 
 
@@ -40,10 +48,10 @@ def test_multiplexing_alone_runs_through_the_workflow_without_branch_misses(tmp_
     assert (tmp_path / "results/cpi/a/verdicts.csv").read_text().startswith("workload,host,antagonist,basis,verdict,")
 
 
-def test_a_xeon_without_hwp_refuses_a_turbo_frequency_by_name(tmp_path, monkeypatch):
+def test_a_xeon_without_hwp_refuses_a_turbo_frequency_by_name(tmp_path, monkeypatch, strict):
     fake_host(tmp_path, monkeypatch, "intel_cpufreq")
     with pytest.raises(HostError, match=r"cannot pin 2.8 GHz: without turbo, intel_cpufreq offers 1.2, .*, 2.4$"):
-        campaign(tmp_path, frequencies=[2.8], write_command=STRICT_DRIVER)
+        campaign(tmp_path, frequencies=[2.8])
 
 
 @pytest.mark.parametrize(
@@ -55,10 +63,12 @@ def test_a_xeon_without_hwp_refuses_a_turbo_frequency_by_name(tmp_path, monkeypa
         ("amd-pstate", "powersave", 0),
     ],
 )
-def test_turbo_ends_as_it_was_where_every_policys_flag_reads_off(driver, governor, turbo, tmp_path, monkeypatch):
+def test_turbo_ends_as_it_was_where_every_policys_flag_reads_off(
+    driver, governor, turbo, tmp_path, monkeypatch, strict
+):
     limits = {"cpuinfo_max_freq": 2400000, "scaling_max_freq": 2400000} if driver == "amd-pstate" else {}
     tree = fake_host(tmp_path, monkeypatch, driver, boost=0, scaling_governor=governor, **{".turbo": turbo}, **limits)
-    campaign(tmp_path, frequencies=[1.8], repeats=1, write_command=STRICT_DRIVER)
+    campaign(tmp_path, frequencies=[1.8], repeats=1)
     assert [int(path.read_text()) for path in tree.rglob(".turbo")] == [turbo, turbo]
 
 
@@ -115,3 +125,76 @@ def test_a_daemon_that_a_workload_starts_ends_with_its_run(tmp_path, monkeypatch
 def test_measuring_imports_neither_the_analysis_nor_the_figures():
     code = "import sys, trimtab.measure.receipts; print({'numpy', 'pandas', 'matplotlib'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True, env=os.environ) == "set()\n"
+
+
+@pytest.mark.parametrize("no_turbo", [0, 1])
+def test_the_floor_that_switching_turbo_off_lowers_is_put_back(no_turbo, tmp_path, monkeypatch, strict):
+    tree = fake_host(tmp_path, monkeypatch)
+    tell_kernel(tree / NO_TURBO, no_turbo)
+    tell_kernel(tree / MIN_PERF, 100)
+    before = contents(tree)
+    campaign(tmp_path, frequencies=[1.8], repeats=1)
+    assert contents(tree) == before
+
+
+@pytest.mark.parametrize(
+    ("cap", "requested_khz", "is_killed"),
+    [
+        ("turbo", 3_000_000, False),
+        ("turbo", 2_400_000, False),  # sysfs shows the same as for the row above
+        ("turbo", 2_900_000, True),
+        ("heat", 3_000_000, False),
+        ("heat that passes", 3_000_000, False),
+        ("heat", 1_500_000, False),
+    ],
+)
+def test_a_cap_does_not_outlast_its_cause(cap, requested_khz, is_killed, tmp_path, monkeypatch, strict):
+    tree = fake_host(tmp_path, monkeypatch, scaling_max_freq=requested_khz)
+    caps = [write(policy / ".cap", "" if cap == "turbo" else "2000000") for policy in tree.glob(f"{CPU}/cpufreq/*")]
+    tell_kernel(tree / NO_TURBO, int(cap == "turbo"))
+    sysfs = Sysfs(tree)
+    cpufreq = Cpufreq(sysfs, max(os.sched_getaffinity(0)))
+    snapshot = cpufreq.snapshot()
+    with restoring(sysfs, snapshot, lambda: cpufreq.hidden_requests(snapshot)):
+        cpufreq.pin(1_200_000)
+        shutil.copy(saved_state(), tmp_path / "state")
+        for file in caps if cap == "heat that passes" else []:
+            write(file, "")
+    if is_killed:
+        cpufreq.pin(1_200_000)
+        shutil.copy(tmp_path / "state", saved_state())
+        assert restore_saved(sysfs)
+    for file in caps:
+        write(file, "")
+    tell_kernel(tree / NO_TURBO, 0)
+    assert [sysfs.number(f"{policy}/scaling_max_freq") for policy in cpufreq.policies] == [requested_khz] * 2
+
+
+def host_with_a_base_of_2450_mhz(folder, monkeypatch, **files):
+    tree = fake_host(folder, monkeypatch, "amd-pstate-epp", **files)
+    monkeypatch.setattr("standins.driver.BASE_KHZ", 2_450_000)
+    for file in tree.rglob("nominal_freq"):
+        write(file, "2450\n")
+
+
+def test_levels_need_not_be_multiples_of_100_mhz(tmp_path, monkeypatch, strict):
+    host_with_a_base_of_2450_mhz(tmp_path, monkeypatch)
+    runs = campaign(tmp_path, frequencies=[1.25, 2.45], repeats=1).tables["runs"]
+    assert sorted(runs["achieved_ghz"]) == pytest.approx([1.25, 2.45])
+    assert runs["verified"].all()
+
+
+def test_a_run_at_such_a_base_is_no_turbo(tmp_path, monkeypatch, strict):
+    host_with_a_base_of_2450_mhz(tmp_path, monkeypatch, scaling_max_freq=2_450_000, **{".cap": 2_450_000})
+    with pytest.raises(HostError, match=r"cannot pin the level turbo: .* ran at 2.45 GHz"):
+        campaign(tmp_path, frequencies=["turbo"])
+
+
+def test_a_perf_without_control_counts_whole_commands_and_says_what_it_lacks(tmp_path, monkeypatch):
+    fake_host(tmp_path, monkeypatch, None, "no-control")
+    result = campaign(tmp_path, commands={"mine": {"run": ["true"]}}, repeats=1)
+    assert result.tables["runs"][["workload", "basis", "valid"]].to_numpy().tolist() == [["mine", "counted", True]]
+    assert "install perf 5.10" in " ".join(result.notes)
+    assert "bare metal" not in " ".join(result.notes)
+    with pytest.raises(HostError, match=r"cannot count a marked region.* install perf 5.10"):
+        campaign(tmp_path, commands={"mine": {"run": ["true"], "marks_region": True}})

@@ -1,7 +1,8 @@
-"""Pinning through a real one-node Slurm. It cannot change this host's clock, but it starts and ends the steps."""
+"""Pinning through a real Slurm. It cannot change this host's clock, but it starts and ends the steps."""
 
 import json
 import subprocess
+import sys
 
 import pytest
 from standins.host import fake_host
@@ -36,3 +37,20 @@ def test_steps_start_and_one_that_times_out_leaves_no_process(node, tmp_path, mo
     assert json.loads(plan.read_text())["pinned_by"] == "slurm"
     assert len(set((tmp_path / "steps").read_text().split())) == 3
     assert not (tmp_path / "survivors").exists()
+
+
+STEP = """
+import subprocess
+from trimtab.host.slurm import step_at
+subprocess.run([*step_at(1800000), "sh", "-c", "echo $(hostname) $SLURM_CPUS_ON_NODE $SRUN_CPUS_PER_TASK $MINE"])
+"""
+
+
+@needs_slurm
+def test_a_step_has_this_node_all_of_its_cpus_and_our_variables(tmp_path):
+    # Slurm 22.05 reads SRUN_CPUS_PER_TASK as other versions read the SLURM_CPUS_PER_TASK that `sbatch -c` sets.
+    variables = "SRUN_CPUS_PER_TASK=1 SLURM_CPUS_PER_TASK=1 SLURM_EXPORT_ENV=NONE MINE=kept"
+    on_b = ["srun", "--overlap", "--nodes=1", "--ntasks=1", "--nodelist=node-b", "env", *variables.split()]
+    job = ["salloc", "--exclusive", "--nodes=2", *on_b, sys.executable, "-c", STEP]
+    done = subprocess.run([*in_slurm(tmp_path / "jobs"), *job], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout == "node-b 2 1 kept\n", done.stderr

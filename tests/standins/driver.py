@@ -1,7 +1,8 @@
 """Stands in for `sudo tee` and for the kernel behind it: it refuses, clamps and switches as each driver does.
 
 What sysfs does not show lies in files whose names start with a dot: a policy's requested limits, and `.turbo`, which is
-what the processor does whatever the flags say. The write whose number is in the file STANDIN_FAIL_AT fails, once.
+what the processor does whatever the flags say; and `.cap`, a thermal limit.
+The write whose number is in the file STANDIN_FAIL_AT fails, once.
 """
 
 import os
@@ -28,6 +29,7 @@ def apply_limits(policy):
         put(policy / "cpuinfo_max_freq", top)
     if driver == "acpi-cpufreq":  # its turbo lies above the table, out of the limits' sight
         top = int(read(policy / "cpuinfo_max_freq"))
+    top = min(top, int(read(policy / ".cap") or top))
     for name in ("scaling_min_freq", "scaling_max_freq"):
         put(policy / name, min(top, int(read(policy / f".{name}"))))
 
@@ -64,6 +66,8 @@ def store(path, value):
         apply_limits(folder)
     elif path.name == "no_turbo":
         switch_turbo(folder.parent.glob("cpufreq/policy*"), 1 - int(value))
+        if int(value):
+            put(folder / "min_perf_pct", min(int(read(folder / "min_perf_pct")), BASE_KHZ * 100 // TURBO_KHZ))
     elif path.name == "boost" and changed:
         switch_turbo(folder.glob("policy*") if folder.name == "cpufreq" else [folder], value)
     elif value == "performance" and (folder / "energy_performance_preference").exists():

@@ -7,7 +7,11 @@ import os
 import sys
 from pathlib import Path
 
+from standins import driver as kernel
 from support import write
+
+from trimtab.errors import HostError
+from trimtab.host.sysfs import Sysfs
 
 HERE = Path(__file__).parent
 STRICT_DRIVER = [sys.executable, "-S", str(HERE / "driver.py")]
@@ -26,7 +30,7 @@ _ACTIVE = {
     "energy_performance_preference": "balance_power",
 }
 _USERSPACE = {"scaling_governor": "userspace", "scaling_setspeed": 1500000}
-_NO_TURBO = {"../../intel_pstate/no_turbo": 0}
+_NO_TURBO = {"../../intel_pstate/no_turbo": 0, "../../intel_pstate/min_perf_pct": 40}
 _BOOST = {"../boost": 1}
 _ACPI = _BOOST | {
     "scaling_available_frequencies": "2401000 2400000 1800000 1200000 ",
@@ -79,3 +83,14 @@ def fake_host(folder, monkeypatch, driver="intel_pstate", behaviour="", every_cp
     monkeypatch.setenv("TRIMTAB_SYSFS", str(tree))
     monkeypatch.setenv("STANDIN", f"{behaviour} {_PROCESSORS.get(driver, '')}")
     return tree
+
+
+def strict_writes(monkeypatch):
+    """Pass this process's writes to driver.py as STRICT_DRIVER does, without starting a process for each."""
+
+    def write_to_kernel(sysfs, name, value):
+        if cause := kernel.refusal(sysfs.root / name, str(value)):
+            raise HostError(cause)
+        kernel.store(sysfs.root / name, str(value))
+
+    monkeypatch.setattr(Sysfs, "write", write_to_kernel)

@@ -1,7 +1,8 @@
 """Stands in for `perf stat`: runs the workload, and prints counts from a model and the sysfs tree's frequency.
 
 STANDIN holds words that choose its behaviour: user-only, no-ref-cycles, no-mperf, no-branch-misses, hybrid,
-ignores-limit, rounds-up, slows-under-load, multiplexes, throttles. With STANDIN_SLOW_CPU set, that CPU runs at 1 GHz.
+ignores-limit, rounds-up, slows-under-load, multiplexes, throttles, no-control (as before 5.10).
+With STANDIN_SLOW_CPU set, that CPU runs at 1 GHz.
 """
 
 import math
@@ -91,8 +92,13 @@ def answer(control):
 def main(arguments):
     if arguments == ["--version"]:
         return print("perf version stand-in")
+    is_old = "no-control" in os.environ.get("STANDIN", "")
+    if arguments == ["stat", "-h"]:
+        sys.exit("" if is_old else "        --control <fd:ctl-fd[,ack-fd] or fifo:ctl-fifo[,ack-fifo]>")
     options, workload = arguments[: arguments.index("--")], arguments[arguments.index("--") + 1 :]
     if "--control" in options:
+        if is_old:
+            sys.exit("  Error: unknown option `control'")
         threading.Thread(target=answer, args=[options[options.index("--control") + 1]], daemon=True).start()
     subprocess.run(workload)
     listed = options[options.index("-e") + 1]

@@ -120,6 +120,8 @@ def test_slurm_gives_the_same_tables_as_a_local_run(tmp_path):
     pytest.importorskip("snakemake_executor_plugin_slurm")
     # The measuring job must sit in the batch step, from where it can ask srun for a frequency.
     step = 'test -z "$SLURM_STEP_ID" && srun --overlap --ntasks=1 --cpu-freq=2000000-2000000:performance echo pinned'
+    if shutil.which("mpirun.openmpi"):
+        step += " && mpirun.openmpi --allow-run-as-root -n 1 true"
     config = {
         "cpi": {
             "node": QUICK_CPI
@@ -137,11 +139,13 @@ def test_slurm_gives_the_same_tables_as_a_local_run(tmp_path):
         study(tmp_path / "local", **config),
     )
     quick = ["--slurm-init-seconds-before-status-checks=1", "--seconds-between-status-checks=1", "--retries=0"]
+    defaults = ["--default-resources", "slurm_partition=spare", "slurm_extra='--nice=7'"]
     cluster = in_slurm(tmp_path / "jobs.txt")
-    run(*cluster, *TRIMTAB, "run", *targets, "--profile", "profiles/slurm", *quick, cwd=remote)
+    run(*cluster, *TRIMTAB, "run", *targets, "--profile", "profiles/slurm", *quick, *defaults, cwd=remote)
     jobs = (tmp_path / "jobs.txt").read_text().splitlines()
-    assert [("OverSubscribe=NO" in job and "Features=toy" in job) for job in jobs].count(True) == 1
-    assert len(jobs) == 3
+    [measurement] = [job for job in jobs if "Partition=spare" not in job]
+    assert all(words in measurement for words in ("OverSubscribe=NO", "Features=toy", "mem=8000M"))
+    assert ["Nice=7" in job for job in jobs] == [True] * 3
     assert any(b'"stdout": "pinned' in record for record in contents(remote / "measurements").values())
 
     shutil.copytree(remote / "measurements", local / "measurements")

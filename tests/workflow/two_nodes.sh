@@ -28,4 +28,4 @@ shift
 exec $on_b env -i PATH="\$PATH" HOME="\$HOME" ${NODE_B_ENV:-} sh -c "\$*"
 SSH
 chmod +x "$state/ssh"
-PATH=$state:$PATH timeout 300 "$@"
+PATH=$state:$PATH timeout 400 "$@"

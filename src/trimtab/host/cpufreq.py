@@ -10,11 +10,13 @@ from trimtab.host.machine import whole_cores
 from trimtab.host.sysfs import CPU, Sysfs
 
 NO_TURBO = f"{CPU}/intel_pstate/no_turbo"
+MIN_PERF = f"{CPU}/intel_pstate/min_perf_pct"  # switching turbo off lowers it, and nothing raises it again
 BOOST = f"{CPU}/cpufreq/boost"
 POLICIES = f"{CPU}/cpufreq/policy*"
 APPLY_DELAY_S = 0.05  # the kernel applies a limit as deferred work
 APPLY_TIMEOUT_S = 2.0
 STEP_KHZ = 100_000
+_SAME_STEP_KHZ = 10_000  # firmware states a base of 2.4 GHz as 2,401 MHz, too
 
 Snapshot = dict[str, str]
 """The value of each file that pinning may change, in the order in which they are restored."""
@@ -71,7 +73,7 @@ class Cpufreq:
         `turbo_is_on` overrules the policies' flags; see `boost_flags_disagree`.
         """
         flags = self.sysfs.names(f"{POLICIES}/boost")
-        names = [NO_TURBO, BOOST, *flags]
+        names = [NO_TURBO, MIN_PERF, BOOST, *flags]
         for policy in self.policies:
             # `performance` refuses a change of preference, so the governor goes back first.
             files = ["scaling_governor", "energy_performance_preference", "scaling_max_freq", "scaling_min_freq"]
@@ -85,6 +87,25 @@ class Cpufreq:
         if turbo_is_on:
             values |= {name: "1" for name in flags if name in values}
         return values
+
+    def hidden_requests(self, snapshot: Snapshot) -> Snapshot:
+        """Return the limits that were asked for, where sysfs showed others. It turns turbo on and opens the limits.
+
+        sysfs shows a limit as turbo, a thermal cap or min_perf_pct narrow it. Written back, that would outlast them.
+        """
+        self.set_turbo(True)
+        time.sleep(APPLY_DELAY_S)
+        names = [f"{policy}/scaling_{end}_freq" for policy in self.policies for end in ("min", "max")]
+        shown = {name: self.sysfs.read(name) for name in names}
+        widest = {name: self.sysfs.number(name.replace("/scaling_", "/cpuinfo_")) or 0 for name in names}
+        for policy in self.policies:
+            _write_limits(
+                self.sysfs, policy, widest[f"{policy}/scaling_min_freq"], widest[f"{policy}/scaling_max_freq"]
+            )
+        time.sleep(APPLY_DELAY_S)
+        # A limit that stays where it was is held there by something else than its request.
+        requests = {name: str(widest[name]) if self.sysfs.read(name) == was else was for name, was in shown.items()}
+        return {name: value for name, value in requests.items() if value and value != snapshot.get(name, value)}
 
     def boost_flags_disagree(self) -> bool:
         """Return whether the host's boost switch is on while every policy's is off.
@@ -138,7 +159,13 @@ class Cpufreq:
         low = self._khz("cpuinfo_min_freq") or STEP_KHZ
         high = min(filter(None, [self.base_khz(), self._khz("cpuinfo_max_freq"), ceiling_khz]), default=low)
         first_step = math.ceil(low / STEP_KHZ) * STEP_KHZ
-        return list(range(first_step, high + 1, STEP_KHZ)) or [high]
+        steps = list(range(first_step, high + 1, STEP_KHZ))
+        return steps if steps and high - steps[-1] < _SAME_STEP_KHZ else [*steps, high]
+
+    def takes(self, khz: int, highest_khz: int) -> bool:
+        """Return whether `khz` can be asked for though it is no step. Only Intel's drivers and tables have steps."""
+        has_steps = bool(self._listed_khz()) or (self.driver or "").startswith("intel_")
+        return not has_steps and self._khz("cpuinfo_min_freq") <= khz <= highest_khz
 
     def pin(self, khz: int | None) -> None:
         """Pin every policy to `khz`, or for None run as fast as turbo allows."""
@@ -183,8 +210,12 @@ def _write_limits(sysfs: Sysfs, policy: str, low: int, high: int) -> None:
         sysfs.write(f"{policy}/scaling_min_freq", low)
 
 
-def restore(sysfs: Sysfs, snapshot: Snapshot) -> None:
-    """Write until every file reads as it did. The kernel accepts any limit, so only reading it back tells."""
+def restore(sysfs: Sysfs, snapshot: Snapshot, requests: Snapshot) -> None:
+    """Write until every file reads as it did. The kernel accepts any limit, so only reading it back tells.
+
+    A limit gets its hidden request, and may read as that if its cap has gone. If it reads otherwise, it gets its value.
+    """
+    values = snapshot | requests
     deadline = time.monotonic() + APPLY_TIMEOUT_S
     failures = []
     pinned = {name.rpartition("/")[0] for name in snapshot if name.endswith("/scaling_governor")}
@@ -192,11 +223,13 @@ def restore(sysfs: Sysfs, snapshot: Snapshot) -> None:
     while wrong:
         for name in wrong:
             try:
-                _put_back(sysfs, snapshot, name)
+                _put_back(sysfs, values, name)
             except HostError as error:
                 failures.append(str(error))
         time.sleep(APPLY_DELAY_S)
-        wrong = [name for name, value in snapshot.items() if sysfs.read(name) != value]
+        wrong = [name for name, value in snapshot.items() if sysfs.read(name) not in (value, values[name])]
+        if time.monotonic() > deadline - APPLY_TIMEOUT_S / 2:
+            values |= {name: snapshot[name] for name in wrong}
         if wrong and time.monotonic() > deadline:
             cause = failures[-1] if failures else f"{wrong[0]} reads {sysfs.read(wrong[0])}, not {snapshot[wrong[0]]}"
             raise HostError(f"the host is not fully restored ({cause}); run `trimtab restore` as root")

@@ -19,7 +19,7 @@ from trimtab.storage.lock import locked
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _RESTORABLE = re.compile(
-    rf"{CPU}/(intel_pstate/no_turbo|cpufreq/(policy\d+/)?"
+    rf"{CPU}/(intel_pstate/(no_turbo|min_perf_pct)|cpufreq/(policy\d+/)?"
     r"(boost|scaling_(governor|setspeed|min_freq|max_freq)|energy_performance_preference))"
 )
 
@@ -78,26 +78,43 @@ def exclusive_host(sysfs: Sysfs) -> Iterator[None]:
 
 
 @contextmanager
-def restoring(sysfs: Sysfs, snapshot: cpufreq.Snapshot) -> Iterator[None]:
-    """Save `snapshot` to disk, and restore it when the block ends. Hold the lock around this."""
+def restoring(
+    sysfs: Sysfs, snapshot: cpufreq.Snapshot, find_requests: Callable[[], cpufreq.Snapshot] = dict
+) -> Iterator[None]:
+    """Save `snapshot` to disk, and restore it when the block ends. Hold the lock around this.
+
+    `find_requests` may change the host, so it is called once the snapshot is safe.
+    """
+    requests: cpufreq.Snapshot = {}
+    _save(sysfs, snapshot, requests)
+    try:
+        if requests := find_requests():
+            _save(sysfs, snapshot, requests)
+        yield
+    finally:
+        with handling_signals(signal.SIG_IGN):
+            cpufreq.restore(sysfs, snapshot, requests)
+            saved_state().unlink()
+
+
+def _save(sysfs: Sysfs, snapshot: cpufreq.Snapshot, requests: cpufreq.Snapshot) -> None:
     state = {
         "format_version": 1,
         "boot_id": kernel_setting("random/boot_id"),
         "write_command": list(sysfs.write_command),
         "files": snapshot,
+        "requests": requests,
     }
     with tempfile.NamedTemporaryFile("w", dir=saved_state().parent, prefix="trimtab-") as file:
         json.dump(state, file)
         file.flush()
         os.fchmod(file.fileno(), 0o644)
         os.fsync(file.fileno())
-        os.link(file.name, saved_state())
-    try:
-        yield
-    finally:
-        with handling_signals(signal.SIG_IGN):
-            cpufreq.restore(sysfs, snapshot)
-            saved_state().unlink()
+        if requests:  # they amend our own state; the first save must replace nobody's
+            os.link(file.name, amended := Path(f"{file.name}.new"))
+            amended.replace(saved_state())
+        else:
+            os.link(file.name, saved_state())
 
 
 def restore_saved(sysfs: Sysfs) -> bool:
@@ -111,9 +128,11 @@ def restore_saved(sysfs: Sysfs) -> bool:
     try:
         state = json.loads(path.read_text())
         files = state["files"]
+        requests = state.get("requests", {})
         same_boot = state["boot_id"] == kernel_setting("random/boot_id")
         # Anyone can create this file, so it may name cpufreq's files and plain words only.
-        if not all(_RESTORABLE.fullmatch(name) and re.fullmatch(r"\w+", value) for name, value in files.items()):
+        writes = [*files.items(), *requests.items()]
+        if not all(_RESTORABLE.fullmatch(name) and re.fullmatch(r"\w+", value) for name, value in writes):
             raise ValueError("it names other files")
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise HostError(f"{path} is not a state that trimtab saved ({error}); check cpufreq and delete it") from None
@@ -121,6 +140,6 @@ def restore_saved(sysfs: Sysfs) -> bool:
         sysfs = Sysfs(sysfs.root, state.get("write_command", ()))
     with handling_signals(signal.SIG_IGN):
         if same_boot:  # a reboot has reset them already
-            cpufreq.restore(sysfs, files)
+            cpufreq.restore(sysfs, files, requests)
         path.unlink()
     return same_boot

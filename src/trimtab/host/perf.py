@@ -2,12 +2,16 @@
 
 import os
 import shlex
+import shutil
 import signal
+import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+from trimtab.errors import HostError
 from trimtab.host.keeper import GRACE_S
 from trimtab.host.processes import PLAIN_LOCALE, POLL_S, Cpus, Finished, Started, on_cpu, run, scratch_folder, started
 from trimtab.host.switches import Fifos, Switch, fifos, relaying
@@ -23,6 +27,9 @@ _OUTPUT = "perf.csv"
 _STATUS = "status"
 _PID = "pid"
 _OPEN_MPI_BINDING = ("OMPI_MCA_hwloc_base_binding_policy", "PRTE_MCA_hwloc_default_binding_policy")  # to 4, from 5
+TOO_OLD_TO_SWITCH = (
+    "this perf cannot switch its counters on and off; install perf 5.10 or later, which also runs on older kernels"
+)
 
 
 @dataclass(frozen=True)
@@ -77,6 +84,16 @@ def _shell(script: str, *paths: Path) -> list[str]:
     return ["sh", "-c", f"{locale}; {script}", "sh", *map(str, paths)]
 
 
+def can_switch() -> bool:
+    return _offers_control_fifos(shutil.which("perf") or "perf")
+
+
+@cache
+def _offers_control_fifos(program: str) -> bool:
+    usage = subprocess.run([program, "stat", "-h"], capture_output=True)
+    return b"fifo:" in usage.stdout + usage.stderr
+
+
 def _perf_prefix(
     folder: Path, events: Sequence[str], interval_ms: int | None, control: Fifos | None, whole_host: bool = False
 ) -> list[str]:
@@ -87,6 +104,8 @@ def _perf_prefix(
     if interval_ms:
         options += ["-I", str(interval_ms)]
     if control:
+        if not can_switch():
+            raise HostError(f"cannot count a marked region, a server or perf's energy events: {TOO_OLD_TO_SWITCH}")
         options += ["-D", "-1", "--control", f"fifo:{control.control},{control.answers}"]
     if whole_host:
         options.append("-a")

@@ -19,6 +19,13 @@ _MINUTES_TO_MEASURE = 60
 _UNPACKS_TO = {".gz": 8, ".br": 20, ".parquet": 4}
 _MB_FOR_EACH_MB = 8
 _MB_A_MINUTE = 50
+_IN_THE_BATCH_STEP = {"mpi": 0}
+"""With this key Slurm's plugin starts no step of its own, for which it would strip the SLURM_CONF that srun may need.
+
+The job has all of its CPUs, and is free to call srun. With a false value, it is still submitted as an ordinary job.
+"""
+_ALL_MEMORY = "0"
+"""Slurm's word for all of a node's memory. It is text, since the plugin leaves out a request that is the number 0."""
 
 
 def _size_mb(inputs: Any) -> float:
@@ -41,7 +48,7 @@ def analysis(streams: bool = False) -> dict[str, Any]:
         return int((_BASE_MINUTES + by_size) * 2 ** (attempt - 1))
 
     # As a resource and not a param, the interpreter's path reruns nothing when it changes.
-    return {"python": sys.executable, "machine": 1, "mem_mb": mem_mb, "runtime": runtime}
+    return {"python": sys.executable, "machine": 1, "mem_mb": mem_mb, "runtime": runtime, **_IN_THE_BATCH_STEP}
 
 
 def measurement(plan: WorkflowPlan, pattern: str) -> dict[str, Any]:
@@ -53,6 +60,24 @@ def measurement(plan: WorkflowPlan, pattern: str) -> dict[str, Any]:
             return _BASE_MB + settings.footprint_mib * (1 + settings.antagonists)
         return _BASE_MB
 
+    def mem_mb_per_cpu(wildcards: Any, rulename: str) -> str | None:
+        """--exclusive gives only the memory that is asked for, and what a user's program needs is unknown."""
+        users = plan.workflow.resource_settings._parsed_overwrite_resources.get(rulename, {})
+        return None if "mem_mb" in users else _ALL_MEMORY
+
+    def default(name: str, wildcards: Any, job: dict[str, Any]) -> Any:
+        """Return what --default-resources gives. A rule's own resource replaces that, even where it is None."""
+        return plan.workflow.resource_settings._parsed_default_resources.get(name).evaluate(wildcards, **job).value
+
+    def slurm_extra(wildcards: Any, **job: Any) -> str:
+        return f"{default('slurm_extra', wildcards, job) or ''} --exclusive".lstrip()
+
+    def partition(wildcards: Any, **job: Any) -> Any:
+        return node_type(wildcards).partition or default("slurm_partition", wildcards, job)
+
+    def constraint(wildcards: Any, **job: Any) -> Any:
+        return node_type(wildcards).constraint or default("constraint", wildcards, job)
+
     def node_type(wildcards: Any) -> NodeType:
         wanted = wanted_by(plan.job(pattern, wildcards))
         return wanted.settings.nodes.get(wanted.node, NodeType())
@@ -61,11 +86,10 @@ def measurement(plan: WorkflowPlan, pattern: str) -> dict[str, Any]:
         "python": sys.executable,
         "machine": lambda wildcards: MACHINE_TOKENS if plan.workflow.local_exec else 1,
         "mem_mb": mem_mb,
+        "mem_mb_per_cpu": mem_mb_per_cpu,
         "runtime": lambda wildcards, attempt: _MINUTES_TO_MEASURE * 2 ** (attempt - 1),
-        "slurm_extra": "--exclusive",
-        "slurm_partition": lambda wildcards: node_type(wildcards).partition,
-        "constraint": lambda wildcards: node_type(wildcards).constraint,
-        # With this key the plugin leaves the job in the batch step, with all of the node's CPUs and free to
-        # call srun; with a false value it still submits an ordinary job.
-        "mpi": 0,
+        "slurm_extra": slurm_extra,
+        "slurm_partition": partition,
+        "constraint": constraint,
+        **_IN_THE_BATCH_STEP,
     }

@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from trimtab.errors import InputError
+from trimtab.host.slurm import mend_stripped_environment
 from trimtab.report.paper.declared import PLOT
 from trimtab.storage.folders import files_under
 from trimtab.studies import study_named
@@ -58,6 +59,7 @@ def run_request(request_file: str) -> None:
     request = _read(request_file)
     take_over()
     set_up_process(starts_workloads=request.job.step == "records")
+    mend_stripped_environment()
     with reporting_errors(also=console.keep):
         request.layout.provenance(request.job.output).unlink(missing_ok=True)
         _function_of(request.job)  # its imports are trimtab's, and need no following

@@ -104,7 +104,7 @@ def _measure_if_better(order: Order, sysfs: Sysfs, folder: Path) -> list[str]:
     stored = order.stored()  # again, now that the lock is held
     probe = probe_host(sysfs, main_cpu(sysfs, settings), folder)
     placement = place(sysfs, settings, probe)
-    built_ins = settings.built_ins if probe.program else []
+    built_ins = settings.built_ins if probe.measures_built_ins else []
     workloads = [*built_ins, *settings.commands]
     if not workloads:
         return probe.method.advice

@@ -85,10 +85,12 @@ class _Trials:
                 raise HostError("cannot run at turbo: this host has no turbo switch that trimtab may write")
             return level
         nearest = min(self.offered, key=lambda ghz: abs(ghz - level))
-        if abs(nearest / level - 1) > 0.01:
-            choices = ", ".join(f"{ghz:g}" for ghz in self.offered)
-            raise HostError(f"cannot pin {level:g} GHz: without turbo, {self.pinner.cpufreq.driver} offers {choices}")
-        return nearest
+        if abs(nearest / level - 1) <= 0.01:
+            return nearest
+        if self.pinner.cpufreq.takes(round(level * 1e6), round(self.offered[-1] * 1e6)):
+            return level
+        choices = ", ".join(f"{ghz:g}" for ghz in self.offered)
+        raise HostError(f"cannot pin {level:g} GHz: without turbo, {self.pinner.cpufreq.driver} offers {choices}")
 
     def _refusal(self, trial: LevelTrial) -> str:
         name = level_name(trial.level)

@@ -10,6 +10,7 @@ from functools import cached_property
 from trimtab.errors import HostError
 from trimtab.host.cpufreq import Cpufreq
 from trimtab.host.guard import restoring
+from trimtab.host.slurm import step_at
 from trimtab.host.sysfs import Sysfs
 from trimtab.measure.running.probe import Probe
 from trimtab.measure.settings.options import Measuring
@@ -59,7 +60,8 @@ class Pinner:
             yield
             return
         self._current = UNPINNED
-        with restoring(self.cpufreq.sysfs, self.cpufreq.snapshot(self._turbo_is_on_despite_its_flags)):
+        snapshot = self.cpufreq.snapshot(self._turbo_is_on_despite_its_flags)
+        with restoring(self.cpufreq.sysfs, snapshot, lambda: self.cpufreq.hidden_requests(snapshot)):
             yield
 
     @cached_property
@@ -76,8 +78,7 @@ class Pinner:
         """Go to `level`, and return what to put before a command that is to run at it."""
         khz = None if isinstance(level, str) else round(level * 1e6)
         if self.method == "slurm":
-            # A node may count a core as one CPU whatever its threads, so no number of CPUs is asked for.
-            return ["srun", "--overlap", "--whole", "--nodes=1", "--ntasks=1", f"--cpu-freq={khz}-{khz}:performance"]
+            return step_at(khz)
         if self.method == "sysfs":
             # Written for every run, since a daemon such as tuned may have changed it.
             self.cpufreq.pin(khz)

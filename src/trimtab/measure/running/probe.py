@@ -45,10 +45,15 @@ class Probe:
     cpu: int
     program: Path | None
 
+    @property
+    def measures_built_ins(self) -> bool:
+        """Their set-up must be left out of the counts."""
+        return self.program is not None and (not self.method.has_perf or perf.can_switch())
+
     def count(self, events: Sequence[str], launcher: Sequence[str] = ()) -> perf.PerfOutcome:
         """Count a loop that stays in user mode. The built-in one leaves its start-up out, which is kernel time."""
         command = [str(self.program), "compute", str(_TRIAL_STEPS), "0", "1"] if self.program else _BUSY_LOOP
-        return perf.stat(command, events, self.cpu, marks_region=self.program is not None, launcher=launcher)
+        return perf.stat(command, events, self.cpu, marks_region=self.measures_built_ins, launcher=launcher)
 
     def trial(self, launcher: Sequence[str] = (), arrangement: Arrangement = "alone") -> Trial:
         outcome = self.count(self.method.events(arrangement), launcher)
@@ -92,12 +97,14 @@ def probe_host(sysfs: Sysfs, cpu: int, folder: Path) -> Probe:
         advice.append(f"The built-in workloads cannot run: {error}.")
     has_perf = _perf_works(cpu)
     if has_perf and (counted := _counted_method(sysfs, cpu, program)):
+        if not perf.can_switch():
+            advice.append(f"Only whole commands are counted, and no built-in or server: {perf.TOO_OLD_TO_SWITCH}.")
         return Probe(replace(counted, advice=advice + _method_caveats(counted)), cpu, program)
     advice.append(_why_not_counted(has_perf))
     if not shutil.which("valgrind"):
         advice.append("Without counters, instructions are estimated by valgrind, which is missing: install valgrind.")
     basis: Basis = "estimated" if program and shutil.which("valgrind") else "timed"
-    return Probe(Method(basis, has_perf, advice=advice), cpu, program)
+    return Probe(Method(basis, has_perf and perf.can_switch(), advice=advice), cpu, program)
 
 
 def counting_method(sysfs: Sysfs, cpu: int) -> Method:

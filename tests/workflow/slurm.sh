@@ -1,42 +1,40 @@
 #!/usr/bin/env bash
-# usage, as root inside `unshare --net --uts`: one_node_slurm.sh JOBS_FILE NODE COMMAND...
-# Runs COMMAND beside a one-node Slurm on loopback, lists its jobs in JOBS_FILE, and stops the daemons by pid.
+# usage, inside two_nodes.sh: slurm.sh JOBS_FILE NODE COMMAND...
+# Runs COMMAND on node-a of a Slurm cluster, lists its jobs in JOBS_FILE, and stops the daemons by pid.
+# A job gets node-b only if node-a is not enough, or if it asks for the partition `spare`.
 set -euo pipefail
 jobs_file=$1
-node=$2 # its CPUs, as slurm.conf describes them
+node=$2 # each node's CPUs, as slurm.conf describes them
 shift 2
 state=$(mktemp -d)
 chmod 755 "$state"
-mkdir "$state/bin" "$state/state" "$state/spool"
-hostname localhost
-ip link set lo up
-ip address add 127.0.0.2/8 dev lo # address look-ups fail with 127.0.0.1 alone
+mkdir -p "$state"/{state,node-a/tmp,node-b/tmp} # PMIx fails where nodes share a folder
 
 export SLURM_CONF=$state/slurm.conf
 cat >"$SLURM_CONF" <<CONF
 ClusterName=test
-SlurmctldHost=localhost(127.0.0.1)
+SlurmctldHost=node-a
 SlurmUser=root
 AuthInfo=socket=$state/munge.sock
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 SelectType=select/cons_tres
-SelectTypeParameters=CR_Core
+SelectTypeParameters=CR_Core_Memory
+DefMemPerCPU=100
 SchedulerParameters=batch_sched_delay=0
 SlurmdParameters=config_overrides
 MailProg=/bin/true
 StateSaveLocation=$state/state
-SlurmdSpoolDir=$state/spool
+SlurmdSpoolDir=$state/%n
+TmpFS=$state/%n/tmp
 SlurmctldPidFile=$state/slurmctld.pid
-SlurmdPidFile=$state/slurmd.pid
-NodeName=localhost NodeAddr=127.0.0.1 $node RealMemory=8000 Features=toy
+SlurmdPidFile=$state/%n.pid
+NodeName=node-a $node RealMemory=8000 Features=toy Weight=1
+NodeName=node-b $node RealMemory=8000 Weight=2
 PartitionName=main Nodes=ALL Default=YES State=UP
+PartitionName=spare Nodes=node-b State=UP
 CONF
-# The plugin strips SLURM_CONF from a job's environment before it calls srun.
-printf '#!/bin/sh\nSLURM_CONF=%s exec %s "$@"\n' "$SLURM_CONF" "$(command -v srun)" >"$state/bin/srun"
-chmod +x "$state/bin/srun"
-export PATH=$state/bin:$PATH
 
 await() {
     for _ in $(seq 300); do
@@ -54,7 +52,11 @@ daemon() {
 stop() {
     scancel --user root || true
     await '[ -z "$(squeue --noheader)" ]' || true
-    for pid in "${pids[@]}"; do kill "$pid" && wait "$pid" || true; done
+    kill "${pids[@]:0:2}" || true # both slurmd at once
+    for pid in "${pids[@]}"; do
+        kill "$pid" 2>/dev/null || true
+        wait "$pid" || true
+    done
     rm -rf "$state"
 }
 trap stop EXIT
@@ -65,7 +67,8 @@ daemon munged --foreground --force --key-file "$state/munge.key" --socket "$stat
 await "[ -S $state/munge.sock ]"
 daemon slurmctld -D
 daemon slurmd -D
-await '[ "$(sinfo --noheader --format %t 2>/dev/null)" = idle ]'
+daemon ssh node-b "SLURM_CONF=$SLURM_CONF exec slurmd -D"
+await '[ "$(sinfo --partition main --noheader --format %t 2>/dev/null)" = idle ]'
 
-timeout 400 "$@"
+"$@"
 scontrol --oneliner show jobs >"$jobs_file"
