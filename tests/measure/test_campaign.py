@@ -128,14 +128,14 @@ def test_an_invalid_attempt_is_kept_and_marked_beside_its_retry(tmp_path, monkey
     assert "failed with status 3" in " ".join(findings(result).findings)
 
 
-@pytest.mark.parametrize("failing_write", [1, 2, 5, 10, 23, 45])
+@pytest.mark.parametrize("failing_write", [1, 5, 14, 22, 35, 69])
 def test_a_failed_write_leaves_the_tree_as_found(failing_write, tmp_path, monkeypatch):
     """A turbo switch that fails is left to the counters, and a restore tries again; any other failure is an error."""
     tree = fake_host(tmp_path, monkeypatch)
     before = contents(tree)
     countdown = write(tmp_path / "countdown", str(failing_write))
     monkeypatch.setenv("STANDIN_FAIL_AT", str(countdown))
-    with pytest.raises(HostError, match="Input/output error") if failing_write not in (2, 23) else nullcontext():
+    with pytest.raises(HostError, match="Input/output error") if failing_write not in (14, 35) else nullcontext():
         campaign(tmp_path, frequencies=[1.2, 2.4], write_command=STRICT_DRIVER)
     assert int(countdown.read_text()) <= 0
     assert contents(tree) == before

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 
 import pandas as pd
 import pytest
@@ -168,6 +169,22 @@ def test_a_cap_does_not_outlast_its_cause(cap, requested_khz, is_killed, tmp_pat
         write(file, "")
     tell_kernel(tree / NO_TURBO, 0)
     assert [sysfs.number(f"{policy}/scaling_max_freq") for policy in cpufreq.policies] == [requested_khz] * 2
+
+
+def test_a_limit_that_is_slow_to_apply_is_not_taken_for_a_cap(tmp_path, monkeypatch):
+    tree = fake_host(tmp_path, monkeypatch)
+    delayed = []
+
+    def write_later(sysfs, name, value):
+        if name.endswith("scaling_max_freq"):
+            delayed.append(threading.Timer(0.1, os.replace, [write(tmp_path / "next", str(value)), tree / name]))
+            delayed[-1].start()
+
+    monkeypatch.setattr(Sysfs, "write", write_later)
+    cpufreq = Cpufreq(Sysfs(tree), max(os.sched_getaffinity(0)))
+    assert not [name for name in cpufreq.hidden_requests(cpufreq.snapshot()) if name.endswith("max_freq")]
+    for timer in delayed:
+        timer.join()
 
 
 def host_with_a_base_of_2450_mhz(folder, monkeypatch, **files):

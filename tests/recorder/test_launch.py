@@ -108,7 +108,7 @@ def test_another_node_gets_the_recorder_and_its_clock_is_corrected(mpi):
 @needs_slurm
 @pytest.mark.parametrize(
     ("mpi", "options"),
-    [(OPEN_MPI, ["--mpi=pmix"]), (OPEN_MPI, ["--mpi=pmix", "--export=NONE"]), (MPICH, ["--mpi=pmi2"])],
+    [(OPEN_MPI, ["--mpi=pmix", "-N2"]), (OPEN_MPI, ["--mpi=pmix", "--export=NONE"]), (MPICH, ["--mpi=pmi2", "-N2"])],
     ids=["openmpi", "no variables", "mpich"],
 )
 def test_srun(mpi, options):
@@ -118,6 +118,7 @@ def test_srun(mpi, options):
     )
     assert done.returncode == 0, done.stderr
     assert (summary()["ranks"], summary()["cause"]["rank"]) == (2, "Rank 1")
+    assert pd.read_csv("run/processes.csv")["node"][1] == ("node-b" if "-N2" in options else "node-a")
 
 
 @under_both

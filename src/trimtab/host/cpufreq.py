@@ -95,17 +95,32 @@ class Cpufreq:
         """
         self.set_turbo(True)
         time.sleep(APPLY_DELAY_S)
-        names = [f"{policy}/scaling_{end}_freq" for policy in self.policies for end in ("min", "max")]
-        shown = {name: self.sysfs.read(name) for name in names}
-        widest = {name: self.sysfs.number(name.replace("/scaling_", "/cpuinfo_")) or 0 for name in names}
-        for policy in self.policies:
-            _write_limits(
-                self.sysfs, policy, widest[f"{policy}/scaling_min_freq"], widest[f"{policy}/scaling_max_freq"]
-            )
-        time.sleep(APPLY_DELAY_S)
-        # A limit that stays where it was is held there by something else than its request.
-        requests = {name: str(widest[name]) if self.sysfs.read(name) == was else was for name, was in shown.items()}
-        return {name: value for name, value in requests.items() if value and value != snapshot.get(name, value)}
+        requests = {name: str(khz) for policy in self.policies for name, khz in self._requests_of(policy).items()}
+        return {name: value for name, value in requests.items() if value != snapshot.get(name, value)}
+
+    def _requests_of(self, policy: str) -> dict[str, int]:
+        low, high = (self.sysfs.number(f"{policy}/cpuinfo_{end}_freq") or 0 for end in ("min", "max"))
+        widest = {f"{policy}/scaling_min_freq": low, f"{policy}/scaling_max_freq": high}
+        shown = {name: self.sysfs.number(name) or khz for name, khz in widest.items()}
+        if shown == widest:
+            return shown
+        # Closed first, so that a limit which is slow to apply is not taken for one that stays.
+        is_closed = shown[f"{policy}/scaling_max_freq"] == low or self._moves_limit(policy, low, low)
+        if not (is_closed and self._moves_limit(policy, low, high)):
+            return shown
+        # A limit that is back where it was is held there by something other than its request.
+        return {name: widest[name] if self.sysfs.number(name) == khz else khz for name, khz in shown.items()}
+
+    def _moves_limit(self, policy: str, low: int, high: int) -> bool:
+        """Write the limits, and return whether the upper one then changes."""
+        before = self.sysfs.read(f"{policy}/scaling_max_freq")
+        _write_limits(self.sysfs, policy, low, high)
+        deadline = time.monotonic() + APPLY_TIMEOUT_S
+        while self.sysfs.read(f"{policy}/scaling_max_freq") == before:
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.02)
+        return True
 
     def boost_flags_disagree(self) -> bool:
         """Return whether the host's boost switch is on while every policy's is off.
