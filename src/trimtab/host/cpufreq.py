@@ -89,27 +89,26 @@ class Cpufreq:
         return values
 
     def hidden_requests(self, snapshot: Snapshot) -> Snapshot:
-        """Return the limits that were asked for, where sysfs showed others. It turns turbo on and opens the limits.
+        """Return the upper limits that were asked for, where sysfs showed others. It changes turbo and the limits.
 
-        sysfs shows a limit as turbo, a thermal cap or min_perf_pct narrow it. Written back, that would outlast them.
+        sysfs shows a limit as no_turbo or a thermal cap lowers it. Written back, that value would outlast them.
         """
-        self.set_turbo(True)
-        time.sleep(APPLY_DELAY_S)
-        requests = {name: str(khz) for policy in self.policies for name, khz in self._requests_of(policy).items()}
-        return {name: value for name, value in requests.items() if value != snapshot.get(name, value)}
+        # The other drivers' switches leave the limits alone or overwrite the requests, so they hide none.
+        if self.sysfs.number(NO_TURBO):
+            self.set_turbo(True)
+            time.sleep(APPLY_DELAY_S)
+        requests = {f"{policy}/scaling_max_freq": self._requested_max_khz(policy) for policy in self.policies}
+        return {name: str(khz) for name, khz in requests.items() if name in snapshot and khz > int(snapshot[name])}
 
-    def _requests_of(self, policy: str) -> dict[str, int]:
-        low, high = (self.sysfs.number(f"{policy}/cpuinfo_{end}_freq") or 0 for end in ("min", "max"))
-        widest = {f"{policy}/scaling_min_freq": low, f"{policy}/scaling_max_freq": high}
-        shown = {name: self.sysfs.number(name) or khz for name, khz in widest.items()}
-        if shown == widest:
+    def _requested_max_khz(self, policy: str) -> int:
+        files = ("cpuinfo_min_freq", "cpuinfo_max_freq", "scaling_max_freq")
+        low, high, shown = (self.sysfs.number(f"{policy}/{file}") or 0 for file in files)
+        if shown >= high:
             return shown
         # Closed first, so that a limit which is slow to apply is not taken for one that stays.
-        is_closed = shown[f"{policy}/scaling_max_freq"] == low or self._moves_limit(policy, low, low)
-        if not (is_closed and self._moves_limit(policy, low, high)):
-            return shown
+        is_open = (shown == low or self._moves_limit(policy, low, low)) and self._moves_limit(policy, low, high)
         # A limit that is back where it was is held there by something other than its request.
-        return {name: widest[name] if self.sysfs.number(name) == khz else khz for name, khz in shown.items()}
+        return high if is_open and self.sysfs.number(f"{policy}/scaling_max_freq") == shown else shown
 
     def _moves_limit(self, policy: str, low: int, high: int) -> bool:
         """Write the limits, and return whether the upper one then changes."""
