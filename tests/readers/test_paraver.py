@@ -209,3 +209,39 @@ def test_epoch_gives_the_factors_that_were_published_with_it():
     assert list(1000 * totals["work_ms"]) == approx(list(published.loc["#Useful duration (total)"]), rel=0.001)
     assert list(totals["instructions"]) == approx(list(published.loc["#Useful instructions (total)"]), rel=0.001)
     assert list(totals["cycles"]) == approx(list(published.loc["#Useful cycles (total)"]), rel=0.001)
+
+
+def two_ranks(polls_from=None, in_bursts=False):
+    """Ten rounds of 100 ms. Rank 1 works throughout, and rank 0 polls after `polls_from` or has only short bursts."""
+    lines = ["c:1:1:2:1:2", *(f"2:{task}:1:{task}:1:0:40000018:{1 + in_bursts}" for task in (1, 2))]
+    for at in range(0, 1000, 100):
+        for task in (1, 2):
+            lane = f"{task}:1:{task}:1"
+            lines.append(f"1:{lane}:{at}:{at + (20 if in_bursts and task == 1 else 99)}:1")
+            if not in_bursts:
+                lines += [f"1:{lane}:{at + 99}:{at + 100}:13", f"2:{lane}:{at + 99}:50000002:10"]
+                lines.append(f"2:{lane}:{at + 100}:50000002:0")
+        if polls_from:
+            lines += [f"2:1:1:1:1:{at + polls_from}:50000304:0", f"2:1:1:1:1:{at + 99}:50000304:500"]
+    return in_ms("1:2(1:1,1:1),1", 1000, *lines)
+
+
+@pytest.mark.parametrize(
+    ("records", "doubt"), [({"polls_from": 20}, "untimed_polls"), ({"in_bursts": True}, "untimed_bursts")]
+)
+def test_time_that_may_be_work_or_waiting_clears_and_blames_nobody(trace, tmp_path, records, doubt):
+    trace(two_ranks(**records))
+    original = tmp_path / HYBRID.name
+    convert_trace(recognise(original), original, ReadOptions(), tmp_path / "tables")
+    for source in (original, tmp_path / "tables"):
+        result = api.imbalance(source, models="homogeneous", what_if=["even"])
+        assert result.summary["limit"] == "unknown", api.findings(result)
+        assert doubt in result.summary["doubts"]
+        assert result.tables["what_if"]["predicted_ms"].isna().all()
+        assert "factors" not in " ".join(api.findings(result))
+
+
+def test_brief_polling_hides_nothing(trace, tmp_path):
+    assert trace(two_ranks(polls_from=98)).ranks.untimed_polls_ms == 10
+    summary = api.imbalance(tmp_path / HYBRID.name, models="homogeneous").summary
+    assert (summary["limit"], summary["doubts"]) == ("none", [])

@@ -69,6 +69,10 @@ class Ranks:
     reruns: Sequence[Rerun] = ()
     is_old_conversion: bool = False
     """Whether release 1 converted the trace. It kept no messages, communicators or roots."""
+    untimed_polls_ms: float = 0.0
+    """The most work of one thread that may be waiting, since polls in it were only counted."""
+    untimed_bursts_ms: float = 0.0
+    """The most waiting of one thread that may be work, since only long bursts of work were recorded."""
 
     @property
     def is_exact(self) -> bool:

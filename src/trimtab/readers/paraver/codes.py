@@ -28,8 +28,8 @@ TRACING_MODE = 40000018
 BURSTS_ONLY = 2
 IS_ROOT = 50100003
 COMMUNICATOR = 50100004
-FAILED_POLLS = (50000300, 50000304)
-"""How many probes, and how many tests, found nothing since the last such event."""
+FAILED_POLLS = (50000300, 50000302, 50000304)
+"""How many probes, requests for a status, and tests found nothing since the last such event. 0 marks the first."""
 COUNTERS = {"instructions": 42000050, "cycles": 42000059, "ref_cycles": 42000107}
 """For a trace without its .pcf file. A value is what was counted since the thread's last reading."""
 COUNTER_TYPES = range(42000000, 42001000)

@@ -18,6 +18,7 @@ from trimtab.readers.paraver.labels import read_labels, read_levels
 from trimtab.readers.paraver.records import Records, read_records
 from trimtab.readers.paraver.timeline import Timeline
 from trimtab.readers.paraver.traffic import collective_columns, messages_of
+from trimtab.readers.paraver.untimed import gaps_among_bursts, work_among_polls
 from trimtab.readers.reader import Reader
 from trimtab.readers.tables.tasks import assemble
 from trimtab.support.names import listed
@@ -69,7 +70,16 @@ def _ranks(
         notes.append(f"Application {listed(empty)} has no states or calls, and is left out.")
     missing = list(names[is_rank & ~is_present])
     # A trace does not say whether PAPI counted in the kernel too.
-    return Ranks(of_resource, messages, unmatched, missing, counts_kernel=False), notes
+    ranks = Ranks(
+        of_resource,
+        messages,
+        unmatched,
+        missing,
+        counts_kernel=False,
+        untimed_polls_ms=work_among_polls(timeline) / heading.ticks_in_a_ms,
+        untimed_bursts_ms=gaps_among_bursts(timeline) / heading.ticks_in_a_ms,
+    )
+    return ranks, notes
 
 
 def _on_workers(records: Records) -> list[str]:

@@ -42,7 +42,7 @@ class Timeline:
         return self.kinds.setdefault(name, len(self.kinds))
 
     @cached_property
-    def _ends(self) -> Floats:
+    def ends(self) -> Floats:
         """The last that is known of each lane."""
         states, events = self.records.states, self.records.events
         ends = np.zeros(self.records.heading.processes["threads"].sum())
@@ -57,7 +57,7 @@ class Timeline:
         return spans.assign(kind=kinds[spans.groupby(["type", "value"], sort=False).ngroup().to_numpy(int)])
 
     def _spans(self, *types: int) -> pd.DataFrame:
-        return until_the_next(self.records.of_types(*types), self._ends)
+        return until_the_next(self.records.of_types(*types), self.ends)
 
     @cached_property
     def calls(self) -> pd.DataFrame:
@@ -66,7 +66,7 @@ class Timeline:
 
     @cached_property
     def _functions(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        spans, innermost = nested(self.records.of_types(*codes.FUNCTIONS), self._ends)
+        spans, innermost = nested(self.records.of_types(*codes.FUNCTIONS), self.ends)
         return self._named(spans, "function "), innermost
 
     @cached_property

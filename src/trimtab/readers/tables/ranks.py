@@ -31,6 +31,8 @@ class Converted:
     clock_error_ms: float | None = None
     counts_kernel: bool = True
     is_old: bool = False
+    untimed_polls_ms: float = 0.0
+    untimed_bursts_ms: float = 0.0
 
 
 def with_ranks(tasks: Tasks, messages: TableSource | None, has_nodes: bool, converted: Converted) -> Tasks:
@@ -55,6 +57,8 @@ def with_ranks(tasks: Tasks, messages: TableSource | None, has_nodes: bool, conv
         converted.clock_error_ms,
         converted.counts_kernel,
         is_old_conversion=converted.is_old and table is None,
+        untimed_polls_ms=converted.untimed_polls_ms,
+        untimed_bursts_ms=converted.untimed_bursts_ms,
     )
     if table is not None:
         ranks = _ranks_with_messages(ranks, table, rows, notes)

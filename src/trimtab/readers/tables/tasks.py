@@ -96,12 +96,16 @@ def _converted(summary: Mapping[str, Any], source: object) -> Converted:
     copies = summary.get("copied_ranks", 0)
     clock_error_ms = summary.get("clock_error_ms")
     are_counts = isinstance(unmatched, int) and isinstance(copies, int)
-    if not are_counts or not isinstance(missing, list) or not isinstance(clock_error_ms, int | float | None):
+    untimed_ms = [summary.get(key, 0.0) for key in ("untimed_polls_ms", "untimed_bursts_ms")]
+    are_times = isinstance(clock_error_ms, int | float | None) and all(isinstance(ms, int | float) for ms in untimed_ms)
+    if not are_counts or not isinstance(missing, list) or not are_times:
         raise InputError(f"{source}: changed since trimtab wrote it; convert the trace again")
     counts_kernel = summary.get("counts_kernel") is not False
     missing = [str(name) for name in missing]
     is_old = "ranks" not in summary or summary.get("is_old_conversion") is True
-    return Converted(summary.get("ranks") == 0, unmatched, missing, copies, clock_error_ms, counts_kernel, is_old)
+    return Converted(
+        summary.get("ranks") == 0, unmatched, missing, copies, clock_error_ms, counts_kernel, is_old, *untimed_ms
+    )
 
 
 def _tasks_files(path: Path) -> list[Path]:
@@ -173,6 +177,8 @@ def tasks_as_tables(tasks: Tasks) -> Result:
         summary["missing_ranks"] = list(ranks.missing)
         if ranks.is_old_conversion:
             summary["is_old_conversion"] = True
+        if ranks.untimed_polls_ms or ranks.untimed_bursts_ms:
+            summary |= {"untimed_polls_ms": ranks.untimed_polls_ms, "untimed_bursts_ms": ranks.untimed_bursts_ms}
         if ranks.copies:
             summary["copied_ranks"] = ranks.copies
         if ranks.clock_error_ms is not None:

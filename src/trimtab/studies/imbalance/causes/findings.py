@@ -8,7 +8,7 @@ from trimtab.report.section import Findings, columns
 from trimtab.report.words import count, duration, listing
 from trimtab.studies.imbalance.causes import recorded_findings as recorded
 from trimtab.studies.imbalance.causes.headline import headline, with_range
-from trimtab.studies.imbalance.causes.verdict.doubts import Doubt
+from trimtab.studies.imbalance.causes.verdict.doubts import WORK_IS_UNKNOWN, Doubt
 from trimtab.studies.imbalance.causes.verdict.noise import MIN_ROUNDS
 from trimtab.studies.imbalance.changes import EVEN, KIND, NETWORK, NODE
 
@@ -50,6 +50,10 @@ def cause_findings(result: Result) -> Findings | None:
         *_steps(tables.get("steps"), causes["cause"]),
         _efficiencies(causes, summary),
     ]
+    if not WORK_IS_UNKNOWN.isdisjoint(causes["doubts"]):
+        sentences[1:] = [
+            "So nothing is predicted, and the efficiencies and the times of work and waiting may be far off."
+        ]
     caveat = (
         "The tables by resource, task kind, interval and step count recorded busy tasks only, in equal steps of time. "
         "They cannot show who waits for whom; go by the causes and the ranks."

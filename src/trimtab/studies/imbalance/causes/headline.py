@@ -7,7 +7,7 @@ from trimtab.report.words import MAX_KIND_CHARS, count, duration, listing, short
 from trimtab.studies.imbalance.causes import recorded_findings as recorded
 from trimtab.studies.imbalance.causes.model.call_paths import ALL_WORK
 from trimtab.studies.imbalance.causes.model.rows import ANY_WORK
-from trimtab.studies.imbalance.causes.verdict.doubts import Doubt
+from trimtab.studies.imbalance.causes.verdict.doubts import WORK_IS_UNKNOWN, Doubt
 from trimtab.studies.imbalance.causes.verdict.noise import MIN_ROUNDS
 from trimtab.studies.imbalance.causes.verdict.why import Why
 
@@ -21,6 +21,8 @@ JUST_WORK = (ALL_WORK, "work", *ANY_WORK)
 _TO_FIND_OUT = {
     Doubt.SEVERAL_RUNS: "give it the files of one run",
     Doubt.OLD_CONVERSION: "convert the original trace again",
+    Doubt.UNTIMED_BURSTS: "trace it in Extrae's detail mode",
+    Doubt.UNTIMED_POLLS: "record the program with `trimtab record`, which times its polls",
     Doubt.NO_WORK: "record the work too",
     Doubt.UNMATCHED: "record the program with `trimtab record`",
     Doubt.SHARED_CORES: "run it on more cores",
@@ -212,7 +214,7 @@ def _cannot_tell(causes: Causes, is_recording: bool) -> list[str]:
     sentences = [f"The {'recording' if is_recording else 'trace'} cannot tell what holds up the run, so {advice}."]
     busiest = causes["busiest_rank"]
     times = busiest["times_the_median"]
-    if pd.notna(times) and times >= PLAINLY_MORE and doubt not in (Doubt.NO_WORK, Doubt.SEVERAL_RUNS):
+    if pd.notna(times) and times >= PLAINLY_MORE and doubt not in (Doubt.NO_WORK, Doubt.SEVERAL_RUNS, *WORK_IS_UNKNOWN):
         sentences.append(f"{busiest['rank']} works {times:.2g} times as long as a typical rank, which may not matter.")
     return sentences
 
@@ -252,6 +254,10 @@ def _doubt(doubt: Doubt, causes: Causes, run_ms: float) -> str:
             )
         case Doubt.OLD_CONVERSION:
             return "Release 1 converted it and left out any messages and communicators, which a new conversion keeps."
+        case Doubt.UNTIMED_BURSTS:
+            return "It has only the long bursts of work, so what looks like waiting may be work."
+        case Doubt.UNTIMED_POLLS:
+            return "It only counts the tests and probes that found nothing, so what looks like work may be waiting."
         case Doubt.UNMATCHED:
             share = max(causes["unmatched_ms"], causes["unknown_ms"]) / run_ms
             effect = "a cause may hide there" if causes["cause"] is None else "that makes the gain unsure"

@@ -26,6 +26,8 @@ class Doubt(StrEnum):
 
     SEVERAL_RUNS = "several_runs"
     OLD_CONVERSION = "old_conversion"
+    UNTIMED_BURSTS = "untimed_bursts"
+    UNTIMED_POLLS = "untimed_polls"
     ANY_SOURCE = "any_source"
     UNMATCHED = "unmatched"
     SHARED_CORES = "shared_cores"
@@ -40,6 +42,10 @@ class Doubt(StrEnum):
     FEW_ROUNDS = "few_rounds"
     UNSEEN_THREADS = "unseen_threads"
     UNSTEADY = "unsteady"
+
+
+WORK_IS_UNKNOWN = frozenset({Doubt.UNTIMED_BURSTS, Doubt.UNTIMED_POLLS})
+"""These may as well make up a cause as hide one."""
 
 
 def unmatched_ms(critical_path: pd.DataFrame) -> float:
@@ -79,6 +85,10 @@ def doubts_and_notes(model: RunModel, critical_path: pd.DataFrame, queued_ms: fl
         found.add(Doubt.SEVERAL_RUNS)
     if model.rows.ranks.is_old_conversion:
         found.add(Doubt.OLD_CONVERSION)
+    if model.rows.ranks.untimed_bursts_ms > MUCH_OF_THE_PATH * model.replay.run_ms:
+        found.add(Doubt.UNTIMED_BURSTS)
+    if model.rows.ranks.untimed_polls_ms > MUCH_OF_THE_PATH * model.replay.run_ms:
+        found.add(Doubt.UNTIMED_POLLS)
     if model.rows.ranks.missing:
         found.add(Doubt.MISSING_RANKS)
     if np.isin(model.calls.library, (Library.NONE, Library.PROFILER)).all() and not len(model.messages.send):

@@ -17,7 +17,7 @@ from trimtab.studies.imbalance.causes.verdict.cause import (
     cause_in,
 )
 from trimtab.studies.imbalance.causes.verdict.comparison import Comparison
-from trimtab.studies.imbalance.causes.verdict.doubts import Doubt
+from trimtab.studies.imbalance.causes.verdict.doubts import WORK_IS_UNKNOWN, Doubt
 from trimtab.studies.imbalance.causes.verdict.gains import ALL_RANKS, Gains
 from trimtab.studies.imbalance.causes.verdict.predictions import Estimate, Predictor
 from trimtab.studies.imbalance.causes.verdict.threads import Threads, threads_of
@@ -64,6 +64,14 @@ class Evidence:
         model = self.model
         return Doubt.ANY_SOURCE in self.known_doubts and hands_out_work(model.calls, model.messages)
 
+    @property
+    def knows_the_work(self) -> bool:
+        return WORK_IS_UNKNOWN.isdisjoint(self.known_doubts)
+
+    @property
+    def can_predict(self) -> bool:
+        return self.knows_the_work and not self.is_on_demand
+
     @cached_property
     def agreed(self) -> Agreed:
         likely = self.likely
@@ -87,7 +95,7 @@ class Evidence:
 
     @cached_property
     def predictor(self) -> Predictor:
-        return Predictor(self.model, self.gains.replay, applies=not self.is_on_demand)
+        return Predictor(self.model, self.gains.replay, applies=self.can_predict)
 
     @cached_property
     def even_work(self) -> Floats:

@@ -39,6 +39,8 @@ class Answer:
 
 
 def what_limits(evidence: Evidence) -> Answer:
+    if not evidence.knows_the_work:
+        return Answer(Limit.UNKNOWN)
     of_work = _of_work(evidence)
     if evidence.is_on_demand:
         return of_work if of_work and _is_plain(evidence, of_work) else Answer(Limit.UNKNOWN)
