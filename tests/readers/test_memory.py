@@ -168,3 +168,20 @@ def test_points_that_may_group_digits_are_refused(tmp_path):
         read_loads(ODD / "grouped-digits.csv")
     decimal = write(tmp_path / "a.csv", "object;pe;load\na;0;1.250\nb;0;0.5\nc;0;7\n")
     assert read_loads(decimal).phase(0).load.sum() == 8.75
+
+
+def test_a_block_without_a_size_keeps_any_limit_from_being_declared_kept(tmp_path):
+    trace = vt_files(tmp_path / "vt", [(4, fields(0, size=None)), (3, fields(1))], [(1, fields(1, size=None))])
+    write_result(loads_as_tables(read_loads(trace)), tmp_path / "tables")
+    for source in (trace, tmp_path / "tables"):
+        for option in ({"max_memory": 2000}, {"homing_cost": 1e-9}):
+            with pytest.raises(InputError, match="shared_id but no shared_bytes"):
+                api.balance(source, "trim", **option)
+        said = " ".join(api.findings(api.balance(source, "greedy")))
+        assert said.startswith("Use this placement")
+        assert "memory" not in said
+
+
+def test_one_task_is_enough_to_give_a_blocks_size(tmp_path):
+    trace = vt_files(tmp_path, [(4, fields(0, size=None))], [(1, fields(0))])
+    assert "memory" in " ".join(api.findings(api.balance(trace, "trim", max_memory=2000)))

@@ -121,6 +121,7 @@ class Loads:
     memory_unit: str = "bytes"
     may_be_charm: bool = True  # whether advice on Charm++'s options can apply
     may_lack_blocks: bool = False  # release 1 converted it, perhaps from vt, and kept no shared blocks
+    has_block_without_size: bool = False  # its size is given as 0
     is_cluster: bool = False  # PEs are machines, and loads are mean cores
     write_vt: VtWriter | None = None
 

@@ -9,12 +9,17 @@ from trimtab.balancers.memory import Memory
 from trimtab.errors import InputError
 from trimtab.model.loads import Costs, Loads, Phase
 
+_NOT_CONVERTED = "release 1 kept none when it converted a vt trace; convert the trace again, or name the original"
+_NO_SIZE = "some have a shared_id but no shared_bytes; give each its size (block_bytes, in a converted trace)"
+
 
 def with_costs(loads: Loads, options: CostOptions) -> Loads:
     if options.byte_cost and loads.memory_unit != "bytes":
         raise InputError("a byte cost needs sizes in bytes; give the trace its machine-memory-bytes")
     if loads.may_lack_blocks:
-        loads = _without_memory_needs(loads, options)
+        loads = _without_memory_needs(loads, options, _NOT_CONVERTED)
+    if loads.has_block_without_size:
+        loads = _without_memory_needs(loads, options, _NO_SIZE)
     if options.max_memory is not None and not any(Memory.of(phase) for phase in loads):
         raise InputError(
             "max-memory cannot be kept to, since the trace does not say how much memory its objects need; "
@@ -31,17 +36,14 @@ def with_costs(loads: Loads, options: CostOptions) -> Loads:
     return replace(loads, phase=phase, notes=[*loads.notes, *_without_effect(loads, options)])
 
 
-def _without_memory_needs(loads: Loads, options: CostOptions) -> Loads:
-    """Keep the objects' sizes from passing for all the memory that they need."""
+def _without_memory_needs(loads: Loads, options: CostOptions, why: str) -> Loads:
+    """Keep what is known of the objects from passing for all the memory that they need."""
     if options.max_memory is not None or options.homing_cost or any(phase.pes.memory is not None for phase in loads):
-        raise InputError(
-            "a memory limit or a homing cost needs the trace's shared blocks, and release 1 kept none when it "
-            "converted a vt trace; convert the trace again, or name the original"
-        )
+        raise InputError(f"a memory limit or a homing cost needs the trace's shared blocks, and {why}")
 
     def phase(phase_id: int) -> Phase:
         recorded = loads.phase(phase_id)
-        return replace(recorded, footprint=np.full(len(recorded.load), np.nan))
+        return replace(recorded, footprint=np.full(len(recorded.load), np.nan), working_memory=None, blocks=None)
 
     return replace(loads, phase=phase)
 

@@ -56,6 +56,10 @@ def read_loads_frames(objects: Frame, pes: Frame | None, comm: Frame | None) -> 
 
 def _as_converted(loads: Loads, summary: Mapping[str, Any]) -> Loads:
     loads = replace(loads, unit=summary.get("unit", "s"), may_be_charm=summary.get("may_be_charm", True))
+    # The sizes may have been filled in since.
+    if summary.get("has_block_without_size") and any(phase.blocks and not phase.blocks.size.all() for phase in loads):
+        note = "Some blocks had no shared_bytes, and have 0 as their block_bytes, so nothing is said of memory."
+        loads = replace(loads, has_block_without_size=True, notes=[*loads.notes, note])
     return _with_doubt_on_blocks(loads, summary)
 
 
@@ -326,6 +330,8 @@ def loads_as_tables(loads: Loads) -> Result:
         "rows": len(tables["objects"]),
         "may_be_charm": loads.may_be_charm,
     }
+    if loads.has_block_without_size:
+        summary["has_block_without_size"] = True
     if loads.may_lack_blocks:
         summary["may_lack_blocks"] = True
     return Result("convert", tables, summary, list(loads.notes))

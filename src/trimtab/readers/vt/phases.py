@@ -94,14 +94,14 @@ def read_vt(path: Path) -> Loads:
         notes.append(f"{len(skipped):,} phases are marked as skipped on some rank, and left out.")
     if placeholders := sum(phase.placeholders for phase in kept.values()):
         notes.append(f"vt's placeholder tasks, with id 0 and no time, are left out: {placeholders:,} in all.")
-    if any(phase.memory.has_block_without_size for phase in kept.values()):
-        notes.append("Some tasks have a shared_id but no shared_bytes, so their blocks are taken to need no memory.")
+    if lacks_a_size := any(phase.memory.has_block_without_size for phase in kept.values()):
+        notes.append("Some blocks have a shared_id but no shared_bytes, so nothing is said of memory.")
     if (pes.speed != 1).any():
         notes.append("A task's load is its time multiplied by the rank_alpha of the rank that it is on, as in LBAF.")
     recorded = sum(len(phase.messages) for phase in kept.values())
     usable = sum(len(phase.messages) for phase in phases if phase.messages)
     notes += messages_note(recorded - usable)
-    return replace(Loads.of(phases, notes=notes), may_be_charm=False)
+    return replace(Loads.of(phases, notes=notes), may_be_charm=False, has_block_without_size=lacks_a_size)
 
 
 def _gather(path: Path, rank: int, phase_id: int, record: JsonObject, into: _Gathered) -> None:
