@@ -128,3 +128,27 @@ def test_what_may_be_work_or_waiting_clears_and_blames_nobody(rows, unsure, opti
 
 def test_workers_that_are_alike_in_every_kind_are_cleared():
     assert analyse(pool(rest="spin", ms=(60, 60))).summary["straggler_pattern"] == "none"
+
+
+def helpers(count, kind=None):
+    return [(f"H{at}", 10 * at, 10 * at + 1, kind or f"help {'abcdefgh'[at]}") for at in range(count)]
+
+
+@pytest.mark.parametrize("kind", ["fork", None])
+@pytest.mark.parametrize(
+    ("ms", "count", "pattern", "stragglers"),
+    [((90, 90), 6, "unclear", []), ((90, 90), 1, "none", []), ((90, 30), 6, "persistent", ["W0"])],
+)
+def test_threads_seen_for_a_moment_make_nobody_a_straggler(kind, ms, count, pattern, stragglers):
+    result = analyse([*pool(ms=ms), ("W0", 95, 96, "fork"), ("W1", 95, 96, "fork"), *helpers(count, kind)])
+    assert compared(result) == ["W0", "W1"]
+    assert (result.summary["straggler_pattern"], result.summary["stragglers"]) == (pattern, stragglers)
+    assert result.summary["lost_ms"] == approx(5 * (ms[0] - ms[1]) / 2)
+    assert f"leaves out {count} resource" in api.findings(result)[0]
+
+
+def test_a_brief_thread_is_a_worker_if_it_waits_or_does_the_pools_work():
+    waiting = [(name, 400, 500, "Idle") for name, *_ in helpers(3)]
+    for others in (helpers(3, "solve"), helpers(3) + waiting):
+        result = analyse(pool(ms=(90, 90)) + others)
+        assert (compared(result), result.summary["stragglers"]) == ("all", ["W0", "W1"])

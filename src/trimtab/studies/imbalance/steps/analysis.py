@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from trimtab.analysis.imbalance_summary import RankFigures, StepFacts, Stragglers
+from trimtab.analysis.imbalance_summary import RankFigures, StepFacts, StragglerPattern, Stragglers
 from trimtab.analysis.spread import spread_metrics
 from trimtab.errors import InputError
 from trimtab.model.result import Part
@@ -67,6 +67,8 @@ def busy_time(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
     peers = peers_in(selection, cells, corrected, has_ranks=tasks.ranks is not None, by_kinds=by_kinds)
     unsure = unsure_kinds(selection, cells, peers) if blames and not (options.busy or options.compat) else []
     by_resource = blame.resources(selection, segments, peers, blames and not unsure)
+    if peers.is_brief.any():
+        by_resource["is_brief"] = peers.is_brief
     ranks = tasks.ranks.of_resource.nunique() if tasks.ranks else 0
     # Between ranks the replay names the slow kind, so finer steps are not worth their time.
     steps_to_charge = corrected if ranks > 1 else fine_steps(selection, segments, corrected, peers)
@@ -105,6 +107,9 @@ def busy_time(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
     named = None
     if blames:
         named = UNCLEAR if unsure else stragglers(peers.names, peers.utilization, corrected.edges, charged.slow_kind)
+        # If the brief threads are idle workers, the typical worker is one of them, and the busy ones are stragglers.
+        if named["straggler_pattern"] == StragglerPattern.NONE and peers.is_brief.sum() >= len(peers.names):
+            named = UNCLEAR
     return BusyTime(
         Part(summary, tables, selection.notes + _notes(selection, options, summary, ranks)),
         blame.whole_run(selection, by_resource, peers),

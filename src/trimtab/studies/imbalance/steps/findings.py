@@ -55,6 +55,8 @@ def _answer(resources: pd.DataFrame, peers: pd.DataFrame, summary: ImbalanceSumm
         )
     if summary["unsure_kinds"]:
         return " ".join([*sentences, _cannot_tell(summary["unsure_kinds"])])
+    if "is_brief" in resources:
+        return " ".join([*sentences, _beside_brief_threads(resources, peers, summary)])
     if summary["peer_kind"] is not None:
         verdict = _by_groups(resources[resources["peer_group"] >= 0], peers, summary)
         # Even streams are the answer for one GPU. Anything else needs the limits of one rank's trace first.
@@ -62,6 +64,23 @@ def _answer(resources: pd.DataFrame, peers: pd.DataFrame, summary: ImbalanceSumm
     if peer_type := summary["peer_type"]:
         sentences.append(f"The figures are for its {count(len(peers), f'{peer_type} resource')}.")
     return " ".join([*sentences, _straggler(peers, summary)])
+
+
+def _beside_brief_threads(resources: pd.DataFrame, peers: pd.DataFrame, summary: ImbalanceSummary) -> str:
+    compared = resources[resources["peer_group"] >= 0]
+    brief = int(resources["is_brief"].sum())
+    if summary["straggler_pattern"] == StragglerPattern.UNCLEAR and summary["lasting_share"] is None:
+        kind = shortened(str(summary["peer_kind"]), MAX_KIND_CHARS)
+        verdict = (
+            f"Among the {count(len(peers), 'resource')} mostly running {kind}, none stays busier than the rest, and "
+            f"{summary['lost_in_steps_ms'] / summary['run_ms']:.0%} of the run is lost to imbalance."
+        )
+    else:
+        verdict = _by_groups(compared, peers, summary) if compared["peer_group"].any() else _straggler(peers, summary)
+    return (
+        f"{verdict} That leaves out {count(brief, 'resource')} seen only for a moment, at other work. The trace cannot "
+        "tell such helpers from workers that got no work; if they are workers, list all workers in a --roster."
+    )
 
 
 def _is_even(summary: ImbalanceSummary) -> bool:

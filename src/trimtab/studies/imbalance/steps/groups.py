@@ -15,6 +15,8 @@ SOME = 0.05
 """A share of the busy time. Less is what any threads have in common, such as taking locks."""
 FEWEST_REPEATS = 3
 """A kind that ran less often may have fallen to its worker by chance."""
+BRIEF = 0.01
+"""A share of the run."""
 _NUMBER = re.compile(r"\d+")
 
 
@@ -30,13 +32,36 @@ def by_work(selection: Selection, cells: pd.DataFrame, is_pool: bool) -> Ints:
 
     If the resources may be a pool, they are set apart only on evidence, and one without any joins the likeliest group.
     """
-    # Kinds that differ only in a number, such as chunk 3 and chunk 4, are the same work.
-    family = pd.factorize(np.array([_NUMBER.sub("0", kind) for kind in selection.kinds], object))[0]
-    by_family = cells.assign(kind=family[cells["kind"]]).groupby(["resource", "kind"])["busy"].sum().reset_index()
-    group = _linked(by_family, len(selection.roster))
+    group = _linked(_by_family(selection, cells), len(selection.roster))
     if is_pool and (group != group[0]).any():
         group = _with_the_rest_joined(selection, group, _stands_apart(selection, cells, group))
     return group
+
+
+def brief_helpers(selection: Selection, cells: pd.DataFrame, group: Ints) -> Flags:
+    """Flag the resources that are seen only for a moment, waits included, and not at their group's work.
+
+    Nothing shows that such a thread was there for the rest of the run, or could have taken any of that work.
+    """
+    count = len(group)
+    first, last = np.full(count, np.inf), np.full(count, -np.inf)
+    np.minimum.at(first, selection.resource, selection.start)
+    np.maximum.at(last, selection.resource, selection.end)
+    cells = _by_family(selection, cells)
+    resource, busy_ms = cells["resource"].to_numpy(), cells["busy"]
+    group_ms = busy_ms.groupby(group[resource]).transform("sum")
+    is_aside = busy_ms.groupby([group[resource], cells["kind"]]).transform("sum") < SOME * group_ms
+    is_mostly_aside = np.bincount(resource, busy_ms * is_aside, count) > MOST * np.bincount(resource, busy_ms, count)
+    is_brief = is_mostly_aside & (last - first < BRIEF * selection.run_ms)
+    # With a thread for each task, brief threads together are the ones that do the work.
+    brief_ms = np.bincount(group[resource], busy_ms * is_brief[resource], group.max() + 1)
+    return is_brief & (brief_ms < SOME * np.bincount(group[resource], busy_ms, group.max() + 1))[group]
+
+
+def _by_family(selection: Selection, cells: pd.DataFrame) -> pd.DataFrame:
+    """Join kinds that differ only in a number, such as chunk 3 and chunk 4. They are the same work."""
+    family = pd.factorize(np.array([_NUMBER.sub("0", kind) for kind in selection.kinds], object))[0]
+    return cells.assign(kind=family[cells["kind"]]).groupby(["resource", "kind"])["busy"].sum().reset_index()
 
 
 def _linked(cells: pd.DataFrame, resources: int) -> Ints:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import COLLECTIVES, Library, call_named
-from trimtab.studies.imbalance.steps.groups import by_work
+from trimtab.studies.imbalance.steps.groups import brief_helpers, by_work
 from trimtab.studies.imbalance.steps.selection import GPU, Selection
 from trimtab.studies.imbalance.steps.slicing import Sliced, lost_by_step
 from trimtab.studies.imbalance.steps.straggler import NEGLIGIBLE_LOSS
@@ -19,7 +19,8 @@ class Peers:
 
     resource_type: str | None  # None if resources of any type may be peers
     kind: str | None  # what the group spends most time on; None if no resource is set apart by its work
-    group: Ints  # by resource: 0 for this group, then the others by their loss; -1 for one of another type
+    group: Ints  # by resource: 0 for this group, then the others by their loss; -1 for one of another type, or brief
+    is_brief: Flags  # by resource
     names: pd.Index
     utilization: Floats  # steps by peers
     lost_ms: Floats  # by step
@@ -40,20 +41,26 @@ def peers_in(selection: Selection, cells: pd.DataFrame, sliced: Sliced, has_rank
     resource_type = _compared_type(types, busy_ms) if has_ranks else None
     is_of_type = np.ones(len(types), bool) if resource_type is None else types.eq(resource_type).to_numpy()
     group = np.where(is_of_type, 0, -1)
+    is_brief = np.zeros(len(types), bool)
     if by_kinds:
         is_alone = _exchanges(selection, is_of_type) if has_ranks else np.zeros(len(types), bool)
         # A program picks the stream for each kernel, so streams are no pool that work falls to by chance.
         is_pool = not (has_ranks and types[is_of_type].eq(GPU).all())
-        found = by_work(selection, cells[(is_of_type & ~is_alone)[cells["resource"]]], is_pool)
+        with_peers = cells[(is_of_type & ~is_alone)[cells["resource"]]]
+        found = by_work(selection, with_peers, is_pool)
+        if is_pool:
+            is_brief = brief_helpers(selection, with_peers, found)
         found[is_alone] = len(found) + np.arange(is_alone.sum())
-        group[is_of_type] = _numbered_by_loss(found, is_of_type, busy_ms, sliced)
+        is_compared = is_of_type & ~is_brief
+        group[is_brief] = -1
+        group[is_compared] = _numbered_by_loss(found, is_compared, busy_ms, sliced)
     is_peer = group == 0
     kind = None
-    if group.max() > 0:
+    if group.max() > 0 or is_brief.any():
         kind = selection.kinds[cells[is_peer[cells["resource"]]].groupby("kind")["busy"].sum().idxmax()]
     utilization = sliced.utilization if is_peer.all() else sliced.utilization[:, is_peer]
     names = selection.roster.index[is_peer]
-    return Peers(resource_type, kind, group, names, utilization, lost_by_step(utilization, sliced.widths))
+    return Peers(resource_type, kind, group, is_brief, names, utilization, lost_by_step(utilization, sliced.widths))
 
 
 def _compared_type(types: pd.Series, busy_ms: Floats) -> str | None:
