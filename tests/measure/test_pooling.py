@@ -1,13 +1,17 @@
 """A campaign takes over earlier runs only if they were measured on the same host, in the same way."""
 
 import json
+import os
 
 import pytest
 from standins.host import fake_host
-from support import FIXTURES, campaign, needs
+from support import FIXTURES, campaign, needs, write
 
 from trimtab.host.energy import EnergySource
+from trimtab.measure.receipts import Wanted
 from trimtab.measure.settings.events import ExtraEvent
+from trimtab.measure.settings.options import Campaign
+from trimtab.measure.settings.plan import footprint_for
 from trimtab.measure.store.campaigns import StoredCampaign
 from trimtab.measure.store.folder import RecordFolder
 from trimtab.measure.store.reuse import EarlierRuns
@@ -57,3 +61,25 @@ def test_nor_are_runs_under_other_conditions(change):
     earlier = StoredCampaign(RecordFolder(path.parent))
     assert EarlierRuns([earlier], earlier.plan).campaigns == [earlier]
     assert not EarlierRuns([earlier], earlier.plan.model_copy(update=change)).campaigns
+
+
+def test_the_default_footprint_outgrows_the_cache_and_is_never_pooled_with_another(tmp_path, monkeypatch):
+    tree = fake_host(tmp_path, monkeypatch, None)
+    for cpu in os.sched_getaffinity(0):
+        for index, size in enumerate(["48K", "66560K"]):
+            write(tree / f"devices/system/cpu/cpu{cpu}/cache/index{index}/size", f"{size}\n")
+
+    def used(footprint_mib):
+        settings = Campaign(workloads=["stream"], repeats=1, scale=0.001, settle_s=0, footprint_mib=footprint_mib)
+        return StoredCampaign(RecordFolder(Wanted(tmp_path / "store", settings).receipt(may_measure=True).campaign))
+
+    given, default = used(256), used(None)
+    assert [one.plan.settings.footprint_mib for one in (given, default)] == [256, 260]
+    assert given.study == default.study
+    assert not EarlierRuns([given], default.plan).campaigns
+    assert (used(256), used(None)) == (given, default)
+
+
+def test_a_small_cache_or_a_workload_that_walks_nothing_keeps_256_mib():
+    assert footprint_for(Campaign(), cache_mib=32) == footprint_for(Campaign(workloads=["compute"]), 480) == 256
+    assert footprint_for(Campaign(workloads=["compute"], experiments=["antagonist"]), 480) == 1920

@@ -68,6 +68,12 @@ def neighbours(sysfs: Sysfs, cpu: int, in_use: Iterable[int]) -> list[int]:
     return chosen
 
 
+def last_level_cache_mib(sysfs: Sysfs, cpu: int) -> float:
+    """Return the size of the CPU's largest cache, or 0 if the kernel gives none. It writes them as in `32768K`."""
+    sizes = (sysfs.read(name) or "0" for name in sysfs.names(f"{CPU}/cpu{cpu}/cache/index*/size"))
+    return max((int(size.removesuffix("K")) for size in sizes), default=0) / 1024
+
+
 def throttle_count(sysfs: Sysfs, cpu: int) -> int:
     return sum(sysfs.number(name) or 0 for name in sysfs.names(f"{CPU}/cpu{cpu}/thermal_throttle/*_throttle_count"))
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from trimtab.measure.settings.options import Campaign, NodeType
+from trimtab.measure.settings.plan import footprint_for
 from trimtab.storage.folders import files_under
 from trimtab.workflow.freshness.records import wanted_by
 from trimtab.workflow.plan import WorkflowPlan
@@ -12,6 +13,7 @@ from trimtab.workflow.plan import WorkflowPlan
 MACHINE_TOKENS = 1000
 """The tokens of `machine`. Locally a measurement takes all and any other job one, so nothing runs beside it."""
 _BASE_MB = 1000
+_LARGEST_CACHE_MIB = 512  # the node's own is not known when its job is submitted
 _MOST_MB_WHEN_STREAMING = 4000
 _BASE_MINUTES = 15
 _MOST_MINUTES = 600
@@ -57,7 +59,9 @@ def measurement(plan: WorkflowPlan, pattern: str) -> dict[str, Any]:
     def mem_mb(wildcards: Any) -> int:
         settings = wanted_by(plan.job(pattern, wildcards)).settings
         if isinstance(settings, Campaign):
-            return _BASE_MB + settings.footprint_mib * (1 + settings.antagonists)
+            hogs = settings.antagonists if settings.has_a_hog else 0
+            for_any_cache = footprint_for(settings, _LARGEST_CACHE_MIB) * (1 + hogs)
+            return _BASE_MB + max(for_any_cache, footprint_for(settings, 0) * (1 + settings.antagonists))
         return _BASE_MB
 
     def mem_mb_per_cpu(wildcards: Any, rulename: str) -> str | None:

@@ -98,7 +98,7 @@ class Attempts:
         cpus = self._plan.antagonist_cpus
         if own := self._settings.antagonist:
             return [stack.enter_context(disturbing(own, cpus)).has_ended]
-        hog = built_in_command(self._built_ins, "antagonist", self._settings)
+        hog = built_in_command(self._built_ins, "antagonist", self._settings, self._plan.settings.footprint_mib)
         return [stack.enter_context(alongside(on_cpu(cpu, hog))).has_ended for cpu in cpus]
 
     def _main_run(self, run: PlannedRun, counting: Counting) -> tuple[Execution, float | None]:
@@ -138,5 +138,11 @@ class Attempts:
     def _execute(self, run: PlannedRun, counting: Counting) -> Execution:
         if own := self._settings.commands.get(run.workload):
             return counting.command(run.name, own.at(run.parameters), self._plan.client_cpus.get(run.workload, []))
-        line = built_in_command(self._built_ins, run.workload, self._settings, twin=run.experiment == "twin")
+        line = built_in_command(
+            self._built_ins,
+            run.workload,
+            self._settings,
+            self._plan.settings.footprint_mib,
+            twin=run.experiment == "twin",
+        )
         return replace(counting, cpus=[self._plan.host.cpu]).program(line, marks_region=True)

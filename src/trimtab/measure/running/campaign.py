@@ -34,12 +34,20 @@ from trimtab.measure.settings.plan import (
     Quality,
     StoredSettings,
     built_in_command,
+    footprint_for,
     instructions_name,
     plan_runs,
     run_name,
 )
 from trimtab.measure.settings.programs import every_program
-from trimtab.measure.store.campaigns import FAILED, FailedRecord, StoredCampaign, choose_campaign, finished_campaigns
+from trimtab.measure.store.campaigns import (
+    FAILED,
+    FailedRecord,
+    StoredCampaign,
+    choose_campaign,
+    finished_campaigns,
+    of_one_footprint,
+)
 from trimtab.measure.store.folder import RecordFolder
 from trimtab.measure.store.naming import as_earlier_releases_read, study_folder
 from trimtab.measure.store.records import DONE, DoneRecord, InstructionsRecord, RunRecord, attempt_names, read_attempt
@@ -73,7 +81,8 @@ class Order:
         study = study_folder(self.store, self.settings, self.node, may_measure)
         earlier = study_folder(self.store, as_earlier_releases_read(self.settings), self.node, may_measure)
         campaigns = [] if earlier == study else finished_campaigns(earlier)
-        return [campaign for campaign in campaigns if campaign.plan.procedure == 1] + finished_campaigns(study)
+        campaigns = [campaign for campaign in campaigns if campaign.plan.procedure == 1]
+        return of_one_footprint(campaigns + finished_campaigns(study), self.settings)
 
     def stored(self, may_measure: bool = True) -> StoredCampaign | None:
         return choose_campaign(self.finished(may_measure), self.settings, self.checksums, may_measure, self.study_name)
@@ -83,7 +92,7 @@ def measure_cpi(order: Order) -> list[str]:
     """Measure, unless the store has a campaign that is as good. Return why nothing can be measured, if so.
 
     A finished campaign is reused, from whichever host. Only its own host measures again, beside it,
-    and only on having gained a better method, such as counters in place of estimates.
+    and only on having gained a better method, such as counters in place of estimates, or for a larger footprint.
     """
     stored = order.stored()
     if stored and (order.settings.build or not stored.is_of_this_host):
@@ -117,6 +126,8 @@ def _measure_if_better(order: Order, sysfs: Sysfs, folder: Path) -> list[str]:
             raise
         return []
     runner = _Runner(settings, sysfs, pinner, workloads, folder, placement, extra_events, energy_source)
+    if stored is not None and stored.plan.settings.footprint_mib < runner.footprint_mib:
+        stored = None
     if stored is not None and runner.quality <= stored.plan.quality:
         return []
     earlier = campaigns_of_this_build(order.study, settings, order.node, order.checksums)
@@ -128,13 +139,14 @@ def _measure_if_better(order: Order, sysfs: Sysfs, folder: Path) -> list[str]:
     return []
 
 
-def _open_campaign(order: Order, name: str, cpus: list[int]) -> StoredCampaign:
+def _open_campaign(order: Order, name: str, cpus: list[int], footprint_mib: int) -> StoredCampaign:
     """Return the unfinished campaign of this build, or an empty folder beside the others."""
     for number in count(1):
         campaign = StoredCampaign(RecordFolder(order.study.path / (name if number == 1 else f"{name}-{number}")))
         if not campaign.folder.has("plan"):
             break
         can_go_on = not campaign.has_ended and campaign.plan.procedure == PROCEDURE and campaign.plan.cpus == cpus
+        can_go_on &= campaign.plan.settings.footprint_mib == footprint_mib
         if can_go_on and not campaign.changes(order.settings, order.checksums):
             break
     return campaign
@@ -166,12 +178,16 @@ class _Runner:
         return Quality(basis, int(self.pinner.method is not None), len(self.workloads))
 
     @property
+    def footprint_mib(self) -> int:
+        return footprint_for(self.settings, machine.last_level_cache_mib(self.sysfs, self.pinner.probe.cpu))
+
+    @property
     def name(self) -> str:
         pinned = "pinned" if self.pinner.method else "unpinned"
         return f"{slug(machine.host_name())}-{self.pinner.probe.method.basis}-{pinned}-{len(self.workloads)}"
 
     def complete(self, order: Order, levels: Levels, rehearsals: list[Rehearsal], others: list[StoredCampaign]) -> None:
-        folder = _open_campaign(order, self.name, self.placement.measured).folder
+        folder = _open_campaign(order, self.name, self.placement.measured, self.footprint_mib).folder
         if not folder.has("plan"):
             folder.write("plan", self._plan(levels, build_of(named_by(every_program(self.settings)), order.checksums)))
         for rehearsal in rehearsals:
@@ -220,7 +236,9 @@ class _Runner:
         experiments = [name for name in asked if name not in obstacles] or ["sweep"]
         return CampaignPlan(
             base_ghz=levels.base_ghz,
-            settings=StoredSettings(**self.settings.model_dump(mode="json")),
+            settings=StoredSettings.model_validate(
+                self.settings.model_dump(mode="json") | {"footprint_mib": self.footprint_mib}
+            ),
             method=method,
             pinned_by=self.pinner.method,
             driver=self.pinner.cpufreq.driver,
@@ -264,7 +282,7 @@ class _Runner:
         if folder.has(instructions_name(run)):
             return
         command = built_in_command(
-            self.pinner.probe.program, run.workload, self.settings, twin=run.experiment == "twin"
+            self.pinner.probe.program, run.workload, self.settings, self.footprint_mib, twin=run.experiment == "twin"
         )
         instructions = tools.count_instructions(command, self.folder, VALGRIND_SLOWDOWN * self.settings.timeout_s)
         folder.write(instructions_name(run), InstructionsRecord(command=command[1:], instructions=instructions))

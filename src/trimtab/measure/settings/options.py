@@ -101,8 +101,8 @@ class Campaign(Measuring):
     """Shuffles the order of the runs."""
     scale: Annotated[float, Field(ge=0.001, le=10_000)] = 1.0
     """Multiplies the work of the built-ins, which take about half a second at 1."""
-    footprint_mib: PositiveInt = 256
-    """The memory that the built-in workloads and the hog walk; keep it well above the last-level cache."""
+    footprint_mib: PositiveInt | None = None
+    """The memory that the built-ins and the hog walk; if not given, 256 or 4 times the last-level cache, if more."""
     request_rate_per_s: PositiveFloat = 1000.0
     """The arrival rate of the `service` workload."""
     antagonists: PositiveInt = 4
@@ -125,6 +125,10 @@ class Campaign(Measuring):
         if self.workloads is None:
             return [] if self.commands else ["compute", "chase", "stream"]
         return list(dict.fromkeys(self.workloads))
+
+    @property
+    def has_a_hog(self) -> bool:
+        return "antagonist" in self.experiments and not self.antagonist
 
     @property
     def asked_experiments(self) -> list[str]:

@@ -28,6 +28,8 @@ AMOUNTS = {"compute": 300e6, "chase": 3e6, "stream": 100e6, "phased": 50, "servi
 """Steps, cache lines, phases or requests at scale 1."""
 BATCH_BUILT_INS = ("compute", "chase", "stream", "phased")
 TWIN_BYTES = 16 << 10
+LEAST_FOOTPRINT_MIB = 256
+CACHES_IN_A_FOOTPRINT = 4
 PROCEDURE = 2
 """Raise it when runs are made in a way that changes their numbers, so that old and new ones are never pooled.
 
@@ -94,6 +96,8 @@ class StoredSettings(BaseModel):
 
     commands: dict[str, StoredCommand]
     repeats: int
+    footprint_mib: int = LEAST_FOOTPRINT_MIB
+    """The one that was used, also where the host's cache set it."""
 
 
 class CampaignPlan(BaseModel):
@@ -164,9 +168,22 @@ def _scan_points(settings: Campaign, workload: str) -> list[Parameters]:
     return settings.commands[workload].points() if workload in settings.commands else [()]
 
 
-def built_in_command(program: Path | None, name: str, settings: Campaign, twin: bool = False) -> list[str]:
+def footprint_for(settings: Campaign, cache_mib: float) -> int:
+    """Return the footprint in MiB. By default it is too large for the cache, if anything walks it."""
+    is_walked = (
+        set(settings.built_ins) - {"compute"}
+        or settings.has_a_hog
+        or (settings.built_ins and "multiplexing" in settings.experiments)
+    )
+    beyond_the_cache = math.ceil(CACHES_IN_A_FOOTPRINT * cache_mib) if is_walked else 0
+    return settings.footprint_mib or max(LEAST_FOOTPRINT_MIB, beyond_the_cache)
+
+
+def built_in_command(
+    program: Path | None, name: str, settings: Campaign, footprint_mib: int, twin: bool = False
+) -> list[str]:
     amount = max(1, round(AMOUNTS.get(name, 0) * settings.scale))
-    footprint = TWIN_BYTES if twin else settings.footprint_mib << 20
+    footprint = TWIN_BYTES if twin else footprint_mib << 20
     return [str(program), name, str(amount), str(footprint), str(settings.request_rate_per_s)]
 
 

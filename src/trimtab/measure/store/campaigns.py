@@ -183,6 +183,15 @@ def finished_campaigns(study: RecordFolder) -> list[StoredCampaign]:
     return [StoredCampaign(folder) for folder in sorted(folders, key=lambda folder: folder.written(DONE))]
 
 
+def of_one_footprint(campaigns: list[StoredCampaign], settings: Campaign) -> list[StoredCampaign]:
+    """Keep those with the given footprint, or else with their host's largest. The default shares a folder with 256."""
+    if settings.build and not settings.footprint_mib:
+        return campaigns
+    plans = sorted((campaign.plan for campaign in campaigns), key=lambda plan: plan.settings.footprint_mib)
+    wanted = {plan.host.name: settings.footprint_mib or plan.settings.footprint_mib for plan in plans}
+    return [one for one in campaigns if one.plan.settings.footprint_mib == wanted[one.plan.host.name]]
+
+
 def choose_campaign(
     campaigns: list[StoredCampaign], settings: Campaign, checksums: Checksums, may_measure: bool, study_name: str = ""
 ) -> StoredCampaign | None:

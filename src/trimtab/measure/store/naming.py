@@ -76,6 +76,8 @@ def defining(stored: dict[str, JsonValue]) -> dict[str, JsonValue]:
     named = _differing({name: value for name, value in stored.items() if name in UNNAMED}, UNNAMED)
     if "workloads" in named and named["workloads"] is None:  # the default, which has none beside a command
         named = named | {"workloads": []} if "commands" in named else _without(named, {"workloads"})
+    if named.get("footprint_mib") is None:  # the default, which the host's cache sets and the plan keeps
+        named = _without(named, {"footprint_mib"})
     commands = named.get("commands")
     if isinstance(commands, dict):
         named["commands"] = {

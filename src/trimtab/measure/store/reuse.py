@@ -63,7 +63,7 @@ def _measured_alike(earlier: CampaignPlan, new: CampaignPlan) -> bool:
     def conditions(plan: CampaignPlan) -> object:
         host = (plan.host.name, plan.host.cpu_model, plan.host.kernel, plan.measured_cpus, plan.antagonist_cpus)
         method = (plan.method.basis, plan.method.ref_source, plan.method.events("grouped"))
-        extras = (plan.client_cpus, plan.extra_events, plan.energy)
+        extras = (plan.settings.footprint_mib, plan.client_cpus, plan.extra_events, plan.energy)
         return host, method, extras, plan.pinned_by, plan.workloads_digest, plan.tools
 
     return conditions(earlier) == conditions(new)
