@@ -102,7 +102,7 @@ def _converted(summary: Mapping[str, Any], source: object) -> Converted:
         raise InputError(f"{source}: changed since trimtab wrote it; convert the trace again")
     counts_kernel = summary.get("counts_kernel") is not False
     missing = [str(name) for name in missing]
-    is_old = "ranks" not in summary or summary.get("is_old_conversion") is True
+    is_old = (summary.get("table") == "tasks" and "ranks" not in summary) or summary.get("is_old_conversion") is True
     return Converted(
         summary.get("ranks") == 0, unmatched, missing, copies, clock_error_ms, counts_kernel, is_old, *untimed_ms
     )
