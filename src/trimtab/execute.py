@@ -24,7 +24,7 @@ from trimtab.readers.tables.table import Frame, TableSource
 from trimtab.readers.tables.tasks import read_roster, read_tasks_table
 from trimtab.readers.traces import loads_reader, read_trace, recognise, tasks_reader
 from trimtab.stored import open_result
-from trimtab.studies import needs
+from trimtab.studies import needs, study_named
 from trimtab.studies.study import Study
 from trimtab.support.options import FileSource, InMemory, Section, Source
 from trimtab.support.users_code import modules_under
@@ -95,6 +95,11 @@ class Inputs(ExitStack):
                 return self._balancers(need.strategies)
             case needs.Results():
                 return {str(name): self._result(need, name) for name in need.names}
+            case needs.Analysis():
+                other = study_named(need.study)
+                return lambda trace: execute(
+                    other, other.options(trace=str(trace)), Places(threads=self.places.threads)
+                )
             case needs.Threads():
                 return self.places.threads or len(os.sched_getaffinity(0))
         raise TypeError(f"nothing provides {need}")

@@ -1,6 +1,7 @@
 """Runs as the CPI study takes them."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -24,3 +25,7 @@ class Runs:
     """
     watched: list[CountSeries] = field(default_factory=list)
     """The intervals of those runs that were only watched: nobody set their clock or disturbed them on purpose."""
+    metrics: list[str] = field(default_factory=list)
+    """The columns of `counts` that hold what the program reported."""
+    recordings: dict[str, Path] = field(default_factory=dict)
+    """The recording of each run that has one, by its `record`."""

@@ -119,6 +119,13 @@ class Parts(Need):
     folder: str
 
 
+@dataclass(frozen=True)
+class Analysis(Need):
+    """A function from the path of a trace to the result of this other study, with its default options."""
+
+    study: str
+
+
 class PartNumber(Need):
     """The number of the job's own part, from 0."""
 

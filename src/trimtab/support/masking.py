@@ -22,7 +22,7 @@ _DECLARED = re.compile(r"(?<!\$)\{secret:([^}]+)\}")
 _PLACEHOLDER = re.compile(f"{STAND_IN.pattern}|{_FROM_THE_ENVIRONMENT.pattern}")
 _BY_NAME = ("env", "scan")
 """The keys under which the user names the values."""
-_PATHS = ("cwd", "inputs", "ignore", "stdin")
+_PATHS = ("cwd", "inputs", "ignore", "stdin", "outputs", "metrics")
 _HANDED_OVER = "TRIMTAB_SECRETS"
 _SHORTEST_ECHO = 4
 UNMISTAKABLE = 12

@@ -1,11 +1,10 @@
 """The user's own workloads: what runs, what runs around it, and the parameters that are scanned."""
 
-import math
 import re
 import shlex
-from collections.abc import Mapping
-from itertools import product
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import PurePath
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -18,12 +17,13 @@ from pydantic import (
 )
 
 from trimtab.errors import InputError
-from trimtab.support.options import AnyCase, Names, Section, WithSecrets
+from trimtab.measure.settings.scans import OUT, REPEAT, Parameters, check_scan, fields_in, filled_in, points_of
+from trimtab.support.options import AnyCase, Names, OneOrMore, Section, WithSecrets
 
 MOST_CPUS = 8192  # as in the kernel
-MOST_SCAN_POINTS = 1000
-Parameters = tuple[tuple[str, str], ...]
-"""One point of a scan: each parameter's name and value."""
+SIZES = ("ranks", "nodes", "threads")
+_LISTS = ("run", "build", "inputs", "ignore", "setup", "cleanup", "launcher", "outputs")
+_TEXTS = ("cwd", "stdin", *SIZES)
 Reported = Literal["latency_p50_ms", "latency_p95_ms", "latency_p99_ms", "throughput_per_s"]
 TAKEN_COLUMNS = frozenset(
     {
@@ -33,6 +33,7 @@ TAKEN_COLUMNS = frozenset(
         *("valid", "reason", "record", "achieved_ghz", "cpi", "ref_cpi", "verified", "identity_error", "mips"),
         *("cpu_utilization", "ref_utilization", "cycle_utilization", "missed_frequency"),
         *("group", "runs", "levels", "verdict", "metric", "value", "margin", "ghz", "outcome", "disturbed"),
+        *("max_rss_bytes", "others_cpus"),
     }
 )
 """The results use these names, so neither a parameter nor an event can have one."""
@@ -106,11 +107,38 @@ class Antagonist(WithSecrets):
         return {"run": given} if isinstance(given, list | str) else given
 
 
+def _pattern(text: str) -> str:
+    try:
+        groups = re.compile(text).groups
+    except re.error as error:
+        raise ValueError(f"this is no regular expression: {error}") from None
+    if groups != 1:
+        raise ValueError(
+            r"put one pair of brackets around the number, as in 'FOM = (\S+)'; write other groups as (?:...)"
+        )
+    return text
+
+
+def _inside(name: str) -> str:
+    path = PurePath(name.removeprefix(f"{{{OUT}}}/"))
+    if path.is_absolute() or ".." in path.parts or not path.parts:
+        raise ValueError("an output is named from the run's own folder, and lies inside it")
+    return str(path)
+
+
+def _groups(given: Any) -> Any:
+    return [given] if isinstance(given, list) and given and not isinstance(given[0], list) else given
+
+
 class Command(WithSecrets):
     run: Words
     """The program and its arguments, as a list. No shell reads them."""
     marks_region: bool = False
     """The program switches counting on and off itself, through `TRIMTAB_CTL` and `TRIMTAB_ACK`."""
+    build: Names = []
+    """A command that builds the program, and runs again when one of its sources changes."""
+    build_apart: bool = False
+    """Build and run in a copy of `inputs`. A build that uses a value of the scan always does."""
     inputs: Names = []
     """Files and folders that count besides those that it is seen to open. If one changes, it is measured again."""
     ignore: Names = []
@@ -127,8 +155,26 @@ class Command(WithSecrets):
     """Environment variables for all of its programs."""
     cwd: str | None = None
     """The folder in which its programs run, and from which their paths, `inputs` and `stdin` start."""
+    ranks: str | None = None
+    """The number of MPI ranks, or a `{name}` of the scan. mpirun starts them, or srun under Slurm."""
+    nodes: str | None = None
+    """The number of nodes that the ranks are spread over."""
+    threads: str | None = None
+    """The threads of each rank. It sets `OMP_NUM_THREADS`."""
+    launcher: Names = []
+    """What starts the ranks at another site, such as `[jsrun, -n, "{ranks}"]`."""
     scan: dict[str, Words] = {}
     """The values of each parameter. Every combination is measured, with the value in place of `{name}`."""
+    together: Annotated[list[list[str]], BeforeValidator(_groups)] = []
+    """Parameters whose values go together, the first with the first, as in weak scaling."""
+    exclude: Annotated[list[dict[str, Words]], OneOrMore] = []
+    """Combinations that are left out, such as `{np: 1, balancer: cyclic}`."""
+    metrics: dict[str, Annotated[str, AfterValidator(_pattern)]] = {}
+    """For each number to read from its output, a regular expression with that number in brackets."""
+    outputs: Annotated[list[Annotated[str, AfterValidator(_inside)]], OneOrMore] = []
+    """Files and folders that each run writes, in `{out}` or where it runs. They are kept with its record."""
+    record: bool = False
+    """Record each run's MPI calls."""
     client: Client | None = None
     """Makes `run` a server, which is counted only while this client runs."""
 
@@ -136,45 +182,80 @@ class Command(WithSecrets):
     def _parts_agree(self) -> Self:
         if self.client and self.marks_region:
             raise ValueError("a server is counted while its client runs, so it cannot also mark a region")
-        for name in self.scan:
-            self._check_parameter(name)
-        if math.prod(map(len, self.scan.values())) > MOST_SCAN_POINTS:
-            raise ValueError(f"the scan has more than {MOST_SCAN_POINTS:,} combinations")
+        if self.client and (self.ranks or self.launcher or self.record):
+            raise ValueError("a server is neither launched as ranks nor recorded")
+        if self.nodes and not self.ranks:
+            raise ValueError("nodes needs ranks too")
+        for name in [*self.scan, *self.metrics]:
+            self._check_column(name)
+        check_scan(self.scan, self.together, self.exclude)
+        self._check_fields()
+        for point in self.points() if self.size_parameters else self.points()[:1]:
+            self._check_size(point)
         return self
 
-    def _check_parameter(self, name: str) -> None:
+    def _check_column(self, name: str) -> None:
+        kind = "parameter" if name in self.scan else "metric"
         if not re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", name):
-            raise ValueError(f"the parameter {name!r} names a column, so write it in lower case, as in block_size")
-        if name in TAKEN_COLUMNS:
-            raise ValueError(f"the results have a column {name} already; give the parameter another name")
-        if len(set(self.scan[name])) < len(self.scan[name]):
-            raise ValueError(f"the parameter {name} has a value twice")
-        if self._filled_in({name: ""}) == self._filled_in({}):
-            raise ValueError(f"the parameter {name} is not used: write {{{name}}} where its value belongs")
+            raise ValueError(f"the {kind} {name!r} names a column, so write it in lower case, as in block_size")
+        is_a_size = name in SIZES and getattr(self, name) not in (None, f"{{{name}}}")
+        is_both = name in self.scan and name in self.metrics
+        if is_a_size or is_both or (name in TAKEN_COLUMNS and (kind == "parameter" or name not in get_args(Reported))):
+            raise ValueError(f"the results have a column {name} already; give the {kind} another name")
 
-    def points(self) -> list[Parameters]:
-        """Return the points of the scan. Without a scan there is one, which is empty."""
-        return [tuple(zip(self.scan, values, strict=True)) for values in product(*self.scan.values())]
+    def _check_fields(self) -> None:
+        used = fields_in(text for texts in self.templates().values() for text in texts)
+        for name in self.scan:
+            if name not in used and not any(name in group and used & set(group) for group in self.together):
+                raise ValueError(f"the parameter {name} is not used: write {{{name}}} where its value belongs")
+        if fields_in(self.build) & ({OUT, REPEAT} - set(self.scan)):
+            raise ValueError("build: one build serves many runs, so it has neither {out} nor {repeat}")
 
-    def at(self, point: Parameters) -> "Command":
-        return self._filled_in(dict(point))
+    def _check_size(self, point: Parameters) -> None:
+        counts = {key: filled_in(getattr(self, key) or "1", dict(point)) for key in SIZES}
+        for key, count in counts.items():
+            if not re.fullmatch(r"0*[1-9][0-9]{0,6}", count):
+                raise ValueError(f"{key} must be a whole number from 1, or a {{name}} of the scan; it is {count!r}")
+        if int(counts["nodes"]) > int(counts["ranks"]):
+            raise ValueError(f"{counts['ranks']} ranks cannot fill {counts['nodes']} nodes; exclude that combination")
 
-    def _filled_in(self, values: Mapping[str, str]) -> "Command":
-        def text(template: str) -> str:
-            return re.sub(r"\{(\w+)\}", lambda found: values.get(found[1], found[0]), template)
+    def templates(self) -> dict[str, list[str]]:
+        """Return the texts in which a `{name}` is filled in, by their key."""
+        texts = {key: getattr(self, key) for key in _LISTS} | {"env": list(self.env.values())}
+        texts |= {key: [text] for key in _TEXTS if (text := getattr(self, key))}
+        return texts | ({"client": [*self.client.run, *self.client.ready]} if self.client else {})
 
-        def lists(section: Section, *keys: str) -> dict[str, object]:
-            return {key: [text(word) for word in getattr(section, key)] for key in keys}
+    def with_texts(self, change: Callable[[str], str]) -> "Command":
+        """Return the command with each of its templates changed."""
 
-        changes = lists(self, "run", "inputs", "ignore", "setup", "cleanup")
-        changes["env"] = {name: text(value) for name, value in self.env.items()}
-        changes |= {key: text(path) for key in ("cwd", "stdin") if (path := getattr(self, key))}
+        def lists(section: Section, keys: Sequence[str]) -> dict[str, object]:
+            return {key: [change(word) for word in getattr(section, key)] for key in keys}
+
+        changes = lists(self, _LISTS) | {key: change(text) for key in _TEXTS if (text := getattr(self, key))}
+        changes["env"] = {name: change(value) for name, value in self.env.items()}
         if self.client:
-            changes["client"] = self.client.model_copy(update=lists(self.client, "run", "ready"))
+            changes["client"] = self.client.model_copy(update=lists(self.client, ("run", "ready")))
         return self.model_copy(update=changes)
 
+    def points(self) -> list[Parameters]:
+        return points_of(self.scan, self.together, self.exclude)
 
-def point_name(workload: str, point: Parameters) -> str:
-    """Return the name of a workload at a point of its scan, such as `xz (threads=2)`."""
-    values = ", ".join(f"{name}={value}" for name, value in point)
-    return f"{workload} ({values})" if point else workload
+    @property
+    def size_parameters(self) -> list[str]:
+        """Return the parameters that set the ranks, nodes or threads."""
+        used = fields_in(getattr(self, key) or "" for key in SIZES)
+        return [name for name in self.scan if name in used]
+
+    def size_at(self, point: Parameters) -> dict[str, int]:
+        """Return those of ranks, nodes and threads that are given."""
+        return {key: int(filled_in(text, dict(point))) for key in SIZES if (text := getattr(self, key))}
+
+    def at(self, point: Parameters, of_the_run: Mapping[str, str] | None = None) -> "Command":
+        """Return the command at a point of its scan. All is filled in at once, so that a value stays as it is."""
+        size = dict.fromkeys(SIZES if self.ranks or self.threads else (), 1) | self.size_at(point)
+        values = {key: str(count) for key, count in size.items()} | dict(of_the_run or {}) | dict(point)
+        is_apart = self.build_apart or bool(fields_in(self.build) & {*self.scan, *size})
+        return self.with_texts(lambda text: filled_in(text, values)).model_copy(update={"build_apart": is_apart})
+
+    def uses(self, field: str) -> bool:
+        return field not in self.scan and any(field in fields_in(texts) for texts in self.templates().values())

@@ -12,10 +12,10 @@ from pydantic import BaseModel, ConfigDict
 
 from trimtab.host.energy import EnergySource
 from trimtab.measure.settings.build import MeasuredFile
-from trimtab.measure.settings.commands import Parameters, point_name
 from trimtab.measure.settings.events import ExtraEvent
 from trimtab.measure.settings.method import Arrangement, Method
 from trimtab.measure.settings.options import Campaign
+from trimtab.measure.settings.scans import Parameters, point_name
 from trimtab.model.counts import TURBO, UNPINNED
 from trimtab.model.host import Host
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from trimtab.measure.settings.commands import Command, point_name
+from trimtab.measure.settings.commands import Command
 from trimtab.measure.settings.options import Campaign
+from trimtab.measure.settings.scans import point_name
 
 # A shell does this inside perf, so that a variable such as LD_PRELOAD reaches the program and not perf.
 _IN_PLACE = (

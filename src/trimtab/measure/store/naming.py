@@ -52,6 +52,17 @@ UNNAMED_IN_A_COMMAND: dict[str, JsonValue] = {
     "stdin": None,
     "scan": {},
     "client": None,
+    "build": [],
+    "build_apart": False,
+    "ranks": None,
+    "nodes": None,
+    "threads": None,
+    "launcher": [],
+    "together": [],
+    "exclude": [],
+    "metrics": {},
+    "outputs": [],
+    "record": False,
 }
 UNNAMED_IN_A_CLIENT: dict[str, JsonValue] = {
     "cpus": [],
