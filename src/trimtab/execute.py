@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 def _as_a_path(source: FileSource) -> Path:
     if not isinstance(source, str):
-        raise InputError("only a config can name a download; fetch the file, and give its path")
+        raise InputError("only a config can name a download or an experiment; give the file's path")
     return Path(source)
 
 
@@ -109,7 +109,7 @@ class Inputs(ExitStack):
 
         receipts = self.places.receipts(settings)
         if isinstance(settings, Campaign):
-            return measured_runs(receipts, names_nodes=bool(settings.nodes))
+            return measured_runs(receipts, settings)
         return clock_records(receipts)
 
     def _scratch(self) -> Path:

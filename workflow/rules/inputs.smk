@@ -34,6 +34,44 @@ rule convert_alibaba:
         RUN_JOB
 
 
+BUILD = "results/builds/{key}.json"
+
+
+rule build:
+    input:
+        plan.inputs(BUILD),
+    output:
+        BUILD,
+    log:
+        "results/logs/builds/{key}.log",
+    conda:
+        "../envs/tools.yaml"
+    resources:
+        **building(plan, BUILD),
+    params:
+        job=plan.request,
+    shell:
+        RUN_JOB
+
+
+rule take_output:
+    input:
+        plan.inputs("results/outputs/{key}"),
+    output:
+        directory("results/outputs/{key}"),
+    log:
+        "results/logs/outputs/{key}.log",
+    localrule: True
+    conda:
+        "../envs/tools.yaml"
+    resources:
+        **analysis(),
+    params:
+        job=plan.request,
+    shell:
+        RUN_JOB
+
+
 RECEIPT = "results/receipts/{study}/{name}/{node}.json"
 
 

@@ -19,7 +19,8 @@ def run() -> None:
     """Run every study of the config, and write results/report/index.html.
 
     It reads config/config.yaml, or --configfile FILE, or else runs the example.
-    To run only a part, name a target: all, cpi, clocks, replay, imbalance, figures or regenerate.
+    To run only a part, name a target: all, experiments, cpi, clocks, replay, imbalance, figures, regenerate
+    or remeasure.
     It shows progress and then the findings; --full-log shows all of Snakemake's output instead.
     """
     from trimtab.workflow.launch import run_workflow

@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import Field, create_model, model_validator
 
 from trimtab.config.figures import KINDS, Figure, Member
+from trimtab.errors import InputError
+from trimtab.measure.settings.options import Campaign
+from trimtab.measure.settings.selection import selected_point
 from trimtab.report.paper.declared import DeclaredTable, Exhibit, Style
 from trimtab.studies import all_studies, result_folders, study_named
 from trimtab.studies.needs import Need, Results
 from trimtab.studies.study import Stage, Study
-from trimtab.support.options import Section
+from trimtab.support.options import KeptByARun, Section
 
 
 class _Config(Section):
@@ -91,6 +94,20 @@ class _Config(Section):
                 if name in getattr(self, key) and name not in getattr(self, chosen):
                     raise ValueError(f"{place}: {name} is under {key} and others under {chosen}; name one kind")
 
+    def campaign_of(self, source: KeptByARun) -> Campaign:
+        return getattr(self, study_named("experiments").key)[source.experiment].campaign
+
+    def _check_kept(self, source: KeptByARun, place: str) -> None:
+        names = list(getattr(self, study_named("experiments").key))
+        if source.experiment not in names:
+            raise ValueError(
+                f"{place}: there is no experiment {source.experiment}; the config has {', '.join(names) or 'none'}"
+            )
+        try:
+            selected_point(self.campaign_of(source), source)
+        except InputError as error:
+            raise ValueError(f"{place}: {error}") from None
+
     @model_validator(mode="after")
     def _references_exist(self) -> Self:
         known = [f"{key}/{name}" for key, name in self.results()]
@@ -104,6 +121,10 @@ class _Config(Section):
                     f"figures.{name}.data: the kind {figure.kind} draws one result, and this names {len(members)}; "
                     f"name one, such as {members[0].key}/{members[0].name}, or use the kind plot"
                 )
+        for place, _, need in self.needs():
+            for option, source in need.sources():
+                if isinstance(source, KeptByARun):
+                    self._check_kept(source, f"{place}.{option}")
         if not known:
             raise ValueError(f"it lists no study; add one under {', '.join(study.key for study in all_studies())}")
         return self

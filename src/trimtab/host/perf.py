@@ -5,16 +5,17 @@ import shlex
 import shutil
 import signal
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 from trimtab.errors import HostError
 from trimtab.host.keeper import GRACE_S
-from trimtab.host.processes import PLAIN_LOCALE, POLL_S, Cpus, Finished, Started, on_cpu, run, scratch_folder, started
+from trimtab.host.processes import PLAIN_LOCALE, POLL_S, Cpus, Finished, Started, on_cpu, scratch_folder, started
 from trimtab.host.switches import Fifos, Switch, fifos, relaying
+from trimtab.support.masking import redacted
 
 # perf exits 0 when its workload is killed, and with -I whenever it fails, so a shell notes the status.
 _NOTE_STATUS = 'status=$1; shift; "$@"; echo $? >"$status"'
@@ -41,6 +42,7 @@ class PerfOutcome:
     elapsed_s: float
     stdout: str
     stderr: str
+    printed: str | None = None
 
 
 def stat(
@@ -52,10 +54,12 @@ def stat(
     interval_ms: int | None = None,
     launcher: Sequence[str] = (),
     meter: Switch | None = None,
+    keep: Callable[[str], str] | None = None,
 ) -> PerfOutcome:
     """Run a workload under `perf stat`.
 
     With no events the workload runs without perf. `meter` is on while the workload, or its region, runs.
+    `keep` chooses `printed` from all that it prints.
     """
     with scratch_folder() as folder, ExitStack() as stack:
         to_perf = stack.enter_context(fifos(folder)) if events and marks_region else None
@@ -69,7 +73,9 @@ def stat(
         counted = [*_perf_prefix(folder, events, interval_ms, to_perf), *shell, *workload]
         # perf is pinned too: were only its child, the child's first moments would count on another CPU.
         command = [*launcher, *on_cpu(cpus, counted)]
-        return _read_outcome(command, folder, run(command, timeout_s, environment))
+        with started(command, environment) as process:
+            outcome = _read_outcome(command, folder, process.finish(timeout_s))
+            return replace(outcome, printed=redacted(keep(process.printed()))) if keep else outcome
 
 
 def _environment(cpus: Cpus) -> dict[str, str]:

@@ -19,6 +19,8 @@ from trimtab.host.keeper import Report, kept
 from trimtab.support.masking import redacted, revealed
 
 KEPT_OUTPUT_BYTES = 4000
+_READ_BYTES = 2 * KEPT_OUTPUT_BYTES  # so that the cut leaves no half of a secret
+_MOST_READ_BYTES = 256 << 20
 POLL_S = 0.1
 PLAIN_LOCALE = {"LC_ALL": "C"}
 """For a tool whose output trimtab reads."""
@@ -59,8 +61,8 @@ def _as_user() -> dict[str, Any]:
 
 
 @contextmanager
-def scratch_folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="trimtab-") as name:
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="trimtab-", dir=parent) as name:
         hand_to_user(Path(name))
         yield Path(name)
 
@@ -100,6 +102,10 @@ class Started:
         return Finished(
             end.status, end.monotonic_s - self._began_s, _end_of_output(self._out), _end_of_output(self._err)
         )
+
+    def printed(self) -> str:
+        """Return its errors and then its output, unmasked, and whole unless they are huge."""
+        return "\n".join(_end_of_output(file, _MOST_READ_BYTES) for file in (self._err, self._out))
 
 
 def _next_report(keeper: Connection) -> Report:
@@ -145,11 +151,10 @@ def run(command: Sequence[str], timeout_s: float, environment: Mapping[str, str]
         return process.finish(timeout_s)
 
 
-def _end_of_output(file: IO[bytes]) -> str:
+def _end_of_output(file: IO[bytes], read_bytes: int = _READ_BYTES) -> str:
     """Return the end of a file, without moving its position, which a process that still writes shares."""
-    read_bytes = 2 * KEPT_OUTPUT_BYTES  # so that the cut leaves no half of a secret
-    start = max(0, os.fstat(file.fileno()).st_size - read_bytes)
-    return os.pread(file.fileno(), read_bytes, start).decode(errors="replace")
+    size = os.fstat(file.fileno()).st_size
+    return os.pread(file.fileno(), min(size, read_bytes), max(0, size - read_bytes)).decode(errors="replace")
 
 
 @contextmanager

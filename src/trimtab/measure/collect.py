@@ -1,17 +1,21 @@
 """Turning raw records into the inputs of the studies."""
 
+import math
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, get_args
 
 import pandas as pd
 
 from trimtab.measure.receipts import Receipt
 from trimtab.measure.settings.commands import Reported
+from trimtab.measure.settings.options import Campaign
 from trimtab.measure.settings.plan import PROCEDURE, CampaignPlan, level_name
+from trimtab.measure.settings.scans import Parameters
 from trimtab.measure.settings.variables import described
 from trimtab.measure.store.campaigns import StoredCampaign
 from trimtab.measure.store.folder import RecordFolder
-from trimtab.measure.store.records import DONE, Attempt, DoneRecord, read_attempt
+from trimtab.measure.store.records import RECORDING, Attempt, files_of
 from trimtab.model.clocks import ClockRecord, ClockRecords
 from trimtab.model.runs import Runs
 from trimtab.readers.counts import interval_samples, joined_samples
@@ -30,28 +34,55 @@ def clock_records(receipts: Sequence[Receipt]) -> ClockRecords:
     return ClockRecords(records, [note for receipt in receipts for note in receipt.notes])
 
 
-def measured_runs(receipts: Sequence[Receipt], names_nodes: bool) -> Runs:
-    folders = {receipt.node: RecordFolder(receipt.campaign) for receipt in receipts if receipt.campaign}
+def measured_runs(receipts: Sequence[Receipt], settings: Campaign) -> Runs:
+    sizes: dict[tuple[str, Path], list[Parameters]] = {}
+    for receipt in receipts:
+        if receipt.campaign:
+            sizes.setdefault((receipt.node, receipt.campaign), []).append(receipt.size)
     notes = [note for receipt in receipts for note in receipt.notes]
     rows = []
     samples = {}
+    recordings = {}
     campaigns = []
-    labels = []
-    for node, folder in folders.items():
-        plan = folder.read("plan", CampaignPlan)
-        attempts = [read_attempt(folder, plan, name) for name in folder.read(DONE, DoneRecord).records]
+    labels: list[str] = []
+    metrics: dict[str, float] = {}
+    for (node, path), wanted in sizes.items():
+        campaign = StoredCampaign(RecordFolder(path))
+        plan = campaign.plan
+        labels = plan.labels  # all have the same
+        is_one_of_several = sum(other == node for other, _ in sizes) > 1
+        prefix = [
+            *([node] if settings.nodes else []),
+            *(f"{name}={value}" for name, value in wanted[0] if is_one_of_several),
+        ]
+        attempts = [attempt for attempt in campaign.finished_attempts() if any(map(attempt.run.is_of, wanted))]
         for attempt in attempts:
-            row = _counts_row(attempt, plan.host.name)
-            if names_nodes:
-                row |= {"machine": node, "record": f"{node}/{attempt.name}"}
-            row |= dict.fromkeys(plan.labels, "") | dict(attempt.run.parameters) | attempt.extras
+            record = "/".join([*prefix, attempt.name])
+            row = (
+                _counts_row(attempt, plan.host.name)
+                | {"record": record}
+                | ({"machine": node} if settings.nodes else {})
+            )
+            command = settings.commands.get(attempt.run.workload)
+            size = command.size_at(attempt.run.parameters) if command else {}
+            row |= size | dict.fromkeys(labels, "") | dict(attempt.run.parameters) | attempt.extras | attempt.metrics
             rows.append(row)
+            metrics |= attempt.metrics
             if attempt.intervals:
-                samples[row["record"]] = interval_samples(attempt.intervals)
+                samples[record] = interval_samples(attempt.intervals)
+            if command and command.record and not attempt.fault:
+                recordings[record] = files_of(campaign.folder, attempt.name) / RECORDING
         campaigns.append(plan.model_dump(mode="json", include=_FACTS))
-        labels = plan.labels  # all node types have the same
-        notes += [*plan.notes, *_notes_on_origin(StoredCampaign(folder), attempts), *_silent_clients(plan, attempts)]
-    return Runs(pd.DataFrame(rows), joined_samples(samples), campaigns, notes, labels=labels)
+        notes += [*plan.notes, *_notes_on_origin(campaign, attempts), *_silent_clients(plan, attempts)]
+    return Runs(
+        pd.DataFrame(rows),
+        joined_samples(samples),
+        campaigns,
+        list(dict.fromkeys(notes)),
+        labels=labels,
+        metrics=list(metrics),
+        recordings=recordings,
+    )
 
 
 def _silent_clients(plan: CampaignPlan, attempts: Sequence[Attempt]) -> list[str]:
@@ -82,6 +113,8 @@ def _notes_on_origin(campaign: StoredCampaign, attempts: Sequence[Attempt]) -> l
             "An earlier release measured these runs: with no standard input, under LC_ALL=C and, in the workflow, "
             "with OMP_NUM_THREADS=1. Set a new series to measure again."
         )
+    if compilers := sorted({version for built in campaign.plan.builds for version in built.compilers.values()}):
+        notes.append(f"Built with {'; '.join(compilers)}.")
     if shown := described(campaign.variables):
         notes.append(f"The programs inherited {', '.join(shown)}.")
     if outputs := [without_homes(name) for name in campaign.outputs()]:
@@ -113,5 +146,6 @@ def _counts_row(attempt: Attempt, host: str) -> dict[str, Any]:
     if attempt.basis == "counted":
         row["running_pct"] = counts.running_pct
     row |= {name: attempt.reported[name] for name in _REPORTED if name in attempt.reported}
+    row |= {name: math.nan if value is None else value for name, value in attempt.used.items()}
     reason = attempt.fault.reason if attempt.fault else ""
     return row | {"valid": attempt.fault is None, "reason": reason, "record": attempt.name}

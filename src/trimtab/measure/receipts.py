@@ -3,22 +3,24 @@
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from trimtab.errors import HostError, InputError
-from trimtab.measure.running.campaign import Order, measure_cpi
+from trimtab.measure.running.campaign import measure_cpi
 from trimtab.measure.running.clocks import measure_clocks, measure_clocks_once, stored_clocks
 from trimtab.measure.settings.build import MeasuredFile, as_stored, named_by
 from trimtab.measure.settings.options import ANY_NODE, Campaign, Clocks
 from trimtab.measure.settings.programs import every_program
-from trimtab.measure.store.campaigns import ASSUMED, StoredCampaign, note_use
+from trimtab.measure.settings.scans import Parameters
+from trimtab.measure.store.campaigns import ASSUMED, StoredCampaign, finished_campaigns, last_use, note_use
 from trimtab.measure.store.folder import RecordFolder
 from trimtab.measure.store.masked_copies import make_masked_copies
 from trimtab.measure.store.naming import note_values, study_folder
+from trimtab.measure.store.order import Order
 from trimtab.measure.store.records import DONE
 from trimtab.model.clocks import RECORD, ClockRecord
 from trimtab.model.host import Host
@@ -40,6 +42,7 @@ class Receipt(BaseModel):
     campaign: Path | None
     notes: list[str]
     record: str = RECORD  # which one in that folder, for a clock check
+    size: Parameters = ()  # its runs are those of the campaign that have these values
 
     @classmethod
     def read(cls, path: Path) -> "Receipt":
@@ -49,7 +52,7 @@ class Receipt(BaseModel):
         """Return the raw records that an analysis reads."""
         if self.campaign is None:
             return []
-        return [file for file in files_under(self.campaign) if file.stem != ASSUMED]
+        return [file for file in files_under(self.campaign) if file != self.campaign / f"{ASSUMED}.json"]
 
     def write(self, path: Path) -> None:
         path.write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
@@ -64,6 +67,10 @@ class Wanted:
     node: str = ANY_NODE
     study_name: str = ""
     checksums: Checksums = field(default_factory=Checksums)
+    size: Parameters = ()
+    """The values that set the ranks, nodes and threads of the runs that are wanted."""
+    is_by_size: bool = False
+    """Each size is a campaign, as under Slurm. Otherwise one campaign has them all, interleaved."""
 
     @property
     def folder(self) -> RecordFolder:
@@ -71,6 +78,24 @@ class Wanted:
 
     def _order(self, settings: Campaign) -> Order:
         return Order(self.store, settings, self.node, self.checksums, self.study_name)
+
+    def as_measured(self, may_measure: bool) -> "Wanted":
+        """Return what holds these runs, or is to: the campaign of all sizes, or that of this size alone."""
+        settings = self.settings
+        if not self.size or isinstance(settings, Clocks):
+            return self
+        alone = replace(self, settings=settings.of_size(self.size))
+        if not may_measure:
+            return max(self, alone, key=Wanted._last_use)
+        if self.stored(may_measure):
+            return self
+        others = (replace(self, settings=settings.of_size(size)) for size in settings.sizes())
+        return alone if self.is_by_size or all(other.stored(may_measure) for other in others) else self
+
+    def _last_use(self) -> str:
+        study = study_folder(self.store, self.settings, self.node, may_measure=False)
+        use = last_use(study, self.study_name)
+        return study.written(use) if use else "0" * bool(finished_campaigns(study))
 
     def stored(self, may_measure: bool) -> RecordFolder | None:
         """Return the records that would be used now, without measuring."""
@@ -113,7 +138,7 @@ class Wanted:
                 note_values(campaign.study)
         if folder == before:
             tell(self.reuse_of(folder))
-        return Receipt(node=self.node, campaign=folder.path, notes=[])
+        return Receipt(node=self.node, campaign=folder.path, notes=[], size=self.size)
 
     def _measure(self) -> list[str]:
         if isinstance(self.settings, Clocks):

@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -70,8 +70,7 @@ def launch(
     command: Sequence[str], build: Build, folder: Path, stdin: IO[bytes] | None = None, output: IO[bytes] | None = None
 ) -> Ended:
     """Run the command to its end, recording into `folder`. It has trimtab's own streams, unless others are given."""
-    variables = _variables(build, folder)
-    words = _keeping_the_recorder(command, str(build.folder / PRELOAD))
+    words, variables = with_the_recorder(command, build, folder, {})
     with _noting_signals() as signals:
         try:
             process = subprocess.Popen(
@@ -89,23 +88,31 @@ def launch(
     return Ended(process.returncode, signals[0][0] if signals else None)
 
 
-def _variables(build: Build, folder: Path) -> dict[str, str]:
+def with_the_recorder(
+    command: Sequence[str], build: Build, folder: Path, own_variables: Mapping[str, str]
+) -> tuple[list[str], dict[str, str]]:
+    """Return the command and the further variables with which it records into `folder`."""
+    words = _keeping_the_recorder(command, str(build.folder / PRELOAD))
+    return words, _variables(build, folder, {**os.environ, **own_variables})
+
+
+def _variables(build: Build, folder: Path, given: Mapping[str, str]) -> dict[str, str]:
     """Return the environment variables that load the recorder.
 
     MPICH's launcher and srun pass every variable on. Open MPI's gets an agent that sets these on each node.
     """
-    users = os.environ.get("LD_PRELOAD", "")
+    users = given.get("LD_PRELOAD", "")
     variables = {
         "LD_PRELOAD": _after(users, str(build.folder / PRELOAD)),
         "TRIMTAB_RECORDING": str(folder.absolute()),
         "OMPI_TRIMTAB_RECORDING": str(folder.absolute()),
         "OMPI_TRIMTAB_PRELOAD": users,
         # AddressSanitizer refuses to start behind any preloaded library.
-        "ASAN_OPTIONS": _after(os.environ.get("ASAN_OPTIONS", ""), "verify_asan_link_order=0"),
+        "ASAN_OPTIONS": _after(given.get("ASAN_OPTIONS", ""), "verify_asan_link_order=0"),
     }
-    variables |= {name: f"{build.folder / AGENT} {os.environ.get(name, '')}".strip() for name in _OPEN_MPI_AGENTS}
-    if "SLURM_EXPORT_ENV" in os.environ:  # sbatch --export sets it, and srun obeys it
-        variables["SLURM_EXPORT_ENV"] = _exported(os.environ["SLURM_EXPORT_ENV"])
+    variables |= {name: f"{build.folder / AGENT} {given.get(name, '')}".strip() for name in _OPEN_MPI_AGENTS}
+    if "SLURM_EXPORT_ENV" in given:  # sbatch --export sets it, and srun obeys it
+        variables["SLURM_EXPORT_ENV"] = _exported(given["SLURM_EXPORT_ENV"])
     return variables
 
 

@@ -35,6 +35,11 @@ def record_run(
     """
     layout.write_stretch(folder, stretch)
     ended = launch(command, build, folder, stdin, output)
+    finish_recording(command, build, folder, ended)
+    return ended
+
+
+def finish_recording(command: Sequence[str], build: Build, folder: Path, ended: Ended) -> None:
     jobs = layout.jobs_in(folder)
     if not jobs:
         error = _nothing_recorded(command, build, folder, ended)
@@ -52,7 +57,6 @@ def record_run(
     for job in jobs:
         for file in layout.call_files(job):
             file.chmod(0o444)
-    return ended
 
 
 def _nothing_recorded(command: Sequence[str], build: Build, folder: Path, ended: Ended) -> TrimtabError:

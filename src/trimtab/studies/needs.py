@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from trimtab.analysis.cluster.selection import WindowedSelection
 from trimtab.balancers.names import built_in_names, plug_in_file
 from trimtab.measure.settings.options import Campaign, Clocks
-from trimtab.support.options import FileSource, InMemory, Source
+from trimtab.support.options import FileSource, InMemory, KeptByARun, Source
 
 
 class Need:
@@ -16,7 +16,7 @@ class Need:
 
 
 def _files(option: str, *sources: Source | None) -> list[tuple[str, FileSource]]:
-    return [(option, source) for source in sources if isinstance(source, str | list)]
+    return [(option, source) for source in sources if isinstance(source, str | list | KeptByARun)]
 
 
 @dataclass(frozen=True)

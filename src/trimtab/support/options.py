@@ -123,6 +123,15 @@ class Download(WithSecrets):
         return re.sub(r"[^A-Za-z0-9._-]", "_", last).lstrip(".")[-100:] or "download"
 
 
+class KeptByARun(Section):
+    experiment: str
+    """The experiment's name."""
+    output: str | None = None
+    """One of its `outputs`, or a file in one; its recording if not given."""
+    select: dict[str, str] = {}
+    """The values of the scan that pick one variant, and perhaps its `repeat`, `clock_level` or `machine`."""
+
+
 @dataclass(frozen=True, eq=False)
 class InMemory:
     """A data frame, result or function that the API was given, with the name that it has in messages and tables."""
@@ -141,8 +150,8 @@ TextOrInMemory = Annotated[
     WrapSerializer(lambda given, as_text: given if isinstance(given, InMemory) else as_text(given)),
 ]
 """The type of an option that names a file, a result or a function, where the API also takes the thing itself."""
-FileSource = str | list[Download]
-"""A path, or the downloads that make up a file or a folder."""
+FileSource = str | list[Download] | KeptByARun
+"""A path, the downloads that make up a file or a folder, or what a run of an experiment kept."""
 Source = FileSource | InMemory
 
 
@@ -157,11 +166,19 @@ class Flag:
     """Splits a list that is given as one word. Any other list repeats its flag."""
 
 
+def _of_an_experiment(given: Any, as_any_source: Callable[[Any], Any]) -> Any:
+    """Choose by the key, so that an error speaks of that kind of source alone."""
+    if isinstance(given, dict) and "experiment" in (str(key).strip().lower() for key in given):
+        return KeptByARun.model_validate(given)
+    return as_any_source(given)
+
+
 class Traced(Section):
     trace: Annotated[
-        TextOrInMemory | Annotated[list[Download], OneOrMore, Field(min_length=1)],
+        TextOrInMemory | Annotated[list[Download], OneOrMore, Field(min_length=1)] | KeptByARun,
+        WrapValidator(_of_an_experiment),
         Flag(metavar="TRACE", is_argument=True),
     ]
-    """A file or folder. In a config, also a `url` and `sha256`, or a list of those that make up one folder."""
+    """A file or folder. In a config, also a `url` and `sha256` or a list of those, or an `experiment`'s output."""
     format: Annotated[str | None, AnyCase, Flag(metavar="NAME")] = None
     """The trace's format, where it is not recognised."""

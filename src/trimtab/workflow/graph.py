@@ -8,14 +8,14 @@ from pydantic import BaseModel, JsonValue
 
 from trimtab.config.figures import PaperSettings
 from trimtab.config.root import Config
-from trimtab.measure.settings.options import ANY_NODE, Campaign
 from trimtab.report.paper.declared import Exhibit
 from trimtab.storage.checksums import digest
 from trimtab.studies.needs import Balancers, ConvertedTrace, Parts, Records, Results
 from trimtab.studies.study import Stage, Study
-from trimtab.support.options import FileSource
+from trimtab.support.options import FileSource, KeptByARun
 from trimtab.workflow.jobs import Conversion, Step, WorkflowJob
 from trimtab.workflow.layout import Layout, portable
+from trimtab.workflow.measuring import build_jobs, output_job, records_jobs
 
 
 def jobs_of(config: Config, layout: Layout) -> dict[Path, WorkflowJob]:
@@ -49,22 +49,7 @@ def _download_jobs(sources: Sequence[FileSource], layout: Layout) -> list[Workfl
     return [
         WorkflowJob(step="download", outputs=[layout.downloads(files)], settings=[_given(file) for file in files])
         for files in sources
-        if not isinstance(files, str)
-    ]
-
-
-def _records_jobs(study: Study[Any], name: str, need: Records, layout: Layout) -> list[WorkflowJob]:
-    kind = "campaign" if isinstance(need.settings, Campaign) else "clocks"
-    return [
-        WorkflowJob(
-            step="records",
-            outputs=[layout.receipt(study.key, name, node)],
-            settings={kind: _given(need.settings)},
-            study=study.key,
-            name=name,
-            node=node,
-        )
-        for node in need.settings.nodes or [ANY_NODE]
+        if isinstance(files, list)
     ]
 
 
@@ -97,12 +82,14 @@ def _stage_jobs(
     for need in stage.needs(options).values():
         files = [source for _, source in need.sources()]
         direct = _download_jobs(files, layout)
+        direct += [output_job(source, config, layout) for source in files if isinstance(source, KeptByARun)]
         match need:
             case ConvertedTrace():
                 before += direct
                 direct, files = [_conversion_job(need, direct, layout)], []
             case Records():
-                direct += _records_jobs(study, name, need, layout)
+                before += build_jobs(study.key, name, need.settings, layout)
+                direct += records_jobs(study.key, name, need.settings, layout)
             case Results():
                 upstream += [layout.result(config.study_of(need).key, str(other)) for other in need.names]
             case Parts():

@@ -28,7 +28,7 @@ def _job(request: str) -> dict[str, str]:
 
 def main(request: str) -> int:
     # A measurement gets a process of its own, in which no analysis library is loaded.
-    connection = None if _job(request)["step"] == "records" else _connected()
+    connection = None if _job(request)["step"] in ("build", "records") else _connected()
     if connection is None:
         from trimtab.workflow.runner import run_request
 

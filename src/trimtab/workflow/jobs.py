@@ -5,11 +5,22 @@ from typing import Literal
 
 from pydantic import BaseModel, JsonValue
 
+from trimtab.measure.settings.scans import Parameters
 from trimtab.support.options import Traced
 from trimtab.workflow.layout import Layout
 
 Step = Literal[
-    "download", "records", "conversion", "analysis", "chapter", "paper_figure", "paper_table", "manifest", "page"
+    "download",
+    "build",
+    "records",
+    "output",
+    "conversion",
+    "analysis",
+    "chapter",
+    "paper_figure",
+    "paper_table",
+    "manifest",
+    "page",
 ]
 
 
@@ -27,6 +38,8 @@ class WorkflowJob(BaseModel):
     study: str = ""
     name: str = ""
     node: str = ""
+    size: Parameters = ()
+    """The values of the scan that set the ranks, nodes and threads of a measuring job."""
     function: str = ""
     """The function of the study's stage."""
     part: int | None = None

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from trimtab.storage.checksums import digest
 from trimtab.support.homes import with_tilde
-from trimtab.support.options import Download, FileSource, slug
+from trimtab.support.options import Download, FileSource, KeptByARun, slug
 from trimtab.workflow.bundle import BUNDLE
 
 _PACKAGED = "<packaged>"
@@ -47,10 +47,18 @@ class Layout:
         contents = json.dumps([(file.name, file.sha256) for file in files])
         return self.results / "downloads" / digest(contents)[:16]
 
+    def taken(self, source: KeptByARun) -> Path:
+        return self.results / "outputs" / digest(source.model_dump_json())[:16]
+
+    def build(self, key: str) -> Path:
+        return self.results / "builds" / f"{key}.json"
+
     def path_of(self, source: FileSource) -> Path:
         """Return a source's path. A download of one file is that file; of several, their folder."""
         if isinstance(source, str):
             return self.base / Path(source).expanduser()
+        if isinstance(source, KeptByARun):
+            return self.taken(source) / Path(source.output or "recording")
         folder = self.downloads(source)
         return folder / source[0].name if len(source) == 1 else folder
 

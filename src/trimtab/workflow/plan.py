@@ -19,7 +19,9 @@ from snakemake.io import ancient, local
 from trimtab.config.patterns import expanded
 from trimtab.config.root import Config
 from trimtab.errors import InputError
+from trimtab.measure.running.building import why_to_build
 from trimtab.measure.settings.variables import keep_users_variables
+from trimtab.measure.store.campaigns import measure_again
 from trimtab.storage.checksums import digest
 from trimtab.studies import all_studies
 from trimtab.support.masking import hand_over
@@ -123,6 +125,11 @@ class WorkflowPlan:
         records.forbid_measuring()
         return [local(str(output)) for output in self.jobs[self.layout.page].outputs]
 
+    def measuring_again(self, wildcards: Any) -> list[Any]:
+        """Set the stored campaigns aside, and return the input of `remeasure`."""
+        measure_again()
+        return [local(str(output)) for output in self.jobs[self.layout.page].outputs]
+
     def job(self, pattern: str, wildcards: Any) -> WorkflowJob:
         output = self.layout.results / Path(pattern.format_map(dict(wildcards.items()))).relative_to("results")
         if output not in self.jobs:
@@ -136,6 +143,8 @@ class WorkflowPlan:
             if measures is not None and measures != self.may_measure:
                 return [local(str(STATE / "the other rule applies"))]
             job = self.job(pattern, wildcards)
+            if self.workflow.is_main_process and not self._runs_no_job and not self.workflow.local_exec:
+                records.measure_by_size()
             if self.workflow.is_main_process and self._needs_to_run(job):
                 self._refuse_to_delete_user_files(job)
             trigger = local(str(self._trigger_in_use(job)))
@@ -182,6 +191,8 @@ class WorkflowPlan:
         reason = why_stale(job, self.layout, self._checksum_of)
         if reason is None and job.step == "records":
             return records.why_another_receipt(job, self.may_measure)
+        if reason is None and job.step == "build" and self.may_measure:
+            return why_to_build(records.recipe_of(job)[0], CHECKSUMS)
         return reason
 
     def _refuse_to_delete_user_files(self, job: WorkflowJob) -> None:
@@ -191,7 +202,7 @@ class WorkflowPlan:
     def request(self, wildcards: Any, output: Any) -> tuple[str, str]:
         """Return the path of the job's request, and its trigger's checksum, which counts whatever an output's time."""
         job = self.jobs[Path(output[0])]
-        may_measure = self.config.measure or job.step != "records"
+        may_measure = self.config.measure or job.step not in ("build", "records")
         request = Request(job=job, job_digest=job_digest(job), layout=self.layout, may_measure=may_measure)
         text = request.model_dump_json(indent=1)
         path = STATE / "requests" / f"{digest(text)[:16]}.json"

@@ -6,14 +6,18 @@ from typing import Any
 
 from trimtab.measure.settings.options import Campaign, NodeType
 from trimtab.measure.settings.plan import footprint_for
+from trimtab.measure.settings.programs import Point, every_point
+from trimtab.measure.settings.scans import OUT
 from trimtab.storage.folders import files_under
-from trimtab.workflow.freshness.records import wanted_by
+from trimtab.workflow.freshness.records import recipe_of, wanted_by
 from trimtab.workflow.plan import WorkflowPlan
 
 MACHINE_TOKENS = 1000
 """The tokens of `machine`. Locally a measurement takes all and any other job one, so nothing runs beside it."""
+_ONE_AT_A_TIME = MACHINE_TOKENS // 2 + 1
 _BASE_MB = 1000
 _LARGEST_CACHE_MIB = 512  # the node's own is not known when its job is submitted
+_MB_TO_BUILD = 2000
 _MOST_MB_WHEN_STREAMING = 4000
 _BASE_MINUTES = 15
 _MOST_MINUTES = 600
@@ -53,6 +57,19 @@ def analysis(streams: bool = False) -> dict[str, Any]:
     return {"python": sys.executable, "machine": 1, "mem_mb": mem_mb, "runtime": runtime, **_IN_THE_BATCH_STEP}
 
 
+def building(plan: WorkflowPlan, pattern: str) -> dict[str, Any]:
+    """Return the resources of a build. Two that are made in place could write the same files."""
+
+    def machine(wildcards: Any) -> int:
+        return 1 if recipe_of(plan.job(pattern, wildcards))[0].is_apart else _ONE_AT_A_TIME
+
+    return analysis() | {
+        "machine": machine,
+        "mem_mb": lambda wildcards, attempt: _MB_TO_BUILD * 2 ** (attempt - 1),
+        "runtime": lambda wildcards, attempt: _MINUTES_TO_MEASURE * 2 ** (attempt - 1),
+    }
+
+
 def measurement(plan: WorkflowPlan, pattern: str) -> dict[str, Any]:
     """Return resources that take the whole machine. A campaign that runs out of time resumes on its retry."""
 
@@ -82,13 +99,31 @@ def measurement(plan: WorkflowPlan, pattern: str) -> dict[str, Any]:
     def constraint(wildcards: Any, **job: Any) -> Any:
         return node_type(wildcards).constraint or default("constraint", wildcards, job)
 
+    def points(wildcards: Any) -> list[Point]:
+        wanted = wanted_by(plan.job(pattern, wildcards))
+        return list(every_point(wanted.settings.of_size(wanted.size))) if isinstance(wanted.settings, Campaign) else []
+
+    def largest(key: str, wildcards: Any) -> int | None:
+        return (
+            max((point.template.size_at(point.parameters).get(key, 0) for point in points(wildcards)), default=0)
+            or None
+        )
+
+    def machine(wildcards: Any) -> int:
+        """Runs that write their outputs into a folder that they share would take each other's."""
+        shares = any(point.template.outputs and not point.template.uses(OUT) for point in points(wildcards))
+        return MACHINE_TOKENS if plan.workflow.local_exec else _ONE_AT_A_TIME if shares else 1
+
     def node_type(wildcards: Any) -> NodeType:
         wanted = wanted_by(plan.job(pattern, wildcards))
         return wanted.settings.nodes.get(wanted.node, NodeType())
 
     return {
         "python": sys.executable,
-        "machine": lambda wildcards: MACHINE_TOKENS if plan.workflow.local_exec else 1,
+        "machine": machine,
+        "tasks": lambda wildcards: largest("ranks", wildcards) or 1,
+        "nodes": lambda wildcards: largest("nodes", wildcards),
+        "cpus_per_task": lambda wildcards: largest("threads", wildcards) or 1,
         "mem_mb": mem_mb,
         "mem_mb_per_cpu": mem_mb_per_cpu,
         "runtime": lambda wildcards, attempt: _MINUTES_TO_MEASURE * 2 ** (attempt - 1),

@@ -21,7 +21,9 @@ ATTEMPTS = 3
 """A job starts again if an input changes while it runs."""
 _MODULES: dict[Step, str] = {
     "download": "inputs",
+    "build": "inputs",
     "records": "inputs",
+    "output": "inputs",
     "conversion": "studies",
     "analysis": "studies",
     "chapter": "report",
@@ -58,7 +60,7 @@ def import_libraries_of(request_file: str) -> None:
 def run_request(request_file: str) -> None:
     request = _read(request_file)
     take_over()
-    set_up_process(starts_workloads=request.job.step == "records")
+    set_up_process(starts_workloads=request.job.step in ("build", "records"))
     mend_stripped_environment()
     with reporting_errors(also=console.keep):
         request.layout.provenance(request.job.output).unlink(missing_ok=True)

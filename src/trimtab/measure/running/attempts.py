@@ -2,75 +2,46 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
-from trimtab.host import energy, machine, perf
+from trimtab.host import energy, machine
 from trimtab.host.processes import alongside, on_cpu
-from trimtab.host.switches import Switch
 from trimtab.host.sysfs import Sysfs
-from trimtab.measure.running.lifecycle import Execution, Service, disturbing, with_setup_and_cleanup
-from trimtab.measure.settings.commands import Command
+from trimtab.host.usage import OthersLoad
+from trimtab.measure.running.counting import Counting
+from trimtab.measure.running.launching import Launching
+from trimtab.measure.running.lifecycle import Execution, disturbing
 from trimtab.measure.settings.events import events_of_run, further_runs
 from trimtab.measure.settings.options import Campaign
 from trimtab.measure.settings.plan import CampaignPlan, PlannedRun, built_in_command
-from trimtab.measure.settings.programs import Programs
+from trimtab.measure.settings.programs import Point
 from trimtab.measure.store.records import RunRecord
 
 
-@dataclass(frozen=True)
-class Counting:
-    """Where one execution of a workload runs, and how it is counted."""
-
-    cpus: Sequence[int]
-    timeout_s: float
-    events: list[str]
-    launcher: Sequence[str] = ()
-    interval_ms: int | None = None
-    meter: Switch | None = None
-
-    def program(self, line: Sequence[str], marks_region: bool) -> Execution:
-        outcome = perf.stat(
-            line,
-            self.events,
-            self.cpus,
-            self.timeout_s,
-            marks_region=marks_region,
-            interval_ms=self.interval_ms,
-            launcher=self.launcher,
-            meter=self.meter,
-        )
-        return Execution(outcome)
-
-    def command(self, name: str, command: Command, client_cpus: Sequence[int]) -> Execution:
-        """Execute a user's command, with its set-up, client and clean-up."""
-        programs = Programs.of(name, command)
-        return with_setup_and_cleanup(
-            programs, self.timeout_s, lambda: self.between_setup_and_cleanup(programs, command, client_cpus)
-        )
-
-    def between_setup_and_cleanup(self, programs: Programs, command: Command, client_cpus: Sequence[int]) -> Execution:
-        if command.client is None or programs.client is None:
-            return self.program(programs.main.line, command.marks_region)
-        service = Service(programs.main, programs.client, programs.ready, command.client, client_cpus, self.timeout_s)
-        with service.up(self.events, self.cpus, self.interval_ms, self.launcher) as server:
-            return service.load(server, command.warmup, self.meter)
-
-
 class Attempts:
-    def __init__(self, settings: Campaign, plan: CampaignPlan, sysfs: Sysfs, built_ins: Path | None) -> None:
+    def __init__(
+        self, settings: Campaign, plan: CampaignPlan, sysfs: Sysfs, built_ins: Path | None, launching: Launching
+    ) -> None:
         self._settings = settings
         self._plan = plan
         self._sysfs = sysfs
         self._built_ins = built_ins
+        self._launching = launching
         self._last_workload = ""
 
-    def make(self, run: PlannedRun, attempt: int, launcher: Sequence[str]) -> RunRecord:
-        uncounted = Counting(self._plan.measured_cpus, self._settings.timeout_s, [], launcher)
+    def make(self, run: PlannedRun, attempt: int, pinning: Sequence[str], keep_in: Path) -> RunRecord:
+        uncounted = Counting(self._plan.measured_cpus, self._settings.timeout_s, self._launching, pinning=pinning)
+        point = self._point(run)
+        is_remote = point is not None and point.is_remote
         with ExitStack() as stack:
             have_stopped = self._start_antagonists(stack) if run.experiment == "antagonist" else []
             throttles = self._throttles()
-            result, energy_j = self._main_run(run, self._main_counting(run, uncounted))
+            load = OthersLoad()
+            result, energy_j = self._main_run(
+                run, uncounted if is_remote else self._main_counting(run, uncounted), keep_in
+            )
+            others_cpus = None if is_remote or have_stopped else load.cpus()
             further_outputs = []
             for number in further_runs(self._plan.extra_events_of(run)):
                 if result.failure:
@@ -88,7 +59,15 @@ class Attempts:
                 problem=result.problem,
                 energy_j=energy_j,
                 further_outputs=further_outputs,
+                cpu_s=result.usage.cpu_s if result.usage else None,
+                max_rss_bytes=result.usage.max_rss_bytes if result.usage else None,
+                others_cpus=others_cpus,
+                is_remote=is_remote,
             )
+
+    def _point(self, run: PlannedRun) -> Point | None:
+        own = self._settings.commands.get(run.workload)
+        return Point(run.workload, own, run.parameters) if own else None
 
     def _throttles(self) -> int:
         return sum(machine.throttle_count(self._sysfs, cpu) for cpu in self._plan.measured_cpus)
@@ -101,10 +80,11 @@ class Attempts:
         hog = built_in_command(self._built_ins, "antagonist", self._settings, self._plan.settings.footprint_mib)
         return [stack.enter_context(alongside(on_cpu(cpu, hog))).has_ended for cpu in cpus]
 
-    def _main_run(self, run: PlannedRun, counting: Counting) -> tuple[Execution, float | None]:
+    def _main_run(self, run: PlannedRun, counting: Counting, keep_in: Path) -> tuple[Execution, float | None]:
         """Make the run that gives the CPI and the time, and return it with the joules that it took."""
         if failed := self._warm_up(run, counting):
             return failed, None
+        counting = replace(counting, keep_in=keep_in)
         if self._plan.energy is None:
             return self._execute(run, counting), None
         with energy.metering(self._sysfs, self._plan.energy) as meter:
@@ -136,8 +116,8 @@ class Attempts:
         return None
 
     def _execute(self, run: PlannedRun, counting: Counting) -> Execution:
-        if own := self._settings.commands.get(run.workload):
-            return counting.command(run.name, own.at(run.parameters), self._plan.client_cpus.get(run.workload, []))
+        if point := self._point(run):
+            return counting.command(point, run.repeat, self._plan.client_cpus.get(run.workload, []))
         line = built_in_command(
             self._built_ins,
             run.workload,

@@ -10,6 +10,7 @@ from trimtab.errors import HostError
 from trimtab.host import perf
 from trimtab.host.processes import POLL_S, Finished, Started, last_line, on_cpu, run, started
 from trimtab.host.switches import Switch
+from trimtab.host.usage import Usage
 from trimtab.measure.settings.commands import Antagonist, Client
 from trimtab.measure.settings.programs import Program, Programs
 
@@ -37,6 +38,7 @@ def _why_it_failed(program: Program, done: Finished) -> str:
 class Execution:
     outcome: perf.PerfOutcome
     problem: str = ""  # what makes the run invalid, where the outcome does not show it
+    usage: Usage | None = None
 
     @property
     def failure(self) -> str:

@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from trimtab.errors import HostError
 from trimtab.host.processes import following, scratch_folder
 from trimtab.host.tracer import Touch, read_log
-from trimtab.measure.running.attempts import Counting
-from trimtab.measure.running.lifecycle import Execution, disturbing, with_setup_and_cleanup
+from trimtab.measure.running.counting import Counting
+from trimtab.measure.running.launching import Launching
+from trimtab.measure.running.lifecycle import disturbing
 from trimtab.measure.running.placement import CpuRoles
-from trimtab.measure.settings.commands import Command
 from trimtab.measure.settings.opened import opened_by, written_by
 from trimtab.measure.settings.options import Campaign
-from trimtab.measure.settings.programs import ANTAGONIST, Programs, every_point, programs_by_point
+from trimtab.measure.settings.programs import ANTAGONIST, Point, every_point, programs_by_point
+from trimtab.measure.settings.scans import REPEAT
 from trimtab.measure.store.rehearsals import Rehearsal
 from trimtab.storage.checksums import Checksums
 from trimtab.support.progress import progress
@@ -38,6 +39,7 @@ class _Seen:
 def rehearse(
     settings: Campaign,
     placement: CpuRoles,
+    launching: Launching,
     known: Sequence[Rehearsal],
     own_folders: Sequence[Path],
     checksums: Checksums,
@@ -49,9 +51,8 @@ def rehearse(
     try:
         with progress("Rehearsing", len(points)) as advance:
             for point in points:
-                counting = Counting(placement.measured, settings.timeout_s, events=[])
-                once = point.command.model_copy(update={"warmup": 0})
-                seen[point.name] = _workload(point.name, once, counting, placement.clients.get(point.workload, []))
+                counting = Counting(placement.measured, settings.timeout_s, launching)
+                seen[point.name] = _workload(point, counting, placement.clients.get(point.workload, []))
                 advance(1)
         if settings.antagonist and ANTAGONIST not in done:
             seen[ANTAGONIST] = _Seen()
@@ -66,26 +67,24 @@ def rehearse(
         opened = opened_by(own.touches, written, [*own_folders, *ignored], checksums)
         opened.gaps += own.gaps
         done[name] = Rehearsal.of(name, programs[name], opened)
-    return list(done.values())
+    for point in points:
+        launching.refuse_another_mpi(point, done[point.name].opened)
+    return [done[name] for name in programs]
 
 
-def _workload(name: str, command: Command, counting: Counting, client_cpus: Sequence[int]) -> _Seen:
+def _workload(point: Point, counting: Counting, client_cpus: Sequence[int]) -> _Seen:
     """Follow as much of a run as works. A followed program gains no rights, so sudo in a set-up fails."""
-    programs = Programs.of(name, command)
     seen = _Seen()
-
-    def followed_alone() -> Execution:
-        with seen.following():
-            return counting.between_setup_and_cleanup(programs, command, client_cpus)
-
     try:
         with seen.following():
-            execution = counting.command(name, command, client_cpus)
+            execution = counting.command(point, 1, client_cpus, is_warmed=False)
     except HostError:
-        if not programs.setup and not programs.cleanup:
+        if not point.template.setup and not point.template.cleanup:
             raise
-        execution = with_setup_and_cleanup(programs, counting.timeout_s, followed_alone)
+        execution = replace(counting, around=seen.following).command(point, 1, client_cpus, is_warmed=False)
         seen.gaps.append("the files of its set-up and clean-up, which fail when they are followed")
+    if point.template.uses(REPEAT):
+        seen.gaps.append("the files that only later repeats open, unless they are arguments")
     if execution.failure:
         seen.gaps.append(f"the files that it opens late, since its rehearsal failed ({execution.failure})")
     return seen

@@ -15,7 +15,11 @@ class Watch:
         self._settings = settings
         self._checksums = checksums
         self._build = campaign.build() or {}
-        self._named = {point: named_by(programs) for point, programs in programs_by_point(settings).items()}
+        # A build's sources change no run, and can be many, so they are checked only at the end.
+        self._named = {
+            point: named_by(program for program in programs if not program.is_a_build)
+            for point, programs in programs_by_point(settings).items()
+        }
         self._opened = {rehearsal.workload: rehearsal.opened.files for rehearsal in campaign.rehearsals}
         self._named_stamps = {file: file.stamps() for file in self._build}
         self._opened_stamps: dict[str, Stamp | None] = {}

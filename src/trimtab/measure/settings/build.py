@@ -1,24 +1,20 @@
 """The build of a campaign: the checksums of the user's programs and of the files that they are given."""
 
 import json
-import re
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from trimtab.errors import HostError
-from trimtab.measure.settings.options import Campaign
-from trimtab.measure.settings.programs import Program, every_program
+from trimtab.measure.settings.programs import Program
+from trimtab.measure.settings.recipes import files_of_input
 from trimtab.storage.checksums import Checksums, Stamp, digest, stamp_of
-from trimtab.storage.folders import files_under
 from trimtab.support.masking import has_placeholder, revealed
 
 Role = Literal["program", "input", "argument"]
 """An argument that names a file counts as an input, unless the program turns out to write it."""
-_is_litter = re.compile(r"\.(git|hg|svn|snakemake|DS_Store|nfs\w+|.+\.sw[a-p])|__pycache__").fullmatch
-"""What other tools keep in a folder of inputs."""
 
 
 @dataclass(frozen=True, order=True)
@@ -33,7 +29,7 @@ class NamedFile:
             found = shutil.which(self.name)
             return [Path(found)] if found else []
         if self.role == "input":
-            return files_under(Path(self.name).expanduser(), is_left_out=_is_litter)
+            return files_of_input(Path(self.name).expanduser())
         return [Path(self.name)] if stamp_of(Path(self.name)) else []
 
     def stamps(self) -> list[tuple[Path, Stamp | None]]:
@@ -62,7 +58,8 @@ Build = Mapping[NamedFile, str]
 def named_by(programs: Iterable[Program]) -> list[NamedFile]:
     named = set()
     for program in programs:
-        named.add(NamedFile("program", program.executable))
+        if program.words:
+            named.add(NamedFile("program", program.executable))
         named.update(NamedFile("input", program.from_here(name)) for name in program.inputs)
         for argument in program.words[1:]:
             named.add(NamedFile("argument", program.from_here(argument)))
@@ -97,9 +94,9 @@ def differing(measured: Build, named: Iterable[NamedFile], checksums: Checksums)
     return list(dict.fromkeys(file.name for file, checksum in now.items() if measured.get(file) != checksum))
 
 
-def refuse_what_cannot_start(settings: Campaign) -> None:
-    for program in every_program(settings):
-        if obstacle := _why_it_cannot_start(program):
+def refuse_what_cannot_start(programs: Iterable[Program]) -> None:
+    for program in programs:
+        if program.words and (obstacle := _why_it_cannot_start(program)):
             raise HostError(f"{program.title} cannot start: {obstacle}. Nothing was measured")
 
 
@@ -112,6 +109,8 @@ def _why_it_cannot_start(command: Program) -> str | None:
         return str(error)
     if not command.folder.is_dir():
         return f"its folder {command.cwd} does not exist"
+    if command.launcher and not shutil.which(replace(command, words=command.launcher).executable):
+        return f"there is no launcher {command.launcher[0]}"
     program = command.executable
     found = shutil.which(program)
     if found is None:

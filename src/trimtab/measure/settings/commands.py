@@ -122,7 +122,7 @@ def _pattern(text: str) -> str:
 def _inside(name: str) -> str:
     path = PurePath(name.removeprefix(f"{{{OUT}}}/"))
     if path.is_absolute() or ".." in path.parts or not path.parts:
-        raise ValueError("an output is named from the run's own folder, and lies inside it")
+        raise ValueError(f"the output {name} must lie inside the run's own folder, and be named from there")
     return str(path)
 
 
@@ -138,7 +138,7 @@ class Command(WithSecrets):
     build: Names = []
     """A command that builds the program, and runs again when one of its sources changes."""
     build_apart: bool = False
-    """Build and run in a copy of `inputs`. A build that uses a value of the scan always does."""
+    """Build and run in a copy of `inputs`. So it is too where `build`, `inputs` or `env` use the scan."""
     inputs: Names = []
     """Files and folders that count besides those that it is seen to open. If one changes, it is measured again."""
     ignore: Names = []
@@ -190,8 +190,10 @@ class Command(WithSecrets):
             self._check_column(name)
         check_scan(self.scan, self.together, self.exclude)
         self._check_fields()
-        for point in self.points() if self.size_parameters else self.points()[:1]:
+        for point in self.points():
             self._check_size(point)
+            for name in self.outputs:
+                _inside(filled_in(name, dict(point)))
         return self
 
     def _check_column(self, name: str) -> None:
@@ -246,6 +248,20 @@ class Command(WithSecrets):
         used = fields_in(getattr(self, key) or "" for key in SIZES)
         return [name for name in self.scan if name in used]
 
+    def sizes(self) -> list[Parameters]:
+        """Return the values of those parameters that occur. Where there are none, that is one size, which is empty."""
+        names = self.size_parameters
+        return list(dict.fromkeys(tuple(pair for pair in point if pair[0] in names) for point in self.points()))
+
+    def of_size(self, size: Parameters) -> "Command":
+        """Return the command with only the values of its scan that go with this size."""
+        scan = dict(self.scan)
+        for name, value in size:
+            kept = [at for at, other in enumerate(scan[name]) if other == value]
+            group = next((group for group in self.together if name in group), [name])
+            scan |= {other: [scan[other][at] for at in kept] for other in group}
+        return self.model_copy(update={"scan": scan})
+
     def size_at(self, point: Parameters) -> dict[str, int]:
         """Return those of ranks, nodes and threads that are given."""
         return {key: int(filled_in(text, dict(point))) for key in SIZES if (text := getattr(self, key))}
@@ -254,8 +270,13 @@ class Command(WithSecrets):
         """Return the command at a point of its scan. All is filled in at once, so that a value stays as it is."""
         size = dict.fromkeys(SIZES if self.ranks or self.threads else (), 1) | self.size_at(point)
         values = {key: str(count) for key, count in size.items()} | dict(of_the_run or {}) | dict(point)
-        is_apart = self.build_apart or bool(fields_in(self.build) & {*self.scan, *size})
+        is_apart = self.build_apart or bool(
+            fields_in([*self.build, *self.inputs, *self.env.values()]) & {*self.scan, *self._varying_sizes()}
+        )
         return self.with_texts(lambda text: filled_in(text, values)).model_copy(update={"build_apart": is_apart})
+
+    def _varying_sizes(self) -> list[str]:
+        return [key for key in SIZES if fields_in([getattr(self, key) or ""])]
 
     def uses(self, field: str) -> bool:
         return field not in self.scan and any(field in fields_in(texts) for texts in self.templates().values())

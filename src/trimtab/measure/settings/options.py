@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from trimtab.measure.settings.commands import TAKEN_COLUMNS, Antagonist, Command, CpuList, words_of
+from trimtab.measure.settings.scans import Parameters
 from trimtab.support.masking import hidden
 from trimtab.support.options import AnyCase, Flag, Names, OneOrMore, Section
 
@@ -126,6 +127,15 @@ class Campaign(Measuring):
             return [] if self.commands else ["compute", "chase", "stream"]
         return list(dict.fromkeys(self.workloads))
 
+    def sizes(self) -> list[Parameters]:
+        """Return the sizes that can be measured apart. With several workloads, one job must hold them all."""
+        if len(self.commands) != 1 or self.built_ins:
+            return [()]
+        return next(iter(self.commands.values())).sizes()
+
+    def of_size(self, size: Parameters) -> Self:
+        return self.model_copy(update={"commands": {name: own.of_size(size) for name, own in self.commands.items()}})
+
     @property
     def has_a_hog(self) -> bool:
         return "antagonist" in self.experiments and not self.antagonist
@@ -143,7 +153,10 @@ class Campaign(Measuring):
 
     @model_validator(mode="after")
     def _a_column_for_each_event(self) -> Self:
-        taken = {*TAKEN_COLUMNS, *(name for command in self.commands.values() for name in command.scan)}
+        taken = {
+            *TAKEN_COLUMNS,
+            *(name for command in self.commands.values() for name in [*command.scan, *command.metrics]),
+        }
         for event in self.events:
             if event_column(event) in taken:
                 raise ValueError(

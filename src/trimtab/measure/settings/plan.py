@@ -15,6 +15,7 @@ from trimtab.measure.settings.build import MeasuredFile
 from trimtab.measure.settings.events import ExtraEvent
 from trimtab.measure.settings.method import Arrangement, Method
 from trimtab.measure.settings.options import Campaign
+from trimtab.measure.settings.recipes import Built
 from trimtab.measure.settings.scans import Parameters, point_name
 from trimtab.model.counts import TURBO, UNPINNED
 from trimtab.model.host import Host
@@ -52,6 +53,9 @@ class PlannedRun:
         """Return the workload, with its point of the scan."""
         return point_name(self.workload, self.parameters)
 
+    def is_of(self, size: Parameters) -> bool:
+        return set(size) <= set(self.parameters)
+
     @property
     def requested_ghz(self) -> float:
         """Return the pinned frequency, or NaN at turbo and unpinned."""
@@ -87,6 +91,7 @@ class StoredCommand(BaseModel):
     marks_region: bool
     scan: dict[str, list[str]] = {}
     client: StoredClient | None = None
+    metrics: dict[str, str] = {}
 
 
 class StoredSettings(BaseModel):
@@ -121,6 +126,9 @@ class CampaignPlan(BaseModel):
     client_cpus: dict[str, list[int]] = {}
     extra_events: list[ExtraEvent] = []
     energy: EnergySource | None = None
+    nodes: str = ""
+    """Those of the Slurm job, where ranks ran on them."""
+    builds: list[Built] = []
     procedure: int = 1
     """How the runs were made; see PROCEDURE."""
 

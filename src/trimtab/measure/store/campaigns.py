@@ -1,9 +1,11 @@
 """The campaigns that the store holds for a study, and which of them answers it."""
 
 import math
+import os
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
 
 from pydantic import BaseModel
@@ -14,9 +16,9 @@ from trimtab.measure.settings import build
 from trimtab.measure.settings.build import Build, MeasuredFile, NamedFile
 from trimtab.measure.settings.options import Campaign
 from trimtab.measure.settings.plan import CampaignPlan, level_name
-from trimtab.measure.settings.programs import every_program, programs_by_point
+from trimtab.measure.settings.programs import ANTAGONIST, distinct, every_program, programs_by_point
 from trimtab.measure.store.folder import RecordFolder
-from trimtab.measure.store.records import DONE, Attempt, attempt_names, read_attempt
+from trimtab.measure.store.records import DONE, Attempt, DoneRecord, attempt_names, read_attempt
 from trimtab.measure.store.rehearsals import Rehearsal, rehearsals_in
 from trimtab.storage.checksums import Checksums, digest
 from trimtab.support.options import slug
@@ -24,6 +26,7 @@ from trimtab.support.options import slug
 FAILED = "failed"
 ASSUMED = "assumed-build"
 _OUTPUT = "output-"
+_MEASURE_AGAIN_SINCE = "TRIMTAB_MEASURE_AGAIN_SINCE"
 
 
 class FailedRecord(BaseModel):
@@ -61,6 +64,12 @@ class StoredCampaign:
     @property
     def study(self) -> RecordFolder:
         return RecordFolder(self.folder.path.parent)
+
+    @property
+    def is_set_aside(self) -> bool:
+        """Return whether it ended before the user asked to measure everything again."""
+        since = os.environ.get(_MEASURE_AGAIN_SINCE)
+        return since is not None and self.folder.written(DONE if self.folder.has(DONE) else FAILED) < since
 
     @property
     def has_ended(self) -> bool:
@@ -106,8 +115,9 @@ class StoredCampaign:
         known = self.build()
         if known is None:
             return []
-        programs = {name: own for name, own in programs_by_point(settings).items() if name not in but}
-        changed = build.differing(known, build.named_by(one for own in programs.values() for one in own), checksums)
+        measured = {ANTAGONIST, *(run.name for run in self.plan.runs)}.difference(but)
+        programs = {name: own for name, own in programs_by_point(settings).items() if name in measured}
+        changed = build.differing(known, build.named_by(distinct(programs.values())), checksums)
         # Where the programs themselves are absent, as they are for a reviewer, other absent files mean nothing.
         is_complete = self.is_of_this_host and all(file.files() for file in known)
         for rehearsal in (own for own in self.rehearsals if own.workload in programs):
@@ -125,6 +135,9 @@ class StoredCampaign:
 
     def attempts(self, index: int) -> list[Attempt]:
         return [read_attempt(self.folder, self.plan, name) for name in attempt_names(self.folder, index)]
+
+    def finished_attempts(self) -> list[Attempt]:
+        return [read_attempt(self.folder, self.plan, name) for name in self.folder.read(DONE, DoneRecord).records]
 
     def failure(self, settings: Campaign) -> str | None:
         """Return why these records are no result."""
@@ -177,6 +190,11 @@ def _reached_its_level(attempt: Attempt) -> bool:
     return not attempt.fault and not math.isnan(attempt.counts.achieved_ghz)
 
 
+def measure_again() -> None:
+    """Set aside the campaigns that have ended, for this process and its jobs."""
+    os.environ.setdefault(_MEASURE_AGAIN_SINCE, datetime.now(UTC).isoformat(timespec="milliseconds"))
+
+
 def finished_campaigns(study: RecordFolder) -> list[StoredCampaign]:
     """Return a study's finished campaigns, the oldest first."""
     folders = [folder for folder in study.subfolders() if folder.has(DONE)]
@@ -204,7 +222,11 @@ def choose_campaign(
     if settings.build:
         campaigns = _of_build(campaigns, settings.build)
     elif may_measure:
-        unchanged = [campaign for campaign in campaigns if not campaign.changes(settings, checksums)]
+        unchanged = [
+            campaign
+            for campaign in campaigns
+            if not campaign.is_set_aside and not campaign.changes(settings, checksums)
+        ]
         campaigns = [campaign for campaign in unchanged if not campaign.failure(settings)]
     last_used = [study.path / name for study in studies if (name := _last_used(study, study_name))]
     used = next((campaign for path in last_used for campaign in campaigns if campaign.folder.path == path), None)

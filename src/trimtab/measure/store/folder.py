@@ -17,7 +17,7 @@ from trimtab.support.masking import map_texts
 from trimtab.support.options import explained
 
 RECORD_VERSION = 1
-WHAT_A_PROGRAM_SAID = ("stdout", "stderr", "problem", "cause")
+WHAT_A_PROGRAM_SAID = ("stdout", "stderr", "printed", "problem", "cause")
 Record = TypeVar("Record", bound=BaseModel)
 
 

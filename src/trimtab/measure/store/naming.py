@@ -5,6 +5,7 @@ import json
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, JsonValue
 
@@ -75,6 +76,8 @@ UNNAMED_IN_AN_ANTAGONIST: dict[str, JsonValue] = {"cpus": [], "head_start_s": 0.
 NEVER_NAMED = {"series", "nodes", "write_command", "build"}
 NEVER_NAMED_IN_A_COMMAND = {"inputs", "ignore"}
 """Their checksums tell campaigns apart."""
+_CHOOSE_THE_RUNS = {"scan", "together", "exclude", "metrics"}
+"""These keys of a command change no run, but only which there are and what is read from them."""
 _VALUES = ".env-"
 
 
@@ -135,9 +138,18 @@ def as_earlier_releases_read(settings: Campaign) -> Campaign:
     return settings.model_copy(update={"workloads": UNNAMED["workloads"]}) if settings.workloads is None else settings
 
 
-def with_other_repeats(study: RecordFolder, settings: Campaign, node: str, repeats: int) -> RecordFolder:
-    name = _folder_name(_named(settings.model_copy(update={"repeats": repeats})), settings, node)
-    return RecordFolder(study.path.with_name(name + (_values_suffix(settings) or "")))
+def can_share_runs(
+    study: RecordFolder, settings: Campaign, node: str, other: RecordFolder, stored: dict[str, Any]
+) -> bool:
+    """Return whether a campaign of the study `other`, with the `stored` settings, differs only in which runs it has."""
+
+    def of_a_run(folder: RecordFolder, given: dict[str, Any]) -> object:
+        named: dict[str, Any] = _without(defining(given), {"repeats"})
+        commands = {name: _without(own, _CHOOSE_THE_RUNS) for name, own in named.get("commands", {}).items()}
+        place = without_values(folder).path.name.rpartition("-")[0], given["nodes"].get(node)
+        return named | {"commands": commands}, place, folder.path.name.partition(_VALUES)[2]
+
+    return of_a_run(study, settings.model_dump(mode="json")) == of_a_run(other, stored)
 
 
 def named_by_its_secrets(study: RecordFolder, settings: Measuring, node: str) -> RecordFolder | None:

@@ -6,19 +6,27 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count, takewhile
+from pathlib import Path
+from typing import get_args
 
 from pydantic import BaseModel
 
 from trimtab.errors import InputError
 from trimtab.host.processes import last_line
+from trimtab.measure.settings.commands import SIZES, TAKEN_COLUMNS, Reported
 from trimtab.measure.settings.events import rows_of, total
 from trimtab.measure.settings.method import Basis
+from trimtab.measure.settings.metrics import metrics_in
 from trimtab.measure.settings.plan import BATCH_BUILT_INS, CampaignPlan, PlannedRun, instructions_name, run_name
 from trimtab.measure.store.folder import RecordFolder
 from trimtab.model.counts import TURBO, Counts, Fault, falls_short_of_turbo, find_fault
 from trimtab.readers.perf.intervals import PerfInterval, last_time_s
+from trimtab.support.names import snake_case
 
 DONE = "done"
+OUTPUTS = "outputs"
+RECORDING = "recording"
+"""Both lie in the folder of a run's files."""
 
 
 class Origin(BaseModel):
@@ -48,6 +56,14 @@ class RunRecord(BaseModel):
     energy_j: float | None = None
     further_outputs: list[str] = []
     """perf's output for each further run, which counts the extra events that did not fit in this one."""
+    printed: str | None = None
+    """The output in which its metrics are looked for."""
+    cpu_s: float | None = None
+    max_rss_bytes: int | None = None
+    others_cpus: float | None = None
+    """How many CPUs other work kept busy meanwhile."""
+    is_remote: bool = False
+    """Its ranks ran where perf could not count them."""
 
 
 class InstructionsRecord(BaseModel):
@@ -76,6 +92,13 @@ class Attempt:
     fault: Fault | None
     origin: Origin | None
     extras: dict[str, float]  # extra events and energy, by column
+    metrics: dict[str, float]  # what a user's program printed, by column
+    used: dict[str, float | None]  # by column
+    is_the_programs_fault: bool
+
+
+def files_of(folder: RecordFolder, name: str) -> Path:
+    return folder.path / f"{name}-files"
 
 
 def attempt_names(folder: RecordFolder, index: int) -> list[str]:
@@ -101,8 +124,8 @@ def numbers_in_fields(stdout: str, fields: Mapping[str, int]) -> dict[str, float
     return {name: value for name, value in numbers.items() if 0 <= value < math.inf}
 
 
-def read_attempt(folder: RecordFolder, plan: CampaignPlan, name: str) -> Attempt:
-    record = folder.read(name, RunRecord)
+def read_attempt(folder: RecordFolder, plan: CampaignPlan, name: str, record: RunRecord | None = None) -> Attempt:
+    record = record or folder.read(name, RunRecord)
     run = record.run
     command = plan.settings.commands.get(run.workload)
     client = command.client if command else None
@@ -110,8 +133,11 @@ def read_attempt(folder: RecordFolder, plan: CampaignPlan, name: str) -> Attempt
     reported = numbers_in_fields(record.stdout, fields) if fields else reported_numbers(record.stdout)
     extras = _extra_counts(record, plan)
     fault = _process_fault(record) or _unreported_fault(record, fields, reported)
+    metrics, missing = _metrics(record, plan, {} if fields else reported)
+    fault = fault or (Fault(missing) if missing else None)
+    is_the_programs_fault = fault is not None and not record.throttled and not record.antagonist_stopped
     basis = plan.method.basis
-    if command and basis == "estimated":
+    if command and (basis == "estimated" or record.is_remote):
         basis = "timed"  # only the built-ins report what an estimate needs
     counts = Counts()
     intervals: list[PerfInterval] = []
@@ -138,9 +164,45 @@ def read_attempt(folder: RecordFolder, plan: CampaignPlan, name: str) -> Attempt
     if uncounted := [column for column, value in extras.items() if math.isnan(value)]:
         fault = fault or Fault(f"{uncounted[0]} was not counted throughout")
     elapsed_s = reported.get("elapsed_s", elapsed_s)
+    used: dict[str, float | None] = {}
+    if command and plan.procedure > 1:
+        used = {"max_rss_bytes": record.max_rss_bytes, "others_cpus": record.others_cpus}
+        used |= {"cpu_s": record.cpu_s} if basis == "timed" and not command.marks_region else {}
     return Attempt(
-        name, run, record.attempt, basis, counts, elapsed_s, intervals, reported, fault, record.origin, extras
+        name=name,
+        run=run,
+        number=record.attempt,
+        basis=basis,
+        counts=counts,
+        elapsed_s=elapsed_s,
+        intervals=intervals,
+        reported=reported,
+        fault=fault,
+        origin=record.origin,
+        extras=extras,
+        metrics=metrics,
+        used=used,
+        is_the_programs_fault=is_the_programs_fault,
     )
+
+
+def _metrics(record: RunRecord, plan: CampaignPlan, reported: Mapping[str, float]) -> tuple[dict[str, float], str]:
+    """Return the numbers of a last line of JSON and the declared metrics, and what is wrong if one is missing."""
+    command = plan.settings.commands.get(record.run.workload)
+    if command is None:
+        return {}, ""
+    printed = f"{record.stderr}\n{record.stdout}" if record.printed is None else record.printed
+    declared, missing = metrics_in(printed, command.metrics)
+    taken = {*TAKEN_COLUMNS, *SIZES, *plan.labels, *(event.column for event in plan.extra_events)}
+    columns = {
+        snake_case(name): value for name, value in reported.items() if name != "elapsed_s" and math.isfinite(value)
+    }
+    own = {
+        name if name in get_args(Reported) or name not in taken else f"reported_{name}": value
+        for name, value in columns.items()
+        if name
+    }
+    return own | declared, missing
 
 
 def _extra_counts(record: RunRecord, plan: CampaignPlan) -> dict[str, float]:

@@ -18,7 +18,18 @@ from trimtab.workflow.freshness.records import title_of, wanted_by
 from trimtab.workflow.layout import Layout, located, portable
 from trimtab.workflow.sources import listing
 
-_NEVER_QUOTED = {"README.md", "manifest.json", "logs", "provenance", "receipts", "parts", "converted", "downloads"}
+_NEVER_QUOTED = {
+    "README.md",
+    "manifest.json",
+    "logs",
+    "provenance",
+    "receipts",
+    "parts",
+    "converted",
+    "downloads",
+    "builds",
+    "outputs",
+}
 """At the top of `results/`."""
 
 

@@ -14,7 +14,13 @@ from trimtab.workflow.jobs import Step, WorkflowJob
 
 Scope = Literal["none", "readers", "analysis", "all"]
 _PACKAGES = ("trimtab", "snakemake", "numpy", "pandas", "scipy", "numba", "pyarrow", "matplotlib", "seaborn")
-_SCOPES: dict[Step, Scope] = {"download": "none", "records": "none", "conversion": "readers", "analysis": "analysis"}
+_SCOPES: dict[Step, Scope] = {
+    "download": "none",
+    "build": "none",
+    "records": "none",
+    "conversion": "readers",
+    "analysis": "analysis",
+}
 """Any other step depends on all of the code."""
 _PRESENTING = re.compile(r"(\w+_)?findings|figure_\w+|palette|words")
 """The names of files that only word or draw results. A test checks that no analysis imports one."""

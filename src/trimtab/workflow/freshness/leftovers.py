@@ -12,7 +12,7 @@ from trimtab.workflow.layout import Layout, located
 
 def left_over(layout: Layout, wanted: Collection[Path]) -> list[Path]:
     folders = [f"{folder}/*" for folder in result_folders()]
-    folders += ["figures/*/*", "paper/*", "tables/*", "parts/*/*", "converted/*", "downloads/*"]
+    folders += ["figures/*/*", "paper/*", "tables/*", "parts/*/*", "converted/*", "downloads/*", "outputs/*"]
     outputs = {mark.parent for pattern in folders for mark in layout.results.glob(f"{pattern}/{FOLDER_MARK}")}
     outputs.update(layout.results.glob("receipts/*/*/*.json"))
     records = layout.results / "provenance"

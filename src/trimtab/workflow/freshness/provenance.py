@@ -108,7 +108,7 @@ def own_files(output: Path, layout: Layout) -> set[Path]:
     if output.parent in (layout.results / "paper", layout.results / "tables"):
         for_the_paper = [f"{output.name}.{suffix}" for suffix in ("csv", "pdf", "svg", "png", "tex")]
         return {output / name for name in (*for_the_paper, ENTRY, PREVIEW)}
-    if output.parent == layout.results / "downloads":
+    if output.parent in (layout.results / "downloads", layout.results / "outputs"):
         return set(files_under(output))
     return listed_files(output)
 

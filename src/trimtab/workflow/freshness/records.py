@@ -7,11 +7,13 @@ from pydantic import BaseModel
 from trimtab.errors import TrimtabError
 from trimtab.measure.receipts import Receipt, Wanted
 from trimtab.measure.settings.options import Campaign, Clocks
+from trimtab.measure.settings.recipes import Recipe
 from trimtab.measure.store.folder import RecordFolder
 from trimtab.workflow.bundle import CHECKSUMS, STORE
 from trimtab.workflow.jobs import WorkflowJob
 
 _MEASURING_IS_OFF = "TRIMTAB_MEASURING_IS_OFF"
+_A_JOB_FOR_EACH_SIZE = "TRIMTAB_A_JOB_FOR_EACH_SIZE"
 
 
 class _Settings(BaseModel):
@@ -28,9 +30,31 @@ def is_measuring_forbidden() -> bool:
     return _MEASURING_IS_OFF in os.environ
 
 
+def measure_by_size() -> None:
+    os.environ[_A_JOB_FOR_EACH_SIZE] = "1"
+
+
+class BuildSettings(BaseModel):
+    recipe: Recipe
+    title: str
+
+
+def recipe_of(job: WorkflowJob) -> tuple[Recipe, str]:
+    settings = BuildSettings.model_validate(job.settings)
+    return settings.recipe, settings.title
+
+
 def wanted_by(job: WorkflowJob) -> Wanted:
     settings = _Settings.model_validate(job.settings)
-    return Wanted(STORE, settings.campaign or settings.clocks, job.node, job.name, CHECKSUMS)
+    return Wanted(
+        STORE,
+        settings.campaign or settings.clocks,
+        job.node,
+        job.name,
+        CHECKSUMS,
+        job.size,
+        _A_JOB_FOR_EACH_SIZE in os.environ,
+    )
 
 
 def title_of(job: WorkflowJob) -> str:
@@ -40,8 +64,8 @@ def title_of(job: WorkflowJob) -> str:
 
 def why_another_receipt(job: WorkflowJob, may_measure: bool) -> str | None:
     """Return why the receipt is out of date, or None if it names the records that would be chosen now."""
-    wanted = wanted_by(job)
     try:
+        wanted = wanted_by(job).as_measured(may_measure)
         records = wanted.stored(may_measure)
     except TrimtabError as error:  # the job will report it
         return str(error)
