@@ -9,6 +9,7 @@ import pytest
 from support import needs, write
 
 from trimtab.host import tracer
+from trimtab.measure.running.launching import Launching
 from trimtab.measure.running.placement import CpuRoles
 from trimtab.measure.running.rehearsal import rehearse
 from trimtab.measure.settings.options import Campaign
@@ -29,7 +30,9 @@ def folder(tmp_path, monkeypatch):
 def rehearsal(run, **command):
     run = ["sh", "-c", run] if isinstance(run, str) else run
     settings = Campaign(commands={"w": {"run": run, **command}}, timeout_s=30)
-    [found] = rehearse(settings, CpuRoles(sorted(os.sched_getaffinity(0)), [], {}), [], [], Checksums())
+    [found] = rehearse(
+        settings, CpuRoles(sorted(os.sched_getaffinity(0)), [], {}), Launching(Path(), None), [], [], Checksums()
+    )
     return found
 
 

@@ -32,11 +32,10 @@ TAKEN_COLUMNS = frozenset(
         *("running_pct", "latency_p50_ms", "latency_p95_ms", "latency_p99_ms", "throughput_per_s", "energy_j"),
         *("valid", "reason", "record", "achieved_ghz", "cpi", "ref_cpi", "verified", "identity_error", "mips"),
         *("cpu_utilization", "ref_utilization", "cycle_utilization", "missed_frequency"),
-        *("group", "runs", "levels", "verdict", "metric", "value", "margin", "ghz", "outcome", "disturbed"),
         *("max_rss_bytes", "others_cpus"),
     }
 )
-"""The results use these names, so neither a parameter nor an event can have one."""
+"""The table of runs uses these names, so no parameter, metric or event can have one."""
 
 
 def words_of(text: str) -> list[str]:

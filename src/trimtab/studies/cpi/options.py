@@ -4,8 +4,10 @@ from typing import Annotated, Self
 
 from pydantic import model_validator
 
-from trimtab.measure.settings.options import Campaign, Ghz
+from trimtab.measure.settings.options import Campaign, Ghz, event_column
 from trimtab.support.options import Download, Flag, InMemory, Names, OneOrMore, Section, Source, TextOrInMemory
+
+_RESULT_COLUMNS = ("group", "runs", "levels", "verdict", "metric", "value", "margin", "ghz", "outcome", "disturbed")
 
 
 class CountsFile(Section):
@@ -56,6 +58,13 @@ class Cpi(Campaign):
         measuring = sorted(set(self.model_dump(exclude_defaults=True)) - {"counts", "by"})
         if self.counts and measuring:
             raise ValueError(f"a study with counts measures nothing, so {measuring[0]} has no effect; remove one")
+        return self
+
+    @model_validator(mode="after")
+    def _columns_are_free(self) -> Self:
+        names = [name for command in self.commands.values() for name in command.scan]
+        if taken := [name for name in [*names, *map(event_column, self.events)] if name in _RESULT_COLUMNS]:
+            raise ValueError(f"the results have a column {taken[0]} already; give the parameter another name")
         return self
 
     @property
