@@ -8,11 +8,11 @@ from pytest import approx  # noqa: PT013
 from support import FIXTURES, tasks, trimtab
 
 from trimtab import api
+from trimtab.analysis.scaling.factors import scaling_limit, scaling_table
 from trimtab.analysis.stats.estimates import banerjee_ratio, geometric_mean
 from trimtab.errors import InputError
 from trimtab.storage.results import read_result, write_result
 from trimtab.studies import study_named
-from trimtab.studies.compare.scaling import scaling_limit, scaling_table
 from trimtab.studies.imbalance.options import ImbalanceOptions
 from trimtab.studies.imbalance.run import of_workers
 

@@ -9,9 +9,9 @@ from pytest import approx  # noqa: PT013
 from support import write
 
 from trimtab import api
+from trimtab.analysis.scaling.factors import FROM_COUNTERS
 from trimtab.config.patterns import expanded
 from trimtab.studies import study_named
-from trimtab.studies.compare.scaling import FROM_COUNTERS
 from trimtab.studies.compare.variants import variants_of
 
 

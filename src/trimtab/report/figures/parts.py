@@ -12,7 +12,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, MaxNLocator, NullFormatter, NullLocator
 
 from trimtab.report.figures import style
 from trimtab.report.figures.short_names import short_names
@@ -28,6 +28,9 @@ _EVEN_TICKS_BELOW = 4
 _FINE_TICKS_BELOW = 150
 _PLAIN_NUMBERS = (1e-4, 1e5)  # outside these, a tick is shorter as a power of ten
 _ROW_LABEL_SPACING = 1.2  # in heights of its type
+_MOST_SIZE_TICKS = 6
+# Two repeats can give an interval of any width, which must not flatten the lines.
+MOST_ROOM_FOR_INTERVALS = 2
 
 
 def letters(figure: Figure, narrow: int, wide: int) -> int:
@@ -171,6 +174,28 @@ def _power_of_ten(value: float) -> str:
     """Write a number like 1e6, since not every font has all the raised digits."""
     digits, exponent = f"{value:e}".split("e")
     return f"{float(digits):g}e{int(exponent)}"
+
+
+def size_axis(axes: Axes, sizes: list[int]) -> None:
+    """Label the sizes that were run, as far as there is room."""
+    axes.set_xscale("log")
+    least_ratio = (sizes[-1] / sizes[0]) ** (1 / _MOST_SIZE_TICKS)
+    ticks = sizes[-1:]
+    for size in reversed(sizes[:-1]):
+        if ticks[-1] / size >= least_ratio * 0.999:
+            ticks.append(size)
+    axes.set_xticks(ticks, [f"{size:,}" for size in ticks])
+    axes.xaxis.set_minor_locator(NullLocator())
+
+
+def ratio_range(values: pd.Series, lows: pd.Series, highs: pd.Series) -> tuple[float, float]:
+    """Return the range of a log axis for these values, with some room for the ends of their intervals."""
+    low = values.min()
+    high = values.max()
+    bottom = max(low / MOST_ROOM_FOR_INTERVALS, min(low, lows.min()))
+    top = min(high * MOST_ROOM_FOR_INTERVALS, max(high, highs.max()))
+    margin = max(top / bottom, 2) ** 0.05
+    return bottom / margin, top * margin
 
 
 def whole_ticks(axis: Axis) -> None:

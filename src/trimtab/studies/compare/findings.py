@@ -6,15 +6,15 @@ from typing import Any
 import pandas as pd
 
 from trimtab.analysis.imbalance_summary import WHOLE_RUN_DEFINITIONS
+from trimtab.analysis.scaling.factors import FROM_A_REPLAY
 from trimtab.analysis.stats.estimates import Estimate
+from trimtab.analysis.stats.words import INTERVALS, cell, with_interval
 from trimtab.model.result import Result
 from trimtab.report.marks import bases_of, without_interval_ends
 from trimtab.report.section import Findings, columns
 from trimtab.studies.compare.programs.findings import programs_section
-from trimtab.studies.compare.scaling import FROM_A_REPLAY
 from trimtab.studies.compare.scaling_findings import scaling_section
 from trimtab.studies.compare.stored import programs_of, scaling_of
-from trimtab.studies.compare.words import INTERVALS, cell, with_interval
 
 HEADING = "Runs side by side"
 _REPEAT = (

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from trimtab.analysis.imbalance_summary import WHOLE_RUN, causes_of, summary_of
+from trimtab.analysis.scaling.factors import WORK_COUNTS, by_variant, has_usable_counts, scaling_table
+from trimtab.analysis.scaling.one_run import rank_efficiencies, run_size
 from trimtab.analysis.spread import spread_metrics
 from trimtab.errors import InputError
 from trimtab.model.result import Result
 from trimtab.studies.compare.groups import group_table, groups_of, has_several_sizes, require_two
 from trimtab.studies.compare.options import Compare
 from trimtab.studies.compare.programs.changes import compare_programs
-from trimtab.studies.compare.scaling import WORK_COUNTS, by_variant, has_usable_counts, scaling_table
 from trimtab.studies.compare.stored import NoScaling, Scaling
 from trimtab.studies.compare.variants import variants_of
 from trimtab.support.names import listed
@@ -84,26 +85,13 @@ def _compare_traces(options: Compare, runs: Mapping[str, Result]) -> Result:
 
 def _trace_row(name: str, result: Result) -> dict[str, object]:
     summary = summary_of(result)
-    row = {"run": name, **{key: result.summary[key] for key in _FROM_THE_SUMMARY}, "ranks": _run_size(result)}
-    row |= _efficiencies(result)
+    row = {"run": name, **{key: result.summary[key] for key in _FROM_THE_SUMMARY}, "ranks": run_size(result)}
+    row |= rank_efficiencies(result)
     if counts := summary["work_counts"]:
         causes = causes_of(result)
-        with_missing_ranks = _run_size(result) / causes["ranks"] if causes else 1
+        with_missing_ranks = run_size(result) / causes["ranks"] if causes else 1
         row |= {key: total * with_missing_ranks for key, total in cast(Mapping[str, float], counts).items()}
     return row
-
-
-def _efficiencies(result: Result) -> dict[str, float]:
-    """Return the factors that only a run of ranks has."""
-    names = ["serialisation_efficiency", "transfer_efficiency", "thread_efficiency"]
-    summary = summary_of(result)
-    if causes_of(result):
-        return {name: float(result.summary[name]) for name in names}
-    if not summary["single_rank"]:
-        return dict.fromkeys(names, math.nan)
-    # One rank waits for no other, and what is uneven in it is the work of its threads.
-    factors = (1.0, summary["communication_efficiency"], summary["load_balance"])
-    return dict(zip(names, factors, strict=True)) | {"load_balance": 1.0}
 
 
 def _counts_notes(table: pd.DataFrame) -> list[str]:
@@ -123,17 +111,6 @@ def _counts_notes(table: pd.DataFrame) -> list[str]:
 
 def _has_ranks(result: Result) -> bool:
     return causes_of(result) is not None or summary_of(result)["single_rank"]
-
-
-def _run_size(result: Result) -> int:
-    if causes := causes_of(result):
-        return causes["ranks"] + len(causes["missing_ranks"])
-    summary = summary_of(result)
-    if summary["single_rank"]:
-        return 1
-    if summary["peer_kind"] is None:
-        return summary["resources"]
-    return int(result.tables["resources"]["peer_group"].eq(0).sum())  # the efficiencies are theirs
 
 
 def _size_notes(runs: Mapping[str, Result]) -> list[str]:

@@ -9,12 +9,11 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import NullLocator
 
+from trimtab.analysis.scaling.factors import EFFICIENCIES, FROM_A_REPLAY, FROM_COUNTERS, by_variant
 from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
-from trimtab.studies.compare.scaling import EFFICIENCIES, FROM_A_REPLAY, FROM_COUNTERS, by_variant
 from trimtab.studies.compare.stored import scaling_of
 from trimtab.support import palette
 
@@ -45,10 +44,7 @@ _EFFICIENCY_PANELS = {
 }
 _SPEEDUP = "Speed-up"
 _MOST_IN_A_ROW = 3
-_MOST_TICKS = 6
 _HEADROOM = 1.06
-# Two repeats can give an interval of any width, which must not flatten the lines.
-_MOST_ROOM_FOR_INTERVALS = 2
 
 
 def _rows(result: Result) -> pd.DataFrame | None:
@@ -89,7 +85,7 @@ def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
             axes.grid(axis="y")
         heading = title if title != _SPEEDUP else "Weak scaling" if is_weak else "Strong scaling"
         axes.set_title(f"{variant}\n{heading}".strip())
-        _size_axis(axes, sorted(rows["ranks"].unique()))
+        parts.size_axis(axes, sorted(rows["ranks"].unique()))
     limits = [limit for axes in speedups for limit in axes.get_ylim()]
     for axes in speedups:
         axes.set_ylim(min(limits), max(limits))
@@ -103,15 +99,9 @@ def _draw_speedup(axes: Axes, points: pd.DataFrame, base: int, is_weak: bool) ->
     ideal = points["ranks"] / base
     [ideal_line] = axes.plot(points["ranks"], ideal, color=style.INK, linestyle=":")
     line = _line(axes, points, "speedup")
-    drawn = pd.concat([ideal, points["value"]])
-    low = drawn.min()
-    high = drawn.max()
-    bottom = max(low / _MOST_ROOM_FOR_INTERVALS, min(low, points["low"].min()))
-    top = min(high * _MOST_ROOM_FOR_INTERVALS, max(high, points["high"].max()))
-    margin = max(top / bottom, 2) ** 0.05
     axes.set(
         ylabel="Scaled speed-up" if is_weak else "Speed-up",
-        ylim=(bottom / margin, top * margin),
+        ylim=parts.ratio_range(pd.concat([ideal, points["value"]]), points["low"], points["high"]),
     )
     return {"speed-up": line, "ideal speed-up": ideal_line}
 
@@ -122,18 +112,6 @@ def _line(axes: Axes, points: pd.DataFrame, metric: str) -> Line2D:
     linestyle = "--" if metric in FROM_A_REPLAY else "-"
     [line] = axes.plot(points["ranks"], points["value"], color=colour, marker=marker, linestyle=linestyle)
     return line
-
-
-def _size_axis(axes: Axes, sizes: list[int]) -> None:
-    """Label the sizes that were run, as far as there is room."""
-    axes.set_xscale("log")
-    least_ratio = (sizes[-1] / sizes[0]) ** (1 / _MOST_TICKS)
-    ticks = sizes[-1:]
-    for size in reversed(sizes[:-1]):
-        if ticks[-1] / size >= least_ratio * 0.999:
-            ticks.append(size)
-    axes.set_xticks(ticks, [f"{size:,}" for size in ticks])
-    axes.xaxis.set_minor_locator(NullLocator())
 
 
 KIND = FigureKind(_rows, _draw, order=0, shown=lambda rows: set(rows["metric"]))

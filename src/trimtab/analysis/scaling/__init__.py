@@ -1,0 +1,1 @@
+"""How a program scales with its ranks, and what limits that."""
