@@ -90,12 +90,12 @@ def ratio_of_means(above: pd.Series, below: pd.Series) -> Estimate:
     centre = logs_above.mean() - logs_below.mean()
     if min(len(above), len(below)) < 2:
         return Estimate(float(np.exp(centre)))
-    error = _error_of_difference(error_of_mean(logs_above), error_of_mean(logs_below))
+    error = error_of_difference(error_of_mean(logs_above), error_of_mean(logs_below))
     p_value = 2 * stdtr(error.degrees_of_freedom, -abs(centre) / error.size)
     return Estimate.from_logs(centre, margin(*error), float(p_value))
 
 
-def _error_of_difference(first: StandardError, second: StandardError) -> StandardError:
+def error_of_difference(first: StandardError, second: StandardError) -> StandardError:
     size = float(np.hypot(first.size, second.size))
     fewest = min(first.degrees_of_freedom, second.degrees_of_freedom)
     if size < _ROUNDING:

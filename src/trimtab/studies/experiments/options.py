@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import create_model, model_validator
 
-from trimtab.measure.settings.commands import SIZES, Command
+from trimtab.measure.settings.commands import SIZES, TAKEN_COLUMNS, Command
 from trimtab.measure.settings.options import Campaign
 from trimtab.measure.settings.scans import OUT, REPEAT, refuse_unknown_fields, with_single_braces
+from trimtab.studies.experiments.columns import is_an_end, own_columns
 
 WORKLOAD = "the program"
 """Not the experiment's name, so that renaming it measures nothing."""
@@ -25,6 +26,14 @@ class _Experiment(Command):
     """The metric or count by which the highest variant is best. Otherwise the shortest `elapsed_s` is."""
     minimise: str | None = None
     """The metric or count by which the lowest variant is best."""
+
+    def _check_column(self, name: str) -> None:
+        super()._check_column(name)
+        is_parameter = name in self.scan
+        own = own_columns(self.record, with_curves=is_parameter)
+        if name in own or is_an_end(name, {*own, *TAKEN_COLUMNS, *self.metrics}):
+            kind = "parameter" if is_parameter else "metric"
+            raise ValueError(f"the results have a column {name} already; give the {kind} another name")
 
     def _check_fields(self) -> None:
         for key, texts in self.templates().items():

@@ -1,0 +1,190 @@
+"""An experiment's chapter: which variant is best, how each scales, and how far the runs can be trusted."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+import pandas as pd
+
+from trimtab.analysis.scaling.factors import FROM_A_REPLAY
+from trimtab.analysis.scaling.words import PARALLEL_EFFICIENCY
+from trimtab.analysis.stats.estimates import Estimate
+from trimtab.analysis.stats.means import POWER
+from trimtab.analysis.stats.words import cell, with_interval
+from trimtab.model.result import Result
+from trimtab.report.marks import without_interval_ends
+from trimtab.report.section import Findings, columns
+from trimtab.report.words import count, listing, number, shortened
+from trimtab.studies.experiments.best_findings import on_repeats, on_the_best
+from trimtab.studies.experiments.columns import NAME, TIME
+from trimtab.studies.experiments.comparisons import OVERALL
+from trimtab.studies.experiments.noise_findings import on_invalid, on_noise
+from trimtab.studies.experiments.scaling_findings import LIMITS, on_causes, on_scaling
+from trimtab.studies.experiments.stored import ExperimentSummary, cpus_of, summary_of
+
+HEADING = "Experiment"
+_PREDICTIONS = {"gain_ms", *FROM_A_REPLAY}
+_FACTORS = {
+    "load_balance": "Load balance",
+    "communication_efficiency": "Communication efficiency",
+    "computation_scaling": "Computation scaling",
+}
+_MOST_MEASURES = 4
+_LONGEST_REASON = 300
+
+
+def findings(result: Result) -> Findings:
+    if not result.tables:
+        return Findings(HEADING, [" ".join(["Nothing was measured.", *result.notes])])
+    summary = summary_of(result)
+    tables = result.tables
+    valid = tables["runs"][tables["runs"]["valid"]]
+    answers = on_the_best(tables["comparisons"], summary, ["choice"])
+    if "scaling" in tables:
+        answers += on_scaling(tables["scaling"], valid, summary)
+    answers += on_the_best(tables["comparisons"], summary, [OVERALL, "number", "condition"])
+    sentences = [
+        *(answers or [_without_a_comparison(tables["variants"], summary)]),
+        *(on_causes(tables["variants"], valid) if summary["is_recorded"] else []),
+        *on_repeats(tables["comparisons"]),
+        *on_noise(summary),
+        *on_invalid(tables["invalid"], summary),
+    ]
+    page_tables = _page_tables(tables, summary)
+    return Findings(HEADING, sentences, page_tables, _method(tables, summary), numbers=_numbers(tables, summary))
+
+
+def _measures(summary: ExperimentSummary) -> list[str]:
+    return list(dict.fromkeys([summary["objective"], TIME, *summary["metrics"]]))
+
+
+def _without_a_comparison(variants: pd.DataFrame, summary: ExperimentSummary) -> str:
+    if not summary["valid"]:
+        return "No run is valid, so there is no answer."
+    measured = variants.dropna(subset=summary["objective"])
+    if measured.empty:
+        return f"No run has {summary['objective']}, so there is no answer; name a metric in maximise or minimise."
+    row = measured.iloc[0]
+    known = [name for name in _measures(summary) if pd.notna(row[name])][:_MOST_MEASURES]
+    figures = listing([f"{name} is {with_interval(Estimate.from_columns(row, name))}" for name in known])
+    sentence = f"In {count(row['runs'], 'run')} of {row[NAME]}, {figures}."
+    if len(variants) > 1:
+        sentence = f"No two measured variants differ in just one setting, so none is called best. {sentence}"
+    return sentence if row["runs"] > 1 else f"{sentence} A single run gives no interval; set repeats to 5 for one."
+
+
+def _cells(table: pd.DataFrame, name: str) -> list[str]:
+    return [cell(Estimate(*row)) for row in table[[name, f"{name}_low", f"{name}_high"]].to_numpy()]
+
+
+def _with_cells(table: pd.DataFrame, plain: Mapping[str, str], estimates: Mapping[str, str]) -> pd.DataFrame:
+    cells = {name: _cells(table, name) for name in estimates if name in table}
+    return columns(table.assign(**cells), **plain, **estimates)
+
+
+def _page_tables(tables: Mapping[str, pd.DataFrame], summary: ExperimentSummary) -> dict[str, pd.DataFrame]:
+    variants = tables["variants"]
+    measures = {name: name for name in _measures(summary)[:_MOST_MEASURES]}
+    comparisons = tables["comparisons"].rename(columns={"best": "ahead"})
+    shown = {
+        "Variants": _with_cells(variants, {NAME: "Variant", "runs": "Runs"}, measures),
+        "Comparisons": _with_cells(
+            comparisons,
+            {"at": "At", "ahead": "Ahead", "next_best": "Next best", "is_shown": "Shown to be best"},
+            {"difference": "Difference", "ratio": "Ratio"},
+        ),
+    }
+    if "scaling" in tables:
+        scaling = tables["scaling"]
+        is_weak = scaling["weak_scaling"].all()
+        shown["Weak scaling" if is_weak else "Scaling"] = _with_cells(
+            scaling,
+            {NAME: "Variant"} | ({"scaled_over": "Over"} if scaling["scaled_over"].nunique() > 1 else {}),
+            {"speedup": "Scaled speed-up" if is_weak else "Speed-up", "efficiency": "Efficiency"}
+            | (_FACTORS if summary["is_recorded"] else {}),
+        )
+    if summary["is_recorded"]:
+        shown["What holds up each variant"] = _with_cells(
+            variants.assign(limited_by=variants["limited_by"].map(LIMITS)),
+            {NAME: "Variant", "limited_by": "Held up by", "cause_rank": "Rank", "cause_node": "Node"}
+            | {"agreeing_runs": "Runs that agree"},
+            {"gain_ms": "Gain by a model (ms)", "parallel_efficiency": "Parallel efficiency"},
+        )
+    invalid = tables["invalid"]
+    shown["Invalid attempts"] = columns(
+        invalid.assign(reason=[shortened(reason, _LONGEST_REASON) for reason in invalid["reason"]]),
+        **{NAME: "Variant", "repeat": "Repeat", "attempt": "Attempt", "reason": "Reason"},
+    )
+    return shown
+
+
+def _method(tables: Mapping[str, pd.DataFrame], summary: ExperimentSummary) -> list[str]:
+    places = dict.fromkeys(
+        f"{campaign['host']['name']} ({campaign['host']['cpu_model']}) with {count(len(cpus_of(campaign)), 'CPU')}"
+        for campaign in summary["campaigns"]
+    )
+    where = f", on {listing(list(places))}" if places else ""
+    method = [
+        f"{count(summary['valid'], 'valid run')} of {count(len(tables['variants']), 'variant')}{where}. "
+        "Figures are means over the repeats, with 95% intervals in brackets."
+    ]
+    if len(tables["comparisons"]):
+        method.append(
+            f"A value is best if its {summary['objective']} beats that of every other value by Welch's test, at equal "
+            "other settings. Holm's rule allows for the number of comparisons, so equal variants get a winner in at "
+            f"most 5% of experiments. The advised repeats would show a difference of the size seen {POWER:.0%} of the "
+            "time. trimtab cannot check that the variants do the same work."
+        )
+    if "scaling" in tables:
+        method.append(
+            "Speed-up = elapsed_s at the smallest size / elapsed_s, start-up included. In weak scaling it is "
+            "multiplied by the growth of the size. Efficiency = speed-up / the growth of the size."
+        )
+    if summary["is_recorded"]:
+        method.append(
+            "The times include the cost of recording. The recordings' figures leave out the start-up before MPI_Init. "
+            "Repeats agree on what more than two thirds of them say."
+        )
+        method.append(PARALLEL_EFFICIENCY)
+    return method
+
+
+def _numbers(tables: Mapping[str, pd.DataFrame], summary: ExperimentSummary) -> dict[str, object]:
+    variants = tables["variants"]
+    names = [f"{name}/" for name in variants[NAME]] if len(variants) > 1 else [""]
+    numbers: dict[str, object] = {"runs": summary["valid"], "variants": len(variants)}
+    numbers |= _keyed(variants, names, _with_ends(_measures(summary)))
+    if summary["is_recorded"]:
+        numbers |= _keyed(variants, names, ["cause_rank", "cause_node"])
+        numbers |= _keyed(variants, names, _with_ends(["load_balance", "parallel_efficiency"]))
+        gains = _keyed(variants, names, _with_ends(["gain_ms"]))
+        numbers |= {key: f"{number(gain)} (predicted)" for key, gain in gains.items()}
+    if "scaling" in tables:
+        scaling = tables["scaling"]
+        over = scaling["scaled_over"] + "/" if scaling["scaled_over"].nunique() > 1 else ""
+        numbers |= _keyed(scaling, scaling[NAME] + "/" + over, _with_ends(["speedup", "efficiency"]))
+    comparisons = tables["comparisons"]
+    comparisons = comparisons.assign(best=comparisons["best"].where(comparisons["is_shown"], "cannot tell"))
+    prefixes = [f"{row.compared}/{row.at}/" if row.at else f"{row.compared}/" for row in comparisons.itertuples()]
+    return numbers | _keyed(comparisons, prefixes, ["best", *_with_ends(["difference", "ratio"])])
+
+
+def _with_ends(names: Sequence[str]) -> list[str]:
+    return [name + end for name in names for end in ("", "_low", "_high")]
+
+
+def _keyed(table: pd.DataFrame, prefixes: Iterable[str], names: Sequence[str]) -> dict[str, object]:
+    cells = ((prefix + name, value) for name in names for prefix, value in zip(prefixes, table[name], strict=True))
+    return {key: value for key, value in cells if number(value)}
+
+
+def marks(result: Result, rows: pd.DataFrame, shown: Collection[str]) -> list[str]:
+    predictions = _PREDICTIONS if summary_of(result)["is_recorded"] else ()  # otherwise the names are the user's
+    are_predicted = [name in predictions for name in without_interval_ends(shown)]
+    if not any(are_predicted):
+        return []
+    return ["Predicted by a model" if all(are_predicted) else "Includes a model's predictions"]
+
+
+def settings(result: Result, table: str) -> list[str]:
+    if table == "comparisons":
+        return ["compared", "at"]
+    return [*summary_of(result)["settings"], *(["scaled_over"] if table == "scaling" else [])]
