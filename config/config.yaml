@@ -1,6 +1,12 @@
 # The example: every study, on small inputs. README.md beside this file lists all keys.
 title: trimtab example
 
+experiments:
+  gzip:
+    run: [sh, -c, "seq 150000 | gzip -{level} | wc -c"]
+    scan: {level: [1, 3, 6]}
+    metrics: {compressed_bytes: '(\d+)'}
+
 cpi:
   this-host:
     workloads: [compute, chase, stream]

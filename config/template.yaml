@@ -2,6 +2,16 @@
 # Paths are relative to that folder. `trimtab doctor` says what this host can measure.
 title: My study
 
+# Which variant of my program is best, and how does it scale?
+# experiments:
+#   mine:
+#     build: [make, -C, src]
+#     inputs: [src]
+#     run: [src/app, "{method}"]
+#     ranks: "{np}"
+#     scan: {np: [2, 4], method: [old, new]}
+#     metrics: {fom: 'FOM = (\S+)'}
+
 # Does my CPI show interference, or only a change of clock speed?
 cpi:
   this-host:

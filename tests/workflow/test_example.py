@@ -38,6 +38,7 @@ def test_the_console_has_progress_the_findings_and_the_page_in_60_lines(example)
 def test_the_report_answers_each_study(example):
     findings = (example / "results/report/index.html").read_text().partition('<section id="study-1">')[0]
     for words in (
+        "level=",
         "cycles CPI",
         "times intervals",
         "with no balancing",
@@ -96,7 +97,8 @@ def test_elsewhere_and_without_tools_every_byte_is_regenerated(example, tmp_path
 
     assert "Everything matches" in trimtab("verify", example / "results/manifest.json", cwd=tmp_path).stdout
     (tmp_path / "resources/stencil3d/lb.dat.3").write_text("")
-    next((tmp_path / "measurements").rglob("run-00001-1.json")).unlink()
+    for record in list((tmp_path / "measurements").rglob("run-00001-1.json")):
+        record.unlink()
     assert (
         "raw record is missing" in trimtab("run", "regenerate", "--until", "analyse_cpi", cwd=tmp_path, status=2).stderr
     )
@@ -113,5 +115,5 @@ def test_elsewhere_and_without_tools_every_byte_is_regenerated(example, tmp_path
 
 def test_the_manifest_names_seeds_and_hosts(example):
     manifest = json.loads((example / "results/manifest.json").read_text())
-    assert manifest["seeds"] == {"cpi/this-host": 0}
-    assert len(manifest["hosts"]) == 2
+    assert manifest["seeds"] == {"experiments/gzip": 0, "cpi/this-host": 0}
+    assert len(manifest["hosts"]) == 3

@@ -30,6 +30,7 @@ _MARK = "TRIMTAB_PROCESS"
 _PR_SET_NAME = 15
 _PR_SET_CHILD_SUBREAPER = 36
 _prctl = ctypes.CDLL(None).prctl
+_ALL_SIGNALS = signal.valid_signals()
 _SURVIVED_SIGNALS = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGTTIN", "SIGTTOU")
 """The keeper shares its process group with the command, and must outlast what is sent to that group."""
 
@@ -52,7 +53,7 @@ def kept(
     """
     ours, theirs = Pipe()
     # Until the keeper has its own handlers, a signal would run trimtab's clean-up in it.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _ALL_SIGNALS)
     keeper = None
     try:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # it takes no lock of our threads
@@ -110,7 +111,8 @@ def _keep(
     mark = secrets.token_hex(8)
     command_ended = threading.Event()
     all_ended = threading.Event()
-    stopper = threading.Thread(target=_stop_on_hang_up, args=(trimtab, mark, command_ended, all_ended))
+    left_nothing = threading.Event()
+    stopper = threading.Thread(target=_stop_on_hang_up, args=(trimtab, mark, command_ended, all_ended, left_nothing))
     stopper.start()
     if log:
         follow_this_thread(log)
@@ -121,12 +123,16 @@ def _keep(
         _send(trimtab, Report(time.monotonic(), error=getattr(error, "strerror", None) or str(error)))
         return
     _send(trimtab, Report(began_s))
+    has_succeeded = False
     with suppress(ChildProcessError):
         while True:
             pid, status = os.wait()
             if pid == process.pid and not command_ended.is_set():
                 _send(trimtab, Report(time.monotonic(), os.waitstatus_to_exitcode(status)))
                 command_ended.set()
+                has_succeeded = status == 0
+    if has_succeeded and "SLURM_JOB_ID" not in environment:
+        left_nothing.set()
     all_ended.set()
     stopper.join()
 
@@ -137,10 +143,16 @@ def _send(trimtab: Connection, report: Report) -> None:
 
 
 def _stop_on_hang_up(
-    trimtab: Connection, mark: str, command_ended: threading.Event, all_ended: threading.Event
+    trimtab: Connection,
+    mark: str,
+    command_ended: threading.Event,
+    all_ended: threading.Event,
+    left_nothing: threading.Event,
 ) -> None:
     try:
         trimtab.poll(None)
+        if left_nothing.is_set():  # looking through all processes takes longer than a short run
+            return
         if not command_ended.is_set():
             # SIGTERM first: srun passes that on to its step, which would outlive a SIGKILL of srun.
             os.killpg(0, signal.SIGTERM)

@@ -71,6 +71,8 @@ class Wanted:
     """The values that set the ranks, nodes and threads of the runs that are wanted."""
     is_by_size: bool = False
     """Each size is a campaign, as under Slurm. Otherwise one campaign has them all, interleaved."""
+    began: str = ""
+    """When the workflow did, as a record would give it."""
 
     @property
     def folder(self) -> RecordFolder:
@@ -136,9 +138,13 @@ class Wanted:
             if may_measure:
                 note_use(campaign, self.settings, self.checksums, self.study_name)
                 note_values(campaign.study)
-        if folder == before:
+        if folder == before and not self._was_just_measured(folder):
             tell(self.reuse_of(folder))
         return Receipt(node=self.node, campaign=folder.path, notes=[], size=self.size)
+
+    def _was_just_measured(self, folder: RecordFolder) -> bool:
+        """Return whether the job of another size measured it, in this run of the workflow."""
+        return bool(self.size and self.began and folder.written(DONE) > self.began)
 
     def _measure(self) -> list[str]:
         if isinstance(self.settings, Clocks):

@@ -21,6 +21,8 @@ def with_tilde(path: Path) -> str:
 
 def without_places(text: str) -> str:
     """Return text with `.` for the working folder, and `~` for homes."""
+    if "/" not in text:
+        return text
     here = Path.cwd()
     return without_homes(re.sub(f"{_START}{re.escape(str(here))}{_END}", ".", text) if here.name else text)
 

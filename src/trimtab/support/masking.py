@@ -215,6 +215,8 @@ def concealed(path: str) -> str:
 
 def redacted(text: str) -> str:
     """Return output or a message without the known secrets, or anything else that the rules take for one."""
+    if not text:
+        return text
     known = known_values()
     known |= {json.dumps(value)[1:-1]: name for value, name in known.items()}
     text = _DECLARED.sub(MASKED, text)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import PurePath
 
 Span = tuple[int, int]
@@ -56,6 +57,7 @@ _AFTER_A_SHORT_FLAG = [
 _LOOKS_RANDOM = re.compile(r"(?=(?:.*?[A-Za-z]\d){3})[A-Za-z0-9+][A-Za-z0-9+/]{19,}={0,2}")
 
 
+@lru_cache(maxsize=1024)  # the whole environment is looked through for each run
 def is_secret(name: str, value: str) -> bool:
     """Return whether a flag or variable of this name, with this value, is a secret."""
     parts = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())

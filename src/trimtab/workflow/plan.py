@@ -76,6 +76,7 @@ class WorkflowPlan:
         self._will_run: dict[Path, bool] = {}
         self._checksum_of = cache(CHECKSUMS.of)
         if workflow.is_main_process:
+            records.note_the_start()
             self._create_triggers()
         if workflow.is_main_process and not self.is_module:
             self._announce()

@@ -5,7 +5,6 @@ import os
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import cached_property
 
 from pydantic import BaseModel
@@ -17,7 +16,7 @@ from trimtab.measure.settings.build import Build, MeasuredFile, NamedFile
 from trimtab.measure.settings.options import Campaign
 from trimtab.measure.settings.plan import CampaignPlan, level_name
 from trimtab.measure.settings.programs import ANTAGONIST, distinct, every_program, programs_by_point
-from trimtab.measure.store.folder import RecordFolder
+from trimtab.measure.store.folder import RecordFolder, now
 from trimtab.measure.store.records import DONE, Attempt, DoneRecord, attempt_names, read_attempt
 from trimtab.measure.store.rehearsals import Rehearsal, rehearsals_in
 from trimtab.storage.checksums import Checksums, digest
@@ -192,7 +191,7 @@ def _reached_its_level(attempt: Attempt) -> bool:
 
 def measure_again() -> None:
     """Set aside the campaigns that have ended, for this process and its jobs."""
-    os.environ.setdefault(_MEASURE_AGAIN_SINCE, datetime.now(UTC).isoformat(timespec="milliseconds"))
+    os.environ.setdefault(_MEASURE_AGAIN_SINCE, now())
 
 
 def finished_campaigns(study: RecordFolder) -> list[StoredCampaign]:

@@ -21,6 +21,10 @@ WHAT_A_PROGRAM_SAID = ("stdout", "stderr", "printed", "problem", "cause")
 Record = TypeVar("Record", bound=BaseModel)
 
 
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
 class _Dated(BaseModel):
     written: str
 
@@ -60,7 +64,7 @@ class RecordFolder:
         record = {
             "format_version": RECORD_VERSION,
             "trimtab_version": __version__,
-            "written": datetime.now(UTC).isoformat(timespec="milliseconds"),
+            "written": now(),
             "clock_domain": clock.domain(),
             "clock_ticks": clock.ticks(),
             **content.model_dump(mode="json"),

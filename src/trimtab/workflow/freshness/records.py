@@ -8,12 +8,13 @@ from trimtab.errors import TrimtabError
 from trimtab.measure.receipts import Receipt, Wanted
 from trimtab.measure.settings.options import Campaign, Clocks
 from trimtab.measure.settings.recipes import Recipe
-from trimtab.measure.store.folder import RecordFolder
+from trimtab.measure.store.folder import RecordFolder, now
 from trimtab.workflow.bundle import CHECKSUMS, STORE
 from trimtab.workflow.jobs import WorkflowJob
 
 _MEASURING_IS_OFF = "TRIMTAB_MEASURING_IS_OFF"
 _A_JOB_FOR_EACH_SIZE = "TRIMTAB_A_JOB_FOR_EACH_SIZE"
+_BEGAN = "TRIMTAB_BEGAN"
 
 
 class _Settings(BaseModel):
@@ -28,6 +29,10 @@ def forbid_measuring() -> None:
 
 def is_measuring_forbidden() -> bool:
     return _MEASURING_IS_OFF in os.environ
+
+
+def note_the_start() -> None:
+    os.environ[_BEGAN] = now()
 
 
 def measure_by_size() -> None:
@@ -54,6 +59,7 @@ def wanted_by(job: WorkflowJob) -> Wanted:
         CHECKSUMS,
         job.size,
         _A_JOB_FOR_EACH_SIZE in os.environ,
+        os.environ.get(_BEGAN, ""),
     )
 
 
