@@ -15,6 +15,7 @@ import pandas as pd
 import placements
 import production
 import recording
+import short_runs
 import start_up
 from timing import command, compute, generated
 
