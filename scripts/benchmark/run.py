@@ -105,6 +105,7 @@ GROUPS = {
     "production": production.rows,
     "alibaba": alibaba,
     "start-up": start_up.rows,
+    "short-runs": short_runs.rows,
     "budgets": budgets.rows,
     "alibaba-100m": lambda work, data: alibaba(work, data, 100_000_000),
     "growth": growth.rows,

@@ -24,7 +24,9 @@ def _experiment_s(work, runs):
 
 
 def _hyperfine_s(runs):
-    return _wall_s(lambda: subprocess.run(["hyperfine", "-N", f"--runs={runs}", "true"], check=True, capture_output=True))
+    return _wall_s(
+        lambda: subprocess.run(["hyperfine", "-N", f"--runs={runs}", "true"], check=True, capture_output=True)
+    )
 
 
 def rows(work, _):

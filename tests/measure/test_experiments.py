@@ -147,7 +147,7 @@ def test_a_variant_that_fails_is_named_and_soon_given_up_and_the_others_are_kept
     with pytest.raises(HostError, match=rf"no run of the program \(n=2\) is valid: .*{message}"):
         Measured(run, scan={"n": [1, 2]}, **keys)
     assert logged().count("2") == 2 + keys["retries"]
-    assert (len(Measured(run, scan={"n": [1]}, **keys).valid), logged()) == (keys["repeats"], [])
+    assert (len(Measured(run, scan={"n": [1]}, **keys | {"timeout_s": 99}).valid), logged()) == (keys["repeats"], [])
 
 
 @pytest.mark.parametrize(

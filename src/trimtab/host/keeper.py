@@ -114,8 +114,7 @@ def _keep(
     left_nothing = threading.Event()
     stopper = threading.Thread(target=_stop_on_hang_up, args=(trimtab, mark, command_ended, all_ended, left_nothing))
     stopper.start()
-    if log:
-        follow_this_thread(log)
+    tracer = follow_this_thread(log) if log else None
     began_s = time.monotonic()  # Popen returns only once the command runs
     try:
         process = subprocess.Popen(command, env={**environment, _MARK: mark}, **options)
@@ -128,6 +127,9 @@ def _keep(
         while True:
             pid, status = os.wait()
             if pid == process.pid and not command_ended.is_set():
+                if tracer and _is_the_only_child(tracer):
+                    os.kill(tracer, signal.SIGKILL)
+                    os.waitpid(tracer, 0)
                 _send(trimtab, Report(time.monotonic(), os.waitstatus_to_exitcode(status)))
                 command_ended.set()
                 has_succeeded = status == 0
@@ -135,6 +137,12 @@ def _keep(
         left_nothing.set()
     all_ended.set()
     stopper.join()
+
+
+def _is_the_only_child(pid: int) -> bool:
+    with suppress(OSError):  # a kernel can be built without this file
+        return Path("/proc/thread-self/children").read_text().split() == [str(pid)]
+    return False
 
 
 def _send(trimtab: Connection, report: Report) -> None:

@@ -66,17 +66,22 @@ class _Filter(ctypes.Structure):
     _fields_ = (("length", ctypes.c_ushort), ("steps", ctypes.c_char_p))
 
 
-def follow_this_thread(log: Path) -> None:
-    """From now on, add to `log` what this thread and all that it starts touch; or else why that cannot be done."""
+def follow_this_thread(log: Path) -> int | None:
+    """From now on, add to `log` what this thread and all that it starts touch, and return the tracer's pid.
+
+    Where that cannot be done, the log says why.
+    """
     try:
         if platform.machine() not in _ARCHITECTURES:
             raise OSError(0, f"trimtab does not know the system calls of {platform.machine()}")
         architecture, calls = _ARCHITECTURES[platform.machine()]
-        _attach_tracer(log, calls)
+        tracer = _attach_tracer(log, calls)
         _stop_at(architecture, list(calls))
     except OSError as error:
         with log.open("a") as file:
             print(json.dumps(f"this host allows no tracing ({error.strerror})"), file=file)
+        return None
+    return tracer
 
 
 def read_log(log: Path) -> tuple[list[Touch], str]:
@@ -102,7 +107,7 @@ def _call(function: str, *arguments: int) -> None:
         raise OSError(ctypes.get_errno(), f"{function}: {os.strerror(ctypes.get_errno())}")
 
 
-def _attach_tracer(log: Path, calls: dict[int, _Call]) -> None:
+def _attach_tracer(log: Path, calls: dict[int, _Call]) -> int:
     """Start the tracer as a grandchild, so that the traced process has no child that it does not know of."""
     thread = threading.get_native_id()
     answers, answering = os.pipe()
@@ -127,6 +132,7 @@ def _attach_tracer(log: Path, calls: dict[int, _Call]) -> None:
     os.close(going)
     if answer != "attached":
         raise OSError(0, answer or "the tracer did not start")
+    return tracer
 
 
 def _be_the_tracer(thread: int, waiting: int, answering: int, log: Path, calls: dict[int, _Call]) -> None:

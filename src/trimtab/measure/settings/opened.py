@@ -93,11 +93,12 @@ def name_of(path: str) -> str:
     plain = os.path.abspath(path)  # noqa: PTH100, as only this removes ".."
     if ".." in path and os.path.realpath(plain) != os.path.realpath(path):
         plain = os.path.realpath(path)
-    for start, folder in ((".", Path.cwd()), ("~", home())):
-        if Path(plain).is_relative_to(folder) and folder != folder.parent:
-            name = Path(start, Path(plain).relative_to(folder))
-            return f"./{name}" if start == "." and name.parts[:1] == ("~",) else str(name)
-    return plain
+    here = os.getcwd()  # noqa: PTH109, as a rehearsal asks for thousands of names
+    if here != "/" and f"{plain}/".startswith(f"{here}/"):
+        name = plain[len(here) + 1 :] or "."
+        return f"./{name}" if f"{name}/".startswith("~/") else name
+    own = str(home())
+    return f"~{plain[len(own) :]}" if own != "/" and f"{plain}/".startswith(f"{own}/") else plain
 
 
 def path_of(name: str) -> Path:
@@ -117,6 +118,7 @@ def opened_by(
     touches: Sequence[Touch], written: Collection[str], ignored: Sequence[Path], checksums: Checksums
 ) -> Opened:
     """Return the inputs among the touched files: those that nothing wrote."""
+    touches = [touch._replace(path=name_of(touch.path)) for touch in touches]
     uses = _uses(touches, ignored)
     inputs = {name: own for name, own in uses.items() if name not in written}
     wanted = [name for name, own in inputs.items() if _content_counts(path_of(name), own)]
@@ -142,13 +144,13 @@ def opened_by(
 
 
 def _uses(touches: Sequence[Touch], ignored: Sequence[Path]) -> dict[str, list[Use]]:
-    unwanted = [Path(name_of(str(path))) for path in ignored]
+    unwanted = tuple(f"{name_of(str(path))}/" for path in ignored)
     uses: dict[str, list[Use]] = {}
     for touch in touches:
-        name = name_of(touch.path)
+        name = touch.path
         if not _VOLATILE.fullmatch(name if name.startswith("/") else f"./{name}"):
             uses.setdefault(name, []).append(touch.use)
-    return {name: own for name, own in uses.items() if not any(map(Path(name).is_relative_to, unwanted))}
+    return {name: own for name, own in uses.items() if not f"{name}/".startswith(unwanted)}
 
 
 def _content_counts(path: Path, uses: Sequence[Use]) -> bool:
@@ -158,8 +160,8 @@ def _content_counts(path: Path, uses: Sequence[Use]) -> bool:
 
 def _rewritten(touches: Sequence[Touch], written: Collection[str], uses: dict[str, list[Use]]) -> list[str]:
     """Return the files that were there, and were read before they were changed."""
-    first_opens = {name_of(touch.path): touch for touch in reversed(touches) if touch.use != "look"}
-    created = {name_of(touch.path) for touch in touches if touch.stamp is None}
+    first_opens = {touch.path: touch for touch in reversed(touches) if touch.use != "look"}
+    created = {touch.path for touch in touches if touch.stamp is None}
     read_first = {name for name, touch in first_opens.items() if touch.use == "read"} - created
     return sorted(name for name in read_first if name in written and name in uses and stamp_of(path_of(name)))
 

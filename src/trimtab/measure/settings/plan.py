@@ -101,6 +101,8 @@ class StoredSettings(BaseModel):
 
     commands: dict[str, StoredCommand]
     repeats: int
+    retries: int
+    timeout_s: float
     footprint_mib: int = LEAST_FOOTPRINT_MIB
     """The one that was used, also where the host's cache set it."""
 

@@ -17,6 +17,7 @@ from trimtab.measure.settings.scans import OUT, REPEAT, Parameters, fields_in, p
 _IN_PLACE = (
     'exec <"$1"; cd "$2" || exit 127; shift 2; while [ "$1" != -- ]; do export "$1"; shift; done; shift; exec "$@"'
 )
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 ANTAGONIST = "(the antagonist)"
 """Its name among those of the points."""
 
@@ -115,7 +116,7 @@ class Point(NamedTuple):
 
     @property
     def recipe(self) -> Recipe | None:
-        return Recipe.of(self.template.at(self.parameters)) if self.template.build else None
+        return Recipe.of(self.template, self.parameters) if self.template.build else None
 
     @property
     def is_remote(self) -> bool:
@@ -128,7 +129,7 @@ class Point(NamedTuple):
         command = self.template.at(self.parameters, of_the_run or {REPEAT: "1"})
         runs_in = command.cwd if self.template.uses(OUT) and OUT in fields_in([self.template.cwd or ""]) else None
         recipe = self.recipe
-        threads = {"OMP_NUM_THREADS": command.threads} if command.threads else {}
+        threads = dict.fromkeys(_THREAD_VARIABLES, command.threads) if command.threads else {}
         cwd = _in_its_copy(recipe, None if runs_in else command.cwd)
         anyone = Program("", [], (), cwd, threads | command.env, runs_in=runs_in, outputs=command.outputs)
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from trimtab.measure.settings.commands import Command
 from trimtab.measure.settings.opened import Opened, name_of
-from trimtab.measure.settings.scans import OUT, REPEAT, fields_in
+from trimtab.measure.settings.scans import OUT, REPEAT, Parameters, fields_in
 from trimtab.storage.checksums import digest
 from trimtab.storage.folders import files_under
 
@@ -57,17 +57,21 @@ class Recipe:
     cwd: str | None
     env: tuple[tuple[str, str], ...]
     is_apart: bool
+    ignore: tuple[str, ...]
+    """What the runs write, or what does not count. It may lie among the inputs."""
 
     @classmethod
-    def of(cls, command: Command) -> "Recipe":
+    def of(cls, template: Command, point: Parameters) -> "Recipe":
         """Return the recipe of a command at a point of its scan. What differs from run to run is no part of it."""
+        command = template.at(point)
 
         def lasts(text: str) -> bool:
             return fields_in([text]).isdisjoint({OUT, REPEAT})
 
         env = tuple((name, value) for name, value in command.env.items() if lasts(value))
         cwd = command.cwd if command.cwd and lasts(command.cwd) else None
-        return cls(tuple(command.build), tuple(filter(lasts, command.inputs)), cwd, env, command.build_apart)
+        ignore = tuple(name for name in (*template.ignore, *template.outputs) if not fields_in([name]))
+        return cls(tuple(command.build), tuple(filter(lasts, command.inputs)), cwd, env, command.build_apart, ignore)
 
     @property
     def key(self) -> str:
@@ -99,7 +103,8 @@ class Recipe:
         """Return the files of the inputs, but for these, which a build writes."""
         made = {str(Path(name).relative_to(self.top)) for name in products if Path(name).is_relative_to(self.top)}
         names = {name_of(str(file)) for path in self.input_paths() for file in files_of_input(path)}
-        return sorted(names - made)
+        ignored = [name_of(str(Path(self.cwd or ".", name).expanduser())) for name in self.ignore]
+        return sorted(name for name in names - made if not any(map(Path(name).is_relative_to, ignored)))
 
     def own_files(self, built: Built) -> list[str]:
         """Return the sources, and the study's other files that the build read, such as a Makefile."""

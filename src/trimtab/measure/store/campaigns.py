@@ -18,7 +18,7 @@ from trimtab.measure.settings.plan import CampaignPlan, level_name
 from trimtab.measure.settings.programs import ANTAGONIST, distinct, every_program, programs_by_point
 from trimtab.measure.store.folder import RecordFolder, now
 from trimtab.measure.store.records import DONE, Attempt, DoneRecord, attempt_names, read_attempt
-from trimtab.measure.store.rehearsals import Rehearsal, rehearsals_in
+from trimtab.measure.store.rehearsals import Rehearsal, rehearsals_in, unlike
 from trimtab.storage.checksums import Checksums, digest
 from trimtab.support.options import slug
 
@@ -119,7 +119,7 @@ class StoredCampaign:
         changed = build.differing(known, build.named_by(distinct(programs.values())), checksums)
         # Where the programs themselves are absent, as they are for a reviewer, other absent files mean nothing.
         is_complete = self.is_of_this_host and all(file.files() for file in known)
-        for rehearsal in (own for own in self.rehearsals if own.workload in programs):
+        for rehearsal in unlike(own for own in self.rehearsals if own.workload in programs):
             changed += rehearsal.opened.changed(checksums, self.is_of_this_host)
             changed += rehearsal.opened.missing() if is_complete else []
             changed += [f"${name}" for name in rehearsal.changed_variables()]

@@ -144,7 +144,7 @@ def can_share_runs(
     """Return whether a campaign of the study `other`, with the `stored` settings, differs only in which runs it has."""
 
     def of_a_run(folder: RecordFolder, given: dict[str, Any]) -> object:
-        named: dict[str, Any] = _without(defining(given), {"repeats"})
+        named: dict[str, Any] = _without(defining(given), {"repeats", "retries", "seed", "timeout_s"})
         commands = {name: _without(own, _CHOOSE_THE_RUNS) for name, own in named.get("commands", {}).items()}
         place = without_values(folder).path.name.rpartition("-")[0], given["nodes"].get(node)
         return named | {"commands": commands}, place, folder.path.name.partition(_VALUES)[2]

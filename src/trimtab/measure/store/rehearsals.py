@@ -1,6 +1,6 @@
 """The record of what a workload rests on, besides the files that its command names."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from pydantic import BaseModel
 
@@ -39,6 +39,11 @@ class Rehearsal(BaseModel):
         name = _PREFIX + digest(self.workload)[:12]
         if not folder.has(name):
             folder.write(name, self)
+
+
+def unlike(rehearsals: Iterable[Rehearsal]) -> list[Rehearsal]:
+    """Return one of each kind. The points of a scan mostly rest on the same files."""
+    return list({rehearsal.model_dump_json(exclude={"workload"}): rehearsal for rehearsal in rehearsals}.values())
 
 
 def rehearsals_in(folder: RecordFolder) -> list[Rehearsal]:

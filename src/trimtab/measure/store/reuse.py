@@ -30,7 +30,9 @@ class EarlierRuns:
         run = self._plan.runs[index]
         for earlier, place in self._places.get(run, []):
             names = attempt_names(earlier.folder, place)
-            if valid := [at for at, name in enumerate(names) if self._is_valid(earlier, name)]:
+            if valid := [
+                at for at, name in enumerate(names[: self._plan.settings.retries + 1]) if self._is_valid(earlier, name)
+            ]:
                 for number, name in enumerate(names[: valid[0] + 1], 1):
                     _copy_files(files_of(earlier.folder, name), files_of(folder, run_name(index, number)))
                     folder.write(run_name(index, number), _record_with_origin(earlier.folder, name))
@@ -45,7 +47,8 @@ class EarlierRuns:
         is_cut |= record.printed is None and max(len(record.stdout), len(record.stderr)) > KEPT_OUTPUT_BYTES / 2
         if is_cut and not set(now.values()) <= set(before.values()):
             return False
-        return read_attempt(earlier.folder, self._plan, name, record).fault is None
+        is_in_time = record.elapsed_s <= self._plan.settings.timeout_s
+        return is_in_time and read_attempt(earlier.folder, self._plan, name, record).fault is None
 
 
 def _copy_files(source: Path, copy: Path) -> None:
@@ -71,7 +74,7 @@ def _record_with_origin(folder: RecordFolder, name: str) -> RunRecord:
 def campaigns_of_this_build(
     study: RecordFolder, settings: Campaign, node: str, checksums: Checksums
 ) -> list[StoredCampaign]:
-    """Return this host's campaigns of today's files that differ at most in their repeats, scan and metrics."""
+    """Return this host's campaigns of today's files whose runs are made like these, whichever runs they have."""
     found = []
     for other_study in RecordFolder(study.path.parent).subfolders():
         campaigns = [StoredCampaign(folder) for folder in other_study.subfolders() if folder.has("plan")]

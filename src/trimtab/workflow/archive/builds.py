@@ -9,7 +9,7 @@ from trimtab.host.machine import host_name
 from trimtab.measure.settings.build import from_stored
 from trimtab.measure.settings.opened import is_of_the_system
 from trimtab.measure.store.folder import RecordFolder
-from trimtab.measure.store.rehearsals import Rehearsal, rehearsals_in
+from trimtab.measure.store.rehearsals import Rehearsal, rehearsals_in, unlike
 from trimtab.storage.checksums import Checksums
 from trimtab.support.names import listed
 from trimtab.workflow.archive.manifest import Manifest, Measurement
@@ -19,7 +19,7 @@ _MOST_NAMED = 8
 
 def _rehearsals(measurement: Measurement) -> list[Rehearsal]:
     with suppress(InputError):  # a damaged record is a difference of its own
-        return rehearsals_in(RecordFolder(Path(measurement.records)))
+        return unlike(rehearsals_in(RecordFolder(Path(measurement.records))))
     return []
 
 
