@@ -100,7 +100,8 @@ def _axis(options: Experiment, table: pd.DataFrame, names: list[str]) -> Axis:
     steps = table.drop_duplicates(names)
     if sizes and steps[sizes].prod(axis="columns").is_unique:
         return Axis(names=names, kind="weak" if of_the_problem else "strong", sizes=sizes)
-    has_numbers = any(table[name].dtype.kind in "fi" for name in of_the_problem)
+    # A switch is no size of a problem, even if it is written as 0 and 1.
+    has_numbers = any(table[name].dtype.kind in "fi" and set(table[name]) != {0, 1} for name in of_the_problem)
     return Axis(names=names, kind=_CONDITIONS.get(names[0], "number" if has_numbers else "choice"), sizes=[])
 
 

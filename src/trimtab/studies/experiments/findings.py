@@ -16,7 +16,7 @@ from trimtab.report.words import count, listing, number, shortened
 from trimtab.studies.experiments.best_findings import on_repeats, on_the_best
 from trimtab.studies.experiments.columns import NAME, TIME
 from trimtab.studies.experiments.comparisons import OVERALL
-from trimtab.studies.experiments.noise_findings import on_invalid, on_noise
+from trimtab.studies.experiments.noise_findings import caution, on_invalid, on_noise
 from trimtab.studies.experiments.scaling_findings import LIMITS, on_causes, on_scaling
 from trimtab.studies.experiments.stored import ExperimentSummary, cpus_of, summary_of
 
@@ -48,6 +48,7 @@ def findings(result: Result) -> Findings:
         *on_noise(summary),
         *on_invalid(tables["invalid"], summary),
     ]
+    sentences[0] += caution(summary)
     page_tables = _page_tables(tables, summary)
     return Findings(HEADING, sentences, page_tables, _method(tables, summary), numbers=_numbers(tables, summary))
 

@@ -53,18 +53,21 @@ def _first_run(logs: Floats) -> tuple[float, float]:
 
 
 def crowded(valid: pd.DataFrame, campaigns: Sequence[CampaignFacts]) -> list[Crowding]:
-    """Return the variants with more ranks and threads on a node than any campaign had CPUs on their host."""
+    """Return the variants with more ranks and threads than any campaign had CPUs on their host."""
     cpus: dict[str, int] = {}
     for campaign in campaigns:
         host = campaign["host"]["name"]
         cpus[host] = max(cpus.get(host, 0), len(cpus_of(campaign)))
-    variants = valid.drop_duplicates(NAME)
-    ranks, nodes, threads = (
+    if "others_cpus" not in valid:
+        return []
+    # That is known only where the ranks ran on this host. Elsewhere, its CPUs are not theirs.
+    variants = valid[valid["others_cpus"].notna()].drop_duplicates(NAME)
+    ranks, threads = (
         variants[size].to_numpy() if is_count(variants, size) else np.ones(len(variants), int)
-        for size in ("ranks", "nodes", "threads")
+        for size in ("ranks", "threads")
     )
     return [
         Crowding(variant=name, tasks=int(tasks), cpus=cpus[host])
-        for name, host, tasks in zip(variants[NAME], variants["host"], np.ceil(ranks / nodes) * threads, strict=True)
+        for name, host, tasks in zip(variants[NAME], variants["host"], ranks * threads, strict=True)
         if tasks > cpus.get(host, math.inf)
     ]

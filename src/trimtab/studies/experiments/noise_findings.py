@@ -10,6 +10,14 @@ _MOST_REASONS = 4
 _LONGEST_REASON = 120
 
 
+def caution(summary: ExperimentSummary) -> str:
+    """Return what the first finding must add, since that is often read alone."""
+    noise = summary["noise"]
+    doubts = {"the host was busy": noise["busy_hosts"], "ranks or threads outnumbered the CPUs": noise["crowded"]}
+    found = [doubt for doubt, cases in doubts.items() if cases]
+    return f" Take care: {listing(found)}." if found else ""
+
+
 def on_noise(summary: ExperimentSummary) -> list[str]:
     noise = summary["noise"]
     sentences = []

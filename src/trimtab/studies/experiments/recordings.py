@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from trimtab.analysis.imbalance_summary import causes_of, summary_of
+from trimtab.analysis.imbalance_summary import Limit, causes_of, summary_of
 from trimtab.analysis.scaling.one_run import rank_efficiencies, run_size
 from trimtab.analysis.stats.estimates import as_columns
 from trimtab.analysis.stats.means import Mean
@@ -35,7 +35,7 @@ def recorded_runs(
             except InputError as error:  # the run's time and metrics are sound all the same
                 faults[record] = str(error)
     table = pd.DataFrame(list(rows.values()), list(rows), [*_NAMES, *_NUMBERS]).reindex(records.index)
-    table = pd.concat([table[_NAMES].fillna("").astype("str"), table[_NUMBERS].astype(float)], axis="columns")
+    table = pd.concat([table[_NAMES].astype("str").fillna(""), table[_NUMBERS].astype(float)], axis="columns")
     notes = [
         f"{len(faults):,} of the {len(recordings):,} recordings could not be analysed, such as that of {record}: {why}"
         for record, why in list(faults.items())[:1]
@@ -50,7 +50,9 @@ def _row(result: Result) -> dict[str, object]:
     if causes := causes_of(result):
         row["limited_by"] = causes["limit"]
         if cause := causes["cause"]:
-            row |= {"cause_rank": cause["rank"], "cause_node": cause["node"], "gain_ms": cause["gain_ms"]}
+            resources = result.tables["resources"]  # in a recording, a rank's first thread has the rank's name
+            node = cause["node"] or dict(zip(resources["resource"], resources["node"], strict=True)).get(cause["rank"])
+            row |= {"cause_rank": cause["rank"], "cause_node": node, "gain_ms": cause["gain_ms"]}
     return row
 
 
@@ -64,7 +66,8 @@ def agreed_causes(runs: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
         at = places.get(name, np.zeros(0, int))
         limit = _agreed(limits[at].tolist())
         rank = _agreed(ranks[at].tolist())
-        node = _agreed(nodes[at].tolist())
+        # Ranks that take turns to be slow may all be on one node, which is then no cause.
+        node = _agreed(nodes[at].tolist()) if rank or limit == Limit.NODE else ""
         agrees = np.full(len(at), bool(limit or rank or node))
         for cells, word in ((ranks, rank), (nodes, node), (limits, limit)):
             if word:  # the count and the gain are those of the most exact thing that is named

@@ -44,7 +44,7 @@ class FirstRun(TypedDict):
 
 class Crowding(TypedDict):
     variant: str
-    tasks: int  # ranks x threads, on one node
+    tasks: int  # ranks x threads
     cpus: int
 
 
