@@ -2,11 +2,12 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 REPEAT_PARTS = ("repeat", "rep", "run", "seed", "trial")
 """A pattern's part of one of these names counts the repeats of one setting."""
+_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -14,6 +15,15 @@ def natural_key(name: str) -> tuple[list[Any], str]:
     """Return a key that sorts CPU2 before CPU10."""
     parts = re.split(r"([0-9]{1,18})", name)
     return [int(part) if at % 2 else part.casefold() for at, part in enumerate(parts)], name
+
+
+def are_numbers(texts: Collection[str]) -> bool:
+    """Return whether each text is a number, and no two are the same one, as the versions 1.1 and 1.10 would be."""
+    return bool(texts) and all(map(_NUMBER.fullmatch, texts)) and len(set(map(float, texts))) == len(set(texts))
+
+
+def by_size_if_numbers(texts: Sequence[str]) -> list[str]:
+    return sorted(texts, key=float) if are_numbers(texts) else list(texts)
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:

@@ -7,7 +7,7 @@ import pandas as pd
 from trimtab.analysis.counts.runs import assess, in_sweep, is_disturbed, level_of, texts
 from trimtab.errors import InputError
 from trimtab.model.result import Result
-from trimtab.support.names import snake_case
+from trimtab.support.names import natural_key, snake_case
 
 DEFAULT_GROUPING = ("workload", "machine", "host", "threads", "antagonist")
 MOST_LABEL_VALUES = 20
@@ -123,6 +123,15 @@ def _is_label(column: pd.Series) -> bool:
 def group_keys(result: Result) -> list[str]:
     """Return the columns that make a group in a CPI study's result."""
     return result.summary["by"]
+
+
+def in_group_order(table: pd.DataFrame, result: Result) -> pd.DataFrame:
+    """Sort rows by their column `group`. Within a workload, those of a scan go by its order."""
+    scan = {name: values for name, values in result.summary.get("scan", {}).items() if name in table}
+    workloads = [natural_key(name) if scan else None for name in texts(table, "workload")]
+    places = [pd.Index(values).get_indexer(texts(table, name)) for name, values in scan.items()]
+    keys = list(zip(workloads, *places, map(natural_key, table["group"]), strict=True))
+    return table.iloc[sorted(range(len(table)), key=keys.__getitem__)]
 
 
 def named_tables(result: Result) -> dict[str, pd.DataFrame]:

@@ -10,7 +10,7 @@ from trimtab.errors import InputError
 from trimtab.model.result import Result
 from trimtab.report.marks import StudyMarks, broken, join_marks, synthetic_mark
 from trimtab.report.paper.declared import SUMMARY_TABLE, Exhibit
-from trimtab.support.names import nearest
+from trimtab.support.names import are_numbers, by_size_if_numbers, nearest
 
 NO_VALUE = "(none)"
 _MOST_VALUES_LISTED = 20
@@ -81,7 +81,18 @@ def rows_of(declared: Exhibit, results: Sequence[NamedResult]) -> pd.DataFrame:
     if rows.empty:
         raise InputError(f"table: {declared.table} has no rows in {', '.join(declared.references)}")
     settings = [name for named in results for name in named.settings(declared.table)]
-    return _with_broken_limits(selected(rows, declared.select), settings)
+    return _with_scan_order(_with_broken_limits(selected(rows, declared.select), settings), results)
+
+
+def _with_scan_order(rows: pd.DataFrame, results: Sequence[NamedResult]) -> pd.DataFrame:
+    """Give the names of a scan its order. Where combinations are left out, the rows do not tell that order."""
+    scans = [scan for named in results if isinstance(scan := named.result.summary.get("scan"), Mapping)]
+    for name in {name for scan in scans for name in scan if name in rows and not is_numeric(rows[name])}:
+        listed = [str(value) for scan in scans for value in scan.get(name, [])]
+        cells = rows[name].astype("str").mask(rows[name] == "")
+        order = dict.fromkeys([*listed, *cells.dropna()])
+        rows = rows.assign(**{name: cells.astype(pd.CategoricalDtype(list(order), ordered=True))})
+    return rows
 
 
 def _with_broken_limits(rows: pd.DataFrame, settings: Sequence[str]) -> pd.DataFrame:
@@ -130,13 +141,19 @@ def is_numeric(column: pd.Series) -> bool:
     return column.dtype.kind in "fiu"
 
 
+def spells_numbers(column: pd.Series) -> bool:
+    """Return whether a column has numbers as text, which is how a label keeps the user's spelling."""
+    return not is_numeric(column) and are_numbers({str(value) for value in column.dropna().unique()} - {""})
+
+
 def as_names(column: pd.Series) -> pd.Series:
-    """Return a column as ordered categories of text: numbers by size, and names as they first appear."""
-    values = column.dropna().unique().tolist()
+    """Return a column as ordered categories of text: numbers by size, names by their scan or as they first appear."""
+    is_ordered = isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered
+    values = (column.sort_values() if is_ordered else column).dropna().unique().tolist()
     if is_numeric(column):
         names = {value: f"{value:.12g}" for value in sorted(values)}
     else:
         names = {value: str(value) for value in values}
     texts = column.astype(object).map(names).fillna(NO_VALUE)
-    order = [*names.values(), NO_VALUE] if column.isna().any() else list(names.values())
+    order = by_size_if_numbers(list(names.values())) + ([NO_VALUE] if column.isna().any() else [])
     return texts.astype(pd.CategoricalDtype(list(dict.fromkeys(order)), ordered=True))

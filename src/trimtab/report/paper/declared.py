@@ -45,7 +45,25 @@ class Style(Section):
         return Style(font=self.font or general.font, size=self.size or general.size, rc=general.rc | self.rc)
 
 
-class Labels(Section):
+class _WithHue(Section):
+    hue: str | None = None
+    """seaborn's name for `colour`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _hue_as_colour(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        keys = {str(key).strip().lower(): key for key, value in given.items() if value is not None}
+        if "hue" not in keys:
+            return given
+        if "colour" in keys:
+            raise ValueError("hue and colour are two names of one key; give one")
+        others = {key: value for key, value in given.items() if str(key).strip().lower() not in ("hue", "colour")}
+        return others | {"colour": given[keys["hue"]]}
+
+
+class Labels(_WithHue):
     title: str | None = None
     """A title above the figure. In all labels, text between two `$` is mathematics."""
     x: str | None = None
@@ -114,7 +132,7 @@ class Exhibit(Section):
         return [self.data] if isinstance(self.data, str) else self.data
 
 
-class Declared(Exhibit):
+class Declared(_WithHue, Exhibit):
     kind: str
     """What to draw; docs/paper-figures.md lists the kinds."""
     labels: Labels = Labels()

@@ -4,7 +4,7 @@ import itertools
 import math
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -20,7 +20,7 @@ from trimtab.errors import InputError
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.cuts import INTERVAL
 from trimtab.report.paper.adjust import LOGARITHMIC
-from trimtab.report.paper.data import as_names, is_numeric, require_column
+from trimtab.report.paper.data import as_names, is_numeric, require_column, spells_numbers
 from trimtab.report.paper.declared import Declared
 from trimtab.report.paper.labels import Renamer
 
@@ -43,6 +43,8 @@ class Plot:
     """The selected rows, in the columns that it uses."""
     columns: dict[str, str]
     """By the key that names them."""
+    lies_flat: bool
+    """Its y axis has names or a setting, and its x axis the values."""
 
     @property
     def is_drawable(self) -> pd.Series:
@@ -74,7 +76,7 @@ class Plot:
             case "histogram" | "ecdf":
                 return ["x"]
             case _:
-                return ["y" if is_numeric(self.rows[self.columns["y"]]) else "x"]
+                return ["x" if self.lies_flat else "y"]
 
 
 def plot_of(declared: Declared, rows: pd.DataFrame) -> Plot:
@@ -93,9 +95,21 @@ def plot_of(declared: Declared, rows: pd.DataFrame) -> Plot:
         columns["y"] = declared.y[0]
     for key, column in columns.items():
         require_column(key, column, rows.columns)
-    plot = Plot(declared, rows, columns)
+    y = rows[columns["y"]] if "y" in columns else None
+    lies_flat = y is not None and not is_numeric(y) and (is_numeric(rows[columns["x"]]) or not spells_numbers(y))
+    plot = _with_numbers(Plot(declared, rows, columns, lies_flat))
     _check_numbers(plot)
     return plot
+
+
+def _with_numbers(plot: Plot) -> Plot:
+    """Put a label's numbers, such as a scan's, on a scale wherever the mark has one, unless they are given names."""
+    rows = plot.rows
+    scales = ["x", "y"] if plot.declared.mark in ("line", "dot") else plot.number_keys
+    for name in (plot.columns[key] for key in scales):
+        if spells_numbers(rows[name]) and not rows[name].isin(list(plot.declared.labels.names)).any():
+            rows = rows.assign(**{name: pd.to_numeric(rows[name].astype("str"))})
+    return replace(plot, rows=rows)
 
 
 def _check_numbers(plot: Plot) -> None:
@@ -265,7 +279,8 @@ def _value_label(plot: Plot, key: str, name: str, renamed: Renamer) -> str:
     """Return the label of a value. A bare number says nothing, so it follows its column's name."""
     column = plot.columns[key]
     has_title = key == "colour" and plot.declared.labels.colour is not None
-    if renamed(name) != name or has_title or plot.rows[column].dtype.kind not in "fiub":
+    is_bare = plot.rows[column].dtype.kind in "fiub" or spells_numbers(plot.rows[column])
+    if renamed(name) != name or has_title or not is_bare:
         return renamed(name)
     return f"{renamed(column)} {name}"
 

@@ -11,7 +11,7 @@ from matplotlib.textpath import text_to_path
 from trimtab.errors import InputError
 from trimtab.report.latex import COLUMN_GAP_PT, TableSize, tabular
 from trimtab.report.latex_text import as_printed, escaped, escaped_formula
-from trimtab.report.paper.data import as_names, is_numeric, require_column
+from trimtab.report.paper.data import as_names, is_numeric, require_column, spells_numbers
 from trimtab.report.paper.declared import DeclaredTable
 from trimtab.report.paper.labels import Renamer, require_valid_mathematics
 from trimtab.report.words import number
@@ -99,7 +99,7 @@ def _latex_column(declared: DeclaredTable, values: pd.DataFrame, name: str, rena
         texts = [number(cell) for cell in values[name]]
         cells = [Words(declared.names[text], True) if text in declared.names else Words(text) for text in texts]
         renamed.met.update(texts)
-        return LatexColumn(name, heading, cells, False)
+        return LatexColumn(name, heading, cells, spells_numbers(values[name]))
     if isinstance(declared.rounding, dict):
         decimals = declared.rounding.get(name)
     else:

@@ -41,7 +41,7 @@ def findings(result: Result) -> Findings:
     sentences += energy_findings(tables)
     sentences += experiment_findings(tables, glossary)
     sentences += _invalid(tables["runs"])
-    section = Findings(heading, sentences, page_tables(tables), _cpi_method(result), numbers=numbers)
+    section = Findings(heading, sentences, page_tables(tables, result), _cpi_method(result), numbers=numbers)
     if "alerts" in tables:
         watched = watched_findings(result, glossary)
         section.findings += watched.findings

@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+from trimtab.analysis.counts.groups import in_group_order
+from trimtab.model.result import Result
 from trimtab.report.section import columns
 
 _TABLES = {
@@ -109,7 +111,7 @@ _TABLES = {
 """The title of each table, and the heading of each column that is shown."""
 
 
-def page_tables(named: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+def page_tables(named: dict[str, pd.DataFrame], result: Result) -> dict[str, pd.DataFrame]:
     """Return the page's tables by title. `named` are the result's tables, with the column `group`."""
     tables = dict(named)
     if len(named["slopes"]):
@@ -119,6 +121,6 @@ def page_tables(named: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
     shown = {}
     for name, (title, headings) in _TABLES.items():
         if name in tables and len(tables[name]):
-            rows = tables[name].sort_values("group", kind="stable")
+            rows = in_group_order(tables[name], result)
             shown[title] = columns(rows, group="Group", **headings, basis="Basis")
     return shown

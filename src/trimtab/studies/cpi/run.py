@@ -12,6 +12,7 @@ from trimtab.studies.cpi.experiments.part import experiments_part
 from trimtab.studies.cpi.options import Cpi
 from trimtab.studies.cpi.part import GroupedRuns
 from trimtab.studies.cpi.production.part import is_all_watched, outside_incidents, production_part
+from trimtab.studies.cpi.scan_order import in_scan_order, scan_of
 from trimtab.studies.cpi.stored import CampaignFacts, CpiSummary, summary_of_no_runs
 from trimtab.studies.cpi.verdict.part import verdict_part
 from trimtab.support.names import listed
@@ -20,7 +21,8 @@ from trimtab.support.names import listed
 def run(options: Cpi, runs: Runs) -> Result:
     if runs.counts.empty:
         return Result("cpi", {}, dict(summary_of_no_runs()), runs.notes)
-    grouped, notes = _grouped_runs(runs, options.by)
+    scan = scan_of(options.commands.values(), runs)
+    grouped, notes = _grouped_runs(in_scan_order(runs, scan), options.by)
     production = production_part(runs.watched)
     # An incident that comes with a change of clock would pass for the clock's effect.
     verdict = verdict_part(grouped, outside_incidents(runs.samples, production))
@@ -40,6 +42,8 @@ def run(options: Cpi, runs: Runs) -> Result:
         watch=production.watch if is_all_watched(tables) else verdict.watch,
         campaigns=cast(list[CampaignFacts], runs.campaigns),
     )
+    if scan:
+        summary["scan"] = {renamed_labels([name]).get(name, name): values for name, values in scan.items()}
     return Result("cpi", tables, dict(summary), notes + verdict.notes + runs.notes)
 
 

@@ -1,7 +1,7 @@
 """What summary.json holds for a CPI study, and how a result of format 1 becomes one of today's."""
 
 from dataclasses import replace
-from typing import Literal, cast
+from typing import Literal, NotRequired, cast
 
 import numpy as np
 import pandas as pd
@@ -42,6 +42,7 @@ class CpiSummary(TypedDict):
     verified: int
     watch: Watch
     campaigns: list[CampaignFacts]  # one for each node type that trimtab measured
+    scan: NotRequired[dict[str, list[str]]]  # the values of each parameter, in order
 
 
 SUMMARY = CpiSummary

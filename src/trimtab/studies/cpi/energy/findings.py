@@ -16,7 +16,7 @@ def energy_findings(tables: Mapping[str, pd.DataFrame]) -> list[str]:
         return []
     runs = tables["runs"]
     verified = set(runs["group"][runs["verified"]])
-    groups = list(tables["energy"].groupby("group"))
+    groups = list(tables["energy"].groupby("group", sort=False))
     sentences = [_of_group(str(name), levels, name in verified) for name, levels in groups[:MOST_NAMED]]
     if len(groups) > MOST_NAMED:
         sentences.append(f"energy.csv has the energy of {count(len(groups) - MOST_NAMED, 'more group')}.")

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from trimtab.analysis.counts.groups import in_group_order
 from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
 from trimtab.studies.cpi.figures._shared import CPI_LABEL, METRIC_COLOURS, METRIC_MARKERS, group_labels, row_per_metric
-from trimtab.support.names import natural_key
 
 _MOST_GROUPS_FOR_A_ROW_EACH = 30
 _SHIFTS_IN_ROW = (-0.17, 0.17)
@@ -26,13 +26,13 @@ def _rows(result: Result) -> pd.DataFrame | None:
     levels = result.tables["levels"]
     if levels.empty:
         return None
-    return row_per_metric(result, levels, ["clock_level"]).sort_values("group", kind="stable")
+    return in_group_order(row_per_metric(result, levels, ["clock_level"]), result)
 
 
 def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     row_names, title = _rows_and_title(rows)
     rows = rows.assign(row=row_names)
-    names = sorted(row_names.unique(), key=natural_key)
+    names = list(row_names.unique())
     labels = group_labels(names, parts.letters(figure, 22, 48))
     axes = parts.panel(figure, height=0.7 + _row_height(labels.values()) * len(names))
     axes.set_title(title, fontsize=style.small_text_pt())

@@ -8,14 +8,13 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from trimtab.analysis.counts.groups import group_keys, group_names
+from trimtab.analysis.counts.groups import group_keys, group_names, in_group_order
 from trimtab.model.counts import UNPINNED
 from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind, Pick, first_few
 from trimtab.studies.cpi.figures._shared import group_labels
 from trimtab.support import palette
-from trimtab.support.names import natural_key
 
 _SERIES = {
     "time": ("time", palette.RED, "s"),
@@ -34,17 +33,17 @@ def _rows(result: Result) -> pd.DataFrame | None:
     table = table.assign(group=group_names(table, group_keys(result), result.tables["runs"]))
     held = table[table["clock_level"] != UNPINNED]
     swept = held[held.groupby("group")["runs"].transform("size") > 1]
-    return swept if len(swept) else None
+    return in_group_order(swept, result) if len(swept) else None
 
 
 def _pick(rows: pd.DataFrame, width: float) -> Pick:
     most = _MOST_PANELS if width >= style.WIDTHS["page"] else _MOST_NARROW_PANELS
-    return first_few(rows, "group", sorted(rows["group"].unique(), key=natural_key), most, "groups")
+    return first_few(rows, "group", list(rows["group"].unique()), most, "groups")
 
 
 def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     per_row = 1 if style.is_narrow(figure) else 3
-    names = sorted(rows["group"].unique(), key=natural_key)
+    names = list(rows["group"].unique())
     titles = group_labels(names, parts.letters(figure, 40, 30))
     entries: dict[str, Artist] = {}
     for axes, name in zip(parts.panels(figure, len(names), height=1.9, per_row=per_row), names, strict=True):

@@ -8,6 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from trimtab.analysis.counts.groups import in_group_order
 from trimtab.analysis.counts.runs import best_known_ghz, is_disturbed, usable
 from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
@@ -15,7 +16,6 @@ from trimtab.report.figures.kind import FigureKind, Pick
 from trimtab.studies.cpi.figures._shared import CPI_LABEL, METRIC_COLOURS, METRIC_MARKERS, group_labels, row_per_metric
 from trimtab.studies.cpi.verdict.slopes import log_slope
 from trimtab.support import palette
-from trimtab.support.names import natural_key
 
 _MOST_PANELS = 12  # where the user selected none
 _MOST_NARROW_PANELS = 6
@@ -34,12 +34,12 @@ def _rows(result: Result) -> pd.DataFrame | None:
     rows = row_per_metric(result, points, ["ghz", "disturbed", "valid"], not_in_names=["antagonist"])
     if rows.empty:
         return None
-    return rows.drop(columns="margin").sort_values(["group", "ghz"], kind="stable")
+    return in_group_order(rows.drop(columns="margin").sort_values("ghz", kind="stable"), result)
 
 
 def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     per_row = 2 if style.is_narrow(figure) else 3
-    names = sorted(rows["group"].unique(), key=natural_key)
+    names = list(rows["group"].unique())
     titles = group_labels(names, parts.letters(figure, 22, 34))
     is_one_row = len(names) <= per_row
     panels = parts.panels(figure, len(names), height=1.75 if is_one_row else 1.45, per_row=per_row)
