@@ -99,6 +99,19 @@ def test_init_never_overwrites(tmp_path):
     assert "exists already" in trimtab("init", tmp_path, status=2).stderr
 
 
+def test_init_adds_only_what_a_folder_lacks(tmp_path):
+    config = write(tmp_path / "older/config/config.yaml", "mine")
+    trimtab("init", tmp_path / "older")
+    assert config.read_text() == "mine"
+    assert (tmp_path / "older/Snakefile").exists()
+
+    theirs = [write(tmp_path / "other" / name, "mine") for name in ("workflow/Snakefile", "resources/README.md")]
+    trimtab("init", "--example", tmp_path / "other")
+    assert [file.read_text() for file in theirs] == ["mine", "mine"]
+    assert sorted(path.name for path in (tmp_path / "other").iterdir()) == ["config", "resources", "workflow"]
+    assert (tmp_path / "other/resources/cholesky/tasks.csv").exists()
+
+
 def test_help_loads_no_heavy_library():
     code = "import sys, trimtab.cli.main; print({'numpy', 'pydantic', 'snakemake'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -13,5 +13,11 @@ class InputError(TrimtabError):
     exit_status = 2
 
 
+class OutdatedError(TrimtabError):
+    """An input changed after a job of this run had read it. The same command mends that."""
+
+    exit_status = 75  # EX_TEMPFAIL
+
+
 class HostError(TrimtabError):
     """The machine cannot do what was asked of it."""

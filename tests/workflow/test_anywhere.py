@@ -57,6 +57,9 @@ def test_installed_it_works_in_another_folder(source, tmp_path):
     planned = run(command, "run", "--dry-run", "--profile", "profiles/slurm", cwd=tmp_path)
     assert all(words in planned for words in ("runs the example", "bundle/resources/stencil3d", "a path with a space"))
     if source == "wheel":
+        run(command, "init", "--example", tmp_path / "example")
+        planned = run(environment / "bin/python", "-m", "snakemake", "--dry-run", "replay", cwd=tmp_path / "example")
+        assert ", resources/stencil3d" in planned
         write(folder / "counts.csv", COUNTS)
         run(
             command,

@@ -48,16 +48,25 @@ def _refuse_wrong_files(arguments: list[str]) -> None:
 
 
 @app.command()
-def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
-    """Start a study: write a commented config/config.yaml."""
-    from trimtab.workflow.bundle import BUNDLE, LOCAL_CONFIG
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path(),
+    example: Annotated[bool, typer.Option("--example", help="Write the example's config, with its data.")] = False,
+) -> None:
+    """Start a study: write a commented config/config.yaml, and a Snakefile with its profiles.
 
-    target = folder / LOCAL_CONFIG
-    if target.exists():
-        raise InputError(f"{target} exists already; edit it, or name another folder")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    target.write_bytes((BUNDLE / "config/template.yaml").read_bytes())
-    print(f"Wrote {target}. Edit it, then run `trimtab run` in {folder.resolve()}.")
+    A file that exists stays as it is.
+    """
+    from trimtab.workflow.bundle import LOCAL_CONFIG
+    from trimtab.workflow.new_project import write_project
+
+    written, kept = write_project(folder, example)
+    for file in kept:
+        print(f"Kept {file}, which exists already.")
+    tops = dict.fromkeys(
+        file if file == folder / LOCAL_CONFIG else folder / file.relative_to(folder).parts[0] for file in written
+    )
+    print(f"Wrote {', '.join(map(str, tops))}.")
+    print(f"{'Run' if example else 'Edit the config, then run'} `trimtab run` in {folder.resolve()}.")
 
 
 ConfigFile = Annotated[Path | None, typer.Option(metavar="FILE", help="The config, if not config/config.yaml.")]

@@ -1,15 +1,24 @@
-"""Studies whose trace is a pattern, which stand for a study of each matching file."""
+"""Studies whose trace is a pattern, which stand for a study of each matching file.
+
+A file that a measured command is about to write matches too, where the command tells its name.
+"""
 
 import glob
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+from trimtab.config.named_paths import possible_outputs
 from trimtab.errors import InputError
+from trimtab.measure.settings.commands import Command
+from trimtab.measure.settings.options import Campaign
+from trimtab.measure.settings.scans import filled_in
 from trimtab.studies import all_studies
+from trimtab.studies.needs import Records
 from trimtab.support.names import natural_key
 from trimtab.support.options import Traced
 
@@ -30,10 +39,11 @@ def expanded(content: Mapping[str, Any], base: Path) -> dict[str, Any]:
     """Return the config as if each match had been listed. What is malformed is left for the options to explain."""
     config = dict(content)
     patterns: dict[str, dict[str, Parts]] = {}
+    named = cache(lambda: _named_by_commands(content))
     for study in all_studies():
         key = _as_written(study.key, config)
         if issubclass(study.options, Traced) and isinstance(config.get(key), Mapping):
-            config[key], found = _expanded_studies(study.key, config[key], base)
+            config[key], found = _expanded_studies(study.key, config[key], base, named)
             patterns |= found
     if not patterns:
         return config
@@ -50,7 +60,7 @@ def _as_written(key: str, section: Mapping[str, Any]) -> str:
 
 
 def _expanded_studies(
-    key: str, listed: Mapping[str, Any], base: Path
+    key: str, listed: Mapping[str, Any], base: Path, named: Callable[[], set[Path]]
 ) -> tuple[dict[str, Any], dict[str, dict[str, Parts]]]:
     studies: dict[str, Any] = {}
     patterns = {}
@@ -59,8 +69,9 @@ def _expanded_studies(
         if trace_key is None or not _is_pattern(options.get(trace_key), base):
             studies[name] = options
             continue
+        to_come = named()
         try:
-            matches = _matches(str(name), options[trace_key], base)
+            matches = _matches(str(name), options[trace_key], base, to_come)
         except InputError as error:
             raise InputError(f"{key}.{name}.trace: {error}") from None
         for match in matches:
@@ -80,14 +91,16 @@ def _is_pattern(trace: object, base: Path) -> bool:
     return not os.path.lexists(base / Path(trace).expanduser())
 
 
-def _matches(study: str, written: str, base: Path) -> list[_Match]:
+def _matches(study: str, written: str, base: Path, named: set[Path]) -> list[_Match]:
     pattern = str(Path(written).expanduser())
     literals = _WILDCARD.split(pattern)[::2]
     expression = _expression(pattern)
     paths = glob.glob("*".join(map(glob.escape, literals)), root_dir=base)  # noqa: PTH207, as it skips hidden files
+    # A folder that a command has filled without such a file is no trace's.
+    paths += _foreseen(pattern, base, {path for path in named if not paths or _is_unwritten(path)})
     fixed_folder = literals[0].rpartition("/")[0]
     matches = []
-    for path in sorted(paths, key=natural_key):
+    for path in sorted(set(paths), key=natural_key):
         if found := expression.fullmatch(path):
             if "*" in pattern:
                 name = _EXTENSIONS.sub("", path.removeprefix(fixed_folder).lstrip("/")).replace("/", "-")
@@ -97,6 +110,38 @@ def _matches(study: str, written: str, base: Path) -> list[_Match]:
     if not matches:
         raise InputError(f"{written} is no file, and as a pattern it matches nothing (paths are relative to {base})")
     return matches
+
+
+def _named_by_commands(content: Mapping[str, Any]) -> set[Path]:
+    if content.get(_as_written("measure", content)) is False:
+        return set()
+    named: set[Path] = set()
+    for study in all_studies():
+        listed = content.get(_as_written(study.key, content))
+        if not issubclass(study.options, Campaign | Command) or not isinstance(listed, Mapping):
+            continue
+        for name, given in listed.items():
+            for need in study.needs(study.options.checked(given, f"{study.key}.{name}")).values():
+                if isinstance(need, Records) and isinstance(need.settings, Campaign):
+                    named |= possible_outputs(need.settings)
+    return named
+
+
+def _is_unwritten(path: Path) -> bool:
+    return not os.path.lexists(path) or (path.is_dir() and not any(path.iterdir()))
+
+
+def _foreseen(pattern: str, base: Path, named: set[Path]) -> Iterator[str]:
+    """Yield the match for each named path that is one, or that is its folder and leaves no part open."""
+    steps = Path(pattern).parts
+    names = [str(path) if Path(pattern).is_absolute() else os.path.relpath(path, base) for path in named]
+    for depth in range(1, len(steps) + 1):
+        head, rest = str(Path(*steps[:depth])), "/".join(steps[depth:])
+        is_known = set(_WILDCARD.findall(rest)) <= set(_WILDCARD.findall(head)) - {""}
+        if is_known and _WILDCARD.sub("", head).strip("/"):  # or else every word of a command would match
+            for found in filter(None, map(_expression(head).fullmatch, names)):
+                if not rest or not os.path.isfile(base / found[0]):  # noqa: PTH113, as a word may be too long for a name
+                    yield str(Path(found[0], filled_in(rest, found.groupdict())))
 
 
 def _expression(pattern: str) -> re.Pattern[str]:

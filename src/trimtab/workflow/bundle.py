@@ -8,6 +8,7 @@ PACKAGE = Path(__file__).resolve().parents[1]
 BUNDLE = PACKAGE / "bundle" if (PACKAGE / "bundle").is_dir() else PACKAGE.parents[1]
 SNAKEFILE = BUNDLE / "Snakefile"
 LOCAL_CONFIG = Path("config/config.yaml")
+LOCAL_SNAKEFILE = Path("Snakefile")
 STORE = Path("measurements")
 FOLDER_MARK = ".snakemake_timestamp"
 """The file that Snakemake puts into each folder that a rule made."""

@@ -1,6 +1,7 @@
 """Starting Snakemake on the packaged workflow."""
 
 import os
+import re
 import shutil
 import signal
 import sys
@@ -8,16 +9,32 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from trimtab.errors import OutdatedError
 from trimtab.storage.lock import locked
-from trimtab.workflow.bundle import BUNDLE, SNAKEFILE
+from trimtab.workflow.bundle import BUNDLE, LOCAL_SNAKEFILE, SNAKEFILE
 from trimtab.workflow.console import messages as console
 
 _STATE = Path(".snakemake")
 _ASK_FOR_MORE = ("--verbose", "--printshellcmds", "-p", "--debug", "--debug-dag")
 _INTERRUPTED = 128 + signal.SIGINT
+_INCLUDES_OURS = re.compile(rb"^workflow\.include\(\s*SNAKEFILE\b", re.MULTILINE)
+_MOST_ROUNDS = 3
+_ROUND = "TRIMTAB_ROUND"
 
 
 def run_workflow(arguments: Sequence[str]) -> int:
+    """Run the workflow, and again if an input changed after it was read. Snakemake needs a new process for that."""
+    number = int(os.environ.pop(_ROUND, "1"))
+    environment, folder = dict(os.environ), Path.cwd()
+    status = _run_once(arguments, is_last=number >= _MOST_ROUNDS)
+    if status == OutdatedError.exit_status and number < _MOST_ROUNDS:
+        sys.stdout.flush()
+        os.chdir(folder)
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], environment | {_ROUND: str(number + 1)})
+    return status
+
+
+def _run_once(arguments: Sequence[str], is_last: bool) -> int:
     from trimtab.workflow import outcome
     from trimtab.workflow.console.display import displaying
     from trimtab.workflow.plan import WorkflowPlan
@@ -37,9 +54,12 @@ def run_workflow(arguments: Sequence[str]) -> int:
         ran = display is not None and (display.has_started or display.had_nothing_to_do)
         if status == _INTERRUPTED:
             print("Stopped. Finished jobs and measured runs are kept, and the same command resumes.", file=sys.stderr)
+        elif status and {cause.status for cause in causes} == {OutdatedError.exit_status}:
+            outcome.tell_outdated(causes[0], is_last)
+            return OutdatedError.exit_status
         elif status and (ran or causes):
             outcome.tell_failure(causes, display)
-            return max([status, *(cause.status for cause in causes)])
+            return max([1, *({status, *(cause.status for cause in causes)} - {OutdatedError.exit_status})])
         else:
             if display and not ran:
                 outcome.release_held_output(display)
@@ -63,12 +83,18 @@ def _snakemake(arguments: Sequence[str]) -> int:
     signal.signal(signal.SIGINT, interrupt)
     status = 0
     try:
-        main(["--snakefile", str(SNAKEFILE), *_with_packaged_profiles(arguments)])
+        main(["--snakefile", str(_snakefile()), *_with_packaged_profiles(arguments)])
     except SystemExit as stopped:
         status = stopped.code if isinstance(stopped.code, int) else int(stopped.code is not None)
     except KeyboardInterrupt:
         pass
     return _INTERRUPTED if interrupts else status
+
+
+def _snakefile() -> Path:
+    """Return the folder's Snakefile if `trimtab init` wrote it, since it may have rules that make a study's inputs."""
+    is_ours = LOCAL_SNAKEFILE.is_file() and _INCLUDES_OURS.search(LOCAL_SNAKEFILE.read_bytes())
+    return LOCAL_SNAKEFILE.absolute() if is_ours else SNAKEFILE
 
 
 def _with_packaged_profiles(arguments: Sequence[str]) -> Iterator[str]:

@@ -42,6 +42,14 @@ def _tell_findings(folders: Sequence[Path]) -> None:
         print(flush=True)
 
 
+def tell_outdated(cause: Message, is_last: bool) -> None:
+    change = cause.text.removesuffix("; run again")
+    if is_last:
+        print(f"trimtab: {change}. Inputs keep changing; run again when they are complete", file=sys.stderr)
+    else:
+        print(f"Running again: {change}.", file=sys.stderr, flush=True)
+
+
 def tell_failure(causes: Sequence[Message], display: Display | None) -> None:
     for cause in causes:
         print(f"trimtab: {cause.text}", file=sys.stderr)

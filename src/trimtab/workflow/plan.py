@@ -10,42 +10,46 @@ import shutil
 import sys
 import time
 from collections.abc import Callable
-from functools import cache
+from copy import deepcopy
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn
 
-from snakemake.io import ancient, local
+from snakemake.io import ancient, flag, local
 
 from trimtab.config.patterns import expanded
 from trimtab.config.root import Config
-from trimtab.errors import InputError
+from trimtab.errors import InputError, OutdatedError, TrimtabError
 from trimtab.measure.running.building import why_to_build
 from trimtab.measure.settings.variables import keep_users_variables
 from trimtab.measure.store.campaigns import measure_again
-from trimtab.storage.checksums import digest
+from trimtab.storage.checksums import digest, stamp_of
 from trimtab.studies import all_studies
 from trimtab.support.masking import hand_over
 from trimtab.support.names import listed
-from trimtab.workflow.bundle import BUNDLE, CHECKSUMS, FOLDER_MARK, LOCAL_CONFIG, SNAKEFILE, STATE
+from trimtab.workflow.bundle import CHECKSUMS, FOLDER_MARK, LOCAL_CONFIG, STATE
 from trimtab.workflow.console import messages as console
 from trimtab.workflow.freshness import records
 from trimtab.workflow.freshness.code import job_digest
 from trimtab.workflow.freshness.leftovers import left_over
-from trimtab.workflow.freshness.provenance import user_files_in, why_stale
+from trimtab.workflow.freshness.provenance import refuse_outdated, user_files_in, why_stale
 from trimtab.workflow.graph import jobs_of
 from trimtab.workflow.jobs import Request, WorkflowJob
 from trimtab.workflow.layout import Layout, located
+from trimtab.workflow.makers import Measurements, OwnRules
 from trimtab.workflow.sources import check_inputs, load_config
 
 RUN_JOB = "{resources.python:q} -m trimtab.workflow.job {params.job[0]:q} 2>&1 | tee {log:q}"
 """The command of every rule."""
+WRITES = "trimtab_writes"
+"""The flag of a receipt among a job's inputs, with the job's sources that its measurement may write."""
 _DRY_TRIGGER = STATE / "triggers" / "dry-run"
 _MOST_NAMED = 8
 _MEASURING_TOOLS = ("perf", "cc", "gcc", "clang", "valgrind")
 InputFunction = Callable[[Any], list[Any]]
 
 
-def _stop(error: InputError) -> NoReturn:
+def _stop(error: TrimtabError) -> NoReturn:
     """Report an error and exit, since Snakemake would bury an exception in a traceback."""
     if not console.keep(str(error), error.exit_status):
         print(f"trimtab: {error}", file=sys.stderr)
@@ -61,16 +65,19 @@ class WorkflowPlan:
     def __init__(self, workflow: Any, given: dict[str, Any]) -> None:
         self.workflow = workflow
         keep_users_variables()
-        self.is_module = Path(str(workflow.main_snakefile)).resolve() not in (SNAKEFILE, BUNDLE / "workflow/Snakefile")
+        self.is_module = not workflow.modifier.is_main_snakefile()
+        self._given = deepcopy(given)
         results = Path(workflow.modifier.path_modifier.replace_prefix("results/", "output"))
         try:
-            self.config, base = self._config(given)
-            self.layout = Layout(base, results)
-            check_inputs(self.config, self.layout)
+            self.config, base = self._config()
         except InputError as error:
             _stop(error)
+        self.layout = Layout(base, results)
         hand_over()
         self.jobs = jobs_of(self.config, self.layout)
+        self._measurements = Measurements(self.jobs.values() if self.config.measure else [])
+        self._receipts_at_start = self._receipt_stamps()
+        self._has_checked_inputs = False
         self.tools = [name for name in _MEASURING_TOOLS if shutil.which(name)]
         self._is_stale: dict[Path, bool] = {}
         self._will_run: dict[Path, bool] = {}
@@ -82,11 +89,27 @@ class WorkflowPlan:
             self._announce()
         WorkflowPlan.latest = self
 
-    def _config(self, given: dict[str, Any]) -> tuple[Config, Path]:
+    def _config(self) -> tuple[Config, Path]:
         if self.is_module:
-            return Config.checked(expanded(given, Path.cwd()), "the module's config"), Path.cwd()
-        files = [Path(file) for file in self.workflow.overwrite_configfiles or []]
+            return Config.checked(expanded(self._given, Path.cwd()), "the module's config"), Path.cwd()
+        files = [Path(file) for file in self.workflow.overwrite_configfiles or self.workflow.configfiles]
         return load_config(files, self.workflow.config_settings.config)
+
+    @cached_property
+    def _own_rules(self) -> OwnRules:
+        return OwnRules(self.workflow.rules, self.layout.results)
+
+    def _will_be_made(self, path: Path) -> bool:
+        return bool(self._own_rules.making(path) or self._measurements.writing(path))
+
+    def _check_inputs(self) -> None:
+        """It waits for the first job, since the user's own rules may come after ours."""
+        if self.workflow.is_main_process and not self._has_checked_inputs:
+            self._has_checked_inputs = True
+            try:
+                check_inputs(self.config, self.layout, self._will_be_made)
+            except InputError as error:
+                _stop(error)
 
     def _create_triggers(self) -> None:
         """Create the missing triggers all at once, since Snakemake lists their folder only once."""
@@ -143,6 +166,7 @@ class WorkflowPlan:
         def files(wildcards: Any) -> list[Any]:
             if measures is not None and measures != self.may_measure:
                 return [local(str(STATE / "the other rule applies"))]
+            self._check_inputs()
             job = self.job(pattern, wildcards)
             if self.workflow.is_main_process and not self._runs_no_job and not self.workflow.local_exec:
                 records.measure_by_size()
@@ -163,18 +187,38 @@ class WorkflowPlan:
         return _DRY_TRIGGER if self._is_stale.get(job.output) and self._runs_no_job else _trigger_of(job)
 
     def _sources(self, job: WorkflowJob) -> list[Any]:
-        """Return the user's files as inputs, except those with braces, which Snakemake would read as wildcards."""
-        paths = [local(str(located(name))) for name in job.sources if not {"{", "}"} & set(str(located(name)))]
-        paths = [path for path in paths if not _is_dated_ahead(Path(path))]
-        # The workflow around a module may be about to rewrite a trace.
-        return paths if self.is_module else [ancient(path) for path in paths]
+        """Return the user's files as inputs. For one that a measurement may write, that job's receipt stands in."""
+        writers = self._writers(job)
+        written = {path for paths in writers.values() for path in paths}
+        settled = [
+            path for path in map(located, job.sources) if path not in written and not self._own_rules.making(path)
+        ]
+        return [
+            *(flag(local(str(receipt)), WRITES, paths) for receipt, paths in writers.items()),
+            *(local(name) for name in self._made_by_own_rules(job) if _can_be_an_input(name)),
+            *(ancient(local(name)) for name in map(str, settled) if _can_be_an_input(name)),
+        ]
+
+    def _writers(self, job: WorkflowJob) -> dict[Path, list[Path]]:
+        """Return the receipts of the measurements that must come first, each with the sources that it may write."""
+        writers: dict[Path, list[Path]] = {}
+        for path in map(located, job.sources):
+            # A command that names what a rule makes takes it as an input.
+            for receipt in [] if self._own_rules.making(path) else self._measurements.writing(path):
+                writers.setdefault(receipt, []).append(path)
+        return writers
+
+    def _made_by_own_rules(self, job: WorkflowJob) -> list[str]:
+        made = [name for source in job.sources for name in self._own_rules.making(located(source))]
+        return made + (self._own_rules.making_for(job) if self.may_measure else [])
 
     def _needs_to_run(self, job: WorkflowJob) -> bool:
         if job.output not in self._will_run:
             is_stale = self._set_trigger(job)
             self._is_stale[job.output] = is_stale
-            upstream = [self._needs_to_run(self.jobs[path]) for path in job.upstream]
-            self._will_run[job.output] = is_stale or any(upstream)
+            upstream = [self._needs_to_run(self.jobs[path]) for path in [*job.upstream, *self._writers(job)]]
+            # Whether a user's rule runs is for Snakemake to say, so it may.
+            self._will_run[job.output] = is_stale or any(upstream) or bool(self._made_by_own_rules(job))
         return self._will_run[job.output]
 
     def _set_trigger(self, job: WorkflowJob) -> bool:
@@ -212,6 +256,22 @@ class WorkflowPlan:
             path.write_text(text, encoding="utf-8")
         return str(path), digest(_trigger_of(job).read_text())[:8]
 
+    def _receipt_stamps(self) -> list[object]:
+        return [stamp_of(self.layout.provenance(job.output)) for job in self.jobs.values() if job.step == "records"]
+
+    def refuse_outdated_results(self) -> None:
+        """Fail a run whose measurements wrote a trace that their commands do not name, whatever its targets."""
+        if self._receipt_stamps() == self._receipts_at_start:
+            return
+        outputs = [Path(output) for job in self.workflow.dag.jobs for output in job.output]
+        asked = [self.jobs[output] for output in outputs if output in self.jobs]
+        try:
+            refuse_outdated(asked, self.layout)
+            if any(job.sources for job in asked) and self._config()[0].patterns != self.config.patterns:
+                raise OutdatedError("the files that a pattern matches changed during this run; run again")
+        except TrimtabError as error:
+            _stop(error)
+
     def captions(self, wildcards: Any) -> dict[str, str]:
         return _all_captions()
 
@@ -234,6 +294,11 @@ class WorkflowPlan:
 
 def _trigger_of(job: WorkflowJob) -> Path:
     return STATE / "triggers" / digest(str(job.output))[:16]
+
+
+def _can_be_an_input(name: str) -> bool:
+    """Snakemake would read braces as wildcards."""
+    return not {"{", "}"} & set(name) and not _is_dated_ahead(Path(name))
 
 
 def _is_dated_ahead(path: Path) -> bool:

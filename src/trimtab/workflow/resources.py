@@ -4,13 +4,15 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from snakemake.io import get_flag_value
+
 from trimtab.measure.settings.options import Campaign, NodeType
 from trimtab.measure.settings.plan import footprint_for
 from trimtab.measure.settings.programs import Point, every_point
 from trimtab.measure.settings.scans import OUT
 from trimtab.storage.folders import files_under
 from trimtab.workflow.freshness.records import recipe_of, wanted_by
-from trimtab.workflow.plan import WorkflowPlan
+from trimtab.workflow.plan import WRITES, WorkflowPlan
 
 MACHINE_TOKENS = 1000
 """The tokens of `machine`. Locally a measurement takes all and any other job one, so nothing runs beside it."""
@@ -36,7 +38,8 @@ _ALL_MEMORY = "0"
 
 def _size_mb(inputs: Any) -> float:
     """Return the inputs' size once unpacked."""
-    files = {file for name in inputs for file in files_under(Path(name))}
+    names = [*inputs, *(source for name in inputs for source in get_flag_value(name, WRITES) or [])]
+    files = {file for name in names for file in files_under(Path(name))}
     return sum(file.stat().st_size * _UNPACKS_TO.get(file.suffix, 1) for file in files) / 1e6
 
 

@@ -16,6 +16,7 @@ from trimtab.workflow.console import messages as console
 from trimtab.workflow.freshness.opened import following_users_code, opened_by_job
 from trimtab.workflow.freshness.provenance import Ledger
 from trimtab.workflow.jobs import Request, Step, WorkflowJob
+from trimtab.workflow.sources import require_made
 
 ATTEMPTS = 3
 """A job starts again if an input changes while it runs."""
@@ -64,6 +65,7 @@ def run_request(request_file: str) -> None:
     mend_stripped_environment()
     with reporting_errors(also=console.keep):
         request.layout.provenance(request.job.output).unlink(missing_ok=True)
+        require_made(request.job.sources)
         _function_of(request.job)  # its imports are trimtab's, and need no following
         with following_users_code(request.job) as log:
             for _ in range(ATTEMPTS):

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel, JsonValue, ValidationError, field_serializer, field_validator
 
 from trimtab.config.root import Config
-from trimtab.errors import InputError, TrimtabError
+from trimtab.errors import InputError, OutdatedError, TrimtabError
 from trimtab.measure.receipts import Receipt, origin_of
 from trimtab.measure.settings.build import MeasuredFile
 from trimtab.measure.settings.options import Campaign
@@ -118,7 +118,7 @@ def _refuse_mixed_contents(records: Sequence[Provenance]) -> None:
     for record in records:
         for name, checksum in (record.read | record.wrote).items():
             if seen.setdefault(name, checksum) != checksum:
-                raise TrimtabError(f"{name} changed between two jobs that use it; run again")
+                raise OutdatedError(f"{name} changed between two jobs that use it; run again")
 
 
 def _add_measurement(manifest: Manifest, job: WorkflowJob) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from trimtab.errors import OutdatedError
 from trimtab.measure.settings.opened import Opened
 from trimtab.report.page.entries import ENTRY, PREVIEW
 from trimtab.storage.checksums import Stamp, stamp_of
@@ -89,13 +90,25 @@ def why_stale(job: WorkflowJob, layout: Layout, checksum_of: Callable[[Path], st
         return "it has not run yet"
     if record.job_digest != job_digest(job):
         return "its settings or the code changed"
+    return _changed_file(record, layout, checksum_of) or (changed_since(job) if job.runs_users_code else None)
+
+
+def _changed_file(record: Provenance, layout: Layout, checksum_of: Callable[[Path], str | None]) -> str | None:
     for name, files in record.listed.items():
         if listing(located(name), layout.results) != files:
             return f"the list of files of {name} changed"
     for name, checksum in (record.wrote | record.read).items():
         if checksum_of(located(name)) != checksum:
             return f"{name} changed"
-    return changed_since(job) if job.runs_users_code else None
+    return None
+
+
+def refuse_outdated(jobs: Iterable[WorkflowJob], layout: Layout) -> None:
+    """Raise if a user's file has changed since one of these jobs read it, as when a measured program rewrites it."""
+    for job in jobs:
+        record = provenance_of(job.output, layout) if job.sources else None
+        if record and (change := _changed_file(record, layout, CHECKSUMS.of)):
+            raise OutdatedError(f"{change} during this run, so {job.output} is out of date; run again")
 
 
 def own_files(output: Path, layout: Layout) -> set[Path]:

@@ -12,7 +12,7 @@ from trimtab.storage.checksums import Checksums
 from trimtab.storage.folders import staged
 from trimtab.stored import open_result
 from trimtab.workflow.archive.manifest import Manifest, build_manifest, read_manifest
-from trimtab.workflow.freshness.provenance import Ledger
+from trimtab.workflow.freshness.provenance import Ledger, refuse_outdated
 from trimtab.workflow.graph import jobs_of
 from trimtab.workflow.jobs import Request, WorkflowJob
 from trimtab.workflow.layout import portable
@@ -37,7 +37,9 @@ def manifest(request: Request, ledger: Ledger) -> None:
     config = Config.model_validate(request.job.settings)
     jobs = jobs_of(config, layout)
     ledger.will_read(layout.provenance(output) for output in request.job.upstream)
-    content = build_manifest(config, [jobs[output] for output in request.job.upstream], layout)
+    earlier = [jobs[output] for output in request.job.upstream]
+    content = build_manifest(config, earlier, layout)
+    refuse_outdated(earlier, layout)
     # The page shows the manifest, and the manifest vouches for the page, so it is drafted here for its checksums.
     with tempfile.TemporaryDirectory(prefix="trimtab-") as draft:
         _write_page(jobs[layout.page], content, Path(draft))
