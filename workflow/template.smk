@@ -3,7 +3,6 @@ from trimtab.workflow import SNAKEFILE
 
 workflow.include(SNAKEFILE, overwrite_default_target=True)
 
-
 # Your own rules go below. One that makes a trace, a measured program or one of its inputs runs first.
 #
 # rule my_trace:

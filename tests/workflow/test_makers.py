@@ -47,6 +47,8 @@ def snakemake(folder, *arguments, status=0):
         ({"run": ["./app"], "env": {"TRACE_DIR": "traces"}}, True),
         ({"run": ["../app", "2"], "cwd": "traces/1/.."}, True),
         ({"run": ["./app"], "cleanup": ["mv", "out", "traces/2"]}, True),
+        ({"run": ["./app", "traces/2"], "build": ["make"], "inputs": ["src"], "ranks": 2}, True),
+        ({"run": ["./app", "traces"], "build": ["make"], "inputs": ["traces"]}, False),
         ({"run": ["./app", "traces/{n}"], "scan": {"n": [1, 20]}}, False),
         ({"run": ["./app", ".", "..", "/", "", "x" * 300, "~nobody-here"]}, False),
         ({"run": ["xz", "-k", "traces/2/run"], "inputs": ["traces/2/run"]}, False),

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from trimtab.config.named_paths import possible_outputs
+from trimtab.config.named_paths import possible_outputs, programs_of
 from trimtab.errors import InputError
 from trimtab.measure.settings.commands import Command
 from trimtab.measure.settings.options import Campaign
@@ -123,7 +123,7 @@ def _named_by_commands(content: Mapping[str, Any]) -> set[Path]:
         for name, given in listed.items():
             for need in study.needs(study.options.checked(given, f"{study.key}.{name}")).values():
                 if isinstance(need, Records) and isinstance(need.settings, Campaign):
-                    named |= possible_outputs(need.settings)
+                    named |= possible_outputs(programs_of(need.settings))
     return named
 
 

@@ -30,7 +30,9 @@ def run_workflow(arguments: Sequence[str]) -> int:
     if status == OutdatedError.exit_status and number < _MOST_ROUNDS:
         sys.stdout.flush()
         os.chdir(folder)
-        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], environment | {_ROUND: str(number + 1)})
+        # To measure once more would only rewrite the input once more.
+        words = ["all" if word == "remeasure" else word for word in sys.orig_argv[1:]]
+        os.execve(sys.executable, [sys.executable, *words], environment | {_ROUND: str(number + 1)})
     return status
 
 

@@ -11,15 +11,19 @@ from typing import Any
 
 from snakemake.io import WILDCARD_REGEX, is_flagged
 
-from trimtab.config.named_paths import absolute, declared_inputs, possible_outputs
+from trimtab.config.named_paths import absolute, declared_inputs, possible_outputs, programs_of
 from trimtab.measure.settings.options import Campaign
-from trimtab.workflow.freshness.records import wanted_by
+from trimtab.measure.settings.programs import Program
+from trimtab.workflow.freshness.records import recipe_of, wanted_by
 from trimtab.workflow.jobs import WorkflowJob
 
 
-def campaign_of(job: WorkflowJob) -> Campaign | None:
-    has_one = job.step in ("records", "build") and isinstance(job.settings, dict) and "campaign" in job.settings
-    return settings if has_one and isinstance(settings := wanted_by(job).settings, Campaign) else None
+def _programs_in(job: WorkflowJob) -> list[Program]:
+    if job.step == "build":
+        recipe, title = recipe_of(job)
+        return [Program(title, recipe.words, recipe.inputs, recipe.cwd, dict(recipe.env))]
+    settings = wanted_by(job).settings if job.step == "records" else None
+    return list(programs_of(settings)) if isinstance(settings, Campaign) else []
 
 
 class Measurements:
@@ -29,18 +33,18 @@ class Measurements:
         self._jobs = [job for job in jobs if job.step == "records"]
 
     @cached_property
-    def _named(self) -> Mapping[Path, tuple[set[Path], set[Path]]]:
-        """For each receipt, the paths that are named, and the folders above those."""
-        named = {job.output: possible_outputs(campaign) for job in self._jobs if (campaign := campaign_of(job))}
-        return {
-            receipt: (paths, {folder for path in paths for folder in path.parents}) for receipt, paths in named.items()
-        }
+    def _named(self) -> Mapping[tuple[str, str], tuple[set[Path], set[Path]]]:
+        """For each study, whose jobs share their commands: the paths that are named, and the folders above those."""
+        one_of_each = {(job.study, job.name): job for job in self._jobs}
+        named = {study: possible_outputs(_programs_in(job)) for study, job in one_of_each.items()}
+        return {study: (paths, {folder for path in paths for folder in path.parents}) for study, paths in named.items()}
 
     def writing(self, source: Path) -> list[Path]:
         """Return the receipts of those that name this path, a folder above it, or something in it."""
         path = absolute(source)
         places = {path, *path.parents}
-        return [receipt for receipt, (paths, above) in self._named.items() if path in above or paths & places]
+        studies = {study for study, (paths, above) in self._named.items() if path in above or paths & places}
+        return [job.output for job in self._jobs if (job.study, job.name) in studies]
 
 
 class OwnRules:
@@ -75,10 +79,9 @@ class OwnRules:
 
     def making_for(self, job: WorkflowJob) -> list[str]:
         """Return the outputs among the programs, inputs and arguments of a job that builds or measures."""
-        if not self._outputs or not (campaign := campaign_of(job)):
-            return []
-        made = [name for path in declared_inputs(campaign) for name in self.making(path)]
-        made += [name for path in possible_outputs(campaign) for name in self.making(path, is_a_guess=True)]
+        programs = _programs_in(job) if self._outputs else []
+        made = [name for path in declared_inputs(programs) for name in self.making(path)]
+        made += [name for path in possible_outputs(programs) for name in self.making(path, is_a_guess=True)]
         return sorted(set(made))
 
 

@@ -228,7 +228,8 @@ class WorkflowPlan:
             trigger.write_text(f"{job.output}: {reason} ({time.time_ns()})\n", errors="backslashreplace")
         if not self._runs_no_job:
             _date_back(trigger, job, is_stale=reason is not None)
-        if not reason and job.step == "records" and (sentence := records.reuse_by(job)):
+        is_settled = not reason and job.step == "records" and not self._made_by_own_rules(job)
+        if is_settled and (sentence := records.reuse_by(job)):
             console.say(sentence)
         return reason is not None
 
