@@ -176,7 +176,8 @@ def test_a_value_stays_one_argument_whatever_it_holds():
 
 
 def test_metrics_are_the_last_match_in_all_of_the_output_and_the_numbers_of_a_last_line_of_json():
-    run = 'echo value 1; echo value 2.5D+1,; seq 99999; echo slow 3 >&2; echo \'{"Hit Rate": 0.5, "cycles": 2, "a": "b"}\''
+    run = "echo value 1; echo value 2.5D+1,; seq 99999; echo slow 3 >&2; "
+    run += 'echo \'{"Hit Rate": 0.5, "cycles": 2, "a": "b"}\''
     [row] = Measured(run, metrics=VALUE | {"slow": r"^slow (\d)"}).valid.to_dict("records")
     assert [row[name] for name in ("value", "slow", "hit_rate", "reported_cycles")] == [25, 3, 0.5, 2]
 

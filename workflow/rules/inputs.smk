@@ -37,7 +37,7 @@ rule convert_alibaba:
 BUILD = "results/builds/{key}.json"
 
 
-rule build:
+rule build_program:
     input:
         plan.inputs(BUILD),
     output:

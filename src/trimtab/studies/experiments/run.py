@@ -36,6 +36,7 @@ def run(options: Experiment, runs: Runs, imbalance: Callable[[Path], Result]) ->
     summary = ExperimentSummary(
         objective=options.maximise or options.minimise or TIME,
         maximise=bool(options.maximise),
+        scan=options.scan,
         settings=[],
         axes=[],
         metrics=[],

@@ -70,6 +70,7 @@ class CampaignFacts(TypedDict):
 class ExperimentSummary(TypedDict):
     objective: str  # the column by which variants are compared
     maximise: bool
+    scan: dict[str, list[str]]  # declared figures keep its order
     settings: list[str]  # the columns that tell variants apart
     axes: list[Axis]
     metrics: list[str]
