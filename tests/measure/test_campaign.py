@@ -115,14 +115,14 @@ def test_a_workload_with_no_valid_run_fails_and_keeps_its_records(behaviour, com
     commands, timeout_s = {"mine": {"run": command}}, 0.5 if "sleep" in command else 60
     with pytest.raises(HostError, match=f"no run of mine is valid: .*{reason}"):
         campaign(tmp_path, workloads=[], commands=commands, repeats=1, retries=1, timeout_s=timeout_s)
-    records = sorted(path.stem for path in (tmp_path / "store").rglob("*.json"))
+    records = sorted(path.stem for path in (tmp_path / "store").rglob("*.json") if "opened-" not in path.name)
     assert records == ["failed", "plan", "run-00000-1", "run-00000-2"]
 
 
 def test_an_invalid_attempt_is_kept_and_marked_beside_its_retry(tmp_path, monkeypatch):
     fake_host(tmp_path, monkeypatch, None)
     monkeypatch.chdir(tmp_path)
-    commands = {"mine": {"run": ["sh", "-c", "test -e tried || { touch tried; exit 3; }"]}}
+    commands = {"mine": {"run": ["sh", "-c", "echo >>starts; test $(wc -l <starts) != 2 || exit 3"]}}
     result = campaign(tmp_path, workloads=[], commands=commands, repeats=1)
     assert result.tables["runs"][["attempt", "valid"]].to_numpy().tolist() == [[1, False], [2, True]]
     assert "failed with status 3" in " ".join(findings(result).findings)

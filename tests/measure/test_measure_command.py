@@ -19,7 +19,7 @@ def test_a_sweep_of_a_command_gives_a_verdict_and_a_second_one_sits_beside_it(tm
     first = contents(tmp_path / "out/records")
     trimtab(*sweep, *command, cwd=tmp_path)
     assert first.items() < contents(tmp_path / "out/records").items()
-    assert (tmp_path / "said").read_text() == "--repeats {x} $HOME\n" * 8
+    assert (tmp_path / "said").read_text() == "--repeats {x} $HOME\n" * 2 * (1 + 4)  # each has a rehearsal
     assert pd.read_csv(tmp_path / "out/runs.csv")["verified"].to_list() == [True] * 4
     assert contents(tree) == before
 

@@ -24,7 +24,7 @@ pytestmark = needs("cc", "taskset")
 
 
 def start(folder, on_hangup=signal.SIG_DFL, **more):
-    """A campaign whose third run waits for as long as the file `hold` exists."""
+    """A campaign whose second run, after the rehearsal, waits for as long as the file `hold` exists."""
     script = 'echo >>count; if [ "$(wc -l <count)" -eq 3 ]; then touch hold; while [ -e hold ]; do sleep 0.02; done; fi'
     settings = QUICK_CPI | {
         "workloads": [],
@@ -77,7 +77,7 @@ def test_after_sigkill_the_tree_is_restored_and_the_campaign_resumes(by, tmp_pat
         assert process.wait(60) == 0
     assert contents(tree) == before
     assert kept.items() < contents(tmp_path / "measurements").items()
-    assert (tmp_path / "count").read_text().count("\n") == 5  # four runs, and the one that was killed
+    assert (tmp_path / "count").read_text().count("\n") == 6  # the rehearsal, four runs, and the one that was killed
 
 
 def test_a_second_campaign_waits_for_the_first(tmp_path, monkeypatch):
