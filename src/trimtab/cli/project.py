@@ -81,22 +81,23 @@ def verify(
 
     It compares the config, versions, inputs, raw measurements and outputs with the manifest, the list of checksums
     that `trimtab run` writes to results/manifest.json. It exits with 1 if anything differs.
+    Of an experiment that was measured again, it says whether the new results bear out the old.
     """
     from trimtab.readers.uses import Use, read_for
-    from trimtab.workflow.archive.builds import unchecked
+    from trimtab.support.names import visible
     from trimtab.workflow.archive.manifest import read_manifest
-    from trimtab.workflow.archive.verify import differences
+    from trimtab.workflow.archive.verify import verdict_on
     from trimtab.workflow.sources import load_config
 
     with read_for(Use.MANIFEST, manifest):
         content = read_manifest(manifest)
     config, _ = load_config([configfile] if configfile else [], {})
-    found = list(differences(content, config))
-    gaps = list(unchecked(content))
-    for sentence in gaps:
+    verdict = verdict_on(content, config)
+    for sentence in verdict.unchecked:
         print(sentence, file=sys.stderr)
-    print("\n".join(found) or f"Everything {'that could be checked ' if gaps else ''}matches {manifest}.")
-    raise typer.Exit(bool(found))
+    matches = f"Everything {'that could be checked ' if verdict.unchecked else ''}matches {manifest}."
+    print("\n".join(map(visible, [*verdict.differences, *verdict.findings])) or matches)
+    raise typer.Exit(not verdict.holds)
 
 
 @app.command()
@@ -108,10 +109,10 @@ def pack(
         bool, typer.Option("--anonymous", help="Also remove user and host names, for double-blind review.")
     ] = False,
 ) -> None:
-    """Pack all that a reviewer needs to regenerate the results.
+    """Pack all that a reviewer needs to regenerate the results, or to measure again.
 
     The archive, artifact.tar.gz by default, holds the config without its secrets, the inputs and raw measurements
-    that were read, and trimtab itself.
+    that were read, the sources of the measured programs, and trimtab itself.
     """
     from trimtab.workflow.archive.artifact import write_artifact
     from trimtab.workflow.archive.manifest import read_manifest
@@ -130,14 +131,14 @@ def pack(
     config, _ = load_config([config_file], {})
     if difference := next(iter(differences(manifest, config)), None):
         raise InputError(f"the results are not up to date ({difference}); `trimtab verify` lists all that differs")
-    packed = write_artifact(manifest, config, max_input_mb * 1e6, anonymous, out)
+    packed = write_artifact(manifest, config, config_file, max_input_mb * 1e6, anonymous, out)
     print("Packed, beside trimtab itself:", *packed.files, sep="\n  ")
     if anonymous:
         replaced = ", ".join(f"{name} by {alias}" for name, alias in packed.aliases.items())
         print(f"Replaced home paths by ~{', and ' if replaced else ''}{replaced}.")
     print(f"Wrote {out}, {out.stat().st_size / 1e6:,.1f} MB. Its README has the lines to regenerate and verify.")
-    for name in packed.left_out:
-        print(f"Not packed, since it is large or outside this folder: {name}", file=sys.stderr)
+    for name, why in packed.left_out.items():
+        print(f"Not packed, since {why}: {name}", file=sys.stderr)
 
 
 @app.command()

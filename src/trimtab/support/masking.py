@@ -13,7 +13,14 @@ from functools import cache
 from typing import Any
 
 from trimtab.errors import HostError
-from trimtab.support.secret_rules import Span, is_secret, spans_in_a_variable, spans_in_text, spans_in_words
+from trimtab.support.secret_rules import (
+    TOKEN_SHAPES,
+    Span,
+    is_secret,
+    spans_in_a_variable,
+    spans_in_text,
+    spans_in_words,
+)
 
 MASKED = "MASKED"
 STAND_IN = re.compile(rf"{MASKED}-[0-9a-f]{{10}}")
@@ -151,9 +158,12 @@ def _replaced(text: str, spans: Iterable[Span], replacement: Callable[[str], str
             start, earlier_end = joined.pop()
             end = max(end, earlier_end)
         joined.append((start, end))
-    for start, end in reversed(joined):
-        text = text[:start] + replacement(text[start:end]) + text[end:]
-    return text
+    pieces = []
+    done = 0
+    for start, end in joined:
+        pieces += [text[done:start], replacement(text[start:end])]
+        done = end
+    return "".join([*pieces, text[done:]])
 
 
 def _echoes(text: str, values: Iterable[str]) -> Iterator[Span]:
@@ -213,14 +223,19 @@ def concealed(path: str) -> str:
     return path
 
 
+def without_known_secrets(text: str) -> str:
+    """Return a program's data without the known secrets and the shapes of tokens. The other rules would spoil data."""
+    known = known_values()
+    known |= {json.dumps(value)[1:-1]: name for value, name in known.items()}
+    text = _replaced(text, _echoes(text, known), lambda value: known.get(value, MASKED))
+    return TOKEN_SHAPES.sub(MASKED, text)
+
+
 def redacted(text: str) -> str:
     """Return output or a message without the known secrets, or anything else that the rules take for one."""
     if not text:
         return text
-    known = known_values()
-    known |= {json.dumps(value)[1:-1]: name for value, name in known.items()}
-    text = _DECLARED.sub(MASKED, text)
-    text = _replaced(text, _echoes(text, known), lambda value: known.get(value, MASKED))
+    text = without_known_secrets(_DECLARED.sub(MASKED, text))
     return _replaced(text, spans_in_text(text), lambda v: v if _PLACEHOLDER.fullmatch(v.rstrip(".,:)")) else MASKED)
 
 

@@ -11,7 +11,8 @@ from trimtab.workflow.layout import Layout
 
 
 def build_jobs(key: str, name: str, settings: Campaign | Clocks, layout: Layout) -> list[WorkflowJob]:
-    recipes = recipes_of(settings) if isinstance(settings, Campaign) else {}
+    """A study that is pinned to a build's records measures nothing, and so builds nothing."""
+    recipes = recipes_of(settings) if isinstance(settings, Campaign) and not settings.build else {}
     return [
         WorkflowJob(
             step="build",

@@ -7,6 +7,9 @@ from pathlib import Path
 from trimtab.measure.store.records import OUTPUTS
 from trimtab.storage.checksums import Stamp, stamp_of
 from trimtab.storage.folders import files_under
+from trimtab.support.masking import without_known_secrets
+
+_PIECE_BYTES = 1 << 20
 
 
 class Outputs:
@@ -33,6 +36,17 @@ class Outputs:
                 copy = kept / OUTPUTS / place
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 if not copy.exists():  # a file of a folder may be listed too
-                    shutil.copyfile(file, copy)
+                    _copy_masked(file, copy)
                     copy.chmod(0o444)
         return ""
+
+
+def _copy_masked(file: Path, copy: Path) -> None:
+    """Copy a text without its secrets. In any other file, a replacement would shift what follows."""
+    with file.open("rb") as source, copy.open("wb") as sink:
+        is_text = b"\0" not in source.read(_PIECE_BYTES)
+        source.seek(0)
+        while is_text and (piece := source.read(_PIECE_BYTES)):
+            text = (piece + source.readline()).decode(errors="surrogateescape")
+            sink.write(without_known_secrets(text).encode(errors="surrogateescape"))
+        shutil.copyfileobj(source, sink)

@@ -1,26 +1,31 @@
 """One archive from which a reviewer can regenerate and verify every result."""
 
 import gzip
+import hashlib
 import io
 import json
 import os
 import shlex
+import stat
 import tarfile
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
 from importlib.metadata import distributions
 from pathlib import Path
 
 from trimtab.config.root import Config
 from trimtab.errors import InputError
+from trimtab.measure.settings.opened import name_of
 from trimtab.storage.folders import files_under
-from trimtab.workflow.archive.contents import Contents, Members, contents_of, given_in
+from trimtab.workflow.archive.contents import Contents, Members, campaign_of, contents_of, given_in, is_kept_by_a_run
 from trimtab.workflow.archive.manifest import Manifest
+from trimtab.workflow.archive.measured_files import LARGE, MeasuredFiles
+from trimtab.workflow.archive.other_versions import rounded_checksums
 from trimtab.workflow.archive.scrubbed_study import ScrubbedStudy, needs_scrubbing
 from trimtab.workflow.archive.scrubbing import Scrubber, anonymising, refuse_secrets_in
-from trimtab.workflow.bundle import BUNDLE, PACKAGE, STORE
+from trimtab.workflow.bundle import BUNDLE, CHECKSUMS, PACKAGE, STORE
 
 PUBLISHED = "published.json"
 _SOFTWARE = Path("trimtab-source")
@@ -33,39 +38,93 @@ _LOCK = "requirements/run.txt"
 class Packed:
     files: list[str]
     """The study's files in the archive. A campaign's records are one entry."""
-    left_out: list[str]
+    left_out: dict[str, str]
+    """Why, for each."""
     aliases: dict[str, str]
 
 
-def write_artifact(manifest: Manifest, config: Config, largest_bytes: float, anonymous: bool, out: Path) -> Packed:
+def write_artifact(
+    manifest: Manifest, config: Config, config_file: Path, largest_bytes: float, anonymous: bool, out: Path
+) -> Packed:
     if os.path.lexists(out):
         raise InputError(f"{out} exists already; remove it, or choose another name")
-    contents = contents_of(manifest, config, largest_bytes)
+    never = [Path(name_of(str(config_file))), Path(PUBLISHED), _SOFTWARE]
+    contents = contents_of(manifest, config, largest_bytes, never)
+    measured = contents.measured
     files = [source for source in contents.members.values() if isinstance(source, Path)]
     for file in files:
-        if not file.is_relative_to(STORE):
+        if not file.is_relative_to(STORE) or is_kept_by_a_run(file):
             refuse_secrets_in(file)
-    scrubber = anonymising(manifest, files, str(given_in(config))) if anonymous else Scrubber()
+    scrubber = Scrubber(withheld=measured.withheld)
+    if anonymous:
+        scrubber = anonymising(
+            manifest, [*files, *map(Path, measured.packed)], str(given_in(config)), measured.withheld
+        )
     with tempfile.TemporaryDirectory(prefix="trimtab-") as folder:
+        top = Path()
         if anonymous or needs_scrubbing(contents, config):
-            contents = ScrubbedStudy(contents, config, scrubber, Path(folder)).contents(scrubs_inputs=anonymous)
-        listed = _listed(contents.members)
-        members = contents.members | dict(_software())
-        members[Path(PUBLISHED)] = f"{contents.manifest.model_dump_json(indent=1)}\n".encode()
-        members[Path("requirements.txt")] = _lock(manifest)
+            top = Path(folder)
+            contents = ScrubbedStudy(contents, config, scrubber, top, anonymous).contents()
+        sources = _sources(measured, scrubber, anonymous)
+        members = sources.members | contents.members
+        listed = _listed(members)
+        checksums = {str(place): _checksum(members[place]) for place in sources.members} | sources.large
+        added = {"sources": checksums, "rounded": rounded_checksums(contents.manifest.outputs, top)}
+        published = contents.manifest.model_copy(update=added)
+        lock = "trimtab-requirements.txt" if Path("requirements.txt") in members else "requirements.txt"
         readme = "REGENERATE.md" if Path("README.md") in members else "README.md"
-        members[Path(readme)] = _instructions(contents, listed).encode()
-        _write_archive(members, out)
-    return Packed(listed, contents.left_out, scrubber.aliases)
+        members |= dict(_software())
+        members[Path(PUBLISHED)] = f"{published.model_dump_json(indent=1)}\n".encode()
+        members[Path(lock)] = _lock(manifest)
+        members[Path(readme)] = _instructions(contents, sources, listed, lock).encode()
+        _write_archive(members, sources.executable, out)
+    left_out = dict.fromkeys(contents.left_out, "it is large or outside this folder") | sources.left_out
+    return Packed(listed, left_out, scrubber.aliases)
+
+
+@dataclass
+class _Sources:
+    """What measured programs read, under the names that it has in the archive."""
+
+    members: Members = field(default_factory=dict)
+    executable: set[Path] = field(default_factory=set)
+    left_out: dict[str, str] = field(default_factory=dict)
+    large: dict[str, str] = field(default_factory=dict)
+    """The checksum of each."""
+
+
+def _sources(measured: MeasuredFiles, scrubber: Scrubber, anonymous: bool) -> _Sources:
+    sources = _Sources(left_out={scrubber.text(name): why for name, why in measured.left_out.items()})
+    sources.large = {
+        scrubber.text(name): _checksum(Path(name)) for name, why in measured.left_out.items() if why == LARGE
+    }
+    for name in measured.packed:
+        file, place = Path(name), Path(scrubber.text(name))
+        try:
+            sources.members[place] = scrubber.input(file) if anonymous else file
+        except InputError:  # regenerating does without it
+            sources.left_out[str(place)] = "names cannot be removed from it"
+        if file.stat().st_mode & stat.S_IXUSR:
+            sources.executable.add(place)
+    return sources
+
+
+def _checksum(source: Path | bytes) -> str:
+    return hashlib.sha256(source).hexdigest() if isinstance(source, bytes) else CHECKSUMS.of(source) or ""
 
 
 def _listed(members: Members) -> list[str]:
-    campaigns = Counter(place.parent for place in members if place.is_relative_to(STORE))
-    others = [str(place) for place in members if place.parent not in campaigns]
-    return sorted([*others, *(f"{folder}/ ({count:,} of its records)" for folder, count in campaigns.items())])
+    stored = [place for place in members if place.is_relative_to(STORE)]
+    records = Counter(place.parent for place in stored if not is_kept_by_a_run(place))
+    kept = Counter(campaign_of(place) for place in stored if is_kept_by_a_run(place))
+    lines = [str(place) for place in members if not place.is_relative_to(STORE)]
+    for folder, count in records.items():
+        of_runs = f", and {kept[folder]:,} files that its runs kept" if kept[folder] else ""
+        lines.append(f"{folder}/ ({count:,} of its records{of_runs})")
+    return sorted(lines)
 
 
-def _write_archive(members: Members, out: Path) -> None:
+def _write_archive(members: Members, executable: Collection[Path], out: Path) -> None:
     """Write each file or content at its place, with no dates or owners, so that equal studies give equal archives."""
     top = Path(out.name.removesuffix(".gz").removesuffix(".tar").removesuffix(".tgz"))
     sink = out.open("xb")
@@ -73,6 +132,7 @@ def _write_archive(members: Members, out: Path) -> None:
         with sink, gzip.GzipFile("", "wb", fileobj=sink, mtime=0) as packed, tarfile.open(None, "w", packed) as tar:
             for place, source in sorted(members.items()):
                 entry = tarfile.TarInfo(str(top / place))
+                entry.mode = 0o755 if place in executable else 0o644
                 entry.size = len(source) if isinstance(source, bytes) else source.stat().st_size
                 with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as content:
                     tar.addfile(entry, content)
@@ -112,7 +172,7 @@ def _lock(manifest: Manifest) -> bytes:
     ).encode()
 
 
-def _instructions(contents: Contents, listed: list[str]) -> str:
+def _instructions(contents: Contents, sources: _Sources, listed: list[str], lock: str) -> str:
     manifest = contents.manifest
     left_out = {name: manifest.inputs[name] for name in contents.left_out if name in manifest.inputs}
     lines = [
@@ -123,7 +183,7 @@ def _instructions(contents: Contents, listed: list[str]) -> str:
         "",
         "```console",
         "python3 -m venv .venv && source .venv/bin/activate",
-        "pip install -r requirements.txt",
+        f"pip install -r {lock}",
         f"pip install --no-deps ./{_SOFTWARE}",
         "```",
         "",
@@ -139,6 +199,29 @@ def _instructions(contents: Contents, listed: list[str]) -> str:
     if left_out:
         lines += ["", "First put these inputs in place. They are large, or lie outside the study's folder:", ""]
         lines += [f"    {checksum}  {json.dumps(name, ensure_ascii=False)}" for name, checksum in left_out.items()]
+    if manifest.measurements:
+        lines += _measuring_again(sources)
     lines += ["", "Beside trimtab itself, this folder holds:", ""]
     lines += [f"    {json.dumps(name, ensure_ascii=False)}" for name in listed]
     return "\n".join(lines) + "\n"
+
+
+def _measuring_again(sources: _Sources) -> list[str]:
+    lines = [
+        "",
+        "To build and measure again on your machine, and learn whether that bears out the published experiments:",
+        "",
+        "```console",
+        "trimtab run remeasure",
+        f"trimtab verify {shlex.quote(PUBLISHED)}",
+        "```",
+        "",
+        "That runs the commands in `config/config.yaml`, so read them first, and install the programs that they name.",
+        "The published records stay, and from then on `regenerate` uses yours.",
+    ]
+    if sources.left_out:
+        lines += ["", "The measured programs also read these files, which are not here:", ""]
+    for name, why in sources.left_out.items():
+        checksum = f" (SHA-256 {sources.large[name]})" if name in sources.large else ""
+        lines.append(f"    {json.dumps(name, ensure_ascii=False)}: {why}{checksum}")
+    return lines

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from trimtab.errors import InputError
 from trimtab.host.machine import host_name
 from trimtab.measure.settings.build import from_stored
-from trimtab.measure.settings.opened import is_of_the_system
+from trimtab.measure.settings.opened import is_of_the_system, name_of
 from trimtab.measure.store.folder import RecordFolder
 from trimtab.measure.store.rehearsals import Rehearsal, rehearsals_in, unlike
 from trimtab.storage.checksums import Checksums
 from trimtab.support.names import listed
 from trimtab.workflow.archive.manifest import Manifest, Measurement
+from trimtab.workflow.archive.measured_files import in_the_study
 
 _MOST_NAMED = 8
 
@@ -23,19 +25,37 @@ def _rehearsals(measurement: Measurement) -> list[Rehearsal]:
     return []
 
 
-def other_builds(manifest: Manifest) -> Iterator[str]:
+@dataclass(frozen=True)
+class OtherFile:
+    """A file that is here, and is not the one that was measured."""
+
+    measurement: Measurement
+    name: str
+    role: str
+
+    @property
+    def is_a_source(self) -> bool:
+        """Return whether it is the study's own, and so neither installed nor built."""
+        name = name_of(str(Path(self.name).expanduser()))
+        is_installed = self.role == "program" and "/" not in self.name
+        return not is_installed and in_the_study(name) is not None and name not in self.measurement.products
+
+    def __str__(self) -> str:
+        return f"{self.role} {self.name}: not the one that {self.measurement.study} measured"
+
+
+def other_files(manifest: Manifest) -> Iterator[OtherFile]:
     checksums = Checksums()
     for measurement in manifest.measurements:
-        named = from_stored(measurement.files)
         others = {
-            file.name.removeprefix("./"): f"{file.role} {file.name}"
-            for file, checksum in named.items()
+            file.name.removeprefix("./"): OtherFile(measurement, file.name, file.role)
+            for file, checksum in from_stored(measurement.files).items()
             if file.checksum(checksums) not in (None, checksum)
         }
         for rehearsal in _rehearsals(measurement):
             for name in rehearsal.opened.changed(checksums, measurement.host == host_name()):
-                others.setdefault(name, f"opened file {name}")
-        yield from (f"{file}: not the one that {measurement.study} measured" for file in others.values())
+                others.setdefault(name, OtherFile(measurement, name, "opened file"))
+        yield from others.values()
 
 
 def unchecked(manifest: Manifest) -> Iterator[str]:
@@ -45,6 +65,7 @@ def unchecked(manifest: Manifest) -> Iterator[str]:
         rehearsals = _rehearsals(measurement)
         names = [file.name for file in from_stored(measurement.files) if not file.files()]
         names += [name for own in rehearsals for name in own.opened.missing() if not is_of_the_system(name)]
+        names = [name for name in names if str(Path(name)) not in measurement.products and not _is_a_copy(name)]
         absent |= {name.removeprefix("./"): name for name in reversed(names)}
         if gaps := _gaps(measurement, rehearsals):
             yield f"Not checked for {measurement.study}: {listed(gaps, _MOST_NAMED)}."
@@ -56,6 +77,12 @@ def unchecked(manifest: Manifest) -> Iterator[str]:
         yield f"Not checked for {output}: {listed(gaps, _MOST_NAMED)}."
     if not manifest.covers_the_report:
         yield "This manifest does not cover the page or numbers.tex, so they were not checked."
+
+
+def _is_a_copy(name: str) -> bool:
+    """Return whether a build apart read it, and the study has the original."""
+    own = in_the_study(name)
+    return own not in (None, name) and Path(str(own)).exists()
 
 
 def _gaps(measurement: Measurement, rehearsals: list[Rehearsal]) -> list[str]:

@@ -11,11 +11,13 @@ from trimtab.errors import InputError, OutdatedError, TrimtabError
 from trimtab.measure.receipts import Receipt, origin_of
 from trimtab.measure.settings.build import MeasuredFile
 from trimtab.measure.settings.options import Campaign
+from trimtab.measure.store.campaigns import StoredCampaign
 from trimtab.measure.store.folder import RecordFolder
 from trimtab.model.host import Host
 from trimtab.storage.files import read_document
 from trimtab.support.homes import with_tilde, without_homes
 from trimtab.support.masking import map_texts
+from trimtab.workflow.archive.estimates import Estimates, estimates_in
 from trimtab.workflow.bundle import STORE
 from trimtab.workflow.freshness.code import job_digest, versions
 from trimtab.workflow.freshness.provenance import Provenance, provenance_of
@@ -35,6 +37,8 @@ class Measurement(BaseModel):
     build: str
     files: list[MeasuredFile]
     variables: dict[str, str] = {}
+    products: list[str] = []
+    """What its builds wrote."""
 
     @field_validator("files")
     @classmethod
@@ -63,6 +67,11 @@ class Manifest(BaseModel):
     outputs: dict[str, str]
     gaps: dict[str, list[str]] = {}
     """What the user's code rests on and could not be followed, by its job's output."""
+    experiments: dict[str, Estimates] = {}
+    sources: dict[str, str] | None = None
+    """In an archive, the files that measured programs read, as they were packed."""
+    rounded: dict[str, str] = {}
+    """In an archive, the checksums of the tables without the last digits of their numbers."""
 
     @property
     def covers_the_report(self) -> bool:
@@ -103,6 +112,8 @@ def build_manifest(config: Config, jobs: Sequence[WorkflowJob], layout: Layout) 
             manifest.outputs |= record.wrote
         elif job.step == "records":
             _add_measurement(manifest, job)
+        if job.step == "analysis" and job.study == "experiments":
+            manifest.experiments[f"{job.study}/{job.name}"] = estimates_in(job.output)
     return manifest
 
 
@@ -125,17 +136,23 @@ def _add_measurement(manifest: Manifest, job: WorkflowJob) -> None:
     settings = wanted_by(job).settings
     if isinstance(settings, Campaign):
         manifest.seeds[f"{job.study}/{job.name}"] = settings.seed
-    if campaign := Receipt.read(job.output).campaign:
-        origin = origin_of(RecordFolder(campaign))
-        manifest.hosts[str(campaign)] = origin.host
-        manifest.measurements.append(
-            Measurement(
-                study=title_of(job),
-                records=str(campaign),
-                host=origin.host.name,
-                day=origin.day,
-                build=origin.build,
-                files=origin.files,
-                variables=origin.variables,
-            )
+    campaign = Receipt.read(job.output).campaign
+    if campaign is None or (title_of(job), str(campaign)) in (
+        (one.study, one.records) for one in manifest.measurements
+    ):
+        return
+    origin = origin_of(RecordFolder(campaign))
+    builds = StoredCampaign(RecordFolder(campaign)).plan.builds if isinstance(settings, Campaign) else []
+    manifest.hosts[str(campaign)] = origin.host
+    manifest.measurements.append(
+        Measurement(
+            study=title_of(job),
+            records=str(campaign),
+            host=origin.host.name,
+            day=origin.day,
+            build=origin.build,
+            files=origin.files,
+            variables=origin.variables,
+            products=sorted({name for built in builds for name in built.products}),
         )
+    )

@@ -1,6 +1,7 @@
 """A copy of a study that is fit to publish. Its results are regenerated, so its manifest is that of what is packed."""
 
 import csv
+import json
 import re
 import shutil
 import subprocess
@@ -14,6 +15,9 @@ from typing import Any
 from trimtab.config.root import Config
 from trimtab.errors import TrimtabError
 from trimtab.measure.receipts import Receipt
+from trimtab.measure.settings.options import Campaign
+from trimtab.measure.settings.programs import every_point
+from trimtab.measure.settings.recipes import BUILDS
 from trimtab.measure.store.campaigns import StoredCampaign, use_name
 from trimtab.measure.store.folder import RecordFolder
 from trimtab.measure.store.masked_copies import changed_record
@@ -24,8 +28,11 @@ from trimtab.support.masking import has_placeholder, map_texts, variables_in
 from trimtab.support.options import Download
 from trimtab.workflow.archive.contents import (
     Contents,
+    Members,
     config_text,
+    files_of_a_campaign,
     given_in,
+    is_kept_by_a_run,
     is_outside,
     records_jobs,
     use_of,
@@ -33,7 +40,7 @@ from trimtab.workflow.archive.contents import (
     without_unread_files,
 )
 from trimtab.workflow.archive.manifest import read_manifest
-from trimtab.workflow.archive.scrubbing import Scrubber
+from trimtab.workflow.archive.scrubbing import Scrubber, hosts_in_a_list
 from trimtab.workflow.bundle import LOCAL_CONFIG, STORE
 from trimtab.workflow.freshness.records import wanted_by
 from trimtab.workflow.layout import Layout, is_packaged, located, portable
@@ -41,17 +48,27 @@ from trimtab.workflow.layout import Layout, is_packaged, located, portable
 _OUTSIDE = Path("outside")
 _DOWNLOADED = Path("downloaded")
 _DIGEST = re.compile(r"(?<=-)[0-9a-f]{12}(?=\.json)")
+_BUILD_KEY = re.compile(rf"(?<={re.escape(str(BUILDS))}/)[0-9a-f]+")
 _NUMBER = re.compile(r"-?\d[\d.e+-]*")
 
 
 def needs_scrubbing(contents: Contents, config: Config) -> bool:
+    scrubber = Scrubber(withheld=contents.measured.withheld)
     given = [given_in(config), contents.left_out]
-    records = [parse_json(read_document(place), place) for place in contents.members if place.is_relative_to(STORE)]
-    return bool(variables_in(given)) or Scrubber().tree([given, records]) != [given, records]
+    stored = [place for place in contents.members if place.is_relative_to(STORE)]
+    records = [parse_json(read_document(place), place) for place in stored if not is_kept_by_a_run(place)]
+    return (
+        bool(variables_in(given))
+        or scrubber.tree([given, records]) != [given, records]
+        or any(scrubber.kept(place) != place for place in stored if is_kept_by_a_run(place))
+    )
 
 
 class ScrubbedStudy:
-    def __init__(self, original: Contents, config: Config, scrubber: Scrubber, folder: Path) -> None:
+    def __init__(
+        self, original: Contents, config: Config, scrubber: Scrubber, folder: Path, is_anonymous: bool
+    ) -> None:
+        self._is_anonymous = is_anonymous
         self._original = original
         self._config = config
         self._scrubber = scrubber
@@ -60,8 +77,8 @@ class ScrubbedStudy:
         self._packed: set[Path] = set()
         self._left_out: list[str] = []
 
-    def contents(self, scrubs_inputs: bool) -> Contents:
-        self._add_inputs(scrubs_inputs)
+    def contents(self) -> Contents:
+        self._add_inputs()
         given = map_texts(self._with_local_downloads(given_in(self._config)), self._with_its_new_place)
         given = self._scrubber.tree(given)
         builds = self._add_records(Config.checked(given, "the config without its names"))
@@ -75,7 +92,8 @@ class ScrubbedStudy:
             raise TrimtabError(f"nothing was packed, since the manifest would still hold one of {self._removed()}")
         with chdir(self._folder):
             manifest = without_unread_files(manifest)
-        return Contents(manifest, {place: self._folder / place for place in self._packed}, self._left_out)
+        members: Members = {place: self._folder / place for place in self._packed}
+        return Contents(manifest, members, self._left_out, self._original.measured)
 
     def _removed(self) -> str:
         return ", ".join(["the home paths", *self._scrubber.aliases])
@@ -94,11 +112,11 @@ class ScrubbedStudy:
             return path
         return _OUTSIDE.joinpath(*({"/": "", "~": "home", "..": "up"}.get(part, part) for part in path.parts))
 
-    def _add_inputs(self, scrubs: bool) -> None:
+    def _add_inputs(self) -> None:
         for name in users_inputs(self._original.manifest):
             file, place = located(name), self._place_of(name)
             if name not in self._original.left_out:
-                self._add(place, self._scrubber.input(file) if scrubs else file)
+                self._add(place, self._scrubber.input(file) if self._is_anonymous else file)
                 continue
             self._left_out.append(str(place))
             (self._folder / place).parent.mkdir(parents=True, exist_ok=True)
@@ -141,28 +159,41 @@ class ScrubbedStudy:
             if campaign is None:
                 continue
             settings = wanted_by(new).settings
+            keys = {}
+            if isinstance(before := wanted_by(old).settings, Campaign) and isinstance(settings, Campaign):
+                keys = _new_keys(before, settings)
+                if old.size and campaign.parent != study_folder(STORE, before, old.node, may_measure=False).path:
+                    settings = settings.of_size(new.size)
             study = study_folder(self._folder / STORE, settings, new.node, may_measure=False).path
             place = study.relative_to(self._folder) / self._scrubber.text(campaign.name)
             while owners.setdefault(place, campaign) != campaign:  # the studies differed in a home alone
                 place = place.with_name(f"{place.name}-other")
-            self._add_campaign(campaign, place)
+            if not (self._folder / place).exists():
+                self._add_campaign(campaign, place, keys)
             for use in use_of(campaign, old):
                 self._add(place.parent / f"{use_name(new.name, 1)}.json", _naming(use, place.name))
             if build := getattr(settings, "build", None):
                 builds[build] = StoredCampaign(RecordFolder(self._folder / place)).build_label()
         return builds
 
-    def _add_campaign(self, campaign: Path, place: Path) -> None:
+    def _add_campaign(self, campaign: Path, place: Path, keys: dict[str, str]) -> None:
         """Add its records, without the digests of old names and paths, from which those could be guessed."""
 
         def scrubbed(record: Any) -> Any:
             if origin := record.get("origin"):
                 origin["record"] = origin["record"].partition("/")[2]
-            return self._scrubber.tree(record)
+            if self._is_anonymous and record.get("nodes"):  # Slurm writes gpu[1-2], where no name is whole
+                record["nodes"] = ",".join(hosts_in_a_list(record["nodes"]))
+            text = _BUILD_KEY.sub(lambda key: keys.get(key[0], key[0]), json.dumps(record))
+            return self._scrubber.tree(json.loads(text))
 
-        for number, file in enumerate(files_under(campaign)):
-            name = _DIGEST.sub(f"{number:05d}", str(file.relative_to(campaign)))
-            self._add(place / name, changed_record(file, scrubbed))
+        for number, file in enumerate(files_of_a_campaign(campaign)):
+            name = str(file.relative_to(campaign))
+            if is_kept_by_a_run(file):
+                content = self._scrubber.input(file) if self._is_anonymous else self._scrubber.kept(file)
+                self._add(place / self._scrubber.text(name), content)
+            else:
+                self._add(place / _DIGEST.sub(f"{number:05d}", name), changed_record(file, scrubbed))
 
     def _regenerate(self) -> None:
         shutil.copytree(self._layout.results, self._folder / self._layout.results)  # so that only what changed reruns
@@ -171,6 +202,12 @@ class ScrubbedStudy:
         if done.returncode:
             cause = done.stderr.strip().partition("\n")[0].removeprefix("trimtab: ")
             raise TrimtabError(f"nothing was packed, since the study fails without {self._removed()}: {cause}")
+
+
+def _new_keys(old: Campaign, new: Campaign) -> dict[str, str]:
+    """Return the new name of each build's folder, by its old one."""
+    recipes = [(one.recipe, other.recipe) for one, other in zip(every_point(old), every_point(new), strict=True)]
+    return {before.key: after.key for before, after in recipes if before and after}
 
 
 def _naming(use: Path, campaign: str) -> bytes:

@@ -13,11 +13,13 @@ import pandas as pd
 
 from trimtab.errors import InputError
 from trimtab.host.machine import host_name
+from trimtab.measure.store.campaigns import StoredCampaign
+from trimtab.measure.store.folder import RecordFolder
 from trimtab.readers.recording import format as raw
-from trimtab.readers.recording.streams import with_other_texts
+from trimtab.readers.recording.streams import read_streams, with_other_texts
 from trimtab.storage.files import open_bytes, reading
 from trimtab.support.homes import ANY_HOME, own_home, without_places
-from trimtab.support.masking import MASKED, STAND_IN, UNMISTAKABLE, known_values
+from trimtab.support.masking import MASKED, STAND_IN, UNMISTAKABLE, known_values, without_known_secrets
 from trimtab.support.names import natural_key
 from trimtab.support.options import slug
 from trimtab.support.secret_rules import TOKEN_SHAPES, spans_in_text
@@ -36,12 +38,18 @@ _CLOSED_FORMATS = (".otf2", ".parquet", ".tar.gz")
 _FINGERPRINT = re.compile(rf"{STAND_IN.pattern}|\A<[0-9a-f]{{8}}>\Z")
 """Of a secret, or of an inherited variable."""
 _MOST_LINE_BYTES = 1 << 24
+_HOST_RANGE = re.compile(r"([\w.-]*)\[([\d,-]+)\]([\w.-]*)")
+WITHHELD = "withheld"
+"""Takes the place of a credential's checksum."""
 
 
 class Scrubber:
     """Numbers the stand-ins, so that they say nothing of their secrets, and replaces homes and the given names."""
 
-    def __init__(self, users: Collection[str] = (), hosts: Collection[str] = ()) -> None:
+    def __init__(
+        self, users: Collection[str] = (), hosts: Collection[str] = (), withheld: Collection[str] = ()
+    ) -> None:
+        self._withheld = withheld
         self.aliases = _aliases("anonuser", users) | _aliases("anonhost", hosts)
         for host in sorted(self.aliases.keys() & set(hosts)):
             for form in (slug(host), host.partition(".")[0]):  # as in a campaign's folder, and without its domain
@@ -65,7 +73,18 @@ class Scrubber:
             return {self.text(key): self.tree(value) for key, value in tree.items()}
         if isinstance(tree, list):
             return [self.tree(item) for item in tree]
-        return self.text(tree) if isinstance(tree, str) else tree
+        if not isinstance(tree, str):
+            return tree
+        return WITHHELD if tree in self._withheld else self.text(tree)
+
+    def kept(self, file: Path) -> Path | bytes:
+        """Return what a run kept, without stand-ins and homes where its format allows that, or else the file itself."""
+        if file.name.lower().endswith(_CLOSED_FORMATS):
+            return file
+        content = self.input(file)
+        if isinstance(content, bytes) and file.suffix.lower() == ".gz":
+            return file if gzip.decompress(content) == b"".join(_unpacked(file)) else content
+        return file if isinstance(content, bytes) and content == file.read_bytes() else content
 
     def input(self, file: Path) -> Path | bytes:
         """Return an input without names and homes, or the file itself if it has none."""
@@ -94,7 +113,7 @@ def _aliases(prefix: str, names: Iterable[str]) -> dict[str, str]:
     return {name: f"{prefix}{number}" for number, name in enumerate(telling, 1)}
 
 
-def anonymising(manifest: Manifest, files: Iterable[Path], config: str) -> Scrubber:
+def anonymising(manifest: Manifest, files: Collection[Path], config: str, withheld: Collection[str]) -> Scrubber:
     """Return a scrubber of this user and host, and of all those that these files and the results name."""
     home = own_home()
     users = {os.environ.get(name, "") for name in ("USER", "LOGNAME", "SUDO_USER")} | {home.name if home else ""}
@@ -105,10 +124,28 @@ def anonymising(manifest: Manifest, files: Iterable[Path], config: str) -> Scrub
         hosts.update(_STATED_HOST.findall(text))
         return text
 
+    for job in {file.parent for file in files if file.suffix == raw.SUFFIX}:
+        hosts.update(read_streams(job).text_before(raw.Record.PROCESS))
+    for campaign in (StoredCampaign(RecordFolder(Path(folder))) for folder in manifest.hosts):
+        hosts.update(hosts_in_a_list(campaign.plan.nodes) if campaign.folder.has("plan") else ())
     note(f"{config} {Path.cwd()}")
     for file in files:
         _visit_texts(file, note)
-    return Scrubber(users, hosts)
+    return Scrubber(users, hosts, withheld)
+
+
+def hosts_in_a_list(nodes: str) -> list[str]:
+    """Return the names in one of Slurm's lists, such as `gpu[08-10,12],login`."""
+    found = _HOST_RANGE.search(nodes)
+    if found is None:
+        return [name for name in nodes.split(",") if name]
+    before, after = nodes[: found.start()], nodes[found.end() :]
+    rest_of_the_name = re.split(r",(?![^\[]*\])", after, maxsplit=1)[0]
+    names = []
+    for first, _, last in (span.partition("-") for span in found[2].split(",")):
+        for number in range(int(first), int(last or first) + 1):
+            names += hosts_in_a_list(f"{found[1]}{number:0{len(first)}d}{found[3]}{rest_of_the_name}")
+    return [*hosts_in_a_list(before), *names, *hosts_in_a_list(after.removeprefix(rest_of_the_name))]
 
 
 def _hosts_in_results(manifest: Manifest) -> Iterator[str]:
@@ -135,6 +172,15 @@ def refuse_secrets_in(file: Path) -> None:
         return text
 
     _visit_texts(file, check)
+
+
+def holds_a_secret(file: Path) -> bool:
+    """Return whether a file may hold one. This is stricter than for an input, since such a file is only left out."""
+    try:
+        refuse_secrets_in(file)
+        return any(without_known_secrets(text) != text for text in map(_as_text, _unpacked(file)))
+    except InputError:  # also where it cannot be unpacked, and so not searched
+        return True
 
 
 def _visit_texts(file: Path, visit: Callable[[str], str]) -> None:
