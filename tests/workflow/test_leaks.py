@@ -7,6 +7,7 @@ import hashlib
 import http.server
 import json
 import os
+import re
 import shutil
 import tarfile
 import threading
@@ -31,6 +32,13 @@ cpi:
         env: {{HF_TOKEN: CANARY_env}}
   fetched:
     counts: {{url: "http://me:CANARY_url@127.0.0.1:{port}/counts.csv", sha256: {sha256}}}
+experiments:
+  built:
+    build: [cp, -p, src/app.sh, src/app]
+    inputs: [src]
+    run: [src/app, --password=CANARY_argument]
+    outputs: [said.txt]
+    repeats: 1
 balance:
   b: {{trace: {home}/study/loads, strategy: greedy}}
 """
@@ -64,6 +72,11 @@ def test_nothing_planted_is_published_and_a_reviewer_verifies_without_it(tmp_pat
     write(home / "echo.sh", '#!/bin/sh\necho "$@ $HF_TOKEN $INHERITED_TOKEN $0" | tee given >&2\n').chmod(0o755)
     write(folder / "config/config.yaml", CONFIG.format(home=home, port=port, sha256=hashlib.sha256(COUNTS).hexdigest()))
     write(folder / "loads/objects.csv", "object,pe,load\na,0,1\nb,0,1\nlovelace,1,1\n")
+    script = '#!/bin/sh\n# by lovelace\ncat login .netrc >/dev/null\necho "$@ $INHERITED_TOKEN $HOME" >said.txt\n'
+    write(folder / "src/app.sh", script).chmod(0o755)
+    write(folder / "src/notes.txt", "call it with CANARY_argument")
+    write(folder / ".netrc", "machine db password CANARY_netrc")
+    password = hashlib.sha256(write(folder / "login", "CANARY_alone").read_bytes()).hexdigest()
     write(folder / "loads/job.env", "CANARY_beside")
     write(folder / "measurements/cpi/series-0/other/plan.json", "of_another_study")
     planted = {"PLAIN": "CANARY_taken", "INHERITED_TOKEN": "CANARY_inherited", "SLURMD_NODENAME": "babbage.uni.edu"}
@@ -74,6 +87,7 @@ def test_nothing_planted_is_published_and_a_reviewer_verifies_without_it(tmp_pat
     assert (folder / "given").read_text().count("CANARY") == 4
     assert "CANARY" not in str([(done.stdout, done.stderr) for done in said])
     assert "loads/objects.csv" in said[1].stdout
+    assert all(f": {name}\n" in said[1].stderr for name in (".netrc", "login", "src/notes.txt"))
     for written in ("results", "measurements", ".snakemake"):
         assert holding("CANARY", folder / written) == []
     assert holding(str(home), folder / "results") == []
@@ -83,8 +97,11 @@ def test_nothing_planted_is_published_and_a_reviewer_verifies_without_it(tmp_pat
     with tarfile.open(folder / "artifact.tar.gz") as archive:
         archive.extractall(tmp_path, filter="data")
     unpacked = tmp_path / "artifact"
-    for word in ("CANARY", "lovelace", "babbage", "uni.edu", "job.env", "of_another_study", str(tmp_path)):
+    for word in ("CANARY", "lovelace", "babbage", "uni.edu", "job.env", "of_another_study", str(tmp_path), password):
         assert holding(word, unpacked) == []
+    assert [file.name for file in (unpacked / "src").iterdir() if os.access(file, os.X_OK)] == ["app.sh"]
+    [kept] = unpacked.rglob("said.txt")
+    assert re.fullmatch(r"--password=MASKED-0{9}\d MASKED ~\n", kept.read_text())
     shutil.rmtree(home)
     trimtab("run", "regenerate", cwd=unpacked)
     assert "matches published.json" in trimtab("verify", "published.json", cwd=unpacked).stdout
