@@ -57,7 +57,7 @@ def verdict_on(published: Manifest, config: Config) -> Verdict:
     """Compare the study with a manifest. What rests on new records is compared with the manifest of the last run."""
     latest = _latest(published)
     again = Remeasured.since(published, latest, config)
-    verdict = Verdict(unchecked=list(unchecked(latest if again.studies else published)))
+    verdict = Verdict(unchecked=list(dict.fromkeys(unchecked(latest if again.studies else published))))
     expected = _without_what_follows(published, again)
     other_versions = list(_changed_values("version ", published.versions, versions()))
     if other_versions and latest.versions == versions():
