@@ -87,7 +87,7 @@ class Wanted:
         if not self.size or isinstance(settings, Clocks):
             return self
         alone = replace(self, settings=settings.of_size(self.size))
-        if not may_measure:
+        if not may_measure or settings.build:
             return max(self, alone, key=Wanted._last_use)
         if self.stored(may_measure):
             return self
