@@ -214,6 +214,14 @@ def test_each_mpi_gets_its_own_launcher_and_a_script_that_hides_it_is_refused(mo
         Measured("./slab block", build=build, scan={"mpi": [other]}, ranks=2)
 
 
+def test_srun_gets_no_plug_in_of_another_mpi_and_no_cpus_that_it_would_ignore():
+    assert "SLURM_MPI_TYPE=pmi2" in launchers.instead_of(["srun", "--mpi=pmix"], "MPICH")
+    assert launchers.instead_of(["srun", "--mpi=pmix"], "Open MPI") is launchers.instead_of(["srun"], "MPICH") is None
+    shutil.copy("/bin/true", "srun")
+    with pytest.raises(HostError, match="cannot hold ranks that srun starts"):
+        Measured("true", ranks=2, launcher=["./srun"], cpus=[min(os.sched_getaffinity(0))])
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [

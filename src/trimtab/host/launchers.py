@@ -50,6 +50,16 @@ def launcher_of(programs: Sequence[str], ranks: int, nodes: int | None, threads:
     return [mpirun, "--oversubscribe", "--allow-run-as-root", *unbound, "-n", str(ranks)]
 
 
+def instead_of(launcher: Sequence[str], used: Family) -> str | None:
+    """Return what to do, if a launcher that `launcher_of` chose cannot start the ranks of the `used` MPI."""
+    if launcher[0] == "srun":
+        own = f"--mpi={_SLURM_PLUG_INS[used]}"
+        is_wrong = any(word.startswith("--mpi=") and word != own for word in launcher)
+        return f"Set SLURM_MPI_TYPE={_SLURM_PLUG_INS[used]}, or give a launcher with {own}" if is_wrong else None
+    is_wrong = family_of_launcher(launcher[0]) not in (None, used)
+    return 'Give its own as the launcher, such as [mpirun.openmpi, -n, "{ranks}"]' if is_wrong else None
+
+
 def family_of_libraries(names: Iterable[str]) -> Family | None:
     text = "\n".join(names)
     return next((family for family, library in _LIBRARIES.items() if re.search(library, text)), None)

@@ -125,6 +125,10 @@ def following(log: Path) -> Iterator[None]:
         _log.reset(token)
 
 
+def log_of_touches() -> Path | None:
+    return _log.get()
+
+
 @contextmanager
 def started(
     command: Sequence[str], environment: Mapping[str, str] | None = None, stdin: int = subprocess.DEVNULL

@@ -63,6 +63,8 @@ def _measure_if_better(order: Order, sysfs: Sysfs, folder: Path) -> list[str]:
     is_remote = any(point.is_remote for point in every_point(settings))
     if is_remote and (settings.events or settings.energy or isinstance(settings.frequencies, list)):
         raise HostError(f"frequencies, events and energy need perf, and {_OUT_OF_REACH}")
+    if (settings.cpus or settings.cpu is not None) and any(point.is_started_by_srun for point in every_point(settings)):
+        raise HostError("cpus and cpu cannot hold ranks that srun starts; give a `launcher` with srun's --cpu-bind")
     try:
         extra_events = arrange_events(probe, settings.events)
         energy_source = energy.find_source(sysfs) if settings.energy else None

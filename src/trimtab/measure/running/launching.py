@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trimtab.errors import HostError
-from trimtab.host import launchers, tools
-from trimtab.host.processes import scratch_folder
+from trimtab.host import launchers, rank_tracer, tools
+from trimtab.host.processes import log_of_touches, scratch_folder
 from trimtab.measure.settings.opened import Opened
 from trimtab.measure.settings.options import Campaign
 from trimtab.measure.settings.programs import Point, Program, every_point
@@ -37,7 +37,9 @@ class Launching:
         if not (launcher := self.launchers.get(point.name, program.launcher)):
             return program
         rank = self.with_timer(program, prefix) if point.is_remote else program
-        return replace(program, words=[*launcher, *rank.words])
+        log = log_of_touches()
+        tracer = rank_tracer.before_a_rank(log) if log and point.is_started_by_srun else []
+        return replace(program, words=[*launcher, *tracer, *rank.words])
 
     def with_recorder(self, point: Point, program: Program, folder: Path) -> Program:
         from trimtab.recorder.launch import with_the_recorder
@@ -55,10 +57,10 @@ class Launching:
         """Raise if a script has started a program whose MPI is not the launcher's."""
         launcher = self.launchers.get(point.name)
         used = launchers.family_of_libraries(opened.files)
-        if launcher and used and not point.is_remote and launchers.family_of_launcher(launcher[0]) not in (None, used):
+        if launcher and used and (advice := launchers.instead_of(launcher, used)):
             raise HostError(
-                f"{point.name} uses {used}, and {launcher[0]} is of another MPI, so each rank would run by itself. "
-                'Give its own as the launcher, such as [mpirun.openmpi, -n, "{ranks}"]. Nothing was measured'
+                f"{point.name} uses {used}, and `{' '.join(launcher)}` is for another MPI, so each rank would run by "
+                f"itself. {advice}. Nothing was measured"
             )
 
 

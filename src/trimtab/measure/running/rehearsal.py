@@ -25,6 +25,7 @@ from trimtab.support.progress import progress
 class _Seen:
     touches: list[Touch] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
+    follows_srun: bool = False
 
     @contextmanager
     def following(self) -> Iterator[None]:
@@ -64,7 +65,7 @@ def rehearse(
     programs = programs_by_point(settings)
     for name, own in seen.items():
         ignored = [Path(program.from_here(path)).expanduser() for program in programs[name] for path in program.ignore]
-        opened = opened_by(own.touches, written, [*own_folders, *ignored], checksums)
+        opened = opened_by(own.touches, written, [*own_folders, *ignored], checksums, own.follows_srun)
         opened.gaps += own.gaps
         done[name] = Rehearsal.of(name, programs[name], opened)
     for point in points:
@@ -74,7 +75,7 @@ def rehearse(
 
 def _workload(point: Point, counting: Counting, client_cpus: Sequence[int]) -> _Seen:
     """Follow as much of a run as works. A followed program gains no rights, so sudo in a set-up fails."""
-    seen = _Seen()
+    seen = _Seen(follows_srun=point.is_started_by_srun)
     try:
         with seen.following():
             execution = counting.command(point, 1, client_cpus, is_warmed=False)
@@ -83,6 +84,8 @@ def _workload(point: Point, counting: Counting, client_cpus: Sequence[int]) -> _
             raise
         execution = replace(counting, around=seen.following).command(point, 1, client_cpus, is_warmed=False)
         seen.gaps.append("the files of its set-up and clean-up, which fail when they are followed")
+    if seen.follows_srun:
+        seen.gaps.append("the files that only ranks on other nodes open")
     if point.template.uses(REPEAT):
         seen.gaps.append("the files that only later repeats open, unless they are arguments")
     if execution.failure:

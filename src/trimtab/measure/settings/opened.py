@@ -22,7 +22,7 @@ LOOKED_AT_BYTES = 1 << 20
 _VOLATILE = re.compile(
     r"/(proc|sys|dev(?!/shm/)|run(?!/media/)|var/(run|cache|log|lib/sss))(/.*)?"
     r"|/etc/(ld\.so\.cache|resolv\.conf|hosts|hostname|passwd|group|shadow|machine-id|mtab)"
-    r"|.*/(__pycache__|\.snakemake)(/.*)?",
+    r"|.*/(__pycache__|\.snakemake)(/.*)?|.*/slurm\.conf",
     re.DOTALL,
 )
 """These change by themselves, or are made from files that count."""
@@ -115,7 +115,11 @@ def written_by(touches: Iterable[Touch]) -> set[str]:
 
 
 def opened_by(
-    touches: Sequence[Touch], written: Collection[str], ignored: Sequence[Path], checksums: Checksums
+    touches: Sequence[Touch],
+    written: Collection[str],
+    ignored: Sequence[Path],
+    checksums: Checksums,
+    follows_srun: bool = False,
 ) -> Opened:
     """Return the inputs among the touched files: those that nothing wrote."""
     touches = [touch._replace(path=name_of(touch.path)) for touch in touches]
@@ -134,7 +138,7 @@ def opened_by(
         program = Path(name).name
         if "run" in uses[name] and name_of(shutil.which(program) or "/") == name:
             opened.on_the_path[program] = checksum
-        if "run" in uses[name] and program in _STARTS_ELSEWHERE:
+        if "run" in uses[name] and program in _STARTS_ELSEWHERE and not (follows_srun and program == "srun"):
             opened.gaps.append(f"the files of what it starts through {program}")
     read = {name for name in opened.files if "read" in uses[name]}
     listed = {name: _suffixes_read_whole(name, read) for name, own in sorted(inputs.items()) if "list" in own}

@@ -119,11 +119,14 @@ class Point(NamedTuple):
         return Recipe.of(self.template, self.parameters) if self.template.build else None
 
     @property
+    def is_started_by_srun(self) -> bool:
+        launcher = self.template.launcher
+        return Path(launcher[0]).name == "srun" if launcher else bool(self.template.ranks) and is_in_a_slurm_job()
+
+    @property
     def is_remote(self) -> bool:
         """Return whether its ranks are out of perf's reach: children of slurmd, or on other nodes."""
-        launcher = self.template.launcher
-        by_srun = Path(launcher[0]).name == "srun" if launcher else bool(self.template.ranks) and is_in_a_slurm_job()
-        return by_srun or self.template.size_at(self.parameters).get("nodes", 1) > 1
+        return self.is_started_by_srun or self.template.size_at(self.parameters).get("nodes", 1) > 1
 
     def programs(self, of_the_run: Mapping[str, str] | None = None) -> Programs:
         command = self.template.at(self.parameters, of_the_run or {REPEAT: "1"})
