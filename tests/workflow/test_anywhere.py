@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import http.server
+import re
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from support import QUICK_CPI, RESOURCES, ROOT, TRIMTAB, contents, in_slurm, nee
 
 pytestmark = pytest.mark.slow
 UV = Path(sys.executable).with_name("uv")
+QUICK_SLURM = ["--slurm-init-seconds-before-status-checks=1", "--seconds-between-status-checks=1", "--retries=0"]
 COUNTS = "workload,instructions,cycles,requested_ghz\nw,10,10,1\nw,10,20,2\n"
 
 
@@ -141,10 +143,9 @@ def test_slurm_gives_the_same_tables_as_a_local_run(tmp_path):
         study(tmp_path / "on slurm", **config),
         study(tmp_path / "local", **config),
     )
-    quick = ["--slurm-init-seconds-before-status-checks=1", "--seconds-between-status-checks=1", "--retries=0"]
     defaults = ["--default-resources", "slurm_partition=spare", "slurm_extra='--nice=7'"]
     cluster = in_slurm(tmp_path / "jobs.txt")
-    run(*cluster, *TRIMTAB, "run", *targets, "--profile", "profiles/slurm", *quick, *defaults, cwd=remote)
+    run(*cluster, *TRIMTAB, "run", *targets, "--profile", "profiles/slurm", *QUICK_SLURM, *defaults, cwd=remote)
     jobs = (tmp_path / "jobs.txt").read_text().splitlines()
     [measurement] = [job for job in jobs if "Partition=spare" not in job]
     assert all(words in measurement for words in ("OverSubscribe=NO", "Features=toy", "mem=8000M"))
@@ -155,3 +156,43 @@ def test_slurm_gives_the_same_tables_as_a_local_run(tmp_path):
     trimtab("run", *targets, cwd=local)
     for target in targets:
         assert contents(remote / target) == contents(local / target)
+
+
+@needs_slurm
+@needs("mpicc.openmpi", "mpicc.mpich")
+@pytest.mark.skipif(" " in sys.executable, reason="Snakemake does not quote the interpreter's path in job scripts")
+def test_an_experiment_on_two_nodes_names_the_slow_rank_and_its_node(tmp_path):
+    pytest.importorskip("snakemake_executor_plugin_slurm")
+    experiment = {
+        "build": ["sh", "-c", "mpicc.mpich last_rank.c -o mpich && mpicc.openmpi last_rank.c -o openmpi"],
+        "run": ["./{mpi}", "{out}/node.txt"],
+        "ranks": "{np}",
+        "nodes": 2,
+        "scan": {"np": [2, 4], "mpi": ["mpich", "openmpi"]},
+        "exclude": [{"np": 2, "mpi": "openmpi"}, {"np": 4, "mpi": "mpich"}],
+        "repeats": 1,
+        "outputs": ["node.txt"],
+        "record": True,
+    }
+    folder = study(tmp_path / "on slurm", experiments={"e": experiment})
+    shutil.copy(ROOT / "tests/fixtures/experiments/last_rank.c", folder)
+    write(folder / "steps.txt", "10")
+    receipts = [f"results/receipts/experiments/e/default-np-{ranks}.json" for ranks in (2, 4)]
+    twice = ["sh", "-c", '"$@" && "$@"', "sh", *TRIMTAB, "run", *receipts, "--profile", "profiles/slurm", *QUICK_SLURM]
+    run(*in_slurm(tmp_path / "jobs.txt"), *twice, cwd=folder)
+    sizes = re.findall(r"NumNodes=(\d+) .*NumTasks=(\d+)", (tmp_path / "jobs.txt").read_text())
+    assert sorted(sizes) == [("1", "1"), ("2", "2"), ("2", "4")]  # the first is the build
+    assert [file.read_text() for file in folder.glob("measurements/**/node.txt")] == ["node-b"] * 2
+
+    trimtab("run", "regenerate", cwd=folder)
+    runs = pd.read_csv(folder / "results/experiments/e/runs.csv")
+    assert runs[["ranks_seen", "cause_rank"]].to_numpy().tolist() == [[2, "Rank 1"], [4, "Rank 3"]]
+    assert (runs["cpu_s"] >= 0.5).all()
+    assert (runs["max_rss_bytes"] >= 200 << 20).all()
+    page = (folder / "results/report/index.html").read_text()
+    assert all(
+        words in page for words in ("Rank 1 on node node-b", "Rank 3 on node node-b", "node-a,node-b under Slurm")
+    )
+    trimtab("verify", cwd=folder)
+    write(folder / "steps.txt", "11")  # only a rank names it
+    assert "steps.txt" in trimtab("verify", cwd=folder, status=1).stdout

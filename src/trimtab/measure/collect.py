@@ -72,7 +72,7 @@ def measured_runs(receipts: Sequence[Receipt], settings: Campaign) -> Runs:
                 samples[record] = interval_samples(attempt.intervals)
             if command and command.record and not attempt.fault:
                 recordings[record] = files_of(campaign.folder, attempt.name) / RECORDING
-        campaigns.append(plan.model_dump(mode="json", include=_FACTS))
+        campaigns.append(plan.model_dump(mode="json", include=_FACTS | ({"nodes"} if plan.nodes else set())))
         notes += [*plan.notes, *_notes_on_origin(campaign, attempts), *_silent_clients(plan, attempts)]
     return Runs(
         pd.DataFrame(rows),

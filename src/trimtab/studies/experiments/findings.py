@@ -18,7 +18,7 @@ from trimtab.studies.experiments.columns import NAME, TIME
 from trimtab.studies.experiments.comparisons import OVERALL
 from trimtab.studies.experiments.noise_findings import caution, on_invalid, on_noise
 from trimtab.studies.experiments.scaling_findings import LIMITS, on_causes, on_scaling
-from trimtab.studies.experiments.stored import ExperimentSummary, cpus_of, summary_of
+from trimtab.studies.experiments.stored import CampaignFacts, ExperimentSummary, cpus_of, summary_of
 
 HEADING = "Experiment"
 _PREDICTIONS = {"gain_ms", *FROM_A_REPLAY}
@@ -117,12 +117,19 @@ def _page_tables(tables: Mapping[str, pd.DataFrame], summary: ExperimentSummary)
     return shown
 
 
+def _places(summary: ExperimentSummary) -> str:
+    return listing(list(dict.fromkeys(map(_place, summary["campaigns"]))))
+
+
+def _place(campaign: CampaignFacts) -> str:
+    host = campaign["host"]
+    if nodes := campaign.get("nodes"):
+        return f"{nodes} under Slurm ({host['cpu_model']})"
+    return f"{host['name']} ({host['cpu_model']}) with {count(len(cpus_of(campaign)), 'CPU')}"
+
+
 def _method(tables: Mapping[str, pd.DataFrame], summary: ExperimentSummary) -> list[str]:
-    places = dict.fromkeys(
-        f"{campaign['host']['name']} ({campaign['host']['cpu_model']}) with {count(len(cpus_of(campaign)), 'CPU')}"
-        for campaign in summary["campaigns"]
-    )
-    where = f", on {listing(list(places))}" if places else ""
+    where = f", on {_places(summary)}" if summary["campaigns"] else ""
     method = [
         f"{count(summary['valid'], 'valid run')} of {count(len(tables['variants']), 'variant')}{where}. "
         "Figures are means over the repeats, with 95% intervals in brackets."
@@ -152,6 +159,7 @@ def _numbers(tables: Mapping[str, pd.DataFrame], summary: ExperimentSummary) -> 
     variants = tables["variants"]
     names = [f"{name}/" for name in variants[NAME]] if len(variants) > 1 else [""]
     numbers: dict[str, object] = {"runs": summary["valid"], "variants": len(variants)}
+    numbers |= {"machine": _places(summary), "noise": " ".join(on_noise(summary)) or "No disturbance was seen."}
     numbers |= _keyed(variants, names, _with_ends(_measures(summary)))
     if summary["is_recorded"]:
         numbers |= _keyed(variants, names, ["cause_rank", "cause_node"])

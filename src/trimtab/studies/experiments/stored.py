@@ -1,6 +1,6 @@
 """What summary.json holds for an experiment."""
 
-from typing import Literal, cast
+from typing import Literal, NotRequired, cast
 
 from typing_extensions import TypedDict
 
@@ -65,6 +65,7 @@ class CampaignFacts(TypedDict):
 
     host: CampaignHost
     cpus: list[int]  # if it is empty, the host's `cpu` was measured
+    nodes: NotRequired[str]  # the list of the Slurm job whose nodes ran the ranks
 
 
 class ExperimentSummary(TypedDict):

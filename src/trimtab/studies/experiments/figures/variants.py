@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
-from trimtab.studies.experiments.columns import NAME
+from trimtab.studies.experiments.columns import NAME, TIME
 from trimtab.studies.experiments.stored import summary_of
 
 _MOST_LINES = 8
@@ -78,7 +78,8 @@ def _draw_scaling(figure: Figure, rows: pd.DataFrame, objective: str, label: str
         drawn = pd.concat([rows["ideal_speedup"], rows["speedup"]])
         grid[1].set_ylim(parts.ratio_range(drawn, rows["speedup_low"], rows["speedup_high"]))
         parts.log_y(grid[1])
-        grid[1].set_ylabel("Scaled speed-up" if first["weak_scaling"] else "Speed-up")
+        speedup = "Scaled speed-up" if first["weak_scaling"] else "Speed-up"
+        grid[1].set_ylabel(speedup if objective == TIME else f"{speedup} of {TIME}")
     for axes in grid:
         axes.set_xlabel(first["scaled_over"].capitalize())
         parts.size_axis(axes, sorted(rows["scaled_size"].unique()))
