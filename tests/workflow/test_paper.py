@@ -2,10 +2,12 @@
 
 import shutil
 import subprocess
+from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import ROOT, contents, needs, trimtab, write
+import yaml
+from support import ROOT, contents, needs, study, trimtab, write
 
 from trimtab.workflow.archive.manifest import read_manifest
 from trimtab.workflow.archive.verify import differences
@@ -22,6 +24,32 @@ def config_here():
     return load_config([], {})[0]
 
 
+def typeset():
+    for _ in range(2):
+        subprocess.run(["pdflatex", "-halt-on-error", "paper"], check=True, capture_output=True)
+    log = Path("paper.log").read_text(errors="replace")
+    assert "Overfull" not in log
+    assert "undefined" not in log
+
+
+@pytest.mark.slow
+@needs("lmp", "mpicc.openmpi", "pdflatex", "pdftotext")
+def test_the_paper_on_lammps(tmp_path, monkeypatch):
+    made = shutil.ignore_patterns("results", "measurements", ".*")
+    monkeypatch.chdir(shutil.copytree(ROOT / "examples/lammps", tmp_path / "paper", ignore=made))
+    config = yaml.safe_load(Path("config/config.yaml").read_text())
+    config["experiments"]["slab"]["repeats"] = 2
+    config["experiments"]["slab"]["scan"] |= {"ranks": [1, 4], "width": [4], "steps": [20]}
+    trimtab("run", cwd=study(Path(), **config))
+    typeset()
+
+    variants = pd.read_csv("results/experiments/slab/variants.csv").set_index(["ranks", "balance"])
+    fullest = (variants["most_atoms"] / variants["atoms"])[4]
+    assert fullest.to_dict() == pytest.approx({"none": 12 / 28, "shift": 1 / 4}, abs=0.02)  # the slab is 28 cells long
+    text = " ".join(subprocess.check_output(["pdftotext", "paper.pdf", "-"], text=True).split())
+    assert f"holds {variants['most_atoms'][4, 'none']:.0f} atoms without it" in text
+
+
 @pytest.mark.slow
 @needs("pdflatex", "pdfinfo")
 def test_the_example_paper(tmp_path, monkeypatch):
@@ -34,11 +62,7 @@ def test_the_example_paper(tmp_path, monkeypatch):
     write(folder / "figures/neighbour.py", "")
     trimtab("run", cwd=folder)
 
-    for _ in range(2):
-        subprocess.run(["pdflatex", "-halt-on-error", "paper"], check=True, capture_output=True)
-    log = (folder / "paper.log").read_text(errors="replace")
-    assert "Overfull" not in log
-    assert "undefined" not in log
+    typeset()
     assert subprocess.check_output(["pdfinfo", "paper.pdf"], text=True).split("Pages:")[1].split()[0] == "2"
 
     # Rank 0 has 4 ms more than the 640 ms that the ranks share, and the noise is 0.5 ms on average.
