@@ -138,8 +138,9 @@ def test_daemons_of_commands_that_run_side_by_side_are_stopped_apart():
     assert not is_running("first")
 
 
-def test_a_process_that_has_the_mark_but_is_no_descendant_ends_too():
-    with started(sh("echo $TRIMTAB_PROCESS")) as process:
+@pytest.mark.parametrize(("ending", "variables"), [("exit 1", {}), ("exit 0", {"SLURM_JOB_ID": "1"})])
+def test_a_process_that_has_the_mark_but_is_no_descendant_ends_too(ending, variables):
+    with started(sh(f"echo $TRIMTAB_PROCESS; {ending}"), variables) as process:
         mark = process.finish(60).stdout.strip()
         step = subprocess.Popen(["sleep", "1000"], env=os.environ | {"TRIMTAB_PROCESS": mark})
     assert step.wait(60) == -signal.SIGKILL
