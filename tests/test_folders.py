@@ -176,3 +176,11 @@ def test_paths_need_not_be_utf_8(tmp_path):
     assert r"<small>caf\udce9</small>" in (folder / "page/index.html").read_text()
     files.convert(RESOURCES / "alibaba-synthetic", folder / "converted")
     assert read_result(folder / "converted").tables["machines"].size
+
+
+def test_a_result_can_be_read_where_it_is_being_staged(tmp_path):
+    with staged(tmp_path / "out") as stage:
+        with locked(stage, is_shared=True):  # what a reader waits for; without a message, it raises instead
+            pass
+        with pytest.raises(BlockingIOError), locked(stage):  # it is still not taken for a killed command's
+            pass

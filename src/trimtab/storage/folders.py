@@ -154,7 +154,7 @@ def _locked_scratch_folder(home: Path, prefix: str) -> Iterator[Path]:
     while True:
         with tempfile.TemporaryDirectory(prefix=prefix, dir=home) as name, ExitStack() as stack:
             try:
-                stack.enter_context(locked(Path(name)))
+                stack.enter_context(locked(Path(name), is_shared=True))  # its owner may read a result in it
             except BlockingIOError:  # before it was locked, another command took it for a killed one's
                 continue
             except OSError:  # some cluster file systems have no flock
