@@ -36,7 +36,7 @@ _MODULES: dict[Step, str] = {
 """The module of `steps` that has a function of the step's name."""
 
 
-def _read(path: str) -> Request:
+def read_request(path: str) -> Request:
     return Request.model_validate_json(Path(path).read_bytes())
 
 
@@ -44,8 +44,7 @@ def _function_of(job: WorkflowJob) -> Callable[[Request, Ledger], None]:
     return getattr(import_module(f"{__package__}.steps.{_MODULES[job.step]}"), job.step)
 
 
-def import_libraries_of(request_file: str) -> None:
-    job = _read(request_file).job
+def import_libraries_of(job: WorkflowJob) -> None:
     _function_of(job)
     if job.step == "analysis":
         study_named(job.study).function(job.function)
@@ -59,7 +58,7 @@ def import_libraries_of(request_file: str) -> None:
 
 
 def run_request(request_file: str) -> None:
-    request = _read(request_file)
+    request = read_request(request_file)
     take_over()
     set_up_process(starts_workloads=request.job.step in ("build", "records"))
     mend_stripped_environment()

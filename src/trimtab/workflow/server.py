@@ -1,12 +1,11 @@
 """The job server of a local run. Importing pandas and matplotlib takes longer than most jobs, so it is done once.
 
-Each job is a fork of the server. The server imports a job's libraries only when that job arrives, so it is idle
-while a measurement runs. It ends with the Snakemake process that started it.
+The server hands each job to a worker, which is a fork of it. It imports a job's libraries only when that job arrives,
+so it is idle while a measurement runs. It ends with the Snakemake process that started it.
 """
 
 import atexit
 import gc
-import json
 import os
 import select
 import shutil
@@ -15,17 +14,14 @@ import socket
 import subprocess
 import sys
 import tempfile
-import threading
-import time
-import traceback
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn
 
 from trimtab.support.process import set_up_process
 from trimtab.workflow.job import SERVER_VARIABLE
+from trimtab.workflow.worker import Order, work
 
-_SECONDS_TO_TIDY_UP = 5
 _MAIN = "import sys; from trimtab.workflow.server import serve; serve(int(sys.argv[1]))"
 
 
@@ -45,80 +41,75 @@ def start_job_server() -> None:
     atexit.register(server.communicate)  # closes its input, and waits
 
 
+@dataclass
+class _Worker:
+    kind: object
+    """It takes only jobs of the step and the environment of its first. Libraries read their number of threads once."""
+    is_idle: bool = False
+
+
+_Workers = dict[socket.socket, _Worker]
+"""By the server's end of the channel to each."""
+
+
 def serve(descriptor: int) -> None:
     set_up_process(starts_workloads=False)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the jobs
     listener = socket.socket(fileno=descriptor)
+    workers: _Workers = {}
     try:
-        while sys.stdin not in select.select([sys.stdin, listener], [], [])[0]:
-            _start_job(listener)
-            _collect_ended_jobs(os.WNOHANG)
+        while sys.stdin not in (ready := select.select([sys.stdin, listener, *workers], [], [])[0]):
+            for channel in workers.keys() & ready:
+                _hear_from(channel, workers)
+            if listener in ready:
+                _start_job(listener, workers)
+            _collect_ended_workers(os.WNOHANG)
     finally:
         shutil.rmtree(Path(listener.getsockname()).parent, ignore_errors=True)
-    _collect_ended_jobs(0)
+    for channel in workers:
+        channel.close()
+    _collect_ended_workers(0)
 
 
-def _collect_ended_jobs(options: int) -> None:
+def _hear_from(channel: socket.socket, workers: _Workers) -> None:
+    with suppress(OSError):
+        if channel.recv(1):
+            workers[channel].is_idle = True
+            return
+    del workers[channel]
+    channel.close()
+
+
+def _collect_ended_workers(options: int) -> None:
     with suppress(ChildProcessError):
         while os.waitpid(-1, options)[0]:
             pass
 
 
-def _start_job(listener: socket.socket) -> None:
-    from trimtab.workflow.runner import import_libraries_of
+def _start_job(listener: socket.socket, workers: _Workers) -> None:
+    from trimtab.workflow.runner import import_libraries_of, read_request
 
-    with listener.accept()[0] as client, client.makefile("rb") as messages:
-        _, streams, _, _ = socket.recv_fds(client, 1, 2)
-        line = messages.readline()
-        if line.endswith(b"\n"):  # or else the client was killed
-            request, environment = json.loads(line)
-            with suppress(Exception):  # the job meets the same error, and reports it
-                import_libraries_of(request)
-            gc.freeze()
-            if os.fork() == 0:
-                listener.close()
-                _be_the_job(request, environment, streams, client)
-        for stream in streams:
-            os.close(stream)
-
-
-def _be_the_job(request: str, environment: dict[str, str], streams: list[int], client: socket.socket) -> NoReturn:
-    status = 1
-    try:
-        os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
-        os.dup2(streams[0], sys.stdout.fileno())
-        os.dup2(streams[1], sys.stderr.fileno())
-        sys.stdout = os.fdopen(streams[0], "w", buffering=1)
-        sys.stderr = os.fdopen(streams[1], "w", buffering=1)
-        os.environ.update(environment)
-        tempfile.tempdir = None  # so that the job's own TMPDIR counts
-        signal.signal(signal.SIGINT, lambda number, _: sys.exit(128 + number))
-        threading.Thread(target=_end_with, args=[client], daemon=True).start()
-        status = _status_of(request)
-        sys.stdout.flush()
-        sys.stderr.flush()
-        client.sendall(bytes([status]))
-    finally:
-        os._exit(status)
-
-
-def _status_of(request: str) -> int:
-    from trimtab.workflow.runner import run_request
-
-    try:
-        run_request(request)
-    except SystemExit as stopped:
-        return stopped.code if isinstance(stopped.code, int) else 1
-    except Exception:
-        traceback.print_exc()
-        return 1
-    return 0
-
-
-def _end_with(client: socket.socket) -> None:
-    """End this job when its client ends, since Snakemake knows only the client."""
-    with suppress(OSError):
-        client.recv(1)
-    os.kill(os.getpid(), signal.SIGTERM)
-    time.sleep(_SECONDS_TO_TIDY_UP)  # Python sees no signal inside a long call, such as a kernel
-    os._exit(128 + signal.SIGTERM)
+    order = Order.from_client(listener.accept()[0])
+    if order is None:
+        return
+    kind = None
+    with suppress(Exception):  # the job meets the same error, and reports it
+        job = read_request(order.request).job
+        if not job.runs_users_code:  # that may leave anything behind, and all that it imports must be seen
+            kind = (job.step, order.environment)
+        for channel, worker in workers.items():
+            if worker.is_idle and worker.kind == kind:
+                worker.is_idle = False
+                order.pass_on(channel)
+                order.close()
+                return
+        import_libraries_of(job)
+    ours, theirs = socket.socketpair()
+    gc.freeze()
+    if os.fork() == 0:
+        for inherited in (listener, ours, *workers):
+            inherited.close()
+        work(order, theirs, takes_more=kind is not None)
+    workers[ours] = _Worker(kind)
+    theirs.close()
+    order.close()
