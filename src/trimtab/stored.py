@@ -1,5 +1,6 @@
 """Opening a study's result folder. This is the one place where an older format is migrated, and a summary checked."""
 
+from functools import cache
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -28,10 +29,15 @@ def open_result(folder: Path) -> Result:
     return result
 
 
+@cache
+def _adapter_of(summary_type: type) -> TypeAdapter[object]:
+    return TypeAdapter(summary_type)
+
+
 def summary_fault(result: Result, summary_type: type) -> str | None:
     """Return what is wrong with the summary, if anything. JSON has null for a number that is not defined."""
     try:
-        TypeAdapter(summary_type).validate_python(result.summary)
+        _adapter_of(summary_type).validate_python(result.summary)
     except ValidationError as error:
         is_union = hasattr(summary_type, "__args__")
         by_choice: dict[object, list[str]] = {}

@@ -85,13 +85,14 @@ def legend(figure: Figure, entries: Iterable[tuple[str, Artist]]) -> None:
     short = short_names(names, _LONGEST_LEGEND_LABEL)
     labels = [short[name] for name in names]
     placed = _legend_in_columns(figure, keys, labels, len(labels))
-    one_row = placed.get_window_extent().height
+    box = one_row = placed.get_window_extent()
     for rows in range(2, len(labels) + 1):
-        if placed.get_window_extent().width / figure.dpi <= figure.get_figwidth() - _LEGEND_MARGINS:
+        if box.width / figure.dpi <= figure.get_figwidth() - _LEGEND_MARGINS:
             break
         placed.remove()
         placed = _legend_in_columns(figure, keys, labels, math.ceil(len(labels) / rows))
-    further_rows = (placed.get_window_extent().height - one_row) / figure.dpi
+        box = placed.get_window_extent()
+    further_rows = (box.height - one_row.height) / figure.dpi
     figure.set_figheight(figure.get_figheight() + round(further_rows, 2))
 
 

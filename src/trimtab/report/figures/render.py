@@ -3,6 +3,7 @@
 import io
 import textwrap
 from collections.abc import Sequence
+from typing import Any
 
 import matplotlib
 import pandas as pd
@@ -10,6 +11,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from trimtab.model.result import Result
+from trimtab.report.figures.canvas import ReportCanvas
 from trimtab.report.figures.cuts import mark_cuts
 from trimtab.report.figures.kind import FigureKind
 from trimtab.report.figures.layout import lay_out
@@ -17,7 +19,11 @@ from trimtab.report.figures.style import house_style
 from trimtab.report.marks import join_marks, synthetic_mark
 from trimtab.support.names import visible
 
-_UNDATED: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+_SAVING: dict[str, dict[str, Any]] = {
+    "pdf": {"metadata": {"CreationDate": None}},
+    "svg": {"metadata": {"Date": None}},
+    "png": {"pil_kwargs": {"compress_level": 3}},  # a third less time than the default, for a fifth more bytes
+}
 _STARTING_HEIGHT = 2.5
 _LETTERS_PER_POINT = 1.75
 """At a type size of one point."""
@@ -37,16 +43,16 @@ def render(
     """
     rows, note = kind.overview(rows, width)
     with house_style():
-        figure = empty_figure(width)
+        figure = empty_figure(width, ReportCanvas)
         kind.draw(figure, rows, result)
         add_heading(figure, None, join_marks([provenance_mark(kind, rows, result, note), mark_cuts(figure)]))
         lay_out(figure)
         return {suffix: saved(figure, suffix) for suffix in formats}
 
 
-def empty_figure(width: float) -> Figure:
+def empty_figure(width: float, canvas: type[FigureCanvasAgg] = FigureCanvasAgg) -> Figure:
     figure = Figure(figsize=(width, _STARTING_HEIGHT))
-    FigureCanvasAgg(figure)  # keeps one renderer, and with it the sizes of the texts that it has measured
+    canvas(figure)  # keeps one renderer, and with it the sizes of the texts that it has measured
     return figure
 
 
@@ -62,6 +68,6 @@ def add_heading(figure: Figure, title: str | None, mark: str) -> None:
 
 def saved(figure: Figure, suffix: str) -> bytes:
     file = io.BytesIO()
-    figure.savefig(file, format=suffix, metadata=_UNDATED[suffix])
+    figure.savefig(file, format=suffix, **_SAVING[suffix])
     # An SVG file repeats each text in a comment.
     return visible(file.getvalue().decode()).encode() if suffix == "svg" else file.getvalue()

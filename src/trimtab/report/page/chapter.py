@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from trimtab.model.precision import Timer
 from trimtab.model.result import Result
 from trimtab.report import latex
-from trimtab.report.figures.kind import FigureKind
+from trimtab.report.figures.kind import FigureKind, never
 from trimtab.report.figures.render import render
 from trimtab.report.figures.style import WIDTHS
 from trimtab.report.latex_text import escaped
@@ -69,7 +69,7 @@ def _write_figures(content: Chapter, folder: Path) -> list[CaptionedFigure]:
     (folder / NARROW).mkdir()
     written = []
     for name, kind in content.figures.items():
-        rows = kind.rows_of(content.result)
+        rows = None if kind.in_report is never else kind.rows_of(content.result)
         if rows is None or rows.empty or not kind.in_report(rows, content.result):
             continue
         wide = render(kind, rows, content.result, WIDTHS["page"], ["svg", "png"])
