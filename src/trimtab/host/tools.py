@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import shutil
 from pathlib import Path
 
@@ -47,10 +46,26 @@ def build(name: str, folder: Path, shared: bool = False) -> Path:
 
 
 def count_instructions(command: list[str], folder: Path, timeout_s: float) -> int:
-    """Count the user-mode instructions inside the functions named kernel_*, with valgrind."""
-    options = ["--tool=callgrind", "--toggle-collect=kernel_*", f"--callgrind-out-file={folder / 'callgrind.out'}"]
+    """Count the user-mode instructions of the functions named kernel_*, with valgrind.
+
+    They call nothing, so cachegrind's count for each function will do. callgrind takes up to three times as long.
+    """
+    profile = folder / "cachegrind.out"
+    options = ["--tool=cachegrind", "--cache-sim=no", f"--cachegrind-out-file={profile}"]
     done = run(["valgrind", *options, *command], timeout_s)
-    collected = re.search(r"Collected : (\d+)", done.stderr)
-    if done.status != 0 or not collected:
+    instructions = _in_kernels(profile.read_text(errors="replace")) if done.status == 0 else 0
+    if not instructions:
         raise HostError(f"valgrind could not count {command[1]}: {done.stderr[-400:] or 'it timed out'}")
-    return int(collected[1])
+    return instructions
+
+
+def _in_kernels(profile: str) -> int:
+    """Add up the lines "LINE COUNT" that follow "fn=kernel_..."."""
+    instructions = 0
+    function = ""
+    for line in profile.splitlines():
+        if line.startswith("fn="):
+            function = line.removeprefix("fn=")
+        elif line[:1].isdigit() and function.startswith("kernel_"):
+            instructions += int(line.split()[1])
+    return instructions
