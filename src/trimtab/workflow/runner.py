@@ -7,11 +7,13 @@ from pathlib import Path
 
 from trimtab.errors import InputError
 from trimtab.host.slurm import mend_stripped_environment
+from trimtab.measure.settings.options import ANY_NODE
 from trimtab.report.paper.declared import PLOT
 from trimtab.storage.folders import files_under
 from trimtab.studies import study_named
 from trimtab.support.masking import take_over
 from trimtab.support.process import reporting_errors, set_up_process
+from trimtab.support.progress import progress_of
 from trimtab.workflow.console import messages as console
 from trimtab.workflow.freshness.opened import following_users_code, opened_by_job
 from trimtab.workflow.freshness.provenance import Ledger
@@ -62,7 +64,7 @@ def run_request(request_file: str) -> None:
     take_over()
     set_up_process(starts_workloads=request.job.step in ("build", "records"))
     mend_stripped_environment()
-    with reporting_errors(also=console.keep):
+    with reporting_errors(also=console.keep), progress_of(_subject_of(request.job)):
         request.layout.provenance(request.job.output).unlink(missing_ok=True)
         require_made(request.job.sources)
         _function_of(request.job)  # its imports are trimtab's, and need no following
@@ -74,6 +76,11 @@ def run_request(request_file: str) -> None:
                 print(f"{changed[0]} changed while it was being read.", flush=True)
                 shutil.rmtree(request.job.output, ignore_errors=True)
         raise InputError(f"{changed[0]} keeps changing; run again when it is complete")
+
+
+def _subject_of(job: WorkflowJob) -> str:
+    node = "" if job.node in ("", ANY_NODE) else f" on {job.node}"
+    return f"{job.study}/{job.name}{node}" if job.study else ""
 
 
 def _attempt(request: Request, log: Path | None) -> list[str]:

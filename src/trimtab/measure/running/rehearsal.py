@@ -18,7 +18,7 @@ from trimtab.measure.settings.programs import ANTAGONIST, Point, every_point, pr
 from trimtab.measure.settings.scans import REPEAT
 from trimtab.measure.store.rehearsals import Rehearsal
 from trimtab.storage.checksums import Checksums
-from trimtab.support.progress import progress
+from trimtab.support.progress import progress_by_run
 
 
 @dataclass
@@ -50,7 +50,7 @@ def rehearse(
     points = [point for point in every_point(settings) if point.name not in done]
     seen = {}
     try:
-        with progress("Rehearsing", len(points)) as advance:
+        with progress_by_run("Rehearsing", len(points)) as advance:
             for point in points:
                 counting = Counting(placement.measured, settings.timeout_s, launching)
                 seen[point.name] = _workload(point, counting, placement.clients.get(point.workload, []))

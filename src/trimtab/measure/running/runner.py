@@ -57,7 +57,7 @@ from trimtab.measure.store.records import (
 from trimtab.measure.store.rehearsals import Rehearsal
 from trimtab.measure.store.reuse import EarlierRuns
 from trimtab.support.options import slug
-from trimtab.support.progress import progress
+from trimtab.support.progress import progress_by_run
 
 VALGRIND_SLOWDOWN = 50
 CANNOT_EXECUTE = (126, 127)
@@ -138,14 +138,17 @@ class Runner:
         attempts = Attempts(self.settings, plan, self.sysfs, probe.program, launch)
         begun: set[str] = set()
         given_up: set[str] = set()
-        with self.pinner.active(), progress("Measuring", len(plan.runs)) as advance:
+        missing = self._prepare(campaign, earlier)
+        done_before = len(plan.runs) - len(missing)
+        with self.pinner.active(), progress_by_run("Measuring", len(plan.runs), done_before) as advance:
             for index, run in enumerate(plan.runs):
                 if run.name not in given_up:
-                    made = self._finish_run(campaign, index, earlier, watch, attempts)
+                    made = self._finish_run(campaign, index, watch, attempts)
                     if run.name not in begun and _is_hopeless(campaign, made):
                         given_up.add(run.name)
                 begun.add(run.name)
-                advance(1)
+                if index in missing:
+                    advance(1)
         watch.check_all()
         _close_campaign(campaign, self.settings)
 
@@ -197,16 +200,21 @@ class Runner:
             procedure=PROCEDURE,
         )
 
-    def _finish_run(
-        self, campaign: StoredCampaign, index: int, earlier: EarlierRuns, watch: Watch, attempts: Attempts
-    ) -> list[Attempt]:
+    def _prepare(self, campaign: StoredCampaign, earlier: EarlierRuns) -> set[int]:
+        """Do all that is not timed, so that the runs alone set the pace. Return the runs that are still to be made."""
+        folder = campaign.folder
+        plan = campaign.plan
+        for index, run in enumerate(plan.runs):
+            if plan.method.basis == "estimated" and run.workload not in self.settings.commands:
+                self._count_instructions(folder, run)
+            if not folder.has(run_name(index, 1)):
+                earlier.copy_to(folder, index)
+        return {index for index in range(len(plan.runs)) if not folder.has(run_name(index, 1))}
+
+    def _finish_run(self, campaign: StoredCampaign, index: int, watch: Watch, attempts: Attempts) -> list[Attempt]:
         folder = campaign.folder
         plan = campaign.plan
         run = plan.runs[index]
-        if plan.method.basis == "estimated" and run.workload not in self.settings.commands:
-            self._count_instructions(folder, run)
-        if not folder.has(run_name(index, 1)):
-            earlier.copy_to(folder, index)
         made = []
         for attempt in range(1, self.settings.retries + 2):
             name = run_name(index, attempt)

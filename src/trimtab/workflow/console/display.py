@@ -1,21 +1,27 @@
 """A progress bar in place of Snakemake's output, which is held back in case it turns out to be the answer."""
 
 import logging
+import math
 import os
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import IO
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+from rich.table import Column
 from snakemake.common import NOTHING_TO_BE_DONE_MSG
 from snakemake.logging import logger
 from snakemake_interface_logger_plugins.common import LogEvent
 
-_LONGEST_STATUS = 60
+from trimtab.support import progress
+
+_LONGEST_STATUS = 200
+_BETWEEN_LOGGED_LINES_S = 10
 _STDOUT, _STDERR = 1, 2
 
 
@@ -32,12 +38,15 @@ class Display:
         self._terminal = terminal
         self._total = 0
         self._tenths_shown = 0
+        self._logged_at: dict[str, float] = {}
         console = Console(file=terminal)
-        columns = (BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}", markup=False))
+        status = TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1))
+        columns = (BarColumn(bar_width=10), MofNCompleteColumn(), status)
         self._bar = Progress(
             *columns,
             console=console,
             auto_refresh=False,
+            expand=True,
             transient=True,
             redirect_stdout=False,
             redirect_stderr=False,
@@ -62,7 +71,7 @@ class Display:
             case LogEvent.RUN_INFO:
                 self._total = fields.get("stats", {}).get("total", self._total)
             case LogEvent.JOB_INFO:
-                self._show_status(" ".join([fields["rule_name"], *map(str, fields["wildcards"].values())]))
+                self._show_status(_printable(" ".join([fields["rule_name"], *map(str, fields["wildcards"].values())])))
             case LogEvent.PROGRESS:
                 self._advance(fields["done"], fields["total"])
             case LogEvent.JOB_ERROR:
@@ -77,11 +86,20 @@ class Display:
         with os.fdopen(descriptor, "rb") as lines:
             for line in lines:
                 self.held_output += line
-                self._show_status(line.decode(errors="replace"))
+                text = _printable(line.decode(errors="replace"))
+                self._show_status(text)
+                if self._bar.disable and progress.LINE.fullmatch(text):
+                    self._log_progress(text)
 
     def _show_status(self, text: str) -> None:
-        printable = "".join(letter for letter in text if letter.isprintable())
-        self._bar.update(self._task, description=printable[:_LONGEST_STATUS], refresh=self.has_started)
+        self._bar.update(self._task, description=text, refresh=self.has_started)
+
+    def _log_progress(self, text: str) -> None:
+        task = text.rpartition(": ")[0]
+        if time.monotonic() - self._logged_at.get(task, -math.inf) >= _BETWEEN_LOGGED_LINES_S:
+            self._logged_at[task] = time.monotonic()
+            self._terminal.write(f"{text}\n")
+            self._terminal.flush()
 
     def _advance(self, done: int, total: int) -> None:
         self._bar.update(self._task, completed=done, total=total, refresh=self.has_started)
@@ -89,6 +107,10 @@ class Display:
         if self._bar.disable and tenths > self._tenths_shown:
             self._tenths_shown = tenths
             print(f"[{'#' * tenths:10}] {done} of {total} jobs", file=self._terminal, flush=True)
+
+
+def _printable(text: str) -> str:
+    return "".join(letter for letter in text if letter.isprintable())[:_LONGEST_STATUS]
 
 
 @contextmanager
