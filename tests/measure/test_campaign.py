@@ -10,6 +10,7 @@ from standins.host import DRIVERS, STRICT_DRIVER, fake_host
 from support import QUICK_CPI, analysed, campaign, contents, needs, write
 
 from trimtab.errors import HostError, InputError
+from trimtab.host import tools
 from trimtab.measure.doctor import diagnose
 from trimtab.measure.receipts import Wanted
 from trimtab.studies.cpi.findings import findings
@@ -187,6 +188,16 @@ def only_these_programs(folder, monkeypatch, *names):
         (folder / "bin" / name).symlink_to(shutil.which(name))
     monkeypatch.setenv("PATH", str(folder / "bin"))
     monkeypatch.setenv("TRIMTAB_SYSFS", str(folder))
+
+
+@needs("valgrind")
+def test_valgrind_counts_the_kernel_alone_whatever_its_set_up_takes(tmp_path):
+    program = str(tools.build("workloads", tmp_path))
+    small, large = (
+        tools.count_instructions([program, "chase", "10000", str(size), "1"], tmp_path, 600) for size in (1024, 1 << 20)
+    )
+    assert small == large
+    assert 10_000 < small < 40_000  # a load, a count and a branch for each step
 
 
 @needs("valgrind", "as", "ld")

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -204,9 +205,9 @@ class Runner:
         """Do all that is not timed, so that the runs alone set the pace. Return the runs that are still to be made."""
         folder = campaign.folder
         plan = campaign.plan
-        for index, run in enumerate(plan.runs):
-            if plan.method.basis == "estimated" and run.workload not in self.settings.commands:
-                self._count_instructions(folder, run)
+        if plan.method.basis == "estimated":
+            self._count_instructions(folder, [run for run in plan.runs if run.workload not in self.settings.commands])
+        for index in range(len(plan.runs)):
             if not folder.has(run_name(index, 1)):
                 earlier.copy_to(folder, index)
         return {index for index in range(len(plan.runs)) if not folder.has(run_name(index, 1))}
@@ -229,14 +230,18 @@ class Runner:
                 break
         return made
 
-    def _count_instructions(self, folder: RecordFolder, run: PlannedRun) -> None:
-        if folder.has(instructions_name(run)):
-            return
-        command = built_in_command(
-            self.pinner.probe.program, run.workload, self.settings, self.footprint_mib, twin=run.experiment == "twin"
-        )
-        instructions = tools.count_instructions(command, self.folder, VALGRIND_SLOWDOWN * self.settings.timeout_s)
-        folder.write(instructions_name(run), InstructionsRecord(command=command[1:], instructions=instructions))
+    def _count_instructions(self, folder: RecordFolder, runs: list[PlannedRun]) -> None:
+        @cache
+        def counted(workload: str, twin: bool) -> InstructionsRecord:
+            command = built_in_command(self.pinner.probe.program, workload, self.settings, self.footprint_mib, twin)
+            instructions = tools.count_instructions(command, self.folder, VALGRIND_SLOWDOWN * self.settings.timeout_s)
+            return InstructionsRecord(command=command[1:], instructions=instructions)
+
+        for run in runs:
+            if not folder.has(instructions_name(run)):
+                # valgrind is slow to set up a large footprint, and only the stream's count depends on it.
+                is_as_its_twin = run.experiment == "twin" or run.workload != "stream"
+                folder.write(instructions_name(run), counted(run.workload, is_as_its_twin))
 
 
 def _is_hopeless(campaign: StoredCampaign, first: list[Attempt]) -> bool:
