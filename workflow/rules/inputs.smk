@@ -83,6 +83,7 @@ rule measure:
         RECEIPT,
     log:
         "results/logs/receipts/{study}/{name}/{node}.log",
+    priority: 2
     conda:
         "../envs/tools.yaml"
     resources:

@@ -12,6 +12,7 @@ for study in all_studies():
                 directory(f"results/{folder}"),
             log:
                 f"results/logs/{folder}.log",
+            priority: 1
             conda:
                 "../envs/tools.yaml"
             threads: stage.threads
