@@ -193,9 +193,8 @@ def only_these_programs(folder, monkeypatch, *names):
 @needs("valgrind")
 def test_valgrind_counts_the_kernel_alone_whatever_its_set_up_takes(tmp_path):
     program = str(tools.build("workloads", tmp_path))
-    small, large = (
-        tools.count_instructions([program, "chase", "10000", str(size), "1"], tmp_path, 600) for size in (1024, 1 << 20)
-    )
+    commands = [[program, "chase", "10000", str(size), "1"] for size in (1024, 1 << 20)]
+    small, large = tools.count_instructions(commands, tmp_path, 600)
     assert small == large
     assert 10_000 < small < 40_000  # a load, a count and a branch for each step
 

@@ -3,10 +3,12 @@
 import hashlib
 import os
 import shutil
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from trimtab.errors import HostError
-from trimtab.host.processes import run
+from trimtab.host.processes import PLAIN_LOCALE, run, started
 
 SOURCES = Path(__file__).parent / "c"
 FLAGS = ["-O2", "-std=gnu11"]
@@ -45,18 +47,25 @@ def build(name: str, folder: Path, shared: bool = False) -> Path:
     return target
 
 
-def count_instructions(command: list[str], folder: Path, timeout_s: float) -> int:
-    """Count the user-mode instructions of the functions named kernel_*, with valgrind.
+def count_instructions(commands: Sequence[Sequence[str]], folder: Path, timeout_s: float) -> list[int]:
+    """Count each command's user-mode instructions in the functions named kernel_*, with valgrind, all at once.
 
     They call nothing, so cachegrind's count for each function will do. callgrind takes up to three times as long.
     """
-    profile = folder / "cachegrind.out"
-    options = ["--tool=cachegrind", "--cache-sim=no", f"--cachegrind-out-file={profile}"]
-    done = run(["valgrind", *options, *command], timeout_s)
-    instructions = _in_kernels(profile.read_text(errors="replace")) if done.status == 0 else 0
-    if not instructions:
-        raise HostError(f"valgrind could not count {command[1]}: {done.stderr[-400:] or 'it timed out'}")
-    return instructions
+    valgrind = ["valgrind", "--tool=cachegrind", "--cache-sim=no"]
+    profiles = [folder / f"cachegrind-{number}.out" for number in range(len(commands))]
+    with ExitStack() as stack:
+        processes = [
+            stack.enter_context(started([*valgrind, f"--cachegrind-out-file={profile}", *command], PLAIN_LOCALE))
+            for command, profile in zip(commands, profiles, strict=True)
+        ]
+        endings = [process.finish(timeout_s) for process in processes]
+    counts = []
+    for command, profile, done in zip(commands, profiles, endings, strict=True):
+        counts.append(_in_kernels(profile.read_text(errors="replace")) if done.status == 0 else 0)
+        if not counts[-1]:
+            raise HostError(f"valgrind could not count {command[1]}: {done.stderr[-400:] or 'it timed out'}")
+    return counts
 
 
 def _in_kernels(profile: str) -> int:

@@ -2,7 +2,6 @@
 
 import shutil
 from dataclasses import dataclass, replace
-from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -231,17 +230,18 @@ class Runner:
         return made
 
     def _count_instructions(self, folder: RecordFolder, runs: list[PlannedRun]) -> None:
-        @cache
-        def counted(workload: str, twin: bool) -> InstructionsRecord:
-            command = built_in_command(self.pinner.probe.program, workload, self.settings, self.footprint_mib, twin)
-            instructions = tools.count_instructions(command, self.folder, VALGRIND_SLOWDOWN * self.settings.timeout_s)
-            return InstructionsRecord(command=command[1:], instructions=instructions)
+        def command_of(run: PlannedRun) -> tuple[str, ...]:
+            # valgrind is slow to set up a large footprint, and only the stream's count depends on it.
+            twin = run.experiment == "twin" or run.workload != "stream"
+            program = self.pinner.probe.program
+            return tuple(built_in_command(program, run.workload, self.settings, self.footprint_mib, twin))
 
-        for run in runs:
-            if not folder.has(instructions_name(run)):
-                # valgrind is slow to set up a large footprint, and only the stream's count depends on it.
-                is_as_its_twin = run.experiment == "twin" or run.workload != "stream"
-                folder.write(instructions_name(run), counted(run.workload, is_as_its_twin))
+        wanted = {instructions_name(run): command_of(run) for run in runs if not folder.has(instructions_name(run))}
+        commands = list(dict.fromkeys(wanted.values()))
+        counts = tools.count_instructions(commands, self.folder, VALGRIND_SLOWDOWN * self.settings.timeout_s)
+        for name, command in wanted.items():
+            instructions = counts[commands.index(command)]
+            folder.write(name, InstructionsRecord(command=list(command[1:]), instructions=instructions))
 
 
 def _is_hopeless(campaign: StoredCampaign, first: list[Attempt]) -> bool:
