@@ -6,7 +6,12 @@ import shutil
 import time
 from pathlib import Path
 
-from timing import command
+from timing import command, compute
+
+from trimtab.publish import chapter_of
+from trimtab.report.figures.render import render
+from trimtab.report.figures.style import WIDTHS
+from trimtab.stored import open_result
 
 ROOT = Path(__file__).resolve().parents[2]
 TRACES = 40
@@ -22,6 +27,20 @@ def _small_traces(folder):
     return folder
 
 
+def _drawing(folder):
+    """What one trace's figures take in a warm process, from their rows to their bytes. No workflow can take less."""
+    chapter = chapter_of(open_result(folder / "results/imbalance/trace-1"), "")
+    names = [file.stem for file in (folder / "results/figures/imbalance/trace-1").glob("*.png")]
+    figures = [(chapter.figures[name], chapter.figures[name].rows_of(chapter.result)) for name in names]
+
+    def draw():
+        for kind, rows in figures:
+            render(kind, rows, chapter.result, WIDTHS["page"], ["svg", "png"])
+            render(kind, rows, chapter.result, WIDTHS["column"], ["svg"])
+
+    return compute(draw)
+
+
 def _wall_time_of_a_run(folder):
     began = time.monotonic()
     command("run", out=False, cwd=folder)
@@ -30,12 +49,13 @@ def _wall_time_of_a_run(folder):
 
 def rows(work, _):
     seconds, _ = command("run", out=False, cwd=_small_traces(work / "small-traces"))
-    yield f"a workflow of {TRACES} six-row traces, command", seconds, 250, "Y"
+    yield f"a workflow of {TRACES} six-row traces, command", seconds, 60, "Y"
+    yield "  of that, matplotlib's six files for each trace", TRACES * _drawing(work / "small-traces"), None, "Y"
 
     example = work / "example"
     for name in ("config", "resources"):
         shutil.copytree(ROOT / name, example / name)
-    yield "the example, wall time", _wall_time_of_a_run(example), 60, "s"
+    yield "the example, wall time", _wall_time_of_a_run(example), 40, "s"
     yield "  again, with nothing to do", _wall_time_of_a_run(example), None, "s"
 
     nothing_compiled = os.environ | {"NUMBA_CACHE_DIR": str(work / "empty-cache")}
