@@ -6,39 +6,20 @@ import shutil
 import time
 from pathlib import Path
 
-from timing import command, compute
-
-from trimtab.publish import chapter_of
-from trimtab.report.figures.render import render
-from trimtab.report.figures.style import WIDTHS
-from trimtab.stored import open_result
+from timing import command
 
 ROOT = Path(__file__).resolve().parents[2]
 TRACES = 40
 
 
-def _small_traces(folder):
+def _small_traces(folder, **keys):
     (folder / "config").mkdir(parents=True)
     for number in range(TRACES):
         rows = [f"w{worker},{start},{start + 2 + worker + number / 10}" for worker in range(3) for start in (0, 10)]
         (folder / f"{number}.csv").write_text("\n".join(["resource,start_ms,end_ms", *rows, ""]))
     studies = {f"trace-{number}": {"trace": f"{number}.csv"} for number in range(TRACES)}
-    (folder / "config/config.yaml").write_text(json.dumps({"imbalance": studies}))
+    (folder / "config/config.yaml").write_text(json.dumps({"imbalance": studies, **keys}))
     return folder
-
-
-def _drawing(folder):
-    """What one trace's figures take in a warm process, from their rows to their bytes. No workflow can take less."""
-    chapter = chapter_of(open_result(folder / "results/imbalance/trace-1"), "")
-    names = [file.stem for file in (folder / "results/figures/imbalance/trace-1").glob("*.png")]
-    figures = [(chapter.figures[name], chapter.figures[name].rows_of(chapter.result)) for name in names]
-
-    def draw():
-        for kind, rows in figures:
-            render(kind, rows, chapter.result, WIDTHS["page"], ["svg", "png"])
-            render(kind, rows, chapter.result, WIDTHS["column"], ["svg"])
-
-    return compute(draw)
 
 
 def _wall_time_of_a_run(folder):
@@ -50,7 +31,8 @@ def _wall_time_of_a_run(folder):
 def rows(work, _):
     seconds, _ = command("run", out=False, cwd=_small_traces(work / "small-traces"))
     yield f"a workflow of {TRACES} six-row traces, command", seconds, 60, "Y"
-    yield "  of that, matplotlib's six files for each trace", TRACES * _drawing(work / "small-traces"), None, "Y"
+    seconds, _ = command("run", out=False, cwd=_small_traces(work / "all-drawn", draw_all=True))
+    yield "  with draw_all", seconds, None, "Y"
 
     example = work / "example"
     for name in ("config", "resources"):

@@ -22,6 +22,8 @@ class _Config(Section):
     """The title of the report."""
     measure: bool = True
     """If false, nothing is measured, and a record that `measurements/` lacks is an error."""
+    draw_all: bool = False
+    """Give every result the report's own figures. Otherwise only the first 5 of over 20 of one kind get them."""
     figures: dict[str, Figure] = {}
     """A paper's figures, by name."""
     tables: dict[str, DeclaredTable] = {}

@@ -1,5 +1,6 @@
 """Every job that a config asks for. What a study needs is the only statement of what it depends on."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,10 @@ from trimtab.support.options import FileSource, KeptByARun
 from trimtab.workflow.jobs import Conversion, Step, WorkflowJob
 from trimtab.workflow.layout import Layout, portable
 from trimtab.workflow.measuring import build_jobs, output_job, records_jobs
+
+MANY_RESULTS = 20
+DRAWN_OF_MANY = 5
+"""A result's figures take most of its time and of its share of the page, and nobody looks at hundreds."""
 
 
 def jobs_of(config: Config, layout: Layout) -> dict[Path, WorkflowJob]:
@@ -116,9 +121,16 @@ def _stage_jobs(
 
 
 def _chapter_jobs(config: Config, layout: Layout) -> Iterator[WorkflowJob]:
+    totals = Counter(key for key, _ in config.results())
+    so_far: Counter[str] = Counter()
     for key, name in config.results():
+        so_far[key] += 1
         yield WorkflowJob(
-            step="chapter", outputs=[layout.chapter(key, name)], upstream=[layout.result(key, name)], name=name
+            step="chapter",
+            outputs=[layout.chapter(key, name)],
+            upstream=[layout.result(key, name)],
+            name=name,
+            is_drawn=config.draw_all or totals[key] <= MANY_RESULTS or so_far[key] <= DRAWN_OF_MANY,
         )
 
 

@@ -45,6 +45,8 @@ class WorkflowJob(BaseModel):
     part: int | None = None
     kind: str = ""
     """The kind of a declared figure."""
+    is_drawn: bool = True
+    """A chapter has its figures."""
     runs_users_code: bool = False
 
     @property

@@ -1,6 +1,7 @@
 """The jobs of the report: a chapter for each result, the manifest, and the page that shows both."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from trimtab.config.root import Config
@@ -17,12 +18,20 @@ from trimtab.workflow.graph import jobs_of
 from trimtab.workflow.jobs import Request, WorkflowJob
 from trimtab.workflow.layout import portable
 
+_NOT_DRAWN = (
+    "As one of many results, this has no figures. Declare those that you need, or set draw_all in the config."
+)
+
 
 def chapter(request: Request, ledger: Ledger) -> None:
     job = request.job
     [folder] = job.upstream
+    content = chapter_of(open_result(folder), job.name)
+    if not job.is_drawn:
+        content.section.caveats.append(_NOT_DRAWN)
+        content = replace(content, figures={})
     with staged(job.output) as stage:
-        write_chapter(chapter_of(open_result(folder), job.name), job.name, f"{folder.parent.name}/{folder.name}", stage)
+        write_chapter(content, job.name, f"{folder.parent.name}/{folder.name}", stage)
 
 
 def _write_page(page_job: WorkflowJob, content: Manifest, folder: Path) -> list[str]:
