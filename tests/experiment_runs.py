@@ -19,8 +19,12 @@ def as_text(scan):
     return {name: [str(value) for value in values] for name, values in scan.items()}
 
 
-def campaign(host="here", cpus=64, model="a CPU"):
-    return {"host": {"name": host, "cpu_model": model, "cpu": 0}, "cpus": list(range(cpus))}
+def campaign(host="here", cpus=64, model="a CPU", advice=()):
+    return {
+        "host": {"name": host, "cpu_model": model, "cpu": 0},
+        "cpus": list(range(cpus)),
+        "method": {"advice": list(advice)},
+    }
 
 
 def counts_of(options, measure):
@@ -41,10 +45,10 @@ def counts_of(options, measure):
     return pd.DataFrame(rows)
 
 
-def analysed(options, counts, metrics=(), campaigns=None, recorded=None):
+def analysed(options, counts, metrics=(), campaigns=None, recorded=None, notes=()):
     """`recorded` takes a row of the counts, and gives the result of `imbalance` for its recording."""
     recordings = {row["record"]: row for _, row in counts[counts["valid"]].iterrows()} if recorded else {}
-    runs = Runs(counts, None, campaigns or [campaign()], [], list(options.scan), [], list(metrics), recordings)
+    runs = Runs(counts, None, campaigns or [campaign()], list(notes), list(options.scan), [], list(metrics), recordings)
     return run(options, runs, recorded)
 
 

@@ -83,13 +83,15 @@ def test_means_and_their_intervals_are_in_the_table_and_the_summary(slab):
     assert row[["elapsed_s", "elapsed_s_low", "elapsed_s_high"]].to_list() == expected
     estimates = slab.summary["estimates"][-1]
     assert (estimates["name"], estimates["runs"]) == ("np=4 balancer=block", 5)
-    assert list(estimates["measures"]["elapsed_s"].values()) == expected
+    assert [estimates["measures"]["elapsed_s"][key] for key in ("value", "low", "high")] == expected
 
 
 def test_a_choice_is_judged_at_each_size_and_each_has_its_own_curve(slab):
     first, *_ = findings_of(slab)
     assert first.startswith("balancer=cyclic is best at np=2 and np=4; the runs cannot tell at np=1.")
-    assert "33% (95% interval 32% to 35%) lower than that of balancer=block" in first
+    assert (
+        "2.00 s with balancer=cyclic, against 3.00 s with balancer=block. That is 33% less (95% interval 32%" in first
+    )
     largest = slab.tables["scaling"].query("np == 4").set_index("balancer")
     assert largest["speedup"].to_dict() == pytest.approx({"cyclic": 4, "block": 8 / 3})
     assert largest["efficiency"].to_dict() == pytest.approx({"cyclic": 1, "block": 2 / 3})
@@ -141,7 +143,7 @@ def test_nodes_may_go_with_ranks_and_a_split_of_equal_size_is_no_scaling():
     assert findings_of(split)[0].startswith("np=4 other=1 is best.")
 
 
-@pytest.mark.parametrize(("key", "winner", "way"), [("maximise", "a", "higher"), ("minimise", "b", "lower")])
+@pytest.mark.parametrize(("key", "winner", "way"), [("maximise", "a", "more by"), ("minimise", "b", "less by")])
 @pytest.mark.parametrize("unit", [1, 1e-15])
 def test_a_metric_may_be_zero_negative_or_tiny(key, winner, way, unit):
     def measure(v, repeat):
@@ -254,7 +256,7 @@ def test_too_few_repeats():
 
     text = said(experiment({"v": ["a", "b", "c"]}, time))
     assert text.startswith("The runs cannot tell which v is best.")
-    assert "It is shown to beat 1 of the 2 others." in text
+    assert "The first is shown to beat 1 of the 2 others." in text
     assert "an estimated 12 repeats would do" in text
     assert "A single run gives no interval" in said(experiment({"v": ["a", "c"]}, time, repeats=1))
 
@@ -286,7 +288,7 @@ def test_ranks_that_outnumber_the_cpus_of_their_host():
         columns = {"others_cpus": others_cpus}
         result = experiment({"np": [2, 4]}, lambda **_: columns, campaigns=[campaign(cpus=2)], ranks="{np}", **keys)
         names = [one["variant"] for one in result.summary["noise"]["crowded"]]
-        assert findings_of(result)[0].endswith("outnumbered the CPUs.") == bool(names)
+        assert findings_of(result)[0].startswith("Take care: ranks or threads outnumbered") == bool(names)
         return names
 
     assert (crowded(), crowded(threads="2")) == (["np=4"], ["np=2", "np=4"])

@@ -28,7 +28,7 @@ def estimates(runs, measure="elapsed_s", **winners):
     figures = {}
     for number, values in enumerate(runs):
         value, low, high, _ = Mean.of(np.array(values, float)).estimate
-        ends = {"low": low, "high": high} if len(values) > 1 else {}
+        ends = {"low": low, "high": high, "half_width": high - value} if len(values) > 1 else {}
         figures[f"v{number}"] = Figure(value=value, runs=len(values), **ends)
     return Estimates(measures={measure: figures}, winners=winners)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from trimtab.report.latex_text import CHARACTER_COMMAND, escaped
 
 COLUMN_GAP_PT = 6
+MINUS = "\N{MINUS SIGN}"
 _NOT_IN_KEYS = (r"(?:[^\w./]|_)+", r"[^A-Za-z0-9./]+")
 _LOOK_UP_COMMAND = (
     r"\providecommand{\trimtab}[1]{\ifcsname trimtab:#1\endcsname\csname trimtab:#1\endcsname"
@@ -75,10 +76,11 @@ def macros(numbers: Mapping[str, str]) -> str:
     lines = [_LOOK_UP_COMMAND]
     taken: set[str] = set()
     for key, value in numbers.items():
+        text = r"\ensuremath{-}".join(map(escaped, value.split(MINUS)))  # a paper may quote it in a formula
         # A name with letters outside ASCII has a key with them, and one without.
         for safe_key in dict.fromkeys(re.sub(others, "-", key) for others in _NOT_IN_KEYS):
             while safe_key in taken:  # two keys may differ only in what was replaced
                 safe_key += "+"
             taken.add(safe_key)
-            lines.append(rf"\expandafter\def\csname trimtab:{safe_key}\endcsname{{{escaped(value)}}}")
+            lines.append(rf"\expandafter\def\csname trimtab:{safe_key}\endcsname{{{text}}}")
     return _file_of(lines)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from trimtab.analysis.scaling.factors import EFFICIENCIES, FROM_A_REPLAY, NOTABLE_FALL, Fall, ScalingLimit
+from trimtab.analysis.stats.words import TOO_WIDE, is_too_wide
 from trimtab.report.words import listing
 
 PARALLEL_EFFICIENCY = (
@@ -59,10 +60,11 @@ def limit_sentence(found: ScalingLimit, base: pd.Series, largest: pd.Series, spa
             f"It goes {change}, where 1 is ideal, but without repeats that may be noise."
         )
     if not first.is_sure:
+        interval = TOO_WIDE if is_too_wide(left) else f"95% interval {left.low - 1:+.1%} to {left.high - 1:+.1%}"
         return (
             f"The runs do not show what limits scaling {span}; add repeats or larger runs to find out. "
             f"What does worst is {words}, which changes by "
-            f"{left.value - 1:+.1%} (95% interval {left.low - 1:+.1%} to {left.high - 1:+.1%})."
+            f"{left.value - 1:+.1%} ({interval})."
         )
     subject = words[0].upper() + words[1:]
     remedy = _FACTORS[first.efficiency].remedy

@@ -11,30 +11,44 @@ from trimtab.analysis.stats.estimates import Estimate, error_of_difference
 from trimtab.analysis.stats.margins import StandardError, error_of_mean, margin
 from trimtab.model.arrays import Floats
 
+_ROUNDING = 1e-9
 MOST_REPEATS = 1000
 POWER = 0.8
 """The chance that the advised number of repeats shows a difference."""
+Bounds = tuple[float, float]
+UNBOUNDED = (-math.inf, math.inf)
 
 
 class Mean(NamedTuple):
     value: float
     error: StandardError
     runs: int
+    bounds: Bounds = UNBOUNDED
+    """What the quantity can be. The interval is cut there, which loses no true value."""
 
     @classmethod
-    def of(cls, values: Floats) -> "Mean":
+    def of(cls, values: Floats, bounds: Bounds = UNBOUNDED) -> "Mean":
         """Return the mean of those values that are finite. They are in order of time."""
         known = values[np.isfinite(values)]
         if not len(known):
             return cls(math.nan, StandardError(math.nan, 0), 0)
         # Taken from the first, equal values have no spread at all, whatever a sum would round to.
         offsets = known - known[0]
-        return cls(float(known[0] + offsets.mean()), error_of_mean(offsets), len(known))
+        # A run outside the bounds shows that they do not hold.
+        lowest = bounds[0] if known.min() >= bounds[0] else -math.inf
+        highest = bounds[1] if known.max() <= bounds[1] + _ROUNDING else math.inf
+        return cls(float(known[0] + offsets.mean()), error_of_mean(offsets), len(known), (lowest, highest))
+
+    @property
+    def half_width(self) -> float:
+        return margin(*self.error)
 
     @property
     def estimate(self) -> Estimate:
-        half_width = margin(*self.error)
-        return Estimate(self.value, self.value - half_width, self.value + half_width)
+        half_width = self.half_width
+        lowest, highest = self.bounds
+        low, high = max(self.value - half_width, lowest), min(self.value + half_width, highest)
+        return Estimate(min(self.value, highest), min(low, highest), high)
 
     def error_over(self, unit: float) -> StandardError:
         return StandardError(self.error.size / unit, self.error.degrees_of_freedom)

@@ -4,7 +4,14 @@ from trimtab.analysis.stats.estimates import Estimate
 from trimtab.report.words import number
 
 INTERVALS = "Figures are geometric means over the repeats, with 95% intervals in brackets."
+TOO_WIDE = "too few runs for a useful interval"
 _MOST_DIGITS = 6
+_WIDEST_RATIO = 10
+
+
+def is_too_wide(ratio: Estimate) -> bool:
+    """Tell whether a ratio's interval leaves even its order of magnitude open."""
+    return ratio.high > _WIDEST_RATIO * ratio.low
 
 
 def _texts(estimate: Estimate) -> list[str]:

@@ -56,6 +56,7 @@ from trimtab.measure.store.records import (
 )
 from trimtab.measure.store.rehearsals import Rehearsal
 from trimtab.measure.store.reuse import EarlierRuns
+from trimtab.model.runs import NOT_PINNED
 from trimtab.support.options import slug
 from trimtab.support.progress import progress_by_run
 
@@ -169,7 +170,7 @@ class Runner:
                 obstacles["multiplexing"] = "no event that this processor counts would overbook its counters"
         notes = [f"The {name} experiment did not run: {obstacle}." for name, obstacle in obstacles.items()]
         if not self.pinner.method:
-            notes.append(f"The frequency was not pinned: {self.pinner.obstacle}.")
+            notes.append(f"{NOT_PINNED}: {self.pinner.obstacle}.")
         notes += levels.notes
         if apart := ", ".join(extra.column for extra in self.extra_events if extra.run):
             notes.append(f"Counted in further runs of the workload, not in the one that gives a row's time: {apart}.")

@@ -38,7 +38,7 @@ def write_chapter(content: Chapter, name: str, key: str, folder: Path) -> None:
     result = content.result
     section = content.section
     findings = list(section.findings)
-    numbers = {f"{key}/{label}": number(value) for label, value in section.numbers.items()}
+    numbers = {f"{key}/{label}": _quoted(value) for label, value in section.numbers.items()}
     table_remark = ""
     if mark := synthetic_mark(result):
         findings[0] = f"{mark}. {findings[0]}"
@@ -63,6 +63,11 @@ def write_chapter(content: Chapter, name: str, key: str, folder: Path) -> None:
         duration_percentiles_ms=section.duration_percentiles_ms,
     )
     chapter.write(folder)
+
+
+def _quoted(value: object) -> str:
+    """A hyphen in a text stays one, as in -O3."""
+    return value if isinstance(value, str) else number(value).replace("-", "\N{MINUS SIGN}")
 
 
 def _write_figures(content: Chapter, folder: Path) -> list[CaptionedFigure]:

@@ -7,10 +7,11 @@ import pandas as pd
 
 from trimtab.analysis.stats.estimates import Estimate
 from trimtab.analysis.stats.means import MOST_REPEATS
-from trimtab.analysis.stats.words import with_interval
+from trimtab.analysis.stats.words import TOO_WIDE, is_too_wide
 from trimtab.report.words import listing
 from trimtab.studies.experiments.comparisons import OVERALL
 from trimtab.studies.experiments.stored import ExperimentSummary
+from trimtab.studies.experiments.words import mean_in_words, with_unit
 
 _MOST_WINNERS = 4
 _FINE_BELOW = 0.1
@@ -34,16 +35,23 @@ def _paragraph(contests: pd.DataFrame, summary: ExperimentSummary) -> str:
     what = first["compared"]
     what = f"combination of {what}" if first["kind"] == OVERALL and " and " in what else what
     if shown.empty:
-        example = contests.sort_values("p_value", kind="stable").iloc[0]
-        anywhere = f", in any of {len(contests):,} comparisons at equal other settings" if len(contests) > 1 else ""
-        answer = f"The runs cannot tell which {what} {wins}{anywhere}."
+        example = _most_telling(contests)
+        answer = f"The runs cannot tell which {what} {wins}."
     else:
         example = shown.iloc[-1]
         answer = _winners(contests, shown, what, wins)
-    sentences = [answer, _lead(example, summary, is_named=example["is_shown"] and len(contests) == 1)]
+    sentences = [answer, _lead(example, summary)]
     if first["kind"] == "number":
         sentences.append(f"That makes a value better only if {first['compared']} leaves the problem the same.")
     return " ".join(sentences)
+
+
+def _most_telling(contests: pd.DataFrame) -> pd.Series:
+    """Return the widest gap. A single rank comes last: many settings do nothing there, and its gap is noise."""
+    ratios = contests["ratio"]
+    gaps = ratios.map(math.log) if (ratios > 0).all() else contests["difference"]
+    ranked = contests.assign(is_parallel=contests["tasks"] > 1, gap=gaps.abs())
+    return ranked.sort_values(["is_parallel", "gap"], ascending=False).iloc[0]
 
 
 def _winners(contests: pd.DataFrame, shown: pd.DataFrame, what: str, wins: str) -> str:
@@ -55,7 +63,7 @@ def _winners(contests: pd.DataFrame, shown: pd.DataFrame, what: str, wins: str) 
         clauses.append(f"the runs cannot tell{_where(open_at)}")
     elif len(places) == 1 < len(contests):
         every = "both" if len(contests) == 2 else f"all {len(contests):,}"
-        return f"{shown['best'].iloc[0]} {wins} in {every} comparisons at equal other settings."
+        return f"{shown['best'].iloc[0]} {wins} in {every} comparisons."
     opening = f"Which {what} {wins} depends on the other settings: " if len(places) > 1 else ""
     return f"{opening}{'; '.join(clauses)}."
 
@@ -64,30 +72,41 @@ def _where(places: Sequence[str]) -> str:
     return f" at {listing(places, 3)}" if any(places) else ""
 
 
-def _lead(contest: pd.Series, summary: ExperimentSummary, is_named: bool) -> str:
-    """Say how far the best mean lies from the next best. `is_named` if the last sentence said whose it is."""
+def _lead(contest: pd.Series, summary: ExperimentSummary) -> str:
+    """Say how far the best mean lies from the next best."""
     objective = summary["objective"]
-    value = with_interval(Estimate.from_columns(contest, "best_value"))
-    opening = f"At {contest['at']}, the" if contest["at"] else "The"
-    subject = f"Its {objective}" if is_named else f"{opening} {objective} of {contest['best']}"
+    value = contest["best_value"]
     gap = Estimate.from_columns(contest, "difference")
+    opening = f"At {contest['at']}, the" if contest["at"] else "The"
+    sentence = f"{opening} mean {objective} is {with_unit(value, objective)} with {contest['best']}"
     if gap.value == 0:
-        return f"{subject} is {value}, the same as that of {contest['next_best']}."
-    direction = "higher" if summary["maximise"] else "lower"
-    ratio = Estimate.from_columns(contest, "ratio")
-    if math.isnan(ratio.value):
-        amount = with_interval(gap if summary["maximise"] else Estimate(-gap.value, -gap.high, -gap.low))
-    else:
-        low, high = sorted(end - 1 if summary["maximise"] else 1 - end for end in (ratio.low, ratio.high))
-        amount = _share(abs(ratio.value - 1))
-        amount += f" (95% interval {_share(low)} to {_share(high)})" if ratio.has_interval else ""
-    sentence = f"{subject} is {value}: {amount} {direction} than that of {contest['next_best']}, the next best"
+        return f"{sentence}, and the same with {contest['next_best']}."
+    rival = f"the next best, {contest['next_best']}" if contest["others"] > 1 else contest["next_best"]
+    sentence += f", against {with_unit(value - gap.value, objective)} with {rival}. That is {_gap(contest, summary)}."
     if not contest["is_shown"] and contest["others"] > 1:
         beaten = f"{contest['beaten']:,}" if contest["beaten"] else "none"
-        return f"{sentence}. It is shown to beat {beaten} of the {contest['others']:,} others."
+        return f"{sentence} The first is shown to beat {beaten} of the {contest['others']:,} others."
     if not contest["is_shown"] and gap.has_interval and not gap.low <= 0 <= gap.high:
-        return f"{sentence}, which chance can give with so few repeats for the number of comparisons."
-    return f"{sentence}."
+        return f"{sentence} With so few repeats for the number of comparisons, that may be chance."
+    return sentence
+
+
+def _gap(contest: pd.Series, summary: ExperimentSummary) -> str:
+    ahead, behind, sign = ("more", "less", 1) if summary["maximise"] else ("less", "more", -1)
+    ratio = Estimate.from_columns(contest, "ratio")
+    if math.isnan(ratio.value):
+        gap = Estimate.from_columns(contest, "difference")
+        lead = Estimate(sign * gap.value, *sorted([sign * gap.low, sign * gap.high]))
+        return f"{ahead} by {mean_in_words(lead, summary['objective'], has_a_sign=True)}"
+    amount = f"{_share(abs(ratio.value - 1))} {ahead}"
+    if not ratio.has_interval:
+        return amount
+    if is_too_wide(ratio):
+        return f"{amount} ({TOO_WIDE})"
+    least, most = sorted(sign * (end - 1) for end in (ratio.low, ratio.high))
+    if least < 0:
+        return f"{amount} (95% interval {_share(-least)} {behind} to {_share(most)} {ahead})"
+    return f"{amount} (95% interval {_share(least)} to {_share(most)})"
 
 
 def _share(share: float) -> str:

@@ -15,7 +15,10 @@ _IF_RECORDED = (
     *OF_A_CAUSE,
     *("run_ms", "recorded_ranks", "recorded_threads", "recorded_runs", "agreeing_runs"),
 )
-_OF_A_CURVE = ("curve_name", "scaled_over", "scaled_size", "weak_scaling", "speedup", "ideal_speedup", "efficiency")
+_OF_A_CURVE = (
+    *("curve_name", "scaled_over", "scaled_size", "scaled_by", "weak_scaling"),
+    *("speedup", "ideal_speedup", "efficiency", "objective_ratio"),
+)
 _OF_A_RECORDED_CURVE = ("global_efficiency", "computation_scaling")
 
 

@@ -1,23 +1,31 @@
 """Speed-up and efficiency over ranks or threads, for each variant of the other settings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
 from trimtab.analysis.scaling.factors import EFFICIENCIES, scaling_limit, scaling_table
-from trimtab.analysis.stats.estimates import as_columns, ratio_to_itself
+from trimtab.analysis.stats.estimates import Estimate, as_columns, ratio_to_itself
 from trimtab.analysis.stats.means import Mean, ratio
-from trimtab.studies.experiments.columns import NAME
+from trimtab.studies.experiments.columns import NAME, TIME
 from trimtab.studies.experiments.design import Design
+from trimtab.studies.experiments.quantities import shows_speed
 from trimtab.studies.experiments.recordings import FIGURES
-from trimtab.studies.experiments.stored import Axis
+from trimtab.studies.experiments.stored import Axis, ExperimentSummary, crowded_names
 
 CURVE = ["scaled_over", "curve_name"]
 """The columns that tell curves apart."""
 
 
-def curves_table(design: Design, times: Sequence[Mean], recorded: pd.DataFrame | None) -> pd.DataFrame:
-    timed = [variant for variant, mean in enumerate(times) if mean.value > 0]
+def curves_table(
+    design: Design, means: Mapping[str, Sequence[Mean]], summary: ExperimentSummary, recorded: pd.DataFrame | None
+) -> pd.DataFrame:
+    objective = summary["objective"]
+    is_weak = any(axis["kind"] == "weak" for axis in design.axes)
+    is_positive = not any(mean.value <= 0 for mean in means[objective])
+    basis = objective if is_positive and shows_speed(objective, summary["maximise"], is_weak) else TIME
+    is_rate = basis != TIME and summary["maximise"]
+    timed = [variant for variant, mean in enumerate(means[basis]) if mean.value > 0]
     names = design.names()
     rows = []
     variants = []
@@ -26,28 +34,47 @@ def curves_table(design: Design, times: Sequence[Mean], recorded: pd.DataFrame |
         for members in design.alike_but_for(axis["names"], timed):
             members.sort(key=sizes.__getitem__)
             curve = {"curve_name": design.name(members[0], design.others(axis["names"]))}
-            rows += [curve | {NAME: names[at]} | _point(axis, sizes, times, members[0], at) for at in members]
+            for at in members:
+                row = curve | {NAME: names[at]} | _point(axis, sizes, means, basis, is_rate, members[0], at)
+                if basis != objective:
+                    row |= as_columns({"objective_ratio": _ratio(means[objective], at, members[0])})
+                rows.append(row)
             variants += members
     table = pd.concat([design.table.iloc[variants].reset_index(drop=True), pd.DataFrame(rows)], axis="columns")
     if rows and recorded is not None:
-        factors = [_factors(curve, recorded) for _, curve in table.groupby(CURVE, sort=False)]
+        factors = [_factors(curve, recorded, crowded_names(summary)) for _, curve in table.groupby(CURVE, sort=False)]
         table = table.join(pd.concat(factors))
         if "limited_by" in table:
             table["limited_by"] = table["limited_by"].fillna("")
     return table
 
 
-def _point(axis: Axis, sizes: Sequence[int], times: Sequence[Mean], base: int, variant: int) -> dict[str, object]:
+def _ratio(means: Sequence[Mean], above: int, below: int) -> Estimate:
+    return ratio_to_itself(means[above].runs) if above == below else ratio(means[above], means[below])
+
+
+def _point(
+    axis: Axis,
+    sizes: Sequence[int],
+    means: Mapping[str, Sequence[Mean]],
+    basis: str,
+    is_rate: bool,
+    base: int,
+    variant: int,
+) -> dict[str, object]:
     is_weak = axis["kind"] == "weak"
     ideal = sizes[variant] / sizes[base]
-    faster = ratio_to_itself(times[base].runs) if variant == base else ratio(times[base], times[variant])
-    speedup = faster.times(ideal if is_weak else 1)
+    if is_rate:  # it counts the work of a larger problem already
+        speedup = _ratio(means[basis], variant, base)
+    else:
+        speedup = _ratio(means[basis], base, variant).times(ideal if is_weak else 1)
     return {
         "scaled_over": " x ".join(axis["sizes"]),
         "scaled_size": sizes[variant],
+        "scaled_by": basis,
         "weak_scaling": is_weak,
-        "runs": times[variant].runs,
-        **as_columns({"elapsed_s": times[variant].estimate, "speedup": speedup}),
+        "runs": means[basis][variant].runs,
+        **as_columns({name: means[name][variant].estimate for name in (TIME, basis)} | {"speedup": speedup}),
         "ideal_speedup": ideal,
         **as_columns({"efficiency": speedup.times(1 / ideal)}),
     }
@@ -67,7 +94,7 @@ def recorded_along(curve: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame | No
     return figures if (own["thread_efficiency"] < 1).any() else figures.drop(columns="thread_efficiency")
 
 
-def _factors(curve: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
+def _factors(curve: pd.DataFrame, runs: pd.DataFrame, crowded: set[str]) -> pd.DataFrame:
     recorded = recorded_along(curve, runs)
     if recorded is None:
         return pd.DataFrame(index=curve.index)
@@ -75,4 +102,4 @@ def _factors(curve: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
     table = scaling_table(recorded, is_weak).set_axis(curve.index)
     worst = scaling_limit(recorded, is_weak).falls[0]
     kept = [name + end for name in EFFICIENCIES if name in table for end in ("", "_low", "_high")]
-    return table[kept].assign(limited_by=worst.efficiency if worst.is_sure else "")
+    return table[kept].assign(limited_by=worst.efficiency if worst.is_sure and crowded.isdisjoint(curve[NAME]) else "")

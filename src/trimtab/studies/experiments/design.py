@@ -1,5 +1,6 @@
 """An experiment's variants: their order and names, and the axes along which they differ."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -39,6 +40,10 @@ class Design:
     def names(self) -> list[str]:
         varying = self.varying
         return [self.name(variant, varying) or ONLY_VARIANT for variant in range(len(self.texts))]
+
+    def tasks(self, variant: int) -> int:
+        """Return ranks x threads."""
+        return math.prod(int(self.table[size][variant]) for size in ("ranks", "threads") if is_count(self.table, size))
 
     def others(self, settings: Collection[str]) -> list[str]:
         return [name for name in self.varying if name not in settings]

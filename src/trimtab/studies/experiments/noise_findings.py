@@ -10,12 +10,26 @@ _MOST_REASONS = 4
 _LONGEST_REASON = 120
 
 
-def caution(summary: ExperimentSummary) -> str:
-    """Return what the first finding must add, since that is often read alone."""
+def with_caution(first: str, summary: ExperimentSummary) -> str:
+    """Add to the first finding what may undo it, since that is often read alone."""
     noise = summary["noise"]
-    doubts = {"the host was busy": noise["busy_hosts"], "ranks or threads outnumbered the CPUs": noise["crowded"]}
-    found = [doubt for doubt, cases in doubts.items() if cases]
-    return f" Take care: {listing(found)}." if found else ""
+    doubts = {"ranks or threads outnumbered the CPUs": noise["crowded"], "the host was busy": noise["busy_hosts"]}
+    if found := [doubt for doubt, cases in doubts.items() if cases]:
+        caution = f"Take care: {listing(found)}."
+        return f"{caution} {first}" if noise["crowded"] else f"{first} {caution}"
+    return first
+
+
+def on_crowding(summary: ExperimentSummary) -> list[str]:
+    crowded = summary["noise"]["crowded"]
+    if not crowded:
+        return []
+    worst = max(crowded, key=lambda one: one["tasks"] / one["cpus"])
+    return [
+        f"Ranks or threads outnumber the CPUs in {listing([one['variant'] for one in crowded], 3)}, with up to "
+        f"{worst['tasks']:,} on {count(worst['cpus'], 'CPU')}. They take turns, so their times, their "
+        "scaling and any rank that is blamed say little about a host with a CPU for each."
+    ]
 
 
 def on_noise(summary: ExperimentSummary) -> list[str]:
@@ -32,13 +46,6 @@ def on_noise(summary: ExperimentSummary) -> list[str]:
         sentences.append(
             f"The first run of {worst['variant']} stands out: it took {number(worst['times_the_others'])} times as "
             f"long as the later ones.{others} It is part of the means; if that is a cold start, set warmup."
-        )
-    if crowded := noise["crowded"]:
-        worst_case = max(crowded, key=lambda one: one["tasks"] / one["cpus"])
-        sentences.append(
-            f"Ranks or threads outnumber the CPUs in {listing([one['variant'] for one in crowded], 3)}, with up to "
-            f"{worst_case['tasks']:,} on {count(worst_case['cpus'], 'CPU')}. They take turns, so their times, their "
-            "scaling and any rank that is blamed say little about a host with a CPU for each."
         )
     models = list(dict.fromkeys(campaign["host"]["cpu_model"] for campaign in summary["campaigns"]))
     if len(models) > 1 and "machine" not in summary["settings"]:

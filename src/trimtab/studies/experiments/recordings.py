@@ -1,7 +1,7 @@
 """What the recordings say of each run, and of each variant where its repeats agree."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from trimtab.analysis.stats.means import Mean
 from trimtab.errors import InputError
 from trimtab.model.result import Result
 from trimtab.studies.experiments.columns import NAME, OF_A_RECORDING, OF_A_REPLAY
+from trimtab.studies.experiments.quantities import NOT_NEGATIVE
 
 AGREEMENT = 2 / 3
 """Repeats agree on what more than this share of them say."""
@@ -56,7 +57,7 @@ def _row(result: Result) -> dict[str, object]:
     return row
 
 
-def agreed_causes(runs: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+def agreed_causes(runs: pd.DataFrame, names: Sequence[str], crowded: Collection[str]) -> pd.DataFrame:
     """Return a row for each of the named variants."""
     recorded = runs[runs["run_ms"].notna()]
     places = recorded.groupby(NAME).indices
@@ -64,16 +65,18 @@ def agreed_causes(runs: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     rows = []
     for name in names:
         at = places.get(name, np.zeros(0, int))
-        limit = _agreed(limits[at].tolist())
+        limit = agreed_limit = _agreed(limits[at].tolist())
+        if name in crowded and limit in (Limit.SERIALISATION, Limit.TRANSFER):
+            limit = Limit.UNKNOWN  # a rank that waits for a CPU within MPI looks the same
         rank = _agreed(ranks[at].tolist())
         # Ranks that take turns to be slow may all be on one node, which is then no cause.
         node = _agreed(nodes[at].tolist()) if rank or limit == Limit.NODE else ""
         agrees = np.full(len(at), bool(limit or rank or node))
-        for cells, word in ((ranks, rank), (nodes, node), (limits, limit)):
+        for cells, word in ((ranks, rank), (nodes, node), (limits, agreed_limit)):
             if word:  # the count and the gain are those of the most exact thing that is named
                 agrees = cells[at] == word
                 break
-        gain = Mean.of(gains[at][agrees]).estimate
+        gain = Mean.of(gains[at][agrees], NOT_NEGATIVE).estimate
         rows.append(
             {"limited_by": limit, "cause_rank": rank, "cause_node": node, **as_columns({"gain_ms": gain})}
             | {"agreeing_runs": int(agrees.sum()), "recorded_runs": len(at)}

@@ -6,11 +6,12 @@ from trimtab.analysis.imbalance_summary import Limit
 from trimtab.analysis.scaling.factors import EFFICIENCIES, FROM_A_REPLAY, may_be_weak_scaling, scaling_limit
 from trimtab.analysis.scaling.words import limit_sentence
 from trimtab.analysis.stats.estimates import Estimate
-from trimtab.analysis.stats.words import with_interval
+from trimtab.analysis.stats.words import TOO_WIDE, is_too_wide
 from trimtab.report.words import count, duration, listing, number
-from trimtab.studies.experiments.columns import NAME
+from trimtab.studies.experiments.columns import NAME, TIME
 from trimtab.studies.experiments.curves import CURVE, recorded_along
-from trimtab.studies.experiments.stored import ExperimentSummary
+from trimtab.studies.experiments.stored import ExperimentSummary, crowded_names
+from trimtab.studies.experiments.words import ratio_in_words, reaches_zero
 
 MOST_TOLD = 4
 """Of curves or causes. The tables have the others."""
@@ -36,12 +37,19 @@ def on_scaling(table: pd.DataFrame, valid: pd.DataFrame, summary: ExperimentSumm
             curves.sort(key=lambda curve: curve["efficiency"].iloc[-1])
             sentences.append(_on_many_curves(own, curves))
             curves = [curves[-1], curves[0]]
-        sentences += [_on_a_curve(curve, valid if summary["is_recorded"] else None) for curve in curves]
+        sentences += [_on_a_curve(curve, valid, summary) for curve in curves]
+    basis, objective = table["scaled_by"].iloc[0], summary["objective"]
+    if basis != objective:
+        sentences.append(
+            f"Speed-up goes by {TIME}, start-up included, since {objective} is not known to be a positive time or rate "
+            "of the whole problem. If it is one, name it like solve_s or cells_per_s."
+        )
     for axis in summary["axes"]:
         if axis["kind"] == "weak":
+            counts_all = f", and that {basis} counts all of it" if basis == objective and summary["maximise"] else ""
             sentences.append(
                 f"Since {listing(axis['names'])} go together, this is weak scaling. "
-                f"It assumes that the work grows in proportion to the {' x '.join(axis['sizes'])}."
+                f"It assumes that the work grows in proportion to the {' x '.join(axis['sizes'])}{counts_all}."
             )
     return sentences
 
@@ -50,8 +58,9 @@ def _on_many_curves(table: pd.DataFrame, worst_first: list[pd.DataFrame]) -> str
     low, high = (number(curve["efficiency"].iloc[-1]) for curve in (worst_first[0], worst_first[-1]))
     scaling = "weak scaling" if table["weak_scaling"].iloc[0] else "scaling"
     sentence = (
-        f"In {len(worst_first):,} curves of {scaling} over {table['scaled_over'].iloc[0]}, the efficiency at the "
-        f"largest size is {low} to {high}, where 1 is ideal. The highest and the lowest follow."
+        f"In {len(worst_first):,} curves of {scaling} over {table['scaled_over'].iloc[0]}, the efficiency "
+        f"by {table['scaled_by'].iloc[0]} at the largest size is {low} to {high}, where 1 is ideal. "
+        "The highest and the lowest follow."
     )
     limits = pd.Series([curve["limited_by"].iloc[0] for curve in worst_first if "limited_by" in curve], dtype="str")
     tally = [
@@ -61,21 +70,32 @@ def _on_many_curves(table: pd.DataFrame, worst_first: list[pd.DataFrame]) -> str
     return f"{sentence} What falls most is {listing(tally)}." if tally else sentence
 
 
-def _on_a_curve(curve: pd.DataFrame, recorded: pd.DataFrame | None) -> str:
+def _on_a_curve(curve: pd.DataFrame, valid: pd.DataFrame, summary: ExperimentSummary) -> str:
     base = curve.iloc[0]
     largest = curve.iloc[-1]
     span = f"from {base['scaled_size']:,} to {count(largest['scaled_size'], _UNITS[base['scaled_over']])}"
     speedup, efficiency = (Estimate.from_columns(largest, name) for name in ("speedup", "efficiency"))
     subject = f"With {base['curve_name']}, the" if base["curve_name"] else "The"
+    basis = base["scaled_by"]
     if base["weak_scaling"]:
-        sentence = f"{subject} efficiency of weak scaling {span} is {with_interval(efficiency)}, where 1 is ideal."
+        sentence = (
+            f"{subject} efficiency of weak scaling {span} is {ratio_in_words(efficiency)} by {basis}, where 1 is ideal."
+        )
     else:
         sentence = (
-            f"{subject} speed-up {span} is {with_interval(speedup)}, where {largest['ideal_speedup']:,.4g} is ideal: "
-            f"an efficiency of {with_interval(efficiency)}."
+            f"{subject} speed-up {span} is {ratio_in_words(speedup)} by {basis}. "
+            f"The ideal is {largest['ideal_speedup']:,.4g}, so the efficiency is {number(efficiency.value)}."
         )
-        sentence += " The runs show neither a gain nor a loss." if speedup.low <= 1 <= speedup.high else ""
-    return sentence if recorded is None else f"{sentence} {_on_the_limit(curve, recorded, span)}"
+        is_open = speedup.low <= 1 <= speedup.high and not is_too_wide(speedup)
+        sentence += " The runs show neither a gain nor a loss." if is_open else ""
+    if pd.notna(largest.get("objective_ratio")):
+        factor = ratio_in_words(Estimate.from_columns(largest, "objective_ratio"))
+        sentence += f" Over those sizes, {summary['objective']} changes by a factor of {factor}."
+    if not summary["is_recorded"]:
+        return sentence
+    if not crowded_names(summary).isdisjoint(curve[NAME]):
+        return f"{sentence} With too few CPUs, the recordings cannot say what else limits scaling."
+    return f"{sentence} {_on_the_limit(curve, valid, span)}"
 
 
 def _on_the_limit(curve: pd.DataFrame, valid: pd.DataFrame, span: str) -> str:
@@ -124,6 +144,8 @@ def _on_a_cause(row: pd.Series) -> str:
     if pd.isna(gain.value):
         return sentence
     sentence += f" A model predicts that a fix gains {duration(gain.value)}"
-    if gain.has_interval:
+    if reaches_zero(gain):
+        sentence += f" ({TOO_WIDE})"
+    elif gain.has_interval:
         sentence += f" (95% interval over the repeats {duration(gain.low)} to {duration(gain.high)})"
     return f"{sentence}."

@@ -24,6 +24,7 @@ class Interval(TypedDict):
     value: float
     low: float
     high: float
+    half_width: float  # before the ends were cut to what the measure can be
 
 
 class VariantEstimates(TypedDict):
@@ -88,6 +89,10 @@ SUMMARY = ExperimentSummary
 
 def summary_of(result: Result) -> ExperimentSummary:
     return cast(ExperimentSummary, result.summary)
+
+
+def crowded_names(summary: ExperimentSummary) -> set[str]:
+    return {one["variant"] for one in summary["noise"]["crowded"]}
 
 
 def cpus_of(campaign: CampaignFacts) -> list[int]:

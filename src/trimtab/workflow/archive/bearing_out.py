@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from scipy.special import stdtr
 
-from trimtab.analysis.stats.estimates import error_of_difference
+from trimtab.analysis.stats.estimates import Estimate, error_of_difference
 from trimtab.analysis.stats.margins import StandardError, t_quantile
 from trimtab.analysis.stats.means import Mean, difference
 from trimtab.analysis.stats.words import cell
@@ -64,7 +64,9 @@ class _Test(NamedTuple):
 
 
 def _shown(figure: Figure) -> str:
-    return cell(figure.mean.estimate) if figure.low != figure.high else f"{figure.value:.8g}"
+    if figure.low is None or figure.high is None or figure.low == figure.high:
+        return f"{figure.value:.8g}"
+    return cell(Estimate(figure.value, figure.low, figure.high))
 
 
 def judged(old: Estimates, new: Estimates, is_same_machine: bool, false_alarm_rate: float) -> Judgement:

@@ -17,14 +17,16 @@ class Figure(BaseModel):
     value: float
     low: float | None = None
     high: float | None = None
+    half_width: float | None = None
+    """Of the interval before it was cut to what the measure can be."""
     runs: int
 
     @property
     def mean(self) -> Mean:
-        if self.low is None or self.high is None:
+        if self.half_width is None:
             return Mean(self.value, StandardError(math.nan, 0), 1)
         freedom = self.runs - 1
-        return Mean(self.value, StandardError((self.high - self.low) / 2 / margin(1, freedom), freedom), self.runs)
+        return Mean(self.value, StandardError(self.half_width / margin(1, freedom), freedom), self.runs)
 
 
 class Winner(BaseModel):

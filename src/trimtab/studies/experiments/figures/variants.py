@@ -1,5 +1,5 @@
 """Each variant's mean, by the measure that decides which is best, and the speed-up where ranks or threads were
-scanned. Bars are 95% intervals.
+scanned. Bars are 95% intervals. Curves are set a little apart sideways, so that their bars show.
 """
 
 import numpy as np
@@ -7,11 +7,12 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import ScaledTranslation
 
 from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
-from trimtab.studies.experiments.columns import NAME, TIME
+from trimtab.studies.experiments.columns import NAME
 from trimtab.studies.experiments.stored import summary_of
 
 _MOST_LINES = 8
@@ -22,6 +23,8 @@ _ROW_HEIGHT = 0.17
 _AXIS_HEIGHT = 0.2
 _UNEVEN_STEPS = 4
 """Values whose steps differ by this factor get a log axis."""
+_CURVES_APART_IN = 0.055
+_ALL_CURVES_APART_IN = 0.22
 _ENDS = ("", "_low", "_high")
 
 
@@ -33,7 +36,7 @@ def _rows(result: Result) -> pd.DataFrame | None:
     if "scaling" in result.tables:
         curves = result.tables["scaling"]
         curves = curves[curves["scaled_over"] == curves["scaled_over"].iloc[0]]
-        added = ["curve_name", "scaled_over", "scaled_size", "weak_scaling", "ideal_speedup"]
+        added = ["curve_name", "scaled_over", "scaled_size", "scaled_by", "weak_scaling", "ideal_speedup"]
         added += [f"speedup{end}" for end in _ENDS if objective != "speedup"]
         if rows[NAME].isin(curves[NAME]).all() and objective not in added:
             rows = rows.merge(curves[[NAME, *added]], on=NAME)
@@ -79,7 +82,7 @@ def _draw_scaling(figure: Figure, rows: pd.DataFrame, objective: str, label: str
         grid[1].set_ylim(parts.ratio_range(drawn, rows["speedup_low"], rows["speedup_high"]))
         parts.log_y(grid[1])
         speedup = "Scaled speed-up" if first["weak_scaling"] else "Speed-up"
-        grid[1].set_ylabel(speedup if objective == TIME else f"{speedup} of {TIME}")
+        grid[1].set_ylabel(f"{speedup} by {first['scaled_by']}")
     for axes in grid:
         axes.set_xlabel(first["scaled_over"].capitalize())
         parts.size_axis(axes, sorted(rows["scaled_size"].unique()))
@@ -88,12 +91,22 @@ def _draw_scaling(figure: Figure, rows: pd.DataFrame, objective: str, label: str
 
 def _draw_lines(axes: Axes, rows: pd.DataFrame, x: str, y: str) -> dict[str, Artist]:
     keys: dict[str, Artist] = {}
-    for position, (name, curve) in enumerate(rows.groupby("curve_name", sort=False)):
+    curves = rows.groupby("curve_name", sort=False)
+    step = min(_CURVES_APART_IN, _ALL_CURVES_APART_IN / len(curves))
+    for position, (name, curve) in enumerate(curves):
+        shift = step * (position - (len(curves) - 1) / 2)
+        aside = axes.transData + ScaledTranslation(shift, 0, axes.figure.dpi_scale_trans)
         points = curve.sort_values(x)
         colour = style.nth_colour(position)
         marker = style.nth_marker(position) if len(points) <= parts.MOST_MARKED_POINTS else ""
-        axes.vlines(points[x], points[f"{y}_low"], points[f"{y}_high"], color=colour, linewidth=style.THIN_LINE_PT)
-        [keys[str(name)]] = axes.plot(points[x], points[y], color=colour, marker=marker)
+        bars = axes.vlines(
+            points[x], points[f"{y}_low"], points[f"{y}_high"], color=colour, linewidth=style.THIN_LINE_PT
+        )
+        [line] = axes.plot(points[x], points[y], color=colour, marker=marker)
+        for artist in (bars, line):  # only now, so that the axis has taken its range from the true places
+            artist.set_transform(aside)
+        keys[str(name)] = line
+    axes.set_xmargin(0.08)
     axes.set_ylim(_range(rows, y))
     axes.grid(axis="y")
     steps = np.diff(np.unique(rows[x]))
