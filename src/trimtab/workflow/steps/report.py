@@ -18,9 +18,7 @@ from trimtab.workflow.graph import jobs_of
 from trimtab.workflow.jobs import Request, WorkflowJob
 from trimtab.workflow.layout import portable
 
-_NOT_DRAWN = (
-    "As one of many results, this has no figures. Declare those that you need, or set draw_all in the config."
-)
+_NOT_DRAWN = "As one of many results, this has no figures. Declare those that you need, or set draw_all in the config."
 
 
 def chapter(request: Request, ledger: Ledger) -> None:
