@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -252,3 +253,77 @@ def test_values_go_together_or_are_excluded_and_other_braces_stay():
     command = Experiment(run=run, scan=scan, **keys).command
     assert [command.at(point).run[1] for point in command.points()] == ["a10", "a10", "b10", "a40", "b40"]
     assert command.run[2] == "${HOME} {print} {print $1}"
+
+
+def test_a_program_that_was_built_before_is_not_taken_for_another_builds():
+    write(Path("Makefile"), "app: app.o\n\t$(CC) app.o -o app\napp.o: app.c\n\t$(CC) -DFLAG=$(FLAG) -c app.c\n")
+    write(Path("app.c"), SOURCE % 1)
+    subprocess.run(["make", "-s", "FLAG=9"], check=True)
+
+    def values(flag, **keys):
+        found = Measured(["./app"], build=["make", f"FLAG={flag}"], metrics=VALUE, **keys)
+        return sorted(found.valid["value"])
+
+    assert [values(1), values(2)] == [[11], [12]]
+    before = contents(Path())
+    assert values("{flag}", scan={"flag": [3, 4]}) == [13, 14]
+    assert all(contents(Path())[name] == content for name, content in before.items())
+
+
+def made(*words):
+    """Build if that is due, and return the recipe. Its `app` is no compiled program, for speed."""
+    [(recipe, title)] = recipes_of(Experiment.checked({"run": ["true"], "build": words}, "config").campaign).items()
+    if building.why_to_build(recipe, Checksums()):
+        building.build(recipe, title, Checksums())
+    return recipe
+
+
+def app_after(*words):
+    made(*words)
+    return Path("app").read_text().strip()
+
+
+def test_another_command_replaces_products_of_any_kind():
+    write(Path("Makefile"), "app: Makefile\n\techo $(FLAG) >app\n")
+    assert [app_after("make", f"FLAG={flag}") for flag in (1, 2, 1)] == ["1", "2", "1"]
+
+
+def test_a_product_that_the_user_edits_is_built_from_and_never_replaced():
+    write(Path("Makefile"), "app: settings\n\tcp settings app\nsettings: Makefile\n\techo 1 >settings\n")
+    assert app_after("make") == "1"
+    write(Path("settings"), "2")
+    assert (app_after("make"), Path("settings").read_text()) == ("2", "2")
+
+
+def test_what_only_the_first_build_wrote_stays_a_product_and_is_compiled_again(monkeypatch):
+    write(Path("Makefile"), "app: app.c\n\t$(CC) -DFLAG=$(FLAG) app.c -o app\napp.c:\n\tcp template app.c\n")
+    write(Path("template"), SOURCE % 1)
+    for flag in "123":
+        monkeypatch.setenv("FLAG", flag)
+        assert set(made("make").built().products) == {"app", "app.c"}
+        assert subprocess.check_output(["./app"], text=True) == f"value 1{flag}\n"
+
+
+@pytest.mark.parametrize("words", [["make"], ["sh", "-c", "echo $FLAG >app"], ["make", "OWN={env:FLAG}", "-fown"]])
+def test_a_variable_that_a_build_takes_builds_again(words, monkeypatch):
+    write(Path("Makefile"), "app: Makefile\n\techo $(FLAG) >app\n")
+    write(Path("own"), "app: own\n\techo $(OWN) >app\n")
+    for flag in "12":
+        monkeypatch.setenv("FLAG", flag)
+        assert app_after(*words) == flag
+
+
+def test_a_build_holds_without_the_value_that_it_took_from_the_environment(monkeypatch):
+    words = ["sh", "-c", "echo {env:FLAG} >app"]
+    monkeypatch.setenv("FLAG", "1")
+    made(*words)
+    monkeypatch.delenv("FLAG")
+    assert app_after(*words) == "1"
+
+
+def test_a_file_that_a_build_read_and_that_is_gone_builds_again():
+    write(Path("Makefile"), "N = 1\n-include local.mk\napp: Makefile\n\techo $(N) >app\n")
+    write(Path("local.mk"), "N = 2\n")
+    assert app_after("make") == "2"
+    Path("local.mk").unlink()
+    assert app_after("make") == "1"

@@ -13,12 +13,13 @@ from trimtab.host.machine import host_name
 from trimtab.host.processes import Finished, following, hand_to_user, run, scratch_folder
 from trimtab.host.tracer import Touch, read_log
 from trimtab.measure.settings.build import refuse_what_cannot_start
-from trimtab.measure.settings.opened import name_of, opened_by, path_of, written_by
+from trimtab.measure.settings.opened import Opened, name_of, opened_by, path_of, written_by
 from trimtab.measure.settings.programs import Program
-from trimtab.measure.settings.recipes import Built, Recipe, files_of_input
-from trimtab.measure.settings.variables import differing_variables, named_in_code
+from trimtab.measure.settings.recipes import OWN_FOLDERS, Built, Recipe, files_of_input, products_in_the_study
+from trimtab.measure.settings.variables import differing_variables, named_in_code, names_in
 from trimtab.storage.checksums import Checksums, Stamp, stamp_of
 from trimtab.support.homes import without_places
+from trimtab.support.masking import variables_in
 
 TIMEOUT_S = 24 * 3600
 _LARGEST_COPY_BYTES = 64 << 20
@@ -40,6 +41,13 @@ _BUILD_VARIABLES = (
     "LDFLAGS",
     "LDLIBS",
     "CPATH",
+    "C_INCLUDE_PATH",
+    "CPLUS_INCLUDE_PATH",
+    "LIBRARY_PATH",
+    "PKG_CONFIG_PATH",
+    "OMPI_CC",
+    "OMPI_CXX",
+    "OMPI_FC",
     "RUSTFLAGS",
 )
 
@@ -54,29 +62,30 @@ def why_to_build(recipe: Recipe, checksums: Checksums) -> str | None:
     changed = [name for name in {**built.sources, **sources} if sources.get(name) != built.sources.get(name)]
     changed += [name for name, checksum in built.products.items() if checksums.of(path_of(name)) != checksum]
     changed += built.opened.changed(checksums, on_its_host=built.host == host_name())
-    changed += differing_variables(built.variables, named_in_code(built.opened.files, _BUILD_VARIABLES))
+    changed += built.opened.missing() if built.host == host_name() else []
+    # Without the value of an `{env:NAME}`, a study stays on the one that was used last.
+    unset = _taken_from_the_environment(recipe) - os.environ.keys()
+    changed += [
+        name for name in differing_variables(built.variables, _variables(recipe, built.opened)) if name not in unset
+    ]
     return f"{changed[0]} changed" if changed else None
 
 
 def build(recipe: Recipe, title: str, checksums: Checksums) -> None:
     earlier = recipe.built()
-    program = Program.building(recipe, title)
     refuse_what_cannot_start([Program(title, ["sh"], recipe.inputs, recipe.cwd)])
     recipe.record.parent.mkdir(parents=True, exist_ok=True)
-    if recipe.is_apart:
-        _copy_the_study(recipe, title)
-    refuse_what_cannot_start([program])
-    own_files = [recipe.top / name if recipe.is_apart else path_of(name) for name in recipe.sources([])]
-    old_products = [*filter(_is_compiled, own_files), *map(path_of, earlier.products if earlier else [])]
-    with _dated_back(old_products), scratch_folder() as folder:
-        stamps = {file: stamp_of(file) for file in own_files}
-        with following(folder / "log"):
-            done = run(program.line, TIMEOUT_S, environment={})
-        touches, _ = read_log(folder / "log")
-        # The second kind is all that is known where the host allows no tracing.
-        written = written_by(touches) | _changed_inputs(recipe, stamps)
-    if done.status != 0:
-        raise HostError(_failure(title, done))
+    # A product that the user has edited is a source now, which make must not replace.
+    products = earlier.products if earlier and not recipe.is_apart else {}
+    written = {name for name, checksum in products.items() if checksums.of(path_of(name)) == checksum}
+    outdated = {*written, *(name for name in (*recipe.sources([]), *products) if _is_compiled(path_of(name)))}
+    touches: list[Touch] = []
+    while True:
+        touched, wrote = _run_the_build(recipe, title, outdated)
+        touches, written = (touched, wrote) if recipe.is_apart else (touches + touched, written | wrote)
+        if not (kept := _kept_from_another_build(touched, written, checksums) - outdated):
+            break
+        outdated = kept | outdated
     _refuse_shared_products(recipe, title, written)
     products = _checksums_of(sorted(name for name in written if not name.startswith(("/", "~"))), checksums)
     opened = opened_by(touches, written, [], checksums).without_secrets()
@@ -87,9 +96,56 @@ def build(recipe: Recipe, title: str, checksums: Checksums) -> None:
         sources=_checksums_of(recipe.sources(list(products)), checksums),
         products=products,
         opened=opened,
-        variables=named_in_code(opened.files, _BUILD_VARIABLES),
+        variables=_variables(recipe, opened),
     )
     recipe.record.write_text(built.model_dump_json(indent=1) + "\n", encoding="utf-8")
+
+
+def _run_the_build(recipe: Recipe, title: str, outdated: Collection[str]) -> tuple[list[Touch], set[str]]:
+    """Run its command while these files of the study look old. Return what it touched, and what it wrote."""
+    program = Program.building(recipe, title)
+    sources = recipe.sources([])
+    if recipe.is_apart:
+        _copy_the_study(recipe, title, {*sources, *outdated})
+    refuse_what_cannot_start([program])
+
+    def own(name: str) -> Path:
+        return recipe.top / name if recipe.is_apart else path_of(name)
+
+    with _dated_back(list(map(own, outdated))), scratch_folder() as folder:
+        stamps = {file: stamp_of(file) for file in map(own, sources)}
+        with following(folder / "log"):
+            done = run(program.line, TIMEOUT_S, environment={})
+        touches, _ = read_log(folder / "log")
+        # The second kind is all that is known where the host allows no tracing.
+        written = written_by(touches) | _changed_inputs(recipe, stamps)
+    if done.status != 0:
+        raise HostError(_failure(title, done))
+    return touches, written
+
+
+def _kept_from_another_build(touches: Sequence[Touch], written: Collection[str], checksums: Checksums) -> set[str]:
+    """Return the study's products that a build looked at and left, as make does with what seems up to date."""
+    others = products_in_the_study()
+    kept = set()
+    for name in {name_of(touch.path) for touch in touches if touch.use == "look" and touch.stamp}.difference(written):
+        file = Path(name).resolve()
+        own = name_of(str(file))
+        is_installed = Path(own).parts[0] in OWN_FOLDERS or "site-packages" in file.parts
+        if own.startswith(("/", "~")) or name.startswith(("/", "~")) or is_installed:
+            continue
+        if _is_compiled(file) or (own in others and checksums.of(file) in others[own]):
+            kept.add(own)
+    return kept
+
+
+def _variables(recipe: Recipe, opened: Opened) -> dict[str, str]:
+    named = {*_BUILD_VARIABLES, *names_in(recipe.words), *_taken_from_the_environment(recipe)}
+    return named_in_code(opened.files, named)
+
+
+def _taken_from_the_environment(recipe: Recipe) -> set[str]:
+    return set(variables_in([*recipe.words, *dict(recipe.env).values()]))
 
 
 def refuse_other_products(recipe: Recipe, title: str, checksums: Checksums) -> None:
@@ -130,11 +186,12 @@ def _dated_back(files: Sequence[Path]) -> Iterator[None]:
     try:
         for file in times:
             with suppress(PermissionError):
-                os.utime(file, (1, 1))
+                # A source that the build unpacked or generated must look newer than what is compiled from it.
+                os.utime(file, (1, 1) if _is_compiled(file) else (2, 2))
         yield
     finally:
         for file, before in times.items():
-            if stamp_of(file) and file.stat().st_mtime == 1:
+            if stamp_of(file) and file.stat().st_mtime in (1, 2):
                 os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
@@ -144,13 +201,13 @@ def _compilers(touches: Sequence[Touch]) -> dict[str, str]:
     return {name: version for name, version in versions.items() if version}
 
 
-def _copy_the_study(recipe: Recipe, title: str) -> None:
-    """Make the folder of a build apart: copies of the inputs, and links to the rest of the study."""
+def _copy_the_study(recipe: Recipe, title: str, copied: Iterable[str]) -> None:
+    """Make the folder of a build apart: copies of these files, and links to the rest of the study."""
     if name_of(str(Path(recipe.cwd or ".").expanduser())).startswith(("/", "~")):
         raise HostError(f"{title} is made in a copy of the study, so its cwd must lie inside the study")
     shutil.rmtree(recipe.top, ignore_errors=True)
     (recipe.top / (recipe.cwd or ".")).mkdir(parents=True)
-    for name in (name for name in recipe.sources([]) if not name.startswith(("/", "~"))):
+    for name in (name for name in copied if not name.startswith(("/", "~"))):
         (recipe.top / name).parent.mkdir(parents=True, exist_ok=True)
         if Path(name).stat().st_size <= _LARGEST_COPY_BYTES or _is_compiled(Path(name)):
             shutil.copy2(name, recipe.top / name)

@@ -50,6 +50,23 @@ class Built(BaseModel):
         return self.model_copy(update={"opened": Opened(gaps=self.opened.gaps)})
 
 
+def _read_built(record: Path) -> Built | None:
+    try:
+        return Built.model_validate_json(record.read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return None
+
+
+def products_in_the_study() -> dict[str, set[str]]:
+    """Return the checksums that each file has had as the product of a build that was not apart."""
+    products: dict[str, set[str]] = {}
+    for record in BUILDS.glob("*.json"):
+        built = None if record.with_suffix("").is_dir() else _read_built(record)
+        for name, checksum in built.products.items() if built else ():
+            products.setdefault(name, set()).add(checksum)
+    return products
+
+
 @dataclass(frozen=True)
 class Recipe:
     words: tuple[str, ...]
@@ -87,10 +104,7 @@ class Recipe:
         return BUILDS / f"{self.key}.json"
 
     def built(self) -> Built | None:
-        try:
-            return Built.model_validate_json(self.record.read_bytes())
-        except (FileNotFoundError, ValidationError):
-            return None
+        return _read_built(self.record)
 
     def input_paths(self) -> list[Path]:
         """Return `inputs`. A build apart also needs its own copy of what its command names, as in `make -C src`."""

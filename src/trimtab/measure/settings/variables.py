@@ -27,7 +27,8 @@ _OF_THE_SESSION = re.compile(
 )
 """These differ from one shell or Slurm job to the next. What PATH leads to counts in its place."""
 _SET_BY_SLURM = re.compile(r"\w+_VISIBLE_DEVICES")
-_CODE = {".py", ".sh", ".so", ".r", ".jl", ".pl", ".rb", ".js", ".lua", ".mk"}
+_CODE = {".py", ".sh", ".so", ".r", ".jl", ".pl", ".rb", ".js", ".lua", ".mk", ".cmake"}
+_BUILD_FILE = re.compile(r"(GNU)?[mM]ake(file)?(\..+)?|CMakeLists\.txt")
 _LARGEST_CODE_BYTES = 64 << 20
 _SET_BY_SNAKEMAKE = (
     *("OMP_NUM_THREADS", "GOTO_NUM_THREADS", "OPENBLAS_NUM_THREADS"),
@@ -91,19 +92,19 @@ def differing_variables(before: Mapping[str, str], now: Mapping[str, str]) -> li
 
 
 def _is_own_code(file: Path, stamp: Stamp) -> bool:
-    is_code = file.suffix.lower() in _CODE or os.access(file, os.X_OK)
+    is_code = file.suffix.lower() in _CODE or bool(_BUILD_FILE.fullmatch(file.name)) or os.access(file, os.X_OK)
     return is_code and stamp.size <= _LARGEST_CODE_BYTES and "site-packages" not in file.parts
 
 
 @cache
 def _named_in_file(file: Path, stamp: Stamp, names: tuple[str, ...]) -> frozenset[str]:
-    """Return the names that stand as in `$NAME`, `getenv("NAME")` or a compiled program's strings."""
+    """Return the names that stand as in `$NAME`, `$(NAME)`, `getenv("NAME")` or a compiled program's strings."""
     code = file.read_bytes()
     spelt = {name: os.fsencode(name) for name in names}
     return frozenset(
         name
         for name, word in spelt.items()
-        if word in code and re.search(rb"""(\$\{?|["'\0])%s(?!\w)""" % re.escape(word), code)
+        if word in code and re.search(rb"""(\$[{(]?|ENV\{|["'\0])%s(?!\w)""" % re.escape(word), code)
     )
 
 
