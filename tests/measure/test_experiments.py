@@ -270,9 +270,11 @@ def test_a_program_that_was_built_before_is_not_taken_for_another_builds():
     assert all(contents(Path())[name] == content for name, content in before.items())
 
 
-def made(*words):
+def made(*words, **keys):
     """Build if that is due, and return the recipe. Its `app` is no compiled program, for speed."""
-    [(recipe, title)] = recipes_of(Experiment.checked({"run": ["true"], "build": words}, "config").campaign).items()
+    [(recipe, title)] = recipes_of(
+        Experiment.checked({"run": ["true"], "build": words} | keys, "config").campaign
+    ).items()
     if building.why_to_build(recipe, Checksums()):
         building.build(recipe, title, Checksums())
     return recipe
@@ -327,3 +329,24 @@ def test_a_file_that_a_build_read_and_that_is_gone_builds_again():
     assert app_after("make") == "2"
     Path("local.mk").unlink()
     assert app_after("make") == "1"
+
+
+def test_a_source_that_is_edited_during_its_build_is_built_again_and_stays_a_source(monkeypatch):
+    write(Path("source"), "1")
+    write(Path("Makefile"), "app: source\n\tcp source app\n")
+    run = building.run
+
+    def run_and_edit(*arguments, **options):
+        done = run(*arguments, **options)
+        if Path("source").read_text() == "1":
+            write(Path("source"), "2")
+        return done
+
+    monkeypatch.setattr(building, "run", run_and_edit)
+    built = made("make", inputs=["source"]).built()
+    assert (Path("app").read_text(), list(built.sources)) == ("2", ["source"])
+
+
+def test_a_file_that_a_build_moves_into_place_is_a_product():
+    script = "import os; open('new', 'w').close(); os.rename('new', 'made'); open('made')"
+    assert list(made(sys.executable, "-Sc", script).built().products) == ["made"]

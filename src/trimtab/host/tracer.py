@@ -44,10 +44,13 @@ _RUN = _Call("run", 0)
 _RUN_AT = _Call("run", 1, folder=0)
 _LOOK = _Call("look", 0)
 _LOOK_AT = _Call("look", 1, folder=0)
+_RENAME = _Call("write", 1)
+_RENAME_AT = _Call("write", 3, folder=2)
 _EVERYWHERE = {437: _OPEN_AT_2, 439: _LOOK_AT}
-_X86_64 = {2: _OPEN, 257: _OPEN_AT, 59: _RUN, 322: _RUN_AT}
+_X86_64 = {2: _OPEN, 257: _OPEN_AT, 59: _RUN, 322: _RUN_AT, 82: _RENAME, 264: _RENAME_AT, 316: _RENAME_AT}
 _X86_64 |= dict.fromkeys((4, 6, 21), _LOOK) | dict.fromkeys((262, 269, 332), _LOOK_AT) | _EVERYWHERE
-_GENERIC = {56: _OPEN_AT, 221: _RUN, 281: _RUN_AT} | dict.fromkeys((48, 79, 291), _LOOK_AT) | _EVERYWHERE
+_GENERIC = {56: _OPEN_AT, 221: _RUN, 281: _RUN_AT, 38: _RENAME_AT, 276: _RENAME_AT}
+_GENERIC |= dict.fromkeys((48, 79, 291), _LOOK_AT) | _EVERYWHERE
 _ARCHITECTURES = {"x86_64": (0xC000003E, _X86_64), "aarch64": (0xC00000B7, _GENERIC), "riscv64": (0xC00000F3, _GENERIC)}
 """The kernel's number for each, and its calls by their numbers."""
 

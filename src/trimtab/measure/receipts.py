@@ -160,7 +160,7 @@ class Wanted:
             return None
         return (
             f"{listed(changed, _MOST_NAMED)} changed after the records of {origin_of(newest.folder).day}, which stay. "
-            f"To keep a study on those, give it `build: {newest.build_label()}`."
+            f"To keep a study on those, give it `build: {newest.build_label()}`; an experiment calls that `keep_build`."
         )
 
     def reuse_of(self, folder: RecordFolder) -> str:

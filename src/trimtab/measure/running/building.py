@@ -72,20 +72,9 @@ def why_to_build(recipe: Recipe, checksums: Checksums) -> str | None:
 
 
 def build(recipe: Recipe, title: str, checksums: Checksums) -> None:
-    earlier = recipe.built()
     refuse_what_cannot_start([Program(title, ["sh"], recipe.inputs, recipe.cwd)])
     recipe.record.parent.mkdir(parents=True, exist_ok=True)
-    # A product that the user has edited is a source now, which make must not replace.
-    products = earlier.products if earlier and not recipe.is_apart else {}
-    written = {name for name, checksum in products.items() if checksums.of(path_of(name)) == checksum}
-    outdated = {*written, *(name for name in (*recipe.sources([]), *products) if _is_compiled(path_of(name)))}
-    touches: list[Touch] = []
-    while True:
-        touched, wrote = _run_the_build(recipe, title, outdated)
-        touches, written = (touched, wrote) if recipe.is_apart else (touches + touched, written | wrote)
-        if not (kept := _kept_from_another_build(touched, written, checksums) - outdated):
-            break
-        outdated = kept | outdated
+    touches, written = _build_all_of_it(recipe, title, checksums)
     _refuse_shared_products(recipe, title, written)
     products = _checksums_of(sorted(name for name in written if not name.startswith(("/", "~"))), checksums)
     opened = opened_by(touches, written, [], checksums).without_secrets()
@@ -99,6 +88,32 @@ def build(recipe: Recipe, title: str, checksums: Checksums) -> None:
         variables=_variables(recipe, opened),
     )
     recipe.record.write_text(built.model_dump_json(indent=1) + "\n", encoding="utf-8")
+
+
+def _build_all_of_it(recipe: Recipe, title: str, checksums: Checksums) -> tuple[list[Touch], set[str]]:
+    """Run its command, and again if it kept another build's product or a source was edited meanwhile."""
+    earlier = recipe.built()
+    products = earlier.products if earlier and not recipe.is_apart else {}
+    # A product that the user has edited is a source now, which make must not replace.
+    written = {name for name, checksum in products.items() if checksums.of(path_of(name)) == checksum}
+    outdated = {*written, *(name for name in (*recipe.sources([]), *products) if _is_compiled(path_of(name)))}
+    sources = _checksums_of(set(recipe.sources([])) - outdated, checksums)
+    touches: list[Touch] = []
+    while True:
+        touched, wrote = _run_the_build(recipe, title, outdated)
+        touches, written = (touched, wrote) if recipe.is_apart else (touches + touched, written | wrote)
+        opened_to_write = {name_of(touch.path) for touch in touches if touch.use == "write"}
+        now = _checksums_of(sources.keys() - opened_to_write, checksums)
+        edited = {name for name, checksum in now.items() if checksum != sources[name]}
+        kept = _kept_from_another_build(touched, written, checksums) - outdated
+        if not kept and not edited:
+            return touches, written
+        # One that changes a second time is the build's own doing, which a host without tracing cannot see.
+        sources = {name: checksum for name, checksum in sources.items() if name not in edited}
+        written -= edited
+        outdated |= kept
+        if edited and not recipe.is_apart:
+            outdated |= {name for name in written if not name.startswith(("/", "~"))}
 
 
 def _run_the_build(recipe: Recipe, title: str, outdated: Collection[str]) -> tuple[list[Touch], set[str]]:

@@ -46,8 +46,8 @@ class Built(BaseModel):
     variables: dict[str, str]
 
     def for_the_record(self) -> "Built":
-        """Return it without the compiler's own thousands of files."""
-        return self.model_copy(update={"opened": Opened(gaps=self.opened.gaps)})
+        """Return it without the compiler's own thousands of files, and without fingerprints of what may be secrets."""
+        return self.model_copy(update={"opened": Opened(gaps=self.opened.gaps), "variables": {}})
 
 
 def _read_built(record: Path) -> Built | None:
