@@ -286,8 +286,9 @@ def app_after(*words):
 
 
 def test_another_command_replaces_products_of_any_kind():
-    write(Path("Makefile"), "app: Makefile\n\techo $(FLAG) >app\n")
+    write(Path("Makefile"), "app: Makefile once\n\techo $(FLAG) >app\nonce:\n\ttouch once\n")
     assert [app_after("make", f"FLAG={flag}") for flag in (1, 2, 1)] == ["1", "2", "1"]
+    assert set(made("make", "FLAG=3").built().products) == {"app", "once"}
 
 
 def test_a_product_that_the_user_edits_is_built_from_and_never_replaced():

@@ -107,7 +107,7 @@ def _build_all_of_it(recipe: Recipe, title: str, checksums: Checksums) -> tuple[
         edited = {name for name, checksum in now.items() if checksum != sources[name]}
         kept = _kept_from_another_build(touched, written, checksums) - outdated
         if not kept and not edited:
-            return touches, written
+            return touches, written if recipe.is_apart else written | _recorded_products(touches, checksums)
         # One that changes a second time is the build's own doing, which a host without tracing cannot see.
         sources = {name: checksum for name, checksum in sources.items() if name not in edited}
         written -= edited
@@ -141,7 +141,7 @@ def _run_the_build(recipe: Recipe, title: str, outdated: Collection[str]) -> tup
 
 def _kept_from_another_build(touches: Sequence[Touch], written: Collection[str], checksums: Checksums) -> set[str]:
     """Return the study's products that a build looked at and left, as make does with what seems up to date."""
-    others = products_in_the_study()
+    recorded = _recorded_products(touches, checksums)
     kept = set()
     for name in {name_of(touch.path) for touch in touches if touch.use == "look" and touch.stamp}.difference(written):
         file = Path(name).resolve()
@@ -149,9 +149,16 @@ def _kept_from_another_build(touches: Sequence[Touch], written: Collection[str],
         is_installed = Path(own).parts[0] in OWN_FOLDERS or "site-packages" in file.parts
         if own.startswith(("/", "~")) or name.startswith(("/", "~")) or is_installed:
             continue
-        if _is_compiled(file) or (own in others and checksums.of(file) in others[own]):
+        if _is_compiled(file) or name in recorded:
             kept.add(own)
     return kept
+
+
+def _recorded_products(touches: Sequence[Touch], checksums: Checksums) -> set[str]:
+    """Return the touched files that are as some build made them, whatever its command was."""
+    products = products_in_the_study()
+    touched = products.keys() & {name_of(touch.path) for touch in touches}
+    return {name for name in touched if checksums.of(path_of(name)) in products[name]}
 
 
 def _variables(recipe: Recipe, opened: Opened) -> dict[str, str]:
