@@ -114,6 +114,20 @@ def test_a_build_apart_sees_the_study_and_replaces_none_of_its_files():
     assert found.by("n") == {"1": 5, "2": 6}
 
 
+@needs("cmake")
+def test_cmake_forgets_a_flag_that_is_taken_out():
+    lines = ["cmake_minimum_required(VERSION 3.10)", "project(p NONE)", 'set(N 1 CACHE STRING "")']
+    write(Path("src/CMakeLists.txt"), "\n".join([*lines, 'file(WRITE ${CMAKE_BINARY_DIR}/n "value ${N}")', ""]))
+    for flags, value in ((["-DN=2"], 2), ([], 1)):
+        found = Measured(["cat", "out/n"], build=["cmake", "-Ssrc", "-Bout", *flags], inputs=["src"], metrics=VALUE)
+        assert found.valid["value"].to_list() == [value]
+
+
+def test_a_build_that_cannot_be_followed_is_made_all_the_same():
+    build = ["sh", "-c", "grep -q 'TracerPid:.0' /proc/self/status && echo value 3 >made"]
+    assert Measured(["cat", "made"], build=build, metrics=VALUE).valid["value"].to_list() == [3]
+
+
 def test_a_failed_build_names_its_variant_and_the_compilers_complaint():
     sources(1)
     with pytest.raises(HostError, match=r"(?s)the build of the program \(flag=oops\) failed with status 2:.*oops"):

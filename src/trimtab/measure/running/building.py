@@ -15,7 +15,14 @@ from trimtab.host.tracer import Touch, read_log
 from trimtab.measure.settings.build import refuse_what_cannot_start
 from trimtab.measure.settings.opened import Opened, name_of, opened_by, path_of, written_by
 from trimtab.measure.settings.programs import Program
-from trimtab.measure.settings.recipes import OWN_FOLDERS, Built, Recipe, files_of_input, products_in_the_study
+from trimtab.measure.settings.recipes import (
+    OWN_FOLDERS,
+    Built,
+    Recipe,
+    builds_in_the_study,
+    files_of_input,
+    products_in_the_study,
+)
 from trimtab.measure.settings.variables import differing_variables, named_in_code, names_in
 from trimtab.storage.checksums import Checksums, Stamp, stamp_of
 from trimtab.support.homes import without_places
@@ -74,6 +81,7 @@ def why_to_build(recipe: Recipe, checksums: Checksums) -> str | None:
 def build(recipe: Recipe, title: str, checksums: Checksums) -> None:
     refuse_what_cannot_start([Program(title, ["sh"], recipe.inputs, recipe.cwd)])
     recipe.record.parent.mkdir(parents=True, exist_ok=True)
+    _forget_cmakes_flags(recipe, checksums)
     touches, written = _build_all_of_it(recipe, title, checksums)
     _refuse_shared_products(recipe, title, written)
     products = _checksums_of(sorted(name for name in written if not name.startswith(("/", "~"))), checksums)
@@ -84,10 +92,23 @@ def build(recipe: Recipe, title: str, checksums: Checksums) -> None:
         compilers=_compilers(touches),
         sources=_checksums_of(recipe.sources(list(products)), checksums),
         products=products,
+        created=sorted(products.keys() & {name_of(touch.path) for touch in touches if touch.stamp is None}),
         opened=opened,
         variables=_variables(recipe, opened),
     )
     recipe.record.write_text(built.model_dump_json(indent=1) + "\n", encoding="utf-8")
+
+
+def _forget_cmakes_flags(recipe: Recipe, checksums: Checksums) -> None:
+    """Remove a cache that an earlier build made and this one makes again. CMake would keep a -D that has gone."""
+    command = " ".join(recipe.words)
+    own = recipe.built()
+    for built in [] if recipe.is_apart else builds_in_the_study():
+        for cache in (Path(name) for name in built.created if Path(name).name == "CMakeCache.txt"):
+            folder = os.path.relpath(cache.parent, recipe.cwd or ".")
+            configures_it = re.search(r"cmake +(?!--build)", command) and (folder == "." or folder in command)
+            if (built == own or configures_it) and checksums.of(cache) == built.products[str(cache)]:
+                cache.unlink()
 
 
 def _build_all_of_it(recipe: Recipe, title: str, checksums: Checksums) -> tuple[list[Touch], set[str]]:
@@ -131,7 +152,9 @@ def _run_the_build(recipe: Recipe, title: str, outdated: Collection[str]) -> tup
         stamps = {file: stamp_of(file) for file in map(own, sources)}
         with following(folder / "log"):
             done = run(program.line, TIMEOUT_S, environment={})
-        touches, _ = read_log(folder / "log")
+        touches, obstacle = read_log(folder / "log")
+        if done.status and not obstacle:  # sudo and LeakSanitizer fail when they are followed
+            done = run(program.line, TIMEOUT_S, environment={})
         # The second kind is all that is known where the host allows no tracing.
         written = written_by(touches) | _changed_inputs(recipe, stamps)
     if done.status != 0:

@@ -42,6 +42,8 @@ class Built(BaseModel):
     sources: dict[str, str]
     """The files of `inputs` that it did not write."""
     products: dict[str, str]
+    created: list[str] = []
+    """The products that were not there before."""
     opened: Opened
     variables: dict[str, str]
 
@@ -57,12 +59,16 @@ def _read_built(record: Path) -> Built | None:
         return None
 
 
+def builds_in_the_study() -> list[Built]:
+    records = [record for record in BUILDS.glob("*.json") if not record.with_suffix("").is_dir()]
+    return [built for built in map(_read_built, records) if built]
+
+
 def products_in_the_study() -> dict[str, set[str]]:
     """Return the checksums that each file has had as the product of a build that was not apart."""
     products: dict[str, set[str]] = {}
-    for record in BUILDS.glob("*.json"):
-        built = None if record.with_suffix("").is_dir() else _read_built(record)
-        for name, checksum in built.products.items() if built else ():
+    for built in builds_in_the_study():
+        for name, checksum in built.products.items():
             products.setdefault(name, set()).add(checksum)
     return products
 

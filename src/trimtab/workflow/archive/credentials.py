@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from trimtab.storage.checksums import stamp_of
+from trimtab.support.secret_rules import is_secret
 
 _NAME = re.compile(
     r"\.env(\..+|rc)?|.+\.(env|pem|p12|pfx|jks|keytab|kdbx|ppk)|[._]netrc|\.(pgpass|my\.cnf|npmrc|pypirc|htpasswd|s3cfg)"
@@ -16,8 +17,8 @@ _NAME = re.compile(
 _FOLDERS = {".ssh", ".aws", ".gnupg", ".kube", ".docker", ".azure", "secrets", ".secrets"}
 _LARGEST_KEY_BYTES = 16 << 10
 """A larger `.key` is a solver's input."""
-_ONE_WORD = re.compile(rb"\s*(?!v?[\d.,eE+-]+\s*\Z|[\[{#])[!-~]{6,200}\s*")
-"""All that a password's file holds. A number, a version or a line of JSON is none."""
+_ONE_WORD = re.compile(rb"\s*(?!v?[\d.,eE+-]+\s*\Z|[\[{#]|[\w.-]+=[^=\s])[!-~]{6,200}\s*")
+"""All that a password's file holds. A number, a version, a setting or a line of JSON is none."""
 
 
 def looks_like_a_credential(file: Path) -> bool:
@@ -27,7 +28,10 @@ def looks_like_a_credential(file: Path) -> bool:
     if stamp is None or stamp.size > _LARGEST_KEY_BYTES:
         return False
     with suppress(OSError):
-        return file.suffix == ".key" or bool(_ONE_WORD.fullmatch(file.read_bytes()))
+        content = file.read_bytes()
+        name, _, value = content.decode(errors="replace").strip().partition("=")
+        is_a_secret_setting = len(content.split()) == 1 and is_secret(name, value)
+        return file.suffix == ".key" or is_a_secret_setting or bool(_ONE_WORD.fullmatch(content))
     return False
 
 
