@@ -19,7 +19,7 @@ CPU = Path("/sys/devices/system/cpu")
 PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
 USER = 1000
 LOOP = ["sh", "-c", "i=0; while [ $i -lt 3000 ]; do i=$((i + 1)); done"]
-HANG = ["sh", "-c", "touch hanging; exec sleep 100000"]
+HANG = ["sh", "-c", "[ -e rehearsed ] || exec touch rehearsed; touch hanging; exec sleep 100000"]
 ONCE_AT_1_GHZ = ["--frequency", "1.0", "--repeats", "1"]
 SMALL = ["--scale", "0.02", "--footprint-mib", "4"]
 # In turn, since the emulator's counters also see what the other CPU does meanwhile.

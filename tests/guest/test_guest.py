@@ -108,7 +108,8 @@ def test_the_built_ins_are_counted_over_their_region_only(counting):
 def test_auto_leaves_out_the_levels_that_miss(counting):
     outcome = counting("auto")
     assert verified_runs(outcome)["clock_level"].to_list() == [1.0]
-    assert "left out: 0.5 ran at 1.00 GHz, 1.5 ran at 1.00 GHz, turbo ran at 1.00 GHz." in outcome.stderr
+    missed = ", ".join(f"{level} ran at 1.00 GHz on CPU 0" for level in ("0.5", "1.5", "turbo"))
+    assert f"left out: {missed}." in outcome.stderr
 
 
 def test_listed_levels_that_miss_fail_before_any_run(counting):

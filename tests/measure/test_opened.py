@@ -106,7 +106,15 @@ def test_another_hosts_system_is_not_compared():
 
 @pytest.mark.parametrize(
     ("name", "counts"),
-    [("OMP_NUM_THREADS", True), ("DELAY", True), ("SIZE", True), ("OWN", False), ("OTHER", False), ("TERM", False)],
+    [
+        ("OMP_NUM_THREADS", True),
+        ("DELAY", True),
+        ("SIZE", True),
+        ("OWN", False),
+        ("OTHER", False),
+        ("PYTHONPATH", False),
+        ("TERM", False),
+    ],
 )
 def test_a_variable_counts_if_a_runtime_or_the_users_code_reads_it(name, counts, monkeypatch):
     compiled('#include <stdlib.h>\nint main() { getenv("SIZE"); }', "-o", "program")

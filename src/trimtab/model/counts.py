@@ -6,6 +6,8 @@ from dataclasses import dataclass
 TURBO = "turbo"
 UNPINNED = "unpinned"
 """The two clock levels that are no frequency."""
+NOT_PINNED = "The frequency was not pinned"
+"""How that note on a campaign starts."""
 FREQUENCY_TOLERANCE = 0.03
 """A run within this share of the frequency that was asked for ran at it."""
 MIN_RUNNING_PCT = 99.0  # perf rounds down: 99.9 prints as 99.00

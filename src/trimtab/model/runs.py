@@ -8,9 +8,6 @@ import pandas as pd
 
 from trimtab.model.series import CountSeries
 
-NOT_PINNED = "The frequency was not pinned"
-"""How that one of the notes starts."""
-
 
 @dataclass(frozen=True)
 class Runs:

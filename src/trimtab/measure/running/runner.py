@@ -56,7 +56,7 @@ from trimtab.measure.store.records import (
 )
 from trimtab.measure.store.rehearsals import Rehearsal
 from trimtab.measure.store.reuse import EarlierRuns
-from trimtab.model.runs import NOT_PINNED
+from trimtab.model.counts import NOT_PINNED
 from trimtab.support.options import slug
 from trimtab.support.progress import progress_by_run
 

@@ -56,9 +56,12 @@ def names_in(words: Sequence[str]) -> list[str]:
     )
 
 
-def inherited(named: Collection[str], files: Iterable[str], replaced: Collection[str]) -> dict[str, str]:
+def inherited(named: Collection[str], files: Collection[str], replaced: Collection[str]) -> dict[str, str]:
     """Return the variables that tune a runtime, the `named` ones, and those that the study's own code names."""
-    return {name: value for name, value in (named_in_code(files, named) | _tuning()).items() if name not in replaced}
+    tuning = _tuning()
+    if files and not any("python" in name or name.endswith(".py") for name in files):
+        tuning = {name: value for name, value in tuning.items() if not name.startswith("PYTHON") or name in named}
+    return {name: value for name, value in (named_in_code(files, named) | tuning).items() if name not in replaced}
 
 
 def _tuning() -> dict[str, str]:

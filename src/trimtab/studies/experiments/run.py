@@ -10,8 +10,9 @@ import pandas as pd
 
 from trimtab.analysis.stats.estimates import as_columns
 from trimtab.analysis.stats.means import Mean
+from trimtab.model.counts import NOT_PINNED
 from trimtab.model.result import Result
-from trimtab.model.runs import NOT_PINNED, Runs
+from trimtab.model.runs import Runs
 from trimtab.studies.experiments import noise
 from trimtab.studies.experiments.attempts import (
     attempts_table,
