@@ -13,6 +13,7 @@ from support import campaign, needs, wait_for
 
 from trimtab.errors import HostError
 from trimtab.host import perf
+from trimtab.host.keeper import reusing_keepers
 from trimtab.host.processes import alongside, run, started
 from trimtab.measure.running.lifecycle import Service
 from trimtab.measure.settings.commands import Client
@@ -149,6 +150,18 @@ def test_a_process_that_has_the_mark_but_is_no_descendant_ends_too(ending, varia
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_a_command_may_signal_its_own_process_group(number):
     assert run(sh(f"sleep 0.1; kill -{number.value} 0"), 60).status == -number
+
+
+def test_a_keeper_takes_the_next_command_only_if_the_last_left_nothing():
+    with reusing_keepers():
+        scripts = ["echo $PPID $A", "echo $PPID $A", "sleep 1000 & echo $PPID $!", "echo $PPID $A"]
+        said = [run(sh(script), 60, {"A": str(number)}).stdout.split() for number, script in enumerate(scripts)]
+        keepers, words = zip(*said, strict=True)
+        assert keepers[0] == keepers[1] == keepers[2] != keepers[3]
+        assert (words[0], words[1], words[3]) == ("0", "1", "3")
+        assert not Path("/proc", words[2]).exists()
+        assert run(sh("sleep 1000"), 0.1).status is None
+    assert not any(Path("/proc", keeper).exists() for keeper in keepers)
 
 
 def test_a_command_that_does_not_start_is_an_error():

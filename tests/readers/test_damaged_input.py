@@ -248,7 +248,7 @@ ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{at + 1}: &a{at + 1} [*a{at}, *a{at}]\
     [
         (read_yaml, "config.yaml", ALIASES, "more than 1,000,000 values"),
         (read_yaml, "config.yaml", "a: " + "{a: " * 2000, "nested too deeply"),
-        (api.read_counts, "cycles.json", '{"status":"success","data":' * 5000, "nested too deeply"),
+        (api.read_counts, "cycles.json", '{"resultType":"matrix","data":' * 5000, "nested too deeply"),
         (api.read_tasks, "a.json", CHROME.replace('"rank": 0', '"rank": 0, "world_size": 1000000000'), "the limit"),
         (api.read_counts, "a.csv", "workload,cycles,instructions," + ",".join(map(str, range(2001))), "2,000 columns"),
     ],

@@ -2,6 +2,7 @@
 
 It is a subreaper, so a daemon that leaves its parent becomes its child. Each command has its own, so that commands
 which run side by side are stopped apart. It is a fork, which costs a run no start-up of Python.
+Even a fork takes longer than a short run, so a keeper whose command has left nothing behind can take the next.
 """
 
 import ctypes
@@ -15,7 +16,10 @@ import time
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
+from multiprocessing.reduction import recv_handle, send_handle
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,6 +34,7 @@ _MARK = "TRIMTAB_PROCESS"
 _PR_SET_NAME = 15
 _PR_SET_CHILD_SUBREAPER = 36
 _prctl = ctypes.CDLL(None).prctl
+_STREAMS = ("stdin", "stdout", "stderr")
 _ALL_SIGNALS = signal.valid_signals()
 _SURVIVED_SIGNALS = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGTTIN", "SIGTTOU")
 """The keeper shares its process group with the command, and must outlast what is sent to that group."""
@@ -41,38 +46,105 @@ class Report(NamedTuple):
     monotonic_s: float
     status: int | None = None
     error: str = ""  # why the command did not start
+    left_nothing: bool = False
+
+
+@dataclass
+class Keeper:
+    pid: int
+    connection: Connection
+    is_free: bool = False
+
+    def next_report(self) -> Report:
+        try:
+            report = self.connection.recv()
+        except (EOFError, ConnectionError):
+            report = Report(time.monotonic(), -signal.SIGKILL, "its keeper was killed")
+        self.is_free = report.left_nothing
+        return report
+
+    def end(self) -> None:
+        self.connection.close()
+        _await_keeper(self.pid)
+
+
+_free: ContextVar[list[Keeper] | None] = ContextVar("free", default=None)
 
 
 @contextmanager
-def kept(
-    command: Sequence[str], environment: Mapping[str, str], log: Path | None, **options: Any
-) -> Iterator[Connection]:
-    """Start a command under a keeper, and yield the connection on which that reports.
+def reusing_keepers() -> Iterator[None]:
+    free: list[Keeper] = []
+    token = _free.set(free)
+    try:
+        yield
+    finally:
+        _free.reset(token)
+        for keeper in free:
+            keeper.end()
+
+
+def cpu_s_of_free_keepers() -> float:
+    """Return what they and their commands have used. It joins that of trimtab's children only when they end."""
+    return sum(sum(psutil.Process(keeper.pid).cpu_times()[:4]) for keeper in _free.get() or [])
+
+
+@contextmanager
+def kept(command: Sequence[str], environment: Mapping[str, str], log: Path | None, **options: Any) -> Iterator[Keeper]:
+    """Start a command under a keeper.
 
     `log` gets the files that the command touches, and `options` are Popen's.
     """
-    ours, theirs = Pipe()
-    # Until the keeper has its own handlers, a signal would run trimtab's clean-up in it.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _ALL_SIGNALS)
+    free = None if log else _free.get()
     keeper = None
+    # Until a new keeper has its own handlers, a signal would run trimtab's clean-up in it.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _ALL_SIGNALS)
     try:
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # it takes no lock of our threads
-            keeper = os.fork()
-        if keeper == 0:
-            try:
-                _become_keeper({theirs.fileno(), *(options[name] for name in ("stdin", "stdout", "stderr"))})
-                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-                _keep(theirs, command, environment, log, options)
-            finally:
-                os._exit(0)
-        theirs.close()
+        if free:
+            keeper = free.pop()
+            _hand_over(keeper, command, environment, options)
+        else:
+            keeper = _forked(command, environment, log, options, mask)
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        yield ours
+        yield keeper
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        ours.close()
-        if keeper:
-            _await_keeper(keeper)
+        if keeper and keeper.is_free and free is not None:
+            free.append(keeper)
+        elif keeper:
+            keeper.end()
+
+
+def _forked(
+    command: Sequence[str], environment: Mapping[str, str], log: Path | None, options: dict[str, Any], mask: set[Any]
+) -> Keeper:
+    ours, theirs = Pipe()
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # it takes no lock of our threads
+        pid = os.fork()
+    if pid == 0:
+        try:
+            _become_keeper({theirs.fileno(), *(options[name] for name in _STREAMS)})
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            while _keep(theirs, command, environment, log, options):
+                for name in _passed_streams(options):
+                    os.close(options[name])
+                command, environment, options = theirs.recv()
+                options |= {name: recv_handle(theirs) for name in _passed_streams(options)}
+        finally:
+            os._exit(0)
+    theirs.close()
+    return Keeper(pid, ours)
+
+
+def _hand_over(keeper: Keeper, command: Sequence[str], environment: Mapping[str, str], options: dict[str, Any]) -> None:
+    keeper.is_free = False
+    with suppress(OSError):  # somebody killed it, as its next report says
+        keeper.connection.send((command, environment, options))
+        for name in _passed_streams(options):
+            send_handle(keeper.connection, options[name], keeper.pid)
+
+
+def _passed_streams(options: Mapping[str, Any]) -> list[str]:
+    return [name for name in _STREAMS if options[name] != subprocess.DEVNULL]
 
 
 def _await_keeper(keeper: int) -> None:
@@ -106,8 +178,8 @@ def _keep(
     environment: Mapping[str, str],
     log: Path | None,
     options: dict[str, Any],
-) -> None:
-    """Run the command, and reap children until none is left. Another thread ends them, and the keeper."""
+) -> bool:
+    """Run the command, and return whether it left nothing. If not, another thread ends all of it, and the keeper."""
     mark = secrets.token_hex(8)
     command_ended = threading.Event()
     all_ended = threading.Event()
@@ -120,9 +192,8 @@ def _keep(
         process = subprocess.Popen(command, env={**environment, _MARK: mark}, **options)
     except (OSError, ValueError) as error:
         _send(trimtab, Report(time.monotonic(), error=getattr(error, "strerror", None) or str(error)))
-        return
+        return False
     _send(trimtab, Report(began_s))
-    has_succeeded = False
     with suppress(ChildProcessError):
         while True:
             pid, status = os.wait()
@@ -130,13 +201,23 @@ def _keep(
                 if tracer and _is_the_only_child(tracer):
                     os.kill(tracer, signal.SIGKILL)
                     os.waitpid(tracer, 0)
-                _send(trimtab, Report(time.monotonic(), os.waitstatus_to_exitcode(status)))
+                ended_s = time.monotonic()
+                process.returncode = os.waitstatus_to_exitcode(status)
+                if status == 0 and "SLURM_JOB_ID" not in environment and not _has_children():
+                    left_nothing.set()
+                _send(trimtab, Report(ended_s, process.returncode, left_nothing=left_nothing.is_set()))
                 command_ended.set()
-                has_succeeded = status == 0
-    if has_succeeded and "SLURM_JOB_ID" not in environment:
-        left_nothing.set()
     all_ended.set()
     stopper.join()
+    return left_nothing.is_set()
+
+
+def _has_children() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
 
 
 def _is_the_only_child(pid: int) -> bool:
@@ -157,10 +238,11 @@ def _stop_on_hang_up(
     all_ended: threading.Event,
     left_nothing: threading.Event,
 ) -> None:
-    try:
+    with suppress(OSError):
         trimtab.poll(None)
-        if left_nothing.is_set():  # looking through all processes takes longer than a short run
-            return
+    if left_nothing.is_set():
+        return
+    try:
         if not command_ended.is_set():
             # SIGTERM first: srun passes that on to its step, which would outlive a SIGKILL of srun.
             os.killpg(0, signal.SIGTERM)

@@ -1,7 +1,6 @@
 """Starting workloads: on given CPUs, as the user, within a time limit, and with nothing left behind."""
 
 import os
-import signal
 import subprocess
 import tempfile
 import time
@@ -10,12 +9,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import IO, Any
 
 from trimtab.errors import HostError
-from trimtab.host.keeper import Report, kept
+from trimtab.host.keeper import Keeper, Report, kept
 from trimtab.support.masking import redacted, revealed
 
 KEPT_OUTPUT_BYTES = 4000
@@ -80,7 +78,7 @@ def on_cpu(cpus: Cpus, command: Sequence[str]) -> list[str]:
 class Started:
     """A process whose output is kept."""
 
-    def __init__(self, keeper: Connection, began_s: float, out: IO[bytes], err: IO[bytes]) -> None:
+    def __init__(self, keeper: Keeper, began_s: float, out: IO[bytes], err: IO[bytes]) -> None:
         self._keeper = keeper
         self._began_s = began_s
         self._out = out
@@ -88,8 +86,8 @@ class Started:
         self._end: Report | None = None
 
     def has_ended(self, within_s: float = 0) -> bool:
-        if self._end is None and self._keeper.poll(within_s):
-            self._end = _next_report(self._keeper)
+        if self._end is None and self._keeper.connection.poll(within_s):
+            self._end = self._keeper.next_report()
         return self._end is not None
 
     def finish(self, timeout_s: float, give_up: Callable[[], bool] | None = None) -> Finished:
@@ -106,13 +104,6 @@ class Started:
     def printed(self) -> str:
         """Return its errors and then its output, unmasked, and whole unless they are huge."""
         return "\n".join(_end_of_output(file, _MOST_READ_BYTES) for file in (self._err, self._out))
-
-
-def _next_report(keeper: Connection) -> Report:
-    try:
-        return keeper.recv()
-    except EOFError:
-        return Report(time.monotonic(), -signal.SIGKILL, "its keeper was killed")
 
 
 @contextmanager
@@ -143,7 +134,7 @@ def started(
             words, variables, _log.get(), stdin=stdin, stdout=out.fileno(), stderr=err.fileno(), **_as_user()
         ) as keeper,
     ):
-        start = _next_report(keeper)
+        start = keeper.next_report()
         if start.error:
             raise HostError(f"cannot start {command[0]}: {start.error}")
         yield Started(keeper, start.monotonic_s, out, err)

@@ -6,6 +6,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from trimtab.host.keeper import cpu_s_of_free_keepers
+
 _IDLE_COLUMNS = (3, 4)
 _COLUMNS = 8  # the guests' times that follow are part of the first two
 
@@ -41,4 +43,4 @@ def _others_cpu_s() -> float:
         ticks = [int(word) for word in lines.readline().split()[1 : _COLUMNS + 1]]
     busy_s = sum(count for column, count in enumerate(ticks) if column not in _IDLE_COLUMNS) / os.sysconf("SC_CLK_TCK")
     ours = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return busy_s - sum(used.ru_utime + used.ru_stime for used in ours)
+    return busy_s - sum(used.ru_utime + used.ru_stime for used in ours) - cpu_s_of_free_keepers()

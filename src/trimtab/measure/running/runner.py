@@ -7,6 +7,7 @@ from pathlib import Path
 
 from trimtab.errors import HostError
 from trimtab.host import energy, machine, tools
+from trimtab.host.keeper import reusing_keepers
 from trimtab.host.launchers import nodes_of_the_job
 from trimtab.host.sysfs import Sysfs
 from trimtab.measure.running.attempts import Attempts
@@ -141,7 +142,11 @@ class Runner:
         given_up: set[str] = set()
         missing = self._prepare(campaign, earlier)
         done_before = len(plan.runs) - len(missing)
-        with self.pinner.active(), progress_by_run("Measuring", len(plan.runs), done_before) as advance:
+        with (
+            self.pinner.active(),
+            reusing_keepers(),
+            progress_by_run("Measuring", len(plan.runs), done_before) as advance,
+        ):
             for index, run in enumerate(plan.runs):
                 if run.name not in given_up:
                     made = self._finish_run(campaign, index, watch, attempts)
