@@ -74,8 +74,8 @@ def last_level_cache_mib(sysfs: Sysfs, cpu: int) -> float:
     return max((int(size.removesuffix("K")) for size in sizes), default=0) / 1024
 
 
-def throttle_count(sysfs: Sysfs, cpu: int) -> int:
-    return sum(sysfs.number(name) or 0 for name in sysfs.names(f"{CPU}/cpu{cpu}/thermal_throttle/*_throttle_count"))
+def throttle_counters(sysfs: Sysfs, cpus: Iterable[int]) -> list[str]:
+    return [name for cpu in cpus for name in sysfs.names(f"{CPU}/cpu{cpu}/thermal_throttle/*_throttle_count")]
 
 
 def kernel_setting(name: str) -> str | None:

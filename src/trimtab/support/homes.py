@@ -1,6 +1,8 @@
 """Writing `~` for a home folder, whose name is usually a person's."""
 
+import os
 import re
+from functools import lru_cache
 from pathlib import Path
 
 _START = r"(?<![\w.~/}-])"
@@ -23,7 +25,12 @@ def without_places(text: str) -> str:
     """Return text with `.` for the working folder, and `~` for homes."""
     if "/" not in text:
         return text
-    here = Path.cwd()
+    return _without_places(text, os.getcwd(), os.environ.get("HOME"))  # noqa: PTH109
+
+
+@lru_cache(maxsize=256)  # each run's record has nearly the same words
+def _without_places(text: str, folder: str, home: str | None) -> str:
+    here = Path(folder)
     return without_homes(re.sub(f"{_START}{re.escape(str(here))}{_END}", ".", text) if here.name else text)
 
 

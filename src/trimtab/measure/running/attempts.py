@@ -28,6 +28,7 @@ class Attempts:
         self._sysfs = sysfs
         self._built_ins = built_ins
         self._launching = launching
+        self._throttle_counters = machine.throttle_counters(sysfs, plan.measured_cpus)
         self._last_workload = ""
 
     def make(self, run: PlannedRun, attempt: int, pinning: Sequence[str], keep_in: Path) -> RunRecord:
@@ -70,7 +71,7 @@ class Attempts:
         return Point(run.workload, own, run.parameters) if own else None
 
     def _throttles(self) -> int:
-        return sum(machine.throttle_count(self._sysfs, cpu) for cpu in self._plan.measured_cpus)
+        return sum(self._sysfs.number(name) or 0 for name in self._throttle_counters)
 
     def _start_antagonists(self, stack: ExitStack) -> list[Callable[[], bool]]:
         """Start the antagonists, and return for each a function that tells whether it has stopped."""
