@@ -8,7 +8,6 @@ from pathlib import Path
 
 from trimtab.measure.settings.options import Campaign
 from trimtab.measure.settings.programs import Program, every_point
-from trimtab.measure.settings.scans import REPEAT
 
 _BETWEEN_PATHS = re.compile(r"""[\s;&|<>()'"=,:]+""")
 """As in `--out=FILE`, or in the text that `sh -c` takes."""
@@ -22,9 +21,8 @@ def programs_of(campaign: Campaign) -> Iterator[Program]:
     """Yield what the runs start, with all of `inputs`. Unlike `every_program`, it looks at no file."""
     for point in every_point(campaign):
         built_from = point.recipe.inputs if point.recipe else ()
-        for repeat in range(1, campaign.repeats + 1) if point.template.uses(REPEAT) else [1]:
-            for program in point.programs({REPEAT: str(repeat)}).all():
-                yield replace(program, inputs=[*program.inputs, *built_from])
+        for program in point.programs_of_all(campaign.repeats):
+            yield replace(program, inputs=[*program.inputs, *built_from])
     if other := campaign.antagonist:
         yield Program("the antagonist", other.run, other.inputs)
 

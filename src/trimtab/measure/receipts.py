@@ -97,7 +97,11 @@ class Wanted:
     def _last_use(self) -> str:
         study = study_folder(self.store, self.settings, self.node, may_measure=False)
         use = last_use(study, self.study_name)
-        return study.written(use) if use else "0" * bool(finished_campaigns(study))
+        if use:
+            return study.written(use)
+        if finished_campaigns(study):
+            return "0"  # measured but never used: this sorts before any date, and after nothing
+        return ""
 
     def stored(self, may_measure: bool) -> RecordFolder | None:
         """Return the records that would be used now, without measuring."""

@@ -14,11 +14,6 @@ StudyMarks = Callable[[Result, pd.DataFrame, Collection[str]], list[str]]
 REPLAYED = "Replayed, not measured"
 
 
-def always(*marks: str) -> StudyMarks:
-    """Return the declaration of a study whose marks do not depend on what is shown."""
-    return lambda result, rows, shown: list(marks)
-
-
 def synthetic_mark(result: Result) -> str:
     """Return the mark of generated data, which any study declares with the summary's key `synthetic`."""
     return "Synthetic data" if result.summary.get("synthetic") else ""

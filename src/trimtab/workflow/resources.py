@@ -107,15 +107,15 @@ def measurement(plan: WorkflowPlan, pattern: str) -> dict[str, Any]:
         return list(every_point(wanted.settings.of_size(wanted.size))) if isinstance(wanted.settings, Campaign) else []
 
     def largest(key: str, wildcards: Any) -> int | None:
-        return (
-            max((point.template.size_at(point.parameters).get(key, 0) for point in points(wildcards)), default=0)
-            or None
-        )
+        sizes = [point.template.size_at(point.parameters).get(key, 0) for point in points(wildcards)]
+        return max(sizes, default=0) or None
 
     def machine(wildcards: Any) -> int:
         """Runs that write their outputs into a folder that they share would take each other's."""
         shares = any(point.template.outputs and not point.template.uses(OUT) for point in points(wildcards))
-        return MACHINE_TOKENS if plan.workflow.local_exec else _ONE_AT_A_TIME if shares else 1
+        if plan.workflow.local_exec:
+            return MACHINE_TOKENS
+        return _ONE_AT_A_TIME if shares else 1
 
     def node_type(wildcards: Any) -> NodeType:
         wanted = wanted_by(plan.job(pattern, wildcards))

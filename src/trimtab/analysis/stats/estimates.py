@@ -1,7 +1,7 @@
 """Means, ratios and correlations with their 95% intervals, and which of several effects those show."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -59,6 +59,11 @@ def as_columns(estimates: Mapping[str, Estimate]) -> dict[str, float]:
     for name, estimate in estimates.items():
         cells |= {name: estimate.value, **estimate.ends(name)}
     return cells
+
+
+def with_ends(names: Iterable[str]) -> list[str]:
+    """Return the columns NAME, NAME_low and NAME_high of each name."""
+    return [name + end for name in names for end in ("", "_low", "_high")]
 
 
 def geometric_mean(repeats: pd.Series) -> Estimate:

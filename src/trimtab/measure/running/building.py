@@ -13,7 +13,7 @@ from trimtab.host.machine import host_name
 from trimtab.host.processes import Finished, following, hand_to_user, run, scratch_folder
 from trimtab.host.tracer import Touch, read_log
 from trimtab.measure.settings.build import refuse_what_cannot_start
-from trimtab.measure.settings.opened import Opened, name_of, opened_by, path_of, written_by
+from trimtab.measure.settings.opened import Opened, is_outside_the_study, name_of, opened_by, path_of, written_by
 from trimtab.measure.settings.programs import Program
 from trimtab.measure.settings.recipes import (
     OWN_FOLDERS,
@@ -84,7 +84,7 @@ def build(recipe: Recipe, title: str, checksums: Checksums) -> None:
     _forget_cmakes_flags(recipe, checksums)
     touches, written = _build_all_of_it(recipe, title, checksums)
     _refuse_shared_products(recipe, title, written)
-    products = _checksums_of(sorted(name for name in written if not name.startswith(("/", "~"))), checksums)
+    products = _checksums_of(sorted(name for name in written if not is_outside_the_study(name)), checksums)
     opened = opened_by(touches, written, [], checksums).without_secrets()
     built = Built(
         host=host_name(),
@@ -134,7 +134,7 @@ def _build_all_of_it(recipe: Recipe, title: str, checksums: Checksums) -> tuple[
         written -= edited
         outdated |= kept
         if edited and not recipe.is_apart:
-            outdated |= {name for name in written if not name.startswith(("/", "~"))}
+            outdated |= {name for name in written if not is_outside_the_study(name)}
 
 
 def _run_the_build(recipe: Recipe, title: str, outdated: Collection[str]) -> tuple[list[Touch], set[str]]:
@@ -170,7 +170,7 @@ def _kept_from_another_build(touches: Sequence[Touch], written: Collection[str],
         file = Path(name).resolve()
         own = name_of(str(file))
         is_installed = Path(own).parts[0] in OWN_FOLDERS or "site-packages" in file.parts
-        if own.startswith(("/", "~")) or name.startswith(("/", "~")) or is_installed:
+        if is_outside_the_study(own) or is_outside_the_study(name) or is_installed:
             continue
         if _is_compiled(file) or name in recorded:
             kept.add(own)
@@ -248,11 +248,11 @@ def _compilers(touches: Sequence[Touch]) -> dict[str, str]:
 
 def _copy_the_study(recipe: Recipe, title: str, copied: Iterable[str]) -> None:
     """Make the folder of a build apart: copies of these files, and links to the rest of the study."""
-    if name_of(str(Path(recipe.cwd or ".").expanduser())).startswith(("/", "~")):
+    if is_outside_the_study(name_of(str(Path(recipe.cwd or ".").expanduser()))):
         raise HostError(f"{title} is made in a copy of the study, so its cwd must lie inside the study")
     shutil.rmtree(recipe.top, ignore_errors=True)
     (recipe.top / (recipe.cwd or ".")).mkdir(parents=True)
-    for name in (name for name in copied if not name.startswith(("/", "~"))):
+    for name in (name for name in copied if not is_outside_the_study(name)):
         (recipe.top / name).parent.mkdir(parents=True, exist_ok=True)
         if Path(name).stat().st_size <= _LARGEST_COPY_BYTES or _is_compiled(Path(name)):
             shutil.copy2(name, recipe.top / name)
@@ -275,7 +275,7 @@ def _link_the_rest(folder: Path, copy: Path, products: Collection[str]) -> None:
 
 def _refuse_shared_products(recipe: Recipe, title: str, written: Iterable[str]) -> None:
     """Raise if a build apart wrote its program through a link, where the next variant's would replace it."""
-    for file in (path_of(name) for name in written if recipe.is_apart and not name.startswith(("/", "~"))):
+    for file in (path_of(name) for name in written if recipe.is_apart and not is_outside_the_study(name)):
         if _is_compiled(file) and not file.resolve().is_relative_to(recipe.top.resolve()):
             shared = name_of(str(file.resolve()))
             raise HostError(f"{title} wrote {shared}, which all variants would share; list its folder under `inputs`")

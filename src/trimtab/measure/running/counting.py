@@ -65,7 +65,8 @@ class Counting:
                 outputs.note_what_is_there()
                 with self.around():
                     if command.client:
-                        execution = self._served(programs, command.client, client_cpus, command.warmup * is_warmed)
+                        warmup = command.warmup if is_warmed else 0
+                        execution = self._served(programs, command.client, client_cpus, warmup)
                     else:
                         execution = self._launched(point, programs.main, folder)
                 if self.keep_in and not execution.failure:

@@ -1,7 +1,5 @@
 """Holding a frequency level, through sysfs or through Slurm."""
 
-import os
-import shutil
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +8,7 @@ from functools import cached_property
 from trimtab.errors import HostError
 from trimtab.host.cpufreq import Cpufreq
 from trimtab.host.guard import restoring
+from trimtab.host.launchers import is_in_a_slurm_job
 from trimtab.host.slurm import step_at
 from trimtab.host.sysfs import Sysfs
 from trimtab.measure.running.probe import Probe
@@ -42,7 +41,7 @@ class Pinner:
             return None, f"CPU {self.cpufreq.without_policy[0]} has no cpufreq policy"
         if self.cpufreq.writable():
             return "sysfs", ""
-        if "SLURM_JOB_ID" in os.environ and shutil.which("srun"):
+        if is_in_a_slurm_job():
             return "slurm", ""
         return None, (
             "cpufreq is not writable: run as root or under Slurm, or give --write-command 'sudo -n tee' "

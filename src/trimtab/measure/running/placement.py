@@ -64,9 +64,8 @@ def _usable_cpus(sysfs: Sysfs, settings: Campaign, probe: Probe) -> list[int]:
         cpus = {cpu for cpu in cpus if machine.core_type(sysfs, cpu) == machine.core_type(sysfs, probe.cpu)}
     if _others_need_cores(settings):
         cores = {min(machine.siblings(sysfs, cpu)) for cpu in cpus}
-        half = sorted(cores, key=lambda core: (core in machine.siblings(sysfs, probe.cpu), core))[
-            (len(cores) + 1) // 2 :
-        ]
+        probed_last = sorted(cores, key=lambda core: (core in machine.siblings(sysfs, probe.cpu), core))
+        half = probed_last[(len(cores) + 1) // 2 :]
         cpus &= machine.whole_cores(sysfs, [probe.cpu, *half])
     return sorted(cpus | {probe.cpu})
 

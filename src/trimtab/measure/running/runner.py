@@ -76,10 +76,10 @@ def _open_campaign(order: Order, name: str, cpus: list[int], footprint_mib: int)
         campaign = StoredCampaign(RecordFolder(order.study.path / (name if number == 1 else f"{name}-{number}")))
         if not campaign.folder.has("plan"):
             break
-        can_go_on = not campaign.has_ended and campaign.plan.procedure == PROCEDURE and campaign.plan.cpus == cpus
-        can_go_on &= campaign.plan.settings.footprint_mib == footprint_mib and campaign.plan.nodes == _nodes_of(
-            order.settings
-        )
+        plan = campaign.plan
+        is_same_work = plan.procedure == PROCEDURE and plan.settings.footprint_mib == footprint_mib
+        is_same_place = plan.cpus == cpus and plan.nodes == _nodes_of(order.settings)
+        can_go_on = is_same_work and is_same_place and not campaign.has_ended
         if can_go_on and not campaign.changes(order.settings, order.checksums):
             break
     return campaign

@@ -82,9 +82,8 @@ def from_stored(files: Sequence[MeasuredFile]) -> Build:
 
 def label(build: Build, unnamed: Iterable[tuple[str, str]]) -> str:
     """Return the build's short name, which the setting `build` takes. `unnamed` are other files, and variables."""
-    return digest(json.dumps([*([file.name, checksum] for file, checksum in sorted(build.items())), *sorted(unnamed)]))[
-        :8
-    ]
+    named = [(file.name, checksum) for file, checksum in sorted(build.items())]
+    return digest(json.dumps([*named, *sorted(unnamed)]))[:8]
 
 
 def differing(measured: Build, named: Iterable[NamedFile], checksums: Checksums) -> list[str]:

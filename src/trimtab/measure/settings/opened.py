@@ -83,6 +83,11 @@ def is_of_the_system(name: str) -> bool:
     return bool(_SYSTEM.match(name))
 
 
+def is_outside_the_study(name: str) -> bool:
+    """Return whether a name that `name_of` gave lies outside the study's folder."""
+    return name.startswith(("/", "~"))
+
+
 def home() -> Path:
     """Return the user's home, also under sudo."""
     return Path(os.path.expanduser(f"~{os.environ.get('SUDO_USER', '')}"))  # noqa: PTH111 (it raises nothing)

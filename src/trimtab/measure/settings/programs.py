@@ -159,6 +159,11 @@ class Point(NamedTuple):
             ready=helper("readiness check", client.ready if client else ()),
         )
 
+    def programs_of_all(self, repeats: int) -> list[Program]:
+        """Return the programs of every repeat, or of the first where the repeats do not differ."""
+        numbers = range(1, repeats + 1) if self.template.uses(REPEAT) else [1]
+        return [program for repeat in numbers for program in self.programs({REPEAT: str(repeat)}).all()]
+
 
 def every_point(settings: Campaign) -> Iterator[Point]:
     for workload, command in settings.commands.items():
@@ -182,8 +187,7 @@ def programs_by_point(settings: Campaign) -> dict[str, list[Program]]:
     builds = {recipe: _with_its_sources(recipe, title) for recipe, title in recipes_of(settings).items()}
     found = {}
     for point in every_point(settings):
-        repeats = range(1, settings.repeats + 1) if point.template.uses(REPEAT) else [1]
-        found[point.name] = [program for repeat in repeats for program in point.programs({REPEAT: str(repeat)}).all()]
+        found[point.name] = point.programs_of_all(settings.repeats)
         if builds and (recipe := point.recipe):
             found[point.name].append(builds[recipe])
     if other := settings.antagonist:

@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from trimtab.measure.settings.commands import Command
-from trimtab.measure.settings.opened import Opened, name_of
+from trimtab.measure.settings.opened import Opened, is_outside_the_study, name_of
 from trimtab.measure.settings.scans import OUT, REPEAT, Parameters, fields_in
 from trimtab.storage.checksums import digest
 from trimtab.storage.folders import files_under
@@ -116,7 +116,7 @@ class Recipe:
         """Return `inputs`. A build apart also needs its own copy of what its command names, as in `make -C src`."""
         folder = Path(self.cwd or ".").expanduser()
         named = [word for word in self.words if self.is_apart and word and os.path.exists(folder / word)]  # noqa: PTH110
-        inside = [folder / word for word in named if not name_of(str(folder / word)).startswith(("/", "~"))]
+        inside = [folder / word for word in named if not is_outside_the_study(name_of(str(folder / word)))]
         return [*(folder / Path(name).expanduser() for name in self.inputs), *inside]
 
     def sources(self, products: Sequence[str]) -> list[str]:
@@ -128,7 +128,7 @@ class Recipe:
 
     def own_files(self, built: Built) -> list[str]:
         """Return the sources, and the study's other files that the build read, such as a Makefile."""
-        in_the_study = [Path(name) for name in built.opened.files if not name.startswith(("/", "~"))]
+        in_the_study = [Path(name) for name in built.opened.files if not is_outside_the_study(name)]
         read = {str(file.relative_to(self.top) if file.is_relative_to(self.top) else file) for file in in_the_study}
         installed = {name for name in read if Path(name).parts[0] in OWN_FOLDERS}
         return sorted({*self.sources(list(built.products)), *read} - installed)

@@ -73,8 +73,7 @@ def read_streams(job: Path) -> Streams:
     records = calls = 0
     for path in call_files(job):
         data = _content(path)
-        counts, end = _decode(data, _FIELD_COUNT, _CHAIN, np.zeros(_TAGS, int), np.empty(0, int), 0, 0)
-        values, firsts = _values(data[:end], counts, records, calls)
+        values, firsts, counts, end = _decoded(data, records, calls)
         records += int(counts.sum())
         calls += int(counts[Record.CALL])
         for record in Record:
@@ -94,8 +93,7 @@ def read_streams(job: Path) -> Streams:
 def with_other_texts(path: Path, change: Callable[[str], str]) -> bytes:
     """Return a thread's file with each of its texts changed, such as the node's name and the paths of libraries."""
     data = _content(path)
-    counts, end = _decode(data, _FIELD_COUNT, _CHAIN, np.zeros(_TAGS, int), np.empty(0, int), 0, 0)
-    values, firsts = _values(data[:end], counts, 0, 0)
+    values, firsts, counts, _ = _decoded(data, 0, 0)
     content = data.tobytes()
     pieces = []
     done = 0
@@ -111,13 +109,14 @@ def _varint(length: int) -> bytes:
     return bytes([*(group | 128 for group in groups[:-1]), groups[-1]])
 
 
-def _values(data: Ints, counts: Ints, records: int, calls: int) -> tuple[Ints, Ints]:
-    """Return the fields of all records, kind by kind, and where each kind starts."""
+def _decoded(data: Ints, records: int, calls: int) -> tuple[Ints, Ints, Ints, int]:
+    """Return the fields of all records, kind by kind, each kind's start and count, and where the sound data ends."""
+    counts, end = _decode(data, _FIELD_COUNT, _CHAIN, np.zeros(_TAGS, int), np.empty(0, int), 0, 0)
     sizes = counts * (_FIELD_COUNT + len(_PLACE))
     firsts = np.cumsum(sizes) - sizes
     values = np.empty(sizes.sum(), int)
-    _decode(data, _FIELD_COUNT, _CHAIN, firsts.copy(), values, records, calls)
-    return values, firsts
+    _decode(data[:end], _FIELD_COUNT, _CHAIN, firsts.copy(), values, records, calls)
+    return values, firsts, counts, end
 
 
 def _content(path: Path) -> Ints:

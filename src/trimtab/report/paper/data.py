@@ -80,8 +80,12 @@ def rows_of(declared: Exhibit, results: Sequence[NamedResult]) -> pd.DataFrame:
     rows = pd.concat([named.table(declared.table) for named in results], ignore_index=True)
     if rows.empty:
         raise InputError(f"table: {declared.table} has no rows in {', '.join(declared.references)}")
-    settings = [name for named in results for name in named.settings(declared.table)]
+    settings = settings_of(results, declared.table)
     return _with_scan_order(_with_broken_limits(selected(rows, declared.select), settings), results)
+
+
+def settings_of(results: Sequence[NamedResult], table: str) -> list[str]:
+    return [name for named in results for name in named.settings(table)]
 
 
 def _with_scan_order(rows: pd.DataFrame, results: Sequence[NamedResult]) -> pd.DataFrame:

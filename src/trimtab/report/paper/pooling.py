@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from trimtab.errors import InputError
-from trimtab.report.paper.data import NamedResult, as_names, require_column
+from trimtab.report.paper.data import NamedResult, as_names, require_column, settings_of
 from trimtab.report.paper.declared import Exhibit
 from trimtab.report.words import listing
 from trimtab.support.names import REPEAT_PARTS
@@ -30,7 +30,7 @@ def pooling_mark(
     groups = rows.groupby(pd.MultiIndex.from_arrays(place).factorize()[0])
     is_changed = (groups[list(values)].nunique() > 1).any(axis="columns")
     mixed = {}
-    for name in dict.fromkeys([*_labels(results), *_settings(results, declared.table), *declared.pool]):
+    for name in dict.fromkeys([*_labels(results), *settings_of(results, declared.table), *declared.pool]):
         if name in rows and (is_mixed := is_changed & (groups[name].nunique(dropna=False) > 1)).any():
             mixed[name] = as_names(groups.get_group(is_mixed.idxmax())[name]).unique().tolist()
     if refused := [name for name in mixed if name not in declared.pool]:
@@ -48,7 +48,3 @@ def _labels(results: Sequence[NamedResult]) -> list[str]:
     names = [key for labels in others for key in labels if key.lower() not in REPEAT_PARTS]
     are_distinct = len({frozenset(labels.items()) for labels in others}) == len(results)
     return names if are_distinct else [*names, "result"]
-
-
-def _settings(results: Sequence[NamedResult], table: str) -> list[str]:
-    return [name for named in results for name in named.settings(table)]

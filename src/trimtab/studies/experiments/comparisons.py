@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from trimtab.analysis.stats.estimates import Estimate, as_columns, stand_out
+from trimtab.analysis.stats.estimates import Estimate, as_columns, stand_out, with_ends
 from trimtab.analysis.stats.margins import FALSE_ALARM_RATE
 from trimtab.analysis.stats.means import Mean, difference, ratio, repeats_to_tell
 from trimtab.studies.experiments.design import Design
 
 OVERALL = "overall"
-_ESTIMATES = [name + end for name in ("best_value", "difference", "ratio") for end in ("", "_low", "_high")]
+_ESTIMATES = with_ends(["best_value", "difference", "ratio"])
 _COLUMNS = {
     **dict.fromkeys(["compared", "kind", "at", "best", "next_best"], "str"),
     **dict.fromkeys([*_ESTIMATES, "p_value"], "float"),

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from trimtab.analysis.scaling.factors import EFFICIENCIES, scaling_limit, scaling_table
-from trimtab.analysis.stats.estimates import Estimate, as_columns, ratio_to_itself
+from trimtab.analysis.stats.estimates import Estimate, as_columns, ratio_to_itself, with_ends
 from trimtab.analysis.stats.means import Mean, ratio
 from trimtab.studies.experiments.columns import NAME, TIME
 from trimtab.studies.experiments.design import Design
@@ -101,5 +101,5 @@ def _factors(curve: pd.DataFrame, runs: pd.DataFrame, crowded: set[str]) -> pd.D
     is_weak = bool(curve["weak_scaling"].iloc[0])
     table = scaling_table(recorded, is_weak).set_axis(curve.index)
     worst = scaling_limit(recorded, is_weak).falls[0]
-    kept = [name + end for name in EFFICIENCIES if name in table for end in ("", "_low", "_high")]
+    kept = with_ends(name for name in EFFICIENCIES if name in table)
     return table[kept].assign(limited_by=worst.efficiency if worst.is_sure and crowded.isdisjoint(curve[NAME]) else "")

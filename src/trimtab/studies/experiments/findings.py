@@ -6,7 +6,7 @@ import pandas as pd
 
 from trimtab.analysis.scaling.factors import FROM_A_REPLAY
 from trimtab.analysis.scaling.words import PARALLEL_EFFICIENCY
-from trimtab.analysis.stats.estimates import Estimate
+from trimtab.analysis.stats.estimates import Estimate, with_ends
 from trimtab.analysis.stats.means import POWER
 from trimtab.analysis.stats.words import is_too_wide
 from trimtab.model.result import Result
@@ -82,7 +82,7 @@ def _without_a_comparison(variants: pd.DataFrame, valid: pd.DataFrame, summary: 
 
 
 def _cells(table: pd.DataFrame, name: str, is_hopeless: Test | None) -> list[str]:
-    return [in_a_cell(Estimate(*row), is_hopeless) for row in table[_with_ends([name])].to_numpy()]
+    return [in_a_cell(Estimate(*row), is_hopeless) for row in table[with_ends([name])].to_numpy()]
 
 
 def _with_cells(
@@ -191,29 +191,25 @@ def _numbers(tables: Mapping[str, pd.DataFrame], summary: ExperimentSummary) -> 
     numbers: dict[str, object] = {"runs": summary["valid"], "variants": len(variants)}
     noise = " ".join([*on_crowding(summary), *on_noise(summary)])
     numbers |= {"machine": _places(summary), "noise": noise or "No disturbance was seen."}
-    numbers |= _keyed(variants, names, _with_ends(_measures(summary)))
+    numbers |= _keyed(variants, names, with_ends(_measures(summary)))
     if summary["is_recorded"]:
         causes = variants[["cause_rank", "cause_node"]].fillna("").replace("", _NONE_NAMED)
         numbers |= _keyed(causes, names, causes.columns.to_list())
-        numbers |= _keyed(variants, names, _with_ends(["load_balance", "parallel_efficiency"]))
-        numbers |= {name + gain: "unknown" for name in names for gain in _with_ends(["gain_ms"])}
-        gains = _keyed(variants, names, _with_ends(["gain_ms"]))
+        numbers |= _keyed(variants, names, with_ends(["load_balance", "parallel_efficiency"]))
+        numbers |= {name + gain: "unknown" for name in names for gain in with_ends(["gain_ms"])}
+        gains = _keyed(variants, names, with_ends(["gain_ms"]))
         numbers |= {key: f"{number(gain)} (predicted)" for key, gain in gains.items()}
     if "scaling" in tables:
         scaling = tables["scaling"]
         over = scaling["scaled_over"] + "/" if scaling["scaled_over"].nunique() > 1 else ""
         ratios = [name for name in ("speedup", "efficiency", "objective_ratio") if name in scaling]
-        numbers |= _keyed(scaling, scaling[NAME] + "/" + over, _with_ends(ratios))
+        numbers |= _keyed(scaling, scaling[NAME] + "/" + over, with_ends(ratios))
         numbers["scaled_by"] = scaling["scaled_by"].iloc[0]
     comparisons = tables["comparisons"]
     ahead = comparisons["best"]
     comparisons = comparisons.assign(ahead=ahead, best=ahead.where(comparisons["is_shown"], "cannot tell"))
     prefixes = [f"{row.compared}/{row.at}/" if row.at else f"{row.compared}/" for row in comparisons.itertuples()]
-    return numbers | _keyed(comparisons, prefixes, ["best", "ahead", "next_best", *_with_ends(["difference", "ratio"])])
-
-
-def _with_ends(names: Sequence[str]) -> list[str]:
-    return [name + end for name in names for end in ("", "_low", "_high")]
+    return numbers | _keyed(comparisons, prefixes, ["best", "ahead", "next_best", *with_ends(["difference", "ratio"])])
 
 
 def _keyed(table: pd.DataFrame, prefixes: Iterable[str], names: Sequence[str]) -> dict[str, object]:

@@ -112,7 +112,9 @@ def _stragglers(causes: Causes, ranks: Ranks, steps: Part[StepFacts]) -> Straggl
     """Name the busiest resource of each rank that the causes name."""
     cause = causes["cause"]
     blames_work = is_of_slow_work(causes)
-    named = [] if cause is None or not blames_work else [cause["rank"]] if cause["rank"] else causes["slow_ranks"]
+    named: list[str] = []
+    if cause is not None and blames_work:
+        named = [cause["rank"]] if cause["rank"] else causes["slow_ranks"]
     peers = steps.tables["resources"]
     if peer_type := steps.summary["peer_type"]:
         peers = peers[peers["resource_type"] == peer_type]

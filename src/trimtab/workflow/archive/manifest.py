@@ -137,9 +137,8 @@ def _add_measurement(manifest: Manifest, job: WorkflowJob) -> None:
     if isinstance(settings, Campaign):
         manifest.seeds[f"{job.study}/{job.name}"] = settings.seed
     campaign = Receipt.read(job.output).campaign
-    if campaign is None or (title_of(job), str(campaign)) in (
-        (one.study, one.records) for one in manifest.measurements
-    ):
+    listed = {(one.study, one.records) for one in manifest.measurements}
+    if campaign is None or (title_of(job), str(campaign)) in listed:
         return
     origin = origin_of(RecordFolder(campaign))
     builds = StoredCampaign(RecordFolder(campaign)).plan.builds if isinstance(settings, Campaign) else []

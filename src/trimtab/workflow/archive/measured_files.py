@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from trimtab.measure.settings.opened import is_of_the_system, name_of, path_of
+from trimtab.measure.settings.opened import is_of_the_system, is_outside_the_study, name_of, path_of
 from trimtab.measure.settings.recipes import BUILDS, OWN_FOLDERS
 from trimtab.measure.store.campaigns import StoredCampaign
 from trimtab.support.masking import concealed, has_placeholder
@@ -41,7 +41,7 @@ class _Read:
 def in_the_study(name: str) -> str | None:
     """Return a file's name in the study's folder, if it has one. A build apart reads copies of those."""
     path = Path(name)
-    if name.startswith(("/", "~")):
+    if is_outside_the_study(name):
         return None
     return str(Path(*path.parts[len(BUILDS.parts) + 1 :])) if path.is_relative_to(BUILDS) else name
 

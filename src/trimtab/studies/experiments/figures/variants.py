@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import ScaledTranslation
 
+from trimtab.analysis.stats.estimates import with_ends
 from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
@@ -25,19 +26,19 @@ _UNEVEN_STEPS = 4
 """Values whose steps differ by this factor get a log axis."""
 _CURVES_APART_IN = 0.055
 _ALL_CURVES_APART_IN = 0.22
-_ENDS = ("", "_low", "_high")
 
 
 def _rows(result: Result) -> pd.DataFrame | None:
     summary = summary_of(result)
     objective = summary["objective"]
-    rows = result.tables["variants"][[*summary["settings"], NAME, "runs", *(objective + end for end in _ENDS)]]
+    rows = result.tables["variants"][[*summary["settings"], NAME, "runs", *with_ends([objective])]]
     rows = rows.dropna(subset=objective)
     if "scaling" in result.tables:
         curves = result.tables["scaling"]
         curves = curves[curves["scaled_over"] == curves["scaled_over"].iloc[0]]
         added = ["curve_name", "scaled_over", "scaled_size", "scaled_by", "weak_scaling", "ideal_speedup"]
-        added += [f"speedup{end}" for end in _ENDS if objective != "speedup"]
+        if objective != "speedup":
+            added += with_ends(["speedup"])
         if rows[NAME].isin(curves[NAME]).all() and objective not in added:
             rows = rows.merge(curves[[NAME, *added]], on=NAME)
     return rows if len(rows) else None

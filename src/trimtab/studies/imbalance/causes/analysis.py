@@ -128,8 +128,10 @@ def _cause_table(evidence: Evidence, answer: Answer) -> pd.DataFrame:
             )
     if answer.cause and answer.limit in (Limit.RANK, Limit.NODE, Limit.UNEVEN_WORK) and not answer.light_ranks:
         rows.loc[(rows["rank"] == answer.cause.rank) & (rows["path"] == answer.cause.path), _GAINS] = list(answer.gain)
-    if not evidence.can_predict or answer.limit == Limit.UNKNOWN:
-        rows["gain_ms" if evidence.can_predict else _GAINS] = math.nan
+    if not evidence.can_predict:
+        rows[_GAINS] = math.nan
+    elif answer.limit == Limit.UNKNOWN:
+        rows["gain_ms"] = math.nan
     labels = {path: gains.work.label(path) for path in rows["path"].unique()}
     columns = {
         "rank": pd.Categorical.from_codes(rows["rank"], gains.model.rows.names).astype("str"),

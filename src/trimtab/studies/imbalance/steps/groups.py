@@ -47,12 +47,15 @@ def brief_helpers(selection: Selection, cells: pd.DataFrame, group: Ints) -> Fla
     first, last = np.full(count, np.inf), np.full(count, -np.inf)
     np.minimum.at(first, selection.resource, selection.start)
     np.maximum.at(last, selection.resource, selection.end)
+    is_momentary: Flags = last - first < BRIEF * selection.run_ms
+    if not is_momentary.any():
+        return is_momentary
     cells = _by_family(selection, cells)
     resource, busy_ms = cells["resource"].to_numpy(), cells["busy"]
     group_ms = busy_ms.groupby(group[resource]).transform("sum")
     is_aside = busy_ms.groupby([group[resource], cells["kind"]]).transform("sum") < SOME * group_ms
     is_mostly_aside = np.bincount(resource, busy_ms * is_aside, count) > MOST * np.bincount(resource, busy_ms, count)
-    is_brief = is_mostly_aside & (last - first < BRIEF * selection.run_ms)
+    is_brief = is_mostly_aside & is_momentary
     # With a thread for each task, brief threads together are the ones that do the work.
     brief_ms = np.bincount(group[resource], busy_ms * is_brief[resource], group.max() + 1)
     return is_brief & (brief_ms < SOME * np.bincount(group[resource], busy_ms, group.max() + 1))[group]
