@@ -20,6 +20,8 @@ ip address add 10.77.0.1/24 dev eth0
 ip link set lo up
 ip link set eth0 up
 $on_b sh -c 'hostname node-b; ip address add 10.77.0.2/24 dev eth0; ip link set lo up; ip link set eth0 up'
+# UCX passes over a link that the kernel has not yet marked as running.
+until ip link show eth0 | grep -q 'state UP' && $on_b ip link show eth0 | grep -q 'state UP'; do sleep 0.05; done
 
 cat >"$state/ssh" <<SSH
 #!/bin/sh

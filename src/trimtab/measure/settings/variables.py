@@ -1,6 +1,5 @@
 """The inherited variables that change a run, and keeping Snakemake from changing them."""
 
-import hashlib
 import json
 import os
 import re
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from trimtab.measure.settings.opened import home, path_of
 from trimtab.storage.checksums import Stamp, stamp_of
-from trimtab.support.masking import hidden
+from trimtab.support.masking import fingerprint, hidden
 
 _LOCALE = ("LANG", "LC_ALL", "LC_COLLATE", "LC_CTYPE")
 _TUNING = re.compile(
@@ -76,7 +75,7 @@ def named_in_code(files: Iterable[str], besides: Collection[str] = ()) -> dict[s
     for file in (path_of(name) for name in files if not name.startswith(("/", "~/"))):
         if (stamp := stamp_of(file)) and _is_own_code(file, stamp):
             named |= _named_in_file(file.absolute(), stamp, names)
-    return {name: _fingerprint(name, os.environ[name]) for name in sorted(named)}
+    return {name: "<" + fingerprint(f"{name}={os.environ[name]}") + ">" for name in sorted(named)}
 
 
 def _lasting_names() -> list[str]:
@@ -109,8 +108,3 @@ def _named_in_file(file: Path, stamp: Stamp, names: tuple[str, ...]) -> frozense
         for name, word in spelt.items()
         if word in code and re.search(rb"""(\$[{(]?|ENV\{|["'\0])%s(?!\w)""" % re.escape(word), code)
     )
-
-
-@cache
-def _fingerprint(name: str, value: str) -> str:
-    return f"<{hashlib.scrypt(os.fsencode(value), salt=os.fsencode(name), n=2**14, r=8, p=1, dklen=4).hex()}>"

@@ -35,7 +35,7 @@ _STATED_HOST = re.compile(r'(?i)"(?:host_?name|host|node_?name|instance)"\s*:\s*
 _DOMAIN = r"(?:[.@](?:[\w-]+\.)*(?:edu|gov|org|com|net|internal))?"
 _CLOSED_FORMATS = (".otf2", ".parquet", ".tar.gz")
 """They hold names where these cannot be found, or not be changed."""
-_FINGERPRINT = re.compile(rf"{STAND_IN.pattern}|\A<[0-9a-f]{{8}}>\Z")
+_FINGERPRINT = re.compile(rf"{STAND_IN.pattern}|\A<[0-9a-f]{{10}}>\Z")
 """Of a secret, or of an inherited variable."""
 _MOST_LINE_BYTES = 1 << 24
 _HOST_RANGE = re.compile(r"([\w.-]*)\[([\d,-]+)\]([\w.-]*)")
