@@ -17,6 +17,7 @@ from trimtab.measure.receipts import Wanted
 from trimtab.measure.running import building, campaign, probe
 from trimtab.measure.settings.method import Method
 from trimtab.measure.settings.programs import recipes_of
+from trimtab.measure.settings.recipes import builds_in_the_study
 from trimtab.storage.checksums import Checksums
 from trimtab.studies.experiments.options import Experiment
 from trimtab.support.options import KeptByARun
@@ -126,6 +127,8 @@ def test_cmake_forgets_a_flag_that_is_taken_out():
 def test_a_build_that_cannot_be_followed_is_made_all_the_same():
     build = ["sh", "-c", "grep -q 'TracerPid:.0' /proc/self/status && echo value 3 >made"]
     assert Measured(["cat", "made"], build=build, metrics=VALUE).valid["value"].to_list() == [3]
+    [built] = builds_in_the_study()
+    assert built.opened.gaps == ["the files that its build opens, since it fails when it is followed"]
 
 
 def test_a_failed_build_names_its_variant_and_the_compilers_complaint():

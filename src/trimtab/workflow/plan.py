@@ -41,6 +41,8 @@ from trimtab.workflow.sources import check_inputs, load_config
 
 RUN_JOB = "{resources.python:q} -m trimtab.workflow.job {params.job[0]:q} 2>&1 | tee {log:q}"
 """The command of every rule."""
+_UNREACHED_JOBS_A_SECOND = 100
+"""Snakemake's default limit."""
 WRITES = "trimtab_writes"
 """The flag of a receipt among a job's inputs, with the job's sources that its measurement may write."""
 _DRY_TRIGGER = STATE / "triggers" / "dry-run"
@@ -259,6 +261,12 @@ class WorkflowPlan:
 
     def _receipt_stamps(self) -> list[object]:
         return [stamp_of(self.layout.provenance(job.output)) for job in self.jobs.values() if job.step == "records"]
+
+    def lift_needless_rate_limit(self) -> None:
+        """Drop a limit on jobs a second that a local run never reaches. Its timers keep waking the scheduler."""
+        limiter = self.workflow.scheduler.job_rate_limiter
+        if limiter and limiter.max_jobs / limiter.timespan >= _UNREACHED_JOBS_A_SECOND:
+            self.workflow.scheduler.job_rate_limiter = None
 
     def refuse_outdated_results(self) -> None:
         """Fail a run whose measurements wrote a trace that their commands do not name, whatever its targets."""

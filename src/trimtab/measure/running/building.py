@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from trimtab.errors import HostError
 from trimtab.host import tools
@@ -59,6 +60,12 @@ _BUILD_VARIABLES = (
 )
 
 
+class _Seen(NamedTuple):
+    touches: list[Touch]
+    written: set[str]
+    gaps: list[str]
+
+
 def why_to_build(recipe: Recipe, checksums: Checksums) -> str | None:
     built = recipe.built()
     if built is None:
@@ -82,10 +89,11 @@ def build(recipe: Recipe, title: str, checksums: Checksums) -> None:
     refuse_what_cannot_start([Program(title, ["sh"], recipe.inputs, recipe.cwd)])
     recipe.record.parent.mkdir(parents=True, exist_ok=True)
     _forget_cmakes_flags(recipe, checksums)
-    touches, written = _build_all_of_it(recipe, title, checksums)
+    touches, written, gaps = _build_all_of_it(recipe, title, checksums)
     _refuse_shared_products(recipe, title, written)
     products = _checksums_of(sorted(name for name in written if not is_outside_the_study(name)), checksums)
     opened = opened_by(touches, written, [], checksums).without_secrets()
+    opened.gaps += gaps
     built = Built(
         host=host_name(),
         command=[without_places(word) for word in recipe.words],
@@ -111,7 +119,7 @@ def _forget_cmakes_flags(recipe: Recipe, checksums: Checksums) -> None:
                 cache.unlink()
 
 
-def _build_all_of_it(recipe: Recipe, title: str, checksums: Checksums) -> tuple[list[Touch], set[str]]:
+def _build_all_of_it(recipe: Recipe, title: str, checksums: Checksums) -> _Seen:
     """Run its command, and again if it kept another build's product or a source was edited meanwhile."""
     earlier = recipe.built()
     products = earlier.products if earlier and not recipe.is_apart else {}
@@ -121,14 +129,15 @@ def _build_all_of_it(recipe: Recipe, title: str, checksums: Checksums) -> tuple[
     sources = _checksums_of(set(recipe.sources([])) - outdated, checksums)
     touches: list[Touch] = []
     while True:
-        touched, wrote = _run_the_build(recipe, title, outdated)
+        touched, wrote, gaps = _run_the_build(recipe, title, outdated)
         touches, written = (touched, wrote) if recipe.is_apart else (touches + touched, written | wrote)
         opened_to_write = {name_of(touch.path) for touch in touches if touch.use == "write"}
         now = _checksums_of(sources.keys() - opened_to_write, checksums)
         edited = {name for name, checksum in now.items() if checksum != sources[name]}
         kept = _kept_from_another_build(touched, written, checksums) - outdated
         if not kept and not edited:
-            return touches, written if recipe.is_apart else written | _recorded_products(touches, checksums)
+            products_too = written if recipe.is_apart else written | _recorded_products(touches, checksums)
+            return _Seen(touches, products_too, gaps)
         # One that changes a second time is the build's own doing, which a host without tracing cannot see.
         sources = {name: checksum for name, checksum in sources.items() if name not in edited}
         written -= edited
@@ -137,8 +146,8 @@ def _build_all_of_it(recipe: Recipe, title: str, checksums: Checksums) -> tuple[
             outdated |= {name for name in written if not is_outside_the_study(name)}
 
 
-def _run_the_build(recipe: Recipe, title: str, outdated: Collection[str]) -> tuple[list[Touch], set[str]]:
-    """Run its command while these files of the study look old. Return what it touched, and what it wrote."""
+def _run_the_build(recipe: Recipe, title: str, outdated: Collection[str]) -> _Seen:
+    """Run its command while these files of the study look old."""
     program = Program.building(recipe, title)
     sources = recipe.sources([])
     if recipe.is_apart:
@@ -154,12 +163,13 @@ def _run_the_build(recipe: Recipe, title: str, outdated: Collection[str]) -> tup
             done = run(program.line, TIMEOUT_S, environment={})
         touches, obstacle = read_log(folder / "log")
         if done.status and not obstacle:  # sudo and LeakSanitizer fail when they are followed
+            obstacle = "it fails when it is followed"
             done = run(program.line, TIMEOUT_S, environment={})
         # The second kind is all that is known where the host allows no tracing.
         written = written_by(touches) | _changed_inputs(recipe, stamps)
     if done.status != 0:
         raise HostError(_failure(title, done))
-    return touches, written
+    return _Seen(touches, written, [f"the files that its build opens, since {obstacle}"] if obstacle else [])
 
 
 def _kept_from_another_build(touches: Sequence[Touch], written: Collection[str], checksums: Checksums) -> set[str]:

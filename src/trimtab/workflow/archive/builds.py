@@ -88,7 +88,7 @@ def _is_a_copy(name: str) -> bool:
 def _gaps(measurement: Measurement, rehearsals: list[Rehearsal]) -> list[str]:
     if not rehearsals:
         return ["the files that its programs open, which earlier releases did not note"] if measurement.files else []
-    gaps = [gap for rehearsal in rehearsals for gap in rehearsal.opened.gaps]
+    gaps = [gap for rehearsal in rehearsals for gap in rehearsal.opened.gaps] + measurement.build_gaps
     if measurement.host != host_name():
         gaps.append(f"the system's own files on {measurement.host}")
     return list(dict.fromkeys(gaps))

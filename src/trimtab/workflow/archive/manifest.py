@@ -39,6 +39,8 @@ class Measurement(BaseModel):
     variables: dict[str, str] = {}
     products: list[str] = []
     """What its builds wrote."""
+    build_gaps: list[str] = []
+    """What could not be followed in them."""
 
     @field_validator("files")
     @classmethod
@@ -153,5 +155,6 @@ def _add_measurement(manifest: Manifest, job: WorkflowJob) -> None:
             files=origin.files,
             variables=origin.variables,
             products=sorted({name for built in builds for name in built.products}),
+            build_gaps=sorted({gap for built in builds for gap in built.opened.gaps}),
         )
     )
