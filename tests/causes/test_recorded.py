@@ -46,12 +46,16 @@ def test_the_busiest_rank_is_cleared_where_it_is_off_the_critical_path():
     )
 
 
-@pytest.mark.parametrize("name", ["simgrid/serial.paje", "pytorch/none", "own/ring-fixed.paje.gz"])
+@pytest.mark.parametrize("name", ["simgrid/serial.paje", "training/fsdp", "own/ring-fixed.paje.gz"])
 def test_a_control_has_no_cause(name):
     result = analysed(name)
     assert result.summary["cause"] is None
     assert headline(result).startswith("No rank holds up the run")
     assert ("serialisation" in headline(result)) == ("serial" in name)
+
+
+def test_a_control_on_crowded_cores_blames_nobody():
+    assert analysed("pytorch/none").summary["cause"] is None
 
 
 def test_two_copies_of_one_rank_are_in_balance(tmp_path):

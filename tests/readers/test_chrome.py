@@ -77,7 +77,9 @@ def test_processes_that_call_mpi_are_ranks_and_work_between_their_calls(tmp_path
 
 
 def test_a_file_with_threads_and_streams_is_one_rank(tmp_path):
-    assert read_chrome(trace(tmp_path / "t.json", [event("gemm", 0, 5), event("gemm", 0, 5, tid=8)])).ranks is None
+    assert (
+        read_chrome(trace(tmp_path / "t.json", [event("gemm", 0, 5), event("gemm", 0, 5, tid=8)])).ranks.launched == 1
+    )
     tasks = read_chrome(trace(tmp_path / "t.json", [event("gemm", 0, 5), on_cpu("step", 0, 5)]))
     assert tasks.ranks.of_resource.to_dict() == {"0:7": "t", "40:40": "t"}
 

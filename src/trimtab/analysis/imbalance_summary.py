@@ -23,13 +23,19 @@ class Limit(StrEnum):
 
     RANK = "rank"
     NODE = "node"
+    STAGE = "stage"
     UNEVEN_WORK = "uneven_work"
     LATE_START = "late_start"
     THREADS = "threads"
+    HOST = "host"
+    BUBBLE = "bubble"
     SERIALISATION = "serialisation"
     TRANSFER = "transfer"
     NONE = "none"
     UNKNOWN = "unknown"
+
+
+OF_WORK = (Limit.RANK, Limit.NODE, Limit.STAGE, Limit.UNEVEN_WORK)
 
 
 class RankFigures(TypedDict):
@@ -54,6 +60,7 @@ class Stragglers(TypedDict):
 class Cause(TypedDict):
     rank: str | None
     node: str | None
+    stage: int | None  # in a pipeline, from 0: the one that is too heavy, or that of the rank
     thread: str | None  # the resource that the other threads wait for
     kind: str
     gain_ms: float
@@ -70,6 +77,13 @@ class BusiestRank(TypedDict):
     times_the_median: float  # its work over the median of the others'
 
 
+class PipelineFacts(TypedDict):
+    stages: int
+    replicas: int
+    bubble_ms: float  # what a worker would still wait with even work and an instant network
+    varying_ms: float  # what the run would gain if each worker's microbatches were alike
+
+
 class Causes(TypedDict):
     """For a trace of ranks. docs/causes.md defines these."""
 
@@ -80,6 +94,8 @@ class Causes(TypedDict):
     even_ms: float
     even_low_ms: float
     even_high_ms: float
+    slowdown: float  # run_ms / even_ms
+    pipeline: PipelineFacts | None
     is_on_demand: bool  # work is handed out on demand, so nothing is predicted
     confirmed: str | None  # a value of Confirmed, after reruns
     slow_ranks: list[str]
@@ -101,9 +117,9 @@ class Causes(TypedDict):
 
 
 class NoCauses(TypedDict):
-    """For a trace of workers."""
+    """For a trace of workers, or of one rank."""
 
-    limit: None
+    limit: str | None  # a value of Limit for one rank with a GPU
     cause: None
     serialisation_efficiency: None
     transfer_efficiency: None
@@ -141,7 +157,11 @@ class Counted(TypedDict):
     work_counts: WorkCounts | None  # None for a trace without counters
 
 
-class ImbalanceSummary(StepFacts, RankFigures, Stragglers, Counted):
+class Devices(TypedDict):
+    device_efficiency: float | None  # the share of the run for which a GPU works; None without GPUs
+
+
+class ImbalanceSummary(StepFacts, RankFigures, Stragglers, Counted, Devices):
     """The keys that every result has."""
 
 
@@ -173,4 +193,4 @@ def causes_of(result: Result) -> Causes | None:
 
 def is_of_slow_work(causes: Causes) -> bool:
     """Return whether the cause is a row of the table `causes`."""
-    return causes["limit"] in (Limit.RANK, Limit.NODE, Limit.UNEVEN_WORK) and not causes["light_ranks"]
+    return causes["limit"] in OF_WORK and not causes["light_ranks"]

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 CYCLE_END = "end of profiling cycle"
 """The kind of a rank's time from the end of its own recording to the start of the next cycle."""
+STEP = re.compile(r"ProfilerStep#(\d{1,9})")
+"""The kind of one of PyTorch's profiled steps."""
 RECORDER_PAUSE = "trimtab writes out"
 TRACER_FLUSH = "the tracer writes out"
 RECORDING_OFF = "recording is off"
@@ -19,7 +21,7 @@ class Library(IntEnum):
     NONE = 0
     MPI = 1
     GLOO = 2
-    NCCL = 3
+    NCCL = 3  # and any other library that communicates in a GPU's kernels
     PROFILER = 4
 
 
@@ -53,6 +55,7 @@ COLLECTIVES = (
     Operation.NEIGHBOURS,
     Operation.MEETING,
 )
+TRANSFERS = (Operation.SEND, Operation.RECEIVE, Operation.EXCHANGE)
 
 
 class Call(NamedTuple):
@@ -113,6 +116,12 @@ _REPLAYED = re.compile(r"action_(\w+)", re.IGNORECASE)  # SimGrid's replay of a 
 _GLOO = re.compile(r"gloo:(\w+?)(?:_base|_coalesced|_into_tensor\w*)?")
 _NCCL = re.compile(r"(?:void )?nccl(?:Symk?)?(?:Dev)?(?:Kernel_([A-Za-z]+)|([A-Za-z]+?)(?:Ring|Tree|Kernel)).*")
 _RCCL = re.compile(r"(?:void )?(?:rccl_main_kernel|rcclGenericKernel|mscclKernel_).*")  # one kernel for any collective
+_STATED = re.compile(r".* \[as ([a-z]+)\]", re.DOTALL)
+
+
+def doing(kind: str, call: str) -> str:
+    """Return the kind of a GPU's task that makes this call, where the task's own name does not say so."""
+    return f"{kind} [as {call}]"
 
 
 def call_named(kind: str) -> Call:
@@ -121,6 +130,8 @@ def call_named(kind: str) -> Call:
         return Call(Library.PROFILER, Operation.ALL_TO_ALL, kind)
     if kind == RECORDER_PAUSE:
         return Call(Library.PROFILER, Operation.PAUSE, kind)
+    if (match := _STATED.fullmatch(kind)) and match[1] in _OPERATIONS:
+        return _call(Library.NCCL, match[1])
     if match := _MPI.fullmatch(kind):
         return _call(Library.MPI, match[1])
     if match := _GLOO.fullmatch(kind):

@@ -92,7 +92,8 @@ class Tasks:
     `rows` has resource and kind (categorical), start_ms, end_ms, role and perhaps duration_ms.
     For collectives it may have communicator and root (categorical; a root is a rank's name), empty on other rows;
     also communicator_rank for a scan, completed_ms for a nonblocking one, and is_sparse (1 or empty) for one that waits
-    only for the messages that it receives. Any row may have READINGS.
+    only for the messages that it receives. collective_number counts a communicator's collectives alike on all ranks.
+    A GPU's row may have launched_ms, when its host asked for it. Any row may have READINGS.
     `resources` is indexed by name, with resource_type, node and perhaps the thread's own name.
     Times count from `origin_ms`, so that a trace with an epoch origin keeps its precision.
     """

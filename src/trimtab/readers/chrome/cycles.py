@@ -122,7 +122,7 @@ def _keep_thread_ids(files: list[TraceFile]) -> None:
         if earlier_id:
             file.labels = [at._replace(resource=earlier_id.get(at.resource, at.resource)) for at in file.labels]
             file.notes.append(
-                f"{file.path.name}: {len(earlier_id):,} threads or streams have new ids, "
+                f"{file.name}: {len(earlier_id):,} threads or streams have new ids, "
                 "and are taken to go on from those that are gone, in order."
             )
         known = file.resource_types() | known

@@ -4,7 +4,7 @@ import re
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from enum import IntEnum
 from functools import lru_cache
@@ -32,7 +32,9 @@ _EXACT_AS_A_DOUBLE_US = 2**41
 _MAX_DECIMAL_CHARS = 30  # Arrow's decimals hold 38 digits
 _EVENT_ON_A_LINE = re.compile(rb'\s*\{(?![^\n]*"traceEvents")(?=[^\n]*"ph"\s*:)[^\n]*\}\s*\n')
 _EVENTS_AT_ONCE = 2000
-_GROUP = "Process Group Name"
+NO_NUMBER = -1
+NUMBERS = ("correlation", "sequence", "step")
+"""The arguments that differ from event to event. A correlation ties a kernel to the call that launched it."""
 
 call_of_kind = lru_cache(maxsize=1 << 14)(call_named)  # every rank's file has the same kinds
 
@@ -57,6 +59,7 @@ class Rows(NamedTuple):
     label: Ints
     start: Ints
     end: Ints
+    event: Ints  # among the file's timed events; -1 for a row that was added
 
 
 class Label(NamedTuple):
@@ -66,7 +69,11 @@ class Label(NamedTuple):
     pid: str
     kind: str
     category: str
-    group: str | None
+    group: str | None = None
+    members: str | None = None
+    """The group's ranks, as text."""
+    collective: str | None = None
+    peer: int | None = None
 
     @property
     def is_communication_kernel(self) -> bool:
@@ -80,11 +87,20 @@ class ChromeHeader:
     world_size: int = 0
     group_count: int = 0
     base_ns: int = 0
+    members: dict[str, str] = field(default_factory=dict)
+    """The ranks of each of this rank's groups, as text."""
 
 
 class _Args(msgspec.Struct, frozen=True, gc=False):
     name: Any = None
-    group: str | int | None = msgspec.field(default=None, name=_GROUP)
+    group: Any = msgspec.field(default=None, name="Process Group Name")
+    members: Any = msgspec.field(default=None, name="Process Group Ranks")
+    collective: Any = msgspec.field(default=None, name="Collective name")
+    source: Any = msgspec.field(default=None, name="Src Rank")
+    target: Any = msgspec.field(default=None, name="Dst Rank")
+    sequence: Any = msgspec.field(default=None, name="Seq")
+    correlation: Any = None
+    step: Any = None
 
 
 class _Event(msgspec.Struct, gc=False):
@@ -101,7 +117,7 @@ class _Event(msgspec.Struct, gc=False):
 
 
 _DECODER = msgspec.json.Decoder(list[_Event])
-_SHARED_FIELDS = attrgetter("ph", "pid", "tid", "name", "cat", "args.group")
+_SHARED_FIELDS = attrgetter("ph", "pid", "tid", "name", "cat")
 
 
 class ChromeEvents:
@@ -119,6 +135,9 @@ class ChromeEvents:
         self.label = array("i")
         self.time = array("q")
         self.duration = array("q")
+        self.stated = {name: (array("q"), array("q")) for name in NUMBERS}
+        """The timed events that have each of the NUMBERS, and its values."""
+        self.is_a_trace = False
         self._seen = 0
         with reading(path), open_text(path) as text:
             self._read(JsonStream(text, path), bool(_EVENT_ON_A_LINE.match(head_of_text(path))))
@@ -131,6 +150,8 @@ class ChromeEvents:
             for key in stream.keys():  # noqa: SIM118
                 if key == "traceEvents":
                     self._read_events(stream)
+                elif key == "nodes" and not self.is_a_trace:  # PyTorch's execution trace, which may be very large
+                    return
                 else:
                     self._read_header(key, stream.value())
         if stream.peek():
@@ -143,8 +164,15 @@ class ChromeEvents:
             self.header.rank = _whole_number(value.get("rank"))
             self.header.world_size = _whole_number(value.get("world_size")) or 0
             self.header.group_count = _whole_number(value.get("pg_count")) or 0
+            groups = value["pg_config"] if isinstance(value.get("pg_config"), list) else []
+            self.header.members = {
+                _encodable_text(group.get("pg_name")): _encodable_text(group.get("ranks"))
+                for group in groups
+                if isinstance(group, dict)
+            }
 
     def _read_events(self, stream: JsonStream, is_loose: bool = False) -> None:
+        self.is_a_trace = True
         waiting: list[_Event] = []
         for batch in stream.batches(_decode_events, self._convert, is_loose):
             waiting += batch
@@ -168,15 +196,17 @@ class ChromeEvents:
             cat=_encodable_text(value.get("cat", "")),
             ts=msgspec.Raw(ascii(str(value.get("ts"))).strip("'")),
             dur=msgspec.Raw(ascii(str(value.get("dur"))).strip("'")),
-            args=_Args(args.get("name"), None if args.get(_GROUP) is None else _encodable_text(args[_GROUP])),
+            args=_Args(*map(args.get, _Args.__struct_encode_fields__)),
         )
 
     def _add(self, events: list[_Event]) -> None:
         """Append the events to the arrays. Python code runs for each distinct label, not for each event."""
         distinct: dict[tuple[Any, ...], int] = defaultdict(count().__next__)
         code = np.fromiter(map(distinct.__getitem__, map(_SHARED_FIELDS, events)), np.intp, len(events))
-        described = np.array([self._phase_and_label(*fields) for fields in distinct], np.int32).reshape(-1, 2)
-        phase, label = described[code].T
+        described = np.array([self._describe(*fields) for fields in distinct], np.int32).reshape(-1, 3)
+        phase, label, is_call = described[code].T
+        for at in np.flatnonzero(is_call):
+            label[at] = self.labels.setdefault(_label_of_a_call(events[at]), len(self.labels))
         for at in np.flatnonzero(phase == EventType.THREAD_NAME):
             named = events[at]
             if isinstance(named.args.name, str):
@@ -187,6 +217,7 @@ class ChromeEvents:
                 self.process_names[str(named.pid)] = _encodable_text(named.args.name).strip()
         self.unread.update(map(attrgetter("ph"), compress(events, (phase == EventType.UNREAD).tolist())))
         is_timed = phase <= EventType.END
+        self._add_numbers(list(map(attrgetter("args"), compress(events, is_timed.tolist()))))
         is_complete = phase == EventType.COMPLETE
         duration = np.zeros(len(events), np.int64)
         duration[is_complete] = nanoseconds(map(attrgetter("dur"), compress(events, is_complete.tolist())))
@@ -196,15 +227,40 @@ class ChromeEvents:
         self.phase.frombytes(phase[is_timed].astype(np.int8).tobytes())
         self.label.frombytes(label[is_timed].tobytes())
 
-    def _phase_and_label(
-        self, ph: str, pid: object, tid: object, name: str | None, category: str | None, group: object
-    ) -> tuple[int, int]:
+    def _add_numbers(self, arguments: list[_Args]) -> None:
+        for name, (events, numbers) in self.stated.items():
+            values = list(map(attrgetter(name), arguments))
+            if values.count(None) == len(values):
+                continue
+            for at, value in enumerate(values, len(self.time)):
+                if isinstance(value, int) and 0 <= value < MAX_NS:
+                    events.append(at)
+                    numbers.append(value)
+
+    def _describe(
+        self, ph: str, pid: object, tid: object, name: str | None, category: str | None
+    ) -> tuple[int, int, bool]:
+        """Return the phase, the label, and whether it is a call of gloo or NCCL, whose arguments say more."""
         if ph not in _TIMED:
-            return _NAMING.get(
-                (ph, name or ""), EventType.WITHOUT_LENGTH if ph in _WITHOUT_LENGTH else EventType.UNREAD
-            ), 0
-        label = Label(f"{pid}:{tid}", str(pid), name or UNNAMED, category or "", None if group is None else str(group))
-        return _TIMED[ph], self.labels.setdefault(label, len(self.labels))
+            other = EventType.WITHOUT_LENGTH if ph in _WITHOUT_LENGTH else EventType.UNREAD
+            return _NAMING.get((ph, name or ""), other), 0, False
+        label = _label(pid, tid, name, category)
+        is_call = call_of_kind(label.kind).library in (Library.GLOO, Library.NCCL)
+        return _TIMED[ph], self.labels.setdefault(label, len(self.labels)), is_call
+
+
+def _label(pid: object, tid: object, name: str | None, category: str | None) -> Label:
+    return Label(f"{pid}:{tid}", str(pid), name or UNNAMED, category or "")
+
+
+def _label_of_a_call(event: _Event) -> Label:
+    args = event.args
+    group, members, collective = (
+        None if value is None else _encodable_text(value) for value in (args.group, args.members, args.collective)
+    )
+    peer = _whole_number(args.source if args.target is None else args.target)
+    label = _label(event.pid, event.tid, event.name, event.cat)
+    return label._replace(group=group, members=members, collective=collective, peer=peer)
 
 
 def _decode_events(text: str) -> list[_Event] | None:

@@ -12,6 +12,7 @@ from trimtab.model.arrays import Flags, Ints
 from trimtab.model.calls import CYCLE_END, Call, Library
 from trimtab.model.trace import Role
 from trimtab.readers.chrome.events import (
+    NO_NUMBER,
     NO_TIME,
     UNNAMED,
     ChromeEvents,
@@ -39,6 +40,8 @@ class TraceFile:
     """The tasks of one file. Every label has a row, and times are in nanoseconds."""
 
     path: Path
+    name: str
+    """Its path below the trace's folder."""
     header: ChromeHeader
     labels: list[Label]
     roles: list[Role]
@@ -47,6 +50,8 @@ class TraceFile:
     process_names: dict[str, str]
     devices: set[str]
     """The ids of the processes that are GPUs, though no category says so."""
+    stated: dict[str, pd.Series]
+    """Each of the NUMBERS, by event."""
     notes: list[str]
 
     @cached_property
@@ -60,25 +65,33 @@ class TraceFile:
         """Return the call of each label."""
         return [call_of_kind(label.kind) for label in self.labels]
 
+    def numbers(self, name: str) -> Ints:
+        """Return one of the NUMBERS for each row."""
+        return self.stated[name].reindex(self.rows.event, fill_value=NO_NUMBER).to_numpy()
+
     def resource_types(self) -> dict[str, str]:
         on_gpu = {label.resource for label in self.labels if label.category in ON_GPU or label.pid in self.devices}
         return {label.resource: "GPU" if label.resource in on_gpu else "CPU" for label in self.labels}
 
     def add_cycle_end(self, thread: Label, start: int, end: int) -> None:
-        added = Rows(np.array([len(self.labels)], np.int32), np.array([start]), np.array([end]))
+        added = Rows(np.array([len(self.labels)], np.int32), np.array([start]), np.array([end]), np.array([-1]))
         self.rows = _concatenate_rows([self.rows, added])
-        self.labels.append(Label(thread.resource, thread.pid, CYCLE_END, "", None))
+        self.labels.append(Label(thread.resource, thread.pid, CYCLE_END, ""))
         self.roles.append(Role.IDLE)
 
 
-def read_file(path: Path) -> TraceFile:
+class NoTraceError(InputError):
+    """The file is JSON of another kind."""
+
+
+def read_file(path: Path, name: str) -> TraceFile:
     events = ChromeEvents(path)
     labels = list(events.labels)
     is_usable, notes = _usable(events)
     rows = _tasks(events, is_usable, labels, notes)
     rows = _without_rows_of_syncs(rows, labels, notes)
     if not len(rows.label):
-        raise InputError(
+        raise (InputError if events.is_a_trace else NoTraceError)(
             " ".join([f"{path}: no complete (X) or begin and end (B, E) events; is it a Chrome trace?", *notes])
         )
     is_used = np.bincount(rows.label, minlength=len(labels)) > 0
@@ -91,9 +104,20 @@ def read_file(path: Path) -> TraceFile:
     roles = [Role.ANNOTATION if label in sums else _role(label) for label in labels]
     rows.start[:] += events.header.base_ns
     rows.end[:] += events.header.base_ns
-    notes = [f"{path.name}: {note}" for note in notes]
+    notes = [f"{name}: {note}" for note in notes]
+    stated = {key: pd.Series(np.asarray(values), np.asarray(at)) for key, (at, values) in events.stated.items()}
     return TraceFile(
-        path, events.header, labels, roles, rows, events.thread_names, events.process_names, devices, notes
+        path,
+        name,
+        events.header,
+        labels,
+        roles,
+        rows,
+        events.thread_names,
+        events.process_names,
+        devices,
+        stated,
+        notes,
     )
 
 
@@ -157,7 +181,8 @@ def _tasks(events: ChromeEvents, is_usable: Flags, labels: list[Label], notes: l
     time = np.asarray(events.time)
     is_complete = is_usable & (phase == EventType.COMPLETE)
     start = time[is_complete]
-    complete = Rows(label[is_complete], start, start + np.asarray(events.duration)[is_complete])
+    end = start + np.asarray(events.duration)[is_complete]
+    complete = Rows(label[is_complete], start, end, np.flatnonzero(is_complete).astype(np.int32))
     marks = np.flatnonzero(is_usable & ~is_complete)
     if not len(marks):
         return complete
@@ -176,7 +201,8 @@ def _tasks(events: ChromeEvents, is_usable: Flags, labels: list[Label], notes: l
         is_begin = phase[own] == EventType.BEGIN
         closer = _closers(is_begin)
         is_closed = closer >= 0
-        parts.append(Rows(label[own[is_begin]], time[own[is_begin]], np.where(is_closed, time[own[closer]], last)))
+        begins = own[is_begin].astype(np.int32)
+        parts.append(Rows(label[begins], time[begins], np.where(is_closed, time[own[closer]], last), begins))
         unopened += int((~is_begin).sum() - is_closed.sum())
         unclosed += int((~is_closed).sum())
     if unopened:

@@ -1,14 +1,17 @@
 """Which files and processes are ranks. Each needs evidence: a stated rank, communication, or a rank's kind of work."""
 
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 
+from trimtab.errors import InputError
 from trimtab.model.arrays import Flags
 from trimtab.model.calls import Library, Operation
 from trimtab.model.trace import Role
 from trimtab.readers.chrome.cycles import follow_each_other
 from trimtab.readers.chrome.file import TraceFile
+from trimtab.support.names import listed
 
 MOST = 0.5
 _STAND_IN_IDS = {"0", "1"}
@@ -42,11 +45,29 @@ def cycles_without_rank(files: list[TraceFile]) -> list[list[TraceFile]]:
         return []
     by_ids: dict[frozenset[str], list[TraceFile]] = defaultdict(list)
     for file in files:
-        types = file.resource_types()
-        pids = {label.pid for label in file.labels if types[label.resource] == "CPU" and label.pid.isdecimal()}
-        by_ids[frozenset(pids - _STAND_IN_IDS)].append(file)
+        by_ids[_process_ids(file)].append(file)
     are_cycles = all(pids and len(own) > 1 and follow_each_other(own) for pids, own in by_ids.items())
     return list(by_ids.values()) if are_cycles else []
+
+
+def _process_ids(file: TraceFile) -> frozenset[str]:
+    types = file.resource_types()
+    pids = {label.pid for label in file.labels if types[label.resource] == "CPU" and label.pid.isdecimal()}
+    return frozenset(pids - _STAND_IN_IDS)
+
+
+def refuse_several_runs(top: Path, files: list[TraceFile]) -> None:
+    """Raise unless each subfolder holds one rank, or one profiling cycle of the same processes."""
+    by_folder: dict[str, set[tuple[int | None, frozenset[str]]]] = defaultdict(set)
+    for file in files:
+        by_folder[file.path.parent.name].add((file.header.rank, _process_ids(file)))
+    if len(by_folder) < 2:
+        return
+    processes = set().union(*by_folder.values())
+    stated = [rank for rank, _ in processes if rank is not None]
+    are_ranks = all(len(own) == 1 for own in by_folder.values()) and all(map(communicates, files))
+    if len(set(stated)) < len(stated) or not (stated or are_ranks):
+        raise InputError(f"{top}: its folders seem to hold different runs; name one of {listed(list(by_folder))}")
 
 
 def ranks_by_process(file: TraceFile) -> dict[str, str]:

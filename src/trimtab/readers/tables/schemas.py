@@ -35,6 +35,8 @@ TASKS = (
     Column("communicator", "text", required=False, may_be_empty=True),
     Column("root", "text", required=False, may_be_empty=True),
     Column("completed_ms", "time", required=False, may_be_empty=True),
+    Column("launched_ms", "time", required=False, may_be_empty=True),
+    Column("collective_number", "number", required=False, may_be_empty=True),
     Column("is_sparse", "flag", required=False, may_be_empty=True),
     *(Column(name, "number", required=False, may_be_empty=True) for name in ("communicator_rank", *READINGS)),
 )

@@ -19,6 +19,9 @@ _UNITS = {"ranks": "rank", "threads": "thread", "ranks x threads": "thread"}
 LIMITS = {
     Limit.RANK: "one rank",
     Limit.NODE: "one node",
+    Limit.STAGE: "one stage of a pipeline",
+    Limit.HOST: "GPUs that wait for their hosts",
+    Limit.BUBBLE: "a pipeline's bubble",
     Limit.UNEVEN_WORK: "uneven work",
     Limit.LATE_START: "a late start",
     Limit.THREADS: "idle threads",

@@ -15,6 +15,7 @@ from trimtab.model.result import Result
 from trimtab.report.marks import without_interval_ends
 from trimtab.report.section import Findings, columns
 from trimtab.report.words import count
+from trimtab.studies.imbalance.causes import training_findings as training
 from trimtab.studies.imbalance.causes.findings import cause_findings
 from trimtab.studies.imbalance.causes.recorded_findings import on_threads
 from trimtab.studies.imbalance.steps.findings import on_busy_time, peers_of
@@ -30,6 +31,11 @@ _PREDICTIONS = {
     "even_ms",
     "even_low_ms",
     "even_high_ms",
+    "slowdown",
+    "stage_slowdown",
+    "replica_slowdown",
+    "pipeline_bubble_ms",
+    "pipeline_varying_ms",
     "cause",
     "cause_gain_ms",
     "cause_gain_low_ms",
@@ -54,19 +60,21 @@ _STEP_DEFINITIONS = {
 def findings(result: Result) -> Findings:
     summary = summary_of(result)
     caveats = []
-    if peers_of(result)["resource_type"].nunique() > 1:
+    if "gpus" in result.tables:
+        caveats.append("The profiler slows the host, so without it a GPU waits less for its host.")
+    elif peers_of(result)["resource_type"].nunique() > 1:
         caveats.append("The whole-run figures treat all resources as equal, though they are of several types.")
-    if summary["peer_kind"] is not None:
+    if summary["peer_kind"] is not None and "gpus" not in result.tables:
         caveats.append(
             "The resources do different kinds of work. The whole-run figures and the means over the steps are for "
             f"group 0, of {count(len(peers_of(result)), 'resource')}."
         )
-    elif peer_type := summary["peer_type"]:
+    elif (peer_type := summary["peer_type"]) and "gpus" not in result.tables:
         caveats.append(
             f"Only resources of type {peer_type} are compared for the time lost. "
             "The means over the steps cover all resources."
         )
-    lead = cause_findings(result) or Findings("", [*on_busy_time(result), *on_threads(result.tables.get("threads"))])
+    lead = cause_findings(result) or _without_causes(result)
     return Findings(
         "Imbalance",
         lead.findings,
@@ -75,10 +83,18 @@ def findings(result: Result) -> Findings:
         [*caveats, *lead.caveats],
         numbers={
             **{key.replace("_", "-"): result.summary[key] for key in [*WHOLE_RUN, "tasks", "resources"]},
+            **({"device-efficiency": summary["device_efficiency"]} if summary["device_efficiency"] else {}),
             **lead.numbers,
         },
         duration_percentiles_ms=summary["duration_percentiles_ms"],
     )
+
+
+def _without_causes(result: Result) -> Findings:
+    tables = result.tables
+    sentences = training.on_one_rank(result) if "gpus" in tables else on_busy_time(result)
+    sentences += [*training.on_steps(tables.get("steps"), None), *on_threads(tables.get("threads"))]
+    return Findings("", sentences, training.tables(result))
 
 
 def _tables(result: Result) -> dict[str, pd.DataFrame]:

@@ -1,5 +1,6 @@
 """Composing the result of a task trace from its busy time and, for a trace of ranks, its causes."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -23,9 +24,13 @@ from trimtab.model.result import Part, Result, composed
 from trimtab.model.trace import Ranks, Tasks
 from trimtab.studies.imbalance.causes.analysis import analyse
 from trimtab.studies.imbalance.causes.busy_rows import as_modelled
+from trimtab.studies.imbalance.causes.gpus import devices_part, of_one_rank
+from trimtab.studies.imbalance.causes.model.call_paths import work_of
+from trimtab.studies.imbalance.causes.model.gpu_time import gpu_table
 from trimtab.studies.imbalance.causes.model.rows import RankRows
 from trimtab.studies.imbalance.causes.model.run_model import NoWorkError, RunModel, model_of
 from trimtab.studies.imbalance.causes.model.unnamed_calls import rank_rows
+from trimtab.studies.imbalance.causes.training_steps import step_table
 from trimtab.studies.imbalance.options import Imbalance, ImbalanceOptions, TaskReading
 from trimtab.studies.imbalance.steps.analysis import busy_time
 from trimtab.studies.imbalance.steps.selection import roles
@@ -60,6 +65,9 @@ def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
         if options.what_if or function:
             option = "what-if" if options.what_if else "region"
             raise InputError(f"{option} needs a trace of two or more ranks, with the calls in which they wait")
+        if rows is not None and _is_a_training_rank(rows) and not (options.busy or options.compat) and roster is None:
+            with suppress(NoWorkError):
+                return _of_one_rank(tasks, options, model_of(rows, *_range(options, tasks.origin_ms)))
         return of_workers(tasks, options if keeps_all else _without_start_up(tasks, options), roster)
     try:
         model = model_of(rows, *_range(options, tasks.origin_ms), function)
@@ -68,6 +76,21 @@ def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
             raise
         return of_workers(tasks, options, roster, f"No cause was looked for, since {error}.")
     return _of_ranks(replace(rows.tasks, ranks=rows.ranks), options, roster, model)
+
+
+def _is_a_training_rank(rows: RankRows) -> bool:
+    return bool(rows.is_gpu_rank.any() or rows.is_step.any())
+
+
+def _of_one_rank(tasks: Tasks, options: ImbalanceOptions, model: RunModel) -> Result:
+    """Split its steps and its GPU's time. With nobody to compare it with, there are no causes."""
+    gpus = gpu_table(model)
+    busy = busy_time(tasks if gpus is None else as_modelled(tasks, model), options, None, blames=True)
+    assert busy.stragglers
+    steps = {"steps": step_table(model, work_of(model))} if model.rows.is_step.any() else {}
+    causes, figures = (NO_CAUSES, busy.figures) if gpus is None else of_one_rank(gpus)
+    parts = [Part(figures), Part(busy.stragglers), Part(causes, steps), devices_part(gpus), counts_of_ranks(model)]
+    return composed("imbalance", busy.part, *parts)
 
 
 def _without_start_up(tasks: Tasks, options: ImbalanceOptions) -> ImbalanceOptions:
@@ -87,15 +110,14 @@ def of_workers(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | N
     busy = busy_time(tasks, options, roster, blames=True)
     assert busy.stragglers
     counts = counts_of_workers(tasks, roles(tasks.rows, options.busy, options.idle), *_range(options, tasks.origin_ms))
-    return composed(
-        "imbalance", busy.part, Part(busy.figures), Part(busy.stragglers), Part(NO_CAUSES, notes=notes), counts
-    )
+    parts = [Part(busy.figures), Part(busy.stragglers), Part(NO_CAUSES, notes=notes), devices_part(None), counts]
+    return composed("imbalance", busy.part, *parts)
 
 
 def _of_ranks(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | None, model: RunModel) -> Result:
     # StarVZ takes the times as they are.
     busy = busy_time(tasks if options.compat else as_modelled(tasks, model), options, roster, blames=False)
-    causes, figures = analyse(model, options.what_if)
+    causes, figures, devices = analyse(model, options.what_if)
     notes = []
     if options.compat and model.offsets.are_evident:
         notes.append("As in StarVZ, the results by resource and by step are not corrected for the clocks.")
@@ -104,7 +126,7 @@ def _of_ranks(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
         figures = busy.figures
     stragglers = _stragglers(causes.summary, model.rows.ranks, busy.part)
     return composed(
-        "imbalance", busy.part, causes, Part(figures, notes=notes), Part(stragglers), counts_of_ranks(model)
+        "imbalance", busy.part, causes, Part(figures, notes=notes), Part(stragglers), devices, counts_of_ranks(model)
     )
 
 

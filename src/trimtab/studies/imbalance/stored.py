@@ -21,16 +21,17 @@ _GAIN_RANGE = ["gain_low_ms", "gain_high_ms"]
 
 def from_format_1(result: Result) -> Result:
     unknown = {"lasting_share": None, "peer_type": None, "single_rank": False, "slow_kind": None, **NO_CAUSES}
-    unknown["work_counts"] = None
+    unknown |= {"work_counts": None, "device_efficiency": None}
     summary = result.summary
     unknown |= {"peer_kind": None, "unsure_kinds": []}
     if "ranks" in result.tables:
         unknown |= dict.fromkeys(["even_ms", "even_low_ms", "even_high_ms", "thread_efficiency"], math.nan)
+        unknown |= {"slowdown": math.nan, "pipeline": None}
         unknown |= {"confirmed": None, "is_on_demand": False, "light_ranks": [], "unknown_ms": 0.0, "nobodys_ms": 0.0}
         unknown["limit"] = _limit(summary).value
         summary["busiest_rank"] = {"times_the_median": math.nan} | summary["busiest_rank"]
     if cause := summary.get("cause"):
-        lacking = dict.fromkeys(["node", "thread", "why", "largest_kind", "largest_share"])
+        lacking = dict.fromkeys(["node", "stage", "thread", "why", "largest_kind", "largest_share"])
         summary["cause"] = lacking | dict.fromkeys(_GAIN_RANGE, math.nan) | cause
     return result.filled_in(
         unknown,

@@ -5,10 +5,11 @@ import math
 import numpy as np
 import pandas as pd
 
-from trimtab.analysis.imbalance_summary import BusiestRank, Cause, Causes, Limit, RankFigures
+from trimtab.analysis.imbalance_summary import OF_WORK, BusiestRank, Cause, Causes, Devices, Limit, RankFigures
 from trimtab.model.arrays import Floats
 from trimtab.model.result import Part
 from trimtab.model.trace import Role
+from trimtab.studies.imbalance.causes.gpus import devices_part
 from trimtab.studies.imbalance.causes.model import waits
 from trimtab.studies.imbalance.causes.model.call_paths import work_of
 from trimtab.studies.imbalance.causes.model.dependencies import TOLERANCE_MS
@@ -24,6 +25,7 @@ from trimtab.studies.imbalance.causes.verdict.doubts import doubts_and_notes, qu
 from trimtab.studies.imbalance.causes.verdict.evidence import Evidence
 from trimtab.studies.imbalance.causes.verdict.gains import ALL_RANKS, REPLAYED_CALLS, Candidate, Gains
 from trimtab.studies.imbalance.causes.verdict.limit import Answer, doubts_about, what_limits
+from trimtab.studies.imbalance.causes.verdict.stages import pipeline_facts, stage_table
 from trimtab.studies.imbalance.causes.verdict.what_if import what_if_table
 from trimtab.studies.imbalance.causes.verdict.why import Why, explain
 from trimtab.support.names import listed
@@ -35,7 +37,7 @@ REPLAYS_IN_A_RANGE = 5
 _GAINS = ["gain_ms", "gain_low_ms", "gain_high_ms"]
 
 
-def analyse(model: RunModel, what_if: list[str]) -> tuple[Part[Causes], RankFigures]:
+def analyse(model: RunModel, what_if: list[str]) -> tuple[Part[Causes], RankFigures, Part[Devices]]:
     names = model.rows.names
     run_ms = model.replay.run_ms
     comparison = Comparison(model, work_of(model))
@@ -62,6 +64,8 @@ def analyse(model: RunModel, what_if: list[str]) -> tuple[Part[Causes], RankFigu
     }
     if model.rows.is_step.any() and not len(model.left_out.lane):
         tables["steps"] = step_table(model, comparison.work)
+    if model.pipeline:
+        tables["stages"] = stage_table(evidence, model.pipeline)
     explanation = explain(comparison, slow_rank) if slow_rank else None
     if explanation:
         tables["why"] = explanation.table
@@ -76,11 +80,13 @@ def analyse(model: RunModel, what_if: list[str]) -> tuple[Part[Causes], RankFigu
     work_ms = by_rank["work_ms"].to_numpy()
     seen_ms = work_ms[comparison.rounds.compared[1].ravel()]
     ideal_ms = evidence.ideal_ms(model.calls.work)
+    devices = devices_part(evidence.gpus)
+    of_threads = seen_ms.mean() / run_ms * evidence.threads.efficiency
     figures = RankFigures(
         run_ms=run_ms,
         load_balance=seen_ms.mean() / work_ms.max(),
         communication_efficiency=work_ms.max() / run_ms,
-        parallel_efficiency=seen_ms.mean() / run_ms * evidence.threads.efficiency,
+        parallel_efficiency=devices.summary["device_efficiency"] or of_threads,
         lost_ms=work_ms.max() - seen_ms.mean(),
     )
     causes = Causes(
@@ -91,6 +97,8 @@ def analyse(model: RunModel, what_if: list[str]) -> tuple[Part[Causes], RankFigu
         even_ms=evidence.even.ms,
         even_low_ms=evidence.even.low_ms,
         even_high_ms=evidence.even.high_ms,
+        slowdown=run_ms / evidence.even.ms,
+        pipeline=pipeline_facts(evidence, model.pipeline) if model.pipeline else None,
         is_on_demand=evidence.is_on_demand,
         confirmed=confirmed.confirmed.value if confirmed else None,
         slow_ranks=names[answer.slow_ranks].to_list(),
@@ -111,7 +119,7 @@ def analyse(model: RunModel, what_if: list[str]) -> tuple[Part[Causes], RankFigu
         stall_ms=stall_ms(comparison, slow_rank, evidence.bar) if slow_rank else None,
     )
     perfetto = {PERFETTO_TRACE: MarkedTrace(model, comparison.work, waiting, path).write}
-    return Part(causes, tables, [*notes, *_left_out(model.rows)], perfetto), figures
+    return Part(causes, tables, [*notes, *_left_out(model.rows)], perfetto), figures, devices
 
 
 def _cause_table(evidence: Evidence, answer: Answer) -> pd.DataFrame:
@@ -126,7 +134,7 @@ def _cause_table(evidence: Evidence, answer: Answer) -> pd.DataFrame:
             rows.loc[own.index, _GAINS] = np.array(
                 [evidence.predictor.gain(gains.work_without(saving, at)) for at in own["rank"]]
             )
-    if answer.cause and answer.limit in (Limit.RANK, Limit.NODE, Limit.UNEVEN_WORK) and not answer.light_ranks:
+    if answer.cause and answer.limit in OF_WORK and not answer.light_ranks:
         rows.loc[(rows["rank"] == answer.cause.rank) & (rows["path"] == answer.cause.path), _GAINS] = list(answer.gain)
     if not evidence.can_predict:
         rows[_GAINS] = math.nan
@@ -150,6 +158,7 @@ def _cause(evidence: Evidence, answer: Answer, why: Why | None) -> Cause | None:
     return Cause(
         rank=None if answer.cause.rank == ALL_RANKS else gains.model.rows.names[answer.cause.rank],
         node=answer.node,
+        stage=answer.stage,
         thread=evidence.threads.thread if answer.limit == Limit.THREADS else None,
         kind=other_kinds.get(answer.limit) or gains.work.label(answer.cause.path),
         gain_ms=answer.gain.ms,

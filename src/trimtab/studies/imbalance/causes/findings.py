@@ -2,11 +2,12 @@
 
 import pandas as pd
 
-from trimtab.analysis.imbalance_summary import Cause, Causes, ImbalanceSummary, causes_of, summary_of
+from trimtab.analysis.imbalance_summary import Causes, ImbalanceSummary, causes_of, summary_of
 from trimtab.model.result import Result
 from trimtab.report.section import Findings, columns
 from trimtab.report.words import count, duration, listing
 from trimtab.studies.imbalance.causes import recorded_findings as recorded
+from trimtab.studies.imbalance.causes import training_findings as training
 from trimtab.studies.imbalance.causes.headline import headline, with_range
 from trimtab.studies.imbalance.causes.verdict.doubts import WORK_IS_UNKNOWN, Doubt
 from trimtab.studies.imbalance.causes.verdict.noise import MIN_ROUNDS
@@ -23,12 +24,6 @@ _WAITS = {
     "unmatched_ms": "in calls that the trace does not explain",
     "start_and_end_ms": "starting late or finishing early",
     "recorder_ms": "in the recorder, which writes out",
-}
-_STEP_PARTS = {
-    "compute_ms": "compute",
-    "data_loading_ms": "data loading",
-    "communication_ms": "communication that no work overlaps",
-    "idle_ms": "idle",
 }
 
 
@@ -47,7 +42,9 @@ def cause_findings(result: Result) -> Findings | None:
         *(_what_if(set(tables["ranks"]["rank"]), *row) for row in tables["what_if"].itertuples(index=False)),
         *_waiting(tables["ranks"], causes, summary["run_ms"]),
         *recorded.on_threads(tables.get("threads")),
-        *_steps(tables.get("steps"), causes["cause"]),
+        *_pipeline(causes, summary["run_ms"]),
+        *training.on_gpu_time(tables.get("gpus")),
+        *training.on_steps(tables.get("steps"), causes["cause"]),
         _efficiencies(causes, summary),
     ]
     if not WORK_IS_UNKNOWN.isdisjoint(causes["doubts"]):
@@ -96,15 +93,15 @@ def _waiting(ranks: pd.DataFrame, causes: Causes, run_ms: float) -> list[str]:
     return [sentence]
 
 
-def _steps(steps: pd.DataFrame | None, cause: Cause | None) -> list[str]:
-    if steps is None or steps.empty:
+def _pipeline(causes: Causes, run_ms: float) -> list[str]:
+    if not (pipeline := causes["pipeline"]) or pd.isna(causes["even_ms"]):
         return []
-    who = "A mean training step"
-    if cause and cause["rank"] in steps["rank"].to_numpy():
-        steps = steps[steps["rank"] == cause["rank"]]
-        who += f" of {cause['rank']}"
-    parts = [f"{duration(steps[column].mean())} {words}" for column, words in _STEP_PARTS.items()]
-    return [f"{who} takes {duration(steps['duration_ms'].mean())}: {listing(parts)}."]
+    lost_ms = max(0, run_ms - causes["even_ms"])
+    return [
+        f"The pipeline has {pipeline['stages']} stages and {count(pipeline['replicas'], 'replica')}. By a model, "
+        f"uneven work costs {duration(lost_ms)}, of which {duration(min(lost_ms, pipeline['varying_ms']))} is from "
+        f"microbatches that differ. The bubble of {duration(pipeline['bubble_ms'])} would remain with even work."
+    ]
 
 
 def _efficiencies(causes: Causes, summary: ImbalanceSummary) -> str:
@@ -118,8 +115,13 @@ def _efficiencies(causes: Causes, summary: ImbalanceSummary) -> str:
     has_threads = pd.notna(causes["thread_efficiency"]) and causes["thread_efficiency"] < 1
     if has_threads:
         factors.append(f"{causes['thread_efficiency']:.2f} for idle threads")
+    worker = "thread" if has_threads else "rank"
+    if device_efficiency := summary["device_efficiency"]:
+        worker = "GPU"
+        of_ranks = summary["load_balance"] * summary["communication_efficiency"]
+        factors.append(f"{device_efficiency / of_ranks:.2f} for GPUs that idle while their rank works")
     return (
-        f"Parallel efficiency, the share of the run for which a {'thread' if has_threads else 'rank'} works, is "
+        f"Parallel efficiency, the share of the run for which a {worker} works, is "
         f"{summary['parallel_efficiency']:.2f}. Its factors, each 1 at best, are {listing(factors)}."
     )
 
@@ -157,17 +159,7 @@ def _tables(result: Result) -> dict[str, pd.DataFrame]:
             **({"predicted_low_ms": "At least", "predicted_high_ms": "At most"} if has_ranges else {}),
         ),
     }
-    if "steps" in tables:
-        found["Mean step"] = columns(
-            tables["steps"].groupby("rank", sort=False).mean().reset_index(),
-            rank="Rank",
-            duration_ms="Step (ms)",
-            compute_ms="Compute",
-            data_loading_ms="Data loading",
-            communication_ms="Uncovered communication",
-            idle_ms="Idle",
-        )
-    return found
+    return found | training.tables(result)
 
 
 def _method(causes: Causes) -> list[str]:
@@ -193,9 +185,12 @@ def _numbers(causes: Causes, run_ms: float) -> dict[str, object]:
     if cause := causes["cause"]:
         numbers["cause-rank"] = cause["rank"] or "no one rank"
         numbers["cause-kind"] = cause["kind"]
+    if cause and cause["stage"] is not None:
+        numbers["cause-stage"] = cause["stage"]
     if cause and pd.notna(cause["gain_ms"]):
         numbers["predicted-gain-ms"] = cause["gain_ms"]
         numbers["predicted-run-ms"] = run_ms - cause["gain_ms"]
     if pd.notna(causes["even_ms"]):
         numbers["predicted-even-ms"] = causes["even_ms"]
+        numbers["predicted-slowdown"] = run_ms / causes["even_ms"]
     return numbers

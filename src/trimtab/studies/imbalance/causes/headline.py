@@ -7,6 +7,7 @@ from trimtab.report.words import MAX_KIND_CHARS, count, duration, listing, short
 from trimtab.studies.imbalance.causes import recorded_findings as recorded
 from trimtab.studies.imbalance.causes.model.call_paths import ALL_WORK
 from trimtab.studies.imbalance.causes.model.rows import ANY_WORK
+from trimtab.studies.imbalance.causes.training_findings import on_waiting_for_the_host
 from trimtab.studies.imbalance.causes.verdict.doubts import WORK_IS_UNKNOWN, Doubt
 from trimtab.studies.imbalance.causes.verdict.noise import MIN_ROUNDS
 from trimtab.studies.imbalance.causes.verdict.why import Why
@@ -40,13 +41,22 @@ def headline(causes: Causes, summary: ImbalanceSummary, tables: dict[str, pd.Dat
     cause = causes["cause"]
     limit = Limit(causes["limit"])
     if limit == Limit.UNKNOWN:
-        sentences = _cannot_tell(causes, is_recording="processes" in tables)
+        sentences = _cannot_tell(causes, tables)
+    elif limit == Limit.HOST:
+        sentences = on_waiting_for_the_host(tables["gpus"])
+    elif limit == Limit.BUBBLE:
+        sentences = _bubble(causes, run_ms)
     elif cause is None:
         sentences = _no_cause(causes, summary)
     elif limit == Limit.RANK:
         sentences = [*_slow_rank(causes, cause, run_ms, tables.get("why")), *_innocent_busiest(causes, cause, run_ms)]
     else:
-        of_limit = {Limit.NODE: _slow_node, Limit.THREADS: _idle_threads, Limit.LATE_START: _late_start}
+        of_limit = {
+            Limit.NODE: _slow_node,
+            Limit.STAGE: _heavy_stage,
+            Limit.THREADS: _idle_threads,
+            Limit.LATE_START: _late_start,
+        }
         sentences = of_limit.get(limit, _uneven_work)(causes, cause, run_ms)
     sentences += _larger_loss(causes, run_ms)
     if causes["nobodys_ms"] > NARROW_RANGE * run_ms:
@@ -111,6 +121,10 @@ def _shared_out(causes: Causes, run_ms: float, if_it_has_more: str = "") -> list
 
 def _slow_rank(causes: Causes, cause: Cause, run_ms: float, why: pd.DataFrame | None) -> list[str]:
     answer = f"{cause['rank']} holds up the run"
+    if causes["pipeline"] and causes["pipeline"]["replicas"] == 1:
+        answer = f"{cause['rank']}, the pipeline's stage {cause['stage']}, holds up the run"
+    elif causes["pipeline"]:
+        answer = f"{cause['rank']}, one worker of the pipeline's stage {cause['stage']}, holds up the run"
     if kind := _kind(cause):
         answer += f", in {kind}"
         remedy = "speed that up first"
@@ -153,6 +167,31 @@ def _slow_node(causes: Causes, cause: Cause, run_ms: float) -> list[str]:
     ]
 
 
+def _heavy_stage(causes: Causes, cause: Cause, run_ms: float) -> list[str]:
+    pipeline = causes["pipeline"]
+    assert pipeline
+    place = {0: ", the first,", pipeline["stages"] - 1: ", the last,"}.get(cause["stage"] or 0, "")
+    answer = f"Stage {cause['stage']}{place} holds up the pipeline: it takes longer{_in_kind(cause)} in every replica"
+    slowdown = causes["slowdown"]
+    return [
+        _with_remedy(answer, "move work from it to the other stages", causes),
+        *_shared_out(causes, run_ms),
+        *([f"So {1 - 1 / slowdown:.0%} of the run is lost, a slowdown of {slowdown:.2f}."] if slowdown > 1 else []),
+        *_if("instead that stage were sped up to match the others", cause, run_ms),
+    ]
+
+
+def _bubble(causes: Causes, run_ms: float) -> list[str]:
+    pipeline = causes["pipeline"]
+    assert pipeline
+    answer = "No worker or stage holds up the run, but the pipeline's bubble does"
+    return [
+        _with_remedy(answer, "use more microbatches or an interleaved schedule", causes),
+        f"While the {pipeline['stages']} stages fill and drain, a worker idles for {duration(pipeline['bubble_ms'])} "
+        f"of the run's {duration(run_ms)}, by a model with even work and an instant network.",
+    ]
+
+
 def _idle_threads(causes: Causes, cause: Cause, run_ms: float) -> list[str]:
     answer = "Threads idle while another works"
     if cause["thread"]:
@@ -183,6 +222,9 @@ def _uneven_work(causes: Causes, cause: Cause, run_ms: float) -> list[str]:
         return [_with_remedy(answer, "speed up each of them", causes), *cut, *_shared_out(causes, run_ms, "they have")]
     if light := causes["light_ranks"]:
         answer += f": {listing(light)} {'has' if len(light) == 1 else 'have'} less than the others"
+    elif causes["pipeline"] and causes["pipeline"]["varying_ms"] > cause["gain_ms"] / 2:
+        answer += ": the pipeline's microbatches differ in length, as with uneven sequences, and no stage is to blame"
+        remedy = "make them alike"
     elif causes["slow_ranks"] or causes["rounds"] < MIN_ROUNDS:
         answer += ", and no one rank causes most of the delay"
     else:
@@ -206,11 +248,14 @@ def _larger_loss(causes: Causes, run_ms: float) -> list[str]:
     ]
 
 
-def _cannot_tell(causes: Causes, is_recording: bool) -> list[str]:
+def _cannot_tell(causes: Causes, tables: dict[str, pd.DataFrame]) -> list[str]:
+    is_recording = "processes" in tables
     doubt = next((doubt for doubt in _TO_FIND_OUT if doubt in causes["doubts"]), Doubt.UNMATCHED)
     advice = _TO_FIND_OUT[Doubt.ANY_SOURCE if causes["is_on_demand"] else doubt]
-    if is_recording and advice == _TO_FIND_OUT[Doubt.UNMATCHED]:
+    # `trimtab record` helps only with a program of MPI's that it has not recorded yet.
+    if advice == _TO_FIND_OUT[Doubt.UNMATCHED] and {"processes", "gpus", "steps"} & tables.keys():
         advice = "see in perfetto.json which calls take the time"
+        advice = _TO_FIND_OUT[Doubt.MISSING_RANKS] if causes["missing_ranks"] else advice
     sentences = [f"The {'recording' if is_recording else 'trace'} cannot tell what holds up the run, so {advice}."]
     busiest = causes["busiest_rank"]
     times = busiest["times_the_median"]
@@ -234,7 +279,8 @@ def _no_cause(causes: Causes, summary: ImbalanceSummary) -> list[str]:
     else:
         answer = "No rank holds up the run"
         remedy = "look for gains in what all ranks do"
-        grounds = f"the ranks work for {summary['parallel_efficiency']:.0%} of the run's {run}"
+        workers = "GPUs" if summary["device_efficiency"] else "ranks"
+        grounds = f"the {workers} work for {summary['parallel_efficiency']:.0%} of the run's {run}"
     return [_with_remedy(answer, remedy, causes), f"No difference in work stands out from the noise, and {grounds}."]
 
 

@@ -45,6 +45,8 @@ def name_of_culprits(causes: Causes) -> str:
     named = culprits(causes)
     if cause and cause["node"]:
         return f"node {cause['node']}"
+    if cause and causes["limit"] == Limit.STAGE:
+        return f"stage {cause['stage']}"
     if len(named) < 2 or (len(named) < 4 and len(listing(named)) <= _LISTED_LETTERS):
         return listing(named)
     return count(len(named), "late rank" if causes["limit"] == Limit.LATE_START else "slow rank")
@@ -67,6 +69,9 @@ def title(causes: Causes) -> str:
     return {
         Limit.RANK: f"{who} holds up the run{where}",
         Limit.NODE: f"N{who[1:]} holds up the run{where}",
+        Limit.STAGE: f"S{who[1:]} holds up the pipeline{where}",
+        Limit.HOST: "The GPUs wait for their hosts",
+        Limit.BUBBLE: "The pipeline's bubble holds up the run",
         Limit.UNEVEN_WORK: f"{who} hold up the run{where}" if who else f"Uneven work holds up the run{where}",
         Limit.LATE_START: f"{who} starts late" if named == 1 else f"{named:,} ranks start late",
         Limit.THREADS: f"Threads {f'of {who} ' if who else ''}idle while another works{where}",

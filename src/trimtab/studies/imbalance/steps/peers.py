@@ -8,7 +8,7 @@ import pandas as pd
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import COLLECTIVES, Library, call_named
 from trimtab.studies.imbalance.steps.groups import brief_helpers, by_work
-from trimtab.studies.imbalance.steps.selection import GPU, Selection
+from trimtab.studies.imbalance.steps.selection import GPU, Selection, device_of
 from trimtab.studies.imbalance.steps.slicing import Sliced, lost_by_step
 from trimtab.studies.imbalance.steps.straggler import NEGLIGIBLE_LOSS
 
@@ -46,6 +46,8 @@ def peers_in(selection: Selection, cells: pd.DataFrame, sliced: Sliced, has_rank
         is_alone = _exchanges(selection, is_of_type) if has_ranks else np.zeros(len(types), bool)
         # A program picks the stream for each kernel, so streams are no pool that work falls to by chance.
         is_pool = not (has_ranks and types[is_of_type].eq(GPU).all())
+        if not is_pool and len(set(map(device_of, selection.roster.index[is_of_type]))) == 1:
+            is_alone = is_of_type
         with_peers = cells[(is_of_type & ~is_alone)[cells["resource"]]]
         found = by_work(selection, with_peers, is_pool)
         if is_pool:

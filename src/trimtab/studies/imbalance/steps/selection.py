@@ -64,6 +64,11 @@ class Selection:
         )
 
 
+def device_of(stream: str) -> str:
+    """Return the GPU of a stream that is named DEVICE:STREAM."""
+    return stream.rpartition(":")[0]
+
+
 def select(
     tasks: Tasks,
     roster: pd.DataFrame | None = None,

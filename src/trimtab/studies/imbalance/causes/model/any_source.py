@@ -33,7 +33,7 @@ def ranks_that_seem_to_take_any_source(calls: Calls, messages: PlacedMessages) -
 
     So does one that only answers, whatever the turn. OTF2 does not record any source.
     """
-    if calls.rows.ranks.is_exact:
+    if calls.rows.ranks.is_exact or len(calls.transfers):
         return np.empty(0, int)
     is_blocking = calls.operation[messages.receive] == Operation.RECEIVE
     order = np.argsort(messages.receive[is_blocking], kind="stable")

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from trimtab.model.arrays import Floats, Ints
+from trimtab.model.calls import STEP
 from trimtab.studies.imbalance.causes.model.intervals import Intervals, label_of, overlay, sums, uncovered
-from trimtab.studies.imbalance.causes.model.rows import STEP, RankRows
+from trimtab.studies.imbalance.causes.model.rows import RankRows
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
 from trimtab.studies.imbalance.steps.slicing import by_resource_and_start
 from trimtab.support.jit import kernel

@@ -8,32 +8,21 @@ covers it. Markers, which take no time, stand where a stream begins, ends, launc
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from trimtab.model.arrays import Flags, Floats, Ints, lane_time_keys
-from trimtab.model.calls import Library, Operation
-from trimtab.studies.imbalance.causes.model.dependencies import NO_CALL, TOLERANCE_MS
-from trimtab.studies.imbalance.causes.model.hidden_waits import unseen_stretches, with_polling_joined
+from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.model.calls import Operation
+from trimtab.studies.imbalance.causes.model.dependencies import NO_CALL
 from trimtab.studies.imbalance.causes.model.intervals import (
-    Intervals,
     first_at_or_after,
-    first_to_end,
     last_at_or_before,
     sums,
-    uncovered,
 )
 from trimtab.studies.imbalance.causes.model.rows import RankRows
 
 NO_ROW = -1
-QUEUED_MS = 0.05
-"""A call that starts this soon after the last one on its stream was waiting for the stream, not for its launch."""
-LATE_END_MS = 10
-LATE_END_SHARE = 0.25
-"""gloo's thread wakes the main one before it records a call's end, and may lose its CPU in between. A wait that ends
-within this time of the call, and within this share of its own length, was for that call."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +38,8 @@ class Calls:
     """NO_ROW for a marker, and for the part of a side call that a main stream waits out."""
     owner: Ints
     """For such a part, the side call. For any other call, itself."""
+    post: Ints
+    """For the wait of one of gloo's sends or receives, the marker that posts it. For any other call, itself."""
     is_unseen: Flags
     """No call, but a stretch in which the tracer missed the rank's calls."""
     inner_source: Ints
@@ -136,6 +127,12 @@ class Calls:
             found = np.where(starting_now == NO_CALL, last, np.minimum(starting_now + earlier_ones, last))
         return np.where((first != NO_CALL) & (first <= last), candidates[found], NO_CALL)
 
+    @cached_property
+    def transfers(self) -> Ints:
+        """The calls in which gloo's and NCCL's sends and receives end, by rank and in the order of their posts."""
+        chosen = np.flatnonzero(np.append(self.rows.is_transfer, False)[self.row])
+        return chosen[np.lexsort((self.rows.start[self.row[chosen]], self.rank[chosen]))]
+
     def doing(self, *operations: Operation) -> Flags:
         return np.isin(self.operation, operations)
 
@@ -149,153 +146,3 @@ class Calls:
 
     def clipped(self, low: float, high: float) -> "Calls":
         return replace(self, start=self.start.clip(low, high), end=self.end.clip(low, high))
-
-
-class _Block(NamedTuple):
-    stream: Ints
-    rank: Ints
-    start: Floats
-    end: Floats
-    row: Ints
-    place: Ints  # orders the calls of a stream that start at one time
-
-
-class _Builder:
-    """Collects calls in any order. `add` returns the numbers by which they are known until `finish`."""
-
-    def __init__(self, rows: RankRows) -> None:
-        self.rows = rows
-        self.blocks: list[_Block] = []
-        self.count = 0
-        self.sources = [np.empty(0, int)]
-        self.targets = [np.empty(0, int)]
-        self.parts = np.empty(0, int)
-        self.owners = np.empty(0, int)
-
-    def add(self, stream: Ints, rank: Ints, start: Floats, end: Floats, place: Ints | int, row: Ints | int) -> Ints:
-        size = len(stream)
-        self.blocks.append(_Block(stream, rank, start, end, np.broadcast_to(row, size), np.broadcast_to(place, size)))
-        self.count += size
-        return np.arange(self.count - size, self.count)
-
-    def link(self, sources: Ints, targets: Ints) -> None:
-        self.sources.append(sources)
-        self.targets.append(targets)
-
-    def finish(self) -> Calls:
-        joined = _Block._make(np.concatenate(column) for column in zip(*self.blocks, strict=True))
-        order = np.lexsort((joined.place, joined.start, joined.stream))
-        position = np.empty_like(order)
-        position[order] = np.arange(len(order))
-        owner = np.arange(len(order))
-        owner[position[self.parts]] = position[self.owners]
-        return Calls(
-            rows=self.rows,
-            stream=joined.stream[order].astype(np.int32),
-            rank=joined.rank[order].astype(np.int32),
-            start=joined.start[order],
-            end=joined.end[order],
-            row=joined.row[order],
-            owner=owner,
-            is_unseen=((joined.place == _UNSEEN) & (joined.stream < len(self.rows.names)))[order],
-            inner_source=position[np.concatenate(self.sources)],
-            inner_target=position[np.concatenate(self.targets)],
-        )
-
-
-_BEGIN, _LAUNCH, _CALL, _UNSEEN, _END = range(5)
-"""The places of calls that start at one time on a main stream."""
-
-
-def calls_of(rows: RankRows) -> Calls:
-    builder = _Builder(rows)
-    begin, end = rows.span
-    ranks = np.arange(len(rows.names))
-    builder.add(ranks, ranks, begin, begin, _BEGIN, NO_ROW)
-    builder.add(ranks, ranks, end, end, _END, NO_ROW)
-    is_inside = (rows.end >= begin[rows.rank]) & (rows.start <= end[rows.rank])
-    if not rows.with_start_up:
-        is_inside &= ~np.isin(rows.operation, (Operation.INIT, Operation.FINALIZE))
-    direct = _outermost(rows, rows.is_direct_call & is_inside)
-    direct, start, finish = with_polling_joined(rows, direct, *_times_in_span(rows, direct))
-    rank = rows.rank[direct]
-    builder.add(rank, rank, start, finish, _CALL, direct)
-    unseen = unseen_stretches(rows, direct, start, finish)
-    builder.add(unseen.lane, unseen.lane, unseen.start, unseen.end, _UNSEEN, NO_ROW)
-    overlapped = _outermost(rows, rows.is_overlapped_call & is_inside)
-    if len(overlapped):
-        _add_side_streams(builder, overlapped)
-    return builder.finish()
-
-
-def _times_in_span(rows: RankRows, chosen: Ints) -> tuple[Floats, Floats]:
-    begin, end = (bound[rows.rank[chosen]] for bound in rows.span)
-    return rows.start[chosen].clip(begin, end), rows.end[chosen].clip(begin, end)
-
-
-def _outermost(rows: RankRows, is_call: Flags) -> Ints:
-    """Return these calls by resource and time, without those inside another, as PMPI_Send is in MPI_Send."""
-    chosen = np.flatnonzero(is_call)
-    start = rows.start[chosen]
-    end = rows.end[chosen]
-    # Of calls that start together, those that take no time came first, and the longest holds the others.
-    chosen = chosen[np.lexsort((np.where(end > start, -end, -np.inf), start, rows.resource[chosen]))]
-    resource = rows.resource[chosen]
-    reached = np.maximum.accumulate(lane_time_keys(resource, rows.end[chosen]))
-    is_inside = np.zeros(len(chosen), bool)
-    is_inside[1:] = (reached.real[:-1] == resource[1:]) & (rows.start[chosen[1:]] < reached.imag[:-1])
-    return chosen[~is_inside]
-
-
-def _add_side_streams(builder: _Builder, chosen: Ints) -> None:
-    rows = builder.rows
-    rank = rows.rank[chosen]
-    stream = len(rows.names) + rows.resource[chosen]
-    start, recorded_end = _times_in_span(rows, chosen)
-    _, work = rows.by_rank(rows.is_evident_work)
-    end = _without_late_ends(rows, chosen, work, start, recorded_end)
-    is_first = np.diff(stream, prepend=-1) > 0
-    is_last = np.append(is_first[1:], True)
-    free_since = np.where(is_first, rows.span[0][rank], np.roll(end, 1))
-    place = 3 * np.arange(len(chosen))  # the wait to be ready, the call, and perhaps a closing marker
-    ready = builder.add(stream, rank, free_since, start, place, NO_ROW)
-    calls = builder.add(stream, rank, start, end, place + 1, chosen)
-    # What starts when a call is done: the next one's wait to be ready, or else a closing marker.
-    done = np.roll(ready, -1)
-    done[is_last] = builder.add(stream[is_last], rank[is_last], end[is_last], end[is_last], place[is_last] + 2, NO_ROW)
-
-    is_launched = is_first | (start - free_since > QUEUED_MS) | (rows.library[chosen] == Library.PROFILER)
-    launcher = rank[is_launched]
-    launches = builder.add(launcher, launcher, start[is_launched], start[is_launched], _LAUNCH, NO_ROW)
-    builder.link(launches, ready[is_launched])
-
-    call, bare_start, bare_end = _not_covered_by_work(work, rank, start, end)
-    parts = builder.add(rank[call], rank[call], bare_start, bare_end, _CALL, NO_ROW)
-    builder.parts = parts
-    builder.owners = calls[call]
-    # Work that resumed before the call ended was not waiting for its end, unless that is only a rounded time.
-    lasts_to_the_end = bare_end >= end[call] - TOLERANCE_MS
-    builder.link(done[call[lasts_to_the_end]], parts[lasts_to_the_end])
-
-
-def _not_covered_by_work(work: Intervals, rank: Ints, start: Floats, end: Floats) -> tuple[Ints, Floats, Floats]:
-    """Return the stretches of these calls that no work covers: the call of each, its start and its end.
-
-    Where several are open, as with a model's buckets of gradients, the rank is waiting for the next to end.
-    """
-    call, open_time = first_to_end(rank, start, end)
-    stretch, bare = uncovered(open_time, work)
-    return call[stretch], bare.start, bare.end
-
-
-def _without_late_ends(rows: RankRows, chosen: Ints, work: Intervals, start: Floats, end: Floats) -> Floats:
-    rank = rows.rank[chosen]
-    is_for_a_thread = (rows.library[chosen] == Library.GLOO) & ~rows.is_gpu_rank[rank]
-    if not is_for_a_thread.any():
-        return end
-    call, bare_start, bare_end = _not_covered_by_work(work, rank, start, end)
-    allowed_ms = np.minimum(LATE_END_MS, LATE_END_SHARE * (bare_end - bare_start))
-    is_wait = is_for_a_thread[call] & (end[call] - bare_end <= allowed_ms)
-    corrected = end.copy()
-    np.minimum.at(corrected, call[is_wait], bare_end[is_wait])
-    return corrected

@@ -70,7 +70,8 @@ class Communicator(NamedTuple):
     names_agree: bool
     """The same, as far as each member's trace goes."""
     is_cut: bool = False
-    """The members' traces begin at different calls, so these are counted from the last."""
+    """The members' traces begin at different calls, so these are counted from the last, or go by their numbers."""
+    is_numbered: bool = False
 
 
 def communicators(calls: Calls) -> list[Communicator]:
@@ -90,16 +91,35 @@ def communicators(calls: Calls) -> list[Communicator]:
         call = own.to_numpy()
         rank = calls.rank[call]
         by_order = Instances(call, np.arange(len(call)) - np.searchsorted(rank, rank))
-        is_cut = not calls.rows.is_init.any() and _fits_from_the_end(calls, by_order)
-        by_order = _from_the_end(calls, by_order) if is_cut else by_order
+        numbered = _by_their_numbers(calls, call)
+        if is_numbered := numbered is not None and _names_agree(numbered, name):
+            assert numbered
+            by_order = numbered
+            is_cut = bool(np.ptp(by_order.sizes))
+        elif is_cut := not calls.rows.is_init.any() and _fits_from_the_end(calls, by_order):
+            by_order = _from_the_end(calls, by_order)
         sizes = by_order.sizes
-        one_members_name = largest_in_each(by_order.instance, name[call], len(sizes))
-        names_agree = (name[call] == one_members_name[by_order.instance]).all()
+        names_agree = _names_agree(by_order, name)
         is_named = code >= 0 or library == Library.PROFILER
-        is_regular = names_agree and sizes[0] == sizes[-1]
+        is_regular = names_agree and not np.ptp(sizes)
         if not apart or (is_regular and sizes[0] == calls.ranks):
-            found.append(Communicator(by_order, is_named or apart, is_regular, names_agree, is_cut))
+            found.append(Communicator(by_order, is_named or apart, is_regular, names_agree, is_cut, is_numbered))
     return found
+
+
+def _names_agree(instances: Instances, name: Ints) -> bool:
+    one_members_name = largest_in_each(instances.instance, name[instances.call].astype(float), instances.count_of)
+    return bool((name[instances.call] == one_members_name[instances.instance]).all())
+
+
+def _by_their_numbers(calls: Calls, call: Ints) -> Instances | None:
+    """Match calls by the numbers that the trace gives them, if each has its own and the members share some."""
+    number = calls.stated("collective_number", call)
+    rank = calls.rank[call]
+    if np.isnan(number).any() or ((np.diff(number) <= 0) & (np.diff(rank) == 0)).any():
+        return None
+    instances = Instances(call, np.unique(number, return_inverse=True)[1])
+    return instances if instances.sizes.max() == len(np.unique(rank)) else None
 
 
 def _from_the_end(calls: Calls, by_order: Instances) -> Instances:
@@ -186,7 +206,7 @@ def matched(calls: Calls, found: list[Communicator]) -> Matched:
 
 def _order_holds(calls: Calls, communicator: Communicator) -> bool:
     is_recorded_whole = calls.rows.ranks.is_exact and communicator.names_agree
-    if communicator.is_named and (communicator.is_regular or is_recorded_whole):
+    if communicator.is_named and (communicator.is_regular or communicator.is_numbered or is_recorded_whole):
         return True
     together = ending_together(calls, communicator.by_order)
     return communicator.names_agree and is_possible(together, calls.start, calls.end)
@@ -202,20 +222,21 @@ def _by_time(calls: Calls, chosen: Ints) -> Instances:
         end = calls.end[own]
         by_start = np.argsort(start, kind="stable")
         by_end = np.argsort(end, kind="stable")
-        numbers = _sweep(calls.rank[own], start, end, by_start, by_end, calls.ranks)
+        are_kernels = bool((calls.library[own] == Library.NCCL).all())
+        numbers = _sweep(calls.rank[own], start, end, by_start, by_end, calls.ranks, are_kernels)
         instance[name == one] = first + numbers
         first += numbers.max() + 1
     return Instances(chosen, instance)
 
 
 @kernel
-def _sweep(rank: Ints, start: Floats, end: Floats, by_start: Ints, by_end: Ints, ranks: int) -> Ints:
+def _sweep(rank: Ints, start: Floats, end: Floats, by_start: Ints, by_end: Ints, ranks: int, are_kernels: bool) -> Ints:
     """Number each call's collective, by the times alone.
 
     The first call to end opens a collective, and others that were open then may be part of it.
 
     Members do not all leave at once. But a call that ends nearer to a later arrival than that is to the first departure
-    was waiting for that arrival.
+    was waiting for that arrival. A GPU's kernel never loses its processor, so it leaves within a transfer of the first.
     """
     instance = np.empty(len(rank), np.int64)
     latest_instance = np.full(ranks, -1)
@@ -228,11 +249,17 @@ def _sweep(rank: Ints, start: Floats, end: Floats, by_start: Ints, by_end: Ints,
             arrival += 1
         arrived = start[by_start[arrival]]
         was_open = start[call] <= opened and latest_instance[rank[call]] != current
-        is_member = was_open and (start[call] == completed or end[call] - arrived >= arrived - opened)
+        if are_kernels:
+            is_member = was_open and end[call] - opened <= (opened - completed) / 2 + TOLERANCE_MS
+        else:
+            is_member = was_open and (start[call] == completed or end[call] - arrived >= arrived - opened)
         if not is_member:
             current += 1
             opened = end[call]
-            completed = arrived
+            last = arrival
+            while are_kernels and last and start[by_start[last]] >= opened:  # the next kernel may follow at once
+                last -= 1
+            completed = start[by_start[last]]
         instance[call] = current
         latest_instance[rank[call]] = current
     return instance

@@ -45,6 +45,8 @@ class PlacedMessages(NamedTuple):
     outside_calls: int
     """Those that are left out, since they start or end where the rank is in no call."""
     requests: Requests | None
+    are_inferred: bool = False
+    """The trace names no peers, and they were found by the calls' times."""
 
 
 def placed_messages(calls: Calls) -> PlacedMessages:
@@ -93,12 +95,22 @@ def _resources(names: pd.Series, resources: pd.Index) -> Ints:
 def message_dependencies(calls: Calls, messages: PlacedMessages, clock_error_ms: float) -> Dependencies:
     send = messages.send
     receive = messages.receive
+    if len(calls.transfers):
+        return _of_transfers(calls, send, receive, clock_error_ms)
     arrivals = _arrivals(calls, send, receive)
     if requests := messages.requests:
         is_probed = requests.probe != NO_CALL
         probes = pairs(send[is_probed], requests.probe[is_probed], Wait.LATE_SENDER)
         return joined([arrivals, probes, _handshakes(calls, send, requests, clock_error_ms)])
     return joined([arrivals, _late_receivers(calls, send, receive, released(arrivals, calls.start), clock_error_ms)])
+
+
+def _of_transfers(calls: Calls, send: Ints, receive: Ints, clock_error_ms: float) -> Dependencies:
+    """Return the waits in gloo's and NCCL's messages. Each side waits for the other, unless the send was buffered."""
+    post = calls.post[receive]
+    holds = (calls.start[post] <= calls.end[send] + clock_error_ms) & ~calls.doing(Operation.EXCHANGE)[send]
+    arrivals = pairs(calls.post[send], receive, Wait.LATE_SENDER)
+    return joined([arrivals, pairs(post[holds], send[holds], Wait.LATE_RECEIVER)])
 
 
 def _arrivals(calls: Calls, send: Ints, receive: Ints) -> Dependencies:
@@ -114,7 +126,7 @@ def with_unrecorded_probes(calls: Calls, messages: PlacedMessages) -> Calls:
     That time ends just after the message is sent, again and again, and is next to nothing if the message came first.
     """
     receive = messages.receive
-    if calls.rows.ranks.is_exact or not len(receive):
+    if calls.rows.ranks.is_exact or not len(receive) or len(calls.transfers):
         return calls
     place = pd.factorize(calls.kind[receive - 1].astype(np.int64) * len(calls.rows.kinds) + calls.kind[receive])[0]
     gap = calls.work[receive]

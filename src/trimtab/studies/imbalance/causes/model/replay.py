@@ -2,6 +2,7 @@
 
 from copy import copy
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,10 @@ class _Lists(NamedTuple):
 def _lists(key: Ints, item: Ints, keys: int) -> _Lists:
     first = np.append(0, np.cumsum(np.bincount(key, minlength=keys)))
     return _Lists(first.astype(np.int32), item[np.argsort(key, kind="stable")].astype(np.int32))
+
+
+def _behind(times: Floats) -> Floats:
+    return times - times.min()
 
 
 class CallReplay:
@@ -80,14 +85,32 @@ class CallReplay:
 
     def predicted_ms(self, work: Floats, transfer: Floats | None = None) -> float:
         """Return the run's length with this work before each call."""
-        return self.length_ms(self.ends(work, self.transfer if transfer is None else transfer))
+        transfer = self.transfer if transfer is None else transfer
+        ends = self.ends(work, transfer)
+        if not self.is_in_mid_run:
+            return self.length_ms(ends)
+        # If the change lets a rank end its steps less far behind the others, it also begins the first one sooner.
+        sooner_ms = (_behind(self.calls.end[self._ends]) - _behind(ends[self._ends])).clip(0, _behind(self._begins))
+        return self.length_ms(self._starting_at(self.calls.start - sooner_ms[self.calls.rank]).ends(work, transfer))
+
+    @cached_property
+    def _begins(self) -> Floats:
+        return self.calls.start[self.calls.is_first & self.calls.is_main]
+
+    @cached_property
+    def is_in_mid_run(self) -> bool:
+        """Whether profiled steps catch the ranks as far apart at their start as at their end."""
+        lengths = self.calls.end[self._ends] - self._begins
+        return bool(np.ptp(lengths) < np.ptp(self._begins) / 2 and self.calls.rows.is_step.any())
+
+    def _starting_at(self, start: Floats | float) -> "CallReplay":
+        replay = copy(self)
+        replay.calls = replace(self.calls, start=np.where(self.calls.is_first, start, self.calls.start))
+        return replay
 
     def retimed(self, work: Floats, transfer: Floats, starts_together: bool) -> Calls:
         """Return the calls at the times that the replay gives them."""
-        replay = self
-        if starts_together:
-            replay = copy(self)
-            replay.calls = replace(self.calls, start=np.where(self.calls.is_first, self.begin, self.calls.start))
+        replay = self._starting_at(self.begin) if starts_together else self
         ends = replay.ends(work, transfer)
         return replace(self.calls, start=replay.starts(work, ends), end=ends)
 

@@ -9,20 +9,19 @@ import numpy as np
 import pandas as pd
 
 from trimtab.model.arrays import Flags, Floats, Ints
-from trimtab.model.calls import RECORDING_OFF, TRACER_FLUSH, Call, Library, Operation, call_named
+from trimtab.model.calls import RECORDING_OFF, STEP, TRACER_FLUSH, TRANSFERS, Call, Library, Operation, call_named
 from trimtab.model.trace import Ranks, Role, Tasks
 from trimtab.studies.imbalance.causes.model.intervals import Intervals, first_at_or_after, innermost
 from trimtab.studies.imbalance.steps.selection import GPU
 from trimtab.support.names import natural_key
 
-STEP = re.compile(r"ProfilerStep#(\d{1,9})")
 DATA_LOADING = re.compile(r"enumerate\(Data(Loader|Pipe)\).*")
 ANY_WORK = ("computing", "Working")
 """What SimGrid, the readers and EZTrace call the time between calls."""
-_NO_EVIDENCE_OF_WORK = re.compile(
-    r"c10d::.*|_?c10d_functional::.*|record_param_comms|<.*>|.*\.py\(\d+\): .*|nn\.Module: .*"
-)
-"""PyTorch's own calls of a collective, and the Python frames around them. They stay open while the rank waits."""
+_PYTORCHS_CALL = re.compile(r"c10d::.*|_?c10d_functional::.*|record_param_comms")
+"""These start a collective or wait for one."""
+_NO_OPERATOR = re.compile(r"<.*>|.*\.py\(\d+\): .*|nn\.Module: .*|autograd::engine::evaluate_function: .*")
+"""The frames of Python and of autograd's engine. They stay open while the rank waits."""
 _BETWEEN_THREADS = re.compile(r"!\$omp.*|(pthread|omp)_.*", re.IGNORECASE)
 """Waiting inside a rank is work to the other ranks."""
 
@@ -88,21 +87,28 @@ class RankRows:
         for kind in np.flatnonzero(self.kinds.isin([TRACER_FLUSH, RECORDING_OFF])):
             calls[kind] = Call(Library.NONE, Operation.PAUSE, self.kinds[kind])
         for name, operation in self.unnamed_calls.items():
-            calls[self.kinds.get_loc(name)] = Call(Library.MPI, operation, name)
+            kind = self.kinds.get_loc(name)
+            calls[kind] = Call(
+                Library.NCCL if self.is_on_a_gpu[self.kind == kind].all() else Library.MPI, operation, name
+            )
         return calls
 
     @cached_property
     def _wrappers(self) -> Ints:
         """The kinds that are named like a call of MPI, are none that is known, and make one: a user's functions."""
         operation = np.array([call_named(kind).operation for kind in self.kinds], np.int8)[self.kind]
-        outer = np.flatnonzero((operation == Operation.OTHER) & (self.end > self.start))
+        is_known = ~np.isin(operation, (Operation.NONE, Operation.OTHER))
+        return np.unique(self.kind[self._enclosing(operation == Operation.OTHER, is_known)])
+
+    def _enclosing(self, is_outer: Flags, is_inner: Flags) -> Ints:
+        """Return those of the outer rows that have an inner one inside them."""
+        outer = np.flatnonzero(is_outer & (self.end > self.start))
         if not len(outer):
             return outer
-        inner = np.flatnonzero(~np.isin(operation, (Operation.NONE, Operation.OTHER)) & (self.end > self.start))
+        inner = np.flatnonzero(is_inner & (self.end > self.start))
         inner = inner[np.lexsort((self.start[inner], self.resource[inner]))]
         found = first_at_or_after(self.resource[inner], self.start[inner], self.resource[outer], self.start[outer])
-        encloses = np.append(self.end[inner], np.inf)[found] <= self.end[outer]
-        return np.unique(self.kind[outer[encloses]])
+        return outer[np.append(self.end[inner], np.inf)[found] <= self.end[outer]]
 
     @cached_property
     def role(self) -> Ints:
@@ -124,7 +130,7 @@ class RankRows:
     @cached_property
     def library(self) -> Ints:
         library = np.array([call.library for call in self.call_of_kind], np.int8)[self.kind]
-        is_redrawn = (library == Library.GLOO) & self._is_on_a_gpu  # the profiler repeats an annotation there
+        is_redrawn = (library == Library.GLOO) & self.is_on_a_gpu  # the profiler repeats an annotation there
         return np.where((self.rank >= 0) & ~is_redrawn, library, np.int8(Library.NONE))
 
     @cached_property
@@ -146,14 +152,14 @@ class RankRows:
         return np.append(chosen, False)[self.rank]
 
     @cached_property
-    def _is_on_a_gpu(self) -> Flags:
+    def is_on_a_gpu(self) -> Flags:
         types = self.tasks.resources["resource_type"].reindex(self.resources)
         return (types == GPU).to_numpy()[self.resource] & (self.rank >= 0)
 
     @cached_property
     def is_gpu_rank(self) -> Flags:
         """Whether each rank's work is its GPU's. One that calls MPI waits in a thread, so its work is that one's."""
-        has_kernels = self._ranks_with(self._is_on_a_gpu & (self.role != Role.ANNOTATION))
+        has_kernels = self._ranks_with(self.is_on_a_gpu & (self.role != Role.ANNOTATION))
         return has_kernels & ~self._ranks_with(self.library == Library.MPI)
 
     @cached_property
@@ -164,7 +170,7 @@ class RankRows:
 
     @cached_property
     def is_step(self) -> Flags:
-        return self.where_kind(STEP.fullmatch) & ~self._is_on_a_gpu
+        return self.where_kind(STEP.fullmatch) & ~self.is_on_a_gpu
 
     @cached_property
     def is_on_main_thread(self) -> Flags:
@@ -173,7 +179,7 @@ class RankRows:
         def total(rows: Flags) -> Ints:
             return np.bincount(self.resource[rows], minlength=len(self.resources))
 
-        is_work = (self.role == Role.BUSY) & (self.library == Library.NONE) & ~self._is_on_a_gpu
+        is_work = (self.role == Role.BUSY) & (self.library == Library.NONE) & ~self.is_on_a_gpu
         work_ms = np.bincount(self.resource, (self.end - self.start) * is_work, len(self.resources))
         order = np.lexsort((work_ms, total(self.is_step), total(self.library == Library.MPI), self.rank_of_resource))
         is_last_of_its_rank = np.diff(self.rank_of_resource[order], append=len(self.names)) > 0
@@ -191,15 +197,20 @@ class RankRows:
         return (self.library != Library.NONE) & self.of_ranks(self.overlaps_its_calls)
 
     @cached_property
+    def is_transfer(self) -> Flags:
+        """The sends and receives of gloo and NCCL."""
+        return self.is_overlapped_call & np.isin(self.operation, TRANSFERS)
+
+    @cached_property
     def is_kernel(self) -> Flags:
         is_work = (self.role == Role.BUSY) & (self.library == Library.NONE)
-        return is_work & self._is_on_a_gpu & self.of_ranks(self.is_gpu_rank)
+        return is_work & self.is_on_a_gpu & self.of_ranks(self.is_gpu_rank)
 
     @cached_property
     def is_frame(self) -> Flags:
         """The rows that make up the main thread's call paths."""
         is_call = self.is_direct_call | self.is_overlapped_call
-        return self.is_on_main_thread & ~self._is_on_a_gpu & ~is_call & (self.role != Role.IDLE)
+        return self.is_on_main_thread & ~self.is_on_a_gpu & ~is_call & (self.role != Role.IDLE)
 
     @cached_property
     def records_its_work(self) -> Flags:
@@ -208,8 +219,11 @@ class RankRows:
 
     @cached_property
     def is_evident_work(self) -> Flags:
-        """What covers an overlapped call."""
-        is_operator = (self.role == Role.BUSY) & ~self.where_kind(_NO_EVIDENCE_OF_WORK.fullmatch)
+        """What covers an overlapped call. An operator around a call does not: DTensor waits inside the next one."""
+        is_call = self.where_kind(_PYTORCHS_CALL.fullmatch)
+        is_operator = (self.role == Role.BUSY) & ~is_call & ~self.where_kind(_NO_OPERATOR.fullmatch)
+        if is_call.any():
+            is_operator[self._enclosing(is_operator & self.is_frame, is_call)] = False
         on_the_thread = self.is_frame & (is_operator | self.where_kind(DATA_LOADING.fullmatch))
         return np.where(self.of_ranks(self.is_gpu_rank), self.is_kernel, on_the_thread)
 

@@ -9,7 +9,7 @@ from trimtab.errors import InputError
 from trimtab.model.arrays import Flags, Floats
 from trimtab.model.calls import Operation
 from trimtab.studies.imbalance.causes.model import collectives
-from trimtab.studies.imbalance.causes.model.calls import NO_ROW, Calls, calls_of
+from trimtab.studies.imbalance.causes.model.calls import NO_ROW, Calls
 from trimtab.studies.imbalance.causes.model.clocks import Offsets, clock_offsets
 from trimtab.studies.imbalance.causes.model.dependencies import Dependencies, Wait, joined, pairs, released
 from trimtab.studies.imbalance.causes.model.intervals import Intervals
@@ -22,10 +22,13 @@ from trimtab.studies.imbalance.causes.model.messages import (
     waits_for_progress,
     with_unrecorded_probes,
 )
+from trimtab.studies.imbalance.causes.model.neighbours import messages_between_neighbours
+from trimtab.studies.imbalance.causes.model.pipeline import Pipeline, pipeline_of
 from trimtab.studies.imbalance.causes.model.progress import progress_waits
 from trimtab.studies.imbalance.causes.model.replay import CallReplay
 from trimtab.studies.imbalance.causes.model.rows import RankRows
 from trimtab.studies.imbalance.causes.model.stray_waits import stray_waits
+from trimtab.studies.imbalance.causes.model.streams import calls_of
 from trimtab.studies.imbalance.causes.model.unknown_time import unexplained
 
 NEGLIGIBLE = 0.001
@@ -55,6 +58,7 @@ class RunModel:
     left_out: Intervals
     offsets: Offsets
     messages: PlacedMessages
+    pipeline: Pipeline | None
     collectives: collectives.Matched
     has_unnamed_communicator: bool
     stray_waits: int
@@ -79,12 +83,17 @@ def model_of(rows: RankRows, from_ms: float = -np.inf, to_ms: float = np.inf, re
     offsets = clock_offsets(recorded, communicators, messages)
     on_one_clock = recorded.corrected(offsets.true_time)
     whole = with_unrecorded_probes(on_one_clock, messages)
+    if len(whole.transfers) and not len(messages.send):
+        messages = messages_between_neighbours(whole, offsets.error_ms) or messages
+    if len(whole.transfers) and len(np.union1d(whole.rank[messages.send], whole.rank[messages.receive])) == whole.ranks:
+        offsets = offsets._replace(are_pinned=True)  # both sides of such a message are in it at once
     matched = collectives.matched(whole, communicators)
     has_unnamed = not all(communicator.is_named for communicator in communicators)
     known, is_matched, strays = _known_dependencies(whole, messages, matched.instances, has_unnamed, offsets.error_ms)
-    is_matched[matched.lacking_members] = False
+    shared = _recorded_on_all_ranks(whole, communicators)
+    is_matched[matched.lacking_members] = (shared.end - shared.start < whole.end - whole.start)[matched.lacking_members]
 
-    as_recorded = calls = whole.clipped(max(from_ms, _start_up_end(whole)), to_ms)
+    as_recorded = calls = shared.clipped(max(from_ms, _start_up_end(whole)), to_ms)
     is_clipped = (calls.start != whole.start) | (calls.end != whole.end)
     is_loose = (whole.start != on_one_clock.start) | whole.of_kind(rows.kinds.isin(list(rows.unnamed_calls)).tolist())
     if not offsets.are_pinned:
@@ -115,11 +124,12 @@ def model_of(rows: RankRows, from_ms: float = -np.inf, to_ms: float = np.inf, re
         left_out=stretches,
         offsets=offsets,
         messages=messages,
+        pipeline=pipeline_of(whole, messages),
         collectives=matched,
         has_unnamed_communicator=has_unnamed,
         stray_waits=strays,
         is_explained=is_matched[calls.owner],
-        clipped_ms=whole.work - as_recorded.work,
+        clipped_ms=shared.work - as_recorded.work,
     )
 
 
@@ -145,7 +155,16 @@ def _known_dependencies(
         is_matched[accounted_for] = True
     # An exchange whose send is known may still be waiting for a message that is not.
     is_matched[by_definition.member] |= ~calls.doing(Operation.EXCHANGE)[by_definition.member]
+    is_matched[np.intersect1d(calls.transfers, messages.send)] = True
     return known, is_matched, len(stray.waiter)
+
+
+def _recorded_on_all_ranks(calls: Calls, communicators: list[collectives.Communicator]) -> Calls:
+    """Cut the calls to the common steps, if their numbers show that the ranks were recorded for different ones."""
+    if calls.rows.with_start_up or not any(one.is_numbered and one.is_cut for one in communicators):
+        return calls
+    begins, ends = calls.start[calls.is_first & calls.is_main], calls.end[calls.is_last & calls.is_main]
+    return calls.clipped(begins.max(), ends.min())
 
 
 def _start_up_end(calls: Calls) -> float:

@@ -42,9 +42,14 @@ def rank_rows(tasks: Tasks, role: Ints, with_start_up: bool, searches: bool = Tr
         members = tasks.rows["resource"].cat.categories[in_step]
         return RankRows(tasks, _as_ranks(tasks, members), role, calls, with_start_up) if calls else None
     rows = RankRows(tasks, tasks.ranks, role, with_start_up=with_start_up)
-    if len(rows.names) < 2 or tasks.ranks.is_exact or rows.overlaps_its_calls.any():
+    if len(rows.names) < 2 or tasks.ranks.is_exact:
         return rows
-    calls = _Search(tasks, rows.role, rows.is_on_main_thread).calls(tasks.ranks.messages)
+    if rows.is_gpu_rank.all():
+        calls = _Search(tasks, rows.role, rows.is_kernel | rows.is_overlapped_call, rows.rank).barriers()
+    elif rows.overlaps_its_calls.any():
+        return rows
+    else:
+        calls = _Search(tasks, rows.role, rows.is_on_main_thread).calls(tasks.ranks.messages)
     return replace(rows, unnamed_calls=calls) if calls else rows
 
 
@@ -83,6 +88,8 @@ class _Search:
     tasks: Tasks
     role: Ints
     is_searched: Flags
+    rank: Ints | None = None
+    """By row. If it is given, a rank's streams count as one resource."""
 
     @cached_property
     def kinds(self) -> pd.Index:
@@ -94,7 +101,7 @@ class _Search:
 
     @cached_property
     def resource(self) -> Ints:
-        return self.tasks.rows["resource"].cat.codes.to_numpy()
+        return self.tasks.rows["resource"].cat.codes.to_numpy() if self.rank is None else self.rank
 
     @cached_property
     def times(self) -> tuple[Floats, Floats]:
@@ -143,6 +150,11 @@ class _Search:
         steady_ms = ((end - start) * (self.is_work & np.isin(self.kind, steady.index))).sum()
         is_most = work_ms[members].sum() >= work_ms.sum() / 2 and steady_ms >= OFTEN * work_ms.sum()
         return np.sort(members) if is_most else np.empty(0, int)
+
+    def barriers(self) -> dict[str, Operation]:
+        return {
+            self.kinds[one]: Operation.ALL_TO_ALL for one, rows in self.candidates.items() if self._is_a_barrier(rows)
+        }
 
     def calls(self, messages: pd.DataFrame | None) -> dict[str, Operation]:
         """Return the kinds that are calls. A function around a wait behaves as one too; only the innermost counts."""

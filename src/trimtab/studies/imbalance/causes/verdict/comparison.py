@@ -9,6 +9,7 @@ from trimtab.model.arrays import Flags, Floats
 from trimtab.studies.imbalance.causes.model.call_paths import ROOT, Work
 from trimtab.studies.imbalance.causes.model.intervals import sums
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
+from trimtab.studies.imbalance.causes.verdict.microbatches import Operations, operations_of, shared_among_workers
 from trimtab.studies.imbalance.causes.verdict.noise import median_of_the_others, steady_lead_ms, working_rounds
 from trimtab.studies.imbalance.causes.verdict.rounds import Rounds, rounds_of
 
@@ -65,9 +66,19 @@ class Comparison:
         cells[self.rounds.compared] = True
         return cells.ravel()[self.rounds.cell]
 
+    @cached_property
+    def _operations(self) -> Operations:
+        return operations_of(self.model.calls, self.work)
+
+    def steadied(self, work: Floats) -> Floats:
+        """Return a pipeline's work before each call, with each worker's operations of one type equally long."""
+        return self._operations.at_their_means(work)
+
     def evened(self, work: Floats) -> Floats:
         """Return the work before each call, with each round's shared out evenly among the ranks."""
         calls = self.model.calls
+        if self.model.pipeline:
+            return shared_among_workers(calls, self.steadied(work))
         cell = self.rounds.cell
         totals = self.by_round(work * self.is_compared)
         # A rank with no work in a round gets its share before each of that round's calls alike.

@@ -75,6 +75,7 @@ def doubts_and_notes(model: RunModel, critical_path: pd.DataFrame, queued_ms: fl
         *_on_any_source(model),
         *_on_a_late_start(model, critical_path),
         *_on_unmatched_calls(model, critical_path),
+        *_on_peers(model),
         *_on_threads(model),
         *_on_cycles(model),
         *_on_collectives(model),
@@ -179,6 +180,11 @@ def _on_unmatched_calls(model: RunModel, critical_path: pd.DataFrame) -> Iterato
         )
 
 
+def _on_peers(model: RunModel) -> Iterator[_Remark]:
+    if model.messages.are_inferred:
+        yield _Remark(note="The trace names no peers, so sends and receives are matched by their times and order.")
+
+
 def _on_threads(model: RunModel) -> Iterator[_Remark]:
     rows = model.rows
     is_aside = (rows.library == Library.MPI) & ~rows.is_on_main_thread
@@ -203,11 +209,20 @@ def _on_cycles(model: RunModel) -> Iterator[_Remark]:
         )
 
 
+def _are_within_stages(model: RunModel) -> bool:
+    """Return whether each collective joins the replicas of one stage. Then the messages bear the groups out."""
+    if not (pipeline := model.pipeline):
+        return False
+    call, instance = model.collectives.instances
+    members = pd.Series(pipeline.stage[model.calls.rank[call]]).groupby(instance)
+    return bool(((members.nunique() == 1) & (members.size() == pipeline.replicas)).all())
+
+
 def _on_collectives(model: RunModel) -> Iterator[_Remark]:
     collectives = model.collectives
     if collectives.inferred:
         yield _Remark(
-            Doubt.INFERRED_COMMUNICATORS,
+            None if _are_within_stages(model) else Doubt.INFERRED_COMMUNICATORS,
             "The collective calls do not match in order on all ranks, as happens with sub-communicators (smaller "
             f"groups of ranks) that the trace does not name. {collectives.inferred:,} calls were grouped by the times "
             "at which they end.",

@@ -5,9 +5,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from trimtab.model.arrays import Floats
 from trimtab.studies.imbalance.causes.model.any_source import hands_out_work
+from trimtab.studies.imbalance.causes.model.gpu_time import gpu_table
 from trimtab.studies.imbalance.causes.model.intervals import sums
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
 from trimtab.studies.imbalance.causes.verdict.cause import (
@@ -104,6 +106,15 @@ class Evidence:
     @cached_property
     def even(self) -> Estimate:
         return self.predictor.run(self.even_work)
+
+    @cached_property
+    def varying_ms(self) -> float:
+        """What a pipeline would gain if each worker's microbatches were alike."""
+        return self.predictor.gain(self.comparison.steadied(self.model.calls.work)).ms
+
+    @cached_property
+    def gpus(self) -> pd.DataFrame | None:
+        return gpu_table(self.model)
 
     def ideal_ms(self, work: Floats) -> float:
         """Return the replay of this work with an instant network."""

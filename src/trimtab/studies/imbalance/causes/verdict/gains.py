@@ -89,7 +89,8 @@ class Gains:
         return self._excess_of_path[path]
 
     def _bound(self, path: int, rank: int) -> float:
-        bounds = self.excess(path).bound_ms
+        # A pipeline's critical path takes a few of a worker's microbatches, and after a fix it takes others.
+        bounds = self.excess(path).excess_ms if self.model.pipeline else self.excess(path).bound_ms
         return float(bounds.sum() if rank == ALL_RANKS else bounds[rank])
 
     @cached_property
@@ -121,7 +122,8 @@ class Gains:
         if cause.path != ROOT or len(self.outermost) == 1:
             return None
         path = max(self.outermost[1:], key=lambda child: self._bound(child, cause.rank))
-        return path, min(1.0, self._bound(path, cause.rank) / self._bound(ROOT, cause.rank))
+        of_all = self._bound(ROOT, cause.rank)
+        return (path, min(1.0, self._bound(path, cause.rank) / of_all)) if of_all else None
 
     @cached_property
     def _suspects(self) -> dict[int, int]:

@@ -7,6 +7,7 @@ import numpy as np
 from trimtab.analysis.imbalance_summary import OCCASIONAL_DELAYS, Limit
 from trimtab.studies.imbalance.causes.model.call_paths import ROOT
 from trimtab.studies.imbalance.causes.model.intervals import sums
+from trimtab.studies.imbalance.causes.model.pipeline import Pipeline
 from trimtab.studies.imbalance.causes.model.waits import unknown_ms
 from trimtab.studies.imbalance.causes.verdict.cause import (
     NOISE_MARGIN,
@@ -26,6 +27,8 @@ SLOW_CORE = 0.25
 """A core of a shared host may cost this share of a run, for many rounds on end."""
 MOST_OF_A_NODE = 0.75
 ABOUT_AS_MUCH = 0.9
+MUCH_VARIATION = 0.1
+"""A share of the run. A pipeline passes every delay on, so the jitter of equal work costs some of that."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Answer:
     slow_ranks: list[int] = field(default_factory=list)
     light_ranks: list[int] = field(default_factory=list)
     node: str | None = None
+    stage: int | None = None
 
 
 def what_limits(evidence: Evidence) -> Answer:
@@ -44,6 +48,10 @@ def what_limits(evidence: Evidence) -> Answer:
     of_work = _of_work(evidence)
     if evidence.is_on_demand:
         return of_work if of_work and _is_plain(evidence, of_work) else Answer(Limit.UNKNOWN)
+    if pipeline := evidence.model.pipeline:
+        of_work = _varying_microbatches(evidence, of_work) or (of_work and _with_its_stage(evidence, pipeline, of_work))
+    if _gpus_wait_for_hosts(evidence, of_work):
+        return Answer(Limit.HOST)
     of_work = _idle_threads(evidence, of_work) or of_work
     if of_work and _is_openmps_wait(evidence, of_work):
         # If the threads shared the work that the rank waits for, some of it would be left.
@@ -119,6 +127,39 @@ def _node_of(evidence: Evidence, slow_ranks: list[int]) -> str | None:
     return node if len(slow_ranks) >= MOST_OF_A_NODE * (nodes == node).sum() else None
 
 
+def _varying_microbatches(evidence: Evidence, of_work: Answer | None) -> Answer | None:
+    """Prefer the variation if it costs more than all lasting differences. It makes each replica slow in turn."""
+    gain = evidence.predictor.gain(evidence.even_work)
+    if evidence.varying_ms <= max(MUCH_VARIATION * evidence.run_ms, gain.ms - evidence.varying_ms):
+        return None
+    cause = of_work.cause if of_work and of_work.limit == Limit.RANK else None
+    if cause and stall_ms(evidence.comparison, cause, evidence.bar) is not None:
+        return None
+    return Answer(Limit.UNEVEN_WORK, Candidate(ALL_RANKS, ROOT, gain.ms), gain)
+
+
+def _with_its_stage(evidence: Evidence, pipeline: Pipeline, of_work: Answer) -> Answer:
+    """Name the stage if it has the excess in every replica, and no other has."""
+    assert of_work.cause
+    if of_work.cause.rank != ALL_RANKS:
+        return replace(of_work, stage=int(pipeline.stage[of_work.cause.rank]))
+    excess_ms = evidence.gains.excess(of_work.cause.path).excess_ms
+    is_heavy = excess_ms > excess_ms.max() / 2
+    stage = int(pipeline.stage[excess_ms.argmax()])
+    if pipeline.replicas == 1 or (is_heavy != (pipeline.stage == stage)).any():
+        return of_work
+    return replace(of_work, limit=Limit.STAGE, stage=stage, node=None, slow_ranks=np.flatnonzero(is_heavy).tolist())
+
+
+def _gpus_wait_for_hosts(evidence: Evidence, of_work: Answer | None) -> bool:
+    """Return whether every GPU loses more to its host than to anything else, which no missing rank can change."""
+    gpus = evidence.gpus
+    if gpus is None or not evidence.model.rows.is_gpu_rank.all():
+        return False
+    least_ms = max((1 - LOW_EFFICIENCY) * evidence.run_ms, *gpus[["communication_ms", "other_idle_ms"]].mean())
+    return bool(gpus["host_wait_ms"].min() > max(least_ms, of_work.gain.ms if of_work else 0))
+
+
 def _idle_threads(evidence: Evidence, of_work: Answer | None) -> Answer | None:
     """Prefer the threads if sharing the work among them gains about as much as sharing it among the ranks."""
     threads = evidence.threads
@@ -142,7 +183,7 @@ def _late_start(evidence: Evidence) -> Answer | None:
     calls = model.calls
     first = np.flatnonzero(calls.is_first & calls.is_main)
     late_ms = calls.start[first] - model.replay.begin
-    if not has_common_instant(model) or late_ms.max() <= evidence.bar.noise_ms:
+    if not has_common_instant(model) or late_ms.max() <= evidence.bar.noise_ms or model.replay.is_in_mid_run:
         return None
     work = calls.work.copy()
     work[first + 1] -= late_ms
@@ -175,5 +216,5 @@ def _limit_of_all(evidence: Evidence) -> Limit:
         sums(calls.rank, work, calls.ranks).max() / evidence.ideal_ms(work) for work in (calls.work, evidence.even_work)
     )
     if serialisation < min(transfer, LOW_EFFICIENCY) and Doubt.NO_CALLS not in evidence.known_doubts:
-        return Limit.SERIALISATION
+        return Limit.BUBBLE if evidence.model.pipeline else Limit.SERIALISATION
     return Limit.TRANSFER if transfer < LOW_EFFICIENCY else Limit.NONE

@@ -2,8 +2,11 @@
 
 The collectives of all ranks cut the run into spans. Inside one, a rank's work comes in pieces, between the calls in
 which it may wait. A span has as many rounds as all ranks' pieces can be evenly divided into.
+
+The stages of a pipeline do their pieces in different orders, so there a round is a whole step.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +17,7 @@ from trimtab.model.calls import COLLECTIVES, Operation
 from trimtab.studies.imbalance.causes.model.calls import Calls
 from trimtab.studies.imbalance.causes.model.intervals import sums
 from trimtab.studies.imbalance.causes.model.messages import RECEIVING
+from trimtab.studies.imbalance.causes.model.pipeline import transfers_so_far
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
 from trimtab.studies.imbalance.causes.model.unknown_time import substantial_ms
 from trimtab.studies.imbalance.causes.verdict.noise import MIN_ROUNDS
@@ -41,6 +45,8 @@ class Rounds:
 
 def rounds_of(model: RunModel) -> Rounds:
     calls = model.calls
+    if len(calls.transfers) and len(model.messages.send) and (steps := _steps_by_transfers(model)):
+        return steps
     meets = _where_all_ranks_wait(model)
     may_wait = calls.doing(*RECEIVING, Operation.SEND, Operation.PROBE, *COLLECTIVES)
     ends_a_piece = calls.is_main & (may_wait | meets | calls.is_last)
@@ -59,10 +65,8 @@ def rounds_of(model: RunModel) -> Rounds:
     number = (np.cumsum(rounds) - rounds)[span] + in_its_span.clip(0, rounds[span] - 1)
     number = np.where(calls.is_main, number[piece], 0)
 
-    work_ms, clipped_ms = (np.bincount(number, ms, rounds.sum()) for ms in (calls.work, model.clipped_ms))
-    is_whole = clipped_ms <= SLIGHTLY_CLIPPED * work_ms
-    is_whole[0] &= not (may_be_cut and surplus[0].any())
-    is_whole |= np.count_nonzero(is_whole & (work_ms > 0)) < MIN_ROUNDS
+    is_whole = np.ones(rounds.sum(), bool)
+    is_whole[0] = not (may_be_cut and surplus[0].any())
     is_seen = np.bincount(calls.rank[calls.is_unseen], minlength=calls.ranks) == 0
     are_out_of_step = may_be_cut and len(is_whole) <= MIN_ROUNDS < pieces[0].max() / 2
     cell = number * calls.ranks + calls.rank
@@ -70,9 +74,39 @@ def rounds_of(model: RunModel) -> Rounds:
         len(is_whole),
         calls.ranks,
         cell,
-        np.ix_(np.flatnonzero(is_whole), np.flatnonzero(is_seen)),
+        np.ix_(_whole_ones(model, number, is_whole), np.flatnonzero(is_seen)),
         bool(are_out_of_step),
     )
+
+
+def _steps_by_transfers(model: RunModel) -> Rounds | None:
+    """Divide each rank's transfers into equal steps. The work after its last one completes the first step."""
+    calls = model.calls
+    rank = calls.rank[calls.transfers]
+    counts = np.bincount(rank, minlength=calls.ranks)
+    if not counts.all():
+        return None
+    steps = int(np.bincount(model.rows.rank[model.rows.is_step], minlength=1).max())
+    if not steps or (counts % steps).any():
+        orders = np.split(calls.operation[calls.transfers], np.cumsum(counts)[:-1])
+        has_directions = not calls.doing(Operation.EXCHANGE).any()
+        steps = math.gcd(*map(_repeats, orders)) if has_directions else 1
+    number = transfers_so_far(calls) // (counts // steps)[calls.rank] % steps
+    compared = np.ix_(_whole_ones(model, number, np.ones(steps, bool)), np.arange(calls.ranks))
+    return Rounds(steps, calls.ranks, number * calls.ranks + calls.rank, compared, are_out_of_step=False)
+
+
+def _repeats(values: Ints) -> int:
+    """Return how many equal parts the values can be cut into."""
+    periods = (period for period in range(1, len(values) + 1) if len(values) % period == 0)
+    return len(values) // next(period for period in periods if np.array_equal(values, np.roll(values, period)))
+
+
+def _whole_ones(model: RunModel, number: Ints, may_be_whole: Flags) -> Ints:
+    """Return the rounds that the chosen range does not cut into; all, if that leaves too few. `number` is by call."""
+    work_ms, clipped_ms = (np.bincount(number, ms, len(may_be_whole)) for ms in (model.calls.work, model.clipped_ms))
+    is_whole = may_be_whole & (clipped_ms <= SLIGHTLY_CLIPPED * work_ms)
+    return np.flatnonzero(is_whole | (np.count_nonzero(is_whole & (work_ms > 0)) < MIN_ROUNDS))
 
 
 def _earlier_ones(flags: Flags, group: Ints) -> Ints:
