@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from trimtab.analysis.imbalance_summary import Causes, causes_of
+from trimtab.analysis.imbalance_summary import Causes, Limit, causes_of
 from trimtab.model.result import Result
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.kind import FigureKind
@@ -160,4 +160,9 @@ def _shown(rows: pd.DataFrame) -> list[str]:
     return ["work_ms", "predicted_ms"] if _PREDICTED in set(rows.get("part", ())) else ["work_ms"]
 
 
-KIND = FigureKind(_rows, _draw, order=0, shown=_shown, name_column="name")
+def _shows_the_answer(rows: pd.DataFrame, result: Result) -> bool:
+    """A GPU's wait for its host is work of the rank, so these bars would hide it."""
+    return bool(result.summary["limit"] != Limit.HOST)
+
+
+KIND = FigureKind(_rows, _draw, order=0, shown=_shown, name_column="name", in_report=_shows_the_answer)

@@ -90,7 +90,7 @@ class Gains:
 
     def _bound(self, path: int, rank: int) -> float:
         # A pipeline's critical path takes a few of a worker's microbatches, and after a fix it takes others.
-        bounds = self.excess(path).excess_ms if self.model.pipeline else self.excess(path).bound_ms
+        bounds = self.excess(path).excess_ms if len(self.model.calls.transfers) else self.excess(path).bound_ms
         return float(bounds.sum() if rank == ALL_RANKS else bounds[rank])
 
     @cached_property
