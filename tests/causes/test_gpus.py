@@ -169,6 +169,28 @@ def test_a_gpus_time_by_hand(tmp_path):
     assert headline(result).startswith("The GPU waits for its host for 40% of the run, mostly while data is loaded")
 
 
+def test_gpus_that_take_turns_do_not_wait_for_their_host(tmp_path):
+    events = []
+    for step in range(5):
+        events += [event("cudaLaunchKernel", 20 * step, 20 * step + 0.1, "cuda_runtime", correlation=step + 1)]
+        events += [event("gemm", 20 * step, 20 * step + 10), event("gemm", 20 * step + 10, 20 * step + 20)]
+        events[-1] |= {"pid": 1, "args": {"correlation": step + 1}}
+    result = one_gpu(tmp_path, events)
+    assert (result.summary["limit"], result.tables["gpus"]["host_wait_ms"].iloc[1]) == ("unknown", 0)
+
+
+def test_one_stray_copy_does_not_put_a_gpu_in_use(tmp_path):
+    result = one_gpu(tmp_path, [event("gemm", 0, 100), event("Memset (Device)", 1, 1.002, "gpu_memcpy") | {"pid": 1}])
+    assert (len(result.tables["gpus"]), result.summary["device_efficiency"]) == (1, 1)
+
+
+def test_a_memory_timeline_beside_the_traces_is_passed_over(tmp_path):
+    lockstep(lambda _: [Meet(WORLD)]).write(tmp_path)
+    (tmp_path / "memory.json").write_text("[[1, 2], [[0, 1], [2, 3]]]")
+    assert verdict(tmp_path) == ("rank2", 200, 200)
+    assert any("memory.json" in note for note in analysed(tmp_path).notes)
+
+
 @pytest.mark.parametrize(
     ("second", "limit"),
     [(event("gemm", 1, 5, tid=8), "none"), (event("ncclKernel_AllReduce_RING", 10, 20, tid=8), "unknown")],

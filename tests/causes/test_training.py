@@ -1,10 +1,12 @@
 """Real training runs: PyTorch's own wrappers on CPUs with their reruns, and published traces of GPUs."""
 
+import gzip
+import json
 from functools import cache
 
 import pytest
 from ranked_runs import analysed, headline
-from support import shared
+from support import FIXTURES, shared
 
 
 @cache
@@ -22,6 +24,8 @@ def recorded(name):
         ("gpipe-4x1", "stage0", "rank", "rank0", 0),
         ("1f1b-3x2", "rank3", "rank", "rank3", 1),
         ("1f1b-3x2", "stage2", "stage", None, 2),
+        ("1f1b-3x2", "pause0", "rank", "rank0", 0),
+        ("interleaved-2x2", "stage1", "stage", None, 1),
     ],
 )
 def test_a_planted_cause_is_named_with_the_gain_of_its_rerun(job, cause, limit, rank, stage):
@@ -30,7 +34,7 @@ def test_a_planted_cause_is_named_with_the_gain_of_its_rerun(job, cause, limit, 
     assert slow["cause"]["gain_ms"] == pytest.approx(slow["run_ms"] - rerun["run_ms"], rel=0.1)
 
 
-@pytest.mark.parametrize("job", ["fsdp", "tp", "function", "gpipe-4x1", "1f1b-3x2"])
+@pytest.mark.parametrize("job", ["fsdp", "tp", "function", "gpipe-4x1", "1f1b-3x2", "interleaved-2x2"])
 def test_a_control_has_no_cause(job):
     summary = recorded(job).summary
     assert (summary["limit"], summary["cause"], summary["doubts"]) == ("bubble" if "-" in job else "none", None, [])
@@ -45,6 +49,28 @@ def test_uneven_sequences_blame_no_stage():
     result = recorded("1f1b-3x2-lengths")
     assert (result.summary["limit"], result.summary["stragglers"]) == ("uneven_work", [])
     assert "microbatches differ in length" in headline(result)
+
+
+def test_a_light_stage_is_uneven_work_and_not_the_bubble():
+    summary = recorded("1f1b-3x2-light1").summary
+    assert (summary["limit"], sorted(summary["light_ranks"])) == ("uneven_work", ["rank2", "rank3"])
+
+
+def test_a_part_of_a_step_blames_no_stage():
+    summary = analysed("training/1f1b-3x2", from_ms=1180, to_ms=1228).summary
+    assert (summary["limit"], summary["cause"]) == ("unknown", None)
+
+
+@pytest.mark.parametrize("skew_ms", [-20, 3, 100])
+@pytest.mark.parametrize(("job", "cause"), [("gpipe-4x1", "stage0"), ("1f1b-3x2", "rank3")])
+def test_clocks_that_differ_make_the_gain_vaguer_and_no_other(job, cause, skew_ms, tmp_path):
+    for rank, path in enumerate(sorted((FIXTURES / f"causes/training/{job}-{cause}").iterdir())):
+        trace = json.loads(gzip.decompress(path.read_bytes()))
+        trace["baseTimeNanoseconds"] += 1_000_000 * skew_ms * (rank >= 2)
+        (tmp_path / path.stem).write_text(json.dumps(trace))
+    found, true = analysed(tmp_path).summary["cause"], recorded(f"{job}-{cause}").summary["cause"]
+    assert found is None or 0.9 * found["gain_low_ms"] <= true["gain_ms"] <= 1.1 * found["gain_high_ms"]
+    assert found is None or found["rank"] in (true["rank"], None)
 
 
 def test_the_map_has_each_workers_place():

@@ -30,6 +30,8 @@ UNNAMED = "task"
 _MAX_US = MAX_NS // 1000
 _EXACT_AS_A_DOUBLE_US = 2**41
 _MAX_DECIMAL_CHARS = 30  # Arrow's decimals hold 38 digits
+_ARRAY_OF_NUMBERS = re.compile(rb"\s*\[[\s\[]*-?\d")
+"""Such as the memory timeline that PyTorch's profiler exports."""
 _EVENT_ON_A_LINE = re.compile(rb'\s*\{(?![^\n]*"traceEvents")(?=[^\n]*"ph"\s*:)[^\n]*\}\s*\n')
 _EVENTS_AT_ONCE = 2000
 NO_NUMBER = -1
@@ -140,7 +142,9 @@ class ChromeEvents:
         self.is_a_trace = False
         self._seen = 0
         with reading(path), open_text(path) as text:
-            self._read(JsonStream(text, path), bool(_EVENT_ON_A_LINE.match(head_of_text(path))))
+            head = head_of_text(path)
+            if not _ARRAY_OF_NUMBERS.match(head):
+                self._read(JsonStream(text, path), bool(_EVENT_ON_A_LINE.match(head)))
 
     def _read(self, stream: JsonStream, opens_with_an_event: bool) -> None:
         if stream.peek() == "[" or opens_with_an_event:

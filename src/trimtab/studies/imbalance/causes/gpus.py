@@ -21,15 +21,14 @@ def of_one_rank(gpus: pd.DataFrame) -> tuple[NoCauses, RankFigures]:
     """Return its limit and its figures. Its communication may be transfer, or waiting for a rank that is not there."""
     work_ms = _work_ms(gpus)
     run_ms = float(gpus["run_ms"].max())
-    losses = gpus[["host_wait_ms", "communication_ms", "other_idle_ms"]].mean()
     limit = Limit.UNKNOWN
     if work_ms.mean() >= LOW_EFFICIENCY * run_ms:
         limit = Limit.NONE
-    elif losses.idxmax() == "host_wait_ms":
+    elif gpus["host_wait_ms"].min() > gpus[["communication_ms", "other_idle_ms"]].mean().max():
         limit = Limit.HOST
     figures = RankFigures(
         run_ms=run_ms,
-        load_balance=work_ms.mean() / work_ms.max(),
+        load_balance=work_ms.mean() / work_ms.max() if work_ms.any() else 1.0,
         communication_efficiency=work_ms.max() / run_ms,
         parallel_efficiency=work_ms.mean() / run_ms,
         lost_ms=work_ms.max() - work_ms.mean(),

@@ -29,7 +29,7 @@ _TO_FIND_OUT = {
     Doubt.SHARED_CORES: "run it on more cores",
     Doubt.LATE_START: "record it again with MPI_Init or a barrier in it",
     Doubt.MISSING_RANKS: "add the traces of the other ranks",
-    Doubt.CUT_START: "record it from its start",
+    Doubt.CUT_START: "record it from its start, and look at whole steps",
     Doubt.FEW_ROUNDS: "record more steps, or compare several runs",
     Doubt.UNSEEN_THREADS: "trace the threads with Score-P or Extrae",
     Doubt.ANY_SOURCE: "test a change with a rerun",
@@ -110,7 +110,7 @@ def _shared_out(causes: Causes, run_ms: float, if_it_has_more: str = "") -> list
     if pd.isna(causes["even_ms"]):
         return []
     even = with_range(causes["even_ms"], causes["even_low_ms"], causes["even_high_ms"], run_ms)
-    if if_it_has_more and causes["even_ms"] >= run_ms:
+    if if_it_has_more and causes["even_low_ms"] >= run_ms:
         return [f"Sharing the work out evenly would gain nothing: the run would take {even}."]
     if if_it_has_more:
         return [f"If {if_it_has_more} more work, and that is shared out evenly, the run would take {even}."]
@@ -173,10 +173,13 @@ def _heavy_stage(causes: Causes, cause: Cause, run_ms: float) -> list[str]:
     place = {0: ", the first,", pipeline["stages"] - 1: ", the last,"}.get(cause["stage"] or 0, "")
     answer = f"Stage {cause['stage']}{place} holds up the pipeline: it takes longer{_in_kind(cause)} in every replica"
     slowdown = causes["slowdown"]
+    if causes["even_ms"] >= run_ms:
+        cut = _if("that stage took no longer than the others", cause, run_ms)
+        return [_with_remedy(answer, "speed it up", causes), *cut, *_shared_out(causes, run_ms, "it has")]
     return [
         _with_remedy(answer, "move work from it to the other stages", causes),
         *_shared_out(causes, run_ms),
-        *([f"So {1 - 1 / slowdown:.0%} of the run is lost, a slowdown of {slowdown:.2f}."] if slowdown > 1 else []),
+        f"So {1 - 1 / slowdown:.0%} of the run is lost, a slowdown of {slowdown:.2f}.",
         *_if("instead that stage were sped up to match the others", cause, run_ms),
     ]
 
@@ -186,7 +189,7 @@ def _bubble(causes: Causes, run_ms: float) -> list[str]:
     assert pipeline
     answer = "No worker or stage holds up the run, but the pipeline's bubble does"
     return [
-        _with_remedy(answer, "use more microbatches or an interleaved schedule", causes),
+        _with_remedy(answer, "use more microbatches, or a schedule that interleaves more", causes),
         f"While the {pipeline['stages']} stages fill and drain, a worker idles for {duration(pipeline['bubble_ms'])} "
         f"of the run's {duration(run_ms)}, by a model with even work and an instant network.",
     ]

@@ -43,7 +43,8 @@ def on_one_rank(result: Result) -> list[str]:
     if result.summary["limit"] == Limit.HOST:
         answer = on_waiting_for_the_host(gpus)
     elif result.summary["limit"] == Limit.NONE:
-        answer = [f"{who} works for {works}, so look for gains in its kernels."]
+        most = "kernels" if _share(gpus, "compute_ms") >= _share(gpus, "copy_ms") else "copies"
+        answer = [f"{who} works for {works}, so look for gains in its {most}."]
     elif exposed > _share(gpus, "other_idle_ms"):
         answer = [
             f"{who} spends {exposed:.0%} of the run in communication that no work hides. One rank's trace cannot tell "

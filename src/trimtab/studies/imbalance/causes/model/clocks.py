@@ -134,9 +134,9 @@ def _regular_collectives(calls: Calls, communicators: list[Communicator]) -> tup
     starts_with_init = calls.rows.is_init.any()
     may_be_stages = np.bincount(calls.rank[calls.transfers], minlength=calls.ranks).min() > 1
     for communicator in communicators:
-        instances = ending_together(calls, communicator.by_order)
-        if may_be_stages and not communicator.is_named and not is_possible(instances, calls.start, calls.end):
+        if may_be_stages and not communicator.is_named:
             continue  # each stage of a pipeline has its own group, and is steadily ahead of the next
+        instances = ending_together(calls, communicator.by_order)
         has_its_place = starts_with_init or communicator.is_cut
         if len(instances.call) and (communicator.is_regular or (communicator.names_agree and has_its_place)):
             parts.append(instances)

@@ -184,8 +184,11 @@ class Matched(NamedTuple):
     """Calls of collectives that some member's trace does not reach."""
 
 
-def matched(calls: Calls, found: list[Communicator]) -> Matched:
-    """Group the collective calls into the collectives that they are part of. `calls` must be on one clock."""
+def matched(calls: Calls, found: list[Communicator], stage: Ints | None = None) -> Matched:
+    """Group the collective calls into the collectives that they are part of. `calls` must be on one clock.
+
+    `stage` is each rank's in a pipeline. There, calls of a few ranks on different stages end together only by chance.
+    """
     parts = []
     inferred = 0
     unmatched = 0
@@ -196,6 +199,11 @@ def matched(calls: Calls, found: list[Communicator]) -> Matched:
             lacking_members.append(instances.call[(instances.sizes < instances.sizes.max())[instances.instance]])
         else:
             instances = _by_time(calls, ending_together(calls, instances).call)
+            if stage is not None:
+                stages = pd.Series(stage[calls.rank[instances.call]]).groupby(instances.instance).transform("nunique")
+                instances = instances.only(
+                    (stages == 1).to_numpy() | (instances.sizes == calls.ranks)[instances.instance]
+                )
             inferred += int((instances.sizes > 1)[instances.instance].sum())
         if not (communicator.is_named and communicator.is_regular):  # MPI_COMM_SELF has one member
             instances = instances.only((instances.sizes > 1)[instances.instance])

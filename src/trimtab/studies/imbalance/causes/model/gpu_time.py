@@ -22,6 +22,10 @@ from trimtab.studies.imbalance.steps.selection import device_of
 _COPY = re.compile(r"mem(cpy|set)(\b|[HDP]).*|copy(host|device)to\w+", re.IGNORECASE)
 QUEUED_GAP_MS = 0.03
 """A GPU takes less than this to go from one kernel to the next that is queued."""
+LONGEST_LAUNCH_MS = 2
+"""A task that starts later than this after its launch, and for most of a gap, may wait for another GPU."""
+STRAY = 0.001
+"""A GPU with less than this share of the tasks' time on its rank's busiest is not in use."""
 
 
 def gpu_table(model: RunModel) -> pd.DataFrame | None:
@@ -47,9 +51,12 @@ def gpu_table(model: RunModel) -> pd.DataFrame | None:
     without_work = uncovered(without_compute, covered_by(is_copy))[1]
     communication = covered_by(is_call)
     idle = uncovered(without_work, communication)[1]
-    is_for_the_host = _waits_for_the_host(rows, idle, gpu, start, rows.is_kernel | is_call)
+    is_for_the_host = _waits_for_the_host(rows, idle, gpu, start, rows.is_kernel | is_call, np.bincount(rank)[rank] > 1)
     is_loading = rows.is_frame & rows.of_ranks(rows.is_gpu_rank) & rows.where_kind(DATA_LOADING.fullmatch)
-    loading_ms = covered_ms(idle, covered_by(is_loading)) * is_for_the_host
+    loading = innermost(rows.rank[is_loading], start[is_loading], finish[is_loading])[1]
+    on_each_gpu = pd.DataFrame({"lane": rank}).reset_index().merge(pd.DataFrame(loading._asdict()))
+    loading = Intervals._make(on_each_gpu[name].to_numpy() for name in ("index", "start", "end"))
+    loading_ms = covered_ms(idle, loading) * is_for_the_host
     columns = {
         "rank": rows.names[rank],
         "gpu": names,
@@ -67,17 +74,23 @@ def gpu_table(model: RunModel) -> pd.DataFrame | None:
 
 
 def _gpus(rows: RankRows, is_on_one: Flags) -> tuple[Ints, Ints, list[str]]:
-    """Return each row's GPU, and each GPU's rank and name. A thread's rows go with its rank's first GPU."""
+    """Return each row's GPU, and each GPU's rank and name. Other rows go with their rank's first GPU."""
     streams = np.unique(rows.resource[is_on_one])
     of_stream = [(rows.rank_of_resource[stream], device_of(rows.resources[stream])) for stream in streams]
-    number = {gpu: at for at, gpu in enumerate(sorted(set(of_stream)))}
+    busy_ms = pd.Series(sums(rows.resource, (rows.end - rows.start) * is_on_one, 0)[streams])
+    busy_ms = busy_ms.groupby([list(column) for column in zip(*of_stream, strict=True)]).sum()
+    in_use = busy_ms.index[busy_ms >= STRAY * busy_ms.groupby(level=0).transform("max")]
+    number = {gpu: at for at, gpu in enumerate(in_use)}
     rank = np.array([rank for rank, _ in number])
     of_resource = np.searchsorted(rank, rows.rank_of_resource)
-    of_resource[streams] = [number[gpu] for gpu in of_stream]
+    for stream, gpu in zip(streams, of_stream, strict=True):
+        of_resource[stream] = number.get(gpu, of_resource[stream])
     return of_resource[rows.resource], rank, [name.rpartition("/")[2] for _, name in number]
 
 
-def _waits_for_the_host(rows: RankRows, idle: Intervals, gpu: Ints, start: Floats, is_task: Flags) -> Flags:
+def _waits_for_the_host(
+    rows: RankRows, idle: Intervals, gpu: Ints, start: Floats, is_task: Flags, has_peers: Flags
+) -> Flags:
     """Flag the idle stretches at whose start the GPU's next task had not been launched.
 
     Where the launch is not known, a long stretch counts, if the trace has a host at all.
@@ -91,4 +104,5 @@ def _waits_for_the_host(rows: RankRows, idle: Intervals, gpu: Ints, start: Float
     task = task[np.lexsort((start[task], gpu[task]))]
     launched = (table["launched_ms"].to_numpy(float) + start - rows.start)[task]
     following = np.append(launched, np.nan)[first_at_or_after(gpu[task], start[task], idle.lane, idle.end)]
-    return np.where(np.isnan(following), is_long, following > idle.start)
+    was_held_up = has_peers[idle.lane] & (idle.end - following > np.fmax(LONGEST_LAUNCH_MS, following - idle.start))
+    return np.where(np.isnan(following), is_long, (following > idle.start) & ~was_held_up)

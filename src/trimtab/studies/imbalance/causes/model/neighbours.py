@@ -1,7 +1,8 @@
 """Matching gloo's and NCCL's sends and receives where the trace names no peers.
 
 A device mesh puts a pipeline's stages at even distances among the ranks. So each such layout is tried: it fits if
-nearly every call has a partner on a neighbour, open at the same time. Otherwise nothing is matched.
+nearly every call has a partner on a neighbour, open at the same time, and each pair of neighbours shows that their
+clocks agree. The one that leaves the fewest calls alone is taken. If none fits, nothing is matched.
 """
 
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from trimtab.model.arrays import Floats, Ints, lane_time_keys
 from trimtab.model.calls import Operation
@@ -20,11 +22,15 @@ TOO_EARLY = 10
 """Ending before the partner begins is this many times worse than ending as long after it."""
 MOST_SHARED_TIME = 0.5
 """Two exchanges that are both open for more of their time are waiting side by side, as a stage's shards do."""
+LATENCY_MS = 1
+LEAST_USE = 0.45
+"""Each pair of neighbours has at least this share of the busiest pair's messages. Fewer are chance partners."""
 
 
 class _Layout(NamedTuple):
     length: int
     is_ring: bool
+    ways: tuple[int, ...]  # in which messages go
     stride: int
 
     def stage(self, rank: Ints) -> Ints:
@@ -59,6 +65,27 @@ class _Pairs(NamedTuple):
         """The time for which both are open. That is short for partners: one of them ends once the other has come."""
         return np.minimum(self.one.end, self.other.end) - np.maximum(self.one.start, self.other.start)
 
+    @property
+    def mismatch_ms(self) -> float:
+        return float(np.abs(self.shared_ms).mean())
+
+    @property
+    def is_symmetric(self) -> bool:
+        return not self.by_link(np.sign(self.one.rank - self.other.rank)).sum().any()
+
+    def by_link(self, values: Floats) -> pd.api.typing.SeriesGroupBy:
+        return pd.Series(values).groupby(list(np.sort([self.one.rank, self.other.rank], axis=0)))
+
+    @property
+    def clocks_differ_ms(self) -> float:
+        """The most by which two neighbours' clocks may differ.
+
+        Partners end together, or one that waits ends as soon as the other has come.
+        """
+        one, other = self
+        waited_on_ms = np.where(one.start < other.start, one.end - other.start, other.end - one.start)
+        return float(self.by_link(np.abs([waited_on_ms, one.end - other.end]).min(axis=0)).min().max())
+
 
 def messages_between_neighbours(calls: Calls, clock_error_ms: float) -> PlacedMessages | None:
     call = calls.transfers
@@ -68,25 +95,35 @@ def messages_between_neighbours(calls: Calls, clock_error_ms: float) -> PlacedMe
     if len(np.unique(transfers.rank)) < calls.ranks:
         return None
     has_directions = not (transfers.operation == Operation.EXCHANGE).any()
-    for _, layouts in groupby(sorted(_layouts(calls.ranks, has_directions)), key=lambda layout: layout[:2]):
-        # One chain is enough to choose by.
-        fitting = {}
-        for layout in layouts:
+    fitting: list[tuple[_Layout, _Pairs]] = []
+    for _, alike in groupby(sorted(_layouts(calls.ranks, has_directions), key=_complexity), key=_complexity):
+        for layout in alike:
+            # One chain rules most layouts out.
             first_chain = transfers.take(transfers.rank == layout.stage(transfers.rank) * layout.stride)
-            if found := _partners(first_chain, layout, clock_error_ms):
-                fitting[layout] = np.abs(found.shared_ms).mean()
-        if fitting and (found := _partners(transfers, min(fitting, key=fitting.__getitem__), clock_error_ms)):
-            return _as_messages(found)
-    return None
+            may_fit = _partners(first_chain, layout, clock_error_ms)
+            if may_fit and (found := _partners(transfers, layout, clock_error_ms)):
+                fitting.append((layout, found))
+        if any(2 * len(found.one.call) == len(call) for _, found in fitting):
+            break
+    if not fitting:
+        return None
+    layout, found = min(fitting, key=lambda fit: (-len(fit[1].one.call), _complexity(fit[0]), fit[1].mismatch_ms))
+    # A ring has no ends to tell which way a message went that nobody waited for, but as many come back as go forth.
+    is_in_doubt = layout.is_ring and len(layout.ways) > 1 and not found.is_symmetric
+    return None if is_in_doubt or found.clocks_differ_ms > clock_error_ms + LATENCY_MS else _as_messages(found)
+
+
+def _complexity(layout: _Layout) -> tuple[int, bool, int]:
+    return layout.length, layout.is_ring, len(layout.ways)
 
 
 def _layouts(ranks: int, has_directions: bool) -> Iterator[_Layout]:
     divisors = [number for number in range(1, ranks + 1) if ranks % number == 0]
     for length in divisors[1:]:
         for stride in (stride for stride in divisors if ranks % (stride * length) == 0):
-            yield _Layout(length, False, stride)
+            yield _Layout(length, False, (-1, 1), stride)
             if has_directions and length > 2:  # an interleaved schedule goes round several times
-                yield _Layout(length, True, stride)
+                yield from (_Layout(length, True, ways, stride) for ways in [(1,), (-1,), (-1, 1)])
 
 
 def _partners(transfers: _Transfers, layout: _Layout, slack_ms: float) -> _Pairs | None:
@@ -100,7 +137,8 @@ def _partners(transfers: _Transfers, layout: _Layout, slack_ms: float) -> _Pairs
     lefts, rights = len(left.call), len(right.call)
     if 2 * min(lefts, rights) < NEARLY_ALL * len(is_left):
         return None
-    one, other = np.hstack([_open_together(left, right, layout.neighbour(left.rank, way), slack_ms) for way in (-1, 1)])
+    peers = (layout.neighbour(left.rank, way) for way in layout.ways)
+    one, other = np.hstack([_open_together(left, right, peer, slack_ms) for peer in peers])
     shared_ms = _Pairs(left.take(one), right.take(other)).shared_ms
     may_fit = (left.operation[one] != right.operation[other]) | (left.operation[one] == Operation.EXCHANGE)
     may_fit &= shared_ms >= -slack_ms
@@ -112,6 +150,8 @@ def _partners(transfers: _Transfers, layout: _Layout, slack_ms: float) -> _Pairs
     one, other = min_weight_full_bipartite_matching(costs)
     found = _Pairs(left.take(one[other < rights]), right.take(other[other < rights]))
     if 2 * len(found.one.call) < NEARLY_ALL * len(is_left):
+        return None
+    if (use := found.by_link(found.shared_ms).size()).min() < LEAST_USE * use.max():
         return None
     longer_ms = np.maximum(found.one.end - found.one.start, found.other.end - found.other.start)
     return found if has_directions or found.shared_ms.sum() < MOST_SHARED_TIME * longer_ms.sum() else None

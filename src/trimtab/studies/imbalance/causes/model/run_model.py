@@ -87,7 +87,8 @@ def model_of(rows: RankRows, from_ms: float = -np.inf, to_ms: float = np.inf, re
         messages = messages_between_neighbours(whole, offsets.error_ms) or messages
     if len(whole.transfers) and len(np.union1d(whole.rank[messages.send], whole.rank[messages.receive])) == whole.ranks:
         offsets = offsets._replace(are_pinned=True)  # both sides of such a message are in it at once
-    matched = collectives.matched(whole, communicators)
+    pipeline = pipeline_of(whole, messages)
+    matched = collectives.matched(whole, communicators, pipeline.stage if pipeline else None)
     has_unnamed = not all(communicator.is_named for communicator in communicators)
     known, is_matched, strays = _known_dependencies(whole, messages, matched.instances, has_unnamed, offsets.error_ms)
     shared = _recorded_on_all_ranks(whole, communicators)
@@ -124,7 +125,7 @@ def model_of(rows: RankRows, from_ms: float = -np.inf, to_ms: float = np.inf, re
         left_out=stretches,
         offsets=offsets,
         messages=messages,
-        pipeline=pipeline_of(whole, messages),
+        pipeline=pipeline,
         collectives=matched,
         has_unnamed_communicator=has_unnamed,
         stray_waits=strays,

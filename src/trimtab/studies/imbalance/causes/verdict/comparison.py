@@ -52,8 +52,24 @@ class Comparison:
         if path != ROOT and 2 * np.count_nonzero(totals.sum(axis=0)) <= self.rounds.ranks:
             # The others do other kinds of work, so they are no measure of how long this one should take.
             excess = np.minimum(excess, self._lead_in_all_work)
-        share = np.divide(excess.clip(0), totals, out=np.zeros_like(totals), where=totals > 0)
-        return time, time * share.ravel()[self.rounds.cell]
+        saving = self._spread(excess, time)
+        return time, self._where_it_arises(path, time, saving) if self.rounds.are_steps else saving
+
+    def _spread(self, by_round: Floats, time: Floats) -> Floats:
+        """Share what is above 0 in each round out among its calls, in proportion to their time."""
+        totals = self.by_round(time)
+        share = np.divide(by_round.clip(0), totals, out=np.zeros_like(totals), where=totals > 0)
+        return time * share.ravel()[self.rounds.cell]
+
+    def _where_it_arises(self, path: int, time: Floats, saving: Floats) -> Floats:
+        """Move a step's saving to the path's own time or to its callees', whichever has the lead.
+
+        A delay before the step costs a pipeline something else than one in each microbatch.
+        """
+        own = sums(self.work.call, self.work.length * (self.work.path == path), len(time))
+        leads = sum(self._spread(self._lead(self.by_round(part)), part) for part in (own, (time - own).clip(0)))
+        moved = np.minimum(self._spread(self.by_round(saving), leads), time)
+        return moved + self._spread(self.by_round(saving - moved), time - moved)
 
     def excess_by_round(self, path: int) -> Floats:
         """Return a rounds x ranks array: how much longer the path took than its median on the other ranks."""
@@ -88,11 +104,11 @@ class Comparison:
         factor = np.divide(mean, weights, out=np.zeros_like(weights), where=weights > 0)
         return np.where(self.is_compared, weight * factor.ravel()[cell], work)
 
-    def steady_lead_ms(self, path: int, ranks: list[int], comparisons: int) -> list[float]:
-        """Return the lead that each of these ranks is sure to have."""
+    def steady_lead_ms(self, path: int, ranks: list[int], comparisons: int, sign: int = 1) -> list[float]:
+        """Return the lead that each of these ranks is sure to have; with a sign of -1, the lag."""
         times = self.by_round(self.time_by_call(path))
         rounds = self.rounds.compared[0].ravel()
         if not times[rounds].any():
             return [0.0] * len(ranks)
-        lead = self._lead(times)[rounds[working_rounds(times[rounds])]]
+        lead = sign * self._lead(times)[rounds[working_rounds(times[rounds])]]
         return [steady_lead_ms(lead[:, rank], comparisons) for rank in ranks]

@@ -200,11 +200,15 @@ def _late_start(evidence: Evidence) -> Answer | None:
 def _light_ranks(evidence: Evidence) -> Answer | None:
     """Find the ranks with too little work. Where they are few, nobody exceeds the median."""
     gain = evidence.predictor.gain(evidence.even_work)
-    if gain.low_ms <= evidence.bar.noise_ms:
+    if gain.low_ms <= OCCASIONAL_DELAYS * evidence.run_ms:
         return None
     calls = evidence.model.calls
     lacking_ms = sums(calls.rank, evidence.even_work - calls.work, calls.ranks)
     light = [rank for rank in np.argsort(-lacking_ms, kind="stable").tolist() if lacking_ms[rank] > gain.ms]
+    if gain.low_ms <= evidence.bar.noise_ms:
+        lags_ms = evidence.comparison.steady_lead_ms(ROOT, light, calls.ranks, sign=-1)
+        if min(lags_ms, default=0) <= evidence.bar.least_ms:
+            return None
     return Answer(Limit.UNEVEN_WORK, Candidate(ALL_RANKS, ROOT, gain.ms), gain, light_ranks=light)
 
 

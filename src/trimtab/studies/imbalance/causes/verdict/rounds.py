@@ -37,6 +37,7 @@ class Rounds:
     """An index of the rounds that are whole on every rank, and of the ranks whose work is known."""
     are_out_of_step: bool
     """The trace begins with the ranks so far apart that they have next to no rounds in common."""
+    are_steps: bool = False
 
     def totals(self, call: Ints, values: Floats) -> Floats:
         """Return a rounds x ranks array of the sums of these calls' values."""
@@ -92,8 +93,11 @@ def _steps_by_transfers(model: RunModel) -> Rounds | None:
         has_directions = not calls.doing(Operation.EXCHANGE).any()
         steps = math.gcd(*map(_repeats, orders)) if has_directions else 1
     number = transfers_so_far(calls) // (counts // steps)[calls.rank] % steps
-    compared = np.ix_(_whole_ones(model, number, np.ones(steps, bool)), np.arange(calls.ranks))
-    return Rounds(steps, calls.ranks, number * calls.ranks + calls.rank, compared, are_out_of_step=False)
+    whole = _whole_ones(model, number, np.ones(steps, bool), fewest=1)
+    # In a part of a step, the stages do unequal work by design.
+    has_none = _is_clipped(model, number, steps)[whole].any()
+    compared = np.ix_(whole, np.arange(calls.ranks))
+    return Rounds(steps, calls.ranks, number * calls.ranks + calls.rank, compared, bool(has_none), are_steps=True)
 
 
 def _repeats(values: Ints) -> int:
@@ -102,11 +106,16 @@ def _repeats(values: Ints) -> int:
     return len(values) // next(period for period in periods if np.array_equal(values, np.roll(values, period)))
 
 
-def _whole_ones(model: RunModel, number: Ints, may_be_whole: Flags) -> Ints:
+def _whole_ones(model: RunModel, number: Ints, may_be_whole: Flags, fewest: int = MIN_ROUNDS) -> Ints:
     """Return the rounds that the chosen range does not cut into; all, if that leaves too few. `number` is by call."""
-    work_ms, clipped_ms = (np.bincount(number, ms, len(may_be_whole)) for ms in (model.calls.work, model.clipped_ms))
-    is_whole = may_be_whole & (clipped_ms <= SLIGHTLY_CLIPPED * work_ms)
-    return np.flatnonzero(is_whole | (np.count_nonzero(is_whole & (work_ms > 0)) < MIN_ROUNDS))
+    is_whole = may_be_whole & ~_is_clipped(model, number, len(may_be_whole))
+    has_work = np.bincount(number, model.calls.work, len(may_be_whole)) > 0
+    return np.flatnonzero(is_whole | (np.count_nonzero(is_whole & has_work) < fewest))
+
+
+def _is_clipped(model: RunModel, number: Ints, rounds: int) -> Flags:
+    work_ms, clipped_ms = (np.bincount(number, ms, rounds) for ms in (model.calls.work, model.clipped_ms))
+    return clipped_ms > SLIGHTLY_CLIPPED * work_ms
 
 
 def _earlier_ones(flags: Flags, group: Ints) -> Ints:
