@@ -6,9 +6,11 @@ import changing_loads
 import numpy as np
 
 from trimtab.analysis.replay.causal import Setting
+from trimtab.analysis.replay.pricing import Pricing
 from trimtab.analysis.replay.totals import grid, replay
 from trimtab.balancers.balancer import built_in
 from trimtab.balancers.limits import Limits
+from trimtab.balancers.move_costs import MoveCosts
 from trimtab.model.loads import Loads
 from trimtab.readers.traces import read_loads
 
@@ -50,7 +52,9 @@ def _ratios(trace):
     theirs = replay(loads, grid(peers, PERIODS, budgets)).tables["totals"]
     ratios = []
     for cost in typical * np.array(COST_SHARES):
-        [ours] = replay(loads, [Setting(built_in("auto"))], cost).tables["totals"]["total_time"]
+        [ours] = replay(loads, [Setting(built_in("auto"))], Pricing(MoveCosts(move=cost))).tables["totals"][
+            "total_time"
+        ]
         ratios.append(ours / (theirs["total_time"] + cost * theirs["migrations"]).min())
     return ratios
 

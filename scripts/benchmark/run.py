@@ -10,6 +10,7 @@ import budgets
 import causal
 import causes
 import growth
+import live
 import make_inputs
 import pandas as pd
 import placements
@@ -106,6 +107,7 @@ GROUPS = {
     "alibaba": alibaba,
     "start-up": start_up.rows,
     "short-runs": short_runs.rows,
+    "live": live.rows,
     "budgets": budgets.rows,
     "alibaba-100m": lambda work, data: alibaba(work, data, 100_000_000),
     "growth": growth.rows,
@@ -115,7 +117,7 @@ GROUPS = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "groups", nargs="*", default=list(GROUPS)[:-3], help=f"of {', '.join(GROUPS)}; the last three on request"
+        "groups", nargs="*", default=list(GROUPS)[:-4], help=f"of {', '.join(GROUPS)}; the last four on request"
     )
     parser.add_argument("--vt", type=Path, default=Path("../shared/data/vt"), help="the folder of LBAF's data sets")
     arguments = parser.parse_args()

@@ -148,9 +148,9 @@ def read_counts(file: str | Path) -> pd.DataFrame:
 
 
 def read_loads(trace: str | Path, *, format: str | None = None) -> dict[str, pd.DataFrame]:
-    """Read the tables objects, pes and, if the trace has messages, comm."""
+    """Read the tables objects and pes; comm if the trace has messages, and phases if it has wall times."""
     converted = loads_as_tables(traces.read_loads(Path(trace), format))
-    return _frames(converted, ["objects", "pes", "comm"], ["unit", "may_be_charm"])
+    return _frames(converted, ["objects", "pes", "comm", "phases"], ["unit", "may_be_charm"])
 
 
 def read_tasks(

@@ -130,8 +130,8 @@ class Inputs(ExitStack):
         if not isinstance(need.source, InMemory):
             path = self.places.path_of(need.source)
             return self._read(loads_reader(path, need.format), path, ReadOptions(scratch=self._scratch))
-        frames = _frames_of(need.source, ["objects", "pes", "comm"], bool(need.format))
-        return read_loads_frames(frames["objects"], frames.get("pes"), frames.get("comm"))
+        frames = _frames_of(need.source, ["objects", "pes", "comm", "phases"], bool(need.format))
+        return read_loads_frames(frames["objects"], frames.get("pes"), frames.get("comm"), frames.get("phases"))
 
     def _tasks(self, need: needs.TaskTrace) -> Trace:
         if not isinstance(need.source, InMemory):
@@ -204,9 +204,7 @@ def _frames_of(trace: InMemory, names: list[str], has_reading_options: bool) -> 
     first, *others = names
     tables = {first: given} if isinstance(given, pd.DataFrame) else given
     if first not in tables or set(tables) - set(names):
-        raise InputError(
-            f"the tables of a trace are {first}, and perhaps {' and '.join(others)}; not {', '.join(tables)}"
-        )
+        raise InputError(f"the tables of a trace are {first}, and perhaps {', '.join(others)}; not {', '.join(tables)}")
     return {name: Frame(f"the data frame of {name}", rows) for name, rows in tables.items()}
 
 

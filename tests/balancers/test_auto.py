@@ -8,9 +8,11 @@ from support import FIXTURES, RESOURCES, phase
 
 from trimtab.analysis.placements.known_loads import balance
 from trimtab.analysis.replay.causal import Replayer, Setting, Step
+from trimtab.analysis.replay.pricing import Pricing
 from trimtab.analysis.replay.totals import grid, replay
 from trimtab.balancers.balancer import built_in
 from trimtab.balancers.limits import Limits
+from trimtab.balancers.move_costs import MoveCosts
 from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies.auto.forecast import Forecaster
 from trimtab.balancers.strategies.auto.outlook import soft_maximum
@@ -22,13 +24,17 @@ from trimtab.support import jit
 AUTO = built_in("auto")
 
 
-def replayed(phases, cost=0.0, budget="unlimited", strategy="auto"):
+def replayed(phases, cost=0.0, budget="unlimited", strategy="auto", byte_cost=0.0):
     numbered = [replace(one, id=number) for number, one in enumerate(phases)]
-    return replay(Loads.of(numbered), [Setting(built_in(strategy), 1, Limits(budget))], cost).tables["phases"]
+    return replay(
+        Loads.of(numbered),
+        [Setting(built_in(strategy), 1, Limits(budget))],
+        Pricing(MoveCosts(move=cost, byte=byte_cost)),
+    ).tables["phases"]
 
 
 def placements(phases, budget="unlimited"):
-    replayer = Replayer(Setting(AUTO, 1, Limits(budget)), migration_cost=0.01)
+    replayer = Replayer(Setting(AUTO, 1, Limits(budget)), costs=MoveCosts(move=0.01))
     step = None
     found = []
     for one in phases:
@@ -94,7 +100,7 @@ def test_a_move_is_made_once_its_saving_has_lasted_long_enough_to_pay(cost, migr
 
 def test_the_bytes_of_a_move_count_towards_its_price():
     made = phase([1, 1], [0, 0], memory=np.array([900.0, 100]), costs=Costs(byte=0.01))
-    assert replayed([made] * 5)["memory_moved"].sum() == 100
+    assert replayed([made] * 5, byte_cost=0.01)["memory_moved"].sum() == 100
 
 
 def test_tied_pes_are_relieved_together_and_speeds_count():

@@ -121,6 +121,8 @@ def test_a_figure_has_only_those_of_its_studys_marks_that_it_shows():
     marks = marks_by_kind(Result("imbalance", {}, {"compat": "starvz"}), pd.DataFrame())
     assert marks.pop("predicted-gains") == "Predicted by a model"
     assert [marks.pop(name) for name in ("rank-timeline", "work-and-waiting", "step-breakdown")] == [""] * 3
+    assert marks.pop("gpu-time") == ""
+    assert marks.pop("pipeline-map").startswith("Includes a model's predictions")
     assert set(marks.values()) == {"StarVZ's formulas, quirks included"}
     for metric, mark in (("speedup", ""), ("transfer_efficiency", "Serialisation and transfer come from a model")):
         assert marks_by_kind(Result("compare", {}), pd.DataFrame({"metric": [metric]}))["scaling"] == mark

@@ -90,7 +90,7 @@ def test_no_mark_pools_budgets(plot, replay, keys):
 def test_budgets_may_be_pooled_on_request_or_shown_as_dots(plot, replay):
     figure = plot([named(replay)], **BY_STRATEGY, mark="bar", pool="budget", select={"strategy": "trim"})
     assert [bar.get_height() for bar in figure.axes[0].patches] == [(11 + 10) / 2]
-    assert heading(figure) == "Replayed, not measured; Pooled over budget"
+    assert heading(figure) == "Replayed, not measured; Before the cost of moves; Pooled over budget"
     assert "Pooled" not in heading(plot([named(replay)], **BY_STRATEGY, mark="dot"))
 
 

@@ -6,9 +6,11 @@ from support import RESOURCES, phase
 
 from trimtab.analysis.placements.known_loads import balance
 from trimtab.analysis.replay.causal import Setting
+from trimtab.analysis.replay.pricing import Pricing
 from trimtab.analysis.replay.totals import grid, replay
 from trimtab.balancers.balancer import built_in
 from trimtab.balancers.limits import Limits
+from trimtab.balancers.move_costs import MoveCosts
 from trimtab.errors import InputError
 from trimtab.model.loads import Loads, ObjectMessages
 from trimtab.readers.traces import read_loads
@@ -71,7 +73,9 @@ def test_totals_and_the_recommendation(cost, advice):
             for number in range(3)
         ]
     )
-    result = replay(loads, grid([*map(built_in, ["none", "trim"])], [1], [Limits("50%")]), cost)
+    result = replay(
+        loads, grid([*map(built_in, ["none", "trim"])], [1], [Limits("50%")]), Pricing(MoveCosts(move=cost))
+    )
     trim = result.tables["totals"].set_index("strategy").loc["trim"]
     assert (trim["total_time"], trim["crossing_bytes"], trim["memory_moved"]) == (3 + 3 + 4 + cost, 128, 8)
     assert trim["speedup"] == 12 / (10 + cost)

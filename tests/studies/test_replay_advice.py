@@ -21,9 +21,11 @@ def placing(name, mapping, **declared):
     return Balancer(name, without_limits(lambda problem: np.array(mapping)), **declared)
 
 
-def replayed(loads, *balancers, causal_only=True, **options):
+def replayed(loads, *balancers, causal_only=True, migration_cost=0, **options):
     balancers = [built_in(balancer) if isinstance(balancer, str) else balancer for balancer in balancers]
-    return run(ReplayOptions(trace="t", causal_only=causal_only, **options), balancers, loads, 1)
+    return run(
+        ReplayOptions(trace="t", causal_only=causal_only, migration_cost=migration_cost, **options), balancers, loads, 1
+    )
 
 
 def sentences(result):
@@ -57,7 +59,7 @@ def test_the_recommendation_with_its_break_even_cost_and_its_ceiling():
     ]
     setting = {"strategy": "trim", "period": 1, "budget": "unlimited"}
     speedups = dict.fromkeys(["speedup", "speedup-low", "speedup-high"], 24 / 16.5)
-    assert section.numbers == pytest.approx(setting | speedups | {"total-time": 16.5, "migrations": 3})
+    assert section.numbers == pytest.approx(setting | speedups | {"total-time": 16.5, "migrations": 3, "break-even": 3})
     assert section.method[1].startswith("2 phases of up to 4 objects on 4 PEs.")
     assert break_even(result.tables["totals"], gaining_setting(result.summary)).migration_cost == 3
 

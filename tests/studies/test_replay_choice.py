@@ -7,9 +7,11 @@ import pytest
 from support import FIXTURES, RESOURCES, phase, shared
 
 from trimtab.analysis.replay.held_out import Unrest, held_out_saving
+from trimtab.analysis.replay.pricing import Pricing
 from trimtab.analysis.replay.totals import grid, replay
 from trimtab.balancers.balancer import built_in
 from trimtab.balancers.limits import Limits
+from trimtab.balancers.move_costs import MoveCosts
 from trimtab.model.loads import Loads
 from trimtab.readers.traces import read_loads
 from trimtab.studies.replay.findings import findings
@@ -19,7 +21,9 @@ CALM = Unrest(0, 4)
 
 
 def replayed(loads, strategies, periods=(1,), budgets=("unlimited",), cost=0.0):
-    return replay(loads, grid([*map(built_in, strategies)], periods, [*map(Limits, budgets)]), cost)
+    return replay(
+        loads, grid([*map(built_in, strategies)], periods, [*map(Limits, budgets)]), Pricing(MoveCosts(move=cost))
+    )
 
 
 def advised(result):

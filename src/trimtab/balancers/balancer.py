@@ -6,14 +6,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from importlib import import_module
-from typing import Protocol
-
-import pandas as pd
+from typing import TYPE_CHECKING, Protocol
 
 from trimtab.balancers.limits import Limits
 from trimtab.balancers.problem import Problem
 from trimtab.errors import InputError
 from trimtab.model.arrays import Flags, Floats, Ints
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 ABSENT = -1
 """The position of an object or a PE in a phase that lacks it. An object on such a PE is thereby FOREIGN."""
@@ -22,7 +23,7 @@ ABSENT = -1
 @dataclass(frozen=True)
 class Placement:
     mapping: Ints  # each object's PE, by position
-    candidates: pd.DataFrame | None = None  # rank, max_load and migrations of the placements that it chose among
+    candidates: "pd.DataFrame | None" = None  # rank, max_load and migrations of the placements that it chose among
 
 
 Function = Callable[[Problem, Limits, int | None], Placement]
@@ -31,17 +32,20 @@ Function = Callable[[Problem, Limits, int | None], Placement]
 
 @dataclass(frozen=True)
 class Observed:
-    """A phase that has just run in a replay."""
+    """A phase that has just run, in a replay or live."""
 
     problem: Problem  # each object's home is where it ran
     earlier_object: Ints  # each object's position in the phase before, or ABSENT
     earlier_pe: Ints  # the same for each PE
     live: Flags  # the objects that are not known to have ended
     migration_costs: Floats  # by object
+    step_cost: float = 0.0  # of moving any
+    may_probe: bool = False
+    """The costs are only an upper bound, and one move that may not pay is worth making to learn them."""
 
 
 class Learner(Protocol):
-    """Is shown every phase of one replay, in order, and may remember them."""
+    """Is shown every phase of one run, in order, and may remember them."""
 
     def place(self, seen: Observed, allowed: int | None) -> Ints:
         """Return the PE of each live object in the next phase."""

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
-import pandas as pd
 
 from trimtab.model.arrays import Flags, Floats, Ints
+
+if TYPE_CHECKING:  # a running program imports this, and should not pay for pandas
+    import pandas as pd
 
 FOREIGN = -1
 """The home of an object that arrives from outside the PEs."""
@@ -47,7 +49,7 @@ class ObjectMessages:
     count: Floats
 
     @classmethod
-    def between(cls, objects: pd.Index, records: pd.DataFrame) -> "ObjectMessages":
+    def between(cls, objects: "pd.Index", records: "pd.DataFrame") -> "ObjectMessages":
         """Return the records whose two ends are both objects; `len` tells how many that leaves."""
         source = objects.get_indexer(records["src_object"])
         target = objects.get_indexer(records["dst_object"])
@@ -65,7 +67,7 @@ class Blocks:
     """Data that objects share. A PE holds one copy of each block that its objects use."""
 
     of_object: Ints  # a position in `ids`, or NO_BLOCK
-    ids: pd.Index
+    ids: "pd.Index"
     size: Floats
     home: Ints  # a PE's position, or FOREIGN
 
@@ -87,7 +89,7 @@ class Phase:
     """
 
     id: int
-    objects: pd.Index
+    objects: "pd.Index"
     home: Ints
     load: Floats
     migratable: Flags
@@ -102,10 +104,13 @@ class Phase:
     working_memory: Floats | None = None  # what each needs only while it runs, so a PE needs the largest
     blocks: Blocks | None = None
     costs: Costs = Costs()
+    wall_s: float | None = None  # how long it really took, with the balancing before it
 
 
 class VtWriter(Protocol):
-    def __call__(self, mapping: pd.DataFrame, phase_ids: Sequence[int], folder: Path, marks_homes: bool = ...) -> None:
+    def __call__(
+        self, mapping: "pd.DataFrame", phase_ids: Sequence[int], folder: Path, marks_homes: bool = ...
+    ) -> None:
         """Writes a vt trace's files again, with a mapping of some phases, into a folder."""
 
 
@@ -122,6 +127,7 @@ class Loads:
     may_be_charm: bool = True  # whether advice on Charm++'s options can apply
     may_lack_blocks: bool = False  # release 1 converted it, perhaps from vt, and kept no shared blocks
     has_block_without_size: bool = False  # its size is given as 0
+    has_wall_times: bool = False
     is_cluster: bool = False  # PEs are machines, and loads are mean cores
     write_vt: VtWriter | None = None
 

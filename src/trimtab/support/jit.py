@@ -16,6 +16,7 @@ import threading
 import time
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from enum import Enum, auto
 from functools import cache, cached_property
 from pathlib import Path
@@ -81,6 +82,7 @@ class _Process:
 
     python_seconds = 0.0
     compiled_kernels = 0
+    compiles: bool | None = None  # overrides the rule for kernels that are not compiled yet
     lock = threading.Lock()
 
 
@@ -95,13 +97,18 @@ class _Kernel(Generic[Returned]):
             return self._run_as_python(arguments)
         if not self.is_compiled:
             with _Process.lock:  # so that threads share one compilation
-                if mode() is Mode.COMPILED or self._compiling_pays(arguments):
+                if self._is_due(arguments):
                     self._compiled = self._entry_point
                     self.is_compiled = True
                     _Process.compiled_kernels += 1
         if self.is_compiled:
             return self._compiled(*arguments)
         return self._run_as_python(arguments)
+
+    def _is_due(self, arguments: tuple[Any, ...]) -> bool:
+        if _Process.compiles is not None:
+            return _Process.compiles
+        return mode() is Mode.COMPILED or self._compiling_pays(arguments)
 
     def _compiling_pays(self, arguments: tuple[Any, ...]) -> bool:
         if self.kind is _Kind.LONG or _elements(arguments) > LARGE:
@@ -170,6 +177,16 @@ class _Kernel(Generic[Returned]):
         """Return whether numba has an index file for it. A wrong answer costs only time."""
         folder = Path(self._entry_point.stats.cache_path)
         return any(folder.glob(f"*.{self._name_in_cache}-*.nbi"))
+
+
+@contextmanager
+def compiling(at_once: bool) -> Iterator[None]:
+    """Compile each kernel at its first call, or else none. A running program can afford that only before it starts."""
+    before, _Process.compiles = _Process.compiles, at_once
+    try:
+        yield
+    finally:
+        _Process.compiles = before
 
 
 @cache

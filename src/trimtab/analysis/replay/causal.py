@@ -11,9 +11,10 @@ from trimtab.analysis.spread import spread_metrics
 from trimtab.balancers.balancer import ABSENT, Balancer, Observed
 from trimtab.balancers.bounds import load_floor
 from trimtab.balancers.limits import Limits
+from trimtab.balancers.move_costs import FREE, MoveCosts
 from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies.greedy import rehome
-from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.model.arrays import Flags, Ints
 from trimtab.model.loads import FOREIGN, Phase
 
 Labels = tuple[str, int, str]
@@ -91,6 +92,7 @@ class PhaseRow(MemoryUse):
     max_time: float
     time_bound: float
     transfer_time: float  # the byte cost of the objects that moved
+    is_balanced: bool  # a balancing came before it
 
 
 @dataclass(frozen=True)
@@ -102,20 +104,26 @@ class Decision:
     memory_moved: float = 0.0
     within_budget: bool = True
     stranded: int = 0
+    is_balanced: bool = False
 
 
 class Replayer:
-    """Carries one setting through the trace. `view` is what the balancer is shown of the true costs."""
+    """Carries one setting through the trace. `view` is what the balancer is shown of the true costs.
+
+    Moves are charged at `costs`. A balancer that weighs them goes by `feared`, if that is given.
+    """
 
     def __init__(
         self,
         setting: Setting,
         view: Callable[[Problem], Problem] = lambda problem: problem,
-        migration_cost: float = 0.0,
+        costs: MoveCosts = FREE,
+        feared: MoveCosts | None = None,
     ) -> None:
         self.setting = setting
         self.view = view
-        self.migration_cost = migration_cost
+        self.costs = costs
+        self.feared = feared or costs
         self.learner = setting.balancer.learner() if setting.balancer.learner else None
         self.previous: Step | None = None
         self.mapping: Ints = np.empty(0, np.int32)
@@ -151,7 +159,8 @@ class Replayer:
             coverage=step.phase.coverage,
             max_time=step.problem.max_time(mapping),
             time_bound=load_bound,
-            transfer_time=step.phase.costs.byte * float(np.nan_to_num(memory_moved)),
+            transfer_time=self.costs.byte * float(np.nan_to_num(memory_moved)),
+            is_balanced=decision.is_balanced or bool(self.setting.balancer.follows_the_trace and forced.any()),
             **memory_use(step.problem, mapping),
         )
         self.previous = step
@@ -173,8 +182,9 @@ class Replayer:
         allowed = balancer.allowed(self.setting.limits, objects)
         decided = self.mapping.copy()
         if self.learner:
-            costs = self._migration_costs(phase)
-            observed = Observed(self.view(as_run), self.previous.earlier_object, self.previous.earlier_pe, live, costs)
+            costs = self.feared.of(0, 1, np.zeros(objects) if phase.memory is None else phase.memory)
+            earlier = self.previous.earlier_object, self.previous.earlier_pe
+            observed = Observed(self.view(as_run), *earlier, live, costs, self.feared.step)
             with balancer.named_in_errors(phase.id):
                 decided[live] = self.learner.place(observed, allowed)
         else:
@@ -187,11 +197,8 @@ class Replayer:
             memory_moved=memory_of(phase, moved),
             within_budget=allowed is None or migrations <= allowed,
             stranded=int(seen.stranded(decided[live]).sum()),
+            is_balanced=migrations > 0 or self.learner is None,
         )
-
-    def _migration_costs(self, phase: Phase) -> Floats:
-        sizes = np.zeros(len(phase.load)) if phase.memory is None else np.nan_to_num(phase.memory)
-        return self.migration_cost + phase.costs.byte * sizes
 
     def _carry(self, step: Step, decided: Ints) -> tuple[Ints, Flags]:
         """Return this phase's placement, and the objects that moved to get there without the balancer."""

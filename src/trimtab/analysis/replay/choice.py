@@ -14,6 +14,10 @@ from trimtab.analysis.replay.summary import SETTING, Evidence, Overtaking, Total
 from trimtab.balancers.names import NONE, RECORDED
 from trimtab.model.arrays import Floats
 
+MOST_LOSS = 0.03
+"""No setting is recommended that may make the run longer by more than this share."""
+_SHARES_OF_THE_RANGE = np.append(0, np.geomspace(0.001, 1, 10))
+
 
 @dataclass(frozen=True)
 class SettingChoice:
@@ -31,12 +35,26 @@ def choose(totals: pd.DataFrame, times: Floats, unrest: Unrest) -> SettingChoice
     balancers = _usable_balancers(totals)
     if balancers.empty:
         return SettingChoice(stay, None)
-    best = _best(pd.concat([unbalanced, balancers]) if stay["within_memory"] else balancers)
+    if tolerant := most_tolerant(balancers, stay["total_time"]):
+        stay["break_even_s"] = tolerant["break_even_s"]  # below it, balancing would pay after all
+    if stay["within_memory"]:
+        best = _best(pd.concat([unbalanced, balancers]), (1 + MOST_LOSS) * stay["total_time"])
+    else:
+        best = _best(balancers)
     if best["strategy"] == NONE:
         return SettingChoice(stay, None)
+    # A rival that risks more must not vouch for it.
+    risk = balancers["total_time_high"] - balancers["total_time"]
+    balancers = balancers[risk <= best["total_time_high"] - best["total_time"]]
     evidence = _evidence(best, balancers, times[unbalanced.index[0]], times[balancers.index], unrest)
     is_needed = not stay["within_memory"]
     return SettingChoice(best if evidence["is_shown"] or is_needed else stay, evidence)
+
+
+def most_tolerant(balancers: pd.DataFrame, unbalanced_total: float) -> Total | None:
+    """Return the one that pays up to the highest cost of a move, of those that gain."""
+    gaining = balancers[balancers["total_time"] * AS_GOOD < unbalanced_total].dropna(subset="break_even_s")
+    return None if gaining.empty else gaining.loc[gaining["break_even_s"].idxmax()].to_dict()
 
 
 def _usable_balancers(totals: pd.DataFrame) -> pd.DataFrame:
@@ -45,8 +63,14 @@ def _usable_balancers(totals: pd.DataFrame) -> pd.DataFrame:
     return sound(totals) if in_budget.empty else in_budget
 
 
-def _best(totals: pd.DataFrame) -> Total:
-    as_good = totals[totals["total_time"] <= totals["total_time"].min() * AS_GOOD]
+def _best(totals: pd.DataFrame, longest: float = np.inf) -> Total:
+    """Return the setting that is least far behind the best at any cost, of those that never take over `longest`."""
+    low, high = (totals[name].to_numpy()[:, None] for name in ("total_time_low", "total_time_high"))
+    at_each_cost = low + (high - low) * _SHARES_OF_THE_RANGE
+    least = at_each_cost.min(axis=0)
+    regret = np.divide(at_each_cost, least, out=np.ones_like(at_each_cost), where=least > 0).max(axis=1)
+    regret[totals["total_time_high"] > longest] = np.inf
+    as_good = totals[regret <= regret.min() * AS_GOOD]
     return as_good.sort_values(["migrations", "total_time"], kind="stable").to_dict("records")[0]
 
 

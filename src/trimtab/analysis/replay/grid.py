@@ -25,7 +25,12 @@ class Grid(CostOptions):
     """Balance after every K-th phase (time step). `auto` decides that for itself."""
     budgets: Annotated[list[Budget], OneOrMore, _SOME, Flag("max-moves", "N|P%")] = [UNLIMITED]
     """Budgets: how many objects may move at each balancing, as counts, shares of all objects, or `unlimited`."""
-    migration_cost: NonNegativeFloat = 0.0
-    """The time that moving one object takes, in the trace's unit, besides the byte cost of the object's size."""
+    migration_cost: NonNegativeFloat | None = None
+    """The time that moving one object takes, in the trace's unit. If no cost is given, costs are fitted to a trace
+    with wall times and moves; otherwise the advice allows for any plausible cost."""
+    migration_byte_cost: NonNegativeFloat | None = None
+    """The time for each byte of an object that moves. By default it is the byte cost."""
+    step_cost: NonNegativeFloat | None = None
+    """The time that each balancing takes, whatever it moves."""
     candidates: Annotated[PositiveInt | None, Flag(metavar="P")] = None
     """`greedy-refine` tries its first P placements, of 225. By default P is the processors, as in a real job."""

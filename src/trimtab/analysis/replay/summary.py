@@ -1,5 +1,6 @@
 """What summary.json holds for a replay."""
 
+from enum import StrEnum
 from typing import NotRequired, cast
 
 from typing_extensions import TypedDict
@@ -9,6 +10,12 @@ from trimtab.model.result import Result
 
 SETTING = ["strategy", "period", "budget"]
 """The columns that name a setting."""
+
+
+class CostBasis(StrEnum):
+    GIVEN = "given"
+    FITTED = "fitted"
+    UNKNOWN = "unknown"
 
 
 class Total(TypedDict):
@@ -33,6 +40,10 @@ class Total(TypedDict):
     max_memory: float | None
     memory_excess: float | None
     within_memory: bool  # in every phase but the first, which runs as recorded
+    balancings: int | None
+    total_time_low: float  # these two are at the ends of a fitted cost's interval, or of the plausible costs
+    total_time_high: float
+    break_even_s: float | None  # the cost of a move, in the trace's unit, at which it gains nothing
 
 
 class Overtaking(TypedDict):
@@ -64,7 +75,11 @@ class ReplaySummary(TypedDict):
     phases: int
     objects: int  # the most in any phase
     pes: int
+    cost_basis: str  # a value of CostBasis
     migration_cost: float
+    migration_byte_cost: float
+    step_cost: float
+    phase_overhead: float  # what a phase takes beyond its slowest PE, with no balancing
     unbalanced_total: float
     candidates: int
     recommended: Total | None

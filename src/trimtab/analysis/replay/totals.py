@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 import numpy as np
@@ -17,18 +17,30 @@ from trimtab.analysis.replay.grid import Grid
 from trimtab.analysis.replay.held_out import Unrest
 from trimtab.analysis.replay.notes import charm_options, flaws_of_settings, gap_note
 from trimtab.analysis.replay.persistence import Persistence, persistence
-from trimtab.analysis.replay.summary import SETTING, ReplaySummary, Total
+from trimtab.analysis.replay.pricing import FREE_MOVES, Pricing
+from trimtab.analysis.replay.summary import SETTING, CostBasis, ReplaySummary, Total
 from trimtab.balancers.balancer import Balancer, built_in
 from trimtab.balancers.limits import Limits
-from trimtab.balancers.names import NONE
+from trimtab.balancers.names import NONE, TRIM
 from trimtab.model.arrays import Floats
 from trimtab.model.loads import Costs, Loads
 from trimtab.model.result import Result
+
+THRIFTY_BUDGETS = ("5%", 1)
 
 
 def settings_of(study: Grid, balancers: Sequence[Balancer], threads: int = 1) -> list[Setting]:
     budgets = [Limits(budget, candidates=study.candidates, threads=threads) for budget in study.budgets]
     return grid(balancers, study.periods, budgets)
+
+
+def with_thrifty_ones(settings: list[Setting], study: Grid, pricing: Pricing) -> list[Setting]:
+    """Add small budgets to the default grid, where moves may be dear."""
+    usual = Grid()
+    if pricing.basis != CostBasis.UNKNOWN or (study.strategies, study.budgets) != (usual.strategies, usual.budgets):
+        return settings
+    limits = [replace(settings[-1].limits, max_moves=budget) for budget in THRIFTY_BUDGETS]
+    return [*settings, *grid([built_in(TRIM)], study.periods, limits)]
 
 
 def grid(balancers: Sequence[Balancer], periods: Sequence[int], budgets: Sequence[Limits]) -> list[Setting]:
@@ -77,17 +89,17 @@ class _Pass:
     unrest: Unrest = field(default_factory=lambda: Unrest(np.inf, 0))
 
 
-def replay(loads: Loads, settings: Sequence[Setting], migration_cost: float = 0.0) -> Result:
+def replay(loads: Loads, settings: Sequence[Setting], pricing: Pricing = FREE_MOVES) -> Result:
     """Return the causal tables of `trimtab replay`, and the setting to use."""
     asked = list(dict.fromkeys(settings))
     # Speed-ups are against no balancing, which is replayed even if it was not asked for.
     unbalanced = next((setting for setting in asked if setting.strategy == NONE), Setting(built_in(NONE)))
-    replayed = _one_pass(loads, asked, unbalanced, migration_cost)
+    replayed = _one_pass(loads, asked, unbalanced, pricing)
     unbalanced_phases = pd.DataFrame(replayed.rows[unbalanced])
     unbalanced_total = sum(row["max_time"] for row in replayed.rows[unbalanced])
     phases = pd.DataFrame([row for setting in asked for row in replayed.rows[setting]])
     by_setting = phases.groupby(SETTING, sort=False)
-    with_unbalanced = _all_totals(replayed, migration_cost, unbalanced_total)
+    with_unbalanced = _all_totals(replayed, pricing, unbalanced_total)
     totals = with_unbalanced.iloc[: by_setting.ngroups].copy()
     times = _times(replayed)
     choice = choose(with_unbalanced, times, replayed.unrest)
@@ -100,7 +112,11 @@ def replay(loads: Loads, settings: Sequence[Setting], migration_cost: float = 0.
         phases=len(loads.phase_ids),
         objects=replayed.most_objects,
         pes=replayed.most_pes,
-        migration_cost=migration_cost,
+        cost_basis=pricing.basis.value,
+        migration_cost=pricing.costs.move,
+        migration_byte_cost=pricing.costs.byte,
+        step_cost=pricing.costs.step,
+        phase_overhead=pricing.phase_overhead,
         unbalanced_total=unbalanced_total,
         candidates=min(setting.limits.candidates_on(replayed.most_pes) for setting in asked),
         recommended=choice.recommended,
@@ -120,6 +136,8 @@ def replay(loads: Loads, settings: Sequence[Setting], migration_cost: float = 0.
         "persistence": pd.DataFrame(replayed.persistence, columns=Persistence._fields),
         "totals": totals,
     }
+    if pricing.fit:
+        tables["costs"] = pricing.fit.table()
     notes = list(dict.fromkeys([*loads.notes, *replayed.notes]))
     notes += gap_note(loads.phase_ids)
     notes += flaws_of_settings(by_setting, loads.memory_unit)
@@ -127,14 +145,29 @@ def replay(loads: Loads, settings: Sequence[Setting], migration_cost: float = 0.
     return Result("replay", tables, dict(summary), notes)
 
 
-def _all_totals(replayed: _Pass, migration_cost: float, unbalanced_total: float) -> pd.DataFrame:
+def _all_totals(replayed: _Pass, pricing: Pricing, unbalanced_total: float) -> pd.DataFrame:
     """Return a row for each setting that was replayed, in that order."""
     phases = pd.DataFrame([row for rows in replayed.rows.values() for row in rows])
     by_setting = phases.groupby(SETTING, sort=False)
-    totals = _totals(by_setting, migration_cost, unbalanced_total)
+    totals = _totals(by_setting, pricing, unbalanced_total)
     options = {setting.labels: charm_options(setting, replayed.most_objects) for setting in replayed.rows}
     totals["charm_options"] = [options[labels] for labels in totals.index]
-    return totals.join(_model_totals(by_setting)).reset_index()
+    totals = totals.join(_model_totals(by_setting))
+    balancings, moves, _ = paid_for = _paid_for(by_setting)
+    least, most = pricing.least_and_most(*paid_for)
+    saved = unbalanced_total - totals["total_max_time"] - pricing.costs.step * balancings
+    return totals.assign(
+        balancings=balancings.astype(int),
+        total_time_low=totals["total_max_time"] + least,
+        total_time_high=totals["total_max_time"] + most,
+        break_even_s=saved.clip(lower=0) / np.where(moves > 0, moves, np.nan),
+    ).reset_index()
+
+
+def _paid_for(by_setting: pd.api.typing.DataFrameGroupBy) -> tuple[Floats, Floats, Floats]:
+    """Return each setting's balancings, migrations, and bytes moved."""
+    balancings, moves, size_bytes = by_setting[["is_balanced", "migrations", "memory_moved"]].sum().to_numpy(float).T
+    return balancings, moves, size_bytes
 
 
 def _times(replayed: _Pass) -> Floats:
@@ -149,10 +182,10 @@ def _recommended_charm(choice: SettingChoice, totals: pd.DataFrame, times: Float
     return None if choice.recommended["strategy"] == NONE else choice.recommended
 
 
-def _one_pass(loads: Loads, asked: Sequence[Setting], unbalanced: Setting, migration_cost: float) -> _Pass:
+def _one_pass(loads: Loads, asked: Sequence[Setting], unbalanced: Setting, pricing: Pricing) -> _Pass:
     """Replay every setting. A large trace reads each phase on demand, so one pass serves every setting."""
     settings = [*asked, unbalanced]
-    replayers = {setting: Replayer(setting, migration_cost=migration_cost) for setting in settings}
+    replayers = {setting: Replayer(setting, costs=pricing.costs, feared=pricing.feared) for setting in settings}
     gathered = _Pass(rows={setting: [] for setting in settings})
     previous = None
     times_before: Floats = np.empty(0)
@@ -167,10 +200,12 @@ def _one_pass(loads: Loads, asked: Sequence[Setting], unbalanced: Setting, migra
             gathered.persistence.append(persistence(previous, step))
         for setting, replayer in replayers.items():
             row = replayer.run(step, loads.pe_capacity)
+            row["max_time"] += pricing.phase_overhead
             gathered.rows[setting].append(row)
             times = gathered.by_byte_cost[setting.labels]
             times.add(step.problem, replayer.mapping)
-            times.add_migrations(row["migrations"] * migration_cost, row["memory_moved"])
+            paid = float(pricing.costs.of(row["is_balanced"], row["migrations"], row["memory_moved"]))
+            times.add_migrations(paid, 0 if pricing.costs.byte or pricing.fit else row["memory_moved"])
             gathered.notes += setting.balancer.departures(step.problem)
         times_now = step.problem.pe_times(replayers[unbalanced].mapping)
         gathered.unrest = Unrest.between(np.append(times_before, np.nan)[step.earlier_pe], times_now)
@@ -179,9 +214,9 @@ def _one_pass(loads: Loads, asked: Sequence[Setting], unbalanced: Setting, migra
     return gathered
 
 
-def _totals(by_setting: pd.api.typing.DataFrameGroupBy, migration_cost: float, unbalanced_total: float) -> pd.DataFrame:
+def _totals(by_setting: pd.api.typing.DataFrameGroupBy, pricing: Pricing, unbalanced_total: float) -> pd.DataFrame:
     sums = by_setting[["max_load", "load_bound", "migrations", "crossing_bytes", "memory_moved"]].sum(min_count=1)
-    total_time = by_setting["max_time"].sum() + by_setting["transfer_time"].sum() + sums["migrations"] * migration_cost
+    total_time = by_setting["max_time"].sum() + pricing.costs.of(*_paid_for(by_setting))
     return pd.DataFrame(
         {
             "total_time": total_time,

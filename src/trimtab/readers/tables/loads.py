@@ -16,18 +16,20 @@ from trimtab.readers.kinds import Use
 from trimtab.readers.reader import Reader
 from trimtab.readers.tables.blocks import block_columns, blocks_of, check_blocks
 from trimtab.readers.tables.cells import Column
-from trimtab.readers.tables.schemas import COMM, LOADS_TABLE, OBJECTS, PES, read_table_for
+from trimtab.readers.tables.schemas import COMM, LOADS_TABLE, OBJECTS, PES, PHASES, read_table_for
 from trimtab.readers.tables.table import (
     OR_RENAME,
     Frame,
     InputTable,
     TableSource,
+    has_columns,
     misspelt_column,
     read_table,
     summary_beside,
     table_files,
     table_in,
 )
+from trimtab.storage.folders import listed_files
 from trimtab.storage.results import read_summary
 
 MAX_REPEATED_MESSAGES = 50_000_000
@@ -47,11 +49,35 @@ def read_loads_table(path: Path) -> Loads:
     else:
         return loads_from(path)
     folder = objects_path.parent
-    return _as_converted(loads_from(objects_path, table_in(folder, "pes"), table_in(folder, "comm")), summary)
+    loads = loads_from(objects_path, table_in(folder, "pes"), table_in(folder, "comm"))
+    return _as_converted(_with_wall_times(loads, _phases_table(folder)), summary)
 
 
-def read_loads_frames(objects: Frame, pes: Frame | None, comm: Frame | None) -> Loads:
-    return _as_converted(loads_from(objects, pes, comm), objects.summary)
+def read_loads_frames(objects: Frame, pes: Frame | None, comm: Frame | None, phases: Frame | None = None) -> Loads:
+    return _as_converted(_with_wall_times(loads_from(objects, pes, comm), phases), objects.summary)
+
+
+def _phases_table(folder: Path) -> Path | None:
+    """A replay that was written beside its trace has a table of this name too."""
+    path = table_in(folder, "phases")
+    return None if path in listed_files(folder) and not summary_beside(folder / "objects", "loads") else path
+
+
+def _with_wall_times(loads: Loads, source: TableSource | None) -> Loads:
+    if source is None:
+        return loads
+    if isinstance(source, Path) and not has_columns(source, PHASES):
+        return replace(
+            loads, notes=[*loads.notes, f"{source.name} is not read: it needs the columns phase and wall_s."]
+        )
+    table = read_table(source, PHASES, may_have_no_rows=True)
+    rows = table.rows
+    table.refuse_negative("wall_s")
+    table.refuse(rows["phase"].duplicated(), lambda row: f"phase {row['phase']:.0f} is a duplicate")
+    table.refuse(~rows["phase"].isin(loads.phase_ids), lambda row: f"phase {row['phase']:.0f} has no objects or PEs")
+    wall_s = rows.dropna(subset="wall_s").set_index("phase")["wall_s"].to_dict()
+    phases = {phase.id: replace(phase, wall_s=wall_s.get(phase.id)) for phase in loads}
+    return replace(loads, phase=phases.__getitem__, has_wall_times=bool(wall_s))
 
 
 def _as_converted(loads: Loads, summary: Mapping[str, Any]) -> Loads:
@@ -86,8 +112,9 @@ def _stands_for_its_folder(path: Path) -> bool:
 
 def _loads_files(path: Path) -> list[Path]:
     if path.is_file() and _stands_for_its_folder(path):
-        return [path, *table_files(path.parent, "pes", "comm")]
-    return table_files(path, "objects", "pes", "comm")
+        return [path, *table_files(path.parent, "pes", "comm"), *filter(None, [_phases_table(path.parent)])]
+    phases = _phases_table(path) if path.is_dir() else None
+    return [*table_files(path, "objects", "pes", "comm"), *filter(None, [phases])]
 
 
 def loads_from(
@@ -159,7 +186,11 @@ def _refuse_repeated(table: InputTable, key: str) -> None:
 def _read_objects(path: TableSource) -> InputTable:
     table = read_table_for(Use.LOADS, path, OBJECTS)
     rows = table.rows
-    table.refuse_negative("load", "memory", "stall_share", "footprint", "working_memory", "block_bytes")
+    table.refuse_negative("load", "memory", "stall_share", "footprint", "working_memory", "block_bytes", "state_bytes")
+    if "state_bytes" in rows:  # what a move sends is an object's size, and `memory` is then only what it holds
+        if "memory" in rows:
+            rows["footprint"] = rows["footprint"].fillna(rows["memory"]) if "footprint" in rows else rows["memory"]
+        rows["memory"] = rows["state_bytes"].fillna(rows["memory"]) if "memory" in rows else rows["state_bytes"]
     _refuse_repeated(table, "object")
     table.refuse(
         rows["pe"] < FOREIGN,
@@ -281,7 +312,7 @@ def messages_note(left_out: int) -> list[str]:
 
 
 def loads_as_tables(loads: Loads) -> Result:
-    parts: dict[str, list[pd.DataFrame]] = {"objects": [], "pes": [], "comm": []}
+    parts: dict[str, list[pd.DataFrame]] = {"objects": [], "pes": [], "comm": [], "phases": []}
 
     def add(table: str, **columns: Any) -> None:
         parts[table].append(pd.DataFrame({name: cells for name, cells in columns.items() if cells is not None}))
@@ -313,6 +344,8 @@ def loads_as_tables(loads: Loads) -> Result:
             memory=pes.memory,
             working_memory=pes.working_memory,
         )
+        if phase.wall_s is not None:
+            add("phases", phase=[phase.id], wall_s=[phase.wall_s])
         if messages:
             add(
                 "comm",

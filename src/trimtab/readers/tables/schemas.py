@@ -63,6 +63,7 @@ OBJECTS = (
     Column("load", "number"),
     Column("migratable", "flag", required=False),
     Column("memory", "number", required=False, may_be_empty=True),
+    Column("state_bytes", "number", required=False, may_be_empty=True),
     Column("stall_share", "number", required=False),
     Column("footprint", "number", required=False, may_be_empty=True),
     _WORKING_MEMORY,
@@ -80,6 +81,7 @@ PES = (
     Column("memory", "number", required=False, may_be_empty=True),
     _WORKING_MEMORY,
 )
+PHASES = (Column("phase", "integer"), Column("wall_s", "number", may_be_empty=True))
 COMM = (
     _PHASE,
     Column("src_object", "text", may_be_empty=True),

@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from trimtab.model.result import Result
 
-_OURS = re.compile(r"`(?:(?:trimtab|perf) [a-z]+|--[a-z][\w=/:-]*|series|build(?:: [\w-]+)?)`")
+_OURS = re.compile(r"`(?:(?:trimtab|perf) [a-z]+|--[a-z][\w=/:-]*|trimtab\.live|series|build(?:: [\w-]+)?)`")
 
 
 def code_in(sentences: Iterable[str], result: Result) -> list[str]:

@@ -7,7 +7,8 @@ from trimtab.analysis.cluster.parts import PART, analyse_part, cluster_imbalance
 from trimtab.analysis.cluster.phases import cluster_loads
 from trimtab.analysis.cluster.windows import Windows
 from trimtab.analysis.placements.costs import with_costs
-from trimtab.analysis.replay.totals import known_loads, replay, settings_of
+from trimtab.analysis.replay.pricing import pricing_of
+from trimtab.analysis.replay.totals import known_loads, replay, settings_of, with_thrifty_ones
 from trimtab.balancers.balancer import Balancer
 from trimtab.model.cluster import Cluster
 from trimtab.model.result import Result
@@ -41,7 +42,9 @@ def replay_all_ranges(
 ) -> Result:
     assert options.replay
     loads = with_costs(cluster_loads(Windows(cluster, options)), options.replay)
-    result = replay(loads, settings_of(options.replay, balancers, threads), options.replay.migration_cost)
+    pricing = pricing_of(loads, options.replay)
+    settings = settings_of(options.replay, balancers, threads)
+    result = replay(loads, with_thrifty_ones(settings, options.replay, pricing), pricing)
     result.tables["known_loads"] = pd.concat(_tables_of("known_loads", known), ignore_index=True)
     result.summary["synthetic"] = options.synthetic
     return result

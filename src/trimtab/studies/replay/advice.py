@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from trimtab.analysis.replay.choice import sound_and_in_budget
-from trimtab.analysis.replay.summary import Evidence, ReplaySummary, Total
+from trimtab.analysis.replay.choice import most_tolerant, sound_and_in_budget
+from trimtab.analysis.replay.summary import CostBasis, Evidence, ReplaySummary, Total
 from trimtab.balancers.names import AUTO, GREEDY_REFINE, NONE, RECORDED
 
 WEAK_CORRELATION = 0.5
@@ -50,7 +50,14 @@ def greatest_speedup(totals: pd.DataFrame, summary: ReplaySummary) -> float | No
     bounds = totals["total_bound"][totals["strategy"] != RECORDED]  # a recording may use PEs that no balancer can
     if bounds.empty or not summary["unbalanced_total"]:
         return None
-    return float(summary["unbalanced_total"] / bounds.min())
+    return float(summary["unbalanced_total"] / (bounds.min() + summary["phases"] * summary["phase_overhead"]))
+
+
+def too_risky(totals: pd.DataFrame, summary: ReplaySummary) -> Total | None:
+    """Return the balancer that pays up to the highest cost, of those that gain only if moves are cheap."""
+    if summary["cost_basis"] == CostBasis.GIVEN:
+        return None
+    return most_tolerant(sound_and_in_budget(totals), summary["unbalanced_total"])
 
 
 def break_even(totals: pd.DataFrame, best: Total) -> BreakEven | None:
@@ -58,7 +65,7 @@ def break_even(totals: pd.DataFrame, best: Total) -> BreakEven | None:
 
     A setting with 6 s more load and 3 fewer migrations is as good once a migration costs 2 s.
     """
-    if best["strategy"] == AUTO:  # it would adapt to the cost
+    if best["strategy"] == AUTO or best["total_time_high"] > best["total_time"]:  # both allow for other costs already
         return None
     rivals = sound_and_in_budget(totals)
     extra_load = _without_migration_cost(rivals) - _without_migration_cost(pd.DataFrame([best])).iloc[0]

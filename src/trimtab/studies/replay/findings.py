@@ -7,14 +7,14 @@ import pandas as pd
 from trimtab.analysis.placements.known_totals import best_known, known_totals
 from trimtab.analysis.placements.words import BOUND, KNOWN_LOADS, TERMS, cost_model, known_table
 from trimtab.analysis.replay.notes import how_often, name_of, objects_allowed
-from trimtab.analysis.replay.summary import SETTING, Evidence, ReplaySummary, Total, labels_of, summary_of
+from trimtab.analysis.replay.summary import SETTING, CostBasis, Evidence, ReplaySummary, Total, labels_of, summary_of
 from trimtab.balancers.limits import UNLIMITED
 from trimtab.balancers.names import AUTO
 from trimtab.model.result import Result
 from trimtab.report.marks import REPLAYED, broken
 from trimtab.report.section import Findings, columns
 from trimtab.report.words import count, listing, number
-from trimtab.studies.replay import advice
+from trimtab.studies.replay import advice, price_words
 from trimtab.studies.replay.cost_findings import cost_sentences, known_loads_sentences
 from trimtab.studies.replay.evidence_findings import HELD_OUT, how_sure, no_gain_shown
 
@@ -24,6 +24,7 @@ def findings(result: Result) -> Findings:
     totals = result.tables["totals"]
     gaining = advice.gaining_setting(summary)
     sentences = _recommendation(gaining, totals, summary)
+    sentences += price_words.on_the_fit(result.tables.get("costs"), summary["unit"])
     sentences += cost_sentences(result, gaining or advice.needed_for_memory(summary))
     if "known_loads" in result.tables:
         sentences += known_loads_sentences(best_known(result.tables["known_loads"]), summary)
@@ -55,8 +56,9 @@ def _recommendation(gaining: Total | None, totals: pd.DataFrame, summary: Replay
     if (greatest := advice.greatest_speedup(totals, summary)) is not None:
         ceiling = [f"Even perfect balance after the first phase would give a speed-up of only {greatest:.2f}."]
     if gaining is None:
-        return [" ".join([_without_gain(summary), *ceiling])]
-    sentences = [f"{_use(gaining, summary)} {how_sure(summary['evidence'])}"]
+        return [" ".join([_without_gain(totals, summary), *ceiling])]
+    sentences = [" ".join([_use(gaining, summary), *price_words.on_the_cost(gaining, summary)])]
+    sentences[0] += f" {how_sure(summary['evidence'])}"
     if limits_of_the_gain := [*ceiling, *_break_even(advice.break_even(totals, gaining), summary["unit"])]:
         sentences.append(" ".join(limits_of_the_gain))
     if summary["is_cluster"]:
@@ -66,7 +68,7 @@ def _recommendation(gaining: Total | None, totals: pd.DataFrame, summary: Replay
     return sentences
 
 
-def _without_gain(summary: ReplaySummary) -> str:
+def _without_gain(totals: pd.DataFrame, summary: ReplaySummary) -> str:
     if needed := advice.needed_for_memory(summary):
         return (
             f"Use {_explained(needed, summary)}, to stay within the memory limit, which a run with no balancing "
@@ -82,6 +84,8 @@ def _without_gain(summary: ReplaySummary) -> str:
         )
     if evidence := advice.unproven(summary):
         return no_gain_shown(evidence)
+    if risky := advice.too_risky(totals, summary):
+        return price_words.measure_first(risky, summary)
     has_limit = recommended and pd.notna(recommended["memory_excess"])
     limits = "the moves allowed and the memory limit" if has_limit else "the moves allowed"
     return (
@@ -121,7 +125,9 @@ def _use(best: Total, summary: ReplaySummary) -> str:
             f"with no balancing, a speed-up of {best['speedup']:.2f}"
         )
     price = f"{count(best['migrations'], 'move')} in all"
-    if not summary["migration_cost"] and not best["transfer_time"]:
+    if summary["cost_basis"] == CostBasis.UNKNOWN:
+        price += ", before what they cost"
+    elif best["total_time"] == best["total_max_time"]:
         price += ", taken as free"
     return f"Use {_explained(best, summary)}: a model predicts {effect}, for {price}."
 
@@ -184,6 +190,8 @@ def _page_tables(tables: dict[str, pd.DataFrame], unit: str, memory_unit: str) -
         budget="Budget",
         total_time=f"Total ({unit})",
         speedup="Speed-up",
+        **({} if totals["total_time_high"].equals(totals["total_time"]) else {"total_time_high": "At most"}),
+        break_even_s=f"Pays up to ({unit} a move)",
         total_bound=f"Bound ({unit})",
         migrations="Migrations",
         within_budget="In budget",
@@ -200,14 +208,13 @@ def _page_tables(tables: dict[str, pd.DataFrame], unit: str, memory_unit: str) -
 
 def _method(summary: ReplaySummary) -> list[str]:
     costs = cost_model(summary["byte_cost"], summary["homing_cost"], summary["unit"])
-    moved_bytes = " and the byte cost of the object's size" if summary["byte_cost"] else ""
     return [
         f"{TERMS} A setting is a balancer (strategy), a budget, and a period: the phases between two balancings.",
         f"{count(summary['phases'], 'phase')} of up to {summary['objects']:,} objects on {summary['pes']:,} PEs. "
         "The replay is causal, that is, it never looks ahead: the first phase runs as recorded, "
         "and each placement is decided on the phases so far and scored on those after them.",
         "A phase takes as long as its slowest processor. The total is the sum of the phases, "
-        f"plus {summary['migration_cost']:g} {summary['unit']} for each migration{moved_bytes}. {BOUND}",
+        f"plus {price_words.charged(summary)}. {BOUND}",
         *costs,
         *([HELD_OUT] if summary["evidence"] else []),
         KNOWN_LOADS,
@@ -217,9 +224,10 @@ def _method(summary: ReplaySummary) -> list[str]:
 def _caveats(totals: pd.DataFrame, summary: ReplaySummary) -> list[str]:
     messages = "cost only their bytes" if summary["byte_cost"] else "cost nothing"
     caveats = [f"A replay is a model: loads are taken not to depend on placement, and messages {messages}."]
-    if not summary["migration_cost"]:
-        beyond_bytes = ", but for its bytes" if summary["byte_cost"] else ""
-        caveats.append(f"Moving an object is free here{beyond_bytes}; set migration_cost to charge for it.")
+    if summary["cost_basis"] == CostBasis.UNKNOWN:
+        caveats.append("The totals and speed-ups are before what moves cost, which is unknown, so a run gains less.")
+    elif not (summary["migration_cost"] or summary["migration_byte_cost"] or summary["step_cost"]):
+        caveats.append("Moving an object is free here; set migration_cost to charge for it.")
     if any(advice.has_fewer_candidates(name, summary) for name in totals["strategy"]):
         caveats.append(
             f"greedy-refine chose among {summary['candidates']} candidate placements, but a real job on "
@@ -239,6 +247,7 @@ def _numbers(best: Total | None) -> dict[str, object]:
         "total-time": best["total_time"],
         "speedup": best["speedup"],
         "migrations": best["migrations"],
+        **({"break-even": best["break_even_s"]} if pd.notna(best["break_even_s"]) else {}),
     }
 
 
@@ -250,7 +259,9 @@ def _interval(gaining: Total | None, evidence: Evidence | None) -> dict[str, obj
 
 def marks(result: Result, rows: pd.DataFrame, shown: Collection[str]) -> list[str]:
     over_budget = rows.loc[rows["within_budget"].eq(False), "strategy"].unique() if "within_budget" in rows else []
-    return [REPLAYED, f"Over budget: {listing(list(over_budget))}"] if len(over_budget) else [REPLAYED]
+    found = [REPLAYED, f"Over budget: {listing(list(over_budget))}"] if len(over_budget) else [REPLAYED]
+    is_before_costs = result.summary.get("cost_basis") == CostBasis.UNKNOWN and {"speedup", "total_time"} & set(rows)
+    return [*found, "Before the cost of moves"] if is_before_costs else found
 
 
 def settings(result: Result, table: str) -> list[str]:

@@ -1,5 +1,6 @@
 from trimtab.analysis.placements.costs import with_costs
-from trimtab.analysis.replay.totals import known_loads, replay, settings_of
+from trimtab.analysis.replay.pricing import pricing_of
+from trimtab.analysis.replay.totals import known_loads, replay, settings_of, with_thrifty_ones
 from trimtab.balancers.balancer import Balancer
 from trimtab.balancers.limits import Limits
 from trimtab.model.loads import Loads
@@ -12,7 +13,8 @@ def run(options: ReplayOptions, balancers: list[Balancer], trace: Loads, threads
     """Return the causal replay, the known-loads results, and a close look at the phase with most to gain."""
     loads = with_costs(trace, options)
     settings = settings_of(options, balancers, threads)
-    result = replay(loads, settings, options.migration_cost)
+    pricing = pricing_of(loads, options)
+    result = replay(loads, with_thrifty_ones(settings, options, pricing), pricing)
     if not options.causal_only:
         result.tables["known_loads"] = known_loads(loads, settings)
         if not loads.is_cluster:  # no one would run GreedyRefine's candidates on a cluster's tasks

@@ -1,14 +1,17 @@
 """What a stored result's summary must hold, and how to read one of format 1."""
 
+import math
 from operator import itemgetter
 from typing import Any
 
 from trimtab.analysis.placements import format_1
-from trimtab.analysis.replay.summary import ReplaySummary
+from trimtab.analysis.replay.summary import CostBasis, ReplaySummary
 from trimtab.model.result import Result
 
 SUMMARY = ReplaySummary
 _FREE_MOVES = {"transfer_time": 0.0, "within_memory": True}
+_RANGE = ["total_time_low", "total_time_high"]
+_NOT_COUNTED = ["balancings", "break_even_s"]
 
 
 def from_format_1(result: Result) -> Result:
@@ -16,6 +19,9 @@ def from_format_1(result: Result) -> Result:
         **format_1.NO_COSTS,
         **dict.fromkeys(["unbalanced_max_memory", "unbalanced_crossing_bytes", "evidence"]),
         "overtaking": [],
+        "cost_basis": CostBasis.GIVEN.value,
+        "migration_byte_cost": result.summary.get("byte_cost", 0.0),
+        **dict.fromkeys(["step_cost", "phase_overhead"], 0.0),
         "no_object_recurs": False,
         "is_cluster": result.summary["unit"] == "cores",  # release 1 measured no other loads in cores
     }
@@ -25,7 +31,13 @@ def from_format_1(result: Result) -> Result:
     return result.filled_in(
         unknown,
         phases={**format_1.PHASE, "transfer_time": 0.0},
-        totals={"total_max_time": itemgetter("total_load"), **format_1.MEMORY, **_FREE_MOVES},
+        totals={
+            "total_max_time": itemgetter("total_load"),
+            **format_1.MEMORY,
+            **_FREE_MOVES,
+            **dict.fromkeys(_RANGE, itemgetter("total_time")),
+            **dict.fromkeys(_NOT_COUNTED, math.nan),
+        },
         known_loads=format_1.KNOWN_LOADS,
         pe_loads=format_1.PE_LOADS,
         frontier={**format_1.TIME, "within_memory": True},
@@ -33,4 +45,5 @@ def from_format_1(result: Result) -> Result:
 
 
 def _whole_total(total: dict[str, Any]) -> dict[str, Any]:
-    return {"total_max_time": total["total_load"], **dict.fromkeys(format_1.MEMORY), **_FREE_MOVES, **total}
+    lacking = dict.fromkeys([*format_1.MEMORY, *_NOT_COUNTED]) | dict.fromkeys(_RANGE, total["total_time"])
+    return {"total_max_time": total["total_load"], **lacking, **_FREE_MOVES, **total}

@@ -15,6 +15,8 @@ from trimtab.model.arrays import Floats, Ints
 
 LEAST_PRICE = 0.01
 """Even a free migration must save this share of the mean PE's time over the number of objects."""
+PROBE_PRICE = 0.01
+"""A move that is made to learn its cost must still save this share of the most that it may cost."""
 TRIM_TRIALS = 3
 BUDGET_DIVISOR = 4
 """trim is asked so many times at most, each time with its last answer's migrations over this as the budget."""
@@ -27,7 +29,10 @@ class Auto:
     def place(self, seen: Observed, allowed: int | None) -> Ints:
         self.history.add(seen)
         outlook = self.history.outlook(seen)
-        mapping = _decide(outlook, seen.migration_costs[seen.live], allowed)
+        costs = seen.migration_costs[seen.live]
+        mapping = _decide(outlook, costs, seen.step_cost, allowed)
+        if seen.may_probe and allowed != 0 and not outlook.problem.migrations(mapping):
+            mapping = _decide(outlook, PROBE_PRICE * costs, 0, 1)
         self.history.note_placement(outlook.problem, mapping)
         return mapping
 
@@ -36,15 +41,17 @@ class Auto:
 class _Judge:
     outlook: Outlook
     price: Floats  # of moving each object, spread over the horizon
+    step_price: float  # the same for moving any
 
     def score(self, mapping: Ints) -> tuple[float, float]:
         """Return the memory over the limits, and then the expected time with the moves' price."""
         problem = self.outlook.problem
-        paid = self.price[mapping != problem.home].sum()
+        moved = mapping != problem.home
+        paid = self.price[moved].sum() + self.step_price * moved.any()
         return float(problem.memory_excess(mapping).sum()), self.outlook.expected_time(mapping) + paid
 
 
-def _decide(outlook: Outlook, migration_costs: Floats, allowed: int | None) -> Ints:
+def _decide(outlook: Outlook, migration_costs: Floats, step_cost: float, allowed: int | None) -> Ints:
     problem = outlook.problem
     if not problem.migratable.any():
         return problem.home
@@ -52,7 +59,8 @@ def _decide(outlook: Outlook, migration_costs: Floats, allowed: int | None) -> I
     mean_time = np.nanmean(problem.pe_times(start))
     if outlook.horizon == 0 or mean_time == 0:
         return start
-    judge = _Judge(outlook, migration_costs / outlook.horizon + LEAST_PRICE * mean_time / len(start))
+    price = migration_costs / outlook.horizon + LEAST_PRICE * mean_time / len(start)
+    judge = _Judge(outlook, price, step_cost / outlook.horizon)
     left = len(start) if allowed is None else allowed - problem.migrations(start)
     placements = [start, descend(outlook.moved_to(start), judge.price, left)]
     if _needs_trim(problem):

@@ -65,8 +65,8 @@ class Selection:
 
 
 def device_of(stream: str) -> str:
-    """Return the GPU of a stream that is named DEVICE:STREAM."""
-    return stream.rpartition(":")[0]
+    """Return the GPU of a stream that is named DEVICE:STREAM. Any other name is a GPU's own."""
+    return stream.rpartition(":")[0] or stream
 
 
 def select(

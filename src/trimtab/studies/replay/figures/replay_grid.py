@@ -1,5 +1,6 @@
-"""Speed-up over no balancing, with the cost of moves, and in brackets the objects moved. A row is a balancer and how
-many objects it may move at a time; a star marks one that moved more. The period is the phases between two balancings.
+"""Speed-up over no balancing, with any known cost of moves, and in brackets the objects moved. A row is a balancer and
+how many objects it may move at a time; a star marks one that moved more. The period is the phases between two
+balancings.
 """
 
 import numpy as np

@@ -67,8 +67,8 @@ class Comparison:
         A delay before the step costs a pipeline something else than one in each microbatch.
         """
         own = sums(self.work.call, self.work.length * (self.work.path == path), len(time))
-        leads = sum(self._spread(self._lead(self.by_round(part)), part) for part in (own, (time - own).clip(0)))
-        moved = np.minimum(self._spread(self.by_round(saving), leads), time)
+        leads = [self._spread(self._lead(self.by_round(part)), part) for part in (own, (time - own).clip(0))]
+        moved = np.minimum(self._spread(self.by_round(saving), np.add(*leads)), time)
         return moved + self._spread(self.by_round(saving - moved), time - moved)
 
     def excess_by_round(self, path: int) -> Floats:
