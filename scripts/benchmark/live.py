@@ -4,14 +4,13 @@ import json
 import math
 import os
 import re
-import signal
-import subprocess
 import sys
 from importlib.util import find_spec
 from itertools import permutations, product
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from trimtab import api
 
@@ -24,7 +23,7 @@ CALIBRATED_ON = "GreedyLB"
 """It moves most, as the manual advises for a run that is to show the costs."""
 REPEATS = 3
 LONGEST_S = 12
-"""A run is stopped here, at about twice the time with no balancing."""
+"""A run of the runtime's balancers with large objects is stopped here, at about twice the time with no balancing."""
 CLEAR = 1.1
 """Two balancers are in a clear order if one takes this many times as long."""
 
@@ -83,13 +82,16 @@ def _run_s(case, balancer, trace):
     command = [EXAMPLES / "launch", EXAMPLES / f"{program}.py", balancer, str(kilobytes), str(pace), trace]
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     if not log.exists():  # the default advice may be a balancer that has run already
-        with (
-            log.open("w") as output,
-            subprocess.Popen(command, stdout=output, env=environment, start_new_session=True) as run,
-        ):
+        with log.open("w") as output, psutil.Popen(command, stdout=output, env=environment) as run:
             try:
-                assert run.wait(LONGEST_S) == 0, log.read_text()
-            except subprocess.TimeoutExpired:
-                os.killpg(run.pid, signal.SIGKILL)
+                assert run.wait(LONGEST_S if kilobytes == LARGE_KB and balancer.endswith("LB") else None) == 0, log
+            except psutil.TimeoutExpired:
+                _stop([run, *run.children(recursive=True)])
     found = re.search(r"\{.*total_s.*\}", log.read_text())
     return json.loads(found[0])["total_s"] if found else math.inf
+
+
+def _stop(processes):
+    for process in processes:
+        process.kill()
+    psutil.wait_procs(processes, LONGEST_S)
