@@ -5,6 +5,7 @@ import math
 import os
 import re
 import sys
+import time
 from importlib.util import find_spec
 from itertools import permutations, product
 from pathlib import Path
@@ -22,8 +23,8 @@ REPLAYED_AS = {"none": "none", "RefineLB": "refine", "GreedyRefineLB": "greedy-r
 CALIBRATED_ON = "GreedyLB"
 """It moves most, as the manual advises for a run that is to show the costs."""
 REPEATS = 3
-LONGEST_S = 12
-"""A run of the runtime's balancers with large objects is stopped here, at about twice the time with no balancing."""
+LONGEST_S = 8
+"""The runtime's balancers have lost with large objects if they run this long after the first phase, and are stopped."""
 CLEAR = 1.1
 """Two balancers are in a clear order if one takes this many times as long."""
 
@@ -83,6 +84,8 @@ def _run_s(case, balancer, trace):
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     if not log.exists():  # the default advice may be a balancer that has run already
         with log.open("w") as output, psutil.Popen(command, stdout=output, env=environment) as run:
+            while run.poll() is None and not (trace / "phases.csv").exists():
+                time.sleep(0.1)
             try:
                 assert run.wait(LONGEST_S if kilobytes == LARGE_KB and balancer.endswith("LB") else None) == 0, log
             except psutil.TimeoutExpired:

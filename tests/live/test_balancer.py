@@ -19,16 +19,16 @@ def hot_spot(phase, drift):
     return 0.008 + 0.06 * np.exp(-(((OBJECTS - 8 - drift * phase) / 6.4) ** 2))
 
 
-def run(strategy, move_s, drift=1, state_bytes=None, out=None, phases=10, step_s=0.0):
+def run(strategy, move_s, drift=1, state_bytes=None, out=None, phases=10, step_s=0.0, start_up_s=0.0, **options):
     """Return the run's time, and its moves."""
-    balancer = live.Balancer(strategy, pes=8, out=out)
+    balancer = live.Balancer(strategy, pes=8, out=out, **options)
     homes, moves, total_s, migrations = OBJECTS // 8, {}, 0.0, 0
     for phase in range(phases):
         homes[list(moves)] = list(moves.values())
         loads_s = hot_spot(phase, drift)
         wall_s = np.bincount(homes, loads_s).max() + step_s * bool(moves) + move_s * len(moves)
         total_s, migrations = total_s + wall_s, migrations + len(moves)
-        moves = balancer.after_phase(OBJECTS, homes, loads_s, wall_s=wall_s, state_bytes=state_bytes)
+        moves = balancer.after_phase(OBJECTS, homes, loads_s, wall_s + start_up_s * (phase == 0), state_bytes)
     return total_s, migrations
 
 
@@ -58,6 +58,29 @@ def test_auto_does_not_ruin_a_run_with_heavy_objects(drift):
 
 def test_auto_finds_out_in_a_long_run_that_heavy_objects_move_cheaply():
     assert run("auto", 0.002, 0, 4 << 20, phases=100)[0] < 0.7 * run("none", 0, 0, phases=100)[0]
+
+
+def test_a_slow_start_does_not_make_moves_look_free():
+    assert run("auto", 0.3, phases=30, start_up_s=5)[0] <= 1.05 * run("none", 0, phases=30)[0]
+
+
+def test_auto_starts_from_the_costs_that_it_is_given():
+    assert run("auto", 0.002, state_bytes=4 << 20)[1] == 0
+    assert run("auto", 0.002, state_bytes=4 << 20, migration_cost=0.002)[0] < 0.5 * run("none", 0)[0]
+
+
+def test_one_huge_object_does_not_keep_the_others_from_being_tried():
+    balancer = live.Balancer("auto", 2)
+    moves = [balancer.after_phase("abc", [0] * 3, [0.01] * 3, 0.03, [1e9, 1e6, 1e6]) for _ in range(150)]
+    assert set().union(*moves) in ({"b"}, {"c"})
+
+
+def test_any_names_and_an_empty_phase_can_be_replayed(tmp_path):
+    names = [1, "1", " 1", "", "1 (2)"]
+    balancer = live.Balancer("none", 2, tmp_path)
+    for present in (names, [], names):
+        balancer.after_phase(present, [0] * len(present), [1] * len(present), 5)
+    assert api.replay(tmp_path, strategies="none", causal_only=True).summary["objects"] == 5
 
 
 @settings(max_examples=20, derandomize=True, deadline=None)

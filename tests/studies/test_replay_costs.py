@@ -96,6 +96,20 @@ def test_wall_times_without_moves_leave_the_cost_unknown(tmp_path):
     assert recorded(tmp_path, [0, 0, 0], [0.1, 0.1, 0.1]).summary["cost_basis"] == "unknown"
 
 
+def test_a_table_of_phases_may_have_only_its_header(tmp_path):
+    assert recorded(tmp_path, [0, 1], []).summary["cost_basis"] == "unknown"
+
+
+def test_wall_times_in_another_unit_are_an_error(tmp_path):
+    with pytest.raises(InputError, match="Give both in seconds"):
+        recorded(tmp_path, [0, 1], [-0.999, -0.999])
+
+
+def test_an_empty_size_is_the_objects_last(tmp_path):
+    crowded(1.0, phases=2, state_bytes=[7, 8, 9, None, 5, None]).to_csv(tmp_path / "objects.csv", index=False)
+    assert api.read_loads(tmp_path)["objects"]["memory"].to_list() == [7, 8, 9, 7, 5, 9]
+
+
 def test_a_wall_time_of_no_phase_is_an_error(tmp_path):
     with pytest.raises(InputError, match="phase 2 has no objects"):
         recorded(tmp_path, [0, 1], [0, 0, 0])

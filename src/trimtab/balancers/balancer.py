@@ -40,8 +40,8 @@ class Observed:
     live: Flags  # the objects that are not known to have ended
     migration_costs: Floats  # by object
     step_cost: float = 0.0  # of moving any
-    may_probe: bool = False
-    """The costs are only an upper bound, and one move that may not pay is worth making to learn them."""
+    probe_cost: float = 0.0
+    """The costs may be too high, and to learn them, one move that costs up to this is worth making."""
 
 
 class Learner(Protocol):

@@ -4,6 +4,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
+from numbers import Real
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from trimtab.balancers.balancer import ABSENT, Observed
 from trimtab.balancers.limits import UNLIMITED
+from trimtab.balancers.move_costs import MoveCosts
 from trimtab.balancers.problem import Problem
 from trimtab.errors import InputError
 from trimtab.live.prices import Prices
@@ -26,6 +28,7 @@ class Balancer:
     """Make one on the process that decides, before the first phase: that loads and compiles the strategy.
 
     `strategy` is a name, `FILE.py:FUNCTION` or a function. `out` becomes a trace that `trimtab replay` reads.
+    The costs, in seconds, are those that a replay fitted. `auto` starts from them.
     """
 
     def __init__(
@@ -36,6 +39,9 @@ class Balancer:
         *,
         period: int = 1,
         max_moves: int | str = UNLIMITED,
+        step_cost: float | None = None,
+        migration_cost: float | None = None,
+        migration_byte_cost: float | None = None,
     ) -> None:
         # The other processes import this module too, and need neither of these.
         from trimtab.live.strategy import ready
@@ -45,14 +51,21 @@ class Balancer:
                 raise InputError(f"{name} must be a whole number above 0, not {number!r}")
         self._strategy, self._limits = ready(strategy, max_moves)
         self._learner = self._strategy.learner() if self._strategy.learner else None
+        if self._learner and period != 1:
+            raise InputError(f"{self._strategy.name} decides for itself when to balance, so it takes no period")
+        costs = {"step_cost": step_cost, "migration_cost": migration_cost, "migration_byte_cost": migration_byte_cost}
+        given = MoveCosts(*(_seconds(name, cost or 0) for name, cost in costs.items()))
+        if step_cost is not None and migration_cost is None and migration_byte_cost is None:
+            raise InputError("step_cost needs migration_cost or migration_byte_cost beside it")
+        self._prices = Prices(pes, None if set(costs.values()) == {None} else given)
+        self._needs_sizes = bool(migration_byte_cost)
         self._period = period
         self._pes = Pes.plain(np.arange(pes))
         self._trace = None
         if out is not None:
             from trimtab.live.trace import TraceWriter
 
-            self._trace = TraceWriter(Path(out), pes)
-        self._prices = Prices(pes)
+            self._trace = TraceWriter(Path(out))
         self._phases = 0
         self._position: dict[Hashable, int] = {}
         self._homes: Ints = np.empty(0, np.int32)
@@ -77,8 +90,7 @@ class Balancer:
         position = _positions(names)
         problem = self._problem(len(names), homes, loads_s, migratable)
         sizes = self._sizes(len(names), state_bytes)
-        if wall_s is not None and not (math.isfinite(wall_s) and wall_s >= 0):
-            raise InputError(f"wall_s must be a time in seconds, not {wall_s!r}")
+        wall_s = None if wall_s is None else _seconds("wall_s", wall_s)
         if self._trace:
             self._trace.add(self._phases, names, problem, sizes, wall_s)
         earlier = np.array([self._position.get(name, ABSENT) for name in names], int)
@@ -101,7 +113,7 @@ class Balancer:
         prices = self._prices
         earlier_pe = self._pes.ids if phase else np.full(len(self._pes), ABSENT)
         is_live = np.ones(len(earlier), bool)
-        seen = Observed(problem, earlier, earlier_pe, is_live, prices.by_object_s, may_probe=prices.may_probe)
+        seen = Observed(problem, earlier, earlier_pe, is_live, prices.by_object_s, prices.step_s, prices.affordable_s)
         budgets = (strategy.allowed(self._limits, len(earlier)), prices.most_moves)
         with strategy.named_in_errors(phase):
             return self._learner.place(seen, min((most for most in budgets if most is not None), default=None))
@@ -117,8 +129,16 @@ class Balancer:
     def _sizes(self, count: int, state_bytes: ArrayLike | None) -> Floats | None:
         if self._phases and self._has_sizes != (state_bytes is not None):
             raise InputError("give state_bytes after every phase, or after none")
+        if self._needs_sizes and state_bytes is None:
+            raise InputError("migration_byte_cost needs state_bytes")
         self._has_sizes = state_bytes is not None
         return None if state_bytes is None else _one_for_each(count, "state_bytes", state_bytes, may_be_one=True)
+
+
+def _seconds(name: str, given: object) -> float:
+    if not (isinstance(given, Real) and 0 <= float(given) < math.inf):
+        raise InputError(f"{name} must be a time in seconds, not {given!r}")
+    return float(given)
 
 
 def _positions(names: list[Name]) -> dict[Hashable, int]:

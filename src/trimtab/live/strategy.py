@@ -20,6 +20,8 @@ _REHEARSALS = ((12, 4), (64, 8), (3000, 32))
 
 def ready(strategy: str | plug_ins.UsersFunction, max_moves: int | str) -> tuple[Balancer, Limits]:
     balancer = plug_ins.from_function(strategy) if callable(strategy) else _named(_checked(names.Strategy, strategy))
+    if balancer.follows_the_trace:
+        raise InputError(f"{balancer.name} is a strategy for replays; use none to only record a run")
     limits = Limits(_checked(names.Budget, max_moves), candidates=None)
     if balancer.ever_moves and not (balancer.takes_budget or limits.is_unlimited):
         raise InputError(f"{balancer.name} cannot keep to max_moves; use trim or auto")

@@ -10,6 +10,7 @@ from trimtab.analysis.placements.known_loads import problem_of
 from trimtab.analysis.replay.causal import Step
 from trimtab.analysis.replay.held_out import CONFIDENCE
 from trimtab.analysis.stats.margins import t_quantile
+from trimtab.errors import InputError
 from trimtab.model.arrays import Floats
 from trimtab.model.loads import Loads
 
@@ -19,6 +20,8 @@ _TELLS_APART = 0.05
 """A term is fitted only if this share of its counts does not follow from those of the terms before it."""
 _LEAST_NOISE = 0.01
 """A share of the longest excess. It keeps a phase with next to none from outweighing all others."""
+_LEAST_WALL_TIME = 0.5
+"""A share of the slowest PE's load. Less is no error of a timer."""
 _ROUNDING = 1e-9
 _FEWEST_TO_SPARE_ONE = 6
 
@@ -103,7 +106,13 @@ def _observations(loads: Loads) -> tuple[Floats, Floats]:
         # Across a gap in the ids, the moves may have been made before any of the phases between.
         if phase.wall_s is not None and (previous is None or phase.id == previous.phase.id + 1):
             counts.append([1, moved.any(), moved.sum(), np.nan_to_num(memory_of(phase, moved))])
-            excess.append(phase.wall_s - step.problem.max_time(phase.home))
+            longest = step.problem.max_time(phase.home)
+            if phase.wall_s < _LEAST_WALL_TIME * longest:
+                raise InputError(
+                    f"phase {phase.id} has a wall_s of {phase.wall_s:g}, but its slowest PE's load is {longest:g} s. "
+                    "Give both in seconds, or give a migration cost so that none is fitted"
+                )
+            excess.append(phase.wall_s - longest)
         previous = step
     return np.array(counts, float).reshape(-1, len(TERMS)), np.array(excess)
 

@@ -72,6 +72,8 @@ def _with_wall_times(loads: Loads, source: TableSource | None) -> Loads:
         )
     table = read_table(source, PHASES, may_have_no_rows=True)
     rows = table.rows
+    if rows.empty:
+        return loads
     table.refuse_negative("wall_s")
     table.refuse(rows["phase"].duplicated(), lambda row: f"phase {row['phase']:.0f} is a duplicate")
     table.refuse(~rows["phase"].isin(loads.phase_ids), lambda row: f"phase {row['phase']:.0f} has no objects or PEs")
@@ -188,6 +190,7 @@ def _read_objects(path: TableSource) -> InputTable:
     rows = table.rows
     table.refuse_negative("load", "memory", "stall_share", "footprint", "working_memory", "block_bytes", "state_bytes")
     if "state_bytes" in rows:  # what a move sends is an object's size, and `memory` is then only what it holds
+        rows["state_bytes"] = rows["state_bytes"].groupby(rows["object"], observed=True).ffill()
         if "memory" in rows:
             rows["footprint"] = rows["footprint"].fillna(rows["memory"]) if "footprint" in rows else rows["memory"]
         rows["memory"] = rows["state_bytes"].fillna(rows["memory"]) if "memory" in rows else rows["state_bytes"]

@@ -17,7 +17,8 @@ _FOR_EACH = {
 def _how_to_measure(summary: ReplaySummary) -> str:
     if summary["is_cluster"]:
         return "To measure it, see how much load moving one task adds to a window, and give that as the migration cost."
-    return "To measure it, record a few phases with the strategy greedy through `trimtab.live`, and replay that trace."
+    replay = "replay that trace with no step cost" if summary["step_cost"] else "replay that trace"
+    return f"To measure it, record a few phases with the strategy greedy through `trimtab.live`, and {replay}."
 
 
 def _break_even(setting: Total, summary: ReplaySummary) -> str:
@@ -55,7 +56,8 @@ def on_the_fit(costs: pd.DataFrame | None, unit: str) -> list[str]:
         f"{row.estimate:.3g} {unit} for each {_FOR_EACH[row.cost]} ({row.low:.2g} to {row.high:.2g})"
         for row in costs.itertuples()
     ]
-    return [f"Fitted to the phases' wall times, with 95% intervals, the run paid {listing(parts)}."]
+    hint = "Give these costs to a live auto too, since it starts from far higher ones."
+    return [f"Fitted to the phases' wall times, with 95% intervals, the run paid {listing(parts)}. {hint}"]
 
 
 def charged(summary: ReplaySummary) -> str:

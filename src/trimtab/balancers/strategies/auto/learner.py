@@ -31,8 +31,9 @@ class Auto:
         outlook = self.history.outlook(seen)
         costs = seen.migration_costs[seen.live]
         mapping = _decide(outlook, costs, seen.step_cost, allowed)
-        if seen.may_probe and allowed != 0 and not outlook.problem.migrations(mapping):
-            mapping = _decide(outlook, PROBE_PRICE * costs, 0, 1)
+        may_probe = costs < seen.probe_cost
+        if may_probe.any() and allowed != 0 and not outlook.problem.migrations(mapping):
+            mapping = _decide(outlook, np.where(may_probe, PROBE_PRICE * costs, costs + seen.step_cost), 0, 1)
         self.history.note_placement(outlook.problem, mapping)
         return mapping
 
