@@ -8,6 +8,7 @@ CHANGES is how many of the patches change their level in a phase, on average.
 import json
 import random
 import time
+from functools import cache
 
 from charm4py import Array, charm
 
@@ -16,6 +17,7 @@ from trimtab.live.charm import Balanced, Phases
 PATCHES = 96
 PHASES = 12
 CELLS = [1, 4, 16]
+zeros = cache(bytes)  # fresh megabytes would add page faults to a load that is meant to be known
 
 
 class Patch(Balanced):
@@ -27,7 +29,7 @@ class Patch(Balanced):
     def remesh(self):
         near_the_wall = self.thisIndex[0] < PATCHES / 4
         [self.cells] = self.random.choices(CELLS, [2, 3, 5] if near_the_wall else [14, 5, 1])
-        self.state = bytes(1024 * self.kilobytes * self.cells // 4)
+        self.state = zeros(1024 * self.kilobytes * self.cells // 4)
 
     def state_bytes(self):
         return len(self.state)

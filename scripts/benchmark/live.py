@@ -37,7 +37,7 @@ def rows(work, _):
     for program, kilobytes in product(PACES, (SMALL_KB, LARGE_KB)):
         for pace in PACES[program]:
             case = (program, kilobytes, pace)
-            live_s = {balancer: _median_s(work, case, balancer) for balancer in (*REPLAYED_AS, "auto")}
+            live_s = _medians_s(work, case, [*REPLAYED_AS, "auto"])
             yield f"{program}, {kilobytes} kB, pace {pace}: no balancing", live_s["none"], None, "s"
             ratios.append(100 * live_s["auto"] / min(live_s[balancer] for balancer in REPLAYED_AS))
             yield "  auto", ratios[-1], 105, "% of best"
@@ -63,18 +63,21 @@ def _default_advice(work, case, live_s):
     yield "  moves of the default advice", advice["migrations"], None, ""
     if advice["strategy"] != "none":
         assert advice["budget"] == "unlimited", "the examples take no budget"
-        yield "  the default advice", 100 * _median_s(work, case, advice["strategy"]) / live_s["none"], 105, "% of none"
+        [advised_s] = _medians_s(work, case, [advice["strategy"]]).values()
+        yield "  the default advice", 100 * advised_s / live_s["none"], 105, "% of none"
 
 
 def _trace(work, case, balancer, repeat):
     return work / "-".join(map(str, (*case, balancer, repeat)))
 
 
-def _median_s(work, case, balancer):
-    times_s = [_run_s(case, balancer, _trace(work, case, balancer, 0))]
-    if math.isfinite(times_s[0]):
-        times_s += [_run_s(case, balancer, _trace(work, case, balancer, repeat)) for repeat in range(1, REPEATS)]
-    return np.median(times_s)
+def _medians_s(work, case, balancers):
+    """The balancers take turns, so that the host's drift falls on each alike. One that was stopped is not run again."""
+    times_s = {balancer: [] for balancer in balancers}
+    for repeat, balancer in product(range(REPEATS), balancers):
+        if math.inf not in times_s[balancer]:
+            times_s[balancer].append(_run_s(case, balancer, _trace(work, case, balancer, repeat)))
+    return {balancer: np.median(own) for balancer, own in times_s.items()}
 
 
 def _run_s(case, balancer, trace):

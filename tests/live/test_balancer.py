@@ -57,7 +57,7 @@ def test_auto_does_not_ruin_a_run_with_heavy_objects(drift):
 
 
 def test_auto_finds_out_in_a_long_run_that_heavy_objects_move_cheaply():
-    assert run("auto", 0.002, 0, 4 << 20, phases=100)[0] < 0.7 * run("none", 0, 0, phases=100)[0]
+    assert run("auto", 0.002, 0, 4 << 20, phases=300)[0] < 0.7 * run("none", 0, 0, phases=300)[0]
 
 
 def test_a_slow_start_does_not_make_moves_look_free():
@@ -71,8 +71,18 @@ def test_auto_starts_from_the_costs_that_it_is_given():
 
 def test_one_huge_object_does_not_keep_the_others_from_being_tried():
     balancer = live.Balancer("auto", 2)
-    moves = [balancer.after_phase("abc", [0] * 3, [0.01] * 3, 0.03, [1e9, 1e6, 1e6]) for _ in range(150)]
+    moves = [balancer.after_phase("abc", [0] * 3, [0.01] * 3, 0.03, [1e9, 1e6, 1e6]) for _ in range(300)]
     assert set().union(*moves) in ({"b"}, {"c"})
+
+
+def test_a_cheap_small_move_does_not_vouch_for_large_ones():
+    balancer = live.Balancer("auto", 2)
+    homes = np.zeros(8, int)
+    for _ in range(30):
+        loads_s = np.full(8, 0.05)
+        moves = balancer.after_phase(range(8), homes, loads_s, np.bincount(homes, loads_s).max(), [1e6] + 7 * [1e8])
+        homes[list(moves)] = list(moves.values())
+    assert homes.tolist() == [1] + 7 * [0]
 
 
 def test_any_names_and_an_empty_phase_can_be_replayed(tmp_path):

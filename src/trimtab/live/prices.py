@@ -13,12 +13,14 @@ import numpy as np
 from trimtab.balancers.move_costs import MoveCosts, dearest
 from trimtab.model.arrays import Flags, Floats
 
-RISK = 0.03
+RISK = 0.015
 """The share of the run that moves which may not pay can take."""
 RETAINED = 0.7
 """The weight that all earlier balancings keep when one is added."""
 GROWTH = 16
 """With neither sizes nor costs known, a balancing may move this many times the objects that have moved before."""
+SIZED_GROWTH = 2
+"""The same once moves have proved cheaper than their sizes suggested. Many large ones at once may clog a network."""
 _QUIET_PHASES = 5
 _BALANCINGS = 10
 
@@ -34,6 +36,7 @@ class Prices:
         self._balancings: deque[tuple[float, float]] = deque(maxlen=_BALANCINGS)
         """The overhead of the phase after each, and what the first costs would make it."""
         self._moves = 0
+        self._largest_moved = 0.0
         self._since_moving_s = 0.0
 
     def observe(self, wall_s: float, longest_load_s: float, moved: Flags, size_bytes: Floats | None) -> None:
@@ -48,6 +51,7 @@ class Prices:
             return
         self._balancings.append((overhead_s, float(self._first_costs.of(1, moved.sum(), self._sizes[moved].sum()))))
         self._moves += int(moved.sum())
+        self._largest_moved = max(self._largest_moved, self._sizes[moved].max())
         self._since_moving_s = 0.0
 
     @property
@@ -65,8 +69,11 @@ class Prices:
 
     @property
     def by_object_s(self) -> Floats:
-        """The cost of moving each object of the last phase."""
-        return self._paid_share * self._first_costs.of(0, 1, self._sizes)
+        """The cost of moving each object of the last phase. A cheap move says nothing of a larger one's other bytes."""
+        share, tried = self._paid_share, np.minimum(self._sizes, self._largest_moved)
+        return share * self._first_costs.of(0, 1, tried) + max(share, 1) * self._first_costs.byte * (
+            self._sizes - tried
+        )
 
     @property
     def step_s(self) -> float:
@@ -81,4 +88,6 @@ class Prices:
 
     @property
     def most_moves(self) -> int | None:
-        return max(1, GROWTH * self._moves) if self._is_blind else None
+        if self._is_blind:
+            return max(1, GROWTH * self._moves)
+        return SIZED_GROWTH * self._moves if self._given is None and self._paid_share < 1 else None
