@@ -169,7 +169,7 @@ def test_a_fitted_stall_share_comes_from_a_result():
         (lambda: api.replay(OBJECTS, threads=0), "threads must be 1 or more"),
         (lambda: api.replay(OBJECTS.drop(columns="load")), "the data frame of objects: no column named load"),
         (lambda: api.replay(OBJECTS.assign(load=[1, -1, 1, 1])), "row 2: load is negative"),
-        (lambda: api.replay({"object": OBJECTS}), "objects, and perhaps pes and comm; not object"),
+        (lambda: api.replay({"object": OBJECTS}), "objects, and perhaps pes, comm, phases; not object"),
         (lambda: api.replay({"objects": OBJECTS, "pes": "pes.csv"}), "if one table is a data frame, all must be"),
         (lambda: api.replay(api.imbalance(TASKS)), "trace must be a path or a data frame, but a Result was given"),
         (lambda: api.imbalance({"task": TASKS}), "tasks, and perhaps messages; not task"),

@@ -36,6 +36,8 @@ def test_replay(tmp_path):
         4,
         "--max-moves",
         7,
+        "--migration-cost",
+        0.002,
         "--out",
         tmp_path,
     )

@@ -28,6 +28,8 @@ def from_format_1(result: Result) -> Result:
     for key in ("recommended", "recommended_charm"):
         if total := result.summary[key]:
             result.summary[key] = _whole_total(total)
+    if evidence := result.summary.get("evidence"):
+        evidence["best"] = _whole_total(evidence["best"])
     return result.filled_in(
         unknown,
         phases={**format_1.PHASE, "transfer_time": 0.0},
