@@ -18,7 +18,7 @@ from trimtab.model.result import Result
 from trimtab.publish import findings_of, write_report
 from trimtab.readers import counts as counts_table
 from trimtab.readers import traces
-from trimtab.readers.tables.loads import loads_as_tables
+from trimtab.readers.tables.loads_as_tables import loads_as_tables
 from trimtab.readers.tables.table import SUMMARY_ATTRIBUTE
 from trimtab.readers.tables.tasks import tasks_as_tables
 from trimtab.studies import study_named, study_names

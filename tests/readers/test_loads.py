@@ -14,7 +14,7 @@ from trimtab.analysis.placements.known_loads import balance
 from trimtab.balancers.balancer import built_in
 from trimtab.balancers.limits import Limits
 from trimtab.errors import InputError
-from trimtab.readers.tables.loads import loads_as_tables
+from trimtab.readers.tables.loads_as_tables import loads_as_tables
 from trimtab.readers.traces import read_loads, recognise
 from trimtab.storage import files
 from trimtab.storage.results import write_result

@@ -10,7 +10,7 @@ from support import FIXTURES, shared, write
 
 from trimtab import api
 from trimtab.errors import InputError
-from trimtab.readers.tables.loads import loads_as_tables
+from trimtab.readers.tables.loads_as_tables import loads_as_tables
 from trimtab.readers.traces import read_loads
 from trimtab.storage.results import write_result
 

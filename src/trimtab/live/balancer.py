@@ -43,7 +43,7 @@ class Balancer:
         migration_cost: float | None = None,
         migration_byte_cost: float | None = None,
     ) -> None:
-        # The other processes import this module too, and need neither of these.
+        # The other processes import this module too, and need neither the strategies nor the writer.
         from trimtab.live.strategy import ready
 
         for name, number in (("pes", pes), ("period", period)):

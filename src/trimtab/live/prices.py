@@ -71,9 +71,8 @@ class Prices:
     def by_object_s(self) -> Floats:
         """The cost of moving each object of the last phase. A cheap move says nothing of a larger one's other bytes."""
         share, tried = self._paid_share, np.minimum(self._sizes, self._largest_moved)
-        return share * self._first_costs.of(0, 1, tried) + max(share, 1) * self._first_costs.byte * (
-            self._sizes - tried
-        )
+        untried_s = max(share, 1) * self._first_costs.byte * (self._sizes - tried)
+        return share * self._first_costs.of(0, 1, tried) + untried_s
 
     @property
     def step_s(self) -> float:

@@ -7,7 +7,7 @@ from trimtab.model.loads import Loads
 from trimtab.model.result import Result
 from trimtab.model.trace import Tasks
 from trimtab.readers.reader import Reader, ReadOptions, Trace, all_readers
-from trimtab.readers.tables.loads import loads_as_tables
+from trimtab.readers.tables.loads_as_tables import loads_as_tables
 from trimtab.readers.tables.schemas import OBJECTS, TASKS
 from trimtab.readers.tables.table import closest_header, missing_columns
 from trimtab.readers.tables.tasks import tasks_as_tables

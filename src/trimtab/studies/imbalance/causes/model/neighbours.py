@@ -98,10 +98,7 @@ def messages_between_neighbours(calls: Calls, clock_error_ms: float) -> PlacedMe
     fitting: list[tuple[_Layout, _Pairs]] = []
     for _, alike in groupby(sorted(_layouts(calls.ranks, has_directions), key=_complexity), key=_complexity):
         for layout in alike:
-            # One chain rules most layouts out.
-            first_chain = transfers.take(transfers.rank == layout.stage(transfers.rank) * layout.stride)
-            may_fit = _partners(first_chain, layout, clock_error_ms)
-            if may_fit and (found := _partners(transfers, layout, clock_error_ms)):
+            if found := _partners_in_all_chains(transfers, layout, clock_error_ms):
                 fitting.append((layout, found))
         if any(2 * len(found.one.call) == len(call) for _, found in fitting):
             break
@@ -124,6 +121,13 @@ def _layouts(ranks: int, has_directions: bool) -> Iterator[_Layout]:
             yield _Layout(length, False, (-1, 1), stride)
             if has_directions and length > 2:  # an interleaved schedule goes round several times
                 yield from (_Layout(length, True, ways, stride) for ways in [(1,), (-1,), (-1, 1)])
+
+
+def _partners_in_all_chains(transfers: _Transfers, layout: _Layout, slack_ms: float) -> _Pairs | None:
+    """Try the first chain first, which rules most layouts out."""
+    is_in_the_first = transfers.rank == layout.stage(transfers.rank) * layout.stride
+    found = _partners(transfers.take(is_in_the_first), layout, slack_ms)
+    return _partners(transfers, layout, slack_ms) if found and not is_in_the_first.all() else found
 
 
 def _partners(transfers: _Transfers, layout: _Layout, slack_ms: float) -> _Pairs | None:

@@ -11,6 +11,11 @@ from trimtab.model.calls import Operation
 from trimtab.studies.imbalance.causes.model import collectives
 from trimtab.studies.imbalance.causes.model.calls import NO_ROW, Calls
 from trimtab.studies.imbalance.causes.model.clocks import Offsets, clock_offsets
+from trimtab.studies.imbalance.causes.model.collective_waits import (
+    collective_dependencies,
+    completions,
+    waits_for_last_completion,
+)
 from trimtab.studies.imbalance.causes.model.dependencies import Dependencies, Wait, joined, pairs, released
 from trimtab.studies.imbalance.causes.model.intervals import Intervals
 from trimtab.studies.imbalance.causes.model.left_out import left_out, without
@@ -138,16 +143,16 @@ def _known_dependencies(
     calls: Calls, messages: PlacedMessages, instances: collectives.Instances, has_unnamed: bool, clock_error_ms: float
 ) -> tuple[Dependencies, Flags, int]:
     """Return them, which calls they account for, and how many are stray waits."""
-    completion = collectives.completions(calls, instances, messages.receive)
+    completion = completions(calls, instances, messages.receive)
     by_definition = joined(
         [
             pairs(calls.inner_source, calls.inner_target, Wait.TRANSFER),
             message_dependencies(calls, messages, clock_error_ms),
-            collectives.collective_dependencies(calls, instances, completion),
+            collective_dependencies(calls, instances, completion),
         ]
     )
     stray = stray_waits(calls, instances, by_definition, has_unnamed)
-    needing_help = (waits_for_progress(messages), collectives.waits_for_last_completion(calls, instances, completion))
+    needing_help = (waits_for_progress(messages), waits_for_last_completion(calls, instances, completion))
     waiter, helper, wait = map(np.concatenate, zip(*needing_help, strict=True))
     known = joined([by_definition, stray, progress_waits(calls, by_definition, waiter, helper, wait)])
     never_waits = calls.doing(Operation.START_SEND, Operation.START_RECEIVE, Operation.PAUSE)
