@@ -72,6 +72,13 @@ def test_the_setting_that_breaks_even_first_is_named():
     assert "Once a move costs over 1.00 s, two every phase is better, with 2 moves in all." in answer
 
 
+def test_a_rival_that_balances_less_often_saves_the_step_cost():
+    # With 5 s for each balancing, spread takes 18 + 10 s. One takes 30 + 10 s, or 33 + 5 s in every other phase.
+    totals = replayed(crowded([0, 1, 2]), SPREAD, ONE, periods=[1, 2], step_cost=5).tables["totals"]
+    found = break_even(totals, totals.to_dict("records")[totals["total_time"].idxmin()], step_cost=5)
+    assert (found.migration_cost, found.setting["strategy"], found.setting["period"]) == ((38 - 28) / 2, "one", 2)
+
+
 def test_only_a_sound_balancer_with_fewer_migrations_can_break_even():
     stranding = placing("stranding", [0, 0, 0, 3])
     as_many = placing("as-many", [0, 1, 1, 1])

@@ -60,7 +60,7 @@ def too_risky(totals: pd.DataFrame, summary: ReplaySummary) -> Total | None:
     return most_tolerant(sound_and_in_budget(totals), summary["unbalanced_total"])
 
 
-def break_even(totals: pd.DataFrame, best: Total) -> BreakEven | None:
+def break_even(totals: pd.DataFrame, best: Total, step_cost: float = 0) -> BreakEven | None:
     """Return the cost of a migration at which another setting is as good.
 
     A setting with 6 s more load and 3 fewer migrations is as good once a migration costs 2 s.
@@ -68,7 +68,8 @@ def break_even(totals: pd.DataFrame, best: Total) -> BreakEven | None:
     if best["strategy"] == AUTO or best["total_time_high"] > best["total_time"]:  # both allow for other costs already
         return None
     rivals = sound_and_in_budget(totals)
-    extra_load = _without_migration_cost(rivals) - _without_migration_cost(pd.DataFrame([best])).iloc[0]
+    [own] = _without_migration_cost(pd.DataFrame([best]), step_cost)
+    extra_load = _without_migration_cost(rivals, step_cost) - own
     migrations_saved = best["migrations"] - rivals["migrations"]
     moves_fewer = (migrations_saved > 0) & (extra_load > 0)
     if not moves_fewer.any():
@@ -77,8 +78,9 @@ def break_even(totals: pd.DataFrame, best: Total) -> BreakEven | None:
     return BreakEven(float(costs.min()), rivals.loc[costs.idxmin()].to_dict())
 
 
-def _without_migration_cost(totals: pd.DataFrame) -> pd.Series:
-    return totals["total_max_time"] + totals["transfer_time"]
+def _without_migration_cost(totals: pd.DataFrame, step_cost: float) -> pd.Series:
+    balancings = totals["balancings"].astype(float).fillna(0)  # format 1 has neither these nor a step cost
+    return totals["total_max_time"] + totals["transfer_time"] + step_cost * balancings
 
 
 def gaining_in_charm(summary: ReplaySummary) -> Total | None:

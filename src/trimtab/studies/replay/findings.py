@@ -59,7 +59,8 @@ def _recommendation(gaining: Total | None, totals: pd.DataFrame, summary: Replay
         return [" ".join([_without_gain(totals, summary), *ceiling])]
     sentences = [" ".join([_use(gaining, summary), *price_words.on_the_cost(gaining, summary)])]
     sentences[0] += f" {how_sure(summary['evidence'])}"
-    if limits_of_the_gain := [*ceiling, *_break_even(advice.break_even(totals, gaining), summary["unit"])]:
+    break_even = advice.break_even(totals, gaining, summary["step_cost"])
+    if limits_of_the_gain := [*ceiling, *_break_even(break_even, summary["unit"])]:
         sentences.append(" ".join(limits_of_the_gain))
     if summary["is_cluster"]:
         sentences.append(_memory(gaining, summary["memory_unit"]))
