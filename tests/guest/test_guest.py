@@ -80,11 +80,14 @@ def test_a_user_who_may_not_count_is_told_so(recording):
     assert "Without hardware counters" in api.findings(result)[1]
 
 
-def verified_runs(outcome, may_retry=False):
+def verified_runs(outcome):
+    """The emulated CPUs take turns on one clock, so at times a run's cycles do not fit its CPU time. It is repeated."""
     assert outcome.status == 0, outcome.stderr
-    runs = pd.read_csv(outcome.out / "runs.csv")
-    runs = runs[runs["attempt"] == runs["attempt"].max()] if may_retry else runs
-    assert runs["verified"].all()
+    attempts = pd.read_csv(outcome.out / "runs.csv")
+    was_repeated = attempts["attempt"].shift(-1) > attempts["attempt"]
+    assert attempts["missed_frequency"][was_repeated].all(), attempts["reason"].to_list()
+    runs = attempts[~was_repeated]
+    assert runs["verified"].all(), runs["reason"].to_list()
     assert runs["cpi"].to_list() == pytest.approx([2] * len(runs), abs=0.0005)
     assert runs["achieved_ghz"].to_list() == pytest.approx([1] * len(runs), abs=0.03)
     return runs
@@ -137,8 +140,7 @@ def test_the_kernel_multiplexes_overbooked_counters(counting):
 
 def test_children_on_two_cpus_are_counted_with_extra_events(counting):
     outcome = counting("two-cpus")
-    # The emulated CPUs take turns on one clock, so at times a run's cycles do not fit its CPU time, and it is repeated.
-    [run] = verified_runs(outcome, may_retry=True).itertuples()
+    [run] = verified_runs(outcome).itertuples()
     assert (outcome.out.parent / "limits").read_text().split() == ["1000000"] * 4
     one_loop = verified_runs(counting("command"))["instructions"].median()
     assert 2 * one_loop < run.instructions < 2.5 * one_loop  # two loops, and the programs around them
