@@ -17,7 +17,9 @@ from trimtab.balancers.balancer import Balancer, built_in
 from trimtab.errors import InputError
 from trimtab.measure.settings.options import Campaign, Clocks
 from trimtab.model.result import Result
+from trimtab.model.trace import Tasks
 from trimtab.readers.counts import read_runs
+from trimtab.readers.long_traces import TraceFiles
 from trimtab.readers.reader import Reader, ReadOptions, Trace
 from trimtab.readers.tables.loads import read_loads_frames
 from trimtab.readers.tables.table import Frame, TableSource
@@ -133,11 +135,16 @@ class Inputs(ExitStack):
         frames = _frames_of(need.source, ["objects", "pes", "comm", "phases"], bool(need.format))
         return read_loads_frames(frames["objects"], frames.get("pes"), frames.get("comm"), frames.get("phases"))
 
-    def _tasks(self, need: needs.TaskTrace) -> Trace:
+    def _tasks(self, need: needs.TaskTrace) -> Trace | TraceFiles:
         if not isinstance(need.source, InMemory):
             path = self.places.path_of(need.source)
             options = ReadOptions(need.time_unit, need.state_type, scratch=self._scratch)
-            return self._read(tasks_reader(path, need.format), path, options)
+            reader = tasks_reader(path, need.format)
+            if reader.gives is not Tasks:
+                return self._read(reader, path, options)
+            self.places.before_reading(reader.files(path))
+            files = TraceFiles(reader, path, options)
+            return files if need.in_windows or files.is_long else files.tasks
         frames = _frames_of(need.source, ["tasks", "messages"], bool(need.format or need.time_unit or need.state_type))
         return read_tasks_table(frames["tasks"], frames.get("messages"))
 

@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import IO
 
 from trimtab.errors import TrimtabError
-from trimtab.execute import execute
+from trimtab.execute import Inputs, Places, execute
 from trimtab.model.result import Result
 from trimtab.model.trace import Experiment
 from trimtab.readers.recording import folder as layout
 from trimtab.readers.recording.job import rank_name
-from trimtab.readers.recording.tasks import read_recording
 from trimtab.recorder import build
 from trimtab.recorder.launch import refuse_what_cannot_be_recorded
 from trimtab.recorder.run import RepeatedInput, record_run
@@ -24,6 +23,8 @@ from trimtab.storage.results import write_result
 from trimtab.studies import study_named
 from trimtab.studies.imbalance.causes.verdict import confirm
 from trimtab.studies.imbalance.options import Imbalance
+from trimtab.studies.imbalance.run import run_in
+from trimtab.studies.needs import TaskTrace, Threads
 from trimtab.support.masking import hidden, redacted
 
 _OUTPUT = "output.txt"
@@ -124,5 +125,8 @@ class _Reruns:
             raise TrimtabError("they were interrupted")
         if ended.status:
             raise TrimtabError(f"one ended with status {ended.exit_status}; see {folder / _OUTPUT}")
-        rerun = confirm.as_rerun(read_recording(folder), experiment, rank, factors)
+        options = Imbalance(trace=str(folder))
+        with Inputs(Places()) as inputs:
+            run = run_in(inputs.provide(TaskTrace(options.trace)), options, inputs.provide(Threads()))
+            rerun = confirm.as_rerun(run, experiment, rank, factors)
         layout.RerunFile(rerun=rerun).write(folder / layout.RERUN_FILE)

@@ -12,7 +12,9 @@ from ranked_runs import analysed, headline, in_lockstep
 from trimtab import api
 from trimtab.model.trace import Rerun
 from trimtab.studies.imbalance.causes.model.rows import RankRows
+from trimtab.studies.imbalance.causes.model.run import run_of
 from trimtab.studies.imbalance.causes.model.run_model import model_of
+from trimtab.studies.imbalance.causes.model.run_replay import Replay
 from trimtab.studies.imbalance.causes.verdict import confirm
 from trimtab.studies.imbalance.causes.verdict.why import split
 
@@ -129,11 +131,11 @@ def test_a_rank_that_is_not_slow_again_is_refuted_and_two_runs_decide_nothing():
 @pytest.mark.parametrize("noise", [0.01, 0.1, 0.3])
 def test_noise_leaves_it_undecided_and_not_wrong(slow_ms, wrong, noise):
     generator = np.random.default_rng(1)
-    model = model_of(RankRows(TRACED, TRACED.ranks, TRACED.rows["role"].to_numpy()))
+    replay = Replay(run_of(model_of(RankRows(TRACED, TRACED.ranks, TRACED.rows["role"].to_numpy()))))
     answers = []
     for _ in range(40):
         rounds = [simulated([slow_ms, 100], generator.lognormal(0, noise, (3, 2))) for _ in range(10)]
-        looks = (confirm.confirmation(model, sum(rounds[:count], []), 200).confirmed for count in (3, 5, 10))  # noqa: RUF017
+        looks = (confirm.confirmation(replay, sum(rounds[:count], []), 200).confirmed for count in (3, 5, 10))  # noqa: RUF017
         answers.append(next((answer for answer in looks if answer != "undecided"), "undecided"))
     assert answers.count(wrong) <= 1
     assert noise > 0.01 or "undecided" not in answers

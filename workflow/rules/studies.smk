@@ -17,7 +17,7 @@ for study in all_studies():
                 "../envs/tools.yaml"
             threads: stage.threads
             resources:
-                **analysis(streams=bool(study.stages)),
+                **analysis(streams=study.streams),
             params:
                 job=plan.request,
             shell:

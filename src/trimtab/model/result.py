@@ -19,7 +19,7 @@ class Result:
     summary: dict[str, Any] = field(default_factory=dict)
     """As in the JSON. A study's `stored.py` names the type of its keys."""
     notes: list[str] = field(default_factory=list)
-    folders: dict[str, Callable[[Path], None]] = field(default_factory=dict)
+    folders: dict[str, Callable[[Path], object]] = field(default_factory=dict)
     """Further folders that belong to it, by name, each with the function that writes it."""
 
     def filled_in(self, keys: Mapping[str, object], /, **columns: Mapping[str, object]) -> "Result":

@@ -1,7 +1,7 @@
 """The declaration of a reader of traces, and the list of all readers."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -10,6 +10,7 @@ from pathlib import Path
 from trimtab.errors import InputError
 from trimtab.model.cluster import Cluster
 from trimtab.model.loads import Loads
+from trimtab.model.long_trace import Shard
 from trimtab.model.trace import Tasks
 from trimtab.readers.kinds import TRY_IMBALANCE, TRY_REPLAY, InputKind, Use
 
@@ -25,6 +26,21 @@ class ReadOptions:
     machine_memory_bytes: float | None = None
     scratch: Callable[[], Path] | None = None
     """Makes a folder that lasts as long as the trace is in use."""
+
+
+@dataclass(frozen=True)
+class InPieces:
+    """How to store a long trace of tasks in columns, without ever holding it whole."""
+
+    expected_rows: Callable[[Path], int]
+    module: str
+    """It has `store_rows` and `store_messages`, as a `LongSource` has, with the trace's path first."""
+
+    def store_rows(self, path: Path, shard: Shard, folder: Path) -> None:
+        import_module(self.module).store_rows(path, shard, folder)
+
+    def store_messages(self, path: Path, shard: Shard, of_rows: Sequence[Path], folder: Path) -> None:
+        import_module(self.module).store_messages(path, shard, of_rows, folder)
 
 
 @dataclass(frozen=True)
@@ -52,6 +68,9 @@ class Reader:
     """The uses of the trace, the main one first. Tasks and Loads need not state theirs."""
     convert: Callable[[Path, Path, ReadOptions], None] | None = None
     """Writes the trace into a folder for `trimtab convert`. Without it, what `read` gives is written as tables."""
+    in_pieces: InPieces | None = None
+    memory_for_a_byte: float = 0
+    """The least memory that `read` takes for each byte of the files. What cannot fit is refused before it is read."""
 
     @property
     def kind(self) -> InputKind:

@@ -15,6 +15,10 @@ from trimtab.readers.uses import Use, read_for, refuse_other_use
 from trimtab.storage.files import reading
 from trimtab.storage.folders import staged
 from trimtab.storage.results import write_result
+from trimtab.support.room import require_memory
+
+_HELD_BYTES = 20
+"""For a row of tasks, at the least."""
 
 
 def recognise(path: Path, asked: str | None = None, wanted: type[Trace] | None = None) -> Reader:
@@ -69,7 +73,7 @@ def _reader_that_gives(wanted: type[Trace], use: Use, what: str, path: Path, tra
     return reader
 
 
-def _refuse_other_options(reader: Reader, path: Path, options: ReadOptions) -> None:
+def refuse_other_options(reader: Reader, path: Path, options: ReadOptions) -> None:
     for option, value in vars(options).items():
         if value and option != "scratch" and option not in reader.options:
             takers = [name for name, other in all_readers().items() if option in other.options]
@@ -79,16 +83,26 @@ def _refuse_other_options(reader: Reader, path: Path, options: ReadOptions) -> N
             )
 
 
+def _require_room(reader: Reader, path: Path) -> None:
+    if reader.in_pieces:
+        size: float = _HELD_BYTES * reader.in_pieces.expected_rows(path)
+    else:
+        files = reader.files(path) if reader.memory_for_a_byte else []
+        size = reader.memory_for_a_byte * sum(file.stat().st_size for file in files if file.is_file())
+    require_memory(size, f"{path}: reading it whole", "use a larger machine, or a shorter trace")
+
+
 def read_trace(reader: Reader, path: Path, options: ReadOptions) -> Trace:
-    _refuse_other_options(reader, path, options)
+    refuse_other_options(reader, path, options)
     with read_for(reader.kind.uses[0], path):
+        _require_room(reader, path)
         return reader.read(path, options)
 
 
 def convert_trace(reader: Reader, path: Path, options: ReadOptions, out: Path) -> Result | None:
     """Write the trace into `out` as tables, and return them. A reader that converts by itself returns none."""
     if reader.convert:
-        _refuse_other_options(reader, path, options)
+        refuse_other_options(reader, path, options)
         with read_for(reader.kind.uses[0], path), staged(out, [path]) as stage:
             reader.convert(path, stage, options)
         return None

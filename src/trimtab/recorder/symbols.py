@@ -20,7 +20,7 @@ _IN_A_FORTRAN_MODULE = re.compile(r"^__(\w+?)_MOD_(\w+)")
 
 
 def places_in(jobs: Sequence[Path]) -> dict[str, dict[int, Place]]:
-    found = pd.concat([table for job in jobs for table in _addresses(RecordedJob(read_streams(job)))])
+    found = pd.concat([table for job in jobs for table in _addresses(RecordedJob(read_streams(job, thinned=True)))])
     found = found[found["module"] != NO_MODULE].groupby(["module", "offset"], as_index=False)["is_site"].any()
     places = {}
     for module, own in found.groupby("module"):

@@ -10,3 +10,15 @@ import pyarrow as pa
 def arrow_file(path: Path, mode: Literal["rb", "wb"] = "rb") -> pa.NativeFile:
     """Open a file. It is closed when nothing refers to it."""
     return pa.OSFile(os.fsencode(path), mode)
+
+
+def write_table(table: pa.Table, path: Path) -> None:
+    """Write a table in Arrow's own format, uncompressed, so that it can be mapped."""
+    with arrow_file(path, "wb") as sink, pa.ipc.new_file(sink, table.schema) as writer:
+        writer.write_table(table)
+
+
+def mapped_table(path: Path) -> pa.Table:
+    """Return a table that takes no memory until it is used, and none once nothing refers to it."""
+    with pa.memory_map(os.fsencode(path)) as source:
+        return pa.ipc.open_file(source).read_all()

@@ -38,10 +38,11 @@ class LoadsTrace(_Trace):
 
 @dataclass(frozen=True)
 class TaskTrace(_Trace):
-    """`Tasks`, or a `Cluster` if the trace is of one."""
+    """`Tasks`; a `LongSource` if the trace is long, or is wanted `in_windows`; or a `Cluster` if it is of one."""
 
     time_unit: str | None = None
     state_type: str | None = None
+    in_windows: bool = False
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,11 @@ class Parts(Need):
     """The results of the earlier stage that has this `folder`, in a list."""
 
     folder: str
+
+
+@dataclass(frozen=True)
+class PartFolders(Parts):
+    """The folders of those results, in a list."""
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,8 @@ class Stage(Generic[Options]):
     target: str = ""
     """The workflow's target that includes its result, if that is not the study's."""
     threads: int = 1
+    ignores: frozenset[str] = frozenset()
+    """Options that it does not get, and whose change does not rerun it."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,8 @@ class Study(Generic[Options]):
     """Its key in the config and its folder in `results/`, if that is not its name."""
     threads: int = 1
     """The most threads that its job can use."""
+    streams: bool = False
+    """Its jobs need bounded memory, whatever the input."""
     not_in_command: frozenset[str] = frozenset()
     """Options that have no flag."""
     command_defaults: dict[str, str] = field(default_factory=dict)

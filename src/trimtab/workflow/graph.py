@@ -108,7 +108,9 @@ def _stage_jobs(
         outputs=[],
         upstream=upstream,
         sources=_local(sources, layout),
-        settings=_given(options, without={other.only_with for other in study.stages} - {stage.only_with}),
+        settings=_given(
+            options, without={other.only_with for other in study.stages} - {stage.only_with} | stage.ignores
+        ),
         study=study.name,
         name=name,
         function=stage.function,

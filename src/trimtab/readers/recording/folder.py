@@ -25,6 +25,8 @@ RERUN_PREFIX = "rerun-"
 RUN_FILE = "run.json"
 RERUN_FILE = "rerun.json"
 STRETCH_FILE = "stretch.txt"
+BYTES_IN_A_ROW = 6
+"""About. A call and the work before it are two rows of tasks."""
 _MILLIONTHS = 1_000_000
 Stored = TypeVar("Stored", bound="_Versioned")
 

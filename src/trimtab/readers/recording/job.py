@@ -26,6 +26,12 @@ class RecordedJob:
     """Times in the tables are ns on each process's own clock. `ms` puts them on one."""
 
     streams: Streams
+    outline: "RecordedJob | None" = None
+    """If the streams are of only some ranks: the job with all of them, thinned."""
+
+    @property
+    def whole(self) -> "RecordedJob":
+        return self.outline or self
 
     @cached_property
     def processes(self) -> pd.DataFrame:
@@ -115,10 +121,13 @@ class RecordedJob:
 
     @cached_property
     def _lines_of_files(self) -> tuple[Ints, Ints, Floats]:
-        lines = self.clocks.reindex(self.rank_of_file, fill_value=0)
+        lines = self.whole.clocks.reindex(self.rank_of_file, fill_value=0)
+        return lines["offset"].to_numpy() + self.whole._origin, lines["time"].to_numpy(), lines["drift"].to_numpy(float)
+
+    @cached_property
+    def _origin(self) -> int:
         first_calls = self.calls.drop_duplicates("file").query("file in @self.processes.file")
-        origin = (first_calls["start"].to_numpy() - lines["offset"].to_numpy()[first_calls["file"]]).min()
-        return lines["offset"].to_numpy() + origin, lines["time"].to_numpy(), lines["drift"].to_numpy(float)
+        return int((first_calls["start"].to_numpy() - self.clocks["offset"][first_calls["rank"]].to_numpy()).min())
 
     def ms(self, file: Ints | pd.Series, ticks: Ints | pd.Series) -> Floats:
         """Return times on rank 0's clock, from when the first rank entered MPI_Init."""

@@ -1,4 +1,4 @@
-"""Following requests from their post to their completion, and matching each send with its receive."""
+"""Following requests from their post to their completion."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,9 +10,9 @@ from trimtab.model.calls import Operation, call_named
 from trimtab.readers.recording.communicators import UNKNOWN, Communicators
 from trimtab.readers.recording.format import ANY, Record
 from trimtab.readers.recording.job import NO_CALL, RecordedJob, nearest, picked
+from trimtab.readers.recording.pairing import CHANNEL, Ends
 from trimtab.readers.recording.streams import numbers_in
 
-_CHANNEL = ["comm", "sender", "receiver", "tag"]
 _SYNCHRONOUS = ["MPI_Ssend", "MPI_Issend", "MPI_Ssend_init"]
 _BUFFERED = ["MPI_Bsend", "MPI_Ibsend", "MPI_Bsend_init"]
 _REQUEST = ["rank", "request"]
@@ -105,20 +105,41 @@ class Traffic:
             any_source=(receives["any_source"] | first["any_source"].reindex(receives.index, fill_value=0)) > 0,
         )
 
-    def messages(self) -> tuple[pd.DataFrame, list[int]]:
-        """Return the messages, with a column for each call that they pass, and the calls of ends with no other end.
+    def ends(self, resource: pd.Categorical) -> Ends:
+        """Return the sides of all messages. `resource` is each call's."""
+        ms = self.job.middle_ms
 
-        The nth send of a channel is its nth receive, since MPI's messages do not overtake each other.
-        """
-        sends = _in_turn(self._sends(), ["call", "completion", "bytes", "synchronous"])
-        receives = _in_turn(self._receives(), ["call", "completion", "probe", "any_source"])
-        sends = sends.rename(columns={"call": "send", "completion": "send_done"})
-        receives = receives.rename(columns={"call": "post", "completion": "receive"})
-        pairs = sends.merge(receives, on=[*_CHANNEL, "turn"], suffixes=("_sent", "_received"))
-        pairs = pairs[(pairs[["comm", "sender", "receiver"]] != UNKNOWN).all(axis=1) & (pairs["receive"] != NO_CALL)]
-        alone = [*sends["send"].drop(pairs["row_sent"]), *receives["receive"].drop(pairs["row_received"])]
-        calls = ["send", "send_done", "post", "receive", "probe"]
-        return pairs[[*calls, "bytes", "synchronous", "any_source"]], [call for call in alone if call != NO_CALL]
+        def side(table: pd.DataFrame, keys: list[str], call: pd.Series, **columns: object) -> pd.DataFrame:
+            own = {"resource": resource[call.to_numpy()], **{name: table[name].to_numpy() for name in [*keys, "turn"]}}
+            return pd.DataFrame(own | {name: np.asarray(cells) for name, cells in columns.items()}, copy=False)
+
+        sends, receives = _in_turn(self._sends()), _in_turn(self._receives())
+        offers = self.collectives.assign(sender=self.collectives["rank"])
+        may_skip = [name for name in self.job.call_names.categories if not call_named(name).must_synchronise]
+        offers = offers[self.job.call_names[offers["call"].to_numpy()].isin(may_skip)]
+        takings = self._takings()
+        return Ends(
+            side(
+                sends,
+                CHANNEL,
+                sends["call"],
+                send_ms=ms(sends["call"]),
+                send_done_ms=ms(sends["completion"]),
+                size_bytes=sends["bytes"].astype(float),
+                is_synchronous=sends["synchronous"],
+            ),
+            side(
+                receives,
+                CHANNEL,
+                receives["completion"],
+                receive_ms=ms(receives["completion"]),
+                posted_ms=ms(receives["call"]),
+                probed_ms=ms(receives["probe"]),
+                any_source=receives["any_source"],
+            ),
+            side(offers, ["comm", "sender"], offers["call"], send_ms=ms(offers["call"])),
+            side(takings, ["comm", "sender"], takings["completion"], receive_ms=ms(takings["completion"])),
+        )
 
     @cached_property
     def collectives(self) -> pd.DataFrame:
@@ -145,8 +166,8 @@ class Traffic:
             root=self.communicators.world_ranks(table["local"], table["root"].where(is_within_one_group, UNKNOWN)),
         )
 
-    def sparse_messages(self) -> pd.DataFrame:
-        """Return what passes in the collectives in which only some members send to a rank, as send and receive."""
+    def _takings(self) -> pd.DataFrame:
+        """Return a row for each sender, in the collectives in which only some members send to a rank."""
         table = self.collectives
         sparse = table[table["senders"].notna() & (table["completion"] != NO_CALL)]
         lists = {runs: numbers_in(runs) for runs in set(sparse["senders"])}
@@ -155,11 +176,9 @@ class Traffic:
             np.repeat(np.arange(len(sparse)), [len(own) for own in members]).astype(int)
         )
         pairs["sender"] = self.communicators.world_ranks(pairs["remote"], np.concatenate([np.empty(0, int), *members]))
-        sends = table[["rank", "comm", "turn", "call"]].rename(columns={"rank": "sender", "call": "send"})
-        pairs = pairs.query("sender != rank").merge(sends, on=["sender", "comm", "turn"])
-        return pairs[["send", "completion"]].drop_duplicates().rename(columns={"completion": "receive"})
+        return pairs[pairs["sender"] != pairs["rank"]]
 
 
-def _in_turn(ends: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+def _in_turn(ends: pd.DataFrame) -> pd.DataFrame:
     ends = ends.sort_values(["end", "position"], ignore_index=True)
-    return ends[[*_CHANNEL, *columns]].assign(turn=ends.groupby(_CHANNEL).cumcount(), row=ends.index)
+    return ends.assign(turn=ends.groupby(CHANNEL).cumcount())

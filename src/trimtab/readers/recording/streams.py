@@ -1,7 +1,7 @@
 """From the files of one MPI job to a table for each kind of record."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +20,10 @@ MAX_RANKS = 1 << 22
 _TAGS = max(Record) + 1
 _PLACE = ["position", "call"]
 """The number of a record in the job, and that of the next CALL record of its file, or -1."""
+_DESCRIBING = {
+    *(Record.TEXT, Record.PROCESS, Record.THREAD, Record.MODULE, Record.SITE, Record.COMMUNICATOR),
+    *(Record.OFFSET, Record.THREAD_TIME),
+}
 _FIELD_COUNT = np.array([0, *(len(raw.fields_of(record)) for record in Record)])
 _CHAIN = np.full((_TAGS, _FIELD_COUNT.max()), raw.NO_CHAIN)
 for _record in Record:
@@ -47,10 +51,7 @@ class Streams:
     def runs_before(self, record: Record) -> dict[int, tuple[tuple[int, int, int], ...]]:
         """Return the runs of numbers that come straight before records of this kind, by those records' rows."""
         runs = self[Record.RUN]
-        position = runs["position"].to_numpy()
-        is_last = np.diff(position, append=np.iinfo(np.int64).max) > 1
-        follower = (position[is_last] + 1)[np.cumsum(is_last) - is_last]
-        owner = pd.Index(self[record]["position"]).get_indexer(follower)
+        owner = pd.Index(self[record]["position"]).get_indexer(_followers(runs["position"].to_numpy()))
         self.require(runs["count"].between(1, MAX_RANKS))
         found: dict[int, list[tuple[int, int, int]]] = {}
         for row, run in zip(owner[owner >= 0], runs.loc[owner >= 0, ["first", "stride", "count"]].values, strict=True):
@@ -66,19 +67,23 @@ def numbers_in(runs: tuple[tuple[int, int, int], ...]) -> Ints:
     return np.concatenate([np.empty(0, int), *(first + stride * np.arange(count) for first, stride, count in runs)])
 
 
-def read_streams(job: Path) -> Streams:
+def read_streams(job: Path, paths: Iterable[Path] | None = None, thinned: bool = False) -> Streams:
+    """Read these files of a job, or all. If `thinned`, keep only what describes the job: see `_thinned`."""
     parts: dict[Record, list[Ints]] = {record: [] for record in Record}
     files = []
     texts = []
     records = calls = 0
-    for path in call_files(job):
+    for path in call_files(job) if paths is None else paths:
         data = _content(path)
-        values, firsts, counts, end = _decoded(data, records, calls)
+        values, firsts, counts, end = _decoded(data, records, 0 if thinned else calls)
         records += int(counts.sum())
-        calls += int(counts[Record.CALL])
+        own = {}
         for record in Record:
             width = _FIELD_COUNT[record] + len(_PLACE)
-            table = values[firsts[record] :][: counts[record] * width].reshape(-1, width)
+            own[record] = values[firsts[record] :][: counts[record] * width].reshape(-1, width)
+        own = _thinned(own, calls) if thinned else own
+        calls += len(own[Record.CALL])
+        for record, table in own.items():
             if record == Record.TEXT:  # its second column is where the text is
                 texts += [data[at : at + length].tobytes().decode(errors="replace") for _, at, length in table.tolist()]
             else:
@@ -88,6 +93,36 @@ def read_streams(job: Path) -> Streams:
         files.append((path, _rank_of(path), int(errno), bool(data[end:].any())))
     tables = {record: _joined(record, parts.pop(record)) for record in Record}
     return Streams(job, pd.DataFrame(files, columns=["path", "rank", "errno", "is_damaged"]), tables, texts)
+
+
+def _thinned(tables: dict[Record, Ints], calls_before: int) -> dict[Record, Ints]:
+    """Keep a file's first and last call at each site and reading, each address once, and no message."""
+    site = tables[Record.CALL][:, len(_PLACE)]
+    made = tables[Record.COMMUNICATOR][:, 1]
+    is_kept = ~pd.Series(site).duplicated().to_numpy() | ~pd.Series(site).duplicated("last").to_numpy()
+    is_kept[made[made < len(site)]] = True
+    calls = np.flatnonzero(is_kept)
+    kept: dict[Record, Ints | slice] = {record: slice(None if record in _DESCRIBING else 0) for record in Record}
+    kept[Record.CALL] = calls
+    kept[Record.READING] = np.unique([0, len(tables[Record.READING]) - 1])[: len(tables[Record.READING])]
+    for record, addresses in ((Record.SAMPLE, 1), (Record.BLOCKED, 2)):
+        table = tables[record]
+        modules_before = np.searchsorted(tables[Record.MODULE][:, 0], table[:, 0])
+        kept[record] = np.flatnonzero(~pd.DataFrame(table[:, -addresses:]).assign(of=modules_before).duplicated())
+    position = tables[Record.RUN][:, 0]
+    described = np.append(tables[Record.PROCESS][:, 0], tables[Record.COMMUNICATOR][:, 0])
+    kept[Record.RUN] = np.flatnonzero(np.isin(_followers(position), described))
+    thinned = {record: table[kept[record]].copy() for record, table in tables.items()}
+    for record, table in thinned.items():
+        if record != Record.TEXT:
+            table[:, 1] = calls_before + np.searchsorted(calls, table[:, 1])
+    return thinned
+
+
+def _followers(position: Ints) -> Ints:
+    """Return the position of the first other record after each of these RUN records."""
+    is_last = np.diff(position, append=np.iinfo(np.int64).max) > 1
+    return (position[is_last] + 1)[np.cumsum(is_last) - is_last]
 
 
 def with_other_texts(path: Path, change: Callable[[str], str]) -> bytes:

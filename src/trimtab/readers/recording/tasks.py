@@ -16,6 +16,7 @@ from trimtab.readers.recording.ending import ending_of
 from trimtab.readers.recording.format import Record
 from trimtab.readers.recording.job import NO_CALL, RecordedJob, rank_name
 from trimtab.readers.recording.messages import Traffic
+from trimtab.readers.recording.pairing import Ends, paired
 from trimtab.readers.recording.places import Names
 from trimtab.readers.recording.processes import process_table, thread_table
 from trimtab.readers.recording.streams import read_streams
@@ -23,41 +24,58 @@ from trimtab.support.names import listed
 
 
 def read_recording(path: Path) -> Tasks:
-    jobs = folder.jobs_named_by(path)
-    if not jobs:
-        raise InputError(f"{path}: no recording is here; name the folder that `trimtab record` wrote")
-    run_folder = jobs[0].parent
-    run_file = run_folder / folder.RUN_FILE
-    run = folder.read_stored(run_file, folder.RunFile) if run_file.exists() else None
-    job = RecordedJob(read_streams(max(jobs, key=_length_ns) if len(jobs) > 1 else jobs[0]))
-    traffic = Traffic(job, Communicators(job))
-    lane, resources = _lanes(job)
-    ending = ending_of(job, run)
-    rows = _rows(job, traffic, lane, resources.index, Names(job, run.places if run else {}))
-    notes = [*ending.notes, *_on_jobs(jobs, job), *_on_stretching(run_folder, job), *_on_hosts(job)]
-    if run is None:
-        notes.append(f"{run_file} is missing, as after trimtab itself was killed, so functions have no names.")
-    if len(job.streams[Record.SAMPLE]):
-        notes.append("The time in each function is an estimate from samples; calls, sleeps and I/O are timed.")
-    messages, unmatched = _messages(job, traffic, lane, resources.index, ending.whole_until_ms)
-    ranks = Ranks(
-        of_resource=resources.pop("rank"),
-        messages=messages,
-        unmatched_messages=unmatched,
-        missing=[rank_name(rank) for rank in range(job.size) if rank not in job.processes.index],
-        clock_error_ms=job.clock_error_ms,
-        counts_kernel=bool(job.streams[Record.THREAD]["counts_kernel"].all()),
-        tables={"processes": process_table(job), "threads": thread_table(job)},
-        reruns=[folder.read_stored(file, folder.RerunFile).rerun for file in folder.rerun_files(run_folder)],
-    )
-    rows = _until(rows, ending.whole_until_ms)
+    recording = Recording(path, is_whole=True)
+    rows, resources, ends = recording.of_ranks(recording.job)
     if not (rows["role"] == Role.BUSY).any():
-        raise InputError(" ".join([f"{path}: a rank ended before its first call after MPI_Init.", *ending.notes]))
-    return Tasks(rows, resources, notes=notes, ranks=ranks)
+        notes = recording.ending.notes
+        raise InputError(" ".join([f"{path}: a rank ended before its first call after MPI_Init.", *notes]))
+    return recording.as_tasks(rows, resources, *paired(ends, resources.index, recording.ending.whole_until_ms))
+
+
+class Recording:
+    def __init__(self, path: Path, is_whole: bool) -> None:
+        """Unless it `is_whole`, `job` is thinned, and its ranks are read a few at a time."""
+        self._jobs = jobs = folder.jobs_named_by(path)
+        if not jobs:
+            raise InputError(f"{path}: no recording is here; name the folder that `trimtab record` wrote")
+        self._folder = jobs[0].parent
+        run_file = self._folder / folder.RUN_FILE
+        self._run = folder.read_stored(run_file, folder.RunFile) if run_file.exists() else None
+        self.job = RecordedJob(read_streams(max(jobs, key=_length_ns) if jobs[1:] else jobs[0], thinned=not is_whole))
+        self._communicators = Communicators(self.job)
+        self.ending = ending_of(self.job, self._run)
+
+    def of_ranks(self, job: RecordedJob) -> tuple[pd.DataFrame, pd.DataFrame, Ends]:
+        """Return the rows, the resources and the sides of the messages, of all of the job or some of its ranks."""
+        traffic = Traffic(job, self._communicators)
+        lane, resources = _lanes(job)
+        rows = _rows(job, traffic, lane, resources.index, Names(job, self._run.places if self._run else {}))
+        ends = traffic.ends(pd.Categorical.from_codes(lane, resources.index))
+        return _until(rows, self.ending.whole_until_ms), resources, ends
+
+    def as_tasks(self, rows: pd.DataFrame, resources: pd.DataFrame, messages: pd.DataFrame, unmatched: int) -> Tasks:
+        job = self.job
+        notes = [*self.ending.notes, *_on_jobs(self._jobs, job), *_on_stretching(self._folder, job), *_on_hosts(job)]
+        if self._run is None:
+            run_file = self._folder / folder.RUN_FILE
+            notes.append(f"{run_file} is missing, as after trimtab itself was killed, so functions have no names.")
+        if len(job.streams[Record.SAMPLE]):
+            notes.append("The time in each function is an estimate from samples; calls, sleeps and I/O are timed.")
+        ranks = Ranks(
+            of_resource=resources["rank"],
+            messages=messages,
+            unmatched_messages=unmatched,
+            missing=[rank_name(rank) for rank in range(job.size) if rank not in job.processes.index],
+            clock_error_ms=job.clock_error_ms,
+            counts_kernel=bool(job.streams[Record.THREAD]["counts_kernel"].all()),
+            tables={"processes": process_table(job), "threads": thread_table(job)},
+            reruns=[folder.read_stored(file, folder.RerunFile).rerun for file in folder.rerun_files(self._folder)],
+        )
+        return Tasks(rows, resources.drop(columns="rank"), notes=notes, ranks=ranks)
 
 
 def _length_ns(job: Path) -> int:
-    calls = read_streams(job)[Record.CALL].groupby("file")["end"]
+    calls = read_streams(job, thinned=True)[Record.CALL].groupby("file")["end"]
     return int((calls.max() - calls.min()).to_numpy().max(initial=0))
 
 
@@ -108,30 +126,6 @@ def _collective_columns(job: RecordedJob, traffic: Traffic) -> pd.DataFrame:
         "completed_ms": job.middle_ms(table["completion"].where(table["completion"] != table.index, NO_CALL)),
     }
     return pd.DataFrame(columns, table.index).dropna(axis=1, how="all")
-
-
-def _messages(
-    job: RecordedJob, traffic: Traffic, lane: Ints, resources: pd.Index, until_ms: float
-) -> tuple[pd.DataFrame, int]:
-    pairs, alone = traffic.messages()
-    in_collectives = traffic.sparse_messages().assign(
-        send_done=NO_CALL, post=NO_CALL, probe=NO_CALL, bytes=np.nan, synchronous=False, any_source=False
-    )
-    pairs = pd.concat([pairs, in_collectives], ignore_index=True)
-    times = {"send": "send_ms", "receive": "receive_ms", "post": "posted_ms", "send_done": "send_done_ms"}
-    messages = pd.DataFrame(
-        {
-            "sender": pd.Categorical.from_codes(lane[pairs["send"]], resources),
-            "receiver": pd.Categorical.from_codes(lane[pairs["receive"]], resources),
-            **{name: job.middle_ms(pairs[call]) for call, name in (times | {"probe": "probed_ms"}).items()},
-            "any_source": pairs["any_source"],
-            "size_bytes": pairs["bytes"].astype(float),
-            "is_synchronous": pairs["synchronous"],
-        }
-    )
-    messages["send_done_ms"] = messages["send_done_ms"].where(messages["send_done_ms"] <= until_ms)
-    is_recorded = (messages[["send_ms", "receive_ms"]] <= until_ms).all(axis=1)
-    return messages[is_recorded].reset_index(drop=True), int((job.middle_ms(np.array(alone, int)) <= until_ms).sum())
 
 
 def _until(rows: pd.DataFrame, until_ms: float) -> pd.DataFrame:

@@ -198,7 +198,7 @@ def _increase(job: RecordedJob, rows: pd.DataFrame, fields: list[str]) -> Floats
 
 def readings_of(job: RecordedJob, rows: pd.DataFrame) -> pd.DataFrame:
     """Return cpu_ms and queued_ms for each row, and the counts that every rank has for nearly all of its time."""
-    counters = COUNTS[: usable_counters(job)]
+    counters = COUNTS[: usable_counters(job.whole)]
     table = pd.DataFrame(
         _increase(job, rows, ["cpu", "queued", *counters]), rows.index, ["cpu_ms", "queued_ms", *counters]
     )

@@ -68,6 +68,8 @@ class CellParser:
         """Convert cells to their column's kind. Empty cells come back null."""
         if column.kind == "text":
             return self._text(cells)
+        if pa.types.is_dictionary(cells.type):
+            cells = pc.cast(cells, pa.string())
         if column.kind == "flag":
             return self._flags(cells, column)
         if column.kind == "integer":
@@ -81,8 +83,19 @@ class CellParser:
         return self._from_origin(cells, values) if column.kind == "time" else values
 
     def _text(self, cells: pa.Array) -> pa.Array:
-        text = unguarded(pc.cast(cells, pa.string()))
-        return pc.dictionary_encode(pc.if_else(pc.equal(text, ""), None, text))
+        """Go through each distinct word once, and leave out those of a dictionary that no cell has."""
+        if pa.types.is_dictionary(cells.type):
+            used = pc.dictionary_encode(cells.indices)
+            words = cells.dictionary.take(used.dictionary)
+        else:
+            used = pc.dictionary_encode(cells if pa.types.is_integer(cells.type) else pc.cast(cells, pa.string()))
+            words = used.dictionary
+        text = unguarded(pc.cast(words, pa.string()))
+        clean = pc.dictionary_encode(pc.if_else(pc.equal(text, ""), None, text))
+        is_same = len(clean.dictionary) == len(words)
+        return pa.DictionaryArray.from_arrays(
+            used.indices if is_same else clean.indices.take(used.indices), clean.dictionary, safe=False
+        )
 
     def _flags(self, cells: pa.Array, column: Column) -> pa.Array:
         words = pc.utf8_lower(pc.fill_null(pc.cast(cells, pa.string()), ""))

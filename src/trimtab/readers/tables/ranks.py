@@ -35,12 +35,11 @@ class Converted:
     untimed_bursts_ms: float = 0.0
 
 
-def with_ranks(tasks: Tasks, messages: TableSource | None, has_nodes: bool, converted: Converted) -> Tasks:
+def with_ranks(tasks: Tasks, table: InputTable | None, has_nodes: bool, converted: Converted) -> Tasks:
     """Return the tasks with their ranks and messages. `tasks.rows` may still have the column rank."""
     notes = list(tasks.notes)
     stated = _stated_ranks(tasks.rows, notes)
     rows = tasks.rows.drop(columns="rank", errors="ignore")
-    table = _read_messages(messages, tasks.origin_ms, notes) if messages else None
     if stated is not None:
         of_resource = stated
     elif converted.is_of_workers and table is None:
@@ -113,14 +112,14 @@ def _roots(roots: pd.Categorical, of_resource: pd.Series, notes: list[str]) -> p
     return pd.Categorical.from_codes(np.append(found, -1)[roots.codes], ranks)
 
 
-def _read_messages(source: TableSource, origin_ms: int, notes: list[str]) -> InputTable | None:
-    if isinstance(source, Path) and not _is_a_table_of_messages(source, notes):
+def read_messages(source: TableSource, origin_ms: int, notes: list[str]) -> InputTable | None:
+    if isinstance(source, Path) and not is_a_table_of_messages(source, notes):
         return None
     table = read_table(source, MESSAGES, may_have_no_rows=True, origin=origin_ms)
     return table if len(table.rows) else None
 
 
-def _is_a_table_of_messages(path: Path, notes: list[str]) -> bool:
+def is_a_table_of_messages(path: Path, notes: list[str]) -> bool:
     """Tell whether to read the file. One with none of the columns is taken for something else, such as a log."""
     try:
         lacking = missing_columns(closest_header(path, MESSAGES), MESSAGES)
@@ -141,8 +140,28 @@ def _is_a_table_of_messages(path: Path, notes: list[str]) -> bool:
 
 def _ranks_with_messages(ranks: Ranks, table: InputTable, rows: pd.DataFrame, notes: list[str]) -> Ranks:
     """Add the messages. One that lacks a side, or whose peer is not in the trace, counts as unmatched."""
-    resources = ranks.of_resource.index
-    speakers = _speakers(ranks.of_resource, rows)
+    messages, absent, joins_ranks = resolved_messages(ranks.of_resource, table, rows)
+    if absent and not joins_ranks:
+        raise InputError(
+            f"{table.path}: no message joins two ranks; it names {listed([*absent])}, "
+            f"but the tasks have {listed(rows['resource'].cat.categories)}"
+        )
+    if absent:
+        notes.append(
+            f"{without_places(str(table.path))} names peers that are no rank of the tasks: {listed([*absent])}."
+        )
+    if len(messages) and not messages["send_ms"].between(rows["start_ms"].min(), rows["end_ms"].max()).any():
+        raise InputError(f"{table.path}: no message is sent while the tasks run; give both tables one origin and unit")
+    unmatched = ranks.unmatched_messages + len(table.rows) - len(messages)
+    return replace(ranks, messages=messages, unmatched_messages=unmatched)
+
+
+def resolved_messages(
+    of_resource: pd.Series, table: InputTable, rows: pd.DataFrame
+) -> tuple[pd.DataFrame, set[str], bool]:
+    """Return the whole messages, the peers that are no rank, and whether any message joins two ranks."""
+    resources = of_resource.index
+    speakers = _speakers(of_resource, rows)
     position = np.append(resources.get_indexer(speakers), -1)
     peers = {}
     absent: set[str] = set()
@@ -152,19 +171,10 @@ def _ranks_with_messages(ranks: Ranks, table: InputTable, rows: pd.DataFrame, no
         absent.update(words.categories[found[:-1] < 0])
         peers[peer] = position[found][words.codes]
         table.refuse(
-            table.rows[peer].isin(set(ranks.of_resource) - set(speakers.index)),
+            table.rows[peer].isin(set(of_resource) - set(speakers.index)),
             f"the {peer} is a rank with several resources; name the resource",
         )
     is_placed = (peers["sender"] >= 0) & (peers["receiver"] >= 0)
-    if absent and not is_placed.any():
-        raise InputError(
-            f"{table.path}: no message joins two ranks; it names {listed([*absent])}, "
-            f"but the tasks have {listed(rows['resource'].cat.categories)}"
-        )
-    if absent:
-        notes.append(
-            f"{without_places(str(table.path))} names peers that are no rank of the tasks: {listed([*absent])}."
-        )
     times = table.rows[["send_ms", "receive_ms"]]
     is_whole = is_placed & times.notna().all(axis=1).to_numpy()
     messages = pd.DataFrame({peer: pd.Categorical.from_codes(codes, resources) for peer, codes in peers.items()})
@@ -172,10 +182,7 @@ def _ranks_with_messages(ranks: Ranks, table: InputTable, rows: pd.DataFrame, no
     messages["any_source"] = table.rows["any_source"].eq(True) if "any_source" in table.rows else False
     for name in table.rows.columns.intersection([column.name for column in REQUEST_COLUMNS]):
         messages[name] = table.rows[name]
-    messages = messages[is_whole].reset_index(drop=True)
-    if len(messages) and not messages["send_ms"].between(rows["start_ms"].min(), rows["end_ms"].max()).any():
-        raise InputError(f"{table.path}: no message is sent while the tasks run; give both tables one origin and unit")
-    return replace(ranks, messages=messages, unmatched_messages=ranks.unmatched_messages + int((~is_whole).sum()))
+    return messages[is_whole].reset_index(drop=True), absent, bool(is_placed.any())
 
 
 def _speakers(of_resource: pd.Series, rows: pd.DataFrame) -> pd.Series:

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as parquet
 
 from trimtab.errors import InputError
+from trimtab.model.long_trace import ALL, Shard
 from trimtab.readers.tables import csv_text
 from trimtab.readers.tables.cells import BadCell, CellParser, Column
 from trimtab.readers.tables.csv_text import CsvHeader
@@ -30,6 +31,9 @@ PARQUET_BATCH_ROWS = 1 << 18
 MAX_PARQUET_ROWS_PER_BYTE = 10
 """A real row takes several bytes. One that is repeated takes next to none, and a small file would fill the memory."""
 _ALWAYS_READ_ROWS = 1_000_000
+_ROWS_AT_ONCE = 1_000_000
+_ROW_BYTES = 40
+_PACKED_ROW_BYTES = 8
 MAX_KEPT_COLUMNS = 2000
 OR_RENAME = "if the column means something else, rename it"
 SUMMARY_ATTRIBUTE = "trimtab"
@@ -65,6 +69,7 @@ class InputTable:
     rows: pd.DataFrame
     ignored: list[str]  # the columns that were not asked for
     origin: int = 0  # what was subtracted from its times
+    first_row: int = 0  # of the file, if this is a batch of it
 
     def refuse(self, bad: Any, cause: str | Callable[[Any], str]) -> None:
         """Raise at the first row where `bad` holds. `cause` may be a function of that row."""
@@ -72,7 +77,7 @@ class InputTable:
         if len(rows):
             row = int(rows[0])
             text = cause if isinstance(cause, str) else cause(self.rows.iloc[[row]].to_dict("records")[0])
-            raise InputError(f"{_place_of_row(self.path, self.header, row)}: {text}")
+            raise InputError(f"{_place_of_row(self.path, self.header, self.first_row + row)}: {text}")
 
     def refuse_negative(self, *names: str) -> None:
         for name in names:
@@ -136,7 +141,9 @@ def read_table(
         }
     _refuse_repeats(path, header, wanted)
     parser = CellParser(header.delimiter, origin)
-    parsed = _parse_columns(path, header, dict(sorted(wanted.items())), parser)
+    batches = list(_parsed_batches(path, header, wanted, parser))
+    parsed = pa.concat_tables(batches) if batches else pa.table({})
+    del batches  # so that each column is freed once it is converted
     if not parsed.num_rows:
         if may_have_no_rows:
             return InputTable(path, header, pd.DataFrame(), [])
@@ -152,8 +159,52 @@ def read_table(
     return InputTable(path, header, rows, ignored, parser.origin or 0)
 
 
+def table_batches(
+    path: Path, columns: Sequence[Column], shard: Shard = ALL, origin: int | None = None
+) -> Iterator[InputTable]:
+    """Yield a shard's part of a long table, about a million rows at a time."""
+    header = _find_header(path, columns)
+    wanted = {at: column for column in columns for at in _column_positions(header.names, column)}
+    _refuse_repeats(path, header, wanted)
+    parser = CellParser(header.delimiter, origin)
+    if shard.number and origin is None:  # the first rows set it
+        next(_parsed_batches(path, header, wanted, parser), None)
+    first_row = _rows_before(path, shard)
+    batches = _parsed_batches(path, header, wanted, parser, shard)
+    while True:
+        gathered: list[pa.Table] = []
+        while sum(map(len, gathered)) < _ROWS_AT_ONCE and (batch := next(batches, None)) is not None:
+            gathered.append(batch)
+        if not sum(map(len, gathered)):
+            return
+        parsed = _without_empty_columns(path, header, pa.concat_tables(gathered), wanted.values(), first_row)
+        rows = parsed.to_pandas(split_blocks=True, use_threads=False)
+        yield InputTable(path, header, rows, [], parser.origin or 0, first_row)
+        first_row += len(rows)
+
+
+def expected_rows(path: Path, shard: Shard = ALL) -> int:
+    """Return a shard's rows; of a text, an estimate."""
+    with reading(path), suppress(pa.ArrowException):  # reading the table says what is wrong with it
+        if _is_text(path):
+            return (
+                0
+                if shard.number
+                else path.stat().st_size // (_PACKED_ROW_BYTES if path.suffix == ".gz" else _ROW_BYTES)
+            )
+        return _rows_before(path, Shard(shard.number + 1, shard.of)) - _rows_before(path, shard)
+    return 0
+
+
+def _rows_before(path: TableSource, shard: Shard) -> int:
+    if isinstance(path, Frame) or not shard.number or _is_text(path):
+        return 0
+    facts = parquet.read_metadata(arrow_file(path))
+    return sum(facts.row_group(group).num_rows for group in range(shard.share(facts.num_row_groups).start))
+
+
 def _without_empty_columns(
-    path: TableSource, header: CsvHeader, parsed: pa.Table, columns: Iterable[Column]
+    path: TableSource, header: CsvHeader, parsed: pa.Table, columns: Iterable[Column], first_row: int = 0
 ) -> pa.Table:
     """Drop the optional columns that are wholly empty, and refuse an empty cell where its column allows none."""
     unused = []
@@ -162,7 +213,7 @@ def _without_empty_columns(
         if empty_cells == parsed.num_rows and not column.required:
             unused.append(column.name)
         elif empty_cells and not column.may_be_empty:
-            row = pc.index(pc.is_null(parsed[column.name]), True).as_py()
+            row = first_row + pc.index(pc.is_null(parsed[column.name]), True).as_py()
             raise InputError(
                 f"{_place_of_row(path, header, row)}: {column.name} is empty; fill it in, or remove the row"
             )
@@ -262,14 +313,14 @@ def _refuse_repeats(path: TableSource, header: CsvHeader, wanted: dict[int, Colu
             raise InputError(f"{_place_of_header(path, header)}: two columns are named {name}; rename or remove one")
 
 
-def _parse_columns(path: TableSource, header: CsvHeader, wanted: dict[int, Column], parser: CellParser) -> pa.Table:
-    batches = []
-    done = 0
+def _parsed_batches(
+    path: TableSource, header: CsvHeader, wanted: dict[int, Column], parser: CellParser, shard: Shard = ALL
+) -> Iterator[pa.Table]:
+    done = _rows_before(path, shard)
     try:
         with reading(path):
-            for cells in _cell_batches(path, header):
-                batch = {column.name: parser.parse(cells[at], column) for at, column in wanted.items()}
-                batches.append(pa.table(batch))
+            for cells in _cell_batches(path, header, shard):
+                yield pa.table({column.name: parser.parse(cells[at], column) for at, column in sorted(wanted.items())})
                 done += len(cells[0])
     except BadCell as bad:
         row = done + bad.row
@@ -280,28 +331,30 @@ def _parse_columns(path: TableSource, header: CsvHeader, wanted: dict[int, Colum
         if _is_text(path):
             csv_text.refuse_ragged(path, header)
         raise InputError(f"{path}: cannot be read as a table ({str(error)[:200]})") from None
-    return pa.concat_tables(batches) if batches else pa.table({})
 
 
-def _cell_batches(path: TableSource, header: CsvHeader) -> Iterator[list[pa.Array]]:
+def _cell_batches(path: TableSource, header: CsvHeader, shard: Shard) -> Iterator[list[pa.Array]]:
     if isinstance(path, Frame):
         if len(path.rows):
             yield [_unusual_types_as_text(_arrow_cells(cells)) for _, cells in path.rows.items()]
     elif _is_text(path):
-        yield from csv_text.text_batches(path, header)
+        yield from () if shard.number else csv_text.text_batches(path, header)
     else:
-        yield from _parquet_batches(path)
+        yield from _parquet_batches(path, shard)
 
 
-def _parquet_batches(path: Path) -> Iterator[list[pa.Array]]:
-    file = parquet.ParquetFile(arrow_file(path))
+def _parquet_batches(path: Path, shard: Shard) -> Iterator[list[pa.Array]]:
+    fields = parquet.read_schema(arrow_file(path))
+    words = [field.name for field in fields if field.type in (pa.string(), pa.large_string())]
+    file = parquet.ParquetFile(arrow_file(path), read_dictionary=words, buffer_size=1 << 20, pre_buffer=False)
     row_count = file.metadata.num_rows
     if row_count > max(_ALWAYS_READ_ROWS, MAX_PARQUET_ROWS_PER_BYTE * path.stat().st_size):
         raise InputError(
             f"{path}: its {row_count:,} rows are more than {MAX_PARQUET_ROWS_PER_BYTE} for each of its bytes, "
             "the limit for Parquet; if that is right, save it as CSV"
         )
-    for batch in file.iter_batches(PARQUET_BATCH_ROWS):
+    groups = shard.share(file.num_row_groups)
+    for batch in file.iter_batches(PARQUET_BATCH_ROWS, groups, use_threads=False) if groups else ():
         yield [_unusual_types_as_text(cells) for cells in batch.columns]
 
 
@@ -311,7 +364,7 @@ def _arrow_cells(cells: pd.Series) -> pa.Array:
 
 
 def _unusual_types_as_text(cells: pa.Array) -> pa.Array:
-    textual = (pa.types.is_large_string, pa.types.is_dictionary, pa.types.is_decimal, pa.types.is_temporal)
+    textual = (pa.types.is_large_string, pa.types.is_decimal, pa.types.is_temporal)
     return pc.cast(cells, pa.string()) if any(test(cells.type) for test in textual) else cells
 
 

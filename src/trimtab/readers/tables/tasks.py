@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -15,15 +16,16 @@ from trimtab.model.result import Result
 from trimtab.model.trace import READINGS, Role, Tasks
 from trimtab.readers.kinds import Use
 from trimtab.readers.ranks import is_mpi_call
-from trimtab.readers.reader import Reader
+from trimtab.readers.reader import InPieces, Reader
 from trimtab.readers.tables.cells import Column
-from trimtab.readers.tables.ranks import Converted, with_ranks
+from trimtab.readers.tables.ranks import Converted, read_messages, with_ranks
 from trimtab.readers.tables.schemas import MESSAGES, ROSTER, TASKS, TASKS_TABLE, read_table_for
 from trimtab.readers.tables.table import (
     OR_RENAME,
     Frame,
     InputTable,
     TableSource,
+    expected_rows,
     has_columns,
     read_table,
     summary_beside,
@@ -57,10 +59,31 @@ def assemble(path: Path, rows: pd.DataFrame, resources: pd.DataFrame, notes: Seq
 
 def read_tasks_table(path: TableSource, messages: Frame | None = None) -> Tasks:
     """Read a Tasks table. A file's messages are found beside it."""
-    if isinstance(path, Path) and path.is_dir():
-        read_summary(path)  # refuses a folder that a newer release wrote
-        path = table_in(path, "tasks") or path / "tasks.csv"
+    path = tasks_file(path) if isinstance(path, Path) else path
     table = read_table_for(Use.TASKS, path, TASKS)
+    has_nodes = "node" in table.rows
+    source, converted = beside(path) if isinstance(path, Path) else (messages, _converted(path.summary, path))
+    notes: list[str] = []
+    read = read_messages(source, table.origin, notes) if source else None
+    return with_ranks(replace(checked_tasks(table), notes=notes), read, has_nodes, converted)
+
+
+def tasks_file(path: Path) -> Path:
+    if not path.is_dir():
+        return path
+    read_summary(path)  # refuses a folder that a newer release wrote
+    return table_in(path, "tasks") or path / "tasks.csv"
+
+
+def beside(file: Path) -> tuple[Path | None, Converted]:
+    """Return the table of a file's messages, and what `convert` said of it."""
+    if not _stands_for_its_folder(file):
+        return None, Converted()
+    return table_in(file.parent, "messages"), _converted(summary_beside(file, "tasks"), file.parent / SUMMARY)
+
+
+def checked_tasks(table: InputTable) -> Tasks:
+    """Return the tasks with no ranks. Their rows may still have the column rank."""
     rows = table.rows
     table.refuse(
         rows["end_ms"] < rows["start_ms"],
@@ -73,17 +96,12 @@ def read_tasks_table(path: TableSource, messages: Frame | None = None) -> Tasks:
     kinds = _task_kinds(rows)
     rows["role"] = _stated_roles(table) if "role" in rows else roles_by_name(kinds)
     rows["kind"] = kinds
-    has_nodes = "node" in rows
     resources = pd.DataFrame({"resource_type": "all", "node": "0"}, index=rows["resource"].cat.categories)
     for name in ("resource_type", "node"):
         if name in rows:
             resources[name] = _of_each_resource(table, name)
             del rows[name]
-    tasks = Tasks(rows, resources, table.origin)
-    if isinstance(path, Path) and _stands_for_its_folder(path):
-        converted = _converted(summary_beside(path, "tasks"), path.parent / SUMMARY)
-        return with_ranks(tasks, table_in(path.parent, "messages"), has_nodes, converted)
-    return with_ranks(tasks, messages, has_nodes, _converted(path.summary if isinstance(path, Frame) else {}, path))
+    return Tasks(rows, resources, table.origin)
 
 
 def _stands_for_its_folder(path: Path) -> bool:
@@ -204,5 +222,6 @@ READER = Reader(
     files=_tasks_files,
     read=lambda path, _: read_tasks_table(path),
     order=40,
+    in_pieces=InPieces(lambda path: expected_rows(tasks_file(path)), f"{__package__}.tasks_in_pieces"),
     description=TASKS_TABLE.description,
 )

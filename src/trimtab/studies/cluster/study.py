@@ -58,6 +58,7 @@ _STAGES: list[Stage[Alibaba]] = [
 
 STUDY = Study(
     name="cluster",
+    streams=True,
     config_key="alibaba",
     options=Alibaba,
     needs=_needs,

@@ -1,13 +1,15 @@
 """The options of an imbalance study."""
 
+import math
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
 
 from trimtab.analysis.cluster.selection import OptionalSelection
 from trimtab.studies.imbalance.changes import changes_in
 from trimtab.support.options import AnyCase, Flag, Names, OneOrMore, Section, TextOrInMemory, Traced
 
+_WHOLE_TRACE = "all"
 Model = Annotated[Literal["homogeneous", "power", "heterogeneous"], AnyCase]
 
 
@@ -50,6 +52,24 @@ class ImbalanceOptions(Section):
     `kind:PATTERN=F`, `network=F`, and several at once with commas between."""
     region: Annotated[str | None, Flag(metavar="FUNCTION")] = None
     """Between ranks, keep only the time inside this function. `all` keeps start-up and the end too."""
+    window_rows: Annotated[PositiveInt | None, Flag(metavar="N")] = None
+    """Analyse a trace of MPI ranks this many rows at a time. Above 2 million rows, the default is 500,000."""
+
+    @property
+    def keeps_all(self) -> bool:
+        return (self.region or "").casefold() == _WHOLE_TRACE
+
+    @property
+    def function(self) -> str | None:
+        return None if self.keeps_all else self.region
+
+    @property
+    def has_range(self) -> bool:
+        return self.from_ms is not None or self.to_ms is not None
+
+    def range_from(self, origin_ms: int) -> tuple[float, float]:
+        low = -math.inf if self.from_ms is None else self.from_ms - origin_ms
+        return low, math.inf if self.to_ms is None else self.to_ms - origin_ms
 
 
 class TaskReading(Section):
@@ -62,4 +82,5 @@ class TaskReading(Section):
 
 
 class Imbalance(OptionalSelection, TaskReading, ImbalanceOptions, Traced):
-    pass
+    shards: Annotated[int, Field(ge=1, le=1000)] = 1
+    """In the workflow: the number of jobs that read and model a long trace of MPI ranks."""

@@ -1,9 +1,11 @@
 """Composing the result of a task trace from its busy time and, for a trace of ranks, its causes."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from trimtab.analysis.cluster.parts import cluster_imbalance
@@ -20,6 +22,7 @@ from trimtab.analysis.imbalance_summary import (
 )
 from trimtab.errors import InputError
 from trimtab.model.cluster import Cluster
+from trimtab.model.long_trace import ALL, LongSource, LongTrace, Shard, Shelf
 from trimtab.model.result import Part, Result, composed
 from trimtab.model.trace import Ranks, Tasks
 from trimtab.studies.imbalance.causes.analysis import analyse
@@ -28,23 +31,125 @@ from trimtab.studies.imbalance.causes.gpus import devices_part, of_one_rank
 from trimtab.studies.imbalance.causes.model.call_paths import work_of
 from trimtab.studies.imbalance.causes.model.gpu_time import gpu_table
 from trimtab.studies.imbalance.causes.model.rows import RankRows
+from trimtab.studies.imbalance.causes.model.run import Run, run_of
 from trimtab.studies.imbalance.causes.model.run_model import NoWorkError, RunModel, model_of
 from trimtab.studies.imbalance.causes.model.unnamed_calls import rank_rows
 from trimtab.studies.imbalance.causes.training_steps import step_table
 from trimtab.studies.imbalance.options import Imbalance, ImbalanceOptions, TaskReading
-from trimtab.studies.imbalance.steps.analysis import busy_time
+from trimtab.studies.imbalance.steps.analysis import BusyTime, busy_tables, busy_time
 from trimtab.studies.imbalance.steps.selection import roles
-from trimtab.studies.imbalance.work_counts import counts_of_ranks, counts_of_workers
+from trimtab.studies.imbalance.windows.modelling import RunInWindows
+from trimtab.studies.imbalance.windows.plan import NoCutError, Plan, obstacle
+from trimtab.studies.imbalance.work_counts import CountedWork, counted_work_of_ranks, counts_of_workers, counts_part
 
-WHOLE_TRACE = "all"
-_FOR_TASKS_ONLY = {*ImbalanceOptions.model_fields, *TaskReading.model_fields} - {"step_ms", "models"}
+_DATA = "data"
+_FOR_TASKS_ONLY = {*ImbalanceOptions.model_fields, *TaskReading.model_fields} - {"step_ms", "models"} | {"shards"}
 
 
-def run(options: Imbalance, roster: pd.DataFrame | None, trace: Tasks | Cluster) -> Result:
-    if isinstance(trace, Cluster):
-        return _of_a_cluster(options, trace)
+def run(
+    options: Imbalance, roster: pd.DataFrame | None, trace: Tasks | LongSource | Cluster, threads: int = 1
+) -> Result:
+    if isinstance(trace, Tasks):
+        options.refuse_selection()
+        return imbalance(trace, options, roster)
+    if isinstance(trace, LongSource):
+        options.refuse_selection()
+        return _of_a_long_trace(options, roster, trace, *_prepared(options, roster, trace, threads))
+    return _of_a_cluster(options, trace)
+
+
+def store_rows(options: Imbalance, trace: LongSource, part: int) -> Result:
+    return _part(partial(trace.store_rows, Shard(part, options.shards)))
+
+
+def store_messages(options: Imbalance, trace: LongSource, part: int, rows: list[Path]) -> Result:
+    return _part(partial(trace.store_messages, Shard(part, options.shards), _data(rows)))
+
+
+def model_windows(
+    options: Imbalance,
+    roster: pd.DataFrame | None,
+    trace: LongSource,
+    part: int,
+    rows: list[Path],
+    messages: list[Path],
+) -> Result:
+    stored = trace.opened(_data([*rows, *messages]))
+    return _part(lambda folder: _model(options, roster, stored, trace.shelf([folder]), Shard(part, options.shards), 1))
+
+
+def join_windows(
+    options: Imbalance,
+    roster: pd.DataFrame | None,
+    trace: Tasks | LongSource | Cluster,
+    threads: int,
+    **parts: list[Path],
+) -> Result:
+    """Finish what the shards have begun. Without shards, do it all."""
+    if not parts:
+        return run(options, roster, trace, threads)
+    assert isinstance(trace, LongSource)
     options.refuse_selection()
-    return imbalance(trace, options, roster)
+    stored = trace.opened(_data([*parts["rows"], *parts["messages"]]))
+    return _of_a_long_trace(options, roster, trace, stored, trace.shelf(_data(parts["windows"])), None)
+
+
+def _part(write: Callable[[Path], object]) -> Result:
+    return Result("part", {}, folders={_DATA: write})
+
+
+def _data(parts: list[Path]) -> list[Path]:
+    return [part / _DATA for part in parts]
+
+
+def _prepared(
+    options: Imbalance, roster: pd.DataFrame | None, source: LongSource, threads: int
+) -> tuple[LongTrace, Shelf, Plan | None]:
+    """Take the steps that shards would, in this process."""
+    rows, messages, windows = (source.scratch() for _ in range(3))
+    source.store_rows(ALL, rows)
+    source.store_messages(ALL, [rows], messages)
+    trace, shelf = source.opened([rows, messages]), source.shelf([windows])
+    return trace, shelf, _model(options, roster, trace, shelf, ALL, threads)
+
+
+def _model(
+    options: Imbalance, roster: pd.DataFrame | None, trace: LongTrace, shelf: Shelf, shard: Shard, threads: int
+) -> Plan | None:
+    """Model a shard's windows; none if the trace has to be analysed whole."""
+    if obstacle(trace, options):
+        return None
+    plan = Plan(trace, options)
+    with suppress(NoCutError, NoWorkError):
+        RunInWindows(plan, roster, shelf).model(shard, threads)
+    return plan
+
+
+def _of_a_long_trace(
+    options: Imbalance,
+    roster: pd.DataFrame | None,
+    source: LongSource,
+    trace: LongTrace,
+    shelf: Shelf,
+    plan: Plan | None,
+) -> Result:
+    if not shelf.numbers():
+        why = obstacle(trace, options) or "it has no work in the chosen range, or no place to cut it"
+        return imbalance(source.whole(trace.rows, why), options, roster)
+    windows = RunInWindows(plan or Plan(trace, options), roster, shelf)
+    busy = busy_tables(windows.observed(), windows.tasks, options, roster, blames=False)
+    return _of_ranks(busy, windows.run(), windows.counts(), options, roster)
+
+
+def run_in(trace: Tasks | LongSource, options: Imbalance, threads: int) -> Run:
+    """Return the model of a recording, with no verdict."""
+    if not isinstance(trace, Tasks):
+        stored, shelf, plan = _prepared(options, None, trace, threads)
+        if plan and shelf.numbers():
+            return RunInWindows(plan, None, shelf).run()
+        trace = trace.whole(stored.rows, obstacle(stored, options) or "it has no place to cut it")
+    assert trace.ranks
+    return run_of(model_of(RankRows(trace, trace.ranks, trace.rows["role"].to_numpy())))
 
 
 def _of_a_cluster(options: Imbalance, cluster: Cluster) -> Result:
@@ -58,8 +163,7 @@ def _of_a_cluster(options: Imbalance, cluster: Cluster) -> Result:
 
 
 def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | None = None) -> Result:
-    keeps_all = (options.region or "").casefold() == WHOLE_TRACE
-    function = None if keeps_all else options.region
+    keeps_all, function = options.keeps_all, options.function
     rows = rank_rows(tasks, roles(tasks.rows, (), options.idle), with_start_up=keeps_all, searches=not options.busy)
     if rows is None or len(rows.names) < 2:
         if options.what_if or function:
@@ -67,15 +171,18 @@ def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
             raise InputError(f"{option} needs a trace of two or more ranks, with the calls in which they wait")
         if rows is not None and _is_a_training_rank(rows) and not (options.busy or options.compat) and roster is None:
             with suppress(NoWorkError):
-                return _of_one_rank(tasks, options, model_of(rows, *_range(options, tasks.origin_ms)))
+                return _of_one_rank(tasks, options, model_of(rows, *options.range_from(tasks.origin_ms)))
         return of_workers(tasks, options if keeps_all else _without_start_up(tasks, options), roster)
     try:
-        model = model_of(rows, *_range(options, tasks.origin_ms), function)
+        model = model_of(rows, *options.range_from(tasks.origin_ms), function)
     except NoWorkError as error:
         if options.what_if or function:
             raise
         return of_workers(tasks, options, roster, f"No cause was looked for, since {error}.")
-    return _of_ranks(replace(rows.tasks, ranks=rows.ranks), options, roster, model)
+    tasks = replace(rows.tasks, ranks=rows.ranks)
+    # StarVZ takes the times as they are.
+    busy = busy_time(tasks if options.compat else as_modelled(tasks, model), options, roster, blames=False)
+    return _of_ranks(busy, run_of(model), counted_work_of_ranks(model), options, roster)
 
 
 def _is_a_training_rank(rows: RankRows) -> bool:
@@ -89,7 +196,13 @@ def _of_one_rank(tasks: Tasks, options: ImbalanceOptions, model: RunModel) -> Re
     assert busy.stragglers
     steps = {"steps": step_table(model, work_of(model))} if model.rows.is_step.any() else {}
     causes, figures = (NO_CAUSES, busy.figures) if gpus is None else of_one_rank(gpus)
-    parts = [Part(figures), Part(busy.stragglers), Part(causes, steps), devices_part(gpus), counts_of_ranks(model)]
+    parts = [
+        Part(figures),
+        Part(busy.stragglers),
+        Part(causes, steps),
+        devices_part(gpus),
+        counts_part(counted_work_of_ranks(model)),
+    ]
     return composed("imbalance", busy.part, *parts)
 
 
@@ -101,7 +214,7 @@ def _without_start_up(tasks: Tasks, options: ImbalanceOptions) -> ImbalanceOptio
     if not rows.is_init.any():
         return options
     begin, end = (float(bound[0]) + tasks.origin_ms for bound in rows.span)
-    low, high = _range(options, 0)
+    low, high = options.range_from(0)
     return options.model_copy(update={"from_ms": max(low, begin), "to_ms": min(high, end)})
 
 
@@ -109,24 +222,26 @@ def of_workers(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | N
     """Go by busy time alone."""
     busy = busy_time(tasks, options, roster, blames=True)
     assert busy.stragglers
-    counts = counts_of_workers(tasks, roles(tasks.rows, options.busy, options.idle), *_range(options, tasks.origin_ms))
+    counts = counts_of_workers(
+        tasks, roles(tasks.rows, options.busy, options.idle), *options.range_from(tasks.origin_ms)
+    )
     parts = [Part(busy.figures), Part(busy.stragglers), Part(NO_CAUSES, notes=notes), devices_part(None), counts]
     return composed("imbalance", busy.part, *parts)
 
 
-def _of_ranks(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | None, model: RunModel) -> Result:
-    # StarVZ takes the times as they are.
-    busy = busy_time(tasks if options.compat else as_modelled(tasks, model), options, roster, blames=False)
-    causes, figures, devices = analyse(model, options.what_if)
+def _of_ranks(
+    busy: BusyTime, run: Run, counts: CountedWork, options: ImbalanceOptions, roster: pd.DataFrame | None
+) -> Result:
+    causes, figures, devices = analyse(run, options.what_if)
     notes = []
-    if options.compat and model.offsets.are_evident:
+    if options.compat and run.offsets.are_evident:
         notes.append("As in StarVZ, the results by resource and by step are not corrected for the clocks.")
     if options.busy or roster is not None:
         notes.append("The whole-run figures follow the busy kinds and the roster. The ranks and causes do not.")
         figures = busy.figures
-    stragglers = _stragglers(causes.summary, model.rows.ranks, busy.part)
+    stragglers = _stragglers(causes.summary, run.rows.ranks, busy.part)
     return composed(
-        "imbalance", busy.part, causes, Part(figures, notes=notes), Part(stragglers), devices, counts_of_ranks(model)
+        "imbalance", busy.part, causes, Part(figures, notes=notes), Part(stragglers), devices, counts_part(counts)
     )
 
 
@@ -151,9 +266,3 @@ def _stragglers(causes: Causes, ranks: Ranks, steps: Part[StepFacts]) -> Straggl
     if causes["limit"] == Limit.UNKNOWN:
         pattern = StragglerPattern.UNCLEAR
     return Stragglers(straggler_pattern=pattern.value, stragglers=stragglers, lasting_share=None, slow_kind=None)
-
-
-def _range(options: ImbalanceOptions, origin_ms: int) -> tuple[float, float]:
-    low = -np.inf if options.from_ms is None else options.from_ms - origin_ms
-    high = np.inf if options.to_ms is None else options.to_ms - origin_ms
-    return low, high

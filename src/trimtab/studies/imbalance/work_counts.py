@@ -1,5 +1,7 @@
 """The instructions and cycles of all useful work, by which `compare` splits computation scaling."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from trimtab.analysis.imbalance_summary import Counted, WorkCounts
@@ -15,18 +17,27 @@ _COLUMNS = ["instructions", "cycles"]
 _NOT_COUNTED = Part(Counted(work_counts=None))
 
 
+class CountedWork(NamedTuple):
+    """A run's is the sum of its windows'."""
+
+    work_ms: float = 0
+    counted_ms: float = 0
+    instructions: float = 0
+    cycles: float = 0
+
+
 def counts_of_workers(tasks: Tasks, role: Ints, from_ms: float, to_ms: float) -> Part[Counted]:
     if not _has_counts(tasks):
         return _NOT_COUNTED
     row, busy = _busy_time(tasks, role)
-    return _totals(tasks, row, busy.end.clip(from_ms, to_ms) - busy.start.clip(from_ms, to_ms))
+    return counts_part(_totals(tasks, row, busy.end.clip(from_ms, to_ms) - busy.start.clip(from_ms, to_ms)))
 
 
-def counts_of_ranks(model: RunModel) -> Part[Counted]:
+def counted_work_of_ranks(model: RunModel) -> CountedWork:
     """Count what each thread does while its rank works, as far as that lies in the run."""
     rows = model.rows
     if not _has_counts(rows.tasks):
-        return _NOT_COUNTED
+        return CountedWork()
     row, busy = _busy_time(rows.tasks, np.where(rows.rank >= 0, rows.role, Role.ANNOTATION))
     _, start, end = model.offsets.on_one_clock(Intervals(rows.rank[row], busy.start, busy.end))
     work = _work_of_ranks(model)
@@ -58,20 +69,23 @@ def _work_of_ranks(model: RunModel) -> Intervals:
     return uncovered(Intervals(calls.rank[call], calls.end[call - 1], calls.start[call]), model.left_out)[1]
 
 
-def _totals(tasks: Tasks, row: Ints, ms: Floats) -> Part[Counted]:
+def _totals(tasks: Tasks, row: Ints, ms: Floats) -> CountedWork:
     """Add up the counts for `ms` of each row. A row's count is shared evenly over its time."""
     row, ms = row[ms > 0], ms[ms > 0]
     length = (tasks.rows["end_ms"] - tasks.rows["start_ms"]).to_numpy()[row]
     counts = tasks.rows[_COLUMNS].to_numpy(float)[row] * (ms / length)[:, None]
     is_counted = ~np.isnan(counts).any(axis=1)
-    work_ms, counted_ms = float(ms.sum()), float(ms[is_counted].sum())
+    return CountedWork(float(ms.sum()), float(ms[is_counted].sum()), *counts[is_counted].sum(axis=0).tolist())
+
+
+def counts_part(counted: CountedWork) -> Part[Counted]:
+    work_ms, counted_ms, *totals = counted
     if counted_ms < LEAST_COUNTED * work_ms:
         note = (
             f"Only {counted_ms / work_ms:.0%} of the work has both instructions and cycles, so they are not added up."
         )
         return Part(_NOT_COUNTED.summary, notes=[note])
-    totals = counts[is_counted].sum(axis=0)
-    if not totals.all():
+    if not all(totals):
         return _NOT_COUNTED
-    instructions, cycles = (totals * work_ms / counted_ms).tolist()
+    instructions, cycles = (total * work_ms / counted_ms for total in totals)
     return Part(Counted(work_counts=WorkCounts(work_ms=work_ms, instructions=instructions, cycles=cycles)))

@@ -125,7 +125,7 @@ def anonymising(manifest: Manifest, files: Collection[Path], config: str, withhe
         return text
 
     for job in {file.parent for file in files if file.suffix == raw.SUFFIX}:
-        hosts.update(read_streams(job).text_before(raw.Record.PROCESS))
+        hosts.update(read_streams(job, thinned=True).text_before(raw.Record.PROCESS))
     for campaign in (StoredCampaign(RecordFolder(Path(folder))) for folder in manifest.hosts):
         hosts.update(hosts_in_a_list(campaign.plan.nodes) if campaign.folder.has("plan") else ())
     note(f"{config} {Path.cwd()}")

@@ -57,8 +57,8 @@ class _JobInputs(Inputs):
                 [folder] = self._upstream_in("converted")
                 return super().provide(replace(need, source=str(folder.absolute())))
             case needs.Parts():
-                parts = self._upstream_in("parts")
-                return [open_result(part) for part in parts if part.name.rpartition("-")[0] == need.folder]
+                parts = [part for part in self._upstream_in("parts") if part.name.rpartition("-")[0] == need.folder]
+                return parts if isinstance(need, needs.PartFolders) else list(map(open_result, parts))
             case needs.PartNumber():
                 return self.job.part
         return super().provide(need)

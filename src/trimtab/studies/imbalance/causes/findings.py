@@ -9,8 +9,8 @@ from trimtab.report.words import count, duration, listing
 from trimtab.studies.imbalance.causes import recorded_findings as recorded
 from trimtab.studies.imbalance.causes import training_findings as training
 from trimtab.studies.imbalance.causes.headline import headline, with_range
+from trimtab.studies.imbalance.causes.model.rounds import MIN_ROUNDS
 from trimtab.studies.imbalance.causes.verdict.doubts import WORK_IS_UNKNOWN, Doubt
-from trimtab.studies.imbalance.causes.verdict.noise import MIN_ROUNDS
 from trimtab.studies.imbalance.changes import EVEN, KIND, NETWORK, NODE
 
 LEAST_WAITING = 0.005

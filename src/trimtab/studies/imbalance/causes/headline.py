@@ -6,10 +6,10 @@ from trimtab.analysis.imbalance_summary import OCCASIONAL_DELAYS, Cause, Causes,
 from trimtab.report.words import MAX_KIND_CHARS, count, duration, listing, shortened
 from trimtab.studies.imbalance.causes import recorded_findings as recorded
 from trimtab.studies.imbalance.causes.model.call_paths import ALL_WORK
+from trimtab.studies.imbalance.causes.model.rounds import MIN_ROUNDS
 from trimtab.studies.imbalance.causes.model.rows import ANY_WORK
 from trimtab.studies.imbalance.causes.training_findings import on_waiting_for_the_host
 from trimtab.studies.imbalance.causes.verdict.doubts import WORK_IS_UNKNOWN, Doubt
-from trimtab.studies.imbalance.causes.verdict.noise import MIN_ROUNDS
 from trimtab.studies.imbalance.causes.verdict.why import Why
 
 NO_GAIN = 0.001

@@ -1,8 +1,7 @@
 """The ranks' work and waits and the critical path, as a Chrome trace that Perfetto opens."""
 
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,12 +9,15 @@ import numpy as np
 import pandas as pd
 
 from trimtab.model.arrays import Floats, Ints
-from trimtab.studies.imbalance.causes.model.call_paths import ROOT, Work
+from trimtab.studies.imbalance.causes.model.call_paths import ROOT
 from trimtab.studies.imbalance.causes.model.dependencies import NO_CALL
-from trimtab.studies.imbalance.causes.model.run_model import RunModel
+from trimtab.studies.imbalance.causes.model.run import Run
 from trimtab.studies.imbalance.causes.model.waits import STATES, WORK, Stretches, Waiting
+from trimtab.studies.imbalance.causes.model.window import Pieces, Window
 from trimtab.support.jit import inlined, lean
 
+MOST_CALLS = 100_000
+"""They make about 25 MB, which Perfetto opens in seconds."""
 _BATCH = 50_000
 _CRITICAL_PATH = 1
 """Its thread. The ranks' follow."""
@@ -35,45 +37,82 @@ class _Events(NamedTuple):
     end: Floats
 
 
-@dataclass(frozen=True)
 class MarkedTrace:
-    model: RunModel
-    work: Work
-    waiting: Waiting
-    critical_path: pd.DataFrame
+    """Collects the events of the run, or of a stretch of it if it is long."""
+
+    def __init__(self, run: Run, stall_ms: float | None) -> None:
+        self._run = run
+        self.low, self.high = _shown_stretch(run, stall_ms)
+        self._events: list[_Events] = []
+
+    @property
+    def is_cut(self) -> bool:
+        return self._run.calls > MOST_CALLS
+
+    def add(self, window: Window, waiting: Waiting, path: Stretches) -> None:
+        run = self._run
+        pieces = window.own.pieces
+        names = run.rows.names
+
+        def on_the_path(pair: int) -> str:
+            return f"{names[pair // len(STATES)]}: {_words(pair % len(STATES))}"
+
+        def of_work(own_path: int) -> str:
+            return WORK if own_path == ROOT else run.paths.label(window.path_in_run[own_path])
+
+        def of_a_wait(pair: int) -> str:
+            kind, state = divmod(pair, len(STATES))
+            return f"{_words(state)} in {run.rows.kinds[kind]}" if kind >= 0 else _words(state)
+
+        if len(at := self._shown(path)):
+            pair = path.rank[at].astype(np.int64) * len(STATES) + path.state[at]
+            self._add(pair, on_the_path, np.full(len(at), _CRITICAL_PATH), path, at)
+        if len(at := self._shown(pieces)):
+            self._add(pieces.path[at], of_work, _thread(window.rank[pieces.call[at]]), pieces, at)
+        for part in waiting:
+            if len(at := self._shown(part)):
+                kind = np.where(part.call[at] == NO_CALL, -1, window.own.kind[part.call[at]]).astype(np.int64)
+                self._add(kind * len(STATES) + part.state[at], of_a_wait, _thread(part.rank[at]), part, at)
+
+    def _shown(self, part: Stretches | Pieces) -> Ints:
+        return np.flatnonzero((part.end > self.low) & (part.start < self.high))
+
+    def _add(self, key: Ints, name_of: Callable[[int], str], thread: Ints, part: Stretches | Pieces, at: Ints) -> None:
+        name, keys = pd.factorize(key)
+        start, end = (times[at].clip(self.low, self.high) for times in (part.start, part.end))
+        self._events.append(_Events(list(map(name_of, keys.tolist())), name, thread, start, end))
 
     def write(self, path: Path) -> None:
-        metadata = [{"ph": "M", "name": "process_name", "pid": 1, "args": {"name": "Ranks"}}]
-        for thread, name in enumerate(["Critical path", *self.model.rows.names], _CRITICAL_PATH):
+        title = f"Ranks, {self.stretch_in_words}" if self.is_cut else "Ranks"
+        metadata = [{"ph": "M", "name": "process_name", "pid": 1, "args": {"name": title}}]
+        for thread, name in enumerate(["Critical path", *self._run.rows.names], _CRITICAL_PATH):
             metadata.append({"ph": "M", "name": "thread_name", "pid": 1, "tid": thread, "args": {"name": name}})
         with path.open("wb") as sink:
             sink.write(b'{"traceEvents":[\n' + ",\n".join(map(json.dumps, metadata)).encode())
-            for events in self._events():
-                sink.writelines(_as_json(events, self.model.replay.begin))
+            for events in self._events:
+                sink.writelines(_as_json(events, self._run.begin))
             sink.write(b"\n]}\n")
 
-    def _events(self) -> Iterator[_Events]:
-        path = self.critical_path
-        ranks = self.model.rows.names
-        name, pairs = pd.factorize(path["rank"].to_numpy(np.int64) * len(STATES) + path["state"].to_numpy())
-        names = [f"{ranks[pair // len(STATES)]}: {_words(pair % len(STATES))}" for pair in pairs]
-        times = (path[column].to_numpy(copy=True) for column in ("start_ms", "end_ms"))
-        yield _Events(names, name, np.full(len(path), _CRITICAL_PATH), *times)
+    @property
+    def stretch_in_words(self) -> str:
+        run = self._run
+        low, high = (ms + run.rows.tasks.origin_ms for ms in (self.low, min(self.high, run.end)))
+        return f"only from {low:,.3f} to {high:,.3f} ms, which is {100 * (high - low) / run.run_ms:.2g}% of the run"
 
-        work = self.work
-        name, call_paths = pd.factorize(work.path)
-        names = [WORK if call_path == ROOT else work.label(call_path) for call_path in call_paths]
-        yield _Events(names, name, _thread(self.model.calls.rank[work.call]), work.start, work.end)
-        yield from map(self._waits, self.waiting)
 
-    def _waits(self, part: Stretches) -> _Events:
-        rows = self.model.rows
-        kind = np.where(part.call == NO_CALL, -1, self.model.calls.kind[part.call]).astype(np.int64)
-        name, pairs = pd.factorize(kind * len(STATES) + part.state)
-        names = []
-        for code, state in zip(*np.divmod(pairs, len(STATES)), strict=True):
-            names.append(f"{_words(state)} in {rows.kinds[code]}" if code >= 0 else _words(state))
-        return _Events(names, name, _thread(part.rank), part.start, part.end)
+def _shown_stretch(run: Run, stall_ms: float | None) -> tuple[float, float]:
+    """Return the stretch of MOST_CALLS that begins just before the stall, or else in the middle of the run."""
+    if run.calls <= MOST_CALLS:
+        return -np.inf, np.inf
+    usual_ms = run.run_ms * MOST_CALLS / run.calls
+    low = run.begin + ((run.run_ms - usual_ms) / 2 if stall_ms is None else max(0, stall_ms - usual_ms / 4))
+    earliest = np.full(MOST_CALLS, np.inf)
+    for window in run:
+        own = window.own
+        if own.end[window.lasts].max() > low and own.start[window.firsts].min() < earliest[-1]:
+            starts = np.append(earliest, own.start[(own.start > low) & (own.kind >= 0)])
+            earliest = np.partition(starts, MOST_CALLS - 1)[:MOST_CALLS]
+    return low, float(earliest[-1])
 
 
 def _thread(rank: Ints) -> Ints:

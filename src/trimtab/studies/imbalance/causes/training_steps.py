@@ -28,7 +28,8 @@ def step_table(model: RunModel, work: Work) -> pd.DataFrame:
         return covered_ms(steps, Intervals(rank, start, end))
 
     is_loading = _under_the_data_loader(work)[work.path]
-    is_compute = work.is_evident & ~is_loading
+    # Time with no kernel or operator is work only in that the rank is not waiting.
+    is_compute = np.append(rows.is_evident_work, False)[work.row] & ~is_loading
     is_communication = calls.is_main & ~np.isin(calls.library[calls.owner], (Library.NONE, Library.PROFILER))
     rank = calls.rank[work.call]
     table = pd.DataFrame(

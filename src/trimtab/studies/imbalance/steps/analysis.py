@@ -12,6 +12,7 @@ from trimtab.model.result import Part
 from trimtab.model.trace import Tasks
 from trimtab.studies.imbalance.options import ImbalanceOptions
 from trimtab.studies.imbalance.steps import blame, families, starvz
+from trimtab.studies.imbalance.steps.observed import Observed, observed
 from trimtab.studies.imbalance.steps.peers import peers_in
 from trimtab.studies.imbalance.steps.selection import Selection, select
 from trimtab.studies.imbalance.steps.slicing import (
@@ -23,12 +24,9 @@ from trimtab.studies.imbalance.steps.slicing import (
 )
 from trimtab.studies.imbalance.steps.slow_kinds import charges, fine_steps
 from trimtab.studies.imbalance.steps.straggler import UNCLEAR, stragglers
-from trimtab.studies.imbalance.steps.timeline import timeline
 from trimtab.studies.imbalance.steps.unsure_kinds import unsure_kinds
 
 METRICS = ["ip", "it", "std", "avg", "pi", "abe_ms", "nmabe_ms"]
-SAMPLED_DURATIONS = 50_000
-"""An even sample of about this size is enough to tell whether a clock can time the tasks."""
 _NCCL_IS_BUSY = (
     "NCCL kernels count as busy, though they may only wait for other ranks; set the option idle to 'nccl*' if so."
 )
@@ -43,7 +41,14 @@ class BusyTime(NamedTuple):
 
 def busy_time(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | None, blames: bool) -> BusyTime:
     """Analyse each resource's busy time. Unless it `blames`, no table or key says that one of them causes a loss."""
-    if options.compat and (options.from_ms is not None or options.to_ms is not None):
+    selection = selected(tasks, options, roster, blames)
+    return busy_tables(
+        observed(selection, options.step_ms or round_step(selection.run_ms)), tasks, options, roster, blames
+    )
+
+
+def selected(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | None, blames: bool) -> Selection:
+    if options.compat and options.has_range:
         raise InputError("StarVZ's metrics have no time range; drop the range or --compat")
     selection = select(
         tasks,
@@ -55,11 +60,15 @@ def busy_time(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
         of_workers=blames and not options.compat,
         never_before_zero=bool(options.compat),
     )
-    step_ms = options.step_ms or round_step(selection.run_ms)
-    segments, overlaps = busy_segments(selection)
+    return selection.counting_only_the_span() if options.has_range and not blames else selection
+
+
+def busy_tables(
+    seen: Observed, tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | None, blames: bool
+) -> BusyTime:
+    selection, segments, corrected, step_ms = seen.selection, seen.segments, seen.sliced, seen.step_ms
     if not len(segments.task):
         raise InputError("no busy task takes any time inside the chosen range; widen the range or the kinds")
-    corrected = slice_steps(selection, segments, step_ms)
     sliced = starvz.slice_steps(selection, step_ms) if options.compat else corrected
     cells = busy_by_kind_and_resource(selection, segments)
     # A roster is the user's word on who the workers are, and StarVZ compares them all.
@@ -73,7 +82,6 @@ def busy_time(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
     # Between ranks the replay names the slow kind, so finer steps are not worth their time.
     steps_to_charge = corrected if ranks > 1 else fine_steps(selection, segments, corrected, peers)
     charged = charges(selection, steps_to_charge, peers)
-    drawn, is_sampled = timeline(selection, segments)
     measured = selection if peers.kind is None else selection.only(peers.is_peer)
     power_kind = _power_kind(selection, measured, options)
     its_steps = sliced if peers.kind is None else slice_steps(measured, busy_segments(measured)[0], step_ms)
@@ -85,23 +93,23 @@ def busy_time(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
         "nodes": blame.nodes(by_resource, peers),
         "kinds": blame.kinds(selection, cells, peers, charged.lost_ms),
         "intervals": blame.worst_intervals(corrected, peers, blames and not unsure),
-        "timeline": drawn,
+        "timeline": seen.timeline,
         **(tasks.ranks.tables if tasks.ranks else {}),
     }
     summary: StepFacts = {
         "step_ms": step_ms,
         "origin_ms": selection.origin_ms,
         "compat": options.compat,
-        "tasks": int(selection.busy.sum()),
+        "tasks": int(selection.busy.sum() if selection.weight is None else selection.weight[selection.busy].sum()),
         "resources": len(selection.roster),
         "peer_type": peers.resource_type,
         "peer_kind": peers.kind,
         "unsure_kinds": unsure,
         "single_rank": ranks == 1,
-        "overlaps": overlaps,
+        "overlaps": seen.overlaps,
         "power_task": None if power_kind is None else selection.kinds[power_kind],
-        "timeline_sampled": is_sampled,
-        "duration_percentiles_ms": _duration_percentiles(selection),
+        "timeline_sampled": seen.is_sampled,
+        "duration_percentiles_ms": seen.duration_percentiles_ms,
         "lost_in_steps_ms": float(peers.lost_ms.sum()),
     }
     named = None
@@ -111,7 +119,7 @@ def busy_time(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
         if named["straggler_pattern"] == StragglerPattern.NONE and peers.is_brief.sum() >= len(peers.names):
             named = UNCLEAR
     return BusyTime(
-        Part(summary, tables, selection.notes + _notes(selection, options, summary, ranks)),
+        Part(summary, tables, selection.notes + _notes(selection, options, summary, ranks, seen.early)),
         blame.whole_run(selection, by_resource, peers),
         named,
     )
@@ -148,13 +156,6 @@ def _metrics(selection: Selection, sliced: Sliced, options: ImbalanceOptions, po
     return table[table["model"].isin(options.models)].reset_index(drop=True)
 
 
-def _duration_percentiles(selection: Selection) -> list[float]:
-    every = max(1, len(selection.busy) // SAMPLED_DURATIONS)
-    durations = selection.end[::every] - selection.start[::every]
-    durations = durations[selection.busy[::every]]
-    return np.percentile(durations, range(101)).tolist() if len(durations) else []
-
-
 def _utilization(selection: Selection, sliced: Sliced) -> pd.DataFrame:
     steps, resources = sliced.utilization.shape
     positions = np.tile(np.arange(resources, dtype=np.int32), steps)
@@ -166,7 +167,7 @@ def _utilization(selection: Selection, sliced: Sliced) -> pd.DataFrame:
     return pd.DataFrame(cells, copy=False)
 
 
-def _notes(selection: Selection, options: ImbalanceOptions, summary: StepFacts, ranks: int) -> list[str]:
+def _notes(selection: Selection, options: ImbalanceOptions, summary: StepFacts, ranks: int, early: int) -> list[str]:
     notes = []
     if options.compat:
         notes.append("Utilisation and the step metrics follow StarVZ 0.8.4, quirks included; whole-run figures do not.")
@@ -181,7 +182,6 @@ def _notes(selection: Selection, options: ImbalanceOptions, summary: StepFacts, 
         notes.append(
             f"{overlaps:,} tasks start inside another, as nested calls do. That time counts once, for the inner one."
         )
-    early = int((selection.start < -selection.origin_ms).sum())
     if early and selection.span[0] >= -selection.origin_ms:
         counts = "counts only for the ranks and causes" if ranks > 1 else "counts nowhere"
         notes.append(f"{early:,} tasks start before time 0; time before 0 {counts}.")

@@ -24,6 +24,8 @@ def reference_kind(selection: Selection, group: Ints, asked: str | None) -> int 
     kinds = len(selection.kinds)
     groups = group.max() + 1
     duration = np.where(selection.busy, selection.end - selection.start, 0.0)
+    if selection.weight is not None:
+        duration *= selection.weight
     timed = duration > 0
     pairs = pd.unique(selection.kind[timed].astype(np.int64) * groups + group[selection.resource[timed]])
     groups_running = np.bincount(pairs // groups, minlength=kinds)
@@ -43,8 +45,9 @@ def powers(selection: Selection, kind: int, duration: Floats) -> Floats:
     """Return each resource's power: 1 / the mean duration of `kind` on each resource; NaN where it never ran."""
     chosen = (selection.kind == kind) & selection.busy
     resource = selection.resource[chosen]
-    tasks = np.bincount(resource, minlength=len(selection.roster))
-    total_ms = np.bincount(resource, duration[chosen], minlength=len(selection.roster))
+    weight = np.ones(len(resource)) if selection.weight is None else selection.weight[chosen]
+    tasks = np.bincount(resource, weight, minlength=len(selection.roster))
+    total_ms = np.bincount(resource, duration[chosen] * weight, minlength=len(selection.roster))
     return tasks / np.where(total_ms > 0, total_ms, np.nan)
 
 

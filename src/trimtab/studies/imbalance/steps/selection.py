@@ -11,13 +11,14 @@ import pandas as pd
 
 from trimtab.errors import InputError
 from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.model.calls import STEP
 from trimtab.model.trace import Role, Tasks
 from trimtab.studies.imbalance.steps.wait_names import OFF_THE_CPU, is_wait
 from trimtab.support.names import listed, natural_key
 
 GPU = "GPU"
 """The resource type that the readers give to a GPU's streams."""
-_PROFILED_STEP = "ProfilerStep#"
+_BY_TASK = ("resource", "kind", "start", "end", "stated_duration", "busy", "weight")
 _START_UP = 0.05
 """StarPU puts its start-up before time 0. If a resource works there for a larger share of the run, 0 is no start."""
 
@@ -38,6 +39,8 @@ class Selection:
     span: tuple[float, float]
     origin_ms: int
     notes: list[str]
+    weight: Floats | None = None
+    """How many tasks each counts as, if not one. Only the counts of tasks and their mean durations use it."""
 
     @cached_property
     def resource_type(self) -> Ints:
@@ -51,17 +54,37 @@ class Selection:
 
     def only(self, chosen: Flags) -> "Selection":
         """Return the tasks of the chosen resources, over the same span."""
-        kept = chosen[self.resource]
-        return replace(
+        kept = self.of_tasks(chosen[self.resource])
+        resource = (np.cumsum(chosen, dtype=np.int32) - 1)[kept.resource]
+        return replace(kept, roster=self.roster[chosen], resource=resource)
+
+    def of_tasks(self, kept: Flags) -> "Selection":
+        columns = {name: getattr(self, name) for name in _BY_TASK}
+        return replace(self, **{name: values[kept] for name, values in columns.items() if values is not None})
+
+    def counting_only_the_span(self) -> "Selection":
+        return replace(self, weight=((self.end >= self.span[0]) & (self.start <= self.span[1])).astype(float))
+
+    def of_rows(
+        self, rows: pd.DataFrame, busy: Sequence[str], idle: Sequence[str], has_range: bool
+    ) -> tuple["Selection", Flags | slice]:
+        """Return the same selection among other rows of the trace, and which of them it keeps."""
+        role = roles(rows, busy, idle)
+        resource = self.roster.index.get_indexer(rows["resource"].cat.categories).astype(np.int32)
+        resource = resource[rows["resource"].array.codes]
+        owns_time = (resource >= 0) & (role != Role.ANNOTATION)
+        kept = slice(None) if owns_time.all() else owns_time  # a slice copies nothing
+        selection = replace(
             self,
-            roster=self.roster[chosen],
-            resource=(np.cumsum(chosen, dtype=np.int32) - 1)[self.resource[kept]],
-            kind=self.kind[kept],
-            start=self.start[kept],
-            end=self.end[kept],
-            stated_duration=None if self.stated_duration is None else self.stated_duration[kept],
-            busy=self.busy[kept],
+            resource=resource[kept],
+            kind=rows["kind"].array.codes[kept].astype(np.int32),
+            start=rows["start_ms"].to_numpy()[kept],
+            end=rows["end_ms"].to_numpy()[kept],
+            stated_duration=None,
+            busy=(role == Role.BUSY)[kept],
+            weight=None,
         )
+        return selection.counting_only_the_span() if has_range else selection, kept
 
 
 def device_of(stream: str) -> str:
@@ -115,7 +138,7 @@ def select(
     end = rows["end_ms"].to_numpy()
     is_in_run = is_real & is_member
     if of_workers:  # as between ranks, a profiled step belongs to the run from its start
-        is_in_run |= np.asarray(kinds.str.startswith(_PROFILED_STEP))[kind] & is_member
+        is_in_run |= np.array([bool(STEP.fullmatch(one)) for one in kinds])[kind] & is_member
     first = float(start.min(where=is_in_run, initial=np.inf))
     last = float(end.max(where=is_in_run, initial=-np.inf))
     if from_ms is None:

@@ -100,8 +100,11 @@ def busy_segments(selection: Selection) -> tuple[Segments, int]:
 
 
 def slice_steps(selection: Selection, segments: Segments, step_ms: float) -> Sliced:
+    return sliced_from(selection, StepPieces(*_cut(*segments, step_edges(selection, step_ms)[1], step_ms)), step_ms)
+
+
+def sliced_from(selection: Selection, pieces: StepPieces, step_ms: float) -> Sliced:
     first, edges = step_edges(selection, step_ms)
-    pieces = StepPieces(*_cut(*segments, edges, step_ms))
     busy = busy_by_step(pieces, selection.resource, len(edges) - 1, len(selection.roster))
     busy /= np.diff(edges)[:, None]
     return Sliced(first, edges, pieces, np.minimum(busy, 1.0, out=busy))

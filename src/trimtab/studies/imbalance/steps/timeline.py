@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from trimtab.model.arrays import Floats
+from trimtab.model.arrays import Floats, Ints
 from trimtab.studies.imbalance.steps.selection import Selection
 from trimtab.studies.imbalance.steps.slicing import Segments
 
@@ -15,35 +15,41 @@ _NO_KIND = -1
 
 def timeline(selection: Selection, segments: Segments) -> tuple[pd.DataFrame, bool]:
     """Return resource, kind, start_ms and end_ms, and whether they sample evenly spaced resources and instants."""
-    sampled = len(segments.task) > MAX_EXACT_SEGMENTS
-    task, start, end = _sample(selection, segments) if sampled else segments
-    table = {
-        "resource": selection.roster.index[selection.resource[task]],
-        "kind": selection.kinds[selection.kind[task]],
-        "start_ms": start,
-        "end_ms": end,
-    }
-    return pd.DataFrame(table), sampled
+    task, start, end = segments
+    if len(task) > MAX_EXACT_SEGMENTS:
+        return sampled_table(selection, kinds_at_instants(selection, segments)), True
+    return exact_table(selection, selection.resource[task], selection.kind[task], start, end), False
 
 
-def _sample(selection: Selection, segments: Segments) -> Segments:
-    count = len(selection.roster)
-    edges = np.linspace(*selection.span, SAMPLED_INSTANTS + 1)
-    bounds = np.searchsorted(selection.resource[segments.task], np.arange(count + 1))
-    chosen = np.unique(np.linspace(0, count - 1, SAMPLED_RESOURCES).round().astype(int))
-    parts = [_sample_one(selection, segments, slice(bounds[one], bounds[one + 1]), edges) for one in chosen]
-    return Segments._make(np.concatenate(column) for column in zip(*parts, strict=True))
+def exact_table(selection: Selection, resource: Ints, kind: Ints, start: Floats, end: Floats) -> pd.DataFrame:
+    names = {"resource": selection.roster.index[resource], "kind": selection.kinds[kind]}
+    return pd.DataFrame({**names, "start_ms": start, "end_ms": end})
 
 
-def _sample_one(selection: Selection, segments: Segments, own: slice, edges: Floats) -> Segments:
-    """Return what one resource does at the middle of each cell between `edges`. Neighbours of one kind are joined."""
+def _grid(selection: Selection) -> tuple[Ints, Floats]:
+    chosen = np.unique(np.linspace(0, len(selection.roster) - 1, SAMPLED_RESOURCES).round().astype(int))
+    return chosen, np.linspace(*selection.span, SAMPLED_INSTANTS + 1)
+
+
+def kinds_at_instants(selection: Selection, segments: Segments) -> Ints:
+    """Return what each sampled resource does at the middle of each of some equal cells of time."""
+    chosen, edges = _grid(selection)
     instants = (edges[:-1] + edges[1:]) / 2
-    latest = own.start + np.searchsorted(segments.start[own], instants, side="right") - 1
-    is_busy = (latest >= own.start) & (segments.end[latest] > instants)
-    task = segments.task[latest]
-    kind = np.where(is_busy, selection.kind[task], _NO_KIND)
-    changes = np.flatnonzero(np.diff(kind)) + 1
-    first = np.append(0, changes)
-    past = np.append(changes, len(kind))
-    shown = is_busy[first]
-    return Segments(task[first[shown]], edges[first[shown]], edges[past[shown]])
+    bounds = np.searchsorted(selection.resource[segments.task], np.arange(len(selection.roster) + 1, dtype=np.int32))
+    kinds = np.full((len(chosen), len(instants)), _NO_KIND)
+    for own, first, past in zip(kinds, bounds[chosen], bounds[chosen + 1], strict=True):
+        if past > first:
+            latest = first + np.searchsorted(segments.start[first:past], instants, side="right") - 1
+            is_busy = (latest >= first) & (segments.end[latest] > instants)
+            own[is_busy] = selection.kind[segments.task[latest[is_busy]]]
+    return kinds
+
+
+def sampled_table(selection: Selection, kinds: Ints) -> pd.DataFrame:
+    """Join the neighbouring cells of one kind."""
+    chosen, edges = _grid(selection)
+    first = np.flatnonzero(np.diff(kinds, prepend=_NO_KIND - 1))
+    length = np.diff(first, append=kinds.size)
+    is_shown = kinds.ravel()[first] != _NO_KIND
+    row, cell = np.divmod(first[is_shown], SAMPLED_INSTANTS)
+    return exact_table(selection, chosen[row], kinds[row, cell], edges[cell], edges[cell + length[is_shown]])

@@ -1,12 +1,16 @@
 """Ranks that take whichever message comes first, and so may hand out work on demand."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
-from trimtab.model.arrays import Flags, Ints
+from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import Operation
 from trimtab.studies.imbalance.causes.model.calls import Calls
 from trimtab.studies.imbalance.causes.model.dependencies import TOLERANCE_MS
+from trimtab.studies.imbalance.causes.model.habits import highest, united
+from trimtab.studies.imbalance.causes.model.intervals import sums
 from trimtab.studies.imbalance.causes.model.messages import RECEIVING, SENDING, PlacedMessages
 
 MIN_MESSAGES_TO_TELL = 6
@@ -17,18 +21,41 @@ NO_WORK_OF_ITS_OWN = 0.1
 OFTEN = 0.25
 
 
-def ranks_that_take_any_source(calls: Calls, messages: PlacedMessages) -> Ints:
-    """Return the ranks that the trace or their calls' names show to take any source, beyond a few instant calls."""
+class Choosers(NamedTuple):
+    seeming: Ints
+    """The ranks that seem to take any source."""
+    answer_at_once: Flags
+
+
+def choosers_of(calls: Calls, messages: PlacedMessages) -> Choosers:
+    habits = calls.rows.habits
+    seeming = habits.of("seem to take any source", lambda: _ranks_that_seem_to_take_any_source(calls, messages), united)
+
+    def answering() -> Flags:
+        may_choose = len(seeming) or receives_by_rank(calls, messages)[1].any()
+        return _answers_at_once(calls, messages) if may_choose else np.zeros(calls.ranks, bool)
+
+    return Choosers(seeming, habits.of("answer at once", answering, highest))
+
+
+def receives_by_rank(calls: Calls, messages: PlacedMessages) -> tuple[Ints, Ints, Floats]:
+    """Return the receives; those that the trace or their calls' names show to take any source; and their time."""
     takes_any = calls.of_kind([call.takes_any for call in calls.rows.call_of_kind])
-    receives = messages.receive[messages.any_source | takes_any[messages.receive]]
-    count, of_all = (np.bincount(calls.rank[own], minlength=calls.ranks) for own in (receives, messages.receive))
+    is_inside = calls.kind[messages.receive] >= 0
+    receives = messages.receive[is_inside & (messages.any_source | takes_any[messages.receive])]
+    of_all, count = (
+        np.bincount(calls.rank[own], minlength=calls.ranks) for own in (messages.receive[is_inside], receives)
+    )
     once_each = np.unique(receives)
-    waited = np.bincount(calls.rank[once_each], (calls.end - calls.start)[once_each], calls.ranks)
-    begin, end = calls.span
-    return np.flatnonzero((count > FEW_RECEIVES * of_all) | (waited > FEW_RECEIVES * (end - begin)))
+    return of_all, count, sums(calls.rank[once_each], calls.end[once_each] - calls.start[once_each], calls.ranks)
 
 
-def ranks_that_seem_to_take_any_source(calls: Calls, messages: PlacedMessages) -> Ints:
+def ranks_that_take_any_source(of_all: Ints, count: Ints, waited_ms: Floats, run_ms: float) -> Ints:
+    """Return those that do so beyond a few instant calls."""
+    return np.flatnonzero((count > FEW_RECEIVES * of_all) | (waited_ms > FEW_RECEIVES * run_ms))
+
+
+def _ranks_that_seem_to_take_any_source(calls: Calls, messages: PlacedMessages) -> Ints:
     """Return the ranks that take messages from senders in no fixed turn: always the oldest, or to answer each.
 
     So does one that only answers, whatever the turn. OTF2 does not record any source.
@@ -71,9 +98,3 @@ def _answers_at_once(calls: Calls, messages: PlacedMessages) -> Flags:
     is_mostly = answers["size"] > np.bincount(followed["rank"], minlength=calls.ranks) / 2
     is_often = answers["size"] > OFTEN * np.bincount(heard["rank"], minlength=calls.ranks)
     return (is_mostly & is_often & (answers["nunique"] > 1)).to_numpy()
-
-
-def hands_out_work(calls: Calls, messages: PlacedMessages) -> bool:
-    """Return whether a rank that takes any source answers whoever asks."""
-    choosers = [ranks_that_take_any_source(calls, messages), ranks_that_seem_to_take_any_source(calls, messages)]
-    return bool(_answers_at_once(calls, messages)[np.concatenate(choosers)].any())

@@ -59,7 +59,7 @@ class CallsBuilder:
         order = np.lexsort((joined.place, joined.start, joined.stream))
         position = np.empty_like(order)
         position[order] = np.arange(len(order))
-        owner = np.arange(len(order))
+        owner = np.arange(len(order), dtype=np.int32)
         owner[position[self.parts]] = position[self.owners]
         post = np.arange(len(order), dtype=np.int32)
         post[position[self.waits]] = position[self.posts]

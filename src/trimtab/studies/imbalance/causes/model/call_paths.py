@@ -1,14 +1,16 @@
 """What each stretch of a rank's work was spent on, as a tree of call paths."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from trimtab.model.arrays import Floats, Ints
 from trimtab.model.calls import STEP
-from trimtab.studies.imbalance.causes.model.intervals import Intervals, label_of, overlay, sums, uncovered
+from trimtab.studies.imbalance.causes.model.intervals import Intervals, label_of, overlay, uncovered
 from trimtab.studies.imbalance.causes.model.rows import RankRows
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
 from trimtab.studies.imbalance.steps.slicing import by_resource_and_start
@@ -28,7 +30,13 @@ class Tree:
     """Path ROOT is the empty one. A path's number is above its parent's."""
 
     parent: Ints
-    name: list[str]
+    kind: Ints
+    """A position in `kinds`, or -1 for ROOT."""
+    kinds: pd.Index
+
+    @cached_property
+    def name(self) -> list[str]:
+        return [ALL_WORK, *self.kinds[self.kind[1:]]]
 
     @cached_property
     def levels(self) -> list[Ints]:
@@ -76,17 +84,16 @@ class Work:
     """The innermost, or -1."""
     start: Floats
     end: Floats
-    is_evident: np.ndarray
-    """A kernel or an operator runs then. Other time is work only in that the rank is not waiting."""
 
     @cached_property
     def length(self) -> Floats:
         return self.end - self.start
 
-    @cached_property
-    def total_ms(self) -> Floats:
-        """The time of each path, with all that it calls."""
-        return self.tree.with_descendants(sums(self.path, self.length, len(self.tree.parent)))
+
+class Paths(NamedTuple):
+    tree: Tree
+    total_ms: Floats
+    """The time of each path, with all that it calls."""
 
     def is_shared_by_all(self, path: int) -> bool:
         return bool(self.total_ms[path] >= SHARED_BY_ALL * self.total_ms[ROOT])
@@ -121,8 +128,8 @@ def work_of(model: RunModel) -> Work:
         length = kept.end - kept.start
         end = model.calls.end[call - 1] + pd.Series(length).groupby(call).cumsum().to_numpy()
         start = end - length
-    path = np.append(path_of_row, ROOT)[row]
-    return Work(tree, call, path, row, start, end, np.append(rows.is_evident_work, False)[row])
+    path = np.append(path_of_row, np.int32(ROOT))[row]
+    return Work(tree, call.astype(np.int32), path, row, start, end)
 
 
 def _paths(rows: RankRows) -> tuple[Tree, Ints]:
@@ -138,21 +145,40 @@ def _paths(rows: RankRows) -> tuple[Tree, Ints]:
     depth = np.append(depth, np.zeros(len(kernels), np.int16))
     frames = np.append(frames, kernels)
 
-    path = np.full(len(rows.kind) + 1, ROOT)  # the last entry is for frames with no caller
+    return _tree_of(frames, caller, depth, rows.kind, rows.kinds)
+
+
+def merged_trees(trees: Sequence[tuple[Ints, Ints]], kinds: pd.Index) -> tuple[Tree, list[Ints]]:
+    """Return one tree for several, each given as its parents and kinds; and for each, its paths in that one."""
+    firsts = np.cumsum([0, *(len(parent) for parent, _ in trees)])
+    depths = [
+        np.repeat(np.arange(len(levels)), list(map(len, levels)))
+        for levels in (Tree(*tree, kinds).levels for tree in trees)
+    ]
+    frames = np.setdiff1d(np.arange(firsts[-1]), firsts)
+    caller = np.concatenate([parent + first for (parent, _), first in zip(trees, firsts, strict=False)])[frames]
+    kind = np.concatenate([kind for _, kind in trees])
+    tree, path = _tree_of(frames, caller, np.concatenate(depths).astype(int), kind, kinds)
+    return tree, np.split(path.astype(np.int64), firsts[1:-1])
+
+
+def _tree_of(frames: Ints, caller: Ints, depth: Ints, kind: Ints, names: pd.Index) -> tuple[Tree, Ints]:
+    """Return the tree, and the path of each entry of `kind`. One that is not among the `frames` has ROOT."""
+    path = np.full(len(kind) + 1, ROOT, np.int32)  # the last entry is for frames with no caller
     parents = [np.array([-1])]
-    kinds = []
+    kinds = [np.array([-1])]
     count = 1
     order = np.argsort(depth, kind="stable")
     for level, own in enumerate(np.split(order, np.flatnonzero(np.diff(depth[order])) + 1)):
         if level == MAX_DEPTH:
             path[frames[own]] = path[caller[own]]
             continue
-        number, pairs = pd.factorize(path[caller[own]] * len(rows.kinds) + rows.kind[frames[own]], sort=True)
+        number, pairs = pd.factorize(path[caller[own]] * np.int64(len(names)) + kind[frames[own]], sort=True)
         path[frames[own]] = count + number
-        parents.append(pairs // len(rows.kinds))
-        kinds.append(pairs % len(rows.kinds))
+        parents.append(pairs // len(names))
+        kinds.append(pairs % len(names))
         count += len(pairs)
-    return Tree(np.concatenate(parents), [ALL_WORK, *rows.kinds[np.concatenate(kinds)]]), path[:-1]
+    return Tree(np.concatenate(parents), np.concatenate(kinds), names), path[:-1]
 
 
 @kernel

@@ -23,6 +23,7 @@ from trimtab.studies.imbalance.causes.model.intervals import (
 from trimtab.studies.imbalance.causes.model.rows import RankRows
 
 NO_ROW = -1
+_TIMELESS = ("is_main", "is_first", "is_last", "kind", "operation", "library", "is_nonblocking", "transfers")
 
 
 @dataclass(frozen=True)
@@ -74,18 +75,18 @@ class Calls:
     def work_by_rank(self) -> Floats:
         return sums(self.rank, self.work, self.ranks)
 
-    def of_kind(self, by_kind: Sequence[int]) -> np.ndarray:
+    def of_kind(self, by_kind: Sequence[int] | Ints) -> np.ndarray:
         """Return a property of each call's kind; 0 for a call with no row."""
-        values = np.array(by_kind)
-        return np.where(self.row == NO_ROW, values.dtype.type(0), values[self.rows.kind[self.row]])
+        values = np.asarray(by_kind)
+        return np.append(values, values.dtype.type(0))[self.kind]
 
     @cached_property
     def operation(self) -> Ints:
-        return self.of_kind([call.operation for call in self.rows.call_of_kind]).astype(np.int8)
+        return self.of_kind(np.array([call.operation for call in self.rows.call_of_kind], np.int8))
 
     @cached_property
     def library(self) -> Ints:
-        return self.of_kind([call.library for call in self.rows.call_of_kind]).astype(np.int8)
+        return self.of_kind(np.array([call.library for call in self.rows.call_of_kind], np.int8))
 
     @cached_property
     def is_nonblocking(self) -> Flags:
@@ -134,7 +135,10 @@ class Calls:
         return chosen[np.lexsort((self.rows.start[self.row[chosen]], self.rank[chosen]))]
 
     def doing(self, *operations: Operation) -> Flags:
-        return np.isin(self.operation, operations)
+        is_doing = self.operation == np.int8(operations[0])
+        for operation in operations[1:]:
+            is_doing |= self.operation == np.int8(operation)
+        return is_doing
 
     @property
     def span(self) -> tuple[float, float]:
@@ -142,7 +146,15 @@ class Calls:
 
     def corrected(self, true_time: Callable[[Ints, Floats], Floats]) -> "Calls":
         """Return the calls on one clock. `true_time` takes ranks, and times on their own clocks."""
-        return replace(self, start=true_time(self.rank, self.start), end=true_time(self.rank, self.end))
+        return self.at_times(true_time(self.rank, self.start), true_time(self.rank, self.end))
+
+    def at_times(self, start: Floats, end: Floats) -> "Calls":
+        """Return the same calls at other times, keeping what is already worked out and does not depend on them."""
+        moved = replace(self, start=start, end=end)
+        vars(moved).update({name: getattr(self, name) for name in _TIMELESS})
+        return moved
 
     def clipped(self, low: float, high: float) -> "Calls":
-        return replace(self, start=self.start.clip(low, high), end=self.end.clip(low, high))
+        if low <= self.start.min() and self.end.max() <= high:
+            return self
+        return self.at_times(self.start.clip(low, high), self.end.clip(low, high))

@@ -1,5 +1,6 @@
 """How far each rank's clock is ahead of the others'."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -44,7 +45,7 @@ class Offsets(NamedTuple):
     """How far the corrected clocks may still disagree."""
 
     def true_time(self, rank: Ints, time: Floats) -> Floats:
-        corrected = time - self.ms[rank]
+        corrected = time - self.ms[rank] if self.ms.any() else time
         return corrected - self.drift[rank] * (time - self.middle_ms[rank]) if self.drift.any() else corrected
 
     def on_one_clock(self, by_rank: Intervals) -> Intervals:
@@ -80,6 +81,26 @@ def clock_offsets(calls: Calls, communicators: list[Communicator], messages: Pla
     return offsets._replace(ms=ms, error_ms=error_ms, are_evident=bool(np.ptp(ms) > 2 * scatter or offsets.drift.any()))
 
 
+def through_samples(samples: Sequence[Offsets]) -> Offsets:
+    """Return a line for each rank through the offsets of some stretches of a run; a level one unless they drift."""
+    time = np.array([one.middle_ms for one in samples])
+    ms = np.array([one.ms - one.ms.mean() for one in samples])
+    since, deviation = time - time.mean(axis=0), ms - ms.mean(axis=0)
+    drift = (since * deviation).sum(axis=0) / np.square(since).sum(axis=0).clip(TOLERANCE_MS)
+    level_ms, left_ms = (float(np.abs(part).max()) for part in (deviation, deviation - drift * since))
+    error_ms = max(one.error_ms for one in samples)
+    drifts = level_ms > max(2 * left_ms, TOLERANCE_MS) and np.ptp(drift) <= MOST_DRIFT
+    middle = (len(drift) - 1) // 2
+    return Offsets(
+        ms.mean(axis=0) - np.sort(ms.mean(axis=0))[middle],
+        (drift - np.sort(drift)[middle]) * drifts,
+        time.mean(axis=0),
+        are_evident=bool(drifts or any(one.are_evident for one in samples)),
+        are_pinned=all(one.are_pinned for one in samples),
+        error_ms=error_ms + (left_ms if drifts else level_ms),
+    )
+
+
 def _groups(calls: Calls, together: Instances) -> Ints:
     """Return, for each rank, the lowest one that a chain of collectives joins it to."""
     rank = calls.rank[together.call]
@@ -113,7 +134,7 @@ def _from_init(calls: Calls) -> tuple[Floats, bool]:
 
     MPI_Init ends at about one time everywhere. In a simulation it takes no time, and so ends at exactly one.
     """
-    rows = calls.rows
+    rows = calls.rows.of_the_run
     began = rows.earliest(rows.is_init, rows.start)
     ended = rows.latest(rows.is_init, rows.end)
     if np.isnan(ended).any():
@@ -131,7 +152,7 @@ def _regular_collectives(calls: Calls, communicators: list[Communicator]) -> tup
     """
     parts = []
     is_named = True
-    starts_with_init = calls.rows.is_init.any()
+    starts_with_init = calls.rows.begins_in_step
     may_be_stages = np.bincount(calls.rank[calls.transfers], minlength=calls.ranks).min() > 1
     for communicator in communicators:
         if may_be_stages and not communicator.is_named:

@@ -13,6 +13,7 @@ from trimtab.studies.imbalance.causes.model.dependencies import (
     TOLERANCE_MS,
     largest_in_each,
 )
+from trimtab.studies.imbalance.causes.model.habits import lowest
 from trimtab.support.jit import kernel
 
 DRIFT_SHARE = 0.05
@@ -90,7 +91,7 @@ def communicators(calls: Calls) -> list[Communicator]:
             assert numbered
             by_order = numbered
             is_cut = bool(np.ptp(by_order.sizes))
-        elif is_cut := not calls.rows.is_init.any() and _fits_from_the_end(calls, by_order):
+        elif is_cut := not calls.rows.begins_in_step and _fits_from_the_end(calls, by_order):
             by_order = _from_the_end(calls, by_order)
         sizes = by_order.sizes
         names_agree = _names_agree(by_order, name)
@@ -211,7 +212,10 @@ def _order_holds(calls: Calls, communicator: Communicator) -> bool:
     if communicator.is_named and (communicator.is_regular or communicator.is_numbered or is_recorded_whole):
         return True
     together = ending_together(calls, communicator.by_order)
-    return communicator.names_agree and is_possible(together, calls.start, calls.end)
+    holds = communicator.names_agree and is_possible(together, calls.start, calls.end)
+    if communicator.is_named or calls.rows.stretch is None:
+        return holds
+    return bool(calls.rows.habits.of("unnamed collectives match in order", lambda: holds, lowest) and holds)
 
 
 def _by_time(calls: Calls, chosen: Ints) -> Instances:

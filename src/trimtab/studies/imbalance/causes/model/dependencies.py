@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.model.arrays import Floats, Ints
+from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.support.jit import kernel
 
 TOLERANCE_MS = 0.002
 """Times that differ by less are equal: SimGrid, for one, rounds them to microseconds."""
@@ -39,6 +40,11 @@ class Dependencies(NamedTuple):
     waiter: Ints
     wait: Ints
 
+    def with_waiters(self, is_kept: Flags) -> "Dependencies":
+        return self._replace(
+            waiter_gate=self.waiter_gate[is_kept], waiter=self.waiter[is_kept], wait=self.wait[is_kept]
+        )
+
 
 def pairs(source: Ints, target: Ints, wait: Wait) -> Dependencies:
     gate = np.arange(len(source))
@@ -50,14 +56,12 @@ NO_DEPENDENCIES = pairs(np.empty(0, int), np.empty(0, int), Wait.TRANSFER)
 
 def joined(parts: Sequence[Dependencies]) -> Dependencies:
     firsts = np.cumsum([0, *(part.gates for part in parts)])
-    return Dependencies(
-        gates=int(firsts[-1]),
-        member_gate=np.concatenate([part.member_gate + first for part, first in zip(parts, firsts, strict=False)]),
-        member=np.concatenate([part.member for part in parts]),
-        waiter_gate=np.concatenate([part.waiter_gate + first for part, first in zip(parts, firsts, strict=False)]),
-        waiter=np.concatenate([part.waiter for part in parts]),
-        wait=np.concatenate([part.wait for part in parts]),
-    )
+    shifted = [
+        (part.member_gate + first, part.member, part.waiter_gate + first, part.waiter, part.wait)
+        for part, first in zip(parts, firsts.tolist(), strict=False)
+    ]
+    columns = (np.concatenate(column, dtype=np.int32) for column in zip(*shifted, strict=True))
+    return Dependencies(int(firsts[-1]), *columns)
 
 
 def largest_in_each(group: Ints, value: Floats, groups: int) -> Floats:
@@ -79,16 +83,30 @@ def releasers(dependencies: Dependencies, start: Floats) -> tuple[Ints, Ints]:
 
     The first is NO_CALL where none starts later than the call itself.
     """
-    releaser = np.full(len(start), NO_CALL)
-    wait = np.full(len(start), Wait.TRANSFER, np.int8)
-    last_member = entry_of_largest(dependencies.member_gate, start[dependencies.member], dependencies.gates)
-    source = dependencies.member[last_member[dependencies.waiter_gate]]
-    entry = entry_of_largest(dependencies.waiter, start[source], len(start))
-    waiters = np.flatnonzero(entry != NO_CALL)
-    held_up = waiters[start[source[entry[waiters]]] > start[waiters]]
-    releaser[held_up] = source[entry[held_up]]
-    wait[held_up] = dependencies.wait[entry[held_up]]
-    return releaser, wait
+    releaser, entry = last_to_start(*dependencies[:-1], start)
+    return releaser, np.append(dependencies.wait, Wait.TRANSFER).astype(np.int8)[entry]
+
+
+@kernel
+def last_to_start(
+    gates: int, member_gate: Ints, member: Ints, waiter_gate: Ints, waiter: Ints, start: Floats
+) -> tuple[Ints, Ints]:
+    """Return each call's releaser, and the waiters' entry that names its gate. Of equals, the later entry counts."""
+    last_member = np.full(gates, NO_CALL, np.int32)
+    opens = np.full(gates, -np.inf)
+    for at in range(len(member)):
+        if start[member[at]] >= opens[member_gate[at]]:
+            opens[member_gate[at]] = start[member[at]]
+            last_member[member_gate[at]] = member[at]
+    releaser = np.full(len(start), NO_CALL, np.int32)
+    entry = np.full(len(start), NO_CALL, np.int32)
+    for at in range(len(waiter)):
+        call = waiter[at]
+        opened = opens[waiter_gate[at]]
+        if opened > start[call] and (releaser[call] == NO_CALL or opened >= start[releaser[call]]):
+            releaser[call] = last_member[waiter_gate[at]]
+            entry[call] = at
+    return releaser, entry
 
 
 def released(dependencies: Dependencies, start: Floats) -> Floats:

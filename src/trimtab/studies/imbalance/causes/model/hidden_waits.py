@@ -31,19 +31,25 @@ def with_polling_joined(rows: RankRows, call: Ints, start: Floats, end: Floats) 
     return call[is_last], start[~goes_on], end[is_last]
 
 
-def unseen_stretches(rows: RankRows, call: Ints, start: Floats, end: Floats) -> Intervals:
-    """Return the time between the calls of each rank that has no sends or receives, though others talk to nobody.
+def silent_ranks(rows: RankRows, messages: int) -> Ints:
+    """Return the ranks that have no sends or receives, though others talk to nobody.
 
     Such a rank's calls were not recorded, as SimGrid does not record a Sendrecv with MPI_PROC_NULL.
     """
     ranks = rows.ranks
-    if ranks.is_exact or ranks.missing or ranks.unmatched_messages <= MANY_LOST * len(ranks.messages):
+    if ranks.is_exact or ranks.missing or ranks.unmatched_messages <= MANY_LOST * messages:
+        return np.empty(0, int)
+    is_talk = rows.is_direct_call & np.isin(rows.operation, _POINT_TO_POINT)
+    talks = np.bincount(rows.rank[is_talk], minlength=len(rows.names)) > 0
+    return np.flatnonzero(~talks & ~rows.records_its_work & (talks.sum() >= 2))
+
+
+def unseen_stretches(rows: RankRows, call: Ints, start: Floats, end: Floats) -> Intervals:
+    """Return the time between the calls of each silent rank."""
+    silent = silent_ranks(rows, len(rows.ranks.messages))
+    if not len(silent):
         return NO_INTERVALS
     rank = rows.rank[call]
-    talks = np.bincount(rank, np.isin(rows.operation[call], _POINT_TO_POINT), len(rows.names)) > 0
-    silent = np.flatnonzero(~talks & ~rows.records_its_work)
-    if talks.sum() < 2 or not len(silent):
-        return NO_INTERVALS
     order = np.argsort(rank, kind="stable")
     whole = Intervals(silent, *(bound[silent] for bound in rows.span))
     return uncovered(whole, Intervals(rank[order], start[order], end[order]))[1]

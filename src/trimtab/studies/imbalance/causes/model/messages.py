@@ -1,6 +1,5 @@
 """From a trace's messages to the calls that sent and received them, and to who waited."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from trimtab.studies.imbalance.causes.model.dependencies import (
     pairs,
     released,
 )
+from trimtab.studies.imbalance.causes.model.habits import highest
 from trimtab.studies.imbalance.causes.model.intervals import last_at_or_before
 from trimtab.studies.imbalance.causes.model.stray_waits import JUST_AFTER, waits_beyond_chance
 
@@ -57,12 +57,13 @@ def placed_messages(calls: Calls) -> PlacedMessages:
     receiver = _resources(table["receiver"], rows.resources)
     sent = table["send_ms"].to_numpy()
     received = table["receive_ms"].to_numpy()
-    is_recorded = calls.row != NO_ROW
     send = calls.open_at(calls.doing(*SENDING), sender, sent, one_each=True)
     receive = calls.open_at(calls.doing(*RECEIVING), receiver, received)
     # A table may call its waiting anything.
-    send = np.where(send == NO_CALL, calls.open_at(is_recorded, sender, sent), send)
-    receive = np.where(receive == NO_CALL, calls.open_at(is_recorded, receiver, received), receive)
+    for call, resource, time in ((send, sender, sent), (receive, receiver, received)):
+        lost = np.flatnonzero(call == NO_CALL)
+        call[lost] = calls.open_at(calls.row != NO_ROW, resource[lost], time[lost])
+    send, receive = _at_the_cuts(calls, send, sender, sent), _at_the_cuts(calls, receive, receiver, received)
     is_placed = (send != NO_CALL) & (receive != NO_CALL)
     # Of calls at one instant, the first is found. A rank cannot take its own message before it sends it.
     receive = np.where(is_placed & (calls.rank[send] == calls.rank[receive]), np.maximum(send, receive), receive)
@@ -76,11 +77,21 @@ def placed_messages(calls: Calls) -> PlacedMessages:
     return PlacedMessages(send[is_placed], receive[is_placed], any_source[is_placed], outside_calls, requests)
 
 
+def _at_the_cuts(calls: Calls, call: Ints, resource: Ints, time: Floats) -> Ints:
+    """Let a rank's first or last marker stand for a call in an earlier or later window."""
+    if not (stretch := calls.rows.stretch):
+        return call
+    rank = calls.rows.rank_of_resource[resource]
+    first, last = (np.flatnonzero(is_marker)[rank] for is_marker in (calls.is_first, calls.is_last))
+    return np.where(time <= stretch.low[rank], first, np.where(time > stretch.high[rank], last, call))
+
+
 def _requests(calls: Calls, table: pd.DataFrame, sender: Ints, receiver: Ints) -> Requests:
     stated = table.reindex(columns=["posted_ms", "send_done_ms", "probed_ms", "size_bytes", "is_synchronous"])
     post, send_done, probe = (
-        calls.open_at(calls.row != NO_ROW, resource, stated[name].to_numpy(float))
+        _at_the_cuts(calls, calls.open_at(calls.row != NO_ROW, resource, time), resource, time)
         for resource, name in ((receiver, "posted_ms"), (sender, "send_done_ms"), (receiver, "probed_ms"))
+        for time in [stated[name].to_numpy(float)]
     )
     return Requests(
         post, send_done, probe, stated["size_bytes"].to_numpy(float), stated["is_synchronous"].eq(True).to_numpy()
@@ -140,11 +151,11 @@ def with_unrecorded_probes(calls: Calls, messages: PlacedMessages) -> Calls:
     is_probe = (least["lag"] >= -TOLERANCE_MS) & (least["gap"] < JUST_AFTER * at_the_place["gap"].transform("mean"))
     is_probe = (is_probe & (totals["waited"] > totals["gap"] / 2)).to_numpy()
     is_wait &= is_probe
-    if not waits_beyond_chance(calls, receive[is_wait], waited[is_wait]).any():
+    if not waits_beyond_chance("before receives", calls, receive[is_wait], waited[is_wait]).any():
         return calls
     start = calls.start.copy()
     start[receive[is_probe]] = calls.end[receive[is_probe] - 1] + least["gap"].to_numpy()[is_probe]
-    return replace(calls, start=start)
+    return calls.at_times(start, calls.end)
 
 
 def _handshakes(calls: Calls, send: Ints, requests: Requests, clock_error_ms: float) -> Dependencies:
@@ -156,15 +167,16 @@ def _handshakes(calls: Calls, send: Ints, requests: Requests, clock_error_ms: fl
     """
     post = requests.post
     done = requests.send_done
-    is_known = (post != NO_CALL) & (done != NO_CALL)
+    is_known = (post != NO_CALL) & (done != NO_CALL) & (calls.kind[post] >= 0) & (calls.kind[done] >= 0)
     # The clocks may make a send that waited for long seem to end a little early.
     slack_ms = np.minimum(clock_error_ms, JUST_AFTER * (calls.end - calls.start)[done])
     was_buffered = is_known & (calls.end[done] + slack_ms < calls.start[post])
     node = pd.factorize(calls.rows.tasks.resources["node"].reindex(calls.rows.resources))[0]
-    own, other = (node[calls.rows.resource[calls.row[call]]] for call in (send, post))
+    own, other = (node[calls.rows.resource[calls.row[call]]] for call in (done, post))
     route = np.where(calls.rank[send] == calls.rank[post], 0, np.where(own == other, 1, 2))
     size = np.nan_to_num(requests.size_bytes)
     limit = largest_in_each(route[was_buffered], size[was_buffered], 3).clip(USUALLY_BUFFERED_BYTES)
+    limit = np.maximum(limit, calls.rows.habits.of("buffered bytes", limit.copy, highest))
     holds = is_known & ~was_buffered & (requests.is_synchronous | (size > limit[route]))
     return pairs(post[holds], done[holds], Wait.LATE_RECEIVER)
 
@@ -199,6 +211,7 @@ def _late_receivers(
     ended = calls.end[holder] + np.minimum(clock_error_ms, JUST_AFTER * (calls.end - explained_until)[holder])
     post = np.where(is_blocking_receive, receive, _last_post(calls, receive, ended))
     is_known = (holder != NO_CALL) & (post != NO_CALL) & (calls.rank[send] != calls.rank[receive])
+    is_known &= (calls.kind[send] >= 0) & (calls.kind[receive] >= 0)  # it crosses no cut
     began = calls.start[post]
     came_in_time = began < ended
     # A call that stays open for its own receives says nothing of its send.
@@ -211,9 +224,13 @@ def _late_receivers(
     ends_on_arrival = np.abs(calls.end[holder] - calls.end[receive]) <= TOLERANCE_MS
     would_hold = is_blocking_receive & takes_time & ends_on_arrival
     was_buffered = is_known & (calls.end[holder] < calls.start[own_post] - clock_error_ms)
-    for kind in np.unique(calls.kind[send[did_hold & (waited > TOLERANCE_MS)]]):
-        is_alike = calls.kind[send] == kind
-        would_hold |= is_alike & ~was_buffered[is_alike].any()
+    kind = calls.kind[send] + 1
+    seen = [
+        np.bincount(kind, flags, len(calls.rows.kinds) + 1) > 0
+        for flags in (did_hold & (waited > TOLERANCE_MS), was_buffered)
+    ]
+    ever_holds, is_ever_buffered = calls.rows.habits.of("sends that hold", lambda: np.array(seen), highest) | seen
+    would_hold |= (ever_holds & ~is_ever_buffered)[kind]
     holds = did_hold | (is_known & came_in_time & would_hold)
     return pairs(post[holds], holder[holds], Wait.LATE_RECEIVER)
 

@@ -11,6 +11,7 @@ import pandas as pd
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import RECORDING_OFF, STEP, TRACER_FLUSH, TRANSFERS, Call, Library, Operation, call_named
 from trimtab.model.trace import Ranks, Role, Tasks
+from trimtab.studies.imbalance.causes.model.habits import Habits, united
 from trimtab.studies.imbalance.causes.model.intervals import Intervals, first_at_or_after, innermost
 from trimtab.studies.imbalance.steps.selection import GPU
 from trimtab.support.names import natural_key
@@ -27,6 +28,27 @@ _BETWEEN_THREADS = re.compile(r"!\$omp.*|(pthread|omp)_.*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
+class Stretch:
+    """The place of a window in its run."""
+
+    outline: "RankRows"
+    """The first and the last row of each kind on each rank, in the whole trace."""
+    low: Floats
+    high: Floats
+    """By rank: the cuts before and after it. At an end of the trace they are infinite."""
+    is_alone: bool
+    """No other window is analysed with it."""
+
+    @property
+    def is_first(self) -> bool:
+        return bool(np.isinf(self.low).all())
+
+    @property
+    def is_last(self) -> bool:
+        return bool(np.isinf(self.high).all())
+
+
+@dataclass(frozen=True)
 class RankRows:
     """The arrays have an entry for each row of `tasks`. Times are on each rank's own clock."""
 
@@ -37,6 +59,18 @@ class RankRows:
     """Kinds that behave as calls do, whatever their names."""
     with_start_up: bool = False
     """Whether the run is the whole trace, with MPI_Init and MPI_Finalize."""
+    habits: Habits = field(default_factory=Habits)
+    stretch: Stretch | None = None
+    """None if the rows are the whole trace."""
+
+    @property
+    def of_the_run(self) -> "RankRows":
+        return self.stretch.outline if self.stretch else self
+
+    @cached_property
+    def begins_in_step(self) -> bool:
+        """Whether all ranks begin at one place in the program, which MPI_Init or a cut is."""
+        return bool(self.of_the_run.is_init.any() or (self.stretch and not self.stretch.is_first))
 
     @cached_property
     def names(self) -> pd.Index:
@@ -96,9 +130,15 @@ class RankRows:
     @cached_property
     def _wrappers(self) -> Ints:
         """The kinds that are named like a call of MPI, are none that is known, and make one: a user's functions."""
-        operation = np.array([call_named(kind).operation for kind in self.kinds], np.int8)[self.kind]
-        is_known = ~np.isin(operation, (Operation.NONE, Operation.OTHER))
-        return np.unique(self.kind[self._enclosing(operation == Operation.OTHER, is_known)])
+        operation = np.array([call_named(kind).operation for kind in self.kinds], np.int8)
+        if Operation.OTHER not in operation:
+            return np.empty(0, int)
+
+        def found() -> Ints:
+            is_known = ~np.isin(operation, (Operation.NONE, Operation.OTHER))
+            return np.unique(self.kind[self._enclosing((operation == Operation.OTHER)[self.kind], is_known[self.kind])])
+
+        return self.habits.of("wrappers", found, united)
 
     def _enclosing(self, is_outer: Flags, is_inner: Flags) -> Ints:
         """Return those of the outer rows that have an inner one inside them."""
@@ -112,6 +152,8 @@ class RankRows:
 
     @cached_property
     def role(self) -> Ints:
+        if not len(self._wrappers) and not self.unnamed_calls:
+            return self.stated_role
         role = np.where(np.isin(self.kind, self._wrappers), np.int8(Role.BUSY), self.stated_role)
         return np.where(self.where_kind(self.unnamed_calls.__contains__), np.int8(Role.IDLE), role)
 
@@ -143,30 +185,37 @@ class RankRows:
         return np.append(self.tasks.rows[reading].to_numpy(float) / length, np.nan)
 
     def where_kind(self, test: Callable[[str], object]) -> Flags:
-        return np.array([bool(test(kind)) for kind in self.kinds], bool)[self.kind] & (self.rank >= 0)
+        passes = np.array([bool(test(kind)) for kind in self.kinds], bool)
+        return passes[self.kind] & (self.rank >= 0) if passes.any() else np.zeros(len(self.kind), bool)
 
     def _ranks_with(self, rows: Flags) -> Flags:
         return np.bincount(self.rank[rows], minlength=len(self.names)) > 0
 
     def of_ranks(self, chosen: Flags) -> Flags:
-        return np.append(chosen, False)[self.rank]
+        return np.append(chosen, False)[self.rank] if chosen.any() else np.zeros(len(self.kind), bool)
 
     @cached_property
     def is_on_a_gpu(self) -> Flags:
         types = self.tasks.resources["resource_type"].reindex(self.resources)
-        return (types == GPU).to_numpy()[self.resource] & (self.rank >= 0)
+        is_a_gpu = (types == GPU).to_numpy() & (self.rank_of_resource >= 0)
+        return is_a_gpu[self.resource] if is_a_gpu.any() else np.zeros(len(self.kind), bool)
 
     @cached_property
     def is_gpu_rank(self) -> Flags:
         """Whether each rank's work is its GPU's. One that calls MPI waits in a thread, so its work is that one's."""
         has_kernels = self._ranks_with(self.is_on_a_gpu & (self.role != Role.ANNOTATION))
-        return has_kernels & ~self._ranks_with(self.library == Library.MPI)
+        return has_kernels & ~self._calls_mpi
+
+    @cached_property
+    def _calls_mpi(self) -> Flags:
+        return self.of_the_run._calls_mpi if self.stretch else self._ranks_with(self.library == Library.MPI)
 
     @cached_property
     def overlaps_its_calls(self) -> Flags:
         """Whether each rank's calls run beside its work, on a thread or stream of their own."""
-        has_calls = self._ranks_with(self.library != Library.NONE)
-        return (has_calls | self.is_gpu_rank) & ~self._ranks_with(self.library == Library.MPI)
+        if self._calls_mpi.all():
+            return ~self._calls_mpi
+        return (self._ranks_with(self.library != Library.NONE) | self.is_gpu_rank) & ~self._calls_mpi
 
     @cached_property
     def is_step(self) -> Flags:
@@ -175,6 +224,8 @@ class RankRows:
     @cached_property
     def is_on_main_thread(self) -> Flags:
         """A rank's main thread has the most MPI calls, or else the profiler's steps, or else the most work."""
+        if np.count_nonzero(self.rank_of_resource >= 0) == len(self.names):
+            return self.rank >= 0
 
         def total(rows: Flags) -> Ints:
             return np.bincount(self.resource[rows], minlength=len(self.resources))
@@ -215,6 +266,8 @@ class RankRows:
     @cached_property
     def records_its_work(self) -> Flags:
         """Whether each rank has rows for its work, and not only for its calls and the gaps between them."""
+        if self.stretch:
+            return self.of_the_run.records_its_work
         return self._ranks_with(self.is_frame & ~self.where_kind(ANY_WORK.__contains__))
 
     @cached_property
@@ -256,6 +309,9 @@ class RankRows:
     @cached_property
     def span(self) -> tuple[Floats, Floats]:
         """When each rank's run begins and ends."""
+        if self.stretch:
+            begin, end = self.of_the_run.span
+            return self.stretch.low.clip(begin, end), self.stretch.high.clip(begin, end)
         anything = self.rank >= 0
         if self.with_start_up:
             return self.earliest(anything, self.start), self.latest(anything, self.end)

@@ -1,7 +1,6 @@
 """A trace of ranks, made ready to replay: on one clock, with its calls matched, and with what did not match."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,13 +9,14 @@ from trimtab.model.arrays import Flags, Floats
 from trimtab.model.calls import Operation
 from trimtab.studies.imbalance.causes.model import collectives
 from trimtab.studies.imbalance.causes.model.calls import NO_ROW, Calls
-from trimtab.studies.imbalance.causes.model.clocks import Offsets, clock_offsets
+from trimtab.studies.imbalance.causes.model.clocks import Offsets, clock_offsets, through_samples
 from trimtab.studies.imbalance.causes.model.collective_waits import (
     collective_dependencies,
     completions,
     waits_for_last_completion,
 )
 from trimtab.studies.imbalance.causes.model.dependencies import Dependencies, Wait, joined, pairs, released
+from trimtab.studies.imbalance.causes.model.habits import CLOCKS
 from trimtab.studies.imbalance.causes.model.intervals import Intervals
 from trimtab.studies.imbalance.causes.model.left_out import left_out, without
 from trimtab.studies.imbalance.causes.model.messages import (
@@ -36,28 +36,19 @@ from trimtab.studies.imbalance.causes.model.stray_waits import stray_waits
 from trimtab.studies.imbalance.causes.model.streams import calls_of
 from trimtab.studies.imbalance.causes.model.unknown_time import unexplained
 
-NEGLIGIBLE = 0.001
-"""With less unknown time on every rank, as a share of the run, one replay is enough."""
-
 
 class NoWorkError(InputError):
     """There is nothing to replay."""
-
-
-class Unknown(NamedTuple):
-    """The two ends of what the unexplained time may be. Neither replay has a guessed dependency."""
-
-    ms: Floats
-    """By call."""
-    kept: CallReplay
-    shortest: CallReplay
 
 
 @dataclass(frozen=True)
 class RunModel:
     replay: CallReplay
     """The likely reading."""
-    unknown: Unknown | None
+    known: CallReplay
+    """The one with no guessed dependency."""
+    unknown_ms: Floats
+    """By call: the time that may be a wait, or may be as fixed as a transfer is."""
     as_recorded: Calls
     """On one clock, with the time that is `left_out` still in."""
     left_out: Intervals
@@ -85,7 +76,7 @@ def model_of(rows: RankRows, from_ms: float = -np.inf, to_ms: float = np.inf, re
     recorded = calls_of(rows)
     messages = placed_messages(recorded)
     communicators = collectives.communicators(recorded)
-    offsets = clock_offsets(recorded, communicators, messages)
+    offsets = rows.habits.of(CLOCKS, lambda: clock_offsets(recorded, communicators, messages), through_samples)
     on_one_clock = recorded.corrected(offsets.true_time)
     whole = with_unrecorded_probes(on_one_clock, messages)
     if len(whole.transfers) and not len(messages.send):
@@ -111,21 +102,12 @@ def model_of(rows: RankRows, from_ms: float = -np.inf, to_ms: float = np.inf, re
         calls = without(CallReplay(calls, likely), stretches, starts_together=region is not None)
         found = unexplained(calls, released(known, calls.start), is_matched, is_clipped, is_loose, offsets.error_ms)
     replay = CallReplay(calls, likely)
-    if replay.run_ms <= 0 or not calls.work.any():
-        begin, end = whole.span
-        where = "" if np.isinf([from_ms, to_ms]).all() else " inside the chosen range"
-        raise NoWorkError(f"no rank works{where} in their run, which lasts from {begin:.10g} to {end:.10g} ms")
-    unknown = None
-    # Without an instant that the ranks share, a late start may be the clock's.
-    may_start_together = not (offsets.are_pinned or rows.is_init.any())
-    late_ms = np.ptp(calls.start[calls.is_first]) if may_start_together else 0
-    if max(late_ms, np.bincount(calls.stream, found.ms).max()) > NEGLIGIBLE * replay.run_ms:
-        kept = CallReplay(calls, known, replay) if found.guesses.gates else replay
-        shortest = kept.retimed(calls.work, kept.transfer - found.ms, may_start_together)
-        unknown = Unknown(found.ms, kept, CallReplay(shortest, known, kept))
+    if not calls.work.any() and (rows.stretch is None or rows.stretch.is_alone):
+        raise no_work_error(*whole.span, has_range=not np.isinf([from_ms, to_ms]).all())
     return RunModel(
         replay=replay,
-        unknown=unknown,
+        known=CallReplay(calls, known, replay) if found.guesses.gates else replay,
+        unknown_ms=found.ms,
         as_recorded=as_recorded,
         left_out=stretches,
         offsets=offsets,
@@ -137,6 +119,11 @@ def model_of(rows: RankRows, from_ms: float = -np.inf, to_ms: float = np.inf, re
         is_explained=is_matched[calls.owner],
         clipped_ms=shared.work - as_recorded.work,
     )
+
+
+def no_work_error(begin: float, end: float, has_range: bool) -> NoWorkError:
+    where = " inside the chosen range" if has_range else ""
+    return NoWorkError(f"no rank works{where} in their run, which lasts from {begin:.10g} to {end:.10g} ms")
 
 
 def _known_dependencies(
@@ -162,12 +149,24 @@ def _known_dependencies(
     # An exchange whose send is known may still be waiting for a message that is not.
     is_matched[by_definition.member] |= ~calls.doing(Operation.EXCHANGE)[by_definition.member]
     is_matched[np.intersect1d(calls.transfers, messages.send)] = True
-    return known, is_matched, len(stray.waiter)
+    return _without_the_cuts(calls, known) if calls.rows.stretch else known, is_matched, len(stray.waiter)
+
+
+def _without_the_cuts(calls: Calls, known: Dependencies) -> Dependencies:
+    """Drop the waits for messages that cross a cut. All ranks meet there, so none of those can hold anybody up."""
+    is_marker = calls.row == NO_ROW
+    is_crossed = np.zeros(known.gates, bool)
+    is_crossed[known.member_gate[is_marker[known.member]]] = True
+    return known.with_waiters(~(is_crossed[known.waiter_gate] | is_marker[known.waiter]))
 
 
 def _recorded_on_all_ranks(calls: Calls, communicators: list[collectives.Communicator]) -> Calls:
     """Cut the calls to the common steps, if their numbers show that the ranks were recorded for different ones."""
-    if calls.rows.with_start_up or not any(one.is_numbered and one.is_cut for one in communicators):
+    if (
+        calls.rows.with_start_up
+        or calls.rows.stretch
+        or not any(one.is_numbered and one.is_cut for one in communicators)
+    ):
         return calls
     begins, ends = calls.start[calls.is_first & calls.is_main], calls.end[calls.is_last & calls.is_main]
     return calls.clipped(begins.max(), ends.min())
@@ -179,7 +178,7 @@ def _start_up_end(calls: Calls) -> float:
     Without MPI_Init, ranks that all begin with one collective are starting up until the last of them is there.
     """
     begins = np.flatnonzero(calls.is_first & calls.is_main)
-    if calls.rows.with_start_up or calls.rows.is_init.any() or not calls.doing(Operation.ALL_TO_ALL)[begins + 1].all():
+    if calls.rows.with_start_up or calls.rows.begins_in_step or not calls.doing(Operation.ALL_TO_ALL)[begins + 1].all():
         return -np.inf
     latest = float(calls.start[begins].max())
     # A table may leave out the work before a rank's only call.

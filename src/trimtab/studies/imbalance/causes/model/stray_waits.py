@@ -12,6 +12,7 @@ from trimtab.model.calls import Operation
 from trimtab.studies.imbalance.causes.model.calls import Calls
 from trimtab.studies.imbalance.causes.model.collectives import Instances, may_skip_members
 from trimtab.studies.imbalance.causes.model.dependencies import NO_DEPENDENCIES, Dependencies, Wait, pairs, released
+from trimtab.studies.imbalance.causes.model.habits import highest
 from trimtab.studies.imbalance.causes.model.intervals import last_at_or_before
 
 JUST_AFTER = 0.25
@@ -37,7 +38,7 @@ def stray_waits(calls: Calls, instances: Instances, known: Dependencies, may_hid
     waited = calls.start[last_arrival] - released(known, calls.start)[call]
     is_stray = calls.end[call] - calls.start[last_arrival] < JUST_AFTER * waited
 
-    if not waits_beyond_chance(calls, call[is_stray], waited[is_stray]).any():
+    if not waits_beyond_chance("in collectives", calls, call[is_stray], waited[is_stray]).any():
         return NO_DEPENDENCIES
     waiter = call[is_stray]
     is_for_a_root = (calls.operation[waiter] == Operation.FROM_ROOT) & may_hide_roots
@@ -45,9 +46,10 @@ def stray_waits(calls: Calls, instances: Instances, known: Dependencies, may_hid
     return pairs(last_arrival[is_stray], waiter, Wait.LATE_MEMBER)._replace(wait=wait)
 
 
-def waits_beyond_chance(calls: Calls, waiter: Ints, waited_ms: Floats) -> Flags:
+def waits_beyond_chance(where: str, calls: Calls, waiter: Ints, waited_ms: Floats) -> Flags:
     """Return, by rank, whether it seems to wait often, or for long."""
     begin, end = calls.span
     is_often = np.bincount(calls.rank[waiter], minlength=calls.ranks) >= FEWEST_WAITS
     least_ms = np.where(is_often, LEAST_SHARE, ONE_LONG_WAIT) * (end - begin)
-    return np.bincount(calls.rank[waiter], waited_ms, calls.ranks) > least_ms
+    waits = np.bincount(calls.rank[waiter], waited_ms, calls.ranks) > least_ms
+    return calls.rows.habits.of(f"waits {where}", lambda: waits, highest)

@@ -8,6 +8,7 @@ from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import Operation
 from trimtab.studies.imbalance.causes.model.calls import Calls
 from trimtab.studies.imbalance.causes.model.dependencies import TOLERANCE_MS, Dependencies, Wait, largest_in_each, pairs
+from trimtab.studies.imbalance.causes.model.habits import lowest, middle
 from trimtab.studies.imbalance.causes.model.stray_waits import JUST_AFTER, waits_beyond_chance
 
 SLIGHT_WORK = 0.01
@@ -33,7 +34,9 @@ def unexplained(
     )
     waited = calls.start[source] - released[waiter]
     is_suspect = is_matched[waiter] & (rest[waiter] - waited < JUST_AFTER * waited)
-    is_suspect &= waits_beyond_chance(calls, waiter[is_suspect], waited[is_suspect])[calls.rank[waiter]]
+    is_suspect &= waits_beyond_chance("in matched calls", calls, waiter[is_suspect], waited[is_suspect])[
+        calls.rank[waiter]
+    ]
     is_wait = is_suspect | (~is_matched[waiter] & (rest[waiter] - waited < waited))
     waiter, source = waiter[is_wait], source[is_wait]
 
@@ -50,7 +53,8 @@ def unexplained(
 def _shortest_of_its_kind(calls: Calls, length: Floats, is_clipped: Flags) -> Floats:
     kind = calls.kind + 1
     shortest = -largest_in_each(kind[~is_clipped], -length[~is_clipped], len(calls.rows.kinds) + 1)
-    return np.nan_to_num(shortest, posinf=0).clip(0)[kind]
+    settled = calls.rows.habits.of("shortest calls", lambda: shortest, lowest)
+    return np.nan_to_num(np.minimum(settled, shortest), posinf=0).clip(0)[kind]
 
 
 def substantial_ms(work: Floats) -> float:
@@ -61,11 +65,12 @@ def substantial_ms(work: Floats) -> float:
 
 def _last_arrivals(calls: Calls, released: Floats, is_open: Flags, clock_error_ms: float) -> tuple[Ints, Ints]:
     """Return the calls during whose unexplained time another rank came back from work, and the last call to do so."""
-    arrivals = np.flatnonzero((calls.work > substantial_ms(calls.work)) & ~calls.is_last)
-    if not len(arrivals):
-        return arrivals, arrivals
-    arrivals = arrivals[np.argsort(calls.start[arrivals], kind="stable")]
+    least_ms = calls.rows.habits.of("substantial work", lambda: substantial_ms(calls.work), middle)
+    arrivals = np.flatnonzero((calls.work > least_ms) & ~calls.is_last)
     waiter = np.flatnonzero(is_open & ((calls.kind >= 0) | calls.is_unseen))
+    if not len(arrivals) or not len(waiter):
+        return arrivals[:0], arrivals[:0]
+    arrivals = arrivals[np.argsort(calls.start[arrivals], kind="stable")]
     slack_ms = np.minimum(clock_error_ms, JUST_AFTER * (calls.end - released)[waiter])
     last = np.searchsorted(calls.start[arrivals], calls.end[waiter] + slack_ms, side="right") - 1
     # An arrival may seem to come just after the end, but not one whose work began only then.

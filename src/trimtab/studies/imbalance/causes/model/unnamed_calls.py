@@ -1,6 +1,7 @@
 """Calls that are found by how they behave, whatever their names, and the ranks that make them."""
 
 import re
+from collections import ChainMap
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -12,6 +13,7 @@ from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import Library, Operation, call_named
 from trimtab.model.trace import Ranks, Role, Tasks
 from trimtab.studies.imbalance.causes.model.dependencies import TOLERANCE_MS
+from trimtab.studies.imbalance.causes.model.habits import UNNAMED_CALLS
 from trimtab.studies.imbalance.causes.model.intervals import first_at_or_after, last_at_or_before
 from trimtab.studies.imbalance.causes.model.rows import ANY_WORK, RankRows
 
@@ -41,15 +43,20 @@ def rank_rows(tasks: Tasks, role: Ints, with_start_up: bool, searches: bool = Tr
         calls = replace(search, is_searched=np.isin(search.resource, in_step)).calls(None) if len(in_step) > 1 else {}
         members = tasks.rows["resource"].cat.categories[in_step]
         return RankRows(tasks, _as_ranks(tasks, members), role, calls, with_start_up) if calls else None
-    rows = RankRows(tasks, tasks.ranks, role, with_start_up=with_start_up)
-    if len(rows.names) < 2 or tasks.ranks.is_exact:
+    return with_unnamed_calls(RankRows(tasks, tasks.ranks, role, with_start_up=with_start_up))
+
+
+def with_unnamed_calls(rows: RankRows) -> RankRows:
+    def found() -> dict[str, Operation]:
+        if rows.is_gpu_rank.all():
+            return _Search(rows.tasks, rows.role, rows.is_kernel | rows.is_overlapped_call, rows.rank).barriers()
+        if rows.overlaps_its_calls.any():
+            return {}
+        return _Search(rows.tasks, rows.role, rows.is_on_main_thread).calls(rows.ranks.messages)
+
+    if len(rows.names) < 2 or rows.ranks.is_exact:
         return rows
-    if rows.is_gpu_rank.all():
-        calls = _Search(tasks, rows.role, rows.is_kernel | rows.is_overlapped_call, rows.rank).barriers()
-    elif rows.overlaps_its_calls.any():
-        return rows
-    else:
-        calls = _Search(tasks, rows.role, rows.is_on_main_thread).calls(tasks.ranks.messages)
+    calls = rows.habits.of(UNNAMED_CALLS, found, lambda samples: dict(ChainMap(*samples)))
     return replace(rows, unnamed_calls=calls) if calls else rows
 
 

@@ -1,17 +1,17 @@
 """Each rank's time by what it was spent on, and the critical path through it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from trimtab.model.arrays import Flags, Floats, Ints
-from trimtab.model.calls import Operation
-from trimtab.studies.imbalance.causes.model.calls import Calls
+from trimtab.model.arrays import Floats, Ints
 from trimtab.studies.imbalance.causes.model.dependencies import NO_CALL, Wait
 from trimtab.studies.imbalance.causes.model.intervals import sums
-from trimtab.studies.imbalance.causes.model.run_model import RunModel
+from trimtab.studies.imbalance.causes.model.run import Run
+from trimtab.studies.imbalance.causes.model.run_replay import Replay
+from trimtab.studies.imbalance.causes.model.window import Window
 
 WORK = "work"
 STATES = [*(wait.name.lower() for wait in Wait), WORK]
@@ -40,8 +40,8 @@ def _stretches(
     rank: Ints, state: Ints | int, start: Floats | float, end: Floats | float, call: Ints | int
 ) -> Stretches:
     """Return these stretches, without those of no length."""
-    takes_time = np.greater(end, start)
-    return Stretches._make(np.broadcast_to(column, len(rank))[takes_time] for column in (rank, state, start, end, call))
+    kept = np.flatnonzero(np.broadcast_to(np.greater(end, start), len(rank)))
+    return Stretches._make(np.broadcast_to(column, len(rank))[kept] for column in (rank, state, start, end, call))
 
 
 def as_table(parts: Sequence[Stretches]) -> pd.DataFrame:
@@ -49,89 +49,124 @@ def as_table(parts: Sequence[Stretches]) -> pd.DataFrame:
     return pd.DataFrame({"rank": rank, "state": state, "start_ms": start, "end_ms": end})
 
 
-def work_between(calls: Calls, before: Ints) -> Stretches:
-    return _stretches(calls.rank[before], STATES.index(WORK), calls.end[before - 1], calls.start[before], NO_CALL)
+def work_between(window: Window, before: Ints) -> Stretches:
+    own = window.own
+    return _stretches(own.rank[before], STATES.index(WORK), own.end[before - 1], own.start[before], NO_CALL)
 
 
-def _once_released(model: RunModel, call: Ints) -> Ints:
-    state = np.where(model.is_explained[call], np.int8(Wait.TRANSFER), np.int8(Wait.UNMATCHED))
-    return np.where(model.calls.operation[call] == Operation.PAUSE, np.int8(Wait.RECORDER), state)
-
-
-def waiting(model: RunModel) -> Waiting:
-    calls = model.calls
-    call = np.flatnonzero(calls.is_main)
-    owner = calls.owner[call]
-    rank = calls.rank[call]
-    start = calls.start[call]
-    end = calls.end[call]
-    released = model.replay.released[owner].clip(start, end)
-    ranks = np.arange(calls.ranks)
-    first, last = calls.span
+def waiting(run: Run, window: Window) -> Waiting:
+    own = window.own
+    main = slice(window.main_calls)
+    rank, owner, start, end = own.rank[main], own.owner[main], own.start[main], own.end[main]
+    released = window.released[owner].clip(start, end)
+    ranks = np.arange(run.ranks)
+    is_last = window.number == run.window_count - 1
     return Waiting(
-        _stretches(ranks, Wait.START_AND_END, first, start[calls.is_first[call]], NO_CALL),
-        _stretches(rank, model.replay.wait[owner], start, released, owner),
-        _stretches(rank, _once_released(model, call), released, end, owner),
-        _stretches(ranks, Wait.START_AND_END, end[calls.is_last[call]], last, NO_CALL),
+        _stretches(ranks, Wait.START_AND_END, np.inf if window.number else run.begin, run.begins[ranks], NO_CALL),
+        _stretches(rank, own.until_released[owner], start, released, owner),
+        _stretches(rank, own.once_released[main], released, end, owner),
+        _stretches(ranks, Wait.START_AND_END, run.ends, run.end if is_last else -np.inf, NO_CALL),
     )
 
 
-def rank_table(model: RunModel, waits: Waiting, has_critical_work: Flags) -> pd.DataFrame:
-    calls = model.calls
-    by_class = np.zeros((calls.ranks, len(Wait)))
-    for part in waits:
-        cell = part.rank * len(Wait) + part.state
-        by_class += sums(cell, part.end - part.start, by_class.size).reshape(by_class.shape)
-    columns = {
-        "rank": model.rows.names,
-        "work_ms": calls.work_by_rank,
-        "wait_ms": by_class.sum(axis=1),
-        **{
-            f"{STATES[wait]}_ms": by_class[:, wait] for wait in Wait if wait != Wait.RECORDER or by_class[:, wait].any()
-        },
-        "critical_ms": sums(calls.rank, calls.work * has_critical_work, calls.ranks),
-        "clock_offset_ms": model.offsets.ms,
-    }
-    return pd.DataFrame(columns)
+class WaitTotals:
+    """Adds up the windows' waiting: by rank and class, and by who waits for whom."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._by_class = np.zeros((run.ranks, len(Wait)))
+        self._pairs = (run.ranks, run.ranks, len(run.rows.kinds) + 1, 2)
+        self._by_pair: list[pd.Series] = []
+
+    def add(self, window: Window, waits: Waiting) -> None:
+        for part in waits:
+            cell = part.rank * len(Wait) + part.state
+            self._by_class += sums(cell, part.end - part.start, self._by_class.size).reshape(self._by_class.shape)
+        own = window.own
+        rank, state, start, end, call = waits.until_released
+        keys = (rank, own.rank[own.releaser[call]], own.kind[call], state == Wait.UNMATCHED)
+        cell, pairs = pd.factorize(np.ravel_multi_index(keys, self._pairs, mode="wrap"))
+        self._by_pair.append(pd.Series(sums(cell, end - start, len(pairs)), pairs))
+        if sum(map(len, self._by_pair[1:])) > len(self._by_pair[0]):
+            self._by_pair = [self._pair_totals()]
+
+    def _pair_totals(self) -> pd.Series:
+        return pd.concat(self._by_pair).groupby(level=0).sum()
+
+    def rank_table(self, critical_ms: Floats) -> pd.DataFrame:
+        by_class = self._by_class
+        shown = [wait for wait in Wait if wait != Wait.RECORDER or by_class[:, wait].any()]
+        columns = {
+            "rank": self._run.rows.names,
+            "work_ms": self._run.work_by_rank,
+            "wait_ms": by_class.sum(axis=1),
+            **{f"{STATES[wait]}_ms": by_class[:, wait] for wait in shown},
+            "critical_ms": critical_ms,
+            "clock_offset_ms": self._run.offsets.ms,
+        }
+        return pd.DataFrame(columns)
+
+    def waits_table(self) -> pd.DataFrame:
+        """Return who waits for whom, and in which call, the longest wait first."""
+        rows = self._run.rows
+        totals = self._pair_totals()
+        rank, other, kind, is_inferred = np.unravel_index(totals.index.to_numpy(), self._pairs)
+        columns = {
+            "rank": pd.Categorical.from_codes(rank, rows.names),
+            "waits_for": pd.Categorical.from_codes(other, rows.names),
+            "call": pd.Categorical.from_codes(np.where(kind < len(rows.kinds), kind, -1), rows.kinds),
+            "is_inferred": is_inferred > 0,
+            "wait_ms": totals.to_numpy(),
+        }
+        table = pd.DataFrame(columns)[rank != other]
+        return table.sort_values("wait_ms", ascending=False, kind="stable", ignore_index=True)
 
 
-def critical_path(model: RunModel, has_transfer: Flags, has_work: Flags) -> pd.DataFrame:
-    """Return the path's rank, state, start_ms and end_ms, in order of time. The stretches add up to the run."""
-    calls = model.calls
-    call = np.flatnonzero(has_transfer)
-    beginning = np.flatnonzero(has_work & calls.is_first)
-    parts = [
-        _stretches(calls.rank[beginning], Wait.START_AND_END, calls.span[0], calls.start[beginning], NO_CALL),
-        _stretches(calls.rank[call], _once_released(model, call), model.replay.released[call], calls.end[call], call),
-        work_between(calls, np.flatnonzero(has_work & ~calls.is_first)),
-    ]
-    path = as_table(parts).sort_values(["start_ms", "end_ms"], ignore_index=True)
-    # Where clocks drift, a call seems to end before what released it, and two stretches overlap.
-    path["start_ms"] = np.maximum(path["start_ms"], path["end_ms"].cummax().shift(fill_value=-np.inf))
-    path["end_ms"] = path["end_ms"].clip(upper=calls.span[1])
-    return path[path["end_ms"] > path["start_ms"]].reset_index(drop=True)
+def critical_path(replay: Replay) -> Iterator[tuple[Window, Stretches]]:
+    """Yield each window with its part of the path, in order of time. The stretches add up to the run."""
+    run = replay.run
+    reached = -np.inf
+    for window in run:
+        own = window.own
+        has_transfer, has_work = replay.critical_path(window)
+        call = np.flatnonzero(has_transfer)
+        released = own.start[np.where(own.releaser[call] == NO_CALL, call, own.releaser[call])]
+        first = window.firsts[has_work[window.firsts] & (window.number == 0)]
+        parts = [
+            _stretches(own.rank[first], Wait.START_AND_END, run.begin, own.start[first], NO_CALL),
+            _stretches(own.rank[call], own.once_released[call], released, own.end[call], call),
+            work_between(window, np.flatnonzero(has_work & ~window.is_first)),
+        ]
+        path = Stretches._make(map(np.concatenate, zip(*parts, strict=True)))
+        order = np.lexsort((path.end, path.start))
+        path = Stretches._make(column[order] for column in path)
+        # Where clocks drift, a call seems to end before what released it, and two stretches overlap.
+        so_far = np.maximum.accumulate(np.append(reached, path.end))
+        reached = so_far[-1]
+        start, end = np.maximum(path.start, so_far[:-1]), np.minimum(path.end, run.end)
+        yield window, _stretches(path.rank, path.state, start, end, path.call)
 
 
-def waits_table(model: RunModel, until_released: Stretches) -> pd.DataFrame:
-    """Return who waits for whom, and in which call, the longest wait first."""
-    calls = model.calls
-    rank, state, start, end, call = until_released
-    keys = {
-        "rank": pd.Categorical.from_codes(rank, model.rows.names),
-        "waits_for": pd.Categorical.from_codes(calls.rank[model.replay.releaser[call]], model.rows.names),
-        "call": pd.Categorical.from_codes(calls.kind[call], model.rows.kinds),
-        "is_inferred": state == Wait.UNMATCHED,
-    }
-    table = pd.DataFrame(keys).assign(wait_ms=end - start).loc[lambda rows: rows["rank"] != rows["waits_for"]]
-    totals = table.groupby(list(keys), dropna=False, as_index=False)["wait_ms"].sum()
-    return totals.sort_values("wait_ms", ascending=False, kind="stable", ignore_index=True)
+class PathFacts(NamedTuple):
+    unmatched_ms: float
+    queued_ms: float
+    """The time for which a rank was ready to run, and had no CPU."""
+    late_rank: int
+    late_ms: float
+    """The path begins on that rank, this long after the first rank has begun."""
+    stretches: int
 
 
-def unknown_ms(model: RunModel) -> float:
-    """Return the most unknown time that one rank has. Of a call beside the work, only what it waits out counts."""
-    if not model.unknown:
-        return 0.0
-    calls = model.calls
-    is_waited_out = calls.is_main & (model.unknown.ms[calls.owner] > 0)
-    waited = sums(calls.owner, (calls.end - calls.start) * is_waited_out, len(calls))
-    return float(sums(calls.rank, np.minimum(waited, model.unknown.ms), calls.ranks).max())
+def path_facts(replay: Replay) -> PathFacts:
+    unmatched_ms = queued_ms = late_ms = 0.0
+    late_rank = stretches = 0
+    for window, path in critical_path(replay):
+        length = path.end - path.start
+        unmatched_ms += length[path.state == Wait.UNMATCHED].sum()
+        if not stretches and len(length) and path.state[0] == Wait.START_AND_END:
+            late_rank, late_ms = int(path.rank[0]), float(length[0])
+        stretches += len(length)
+        if len(window.own.queued_in_work):
+            has_transfer, has_work = replay.critical_path(window)
+            queued_ms += window.own.queued_in_transfer[has_transfer].sum() + window.own.queued_in_work[has_work].sum()
+    return PathFacts(float(unmatched_ms), float(queued_ms), late_rank, late_ms, stretches)

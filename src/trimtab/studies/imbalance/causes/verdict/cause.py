@@ -6,9 +6,10 @@ import numpy as np
 
 from trimtab.analysis.imbalance_summary import OCCASIONAL_DELAYS
 from trimtab.studies.imbalance.causes.model.call_paths import ROOT
+from trimtab.studies.imbalance.causes.model.rounds import MIN_ROUNDS
 from trimtab.studies.imbalance.causes.verdict.comparison import Comparison
 from trimtab.studies.imbalance.causes.verdict.gains import ALL_RANKS, Candidate, Gains
-from trimtab.studies.imbalance.causes.verdict.noise import MIN_ROUNDS, noise_ms, working_rounds
+from trimtab.studies.imbalance.causes.verdict.noise import noise_ms
 
 LEAST_GAIN = 0.01
 """A smaller share of the run is no cause, however steady."""
@@ -43,10 +44,11 @@ class Found(NamedTuple):
 
 
 def bar_for(comparison: Comparison) -> Bar:
-    run_ms = comparison.model.replay.run_ms
-    rounds = int(working_rounds(comparison.all_work).sum())
+    run_ms = comparison.run.run_ms
+    sample = comparison.all_work.sample
+    rounds = comparison.all_work.working_rounds
     least_noise = OCCASIONAL_DELAYS if rounds >= 2 * MIN_ROUNDS else UNKNOWN_NOISE
-    noise = max(least_noise * run_ms, NOISE_MARGIN * noise_ms(comparison.all_work))
+    noise = max(least_noise * run_ms, NOISE_MARGIN * noise_ms(sample) * rounds / len(sample))
     # With too few rounds, the scatter between the ranks may be the cause itself.
     noise = min(noise, (MOST_NOISE if rounds >= MIN_ROUNDS else MORE_THAN_NOISE) * run_ms)
     return Bar(LEAST_GAIN * run_ms, noise, rounds)
@@ -85,13 +87,12 @@ def _stands_out(gains: Gains, alone: list[Candidate], of_all: Candidate, bar: Ba
 def _mostly_lasts(comparison: Comparison) -> bool:
     """Return whether the unevenness of the rounds is still there in the totals, as with ranks that stay slow."""
     work = comparison.all_work
-    in_total, by_round = (np.sum(ms.max(axis=-1) - ms.mean(axis=-1)) for ms in (work.sum(axis=0), work))
-    return len(work) >= MIN_ROUNDS and bool(in_total > LASTING * by_round)
+    return work.rounds >= MIN_ROUNDS and bool(work.by_rank.max() - work.by_rank.mean() > LASTING * work.unevenness_ms)
 
 
 def steady_ones(gains: Gains, path: int, ranks: list[int], bar: Bar) -> list[int]:
     """Return those of the ranks that are steadily slow in this path."""
-    comparisons = gains.model.calls.ranks * len(gains.outermost)
+    comparisons = gains.run.ranks * len(gains.outermost)
     leads = gains.comparison.steady_lead_ms(path, ranks, comparisons)
     return [rank for rank, lead in zip(ranks, leads, strict=True) if lead > bar.least_ms]
 
@@ -100,8 +101,12 @@ def stall_ms(comparison: Comparison, cause: Candidate, bar: Bar) -> float | None
     """Return how far into the run the stall begins, if the cause is one rank in one round."""
     if bar.rounds < MIN_ROUNDS:
         return None
-    model = comparison.model
-    saving = np.where(model.calls.rank == cause.rank, comparison.savings(cause.path)[1], 0)
-    if comparison.by_round(saving).max() < ONE_STALL * saving.sum():
-        return None
-    return float(model.calls.end[saving.argmax() - 1] - model.replay.begin)
+    total_ms = most_in_a_round = most_before_a_call = began = 0.0
+    for window in comparison.run:
+        own = slice(window.firsts[cause.rank], window.lasts[cause.rank] + 1)
+        saving = comparison.savings(window, cause.path)[1][own]
+        total_ms += saving.sum()
+        most_in_a_round = max(most_in_a_round, np.bincount(window.rounds.cell[own] // window.ranks, saving).max())
+        if saving.max() > most_before_a_call:
+            most_before_a_call, began = saving.max(), window.own.end[own][saving.argmax() - 1]
+    return None if most_in_a_round < ONE_STALL * total_ms else float(began - comparison.run.begin)

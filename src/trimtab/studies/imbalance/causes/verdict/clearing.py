@@ -3,13 +3,12 @@
 import numpy as np
 
 from trimtab.analysis.imbalance_summary import OCCASIONAL_DELAYS
-from trimtab.studies.imbalance.causes.model.waits import unknown_ms
+from trimtab.studies.imbalance.causes.model.rounds import MIN_ROUNDS
 from trimtab.studies.imbalance.causes.verdict.cause import (
     MORE_THAN_NOISE,
 )
 from trimtab.studies.imbalance.causes.verdict.doubts import Doubt
 from trimtab.studies.imbalance.causes.verdict.evidence import Evidence
-from trimtab.studies.imbalance.causes.verdict.noise import MIN_ROUNDS
 
 MUCH_UNKNOWN = 0.1
 """With a larger share of one rank's time unknown, no rank is cleared."""
@@ -22,9 +21,9 @@ HIDE_A_CAUSE = {
 
 def doubts_without_a_cause(evidence: Evidence) -> set[Doubt]:
     found = set(evidence.known_doubts)
-    if evidence.agreed.is_disputed or unknown_ms(evidence.model) > MUCH_UNKNOWN * evidence.run_ms:
+    if evidence.agreed.is_disputed or evidence.run.unknown_ms > MUCH_UNKNOWN * evidence.run_ms:
         found.add(Doubt.UNMATCHED)
-    if evidence.uncompared_ms > evidence.bar.noise_ms or evidence.comparison.rounds.are_out_of_step:
+    if evidence.uncompared_ms > evidence.bar.noise_ms or evidence.comparison.are_out_of_step:
         found.add(Doubt.CUT_START)
     if _is_too_uneven_to_clear(evidence):
         found.add(Doubt.FEW_ROUNDS)
@@ -35,7 +34,7 @@ def doubts_without_a_cause(evidence: Evidence) -> set[Doubt]:
 
 def _is_too_uneven_to_clear(evidence: Evidence) -> bool:
     run_ms = evidence.run_ms
-    work_ms = evidence.comparison.all_work.sum(axis=0)
+    work_ms = evidence.comparison.all_work.by_rank
     even_gain_ms = run_ms - evidence.even.ms
     most_noise = OCCASIONAL_DELAYS if evidence.bar.rounds < MIN_ROUNDS else MORE_THAN_NOISE
     if np.fmax(even_gain_ms, work_ms.max() - work_ms.mean()) > most_noise * run_ms:
@@ -46,11 +45,11 @@ def _is_too_uneven_to_clear(evidence: Evidence) -> bool:
 
 def has_a_suspect(evidence: Evidence) -> bool:
     """Return whether a rank has clearly more work, and the model that finds no gain in it may lack a wait."""
-    model = evidence.model
+    run = evidence.run
     noise_ms = evidence.bar.noise_ms
-    if evidence.lead_ms > noise_ms and model.calls.work_by_rank.max() > FILLS_THE_RUN * evidence.run_ms:
+    if evidence.lead_ms > noise_ms and run.work_by_rank.max() > FILLS_THE_RUN * evidence.run_ms:
         return True
-    if not (evidence.known_doubts or model.rows.unnamed_calls or model.messages.outside_calls):
+    if not (evidence.known_doubts or run.rows.unnamed_calls or run.tally.messages_outside_calls):
         return False
     by_kind = (evidence.gains.excess(path).time_ms for path in evidence.gains.outermost)
     return any(total.max() - np.median(total) > noise_ms for total in by_kind)

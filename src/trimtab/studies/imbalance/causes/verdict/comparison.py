@@ -1,114 +1,180 @@
 """Each rank's work beside its peers', round by round. This takes no replay, so unknown time does not change it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.model.arrays import Flags, Floats
-from trimtab.studies.imbalance.causes.model.call_paths import ROOT, Work
-from trimtab.studies.imbalance.causes.model.intervals import sums
-from trimtab.studies.imbalance.causes.model.run_model import RunModel
+from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.studies.imbalance.causes.model.call_paths import ROOT
+from trimtab.studies.imbalance.causes.model.run import Run, Scenario
+from trimtab.studies.imbalance.causes.model.window import Window
 from trimtab.studies.imbalance.causes.verdict.microbatches import Operations, operations_of, shared_among_workers
-from trimtab.studies.imbalance.causes.verdict.noise import median_of_the_others, steady_lead_ms, working_rounds
-from trimtab.studies.imbalance.causes.verdict.rounds import Rounds, rounds_of
+from trimtab.studies.imbalance.causes.verdict.noise import (
+    BATCHES,
+    ROUNDS_SEARCHED,
+    least_working_ms,
+    median_of_the_others,
+    steady_lead_ms,
+)
+
+SAMPLED_CELLS = 2_000_000
+"""The noise of a run with more rounds x ranks is taken from stretches of it, evenly spread."""
+
+
+class AllWork(NamedTuple):
+    """Of the rounds and ranks that can be compared."""
+
+    rounds: int
+    working_rounds: int
+    by_rank: Floats
+    unevenness_ms: float
+    """The sum over the rounds of the most work less the mean."""
+    sample: Floats
+    """An array of working rounds x ranks."""
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    model: RunModel
-    work: Work
+    run: Run
+    _batched_leads: dict[int, Floats] = field(default_factory=dict, init=False)
+    _is_rare: dict[int, bool] = field(default_factory=dict, init=False)
 
     @cached_property
-    def rounds(self) -> Rounds:
-        return rounds_of(self.model)
-
-    def time_by_call(self, path: int) -> Floats:
-        inside = self.work.tree.subtree(path)[self.work.path]
-        return sums(self.work.call, self.work.length * inside, len(self.model.calls))
-
-    def by_round(self, time_by_call: Floats) -> Floats:
-        return self.rounds.totals(np.arange(len(time_by_call)), time_by_call)
+    def are_out_of_step(self) -> bool:
+        return self.run.window(0).rounds.are_out_of_step
 
     @cached_property
-    def all_work(self) -> Floats:
-        """An array of rounds x ranks, for those of each that can be compared."""
-        return self.by_round(self.model.calls.work)[self.rounds.compared]
+    def seen_ranks(self) -> Ints:
+        return self.run.window(0).rounds.seen_ranks.copy()
 
-    def _lead(self, totals: Floats) -> Floats:
-        lead = np.zeros_like(totals)
-        lead[self.rounds.compared] = totals[self.rounds.compared] - median_of_the_others(totals[self.rounds.compared])
-        return lead
+    def _time_by_call(self, window: Window, path: int) -> Floats:
+        return window.work if path == ROOT else window.by_call(self.run.paths.tree.subtree(path))
+
+    def _by_round(self, window: Window, path: int) -> Floats:
+        return window.rounds.totals(self._time_by_call(window, path))
+
+    def _working(self, path: int) -> list[Flags]:
+        """Return, by window, which of the whole rounds have work in this path."""
+        longest = [self._by_round(window, path)[window.rounds.compared].max(axis=1) for window in self.run]
+        least_ms = least_working_ms(np.concatenate(longest))
+        return [ms >= least_ms for ms in longest]
 
     @cached_property
-    def _lead_in_all_work(self) -> Floats:
-        return self._lead(self.by_round(self.model.calls.work))
+    def all_work(self) -> AllWork:
+        working = self._working(ROOT)
+        count = sum(map(np.count_nonzero, working))
+        stretches = max(1, SAMPLED_CELLS // (ROUNDS_SEARCHED * self.run.ranks))
+        period = max(ROUNDS_SEARCHED, -(-count // stretches))
+        by_rank = np.zeros(len(self.seen_ranks))
+        unevenness_ms = 0.0
+        sample = []
+        done = 0
+        for window, is_working in zip(self.run, working, strict=True):
+            work = self._by_round(window, ROOT)[window.rounds.compared]
+            by_rank += work.sum(axis=0)
+            unevenness_ms += float(np.sum(work.max(axis=1) - work.mean(axis=1)))
+            own = np.flatnonzero(is_working)
+            sample.append(work[own[(done + np.arange(len(own))) % period < ROUNDS_SEARCHED]])
+            done += len(own)
+        return AllWork(sum(map(len, working)), count, by_rank, unevenness_ms, np.concatenate(sample))
 
-    def savings(self, path: int) -> tuple[Floats, Floats]:
+    def savings(self, window: Window, path: int) -> tuple[Floats, Floats]:
         """Return, by call, the path's time, and what it would save at the median of the other ranks in that round."""
-        time = self.time_by_call(path)
-        totals = self.by_round(time)
-        excess = self._lead(totals)
-        if path != ROOT and 2 * np.count_nonzero(totals.sum(axis=0)) <= self.rounds.ranks:
+        if path not in window.last_savings:
+            window.last_savings = {path: self._savings(window, path)}
+        return window.last_savings[path]
+
+    def _savings(self, window: Window, path: int) -> tuple[Floats, Floats]:
+        time = self._time_by_call(window, path)
+        totals = window.rounds.totals(time)
+        excess = _lead(window, totals)
+        if path not in self._is_rare:
+            self._is_rare[path] = path != ROOT and 2 * len(self.run.ranks_in(path)) <= self.run.ranks
+        if self._is_rare[path]:
             # The others do other kinds of work, so they are no measure of how long this one should take.
-            excess = np.minimum(excess, self._lead_in_all_work)
-        saving = self._spread(excess, time)
-        return time, self._where_it_arises(path, time, saving) if self.rounds.are_steps else saving
+            excess = np.minimum(excess, _lead(window, self._by_round(window, ROOT)))
+        saving = _spread(window, excess, time, totals)
+        return time, self._where_it_arises(window, path, time, saving) if window.rounds.are_steps else saving
 
-    def _spread(self, by_round: Floats, time: Floats) -> Floats:
-        """Share what is above 0 in each round out among its calls, in proportion to their time."""
-        totals = self.by_round(time)
-        share = np.divide(by_round.clip(0), totals, out=np.zeros_like(totals), where=totals > 0)
-        return time * share.ravel()[self.rounds.cell]
-
-    def _where_it_arises(self, path: int, time: Floats, saving: Floats) -> Floats:
+    def _where_it_arises(self, window: Window, path: int, time: Floats, saving: Floats) -> Floats:
         """Move a step's saving to the path's own time or to its callees', whichever has the lead.
 
         A delay before the step costs a pipeline something else than one in each microbatch.
         """
-        own = sums(self.work.call, self.work.length * (self.work.path == path), len(time))
-        leads = [self._spread(self._lead(self.by_round(part)), part) for part in (own, (time - own).clip(0))]
-        moved = np.minimum(self._spread(self.by_round(saving), np.add(*leads)), time)
-        return moved + self._spread(self.by_round(saving - moved), time - moved)
+        by_round = window.rounds.totals
 
-    def excess_by_round(self, path: int) -> Floats:
+        def spread(amounts: Floats, part: Floats) -> Floats:
+            return _spread(window, amounts, part, by_round(part))
+
+        own = window.by_call(np.arange(len(self.run.paths.tree.parent)) == path)
+        leads = [spread(_lead(window, by_round(part)), part) for part in (own, (time - own).clip(0))]
+        moved = np.minimum(spread(by_round(saving), np.add(*leads)), time)
+        return moved + spread(by_round(saving - moved), time - moved)
+
+    def excess_by_round(self, window: Window, path: int) -> Floats:
         """Return a rounds x ranks array: how much longer the path took than its median on the other ranks."""
-        return self.by_round(self.savings(path)[1])
-
-    @cached_property
-    def is_compared(self) -> Flags:
-        """By call, for the work before it."""
-        cells = np.zeros((self.rounds.count, self.rounds.ranks), bool)
-        cells[self.rounds.compared] = True
-        return cells.ravel()[self.rounds.cell]
+        return window.rounds.totals(self.savings(window, path)[1])
 
     @cached_property
     def _operations(self) -> Operations:
-        return operations_of(self.model.calls, self.work)
+        assert self.run.whole
+        return operations_of(self.run.whole.model.calls, self.run.whole.work)
 
-    def steadied(self, work: Floats) -> Floats:
-        """Return a pipeline's work before each call, with each worker's operations of one type equally long."""
-        return self._operations.at_their_means(work)
+    def steadied(self, scenario: Scenario) -> Scenario:
+        """Make each of a pipeline's workers' operations of one type equally long."""
+        return lambda window: self._operations.at_their_means(scenario(window))
 
-    def evened(self, work: Floats) -> Floats:
-        """Return the work before each call, with each round's shared out evenly among the ranks."""
-        calls = self.model.calls
-        if self.model.pipeline:
-            return shared_among_workers(calls, self.steadied(work))
-        cell = self.rounds.cell
-        totals = self.by_round(work * self.is_compared)
-        # A rank with no work in a round gets its share before each of that round's calls alike.
-        weight = np.where(totals.ravel()[cell] > 0, work, calls.is_main & ~calls.is_first) * self.is_compared
-        weights = self.by_round(weight)
-        mean = totals.sum(axis=1, keepdims=True) / (weights > 0).sum(axis=1, keepdims=True).clip(1)
-        factor = np.divide(mean, weights, out=np.zeros_like(weights), where=weights > 0)
-        return np.where(self.is_compared, weight * factor.ravel()[cell], work)
+    def evened(self, scenario: Scenario) -> Scenario:
+        """Share each round's work out evenly among the ranks."""
+        if (whole := self.run.whole) and self.run.pipeline:
+            return lambda window: shared_among_workers(whole.model.calls, self.steadied(scenario)(window))
+        return lambda window: _evened(window, scenario(window))
 
     def steady_lead_ms(self, path: int, ranks: list[int], comparisons: int, sign: int = 1) -> list[float]:
         """Return the lead that each of these ranks is sure to have; with a sign of -1, the lag."""
-        times = self.by_round(self.time_by_call(path))
-        rounds = self.rounds.compared[0].ravel()
-        if not times[rounds].any():
-            return [0.0] * len(ranks)
-        lead = sign * self._lead(times)[rounds[working_rounds(times[rounds])]]
-        return [steady_lead_ms(lead[:, rank], comparisons) for rank in ranks]
+        if not ranks:
+            return []
+        if path not in self._batched_leads:
+            self._batched_leads[path] = self._leads_in_batches(path)
+        return [steady_lead_ms(sign * self._batched_leads[path][:, rank], comparisons) for rank in ranks]
+
+    def _leads_in_batches(self, path: int) -> Floats:
+        """Return each rank's lead in each batch of neighbouring working rounds."""
+        working = self._working(path)
+        count = sum(map(np.count_nonzero, working))
+        batches = min(count, BATCHES)
+        pasts = np.cumsum(count // batches + (np.arange(batches) < count % batches))
+        leads = np.zeros((batches, self.run.ranks))
+        done = 0
+        for window, is_working in zip(self.run, working, strict=True):
+            lead = _lead(window, self._by_round(window, path))[window.rounds.whole_rounds[is_working]]
+            leads += [part.sum(axis=0) for part in np.split(lead, (pasts[:-1] - done).clip(0))]
+            done += len(lead)
+        return leads
+
+
+def _lead(window: Window, totals: Floats) -> Floats:
+    compared = window.rounds.compared
+    lead = np.zeros_like(totals)
+    lead[compared] = totals[compared] - median_of_the_others(totals[compared])
+    return lead
+
+
+def _spread(window: Window, by_round: Floats, time: Floats, totals: Floats) -> Floats:
+    """Share what is above 0 in each round out among its calls, in proportion to their time."""
+    share = np.divide(by_round.clip(0), totals, out=np.zeros_like(totals), where=totals > 0)
+    return time * share.ravel()[window.rounds.cell]
+
+
+def _evened(window: Window, work: Floats) -> Floats:
+    rounds = window.rounds
+    is_compared = rounds.is_compared()
+    totals = rounds.totals(work * is_compared)
+    # A rank with no work in a round gets its share before each of that round's calls alike.
+    weight = np.where(totals.ravel()[rounds.cell] > 0, work, window.is_main & ~window.is_first) * is_compared
+    weights = rounds.totals(weight)
+    mean = totals.sum(axis=1, keepdims=True) / (weights > 0).sum(axis=1, keepdims=True).clip(1)
+    factor = np.divide(mean, weights, out=np.zeros_like(weights), where=weights > 0)
+    return np.where(is_compared, weight * factor.ravel()[rounds.cell], work)

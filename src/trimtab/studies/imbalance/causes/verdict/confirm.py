@@ -10,10 +10,9 @@ import pandas as pd
 from trimtab.analysis.stats.margins import welch_interval
 from trimtab.model.arrays import Floats
 from trimtab.model.calls import ADDED_DELAY
-from trimtab.model.trace import Experiment, Rerun, Role, Tasks
-from trimtab.studies.imbalance.causes.model.intervals import sums
-from trimtab.studies.imbalance.causes.model.rows import RankRows
-from trimtab.studies.imbalance.causes.model.run_model import RunModel
+from trimtab.model.trace import Experiment, Rerun
+from trimtab.studies.imbalance.causes.model.run import Run
+from trimtab.studies.imbalance.causes.model.run_replay import Replay
 
 STRETCH = 1.5
 MOST_STRETCH = 10
@@ -58,33 +57,30 @@ def experiments(work_ms: pd.Series, rank: str) -> dict[Experiment, dict[str, flo
     }
 
 
-def as_rerun(tasks: Tasks, experiment: Experiment, rank: str, factors: Mapping[str, float]) -> Rerun:
-    assert tasks.ranks
-    rows = RankRows(tasks, tasks.ranks, tasks.rows["role"].to_numpy())
-    begin, end = rows.span
-    return Rerun(experiment, rank, dict(factors), float(end.max() - begin.min()), _own_work_ms(rows).to_dict())
+def as_rerun(run: Run, experiment: Experiment, rank: str, factors: Mapping[str, float]) -> Rerun:
+    return Rerun(experiment, rank, dict(factors), run.run_ms, _own_work_ms(run).to_dict())
 
 
-def _own_work_ms(rows: RankRows) -> pd.Series:
-    is_own = (rows.role == Role.BUSY) & (rows.rank >= 0) & ~rows.where_kind(ADDED_DELAY.__eq__)
-    return pd.Series(sums(rows.rank[is_own], (rows.end - rows.start)[is_own], len(rows.names)), rows.names)
+def _own_work_ms(run: Run) -> pd.Series:
+    is_own = np.array(run.paths.tree.name) != ADDED_DELAY
+    return pd.Series(run.by_rank(lambda window: window.by_call(is_own)), run.rows.names)
 
 
-def confirmation(model: RunModel, reruns: Sequence[Rerun], gain_ms: float) -> Confirmation:
+def confirmation(replay: Replay, reruns: Sequence[Rerun], gain_ms: float) -> Confirmation:
     """Set each experiment's growth over the unchanged reruns against the growth that the replay predicts.
 
     The replay takes out of each rerun how fast the host was, and how far each rank was from its mean over the reruns.
     That mean stays in. Otherwise a rank that was slow only in the traced run would be confirmed.
     """
-    names = model.rows.names
-    traced = _own_work_ms(model.rows).to_numpy()
+    names = replay.run.rows.names
+    traced = _own_work_ms(replay.run).to_numpy()
     work = pd.DataFrame([rerun.work_ms for rerun in reruns], columns=names).fillna(0).to_numpy()
     slowness = np.divide(work, traced, out=np.ones_like(work), where=traced > 0)
     relative = slowness * traced.sum() / work.sum(axis=1, keepdims=True)
     means_without_one = (relative.sum(axis=0) - relative) / max(1, len(reruns) - 1)
 
     def replayed(factors: Floats) -> float:
-        return model.replay.predicted_ms(model.calls.work * factors[model.calls.rank])
+        return replay.predicted_ms(lambda window: window.work * factors[window.rank])
 
     outcomes = {}
     for experiment in Experiment:

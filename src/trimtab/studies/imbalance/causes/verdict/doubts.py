@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from trimtab.model.arrays import Flags
+from trimtab.model.arrays import Ints
 from trimtab.model.calls import Library
 from trimtab.studies.imbalance.causes.model import any_source
-from trimtab.studies.imbalance.causes.model.call_paths import Work
-from trimtab.studies.imbalance.causes.model.dependencies import Wait
-from trimtab.studies.imbalance.causes.model.run_model import RunModel
+from trimtab.studies.imbalance.causes.model.run import Run
+from trimtab.studies.imbalance.causes.model.waits import PathFacts
 from trimtab.support.names import listed
 
 MUCH_OF_THE_PATH = 0.05
@@ -48,54 +47,39 @@ WORK_IS_UNKNOWN = frozenset({Doubt.UNTIMED_BURSTS, Doubt.UNTIMED_POLLS})
 """These may as well make up a cause as hide one."""
 
 
-def unmatched_ms(critical_path: pd.DataFrame) -> float:
-    unmatched = critical_path[critical_path["state"] == Wait.UNMATCHED]
-    return float((unmatched["end_ms"] - unmatched["start_ms"]).sum())
-
-
-def queued_ms(model: RunModel, work: Work, has_transfer: Flags, has_work: Flags) -> float:
-    """Return the time on the critical path for which a rank was ready to run, and had no CPU."""
-    if "queued_ms" not in model.rows.tasks.rows:
-        return 0.0
-    rate = np.nan_to_num(model.rows.per_ms("queued_ms"))
-    in_calls = (rate[model.calls.row] * model.replay.transfer)[has_transfer]
-    return float(in_calls.sum() + (rate[work.row] * work.length)[has_work[work.call]].sum())
-
-
 class _Remark(NamedTuple):
     doubt: Doubt | None = None
     note: str = ""
 
 
-def doubts_and_notes(model: RunModel, critical_path: pd.DataFrame, queued_ms: float) -> tuple[set[Doubt], list[str]]:
+def doubts_and_notes(run: Run, path: PathFacts) -> tuple[set[Doubt], list[str]]:
     remarks = [
-        *_on_shared_cores(queued_ms / model.replay.run_ms),
-        *_on_clocks(model),
-        *_on_unnamed_calls(model),
-        *_on_any_source(model),
-        *_on_a_late_start(model, critical_path),
-        *_on_unmatched_calls(model, critical_path),
-        *_on_peers(model),
-        *_on_threads(model),
-        *_on_cycles(model),
-        *_on_collectives(model),
+        *_on_shared_cores(path.queued_ms / run.run_ms),
+        *_on_clocks(run),
+        *_on_unnamed_calls(run),
+        *_on_any_source(run),
+        *_on_a_late_start(run, path),
+        *_on_unmatched_calls(run, path),
+        *_on_peers(run),
+        *_on_threads(run),
+        *_on_cycles(run),
+        *_on_collectives(run),
     ]
     found = {remark.doubt for remark in remarks}
     # Either alone is usual: hosts' clocks differ, and ranks communicate in groups.
-    if model.collectives.inferred and np.ptp(model.offsets.ms) > model.replay.run_ms:
+    if run.tally.inferred_collectives and np.ptp(run.offsets.ms) > run.run_ms:
         found.add(Doubt.SEVERAL_RUNS)
-    if model.rows.ranks.is_old_conversion:
+    if run.rows.ranks.is_old_conversion:
         found.add(Doubt.OLD_CONVERSION)
-    if model.rows.ranks.untimed_bursts_ms > MUCH_OF_THE_PATH * model.replay.run_ms:
+    if run.rows.ranks.untimed_bursts_ms > MUCH_OF_THE_PATH * run.run_ms:
         found.add(Doubt.UNTIMED_BURSTS)
-    if model.rows.ranks.untimed_polls_ms > MUCH_OF_THE_PATH * model.replay.run_ms:
+    if run.rows.ranks.untimed_polls_ms > MUCH_OF_THE_PATH * run.run_ms:
         found.add(Doubt.UNTIMED_POLLS)
-    if model.rows.ranks.missing:
+    if run.rows.ranks.missing:
         found.add(Doubt.MISSING_RANKS)
-    if np.isin(model.calls.library, (Library.NONE, Library.PROFILER)).all() and not len(model.messages.send):
+    if not run.tally.library_calls and not run.tally.messages:
         found.add(Doubt.NO_CALLS)
-    calls = model.calls
-    if not model.rows.ranks.is_exact and calls.work_by_rank.max() < NEXT_TO_NO_WORK * model.replay.run_ms:
+    if not run.rows.ranks.is_exact and run.work_by_rank.max() < NEXT_TO_NO_WORK * run.run_ms:
         found.add(Doubt.NO_WORK)
     return {doubt for doubt in found if doubt}, [remark.note for remark in remarks]
 
@@ -105,74 +89,73 @@ def _on_shared_cores(share: float) -> Iterator[_Remark]:
         yield _Remark(Doubt.SHARED_CORES, f"For {share:.0%} of the critical path, a rank was waiting for a CPU.")
 
 
-def _on_clocks(model: RunModel) -> Iterator[_Remark]:
-    if not model.offsets.are_evident:
+def _on_clocks(run: Run) -> Iterator[_Remark]:
+    if not run.offsets.are_evident:
         return
-    offsets = model.offsets.ms
+    offsets = run.offsets.ms
     worst = np.abs(offsets).argmax()
     direction = "ahead" if offsets[worst] > 0 else "behind"
-    drift = np.ptp(model.offsets.drift)
+    drift = np.ptp(run.offsets.drift)
     drifts = f", and they drift by up to {1e6 * drift:.3g} in a million" if drift else ""
     yield _Remark(
-        note=f"The ranks' clocks are offset, {model.rows.names[worst]}'s the most: {abs(offsets[worst]):.4g} ms "
+        note=f"The ranks' clocks are offset, {run.rows.names[worst]}'s the most: {abs(offsets[worst]):.4g} ms "
         f"{direction}{drifts}. The results are corrected for that; ranks.csv has the offsets."
     )
 
 
-def _on_unnamed_calls(model: RunModel) -> Iterator[_Remark]:
-    if kinds := sorted(model.rows.unnamed_calls):
+def _on_unnamed_calls(run: Run) -> Iterator[_Remark]:
+    if kinds := sorted(run.rows.unnamed_calls):
         yield _Remark(note=f"These behave as calls that wait for other ranks, and count as such: {listed(kinds)}.")
 
 
-def _on_any_source(model: RunModel) -> Iterator[_Remark]:
-    stated = any_source.ranks_that_take_any_source(model.calls, model.messages)
-    seeming = np.setdiff1d(any_source.ranks_that_seem_to_take_any_source(model.calls, model.messages), stated)
+def stated_choosers(run: Run) -> Ints:
+    tally = run.tally
+    return any_source.ranks_that_take_any_source(
+        tally.receives, tally.any_source_receives, tally.any_source_ms, run.run_ms
+    )
+
+
+def _on_any_source(run: Run) -> Iterator[_Remark]:
+    stated = stated_choosers(run)
+    seeming = np.setdiff1d(run.choosers.seeming, stated)
     for ranks, verb in ((stated, "take"), (seeming, "seem to take")):
         if len(ranks):
             yield _Remark(
                 Doubt.ANY_SOURCE,
-                f"Receives of {listed(model.rows.names[ranks])} {verb} a message from any source. The model keeps "
+                f"Receives of {listed(run.rows.names[ranks])} {verb} a message from any source. The model keeps "
                 "the recorded order of messages, so it cannot follow work that is handed out on demand.",
             )
 
 
-def has_common_instant(model: RunModel) -> bool:
-    return bool(model.rows.is_init.any()) or model.offsets.are_pinned
-
-
-def _on_a_late_start(model: RunModel, critical_path: pd.DataFrame) -> Iterator[_Remark]:
+def _on_a_late_start(run: Run, path: PathFacts) -> Iterator[_Remark]:
     """Doubt a late start that may be a clock.
 
     Messages show only a clock that is behind its sender's. One that is ahead looks like a rank that starts late.
     """
-    if has_common_instant(model):
-        return
-    first = critical_path.iloc[0]
-    late_ms = first["end_ms"] - first["start_ms"]
-    if first["state"] == Wait.START_AND_END and late_ms > MUCH_OF_THE_PATH * model.replay.run_ms:
+    if run.may_start_together and path.late_ms > MUCH_OF_THE_PATH * run.run_ms:
         yield _Remark(
             Doubt.LATE_START,
-            f"{model.rows.names[int(first['rank'])]} starts {late_ms:.4g} ms after the first rank, or its clock is "
+            f"{run.rows.names[path.late_rank]} starts {path.late_ms:.4g} ms after the first rank, or its clock is "
             "ahead. MPI_Init or a barrier in the trace would tell which.",
         )
 
 
-def _on_unmatched_calls(model: RunModel, critical_path: pd.DataFrame) -> Iterator[_Remark]:
-    collectives = model.collectives
-    lost = model.rows.ranks.unmatched_messages + model.messages.outside_calls
+def _on_unmatched_calls(run: Run, path: PathFacts) -> Iterator[_Remark]:
+    tally = run.tally
+    lost = run.rows.ranks.unmatched_messages + tally.messages_outside_calls
     if lost:
         yield _Remark(
-            note=f"Unmatched messages: {lost:,}, beside {len(model.messages.send):,} that were matched. "
+            note=f"Unmatched messages: {lost:,}, beside {tally.messages:,} that were matched. "
             "They lack their other end, or start or end outside any call."
         )
-    if collectives.unmatched or len(collectives.lacking_members):
+    if tally.unmatched_collectives or tally.partly_matched_collectives:
         yield _Remark(
-            note=f"Of the collective calls, such as barriers, {collectives.unmatched:,} could not be matched with any "
-            f"other rank's, and {len(collectives.lacking_members):,} with only some."
+            note=f"Of the collective calls, such as barriers, {tally.unmatched_collectives:,} could not be "
+            f"matched with any other rank's, and {tally.partly_matched_collectives:,} with only some."
         )
-    share = unmatched_ms(critical_path) / model.replay.run_ms
+    share = path.unmatched_ms / run.run_ms
     is_much = share > MUCH_OF_THE_PATH
-    if is_much or lost or collectives.unmatched:
+    if is_much or lost or tally.unmatched_collectives:
         yield _Remark(
             Doubt.UNMATCHED if is_much else None,
             f"Calls that could not be matched are {share:.1%} of the critical path, the chain of work and transfers "
@@ -180,68 +163,69 @@ def _on_unmatched_calls(model: RunModel, critical_path: pd.DataFrame) -> Iterato
         )
 
 
-def _on_peers(model: RunModel) -> Iterator[_Remark]:
-    if model.messages.are_inferred:
+def _on_peers(run: Run) -> Iterator[_Remark]:
+    if run.whole and run.whole.model.messages.are_inferred:
         yield _Remark(note="The trace names no peers, so sends and receives are matched by their times and order.")
 
 
-def _on_threads(model: RunModel) -> Iterator[_Remark]:
-    rows = model.rows
+def _on_threads(run: Run) -> Iterator[_Remark]:
+    rows = run.rows
     is_aside = (rows.library == Library.MPI) & ~rows.is_on_main_thread
     if not is_aside.any():
         return
-    share = np.bincount(rows.resource[is_aside], (rows.end - rows.start)[is_aside]).max() / model.replay.run_ms
+    share = np.bincount(rows.resource[is_aside], (rows.end - rows.start)[is_aside]).max() / run.run_ms
     yield _Remark(
         Doubt.THREADS if share > MUCH_OF_THE_PATH else None,
         f"The model follows the thread of each rank that calls MPI most. Another spends {share:.1%} of the run in MPI.",
     )
 
 
-def _on_cycles(model: RunModel) -> Iterator[_Remark]:
-    calls = model.calls
-    cut = model.replay.cut_calls
-    if len(cut):
-        first = cut[calls.end[cut].argmin()]
+def _on_cycles(run: Run) -> Iterator[_Remark]:
+    if run.tally.cut_calls:
+        calls = next(window.own for window in run if len(window.own.cut_calls))
+        first = calls.cut_calls[calls.end[calls.cut_calls].argmin()]
         yield _Remark(
             Doubt.CYCLE,
-            f"The dependencies form a cycle, first on {model.rows.names[calls.rank[first]]} at {calls.end[first]:.10g} "
-            f"ms, so the trace's times or messages are wrong. The model cut it in {len(cut):,} of the calls.",
+            f"The dependencies form a cycle, first on {run.rows.names[calls.rank[first]]} at {calls.end[first]:.10g} "
+            f"ms, so the trace's times or messages are wrong. "
+            f"The model cut it in {run.tally.cut_calls:,} of the calls.",
         )
 
 
-def _are_within_stages(model: RunModel) -> bool:
+def _are_within_stages(run: Run) -> bool:
     """Return whether each collective joins the replicas of one stage. Then the messages bear the groups out."""
-    if not (pipeline := model.pipeline):
+    if not (run.whole and (pipeline := run.pipeline)):
         return False
+    model = run.whole.model
     call, instance = model.collectives.instances
     members = pd.Series(pipeline.stage[model.calls.rank[call]]).groupby(instance)
     return bool(((members.nunique() == 1) & (members.size() == pipeline.replicas)).all())
 
 
-def _on_collectives(model: RunModel) -> Iterator[_Remark]:
-    collectives = model.collectives
-    if collectives.inferred:
+def _on_collectives(run: Run) -> Iterator[_Remark]:
+    tally = run.tally
+    if tally.inferred_collectives:
         yield _Remark(
-            None if _are_within_stages(model) else Doubt.INFERRED_COMMUNICATORS,
+            None if _are_within_stages(run) else Doubt.INFERRED_COMMUNICATORS,
             "The collective calls do not match in order on all ranks, as happens with sub-communicators (smaller "
-            f"groups of ranks) that the trace does not name. {collectives.inferred:,} calls were grouped by the times "
-            "at which they end.",
+            f"groups of ranks) that the trace does not name. {tally.inferred_collectives:,} calls were grouped "
+            "by the times at which they end.",
         )
-    elif len(collectives.instances.call) and model.has_unnamed_communicator:
+    elif tally.collective_calls and tally.unnamed_communicators:
         yield _Remark(
             note="The trace names no communicator (group of ranks), so collective calls, such as barriers, are "
             "matched by their order on each rank."
         )
-    if model.stray_waits and not model.has_unnamed_communicator:
+    if tally.stray_waits and not tally.unnamed_communicators:
         yield _Remark(
-            note=f"{model.stray_waits:,} collective calls that need not wait end just after another rank arrives, "
+            note=f"{tally.stray_waits:,} collective calls that need not wait end just after another rank arrives, "
             "and are taken to wait for it."
         )
-    elif model.stray_waits:
+    elif tally.stray_waits:
         yield _Remark(
             Doubt.INFERRED_COMMUNICATORS,
-            f"{model.stray_waits:,} calls of broadcasts or reductions wait as if several groups of ranks ran their "
+            f"{tally.stray_waits:,} calls of broadcasts or reductions wait as if several groups of ranks ran their "
             "own side by side. Each is taken to wait for the rank that arrived just before it ended.",
         )
-    if model.calls.is_nonblocking.any() and "completed_ms" not in model.rows.tasks.rows:
+    if tally.nonblocking_calls and "completed_ms" not in run.rows.tasks.rows:
         yield _Remark(note="A nonblocking collective is taken to complete in the first wait that ends late enough.")

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from trimtab.model.arrays import Floats
-from trimtab.studies.imbalance.causes.model.any_source import hands_out_work
 from trimtab.studies.imbalance.causes.model.gpu_time import gpu_table
-from trimtab.studies.imbalance.causes.model.intervals import sums
-from trimtab.studies.imbalance.causes.model.run_model import RunModel
+from trimtab.studies.imbalance.causes.model.run import Run, Scenario, as_recorded
+from trimtab.studies.imbalance.causes.model.run_replay import Reading, Replay
 from trimtab.studies.imbalance.causes.verdict.cause import (
     Bar,
     Found,
@@ -19,7 +18,7 @@ from trimtab.studies.imbalance.causes.verdict.cause import (
     cause_in,
 )
 from trimtab.studies.imbalance.causes.verdict.comparison import Comparison
-from trimtab.studies.imbalance.causes.verdict.doubts import WORK_IS_UNKNOWN, Doubt
+from trimtab.studies.imbalance.causes.verdict.doubts import WORK_IS_UNKNOWN, Doubt, stated_choosers
 from trimtab.studies.imbalance.causes.verdict.gains import ALL_RANKS, Gains
 from trimtab.studies.imbalance.causes.verdict.predictions import Estimate, Predictor
 from trimtab.studies.imbalance.causes.verdict.threads import Threads, threads_of
@@ -42,8 +41,8 @@ class Evidence:
     known_doubts: set[Doubt]
 
     @property
-    def model(self) -> RunModel:
-        return self.likely.model
+    def run(self) -> Run:
+        return self.likely.run
 
     @property
     def comparison(self) -> Comparison:
@@ -59,12 +58,13 @@ class Evidence:
 
     @cached_property
     def threads(self) -> Threads:
-        return threads_of(self.model)
+        return threads_of(self.run)
 
     @cached_property
     def is_on_demand(self) -> bool:
-        model = self.model
-        return Doubt.ANY_SOURCE in self.known_doubts and hands_out_work(model.calls, model.messages)
+        """Whether a rank that takes any source answers whoever asks."""
+        choosers = self.run.choosers
+        return bool(choosers.answer_at_once[np.append(stated_choosers(self.run), choosers.seeming)].any())
 
     @property
     def knows_the_work(self) -> bool:
@@ -75,21 +75,29 @@ class Evidence:
         return self.knows_the_work and not self.is_on_demand
 
     @cached_property
+    def _shortest(self) -> Replay:
+        return Replay(self.run, Reading.SHORTEST)
+
+    @cached_property
     def agreed(self) -> Agreed:
         likely = self.likely
         found = cause_in(likely, self.bar)
-        if not (unknown := likely.model.unknown):
+        if not self.run.has_unknown_time:
             return Agreed(likely, found)
-        shortest = Gains(likely.comparison, unknown.shortest)
+        if found and self._least_gain_ms(found) > self.bar.noise_ms:
+            return Agreed(likely, found)
+        shortest = Gains(likely.comparison, self._shortest)
         other = cause_in(shortest, self.bar)
         if found and other and found.cause.rank == other.cause.rank:
             return Agreed(likely, found)
-        if found and Predictor(likely.model, likely.replay).gain(likely.mended(found.cause)).low_ms > self.bar.noise_ms:
-            return Agreed(likely, found)
         is_named = other and (other.cause.rank != ALL_RANKS or other.slow_ranks)
-        if is_named and unknown.shortest.run_ms >= (1 - NEVER_WAITS) * self.run_ms:
+        if is_named and self._shortest.run_ms >= (1 - NEVER_WAITS) * self.run_ms:
             return Agreed(shortest, other)
         return Agreed(likely, None, is_disputed=bool(found or other))
+
+    def _least_gain_ms(self, found: Found) -> float:
+        mended = self.likely.mended(found.cause.rank, found.cause.path)
+        return Predictor(self.likely.replay, self._shortest).gain(mended).low_ms
 
     @property
     def gains(self) -> Gains:
@@ -97,11 +105,11 @@ class Evidence:
 
     @cached_property
     def predictor(self) -> Predictor:
-        return Predictor(self.model, self.gains.replay, applies=self.can_predict)
+        return Predictor(self.gains.replay, self._shortest, applies=self.can_predict)
 
     @cached_property
-    def even_work(self) -> Floats:
-        return self.comparison.evened(self.model.calls.work)
+    def even_work(self) -> Scenario:
+        return self.comparison.evened(as_recorded)
 
     @cached_property
     def even(self) -> Estimate:
@@ -110,27 +118,35 @@ class Evidence:
     @cached_property
     def varying_ms(self) -> float:
         """What a pipeline would gain if each worker's microbatches were alike."""
-        return self.predictor.gain(self.comparison.steadied(self.model.calls.work)).ms
+        return self.predictor.gain(self.comparison.steadied(as_recorded)).ms
 
     @cached_property
     def gpus(self) -> pd.DataFrame | None:
-        return gpu_table(self.model)
+        return gpu_table(self.run.whole.model) if self.run.whole else None
 
-    def ideal_ms(self, work: Floats) -> float:
-        """Return the replay of this work with an instant network."""
-        calls = self.model.calls
-        ideal_ms = self.likely.replay.predicted_ms(work, np.zeros(len(calls)))
-        return max(min(ideal_ms, self.run_ms), float(sums(calls.rank, work, calls.ranks).max()))
+    def _with_an_instant_network(self, work: Scenario, by_rank: Floats) -> float:
+        ideal_ms = self.likely.replay.predicted_ms(work, lambda window: np.zeros(len(window)))
+        return max(min(ideal_ms, self.run_ms), float(by_rank.max()))
+
+    @cached_property
+    def ideal_ms(self) -> float:
+        return self._with_an_instant_network(as_recorded, self.run.work_by_rank)
+
+    @cached_property
+    def even_by_rank(self) -> Floats:
+        return self.run.by_rank(self.even_work)
+
+    @cached_property
+    def even_ideal_ms(self) -> float:
+        return self._with_an_instant_network(self.even_work, self.even_by_rank)
 
     @property
     def lead_ms(self) -> float:
         """The busiest rank's work beyond the median of the others'."""
-        work_ms = self.model.calls.work_by_rank
+        work_ms = self.run.work_by_rank
         return float(work_ms.max() - np.median(np.delete(work_ms, work_ms.argmax())))
 
     @cached_property
     def uncompared_ms(self) -> float:
         """The most by which ranks differ in the work that lies in no whole round."""
-        calls = self.model.calls
-        comparison = self.comparison
-        return float(np.ptp(sums(calls.rank, calls.work * ~comparison.is_compared, calls.ranks)))
+        return float(np.ptp(self.run.by_rank(lambda window: window.work * ~window.rounds.is_compared())))

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from trimtab.model.arrays import Flags, Floats
-from trimtab.studies.imbalance.causes.model.call_paths import ROOT, Work
-from trimtab.studies.imbalance.causes.model.replay import CallReplay
-from trimtab.studies.imbalance.causes.model.run_model import RunModel
+from trimtab.studies.imbalance.causes.model.call_paths import ROOT, Paths
+from trimtab.studies.imbalance.causes.model.run import Run, Scenario
+from trimtab.studies.imbalance.causes.model.run_replay import Replay
+from trimtab.studies.imbalance.causes.model.window import Window
 from trimtab.studies.imbalance.causes.verdict.comparison import Comparison
 
 ALL_RANKS = -1
@@ -47,61 +48,57 @@ class Candidate(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Gains:
     comparison: Comparison
-    replay: CallReplay
+    replay: Replay
     _excess_of_path: dict[int, _Excess] = field(default_factory=dict, init=False)
 
     @property
-    def model(self) -> RunModel:
-        return self.comparison.model
+    def run(self) -> Run:
+        return self.comparison.run
 
     @property
-    def work(self) -> Work:
-        return self.comparison.work
-
-    @cached_property
-    def critical_path(self) -> tuple[Flags, Flags]:
-        return self.replay.critical_path()
+    def paths(self) -> Paths:
+        return self.run.paths
 
     @cached_property
     def _looked_at(self) -> Flags:
-        work = self.work
-        cell, pairs = pd.factorize(
-            work.path.astype(np.int64) * self.model.calls.ranks + self.model.calls.rank[work.call]
-        )
-        most_on_a_rank = np.zeros(len(work.tree.parent))
-        np.maximum.at(most_on_a_rank, pairs // self.model.calls.ranks, np.bincount(cell, work.length))
-        size = work.tree.with_descendants(most_on_a_rank)
+        time = self.run.time_by_path
+        most_on_a_rank = np.zeros(len(self.paths.total_ms))
+        np.maximum.at(most_on_a_rank, time.index.to_numpy() // self.run.ranks, time.to_numpy())
+        size = self.paths.tree.with_descendants(most_on_a_rank)
         is_chosen = np.zeros(len(size), bool)
         is_chosen[np.argsort(-size, kind="stable")[:MOST_PATHS]] = True
-        return is_chosen & (size >= LEAST_PATH * self.model.replay.run_ms)
+        return is_chosen & (size >= LEAST_PATH * self.run.run_ms)
 
     def _children(self, path: int) -> list[int]:
-        children = self.work.tree.children(path)
+        children = self.paths.tree.children(path)
         return children[self._looked_at[children]].tolist()
 
     def excess(self, path: int) -> _Excess:
         if path not in self._excess_of_path:
-            time, saving = self.comparison.savings(path)
-            is_critical = self.critical_path[1]
-            columns = (time, saving, time * is_critical, saving * is_critical)
-            by_rank = (np.bincount(self.model.calls.rank, column, self.model.calls.ranks) for column in columns)
+            by_rank = np.zeros((len(_Excess._fields), self.run.ranks))
+            for window in self.run:
+                time, saving = self.comparison.savings(window, path)
+                critical = np.flatnonzero(self.replay.critical_path(window)[1])
+                by_rank[:2] += [window.by_rank(ms) for ms in (time, saving)]
+                by_rank[2:] += [np.bincount(window.rank[critical], ms[critical], window.ranks) for ms in (time, saving)]
             self._excess_of_path[path] = _Excess._make(by_rank)
         return self._excess_of_path[path]
 
     def _bound(self, path: int, rank: int) -> float:
         # A pipeline's critical path takes a few of a worker's microbatches, and after a fix it takes others.
-        bounds = self.excess(path).excess_ms if len(self.model.calls.transfers) else self.excess(path).bound_ms
+        has_transfers = self.run.whole and len(self.run.whole.model.calls.transfers)
+        bounds = self.excess(path).excess_ms if has_transfers else self.excess(path).bound_ms
         return float(bounds.sum() if rank == ALL_RANKS else bounds[rank])
 
     @cached_property
     def outermost(self) -> list[int]:
         """The paths just below the frames that all work shares; ROOT too, if they leave work out or are several."""
         path = ROOT
-        while len(children := self._children(path)) == 1 and self.work.is_shared_by_all(children[0]):
+        while len(children := self._children(path)) == 1 and self.paths.is_shared_by_all(children[0]):
             path = children[0]
         if not children:
             return [path]
-        children.sort(key=lambda child: -self.work.total_ms[child])
+        children.sort(key=lambda child: -self.paths.total_ms[child])
         return [ROOT, *children[:MOST_OUTERMOST_PATHS]]
 
     def _telling_path(self, rank: int) -> int:
@@ -114,7 +111,7 @@ class Gains:
                 break
             chain.append(best)
             children = self._children(best)
-        total = self.work.total_ms
+        total = self.paths.total_ms
         return next(path for path in chain[1:] or chain if total[chain[-1]] >= THE_SAME_TIME * total[path])
 
     def largest_part(self, cause: Candidate) -> tuple[int, float] | None:
@@ -138,7 +135,7 @@ class Gains:
         rows = self._with_gains(self._rows_worth_showing())
         # Of gains that differ only by rounding, the one that says most comes first.
         keys = {
-            "gain": -(rows["gain_ms"] / self.model.replay.run_ms).round(9),
+            "gain": -(rows["gain_ms"] / self.run.run_ms).round(9),
             "of_all": rows["rank"] == ALL_RANKS,
             "root": rows["path"] == ROOT,
             "critical": -rows["critical_ms"],
@@ -150,7 +147,7 @@ class Gains:
         for path in dict.fromkeys([*self._suspects.values(), *self.outermost]):
             excess = self.excess(path)
             columns = {name: np.append(values, values.sum()) for name, values in excess._asdict().items()}
-            frames.append(pd.DataFrame({"rank": [*range(self.model.calls.ranks), ALL_RANKS], "path": path, **columns}))
+            frames.append(pd.DataFrame({"rank": [*range(self.run.ranks), ALL_RANKS], "path": path, **columns}))
         rows = pd.concat(frames, ignore_index=True).query("time_ms > 0")
         rows = rows.assign(is_suspect=rows["rank"].map(self._suspects) == rows["path"])
         if len(self.outermost) > 1:  # all of a rank's work would only repeat the row of the kind that is to blame
@@ -161,19 +158,20 @@ class Gains:
         """Add gain_ms, by replays. A row that might gain, and is not among those replayed, gets NaN."""
         rows = rows.sort_values(["is_suspect", "bound_ms"], ascending=False, kind="stable")
         rows["gain_ms"] = np.where(rows["bound_ms"] > 0, np.nan, 0.0)
-        replays = max(FEWEST_REPLAYS, REPLAYED_CALLS // len(self.model.calls))
-        for path, own in rows[rows["bound_ms"] > 0].head(replays).groupby("path"):
-            saving = self.comparison.savings(path)[1]
-            rows.loc[own.index, "gain_ms"] = [self._gain(saving, rank) for rank in own["rank"]]
+        replays = max(FEWEST_REPLAYS, REPLAYED_CALLS // self.run.calls)
+        chosen = rows[rows["bound_ms"] > 0].head(replays).sort_values("path", kind="stable")
+        mended = [self.mended(rank, path) for rank, path in zip(chosen["rank"], chosen["path"], strict=True)]
+        gains = [max(0.0, round(self.replay.run_ms - ms, 9)) for ms in self.replay.predicted_for_each(mended)]
+        rows.loc[chosen.index, "gain_ms"] = gains
         return rows
 
-    def _gain(self, saving: Floats, rank: int) -> float:
-        return max(0.0, round(self.replay.run_ms - self.replay.predicted_ms(self.work_without(saving, rank)), 9))
+    def mended(self, rank: int, path: int) -> Scenario:
+        """Cut the path on this rank, or on all, to its median on the other ranks."""
 
-    def work_without(self, saving: Floats, rank: int) -> Floats:
-        calls = self.model.calls
-        return calls.work - (saving if rank == ALL_RANKS else saving * (calls.rank == rank))
+        def work(window: Window) -> Floats:
+            own = slice(None) if rank == ALL_RANKS else slice(window.firsts[rank], window.lasts[rank] + 1)
+            left = window.work.copy()
+            left[own] -= self.comparison.savings(window, path)[1][own]
+            return left
 
-    def mended(self, cause: Candidate) -> Floats:
-        """Return the work before each call, with the cause cut to its median on the other ranks."""
-        return self.work_without(self.comparison.savings(cause.path)[1], cause.rank)
+        return work

@@ -5,20 +5,20 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from trimtab.analysis.imbalance_summary import OCCASIONAL_DELAYS, Limit
+from trimtab.model.arrays import Floats
 from trimtab.studies.imbalance.causes.model.call_paths import ROOT
-from trimtab.studies.imbalance.causes.model.intervals import sums
 from trimtab.studies.imbalance.causes.model.pipeline import Pipeline
-from trimtab.studies.imbalance.causes.model.waits import unknown_ms
+from trimtab.studies.imbalance.causes.model.rounds import MIN_ROUNDS
+from trimtab.studies.imbalance.causes.model.window import Window
 from trimtab.studies.imbalance.causes.verdict.cause import (
     NOISE_MARGIN,
     stall_ms,
     steady_ones,
 )
 from trimtab.studies.imbalance.causes.verdict.clearing import HIDE_A_CAUSE, doubts_without_a_cause, has_a_suspect
-from trimtab.studies.imbalance.causes.verdict.doubts import Doubt, has_common_instant
+from trimtab.studies.imbalance.causes.verdict.doubts import Doubt
 from trimtab.studies.imbalance.causes.verdict.evidence import Evidence
 from trimtab.studies.imbalance.causes.verdict.gains import ALL_RANKS, Candidate
-from trimtab.studies.imbalance.causes.verdict.noise import MIN_ROUNDS
 from trimtab.studies.imbalance.causes.verdict.predictions import NO_NUMBER, Estimate
 from trimtab.studies.imbalance.causes.verdict.threads import OPENMP_RUNTIME
 
@@ -48,7 +48,7 @@ def what_limits(evidence: Evidence) -> Answer:
     of_work = _of_work(evidence)
     if evidence.is_on_demand:
         return of_work if of_work and _is_plain(evidence, of_work) else Answer(Limit.UNKNOWN)
-    if pipeline := evidence.model.pipeline:
+    if pipeline := evidence.run.pipeline:
         of_work = _varying_microbatches(evidence, of_work) or (of_work and _with_its_stage(evidence, pipeline, of_work))
     if _gpus_wait_for_hosts(evidence, of_work):
         return Answer(Limit.HOST)
@@ -75,7 +75,7 @@ def doubts_about(evidence: Evidence, answer: Answer) -> list[Doubt]:
     found = set(doubts_without_a_cause(evidence) if answer.limit == Limit.UNKNOWN else evidence.known_doubts)
     if answer.gain.high_ms - answer.gain.low_ms > OCCASIONAL_DELAYS * evidence.run_ms:
         found |= {Doubt.CUT_START} if evidence.uncompared_ms > OCCASIONAL_DELAYS * evidence.run_ms else set()
-        found |= {Doubt.UNMATCHED} if unknown_ms(evidence.model) > evidence.bar.least_ms else set()
+        found |= {Doubt.UNMATCHED} if evidence.run.unknown_ms > evidence.bar.least_ms else set()
     if answer.limit == Limit.RANK and answer.cause and _may_be_the_host(evidence, answer.cause):
         found.add(Doubt.UNSTEADY)
     return [doubt for doubt in Doubt if doubt in found]
@@ -99,19 +99,22 @@ def _is_plain(evidence: Evidence, answer: Answer) -> bool:
 
 def _of_work(evidence: Evidence) -> Answer | None:
     gains, found, _ = evidence.agreed
-    if found is None or gains.comparison.rounds.are_out_of_step:
+    if found is None or gains.comparison.are_out_of_step:
         return None
     cause, slow_ranks = found
     if cause.rank == ALL_RANKS and not slow_ranks and evidence.run_ms - evidence.even.ms <= evidence.bar.least_ms:
         return None  # the ranks take turns, and even work would gain nothing
     if cause.rank == ALL_RANKS and evidence.predictor.may_be_a_farm:
         return None  # workers do more than the rank that hands out their work, and should
-    mended = gains.mended(cause)
+    mended = gains.mended(cause.rank, cause.path)
     gain = evidence.predictor.gain(mended)
     if evidence.uncompared_ms:
-        ranks = slow_ranks or ([cause.rank] if cause.rank != ALL_RANKS else range(gains.model.calls.ranks))
-        may_be_slow = ~gains.comparison.is_compared & np.isin(gains.model.calls.rank, ranks)
-        gain = gain._replace(high_ms=evidence.predictor.gain(mended * ~may_be_slow).high_ms)
+        ranks = slow_ranks or ([cause.rank] if cause.rank != ALL_RANKS else range(gains.run.ranks))
+
+        def without_what_may_be_slow(window: Window) -> Floats:
+            return mended(window) * (window.rounds.is_compared() | ~np.isin(window.rank, ranks))
+
+        gain = gain._replace(high_ms=evidence.predictor.gain(without_what_may_be_slow).high_ms)
     if cause.rank != ALL_RANKS:
         return Answer(Limit.RANK, cause, gain)
     node = _node_of(evidence, slow_ranks)
@@ -120,7 +123,7 @@ def _of_work(evidence: Evidence) -> Answer | None:
 
 def _node_of(evidence: Evidence, slow_ranks: list[int]) -> str | None:
     """Return the node, if these are most of its ranks and no others."""
-    nodes = evidence.model.rows.nodes
+    nodes = evidence.run.rows.nodes
     if len(slow_ranks) < 2 or nodes.nunique() < 2 or nodes[slow_ranks].nunique() != 1:
         return None
     node = nodes[slow_ranks[0]]
@@ -154,7 +157,7 @@ def _with_its_stage(evidence: Evidence, pipeline: Pipeline, of_work: Answer) -> 
 def _gpus_wait_for_hosts(evidence: Evidence, of_work: Answer | None) -> bool:
     """Return whether every GPU loses more to its host than to anything else, which no missing rank can change."""
     gpus = evidence.gpus
-    if gpus is None or not evidence.model.rows.is_gpu_rank.all():
+    if gpus is None or not evidence.run.rows.is_gpu_rank.all():
         return False
     least_ms = max((1 - LOW_EFFICIENCY) * evidence.run_ms, *gpus[["communication_ms", "other_idle_ms"]].mean())
     return bool(gpus["host_wait_ms"].min() > max(least_ms, of_work.gain.ms if of_work else 0))
@@ -165,7 +168,7 @@ def _idle_threads(evidence: Evidence, of_work: Answer | None) -> Answer | None:
     threads = evidence.threads
     if threads.efficiency > LOW_EFFICIENCY and of_work is None:
         return None
-    if threads.shared_work is evidence.model.calls.work:
+    if threads.shared_work is None:
         return None
     gain = evidence.predictor.gain(threads.shared_work)
     if gain.ms <= max(evidence.bar.noise_ms, ABOUT_AS_MUCH * (evidence.run_ms - evidence.even.ms) if of_work else 0):
@@ -175,19 +178,21 @@ def _idle_threads(evidence: Evidence, of_work: Answer | None) -> Answer | None:
 
 
 def _is_openmps_wait(evidence: Evidence, answer: Answer) -> bool:
-    return bool(answer.cause and OPENMP_RUNTIME.fullmatch(evidence.gains.work.tree.name[answer.cause.path]))
+    return bool(answer.cause and OPENMP_RUNTIME.fullmatch(evidence.gains.paths.tree.name[answer.cause.path]))
 
 
 def _late_start(evidence: Evidence) -> Answer | None:
-    model = evidence.model
-    calls = model.calls
-    first = np.flatnonzero(calls.is_first & calls.is_main)
-    late_ms = calls.start[first] - model.replay.begin
-    if not has_common_instant(model) or late_ms.max() <= evidence.bar.noise_ms or model.replay.is_in_mid_run:
+    run = evidence.run
+    late_ms = run.begins[: run.ranks] - run.begin
+    if run.may_start_together or late_ms.max() <= evidence.bar.noise_ms or evidence.likely.replay.is_in_mid_run:
         return None
-    work = calls.work.copy()
-    work[first + 1] -= late_ms
-    gain = evidence.predictor.gain(work)
+
+    def on_time(window: Window) -> Floats:
+        work = window.work.copy()
+        work[window.firsts[: run.ranks] + 1] -= 0 if window.number else late_ms
+        return work
+
+    gain = evidence.predictor.gain(on_time)
     if gain.ms <= evidence.bar.noise_ms:
         return None
     late_ranks = [rank for rank in np.argsort(-late_ms, kind="stable").tolist() if late_ms[rank] > late_ms.max() / 2]
@@ -202,23 +207,21 @@ def _light_ranks(evidence: Evidence) -> Answer | None:
     gain = evidence.predictor.gain(evidence.even_work)
     if gain.low_ms <= OCCASIONAL_DELAYS * evidence.run_ms:
         return None
-    calls = evidence.model.calls
-    lacking_ms = sums(calls.rank, evidence.even_work - calls.work, calls.ranks)
+    lacking_ms = evidence.even_by_rank - evidence.run.work_by_rank
     light = [rank for rank in np.argsort(-lacking_ms, kind="stable").tolist() if lacking_ms[rank] > gain.ms]
     if gain.low_ms <= evidence.bar.noise_ms:
-        lags_ms = evidence.comparison.steady_lead_ms(ROOT, light, calls.ranks, sign=-1)
+        lags_ms = evidence.comparison.steady_lead_ms(ROOT, light, evidence.run.ranks, sign=-1)
         if min(lags_ms, default=0) <= evidence.bar.least_ms:
             return None
     return Answer(Limit.UNEVEN_WORK, Candidate(ALL_RANKS, ROOT, gain.ms), gain, light_ranks=light)
 
 
 def _limit_of_all(evidence: Evidence) -> Limit:
-    calls = evidence.model.calls
-    transfer = evidence.ideal_ms(calls.work) / evidence.run_ms
+    transfer = evidence.ideal_ms / evidence.run_ms
     # Noise alone makes ranks wait in turn. What counts is what would remain with even work.
     serialisation = max(
-        sums(calls.rank, work, calls.ranks).max() / evidence.ideal_ms(work) for work in (calls.work, evidence.even_work)
+        evidence.run.work_by_rank.max() / evidence.ideal_ms, evidence.even_by_rank.max() / evidence.even_ideal_ms
     )
     if serialisation < min(transfer, LOW_EFFICIENCY) and Doubt.NO_CALLS not in evidence.known_doubts:
-        return Limit.BUBBLE if evidence.model.pipeline else Limit.SERIALISATION
+        return Limit.BUBBLE if evidence.run.pipeline else Limit.SERIALISATION
     return Limit.TRANSFER if transfer < LOW_EFFICIENCY else Limit.NONE

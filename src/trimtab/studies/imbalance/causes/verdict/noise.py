@@ -4,13 +4,12 @@ import math
 
 import numpy as np
 
-from trimtab.analysis.stats.margins import batches, t_quantile
-from trimtab.model.arrays import Flags, Floats
+from trimtab.analysis.stats.margins import t_quantile
+from trimtab.model.arrays import Floats
+from trimtab.studies.imbalance.causes.model.rounds import MIN_ROUNDS
 
 SIGMAS_IN_A_MAD = 1.4826
 """For normal noise, the standard deviation is this many median absolute deviations."""
-MIN_ROUNDS = 3
-"""Fewer say nothing about noise."""
 FALSE_ALARM_RATE = 0.01
 IDLE_ROUNDS_SHARE = 0.01
 """The shortest rounds, up to this share of the work, are left out of the noise."""
@@ -22,7 +21,7 @@ MOST_PHASES = 8
 CLEAR_PATTERN = 3
 """Rounds are taken as the phases of a step if that cuts the scatter by this factor."""
 _FEWEST_DIFFERENCES = 8
-_ROUNDS_SEARCHED = 200
+ROUNDS_SEARCHED = 200
 
 
 def median_of_the_others(times: Floats) -> Floats:
@@ -49,7 +48,7 @@ def _sigma_within_phases(lead: Floats) -> float:
     A step may be several rounds, and a rank slow in only one of them. That pattern is no noise.
     """
     overall = _sigma(lead)
-    first = lead[:_ROUNDS_SEARCHED]
+    first = lead[:ROUNDS_SEARCHED]
     for period in range(2, min(MOST_PHASES, len(first) - _FEWEST_DIFFERENCES) + 1):
         differences = np.abs(first[period:] - first[:-period])
         sigma = SIGMAS_IN_A_MAD * float(np.median(differences)) / math.sqrt(2)
@@ -58,21 +57,21 @@ def _sigma_within_phases(lead: Floats) -> float:
     return overall
 
 
-def working_rounds(work: Floats) -> Flags:
-    """Return which rounds have work. Two collectives in a row make a round with next to no work, which has no noise."""
-    longest = work.max(axis=1)
+def least_working_ms(longest: Floats) -> float:
+    """Return the least work of a round that has any, given each round's longest.
+
+    Two collectives in a row make a round with next to no work, which has no noise.
+    """
     ordered = np.sort(longest)
     first_kept = np.searchsorted(np.cumsum(ordered), IDLE_ROUNDS_SHARE * ordered.sum(), side="right")
-    return longest >= ordered[first_kept]
+    return float(ordered[min(first_kept, len(ordered) - 1)])
 
 
 def noise_ms(work: Floats) -> float:
-    """Return what the ordinary scatter of work costs a run: in each round, the lead of the slowest of n ranks by
-    chance.
+    """Return what the ordinary scatter costs these working rounds: in each, the chance lead of the slowest rank.
 
     It takes medians, so neither a lasting difference nor a slow rank in each round adds to it.
     """
-    work = work[working_rounds(work)]
     rounds, ranks = work.shape
     if rounds < MIN_ROUNDS:
         # Only the scatter between the ranks is left to go by.
@@ -100,9 +99,8 @@ def _sigma_of_a_phase(work: Floats) -> float:
 
 
 def steady_lead_ms(lead: Floats, comparisons: int) -> float:
-    """Return the least total that a rank's lead over the others is sure to have, among that many comparisons."""
+    """Return the least total that a rank's lead, by batch, is sure to have, among that many comparisons."""
     if len(lead) < MIN_ROUNDS:
         return 0.0
-    lead = np.array([batch.sum() for batch in batches(lead, BATCHES)])
     quantile = t_quantile(len(lead) - 1, 1 - FALSE_ALARM_RATE / comparisons)
     return float(lead.sum() - quantile * lead.std(ddof=1) * math.sqrt(len(lead)))

@@ -1,19 +1,17 @@
 """Predictions with a range: unknown time is replayed at its recorded length, and as short as such a call ever is."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.model.arrays import Floats, Ints
-from trimtab.model.calls import COLLECTIVES, Operation
-from trimtab.studies.imbalance.causes.model.intervals import sums
-from trimtab.studies.imbalance.causes.model.messages import RECEIVING, SENDING
-from trimtab.studies.imbalance.causes.model.replay import CallReplay
-from trimtab.studies.imbalance.causes.model.run_model import RunModel
-from trimtab.studies.imbalance.causes.model.waits import unknown_ms
+from trimtab.model.arrays import Floats
+from trimtab.studies.imbalance.causes.model.replay import starts_after
+from trimtab.studies.imbalance.causes.model.run import Run, Scenario
+from trimtab.studies.imbalance.causes.model.run_replay import Reading, Replay
+from trimtab.studies.imbalance.causes.model.window import Window
 
 PASSES = 3
 """Each carries a delay across one more message that the trace lacks."""
@@ -31,73 +29,98 @@ NO_NUMBER = Estimate(math.nan, math.nan, math.nan)
 
 @dataclass(frozen=True)
 class Predictor:
-    model: RunModel
-    replay: CallReplay
+    replay: Replay
     """The one that gives the likely value. If its own run is shorter, the difference is added."""
+    shortest: Replay
     applies: bool = True
 
-    def run(self, work: Floats, network: float = 1) -> Estimate:
-        """Predict the run's length with this work before each call, and transfers that take `network` times as long."""
+    @property
+    def _run(self) -> Run:
+        return self.replay.run
+
+    def run(self, work: Scenario, network: float = 1) -> Estimate:
+        """Predict the run's length with this work, and transfers that take `network` times as long."""
+        return self._runs([work], network)[0]
+
+    def gain(self, work: Scenario) -> Estimate:
+        return self.gains([work])[0]
+
+    def gains(self, works: Sequence[Scenario]) -> list[Estimate]:
+        saved = ([round(self._run.run_ms - ms, 9) for ms in run] for run in self._runs(works, 1))
+        return [Estimate._make(np.clip([likely, low, high], 0, None).tolist()) for likely, high, low in saved]
+
+    def _runs(self, works: Sequence[Scenario], network: float) -> list[Estimate]:
         if not self.applies:
-            return NO_NUMBER
-        run_ms = self.model.replay.run_ms
-        likely = self._replayed(self.replay, work, network) + run_ms - self.replay.run_ms
-        if not (unknown := self.model.unknown):
-            return Estimate(likely, likely, likely)
-        shortest = self._replayed(unknown.shortest, work, network)
-        ends = [likely, shortest, shortest + run_ms - unknown.shortest.run_ms, self._longest(work, network)]
-        if self.may_be_a_farm:
-            ends.append(self._handed_out_anew_ms(work))
-        is_nowhere_faster = network >= 1 and (work >= self.model.calls.work).all()
-        return Estimate(likely, max(min(ends), min(likely, run_ms) if is_nowhere_faster else 0), max(ends))
+            return [NO_NUMBER] * len(works)
+        run_ms = self._run.run_ms
+        likelies = [ms + run_ms - self.replay.run_ms for ms in _replayed(self.replay, works, network)]
+        if not self._run.has_unknown_time:
+            return [Estimate(likely, likely, likely) for likely in likelies]
+        estimates = []
+        ranges = zip(_replayed(self.shortest, works, network), *self._longest(works, network), strict=True)
+        for work, likely, (shortest, longest, is_faster) in zip(works, likelies, ranges, strict=True):
+            ends = [likely, shortest, shortest + run_ms - self.shortest.run_ms, longest]
+            if self.may_be_a_farm:
+                ends.append(self._handed_out_anew_ms(work))
+            least = 0 if is_faster or network < 1 else min(likely, run_ms)
+            estimates.append(Estimate(likely, max(min(ends), least), max(ends)))
+        return estimates
 
-    def gain(self, work: Floats) -> Estimate:
-        likely, shortest, longest = (round(self.model.replay.run_ms - ms, 9) for ms in self.run(work))
-        return Estimate._make(np.clip([likely, longest, shortest], 0, None).tolist())
-
-    @cached_property
+    @property
     def may_be_a_farm(self) -> bool:
         """Whether a rank does next to nothing but wait for what the trace does not show. It may hand out the work."""
-        return unknown_ms(self.model) > NEARLY_ALL * self.model.replay.run_ms
+        return self._run.unknown_ms > NEARLY_ALL * self._run.run_ms
 
-    def _handed_out_anew_ms(self, work: Floats) -> float:
+    def _handed_out_anew_ms(self, work: Scenario) -> float:
         """Return the run if all ranks that work were to end together, each at its new speed."""
-        calls = self.model.calls
-        before, after = (sums(calls.rank, ms, calls.ranks) for ms in (calls.work, work))
+        before, after = self._run.work_by_rank, self._run.by_rank(work)
         works = before > (1 - NEARLY_ALL) * before.max()
         return float(before.sum() / (before[works] / after[works]).sum()) if after[works].all() else 0.0
 
-    def _transfer(self, replay: CallReplay, network: float) -> Floats:
-        if network == 1:
-            return replay.transfer
-        calls = self.model.calls
-        is_network = self.model.is_explained & (calls.operation != Operation.PAUSE) & (calls.kind >= 0)
-        return replay.transfer * np.where(is_network, network, 1)
+    def _longest(self, works: Sequence[Scenario], network: float) -> tuple[list[float], list[bool]]:
+        """Keep the unknown time. Return each scenario's length, and whether any of its work is shorter."""
+        kept = Replay(self._run, Reading.KEPT)
+        times = [kept.begins] * len(works)
+        is_faster = [False] * len(works)
+        for window in self._run:
+            waits = _PossibleWaits(window)
+            transfer = _transfer(kept, network)(window)
+            for number, scenario in enumerate(works):
+                work = scenario(window)
+                is_faster[number] |= bool((work < window.work).any())
+                times[number] = waits.ends(kept, times[number], work, transfer)[window.lasts]
+        return list(map(kept.length_ms, times)), is_faster
 
-    def _replayed(self, replay: CallReplay, work: Floats, network: float) -> float:
-        return replay.predicted_ms(work, self._transfer(replay, network))
 
-    def _longest(self, work: Floats, network: float) -> float:
-        """Keep the unknown time. An unmatched call also waits for whatever was sent before it ended."""
-        assert self.model.unknown
-        kept = self.model.unknown.kept
-        transfer = self._transfer(kept, network)
-        ends = kept.ends(work, transfer)
-        waiter, sources, last = self._possible_waits
+def _transfer(replay: Replay, network: float) -> Scenario:
+    if network == 1:
+        return replay.transfer
+    return lambda window: replay.transfer(window) * np.where(window.own.is_network, network, 1)
+
+
+def _replayed(replay: Replay, works: Sequence[Scenario], network: float) -> list[float]:
+    return replay.predicted_for_each(works, _transfer(replay, network))
+
+
+class _PossibleWaits:
+    """An unmatched call may wait for whatever was sent before it ended."""
+
+    def __init__(self, window: Window) -> None:
+        own = window.own
+        self._window = window
+        self._waiter = np.flatnonzero(own.may_wait)
+        sources = np.flatnonzero(own.may_wait | own.sends) if len(self._waiter) else self._waiter
+        self._sources = sources[np.argsort(own.start[sources], kind="stable")]
+        self._last = np.searchsorted(own.start[self._sources], own.end[self._waiter], side="right") - 1
+
+    def ends(self, replay: Replay, begins: Floats, work: Floats, transfer: Floats) -> Floats:
+        window = self._window
+        ends = replay.ends(window, begins, work, transfer)
         not_before = np.full(len(ends), -np.inf)
-        for _ in range(PASSES if len(waiter) else 0):
-            not_before[waiter] = np.maximum.accumulate(kept.starts(work, ends)[sources])[last]
+        for _ in range(PASSES if len(self._waiter) else 0):
+            starts = starts_after(window.firsts, begins, work, ends)
+            not_before[self._waiter] = np.maximum.accumulate(starts[self._sources])[self._last]
             if (not_before <= ends).all():
                 break
-            ends = kept.ends(work, transfer, not_before)
-        return kept.length_ms(ends)
-
-    @cached_property
-    def _possible_waits(self) -> tuple[Ints, Ints, Ints]:
-        """The unmatched calls that may wait; those that they may wait for, by start; and the last such for each."""
-        calls = self.model.calls
-        may_wait = ~self.model.is_explained & calls.doing(*RECEIVING, Operation.PROBE, Operation.SEND, *COLLECTIVES)
-        sources = np.flatnonzero(may_wait | calls.doing(*SENDING))
-        sources = sources[np.argsort(calls.start[sources], kind="stable")]
-        waiter = np.flatnonzero(may_wait)
-        return waiter, sources, np.searchsorted(calls.start[sources], calls.end[waiter], side="right") - 1
+            ends = replay.ends(window, begins, work, transfer, not_before)
+        return ends

@@ -6,6 +6,7 @@ import pandas as pd
 from trimtab.analysis.imbalance_summary import PipelineFacts
 from trimtab.model.arrays import Floats, Ints
 from trimtab.studies.imbalance.causes.model.pipeline import Pipeline
+from trimtab.studies.imbalance.causes.model.run import Scenario
 from trimtab.studies.imbalance.causes.verdict.evidence import Evidence
 from trimtab.studies.imbalance.causes.verdict.gains import FEWEST_REPLAYS, REPLAYED_CALLS
 
@@ -14,15 +15,15 @@ def pipeline_facts(evidence: Evidence, pipeline: Pipeline) -> PipelineFacts:
     return PipelineFacts(
         stages=pipeline.stages,
         replicas=pipeline.replicas,
-        bubble_ms=evidence.ideal_ms(evidence.even_work) - float(evidence.model.calls.work_by_rank.mean()),
+        bubble_ms=evidence.even_ideal_ms - float(evidence.run.work_by_rank.mean()),
         varying_ms=evidence.varying_ms,
     )
 
 
 def stage_table(evidence: Evidence, pipeline: Pipeline) -> pd.DataFrame:
-    work_ms = evidence.model.calls.work_by_rank
+    work_ms = evidence.run.work_by_rank
     columns = {
-        "rank": evidence.model.rows.names,
+        "rank": evidence.run.rows.names,
         "stage": pipeline.stage,
         "replica": pipeline.replica,
         "work_ms": work_ms,
@@ -38,12 +39,15 @@ def _slowdowns(evidence: Evidence, group: Ints) -> Floats:
 
     In a large trace only the busiest groups are replayed, and the others get NaN.
     """
-    calls = evidence.model.calls
-    replay = evidence.gains.replay
-    even_ms = replay.predicted_ms(evidence.even_work)
+    run = evidence.run
+    even = evidence.even_work(run.window(0))
+
+    def even_but_for(one: int) -> Scenario:
+        return lambda window: np.where(group[window.rank] == one, window.work, even)
+
+    busiest_first = np.argsort(-np.bincount(group, run.work_by_rank), kind="stable")
+    replayed = busiest_first[: max(FEWEST_REPLAYS, REPLAYED_CALLS // run.calls)]
+    even_ms, *others_ms = evidence.gains.replay.predicted_for_each([lambda _: even, *map(even_but_for, replayed)])
     slowdown = np.full(group.max() + 1, np.nan)
-    busiest_first = np.argsort(-np.bincount(group, calls.work_by_rank), kind="stable")
-    for one in busiest_first[: max(FEWEST_REPLAYS, REPLAYED_CALLS // len(calls))]:
-        work = np.where(group[calls.rank] == one, calls.work, evidence.even_work)
-        slowdown[one] = replay.predicted_ms(work) / even_ms
+    slowdown[replayed] = np.divide(others_ms, even_ms)
     return slowdown[group]

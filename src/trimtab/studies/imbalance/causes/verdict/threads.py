@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from trimtab.model.arrays import Floats, Ints
+from trimtab.model.arrays import Ints
 from trimtab.model.trace import Role
 from trimtab.studies.imbalance.causes.model.call_paths import ALL_WORK
 from trimtab.studies.imbalance.causes.model.intervals import Intervals, covered_ms, innermost, sums, uncovered
+from trimtab.studies.imbalance.causes.model.run import Run, Scenario
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
 from trimtab.studies.imbalance.steps.selection import GPU
 from trimtab.studies.imbalance.steps.wait_names import OFF_THE_CPU, is_sleep
@@ -29,8 +30,8 @@ OPENMP_RUNTIME = re.compile(
 
 class Threads(NamedTuple):
     efficiency: float
-    shared_work: Floats
-    """By call: the work before it, if the rank's threads shared it evenly."""
+    shared_work: Scenario | None = None
+    """The work if each rank's threads shared it evenly."""
     rank: int | None = None
     thread: str | None = None
     kind: str = ALL_WORK
@@ -39,14 +40,17 @@ class Threads(NamedTuple):
     """Ranks have further threads, of which only the CPU time is known."""
 
 
-def threads_of(model: RunModel) -> Threads:
-    rows = model.rows
+def threads_of(run: Run) -> Threads:
+    rows = run.rows
     if "threads" in rows.ranks.tables:
-        return _by_cpu_time(model, rows.ranks.tables["threads"])
+        return _by_cpu_time(run, rows.ranks.tables["threads"])
+    if run.whole is None:
+        return Threads(1.0)
+    model = run.whole.model
     is_cpu = (rows.tasks.resources["resource_type"].reindex(rows.resources) != GPU).to_numpy()[rows.resource]
     is_chosen = is_cpu & (rows.role != Role.ANNOTATION) & rows.of_ranks(~rows.overlaps_its_calls)
     if not (is_chosen & ~rows.is_on_main_thread).any():
-        return Threads(1.0, model.calls.work)
+        return Threads(1.0)
     # A sleep inside a function is that function's time.
     is_chosen &= (rows.role == Role.IDLE) | ~rows.where_kind(lambda kind: is_sleep(kind) or OFF_THE_CPU.fullmatch(kind))
     chosen = np.flatnonzero(is_chosen)
@@ -88,12 +92,12 @@ def _by_rows(model: RunModel, pieces: pd.DataFrame) -> Threads:
         shared[first:past] = sums(call - first, busy, past - first) / team[rank]
         useful_ms += busy.sum()
     if (team == 1).all():
-        return Threads(1.0, shared)
+        return Threads(1.0, lambda _: shared)
     efficiency = float(useful_ms / team.sum() / model.calls.work_by_rank.mean())
     by_thread = pieces.groupby(["rank", "kind", "thread"])["busy_ms"].sum()
     mean_ms = by_thread.groupby(["rank", "kind"]).transform("sum") / team[by_thread.index.get_level_values("rank")]
     rank, kind, thread = (by_thread - mean_ms).idxmax()
-    return Threads(min(1.0, efficiency), shared, rank, model.rows.resources[thread], model.rows.kinds[kind])
+    return Threads(min(1.0, efficiency), lambda _: shared, rank, model.rows.resources[thread], model.rows.kinds[kind])
 
 
 def _work_of_the_rank(model: RunModel, rank: int) -> tuple[Ints, Intervals]:
@@ -124,18 +128,17 @@ def working_threads(table: pd.DataFrame) -> pd.DataFrame:
     return own.groupby("rank", sort=False)["cpu_share"].agg(["size", "mean", "min", "max"]).query("size > 1")
 
 
-def _by_cpu_time(model: RunModel, table: pd.DataFrame) -> Threads:
+def _by_cpu_time(run: Run, table: pd.DataFrame) -> Threads:
     """Go by a recording's CPU times. A thread that spins while it waits seems to work, so this is a best case."""
-    calls = model.calls
-    shares = working_threads(table).reindex(model.rows.names)
+    shares = working_threads(table).reindex(run.rows.names)
     own = table[(table["owner"] == "program") & table["thread"].notna()]
     main_ms = (own["cpu_ms"] * own["calls_mpi"]).groupby(own["rank"]).transform("max")
     are_unseen = bool((~own["calls_mpi"].astype(bool) & (own["cpu_ms"] > LIKE_THE_MAIN_ONE * main_ms)).any())
     if shares["size"].isna().all():
-        return Threads(1.0, calls.work, are_unseen=are_unseen)
-    work_share = calls.work_by_rank / model.replay.run_ms
+        return Threads(1.0, are_unseen=are_unseen)
+    work_share = run.work_by_rank / run.run_ms
     # The busiest thread is taken for the one that calls MPI, where it may spin.
     others = shares["size"] * shares["mean"] - shares["max"]
     factor = ((1 + others / np.minimum(work_share, shares["max"])) / shares["size"]).fillna(1).clip(upper=1).to_numpy()
-    shared = calls.work * factor[calls.rank]
-    return Threads(float(shared.sum() / calls.work.sum()), shared, are_unseen=are_unseen)
+    efficiency = float(np.average(factor, weights=run.work_by_rank))
+    return Threads(efficiency, lambda window: window.work * factor[window.rank], are_unseen=are_unseen)

@@ -8,9 +8,9 @@ import pandas as pd
 
 from trimtab.errors import InputError
 from trimtab.model.arrays import Flags, Floats
-from trimtab.studies.imbalance.causes.model.call_paths import ROOT, Work
-from trimtab.studies.imbalance.causes.model.intervals import sums
+from trimtab.studies.imbalance.causes.model.call_paths import ROOT, Paths
 from trimtab.studies.imbalance.causes.model.rows import RankRows
+from trimtab.studies.imbalance.causes.model.window import Window
 from trimtab.studies.imbalance.causes.verdict.comparison import Comparison
 from trimtab.studies.imbalance.causes.verdict.predictions import Predictor
 from trimtab.studies.imbalance.changes import EVEN, KIND, NETWORK, NODE, bare_rank, changes_in
@@ -25,10 +25,11 @@ def what_if_table(comparison: Comparison, predictor: Predictor, asked: Sequence[
 
 
 def _row(comparison: Comparison, predictor: Predictor, text: str) -> tuple[object, ...]:
-    model, work = comparison.model, comparison.work
-    names = model.rows.names
+    run = comparison.run
+    names = run.rows.names
     changes = changes_in(text)
-    of_piece = np.ones(len(work.call))
+    of_path = np.ones(len(run.paths.total_ms))
+    of_rank = np.ones(run.ranks)
     network = 1.0
     name = text
     for target, factor in changes:
@@ -39,17 +40,19 @@ def _row(comparison: Comparison, predictor: Predictor, text: str) -> tuple[objec
         if target.casefold() == NETWORK and target not in names:
             network *= factor
         elif scope.strip().casefold() == KIND and target not in names:
-            of_piece[_inside_kinds(work, rest.strip())] *= factor
+            of_path[_inside_kinds(run.paths, rest.strip())] *= factor
         else:
             is_of_a_node = scope.strip().casefold() == NODE and target not in names
-            is_chosen = _on_nodes(model.rows, rest.strip()) if is_of_a_node else _ranks_named(target, names)
-            of_piece[is_chosen[model.calls.rank[work.call]]] *= factor
+            is_chosen = _on_nodes(run.rows, rest.strip()) if is_of_a_node else _ranks_named(target, names)
+            of_rank[is_chosen] *= factor
             name = names[is_chosen.argmax()] if is_chosen.sum() == 1 and not is_of_a_node else target
-    changed: Floats = model.calls.work + sums(work.call, work.length * (of_piece - 1), len(model.calls))
-    if (EVEN, None) in changes:
-        changed = comparison.evened(changed)
+
+    def changed(window: Window) -> Floats:
+        return (window.work + window.by_call(of_path - 1)) * of_rank[window.rank]
+
+    scenario = comparison.evened(changed) if (EVEN, None) in changes else changed
     label = (name, changes[0].factor) if len(changes) == 1 else (text.strip(), None)
-    return *label, model.replay.run_ms, *predictor.run(changed, network)
+    return *label, run.run_ms, *predictor.run(scenario, network)
 
 
 def _matches(names: Sequence[str], pattern: str) -> Flags:
@@ -79,14 +82,14 @@ def _on_nodes(rows: RankRows, asked: str) -> Flags:
     return found
 
 
-def _inside_kinds(work: Work, asked: str) -> Flags:
-    """Return the pieces of work in a function of this name, or under a call path as causes.csv has it."""
-    tree = work.tree
+def _inside_kinds(paths: Paths, asked: str) -> Flags:
+    """Return the call paths in a function of this name, or under a call path as causes.csv has it."""
+    tree = paths.tree
     is_inside = _matches(tree.name, asked)
     if not is_inside.any():
-        is_inside = _matches([work.label(path) for path in range(len(tree.name))], asked)
+        is_inside = _matches([paths.label(path) for path in range(len(tree.name))], asked)
     if not is_inside.any():
         raise InputError(f"what-if: no work is of the kind {asked!r}; the trace has {listed(tree.name[ROOT + 1 :])}")
     for level in tree.levels:
         is_inside[level] |= is_inside[tree.parent[level]]
-    return is_inside[work.path]
+    return is_inside

@@ -1,13 +1,14 @@
 """Why the named rank is slow. A stretch of work lasts instructions x CPI / frequency, plus its time off the CPU."""
 
 import math
+from collections import defaultdict
 from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from trimtab.model.arrays import Flags, Floats
+from trimtab.model.arrays import Floats
 from trimtab.model.trace import COUNTS
 from trimtab.studies.imbalance.causes.verdict.comparison import Comparison
 from trimtab.studies.imbalance.causes.verdict.gains import Candidate
@@ -36,20 +37,19 @@ class SlownessSplit(NamedTuple):
 
 def explain(comparison: Comparison, cause: Candidate) -> SlownessSplit | None:
     """Compare the rank with the median of the others, over the rounds in which it is behind. None without readings."""
-    rows = comparison.model.rows.tasks.rows
+    rows = comparison.run.rows.tasks.rows
     if "cpu_ms" not in rows and "instructions" not in rows:
         return None
-    excess = comparison.excess_by_round(cause.path)[:, cause.rank]
-    totals = _totals(comparison, excess > 0)
+    totals, excess_ms = _totals(comparison, cause)
     has_cpu_time = "cpu_ms" in totals
     if not has_cpu_time:
         # Counts alone still show more work or more stalls. A slow clock then looks like time off the CPU.
         totals = totals.assign(cpu_ms=totals["work_ms"])
     own = totals.iloc[cause.rank]
     peers = totals.drop(index=cause.rank).median()
-    table = split(own, peers, comparison.model.rows.ranks.counts_kernel and has_cpu_time)
+    table = split(own, peers, comparison.run.rows.ranks.counts_kernel and has_cpu_time)
     largest = table["why"][table["excess_ms"].idxmax()]
-    is_clear = own["work_ms"] - peers["work_ms"] >= LEAST_OF_THE_EXCESS * excess.sum() and largest != UNEXPLAINED
+    is_clear = own["work_ms"] - peers["work_ms"] >= LEAST_OF_THE_EXCESS * excess_ms and largest != UNEXPLAINED
     if not has_cpu_time:
         table.loc[table["why"] == Why.OFF_CPU, ["excess_ms", "share", "rank", "peers"]] = math.nan
         table.loc[table["why"] == UNEXPLAINED, "measure"] = "work_ms"
@@ -57,22 +57,25 @@ def explain(comparison: Comparison, cause: Candidate) -> SlownessSplit | None:
     return SlownessSplit(Why(largest) if is_clear else None, table) if is_clear or has_cpu_time else None
 
 
-def _totals(comparison: Comparison, is_chosen_round: Flags) -> pd.DataFrame:
-    """Return work_ms and the usable readings, by rank. A row's reading is shared evenly over its time."""
-    work = comparison.work
-    rows = comparison.model.rows
-
-    def by_rank(values: Floats) -> Floats:
-        return comparison.rounds.totals(work.call, values)[is_chosen_round].sum(axis=0)
-
-    totals = {"work_ms": by_rank(work.length)}
-    for name in rows.tasks.rows.columns.intersection(["cpu_ms", *COUNTS]):
-        rate = rows.per_ms(name)[work.row]
-        covered = by_rank(work.length * ~np.isnan(rate))
-        if (covered >= LEAST_COVERED * totals["work_ms"]).all():
-            scale = np.divide(totals["work_ms"], covered, out=np.zeros(len(covered)), where=covered > 0)
-            totals[name] = by_rank(np.nan_to_num(rate) * work.length) * scale
-    return pd.DataFrame(totals)
+def _totals(comparison: Comparison, cause: Candidate) -> tuple[pd.DataFrame, float]:
+    """Return work_ms and the usable readings by rank, in the rounds in which the rank is behind; and by how much."""
+    excess_ms = 0.0
+    work_ms = np.zeros(comparison.run.ranks)
+    amounts: dict[str, Floats] = defaultdict(lambda: np.zeros_like(work_ms))
+    covered: dict[str, Floats] = defaultdict(lambda: np.zeros_like(work_ms))
+    for window in comparison.run:
+        excess = comparison.excess_by_round(window, cause.path)[:, cause.rank]
+        excess_ms += excess.sum()
+        work_ms += window.rounds.totals(window.work)[excess > 0].sum(axis=0)
+        for totals, by_cell in ((amounts, window.own.readings), (covered, window.own.read_ms)):
+            for name, values in by_cell.items():
+                totals[name] += values.reshape(len(excess), -1)[excess > 0].sum(axis=0)
+    usable = {
+        name: amounts[name] * np.divide(work_ms, ms, out=np.zeros(len(ms)), where=ms > 0)
+        for name, ms in covered.items()
+        if (ms >= LEAST_COVERED * work_ms).all()
+    }
+    return pd.DataFrame({"work_ms": work_ms, **usable}), excess_ms
 
 
 def split(own: pd.Series, peers: pd.Series, counts_kernel: bool = True) -> pd.DataFrame:

@@ -7,7 +7,7 @@ The stages of a pipeline do their pieces in different orders, so there a round i
 """
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,33 +15,47 @@ import pandas as pd
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import COLLECTIVES, Operation
 from trimtab.studies.imbalance.causes.model.calls import Calls
+from trimtab.studies.imbalance.causes.model.habits import middle
 from trimtab.studies.imbalance.causes.model.intervals import sums
 from trimtab.studies.imbalance.causes.model.messages import RECEIVING
 from trimtab.studies.imbalance.causes.model.pipeline import transfers_so_far
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
 from trimtab.studies.imbalance.causes.model.unknown_time import substantial_ms
-from trimtab.studies.imbalance.causes.verdict.noise import MIN_ROUNDS
 
+MIN_ROUNDS = 3
+"""Fewer say nothing about noise."""
 NEARLY_AS_MANY = 1.2
 """Ranks with up to this many times the fewest pieces are taken to differ only in how they start."""
 SLIGHTLY_CLIPPED = 0.1
 
 
-@dataclass(frozen=True)
-class Rounds:
-    count: int
+class Rounds(NamedTuple):
+    count_of: int
     ranks: int
     cell: Ints
     """By call: round x ranks + rank, for the work before it."""
-    compared: tuple[Ints, ...]
-    """An index of the rounds that are whole on every rank, and of the ranks whose work is known."""
+    whole_rounds: Ints
+    """Those that are whole on every rank."""
+    seen_ranks: Ints
+    """Those whose work is known."""
     are_out_of_step: bool
     """The trace begins with the ranks so far apart that they have next to no rounds in common."""
     are_steps: bool = False
 
-    def totals(self, call: Ints, values: Floats) -> Floats:
+    @property
+    def compared(self) -> Ints | tuple[Ints, ...]:
+        """An index into an array of rounds x ranks."""
+        return self.whole_rounds if len(self.seen_ranks) == self.ranks else np.ix_(self.whole_rounds, self.seen_ranks)
+
+    def is_compared(self) -> Flags:
+        """Return, by call, whether the work before it is."""
+        cells = np.zeros((self.count_of, self.ranks), bool)
+        cells[self.compared] = True
+        return cells.ravel()[self.cell]
+
+    def totals(self, values: Floats, call: Ints | slice = slice(None)) -> Floats:
         """Return a rounds x ranks array of the sums of these calls' values."""
-        return sums(self.cell[call], values, self.count * self.ranks).reshape(self.count, self.ranks)
+        return sums(self.cell[call], values, self.count_of * self.ranks).reshape(self.count_of, self.ranks)
 
 
 def rounds_of(model: RunModel) -> Rounds:
@@ -60,7 +74,7 @@ def rounds_of(model: RunModel) -> Rounds:
     pieces = np.bincount(cell, counts, (span.max() + 1) * calls.ranks).astype(int).reshape(-1, calls.ranks)
 
     # A trace that begins in mid-run catches the ranks at different steps.
-    may_be_cut = not calls.rows.is_init.any() and not model.is_explained[may_wait].all()
+    may_be_cut = not calls.rows.begins_in_step and not model.is_explained[may_wait].all()
     rounds, per_round, surplus = _divided(pieces, may_be_cut)
     in_its_span = (_earlier_ones(counts, cell) - surplus[span, rank]) // per_round[span, rank]
     number = (np.cumsum(rounds) - rounds)[span] + in_its_span.clip(0, rounds[span] - 1)
@@ -70,14 +84,12 @@ def rounds_of(model: RunModel) -> Rounds:
     is_whole[0] = not (may_be_cut and surplus[0].any())
     is_seen = np.bincount(calls.rank[calls.is_unseen], minlength=calls.ranks) == 0
     are_out_of_step = may_be_cut and len(is_whole) <= MIN_ROUNDS < pieces[0].max() / 2
-    cell = number * calls.ranks + calls.rank
-    return Rounds(
-        len(is_whole),
-        calls.ranks,
-        cell,
-        np.ix_(_whole_ones(model, number, is_whole), np.flatnonzero(is_seen)),
-        bool(are_out_of_step),
-    )
+    cell = (number * calls.ranks + calls.rank).astype(np.int32)
+    stretch = calls.rows.stretch
+    if stretch and not stretch.is_last and meets[np.flatnonzero(calls.is_last) - 1].all():
+        is_whole[-1] = False  # from the last collective to the cut, which takes no time
+    whole = _whole_ones(model, number, is_whole, 0 if stretch and not stretch.is_alone else MIN_ROUNDS)
+    return Rounds(len(is_whole), calls.ranks, cell, whole, np.flatnonzero(is_seen), bool(are_out_of_step))
 
 
 def _steps_by_transfers(model: RunModel) -> Rounds | None:
@@ -96,8 +108,8 @@ def _steps_by_transfers(model: RunModel) -> Rounds | None:
     whole = _whole_ones(model, number, np.ones(steps, bool), fewest=1)
     # In a part of a step, the stages do unequal work by design.
     has_none = _is_clipped(model, number, steps)[whole].any()
-    compared = np.ix_(whole, np.arange(calls.ranks))
-    return Rounds(steps, calls.ranks, number * calls.ranks + calls.rank, compared, bool(has_none), are_steps=True)
+    cell = (number * calls.ranks + calls.rank).astype(np.int32)
+    return Rounds(steps, calls.ranks, cell, whole, np.arange(calls.ranks), bool(has_none), are_steps=True)
 
 
 def _repeats(values: Ints) -> int:
@@ -137,7 +149,7 @@ def _counts(calls: Calls, last_call: Ints, work: Floats) -> Flags:
     alike = pd.factorize(sequence)[0][rank]
     place = pd.factorize((alike * kinds + np.roll(kind, 1)) * kinds + kind)[0]
     usual_ms = (np.bincount(place, work) / np.bincount(place))[place]
-    return usual_ms > substantial_ms(usual_ms)
+    return usual_ms > calls.rows.habits.of("substantial pieces", lambda: substantial_ms(usual_ms), middle)
 
 
 def _divided(pieces: Ints, may_be_cut: bool) -> tuple[Ints, Ints, Ints]:

@@ -1,0 +1,98 @@
+"""A long table as a file for each batch of its rows, with an index of the times in each short block of them."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from trimtab.model.arrays import Floats, Ints
+from trimtab.storage.arrow_files import mapped_table, write_table
+
+BLOCK_ROWS = 512
+ROWS_AT_ONCE = 1_000_000
+
+
+def by_lane_and_time(lane: Ints, start: Floats) -> Ints | None:
+    """Return the stable order of the rows; None if they have it already."""
+    order = None
+    if (lane[1:] < lane[:-1]).any():
+        order = np.argsort(lane, kind="stable")
+    lanes, starts = (lane, start) if order is None else (lane[order], start[order])
+    return np.lexsort((start, lane)) if ((starts[1:] < starts[:-1]) & (lanes[1:] == lanes[:-1])).any() else order
+
+
+def write_frame(frame: pd.DataFrame, folder: Path, name: str, number: int = 0) -> None:
+    columns = {}
+    for title, cells in frame.items():
+        if isinstance(cells.dtype, pd.CategoricalDtype):  # of one type in every batch
+            words = pa.array(cells.cat.categories.astype("str").to_list(), pa.string())
+            codes = cells.cat.codes.to_numpy(np.int32)
+            columns[title] = pa.DictionaryArray.from_arrays(codes, words, mask=codes < 0)
+        else:
+            columns[title] = pa.array(cells.to_numpy()) if cells.dtype.kind in "fiub" else pa.array(cells)
+    write_table(pa.table(columns), folder / f"{name}-{number:06}.arrow")
+
+
+def files_of(folders: Sequence[Path], name: str) -> list[Path]:
+    return [file for folder in folders for file in sorted(folder.glob(f"{name}-*.arrow"))]
+
+
+def read_frames(folders: Sequence[Path], name: str) -> tuple[pd.DataFrame, Ints]:
+    """Return all frames of this name as one, and the number of the file that each row is from."""
+    tables = [pa.ipc.open_file(file.read_bytes()).read_all() for file in files_of(folders, name)]
+    return _joined(tables), np.repeat(np.arange(len(tables)), [len(table) for table in tables]).astype(int)
+
+
+def _joined(tables: Sequence[pa.Table]) -> pd.DataFrame:
+    if not tables:
+        return pd.DataFrame()
+    return pa.concat_tables(tables, promote_options="permissive").to_pandas(split_blocks=True, use_threads=False)
+
+
+def write_batch(
+    rows: pd.DataFrame, lane: pd.Categorical, start: Floats, end: Floats, folder: Path, name: str, number: int
+) -> None:
+    """Write rows that are in order of lane and start."""
+    changes = np.flatnonzero(np.append(True, lane.codes[1:] != lane.codes[:-1]))
+    blocks = -(-np.diff(changes, append=len(rows)) // BLOCK_ROWS)
+    first = np.repeat(changes, blocks) + BLOCK_ROWS * _counting(blocks)
+    count = np.diff(first, append=len(rows))
+    index = {"lane": lane[first], "first": first, "count": count, "start": start[first]}
+    index |= {"last_start": start[first + count - 1], "end": np.maximum.reduceat(end, first)}
+    write_frame(rows, folder, name, number)
+    write_frame(pd.DataFrame(index), folder, f"index.{name}", number)
+
+
+def _counting(counts: Ints) -> Ints:
+    """Count from 0 up to each of these, one after the other."""
+    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+
+
+class Batches:
+    def __init__(self, folders: Sequence[Path], name: str) -> None:
+        self._folders = folders
+        self._name = name
+        self._files = files_of(folders, name)
+
+    @cached_property
+    def blocks(self) -> pd.DataFrame:
+        """lane, batch, first, count, start, last_start and end."""
+        blocks, batch = read_frames(self._folders, f"index.{self._name}")
+        empty = pd.DataFrame(0, [], ["first", "count", "start", "last_start", "end"]).assign(lane=pd.Categorical([]))
+        return (blocks if len(blocks) else empty).assign(batch=batch)
+
+    def take(self, blocks: pd.DataFrame) -> pd.DataFrame:
+        """Return the rows of these blocks, which are in the order of the index."""
+        batch, first, count = (blocks[name].to_numpy() for name in ("batch", "first", "count"))
+        rows = np.repeat(first, count) + _counting(count)
+        changes = np.flatnonzero(np.diff(batch, prepend=-1))
+        parts = np.split(rows, (np.cumsum(count) - count)[changes[1:]])
+        return _joined(
+            [mapped_table(self._files[one]).take(own) for one, own in zip(batch[changes], parts, strict=False)]
+        )
+
+    def in_portions(self, blocks: pd.DataFrame) -> Iterator[pd.DataFrame]:
+        return (self.take(own) for _, own in blocks.groupby(blocks["count"].cumsum() // ROWS_AT_ONCE))

@@ -1,0 +1,132 @@
+"""Reading stretches of a trace that `writing` has stored."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.model.trace import Ranks, Tasks, no_messages
+from trimtab.readers.columnar.batches import BLOCK_ROWS, Batches, files_of, read_frames
+from trimtab.readers.columnar.writing import ABOUT, OF_A_SERIES, OF_RANKS, RECEIVERS_TIMES, SENDERS_TIMES, About
+from trimtab.readers.ranks import COMPUTING, with_work_between_calls
+
+_TIMES_OF_ROWS = 200_000
+
+
+def outline_rows(folders: Sequence[Path]) -> pd.DataFrame:
+    """Return the first and the last row of each series on each resource."""
+    rows = read_frames(folders, "outline")[0]
+    series = rows.groupby(["resource", *rows.columns.intersection(OF_A_SERIES)], dropna=False)
+    return rows.take(np.union1d(series["start_ms"].idxmin(), series["end_ms"].idxmax())).reset_index(drop=True)
+
+
+class ColumnarTrace:
+    """A `LongTrace`."""
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        [home] = [folder for folder in folders if (folder / ABOUT).exists()]
+        self._about = about = About.model_validate_json((home / ABOUT).read_bytes())
+        names = [file.name.partition("-")[0] for file in files_of([home], "about.*")]
+        tables = {name.removeprefix("about."): read_frames([home], name)[0] for name in names}
+        resources = tables.pop("resources").set_index("resource").rename_axis(None)
+        of_resource = resources.pop("rank").dropna()
+        unmatched = int(read_frames(folders, "unmatched")[0]["messages"].sum())
+        of_ranks = {name: getattr(about, name) for name in OF_RANKS}
+        ranks = Ranks(of_resource, no_messages(), unmatched, tables=tables, **of_ranks) if len(of_resource) else None
+        rows = self._with_work(outline_rows(folders), of_resource)
+        self.outline = Tasks(rows, resources, about.origin_ms, about.notes, ranks)
+        self._resources = rows["resource"].cat.categories
+        self._rows = Batches(folders, "rows")
+        self._messages = Batches(folders, "messages")
+        self._cells, batch = read_frames(folders, "cells")
+        self._first_cell = np.flatnonzero(np.diff(batch, prepend=-1))
+        self._words = self._cells.columns.intersection(["resource", *OF_A_SERIES])
+        for name in self._words.drop("role"):
+            self._cells[name] = self._cells[name].cat.set_categories(rows[name].cat.categories)
+        self._number_the_cells()
+        self.rows = int(self._cells["count"].sum())
+        self.messages = int(self._messages.blocks["count"].sum())
+
+    def _with_work(self, rows: pd.DataFrame, of_resource: pd.Series, since: pd.Series | None = None) -> pd.DataFrame:
+        if not self._about.has_only_calls:
+            return rows
+        rows["kind"] = rows["kind"].cat.set_categories(rows["kind"].cat.categories.union([COMPUTING], sort=False))
+        return with_work_between_calls(rows, of_resource, since)
+
+    def _number_the_cells(self) -> None:
+        cells = self._cells
+        cells["series"] = cells.groupby(self._words.drop("resource").to_list(), dropna=False).ngroup()
+        of_one = cells.sort_values("start", kind="stable").groupby(["resource", "series"])
+        cells["first_turn"] = of_one["count"].cumsum() - cells["count"]
+        cells["is_in_order"] = of_one["last_start"].shift(fill_value=-np.inf).sort_index() <= cells["start"]
+
+    @cached_property
+    def series(self) -> pd.DataFrame:
+        cells = self._cells.assign(communicator=-1)
+        for name in self._words.drop("role"):
+            cells[name] = self._cells[name].cat.codes.astype(int)
+        by_series = cells.groupby(["resource", "series", "kind", "communicator"], as_index=False)
+        return by_series.agg({"count": "sum", "is_in_order": "all"})
+
+    @cached_property
+    def _resource_of_block(self) -> Ints:
+        return self._rows.blocks["lane"].cat.set_categories(self._resources).cat.codes.to_numpy()
+
+    def row_times(self, shift_ms: Floats) -> tuple[Floats, Floats]:
+        blocks = self._rows.blocks
+        points = int(np.clip(_TIMES_OF_ROWS // len(blocks), 1, BLOCK_ROWS))
+        times = np.linspace(blocks["start"], blocks["last_start"], points, endpoint=False)
+        times = (times - shift_ms[self._resource_of_block]).ravel()
+        order = np.argsort(times, kind="stable")
+        rows = np.tile(blocks["count"].to_numpy() / points, points)[order]
+        return times[order], np.cumsum(rows) - rows
+
+    def between(self, low: Floats, high: Floats, numbered: bool = False) -> Tasks:
+        assert self.outline.ranks
+        blocks, lane = self._rows.blocks, self._resource_of_block
+        blocks = blocks[(blocks["end"].to_numpy() > low[lane]) & (blocks["start"].to_numpy() <= high[lane])]
+        stored = self._rows.take(blocks if len(blocks) else self._rows.blocks.head(1))
+        cell = stored.pop("cell").to_numpy()
+        if len(blocks):
+            cell = cell + np.repeat(self._first_cell[blocks["batch"]], blocks["count"])
+        resource = self._cells["resource"].array.codes[cell]
+        start, end = stored["start_ms"].to_numpy(), stored["end_ms"].to_numpy()
+        until = high[resource]
+        kept = np.flatnonzero((end > low[resource]) & ((start < until) | (end <= until)))
+        cell = cell[kept]
+        columns = {}
+        for name, like in self.outline.rows.items():
+            if name in self._words:
+                columns[name] = self._cells[name].array.take(cell)
+            else:  # a batch lacks a column that is empty in it
+                cells = stored[name].array.take(kept) if name in stored else np.full(len(kept), np.nan)
+                columns[name] = pd.Series(cells, copy=False).astype(like.dtype).array
+        if numbered:
+            columns["series"] = self._cells["series"].to_numpy()[cell]
+            columns["turn"] = self._cells["first_turn"].to_numpy()[cell] + stored["turn"].to_numpy()[kept]
+        rows = pd.DataFrame(columns, copy=False)
+        since = pd.Series(low, self._resources).replace(-np.inf, np.nan)
+        rows = rows if numbered else self._with_work(rows, self.outline.ranks.of_resource, since)
+        ranks = replace(self.outline.ranks, messages=self._messages_between(low, high), unmatched_messages=0)
+        return replace(self.outline, rows=rows, ranks=ranks)
+
+    def _messages_between(self, low: Floats, high: Floats) -> pd.DataFrame:
+        blocks = self._messages.blocks
+        is_open = low < high
+        earliest, latest = low.min(where=is_open, initial=np.inf), high.max(where=is_open, initial=-np.inf)
+        parts = []
+        for messages in self._messages.in_portions(blocks[(blocks["end"] > earliest) & (blocks["start"] <= latest)]):
+            has_begun: Flags = np.zeros(len(messages), bool)
+            goes_on = has_begun.copy()
+            for peer, names in (("sender", SENDERS_TIMES), ("receiver", RECEIVERS_TIMES)):
+                messages[peer] = messages[peer].cat.set_categories(self._resources)
+                since, until = (bound[messages[peer].array.codes] for bound in (low, high))
+                for name in messages.columns.intersection(names):
+                    has_begun |= messages[name].to_numpy() <= until
+                    goes_on |= messages[name].to_numpy() > since
+            parts.append(messages[has_begun & goes_on])
+        return pd.concat(parts, ignore_index=True) if parts else no_messages()

@@ -1,0 +1,70 @@
+"""Reading a long recording a few ranks at a time. The ends of messages wait on the disk, by sender, to be paired."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from trimtab.model.long_trace import Shard
+from trimtab.model.trace import no_messages
+from trimtab.readers.columnar.batches import ROWS_AT_ONCE, Batches, read_frames, write_frame
+from trimtab.readers.columnar.writing import write_about, write_by_lane, write_messages, write_rows
+from trimtab.readers.recording import folder as layout
+from trimtab.readers.recording.job import RecordedJob
+from trimtab.readers.recording.pairing import Ends, paired
+from trimtab.readers.recording.streams import read_streams
+from trimtab.readers.recording.tasks import Recording
+from trimtab.support.progress import progress
+from trimtab.support.room import require_memory
+
+_BYTES_AT_ONCE = ROWS_AT_ONCE * layout.BYTES_IN_A_ROW // 2
+_MEMORY_FOR_A_BYTE = 40
+
+
+def store_rows(path: Path, shard: Shard, folder: Path) -> None:
+    recording = Recording(path, is_whole=False)
+    files = recording.job.streams.files
+    files = files[files["rank"].isin(recording.job.processes.index)]
+    size = pd.Series([file.stat().st_size for file in files["path"]], files["rank"]).groupby(level=0).sum()
+    what = f"{path}: reading rank {size.idxmax()}, the one with most calls,"
+    require_memory(_MEMORY_FOR_A_BYTE * size.max(), what, "use a larger machine, or record a shorter run")
+    own = size.iloc[shard.share(len(size))]
+
+    def pieces() -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+        for number, (_, ranks) in enumerate(own.groupby(own.cumsum() // _BYTES_AT_ONCE)):
+            streams = read_streams(recording.job.streams.job, files["path"][files["rank"].isin(ranks.index)])
+            rows, resources, ends = recording.of_ranks(RecordedJob(streams, recording.job))
+            for name, table in ends._asdict().items():
+                if not number:
+                    write_frame(table.head(0), folder, f"no.{name}")
+                if len(table):
+                    senders, lane = np.unique(table["sender"], return_inverse=True)
+                    no_time = np.zeros(len(table))
+                    write_by_lane(
+                        table, pd.Categorical.from_codes(lane, senders), no_time, no_time, folder, name, number
+                    )
+            yield rows, resources.reset_index(names="resource").assign(until_ms=recording.ending.whole_until_ms)
+
+    write_rows(pieces(), int(own.sum()) // layout.BYTES_IN_A_ROW, folder)
+
+
+def store_messages(path: Path, shard: Shard, of_rows: Sequence[Path], folder: Path) -> None:
+    resources = read_frames(of_rows, "resources")[0].set_index("resource").rename_axis(None)
+    until_ms = resources.pop("until_ms").iloc[0]
+    stored = [Batches(of_rows, name) for name in Ends._fields]
+    size = pd.concat(one.blocks.astype({"lane": "str"}) for one in stored).groupby("lane")["count"].sum()
+    own = size.iloc[shard.share(len(size))]
+    empty = [read_frames(of_rows, f"no.{name}")[0] for name in Ends._fields]
+
+    def pieces() -> Iterator[tuple[pd.DataFrame, int]]:
+        with progress("matching messages", own.sum()) as advance:
+            for _, senders in own.groupby(own.cumsum() // ROWS_AT_ONCE):
+                found = (one.take(one.blocks[one.blocks["lane"].isin(senders.index)]) for one in stored)
+                ends = Ends._make(table if len(table) else none for table, none in zip(found, empty, strict=True))
+                yield paired(ends, resources.index, until_ms)
+                advance(senders.sum())
+
+    write_messages(pieces(), folder)
+    if not shard.number:
+        write_about(Recording(path, is_whole=False).as_tasks(pd.DataFrame(), resources, no_messages(), 0), folder)

@@ -1,0 +1,60 @@
+"""Matching each send with its receive. The nth of a channel is its nth, since MPI's messages do not overtake."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from trimtab.model.arrays import Ints
+from trimtab.readers.recording.communicators import UNKNOWN
+
+CHANNEL = ["comm", "sender", "receiver", "tag"]
+_COLLECTIVE = ["comm", "sender", "turn"]
+
+
+class Ends(NamedTuple):
+    """The two sides of messages, each with its `resource`, its `turn` and its times. Peers are ranks in the world."""
+
+    sends: pd.DataFrame
+    receives: pd.DataFrame
+    offers: pd.DataFrame
+    """The collective calls in which a rank may send to only some others."""
+    takings: pd.DataFrame
+    """What each member of those gets."""
+
+
+def paired(ends: Ends, resources: pd.Index, until_ms: float) -> tuple[pd.DataFrame, int]:
+    """Return the messages up to that time, and how many ends have no other."""
+    sends, receives, offers, takings = ends
+    send, receive = _with_equal(sends, receives, [*CHANNEL, "turn"])
+    is_whole = receives["receive_ms"].notna().to_numpy()[receive]
+    for name in ("comm", "sender", "receiver"):
+        is_whole &= sends[name].to_numpy()[send] != UNKNOWN
+    send, receive = send[is_whole], receive[is_whole]
+    alone = sum(
+        np.count_nonzero(np.delete(times.to_numpy(), matched) <= until_ms)
+        for times, matched in ((sends["send_ms"], send), (receives["receive_ms"], receive))
+    )
+    messages = _joined(sends, send, receives, receive, resources)
+    if len(takings):
+        offer, taking = _with_equal(offers, takings, _COLLECTIVE)
+        in_collectives = _joined(offers, offer, takings, taking, resources).drop_duplicates()
+        messages = pd.concat([messages, in_collectives.assign(any_source=False, is_synchronous=False)])
+    messages["send_done_ms"] = messages["send_done_ms"].where(messages["send_done_ms"] <= until_ms)
+    is_recorded = (messages["send_ms"] <= until_ms) & (messages["receive_ms"] <= until_ms)
+    return messages[is_recorded].reset_index(drop=True), int(alone)
+
+
+def _with_equal(left: pd.DataFrame, right: pd.DataFrame, keys: list[str]) -> tuple[Ints, Ints]:
+    pairs = left[keys].assign(left=np.arange(len(left))).merge(right[keys].assign(right=np.arange(len(right))))
+    return pairs["left"].to_numpy(), pairs["right"].to_numpy()
+
+
+def _joined(
+    sends: pd.DataFrame, send: Ints, receives: pd.DataFrame, receive: Ints, resources: pd.Index
+) -> pd.DataFrame:
+    columns = {}
+    for peer, table, rows in (("sender", sends, send), ("receiver", receives, receive)):
+        columns[peer] = table["resource"].array.set_categories(resources)[rows]
+        columns |= {name: table[name].to_numpy()[rows] for name in table if name not in ("resource", "turn", *CHANNEL)}
+    return pd.DataFrame(columns, copy=False)

@@ -1,0 +1,74 @@
+"""Reading a long Tasks table in batches. Shards take a Parquet file's row groups; the first takes all of a CSV."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from trimtab.errors import InputError
+from trimtab.model.long_trace import Shard
+from trimtab.model.trace import Role, Tasks
+from trimtab.readers.columnar.batches import files_of, read_frames
+from trimtab.readers.columnar.reading import outline_rows
+from trimtab.readers.columnar.writing import write_about, write_messages, write_rows
+from trimtab.readers.tables.ranks import is_a_table_of_messages, resolved_messages, with_ranks
+from trimtab.readers.tables.schemas import MESSAGES, TASKS
+from trimtab.readers.tables.table import OR_RENAME, expected_rows, table_batches
+from trimtab.readers.tables.tasks import beside, checked_tasks, tasks_file
+
+
+def store_rows(path: Path, shard: Shard, folder: Path) -> None:
+    file = tasks_file(path)
+
+    def pieces() -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+        for table in table_batches(file, TASKS, shard):
+            stated = table.rows.columns.intersection(["resource_type", "node"])
+            tasks = checked_tasks(table)
+            resources = tasks.resources[stated].reset_index(names="resource").astype("str")
+            if "rank" in tasks.rows:
+                resources = resources.merge(tasks.rows[["resource", "rank"]].drop_duplicates().astype("str"))
+            yield tasks.rows.drop(columns="rank", errors="ignore"), resources.assign(origin_ms=tasks.origin_ms)
+
+    write_rows(pieces(), expected_rows(file, shard), folder)
+
+
+def store_messages(path: Path, shard: Shard, of_rows: Sequence[Path], folder: Path) -> None:
+    file = tasks_file(path)
+    outline, has_nodes = _outline(file, of_rows)
+    messages, converted = beside(file)
+    first = None
+    notes: list[str] = []
+    if messages and is_a_table_of_messages(messages, notes):
+        first = next(table_batches(messages, MESSAGES, origin=outline.origin_ms), None)
+    has_only_calls = not (outline.rows["role"] == Role.BUSY).any()
+    tasks = with_ranks(replace(outline, notes=notes), first, has_nodes, converted)
+
+    def pieces() -> Iterator[tuple[pd.DataFrame, int]]:
+        yield pd.DataFrame(), 0 if shard.number else converted.unmatched_messages
+        if messages and first and tasks.ranks:
+            for table in table_batches(messages, MESSAGES, shard, outline.origin_ms):
+                resolved = resolved_messages(tasks.ranks.of_resource, table, tasks.rows)[0]
+                yield resolved, len(table.rows) - len(resolved)
+
+    write_messages(pieces(), folder)
+    if not shard.number:
+        write_about(tasks, folder, has_only_calls and tasks.ranks is not None)
+
+
+def _outline(file: Path, folders: Sequence[Path]) -> tuple[Tasks, bool]:
+    """Return the outline of the stored rows, with the column rank; and whether the table names nodes."""
+    if not files_of(folders, "outline"):
+        raise InputError(f"{file}: the table has a header but no rows")
+    rows = outline_rows(folders)
+    described = read_frames(folders, "resources")[0]
+    resources = pd.DataFrame({"resource_type": "all", "node": "0"}, index=rows["resource"].cat.categories)
+    for name in described.columns.intersection(resources.columns):
+        own = described[["resource", name]].drop_duplicates().set_index("resource")[name]
+        if len(odd := own.index[own.index.duplicated() | own.isna()]):
+            raise InputError(f"{file}: not every row of {odd[0]} has one {name}; mend that or, {OR_RENAME}")
+        resources[name] = own
+    if "rank" in described:
+        ranks = described[["resource", "rank"]].drop_duplicates().astype({"resource": rows["resource"].dtype})
+        rows = rows.merge(ranks, how="left")
+    return Tasks(rows, resources, int(described["origin_ms"].iloc[0])), "node" in described

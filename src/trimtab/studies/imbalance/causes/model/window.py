@@ -1,0 +1,213 @@
+"""A stretch of a run's model, with only what the verdict needs. A short run is one window."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.model.calls import COLLECTIVES, Library, Operation
+from trimtab.model.trace import COUNTS
+from trimtab.studies.imbalance.causes.model import any_source
+from trimtab.studies.imbalance.causes.model.call_paths import Work
+from trimtab.studies.imbalance.causes.model.dependencies import NO_CALL, Wait
+from trimtab.studies.imbalance.causes.model.intervals import sums
+from trimtab.studies.imbalance.causes.model.messages import RECEIVING, SENDING
+from trimtab.studies.imbalance.causes.model.replay import Graph
+from trimtab.studies.imbalance.causes.model.rounds import Rounds, rounds_of
+from trimtab.studies.imbalance.causes.model.run_model import RunModel
+
+_NOTHING = np.empty(0)
+
+
+class Tally(NamedTuple):
+    """What matched and what did not. A run's is the sum of its windows'."""
+
+    messages: int
+    messages_outside_calls: int
+    collective_calls: int
+    unmatched_collectives: int
+    partly_matched_collectives: int
+    inferred_collectives: int
+    stray_waits: int
+    cut_calls: int
+    unnamed_communicators: int
+    nonblocking_calls: int
+    library_calls: int
+    receives: Ints
+    """By rank, as the next two are."""
+    any_source_receives: Ints
+    any_source_ms: Floats
+
+
+class Pieces(NamedTuple):
+    """The pieces of work, and the window's own tree of call paths."""
+
+    call: Ints
+    path: Ints
+    start: Floats
+    end: Floats
+    parent_of_path: Ints
+    kind_of_path: Ints
+
+
+class Condensed(NamedTuple):
+    """Most arrays are by call. It holds only arrays and numbers, so it can wait on the disk."""
+
+    first_of_stream: Ints
+    """With the number of calls at the end."""
+    rank: Ints
+    kind: Ints
+    owner: Ints
+    start: Floats
+    end: Floats
+    work: Floats
+    releaser: Ints
+    until_released: Ints
+    once_released: Ints
+    """These two are classes of `Wait`."""
+    is_network: Flags
+    likely: Graph
+    transfer: Floats
+    known: Graph
+    known_transfer: Floats
+    """These two have no guessed dependency."""
+    unknown_ms: Floats
+    """Empty if all is known."""
+    may_wait: Flags
+    """For a call that the trace does not name."""
+    sends: Flags
+    cut_calls: Ints
+    rounds: Rounds
+    pieces: Pieces
+    queued_in_transfer: Floats
+    queued_in_work: Floats
+    readings: dict[str, Floats]
+    read_ms: dict[str, Floats]
+    """By cell of the rounds: what the work used, and how much of the work has that reading."""
+    tally: Tally
+
+
+def condensed(model: RunModel, work: Work) -> Condensed:
+    calls = model.calls
+    rounds = rounds_of(model)
+    is_pause = calls.operation == Operation.PAUSE
+    once_released = np.where(model.is_explained, np.int8(Wait.TRANSFER), np.int8(Wait.UNMATCHED))
+    once_released[is_pause] = Wait.RECORDER
+    readings = {}
+    read_ms = {}
+    for name in model.rows.tasks.rows.columns.intersection(["cpu_ms", *COUNTS]):
+        rate = model.rows.per_ms(name)[work.row]
+        readings[name] = rounds.totals(np.nan_to_num(rate) * work.length, work.call).ravel()
+        read_ms[name] = rounds.totals(work.length * ~np.isnan(rate), work.call).ravel()
+    return Condensed(
+        np.append(np.flatnonzero(calls.is_first), len(calls)),
+        calls.rank,
+        calls.kind,
+        calls.owner,
+        calls.start,
+        calls.end,
+        calls.work,
+        model.replay.releaser,
+        model.replay.wait,
+        once_released,
+        model.is_explained & ~is_pause & (calls.kind >= 0),
+        model.replay.graph,
+        model.replay.transfer,
+        model.known.graph,
+        model.known.transfer,
+        model.unknown_ms if model.unknown_ms.any() else _NOTHING,
+        ~model.is_explained & calls.doing(*RECEIVING, Operation.PROBE, Operation.SEND, *COLLECTIVES),
+        calls.doing(*SENDING),
+        model.replay.cut_calls,
+        rounds,
+        Pieces(work.call, work.path, work.start, work.end, work.tree.parent, work.tree.kind),
+        *_queued(model, work),
+        readings,
+        read_ms,
+        _tally(model),
+    )
+
+
+def _queued(model: RunModel, work: Work) -> tuple[Floats, Floats]:
+    if "queued_ms" not in model.rows.tasks.rows:
+        return _NOTHING, _NOTHING
+    rate = np.nan_to_num(model.rows.per_ms("queued_ms"))
+    return rate[model.calls.row] * model.replay.transfer, sums(
+        work.call, rate[work.row] * work.length, len(model.calls)
+    )
+
+
+def _tally(model: RunModel) -> Tally:
+    calls = model.calls
+    collectives = model.collectives
+    return Tally(
+        int((calls.kind[model.messages.send] >= 0).sum()),
+        model.messages.outside_calls,
+        len(collectives.instances.call),
+        collectives.unmatched,
+        len(collectives.lacking_members),
+        collectives.inferred,
+        model.stray_waits,
+        len(model.replay.cut_calls),
+        int(model.has_unnamed_communicator),
+        int(calls.is_nonblocking.sum()),
+        int(((calls.library != Library.NONE) & (calls.library != Library.PROFILER)).sum()),
+        *any_source.receives_by_rank(calls, model.messages),
+    )
+
+
+class Window:
+    """A `Condensed` in its place in a run. Stream r is rank r's main one, from a marker to a marker."""
+
+    def __init__(self, own: Condensed, number: int, path_in_run: Ints) -> None:
+        self.own = own
+        self.number = number
+        self.path_in_run = path_in_run
+        self.rank = own.rank
+        self.work = own.work
+        self.rounds = own.rounds
+        self.ranks = own.rounds.ranks
+        self.firsts = own.first_of_stream[:-1]
+        self.lasts = own.first_of_stream[1:] - 1
+        self.main_calls = int(own.first_of_stream[self.ranks])
+        self.last_savings: dict[int, tuple[Floats, Floats]] = {}
+        """Of one call path. Several scenarios in a row ask for the same."""
+
+    def __len__(self) -> int:
+        return len(self.work)
+
+    def _flags(self, calls: Ints | slice) -> Flags:
+        flags = np.zeros(len(self), bool)
+        flags[calls] = True
+        return flags
+
+    @cached_property
+    def is_first(self) -> Flags:
+        return self._flags(self.firsts)
+
+    @cached_property
+    def is_last(self) -> Flags:
+        return self._flags(self.lasts)
+
+    @cached_property
+    def is_main(self) -> Flags:
+        return self._flags(slice(self.main_calls))
+
+    @cached_property
+    def released(self) -> Floats:
+        own = self.own
+        return np.where(own.releaser == NO_CALL, own.start, own.start[own.releaser])
+
+    @cached_property
+    def piece_ms(self) -> Floats:
+        return self.own.pieces.end - self.own.pieces.start
+
+    def by_rank(self, values: Floats) -> Floats:
+        """Add up work, which only main streams have."""
+        return np.add.reduceat(values[: self.main_calls], self.firsts[: self.ranks])
+
+    def by_call(self, of_path: Floats | Flags) -> Floats:
+        """Return the work before each call, with each piece weighted by its call path in the run."""
+        pieces = self.own.pieces
+        return sums(pieces.call, self.piece_ms * of_path[self.path_in_run][pieces.path], len(self))

@@ -1,0 +1,1 @@
+"""Analysing a long trace of ranks in windows of time."""

@@ -1,0 +1,117 @@
+"""Modelling each window once, and putting what the analysis needs of it on a shelf."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from trimtab.model.long_trace import Shard, Shelf
+from trimtab.model.trace import Tasks
+from trimtab.studies.imbalance.causes.busy_rows import as_modelled, delay_ms, on_one_clock, with_modelled_roles
+from trimtab.studies.imbalance.causes.model.call_paths import work_of
+from trimtab.studies.imbalance.causes.model.run import Run
+from trimtab.studies.imbalance.causes.model.run_model import RunModel
+from trimtab.studies.imbalance.causes.model.window import Condensed, condensed
+from trimtab.studies.imbalance.steps.analysis import selected
+from trimtab.studies.imbalance.steps.observed import Observed
+from trimtab.studies.imbalance.steps.selection import Selection
+from trimtab.studies.imbalance.steps.slicing import round_step
+from trimtab.studies.imbalance.steps.tally import BusyTally, busy_tally, observed_in
+from trimtab.studies.imbalance.windows.plan import Plan
+from trimtab.studies.imbalance.work_counts import CountedWork, counted_work_of_ranks
+from trimtab.support.progress import progress
+
+MOST_THREADS = 4
+"""Each holds a window, so this bounds the memory."""
+SHELVED_BYTES = 40
+"""For a row of the trace, at the least."""
+
+
+class Shelved(NamedTuple):
+    model: Condensed
+    busy: BusyTally
+    counts: CountedWork
+
+
+class RunInWindows:
+    def __init__(self, plan: Plan, roster: pd.DataFrame | None, shelf: Shelf) -> None:
+        self.plan = plan
+        self._roster = roster
+        self._shelf = shelf
+
+    @cached_property
+    def tasks(self) -> Tasks:
+        """The outline, as the tables by resource and step take it."""
+        rows = self.plan.outline
+        table = with_modelled_roles(rows.tasks.rows, rows)
+        times = {
+            name: on_one_clock(rows.rank, table[name].to_numpy(), self.plan.offsets) + self._delay_ms
+            for name in ("start_ms", "end_ms")
+        }
+        return replace(rows.tasks, rows=table.assign(**times))
+
+    @cached_property
+    def _delay_ms(self) -> float:
+        return delay_ms(self.plan.outline, self.plan.offsets)
+
+    @cached_property
+    def _selection(self) -> Selection:
+        return selected(self.tasks, self.plan.options, self._roster, blames=False)
+
+    @property
+    def _step_ms(self) -> float:
+        return self.plan.options.step_ms or round_step(self._selection.run_ms)
+
+    def model(self, shard: Shard, threads: int) -> None:
+        numbers = shard.share(self.plan.count)
+        self._shelf.require_room(SHELVED_BYTES * self.plan.rows / shard.of)
+        _ = self._selection  # the threads share it, and the habits
+        pool = ThreadPoolExecutor(min(threads, MOST_THREADS))
+        try:
+            with progress("modelling", len(numbers)) as advance:
+                for _ in pool.map(self._shelve, numbers):
+                    advance(1)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _shelve(self, number: int) -> None:
+        if model := self.plan.model(number):
+            shelved = Shelved(condensed(model, work_of(model)), self._busy(model, number), counted_work_of_ranks(model))
+            self._shelf.put(number, shelved)
+
+    def _busy(self, model: RunModel, number: int) -> BusyTally:
+        rows, options = model.rows, self.plan.options
+        assert rows.stretch
+        tasks = as_modelled(rows.tasks, model, self._delay_ms)
+        selection, row = self._selection.of_rows(tasks.rows, options.busy, options.idle, options.has_range)
+        is_own = np.ones(len(tasks.rows), bool)
+        if number:
+            is_own[: len(rows.start)] = rows.start >= rows.stretch.low[rows.rank]
+        rank = np.append(rows.rank_of_resource, 0)[rows.resources.get_indexer(selection.roster.index)]
+        low, high = (
+            np.where(np.isinf(cut), cut, on_one_clock(rank, np.nan_to_num(cut), model.offsets) + self._delay_ms)
+            for cut in (rows.stretch.low[rank], rows.stretch.high[rank])
+        )
+        return busy_tally(selection, low, high, is_own[row], self._step_ms)
+
+    def _shelved(self) -> Iterator[Shelved]:
+        return (self._shelf.get(number, Shelved) for number in self._shelf.numbers())
+
+    def run(self) -> Run:
+        def load(number: int) -> Condensed:
+            return self._shelf.get(number, Shelved).model
+
+        plan = self.plan
+        return Run(
+            plan.outline, plan.offsets, plan.choosers, [partial(load, number) for number in self._shelf.numbers()]
+        )
+
+    def observed(self) -> Observed:
+        return observed_in(self._selection, (one.busy for one in self._shelved()), self._step_ms)
+
+    def counts(self) -> CountedWork:
+        return CountedWork._make(np.sum([one.counts for one in self._shelved()], axis=0).tolist())
