@@ -1,4 +1,4 @@
-"""The types of plain arrays, and keys that sort by two of them."""
+"""The types of plain arrays, and sorting by several of them."""
 
 from typing import Any
 
@@ -16,3 +16,19 @@ def lane_time_keys(lane: Ints, time: Floats | Ints) -> NDArray[np.complexfloatin
     numpy orders complex numbers that way. A key's `real` is its lane, and its `imag` its time.
     """
     return lane + 1j * time
+
+
+def lane_order(lane: Ints, *keys: Floats | Ints) -> Ints:
+    """Return the stable order by lane, and then by each key. It is quick where each lane's entries are in order."""
+    if (lane[1:] >= lane[:-1]).all():
+        order: Ints = np.arange(len(lane))
+        columns = keys
+    else:  # numpy sorts 16-bit numbers in linear time
+        order = np.argsort(lane.astype(np.min_scalar_type(-int(lane.max()) - 1)), kind="stable")
+        lane, columns = lane[order], tuple(key[order] for key in keys)
+    is_tied = lane[1:] == lane[:-1]
+    for key in columns:
+        if (is_tied & (key[1:] < key[:-1])).any():
+            return order[np.lexsort((*reversed(columns), lane))]
+        is_tied &= key[1:] == key[:-1]
+    return order

@@ -1,5 +1,6 @@
 """A trace of tasks that is too long to hold in memory, and is read a stretch at a time."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar, runtime_checkable
@@ -14,6 +15,14 @@ BYTES_FOR_A_ROW = 200
 """The least memory that analysing a row takes."""
 
 Value = TypeVar("Value", bound=tuple[object, ...])
+
+
+Span = tuple[float, float]
+ALWAYS: Span = (-math.inf, math.inf)
+
+
+class LeftOutError(Exception):
+    """Some rows are needed that were not stored, since they lie far from the time that was wanted."""
 
 
 class Shard(NamedTuple):
@@ -73,7 +82,7 @@ class LongTrace(Protocol):
 class LongSource(Protocol):
     """A trace's files, and the steps that make a `LongTrace` of them. Each shard of a step can be a job of its own."""
 
-    def store_rows(self, shard: Shard, folder: Path) -> None: ...
+    def store_rows(self, shard: Shard, folder: Path, wanted: Span = ALWAYS) -> None: ...
 
     def store_messages(self, shard: Shard, of_rows: Sequence[Path], folder: Path) -> None: ...
 

@@ -1,12 +1,12 @@
 """Choosing between reading a trace of tasks whole and storing it in columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from trimtab.model.calls import Library
-from trimtab.model.long_trace import BYTES_FOR_A_ROW, MOST_ROWS_WHOLE, Shard
+from trimtab.model.long_trace import ALWAYS, BYTES_FOR_A_ROW, MOST_ROWS_WHOLE, Shard, Span
 from trimtab.model.trace import Tasks
 from trimtab.readers.columnar.batches import ROWS_AT_ONCE
 from trimtab.readers.columnar.reading import ColumnarTrace
@@ -42,16 +42,16 @@ class TraceFiles:
         rows = self.tasks.rows
         return len(rows) > MOST_ROWS_WHOLE and bool(calls_of(rows, Library.MPI).any())
 
-    def store_rows(self, shard: Shard, folder: Path) -> None:
+    def store_rows(self, shard: Shard, folder: Path, wanted: Span = ALWAYS) -> None:
         folder.mkdir(exist_ok=True)
         refuse_other_options(self.reader, self.path, self.options)
         if pieces := self.reader.in_pieces:
             with read_for(Use.TASKS, self.path):
-                pieces.store_rows(self.path, shard, folder)
+                pieces.store_rows(self.path, shard, folder, wanted)
         elif not shard.number:
             tasks = self.tasks
             parts = (tasks.rows[first : first + ROWS_AT_ONCE] for first in range(0, len(tasks.rows), ROWS_AT_ONCE))
-            write_rows(((rows, tasks.resources.head(0)) for rows in parts), len(tasks.rows), folder)
+            write_rows((replace(tasks, rows=rows) for rows in parts), len(tasks.rows), folder, wanted)
             write_messages([(tasks.ranks.messages, tasks.ranks.unmatched_messages)] if tasks.ranks else [], folder)
             write_about(tasks, folder)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.model.arrays import Flags, Floats, Ints, lane_order
 from trimtab.model.calls import Library, Operation, call_named
 from trimtab.model.trace import Ranks, Role, Tasks
 
@@ -60,7 +60,7 @@ def with_work_between_calls(
 def _gaps_between_calls(rows: pd.DataFrame, calls: Ints, created_ms: pd.Series | None) -> tuple[Ints, Floats]:
     """Return the calls that follow a gap, and when each gap began."""
     resources = rows["resource"].array
-    calls = calls[np.lexsort((rows["start_ms"].to_numpy()[calls], resources.codes[calls]))]
+    calls = calls[lane_order(resources.codes[calls], rows["start_ms"].to_numpy()[calls])]
     resource = resources.codes[calls]
     start = rows["start_ms"].to_numpy()[calls]
     end = rows["end_ms"].to_numpy()[calls]

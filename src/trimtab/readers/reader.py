@@ -10,7 +10,7 @@ from pathlib import Path
 from trimtab.errors import InputError
 from trimtab.model.cluster import Cluster
 from trimtab.model.loads import Loads
-from trimtab.model.long_trace import Shard
+from trimtab.model.long_trace import Shard, Span
 from trimtab.model.trace import Tasks
 from trimtab.readers.kinds import TRY_IMBALANCE, TRY_REPLAY, InputKind, Use
 
@@ -36,8 +36,8 @@ class InPieces:
     module: str
     """It has `store_rows` and `store_messages`, as a `LongSource` has, with the trace's path first."""
 
-    def store_rows(self, path: Path, shard: Shard, folder: Path) -> None:
-        import_module(self.module).store_rows(path, shard, folder)
+    def store_rows(self, path: Path, shard: Shard, folder: Path, wanted: Span) -> None:
+        import_module(self.module).store_rows(path, shard, folder, wanted)
 
     def store_messages(self, path: Path, shard: Shard, of_rows: Sequence[Path], folder: Path) -> None:
         import_module(self.module).store_messages(path, shard, of_rows, folder)

@@ -1,5 +1,6 @@
 """Named tuples of arrays in Arrow files. They are mapped, so only the arrays that are used are read."""
 
+import json
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -12,8 +13,8 @@ from trimtab.model.long_trace import Value
 from trimtab.storage.arrow_files import mapped_table, write_table
 from trimtab.support.room import require_disk
 
-_FLAGS = b"flags"
-"""Marks a column of bytes that stand for booleans, which Arrow would pack into bits."""
+_ABOUT = b"about"
+"""The numbers; the columns of bytes that stand for booleans, which Arrow would pack; and those stored once."""
 
 
 class FolderShelf:
@@ -29,27 +30,34 @@ class FolderShelf:
 
     def put(self, number: int, value: tuple[object, ...]) -> None:
         columns = {}
+        numbers = {}
+        flags: list[str] = []
         same_as: dict[str, str] = {}
         name_of: dict[int, str] = {}
         for name, leaf in _leaves("", value):
             if isinstance(leaf, np.ndarray) and name_of.setdefault(id(leaf), name) != name:
                 same_as[name] = name_of[id(leaf)]
                 continue
-            array = np.atleast_1d(leaf)
-            is_flags = array.dtype == bool
-            column = pa.LargeListArray.from_arrays([0, len(array)], array.view(np.uint8) if is_flags else array)
-            columns[pa.field(name, column.type, metadata={_FLAGS: b""} if is_flags else None)] = column
+            if not isinstance(leaf, np.ndarray):
+                numbers[name] = float(leaf)
+                continue
+            columns[name] = pa.LargeListArray.from_arrays(
+                [0, len(leaf)], leaf.view(np.uint8) if leaf.dtype == bool else leaf
+            )
+            flags += [name] * (leaf.dtype == bool)
         file = self._folder / f"{number}.arrow"
-        write_table(pa.table(list(columns.values()), schema=pa.schema(list(columns), same_as)), file)
+        write_table(pa.table(columns, metadata={_ABOUT: json.dumps([numbers, flags, same_as])}), file)
         self._files[number] = file
 
     def get(self, number: int, kind: type[Value]) -> Value:
         table = mapped_table(self._files[number])
-        arrays = {}
-        for field, column in zip(table.schema, table.columns, strict=True):
-            array = column.chunk(0).values.to_numpy()
-            arrays[field.name] = array.view(bool) if field.metadata else array
-        arrays |= {name.decode(): arrays[other.decode()] for name, other in (table.schema.metadata or {}).items()}
+        arrays, flags, same_as = json.loads(table.schema.metadata[_ABOUT])
+        [batch] = table.to_batches()
+        arrays |= {
+            name: column.values.to_numpy() for name, column in zip(batch.schema.names, batch.columns, strict=True)
+        }
+        arrays |= {name: arrays[name].view(bool) for name in flags}
+        arrays |= {name: arrays[other] for name, other in same_as.items()}
         return _rebuilt("", kind, arrays)
 
 
@@ -64,9 +72,9 @@ def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 _fields_of = cache(get_type_hints)
 
 
-def _rebuilt(name: str, kind: Any, arrays: dict[str, np.ndarray]) -> Any:
+def _rebuilt(name: str, kind: Any, arrays: dict[str, Any]) -> Any:
     if kind in (int, float, bool):
-        return kind(arrays[name][0])
+        return kind(arrays[name])
     if get_origin(kind) is dict:
         return {key.rpartition("/")[2]: array for key, array in arrays.items() if key.startswith(f"{name}/")}
     if name in arrays:

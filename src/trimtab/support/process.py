@@ -1,6 +1,7 @@
 """What every process of trimtab does first and last: a command, or a job of the workflow."""
 
 import atexit
+import ctypes
 import errno
 import gc
 import io
@@ -13,11 +14,16 @@ from contextlib import contextmanager
 from trimtab.errors import TrimtabError
 from trimtab.support.masking import redacted
 
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
+_M_ARENA_MAX = -8
+
 
 def set_up_process(starts_workloads: bool) -> None:
     # Imports and JSON make millions of lasting objects, which the collector would walk again and again.
     gc.set_threshold(200_000, 50, 100)
     atexit.register(gc.freeze)
+    _keep_freed_memory()
     # No analysis gains from BLAS threads, and they spin. Workloads must not inherit the setting.
     if not starts_workloads:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -26,6 +32,14 @@ def set_up_process(starts_workloads: bool) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+
+
+def _keep_freed_memory() -> None:
+    """Have glibc use freed arrays again. Fresh pages from the kernel took a quarter of a long analysis."""
+    if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
+        set_option(_M_MMAP_THRESHOLD, 32 << 20)
+        set_option(_M_TRIM_THRESHOLD, 256 << 20)
+        set_option(_M_ARENA_MAX, 1)
 
 
 @contextmanager

@@ -9,19 +9,13 @@ import pandas as pd
 import pyarrow as pa
 
 from trimtab.model.arrays import Floats, Ints
+from trimtab.model.long_trace import ALWAYS, LeftOutError, Span
 from trimtab.storage.arrow_files import mapped_table, write_table
 
 BLOCK_ROWS = 512
 ROWS_AT_ONCE = 1_000_000
-
-
-def by_lane_and_time(lane: Ints, start: Floats) -> Ints | None:
-    """Return the stable order of the rows; None if they have it already."""
-    order = None
-    if (lane[1:] < lane[:-1]).any():
-        order = np.argsort(lane, kind="stable")
-    lanes, starts = (lane, start) if order is None else (lane[order], start[order])
-    return np.lexsort((start, lane)) if ((starts[1:] < starts[:-1]) & (lanes[1:] == lanes[:-1])).any() else order
+_NEAR_BLOCKS = 2
+_LEFT_OUT = -1
 
 
 def write_frame(frame: pd.DataFrame, folder: Path, name: str, number: int = 0) -> None:
@@ -53,15 +47,27 @@ def _joined(tables: Sequence[pa.Table]) -> pd.DataFrame:
 
 
 def write_batch(
-    rows: pd.DataFrame, lane: pd.Categorical, start: Floats, end: Floats, folder: Path, name: str, number: int
+    rows: pd.DataFrame,
+    lane: pd.Categorical,
+    start: Floats,
+    end: Floats,
+    folder: Path,
+    name: str,
+    number: int,
+    wanted: Span = ALWAYS,
 ) -> None:
-    """Write rows that are in order of lane and start."""
+    """Write rows that are in order of lane and start. Those far from the `wanted` time are only in the index."""
     changes = np.flatnonzero(np.append(True, lane.codes[1:] != lane.codes[:-1]))
     blocks = -(-np.diff(changes, append=len(rows)) // BLOCK_ROWS)
     first = np.repeat(changes, blocks) + BLOCK_ROWS * _counting(blocks)
     count = np.diff(first, append=len(rows))
     index = {"lane": lane[first], "first": first, "count": count, "start": start[first]}
     index |= {"last_start": start[first + count - 1], "end": np.maximum.reduceat(end, first)}
+    margin = _NEAR_BLOCKS * BLOCK_ROWS * (index["last_start"] - index["start"]) / count
+    is_kept = (index["end"] + margin >= wanted[0]) & (index["start"] - margin <= wanted[1])
+    if not is_kept.all():
+        rows = rows.take(np.repeat(first[is_kept], count[is_kept]) + _counting(count[is_kept]))
+        index["first"] = np.where(is_kept, np.cumsum(count * is_kept) - count, _LEFT_OUT)
     write_frame(rows, folder, name, number)
     write_frame(pd.DataFrame(index), folder, f"index.{name}", number)
 
@@ -87,6 +93,8 @@ class Batches:
     def take(self, blocks: pd.DataFrame) -> pd.DataFrame:
         """Return the rows of these blocks, which are in the order of the index."""
         batch, first, count = (blocks[name].to_numpy() for name in ("batch", "first", "count"))
+        if (first == _LEFT_OUT).any():
+            raise LeftOutError
         rows = np.repeat(first, count) + _counting(count)
         changes = np.flatnonzero(np.diff(batch, prepend=-1))
         parts = np.split(rows, (np.cumsum(count) - count)[changes[1:]])

@@ -15,6 +15,7 @@ from trimtab.readers.columnar.writing import ABOUT, OF_A_SERIES, OF_RANKS, RECEI
 from trimtab.readers.ranks import COMPUTING, with_work_between_calls
 
 _TIMES_OF_ROWS = 200_000
+_GOLDEN_RATIO = 0.6180339887498949
 
 
 def outline_rows(folders: Sequence[Path]) -> pd.DataFrame:
@@ -79,7 +80,9 @@ class ColumnarTrace:
     def row_times(self, shift_ms: Floats) -> tuple[Floats, Floats]:
         blocks = self._rows.blocks
         points = int(np.clip(_TIMES_OF_ROWS // len(blocks), 1, BLOCK_ROWS))
-        times = np.linspace(blocks["start"], blocks["last_start"], points, endpoint=False)
+        # The blocks of all ranks may begin together, so each has its points at places of its own.
+        share = (np.arange(points)[:, None] + np.arange(len(blocks)) * _GOLDEN_RATIO % 1) / points
+        times = blocks["start"].to_numpy() + share * (blocks["last_start"] - blocks["start"]).to_numpy()
         times = (times - shift_ms[self._resource_of_block]).ravel()
         order = np.argsort(times, kind="stable")
         rows = np.tile(blocks["count"].to_numpy() / points, points)[order]
@@ -111,7 +114,8 @@ class ColumnarTrace:
         rows = pd.DataFrame(columns, copy=False)
         since = pd.Series(low, self._resources).replace(-np.inf, np.nan)
         rows = rows if numbered else self._with_work(rows, self.outline.ranks.of_resource, since)
-        ranks = replace(self.outline.ranks, messages=self._messages_between(low, high), unmatched_messages=0)
+        messages = self._messages_between(low, high) if self.messages else self.outline.ranks.messages
+        ranks = replace(self.outline.ranks, messages=messages, unmatched_messages=0)
         return replace(self.outline, rows=rows, ranks=ranks)
 
     def _messages_between(self, low: Floats, high: Floats) -> pd.DataFrame:

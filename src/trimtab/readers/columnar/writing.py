@@ -3,6 +3,7 @@
 A batch's rows of one series on one resource form a cell. A row is stored with its cell in place of those words.
 """
 
+import math
 from collections.abc import Iterable
 from dataclasses import fields
 from pathlib import Path
@@ -11,9 +12,10 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from trimtab.model.arrays import Floats, Ints
+from trimtab.model.arrays import Floats, Ints, lane_order
+from trimtab.model.long_trace import Span
 from trimtab.model.trace import Ranks, Rerun, Tasks
-from trimtab.readers.columnar.batches import by_lane_and_time, write_batch, write_frame
+from trimtab.readers.columnar.batches import write_batch, write_frame
 from trimtab.support.jit import kernel
 from trimtab.support.progress import progress
 from trimtab.support.room import require_disk
@@ -45,53 +47,71 @@ class About(BaseModel):
 OF_RANKS = [field.name for field in fields(Ranks) if field.name in About.model_fields]
 
 
-def write_rows(pieces: Iterable[tuple[pd.DataFrame, pd.DataFrame]], expected_rows: int, folder: Path) -> None:
-    """Write each piece: some rows of Tasks, and whatever table says most about their resources."""
-    require_disk(folder, STORED_BYTES * expected_rows, f"keeping {expected_rows:,} rows in columns")
+def write_rows(pieces: Iterable[Tasks], expected_rows: int, folder: Path, wanted: Span) -> None:
+    """Write the rows of each piece, and whatever its table of resources says."""
+    if np.isinf(wanted).any():
+        require_disk(folder, STORED_BYTES * expected_rows, f"keeping {expected_rows:,} rows in columns")
     with progress("reading", expected_rows) as advance:
-        for number, (rows, resources) in enumerate(pieces):
-            _write_piece(rows, folder, number)
+        for number, piece in enumerate(pieces):
+            _write_piece(piece.rows, folder, number, (wanted[0] - piece.origin_ms, wanted[1] - piece.origin_ms))
+            resources = piece.resources.reset_index(names="resource").assign(origin_ms=piece.origin_ms)
             write_frame(resources, folder, "resources", number)
-            advance(len(rows))
+            advance(len(piece.rows))
 
 
-def _write_piece(rows: pd.DataFrame, folder: Path, number: int) -> None:
-    order = by_lane_and_time(rows["resource"].array.codes, rows["start_ms"].to_numpy())
-    rows = rows if order is None else rows.take(order)
+def _in_order(rows: pd.DataFrame, lane: Ints, start: Floats) -> pd.DataFrame:
+    is_sorted = ((lane[1:] > lane[:-1]) | ((lane[1:] == lane[:-1]) & (start[1:] >= start[:-1]))).all()
+    return rows if is_sorted else rows.take(lane_order(lane, start))
+
+
+def _write_piece(rows: pd.DataFrame, folder: Path, number: int, wanted: Span) -> None:
+    rows = _in_order(rows, rows["resource"].array.codes, rows["start_ms"].to_numpy()).reset_index(drop=True)
     start, end = rows["start_ms"].to_numpy(), rows["end_ms"].to_numpy()
     words = ["resource", *rows.columns.intersection(OF_A_SERIES)]
-    key = np.zeros(len(rows), np.int64)
-    for name in words:
-        codes = rows[name].to_numpy() if name == "role" else rows[name].array.codes
-        key *= int(codes.max()) + 2
-        key += codes
-    cell, keys = pd.factorize(key, size_hint=1024)
-    turn, count, first, last, last_to_end = _turns(cell, len(keys), end)
+    codes = [rows[name].to_numpy() if name == "role" else rows[name].array.codes for name in words[1:]]
+    sizes = [int(own.max()) + 2 for own in codes]
+    series = np.zeros(len(rows), np.min_scalar_type(-math.prod(sizes)))
+    for own, size in zip(codes, sizes, strict=True):
+        series *= size
+        series += own + 1
+    if math.prod(sizes) > len(rows):
+        series = pd.factorize(series)[0]
+    cell, turn, count, first, last, last_to_end = _cells(
+        rows["resource"].array.codes, series, int(series.max()) + 1, end
+    )
     cells = rows[words].take(first).assign(count=count, start=start[first], last_start=start[last])
     write_frame(cells, folder, "cells", number)
     write_frame(rows.take(np.union1d(first, last_to_end)), folder, "outline", number)
-    stored = rows.drop(columns=words).assign(cell=cell.astype(np.int32), turn=turn)
-    write_batch(stored, rows["resource"].array, start, end, folder, "rows", number)
+    others = {name: rows[name] for name in rows.columns.drop(words)}
+    stored = pd.DataFrame({**others, "cell": cell, "turn": turn}, copy=False)
+    write_batch(stored, rows["resource"].array, start, end, folder, "rows", number, wanted)
 
 
 @kernel
-def _turns(cell: Ints, cells: int, end: Floats) -> tuple[Ints, Ints, Ints, Ints, Ints]:
-    """Return each row's turn in its cell; and by cell the count, the first and last row, and the last one to end."""
-    turn = np.empty(len(cell), np.int32)
-    count = np.zeros(cells, np.int64)
-    first = np.zeros(cells, np.int64)
-    last = np.zeros(cells, np.int64)
-    last_to_end = np.zeros(cells, np.int64)
-    for row in range(len(cell)):
-        own = cell[row]
-        turn[row] = count[own]
-        if not count[own]:
-            first[own] = last_to_end[own] = row
-        elif end[row] >= end[last_to_end[own]]:
-            last_to_end[own] = row
-        last[own] = row
-        count[own] += 1
-    return turn, count, first, last, last_to_end
+def _cells(resource: Ints, series: Ints, kinds: int, end: Floats) -> tuple[Ints, Ints, Ints, Ints, Ints, Ints]:
+    """Return each row's cell and its turn there; and by cell the count, the first and last row, and the last to end."""
+    cell = np.empty(len(series), np.int32)
+    turn = np.empty(len(series), np.int32)
+    of_cell = np.empty((len(series), 4), np.int32)  # hardly any of it is touched
+    open_cell = np.full(kinds, -1)
+    cells = 0
+    first_of_resource = 0
+    for row in range(len(series)):
+        if row and resource[row] != resource[row - 1]:
+            first_of_resource = cells
+        own = open_cell[series[row]]
+        if own < first_of_resource:
+            own = open_cell[series[row]] = cells
+            cells += 1
+            of_cell[own, 0] = 0
+            of_cell[own, 1] = of_cell[own, 3] = row
+        elif end[row] >= end[of_cell[own, 3]]:
+            of_cell[own, 3] = row
+        cell[row] = own
+        turn[row] = of_cell[own, 0]
+        of_cell[own, 0] += 1
+        of_cell[own, 2] = row
+    return cell, turn, of_cell[:cells, 0].astype(np.int64), of_cell[:cells, 1], of_cell[:cells, 2], of_cell[:cells, 3]
 
 
 def write_messages(pieces: Iterable[tuple[pd.DataFrame, int]], folder: Path) -> None:
@@ -118,8 +138,8 @@ def write_messages(pieces: Iterable[tuple[pd.DataFrame, int]], folder: Path) -> 
 def write_by_lane(
     rows: pd.DataFrame, lane: pd.Categorical, start: Floats, end: Floats, folder: Path, name: str, number: int
 ) -> None:
-    if (order := by_lane_and_time(lane.codes, start)) is not None:
-        rows, lane, start, end = rows.take(order), lane[order], start[order], end[order]
+    order = lane_order(lane.codes, start)
+    rows, lane, start, end = rows.take(order), lane[order], start[order], end[order]
     write_batch(rows, lane, start, end, folder, name, number)
 
 

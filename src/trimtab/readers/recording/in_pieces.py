@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from trimtab.model.long_trace import Shard
-from trimtab.model.trace import no_messages
+from trimtab.model.long_trace import Shard, Span
+from trimtab.model.trace import Tasks, no_messages
 from trimtab.readers.columnar.batches import ROWS_AT_ONCE, Batches, read_frames, write_frame
 from trimtab.readers.columnar.writing import write_about, write_by_lane, write_messages, write_rows
 from trimtab.readers.recording import folder as layout
@@ -22,7 +22,7 @@ _BYTES_AT_ONCE = ROWS_AT_ONCE * layout.BYTES_IN_A_ROW // 2
 _MEMORY_FOR_A_BYTE = 40
 
 
-def store_rows(path: Path, shard: Shard, folder: Path) -> None:
+def store_rows(path: Path, shard: Shard, folder: Path, wanted: Span) -> None:
     recording = Recording(path, is_whole=False)
     files = recording.job.streams.files
     files = files[files["rank"].isin(recording.job.processes.index)]
@@ -31,7 +31,7 @@ def store_rows(path: Path, shard: Shard, folder: Path) -> None:
     require_memory(_MEMORY_FOR_A_BYTE * size.max(), what, "use a larger machine, or record a shorter run")
     own = size.iloc[shard.share(len(size))]
 
-    def pieces() -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    def pieces() -> Iterator[Tasks]:
         for number, (_, ranks) in enumerate(own.groupby(own.cumsum() // _BYTES_AT_ONCE)):
             streams = read_streams(recording.job.streams.job, files["path"][files["rank"].isin(ranks.index)])
             rows, resources, ends = recording.of_ranks(RecordedJob(streams, recording.job))
@@ -44,13 +44,13 @@ def store_rows(path: Path, shard: Shard, folder: Path) -> None:
                     write_by_lane(
                         table, pd.Categorical.from_codes(lane, senders), no_time, no_time, folder, name, number
                     )
-            yield rows, resources.reset_index(names="resource").assign(until_ms=recording.ending.whole_until_ms)
+            yield Tasks(rows, resources.assign(until_ms=recording.ending.whole_until_ms))
 
-    write_rows(pieces(), int(own.sum()) // layout.BYTES_IN_A_ROW, folder)
+    write_rows(pieces(), int(own.sum()) // layout.BYTES_IN_A_ROW, folder, wanted)
 
 
 def store_messages(path: Path, shard: Shard, of_rows: Sequence[Path], folder: Path) -> None:
-    resources = read_frames(of_rows, "resources")[0].set_index("resource").rename_axis(None)
+    resources = read_frames(of_rows, "resources")[0].set_index("resource").rename_axis(None).drop(columns="origin_ms")
     until_ms = resources.pop("until_ms").iloc[0]
     stored = [Batches(of_rows, name) for name in Ends._fields]
     size = pd.concat(one.blocks.astype({"lane": "str"}) for one in stored).groupby("lane")["count"].sum()

@@ -77,9 +77,10 @@ class CellParser:
         if pa.types.is_string(cells.type):
             cells = self._plain_numbers(cells, column)
         values = pc.cast(cells, pa.float64(), safe=False)
-        _refuse(pc.is_inf(values), cells, column, "which is not a finite number")
-        if not column.may_be_empty:
-            _refuse(pc.is_nan(values), cells, column, "which is not a number")
+        if not math.isfinite(pc.sum(values, min_count=0).as_py()):  # a quick look at all
+            _refuse(pc.is_inf(values), cells, column, "which is not a finite number")
+            if not column.may_be_empty:
+                _refuse(pc.is_nan(values), cells, column, "which is not a number")
         return self._from_origin(cells, values) if column.kind == "time" else values
 
     def _text(self, cells: pa.Array) -> pa.Array:
@@ -166,7 +167,7 @@ class CellParser:
         if self.origin is None:
             first = pc.min(values).as_py() or 0
             self.origin = math.floor(first) if EPOCH_MS < first < 2**53 else 0
-        rounded = pc.subtract(values, float(self.origin))
+        rounded = pc.subtract(values, float(self.origin)) if self.origin else values
         if not self.origin or not pa.types.is_string(cells.type):
             return rounded
         parts = pc.extract_regex(cells, r"^(?P<whole>\d{1,15})(?P<fraction>\.\d+)$")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from trimtab.errors import InputError
-from trimtab.model.long_trace import Shard
+from trimtab.model.long_trace import Shard, Span
 from trimtab.model.trace import Role, Tasks
 from trimtab.readers.columnar.batches import files_of, read_frames
 from trimtab.readers.columnar.reading import outline_rows
@@ -18,19 +18,21 @@ from trimtab.readers.tables.table import OR_RENAME, expected_rows, table_batches
 from trimtab.readers.tables.tasks import beside, checked_tasks, tasks_file
 
 
-def store_rows(path: Path, shard: Shard, folder: Path) -> None:
+def store_rows(path: Path, shard: Shard, folder: Path, wanted: Span) -> None:
     file = tasks_file(path)
 
-    def pieces() -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    def pieces() -> Iterator[Tasks]:
         for table in table_batches(file, TASKS, shard):
             stated = table.rows.columns.intersection(["resource_type", "node"])
             tasks = checked_tasks(table)
-            resources = tasks.resources[stated].reset_index(names="resource").astype("str")
+            resources = tasks.resources[stated].astype("str")
             if "rank" in tasks.rows:
-                resources = resources.merge(tasks.rows[["resource", "rank"]].drop_duplicates().astype("str"))
-            yield tasks.rows.drop(columns="rank", errors="ignore"), resources.assign(origin_ms=tasks.origin_ms)
+                resources = resources.join(
+                    tasks.rows[["resource", "rank"]].drop_duplicates().astype("str").set_index("resource")
+                )
+            yield replace(tasks, rows=tasks.rows.drop(columns="rank", errors="ignore"), resources=resources)
 
-    write_rows(pieces(), expected_rows(file, shard), folder)
+    write_rows(pieces(), expected_rows(file, shard), folder, wanted)
 
 
 def store_messages(path: Path, shard: Shard, of_rows: Sequence[Path], folder: Path) -> None:

@@ -22,7 +22,7 @@ from trimtab.analysis.imbalance_summary import (
 )
 from trimtab.errors import InputError
 from trimtab.model.cluster import Cluster
-from trimtab.model.long_trace import ALL, LongSource, LongTrace, Shard, Shelf
+from trimtab.model.long_trace import ALL, ALWAYS, LeftOutError, LongSource, LongTrace, Shard, Shelf, Span
 from trimtab.model.result import Part, Result, composed
 from trimtab.model.trace import Ranks, Tasks
 from trimtab.studies.imbalance.causes.analysis import analyse
@@ -106,11 +106,18 @@ def _prepared(
     options: Imbalance, roster: pd.DataFrame | None, source: LongSource, threads: int
 ) -> tuple[LongTrace, Shelf, Plan | None]:
     """Take the steps that shards would, in this process."""
-    rows, messages, windows = (source.scratch() for _ in range(3))
-    source.store_rows(ALL, rows)
-    source.store_messages(ALL, [rows], messages)
-    trace, shelf = source.opened([rows, messages]), source.shelf([windows])
-    return trace, shelf, _model(options, roster, trace, shelf, ALL, threads)
+
+    def stored(wanted: Span) -> tuple[LongTrace, Shelf, Plan | None]:
+        rows, messages, windows = (source.scratch() for _ in range(3))
+        source.store_rows(ALL, rows, wanted)
+        source.store_messages(ALL, [rows], messages)
+        trace, shelf = source.opened([rows, messages]), source.shelf([windows])
+        return trace, shelf, _model(options, roster, trace, shelf, ALL, threads)
+
+    try:
+        return stored(options.range_from(0))
+    except LeftOutError:
+        return stored(ALWAYS)
 
 
 def _model(

@@ -18,7 +18,6 @@ from trimtab.studies.imbalance.causes.model.run_replay import Replay
 from trimtab.studies.imbalance.causes.perfetto import MarkedTrace
 from trimtab.studies.imbalance.causes.timeline import PATH_INSTANTS, PathTimeline, RankTimeline, with_names
 from trimtab.studies.imbalance.causes.training_steps import step_table
-from trimtab.studies.imbalance.causes.verdict.cause import stall_ms
 from trimtab.studies.imbalance.causes.verdict.comparison import Comparison
 from trimtab.studies.imbalance.causes.verdict.confirm import Confirmation, confirmation
 from trimtab.studies.imbalance.causes.verdict.doubts import doubts_and_notes
@@ -49,7 +48,7 @@ def analyse(run: Run, what_if: list[str]) -> tuple[Part[Causes], RankFigures, Pa
         path = waits.path_facts(evidence.gains.replay)
     answer = what_limits(evidence)
     slow_rank = answer.cause if answer.limit == Limit.RANK else None
-    stall = stall_ms(comparison, slow_rank, evidence.bar) if slow_rank else None
+    stall = evidence.stall_ms(slow_rank) if slow_rank else None
 
     named = [answer.cause.rank] if answer.cause and answer.cause.rank != ALL_RANKS else answer.slow_ranks[:1]
     totals, drawn, drawn_path = waits.WaitTotals(run), RankTimeline(run, named), PathTimeline(run, path.stretches)

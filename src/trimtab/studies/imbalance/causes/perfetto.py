@@ -13,7 +13,7 @@ from trimtab.studies.imbalance.causes.model.call_paths import ROOT
 from trimtab.studies.imbalance.causes.model.dependencies import NO_CALL
 from trimtab.studies.imbalance.causes.model.run import Run
 from trimtab.studies.imbalance.causes.model.waits import STATES, WORK, Stretches, Waiting
-from trimtab.studies.imbalance.causes.model.window import Pieces, Window
+from trimtab.studies.imbalance.causes.model.window import Window
 from trimtab.support.jit import inlined, lean
 
 MOST_CALLS = 100_000
@@ -51,7 +51,9 @@ class MarkedTrace:
 
     def add(self, window: Window, waiting: Waiting, path: Stretches) -> None:
         run = self._run
-        pieces = window.own.pieces
+        own = window.own
+        if own.end[window.lasts].max() <= self.low or own.start[window.firsts].min() >= self.high:
+            return
         names = run.rows.names
 
         def on_the_path(pair: int) -> str:
@@ -67,17 +69,22 @@ class MarkedTrace:
         if len(at := self._shown(path)):
             pair = path.rank[at].astype(np.int64) * len(STATES) + path.state[at]
             self._add(pair, on_the_path, np.full(len(at), _CRITICAL_PATH), path, at)
+        is_near = (own.start > self.low) & (own.start - own.work < self.high)
+        call, own_path, ms = (column[is_near[own.pieces.call]] for column in own.pieces[:3])
+        end = np.minimum(own.end[call - 1] + pd.Series(ms).groupby(call).cumsum().to_numpy(), own.start[call])
+        start = np.where(np.diff(call, prepend=-1) > 0, own.end[call - 1], np.roll(end, 1))
+        pieces = Stretches(window.rank[call], own_path, start, end, call)
         if len(at := self._shown(pieces)):
-            self._add(pieces.path[at], of_work, _thread(window.rank[pieces.call[at]]), pieces, at)
+            self._add(own_path[at], of_work, _thread(pieces.rank[at]), pieces, at)
         for part in waiting:
             if len(at := self._shown(part)):
                 kind = np.where(part.call[at] == NO_CALL, -1, window.own.kind[part.call[at]]).astype(np.int64)
                 self._add(kind * len(STATES) + part.state[at], of_a_wait, _thread(part.rank[at]), part, at)
 
-    def _shown(self, part: Stretches | Pieces) -> Ints:
+    def _shown(self, part: Stretches) -> Ints:
         return np.flatnonzero((part.end > self.low) & (part.start < self.high))
 
-    def _add(self, key: Ints, name_of: Callable[[int], str], thread: Ints, part: Stretches | Pieces, at: Ints) -> None:
+    def _add(self, key: Ints, name_of: Callable[[int], str], thread: Ints, part: Stretches, at: Ints) -> None:
         name, keys = pd.factorize(key)
         start, end = (times[at].clip(self.low, self.high) for times in (part.start, part.end))
         self._events.append(_Events(list(map(name_of, keys.tolist())), name, thread, start, end))

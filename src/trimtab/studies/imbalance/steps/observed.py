@@ -10,8 +10,9 @@ from trimtab.studies.imbalance.steps.selection import Selection
 from trimtab.studies.imbalance.steps.slicing import Segments, Sliced, busy_segments, slice_steps
 from trimtab.studies.imbalance.steps.timeline import timeline
 
-SAMPLED_DURATIONS = 50_000
+SAMPLED_DURATIONS = 20_000
 """A sample of this size is enough to tell whether a clock can time the tasks."""
+_MIXING = np.int64(0x2545F4914F6CDD1D)
 
 
 class Observed(NamedTuple):
@@ -52,7 +53,7 @@ def early_tasks(selection: Selection, is_own: Flags | bool = True) -> int:
 def duration_sample(selection: Selection, chosen: Flags) -> tuple[Ints, Floats]:
     """Return a key and the duration of some of these tasks. Each one's key is its own, so the order plays no part."""
     start = selection.start[chosen]
-    keys = pd.util.hash_array(start.view(np.int64) + selection.resource[chosen]).view(np.int64)
+    keys = (start.view(np.int64) + selection.resource[chosen]) * _MIXING
     return lowest_keys(keys, selection.end[chosen] - start)
 
 

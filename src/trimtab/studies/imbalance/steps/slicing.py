@@ -100,7 +100,11 @@ def busy_segments(selection: Selection) -> tuple[Segments, int]:
 
 
 def slice_steps(selection: Selection, segments: Segments, step_ms: float) -> Sliced:
-    return sliced_from(selection, StepPieces(*_cut(*segments, step_edges(selection, step_ms)[1], step_ms)), step_ms)
+    return sliced_from(selection, pieces_in_steps(selection, segments, step_ms), step_ms)
+
+
+def pieces_in_steps(selection: Selection, segments: Segments, step_ms: float) -> StepPieces:
+    return StepPieces(*_cut(*segments, step_edges(selection, step_ms)[1], step_ms))
 
 
 def sliced_from(selection: Selection, pieces: StepPieces, step_ms: float) -> Sliced:

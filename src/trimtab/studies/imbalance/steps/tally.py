@@ -17,7 +17,7 @@ from trimtab.studies.imbalance.steps.observed import (
     percentiles,
 )
 from trimtab.studies.imbalance.steps.selection import Selection
-from trimtab.studies.imbalance.steps.slicing import Segments, StepPieces, busy_segments, slice_steps, sliced_from
+from trimtab.studies.imbalance.steps.slicing import Segments, StepPieces, busy_segments, pieces_in_steps, sliced_from
 from trimtab.studies.imbalance.steps.timeline import MAX_EXACT_SEGMENTS, exact_table, kinds_at_instants, sampled_table
 
 
@@ -44,6 +44,9 @@ class BusyTally(NamedTuple):
 
 
 def _summed(cell: Ints, ms: Floats, tasks: Floats) -> Sums:
+    runs = np.flatnonzero(np.diff(cell, prepend=-1))
+    if 0 < len(runs) < len(cell) / 2:  # neighbours mostly share a cell, and that spares hashing them
+        cell, ms, tasks = cell[runs], np.add.reduceat(ms, runs), np.add.reduceat(tasks, runs)
     number, cells = pd.factorize(cell, size_hint=1024)
     return Sums(cells, *(np.bincount(number, values, len(cells)).astype(float) for values in (ms, tasks)))
 
@@ -65,7 +68,7 @@ def busy_tally(selection: Selection, low: Floats, high: Floats, is_own: Flags, s
         overlaps -= busy_segments(selection.of_tasks(~is_own))[1]
     duration = selection.end - selection.start
     cell = selection.resource * np.int64(len(selection.kinds)) + selection.kind
-    task, step, length = slice_steps(selection, segments, step_ms).pieces
+    task, step, length = pieces_in_steps(selection, segments, step_ms)
     cells = np.int64(len(selection.roster) * len(selection.kinds))
     is_counted = counted(selection) & is_own
     kinds = kinds_at_instants(selection, segments).ravel()

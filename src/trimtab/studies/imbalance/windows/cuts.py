@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from trimtab.model.arrays import Flags, Floats, Ints, lane_time_keys
+from trimtab.model.arrays import Flags, Floats, Ints, lane_order, lane_time_keys
 from trimtab.model.calls import COLLECTIVES, Operation
+from trimtab.studies.imbalance.causes.model.dependencies import largest_in_each
 from trimtab.studies.imbalance.causes.model.intervals import first_at_or_after
 from trimtab.studies.imbalance.causes.model.messages import RECEIVING
 from trimtab.studies.imbalance.causes.model.rows import RankRows
@@ -38,7 +39,7 @@ class Probe:
         begin, end = rows.of_the_run.span
         self._has_ended = end <= self._low
         row = np.flatnonzero(rows.is_direct_call & ~self._has_ended[rows.rank])
-        self._row = row = row[np.lexsort((rows.start[row], rows.rank[row]))]
+        self._row = row = row[lane_order(rows.rank[row], rows.start[row])]
         self._rank, self._start = rows.rank[row], rows.start[row]
         self._end = np.maximum.accumulate(lane_time_keys(self._rank, rows.end[row])).imag
         self._first = np.searchsorted(self._rank, np.arange(len(rows.names)))
@@ -50,9 +51,9 @@ class Probe:
         is_place = may_wait & (~is_poll | rows.ranks.is_exact) & is_in_the_run
         self._places = np.flatnonzero(is_place & ((self._work_after > 0) | self._next_only_waits()))
         self._calls = rows.tasks.rows[["series", "turn"]].take(row).assign(rank=self._rank).reset_index(drop=True)
-        self._totals = series.assign(rank=rows.rank_of_resource[series["resource"]])[
-            ["rank", "series", "kind", "count"]
-        ]
+        self._totals = series
+        known = pd.Index(series["series"] * len(rows.resources) + series["resource"])
+        self._own_series = known.get_indexer(self._calls["series"] * len(rows.resources) + rows.resource[row])
 
     def _next_only_waits(self) -> Flags:
         """Flag the calls whose end no message of the next call can share, even if that follows at once."""
@@ -115,17 +116,20 @@ class Probe:
             cut = needed
 
     def _by_turn(self, chosen: Flags, group: list[str], must_all_be_seen: bool) -> _Links:
-        """Link the nth calls of a series, on the ranks of each group."""
-        calls = self._calls[chosen].reset_index(names="call").merge(self._totals, on=["rank", "series"])
-        seen = calls.groupby(list(dict.fromkeys([*group, "rank"])))["turn"].agg(["min", "max"]).groupby(level=group)
-        reach = pd.DataFrame({"first": seen["min"].max(), "last": seen["max"].min(), "seen": seen.size()})
-        reach["members"] = self._totals.groupby(group).size()
-        calls = calls.merge(reach.reset_index(), on=group)
-        link = calls.groupby([*group, "turn"]).ngroup().to_numpy()
-        flags = np.zeros((2, link.max(initial=-1) + 1), bool)
-        flags[0, link] = calls["turn"] < calls["first"]
-        flags[1, link] = (calls["turn"] > calls["last"]) | (must_all_be_seen & (calls["seen"] < calls["members"]))
-        return _Links(link, calls["call"].to_numpy(), *flags)
+        """Link the nth calls of each group of the ranks' series."""
+        group_of = self._totals.groupby(group).ngroup().to_numpy()
+        call = np.flatnonzero(chosen)
+        own, turn = self._own_series[call], self._calls["turn"].to_numpy(float)[call]
+        first, last = -largest_in_each(own, -turn, len(group_of)), largest_in_each(own, turn, len(group_of))
+        is_seen = np.isfinite(first)
+        groups = group_of.max() + 1
+        first_on_all = largest_in_each(group_of[is_seen], first[is_seen], groups)[group_of[own]]
+        last_on_all = -largest_in_each(group_of[is_seen], -last[is_seen], groups)[group_of[own]]
+        lacks_members = (np.bincount(group_of, ~is_seen) > 0)[group_of[own]]
+        link, keys = pd.factorize(turn.astype(np.int64) * groups + group_of[own])
+        flags = np.zeros((2, len(keys)), bool)
+        flags[:, link] = turn < first_on_all, (turn > last_on_all) | (must_all_be_seen & lacks_members)
+        return _Links(link, call, *flags)
 
     def _alike(self) -> _Links:
         """Ranks that make a call equally often are most likely at one place of the program in their nth."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.model.arrays import Floats, Ints
+from trimtab.model.arrays import Floats, Ints, lane_order
 from trimtab.studies.imbalance.causes.model.calls import Calls
 from trimtab.studies.imbalance.causes.model.rows import RankRows
 
@@ -56,7 +56,7 @@ class CallsBuilder:
 
     def finish(self) -> Calls:
         joined = _Block._make(np.concatenate(column) for column in zip(*self.blocks, strict=True))
-        order = np.lexsort((joined.place, joined.start, joined.stream))
+        order = lane_order(joined.stream, joined.start, joined.place)
         position = np.empty_like(order)
         position[order] = np.arange(len(order))
         owner = np.arange(len(order), dtype=np.int32)

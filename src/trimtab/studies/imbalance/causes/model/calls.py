@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.model.arrays import Flags, Floats, Ints, lane_order
 from trimtab.model.calls import Operation
 from trimtab.studies.imbalance.causes.model.dependencies import NO_CALL
 from trimtab.studies.imbalance.causes.model.intervals import (
@@ -115,7 +115,7 @@ class Calls:
         if not len(candidates) or not len(time):
             return np.full(len(time), NO_CALL)
         lane = self.rows.resource[self.row[candidates]]
-        order = np.argsort(lane, kind="stable")
+        order = lane_order(lane)
         candidates = candidates[order]
         lane = lane[order]
         time = np.nan_to_num(time, nan=np.finfo(float).max)

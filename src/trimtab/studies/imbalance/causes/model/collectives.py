@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.model.arrays import Flags, Floats, Ints, lane_order
 from trimtab.model.calls import COLLECTIVES, Library, Operation
 from trimtab.studies.imbalance.causes.model.calls import Calls
 from trimtab.studies.imbalance.causes.model.dependencies import (
@@ -40,7 +40,10 @@ class Instances(NamedTuple):
         return np.bincount(self.instance)
 
     def only(self, is_kept: Flags) -> "Instances":
-        return Instances(self.call[is_kept], np.unique(self.instance[is_kept], return_inverse=True)[1])
+        if is_kept.all():
+            return self
+        instance = self.instance[is_kept]
+        return Instances(self.call[is_kept], (np.cumsum(np.bincount(instance) > 0) - 1)[instance])
 
 
 def numbered_through(parts: Sequence[Instances]) -> Instances:
@@ -73,7 +76,7 @@ def communicators(calls: Calls) -> list[Communicator]:
     chosen = np.flatnonzero(calls.doing(*COLLECTIVES))
     chosen = chosen[(calls.operation[chosen] != Operation.NEIGHBOURS) | is_sparse(calls, chosen)]
     # A rank's collectives of one communicator may be spread over several threads.
-    chosen = chosen[np.lexsort((calls.start[chosen], calls.rank[chosen]))]
+    chosen = chosen[lane_order(calls.rank[chosen], calls.start[chosen])]
     table = calls.rows.tasks.rows
     named = np.full(len(chosen), -1)
     if "communicator" in table:
@@ -82,10 +85,13 @@ def communicators(calls: Calls) -> list[Communicator]:
     found = []
     # Where no communicator is named, calls that make one would spoil the order of the others.
     is_apart = (named < 0) & (calls.operation[chosen] == Operation.MEETING)
-    for (library, code, apart), own in pd.Series(chosen).groupby([calls.library[chosen], named, is_apart]):
-        call = own.to_numpy()
-        rank = calls.rank[call]
-        by_order = Instances(call, np.arange(len(call)) - np.searchsorted(rank, rank))
+    key = (calls.library[chosen] * np.int64(named.max(initial=0) + 2) + named + 1) * 2 + is_apart
+    order = lane_order(key)
+    for own in np.split(order, np.flatnonzero(np.diff(key[order])) + 1) if len(order) else ():
+        call = chosen[own]
+        library, code, apart = calls.library[call[0]], named[own[0]], bool(is_apart[own[0]])
+        counts = np.bincount(calls.rank[call])
+        by_order = Instances(call, np.arange(len(call)) - np.repeat(np.cumsum(counts) - counts, counts))
         numbered = _by_their_numbers(calls, call)
         if is_numbered := numbered is not None and _names_agree(numbered, name):
             assert numbered
@@ -95,7 +101,7 @@ def communicators(calls: Calls) -> list[Communicator]:
             by_order = _from_the_end(calls, by_order)
         sizes = by_order.sizes
         names_agree = _names_agree(by_order, name)
-        is_named = code >= 0 or library == Library.PROFILER
+        is_named = bool(code >= 0 or library == Library.PROFILER)
         is_regular = names_agree and not np.ptp(sizes)
         if not apart or (is_regular and sizes[0] == calls.ranks):
             found.append(Communicator(by_order, is_named or apart, is_regular, names_agree, is_cut, is_numbered))

@@ -197,6 +197,55 @@ def _ends(
 
 
 @kernel
+def last_ends_with_savings(
+    order: Ints,
+    gates: int,
+    first_joined: Ints,
+    joined: Ints,
+    first_awaited: Ints,
+    awaited: Ints,
+    first_of_stream: Ints,
+    stream_of: Ints,
+    work: Floats,
+    transfer: Floats,
+    saving: Floats,
+    saves: Floats,
+    begins: Floats,
+) -> Floats:
+    """Replay many scenarios in little more than the time of one, and return when the streams end.
+
+    The last two arrays and the result are of streams x scenarios. A stream's work is less by `saves` x `saving`.
+    """
+    times = begins.copy()
+    scenarios = times.shape[1]
+    opens = np.full((gates, scenarios), -np.inf)
+    for stream in range(len(times)):
+        for at in range(first_joined[first_of_stream[stream]], first_joined[first_of_stream[stream] + 1]):
+            for one in range(scenarios):
+                opens[joined[at], one] = max(opens[joined[at], one], times[stream, one])
+    for call in order:
+        stream = np.uint32(stream_of[call])
+        for at in range(first_awaited[call], first_awaited[call + 1]):
+            gate = np.uint32(awaited[at])
+            for one in range(scenarios):
+                times[stream, one] = max(times[stream, one], opens[gate, one])
+        moved = transfer[call]
+        if call + 1 == first_of_stream[stream + 1]:
+            for one in range(scenarios):
+                times[stream, one] += moved
+            continue
+        worked = work[call + 1]
+        saved = saving[call + 1]
+        for one in range(scenarios):
+            times[stream, one] = times[stream, one] + moved + (worked - saves[stream, one] * saved)
+        for at in range(first_joined[call + 1], first_joined[call + 2]):
+            gate = np.uint32(joined[at])
+            for one in range(scenarios):
+                opens[gate, one] = max(opens[gate, one], times[stream, one])
+    return times
+
+
+@kernel
 def walk_back(last: int, releaser: Ints, is_first: Flags) -> tuple[Flags, Flags]:
     has_transfer = np.zeros(len(releaser), np.bool_)
     has_work = np.zeros(len(releaser), np.bool_)

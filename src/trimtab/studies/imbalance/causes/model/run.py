@@ -108,7 +108,7 @@ class Run:
         for window in self:
             pieces = window.own.pieces
             cell, pairs = pd.factorize(window.path_in_run[pieces.path] * self.ranks + window.rank[pieces.call])
-            total = total.add(pd.Series(sums(cell, window.piece_ms, len(pairs)), pairs), fill_value=0)
+            total = total.add(pd.Series(sums(cell, pieces.ms, len(pairs)), pairs), fill_value=0)
         return total
 
     @cached_property
@@ -143,9 +143,9 @@ class Run:
         for window in self if self.has_unknown_time else ():
             own = window.own
             if len(own.unknown_ms):
-                is_waited_out = window.is_main & (own.unknown_ms[own.owner] > 0)
-                waited = sums(own.owner, (own.end - own.start) * is_waited_out, len(window))
-                by_rank += sums(own.rank, np.minimum(waited, own.unknown_ms), self.ranks)
+                is_waited_out = window.is_main & (own.unknown_ms[window.owner] > 0)
+                waited = sums(window.owner, (own.end - own.start) * is_waited_out, len(window))
+                by_rank += sums(window.rank, np.minimum(waited, own.unknown_ms), self.ranks)
         return float(by_rank.max())
 
 

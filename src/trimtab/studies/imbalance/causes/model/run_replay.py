@@ -1,6 +1,6 @@
 """Replaying a whole run. Each rank begins a window when it has ended the one before."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
 from functools import cached_property
 
@@ -8,7 +8,13 @@ import numpy as np
 
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.studies.imbalance.causes.model.dependencies import last_to_start
-from trimtab.studies.imbalance.causes.model.replay import Graph, replayed_ends, starts_after, walk_back
+from trimtab.studies.imbalance.causes.model.replay import (
+    Graph,
+    last_ends_with_savings,
+    replayed_ends,
+    starts_after,
+    walk_back,
+)
 from trimtab.studies.imbalance.causes.model.run import Run, Scenario
 from trimtab.studies.imbalance.causes.model.window import Window
 
@@ -72,26 +78,47 @@ class Replay:
 
     def predicted_for_each(self, works: Sequence[Scenario], transfer: Scenario | None = None) -> list[float]:
         """Return the run's length in each scenario. Together they take one pass over the windows."""
-        ends = self._last_ends(works, transfer or self.transfer, [self.begins] * len(works))
-        if self.is_in_mid_run:
-            ends = self._last_ends(works, transfer or self.transfer, list(map(self._sooner_begins, ends)))
-        return list(map(self.length_ms, ends))
 
-    def _last_ends(self, works: Sequence[Scenario], transfer: Scenario, times: list[Floats]) -> list[Floats]:
-        for window in self.run:
-            transfers = transfer(window)
-            times = [
-                self.ends(window, begins, work(window), transfers)[window.lasts]
-                for work, begins in zip(works, times, strict=True)
-            ]
-        return times
+        def through(window: Window, begins: Floats) -> Floats:
+            transfers = (transfer or self.transfer)(window)
+            ends = (
+                self.ends(window, own.copy(), work(window), transfers)
+                for work, own in zip(works, begins.T, strict=True)
+            )
+            return np.column_stack([own[window.lasts] for own in ends])
+
+        return self._lengths_ms(through, len(works)) if works else []
+
+    def predicted_with_savings(self, saving: Scenario, saves: Flags) -> list[float]:
+        """Return the run's length for each column of `saves`, which flags the ranks that have the saving."""
+
+        def through(window: Window, begins: Floats) -> Floats:
+            own = window.own
+            stream = np.repeat(np.arange(len(window.firsts), dtype=np.int32), np.diff(own.first_of_stream))
+            by_stream = saves[own.rank_of_stream].astype(float, order="C")
+            times = (window.work, self.transfer(window), saving(window))
+            return last_ends_with_savings(*self._graph(window), own.first_of_stream, stream, *times, by_stream, begins)
+
+        return self._lengths_ms(through, saves.shape[1])
+
+    def _lengths_ms(self, through: Callable[[Window, Floats], Floats], scenarios: int) -> list[float]:
+        """`through` takes the times at which the streams begin a window, a column for each scenario, to its end."""
+
+        def last_ends(times: Floats) -> Floats:
+            for window in self.run:
+                times = through(window, times)
+            return times
+
+        ends = last_ends(np.repeat(self.begins[:, None], scenarios, axis=1))
+        if self.is_in_mid_run:
+            ends = last_ends(np.column_stack(list(map(self._sooner_begins, ends.T))))
+        return list(map(self.length_ms, ends.T))
 
     def _sooner_begins(self, ends: Floats) -> Floats:
         """If a change lets a rank end its steps less far behind the others, it also begins the first one sooner."""
         ranks = self.run.ranks
         sooner_ms = (_behind(self._rank_ends) - _behind(ends[:ranks])).clip(0, _behind(self.begins[:ranks]))
-        first = self.run.window(0)
-        return self.begins - sooner_ms[first.rank[first.firsts]]
+        return self.begins - sooner_ms[self.run.window(0).own.rank_of_stream]
 
     @cached_property
     def is_in_mid_run(self) -> bool:

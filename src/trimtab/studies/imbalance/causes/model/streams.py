@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trimtab.model.arrays import Flags, Ints, lane_time_keys
+from trimtab.model.arrays import Flags, Ints, lane_order, lane_time_keys
 from trimtab.model.calls import Library, Operation
 from trimtab.studies.imbalance.causes.model.builder import CallsBuilder, Place, times_in_span
 from trimtab.studies.imbalance.causes.model.calls import NO_ROW, Calls
@@ -16,7 +16,6 @@ def calls_of(rows: RankRows) -> Calls:
     begin, end = rows.span
     ranks = np.arange(len(rows.names))
     builder.add(ranks, ranks, begin, begin, Place.BEGIN, NO_ROW)
-    builder.add(ranks, ranks, end, end, Place.END, NO_ROW)
     is_inside = (rows.end >= begin[rows.rank]) & (rows.start <= end[rows.rank])
     if not rows.with_start_up:
         is_inside &= ~np.isin(rows.operation, (Operation.INIT, Operation.FINALIZE))
@@ -26,6 +25,7 @@ def calls_of(rows: RankRows) -> Calls:
     builder.add(rank, rank, start, finish, Place.CALL, direct)
     unseen = unseen_stretches(rows, direct, start, finish)
     builder.add(unseen.lane, unseen.lane, unseen.start, unseen.end, Place.UNSEEN, NO_ROW)
+    builder.add(ranks, ranks, end, end, Place.END, NO_ROW)
     is_overlapped = rows.is_overlapped_call & is_inside
     if is_overlapped.any():
         is_request = is_overlapped & rows.is_transfer & (rows.library == Library.GLOO)
@@ -43,8 +43,10 @@ def _outermost(rows: RankRows, is_call: Flags, may_overlap: bool = False) -> Int
     start = rows.start[chosen]
     end = rows.end[chosen]
     # Of calls that start together, those that take no time came first, and the longest holds the others.
-    chosen = chosen[np.lexsort((np.where(end > start, -end, -np.inf), start, rows.resource[chosen]))]
+    chosen = chosen[lane_order(rows.resource[chosen], start, np.where(end > start, -end, -np.inf))]
     resource = rows.resource[chosen]
+    if not ((rows.start[chosen[1:]] < rows.end[chosen[:-1]]) & (resource[1:] == resource[:-1])).any():
+        return chosen
     reached = np.maximum.accumulate(lane_time_keys(resource, rows.end[chosen]))
     is_inside = np.zeros(len(chosen), bool)
     is_inside[1:] = (reached.real[:-1] == resource[1:]) & (rows.start[chosen[1:]] < reached.imag[:-1])

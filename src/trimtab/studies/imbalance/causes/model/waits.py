@@ -51,13 +51,13 @@ def as_table(parts: Sequence[Stretches]) -> pd.DataFrame:
 
 def work_between(window: Window, before: Ints) -> Stretches:
     own = window.own
-    return _stretches(own.rank[before], STATES.index(WORK), own.end[before - 1], own.start[before], NO_CALL)
+    return _stretches(window.rank[before], STATES.index(WORK), own.end[before - 1], own.start[before], NO_CALL)
 
 
 def waiting(run: Run, window: Window) -> Waiting:
     own = window.own
     main = slice(window.main_calls)
-    rank, owner, start, end = own.rank[main], own.owner[main], own.start[main], own.end[main]
+    rank, owner, start, end = window.rank[main], window.owner[main], own.start[main], own.end[main]
     released = window.released[owner].clip(start, end)
     ranks = np.arange(run.ranks)
     is_last = window.number == run.window_count - 1
@@ -84,7 +84,7 @@ class WaitTotals:
             self._by_class += sums(cell, part.end - part.start, self._by_class.size).reshape(self._by_class.shape)
         own = window.own
         rank, state, start, end, call = waits.until_released
-        keys = (rank, own.rank[own.releaser[call]], own.kind[call], state == Wait.UNMATCHED)
+        keys = (rank, window.rank[own.releaser[call]], own.kind[call], state == Wait.UNMATCHED)
         cell, pairs = pd.factorize(np.ravel_multi_index(keys, self._pairs, mode="wrap"))
         self._by_pair.append(pd.Series(sums(cell, end - start, len(pairs)), pairs))
         if sum(map(len, self._by_pair[1:])) > len(self._by_pair[0]):
@@ -133,8 +133,8 @@ def critical_path(replay: Replay) -> Iterator[tuple[Window, Stretches]]:
         released = own.start[np.where(own.releaser[call] == NO_CALL, call, own.releaser[call])]
         first = window.firsts[has_work[window.firsts] & (window.number == 0)]
         parts = [
-            _stretches(own.rank[first], Wait.START_AND_END, run.begin, own.start[first], NO_CALL),
-            _stretches(own.rank[call], own.once_released[call], released, own.end[call], call),
+            _stretches(window.rank[first], Wait.START_AND_END, run.begin, own.start[first], NO_CALL),
+            _stretches(window.rank[call], own.once_released[call], released, own.end[call], call),
             work_between(window, np.flatnonzero(has_work & ~window.is_first)),
         ]
         path = Stretches._make(map(np.concatenate, zip(*parts, strict=True)))

@@ -41,12 +41,11 @@ class Tally(NamedTuple):
 
 
 class Pieces(NamedTuple):
-    """The pieces of work, and the window's own tree of call paths."""
+    """The pieces of work that fill the time before each call, and the window's own tree of call paths."""
 
     call: Ints
     path: Ints
-    start: Floats
-    end: Floats
+    ms: Floats
     parent_of_path: Ints
     kind_of_path: Ints
 
@@ -56,9 +55,10 @@ class Condensed(NamedTuple):
 
     first_of_stream: Ints
     """With the number of calls at the end."""
-    rank: Ints
+    rank_of_stream: Ints
     kind: Ints
     owner: Ints
+    """Empty where there are no side streams."""
     start: Floats
     end: Floats
     work: Floats
@@ -102,9 +102,9 @@ def condensed(model: RunModel, work: Work) -> Condensed:
         read_ms[name] = rounds.totals(work.length * ~np.isnan(rate), work.call).ravel()
     return Condensed(
         np.append(np.flatnonzero(calls.is_first), len(calls)),
-        calls.rank,
-        calls.kind,
-        calls.owner,
+        calls.rank[calls.is_first],
+        _narrow(calls.kind),
+        calls.owner[: 0 if calls.is_main[-1] else None],
         calls.start,
         calls.end,
         calls.work,
@@ -121,12 +121,16 @@ def condensed(model: RunModel, work: Work) -> Condensed:
         calls.doing(*SENDING),
         model.replay.cut_calls,
         rounds,
-        Pieces(work.call, work.path, work.start, work.end, work.tree.parent, work.tree.kind),
+        Pieces(work.call, _narrow(work.path), work.length, work.tree.parent, work.tree.kind),
         *_queued(model, work),
         readings,
         read_ms,
         _tally(model),
     )
+
+
+def _narrow(codes: Ints) -> Ints:
+    return codes.astype(np.min_scalar_type(-int(codes.max(initial=0)) - 2))
 
 
 def _queued(model: RunModel, work: Work) -> tuple[Floats, Floats]:
@@ -164,7 +168,6 @@ class Window:
         self.own = own
         self.number = number
         self.path_in_run = path_in_run
-        self.rank = own.rank
         self.work = own.work
         self.rounds = own.rounds
         self.ranks = own.rounds.ranks
@@ -200,8 +203,12 @@ class Window:
         return np.where(own.releaser == NO_CALL, own.start, own.start[own.releaser])
 
     @cached_property
-    def piece_ms(self) -> Floats:
-        return self.own.pieces.end - self.own.pieces.start
+    def rank(self) -> Ints:
+        return np.repeat(self.own.rank_of_stream, np.diff(self.own.first_of_stream))
+
+    @cached_property
+    def owner(self) -> Ints:
+        return self.own.owner if len(self.own.owner) else np.arange(len(self))
 
     def by_rank(self, values: Floats) -> Floats:
         """Add up work, which only main streams have."""
@@ -210,4 +217,4 @@ class Window:
     def by_call(self, of_path: Floats | Flags) -> Floats:
         """Return the work before each call, with each piece weighted by its call path in the run."""
         pieces = self.own.pieces
-        return sums(pieces.call, self.piece_ms * of_path[self.path_in_run][pieces.path], len(self))
+        return sums(pieces.call, pieces.ms * of_path[self.path_in_run].take(pieces.path), len(self))

@@ -182,11 +182,12 @@ def _on_threads(run: Run) -> Iterator[_Remark]:
 
 def _on_cycles(run: Run) -> Iterator[_Remark]:
     if run.tally.cut_calls:
-        calls = next(window.own for window in run if len(window.own.cut_calls))
+        window = next(window for window in run if len(window.own.cut_calls))
+        calls = window.own
         first = calls.cut_calls[calls.end[calls.cut_calls].argmin()]
         yield _Remark(
             Doubt.CYCLE,
-            f"The dependencies form a cycle, first on {run.rows.names[calls.rank[first]]} at {calls.end[first]:.10g} "
+            f"The dependencies form a cycle, first on {run.rows.names[window.rank[first]]} at {calls.end[first]:.10g} "
             f"ms, so the trace's times or messages are wrong. "
             f"The model cut it in {run.tally.cut_calls:,} of the calls.",
         )

@@ -1,6 +1,6 @@
 """What a verdict rests on: the noise, the predictions, and the cause that holds whatever the unknown time is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,10 +16,11 @@ from trimtab.studies.imbalance.causes.verdict.cause import (
     Found,
     bar_for,
     cause_in,
+    stall_ms,
 )
 from trimtab.studies.imbalance.causes.verdict.comparison import Comparison
 from trimtab.studies.imbalance.causes.verdict.doubts import WORK_IS_UNKNOWN, Doubt, stated_choosers
-from trimtab.studies.imbalance.causes.verdict.gains import ALL_RANKS, Gains
+from trimtab.studies.imbalance.causes.verdict.gains import ALL_RANKS, Candidate, Gains
 from trimtab.studies.imbalance.causes.verdict.predictions import Estimate, Predictor
 from trimtab.studies.imbalance.causes.verdict.threads import Threads, threads_of
 
@@ -39,6 +40,7 @@ class Agreed(NamedTuple):
 class Evidence:
     likely: Gains
     known_doubts: set[Doubt]
+    _stalls: dict[Candidate, float | None] = field(default_factory=dict, init=False)
 
     @property
     def run(self) -> Run:
@@ -106,6 +108,11 @@ class Evidence:
     @cached_property
     def predictor(self) -> Predictor:
         return Predictor(self.gains.replay, self._shortest, applies=self.can_predict)
+
+    def stall_ms(self, cause: Candidate) -> float | None:
+        if cause not in self._stalls:
+            self._stalls[cause] = stall_ms(self.comparison, cause, self.bar)
+        return self._stalls[cause]
 
     @cached_property
     def even_work(self) -> Scenario:

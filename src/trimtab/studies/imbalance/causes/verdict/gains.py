@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from trimtab.model.arrays import Flags, Floats
+from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.studies.imbalance.causes.model.call_paths import ROOT, Paths
 from trimtab.studies.imbalance.causes.model.run import Run, Scenario
 from trimtab.studies.imbalance.causes.model.run_replay import Replay
@@ -159,11 +159,14 @@ class Gains:
         rows = rows.sort_values(["is_suspect", "bound_ms"], ascending=False, kind="stable")
         rows["gain_ms"] = np.where(rows["bound_ms"] > 0, np.nan, 0.0)
         replays = max(FEWEST_REPLAYS, REPLAYED_CALLS // self.run.calls)
-        chosen = rows[rows["bound_ms"] > 0].head(replays).sort_values("path", kind="stable")
-        mended = [self.mended(rank, path) for rank, path in zip(chosen["rank"], chosen["path"], strict=True)]
-        gains = [max(0.0, round(self.replay.run_ms - ms, 9)) for ms in self.replay.predicted_for_each(mended)]
-        rows.loc[chosen.index, "gain_ms"] = gains
+        for path, own in rows[rows["bound_ms"] > 0].head(replays).groupby("path"):
+            rows.loc[own.index, "gain_ms"] = self._gains(path, own["rank"].to_numpy())
         return rows
+
+    def _gains(self, path: int, ranks: Ints) -> list[float]:
+        saves = (np.arange(self.run.ranks)[:, None] == ranks) | (ranks == ALL_RANKS)
+        lengths = self.replay.predicted_with_savings(lambda window: self.comparison.savings(window, path)[1], saves)
+        return [max(0.0, round(self.replay.run_ms - ms, 9)) for ms in lengths]
 
     def mended(self, rank: int, path: int) -> Scenario:
         """Cut the path on this rank, or on all, to its median on the other ranks."""

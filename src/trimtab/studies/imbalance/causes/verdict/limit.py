@@ -12,7 +12,6 @@ from trimtab.studies.imbalance.causes.model.rounds import MIN_ROUNDS
 from trimtab.studies.imbalance.causes.model.window import Window
 from trimtab.studies.imbalance.causes.verdict.cause import (
     NOISE_MARGIN,
-    stall_ms,
     steady_ones,
 )
 from trimtab.studies.imbalance.causes.verdict.clearing import HIDE_A_CAUSE, doubts_without_a_cause, has_a_suspect
@@ -83,7 +82,7 @@ def doubts_about(evidence: Evidence, answer: Answer) -> list[Doubt]:
 
 def _may_be_the_host(evidence: Evidence, cause: Candidate) -> bool:
     is_small = evidence.bar.rounds >= MIN_ROUNDS and cause.gain_ms < SLOW_CORE * evidence.run_ms
-    if not is_small or stall_ms(evidence.gains.comparison, cause, evidence.bar) is not None:
+    if not is_small or evidence.stall_ms(cause) is not None:
         return False
     return not steady_ones(evidence.gains, cause.path, [cause.rank], evidence.bar)
 
@@ -136,7 +135,7 @@ def _varying_microbatches(evidence: Evidence, of_work: Answer | None) -> Answer 
     if evidence.varying_ms <= max(MUCH_VARIATION * evidence.run_ms, gain.ms - evidence.varying_ms):
         return None
     cause = of_work.cause if of_work and of_work.limit == Limit.RANK else None
-    if cause and stall_ms(evidence.comparison, cause, evidence.bar) is not None:
+    if cause and evidence.stall_ms(cause) is not None:
         return None
     return Answer(Limit.UNEVEN_WORK, Candidate(ALL_RANKS, ROOT, gain.ms), gain)
 
