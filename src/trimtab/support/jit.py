@@ -141,7 +141,19 @@ class _Kernel(Generic[Returned]):
     @cached_property
     def _entry_point(self) -> Any:
         """Return the form compiled for calls from Python, which is kept in numba's cache."""
-        return self._njit(cache=True, nogil=True)
+        from numba.core.runtime import rtsys
+
+        compiled = self._njit(cache=True, nogil=True)
+        cache = compiled._cache
+
+        def load(signature: object, context: object) -> object:
+            """Load without numba's tables of all that it can compile, which take half a second to build."""
+            rtsys.initialize(context)
+            with cache._guard_against_spurious_io_errors():
+                return cache._load_overload(signature, context)
+
+        cache.load_overload = load
+        return compiled
 
     @cached_property
     def _callee(self) -> Any:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from trimtab.model.arrays import Floats, Ints
 from trimtab.model.long_trace import ALWAYS, LeftOutError, Span
@@ -99,7 +100,10 @@ class Batches:
         changes = np.flatnonzero(np.diff(batch, prepend=-1))
         parts = np.split(rows, (np.cumsum(count) - count)[changes[1:]])
         return _joined(
-            [mapped_table(self._files[one]).take(own) for one, own in zip(batch[changes], parts, strict=False)]
+            [
+                pc.take(mapped_table(self._files[one]), own, boundscheck=False)
+                for one, own in zip(batch[changes], parts, strict=False)
+            ]
         )
 
     def in_portions(self, blocks: pd.DataFrame) -> Iterator[pd.DataFrame]:

@@ -11,7 +11,15 @@ import pandas as pd
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.trace import Ranks, Tasks, no_messages
 from trimtab.readers.columnar.batches import BLOCK_ROWS, Batches, files_of, read_frames
-from trimtab.readers.columnar.writing import ABOUT, OF_A_SERIES, OF_RANKS, RECEIVERS_TIMES, SENDERS_TIMES, About
+from trimtab.readers.columnar.writing import (
+    ABOUT,
+    OF_A_SERIES,
+    OF_RANKS,
+    RECEIVERS_TIMES,
+    RESOURCES,
+    SENDERS_TIMES,
+    About,
+)
 from trimtab.readers.ranks import COMPUTING, with_work_between_calls
 
 _TIMES_OF_ROWS = 200_000
@@ -33,7 +41,7 @@ class ColumnarTrace:
         self._about = about = About.model_validate_json((home / ABOUT).read_bytes())
         names = [file.name.partition("-")[0] for file in files_of([home], "about.*")]
         tables = {name.removeprefix("about."): read_frames([home], name)[0] for name in names}
-        resources = tables.pop("resources").set_index("resource").rename_axis(None)
+        resources = read_frames(folders, RESOURCES)[0].set_index("resource").rename_axis(None)
         of_resource = resources.pop("rank").dropna()
         unmatched = int(read_frames(folders, "unmatched")[0]["messages"].sum())
         of_ranks = {name: getattr(about, name) for name in OF_RANKS}

@@ -24,6 +24,7 @@ OF_A_SERIES = ["kind", "role", "communicator"]
 RECEIVERS_TIMES = ["receive_ms", "posted_ms", "probed_ms"]
 SENDERS_TIMES = ["send_ms", "send_done_ms"]
 ABOUT = "about.json"
+RESOURCES = "ranked"
 STORED_BYTES = 24
 """For a row, at the least."""
 
@@ -139,7 +140,8 @@ def write_by_lane(
     rows: pd.DataFrame, lane: pd.Categorical, start: Floats, end: Floats, folder: Path, name: str, number: int
 ) -> None:
     order = lane_order(lane.codes, start)
-    rows, lane, start, end = rows.take(order), lane[order], start[order], end[order]
+    if (np.diff(order) < 0).any():
+        rows, lane, start, end = rows.take(order), lane[order], start[order], end[order]
     write_batch(rows, lane, start, end, folder, name, number)
 
 
@@ -149,6 +151,7 @@ def write_about(tasks: Tasks, folder: Path, has_only_calls: bool = False) -> Non
     of_ranks = {name: getattr(ranks, name) for name in OF_RANKS}
     about = About(origin_ms=tasks.origin_ms, notes=list(tasks.notes), has_only_calls=has_only_calls, **of_ranks)
     (folder / ABOUT).write_text(about.model_dump_json(), encoding="utf-8")
-    resources = tasks.resources.assign(rank=ranks.of_resource).reset_index(names="resource")
-    for name, table in {**ranks.tables, "resources": resources}.items():
+    if len(tasks.resources):
+        write_frame(tasks.resources.assign(rank=ranks.of_resource).reset_index(names="resource"), folder, RESOURCES)
+    for name, table in ranks.tables.items():
         write_frame(table, folder, f"about.{name}")

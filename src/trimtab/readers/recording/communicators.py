@@ -74,6 +74,8 @@ class Communicators:
 
     def member_numbers(self, group: pd.Series, world_rank: pd.Series) -> Ints:
         """Return each world rank's number in its group."""
+        if group.empty:
+            return np.empty(0, int)
         lists = np.repeat(np.arange(len(self._sizes)), self._sizes)
         numbers = pd.Series(np.arange(len(lists)) - self._firsts[lists], [lists, self._members[:-1]])
         asked = pd.MultiIndex.from_arrays([group, world_rank])

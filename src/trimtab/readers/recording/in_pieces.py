@@ -9,7 +9,7 @@ import pandas as pd
 from trimtab.model.long_trace import Shard, Span
 from trimtab.model.trace import Tasks, no_messages
 from trimtab.readers.columnar.batches import ROWS_AT_ONCE, Batches, read_frames, write_frame
-from trimtab.readers.columnar.writing import write_about, write_by_lane, write_messages, write_rows
+from trimtab.readers.columnar.writing import RESOURCES, write_about, write_by_lane, write_messages, write_rows
 from trimtab.readers.recording import folder as layout
 from trimtab.readers.recording.job import RecordedJob
 from trimtab.readers.recording.pairing import Ends, paired
@@ -18,7 +18,7 @@ from trimtab.readers.recording.tasks import Recording
 from trimtab.support.progress import progress
 from trimtab.support.room import require_memory
 
-_BYTES_AT_ONCE = ROWS_AT_ONCE * layout.BYTES_IN_A_ROW // 2
+_BYTES_AT_ONCE = ROWS_AT_ONCE * layout.BYTES_IN_A_ROW
 _MEMORY_FOR_A_BYTE = 40
 
 
@@ -39,7 +39,7 @@ def store_rows(path: Path, shard: Shard, folder: Path, wanted: Span) -> None:
                 if not number:
                     write_frame(table.head(0), folder, f"no.{name}")
                 if len(table):
-                    senders, lane = np.unique(table["sender"], return_inverse=True)
+                    lane, senders = pd.factorize(table["sender"].to_numpy(), sort=True)
                     no_time = np.zeros(len(table))
                     write_by_lane(
                         table, pd.Categorical.from_codes(lane, senders), no_time, no_time, folder, name, number
@@ -47,6 +47,8 @@ def store_rows(path: Path, shard: Shard, folder: Path, wanted: Span) -> None:
             yield Tasks(rows, resources.assign(until_ms=recording.ending.whole_until_ms))
 
     write_rows(pieces(), int(own.sum()) // layout.BYTES_IN_A_ROW, folder, wanted)
+    if not shard.number:
+        write_about(recording.as_tasks(pd.DataFrame(), pd.DataFrame({"rank": []}), no_messages(), 0), folder)
 
 
 def store_messages(path: Path, shard: Shard, of_rows: Sequence[Path], folder: Path) -> None:
@@ -67,4 +69,4 @@ def store_messages(path: Path, shard: Shard, of_rows: Sequence[Path], folder: Pa
 
     write_messages(pieces(), folder)
     if not shard.number:
-        write_about(Recording(path, is_whole=False).as_tasks(pd.DataFrame(), resources, no_messages(), 0), folder)
+        write_frame(resources.reset_index(names="resource"), folder, RESOURCES)

@@ -1,5 +1,6 @@
 """One recorded MPI job: its processes, their clocks, and their calls."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 from trimtab.errors import InputError
-from trimtab.model.arrays import Floats, Ints
+from trimtab.model.arrays import Floats, Ints, lane_order
 from trimtab.readers.recording.format import Record
 from trimtab.readers.recording.streams import MAX_RANKS, Streams
+from trimtab.support.lanes import first_at_or_after, last_at_or_before
 
 NS_IN_A_MS = 1e6
 NO_CALL = -1
+_FEW_NUMBERS = 1 << 15
 UNMEASURED_DRIFT = 1e-4
 """Two quartz clocks seldom differ in rate by more."""
 
@@ -79,13 +82,20 @@ class RecordedJob:
     def of(self, record: Record) -> pd.DataFrame:
         """Return a kind of record with its `rank`, without those of ranks whose first file is lost."""
         table = self.streams[record]
-        table = table.assign(rank=self.rank_of_file[table["file"]])
-        return table[table["rank"].isin(self.processes.index)]
+        table = table.assign(rank=self.rank_of_file[table["file"].to_numpy()])
+        return table if self._has_every_first_file else table[table["rank"].isin(self.processes.index)]
+
+    @cached_property
+    def _has_every_first_file(self) -> bool:
+        return bool(np.isin(self.rank_of_file, self.processes.index).all())
 
     def in_calls(self, record: Record) -> pd.DataFrame:
         """Return records that describe a call, with their `rank` and that call's `start` and `end`."""
-        table = self.of(record).query("call >= 0")
-        return table.assign(**{name: self.calls[name].to_numpy()[table["call"]] for name in ("start", "end")})
+        table = self.of(record)
+        if (table["call"].to_numpy() < 0).any():
+            table = table[table["call"] >= 0]
+        call = table["call"].to_numpy()
+        return table.assign(**{name: self.calls[name].to_numpy()[call] for name in ("start", "end")})
 
     @cached_property
     def _offsets(self) -> pd.DataFrame:
@@ -131,9 +141,9 @@ class RecordedJob:
 
     def ms(self, file: Ints | pd.Series, ticks: Ints | pd.Series) -> Floats:
         """Return times on rank 0's clock, from when the first rank entered MPI_Init."""
-        zero, measured_at, drift = (column[np.asarray(file)] for column in self._lines_of_files)
-        ticks = np.asarray(ticks)
-        return (ticks - zero - drift * (ticks - measured_at)) / NS_IN_A_MS
+        zero, measured_at, drift = self._lines_of_files
+        own, ticks = np.asarray(file, np.intp), np.asarray(ticks)
+        return (ticks - zero[own] - (drift[own] * (ticks - measured_at[own]) if drift.any() else 0)) / NS_IN_A_MS
 
     @cached_property
     def _middles(self) -> Floats:
@@ -150,12 +160,29 @@ def nearest(uses: pd.DataFrame, time: str, known: pd.DataFrame, keys: list[str],
 
     It is -1 where there is none. Handles are used again and again, so a key alone does not tell.
     """
-    left = uses[keys].assign(time=uses[time], use=np.arange(len(uses))).sort_values("time", kind="stable")
-    right = known[[*keys, "time"]].assign(found=np.arange(len(known))).sort_values("time", kind="stable")
-    merged = pd.merge_asof(left.astype("int64"), right.astype("int64"), on="time", by=keys, direction=direction)
-    found = np.empty(len(uses), int)
-    found[merged["use"]] = merged["found"].fillna(-1).to_numpy(int)
-    return found
+    if uses.empty or known.empty:
+        return np.full(len(uses), -1)
+    lane, asked = np.split(numbers_for([np.append(known[key], uses[key]) for key in keys]), [len(known)])
+    times = known["time"].to_numpy(np.int64)
+    order = lane_order(lane, times)
+    search = last_at_or_before if direction == "backward" else first_at_or_after
+    return np.append(order, -1)[search(lane[order], times[order], asked, uses[time].to_numpy(np.int64))]
+
+
+def numbers_for(columns: Sequence[np.ndarray]) -> Ints:
+    """Return a small number for each row, which only rows with the same whole numbers share."""
+    number = np.zeros(len(columns[0]), np.int64)
+    count = 1
+    for column in columns if len(number) else ():
+        values = column.astype(np.int64, copy=False)
+        size = int(values.max()) - int(values.min()) + 1
+        codes = values - values.min() if size <= _FEW_NUMBERS else pd.factorize(values)[0]
+        size = int(codes.max()) + 1
+        number, count = number * size + codes, count * size
+        if count > _FEW_NUMBERS:
+            number, distinct = pd.factorize(number)
+            count = len(distinct)
+    return number
 
 
 def picked(column: pd.Series, rows: Ints, otherwise: int = -1) -> Ints:

@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from trimtab.model.arrays import lane_order
 from trimtab.model.calls import Operation, call_named
 from trimtab.readers.recording.communicators import UNKNOWN, Communicators
 from trimtab.readers.recording.format import ANY, Record
-from trimtab.readers.recording.job import NO_CALL, RecordedJob, nearest, picked
+from trimtab.readers.recording.job import NO_CALL, RecordedJob, nearest, numbers_for, picked
 from trimtab.readers.recording.pairing import CHANNEL, Ends
 from trimtab.readers.recording.streams import numbers_in
 
@@ -40,12 +41,15 @@ class Traffic:
 
     def _completed(self, posts: pd.DataFrame) -> pd.DataFrame:
         """Add `completion`, and fill in a source or tag that was left open. Cancelled requests are dropped."""
+        if posts.empty:
+            return posts.assign(completion=posts["call"])
         ends = self._completions
         found = nearest(posts, "end", ends, _REQUEST, "forward")
         posts = posts.assign(completion=picked(ends["call"], found))
         for name in posts.columns.intersection(["peer", "tag"]):
             posts[name] = posts[name].where(posts[name] != ANY, picked(ends[name], found))
-        return posts[picked(ends["is_cancelled"], found, 0) == 0]
+        is_cancelled = picked(ends["is_cancelled"], found, 0) > 0
+        return posts[~is_cancelled] if is_cancelled.any() else posts
 
     def _started(self, persistent: pd.DataFrame) -> pd.DataFrame:
         """Return a row of `persistent` for each time that it is started, with the call that starts it."""
@@ -97,6 +101,8 @@ class Traffic:
 
     def _with_probes(self, receives: pd.DataFrame) -> pd.DataFrame:
         probes = self._records(Record.PROBE)
+        if probes.empty:
+            return receives.assign(probe=NO_CALL, any_source=receives["any_source"] > 0)
         known = receives.rename(columns={"end": "time"})
         probes["receive"] = nearest(probes, "end", known, ["rank", "comm", "peer", "tag"], "forward")
         first = probes.drop_duplicates("receive").set_index("receive")
@@ -149,11 +155,13 @@ class Traffic:
         parts = []
         for record in (Record.COLLECTIVE, Record.ICOLLECTIVE):
             table = self._records(record)
-            table["senders"] = table.index.map(self.job.streams.runs_before(record)).astype(object)
+            senders = self.job.streams.runs_before(record)
+            table["senders"] = table.index.map(senders).astype(object) if senders else None
             parts.append(
                 table.assign(completion=table["call"]) if record == Record.COLLECTIVE else self._completed(table)
             )
-        table = pd.concat(parts, ignore_index=True).query("comm != @UNKNOWN").sort_values(["end", "position"])
+        table = pd.concat(parts, ignore_index=True).loc[lambda both: both["comm"] != UNKNOWN]
+        table = table.take(lane_order(*(table[name].to_numpy() for name in ("rank", "end", "position"))))
         is_within_one_group = table["local"] == table["remote"]
         scans = [name for name in self.job.call_names.categories if call_named(name).operation == Operation.SCAN]
         is_scan = self.job.call_names[table["call"].to_numpy()].isin(scans)
@@ -180,5 +188,10 @@ class Traffic:
 
 
 def _in_turn(ends: pd.DataFrame) -> pd.DataFrame:
-    ends = ends.sort_values(["end", "position"], ignore_index=True)
-    return ends.assign(turn=ends.groupby(CHANNEL).cumcount())
+    """Number each channel's ends in the order in which they were posted."""
+    channel = numbers_for([ends[name].to_numpy() for name in CHANNEL])
+    order = lane_order(channel, ends["end"].to_numpy(), ends["position"].to_numpy())
+    counts = np.bincount(channel)
+    turn = np.empty(len(ends), np.int64)
+    turn[order] = np.arange(len(ends)) - np.repeat(np.cumsum(counts) - counts, counts)
+    return ends.assign(turn=turn)

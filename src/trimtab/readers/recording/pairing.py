@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from trimtab.model.arrays import Ints
+from trimtab.model.arrays import Ints, lane_order
 from trimtab.readers.recording.communicators import UNKNOWN
+from trimtab.readers.recording.job import numbers_for
+from trimtab.support.lanes import last_at_or_before
 
 CHANNEL = ["comm", "sender", "receiver", "tag"]
-_COLLECTIVE = ["comm", "sender", "turn"]
+_COLLECTIVE = ["comm", "sender"]
 
 
 class Ends(NamedTuple):
@@ -26,7 +28,7 @@ class Ends(NamedTuple):
 def paired(ends: Ends, resources: pd.Index, until_ms: float) -> tuple[pd.DataFrame, int]:
     """Return the messages up to that time, and how many ends have no other."""
     sends, receives, offers, takings = ends
-    send, receive = _with_equal(sends, receives, [*CHANNEL, "turn"])
+    send, receive = _with_equal(sends, receives, CHANNEL)
     is_whole = receives["receive_ms"].notna().to_numpy()[receive]
     for name in ("comm", "sender", "receiver"):
         is_whole &= sends[name].to_numpy()[send] != UNKNOWN
@@ -46,8 +48,13 @@ def paired(ends: Ends, resources: pd.Index, until_ms: float) -> tuple[pd.DataFra
 
 
 def _with_equal(left: pd.DataFrame, right: pd.DataFrame, keys: list[str]) -> tuple[Ints, Ints]:
-    pairs = left[keys].assign(left=np.arange(len(left))).merge(right[keys].assign(right=np.arange(len(right))))
-    return pairs["left"].to_numpy(), pairs["right"].to_numpy()
+    """Return the pairs of rows with the same keys and turn. No two rows on the left have."""
+    own, asked = np.split(numbers_for([np.append(left[key], right[key]) for key in keys]), [len(left)])
+    turn, asked_turn = left["turn"].to_numpy(), right["turn"].to_numpy()
+    order = lane_order(own, turn)
+    found = np.append(order, -1)[last_at_or_before(own[order], turn[order], asked, asked_turn)]
+    paired = np.flatnonzero((found >= 0) & (np.append(turn, 0)[found] == asked_turn))
+    return found[paired], paired
 
 
 def _joined(

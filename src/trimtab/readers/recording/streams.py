@@ -14,7 +14,7 @@ from trimtab.readers.recording import format as raw
 from trimtab.readers.recording.folder import call_files
 from trimtab.readers.recording.format import Record
 from trimtab.storage.files import reading
-from trimtab.support.jit import inlined, kernel
+from trimtab.support.jit import inlined, lean
 
 MAX_RANKS = 1 << 22
 _TAGS = max(Record) + 1
@@ -146,11 +146,17 @@ def _varint(length: int) -> bytes:
 
 def _decoded(data: Ints, records: int, calls: int) -> tuple[Ints, Ints, Ints, int]:
     """Return the fields of all records, kind by kind, each kind's start and count, and where the sound data ends."""
-    counts, end = _decode(data, _FIELD_COUNT, _CHAIN, np.zeros(_TAGS, int), np.empty(0, int), 0, 0)
+
+    def decode(data: Ints, next_value: Ints, values: Ints) -> tuple[Ints, int]:
+        counts = np.zeros(_TAGS, np.int64)
+        memory = (np.zeros(size, np.int64) for size in (_CHAINS, (_HANDLE_CHAINS, _RECENT_HANDLES), _CHAIN.shape[1]))
+        return counts, _decode(data, _FIELD_COUNT, _CHAIN, next_value, values, records, calls, counts, *memory)
+
+    counts, end = decode(data, np.zeros(_TAGS, int), np.empty(0, int))
     sizes = counts * (_FIELD_COUNT + len(_PLACE))
     firsts = np.cumsum(sizes) - sizes
     values = np.empty(sizes.sum(), int)
-    _decode(data[:end], _FIELD_COUNT, _CHAIN, firsts.copy(), values, records, calls)
+    decode(data[:end], firsts.copy(), values)
     return values, firsts, counts, end
 
 
@@ -172,9 +178,10 @@ def _rank_of(path: Path) -> int:
 
 
 def _joined(record: Record, parts: list[Ints]) -> pd.DataFrame:
-    table = pd.DataFrame(np.concatenate(parts), columns=[*_PLACE, *raw.fields_of(record)], copy=False)
-    table["file"] = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part) for part in parts])
-    return table
+    names = [*_PLACE, *raw.fields_of(record)]
+    columns = {name: np.concatenate([part[:, at] for part in parts]) for at, name in enumerate(names)}
+    file = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part) for part in parts])
+    return pd.DataFrame({**columns, "file": file}, copy=False)
 
 
 _HEADER_BYTES = raw.HEADER_BYTES
@@ -185,15 +192,24 @@ _TEXT = Record.TEXT.value
 _CALL = Record.CALL.value
 
 
-@kernel
+@lean
 def _decode(
-    data: Ints, field_count: Ints, chain: Ints, next_value: Ints, values: Ints, position: int, call: int
-) -> tuple[Ints, int]:
-    """Return how many records of each kind are whole, and where they end. Unless `values` is empty, fill it too."""
-    counts = np.zeros(len(field_count), np.int64)
-    last = np.zeros(_CHAINS, np.int64)
-    recent = np.zeros((_HANDLE_CHAINS, _RECENT_HANDLES), np.int64)
-    fields = np.zeros(chain.shape[1], np.int64)
+    data: Ints,
+    field_count: Ints,
+    chain: Ints,
+    next_value: Ints,
+    values: Ints,
+    position: int,
+    call: int,
+    counts: Ints,
+    last: Ints,
+    recent: Ints,
+    fields: Ints,
+) -> int:
+    """Count the whole records of each kind, and return where they end. Unless `values` is empty, fill it too.
+
+    The last four arrays begin as zeros.
+    """
     end = _HEADER_BYTES
     while end < len(data) and 0 < data[end] < len(field_count):
         tag = np.int64(data[end])
@@ -203,7 +219,7 @@ def _decode(
             shift = 0
             while True:
                 if at == len(data) or shift > 63:
-                    return counts, end
+                    return end
                 byte = np.int64(data[at])
                 number |= np.uint64(byte & 127) << np.uint64(shift)
                 at += 1
@@ -211,10 +227,10 @@ def _decode(
                 if byte < 128:
                     break
             fields[field] = np.int64(number >> np.uint64(1)) ^ -np.int64(number & np.uint64(1))
-            if chain[tag, field] >= 0:
+            if len(values) and chain[tag, field] >= 0:
                 fields[field] = _unchained(fields[field], chain[tag, field], last, recent)
         if tag == _TEXT and not 0 <= fields[0] <= len(data) - at:
-            return counts, end
+            return end
         if len(values):
             row = next_value[tag]
             values[row] = position
@@ -226,7 +242,7 @@ def _decode(
         counts[tag] += 1
         position += 1
         call += tag == _CALL
-    return counts, end
+    return end
 
 
 @inlined

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trimtab.errors import InputError
-from trimtab.model.arrays import Ints
+from trimtab.model.arrays import Ints, lane_order
 from trimtab.model.calls import RECORDER_PAUSE
 from trimtab.model.trace import READINGS, Ranks, Role, Tasks
 from trimtab.readers.recording import folder, work
@@ -98,20 +98,31 @@ def _lanes(job: RecordedJob) -> tuple[Ints, pd.DataFrame]:
 
 
 def _rows(job: RecordedJob, traffic: Traffic, lane: Ints, resources: pd.Index, names: Names) -> pd.DataFrame:
-    calls = job.calls[["file", "start", "end"]].assign(call=job.calls.index, role=np.int8(Role.IDLE))
-    calls = calls.join(_collective_columns(job, traffic))
+    calls = job.calls
     between = work.work_rows(job, lane, names)
-    between["role"] = np.where(between["kind"] == RECORDER_PAUSE, Role.IDLE, Role.BUSY).astype(np.int8)
-    rows = pd.concat([calls, between.drop(columns=["kind", "stretch"])], ignore_index=True)
-    rows["kind"] = pd.api.types.union_categoricals([job.call_names, between["kind"].array]).remove_unused_categories()
-    own_lane = lane[rows.pop("call")]
-    order = np.lexsort((rows["start"], own_lane))
+    file, start, end = (np.append(calls[name], between[name]) for name in ("file", "start", "end"))
+    own_lane = np.append(lane, lane[between["call"].to_numpy()])
+    # Each row of work comes before the call that it leads up to.
+    place = np.append(2 * np.arange(len(calls)) + 1, 2 * between["call"].to_numpy())
+    order = np.argsort(place, kind="stable")
+    order = order[lane_order(own_lane[order], start[order])]
     order = order[own_lane[order] >= 0]
-    rows = rows.take(order).reset_index(drop=True)
-    rows["resource"] = pd.Categorical.from_codes(own_lane[order], resources)
-    rows = rows.join(work.readings_of(job, rows))
-    file = rows.pop("file")
-    return rows.assign(start_ms=job.ms(file, rows.pop("start")), end_ms=job.ms(file, rows.pop("end")))
+    kind = pd.api.types.union_categoricals([job.call_names, between["kind"].array])[order]
+    is_idle = (order < len(calls)) | (kind == RECORDER_PAUSE)
+    collectives = _collective_columns(job, traffic)
+    collective = np.full(len(start), -1)
+    collective[collectives.index] = np.arange(len(collectives))
+    ticks = pd.DataFrame({"file": file[order], "start": start[order], "end": end[order]}, copy=False)
+    columns = {
+        "role": np.where(is_idle, np.int8(Role.IDLE), np.int8(Role.BUSY)),
+        **{name: cells.array.take(collective[order], allow_fill=True) for name, cells in collectives.items()},
+        "kind": kind.set_categories(kind.categories[np.bincount(kind.codes, minlength=len(kind.categories)) > 0]),
+        "resource": pd.Categorical.from_codes(own_lane[order], resources),
+        **work.readings_of(job, ticks),
+        "start_ms": job.ms(ticks["file"], ticks["start"]),
+        "end_ms": job.ms(ticks["file"], ticks["end"]),
+    }
+    return pd.DataFrame(columns, copy=False)
 
 
 def _collective_columns(job: RecordedJob, traffic: Traffic) -> pd.DataFrame:

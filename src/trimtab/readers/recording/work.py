@@ -9,7 +9,7 @@ from pathlib import PurePath
 import numpy as np
 import pandas as pd
 
-from trimtab.model.arrays import Floats, Ints
+from trimtab.model.arrays import Floats, Ints, lane_order
 from trimtab.model.calls import ADDED_DELAY, RECORDER_PAUSE
 from trimtab.model.trace import COUNTS
 from trimtab.readers.recording.format import Record
@@ -59,7 +59,7 @@ def _stretches(job: RecordedJob, lane: Ints, names: Names) -> pd.DataFrame:
     Each belongs to the thread that makes the next call. `pool` joins those between the same two sites.
     """
     calls = job.calls
-    order = np.lexsort((calls["start"], lane))
+    order = lane_order(lane, calls["start"].to_numpy())
     order = order[lane[order] >= 0]
     follows = np.diff(lane[order]) == 0
     before, call = order[:-1][follows], order[1:][follows]
@@ -105,10 +105,11 @@ def _between(stretches: pd.DataFrame, timed: pd.DataFrame) -> pd.DataFrame:
     stretch = np.append(np.arange(len(stretches)), timed["stretch"])
     start = np.append(stretches["start"], timed["end"])
     end = np.append(stretches["end"], timed["start"])
-    by_start = np.lexsort((start, stretch))
-    return pd.DataFrame(
-        {"stretch": stretch[by_start], "start": start[by_start], "end": end[np.lexsort((end, stretch))]}
-    )
+    # The ends of one stretch come in order: those before each timed part, and then its own.
+    by_start = np.argsort(stretch, kind="stable")
+    by_end = np.argsort(np.roll(stretch, len(timed)), kind="stable")
+    end = np.roll(end, len(timed))
+    return pd.DataFrame({"stretch": stretch[by_start], "start": start[by_start], "end": end[by_end]})
 
 
 def _unseen_shares(job: RecordedJob, stretches: pd.DataFrame, running: pd.DataFrame) -> Floats:
@@ -183,16 +184,18 @@ def _by_function(running: pd.DataFrame, group_of_stretch: Ints, shares: pd.DataF
 def _increase(job: RecordedJob, rows: pd.DataFrame, fields: list[str]) -> Floats:
     """Return what the readings gain during each row. Between two readings, they are taken to rise evenly."""
     gained = np.zeros((len(rows), len(fields)))
-    readings = dict(list(job.streams[Record.READING].groupby("file")))
-    starts, ends = rows["start"].to_numpy(), rows["end"].to_numpy()
-    for file, own in rows.groupby("file").indices.items():
-        if file not in readings:
-            continue
-        since_first = readings[file] - readings[file].iloc[0]
-        start, end = (times[own] - readings[file]["time"].iloc[0] for times in (starts, ends))
-        for column, field in enumerate(fields):
-            curve = since_first["time"], since_first[field]
-            gained[own, column] = np.interp(end, *curve) - np.interp(start, *curve)
+    readings = job.streams[Record.READING]
+    file, starts, ends = (rows[name].to_numpy() for name in ("file", "start", "end"))
+    order = lane_order(file)
+    for own in np.split(order, np.flatnonzero(np.diff(file[order])) + 1) if len(order) else ():
+        first, past = np.searchsorted(readings["file"], [file[own[0]], file[own[0]] + 1])
+        if past > first:
+            time, *values = (readings[name].to_numpy()[first:past] for name in ("time", *fields))
+            for column, value in enumerate(values):
+                start, end = (
+                    np.interp(times[own] - time[0], time - time[0], value - value[0]) for times in (starts, ends)
+                )
+                gained[own, column] = end - start
     return gained
 
 

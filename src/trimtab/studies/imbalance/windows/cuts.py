@@ -12,9 +12,9 @@ import pandas as pd
 from trimtab.model.arrays import Flags, Floats, Ints, lane_order, lane_time_keys
 from trimtab.model.calls import COLLECTIVES, Operation
 from trimtab.studies.imbalance.causes.model.dependencies import largest_in_each
-from trimtab.studies.imbalance.causes.model.intervals import first_at_or_after
 from trimtab.studies.imbalance.causes.model.messages import RECEIVING
 from trimtab.studies.imbalance.causes.model.rows import RankRows
+from trimtab.support.lanes import first_at_or_after
 
 CANDIDATES = 12
 _TIMES = {"sender": ["send_ms", "send_done_ms"], "receiver": ["receive_ms", "posted_ms", "probed_ms"]}

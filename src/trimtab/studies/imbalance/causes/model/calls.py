@@ -15,12 +15,9 @@ import pandas as pd
 from trimtab.model.arrays import Flags, Floats, Ints, lane_order
 from trimtab.model.calls import Operation
 from trimtab.studies.imbalance.causes.model.dependencies import NO_CALL
-from trimtab.studies.imbalance.causes.model.intervals import (
-    first_at_or_after,
-    last_at_or_before,
-    sums,
-)
+from trimtab.studies.imbalance.causes.model.intervals import sums
 from trimtab.studies.imbalance.causes.model.rows import RankRows
+from trimtab.support.lanes import first_at_or_after, last_at_or_before
 
 NO_ROW = -1
 _TIMELESS = ("is_main", "is_first", "is_last", "kind", "operation", "library", "is_nonblocking", "transfers")

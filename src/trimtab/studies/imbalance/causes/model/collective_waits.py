@@ -17,8 +17,8 @@ from trimtab.studies.imbalance.causes.model.dependencies import (
     joined,
     largest_in_each,
 )
-from trimtab.studies.imbalance.causes.model.intervals import last_at_or_before
 from trimtab.support.jit import kernel
+from trimtab.support.lanes import last_at_or_before
 
 
 def completions(calls: Calls, instances: Instances, receives: Ints) -> Ints:

@@ -84,53 +84,6 @@ def label_of(pieces: Overlay, labels: Ints, if_uncovered: int) -> Ints:
     return np.append(labels, if_uncovered)[pieces.top]
 
 
-def last_at_or_before(lane: Ints, time: Floats, asked_lane: Ints, asked_time: Floats) -> Ints:
-    """Return each asked lane's last entry up to the asked time, or -1. Entries are sorted by lane and time."""
-    found = _entries_before(lane, time, asked_lane, asked_time, counts_equal_ones=True) - 1
-    return np.where(np.append(lane, -1)[found] == asked_lane, found, -1)
-
-
-def first_at_or_after(lane: Ints, time: Floats, asked_lane: Ints, asked_time: Floats) -> Ints:
-    found = _entries_before(lane, time, asked_lane, asked_time, counts_equal_ones=False)
-    return np.where(np.append(lane, -1)[found] == asked_lane, found, -1)
-
-
-def _entries_before(lane: Ints, time: Floats, asked_lane: Ints, asked_time: Floats, counts_equal_ones: bool) -> Ints:
-    lanes = int(max(lane.max(initial=0), asked_lane.max(initial=0))) + 1
-    bounds = np.searchsorted(lane, np.arange(-1, lanes + 1).astype(np.promote_types(lane.dtype, np.int32)))
-    # Of one type each, so that the kernel is compiled once.
-    times = (np.require(values, float, "CW") for values in (time, asked_time))
-    return _search(bounds, asked_lane.astype(np.int64) + 1, *times, counts_equal_ones)
-
-
-@kernel
-def _search(bounds: Ints, asked_lane: Ints, time: Floats, asked_time: Floats, counts_equal_ones: bool) -> Ints:
-    """Search outwards from the lane's last answer, since questions mostly come in order."""
-    found = np.empty(len(asked_lane), np.int64)
-    last = bounds.copy()
-    for at in range(len(asked_lane)):
-        lane = asked_lane[at]
-        limit = np.nextafter(asked_time[at], np.inf) if counts_equal_ones else asked_time[at]
-        low = high = last[lane]
-        step = 1
-        while low > bounds[lane] and time[low - 1] >= limit:
-            high = low - 1
-            low = max(bounds[lane], low - step)
-            step *= 2
-        while high < bounds[lane + 1] and not time[high] >= limit:
-            low = high + 1
-            high = min(bounds[lane + 1], high + step)
-            step *= 2
-        while low < high:
-            middle = (low + high) // 2
-            if time[middle] >= limit:
-                high = middle
-            else:
-                low = middle + 1
-        found[at] = last[lane] = low
-    return found
-
-
 @kernel
 def _overlay(
     lane: Ints, start: Floats, end: Floats, top_lane: Ints, top_start: Floats, top_end: Floats

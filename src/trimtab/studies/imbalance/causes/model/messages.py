@@ -19,8 +19,8 @@ from trimtab.studies.imbalance.causes.model.dependencies import (
     released,
 )
 from trimtab.studies.imbalance.causes.model.habits import highest
-from trimtab.studies.imbalance.causes.model.intervals import last_at_or_before
 from trimtab.studies.imbalance.causes.model.stray_waits import JUST_AFTER, waits_beyond_chance
+from trimtab.support.lanes import last_at_or_before
 
 SENDING = (Operation.SEND, Operation.START_SEND, Operation.EXCHANGE)
 RECEIVING = (Operation.RECEIVE, Operation.EXCHANGE, Operation.WAIT, Operation.WAIT_ALL)

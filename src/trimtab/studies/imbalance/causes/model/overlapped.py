@@ -11,13 +11,9 @@ from trimtab.model.calls import Library
 from trimtab.studies.imbalance.causes.model.builder import CallsBuilder, Place, times_in_span
 from trimtab.studies.imbalance.causes.model.calls import NO_ROW
 from trimtab.studies.imbalance.causes.model.dependencies import TOLERANCE_MS
-from trimtab.studies.imbalance.causes.model.intervals import (
-    Intervals,
-    first_to_end,
-    last_at_or_before,
-    uncovered,
-)
+from trimtab.studies.imbalance.causes.model.intervals import Intervals, first_to_end, uncovered
 from trimtab.studies.imbalance.causes.model.rows import RankRows
+from trimtab.support.lanes import last_at_or_before
 
 QUEUED_MS = 0.05
 """A call that starts this soon after the last one on its stream was waiting for the stream, not for its launch."""

@@ -9,8 +9,8 @@ from trimtab.model.arrays import Ints
 from trimtab.model.calls import Operation
 from trimtab.studies.imbalance.causes.model.calls import Calls
 from trimtab.studies.imbalance.causes.model.dependencies import TOLERANCE_MS
-from trimtab.studies.imbalance.causes.model.intervals import last_at_or_before
 from trimtab.studies.imbalance.causes.model.messages import PlacedMessages
+from trimtab.support.lanes import last_at_or_before
 
 LITTLE_WORK = 0.25
 """Before its first message, a later stage computes for at most this share of the first stage's time."""

@@ -15,7 +15,7 @@ from trimtab.studies.imbalance.causes.model.dependencies import (
     pairs,
     released,
 )
-from trimtab.studies.imbalance.causes.model.intervals import last_at_or_before
+from trimtab.support.lanes import last_at_or_before
 
 AT_WORK = 0.5
 """The other rank must have worked for this share of the time until it entered. Otherwise it was helping all along."""

@@ -12,8 +12,9 @@ from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import RECORDING_OFF, STEP, TRACER_FLUSH, TRANSFERS, Call, Library, Operation, call_named
 from trimtab.model.trace import Ranks, Role, Tasks
 from trimtab.studies.imbalance.causes.model.habits import Habits, united
-from trimtab.studies.imbalance.causes.model.intervals import Intervals, first_at_or_after, innermost
+from trimtab.studies.imbalance.causes.model.intervals import Intervals, innermost
 from trimtab.studies.imbalance.steps.selection import GPU
+from trimtab.support.lanes import first_at_or_after
 from trimtab.support.names import natural_key
 
 DATA_LOADING = re.compile(r"enumerate\(Data(Loader|Pipe)\).*")

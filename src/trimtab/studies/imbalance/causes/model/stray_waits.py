@@ -13,7 +13,7 @@ from trimtab.studies.imbalance.causes.model.calls import Calls
 from trimtab.studies.imbalance.causes.model.collectives import Instances, may_skip_members
 from trimtab.studies.imbalance.causes.model.dependencies import NO_DEPENDENCIES, Dependencies, Wait, pairs, released
 from trimtab.studies.imbalance.causes.model.habits import highest
-from trimtab.studies.imbalance.causes.model.intervals import last_at_or_before
+from trimtab.support.lanes import last_at_or_before
 
 JUST_AFTER = 0.25
 """The time from the arrival to the call's end is at most this share of the time that the call waited for it."""

@@ -14,8 +14,8 @@ from trimtab.model.calls import Library, Operation, call_named
 from trimtab.model.trace import Ranks, Role, Tasks
 from trimtab.studies.imbalance.causes.model.dependencies import TOLERANCE_MS
 from trimtab.studies.imbalance.causes.model.habits import UNNAMED_CALLS
-from trimtab.studies.imbalance.causes.model.intervals import first_at_or_after, last_at_or_before
 from trimtab.studies.imbalance.causes.model.rows import ANY_WORK, RankRows
+from trimtab.support.lanes import first_at_or_after, last_at_or_before
 
 FEWEST_STEPS = 5
 TOGETHER = 0.2
