@@ -26,6 +26,7 @@ RESOURCES = ROOT / "resources"
 SHARED = ROOT.parent / "shared/data"
 RELEASE_1 = json.loads((FIXTURES / "release-1/surface.json").read_text())
 TRIMTAB = [sys.executable, "-m", "trimtab"]
+QUICK_SLURM = ["--slurm-init-seconds-before-status-checks=1", "--seconds-between-status-checks=1", "--retries=0"]
 QUICK_CPI = {"workloads": ["compute"], "repeats": 2, "scale": 0.002, "footprint_mib": 1, "settle_s": 0}
 
 

@@ -12,16 +12,16 @@ MAX_GROWTH = 11
 def rows(work, _):
     command("imbalance", generated(work, "ring", EVENTS // 10))  # fills the cache of compiled code
     seconds = {}
-    for what, name, target in (("paje", "Paje", 16), ("ring", "Paje with links", None), ("chrome", "Chrome", 18)):
-        seconds[what], megabytes = command("imbalance", generated(work, what, EVENTS))
+    for what, name, target in (("paje", "Paje", None), ("ring", "Paje with links", None), ("chrome", "Chrome", 9)):
+        seconds[what], megabytes = min(command("imbalance", generated(work, what, EVENTS)) for _ in range(3))
         yield f"causes, a million events, {name}, command", seconds[what], target, "Y"
         yield "  peak memory", megabytes, 600, "MB"
     if not shutil.which("pj_dump"):
         print("skipped: pj_dump is not installed")
         return
-    parsing, _ = program("pj_dump", generated(work, "paje", EVENTS))
+    parsing, _ = min(program("pj_dump", generated(work, "paje", EVENTS)) for _ in range(3))
     yield "pj_dump, the same Paje file", parsing, None, "Y"
-    yield "  trimtab takes", seconds["paje"] / parsing, 1, "times"
+    yield "  trimtab takes", seconds["paje"] / parsing, 0.5, "times"
 
 
 def growth_rows(work):

@@ -11,6 +11,7 @@ import causal
 import causes
 import growth
 import live
+import long_traces
 import make_inputs
 import pandas as pd
 import placements
@@ -102,6 +103,7 @@ GROUPS = {
     "causal": causal.rows,
     "metrics": metrics,
     "causes": causes.rows,
+    "long": long_traces.rows,
     "recording": recording.rows,
     "production": production.rows,
     "alibaba": alibaba,
@@ -111,13 +113,15 @@ GROUPS = {
     "budgets": budgets.rows,
     "alibaba-100m": lambda work, data: alibaba(work, data, 100_000_000),
     "growth": growth.rows,
+    "long-10x": long_traces.tenfold_rows,
+    "long-recording": long_traces.recording_rows,
 }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "groups", nargs="*", default=list(GROUPS)[:-4], help=f"of {', '.join(GROUPS)}; the last four on request"
+        "groups", nargs="*", default=list(GROUPS)[:-6], help=f"of {', '.join(GROUPS)}; the last six on request"
     )
     parser.add_argument("--vt", type=Path, default=Path("../shared/data/vt"), help="the folder of LBAF's data sets")
     arguments = parser.parse_args()

@@ -13,11 +13,23 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import QUICK_CPI, RESOURCES, ROOT, TRIMTAB, contents, in_slurm, needs, needs_slurm, study, trimtab, write
+from support import (
+    QUICK_CPI,
+    QUICK_SLURM,
+    RESOURCES,
+    ROOT,
+    TRIMTAB,
+    contents,
+    in_slurm,
+    needs,
+    needs_slurm,
+    study,
+    trimtab,
+    write,
+)
 
 pytestmark = pytest.mark.slow
 UV = Path(sys.executable).with_name("uv")
-QUICK_SLURM = ["--slurm-init-seconds-before-status-checks=1", "--seconds-between-status-checks=1", "--retries=0"]
 COUNTS = "workload,instructions,cycles,requested_ghz\nw,10,10,1\nw,10,20,2\n"
 
 

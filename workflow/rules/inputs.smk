@@ -27,7 +27,7 @@ rule convert_alibaba:
     conda:
         "../envs/tools.yaml"
     resources:
-        **analysis(streams=True),
+        **analysis(streamed=["*"]),
     params:
         job=plan.request,
     shell:

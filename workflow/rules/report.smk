@@ -81,7 +81,7 @@ rule manifest:
     conda:
         "../envs/tools.yaml"
     resources:
-        **analysis(streams=True),
+        **analysis(streamed=["*"]),
     params:
         job=plan.request,
     shell:

@@ -17,7 +17,7 @@ for study in all_studies():
                 "../envs/tools.yaml"
             threads: stage.threads
             resources:
-                **analysis(streams=study.streams),
+                **analysis(study.streamed),
             params:
                 job=plan.request,
             shell:

@@ -45,6 +45,6 @@ def build_app(asked: str | None) -> typer.Typer:
 
 def main() -> None:
     asked = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
-    set_up_process(starts_workloads=asked in ("run", "measure", "record", "verify"))  # it compares their variables
     with reporting_errors():
+        set_up_process(starts_workloads=asked in ("run", "measure", "record", "verify"))  # it compares their variables
         build_app(asked)(prog_name="trimtab")

@@ -63,8 +63,8 @@ class Study(Generic[Options]):
     """Its key in the config and its folder in `results/`, if that is not its name."""
     threads: int = 1
     """The most threads that its job can use."""
-    streams: bool = False
-    """Its jobs need bounded memory, whatever the input."""
+    streamed: Sequence[str] = ()
+    """Patterns for the files that it reads in bounded memory, however large."""
     not_in_command: frozenset[str] = frozenset()
     """Options that have no flag."""
     command_defaults: dict[str, str] = field(default_factory=dict)

@@ -6,6 +6,7 @@ import errno
 import gc
 import io
 import os
+import resource
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ from contextlib import contextmanager
 from trimtab.errors import TrimtabError
 from trimtab.support.masking import redacted
 
+_BYTES_OF_LIBRARIES = 800e6
 _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
 _M_ARENA_MAX = -8
@@ -27,11 +29,22 @@ def set_up_process(starts_workloads: bool) -> None:
     # No analysis gains from BLAS threads, and they spin. Workloads must not inherit the setting.
     if not starts_workloads:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        _load_blas_while_it_can()
     # As an exception, a termination still removes what was half written.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+
+
+def _load_blas_while_it_can() -> None:
+    """OpenBLAS tries for ever to get its buffers, and no signal handler runs meanwhile. scipy would load it late."""
+    if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+        from trimtab.support.room import require_memory
+
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own reserves a gigabyte of addresses
+        require_memory(_BYTES_OF_LIBRARIES, "loading trimtab's libraries", "raise the limit of `ulimit -v`")
+        import scipy.linalg  # noqa: F401
 
 
 def _keep_freed_memory() -> None:

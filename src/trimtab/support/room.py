@@ -6,16 +6,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from trimtab.errors import HostError
 
+_ALWAYS_FITS = 50e6
 _CGROUPS = Path("/sys/fs/cgroup")
+_OWN_CGROUPS = Path("/proc/self/cgroup")
 
 
 def require_memory(size_bytes: float, what: str, advice: str) -> None:
-    free = min(_memory_left())
-    if size_bytes > free:
+    if size_bytes > _ALWAYS_FITS and size_bytes > (free := min(_memory_left())):
         raise HostError(f"{what} needs {_words(size_bytes)} of memory or more, and {_words(free)} is free; {advice}")
 
 
@@ -29,6 +28,8 @@ def require_disk(folder: Path, size_bytes: float, what: str) -> None:
 
 
 def _memory_left() -> Iterator[float]:
+    import psutil
+
     used = psutil.Process().memory_info()
     yield psutil.virtual_memory().available
     if (address_space := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
@@ -41,7 +42,7 @@ def _memory_left() -> Iterator[float]:
 def _cgroup_limits() -> Iterator[Path]:
     """Yield the files that may limit this process, as a Slurm job's or a container's do."""
     with suppress(OSError):
-        for line in Path("/proc/self/cgroup").read_text().splitlines():
+        for line in _OWN_CGROUPS.read_text().splitlines():
             _, controller, name = line.split(":", 2)
             if controller in ("", "memory"):
                 own = Path(name.lstrip("/"))

@@ -1,6 +1,7 @@
 """What each kind of job asks of the scheduler."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ _MOST_MB_WHEN_STREAMING = 4000
 _BASE_MINUTES = 15
 _MOST_MINUTES = 600
 _MINUTES_TO_MEASURE = 60
-_UNPACKS_TO = {".gz": 8, ".br": 20, ".parquet": 4}
+_UNPACKS_TO = {".gz": 8, ".br": 20, ".parquet": 4, ".calls": 8}
 _MB_FOR_EACH_MB = 8
 _MB_A_MINUTE = 50
 _IN_THE_BATCH_STEP = {"mpi": 0}
@@ -36,20 +37,19 @@ _ALL_MEMORY = "0"
 """Slurm's word for all of a node's memory. It is text, since the plugin leaves out a request that is the number 0."""
 
 
-def _size_mb(inputs: Any) -> float:
-    """Return the inputs' size once unpacked."""
+def _size_mb(inputs: Any, patterns: Sequence[str] = ("*",)) -> float:
+    """Return the size, once unpacked, of the input files with such names."""
     names = [*inputs, *(source for name in inputs for source in get_flag_value(name, WRITES) or [])]
-    files = {file for name in names for file in files_under(Path(name))}
+    files = {file for name in names for file in files_under(Path(name)) if any(map(file.match, patterns))}
     return sum(file.stat().st_size * _UNPACKS_TO.get(file.suffix, 1) for file in files) / 1e6
 
 
-def analysis(streams: bool = False) -> dict[str, Any]:
-    """Return memory and time by input size, doubled on each retry. A job that streams needs bounded memory."""
+def analysis(streamed: Sequence[str] = ()) -> dict[str, Any]:
+    """Return memory and time by input size, doubled on each retry. Files that are `streamed` need bounded memory."""
 
     def mem_mb(wildcards: Any, input: Any, attempt: int) -> int:
-        by_size = _MB_FOR_EACH_MB * _size_mb(input)
-        if streams:
-            by_size = min(by_size, _MOST_MB_WHEN_STREAMING)
+        spared = max(0, _MB_FOR_EACH_MB * _size_mb(input, streamed) - _MOST_MB_WHEN_STREAMING)
+        by_size = _MB_FOR_EACH_MB * _size_mb(input) - spared
         return int((_BASE_MB + by_size) * 2 ** (attempt - 1))
 
     def runtime(wildcards: Any, input: Any, attempt: int) -> int:

@@ -257,6 +257,7 @@ READER = Reader(
     files=trace_files,
     read=lambda path, _: read_chrome(path),
     order=80,
+    memory_for_a_byte=0.1,
     description="a Chrome trace",
     suffixes=_SUFFIXES,
 )

@@ -204,5 +204,6 @@ READER = Reader(
     files=_archive_files,
     read=lambda path, _: read_otf2(path),
     order=60,
+    memory_for_a_byte=2,
     description="an OTF2 trace",
 )

@@ -198,6 +198,7 @@ READER = Reader(
     files=lambda path: only_file(_states_file(path)),
     read=lambda path, options: read_pj_dump(_states_file(path), options.time_unit, options.state_type),
     order=50,
+    memory_for_a_byte=1,
     description="pj_dump's output",
     options=("time_unit", "state_type"),
 )

@@ -202,6 +202,7 @@ READER = Reader(
     files=only_file,
     read=lambda path, options: read_paje(path, options.time_unit, options.state_type),
     order=45,
+    memory_for_a_byte=3,
     description="a Paje trace",
     options=("time_unit", "state_type"),
 )

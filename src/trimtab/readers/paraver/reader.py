@@ -160,5 +160,6 @@ READER = Reader(
     files=trace_files,
     read=lambda path, _: read_paraver(path),
     order=55,
+    memory_for_a_byte=1,
     description="a Paraver trace",
 )

@@ -21,7 +21,7 @@ from trimtab.readers.tables import csv_text
 from trimtab.readers.tables.cells import BadCell, CellParser, Column
 from trimtab.readers.tables.csv_text import CsvHeader
 from trimtab.storage.arrow_files import arrow_file
-from trimtab.storage.files import WORKBOOK_SUFFIXES, reading, refuse_workbook
+from trimtab.storage.files import WORKBOOK_SUFFIXES, head_of_text, reading, refuse_workbook
 from trimtab.storage.folders import SUMMARY
 from trimtab.storage.results import read_summary
 from trimtab.support.names import snake_case
@@ -32,8 +32,7 @@ MAX_PARQUET_ROWS_PER_BYTE = 10
 """A real row takes several bytes. One that is repeated takes next to none, and a small file would fill the memory."""
 _ALWAYS_READ_ROWS = 1_000_000
 _ROWS_AT_ONCE = 1_000_000
-_ROW_BYTES = 40
-_PACKED_ROW_BYTES = 8
+_UNPACKS_TO = 4
 MAX_KEPT_COLUMNS = 2000
 OR_RENAME = "if the column means something else, rename it"
 SUMMARY_ATTRIBUTE = "trimtab"
@@ -187,11 +186,9 @@ def expected_rows(path: Path, shard: Shard = ALL) -> int:
     """Return a shard's rows; of a text, an estimate."""
     with reading(path), suppress(pa.ArrowException):  # reading the table says what is wrong with it
         if _is_text(path):
-            return (
-                0
-                if shard.number
-                else path.stat().st_size // (_PACKED_ROW_BYTES if path.suffix == ".gz" else _ROW_BYTES)
-            )
+            lines = head_of_text(path)
+            size = path.stat().st_size * (_UNPACKS_TO if path.suffix.lower() == ".gz" else 1)
+            return 0 if shard.number else size * lines.count(b"\n") // max(1, len(lines))
         return _rows_before(path, Shard(shard.number + 1, shard.of)) - _rows_before(path, shard)
     return 0
 

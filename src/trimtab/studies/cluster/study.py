@@ -58,7 +58,7 @@ _STAGES: list[Stage[Alibaba]] = [
 
 STUDY = Study(
     name="cluster",
-    streams=True,
+    streamed=["*"],
     config_key="alibaba",
     options=Alibaba,
     needs=_needs,

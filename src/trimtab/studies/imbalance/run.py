@@ -22,7 +22,17 @@ from trimtab.analysis.imbalance_summary import (
 )
 from trimtab.errors import InputError
 from trimtab.model.cluster import Cluster
-from trimtab.model.long_trace import ALL, ALWAYS, LeftOutError, LongSource, LongTrace, Shard, Shelf, Span
+from trimtab.model.long_trace import (
+    ALL,
+    ALWAYS,
+    BYTES_FOR_A_ROW,
+    LeftOutError,
+    LongSource,
+    LongTrace,
+    Shard,
+    Shelf,
+    Span,
+)
 from trimtab.model.result import Part, Result, composed
 from trimtab.model.trace import Ranks, Tasks
 from trimtab.studies.imbalance.causes.analysis import analyse
@@ -41,6 +51,7 @@ from trimtab.studies.imbalance.steps.selection import roles
 from trimtab.studies.imbalance.windows.modelling import RunInWindows
 from trimtab.studies.imbalance.windows.plan import NoCutError, Plan, obstacle
 from trimtab.studies.imbalance.work_counts import CountedWork, counted_work_of_ranks, counts_of_workers, counts_part
+from trimtab.support.room import require_memory
 
 _DATA = "data"
 _FOR_TASKS_ONLY = {*ImbalanceOptions.model_fields, *TaskReading.model_fields} - {"step_ms", "models"} | {"shards"}
@@ -170,6 +181,8 @@ def _of_a_cluster(options: Imbalance, cluster: Cluster) -> Result:
 
 
 def imbalance(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | None = None) -> Result:
+    what = f"analysing {len(tasks.rows):,} rows at once"
+    require_memory(BYTES_FOR_A_ROW * len(tasks.rows), what, "use a larger machine or, for MPI ranks, set window_rows")
     keeps_all, function = options.keeps_all, options.function
     rows = rank_rows(tasks, roles(tasks.rows, (), options.idle), with_start_up=keeps_all, searches=not options.busy)
     if rows is None or len(rows.names) < 2:

@@ -61,5 +61,6 @@ STUDY = Study(
     target="imbalance",
     order=50,
     threads=4,
+    streamed=["*.parquet", "*.calls", "*.arrow"],
     not_in_command=frozenset({"shards"}),
 )

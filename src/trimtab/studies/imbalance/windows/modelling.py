@@ -93,7 +93,11 @@ class RunInWindows:
             is_own[: len(rows.start)] = rows.start >= rows.stretch.low[rows.rank]
         rank = np.append(rows.rank_of_resource, 0)[rows.resources.get_indexer(selection.roster.index)]
         low, high = (
-            np.where(np.isinf(cut), cut, on_one_clock(rank, np.nan_to_num(cut), model.offsets) + self._delay_ms)
+            np.where(
+                np.isinf(cut),
+                cut,
+                on_one_clock(rank, np.nan_to_num(cut, posinf=0, neginf=0), model.offsets) + self._delay_ms,
+            )
             for cut in (rows.stretch.low[rank], rows.stretch.high[rank])
         )
         return busy_tally(selection, low, high, is_own[row], self._step_ms)

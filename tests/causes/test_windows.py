@@ -1,0 +1,205 @@
+"""A long trace is analysed in windows and shards, and that changes no result."""
+
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from ranked_runs import RECORDED, in_lockstep
+from same_results import assert_same
+from simulated_mpi import PATTERNS, as_parquet, simulated
+
+from trimtab import api
+from trimtab.errors import InputError
+from trimtab.execute import Inputs, Places
+from trimtab.readers.columnar import batches
+from trimtab.readers.recording import in_pieces
+from trimtab.readers.tables import table
+from trimtab.storage.results import write_result
+from trimtab.studies.imbalance import run as stages
+from trimtab.studies.imbalance.causes import perfetto, timeline
+from trimtab.studies.imbalance.causes.verdict import comparison
+from trimtab.studies.imbalance.options import Imbalance
+from trimtab.studies.imbalance.windows import plan
+from trimtab.studies.needs import TaskTrace
+
+WHAT_IF = ["r1=0.5", "even", "network=2", "kind:pack=3"]
+RECORDINGS = RECORDED.parent / "recording-1"
+
+
+def in_shards(trace, folder, shards=1, **options):
+    """Take the workflow's steps. Return the result, and the number of windows."""
+    options = Imbalance(trace=str(trace), shards=shards, **options)
+    parts = {}
+    with Inputs(Places()) as inputs:
+        source = inputs.provide(TaskTrace(options.trace, in_windows=True))
+        steps = {
+            "rows": lambda part: stages.store_rows(options, source, part),
+            "messages": lambda part: stages.store_messages(options, source, part, parts["rows"]),
+            "windows": lambda part: stages.model_windows(options, None, source, part, parts["rows"], parts["messages"]),
+        }
+        for name, step in steps.items():
+            parts[name] = [folder / f"{name}-{part}" for part in range(shards)]
+            for part, out in enumerate(parts[name]):
+                write_result(step(part), out)
+        return stages.join_windows(options, None, source, 1, **parts), len(list(folder.glob("windows-*/*/*.arrow")))
+
+
+@settings(max_examples=20)
+@given(
+    patterns=st.lists(st.sampled_from(PATTERNS), min_size=1, max_size=3).filter(lambda some: set(some) != {"groups"}),
+    ranks=st.integers(4, 6),
+    slow=st.sampled_from([1, 1.3, 2]),
+    seed=st.integers(0, 99),
+    windows=st.integers(3, 7),
+    shards=st.integers(1, 4),
+    skew_ms=st.sampled_from([0, 5000]),
+    has_range=st.booleans(),
+)
+def test_any_windows_and_shards_give_the_result_of_the_whole(
+    patterns, ranks, slow, seed, windows, shards, skew_ms, has_range
+):
+    tables = simulated(patterns, ranks, 48 // len(patterns), slow, seed, skew_ms * (np.arange(ranks) == 2))
+    options = {"what_if": WHAT_IF} | ({"from_ms": 11, "to_ms": 63} if has_range else {})
+    with tempfile.TemporaryDirectory() as name:
+        trace = as_parquet(tables, Path(name, "trace"))
+        result, cut = in_shards(trace, Path(name), shards, window_rows=len(tables["tasks"]) // windows, **options)
+        assert cut > 1
+        assert_same(result, api.imbalance(trace, **options))
+
+
+@pytest.mark.parametrize(
+    ("trace", "rows"),
+    [
+        ("own/grid.paje.gz", 80),
+        ("own/chain.paje.gz", 50),
+        ("own/overlap.paje.gz", 80),
+        ("simgrid/rendezvous.paje", 100),
+        ("simgrid/rooted.paje", 300),
+        ("eztrace", 50),
+        (RECORDINGS / "slow-rank", 30),
+        (RECORDINGS / "every-call", 100),
+    ],
+)
+def test_so_do_those_of_real_programs(trace, rows, tmp_path, monkeypatch):
+    monkeypatch.setattr(in_pieces, "_BYTES_AT_ONCE", 1)
+    result, cut = in_shards(RECORDED / trace, tmp_path, 3, window_rows=rows)
+    assert cut > 1
+    assert_same(result, api.imbalance(RECORDED / trace))
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    monkeypatch.setattr(table, "_ROWS_AT_ONCE", 100)
+    monkeypatch.setattr(table, "PARQUET_BATCH_ROWS", 100)
+    monkeypatch.setattr(batches, "BLOCK_ROWS", 8)
+
+
+@pytest.mark.parametrize("order", [["start_ms"], ["kind", "start_ms"]])
+def test_a_table_may_be_in_order_of_time_or_of_kind(order, small_batches, tmp_path):
+    tables = simulated(["ring", "allreduce"])
+    tables["tasks"] = tables["tasks"].sort_values(order)
+    trace = as_parquet(tables, tmp_path / "trace")
+    result, cut = in_shards(trace, tmp_path, 2, window_rows=200)
+    assert cut > 3
+    assert_same(result, api.imbalance(trace))
+
+
+def test_a_csv_of_calls_alone_with_ranks_nodes_and_an_epoch_origin(tmp_path):
+    rows = simulated(["allreduce"])["tasks"].query("kind.str.startswith('MPI')")
+    rows = rows.assign(rank="rank " + rows["resource"].str[1:], node=np.where(rows["resource"] < "r2", "a", "b"))
+    rows[["start_ms", "end_ms"]] = "1700000000" + rows[["start_ms", "end_ms"]].map("{:012.8f}".format)
+    rows.to_csv(tmp_path / "calls.csv", index=False)
+    result, cut = in_shards(tmp_path / "calls.csv", tmp_path, 2, window_rows=30)
+    assert (cut > 2, result.summary["cause"]["rank"]) == (True, "rank 1")
+    assert_same(result, api.imbalance(tmp_path / "calls.csv"))
+
+
+def test_a_frame_that_lasts_the_whole_run_counts_once(tmp_path):
+    tables = simulated(["allreduce"])
+    frames = tables["tasks"].groupby("resource", as_index=False).agg({"start_ms": "min", "end_ms": "max"})
+    tables["tasks"] = pd.concat([frames.assign(kind="main"), tables["tasks"]])
+    trace = as_parquet(tables, tmp_path / "trace")
+    assert_same(api.imbalance(trace, window_rows=90), api.imbalance(trace))
+
+
+@pytest.mark.parametrize("margin", [0, 2], ids=["too few are stored", "enough are"])
+def test_a_range_stores_only_the_rows_near_it(margin, small_batches, tmp_path, monkeypatch):
+    monkeypatch.setattr(plan, "WINDOW_ROWS", 400)
+    monkeypatch.setattr(plan, "WINDOW_ROWS_ON_A_RANK", 1)
+    monkeypatch.setattr(plan, "PROBED_ROWS_ON_A_RANK", 8)
+    monkeypatch.setattr(batches, "_NEAR_BLOCKS", 8 * margin)
+    trace = as_parquet(simulated(["allreduce"], steps=300), tmp_path / "trace")
+    found, whole = (api.imbalance(trace, from_ms=200, to_ms=240, **more).summary for more in ({"window_rows": 400}, {}))
+    assert found["run_ms"] == pytest.approx(40)
+    assert found["cause"]["gain_ms"] == pytest.approx(whole["cause"]["gain_ms"], rel=1e-3)
+
+
+def test_drifting_clocks_are_learnt_from_samples_of_a_long_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(plan, "WINDOW_ROWS", 2400)
+    monkeypatch.setattr(comparison, "SAMPLED_CELLS", 1600)
+    tables = simulated(["allreduce"], steps=1200)
+    true = api.imbalance(tables).summary
+    rows = tables["tasks"]
+    rows.loc[rows["resource"] == "r2", ["start_ms", "end_ms"]] *= 1.001
+    rows.loc[rows["resource"] == "r3", ["start_ms", "end_ms"]] += 3_600_000
+    trace = as_parquet(tables, tmp_path / "trace")
+    result, other = (api.imbalance(trace, window_rows=size) for size in (1000, 3000))
+    assert_same(result, other)
+    assert result.summary["cause"]["gain_ms"] == pytest.approx(true["cause"]["gain_ms"], rel=0.002)
+    assert result.summary["noise_ms"] == pytest.approx(true["noise_ms"], rel=0.1)
+    assert result.tables["ranks"]["clock_offset_ms"][3] == pytest.approx(3_600_000, abs=2)
+
+
+@pytest.mark.parametrize("trace", ["uftrace/hybrid", "../synth3/application.csv"])
+def test_what_has_no_windows_is_analysed_whole(trace, tmp_path):
+    path = RECORDED / trace
+    result, cut = in_shards(path, tmp_path, 2, window_rows=50)
+    assert cut == 0
+    assert_same(result, api.imbalance(path))
+
+
+def test_calls_that_are_out_of_order_are_never_matched_by_their_places(small_batches, tmp_path):
+    tables = simulated(["allreduce"])
+    tables["tasks"] = tables["tasks"].sample(frac=1, random_state=0)
+    trace = as_parquet(tables, tmp_path / "trace")
+    result, cut = in_shards(trace, tmp_path, window_rows=100)
+    assert cut == 0
+    assert_same(result, api.imbalance(trace))
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "message"),
+    [("end_ms", 0.0, "row 301: the task ends"), ("resource", None, "row 301: resource is empty")],
+)
+def test_a_bad_row_in_a_later_shard_is_named(column, value, message, small_batches, tmp_path):
+    tables = simulated(["allreduce"])
+    tables["tasks"].loc[300, column] = value
+    with pytest.raises(InputError, match=message):
+        in_shards(as_parquet(tables, tmp_path / "trace"), tmp_path, 2)
+
+
+def test_a_range_with_no_work_is_refused_as_in_a_short_trace(tmp_path):
+    trace = as_parquet(simulated(["allreduce"]), tmp_path / "trace")
+    with pytest.raises(InputError, match="no time is left to analyse"):
+        api.imbalance(trace, window_rows=100, from_ms=5000)
+
+
+def test_the_outputs_are_bounded_and_say_what_they_leave_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(perfetto, "MOST_CALLS", 40)
+    monkeypatch.setattr(timeline, "MAX_EXACT_PATH", 50)
+    work = np.ones((100, 4))
+    work[80, 2] = 60
+    result = stages.imbalance(in_lockstep(work), Imbalance(trace="-"))
+    write_result(result, tmp_path)
+    events = pd.DataFrame(json.loads((tmp_path / "perfetto.json").read_text())["traceEvents"])
+    assert len(events) < 3 * 40
+    assert events["dur"].max() == pytest.approx(60_000)  # the stall is in it
+    assert "only from" in events["args"][0]["name"]
+    assert sum(note.startswith(("perfetto.json shows only", "critical_path.csv samples")) for note in result.notes) == 2
+    path = result.tables["critical_path"]
+    assert (path["end_ms"] - path["start_ms"]).sum() == pytest.approx(result.summary["run_ms"])
