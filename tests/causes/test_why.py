@@ -14,7 +14,7 @@ from trimtab.model.trace import Rerun
 from trimtab.studies.imbalance.causes.model.rows import RankRows
 from trimtab.studies.imbalance.causes.model.run import run_of
 from trimtab.studies.imbalance.causes.model.run_model import model_of
-from trimtab.studies.imbalance.causes.model.run_replay import Replay
+from trimtab.studies.imbalance.causes.model.run_replay import RunReplay
 from trimtab.studies.imbalance.causes.verdict import confirm
 from trimtab.studies.imbalance.causes.verdict.why import split
 
@@ -131,7 +131,7 @@ def test_a_rank_that_is_not_slow_again_is_refuted_and_two_runs_decide_nothing():
 @pytest.mark.parametrize("noise", [0.01, 0.1, 0.3])
 def test_noise_leaves_it_undecided_and_not_wrong(slow_ms, wrong, noise):
     generator = np.random.default_rng(1)
-    replay = Replay(run_of(model_of(RankRows(TRACED, TRACED.ranks, TRACED.rows["role"].to_numpy()))))
+    replay = RunReplay(run_of(model_of(RankRows(TRACED, TRACED.ranks, TRACED.rows["role"].to_numpy()))))
     answers = []
     for _ in range(40):
         rounds = [simulated([slow_ms, 100], generator.lognormal(0, noise, (3, 2))) for _ in range(10)]

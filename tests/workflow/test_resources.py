@@ -15,7 +15,7 @@ def test_memory_and_time_follow_the_input_and_double_on_a_retry(tmp_path):
     asks = analysis()
     assert [asks["mem_mb"](None, inputs, 1) for inputs in ([], [tmp_path])] == [1000, 9000]
     assert [asks["runtime"](None, [tmp_path], attempt) for attempt in (1, 2)] == [35, 70]
-    assert analysis(streams=True)["mem_mb"](None, [tmp_path], 2) == 10_000
+    assert analysis(streamed=["*"])["mem_mb"](None, [tmp_path], 2) == 10_000
 
 
 SITE = ["slurm_partition=site", "constraint=f'try{attempt}'", "slurm_extra='--nice=7'"]

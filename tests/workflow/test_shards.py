@@ -1,14 +1,13 @@
 """A long trace as jobs by shard, here and under Slurm."""
 
 import re
-import shutil
 import subprocess
 import sys
 
 import pytest
 from same_results import assert_same
 from simulated_mpi import as_parquet, simulated
-from support import QUICK_SLURM, TRIMTAB, in_slurm, needs_slurm, study, trimtab
+from support import QUICK_SLURM, TRIMTAB, in_slurm, needs_slurm, study, trimtab, write
 
 from trimtab import api
 from trimtab.stored import open_result
@@ -35,11 +34,10 @@ def jobs_run(folder, *targets):
 
 def test_only_the_shard_that_failed_runs_again(tmp_path):
     with_shards(tmp_path)
-    in_the_way = tmp_path / "results/logs/parts/long/windows-1.log"
-    in_the_way.mkdir(parents=True)
-    failed = subprocess.run([*TRIMTAB, "run", TARGET, "--keep-going"], cwd=tmp_path, capture_output=True, timeout=600)
-    assert failed.returncode
-    shutil.rmtree(in_the_way, ignore_errors=True)
+    flaky = write(tmp_path / "flaky", f'#!/bin/sh\nmkdir failed-once && exit 1\nexec "{sys.executable}" "$@"\n')
+    flaky.chmod(0o755)
+    failing = ["--keep-going", "--set-resources", "model_trace_windows:python=./flaky"]
+    trimtab("run", TARGET, *failing, cwd=tmp_path, status=1)
     assert jobs_run(tmp_path, TARGET) == ["analyse_imbalance", "model_trace_windows"]
     assert_as_whole(tmp_path)
 

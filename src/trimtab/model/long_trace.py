@@ -36,7 +36,7 @@ class Shard(NamedTuple):
 ALL = Shard()
 
 
-class Shelf(Protocol):
+class WindowStore(Protocol):
     """Keeps named tuples of arrays out of memory, by number."""
 
     def put(self, number: int, value: tuple[object, ...]) -> None: ...
@@ -88,7 +88,7 @@ class LongSource(Protocol):
 
     def opened(self, folders: Sequence[Path]) -> LongTrace: ...
 
-    def shelf(self, folders: Sequence[Path]) -> Shelf:
+    def window_store(self, folders: Sequence[Path]) -> WindowStore:
         """Return one that holds what is in these folders, and adds to the first."""
 
     def scratch(self) -> Path:

@@ -15,7 +15,7 @@ from trimtab.readers.ranks import calls_of
 from trimtab.readers.reader import Reader, ReadOptions
 from trimtab.readers.traces import read_trace, refuse_other_options
 from trimtab.readers.uses import Use, read_for
-from trimtab.storage.shelf import FolderShelf
+from trimtab.storage.window_files import WindowFiles
 from trimtab.support.room import require_memory
 
 
@@ -63,9 +63,9 @@ class TraceFiles:
     def opened(self, folders: Sequence[Path]) -> ColumnarTrace:
         return ColumnarTrace(folders)
 
-    def shelf(self, folders: Sequence[Path]) -> FolderShelf:
+    def window_store(self, folders: Sequence[Path]) -> WindowFiles:
         folders[0].mkdir(exist_ok=True)
-        return FolderShelf(folders)
+        return WindowFiles(folders)
 
     def scratch(self) -> Path:
         assert self.options.scratch

@@ -30,8 +30,8 @@ from trimtab.model.long_trace import (
     LongSource,
     LongTrace,
     Shard,
-    Shelf,
     Span,
+    WindowStore,
 )
 from trimtab.model.result import Part, Result, composed
 from trimtab.model.trace import Ranks, Tasks
@@ -41,7 +41,7 @@ from trimtab.studies.imbalance.causes.gpus import devices_part, of_one_rank
 from trimtab.studies.imbalance.causes.model.call_paths import work_of
 from trimtab.studies.imbalance.causes.model.gpu_time import gpu_table
 from trimtab.studies.imbalance.causes.model.rows import RankRows
-from trimtab.studies.imbalance.causes.model.run import Run, run_of
+from trimtab.studies.imbalance.causes.model.run import ModelledRun, run_of
 from trimtab.studies.imbalance.causes.model.run_model import NoWorkError, RunModel, model_of
 from trimtab.studies.imbalance.causes.model.unnamed_calls import rank_rows
 from trimtab.studies.imbalance.causes.training_steps import step_table
@@ -49,7 +49,7 @@ from trimtab.studies.imbalance.options import Imbalance, ImbalanceOptions, TaskR
 from trimtab.studies.imbalance.steps.analysis import BusyTime, busy_tables, busy_time
 from trimtab.studies.imbalance.steps.selection import roles
 from trimtab.studies.imbalance.windows.modelling import RunInWindows
-from trimtab.studies.imbalance.windows.plan import NoCutError, Plan, obstacle
+from trimtab.studies.imbalance.windows.plan import NoCutError, WindowPlan, obstacle
 from trimtab.studies.imbalance.work_counts import CountedWork, counted_work_of_ranks, counts_of_workers, counts_part
 from trimtab.support.room import require_memory
 
@@ -86,7 +86,9 @@ def model_windows(
     messages: list[Path],
 ) -> Result:
     stored = trace.opened(_data([*rows, *messages]))
-    return _part(lambda folder: _model(options, roster, stored, trace.shelf([folder]), Shard(part, options.shards), 1))
+    return _part(
+        lambda folder: _model(options, roster, stored, trace.window_store([folder]), Shard(part, options.shards), 1)
+    )
 
 
 def join_windows(
@@ -102,7 +104,7 @@ def join_windows(
     assert isinstance(trace, LongSource)
     options.refuse_selection()
     stored = trace.opened(_data([*parts["rows"], *parts["messages"]]))
-    return _of_a_long_trace(options, roster, trace, stored, trace.shelf(_data(parts["windows"])), None)
+    return _of_a_long_trace(options, roster, trace, stored, trace.window_store(_data(parts["windows"])), None)
 
 
 def _part(write: Callable[[Path], object]) -> Result:
@@ -115,15 +117,15 @@ def _data(parts: list[Path]) -> list[Path]:
 
 def _prepared(
     options: Imbalance, roster: pd.DataFrame | None, source: LongSource, threads: int
-) -> tuple[LongTrace, Shelf, Plan | None]:
+) -> tuple[LongTrace, WindowStore, WindowPlan | None]:
     """Take the steps that shards would, in this process."""
 
-    def stored(wanted: Span) -> tuple[LongTrace, Shelf, Plan | None]:
+    def stored(wanted: Span) -> tuple[LongTrace, WindowStore, WindowPlan | None]:
         rows, messages, windows = (source.scratch() for _ in range(3))
         source.store_rows(ALL, rows, wanted)
         source.store_messages(ALL, [rows], messages)
-        trace, shelf = source.opened([rows, messages]), source.shelf([windows])
-        return trace, shelf, _model(options, roster, trace, shelf, ALL, threads)
+        trace, store = source.opened([rows, messages]), source.window_store([windows])
+        return trace, store, _model(options, roster, trace, store, ALL, threads)
 
     try:
         return stored(options.range_from(0))
@@ -132,14 +134,14 @@ def _prepared(
 
 
 def _model(
-    options: Imbalance, roster: pd.DataFrame | None, trace: LongTrace, shelf: Shelf, shard: Shard, threads: int
-) -> Plan | None:
+    options: Imbalance, roster: pd.DataFrame | None, trace: LongTrace, store: WindowStore, shard: Shard, threads: int
+) -> WindowPlan | None:
     """Model a shard's windows; none if the trace has to be analysed whole."""
     if obstacle(trace, options):
         return None
-    plan = Plan(trace, options)
+    plan = WindowPlan(trace, options)
     with suppress(NoCutError, NoWorkError):
-        RunInWindows(plan, roster, shelf).model(shard, threads)
+        RunInWindows(plan, roster, store).model(shard, threads)
     return plan
 
 
@@ -148,23 +150,23 @@ def _of_a_long_trace(
     roster: pd.DataFrame | None,
     source: LongSource,
     trace: LongTrace,
-    shelf: Shelf,
-    plan: Plan | None,
+    store: WindowStore,
+    plan: WindowPlan | None,
 ) -> Result:
-    if not shelf.numbers():
+    if not store.numbers():
         why = obstacle(trace, options) or "it has no work in the chosen range, or no place to cut it"
         return imbalance(source.whole(trace.rows, why), options, roster)
-    windows = RunInWindows(plan or Plan(trace, options), roster, shelf)
+    windows = RunInWindows(plan or WindowPlan(trace, options), roster, store)
     busy = busy_tables(windows.observed(), windows.tasks, options, roster, blames=False)
     return _of_ranks(busy, windows.run(), windows.counts(), options, roster)
 
 
-def run_in(trace: Tasks | LongSource, options: Imbalance, threads: int) -> Run:
+def run_in(trace: Tasks | LongSource, options: Imbalance, threads: int) -> ModelledRun:
     """Return the model of a recording, with no verdict."""
     if not isinstance(trace, Tasks):
-        stored, shelf, plan = _prepared(options, None, trace, threads)
-        if plan and shelf.numbers():
-            return RunInWindows(plan, None, shelf).run()
+        stored, store, plan = _prepared(options, None, trace, threads)
+        if plan and store.numbers():
+            return RunInWindows(plan, None, store).run()
         trace = trace.whole(stored.rows, obstacle(stored, options) or "it has no place to cut it")
     assert trace.ranks
     return run_of(model_of(RankRows(trace, trace.ranks, trace.rows["role"].to_numpy())))
@@ -250,7 +252,7 @@ def of_workers(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | N
 
 
 def _of_ranks(
-    busy: BusyTime, run: Run, counts: CountedWork, options: ImbalanceOptions, roster: pd.DataFrame | None
+    busy: BusyTime, run: ModelledRun, counts: CountedWork, options: ImbalanceOptions, roster: pd.DataFrame | None
 ) -> Result:
     causes, figures, devices = analyse(run, options.what_if)
     notes = []

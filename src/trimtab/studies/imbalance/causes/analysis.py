@@ -13,8 +13,8 @@ from trimtab.studies.imbalance.causes.gpus import devices_part
 from trimtab.studies.imbalance.causes.model import waits
 from trimtab.studies.imbalance.causes.model.dependencies import TOLERANCE_MS
 from trimtab.studies.imbalance.causes.model.rows import RankRows
-from trimtab.studies.imbalance.causes.model.run import Run
-from trimtab.studies.imbalance.causes.model.run_replay import Replay
+from trimtab.studies.imbalance.causes.model.run import ModelledRun
+from trimtab.studies.imbalance.causes.model.run_replay import RunReplay
 from trimtab.studies.imbalance.causes.perfetto import MarkedTrace
 from trimtab.studies.imbalance.causes.timeline import PATH_INSTANTS, PathTimeline, RankTimeline, with_names
 from trimtab.studies.imbalance.causes.training_steps import step_table
@@ -36,11 +36,11 @@ REPLAYS_IN_A_RANGE = 5
 _GAINS = ["gain_ms", "gain_low_ms", "gain_high_ms"]
 
 
-def analyse(run: Run, what_if: list[str]) -> tuple[Part[Causes], RankFigures, Part[Devices]]:
+def analyse(run: ModelledRun, what_if: list[str]) -> tuple[Part[Causes], RankFigures, Part[Devices]]:
     names = run.rows.names
     run_ms = run.run_ms
     comparison = Comparison(run)
-    likely = Gains(comparison, Replay(run))
+    likely = Gains(comparison, RunReplay(run))
     path = waits.path_facts(likely.replay)
     doubts, notes = doubts_and_notes(run, path)
     evidence = Evidence(likely, doubts)
@@ -181,7 +181,7 @@ def _cause(evidence: Evidence, answer: Answer, why: Why | None) -> Cause | None:
     )
 
 
-def _confirmation(replay: Replay, cause: Candidate | None) -> Confirmation | None:
+def _confirmation(replay: RunReplay, cause: Candidate | None) -> Confirmation | None:
     """Return what the reruns say of the cause. Reruns speak only of the rank that they tested, and of the whole run."""
     run = replay.run
     begin, end = run.rows.span

@@ -11,7 +11,7 @@ import pandas as pd
 from trimtab.model.arrays import Floats, Ints
 from trimtab.studies.imbalance.causes.model.call_paths import ROOT
 from trimtab.studies.imbalance.causes.model.dependencies import NO_CALL
-from trimtab.studies.imbalance.causes.model.run import Run
+from trimtab.studies.imbalance.causes.model.run import ModelledRun
 from trimtab.studies.imbalance.causes.model.waits import STATES, WORK, Stretches, Waiting
 from trimtab.studies.imbalance.causes.model.window import Window
 from trimtab.support.jit import inlined, lean
@@ -40,7 +40,7 @@ class _Events(NamedTuple):
 class MarkedTrace:
     """Collects the events of the run, or of a stretch of it if it is long."""
 
-    def __init__(self, run: Run, stall_ms: float | None) -> None:
+    def __init__(self, run: ModelledRun, stall_ms: float | None) -> None:
         self._run = run
         self.low, self.high = _shown_stretch(run, stall_ms)
         self._events: list[_Events] = []
@@ -107,7 +107,7 @@ class MarkedTrace:
         return f"only from {low:,.3f} to {high:,.3f} ms, which is {100 * (high - low) / run.run_ms:.2g}% of the run"
 
 
-def _shown_stretch(run: Run, stall_ms: float | None) -> tuple[float, float]:
+def _shown_stretch(run: ModelledRun, stall_ms: float | None) -> tuple[float, float]:
     """Return the stretch of MOST_CALLS that begins just before the stall, or else in the middle of the run."""
     if run.calls <= MOST_CALLS:
         return -np.inf, np.inf

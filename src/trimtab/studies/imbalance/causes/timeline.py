@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from trimtab.model.arrays import Floats, Ints
-from trimtab.studies.imbalance.causes.model.run import Run
+from trimtab.studies.imbalance.causes.model.run import ModelledRun
 from trimtab.studies.imbalance.causes.model.waits import STATES, WORK, Stretches, Waiting, as_table, work_between
 from trimtab.studies.imbalance.causes.model.window import Window
 from trimtab.studies.imbalance.steps.timeline import SAMPLED_INSTANTS, SAMPLED_RESOURCES
@@ -17,7 +17,7 @@ PATH_INSTANTS = 20_000
 class _Cells:
     """Equal cells of the run, each with the rank and state at its middle."""
 
-    def __init__(self, run: Run, count: int, rank: int) -> None:
+    def __init__(self, run: ModelledRun, count: int, rank: int) -> None:
         self._edges: Floats = np.linspace(run.begin, run.end, count + 1)
         self._middles = (self._edges[:-1] + self._edges[1:]) / 2
         self._rank: Ints = np.full(count, rank)
@@ -41,7 +41,7 @@ class _Cells:
 class RankTimeline:
     """Collects what each rank does. If there is much, it takes a sample, which has `kept_ranks`."""
 
-    def __init__(self, run: Run, kept_ranks: list[int]) -> None:
+    def __init__(self, run: ModelledRun, kept_ranks: list[int]) -> None:
         self.is_sampled = run.calls > MAX_EXACT_CALLS
         ranks = np.union1d(np.linspace(0, run.ranks - 1, SAMPLED_RESOURCES).round(), kept_ranks).astype(np.int32)
         self._ranks = ranks if self.is_sampled else ranks[:0]
@@ -62,7 +62,7 @@ class RankTimeline:
 
 
 class PathTimeline:
-    def __init__(self, run: Run, stretches: int) -> None:
+    def __init__(self, run: ModelledRun, stretches: int) -> None:
         self.is_sampled = stretches > MAX_EXACT_PATH
         self._cells = _Cells(run, PATH_INSTANTS, 0)
         self._parts: list[Stretches] = []

@@ -29,7 +29,7 @@ class _Links(NamedTuple):
     goes_on: Flags
 
 
-class Probe:
+class CutSearch:
     """A short stretch of numbered rows. A cut is given as the number of the first call after it, by rank."""
 
     def __init__(self, rows: RankRows, series: pd.DataFrame) -> None:

@@ -1,4 +1,4 @@
-"""Modelling each window once, and putting what the analysis needs of it on a shelf."""
+"""Modelling each window once, and putting what the analysis needs of it on the disk."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from trimtab.model.long_trace import Shard, Shelf
+from trimtab.model.long_trace import Shard, WindowStore
 from trimtab.model.trace import Tasks
 from trimtab.studies.imbalance.causes.busy_rows import as_modelled, delay_ms, on_one_clock, with_modelled_roles
 from trimtab.studies.imbalance.causes.model.call_paths import work_of
-from trimtab.studies.imbalance.causes.model.run import Run
+from trimtab.studies.imbalance.causes.model.run import ModelledRun
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
 from trimtab.studies.imbalance.causes.model.window import Condensed, condensed
 from trimtab.studies.imbalance.steps.analysis import selected
@@ -21,27 +21,27 @@ from trimtab.studies.imbalance.steps.observed import Observed
 from trimtab.studies.imbalance.steps.selection import Selection
 from trimtab.studies.imbalance.steps.slicing import round_step
 from trimtab.studies.imbalance.steps.tally import BusyTally, busy_tally, observed_in
-from trimtab.studies.imbalance.windows.plan import Plan
+from trimtab.studies.imbalance.windows.plan import WindowPlan
 from trimtab.studies.imbalance.work_counts import CountedWork, counted_work_of_ranks
 from trimtab.support.progress import progress
 
 MOST_THREADS = 4
 """Each holds a window, so this bounds the memory."""
-SHELVED_BYTES = 40
+WINDOW_BYTES = 40
 """For a row of the trace, at the least."""
 
 
-class Shelved(NamedTuple):
+class StoredWindow(NamedTuple):
     model: Condensed
     busy: BusyTally
     counts: CountedWork
 
 
 class RunInWindows:
-    def __init__(self, plan: Plan, roster: pd.DataFrame | None, shelf: Shelf) -> None:
+    def __init__(self, plan: WindowPlan, roster: pd.DataFrame | None, store: WindowStore) -> None:
         self.plan = plan
         self._roster = roster
-        self._shelf = shelf
+        self._store = store
 
     @cached_property
     def tasks(self) -> Tasks:
@@ -68,20 +68,22 @@ class RunInWindows:
 
     def model(self, shard: Shard, threads: int) -> None:
         numbers = shard.share(self.plan.count)
-        self._shelf.require_room(SHELVED_BYTES * self.plan.rows / shard.of)
+        self._store.require_room(WINDOW_BYTES * self.plan.rows / shard.of)
         _ = self._selection  # the threads share it, and the habits
         pool = ThreadPoolExecutor(min(threads, MOST_THREADS))
         try:
             with progress("modelling", len(numbers)) as advance:
-                for _ in pool.map(self._shelve, numbers):
+                for _ in pool.map(self._store_window, numbers):
                     advance(1)
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _shelve(self, number: int) -> None:
+    def _store_window(self, number: int) -> None:
         if model := self.plan.model(number):
-            shelved = Shelved(condensed(model, work_of(model)), self._busy(model, number), counted_work_of_ranks(model))
-            self._shelf.put(number, shelved)
+            stored = StoredWindow(
+                condensed(model, work_of(model)), self._busy(model, number), counted_work_of_ranks(model)
+            )
+            self._store.put(number, stored)
 
     def _busy(self, model: RunModel, number: int) -> BusyTally:
         rows, options = model.rows, self.plan.options
@@ -102,20 +104,20 @@ class RunInWindows:
         )
         return busy_tally(selection, low, high, is_own[row], self._step_ms)
 
-    def _shelved(self) -> Iterator[Shelved]:
-        return (self._shelf.get(number, Shelved) for number in self._shelf.numbers())
+    def _stored(self) -> Iterator[StoredWindow]:
+        return (self._store.get(number, StoredWindow) for number in self._store.numbers())
 
-    def run(self) -> Run:
+    def run(self) -> ModelledRun:
         def load(number: int) -> Condensed:
-            return self._shelf.get(number, Shelved).model
+            return self._store.get(number, StoredWindow).model
 
         plan = self.plan
-        return Run(
-            plan.outline, plan.offsets, plan.choosers, [partial(load, number) for number in self._shelf.numbers()]
+        return ModelledRun(
+            plan.outline, plan.offsets, plan.choosers, [partial(load, number) for number in self._store.numbers()]
         )
 
     def observed(self) -> Observed:
-        return observed_in(self._selection, (one.busy for one in self._shelved()), self._step_ms)
+        return observed_in(self._selection, (one.busy for one in self._stored()), self._step_ms)
 
     def counts(self) -> CountedWork:
-        return CountedWork._make(np.sum([one.counts for one in self._shelved()], axis=0).tolist())
+        return CountedWork._make(np.sum([one.counts for one in self._stored()], axis=0).tolist())

@@ -15,12 +15,12 @@ from trimtab.studies.imbalance.causes.model.clocks import Offsets
 from trimtab.studies.imbalance.causes.model.habits import CLOCKS, UNNAMED_CALLS, Habits
 from trimtab.studies.imbalance.causes.model.hidden_waits import silent_ranks
 from trimtab.studies.imbalance.causes.model.rounds import rounds_of
-from trimtab.studies.imbalance.causes.model.rows import RankRows, Stretch
+from trimtab.studies.imbalance.causes.model.rows import RankRows, WindowBounds
 from trimtab.studies.imbalance.causes.model.run_model import RunModel, model_of
 from trimtab.studies.imbalance.causes.model.unnamed_calls import with_unnamed_calls
 from trimtab.studies.imbalance.options import ImbalanceOptions
 from trimtab.studies.imbalance.steps.selection import roles
-from trimtab.studies.imbalance.windows.cuts import Probe
+from trimtab.studies.imbalance.windows.cuts import CutSearch
 from trimtab.support.room import require_memory
 
 WINDOW_ROWS = 500_000
@@ -72,7 +72,7 @@ class _Learnt(NamedTuple):
     """A lone window is its own sample."""
 
 
-class Plan:
+class WindowPlan:
     """Window n begins at cut n, and ends at the next one that exists. A place is a number of rows from the start."""
 
     def __init__(self, trace: LongTrace, options: ImbalanceOptions) -> None:
@@ -120,7 +120,7 @@ class Plan:
         size, lead = self._probed_rows, 0.0
         while True:
             low, high = self._time_at(first + lead), self._time_at(min(first + lead + size, last))
-            cut = Probe(self._rows_between(low, high, numbered=True), self.trace.series).cut()
+            cut = CutSearch(self._rows_between(low, high, numbered=True), self.trace.series).cut()
             if cut is not None or first + lead + size >= last or size >= self._usual_rows:
                 return cut
             size, lead = 4 * size, lead + size / 3
@@ -135,7 +135,7 @@ class Plan:
         tasks = self.trace.between(low[outline.rank_of_resource], high[outline.rank_of_resource], numbered)
         assert tasks.ranks
         role = roles(tasks.rows, (), self.options.idle)
-        stretch = Stretch(outline, low, high, is_alone)
+        stretch = WindowBounds(outline, low, high, is_alone)
         rows = RankRows(
             tasks, tasks.ranks, role, {}, outline.with_start_up, Habits() if numbered else self._habits, stretch
         )

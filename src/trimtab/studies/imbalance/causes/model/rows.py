@@ -29,7 +29,7 @@ _BETWEEN_THREADS = re.compile(r"!\$omp.*|(pthread|omp)_.*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Stretch:
+class WindowBounds:
     """The place of a window in its run."""
 
     outline: "RankRows"
@@ -61,7 +61,7 @@ class RankRows:
     with_start_up: bool = False
     """Whether the run is the whole trace, with MPI_Init and MPI_Finalize."""
     habits: Habits = field(default_factory=Habits)
-    stretch: Stretch | None = None
+    stretch: WindowBounds | None = None
     """None if the rows are the whole trace."""
 
     @property

@@ -16,7 +16,7 @@ from trimtab.studies.imbalance.causes.model.intervals import sums
 from trimtab.studies.imbalance.causes.model.pipeline import Pipeline
 from trimtab.studies.imbalance.causes.model.rows import RankRows
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
-from trimtab.studies.imbalance.causes.model.window import Condensed, Tally, Window, condensed
+from trimtab.studies.imbalance.causes.model.window import Condensed, MatchCounts, Window, condensed
 
 NEGLIGIBLE = 0.001
 """With less unknown time on every rank, as a share of the run, one replay is enough."""
@@ -36,7 +36,7 @@ class Whole(NamedTuple):
     work: Work
 
 
-class Run:
+class ModelledRun:
     def __init__(
         self,
         rows: RankRows,
@@ -53,7 +53,7 @@ class Run:
         self.ranks = len(rows.names)
         self._windows = windows
         trees = []
-        tallies: list[Tally] = []
+        tallies: list[MatchCounts] = []
         self.calls = 0
         for load in windows:
             own = load()
@@ -61,7 +61,7 @@ class Run:
             tallies.append(deepcopy(own.tally))  # a view would keep the window's file open
             self.calls += len(own.work)
         self.calls -= 2 * self.ranks * (len(windows) - 1)  # the markers at the cuts
-        self.tally = Tally._make(np.sum(column, axis=0) for column in zip(*tallies, strict=True))
+        self.tally = MatchCounts._make(np.sum(column, axis=0) for column in zip(*tallies, strict=True))
         self._tree, self._paths_in_run = merged_trees(trees, rows.kinds)
         first, last = self.window(0), self.window(-1)
         self.begins: Floats = first.own.start[first.firsts]
@@ -149,7 +149,9 @@ class Run:
         return float(by_rank.max())
 
 
-def run_of(model: RunModel) -> Run:
+def run_of(model: RunModel) -> ModelledRun:
     work = work_of(model)
     only = condensed(model, work)
-    return Run(model.rows, model.offsets, choosers_of(model.calls, model.messages), [lambda: only], Whole(model, work))
+    return ModelledRun(
+        model.rows, model.offsets, choosers_of(model.calls, model.messages), [lambda: only], Whole(model, work)
+    )

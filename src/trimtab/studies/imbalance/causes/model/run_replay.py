@@ -15,11 +15,11 @@ from trimtab.studies.imbalance.causes.model.replay import (
     starts_after,
     walk_back,
 )
-from trimtab.studies.imbalance.causes.model.run import Run, Scenario
+from trimtab.studies.imbalance.causes.model.run import ModelledRun, Scenario
 from trimtab.studies.imbalance.causes.model.window import Window
 
 
-class Reading(Enum):
+class UnknownTime(Enum):
     """What unexplained time is taken for. Only the likely reading has guessed dependencies."""
 
     LIKELY = auto()
@@ -31,21 +31,21 @@ def _behind(times: Floats) -> Floats:
     return times - times.min()
 
 
-class Replay:
-    def __init__(self, run: Run, reading: Reading = Reading.LIKELY) -> None:
+class RunReplay:
+    def __init__(self, run: ModelledRun, reading: UnknownTime = UnknownTime.LIKELY) -> None:
         self.run = run
         self.reading = reading
-        starts_together = reading is Reading.SHORTEST and run.may_start_together
+        starts_together = reading is UnknownTime.SHORTEST and run.may_start_together
         self.begins = np.full_like(run.begins, run.begin) if starts_together else run.begins
 
     def _graph(self, window: Window) -> Graph:
-        return window.own.likely if self.reading is Reading.LIKELY else window.own.known
+        return window.own.likely if self.reading is UnknownTime.LIKELY else window.own.known
 
     def transfer(self, window: Window) -> Floats:
         own = window.own
-        if self.reading is Reading.LIKELY:
+        if self.reading is UnknownTime.LIKELY:
             return own.transfer
-        is_shortened = self.reading is Reading.SHORTEST and len(own.unknown_ms)
+        is_shortened = self.reading is UnknownTime.SHORTEST and len(own.unknown_ms)
         return own.known_transfer - own.unknown_ms if is_shortened else own.known_transfer
 
     def ends(
@@ -64,7 +64,7 @@ class Replay:
 
     @cached_property
     def _rank_ends(self) -> Floats:
-        return self._unchanged[-1][: self.run.ranks] if self.reading is Reading.SHORTEST else self.run.ends
+        return self._unchanged[-1][: self.run.ranks] if self.reading is UnknownTime.SHORTEST else self.run.ends
 
     @property
     def run_ms(self) -> float:
@@ -144,7 +144,7 @@ class Replay:
             yield np.packbits([has_transfer, has_work], axis=1)
 
     def _releasers(self, window: Window) -> Ints:
-        if self.reading is Reading.LIKELY:
+        if self.reading is UnknownTime.LIKELY:
             return window.own.releaser
         graph = self._graph(window)
         begins = self._unchanged[window.number]

@@ -9,8 +9,8 @@ import pandas as pd
 from trimtab.model.arrays import Floats, Ints
 from trimtab.studies.imbalance.causes.model.dependencies import NO_CALL, Wait
 from trimtab.studies.imbalance.causes.model.intervals import sums
-from trimtab.studies.imbalance.causes.model.run import Run
-from trimtab.studies.imbalance.causes.model.run_replay import Replay
+from trimtab.studies.imbalance.causes.model.run import ModelledRun
+from trimtab.studies.imbalance.causes.model.run_replay import RunReplay
 from trimtab.studies.imbalance.causes.model.window import Window
 
 WORK = "work"
@@ -54,7 +54,7 @@ def work_between(window: Window, before: Ints) -> Stretches:
     return _stretches(window.rank[before], STATES.index(WORK), own.end[before - 1], own.start[before], NO_CALL)
 
 
-def waiting(run: Run, window: Window) -> Waiting:
+def waiting(run: ModelledRun, window: Window) -> Waiting:
     own = window.own
     main = slice(window.main_calls)
     rank, owner, start, end = window.rank[main], window.owner[main], own.start[main], own.end[main]
@@ -72,7 +72,7 @@ def waiting(run: Run, window: Window) -> Waiting:
 class WaitTotals:
     """Adds up the windows' waiting: by rank and class, and by who waits for whom."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: ModelledRun) -> None:
         self._run = run
         self._by_class = np.zeros((run.ranks, len(Wait)))
         self._pairs = (run.ranks, run.ranks, len(run.rows.kinds) + 1, 2)
@@ -122,7 +122,7 @@ class WaitTotals:
         return table.sort_values("wait_ms", ascending=False, kind="stable", ignore_index=True)
 
 
-def critical_path(replay: Replay) -> Iterator[tuple[Window, Stretches]]:
+def critical_path(replay: RunReplay) -> Iterator[tuple[Window, Stretches]]:
     """Yield each window with its part of the path, in order of time. The stretches add up to the run."""
     run = replay.run
     reached = -np.inf
@@ -157,7 +157,7 @@ class PathFacts(NamedTuple):
     stretches: int
 
 
-def path_facts(replay: Replay) -> PathFacts:
+def path_facts(replay: RunReplay) -> PathFacts:
     unmatched_ms = queued_ms = late_ms = 0.0
     late_rank = stretches = 0
     for window, path in critical_path(replay):

@@ -20,7 +20,7 @@ from trimtab.studies.imbalance.causes.model.run_model import RunModel
 _NOTHING = np.empty(0)
 
 
-class Tally(NamedTuple):
+class MatchCounts(NamedTuple):
     """What matched and what did not. A run's is the sum of its windows'."""
 
     messages: int
@@ -85,7 +85,7 @@ class Condensed(NamedTuple):
     readings: dict[str, Floats]
     read_ms: dict[str, Floats]
     """By cell of the rounds: what the work used, and how much of the work has that reading."""
-    tally: Tally
+    tally: MatchCounts
 
 
 def condensed(model: RunModel, work: Work) -> Condensed:
@@ -142,10 +142,10 @@ def _queued(model: RunModel, work: Work) -> tuple[Floats, Floats]:
     )
 
 
-def _tally(model: RunModel) -> Tally:
+def _tally(model: RunModel) -> MatchCounts:
     calls = model.calls
     collectives = model.collectives
-    return Tally(
+    return MatchCounts(
         int((calls.kind[model.messages.send] >= 0).sum()),
         model.messages.outside_calls,
         len(collectives.instances.call),

@@ -8,7 +8,7 @@ import numpy as np
 
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.studies.imbalance.causes.model.call_paths import ROOT
-from trimtab.studies.imbalance.causes.model.run import Run, Scenario
+from trimtab.studies.imbalance.causes.model.run import ModelledRun, Scenario
 from trimtab.studies.imbalance.causes.model.window import Window
 from trimtab.studies.imbalance.causes.verdict.microbatches import Operations, operations_of, shared_among_workers
 from trimtab.studies.imbalance.causes.verdict.noise import (
@@ -37,7 +37,7 @@ class AllWork(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    run: Run
+    run: ModelledRun
     _batched_leads: dict[int, Floats] = field(default_factory=dict, init=False)
     _is_rare: dict[int, bool] = field(default_factory=dict, init=False)
 

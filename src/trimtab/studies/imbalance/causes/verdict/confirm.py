@@ -11,8 +11,8 @@ from trimtab.analysis.stats.margins import welch_interval
 from trimtab.model.arrays import Floats
 from trimtab.model.calls import ADDED_DELAY
 from trimtab.model.trace import Experiment, Rerun
-from trimtab.studies.imbalance.causes.model.run import Run
-from trimtab.studies.imbalance.causes.model.run_replay import Replay
+from trimtab.studies.imbalance.causes.model.run import ModelledRun
+from trimtab.studies.imbalance.causes.model.run_replay import RunReplay
 
 STRETCH = 1.5
 MOST_STRETCH = 10
@@ -57,16 +57,16 @@ def experiments(work_ms: pd.Series, rank: str) -> dict[Experiment, dict[str, flo
     }
 
 
-def as_rerun(run: Run, experiment: Experiment, rank: str, factors: Mapping[str, float]) -> Rerun:
+def as_rerun(run: ModelledRun, experiment: Experiment, rank: str, factors: Mapping[str, float]) -> Rerun:
     return Rerun(experiment, rank, dict(factors), run.run_ms, _own_work_ms(run).to_dict())
 
 
-def _own_work_ms(run: Run) -> pd.Series:
+def _own_work_ms(run: ModelledRun) -> pd.Series:
     is_own = np.array(run.paths.tree.name) != ADDED_DELAY
     return pd.Series(run.by_rank(lambda window: window.by_call(is_own)), run.rows.names)
 
 
-def confirmation(replay: Replay, reruns: Sequence[Rerun], gain_ms: float) -> Confirmation:
+def confirmation(replay: RunReplay, reruns: Sequence[Rerun], gain_ms: float) -> Confirmation:
     """Set each experiment's growth over the unchanged reruns against the growth that the replay predicts.
 
     The replay takes out of each rerun how fast the host was, and how far each rank was from its mean over the reruns.

@@ -10,7 +10,7 @@ import pandas as pd
 from trimtab.model.arrays import Ints
 from trimtab.model.calls import Library
 from trimtab.studies.imbalance.causes.model import any_source
-from trimtab.studies.imbalance.causes.model.run import Run
+from trimtab.studies.imbalance.causes.model.run import ModelledRun
 from trimtab.studies.imbalance.causes.model.waits import PathFacts
 from trimtab.support.names import listed
 
@@ -52,7 +52,7 @@ class _Remark(NamedTuple):
     note: str = ""
 
 
-def doubts_and_notes(run: Run, path: PathFacts) -> tuple[set[Doubt], list[str]]:
+def doubts_and_notes(run: ModelledRun, path: PathFacts) -> tuple[set[Doubt], list[str]]:
     remarks = [
         *_on_shared_cores(path.queued_ms / run.run_ms),
         *_on_clocks(run),
@@ -89,7 +89,7 @@ def _on_shared_cores(share: float) -> Iterator[_Remark]:
         yield _Remark(Doubt.SHARED_CORES, f"For {share:.0%} of the critical path, a rank was waiting for a CPU.")
 
 
-def _on_clocks(run: Run) -> Iterator[_Remark]:
+def _on_clocks(run: ModelledRun) -> Iterator[_Remark]:
     if not run.offsets.are_evident:
         return
     offsets = run.offsets.ms
@@ -103,19 +103,19 @@ def _on_clocks(run: Run) -> Iterator[_Remark]:
     )
 
 
-def _on_unnamed_calls(run: Run) -> Iterator[_Remark]:
+def _on_unnamed_calls(run: ModelledRun) -> Iterator[_Remark]:
     if kinds := sorted(run.rows.unnamed_calls):
         yield _Remark(note=f"These behave as calls that wait for other ranks, and count as such: {listed(kinds)}.")
 
 
-def stated_choosers(run: Run) -> Ints:
+def stated_choosers(run: ModelledRun) -> Ints:
     tally = run.tally
     return any_source.ranks_that_take_any_source(
         tally.receives, tally.any_source_receives, tally.any_source_ms, run.run_ms
     )
 
 
-def _on_any_source(run: Run) -> Iterator[_Remark]:
+def _on_any_source(run: ModelledRun) -> Iterator[_Remark]:
     stated = stated_choosers(run)
     seeming = np.setdiff1d(run.choosers.seeming, stated)
     for ranks, verb in ((stated, "take"), (seeming, "seem to take")):
@@ -127,7 +127,7 @@ def _on_any_source(run: Run) -> Iterator[_Remark]:
             )
 
 
-def _on_a_late_start(run: Run, path: PathFacts) -> Iterator[_Remark]:
+def _on_a_late_start(run: ModelledRun, path: PathFacts) -> Iterator[_Remark]:
     """Doubt a late start that may be a clock.
 
     Messages show only a clock that is behind its sender's. One that is ahead looks like a rank that starts late.
@@ -140,7 +140,7 @@ def _on_a_late_start(run: Run, path: PathFacts) -> Iterator[_Remark]:
         )
 
 
-def _on_unmatched_calls(run: Run, path: PathFacts) -> Iterator[_Remark]:
+def _on_unmatched_calls(run: ModelledRun, path: PathFacts) -> Iterator[_Remark]:
     tally = run.tally
     lost = run.rows.ranks.unmatched_messages + tally.messages_outside_calls
     if lost:
@@ -163,12 +163,12 @@ def _on_unmatched_calls(run: Run, path: PathFacts) -> Iterator[_Remark]:
         )
 
 
-def _on_peers(run: Run) -> Iterator[_Remark]:
+def _on_peers(run: ModelledRun) -> Iterator[_Remark]:
     if run.whole and run.whole.model.messages.are_inferred:
         yield _Remark(note="The trace names no peers, so sends and receives are matched by their times and order.")
 
 
-def _on_threads(run: Run) -> Iterator[_Remark]:
+def _on_threads(run: ModelledRun) -> Iterator[_Remark]:
     rows = run.rows
     is_aside = (rows.library == Library.MPI) & ~rows.is_on_main_thread
     if not is_aside.any():
@@ -180,7 +180,7 @@ def _on_threads(run: Run) -> Iterator[_Remark]:
     )
 
 
-def _on_cycles(run: Run) -> Iterator[_Remark]:
+def _on_cycles(run: ModelledRun) -> Iterator[_Remark]:
     if run.tally.cut_calls:
         window = next(window for window in run if len(window.own.cut_calls))
         calls = window.own
@@ -193,7 +193,7 @@ def _on_cycles(run: Run) -> Iterator[_Remark]:
         )
 
 
-def _are_within_stages(run: Run) -> bool:
+def _are_within_stages(run: ModelledRun) -> bool:
     """Return whether each collective joins the replicas of one stage. Then the messages bear the groups out."""
     if not (run.whole and (pipeline := run.pipeline)):
         return False
@@ -203,7 +203,7 @@ def _are_within_stages(run: Run) -> bool:
     return bool(((members.nunique() == 1) & (members.size() == pipeline.replicas)).all())
 
 
-def _on_collectives(run: Run) -> Iterator[_Remark]:
+def _on_collectives(run: ModelledRun) -> Iterator[_Remark]:
     tally = run.tally
     if tally.inferred_collectives:
         yield _Remark(

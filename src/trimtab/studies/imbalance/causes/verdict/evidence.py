@@ -9,8 +9,8 @@ import pandas as pd
 
 from trimtab.model.arrays import Floats
 from trimtab.studies.imbalance.causes.model.gpu_time import gpu_table
-from trimtab.studies.imbalance.causes.model.run import Run, Scenario, as_recorded
-from trimtab.studies.imbalance.causes.model.run_replay import Reading, Replay
+from trimtab.studies.imbalance.causes.model.run import ModelledRun, Scenario, as_recorded
+from trimtab.studies.imbalance.causes.model.run_replay import RunReplay, UnknownTime
 from trimtab.studies.imbalance.causes.verdict.cause import (
     Bar,
     Found,
@@ -43,7 +43,7 @@ class Evidence:
     _stalls: dict[Candidate, float | None] = field(default_factory=dict, init=False)
 
     @property
-    def run(self) -> Run:
+    def run(self) -> ModelledRun:
         return self.likely.run
 
     @property
@@ -77,8 +77,8 @@ class Evidence:
         return self.knows_the_work and not self.is_on_demand
 
     @cached_property
-    def _shortest(self) -> Replay:
-        return Replay(self.run, Reading.SHORTEST)
+    def _shortest(self) -> RunReplay:
+        return RunReplay(self.run, UnknownTime.SHORTEST)
 
     @cached_property
     def agreed(self) -> Agreed:

@@ -9,8 +9,8 @@ import pandas as pd
 
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.studies.imbalance.causes.model.call_paths import ROOT, Paths
-from trimtab.studies.imbalance.causes.model.run import Run, Scenario
-from trimtab.studies.imbalance.causes.model.run_replay import Replay
+from trimtab.studies.imbalance.causes.model.run import ModelledRun, Scenario
+from trimtab.studies.imbalance.causes.model.run_replay import RunReplay
 from trimtab.studies.imbalance.causes.model.window import Window
 from trimtab.studies.imbalance.causes.verdict.comparison import Comparison
 
@@ -48,11 +48,11 @@ class Candidate(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Gains:
     comparison: Comparison
-    replay: Replay
+    replay: RunReplay
     _excess_of_path: dict[int, _Excess] = field(default_factory=dict, init=False)
 
     @property
-    def run(self) -> Run:
+    def run(self) -> ModelledRun:
         return self.comparison.run
 
     @property

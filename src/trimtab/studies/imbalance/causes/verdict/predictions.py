@@ -9,8 +9,8 @@ import numpy as np
 
 from trimtab.model.arrays import Floats
 from trimtab.studies.imbalance.causes.model.replay import starts_after
-from trimtab.studies.imbalance.causes.model.run import Run, Scenario
-from trimtab.studies.imbalance.causes.model.run_replay import Reading, Replay
+from trimtab.studies.imbalance.causes.model.run import ModelledRun, Scenario
+from trimtab.studies.imbalance.causes.model.run_replay import RunReplay, UnknownTime
 from trimtab.studies.imbalance.causes.model.window import Window
 
 PASSES = 3
@@ -29,13 +29,13 @@ NO_NUMBER = Estimate(math.nan, math.nan, math.nan)
 
 @dataclass(frozen=True)
 class Predictor:
-    replay: Replay
+    replay: RunReplay
     """The one that gives the likely value. If its own run is shorter, the difference is added."""
-    shortest: Replay
+    shortest: RunReplay
     applies: bool = True
 
     @property
-    def _run(self) -> Run:
+    def _run(self) -> ModelledRun:
         return self.replay.run
 
     def run(self, work: Scenario, network: float = 1) -> Estimate:
@@ -79,7 +79,7 @@ class Predictor:
 
     def _longest(self, works: Sequence[Scenario], network: float) -> tuple[list[float], list[bool]]:
         """Keep the unknown time. Return each scenario's length, and whether any of its work is shorter."""
-        kept = Replay(self._run, Reading.KEPT)
+        kept = RunReplay(self._run, UnknownTime.KEPT)
         times = [kept.begins] * len(works)
         is_faster = [False] * len(works)
         for window in self._run:
@@ -92,13 +92,13 @@ class Predictor:
         return list(map(kept.length_ms, times)), is_faster
 
 
-def _transfer(replay: Replay, network: float) -> Scenario:
+def _transfer(replay: RunReplay, network: float) -> Scenario:
     if network == 1:
         return replay.transfer
     return lambda window: replay.transfer(window) * np.where(window.own.is_network, network, 1)
 
 
-def _replayed(replay: Replay, works: Sequence[Scenario], network: float) -> list[float]:
+def _replayed(replay: RunReplay, works: Sequence[Scenario], network: float) -> list[float]:
     return replay.predicted_for_each(works, _transfer(replay, network))
 
 
@@ -113,7 +113,7 @@ class _PossibleWaits:
         self._sources = sources[np.argsort(own.start[sources], kind="stable")]
         self._last = np.searchsorted(own.start[self._sources], own.end[self._waiter], side="right") - 1
 
-    def ends(self, replay: Replay, begins: Floats, work: Floats, transfer: Floats) -> Floats:
+    def ends(self, replay: RunReplay, begins: Floats, work: Floats, transfer: Floats) -> Floats:
         window = self._window
         ends = replay.ends(window, begins, work, transfer)
         not_before = np.full(len(ends), -np.inf)

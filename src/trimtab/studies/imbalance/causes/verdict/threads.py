@@ -10,7 +10,7 @@ from trimtab.model.arrays import Ints
 from trimtab.model.trace import Role
 from trimtab.studies.imbalance.causes.model.call_paths import ALL_WORK
 from trimtab.studies.imbalance.causes.model.intervals import Intervals, covered_ms, innermost, sums, uncovered
-from trimtab.studies.imbalance.causes.model.run import Run, Scenario
+from trimtab.studies.imbalance.causes.model.run import ModelledRun, Scenario
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
 from trimtab.studies.imbalance.steps.selection import GPU
 from trimtab.studies.imbalance.steps.wait_names import OFF_THE_CPU, is_sleep
@@ -40,7 +40,7 @@ class Threads(NamedTuple):
     """Ranks have further threads, of which only the CPU time is known."""
 
 
-def threads_of(run: Run) -> Threads:
+def threads_of(run: ModelledRun) -> Threads:
     rows = run.rows
     if "threads" in rows.ranks.tables:
         return _by_cpu_time(run, rows.ranks.tables["threads"])
@@ -128,7 +128,7 @@ def working_threads(table: pd.DataFrame) -> pd.DataFrame:
     return own.groupby("rank", sort=False)["cpu_share"].agg(["size", "mean", "min", "max"]).query("size > 1")
 
 
-def _by_cpu_time(run: Run, table: pd.DataFrame) -> Threads:
+def _by_cpu_time(run: ModelledRun, table: pd.DataFrame) -> Threads:
     """Go by a recording's CPU times. A thread that spins while it waits seems to work, so this is a best case."""
     shares = working_threads(table).reindex(run.rows.names)
     own = table[(table["owner"] == "program") & table["thread"].notna()]

@@ -17,7 +17,7 @@ _ABOUT = b"about"
 """The numbers; the columns of bytes that stand for booleans, which Arrow would pack; and those stored once."""
 
 
-class FolderShelf:
+class WindowFiles:
     def __init__(self, folders: Sequence[Path]) -> None:
         self._folder = folders[0]
         self._files = {int(file.stem): file for folder in folders for file in folder.glob("*.arrow")}
