@@ -1,4 +1,4 @@
-"""A reader that is added by the steps of docs/architecture.md alone works in every command."""
+"""A reader that is added by the steps of CONTRIBUTING.md alone works in every command."""
 
 import os
 import shutil

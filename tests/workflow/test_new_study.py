@@ -1,4 +1,4 @@
-"""A study that is added by the steps of docs/architecture.md, and no other edit, works everywhere."""
+"""A study that is added by the steps of CONTRIBUTING.md, and no other edit, works everywhere."""
 
 import os
 import shutil

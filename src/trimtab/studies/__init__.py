@@ -1,4 +1,4 @@
-"""The studies, a folder each. docs/architecture.md says what a folder holds.
+"""The studies, a folder each. CONTRIBUTING.md says what a folder holds.
 
 This module and each study's `__init__.py` import no library, so that `trimtab --help` is quick.
 """
