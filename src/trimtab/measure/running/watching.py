@@ -1,4 +1,8 @@
-"""Counting processes and cgroups that are running already. Nothing on the host is changed."""
+"""Counting processes and cgroups that are running already. Nothing on the host is changed.
+
+If trimtab is killed, perf stops too, and `trimtab cpi` can read its files, though with no stand-in for ref-cycles.
+Where task-clock stands in, intervals of 10 ms are so noisy that a steady clock seems to move.
+"""
 
 import os
 import tempfile

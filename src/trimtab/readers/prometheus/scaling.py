@@ -1,4 +1,7 @@
-"""Multiplexing in cAdvisor's counters. It scales each by the share of the container's whole life that was counted."""
+"""Multiplexing in cAdvisor's counters. It scales each by the share of the container's whole life that was counted.
+
+That is undone here, so multiplexing marks the intervals in which it happened, and no later ones.
+"""
 
 import numpy as np
 import pandas as pd

@@ -1,4 +1,8 @@
-"""What each clock's raw readings say of it, and which clock to recommend."""
+"""What each clock's raw readings say of it, and which clock to recommend.
+
+Drift is against the raw clock over 0.1 s. doubles.csv shows why readings are integer ticks: a double's resolution
+falls as its origin recedes, to 238 ns at today's Unix time.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,6 +1,10 @@
 """How the CPI2 detector fares with each CPI: does a clock change fool it, and does it notice an antagonist?
 
 Noise raises some false alarms at any clock, so the baseline frequency is the control.
+
+A false alarm is an anomaly in a quiet run at another frequency. A miss is a disturbed run that is 5% slower and has no
+anomaly. A long run nearly always has one, so the clock is blamed only if the share of samples with an anomaly exceeds
+the baseline's by more than `rate_margin`.
 """
 
 from typing import NamedTuple, TypedDict

@@ -1,4 +1,14 @@
-"""Which of a scope's intervals give a CPI to judge, and why the others do not."""
+"""Which of a scope's intervals give a CPI to judge, and why the others do not.
+
+The reasons in gaps.csv:
+- gap: samples are missing. A counter's rise across a gap gives no CPI.
+- counter reset: a counter fell.
+- not counted: an event has no count, as when nothing ran.
+- multiplexed: the counters ran under 99% of the interval. If half of a scope's intervals or more are so, they are
+  used, and its basis is `estimated`.
+- nearly idle: see IDLE_SHARE.
+- ended: nothing was counted from here on. To perf, a cgroup that is gone looks like an idle one.
+"""
 
 from collections.abc import Iterator
 from typing import TypedDict

@@ -1,6 +1,9 @@
 """How the two CPIs move with frequency, with 95% margins that allow for runs that are not independent.
 
 `x` and `y` are logs of frequency and cycles CPI.
+
+Time is core cycles / frequency + stall time. So the slope of cycles CPI is the stall share, and that of ref-cycles
+CPI is exactly 1 lower. A slope's margin is the widest of those that apply.
 """
 
 from typing import Literal, NamedTuple, TypedDict
