@@ -1,4 +1,9 @@
-"""Who waits for whom in the collectives, once they are matched."""
+"""Who waits for whom in the collectives, once they are matched.
+
+Every member waits for all others in a barrier, allreduce, allgather, alltoall or reduce-scatter. In a reduce or gather
+only the root does. A broadcast or scatter waits for its root, and a scan for all lower ranks. A fence, a v or w form,
+or a call that makes a communicator or window waits for all members, unless it ended before the last one came.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,8 @@
-"""What a verdict rests on: the noise, the predictions, and the cause that holds whatever the unknown time is."""
+"""What a verdict rests on: the noise, the predictions, and the cause that holds whatever the unknown time is.
+
+With unknown time, a cause holds if the likely and the shortest replay name the same rank, or if the low end of its
+gain exceeds the noise. The shortest replay's cause also holds if that replay is nearly as long as the run.
+"""
 
 from dataclasses import dataclass, field
 from functools import cached_property

@@ -1,4 +1,8 @@
-"""Telling a difference in work from noise. The arrays are of rounds x ranks."""
+"""Telling a difference in work from noise. The arrays are of rounds x ranks.
+
+The slowest of n ranks leads by about sigma x sqrt(2 ln n) by chance, where sigma is the scatter of a rank's work in a
+round. The noise is that lead, summed over the rounds. cause.py adds a margin and bounds to it.
+"""
 
 import math
 
