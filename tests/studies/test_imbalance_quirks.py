@@ -1,4 +1,4 @@
-"""The right behaviour for each of StarVZ's 18 quirks (docs/metrics.md), worked by hand."""
+"""The right behaviour for each of StarVZ's 18 quirks (steps/starvz.py lists them), worked by hand."""
 
 import math
 

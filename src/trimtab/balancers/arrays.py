@@ -44,6 +44,9 @@ def trim(
     """Return each object's new PE. It warns if it finds no placement within `max_memory`.
 
     `speed`, `background`, `available`, `max_memory` and `pe_working_memory` are by PE, and the other arrays by object.
+    Except in `load`, a single value stands for a whole array. A `home` of -1 is outside, and a `block` of -1 is none.
+    Objects from outside or on an unavailable PE move even if that exceeds `max_moves`.
+    If `max_load` is out of reach, the result is the best placement found.
     """
     options = _Options.checked({"pe_count": pe_count, "max_moves": max_moves, "max_load": max_load}, "trim")
     loads = _checked_numbers(load, "load")

@@ -1,1 +1,1 @@
-"""What readers produce and studies take. docs/tables.md defines the columns."""
+"""What readers produce and studies take. docs/formats.md defines the columns."""

@@ -1,6 +1,9 @@
-"""Speed-up and POP's efficiencies against the number of ranks. docs/scaling.md defines them.
+"""Speed-up and POP's efficiencies against the number of ranks. docs/metrics.md defines them.
 
 Means are geometric, so that the efficiencies of a size multiply as those of one run do.
+
+A factor surely falls if its interval shows a fall of NOTABLE_FALL or more from the smallest size to the largest.
+It is called the limit only if the intervals also show that it falls more than each of the others.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The columns of each table in docs/tables.md, and telling the tables apart by them."""
+"""The columns of each table in docs/formats.md, and telling the tables apart by them."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,4 +1,8 @@
-"""The power-weighted and heterogeneous metrics. docs/metrics.md defines them."""
+"""The power-weighted and heterogeneous metrics. docs/metrics.md defines them.
+
+A piece of length o, of a task of duration d, counts as o / d tasks. A kind's cost on a type of resource is
+sum(o) / sum(o / d) over the step. A resource that never ran the reference kind has its type's mean power.
+"""
 
 import numpy as np
 import pandas as pd

@@ -1,4 +1,11 @@
-"""Groups of resources that do the same kinds of work. docs/stragglers.md gives the rules."""
+"""Groups of resources that do the same kinds of work. Only resources of one group are compared.
+
+- Two resources are peers if each spends SOME of its busy time on kinds that the other runs.
+- A resource also joins a busier group that runs MOST of its work.
+- Those that share no work stand apart if they keep running the same kinds, or have a start function.
+- Any other resource joins the group that has most of its kinds, or else the largest.
+- A brief thread that does other work than its group is not compared. `resources.csv` marks it `is_brief`.
+"""
 
 import re
 from collections import Counter, defaultdict

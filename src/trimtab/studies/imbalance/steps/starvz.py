@@ -1,4 +1,27 @@
-"""`--compat starvz`: the metrics as StarVZ 0.8.4 computes them, with the quirks that docs/metrics.md lists."""
+"""`--compat starvz`: the metrics as StarVZ 0.8.4 computes them, with its quirks.
+
+Where StarVZ aborts, this gives the default's answer. tests/studies/test_imbalance_quirks.py has the default's
+behaviour for each quirk, by its number here. StarVZ:
+
+1. Has a roster that depends on how names are stored (not reproduced).
+2. Pairs powers with resources by position.
+3. Gives a power IP for each tied resource (here there is one row a step).
+4. Has no power metrics if one resource lacks the kind.
+5. Drops tasks that start at 0 from ABE.
+6. Drops a task that straddles 0.
+7. Divides the last step by the full width.
+8. Leaves ABE, IT and AVG undefined when idle.
+9. Gives an idle type no capacity.
+10. Takes pieces of length 0 as cost samples.
+11. Uses unweighted costs without outliers.
+12. Caps ABE and nmABE at the width.
+13. Breaks ties for nmABE by name.
+14. Aborts if the busiest resource is alone of its type.
+15. Aborts on a task of no duration.
+16. Aborts if all tasks span as many steps.
+17. Invents work at widths such as 0.1 (not reproduced).
+18. Adds overlapping tasks.
+"""
 
 import numpy as np
 import pandas as pd

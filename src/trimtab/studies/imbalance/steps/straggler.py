@@ -1,4 +1,9 @@
-"""Whether the same resources hold up a run of workers throughout. docs/stragglers.md gives the rules."""
+"""Whether the same resources hold up a run of workers throughout. docs/metrics.md lists the patterns.
+
+The lasting share is 1 if one resource is busiest in every step, and 0 if all take equal turns. Its interval is
+Student's t for a ratio, and takes the run's parts to be independent. Wider steps hide the loss that rotates, and so
+raise the share. The typical resource is the one of median busy time.
+"""
 
 from typing import NamedTuple
 
