@@ -1,4 +1,4 @@
-# One failure domain of Alibaba's real v2018 trace, for one day. docs/alibaba.md explains the data.
+# One failure domain of Alibaba's real v2018 trace, for one day. docs/balancing.md explains the data.
 #   trimtab run --configfile config/alibaba.yaml
 title: Alibaba cluster trace, v2018
 

@@ -1,4 +1,9 @@
-"""What no balancer can beat. docs/balancers.md derives both bounds."""
+"""What no balancer can beat.
+
+The bound on migrations sums, over the PEs, the fewest objects that each must shed to reach a load. It adds one for each
+object that must move. The bound on the load is the least target whose bound on migrations fits the budget, and is never
+below `load_floor`. It also serves as the bound on the time, which is therefore loose where messages cost much.
+"""
 
 import numpy as np
 

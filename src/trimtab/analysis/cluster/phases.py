@@ -1,4 +1,7 @@
-"""A cluster as Loads: windows are phases, machines PEs, attempts objects, and containers background."""
+"""A cluster as Loads: windows are phases, machines PEs, attempts objects, and containers background.
+
+A causal replay moves only the attempts that are alive at a window's end. With long windows there are few of those.
+"""
 
 from functools import partial
 

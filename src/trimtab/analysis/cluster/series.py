@@ -1,4 +1,8 @@
-"""Each machine's measured, attributed and requested load in each window."""
+"""Each machine's measured, attributed and requested load in each window.
+
+An attempt that uses 48 of 96 cores for 30 s of a 60 s window adds 0.25. The coverage of the measured series is the
+share of machine time with a sample. That of the others is the share of running time whose usage, or plan, is known.
+"""
 
 from dataclasses import dataclass, replace
 

@@ -1,4 +1,8 @@
-"""Causal replay: a placement is decided on one phase's loads and scored on the phases after it."""
+"""Causal replay: a placement is decided on one phase's loads and scored on the phases after it.
+
+A balancing's migrations are booked on the next phase. A new or returning object starts where it was recorded. Objects
+on a PE that becomes unavailable go to the lightest PEs, and count as migrations.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -1,4 +1,8 @@
-"""What balancing cost a recorded run, from how much longer than their loads its phases took."""
+"""What balancing cost a recorded run, from how much longer than their loads its phases took.
+
+Each phase's wall time beyond its slowest PE is fitted by weighted least squares, with no cost below 0. If all objects
+have one size, their bytes are part of the migration cost. A run with few moves overrates the cost of many.
+"""
 
 from dataclasses import dataclass, replace
 

@@ -1,4 +1,9 @@
-"""What choosing the best setting gains on phases that had no part in the choice."""
+"""What choosing the best setting gains on phases that had no part in the choice.
+
+The phases are cut into stretches, and each is scored with the setting that is best on the others. The spread between
+the stretches gives the interval, by Student's t. Savings of 4, 5 and 6 s come to 15 s, give or take 7.5, which is a
+gain. Savings of 9, 1 and 2 s come to 12 s, give or take 32, which is not.
+"""
 
 from dataclasses import dataclass
 

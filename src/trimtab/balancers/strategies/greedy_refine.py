@@ -2,7 +2,13 @@
 
 Like GreedyLB it places objects largest first, but leaves one at home if that PE is not much heavier than the lightest
 (a factor B) and stays under a cap (a factor A above GreedyLB's result). It tries 225 pairs of A and B, the candidates.
-Every comparison and rounding is the original's, flaws included; docs/balancers.md lists them.
+Every comparison and rounding is the original's, flaws included:
+
+- It exceeds the budget if no candidate keeps it, and rounds the budget in single precision.
+- It leaves out a PE's speed when it tests whether an object fits there.
+- Its constants are in seconds, so its results change with the time unit.
+
+Charm++ orders equal loads arbitrarily; here they keep their input order.
 """
 
 from concurrent.futures import ThreadPoolExecutor

@@ -1,4 +1,10 @@
-"""Alibaba's cluster-trace-v2018. docs/alibaba.md explains its units and traps."""
+"""Alibaba's cluster-trace-v2018. docs/balancing.md explains its units and traps.
+
+`container_usage` lacks day 1 and has a day 9. Its times are right, and must not be shifted. A start or end of 0 means
+that it was not recorded. v2017 has the same file names with other columns and units, and is refused.
+
+An attempt is cut at each hour, so cores x (`end_s` - `start_s`) sums to `core_seconds`. `finished_s` is its real end.
+"""
 
 from pathlib import Path
 

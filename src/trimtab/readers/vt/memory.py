@@ -1,4 +1,8 @@
-"""The memory fields in the `user_defined` of a phase's tasks."""
+"""The memory fields in the `user_defined` of a phase's tasks.
+
+An object's size is `task_serialized_bytes`, which is also its footprint if no task has `task_footprint_bytes`. A
+negative `shared_id` means no block. A block with no `home_rank` is at home on the lowest rank that holds it.
+"""
 
 import math
 from dataclasses import dataclass, field

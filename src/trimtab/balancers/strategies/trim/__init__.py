@@ -1,7 +1,12 @@
 """`trim`: the lowest maximum load for a budget, or the fewest migrations for a load.
 
 Start reading at `search`, which calls the rest; `limited` takes over where memory or messages matter.
-docs/trim-search.md has a worked example.
+
+For example, three PEs hold 7, 5, 2 | 4, 2 | 3, 1, so no maximum is below the mean of 8. At that target `pack` sheds the
+7, which fits no gap and displaces others; it ends at 9 after three moves. At a target of 9 it only moves the 5 to the
+last PE, which is the answer for a budget of 1 or 2. With a budget of 3, `exhaust` finds 7, 1 | 4, 2, 2 | 5, 3.
+
+The maximum load rises only to place foreign objects, to empty an unavailable PE, or for memory or messages.
 """
 
 from trimtab.balancers.balancer import Balancer, Placement

@@ -5,6 +5,9 @@ candidates, which do not depend on the budget either, are the last resort.
 
 The constants trade quality against time, and none is needed for a valid result. After changing one, run
 tests/balancers, which compares with exact optima, and `scripts/bench balancers vt budgets`.
+
+A new kind of step belongs in `repair._best_step`, and a new way to start in `targets.Targets._packings`.
+Set TRIMTAB_KERNELS=python to use `print` or a debugger in the compiled loops.
 """
 
 from trimtab.balancers.bounds import ROUNDING, Bounds

@@ -1,7 +1,11 @@
-"""The outer search under memory limits, or with costs for messages and blocks. docs/trim-search.md tells its story.
+"""The outer search under memory limits, or with costs for messages and blocks.
 
 Memory comes first, then time, then migrations. Efforts are counts of steps, never times, so that results repeat.
 After changing a constant, run tests/balancers/test_limited.py and `scripts/bench placements`.
+
+`enumeration` solves a tiny problem exactly. Otherwise `descent` relieves the worst PE until it meets a dead end, and
+`annealing` goes on from there. If no placement fits yet, it first anneals for memory alone. The budget is kept even
+where a memory limit then cannot be.
 """
 
 from typing import NamedTuple
