@@ -1,4 +1,8 @@
-"""Building one variant of a program, unless its last build still holds."""
+"""Building one variant of a program, unless its last build still holds.
+
+Old products are dated back first, so that make applies new flags. The command runs once more if it kept a compiled file
+that it did not make, or if a source was edited meanwhile. A product that the user has edited counts as a source.
+"""
 
 import os
 import re

@@ -1,4 +1,8 @@
-"""A copy of a study that is fit to publish. Its results are regenerated, so its manifest is that of what is packed."""
+"""A copy of a study that is fit to publish. Its results are regenerated, so its manifest is that of what is packed.
+
+Stand-ins become numbers, and a download whose address needs a secret is packed. If that changes a number in any table,
+nothing is packed.
+"""
 
 import csv
 import json
