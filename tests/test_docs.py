@@ -17,7 +17,9 @@ from trimtab.config.figures import KINDS
 from trimtab.config.root import Config
 from trimtab.config.yaml_text import read_yaml
 
-PAGES = [ROOT / "README.md", ROOT / "resources/README.md", *sorted(ROOT.glob("docs/*.md"))]
+MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*MANUAL, ROOT / "resources/README.md"]
+OTHER_PAGES = [ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("examples/*/README.md"))]
 BLOCK = re.compile(r"^```(sh|python|yaml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 QUOTE = re.compile(r"(?:^> .*\n)+", re.MULTILINE)
 RESULT_TABLE = re.compile(r"`([^`\n]+)`\sholds:\n\n((?:\|.*\n)+)")
@@ -68,13 +70,13 @@ def is_among(row, written):
     return any(all(shows(cell, other[column]) for column, cell in row.items()) for other in written)
 
 
+# tests/workflow/test_anywhere.py follows the tutorial from a wheel.
+WITH_EXAMPLES = [page for page in PAGES if BLOCK.search(page.read_text()) and page.name != "tutorial.md"]
 RELEASE_2S = [pytest.param(page, marks=pytest.mark.slow) for page in sorted(FIXTURES.glob("releases/*-manual/*.md"))]
 
 
 @needs("cc")
-@pytest.mark.parametrize(
-    "page", [*(page for page in PAGES if BLOCK.search(page.read_text())), *RELEASE_2S], ids=name_of
-)
+@pytest.mark.parametrize("page", [*WITH_EXAMPLES, *RELEASE_2S], ids=name_of)
 def test_examples(page, tmp_path, monkeypatch):
     for folder in ("resources", "examples", "tests"):
         (tmp_path / folder).symlink_to(ROOT / folder)
@@ -99,7 +101,18 @@ def test_the_readme_quotes_a_finding_and_gives_the_time_of_its_rerun():
     assert f"{rerun.summary['run_ms']:.1f} ms" in text
 
 
-@pytest.mark.parametrize("page", PAGES, ids=name_of)
+@pytest.mark.parametrize("page", MANUAL, ids=name_of)
+def test_a_command_that_cannot_run_here_names_the_test_that_runs_it(page):
+    for above in re.findall(r"^(.*)\n```console$", page.read_text(), re.MULTILINE):
+        file, test = re.fullmatch(r"<!-- run by ([^ :]+)(?:::(\w+))? -->", above).groups()
+        assert (f"def {test}(" if test else "scripts/test") in (ROOT / file).read_text()
+
+
+def test_the_manual_is_short():
+    assert sum(len(page.read_text().split()) for page in MANUAL) <= 20_000
+
+
+@pytest.mark.parametrize("page", [*PAGES, *OTHER_PAGES], ids=name_of)
 def test_links(page):
     for target, anchor in LINK.findall(page.read_text()):
         linked = page.parent / target if target else page
@@ -117,9 +130,9 @@ def test_the_pages_that_the_source_names_exist():
 def test_the_manual_names_every_page_figure_public_name_and_folder():
     listed = {
         "README.md": [name_of(page) for page in PAGES[1:]],
-        "docs/paper-figures.md": KINDS,
+        "docs/figures.md": KINDS,
         "docs/python-api.md": api.__all__,
-        "docs/architecture.md": [path.name for path in ROOT.glob("src/trimtab/[a-z]*") if path.suffix != ".typed"],
+        "CONTRIBUTING.md": [path.name for path in ROOT.glob("src/trimtab/[a-z]*") if path.suffix != ".typed"],
     }
     for page, names in listed.items():
         assert [name for name in names if name not in (ROOT / page).read_text()] == []

@@ -51,6 +51,7 @@ def recording_rows(work, _):
     subprocess.run(["mpicc.openmpi", "-O2", Path(__file__).with_name("steps.c"), "-o", work / "steps"], check=True)
     steps = round(CALLS / RANKS / CALLS_IN_A_STEP)
     launcher = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "-n", str(RANKS)]
+    launcher += ["--mca", "orte_allowed_exit_without_sync", "1"]  # crowded ranks miss its wait at the end
     (work / "recording").mkdir()
     recorder = build.built(build.compilers())
     assert not record_run([*launcher, str(work / "steps"), str(steps)], recorder, work / "recording", {}, None).status

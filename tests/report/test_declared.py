@@ -81,7 +81,7 @@ def test_only_the_configs_words_are_mathematics(plot):
     figure = plot(table="kinds", x="ranks", y="ms", colour="kind", column="seed", labels={"names": {"b": "$b_1$"}})
     texts = figure.legends[0].get_texts()
     assert {text.get_text(): text.get_parse_math() for text in texts} == {"$a$": False, "$b_1$": True}
-    assert [axes.get_title("left") for axes in figure.axes] == ["seed 1", "seed 2"]
+    assert [axes.get_title("left") for axes in figure.axes] == ["seed = 1", "seed = 2"]
 
 
 def test_a_plot_says_what_is_predicted_and_what_has_no_value(plot):
@@ -177,3 +177,106 @@ def test_a_table_averages_rounds_and_keeps_its_mark(tmp_path):
 def test_a_table_that_cannot_be_set_names_the_key(tmp_path, keys, message):
     with pytest.raises(InputError, match=message):
         table(tmp_path, **keys)
+
+
+def values_of(figure):
+    return [line.get_ydata().tolist() for line in figure.axes[0].lines if line.get_gid() is None]
+
+
+def test_a_baseline_divides_the_estimates_and_their_ends(plot, tmp_path):
+    [axes] = plot(**BY_RANKS, baseline={"ranks": 4}, invert=True, errorbar="range").axes
+    assert axes.lines[0].get_ydata() == pytest.approx([1, 0.9 / 0.6])
+    assert axes.collections[0].get_segments()[1][:, 1] == pytest.approx([0.9 / 0.7, 0.9 / 0.5])
+    assert pd.read_csv(tmp_path / "f.csv")["ratio"].to_list() == pytest.approx([1.5, 1.5, 1, 1])
+
+
+def test_each_series_has_its_own_baseline(plot):
+    figure = plot(**BY_RANKS, hue="seed", baseline={"ranks": 4})
+    assert values_of(figure) == [pytest.approx([1, 0.5 / 0.8]), pytest.approx([1, 0.7])]
+    assert [text.get_text() for text in figure.legends[0].get_texts()] == ["seed = 1", "seed = 2"]
+
+
+def test_a_derived_column_its_median_and_error_bars_from_columns(plot):
+    derive = {"loss": "(1 - load_balance) * ranks", "half": "loss / 2"}
+    [axes] = plot(x="ranks", y="loss", derive=derive, select={"seed": 1}, errors="half").axes
+    assert axes.lines[0].get_ydata() == pytest.approx([0.8, 8])
+    assert axes.collections[0].get_segments()[1][:, 1] == pytest.approx([4, 12])
+    bars = plot(mark="bar", x="study", y="loss", derive=derive, estimator="median", pool="ranks").axes[0].patches
+    assert bars[0].get_height() == pytest.approx((0.8 + 4.8) / 2)
+
+
+def test_a_derived_column_keeps_the_mark_of_a_model(plot):
+    figure = plot(table="kinds", x="ranks", y="half", derive={"gain": "gain_ms", "half": "gain / 2"})
+    assert figure.get_suptitle().startswith("Predicted by a model")
+
+
+def test_bars_take_an_order_and_looks_by_name(plot):
+    looks = {"palette": {"1": "black", "2": "black"}, "hatches": {"1": "xx"}}
+    [axes] = plot(**BY_RANKS, mark="bar", hue="seed", order=[16], hue_order=[2], **looks).axes
+    bars = sorted(axes.patches, key=lambda bar: bar.get_x())
+    assert [(bar.get_height(), bar.get_hatch()) for bar in bars] == [(0.7, ""), (0.5, "xx"), (1, ""), (0.8, "xx")]
+    assert {bar.get_facecolor() for bar in bars} == {(0, 0, 0, 1)}
+
+
+@pytest.mark.parametrize("mark", ["line", "dot", "bar", "box", "histogram", "ecdf"])
+def test_series_differ_by_more_than_colour(plot, mark):
+    columns = {"x": "load_balance"} if mark in ("histogram", "ecdf") else BY_RANKS
+    one, other = plot(**columns, mark=mark, hue="seed", pool="ranks").legends[0].legend_handles
+    if mark in ("bar", "box", "histogram"):
+        assert one.get_hatch() != other.get_hatch()
+    else:
+        assert (one.get_linestyle(), one.get_marker()) != (other.get_linestyle(), other.get_marker())
+
+
+def test_panels_say_what_their_values_are(plot):
+    figure = plot(x="seed", y="load_balance", col="ranks", col_order=[16], width="page")
+    assert [axes.get_title("left") for axes in figure.axes] == ["ranks = 16", "ranks = 4"]
+
+
+def test_in_a_paper_the_mark_moves_to_the_caption(plot, finished, tmp_path):
+    plot(**BY_RANKS, formats="pdf", caption="5% of $x$.")
+    assert [figure.get_suptitle() for figure in finished] == ["Synthetic data", "Synthetic data", ""]
+    latex = (tmp_path / "f.tex").read_text()
+    assert r"\caption{5\% of $x$. \emph{Synthetic data.}}" in latex
+    assert "paper/f/captioned/f.pdf" in latex
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"derive": {"a": "__import__('os')"}}, "derive.a: .* is not allowed"),
+        ({"derive": {"a": "rnks * 2"}}, "did you mean 'ranks'"),
+        ({"derive": {"a": "1 +"}}, "is no formula"),
+        ({"derive": {"ranks": "1"}}, "has a column of this name"),
+        ({"baseline": {"ranks": 5}}, "baseline: no row has ranks '5'"),
+        ({"baseline": {"ranks": 4}, "invert": True, "interval": "ci"}, "reaches 0"),
+        ({"errors": "load_balance"}, "several rows share a place"),
+        ({"order": [16]}, "on a scale of numbers"),
+        ({"hue": "seed", "hue_order": [3]}, "hue_order: no row has"),
+        ({"hue": "seed", "palette": {"1": "blurple"}}, "is no colour"),
+        ({"estimator": "median", "interval": "ci"}, "an interval of the mean"),
+    ],
+)
+def test_a_wrong_key_of_a_plot_is_named(plot, keys, message):
+    with pytest.raises(InputError, match=message):
+        plot(**BY_RANKS, **keys)
+
+
+def test_a_tables_digits_follow_the_uncertainty(tmp_path):
+    derive = {"large": "load_balance * 5000", "small": "load_balance / 100"}
+    latex = table(tmp_path, rows="ranks", columns=["large", "small"], derive=derive, interval="sd")
+    assert r"4 & 4,500 $\pm$ 700 & 0.0090 $\pm$ 0.0014 \\" in latex
+
+
+def test_a_table_pivots_with_booktabs(tmp_path):
+    latex = table(tmp_path, rows="ranks", columns="load_balance", pivot="seed", order={"seed": [2]}, booktabs=True)
+    lines = latex[latex.index(r"\toprule") :].splitlines()[1:8]
+    assert lines == [
+        r" & \multicolumn{2}{c}{load balance} \\",
+        r"\cmidrule(l){2-3}",
+        r"ranks & seed = 2 & seed = 1 \\",
+        r"\midrule",
+        r"4 & 1.00 & 0.800 \\",
+        r"16 & 0.700 & 0.500 \\",
+        r"\bottomrule",
+    ]

@@ -2,12 +2,11 @@
 
 import html
 import json
-import os
 import re
-import subprocess
 
 import pandas as pd
 import pytest
+from browser import in_a_browser
 from support import needs, tasks, write
 
 from trimtab.model.precision import Timer
@@ -51,37 +50,7 @@ def test_findings_come_first_and_nothing_is_loaded_from_outside(folder):
 @needs("chromium")
 @pytest.mark.parametrize("width", [375, 1280])
 def test_in_a_browser_names_stay_text_and_nothing_overflows(width, folder, tmp_path):
-    probe = """<script>onload = () => { const page = frames[0].document;
-      page.querySelectorAll("details").forEach(fold => fold.open = true);
-      document.body.textContent = JSON.stringify({
-      title: page.title, scripts: page.scripts.length, text: page.body.innerText,
-      overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
-      answer: page.querySelector(".answer").getBoundingClientRect(),
-      key: page.querySelector(".lead img").getBoundingClientRect(),
-      images: [...page.images].map(image => image.naturalWidth && image.clientWidth / image.naturalWidth),
-    }) }</script>"""
-    frame = write(
-        tmp_path / "frame.html",
-        f'<meta charset="utf-8"><iframe width="{width}" height="800" '
-        f'src="{(folder / "index.html").as_uri()}"></iframe>{probe}',
-    )
-    flags = [
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        "--allow-file-access-from-files",
-        f"--user-data-dir={tmp_path / 'profile'}",
-    ]
-    if os.geteuid() == 0:
-        flags.append("--no-sandbox")
-    dom = subprocess.run(
-        ["chromium", *flags, "--dump-dom", frame.as_uri()], capture_output=True, text=True, timeout=120
-    ).stdout
-    seen = json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom, re.DOTALL)[1]))
+    seen = in_a_browser(folder / "index.html", width, tmp_path)
     assert (seen["title"], seen["scripts"], seen["overflow"]) == (NAMES[1], 0, 0)
     assert all(name in seen["text"] for name in NAMES)
     assert min(seen["images"]) > 0.95  # each figure loaded, and its type is not shrunk
@@ -97,12 +66,21 @@ def test_the_contents_lead_to_every_section_and_only_the_key_figure_is_unfolded(
     assert (unfolded.count("<figure>"), page.count("<figure>")) == (1, 2)
 
 
-def test_only_long_tables_are_folded(tmp_path):
-    tables = {"Short": pd.DataFrame({"n": range(5)}), "Long": pd.DataFrame({"n": range(6)})}
-    write_chapter(Chapter(Result("any", {}), Findings("Heading", ["-"], tables), {}, {}), "name", "key", tmp_path)
+def test_all_but_the_answer_and_its_figure_is_folded(tmp_path):
+    section = Findings("Heading", ["Answer.", "Second."], {"Loads": pd.DataFrame({"n": [77]})}, ["How."], ["But."])
+    write_chapter(Chapter(Result("any", section.tables), section, {}, {}), "name", "key", tmp_path)
     write_page("Title", [tmp_path], None, tmp_path)
-    folds = re.findall(r"<details( open)?>\s*<summary>(\w+)", (tmp_path / "index.html").read_text())
-    assert folds == [(" open", "Short"), ("", "Long")]
+    page = (tmp_path / "index.html").read_text()
+    unfolded = re.sub("<details>.*?</details>", "", page, flags=re.DOTALL)
+    texts = ["Answer.", "Second.", ">77<", "How.", "But."]
+    assert [(text in page, text in unfolded) for text in texts] == [(True, True), *[(True, False)] * 4]
+
+
+def test_a_configs_user_is_told_of_keys_and_a_name_stays_as_it_is(tmp_path):
+    result = Result("any", {"kinds": pd.DataFrame({"kind": ["run --busy"]})})
+    section = Findings("Heading", ["Set --step or --idle, not --other, for run --busy."])
+    write_chapter(Chapter(result, section, {}, {}, config_options=ImbalanceOptions), "name", "key", tmp_path)
+    assert ChapterFile.read(tmp_path).findings == ["Set `step_ms:` or `idle:`, not --other, for run --busy."]
 
 
 def test_latex_escapes_names(folder):

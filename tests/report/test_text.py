@@ -75,7 +75,7 @@ def test_the_page_shows_our_commands_as_code_and_names_as_they_are(name, shown, 
     write_chapter(Chapter(result, findings, {}, {}), "name", "key", tmp_path)
     write_page("`x`", [tmp_path], None, tmp_path)
     page = (tmp_path / "index.html").read_text()
-    assert page.count(shown) == 5
+    assert page.count(shown) == 4
     assert "<h1>`x`</h1>" in page
 
 

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import http.server
+import os
 import re
 import shutil
 import subprocess
@@ -39,6 +40,19 @@ def run(*command, **options):
     return done.stdout + done.stderr
 
 
+def follow_the_tutorial(folder, environment):
+    folder.mkdir()
+    variables = {**os.environ, "PATH": f"{environment / 'bin'}:{os.defpath}"}
+    for language, code in re.findall(r"^```(sh|yaml)\n(.*?)^```", (ROOT / "docs/tutorial.md").read_text(), re.M | re.S):
+        if language == "yaml":
+            write(folder / "config/config.yaml", code)
+        else:
+            run("bash", "-ec", code, cwd=folder, env=variables)
+    assert len(pd.read_csv(folder / "results/experiments/sum/runs.csv")) == 40
+    for file in ("results/paper/rate/rate.pdf", "results/tables/rates/rates.tex"):
+        assert (folder / "review" / file).read_bytes() == (folder / file).read_bytes()
+
+
 @pytest.mark.skipif(not UV.exists(), reason="needs the uv that scripts/setup installs")
 @needs("git", "cc")
 @pytest.mark.parametrize("source", ["wheel", "git"])
@@ -71,6 +85,7 @@ def test_installed_it_works_in_another_folder(source, tmp_path):
     planned = run(command, "run", "--dry-run", "--profile", "profiles/slurm", cwd=tmp_path)
     assert all(words in planned for words in ("runs the example", "bundle/resources/stencil3d", "a path with a space"))
     if source == "wheel":
+        follow_the_tutorial(tmp_path / "tutorial", environment)
         run(command, "init", "--example", tmp_path / "example")
         planned = run(environment / "bin/python", "-m", "snakemake", "--dry-run", "replay", cwd=tmp_path / "example")
         assert ", resources/stencil3d" in planned

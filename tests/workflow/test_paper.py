@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import yaml
+from browser import in_a_browser
 from support import ROOT, contents, needs, study, trimtab, write
 
 from trimtab.workflow.archive.manifest import read_manifest
@@ -56,8 +57,11 @@ def test_the_example_paper(tmp_path, monkeypatch):
     folder = tmp_path / "paper"
     shutil.copytree(ROOT / "examples/paper", folder, ignore=shutil.ignore_patterns("results", ".snakemake"))
     monkeypatch.chdir(folder)
-    script = folder / "figures/excess.py"
-    write(script, script.read_text() + "\nimport neighbour\nopen('data/baseline.txt').close()\n")
+    script = "import neighbour\nopen('data/baseline.txt').close()\ndef draw(results, figure):\n    figure.subplots()\n"
+    write(folder / "figures/mine.py", script)
+    config = folder / "config/config.yaml"
+    scripted = "figures:\n  mine: {kind: script, script: 'figures/mine.py:draw', data: imbalance/run}\n"
+    write(config, config.read_text().replace("figures:\n", scripted))
     write(folder / "data/baseline.txt", "1")
     write(folder / "figures/neighbour.py", "")
     trimtab("run", cwd=folder)
@@ -72,14 +76,21 @@ def test_the_example_paper(tmp_path, monkeypatch):
 
     manifest = read_manifest(folder / "results/manifest.json")
     assert {name for name in manifest.inputs if not name.startswith(("traces/", "resources/"))} == {
-        "figures/excess.py",
+        "figures/mine.py",
         "figures/neighbour.py",
         "data/baseline.txt",
     }
     assert {"results/tables/scaling/scaling.tex", "results/paper/excess-work/excess-work.pdf"} <= set(manifest.outputs)
     page = (folder / "results/report/index.html").read_text()
     assert "Files: scaling.tex" in page
+    assert (page.count("<section"), "6 of 6 traces:</b> rank-0 holds up the run" in page) == (4, True)
+    assert "<code>time_unit:</code>" in page
+    assert "--time-unit" not in page
     assert "Files: balance-by-ranks.pdf" in page
+
+    for width in (375, 1280) if shutil.which("chromium") else ():
+        seen = in_a_browser(folder / "results/report/index.html", width, tmp_path)
+        assert (seen["height"] < 6000, seen["overflow"]) == (True, 0)
 
     layout = Layout(folder)
     for job in jobs_of(config_here(), layout).values():

@@ -30,15 +30,18 @@ figures:
     table: runs
     x: ranks
     y: loop_s
-    colour: balance
-    marker: balance
+    hue: balance
     interval: range
     scales: {x: log2}
     limits: {y: [0, null]}
     labels: {x: Ranks, y: Loop time (s), names: {none: none (equal slices), shift: shift (balanced)}}
+    caption: "Loop time by the number of ranks: the mean of the repeats, and their range."
     height: 1.9
 
-  work-and-waiting: {kind: work-and-waiting, data: imbalance/unbalanced}
+  work-and-waiting:
+    kind: work-and-waiting
+    data: imbalance/unbalanced
+    caption: Work and waiting with equal slices, in the first repeat. The slab starts in rank 0's slice.
 
 tables:
   variants:
@@ -47,5 +50,6 @@ tables:
     rows: [ranks, balance]
     columns: [most_atoms, load_balance, loop_s]
     interval: sd
-    rounding: {most_atoms: 0, load_balance: 2, loop_s: 2}
+    rounding: {most_atoms: 0}
+    booktabs: true
     headings: {ranks: Ranks, balance: Balance, most_atoms: Most atoms, load_balance: Load balance, loop_s: Loop time (s)}

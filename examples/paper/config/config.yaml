@@ -24,13 +24,22 @@ figures:
     limits: {y: [0.6, 1.05]}
     lines: {y: 1, label: perfect balance}
     labels: {x: Ranks, y: 'Balance $\bar{L}/L_{\max}$'}
+    caption: "Load balance by the number of ranks: the mean of the seeds, with their standard deviation."
     note: Simulated
     height: 1.8
 
   excess-work:
-    kind: script
-    script: figures/excess.py:draw
+    kind: plot
     data: imbalance/run
+    table: ranks
+    derive: {excess_ms: work_ms - median(work_ms), is_first: rank == "rank-0"}
+    mark: dot
+    x: ranks
+    y: excess_ms
+    hue: is_first
+    scales: {x: log2}
+    labels: {x: Ranks, y: '$L_i - \mathrm{median}(L)$ (ms)', names: {"True": rank 0, "False": other ranks}}
+    caption: Each rank's work above the median of its run.
     note: Simulated
     height: 1.9
 
@@ -40,12 +49,13 @@ figures:
     table: phases
     x: phase
     y: max_load
-    colour: strategy
-    marker: strategy
+    hue: strategy
+    caption: The busiest processor's load in each phase of the stencil.
     labels: {x: Phase, y: '$L_{\max}$ (s)', names: {none: no balancing}}
 
   frontier:
     kind: frontier
+    caption: The largest load against the number of migrations, in one phase.
     data: replay/stencil3d
     labels: {y: '$L_{\max}$ (s)'}
 
@@ -55,7 +65,7 @@ tables:
     rows: ranks
     columns: [run_ms, lost_ms, load_balance]
     interval: sd
-    rounding: {run_ms: 1, lost_ms: 1, load_balance: 3}
+    booktabs: true
     headings: {ranks: Ranks, run_ms: Run time (ms), lost_ms: Lost (ms), load_balance: '$\bar{L}/L_{\max}$'}
     note: Simulated
 
@@ -64,5 +74,6 @@ tables:
     table: totals
     columns: [strategy, total_time, speedup, migrations]
     rounding: {total_time: 1, speedup: 2}
+    booktabs: true
     headings: {strategy: Strategy, total_time: Total time (s), speedup: Speed-up, migrations: Migrations}
     names: {none: no balancing}

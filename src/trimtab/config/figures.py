@@ -20,7 +20,7 @@ def _known_kind(name: str) -> str:
 
 class Figure(Declared):
     kind: Annotated[str, AnyCase, AfterValidator(_known_kind), Field(json_schema_extra={"enum": list(_ALL_KINDS)})]
-    """What to draw; docs/paper-figures.md lists the kinds."""
+    """What to draw; docs/figures.md lists the kinds."""
 
 
 class Member(BaseModel):

@@ -55,6 +55,11 @@ class _Config(Section):
         found = [member for reference in exhibit.references for member in self._members(reference)]
         return list({(member.key, member.name): member for member in found}.values())
 
+    def pattern_of(self, key: str, name: str) -> str:
+        """Return the study whose pattern made this result, or nothing."""
+        [member, *_] = self._members(f"{key}/{name}")
+        return member.study if member.study != name else ""
+
     def _members(self, reference: str) -> list[Member]:
         key, _, name = reference.partition("/")
         listed_under = result_folders().get(key)

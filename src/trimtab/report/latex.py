@@ -1,4 +1,4 @@
-"""Tables and headline numbers as LaTeX that needs no package."""
+"""Tables, captions and headline numbers as LaTeX."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -27,15 +27,20 @@ def tabular(
     numeric: Sequence[bool],
     remark: str = "",
     size: TableSize | None = None,
+    booktabs: bool = False,
+    groups: Sequence[tuple[str, int]] = (),
 ) -> str:
     """Return a table. Each heading's lines and the cells are LaTeX already; the remark below them is plain text.
 
-    Without a size, it has its natural width and the document's type.
+    Without a size, it has its natural width and the document's type. `groups` are headings over the last columns,
+    each with how many it spans.
     """
     alignments = "".join("r" if is_numeric else "l" for is_numeric in numeric)
     rule = r"\hline\noalign{\smallskip}" if size else r"\hline"
     stacked = [_stacked_heading(lines, alignment) for lines, alignment in zip(headings, alignments, strict=True)]
-    body = [rule, _table_row(stacked), rule, *map(_table_row, rows), r"\hline"]
+    top, middle, bottom = (r"\toprule", r"\midrule", r"\bottomrule") if booktabs else (rule, rule, r"\hline")
+    above = _group_rows(groups, len(headings), booktabs) if groups else []
+    body = [top, *above, _table_row(stacked), middle, *map(_table_row, rows), bottom]
     if remark:
         body.append(_remark_row(escaped(remark), len(headings), wraps=size is not None))
     if size is None:
@@ -48,6 +53,30 @@ def tabular(
         rf"\noindent\begin{{tabular*}}{{\trimtabwidth}}{{@{{\extracolsep{{\fill}}}}{alignments}@{{}}}}",
     ]
     return _file_of([*opening, *body, r"\end{tabular*}\endgroup"])
+
+
+def _group_rows(groups: Sequence[tuple[str, int]], columns: int, booktabs: bool) -> list[str]:
+    done = columns - sum(count for _, count in groups)
+    cells = [""] * done
+    rules = []
+    for heading, count in groups:
+        cells.append(rf"\multicolumn{{{count}}}{{c}}{{{heading}}}")
+        rules.append((r"\cmidrule(l)" if booktabs else r"\cline") + f"{{{done + 1}-{done + count}}}")
+        done += count
+    return [_table_row(cells), "".join(rules) + ("" if booktabs else r"\noalign{\smallskip}")]
+
+
+def captioned(image: str, caption: str, mark: str, name: str) -> str:
+    """Return what goes inside a figure environment. `image` is a path below the results, and `caption` is LaTeX."""
+    marked = rf"{caption} \emph{{{escaped(mark)}.}}" if mark else caption
+    return _file_of(
+        [
+            r"\providecommand{\trimtabresults}{results}%",
+            rf"\centering\includegraphics{{\trimtabresults/{image}}}",
+            rf"\caption{{{marked}}}",
+            rf"\label{{fig:{name}}}",
+        ]
+    )
 
 
 def _file_of(lines: Sequence[str]) -> str:

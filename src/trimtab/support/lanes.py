@@ -21,7 +21,9 @@ def _nearest(lane: Ints, time: Times, asked_lane: Ints, asked_time: Times, is_be
     lanes = int(max(lane.max(initial=0), asked_lane.max(initial=0))) + 1
     bounds = np.searchsorted(lane, np.arange(-1, lanes + 1).astype(np.promote_types(lane.dtype, np.int32)))
     # Of few types, so that the kernel is seldom compiled.
-    times = (np.require(values, np.result_type(time, asked_time, np.int64), "CW") for values in (time, asked_time))
+    times = (
+        np.require(values, np.result_type(time, asked_time, np.int64), ["C", "W"]) for values in (time, asked_time)
+    )
     return _search(bounds, asked_lane.astype(np.int64) + 1, *times, is_before)
 
 

@@ -132,6 +132,7 @@ def _chapter_jobs(config: Config, layout: Layout) -> Iterator[WorkflowJob]:
             outputs=[layout.chapter(key, name)],
             upstream=[layout.result(key, name)],
             name=name,
+            study=config.pattern_of(key, name),
             is_drawn=config.draw_all or totals[key] <= MANY_RESULTS or so_far[key] <= DRAWN_OF_MANY,
         )
 

@@ -54,6 +54,15 @@ def _without_exponents(text: pa.Array) -> pa.Array:
     return pc.coalesce(pc.cast(values, pa.string()), text)
 
 
+def _uses_every_word(cells: pa.DictionaryArray) -> bool:
+    """Tell quickly whether the words are numbered as `dictionary_encode` would. No is always a safe answer."""
+    if cells.null_count or not len(cells) or cells.indices.type != pa.int32():
+        return False
+    highest = np.maximum.accumulate(cells.indices.to_numpy())
+    numbers = np.arange(len(cells.dictionary), dtype=np.int32)
+    return bool(np.array_equal(highest[np.searchsorted(highest, numbers).clip(max=len(highest) - 1)], numbers))
+
+
 class CellParser:
     """Parses one file's batches, and remembers what its numbers have shown about their notation."""
 
@@ -85,12 +94,14 @@ class CellParser:
 
     def _text(self, cells: pa.Array) -> pa.Array:
         """Go through each distinct word once, and leave out those of a dictionary that no cell has."""
-        if pa.types.is_dictionary(cells.type):
-            used = pc.dictionary_encode(cells.indices)
-            words = cells.dictionary.take(used.dictionary)
-        else:
+        if not pa.types.is_dictionary(cells.type):
             used = pc.dictionary_encode(cells if pa.types.is_integer(cells.type) else pc.cast(cells, pa.string()))
             words = used.dictionary
+        elif _uses_every_word(cells):
+            used, words = cells, cells.dictionary
+        else:
+            used = pc.dictionary_encode(cells.indices)
+            words = cells.dictionary.take(used.dictionary)
         text = unguarded(pc.cast(words, pa.string()))
         clean = pc.dictionary_encode(pc.if_else(pc.equal(text, ""), None, text))
         is_same = len(clean.dictionary) == len(words)

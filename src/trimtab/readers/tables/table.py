@@ -27,11 +27,13 @@ from trimtab.storage.results import read_summary
 from trimtab.support.names import snake_case
 
 TABLE_SUFFIXES = (".csv", ".parquet", ".csv.gz", ".tsv", ".txt")
-PARQUET_BATCH_ROWS = 1 << 18
+PARQUET_BATCH_ROWS = 1 << 20
 MAX_PARQUET_ROWS_PER_BYTE = 10
 """A real row takes several bytes. One that is repeated takes next to none, and a small file would fill the memory."""
 _ALWAYS_READ_ROWS = 1_000_000
 _ROWS_AT_ONCE = 1_000_000
+_AIMED_BATCHES = 100
+"""Each becomes a file, and a stretch of time may have to be read from all of them."""
 _UNPACKS_TO = 4
 MAX_KEPT_COLUMNS = 2000
 OR_RENAME = "if the column means something else, rename it"
@@ -161,7 +163,7 @@ def read_table(
 def table_batches(
     path: Path, columns: Sequence[Column], shard: Shard = ALL, origin: int | None = None
 ) -> Iterator[InputTable]:
-    """Yield a shard's part of a long table, about a million rows at a time."""
+    """Yield a shard's part of a long table, a million rows or a few at a time."""
     header = _find_header(path, columns)
     wanted = {at: column for column in columns for at in _column_positions(header.names, column)}
     _refuse_repeats(path, header, wanted)
@@ -169,10 +171,11 @@ def table_batches(
     if shard.number and origin is None:  # the first rows set it
         next(_parsed_batches(path, header, wanted, parser), None)
     first_row = _rows_before(path, shard)
+    at_once = np.clip(expected_rows(path) // _AIMED_BATCHES, _ROWS_AT_ONCE, 3 * _ROWS_AT_ONCE)
     batches = _parsed_batches(path, header, wanted, parser, shard)
     while True:
         gathered: list[pa.Table] = []
-        while sum(map(len, gathered)) < _ROWS_AT_ONCE and (batch := next(batches, None)) is not None:
+        while sum(map(len, gathered)) < at_once and (batch := next(batches, None)) is not None:
             gathered.append(batch)
         if not sum(map(len, gathered)):
             return

@@ -42,7 +42,7 @@ WAITING = re.compile(r"idle|sleeping|p?mpi_\w+(\(.*)?", re.IGNORECASE)
 
 def roles_by_name(kinds: pd.Categorical, idle: re.Pattern[str] = WAITING) -> Ints:
     is_idle = np.array([bool(idle.fullmatch(name)) or is_mpi_call(name) for name in kinds.categories], bool)
-    return np.where(is_idle, Role.IDLE, Role.BUSY).astype(np.int8)[kinds.codes]
+    return np.where(is_idle, Role.IDLE, Role.BUSY).astype(np.int8).take(kinds.codes)
 
 
 def assemble(path: Path, rows: pd.DataFrame, resources: pd.DataFrame, notes: Sequence[str] = ()) -> Tasks:

@@ -12,6 +12,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, MaxNLocator, NullFormatter, NullLocator
 
 from trimtab.report.figures import style
@@ -74,7 +75,11 @@ def line_key(colour: str) -> Line2D:
     return Line2D([], [], color=colour)
 
 
-def marker_key(colour: str, marker: str = "s", face: str | None = None) -> Line2D:
+def area_key(colour: str) -> Patch:
+    return Patch(facecolor=colour, linewidth=0)
+
+
+def marker_key(colour: str, marker: str, face: str | None = None) -> Line2D:
     """Return a marker for the legend."""
     return Line2D([], [], color=colour, marker=marker, linestyle="", markerfacecolor=face)
 
@@ -97,7 +102,7 @@ def legend(figure: Figure, entries: Iterable[tuple[str, Artist]]) -> None:
 
 
 def _legend_in_columns(figure: Figure, keys: Sequence[Artist], labels: Sequence[str], columns: int) -> Legend:
-    return figure.legend(keys, labels, loc="outside lower center", ncols=columns, columnspacing=1.2, handlelength=1.6)
+    return figure.legend(keys, labels, loc="outside lower center", ncols=columns, columnspacing=1.2, handlelength=2)
 
 
 def lines(

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from trimtab.model.result import Result
 from trimtab.report.figures.canvas import ReportCanvas
 from trimtab.report.figures.cuts import mark_cuts
+from trimtab.report.figures.greyscale import tell_apart_in_grey
 from trimtab.report.figures.kind import FigureKind
 from trimtab.report.figures.layout import lay_out
 from trimtab.report.figures.style import house_style
@@ -45,6 +46,7 @@ def render(
     with house_style():
         figure = empty_figure(width, ReportCanvas)
         kind.draw(figure, rows, result)
+        tell_apart_in_grey(figure)
         add_heading(figure, None, join_marks([provenance_mark(kind, rows, result, note), mark_cuts(figure)]))
         lay_out(figure)
         return {suffix: saved(figure, suffix) for suffix in formats}

@@ -4,6 +4,7 @@ import logging
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Literal
 
 import matplotlib.style
 from matplotlib.figure import Figure
@@ -20,7 +21,18 @@ HEAT = "cividis"
 
 _NARROW_BELOW = 5.0
 _COLOURS = (BLUE, ORANGE, GREEN, RED, SKY, PURPLE, YELLOW, BLACK)
-_MARKERS = ("o", "s", "D", "^", "v", "P")
+_MARKERS = ("o", "s", "D", "^", "v", "P", "X", "*")
+Dash = Literal["-", "--", ":", "-."] | tuple[float, tuple[float, ...]]
+DASHES: dict[str, Dash] = {
+    "solid": "-",
+    "dashed": "--",
+    "dotted": ":",
+    "dash-dot": "-.",
+    "long-dashed": (0, (8, 2)),
+    "dash-dot-dot": (0, (5, 1.5, 1, 1.5, 1, 1.5)),
+    "sparse-dotted": (0, (1, 3.5)),
+}
+_HATCHES = ("", "/////", ".....", "\\" * 5, "xxxxx", "|||||", "-----", "+++++")
 _RC = {
     "font.family": "DejaVu Sans",  # ships with matplotlib, so the same on every machine
     "font.size": TEXT_PT,
@@ -49,6 +61,7 @@ _RC = {
     "ytick.major.size": 3,
     "ytick.major.width": THIN_LINE_PT,
     "grid.color": "#e6e6e6",
+    "hatch.linewidth": 0.4,
     "legend.fontsize": SMALL_TEXT_PT,
     "legend.frameon": False,
     "lines.linewidth": 1.2,
@@ -85,3 +98,11 @@ def nth_colour(position: int) -> str:
 
 def nth_marker(position: int) -> str:
     return _MARKERS[position % len(_MARKERS)]
+
+
+def nth_dash(position: int) -> Dash:
+    return list(DASHES.values())[position % len(DASHES)]
+
+
+def nth_hatch(position: int) -> str:
+    return _HATCHES[position % len(_HATCHES)]

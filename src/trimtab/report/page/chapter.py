@@ -16,11 +16,13 @@ from trimtab.report.figures.render import render
 from trimtab.report.figures.style import WIDTHS
 from trimtab.report.latex_text import escaped
 from trimtab.report.marks import synthetic_mark
-from trimtab.report.page.code import code_in
+from trimtab.report.page.code import code_in, names_in
 from trimtab.report.page.entries import NARROW, ROWS_ON_THE_PAGE, CaptionedFigure, ChapterFile, ChapterTable
 from trimtab.report.section import Findings
 from trimtab.report.words import number
 from trimtab.storage.results import write_csv
+from trimtab.support.option_keys import with_keys_for_flags
+from trimtab.support.options import Section
 
 _TIMERS = TypeAdapter(list[Timer])
 
@@ -31,6 +33,9 @@ class Chapter:
     section: Findings
     figures: Mapping[str, FigureKind]
     captions: Mapping[str, str]
+    pattern: str = ""
+    config_options: type[Section] | None = None
+    """The study's options, if its reader wrote a config, and so has keys in place of flags."""
 
 
 def write_chapter(content: Chapter, name: str, key: str, folder: Path) -> None:
@@ -49,15 +54,20 @@ def write_chapter(content: Chapter, name: str, key: str, folder: Path) -> None:
     ]
     # The notes of a study that was skipped, and so has no tables, are its findings already.
     caveats = [*result.notes, *section.caveats] if result.tables else []
+    method = section.method
+    if content.config_options:
+        reworded = with_keys_for_flags(content.config_options, " ".join(names_in(result, "--")))
+        findings, method, caveats = (list(map(reworded, sentences)) for sentences in (findings, method, caveats))
     chapter = ChapterFile(
         name=name,
+        pattern=content.pattern,
         heading=section.heading,
         findings=findings,
         figures=_write_figures(content, folder),
         tables=tables,
-        method=section.method,
+        method=method,
         caveats=caveats,
-        code=code_in([*findings, *section.method, *caveats], result),
+        code=code_in([*findings, *method, *caveats], result),
         numbers=numbers,
         timers=_TIMERS.validate_python(section.timers),
         duration_percentiles_ms=section.duration_percentiles_ms,

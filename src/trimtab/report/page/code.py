@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from trimtab.model.result import Result
 
-_OURS = re.compile(r"`(?:(?:trimtab|perf) [a-z]+|--[a-z][\w=/:-]*|trimtab\.live|series|build(?:: [\w-]+)?)`")
+_OURS = re.compile(r"`(?:(?:trimtab|perf) [a-z]+|--[a-z][\w=/:-]*|trimtab\.live|[a-z_]+:|series|build(?:: [\w-]+)?)`")
 
 
 def code_in(sentences: Iterable[str], result: Result) -> list[str]:
@@ -15,9 +15,14 @@ def code_in(sentences: Iterable[str], result: Result) -> list[str]:
     found = {piece for sentence in sentences for piece in _OURS.findall(sentence)}
     if not found:
         return []
-    texts = (cells for table in result.tables.values() for _, cells in table.items() if cells.dtype.kind not in "fiub")
-    names = [name for cells in texts for name in cells.unique() if isinstance(name, str) and "`" in name]
+    names = names_in(result, "`")
     return sorted(piece for piece in found if not any(piece in name for name in names))
+
+
+def names_in(result: Result, piece: str) -> list[str]:
+    """Return the texts of the result's tables that hold this piece."""
+    texts = (cells for table in result.tables.values() for _, cells in table.items() if cells.dtype.kind not in "fiub")
+    return [name for cells in texts for name in cells.unique() if isinstance(name, str) and piece in name]
 
 
 def with_code(sentence: str, code: Collection[str]) -> Markup:

@@ -33,6 +33,8 @@ class ChapterTable(BaseModel):
 
 class ChapterFile(BaseModel):
     name: str
+    pattern: str = ""
+    """The study in the config whose pattern matched this trace. Its traces share a chapter on the page."""
     heading: str
     findings: list[str]
     figures: list[CaptionedFigure]
@@ -63,6 +65,8 @@ class PageEntry(BaseModel):
     width_in: float
     mark: str = ""
     table: ChapterTable | None = None
+    formulas: dict[str, str] = {}
+    """An image of each formula in the config's words."""
 
     @classmethod
     def read(cls, folder: Path) -> Self:

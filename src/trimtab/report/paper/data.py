@@ -10,6 +10,7 @@ from trimtab.errors import InputError
 from trimtab.model.result import Result
 from trimtab.report.marks import StudyMarks, broken, join_marks, synthetic_mark
 from trimtab.report.paper.declared import SUMMARY_TABLE, Exhibit
+from trimtab.report.paper.derive import sources_of, with_derived
 from trimtab.support.names import are_numbers, by_size_if_numbers, nearest
 
 NO_VALUE = "(none)"
@@ -81,7 +82,9 @@ def rows_of(declared: Exhibit, results: Sequence[NamedResult]) -> pd.DataFrame:
     if rows.empty:
         raise InputError(f"table: {declared.table} has no rows in {', '.join(declared.references)}")
     settings = settings_of(results, declared.table)
-    return _with_scan_order(_with_broken_limits(selected(rows, declared.select), settings), results)
+    return _with_scan_order(
+        _with_broken_limits(selected(with_derived(rows, declared.derive), declared.select), settings), results
+    )
 
 
 def settings_of(results: Sequence[NamedResult], table: str) -> list[str]:
@@ -111,9 +114,10 @@ def _with_broken_limits(rows: pd.DataFrame, settings: Sequence[str]) -> pd.DataF
     return rows
 
 
-def mark_of(results: Sequence[NamedResult], rows: pd.DataFrame, shown: Sequence[str]) -> str:
+def mark_of(declared: Exhibit, results: Sequence[NamedResult], rows: pd.DataFrame, shown: Sequence[str]) -> str:
     """Return the marks of all the results that have rows among `rows`, on one line."""
     marks = []
+    shown = sources_of(shown, declared.derive)
     for named in results:
         own = rows[rows["result"] == named.labels["result"]]
         if len(own):
@@ -121,23 +125,37 @@ def mark_of(results: Sequence[NamedResult], rows: pd.DataFrame, shown: Sequence[
     return join_marks(marks)
 
 
-def selected(rows: pd.DataFrame, select: Mapping[str, Sequence[str | bool]]) -> pd.DataFrame:
+def selected(rows: pd.DataFrame, select: Mapping[str, Sequence[str | bool]], key: str = "select") -> pd.DataFrame:
     for column, values in select.items():
-        require_column("select", column, rows.columns)
-        rows = rows[_is_among(rows, column, values)]
+        require_column(key, column, rows.columns)
+        rows = rows[_is_among(rows, column, values, key)]
     for column, values in select.items():  # a later column may have taken all rows of an earlier one's value
-        _is_among(rows, column, values)
+        _is_among(rows, column, values, key)
     return rows
 
 
-def _is_among(rows: pd.DataFrame, column: str, values: Sequence[str | bool]) -> pd.Series:
-    # Compared as text, so that 2 finds 2.0 and true finds True.
-    cells = rows[column].astype("str").str.lower().str.removesuffix(".0")
-    wanted = [str(value).lower().removesuffix(".0") for value in values]
+def _comparable(value: object) -> str:
+    """Return text in which 2 equals 2.0, and true equals True."""
+    return str(value).lower().removesuffix(".0")
+
+
+def in_order(names: pd.Series, first: Sequence[str | bool], key: str) -> pd.Series:
+    """Return what `as_names` gave, with these names first."""
+    present = {_comparable(name): name for name in names.cat.categories}
+    for name in first:
+        if _comparable(name) not in present:
+            raise InputError(f"{key}: no row has {name!r}; {nearest(str(name), names.cat.categories)}")
+    order = [str(name) if str(name) in names.cat.categories else present[_comparable(name)] for name in first]
+    return names.cat.reorder_categories(list(dict.fromkeys([*order, *names.cat.categories])))
+
+
+def _is_among(rows: pd.DataFrame, column: str, values: Sequence[str | bool], key: str) -> pd.Series:
+    cells = rows[column].astype("str").map(_comparable, na_action="ignore")
+    wanted = list(map(_comparable, values))
     for value in wanted:
         if not (cells == value).any():
             present = rows[column].dropna().astype("str").unique()[:_MOST_VALUES_LISTED]
-            raise InputError(f"select: no row has {column} {value!r}; the values are {', '.join(present)}")
+            raise InputError(f"{key}: no row has {column} {value!r}; the values are {', '.join(present)}")
     return cells.isin(wanted)
 
 

@@ -1,6 +1,6 @@
 """Figures and tables as the config declares them."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -20,17 +20,31 @@ Word = BeforeValidator(_lower_words)
 Inches = Annotated[float, Field(ge=1.5, le=30)]
 Scale = Annotated[Literal["linear", "log", "log2", "log10", "symlog"], Word]
 Mark = Literal["line", "dot", "bar", "box", "histogram", "ecdf", "heat-map"]
-Interval = Literal["sd", "se", "ci", "range"]
+Interval = Literal["sd", "se", "ci", "range", "iqr"]
+Dash = Literal["solid", "dashed", "dotted", "dash-dot", "long-dashed", "dash-dot-dot", "sparse-dotted"]
+Hatch = Annotated[str, Field(pattern=r"^[/\\|+xoO.*-]{0,12}$")]
+Values = Annotated[list[str | bool], OneOrMore]
 LegendPlace = Literal["below", "right", "none", "upper-left", "upper-right", "lower-left", "lower-right"]
 Decimals = Annotated[int, Field(ge=0, le=15)]
 
-_PLOT_KEYS = {"table", "mark", "x", "y", "colour", "marker", "row", "column", "interval", "bins", "pool"}
+_PLOT_KEYS = {
+    *("table", "mark", "x", "y", "colour", "marker", "row", "column", "interval", "bins", "pool", "derive"),
+    *("estimator", "errors", "baseline", "invert", "order", "hue_order", "row_order", "col_order"),
+    *("palette", "dashes", "hatches"),
+}
 _MARKS_THAT_TAKE: dict[str, tuple[Mark, ...]] = {
     "y": ("line", "dot", "bar", "box", "heat-map"),
     "marker": ("line", "dot"),
     "interval": ("line", "dot", "bar"),
+    "errors": ("line", "dot", "bar"),
+    "estimator": ("line", "dot", "bar", "heat-map"),
     "bins": ("histogram",),
+    "palette": ("line", "dot", "bar", "box", "histogram", "ecdf"),
+    "dashes": ("line", "ecdf"),
+    "hatches": ("bar", "box", "histogram"),
 }
+_NEEDS = {"hue_order": "colour", "row_order": "row", "col_order": "column", "invert": "baseline"}
+_OF_THE_MEAN = ("sd", "se", "ci")
 
 
 class Style(Section):
@@ -45,25 +59,27 @@ class Style(Section):
         return Style(font=self.font or general.font, size=self.size or general.size, rc=general.rc | self.rc)
 
 
-class _WithHue(Section):
+class _WithSeabornsNames(Section):
+    _OUR_NAMES: ClassVar = {"hue": "colour"}
     hue: str | None = None
     """seaborn's name for `colour`."""
 
     @model_validator(mode="before")
     @classmethod
-    def _hue_as_colour(cls, given: Any) -> Any:
+    def _with_our_names(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
         keys = {str(key).strip().lower(): key for key, value in given.items() if value is not None}
-        if "hue" not in keys:
-            return given
-        if "colour" in keys:
-            raise ValueError("hue and colour are two names of one key; give one")
-        others = {key: value for key, value in given.items() if str(key).strip().lower() not in ("hue", "colour")}
-        return others | {"colour": given[keys["hue"]]}
+        for theirs, ours in cls._OUR_NAMES.items():
+            if theirs in keys and ours in keys:
+                raise ValueError(f"{theirs} and {ours} are two names of one key; give one")
+            if theirs in keys:
+                others = {key: value for key, value in given.items() if str(key).strip().lower() not in (theirs, ours)}
+                given = others | {ours: given[keys[theirs]]}
+        return given
 
 
-class Labels(_WithHue):
+class Labels(_WithSeabornsNames):
     title: str | None = None
     """A title above the figure. In all labels, text between two `$` is mathematics."""
     x: str | None = None
@@ -114,10 +130,14 @@ class Exhibit(Section):
     """The result, as `study/name`, such as `replay/stencil3d`; or a list of them; or a study that is a pattern."""
     table: str = SUMMARY_TABLE
     """A table of the results, for a plot or a table. `summary` has a row of headline numbers for each result."""
-    select: dict[str, Annotated[list[str | bool], OneOrMore]] = {}
+    derive: dict[str, str] = {}
+    """New columns, each with its formula, such as `rate: bytes / elapsed_s`."""
+    select: dict[str, Values] = {}
     """Keeps the rows whose column has one of the values."""
     pool: Names = []
     """Settings, such as `budget`, whose values a plot or a table may average together. Otherwise that is an error."""
+    estimator: Annotated[Literal["mean", "median"], Word] = "mean"
+    """What stands for several repeats: their `mean` or their `median`."""
     width: Annotated[Literal["column", "page"], AnyCase] | Inches = "column"
     """`column` (3.4 in), `page` (7 in), or inches."""
     style: Style = Style()
@@ -125,16 +145,17 @@ class Exhibit(Section):
     note: str | None = None
     """Words to add to the mark of an estimate or a model, such as "Simulated"."""
     caption: str | None = None
-    """For the page."""
+    """For the page, and for a figure's LaTeX file."""
 
     @property
     def references(self) -> list[str]:
         return [self.data] if isinstance(self.data, str) else self.data
 
 
-class Declared(_WithHue, Exhibit):
+class Declared(_WithSeabornsNames, Exhibit):
+    _OUR_NAMES: ClassVar = {"hue": "colour", "col": "column", "errorbar": "interval"}
     kind: str
-    """What to draw; docs/paper-figures.md lists the kinds."""
+    """What to draw; docs/figures.md lists the kinds."""
     labels: Labels = Labels()
     """Text to change."""
     height: Inches | None = None
@@ -164,7 +185,31 @@ class Declared(_WithHue, Exhibit):
     column: str | None = None
     """The column with a column of panels for each value."""
     interval: Annotated[Interval, Word] | None = None
-    """Around the mean of the rows that share an x: `sd`, `se`, `range`, or `ci` (95%, by Student's t)."""
+    """Of the rows that share an x: `sd`, `se`, `ci` (95%, by Student's t), `range`, or `iqr` (their middle half)."""
+    errorbar: Annotated[Interval, Word] | None = None
+    """seaborn's name for `interval`."""
+    col: str | None = None
+    """seaborn's name for `column`."""
+    errors: Annotated[Names, Field(max_length=2)] = []
+    """Error bars from the data: a column of margins, or the columns of the low and the high end."""
+    baseline: dict[str, str | bool] = {}
+    """Divides each value by that of the rows with these values, such as `{threads: 1}`."""
+    invert: bool = False
+    """Divides the baseline by the value, which makes a speed-up of a time."""
+    order: Values = []
+    """The names that come first on the axis of names. The others follow."""
+    hue_order: Values = []
+    """The same for the colours."""
+    row_order: Values = []
+    """The same for the rows of panels."""
+    col_order: Values = []
+    """The same for the columns of panels."""
+    palette: dict[str, str] = {}
+    """Colours, by the names in the column `colour`."""
+    dashes: dict[str, Annotated[Dash, Word]] = {}
+    """The same for lines: `solid`, `dashed`, `dotted`, `dash-dot`, `long-dashed`, `dash-dot-dot`, `sparse-dotted`."""
+    hatches: dict[str, Hatch] = {}
+    """The same for bars, boxes and histograms, as matplotlib writes them: `////`, `xxx`, `...`, or `''` for none."""
     bins: Annotated[int, Field(ge=1, le=1000)] = 20
     """Of a histogram."""
     script: Annotated[str, Field(pattern=r"^.+\.py:\w+$")] | None = None
@@ -199,6 +244,13 @@ class Declared(_WithHue, Exhibit):
         for key in needed:
             if key not in given:
                 raise ValueError(f"the mark {self.mark} needs a column for {key}")
+        for key, other in _NEEDS.items():
+            if key in given and other not in given and not (other == "colour" and len(self.y) > 1):
+                raise ValueError(f"{key} needs {other}")
+        if self.errors and (self.interval or len(self.y) > 1):
+            raise ValueError("errors takes the place of interval, and goes with one y")
+        if self.estimator == "median" and self.interval in _OF_THE_MEAN:
+            raise ValueError(f"{self.interval} is an interval of the mean; with the median, use iqr or range")
         if self.mark == "heat-map" and (len(self.y) > 1 or given & {"scales", "limits", "lines"}):
             raise ValueError("a heat map takes one y, and no scales, limits or lines")
 
@@ -208,11 +260,25 @@ class DeclaredTable(Exhibit):
     """The columns whose values name the rows. Rows that share them are averaged. If not given, all rows are kept."""
     columns: Annotated[Names, Field(min_length=1)]
     """The columns to show, after those."""
+    pivot: str | None = None
+    """The column with a set of `columns` for each of its values, side by side."""
+    order: dict[str, Values] = {}
+    """For a column of `rows` or the `pivot`: the values that come first."""
     rounding: Decimals | dict[str, Decimals] = {}
-    """The digits after the point, for all columns or by column. Otherwise three significant digits."""
+    """The digits after the point, for all columns or by column. Otherwise they follow the interval, or are three."""
     headings: dict[str, str] = {}
     """By column. Text between two `$` is mathematics."""
     names: dict[str, str] = {}
     """Other words for names in the cells. Each must match something."""
-    interval: Annotated[Literal["sd", "se"], Word] | None = None
-    """`sd` or `se`, to print after each mean."""
+    interval: Annotated[Literal["sd", "se", "ci"], Word] | None = None
+    """`sd`, `se` or `ci`, to print after each mean."""
+    booktabs: bool = False
+    """Draws the rules with LaTeX's package booktabs, which the paper must load."""
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        if self.pivot and (not self.rows or self.pivot in (*self.rows, *self.columns)):
+            raise ValueError("pivot needs rows, and a column that is in neither rows nor columns")
+        if self.estimator == "median" and self.interval:
+            raise ValueError(f"{self.interval} is an interval of the mean, and the estimator is the median")
+        return self

@@ -7,22 +7,26 @@ from matplotlib.figure import Figure
 
 from trimtab.errors import InputError
 from trimtab.model.result import Result
+from trimtab.report import latex
 from trimtab.report.figures import style
 from trimtab.report.figures.cuts import mark_cuts
 from trimtab.report.figures.fit import require_fit, require_room_on_a_page
+from trimtab.report.figures.greyscale import tell_apart_in_grey
 from trimtab.report.figures.kind import FigureKind, Pick
 from trimtab.report.figures.layout import lay_out
 from trimtab.report.figures.render import add_heading, empty_figure, provenance_mark, saved
 from trimtab.report.marks import join_marks
 from trimtab.report.page.entries import PREVIEW, ROWS_ON_THE_PAGE, ChapterTable, PageEntry
+from trimtab.report.page.formulas import formula_images
 from trimtab.report.paper.adjust import adjust, matplotlib_settings
 from trimtab.report.paper.data import NamedResult, mark_of, rows_of, selected
 from trimtab.report.paper.declared import Declared, DeclaredTable, Exhibit
 from trimtab.report.paper.labels import Renamer, allow_mathematics, put_in_words
 from trimtab.report.paper.pooling import pooling_mark
-from trimtab.report.paper.table import fitted_latex, table_of
+from trimtab.report.paper.table import Words, fitted_latex, table_of
 from trimtab.storage.results import write_csv
 
+_CAPTIONED = "captioned"
 Drawing = Callable[[Figure, Renamer], str]
 """Draws on an empty figure, with the user's labels, and returns the mark that it must carry."""
 
@@ -42,10 +46,29 @@ def write_figure(declared: Declared, draw: Drawing, name: str, stem: Path) -> No
         if suffix == "png":
             (stem.parent / PREVIEW).parent.mkdir(exist_ok=True)
             (stem.parent / PREVIEW).write_bytes(image)
-    _write_entry(declared, name, stem, declared.formats, mark)
+    if "pdf" in declared.formats:
+        _write_with_caption(declared, draw, mark, stem)
+    _write_entry(declared, name, stem, [*declared.formats, *["tex"] * ("pdf" in declared.formats)], mark)
 
 
-def _finished_figure(declared: Declared, draw: Drawing) -> tuple[Figure, str]:
+def _write_with_caption(declared: Declared, draw: Drawing, mark: str, stem: Path) -> None:
+    """Write the figure for a paper, where its mark is in the caption. The files that may travel alone keep theirs."""
+    image = stem.with_suffix(".pdf")
+    if mark:
+        image = stem.parent / _CAPTIONED / image.name
+        image.parent.mkdir()
+        with style.house_style(matplotlib_settings(declared.style)):
+            image.write_bytes(saved(_finished_figure(declared, draw, shows_mark=False)[0], "pdf"))
+    caption = Words(declared.caption, is_from_config=True) if declared.caption else Words(_caption_of(declared))
+    source = latex.captioned(f"paper/{stem.name}/{image.relative_to(stem.parent)}", caption.latex(), mark, stem.name)
+    stem.with_suffix(".tex").write_text(source, encoding="utf-8")
+
+
+def _caption_of(declared: Exhibit) -> str:
+    return declared.caption or f"From {', '.join(declared.references)}."
+
+
+def _finished_figure(declared: Declared, draw: Drawing, shows_mark: bool = True) -> tuple[Figure, str]:
     figure = empty_figure(_width_of(declared))
     labels = declared.labels
     renamed = Renamer(labels.names)
@@ -54,7 +77,7 @@ def _finished_figure(declared: Declared, draw: Drawing) -> tuple[Figure, str]:
     adjust(figure, declared)
     if declared.script is None:
         mark = join_marks([mark, mark_cuts(figure)])
-    add_heading(figure, labels.title, mark)
+    add_heading(figure, labels.title, mark if shows_mark else "")
     given = [labels.title, labels.x, labels.y, labels.colour, *labels.names.values()]
     allow_mathematics(figure, [*given, *(line.label for line in declared.lines)])
     if declared.height is None:
@@ -82,6 +105,7 @@ def write_declared(
     def draw(figure: Figure, renamed: Renamer) -> str:
         named = shown.assign(**{kind.name_column: shown[kind.name_column].map(renamed)}) if kind.name_column else shown
         kind.draw(figure, named, result)
+        tell_apart_in_grey(figure)
         put_in_words(figure, declared.labels, renamed)
         return provenance_mark(kind, shown, result, note)
 
@@ -108,33 +132,43 @@ def write_plot(
         values=[plot.columns[key] for key in plot.pooled_keys],
         remedy="tell them apart by `colour`, `row` or `column`",
     )
-    mark = join_marks([mark_of(results, rows, shown), pooled, plot.omissions])
+    has_interval = declared.interval or declared.errors
+    on_baseline = "Intervals take the baseline as exact" if declared.baseline and has_interval else ""
+    mark = join_marks(
+        [mark_of(declared, results, rows, [*shown, *declared.errors]), pooled, plot.omissions, on_baseline]
+    )
 
     def draw(figure: Figure, renamed: Renamer) -> str:
         draw_plot(figure, plot, renamed, colours)
         return mark
 
     write_figure(declared, draw, name, stem)
-    kept = [*results[0].labels, *plot.columns.values(), *declared.select, *declared.pool, "basis"]
-    write_csv(plot.rows[[column for column in dict.fromkeys(kept) if column in plot.rows]], stem.with_suffix(".csv"))
+    kept = [*results[0].labels, *plot.columns.values(), *declared.select, *declared.baseline, *declared.pool]
+    table = plot.rows[[column for column in dict.fromkeys([*kept, *declared.errors, "basis"]) if column in plot.rows]]
+    write_csv(table.assign(ratio=plot.drawn["estimate"]) if declared.baseline else table, stem.with_suffix(".csv"))
 
 
 def write_table(declared: DeclaredTable, results: Sequence[NamedResult], name: str, stem: Path) -> None:
     rows = rows_of(declared, results)
     with style.house_style():
         values, columns = table_of(declared, rows)
+        places = [*declared.rows, *filter(None, [declared.pivot])]
         averaged = declared.columns if declared.rows else []
-        pooled = pooling_mark(declared, results, rows, places=declared.rows, values=averaged, remedy="add to `rows`")
-        mark = join_marks([mark_of(results, rows, declared.columns), pooled, declared.note])
-        latex = fitted_latex(columns, _width_of(declared), declared.style.size or style.TEXT_PT, mark)
-    stem.with_suffix(".tex").write_text(latex, encoding="utf-8")
+        pooled = pooling_mark(declared, results, rows, places=places, values=averaged, remedy="add to `rows`")
+        mark = join_marks([mark_of(declared, results, rows, declared.columns), pooled, declared.note])
+        source = fitted_latex(
+            columns, _width_of(declared), declared.style.size or style.TEXT_PT, mark, declared.booktabs
+        )
+    stem.with_suffix(".tex").write_text(source, encoding="utf-8")
     write_csv(values, stem.with_suffix(".csv"))
     table = ChapterTable(
         title=name,
-        headings=[column.heading.text for column in columns],
+        headings=[column.title for column in columns],
         numeric=[column.is_numeric for column in columns],
-        rows=[[column.cells[at].text for column in columns] for at in range(min(len(values), ROWS_ON_THE_PAGE))],
-        total=len(values),
+        rows=[
+            [column.cells[at].text for column in columns] for at in range(min(len(columns[0].cells), ROWS_ON_THE_PAGE))
+        ],
+        total=len(columns[0].cells),
     )
     _write_entry(declared, name, stem, ["tex", "csv"], mark, table)
 
@@ -143,6 +177,11 @@ def _write_entry(
     declared: Exhibit, name: str, stem: Path, suffixes: Sequence[str], mark: str, table: ChapterTable | None = None
 ) -> None:
     files = [f"{stem.name}.{suffix}" for suffix in suffixes]
-    caption = declared.caption or f"From {', '.join(declared.references)}."
-    entry = PageEntry(name=name, caption=caption, files=files, width_in=_width_of(declared), mark=mark, table=table)
+    caption = _caption_of(declared)
+    words = [*declared.headings.values(), *declared.names.values()] if isinstance(declared, DeclaredTable) else []
+    with style.house_style({"text.parse_math": True}):
+        formulas = formula_images([declared.caption or "", *words])
+    entry = PageEntry(
+        formulas=formulas, name=name, caption=caption, files=files, width_in=_width_of(declared), mark=mark, table=table
+    )
     entry.write(stem.parent)

@@ -5,33 +5,35 @@ import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from scipy import stats
+from matplotlib.patches import Patch
 
 from trimtab.errors import InputError
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.cuts import INTERVAL
 from trimtab.report.paper.adjust import LOGARITHMIC
-from trimtab.report.paper.data import as_names, is_numeric, require_column, spells_numbers
+from trimtab.report.paper.data import as_names, in_order, is_numeric, require_column, spells_numbers
 from trimtab.report.paper.declared import Declared
+from trimtab.report.paper.estimates import baselines, estimates, place_of
 from trimtab.report.paper.labels import Renamer
+from trimtab.report.paper.looks import Look, looks_of
 
 _MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "p", "*", "h")
-_DISTINCT_COLOURS = 8
 _MOST_COLOURS = 40
 _MOST_PANELS = 48
 _MOST_VECTOR_POINTS = 5000
 _MOST_CELL_LABELS = 10
 _LETTERS_PER_INCH = 12
-_CONFIDENCE = 0.95
 _NOT_DATA = "not-data"
 """The id of lines that, unlike points, may reach below a log axis."""
 
@@ -57,10 +59,42 @@ class Plot:
         return f"No value in {missing:,} of {len(self.rows):,} rows" if missing else ""
 
     @property
+    def shows_estimates(self) -> bool:
+        declared = self.declared
+        is_summed_up = bool(declared.interval or declared.errors or declared.estimator != "mean")
+        return declared.mark in ("line", "bar", "heat-map") or (declared.mark == "dot" and is_summed_up)
+
+    @property
     def pooled_keys(self) -> list[str]:
         """Return the keys whose values are pooled over the rows that agree in the other keys."""
-        shows_every_row = self.declared.mark == "dot" and self.declared.interval is None
+        shows_every_row = self.declared.mark == "dot" and not self.shows_estimates and not self.declared.baseline
         return [] if shows_every_row else self.number_keys
+
+    @property
+    def places(self) -> list[str]:
+        """The columns that say where a value is drawn."""
+        return list(dict.fromkeys(column for key, column in self.columns.items() if key not in self.number_keys))
+
+    @property
+    def value(self) -> str:
+        return self.columns[self.number_keys[0]]
+
+    @cached_property
+    def drawn(self) -> pd.DataFrame:
+        """The drawable rows' estimate, low and high, after any baseline. A row that is shown alone is all three."""
+        declared = self.declared
+        rows = self.rows[self.is_drawable]
+        if self.shows_estimates:
+            drawn = estimates(rows, self.value, self.places, declared)
+        else:
+            drawn = pd.DataFrame(dict.fromkeys(["estimate", "low", "high"], rows[self.value].astype(float)))
+        if not declared.baseline:
+            return drawn
+        drawn = drawn.div(baselines(rows, self.value, self.places, declared), axis="index")
+        if declared.invert and (drawn <= 0).any(axis=None):
+            raise InputError("invert: a value or its interval reaches 0, which has no inverse; try `interval: range`")
+        drawn = 1 / drawn if declared.invert else drawn
+        return drawn.assign(low=drawn.min(axis="columns"), high=drawn.max(axis="columns"))
 
     def shows_numbers(self, key: str) -> bool:
         return key in self.number_keys or (
@@ -127,7 +161,7 @@ def _check_numbers(plot: Plot) -> None:
 
 def draw_plot(figure: Figure, plot: Plot, renamed: Renamer, known_colours: Mapping[str, str]) -> None:
     rows = _by_key(plot)
-    colours = _colours(rows, known_colours)
+    looks = looks_of(_names_to_tell_apart(rows, "colour", _MOST_COLOURS), plot.declared, known_colours)
     row_names = _names_to_tell_apart(rows, "row", _MOST_PANELS) or [""]
     column_names = _names_to_tell_apart(rows, "column", _MOST_PANELS // len(row_names)) or [""]
     cells = list(itertools.product(row_names, column_names))
@@ -135,7 +169,7 @@ def draw_plot(figure: Figure, plot: Plot, renamed: Renamer, known_colours: Mappi
     panels = parts.panels(figure, len(cells), height=height, per_row=len(column_names), sharex=True, sharey=True)
     for axes, cell in zip(panels, cells, strict=True):
         facets = {key: name for key, name in zip(("row", "column"), cell, strict=True) if key in rows}
-        shown = rows[plot.is_drawable.to_numpy()]
+        shown = rows
         for key, name in facets.items():
             shown = shown[shown[key] == name]
         with warnings.catch_warnings():
@@ -143,7 +177,7 @@ def draw_plot(figure: Figure, plot: Plot, renamed: Renamer, known_colours: Mappi
             warnings.simplefilter("ignore", DeprecationWarning)
             warnings.simplefilter("ignore", PendingDeprecationWarning)
             if len(shown):
-                _draw_panel(axes, plot, shown, rows, colours)
+                _draw_panel(axes, plot, shown, rows, looks)
         axes.set_title(", ".join(_value_label(plot, key, name, renamed) for key, name in facets.items()))
     for axes in panels:
         _label_axes(axes, plot, rows, renamed, figure.get_figwidth() / len(column_names))
@@ -154,16 +188,29 @@ def draw_plot(figure: Figure, plot: Plot, renamed: Renamer, known_colours: Mappi
     if plot.declared.mark == "heat-map":
         mesh = next(axes.collections[0] for axes in panels if axes.collections)
         bar = figure.colorbar(mesh, cax=parts.colour_bar_axes(panels[-1]))
-        bar.set_label(plot.declared.labels.colour or plot.columns["colour"])
+        bar.set_label(_axis_label(plot, "colour"))
     else:
-        _add_legend(figure, plot, rows, colours, renamed)
+        _add_legend(figure, plot, rows, looks, renamed)
 
 
 def _by_key(plot: Plot) -> pd.DataFrame:
     """Return the rows with the keys as columns, since two keys may name one column and treat it differently."""
     columns = {key: plot.rows[column] for key, column in plot.columns.items()}
     typed = {key: cells if plot.shows_numbers(key) else as_names(cells) for key, cells in columns.items()}
-    return pd.DataFrame(typed).reset_index(drop=True)
+    declared = plot.declared
+    orders = {"order": "y" if plot.lies_flat else "x", "hue_order": "colour", "row_order": "row", "col_order": "column"}
+    for name, key in orders.items():
+        if first := getattr(declared, name):
+            if plot.shows_numbers(key):
+                raise InputError(f"{name}: {plot.columns[key]} is on a scale of numbers, which has its own order")
+            typed[key] = in_order(typed[key], first, name)
+    rows = pd.DataFrame(typed)[plot.is_drawable]
+    [key] = plot.number_keys
+    if not plot.shows_estimates:
+        return rows.assign(**{key: plot.drawn["estimate"]}).reset_index(drop=True)
+    # An estimate and its two ends go to seaborn as three rows, of which it draws the median and the range.
+    is_first = ~pd.Series(place_of(plot.rows[plot.is_drawable], plot.places)).duplicated().to_numpy()
+    return pd.concat([rows.assign(**{key: ms})[is_first] for _, ms in plot.drawn.items()], ignore_index=True)
 
 
 def _names_to_tell_apart(rows: pd.DataFrame, key: str, most: int) -> list[str]:
@@ -173,63 +220,75 @@ def _names_to_tell_apart(rows: pd.DataFrame, key: str, most: int) -> list[str]:
     return names
 
 
-def _colours(rows: pd.DataFrame, known: Mapping[str, str]) -> dict[str, str]:
-    names = _names_to_tell_apart(rows, "colour", _MOST_COLOURS)
-    if len(names) > _DISTINCT_COLOURS:
-        return dict(zip(names, sns.color_palette(style.HEAT, len(names)).as_hex(), strict=True))
-    taken = {known[name] for name in names if name in known}
-    free = (colour for colour in map(style.nth_colour, itertools.count()) if colour not in taken)
-    return {name: known.get(name) or next(free) for name in names}
-
-
 def _markers(rows: pd.DataFrame) -> dict[str, str]:
     return dict(zip(_names_to_tell_apart(rows, "marker", len(_MARKERS)), _MARKERS, strict=False))
 
 
-def _student_interval(values: pd.Series) -> tuple[float, float]:
-    """Return Student's 95% interval. seaborn's bootstrap is far too narrow for two or three repeats."""
-    margin = stats.t.ppf((1 + _CONFIDENCE) / 2, len(values) - 1) * values.sem()
-    return values.mean() - margin, values.mean() + margin
+def _draw_panel(axes: Axes, plot: Plot, shown: pd.DataFrame, rows: pd.DataFrame, looks: dict[str, Look]) -> None:
+    if plot.declared.mark == "heat-map":
+        _draw_cells(axes, shown, rows)
+    elif plot.declared.mark in ("bar", "box"):
+        _draw_side_by_side(axes, plot, shown, looks)
+    else:
+        for name, own in shown.groupby("colour", observed=True) if looks else [("", shown)]:
+            _draw_series(axes, plot, own, rows, looks.get(name, Look(style.nth_colour(0))))
 
 
-def _draw_panel(axes: Axes, plot: Plot, shown: pd.DataFrame, rows: pd.DataFrame, colours: dict[str, str]) -> None:
+def _statistics(plot: Plot) -> dict[str, object]:
+    has_interval = plot.declared.interval or plot.declared.errors
+    return {"estimator": "median", "errorbar": ("pi", 100) if has_interval else None}
+
+
+def _draw_series(axes: Axes, plot: Plot, shown: pd.DataFrame, rows: pd.DataFrame, look: Look) -> None:
     declared = plot.declared
-    common: dict[str, object] = {"data": shown, "x": "x", "ax": axes, "legend": False}
-    common |= {"hue": "colour", "palette": colours} if colours else {"color": style.nth_colour(0)}
-    intervals = {None: None, "sd": "sd", "se": "se", "ci": _student_interval, "range": ("pi", 100)}
-    interval = intervals[declared.interval]
+    common: dict[str, object] = {"data": shown, "x": "x", "ax": axes, "legend": False, "color": look.colour}
     orient = "y" if plot.number_keys == ["x"] else "x"
     markers = _markers(rows)
-    shapes: dict[str, object] = {"style": "marker", "markers": markers} if markers else {"marker": "o"}
-    side_by_side = bool(colours) and plot.columns["colour"] != plot.columns.get(orient)
-    grouped = {"y": "y", "orient": orient, "dodge": side_by_side}
+    shapes: dict[str, object] = {"style": "marker", "markers": markers} if markers else {"marker": look.marker}
     match declared.mark:
-        case "dot" if interval is None:
-            is_crowded = len(shown) > _MOST_VECTOR_POINTS
+        case "dot" if not plot.shows_estimates:
+            is_crowded = len(rows) > _MOST_VECTOR_POINTS
             sns.scatterplot(**common, **shapes, y="y", linewidth=0, rasterized=is_crowded)
         case "line" | "dot":
-            is_dense = declared.mark == "line" and shown[orient].nunique() > parts.MOST_MARKED_POINTS
+            is_dense = _is_dense(plot, rows)
             if is_dense and markers:
                 shapes["markevery"] = 0.1
             elif is_dense:
                 shapes = {}
-            look = {"linestyle": "" if declared.mark == "dot" else "-", "markeredgewidth": 0, "dashes": False}
-            errors = {"errorbar": interval, "err_style": "band" if is_dense else "bars"}
-            sns.lineplot(**common, **shapes, **look, **errors, y="y", orient=orient, err_kws={"gid": INTERVAL})
-        case "bar":
-            thin = {"linewidth": style.THIN_LINE_PT, "gid": INTERVAL}
-            sns.barplot(**common, **grouped, errorbar=interval, err_kws=thin, saturation=1)
-        case "box":
-            sns.boxplot(**common, **grouped, saturation=1, linewidth=style.THIN_LINE_PT, fliersize=2)
+            line = {"linestyle": "" if declared.mark == "dot" else look.dash, "markeredgewidth": 0, "dashes": False}
+            errors = {"err_style": "band" if is_dense else "bars", "err_kws": {"gid": INTERVAL}}
+            sns.lineplot(**common, **shapes, **line, **errors, **_statistics(plot), y="y", orient=orient)
         case "histogram":
-            edges = _bin_edges(rows["x"][plot.is_drawable.to_numpy()], declared)
-            sns.histplot(**common, bins=edges, element="step", alpha=0.4)
+            sns.histplot(**common, bins=_bin_edges(rows["x"], declared), element="step", alpha=0.4, hatch=look.hatch)
         case "ecdf":
-            sns.ecdfplot(**common)
-            for line in axes.lines:  # it starts at minus infinity, which is no point of the data
-                line.set_gid(_NOT_DATA)
-        case "heat-map":
-            _draw_cells(axes, shown, rows)
+            sns.ecdfplot(**common, linestyle=look.dash)
+            axes.lines[-1].set_gid(_NOT_DATA)  # it starts at minus infinity
+
+
+def _is_dense(plot: Plot, rows: pd.DataFrame) -> bool:
+    along = "y" if plot.number_keys == ["x"] else "x"
+    return plot.declared.mark == "line" and rows[along].nunique() > parts.MOST_MARKED_POINTS
+
+
+def _draw_side_by_side(axes: Axes, plot: Plot, shown: pd.DataFrame, looks: dict[str, Look]) -> None:
+    orient = "y" if plot.number_keys == ["x"] else "x"
+    common: dict[str, object] = {"data": shown, "x": "x", "y": "y", "ax": axes, "legend": False, "orient": orient}
+    common |= {"saturation": 1, "dodge": bool(looks) and plot.columns["colour"] != plot.columns[orient]}
+    # Two series may be given one colour, so each is drawn in one of its own, by which its areas are found.
+    tags = {name: f"#8080{number:02x}" for number, name in enumerate(looks)}
+    common |= {"hue": "colour", "palette": tags} if looks else {"color": style.nth_colour(0)}
+    if plot.declared.mark == "bar":
+        sns.barplot(**common, **_statistics(plot), err_kws={"linewidth": style.THIN_LINE_PT, "gid": INTERVAL})
+    else:
+        sns.boxplot(**common, linewidth=style.THIN_LINE_PT, linecolor=style.INK, fliersize=2)
+    look_of = dict(zip(tags.values(), looks.values(), strict=True))
+    for area in axes.patches:
+        if look := look_of.get(to_hex(area.get_facecolor())):
+            area.set(**_area_style(look))
+
+
+def _area_style(look: Look) -> dict[str, Any]:
+    return {"facecolor": look.colour, "hatch": look.hatch, "edgecolor": style.INK, "linewidth": style.THIN_LINE_PT / 2}
 
 
 def _bin_edges(values: pd.Series, declared: Declared) -> list[float]:
@@ -242,17 +301,23 @@ def _bin_edges(values: pd.Series, declared: Declared) -> list[float]:
 
 
 def _draw_cells(axes: Axes, shown: pd.DataFrame, rows: pd.DataFrame) -> None:
-    cells = shown.groupby(["y", "x"], observed=False)["colour"].mean().unstack("x")
+    cells = shown.groupby(["y", "x"], observed=False)["colour"].median().unstack("x")
     finite = rows[np.isfinite(rows["colour"])]
-    means = finite.groupby([key for key in rows if key != "colour"], observed=True)["colour"].mean()
+    means = finite.groupby([key for key in rows if key != "colour"], observed=True)["colour"].median()
     scale = {"vmin": means.min(), "vmax": means.max(), "cmap": style.HEAT}
     sns.heatmap(cells, ax=axes, cbar=False, xticklabels=False, yticklabels=False, rasterized=True, **scale)
 
 
 def _axis_label(plot: Plot, key: str) -> str:
     counted = "Rows" if plot.declared.mark == "histogram" else "Share of rows"
-    given = getattr(plot.declared.labels, key)
-    return plot.columns.get(key, counted) if given is None else given
+    declared = plot.declared
+    if (given := getattr(declared.labels, key)) is not None:
+        return given
+    name = plot.columns.get(key, counted)
+    if not declared.baseline or key not in plot.number_keys:
+        return name
+    baseline = ", ".join(f"{column} = {value}" for column, value in declared.baseline.items())
+    return f"{name} at {baseline}\nover {name}" if declared.invert else f"{name}\nover that at {baseline}"
 
 
 def _label_axes(axes: Axes, plot: Plot, rows: pd.DataFrame, renamed: Renamer, width: float) -> None:
@@ -276,23 +341,26 @@ def _label_axes(axes: Axes, plot: Plot, rows: pd.DataFrame, renamed: Renamer, wi
 
 
 def _value_label(plot: Plot, key: str, name: str, renamed: Renamer) -> str:
-    """Return the label of a value. A bare number says nothing, so it follows its column's name."""
+    """Return the label of a value. A panel's, and a bare number, follow the name of their column."""
     column = plot.columns[key]
     has_title = key == "colour" and plot.declared.labels.colour is not None
-    is_bare = plot.rows[column].dtype.kind in "fiub" or spells_numbers(plot.rows[column])
+    is_bare = key in ("row", "column") or plot.rows[column].dtype.kind in "fiub" or spells_numbers(plot.rows[column])
     if renamed(name) != name or has_title or not is_bare:
         return renamed(name)
-    return f"{renamed(column)} {name}"
+    return f"{renamed(column)} = {name}"
 
 
-def _add_legend(figure: Figure, plot: Plot, rows: pd.DataFrame, colours: dict[str, str], renamed: Renamer) -> None:
+def _add_legend(figure: Figure, plot: Plot, rows: pd.DataFrame, looks: dict[str, Look], renamed: Renamer) -> None:
     markers = _markers(rows)
+    mark = plot.declared.mark
     share_a_column = plot.columns.get("colour") == plot.columns.get("marker")
-    line: Literal["-", ""] = "-" if plot.declared.mark in ("line", "ecdf") else ""
-    plain = {"line": "", "ecdf": "", "dot": "o"}.get(plot.declared.mark, "s")
+    has_own_shape = mark in ("line", "dot") and not markers and not _is_dense(plot, rows)
     entries: list[tuple[str, Artist]] = []
-    for name, colour in colours.items():
-        key = Line2D([], [], color=colour, linestyle=line, marker=markers[name] if share_a_column else plain)
+    for name, look in looks.items():
+        shape = markers[name] if share_a_column else look.marker if has_own_shape or mark == "dot" else ""
+        key: Artist = Line2D([], [], color=look.colour, linestyle="" if mark == "dot" else look.dash, marker=shape)
+        if mark in ("bar", "box", "histogram"):
+            key = Patch(**_area_style(look), alpha=0.4 if mark == "histogram" else None)
         entries.append((_value_label(plot, "colour", name, renamed), key))
     if not share_a_column:
         for name, marker in markers.items():

@@ -7,6 +7,7 @@ import pandas as pd
 from trimtab.errors import InputError
 from trimtab.report.paper.data import NamedResult, as_names, require_column, settings_of
 from trimtab.report.paper.declared import Exhibit
+from trimtab.report.paper.estimates import place_of
 from trimtab.report.words import listing
 from trimtab.support.names import REPEAT_PARTS
 
@@ -26,8 +27,7 @@ def pooling_mark(
     """
     for name in declared.pool:
         require_column("pool", name, rows.columns)
-    place = [as_names(rows[name]).cat.codes.to_numpy() for name in places] or [[0] * len(rows)]
-    groups = rows.groupby(pd.MultiIndex.from_arrays(place).factorize()[0])
+    groups = rows.groupby(place_of(rows, places))
     is_changed = (groups[list(values)].nunique() > 1).any(axis="columns")
     mixed = {}
     for name in dict.fromkeys([*_labels(results), *settings_of(results, declared.table), *declared.pool]):

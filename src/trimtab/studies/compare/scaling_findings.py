@@ -119,7 +119,7 @@ def _assumption(scaling: Scaling) -> str:
         return f"This assumes weak scaling: the problem grows in proportion to the {scaling['size_unit']}s."
     return (
         "This assumes strong scaling: every run solves the same problem. "
-        f"If the problem grows with the {scaling['size_unit']}s, give --weak-scaling (weak_scaling in a config)."
+        f"If the problem grows with the {scaling['size_unit']}s, give --weak-scaling."
     )
 
 

@@ -1,4 +1,9 @@
-"""Telling repeats from runs that differ in more, so that only repeats are pooled."""
+"""Telling repeats from runs that differ in more, so that only repeats are pooled.
+
+Variants are told apart by the groups if given, else by the parts of a config's pattern, else by the runs' names.
+In a name, the repeat is a number after one of REPEAT_PARTS, a job's number, or the last number that counts up from
+0 or 1.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -35,12 +40,12 @@ def variants_of(runs: pd.DataFrame, parts: Mapping[str, Mapping[str, str]]) -> t
         elif has_no_curve:
             notes.append(
                 "Runs of one size have different names, so they are not taken for repeats. If they are, number them, "
-                "as in big-1 and big-2, or give one --group that all the names hold (groups in a config)."
+                "as in big-1 and big-2, or give one --group that all the names hold."
             )
         elif variants.nunique() > 1:
             notes.append(
                 f"Going by their names, the runs are of the variants {listed(variants.unique())}, and each has its "
-                "own curve. To pool them otherwise, give --group once for each curve (groups in a config)."
+                "own curve. To pool them otherwise, give --group once for each curve."
             )
     return _with_threads(variants.set_axis(runs.index), runs).replace("", "the others"), notes
 

@@ -12,6 +12,7 @@ from trimtab.report.page.html import write_page
 from trimtab.storage.checksums import Checksums
 from trimtab.storage.folders import staged
 from trimtab.stored import open_result
+from trimtab.studies import study_named
 from trimtab.workflow.archive.manifest import Manifest, build_manifest, read_manifest
 from trimtab.workflow.freshness.provenance import Ledger, refuse_outdated
 from trimtab.workflow.graph import jobs_of
@@ -24,7 +25,8 @@ _NOT_DRAWN = "As one of many results, this has no figures. Declare those that yo
 def chapter(request: Request, ledger: Ledger) -> None:
     job = request.job
     [folder] = job.upstream
-    content = chapter_of(open_result(folder), job.name)
+    result = open_result(folder)
+    content = replace(chapter_of(result, job.name), pattern=job.study, config_options=study_named(result.study).options)
     if not job.is_drawn:
         content.section.caveats.append(_NOT_DRAWN)
         content = replace(content, figures={})

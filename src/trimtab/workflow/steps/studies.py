@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from trimtab.errors import InputError
 from trimtab.execute import Inputs, Places
 from trimtab.measure.receipts import Receipt
 from trimtab.readers.reader import ReadOptions
@@ -14,6 +15,7 @@ from trimtab.storage.folders import staged
 from trimtab.storage.results import write_result
 from trimtab.stored import open_result
 from trimtab.studies import all_studies, needs, study_named
+from trimtab.support.option_keys import with_keys_for_flags
 from trimtab.support.options import InMemory
 from trimtab.workflow.freshness.provenance import Ledger
 from trimtab.workflow.jobs import Conversion, Request
@@ -36,9 +38,12 @@ def analysis(request: Request, ledger: Ledger) -> None:
     study = study_named(job.study)
     options = study.options.model_validate(job.settings)
     [stage] = [stage for stage in study.all_stages if stage.function == job.function]
-    with _JobInputs(request, ledger) as inputs:
-        result = study.function(stage.function)(options, **inputs.provide_all(stage.needs(options)))
-    write_result(result, job.output)
+    try:
+        with _JobInputs(request, ledger) as inputs:
+            result = study.function(stage.function)(options, **inputs.provide_all(stage.needs(options)))
+        write_result(result, job.output)
+    except InputError as error:
+        raise InputError(with_keys_for_flags(study.options)(str(error))) from None
 
 
 class _JobInputs(Inputs):

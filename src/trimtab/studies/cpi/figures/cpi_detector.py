@@ -59,7 +59,7 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     percentage_bars(axes, rows, x="share_pct", y="error", by="metric", colours=METRIC_COLOURS)
     axes.set_xlabel("Errors (%)")
     axes.set_xticks([tick for tick in axes.get_xticks() if tick <= min(100, axes.get_xlim()[1])])
-    parts.legend(figure, [(metric, parts.marker_key(METRIC_COLOURS[metric])) for metric in rows["metric"].unique()])
+    parts.legend(figure, [(metric, parts.area_key(METRIC_COLOURS[metric])) for metric in rows["metric"].unique()])
 
 
 KIND = FigureKind(_rows, _draw, order=4)

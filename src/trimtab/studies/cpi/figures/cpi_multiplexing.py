@@ -28,7 +28,7 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
         axes, rows, x="error_pct", y="workload", by="events", colours=_COLOURS, length=parts.letters(figure, 20, 48)
     )
     axes.set_xlabel("Mean error of cycles CPI (%)")
-    parts.legend(figure, [(_NAMES[events], parts.marker_key(_COLOURS[events])) for events in rows["events"].unique()])
+    parts.legend(figure, [(_NAMES[events], parts.area_key(_COLOURS[events])) for events in rows["events"].unique()])
 
 
 KIND = FigureKind(_rows, _draw, order=5)

@@ -68,8 +68,11 @@ def boxes(
     low = middle - half_height
     high = middle + half_height
     corners = np.stack([np.column_stack([start, start, end, end]), np.column_stack([low, high, high, low])], axis=2)
-    drawn = PolyCollection(corners, facecolors=faces, linewidths=0, antialiased=False, rasterized=True)  # type: ignore[arg-type]
-    axes.add_collection(drawn, autolim=False)
+    colours = np.broadcast_to(faces, len(corners))
+    for colour in dict.fromkeys(colours.tolist()):  # apart, so that each can get a hatch
+        own = corners[colours == colour]
+        drawn = PolyCollection(own, facecolors=colour, linewidths=0, antialiased=False, rasterized=True)
+        axes.add_collection(drawn, autolim=False)
 
 
 def whiskers(axes: Axes, place: float, low: float, high: float) -> None:
@@ -103,6 +106,6 @@ def stacked_bars(
     for column, (words, colour) in parts_of_a_bar.items():
         boxes(axes, ranks, rows["rank"], ends[column] - times[column] / unit_ms, ends[column], colour)
         if times[column].max() > VISIBLE_SHARE * times.sum(axis=1).max():
-            keys.append((words, parts.marker_key(colour)))
+            keys.append((words, parts.area_key(colour)))
     axes.set(xlabel=f"{label} ({unit})", xlim=(0, ends.max().max()))
     parts.legend(figure, [*keys, *point_at(axes, ranks, culprits)])

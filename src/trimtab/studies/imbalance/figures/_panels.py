@@ -148,9 +148,9 @@ def _draw_timeline(figure: Figure, axes: Axes, rows: pd.DataFrame, result: Resul
     axes.set_title("Tasks, sampled" if is_sampled else "Tasks")
 
     labels = kind_labels(colours, 24)
-    entries: list[tuple[str, Artist]] = [(labels[kind], parts.marker_key(colour)) for kind, colour in colours.items()]
+    entries: list[tuple[str, Artist]] = [(labels[kind], parts.area_key(colour)) for kind, colour in colours.items()]
     if rows["kind"].nunique() > len(colours):
-        entries.append(("other kinds", parts.marker_key(_OTHER_KINDS_COLOUR)))
+        entries.append(("other kinds", parts.area_key(_OTHER_KINDS_COLOUR)))
     return entries
 
 

@@ -31,12 +31,12 @@ def _draw(figure: Figure, rows: pd.DataFrame, _: Result) -> None:
     for position, (name, resources) in enumerate(rows[is_peer].groupby("resource_type")):
         colour = style.nth_colour(position if has_few_types else 0)
         axes.hlines(resources.index, 0, resources["busy_ms"], colour, linewidth=thickness, rasterized=rasterized)
-        types.append((name, parts.marker_key(colour)))
+        types.append((name, parts.area_key(colour)))
     others: list[tuple[str, Artist]] = []
     if not is_peer.all():
         apart = rows[~is_peer]
         axes.hlines(apart.index, 0, apart["busy_ms"], palette.GREY, linewidth=thickness, rasterized=rasterized)
-        others.append(("other work, not compared", parts.marker_key(palette.GREY)))
+        others.append(("other work, not compared", parts.area_key(palette.GREY)))
     mean = axes.axvline(rows["busy_ms"][is_peer].mean(), color=palette.BLACK, linestyle=":")
     parts.name_some_rows(axes, rows["resource"].to_list(), length=parts.letters(figure, 20, 26))
     axes.set(xlabel="Busy time (ms)", xlim=(0, None))

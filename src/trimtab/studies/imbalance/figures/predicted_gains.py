@@ -53,7 +53,7 @@ def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
     has_ranges = bool(axes.lines)
     axes.set_xlabel(f"Gain ({unit}) in a run of {summary['run_ms'] / unit_ms:,.0f} {unit}")
     noise = axes.axvline(summary["noise_ms"] / unit_ms, color=palette.BLACK, linestyle=":")
-    keys: list[tuple[str, Artist]] = [("the cause", parts.marker_key(palette.RED))] if is_the_cause.any() else []
+    keys: list[tuple[str, Artist]] = [("the cause", parts.area_key(palette.RED))] if is_the_cause.any() else []
     if has_ranges:
         keys.append(("range", parts.line_key(palette.BLACK)))
     parts.legend(figure, [*keys, ("noise", noise)])

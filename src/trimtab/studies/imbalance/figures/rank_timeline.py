@@ -51,7 +51,7 @@ def _draw(figure: Figure, rows: pd.DataFrame, result: Result) -> None:
     keys: list[tuple[str, Artist]] = []
     for state, (label, colour) in STATES.items():
         if time.get(state, 0) > VISIBLE_SHARE * time.sum():
-            keys.append((label, parts.marker_key(colour)))
+            keys.append((label, parts.area_key(colour)))
 
     path = rows[(rows["state"] == _CRITICAL) & rows["rank"].isin(ranks)]
     lane = ranks.get_indexer(path["rank"])

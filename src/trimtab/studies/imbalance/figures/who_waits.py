@@ -1,5 +1,6 @@
 """What holds up the run, who waits for whom and in which call, and what a model predicts for a fix. A bar of several
-ranks is their mean, and the words over a bar give its longest wait. A hatched wait is a guess from the times alone.
+ranks is their mean, and the words over a bar give its longest wait. Slanted lines mark a wait that is a guess
+from the times alone.
 """
 
 from typing import Any

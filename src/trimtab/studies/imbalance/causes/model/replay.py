@@ -219,10 +219,10 @@ def last_ends_with_savings(
     times = begins.copy()
     scenarios = times.shape[1]
     opens = np.full((gates, scenarios), -np.inf)
-    for stream in range(len(times)):
-        for at in range(first_joined[first_of_stream[stream]], first_joined[first_of_stream[stream] + 1]):
+    for own in range(len(times)):
+        for at in range(first_joined[first_of_stream[own]], first_joined[first_of_stream[own] + 1]):
             for one in range(scenarios):
-                opens[joined[at], one] = max(opens[joined[at], one], times[stream, one])
+                opens[joined[at], one] = max(opens[joined[at], one], times[own, one])
     for call in order:
         stream = np.uint32(stream_of[call])
         for at in range(first_awaited[call], first_awaited[call + 1]):
