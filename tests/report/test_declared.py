@@ -187,7 +187,16 @@ def test_a_baseline_divides_the_estimates_and_their_ends(plot, tmp_path):
     [axes] = plot(**BY_RANKS, baseline={"ranks": 4}, invert=True, errorbar="range").axes
     assert axes.lines[0].get_ydata() == pytest.approx([1, 0.9 / 0.6])
     assert axes.collections[0].get_segments()[1][:, 1] == pytest.approx([0.9 / 0.7, 0.9 / 0.5])
-    assert pd.read_csv(tmp_path / "f.csv")["ratio"].to_list() == pytest.approx([1.5, 1.5, 1, 1])
+    written = pd.read_csv(tmp_path / "f.csv")
+    assert written["drawn"].to_list() == pytest.approx([1.5, 1.5, 1, 1])
+    assert written.loc[0, ["drawn_low", "drawn_high"]].to_list() == pytest.approx([0.9 / 0.7, 0.9 / 0.5])
+
+
+def test_a_hatch_and_an_error_bar_show_on_a_black_bar(plot):
+    [axes] = plot(**BY_RANKS, mark="bar", hue="ranks", palette={"4": "black"}, hatches={"4": "xxx"}, errorbar="sd").axes
+    [black] = [bar for bar in axes.patches if bar.get_hatch() == "xxx" and bar.get_height()]
+    assert black.get_edgecolor() == (1, 1, 1, 1)
+    assert all(line.get_path_effects() for line in axes.lines)
 
 
 def test_each_series_has_its_own_baseline(plot):
@@ -266,6 +275,12 @@ def test_a_tables_digits_follow_the_uncertainty(tmp_path):
     derive = {"large": "load_balance * 5000", "small": "load_balance / 100"}
     latex = table(tmp_path, rows="ranks", columns=["large", "small"], derive=derive, interval="sd")
     assert r"4 & 4,500 $\pm$ 700 & 0.0090 $\pm$ 0.0014 \\" in latex
+
+
+def test_a_table_of_medians_has_their_quartiles(tmp_path):
+    latex = table(tmp_path, rows="ranks", columns="load_balance", estimator="median", interval="iqr")
+    assert "4 & 0.90 {[}0.85, 0.95{]}" in latex
+    assert pd.read_csv(tmp_path / "t.csv")["load_balance_iqr_high"].to_list() == pytest.approx([0.95, 0.65])
 
 
 def test_a_table_pivots_with_booktabs(tmp_path):

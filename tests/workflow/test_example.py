@@ -36,7 +36,8 @@ def test_the_console_has_progress_the_findings_and_the_page_in_60_lines(example)
 
 
 def test_the_report_answers_each_study(example):
-    findings = (example / "results/report/index.html").read_text().partition('<section id="study-1">')[0]
+    page = (example / "results/report/index.html").read_text()
+    findings = " ".join(re.findall(r'<p class="answer">(.*?)</p>', page, re.DOTALL))
     for words in (
         "level=",
         "cycles CPI",

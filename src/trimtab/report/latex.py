@@ -45,14 +45,18 @@ def tabular(
         body.append(_remark_row(escaped(remark), len(headings), wraps=size is not None))
     if size is None:
         return _file_of([rf"\begin{{tabular}}{{{alignments}}}", *body, r"\end{tabular}"])
-    width = f"{size.width_in:g}in"
     opening = [
         rf"\begingroup\fontsize{{{size.type_pt:g}}}{{{size.type_pt * 1.25:g}}}\selectfont",
         rf"\setlength{{\tabcolsep}}{{{COLUMN_GAP_PT / 2:g}pt}}%",
-        rf"\edef\trimtabwidth{{\ifdim\linewidth<{width} \the\linewidth\else {width}\fi}}%",
+        _width_within_the_line(size.width_in),
         rf"\noindent\begin{{tabular*}}{{\trimtabwidth}}{{@{{\extracolsep{{\fill}}}}{alignments}@{{}}}}",
     ]
     return _file_of([*opening, *body, r"\end{tabular*}\endgroup"])
+
+
+def _width_within_the_line(width_in: float) -> str:
+    width = f"{width_in:g}in"
+    return rf"\edef\trimtabwidth{{\ifdim\linewidth<{width} \the\linewidth\else {width}\fi}}%"
 
 
 def _group_rows(groups: Sequence[tuple[str, int]], columns: int, booktabs: bool) -> list[str]:
@@ -66,13 +70,14 @@ def _group_rows(groups: Sequence[tuple[str, int]], columns: int, booktabs: bool)
     return [_table_row(cells), "".join(rules) + ("" if booktabs else r"\noalign{\smallskip}")]
 
 
-def captioned(image: str, caption: str, mark: str, name: str) -> str:
+def captioned(image: str, width_in: float, caption: str, mark: str, name: str) -> str:
     """Return what goes inside a figure environment. `image` is a path below the results, and `caption` is LaTeX."""
     marked = rf"{caption} \emph{{{escaped(mark)}.}}" if mark else caption
     return _file_of(
         [
             r"\providecommand{\trimtabresults}{results}%",
-            rf"\centering\includegraphics{{\trimtabresults/{image}}}",
+            _width_within_the_line(width_in),
+            rf"\centering\includegraphics[width=\trimtabwidth]{{\trimtabresults/{image}}}",
             rf"\caption{{{marked}}}",
             rf"\label{{fig:{name}}}",
         ]

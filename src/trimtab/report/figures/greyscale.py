@@ -44,6 +44,11 @@ def look_alike(one: Artist, other: Artist) -> bool:
     return is_one_grey and _pattern(one) == _pattern(other) and _colour(one) != _colour(other)
 
 
+def is_dark(colour: str) -> bool:
+    """Return whether ink would not show on it."""
+    return bool(np.dot(to_rgba(colour)[:3], _LUMA) < 2 * _LEAST_CONTRAST[Patch])
+
+
 def _rgba(artist: Artist) -> tuple[float, ...]:
     if isinstance(artist, Line2D):
         return to_rgba(artist.get_color(), artist.get_alpha())

@@ -151,6 +151,10 @@ class Exhibit(Section):
     def references(self) -> list[str]:
         return [self.data] if isinstance(self.data, str) else self.data
 
+    def _check_interval(self, interval: Interval | None) -> None:
+        if self.estimator == "median" and interval in _OF_THE_MEAN:
+            raise ValueError(f"{interval} is an interval of the mean; with the median, use iqr or range")
+
 
 class Declared(_WithSeabornsNames, Exhibit):
     _OUR_NAMES: ClassVar = {"hue": "colour", "col": "column", "errorbar": "interval"}
@@ -249,8 +253,7 @@ class Declared(_WithSeabornsNames, Exhibit):
                 raise ValueError(f"{key} needs {other}")
         if self.errors and (self.interval or len(self.y) > 1):
             raise ValueError("errors takes the place of interval, and goes with one y")
-        if self.estimator == "median" and self.interval in _OF_THE_MEAN:
-            raise ValueError(f"{self.interval} is an interval of the mean; with the median, use iqr or range")
+        self._check_interval(self.interval)
         if self.mark == "heat-map" and (len(self.y) > 1 or given & {"scales", "limits", "lines"}):
             raise ValueError("a heat map takes one y, and no scales, limits or lines")
 
@@ -270,8 +273,8 @@ class DeclaredTable(Exhibit):
     """By column. Text between two `$` is mathematics."""
     names: dict[str, str] = {}
     """Other words for names in the cells. Each must match something."""
-    interval: Annotated[Literal["sd", "se", "ci"], Word] | None = None
-    """`sd`, `se` or `ci`, to print after each mean."""
+    interval: Annotated[Interval, Word] | None = None
+    """To print after each value: the margin `sd`, `se` or `ci`, or the two ends of `range` or `iqr`."""
     booktabs: bool = False
     """Draws the rules with LaTeX's package booktabs, which the paper must load."""
 
@@ -279,6 +282,5 @@ class DeclaredTable(Exhibit):
     def _keys_agree(self) -> Self:
         if self.pivot and (not self.rows or self.pivot in (*self.rows, *self.columns)):
             raise ValueError("pivot needs rows, and a column that is in neither rows nor columns")
-        if self.estimator == "median" and self.interval:
-            raise ValueError(f"{self.interval} is an interval of the mean, and the estimator is the median")
+        self._check_interval(self.interval)
         return self

@@ -10,7 +10,7 @@ from trimtab.report.paper.data import as_names, require_column, selected
 from trimtab.report.paper.declared import Declared
 
 _CONFIDENCE = 0.95
-_QUANTILES = {"range": (0, 1), "iqr": (0.25, 0.75)}
+QUANTILES = {"range": (0, 1), "iqr": (0.25, 0.75)}
 
 
 def margin(groups: "pd.api.typing.SeriesGroupBy", interval: str) -> pd.Series:
@@ -33,8 +33,8 @@ def estimates(rows: pd.DataFrame, value: str, places: Sequence[str], declared: D
     place = place_of(rows, places)
     groups = rows[value].astype(float).groupby(place)
     middle = low = high = groups.agg(declared.estimator)
-    if declared.interval in _QUANTILES:
-        low, high = map(groups.quantile, _QUANTILES[declared.interval])
+    if declared.interval in QUANTILES:
+        low, high = map(groups.quantile, QUANTILES[declared.interval])
     elif declared.interval:
         low, high = (middle + sign * margin(groups, declared.interval) for sign in (-1, 1))
     elif declared.errors:

@@ -60,7 +60,8 @@ def _write_with_caption(declared: Declared, draw: Drawing, mark: str, stem: Path
         with style.house_style(matplotlib_settings(declared.style)):
             image.write_bytes(saved(_finished_figure(declared, draw, shows_mark=False)[0], "pdf"))
     caption = Words(declared.caption, is_from_config=True) if declared.caption else Words(_caption_of(declared))
-    source = latex.captioned(f"paper/{stem.name}/{image.relative_to(stem.parent)}", caption.latex(), mark, stem.name)
+    in_results = f"paper/{stem.name}/{image.relative_to(stem.parent)}"
+    source = latex.captioned(in_results, _width_of(declared), caption.latex(), mark, stem.name)
     stem.with_suffix(".tex").write_text(source, encoding="utf-8")
 
 
@@ -145,7 +146,11 @@ def write_plot(
     write_figure(declared, draw, name, stem)
     kept = [*results[0].labels, *plot.columns.values(), *declared.select, *declared.baseline, *declared.pool]
     table = plot.rows[[column for column in dict.fromkeys([*kept, *declared.errors, "basis"]) if column in plot.rows]]
-    write_csv(table.assign(ratio=plot.drawn["estimate"]) if declared.baseline else table, stem.with_suffix(".csv"))
+    if declared.baseline or declared.estimator != "mean" or has_interval:
+        table = table.assign(drawn=plot.drawn["estimate"])
+    if has_interval:
+        table = table.assign(drawn_low=plot.drawn["low"], drawn_high=plot.drawn["high"])
+    write_csv(table, stem.with_suffix(".csv"))
 
 
 def write_table(declared: DeclaredTable, results: Sequence[NamedResult], name: str, stem: Path) -> None:

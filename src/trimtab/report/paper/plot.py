@@ -17,10 +17,12 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.patheffects import withStroke
 
 from trimtab.errors import InputError
 from trimtab.report.figures import parts, style
 from trimtab.report.figures.cuts import INTERVAL
+from trimtab.report.figures.greyscale import is_dark
 from trimtab.report.paper.adjust import LOGARITHMIC
 from trimtab.report.paper.data import as_names, in_order, is_numeric, require_column, spells_numbers
 from trimtab.report.paper.declared import Declared
@@ -34,6 +36,7 @@ _MOST_PANELS = 48
 _MOST_VECTOR_POINTS = 5000
 _MOST_CELL_LABELS = 10
 _LETTERS_PER_INCH = 12
+_CAP_PT = 2
 _NOT_DATA = "not-data"
 """The id of lines that, unlike points, may reach below a log axis."""
 
@@ -256,8 +259,12 @@ def _draw_series(axes: Axes, plot: Plot, shown: pd.DataFrame, rows: pd.DataFrame
             elif is_dense:
                 shapes = {}
             line = {"linestyle": "" if declared.mark == "dot" else look.dash, "markeredgewidth": 0, "dashes": False}
-            errors = {"err_style": "band" if is_dense else "bars", "err_kws": {"gid": INTERVAL}}
+            # Caps show where a bar ends under another series' bar.
+            caps = {} if is_dense else {"capsize": _CAP_PT, "capthick": style.THIN_LINE_PT}
+            errors = {"err_style": "band" if is_dense else "bars", "err_kws": {"gid": INTERVAL, **caps}}
             sns.lineplot(**common, **shapes, **line, **errors, **_statistics(plot), y="y", orient=orient)
+            for cap in (cap for bars in axes.containers for cap in bars[1]):
+                cap.set_gid(_NOT_DATA)
         case "histogram":
             sns.histplot(**common, bins=_bin_edges(rows["x"], declared), element="step", alpha=0.4, hatch=look.hatch)
         case "ecdf":
@@ -285,10 +292,14 @@ def _draw_side_by_side(axes: Axes, plot: Plot, shown: pd.DataFrame, looks: dict[
     for area in axes.patches:
         if look := look_of.get(to_hex(area.get_facecolor())):
             area.set(**_area_style(look))
+    if any(is_dark(look.colour) for look in looks.values()):
+        for line in axes.lines:
+            line.set_path_effects([withStroke(linewidth=3 * style.THIN_LINE_PT, foreground="white")])
 
 
 def _area_style(look: Look) -> dict[str, Any]:
-    return {"facecolor": look.colour, "hatch": look.hatch, "edgecolor": style.INK, "linewidth": style.THIN_LINE_PT / 2}
+    edge = "white" if is_dark(look.colour) else style.INK  # the hatch has the edge's colour
+    return {"facecolor": look.colour, "hatch": look.hatch, "edgecolor": edge, "linewidth": style.THIN_LINE_PT / 2}
 
 
 def _bin_edges(values: pd.Series, declared: Declared) -> list[float]:

@@ -16,7 +16,7 @@ from trimtab.report.latex_text import as_printed, escaped, escaped_formula
 from trimtab.report.page.formulas import FORMULA
 from trimtab.report.paper.data import as_names, in_order, is_numeric, require_column, spells_numbers
 from trimtab.report.paper.declared import DeclaredTable
-from trimtab.report.paper.estimates import margin
+from trimtab.report.paper.estimates import QUANTILES, margin
 from trimtab.report.paper.labels import Renamer, require_valid_mathematics
 from trimtab.report.words import number
 
@@ -124,9 +124,16 @@ def _average_repeats(declared: DeclaredTable, rows: pd.DataFrame, places: Sequen
             raise InputError(f"columns: {name} is text, and differs between rows that are averaged; add it to `rows`")
         if differs:
             values[name] = groups[name].agg(declared.estimator)
-            if declared.interval:
+            if declared.interval in QUANTILES:
+                for end, share in zip(_ends_of(declared, name), QUANTILES[declared.interval], strict=True):
+                    values[end] = groups[name].quantile(share)
+            elif declared.interval:
                 values[f"{name}_{declared.interval}"] = margin(groups[name], declared.interval)
     return values.reset_index(drop=True)
+
+
+def _ends_of(declared: DeclaredTable, name: str) -> list[str]:
+    return [f"{name}_{declared.interval}_{end}" for end in ("low", "high")]
 
 
 def _latex_column(declared: DeclaredTable, values: pd.DataFrame, name: str, renamed: Renamer) -> LatexColumn:
@@ -149,8 +156,17 @@ def _latex_column(declared: DeclaredTable, values: pd.DataFrame, name: str, rena
         numbers = [value] if pd.isna(spread) else [value, spread]
         return " ± ".join(_rounded(one, decimals) for one in numbers)
 
-    spreads = values.get(f"{name}_{declared.interval}", [math.nan] * len(values))
-    texts = [printed(value, spread) for value, spread in zip(values[name], spreads, strict=True)]
+    def printed_with_ends(value: float, low: float, high: float) -> str:
+        if not low < high:
+            return printed(value, math.nan)
+        decimals = _decimals_for((high - low) / 2) if stated is None else stated
+        return "{} [{}, {}]".format(*(_rounded(one, decimals) for one in (value, low, high)))
+
+    low, high = _ends_of(declared, name)
+    if low in values:
+        texts = list(map(printed_with_ends, values[name], values[low], values[high]))
+    else:
+        texts = list(map(printed, values[name], values.get(f"{name}_{declared.interval}", [math.nan] * len(values))))
     return LatexColumn(name, heading, [Words(text) for text in texts], True)
 
 
