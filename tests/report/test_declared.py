@@ -279,7 +279,7 @@ def test_a_tables_digits_follow_the_uncertainty(tmp_path):
 
 def test_a_table_of_medians_has_their_quartiles(tmp_path):
     latex = table(tmp_path, rows="ranks", columns="load_balance", estimator="median", interval="iqr")
-    assert "4 & 0.90 {[}0.85, 0.95{]}" in latex
+    assert "4 & 0.90 {[}0.85, 0.95]" in latex
     assert pd.read_csv(tmp_path / "t.csv")["load_balance_iqr_high"].to_list() == pytest.approx([0.95, 0.65])
 
 

@@ -69,7 +69,9 @@ def run(
     return _of_a_cluster(options, trace)
 
 
-def store_rows(options: Imbalance, trace: LongSource, part: int) -> Result:
+def store_rows(options: Imbalance, trace: LongSource | Cluster, part: int) -> Result:
+    if isinstance(trace, Cluster):
+        raise InputError("shards applies to task traces only, and this is a cluster's")
     return _part(partial(trace.store_rows, Shard(part, options.shards)))
 
 

@@ -47,7 +47,9 @@ def busy_time(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | No
     )
 
 
-def selected(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | None, blames: bool) -> Selection:
+def selected(
+    tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | None, blames: bool, is_an_outline: bool = False
+) -> Selection:
     if options.compat and options.has_range:
         raise InputError("StarVZ's metrics have no time range; drop the range or --compat")
     selection = select(
@@ -59,6 +61,7 @@ def selected(tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | Non
         options.to_ms,
         of_workers=blames and not options.compat,
         never_before_zero=bool(options.compat),
+        is_an_outline=is_an_outline,
     )
     return selection.counting_only_the_span() if options.has_range and not blames else selection
 

@@ -101,6 +101,7 @@ def select(
     to_ms: float | None = None,
     of_workers: bool = False,
     never_before_zero: bool = False,
+    is_an_outline: bool = False,
 ) -> Selection:
     """Choose what is analysed. Between workers, the functions in which threads wait are no work; to a rank they are."""
     rows = tasks.rows
@@ -145,6 +146,8 @@ def select(
         zero = -tasks.origin_ms
         is_early = is_busy & is_member & (start < zero)
         early_ms = np.bincount(resource[is_early], np.minimum(end[is_early], zero) - start[is_early]).max(initial=0)
+        if is_an_outline:  # it lacks most of the work
+            early_ms = zero - first
         from_ms = 0.0 if never_before_zero or early_ms <= _START_UP * max(0, last - zero) else -np.inf
     owns_time = is_member & (role != Role.ANNOTATION)
     kept = slice(None) if owns_time.all() else owns_time  # a slice copies nothing

@@ -60,7 +60,7 @@ class RunInWindows:
 
     @cached_property
     def _selection(self) -> Selection:
-        return selected(self.tasks, self.plan.options, self._roster, blames=False)
+        return selected(self.tasks, self.plan.options, self._roster, blames=False, is_an_outline=True)
 
     @property
     def _step_ms(self) -> float:

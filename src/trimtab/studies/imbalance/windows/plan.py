@@ -49,8 +49,9 @@ def obstacle(trace: LongTrace, options: ImbalanceOptions) -> str | None:
         return "a rank's calls of one name are not in order of time"
     is_collective = np.isin([call.operation for call in rows.call_of_kind], COLLECTIVES)[trace.series["kind"]]
     counts = trace.series[is_collective].groupby("series")["count"]
-    if not rows.is_init.any() and (counts.min() < counts.max()).any():
-        return "its ranks begin without MPI_Init, and make different numbers of collective calls"
+    has_ended = len(np.unique(rows.rank[rows.operation == Operation.FINALIZE])) == len(rows.names)
+    if (has_ended or not rows.is_init.any()) and (counts.min() < counts.max()).any():
+        return "its ranks make different numbers of collective calls, and an early end does not explain that"
     return None
 
 

@@ -7,6 +7,7 @@ The stages of a pipeline do their pieces in different orders, so there a round i
 """
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,8 @@ class Rounds(NamedTuple):
     """Those whose work is known."""
     are_out_of_step: bool
     """The trace begins with the ranks so far apart that they have next to no rounds in common."""
+    outer_pieces: Ints
+    """Each rank's pieces in the first span, and then in the last if that is another. A cut may part these spans."""
     are_steps: bool = False
 
     @property
@@ -89,7 +92,21 @@ def rounds_of(model: RunModel) -> Rounds:
     if stretch and not stretch.is_last and meets[np.flatnonzero(calls.is_last) - 1].all():
         is_whole[-1] = False  # from the last collective to the cut, which takes no time
     whole = _whole_ones(model, number, is_whole, 0 if stretch and not stretch.is_alone else MIN_ROUNDS)
-    return Rounds(len(is_whole), calls.ranks, cell, whole, np.flatnonzero(is_seen), bool(are_out_of_step))
+    outer = pieces[np.unique([0, len(pieces) - 1])].ravel()
+    return Rounds(len(is_whole), calls.ranks, cell, whole, np.flatnonzero(is_seen), bool(are_out_of_step), outer)
+
+
+def made_by_cuts(outer_pieces: Iterable[Ints]) -> int:
+    """Return how many more rounds these successive windows have than the run would have without its cuts."""
+    spans: list[list[Ints]] = [[]]
+    for outer in outer_pieces:
+        spans[-1].append(outer[0])
+        spans += [[last] for last in outer[1:]]
+
+    def rounds_in(pieces: Ints) -> int:
+        return int(_divided(pieces, may_be_cut=False)[0][pieces.any(axis=1)].sum())
+
+    return sum(max(0, rounds_in(parts) - rounds_in(parts.sum(axis=0, keepdims=True))) for parts in map(np.array, spans))
 
 
 def _steps_by_transfers(model: RunModel) -> Rounds | None:
@@ -109,7 +126,8 @@ def _steps_by_transfers(model: RunModel) -> Rounds | None:
     # In a part of a step, the stages do unequal work by design.
     has_none = _is_clipped(model, number, steps)[whole].any()
     cell = (number * calls.ranks + calls.rank).astype(np.int32)
-    return Rounds(steps, calls.ranks, cell, whole, np.arange(calls.ranks), bool(has_none), are_steps=True)
+    no_pieces = np.zeros(calls.ranks, int)
+    return Rounds(steps, calls.ranks, cell, whole, np.arange(calls.ranks), bool(has_none), no_pieces, are_steps=True)
 
 
 def _repeats(values: Ints) -> int:

@@ -14,6 +14,7 @@ from trimtab.studies.imbalance.causes.model.call_paths import Paths, Work, merge
 from trimtab.studies.imbalance.causes.model.clocks import Offsets
 from trimtab.studies.imbalance.causes.model.intervals import sums
 from trimtab.studies.imbalance.causes.model.pipeline import Pipeline
+from trimtab.studies.imbalance.causes.model.rounds import MIN_ROUNDS, made_by_cuts
 from trimtab.studies.imbalance.causes.model.rows import RankRows
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
 from trimtab.studies.imbalance.causes.model.window import Condensed, MatchCounts, Window, condensed
@@ -54,12 +55,19 @@ class ModelledRun:
         self._windows = windows
         trees = []
         tallies: list[MatchCounts] = []
+        outer_pieces = []
+        whole_rounds = 0
         self.calls = 0
         for load in windows:
             own = load()
             trees.append((own.pieces.parent_of_path.copy(), own.pieces.kind_of_path.copy()))
             tallies.append(deepcopy(own.tally))  # a view would keep the window's file open
+            outer_pieces.append(own.rounds.outer_pieces.reshape(-1, self.ranks).copy())
+            if whole_rounds < MIN_ROUNDS:
+                whole_rounds += np.count_nonzero(own.rounds.totals(own.work)[own.rounds.whole_rounds].any(axis=1))
             self.calls += len(own.work)
+        self.rounds_made_by_cuts = made_by_cuts(outer_pieces)
+        self._compares_all_rounds = len(windows) > 1 and whole_rounds < MIN_ROUNDS
         self.calls -= 2 * self.ranks * (len(windows) - 1)  # the markers at the cuts
         self.tally = MatchCounts._make(np.sum(column, axis=0) for column in zip(*tallies, strict=True))
         self._tree, self._paths_in_run = merged_trees(trees, rows.kinds)
@@ -81,7 +89,10 @@ class ModelledRun:
         return self._only_window if len(self._windows) == 1 else self._loaded(number)
 
     def _loaded(self, number: int) -> Window:
-        return Window(self._windows[number](), number, self._paths_in_run[number])
+        own = self._windows[number]()
+        if self._compares_all_rounds:  # as in one window, where a short range leaves too few whole ones
+            own = own._replace(rounds=own.rounds._replace(whole_rounds=np.arange(own.rounds.count_of)))
+        return Window(own, number, self._paths_in_run[number])
 
     @cached_property
     def _only_window(self) -> Window:

@@ -46,9 +46,11 @@ class Found(NamedTuple):
 def bar_for(comparison: Comparison) -> Bar:
     run_ms = comparison.run.run_ms
     sample = comparison.all_work.sample
-    rounds = comparison.all_work.working_rounds
+    sampled_from = comparison.all_work.working_rounds
+    # Cutting a run into windows must not make it seem better known.
+    rounds = max(1, sampled_from - comparison.run.rounds_made_by_cuts)
     least_noise = OCCASIONAL_DELAYS if rounds >= 2 * MIN_ROUNDS else UNKNOWN_NOISE
-    noise = max(least_noise * run_ms, NOISE_MARGIN * noise_ms(sample) * rounds / len(sample))
+    noise = max(least_noise * run_ms, NOISE_MARGIN * noise_ms(sample, rounds) * sampled_from / len(sample))
     # With too few rounds, the scatter between the ranks may be the cause itself.
     noise = min(noise, (MOST_NOISE if rounds >= MIN_ROUNDS else MORE_THAN_NOISE) * run_ms)
     return Bar(LEAST_GAIN * run_ms, noise, rounds)
