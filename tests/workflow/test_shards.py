@@ -7,7 +7,7 @@ import sys
 import pytest
 from same_results import assert_same
 from simulated_mpi import as_parquet, simulated
-from support import QUICK_SLURM, TRIMTAB, in_slurm, needs_slurm, study, trimtab, write
+from support import QUICK_SLURM, RESOURCES, TRIMTAB, in_slurm, needs_slurm, study, trimtab, write
 
 from trimtab import api
 from trimtab.stored import open_result
@@ -44,6 +44,11 @@ def test_only_the_shard_that_failed_runs_again(tmp_path):
     assert jobs_run(with_shards(tmp_path, what_if="even")) == ["analyse_imbalance"]
     assert api.findings(open_result(tmp_path / TARGET))[0].startswith("r1 holds up the run")
     trimtab("verify", cwd=tmp_path)
+
+
+def test_a_cluster_trace_has_no_shards(tmp_path):
+    study(tmp_path, imbalance={"long": {"trace": str(RESOURCES / "alibaba-synthetic"), "shards": 2}})
+    assert "shards applies to task traces only" in trimtab("run", TARGET, cwd=tmp_path, status=2).stderr
 
 
 @needs_slurm
