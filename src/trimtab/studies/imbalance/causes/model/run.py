@@ -64,7 +64,7 @@ class ModelledRun:
             tallies.append(deepcopy(own.tally))  # a view would keep the window's file open
             outer_pieces.append(own.rounds.outer_pieces.reshape(-1, self.ranks).copy())
             if whole_rounds < MIN_ROUNDS:
-                whole_rounds += np.count_nonzero(own.rounds.totals(own.work)[own.rounds.whole_rounds].any(axis=1))
+                whole_rounds += int(own.rounds.totals(own.work)[own.rounds.whole_rounds].any(axis=1).sum())
             self.calls += len(own.work)
         self.rounds_made_by_cuts = made_by_cuts(outer_pieces)
         self._compares_all_rounds = len(windows) > 1 and whole_rounds < MIN_ROUNDS
