@@ -16,6 +16,7 @@ import pytest
 from support import ROOT, needs, write
 
 from trimtab import api
+from trimtab.model.counts import MISSED
 
 HERE = Path(__file__).parent
 pytestmark = [needs("qemu-system-aarch64"), pytest.mark.slow]
@@ -85,7 +86,7 @@ def verified_runs(outcome):
     assert outcome.status == 0, outcome.stderr
     attempts = pd.read_csv(outcome.out / "runs.csv")
     was_repeated = attempts["attempt"].shift(-1) > attempts["attempt"]
-    assert attempts["missed_frequency"][was_repeated].all(), attempts["reason"].to_list()
+    assert [reason for reason in attempts["reason"][was_repeated] if not reason.startswith(MISSED)] == []
     runs = attempts[~was_repeated]
     assert runs["verified"].all(), runs["reason"].to_list()
     assert runs["cpi"].to_list() == pytest.approx([2] * len(runs), abs=0.0005)
