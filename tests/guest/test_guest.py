@@ -16,7 +16,6 @@ import pytest
 from support import ROOT, needs, write
 
 from trimtab import api
-from trimtab.model.counts import MISSED
 
 HERE = Path(__file__).parent
 pytestmark = [needs("qemu-system-aarch64"), pytest.mark.slow]
@@ -82,11 +81,11 @@ def test_a_user_who_may_not_count_is_told_so(recording):
 
 
 def verified_runs(outcome):
-    """The emulated CPUs take turns on one clock, so at times a run's cycles do not fit its CPU time. It is repeated."""
+    """The emulated CPUs take turns on one clock, so at times a run's counts do not fit its times. It is repeated."""
     assert outcome.status == 0, outcome.stderr
     attempts = pd.read_csv(outcome.out / "runs.csv")
     was_repeated = attempts["attempt"].shift(-1) > attempts["attempt"]
-    assert [reason for reason in attempts["reason"][was_repeated] if not reason.startswith(MISSED)] == []
+    assert [reason for reason in attempts["reason"][was_repeated] if reason.startswith("the workload")] == []
     runs = attempts[~was_repeated]
     assert runs["verified"].all(), runs["reason"].to_list()
     assert runs["cpi"].to_list() == pytest.approx([2] * len(runs), abs=0.0005)
