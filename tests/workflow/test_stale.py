@@ -182,7 +182,8 @@ def test_a_program_is_measured_once_it_is_built_and_again_when_it_is_rebuilt(tmp
     assert seconds("before") == [1]
     trimtab("run", cwd=study(tmp_path, cpi={"before": settings | {"build": measurement["build"]}, "after": settings}))
     assert (seconds("before"), seconds("after")) == ([1], [2])
-    assert origin in (tmp_path / "results/report/index.html").read_text().partition('<section id="study-1">')[0]
+    provenance = (tmp_path / "results/report/index.html").read_text().partition('<section id="provenance"')[2]
+    assert origin in provenance.partition("<details")[0]  # not folded away
 
 
 MODULE = """
