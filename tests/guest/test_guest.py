@@ -16,6 +16,7 @@ import pytest
 from support import ROOT, needs, write
 
 from trimtab import api
+from trimtab.model.counts import MISSED
 
 HERE = Path(__file__).parent
 pytestmark = [needs("qemu-system-aarch64"), pytest.mark.slow]
@@ -85,7 +86,7 @@ def verified_runs(outcome):
     assert outcome.status == 0, outcome.stderr
     attempts = pd.read_csv(outcome.out / "runs.csv")
     was_repeated = attempts["attempt"].shift(-1) > attempts["attempt"]
-    assert [reason for reason in attempts["reason"][was_repeated] if reason.startswith("the workload")] == []
+    assert [reason for reason in attempts["reason"][was_repeated] if not reason.startswith(MISSED)] == []
     runs = attempts[~was_repeated]
     assert runs["verified"].all(), runs["reason"].to_list()
     assert runs["cpi"].to_list() == pytest.approx([2] * len(runs), abs=0.0005)
@@ -96,9 +97,13 @@ def verified_runs(outcome):
 def test_one_command_gives_a_verified_cpi_of_two(counting):
     outcome = counting("command")
     assert len(verified_runs(outcome)) == 5
-    assert outcome.stdout.startswith(
-        "sh has a cycles CPI (core cycles per instruction) of 2.000 ± 0.000 at a verified 1.00 GHz (5 runs);"
-    )
+    if len(pd.read_csv(outcome.out / "runs.csv")) > 5:
+        # A run that missed its frequency counts as one at another, so the answer is then about the slope.
+        assert "invalid: missed its frequency" in outcome.stdout
+    else:
+        assert outcome.stdout.startswith(
+            "sh has a cycles CPI (core cycles per instruction) of 2.000 ± 0.000 at a verified 1.00 GHz (5 runs);"
+        )
 
 
 def test_the_built_ins_are_counted_over_their_region_only(counting):
