@@ -35,16 +35,17 @@ class WindowFiles:
         same_as: dict[str, str] = {}
         name_of: dict[int, str] = {}
         for name, leaf in _leaves("", value):
-            if isinstance(leaf, np.ndarray) and name_of.setdefault(id(leaf), name) != name:
-                same_as[name] = name_of[id(leaf)]
-                continue
             if not isinstance(leaf, np.ndarray):
                 numbers[name] = float(leaf)
-                continue
-            columns[name] = pa.LargeListArray.from_arrays(
-                [0, len(leaf)], leaf.view(np.uint8) if leaf.dtype == bool else leaf
-            )
-            flags += [name] * (leaf.dtype == bool)
+            elif id(leaf) in name_of:
+                same_as[name] = name_of[id(leaf)]
+            else:
+                name_of[id(leaf)] = name
+                values = leaf
+                if leaf.dtype == bool:
+                    flags.append(name)
+                    values = leaf.view(np.uint8)
+                columns[name] = pa.LargeListArray.from_arrays([0, len(values)], values)
         file = self._folder / f"{number}.arrow"
         write_table(pa.table(columns, metadata={_ABOUT: json.dumps([numbers, flags, same_as])}), file)
         self._files[number] = file

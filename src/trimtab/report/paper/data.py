@@ -82,9 +82,8 @@ def rows_of(declared: Exhibit, results: Sequence[NamedResult]) -> pd.DataFrame:
     if rows.empty:
         raise InputError(f"table: {declared.table} has no rows in {', '.join(declared.references)}")
     settings = settings_of(results, declared.table)
-    return _with_scan_order(
-        _with_broken_limits(selected(with_derived(rows, declared.derive), declared.select), settings), results
-    )
+    rows = selected(with_derived(rows, declared.derive), declared.select)
+    return _with_scan_order(_with_broken_limits(rows, settings), results)
 
 
 def settings_of(results: Sequence[NamedResult], table: str) -> list[str]:

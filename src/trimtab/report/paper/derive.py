@@ -44,7 +44,8 @@ def sources_of(columns: Iterable[str], formulas: Mapping[str, str]) -> list[str]
     """Return the columns, with each derived one replaced by those that it comes from. It has their marks."""
     found = dict.fromkeys(columns)
     for name, formula in reversed(list(formulas.items())):
-        if found.pop(name, 0) is None:
+        if name in found:
+            del found[name]
             found |= dict.fromkeys(node.id for node in ast.walk(_parsed(formula)) if isinstance(node, ast.Name))
     return [name for name in found if name not in (*_OF_A_VALUE, *_OF_A_RESULT)]
 
