@@ -333,16 +333,16 @@ def test_with_few_ranks_a_slow_rank_that_changes_is_not_taken_for_noise(ranks):
     generator = np.random.default_rng(0)
     work = np.full((40, ranks), 10.0)
     work[np.arange(40), generator.integers(ranks, size=40)] += generator.uniform(5, 15, 40)
-    assert noise_ms(work, len(work)) == 0
+    assert noise_ms(work) == 0
     assert analysed(in_lockstep(work)).summary["cause"]["rank"] is None
 
 
 @pytest.mark.parametrize(("work", "is_noise"), [([10, 13], False), ([10, 11, 13], False), ([10, 11, 12, 13], True)])
 def test_in_one_round_only_four_ranks_or_more_show_noise(work, is_noise):
-    assert (noise_ms(np.array([work], float), 1) > 0) == is_noise
+    assert (noise_ms(np.array([work], float)) > 0) == is_noise
 
 
 def test_with_four_ranks_one_that_never_varies_does_not_hide_the_others_noise():
     work = np.random.default_rng(0).uniform(10, 20, (40, 4))
     work[:, 0] = 5
-    assert noise_ms(work, len(work)) > 100
+    assert noise_ms(work) > 100

@@ -22,7 +22,6 @@ from trimtab.readers.tables import table
 from trimtab.storage.results import write_result
 from trimtab.studies.imbalance import run as stages
 from trimtab.studies.imbalance.causes import perfetto, timeline
-from trimtab.studies.imbalance.causes.model.rounds import made_by_cuts
 from trimtab.studies.imbalance.causes.verdict import comparison
 from trimtab.studies.imbalance.options import Imbalance
 from trimtab.studies.imbalance.windows import plan
@@ -126,13 +125,6 @@ def test_a_frame_that_lasts_the_whole_run_counts_once(tmp_path):
     tables["tasks"] = pd.concat([frames.assign(kind="main"), tables["tasks"]])
     trace = as_parquet(tables, tmp_path / "trace")
     assert_same(api.imbalance(trace, window_rows=90), api.imbalance(trace))
-
-
-def test_rounds_that_only_a_cut_makes_are_no_evidence_about_the_noise():
-    steps, uneven, at_a_collective = np.array([[4, 8]]), np.array([[5, 8]]), np.array([[5, 8], [0, 0]])
-    assert made_by_cuts([steps, steps]) == 0
-    assert made_by_cuts([steps, steps, uneven]) == 4 + 4 + 1 - 1  # 13 and 24 pieces are one round
-    assert made_by_cuts([at_a_collective, steps]) == 0
 
 
 def test_a_range_that_is_shorter_than_a_round(tmp_path):

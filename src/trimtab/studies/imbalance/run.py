@@ -160,7 +160,7 @@ def _of_a_long_trace(
         return imbalance(source.whole(trace.rows, why), options, roster)
     windows = RunInWindows(plan or WindowPlan(trace, options), roster, store)
     busy = busy_tables(windows.observed(), windows.tasks, options, roster, blames=False)
-    return _of_ranks(busy, windows.run(), windows.counts(), options, roster)
+    return _of_ranks(busy, windows.run(source.window_store([source.scratch()])), windows.counts(), options, roster)
 
 
 def run_in(trace: Tasks | LongSource, options: Imbalance, threads: int) -> ModelledRun:
@@ -168,7 +168,7 @@ def run_in(trace: Tasks | LongSource, options: Imbalance, threads: int) -> Model
     if not isinstance(trace, Tasks):
         stored, store, plan = _prepared(options, None, trace, threads)
         if plan and store.numbers():
-            return RunInWindows(plan, None, store).run()
+            return RunInWindows(plan, None, store).run(trace.window_store([trace.scratch()]))
         trace = trace.whole(stored.rows, obstacle(stored, options) or "it has no place to cut it")
     assert trace.ranks
     return run_of(model_of(RankRows(trace, trace.ranks, trace.rows["role"].to_numpy())))

@@ -1,6 +1,6 @@
 """Modelling each window once, and putting what the analysis needs of it on the disk."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property, partial
@@ -13,8 +13,11 @@ from trimtab.model.long_trace import Shard, WindowStore
 from trimtab.model.trace import Tasks
 from trimtab.studies.imbalance.causes.busy_rows import as_modelled, delay_ms, on_one_clock, with_modelled_roles
 from trimtab.studies.imbalance.causes.model.call_paths import work_of
+from trimtab.studies.imbalance.causes.model.dividing import rounds_of
+from trimtab.studies.imbalance.causes.model.rounds import Cells
 from trimtab.studies.imbalance.causes.model.run import ModelledRun
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
+from trimtab.studies.imbalance.causes.model.stops import Stops
 from trimtab.studies.imbalance.causes.model.window import Condensed, condensed
 from trimtab.studies.imbalance.steps.analysis import selected
 from trimtab.studies.imbalance.steps.observed import Observed
@@ -107,14 +110,23 @@ class RunInWindows:
     def _stored(self) -> Iterator[StoredWindow]:
         return (self._store.get(number, StoredWindow) for number in self._store.numbers())
 
-    def run(self) -> ModelledRun:
+    def run(self, scratch: WindowStore) -> ModelledRun:
+        """`scratch` takes the rounds, which only all windows together show."""
+
         def load(number: int) -> Condensed:
             return self._store.get(number, StoredWindow).model
 
-        plan = self.plan
-        return ModelledRun(
-            plan.outline, plan.offsets, plan.choosers, [partial(load, number) for number in self._store.numbers()]
-        )
+        def stops(number: int) -> Stops:
+            return load(number).stops
+
+        def keep(number: int, cells: Cells) -> Callable[[], Cells]:
+            scratch.put(number, cells)
+            return partial(scratch.get, number, Cells)
+
+        plan, numbers = self.plan, self._store.numbers()
+        rounds = rounds_of([partial(stops, number) for number in numbers], keep)
+        windows = [partial(load, number) for number in numbers]
+        return ModelledRun(plan.outline, plan.offsets, plan.choosers, windows, rounds)
 
     def observed(self) -> Observed:
         return observed_in(self._selection, (one.busy for one in self._stored()), self._step_ms)

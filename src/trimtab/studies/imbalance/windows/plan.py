@@ -14,7 +14,6 @@ from trimtab.studies.imbalance.causes.model.any_source import Choosers, choosers
 from trimtab.studies.imbalance.causes.model.clocks import Offsets
 from trimtab.studies.imbalance.causes.model.habits import CLOCKS, UNNAMED_CALLS, Habits
 from trimtab.studies.imbalance.causes.model.hidden_waits import silent_ranks
-from trimtab.studies.imbalance.causes.model.rounds import rounds_of
 from trimtab.studies.imbalance.causes.model.rows import RankRows, WindowBounds
 from trimtab.studies.imbalance.causes.model.run_model import RunModel, model_of
 from trimtab.studies.imbalance.causes.model.unnamed_calls import with_unnamed_calls
@@ -165,7 +164,6 @@ class WindowPlan:
         model = None
         for low, high in [(self._beginning, self._end)] if is_short else self._samples():
             model = model_of(self._rows_between(low, high, is_alone=is_own_sample), *self.range)
-            rounds_of(model)
             choosers_of(model.calls, model.messages)
         if model is None:
             raise NoCutError

@@ -44,10 +44,6 @@ class WindowBounds:
     def is_first(self) -> bool:
         return bool(np.isinf(self.low).all())
 
-    @property
-    def is_last(self) -> bool:
-        return bool(np.isinf(self.high).all())
-
 
 @dataclass(frozen=True)
 class RankRows:

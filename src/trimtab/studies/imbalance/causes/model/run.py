@@ -12,15 +12,18 @@ from trimtab.model.arrays import Floats, Ints
 from trimtab.studies.imbalance.causes.model.any_source import Choosers, choosers_of
 from trimtab.studies.imbalance.causes.model.call_paths import Paths, Work, merged_trees, work_of
 from trimtab.studies.imbalance.causes.model.clocks import Offsets
+from trimtab.studies.imbalance.causes.model.dividing import rounds_of, steps_by_transfers
 from trimtab.studies.imbalance.causes.model.intervals import sums
 from trimtab.studies.imbalance.causes.model.pipeline import Pipeline
-from trimtab.studies.imbalance.causes.model.rounds import MIN_ROUNDS, made_by_cuts
+from trimtab.studies.imbalance.causes.model.rounds import Cells, RunRounds
 from trimtab.studies.imbalance.causes.model.rows import RankRows
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
 from trimtab.studies.imbalance.causes.model.window import Condensed, MatchCounts, Window, condensed
+from trimtab.support.room import require_memory
 
 NEGLIGIBLE = 0.001
 """With less unknown time on every rank, as a share of the run, one replay is enough."""
+_BYTES_FOR_A_PARTED_CELL = 24
 
 Scenario = Callable[[Window], Floats]
 """Gives a window's work before each call, or each call's transfer, as it would be after some change."""
@@ -44,30 +47,25 @@ class ModelledRun:
         offsets: Offsets,
         choosers: Choosers,
         windows: Sequence[Callable[[], Condensed]],
+        rounds: RunRounds,
         whole: Whole | None = None,
     ) -> None:
         """Of a run in several windows, `rows` are only those of its outline."""
         self.rows = rows
         self.offsets = offsets
         self.choosers = choosers
+        self.rounds = rounds
         self.whole = whole
         self.ranks = len(rows.names)
         self._windows = windows
         trees = []
         tallies: list[MatchCounts] = []
-        outer_pieces = []
-        whole_rounds = 0
         self.calls = 0
         for load in windows:
             own = load()
             trees.append((own.pieces.parent_of_path.copy(), own.pieces.kind_of_path.copy()))
             tallies.append(deepcopy(own.tally))  # a view would keep the window's file open
-            outer_pieces.append(own.rounds.outer_pieces.reshape(-1, self.ranks).copy())
-            if whole_rounds < MIN_ROUNDS:
-                whole_rounds += int(own.rounds.totals(own.work)[own.rounds.whole_rounds].any(axis=1).sum())
             self.calls += len(own.work)
-        self.rounds_made_by_cuts = made_by_cuts(outer_pieces)
-        self._compares_all_rounds = len(windows) > 1 and whole_rounds < MIN_ROUNDS
         self.calls -= 2 * self.ranks * (len(windows) - 1)  # the markers at the cuts
         self.tally = MatchCounts._make(np.sum(column, axis=0) for column in zip(*tallies, strict=True))
         self._tree, self._paths_in_run = merged_trees(trees, rows.kinds)
@@ -89,10 +87,7 @@ class ModelledRun:
         return self._only_window if len(self._windows) == 1 else self._loaded(number)
 
     def _loaded(self, number: int) -> Window:
-        own = self._windows[number]()
-        if self._compares_all_rounds:  # as in one window, where a short range leaves too few whole ones
-            own = own._replace(rounds=own.rounds._replace(whole_rounds=np.arange(own.rounds.count_of)))
-        return Window(own, number, self._paths_in_run[number])
+        return Window(self._windows[number](), number, self._paths_in_run[number], self.rounds)
 
     @cached_property
     def _only_window(self) -> Window:
@@ -103,6 +98,19 @@ class ModelledRun:
 
     def by_rank(self, scenario: Scenario) -> Floats:
         return sum((window.by_rank(scenario(window)) for window in self), np.zeros(self.ranks))
+
+    def in_parted_rounds(self, scenario: Scenario) -> Floats:
+        """Return the totals, by rank, of the rounds that lie in several windows."""
+        shape = (len(self.rounds.parted), self.ranks)
+        if not shape[0]:
+            return np.zeros(shape)
+        what = f"the ranks are so far apart that {shape[0]:,} rounds lie in several windows, and comparing them"
+        require_memory(_BYTES_FOR_A_PARTED_CELL * shape[0] * shape[1], what, "raise window_rows, or choose a range")
+        totals = np.zeros(shape)
+        for window in self:
+            if len(window.rounds.parted):
+                totals[window.rounds.in_parted] += window.rounds.sums(scenario(window))[window.rounds.parted]
+        return totals
 
     @cached_property
     def work_by_rank(self) -> Floats:
@@ -163,6 +171,10 @@ class ModelledRun:
 def run_of(model: RunModel) -> ModelledRun:
     work = work_of(model)
     only = condensed(model, work)
-    return ModelledRun(
-        model.rows, model.offsets, choosers_of(model.calls, model.messages), [lambda: only], Whole(model, work)
-    )
+
+    def in_memory(_: int, cells: Cells) -> Callable[[], Cells]:
+        return lambda: cells
+
+    rounds = steps_by_transfers(model) or rounds_of([lambda: only.stops], in_memory)
+    choosers = choosers_of(model.calls, model.messages)
+    return ModelledRun(model.rows, model.offsets, choosers, [lambda: only], rounds, Whole(model, work))

@@ -57,10 +57,11 @@ def _shortest_of_its_kind(calls: Calls, length: Floats, is_clipped: Flags) -> Fl
     return np.nan_to_num(np.minimum(settled, shortest), posinf=0).clip(0)[kind]
 
 
-def substantial_ms(work: Floats) -> float:
-    """Return a length well below that of the stretches which hold nearly all of this work."""
-    work = np.sort(work)
-    return float(work[np.searchsorted(np.cumsum(work), SLIGHT_WORK * work.sum())]) / 10
+def substantial_ms(work: Floats, times: Floats | None = None) -> float:
+    """Return a length well below that of the stretches which hold nearly all of this work. Each may come many times."""
+    lengths = np.sort(work)
+    so_far = np.cumsum(lengths if times is None else (work * times)[np.argsort(work)])
+    return float(lengths[np.searchsorted(so_far, SLIGHT_WORK * so_far[-1])]) / 10
 
 
 def _last_arrivals(calls: Calls, released: Floats, is_open: Flags, clock_error_ms: float) -> tuple[Ints, Ints]:

@@ -14,8 +14,9 @@ from trimtab.studies.imbalance.causes.model.dependencies import NO_CALL, Wait
 from trimtab.studies.imbalance.causes.model.intervals import sums
 from trimtab.studies.imbalance.causes.model.messages import RECEIVING, SENDING
 from trimtab.studies.imbalance.causes.model.replay import Graph
-from trimtab.studies.imbalance.causes.model.rounds import Rounds, rounds_of
+from trimtab.studies.imbalance.causes.model.rounds import Rounds, RunRounds
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
+from trimtab.studies.imbalance.causes.model.stops import Stops, stops_of
 
 _NOTHING = np.empty(0)
 
@@ -78,28 +79,29 @@ class Condensed(NamedTuple):
     """For a call that the trace does not name."""
     sends: Flags
     cut_calls: Ints
-    rounds: Rounds
+    stops: Stops
     pieces: Pieces
     queued_in_transfer: Floats
     queued_in_work: Floats
     readings: dict[str, Floats]
-    read_ms: dict[str, Floats]
-    """By cell of the rounds: what the work used, and how much of the work has that reading."""
+    unread_ms: dict[str, Floats]
+    """What the work used, and how much of the work lacks that reading, if any does."""
     tally: MatchCounts
 
 
 def condensed(model: RunModel, work: Work) -> Condensed:
     calls = model.calls
-    rounds = rounds_of(model)
     is_pause = calls.operation == Operation.PAUSE
     once_released = np.where(model.is_explained, np.int8(Wait.TRANSFER), np.int8(Wait.UNMATCHED))
     once_released[is_pause] = Wait.RECORDER
     readings = {}
-    read_ms = {}
+    unread_ms = {}
     for name in model.rows.tasks.rows.columns.intersection(["cpu_ms", *COUNTS]):
-        rate = model.rows.per_ms(name)[work.row]
-        readings[name] = rounds.totals(np.nan_to_num(rate) * work.length, work.call).ravel()
-        read_ms[name] = rounds.totals(work.length * ~np.isnan(rate), work.call).ravel()
+        used = model.rows.per_ms(name)[work.row] * work.length
+        if (is_unread := np.isnan(used)).any():
+            unread_ms[name] = sums(work.call, work.length * is_unread, len(calls))
+            used[is_unread] = 0
+        readings[name] = sums(work.call, used, len(calls))
     return Condensed(
         np.append(np.flatnonzero(calls.is_first), len(calls)),
         calls.rank[calls.is_first],
@@ -120,11 +122,11 @@ def condensed(model: RunModel, work: Work) -> Condensed:
         ~model.is_explained & calls.doing(*RECEIVING, Operation.PROBE, Operation.SEND, *COLLECTIVES),
         calls.doing(*SENDING),
         model.replay.cut_calls,
-        rounds,
+        stops_of(model),
         Pieces(work.call, _narrow(work.path), work.length, work.tree.parent, work.tree.kind),
         *_queued(model, work),
         readings,
-        read_ms,
+        unread_ms,
         _tally(model),
     )
 
@@ -164,13 +166,13 @@ def _tally(model: RunModel) -> MatchCounts:
 class Window:
     """A `Condensed` in its place in a run. Stream r is rank r's main one, from a marker to a marker."""
 
-    def __init__(self, own: Condensed, number: int, path_in_run: Ints) -> None:
+    def __init__(self, own: Condensed, number: int, path_in_run: Ints, rounds: RunRounds) -> None:
         self.own = own
         self.number = number
         self.path_in_run = path_in_run
         self.work = own.work
-        self.rounds = own.rounds
-        self.ranks = own.rounds.ranks
+        self._rounds_of_the_run = rounds
+        self.ranks = rounds.ranks
         self.firsts = own.first_of_stream[:-1]
         self.lasts = own.first_of_stream[1:] - 1
         self.main_calls = int(own.first_of_stream[self.ranks])
@@ -179,6 +181,17 @@ class Window:
 
     def __len__(self) -> int:
         return len(self.work)
+
+    @cached_property
+    def rounds(self) -> Rounds:
+        return Rounds(self._rounds_of_the_run, self.number)
+
+    @cached_property
+    def may_have_work(self) -> Flags:
+        """All calls of the main streams but the markers that begin one, or stand at a cut."""
+        may = self.is_main & ~self.is_first
+        may[self.lasts[: self.ranks][self.own.stops.ends_at_a_cut]] = False
+        return may
 
     def _flags(self, calls: Ints | slice) -> Flags:
         flags = np.zeros(len(self), bool)

@@ -46,11 +46,9 @@ class Found(NamedTuple):
 def bar_for(comparison: Comparison) -> Bar:
     run_ms = comparison.run.run_ms
     sample = comparison.all_work.sample
-    sampled_from = comparison.all_work.working_rounds
-    # Cutting a run into windows must not make it seem better known.
-    rounds = max(1, sampled_from - comparison.run.rounds_made_by_cuts)
+    rounds = comparison.all_work.working_rounds
     least_noise = OCCASIONAL_DELAYS if rounds >= 2 * MIN_ROUNDS else UNKNOWN_NOISE
-    noise = max(least_noise * run_ms, NOISE_MARGIN * noise_ms(sample, rounds) * sampled_from / len(sample))
+    noise = max(least_noise * run_ms, NOISE_MARGIN * noise_ms(sample) * rounds / len(sample))
     # With too few rounds, the scatter between the ranks may be the cause itself.
     noise = min(noise, (MOST_NOISE if rounds >= MIN_ROUNDS else MORE_THAN_NOISE) * run_ms)
     return Bar(LEAST_GAIN * run_ms, noise, rounds)
@@ -103,12 +101,13 @@ def stall_ms(comparison: Comparison, cause: Candidate, bar: Bar) -> float | None
     """Return how far into the run the stall begins, if the cause is one rank in one round."""
     if bar.rounds < MIN_ROUNDS:
         return None
-    total_ms = most_in_a_round = most_before_a_call = began = 0.0
+    by_round = np.zeros(len(comparison.run.rounds.is_whole))
+    most_before_a_call = began = 0.0
     for window in comparison.run:
         own = slice(window.firsts[cause.rank], window.lasts[cause.rank] + 1)
         saving = comparison.savings(window, cause.path)[1][own]
-        total_ms += saving.sum()
-        most_in_a_round = max(most_in_a_round, np.bincount(window.rounds.cell[own] // window.ranks, saving).max())
+        touched = by_round[window.rounds.in_the_run]
+        touched += np.bincount(window.rounds.cell[own] // window.ranks, saving, len(touched))
         if saving.max() > most_before_a_call:
             most_before_a_call, began = saving.max(), window.own.end[own][saving.argmax() - 1]
-    return None if most_in_a_round < ONE_STALL * total_ms else float(began - comparison.run.begin)
+    return None if by_round.max() < ONE_STALL * by_round.sum() else float(began - comparison.run.begin)

@@ -23,7 +23,7 @@ def doubts_without_a_cause(evidence: Evidence) -> set[Doubt]:
     found = set(evidence.known_doubts)
     if evidence.agreed.is_disputed or evidence.run.unknown_ms > MUCH_UNKNOWN * evidence.run_ms:
         found.add(Doubt.UNMATCHED)
-    if evidence.uncompared_ms > evidence.bar.noise_ms or evidence.comparison.are_out_of_step:
+    if evidence.uncompared_ms > evidence.bar.noise_ms or evidence.run.rounds.are_out_of_step:
         found.add(Doubt.CUT_START)
     if _is_too_uneven_to_clear(evidence):
         found.add(Doubt.FEW_ROUNDS)

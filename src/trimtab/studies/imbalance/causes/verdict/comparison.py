@@ -21,6 +21,8 @@ from trimtab.studies.imbalance.causes.verdict.noise import (
 
 SAMPLED_CELLS = 2_000_000
 """The noise of a run with more rounds x ranks is taken from stretches of it, evenly spread."""
+KEPT_CELLS = 20_000_000
+"""Of the rounds that lie in several windows, over all call paths."""
 
 
 class AllWork(NamedTuple):
@@ -39,25 +41,27 @@ class AllWork(NamedTuple):
 class Comparison:
     run: ModelledRun
     _batched_leads: dict[int, Floats] = field(default_factory=dict, init=False)
+    _of_parted_rounds: dict[int, Floats] = field(default_factory=dict, init=False)
     _is_rare: dict[int, bool] = field(default_factory=dict, init=False)
 
-    @cached_property
-    def are_out_of_step(self) -> bool:
-        return self.run.window(0).rounds.are_out_of_step
-
-    @cached_property
+    @property
     def seen_ranks(self) -> Ints:
-        return self.run.window(0).rounds.seen_ranks.copy()
+        return self.run.rounds.seen_ranks
 
     def _time_by_call(self, window: Window, path: int) -> Floats:
         return window.work if path == ROOT else window.by_call(self.run.paths.tree.subtree(path))
 
-    def _by_round(self, window: Window, path: int) -> Floats:
-        return window.rounds.totals(self._time_by_call(window, path))
+    def _by_round(self, window: Window, path: int, time: Floats | None = None) -> Floats:
+        kept = self._of_parted_rounds
+        if path not in kept:
+            if len(kept) > 1 and len(kept) * len(self.run.rounds.parted) * self.run.ranks > KEPT_CELLS:
+                del kept[next(other for other in kept if other != ROOT)]
+            kept[path] = self.run.in_parted_rounds(lambda other: self._time_by_call(other, path))
+        return window.rounds.totals(self._time_by_call(window, path) if time is None else time, kept[path])
 
     def _working(self, path: int) -> list[Flags]:
-        """Return, by window, which of the whole rounds have work in this path."""
-        longest = [self._by_round(window, path)[window.rounds.compared].max(axis=1) for window in self.run]
+        """Return, by window, which of its own rounds have work in this path."""
+        longest = [self._by_round(window, path)[window.rounds.own_compared].max(axis=1) for window in self.run]
         least_ms = least_working_ms(np.concatenate(longest))
         return [ms >= least_ms for ms in longest]
 
@@ -72,7 +76,7 @@ class Comparison:
         sample = []
         done = 0
         for window, is_working in zip(self.run, working, strict=True):
-            work = self._by_round(window, ROOT)[window.rounds.compared]
+            work = self._by_round(window, ROOT)[window.rounds.own_compared]
             by_rank += work.sum(axis=0)
             unevenness_ms += float(np.sum(work.max(axis=1) - work.mean(axis=1)))
             own = np.flatnonzero(is_working)
@@ -88,22 +92,25 @@ class Comparison:
 
     def _savings(self, window: Window, path: int) -> tuple[Floats, Floats]:
         time = self._time_by_call(window, path)
-        totals = window.rounds.totals(time)
+        totals = self._by_round(window, path, time)
+        saving = _spread(window, self._excess(window, path, totals), time, totals)
+        return time, self._where_it_arises(window, path, time, saving) if self.run.rounds.are_steps else saving
+
+    def _excess(self, window: Window, path: int, totals: Floats) -> Floats:
         excess = _lead(window, totals)
         if path not in self._is_rare:
             self._is_rare[path] = path != ROOT and 2 * len(self.run.ranks_in(path)) <= self.run.ranks
         if self._is_rare[path]:
             # The others do other kinds of work, so they are no measure of how long this one should take.
             excess = np.minimum(excess, _lead(window, self._by_round(window, ROOT)))
-        saving = _spread(window, excess, time, totals)
-        return time, self._where_it_arises(window, path, time, saving) if window.rounds.are_steps else saving
+        return excess
 
     def _where_it_arises(self, window: Window, path: int, time: Floats, saving: Floats) -> Floats:
         """Move a step's saving to the path's own time or to its callees', whichever has the lead.
 
         A delay before the step costs a pipeline something else than one in each microbatch.
         """
-        by_round = window.rounds.totals
+        by_round = window.rounds.sums  # a pipeline's run is one window
 
         def spread(amounts: Floats, part: Floats) -> Floats:
             return _spread(window, amounts, part, by_round(part))
@@ -113,9 +120,9 @@ class Comparison:
         moved = np.minimum(spread(by_round(saving), np.add(*leads)), time)
         return moved + spread(by_round(saving - moved), time - moved)
 
-    def excess_by_round(self, window: Window, path: int) -> Floats:
-        """Return a rounds x ranks array: how much longer the path took than its median on the other ranks."""
-        return window.rounds.totals(self.savings(window, path)[1])
+    def is_behind(self, window: Window, path: int, rank: int) -> Flags:
+        """Return, by round, whether the path took the rank longer than its median on the other ranks."""
+        return self._excess(window, path, self._by_round(window, path))[:, rank] > 0
 
     @cached_property
     def _operations(self) -> Operations:
@@ -130,7 +137,8 @@ class Comparison:
         """Share each round's work out evenly among the ranks."""
         if (whole := self.run.whole) and self.run.pipeline:
             return lambda window: shared_among_workers(whole.model.calls, self.steadied(scenario)(window))
-        return lambda window: _evened(window, scenario(window))
+        of_parted = [self.run.in_parted_rounds(one) for one in (scenario, _one_for_each_call)]
+        return lambda window: _evened(window, scenario(window), *of_parted)
 
     def steady_lead_ms(self, path: int, ranks: list[int], comparisons: int, sign: int = 1) -> list[float]:
         """Return the lead that each of these ranks is sure to have; with a sign of -1, the lag."""
@@ -149,7 +157,7 @@ class Comparison:
         leads = np.zeros((batches, self.run.ranks))
         done = 0
         for window, is_working in zip(self.run, working, strict=True):
-            lead = _lead(window, self._by_round(window, path))[window.rounds.whole_rounds[is_working]]
+            lead = _lead(window, self._by_round(window, path))[window.rounds.own[is_working]]
             leads += [part.sum(axis=0) for part in np.split(lead, (pasts[:-1] - done).clip(0))]
             done += len(lead)
         return leads
@@ -168,13 +176,20 @@ def _spread(window: Window, by_round: Floats, time: Floats, totals: Floats) -> F
     return time * share.ravel()[window.rounds.cell]
 
 
-def _evened(window: Window, work: Floats) -> Floats:
+def _one_for_each_call(window: Window) -> Floats:
+    return window.may_have_work.astype(float)
+
+
+def _evened(window: Window, work: Floats, work_of_parted: Floats, calls_of_parted: Floats) -> Floats:
     rounds = window.rounds
-    is_compared = rounds.is_compared()
-    totals = rounds.totals(work * is_compared)
-    # A rank with no work in a round gets its share before each of that round's calls alike.
-    weight = np.where(totals.ravel()[rounds.cell] > 0, work, window.is_main & ~window.is_first) * is_compared
-    weights = rounds.totals(weight)
-    mean = totals.sum(axis=1, keepdims=True) / (weights > 0).sum(axis=1, keepdims=True).clip(1)
-    factor = np.divide(mean, weights, out=np.zeros_like(weights), where=weights > 0)
-    return np.where(is_compared, weight * factor.ravel()[rounds.cell], work)
+    totals = rounds.totals(work, work_of_parted)
+    weight, weights = work, totals
+    if not (totals > 0).all():  # a rank with no work in a round gets its share before each of that round's calls alike
+        ones = _one_for_each_call(window)
+        weight = np.where(totals.ravel()[rounds.cell] > 0, work, ones)
+        weights = np.where(totals > 0, totals, rounds.totals(ones, calls_of_parted))
+    own = weights[rounds.compared]
+    mean = totals[rounds.compared].sum(axis=1, keepdims=True) / (own > 0).sum(axis=1, keepdims=True).clip(1)
+    factor = np.zeros_like(weights)
+    factor[rounds.compared] = np.divide(mean, own, out=np.zeros_like(own), where=own > 0)
+    return np.where(rounds.is_compared(), weight * factor.ravel()[rounds.cell], work)

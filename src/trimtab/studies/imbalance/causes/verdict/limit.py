@@ -98,7 +98,7 @@ def _is_plain(evidence: Evidence, answer: Answer) -> bool:
 
 def _of_work(evidence: Evidence) -> Answer | None:
     gains, found, _ = evidence.agreed
-    if found is None or gains.comparison.are_out_of_step:
+    if found is None or gains.run.rounds.are_out_of_step:
         return None
     cause, slow_ranks = found
     if cause.rank == ALL_RANKS and not slow_ranks and evidence.run_ms - evidence.even.ms <= evidence.bar.least_ms:

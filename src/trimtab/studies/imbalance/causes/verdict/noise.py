@@ -71,7 +71,7 @@ def least_working_ms(longest: Floats) -> float:
     return float(ordered[min(first_kept, len(ordered) - 1)])
 
 
-def noise_ms(work: Floats, rounds_of_the_run: int) -> float:
+def noise_ms(work: Floats) -> float:
     """Return what the ordinary scatter costs these working rounds: in each, the chance lead of the slowest rank.
 
     It takes medians, so neither a lasting difference nor a slow rank in each round adds to it.
@@ -90,7 +90,7 @@ def noise_ms(work: Floats, rounds_of_the_run: int) -> float:
         len(own) * _sigma_of_a_phase(work[np.sort(own)]) if len(own) >= MIN_ROUNDS else share * mean[own].sum()
         for own in phases
     )
-    for_few = max(1, _FEWEST_DIFFERENCES / rounds_of_the_run)  # which show it poorly
+    for_few = max(1, _FEWEST_DIFFERENCES / rounds)  # which show it poorly
     return scatter_ms * math.sqrt(2 * math.log(ranks)) * for_few
 
 

@@ -62,14 +62,15 @@ def _totals(comparison: Comparison, cause: Candidate) -> tuple[pd.DataFrame, flo
     excess_ms = 0.0
     work_ms = np.zeros(comparison.run.ranks)
     amounts: dict[str, Floats] = defaultdict(lambda: np.zeros_like(work_ms))
-    covered: dict[str, Floats] = defaultdict(lambda: np.zeros_like(work_ms))
+    unread: dict[str, Floats] = defaultdict(lambda: np.zeros_like(work_ms))
     for window in comparison.run:
-        excess = comparison.excess_by_round(window, cause.path)[:, cause.rank]
-        excess_ms += excess.sum()
-        work_ms += window.rounds.totals(window.work)[excess > 0].sum(axis=0)
-        for totals, by_cell in ((amounts, window.own.readings), (covered, window.own.read_ms)):
-            for name, values in by_cell.items():
-                totals[name] += values.reshape(len(excess), -1)[excess > 0].sum(axis=0)
+        excess_ms += window.by_rank(comparison.savings(window, cause.path)[1])[cause.rank]
+        is_behind = comparison.is_behind(window, cause.path, cause.rank)
+        work_ms += window.rounds.sums(window.work)[is_behind].sum(axis=0)
+        for totals, by_call in ((amounts, window.own.readings), (unread, window.own.unread_ms)):
+            for name, values in by_call.items():
+                totals[name] += window.rounds.sums(values)[is_behind].sum(axis=0)
+    covered = {name: work_ms - unread[name] for name in amounts}
     usable = {
         name: amounts[name] * np.divide(work_ms, ms, out=np.zeros(len(ms)), where=ms > 0)
         for name, ms in covered.items()
