@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-PATTERNS = ["allreduce", "groups", "broadcast", "ring", "chain", "across a barrier", "iallreduce"]
+PATTERNS = ["allreduce", "groups", "broadcast", "ring", "chain", "across a barrier", "iallreduce", "random ring"]
 
 
 class Simulation:
@@ -48,7 +48,7 @@ class Simulation:
         self.work("overlap", 0.2)
         post["completed_ms"] = self.call("MPI_Wait", all_posted).to_numpy()
 
-    def _exchange(self, sender, receiver, size_bytes, meanwhile=lambda: None):
+    def _exchange(self, sender, receiver, size_bytes, meanwhile=lambda: None, on=None):
         posted = self.call("MPI_Irecv", 0, receiver)
         sent = self.call("MPI_Isend", 0, sender)
         meanwhile()
@@ -56,7 +56,7 @@ class Simulation:
         ready[receiver] = sent
         if size_bytes > 4096:
             ready[sender] = np.maximum(ready[sender], posted)
-        done = self.call("MPI_Waitall", ready)
+        done = self.call("MPI_Waitall", ready if on is None else ready[on], on)
         times = {"send_ms": sent, "posted_ms": posted, "receive_ms": done[receiver], "send_done_ms": done[sender]}
         self._sent(sender, receiver, size_bytes=size_bytes, **{name: ms.to_numpy() for name, ms in times.items()})
 
@@ -67,13 +67,20 @@ class Simulation:
         self._exchange(self.ranks[:-1], self.ranks[1:], 8)
         self._exchange(self.ranks[1:], self.ranks[:-1], 8)
 
+    def random_ring(self):
+        """Some ranks exchange once more than the others, so that their pieces of work are not equally many."""
+        some = np.sort(self.random.choice(self.ranks, 2, replace=False))
+        self._exchange(some, some[::-1], 8, on=some)
+        self.work("unpack", 0.4)
+        self.ring()
+
     def across_a_barrier(self):
         self._exchange(self.ranks, np.roll(self.ranks, 1), 10**6, meanwhile=self.allreduce)
 
     def tables(self, offsets_ms=0):
-        offsets_ms = np.broadcast_to(offsets_ms, len(self.ranks))
         self.call("MPI_Finalize", self.now.max())
         rows = pd.concat(self.rows).sort_values(["rank", "start_ms"], ignore_index=True)
+        offsets_ms = np.broadcast_to(offsets_ms, rows["rank"].max() + 1)
         for name in rows.columns.intersection(["start_ms", "end_ms", "completed_ms"]):
             rows[name] += offsets_ms[rows["rank"]]
         tables = {"tasks": rows.assign(resource="r" + rows.pop("rank").astype("str"))}

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from ranked_runs import RECORDED, in_lockstep
 from same_results import assert_same
-from simulated_mpi import PATTERNS, as_parquet, simulated
+from simulated_mpi import PATTERNS, Simulation, as_parquet, simulated
 
 from trimtab import api
 from trimtab.errors import InputError
@@ -22,6 +22,7 @@ from trimtab.readers.tables import table
 from trimtab.storage.results import write_result
 from trimtab.studies.imbalance import run as stages
 from trimtab.studies.imbalance.causes import perfetto, timeline
+from trimtab.studies.imbalance.causes.model import dividing
 from trimtab.studies.imbalance.causes.verdict import comparison
 from trimtab.studies.imbalance.options import Imbalance
 from trimtab.studies.imbalance.windows import plan
@@ -125,6 +126,30 @@ def test_a_frame_that_lasts_the_whole_run_counts_once(tmp_path):
     tables["tasks"] = pd.concat([frames.assign(kind="main"), tables["tasks"]])
     trace = as_parquet(tables, tmp_path / "trace")
     assert_same(api.imbalance(trace, window_rows=90), api.imbalance(trace))
+
+
+@pytest.mark.parametrize("nearly", [1, dividing.NEARLY_AS_MANY], ids=["one round", "some ranks have a surplus"])
+def test_a_round_may_lie_in_several_windows(nearly, tmp_path, monkeypatch):
+    monkeypatch.setattr(dividing, "NEARLY_AS_MANY", nearly)
+    tables = simulated(["random ring"], steps=20)
+    trace = as_parquet(tables, tmp_path / "trace")
+    result, cut = in_shards(trace, tmp_path, 2, window_rows=len(tables["tasks"]) // 5, what_if=WHAT_IF)
+    assert cut > 3
+    assert (result.summary["rounds"] == 1) == (nearly == 1)
+    assert_same(result, api.imbalance(trace, what_if=WHAT_IF))
+
+
+def test_a_rank_that_has_ended_gets_no_share_of_the_later_work(tmp_path):
+    run = Simulation(4, seed=0)
+    for step in range(30):
+        run.ranks = run.ranks[: 4 if step < 10 else 3]
+        run.now = run.now[run.ranks]
+        run.work("solve", np.where(run.ranks == 1, 2, 1))
+        run.ring()
+    trace = as_parquet(run.tables(), tmp_path / "trace")
+    result, cut = in_shards(trace, tmp_path, window_rows=80)
+    assert cut > 3
+    assert_same(result, api.imbalance(trace))
 
 
 def test_a_range_that_is_shorter_than_a_round(tmp_path):

@@ -76,7 +76,7 @@ class CutSearch:
         return None
 
     def _times(self, cut: Ints) -> Floats:
-        return np.where(self._has_ended, self._low, self._end[cut - 1])
+        return np.where(self._has_ended, self._low, self._end.take(cut - 1, mode="clip"))
 
     def _meetings(self) -> list[Ints]:
         """Return the cuts just after collectives of all ranks."""
