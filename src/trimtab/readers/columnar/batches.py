@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from trimtab.model.arrays import Floats, Ints
+from trimtab.model.arrays import Floats, Ints, lane_order
 from trimtab.model.long_trace import ALWAYS, LeftOutError, Span
-from trimtab.storage.arrow_files import mapped_table, write_table
+from trimtab.readers.columnar.columns import ColumnFiles, write_columns
+from trimtab.storage.arrow_files import write_table
+from trimtab.support.lanes import first_at_or_after, last_at_or_before
 
 BLOCK_ROWS = 512
 ROWS_AT_ONCE = 1_000_000
@@ -28,7 +29,11 @@ def write_frame(frame: pd.DataFrame, folder: Path, name: str, number: int = 0) -
             columns[title] = pa.DictionaryArray.from_arrays(codes, words, mask=codes < 0)
         else:
             columns[title] = pa.array(cells.to_numpy()) if cells.dtype.kind in "fiub" else pa.array(cells)
-    write_table(pa.table(columns), folder / f"{name}-{number:06}.arrow")
+    write_table(pa.table(columns), _file(folder, name, number))
+
+
+def _file(folder: Path, name: str, number: int) -> Path:
+    return folder / f"{name}-{number:06}.arrow"
 
 
 def files_of(folders: Sequence[Path], name: str) -> list[Path]:
@@ -69,7 +74,7 @@ def write_batch(
     if not is_kept.all():
         rows = rows.take(np.repeat(first[is_kept], count[is_kept]) + _counting(count[is_kept]))
         index["first"] = np.where(is_kept, np.cumsum(count * is_kept) - count, _LEFT_OUT)
-    write_frame(rows, folder, name, number)
+    write_columns(rows, _file(folder, name, number))
     write_frame(pd.DataFrame(index), folder, f"index.{name}", number)
 
 
@@ -82,7 +87,6 @@ class Batches:
     def __init__(self, folders: Sequence[Path], name: str) -> None:
         self._folders = folders
         self._name = name
-        self._files = files_of(folders, name)
 
     @cached_property
     def blocks(self) -> pd.DataFrame:
@@ -91,20 +95,35 @@ class Batches:
         empty = pd.DataFrame(0, [], ["first", "count", "start", "last_start", "end"]).assign(lane=pd.Categorical([]))
         return (blocks if len(blocks) else empty).assign(batch=batch)
 
-    def take(self, blocks: pd.DataFrame) -> pd.DataFrame:
+    @cached_property
+    def _files(self) -> ColumnFiles:
+        return ColumnFiles(files_of(self._folders, self._name))
+
+    @cached_property
+    def _by_start(self) -> tuple[Ints, Ints, Floats, Floats]:
+        """The blocks in order of lane and start, with those two, and the latest end so far in the lane."""
+        lane, start = self.blocks["lane"].array.codes, self.blocks["start"].to_numpy(float)
+        order = lane_order(lane, start)
+        reached = self.blocks["end"].take(order).groupby(lane[order]).cummax().to_numpy(float, copy=True)
+        return order, lane[order].astype(np.int32), start[order], reached
+
+    def touching(self, low: Floats, high: Floats) -> pd.DataFrame:
+        """Return the blocks that end after `low` and begin by `high`. These are by category of the lanes."""
+        order, lane, start, reached = self._by_start
+        lanes = np.arange(len(low))
+        first, last = first_at_or_after(lane, reached, lanes, low), last_at_or_before(lane, start, lanes, high)
+        counts = np.where(first >= 0, last + 1 - first, 0).clip(0)
+        blocks = self.blocks.take(np.sort(order[np.repeat(first, counts) + _counting(counts)]))
+        return blocks[blocks["end"].to_numpy() > low[blocks["lane"].array.codes]]
+
+    def take(self, blocks: pd.DataFrame, without: Sequence[str] = ()) -> pd.DataFrame:
         """Return the rows of these blocks, which are in the order of the index."""
         batch, first, count = (blocks[name].to_numpy() for name in ("batch", "first", "count"))
         if (first == _LEFT_OUT).any():
             raise LeftOutError
-        rows = np.repeat(first, count) + _counting(count)
-        changes = np.flatnonzero(np.diff(batch, prepend=-1))
-        parts = np.split(rows, (np.cumsum(count) - count)[changes[1:]])
-        return _joined(
-            [
-                pc.take(mapped_table(self._files[one]), own, boundscheck=False)
-                for one, own in zip(batch[changes], parts, strict=False)
-            ]
-        )
+        runs = np.flatnonzero((np.diff(batch, prepend=-1) != 0) | (first != np.roll(first + count, 1)))
+        return self._files.read(batch[runs], first[runs], np.add.reduceat(count, runs), without)
 
     def in_portions(self, blocks: pd.DataFrame) -> Iterator[pd.DataFrame]:
-        return (self.take(own) for _, own in blocks.groupby(blocks["count"].cumsum() // ROWS_AT_ONCE))
+        portion = blocks["count"].to_numpy().cumsum() // ROWS_AT_ONCE
+        return (self.take(blocks[portion == number]) for number in np.unique(portion))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from trimtab.model.arrays import Flags, Floats, Ints
-from trimtab.model.trace import Ranks, Tasks, no_messages
+from trimtab.model.trace import READINGS, Ranks, Tasks, no_messages
 from trimtab.readers.columnar.batches import BLOCK_ROWS, Batches, files_of, read_frames
 from trimtab.readers.columnar.writing import (
     ABOUT,
@@ -98,12 +98,10 @@ class ColumnarTrace:
 
     def between(self, low: Floats, high: Floats, numbered: bool = False) -> Tasks:
         assert self.outline.ranks
-        blocks, lane = self._rows.blocks, self._resource_of_block
-        blocks = blocks[(blocks["end"].to_numpy() > low[lane]) & (blocks["start"].to_numpy() <= high[lane])]
-        stored = self._rows.take(blocks if len(blocks) else self._rows.blocks.head(1))
-        cell = stored.pop("cell").to_numpy()
-        if len(blocks):
-            cell = cell + np.repeat(self._first_cell[blocks["batch"]], blocks["count"])
+        of_lane = self._resources.get_indexer(self._rows.blocks["lane"].cat.categories)
+        blocks = self._rows.touching(low[of_lane], high[of_lane])
+        stored = self._rows.take(blocks, without=READINGS if numbered else ["turn"])
+        cell = stored.pop("cell").to_numpy() + np.repeat(self._first_cell[blocks["batch"]], blocks["count"])
         resource = self._cells["resource"].array.codes[cell]
         start, end = stored["start_ms"].to_numpy(), stored["end_ms"].to_numpy()
         until = high[resource]
@@ -127,15 +125,17 @@ class ColumnarTrace:
         return replace(self.outline, rows=rows, ranks=ranks)
 
     def _messages_between(self, low: Floats, high: Floats) -> pd.DataFrame:
-        blocks = self._messages.blocks
+        lanes = len(self._messages.blocks["lane"].cat.categories)
         is_open = low < high
         earliest, latest = low.min(where=is_open, initial=np.inf), high.max(where=is_open, initial=-np.inf)
         parts = []
-        for messages in self._messages.in_portions(blocks[(blocks["end"] > earliest) & (blocks["start"] <= latest)]):
+        for messages in self._messages.in_portions(
+            self._messages.touching(np.full(lanes, earliest), np.full(lanes, latest))
+        ):
             has_begun: Flags = np.zeros(len(messages), bool)
             goes_on = has_begun.copy()
             for peer, names in (("sender", SENDERS_TIMES), ("receiver", RECEIVERS_TIMES)):
-                messages[peer] = messages[peer].cat.set_categories(self._resources)
+                messages[peer] = messages[peer].array.set_categories(self._resources)
                 since, until = (bound[messages[peer].array.codes] for bound in (low, high))
                 for name in messages.columns.intersection(names):
                     has_begun |= messages[name].to_numpy() <= until

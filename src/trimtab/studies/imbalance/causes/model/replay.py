@@ -108,28 +108,39 @@ def _order(
     first_entry: Ints,
     entry: Ints,
 ) -> tuple[Ints, Flags]:
-    """Return an order in which the calls can end, and the waiters' entries that had to be cut to get one."""
+    """Return an order in which the calls can end, and the waiters' entries that had to be cut to get one.
+
+    It follows a stream as far as it can, so that the replays read neighbouring memory.
+    """
     count = len(is_first)
     order = np.empty(count, np.int32)
     is_cut = np.zeros(len(waiter), np.bool_)
     has_started = np.zeros(count, np.bool_)
     is_ordered = np.zeros(count, np.bool_)
     was_forced = np.zeros(count, np.bool_)
-    to_start = [np.int64(call) for call in np.flatnonzero(is_first)]
+    to_start = np.flatnonzero(is_first)  # a stack, with at most one call of each stream
+    height = len(to_start)
     ordered = 0
     followed = 0
     earliest = 0
     while followed < count:
-        if len(to_start):
-            call = to_start.pop()
+        if followed < ordered:
+            if not is_last[order[followed]]:
+                to_start[height] = order[followed] + 1
+                height += 1
+            followed += 1
+        elif height:
+            height -= 1
+            call = to_start[height]
             has_started[call] = True
-            for gate in joined[first_joined[call] : first_joined[call + 1]]:
+            for at in range(first_joined[call], first_joined[call + 1]):
+                gate = joined[at]
                 absent_members[gate] -= 1
                 if absent_members[gate] > 0:
                     continue
-                for one in entry[first_entry[gate] : first_entry[gate + 1]]:
-                    other = waiter[one]
-                    is_cut[one] = was_forced[other]
+                for one in range(first_entry[gate], first_entry[gate + 1]):
+                    other = waiter[entry[one]]
+                    is_cut[entry[one]] = was_forced[other]
                     closed_gates[other] -= 1
                     if closed_gates[other] == 0 and has_started[other] and not is_ordered[other]:
                         is_ordered[other] = True
@@ -139,10 +150,6 @@ def _order(
                 is_ordered[call] = True
                 order[ordered] = call
                 ordered += 1
-        elif followed < ordered:
-            if not is_last[order[followed]]:
-                to_start.append(np.int64(order[followed] + 1))
-            followed += 1
         elif not len(by_end):
             break
         else:
