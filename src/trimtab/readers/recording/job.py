@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from trimtab.errors import InputError
-from trimtab.model.arrays import Floats, Ints, lane_order
+from trimtab.model.arrays import Flags, Floats, Ints, lane_order
 from trimtab.readers.recording.format import Record
 from trimtab.readers.recording.streams import MAX_RANKS, Streams
 from trimtab.support.lanes import first_at_or_after, last_at_or_before
@@ -43,11 +43,17 @@ class RecordedJob:
         table = streams[Record.PROCESS].assign(node=streams.text_before(Record.PROCESS))
         streams.require(table["rank"].to_numpy() == self.rank_of_file[table["file"]])
         streams.require(table["ranks"].between(table["rank"] + 1, MAX_RANKS) & ~table["rank"].duplicated())
-        table = table[table["file"].isin(streams[Record.CALL]["file"].unique())]
+        table = table[self.has_calls[table["file"]]]
         if table.empty:
             raise InputError(f"{streams.job}: no rank recorded a call; the disk may have been full")
         streams.require(table["ranks"].nunique() == 1)
         return table.reset_index(names="row").set_index("rank").sort_index()
+
+    @cached_property
+    def has_calls(self) -> Flags:
+        """By file."""
+        file = self.streams[Record.CALL]["file"].to_numpy()
+        return np.diff(np.searchsorted(file, np.arange(len(self.rank_of_file) + 1, dtype=file.dtype))) > 0
 
     @property
     def size(self) -> int:
@@ -67,13 +73,18 @@ class RecordedJob:
     @cached_property
     def calls(self) -> pd.DataFrame:
         """The calls' file, rank, site (a row of `sites`), start and end. A record's `call` is a row here."""
-        calls = self.streams[Record.CALL]
-        file = calls["file"].to_numpy()
-        sites_in_file = np.bincount(self.sites["file"], minlength=len(self.rank_of_file))
-        self.streams.require(calls["site"].between(0, sites_in_file[file] - 1) & (calls["start"] < calls["end"]))
-        self.streams.require((calls["start"] >= calls["end"].shift(fill_value=0)) | (np.diff(file, prepend=-1) > 0))
-        site = calls["site"] + (np.cumsum(sites_in_file) - sites_in_file)[file]
-        return calls[["file", "start", "end"]].assign(rank=self.rank_of_file[file], site=site)
+        file, site, start, end = (
+            self.streams[Record.CALL][name].to_numpy() for name in ("file", "site", "start", "end")
+        )
+        calls_in_file, sites_in_file = (
+            np.diff(np.searchsorted(own, np.arange(len(self.rank_of_file) + 1, dtype=own.dtype)))
+            for own in (file, self.sites["file"].to_numpy())
+        )
+        self.streams.require((site >= 0) & (site < sites_in_file.repeat(calls_in_file)) & (start < end))
+        self.streams.require((start[1:] >= end[:-1]) | (file[1:] != file[:-1]))
+        site = site + (np.cumsum(sites_in_file) - sites_in_file).repeat(calls_in_file)
+        rank = self.rank_of_file.repeat(calls_in_file)
+        return pd.DataFrame({"file": file, "start": start, "end": end, "rank": rank, "site": site}, copy=False)
 
     @cached_property
     def call_names(self) -> pd.Categorical:
@@ -82,7 +93,7 @@ class RecordedJob:
     def of(self, record: Record) -> pd.DataFrame:
         """Return a kind of record with its `rank`, without those of ranks whose first file is lost."""
         table = self.streams[record]
-        table = table.assign(rank=self.rank_of_file[table["file"].to_numpy()])
+        table = table.assign(rank=self.rank_of_file.take(table["file"]))
         return table if self._has_every_first_file else table[table["rank"].isin(self.processes.index)]
 
     @cached_property
@@ -142,8 +153,10 @@ class RecordedJob:
     def ms(self, file: Ints | pd.Series, ticks: Ints | pd.Series) -> Floats:
         """Return times on rank 0's clock, from when the first rank entered MPI_Init."""
         zero, measured_at, drift = self._lines_of_files
-        own, ticks = np.asarray(file, np.intp), np.asarray(ticks)
-        return (ticks - zero[own] - (drift[own] * (ticks - measured_at[own]) if drift.any() else 0)) / NS_IN_A_MS
+        own, ticks = np.asarray(file), np.asarray(ticks)
+        if not drift.any():
+            return (ticks - (zero.take(own) if np.ptp(zero) else zero[0])) / NS_IN_A_MS
+        return (ticks - zero.take(own) - drift.take(own) * (ticks - measured_at.take(own))) / NS_IN_A_MS
 
     @cached_property
     def _middles(self) -> Floats:
@@ -175,14 +188,19 @@ def numbers_for(columns: Sequence[np.ndarray]) -> Ints:
     count = 1
     for column in columns if len(number) else ():
         values = column.astype(np.int64, copy=False)
-        size = int(values.max()) - int(values.min()) + 1
-        codes = values - values.min() if size <= _FEW_NUMBERS else pd.factorize(values)[0]
-        size = int(codes.max()) + 1
-        number, count = number * size + codes, count * size
+        least, most = int(values.min()), int(values.max())
+        if least == most:
+            continue
+        codes, size = (values - least, most - least + 1) if most - least < _FEW_NUMBERS else _factorized(values)
+        number, count = codes if count == 1 else number * size + codes, count * size
         if count > _FEW_NUMBERS:
-            number, distinct = pd.factorize(number)
-            count = len(distinct)
+            number, count = _factorized(number)
     return number
+
+
+def _factorized(values: Ints) -> tuple[Ints, int]:
+    codes, distinct = pd.factorize(values, size_hint=_FEW_NUMBERS)
+    return codes, len(distinct)
 
 
 def picked(column: pd.Series, rows: Ints, otherwise: int = -1) -> Ints:

@@ -14,15 +14,15 @@ from trimtab.readers.recording import format as raw
 from trimtab.readers.recording.folder import call_files
 from trimtab.readers.recording.format import Record
 from trimtab.storage.files import reading
-from trimtab.support.jit import inlined, lean
+from trimtab.support.jit import inlined, kernel, lean
 
 MAX_RANKS = 1 << 22
 _TAGS = max(Record) + 1
 _PLACE = ["position", "call"]
 """The number of a record in the job, and that of the next CALL record of its file, or -1."""
-_DESCRIBING = {
+_OUTLINED = {
     *(Record.TEXT, Record.PROCESS, Record.THREAD, Record.MODULE, Record.SITE, Record.COMMUNICATOR),
-    *(Record.OFFSET, Record.THREAD_TIME),
+    *(Record.OFFSET, Record.THREAD_TIME, Record.RUN, Record.CALL, Record.READING, Record.SAMPLE, Record.BLOCKED),
 }
 _FIELD_COUNT = np.array([0, *(len(raw.fields_of(record)) for record in Record)])
 _CHAIN = np.full((_TAGS, _FIELD_COUNT.max()), raw.NO_CHAIN)
@@ -75,19 +75,17 @@ def read_streams(job: Path, paths: Iterable[Path] | None = None, thinned: bool =
     records = calls = 0
     for path in call_files(job) if paths is None else paths:
         data = _content(path)
-        values, firsts, counts, end = _decoded(data, records, 0 if thinned else calls)
-        records += int(counts.sum())
-        own = {}
-        for record in Record:
-            width = _FIELD_COUNT[record] + len(_PLACE)
-            own[record] = values[firsts[record] :][: counts[record] * width].reshape(-1, width)
+        own, its_records, end = _decoded(data, records, 0 if thinned else calls, _OUTLINED if thinned else Record)
+        records += its_records
         own = _thinned(own, calls) if thinned else own
-        calls += len(own[Record.CALL])
+        calls += own[Record.CALL].shape[1]
         for record, table in own.items():
-            if record == Record.TEXT:  # its second column is where the text is
-                texts += [data[at : at + length].tobytes().decode(errors="replace") for _, at, length in table.tolist()]
+            if record == Record.TEXT:  # its second field is where the text is
+                texts += [
+                    data[at : at + length].tobytes().decode(errors="replace") for _, at, length in table.T.tolist()
+                ]
             else:
-                table[table[:, 1] == calls, 1] = -1
+                table[1, np.searchsorted(table[1], calls) :] = -1
             parts[record].append(table)
         errno = data[len(raw.MAGIC) + 1] if len(data) >= raw.HEADER_BYTES else 0
         files.append((path, _rank_of(path), int(errno), bool(data[end:].any())))
@@ -97,26 +95,36 @@ def read_streams(job: Path, paths: Iterable[Path] | None = None, thinned: bool =
 
 def _thinned(tables: dict[Record, Ints], calls_before: int) -> dict[Record, Ints]:
     """Keep a file's first and last call at each site and reading, each address once, and no message."""
-    site = tables[Record.CALL][:, len(_PLACE)]
-    made = tables[Record.COMMUNICATOR][:, 1]
-    is_kept = ~pd.Series(site).duplicated().to_numpy() | ~pd.Series(site).duplicated("last").to_numpy()
-    is_kept[made[made < len(site)]] = True
-    calls = np.flatnonzero(is_kept)
-    kept: dict[Record, Ints | slice] = {record: slice(None if record in _DESCRIBING else 0) for record in Record}
+    site = tables[Record.CALL][len(_PLACE)]
+    made = tables[Record.COMMUNICATOR][1]
+    calls = np.union1d(_first_and_last(site, tables[Record.SITE].shape[1]), made[made < len(site)])
+    kept: dict[Record, Ints | slice] = dict.fromkeys(Record, slice(None))
     kept[Record.CALL] = calls
-    kept[Record.READING] = np.unique([0, len(tables[Record.READING]) - 1])[: len(tables[Record.READING])]
+    readings = tables[Record.READING].shape[1]
+    kept[Record.READING] = np.unique([0, readings - 1])[:readings]
     for record, addresses in ((Record.SAMPLE, 1), (Record.BLOCKED, 2)):
         table = tables[record]
-        modules_before = np.searchsorted(tables[Record.MODULE][:, 0], table[:, 0])
-        kept[record] = np.flatnonzero(~pd.DataFrame(table[:, -addresses:]).assign(of=modules_before).duplicated())
-    position = tables[Record.RUN][:, 0]
-    described = np.append(tables[Record.PROCESS][:, 0], tables[Record.COMMUNICATOR][:, 0])
-    kept[Record.RUN] = np.flatnonzero(np.isin(_followers(position), described))
-    thinned = {record: table[kept[record]].copy() for record, table in tables.items()}
+        modules_before = np.searchsorted(tables[Record.MODULE][0], table[0])
+        kept[record] = np.flatnonzero(~pd.DataFrame(table[-addresses:].T).assign(of=modules_before).duplicated())
+    described = np.append(tables[Record.PROCESS][0], tables[Record.COMMUNICATOR][0])
+    kept[Record.RUN] = np.flatnonzero(np.isin(_followers(tables[Record.RUN][0]), described))
+    thinned = {record: table[:, kept[record]].copy() for record, table in tables.items()}
     for record, table in thinned.items():
         if record != Record.TEXT:
-            table[:, 1] = calls_before + np.searchsorted(calls, table[:, 1])
+            table[1] = calls_before + np.searchsorted(calls, table[1])
     return thinned
+
+
+@kernel
+def _first_and_last(site: Ints, sites: int) -> Ints:
+    """Return each site's first and last call. A site that the file does not name counts as one more."""
+    found = np.full((sites + 1, 2), -1)
+    for call in range(len(site)):
+        own = site[call] if 0 <= site[call] < sites else sites
+        if found[own, 0] < 0:
+            found[own, 0] = call
+        found[own, 1] = call
+    return found.ravel()[found.ravel() >= 0]
 
 
 def _followers(position: Ints) -> Ints:
@@ -128,11 +136,11 @@ def _followers(position: Ints) -> Ints:
 def with_other_texts(path: Path, change: Callable[[str], str]) -> bytes:
     """Return a thread's file with each of its texts changed, such as the node's name and the paths of libraries."""
     data = _content(path)
-    values, firsts, counts, _ = _decoded(data, 0, 0)
+    texts = _decoded(data, 0, 0, [Record.TEXT])[0][Record.TEXT]
     content = data.tobytes()
     pieces = []
     done = 0
-    for _, at, length in values[firsts[Record.TEXT] :][: 3 * counts[Record.TEXT]].reshape(-1, 3).tolist():
+    for _, at, length in texts.T.tolist():
         text = os.fsencode(change(os.fsdecode(content[at : at + length])))
         pieces += [content[done : at - len(_varint(length))], _varint(len(text)), text]
         done = at + length
@@ -144,20 +152,18 @@ def _varint(length: int) -> bytes:
     return bytes([*(group | 128 for group in groups[:-1]), groups[-1]])
 
 
-def _decoded(data: Ints, records: int, calls: int) -> tuple[Ints, Ints, Ints, int]:
-    """Return the fields of all records, kind by kind, each kind's start and count, and where the sound data ends."""
-
-    def decode(data: Ints, next_value: Ints, values: Ints) -> tuple[Ints, int]:
-        counts = np.zeros(_TAGS, np.int64)
-        memory = (np.zeros(size, np.int64) for size in (_CHAINS, (_HANDLE_CHAINS, _RECENT_HANDLES), _CHAIN.shape[1]))
-        return counts, _decode(data, _FIELD_COUNT, _CHAIN, next_value, values, records, calls, counts, *memory)
-
-    counts, end = decode(data, np.zeros(_TAGS, int), np.empty(0, int))
-    sizes = counts * (_FIELD_COUNT + len(_PLACE))
-    firsts = np.cumsum(sizes) - sizes
-    values = np.empty(sizes.sum(), int)
-    decode(data[:end], firsts.copy(), values)
-    return values, firsts, counts, end
+def _decoded(data: Ints, records: int, calls: int, wanted: Iterable[Record]) -> tuple[dict[Record, Ints], int, int]:
+    """Return the wanted kinds as arrays of fields x records, the number of records, and where the sound data ends."""
+    counts = np.zeros(_TAGS, np.int64)
+    end = _count(data, _FIELD_COUNT, counts)
+    kept = counts * np.isin(np.arange(_TAGS), list(wanted))
+    widths = _FIELD_COUNT + len(_PLACE)
+    firsts = np.cumsum(kept * widths) - kept * widths
+    values = np.empty(kept @ widths, np.int64)
+    memory = np.zeros(_CHAINS, np.int64), np.zeros((_HANDLE_CHAINS, _RECENT_HANDLES), np.int64)
+    _decode(data[:end], _FIELD_COUNT, _CHAIN, firsts.copy(), kept, values, records, calls, *memory)
+    tables = {one: values[firsts[one] :][: kept[one] * widths[one]].reshape(widths[one], -1) for one in Record}
+    return tables, int(counts.sum()), end
 
 
 def _content(path: Path) -> Ints:
@@ -179,8 +185,8 @@ def _rank_of(path: Path) -> int:
 
 def _joined(record: Record, parts: list[Ints]) -> pd.DataFrame:
     names = [*_PLACE, *raw.fields_of(record)]
-    columns = {name: np.concatenate([part[:, at] for part in parts]) for at, name in enumerate(names)}
-    file = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part) for part in parts])
+    columns = dict(zip(names, np.concatenate(parts, axis=1) if parts[1:] else parts[0], strict=True))
+    file = np.repeat(np.arange(len(parts), dtype=np.int32), [part.shape[1] for part in parts])
     return pd.DataFrame({**columns, "file": file}, copy=False)
 
 
@@ -188,8 +194,32 @@ _HEADER_BYTES = raw.HEADER_BYTES
 _CHAINS = len(raw.CHAINS)
 _HANDLE_CHAINS = raw.HANDLE_CHAINS
 _RECENT_HANDLES = raw.RECENT_HANDLES
+_LONGEST_FIELD = 10
 _TEXT = Record.TEXT.value
 _CALL = Record.CALL.value
+
+
+@lean
+def _count(data: Ints, field_count: Ints, counts: Ints) -> int:
+    """Count the whole records of each kind, and return where they end."""
+    end = _HEADER_BYTES
+    while end < len(data) and 0 < data[end] < len(field_count):
+        tag = np.int64(data[end])
+        at = end + 1
+        fields_left = field_count[tag]
+        while fields_left and at < len(data):
+            fields_left -= data[at] < 128
+            at += 1
+        if fields_left or at - end > _LONGEST_FIELD * field_count[tag] + 1:
+            return end
+        if tag == _TEXT:
+            length = _field(data, end + 1)[0]
+            if not 0 <= length <= len(data) - at:
+                return end
+            at += length
+        counts[tag] += 1
+        end = at
+    return end
 
 
 @lean
@@ -198,51 +228,47 @@ def _decode(
     field_count: Ints,
     chain: Ints,
     next_value: Ints,
+    kept: Ints,
     values: Ints,
     position: int,
     call: int,
-    counts: Ints,
     last: Ints,
     recent: Ints,
-    fields: Ints,
-) -> int:
-    """Count the whole records of each kind, and return where they end. Unless `values` is empty, fill it too.
-
-    The last four arrays begin as zeros.
-    """
-    end = _HEADER_BYTES
-    while end < len(data) and 0 < data[end] < len(field_count):
-        tag = np.int64(data[end])
-        at = end + 1
+) -> None:
+    """Fill `values` from whole records. A kind's fields lie `kept` apart. The last two arrays begin as zeros."""
+    at = _HEADER_BYTES
+    while at < len(data):
+        tag = np.int64(data[at])
+        at += 1
+        row, stride = next_value[tag], kept[tag]
+        next_value[tag] += 1
+        value = 0
         for field in range(field_count[tag]):
-            number = np.uint64(0)
-            shift = 0
-            while True:
-                if at == len(data) or shift > 63:
-                    return end
-                byte = np.int64(data[at])
-                number |= np.uint64(byte & 127) << np.uint64(shift)
-                at += 1
-                shift += 7
-                if byte < 128:
-                    break
-            fields[field] = np.int64(number >> np.uint64(1)) ^ -np.int64(number & np.uint64(1))
-            if len(values) and chain[tag, field] >= 0:
-                fields[field] = _unchained(fields[field], chain[tag, field], last, recent)
-        if tag == _TEXT and not 0 <= fields[0] <= len(data) - at:
-            return end
-        if len(values):
-            row = next_value[tag]
+            value, at = _field(data, at)
+            if chain[tag, field] >= 0:
+                value = _unchained(value, chain[tag, field], last, recent)
+            if stride:
+                values[row + (2 + field) * stride] = value
+        if stride:
             values[row] = position
-            values[row + 1] = at if tag == _TEXT else call
-            for field in range(field_count[tag]):
-                values[row + 2 + field] = fields[field]
-            next_value[tag] = row + 2 + field_count[tag]
-        end = at + fields[0] if tag == _TEXT else at
-        counts[tag] += 1
+            values[row + stride] = at if tag == _TEXT else call
+        at += value if tag == _TEXT else 0
         position += 1
         call += tag == _CALL
-    return end
+
+
+@inlined
+def _field(data: Ints, at: int) -> tuple[int, int]:
+    """Return a zigzag varint, and where it ends."""
+    number = np.uint64(0)
+    shift = 0
+    while True:
+        byte = np.int64(data[np.uint64(at)])
+        number |= np.uint64(byte & 127) << np.uint64(shift & 63)
+        at += 1
+        shift += 7
+        if byte < 128:
+            return np.int64(number >> np.uint64(1)) ^ -np.int64(number & np.uint64(1)), at
 
 
 @inlined

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from trimtab.errors import InputError
-from trimtab.model.arrays import Ints, lane_order
+from trimtab.model.arrays import Ints
 from trimtab.model.calls import RECORDER_PAUSE
 from trimtab.model.trace import READINGS, Ranks, Role, Tasks
-from trimtab.readers.recording import folder, work
+from trimtab.readers.recording import folder, readings, work
 from trimtab.readers.recording.communicators import Communicators
 from trimtab.readers.recording.ending import ending_of
 from trimtab.readers.recording.format import Record
@@ -83,9 +83,10 @@ def _lanes(job: RecordedJob) -> tuple[Ints, pd.DataFrame]:
     """Return each call's resource, and the resources. A rank whose threads call MPI in turn is one resource."""
     calls = job.calls
     files = job.streams.files.assign(is_first=lambda files: files.index.isin(job.processes["file"]))
-    files = files[files.index.isin(calls["file"].unique()) & files["rank"].isin(job.processes.index)]
+    files = files[job.has_calls & files["rank"].isin(job.processes.index)]
     files = files.sort_values(["rank", "is_first"], ascending=[True, False], kind="stable")
-    threaded = calls[calls["rank"].isin(files["rank"][~files["is_first"]])].sort_values(["rank", "start"])
+    has_threads = np.isin(job.rank_of_file, files["rank"][~files["is_first"]])
+    threaded = calls[has_threads.take(calls["file"])].sort_values(["rank", "start"])
     overlaps = threaded["start"] < threaded.groupby("rank")["end"].shift(fill_value=0)
     thread = files.groupby("rank").cumcount().where(files["rank"].isin(threaded["rank"][overlaps]), 0)
     ranks = files["rank"].map(rank_name)
@@ -94,33 +95,25 @@ def _lanes(job: RecordedJob) -> tuple[Ints, pd.DataFrame]:
     resources = pd.DataFrame({"resource_type": "CPU", "node": nodes, "rank": ranks}).set_index(names.to_numpy())
     resources = resources[~resources.index.duplicated()]
     lane = pd.Series(resources.index.get_indexer(names), files.index).reindex(job.streams.files.index, fill_value=-1)
-    return lane.to_numpy()[calls["file"]], resources
+    return lane.to_numpy(np.min_scalar_type(-len(resources) - 1)).take(calls["file"]), resources
 
 
 def _rows(job: RecordedJob, traffic: Traffic, lane: Ints, resources: pd.Index, names: Names) -> pd.DataFrame:
-    calls = job.calls
-    between = work.work_rows(job, lane, names)
-    file, start, end = (np.append(calls[name], between[name]) for name in ("file", "start", "end"))
-    own_lane = np.append(lane, lane[between["call"].to_numpy()])
-    # Each row of work comes before the call that it leads up to.
-    place = np.append(2 * np.arange(len(calls)) + 1, 2 * between["call"].to_numpy())
-    order = np.argsort(place, kind="stable")
-    order = order[lane_order(own_lane[order], start[order])]
-    order = order[own_lane[order] >= 0]
-    kind = pd.api.types.union_categoricals([job.call_names, between["kind"].array])[order]
-    is_idle = (order < len(calls)) | (kind == RECORDER_PAUSE)
+    call, is_call, start, end, kind = work.rows_of(job, lane, names)
+    file = job.calls["file"].to_numpy().take(call)
     collectives = _collective_columns(job, traffic)
-    collective = np.full(len(start), -1)
-    collective[collectives.index] = np.arange(len(collectives))
-    ticks = pd.DataFrame({"file": file[order], "start": start[order], "end": end[order]}, copy=False)
+    collective = np.full(len(call), -1)
+    row_of_call = np.zeros(len(lane), int)
+    row_of_call[call[is_call]] = np.flatnonzero(is_call)
+    collective[row_of_call[collectives.index]] = np.arange(len(collectives))
     columns = {
-        "role": np.where(is_idle, np.int8(Role.IDLE), np.int8(Role.BUSY)),
-        **{name: cells.array.take(collective[order], allow_fill=True) for name, cells in collectives.items()},
-        "kind": kind.set_categories(kind.categories[np.bincount(kind.codes, minlength=len(kind.categories)) > 0]),
-        "resource": pd.Categorical.from_codes(own_lane[order], resources),
-        **work.readings_of(job, ticks),
-        "start_ms": job.ms(ticks["file"], ticks["start"]),
-        "end_ms": job.ms(ticks["file"], ticks["end"]),
+        "role": np.where(is_call | (kind == RECORDER_PAUSE), np.int8(Role.IDLE), np.int8(Role.BUSY)),
+        **{name: cells.array.take(collective, allow_fill=True) for name, cells in collectives.items()},
+        "kind": kind,
+        "resource": pd.Categorical.from_codes(lane.take(call), resources, validate=False),
+        **readings.readings_of(job, file, start, end),
+        "start_ms": job.ms(file, start),
+        "end_ms": job.ms(file, end),
     }
     return pd.DataFrame(columns, copy=False)
 
@@ -174,5 +167,5 @@ def _on_hosts(job: RecordedJob) -> Iterator[str]:
             f"The ranks read {clocks:,} clocks, whose offsets are measured and corrected. {drift}. "
             f"They then agree within {job.clock_error_ms:.3g} ms; processes.csv has the figures."
         )
-    if work.offered_counters(job) > work.usable_counters(job):
+    if readings.offered_counters(job) > readings.usable_counters(job):
         yield "The counters are not used: they ran for only part of the time, as when another tool counts too."

@@ -1,20 +1,22 @@
-"""The time between a thread's calls, as rows that each have a function, a CPU time and counts.
+"""A thread's calls and the time between them, as rows that each have a kind.
 
 Sleeps, I/O and added delays were timed. The rest of a stretch is shared out among functions as its samples are, so
 those rows are an estimate, and their order within the stretch means nothing.
 """
 
 from pathlib import PurePath
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from trimtab.model.arrays import Floats, Ints, lane_order
+from trimtab.model.arrays import Flags, Floats, Ints, lane_order
 from trimtab.model.calls import ADDED_DELAY, RECORDER_PAUSE
-from trimtab.model.trace import COUNTS
 from trimtab.readers.recording.format import Record
-from trimtab.readers.recording.job import NS_IN_A_MS, RecordedJob, nearest
+from trimtab.readers.recording.job import RecordedJob, nearest
 from trimtab.readers.recording.places import NO_MODULE, Names
+from trimtab.readers.recording.readings import increase
+from trimtab.support.jit import kernel, lean
 
 OWN_SAMPLES = 8
 """A stretch with fewer is shared out as all the thread's stretches between the same two call sites are."""
@@ -25,56 +27,78 @@ SHORTEST_SPLIT_NS = 100_000
 LEAST_UNSEEN_SHARE = 0.25
 LEAST_UNSEEN_NS = 500_000
 """A thread that blocks for longer, outside the calls that are timed, is seen by no sample. Less may be the host's."""
-LEAST_COUNTED = 0.9
-"""Counters that ran for less of a thread's CPU time shared the hardware with others, and are not used."""
 _GOLDEN_RATIO = 0.6180339887498949
 
 
-def work_rows(job: RecordedJob, lane: Ints, names: Names) -> pd.DataFrame:
-    """Return call (the one that follows), file, start, end and kind. `lane` is each call's resource."""
-    stretches = _stretches(job, lane, names)
+class Rows(NamedTuple):
+    """In order of resource and time. Work comes before its `call`."""
+
+    call: Ints
+    is_call: Flags
+    start: Ints
+    end: Ints
+    kind: pd.Categorical
+
+
+def rows_of(job: RecordedJob, lane: Ints, names: Names) -> Rows:
+    """Return the calls, and the work between them. `lane` is each call's resource."""
+    order = lane_order(lane, job.calls["start"].to_numpy())
+    order = order[np.count_nonzero(lane < 0) :]
+    follows = np.diff(lane[order], prepend=-1) == 0
+    stretches = _stretches(job, order, follows, names)
     timed = _timed(job, stretches, names)
-    running = _between(stretches, timed)
-    unseen = _unseen_shares(job, stretches, running)[running["stretch"]]
-    seen_until = running["end"] - (unseen * (running["end"] - running["start"])).astype(int)
-    parts = [
-        timed,
-        _by_function(running.assign(end=seen_until), *_shares(job, stretches, timed, names)),
-        running.assign(start=seen_until, kind=stretches["kind"].array[running["stretch"]])[unseen > 0],
-    ]
-    kinds = pd.api.types.union_categoricals([_as_kinds(part["kind"]) for part in parts])
-    rows = pd.concat([part[["stretch", "start", "end"]] for part in parts], ignore_index=True).assign(kind=kinds)
-    rows = rows[rows["end"] > rows["start"]]
-    return rows.assign(**{name: stretches[name].to_numpy()[rows["stretch"]] for name in ("call", "file")})
+    group, shares = _shares(job, stretches, timed, names)
+    of_each = [job.call_names, *(_as_kinds(table["kind"]) for table in (timed, shares, stretches))]
+    kinds = pd.Index(np.concatenate([own.categories for own in of_each]), dtype="str").unique()
+    of_call, of_timed, of_share, of_stretch = (
+        kinds.get_indexer(own.categories).astype(np.int32)[own.codes] for own in of_each
+    )
+    groups = int(shares["group"].to_numpy().max(initial=-1)) + 1
+    first_share = np.searchsorted(shares["group"], np.arange(groups + 1))
+    first_timed = np.append(0, np.bincount(timed["stretch"].to_numpy(int), minlength=len(stretches)).cumsum())
+    may_split = (stretches["end"] - stretches["start"]).to_numpy() >= SHORTEST_SPLIT_NS
+    most_in_a_part = 3 + may_split * np.diff(first_share)[group]
+    most_rows = len(order) + int(np.sum((np.diff(first_timed) + 1) * most_in_a_part))
+    call, is_call, start, end, kind = _laid_out(
+        (order, follows, *_copies(job.calls, np.int64, "start", "end"), of_call),
+        (group, _unseen_shares(job, stretches, timed), of_stretch, first_timed),
+        (*_copies(timed, np.int64, "start", "end"), of_timed),
+        (first_share, *_copies(shares, float, "low", "high"), of_share),
+        most_rows,
+    )
+    is_used = np.zeros(len(kinds), bool)
+    is_used[kind] = True
+    codes = (np.cumsum(is_used) - 1).astype(np.min_scalar_type(-len(kinds) - 1))[kind]
+    return Rows(call, is_call, start, end, pd.Categorical.from_codes(codes, kinds[is_used], validate=False))
+
+
+def _copies(table: pd.DataFrame, dtype: type, *names: str) -> list[np.ndarray]:
+    return [table[name].to_numpy(dtype, copy=True) for name in names]
 
 
 def _as_kinds(kinds: pd.Series) -> pd.Categorical:
-    as_categories = kinds.astype("category").array
-    return as_categories.rename_categories(as_categories.categories.astype("str"))
+    return kinds.astype("category").array
 
 
-def _stretches(job: RecordedJob, lane: Ints, names: Names) -> pd.DataFrame:
+def _stretches(job: RecordedJob, order: Ints, follows: Flags, names: Names) -> pd.DataFrame:
     """Return the stretches between calls.
 
     Each belongs to the thread that makes the next call. `pool` joins those between the same two sites.
     """
     calls = job.calls
-    order = lane_order(lane, calls["start"].to_numpy())
-    order = order[lane[order] >= 0]
-    follows = np.diff(lane[order]) == 0
-    before, call = order[:-1][follows], order[1:][follows]
+    before, call = order[:-1][follows[1:]], order[follows]
     site = calls["site"].to_numpy()
     sites = names.of_sites().astype({"kind": "category", "module": "category"})
     return pd.DataFrame(
         {
-            "call": call,
             "file": calls["file"].to_numpy()[call],
             "start": calls["end"].to_numpy()[before],
             "end": calls["start"].to_numpy()[call],
             "pool": pd.factorize(site[before] * len(sites) + site[call])[0],
             "kind": sites["kind"].array[site[call]],
             "module": sites["module"].array[site[call]],
-        }
+        },
+        copy=False,
     )
 
 
@@ -100,24 +124,17 @@ def _timed(job: RecordedJob, stretches: pd.DataFrame, names: Names) -> pd.DataFr
     return timed[(timed["start"] >= free_since) & (timed["end"] > timed["start"])]
 
 
-def _between(stretches: pd.DataFrame, timed: pd.DataFrame) -> pd.DataFrame:
-    """Return what is left of the stretches without the timed parts."""
-    stretch = np.append(np.arange(len(stretches)), timed["stretch"])
-    start = np.append(stretches["start"], timed["end"])
-    end = np.append(stretches["end"], timed["start"])
-    # The ends of one stretch come in order: those before each timed part, and then its own.
-    by_start = np.argsort(stretch, kind="stable")
-    by_end = np.argsort(np.roll(stretch, len(timed)), kind="stable")
-    end = np.roll(end, len(timed))
-    return pd.DataFrame({"stretch": stretch[by_start], "start": start[by_start], "end": end[by_end]})
-
-
-def _unseen_shares(job: RecordedJob, stretches: pd.DataFrame, running: pd.DataFrame) -> Floats:
+def _unseen_shares(job: RecordedJob, stretches: pd.DataFrame, timed: pd.DataFrame) -> Floats:
     """Return the share of each stretch's untimed part for which the thread neither ran nor waited for a CPU."""
-    untimed = np.bincount(running["stretch"], running["end"] - running["start"], len(stretches))
-    unseen = untimed - _increase(job, stretches, ["cpu", "queued"]).sum(axis=1)
-    is_much = unseen > np.maximum(LEAST_UNSEEN_NS, LEAST_UNSEEN_SHARE * untimed)
-    return np.divide(unseen, untimed, out=np.zeros(len(unseen)), where=is_much)
+    file, start, end = (stretches[name].to_numpy() for name in ("file", "start", "end"))
+    timed_ns = np.bincount(timed["stretch"].to_numpy(int), (timed["end"] - timed["start"]).to_numpy(float), len(start))
+    untimed = end - start - timed_ns
+    long = np.flatnonzero(untimed > LEAST_UNSEEN_NS)
+    unseen = untimed[long] - increase(job, file[long], start[long], end[long], ["cpu", "queued"]).sum(axis=0)
+    is_much = unseen > np.maximum(LEAST_UNSEEN_NS, LEAST_UNSEEN_SHARE * untimed[long])
+    shares = np.zeros(len(start))
+    shares[long[is_much]] = (unseen / untimed[long])[is_much]
+    return shares
 
 
 def _shares(job: RecordedJob, stretches: pd.DataFrame, timed: pd.DataFrame, names: Names) -> tuple[Ints, pd.DataFrame]:
@@ -129,8 +146,11 @@ def _shares(job: RecordedJob, stretches: pd.DataFrame, timed: pd.DataFrame, name
     kinds = _sampled_kinds(names.of_samples(samples), stretches.iloc[stretch])
     pool = stretches["pool"].to_numpy()
     has_own = np.bincount(stretch, minlength=len(stretches)) >= OWN_SAMPLES
-    group = np.where(has_own, len(stretches) + np.arange(len(stretches)), pool)
-    unsampled = stretches.drop_duplicates("pool").loc[lambda first: ~first["pool"].isin(pool[stretch])]
+    pools = int(pool.max(initial=-1)) + 1
+    group = pool.copy()
+    group[has_own] = pools + np.arange(np.count_nonzero(has_own))
+    first_of_pool = np.searchsorted(np.maximum.accumulate(pool), np.arange(pools))  # they are numbered as they come
+    unsampled = stretches.iloc[np.delete(first_of_pool, pool[stretch])]
     seen = pd.DataFrame(
         {
             "group": np.concatenate([pool[stretch], group[stretch][has_own[stretch]], unsampled["pool"]]),
@@ -158,62 +178,64 @@ def _sampled_kinds(samples: pd.DataFrame, stretches: pd.DataFrame) -> np.ndarray
     return np.where(samples["function"].notna(), samples["function"].to_numpy(object), unnamed)
 
 
-def _by_function(running: pd.DataFrame, group_of_stretch: Ints, shares: pd.DataFrame) -> pd.DataFrame:
-    group = group_of_stretch[running["stretch"]]
-    start = running["start"].to_numpy()
-    length = running["end"].to_numpy() - start
-    first = np.searchsorted(shares["group"], group)
-    is_split = length >= SHORTEST_SPLIT_NS
-    counts = np.where(is_split, np.searchsorted(shares["group"], group, side="right") - first, 1)
-    turn = pd.Series(group).groupby(group).cumcount().to_numpy() * _GOLDEN_RATIO % 1
-    first = np.where(is_split, first, np.searchsorted(shares["group"] + shares["high"], group + turn, side="right"))
-    part = np.repeat(np.arange(len(running)), counts)
-    share = first[part] + np.arange(len(part)) - (np.cumsum(counts) - counts)[part]
-    low = np.where(is_split[part], shares["low"].to_numpy()[share], 0)
-    high = np.where(is_split[part], shares["high"].to_numpy()[share], 1)
-    return pd.DataFrame(
-        {
-            "stretch": running["stretch"].to_numpy()[part],
-            "start": start[part] + (low * length[part]).astype(int),
-            "end": start[part] + (high * length[part]).astype(int),
-            "kind": shares["kind"].array[share],
-        }
-    )
+@kernel
+def _laid_out(
+    calls: tuple[Ints, Flags, Ints, Ints, Ints],
+    stretches: tuple[Ints, Floats, Ints, Ints],
+    timed: tuple[Ints, Ints, Ints],
+    shares: tuple[Ints, Floats, Floats, Ints],
+    most_rows: int,
+) -> tuple[Ints, Flags, Ints, Ints, Ints]:
+    """Return the columns of `Rows`. In a stretch, timed parts alternate with those in which the thread was running."""
+    order, follows, call_start, call_end, call_kind = calls
+    group_of, unseen, stretch_kind, first_timed = stretches
+    timed_start, timed_end, timed_kind = timed
+    first_share, low, high, share_kind = shares
+    its_call = np.empty(most_rows, np.int32)
+    is_call = np.zeros(most_rows, np.bool_)
+    rows = (np.empty(most_rows, np.int64), np.empty(most_rows, np.int64), np.empty(most_rows, np.int32))
+    turns = np.zeros(len(first_share), np.int64)
+    made = 0
+    stretch = -1
+    for at in range(len(order)):
+        call = order[at]
+        first_row = made
+        if follows[at]:
+            stretch += 1
+            group = group_of[stretch]
+            now = call_end[order[at - 1]]
+            for part in range(first_timed[stretch], first_timed[stretch + 1] + 1):
+                is_last = part == first_timed[stretch + 1]
+                until = call_start[call] if is_last else timed_start[part]
+                seen = until - now - int(unseen[stretch] * (until - now))
+                share = first_share[group]
+                if seen >= SHORTEST_SPLIT_NS:
+                    for own in range(share, first_share[group + 1]):
+                        made = _add(
+                            rows, made, now + int(low[own] * seen), now + int(high[own] * seen), share_kind[own]
+                        )
+                else:
+                    turn = turns[group] * _GOLDEN_RATIO
+                    while high[share] <= turn - int(turn):
+                        share += 1
+                    made = _add(rows, made, now, now + seen, share_kind[share])
+                turns[group] += 1
+                made = _add(rows, made, now + seen, until, stretch_kind[stretch])
+                if not is_last:
+                    now = timed_end[part]
+                    made = _add(rows, made, until, now, timed_kind[part])
+        is_call[made] = True
+        made = _add(rows, made, call_start[call], call_end[call], call_kind[call])
+        for row in range(first_row, made):
+            its_call[row] = call
+    return its_call[:made], is_call[:made], rows[0][:made], rows[1][:made], rows[2][:made]
 
 
-def _increase(job: RecordedJob, rows: pd.DataFrame, fields: list[str]) -> Floats:
-    """Return what the readings gain during each row. Between two readings, they are taken to rise evenly."""
-    gained = np.zeros((len(rows), len(fields)))
-    readings = job.streams[Record.READING]
-    file, starts, ends = (rows[name].to_numpy() for name in ("file", "start", "end"))
-    order = lane_order(file)
-    for own in np.split(order, np.flatnonzero(np.diff(file[order])) + 1) if len(order) else ():
-        first, past = np.searchsorted(readings["file"], [file[own[0]], file[own[0]] + 1])
-        if past > first:
-            time, *values = (readings[name].to_numpy()[first:past] for name in ("time", *fields))
-            for column, value in enumerate(values):
-                start, end = (
-                    np.interp(times[own] - time[0], time - time[0], value - value[0]) for times in (starts, ends)
-                )
-                gained[own, column] = end - start
-    return gained
-
-
-def readings_of(job: RecordedJob, rows: pd.DataFrame) -> pd.DataFrame:
-    """Return cpu_ms and queued_ms for each row, and the counts that every rank has for nearly all of its time."""
-    counters = COUNTS[: usable_counters(job.whole)]
-    table = pd.DataFrame(
-        _increase(job, rows, ["cpu", "queued", *counters]), rows.index, ["cpu_ms", "queued_ms", *counters]
-    )
-    table[["cpu_ms", "queued_ms"]] /= NS_IN_A_MS
-    return table
-
-
-def offered_counters(job: RecordedJob) -> int:
-    return int(job.streams[Record.THREAD]["counters"].to_numpy().min(initial=len(COUNTS)))
-
-
-def usable_counters(job: RecordedJob) -> int:
-    readings = job.streams[Record.READING].groupby("file")[["cpu", "counted"]]
-    gained = readings.last() - readings.first()
-    return offered_counters(job) if (gained["counted"] >= LEAST_COUNTED * gained["cpu"]).all() else 0
+@lean
+def _add(rows: tuple[Ints, Ints, Ints], made: int, start: int, end: int, kind: int) -> int:
+    if end <= start:
+        return made
+    rows[0][made] = start
+    rows[1][made] = end
+    rows[2][made] = kind
+    return made + 1
