@@ -117,7 +117,7 @@ class WindowPlan:
 
     def _cut_in(self, first: float, last: float) -> Floats | None:
         """Search ever longer stretches from the first place on, each beginning a little later than the one before."""
-        size, lead = self._probed_rows, 0.0
+        size, lead = min(4 * self._probed_rows, max(self._probed_rows, self._usual_rows // 20)), 0.0
         while True:
             low, high = self._time_at(first + lead), self._time_at(min(first + lead + size, last))
             cut = CutSearch(self._rows_between(low, high, numbered=True), self.trace.series).cut()

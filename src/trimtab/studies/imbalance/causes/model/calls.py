@@ -75,7 +75,7 @@ class Calls:
     def of_kind(self, by_kind: Sequence[int] | Ints) -> np.ndarray:
         """Return a property of each call's kind; 0 for a call with no row."""
         values = np.asarray(by_kind)
-        return np.append(values, values.dtype.type(0))[self.kind]
+        return np.append(values, values.dtype.type(0)).take(self.kind)
 
     @cached_property
     def operation(self) -> Ints:
@@ -108,9 +108,9 @@ class Calls:
 
         With `one_each`, equal times go to the successive calls that are open then.
         """
-        candidates = np.flatnonzero(is_candidate)
-        if not len(candidates) or not len(time):
+        if np.isnan(time).all() or not is_candidate.any():
             return np.full(len(time), NO_CALL)
+        candidates = np.flatnonzero(is_candidate)
         lane = self.rows.resource[self.row[candidates]]
         order = lane_order(lane)
         candidates = candidates[order]
@@ -119,7 +119,7 @@ class Calls:
         first = first_at_or_after(lane, self.end[candidates], resource, time)
         last = last_at_or_before(lane, self.start[candidates], resource, time)
         found = first
-        if one_each:
+        if one_each and (first < last).any():
             starting_now = first_at_or_after(lane, self.start[candidates], resource, time)
             earlier_ones = pd.Series(time).groupby([resource, time], sort=False).cumcount().to_numpy()
             found = np.where(starting_now == NO_CALL, last, np.minimum(starting_now + earlier_ones, last))

@@ -81,9 +81,12 @@ def _at_the_cuts(calls: Calls, call: Ints, resource: Ints, time: Floats) -> Ints
     """Let a rank's first or last marker stand for a call in an earlier or later window."""
     if not (stretch := calls.rows.stretch):
         return call
-    rank = calls.rows.rank_of_resource[resource]
-    first, last = (np.flatnonzero(is_marker)[rank] for is_marker in (calls.is_first, calls.is_last))
-    return np.where(time <= stretch.low[rank], first, np.where(time > stretch.high[rank], last, call))
+    rank = calls.rows.rank_of_resource.take(resource)
+    beyond = ((time <= stretch.low.take(rank), calls.is_first), (time > stretch.high.take(rank), calls.is_last))
+    for is_beyond, is_marker in beyond:
+        if is_beyond.any():
+            call = np.where(is_beyond, np.flatnonzero(is_marker)[rank], call)
+    return call
 
 
 def _requests(calls: Calls, table: pd.DataFrame, sender: Ints, receiver: Ints) -> Requests:

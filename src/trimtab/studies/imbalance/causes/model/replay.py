@@ -116,51 +116,53 @@ def _order(
     order = np.empty(count, np.int32)
     is_cut = np.zeros(len(waiter), np.bool_)
     has_started = np.zeros(count, np.bool_)
-    is_ordered = np.zeros(count, np.bool_)
+    has_ended = np.zeros(count, np.bool_)
     was_forced = np.zeros(count, np.bool_)
-    to_start = np.flatnonzero(is_first)  # a stack, with at most one call of each stream
-    height = len(to_start)
+    queue = np.empty(2 * count, np.int32)  # of the calls that begin a stream, or were held up and no longer are
+    queued = 0
+    for call in np.flatnonzero(is_first):
+        queue[queued] = call
+        queued += 1
+    taken = 0
     ordered = 0
-    followed = 0
     earliest = 0
-    while followed < count:
-        if followed < ordered:
-            if not is_last[order[followed]]:
-                to_start[height] = order[followed] + 1
-                height += 1
-            followed += 1
-        elif height:
-            height -= 1
-            call = to_start[height]
-            has_started[call] = True
-            for at in range(first_joined[call], first_joined[call + 1]):
-                gate = joined[at]
-                absent_members[gate] -= 1
-                if absent_members[gate] > 0:
-                    continue
-                for one in range(first_entry[gate], first_entry[gate + 1]):
-                    other = waiter[entry[one]]
-                    is_cut[entry[one]] = was_forced[other]
-                    closed_gates[other] -= 1
-                    if closed_gates[other] == 0 and has_started[other] and not is_ordered[other]:
-                        is_ordered[other] = True
-                        order[ordered] = other
-                        ordered += 1
-            if closed_gates[call] == 0 and not is_ordered[call]:
-                is_ordered[call] = True
-                order[ordered] = call
-                ordered += 1
+    while ordered < count:
+        if taken < queued:
+            call = np.int64(queue[taken])
+            taken += 1
         elif not len(by_end):
             break
         else:
             # A cycle. The open call that ended first cannot have waited for the others.
-            while is_ordered[by_end[earliest]]:
+            while has_ended[by_end[earliest]]:
                 earliest += 1
             call = by_end[earliest]
+            while not has_started[call]:
+                call -= 1
             was_forced[call] = True
-            is_ordered[call] = True
+        while True:
+            if not has_started[call]:
+                for at in range(first_joined[call], first_joined[call + 1]):
+                    gate = joined[at]
+                    absent_members[gate] -= 1
+                    if absent_members[gate] > 0:
+                        continue
+                    for one in range(first_entry[gate], first_entry[gate + 1]):
+                        other = waiter[entry[one]]
+                        is_cut[entry[one]] = was_forced[other]
+                        closed_gates[other] -= 1
+                        if closed_gates[other] == 0 and has_started[other] and not has_ended[other]:
+                            queue[queued] = other
+                            queued += 1
+                has_started[call] = True
+            if closed_gates[call] and not was_forced[call]:
+                break
+            has_ended[call] = True
             order[ordered] = call
             ordered += 1
+            if is_last[call]:
+                break
+            call += 1
     return order[:ordered], is_cut
 
 
@@ -187,19 +189,22 @@ def _ends(
             stream += 1
             for at in range(first_joined[call], first_joined[call + 1]):
                 opens[joined[at]] = max(opens[joined[at]], times[call])
-    for call in order:
+    for signed in order:
+        call = np.uint32(signed)  # unsigned indices need no check for being negative
+        following = np.uint32(signed + 1)
         time = times[call]
-        for at in range(first_awaited[call], first_awaited[call + 1]):
-            time = max(time, opens[awaited[at]])
+        for at in range(np.uint32(first_awaited[call]), np.uint32(first_awaited[following])):
+            time = max(time, opens[np.uint32(awaited[at])])
         time += transfer[call]
         if len(not_before):
             time = max(time, not_before[call])
         times[call] = time
         if not is_last[call]:
-            time += work[call + 1]
-            times[call + 1] = time
-            for at in range(first_joined[call + 1], first_joined[call + 2]):
-                opens[joined[at]] = max(opens[joined[at]], time)
+            time += work[following]
+            times[following] = time
+            for at in range(np.uint32(first_joined[following]), np.uint32(first_joined[following + 1])):
+                gate = np.uint32(joined[at])
+                opens[gate] = max(opens[gate], time)
     return times
 
 

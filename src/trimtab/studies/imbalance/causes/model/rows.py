@@ -247,7 +247,8 @@ class RankRows:
     @cached_property
     def is_transfer(self) -> Flags:
         """The sends and receives of gloo and NCCL."""
-        return self.is_overlapped_call & np.isin(self.operation, TRANSFERS)
+        is_overlapped = self.is_overlapped_call
+        return is_overlapped & np.isin(self.operation, TRANSFERS) if is_overlapped.any() else is_overlapped
 
     @cached_property
     def is_kernel(self) -> Flags:

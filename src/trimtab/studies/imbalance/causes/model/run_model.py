@@ -148,7 +148,7 @@ def _known_dependencies(
         is_matched[accounted_for] = True
     # An exchange whose send is known may still be waiting for a message that is not.
     is_matched[by_definition.member] |= ~calls.doing(Operation.EXCHANGE)[by_definition.member]
-    is_matched[np.intersect1d(calls.transfers, messages.send)] = True
+    is_matched[calls.transfers[np.isin(calls.transfers, messages.send, kind="table")]] = True
     return _without_the_cuts(calls, known) if calls.rows.stretch else known, is_matched, len(stray.waiter)
 
 

@@ -138,10 +138,11 @@ def _narrow(codes: Ints) -> Ints:
 def _queued(model: RunModel, work: Work) -> tuple[Floats, Floats]:
     if "queued_ms" not in model.rows.tasks.rows:
         return _NOTHING, _NOTHING
-    rate = np.nan_to_num(model.rows.per_ms("queued_ms"))
-    return rate[model.calls.row] * model.replay.transfer, sums(
-        work.call, rate[work.row] * work.length, len(model.calls)
-    )
+    rate = model.rows.per_ms("queued_ms")
+    rate[np.isnan(rate)] = 0
+    in_transfer = rate[model.calls.row] * model.replay.transfer
+    in_work = sums(work.call, rate.take(work.row) * work.length, len(model.calls))
+    return in_transfer.astype(np.float32), in_work.astype(np.float32)
 
 
 def _tally(model: RunModel) -> MatchCounts:
