@@ -9,8 +9,8 @@ from trimtab.model.trace import Ranks, Role, Tasks
 from trimtab.publish import findings_of
 from trimtab.readers.tables.tasks import assemble
 from trimtab.readers.traces import read_tasks
+from trimtab.studies.imbalance.composing import imbalance
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.run import imbalance
 
 RECORDED = Path(__file__).parent / "fixtures/causes"
 

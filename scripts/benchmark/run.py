@@ -27,8 +27,8 @@ from trimtab.balancers.limits import Limits
 from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies.greedy_refine import Candidates, winner
 from trimtab.readers.traces import read_loads, read_tasks
+from trimtab.studies.imbalance.composing import of_workers
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.run import of_workers
 
 VT = "nolb-8color-16nodes-every50phases"
 

@@ -16,8 +16,8 @@ from trimtab.balancers.names import built_in_names
 from trimtab.balancers.problem import Problem
 from trimtab.balancers.strategies.trim import search
 from trimtab.readers.tables.loads import read_loads_table
+from trimtab.studies.imbalance.composing import of_workers
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.run import of_workers
 from trimtab.support import jit
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from ranked_runs import analysed, headline
 
 from trimtab.errors import InputError
-from trimtab.readers.tables.tasks import tasks_as_tables
+from trimtab.readers.tables.tasks_as_tables import tasks_as_tables
 from trimtab.readers.traces import read_tasks
 from trimtab.storage.results import write_result
 

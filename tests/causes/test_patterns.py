@@ -8,7 +8,7 @@ import pytest
 from ranked_runs import RECORDED, analysed, headline, in_lockstep, named_cause, trace
 
 from trimtab import api
-from trimtab.readers.tables.tasks import tasks_as_tables
+from trimtab.readers.tables.tasks_as_tables import tasks_as_tables
 from trimtab.readers.traces import read_tasks
 from trimtab.storage.results import write_result
 

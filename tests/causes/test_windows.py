@@ -16,14 +16,19 @@ from simulated_mpi import PATTERNS, Simulation, as_parquet, simulated
 from trimtab import api
 from trimtab.errors import InputError
 from trimtab.execute import Inputs, Places
+from trimtab.readers import long_traces
 from trimtab.readers.columnar import batches
+from trimtab.readers.converting import convert_trace
+from trimtab.readers.reader import ReadOptions
 from trimtab.readers.recording import in_pieces
 from trimtab.readers.tables import table
-from trimtab.storage.results import write_result
+from trimtab.readers.traces import recognise
+from trimtab.storage.results import read_result, write_result
 from trimtab.studies.imbalance import run as stages
 from trimtab.studies.imbalance.causes import perfetto, timeline
 from trimtab.studies.imbalance.causes.model import dividing
 from trimtab.studies.imbalance.causes.verdict import comparison
+from trimtab.studies.imbalance.composing import imbalance
 from trimtab.studies.imbalance.options import Imbalance
 from trimtab.studies.imbalance.windows import plan
 from trimtab.studies.needs import TaskTrace
@@ -120,6 +125,38 @@ def test_a_csv_of_calls_alone_with_ranks_nodes_and_an_epoch_origin(tmp_path):
     assert_same(result, api.imbalance(tmp_path / "calls.csv"))
 
 
+@pytest.mark.parametrize("root", ["0", "r0", "first"], ids=["by number", "by resource", "by rank"])
+def test_a_root_may_be_named_in_any_way(root, tmp_path):
+    rows = simulated(["broadcast", "allreduce"])["tasks"]
+    rows["root"] = rows["root"].replace("r0", root)
+    if root != "0":
+        rows["rank"] = rows["resource"].map({"r0": "first", "r1": "second", "r2": "third", "r3": "fourth"})
+    trace = as_parquet({"tasks": rows}, tmp_path / "trace")
+    result = api.imbalance(trace, window_rows=100)
+    assert result.tables["ranks"]["late_root_ms"].sum() > 0
+    assert_same(result, api.imbalance(trace))
+
+
+@pytest.mark.parametrize("trace", ["every-call", "slow-rank", "a table", "only calls"])
+def test_a_long_trace_is_converted_in_portions(trace, small_batches, tmp_path, monkeypatch):
+    path = RECORDINGS / trace
+    if not path.exists():
+        tables = simulated(["ring", "broadcast"])
+        if trace == "only calls":
+            tables["tasks"] = tables["tasks"].query("kind.str.startswith('MPI')")
+        path = as_parquet(tables, tmp_path / "trace")
+    whole = convert_trace(recognise(path), path, ReadOptions(), tmp_path / "whole")
+    monkeypatch.setattr(long_traces, "MOST_ROWS_WHOLE", 0)
+    monkeypatch.setattr(batches, "ROWS_AT_ONCE", 20)
+    monkeypatch.setattr(in_pieces, "_BYTES_AT_ONCE", 1)
+    first_portion = convert_trace(recognise(path), path, ReadOptions(), tmp_path / "long").tables["tasks"]
+    monkeypatch.undo()
+    stored = read_result(tmp_path / "long")
+    assert len(first_portion) < len(stored.tables["tasks"]) == stored.summary["rows"]
+    assert stored.tables.keys() == whole.tables.keys()
+    assert_same(api.imbalance(tmp_path / "long"), api.imbalance(tmp_path / "whole"), but=["notes"])
+
+
 def test_a_frame_that_lasts_the_whole_run_counts_once(tmp_path):
     tables = simulated(["allreduce"])
     frames = tables["tasks"].groupby("resource", as_index=False).agg({"start_ms": "min", "end_ms": "max"})
@@ -169,7 +206,7 @@ def test_work_before_time_0_is_kept(tmp_path):
 def test_calls_after_a_lost_one_are_never_matched_by_their_places(tmp_path):
     rows = simulated(["allreduce"])["tasks"]
     trace = as_parquet({"tasks": rows.drop(rows.query("kind == 'MPI_Allreduce'").index[5])}, tmp_path / "trace")
-    assert_same(api.imbalance(trace, window_rows=100), api.imbalance(trace))
+    assert_same(api.imbalance(trace, window_rows=100), api.imbalance(trace), but=["notes"])
 
 
 @pytest.mark.parametrize("margin", [0, 2], ids=["too few are stored", "enough are"])
@@ -205,6 +242,7 @@ def test_what_has_no_windows_is_analysed_whole(trace, tmp_path):
     path = RECORDED / trace
     result, cut = in_shards(path, tmp_path, 2, window_rows=50)
     assert cut == 0
+    assert result.notes.pop().startswith("The trace was analysed whole, and not in windows, since it")
     assert_same(result, api.imbalance(path))
 
 
@@ -214,6 +252,7 @@ def test_calls_that_are_out_of_order_are_never_matched_by_their_places(small_bat
     trace = as_parquet(tables, tmp_path / "trace")
     result, cut = in_shards(trace, tmp_path, window_rows=100)
     assert cut == 0
+    assert "are not in order of time" in result.notes.pop()
     assert_same(result, api.imbalance(trace))
 
 
@@ -239,7 +278,7 @@ def test_the_outputs_are_bounded_and_say_what_they_leave_out(tmp_path, monkeypat
     monkeypatch.setattr(timeline, "MAX_EXACT_PATH", 50)
     work = np.ones((100, 4))
     work[80, 2] = 60
-    result = stages.imbalance(in_lockstep(work), Imbalance(trace="-"))
+    result = imbalance(in_lockstep(work), Imbalance(trace="-"))
     write_result(result, tmp_path)
     events = pd.DataFrame(json.loads((tmp_path / "perfetto.json").read_text())["traceEvents"])
     assert len(events) < 3 * 40

@@ -17,8 +17,8 @@ from trimtab.model.trace import Role
 from trimtab.readers import json_stream
 from trimtab.readers.chrome.events import NO_TIME, nanoseconds
 from trimtab.readers.chrome.reader import read_chrome
+from trimtab.studies.imbalance.composing import of_workers
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.run import of_workers
 
 EPOCH_US = 1_700_000_000_000_000
 
@@ -238,7 +238,7 @@ def test_begins_and_ends_pair_as_a_stack_does(tmp_path, marks):
 
 @given(st.lists(st.integers(-(2**60), 2**60) | st.integers(0, 2**52), min_size=1, max_size=4))
 def test_times_keep_their_nanoseconds(times):
-    assert nanoseconds(f"{Decimal(time).scaleb(-3):f}".encode() for time in times).tolist() == times
+    assert nanoseconds([f"{Decimal(time).scaleb(-3):f}".encode() for time in times]).tolist() == times
 
 
 @pytest.mark.parametrize(

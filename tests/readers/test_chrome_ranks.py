@@ -7,8 +7,8 @@ from pytest import approx  # noqa: PT013
 
 from trimtab import api
 from trimtab.readers.chrome.reader import read_chrome
+from trimtab.studies.imbalance.composing import imbalance
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.run import imbalance
 
 ALL_REDUCE = "ncclDevKernel_AllReduce_Sum_f32_RING_LL(x)"
 

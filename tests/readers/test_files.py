@@ -13,7 +13,7 @@ from trimtab.model.loads import Loads
 from trimtab.model.trace import Tasks
 from trimtab.readers.reader import ReadOptions, all_readers
 from trimtab.readers.tables.loads_as_tables import loads_as_tables
-from trimtab.readers.tables.tasks import tasks_as_tables
+from trimtab.readers.tables.tasks_as_tables import tasks_as_tables
 from trimtab.readers.traces import recognise
 from trimtab.workflow.sources import listing
 

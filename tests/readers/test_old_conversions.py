@@ -9,8 +9,9 @@ from support import FIXTURES
 
 from trimtab import api
 from trimtab.errors import InputError
+from trimtab.readers.converting import convert_trace
 from trimtab.readers.reader import ReadOptions
-from trimtab.readers.traces import convert_trace, read_loads, recognise
+from trimtab.readers.traces import read_loads, recognise
 
 OLD_RANKS = FIXTURES / "releases/408c9d8/converted-ranks"
 

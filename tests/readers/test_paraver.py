@@ -13,9 +13,10 @@ from trimtab import api
 from trimtab.errors import InputError
 from trimtab.model.calls import RECORDING_OFF, TRACER_FLUSH
 from trimtab.model.trace import Role
+from trimtab.readers.converting import convert_trace
 from trimtab.readers.paraver import records
 from trimtab.readers.reader import ReadOptions
-from trimtab.readers.traces import convert_trace, read_tasks, recognise
+from trimtab.readers.traces import read_tasks, recognise
 
 HYBRID = FIXTURES / "paraver/hybrid.prv"
 TEXT = HYBRID.read_text()

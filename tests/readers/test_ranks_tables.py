@@ -8,11 +8,11 @@ import pytest
 from support import FIXTURES, write
 
 from trimtab.errors import InputError
-from trimtab.readers.tables.tasks import tasks_as_tables
+from trimtab.readers.tables.tasks_as_tables import tasks_as_tables
 from trimtab.readers.traces import read_tasks
 from trimtab.storage.results import write_result
+from trimtab.studies.imbalance.composing import imbalance
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.run import imbalance
 
 TASKS = "resource,start_ms,end_ms,kind\na,0,10,solve\na,10,10,MPI_Send\nb,0,2,solve\nb,2,10.5,MPI_Recv\n"
 HEADER = "sender,receiver,send_ms,receive_ms\n"

@@ -9,11 +9,11 @@ from support import shared, write
 
 from trimtab.errors import InputError
 from trimtab.readers import json_stream
-from trimtab.readers.tables.tasks import tasks_as_tables
+from trimtab.readers.tables.tasks_as_tables import tasks_as_tables
 from trimtab.readers.traces import read_tasks
 from trimtab.storage.results import write_result
+from trimtab.studies.imbalance.composing import of_workers
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.run import of_workers
 
 EPOCH = "resource,start_ms,end_ms\na,1800000000000.0000011,1800000000010.0000022\nb,1800000000005,1800000000020\n"
 SAMPLES = {

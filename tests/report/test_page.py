@@ -17,8 +17,8 @@ from trimtab.report.page.chapter import Chapter, write_chapter
 from trimtab.report.page.entries import ChapterFile
 from trimtab.report.page.html import write_page
 from trimtab.report.section import Findings
+from trimtab.studies.imbalance.composing import of_workers
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.run import of_workers
 
 NAMES = ["<script>document.title='run'</script>", '"it\'s" $a_b^$', "_größe & 日本語", r"\end{tabular}%"]
 RESULT = of_workers(

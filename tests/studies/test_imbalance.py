@@ -7,8 +7,8 @@ from support import tasks, write
 from trimtab.api import compare
 from trimtab.errors import InputError
 from trimtab.readers.tables.tasks import read_roster
+from trimtab.studies.imbalance.composing import of_workers
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.run import of_workers
 
 UNEVEN = tasks(("CPU10", 0, 30, "a"), ("CPU2", 0, 10, "a"), ("CPU2", 38, 40, "b"))
 

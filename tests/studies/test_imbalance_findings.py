@@ -11,8 +11,8 @@ from support import tasks
 from trimtab.api import compare
 from trimtab.storage.results import read_result, write_result
 from trimtab.studies import study_named
+from trimtab.studies.imbalance.composing import of_workers
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.run import of_workers
 
 # In steps of 10 ms:   100  110  120  130   busy
 #                 C0     1    1    1   .5     35

@@ -4,8 +4,8 @@ import pytest
 from support import FIXTURES, shared
 
 from trimtab.readers.traces import read_tasks
+from trimtab.studies.imbalance.composing import of_workers
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.run import of_workers
 
 COMMON = ["ip", "it", "std", "avg"]
 

@@ -6,8 +6,8 @@ import pandas as pd
 from pytest import approx  # noqa: PT013
 from support import tasks
 
+from trimtab.studies.imbalance.composing import of_workers
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.run import of_workers
 
 
 def steps(trace, model="homogeneous", step=10, roster=None, **options):

@@ -9,8 +9,8 @@ from support import tasks
 
 from trimtab import api
 from trimtab.model.trace import Ranks
+from trimtab.studies.imbalance.composing import of_workers
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.run import of_workers
 from trimtab.studies.imbalance.steps.wait_names import is_wait
 
 

@@ -13,8 +13,8 @@ from trimtab.analysis.stats.estimates import banerjee_ratio, geometric_mean
 from trimtab.errors import InputError
 from trimtab.storage.results import read_result, write_result
 from trimtab.studies import study_named
+from trimtab.studies.imbalance.composing import of_workers
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.run import of_workers
 
 FALLS_MOST = "load balance (how evenly the work is spread) falls most"
 

@@ -13,8 +13,8 @@ from support import RESOURCES, tasks
 from trimtab import api
 from trimtab.model.trace import Ranks
 from trimtab.storage.results import read_result, write_result
+from trimtab.studies.imbalance.composing import of_workers
 from trimtab.studies.imbalance.options import ImbalanceOptions
-from trimtab.studies.imbalance.run import of_workers
 from trimtab.studies.imbalance.steps import straggler
 from trimtab.studies.imbalance.stored import from_format_1
 

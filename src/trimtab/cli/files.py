@@ -43,8 +43,9 @@ def convert(
     ] = None,
 ) -> None:
     """Turn a trace into plain tables, which the other commands read too."""
+    from trimtab.readers.converting import convert_trace
     from trimtab.readers.reader import ReadOptions
-    from trimtab.readers.traces import convert_trace, recognise
+    from trimtab.readers.traces import recognise
 
     options = ReadOptions(time_unit, state_type, machine_memory_bytes)
     if result := convert_trace(recognise(trace, trace_format), trace, options, out):

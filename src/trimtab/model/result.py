@@ -1,6 +1,6 @@
 """What a study gives."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -21,6 +21,8 @@ class Result:
     notes: list[str] = field(default_factory=list)
     folders: dict[str, Callable[[Path], object]] = field(default_factory=dict)
     """Further folders that belong to it, by name, each with the function that writes it."""
+    more_rows: dict[str, Iterable[pd.DataFrame]] = field(default_factory=dict)
+    """The rest of a table that is too long to hold, which writing the result uses up."""
 
     def filled_in(self, keys: Mapping[str, object], /, **columns: Mapping[str, object]) -> "Result":
         """Return a copy with those of these keys, and of each named table's columns, that it lacks."""

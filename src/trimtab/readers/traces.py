@@ -1,20 +1,15 @@
-"""Recognising a trace's format, and reading or converting it."""
+"""Recognising a trace's format, and reading it."""
 
 from pathlib import Path
 
 from trimtab.errors import InputError
 from trimtab.model.loads import Loads
-from trimtab.model.result import Result
 from trimtab.model.trace import Tasks
 from trimtab.readers.reader import Reader, ReadOptions, Trace, all_readers
-from trimtab.readers.tables.loads_as_tables import loads_as_tables
 from trimtab.readers.tables.schemas import OBJECTS, TASKS
 from trimtab.readers.tables.table import closest_header, missing_columns
-from trimtab.readers.tables.tasks import tasks_as_tables
 from trimtab.readers.uses import Use, read_for, refuse_other_use
 from trimtab.storage.files import reading
-from trimtab.storage.folders import staged
-from trimtab.storage.results import write_result
 from trimtab.support.room import require_memory
 
 _HELD_BYTES = 20
@@ -97,20 +92,6 @@ def read_trace(reader: Reader, path: Path, options: ReadOptions) -> Trace:
     with read_for(reader.kind.uses[0], path):
         _require_room(reader, path)
         return reader.read(path, options)
-
-
-def convert_trace(reader: Reader, path: Path, options: ReadOptions, out: Path) -> Result | None:
-    """Write the trace into `out` as tables, and return them. A reader that converts by itself returns none."""
-    if reader.convert:
-        refuse_other_options(reader, path, options)
-        with read_for(reader.kind.uses[0], path), staged(out, [path]) as stage:
-            reader.convert(path, stage, options)
-        return None
-    trace = read_trace(reader, path, options)
-    assert isinstance(trace, Loads | Tasks)
-    result = loads_as_tables(trace) if isinstance(trace, Loads) else tasks_as_tables(trace)
-    write_result(result, out, [path])
-    return result
 
 
 def read_loads(path: Path, trace_format: str | None = None) -> Loads:

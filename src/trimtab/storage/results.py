@@ -47,7 +47,10 @@ def write_result(result: Result, out: Path, inputs: Sequence[Path] = ()) -> None
 
 def write_into(result: Result, stage: Path) -> None:
     for name, frame in result.tables.items():
-        write_csv(frame, stage / f"{name}.csv")
+        with arrow_file(stage / f"{name}.csv", "wb") as file:
+            write_csv(frame, file)
+            for rows in result.more_rows.get(name, ()):
+                write_csv(rows, file, has_header=False)
     for name, write in result.folders.items():
         write(stage / name)
     summary = {
@@ -80,7 +83,7 @@ def _kinds(frame: pd.DataFrame) -> dict[str, str]:
     return {name: kinds.get(dtype.kind, "text") for name, dtype in frame.dtypes.items()}
 
 
-def write_csv(frame: pd.DataFrame, sink: Path | IO[bytes]) -> None:
+def write_csv(frame: pd.DataFrame, sink: Path | IO[bytes], has_header: bool = True) -> None:
     """Write a table with every digit. Text that a spreadsheet would run as a formula gets a leading quote."""
     columns = []
     quoting = "none"
@@ -95,7 +98,10 @@ def write_csv(frame: pd.DataFrame, sink: Path | IO[bytes]) -> None:
         columns.append(cells)
     names = guarded(pa.array(list(frame.columns), pa.string()))
     options = arrow_csv.WriteOptions(
-        quoting_style=quoting, quoting_header="needed" if _needs_quotes(names) else "none", batch_size=1 << 15
+        include_header=has_header,
+        quoting_style=quoting,
+        quoting_header="needed" if _needs_quotes(names) else "none",
+        batch_size=1 << 15,
     )
     with arrow_file(sink, "wb") if isinstance(sink, Path) else nullcontext(sink) as file:
         arrow_csv.write_csv(pa.table(columns, names=names.to_pylist()), file, options)

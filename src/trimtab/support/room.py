@@ -9,6 +9,7 @@ from pathlib import Path
 from trimtab.errors import HostError
 
 _ALWAYS_FITS = 50e6
+_FOR_SCRATCH = "set TMPDIR to a larger disk or, with shards, put the results on one"
 _CGROUPS = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 
@@ -18,12 +19,11 @@ def require_memory(size_bytes: float, what: str, advice: str) -> None:
         raise HostError(f"{what} needs {_words(size_bytes)} of memory or more, and {_words(free)} is free; {advice}")
 
 
-def require_disk(folder: Path, size_bytes: float, what: str) -> None:
+def require_disk(folder: Path, size_bytes: float, what: str, advice: str = _FOR_SCRATCH) -> None:
     free = shutil.disk_usage(folder).free
     if size_bytes > free:
         raise HostError(
-            f"{what} needs about {_words(size_bytes)} in {folder.parent}, and {_words(free)} is free there; "
-            "set TMPDIR to a larger disk or, with shards, put the results on one"
+            f"{what} needs about {_words(size_bytes)} in {folder.parent}, and {_words(free)} is free there; {advice}"
         )
 
 

@@ -3,12 +3,12 @@
 import re
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from enum import IntEnum
 from functools import lru_cache
-from itertools import compress, count
+from itertools import count
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trimtab.model.arrays import Ints
+from trimtab.model.arrays import Flags, Ints
 from trimtab.model.calls import Library, Operation, call_named
 from trimtab.readers.json_stream import JsonStream
 from trimtab.storage.files import head_of_text, open_text, reading
@@ -119,7 +119,6 @@ class _Event(msgspec.Struct, gc=False):
 
 
 _DECODER = msgspec.json.Decoder(list[_Event])
-_SHARED_FIELDS = attrgetter("ph", "pid", "tid", "name", "cat")
 
 
 class ChromeEvents:
@@ -206,7 +205,7 @@ class ChromeEvents:
     def _add(self, events: list[_Event]) -> None:
         """Append the events to the arrays. Python code runs for each distinct label, not for each event."""
         distinct: dict[tuple[Any, ...], int] = defaultdict(count().__next__)
-        code = np.fromiter(map(distinct.__getitem__, map(_SHARED_FIELDS, events)), np.intp, len(events))
+        code = np.array([distinct[one.ph, one.pid, one.tid, one.name, one.cat] for one in events], np.intp)
         described = np.array([self._describe(*fields) for fields in distinct], np.int32).reshape(-1, 3)
         phase, label, is_call = described[code].T
         for at in np.flatnonzero(is_call):
@@ -219,25 +218,28 @@ class ChromeEvents:
             named = events[at]
             if isinstance(named.args.name, str):
                 self.process_names[str(named.pid)] = _encodable_text(named.args.name).strip()
-        self.unread.update(map(attrgetter("ph"), compress(events, (phase == EventType.UNREAD).tolist())))
+        self.unread.update(map(attrgetter("ph"), _chosen(events, phase == EventType.UNREAD)))
         is_timed = phase <= EventType.END
-        self._add_numbers(list(map(attrgetter("args"), compress(events, is_timed.tolist()))))
+        timed = _chosen(events, is_timed)
+        self._add_numbers([event.args for event in timed])
         is_complete = phase == EventType.COMPLETE
         duration = np.zeros(len(events), np.int64)
-        duration[is_complete] = nanoseconds(map(attrgetter("dur"), compress(events, is_complete.tolist())))
+        duration[is_complete] = nanoseconds([event.dur for event in _chosen(events, is_complete)])
         self.duration.frombytes(duration[is_timed].tobytes())
-        self.time.frombytes(nanoseconds(map(attrgetter("ts"), compress(events, is_timed.tolist()))).tobytes())
+        self.time.frombytes(nanoseconds([event.ts for event in timed]).tobytes())
         self.number.frombytes((self._seen - len(events) + np.flatnonzero(is_timed)).tobytes())
         self.phase.frombytes(phase[is_timed].astype(np.int8).tobytes())
         self.label.frombytes(label[is_timed].tobytes())
 
     def _add_numbers(self, arguments: list[_Args]) -> None:
+        numbered = [
+            (at, args)
+            for at, args in enumerate(arguments, len(self.time))
+            if args.correlation is not None or args.sequence is not None or args.step is not None
+        ]
         for name, (events, numbers) in self.stated.items():
-            values = list(map(attrgetter(name), arguments))
-            if values.count(None) == len(values):
-                continue
-            for at, value in enumerate(values, len(self.time)):
-                if isinstance(value, int) and 0 <= value < MAX_NS:
+            for at, args in numbered:
+                if isinstance(value := getattr(args, name), int) and 0 <= value < MAX_NS:
                     events.append(at)
                     numbers.append(value)
 
@@ -251,6 +253,10 @@ class ChromeEvents:
         label = _label(pid, tid, name, category)
         is_call = call_of_kind(label.kind).library in (Library.GLOO, Library.NCCL)
         return _TIMED[ph], self.labels.setdefault(label, len(self.labels)), is_call
+
+
+def _chosen(events: list[_Event], is_chosen: Flags) -> list[_Event]:
+    return events if is_chosen.all() else [events[at] for at in np.flatnonzero(is_chosen).tolist()]
 
 
 def _label(pid: object, tid: object, name: str | None, category: str | None) -> Label:
@@ -285,13 +291,16 @@ def _encodable_text(value: object) -> str:
     return str(value).encode(errors="replace").decode()
 
 
-def nanoseconds(microseconds: Iterable[Any]) -> Ints:
+def nanoseconds(microseconds: Sequence[Any]) -> Ints:
     """Convert microseconds, as the bytes of JSON numbers with or without quotes, to nanoseconds."""
-    values = list(microseconds)
-    if not values:
+    if not microseconds:
         return np.empty(0, np.int64)
-    joined = b"\0".join(values).replace(b'"', b"")
-    texts = pc.split_pattern(pa.array([joined], pa.large_string()), "\0").values
+    joined = b"".join(microseconds)
+    bounds = np.zeros(len(microseconds) + 1, np.int64)
+    np.fromiter(map(len, microseconds), np.int64, len(microseconds)).cumsum(out=bounds[1:])
+    texts = pa.LargeStringArray.from_buffers(len(microseconds), pa.py_buffer(bounds), pa.py_buffer(joined))
+    if b'"' in joined:
+        texts = pc.replace_substring(texts, '"', "")
     try:
         rough = texts.cast(pa.float64()).to_numpy()
         largest = np.abs(rough).max()

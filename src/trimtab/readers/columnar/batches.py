@@ -124,6 +124,8 @@ class Batches:
         runs = np.flatnonzero((np.diff(batch, prepend=-1) != 0) | (first != np.roll(first + count, 1)))
         return self._files.read(batch[runs], first[runs], np.add.reduceat(count, runs), without)
 
-    def in_portions(self, blocks: pd.DataFrame) -> Iterator[pd.DataFrame]:
-        portion = blocks["count"].to_numpy().cumsum() // ROWS_AT_ONCE
-        return (self.take(blocks[portion == number]) for number in np.unique(portion))
+
+def portions(blocks: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """Yield as many of the blocks at a time as may be read at once."""
+    portion = blocks["count"].to_numpy().cumsum() // ROWS_AT_ONCE
+    return (blocks[portion == number] for number in np.unique(portion))

@@ -118,9 +118,10 @@ class ColumnFiles:
                 else:
                     dtype, offset = self._stored[file][name]
                     values = cells if dtype == cells.dtype and codes is None else np.empty(len(cells), dtype)
+                    memory = values.data
                     done = 0
                     for first, count in runs:
-                        os.preadv(source.fileno(), [values[done : done + count]], offset + first * dtype.itemsize)
+                        os.preadv(source.fileno(), [memory[done : done + count]], offset + first * dtype.itemsize)
                         done += count
                     if values is not cells:
                         cells[:] = values if codes is None else codes.take(values)

@@ -1,6 +1,6 @@
 """Reading stretches of a trace that `writing` has stored."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +10,7 @@ import pandas as pd
 
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.trace import READINGS, Ranks, Tasks, no_messages
-from trimtab.readers.columnar.batches import BLOCK_ROWS, Batches, files_of, read_frames
+from trimtab.readers.columnar.batches import BLOCK_ROWS, Batches, files_of, portions, read_frames
 from trimtab.readers.columnar.writing import (
     ABOUT,
     OF_A_SERIES,
@@ -21,6 +21,7 @@ from trimtab.readers.columnar.writing import (
     About,
 )
 from trimtab.readers.ranks import COMPUTING, with_work_between_calls
+from trimtab.support.progress import progress
 
 _TIMES_OF_ROWS = 200_000
 _GOLDEN_RATIO = 0.6180339887498949
@@ -100,38 +101,59 @@ class ColumnarTrace:
         assert self.outline.ranks
         of_lane = self._resources.get_indexer(self._rows.blocks["lane"].cat.categories)
         blocks = self._rows.touching(low[of_lane], high[of_lane])
-        stored = self._rows.take(blocks, without=READINGS if numbered else ["turn"])
-        cell = stored.pop("cell").to_numpy() + np.repeat(self._first_cell[blocks["batch"]], blocks["count"])
-        resource = self._cells["resource"].array.codes[cell]
+        stored = self._stored(blocks, without=READINGS if numbered else ["turn"])
+        resource = self._cells["resource"].array.codes.take(stored["cell"]).astype(np.intp)
         start, end = stored["start_ms"].to_numpy(), stored["end_ms"].to_numpy()
         until = high[resource]
         kept = np.flatnonzero((end > low[resource]) & ((start < until) | (end <= until)))
-        cell = cell[kept]
-        columns = {}
-        for name, like in self.outline.rows.items():
-            if name in self._words:
-                columns[name] = self._cells[name].array.take(cell)
-            else:  # a batch lacks a column that is empty in it
-                cells = stored[name].array.take(kept) if name in stored else np.full(len(kept), np.nan)
-                columns[name] = pd.Series(cells, copy=False).astype(like.dtype).array
+        rows = self._as_rows(stored, kept)
         if numbered:
-            columns["series"] = self._cells["series"].to_numpy()[cell]
-            columns["turn"] = self._cells["first_turn"].to_numpy()[cell] + stored["turn"].to_numpy()[kept]
-        rows = pd.DataFrame(columns, copy=False)
+            cell = stored["cell"].to_numpy()[kept]
+            rows["series"] = self._cells["series"].to_numpy()[cell]
+            rows["turn"] = self._cells["first_turn"].to_numpy()[cell] + stored["turn"].to_numpy()[kept]
         since = pd.Series(low, self._resources).replace(-np.inf, np.nan)
         rows = rows if numbered else self._with_work(rows, self.outline.ranks.of_resource, since)
         messages = self._messages_between(low, high) if self.messages else self.outline.ranks.messages
         ranks = replace(self.outline.ranks, messages=messages, unmatched_messages=0)
         return replace(self.outline, rows=rows, ranks=ranks)
 
+    def _stored(self, blocks: pd.DataFrame, without: Sequence[str]) -> pd.DataFrame:
+        """Return the blocks' rows, whose `cell` is a row of `_cells`."""
+        stored = self._rows.take(blocks, without)
+        stored["cell"] = stored["cell"].to_numpy() + np.repeat(self._first_cell[blocks["batch"]], blocks["count"])
+        return stored
+
+    def _as_rows(self, stored: pd.DataFrame, kept: Ints) -> pd.DataFrame:
+        cell = stored["cell"].to_numpy()[kept]
+        columns = {}
+        for name, like in self.outline.rows.items():
+            if name in self._words:
+                columns[name] = self._cells[name].array.take(cell)
+            elif name in stored:
+                columns[name] = pd.Series(stored[name].array.take(kept), copy=False).astype(like.dtype).array
+        if "root" in columns and (rank_of_root := self._about.rank_of_root) is not None:
+            ranks = pd.Categorical(columns["root"].categories.map(rank_of_root))
+            columns["root"] = ranks.take(columns["root"].codes, allow_fill=True)
+        return pd.DataFrame(columns, copy=False)
+
+    def all_rows(self) -> Iterator[pd.DataFrame]:
+        """Yield the stored rows, a portion at a time."""
+        with progress("writing", self.rows) as advance:
+            for blocks in portions(self._rows.blocks):
+                stored = self._stored(blocks, without=["turn"])
+                yield self._as_rows(stored, np.arange(len(stored)))
+                advance(len(stored))
+
+    def all_messages(self) -> Iterator[pd.DataFrame]:
+        return map(self._messages.take, portions(self._messages.blocks))
+
     def _messages_between(self, low: Floats, high: Floats) -> pd.DataFrame:
         lanes = len(self._messages.blocks["lane"].cat.categories)
         is_open = low < high
         earliest, latest = low.min(where=is_open, initial=np.inf), high.max(where=is_open, initial=-np.inf)
         parts = []
-        for messages in self._messages.in_portions(
-            self._messages.touching(np.full(lanes, earliest), np.full(lanes, latest))
-        ):
+        blocks = self._messages.touching(np.full(lanes, earliest), np.full(lanes, latest))
+        for messages in map(self._messages.take, portions(blocks)):
             has_begun: Flags = np.zeros(len(messages), bool)
             goes_on = has_begun.copy()
             for peer, names in (("sender", SENDERS_TIMES), ("receiver", RECEIVERS_TIMES)):

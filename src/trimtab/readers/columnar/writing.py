@@ -30,11 +30,13 @@ STORED_BYTES = 24
 
 
 class About(BaseModel):
-    """The keys after the first three are those of `Ranks`."""
+    """The keys after the first four are those of `Ranks`."""
 
     origin_ms: int
     notes: list[str]
     has_only_calls: bool
+    rank_of_root: dict[str, str] | None = None
+    """If the stored rows name a root in other words."""
     missing: list[str] = []
     copies: int = 0
     clock_error_ms: float | None = None
@@ -145,11 +147,19 @@ def write_by_lane(
     write_batch(rows, lane, start, end, folder, name, number)
 
 
-def write_about(tasks: Tasks, folder: Path, has_only_calls: bool = False) -> None:
+def write_about(
+    tasks: Tasks, folder: Path, has_only_calls: bool = False, rank_of_root: dict[str, str] | None = None
+) -> None:
     """Write all of the tasks but their rows and messages."""
     ranks = tasks.ranks or Ranks(pd.Series([], dtype="str"))
     of_ranks = {name: getattr(ranks, name) for name in OF_RANKS}
-    about = About(origin_ms=tasks.origin_ms, notes=list(tasks.notes), has_only_calls=has_only_calls, **of_ranks)
+    about = About(
+        origin_ms=tasks.origin_ms,
+        notes=list(tasks.notes),
+        has_only_calls=has_only_calls,
+        rank_of_root=rank_of_root,
+        **of_ranks,
+    )
     (folder / ABOUT).write_text(about.model_dump_json(), encoding="utf-8")
     if len(tasks.resources):
         write_frame(tasks.resources.assign(rank=ranks.of_resource).reset_index(names="resource"), folder, RESOURCES)

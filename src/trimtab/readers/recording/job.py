@@ -184,7 +184,7 @@ def nearest(uses: pd.DataFrame, time: str, known: pd.DataFrame, keys: list[str],
 
 def numbers_for(columns: Sequence[np.ndarray]) -> Ints:
     """Return a small number for each row, which only rows with the same whole numbers share."""
-    number = np.zeros(len(columns[0]), np.int64)
+    number: Ints = np.zeros(len(columns[0]), np.int64)
     count = 1
     for column in columns if len(number) else ():
         values = column.astype(np.int64, copy=False)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -258,7 +259,7 @@ def _decode(
 
 
 @inlined
-def _field(data: Ints, at: int) -> tuple[int, int]:
+def _field(data: Ints, at: int) -> tuple[Any, int]:
     """Return a zigzag varint, and where it ends."""
     number = np.uint64(0)
     shift = 0

@@ -64,7 +64,7 @@ def with_ranks(tasks: Tasks, table: InputTable | None, has_nodes: bool, converte
     if of_resource.empty:
         return replace(tasks, rows=rows.drop(columns=["communicator", "root"], errors="ignore"), notes=notes)
     if "root" in rows:
-        rows["root"] = _roots(rows["root"].array, of_resource, notes)
+        rows["root"] = roots_as_ranks(rows["root"].array, of_resource, notes)
     tasks = replace(tasks, rows=rows, notes=notes, ranks=ranks)
     has_only_calls = not (rows["role"] == Role.BUSY).any()
     return of_ranks(tasks, ranks) if has_only_calls else tasks
@@ -101,7 +101,7 @@ def _positions_among(words: pd.Index, names: pd.Index) -> Ints:
     return np.where(exact >= 0, exact, names.get_indexer(words.str.removesuffix(".0")))
 
 
-def _roots(roots: pd.Categorical, of_resource: pd.Series, notes: list[str]) -> pd.Categorical:
+def roots_as_ranks(roots: pd.Categorical, of_resource: pd.Series, notes: list[str]) -> pd.Categorical:
     """Return the rank of each root, which may be named as a rank or as one of its resources."""
     ranks = pd.Index(of_resource.unique())
     as_rank = _positions_among(roots.categories, ranks)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +11,12 @@ import pandas as pd
 
 from trimtab.errors import InputError
 from trimtab.model.arrays import Ints
-from trimtab.model.result import Result
 from trimtab.model.trace import READINGS, Role, Tasks
 from trimtab.readers.kinds import Use
 from trimtab.readers.ranks import is_mpi_call
 from trimtab.readers.reader import InPieces, Reader
-from trimtab.readers.tables.cells import Column
 from trimtab.readers.tables.ranks import Converted, read_messages, with_ranks
-from trimtab.readers.tables.schemas import MESSAGES, ROSTER, TASKS, TASKS_TABLE, read_table_for
+from trimtab.readers.tables.schemas import ROSTER, TASKS, TASKS_TABLE, read_table_for
 from trimtab.readers.tables.table import (
     OR_RENAME,
     Frame,
@@ -52,7 +49,10 @@ def assemble(path: Path, rows: pd.DataFrame, resources: pd.DataFrame, notes: Seq
     rows = rows.astype({"resource": "category", "kind": "category"}).reset_index(drop=True)
     if "role" not in rows:
         rows["role"] = roles_by_name(rows["kind"].array)
-    rows["resource"] = rows["resource"].cat.remove_unused_categories()
+    names = rows["resource"].array
+    rows["resource"] = names.set_categories(
+        names.categories[np.bincount(names.codes, minlength=len(names.categories)) > 0]
+    )
     resources = resources.loc[rows["resource"].cat.categories]
     return Tasks(rows, resources, notes=list(notes))
 
@@ -174,45 +174,6 @@ def read_roster(path: TableSource) -> pd.DataFrame:
         if re.search(r"[,;\t]", name):
             raise InputError(f"{path}, line {number}: list one name a line, or add a header with a resource column")
     return pd.DataFrame(index=pd.Index(list(dict.fromkeys(names.values())), dtype="str"))
-
-
-def tasks_as_tables(tasks: Tasks) -> Result:
-    rows = tasks.rows.copy()
-    rows["role"] = pd.Categorical.from_codes(rows["role"], [role.name.lower() for role in Role])
-    for name in tasks.resources:
-        rows[name] = rows["resource"].map(tasks.resources[name])
-    first = ["resource", "start_ms", "end_ms", "kind", "resource_type", "node", "role"]
-    others = [name for name in rows if name not in first]
-    tables = {"tasks": _with_absolute_times(rows[first + others], TASKS, tasks.origin_ms)}
-    summary: dict[str, object] = {"table": "tasks", "rows": len(rows), "resources": len(tasks.resources), "ranks": 0}
-    if ranks := tasks.ranks:
-        tables["tasks"]["rank"] = rows["resource"].map(ranks.of_resource)
-        if len(ranks.messages):
-            tables["messages"] = _with_absolute_times(ranks.messages, MESSAGES, tasks.origin_ms)
-        summary["ranks"] = ranks.of_resource.nunique()
-        summary["messages"] = len(ranks.messages)
-        summary["unmatched_messages"] = ranks.unmatched_messages
-        summary["missing_ranks"] = list(ranks.missing)
-        if ranks.is_old_conversion:
-            summary["is_old_conversion"] = True
-        if ranks.untimed_polls_ms or ranks.untimed_bursts_ms:
-            summary |= {"untimed_polls_ms": ranks.untimed_polls_ms, "untimed_bursts_ms": ranks.untimed_bursts_ms}
-        if ranks.copies:
-            summary["copied_ranks"] = ranks.copies
-        if ranks.clock_error_ms is not None:
-            summary["clock_error_ms"] = ranks.clock_error_ms
-        if "cycles" in rows:
-            summary["counts_kernel"] = ranks.counts_kernel
-        tables |= ranks.tables
-    return Result("convert", tables, summary, list(tasks.notes))
-
-
-def _with_absolute_times(table: pd.DataFrame, columns: Sequence[Column], origin_ms: int) -> pd.DataFrame:
-    """Add the origin to the times, as text, since a double cannot hold an epoch time to the nanosecond."""
-    if not origin_ms:
-        return table
-    times = table.columns.intersection([column.name for column in columns if column.kind == "time"])
-    return table.assign(**{name: [str(origin_ms + Decimal(f"{time:.9f}")) for time in table[name]] for name in times})
 
 
 READER = Reader(

@@ -12,7 +12,7 @@ from trimtab.model.trace import Role, Tasks
 from trimtab.readers.columnar.batches import files_of, read_frames
 from trimtab.readers.columnar.reading import outline_rows
 from trimtab.readers.columnar.writing import write_about, write_messages, write_rows
-from trimtab.readers.tables.ranks import is_a_table_of_messages, resolved_messages, with_ranks
+from trimtab.readers.tables.ranks import is_a_table_of_messages, resolved_messages, roots_as_ranks, with_ranks
 from trimtab.readers.tables.schemas import MESSAGES, TASKS
 from trimtab.readers.tables.table import OR_RENAME, expected_rows, table_batches
 from trimtab.readers.tables.tasks import beside, checked_tasks, tasks_file
@@ -55,7 +55,15 @@ def store_messages(path: Path, shard: Shard, of_rows: Sequence[Path], folder: Pa
 
     write_messages(pieces(), folder)
     if not shard.number:
-        write_about(tasks, folder, has_only_calls and tasks.ranks is not None)
+        write_about(tasks, folder, has_only_calls and tasks.ranks is not None, _rank_of_root(outline.rows, tasks))
+
+
+def _rank_of_root(rows: pd.DataFrame, tasks: Tasks) -> dict[str, str] | None:
+    if "root" not in rows or not tasks.ranks:
+        return None
+    words = rows["root"].cat.categories
+    ranks = roots_as_ranks(pd.Categorical(words, words), tasks.ranks.of_resource, [])
+    return pd.Series(ranks, words).dropna().to_dict()
 
 
 def _outline(file: Path, folders: Sequence[Path]) -> tuple[Tasks, bool]:

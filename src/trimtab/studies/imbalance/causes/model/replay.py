@@ -183,12 +183,12 @@ def _ends(
     opens = np.full(gates, -np.inf)
     times = np.empty(len(order))  # a call's start, until it has ended
     stream = 0
-    for call in range(len(order)):
-        if call == 0 or is_last[call - 1]:
-            times[call] = begins[stream]
+    for first in range(len(order)):
+        if first == 0 or is_last[first - 1]:
+            times[first] = begins[stream]
             stream += 1
-            for at in range(first_joined[call], first_joined[call + 1]):
-                opens[joined[at]] = max(opens[joined[at]], times[call])
+            for at in range(first_joined[first], first_joined[first + 1]):
+                opens[joined[at]] = max(opens[joined[at]], times[first])
     for signed in order:
         call = np.uint32(signed)  # unsigned indices need no check for being negative
         following = np.uint32(signed + 1)
