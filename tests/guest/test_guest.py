@@ -97,13 +97,9 @@ def verified_runs(outcome):
 def test_one_command_gives_a_verified_cpi_of_two(counting):
     outcome = counting("command")
     assert len(verified_runs(outcome)) == 5
-    if len(pd.read_csv(outcome.out / "runs.csv")) > 5:
-        # A run that missed its frequency counts as one at another, so the answer is then about the slope.
-        assert "invalid: missed its frequency" in outcome.stdout
-    else:
-        assert outcome.stdout.startswith(
-            "sh has a cycles CPI (core cycles per instruction) of 2.000 ± 0.000 at a verified 1.00 GHz (5 runs);"
-        )
+    assert outcome.stdout.startswith(
+        "sh has a cycles CPI (core cycles per instruction) of 2.000 ± 0.000 at a verified 1.00 GHz (5 runs);"
+    )
 
 
 def test_the_built_ins_are_counted_over_their_region_only(counting):

@@ -321,6 +321,12 @@ def test_valid_runs_with_neither_counts_nor_a_duration_are_not_sent_to_their_rea
     assert "must end its output with a line of JSON that holds elapsed_s" in sentence
 
 
+def test_a_run_that_missed_its_frequency_does_not_hide_the_verified_cpi():
+    lead, *_, invalid = sentences(studied([at(1, 2), at(1, 2), at(17, 2, requested_ghz=1), at(1, 2)]))
+    assert "of 2.000 ± 0.000 at a verified 1.00 GHz (3 runs)" in lead
+    assert "missed its frequency" in invalid
+
+
 def test_invalid_runs_are_counted_by_cause():
     runs = [at(1, 1, cycles=0), at(1, 1, requested_ghz=2), at(1, 1, requested_ghz=3), at(1, 1)]
     result = studied(runs)

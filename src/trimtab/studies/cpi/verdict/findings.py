@@ -47,9 +47,12 @@ def answer_findings(tables: Mapping[str, pd.DataFrame], glossary: Glossary) -> l
             f"Estimated cycles CPI is {_cpi_span(levels)}."
         ]
     fitted = tables["slopes"].dropna(subset="cpi_slope")
-    if len(fitted):
+    runs = tables["runs"]
+    # The slope then rests on runs that missed their frequency alone.
+    is_one_verified_level = levels["group"].is_unique and runs["verified"][runs["valid"]].all()
+    if len(fitted) and not is_one_verified_level:
         return [_unverified(fitted, glossary)]
-    return _only_levels(levels, tables["runs"], glossary)
+    return _only_levels(levels, runs, glossary)
 
 
 def _question(glossary: Glossary) -> str:
