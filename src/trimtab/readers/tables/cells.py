@@ -20,6 +20,7 @@ _GROUPED_BY_A_POINT = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 _GROUPED_OTHERWISE = r"^[+-]?[1-9]\d{0,2}([.' \x{a0}\x{202f}]\d{3})+(\.\d+)?$"
 _BELOW_A_THOUSAND = r"^[+-]?\d{1,3}$"
 _EXACT_EXPONENT = r"^-?\d(\.\d+)?[eE]\+?0?\d$"  # with a larger one, a spreadsheet may have dropped digits
+_FIRST_CELLS = 1000
 _MISSING = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "<not counted>", "<not supported>"])
 _TRUE = pa.array(["1", "1.0", "true", "t", "yes", "y"])
 _FALSE = pa.array(["0", "0.0", "false", "f", "no", "n"])
@@ -58,7 +59,12 @@ def _uses_every_word(cells: pa.DictionaryArray) -> bool:
     """Tell quickly whether the words are numbered as `dictionary_encode` would. No is always a safe answer."""
     if cells.null_count or not len(cells) or cells.indices.type != pa.int32():
         return False
-    highest = np.maximum.accumulate(cells.indices.to_numpy())
+    codes = cells.indices.to_numpy()
+    if codes[:_FIRST_CELLS].max() == len(cells.dictionary) - 1:
+        codes = codes[:_FIRST_CELLS]
+    else:  # the words may come in long runs
+        codes = codes[np.append(True, codes[1:] != codes[:-1])]
+    highest = np.maximum.accumulate(codes)
     numbers = np.arange(len(cells.dictionary), dtype=np.int32)
     return bool(np.array_equal(highest[np.searchsorted(highest, numbers).clip(max=len(highest) - 1)], numbers))
 
