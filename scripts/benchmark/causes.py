@@ -22,6 +22,8 @@ def rows(work, _):
     parsing, _ = min(program("pj_dump", generated(work, "paje", EVENTS)) for _ in range(3))
     yield "pj_dump, the same Paje file", parsing, None, "Y"
     yield "  trimtab takes", seconds["paje"] / parsing, 0.5, "times"
+    start_up, _ = min(command("imbalance", generated(work, "paje", EVENTS // 20)) for _ in range(3))
+    yield "  a twentieth of the events, which is mostly start-up, takes", start_up / parsing, None, "times"
 
 
 def growth_rows(work):

@@ -3,9 +3,10 @@
 import json
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
-from timing import command, generated
+from timing import command, generated, program
 
 from trimtab.recorder import build
 from trimtab.recorder.run import record_run
@@ -13,17 +14,36 @@ from trimtab.recorder.run import record_run
 RANKS = 256
 CALLS = 30_000_000
 CALLS_IN_A_STEP = 3.1
+_DECODE_PARQUET = """
+import sys, pyarrow.parquet as parquet
+if sys.argv[1:]:
+    file = parquet.ParquetFile(sys.argv[1] + "/tasks.parquet", read_dictionary=["resource", "kind"])
+    for _ in file.iter_batches(1 << 20, use_threads=False):
+        pass
+"""
+_DECODE_RECORDING = """
+import sys, pathlib
+from trimtab.readers.recording import folder, streams
+for job in folder.jobs_named_by(pathlib.Path(sys.argv[1])) if sys.argv[1:] else ():
+    for file in folder.call_files(job):
+        streams.read_streams(job, [file])
+"""
 
 
-def _rows(name, trace, work):
-    """Yield the rows for all of a trace and for 1% of it."""
+def _rows(name, trace, work, decode):
+    """Yield the rows for all of a trace and for 1% of it. `decode` is a program that only goes through its bytes."""
     seconds, megabytes = command("imbalance", trace, out=work / "long")
+    summary = json.loads((work / "long/summary.json").read_text())
     yield f"{CALLS:,} calls of {RANKS} ranks, {name}, for each call", 1e6 * seconds / CALLS, 1.5, "µs"
     yield "  peak memory", megabytes, 2000, "MB"
-    run_ms = json.loads((work / "long/summary.json").read_text())["run_ms"]
     start_up, _ = min(command("imbalance", generated(work, "barriers", 100_000, ranks=8)) for _ in range(3))
-    part, _ = command("imbalance", trace, "--from-ms", 0.5 * run_ms, "--to-ms", 0.51 * run_ms)
+    span = ["--from-ms", 0.5 * summary["run_ms"], "--to-ms", 0.51 * summary["run_ms"]]
+    part, _ = min(command("imbalance", trace, *span) for _ in range(3))
     yield "  1% of it, after start-up, takes", 100 * (part - start_up) / (seconds - start_up), 5, "%"
+    decoding, importing = (
+        min(program(sys.executable, "-c", decode, *given) for _ in range(3))[0] for given in ([trace], [])
+    )
+    yield "  only decoding it takes", 100 * (decoding - importing) / (seconds - start_up), None, "%"
 
 
 def _warm(work):
@@ -32,7 +52,7 @@ def _warm(work):
 
 def rows(work, _):
     _warm(work)
-    yield from _rows("Parquet", generated(work, "barriers", CALLS, ranks=RANKS), work)
+    yield from _rows("Parquet", generated(work, "barriers", CALLS, ranks=RANKS), work, _DECODE_PARQUET)
 
 
 def tenfold_rows(work, _):
@@ -55,4 +75,4 @@ def recording_rows(work, _):
     (work / "recording").mkdir()
     recorder = build.built(build.compilers())
     assert not record_run([*launcher, str(work / "steps"), str(steps)], recorder, work / "recording", {}, None).status
-    yield from _rows("a recording", work / "recording", work)
+    yield from _rows("a recording", work / "recording", work, _DECODE_RECORDING)

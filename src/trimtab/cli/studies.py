@@ -1,5 +1,6 @@
 """A command for each study, and `trimtab measure`. Only the one that is asked for is built."""
 
+import gc
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
@@ -127,6 +128,7 @@ def _execute(name: str, given: dict[str, Any], out: Path, threads: int | None = 
     from trimtab.execute import Places, execute
     from trimtab.storage.results import write_result
 
+    gc.freeze()  # what the imports made is here to stay
     result = execute(study, options, Places(receipts=lambda _: receipts, threads=threads))
     files = [Path(str(source)) for need in needs for _, source in need.sources()]
     folders = [Path(str(folder)) for need in needs if isinstance(need, Results) for folder in need.names]

@@ -9,6 +9,8 @@ Both ways must give the same bits, which tests/balancers/test_jit.py checks. So,
 - Do not mix float32 with other floats in arithmetic. numpy keeps float32 where numba widens it.
 - Take an int64 for anything that can pass 2**31. numpy keeps int32 where numba widens it.
 - Keep its constants in its own file or a callee's. The cache notices edits to those files only.
+
+Prefer a loop to numpy's `max`, `cumsum` and the like. The first kernel with one takes 0.1 s longer to load.
 """
 
 import os

@@ -142,23 +142,34 @@ def _add_pieces(busy: Floats, task: Ints, step: Ints, length: Floats, resource: 
         busy[step[piece], resource[task[piece]]] += length[piece]
 
 
-@kernel
 def by_resource_and_start(resource: Ints, start: Floats, end: Floats, resources: int) -> Ints:
     """Return the tasks' order by resource and start; then the longer first, and then the earlier row."""
-    bounds = np.zeros(resources + 1, np.int64)
-    bounds[1:] = np.cumsum(np.bincount(resource, minlength=resources))
-    order = np.empty(len(resource), np.int32)
-    cursor = bounds.copy()
-    for task in range(len(resource)):
-        order[cursor[resource[task]]] = task
-        cursor[resource[task]] += 1
-    for one in range(resources):
+    order, bounds, is_unsorted = _by_resource(resource, start, resources)
+    for one in np.flatnonzero(is_unsorted):
         own = order[bounds[one] : bounds[one + 1]]
-        starts = start[own]
-        if not (starts[1:] > starts[:-1]).all():
-            own[:] = own[np.argsort(-end[own], kind="mergesort")]
-            own[:] = own[np.argsort(start[own], kind="mergesort")]
+        own[:] = own[np.lexsort((-end[own], start[own]))]
     return order
+
+
+@kernel
+def _by_resource(resource: Ints, start: Floats, resources: int) -> tuple[Ints, Ints, Flags]:
+    """Return the stable order, where each resource begins in it, and the resources whose starts do not rise."""
+    bounds = np.zeros(resources + 2, np.int64)
+    for task in range(len(resource)):
+        bounds[np.int64(resource[task]) + 2] += 1
+    for one in range(resources):
+        bounds[one + 2] += bounds[one + 1]
+    order = np.empty(len(resource), np.int32)
+    latest = np.full(resources, -np.inf)
+    is_unsorted = np.zeros(resources, np.bool_)
+    for task in range(len(resource)):
+        one = np.int64(resource[task])
+        order[bounds[one + 1]] = task
+        bounds[one + 1] += 1
+        if start[task] <= latest[one]:
+            is_unsorted[one] = True
+        latest[one] = start[task]
+    return order, bounds, is_unsorted
 
 
 @kernel

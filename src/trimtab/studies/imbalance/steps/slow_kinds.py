@@ -37,7 +37,7 @@ def charges(selection: Selection, sliced: Sliced, peers: Peers) -> Charges:
     tied_from = utilization.max(axis=1) - NEAR_TIE * lost_ms.sum() / selection.run_ms - TIE
     holder = np.flatnonzero(peers.is_peer)[_holders(utilization, tied_from)]
     part_of_mean = peers.is_peer / len(peers.names)
-    work = (*sliced.pieces, selection.resource, selection.kind, holder, part_of_mean)
+    work = (*sliced.pieces, selection.resource, selection.kind, holder, part_of_mean, int(selection.kind.max()) + 1)
     by_kind = _excess(*work, -1)[0]
     by_kind[by_kind <= TIE * selection.run_ms] = 0
     if not by_kind.any() or not peers.lost_ms.any():
@@ -56,10 +56,18 @@ def charges(selection: Selection, sliced: Sliced, peers: Peers) -> Charges:
 
 @kernel
 def _excess(
-    task: Ints, step: Ints, length: Floats, resource: Ints, kind: Ints, holder: Ints, part_of_mean: Floats, of_kind: int
+    task: Ints,
+    step: Ints,
+    length: Floats,
+    resource: Ints,
+    kind: Ints,
+    holder: Ints,
+    part_of_mean: Floats,
+    kinds: int,
+    of_kind: int,
 ) -> tuple[Floats, Floats]:
     """Return how far the holders' time exceeds the mean: by kind, and for one kind by step."""
-    by_kind = np.zeros(kind.max() + 1)
+    by_kind = np.zeros(kinds)
     by_step = np.zeros(len(holder))
     for piece in range(len(task)):
         own = resource[task[piece]]

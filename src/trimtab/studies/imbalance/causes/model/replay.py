@@ -120,9 +120,10 @@ def _order(
     was_forced = np.zeros(count, np.bool_)
     queue = np.empty(2 * count, np.int32)  # of the calls that begin a stream, or were held up and no longer are
     queued = 0
-    for call in np.flatnonzero(is_first):
-        queue[queued] = call
-        queued += 1
+    for first in range(count):
+        if is_first[first]:
+            queue[queued] = first
+            queued += 1
     taken = 0
     ordered = 0
     earliest = 0
