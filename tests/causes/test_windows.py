@@ -3,6 +3,7 @@
 import json
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,8 @@ from trimtab.storage.results import read_result, write_result
 from trimtab.studies.imbalance import run as stages
 from trimtab.studies.imbalance.causes import perfetto, timeline
 from trimtab.studies.imbalance.causes.model import dividing
+from trimtab.studies.imbalance.causes.model.habits import Habits
+from trimtab.studies.imbalance.causes.model.stray_waits import waits_beyond_chance
 from trimtab.studies.imbalance.causes.verdict import comparison
 from trimtab.studies.imbalance.composing import imbalance
 from trimtab.studies.imbalance.options import Imbalance
@@ -187,6 +190,16 @@ def test_a_rank_that_has_ended_gets_no_share_of_the_later_work(tmp_path):
     result, cut = in_shards(trace, tmp_path, window_rows=80)
     assert cut > 3
     assert_same(result, api.imbalance(trace))
+
+
+@pytest.mark.parametrize(("samples", "is_a_habit"), [(2, True), (4, False)])
+def test_the_samples_are_judged_together(samples, is_a_habit):
+    # Three waits of 1 ms in the first sample of 100 ms. They are a habit if they are over 1% of all samples.
+    calls = SimpleNamespace(span=(0, 100), rank=np.zeros(3, int), ranks=1, rows=SimpleNamespace(habits=Habits()))
+    for waits in [3] + [0] * (samples - 1):
+        waits_beyond_chance("here", calls, np.arange(waits), np.ones(waits))
+    calls.rows.habits.settle()
+    assert waits_beyond_chance("here", calls, np.arange(3), np.ones(3)).tolist() == [is_a_habit]
 
 
 def test_a_range_that_is_shorter_than_a_round(tmp_path):

@@ -9,7 +9,7 @@ from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import Operation
 from trimtab.studies.imbalance.causes.model.calls import Calls
 from trimtab.studies.imbalance.causes.model.dependencies import TOLERANCE_MS
-from trimtab.studies.imbalance.causes.model.habits import highest, united
+from trimtab.studies.imbalance.causes.model.habits import added, united
 from trimtab.studies.imbalance.causes.model.intervals import sums
 from trimtab.studies.imbalance.causes.model.messages import RECEIVING, SENDING, PlacedMessages
 
@@ -31,11 +31,11 @@ def choosers_of(calls: Calls, messages: PlacedMessages) -> Choosers:
     habits = calls.rows.habits
     seeming = habits.of("seem to take any source", lambda: _ranks_that_seem_to_take_any_source(calls, messages), united)
 
-    def answering() -> Flags:
+    def answers() -> Ints:
         may_choose = len(seeming) or receives_by_rank(calls, messages)[1].any()
-        return _answers_at_once(calls, messages) if may_choose else np.zeros(calls.ranks, bool)
+        return _answers(calls, messages) if may_choose else np.zeros((4, calls.ranks), int)
 
-    return Choosers(seeming, habits.of("answer at once", answering, highest))
+    return Choosers(seeming, _answers_at_once(habits.of("answers", answers, added)))
 
 
 def receives_by_rank(calls: Calls, messages: PlacedMessages) -> tuple[Ints, Ints, Floats]:
@@ -69,7 +69,7 @@ def _ranks_that_seem_to_take_any_source(calls: Calls, messages: PlacedMessages) 
     ranks, firsts = np.unique(receiver, return_index=True)
     found = []
     work_ms = calls.work_by_rank
-    answers = _answers_at_once(calls, messages) if len(ranks) else np.empty(0, bool)
+    answers = _answers_at_once(_answers(calls, messages)) if len(ranks) else np.empty(0, bool)
     for rank, own in zip(ranks, np.split(send, firsts[1:]), strict=False):
         takes_the_oldest = answers[rank] or (np.diff(calls.start[own]) >= -TOLERANCE_MS).all()
         only_answers = answers[rank] and work_ms[rank] < NO_WORK_OF_ITS_OWN * np.median(np.delete(work_ms, rank))
@@ -85,8 +85,14 @@ def _repeats(senders: Ints) -> bool:
     return bool((turns[period:] == turns[:-period]).all())
 
 
-def _answers_at_once(calls: Calls, messages: PlacedMessages) -> Flags:
+def _answers_at_once(counts: Ints) -> Flags:
     """Return, by rank, whether a receive is mostly followed by a send to the rank that it came from."""
+    received, followed, answered, further_peers = counts
+    return (answered > followed / 2) & (answered > OFTEN * received) & (further_peers > 0)
+
+
+def _answers(calls: Calls, messages: PlacedMessages) -> Ints:
+    """Count by rank: the receives, those that a send follows, those that it answers, and the peers beyond one."""
     is_traffic = calls.doing(*SENDING, *RECEIVING)
     turn = np.cumsum(is_traffic)
     heard = pd.DataFrame({"turn": turn[messages.receive] + 1, "peer": calls.rank[messages.send]})
@@ -95,6 +101,5 @@ def _answers_at_once(calls: Calls, messages: PlacedMessages) -> Flags:
     followed = heard.merge(told, on="turn")
     answers = followed[followed["peer"] == followed["told"]].groupby("rank")["peer"].agg(["size", "nunique"])
     answers = answers.reindex(range(calls.ranks), fill_value=0)
-    is_mostly = answers["size"] > np.bincount(followed["rank"], minlength=calls.ranks) / 2
-    is_often = answers["size"] > OFTEN * np.bincount(heard["rank"], minlength=calls.ranks)
-    return (is_mostly & is_often & (answers["nunique"] > 1)).to_numpy()
+    receives = (np.bincount(table["rank"], minlength=calls.ranks) for table in (heard, followed))
+    return np.array([*receives, answers["size"], (answers["nunique"] - 1).clip(0)])

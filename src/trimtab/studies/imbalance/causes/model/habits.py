@@ -46,6 +46,11 @@ def lowest(values: Sequence[Any]) -> Any:
     return np.min(values, axis=0)
 
 
+def added(values: Sequence[Any]) -> Any:
+    """For evidence that is judged once, since one odd sample must not decide."""
+    return np.sum(values, axis=0)
+
+
 def middle(values: Sequence[float]) -> float:
     return float(np.median(values))
 

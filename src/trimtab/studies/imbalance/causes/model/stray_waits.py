@@ -12,7 +12,7 @@ from trimtab.model.calls import Operation
 from trimtab.studies.imbalance.causes.model.calls import Calls
 from trimtab.studies.imbalance.causes.model.collectives import Instances, may_skip_members
 from trimtab.studies.imbalance.causes.model.dependencies import NO_DEPENDENCIES, Dependencies, Wait, pairs, released
-from trimtab.studies.imbalance.causes.model.habits import highest
+from trimtab.studies.imbalance.causes.model.habits import added
 from trimtab.support.lanes import last_at_or_before
 
 JUST_AFTER = 0.25
@@ -48,8 +48,11 @@ def stray_waits(calls: Calls, instances: Instances, known: Dependencies, may_hid
 
 def waits_beyond_chance(where: str, calls: Calls, waiter: Ints, waited_ms: Floats) -> Flags:
     """Return, by rank, whether it seems to wait often, or for long."""
-    begin, end = calls.span
-    is_often = np.bincount(calls.rank[waiter], minlength=calls.ranks) >= FEWEST_WAITS
-    least_ms = np.where(is_often, LEAST_SHARE, ONE_LONG_WAIT) * (end - begin)
-    waits = np.bincount(calls.rank[waiter], waited_ms, calls.ranks) > least_ms
-    return calls.rows.habits.of(f"waits {where}", lambda: waits, highest)
+
+    def evidence() -> Floats:
+        begin, end = calls.span
+        by_rank = (np.bincount(calls.rank[waiter], weights, calls.ranks) for weights in (None, waited_ms))
+        return np.array([*by_rank, np.full(calls.ranks, end - begin)])
+
+    count, total_ms, run_ms = calls.rows.habits.of(f"waits {where}", evidence, added)
+    return total_ms > np.where(count >= FEWEST_WAITS, LEAST_SHARE, ONE_LONG_WAIT) * run_ms
