@@ -163,12 +163,12 @@ def _by_resource(resource: Ints, start: Floats, resources: int) -> tuple[Ints, I
     latest = np.full(resources, -np.inf)
     is_unsorted = np.zeros(resources, np.bool_)
     for task in range(len(resource)):
-        one = np.int64(resource[task])
-        order[bounds[one + 1]] = task
-        bounds[one + 1] += 1
-        if start[task] <= latest[one]:
-            is_unsorted[one] = True
-        latest[one] = start[task]
+        own = np.int64(resource[task])
+        order[bounds[own + 1]] = task
+        bounds[own + 1] += 1
+        if start[task] <= latest[own]:
+            is_unsorted[own] = True
+        latest[own] = start[task]
     return order, bounds, is_unsorted
 
 
