@@ -17,7 +17,8 @@ from support import FIXTURES, trimtab, write
 
 from trimtab import api
 from trimtab.errors import InputError
-from trimtab.readers.recording.streams import read_streams, with_other_texts
+from trimtab.readers.recording.decoding import with_other_texts
+from trimtab.readers.recording.streams import read_streams
 from trimtab.workflow.archive.scrubbing import Scrubber, refuse_secrets_in
 
 COUNTS = b"workload,instructions,cycles,requested_ghz\nw,10,10,1\nw,10,20,2\n"

@@ -118,7 +118,8 @@ def write_plot(
     declared: Declared, results: Sequence[NamedResult], name: str, stem: Path, colours: Mapping[str, str]
 ) -> None:
     """Write a plot of any columns, with its data as CSV. `colours` are those of names that have their own."""
-    from trimtab.report.paper.plot import draw_plot, plot_of  # seaborn takes a second to import
+    from trimtab.report.paper.plot import draw_plot  # seaborn takes a second to import
+    from trimtab.report.paper.plot_data import plot_of
 
     rows = rows_of(declared, results)
     plot = plot_of(declared, rows)

@@ -16,7 +16,8 @@ from trimtab.host.machine import host_name
 from trimtab.measure.store.campaigns import StoredCampaign
 from trimtab.measure.store.folder import RecordFolder
 from trimtab.readers.recording import format as raw
-from trimtab.readers.recording.streams import read_streams, with_other_texts
+from trimtab.readers.recording.decoding import with_other_texts
+from trimtab.readers.recording.streams import read_streams
 from trimtab.storage.files import open_bytes, reading
 from trimtab.support.homes import ANY_HOME, own_home, without_places
 from trimtab.support.masking import MASKED, STAND_IN, UNMISTAKABLE, known_values, without_known_secrets
