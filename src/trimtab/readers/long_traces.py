@@ -42,12 +42,12 @@ class TraceFiles:
         rows = self.tasks.rows
         return len(rows) > MOST_ROWS_WHOLE and bool(calls_of(rows, Library.MPI).any())
 
-    def store_rows(self, shard: Shard, folder: Path, wanted: Span = ALWAYS) -> None:
+    def store_rows(self, shard: Shard, folder: Path, wanted: Span = ALWAYS, threads: int = 1) -> None:
         folder.mkdir(exist_ok=True)
         refuse_other_options(self.reader, self.path, self.options)
         if pieces := self.reader.in_pieces:
             with read_for(Use.TASKS, self.path):
-                pieces.store_rows(self.path, shard, folder, wanted)
+                pieces.store_rows(self.path, shard, folder, wanted, threads)
         elif not shard.number:
             tasks = self.tasks
             parts = (tasks.rows[first : first + ROWS_AT_ONCE] for first in range(0, len(tasks.rows), ROWS_AT_ONCE))

@@ -36,8 +36,8 @@ class InPieces:
     module: str
     """It has `store_rows` and `store_messages`, as a `LongSource` has, with the trace's path first."""
 
-    def store_rows(self, path: Path, shard: Shard, folder: Path, wanted: Span) -> None:
-        import_module(self.module).store_rows(path, shard, folder, wanted)
+    def store_rows(self, path: Path, shard: Shard, folder: Path, wanted: Span, threads: int) -> None:
+        import_module(self.module).store_rows(path, shard, folder, wanted, threads)
 
     def store_messages(self, path: Path, shard: Shard, of_rows: Sequence[Path], folder: Path) -> None:
         import_module(self.module).store_messages(path, shard, of_rows, folder)

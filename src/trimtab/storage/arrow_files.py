@@ -2,8 +2,9 @@
 
 import os
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 
@@ -18,16 +19,28 @@ def write_table(table: pa.Table, path: Path) -> None:
         writer.write_table(table)
 
 
-def mapped_table(path: Path) -> pa.Table:
-    """Return a table that takes no memory until it is used, and none once nothing refers to it."""
+def mapped(path: Path) -> pa.Buffer:
+    """Return a file's bytes. They take no memory until they are used, and none once nothing refers to them."""
     with pa.memory_map(os.fsencode(path)) as source:
-        return pa.ipc.open_file(source).read_all()
+        return source.read_buffer()
 
 
-def offsets_in(path: Path) -> tuple[pa.Schema, dict[str, int]]:
-    """Return where each column's values begin in a file of one batch of plain numbers."""
-    with pa.memory_map(os.fsencode(path)) as source:
-        content = source.read_buffer()
+class Values(NamedTuple):
+    """Where a column's values lie in its file, as `np.frombuffer` takes it."""
+
+    dtype: np.dtype
+    length: int
+    offset: int
+
+
+def layout_of(path: Path) -> tuple[dict[bytes, bytes], dict[str, Values]]:
+    """Return the metadata and the columns of a file with one batch, of plain numbers or of one list of them."""
+    content = mapped(path)
     table = pa.ipc.open_file(content).read_all()
-    chunks = {name: table[name].chunk(0) for name in table.column_names if len(table)}
-    return table.schema, {name: chunk.buffers()[1].address - content.address for name, chunk in chunks.items()}
+    columns = {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        values = column.chunk(0) if len(table) else column.combine_chunks()
+        values = values.values if pa.types.is_large_list(values.type) else values
+        offset = values.buffers()[1].address - content.address if len(values) else 0
+        columns[name] = Values(np.dtype(values.type.to_pandas_dtype()), len(values), offset)
+    return table.schema.metadata, columns

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from trimtab.model.long_trace import Value
-from trimtab.storage.arrow_files import mapped_table, write_table
+from trimtab.storage.arrow_files import Values, layout_of, mapped, write_table
 from trimtab.support.room import require_disk
 
 _ABOUT = b"about"
@@ -21,6 +21,7 @@ class WindowFiles:
     def __init__(self, folders: Sequence[Path]) -> None:
         self._folder = folders[0]
         self._files = {int(file.stem): file for folder in folders for file in folder.glob("*.arrow")}
+        self._layouts: dict[int, tuple[dict[str, float], dict[str, Values]]] = {}
 
     def require_room(self, size_bytes: float) -> None:
         require_disk(self._folder, size_bytes, "keeping the trace's windows")
@@ -51,15 +52,18 @@ class WindowFiles:
         self._files[number] = file
 
     def get(self, number: int, kind: type[Value]) -> Value:
-        table = mapped_table(self._files[number])
-        arrays, flags, same_as = json.loads(table.schema.metadata[_ABOUT])
-        [batch] = table.to_batches()
-        arrays |= {
-            name: column.values.to_numpy() for name, column in zip(batch.schema.names, batch.columns, strict=True)
-        }
-        arrays |= {name: arrays[name].view(bool) for name in flags}
-        arrays |= {name: arrays[other] for name, other in same_as.items()}
-        return _rebuilt("", kind, arrays)
+        if number not in self._layouts:  # the replays come back to each file some twenty times
+            self._layouts[number] = _layout(self._files[number])
+        numbers, columns = self._layouts[number]
+        content = mapped(self._files[number])
+        return _rebuilt("", kind, numbers | {name: np.frombuffer(content, *place) for name, place in columns.items()})
+
+
+def _layout(file: Path) -> tuple[dict[str, float], dict[str, Values]]:
+    metadata, columns = layout_of(file)
+    numbers, flags, same_as = json.loads(metadata[_ABOUT])
+    columns |= {name: columns[name]._replace(dtype=np.dtype(bool)) for name in flags}
+    return numbers, columns | {name: columns[other] for name, other in same_as.items()}
 
 
 def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:

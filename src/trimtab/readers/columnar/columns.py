@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 
 from trimtab.model.arrays import Ints
-from trimtab.storage.arrow_files import offsets_in, write_table
+from trimtab.storage.arrow_files import Values, layout_of, write_table
 
 _ABOUT = b"about"
 
@@ -64,19 +64,17 @@ class ColumnFiles:
 
     def __init__(self, files: Sequence[Path]) -> None:
         self._files = files
-        self._stored: list[dict[str, tuple[np.dtype, int]]] = []
+        self._stored: list[dict[str, Values]] = []
         self._columns: list[dict[str, Column]] = []
         self._codes: list[dict[str, Ints]] = []
         words: dict[str, dict[str, int]] = {}
         self._dtypes: dict[str, np.dtype] = {}
         for file in files:
-            schema, offsets = offsets_in(file)
-            self._stored.append(
-                {one.name: (np.dtype(one.type.to_pandas_dtype()), offsets.get(one.name, 0)) for one in schema}
-            )
+            metadata, stored = layout_of(file)
+            self._stored.append(stored)
             self._columns.append({})
             self._codes.append({})
-            for name, fields in json.loads(schema.metadata[_ABOUT]).items():
+            for name, fields in json.loads(metadata[_ABOUT]).items():
                 column = Column(*fields)
                 if column.words is not None:
                     known = words.setdefault(name, {})
@@ -116,7 +114,7 @@ class ColumnFiles:
                 elif (constant := self._columns[file][name].constant) is not None:
                     cells[:] = constant if codes is None else codes[constant]
                 else:
-                    dtype, offset = self._stored[file][name]
+                    dtype, _, offset = self._stored[file][name]
                     values = cells if dtype == cells.dtype and codes is None else np.empty(len(cells), dtype)
                     memory = values.data
                     done = 0

@@ -102,10 +102,10 @@ class ColumnarTrace:
         of_lane = self._resources.get_indexer(self._rows.blocks["lane"].cat.categories)
         blocks = self._rows.touching(low[of_lane], high[of_lane])
         stored = self._stored(blocks, without=READINGS if numbered else ["turn"])
-        resource = self._cells["resource"].array.codes.take(stored["cell"]).astype(np.intp)
+        resource = self._cells["resource"].array.codes.astype(np.intp).take(stored["cell"].to_numpy())
         start, end = stored["start_ms"].to_numpy(), stored["end_ms"].to_numpy()
-        until = high[resource]
-        kept = np.flatnonzero((end > low[resource]) & ((start < until) | (end <= until)))
+        until = high.take(resource)
+        kept = np.flatnonzero((end > low.take(resource)) & ((start < until) | (end <= until)))
         rows = self._as_rows(stored, kept)
         if numbered:
             cell = stored["cell"].to_numpy()[kept]
@@ -128,9 +128,9 @@ class ColumnarTrace:
         columns = {}
         for name, like in self.outline.rows.items():
             if name in self._words:
-                columns[name] = self._cells[name].array.take(cell)
+                columns[name] = self._cells[name].values.take(cell)
             elif name in stored:
-                columns[name] = pd.Series(stored[name].array.take(kept), copy=False).astype(like.dtype).array
+                columns[name] = pd.Series(stored[name].values.take(kept), copy=False).astype(like.dtype).values
         if "root" in columns and (rank_of_root := self._about.rank_of_root) is not None:
             ranks = pd.Categorical(columns["root"].categories.map(rank_of_root))
             columns["root"] = ranks.take(columns["root"].codes, allow_fill=True)
@@ -158,7 +158,7 @@ class ColumnarTrace:
             goes_on = has_begun.copy()
             for peer, names in (("sender", SENDERS_TIMES), ("receiver", RECEIVERS_TIMES)):
                 messages[peer] = messages[peer].array.set_categories(self._resources)
-                since, until = (bound[messages[peer].array.codes] for bound in (low, high))
+                since, until = (bound.take(messages[peer].array.codes) for bound in (low, high))
                 for name in messages.columns.intersection(names):
                     has_begun |= messages[name].to_numpy() <= until
                     goes_on |= messages[name].to_numpy() > since

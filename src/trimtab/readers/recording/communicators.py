@@ -9,7 +9,7 @@ import pandas as pd
 
 from trimtab.model.arrays import Flags, Ints
 from trimtab.readers.recording.format import Record
-from trimtab.readers.recording.job import RecordedJob, nearest, picked
+from trimtab.readers.recording.job import RecordedJob, nearest, picked, with_columns
 from trimtab.readers.recording.streams import numbers_in
 
 UNKNOWN = -1
@@ -65,7 +65,7 @@ class Communicators:
         """Return records that have a handle in `comm`, with its number there instead, and `local` and `remote`."""
         found = nearest(uses, "end", self._handles, ["rank", "comm"], "backward")
         groups = {name: picked(self._handles[name], found) for name in _Groups._fields}
-        return uses.assign(comm=picked(self._handles["number"], found), **groups)
+        return with_columns(uses, comm=picked(self._handles["number"], found), **groups)
 
     def world_ranks(self, group: pd.Series | Ints, member: pd.Series | Ints) -> Ints:
         group, member = np.asarray(group), np.asarray(member)

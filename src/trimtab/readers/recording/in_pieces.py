@@ -15,14 +15,16 @@ from trimtab.readers.recording.job import RecordedJob
 from trimtab.readers.recording.pairing import Ends, paired
 from trimtab.readers.recording.streams import read_streams
 from trimtab.readers.recording.tasks import Recording
+from trimtab.support.ahead import one_ahead
+from trimtab.support.grouping import numbered
 from trimtab.support.progress import progress
 from trimtab.support.room import require_memory
 
-_BYTES_AT_ONCE = ROWS_AT_ONCE * layout.BYTES_IN_A_ROW
+_BYTES_AT_ONCE = 2 * ROWS_AT_ONCE * layout.BYTES_IN_A_ROW
 _MEMORY_FOR_A_BYTE = 40
 
 
-def store_rows(path: Path, shard: Shard, folder: Path, wanted: Span) -> None:
+def store_rows(path: Path, shard: Shard, folder: Path, wanted: Span, threads: int) -> None:
     recording = Recording(path, is_whole=False)
     files = recording.job.streams.files
     files = files[files["rank"].isin(recording.job.processes.index)]
@@ -31,24 +33,29 @@ def store_rows(path: Path, shard: Shard, folder: Path, wanted: Span) -> None:
     require_memory(_MEMORY_FOR_A_BYTE * size.max(), what, "use a larger machine, or record a shorter run")
     own = size.iloc[shard.share(len(size))]
 
+    def of_ranks(ranks: pd.Index) -> tuple[pd.DataFrame, pd.DataFrame, Ends]:
+        streams = read_streams(recording.job.streams.job, files["path"][files["rank"].isin(ranks)])
+        return recording.of_ranks(RecordedJob(streams, recording.job))
+
     def pieces() -> Iterator[Tasks]:
-        for number, (_, ranks) in enumerate(own.groupby(own.cumsum() // _BYTES_AT_ONCE)):
-            streams = read_streams(recording.job.streams.job, files["path"][files["rank"].isin(ranks.index)])
-            rows, resources, ends = recording.of_ranks(RecordedJob(streams, recording.job))
-            for name, table in ends._asdict().items():
-                if not number:
-                    write_frame(table.head(0), folder, f"no.{name}")
-                if len(table):
-                    lane, senders = pd.factorize(table["sender"].to_numpy(), sort=True)
-                    no_time = np.zeros(len(table))
-                    write_by_lane(
-                        table, pd.Categorical.from_codes(lane, senders), no_time, no_time, folder, name, number
-                    )
+        read = (of_ranks(ranks.index) for _, ranks in own.groupby(own.cumsum() // _BYTES_AT_ONCE))
+        for number, (rows, resources, ends) in enumerate(one_ahead(read, threads)):
+            _write_ends(ends, folder, number)
             yield Tasks(rows, resources.assign(until_ms=recording.ending.whole_until_ms))
 
     write_rows(pieces(), int(own.sum()) // layout.BYTES_IN_A_ROW, folder, wanted)
     if not shard.number:
         write_about(recording.as_tasks(pd.DataFrame(), pd.DataFrame({"rank": []}), no_messages(), 0), folder)
+
+
+def _write_ends(ends: Ends, folder: Path, number: int) -> None:
+    for name, table in ends._asdict().items():
+        if not number:
+            write_frame(table.head(0), folder, f"no.{name}")
+        if len(table):
+            lane = pd.Categorical.from_codes(*numbered(table["sender"].to_numpy()))
+            no_time = np.zeros(len(table))
+            write_by_lane(table, lane, no_time, no_time, folder, name, number)
 
 
 def store_messages(path: Path, shard: Shard, of_rows: Sequence[Path], folder: Path) -> None:

@@ -11,6 +11,7 @@ from trimtab.errors import InputError
 from trimtab.model.arrays import Flags, Floats, Ints, lane_order
 from trimtab.readers.recording.format import Record
 from trimtab.readers.recording.streams import MAX_RANKS, Streams
+from trimtab.support.grouping import numbered
 from trimtab.support.lanes import first_at_or_after, last_at_or_before
 
 NS_IN_A_MS = 1e6
@@ -93,7 +94,7 @@ class RecordedJob:
     def of(self, record: Record) -> pd.DataFrame:
         """Return a kind of record with its `rank`, without those of ranks whose first file is lost."""
         table = self.streams[record]
-        table = table.assign(rank=self.rank_of_file.take(table["file"]))
+        table = with_columns(table, rank=self.rank_of_file.take(table["file"].to_numpy()))
         return table if self._has_every_first_file else table[table["rank"].isin(self.processes.index)]
 
     @cached_property
@@ -106,7 +107,7 @@ class RecordedJob:
         if (table["call"].to_numpy() < 0).any():
             table = table[table["call"] >= 0]
         call = table["call"].to_numpy()
-        return table.assign(**{name: self.calls[name].to_numpy()[call] for name in ("start", "end")})
+        return with_columns(table, **{name: self.calls[name].to_numpy().take(call) for name in ("start", "end")})
 
     @cached_property
     def _offsets(self) -> pd.DataFrame:
@@ -191,18 +192,28 @@ def numbers_for(columns: Sequence[np.ndarray]) -> Ints:
         least, most = int(values.min()), int(values.max())
         if least == most:
             continue
-        codes, size = (values - least, most - least + 1) if most - least < _FEW_NUMBERS else _factorized(values)
+        codes, size = (values - least, most - least + 1) if most - least < _FEW_NUMBERS else _renumbered(values)
         number, count = codes if count == 1 else number * size + codes, count * size
         if count > _FEW_NUMBERS:
-            number, count = _factorized(number)
+            number, count = _renumbered(number)
     return number
 
 
-def _factorized(values: Ints) -> tuple[Ints, int]:
-    codes, distinct = pd.factorize(values, size_hint=_FEW_NUMBERS)
-    return codes, len(distinct)
+def _renumbered(values: Ints) -> tuple[Ints, int]:
+    number, distinct = numbered(values)
+    return number.astype(np.int64), len(distinct)
+
+
+def with_columns(table: pd.DataFrame, **columns: np.ndarray | pd.Categorical) -> pd.DataFrame:
+    """Add or replace columns. `assign` would copy them."""
+    return table.assign(**{name: pd.Series(cells, table.index, copy=False) for name, cells in columns.items()})
+
+
+def stacked(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Return the rows of all. Mostly only one has any, and that is not copied."""
+    return pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
 
 
 def picked(column: pd.Series, rows: Ints, otherwise: int = -1) -> Ints:
     """Return the column's values in these rows, which may be -1."""
-    return np.append(column.to_numpy(int), otherwise)[rows]
+    return np.append(column.to_numpy(int), otherwise).take(rows)

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from trimtab.model.arrays import lane_order
+from trimtab.model.arrays import Flags, lane_order
 from trimtab.model.calls import Operation, call_named
 from trimtab.readers.recording.communicators import UNKNOWN, Communicators
 from trimtab.readers.recording.format import ANY, Record
-from trimtab.readers.recording.job import NO_CALL, RecordedJob, nearest, numbers_for, picked
+from trimtab.readers.recording.job import NO_CALL, RecordedJob, nearest, numbers_for, picked, stacked, with_columns
 from trimtab.readers.recording.pairing import CHANNEL, Ends
 from trimtab.readers.recording.streams import numbers_in
 
@@ -33,11 +33,11 @@ class Traffic:
     def _completions(self) -> pd.DataFrame:
         job = self.job
         parts = [
-            job.in_calls(Record.DONE).assign(is_cancelled=0),
-            job.in_calls(Record.CANCELLED).assign(peer=ANY, tag=ANY, is_cancelled=1),
-            job.in_calls(Record.FREED).assign(call=NO_CALL, peer=ANY, tag=ANY, is_cancelled=0),
+            job.in_calls(Record.DONE).assign(is_cancelled=False),
+            job.in_calls(Record.CANCELLED).assign(peer=ANY, tag=ANY, is_cancelled=True),
+            job.in_calls(Record.FREED).assign(call=NO_CALL, peer=ANY, tag=ANY, is_cancelled=False),
         ]
-        return pd.concat(parts, ignore_index=True).rename(columns={"start": "time"})
+        return stacked(parts).rename(columns={"start": "time"})
 
     def _completed(self, posts: pd.DataFrame) -> pd.DataFrame:
         """Add `completion`, and fill in a source or tag that was left open. Cancelled requests are dropped."""
@@ -45,14 +45,18 @@ class Traffic:
             return posts.assign(completion=posts["call"])
         ends = self._completions
         found = nearest(posts, "end", ends, _REQUEST, "forward")
-        posts = posts.assign(completion=picked(ends["call"], found))
+        columns = {"completion": picked(ends["call"], found)}
         for name in posts.columns.intersection(["peer", "tag"]):
-            posts[name] = posts[name].where(posts[name] != ANY, picked(ends[name], found))
-        is_cancelled = picked(ends["is_cancelled"], found, 0) > 0
+            if (is_open := posts[name].to_numpy() == ANY).any():
+                columns[name] = np.where(is_open, picked(ends[name], found), posts[name])
+        posts = with_columns(posts, **columns)
+        is_cancelled = np.append(ends["is_cancelled"], False).take(found)
         return posts[~is_cancelled] if is_cancelled.any() else posts
 
     def _started(self, persistent: pd.DataFrame) -> pd.DataFrame:
         """Return a row of `persistent` for each time that it is started, with the call that starts it."""
+        if persistent.empty:
+            return persistent
         freed = self.job.in_calls(Record.FREED)
         known = pd.concat([persistent[[*_REQUEST, "end"]], freed[[*_REQUEST, "end"]]]).rename(columns={"end": "time"})
         starts = self.job.in_calls(Record.START)
@@ -63,17 +67,21 @@ class Traffic:
 
     def _sends(self) -> pd.DataFrame:
         blocking, nonblocking, persistent = (
-            table.assign(name=self.job.call_names[table["call"].to_numpy()])
+            table.assign(first_call=table["call"])  # that of a persistent request says how it sends
             for table in map(self._records, (Record.SEND, Record.ISEND, Record.SEND_INIT))
         )
-        posted = self._completed(pd.concat([nonblocking, self._started(persistent)], ignore_index=True))
-        sends = pd.concat([blocking.assign(completion=blocking["call"], request=0), posted], ignore_index=True)
-        return sends.assign(
-            sender=sends["rank"],
+        posted = self._completed(stacked([nonblocking, self._started(persistent)]))
+        sends = stacked([blocking.assign(completion=blocking["call"]), posted])
+        return with_columns(
+            sends.assign(sender=sends["rank"]),
             receiver=self.communicators.world_ranks(sends["remote"], sends["peer"]),
-            completion=sends["completion"].where(~sends["name"].isin(_BUFFERED), NO_CALL),
-            synchronous=sends["name"].isin(_SYNCHRONOUS),
+            completion=np.where(self._is_one_of(sends["first_call"], _BUFFERED), NO_CALL, sends["completion"]),
+            synchronous=self._is_one_of(sends["first_call"], _SYNCHRONOUS),
         )
+
+    def _is_one_of(self, call: pd.Series, names: list[str]) -> Flags:
+        known = self.job.call_names
+        return known.categories.isin(names).take(known.codes.take(call.to_numpy()))
 
     def _receives(self) -> pd.DataFrame:
         blocking = self._records(Record.RECEIVE)
@@ -84,9 +92,9 @@ class Traffic:
             self._matched_receives(),
         ]
         kept = ["rank", "comm", "remote", "peer", "tag", "any_source", "call", "completion", "end", "position"]
-        receives = self._with_probes(pd.concat([part[kept] for part in parts], ignore_index=True))
+        receives = self._with_probes(stacked([part[kept] for part in parts]))
         sender = self.communicators.world_ranks(receives["remote"], receives["peer"])
-        return receives.assign(sender=sender, receiver=receives["rank"])
+        return with_columns(receives.assign(receiver=receives["rank"]), sender=sender)
 
     def _matched_receives(self) -> pd.DataFrame:
         """Return the receives of matched messages.
@@ -94,6 +102,8 @@ class Traffic:
         MPI_Mprobe takes the message's turn in its channel, and a later call receives it.
         """
         matched = self._records(Record.MATCHED)
+        if matched.empty:
+            return matched.assign(completion=NO_CALL)
         claims = self.job.in_calls(Record.CLAIMED)
         completion = claims["call"].where(claims["request"] == 0, self._completed(claims)["completion"])
         found = nearest(matched, "end", claims.rename(columns={"start": "time"}), ["rank", "message"], "forward")
@@ -122,7 +132,7 @@ class Traffic:
         sends, receives = _in_turn(self._sends()), _in_turn(self._receives())
         offers = self.collectives.assign(sender=self.collectives["rank"])
         may_skip = [name for name in self.job.call_names.categories if not call_named(name).must_synchronise]
-        offers = offers[self.job.call_names[offers["call"].to_numpy()].isin(may_skip)]
+        offers = offers[self._is_one_of(offers["call"], may_skip)]
         takings = self._takings()
         return Ends(
             side(
@@ -160,11 +170,11 @@ class Traffic:
             parts.append(
                 table.assign(completion=table["call"]) if record == Record.COLLECTIVE else self._completed(table)
             )
-        table = pd.concat(parts, ignore_index=True).loc[lambda both: both["comm"] != UNKNOWN]
+        table = stacked(parts).loc[lambda both: both["comm"] != UNKNOWN]
         table = table.take(lane_order(*(table[name].to_numpy() for name in ("rank", "end", "position"))))
         is_within_one_group = table["local"] == table["remote"]
         scans = [name for name in self.job.call_names.categories if call_named(name).operation == Operation.SCAN]
-        is_scan = self.job.call_names[table["call"].to_numpy()].isin(scans)
+        is_scan = self._is_one_of(table["call"], scans)
         table["member"] = np.nan
         table.loc[is_scan, "member"] = self.communicators.member_numbers(
             table["local"][is_scan], table["rank"][is_scan]
@@ -194,4 +204,4 @@ def _in_turn(ends: pd.DataFrame) -> pd.DataFrame:
     counts = np.bincount(channel)
     turn = np.empty(len(ends), np.int64)
     turn[order] = np.arange(len(ends)) - np.repeat(np.cumsum(counts) - counts, counts)
-    return ends.assign(turn=turn)
+    return with_columns(ends, turn=turn)

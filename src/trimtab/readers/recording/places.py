@@ -1,6 +1,7 @@
 """From the addresses in a recording to the files that they lie in, and to names."""
 
 from collections.abc import Mapping
+from functools import cache
 from pathlib import PurePath
 
 import numpy as np
@@ -19,6 +20,8 @@ def located(job: RecordedJob, records: pd.DataFrame, address: pd.Series) -> pd.D
 
     A library may be closed, and another take its place. So the thread's last list of modules before the record counts.
     """
+    if records.empty:
+        return pd.DataFrame({"module": pd.array([], "str"), "offset": np.empty(0, int)})
     modules = job.streams[Record.MODULE].assign(path=job.streams.text_before(Record.MODULE))
     begins_a_list = np.diff(modules["position"], prepend=-3) > 2  # each module follows its path
     modules = modules.assign(listing=np.cumsum(begins_a_list), time=modules["low"])
@@ -50,10 +53,12 @@ class Names:
 
     def _functions(self, where: pd.DataFrame) -> pd.Series:
         """Return the function at each place; missing where there is no symbol."""
-        distinct = where.drop_duplicates()
-        places = [self._place(*row) for row in distinct.itertuples(index=False)]
-        names = [_as_work(place.function) if place and place.function else None for place in places]
-        return where.merge(distinct.assign(function=pd.array(names, "str")), how="left")["function"]
+        function_at = cache(self._function)
+        return pd.Series(list(map(function_at, where["module"].tolist(), where["offset"].tolist())), dtype="str")
+
+    def _function(self, module: str, offset: int) -> str | None:
+        place = self._place(module, offset)
+        return _as_work(place.function) if place and place.function else None
 
     def of_sites(self) -> pd.DataFrame:
         """Return each site's `module`, and a `kind` for the work that leads up to it."""

@@ -19,32 +19,36 @@ def readings_of(job: RecordedJob, file: Ints, start: Ints, end: Ints) -> dict[st
     return {"cpu_ms": cpu / NS_IN_A_MS, "queued_ms": queued / NS_IN_A_MS, **dict(zip(counters, counts, strict=True))}
 
 
-def increase(job: RecordedJob, file: Ints, start: Ints, end: Ints, fields: list[str]) -> Floats:
+def increase(job: RecordedJob, file: Ints, start: Ints, end: Ints, fields: list[str]) -> list[Floats]:
     """Return what each field gains during each row. Between two readings, it is taken to rise evenly."""
     readings = job.streams[Record.READING]
     first_of_file = np.searchsorted(readings["file"], np.arange(len(job.rank_of_file) + 1))
-    time, values = (np.array(readings[names].to_numpy(np.int64).T, order="C") for names in ("time", fields))
-    return _gained(file.astype(np.int32, copy=False), start, end, first_of_file, time, values)
+    time = readings["time"].to_numpy(np.int64, copy=True)
+    runs = np.flatnonzero(np.append(file[1:] != file[:-1], len(file) > 0)) + 1
+    own = file[runs - 1].astype(np.int64)
+    return [_gained(own, runs, start, end, first_of_file, time, readings[name].to_numpy(copy=True)) for name in fields]
 
 
 @kernel
-def _gained(file: Ints, start: Ints, end: Ints, first_of_file: Ints, time: Ints, values: Ints) -> Floats:
-    """A file's rows are in order of time."""
-    gained = np.zeros((len(values), len(file)))
+def _gained(file: Ints, past: Ints, start: Ints, end: Ints, first_of_file: Ints, time: Ints, value: Ints) -> Floats:
+    """`file` and `past` are by run of rows from one file. A file's rows are in order of time."""
+    gained = np.empty(len(start))
     reached = first_of_file.copy()
-    for row in range(len(file)):
-        last = first_of_file[file[row] + 1] - 1
-        at = reached[file[row]]
-        while at < last and time[at + 1] <= start[row]:
-            at += 1
-        reached[file[row]] = at
-        while at < last and time[at] < end[row]:
-            inside = min(end[row], time[at + 1]) - max(start[row], time[at])
-            if inside > 0:
-                share = inside / (time[at + 1] - time[at])
-                for field in range(len(values)):
-                    gained[field, row] += share * (values[field, at + 1] - values[field, at])
-            at += 1
+    for run in range(len(file)):
+        at, last = reached[file[run]], first_of_file[file[run] + 1] - 1
+        for row in range(past[run - 1] if run else 0, past[run]):
+            began, ended = start[row], end[row]
+            while at < last and time[at + 1] <= began:
+                at += 1
+            total = 0.0
+            reading = at
+            while reading < last and time[reading] < ended:
+                inside = min(ended, time[reading + 1]) - max(began, time[reading])
+                if inside > 0:
+                    total += inside / (time[reading + 1] - time[reading]) * (value[reading + 1] - value[reading])
+                reading += 1
+            gained[row] = total
+        reached[file[run]] = at
     return gained
 
 

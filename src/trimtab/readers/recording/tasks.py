@@ -104,7 +104,8 @@ def _rows(job: RecordedJob, traffic: Traffic, lane: Ints, resources: pd.Index, n
     collectives = _collective_columns(job, traffic)
     collective = np.full(len(call), -1)
     row_of_call = np.zeros(len(lane), int)
-    row_of_call[call[is_call]] = np.flatnonzero(is_call)
+    rows = np.flatnonzero(is_call)
+    row_of_call[call[rows]] = rows
     collective[row_of_call[collectives.index]] = np.arange(len(collectives))
     columns = {
         "role": np.where(is_call | (kind == RECORDER_PAUSE), np.int8(Role.IDLE), np.int8(Role.BUSY)),

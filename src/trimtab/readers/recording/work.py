@@ -16,6 +16,7 @@ from trimtab.readers.recording.format import Record
 from trimtab.readers.recording.job import RecordedJob, nearest
 from trimtab.readers.recording.places import NO_MODULE, Names
 from trimtab.readers.recording.readings import increase
+from trimtab.support.grouping import numbered
 from trimtab.support.jit import kernel, lean
 
 OWN_SAMPLES = 8
@@ -51,13 +52,13 @@ def rows_of(job: RecordedJob, lane: Ints, names: Names) -> Rows:
     of_each = [job.call_names, *(_as_kinds(table["kind"]) for table in (timed, shares, stretches))]
     kinds = pd.Index(np.concatenate([own.categories for own in of_each]), dtype="str").unique()
     of_call, of_timed, of_share, of_stretch = (
-        kinds.get_indexer(own.categories).astype(np.int32)[own.codes] for own in of_each
+        kinds.get_indexer(own.categories).astype(np.int32).take(own.codes) for own in of_each
     )
     groups = int(shares["group"].to_numpy().max(initial=-1)) + 1
     first_share = np.searchsorted(shares["group"], np.arange(groups + 1))
     first_timed = np.append(0, np.bincount(timed["stretch"].to_numpy(int), minlength=len(stretches)).cumsum())
     may_split = (stretches["end"] - stretches["start"]).to_numpy() >= SHORTEST_SPLIT_NS
-    most_in_a_part = 3 + may_split * np.diff(first_share)[group]
+    most_in_a_part = 3 + may_split * np.diff(first_share).take(group)
     most_rows = len(order) + int(np.sum((np.diff(first_timed) + 1) * most_in_a_part))
     call, is_call, start, end, kind = _laid_out(
         (order, follows, *_copies(job.calls, np.int64, "start", "end"), of_call),
@@ -66,9 +67,8 @@ def rows_of(job: RecordedJob, lane: Ints, names: Names) -> Rows:
         (first_share, *_copies(shares, float, "low", "high"), of_share),
         most_rows,
     )
-    is_used = np.zeros(len(kinds), bool)
-    is_used[kind] = True
-    codes = (np.cumsum(is_used) - 1).astype(np.min_scalar_type(-len(kinds) - 1))[kind]
+    is_used = np.bincount(kind, minlength=len(kinds)) > 0
+    codes = (np.cumsum(is_used) - 1).astype(np.min_scalar_type(-len(kinds) - 1)).take(kind)
     return Rows(call, is_call, start, end, pd.Categorical.from_codes(codes, kinds[is_used], validate=False))
 
 
@@ -94,7 +94,7 @@ def _stretches(job: RecordedJob, order: Ints, follows: Flags, names: Names) -> p
             "file": calls["file"].to_numpy()[call],
             "start": calls["end"].to_numpy()[before],
             "end": calls["start"].to_numpy()[call],
-            "pool": pd.factorize(site[before] * len(sites) + site[call])[0],
+            "pool": numbered(site[before] * len(sites) + site[call])[0],
             "kind": sites["kind"].array[site[call]],
             "module": sites["module"].array[site[call]],
         },
@@ -104,8 +104,10 @@ def _stretches(job: RecordedJob, order: Ints, follows: Flags, names: Names) -> p
 
 def _inside(stretches: pd.DataFrame, events: pd.DataFrame) -> pd.DataFrame:
     """Return the events that lie within a stretch of their thread, with that `stretch`."""
+    if events.empty or stretches.empty:
+        return events.head(0).assign(stretch=0)
     found = nearest(events, "start", stretches.rename(columns={"start": "time"}), ["file"], "backward")
-    is_inside = (found >= 0) & (events["end"] <= np.append(stretches["end"], 0)[found])
+    is_inside = (found >= 0) & (events["end"] <= stretches["end"].to_numpy()[found])
     return events.assign(stretch=found)[is_inside]
 
 
@@ -130,7 +132,7 @@ def _unseen_shares(job: RecordedJob, stretches: pd.DataFrame, timed: pd.DataFram
     timed_ns = np.bincount(timed["stretch"].to_numpy(int), (timed["end"] - timed["start"]).to_numpy(float), len(start))
     untimed = end - start - timed_ns
     long = np.flatnonzero(untimed > LEAST_UNSEEN_NS)
-    unseen = untimed[long] - increase(job, file[long], start[long], end[long], ["cpu", "queued"]).sum(axis=0)
+    unseen = untimed[long] - np.add(*increase(job, file[long], start[long], end[long], ["cpu", "queued"]))
     is_much = unseen > np.maximum(LEAST_UNSEEN_NS, LEAST_UNSEEN_SHARE * untimed[long])
     shares = np.zeros(len(start))
     shares[long[is_much]] = (unseen / untimed[long])[is_much]

@@ -16,9 +16,10 @@ from trimtab.readers.tables.ranks import is_a_table_of_messages, resolved_messag
 from trimtab.readers.tables.schemas import MESSAGES, TASKS
 from trimtab.readers.tables.table import OR_RENAME, expected_rows, table_batches
 from trimtab.readers.tables.tasks import beside, checked_tasks, tasks_file
+from trimtab.support.ahead import one_ahead
 
 
-def store_rows(path: Path, shard: Shard, folder: Path, wanted: Span) -> None:
+def store_rows(path: Path, shard: Shard, folder: Path, wanted: Span, threads: int) -> None:
     file = tasks_file(path)
 
     def pieces() -> Iterator[Tasks]:
@@ -32,7 +33,7 @@ def store_rows(path: Path, shard: Shard, folder: Path, wanted: Span) -> None:
                 )
             yield replace(tasks, rows=tasks.rows.drop(columns="rank", errors="ignore"), resources=resources)
 
-    write_rows(pieces(), expected_rows(file, shard), folder, wanted)
+    write_rows(one_ahead(pieces(), threads), expected_rows(file, shard), folder, wanted)
 
 
 def store_messages(path: Path, shard: Shard, of_rows: Sequence[Path], folder: Path) -> None:

@@ -104,7 +104,7 @@ def _prepared(
 
     def stored(wanted: Span) -> tuple[LongTrace, WindowStore, WindowPlan | None]:
         rows, messages, windows = (source.scratch() for _ in range(3))
-        source.store_rows(ALL, rows, wanted)
+        source.store_rows(ALL, rows, wanted, threads)
         source.store_messages(ALL, [rows], messages)
         trace, store = source.opened([rows, messages]), source.window_store([windows])
         return trace, store, _model(options, roster, trace, store, ALL, threads)

@@ -53,8 +53,8 @@ def _waits_without_a_row(model: RunModel) -> pd.DataFrame:
     """Return the main threads' waits that no row of theirs covers: for a call on another thread, or between polls."""
     calls = model.as_recorded
     rows = model.rows
-    own_ms = np.append(rows.end - rows.start, 0)[calls.row]
-    is_added = calls.is_main & (calls.end - calls.start > own_ms + TOLERANCE_MS) & ~rows.is_gpu_rank[calls.rank]
+    own_ms = np.append(rows.length, 0)[calls.row]
+    is_added = calls.is_main & (calls.end - calls.start > own_ms + TOLERANCE_MS) & ~rows.is_gpu_rank.take(calls.rank)
     if not is_added.any():
         return pd.DataFrame()
     main_thread = np.zeros(calls.ranks, int)

@@ -50,7 +50,7 @@ def early_tasks(selection: Selection, is_own: Flags | bool = True) -> int:
     return int(np.count_nonzero((selection.start < -selection.origin_ms) & is_own))
 
 
-def duration_sample(selection: Selection, chosen: Flags) -> tuple[Ints, Floats]:
+def duration_sample(selection: Selection, chosen: Flags | Ints) -> tuple[Ints, Floats]:
     """Return a key and the duration of some of these tasks. Each one's key is its own, so the order plays no part."""
     start = selection.start[chosen]
     keys = (start.view(np.int64) + selection.resource[chosen]) * _MIXING

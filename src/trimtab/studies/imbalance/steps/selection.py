@@ -71,7 +71,7 @@ class Selection:
         """Return the same selection among other rows of the trace, and which of them it keeps."""
         role = roles(rows, busy, idle)
         resource = self.roster.index.get_indexer(rows["resource"].cat.categories).astype(np.int32)
-        resource = resource[rows["resource"].array.codes]
+        resource = resource.take(rows["resource"].array.codes)
         owns_time = (resource >= 0) & (role != Role.ANNOTATION)
         kept = slice(None) if owns_time.all() else owns_time  # a slice copies nothing
         selection = replace(

@@ -19,6 +19,7 @@ from trimtab.studies.imbalance.steps.observed import (
 from trimtab.studies.imbalance.steps.selection import Selection
 from trimtab.studies.imbalance.steps.slicing import Segments, StepPieces, busy_segments, pieces_in_steps, sliced_from
 from trimtab.studies.imbalance.steps.timeline import MAX_EXACT_SEGMENTS, exact_table, kinds_at_instants, sampled_table
+from trimtab.support.grouping import numbered, sums
 
 
 class Sums(NamedTuple):
@@ -44,11 +45,8 @@ class BusyTally(NamedTuple):
 
 
 def _summed(cell: Ints, ms: Floats, tasks: Floats) -> Sums:
-    runs = np.flatnonzero(np.diff(cell, prepend=-1))
-    if 0 < len(runs) < len(cell) / 2:  # neighbours mostly share a cell, and that spares hashing them
-        cell, ms, tasks = cell[runs], np.add.reduceat(ms, runs), np.add.reduceat(tasks, runs)
-    number, cells = pd.factorize(cell, size_hint=1024)
-    return Sums(cells, *(np.bincount(number, values, len(cells)).astype(float) for values in (ms, tasks)))
+    number, cells = numbered(cell)
+    return Sums(cells, sums(number, ms, len(cells)), sums(number, tasks, len(cells)))
 
 
 def _added(*parts: Sums) -> Sums:
@@ -58,7 +56,7 @@ def _added(*parts: Sums) -> Sums:
 def busy_tally(selection: Selection, low: Floats, high: Floats, is_own: Flags, step_ms: float) -> BusyTally:
     """Add up the time from `low` to `high`, by resource. Tasks that are not its own began in an earlier window."""
     (task, start, end), overlaps = busy_segments(selection)
-    resource = selection.resource[task]
+    resource = selection.resource.take(task).astype(np.intp)
     start, end = np.maximum(start, low[resource]), np.minimum(end, high[resource])
     is_inside = end > start
     segments = (
@@ -70,17 +68,17 @@ def busy_tally(selection: Selection, low: Floats, high: Floats, is_own: Flags, s
     cell = selection.resource * np.int64(len(selection.kinds)) + selection.kind
     task, step, length = pieces_in_steps(selection, segments, step_ms)
     cells = np.int64(len(selection.roster) * len(selection.kinds))
-    is_counted = counted(selection) & is_own
+    own = np.flatnonzero(counted(selection) & is_own)
     kinds = kinds_at_instants(selection, segments).ravel()
     instants = np.flatnonzero(kinds >= 0)
     few = slice(None if len(segments.task) <= MAX_EXACT_SEGMENTS else 0)
     exact = {"resource": selection.resource[segments.task[few]], "kind": selection.kind[segments.task[few]]}
     return BusyTally(
-        _summed(step * cells + cell[task], length, length / duration[task]),
-        _summed(cell[is_counted], duration[is_counted], np.ones(np.count_nonzero(is_counted))),
+        _summed(step * cells + cell.take(task), length, length / duration.take(task)),
+        _summed(cell[own], duration[own], np.ones(len(own))),
         overlaps,
         early_tasks(selection, is_own),
-        *duration_sample(selection, is_counted),
+        *duration_sample(selection, own),
         instants,
         kinds[instants],
         len(segments.task),

@@ -6,6 +6,7 @@ import pandas as pd
 from trimtab.model.arrays import Floats, Ints
 from trimtab.studies.imbalance.steps.selection import Selection
 from trimtab.studies.imbalance.steps.slicing import Segments
+from trimtab.support.lanes import last_at_or_before
 
 MAX_EXACT_SEGMENTS = 20_000
 SAMPLED_RESOURCES = 128
@@ -35,13 +36,13 @@ def kinds_at_instants(selection: Selection, segments: Segments) -> Ints:
     """Return what each sampled resource does at the middle of each of some equal cells of time."""
     chosen, edges = _grid(selection)
     instants = (edges[:-1] + edges[1:]) / 2
-    bounds = np.searchsorted(selection.resource[segments.task], np.arange(len(selection.roster) + 1, dtype=np.int32))
     kinds = np.full((len(chosen), len(instants)), _NO_KIND)
-    for own, first, past in zip(kinds, bounds[chosen], bounds[chosen + 1], strict=True):
-        if past > first:
-            latest = first + np.searchsorted(segments.start[first:past], instants, side="right") - 1
-            is_busy = (latest >= first) & (segments.end[latest] > instants)
-            own[is_busy] = selection.kind[segments.task[latest[is_busy]]]
+    if len(segments.task):
+        near = slice(*np.searchsorted(instants, [segments.start.min(), segments.end.max()]))
+        resource, instant = np.repeat(chosen, len(instants[near])), np.tile(instants[near], len(chosen))
+        latest = last_at_or_before(selection.resource.take(segments.task), segments.start, resource, instant)
+        is_busy = (latest >= 0) & (segments.end[latest] > instant)
+        kinds[:, near] = np.where(is_busy, selection.kind[segments.task[latest]], _NO_KIND).reshape(len(chosen), -1)
     return kinds
 
 

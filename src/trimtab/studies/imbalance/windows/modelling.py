@@ -95,7 +95,7 @@ class RunInWindows:
         selection, row = self._selection.of_rows(tasks.rows, options.busy, options.idle, options.has_range)
         is_own = np.ones(len(tasks.rows), bool)
         if number:
-            is_own[: len(rows.start)] = rows.start >= rows.stretch.low[rows.rank]
+            is_own[: len(rows.start)] = rows.start >= rows.stretch.low.take(rows.rank)
         rank = np.append(rows.rank_of_resource, 0)[rows.resources.get_indexer(selection.roster.index)]
         low, high = (
             np.where(

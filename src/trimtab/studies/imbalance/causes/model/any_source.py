@@ -10,8 +10,8 @@ from trimtab.model.calls import Operation
 from trimtab.studies.imbalance.causes.model.calls import Calls
 from trimtab.studies.imbalance.causes.model.dependencies import TOLERANCE_MS
 from trimtab.studies.imbalance.causes.model.habits import added, united
-from trimtab.studies.imbalance.causes.model.intervals import sums
 from trimtab.studies.imbalance.causes.model.messages import RECEIVING, SENDING, PlacedMessages
+from trimtab.support.grouping import sums
 
 MIN_MESSAGES_TO_TELL = 6
 """Fewer can arrive in the order of their sends by chance."""

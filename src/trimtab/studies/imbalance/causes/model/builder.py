@@ -79,5 +79,6 @@ class CallsBuilder:
 
 
 def times_in_span(rows: RankRows, chosen: Ints) -> tuple[Floats, Floats]:
-    begin, end = (bound[rows.rank[chosen]] for bound in rows.span)
-    return rows.start[chosen].clip(begin, end), rows.end[chosen].clip(begin, end)
+    rank = rows.rank[chosen].astype(np.intp)
+    begin, end = (bound[rank] for bound in rows.span)
+    return np.minimum(np.maximum(rows.start[chosen], begin), end), np.minimum(np.maximum(rows.end[chosen], begin), end)

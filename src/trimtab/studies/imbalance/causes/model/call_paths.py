@@ -14,6 +14,7 @@ from trimtab.studies.imbalance.causes.model.intervals import Intervals, label_of
 from trimtab.studies.imbalance.causes.model.rows import RankRows
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
 from trimtab.studies.imbalance.steps.slicing import by_resource_and_start
+from trimtab.support.grouping import numbered
 from trimtab.support.jit import kernel
 
 ROOT = 0
@@ -112,7 +113,7 @@ def work_of(model: RunModel) -> Work:
     gaps = Intervals(calls.rank[call], calls.end[call - 1], calls.start[call])
     owner, frames = rows.by_rank(rows.is_frame)
     pieces = overlay(gaps, model.offsets.on_one_clock(frames))
-    call = call[pieces.base]
+    call = call.take(pieces.base)
     row = label_of(pieces, owner, -1)
     if rows.is_kernel.any():
         # While its GPU has nothing to do, a rank's time goes to whatever its main thread does.
@@ -173,8 +174,9 @@ def _tree_of(frames: Ints, caller: Ints, depth: Ints, kind: Ints, names: pd.Inde
         if level == MAX_DEPTH:
             path[frames[own]] = path[caller[own]]
             continue
-        number, pairs = pd.factorize(path[caller[own]] * np.int64(len(names)) + kind[frames[own]], sort=True)
-        path[frames[own]] = count + number
+        number, pairs = numbered(path[caller[own]] * np.int64(len(names)) + kind[frames[own]])
+        pairs, in_order = np.unique(pairs, return_inverse=True)
+        path[frames[own]] = (count + in_order).take(number)
         parents.append(pairs // len(names))
         kinds.append(pairs % len(names))
         count += len(pairs)

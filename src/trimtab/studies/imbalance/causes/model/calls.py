@@ -15,8 +15,8 @@ import pandas as pd
 from trimtab.model.arrays import Flags, Floats, Ints, lane_order
 from trimtab.model.calls import Operation
 from trimtab.studies.imbalance.causes.model.dependencies import NO_CALL
-from trimtab.studies.imbalance.causes.model.intervals import sums
 from trimtab.studies.imbalance.causes.model.rows import RankRows
+from trimtab.support.grouping import sums
 from trimtab.support.lanes import first_at_or_after, last_at_or_before
 
 NO_ROW = -1
@@ -66,7 +66,9 @@ class Calls:
     @cached_property
     def work(self) -> Floats:
         """The work before each call. Side streams have none."""
-        return np.where(self.is_first, 0, self.start - np.roll(self.end, 1))
+        work = self.start - np.roll(self.end, 1)
+        work[self.is_first] = 0
+        return work
 
     @cached_property
     def work_by_rank(self) -> Floats:
@@ -94,6 +96,11 @@ class Calls:
         """A position in `rows.kinds`, or -1."""
         return np.append(self.rows.kind, np.int32(-1))[self.row]
 
+    @cached_property
+    def resource(self) -> Ints:
+        """A position in `rows.resources`, or -1."""
+        return np.append(self.rows.resource, np.int32(-1))[self.row]
+
     def stated(self, column: str, chosen: Ints) -> Floats:
         """Return these calls' values in a column that the trace may lack; NaN where it gives none."""
         table = self.rows.tasks.rows
@@ -111,24 +118,21 @@ class Calls:
         if np.isnan(time).all() or not is_candidate.any():
             return np.full(len(time), NO_CALL)
         candidates = np.flatnonzero(is_candidate)
-        lane = self.rows.resource[self.row[candidates]]
-        order = lane_order(lane)
-        candidates = candidates[order]
-        lane = lane[order]
-        time = np.nan_to_num(time, nan=np.finfo(float).max)
-        first = first_at_or_after(lane, self.end[candidates], resource, time)
-        last = last_at_or_before(lane, self.start[candidates], resource, time)
-        found = first
-        if one_each and (first < last).any():
-            starting_now = first_at_or_after(lane, self.start[candidates], resource, time)
-            earlier_ones = pd.Series(time).groupby([resource, time], sort=False).cumcount().to_numpy()
+        candidates = candidates[lane_order(self.resource[candidates])]
+        lane, start = self.resource[candidates], self.start[candidates]
+        found = first = first_at_or_after(lane, self.end[candidates], resource, time)
+        is_open = (first != NO_CALL) & (start[first] <= time)
+        if one_each and _has_another_open(lane, start, first[is_open], time[is_open]):
+            last = last_at_or_before(lane, start, resource, time)
+            starting_now = first_at_or_after(lane, start, resource, time)
+            earlier_ones = pd.Series(time).groupby([resource, time], sort=False, dropna=False).cumcount().to_numpy()
             found = np.where(starting_now == NO_CALL, last, np.minimum(starting_now + earlier_ones, last))
-        return np.where((first != NO_CALL) & (first <= last), candidates[found], NO_CALL)
+        return np.where(is_open, candidates[found], NO_CALL)
 
     @cached_property
     def transfers(self) -> Ints:
         """The calls in which gloo's and NCCL's sends and receives end, by rank and in the order of their posts."""
-        chosen = np.flatnonzero(np.append(self.rows.is_transfer, False)[self.row])
+        chosen = np.flatnonzero(np.append(self.rows.is_transfer, False).take(self.row))
         return chosen[np.lexsort((self.rows.start[self.row[chosen]], self.rank[chosen]))]
 
     def doing(self, *operations: Operation) -> Flags:
@@ -155,3 +159,8 @@ class Calls:
         if low <= self.start.min() and self.end.max() <= high:
             return self
         return self.at_times(self.start.clip(low, high), self.end.clip(low, high))
+
+
+def _has_another_open(lane: Ints, start: Floats, first: Ints, time: Floats) -> bool:
+    next_start = np.append(np.where(lane[1:] == lane[:-1], start[1:], np.inf), np.inf)
+    return bool((next_start[first] <= time).any())

@@ -84,7 +84,7 @@ def releasers(dependencies: Dependencies, start: Floats) -> tuple[Ints, Ints]:
     The first is NO_CALL where none starts later than the call itself.
     """
     releaser, entry = last_to_start(*dependencies[:-1], start)
-    return releaser, np.append(dependencies.wait, Wait.TRANSFER).astype(np.int8)[entry]
+    return releaser, np.append(dependencies.wait, Wait.TRANSFER).astype(np.int8).take(entry)
 
 
 @kernel
@@ -111,5 +111,8 @@ def last_to_start(
 
 def released(dependencies: Dependencies, start: Floats) -> Floats:
     """Return the time until which the dependencies account for each call: its own start, or a later one."""
-    releaser = releasers(dependencies, start)[0]
-    return np.where(releaser == NO_CALL, start, start[releaser])
+    return released_by(last_to_start(*dependencies[:-1], start)[0], start)
+
+
+def released_by(releaser: Ints, start: Floats) -> Floats:
+    return np.maximum(start, np.append(start, -np.inf).take(releaser))

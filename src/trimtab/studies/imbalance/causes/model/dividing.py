@@ -15,12 +15,12 @@ import pandas as pd
 
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import Operation
-from trimtab.studies.imbalance.causes.model.intervals import sums
 from trimtab.studies.imbalance.causes.model.pipeline import transfers_so_far
 from trimtab.studies.imbalance.causes.model.rounds import MIN_ROUNDS, Cells, RunRounds
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
 from trimtab.studies.imbalance.causes.model.stops import UNKNOWN_KIND, Places, Stops
 from trimtab.studies.imbalance.causes.model.unknown_time import substantial_ms
+from trimtab.support.grouping import sums
 from trimtab.support.jit import kernel
 
 NEARLY_AS_MANY = 1.2

@@ -7,10 +7,11 @@ import pandas as pd
 
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import Library
-from trimtab.studies.imbalance.causes.model.intervals import Intervals, covered_ms, innermost, sums, uncovered
+from trimtab.studies.imbalance.causes.model.intervals import Intervals, covered_ms, innermost, uncovered
 from trimtab.studies.imbalance.causes.model.rows import DATA_LOADING, RankRows
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
 from trimtab.studies.imbalance.steps.selection import device_of
+from trimtab.support.grouping import sums
 from trimtab.support.lanes import first_at_or_after
 
 _COPY = re.compile(r"mem(cpy|set)(\b|[HDP]).*|copy(host|device)to\w+", re.IGNORECASE)

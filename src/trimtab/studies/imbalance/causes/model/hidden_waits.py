@@ -17,9 +17,10 @@ _POINT_TO_POINT = (Operation.SEND, Operation.START_SEND, Operation.RECEIVE, Oper
 
 def with_polling_joined(rows: RankRows, call: Ints, start: Floats, end: Floats) -> tuple[Ints, Floats, Floats]:
     """Return the calls, with each loop of polls as its last one, begun at the time of the first."""
-    is_poll = np.array([one.is_poll for one in rows.call_of_kind], bool)[rows.kind[call]]
-    if rows.ranks.is_exact or not is_poll.any():
+    is_polling = np.array([one.is_poll for one in rows.call_of_kind], bool)
+    if rows.ranks.is_exact or not is_polling.any():
         return call, start, end
+    is_poll = is_polling[rows.kind[call]]
     rank = rows.rank[call]
     after_a_poll = np.flatnonzero(is_poll[1:] & is_poll[:-1] & (np.diff(rank) == 0)) + 1
     after_a_poll = after_a_poll[np.argsort(rank[after_a_poll], kind="stable")]

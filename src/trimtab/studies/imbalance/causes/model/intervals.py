@@ -6,7 +6,8 @@ import numpy as np
 
 from trimtab.model.arrays import Floats, Ints
 from trimtab.studies.imbalance.steps.slicing import by_resource_and_start, owned
-from trimtab.support.jit import LARGE, kernel
+from trimtab.support.grouping import sums
+from trimtab.support.jit import kernel
 
 UNCOVERED = -1
 
@@ -29,26 +30,12 @@ class Overlay(NamedTuple):
     end: Floats
 
 
-def sums(group: Ints, values: Floats, groups: int) -> Floats:
-    if len(group) > LARGE and groups and group.dtype == np.int32 and values.dtype == float:
-        return _sums(group, values, groups)
-    return np.bincount(group, values, groups).astype(float, copy=False)
-
-
-@kernel
-def _sums(group: Ints, values: Floats, groups: int) -> Floats:
-    totals = np.zeros(groups)
-    for at in range(len(group)):
-        totals[group[at]] += values[at]
-    return totals
-
-
 def innermost(lane: Ints, start: Floats, end: Floats) -> tuple[Ints, Intervals]:
     """Return each stretch's task, and the stretches. Of tasks that overlap, the one that began last owns it."""
     lane = lane.astype(np.int32, copy=False)
     order = by_resource_and_start(lane, start, end, int(lane.max(initial=0)) + 1)
     task, begins, ends, _ = owned(order, lane, start, end, np.ones(len(lane), bool), -np.inf, np.inf)
-    return task, Intervals(lane[task], begins, ends)
+    return task, Intervals(lane.take(task), begins, ends)
 
 
 def first_to_end(lane: Ints, start: Floats, end: Floats) -> tuple[Ints, Intervals]:
@@ -81,7 +68,7 @@ def covered_ms(base: Intervals, top: Intervals) -> Floats:
 
 def label_of(pieces: Overlay, labels: Ints, if_uncovered: int) -> Ints:
     """Return the label of the interval on top of each piece."""
-    return np.append(labels, if_uncovered)[pieces.top]
+    return np.append(labels, if_uncovered).take(pieces.top)
 
 
 @kernel

@@ -67,7 +67,7 @@ def placed_messages(calls: Calls) -> PlacedMessages:
     is_placed = (send != NO_CALL) & (receive != NO_CALL)
     # Of calls at one instant, the first is found. A rank cannot take its own message before it sends it.
     receive = np.where(is_placed & (calls.rank[send] == calls.rank[receive]), np.maximum(send, receive), receive)
-    begin, end = (bound[rows.rank_of_resource[sender]] for bound in rows.span)
+    begin, end = (bound[rows.rank_of_resource][sender] for bound in rows.span)
     is_in_the_run = (begin <= sent) & (sent <= end)
     any_source = table["any_source"].to_numpy(bool)
     outside_calls = int((is_in_the_run & ~is_placed).sum())
@@ -81,11 +81,11 @@ def _at_the_cuts(calls: Calls, call: Ints, resource: Ints, time: Floats) -> Ints
     """Let a rank's first or last marker stand for a call in an earlier or later window."""
     if not (stretch := calls.rows.stretch):
         return call
-    rank = calls.rows.rank_of_resource.take(resource)
-    beyond = ((time <= stretch.low.take(rank), calls.is_first), (time > stretch.high.take(rank), calls.is_last))
-    for is_beyond, is_marker in beyond:
+    rank_of = calls.rows.rank_of_resource
+    is_early, is_late = time <= stretch.low[rank_of][resource], time > stretch.high[rank_of][resource]
+    for is_beyond, is_marker in ((is_early, calls.is_first), (is_late, calls.is_last)):
         if is_beyond.any():
-            call = np.where(is_beyond, np.flatnonzero(is_marker)[rank], call)
+            call[is_beyond] = np.flatnonzero(is_marker)[rank_of[resource[is_beyond]]]
     return call
 
 
@@ -103,7 +103,7 @@ def _requests(calls: Calls, table: pd.DataFrame, sender: Ints, receiver: Ints) -
 
 def _resources(names: pd.Series, resources: pd.Index) -> Ints:
     as_categories = names.astype("category").cat
-    return resources.get_indexer(as_categories.categories)[as_categories.codes]
+    return resources.get_indexer(as_categories.categories).take(as_categories.codes)
 
 
 def message_dependencies(calls: Calls, messages: PlacedMessages, clock_error_ms: float) -> Dependencies:
@@ -172,10 +172,9 @@ def _handshakes(calls: Calls, send: Ints, requests: Requests, clock_error_ms: fl
     done = requests.send_done
     is_known = (post != NO_CALL) & (done != NO_CALL) & (calls.kind[post] >= 0) & (calls.kind[done] >= 0)
     # The clocks may make a send that waited for long seem to end a little early.
-    slack_ms = np.minimum(clock_error_ms, JUST_AFTER * (calls.end - calls.start)[done])
+    slack_ms = np.minimum(clock_error_ms, JUST_AFTER * (calls.end[done] - calls.start[done]))
     was_buffered = is_known & (calls.end[done] + slack_ms < calls.start[post])
-    node = pd.factorize(calls.rows.tasks.resources["node"].reindex(calls.rows.resources))[0]
-    own, other = (node[calls.rows.resource[calls.row[call]]] for call in (done, post))
+    own, other = (calls.rows.node_of_resource.take(calls.resource[call]) for call in (done, post))
     route = np.where(calls.rank[send] == calls.rank[post], 0, np.where(own == other, 1, 2))
     size = np.nan_to_num(requests.size_bytes)
     limit = largest_in_each(route[was_buffered], size[was_buffered], 3).clip(USUALLY_BUFFERED_BYTES)

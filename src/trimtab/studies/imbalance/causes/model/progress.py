@@ -29,10 +29,9 @@ def progress_waits(calls: Calls, known: Dependencies, waiter: Ints, helper: Ints
         return pairs(waiter, waiter, Wait.TRANSFER)
     explained_until = released(known, calls.start)[waiter]
     unexplained = calls.end[waiter] - explained_until
-    is_open = (unexplained > TOLERANCE_MS) & (calls.rank[waiter] != calls.rank[helper])
-    waiter, helper, wait, explained_until, unexplained = (
-        column[is_open] for column in (waiter, helper, wait, explained_until, unexplained)
-    )
+    still_open = np.flatnonzero((unexplained > TOLERANCE_MS) & (calls.rank[waiter] != calls.rank[helper]))
+    waiter, helper, wait = waiter[still_open], helper[still_open], wait[still_open]
+    explained_until, unexplained = explained_until[still_open], unexplained[still_open]
     stream = calls.stream[helper]
     entered = np.minimum(helper, last_at_or_before(calls.stream, calls.start, stream, calls.end[waiter]))
     before = last_at_or_before(calls.stream, calls.start, stream, explained_until)

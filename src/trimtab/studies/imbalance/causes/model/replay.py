@@ -6,7 +6,7 @@ import numpy as np
 
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.studies.imbalance.causes.model.calls import Calls
-from trimtab.studies.imbalance.causes.model.dependencies import NO_CALL, Dependencies, releasers
+from trimtab.studies.imbalance.causes.model.dependencies import NO_CALL, Dependencies, released_by, releasers
 from trimtab.support.jit import kernel
 
 
@@ -54,7 +54,7 @@ class CallReplay:
         awaits = _lists(dependencies.waiter, dependencies.waiter_gate, len(calls))
         self.graph: Graph = Graph(order, dependencies.gates, *joins, *awaits)
         self.releaser, self.wait = releasers(dependencies, calls.start)
-        self.released = np.where(self.releaser == NO_CALL, calls.start, calls.start[self.releaser])
+        self.released = released_by(self.releaser, calls.start)
         self.transfer = calls.end - self.released
         """Negative where the clocks disagree. That keeps the replay of the unchanged run exact."""
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trimtab.model.arrays import Flags, Floats, Ints
-from trimtab.studies.imbalance.causes.model.intervals import sums
+from trimtab.support.grouping import sums
 
 MIN_ROUNDS = 3
 """Fewer say nothing about noise."""
@@ -79,7 +79,7 @@ class Rounds:
         """Return, by call, whether the work before it is."""
         cells = np.zeros(self._shape, bool)
         cells[self.compared] = True
-        return cells.ravel()[self.cell]
+        return cells.take(self.cell)
 
     def sums(self, values: Floats) -> Floats:
         """Return a rounds x ranks array of the sums of this window's values, which are by call."""

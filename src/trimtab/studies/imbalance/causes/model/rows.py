@@ -71,6 +71,8 @@ class RankRows:
 
     @cached_property
     def names(self) -> pd.Index:
+        if self.stretch:
+            return self.of_the_run.names
         return pd.Index(sorted(set(self._rank_of_name.dropna()), key=natural_key), dtype="str")
 
     @cached_property
@@ -87,20 +89,28 @@ class RankRows:
 
     @cached_property
     def rank_of_resource(self) -> Ints:
+        if self.stretch:
+            return self.of_the_run.rank_of_resource
         return self.names.get_indexer(self._rank_of_name).astype(np.int32)
 
     @cached_property
+    def node_of_resource(self) -> Ints:
+        if self.stretch:
+            return self.of_the_run.node_of_resource
+        return pd.factorize(self.tasks.resources["node"].reindex(self.resources))[0]
+
+    @cached_property
     def resource(self) -> Ints:
-        return self.tasks.rows["resource"].cat.codes.to_numpy(np.int32)
+        return self.tasks.rows["resource"].array.codes.astype(np.int32)
 
     @cached_property
     def kind(self) -> Ints:
-        return self.tasks.rows["kind"].cat.codes.to_numpy(np.int32)
+        return self.tasks.rows["kind"].array.codes.astype(np.int32)
 
     @cached_property
     def rank(self) -> Ints:
         """The rank of each row, or -1."""
-        return self.rank_of_resource[self.resource]
+        return self.rank_of_resource.take(self.resource)
 
     @cached_property
     def start(self) -> Floats:
@@ -109,6 +119,10 @@ class RankRows:
     @cached_property
     def end(self) -> Floats:
         return self.tasks.rows["end_ms"].to_numpy(float, copy=True)
+
+    @cached_property
+    def length(self) -> Floats:
+        return self.end - self.start
 
     @cached_property
     def call_of_kind(self) -> list[Call]:
@@ -162,28 +176,27 @@ class RankRows:
     @cached_property
     def nobodys_ms(self) -> float:
         """The most such time on one resource."""
-        return float(
-            np.bincount(self.resource[self.is_nobodys], (self.end - self.start)[self.is_nobodys]).max(initial=0)
-        )
+        return float(np.bincount(self.resource[self.is_nobodys], self.length[self.is_nobodys]).max(initial=0))
 
     @cached_property
     def library(self) -> Ints:
-        library = np.array([call.library for call in self.call_of_kind], np.int8)[self.kind]
+        library = np.array([call.library for call in self.call_of_kind], np.int8).take(self.kind)
         is_redrawn = (library == Library.GLOO) & self.is_on_a_gpu  # the profiler repeats an annotation there
         return np.where((self.rank >= 0) & ~is_redrawn, library, np.int8(Library.NONE))
 
     @cached_property
     def operation(self) -> Ints:
-        return np.array([call.operation for call in self.call_of_kind], np.int8)[self.kind]
+        return np.array([call.operation for call in self.call_of_kind], np.int8).take(self.kind)
 
     def per_ms(self, reading: str) -> Floats:
         """Return a column over each row's length. The last entry is NaN, for the row -1."""
-        length = np.where(self.end > self.start, self.end - self.start, np.nan)
-        return np.append(self.tasks.rows[reading].to_numpy(float) / length, np.nan)
+        rate = np.full(len(self.start) + 1, np.nan)
+        np.divide(self.tasks.rows[reading].to_numpy(float), self.length, out=rate[:-1], where=self.length > 0)
+        return rate
 
     def where_kind(self, test: Callable[[str], object]) -> Flags:
         passes = np.array([bool(test(kind)) for kind in self.kinds], bool)
-        return passes[self.kind] & (self.rank >= 0) if passes.any() else np.zeros(len(self.kind), bool)
+        return passes.take(self.kind) & (self.rank >= 0) if passes.any() else np.zeros(len(self.kind), bool)
 
     def _ranks_with(self, rows: Flags) -> Flags:
         return np.bincount(self.rank[rows], minlength=len(self.names)) > 0
@@ -192,9 +205,14 @@ class RankRows:
         return np.append(chosen, False)[self.rank] if chosen.any() else np.zeros(len(self.kind), bool)
 
     @cached_property
-    def is_on_a_gpu(self) -> Flags:
+    def _is_a_gpu(self) -> Flags:
+        """By resource."""
         types = self.tasks.resources["resource_type"].reindex(self.resources)
-        is_a_gpu = (types == GPU).to_numpy() & (self.rank_of_resource >= 0)
+        return (types == GPU).to_numpy() & (self.rank_of_resource >= 0)
+
+    @cached_property
+    def is_on_a_gpu(self) -> Flags:
+        is_a_gpu = self.of_the_run._is_a_gpu
         return is_a_gpu[self.resource] if is_a_gpu.any() else np.zeros(len(self.kind), bool)
 
     @cached_property
@@ -228,7 +246,7 @@ class RankRows:
             return np.bincount(self.resource[rows], minlength=len(self.resources))
 
         is_work = (self.role == Role.BUSY) & (self.library == Library.NONE) & ~self.is_on_a_gpu
-        work_ms = np.bincount(self.resource, (self.end - self.start) * is_work, len(self.resources))
+        work_ms = np.bincount(self.resource, self.length * is_work, len(self.resources))
         order = np.lexsort((work_ms, total(self.is_step), total(self.library == Library.MPI), self.rank_of_resource))
         is_last_of_its_rank = np.diff(self.rank_of_resource[order], append=len(self.names)) > 0
         return np.isin(self.resource, order[is_last_of_its_rank]) & (self.rank >= 0)
@@ -282,7 +300,7 @@ class RankRows:
         """Return the time that these rows cover in each rank's lane, and the row that owns each stretch."""
         rows = np.flatnonzero(chosen)
         owner, intervals = innermost(self.rank[rows], self.start[rows], self.end[rows])
-        return rows[owner], intervals
+        return rows.take(owner), intervals
 
     @cached_property
     def nodes(self) -> pd.Series:

@@ -13,12 +13,12 @@ from trimtab.studies.imbalance.causes.model.any_source import Choosers, choosers
 from trimtab.studies.imbalance.causes.model.call_paths import Paths, Work, merged_trees, work_of
 from trimtab.studies.imbalance.causes.model.clocks import Offsets
 from trimtab.studies.imbalance.causes.model.dividing import rounds_of, steps_by_transfers
-from trimtab.studies.imbalance.causes.model.intervals import sums
 from trimtab.studies.imbalance.causes.model.pipeline import Pipeline
 from trimtab.studies.imbalance.causes.model.rounds import Cells, RunRounds
 from trimtab.studies.imbalance.causes.model.rows import RankRows
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
 from trimtab.studies.imbalance.causes.model.window import Condensed, MatchCounts, Window, condensed
+from trimtab.support.grouping import numbered, sums
 from trimtab.support.room import require_memory
 
 NEGLIGIBLE = 0.001
@@ -126,7 +126,7 @@ class ModelledRun:
         total = pd.Series([], np.empty(0, int), float)
         for window in self:
             pieces = window.own.pieces
-            cell, pairs = pd.factorize(window.path_in_run[pieces.path] * self.ranks + window.rank[pieces.call])
+            cell, pairs = numbered(window.path_in_run.take(pieces.path) * self.ranks + window.rank.take(pieces.call))
             total = total.add(pd.Series(sums(cell, pieces.ms, len(pairs)), pairs), fill_value=0)
         return total
 

@@ -3,13 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.model.calls import COLLECTIVES, Operation
-from trimtab.studies.imbalance.causes.model.intervals import sums
 from trimtab.studies.imbalance.causes.model.messages import RECEIVING
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
+from trimtab.support.grouping import numbered, sums
 
 NO_PLACE = -1
 UNKNOWN_KIND = -2
@@ -64,7 +63,7 @@ def stops_of(model: RunModel) -> Stops:
     kind_before[first_stop[:-1][has_stops]] = UNKNOWN_KIND
     shape = (calls.ranks, *2 * [len(calls.rows.kinds) - UNKNOWN_KIND])
     key = np.ravel_multi_index((calls.rank[stop], kind_before - UNKNOWN_KIND, kind - UNKNOWN_KIND), shape)
-    place_of_stop, keys = pd.factorize(key)
+    place_of_stop, keys = numbered(key)
     rank, *kinds = np.unravel_index(keys, shape)
     piece_ms = np.diff(np.cumsum(calls.work)[stop], prepend=0)
     place = np.full(len(calls), NO_PLACE, np.int32)

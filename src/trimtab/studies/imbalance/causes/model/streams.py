@@ -16,9 +16,9 @@ def calls_of(rows: RankRows) -> Calls:
     begin, end = rows.span
     ranks = np.arange(len(rows.names))
     builder.add(ranks, ranks, begin, begin, Place.BEGIN, NO_ROW)
-    is_inside = (rows.end >= begin[rows.rank]) & (rows.start <= end[rows.rank])
+    is_inside = (rows.end >= begin.take(rows.rank)) & (rows.start <= end.take(rows.rank))
     if not rows.with_start_up:
-        is_inside &= ~np.isin(rows.operation, (Operation.INIT, Operation.FINALIZE))
+        is_inside &= (rows.operation != np.int8(Operation.INIT)) & (rows.operation != np.int8(Operation.FINALIZE))
     direct = _outermost(rows, rows.is_direct_call & is_inside)
     direct, start, finish = with_polling_joined(rows, direct, *times_in_span(rows, direct))
     rank = rows.rank[direct]
@@ -40,10 +40,11 @@ def _outermost(rows: RankRows, is_call: Flags, may_overlap: bool = False) -> Int
     If they `may_overlap`, as a GPU's kernels do a little, one that outlasts the other is kept.
     """
     chosen = np.flatnonzero(is_call)
-    start = rows.start[chosen]
-    end = rows.end[chosen]
+    resource, start, end = rows.resource[chosen], rows.start[chosen], rows.end[chosen]
+    if ((resource[1:] > resource[:-1]) | ((resource[1:] == resource[:-1]) & (start[1:] >= end[:-1]))).all():
+        return chosen
     # Of calls that start together, those that take no time came first, and the longest holds the others.
-    chosen = chosen[lane_order(rows.resource[chosen], start, np.where(end > start, -end, -np.inf))]
+    chosen = chosen[lane_order(resource, start, np.where(end > start, -end, -np.inf))]
     resource = rows.resource[chosen]
     if not ((rows.start[chosen[1:]] < rows.end[chosen[:-1]]) & (resource[1:] == resource[:-1])).any():
         return chosen

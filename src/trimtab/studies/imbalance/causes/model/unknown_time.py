@@ -54,7 +54,7 @@ def _shortest_of_its_kind(calls: Calls, length: Floats, is_clipped: Flags) -> Fl
     kind = calls.kind + 1
     shortest = -largest_in_each(kind[~is_clipped], -length[~is_clipped], len(calls.rows.kinds) + 1)
     settled = calls.rows.habits.of("shortest calls", lambda: shortest, lowest)
-    return np.nan_to_num(np.minimum(settled, shortest), posinf=0).clip(0)[kind]
+    return np.nan_to_num(np.minimum(settled, shortest), posinf=0).clip(0).take(kind)
 
 
 def substantial_ms(work: Floats, times: Floats | None = None) -> float:

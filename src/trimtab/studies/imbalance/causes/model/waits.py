@@ -8,10 +8,10 @@ import pandas as pd
 
 from trimtab.model.arrays import Floats, Ints
 from trimtab.studies.imbalance.causes.model.dependencies import NO_CALL, Wait
-from trimtab.studies.imbalance.causes.model.intervals import sums
 from trimtab.studies.imbalance.causes.model.run import ModelledRun
 from trimtab.studies.imbalance.causes.model.run_replay import RunReplay
 from trimtab.studies.imbalance.causes.model.window import Window
+from trimtab.support.grouping import numbered, sums
 
 WORK = "work"
 STATES = [*(wait.name.lower() for wait in Wait), WORK]
@@ -85,8 +85,8 @@ class WaitTotals:
         own = window.own
         rank, state, start, end, call = waits.until_released
         keys = (rank, window.rank[own.releaser[call]], own.kind[call], state == Wait.UNMATCHED)
-        cell, pairs = pd.factorize(np.ravel_multi_index(keys, self._pairs, mode="wrap"))
-        self._by_pair.append(pd.Series(sums(cell, end - start, len(pairs)), pairs))
+        pair, pairs = numbered(np.ravel_multi_index(keys, self._pairs, mode="wrap"))
+        self._by_pair.append(pd.Series(sums(pair, end - start, len(pairs)), pairs))
         if sum(map(len, self._by_pair[1:])) > len(self._by_pair[0]):
             self._by_pair = [self._pair_totals()]
 

@@ -10,13 +10,13 @@ from trimtab.model.calls import COLLECTIVES, Library, Operation
 from trimtab.model.trace import COUNTS
 from trimtab.studies.imbalance.causes.model import any_source
 from trimtab.studies.imbalance.causes.model.call_paths import Work
-from trimtab.studies.imbalance.causes.model.dependencies import NO_CALL, Wait
-from trimtab.studies.imbalance.causes.model.intervals import sums
+from trimtab.studies.imbalance.causes.model.dependencies import Wait, released_by
 from trimtab.studies.imbalance.causes.model.messages import RECEIVING, SENDING
 from trimtab.studies.imbalance.causes.model.replay import Graph
 from trimtab.studies.imbalance.causes.model.rounds import Rounds, RunRounds
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
 from trimtab.studies.imbalance.causes.model.stops import Stops, stops_of
+from trimtab.support.grouping import sums
 
 _NOTHING = np.empty(0)
 
@@ -213,8 +213,7 @@ class Window:
 
     @cached_property
     def released(self) -> Floats:
-        own = self.own
-        return np.where(own.releaser == NO_CALL, own.start, own.start[own.releaser])
+        return released_by(self.own.releaser, self.own.start)
 
     @cached_property
     def rank(self) -> Ints:

@@ -173,7 +173,7 @@ def _lead(window: Window, totals: Floats) -> Floats:
 def _spread(window: Window, by_round: Floats, time: Floats, totals: Floats) -> Floats:
     """Share what is above 0 in each round out among its calls, in proportion to their time."""
     share = np.divide(by_round.clip(0), totals, out=np.zeros_like(totals), where=totals > 0)
-    return time * share.ravel()[window.rounds.cell]
+    return time * share.take(window.rounds.cell)
 
 
 def _one_for_each_call(window: Window) -> Floats:
@@ -186,10 +186,10 @@ def _evened(window: Window, work: Floats, work_of_parted: Floats, calls_of_parte
     weight, weights = work, totals
     if not (totals > 0).all():  # a rank with no work in a round gets its share before each of that round's calls alike
         ones = _one_for_each_call(window)
-        weight = np.where(totals.ravel()[rounds.cell] > 0, work, ones)
+        weight = np.where(totals.take(rounds.cell) > 0, work, ones)
         weights = np.where(totals > 0, totals, rounds.totals(ones, calls_of_parted))
     own = weights[rounds.compared]
     mean = totals[rounds.compared].sum(axis=1, keepdims=True) / (own > 0).sum(axis=1, keepdims=True).clip(1)
     factor = np.zeros_like(weights)
     factor[rounds.compared] = np.divide(mean, own, out=np.zeros_like(own), where=own > 0)
-    return np.where(rounds.is_compared(), weight * factor.ravel()[rounds.cell], work)
+    return np.where(rounds.is_compared(), weight * factor.take(rounds.cell), work)

@@ -8,9 +8,9 @@ import pandas as pd
 from trimtab.model.arrays import Floats, Ints
 from trimtab.studies.imbalance.causes.model.call_paths import Work
 from trimtab.studies.imbalance.causes.model.calls import Calls
-from trimtab.studies.imbalance.causes.model.intervals import sums
 from trimtab.studies.imbalance.causes.model.pipeline import transfers_so_far
 from trimtab.studies.imbalance.causes.model.unknown_time import substantial_ms
+from trimtab.support.grouping import sums
 
 
 class Operations(NamedTuple):

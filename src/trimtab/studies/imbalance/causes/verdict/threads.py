@@ -9,11 +9,12 @@ import pandas as pd
 from trimtab.model.arrays import Ints
 from trimtab.model.trace import Role
 from trimtab.studies.imbalance.causes.model.call_paths import ALL_WORK
-from trimtab.studies.imbalance.causes.model.intervals import Intervals, covered_ms, innermost, sums, uncovered
+from trimtab.studies.imbalance.causes.model.intervals import Intervals, covered_ms, innermost, uncovered
 from trimtab.studies.imbalance.causes.model.run import ModelledRun, Scenario
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
 from trimtab.studies.imbalance.steps.selection import GPU
 from trimtab.studies.imbalance.steps.wait_names import OFF_THE_CPU, is_sleep
+from trimtab.support.grouping import sums
 
 SHARED_KINDS = 0.5
 """A thread is the main one's peer if this share of its work is of kinds that the main one does too."""

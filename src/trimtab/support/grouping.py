@@ -1,0 +1,47 @@
+"""Numbering whole numbers, and adding up by them. Long arrays take loops that are quicker than pandas and numpy."""
+
+import numpy as np
+import pandas as pd
+
+from trimtab.model.arrays import Floats, Ints
+from trimtab.support.jit import LARGE, kernel
+
+
+def numbered(keys: Ints) -> tuple[Ints, Ints]:
+    """Return a number for each key, from 0 in the order in which they first come; and the key of each number."""
+    if len(keys) > LARGE:
+        least, most = int(keys.min()), int(keys.max())
+        if most - least < 4 * len(keys):
+            return _numbered(np.require(keys, np.int64, ["C", "W"]), least, most)
+    number, distinct = pd.factorize(keys, size_hint=min(len(keys), LARGE))
+    return number.astype(np.int32), distinct.astype(np.int64)
+
+
+@kernel
+def _numbered(keys: Ints, least: int, most: int) -> tuple[Ints, Ints]:
+    number_of = np.full(most - least + 1, -1, np.int32)
+    number = np.empty(len(keys), np.int32)
+    distinct = np.empty(min(len(keys), len(number_of)), np.int64)
+    count = 0
+    for at in range(len(keys)):
+        slot = np.uint64(keys[at] - least)
+        if number_of[slot] < 0:
+            number_of[slot] = count
+            distinct[count] = keys[at]
+            count += 1
+        number[at] = number_of[slot]
+    return number, distinct[:count].copy()
+
+
+def sums(group: Ints, values: Floats, groups: int) -> Floats:
+    if len(group) > LARGE and groups and group.dtype == np.int32 and values.dtype == float:
+        return _sums(group, values, groups)
+    return np.bincount(group, values, groups).astype(float, copy=False)
+
+
+@kernel
+def _sums(group: Ints, values: Floats, groups: int) -> Floats:
+    totals = np.zeros(groups)
+    for at in range(len(group)):
+        totals[np.uint32(group[at])] += values[at]
+    return totals
