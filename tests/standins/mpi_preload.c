@@ -33,10 +33,8 @@ int clock_gettime(clockid_t clock, struct timespec *time) {
     return result;
 }
 
-/* Another tool that wraps MPI. Over TCP, MPICH 4.0 hangs if one rank disconnects while another still polls, so there
- * the ranks rest first. */
+/* Another tool that wraps MPI. */
 int MPI_Finalize(void) {
-    if (getenv("UCX_TLS")) usleep(300000);
     if (getenv("OTHER_TOOL")) puts("the other tool saw MPI_Finalize");
     int (*real)(void) = dlsym(RTLD_DEFAULT, "PMPI_Finalize");
     return real();

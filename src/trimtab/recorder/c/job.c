@@ -2,6 +2,7 @@
 
 enum { PINGS = 40 };
 #define PATIENCE (30 * SECOND) /* for the other ranks after MPI_Init, and a further second for each hundred of them */
+#define REST (SECOND / 5)
 
 typedef struct {
     int64_t clock, job;
@@ -201,6 +202,12 @@ static Thread *put_last_call(const char *call, void *from) {
     return t;
 }
 
+/* Over TCP, MPICH 4.0 hangs if one rank disconnects while another still polls for the recorder's last message. */
+static void let_all_stop_polling(void) {
+    struct timespec left = {0, REST};
+    while (nanosleep(&left, &left) && errno == EINTR) {}
+}
+
 EXPORTED int wrap_Finalize(int (*real)(void), void *from) {
     bool was_recording = is_recording;
     Thread *t = put_last_call("MPI_Finalize", from);
@@ -210,6 +217,7 @@ EXPORTED int wrap_Finalize(int (*real)(void), void *from) {
         pthread_setspecific(thread_end, NULL);
         end_thread(t);
     }
+    if (was_recording && leader_count) let_all_stop_polling();
     return real();
 }
 
