@@ -86,7 +86,8 @@ def verified_runs(outcome):
     assert outcome.status == 0, outcome.stderr
     attempts = pd.read_csv(outcome.out / "runs.csv")
     was_repeated = attempts["attempt"].shift(-1) > attempts["attempt"]
-    assert [reason for reason in attempts["reason"][was_repeated] if not reason.startswith(MISSED)] == []
+    of_the_emulator = (MISSED, "instructions were not counted")
+    assert [reason for reason in attempts["reason"][was_repeated] if not reason.startswith(of_the_emulator)] == []
     runs = attempts[~was_repeated]
     assert runs["verified"].all(), runs["reason"].to_list()
     assert runs["cpi"].to_list() == pytest.approx([2] * len(runs), abs=0.0005)

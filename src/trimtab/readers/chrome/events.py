@@ -4,6 +4,7 @@ import re
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from enum import IntEnum
@@ -106,7 +107,7 @@ class _Args(msgspec.Struct, frozen=True, gc=False):
 
 
 class _Event(msgspec.Struct, gc=False):
-    """One event of the trace. Times stay text, since a double cannot hold an epoch time to the nanosecond."""
+    """One event of the trace. Its `ts` stays text, since a double cannot hold an epoch time to the nanosecond."""
 
     ph: str = ""
     pid: int | str | None = 0
@@ -114,11 +115,11 @@ class _Event(msgspec.Struct, gc=False):
     name: str | None = None
     cat: str | None = ""
     ts: msgspec.Raw = msgspec.Raw(b"null")
-    dur: msgspec.Raw = msgspec.Raw(b"null")
+    dur: float | None = None
     args: _Args = _Args()
 
 
-_DECODER = msgspec.json.Decoder(list[_Event])
+_DECODER = msgspec.json.Decoder(list[_Event], strict=False)  # some tracers quote their numbers
 
 
 class ChromeEvents:
@@ -198,7 +199,7 @@ class ChromeEvents:
             name=_encodable_text(value.get("name") or ""),
             cat=_encodable_text(value.get("cat", "")),
             ts=msgspec.Raw(ascii(str(value.get("ts"))).strip("'")),
-            dur=msgspec.Raw(ascii(str(value.get("dur"))).strip("'")),
+            dur=_number(value.get("dur")),
             args=_Args(*map(args.get, _Args.__struct_encode_fields__)),
         )
 
@@ -224,7 +225,7 @@ class ChromeEvents:
         self._add_numbers([event.args for event in timed])
         is_complete = phase == EventType.COMPLETE
         duration = np.zeros(len(events), np.int64)
-        duration[is_complete] = nanoseconds([event.dur for event in _chosen(events, is_complete)])
+        duration[is_complete] = _lengths_in_ns([event.dur for event in _chosen(events, is_complete)])
         self.duration.frombytes(duration[is_timed].tobytes())
         self.time.frombytes(nanoseconds([event.ts for event in timed]).tobytes())
         self.number.frombytes((self._seen - len(events) + np.flatnonzero(is_timed)).tobytes())
@@ -286,9 +287,22 @@ def _whole_number(value: object) -> int | None:
     return int(digits) if re.fullmatch(r"[0-9]{1,19}", digits) and int(digits) < MAX_NS else None
 
 
+def _number(value: object) -> float | None:
+    try:
+        return float(str(value))
+    except ValueError:
+        return None
+
+
 def _encodable_text(value: object) -> str:
     """Return the value as text that a file can hold. JSON can spell half of a surrogate pair."""
     return str(value).encode(errors="replace").decode()
+
+
+def _lengths_in_ns(microseconds: list[float | None]) -> Ints:
+    lengths = np.array(microseconds, float)
+    is_usable = np.abs(lengths) < _MAX_US
+    return np.where(is_usable, np.rint(np.where(is_usable, lengths, 0) * 1000).astype(np.int64), NO_TIME)
 
 
 def nanoseconds(microseconds: Sequence[Any]) -> Ints:
@@ -301,17 +315,16 @@ def nanoseconds(microseconds: Sequence[Any]) -> Ints:
     texts = pa.LargeStringArray.from_buffers(len(microseconds), pa.py_buffer(bounds), pa.py_buffer(joined))
     if b'"' in joined:
         texts = pc.replace_substring(texts, '"', "")
-    try:
-        rough = texts.cast(pa.float64()).to_numpy()
-        largest = np.abs(rough).max()
-        if largest < _EXACT_AS_A_DOUBLE_US:
-            return np.rint(rough * 1000).astype(np.int64)
-        has_exponents = b"e" in joined or b"E" in joined
-        if largest < _MAX_US and not has_exponents and pc.max(pc.binary_length(texts)).as_py() <= _MAX_DECIMAL_CHARS:
+    if b"e" not in joined and b"E" not in joined and np.diff(bounds).max() <= _MAX_DECIMAL_CHARS:
+        with suppress(pa.ArrowInvalid):  # one is no number, or is finer than a nanosecond
             exact = texts.cast(pa.decimal128(38, 3))
-            return np.frombuffer(exact.buffers()[1], np.int64, 2 * len(exact))[::2]  # the low halves
-    except pa.ArrowInvalid:
-        pass  # one is no number, or is finer than a nanosecond
+            low, high = np.frombuffer(exact.buffers()[1], np.int64, 2 * len(exact)).reshape(-1, 2).T
+            if (high == low >> 63).all() and low.min() > -_MAX_US * 1000 and low.max() < _MAX_US * 1000:
+                return low
+    with suppress(pa.ArrowInvalid):
+        rough = texts.cast(pa.float64()).to_numpy()
+        if np.abs(rough).max() < _EXACT_AS_A_DOUBLE_US:
+            return np.rint(rough * 1000).astype(np.int64)
     return np.array([_one_in_nanoseconds(text) for text in texts.to_pylist()], np.int64)
 
 

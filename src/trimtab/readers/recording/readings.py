@@ -16,7 +16,9 @@ def readings_of(job: RecordedJob, file: Ints, start: Ints, end: Ints) -> dict[st
     """Return cpu_ms and queued_ms for each row, and the counts that every rank has for nearly all of its time."""
     counters = COUNTS[: usable_counters(job.whole)]
     cpu, queued, *counts = increase(job, file, start, end, ["cpu", "queued", *counters])
-    return {"cpu_ms": cpu / NS_IN_A_MS, "queued_ms": queued / NS_IN_A_MS, **dict(zip(counters, counts, strict=True))}
+    # They are interpolated, so seven digits are plenty.
+    cpu_ms, queued_ms = (np.divide(ns, NS_IN_A_MS, dtype=np.float32) for ns in (cpu, queued))
+    return {"cpu_ms": cpu_ms, "queued_ms": queued_ms, **dict(zip(counters, counts, strict=True))}
 
 
 def increase(job: RecordedJob, file: Ints, start: Ints, end: Ints, fields: list[str]) -> list[Floats]:

@@ -115,6 +115,8 @@ def _groups(calls: Calls, together: Instances) -> Ints:
 
 def _with_drift(calls: Calls, together: Instances, offsets: Offsets, scatter: float) -> tuple[Offsets, float]:
     """Draw a line through the offsets of the run's two halves, if that explains the scatter. Return what is left."""
+    if scatter <= TOLERANCE_MS:
+        return offsets, scatter
     rank = calls.rank[together.call]
     time = calls.end[together.call]
     end = pd.Series(offsets.true_time(rank, time))
@@ -122,7 +124,7 @@ def _with_drift(calls: Calls, together: Instances, offsets: Offsets, scatter: fl
     is_late = time > ends["time"].groupby(rank).transform("median")
     early, late = (ends[half].groupby(rank[half]).median().reindex(range(calls.ranks)) for half in (~is_late, is_late))
     drift = ((late["ahead"] - early["ahead"]) / (late["time"] - early["time"])).fillna(0).to_numpy()
-    if scatter <= TOLERANCE_MS or np.ptp(drift) > MOST_DRIFT:
+    if np.ptp(drift) > MOST_DRIFT:
         return offsets, scatter
     drifting = offsets._replace(drift=drift - np.sort(drift)[(calls.ranks - 1) // 2])
     further, left = _from_ends(calls.corrected(drifting.true_time), together)

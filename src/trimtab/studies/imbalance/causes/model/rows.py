@@ -1,7 +1,7 @@
 """A trace's rows by rank: which are calls, which thread leads each rank, and when its run begins and ends."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -311,12 +311,16 @@ class RankRows:
 
     def earliest(self, chosen: Flags, times: Floats) -> Floats:
         """Return each rank's earliest time among these rows; NaN for one without any."""
-        found = np.full(len(self.names), np.nan)
-        np.fmin.at(found, self.rank[chosen], times[chosen])
-        return found
+        return self._of_each_rank(np.fmin, chosen, times)
 
     def latest(self, chosen: Flags, times: Floats) -> Floats:
-        return -self.earliest(chosen, -times)
+        return self._of_each_rank(np.fmax, chosen, times)
+
+    def _of_each_rank(self, pick: np.ufunc, chosen: Flags, times: Floats) -> Floats:
+        found = np.full(len(self.names), np.nan)
+        rows = slice(None) if chosen.all() else np.flatnonzero(chosen)
+        pick.at(found, self.rank[rows], times[rows])
+        return found
 
     @cached_property
     def is_init(self) -> Flags:
@@ -339,21 +343,16 @@ class RankRows:
         is_finalize = self.is_direct_call & (self.operation == Operation.FINALIZE)
         begin = _first_known(
             self.latest(self.is_init, self.end),
-            self.earliest(self.is_step, self.start),
-            self.earliest(is_activity, self.start),
-            self.earliest(anything, self.start),
+            (self.earliest(rows, self.start) for rows in (self.is_step, is_activity, anything)),
         )
         end = _first_known(
             self.earliest(is_finalize, self.start),
-            self.latest(is_in_steps, self.end),
-            self.latest(is_activity, self.end),
-            self.latest(anything, self.end),
+            (self.latest(rows, self.end) for rows in (is_in_steps, is_activity, anything)),
         )
         return begin, np.maximum(begin, end)
 
 
-def _first_known(*choices: Floats) -> Floats:
-    chosen = choices[0]
-    for other in choices[1:]:
+def _first_known(chosen: Floats, others: Iterator[Floats]) -> Floats:
+    while np.isnan(chosen).any() and (other := next(others, None)) is not None:
         chosen = np.where(np.isnan(chosen), other, chosen)
     return chosen
