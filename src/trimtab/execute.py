@@ -15,7 +15,6 @@ from trimtab.analysis.cluster.phases import selected_loads
 from trimtab.balancers import names, plug_ins
 from trimtab.balancers.balancer import Balancer, built_in
 from trimtab.errors import InputError
-from trimtab.measure.settings.options import Campaign, Clocks
 from trimtab.model.result import Result
 from trimtab.model.trace import Tasks
 from trimtab.readers.counts import read_runs
@@ -33,6 +32,7 @@ from trimtab.support.users_code import modules_under
 
 if TYPE_CHECKING:
     from trimtab.measure.receipts import Receipt
+    from trimtab.measure.settings.options import Campaign, Clocks
 
 
 def _as_a_path(source: FileSource) -> Path:
@@ -41,7 +41,7 @@ def _as_a_path(source: FileSource) -> Path:
     return Path(source)
 
 
-def _no_receipts(settings: Campaign | Clocks) -> list["Receipt"]:
+def _no_receipts(settings: "Campaign | Clocks") -> list["Receipt"]:
     raise InputError("there is nothing to analyse: name the counts, or measure them")
 
 
@@ -51,7 +51,7 @@ class Places:
 
     path_of: Callable[[FileSource], Path] = _as_a_path
     result_folder: Callable[[str], Path] = Path
-    receipts: Callable[[Campaign | Clocks], list["Receipt"]] = _no_receipts
+    receipts: Callable[["Campaign | Clocks"], list["Receipt"]] = _no_receipts
     threads: int | None = None
     """The number of threads; all CPUs if not given."""
     before_reading: Callable[[Sequence[Path]], None] = lambda files: None
@@ -106,8 +106,9 @@ class Inputs(ExitStack):
                 return self.places.threads or len(os.sched_getaffinity(0))
         raise TypeError(f"nothing provides {need}")
 
-    def _records(self, settings: Campaign | Clocks) -> Any:
+    def _records(self, settings: "Campaign | Clocks") -> Any:
         from trimtab.measure.collect import clock_records, measured_runs  # a tenth of a second that traces do without
+        from trimtab.measure.settings.options import Campaign
 
         receipts = self.places.receipts(settings)
         if isinstance(settings, Campaign):

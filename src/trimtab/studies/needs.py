@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from trimtab.analysis.cluster.selection import WindowedSelection
 from trimtab.balancers.names import built_in_names, plug_in_file
-from trimtab.measure.settings.options import Campaign, Clocks
 from trimtab.support.options import FileSource, InMemory, KeptByARun, Source
+
+if TYPE_CHECKING:
+    from trimtab.measure.settings.options import Campaign, Clocks
 
 
 class Need:
@@ -82,7 +85,7 @@ class CountsFiles(Need):
 class Records(Need):
     """What this host measures: `Runs` for a campaign, or `ClockRecords`."""
 
-    settings: Campaign | Clocks
+    settings: "Campaign | Clocks"
 
 
 @dataclass(frozen=True)

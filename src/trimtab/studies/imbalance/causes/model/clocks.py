@@ -183,6 +183,8 @@ def _from_ends(calls: Calls, together: Instances) -> tuple[Floats, float]:
         if not (np.isnan(offsets) & ~np.isnan(found)).any():
             break
         offsets = np.where(np.isnan(offsets), found, offsets)
+        if not np.isnan(offsets).any():
+            break
     offsets = np.nan_to_num(offsets)
     # Once more, against the members' mean, so that the choice of the reference leaves no trace.
     corrected = pd.Series(end - offsets[rank])
