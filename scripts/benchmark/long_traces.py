@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from timing import command, generated, program
@@ -32,7 +33,7 @@ for job in folder.jobs_named_by(pathlib.Path(sys.argv[1])) if sys.argv[1:] else 
 
 def _rows(name, trace, work, decode):
     """Yield the rows for all of a trace and for 1% of it. `decode` is a program that only goes through its bytes."""
-    seconds, megabytes = command("imbalance", trace, out=work / "long")
+    seconds, megabytes = min(command("imbalance", trace, out=work / "long") for _ in range(3))
     summary = json.loads((work / "long/summary.json").read_text())
     yield f"{CALLS:,} calls of {RANKS} ranks, {name}, for each call", 1e6 * seconds / CALLS, 1.5, "µs"
     yield "  peak memory", megabytes, 2000, "MB"
@@ -44,6 +45,18 @@ def _rows(name, trace, work, decode):
         min(program(sys.executable, "-c", decode, *given) for _ in range(3))[0] for given in ([trace], [])
     )
     yield "  only decoding it takes", 100 * (decoding - importing) / (seconds - start_up), None, "%"
+    yield "  1% of it from a workflow's stored shards, with start-up", _from_shards(trace, span, work), None, "s"
+
+
+def _from_shards(trace, span, work):
+    with tempfile.TemporaryDirectory(dir=work) as study:
+        config = Path(study, "config/config.yaml")
+        config.parent.mkdir()
+        for later_ms in (0, 1):  # the first run stores the shards
+            options = {"trace": str(trace), "shards": 2, "from_ms": span[1] + later_ms, "to_ms": span[3] + later_ms}
+            config.write_text(json.dumps({"imbalance": {"long": options}}))
+            seconds, _ = command("run", "results/imbalance/long", out=False, cwd=study)
+    return seconds
 
 
 def _warm(work):
