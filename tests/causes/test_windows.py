@@ -1,5 +1,6 @@
 """A long trace is analysed in windows and shards, and that changes no result."""
 
+import itertools
 import json
 import tempfile
 from pathlib import Path
@@ -35,6 +36,7 @@ from trimtab.studies.imbalance.composing import imbalance
 from trimtab.studies.imbalance.options import Imbalance
 from trimtab.studies.imbalance.windows import plan
 from trimtab.studies.needs import TaskTrace
+from trimtab.support import progress
 
 WHAT_IF = ["r1=0.5", "even", "network=2", "kind:pack=3"]
 RECORDINGS = RECORDED.parent / "recording-1"
@@ -300,3 +302,24 @@ def test_the_outputs_are_bounded_and_say_what_they_leave_out(tmp_path, monkeypat
     assert sum(note.startswith(("perfetto.json shows only", "critical_path.csv samples")) for note in result.notes) == 2
     path = result.tables["critical_path"]
     assert (path["end_ms"] - path["start_ms"]).sum() == pytest.approx(result.summary["run_ms"])
+
+
+@pytest.mark.parametrize("span", [{"to_ms": 1}, {"from_ms": 90_000}], ids=["in MPI_Init", "after the end"])
+def test_a_range_outside_a_recording_is_refused_before_any_cut_is_sought(span, monkeypatch):
+    with pytest.raises(InputError) as of_the_whole:
+        api.imbalance(RECORDINGS / "slow-rank", **span)
+    monkeypatch.delattr(plan, "CutSearch")
+    monkeypatch.delattr(plan, "model_of")
+    with pytest.raises(InputError) as in_windows:
+        api.imbalance(RECORDINGS / "slow-rank", window_rows=30, **span)
+    assert str(in_windows.value) == str(of_the_whole.value)
+
+
+def test_every_stage_shows_its_progress(monkeypatch, capsys):
+    ticks = itertools.count()
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: 100.0 * next(ticks)))
+    monkeypatch.setattr(in_pieces, "_BYTES_AT_ONCE", 1)
+    monkeypatch.setattr(in_pieces, "ROWS_AT_ONCE", 1)
+    api.imbalance(RECORDINGS / "every-call", window_rows=100)
+    stages_shown = dict.fromkeys(line.partition(":")[0] for line in capsys.readouterr().err.splitlines())
+    assert list(stages_shown) == ["skimming", "reading", "matching messages", "modelling", "replaying"]

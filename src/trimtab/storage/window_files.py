@@ -50,6 +50,7 @@ class WindowFiles:
         file = self._folder / f"{number}.arrow"
         write_table(pa.table(columns, metadata={_ABOUT: json.dumps([numbers, flags, same_as])}), file)
         self._files[number] = file
+        self._layouts.pop(number, None)
 
     def get(self, number: int, kind: type[Value]) -> Value:
         if number not in self._layouts:  # the replays come back to each file some twenty times

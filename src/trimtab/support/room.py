@@ -14,8 +14,12 @@ _CGROUPS = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 
 
+def free_memory() -> float:
+    return min(_memory_left())
+
+
 def require_memory(size_bytes: float, what: str, advice: str) -> None:
-    if size_bytes > _ALWAYS_FITS and size_bytes > (free := min(_memory_left())):
+    if size_bytes > _ALWAYS_FITS and size_bytes > (free := free_memory()):
         raise HostError(f"{what} needs {_words(size_bytes)} of memory or more, and {_words(free)} is free; {advice}")
 
 

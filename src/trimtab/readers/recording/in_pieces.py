@@ -18,10 +18,12 @@ from trimtab.readers.recording.tasks import Recording
 from trimtab.support.ahead import one_ahead
 from trimtab.support.grouping import numbered
 from trimtab.support.progress import progress
-from trimtab.support.room import require_memory
+from trimtab.support.room import free_memory, require_memory
 
-_BYTES_AT_ONCE = 2 * ROWS_AT_ONCE * layout.BYTES_IN_A_ROW
+_BYTES_AT_ONCE = ROWS_AT_ONCE * layout.BYTES_IN_A_ROW
 _MEMORY_FOR_A_BYTE = 40
+_AMPLE_MEMORY = 2e9
+"""With this much, twice as many bytes are read at once. That is a fifth quicker, and takes 200 MB more."""
 
 
 def store_rows(path: Path, shard: Shard, folder: Path, wanted: Span, threads: int) -> None:
@@ -32,13 +34,14 @@ def store_rows(path: Path, shard: Shard, folder: Path, wanted: Span, threads: in
     what = f"{path}: reading rank {size.idxmax()}, the one with most calls,"
     require_memory(_MEMORY_FOR_A_BYTE * size.max(), what, "use a larger machine, or record a shorter run")
     own = size.iloc[shard.share(len(size))]
+    at_once = _BYTES_AT_ONCE * (2 if free_memory() > _AMPLE_MEMORY else 1)
 
     def of_ranks(ranks: pd.Index) -> tuple[pd.DataFrame, pd.DataFrame, Ends]:
         streams = read_streams(recording.job.streams.job, files["path"][files["rank"].isin(ranks)])
         return recording.of_ranks(RecordedJob(streams, recording.job))
 
     def pieces() -> Iterator[Tasks]:
-        read = (of_ranks(ranks.index) for _, ranks in own.groupby(own.cumsum() // _BYTES_AT_ONCE))
+        read = (of_ranks(ranks.index) for _, ranks in own.groupby(own.cumsum() // at_once))
         for number, (rows, resources, ends) in enumerate(one_ahead(read, threads)):
             _write_ends(ends, folder, number)
             yield Tasks(rows, resources.assign(until_ms=recording.ending.whole_until_ms))

@@ -19,8 +19,9 @@ from trimtab.readers.recording.messages import Traffic
 from trimtab.readers.recording.pairing import Ends, paired
 from trimtab.readers.recording.places import Names
 from trimtab.readers.recording.processes import process_table, thread_table
-from trimtab.readers.recording.streams import read_streams
+from trimtab.readers.recording.streams import Streams, read_streams
 from trimtab.support.names import listed
+from trimtab.support.progress import progress
 
 
 def read_recording(path: Path) -> Tasks:
@@ -41,7 +42,8 @@ class Recording:
         self._folder = jobs[0].parent
         run_file = self._folder / folder.RUN_FILE
         self._run = folder.read_stored(run_file, folder.RunFile) if run_file.exists() else None
-        self.job = RecordedJob(read_streams(max(jobs, key=_length_ns) if jobs[1:] else jobs[0], thinned=not is_whole))
+        job = max(jobs, key=_length_ns) if jobs[1:] else jobs[0]
+        self.job = RecordedJob(read_streams(job) if is_whole else _skimmed(job))
         self._communicators = Communicators(self.job)
         self.ending = ending_of(self.job, self._run)
 
@@ -74,8 +76,20 @@ class Recording:
         return Tasks(rows, resources.drop(columns="rank"), notes=notes, ranks=ranks)
 
 
+def _skimmed(job: Path) -> Streams:
+    files = folder.call_files(job)
+    with progress("skimming", len(files)) as advance:
+
+        def counted() -> Iterator[Path]:
+            for file in files:
+                yield file
+                advance(1)
+
+        return read_streams(job, counted(), thinned=True)
+
+
 def _length_ns(job: Path) -> int:
-    calls = read_streams(job, thinned=True)[Record.CALL].groupby("file")["end"]
+    calls = _skimmed(job)[Record.CALL].groupby("file")["end"]
     return int((calls.max() - calls.min()).to_numpy().max(initial=0))
 
 

@@ -29,7 +29,7 @@ from trimtab.studies.imbalance.causes.model.run import ModelledRun, run_of
 from trimtab.studies.imbalance.causes.model.run_model import NoWorkError, model_of
 from trimtab.studies.imbalance.composing import imbalance, of_ranks
 from trimtab.studies.imbalance.options import Imbalance, ImbalanceOptions, TaskReading
-from trimtab.studies.imbalance.steps.analysis import busy_tables
+from trimtab.studies.imbalance.steps.analysis import busy_tables, refuse_a_range_beside_the_work, selected
 from trimtab.studies.imbalance.windows.modelling import RunInWindows
 from trimtab.studies.imbalance.windows.plan import NoCutError, WindowPlan, obstacle
 
@@ -121,6 +121,9 @@ def _model(
     """Model a shard's windows; none if the trace has to be analysed whole."""
     if obstacle(trace, options):
         return None
+    if trace.outline.ranks and trace.outline.ranks.is_exact:
+        # The search for a cut near such a range would read the recording again.
+        refuse_a_range_beside_the_work(selected(trace.outline, options, roster, blames=False, is_an_outline=True))
     plan = WindowPlan(trace, options)
     with suppress(NoCutError, NoWorkError):
         RunInWindows(plan, roster, store).model(shard, threads)
@@ -140,7 +143,8 @@ def _of_a_long_trace(
         return _whole(source.whole(trace.rows, why), options, roster, why)
     windows = RunInWindows(plan or WindowPlan(trace, options), roster, store)
     busy = busy_tables(windows.observed(), windows.tasks, options, roster, blames=False)
-    return of_ranks(busy, windows.run(source.window_store([source.scratch()])), windows.counts(), options, roster)
+    with windows.replaying(source.window_store([source.scratch()])) as modelled:
+        return of_ranks(busy, modelled, windows.counts(), options, roster)
 
 
 def _whole(tasks: Tasks, options: Imbalance, roster: pd.DataFrame | None, why: str) -> Result:

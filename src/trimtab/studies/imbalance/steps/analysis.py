@@ -31,6 +31,8 @@ _NCCL_IS_BUSY = (
     "NCCL kernels count as busy, though they may only wait for other ranks; set the option idle to 'nccl*' if so."
 )
 
+_NOTHING_IN_THE_RANGE = "no busy task takes any time inside the chosen range; widen the range or the kinds"
+
 
 class BusyTime(NamedTuple):
     part: Part[StepFacts]
@@ -66,12 +68,18 @@ def selected(
     return selection.counting_only_the_span() if options.has_range and not blames else selection
 
 
+def refuse_a_range_beside_the_work(outline: Selection) -> None:
+    low, high = outline.span
+    if not (outline.start[outline.busy] < high).any() or not (outline.end[outline.busy] > low).any():
+        raise InputError(_NOTHING_IN_THE_RANGE)
+
+
 def busy_tables(
     seen: Observed, tasks: Tasks, options: ImbalanceOptions, roster: pd.DataFrame | None, blames: bool
 ) -> BusyTime:
     selection, segments, corrected, step_ms = seen.selection, seen.segments, seen.sliced, seen.step_ms
     if not len(segments.task):
-        raise InputError("no busy task takes any time inside the chosen range; widen the range or the kinds")
+        raise InputError(_NOTHING_IN_THE_RANGE)
     sliced = starvz.slice_steps(selection, step_ms) if options.compat else corrected
     cells = busy_by_kind_and_resource(selection, segments)
     # A roster is the user's word on who the workers are, and StarVZ compares them all.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -26,12 +27,14 @@ from trimtab.studies.imbalance.steps.slicing import round_step
 from trimtab.studies.imbalance.steps.tally import BusyTally, busy_tally, observed_in
 from trimtab.studies.imbalance.windows.plan import WindowPlan
 from trimtab.studies.imbalance.work_counts import CountedWork, counted_work_of_ranks
-from trimtab.support.progress import progress
+from trimtab.support.progress import Advance, progress
 
 MOST_THREADS = 4
 """Each holds a window, so this bounds the memory."""
 WINDOW_BYTES = 40
 """For a row of the trace, at the least."""
+USUAL_PASSES = 25
+"""How often the verdict goes through the windows. That depends on what it finds."""
 
 
 class StoredWindow(NamedTuple):
@@ -110,10 +113,17 @@ class RunInWindows:
     def _stored(self) -> Iterator[StoredWindow]:
         return (self._store.get(number, StoredWindow) for number in self._store.numbers())
 
-    def run(self, scratch: WindowStore) -> ModelledRun:
+    @contextmanager
+    def replaying(self, scratch: WindowStore) -> Iterator[ModelledRun]:
+        """Yield the run, and show about how far its analysis has got."""
+        with progress("replaying", USUAL_PASSES * len(self._store.numbers())) as advance:
+            yield self.run(scratch, advance)
+
+    def run(self, scratch: WindowStore, advance: Advance = lambda _: None) -> ModelledRun:
         """`scratch` takes the rounds, which only all windows together show."""
 
         def load(number: int) -> Condensed:
+            advance(1)
             return self._store.get(number, StoredWindow).model
 
         def stops(number: int) -> Stops:
