@@ -23,7 +23,7 @@ from trimtab.support.room import free_memory, require_memory
 _BYTES_AT_ONCE = ROWS_AT_ONCE * layout.BYTES_IN_A_ROW
 _MEMORY_FOR_A_BYTE = 40
 _AMPLE_MEMORY = 2e9
-"""With this much, twice as many bytes are read at once. That is a fifth quicker, and takes 200 MB more."""
+"""With this much, twice as many bytes are read at once. Reading is then a sixth quicker, and takes 200 MB more."""
 
 
 def store_rows(path: Path, shard: Shard, folder: Path, wanted: Span, threads: int) -> None:
