@@ -101,7 +101,7 @@ def write_csv(frame: pd.DataFrame, sink: Path | IO[bytes], has_header: bool = Tr
         include_header=has_header,
         quoting_style=quoting,
         quoting_header="needed" if _needs_quotes(names) else "none",
-        batch_size=min(len(frame) + 1, 1 << 15),
+        batch_size=1 << 15,
     )
     with arrow_file(sink, "wb") if isinstance(sink, Path) else nullcontext(sink) as file:
         arrow_csv.write_csv(pa.table(columns, names=names.to_pylist()), file, options)

@@ -9,7 +9,8 @@ import pandas as pd
 
 from trimtab.model.arrays import Flags, Ints
 from trimtab.readers.recording.format import Record
-from trimtab.readers.recording.job import RecordedJob, nearest, picked, with_columns
+from trimtab.readers.recording.frames import nearest, picked, with_columns
+from trimtab.readers.recording.job import RecordedJob
 from trimtab.readers.recording.streams import numbers_in
 
 UNKNOWN = -1

@@ -1,6 +1,5 @@
 """One recorded MPI job: its processes, their clocks, and their calls."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,15 +7,13 @@ import numpy as np
 import pandas as pd
 
 from trimtab.errors import InputError
-from trimtab.model.arrays import Flags, Floats, Ints, lane_order
+from trimtab.model.arrays import Flags, Floats, Ints
 from trimtab.readers.recording.format import Record
+from trimtab.readers.recording.frames import with_columns
 from trimtab.readers.recording.streams import MAX_RANKS, Streams
-from trimtab.support.grouping import numbered
-from trimtab.support.lanes import first_at_or_after, last_at_or_before
 
 NS_IN_A_MS = 1e6
 NO_CALL = -1
-_FEW_NUMBERS = 1 << 15
 UNMEASURED_DRIFT = 1e-4
 """Two quartz clocks seldom differ in rate by more."""
 
@@ -167,53 +164,3 @@ class RecordedJob:
     def middle_ms(self, call: Ints | pd.Series) -> Floats:
         """Return a time that lies in each of these calls and in no other of its thread; NaN for NO_CALL."""
         return self._middles[np.asarray(call)]
-
-
-def nearest(uses: pd.DataFrame, time: str, known: pd.DataFrame, keys: list[str], direction: str) -> Ints:
-    """Return, for each use, the row of `known` with its keys whose `time` is the last before or the first after.
-
-    It is -1 where there is none. Handles are used again and again, so a key alone does not tell.
-    """
-    if uses.empty or known.empty:
-        return np.full(len(uses), -1)
-    lane, asked = np.split(numbers_for([np.append(known[key], uses[key]) for key in keys]), [len(known)])
-    times = known["time"].to_numpy(np.int64)
-    order = lane_order(lane, times)
-    search = last_at_or_before if direction == "backward" else first_at_or_after
-    return np.append(order, -1)[search(lane[order], times[order], asked, uses[time].to_numpy(np.int64))]
-
-
-def numbers_for(columns: Sequence[np.ndarray]) -> Ints:
-    """Return a small number for each row, which only rows with the same whole numbers share."""
-    number: Ints = np.zeros(len(columns[0]), np.int64)
-    count = 1
-    for column in columns if len(number) else ():
-        values = column.astype(np.int64, copy=False)
-        least, most = int(values.min()), int(values.max())
-        if least == most:
-            continue
-        codes, size = (values - least, most - least + 1) if most - least < _FEW_NUMBERS else _renumbered(values)
-        number, count = codes if count == 1 else number * size + codes, count * size
-        if count > _FEW_NUMBERS:
-            number, count = _renumbered(number)
-    return number
-
-
-def _renumbered(values: Ints) -> tuple[Ints, int]:
-    number, distinct = numbered(values)
-    return number.astype(np.int64), len(distinct)
-
-
-def with_columns(table: pd.DataFrame, **columns: np.ndarray | pd.Categorical) -> pd.DataFrame:
-    """Add or replace columns. `assign` would copy them."""
-    return table.assign(**{name: pd.Series(cells, table.index, copy=False) for name, cells in columns.items()})
-
-
-def stacked(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """Return the rows of all. Mostly only one has any, and that is not copied."""
-    return pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
-
-
-def picked(column: pd.Series, rows: Ints, otherwise: int = -1) -> Ints:
-    """Return the column's values in these rows, which may be -1."""
-    return np.append(column.to_numpy(int), otherwise).take(rows)

@@ -10,7 +10,8 @@ from trimtab.model.arrays import Flags, lane_order
 from trimtab.model.calls import Operation, call_named
 from trimtab.readers.recording.communicators import UNKNOWN, Communicators
 from trimtab.readers.recording.format import ANY, Record
-from trimtab.readers.recording.job import NO_CALL, RecordedJob, nearest, numbers_for, picked, stacked, with_columns
+from trimtab.readers.recording.frames import nearest, numbers_for, picked, stacked, with_columns
+from trimtab.readers.recording.job import NO_CALL, RecordedJob
 from trimtab.readers.recording.pairing import CHANNEL, Ends
 from trimtab.readers.recording.streams import numbers_in
 
@@ -50,7 +51,7 @@ class Traffic:
             if (is_open := posts[name].to_numpy() == ANY).any():
                 columns[name] = np.where(is_open, picked(ends[name], found), posts[name])
         posts = with_columns(posts, **columns)
-        is_cancelled = np.append(ends["is_cancelled"], False).take(found)
+        is_cancelled = picked(ends["is_cancelled"], found, 0) > 0
         return posts[~is_cancelled] if is_cancelled.any() else posts
 
     def _started(self, persistent: pd.DataFrame) -> pd.DataFrame:

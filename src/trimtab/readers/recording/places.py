@@ -10,7 +10,8 @@ import pandas as pd
 from trimtab.model.calls import FAILED_POLLS, Library, call_named
 from trimtab.readers.recording.folder import Place
 from trimtab.readers.recording.format import Record
-from trimtab.readers.recording.job import RecordedJob, nearest, picked
+from trimtab.readers.recording.frames import nearest, picked
+from trimtab.readers.recording.job import RecordedJob
 
 NO_MODULE = ""
 

@@ -13,7 +13,8 @@ import pandas as pd
 from trimtab.model.arrays import Flags, Floats, Ints, lane_order
 from trimtab.model.calls import ADDED_DELAY, RECORDER_PAUSE
 from trimtab.readers.recording.format import Record
-from trimtab.readers.recording.job import RecordedJob, nearest
+from trimtab.readers.recording.frames import nearest
+from trimtab.readers.recording.job import RecordedJob
 from trimtab.readers.recording.places import NO_MODULE, Names
 from trimtab.readers.recording.readings import increase
 from trimtab.support.grouping import numbered

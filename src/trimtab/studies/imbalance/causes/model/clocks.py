@@ -180,10 +180,9 @@ def _from_ends(calls: Calls, together: Instances) -> tuple[Floats, float]:
     for _ in range(ROUNDS):
         known_end = pd.Series(end - offsets[rank]).groupby(instance).transform("median")
         found = (end - known_end).groupby(rank).median().reindex(range(calls.ranks)).to_numpy()
-        if not (np.isnan(offsets) & ~np.isnan(found)).any():
-            break
-        offsets = np.where(np.isnan(offsets), found, offsets)
-        if not np.isnan(offsets).any():
+        is_new = np.isnan(offsets) & ~np.isnan(found)
+        offsets[is_new] = found[is_new]
+        if not is_new.any() or not np.isnan(offsets).any():
             break
     offsets = np.nan_to_num(offsets)
     # Once more, against the members' mean, so that the choice of the reference leaves no trace.

@@ -40,17 +40,23 @@ def _outermost(rows: RankRows, is_call: Flags, may_overlap: bool = False) -> Int
     If they `may_overlap`, as a GPU's kernels do a little, one that outlasts the other is kept.
     """
     chosen = np.flatnonzero(is_call)
-    resource, start, end = rows.resource[chosen], rows.start[chosen], rows.end[chosen]
-    if ((resource[1:] > resource[:-1]) | ((resource[1:] == resource[:-1]) & (start[1:] >= end[:-1]))).all():
+    if _follow_each_other(rows, chosen):
         return chosen
+    start, end = rows.start[chosen], rows.end[chosen]
     # Of calls that start together, those that take no time came first, and the longest holds the others.
-    chosen = chosen[lane_order(resource, start, np.where(end > start, -end, -np.inf))]
-    resource = rows.resource[chosen]
-    if not ((rows.start[chosen[1:]] < rows.end[chosen[:-1]]) & (resource[1:] == resource[:-1])).any():
+    chosen = chosen[lane_order(rows.resource[chosen], start, np.where(end > start, -end, -np.inf))]
+    if _follow_each_other(rows, chosen):
         return chosen
+    resource = rows.resource[chosen]
     reached = np.maximum.accumulate(lane_time_keys(resource, rows.end[chosen]))
     is_inside = np.zeros(len(chosen), bool)
     is_inside[1:] = (reached.real[:-1] == resource[1:]) & (rows.start[chosen[1:]] < reached.imag[:-1])
     if may_overlap:
         is_inside[1:] &= rows.end[chosen[1:]] <= reached.imag[:-1]
     return chosen[~is_inside]
+
+
+def _follow_each_other(rows: RankRows, calls: Ints) -> bool:
+    """Return whether these are in order of resource and time, and none overlaps the next."""
+    step = np.diff(rows.resource[calls])
+    return bool(((step > 0) | ((step == 0) & (rows.start[calls[1:]] >= rows.end[calls[:-1]]))).all())
