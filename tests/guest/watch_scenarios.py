@@ -53,7 +53,11 @@ def without_permission(start, finish):
 def watching(scenario, start, finish):
     empty = Path("/sys/fs/cgroup/init.scope")
     empty.mkdir()
+    # The emulated CPUs take long turns. A process on the other one would go on between perf's reads of two counters.
+    cpus = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {0})
     scenario("watch", one_ends_and_then_sigterm, start, finish)
+    os.sched_setaffinity(0, cpus)
     scenario("watch-refused", without_permission, start, finish)
     empty.rmdir()
     CGROUP.parent.rmdir()
