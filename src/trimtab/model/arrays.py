@@ -10,6 +10,11 @@ Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 
 
+def narrow(codes: Ints) -> Ints:
+    """Return numbers from -1 up in the smallest type that has room for one more."""
+    return codes.astype(np.min_scalar_type(-int(codes.max(initial=0)) - 2))
+
+
 def lane_time_keys(lane: Ints, time: Floats | Ints) -> NDArray[np.complexfloating[Any, Any]]:
     """Return keys that sort, search and compare by lane first, and then by time.
 

@@ -42,6 +42,12 @@ def sums(group: Ints, values: Floats, groups: int) -> Floats:
 @kernel
 def _sums(group: Ints, values: Floats, groups: int) -> Floats:
     totals = np.zeros(groups)
-    for at in range(len(group)):
-        totals[np.uint32(group[at])] += values[at]
+    at = 0
+    while at < len(group):
+        own = np.uint32(group[at])
+        total = totals[own]  # neighbours are mostly of one group
+        while at < len(group) and group[np.uint64(at)] == own:
+            total += values[np.uint64(at)]
+            at += 1
+        totals[own] = total
     return totals

@@ -11,6 +11,8 @@ Both ways must give the same bits, which tests/balancers/test_jit.py checks. So,
 - Keep its constants in its own file or a callee's. The cache notices edits to those files only.
 
 Prefer a loop to numpy's `max`, `cumsum` and the like. The first kernel with one takes 0.1 s longer to load.
+In a hot loop, an unsigned index saves the check for being negative. An inner loop of a step or two is quicker with
+`while`, which the compiler does not vectorise.
 """
 
 import os

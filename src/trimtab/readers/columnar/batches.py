@@ -61,15 +61,20 @@ def write_batch(
     name: str,
     number: int,
     wanted: Span = ALWAYS,
+    rows_for_each: int = 1,
 ) -> None:
-    """Write rows that are in order of lane and start. Those far from the `wanted` time are only in the index."""
+    """Write rows that are in order of lane and start. Those far from the `wanted` time are only in the index.
+
+    With `rows_for_each` rows of the trace for each of these, a block of them lasts as long as one of the trace's.
+    """
+    size = max(1, BLOCK_ROWS // rows_for_each)
     changes = np.flatnonzero(np.append(True, lane.codes[1:] != lane.codes[:-1]))
-    blocks = -(-np.diff(changes, append=len(rows)) // BLOCK_ROWS)
-    first = np.repeat(changes, blocks) + BLOCK_ROWS * _counting(blocks)
+    blocks = -(-np.diff(changes, append=len(rows)) // size)
+    first = np.repeat(changes, blocks) + size * _counting(blocks)
     count = np.diff(first, append=len(rows))
     index = {"lane": lane[first], "first": first, "count": count, "start": start[first]}
     index |= {"last_start": start[first + count - 1], "end": np.maximum.reduceat(end, first)}
-    margin = _NEAR_BLOCKS * BLOCK_ROWS * (index["last_start"] - index["start"]) / count
+    margin = _NEAR_BLOCKS * size * (index["last_start"] - index["start"]) / count
     is_kept = (index["end"] + margin >= wanted[0]) & (index["start"] - margin <= wanted[1])
     if not is_kept.all():
         rows = rows.take(np.repeat(first[is_kept], count[is_kept]) + _counting(count[is_kept]))

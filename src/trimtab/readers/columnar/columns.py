@@ -55,7 +55,8 @@ def _is_constant(values: np.ndarray) -> bool:
 
 def _narrow(values: np.ndarray) -> np.ndarray:
     if values.dtype.kind == "i" and len(values):
-        return values.astype(np.min_scalar_type(min(int(values.min()), -int(values.max()) - 1)), copy=False)
+        least, most = int(values.min()), int(values.max())
+        return values.astype(np.min_scalar_type(min(least, -most - 1) if least < 0 else most), copy=False)
     return values.view(np.uint8) if values.dtype == bool else values  # Arrow would pack flags into bits
 
 

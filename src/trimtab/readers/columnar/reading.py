@@ -102,17 +102,17 @@ class ColumnarTrace:
         of_lane = self._resources.get_indexer(self._rows.blocks["lane"].cat.categories)
         blocks = self._rows.touching(low[of_lane], high[of_lane])
         stored = self._stored(blocks, without=READINGS if numbered else ["turn"])
-        resource = self._cells["resource"].array.codes.astype(np.intp).take(stored["cell"].to_numpy())
+        resource = of_lane[blocks["lane"].array.codes]
+        since, until = (np.repeat(bound[resource], blocks["count"]) for bound in (low, high))
         start, end = stored["start_ms"].to_numpy(), stored["end_ms"].to_numpy()
-        until = high.take(resource)
-        kept = np.flatnonzero((end > low.take(resource)) & ((start < until) | (end <= until)))
+        kept = np.flatnonzero((end > since) & ((start < until) | (end <= until)))
         rows = self._as_rows(stored, kept)
         if numbered:
             cell = stored["cell"].to_numpy()[kept]
             rows["series"] = self._cells["series"].to_numpy()[cell]
             rows["turn"] = self._cells["first_turn"].to_numpy()[cell] + stored["turn"].to_numpy()[kept]
-        since = pd.Series(low, self._resources).replace(-np.inf, np.nan)
-        rows = rows if numbered else self._with_work(rows, self.outline.ranks.of_resource, since)
+        begins = pd.Series(low, self._resources).replace(-np.inf, np.nan)
+        rows = rows if numbered else self._with_work(rows, self.outline.ranks.of_resource, begins)
         messages = self._messages_between(low, high) if self.messages else self.outline.ranks.messages
         ranks = replace(self.outline.ranks, messages=messages, unmatched_messages=0)
         return replace(self.outline, rows=rows, ranks=ranks)
@@ -120,8 +120,13 @@ class ColumnarTrace:
     def _stored(self, blocks: pd.DataFrame, without: Sequence[str]) -> pd.DataFrame:
         """Return the blocks' rows, whose `cell` is a row of `_cells`."""
         stored = self._rows.take(blocks, without)
-        stored["cell"] = stored["cell"].to_numpy() + np.repeat(self._first_cell[blocks["batch"]], blocks["count"])
-        return stored
+        count = blocks["count"].to_numpy()
+        cell = stored["cell"].to_numpy() + np.repeat(self._first_cell[blocks["batch"]], count)
+        end = np.roll(stored["start_ms"].to_numpy(), -1)
+        end[np.cumsum(count) - 1] = blocks["end"]
+        if "end_ms" in stored:
+            end = np.where(stored["end_ms"].isna(), end, stored["end_ms"])
+        return pd.DataFrame({**stored, "cell": cell, "end_ms": end}, copy=False)
 
     def _as_rows(self, stored: pd.DataFrame, kept: Ints) -> pd.DataFrame:
         cell = stored["cell"].to_numpy()[kept]

@@ -1,11 +1,13 @@
 """Writing a trace's rows, its messages and what else is known of it.
 
 A batch's rows of one series on one resource form a cell. A row is stored with its cell in place of those words.
+If every row ends where the next begins, the batch has no end_ms.
 """
 
 import math
 from collections.abc import Iterable
 from dataclasses import fields
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -25,8 +27,10 @@ RECEIVERS_TIMES = ["receive_ms", "posted_ms", "probed_ms"]
 SENDERS_TIMES = ["send_ms", "send_done_ms"]
 ABOUT = "about.json"
 RESOURCES = "ranked"
-STORED_BYTES = 24
+STORED_BYTES = 10
 """For a row, at the least."""
+_ROWS_FOR_A_MESSAGE = 6
+"""A send, a receive and a wait, each after some work."""
 
 
 class About(BaseModel):
@@ -85,7 +89,9 @@ def _write_piece(rows: pd.DataFrame, folder: Path, number: int, wanted: Span) ->
     cells = rows[words].take(first).assign(count=count, start=start[first], last_start=start[last])
     write_frame(cells, folder, "cells", number)
     write_frame(rows.take(np.union1d(first, last_to_end)), folder, "outline", number)
-    others = {name: rows[name] for name in rows.columns.drop(words)}
+    lane = rows["resource"].array.codes
+    has_no_gaps = ((end[:-1] == start[1:]) | (lane[:-1] != lane[1:])).all()
+    others = {name: rows[name] for name in rows.columns.drop([*words, *["end_ms"] * has_no_gaps.item()])}
     stored = pd.DataFrame({**others, "cell": cell, "turn": turn}, copy=False)
     write_batch(stored, rows["resource"].array, start, end, folder, "rows", number, wanted)
 
@@ -126,15 +132,8 @@ def write_messages(pieces: Iterable[tuple[pd.DataFrame, int]], folder: Path) -> 
             times = [
                 messages[name].to_numpy() for name in messages.columns.intersection(SENDERS_TIMES + RECEIVERS_TIMES)
             ]
-            write_by_lane(
-                messages,
-                messages["receiver"].array,
-                np.fmin.reduce(times),
-                np.fmax.reduce(times),
-                folder,
-                "messages",
-                number,
-            )
+            start, end = reduce(np.fmin, times), reduce(np.fmax, times)
+            write_by_lane(messages, messages["receiver"].array, start, end, folder, "messages", number)
     write_frame(pd.DataFrame({"messages": [unmatched]}), folder, "unmatched")
 
 
@@ -144,7 +143,7 @@ def write_by_lane(
     order = lane_order(lane.codes, start)
     if (np.diff(order) < 0).any():
         rows, lane, start, end = rows.take(order), lane[order], start[order], end[order]
-    write_batch(rows, lane, start, end, folder, name, number)
+    write_batch(rows, lane, start, end, folder, name, number, rows_for_each=_ROWS_FOR_A_MESSAGE)
 
 
 def write_about(

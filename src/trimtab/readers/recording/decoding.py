@@ -77,12 +77,14 @@ def _varint(length: int) -> bytes:
 def _count(data: Ints, field_count: Ints, counts: Ints) -> int:
     """Count the whole records of each kind, and return where they end."""
     end = _HEADER_BYTES
-    while end < len(data) and 0 < data[end] < len(field_count):
-        tag = np.int64(data[end])
+    while end < len(data):
+        tag = np.uint64(data[np.uint64(end)])
+        if not 0 < data[np.uint64(end)] < len(field_count):
+            break
         at = end + 1
         fields_left = field_count[tag]
         while fields_left and at < len(data):
-            fields_left -= data[at] < 128
+            fields_left -= data[np.uint64(at)] < 128
             at += 1
         if fields_left or at - end > _LONGEST_FIELD * field_count[tag] + 1:
             return end
@@ -112,20 +114,22 @@ def _decode(
     """Fill `values` from whole records. A kind's fields lie `kept` apart. The last two arrays begin as zeros."""
     at = _HEADER_BYTES
     while at < len(data):
-        tag = np.int64(data[at])
+        tag = data[np.uint64(at)]
         at += 1
         row, stride = next_value[tag], kept[tag]
         next_value[tag] += 1
         value = 0
-        for field in range(field_count[tag]):
+        cell = row + 2 * stride
+        for field in range(np.uint64(field_count[tag])):
             value, at = _field(data, at)
             if chain[tag, field] >= 0:
-                value = _unchained(value, chain[tag, field], last, recent)
+                value = _unchained(value, np.uint64(chain[tag, field]), last, recent)
             if stride:
-                values[row + (2 + field) * stride] = value
+                values[np.uint64(cell)] = value
+                cell += stride
         if stride:
-            values[row] = position
-            values[row + stride] = at if tag == _TEXT else call
+            values[np.uint64(row)] = position
+            values[np.uint64(row + stride)] = at if tag == _TEXT else call
         at += value if tag == _TEXT else 0
         position += 1
         call += tag == _CALL
@@ -150,7 +154,7 @@ def _unchained(stored: int, chain: int, last: Ints, recent: Ints) -> int:
     if chain >= _HANDLE_CHAINS:
         last[chain] += stored
     elif stored & 1:
-        last[chain] = recent[chain, (stored >> 1) % _RECENT_HANDLES]
+        last[chain] = recent[chain, np.uint64((stored >> 1) % _RECENT_HANDLES)]
     else:
         last[chain] += stored >> 1
         recent[chain, np.uint64(last[chain]) % np.uint64(_RECENT_HANDLES)] = last[chain]

@@ -69,8 +69,7 @@ class MarkedTrace:
         if len(at := self._shown(path)):
             pair = path.rank[at].astype(np.int64) * len(STATES) + path.state[at]
             self._add(pair, on_the_path, np.full(len(at), _CRITICAL_PATH), path, at)
-        near = ((own.start > self.low) & (own.start - own.work < self.high))[own.pieces.call]
-        call, own_path, ms = own.pieces.call[near], own.pieces.path[near], own.pieces.ms[near]
+        call, own_path, ms = own.pieces.before((own.start > self.low) & (own.start - own.work < self.high), own.work)
         end = np.minimum(own.end[call - 1] + pd.Series(ms).groupby(call).cumsum().to_numpy(), own.start[call])
         start = np.where(np.diff(call, prepend=-1) > 0, own.end[call - 1], np.roll(end, 1))
         pieces = Stretches(window.rank[call], own_path, start, end, call)

@@ -114,5 +114,10 @@ def released(dependencies: Dependencies, start: Floats) -> Floats:
     return released_by(last_to_start(*dependencies[:-1], start)[0], start)
 
 
+@kernel
 def released_by(releaser: Ints, start: Floats) -> Floats:
-    return np.maximum(start, np.append(start, -np.inf).take(releaser))
+    times = start.copy()
+    for call in range(len(start)):
+        if releaser[call] != NO_CALL:
+            times[call] = max(start[call], start[np.uint32(releaser[call])])
+    return times

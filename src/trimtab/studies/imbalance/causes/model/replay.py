@@ -190,22 +190,28 @@ def _ends(
             stream += 1
             for at in range(first_joined[first], first_joined[first + 1]):
                 opens[joined[at]] = max(opens[joined[at]], times[first])
-    for signed in order:
-        call = np.uint32(signed)  # unsigned indices need no check for being negative
-        following = np.uint32(signed + 1)
+    has_floor = len(not_before) > 0
+    for turn in range(len(order)):
+        call = np.uint32(order[turn])
+        following = np.uint32(call + 1)
         time = times[call]
-        for at in range(np.uint32(first_awaited[call]), np.uint32(first_awaited[following])):
-            time = max(time, opens[np.uint32(awaited[at])])
+        at = first_awaited[call]
+        while at < first_awaited[following]:
+            time = max(time, opens[np.uint32(awaited[np.uint32(at)])])
+            at += 1
         time += transfer[call]
-        if len(not_before):
+        if has_floor:
             time = max(time, not_before[call])
         times[call] = time
-        if not is_last[call]:
-            time += work[following]
-            times[following] = time
-            for at in range(np.uint32(first_joined[following]), np.uint32(first_joined[following + 1])):
-                gate = np.uint32(joined[at])
-                opens[gate] = max(opens[gate], time)
+        if is_last[call]:
+            continue
+        time += work[following]
+        times[following] = time
+        at = first_joined[following]
+        while at < first_joined[np.uint32(following + 1)]:
+            gate = np.uint32(joined[np.uint32(at)])
+            opens[gate] = max(opens[gate], time)
+            at += 1
     return times
 
 

@@ -188,12 +188,6 @@ class RankRows:
     def operation(self) -> Ints:
         return np.array([call.operation for call in self.call_of_kind], np.int8).take(self.kind)
 
-    def per_ms(self, reading: str) -> Floats:
-        """Return a column over each row's length. The last entry is NaN, for the row -1."""
-        rate = np.full(len(self.start) + 1, np.nan)
-        np.divide(self.tasks.rows[reading].to_numpy(float), self.length, out=rate[:-1], where=self.length > 0)
-        return rate
-
     def where_kind(self, test: Callable[[str], object]) -> Flags:
         passes = np.array([bool(test(kind)) for kind in self.kinds], bool)
         return passes.take(self.kind) & (self.rank >= 0) if passes.any() else np.zeros(len(self.kind), bool)

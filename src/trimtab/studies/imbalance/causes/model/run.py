@@ -18,7 +18,7 @@ from trimtab.studies.imbalance.causes.model.rounds import Cells, RunRounds
 from trimtab.studies.imbalance.causes.model.rows import RankRows
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
 from trimtab.studies.imbalance.causes.model.window import Condensed, MatchCounts, Window, condensed
-from trimtab.support.grouping import numbered, sums
+from trimtab.support.grouping import sums
 from trimtab.support.room import require_memory
 
 NEGLIGIBLE = 0.001
@@ -125,9 +125,8 @@ class ModelledRun:
         """Each call path's own time on each rank that has any, by path x ranks + rank."""
         total = pd.Series([], np.empty(0, int), float)
         for window in self:
-            pieces = window.own.pieces
-            cell, pairs = numbered(window.path_in_run.take(pieces.path) * self.ranks + window.rank.take(pieces.call))
-            total = total.add(pd.Series(sums(cell, pieces.ms, len(pairs)), pairs), fill_value=0)
+            path, rank, ms = window.own.pieces.by_path_and_rank(window.rank, window.work)
+            total = total.add(pd.Series(ms, window.path_in_run[path] * self.ranks + rank), fill_value=0)
         return total
 
     @cached_property

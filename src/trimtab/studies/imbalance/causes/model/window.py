@@ -5,18 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.model.arrays import Flags, Floats, Ints, narrow
 from trimtab.model.calls import COLLECTIVES, Library, Operation
 from trimtab.model.trace import COUNTS
 from trimtab.studies.imbalance.causes.model import any_source
 from trimtab.studies.imbalance.causes.model.call_paths import Work
 from trimtab.studies.imbalance.causes.model.dependencies import Wait, released_by
 from trimtab.studies.imbalance.causes.model.messages import RECEIVING, SENDING
+from trimtab.studies.imbalance.causes.model.pieces import Pieces, pieces_of
 from trimtab.studies.imbalance.causes.model.replay import Graph
 from trimtab.studies.imbalance.causes.model.rounds import Rounds, RunRounds
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
 from trimtab.studies.imbalance.causes.model.stops import Stops, stops_of
-from trimtab.support.grouping import sums
+from trimtab.support.jit import kernel
 
 _NOTHING = np.empty(0)
 
@@ -39,16 +40,6 @@ class MatchCounts(NamedTuple):
     """By rank, as the next two are."""
     any_source_receives: Ints
     any_source_ms: Floats
-
-
-class Pieces(NamedTuple):
-    """The pieces of work that fill the time before each call, and the window's own tree of call paths."""
-
-    call: Ints
-    path: Ints
-    ms: Floats
-    parent_of_path: Ints
-    kind_of_path: Ints
 
 
 class Condensed(NamedTuple):
@@ -97,15 +88,14 @@ def condensed(model: RunModel, work: Work) -> Condensed:
     readings = {}
     unread_ms = {}
     for name in model.rows.tasks.rows.columns.intersection(["cpu_ms", *COUNTS]):
-        used = model.rows.per_ms(name)[work.row] * work.length
-        if (is_unread := np.isnan(used)).any():
-            unread_ms[name] = sums(work.call, work.length * is_unread, len(calls))
-            used[is_unread] = 0
-        readings[name] = sums(work.call, used, len(calls))
+        used, unread = _used(model, work, name)
+        readings[name] = used.astype(np.float32)  # they are interpolated, so seven digits are plenty
+        if unread.any():
+            unread_ms[name] = unread
     return Condensed(
         np.append(np.flatnonzero(calls.is_first), len(calls)),
         calls.rank[calls.is_first],
-        _narrow(calls.kind),
+        narrow(calls.kind),
         calls.owner[: 0 if calls.is_main[-1] else None],
         calls.start,
         calls.end,
@@ -123,7 +113,7 @@ def condensed(model: RunModel, work: Work) -> Condensed:
         calls.doing(*SENDING),
         model.replay.cut_calls,
         stops_of(model),
-        Pieces(work.call, _narrow(work.path), work.length, work.tree.parent, work.tree.kind),
+        pieces_of(work, calls.work),
         *_queued(model, work),
         readings,
         unread_ms,
@@ -131,18 +121,34 @@ def condensed(model: RunModel, work: Work) -> Condensed:
     )
 
 
-def _narrow(codes: Ints) -> Ints:
-    return codes.astype(np.min_scalar_type(-int(codes.max(initial=0)) - 2))
+def _used(model: RunModel, work: Work, reading: str) -> tuple[Floats, Floats]:
+    """Return, by call, what the work before it used, and how much of that work lacks the reading."""
+    rows = model.rows
+    return _shares(work.call, work.row, work.length, rows.tasks.rows[reading].to_numpy(), rows.length, len(model.calls))
+
+
+@kernel
+def _shares(call: Ints, row: Ints, ms: Floats, amount: Floats, row_ms: Floats, calls: int) -> tuple[Floats, Floats]:
+    """The first three are by piece of time, and the next two by row."""
+    used = np.zeros(calls)
+    unread_ms = np.zeros(calls)
+    for at in range(len(call)):
+        own = np.uint64(max(row[at], 0))
+        if row[at] < 0 or row_ms[own] <= 0 or np.isnan(amount[own]):
+            unread_ms[call[at]] += ms[at]
+        else:
+            used[np.uint32(call[at])] += np.float64(amount[own]) / row_ms[own] * ms[at]
+    return used, unread_ms
 
 
 def _queued(model: RunModel, work: Work) -> tuple[Floats, Floats]:
-    if "queued_ms" not in model.rows.tasks.rows:
+    rows, calls = model.rows, model.calls
+    if "queued_ms" not in rows.tasks.rows:
         return _NOTHING, _NOTHING
-    rate = model.rows.per_ms("queued_ms")
-    rate[np.isnan(rate)] = 0
-    in_transfer = rate[model.calls.row] * model.replay.transfer
-    in_work = sums(work.call, rate.take(work.row) * work.length, len(model.calls))
-    return in_transfer.astype(np.float32), in_work.astype(np.float32)
+    each = np.arange(len(calls), dtype=work.call.dtype)
+    queued = rows.tasks.rows["queued_ms"].to_numpy()
+    in_transfer = _shares(each, calls.row, model.replay.transfer, queued, rows.length, len(calls))[0]
+    return in_transfer.astype(np.float32), _used(model, work, "queued_ms")[0].astype(np.float32)
 
 
 def _tally(model: RunModel) -> MatchCounts:
@@ -229,5 +235,4 @@ class Window:
 
     def by_call(self, of_path: Floats | Flags) -> Floats:
         """Return the work before each call, with each piece weighted by its call path in the run."""
-        pieces = self.own.pieces
-        return sums(pieces.call, pieces.ms * of_path[self.path_in_run].take(pieces.path), len(self))
+        return self.own.pieces.weighted(of_path[self.path_in_run], self.work)
