@@ -27,7 +27,7 @@ import sys, pathlib
 from trimtab.readers.recording import folder, streams
 for job in folder.jobs_named_by(pathlib.Path(sys.argv[1])) if sys.argv[1:] else ():
     for file in folder.call_files(job):
-        streams.read_streams(job, [file])
+        streams.Gatherer(job).add(file)
 """
 
 

@@ -10,7 +10,7 @@ from trimtab.model.long_trace import ALWAYS, BYTES_FOR_A_ROW, MOST_ROWS_WHOLE, S
 from trimtab.model.trace import Tasks
 from trimtab.readers.columnar.batches import ROWS_AT_ONCE
 from trimtab.readers.columnar.reading import ColumnarTrace
-from trimtab.readers.columnar.writing import write_about, write_messages, write_rows
+from trimtab.readers.columnar.writing import Piece, write_about, write_messages, write_rows
 from trimtab.readers.ranks import calls_of
 from trimtab.readers.reader import Reader, ReadOptions
 from trimtab.readers.traces import read_trace, refuse_other_options
@@ -51,7 +51,7 @@ class TraceFiles:
         elif not shard.number:
             tasks = self.tasks
             parts = (tasks.rows[first : first + ROWS_AT_ONCE] for first in range(0, len(tasks.rows), ROWS_AT_ONCE))
-            write_rows((replace(tasks, rows=rows) for rows in parts), len(tasks.rows), folder, wanted)
+            write_rows((Piece(replace(tasks, rows=rows)) for rows in parts), len(tasks.rows), folder, wanted)
             write_messages([(tasks.ranks.messages, tasks.ranks.unmatched_messages)] if tasks.ranks else [], folder)
             write_about(tasks, folder)
 

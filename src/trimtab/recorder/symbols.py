@@ -12,7 +12,7 @@ from trimtab.readers.recording.folder import Place
 from trimtab.readers.recording.format import Record
 from trimtab.readers.recording.job import RecordedJob
 from trimtab.readers.recording.places import NO_MODULE, call_instructions, located
-from trimtab.readers.recording.streams import read_streams
+from trimtab.readers.recording.streams import skimmed
 
 _FUNCTION = re.compile(r"^([^\s@]+)\S* [TtWwi] ([0-9a-f]+) ([0-9a-f]+)$", re.MULTILINE)
 _CLONE = re.compile(r"(\.(constprop|isra|part|cold|lto_priv|llvm|localalias)(\.\d+)?)+$")
@@ -20,7 +20,7 @@ _IN_A_FORTRAN_MODULE = re.compile(r"^__(\w+?)_MOD_(\w+)")
 
 
 def places_in(jobs: Sequence[Path]) -> dict[str, dict[int, Place]]:
-    found = pd.concat([table for job in jobs for table in _addresses(RecordedJob(read_streams(job, thinned=True)))])
+    found = pd.concat([table for job in jobs for table in _addresses(RecordedJob(skimmed(job)))])
     found = found[found["module"] != NO_MODULE].groupby(["module", "offset"], as_index=False)["is_site"].any()
     places = {}
     for module, own in found.groupby("module"):

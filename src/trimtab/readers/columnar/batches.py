@@ -83,6 +83,13 @@ def write_batch(
     write_frame(pd.DataFrame(index), folder, f"index.{name}", number)
 
 
+def write_left_out(stretches: pd.DataFrame, folder: Path, name: str, number: int) -> None:
+    """Add blocks that were never read to the index: lane, start, end and count. Their files sort after the others."""
+    if len(stretches):
+        blocks = stretches.assign(first=_LEFT_OUT, last_start=stretches["end"])
+        write_frame(blocks, folder, f"index.{name}-left_out", number)
+
+
 def _counting(counts: Ints) -> Ints:
     """Count from 0 up to each of these, one after the other."""
     return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)

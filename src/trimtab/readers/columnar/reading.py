@@ -58,7 +58,7 @@ class ColumnarTrace:
         for name in self._words.drop("role"):
             self._cells[name] = self._cells[name].cat.set_categories(rows[name].cat.categories)
         self._number_the_cells()
-        self.rows = int(self._cells["count"].sum())
+        self.rows = int(self._rows.blocks["count"].sum())
         self.messages = int(self._messages.blocks["count"].sum())
 
     def _with_work(self, rows: pd.DataFrame, of_resource: pd.Series, since: pd.Series | None = None) -> pd.DataFrame:

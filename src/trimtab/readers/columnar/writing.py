@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from dataclasses import fields
 from functools import reduce
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from pydantic import BaseModel
 from trimtab.model.arrays import Floats, Ints, lane_order
 from trimtab.model.long_trace import Span
 from trimtab.model.trace import Ranks, Rerun, Tasks
-from trimtab.readers.columnar.batches import write_batch, write_frame
+from trimtab.readers.columnar.batches import write_batch, write_frame, write_left_out
 from trimtab.support.jit import kernel
 from trimtab.support.progress import progress
 from trimtab.support.room import require_disk
@@ -54,16 +55,23 @@ class About(BaseModel):
 OF_RANKS = [field.name for field in fields(Ranks) if field.name in About.model_fields]
 
 
-def write_rows(pieces: Iterable[Tasks], expected_rows: int, folder: Path, wanted: Span) -> None:
+class Piece(NamedTuple):
+    tasks: Tasks
+    left_out: pd.DataFrame = pd.DataFrame({"count": []})
+    """As `write_left_out` takes it."""
+
+
+def write_rows(pieces: Iterable[Piece], expected_rows: int, folder: Path, wanted: Span) -> None:
     """Write the rows of each piece, and whatever its table of resources says."""
     if np.isinf(wanted).any():
         require_disk(folder, STORED_BYTES * expected_rows, f"keeping {expected_rows:,} rows in columns")
     with progress("reading", expected_rows) as advance:
-        for number, piece in enumerate(pieces):
+        for number, (piece, left_out) in enumerate(pieces):
+            write_left_out(left_out, folder, "rows", number)
             _write_piece(piece.rows, folder, number, (wanted[0] - piece.origin_ms, wanted[1] - piece.origin_ms))
             resources = piece.resources.reset_index(names="resource").assign(origin_ms=piece.origin_ms)
             write_frame(resources, folder, "resources", number)
-            advance(len(piece.rows))
+            advance(len(piece.rows) + left_out["count"].sum())
 
 
 def _in_order(rows: pd.DataFrame, lane: Ints, start: Floats) -> pd.DataFrame:
@@ -129,12 +137,14 @@ def write_messages(pieces: Iterable[tuple[pd.DataFrame, int]], folder: Path) -> 
     for number, (messages, lost) in enumerate(pieces):
         unmatched += lost
         if len(messages):
-            times = [
-                messages[name].to_numpy() for name in messages.columns.intersection(SENDERS_TIMES + RECEIVERS_TIMES)
-            ]
-            start, end = reduce(np.fmin, times), reduce(np.fmax, times)
-            write_by_lane(messages, messages["receiver"].array, start, end, folder, "messages", number)
+            write_by_lane(messages, messages["receiver"].array, *times_of(messages), folder, "messages", number)
     write_frame(pd.DataFrame({"messages": [unmatched]}), folder, "unmatched")
+
+
+def times_of(messages: pd.DataFrame) -> tuple[Floats, Floats]:
+    """Return the earliest and the latest time of each message, or of each side of one."""
+    times = [messages[name].to_numpy() for name in messages.columns.intersection(SENDERS_TIMES + RECEIVERS_TIMES)]
+    return reduce(np.fmin, times), reduce(np.fmax, times)
 
 
 def write_by_lane(

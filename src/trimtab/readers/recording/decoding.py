@@ -20,7 +20,7 @@ PLACE = ["position", "call"]
 _FIELD_COUNT = np.array([0, *(len(raw.fields_of(record)) for record in Record)])
 _CHAIN = np.full((_TAGS, _FIELD_COUNT.max()), raw.NO_CHAIN)
 for _record in Record:
-    _CHAIN[_record, : _FIELD_COUNT[_record]] = [raw.chain_of(field) for field in raw.fields_of(_record)]
+    _CHAIN[_record, : _FIELD_COUNT[_record]] = [raw.chain_of(name) for name in raw.fields_of(_record)]
 _HEADER_BYTES = raw.HEADER_BYTES
 _CHAINS = len(raw.CHAINS)
 _HANDLE_CHAINS = raw.HANDLE_CHAINS
@@ -30,8 +30,16 @@ _TEXT = Record.TEXT.value
 _CALL = Record.CALL.value
 
 
-def decoded(data: Ints, records: int, calls: int, wanted: Iterable[Record]) -> tuple[dict[Record, Ints], int, int]:
-    """Return the wanted kinds as arrays of fields x records, the number of records, and where the sound data ends."""
+Tables = dict[Record, Ints]
+"""An array for each kind, with a row for each of PLACE and of its fields."""
+
+
+def field(tables: Tables, record: Record, name: str) -> Ints:
+    return tables[record][len(PLACE) + raw.fields_of(record).index(name)]
+
+
+def decoded(data: Ints, records: int, wanted: Iterable[Record]) -> tuple[Tables, int, int]:
+    """Return the wanted kinds, the number of records, and where the sound data ends."""
     counts = np.zeros(_TAGS, np.int64)
     end = _count(data, _FIELD_COUNT, counts)
     kept = counts * np.isin(np.arange(_TAGS), list(wanted))
@@ -39,7 +47,7 @@ def decoded(data: Ints, records: int, calls: int, wanted: Iterable[Record]) -> t
     firsts = np.cumsum(kept * widths) - kept * widths
     values = np.empty(kept @ widths, np.int64)
     memory = np.zeros(_CHAINS, np.int64), np.zeros((_HANDLE_CHAINS, _RECENT_HANDLES), np.int64)
-    _decode(data[:end], _FIELD_COUNT, _CHAIN, firsts.copy(), kept, values, records, calls, *memory)
+    _decode(data[:end], _FIELD_COUNT, _CHAIN, firsts.copy(), kept, values, records, *memory)
     tables = {one: values[firsts[one] :][: kept[one] * widths[one]].reshape(widths[one], -1) for one in Record}
     return tables, int(counts.sum()), end
 
@@ -57,7 +65,7 @@ def content_of(path: Path) -> Ints:
 def with_other_texts(path: Path, change: Callable[[str], str]) -> bytes:
     """Return a thread's file with each of its texts changed, such as the node's name and the paths of libraries."""
     data = content_of(path)
-    texts = decoded(data, 0, 0, [Record.TEXT])[0][Record.TEXT]
+    texts = decoded(data, 0, [Record.TEXT])[0][Record.TEXT]
     content = data.tobytes()
     pieces = []
     done = 0
@@ -107,12 +115,12 @@ def _decode(
     kept: Ints,
     values: Ints,
     position: int,
-    call: int,
     last: Ints,
     recent: Ints,
 ) -> None:
     """Fill `values` from whole records. A kind's fields lie `kept` apart. The last two arrays begin as zeros."""
     at = _HEADER_BYTES
+    call = 0
     while at < len(data):
         tag = data[np.uint64(at)]
         at += 1
@@ -120,10 +128,10 @@ def _decode(
         next_value[tag] += 1
         value = 0
         cell = row + 2 * stride
-        for field in range(np.uint64(field_count[tag])):
+        for nth in range(np.uint64(field_count[tag])):
             value, at = _field(data, at)
-            if chain[tag, field] >= 0:
-                value = _unchained(value, np.uint64(chain[tag, field]), last, recent)
+            if chain[tag, nth] >= 0:
+                value = _unchained(value, np.uint64(chain[tag, nth]), last, recent)
             if stride:
                 values[np.uint64(cell)] = value
                 cell += stride

@@ -1,20 +1,32 @@
 """Reading a long recording a few ranks at a time. The ends of messages wait on the disk, by sender, to be paired."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from trimtab.model.long_trace import Shard, Span
+from trimtab.model.long_trace import ALWAYS, LeftOutError, Shard, Span
 from trimtab.model.trace import Tasks, no_messages
-from trimtab.readers.columnar.batches import ROWS_AT_ONCE, Batches, read_frames, write_frame
-from trimtab.readers.columnar.writing import RESOURCES, write_about, write_by_lane, write_messages, write_rows
+from trimtab.readers.columnar.batches import ROWS_AT_ONCE, Batches, read_frames, write_frame, write_left_out
+from trimtab.readers.columnar.writing import (
+    RESOURCES,
+    Piece,
+    times_of,
+    write_about,
+    write_by_lane,
+    write_messages,
+    write_rows,
+)
 from trimtab.readers.recording import folder as layout
+from trimtab.readers.recording.decoding import Tables, field
+from trimtab.readers.recording.format import Record
 from trimtab.readers.recording.job import RecordedJob
-from trimtab.readers.recording.pairing import Ends, paired
-from trimtab.readers.recording.streams import read_streams
+from trimtab.readers.recording.pairing import Alone, Ends, paired
+from trimtab.readers.recording.streams import Gatherer
 from trimtab.readers.recording.tasks import Recording
+from trimtab.readers.recording.thinning import Thinned, excerpt
 from trimtab.support.ahead import one_ahead
 from trimtab.support.grouping import numbered
 from trimtab.support.progress import progress
@@ -24,31 +36,53 @@ _BYTES_AT_ONCE = ROWS_AT_ONCE * layout.BYTES_IN_A_ROW
 _MEMORY_FOR_A_BYTE = 40
 _AMPLE_MEMORY = 2e9
 """With this much, twice as many bytes are read at once. Reading is then a sixth quicker, and takes 200 MB more."""
+_LEAST_SHARE = 0.1
+"""An excerpt counts as this much of its file at least, so that progress shows."""
+_EXCERPT = "excerpt"
 
 
 def store_rows(path: Path, shard: Shard, folder: Path, wanted: Span, threads: int) -> None:
     recording = Recording(path, is_whole=False)
-    files = recording.job.streams.files
-    files = files[files["rank"].isin(recording.job.processes.index)]
-    size = pd.Series([file.stat().st_size for file in files["path"]], files["rank"]).groupby(level=0).sum()
+    job, until_ms = recording.job, recording.ending.whole_until_ms
+    files = job.streams.files[job.streams.files["rank"].isin(job.processes.index)]
+    files = files.assign(size=[file.stat().st_size for file in files["path"]])
+    size = files.groupby("rank")["size"].sum()
     what = f"{path}: reading rank {size.idxmax()}, the one with most calls,"
     require_memory(_MEMORY_FOR_A_BYTE * size.max(), what, "use a larger machine, or record a shorter run")
-    own = size.iloc[shard.share(len(size))]
-    at_once = _BYTES_AT_ONCE * (2 if free_memory() > _AMPLE_MEMORY else 1)
+    own = files[files["rank"].isin(size.index[shard.share(len(size))])]
 
-    def of_ranks(ranks: pd.Index) -> tuple[pd.DataFrame, pd.DataFrame, Ends]:
-        streams = read_streams(recording.job.streams.job, files["path"][files["rank"].isin(ranks)])
-        return recording.of_ranks(RecordedJob(streams, recording.job))
-
-    def pieces() -> Iterator[Tasks]:
-        read = (of_ranks(ranks.index) for _, ranks in own.groupby(own.cumsum() // at_once))
-        for number, (rows, resources, ends) in enumerate(one_ahead(read, threads)):
+    def pieces() -> Iterator[Piece]:
+        read = map(recording.of_ranks, _some_ranks(job, own, wanted if np.isinf(until_ms) else ALWAYS))
+        for number, (rows, resources, ends, left_out) in enumerate(one_ahead(read, threads)):
             _write_ends(ends, folder, number)
-            yield Tasks(rows, resources.assign(until_ms=recording.ending.whole_until_ms))
+            if len(left_out):
+                write_frame(pd.DataFrame({"from_ms": [wanted[0]]}), folder, _EXCERPT)
+            yield Piece(Tasks(rows, resources.assign(until_ms=until_ms)), left_out)
 
-    write_rows(pieces(), int(own.sum()) // layout.BYTES_IN_A_ROW, folder, wanted)
+    write_rows(pieces(), int(own["size"].sum()) // layout.BYTES_IN_A_ROW, folder, wanted)
     if not shard.number:
         write_about(recording.as_tasks(pd.DataFrame(), pd.DataFrame({"rank": []}), no_messages(), 0), folder)
+
+
+def _some_ranks(job: RecordedJob, files: pd.DataFrame, wanted: Span) -> Iterator[RecordedJob]:
+    """Yield as many at a time as may be in memory. Of a rank with one calling thread, a range takes an excerpt."""
+    at_once = _BYTES_AT_ONCE * (2 if free_memory() > _AMPLE_MEMORY else 1)
+
+    def in_the_range(file: int, tables: Tables) -> Thinned:
+        start = field(tables, Record.CALL, "start")
+        return excerpt(tables, *np.searchsorted(job.ms(np.array([file]), start), wanted))
+
+    gatherer, gathered = Gatherer(job.streams.job), 0.0
+    for _, own in files.groupby("rank"):
+        if gathered >= at_once:
+            yield RecordedJob(gatherer.streams(), job)
+            gatherer, gathered = Gatherer(job.streams.job), 0.0
+        is_whole = wanted == ALWAYS or job.has_calls[own.index].sum() > 1
+        for file, path, size in zip(own.index, own["path"], own["size"], strict=True):
+            kept = gatherer.add(path, Thinned if is_whole else partial(in_the_range, file))
+            gathered += size * max(kept, _LEAST_SHARE)
+    if gathered:
+        yield RecordedJob(gatherer.streams(), job)
 
 
 def _write_ends(ends: Ends, folder: Path, number: int) -> None:
@@ -69,14 +103,30 @@ def store_messages(path: Path, shard: Shard, of_rows: Sequence[Path], folder: Pa
     own = size.iloc[shard.share(len(size))]
     empty = [read_frames(of_rows, f"no.{name}")[0] for name in Ends._fields]
 
+    of_an_excerpt = read_frames(of_rows, _EXCERPT)[0]
+
     def pieces() -> Iterator[tuple[pd.DataFrame, int]]:
         with progress("matching messages", own.sum()) as advance:
-            for _, senders in own.groupby(own.cumsum() // ROWS_AT_ONCE):
+            for number, senders in own.groupby(own.cumsum() // ROWS_AT_ONCE):
                 found = (one.take(one.blocks[one.blocks["lane"].isin(senders.index)]) for one in stored)
                 ends = Ends._make(table if len(table) else none for table, none in zip(found, empty, strict=True))
-                yield paired(ends, resources.index, until_ms)
+                messages, alone = paired(ends, resources.index, until_ms)
+                if of_an_excerpt.empty:
+                    yield messages, alone.until(until_ms)
+                elif alone.show_a_loss(ends):
+                    raise LeftOutError  # only all ends tell how many messages are lost
+                else:
+                    write_left_out(_stretches(alone, of_an_excerpt["from_ms"].item()), folder, "messages", number)
+                    yield messages, 0
                 advance(senders.sum())
 
     write_messages(pieces(), folder)
     if not shard.number:
         write_frame(resources.reset_index(names="resource"), folder, RESOURCES)
+
+
+def _stretches(alone: Alone, from_ms: float) -> pd.DataFrame:
+    """Return the stretch before the range in which messages lack a side, and the one after."""
+    start, end = map(np.concatenate, zip(*map(times_of, alone), strict=True))
+    sides = pd.DataFrame({"start": start, "end": end}).groupby(end < from_ms).agg({"start": "min", "end": "max"})
+    return sides.assign(lane=pd.Categorical([_EXCERPT] * len(sides)), count=0)

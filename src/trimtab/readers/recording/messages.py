@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from trimtab.model.arrays import Flags, lane_order
+from trimtab.model.arrays import Flags, Ints, lane_order
 from trimtab.model.calls import Operation, call_named
 from trimtab.readers.recording.communicators import UNKNOWN, Communicators
 from trimtab.readers.recording.format import ANY, Record
@@ -14,6 +14,7 @@ from trimtab.readers.recording.frames import nearest, numbers_for, picked, stack
 from trimtab.readers.recording.job import NO_CALL, RecordedJob
 from trimtab.readers.recording.pairing import CHANNEL, Ends
 from trimtab.readers.recording.streams import numbers_in
+from trimtab.support.jit import kernel
 
 _SYNCHRONOUS = ["MPI_Ssend", "MPI_Issend", "MPI_Ssend_init"]
 _BUFFERED = ["MPI_Bsend", "MPI_Ibsend", "MPI_Bsend_init"]
@@ -130,7 +131,7 @@ class Traffic:
             own = {"resource": resource[call.to_numpy()], **{name: table[name].to_numpy() for name in [*keys, "turn"]}}
             return pd.DataFrame(own | {name: np.asarray(cells) for name, cells in columns.items()}, copy=False)
 
-        sends, receives = _in_turn(self._sends()), _in_turn(self._receives())
+        sends, receives = (_in_turn(ends, self.job.streams.stands_for) for ends in (self._sends(), self._receives()))
         offers = self.collectives.assign(sender=self.collectives["rank"])
         may_skip = [name for name in self.job.call_names.categories if not call_named(name).must_synchronise]
         offers = offers[self._is_one_of(offers["call"], may_skip)]
@@ -198,11 +199,21 @@ class Traffic:
         return pairs[pairs["sender"] != pairs["rank"]]
 
 
-def _in_turn(ends: pd.DataFrame) -> pd.DataFrame:
+def _in_turn(ends: pd.DataFrame, stands_for: pd.Series) -> pd.DataFrame:
     """Number each channel's ends in the order in which they were posted."""
     channel = numbers_for([ends[name].to_numpy() for name in CHANNEL])
     order = lane_order(channel, ends["end"].to_numpy(), ends["position"].to_numpy())
-    counts = np.bincount(channel)
-    turn = np.empty(len(ends), np.int64)
-    turn[order] = np.arange(len(ends)) - np.repeat(np.cumsum(counts) - counts, counts)
-    return with_columns(ends, turn=turn)
+    weight = stands_for.reindex(ends["position"], fill_value=1).to_numpy() if len(stands_for) else np.ones_like(order)
+    return with_columns(ends, turn=_turns(order, channel, weight))
+
+
+@kernel
+def _turns(order: Ints, channel: Ints, weight: Ints) -> Ints:
+    turns = np.empty(len(order), np.int64)
+    turn = -1
+    for at in range(len(order)):
+        if at and channel[order[at]] != channel[order[at - 1]]:
+            turn = -1
+        turn += weight[order[at]]
+        turns[order[at]] = turn
+    return turns

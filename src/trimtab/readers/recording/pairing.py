@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from trimtab.model.arrays import Ints, lane_order
+from trimtab.model.arrays import Flags, Ints, lane_order
 from trimtab.readers.recording.communicators import UNKNOWN
 from trimtab.readers.recording.frames import numbers_for
 from trimtab.support.lanes import last_at_or_before
@@ -25,18 +25,30 @@ class Ends(NamedTuple):
     """What each member of those gets."""
 
 
-def paired(ends: Ends, resources: pd.Index, until_ms: float) -> tuple[pd.DataFrame, int]:
-    """Return the messages up to that time, and how many ends have no other."""
+class Alone(NamedTuple):
+    """The ends that have no other."""
+
+    sends: pd.DataFrame
+    receives: pd.DataFrame
+
+    def until(self, ms: float) -> int:
+        return int((self.sends["send_ms"] <= ms).sum() + (self.receives["receive_ms"] <= ms).sum())
+
+    def show_a_loss(self, ends: Ends) -> bool:
+        """Whether one is its channel's last, or never ends. In an excerpt, any other has a side that was left out."""
+        lasts = (_is_last_of_its_channel(own)[alone.index] for own, alone in zip(ends, self, strict=False))
+        return any(is_last.any() for is_last in lasts) or self.receives["receive_ms"].isna().any()
+
+
+def paired(ends: Ends, resources: pd.Index, until_ms: float) -> tuple[pd.DataFrame, Alone]:
+    """Return the messages up to that time, and the ends that are left."""
     sends, receives, offers, takings = ends
     send, receive = _with_equal(sends, receives, CHANNEL)
     is_whole = receives["receive_ms"].notna().to_numpy()[receive]
     for name in ("comm", "sender", "receiver"):
         is_whole &= sends[name].to_numpy()[send] != UNKNOWN
     send, receive = send[is_whole], receive[is_whole]
-    alone = sum(
-        np.count_nonzero(np.delete(times.to_numpy(), matched) <= until_ms)
-        for times, matched in ((sends["send_ms"], send), (receives["receive_ms"], receive))
-    )
+    alone = Alone(_without(sends, send), _without(receives, receive))
     messages = _joined(sends, send, receives, receive, resources)
     if len(takings):
         offer, taking = _with_equal(offers, takings, _COLLECTIVE)
@@ -44,7 +56,15 @@ def paired(ends: Ends, resources: pd.Index, until_ms: float) -> tuple[pd.DataFra
         messages = pd.concat([messages, in_collectives.assign(any_source=False, is_synchronous=False)])
     messages["send_done_ms"] = messages["send_done_ms"].where(messages["send_done_ms"] <= until_ms)
     is_recorded = (messages["send_ms"] <= until_ms) & (messages["receive_ms"] <= until_ms)
-    return messages[is_recorded].reset_index(drop=True), int(alone)
+    return messages[is_recorded].reset_index(drop=True), alone
+
+
+def _without(ends: pd.DataFrame, rows: Ints) -> pd.DataFrame:
+    return ends.take(np.delete(np.arange(len(ends)), rows))
+
+
+def _is_last_of_its_channel(ends: pd.DataFrame) -> Flags:
+    return (ends["turn"] == ends.groupby(CHANNEL)["turn"].transform("max")).to_numpy()
 
 
 def _with_equal(left: pd.DataFrame, right: pd.DataFrame, keys: list[str]) -> tuple[Ints, Ints]:

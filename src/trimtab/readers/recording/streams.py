@@ -1,6 +1,6 @@
 """From the files of one MPI job to a table for each kind of record."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,16 +10,13 @@ import pandas as pd
 from trimtab.errors import InputError
 from trimtab.model.arrays import Ints
 from trimtab.readers.recording import format as raw
-from trimtab.readers.recording.decoding import PLACE, content_of, decoded
+from trimtab.readers.recording.decoding import PLACE, Tables, content_of, decoded
 from trimtab.readers.recording.folder import call_files
 from trimtab.readers.recording.format import Record
-from trimtab.support.jit import kernel
+from trimtab.readers.recording.thinning import OUTLINED, Thinned, followers, outline
+from trimtab.support.progress import progress
 
 MAX_RANKS = 1 << 22
-_OUTLINED = {
-    *(Record.TEXT, Record.PROCESS, Record.THREAD, Record.MODULE, Record.SITE, Record.COMMUNICATOR),
-    *(Record.OFFSET, Record.THREAD_TIME, Record.RUN, Record.CALL, Record.READING, Record.SAMPLE, Record.BLOCKED),
-}
 
 
 @dataclass(frozen=True)
@@ -31,6 +28,9 @@ class Streams:
     """path, rank, errno (why the writing stopped, or 0) and is_damaged."""
     tables: dict[Record, pd.DataFrame]
     texts: list[str]
+    left_out: pd.DataFrame
+    stands_for: pd.Series
+    """These two are those of `Thinned`: one with `file`, and one by position."""
 
     def __getitem__(self, record: Record) -> pd.DataFrame:
         return self.tables[record]
@@ -43,7 +43,7 @@ class Streams:
     def runs_before(self, record: Record) -> dict[int, tuple[tuple[int, int, int], ...]]:
         """Return the runs of numbers that come straight before records of this kind, by those records' rows."""
         runs = self[Record.RUN]
-        owner = pd.Index(self[record]["position"]).get_indexer(_followers(runs["position"].to_numpy()))
+        owner = pd.Index(self[record]["position"]).get_indexer(followers(runs["position"].to_numpy()))
         self.require(runs["count"].between(1, MAX_RANKS))
         found: dict[int, list[tuple[int, int, int]]] = {}
         for row, run in zip(owner[owner >= 0], runs.loc[owner >= 0, ["first", "stride", "count"]].values, strict=True):
@@ -59,70 +59,66 @@ def numbers_in(runs: tuple[tuple[int, int, int], ...]) -> Ints:
     return np.concatenate([np.empty(0, int), *(first + stride * np.arange(count) for first, stride, count in runs)])
 
 
-def read_streams(job: Path, paths: Iterable[Path] | None = None, thinned: bool = False) -> Streams:
-    """Read these files of a job, or all. If `thinned`, keep only what describes the job: see `_thinned`."""
-    parts: dict[Record, list[Ints]] = {record: [] for record in Record}
-    files = []
-    texts = []
-    records = calls = 0
-    for path in call_files(job) if paths is None else paths:
+class Gatherer:
+    """Reads some of a job's files, one by one."""
+
+    def __init__(self, job: Path, wanted: Iterable[Record] = Record) -> None:
+        self._job = job
+        self._wanted = wanted
+        self._parts: list[Thinned] = []
+        self._files: list[tuple[Path, int, int, bool]] = []
+        self._texts: list[str] = []
+        self._records = self._calls = 0
+
+    def add(self, path: Path, thinned: Callable[[Tables], Thinned] = Thinned) -> float:
+        """Return the share of the file's calls that is kept."""
         data = content_of(path)
-        own, its_records, end = decoded(data, records, 0 if thinned else calls, _OUTLINED if thinned else Record)
-        records += its_records
-        own = _thinned(own, calls) if thinned else own
-        calls += own[Record.CALL].shape[1]
-        for record, table in own.items():
-            if record == Record.TEXT:  # its second field is where the text is
-                texts += [
-                    data[at : at + length].tobytes().decode(errors="replace") for _, at, length in table.T.tolist()
-                ]
-            else:
-                table[1, np.searchsorted(table[1], calls) :] = -1
-            parts[record].append(table)
+        tables, records, end = decoded(data, self._records, self._wanted)
+        part = thinned(tables)
+        calls = part.tables[Record.CALL].shape[1]
+        for record, table in part.tables.items():
+            if table.size and record not in (Record.TEXT, Record.CALL):
+                past = np.searchsorted(table[1], calls)
+                table[1, :past] += self._calls
+                table[1, past:] = -1
+        for _, at, length in tables[Record.TEXT].T.tolist():  # its second field is where the text is
+            self._texts.append(data[at : at + length].tobytes().decode(errors="replace"))
         errno = data[len(raw.MAGIC) + 1] if len(data) >= raw.HEADER_BYTES else 0
-        files.append((path, _rank_of(path), int(errno), bool(data[end:].any())))
-    tables = {record: _joined(record, parts.pop(record)) for record in Record}
-    return Streams(job, pd.DataFrame(files, columns=["path", "rank", "errno", "is_damaged"]), tables, texts)
+        self._files.append((path, _rank_of(path), int(errno), bool(data[end:].any())))
+        self._parts.append(part)
+        self._records += records
+        self._calls += calls
+        return calls / max(1, tables[Record.CALL].shape[1])
+
+    def streams(self) -> Streams:
+        parts, self._parts = self._parts, []
+        position, count = np.concatenate([part.stands_for for part in parts]).T
+        return Streams(
+            self._job,
+            pd.DataFrame(self._files, columns=["path", "rank", "errno", "is_damaged"]),
+            {one: _joined([*PLACE, *raw.fields_of(one)], [part.tables[one] for part in parts]) for one in Record},
+            self._texts,
+            _joined(["start", "end", "calls"], [part.left_out.T for part in parts]),
+            pd.Series(count, position),
+        )
 
 
-def _thinned(tables: dict[Record, Ints], calls_before: int) -> dict[Record, Ints]:
-    """Keep a file's first and last call at each site and reading, each address once, and no message."""
-    site = tables[Record.CALL][len(PLACE)]
-    made = tables[Record.COMMUNICATOR][1]
-    calls = np.union1d(_first_and_last(site, tables[Record.SITE].shape[1]), made[made < len(site)])
-    kept: dict[Record, Ints | slice] = dict.fromkeys(Record, slice(None))
-    kept[Record.CALL] = calls
-    readings = tables[Record.READING].shape[1]
-    kept[Record.READING] = np.unique([0, readings - 1])[:readings]
-    for record, addresses in ((Record.SAMPLE, 1), (Record.BLOCKED, 2)):
-        table = tables[record]
-        modules_before = np.searchsorted(tables[Record.MODULE][0], table[0])
-        kept[record] = np.flatnonzero(~pd.DataFrame(table[-addresses:].T).assign(of=modules_before).duplicated())
-    described = np.append(tables[Record.PROCESS][0], tables[Record.COMMUNICATOR][0])
-    kept[Record.RUN] = np.flatnonzero(np.isin(_followers(tables[Record.RUN][0]), described))
-    thinned = {record: table[:, kept[record]].copy() for record, table in tables.items()}
-    for record, table in thinned.items():
-        if record != Record.TEXT:
-            table[1] = calls_before + np.searchsorted(calls, table[1])
-    return thinned
+def read_streams(job: Path) -> Streams:
+    gatherer = Gatherer(job)
+    for path in call_files(job):
+        gatherer.add(path)
+    return gatherer.streams()
 
 
-@kernel
-def _first_and_last(site: Ints, sites: int) -> Ints:
-    """Return each site's first and last call. A site that the file does not name counts as one more."""
-    found = np.full((sites + 1, 2), -1)
-    for call in range(len(site)):
-        own = site[call] if 0 <= site[call] < sites else sites
-        if found[own, 0] < 0:
-            found[own, 0] = call
-        found[own, 1] = call
-    return found.ravel()[found.ravel() >= 0]
-
-
-def _followers(position: Ints) -> Ints:
-    """Return the position of the first other record after each of these RUN records."""
-    is_last = np.diff(position, append=np.iinfo(np.int64).max) > 1
-    return (position[is_last] + 1)[np.cumsum(is_last) - is_last]
+def skimmed(job: Path) -> Streams:
+    """Read only what describes the job."""
+    files = call_files(job)
+    gatherer = Gatherer(job, OUTLINED)
+    with progress("skimming", len(files)) as advance:
+        for path in files:
+            gatherer.add(path, outline)
+            advance(1)
+    return gatherer.streams()
 
 
 def _rank_of(path: Path) -> int:
@@ -132,8 +128,7 @@ def _rank_of(path: Path) -> int:
     return int(rank)
 
 
-def _joined(record: Record, parts: list[Ints]) -> pd.DataFrame:
-    names = [*PLACE, *raw.fields_of(record)]
+def _joined(names: list[str], parts: list[Ints]) -> pd.DataFrame:
     columns = dict(zip(names, np.concatenate(parts, axis=1) if parts[1:] else parts[0], strict=True))
     file = np.repeat(np.arange(len(parts), dtype=np.int32), [part.shape[1] for part in parts])
     return pd.DataFrame({**columns, "file": file}, copy=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,18 +20,26 @@ from trimtab.readers.recording.messages import Traffic
 from trimtab.readers.recording.pairing import Ends, paired
 from trimtab.readers.recording.places import Names
 from trimtab.readers.recording.processes import process_table, thread_table
-from trimtab.readers.recording.streams import Streams, read_streams
+from trimtab.readers.recording.streams import read_streams, skimmed
 from trimtab.support.names import listed
-from trimtab.support.progress import progress
+
+
+class Part(NamedTuple):
+    rows: pd.DataFrame
+    resources: pd.DataFrame
+    ends: Ends
+    left_out: pd.DataFrame
+    """The stretches that an excerpt does not have whole: lane, start, end, and about the `count` of lacking rows."""
 
 
 def read_recording(path: Path) -> Tasks:
     recording = Recording(path, is_whole=True)
-    rows, resources, ends = recording.of_ranks(recording.job)
+    rows, resources, ends, _ = recording.of_ranks(recording.job)
     if not (rows["role"] == Role.BUSY).any():
         notes = recording.ending.notes
         raise InputError(" ".join([f"{path}: a rank ended before its first call after MPI_Init.", *notes]))
-    return recording.as_tasks(rows, resources, *paired(ends, resources.index, recording.ending.whole_until_ms))
+    messages, alone = paired(ends, resources.index, recording.ending.whole_until_ms)
+    return recording.as_tasks(rows, resources, messages, alone.until(recording.ending.whole_until_ms))
 
 
 class Recording:
@@ -43,17 +52,17 @@ class Recording:
         run_file = self._folder / folder.RUN_FILE
         self._run = folder.read_stored(run_file, folder.RunFile) if run_file.exists() else None
         job = max(jobs, key=_length_ns) if jobs[1:] else jobs[0]
-        self.job = RecordedJob(read_streams(job) if is_whole else _skimmed(job))
+        self.job = RecordedJob(read_streams(job) if is_whole else skimmed(job))
         self._communicators = Communicators(self.job)
         self.ending = ending_of(self.job, self._run)
 
-    def of_ranks(self, job: RecordedJob) -> tuple[pd.DataFrame, pd.DataFrame, Ends]:
-        """Return the rows, the resources and the sides of the messages, of all of the job or some of its ranks."""
+    def of_ranks(self, job: RecordedJob) -> Part:
+        """Read all of the job, or some of its ranks."""
         traffic = Traffic(job, self._communicators)
         lane, resources = _lanes(job)
         rows = _rows(job, traffic, lane, resources.index, Names(job, self._run.places if self._run else {}))
         ends = traffic.ends(pd.Categorical.from_codes(lane, resources.index))
-        return _until(rows, self.ending.whole_until_ms), resources, ends
+        return Part(_until(rows, self.ending.whole_until_ms), resources, ends, _left_out(job))
 
     def as_tasks(self, rows: pd.DataFrame, resources: pd.DataFrame, messages: pd.DataFrame, unmatched: int) -> Tasks:
         job = self.job
@@ -76,20 +85,8 @@ class Recording:
         return Tasks(rows, resources.drop(columns="rank"), notes=notes, ranks=ranks)
 
 
-def _skimmed(job: Path) -> Streams:
-    files = folder.call_files(job)
-    with progress("skimming", len(files)) as advance:
-
-        def counted() -> Iterator[Path]:
-            for file in files:
-                yield file
-                advance(1)
-
-        return read_streams(job, counted(), thinned=True)
-
-
 def _length_ns(job: Path) -> int:
-    calls = _skimmed(job)[Record.CALL].groupby("file")["end"]
+    calls = skimmed(job)[Record.CALL].groupby("file")["end"]
     return int((calls.max() - calls.min()).to_numpy().max(initial=0))
 
 
@@ -131,6 +128,12 @@ def _rows(job: RecordedJob, traffic: Traffic, lane: Ints, resources: pd.Index, n
         "end_ms": job.ms(file, end),
     }
     return pd.DataFrame(columns, copy=False)
+
+
+def _left_out(job: RecordedJob) -> pd.DataFrame:
+    file, start, end, calls = (job.streams.left_out[name].to_numpy() for name in ("file", "start", "end", "calls"))
+    lane = pd.Categorical(list(map(rank_name, job.rank_of_file[file])))
+    return pd.DataFrame({"lane": lane, "start": job.ms(file, start), "end": job.ms(file, end), "count": 2 * calls})
 
 
 def _collective_columns(job: RecordedJob, traffic: Traffic) -> pd.DataFrame:

@@ -25,10 +25,11 @@ OWN_SAMPLES = 8
 LEAST_SHARE = 0.02
 OTHER_FUNCTIONS = "other functions"
 SHORTEST_SPLIT_NS = 100_000
-"""A shorter stretch goes whole to one function. They take turns, each as often as its share."""
+"""A shorter stretch goes whole to one function. Its time draws the lot, and each wins as often as its share."""
 LEAST_UNSEEN_SHARE = 0.25
 LEAST_UNSEEN_NS = 500_000
 """A thread that blocks for longer, outside the calls that are timed, is seen by no sample. Less may be the host's."""
+_MANY_NS = 1 << 30
 _GOLDEN_RATIO = 0.6180339887498949
 
 
@@ -47,6 +48,8 @@ def rows_of(job: RecordedJob, lane: Ints, names: Names) -> Rows:
     order = lane_order(lane, job.calls["start"].to_numpy())
     order = order[np.count_nonzero(lane < 0) :]
     follows = np.diff(lane[order], prepend=-1) == 0
+    if len(job.streams.left_out):
+        follows &= np.diff(job.streams[Record.CALL]["call"].to_numpy(), prepend=0)[order] <= 1
     stretches = _stretches(job, order, follows, names)
     timed = _timed(job, stretches, names)
     group, shares = _shares(job, stretches, timed, names)
@@ -197,7 +200,6 @@ def _laid_out(
     its_call = np.empty(most_rows, np.int32)
     is_call = np.zeros(most_rows, np.bool_)
     rows = (np.empty(most_rows, np.int64), np.empty(most_rows, np.int64), np.empty(most_rows, np.int32))
-    turns = np.zeros(len(first_share), np.int64)
     made = 0
     stretch = -1
     for at in range(len(order)):
@@ -218,11 +220,10 @@ def _laid_out(
                             rows, made, now + int(low[own] * seen), now + int(high[own] * seen), share_kind[own]
                         )
                 else:
-                    turn = turns[group] * _GOLDEN_RATIO
+                    turn = now % _MANY_NS * _GOLDEN_RATIO
                     while high[share] <= turn - int(turn):
                         share += 1
                     made = _add(rows, made, now, now + seen, share_kind[share])
-                turns[group] += 1
                 made = _add(rows, made, now + seen, until, stretch_kind[stretch])
                 if not is_last:
                     now = timed_end[part]

@@ -11,7 +11,7 @@ from trimtab.model.long_trace import Shard, Span
 from trimtab.model.trace import Role, Tasks
 from trimtab.readers.columnar.batches import files_of, read_frames
 from trimtab.readers.columnar.reading import outline_rows
-from trimtab.readers.columnar.writing import write_about, write_messages, write_rows
+from trimtab.readers.columnar.writing import Piece, write_about, write_messages, write_rows
 from trimtab.readers.tables.ranks import is_a_table_of_messages, resolved_messages, roots_as_ranks, with_ranks
 from trimtab.readers.tables.schemas import MESSAGES, TASKS
 from trimtab.readers.tables.table import OR_RENAME, expected_rows, table_batches
@@ -22,7 +22,7 @@ from trimtab.support.ahead import one_ahead
 def store_rows(path: Path, shard: Shard, folder: Path, wanted: Span, threads: int) -> None:
     file = tasks_file(path)
 
-    def pieces() -> Iterator[Tasks]:
+    def pieces() -> Iterator[Piece]:
         for table in table_batches(file, TASKS, shard):
             stated = table.rows.columns.intersection(["resource_type", "node"])
             tasks = checked_tasks(table)
@@ -31,7 +31,7 @@ def store_rows(path: Path, shard: Shard, folder: Path, wanted: Span, threads: in
                 resources = resources.join(
                     tasks.rows[["resource", "rank"]].drop_duplicates().astype("str").set_index("resource")
                 )
-            yield replace(tasks, rows=tasks.rows.drop(columns="rank", errors="ignore"), resources=resources)
+            yield Piece(replace(tasks, rows=tasks.rows.drop(columns="rank", errors="ignore"), resources=resources))
 
     write_rows(one_ahead(pieces(), threads), expected_rows(file, shard), folder, wanted)
 

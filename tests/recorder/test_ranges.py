@@ -1,0 +1,95 @@
+"""A range of a long recording is read as an excerpt, which has all that the whole has there."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from mpi_runs import OPEN_MPI, recorded, under_both
+
+from trimtab import api
+from trimtab.model.long_trace import ALL, ALWAYS, LeftOutError
+from trimtab.readers.columnar import batches
+from trimtab.readers.columnar.reading import ColumnarTrace
+from trimtab.readers.recording import in_pieces, thinning
+from trimtab.readers.recording.tasks import read_recording
+from trimtab.studies.imbalance.windows import plan
+
+RANKS = 3
+
+
+def record_traffic(mpi, mode):
+    """Returns the time at which each step ends on rank 1."""
+    recorded([*mpi.launcher(RANKS), mpi.program("traffic.c"), mode])
+    rows = read_recording(Path("run")).rows
+    return rows.query("resource == 'Rank 1' and kind == 'MPI_Sendrecv'")["end_ms"].to_numpy()
+
+
+def stored(wanted, name):
+    folder = Path(name)
+    folder.mkdir()
+    in_pieces.store_rows(Path("run"), ALL, folder, wanted, 1)
+    in_pieces.store_messages(Path("run"), ALL, [folder], folder)
+    return ColumnarTrace([folder])
+
+
+def between(trace, span):
+    tasks = trace.between(*(np.full(RANKS, ms) for ms in span))
+    tables = tasks.rows, tasks.ranks.messages
+    plain = (table.astype(dict.fromkeys(table.select_dtypes("category"), "str")) for table in tables)
+    return [table.sort_values(list(table.columns), ignore_index=True) for table in plain]
+
+
+@pytest.fixture(autouse=True)
+def narrow_margins(monkeypatch):
+    monkeypatch.setattr(thinning, "NEAR_CALLS", 100)
+    monkeypatch.setattr(batches, "BLOCK_ROWS", 16)
+    monkeypatch.setattr(batches, "_NEAR_BLOCKS", 10**6)
+
+
+@under_both
+@pytest.mark.parametrize("mode", ["plain", "wildcard"])
+def test_an_excerpt_has_the_rows_and_messages_of_the_whole(mpi, mode, monkeypatch):
+    step_ms = record_traffic(mpi, mode)
+    whole = stored(ALWAYS, "whole")
+    for first, last in [(100, 103), (135, 145), (0, 7), (290, 299), (171, 230)]:
+        monkeypatch.setattr(in_pieces, "_BYTES_AT_ONCE", 1 if first % 2 else 10**6)
+        span = step_ms[first], step_ms[last]
+        excerpt = stored(span, f"from-{first}")
+        assert excerpt.messages < whole.messages / 2
+        assert excerpt.rows == pytest.approx(whole.rows, rel=0.2)
+        for found, expected in zip(between(excerpt, span), between(whole, span), strict=True):
+            pd.testing.assert_frame_equal(found, expected)
+        with pytest.raises(LeftOutError):
+            between(excerpt, step_ms[[50, 51]])
+
+
+def test_a_message_from_long_before_is_never_just_dropped():
+    step_ms = record_traffic(OPEN_MPI, "delayed")
+    span = tuple(step_ms[[148, 153]])
+    excerpt = stored(span, "excerpt")
+    with pytest.raises(LeftOutError):
+        between(excerpt, span)
+
+
+def test_a_lost_message_is_counted_though_it_is_far_from_the_range():
+    step_ms = record_traffic(OPEN_MPI, "lost")
+    with pytest.raises(LeftOutError):
+        stored(tuple(step_ms[[148, 153]]), "excerpt")
+    notes = api.imbalance("run", from_ms=step_ms[148], to_ms=step_ms[153], window_rows=500).notes
+    assert any(note.startswith("Unmatched messages: 1,") for note in notes)
+
+
+def test_a_range_gives_the_answer_of_the_whole_recording(monkeypatch):
+    step_ms = record_traffic(OPEN_MPI, "plain")
+    span = {"from_ms": step_ms[120], "to_ms": step_ms[180]}
+    whole = api.imbalance("run", **span)
+    for name, value in {"WINDOW_ROWS": 4000, "WINDOW_ROWS_ON_A_RANK": 1, "PROBED_ROWS_ON_A_RANK": 16}.items():
+        monkeypatch.setattr(plan, name, value)
+    spans = []
+    store_rows = in_pieces.store_rows
+    monkeypatch.setattr(in_pieces, "store_rows", lambda *given: spans.append(given[3]) or store_rows(*given))
+    found = api.imbalance("run", window_rows=4000, **span)
+    assert ALWAYS not in spans
+    pd.testing.assert_frame_equal(found.tables["ranks"], whole.tables["ranks"])
+    assert found.summary["ideal_ms"] == pytest.approx(whole.summary["ideal_ms"])
