@@ -29,6 +29,8 @@ def set_up_process(starts_workloads: bool) -> None:
     # No analysis gains from BLAS threads, and they spin. Workloads must not inherit the setting.
     if not starts_workloads:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        # Arrow's own pool shares no freed memory with numpy, and reserves a gigabyte of addresses.
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
         _load_blas_while_it_can()
     # As an exception, a termination still removes what was half written.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
@@ -42,7 +44,6 @@ def _load_blas_while_it_can() -> None:
     if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
         from trimtab.support.room import require_memory
 
-        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own reserves a gigabyte of addresses
         require_memory(_BYTES_OF_LIBRARIES, "loading trimtab's libraries", "raise the limit of `ulimit -v`")
         import scipy.linalg  # noqa: F401
 
