@@ -38,16 +38,20 @@ def _gained(file: Ints, past: Ints, start: Ints, end: Ints, first_of_file: Ints,
     reached = first_of_file.copy()
     for run in range(len(file)):
         at, last = reached[file[run]], first_of_file[file[run] + 1] - 1
-        for row in range(past[run - 1] if run else 0, past[run]):
+        since, until, rate = 0, 0, 0.0  # of the two readings between which the last row ended
+        for row in range(np.uint64(past[run - 1] if run else 0), np.uint64(past[run])):
             began, ended = start[row], end[row]
+            if since <= began and ended <= until:
+                gained[row] = (ended - began) * rate
+                continue
             while at < last and time[at + 1] <= began:
                 at += 1
             total = 0.0
             reading = at
             while reading < last and time[reading] < ended:
-                inside = min(ended, time[reading + 1]) - max(began, time[reading])
-                if inside > 0:
-                    total += inside / (time[reading + 1] - time[reading]) * (value[reading + 1] - value[reading])
+                since, until = time[reading], time[reading + 1]
+                rate = (value[reading + 1] - value[reading]) / max(until - since, 1)
+                total += max(min(ended, until) - max(began, since), 0) * rate
                 reading += 1
             gained[row] = total
         reached[file[run]] = at
