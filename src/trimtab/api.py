@@ -19,7 +19,7 @@ from trimtab.publish import findings_of, write_report
 from trimtab.readers import counts as counts_table
 from trimtab.readers import traces
 from trimtab.readers.tables.loads_as_tables import loads_as_tables
-from trimtab.readers.tables.table import SUMMARY_ATTRIBUTE
+from trimtab.readers.tables.source import SUMMARY_ATTRIBUTE
 from trimtab.readers.tables.tasks_as_tables import tasks_as_tables
 from trimtab.studies import study_named, study_names
 from trimtab.support.options import InMemory

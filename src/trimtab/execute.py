@@ -21,7 +21,7 @@ from trimtab.readers.counts import read_runs
 from trimtab.readers.long_traces import TraceFiles
 from trimtab.readers.reader import Reader, ReadOptions, Trace
 from trimtab.readers.tables.loads import read_loads_frames
-from trimtab.readers.tables.table import Frame, TableSource
+from trimtab.readers.tables.source import Frame, TableSource
 from trimtab.readers.tables.tasks import read_roster, read_tasks_table
 from trimtab.readers.traces import loads_reader, read_trace, recognise, tasks_reader
 from trimtab.stored import open_result

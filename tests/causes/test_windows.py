@@ -23,7 +23,7 @@ from trimtab.readers.columnar import batches
 from trimtab.readers.converting import convert_trace
 from trimtab.readers.reader import ReadOptions
 from trimtab.readers.recording import in_pieces
-from trimtab.readers.tables import table
+from trimtab.readers.tables import parsing, table
 from trimtab.readers.traces import recognise
 from trimtab.storage.results import read_result, write_result
 from trimtab.studies.imbalance import run as stages
@@ -106,7 +106,7 @@ def test_so_do_those_of_real_programs(trace, rows, tmp_path, monkeypatch):
 @pytest.fixture
 def small_batches(monkeypatch):
     monkeypatch.setattr(table, "_ROWS_AT_ONCE", 100)
-    monkeypatch.setattr(table, "PARQUET_BATCH_ROWS", 100)
+    monkeypatch.setattr(parsing, "PARQUET_BATCH_ROWS", 100)
     monkeypatch.setattr(batches, "BLOCK_ROWS", 8)
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 
 from trimtab.model.trace import Tasks
 from trimtab.readers.reader import Reader
-from trimtab.readers.tables.table import Frame
+from trimtab.readers.tables.source import Frame
 from trimtab.readers.tables.tasks import read_tasks_table
 from trimtab.storage.files import head_of_text, only_file
 

@@ -11,7 +11,7 @@ from trimtab.readers.perf.table import starts_as_perf_stat
 from trimtab.readers.prometheus.file import is_prometheus_export
 from trimtab.readers.reader import all_readers
 from trimtab.readers.tables.schemas import table_kinds
-from trimtab.readers.tables.table import Frame, TableSource
+from trimtab.readers.tables.source import Frame, TableSource
 from trimtab.readers.unread import misnamed_kinds, unread_kinds
 from trimtab.storage.files import head_of_text, refuse_workbook
 from trimtab.storage.folders import SUMMARY

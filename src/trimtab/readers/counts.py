@@ -12,9 +12,11 @@ from trimtab.readers.perf.intervals import EVENTS, PerfInterval
 from trimtab.readers.perf.table import read_perf_table, starts_as_perf_stat
 from trimtab.readers.prometheus.file import is_prometheus_export
 from trimtab.readers.prometheus.series import read_prometheus
+from trimtab.readers.tables.headers import closest_header, missing_columns
 from trimtab.readers.tables.samples import Labels, Recording, is_samples_table, read_samples, sound_rows, watched_series
 from trimtab.readers.tables.schemas import COUNTS, MEASURES
-from trimtab.readers.tables.table import OR_RENAME, Frame, TableSource, closest_header, missing_columns, read_table
+from trimtab.readers.tables.source import OR_RENAME, Frame, TableSource
+from trimtab.readers.tables.table import read_table
 from trimtab.readers.uses import Use, read_for
 
 BASES = ("counted", "estimated", "projected", "timed")

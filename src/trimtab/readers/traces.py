@@ -6,8 +6,8 @@ from trimtab.errors import InputError
 from trimtab.model.loads import Loads
 from trimtab.model.trace import Tasks
 from trimtab.readers.reader import Reader, ReadOptions, Trace, all_readers
+from trimtab.readers.tables.headers import closest_header, missing_columns
 from trimtab.readers.tables.schemas import OBJECTS, TASKS
-from trimtab.readers.tables.table import closest_header, missing_columns
 from trimtab.readers.uses import Use, read_for, refuse_other_use
 from trimtab.storage.files import reading
 from trimtab.support.room import require_memory

@@ -8,7 +8,7 @@ from trimtab.errors import InputError
 from trimtab.readers.kinds import Use, refuse_other_kinds
 
 if TYPE_CHECKING:
-    from trimtab.readers.tables.table import TableSource
+    from trimtab.readers.tables.source import TableSource
 
 __all__ = ["Use", "read_for", "refuse_other_use"]
 

@@ -102,7 +102,6 @@ def store_messages(path: Path, shard: Shard, of_rows: Sequence[Path], folder: Pa
     size = pd.concat(one.blocks.astype({"lane": "str"}) for one in stored).groupby("lane")["count"].sum()
     own = size.iloc[shard.share(len(size))]
     empty = [read_frames(of_rows, f"no.{name}")[0] for name in Ends._fields]
-
     of_an_excerpt = read_frames(of_rows, _EXCERPT)[0]
 
     def pieces() -> Iterator[tuple[pd.DataFrame, int]]:

@@ -20,7 +20,7 @@ from trimtab.readers.recording.messages import Traffic
 from trimtab.readers.recording.pairing import Ends, paired
 from trimtab.readers.recording.places import Names
 from trimtab.readers.recording.processes import process_table, thread_table
-from trimtab.readers.recording.streams import read_streams, skimmed
+from trimtab.readers.recording.streams import Streams, read_streams, skimmed
 from trimtab.support.names import listed
 
 
@@ -51,8 +51,10 @@ class Recording:
         self._folder = jobs[0].parent
         run_file = self._folder / folder.RUN_FILE
         self._run = folder.read_stored(run_file, folder.RunFile) if run_file.exists() else None
-        job = max(jobs, key=_length_ns) if jobs[1:] else jobs[0]
-        self.job = RecordedJob(read_streams(job) if is_whole else skimmed(job))
+        if is_whole:
+            self.job = RecordedJob(read_streams(_longest(jobs).job if jobs[1:] else jobs[0]))
+        else:
+            self.job = RecordedJob(_longest(jobs))
         self._communicators = Communicators(self.job)
         self.ending = ending_of(self.job, self._run)
 
@@ -85,9 +87,12 @@ class Recording:
         return Tasks(rows, resources.drop(columns="rank"), notes=notes, ranks=ranks)
 
 
-def _length_ns(job: Path) -> int:
-    calls = skimmed(job)[Record.CALL].groupby("file")["end"]
-    return int((calls.max() - calls.min()).to_numpy().max(initial=0))
+def _longest(jobs: list[Path]) -> Streams:
+    def length_ns(job: Streams) -> int:
+        calls = job[Record.CALL].groupby("file")["end"]
+        return int((calls.max() - calls.min()).to_numpy().max(initial=0))
+
+    return max(map(skimmed, jobs), key=length_ns)
 
 
 def _lanes(job: RecordedJob) -> tuple[Ints, pd.DataFrame]:

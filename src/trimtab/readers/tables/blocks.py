@@ -5,7 +5,8 @@ import pandas as pd
 
 from trimtab.model.arrays import Ints
 from trimtab.model.loads import FOREIGN, NO_BLOCK, Blocks, Pes, Phase
-from trimtab.readers.tables.table import OR_RENAME, InputTable
+from trimtab.readers.tables.source import OR_RENAME
+from trimtab.readers.tables.table import InputTable
 
 
 def check_blocks(table: InputTable) -> None:

@@ -15,19 +15,10 @@ from trimtab.readers.kinds import Use
 from trimtab.readers.reader import Reader
 from trimtab.readers.tables.blocks import blocks_of, check_blocks
 from trimtab.readers.tables.cells import Column
+from trimtab.readers.tables.headers import has_columns
 from trimtab.readers.tables.schemas import COMM, LOADS_TABLE, OBJECTS, PES, PHASES, read_table_for
-from trimtab.readers.tables.table import (
-    OR_RENAME,
-    Frame,
-    InputTable,
-    TableSource,
-    has_columns,
-    misspelt_column,
-    read_table,
-    summary_beside,
-    table_files,
-    table_in,
-)
+from trimtab.readers.tables.source import OR_RENAME, Frame, TableSource
+from trimtab.readers.tables.table import InputTable, misspelt_column, read_table, summary_beside, table_files, table_in
 from trimtab.storage.folders import listed_files
 from trimtab.storage.results import read_summary
 

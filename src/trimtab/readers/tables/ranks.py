@@ -12,8 +12,10 @@ from trimtab.model.arrays import Ints
 from trimtab.model.calls import Library
 from trimtab.model.trace import Ranks, Role, Tasks, no_messages
 from trimtab.readers.ranks import calls_of, of_ranks, resources_with
+from trimtab.readers.tables.headers import closest_header, missing_columns
 from trimtab.readers.tables.schemas import MESSAGES, REQUEST_COLUMNS
-from trimtab.readers.tables.table import InputTable, TableSource, closest_header, missing_columns, read_table
+from trimtab.readers.tables.source import TableSource
+from trimtab.readers.tables.table import InputTable, read_table
 from trimtab.support.homes import without_places
 from trimtab.support.names import listed
 

@@ -13,8 +13,9 @@ from trimtab.model.arrays import Flags, Floats
 from trimtab.model.series import COUNT_COLUMNS, CountSeries, Mark, floats, is_mostly_multiplexed, multiplexed
 from trimtab.readers.perf.intervals import total_of_known
 from trimtab.readers.tables.cells import Column
+from trimtab.readers.tables.headers import closest_header, missing_columns
 from trimtab.readers.tables.schemas import SAMPLES
-from trimtab.readers.tables.table import closest_header, missing_columns, read_table
+from trimtab.readers.tables.table import read_table
 
 Labels = Mapping[str, str | float]
 

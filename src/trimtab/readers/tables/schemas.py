@@ -6,7 +6,9 @@ from trimtab.errors import InputError
 from trimtab.model.trace import READINGS
 from trimtab.readers.kinds import TRY_CPI, TRY_IMBALANCE, TRY_REPLAY, InputKind, Use, refuse_other_kinds
 from trimtab.readers.tables.cells import Column
-from trimtab.readers.tables.table import InputTable, TableSource, has_columns, read_table
+from trimtab.readers.tables.headers import has_columns
+from trimtab.readers.tables.source import TableSource
+from trimtab.readers.tables.table import InputTable, read_table
 
 
 def _peer_column(name: str, *aliases: str) -> Column:

@@ -15,20 +15,12 @@ from trimtab.model.trace import READINGS, Role, Tasks
 from trimtab.readers.kinds import Use
 from trimtab.readers.ranks import is_mpi_call
 from trimtab.readers.reader import InPieces, Reader
+from trimtab.readers.tables.headers import has_columns
+from trimtab.readers.tables.parsing import expected_rows
 from trimtab.readers.tables.ranks import Converted, read_messages, with_ranks
 from trimtab.readers.tables.schemas import ROSTER, TASKS, TASKS_TABLE, read_table_for
-from trimtab.readers.tables.table import (
-    OR_RENAME,
-    Frame,
-    InputTable,
-    TableSource,
-    expected_rows,
-    has_columns,
-    read_table,
-    summary_beside,
-    table_files,
-    table_in,
-)
+from trimtab.readers.tables.source import OR_RENAME, Frame, TableSource
+from trimtab.readers.tables.table import InputTable, read_table, summary_beside, table_files, table_in
 from trimtab.storage.files import numbered_lines
 from trimtab.storage.folders import SUMMARY
 from trimtab.storage.results import read_summary

@@ -12,9 +12,11 @@ from trimtab.model.trace import Role, Tasks
 from trimtab.readers.columnar.batches import files_of, read_frames
 from trimtab.readers.columnar.reading import outline_rows
 from trimtab.readers.columnar.writing import Piece, write_about, write_messages, write_rows
+from trimtab.readers.tables.parsing import expected_rows
 from trimtab.readers.tables.ranks import is_a_table_of_messages, resolved_messages, roots_as_ranks, with_ranks
 from trimtab.readers.tables.schemas import MESSAGES, TASKS
-from trimtab.readers.tables.table import OR_RENAME, expected_rows, table_batches
+from trimtab.readers.tables.source import OR_RENAME
+from trimtab.readers.tables.table import table_batches
 from trimtab.readers.tables.tasks import beside, checked_tasks, tasks_file
 from trimtab.support.ahead import one_ahead
 
