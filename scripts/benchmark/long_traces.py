@@ -31,8 +31,11 @@ for job in folder.jobs_named_by(pathlib.Path(sys.argv[1])) if sys.argv[1:] else 
 """
 
 
-def _rows(name, trace, work, decode):
-    """Yield the rows for all of a trace and for 1% of it. `decode` is a program that only goes through its bytes."""
+def _rows(name, trace, work, decode, hundredth=None):
+    """Yield the rows for all of a trace and for 1% of it.
+
+    `decode` is a program that only goes through its bytes, and `hundredth` is a trace that is as long as the 1%.
+    """
     seconds, megabytes = min(command("imbalance", trace, out=work / "long") for _ in range(3))
     summary = json.loads((work / "long/summary.json").read_text())
     yield f"{CALLS:,} calls of {RANKS} ranks, {name}, for each call", 1e6 * seconds / CALLS, 1.5, "µs"
@@ -45,6 +48,9 @@ def _rows(name, trace, work, decode):
         min(program(sys.executable, "-c", decode, *given) for _ in range(3))[0] for given in ([trace], [])
     )
     yield "  only decoding it takes", 100 * (decoding - importing) / (seconds - start_up), None, "%"
+    if hundredth:
+        alone, _ = min(command("imbalance", hundredth) for _ in range(3))
+        yield "  a trace of only that 1% takes", 100 * (alone - start_up) / (seconds - start_up), None, "%"
     yield "  1% of it from a workflow's stored shards, with start-up", _from_shards(trace, span, work), None, "s"
 
 
@@ -65,7 +71,8 @@ def _warm(work):
 
 def rows(work, _):
     _warm(work)
-    yield from _rows("Parquet", generated(work, "barriers", CALLS, ranks=RANKS), work, _DECODE_PARQUET)
+    trace, hundredth = (generated(work, "barriers", calls, ranks=RANKS) for calls in (CALLS, CALLS // 100))
+    yield from _rows("Parquet", trace, work, _DECODE_PARQUET, hundredth)
 
 
 def tenfold_rows(work, _):

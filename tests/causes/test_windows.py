@@ -304,6 +304,15 @@ def test_the_outputs_are_bounded_and_say_what_they_leave_out(tmp_path, monkeypat
     assert (path["end_ms"] - path["start_ms"]).sum() == pytest.approx(result.summary["run_ms"])
 
 
+def test_perfetto_shows_all_of_a_short_range_of_a_long_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(perfetto, "MOST_CALLS", 40)
+    result = imbalance(in_lockstep(np.ones((100, 4))), Imbalance(trace="-", from_ms=20, to_ms=25))
+    write_result(result, tmp_path)
+    events = pd.DataFrame(json.loads((tmp_path / "perfetto.json").read_text())["traceEvents"]).query("ph == 'X'")
+    assert (events["ts"] + events["dur"]).max() - events["ts"].min() == pytest.approx(5000)
+    assert not any(note.startswith("perfetto.json") for note in result.notes)
+
+
 @pytest.mark.parametrize("span", [{"to_ms": 1}, {"from_ms": 90_000}], ids=["in MPI_Init", "after the end"])
 def test_a_range_outside_a_recording_is_refused_before_any_cut_is_sought(span, monkeypatch):
     with pytest.raises(InputError) as of_the_whole:

@@ -48,7 +48,7 @@ def narrow_margins(monkeypatch):
 
 
 @under_both
-@pytest.mark.parametrize("mode", ["plain", "wildcard"])
+@pytest.mark.parametrize("mode", ["plain", "wildcard", "probes", "no-peer", "persistent"])
 def test_an_excerpt_has_the_rows_and_messages_of_the_whole(mpi, mode, monkeypatch):
     step_ms = record_traffic(mpi, mode)
     whole = stored(ALWAYS, "whole")

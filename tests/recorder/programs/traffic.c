@@ -22,10 +22,19 @@ int main(int argc, char **argv) {
         if (step % 100 == 40) MPI_Comm_free(&comm), MPI_Comm_dup(MPI_COMM_WORLD, &comm);
         if (step % 10 == 0) MPI_Irecv(in + 2, 1, MPI_INT, next, 2, comm, &ahead);
         assemble(me == 1 ? 40000 : 10000), solve(10000);
-        MPI_Irecv(in, 1, MPI_INT, IS("wildcard") && me == 2 ? MPI_ANY_SOURCE : last, step % 2, comm, pair);
+        MPI_Irecv(in, 1, MPI_INT, IS("wildcard") ? MPI_ANY_SOURCE : last, step % 2, comm, pair);
         if (step % 3) MPI_Isend(&me, 1, MPI_INT, next, step % 2, comm, pair + 1);
         else MPI_Send(&me, 1, MPI_INT, next, step % 2, comm);
         MPI_Waitall(step % 3 ? 2 : 1, pair, MPI_STATUSES_IGNORE);
+        if (IS("no-peer") || (IS("persistent") && me == 2)) {
+            (IS("no-peer") ? MPI_Isend : MPI_Send_init)(&me, 1, MPI_INT, MPI_PROC_NULL, 4, comm, pair);
+            if (IS("persistent")) MPI_Start(pair);
+            MPI_Wait(pair, MPI_STATUS_IGNORE);
+            if (IS("persistent")) MPI_Request_free(pair);
+        }
+        if (IS("probes") && step % 10 == 3) MPI_Send(&me, 1, MPI_INT, next, 5, comm);
+        if (IS("probes") && step % 10 == 4) MPI_Probe(MPI_ANY_SOURCE, 5, comm, MPI_STATUS_IGNORE);
+        if (IS("probes") && step % 10 == 8) MPI_Recv(in, 1, MPI_INT, last, 5, comm, MPI_STATUS_IGNORE);
         MPI_Sendrecv(&me, 1, MPI_INT, last, 3, in + 1, 1, MPI_INT, next, 3, comm, MPI_STATUS_IGNORE);
         if (step % 10 == 6) MPI_Send(&me, 1, MPI_INT, last, 2, comm), MPI_Wait(&ahead, MPI_STATUS_IGNORE);
         if (IS("delayed") && me == 0 && step < 2) MPI_Send(&me, 1, MPI_INT, 1, 9, MPI_COMM_WORLD);

@@ -17,6 +17,8 @@ from trimtab.support.lanes import first_at_or_after, last_at_or_before
 BLOCK_ROWS = 512
 ROWS_AT_ONCE = 1_000_000
 _NEAR_BLOCKS = 2
+NEAR_SHARE = 0.02
+"""A range needs the rows beside it too, where the cuts are: so many blocks, or this share of a lane if that is more."""
 _LEFT_OUT = -1
 
 
@@ -74,7 +76,8 @@ def write_batch(
     count = np.diff(first, append=len(rows))
     index = {"lane": lane[first], "first": first, "count": count, "start": start[first]}
     index |= {"last_start": start[first + count - 1], "end": np.maximum.reduceat(end, first)}
-    margin = _NEAR_BLOCKS * size * (index["last_start"] - index["start"]) / count
+    near = np.maximum(_NEAR_BLOCKS, NEAR_SHARE * np.repeat(blocks, blocks))
+    margin = near * size * (index["last_start"] - index["start"]) / count
     is_kept = (index["end"] + margin >= wanted[0]) & (index["start"] - margin <= wanted[1])
     if not is_kept.all():
         rows = rows.take(np.repeat(first[is_kept], count[is_kept]) + _counting(count[is_kept]))

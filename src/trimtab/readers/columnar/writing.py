@@ -99,7 +99,7 @@ def _write_piece(rows: pd.DataFrame, folder: Path, number: int, wanted: Span) ->
     write_frame(rows.take(np.union1d(first, last_to_end)), folder, "outline", number)
     lane = rows["resource"].array.codes
     has_no_gaps = ((end[:-1] == start[1:]) | (lane[:-1] != lane[1:])).all()
-    others = {name: rows[name] for name in rows.columns.drop([*words, *["end_ms"] * has_no_gaps.item()])}
+    others = {name: rows[name] for name in rows.columns.drop([*words, "end_ms"] if has_no_gaps else words)}
     stored = pd.DataFrame({**others, "cell": cell, "turn": turn}, copy=False)
     write_batch(stored, rows["resource"].array, start, end, folder, "rows", number, wanted)
 
@@ -137,7 +137,7 @@ def write_messages(pieces: Iterable[tuple[pd.DataFrame, int]], folder: Path) -> 
     for number, (messages, lost) in enumerate(pieces):
         unmatched += lost
         if len(messages):
-            write_by_lane(messages, messages["receiver"].array, *times_of(messages), folder, "messages", number)
+            _write_by_receiver(messages, folder, number)
     write_frame(pd.DataFrame({"messages": [unmatched]}), folder, "unmatched")
 
 
@@ -147,13 +147,13 @@ def times_of(messages: pd.DataFrame) -> tuple[Floats, Floats]:
     return reduce(np.fmin, times), reduce(np.fmax, times)
 
 
-def write_by_lane(
-    rows: pd.DataFrame, lane: pd.Categorical, start: Floats, end: Floats, folder: Path, name: str, number: int
-) -> None:
-    order = lane_order(lane.codes, start)
+def _write_by_receiver(messages: pd.DataFrame, folder: Path, number: int) -> None:
+    start, end = times_of(messages)
+    order = lane_order(messages["receiver"].array.codes, start)
     if (np.diff(order) < 0).any():
-        rows, lane, start, end = rows.take(order), lane[order], start[order], end[order]
-    write_batch(rows, lane, start, end, folder, name, number, rows_for_each=_ROWS_FOR_A_MESSAGE)
+        messages, start, end = messages.take(order), start[order], end[order]
+    lane = messages["receiver"].array
+    write_batch(messages, lane, start, end, folder, "messages", number, rows_for_each=_ROWS_FOR_A_MESSAGE)
 
 
 def write_about(

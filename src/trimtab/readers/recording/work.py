@@ -48,7 +48,7 @@ def rows_of(job: RecordedJob, lane: Ints, names: Names) -> Rows:
     order = lane_order(lane, job.calls["start"].to_numpy())
     order = order[np.count_nonzero(lane < 0) :]
     follows = np.diff(lane[order], prepend=-1) == 0
-    if len(job.streams.left_out):
+    if len(job.streams.left_out):  # a call's own `call` is its number among all of its file's
         follows &= np.diff(job.streams[Record.CALL]["call"].to_numpy(), prepend=0)[order] <= 1
     stretches = _stretches(job, order, follows, names)
     timed = _timed(job, stretches, names)

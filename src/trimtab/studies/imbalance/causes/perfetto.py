@@ -47,7 +47,7 @@ class MarkedTrace:
 
     @property
     def is_cut(self) -> bool:
-        return self._run.calls > MOST_CALLS
+        return self.low > -np.inf
 
     def add(self, window: Window, waiting: Waiting, path: Stretches) -> None:
         run = self._run
@@ -108,9 +108,10 @@ class MarkedTrace:
 
 def _shown_stretch(run: ModelledRun, stall_ms: float | None) -> tuple[float, float]:
     """Return the stretch of MOST_CALLS that begins just before the stall, or else in the middle of the run."""
-    if run.calls <= MOST_CALLS:
+    calls = sum(_calls_in_the_range(run, window) for window in run)
+    if calls <= MOST_CALLS:
         return -np.inf, np.inf
-    usual_ms = run.run_ms * MOST_CALLS / run.calls
+    usual_ms = run.run_ms * MOST_CALLS / calls
     low = run.begin + ((run.run_ms - usual_ms) / 2 if stall_ms is None else max(0, stall_ms - usual_ms / 4))
     earliest = np.full(MOST_CALLS, np.inf)
     for window in run:
@@ -119,6 +120,14 @@ def _shown_stretch(run: ModelledRun, stall_ms: float | None) -> tuple[float, flo
             starts = np.append(earliest, own.start[(own.start > low) & (own.kind >= 0)])
             earliest = np.partition(starts, MOST_CALLS - 1)[:MOST_CALLS]
     return low, float(earliest[-1])
+
+
+def _calls_in_the_range(run: ModelledRun, window: Window) -> int:
+    """The model also has calls outside a chosen range, with no length, at its edges."""
+    own = window.own
+    if run.begin < own.start[window.firsts].min() and own.end[window.lasts].max() < run.end:
+        return len(window) - 2 * len(window.firsts)
+    return int(np.count_nonzero((own.end > run.begin) & (own.start < run.end) & (own.kind >= 0)))
 
 
 def _thread(rank: Ints) -> Ints:
