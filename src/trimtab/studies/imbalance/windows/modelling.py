@@ -31,7 +31,7 @@ from trimtab.support.progress import Advance, progress
 
 MOST_THREADS = 4
 """Each holds a window, so this bounds the memory."""
-WINDOW_BYTES = 40
+WINDOW_BYTES = 30
 """For a row of the trace, at the least."""
 USUAL_PASSES = 25
 """How often the verdict goes through the windows. That depends on what it finds."""
