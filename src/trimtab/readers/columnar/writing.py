@@ -137,7 +137,8 @@ def write_messages(pieces: Iterable[tuple[pd.DataFrame, int]], folder: Path) -> 
     for number, (messages, lost) in enumerate(pieces):
         unmatched += lost
         if len(messages):
-            _write_by_receiver(messages, folder, number)
+            lane = messages["receiver"].array
+            write_by_lane(messages, lane, *times_of(messages), folder, "messages", number, _ROWS_FOR_A_MESSAGE)
     write_frame(pd.DataFrame({"messages": [unmatched]}), folder, "unmatched")
 
 
@@ -147,13 +148,20 @@ def times_of(messages: pd.DataFrame) -> tuple[Floats, Floats]:
     return reduce(np.fmin, times), reduce(np.fmax, times)
 
 
-def _write_by_receiver(messages: pd.DataFrame, folder: Path, number: int) -> None:
-    start, end = times_of(messages)
-    order = lane_order(messages["receiver"].array.codes, start)
+def write_by_lane(
+    rows: pd.DataFrame,
+    lane: pd.Categorical,
+    start: Floats,
+    end: Floats,
+    folder: Path,
+    name: str,
+    number: int,
+    rows_for_each: int = 1,
+) -> None:
+    order = lane_order(lane.codes, start)
     if (np.diff(order) < 0).any():
-        messages, start, end = messages.take(order), start[order], end[order]
-    lane = messages["receiver"].array
-    write_batch(messages, lane, start, end, folder, "messages", number, rows_for_each=_ROWS_FOR_A_MESSAGE)
+        rows, lane, start, end = rows.take(order), lane[order], start[order], end[order]
+    write_batch(rows, lane, start, end, folder, name, number, rows_for_each=rows_for_each)
 
 
 def write_about(

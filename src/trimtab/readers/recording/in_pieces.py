@@ -7,14 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from trimtab.model.arrays import lane_order
 from trimtab.model.long_trace import ALWAYS, LeftOutError, Shard, Span
 from trimtab.model.trace import Tasks, no_messages
 from trimtab.readers.columnar.batches import (
     ROWS_AT_ONCE,
     Batches,
     read_frames,
-    write_batch,
     write_frame,
     write_left_out,
 )
@@ -23,6 +21,7 @@ from trimtab.readers.columnar.writing import (
     Piece,
     times_of,
     write_about,
+    write_by_lane,
     write_messages,
     write_rows,
 )
@@ -97,11 +96,9 @@ def _write_ends(ends: Ends, folder: Path, number: int) -> None:
         if not number:
             write_frame(table.head(0), folder, f"no.{name}")
         if len(table):
-            sender, senders = numbered(table["sender"].to_numpy())
-            order, no_time = lane_order(sender), np.zeros(len(table))
-            in_order = table.take(order) if (np.diff(order) < 0).any() else table
-            lane = pd.Categorical.from_codes(sender[order], senders)
-            write_batch(in_order, lane, no_time, no_time, folder, name, number)
+            lane = pd.Categorical.from_codes(*numbered(table["sender"].to_numpy()))
+            no_time = np.zeros(len(table))
+            write_by_lane(table, lane, no_time, no_time, folder, name, number)
 
 
 def store_messages(path: Path, shard: Shard, of_rows: Sequence[Path], folder: Path) -> None:
