@@ -84,12 +84,12 @@ def test_a_range_gives_the_answer_of_the_whole_recording(monkeypatch):
     step_ms = record_traffic(OPEN_MPI, "plain")
     span = {"from_ms": step_ms[120], "to_ms": step_ms[180]}
     whole = api.imbalance("run", **span)
-    for name, value in {"WINDOW_ROWS": 4000, "WINDOW_ROWS_ON_A_RANK": 1, "PROBED_ROWS_ON_A_RANK": 16}.items():
+    for name, value in {"WINDOW_ROWS": 3000, "WINDOW_ROWS_ON_A_RANK": 1, "PROBED_ROWS_ON_A_RANK": 16}.items():
         monkeypatch.setattr(plan, name, value)
     spans = []
     store_rows = in_pieces.store_rows
     monkeypatch.setattr(in_pieces, "store_rows", lambda *given: spans.append(given[3]) or store_rows(*given))
-    found = api.imbalance("run", window_rows=4000, **span)
+    found = api.imbalance("run", window_rows=3000, **span)
     assert ALWAYS not in spans
     pd.testing.assert_frame_equal(found.tables["ranks"], whole.tables["ranks"])
     assert found.summary["ideal_ms"] == pytest.approx(whole.summary["ideal_ms"])
