@@ -28,12 +28,14 @@ class LeftOutError(Exception):
 class Shard(NamedTuple):
     number: int = 0
     of: int = 1
+    is_a_job: bool = True
+    """A job keeps the files that it has read, for the others and for a rerun. A lone process deletes them."""
 
     def share(self, count: int) -> range:
         return range(count * self.number // self.of, count * (self.number + 1) // self.of)
 
 
-ALL = Shard()
+ALL = Shard(is_a_job=False)
 
 
 class WindowStore(Protocol):
@@ -76,6 +78,9 @@ class LongTrace(Protocol):
 
         If `numbered`, rows have their `series`, and their `turn` in it.
         """
+
+    def delete_before(self, ms: float) -> None:
+        """Free the disk of what ends before this time. It must not be asked for again."""
 
 
 @runtime_checkable

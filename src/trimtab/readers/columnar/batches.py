@@ -1,4 +1,7 @@
-"""A long table as a file for each batch of its rows, with an index of the times in each short block of them."""
+"""A long table in batches of rows, with an index of the times in each short block of them.
+
+A batch's blocks lie in order of time in several files, so a window's are read together, and past files can go.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -10,12 +13,13 @@ import pyarrow as pa
 
 from trimtab.model.arrays import Floats, Ints, lane_order
 from trimtab.model.long_trace import ALWAYS, LeftOutError, Span
-from trimtab.readers.columnar.columns import ColumnFiles, write_columns
+from trimtab.readers.columnar.columns import Blocks, ColumnFiles, write_columns
 from trimtab.storage.arrow_files import write_table
 from trimtab.support.lanes import first_at_or_after, last_at_or_before
 
 BLOCK_ROWS = 512
 ROWS_AT_ONCE = 1_000_000
+BLOCKS_IN_A_FILE = 256
 _NEAR_BLOCKS = 2
 NEAR_SHARE = 0.02
 """A range needs the rows beside it too, where the cuts are: so many blocks, or this share of a lane if that is more."""
@@ -74,22 +78,28 @@ def write_batch(
     blocks = -(-np.diff(changes, append=len(rows)) // size)
     first = np.repeat(changes, blocks) + size * _counting(blocks)
     count = np.diff(first, append=len(rows))
-    index = {"lane": lane[first], "first": first, "count": count, "start": start[first]}
+    index = {"lane": lane[first], "count": count, "start": start[first]}
     index |= {"last_start": start[first + count - 1], "end": np.maximum.reduceat(end, first)}
     near = np.maximum(_NEAR_BLOCKS, NEAR_SHARE * np.repeat(blocks, blocks))
     margin = near * size * (index["last_start"] - index["start"]) / count
     is_kept = (index["end"] + margin >= wanted[0]) & (index["start"] - margin <= wanted[1])
+    by_end = np.flatnonzero(is_kept)[np.argsort(index["end"][is_kept], kind="stable")]
     if not is_kept.all():
         rows = rows.take(np.repeat(first[is_kept], count[is_kept]) + _counting(count[is_kept]))
-        index["first"] = np.where(is_kept, np.cumsum(count * is_kept) - count, _LEFT_OUT)
-    write_columns(rows, _file(folder, name, number))
+        first = np.cumsum(count * is_kept) - count
+    index |= {"file": np.zeros(len(first), int), "first": np.full(len(first), _LEFT_OUT)}
+    files = []
+    for file, own in enumerate(np.split(by_end, range(BLOCKS_IN_A_FILE, len(by_end), BLOCKS_IN_A_FILE))):
+        index["file"][own], index["first"][own] = file, np.cumsum(count[own]) - count[own]
+        files.append(list(map(slice, first[own].tolist(), (first[own] + count[own]).tolist())))
+    write_columns(rows, files, _file(folder, name, number))
     write_frame(pd.DataFrame(index), folder, f"index.{name}", number)
 
 
 def write_left_out(stretches: pd.DataFrame, folder: Path, name: str, number: int) -> None:
     """Add blocks that were never read to the index: lane, start, end and count. Their files sort after the others."""
     if len(stretches):
-        blocks = stretches.assign(first=_LEFT_OUT, last_start=stretches["end"])
+        blocks = stretches.assign(file=0, first=_LEFT_OUT, last_start=stretches["end"])
         write_frame(blocks, folder, f"index.{name}-left_out", number)
 
 
@@ -105,14 +115,27 @@ class Batches:
 
     @cached_property
     def blocks(self) -> pd.DataFrame:
-        """lane, batch, first, count, start, last_start and end."""
+        """lane, batch, file, first, count, start, last_start and end."""
         blocks, batch = read_frames(self._folders, f"index.{self._name}")
-        empty = pd.DataFrame(0, [], ["first", "count", "start", "last_start", "end"]).assign(lane=pd.Categorical([]))
-        return (blocks if len(blocks) else empty).assign(batch=batch)
+        if blocks.empty:
+            blocks = pd.DataFrame(0, [], ["file", "first", "count", "start", "last_start", "end"])
+            blocks["lane"] = pd.Categorical([])
+        return blocks.assign(batch=batch)
 
     @cached_property
     def _files(self) -> ColumnFiles:
         return ColumnFiles(files_of(self._folders, self._name))
+
+    @cached_property
+    def _files_by_end(self) -> list[tuple[float, int, int]]:
+        ends = self.blocks[self.blocks["first"] != _LEFT_OUT].groupby(["batch", "file"], as_index=False)["end"].max()
+        return sorted(zip(ends["end"], ends["batch"], ends["file"], strict=True), reverse=True)
+
+    def delete_before(self, time: float) -> None:
+        """Delete the files whose blocks all end before this time."""
+        while self._files_by_end and self._files_by_end[-1][0] < time:
+            _, batch, file = self._files_by_end.pop()
+            self._files.delete(batch, file)
 
     @cached_property
     def _by_start(self) -> tuple[Ints, Ints, Floats, Floats]:
@@ -133,11 +156,10 @@ class Batches:
 
     def take(self, blocks: pd.DataFrame, without: Sequence[str] = ()) -> pd.DataFrame:
         """Return the rows of these blocks, which are in the order of the index."""
-        batch, first, count = (blocks[name].to_numpy() for name in ("batch", "first", "count"))
-        if (first == _LEFT_OUT).any():
+        wanted = Blocks._make(blocks[name].to_numpy() for name in ("batch", "file", "first", "count"))
+        if (wanted.first == _LEFT_OUT).any():
             raise LeftOutError
-        runs = np.flatnonzero((np.diff(batch, prepend=-1) != 0) | (first != np.roll(first + count, 1)))
-        return self._files.read(batch[runs], first[runs], np.add.reduceat(count, runs), without)
+        return self._files.read(wanted, without)
 
 
 def portions(blocks: pd.DataFrame) -> Iterator[pd.DataFrame]:

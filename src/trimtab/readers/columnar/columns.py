@@ -1,12 +1,14 @@
-"""A batch of rows in an Arrow file, from which any runs of rows can be read.
+"""A batch of rows in Arrow files, from which any blocks of rows can be read.
 
-A window takes a short run from each of hundreds of files. Mapping them cost ten times as much as reading does.
+A window takes a few blocks from each of hundreds of files. Mapping them cost ten times as much as reading does.
 """
 
 import json
 import os
 from collections.abc import Sequence
-from itertools import pairwise
+from functools import cache
+from itertools import groupby, pairwise
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,9 +17,10 @@ import pandas as pd
 import pyarrow as pa
 
 from trimtab.model.arrays import Ints
-from trimtab.storage.arrow_files import Values, layout_of, write_table
+from trimtab.storage.arrow_files import layout_of, write_table
 
 _ABOUT = b"about"
+_MOST_BUFFERS = os.sysconf("SC_IOV_MAX")
 
 
 class Column(NamedTuple):
@@ -28,7 +31,8 @@ class Column(NamedTuple):
     """The value of all rows, which then takes no room; or None."""
 
 
-def write_columns(rows: pd.DataFrame, file: Path) -> None:
+def write_columns(rows: pd.DataFrame, files: Sequence[Sequence[slice]], batch: Path) -> None:
+    """Write a file for each list of blocks. `batch` is the first file. A column has one type in all of them."""
     about = {}
     arrays = {}
     for name, cells in rows.items():
@@ -45,7 +49,14 @@ def write_columns(rows: pd.DataFrame, file: Path) -> None:
         about[name] = Column(values.dtype.str, words, constant)
         if constant is None:
             arrays[name] = _narrow(values)
-    write_table(pa.table(arrays, metadata={_ABOUT: json.dumps(about)}), file)
+    metadata = {_ABOUT: json.dumps(about)}
+    for file, blocks in enumerate(files):
+        own = {name: np.concatenate([values[:0], *map(values.__getitem__, blocks)]) for name, values in arrays.items()}
+        write_table(pa.table(own, metadata=metadata), _path(batch, file))
+
+
+def _path(batch: Path, file: int) -> Path:
+    return batch.with_name(f"{file}.{batch.name}") if file else batch
 
 
 def _is_constant(values: np.ndarray) -> bool:
@@ -60,22 +71,37 @@ def _narrow(values: np.ndarray) -> np.ndarray:
     return values.view(np.uint8) if values.dtype == bool else values  # Arrow would pack flags into bits
 
 
-class ColumnFiles:
-    """The columns of all files together. Where a file lacks one, it is empty."""
+class Blocks(NamedTuple):
+    """`file` counts a batch's files, and `first` the rows of one."""
 
-    def __init__(self, files: Sequence[Path]) -> None:
-        self._files = files
-        self._stored: list[dict[str, Values]] = []
+    batch: Ints
+    file: Ints
+    first: Ints
+    rows: Ints
+
+
+class _Read(NamedTuple):
+    """Blocks that follow each other in a file, and where each belongs."""
+
+    file: Path
+    first: int
+    places: list[slice]
+
+
+class ColumnFiles:
+    """The columns of all batches together. Where a batch lacks one, it is empty."""
+
+    def __init__(self, batches: Sequence[Path]) -> None:
+        self._path = cache(lambda batch, file: _path(batches[batch], file))
+        self._layout_of = cache(lambda file: layout_of(file)[1])
         self._columns: list[dict[str, Column]] = []
         self._codes: list[dict[str, Ints]] = []
         words: dict[str, dict[str, int]] = {}
         self._dtypes: dict[str, np.dtype] = {}
-        for file in files:
-            metadata, stored = layout_of(file)
-            self._stored.append(stored)
+        for batch in batches:
             self._columns.append({})
             self._codes.append({})
-            for name, fields in json.loads(metadata[_ABOUT]).items():
+            for name, fields in json.loads(layout_of(batch)[0][_ABOUT]).items():
                 column = Column(*fields)
                 if column.words is not None:
                     known = words.setdefault(name, {})
@@ -89,16 +115,16 @@ class ColumnFiles:
             if not all(name in columns for columns in self._columns):
                 self._dtypes[name] = np.promote_types(self._dtypes[name], np.float32)
 
-    def read(self, file: Ints, first: Ints, count: Ints, without: Sequence[str] = ()) -> pd.DataFrame:
-        """Return these runs of rows, one after the other."""
-        columns = {name: np.empty(count.sum(), dtype) for name, dtype in self._dtypes.items() if name not in without}
-        changes = np.flatnonzero(np.diff(file, prepend=-1, append=-1)).tolist()
-        done = 0
-        for low, high in pairwise(changes):
-            runs = list(zip(first[low:high].tolist(), count[low:high].tolist(), strict=True))
-            rows = sum(count for _, count in runs)
-            self._fill({name: cells[done : done + rows] for name, cells in columns.items()}, file[low], runs)
-            done += rows
+    def delete(self, batch: int, file: int) -> None:
+        self._path(batch, file).unlink()
+
+    def read(self, blocks: Blocks, without: Sequence[str] = ()) -> pd.DataFrame:
+        """Return these blocks, one after the other. They are in order of batch."""
+        place = np.append(0, np.cumsum(blocks.rows))
+        columns = {name: np.empty(place[-1], dtype) for name, dtype in self._dtypes.items() if name not in without}
+        for low, high in pairwise(np.flatnonzero(np.diff(blocks.batch, prepend=-1, append=-1)).tolist()):
+            own = {name: cells[place[low] : place[high]] for name, cells in columns.items()}
+            self._fill(own, blocks.batch[low], self._reads(Blocks._make(column[low:high] for column in blocks)))
         words = {
             name: pd.Categorical.from_codes(columns[name], dtype=dtype, validate=False)
             for name, dtype in self._words.items()
@@ -106,21 +132,32 @@ class ColumnFiles:
         }
         return pd.DataFrame(columns | words, copy=False)
 
-    def _fill(self, columns: dict[str, np.ndarray], file: int, runs: list[tuple[int, int]]) -> None:
-        with self._files[file].open("rb", buffering=0) as source:
-            for name, cells in columns.items():
-                codes = self._codes[file].get(name)
-                if name not in self._columns[file]:
-                    cells[:] = -1 if name in self._words else np.nan
-                elif (constant := self._columns[file][name].constant) is not None:
-                    cells[:] = constant if codes is None else codes[constant]
-                else:
-                    dtype, _, offset = self._stored[file][name]
-                    values = cells if dtype == cells.dtype and codes is None else np.empty(len(cells), dtype)
-                    memory = values.data
-                    done = 0
-                    for first, count in runs:
-                        os.preadv(source.fileno(), [memory[done : done + count]], offset + first * dtype.itemsize)
-                        done += count
-                    if values is not cells:
-                        cells[:] = values if codes is None else codes.take(values)
+    def _reads(self, blocks: Blocks) -> list[_Read]:
+        ends = np.cumsum(blocks.rows).tolist()
+        reads: list[_Read] = []
+        reached = None
+        for batch, file, first, rows, end in sorted(zip(*(column.tolist() for column in blocks), ends, strict=True)):
+            if (file, first) != reached or len(reads[-1].places) == _MOST_BUFFERS:
+                reads.append(_Read(self._path(batch, file), first, []))
+            reads[-1].places.append(slice(end - rows, end))
+            reached = file, first + rows
+        return reads
+
+    def _fill(self, columns: dict[str, np.ndarray], batch: int, reads: list[_Read]) -> None:
+        stored = {}
+        for name, (dtype, _, _) in self._layout_of(reads[0].file).items():
+            if name in columns:
+                is_as_stored = dtype == columns[name].dtype and name not in self._words
+                stored[name] = columns[name] if is_as_stored else np.empty(len(columns[name]), dtype)
+        for file, in_file in groupby(reads, attrgetter("file")):
+            layout = self._layout_of(file)
+            with file.open("rb", buffering=0) as source:
+                for _, first, places in in_file:
+                    for name, values in stored.items():
+                        buffers = list(map(values.data.__getitem__, places))
+                        os.preadv(source.fileno(), buffers, layout[name].offset + first * values.itemsize)
+        for name, cells in columns.items():
+            if name not in self._columns[batch]:
+                cells[:] = -1 if name in self._words else np.nan
+            elif (values := stored.get(name, self._columns[batch][name].constant)) is not cells:
+                cells[:] = self._codes[batch][name].take(values) if name in self._words else values

@@ -117,6 +117,10 @@ class ColumnarTrace:
         ranks = replace(self.outline.ranks, messages=messages, unmatched_messages=0)
         return replace(self.outline, rows=rows, ranks=ranks)
 
+    def delete_before(self, ms: float) -> None:
+        self._rows.delete_before(ms)
+        self._messages.delete_before(ms)
+
     def _stored(self, blocks: pd.DataFrame, without: Sequence[str]) -> pd.DataFrame:
         """Return the blocks' rows, whose `cell` is a row of `_cells`."""
         stored = self._rows.take(blocks, without)

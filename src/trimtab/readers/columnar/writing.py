@@ -116,18 +116,19 @@ def _cells(resource: Ints, series: Ints, kinds: int, end: Floats) -> tuple[Ints,
     for row in range(len(series)):
         if row and resource[row] != resource[row - 1]:
             first_of_resource = cells
-        own = open_cell[series[row]]
+        own = open_cell[np.uint32(series[row])]
         if own < first_of_resource:
             own = open_cell[series[row]] = cells
             cells += 1
             of_cell[own, 0] = 0
             of_cell[own, 1] = of_cell[own, 3] = row
-        elif end[row] >= end[of_cell[own, 3]]:
-            of_cell[own, 3] = row
+        at = np.uint32(own)
+        if end[row] >= end[np.uint32(of_cell[at, 3])]:
+            of_cell[at, 3] = row
         cell[row] = own
-        turn[row] = of_cell[own, 0]
-        of_cell[own, 0] += 1
-        of_cell[own, 2] = row
+        turn[row] = of_cell[at, 0]
+        of_cell[at, 0] += 1
+        of_cell[at, 2] = row
     return cell, turn, of_cell[:cells, 0].astype(np.int64), of_cell[:cells, 1], of_cell[:cells, 2], of_cell[:cells, 3]
 
 

@@ -97,15 +97,15 @@ def _write_ends(ends: Ends, folder: Path, number: int) -> None:
             write_frame(table.head(0), folder, f"no.{name}")
         if len(table):
             lane = pd.Categorical.from_codes(*numbered(table["sender"].to_numpy()))
-            no_time = np.zeros(len(table))
-            write_by_lane(table, lane, no_time, no_time, folder, name, number)
+            as_time = table["sender"].to_numpy(float)  # they are used in this order
+            write_by_lane(table, lane, as_time, as_time, folder, name, number)
 
 
 def store_messages(path: Path, shard: Shard, of_rows: Sequence[Path], folder: Path) -> None:
     resources = read_frames(of_rows, "resources")[0].set_index("resource").rename_axis(None).drop(columns="origin_ms")
     until_ms = resources.pop("until_ms").iloc[0]
     stored = [Batches(of_rows, name) for name in Ends._fields]
-    size = pd.concat(one.blocks.astype({"lane": "str"}) for one in stored).groupby("lane")["count"].sum()
+    size = pd.concat(one.blocks[["end", "count"]] for one in stored).groupby("end")["count"].sum()
     own = size.iloc[shard.share(len(size))]
     empty = [read_frames(of_rows, f"no.{name}")[0] for name in Ends._fields]
     of_an_excerpt = read_frames(of_rows, _EXCERPT)[0]
@@ -113,8 +113,11 @@ def store_messages(path: Path, shard: Shard, of_rows: Sequence[Path], folder: Pa
     def pieces() -> Iterator[tuple[pd.DataFrame, int]]:
         with progress("matching messages", own.sum()) as advance:
             for number, senders in own.groupby(own.cumsum() // ROWS_AT_ONCE):
-                found = (one.take(one.blocks[one.blocks["lane"].isin(senders.index)]) for one in stored)
+                found = (one.take(one.blocks[one.blocks["end"].isin(senders.index)]) for one in stored)
                 ends = Ends._make(table if len(table) else none for table, none in zip(found, empty, strict=True))
+                if not shard.is_a_job:
+                    for one in stored:
+                        one.delete_before(senders.index[-1] + 1)
                 messages, alone = paired(ends, resources.index, until_ms)
                 if of_an_excerpt.empty:
                     yield messages, alone.until(until_ms)

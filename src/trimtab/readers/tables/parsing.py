@@ -83,9 +83,9 @@ def _parquet_batches(path: Path, shard: Shard) -> Iterator[list[pa.Array]]:
             f"{path}: its {row_count:,} rows are more than {MAX_PARQUET_ROWS_PER_BYTE} for each of its bytes, "
             "the limit for Parquet; if that is right, save it as CSV"
         )
-    groups = shard.share(file.num_row_groups)
-    for batch in file.iter_batches(PARQUET_BATCH_ROWS, groups, use_threads=False) if groups else ():
-        yield [_unusual_types_as_text(cells) for cells in batch.columns]
+    for group in shard.share(file.num_row_groups):  # a batch that begins with its group needs no new dictionary
+        for batch in file.iter_batches(PARQUET_BATCH_ROWS, [group], use_threads=False):
+            yield [_unusual_types_as_text(cells) for cells in batch.columns]
 
 
 def _arrow_cells(cells: pd.Series) -> pa.Array:

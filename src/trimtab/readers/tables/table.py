@@ -24,7 +24,6 @@ from trimtab.readers.tables.headers import (
     refuse_repeats,
 )
 from trimtab.readers.tables.parsing import (
-    expected_rows,
     parsed_batches,
     rows_before,
 )
@@ -35,9 +34,7 @@ from trimtab.storage.results import read_summary
 from trimtab.support.names import snake_case
 
 TABLE_SUFFIXES = (".csv", ".parquet", ".csv.gz", ".tsv", ".txt")
-_ROWS_AT_ONCE = 1_000_000
-_AIMED_BATCHES = 100
-"""Each becomes a file, and a stretch of time may have to be read from all of them."""
+_ROWS_AT_ONCE = 2_000_000
 MAX_KEPT_COLUMNS = 2000
 _NEARLY_THE_SAME = 0.85
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?")
@@ -145,7 +142,7 @@ def read_table(
 def table_batches(
     path: Path, columns: Sequence[Column], shard: Shard = ALL, origin: int | None = None
 ) -> Iterator[InputTable]:
-    """Yield a shard's part of a long table, a million rows or a few at a time."""
+    """Yield a shard's part of a long table, some million rows at a time."""
     header = find_header(path, columns)
     wanted = {at: column for column in columns for at in column_positions(header.names, column)}
     refuse_repeats(path, header, wanted)
@@ -153,16 +150,15 @@ def table_batches(
     if shard.number and origin is None:  # the first rows set it
         next(parsed_batches(path, header, wanted, parser), None)
     first_row = rows_before(path, shard)
-    at_once = np.clip(expected_rows(path) // _AIMED_BATCHES, _ROWS_AT_ONCE, 3 * _ROWS_AT_ONCE)
     batches = parsed_batches(path, header, wanted, parser, shard)
     while True:
         gathered: list[pa.Table] = []
-        while sum(map(len, gathered)) < at_once and (batch := next(batches, None)) is not None:
+        while sum(map(len, gathered)) < _ROWS_AT_ONCE and (batch := next(batches, None)) is not None:
             gathered.append(batch)
         if not sum(map(len, gathered)):
             return
         parsed = _without_empty_columns(path, header, pa.concat_tables(gathered), wanted.values(), first_row)
-        rows = parsed.to_pandas(split_blocks=True, use_threads=False)
+        rows = parsed.combine_chunks().to_pandas(split_blocks=True, use_threads=False)  # in half the time
         yield InputTable(path, header, rows, [], parser.origin or 0, first_row)
         first_row += len(rows)
 

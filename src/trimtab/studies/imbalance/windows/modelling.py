@@ -79,7 +79,9 @@ class RunInWindows:
         pool = ThreadPoolExecutor(min(threads, MOST_THREADS))
         try:
             with progress("modelling", len(numbers)) as advance:
-                for _ in pool.map(self._store_window, numbers):
+                for number, _ in zip(numbers, pool.map(self._store_window, numbers), strict=True):
+                    if not shard.is_a_job:
+                        self.plan.delete_before(number + 1)
                     advance(1)
         finally:
             pool.shutdown(cancel_futures=True)

@@ -153,6 +153,10 @@ class WindowPlan:
             self._require_room(self._places[past] - self._places[number])
         return model_of(self._rows_between(low, high, is_alone=self.count == 1), *self.range)
 
+    def delete_before(self, number: int) -> None:
+        """Free the disk of what no window from this one on needs."""
+        self.trace.delete_before(self._time_at(self._places[number]).min())
+
     def _require_room(self, rows: float) -> None:
         what = f"no place was found at which to cut {rows:,.0f} rows of the trace, and analysing them at once"
         require_memory(BYTES_FOR_A_ROW * rows, what, "choose a shorter range of time, or use a larger machine")
