@@ -2,9 +2,11 @@
 
 import itertools
 import json
+import shutil
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -20,6 +22,7 @@ from trimtab.errors import InputError
 from trimtab.execute import Inputs, Places
 from trimtab.readers import long_traces
 from trimtab.readers.columnar import batches
+from trimtab.readers.columnar.columns import Blocks, ColumnFiles, write_columns
 from trimtab.readers.converting import convert_trace
 from trimtab.readers.reader import ReadOptions
 from trimtab.readers.recording import in_pieces
@@ -76,11 +79,14 @@ def test_any_windows_and_shards_give_the_result_of_the_whole(
 ):
     tables = simulated(patterns, ranks, 48 // len(patterns), slow, seed, skew_ms * (np.arange(ranks) == 2))
     options = {"what_if": WHAT_IF} | ({"from_ms": 11, "to_ms": 63} if has_range else {})
-    with tempfile.TemporaryDirectory() as name:
+    window_rows = len(tables["tasks"]) // windows
+    with tempfile.TemporaryDirectory() as name, patch.multiple(batches, BLOCK_ROWS=12, BLOCKS_IN_A_FILE=5):
         trace = as_parquet(tables, Path(name, "trace"))
-        result, cut = in_shards(trace, Path(name), shards, window_rows=len(tables["tasks"]) // windows, **options)
+        whole = api.imbalance(trace, **options)
+        result, cut = in_shards(trace, Path(name), shards, window_rows=window_rows, **options)
         assert cut > 1
-        assert_same(result, api.imbalance(trace, **options))
+        assert_same(result, whole)
+        assert_same(api.imbalance(trace, window_rows=window_rows, **options), whole)
 
 
 @pytest.mark.parametrize(
@@ -108,6 +114,40 @@ def small_batches(monkeypatch):
     monkeypatch.setattr(table, "_ROWS_AT_ONCE", 100)
     monkeypatch.setattr(parsing, "PARQUET_BATCH_ROWS", 100)
     monkeypatch.setattr(batches, "BLOCK_ROWS", 8)
+    monkeypatch.setattr(batches, "BLOCKS_IN_A_FILE", 3)
+
+
+def test_one_process_deletes_the_rows_that_it_has_passed_and_a_job_keeps_them(small_batches, tmp_path, monkeypatch):
+    trace = as_parquet(simulated(["ring", "allreduce"]), tmp_path / "trace")
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    files_left = []
+    delete_before = plan.WindowPlan.delete_before
+
+    def counting(*given):
+        delete_before(*given)
+        files_left.append(sum("index" not in file.name for file in tmp_path.rglob("*rows-*.arrow")))
+
+    monkeypatch.setattr(plan.WindowPlan, "delete_before", counting)
+    in_shards(trace, tmp_path / "jobs", window_rows=200)
+    assert not files_left
+    shutil.rmtree(tmp_path / "jobs")
+    api.imbalance(trace, window_rows=200)
+    assert files_left[0] > 1.3 * files_left[len(files_left) // 2] > 0
+    assert files_left[-1] == 0
+
+
+def test_one_process_reads_a_recording_from_many_small_files(small_batches, monkeypatch):
+    monkeypatch.setattr(in_pieces, "_BYTES_AT_ONCE", 1)
+    monkeypatch.setattr(in_pieces, "ROWS_AT_ONCE", 10)
+    assert_same(api.imbalance(RECORDINGS / "every-call", window_rows=100), api.imbalance(RECORDINGS / "every-call"))
+
+
+def test_a_read_may_have_more_blocks_than_one_system_call_takes(tmp_path):
+    rows = pd.DataFrame({"number": np.arange(3000), "word": pd.Categorical(list("abc") * 1000), "same": 1.5})
+    backwards = [slice(row, row + 1) for row in reversed(range(3000))]
+    write_columns(rows, [backwards], tmp_path / "rows.arrow")
+    blocks = Blocks(np.zeros(3000, int), np.zeros(3000, int), np.arange(3000)[::-1], np.ones(3000, int))
+    pd.testing.assert_frame_equal(ColumnFiles([tmp_path / "rows.arrow"]).read(blocks), rows)
 
 
 @pytest.mark.parametrize("order", [["start_ms"], ["kind", "start_ms"]])

@@ -9,7 +9,7 @@ import pytest
 from cpi_runs import at, rows, sentences, studied, wandering
 
 from trimtab.analysis.stats.estimates import rank_correlation, ratio_of_means, stand_out
-from trimtab.analysis.stats.margins import t_quantile, welch_interval
+from trimtab.analysis.stats.margins import exceeds_t_quantile, t_quantile, welch_interval
 from trimtab.studies.cpi.verdict.slopes import log_slope
 
 TRIALS = 300
@@ -145,6 +145,14 @@ def test_welchs_interval_of_a_sum_of_means():
     assert welch_interval(samples, 0.95) == pytest.approx((7, 2.7764 * (2 / 3) ** 0.5), abs=1e-4)
     assert welch_interval([np.ones(2), np.ones(3)], 0.95) == (2, 0)
     assert np.isnan(welch_interval([np.ones(1), samples[0]], 0.95)[1])
+
+
+@pytest.mark.parametrize("degrees_of_freedom", [1, 2, 3, 7, 19, 500])
+def test_the_quick_comparison_with_a_quantile_is_exact(degrees_of_freedom):
+    for probability in (0.1, 0.95, 0.999, 1 - 1e-7):
+        quantile = t_quantile(degrees_of_freedom, probability)
+        for t in quantile * np.array([-3, 0, 0.5, 0.9, 0.99, 0.9999, 1.0001, 1.01, 1.1, 2, 100]):
+            assert exceeds_t_quantile(t, degrees_of_freedom, probability) == (t > quantile)
 
 
 def test_margins_import_scipy_only_when_they_need_it():

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -29,6 +30,14 @@ def t_quantile(degrees_of_freedom: float, probability: float) -> float:
     from scipy.special import stdtrit  # slow to import, and many commands need no interval
 
     return float(stdtrit(float(degrees_of_freedom), probability))
+
+
+def exceeds_t_quantile(t: float, degrees_of_freedom: float, probability: float) -> bool:
+    """Wallace's bounds (1959) on the normal score of t settle nearly every case, without the slow import."""
+    spread = math.log1p(t * t / degrees_of_freedom)
+    least, most = (math.copysign(math.sqrt(spread * (degrees_of_freedom - less)), t) for less in (0.5, 0))
+    score = NormalDist().inv_cdf(probability)
+    return t > t_quantile(degrees_of_freedom, probability) if (least > score) != (most > score) else least > score
 
 
 def margin(standard_error: float, degrees_of_freedom: float) -> float:

@@ -93,8 +93,7 @@ def _mostly_lasts(comparison: Comparison) -> bool:
 def steady_ones(gains: Gains, path: int, ranks: list[int], bar: Bar) -> list[int]:
     """Return those of the ranks that are steadily slow in this path."""
     comparisons = gains.run.ranks * len(gains.outermost)
-    leads = gains.comparison.steady_lead_ms(path, ranks, comparisons)
-    return [rank for rank, lead in zip(ranks, leads, strict=True) if lead > bar.least_ms]
+    return gains.comparison.steady(path, ranks, bar.least_ms, comparisons)
 
 
 def stall_ms(comparison: Comparison, cause: Candidate, bar: Bar) -> float | None:

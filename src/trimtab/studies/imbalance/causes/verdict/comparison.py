@@ -14,9 +14,9 @@ from trimtab.studies.imbalance.causes.verdict.microbatches import Operations, op
 from trimtab.studies.imbalance.causes.verdict.noise import (
     BATCHES,
     ROUNDS_SEARCHED,
+    is_steady,
     least_working_ms,
     median_of_the_others,
-    steady_lead_ms,
 )
 
 SAMPLED_CELLS = 2_000_000
@@ -140,13 +140,13 @@ class Comparison:
         of_parted = [self.run.in_parted_rounds(one) for one in (scenario, _one_for_each_call)]
         return lambda window: _evened(window, scenario(window), *of_parted)
 
-    def steady_lead_ms(self, path: int, ranks: list[int], comparisons: int, sign: int = 1) -> list[float]:
-        """Return the lead that each of these ranks is sure to have; with a sign of -1, the lag."""
+    def steady(self, path: int, ranks: list[int], least_ms: float, comparisons: int, sign: int = 1) -> list[int]:
+        """Return those of the ranks that are sure to lead by more than this; with a sign of -1, to lag."""
         if not ranks:
             return []
         if path not in self._batched_leads:
             self._batched_leads[path] = self._leads_in_batches(path)
-        return [steady_lead_ms(sign * self._batched_leads[path][:, rank], comparisons) for rank in ranks]
+        return [rank for rank in ranks if is_steady(sign * self._batched_leads[path][:, rank], least_ms, comparisons)]
 
     def _leads_in_batches(self, path: int) -> Floats:
         """Return each rank's lead in each batch of neighbouring working rounds."""

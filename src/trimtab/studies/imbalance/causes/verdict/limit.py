@@ -209,8 +209,8 @@ def _light_ranks(evidence: Evidence) -> Answer | None:
     lacking_ms = evidence.even_by_rank - evidence.run.work_by_rank
     light = [rank for rank in np.argsort(-lacking_ms, kind="stable").tolist() if lacking_ms[rank] > gain.ms]
     if gain.low_ms <= evidence.bar.noise_ms:
-        lags_ms = evidence.comparison.steady_lead_ms(ROOT, light, evidence.run.ranks, sign=-1)
-        if min(lags_ms, default=0) <= evidence.bar.least_ms:
+        lagging = evidence.comparison.steady(ROOT, light, evidence.bar.least_ms, evidence.run.ranks, sign=-1)
+        if not light or lagging != light:
             return None
     return Answer(Limit.UNEVEN_WORK, Candidate(ALL_RANKS, ROOT, gain.ms), gain, light_ranks=light)
 

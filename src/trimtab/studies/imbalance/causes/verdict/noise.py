@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from trimtab.analysis.stats.margins import t_quantile
+from trimtab.analysis.stats.margins import exceeds_t_quantile
 from trimtab.model.arrays import Floats
 from trimtab.studies.imbalance.causes.model.rounds import MIN_ROUNDS
 
@@ -103,9 +103,11 @@ def _sigma_of_a_phase(work: Floats) -> float:
     return sigma
 
 
-def steady_lead_ms(lead: Floats, comparisons: int) -> float:
-    """Return the least total that a rank's lead, by batch, is sure to have, among that many comparisons."""
+def is_steady(lead: Floats, least_ms: float, comparisons: int) -> bool:
+    """Return whether the total of a rank's lead, by batch, is sure to be more than this, among so many comparisons."""
     if len(lead) < MIN_ROUNDS:
-        return 0.0
-    quantile = t_quantile(len(lead) - 1, 1 - FALSE_ALARM_RATE / comparisons)
-    return float(lead.sum() - quantile * lead.std(ddof=1) * math.sqrt(len(lead)))
+        return False
+    excess_ms, error_ms = float(lead.sum() - least_ms), float(lead.std(ddof=1) * math.sqrt(len(lead)))
+    if not error_ms:
+        return excess_ms > 0
+    return exceeds_t_quantile(excess_ms / error_ms, len(lead) - 1, 1 - FALSE_ALARM_RATE / comparisons)
