@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from statistics import mean
 
 from timing import command, generated, program
 
@@ -31,7 +32,7 @@ for job in folder.jobs_named_by(pathlib.Path(sys.argv[1])) if sys.argv[1:] else 
 """
 
 
-def _rows(name, trace, work, decode, hundredth=None):
+def _rows(name, trace, work, decode, hundredth):
     """Yield the rows for all of a trace and for 1% of it.
 
     `decode` is a program that only goes through its bytes, and `hundredth` is a trace that is as long as the 1%.
@@ -48,9 +49,8 @@ def _rows(name, trace, work, decode, hundredth=None):
         min(program(sys.executable, "-c", decode, *given) for _ in range(3))[0] for given in ([trace], [])
     )
     yield "  only decoding it takes", 100 * (decoding - importing) / (seconds - start_up), None, "%"
-    if hundredth:
-        alone, _ = min(command("imbalance", hundredth) for _ in range(3))
-        yield "  a trace of only that 1% takes", 100 * (alone - start_up) / (seconds - start_up), None, "%"
+    alone, _ = min(command("imbalance", hundredth) for _ in range(3))
+    yield "  a trace of only that 1% takes", 100 * (alone - start_up) / (seconds - start_up), None, "%"
     yield "  1% of it from a workflow's stored shards, with start-up", _from_shards(trace, span, work), None, "s"
 
 
@@ -77,11 +77,14 @@ def rows(work, _):
 
 def tenfold_rows(work, _):
     _warm(work)
-    usual = command("imbalance", generated(work, "barriers", CALLS, ranks=RANKS))
-    longer = command("imbalance", generated(work, "barriers", 10 * CALLS, ranks=RANKS))
-    yield "ten times the calls, time", longer[0] / usual[0], 11, "times"
-    yield "  peak memory", longer[1], 2000, "MB"
-    yield "  that is", longer[1] / usual[1], None, "times"
+    short, long = (generated(work, "barriers", calls, ranks=RANKS) for calls in (CALLS, 10 * CALLS))
+    # The machine's speed drifts, so ten short runs stand around the long one, and take as long as it does.
+    runs = [command("imbalance", trace) for trace in [*5 * [short], long, *5 * [short]]]
+    seconds, megabytes = runs.pop(5)
+    usual_seconds, usual_megabytes = map(mean, zip(*runs, strict=True))
+    yield "ten times the calls, time", seconds / usual_seconds, 11, "times"
+    yield "  peak memory", megabytes, 2000, "MB"
+    yield "  that is", megabytes / usual_megabytes, None, "times"
 
 
 def recording_rows(work, _):
@@ -92,7 +95,8 @@ def recording_rows(work, _):
     steps = round(CALLS / RANKS / CALLS_IN_A_STEP)
     launcher = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "-n", str(RANKS)]
     launcher += ["--mca", "orte_allowed_exit_without_sync", "1"]  # crowded ranks miss its wait at the end
-    (work / "recording").mkdir()
     recorder = build.built(build.compilers())
-    assert not record_run([*launcher, str(work / "steps"), str(steps)], recorder, work / "recording", {}, None).status
-    yield from _rows("a recording", work / "recording", work, _DECODE_RECORDING)
+    for name, count in {"recording": steps, "hundredth": steps // 100}.items():
+        (work / name).mkdir()
+        assert not record_run([*launcher, str(work / "steps"), str(count)], recorder, work / name, {}, None).status
+    yield from _rows("a recording", work / "recording", work, _DECODE_RECORDING, work / "hundredth")
