@@ -8,7 +8,7 @@ from trimtab.errors import InputError
 from trimtab.readers.counts import EVENTS, read_counters, read_runs
 from trimtab.readers.perf import columns as perf_columns
 from trimtab.readers.perf.intervals import gather_intervals
-from trimtab.readers.perf.lines import PerfParser, parse_perf_stat
+from trimtab.readers.perf.parser import PerfParser, parse_perf_stat
 
 HEADING = " Performance counter stats for 'a':\n"
 FOOTER = " 1.000000000 seconds time elapsed\n"

@@ -6,7 +6,8 @@ from typing import Literal
 
 from trimtab.model.counts import Counts
 from trimtab.readers.perf.intervals import PerfInterval, gather_intervals, run_totals
-from trimtab.readers.perf.lines import Reading, parse_perf_stat
+from trimtab.readers.perf.lines import Reading
+from trimtab.readers.perf.parser import parse_perf_stat
 
 Basis = Literal["timed", "estimated", "counted"]
 BASES: tuple[Basis, ...] = ("timed", "estimated", "counted")

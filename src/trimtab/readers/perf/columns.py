@@ -22,13 +22,13 @@ from trimtab.readers.perf.intervals import PlainReading
 from trimtab.readers.perf.lines import (
     NOT_COUNTED,
     UNCOUNTED,
-    PerfParser,
     Reading,
     Sort,
     is_continuation,
     looks_like_a_count,
     reading_of,
 )
+from trimtab.readers.perf.parser import PerfParser
 from trimtab.storage.files import MAX_LINE_CHARS, open_text, reading, too_long_error
 
 _CHUNK_CHARS = 1 << 22

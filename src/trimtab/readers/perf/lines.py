@@ -1,13 +1,10 @@
-"""Parsing the lines of `perf stat`: its text, its CSV with any separator, and its JSON."""
+"""Parsing one line of `perf stat`: its text, its CSV with any separator, and its JSON."""
 
 import json
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import NamedTuple
-
-from trimtab.errors import InputError
 
 MAX_READING_CHARS = 2000
 NOT_COUNTED = -1
@@ -25,8 +22,8 @@ _LEVELS = "hkuGHI"
 """The modifiers that change what is counted: hypervisor, kernel, user, guest, host and not idle."""
 _CORE_PMU = re.compile(r"cpu(_\w+)?|cpum_cf|armv\d\w*|apple_[a-z]+_pmu|msr")
 """Those that count a program. Uncore units, such as arm_dsu_0 and arm_cspmu_0, have "cycles" too."""
-_HEADING = "Performance counter stats"
-_STARTED = "# started on"
+HEADING = "Performance counter stats"
+STARTED = "# started on"
 UNCOUNTED = r"<not counted>|<not supported>"
 _TIME = r"\d+\.\d{9}|summary"
 _AGGREGATE = r"S\d+(?:-[A-Z]+\d+)*|N\d+"
@@ -35,7 +32,7 @@ _TEXT = re.compile(
     rf"\s*(?:(?P<time>{_TIME})\s+)?(?:(?P<aggregate>{_AGGREGATE})\s+\d+\s+|(?P<single>{_SINGLE})\s+)?"
     rf"(?P<value>{UNCOUNTED}|\d+(?:[,.' \xa0\u202f\u2019]\d+)*)\s+(?P<words>[A-Za-z][^#(]*)(?P<tail>.*)"
 )
-_RUNNING = re.compile(r"[(\[](\d+[.,]\d+)%[)\]]\s*$")
+RUNNING = re.compile(r"[(\[](\d+[.,]\d+)%[)\]]\s*$")
 _MENTION = re.compile(r"[,;|\t] ?([\w]+/)?(cpu-cycles|cycles|ref-cycles|instructions)[:/\w]* ?([,;|\t]|$)")
 _CONTINUATION = re.compile(rf"\s*(?:(?:{_TIME})\s+)?(?:(?:{_AGGREGATE})\s+\d+\s+|(?:{_SINGLE})\s+)?#(\s|$)")
 _CPI_EVENT = "|".join(re.escape(name) for name, quantity in _QUANTITY.items() if quantity not in _NO_PART_OF_A_CPI)
@@ -50,7 +47,6 @@ _PERFS_JSON = re.compile(r'^\s*\{"(counter-value|interval|cpu|core|socket)"|"cou
 _JSON_SCOPES = ("core", "cache", "cluster", "die", "socket", "node", "thread")
 _SPLIT_BY_DECIMAL_COMMAS = re.compile(r"[a-z/:]\w*,(\d+,\d\d%,)?\d+,\d{1,3},\d\d(,|$)")
 _NS_PER_MS = 1e6
-_MOST_LINES_NAMED = 5
 _LOCALE = "perf wrote this under a locale with a decimal comma, which breaks its output; record again with LC_ALL=C"
 
 
@@ -88,120 +84,6 @@ class Reading:
         return NOT_COUNTED if self.value is None else self.value
 
 
-def parse_perf_stat(lines: Iterable[tuple[int, str]], source: str) -> list[Reading]:
-    """Return the readings in numbered lines. Other lines, such as the workload's own output, are passed over."""
-    parser = PerfParser(source)
-    readings = {number: reading for number, line in lines if (reading := parser.read(number, line))}
-    parser.finish()
-    for number in parser.late_shares.keys() & readings.keys():
-        readings[number].running_pct = parser.late_shares[number]
-    return [reading for number, reading in readings.items() if number not in parser.passed_over]
-
-
-@dataclass
-class PerfParser:
-    """Reads lines in order. A later line can change what an earlier one means, so the public fields amend them."""
-
-    source: str
-    block_starts: list[int] = field(default_factory=list)
-    late_shares: dict[int, float] = field(default_factory=dict)
-    """The running share of each line that has it on a continuation line."""
-    passed_over: set[int] = field(default_factory=set)
-    """Lines that look like counts, and are not perf's or cannot be read."""
-    _loose: list[int] = field(default_factory=list)  # counts with no heading above them and, so far, no footer below
-    _fault: InputError | None = None  # the first among those lines
-    _in_report: bool = False  # between perf's heading and its footer
-    _saw_perf: bool = False
-    _has_running: bool = False
-    _continued: tuple[int, int] = (0, 0)  # the last continuation line, and the line that it belongs to
-
-    def read(self, number: int, raw: str) -> Reading | None:
-        line = raw.rstrip()
-        if self._is_frame(number, line):
-            return None
-        if line.startswith("#") or len(line) >= MAX_READING_CHARS:
-            return self._pass_over(number, line[:MAX_READING_CHARS])
-        try:
-            return self._reading(number, line)
-        except ValueError as error:
-            self._fault = self._fault or InputError(f"{self.source}, line {number}: {error}")
-            if self._in_report or self._has_running:
-                raise self._fault from None
-            self._loose.append(number)
-            return None
-
-    def finish(self) -> None:
-        if self._fault:
-            raise self._fault
-        if self._saw_perf:
-            self.passed_over.update(self._loose)
-
-    def notes(self, name: str) -> list[str]:
-        if not self.passed_over:
-            return []
-        numbers = sorted(self.passed_over)
-        listed = ", ".join(map(str, numbers[:_MOST_LINES_NAMED]))
-        if len(numbers) > _MOST_LINES_NAMED:
-            listed += f" and {len(numbers) - _MOST_LINES_NAMED:,} more"
-        if len(numbers) == 1:
-            return [f"{name}: line {listed} looks like a count, but is not as perf prints one, so it was left out."]
-        return [f"{name}: lines {listed} look like counts, but are not as perf prints them, so they were left out."]
-
-    def _is_frame(self, number: int, line: str) -> bool:
-        if line.startswith(_STARTED):
-            self.block_starts.append(number)
-            self._in_report = False
-        elif _HEADING in line:
-            self.block_starts.append(number)
-            self.passed_over.update(self._loose)
-            self._loose.clear()
-            self._fault = None
-            self._in_report = True
-            self._saw_perf = True
-        elif "seconds time elapsed" in line:
-            if self._fault:
-                raise self._fault
-            self._loose.clear()
-            self._in_report = False
-        else:
-            return False
-        return True
-
-    def _reading(self, number: int, line: str) -> Reading | None:
-        if is_continuation(line):
-            self._continue(number, line)
-            return None
-        row = _csv_or_json_reading(line)
-        reading = row or _text_or_fault(line)
-        if reading is None:
-            return self._pass_over(number, line)
-        if reading.running_pct is None and self._has_running:
-            raise ValueError("the row has fewer fields than those above it; the file may be truncated")
-        is_whole_row = row is not None and row.running_pct is not None
-        if is_whole_row or reading.time_s is not None:
-            if self._fault:
-                raise self._fault
-            self._saw_perf = True
-            self._has_running |= reading.running_pct is not None
-        elif not self._in_report:
-            self._loose.append(number)
-        reading.block = len(self.block_starts)
-        return reading
-
-    def _continue(self, number: int, line: str) -> None:
-        last, owner = self._continued
-        if last != number - 1:
-            owner = number - 1
-        self._continued = (number, owner)
-        if running := _RUNNING.search(line):
-            self.late_shares[owner] = float(running[1].replace(",", "."))
-
-    def _pass_over(self, number: int, line: str) -> Reading | None:
-        if looks_like_a_count(line):
-            self.passed_over.add(number)
-        return None
-
-
 def is_continuation(line: str) -> bool:
     """Tell whether the line only adds a metric to the count above it."""
     return "#" in line and bool(_CONTINUATION.match(line))
@@ -213,10 +95,10 @@ def looks_like_a_count(line: str) -> bool:
 
 def is_surely_perfs(line: str) -> bool:
     """Tell whether only perf writes such a line. A table or a program may well say `1200 cycles`."""
-    if line.startswith(_STARTED) or _HEADING in line:
+    if line.startswith(STARTED) or HEADING in line:
         return True
     try:
-        row = _csv_or_json_reading(line)
+        row = csv_or_json_reading(line)
         text = _text_reading(line)
     except ValueError:
         return False
@@ -226,10 +108,10 @@ def is_surely_perfs(line: str) -> bool:
 
 def reading_of(line: str) -> Reading | None:
     """Return what the line says by itself. Raises ValueError if it is damaged."""
-    return _csv_or_json_reading(line) or _text_or_fault(line)
+    return csv_or_json_reading(line) or text_or_fault(line)
 
 
-def _csv_or_json_reading(line: str) -> Reading | None:
+def csv_or_json_reading(line: str) -> Reading | None:
     """Parse a line of CSV or JSON."""
     if line.lstrip().startswith("{"):
         return _json_reading(line) if _PERFS_JSON.search(line) else None
@@ -239,7 +121,7 @@ def _csv_or_json_reading(line: str) -> Reading | None:
     return None
 
 
-def _text_or_fault(line: str) -> Reading | None:
+def text_or_fault(line: str) -> Reading | None:
     reading = _text_reading(line)
     if reading is None and _MENTION.search(line) and _STARTS_WITH_A_COUNT.match(line):
         raise ValueError("this row names a counter but cannot be read; the file may be truncated or corrupt")
@@ -303,7 +185,7 @@ def _text_reading(line: str) -> Reading | None:
     if not quantity or len(after) > 1:
         return None
     cgroup = after[0] if after else None
-    running = _RUNNING.search(match["tail"])
+    running = RUNNING.search(match["tail"])
     percent = float(running[1].replace(",", ".")) if running else 100.0
     return _build_reading(event, _ungrouped(match["value"]), unit, percent, match["time"], _scope(match), cgroup)
 
