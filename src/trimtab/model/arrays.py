@@ -10,9 +10,14 @@ Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 
 
+def code_type(count: int) -> np.dtype:
+    """Return the smallest type for numbers from -1 up to this. Much of a large job's time goes into fresh memory."""
+    return np.min_scalar_type(-count - 1)
+
+
 def narrow(codes: Ints) -> Ints:
     """Return numbers from -1 up in the smallest type that has room for one more."""
-    return codes.astype(np.min_scalar_type(-int(codes.max(initial=0)) - 2))
+    return codes.astype(code_type(int(codes.max(initial=0)) + 1))
 
 
 def lane_time_keys(lane: Ints, time: Floats | Ints) -> NDArray[np.complexfloating[Any, Any]]:
@@ -29,7 +34,7 @@ def lane_order(lane: Ints, *keys: Floats | Ints) -> Ints:
         order: Ints = np.arange(len(lane))
         columns = keys
     else:  # numpy sorts 16-bit numbers in linear time
-        order = np.argsort(lane.astype(np.min_scalar_type(-int(lane.max()) - 1)), kind="stable")
+        order = np.argsort(lane.astype(code_type(int(lane.max()))), kind="stable")
         lane, columns = lane[order], tuple(key[order] for key in keys)
     is_tied = lane[1:] == lane[:-1]
     for key in columns:

@@ -83,17 +83,24 @@ def write_batch(
     near = np.maximum(_NEAR_BLOCKS, NEAR_SHARE * np.repeat(blocks, blocks))
     margin = near * size * (index["last_start"] - index["start"]) / count
     is_kept = (index["end"] + margin >= wanted[0]) & (index["start"] - margin <= wanted[1])
-    by_end = np.flatnonzero(is_kept)[np.argsort(index["end"][is_kept], kind="stable")]
     if not is_kept.all():
         rows = rows.take(np.repeat(first[is_kept], count[is_kept]) + _counting(count[is_kept]))
-        first = np.cumsum(count * is_kept) - count
     index |= {"file": np.zeros(len(first), int), "first": np.full(len(first), _LEFT_OUT)}
-    files = []
-    for file, own in enumerate(np.split(by_end, range(BLOCKS_IN_A_FILE, len(by_end), BLOCKS_IN_A_FILE))):
-        index["file"][own], index["first"][own] = file, np.cumsum(count[own]) - count[own]
-        files.append(list(map(slice, first[own].tolist(), (first[own] + count[own]).tolist())))
-    write_columns(rows, files, _file(folder, name, number))
+    places = _write_in_order_of_time(rows, count[is_kept], index["end"][is_kept], _file(folder, name, number))
+    index["file"][is_kept], index["first"][is_kept] = places
     write_frame(pd.DataFrame(index), folder, f"index.{name}", number)
+
+
+def _write_in_order_of_time(rows: pd.DataFrame, count: Ints, end: Floats, batch: Path) -> Ints:
+    """Write blocks of so many rows. Return each one's file, and its first row there."""
+    past = np.cumsum(count)
+    places = np.empty((2, len(count)), int)
+    files: list[list[slice]] = []
+    for own in np.split(np.argsort(end, kind="stable"), range(BLOCKS_IN_A_FILE, len(count), BLOCKS_IN_A_FILE)):
+        places[0, own], places[1, own] = len(files), np.cumsum(count[own]) - count[own]
+        files.append(list(map(slice, (past[own] - count[own]).tolist(), past[own].tolist())))
+    write_columns(rows, files, batch)
+    return places
 
 
 def write_left_out(stretches: pd.DataFrame, folder: Path, name: str, number: int) -> None:

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from trimtab.model.arrays import Floats, Ints, lane_order
+from trimtab.model.arrays import Floats, Ints, code_type, lane_order
 from trimtab.model.long_trace import Span
 from trimtab.model.trace import Ranks, Rerun, Tasks
 from trimtab.readers.columnar.batches import write_batch, write_frame, write_left_out
@@ -85,7 +85,7 @@ def _write_piece(rows: pd.DataFrame, folder: Path, number: int, wanted: Span) ->
     words = ["resource", *rows.columns.intersection(OF_A_SERIES)]
     codes = [rows[name].to_numpy() if name == "role" else rows[name].array.codes for name in words[1:]]
     sizes = [int(own.max()) + 2 for own in codes]
-    series = np.zeros(len(rows), np.min_scalar_type(-math.prod(sizes)))
+    series = np.zeros(len(rows), code_type(math.prod(sizes)))
     for own, size in zip(codes, sizes, strict=True):
         series *= size
         series += own + 1

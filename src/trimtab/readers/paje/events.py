@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trimtab.model.arrays import Floats, Ints, lane_time_keys
+from trimtab.model.arrays import Floats, Ints, code_type, lane_time_keys
 from trimtab.readers.paje.states import Containers
 from trimtab.readers.paje.words import BadLine, Block, blocks, origin_for, parse_time, parse_times, time_on_line
 
@@ -81,11 +81,6 @@ class _EventDef:
             if name and name not in self.fields:
                 raise BadLine(line, f"{self.name} needs {name!r}, which is not defined")
         return [self.fields.index(name) + 1 if name else 0 for name in needed]
-
-
-def code_type(count: int) -> np.dtype:
-    """Return the narrowest signed type for so many positions. Much of a large file's time goes into fresh memory."""
-    return np.min_scalar_type(-count - 1)
 
 
 class Aliases:

@@ -8,10 +8,10 @@ import pandas as pd
 import pyarrow as pa
 
 from trimtab.errors import InputError
-from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.model.arrays import Flags, Floats, Ints, code_type
 from trimtab.model.calls import call_named
 from trimtab.model.trace import Tasks
-from trimtab.readers.paje.events import ROOT, UNDEFINED, Action, Aliases, PajeEvents, code_type
+from trimtab.readers.paje.events import ROOT, UNDEFINED, Action, Aliases, PajeEvents
 from trimtab.readers.paje.links import Inside, LinkEnds, carries_messages, inside
 from trimtab.readers.paje.stacks import NEVER, Changes, closers, stable_order
 from trimtab.readers.paje.states import States, choose_type, cut_short_note, is_forward, odd_events_note

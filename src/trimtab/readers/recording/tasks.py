@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from trimtab.errors import InputError
-from trimtab.model.arrays import Ints
+from trimtab.model.arrays import Ints, code_type
 from trimtab.model.calls import RECORDER_PAUSE
 from trimtab.model.trace import READINGS, Ranks, Role, Tasks
 from trimtab.readers.recording import folder, readings, work
@@ -111,7 +111,7 @@ def _lanes(job: RecordedJob) -> tuple[Ints, pd.DataFrame]:
     resources = pd.DataFrame({"resource_type": "CPU", "node": nodes, "rank": ranks}).set_index(names.to_numpy())
     resources = resources[~resources.index.duplicated()]
     lane = pd.Series(resources.index.get_indexer(names), files.index).reindex(job.streams.files.index, fill_value=-1)
-    return lane.to_numpy(np.min_scalar_type(-len(resources) - 1)).take(calls["file"]), resources
+    return lane.to_numpy(code_type(len(resources))).take(calls["file"]), resources
 
 
 def _rows(job: RecordedJob, traffic: Traffic, lane: Ints, resources: pd.Index, names: Names) -> pd.DataFrame:

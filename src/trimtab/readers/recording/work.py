@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from trimtab.model.arrays import Flags, Floats, Ints, lane_order
+from trimtab.model.arrays import Flags, Floats, Ints, code_type, lane_order
 from trimtab.model.calls import ADDED_DELAY, RECORDER_PAUSE
 from trimtab.readers.recording.format import Record
 from trimtab.readers.recording.frames import nearest
@@ -72,7 +72,7 @@ def rows_of(job: RecordedJob, lane: Ints, names: Names) -> Rows:
         most_rows,
     )
     is_used = np.bincount(kind, minlength=len(kinds)) > 0
-    codes = (np.cumsum(is_used) - 1).astype(np.min_scalar_type(-len(kinds) - 1)).take(kind)
+    codes = (np.cumsum(is_used) - 1).astype(code_type(len(kinds))).take(kind)
     return Rows(call, is_call, start, end, pd.Categorical.from_codes(codes, kinds[is_used], validate=False))
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.model.arrays import Flags, Floats, Ints
+from trimtab.model.arrays import Flags, Floats, Ints, code_type
 from trimtab.model.calls import COLLECTIVES, Operation
 from trimtab.studies.imbalance.causes.model.messages import RECEIVING
 from trimtab.studies.imbalance.causes.model.run_model import RunModel
@@ -66,7 +66,7 @@ def stops_of(model: RunModel) -> Stops:
     place_of_stop, keys = numbered(key)
     rank, *kinds = np.unravel_index(keys, shape)
     piece_ms = np.diff(np.cumsum(calls.work)[stop], prepend=0)
-    place = np.full(len(calls), NO_PLACE, np.promote_types(np.min_scalar_type(-len(keys)), np.int16))
+    place = np.full(len(calls), NO_PLACE, np.promote_types(code_type(len(keys)), np.int16))
     place[stop] = place_of_stop
     return Stops(
         first_call=first_call,
