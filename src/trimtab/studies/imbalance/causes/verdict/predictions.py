@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -80,7 +81,7 @@ class Predictor:
     def _longest(self, works: Sequence[Scenario], network: float) -> tuple[list[float], list[bool]]:
         """Keep the unknown time. Return each scenario's length, and whether any of its work is shorter."""
         kept = RunReplay(self._run, UnknownTime.KEPT)
-        times = [kept.begins] * len(works)
+        times = [[kept.begins] * (PASSES + 1)] * len(works)
         is_faster = [False] * len(works)
         for window in self._run:
             waits = _PossibleWaits(window)
@@ -88,8 +89,8 @@ class Predictor:
             for number, scenario in enumerate(works):
                 work = scenario(window)
                 is_faster[number] |= bool((work < window.work).any())
-                times[number] = waits.ends(kept, times[number], work, transfer)[window.lasts]
-        return list(map(kept.length_ms, times)), is_faster
+                times[number] = waits.last_ends(kept, times[number], work, transfer)
+        return [kept.length_ms(by_pass[-1]) for by_pass in times], is_faster
 
 
 def _transfer(replay: RunReplay, network: float) -> Scenario:
@@ -113,14 +114,17 @@ class _PossibleWaits:
         self._sources = sources[np.argsort(own.start[sources], kind="stable")]
         self._last = np.searchsorted(own.start[self._sources], own.end[self._waiter], side="right") - 1
 
-    def ends(self, replay: RunReplay, begins: Floats, work: Floats, transfer: Floats) -> Floats:
+    def last_ends(self, replay: RunReplay, begins: list[Floats], work: Floats, transfer: Floats) -> list[Floats]:
+        """Return when the streams end, by pass. Each pass has its own begins, or every window would add passes."""
         window = self._window
-        ends = replay.ends(window, begins, work, transfer)
+        ends = replay.ends(window, begins[0], work, transfer)
+        by_pass = [ends[window.lasts]]
         not_before = np.full(len(ends), -np.inf)
-        for _ in range(PASSES if len(self._waiter) else 0):
-            starts = starts_after(window.firsts, begins, work, ends)
-            not_before[self._waiter] = np.maximum.accumulate(starts[self._sources])[self._last]
-            if (not_before <= ends).all():
-                break
-            ends = replay.ends(window, begins, work, transfer, not_before)
-        return ends
+        for before, own in pairwise(begins):
+            if len(self._waiter):
+                starts = starts_after(window.firsts, before, work, ends)
+                not_before[self._waiter] = np.maximum.accumulate(starts[self._sources])[self._last]
+            if (own != before).any() or (not_before > ends).any():
+                ends = replay.ends(window, own, work, transfer, not_before)
+            by_pass.append(ends[window.lasts])
+        return by_pass
