@@ -35,11 +35,13 @@ class Converted:
     is_old: bool = False
     untimed_polls_ms: float = 0.0
     untimed_bursts_ms: float = 0.0
+    notes: Sequence[str] = ()
+    """Those on the original, such as that its functions' times are estimates."""
 
 
 def with_ranks(tasks: Tasks, table: InputTable | None, has_nodes: bool, converted: Converted) -> Tasks:
     """Return the tasks with their ranks and messages. `tasks.rows` may still have the column rank."""
-    notes = list(tasks.notes)
+    notes = [*converted.notes, *tasks.notes]
     stated = _stated_ranks(tasks.rows, notes)
     rows = tasks.rows.drop(columns="rank", errors="ignore")
     if stated is not None:

@@ -108,14 +108,16 @@ def _converted(summary: Mapping[str, Any], source: object) -> Converted:
     are_counts = isinstance(unmatched, int) and isinstance(copies, int)
     untimed_ms = [summary.get(key, 0.0) for key in ("untimed_polls_ms", "untimed_bursts_ms")]
     are_times = isinstance(clock_error_ms, int | float | None) and all(isinstance(ms, int | float) for ms in untimed_ms)
-    if not are_counts or not isinstance(missing, list) or not are_times:
+    notes = summary.get("notes", [])
+    if not are_counts or not isinstance(missing, list) or not isinstance(notes, list) or not are_times:
         raise InputError(f"{source}: changed since trimtab wrote it; convert the trace again")
     counts_kernel = summary.get("counts_kernel") is not False
     missing = [str(name) for name in missing]
     is_old = (summary.get("table") == "tasks" and "ranks" not in summary) or summary.get("is_old_conversion") is True
-    return Converted(
+    converted = Converted(
         summary.get("ranks") == 0, unmatched, missing, copies, clock_error_ms, counts_kernel, is_old, *untimed_ms
     )
+    return replace(converted, notes=[str(note) for note in notes])
 
 
 def _tasks_files(path: Path) -> list[Path]:
