@@ -10,9 +10,11 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pyarrow import parquet
 from ranked_runs import RECORDED, in_lockstep
 from same_results import assert_same
 from simulated_mpi import PATTERNS, Simulation, as_parquet, simulated
@@ -200,6 +202,33 @@ def test_a_long_trace_is_converted_in_portions(trace, small_batches, tmp_path, m
     assert len(first_portion) < len(stored.tables["tasks"]) == stored.summary["rows"]
     assert stored.tables.keys() == whole.tables.keys()
     assert_same(api.imbalance(tmp_path / "long"), api.imbalance(tmp_path / "whole"), but=["notes"])
+
+
+def test_the_range_of_a_prediction_does_not_widen_with_the_number_of_windows(tmp_path):
+    trace = as_parquet({"tasks": simulated(["chain", "ring", "allreduce"], steps=30)["tasks"]}, tmp_path / "trace")
+    whole, in_windows = (api.imbalance(trace, what_if=WHAT_IF, **more).summary for more in ({}, {"window_rows": 200}))
+    assert whole["even_low_ms"] < whole["even_high_ms"]
+    assert in_windows["even_high_ms"] == pytest.approx(whole["even_high_ms"])
+
+
+def test_a_converted_recording_still_says_what_is_an_estimate(tmp_path):
+    path = RECORDINGS / "slow-rank"
+    convert_trace(recognise(path), path, ReadOptions(), tmp_path / "converted")
+    for options in ({}, {"window_rows": 30}):
+        notes = api.imbalance(tmp_path / "converted", **options).notes
+        assert sum("an estimate from samples" in note for note in notes) == 1
+
+
+def test_parquet_may_have_tiny_groups_each_with_its_own_words(tmp_path):
+    rows = simulated(["allreduce"], steps=60)["tasks"]
+    rows["kind"] = rows["kind"].where(rows["kind"].str.startswith("MPI"), "step " + rows.index.astype("str"))
+    rows.to_parquet(tmp_path / "plain.parquet")
+    frames = (rows[first : first + 7].astype({"kind": "category"}) for first in range(0, len(rows), 7))
+    groups = [pa.Table.from_pandas(frame, preserve_index=False) for frame in frames]
+    with parquet.ParquetWriter(tmp_path / "tiny.parquet", groups[0].schema) as writer:
+        for group in groups:
+            writer.write_table(group)
+    assert_same(api.imbalance(tmp_path / "tiny.parquet"), api.imbalance(tmp_path / "plain.parquet"))
 
 
 def test_a_frame_that_lasts_the_whole_run_counts_once(tmp_path):

@@ -1,8 +1,10 @@
 """A table's typed cells, a batch at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sized
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
 import pyarrow as pa
@@ -23,6 +25,10 @@ MAX_PARQUET_ROWS_PER_BYTE = 10
 """A real row takes several bytes. One that is repeated takes next to none, and a small file would fill the memory."""
 _ALWAYS_READ_ROWS = 1_000_000
 _UNPACKS_TO = 4
+_FEWEST_PARSED_ROWS = 20_000
+"""Parsing a batch takes a millisecond however short it is, and a file may have very small row groups."""
+
+Batch = TypeVar("Batch", bound=Sized)
 
 
 def expected_rows(path: Path, shard: Shard = ALL) -> int:
@@ -83,9 +89,34 @@ def _parquet_batches(path: Path, shard: Shard) -> Iterator[list[pa.Array]]:
             f"{path}: its {row_count:,} rows are more than {MAX_PARQUET_ROWS_PER_BYTE} for each of its bytes, "
             "the limit for Parquet; if that is right, save it as CSV"
         )
-    for group in shard.share(file.num_row_groups):  # a batch that begins with its group needs no new dictionary
-        for batch in file.iter_batches(PARQUET_BATCH_ROWS, [group], use_threads=False):
-            yield [_unusual_types_as_text(cells) for cells in batch.columns]
+    # Group by group, since a batch that begins with its group needs no new dictionary.
+    by_group = (
+        file.iter_batches(PARQUET_BATCH_ROWS, [group], use_threads=False) for group in shard.share(file.num_row_groups)
+    )
+    for some in gathered(chain.from_iterable(by_group), min(PARQUET_BATCH_ROWS, _FEWEST_PARSED_ROWS)):
+        yield [_unusual_types_as_text(_as_one(cells)) for cells in pa.Table.from_batches(some).columns]
+
+
+def _as_one(cells: pa.ChunkedArray) -> pa.Array:
+    if cells.num_chunks == 1:
+        return cells.chunk(0)
+    if pa.types.is_dictionary(cells.type):  # all groups' words may be too many for the type of one's codes
+        cells = cells.cast(pa.dictionary(pa.int32(), cells.type.value_type))
+    return cells.combine_chunks()
+
+
+def gathered(batches: Iterable[Batch], rows: int) -> Iterator[list[Batch]]:
+    """Yield lists of batches with at least so many rows, and then the rest."""
+    some: list[Batch] = []
+    count = 0
+    for batch in batches:
+        some.append(batch)
+        count += len(batch)
+        if count >= rows:
+            yield some
+            some, count = [], 0
+    if count:
+        yield some
 
 
 def _arrow_cells(cells: pd.Series) -> pa.Array:

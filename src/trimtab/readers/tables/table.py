@@ -24,6 +24,7 @@ from trimtab.readers.tables.headers import (
     refuse_repeats,
 )
 from trimtab.readers.tables.parsing import (
+    gathered,
     parsed_batches,
     rows_before,
 )
@@ -150,14 +151,8 @@ def table_batches(
     if shard.number and origin is None:  # the first rows set it
         next(parsed_batches(path, header, wanted, parser), None)
     first_row = rows_before(path, shard)
-    batches = parsed_batches(path, header, wanted, parser, shard)
-    while True:
-        gathered: list[pa.Table] = []
-        while sum(map(len, gathered)) < _ROWS_AT_ONCE and (batch := next(batches, None)) is not None:
-            gathered.append(batch)
-        if not sum(map(len, gathered)):
-            return
-        parsed = _without_empty_columns(path, header, pa.concat_tables(gathered), wanted.values(), first_row)
+    for batches in gathered(parsed_batches(path, header, wanted, parser, shard), _ROWS_AT_ONCE):
+        parsed = _without_empty_columns(path, header, pa.concat_tables(batches), wanted.values(), first_row)
         rows = parsed.combine_chunks().to_pandas(split_blocks=True, use_threads=False)  # in half the time
         yield InputTable(path, header, rows, [], parser.origin or 0, first_row)
         first_row += len(rows)
