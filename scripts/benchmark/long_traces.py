@@ -5,9 +5,11 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from statistics import mean
 
+import pandas as pd
 from timing import command, generated, program
 
 from trimtab.recorder import build
@@ -16,6 +18,8 @@ from trimtab.recorder.run import record_run
 RANKS = 256
 CALLS = 30_000_000
 CALLS_IN_A_STEP = 3.1
+PAUSE_S = 15
+"""A virtual machine takes freed pages back after some seconds. Until then, a short run could reuse the last one's."""
 _DECODE_PARQUET = """
 import sys, pyarrow.parquet as parquet
 if sys.argv[1:]:
@@ -42,7 +46,8 @@ def _rows(name, trace, work, decode, hundredth):
     yield f"{CALLS:,} calls of {RANKS} ranks, {name}, for each call", 1e6 * seconds / CALLS, 1.5, "µs"
     yield "  peak memory", megabytes, 2000, "MB"
     start_up, _ = min(command("imbalance", generated(work, "barriers", 100_000, ranks=8)) for _ in range(3))
-    span = ["--from-ms", 0.5 * summary["run_ms"], "--to-ms", 0.51 * summary["run_ms"]]
+    begin_ms = pd.read_csv(work / "long/critical_path.csv")["start_ms"].min()  # MPI_Init may outlast the run
+    span = ["--from-ms", begin_ms + 0.5 * summary["run_ms"], "--to-ms", begin_ms + 0.51 * summary["run_ms"]]
     part, _ = min(command("imbalance", trace, *span) for _ in range(3))
     yield "  1% of it, after start-up, takes", 100 * (part - start_up) / (seconds - start_up), 5, "%"
     decoding, importing = (
@@ -79,7 +84,10 @@ def tenfold_rows(work, _):
     _warm(work)
     short, long = (generated(work, "barriers", calls, ranks=RANKS) for calls in (CALLS, 10 * CALLS))
     # The machine's speed drifts, so ten short runs stand around the long one, and take as long as it does.
-    runs = [command("imbalance", trace) for trace in [*5 * [short], long, *5 * [short]]]
+    runs = []
+    for trace in [*5 * [short], long, *5 * [short]]:
+        time.sleep(PAUSE_S)
+        runs.append(command("imbalance", trace))
     seconds, megabytes = runs.pop(5)
     usual_seconds, usual_megabytes = map(mean, zip(*runs, strict=True))
     yield "ten times the calls, time", seconds / usual_seconds, 11, "times"
