@@ -50,6 +50,6 @@ tables:
     rows: [ranks, balance]
     columns: [most_atoms, load_balance, loop_s]
     interval: sd
-    rounding: {most_atoms: 0}
+    rounding: {most_atoms: 0, load_balance: 2, loop_s: 3}
     booktabs: true
     headings: {ranks: Ranks, balance: Balance, most_atoms: Most atoms, load_balance: Load balance, loop_s: Loop time (s)}
