@@ -81,14 +81,18 @@ def test_a_user_who_may_not_count_is_told_so(recording):
     assert "Without hardware counters" in api.findings(result)[1]
 
 
-def verified_runs(outcome):
+def last_attempts(outcome):
     """The emulated CPUs take turns on one clock, so at times a run's counts do not fit its times. It is repeated."""
     assert outcome.status == 0, outcome.stderr
     attempts = pd.read_csv(outcome.out / "runs.csv")
     was_repeated = attempts["attempt"].shift(-1) > attempts["attempt"]
     of_the_emulator = (MISSED, "instructions were not counted")
     assert [reason for reason in attempts["reason"][was_repeated] if not reason.startswith(of_the_emulator)] == []
-    runs = attempts[~was_repeated]
+    return attempts[~was_repeated]
+
+
+def verified_runs(outcome):
+    runs = last_attempts(outcome)
     assert runs["verified"].all(), runs["reason"].to_list()
     assert runs["cpi"].to_list() == pytest.approx([2] * len(runs), abs=0.0005)
     assert runs["achieved_ghz"].to_list() == pytest.approx([1] * len(runs), abs=0.03)
@@ -162,7 +166,7 @@ def test_at_paranoid_3_a_user_is_told_why_the_command_is_only_timed(counting):
 def test_at_paranoid_2_a_user_counts_user_mode(counting):
     outcome = counting("paranoid-2")
     assert "Only user mode is counted" in outcome.stderr
-    assert pd.read_csv(outcome.out / "runs.csv")["cpi"].to_list() == pytest.approx([2], abs=0.0005)
+    assert last_attempts(outcome)["cpi"].to_list() == pytest.approx([2], abs=0.0005)
 
 
 def test_a_user_pins_through_sudo(counting):
