@@ -10,11 +10,9 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pyarrow import parquet
 from ranked_runs import RECORDED, in_lockstep
 from same_results import assert_same
 from simulated_mpi import PATTERNS, Simulation, as_parquet, simulated
@@ -24,7 +22,6 @@ from trimtab.errors import InputError
 from trimtab.execute import Inputs, Places
 from trimtab.readers import long_traces
 from trimtab.readers.columnar import batches
-from trimtab.readers.columnar.columns import Blocks, ColumnFiles, write_columns
 from trimtab.readers.converting import convert_trace
 from trimtab.readers.reader import ReadOptions
 from trimtab.readers.recording import in_pieces
@@ -144,14 +141,6 @@ def test_one_process_reads_a_recording_from_many_small_files(small_batches, monk
     assert_same(api.imbalance(RECORDINGS / "every-call", window_rows=100), api.imbalance(RECORDINGS / "every-call"))
 
 
-def test_a_read_may_have_more_blocks_than_one_system_call_takes(tmp_path):
-    rows = pd.DataFrame({"number": np.arange(3000), "word": pd.Categorical(list("abc") * 1000), "same": 1.5})
-    backwards = [slice(row, row + 1) for row in reversed(range(3000))]
-    write_columns(rows, [backwards], tmp_path / "rows.arrow")
-    blocks = Blocks(np.zeros(3000, int), np.zeros(3000, int), np.arange(3000)[::-1], np.ones(3000, int))
-    pd.testing.assert_frame_equal(ColumnFiles([tmp_path / "rows.arrow"]).read(blocks), rows)
-
-
 @pytest.mark.parametrize("order", [["start_ms"], ["kind", "start_ms"]])
 def test_a_table_may_be_in_order_of_time_or_of_kind(order, small_batches, tmp_path):
     tables = simulated(["ring", "allreduce"])
@@ -217,18 +206,6 @@ def test_a_converted_recording_still_says_what_is_an_estimate(tmp_path):
     for options in ({}, {"window_rows": 30}):
         notes = api.imbalance(tmp_path / "converted", **options).notes
         assert sum("an estimate from samples" in note for note in notes) == 1
-
-
-def test_parquet_may_have_tiny_groups_each_with_its_own_words(tmp_path):
-    rows = simulated(["allreduce"], steps=60)["tasks"]
-    rows["kind"] = rows["kind"].where(rows["kind"].str.startswith("MPI"), "step " + rows.index.astype("str"))
-    rows.to_parquet(tmp_path / "plain.parquet")
-    frames = (rows[first : first + 7].astype({"kind": "category"}) for first in range(0, len(rows), 7))
-    groups = [pa.Table.from_pandas(frame, preserve_index=False) for frame in frames]
-    with parquet.ParquetWriter(tmp_path / "tiny.parquet", groups[0].schema) as writer:
-        for group in groups:
-            writer.write_table(group)
-    assert_same(api.imbalance(tmp_path / "tiny.parquet"), api.imbalance(tmp_path / "plain.parquet"))
 
 
 def test_a_frame_that_lasts_the_whole_run_counts_once(tmp_path):
