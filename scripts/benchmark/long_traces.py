@@ -29,10 +29,10 @@ if sys.argv[1:]:
 """
 _DECODE_RECORDING = """
 import sys, pathlib
-from trimtab.readers.recording import folder, streams
+from trimtab.readers.recording import decoding, folder, thinning
 for job in folder.jobs_named_by(pathlib.Path(sys.argv[1])) if sys.argv[1:] else ():
     for file in folder.call_files(job):
-        streams.Gatherer(job).add(file)
+        thinning.all_records(decoding.content_of(file))
 """
 
 

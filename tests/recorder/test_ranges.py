@@ -11,7 +11,7 @@ from trimtab import api
 from trimtab.model.long_trace import ALL, ALWAYS, LeftOutError
 from trimtab.readers.columnar import batches
 from trimtab.readers.columnar.reading import ColumnarTrace
-from trimtab.readers.recording import in_pieces, thinning
+from trimtab.readers.recording import in_pieces, landmarks
 from trimtab.readers.recording.tasks import read_recording
 from trimtab.studies.imbalance.windows import plan
 
@@ -42,7 +42,8 @@ def between(trace, span):
 
 @pytest.fixture(autouse=True)
 def narrow_margins(monkeypatch):
-    monkeypatch.setattr(thinning, "NEAR_CALLS", 100)
+    monkeypatch.setattr(landmarks, "NEAR_CALLS", 100)
+    monkeypatch.setattr(landmarks, "FEWEST_CALLS", 16)
     monkeypatch.setattr(batches, "BLOCK_ROWS", 16)
     monkeypatch.setattr(batches, "_NEAR_BLOCKS", 10**6)
 
@@ -56,7 +57,7 @@ def test_an_excerpt_has_the_rows_and_messages_of_the_whole(mpi, mode, monkeypatc
         monkeypatch.setattr(in_pieces, "_BYTES_AT_ONCE", 1 if first % 2 else 10**6)
         span = step_ms[first], step_ms[last]
         excerpt = stored(span, f"from-{first}")
-        assert excerpt.messages < whole.messages / 2
+        assert excerpt.messages < 0.6 * whole.messages
         assert excerpt.rows == pytest.approx(whole.rows, rel=0.2)
         for found, expected in zip(between(excerpt, span), between(whole, span), strict=True):
             pd.testing.assert_frame_equal(found, expected)

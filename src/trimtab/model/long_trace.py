@@ -13,6 +13,8 @@ from trimtab.model.trace import Tasks
 MOST_ROWS_WHOLE = 2_000_000
 BYTES_FOR_A_ROW = 200
 """The least memory that analysing a row takes."""
+STANDS_FOR = "stands_for"
+"""A column of an excerpt: how many rows of its series each counts as."""
 
 Value = TypeVar("Value", bound=tuple[object, ...])
 
@@ -23,6 +25,10 @@ ALWAYS: Span = (-math.inf, math.inf)
 
 class LeftOutError(Exception):
     """Some rows are needed that were not stored, since they lie far from the time that was wanted."""
+
+    def __init__(self, margin_ms: float = math.inf) -> None:
+        """It is worth trying again with so much more time on each side."""
+        self.margin_ms = margin_ms
 
 
 class Shard(NamedTuple):

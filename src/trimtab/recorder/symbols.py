@@ -10,6 +10,7 @@ import pandas as pd
 
 from trimtab.readers.recording.folder import Place
 from trimtab.readers.recording.format import Record
+from trimtab.readers.recording.index import Index
 from trimtab.readers.recording.job import RecordedJob
 from trimtab.readers.recording.places import NO_MODULE, call_instructions, located
 from trimtab.readers.recording.streams import skimmed
@@ -20,7 +21,7 @@ _IN_A_FORTRAN_MODULE = re.compile(r"^__(\w+?)_MOD_(\w+)")
 
 
 def places_in(jobs: Sequence[Path]) -> dict[str, dict[int, Place]]:
-    found = pd.concat([table for job in jobs for table in _addresses(RecordedJob(skimmed(job)))])
+    found = pd.concat([table for job in jobs for table in _addresses(RecordedJob(skimmed(Index(job))))])
     found = found[found["module"] != NO_MODULE].groupby(["module", "offset"], as_index=False)["is_site"].any()
     places = {}
     for module, own in found.groupby("module"):

@@ -37,8 +37,8 @@ int main(int argc, char **argv) {
         if (IS("probes") && step % 10 == 8) MPI_Recv(in, 1, MPI_INT, last, 5, comm, MPI_STATUS_IGNORE);
         MPI_Sendrecv(&me, 1, MPI_INT, last, 3, in + 1, 1, MPI_INT, next, 3, comm, MPI_STATUS_IGNORE);
         if (step % 10 == 6) MPI_Send(&me, 1, MPI_INT, last, 2, comm), MPI_Wait(&ahead, MPI_STATUS_IGNORE);
-        if (IS("delayed") && me == 0 && step < 2) MPI_Send(&me, 1, MPI_INT, 1, 9, MPI_COMM_WORLD);
-        if (IS("delayed") && me == 1 && (step == 150 || step == 290))
+        if (IS("delayed") && me == 0 && step < 3) MPI_Send(&me, 1, MPI_INT, 1, 9, MPI_COMM_WORLD);
+        if (IS("delayed") && me == 1 && (step == 5 || step == 150 || step == 290))
             MPI_Recv(in, 1, MPI_INT, 0, 9, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         if (step % 5 == 4) MPI_Allreduce(&step, &sum, 1, MPI_INT, MPI_SUM, comm);
     }

@@ -24,6 +24,9 @@ _NEAR_BLOCKS = 2
 NEAR_SHARE = 0.02
 """A range needs the rows beside it too, where the cuts are: so many blocks, or this share of a lane if that is more."""
 _LEFT_OUT = -1
+_NEVER_READ = -1
+"""The file of such a block. Reading a wider excerpt costs little, so that is tried before reading all."""
+_WIDER_SHARE = 0.06
 
 
 def write_frame(frame: pd.DataFrame, folder: Path, name: str, number: int = 0) -> None:
@@ -106,7 +109,7 @@ def _write_in_order_of_time(rows: pd.DataFrame, count: Ints, end: Floats, batch:
 def write_left_out(stretches: pd.DataFrame, folder: Path, name: str, number: int) -> None:
     """Add blocks that were never read to the index: lane, start, end and count. Their files sort after the others."""
     if len(stretches):
-        blocks = stretches.assign(file=0, first=_LEFT_OUT, last_start=stretches["end"])
+        blocks = stretches.assign(file=_NEVER_READ, first=_LEFT_OUT, last_start=stretches["end"])
         write_frame(blocks, folder, f"index.{name}-left_out", number)
 
 
@@ -164,6 +167,8 @@ class Batches:
     def take(self, blocks: pd.DataFrame, without: Sequence[str] = ()) -> pd.DataFrame:
         """Return the rows of these blocks, which are in the order of the index."""
         wanted = Blocks._make(blocks[name].to_numpy() for name in ("batch", "file", "first", "count"))
+        if (wanted.file == _NEVER_READ).any():
+            raise LeftOutError(_WIDER_SHARE * (self.blocks["end"].max() - self.blocks["start"].min()))
         if (wanted.first == _LEFT_OUT).any():
             raise LeftOutError
         return self._files.read(wanted, without)

@@ -16,7 +16,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from trimtab.model.arrays import Floats, Ints, code_type, lane_order
-from trimtab.model.long_trace import Span
+from trimtab.model.long_trace import ALWAYS, STANDS_FOR, Span
 from trimtab.model.trace import Ranks, Rerun, Tasks
 from trimtab.readers.columnar.batches import write_batch, write_frame, write_left_out
 from trimtab.support.jit import kernel
@@ -68,7 +68,8 @@ def write_rows(pieces: Iterable[Piece], expected_rows: int, folder: Path, wanted
     with progress("reading", expected_rows) as advance:
         for number, (piece, left_out) in enumerate(pieces):
             write_left_out(left_out, folder, "rows", number)
-            _write_piece(piece.rows, folder, number, (wanted[0] - piece.origin_ms, wanted[1] - piece.origin_ms))
+            low, high = ALWAYS if len(left_out) else wanted  # an excerpt has chosen its rows
+            _write_piece(piece.rows, folder, number, (low - piece.origin_ms, high - piece.origin_ms))
             resources = piece.resources.reset_index(names="resource").assign(origin_ms=piece.origin_ms)
             write_frame(resources, folder, "resources", number)
             advance(len(piece.rows) + left_out["count"].sum())
@@ -94,6 +95,9 @@ def _write_piece(rows: pd.DataFrame, folder: Path, number: int, wanted: Span) ->
     cell, turn, count, first, last, last_to_end = _cells(
         rows["resource"].array.codes, series, int(series.max()) + 1, end
     )
+    if STANDS_FOR in rows:
+        weight = rows.pop(STANDS_FOR)
+        turn, count = (weight.groupby(cell).cumsum() - weight).to_numpy(), np.bincount(cell, weight).astype(int)
     cells = rows[words].take(first).assign(count=count, start=start[first], last_start=start[last])
     write_frame(cells, folder, "cells", number)
     write_frame(rows.take(np.union1d(first, last_to_end)), folder, "outline", number)

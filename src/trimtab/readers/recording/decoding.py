@@ -17,14 +17,20 @@ from trimtab.support.jit import inlined, lean
 _TAGS = max(Record) + 1
 PLACE = ["position", "call"]
 """The number of a record in the job, and that of the next CALL record of its file, or -1."""
+POSITION, CALL, AT = range(3)
+"""The first two are the rows of PLACE. A decoder's state has all three, with its next byte, and then its chains."""
+WITHOUT_A_CALL = (Record.TEXT, Record.CALL)
+"""A text has its first byte there, and a call its own number in the file."""
 _FIELD_COUNT = np.array([0, *(len(raw.fields_of(record)) for record in Record)])
 _CHAIN = np.full((_TAGS, _FIELD_COUNT.max()), raw.NO_CHAIN)
 for _record in Record:
     _CHAIN[_record, : _FIELD_COUNT[_record]] = [raw.chain_of(name) for name in raw.fields_of(_record)]
-_HEADER_BYTES = raw.HEADER_BYTES
+_WIDTHS = _FIELD_COUNT + len(PLACE)
 _CHAINS = len(raw.CHAINS)
 _HANDLE_CHAINS = raw.HANDLE_CHAINS
 _RECENT_HANDLES = raw.RECENT_HANDLES
+_STATE = AT + 1 + _CHAINS + _HANDLE_CHAINS * _RECENT_HANDLES
+_ALL_CALLS = np.iinfo(np.int64).max
 _LONGEST_FIELD = 10
 _TEXT = Record.TEXT.value
 _CALL = Record.CALL.value
@@ -38,18 +44,42 @@ def field(tables: Tables, record: Record, name: str) -> Ints:
     return tables[record][len(PLACE) + raw.fields_of(record).index(name)]
 
 
-def decoded(data: Ints, records: int, wanted: Iterable[Record]) -> tuple[Tables, int, int]:
-    """Return the wanted kinds, the number of records, and where the sound data ends."""
+def beginning() -> Ints:
+    state = np.zeros(_STATE, np.int64)
+    state[AT] = raw.HEADER_BYTES
+    return state
+
+
+def decoded(data: Ints, state: Ints, wanted: Iterable[Record]) -> tuple[Tables, int, int]:
+    """Return the wanted kinds from this state on, the number of records, and where the sound data ends."""
     counts = np.zeros(_TAGS, np.int64)
-    end = _count(data, _FIELD_COUNT, counts)
-    kept = counts * np.isin(np.arange(_TAGS), list(wanted))
-    widths = _FIELD_COUNT + len(PLACE)
-    firsts = np.cumsum(kept * widths) - kept * widths
-    values = np.empty(kept @ widths, np.int64)
-    memory = np.zeros(_CHAINS, np.int64), np.zeros((_HANDLE_CHAINS, _RECENT_HANDLES), np.int64)
-    _decode(data[:end], _FIELD_COUNT, _CHAIN, firsts.copy(), kept, values, records, *memory)
-    tables = {one: values[firsts[one] :][: kept[one] * widths[one]].reshape(widths[one], -1) for one in Record}
-    return tables, int(counts.sum()), end
+    rest = data[state[AT] :]
+    length = _count(rest, _FIELD_COUNT, counts)
+    kept = np.zeros(_TAGS, np.int64)
+    kept[list(wanted)] = counts[list(wanted)]
+    sizes = kept * _WIDTHS
+    firsts = np.cumsum(sizes) - sizes
+    values = np.empty(sizes.sum(), np.int64)
+    _decode(rest[:length], _FIELD_COUNT, _CHAIN, firsts.copy(), kept, values, _ALL_CALLS, *_parts(state.copy()))
+    layout = zip(Record, firsts[1:].tolist(), sizes[1:].tolist(), _WIDTHS[1:].tolist(), strict=True)
+    tables = {record: values[first : first + size].reshape(width, -1) for record, first, size, width in layout}
+    return tables, int(counts.sum()), int(state[AT] + length)
+
+
+def states_before(sound: Ints, calls: Ints) -> Ints:
+    """Return the decoder's state before the records of each of these calls, and at the end."""
+    state, none = beginning(), np.zeros(_TAGS, np.int64)
+    states = np.empty((len(calls) + 1, _STATE), np.int64)
+    ignored, parts = none.copy(), _parts(state)
+    for row, call in enumerate([*calls.tolist(), _ALL_CALLS]):
+        _decode(sound[state[AT] :], _FIELD_COUNT, _CHAIN, ignored, none, ignored, call, *parts)
+        states[row] = state
+    return states
+
+
+def _parts(state: Ints) -> tuple[Ints, Ints, Ints]:
+    chains = state[AT + 1 :]
+    return state[: AT + 1], chains[:_CHAINS], chains[_CHAINS:].reshape(_HANDLE_CHAINS, _RECENT_HANDLES)
 
 
 def content_of(path: Path) -> Ints:
@@ -65,7 +95,7 @@ def content_of(path: Path) -> Ints:
 def with_other_texts(path: Path, change: Callable[[str], str]) -> bytes:
     """Return a thread's file with each of its texts changed, such as the node's name and the paths of libraries."""
     data = content_of(path)
-    texts = decoded(data, 0, [Record.TEXT])[0][Record.TEXT]
+    texts = decoded(data, beginning(), [Record.TEXT])[0][Record.TEXT]
     content = data.tobytes()
     pieces = []
     done = 0
@@ -84,7 +114,7 @@ def _varint(length: int) -> bytes:
 @lean
 def _count(data: Ints, field_count: Ints, counts: Ints) -> int:
     """Count the whole records of each kind, and return where they end."""
-    end = _HEADER_BYTES
+    end = 0
     while end < len(data):
         tag = np.uint64(data[np.uint64(end)])
         if not 0 < data[np.uint64(end)] < len(field_count):
@@ -114,14 +144,15 @@ def _decode(
     next_value: Ints,
     kept: Ints,
     values: Ints,
-    position: int,
+    until_call: int,
+    place: Ints,
     last: Ints,
     recent: Ints,
 ) -> None:
-    """Fill `values` from whole records. A kind's fields lie `kept` apart. The last two arrays begin as zeros."""
-    at = _HEADER_BYTES
-    call = 0
-    while at < len(data):
+    """Fill `values` from whole records, and move the state on. A kind's fields lie `kept` apart."""
+    position, call, first_byte = place[POSITION], place[CALL], place[AT]
+    at = 0
+    while at < len(data) and call < until_call:
         tag = data[np.uint64(at)]
         at += 1
         row, stride = next_value[tag], kept[tag]
@@ -137,10 +168,11 @@ def _decode(
                 cell += stride
         if stride:
             values[np.uint64(row)] = position
-            values[np.uint64(row + stride)] = at if tag == _TEXT else call
+            values[np.uint64(row + stride)] = first_byte + at if tag == _TEXT else call
         at += value if tag == _TEXT else 0
         position += 1
         call += tag == _CALL
+    place[POSITION], place[CALL], place[AT] = position, call, first_byte + at
 
 
 @inlined

@@ -2,12 +2,14 @@
 
 DIR/records/mpi-1/                  one run of a command
     job-ID/rank-R.T.calls           a file for each thread that called MPI, in a folder for each MPI job
+    job-ID/index.zip                of a long job: what saves decoding those files. It may be deleted
     stretch.txt                     the ranks whose work was stretched
     run.json                        how the command ended, and the names of the addresses in those files
     rerun-1/                        a run that tests the answer: the same, with rerun.json and output.txt
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -25,24 +27,32 @@ RERUN_PREFIX = "rerun-"
 RUN_FILE = "run.json"
 RERUN_FILE = "rerun.json"
 STRETCH_FILE = "stretch.txt"
+INDEX_FILE = "index.zip"
+MEMORY_FOR_A_BYTE = 40
 BYTES_IN_A_ROW = 6
 """About. A call and the work before it are two rows of tasks."""
 _MILLIONTHS = 1_000_000
 Stored = TypeVar("Stored", bound="_Versioned")
 
 
+@contextmanager
+def written_whole(path: Path) -> Iterator[Path]:
+    """Yield where to write a read-only file, so that it is there whole or not at all, also on a full disk."""
+    partial = path.with_name(f".{path.name}")
+    try:
+        yield partial
+        partial.chmod(0o444)
+        partial.rename(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
 class _Versioned(BaseModel):
     format_version: int = raw.VERSION
 
     def write(self, path: Path) -> None:
-        """Write the file whole or not at all, also on a full disk."""
-        partial = path.with_name(f".{path.name}")
-        try:
+        with written_whole(path) as partial:
             partial.write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
-            partial.chmod(0o444)
-            partial.rename(path)
-        finally:
-            partial.unlink(missing_ok=True)
 
 
 class Place(BaseModel):

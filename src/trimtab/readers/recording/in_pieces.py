@@ -1,12 +1,14 @@
 """Reading a long recording a few ranks at a time. The ends of messages wait on the disk, by sender, to be paired."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from trimtab.model.arrays import Ints
 from trimtab.model.long_trace import ALWAYS, LeftOutError, Shard, Span
 from trimtab.model.trace import Tasks, no_messages
 from trimtab.readers.columnar.batches import (
@@ -26,23 +28,22 @@ from trimtab.readers.columnar.writing import (
     write_rows,
 )
 from trimtab.readers.recording import folder as layout
-from trimtab.readers.recording.decoding import Tables, field
-from trimtab.readers.recording.format import Record
+from trimtab.readers.recording.decoding import content_of
 from trimtab.readers.recording.job import RecordedJob
+from trimtab.readers.recording.landmarks import excerpt
 from trimtab.readers.recording.pairing import Alone, Ends, paired
 from trimtab.readers.recording.streams import Gatherer
 from trimtab.readers.recording.tasks import Recording
-from trimtab.readers.recording.thinning import Thinned, excerpt
+from trimtab.readers.recording.thinning import Content, all_records
 from trimtab.support.ahead import one_ahead
 from trimtab.support.grouping import numbered
 from trimtab.support.progress import progress
 from trimtab.support.room import free_memory, require_memory
 
 _BYTES_AT_ONCE = ROWS_AT_ONCE * layout.BYTES_IN_A_ROW
-_MEMORY_FOR_A_BYTE = 40
 _AMPLE_MEMORY = 2e9
 """With this much, twice as many bytes are read at once. Reading is then a sixth quicker, and takes 200 MB more."""
-_LEAST_SHARE = 0.1
+_LEAST_SHARE = 0.03
 """An excerpt counts as this much of its file at least, so that progress shows."""
 _EXCERPT = "excerpt"
 
@@ -54,11 +55,11 @@ def store_rows(path: Path, shard: Shard, folder: Path, wanted: Span, threads: in
     files = files.assign(size=[file.stat().st_size for file in files["path"]])
     size = files.groupby("rank")["size"].sum()
     what = f"{path}: reading rank {size.idxmax()}, the one with most calls,"
-    require_memory(_MEMORY_FOR_A_BYTE * size.max(), what, "use a larger machine, or record a shorter run")
+    require_memory(layout.MEMORY_FOR_A_BYTE * size.max(), what, "use a larger machine, or record a shorter run")
     own = files[files["rank"].isin(size.index[shard.share(len(size))])]
 
     def pieces() -> Iterator[Piece]:
-        read = map(recording.of_ranks, _some_ranks(job, own, wanted if np.isinf(until_ms) else ALWAYS))
+        read = map(recording.of_ranks, _some_ranks(recording, own, wanted if np.isinf(until_ms) else ALWAYS))
         for number, (rows, resources, ends, left_out) in enumerate(one_ahead(read, threads)):
             _write_ends(ends, folder, number)
             if len(left_out):
@@ -70,25 +71,33 @@ def store_rows(path: Path, shard: Shard, folder: Path, wanted: Span, threads: in
         write_about(recording.as_tasks(pd.DataFrame(), pd.DataFrame({"rank": []}), no_messages(), 0), folder)
 
 
-def _some_ranks(job: RecordedJob, files: pd.DataFrame, wanted: Span) -> Iterator[RecordedJob]:
+def _some_ranks(recording: Recording, files: pd.DataFrame, wanted: Span) -> Iterator[RecordedJob]:
     """Yield as many at a time as may be in memory. Of a rank with one calling thread, a range takes an excerpt."""
+    job = recording.job
     at_once = _BYTES_AT_ONCE * (2 if free_memory() > _AMPLE_MEMORY else 1)
-
-    def in_the_range(file: int, tables: Tables) -> Thinned:
-        start = field(tables, Record.CALL, "start")
-        return excerpt(tables, *np.searchsorted(job.ms(np.array([file]), start), wanted))
-
     gatherer, gathered = Gatherer(job.streams.job), 0.0
-    for _, own in files.groupby("rank"):
+    for _, of_a_rank in groupby(files.sort_values("rank", kind="stable").itertuples(), attrgetter("rank")):
         if gathered >= at_once:
             yield RecordedJob(gatherer.streams(), job)
             gatherer, gathered = Gatherer(job.streams.job), 0.0
-        is_whole = wanted == ALWAYS or job.has_calls[own.index].sum() > 1
-        for file, path, size in zip(own.index, own["path"], own["size"], strict=True):
-            kept = gatherer.add(path, Thinned if is_whole else partial(in_the_range, file))
-            gathered += size * max(kept, _LEAST_SHARE)
+        threads = list(of_a_rank)
+        has_one_caller = sum(job.has_calls[one.Index] for one in threads) == 1
+        for one in threads:
+            data, content = _read(recording, one.Index, one.path, wanted if has_one_caller else ALWAYS)
+            gathered += one.size * max(gatherer.add(one.path, data, content), _LEAST_SHARE)
     if gathered:
         yield RecordedJob(gatherer.streams(), job)
+
+
+def _read(recording: Recording, file: int, path: Path, wanted: Span) -> tuple[Ints, Content]:
+    if wanted == ALWAYS:
+        data = content_of(path)
+        return data, all_records(data)
+    data, found = recording.index.with_landmarks(path)
+    if isinstance(found, Content):
+        return data, found
+    first, last = np.searchsorted(recording.job.ms(np.array([file]), found.starts[1:-1]), wanted).tolist()
+    return data, excerpt(data, found, first, last + 1)
 
 
 def _write_ends(ends: Ends, folder: Path, number: int) -> None:

@@ -88,6 +88,10 @@ class RecordedJob:
     def call_names(self) -> pd.Categorical:
         return self.sites["name"].array[self.calls["site"].to_numpy()]
 
+    def stands_for(self, call: Ints | pd.Series) -> Ints:
+        """Return 1 for each of these calls, plus those like it that an excerpt leaves out."""
+        return 1 + np.add(*self.streams.lacking_around(self.streams[Record.CALL]["position"].take(call)))
+
     def of(self, record: Record) -> pd.DataFrame:
         """Return a kind of record with its `rank`, without those of ranks whose first file is lost."""
         table = self.streams[record]

@@ -131,7 +131,7 @@ class Traffic:
             own = {"resource": resource[call.to_numpy()], **{name: table[name].to_numpy() for name in [*keys, "turn"]}}
             return pd.DataFrame(own | {name: np.asarray(cells) for name, cells in columns.items()}, copy=False)
 
-        sends, receives = (_in_turn(ends, self.job.streams.stands_for) for ends in (self._sends(), self._receives()))
+        sends, receives = (self._in_turn(ends) for ends in (self._sends(), self._receives()))
         offers = self.collectives.assign(sender=self.collectives["rank"])
         may_skip = [name for name in self.job.call_names.categories if not call_named(name).must_synchronise]
         offers = offers[self._is_one_of(offers["call"], may_skip)]
@@ -159,6 +159,12 @@ class Traffic:
             side(takings, ["comm", "sender"], takings["completion"], receive_ms=ms(takings["completion"])),
         )
 
+    def _in_turn(self, ends: pd.DataFrame) -> pd.DataFrame:
+        """Number each channel's ends in the order in which they were posted."""
+        channel = numbers_for([ends[name].to_numpy() for name in CHANNEL])
+        order = lane_order(channel, ends["end"].to_numpy(), ends["position"].to_numpy())
+        return with_columns(ends, turn=_turns(order, channel, *self.job.streams.lacking_around(ends["position"])))
+
     @cached_property
     def collectives(self) -> pd.DataFrame:
         """The collective calls: call, completion, comm, turn, root (in the world), sparse, member (for a scan) and
@@ -181,8 +187,9 @@ class Traffic:
         table.loc[is_scan, "member"] = self.communicators.member_numbers(
             table["local"][is_scan], table["rank"][is_scan]
         )
+        stands_for = pd.Series(self.job.stands_for(table["call"]), table.index)
         return table.assign(
-            turn=table.groupby(["rank", "comm"]).cumcount(),
+            turn=stands_for.groupby([table["rank"], table["comm"]]).cumsum() - stands_for,
             root=self.communicators.world_ranks(table["local"], table["root"].where(is_within_one_group, UNKNOWN)),
         )
 
@@ -199,21 +206,14 @@ class Traffic:
         return pairs[pairs["sender"] != pairs["rank"]]
 
 
-def _in_turn(ends: pd.DataFrame, stands_for: pd.Series) -> pd.DataFrame:
-    """Number each channel's ends in the order in which they were posted."""
-    channel = numbers_for([ends[name].to_numpy() for name in CHANNEL])
-    order = lane_order(channel, ends["end"].to_numpy(), ends["position"].to_numpy())
-    weight = stands_for.reindex(ends["position"], fill_value=1).to_numpy() if len(stands_for) else np.ones_like(order)
-    return with_columns(ends, turn=_turns(order, channel, weight))
-
-
 @kernel
-def _turns(order: Ints, channel: Ints, weight: Ints) -> Ints:
+def _turns(order: Ints, channel: Ints, earlier: Ints, later: Ints) -> Ints:
     turns = np.empty(len(order), np.int64)
     turn = -1
     for at in range(len(order)):
         if at and channel[order[at]] != channel[order[at - 1]]:
             turn = -1
-        turn += weight[order[at]]
+        turn += earlier[order[at]] + 1
         turns[order[at]] = turn
+        turn += later[order[at]]
     return turns

@@ -1,6 +1,5 @@
 """From the files of one MPI job to a table for each kind of record."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,10 +9,12 @@ import pandas as pd
 from trimtab.errors import InputError
 from trimtab.model.arrays import Ints
 from trimtab.readers.recording import format as raw
-from trimtab.readers.recording.decoding import PLACE, Tables, content_of, decoded
+from trimtab.readers.recording.decoding import CALL, PLACE, POSITION, WITHOUT_A_CALL, content_of
 from trimtab.readers.recording.folder import call_files
 from trimtab.readers.recording.format import Record
-from trimtab.readers.recording.thinning import OUTLINED, Thinned, followers, outline
+from trimtab.readers.recording.frames import picked
+from trimtab.readers.recording.index import Index
+from trimtab.readers.recording.thinning import LACKING, LEFT_OUT, POOLED, Content, all_records, followers
 from trimtab.support.progress import progress
 
 MAX_RANKS = 1 << 22
@@ -29,8 +30,9 @@ class Streams:
     tables: dict[Record, pd.DataFrame]
     texts: list[str]
     left_out: pd.DataFrame
-    stands_for: pd.Series
-    """These two are those of `Thinned`: one with `file`, and one by position."""
+    lacking: pd.DataFrame
+    pooled: pd.DataFrame
+    """These three are those of `Content`, with `file`."""
 
     def __getitem__(self, record: Record) -> pd.DataFrame:
         return self.tables[record]
@@ -50,6 +52,13 @@ class Streams:
             found.setdefault(int(row), []).append(tuple(run.tolist()))
         return {row: tuple(own) for row, own in found.items()}
 
+    def lacking_around(self, position: pd.Series) -> tuple[Ints, Ints]:
+        """Return how many like each of these records are left out before it, and after it."""
+        if self.lacking.empty:
+            return np.zeros(len(position), int), np.zeros(len(position), int)
+        found = pd.Index(self.lacking["position"]).get_indexer(position)
+        return picked(self.lacking["earlier"], found, 0), picked(self.lacking["later"], found, 0)
+
     def require(self, holds: np.ndarray | pd.Series | bool) -> None:
         if not np.all(holds):
             raise InputError(f"{self.job}: these raw records are damaged, and contradict themselves; restore them")
@@ -62,61 +71,62 @@ def numbers_in(runs: tuple[tuple[int, int, int], ...]) -> Ints:
 class Gatherer:
     """Reads some of a job's files, one by one."""
 
-    def __init__(self, job: Path, wanted: Iterable[Record] = Record) -> None:
+    def __init__(self, job: Path) -> None:
         self._job = job
-        self._wanted = wanted
-        self._parts: list[Thinned] = []
+        self._parts: list[Content] = []
         self._files: list[tuple[Path, int, int, bool]] = []
         self._texts: list[str] = []
         self._records = self._calls = 0
 
-    def add(self, path: Path, thinned: Callable[[Tables], Thinned] = Thinned) -> float:
+    def add(self, path: Path, data: Ints, part: Content) -> float:
         """Return the share of the file's calls that is kept."""
-        data = content_of(path)
-        tables, records, end = decoded(data, self._records, self._wanted)
-        part = thinned(tables)
         calls = part.tables[Record.CALL].shape[1]
         for record, table in part.tables.items():
-            if table.size and record not in (Record.TEXT, Record.CALL):
-                past = np.searchsorted(table[1], calls)
-                table[1, :past] += self._calls
-                table[1, past:] = -1
-        for _, at, length in tables[Record.TEXT].T.tolist():  # its second field is where the text is
-            self._texts.append(data[at : at + length].tobytes().decode(errors="replace"))
+            if table.size and record not in WITHOUT_A_CALL:
+                past = table[CALL].searchsorted(calls)
+                table[CALL, :past] += self._calls
+                table[CALL, past:] = -1
+        for table in (*part.tables.values(), part.lacking, part.pooled):
+            if table.size:
+                table[POSITION] += self._records
+        view, (_, firsts, lengths) = data.data, part.tables[Record.TEXT].tolist()
+        self._texts += [str(view[at : at + size], "utf-8", "replace") for at, size in zip(firsts, lengths, strict=True)]
         errno = data[len(raw.MAGIC) + 1] if len(data) >= raw.HEADER_BYTES else 0
-        self._files.append((path, _rank_of(path), int(errno), bool(data[end:].any())))
+        self._files.append((path, _rank_of(path), int(errno), bool(data[part.end :].any())))
         self._parts.append(part)
-        self._records += records
+        self._records += part.records
         self._calls += calls
-        return calls / max(1, tables[Record.CALL].shape[1])
+        return calls / max(1, calls + part.left_out[LEFT_OUT.index("calls")].sum())
 
     def streams(self) -> Streams:
         parts, self._parts = self._parts, []
-        position, count = np.concatenate([part.stands_for for part in parts]).T
         return Streams(
             self._job,
             pd.DataFrame(self._files, columns=["path", "rank", "errno", "is_damaged"]),
             {one: _joined([*PLACE, *raw.fields_of(one)], [part.tables[one] for part in parts]) for one in Record},
             self._texts,
-            _joined(["start", "end", "calls"], [part.left_out.T for part in parts]),
-            pd.Series(count, position),
+            _joined(LEFT_OUT, [part.left_out for part in parts]),
+            _joined(LACKING, [part.lacking for part in parts]),
+            _joined(POOLED, [part.pooled for part in parts]),
         )
 
 
 def read_streams(job: Path) -> Streams:
     gatherer = Gatherer(job)
     for path in call_files(job):
-        gatherer.add(path)
+        data = content_of(path)
+        gatherer.add(path, data, all_records(data))
     return gatherer.streams()
 
 
-def skimmed(job: Path) -> Streams:
+def skimmed(index: Index) -> Streams:
     """Read only what describes the job."""
-    files = call_files(job)
-    gatherer = Gatherer(job, OUTLINED)
+    files = call_files(index.job)
+    gatherer = Gatherer(index.job)
     with progress("skimming", len(files)) as advance:
         for path in files:
-            gatherer.add(path, outline)
+            data = content_of(path)
+            gatherer.add(path, data, index.outline(path, data))
             advance(1)
     return gatherer.streams()
 

@@ -10,11 +10,13 @@ import pandas as pd
 from trimtab.errors import InputError
 from trimtab.model.arrays import Ints, code_type
 from trimtab.model.calls import RECORDER_PAUSE
+from trimtab.model.long_trace import STANDS_FOR
 from trimtab.model.trace import READINGS, Ranks, Role, Tasks
 from trimtab.readers.recording import folder, readings, work
 from trimtab.readers.recording.communicators import Communicators
 from trimtab.readers.recording.ending import ending_of
 from trimtab.readers.recording.format import Record
+from trimtab.readers.recording.index import Index
 from trimtab.readers.recording.job import NO_CALL, RecordedJob, rank_name
 from trimtab.readers.recording.messages import Traffic
 from trimtab.readers.recording.pairing import Ends, paired
@@ -51,10 +53,13 @@ class Recording:
         self._folder = jobs[0].parent
         run_file = self._folder / folder.RUN_FILE
         self._run = folder.read_stored(run_file, folder.RunFile) if run_file.exists() else None
+        indexes = {job: Index(job) for job in jobs}
+        outlines = map(skimmed, indexes.values())
         if is_whole:
-            self.job = RecordedJob(read_streams(_longest(jobs).job if jobs[1:] else jobs[0]))
+            self.job = RecordedJob(read_streams(max(outlines, key=_length_ns).job if jobs[1:] else jobs[0]))
         else:
-            self.job = RecordedJob(_longest(jobs))
+            self.job = RecordedJob(max(outlines, key=_length_ns))
+        self.index = indexes[self.job.streams.job]
         self._communicators = Communicators(self.job)
         self.ending = ending_of(self.job, self._run)
 
@@ -87,12 +92,9 @@ class Recording:
         return Tasks(rows, resources.drop(columns="rank"), notes=notes, ranks=ranks)
 
 
-def _longest(jobs: list[Path]) -> Streams:
-    def length_ns(job: Streams) -> int:
-        calls = job[Record.CALL].groupby("file")["end"]
-        return int((calls.max() - calls.min()).to_numpy().max(initial=0))
-
-    return max(map(skimmed, jobs), key=length_ns)
+def _length_ns(job: Streams) -> int:
+    calls = job[Record.CALL].groupby("file")["end"]
+    return int((calls.max() - calls.min()).to_numpy().max(initial=0))
 
 
 def _lanes(job: RecordedJob) -> tuple[Ints, pd.DataFrame]:
@@ -132,6 +134,9 @@ def _rows(job: RecordedJob, traffic: Traffic, lane: Ints, resources: pd.Index, n
         "start_ms": job.ms(file, start),
         "end_ms": job.ms(file, end),
     }
+    if len(job.streams.lacking):
+        columns[STANDS_FOR] = np.ones(len(call), int)
+        columns[STANDS_FOR][rows] = job.stands_for(call[rows])
     return pd.DataFrame(columns, copy=False)
 
 

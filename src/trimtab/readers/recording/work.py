@@ -71,7 +71,7 @@ def rows_of(job: RecordedJob, lane: Ints, names: Names) -> Rows:
         (first_share, *_copies(shares, float, "low", "high"), of_share),
         most_rows,
     )
-    is_used = np.bincount(kind, minlength=len(kinds)) > 0
+    is_used = (np.bincount(kind, minlength=len(kinds)) > 0) | (len(job.streams.left_out) > 0)  # or may be, elsewhere
     codes = (np.cumsum(is_used) - 1).astype(code_type(len(kinds))).take(kind)
     return Rows(call, is_call, start, end, pd.Categorical.from_codes(codes, kinds[is_used], validate=False))
 
@@ -93,12 +93,14 @@ def _stretches(job: RecordedJob, order: Ints, follows: Flags, names: Names) -> p
     before, call = order[:-1][follows[1:]], order[follows]
     site = calls["site"].to_numpy()
     sites = names.of_sites().astype({"kind": "category", "module": "category"})
+    pair = site[before] * len(sites) + site[call]
     return pd.DataFrame(
         {
             "file": calls["file"].to_numpy()[call],
             "start": calls["end"].to_numpy()[before],
             "end": calls["start"].to_numpy()[call],
-            "pool": numbered(site[before] * len(sites) + site[call])[0],
+            "sites": pair,
+            "pool": numbered(pair)[0],
             "kind": sites["kind"].array[site[call]],
             "module": sites["module"].array[site[call]],
         },
@@ -148,28 +150,42 @@ def _shares(job: RecordedJob, stretches: pd.DataFrame, timed: pd.DataFrame, name
     samples = job.of(Record.SAMPLE)
     samples = _inside(stretches, samples.assign(start=samples["time"], end=samples["time"]))
     samples = samples.drop(_inside(timed, samples).index)
-    stretch = samples["stretch"].to_numpy()
-    kinds = _sampled_kinds(names.of_samples(samples), stretches.iloc[stretch])
     pool = stretches["pool"].to_numpy()
-    has_own = np.bincount(stretch, minlength=len(stretches)) >= OWN_SAMPLES
     pools = int(pool.max(initial=-1)) + 1
+    first_of_pool = np.searchsorted(np.maximum.accumulate(pool), np.arange(pools))  # they are numbered as they come
+    has_own = np.bincount(samples["stretch"], minlength=len(stretches)) >= OWN_SAMPLES
     group = pool.copy()
     group[has_own] = pools + np.arange(np.count_nonzero(has_own))
-    first_of_pool = np.searchsorted(np.maximum.accumulate(pool), np.arange(pools))  # they are numbered as they come
-    unsampled = stretches.iloc[np.delete(first_of_pool, pool[stretch])]
+    pooled = _pooled(job, samples, stretches, first_of_pool)
+    own = samples[has_own[samples["stretch"]]].assign(count=1)
+    samples = pd.concat([pooled.assign(group=pool[pooled["stretch"]]), own.assign(group=group[own["stretch"]])])
+    kinds = _sampled_kinds(names.of_samples(samples), stretches.iloc[samples["stretch"]])
+    unsampled = stretches.iloc[np.delete(first_of_pool, pool[pooled["stretch"]])]
     seen = pd.DataFrame(
         {
-            "group": np.concatenate([pool[stretch], group[stretch][has_own[stretch]], unsampled["pool"]]),
-            "kind": np.concatenate([kinds, kinds[has_own[stretch]], unsampled["kind"].to_numpy(object)]),
+            "group": np.append(samples["group"], unsampled["pool"]),
+            "kind": np.append(kinds, unsampled["kind"].to_numpy(object)),
+            "samples": np.append(samples["count"], np.ones(len(unsampled), int)),
         }
     )
-    is_rare = seen.groupby(["group", "kind"]).transform("size") < LEAST_SHARE * seen.groupby("group").transform("size")
+    seen = seen.groupby(["group", "kind"], as_index=False).sum()
+    is_rare = seen["samples"] < LEAST_SHARE * seen.groupby("group")["samples"].transform("sum")
     seen["kind"] = seen["kind"].where(~is_rare, OTHER_FUNCTIONS)
-    shares = seen.groupby(["group", "kind"]).size().reset_index(name="samples")
+    shares = seen.groupby(["group", "kind"], as_index=False).sum()
     by_group = shares.groupby("group")["samples"]
     shares["high"] = by_group.cumsum() / by_group.transform("sum")
     shares["low"] = (by_group.cumsum() - shares["samples"]) / by_group.transform("sum")
     return group, shares.astype({"kind": "category"})
+
+
+def _pooled(job: RecordedJob, samples: pd.DataFrame, stretches: pd.DataFrame, first_of_pool: Ints) -> pd.DataFrame:
+    """Return the whole run's samples, each with a `count` and a stretch of its pool. An excerpt's come counted."""
+    counted = job.streams.pooled
+    first_site = np.searchsorted(job.sites["file"], counted["file"])
+    sites = (first_site + counted["site_before"]) * len(job.sites) + first_site + counted["site"]
+    pool = pd.Index(stretches["sites"].take(first_of_pool)).get_indexer(sites)
+    others = samples[~samples["file"].isin(counted["file"].unique())].assign(count=1)
+    return pd.concat([others, counted[pool >= 0].assign(stretch=first_of_pool[pool[pool >= 0]])], join="inner")
 
 
 def _sampled_kinds(samples: pd.DataFrame, stretches: pd.DataFrame) -> np.ndarray:

@@ -109,10 +109,14 @@ def _prepared(
         trace, store = source.opened([rows, messages]), source.window_store([windows])
         return trace, store, _model(options, roster, trace, store, ALL, threads)
 
+    low, high = options.range_from(0)
     try:
-        return stored(options.range_from(0))
-    except LeftOutError:
-        return stored(ALWAYS)
+        return stored((low, high))
+    except LeftOutError as error:
+        margin_ms = error.margin_ms
+    with suppress(LeftOutError):
+        return stored((low - margin_ms, high + margin_ms))
+    return stored(ALWAYS)
 
 
 def _model(

@@ -17,6 +17,7 @@ from trimtab.measure.store.campaigns import StoredCampaign
 from trimtab.measure.store.folder import RecordFolder
 from trimtab.readers.recording import format as raw
 from trimtab.readers.recording.decoding import with_other_texts
+from trimtab.readers.recording.index import Index
 from trimtab.readers.recording.streams import skimmed
 from trimtab.storage.files import open_bytes, reading
 from trimtab.support.homes import ANY_HOME, own_home, without_places
@@ -126,7 +127,7 @@ def anonymising(manifest: Manifest, files: Collection[Path], config: str, withhe
         return text
 
     for job in {file.parent for file in files if file.suffix == raw.SUFFIX}:
-        hosts.update(skimmed(job).text_before(raw.Record.PROCESS))
+        hosts.update(skimmed(Index(job)).text_before(raw.Record.PROCESS))
     for campaign in (StoredCampaign(RecordFolder(Path(folder))) for folder in manifest.hosts):
         hosts.update(hosts_in_a_list(campaign.plan.nodes) if campaign.folder.has("plan") else ())
     note(f"{config} {Path.cwd()}")

@@ -89,7 +89,9 @@ class WindowPlan:
         self.range = options.range_from(trace.outline.origin_ms)
         (first, low), (last, high) = self._before(self.range[0]), self._after(self.range[1])
         self.rows = last - first
-        self.count = max(1, int(np.ceil(self.rows / (options.window_rows or self._usual_rows))))
+        # What is learnt from as a whole need not be modelled again in two windows.
+        size = options.window_rows or self._usual_rows * (2 if self.rows <= 2 * self._usual_rows < trace.rows else 1)
+        self.count = max(1, int(np.ceil(self.rows / size)))
         self._places = np.linspace(first, last, self.count + 1)
         self._cuts: dict[int, Floats | None] = {0: low, self.count: high}
 
