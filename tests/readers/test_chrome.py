@@ -15,8 +15,8 @@ from trimtab.errors import InputError
 from trimtab.model.calls import CYCLE_END, Library, Operation, call_named
 from trimtab.model.trace import Role
 from trimtab.readers import json_stream
-from trimtab.readers.chrome.events import NO_TIME, nanoseconds
 from trimtab.readers.chrome.reader import read_chrome
+from trimtab.readers.chrome.times import NO_TIME, nanoseconds
 from trimtab.studies.imbalance.composing import of_workers
 from trimtab.studies.imbalance.options import ImbalanceOptions
 
@@ -250,6 +250,11 @@ def test_times_keep_their_nanoseconds(times):
         (b"1e999", NO_TIME),
         (b'"NaN"', NO_TIME),
         (b"[1]", NO_TIME),
+        (b"[1,2]", NO_TIME),
+        (b'"1,2"', NO_TIME),
+        (b"1.2500000", 1250),
+        (b"0.0016", 2),
+        (b"99999999999999999999", NO_TIME),
     ],
 )
 def test_other_spellings_of_a_time(text, expected):

@@ -33,6 +33,19 @@ def _numbered(keys: Ints, least: int, most: int) -> tuple[Ints, Ints]:
     return number, distinct[:count].copy()
 
 
+def looked_up(table: Ints, codes: Ints) -> Ints:
+    """Return `table[codes]`, for codes that are known to be in it. numpy would first widen narrow ones."""
+    return _looked_up(table, codes) if len(codes) > 10 * LARGE else table.take(codes)
+
+
+@kernel
+def _looked_up(table: Ints, codes: Ints) -> Ints:
+    found = np.empty(len(codes), table.dtype)
+    for at in range(len(codes)):
+        found[at] = table[codes[at]]
+    return found
+
+
 def sums(group: Ints, values: Floats, groups: int) -> Floats:
     if len(group) > LARGE and groups and group.dtype == np.int32 and values.dtype == float:
         return _sums(group, values, groups)

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as parquet
 
 from trimtab.errors import InputError
 from trimtab.model.cluster import Cluster, ClusterTable
@@ -112,6 +111,8 @@ def _machines(seen: pd.DataFrame, log: pd.DataFrame | None) -> pd.DataFrame:
 
 
 def _read_parquet(path: Path, **options: Any) -> pa.Table:
+    from pyarrow import parquet  # slow to load
+
     try:
         with reading(path):
             return parquet.read_table(arrow_file(path), partitioning=None, use_threads=False, **options)

@@ -1,36 +1,27 @@
 """The timed events of one Chrome trace file, as columns. The file is streamed."""
 
 import re
+import string
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
-from decimal import Decimal
 from enum import IntEnum
 from functools import lru_cache
 from itertools import count
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from trimtab.model.arrays import Flags, Ints
 from trimtab.model.calls import Library, Operation, call_named
+from trimtab.readers.chrome.times import MAX_NS, lengths_in_ns, nanoseconds
 from trimtab.readers.json_stream import JsonStream
 from trimtab.storage.files import head_of_text, open_text, reading
 
-MAX_NS = 2**61  # so that a base, a time and a duration add up in 64 bits
-NO_TIME = -MAX_NS
-"""Stands for a ts or dur that is missing, no number, or out of range."""
 UNNAMED = "task"
-_MAX_US = MAX_NS // 1000
-_EXACT_AS_A_DOUBLE_US = 2**41
-_MAX_DECIMAL_CHARS = 30  # Arrow's decimals hold 38 digits
 _ARRAY_OF_NUMBERS = re.compile(rb"\s*\[[\s\[]*-?\d")
 """Such as the memory timeline that PyTorch's profiler exports."""
 _EVENT_ON_A_LINE = re.compile(rb'\s*\{(?![^\n]*"traceEvents")(?=[^\n]*"ph"\s*:)[^\n]*\}\s*\n')
@@ -106,10 +97,16 @@ class _Args(msgspec.Struct, frozen=True, gc=False):
     step: Any = None
 
 
+if TYPE_CHECKING:
+    _Phase = str
+else:  # named in advance, a letter is not made and hashed anew for each event
+    _Phase = Literal[("", *string.printable)]
+
+
 class _Event(msgspec.Struct, gc=False):
     """One event of the trace. Its `ts` stays text, since a double cannot hold an epoch time to the nanosecond."""
 
-    ph: str = ""
+    ph: _Phase = ""
     pid: int | str | None = 0
     tid: int | str | None = 0
     name: str | None = None
@@ -222,21 +219,21 @@ class ChromeEvents:
         self.unread.update(map(attrgetter("ph"), _chosen(events, phase == EventType.UNREAD)))
         is_timed = phase <= EventType.END
         timed = _chosen(events, is_timed)
-        self._add_numbers([event.args for event in timed])
+        self._add_numbers(timed)
         is_complete = phase == EventType.COMPLETE
         duration = np.zeros(len(events), np.int64)
-        duration[is_complete] = _lengths_in_ns([event.dur for event in _chosen(events, is_complete)])
+        duration[is_complete] = lengths_in_ns([event.dur for event in _chosen(events, is_complete)])
         self.duration.frombytes(duration[is_timed].tobytes())
         self.time.frombytes(nanoseconds([event.ts for event in timed]).tobytes())
         self.number.frombytes((self._seen - len(events) + np.flatnonzero(is_timed)).tobytes())
         self.phase.frombytes(phase[is_timed].astype(np.int8).tobytes())
         self.label.frombytes(label[is_timed].tobytes())
 
-    def _add_numbers(self, arguments: list[_Args]) -> None:
+    def _add_numbers(self, timed: list[_Event]) -> None:
         numbered = [
             (at, args)
-            for at, args in enumerate(arguments, len(self.time))
-            if args.correlation is not None or args.sequence is not None or args.step is not None
+            for at, event in enumerate(timed, len(self.time))
+            if (args := event.args).correlation is not None or args.sequence is not None or args.step is not None
         ]
         for name, (events, numbers) in self.stated.items():
             for at, args in numbered:
@@ -297,40 +294,3 @@ def _number(value: object) -> float | None:
 def _encodable_text(value: object) -> str:
     """Return the value as text that a file can hold. JSON can spell half of a surrogate pair."""
     return str(value).encode(errors="replace").decode()
-
-
-def _lengths_in_ns(microseconds: list[float | None]) -> Ints:
-    lengths = np.array(microseconds, float)
-    is_usable = np.abs(lengths) < _MAX_US
-    return np.where(is_usable, np.rint(np.where(is_usable, lengths, 0) * 1000).astype(np.int64), NO_TIME)
-
-
-def nanoseconds(microseconds: Sequence[Any]) -> Ints:
-    """Convert microseconds, as the bytes of JSON numbers with or without quotes, to nanoseconds."""
-    if not microseconds:
-        return np.empty(0, np.int64)
-    joined = b"".join(microseconds)
-    bounds = np.zeros(len(microseconds) + 1, np.int64)
-    np.fromiter(map(len, microseconds), np.int64, len(microseconds)).cumsum(out=bounds[1:])
-    texts = pa.LargeStringArray.from_buffers(len(microseconds), pa.py_buffer(bounds), pa.py_buffer(joined))
-    if b'"' in joined:
-        texts = pc.replace_substring(texts, '"', "")
-    if b"e" not in joined and b"E" not in joined and np.diff(bounds).max() <= _MAX_DECIMAL_CHARS:
-        with suppress(pa.ArrowInvalid):  # one is no number, or is finer than a nanosecond
-            exact = texts.cast(pa.decimal128(38, 3))
-            low, high = np.frombuffer(exact.buffers()[1], np.int64, 2 * len(exact)).reshape(-1, 2).T
-            if (high == low >> 63).all() and low.min() > -_MAX_US * 1000 and low.max() < _MAX_US * 1000:
-                return low
-    with suppress(pa.ArrowInvalid):
-        rough = texts.cast(pa.float64()).to_numpy()
-        if np.abs(rough).max() < _EXACT_AS_A_DOUBLE_US:
-            return np.rint(rough * 1000).astype(np.int64)
-    return np.array([_one_in_nanoseconds(text) for text in texts.to_pylist()], np.int64)
-
-
-def _one_in_nanoseconds(microseconds: str) -> int:
-    try:
-        number = Decimal(microseconds)
-        return round(number * 1000) if abs(number) < _MAX_US else NO_TIME
-    except ArithmeticError:
-        return NO_TIME

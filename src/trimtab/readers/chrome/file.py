@@ -13,7 +13,6 @@ from trimtab.model.calls import CYCLE_END, Call, Library
 from trimtab.model.trace import Role
 from trimtab.readers.chrome.events import (
     NO_NUMBER,
-    NO_TIME,
     UNNAMED,
     ChromeEvents,
     ChromeHeader,
@@ -23,6 +22,7 @@ from trimtab.readers.chrome.events import (
     call_of_kind,
 )
 from trimtab.readers.chrome.summaries import summaries
+from trimtab.readers.chrome.times import NO_TIME
 from trimtab.readers.tables.tasks import WAITING
 from trimtab.support.names import listed
 

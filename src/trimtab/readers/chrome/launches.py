@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from trimtab.model.arrays import Flags, Ints
-from trimtab.readers.chrome.events import NO_NUMBER, NO_TIME
+from trimtab.readers.chrome.events import NO_NUMBER
 from trimtab.readers.chrome.file import ON_GPU, TraceFile
+from trimtab.readers.chrome.times import NO_TIME
 
 NO_ROW = -1
 

@@ -19,7 +19,7 @@ from trimtab.readers.chrome.communication import (
     with_messages_by_order,
 )
 from trimtab.readers.chrome.cycles import follow_each_other, join_cycles, of_incomplete_cycles
-from trimtab.readers.chrome.events import NO_NUMBER, NO_TIME
+from trimtab.readers.chrome.events import NO_NUMBER
 from trimtab.readers.chrome.file import NoTraceError, TraceFile, read_file
 from trimtab.readers.chrome.launches import launch_times
 from trimtab.readers.chrome.processes import (
@@ -30,6 +30,7 @@ from trimtab.readers.chrome.processes import (
     refuse_several_runs,
 )
 from trimtab.readers.chrome.timers import is_of_timers, timers_as_tasks
+from trimtab.readers.chrome.times import NO_TIME
 from trimtab.readers.ranks import of_ranks
 from trimtab.readers.reader import Reader
 from trimtab.storage.files import entries, head_of_text

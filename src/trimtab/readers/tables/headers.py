@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
-import pyarrow.parquet as parquet
 
 from trimtab.errors import InputError
 from trimtab.readers.tables import csv_text
@@ -37,6 +36,8 @@ def _candidate_headers(path: TableSource) -> Iterator[CsvHeader]:
     else:
         try:
             with reading(path):
+                from pyarrow import parquet  # slow to load
+
                 yield CsvHeader(parquet.read_schema(arrow_file(path)).names)
         except pa.ArrowException as error:
             refuse_workbook(path)

@@ -1,15 +1,13 @@
 """A table's typed cells, a batch at a time."""
 
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as parquet
 
 from trimtab.errors import InputError
 from trimtab.model.long_trace import ALL, Shard
@@ -25,10 +23,8 @@ MAX_PARQUET_ROWS_PER_BYTE = 10
 """A real row takes several bytes. One that is repeated takes next to none, and a small file would fill the memory."""
 _ALWAYS_READ_ROWS = 1_000_000
 _UNPACKS_TO = 4
-_FEWEST_PARSED_ROWS = 20_000
-"""Parsing a batch takes a millisecond however short it is, and a file may have very small row groups."""
 
-Batch = TypeVar("Batch", bound=Sized)
+Part = TypeVar("Part")
 
 
 def expected_rows(path: Path, shard: Shard = ALL) -> int:
@@ -45,6 +41,8 @@ def expected_rows(path: Path, shard: Shard = ALL) -> int:
 def rows_before(path: TableSource, shard: Shard) -> int:
     if isinstance(path, Frame) or not shard.number or is_text(path):
         return 0
+    from pyarrow import parquet
+
     facts = parquet.read_metadata(arrow_file(path))
     return sum(facts.row_group(group).num_rows for group in range(shard.share(facts.num_row_groups).start))
 
@@ -80,6 +78,8 @@ def _cell_batches(path: TableSource, header: CsvHeader, shard: Shard) -> Iterato
 
 
 def _parquet_batches(path: Path, shard: Shard) -> Iterator[list[pa.Array]]:
+    from pyarrow import parquet  # slow to load
+
     fields = parquet.read_schema(arrow_file(path))
     words = [field.name for field in fields if field.type in (pa.string(), pa.large_string())]
     file = parquet.ParquetFile(arrow_file(path), read_dictionary=words, buffer_size=1 << 20, pre_buffer=False)
@@ -89,12 +89,14 @@ def _parquet_batches(path: Path, shard: Shard) -> Iterator[list[pa.Array]]:
             f"{path}: its {row_count:,} rows are more than {MAX_PARQUET_ROWS_PER_BYTE} for each of its bytes, "
             "the limit for Parquet; if that is right, save it as CSV"
         )
-    # Group by group, since a batch that begins with its group needs no new dictionary.
-    by_group = (
-        file.iter_batches(PARQUET_BATCH_ROWS, [group], use_threads=False) for group in shard.share(file.num_row_groups)
-    )
-    for some in gathered(chain.from_iterable(by_group), min(PARQUET_BATCH_ROWS, _FEWEST_PARSED_ROWS)):
-        yield [_unusual_types_as_text(_as_one(cells)) for cells in pa.Table.from_batches(some).columns]
+    groups = shard.share(file.num_row_groups)
+    for some in gathered(groups, PARQUET_BATCH_ROWS, lambda group: file.metadata.row_group(group).num_rows):
+        if file.metadata.row_group(some[-1]).num_rows > PARQUET_BATCH_ROWS:
+            tables = (pa.table(batch) for batch in file.iter_batches(PARQUET_BATCH_ROWS, some, use_threads=False))
+        else:  # their numbers then need no joining
+            tables = [file.read_row_groups(some, use_threads=False)]
+        for table in filter(len, tables):
+            yield [_unusual_types_as_text(_as_one(cells)) for cells in table.columns]
 
 
 def _as_one(cells: pa.ChunkedArray) -> pa.Array:
@@ -105,13 +107,13 @@ def _as_one(cells: pa.ChunkedArray) -> pa.Array:
     return cells.combine_chunks()
 
 
-def gathered(batches: Iterable[Batch], rows: int) -> Iterator[list[Batch]]:
-    """Yield lists of batches with at least so many rows, and then the rest."""
-    some: list[Batch] = []
+def gathered(parts: Iterable[Part], rows: int, rows_of: Callable[[Part], int]) -> Iterator[list[Part]]:
+    """Yield lists of parts with at least so many rows, and then the rest."""
+    some: list[Part] = []
     count = 0
-    for batch in batches:
-        some.append(batch)
-        count += len(batch)
+    for part in parts:
+        some.append(part)
+        count += rows_of(part)
         if count >= rows:
             yield some
             some, count = [], 0

@@ -35,7 +35,7 @@ from trimtab.storage.results import read_summary
 from trimtab.support.names import snake_case
 
 TABLE_SUFFIXES = (".csv", ".parquet", ".csv.gz", ".tsv", ".txt")
-_ROWS_AT_ONCE = 2_000_000
+_ROWS_AT_ONCE = 1_000_000
 MAX_KEPT_COLUMNS = 2000
 _NEARLY_THE_SAME = 0.85
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?")
@@ -151,7 +151,7 @@ def table_batches(
     if shard.number and origin is None:  # the first rows set it
         next(parsed_batches(path, header, wanted, parser), None)
     first_row = rows_before(path, shard)
-    for batches in gathered(parsed_batches(path, header, wanted, parser, shard), _ROWS_AT_ONCE):
+    for batches in gathered(parsed_batches(path, header, wanted, parser, shard), _ROWS_AT_ONCE, len):
         parsed = _without_empty_columns(path, header, pa.concat_tables(batches), wanted.values(), first_row)
         rows = parsed.combine_chunks().to_pandas(split_blocks=True, use_threads=False)  # in half the time
         yield InputTable(path, header, rows, [], parser.origin or 0, first_row)

@@ -24,6 +24,7 @@ from trimtab.readers.tables.table import InputTable, read_table, summary_beside,
 from trimtab.storage.files import numbered_lines
 from trimtab.storage.folders import SUMMARY
 from trimtab.storage.results import read_summary
+from trimtab.support.grouping import looked_up
 
 UNNAMED_KIND = "task"
 WAITING = re.compile(r"idle|sleeping|p?mpi_\w+(\(.*)?", re.IGNORECASE)
@@ -31,7 +32,7 @@ WAITING = re.compile(r"idle|sleeping|p?mpi_\w+(\(.*)?", re.IGNORECASE)
 
 def roles_by_name(kinds: pd.Categorical, idle: re.Pattern[str] = WAITING) -> Ints:
     is_idle = np.array([bool(idle.fullmatch(name)) or is_mpi_call(name) for name in kinds.categories], bool)
-    return np.where(is_idle, Role.IDLE, Role.BUSY).astype(np.int8).take(kinds.codes)
+    return looked_up(np.where(is_idle, Role.IDLE, Role.BUSY).astype(np.int8), kinds.codes)
 
 
 def assemble(path: Path, rows: pd.DataFrame, resources: pd.DataFrame, notes: Sequence[str] = ()) -> Tasks:
