@@ -21,7 +21,7 @@ from trimtab import api
 from trimtab.errors import InputError
 from trimtab.execute import Inputs, Places
 from trimtab.readers import long_traces
-from trimtab.readers.columnar import batches
+from trimtab.readers.columnar import batches, excerpts
 from trimtab.readers.converting import convert_trace
 from trimtab.readers.reader import ReadOptions
 from trimtab.readers.recording import in_pieces
@@ -275,7 +275,7 @@ def test_a_range_stores_only_the_rows_near_it(margin, small_batches, tmp_path, m
     monkeypatch.setattr(plan, "WINDOW_ROWS", 400)
     monkeypatch.setattr(plan, "WINDOW_ROWS_ON_A_RANK", 1)
     monkeypatch.setattr(plan, "PROBED_ROWS_ON_A_RANK", 8)
-    monkeypatch.setattr(batches, "_NEAR_BLOCKS", 8 * margin)
+    monkeypatch.setattr(excerpts, "NEAR_ROWS", 64 * margin)
     trace = as_parquet(simulated(["allreduce"], steps=300), tmp_path / "trace")
     found, whole = (api.imbalance(trace, from_ms=200, to_ms=240, **more).summary for more in ({"window_rows": 400}, {}))
     assert found["run_ms"] == pytest.approx(40)

@@ -45,7 +45,6 @@ def narrow_margins(monkeypatch):
     monkeypatch.setattr(landmarks, "NEAR_CALLS", 100)
     monkeypatch.setattr(landmarks, "FEWEST_CALLS", 16)
     monkeypatch.setattr(batches, "BLOCK_ROWS", 16)
-    monkeypatch.setattr(batches, "_NEAR_BLOCKS", 10**6)
 
 
 @under_both

@@ -1,10 +1,14 @@
 """Numbering whole numbers, and adding up by them. Long arrays take loops that are quicker than pandas and numpy."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from trimtab.model.arrays import Floats, Ints
 from trimtab.support.jit import LARGE, kernel
+
+_FEW_NUMBERS = 1 << 15
 
 
 def numbered(keys: Ints) -> tuple[Ints, Ints]:
@@ -31,6 +35,27 @@ def _numbered(keys: Ints, least: int, most: int) -> tuple[Ints, Ints]:
             count += 1
         number[at] = number_of[slot]
     return number, distinct[:count].copy()
+
+
+def numbers_for(columns: Sequence[np.ndarray]) -> Ints:
+    """Return a small number for each row, which only rows with the same whole numbers share."""
+    number: Ints = np.zeros(len(columns[0]), np.int64)
+    count = 1
+    for column in columns if len(number) else ():
+        values = column.astype(np.int64, copy=False)
+        least, most = int(values.min()), int(values.max())
+        if least == most:
+            continue
+        codes, size = (values - least, most - least + 1) if most - least < _FEW_NUMBERS else _renumbered(values)
+        number, count = codes if count == 1 else number * size + codes, count * size
+        if count > _FEW_NUMBERS:
+            number, count = _renumbered(number)
+    return number
+
+
+def _renumbered(values: Ints) -> tuple[Ints, int]:
+    number, distinct = numbered(values)
+    return number.astype(np.int64), len(distinct)
 
 
 def looked_up(table: Ints, codes: Ints) -> Ints:

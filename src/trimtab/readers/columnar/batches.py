@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from trimtab.model.arrays import Floats, Ints, lane_order
-from trimtab.model.long_trace import ALWAYS, LeftOutError, Span
+from trimtab.model.long_trace import LeftOutError
 from trimtab.readers.columnar.columns import Blocks, ColumnFiles, write_columns
 from trimtab.storage.arrow_files import write_table
 from trimtab.support.lanes import first_at_or_after, last_at_or_before
@@ -20,13 +20,9 @@ from trimtab.support.lanes import first_at_or_after, last_at_or_before
 BLOCK_ROWS = 512
 ROWS_AT_ONCE = 1_000_000
 BLOCKS_IN_A_FILE = 256
-_NEAR_BLOCKS = 2
-NEAR_SHARE = 0.02
-"""A range needs the rows beside it too, where the cuts are: so many blocks, or this share of a lane if that is more."""
 _LEFT_OUT = -1
-_NEVER_READ = -1
-"""The file of such a block. Reading a wider excerpt costs little, so that is tried before reading all."""
 _WIDER_SHARE = 0.06
+"""If an excerpt was too narrow, one with this much of the run on each side is tried before all is read."""
 
 
 def write_frame(frame: pd.DataFrame, folder: Path, name: str, number: int = 0) -> None:
@@ -69,28 +65,23 @@ def write_batch(
     folder: Path,
     name: str,
     number: int,
-    wanted: Span = ALWAYS,
+    breaks: Sequence[int] | Ints = (),
     rows_for_each: int = 1,
 ) -> None:
-    """Write rows that are in order of lane and start. Those far from the `wanted` time are only in the index.
+    """Write rows that are in order of lane and start. A new block begins at each of the `breaks`.
 
     With `rows_for_each` rows of the trace for each of these, a block of them lasts as long as one of the trace's.
     """
     size = max(1, BLOCK_ROWS // rows_for_each)
-    changes = np.flatnonzero(np.append(True, lane.codes[1:] != lane.codes[:-1]))
+    is_new = np.append(True, lane.codes[1:] != lane.codes[:-1])
+    is_new[np.asarray(breaks, int)] = True
+    changes = np.flatnonzero(is_new)
     blocks = -(-np.diff(changes, append=len(rows)) // size)
     first = np.repeat(changes, blocks) + size * _counting(blocks)
     count = np.diff(first, append=len(rows))
     index = {"lane": lane[first], "count": count, "start": start[first]}
     index |= {"last_start": start[first + count - 1], "end": np.maximum.reduceat(end, first)}
-    near = np.maximum(_NEAR_BLOCKS, NEAR_SHARE * np.repeat(blocks, blocks))
-    margin = near * size * (index["last_start"] - index["start"]) / count
-    is_kept = (index["end"] + margin >= wanted[0]) & (index["start"] - margin <= wanted[1])
-    if not is_kept.all():
-        rows = rows.take(np.repeat(first[is_kept], count[is_kept]) + _counting(count[is_kept]))
-    index |= {"file": np.zeros(len(first), int), "first": np.full(len(first), _LEFT_OUT)}
-    places = _write_in_order_of_time(rows, count[is_kept], index["end"][is_kept], _file(folder, name, number))
-    index["file"][is_kept], index["first"][is_kept] = places
+    index["file"], index["first"] = _write_in_order_of_time(rows, count, index["end"], _file(folder, name, number))
     write_frame(pd.DataFrame(index), folder, f"index.{name}", number)
 
 
@@ -107,9 +98,9 @@ def _write_in_order_of_time(rows: pd.DataFrame, count: Ints, end: Floats, batch:
 
 
 def write_left_out(stretches: pd.DataFrame, folder: Path, name: str, number: int) -> None:
-    """Add blocks that were never read to the index: lane, start, end and count. Their files sort after the others."""
+    """Add blocks that an excerpt lacks to the index: lane, start, end and count. Their files sort after the others."""
     if len(stretches):
-        blocks = stretches.assign(file=_NEVER_READ, first=_LEFT_OUT, last_start=stretches["end"])
+        blocks = stretches.assign(file=0, first=_LEFT_OUT, last_start=stretches["end"])
         write_frame(blocks, folder, f"index.{name}-left_out", number)
 
 
@@ -167,10 +158,8 @@ class Batches:
     def take(self, blocks: pd.DataFrame, without: Sequence[str] = ()) -> pd.DataFrame:
         """Return the rows of these blocks, which are in the order of the index."""
         wanted = Blocks._make(blocks[name].to_numpy() for name in ("batch", "file", "first", "count"))
-        if (wanted.file == _NEVER_READ).any():
-            raise LeftOutError(_WIDER_SHARE * (self.blocks["end"].max() - self.blocks["start"].min()))
         if (wanted.first == _LEFT_OUT).any():
-            raise LeftOutError
+            raise LeftOutError(_WIDER_SHARE * (self.blocks["end"].max() - self.blocks["start"].min()))
         return self._files.read(wanted, without)
 
 

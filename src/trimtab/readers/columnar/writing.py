@@ -19,7 +19,9 @@ from trimtab.model.arrays import Floats, Ints, code_type, lane_order
 from trimtab.model.long_trace import ALWAYS, STANDS_FOR, Span
 from trimtab.model.trace import Ranks, Rerun, Tasks
 from trimtab.readers.columnar.batches import write_batch, write_frame, write_left_out
+from trimtab.readers.columnar.excerpts import excerpt_of
 from trimtab.support.jit import kernel
+from trimtab.support.lanes import first_at_or_after
 from trimtab.support.progress import progress
 from trimtab.support.room import require_disk
 
@@ -67,12 +69,33 @@ def write_rows(pieces: Iterable[Piece], expected_rows: int, folder: Path, wanted
         require_disk(folder, STORED_BYTES * expected_rows, f"keeping {expected_rows:,} rows in columns")
     with progress("reading", expected_rows) as advance:
         for number, (piece, left_out) in enumerate(pieces):
+            rows = piece.rows
+            if wanted != ALWAYS and left_out.empty and STANDS_FOR not in rows:
+                rows, left_out = _thinned(rows, (wanted[0] - piece.origin_ms, wanted[1] - piece.origin_ms))
             write_left_out(left_out, folder, "rows", number)
-            low, high = ALWAYS if len(left_out) else wanted  # an excerpt has chosen its rows
-            _write_piece(piece.rows, folder, number, (low - piece.origin_ms, high - piece.origin_ms))
+            _write_piece(rows, left_out, folder, number)
             resources = piece.resources.reset_index(names="resource").assign(origin_ms=piece.origin_ms)
             write_frame(resources, folder, "resources", number)
-            advance(len(piece.rows) + left_out["count"].sum())
+            advance(len(rows) + left_out["count"].sum())
+
+
+def _codes_of_a_series(rows: pd.DataFrame) -> list[Ints]:
+    names = rows.columns.intersection(OF_A_SERIES)
+    return [rows[name].to_numpy() if name == "role" else rows[name].array.codes for name in names]
+
+
+def _thinned(rows: pd.DataFrame, wanted: Span) -> tuple[pd.DataFrame, pd.DataFrame]:
+    lane, start, end = rows["resource"].array, rows["start_ms"].to_numpy(), rows["end_ms"].to_numpy()
+    excerpt = excerpt_of(lane.codes, lane.categories, _codes_of_a_series(rows), start, end, wanted)
+    return rows.take(excerpt.rows).assign(**{STANDS_FOR: excerpt.stands_for}), excerpt.left_out
+
+
+def _at_edges(lane: pd.Categorical, start: Floats, stretches: pd.DataFrame) -> Ints:
+    """Return the first rows after these stretches begin and end. A block's rows are taken to be evenly spread."""
+    if stretches.empty:
+        return np.empty(0, int)
+    asked = np.tile(stretches["lane"].array.set_categories(lane.categories).codes, 2)
+    return first_at_or_after(lane.codes, start, asked, np.append(stretches["start"], stretches["end"])).clip(0)
 
 
 def _in_order(rows: pd.DataFrame, lane: Ints, start: Floats) -> pd.DataFrame:
@@ -80,11 +103,11 @@ def _in_order(rows: pd.DataFrame, lane: Ints, start: Floats) -> pd.DataFrame:
     return rows if is_sorted else rows.take(lane_order(lane, start))
 
 
-def _write_piece(rows: pd.DataFrame, folder: Path, number: int, wanted: Span) -> None:
+def _write_piece(rows: pd.DataFrame, left_out: pd.DataFrame, folder: Path, number: int) -> None:
     rows = _in_order(rows, rows["resource"].array.codes, rows["start_ms"].to_numpy()).reset_index(drop=True)
     start, end = rows["start_ms"].to_numpy(), rows["end_ms"].to_numpy()
     words = ["resource", *rows.columns.intersection(OF_A_SERIES)]
-    codes = [rows[name].to_numpy() if name == "role" else rows[name].array.codes for name in words[1:]]
+    codes = _codes_of_a_series(rows)
     sizes = [int(own.max()) + 2 for own in codes]
     series = np.zeros(len(rows), code_type(math.prod(sizes)))
     for own, size in zip(codes, sizes, strict=True):
@@ -96,8 +119,7 @@ def _write_piece(rows: pd.DataFrame, folder: Path, number: int, wanted: Span) ->
         rows["resource"].array.codes, series, int(series.max()) + 1, end
     )
     if STANDS_FOR in rows:
-        weight = rows.pop(STANDS_FOR)
-        turn, count = (weight.groupby(cell).cumsum() - weight).to_numpy(), np.bincount(cell, weight).astype(int)
+        turn, count = _weighted_turns(cell, rows.pop(STANDS_FOR).to_numpy(np.int64, copy=True), len(count))
     cells = rows[words].take(first).assign(count=count, start=start[first], last_start=start[last])
     write_frame(cells, folder, "cells", number)
     write_frame(rows.take(np.union1d(first, last_to_end)), folder, "outline", number)
@@ -105,7 +127,8 @@ def _write_piece(rows: pd.DataFrame, folder: Path, number: int, wanted: Span) ->
     has_no_gaps = ((end[:-1] == start[1:]) | (lane[:-1] != lane[1:])).all()
     others = {name: rows[name] for name in rows.columns.drop([*words, "end_ms"] if has_no_gaps else words)}
     stored = pd.DataFrame({**others, "cell": cell, "turn": turn}, copy=False)
-    write_batch(stored, rows["resource"].array, start, end, folder, "rows", number, wanted)
+    breaks = _at_edges(rows["resource"].array, start, left_out)
+    write_batch(stored, rows["resource"].array, start, end, folder, "rows", number, breaks)
 
 
 @kernel
@@ -134,6 +157,16 @@ def _cells(resource: Ints, series: Ints, kinds: int, end: Floats) -> tuple[Ints,
         of_cell[at, 0] += 1
         of_cell[at, 2] = row
     return cell, turn, of_cell[:cells, 0].astype(np.int64), of_cell[:cells, 1], of_cell[:cells, 2], of_cell[:cells, 3]
+
+
+@kernel
+def _weighted_turns(cell: Ints, stands_for: Ints, cells: int) -> tuple[Ints, Ints]:
+    turn = np.empty(len(cell), np.int64)
+    count = np.zeros(cells, np.int64)
+    for row in range(len(cell)):
+        turn[row] = count[cell[row]]
+        count[cell[row]] += stands_for[row]
+    return turn, count
 
 
 def write_messages(pieces: Iterable[tuple[pd.DataFrame, int]], folder: Path) -> None:

@@ -6,10 +6,8 @@ import numpy as np
 import pandas as pd
 
 from trimtab.model.arrays import Ints, lane_order
-from trimtab.support.grouping import numbered
+from trimtab.support.grouping import numbers_for
 from trimtab.support.lanes import first_at_or_after, last_at_or_before
-
-_FEW_NUMBERS = 1 << 15
 
 
 def nearest(uses: pd.DataFrame, time: str, known: pd.DataFrame, keys: list[str], direction: str) -> Ints:
@@ -24,27 +22,6 @@ def nearest(uses: pd.DataFrame, time: str, known: pd.DataFrame, keys: list[str],
     order = lane_order(lane, times)
     search = last_at_or_before if direction == "backward" else first_at_or_after
     return np.append(order, -1)[search(lane[order], times[order], asked, uses[time].to_numpy(np.int64))]
-
-
-def numbers_for(columns: Sequence[np.ndarray]) -> Ints:
-    """Return a small number for each row, which only rows with the same whole numbers share."""
-    number: Ints = np.zeros(len(columns[0]), np.int64)
-    count = 1
-    for column in columns if len(number) else ():
-        values = column.astype(np.int64, copy=False)
-        least, most = int(values.min()), int(values.max())
-        if least == most:
-            continue
-        codes, size = (values - least, most - least + 1) if most - least < _FEW_NUMBERS else _renumbered(values)
-        number, count = codes if count == 1 else number * size + codes, count * size
-        if count > _FEW_NUMBERS:
-            number, count = _renumbered(number)
-    return number
-
-
-def _renumbered(values: Ints) -> tuple[Ints, int]:
-    number, distinct = numbered(values)
-    return number.astype(np.int64), len(distinct)
 
 
 def with_columns(table: pd.DataFrame, **columns: np.ndarray | pd.Categorical) -> pd.DataFrame:

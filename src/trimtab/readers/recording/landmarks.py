@@ -14,7 +14,7 @@ import pandas as pd
 from trimtab.model.arrays import Ints
 from trimtab.readers.recording.decoding import AT, CALL, POSITION, Tables, decoded, field, states_before
 from trimtab.readers.recording.format import ANY, Record
-from trimtab.readers.recording.frames import nearest, numbers_for
+from trimtab.readers.recording.frames import nearest
 from trimtab.readers.recording.thinning import (
     Content,
     first_and_last,
@@ -22,6 +22,7 @@ from trimtab.readers.recording.thinning import (
     renumbered,
     telling_calls,
 )
+from trimtab.support.grouping import numbers_for
 
 MOST_SEGMENTS = 256
 FEWEST_CALLS = 256

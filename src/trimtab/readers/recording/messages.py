@@ -10,10 +10,11 @@ from trimtab.model.arrays import Flags, Ints, lane_order
 from trimtab.model.calls import Operation, call_named
 from trimtab.readers.recording.communicators import UNKNOWN, Communicators
 from trimtab.readers.recording.format import ANY, Record
-from trimtab.readers.recording.frames import nearest, numbers_for, picked, stacked, with_columns
+from trimtab.readers.recording.frames import nearest, picked, stacked, with_columns
 from trimtab.readers.recording.job import NO_CALL, RecordedJob
 from trimtab.readers.recording.pairing import CHANNEL, Ends
 from trimtab.readers.recording.streams import numbers_in
+from trimtab.support.grouping import numbers_for
 from trimtab.support.jit import kernel
 
 _SYNCHRONOUS = ["MPI_Ssend", "MPI_Issend", "MPI_Ssend_init"]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from trimtab.model.arrays import Flags, Ints, lane_order
 from trimtab.readers.recording.communicators import UNKNOWN
-from trimtab.readers.recording.frames import numbers_for
+from trimtab.support.grouping import numbers_for
 from trimtab.support.lanes import last_at_or_before
 
 CHANNEL = ["comm", "sender", "receiver", "tag"]

@@ -8,7 +8,7 @@ import numpy as np
 from trimtab.model.arrays import Ints
 from trimtab.readers.recording.decoding import CALL, POSITION, WITHOUT_A_CALL, Tables, beginning, decoded, field
 from trimtab.readers.recording.format import Record
-from trimtab.readers.recording.frames import numbers_for
+from trimtab.support.grouping import numbers_for
 from trimtab.support.jit import kernel
 
 OUTLINED = {

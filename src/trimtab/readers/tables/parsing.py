@@ -91,15 +91,16 @@ def _parquet_batches(path: Path, shard: Shard) -> Iterator[list[pa.Array]]:
         )
     groups = shard.share(file.num_row_groups)
     for some in gathered(groups, PARQUET_BATCH_ROWS, lambda group: file.metadata.row_group(group).num_rows):
+        tables: Iterable[pa.Table]
         if file.metadata.row_group(some[-1]).num_rows > PARQUET_BATCH_ROWS:
             tables = (pa.table(batch) for batch in file.iter_batches(PARQUET_BATCH_ROWS, some, use_threads=False))
         else:  # their numbers then need no joining
             tables = [file.read_row_groups(some, use_threads=False)]
         for table in filter(len, tables):
-            yield [_unusual_types_as_text(_as_one(cells)) for cells in table.columns]
+            yield [_unusual_types_as_text(as_one(cells)) for cells in table.columns]
 
 
-def _as_one(cells: pa.ChunkedArray) -> pa.Array:
+def as_one(cells: pa.ChunkedArray) -> pa.Array:
     if cells.num_chunks == 1:
         return cells.chunk(0)
     if pa.types.is_dictionary(cells.type):  # all groups' words may be too many for the type of one's codes

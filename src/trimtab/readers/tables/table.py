@@ -36,6 +36,8 @@ from trimtab.support.names import snake_case
 
 TABLE_SUFFIXES = (".csv", ".parquet", ".csv.gz", ".tsv", ".txt")
 _ROWS_AT_ONCE = 1_000_000
+_MOST_THINNED = 10
+"""So many thinned batches are joined at most, so that progress shows."""
 MAX_KEPT_COLUMNS = 2000
 _NEARLY_THE_SAME = 0.85
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?")
@@ -141,9 +143,16 @@ def read_table(
 
 
 def table_batches(
-    path: Path, columns: Sequence[Column], shard: Shard = ALL, origin: int | None = None
+    path: Path,
+    columns: Sequence[Column],
+    shard: Shard = ALL,
+    origin: int | None = None,
+    thinned: Callable[[pa.Table, int], pa.Table] | None = None,
 ) -> Iterator[InputTable]:
-    """Yield a shard's part of a long table, some million rows at a time."""
+    """Yield a shard's part of a long table, about a million rows at a time.
+
+    `thinned` is given the rows and their origin, and keeps some. An error then names a wrong row.
+    """
     header = find_header(path, columns)
     wanted = {at: column for column in columns for at in column_positions(header.names, column)}
     refuse_repeats(path, header, wanted)
@@ -151,7 +160,11 @@ def table_batches(
     if shard.number and origin is None:  # the first rows set it
         next(parsed_batches(path, header, wanted, parser), None)
     first_row = rows_before(path, shard)
-    for batches in gathered(parsed_batches(path, header, wanted, parser, shard), _ROWS_AT_ONCE, len):
+    pieces = gathered(parsed_batches(path, header, wanted, parser, shard), _ROWS_AT_ONCE, len)
+    if thinned:
+        fewer = (thinned(pa.concat_tables(batches), parser.origin or 0) for batches in pieces)
+        pieces = gathered(fewer, _ROWS_AT_ONCE, lambda batch: max(len(batch), _ROWS_AT_ONCE // _MOST_THINNED))
+    for batches in pieces:
         parsed = _without_empty_columns(path, header, pa.concat_tables(batches), wanted.values(), first_row)
         rows = parsed.combine_chunks().to_pandas(split_blocks=True, use_threads=False)  # in half the time
         yield InputTable(path, header, rows, [], parser.origin or 0, first_row)

@@ -5,14 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
 from trimtab.errors import InputError
-from trimtab.model.long_trace import Shard, Span
+from trimtab.model.long_trace import ALWAYS, STANDS_FOR, LeftOutError, Shard, Span
 from trimtab.model.trace import Role, Tasks
 from trimtab.readers.columnar.batches import files_of, read_frames
+from trimtab.readers.columnar.excerpts import Excerpt, excerpt_of
 from trimtab.readers.columnar.reading import outline_rows
-from trimtab.readers.columnar.writing import Piece, write_about, write_messages, write_rows
-from trimtab.readers.tables.parsing import expected_rows
+from trimtab.readers.columnar.writing import OF_A_SERIES, Piece, write_about, write_messages, write_rows
+from trimtab.readers.tables.parsing import as_one, expected_rows
 from trimtab.readers.tables.ranks import is_a_table_of_messages, resolved_messages, roots_as_ranks, with_ranks
 from trimtab.readers.tables.schemas import MESSAGES, TASKS
 from trimtab.readers.tables.source import OR_RENAME
@@ -20,12 +22,22 @@ from trimtab.readers.tables.table import table_batches
 from trimtab.readers.tables.tasks import beside, checked_tasks, tasks_file
 from trimtab.support.ahead import one_ahead
 
+_SAME_IN_A_SERIES = [*OF_A_SERIES, "rank", "node", "resource_type"]
+"""With the last three, a resource that has two of one keeps a row with each, and is refused."""
+
 
 def store_rows(path: Path, shard: Shard, folder: Path, wanted: Span, threads: int) -> None:
     file = tasks_file(path)
 
+    left_out: list[pd.DataFrame] = []
+
+    def thinned(batch: pa.Table, origin: int) -> pa.Table:
+        excerpt = _excerpt(batch, (wanted[0] - origin, wanted[1] - origin))
+        left_out.append(excerpt.left_out)
+        return batch.take(excerpt.rows).append_column(STANDS_FOR, pa.array(excerpt.stands_for))
+
     def pieces() -> Iterator[Piece]:
-        for table in table_batches(file, TASKS, shard):
+        for table in table_batches(file, TASKS, shard, thinned=None if wanted == ALWAYS else thinned):
             stated = table.rows.columns.intersection(["resource_type", "node"])
             tasks = checked_tasks(table)
             resources = tasks.resources[stated].astype("str")
@@ -33,9 +45,26 @@ def store_rows(path: Path, shard: Shard, folder: Path, wanted: Span, threads: in
                 resources = resources.join(
                     tasks.rows[["resource", "rank"]].drop_duplicates().astype("str").set_index("resource")
                 )
-            yield Piece(replace(tasks, rows=tasks.rows.drop(columns="rank", errors="ignore"), resources=resources))
+            tasks = replace(tasks, rows=tasks.rows.drop(columns="rank", errors="ignore"), resources=resources)
+            yield Piece(tasks, pd.concat(left_out).astype({"lane": "category"})) if left_out else Piece(tasks)
+            left_out.clear()
 
-    write_rows(one_ahead(pieces(), threads), expected_rows(file, shard), folder, wanted)
+    try:
+        write_rows(one_ahead(pieces(), threads), expected_rows(file, shard), folder, wanted)
+    except InputError:
+        if wanted != ALWAYS:
+            raise LeftOutError from None  # with all rows, the error names the right one
+        raise
+
+
+def _excerpt(batch: pa.Table, wanted: Span) -> Excerpt:
+    if any(batch[name].null_count for name in ("resource", "start_ms", "end_ms")):
+        raise LeftOutError
+    columns = {name: as_one(batch[name]) for name in batch.column_names}
+    lane = columns["resource"]
+    words = [columns[name].indices.fill_null(-1).to_numpy() for name in _SAME_IN_A_SERIES if name in columns]
+    start, end = columns["start_ms"].to_numpy(), columns["end_ms"].to_numpy()
+    return excerpt_of(lane.indices.to_numpy(), pd.Index(lane.dictionary.to_pandas()), words, start, end, wanted)
 
 
 def store_messages(path: Path, shard: Shard, of_rows: Sequence[Path], folder: Path) -> None:
