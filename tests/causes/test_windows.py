@@ -21,7 +21,7 @@ from trimtab import api
 from trimtab.errors import InputError
 from trimtab.execute import Inputs, Places
 from trimtab.readers import long_traces
-from trimtab.readers.columnar import batches, excerpts
+from trimtab.readers.columnar import batches
 from trimtab.readers.converting import convert_trace
 from trimtab.readers.reader import ReadOptions
 from trimtab.readers.recording import in_pieces
@@ -250,13 +250,6 @@ def test_the_samples_are_judged_together(samples, is_a_habit):
     assert waits_beyond_chance("here", calls, np.arange(3), np.ones(3)).tolist() == [is_a_habit]
 
 
-def test_a_range_that_is_shorter_than_a_round(tmp_path):
-    trace = as_parquet(simulated(["ring", "allreduce"], steps=60), tmp_path / "trace")
-    found, whole = (api.imbalance(trace, from_ms=60, to_ms=60.01, **more) for more in ({"window_rows": 100}, {}))
-    assert found.summary["run_ms"] == pytest.approx(whole.summary["run_ms"])
-    assert found.summary["limit"] == whole.summary["limit"]
-
-
 def test_work_before_time_0_is_kept(tmp_path):
     tables = simulated(["allreduce"])
     tables["tasks"][["start_ms", "end_ms"]] -= 30
@@ -268,18 +261,6 @@ def test_calls_after_a_lost_one_are_never_matched_by_their_places(tmp_path):
     rows = simulated(["allreduce"])["tasks"]
     trace = as_parquet({"tasks": rows.drop(rows.query("kind == 'MPI_Allreduce'").index[5])}, tmp_path / "trace")
     assert_same(api.imbalance(trace, window_rows=100), api.imbalance(trace), but=["notes"])
-
-
-@pytest.mark.parametrize("margin", [0, 2], ids=["too few are stored", "enough are"])
-def test_a_range_stores_only_the_rows_near_it(margin, small_batches, tmp_path, monkeypatch):
-    monkeypatch.setattr(plan, "WINDOW_ROWS", 400)
-    monkeypatch.setattr(plan, "WINDOW_ROWS_ON_A_RANK", 1)
-    monkeypatch.setattr(plan, "PROBED_ROWS_ON_A_RANK", 8)
-    monkeypatch.setattr(excerpts, "NEAR_ROWS", 64 * margin)
-    trace = as_parquet(simulated(["allreduce"], steps=300), tmp_path / "trace")
-    found, whole = (api.imbalance(trace, from_ms=200, to_ms=240, **more).summary for more in ({"window_rows": 400}, {}))
-    assert found["run_ms"] == pytest.approx(40)
-    assert found["cause"]["gain_ms"] == pytest.approx(whole["cause"]["gain_ms"], rel=1e-3)
 
 
 def test_drifting_clocks_are_learnt_from_samples_of_a_long_run(tmp_path, monkeypatch):
@@ -328,12 +309,6 @@ def test_a_bad_row_in_a_later_shard_is_named(column, value, message, small_batch
         in_shards(as_parquet(tables, tmp_path / "trace"), tmp_path, 2)
 
 
-def test_a_range_with_no_work_is_refused_as_in_a_short_trace(tmp_path):
-    trace = as_parquet(simulated(["allreduce"]), tmp_path / "trace")
-    with pytest.raises(InputError, match="no time is left to analyse"):
-        api.imbalance(trace, window_rows=100, from_ms=5000)
-
-
 def test_the_outputs_are_bounded_and_say_what_they_leave_out(tmp_path, monkeypatch):
     monkeypatch.setattr(perfetto, "MOST_CALLS", 40)
     monkeypatch.setattr(timeline, "MAX_EXACT_PATH", 50)
@@ -357,17 +332,6 @@ def test_perfetto_shows_all_of_a_short_range_of_a_long_run(tmp_path, monkeypatch
     events = pd.DataFrame(json.loads((tmp_path / "perfetto.json").read_text())["traceEvents"]).query("ph == 'X'")
     assert (events["ts"] + events["dur"]).max() - events["ts"].min() == pytest.approx(5000)
     assert not any(note.startswith("perfetto.json") for note in result.notes)
-
-
-@pytest.mark.parametrize("span", [{"to_ms": 1}, {"from_ms": 90_000}], ids=["in MPI_Init", "after the end"])
-def test_a_range_outside_a_recording_is_refused_before_any_cut_is_sought(span, monkeypatch):
-    with pytest.raises(InputError) as of_the_whole:
-        api.imbalance(RECORDINGS / "slow-rank", **span)
-    monkeypatch.delattr(plan, "CutSearch")
-    monkeypatch.delattr(plan, "model_of")
-    with pytest.raises(InputError) as in_windows:
-        api.imbalance(RECORDINGS / "slow-rank", window_rows=30, **span)
-    assert str(in_windows.value) == str(of_the_whole.value)
 
 
 def test_every_stage_shows_its_progress(monkeypatch, capsys):

@@ -1,5 +1,6 @@
 """A range of a long recording is read as an excerpt, which has all that the whole has there."""
 
+import errno
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,8 @@ from trimtab import api
 from trimtab.model.long_trace import ALL, ALWAYS, LeftOutError
 from trimtab.readers.columnar import batches
 from trimtab.readers.columnar.reading import ColumnarTrace
-from trimtab.readers.recording import in_pieces, landmarks
+from trimtab.readers.recording import in_pieces, index, landmarks
+from trimtab.readers.recording.folder import INDEX_FILE, jobs_named_by
 from trimtab.readers.recording.tasks import read_recording
 from trimtab.studies.imbalance.windows import plan
 
@@ -34,8 +36,9 @@ def stored(wanted, name):
 
 
 def between(trace, span):
-    tasks = trace.between(*(np.full(RANKS, ms) for ms in span))
-    tables = tasks.rows, tasks.ranks.messages
+    tasks, numbered = (trace.between(*(np.full(RANKS, ms) for ms in span), numbered) for numbered in (False, True))
+    turns = numbered.rows.query("kind.str.startswith('MPI')")[["start_ms", "turn"]]
+    tables = tasks.rows, tasks.ranks.messages, turns.astype(float)
     plain = (table.astype(dict.fromkeys(table.select_dtypes("category"), "str")) for table in tables)
     return [table.sort_values(list(table.columns), ignore_index=True) for table in plain]
 
@@ -45,6 +48,25 @@ def narrow_margins(monkeypatch):
     monkeypatch.setattr(landmarks, "NEAR_CALLS", 100)
     monkeypatch.setattr(landmarks, "FEWEST_CALLS", 16)
     monkeypatch.setattr(batches, "BLOCK_ROWS", 16)
+
+
+@pytest.fixture
+def indexed(monkeypatch):
+    """Returns the job of a recording that has an index, and a range of it."""
+    monkeypatch.setattr(index, "MOST_ROWS_WHOLE", 0)
+    step_ms = record_traffic(OPEN_MPI, "plain")
+    [job] = jobs_named_by(Path("run"))
+    return job, tuple(step_ms[[148, 153]])
+
+
+def assert_same_between(excerpt, whole, span):
+    for found, expected in zip(between(excerpt, span), between(whole, span), strict=True):
+        pd.testing.assert_frame_equal(found, expected)
+
+
+def rewrite(file, content):
+    file.unlink()
+    file.write_bytes(content)
 
 
 @under_both
@@ -58,8 +80,10 @@ def test_an_excerpt_has_the_rows_and_messages_of_the_whole(mpi, mode, monkeypatc
         excerpt = stored(span, f"from-{first}")
         assert excerpt.messages < 0.6 * whole.messages
         assert excerpt.rows == pytest.approx(whole.rows, rel=0.2)
-        for found, expected in zip(between(excerpt, span), between(whole, span), strict=True):
-            pd.testing.assert_frame_equal(found, expected)
+        assert set(excerpt.outline.rows["kind"].cat.categories) >= {"assemble", "solve"} & set(
+            whole.outline.rows["kind"]
+        )
+        assert_same_between(excerpt, whole, span)
         with pytest.raises(LeftOutError):
             between(excerpt, step_ms[[50, 51]])
 
@@ -93,3 +117,44 @@ def test_a_range_gives_the_answer_of_the_whole_recording(monkeypatch):
     assert ALWAYS not in spans
     pd.testing.assert_frame_equal(found.tables["ranks"], whole.tables["ranks"])
     assert found.summary["ideal_ms"] == pytest.approx(whole.summary["ideal_ms"])
+
+
+def test_with_an_index_no_file_is_decoded_whole(indexed, monkeypatch):
+    _, span = indexed
+    whole = stored(ALWAYS, "whole")
+    monkeypatch.delattr(index, "all_records")
+    monkeypatch.delattr(in_pieces, "all_records")
+    assert_same_between(stored(span, "excerpt"), whole, span)
+
+
+@pytest.mark.parametrize(
+    "spoil", [lambda _: b"", lambda old: old[:-40], lambda old: old[:99] + bytes(3000) + old[3099:]]
+)
+def test_a_damaged_index_changes_nothing(spoil, indexed):
+    job, span = indexed
+    whole = stored(ALWAYS, "whole")
+    rewrite(job / INDEX_FILE, spoil((job / INDEX_FILE).read_bytes()))
+    assert_same_between(stored(span, "excerpt"), whole, span)
+
+
+def test_the_index_does_not_hide_damage_to_a_file(indexed):
+    job, _ = indexed
+    content = (job / "rank-1.0.calls").read_bytes()
+    rewrite(job / "rank-1.0.calls", content[:-4000] + bytes(100) + content[-3900:])
+    assert any("the file of Rank 1 is damaged" in note for note in api.imbalance("run", window_rows=500).notes)
+
+
+def test_a_full_disk_leaves_no_part_of_an_index(indexed, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "full")
+
+    job, _ = indexed
+    (job / INDEX_FILE).unlink()
+    monkeypatch.setattr(index.ZipFile, "writestr", fail)
+    index.write_index(job)
+    assert {file.suffix for file in job.iterdir()} == {".calls"}
+
+
+def test_a_short_recording_gets_no_index():
+    record_traffic(OPEN_MPI, "plain")
+    assert not list(Path("run").rglob(INDEX_FILE))
