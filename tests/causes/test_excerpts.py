@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from ranked_runs import RECORDED
-from simulated_mpi import as_parquet, simulated
+from simulated_mpi import Simulation, as_parquet, simulated
 
 from trimtab import api
 from trimtab.errors import InputError
@@ -120,6 +120,25 @@ def test_a_bad_row_far_from_the_range_is_named(column, value, message, spans_rea
     tables["tasks"].loc[2000, column] = value
     with pytest.raises(InputError, match=message):
         api.imbalance(as_parquet(tables, tmp_path / "trace"), window_rows=400, from_ms=20, to_ms=30)
+
+
+@pytest.mark.parametrize("later_steps", [0, 200])
+def test_the_rounds_of_a_range_do_not_depend_on_the_rest_of_the_run(later_steps, tmp_path):
+    run = Simulation(4, seed=0)
+    for _ in range(8):
+        run.work("solve", 1.0)
+        run.ring()
+        run.work("copy", 0.006)  # too slight to be a round of the two ranks that then meet
+        run.call("MPI_Barrier", run.now[:2].max() + 0.001, run.ranks[:2], communicator="pair")
+        run.work("solve", 1.0)
+        run.allreduce()
+    until_ms = run.now.max()
+    for _ in range(1 + later_steps):
+        run.work("solve", 1.0)
+        run.ring()
+        run.work("solve", 1.0)
+        run.allreduce()
+    assert api.imbalance(as_parquet(run.tables(), tmp_path / "trace"), to_ms=until_ms).summary["rounds"] == 8 * 2
 
 
 def test_a_range_that_is_shorter_than_a_round(tmp_path):

@@ -87,16 +87,18 @@ def rounds_of(windows: Sequence[Callable[[], Stops]], keep: Keep) -> RunRounds:
 
 
 def _substantial(windows: Sequence[Callable[[], Stops]]) -> list[Flags]:
-    """Return, by window, the places whose pieces count: those with substantial work, in the run as a whole.
+    """Return, by window, the places whose pieces count: those with substantial work, in all of the run or range.
 
     Ranks that pass the same places equally often are judged together.
     """
     keys = np.empty(0, int)
     pieces: Floats = np.empty(0)
+    in_the_range: Floats = np.empty(0)
     work_ms: Floats = np.empty(0)
     for places, own in _keyed(windows):
         keys, at = np.unique(np.append(keys, own), return_inverse=True)
         pieces = sums(at, np.append(pieces, places.pieces), len(keys))
+        in_the_range = sums(at, np.append(in_the_range, places.in_the_range), len(keys))
         work_ms = sums(at, np.append(work_ms, places.work_ms), len(keys))
     if not len(keys):
         return [np.empty(0, bool) for _ in windows]
@@ -104,8 +106,8 @@ def _substantial(windows: Sequence[Callable[[], Stops]]) -> list[Flags]:
     habit = np.zeros(rank.max() + 1, np.uint64)
     np.add.at(habit, rank, pd.util.hash_array(pd.util.hash_array(pair) + pieces.astype(np.uint64)))
     place = pd.factorize(pd.factorize(habit)[0][rank] << 2 * _KIND_BITS | pair)[0]
-    usual_ms = (np.bincount(place, work_ms) / np.bincount(place, pieces))[place]
-    counts = usual_ms > substantial_ms(usual_ms, pieces)
+    usual_ms = (np.bincount(place, work_ms) / np.bincount(place, in_the_range).clip(1))[place]
+    counts = usual_ms > substantial_ms(usual_ms, in_the_range)
     return [counts[np.searchsorted(keys, own)] for _, own in _keyed(windows)]
 
 

@@ -22,7 +22,9 @@ class Places(NamedTuple):
     kind_before: Ints
     kind: Ints
     pieces: Ints
+    in_the_range: Ints
     work_ms: Floats
+    """That of the pieces in the range."""
 
 
 class Stops(NamedTuple):
@@ -66,6 +68,11 @@ def stops_of(model: RunModel) -> Stops:
     place_of_stop, keys = numbered(key)
     rank, *kinds = np.unravel_index(keys, shape)
     piece_ms = np.diff(np.cumsum(calls.work)[stop], prepend=0)
+    is_clipped = model.clipped_ms.any()
+    inside = place_of_stop
+    if is_clipped:  # the calls outside lie at the range's edges
+        is_within = (calls.end[stop] > calls.start.min()) & (calls.start[stop] < calls.end.max())
+        inside = place_of_stop[is_within | (piece_ms > 0)]
     place = np.full(len(calls), NO_PLACE, np.promote_types(code_type(len(keys)), np.int16))
     place[stop] = place_of_stop
     return Stops(
@@ -78,6 +85,7 @@ def stops_of(model: RunModel) -> Stops:
             kinds[0] + UNKNOWN_KIND,
             kinds[1] + UNKNOWN_KIND,
             np.bincount(place_of_stop),
+            np.bincount(inside, minlength=len(keys)),
             sums(place_of_stop, piece_ms, len(keys)),
         ),
         last_kind=np.where(has_stops, np.append(kind, 0)[first_stop[1:] - 1], UNKNOWN_KIND),
@@ -86,7 +94,7 @@ def stops_of(model: RunModel) -> Stops:
         begins_in_step=calls.rows.begins_in_step,
         has_unexplained_waits=bool((may_wait & ~model.is_explained).any()),
         work=calls.work,
-        clipped_ms=model.clipped_ms[: None if model.clipped_ms.any() else 0],
+        clipped_ms=model.clipped_ms[: None if is_clipped else 0],
     )
 
 
