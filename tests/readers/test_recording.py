@@ -45,7 +45,8 @@ def test_a_conversion_gives_the_same_causes(name, tmp_path):
     original, converted = api.imbalance(STORED / name), api.imbalance(tmp_path)
     assert converted.summary["cause"] == original.summary["cause"]
     assert converted.summary["doubts"] == original.summary["doubts"]
-    pd.testing.assert_frame_equal(converted.tables["ranks"], original.tables["ranks"])
+    for table in ("ranks", "processes", "threads"):
+        pd.testing.assert_frame_equal(converted.tables[table], original.tables[table], check_dtype=False)
 
 
 @given(rank=st.integers(0, 1), share=st.floats(0, 1))

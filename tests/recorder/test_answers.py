@@ -100,6 +100,9 @@ def test_idle_threads_show():
     assert threads["calls_mpi"].to_list() == [True, False]
     assert threads["cpu_ms"].to_list() == pytest.approx([20 * 31, 20 * 2], rel=0.2)
     assert any(finding.startswith("Threads idle: of the 2 in Rank 0") for finding in api.findings(result))
+    trimtab("convert", "run", "--out", "converted")
+    for options in ({}, {"window_rows": 30}):
+        assert api.findings(api.imbalance("converted", **options)) == api.findings(api.imbalance("run", **options))
 
 
 def test_lammps_has_a_slow_rank_until_it_is_balanced():

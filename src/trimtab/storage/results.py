@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import IO, Annotated, Any, Literal
@@ -151,13 +151,23 @@ def _read_folder(folder: Path) -> tuple[Result, int]:
         if not folder.exists():
             raise InputError(f"{folder}: no such folder")
         raise InputError(f"{folder}: not a folder that a trimtab command wrote; it has no {SUMMARY}")
-    try:
-        head = _Bookkeeping.model_validate(summary)
-    except ValidationError as error:
-        raise changed_error(folder / SUMMARY, explained(error)) from None
-    tables = {name: _read_table(folder / f"{name}.csv", kinds) for name, kinds in head.columns.items()}
+    head = _head(folder, summary)
+    tables = read_tables(folder, summary, head.columns)
     rest = {key: value for key, value in summary.items() if key not in _Bookkeeping.model_fields}
     return Result(head.study, tables, rest, head.notes), head.format_version
+
+
+def read_tables(folder: Path, summary: Mapping[str, Any], names: Collection[str]) -> dict[str, pd.DataFrame]:
+    """Read those of these tables that the folder's summary lists."""
+    listed = _head(folder, summary).columns
+    return {name: _read_table(folder / f"{name}.csv", kinds) for name, kinds in listed.items() if name in names}
+
+
+def _head(folder: Path, summary: Mapping[str, Any]) -> _Bookkeeping:
+    try:
+        return _Bookkeeping.model_validate(summary)
+    except ValidationError as error:
+        raise changed_error(folder / SUMMARY, explained(error)) from None
 
 
 def changed_error(path: Path, how: str) -> InputError:

@@ -16,7 +16,7 @@ from trimtab.workflow.layout import Layout, located
 
 _STANDS_FOR_ITS_RUN = re.compile(r"(?P<run>.+?)(\.[0-9]+\.json(\.br)?|\.otf2|\.prv(\.gz)?)", re.IGNORECASE)
 """One vt rank's file, an OTF2 anchor, or a Paraver trace's records."""
-_READ_BESIDE = {"objects": ("pes.", "comm.", "phases."), "tasks": ("messages.",)}
+_READ_BESIDE = {"objects": ("pes.", "comm.", "phases."), "tasks": ("messages.", "processes.", "threads.")}
 
 
 def load_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> tuple[Config, Path]:

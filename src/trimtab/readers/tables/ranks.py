@@ -1,7 +1,7 @@
 """The ranks of a Tasks table, and the table of messages beside it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -37,6 +37,8 @@ class Converted:
     untimed_bursts_ms: float = 0.0
     notes: Sequence[str] = ()
     """Those on the original, such as that its functions' times are estimates."""
+    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """Those of `Ranks`, which lie beside the tasks."""
 
 
 def with_ranks(tasks: Tasks, table: InputTable | None, has_nodes: bool, converted: Converted) -> Tasks:
@@ -59,6 +61,7 @@ def with_ranks(tasks: Tasks, table: InputTable | None, has_nodes: bool, converte
         converted.copied_ranks,
         converted.clock_error_ms,
         converted.counts_kernel,
+        tables=dict(converted.tables),
         is_old_conversion=converted.is_old and table is None,
         untimed_polls_ms=converted.untimed_polls_ms,
         untimed_bursts_ms=converted.untimed_bursts_ms,

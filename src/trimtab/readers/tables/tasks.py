@@ -23,7 +23,7 @@ from trimtab.readers.tables.source import OR_RENAME, Frame, TableSource
 from trimtab.readers.tables.table import InputTable, read_table, summary_beside, table_files, table_in
 from trimtab.storage.files import numbered_lines
 from trimtab.storage.folders import SUMMARY
-from trimtab.storage.results import read_summary
+from trimtab.storage.results import read_summary, read_tables
 from trimtab.support.grouping import looked_up
 
 UNNAMED_KIND = "task"
@@ -72,7 +72,18 @@ def beside(file: Path) -> tuple[Path | None, Converted]:
     """Return the table of a file's messages, and what `convert` said of it."""
     if not _stands_for_its_folder(file):
         return None, Converted()
-    return table_in(file.parent, "messages"), _converted(summary_beside(file, "tasks"), file.parent / SUMMARY)
+    summary = summary_beside(file, "tasks")
+    converted = _converted(summary, file.parent / SUMMARY)
+    if names := [table.stem for table in _of_a_recording(file.parent)]:
+        converted = replace(converted, tables=read_tables(file.parent, summary, names))
+    return table_in(file.parent, "messages"), converted
+
+
+def _of_a_recording(folder: Path) -> list[Path]:
+    """Return the further tables that `convert` wrote. Without them, a rank's other threads would go unnoticed."""
+    if not summary_beside(folder / SUMMARY, "tasks").get("ranks"):
+        return []
+    return [file for file in (folder / "processes.csv", folder / "threads.csv") if file.is_file()]
 
 
 def checked_tasks(table: InputTable) -> Tasks:
@@ -123,8 +134,8 @@ def _converted(summary: Mapping[str, Any], source: object) -> Converted:
 
 def _tasks_files(path: Path) -> list[Path]:
     if path.is_file() and _stands_for_its_folder(path):
-        return [path, *table_files(path.parent, "messages")]
-    return table_files(path, "tasks", "messages")
+        return [path, *table_files(path.parent, "messages"), *_of_a_recording(path.parent)]
+    return [*table_files(path, "tasks", "messages"), *(_of_a_recording(path) if path.is_dir() else [])]
 
 
 def _task_kinds(rows: pd.DataFrame) -> pd.Categorical:
