@@ -34,6 +34,14 @@ for job in folder.jobs_named_by(pathlib.Path(sys.argv[1])) if sys.argv[1:] else 
     for file in folder.call_files(job):
         thinning.all_records(decoding.content_of(file))
 """
+_INDEX = """
+import sys, pathlib
+from trimtab.readers.recording import folder, index
+from trimtab.support.process import set_up_process
+set_up_process(starts_workloads=False)
+for job in folder.jobs_named_by(pathlib.Path(sys.argv[1])):
+    index.write_index(job)
+"""
 
 
 def _rows(name, trace, work, decode, hundredth):
@@ -57,6 +65,16 @@ def _rows(name, trace, work, decode, hundredth):
     alone, _ = min(command("imbalance", hundredth) for _ in range(3))
     yield "  a trace of only that 1% takes", 100 * (alone - start_up) / (seconds - start_up), None, "%"
     yield "  1% of it from a workflow's stored shards, with start-up", _from_shards(trace, span, work), None, "s"
+    for index in trace.glob("job-*/index.zip"):
+        yield "  its index is", 100 * index.stat().st_size / _size(index.parent.glob("*.calls")), None, "%"
+        index.unlink()
+        part, _ = min(command("imbalance", trace, *span) for _ in range(3))
+        yield "  without that, 1% of it takes", 100 * (part - start_up) / (seconds - start_up), None, "%"
+        yield "  writing it, as `record` does", program(sys.executable, "-c", _INDEX, trace)[0] - importing, None, "s"
+
+
+def _size(files):
+    return sum(file.stat().st_size for file in files)
 
 
 def _from_shards(trace, span, work):
@@ -107,4 +125,5 @@ def recording_rows(work, _):
     for name, count in {"recording": steps, "hundredth": steps // 100}.items():
         (work / name).mkdir()
         assert not record_run([*launcher, str(work / "steps"), str(count)], recorder, work / name, {}, None).status
+    program(sys.executable, "-c", _INDEX, work / "recording")
     yield from _rows("a recording", work / "recording", work, _DECODE_RECORDING, work / "hundredth")

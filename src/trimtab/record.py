@@ -14,6 +14,7 @@ from trimtab.execute import Inputs, Places, execute
 from trimtab.model.result import Result
 from trimtab.model.trace import Experiment
 from trimtab.readers.recording import folder as layout
+from trimtab.readers.recording.index import write_index
 from trimtab.readers.recording.job import rank_name
 from trimtab.recorder import build
 from trimtab.recorder.launch import refuse_what_cannot_be_recorded
@@ -48,6 +49,8 @@ def record(
     with standard_input.first() if most_repeats else nullcontext() as stdin:
         status = record_run(command, recorder, folder, stretch, stdin).exit_status
     try:
+        for job in layout.jobs_in(folder):
+            write_index(job)
         result = _analysed(folder)
         write_result(result, out, [folder])
         if most_repeats:

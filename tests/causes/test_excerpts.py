@@ -112,14 +112,36 @@ def test_too_narrow_an_excerpt_is_widened_before_all_is_read(wider_share, reads,
         ("end_ms", None, "row 2001: end_ms is"),
         ("resource", None, "row 2001: resource is empty"),
         ("node", "b", "row 2001: .* has a second node"),
+        ("cpu_ms", -1.0, "row 2001: cpu_ms is negative"),
     ],
 )
 def test_a_bad_row_far_from_the_range_is_named(column, value, message, spans_read, tmp_path):
     tables = simulated(["allreduce"], steps=600)
-    tables["tasks"] = tables["tasks"].sort_values("start_ms", ignore_index=True).assign(node="a")
+    tables["tasks"] = tables["tasks"].sort_values("start_ms", ignore_index=True).assign(node="a", cpu_ms=0.0)
     tables["tasks"].loc[2000, column] = value
     with pytest.raises(InputError, match=message):
         api.imbalance(as_parquet(tables, tmp_path / "trace"), window_rows=400, from_ms=20, to_ms=30)
+
+
+@pytest.mark.parametrize(("empty", "row"), [(slice(776, None), 777), (slice(775), 1)])
+@pytest.mark.parametrize("span", [SPAN, {}])
+def test_a_column_that_is_empty_in_whole_batches_is_refused(empty, row, span, spans_read, tmp_path):
+    rows = simulated(["allreduce"], steps=600)["tasks"].assign(role="busy")
+    rows.loc[empty, "role"] = None
+    with pytest.raises(InputError, match=f"row {row}: role is empty"):
+        api.imbalance(as_parquet({"tasks": rows}, tmp_path / "trace"), window_rows=400, **span)
+
+
+def test_a_kind_of_work_outside_the_range_is_known(spans_read, tmp_path):
+    tables = simulated(["allreduce"], steps=600)
+    tables["tasks"].loc[1, "kind"] = "setup"
+    trace = as_parquet(tables, tmp_path / "trace")
+    found, whole = (
+        api.imbalance(trace, what_if=["kind:setup=2"], **SPAN, **more) for more in ({"window_rows": 400}, {})
+    )
+    pd.testing.assert_frame_equal(found.tables["what_if"], whole.tables["what_if"], atol=0.02)
+    with pytest.raises(InputError, match="the trace has pack, setup, solve"):
+        api.imbalance(trace, what_if=["kind:absent=2"], window_rows=400, **SPAN)
 
 
 @pytest.mark.parametrize("later_steps", [0, 200])

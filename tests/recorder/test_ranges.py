@@ -13,6 +13,7 @@ from trimtab.model.long_trace import ALL, ALWAYS, LeftOutError
 from trimtab.readers.columnar import batches
 from trimtab.readers.columnar.reading import ColumnarTrace
 from trimtab.readers.recording import in_pieces, index, landmarks
+from trimtab.readers.recording.decoding import AT, content_of, states_before
 from trimtab.readers.recording.folder import INDEX_FILE, jobs_named_by
 from trimtab.readers.recording.tasks import read_recording
 from trimtab.studies.imbalance.windows import plan
@@ -139,8 +140,10 @@ def test_a_damaged_index_changes_nothing(spoil, indexed):
 
 def test_the_index_does_not_hide_damage_to_a_file(indexed):
     job, _ = indexed
-    content = (job / "rank-1.0.calls").read_bytes()
-    rewrite(job / "rank-1.0.calls", content[:-4000] + bytes(100) + content[-3900:])
+    file = job / "rank-1.0.calls"
+    data = content_of(file)
+    data[states_before(data, np.array([1000]))[0, AT]] = 0  # a record's tag
+    rewrite(file, data.tobytes())
     assert any("the file of Rank 1 is damaged" in note for note in api.imbalance("run", window_rows=500).notes)
 
 

@@ -105,5 +105,8 @@ class LongSource(Protocol):
     def scratch(self) -> Path:
         """Make a folder that lasts as long as the trace is in use."""
 
+    def discard(self, folders: Sequence[Path]) -> None:
+        """Empty folders that `scratch` made."""
+
     def whole(self, rows: int, why: str) -> Tasks:
         """Read it into memory, or refuse if that many rows cannot fit."""

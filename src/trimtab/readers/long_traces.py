@@ -71,6 +71,10 @@ class TraceFiles:
         assert self.options.scratch
         return self.options.scratch()
 
+    def discard(self, folders: Sequence[Path]) -> None:
+        for file in [file for folder in folders for file in folder.iterdir()]:
+            file.unlink()
+
     def whole(self, rows: int, why: str) -> Tasks:
         what = f"{self.path}: {why}, so it is analysed whole. With {rows:,} rows, that"
         require_memory(BYTES_FOR_A_ROW * rows, what, "use a larger machine, or a shorter trace")

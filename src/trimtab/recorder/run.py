@@ -13,7 +13,6 @@ from typing import IO
 from trimtab import __version__
 from trimtab.errors import HostError, InputError, TrimtabError
 from trimtab.readers.recording import folder as layout
-from trimtab.readers.recording.index import write_index
 from trimtab.recorder.build import Build
 from trimtab.recorder.launch import Ended, is_static, launch, linked_statically, programs_in
 from trimtab.recorder.symbols import places_in
@@ -47,8 +46,6 @@ def finish_recording(command: Sequence[str], build: Build, folder: Path, ended: 
         error.exit_status = ended.exit_status or error.exit_status
         _remove_if_unused(folder)
         raise error
-    for job in jobs:
-        write_index(job)
     run = layout.RunFile(
         trimtab_version=__version__,
         status=ended.status,

@@ -1,6 +1,7 @@
 """A long job's index, which holds the outline and the landmarks of each thread's file.
 
 It only saves time. An entry is found by its file's checksum, and one that is not there is worked out from the file.
+An experiment's recordings get none: an archive takes all of those files, and checksums would give scrubbed names away.
 """
 
 import zlib
@@ -34,7 +35,7 @@ def write_index(job: Path) -> None:
     if sum(sizes) // folder.BYTES_IN_A_ROW <= MOST_ROWS_WHOLE or folder.MEMORY_FOR_A_BYTE * max(sizes) > free_memory():
         return
     with (
-        suppress(OSError),
+        suppress(OSError, MemoryError),
         folder.written_whole(job / folder.INDEX_FILE) as partial,
         ZipFile(partial, "w", ZIP_DEFLATED, compresslevel=1) as index,
         progress("indexing", len(files)) as advance,

@@ -71,7 +71,9 @@ def rows_of(job: RecordedJob, lane: Ints, names: Names) -> Rows:
         (first_share, *_copies(shares, float, "low", "high"), of_share),
         most_rows,
     )
-    is_used = (np.bincount(kind, minlength=len(kinds)) > 0) | (len(job.streams.left_out) > 0)  # or may be, elsewhere
+    is_used = np.bincount(kind, minlength=len(kinds)) > 0
+    if len(job.streams.left_out):  # what is left out may be of these kinds
+        is_used[np.append(of_share, of_stretch)] = True
     codes = (np.cumsum(is_used) - 1).astype(code_type(len(kinds))).take(kind)
     return Rows(call, is_call, start, end, pd.Categorical.from_codes(codes, kinds[is_used], validate=False))
 

@@ -157,15 +157,20 @@ def table_batches(
     wanted = {at: column for column in columns for at in column_positions(header.names, column)}
     refuse_repeats(path, header, wanted)
     parser = CellParser(header.delimiter, origin)
-    if shard.number and origin is None:  # the first rows set it
-        next(parsed_batches(path, header, wanted, parser), None)
+    # The file's first rows set the origin, and say which columns are in use.
+    first = next(parsed_batches(path, header, wanted, parser), None) if shard.number else None
     first_row = rows_before(path, shard)
     pieces = gathered(parsed_batches(path, header, wanted, parser, shard), _ROWS_AT_ONCE, len)
     if thinned:
         fewer = (thinned(pa.concat_tables(batches), parser.origin or 0) for batches in pieces)
         pieces = gathered(fewer, _ROWS_AT_ONCE, lambda batch: max(len(batch), _ROWS_AT_ONCE // _MOST_THINNED))
     for batches in pieces:
+        first = (batches[0] if first is None else first).take([0])
         parsed = _without_empty_columns(path, header, pa.concat_tables(batches), wanted.values(), first_row)
+        for column in wanted.values():
+            is_used = column.name in parsed.column_names
+            if not column.may_be_empty and is_used == bool(first[column.name].null_count):
+                raise _empty_cell_error(path, header, 0 if is_used else first_row, column)
         rows = parsed.combine_chunks().to_pandas(split_blocks=True, use_threads=False)  # in half the time
         yield InputTable(path, header, rows, [], parser.origin or 0, first_row)
         first_row += len(rows)
@@ -182,10 +187,12 @@ def _without_empty_columns(
             unused.append(column.name)
         elif empty_cells and not column.may_be_empty:
             row = first_row + pc.index(pc.is_null(parsed[column.name]), True).as_py()
-            raise InputError(
-                f"{place_of_row(path, header, row)}: {column.name} is empty; fill it in, or remove the row"
-            )
+            raise _empty_cell_error(path, header, row, column)
     return parsed.drop_columns(unused)
+
+
+def _empty_cell_error(path: TableSource, header: CsvHeader, row: int, column: Column) -> InputError:
+    return InputError(f"{place_of_row(path, header, row)}: {column.name} is empty; fill it in, or remove the row")
 
 
 def _ends_with_totals(rows: pd.DataFrame, columns: Sequence[Column]) -> bool:

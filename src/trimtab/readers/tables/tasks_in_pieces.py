@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from trimtab.errors import InputError
 from trimtab.model.long_trace import ALWAYS, STANDS_FOR, LeftOutError, Shard, Span
-from trimtab.model.trace import Role, Tasks
+from trimtab.model.trace import READINGS, Role, Tasks
 from trimtab.readers.columnar.batches import files_of, read_frames
 from trimtab.readers.columnar.excerpts import Excerpt, excerpt_of
 from trimtab.readers.columnar.reading import outline_rows
@@ -58,8 +59,10 @@ def store_rows(path: Path, shard: Shard, folder: Path, wanted: Span, threads: in
 
 
 def _excerpt(batch: pa.Table, wanted: Span) -> Excerpt:
-    if any(batch[name].null_count for name in ("resource", "start_ms", "end_ms")):
-        raise LeftOutError
+    amounts = [batch[name] for name in ("duration_ms", *READINGS) if name in batch.column_names]
+    has_gaps = any(batch[name].null_count for name in ("resource", "start_ms", "end_ms"))
+    if has_gaps or any((pc.min(cells).as_py() or 0) < 0 for cells in amounts):
+        raise LeftOutError  # to be refused, wherever the row is
     columns = {name: as_one(batch[name]) for name in batch.column_names}
     lane = columns["resource"]
     words = [columns[name].indices.fill_null(-1).to_numpy() for name in _SAME_IN_A_SERIES if name in columns]

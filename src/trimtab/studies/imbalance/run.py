@@ -101,9 +101,10 @@ def _prepared(
     options: Imbalance, roster: pd.DataFrame | None, source: LongSource, threads: int
 ) -> tuple[LongTrace, WindowStore, WindowPlan | None]:
     """Take the steps that shards would, in this process."""
+    rows, messages, windows = (source.scratch() for _ in range(3))
 
     def stored(wanted: Span) -> tuple[LongTrace, WindowStore, WindowPlan | None]:
-        rows, messages, windows = (source.scratch() for _ in range(3))
+        source.discard([rows, messages, windows])  # of a try that was too narrow
         source.store_rows(ALL, rows, wanted, threads)
         source.store_messages(ALL, [rows], messages)
         trace, store = source.opened([rows, messages]), source.window_store([windows])

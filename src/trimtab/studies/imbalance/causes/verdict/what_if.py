@@ -8,8 +8,10 @@ import pandas as pd
 
 from trimtab.errors import InputError
 from trimtab.model.arrays import Flags, Floats
-from trimtab.studies.imbalance.causes.model.call_paths import ROOT, Paths
+from trimtab.model.calls import Library
+from trimtab.studies.imbalance.causes.model.call_paths import ROOT
 from trimtab.studies.imbalance.causes.model.rows import RankRows
+from trimtab.studies.imbalance.causes.model.run import ModelledRun
 from trimtab.studies.imbalance.causes.model.window import Window
 from trimtab.studies.imbalance.causes.verdict.comparison import Comparison
 from trimtab.studies.imbalance.causes.verdict.predictions import Predictor
@@ -40,7 +42,7 @@ def _row(comparison: Comparison, predictor: Predictor, text: str) -> tuple[objec
         if target.casefold() == NETWORK and target not in names:
             network *= factor
         elif scope.strip().casefold() == KIND and target not in names:
-            of_path[_inside_kinds(run.paths, rest.strip())] *= factor
+            of_path[_inside_kinds(run, rest.strip())] *= factor
         else:
             is_of_a_node = scope.strip().casefold() == NODE and target not in names
             is_chosen = _on_nodes(run.rows, rest.strip()) if is_of_a_node else _ranks_named(target, names)
@@ -82,14 +84,18 @@ def _on_nodes(rows: RankRows, asked: str) -> Flags:
     return found
 
 
-def _inside_kinds(paths: Paths, asked: str) -> Flags:
+def _inside_kinds(run: ModelledRun, asked: str) -> Flags:
     """Return the call paths in a function of this name, or under a call path as causes.csv has it."""
-    tree = paths.tree
+    paths, tree = run.paths, run.paths.tree
     is_inside = _matches(tree.name, asked)
     if not is_inside.any():
         is_inside = _matches([paths.label(path) for path in range(len(tree.name))], asked)
-    if not is_inside.any():
-        raise InputError(f"what-if: no work is of the kind {asked!r}; the trace has {listed(tree.name[ROOT + 1 :])}")
+    kinds = list(tree.name[ROOT + 1 :])
+    if run.whole is None:  # a range's windows lack the kinds that occur only outside it
+        is_work = [call.library == Library.NONE for call in run.rows.call_of_kind]
+        kinds += run.rows.kinds[is_work].difference(kinds).to_list()
+    if not is_inside.any() and not _matches(kinds, asked).any():
+        raise InputError(f"what-if: no work is of the kind {asked!r}; the trace has {listed(kinds)}")
     for level in tree.levels:
         is_inside[level] |= is_inside[tree.parent[level]]
     return is_inside
