@@ -51,7 +51,8 @@ def store_rows(path: Path, shard: Shard, folder: Path, wanted: Span, threads: in
             left_out.clear()
 
     try:
-        write_rows(one_ahead(pieces(), threads), expected_rows(file, shard), folder, wanted)
+        # An excerpt leaves too little to write for a second core to pay.
+        write_rows(one_ahead(pieces(), threads if wanted == ALWAYS else 1), expected_rows(file, shard), folder, wanted)
     except InputError:
         if wanted != ALWAYS:
             raise LeftOutError from None  # with all rows, the error names the right one

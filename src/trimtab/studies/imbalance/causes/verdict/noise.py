@@ -85,7 +85,8 @@ def noise_ms(work: Floats) -> float:
     by_size = np.argsort(size, kind="stable")
     phases = np.split(by_size, np.flatnonzero(size[by_size][1:] > OTHER_PHASE * size[by_size][:-1]) + 1)
     mean = work.mean(axis=1)
-    share = _sigma((work - median_of_the_others(work)) / mean[:, None])
+    has_odd_rounds = min(map(len, phases)) < MIN_ROUNDS
+    share = _sigma((work - median_of_the_others(work)) / mean[:, None]) if has_odd_rounds else 0.0
     scatter_ms = sum(
         len(own) * _sigma_of_a_phase(work[np.sort(own)]) if len(own) >= MIN_ROUNDS else share * mean[own].sum()
         for own in phases
