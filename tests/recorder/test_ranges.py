@@ -9,6 +9,7 @@ import pytest
 from mpi_runs import OPEN_MPI, recorded, under_both
 
 from trimtab import api
+from trimtab.errors import InputError
 from trimtab.model.long_trace import ALL, ALWAYS, LeftOutError
 from trimtab.readers.columnar import batches
 from trimtab.readers.columnar.reading import ColumnarTrace
@@ -156,6 +157,12 @@ def test_a_full_disk_leaves_no_part_of_an_index(indexed, monkeypatch):
     monkeypatch.setattr(index.ZipFile, "writestr", fail)
     index.write_index(job)
     assert {file.suffix for file in job.iterdir()} == {".calls"}
+
+
+def test_a_range_that_ends_before_it_begins_is_refused_as_such():
+    step_ms = record_traffic(OPEN_MPI, "plain")
+    with pytest.raises(InputError, match="no time is left"):
+        api.imbalance("run", window_rows=500, from_ms=step_ms[250], to_ms=step_ms[50])
 
 
 def test_a_short_recording_gets_no_index():

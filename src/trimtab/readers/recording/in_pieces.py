@@ -96,7 +96,7 @@ def _read(recording: Recording, file: int, path: Path, wanted: Span) -> tuple[In
     data, found = recording.index.with_landmarks(path)
     if isinstance(found, Content):
         return data, found
-    first, last = np.searchsorted(recording.job.ms(np.array([file]), found.starts[1:-1]), wanted).tolist()
+    first, last = np.searchsorted(recording.job.ms(np.array([file]), found.starts[1:-1]), sorted(wanted)).tolist()
     return data, excerpt(data, found, first, last + 1)
 
 

@@ -165,8 +165,9 @@ def table_batches(
         fewer = (thinned(pa.concat_tables(batches), parser.origin or 0) for batches in pieces)
         pieces = gathered(fewer, _ROWS_AT_ONCE, lambda batch: max(len(batch), _ROWS_AT_ONCE // _MOST_THINNED))
     for batches in pieces:
-        first = (batches[0] if first is None else first).take([0])
-        parsed = _without_empty_columns(path, header, pa.concat_tables(batches), wanted.values(), first_row)
+        parsed = pa.concat_tables(batches)
+        first = (parsed if first is None else first).take([0])
+        parsed = _without_empty_columns(path, header, parsed, wanted.values(), first_row)
         for column in wanted.values():
             is_used = column.name in parsed.column_names
             if not column.may_be_empty and is_used == bool(first[column.name].null_count):
