@@ -1,5 +1,8 @@
 """A range of a long table keeps only an excerpt of it, and gives the result of the whole."""
 
+import shutil
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +12,7 @@ from ranked_runs import RECORDED
 from simulated_mpi import Simulation, as_parquet, simulated
 
 from trimtab import api
-from trimtab.errors import InputError
+from trimtab.errors import HostError, InputError
 from trimtab.model.long_trace import ALWAYS
 from trimtab.readers import long_traces
 from trimtab.readers.columnar import batches, excerpts
@@ -103,6 +106,27 @@ def test_too_narrow_an_excerpt_is_widened_before_all_is_read(wider_share, reads,
     assert_as_the_whole(as_parquet(simulated(["allreduce"], steps=600), tmp_path / "trace"), **SPAN)
     assert len(spans_read) == reads
     assert (spans_read[-1] == ALWAYS) == (reads == 3)
+
+
+@pytest.fixture
+def free_disk(monkeypatch):
+    return lambda size: monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=size))
+
+
+def test_a_range_needs_room_only_for_its_own_rows(free_disk, spans_read, tmp_path):
+    tables = simulated(["allreduce"], steps=1200)
+    trace = as_parquet(tables, tmp_path / "trace")
+    free_disk(8 * len(tables["tasks"]))
+    with pytest.raises(HostError, match="rows in columns needs about"):
+        api.imbalance(trace, window_rows=400)
+    assert_as_the_whole(trace, to_ms=40)
+
+
+def test_a_range_that_does_not_fit_stops_before_the_disk_is_full(free_disk, spans_read, tmp_path):
+    trace = as_parquet(simulated(["allreduce"], steps=600), tmp_path / "trace")
+    free_disk(5000)
+    with pytest.raises(HostError, match=r"keeping the remaining rows, at this rate, needs about .*set TMPDIR"):
+        api.imbalance(trace, window_rows=400, from_ms=1, to_ms=1e6)
 
 
 @pytest.mark.parametrize(

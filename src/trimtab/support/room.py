@@ -18,14 +18,17 @@ def free_memory() -> float:
     return min(_memory_left())
 
 
+def free_disk(folder: Path) -> float:
+    return shutil.disk_usage(folder).free
+
+
 def require_memory(size_bytes: float, what: str, advice: str) -> None:
     if size_bytes > _ALWAYS_FITS and size_bytes > (free := free_memory()):
         raise HostError(f"{what} needs {_words(size_bytes)} of memory or more, and {_words(free)} is free; {advice}")
 
 
 def require_disk(folder: Path, size_bytes: float, what: str, advice: str = _FOR_SCRATCH) -> None:
-    free = shutil.disk_usage(folder).free
-    if size_bytes > free:
+    if size_bytes > (free := free_disk(folder)):
         raise HostError(
             f"{what} needs about {_words(size_bytes)} in {folder.parent}, and {_words(free)} is free there; {advice}"
         )

@@ -23,7 +23,7 @@ from trimtab.readers.columnar.excerpts import excerpt_of
 from trimtab.support.jit import kernel
 from trimtab.support.lanes import first_at_or_after
 from trimtab.support.progress import progress
-from trimtab.support.room import require_disk
+from trimtab.support.room import free_disk, require_disk
 
 OF_A_SERIES = ["kind", "role", "communicator"]
 RECEIVERS_TIMES = ["receive_ms", "posted_ms", "probed_ms"]
@@ -65,18 +65,29 @@ class Piece(NamedTuple):
 
 def write_rows(pieces: Iterable[Piece], expected_rows: int, folder: Path, wanted: Span) -> None:
     """Write the rows of each piece, and whatever its table of resources says."""
-    if np.isinf(wanted).any():
+    if wanted == ALWAYS:
         require_disk(folder, STORED_BYTES * expected_rows, f"keeping {expected_rows:,} rows in columns")
+    to_read = expected_rows
     with progress("reading", expected_rows) as advance:
         for number, (piece, left_out) in enumerate(pieces):
             rows = piece.rows
             if wanted != ALWAYS and left_out.empty and STANDS_FOR not in rows:
                 rows, left_out = _thinned(rows, (wanted[0] - piece.origin_ms, wanted[1] - piece.origin_ms))
+            read = len(rows) + left_out["count"].sum()
+            _require_room(rows, to_read / max(1, read), folder)
+            to_read -= read
             write_left_out(left_out, folder, "rows", number)
             _write_piece(rows, left_out, folder, number)
             resources = piece.resources.reset_index(names="resource").assign(origin_ms=piece.origin_ms)
             write_frame(resources, folder, "resources", number)
-            advance(len(rows) + left_out["count"].sum())
+            advance(read)
+
+
+def _require_room(rows: pd.DataFrame, pieces_to_come: float, folder: Path) -> None:
+    """Stop before the disk is full. How many rows lie in a range is not known until they are read."""
+    size = rows.memory_usage().sum()
+    if size > free_disk(folder):
+        require_disk(folder, size * max(1, pieces_to_come), "keeping the remaining rows, at this rate,")
 
 
 def _codes_of_a_series(rows: pd.DataFrame) -> list[Ints]:
@@ -196,6 +207,7 @@ def write_by_lane(
     number: int,
     rows_for_each: int = 1,
 ) -> None:
+    require_disk(folder, rows.memory_usage().sum(), f"keeping {len(rows):,} more messages")
     order = lane_order(lane.codes, start)
     if (np.diff(order) < 0).any():
         rows, lane, start, end = rows.take(order), lane[order], start[order], end[order]
