@@ -1,5 +1,6 @@
 """Kills, full disks, failed jobs and two runs at once lose nothing."""
 
+import glob
 import os
 import shutil
 import signal
@@ -17,6 +18,11 @@ TABLES = "results/imbalance/run"
 
 def start(folder, *targets):
     return subprocess.Popen([*TRIMTAB, "run", *targets], cwd=folder, start_new_session=True, stderr=subprocess.DEVNULL)
+
+
+def has_a_file(folder, pattern):
+    """`Path.glob` would fail where the run renames a folder that it is about to enter."""
+    return bool(glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +54,7 @@ def test_a_sweep_killed_in_each_stage_finishes_with_the_model_and_every_record(e
         "results/logs/report.log",
     ):
         with start(folder) as process:
-            wait_for(lambda stage=stage: process.poll() is not None or any(folder.glob(stage)))
+            wait_for(lambda stage=stage: process.poll() is not None or has_a_file(folder, stage))
             assert process.poll() is None
             os.killpg(process.pid, signal.SIGKILL)
         assert kept.items() <= (kept := contents(folder / "measurements")).items()
