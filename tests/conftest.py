@@ -10,12 +10,13 @@ settings.register_profile(
 )
 settings.register_profile("fuzz", settings.get_profile("quick"), derandomize=False, max_examples=2000)
 settings.load_profile("quick")
-SLOWEST_FIRST = ["guest", "workflow", "measure"]
+SLOWEST_FIRST = ["guest", "workflow", "tests", "measure", "recorder", "causes", "readers"]
 
 
 def pytest_collection_modifyitems(items):
-    """So that no worker starts a long file while the others have run out."""
+    """So that no worker starts a long file while the others have run out, or waits long for its turn alone."""
     items.sort(key=lambda item: [*SLOWEST_FIRST, item.path.parent.name].index(item.path.parent.name))
+    items.sort(key=lambda item: item.get_closest_marker("alone") is not None)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -42,6 +42,14 @@ def compile_once():
     os.environ["CC"] = str(compiler)
 
 
+def compile_mpi_without_optimising():
+    """Optimising the recorder takes minutes on an emulated processor."""
+    compiler = Path("/tmp/compile-quickly")
+    compiler.write_text('#!/bin/sh\nexec gcc "$@" -O0\n')
+    compiler.chmod(0o755)
+    os.environ["MPICH_CC"] = str(compiler)
+
+
 def cpufreq():
     """Every setting, read without trimtab's help."""
     files = ["boost", *(f"policy*/scaling_{name}" for name in ("governor", "min_freq", "max_freq", "setspeed"))]
@@ -164,6 +172,7 @@ def recording():
     subprocess.run("busybox ip link set lo up; mkdir -m 1777 /dev/shm", shell=True, check=True)
     subprocess.run("mpicc.mpich -O1 /job/steps.c -o /tmp/steps", shell=True, check=True)
     subprocess.run("gcc -shared -fPIC /job/mpi_preload.c -o /tmp/yielding.so", shell=True, check=True)
+    compile_mpi_without_optimising()
     scenario("root", recorded)
     for level in (3, 2):
         PARANOID.write_text(str(level))
@@ -191,7 +200,6 @@ def counting():
 
 
 def restoring():
-    preload()
     watching(scenario, start, finish)
     set_up({"cpufreq/policy1/scaling_min_freq": 1_000_000})
     scenario("failing", measure, *ONCE_AT_1_GHZ, "--", "false")
@@ -209,6 +217,11 @@ def restoring():
         scenario(f"{name}-sigkill", interrupted, signal.SIGKILL)
 
 
-if __name__ == "__main__":
+def measuring():
     compile_once()
-    {"counting": counting, "restoring": restoring, "recording": recording}[sys.argv[1]]()
+    counting()
+    restoring()
+
+
+if __name__ == "__main__":
+    {"measuring": measuring, "recording": recording}[sys.argv[1]]()

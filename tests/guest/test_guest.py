@@ -49,13 +49,8 @@ def booted(folder, part):
 
 
 @pytest.fixture(scope="module")
-def counting(tmp_path_factory):
-    return booted(tmp_path_factory.mktemp("counting"), "counting")
-
-
-@pytest.fixture(scope="module")
-def restoring(tmp_path_factory):
-    return booted(tmp_path_factory.mktemp("restoring"), "restoring")
+def measuring(tmp_path_factory):
+    return booted(tmp_path_factory.mktemp("measuring"), "measuring")
 
 
 @pytest.fixture(scope="module")
@@ -99,31 +94,31 @@ def verified_runs(outcome):
     return runs
 
 
-def test_one_command_gives_a_verified_cpi_of_two(counting):
-    outcome = counting("command")
+def test_one_command_gives_a_verified_cpi_of_two(measuring):
+    outcome = measuring("command")
     assert len(verified_runs(outcome)) == 5
     assert outcome.stdout.startswith(
         "sh has a cycles CPI (core cycles per instruction) of 2.000 ± 0.000 at a verified 1.00 GHz (5 runs);"
     )
 
 
-def test_the_built_ins_are_counted_over_their_region_only(counting):
-    instructions = verified_runs(counting("built-ins")).set_index("workload")["instructions"]
+def test_the_built_ins_are_counted_over_their_region_only(measuring):
+    instructions = verified_runs(measuring("built-ins")).set_index("workload")["instructions"]
     assert len(instructions) == 5
     # Four instructions a step. The set-up, which probes the clock, would add 45 million.
     assert instructions["compute"] == pytest.approx(4 * 6e6, rel=0.01)
     assert instructions["chase"] < 1e6
 
 
-def test_auto_leaves_out_the_levels_that_miss(counting):
-    outcome = counting("auto")
+def test_auto_leaves_out_the_levels_that_miss(measuring):
+    outcome = measuring("auto")
     assert verified_runs(outcome)["clock_level"].to_list() == [1.0]
     missed = ", ".join(f"{level} ran at 1.00 GHz on CPU 0" for level in ("0.5", "1.5", "turbo"))
     assert f"left out: {missed}." in outcome.stderr
 
 
-def test_listed_levels_that_miss_fail_before_any_run(counting):
-    outcome = counting("listed")
+def test_listed_levels_that_miss_fail_before_any_run(measuring):
+    outcome = measuring("listed")
     assert outcome.status == 1
     for level in ("0.5", "1.5", "turbo"):
         assert f"cannot pin the level {level}: in a trial it missed its frequency and ran at 1.00 GHz" in outcome.stderr
@@ -131,8 +126,8 @@ def test_listed_levels_that_miss_fail_before_any_run(counting):
     assert not list(outcome.out.rglob("*.json"))
 
 
-def test_the_kernel_multiplexes_overbooked_counters(counting):
-    outcome = counting("multiplexing")
+def test_the_kernel_multiplexes_overbooked_counters(measuring):
+    outcome = measuring("multiplexing")
     assert outcome.status == 0, outcome.stderr
     table = pd.read_csv(outcome.out / "multiplexing.csv").query("workload == 'compute'").set_index("events")
     assert table["running_pct"]["alone"] == 100
@@ -144,54 +139,54 @@ def test_the_kernel_multiplexes_overbooked_counters(counting):
     assert "With cycles and instructions in one group" in answer
 
 
-def test_children_on_two_cpus_are_counted_with_extra_events(counting):
-    outcome = counting("two-cpus")
+def test_children_on_two_cpus_are_counted_with_extra_events(measuring):
+    outcome = measuring("two-cpus")
     [run] = verified_runs(outcome).itertuples()
     assert (outcome.out.parent / "limits").read_text().split() == ["1000000"] * 4
-    one_loop = verified_runs(counting("command"))["instructions"].median()
+    one_loop = verified_runs(measuring("command"))["instructions"].median()
     assert 2 * one_loop < run.instructions < 2.5 * one_loop  # two loops, and the programs around them
     assert (run.running_pct, run.stall_frontend) == (100, 0)  # this processor never stalls
     assert run.inst_retired == pytest.approx(run.instructions, rel=0.05)  # the same event, in a further run
     assert "not in the one that gives a row's time: inst_retired." in outcome.stderr
 
 
-def test_at_paranoid_3_a_user_is_told_why_the_command_is_only_timed(counting):
-    outcome = counting("paranoid-3")
+def test_at_paranoid_3_a_user_is_told_why_the_command_is_only_timed(measuring):
+    outcome = measuring("paranoid-3")
     assert outcome.status == 0
     assert "kernel.perf_event_paranoid is 3. Set it to 2 or less" in outcome.stderr
     assert "cpufreq is not writable" in outcome.stderr
     assert pd.read_csv(outcome.out / "runs.csv")[["basis", "valid"]].to_numpy().tolist() == [["timed", True]]
 
 
-def test_at_paranoid_2_a_user_counts_user_mode(counting):
-    outcome = counting("paranoid-2")
+def test_at_paranoid_2_a_user_counts_user_mode(measuring):
+    outcome = measuring("paranoid-2")
     assert "Only user mode is counted" in outcome.stderr
     assert last_attempts(outcome)["cpi"].to_list() == pytest.approx([2], abs=0.0005)
 
 
-def test_a_user_pins_through_sudo(counting):
-    verified_runs(counting("sudo"))
-    refused = counting("sudo-refused")
+def test_a_user_pins_through_sudo(measuring):
+    verified_runs(measuring("sudo"))
+    refused = measuring("sudo-refused")
     assert refused.status == 1
     assert "cannot write" in refused.stderr
     assert "not fully restored" not in refused.stderr
 
 
-def test_cpufreq_is_restored_after_a_failing_workload(restoring):
-    outcome = restoring("failing")
+def test_cpufreq_is_restored_after_a_failing_workload(measuring):
+    outcome = measuring("failing")
     assert outcome.status == 1
     assert "failed with status 1" in outcome.stderr
 
 
-def test_cpufreq_is_restored_after_sigterm(restoring):
-    outcome = restoring("sigterm")
+def test_cpufreq_is_restored_after_sigterm(measuring):
+    outcome = measuring("sigterm")
     assert outcome.during["policy1/scaling_max_freq"] == "1000000" != outcome.before["policy1/scaling_max_freq"]
     assert (outcome.status, outcome.sleepers) == (143, "")
 
 
 @pytest.mark.parametrize("name", ["sigkill", "userspace-sigkill", "boost-sigkill", "offline-sigkill"])
-def test_cpufreq_is_restored_by_command_after_sigkill(name, restoring):
-    outcome = restoring(name)
+def test_cpufreq_is_restored_by_command_after_sigkill(name, measuring):
+    outcome = measuring(name)
     assert outcome.killed == outcome.during != outcome.before
     assert (outcome.restore_status, outcome.sleepers) == (0, "")
 
@@ -204,15 +199,15 @@ def test_cpufreq_is_restored_by_command_after_sigkill(name, restoring):
         ("offline", "policy1/scaling_governor", "Device or resource busy"),
     ],
 )
-def test_other_hosts_measure_the_same_and_end_as_found(name, setting, value, restoring):
-    outcome = restoring(name)
+def test_other_hosts_measure_the_same_and_end_as_found(name, setting, value, measuring):
+    outcome = measuring(name)
     assert outcome.before[setting] == value
     # The stand-in for ref-cycles ticks at the base frequency of 1.5 GHz, with boost on or off.
     assert verified_runs(outcome)["ref_cpi"].to_list() == pytest.approx([3], rel=0.03)
 
 
-def test_a_process_and_a_cgroup_are_watched_until_sigterm(restoring):
-    outcome = restoring("watch")
+def test_a_process_and_a_cgroup_are_watched_until_sigterm(measuring):
+    outcome = measuring("watch")
     assert (outcome.status, outcome.perfs_left) == (0, ""), outcome.stderr
     busy = [f"pid={outcome.pid}", "cgroup=pods/web"]
     alerts = pd.read_csv(outcome.out / "alerts.csv").set_index("scope")
@@ -226,8 +221,8 @@ def test_a_process_and_a_cgroup_are_watched_until_sigterm(restoring):
     assert "cgroup=pods/web ended while it was watched." in outcome.stderr
 
 
-def test_a_user_is_told_what_watching_a_cgroup_needs(restoring):
-    outcome = restoring("watch-refused")
+def test_a_user_is_told_what_watching_a_cgroup_needs(measuring):
+    outcome = measuring("watch-refused")
     assert outcome.status == 1
     assert "Cgroups need root, CAP_PERFMON, or kernel.perf_event_paranoid at 0 or less; it is 2." in outcome.stderr
     assert not outcome.out.exists()

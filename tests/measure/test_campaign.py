@@ -6,7 +6,7 @@ import shutil
 from contextlib import nullcontext
 
 import pytest
-from standins.host import DRIVERS, STRICT_DRIVER, fake_host
+from standins.host import DRIVERS, STRICT_DRIVER, fake_host, strict_writes
 from support import QUICK_CPI, analysed, campaign, contents, needs, write
 
 from trimtab.errors import HostError, InputError
@@ -23,7 +23,8 @@ pytestmark = needs("cc", "taskset")
 def test_each_driver_recovers_the_model_and_ends_as_found(driver, tmp_path, monkeypatch):
     tree = fake_host(tmp_path, monkeypatch, driver)
     before = contents(tree)
-    result = campaign(tmp_path, workloads=["stream"], repeats=1, levels=3, write_command=STRICT_DRIVER)
+    strict_writes(monkeypatch)
+    result = campaign(tmp_path, workloads=["stream"], repeats=1, levels=3)
     assert contents(tree) == before
     runs, [slope] = result.tables["runs"].set_index("clock_level"), result.tables["slopes"].to_dict("records")
     expected = {"1.2": 1.2, "1.8": 1.8, "2.4": 2.4, "turbo": 3.0}
